@@ -71,11 +71,15 @@ impl Summary {
     }
 
     /// The least value, or `None` if there are none.
+    ///
+    /// On a reference, method lookup finds [`Ord::min`] first: write `(*summary).min()`.
     pub fn min(self) -> Option<u64> {
         (self.count > 0).then_some(self.min)
     }
 
     /// The greatest value, or `None` if there are none.
+    ///
+    /// On a reference, method lookup finds [`Ord::max`] first: write `(*summary).max()`.
     pub fn max(self) -> Option<u64> {
         (self.count > 0).then_some(self.max)
     }
