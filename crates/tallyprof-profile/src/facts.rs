@@ -1,0 +1,42 @@
+//! Texts about the runs, kept as counted sets.
+
+use std::collections::BTreeMap;
+
+use crate::population::Members;
+
+/// A kind of text that describes a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fact {
+    /// The command line, quoted for a shell.
+    Command,
+    /// The machine's name.
+    Host,
+    /// The processor's model.
+    Cpu,
+    /// `perf`, `perf+timer` or `timer`.
+    Sampler,
+    /// The user's own `KEY=VALUE`.
+    Label,
+    /// How a run that did not succeed ended, such as `exited with status 1`.
+    Failure,
+    /// A doubt about the figures. It holds no number that differs from run to run.
+    Warning,
+}
+
+impl Fact {
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Fact::Command => "command",
+            Fact::Host => "host",
+            Fact::Cpu => "cpu",
+            Fact::Sampler => "sampler",
+            Fact::Label => "label",
+            Fact::Failure => "failure",
+            Fact::Warning => "warning",
+        }
+    }
+}
+
+/// By kind and text, the number of ranks that gave it.
+pub(crate) type Facts = BTreeMap<(String, String), Members>;

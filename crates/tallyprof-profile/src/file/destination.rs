@@ -1,0 +1,89 @@
+//! Writing a profile so that it is never half there, and the one before it is not lost.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::container::Header;
+use crate::profile::Profile;
+
+/// Why a profile cannot be written.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write {}: {cause}; choose another place with -o", path.display())]
+pub struct WriteError {
+    path: PathBuf,
+    cause: io::Error,
+}
+
+/// A place that has been checked to take a profile.
+#[derive(Debug)]
+pub struct Destination {
+    given: PathBuf,
+    /// Absolute, and past any link, so that the link survives.
+    target: PathBuf,
+    /// A device or a pipe, which a rename would replace.
+    is_stream: bool,
+}
+
+impl Destination {
+    /// Checks now that `path` can be written later, and leaves nothing behind.
+    ///
+    /// # Errors
+    /// If it cannot.
+    pub fn check(path: &Path) -> Result<Destination, WriteError> {
+        Destination::probe(path).map_err(|cause| WriteError { path: path.to_owned(), cause })
+    }
+
+    fn probe(path: &Path) -> io::Result<Destination> {
+        let given = path.to_owned();
+        let target = match fs::metadata(path) {
+            Ok(found) if !found.is_file() && !found.is_dir() => {
+                return Ok(Destination { target: given.clone(), given, is_stream: true });
+            }
+            Ok(_) => OpenOptions::new().write(true).open(path).and_then(|_| fs::canonicalize(path))?,
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            Err(_) if path.to_string_lossy().ends_with('/') => return Err(io::ErrorKind::IsADirectory.into()),
+            Err(_) => std::path::absolute(path)?,
+        };
+        let destination = Destination { given, target, is_stream: false };
+        destination.temporary()?;
+        if destination.target.exists() && destination.old().is_dir() {
+            return Err(io::Error::other("a folder is in the way of keeping the present file as .old"));
+        }
+        Ok(destination)
+    }
+
+    /// Writes the profile. A file that was there is kept, with `.old` added to its name.
+    ///
+    /// # Errors
+    /// If writing fails. The file that was there is then untouched.
+    pub fn write(&self, profile: &Profile) -> Result<(), WriteError> {
+        self.replace(&profile.to_bytes()).map_err(|cause| WriteError { path: self.given.clone(), cause })
+    }
+
+    fn replace(&self, bytes: &[u8]) -> io::Result<()> {
+        // A profile past the size limit could never be read back.
+        Header::parse(bytes).map_err(io::Error::other)?;
+        if self.is_stream {
+            return fs::write(&self.target, bytes);
+        }
+        let mut temporary = self.temporary()?;
+        temporary.as_file_mut().write_all(bytes)?;
+        if self.target.exists() {
+            fs::rename(&self.target, self.old())?;
+        }
+        temporary.persist(&self.target).map(drop).map_err(|failure| failure.error)
+    }
+
+    fn old(&self) -> PathBuf {
+        self.target.with_added_extension("old")
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        let folder = self.target.parent().unwrap_or(&self.target);
+        let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
+        tempfile::Builder::new().prefix(".tally").make_in(folder, create)
+    }
+}

@@ -1,0 +1,108 @@
+//! The doubts that follow from a profile's own figures, and those stored with its runs.
+
+use crate::account::Statistic;
+use crate::facts::Fact;
+use crate::figures::Figures;
+use crate::profile::{OpenJob, RunId};
+
+/// Sampled and accounted time may differ by this share, plus `SLACK_PER_RUN_NS`.
+const TOLERANCE: f64 = 0.10;
+/// A few kernel ticks, for the start and end of a process, which no sampler sees.
+const SLACK_PER_RUN_NS: f64 = 20e6;
+const TRUNCATED_SHARE: f64 = 0.01;
+const NAMED_AT_MOST: usize = 5;
+
+pub(crate) fn missing_ranks(id: RunId, job: &OpenJob) -> String {
+    let missing = (0..job.size).filter(|rank| !job.arrived.contains(rank));
+    let count = job.size as usize - job.arrived.len();
+    format!(
+        "job {id} lacks {count} of its {} ranks ({}), so its totals are too low; add their files",
+        job.size,
+        some_of(missing.map(|rank| rank.to_string()), count),
+    )
+}
+
+fn some_of(names: impl Iterator<Item = String>, count: usize) -> String {
+    let named = names.take(NAMED_AT_MOST).collect::<Vec<_>>().join(", ");
+    if count > NAMED_AT_MOST { format!("{named}, ...") } else { named }
+}
+
+pub(crate) fn about(figures: &Figures) -> Vec<String> {
+    let all = figures.ranks();
+    let members = if all > figures.runs() { "ranks" } else { "runs" };
+    let failures = figures.facts(Fact::Failure).map(|(how, count)| match all {
+        1 => format!("the program {how}"),
+        _ => format!("in {count} of {all} {members} the program {how}; their figures are included"),
+    });
+    let stored = figures.facts(Fact::Warning).map(|(text, count)| match count == all {
+        true => text.to_owned(),
+        false => format!("in {count} of {all} {members}: {text}"),
+    });
+    let derived = [lost_calls, time_disagrees, lost_samples, truncated_stacks, mixed_builds];
+    failures.chain(stored).chain(derived.iter().filter_map(|check| check(figures))).collect()
+}
+
+fn amount(figures: &Figures, statistic: Statistic) -> f64 {
+    figures.statistic(statistic).unwrap_or(0) as f64
+}
+
+fn lost_calls(figures: &Figures) -> Option<String> {
+    let lost = figures.statistic(Statistic::Overflows).filter(|&lost| lost > 0)?;
+    Some(format!(
+        "{lost} calls were not counted for lack of memory, so counts may be too low; \
+         raise the limits on address space and file size (ulimit -v, ulimit -f)"
+    ))
+}
+
+fn time_disagrees(figures: &Figures) -> Option<String> {
+    let accounted = figures.statistic(Statistic::CpuNs)? as f64;
+    let sampled = amount(figures, Statistic::SampledNs) + amount(figures, Statistic::PausedNs);
+    let period = 1e9 / amount(figures, Statistic::SamplingRate).max(1.0);
+    let slack = (SLACK_PER_RUN_NS + period) * figures.ranks() as f64;
+    if (sampled - accounted).abs() <= accounted * TOLERANCE + slack {
+        return None;
+    }
+    let cause = if sampled < accounted {
+        "the rest went where the sampler could not see: to threads or processes that end within a sampling \
+         period (raise -F), to starting and ending processes, or to programs that the runtime cannot enter"
+    } else {
+        "the kernel's figure leaves out children that nobody waited for, and time that a virtual machine's \
+         host took away; on a quiet machine, with every child waited for, they agree"
+    };
+    Some(format!(
+        "samples stand for {:.3} s of CPU time but the kernel accounts {:.3} s; {cause}",
+        sampled / 1e9,
+        accounted / 1e9
+    ))
+}
+
+fn lost_samples(figures: &Figures) -> Option<String> {
+    let lost = amount(figures, Statistic::SamplesLost);
+    let share = lost / (lost + amount(figures, Statistic::Samples));
+    (share > TRUNCATED_SHARE).then(|| {
+        format!(
+            "{:.1}% of samples were lost because the recorder fell behind; lower -F, or raise ulimit -l",
+            share * 100.0
+        )
+    })
+}
+
+fn truncated_stacks(figures: &Figures) -> Option<String> {
+    let share = amount(figures, Statistic::SamplesTruncated) / amount(figures, Statistic::Samples);
+    (share > TRUNCATED_SHARE).then(|| {
+        format!(
+            "{:.1}% of stacks are truncated, so outer functions' total time is too low (see [truncated]); \
+             they are deeper than a sample copies (--sampler timer copies the most), \
+             or pass through code without unwinding tables",
+            share * 100.0
+        )
+    })
+}
+
+fn mixed_builds(figures: &Figures) -> Option<String> {
+    let mixed: Vec<_> = figures.modules().filter(|&(_, builds)| builds > 1).collect();
+    let names = some_of(mixed.iter().map(|(name, _)| (*name).to_owned()), mixed.len());
+    (!mixed.is_empty()).then(|| {
+        format!("different builds of {names} are merged by function name; keep them apart to compare them")
+    })
+}
