@@ -1,0 +1,145 @@
+//! What is measured, against whom, and to what target. A new job or peer is one more entry here.
+
+use crate::workloads::{Build, LUA, Program, SQLITE};
+
+/// As the first word of a command, stands for the binary under test.
+pub const TALLYPROF: &str = "tallyprof";
+
+/// One program run under several tools. Each job makes one table.
+pub struct Job {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub program: Program,
+    pub arguments: &'static [&'static str],
+    pub contenders: &'static [Contender],
+    pub measure: Measure,
+}
+
+pub enum Measure {
+    /// The wall time of the whole command, against the plain program's.
+    Time(Target),
+    /// The peak resident memory of the tool's own process, on the job's run and on a longer one.
+    PeakMemory { longer_arguments: &'static [&'static str] },
+}
+
+/// What tallyprof has to stay within. Peers are not held to it.
+pub struct Target {
+    pub time: TimeLimit,
+    pub file_bytes: Option<u64>,
+}
+
+pub enum TimeLimit {
+    TimesPlain(f64),
+    Milliseconds(f64),
+}
+
+/// One way to profile a program.
+pub struct Contender {
+    pub label: &'static str,
+    /// The words before the program's own command line.
+    pub command: &'static [&'static str],
+    pub build: Build,
+    /// What it must leave in its working folder.
+    pub file: &'static str,
+}
+
+const RECORD: Contender = Contender {
+    label: "`tallyprof record`",
+    command: &[TALLYPROF, "record", "-o", "profile.tally", "--"],
+    build: Build::PLAIN,
+    file: "profile.tally",
+};
+
+const RECORD_BY_TIMER: Contender = Contender {
+    label: "`tallyprof record --sampler timer`",
+    command: &[TALLYPROF, "record", "--sampler", "timer", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
+const RECORD_PG: Contender =
+    Contender { label: "`tallyprof record`, `-pg` build", build: Build::PG, ..RECORD };
+
+const PERF: Contender = Contender {
+    label: "`perf record --call-graph dwarf -F 999`",
+    // Watching for BPF programs would add up to a second at exit, which is no cost of sampling.
+    // The cache would put a copy of every workload in the user's home folder.
+    command: &[
+        "perf",
+        "record",
+        "--call-graph=dwarf",
+        "-F999",
+        "--no-bpf-event",
+        "--no-buildid-cache",
+        "-o",
+        "perf.data",
+        "--",
+    ],
+    build: Build::PLAIN,
+    file: "perf.data",
+};
+
+const GLIBC_PG: Contender =
+    Contender { label: "glibc, `-pg` build", command: &[], build: Build::PG, file: "gmon.out" };
+
+const SAMPLED_LUA: Job = Job {
+    name: "sampled-lua",
+    title: "Sampled stacks",
+    program: Program::Compiled(&LUA),
+    arguments: &["100"],
+    contenders: &[RECORD, RECORD_BY_TIMER, PERF],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.05), file_bytes: Some(100_000) }),
+};
+
+const SAMPLED_SQLITE: Job = Job {
+    name: "sampled-sqlite",
+    program: Program::Compiled(&SQLITE),
+    arguments: &["300000"],
+    ..SAMPLED_LUA
+};
+
+pub const JOBS: &[Job] = &[
+    SAMPLED_LUA,
+    SAMPLED_SQLITE,
+    Job {
+        name: "calls-lua",
+        title: "Exact calls",
+        contenders: &[RECORD_PG, GLIBC_PG],
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.5), file_bytes: None }),
+        ..SAMPLED_LUA
+    },
+    Job {
+        name: "calls-sqlite",
+        title: "Exact calls",
+        contenders: &[RECORD_PG, GLIBC_PG],
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.25), file_bytes: None }),
+        ..SAMPLED_SQLITE
+    },
+    Job {
+        name: "startup",
+        title: "Starting and stopping",
+        program: Program::Installed("true"),
+        arguments: &[],
+        contenders: &[RECORD, RECORD_BY_TIMER, PERF],
+        measure: Measure::Time(Target { time: TimeLimit::Milliseconds(50.0), file_bytes: None }),
+    },
+    Job {
+        name: "recorder-memory",
+        title: "The recorder's own peak memory",
+        contenders: &[RECORD],
+        measure: Measure::PeakMemory { longer_arguments: &["1000"] },
+        ..SAMPLED_LUA
+    },
+];
+
+impl Job {
+    /// The builds of its program that the job runs, perhaps with repeats.
+    pub fn builds(&self) -> impl Iterator<Item = Build> {
+        std::iter::once(Build::PLAIN).chain(self.contenders.iter().map(|contender| contender.build))
+    }
+}
+
+impl Contender {
+    pub fn is_tallyprof(&self) -> bool {
+        self.command.first() == Some(&TALLYPROF)
+    }
+}

@@ -1,0 +1,33 @@
+//! The hardware and software that the figures belong to.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::workloads::{COMMON_FLAGS, COMPILER};
+
+/// A Markdown list of the CPU, the kernel and the compiler.
+pub fn describe() -> String {
+    let or_unknown = |fact: Option<String>| fact.map_or("unknown".into(), |text| text.trim().to_owned());
+    let cpu = or_unknown(proc_field("/proc/cpuinfo", "model name"));
+    let cores = or_unknown(std::thread::available_parallelism().ok().map(|cores| cores.to_string()));
+    let kernel = or_unknown(fs::read_to_string("/proc/sys/kernel/osrelease").ok());
+    let compiler = or_unknown(compiler().ok());
+    let flags = COMMON_FLAGS.join(" ");
+    format!("- CPU: {cpu}, {cores} cores\n- Kernel: Linux {kernel}\n- Compiler: {compiler}, `{flags}`\n")
+}
+
+/// The C compiler's name and version.
+pub fn compiler() -> Result<String> {
+    let output = Command::new(COMPILER).arg("--version").output();
+    let banner = output.with_context(|| format!("cannot run {COMPILER}, which the workloads need"))?.stdout;
+    Ok(String::from_utf8_lossy(&banner).lines().next().unwrap_or(COMPILER).to_owned())
+}
+
+/// The first value of `key` in a file of `key: value` lines.
+pub fn proc_field(path: &str, key: &str) -> Option<String> {
+    let text = fs::read_to_string(path).ok()?;
+    let mut fields = text.lines().filter_map(|line| line.split_once(':'));
+    fields.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
+}

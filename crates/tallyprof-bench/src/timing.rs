@@ -1,0 +1,89 @@
+//! Times a job's commands in interleaved rounds.
+//!
+//! A machine's speed drifts by more than the overheads in question, so a command is compared only with
+//! the plain run of its own round.
+
+use std::num::NonZeroUsize;
+use std::process::Child;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::jobs::Job;
+use crate::quartiles::Quartiles;
+use crate::runner::{Failure, Run, Runner, Trial};
+
+pub struct Timings {
+    pub rounds: NonZeroUsize,
+    pub plain_milliseconds: f64,
+    /// In the order of the job's contenders.
+    pub contenders: Vec<Result<Timing, Failure>>,
+}
+
+/// One contender's medians over the rounds.
+pub struct Timing {
+    pub milliseconds: f64,
+    pub times_plain: Quartiles,
+    pub file_bytes: f64,
+}
+
+pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Timings> {
+    let trial = Trial::new(runner, job.program, job.arguments)?;
+    let mut plain = Vec::new();
+    let mut outcomes: Vec<Result<Vec<Run>, Failure>> =
+        job.contenders.iter().map(|_| Ok(Vec::new())).collect();
+    for round in 0..rounds.get() {
+        // The plain program has the place after the last contender.
+        for place in running_order(job.contenders.len() + 1, round) {
+            match outcomes.get_mut(place) {
+                None => plain.push(trial.run_plain()?),
+                Some(Ok(runs)) => match trial.run(&job.contenders[place], Child::wait) {
+                    Ok(run) => runs.push(run),
+                    Err(failure) => outcomes[place] = Err(failure),
+                },
+                Some(Err(_)) => {}
+            }
+        }
+    }
+    let contenders = outcomes.into_iter().map(|runs| Ok(summarise(&runs?, &plain))).collect();
+    Ok(Timings { rounds, plain_milliseconds: median_milliseconds(plain), contenders })
+}
+
+/// Rotates, so that no command always runs first or last.
+fn running_order(places: usize, round: usize) -> impl Iterator<Item = usize> {
+    (0..places).map(move |turn| (round + turn) % places)
+}
+
+fn summarise(runs: &[Run], plain: &[Duration]) -> Timing {
+    Timing {
+        milliseconds: median_milliseconds(runs.iter().map(|run| run.wall)),
+        times_plain: Quartiles::of(
+            runs.iter().zip(plain).map(|(run, &plain)| run.wall.div_duration_f64(plain)),
+        ),
+        file_bytes: Quartiles::of(runs.iter().map(|run| run.file_bytes as f64)).median,
+    }
+}
+
+fn median_milliseconds(walls: impl IntoIterator<Item = Duration>) -> f64 {
+    Quartiles::of(walls.into_iter().map(|wall| wall.as_secs_f64() * 1e3)).median
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_round_starts_one_place_later() {
+        let orders = [0, 1, 2, 3].map(|round| Vec::from_iter(running_order(3, round)));
+        assert_eq!(orders, [[0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 1, 2]]);
+    }
+
+    #[test]
+    fn ratios_are_taken_within_a_round() {
+        let runs = [2, 3, 8].map(|seconds| Run { wall: Duration::from_secs(seconds), file_bytes: seconds });
+        let timing = summarise(&runs, &[1, 3, 4].map(Duration::from_secs));
+        // The ratio of the medians would be 1.
+        assert_eq!(timing.times_plain.median, 2.0);
+        assert_eq!((timing.milliseconds, timing.file_bytes), (3000.0, 3.0));
+    }
+}

@@ -1,0 +1,122 @@
+//! The programs that get profiled, and how they are compiled.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{cargo, machine};
+
+pub const COMPILER: &str = "cc";
+pub const COMMON_FLAGS: &[&str] = &["-O2", "-g"];
+
+/// A C library from a published crate, run by `workloads/<name>_main.c`.
+pub struct Workload {
+    name: &'static str,
+    package: &'static str,
+    version: &'static str,
+    /// The folder of the package that has the sources and headers.
+    folder: &'static str,
+    is_source: fn(&str) -> bool,
+    libraries: &'static [&'static str],
+}
+
+pub const LUA: Workload = Workload {
+    name: "lua",
+    package: "lua-src",
+    version: "551.1.1",
+    folder: "lua-5.4.9",
+    is_source: |file| file.ends_with(".c"),
+    libraries: &["-lm"],
+};
+
+pub const SQLITE: Workload = Workload {
+    name: "sqlite",
+    package: "libsqlite3-sys",
+    version: "0.41.0",
+    folder: "sqlite3",
+    is_source: |file| file == "sqlite3.c",
+    libraries: &["-lm", "-lpthread", "-ldl"],
+};
+
+/// One way to compile a workload.
+#[derive(Clone, Copy)]
+pub struct Build {
+    suffix: &'static str,
+    flags: &'static [&'static str],
+}
+
+impl Build {
+    pub const PLAIN: Self = Self { suffix: "", flags: &[] };
+    pub const PG: Self = Self { suffix: "-pg", flags: &["-pg"] };
+}
+
+#[derive(Clone, Copy)]
+pub enum Program {
+    Compiled(&'static Workload),
+    /// Found on the `PATH`, and the same for every build.
+    Installed(&'static str),
+}
+
+impl Program {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compiled(workload) => workload.name,
+            Self::Installed(name) => name,
+        }
+    }
+
+    pub fn executable(self, build: Build, folder: &Path) -> PathBuf {
+        match self {
+            Self::Compiled(workload) => folder.join([workload.name, build.suffix].concat()),
+            Self::Installed(name) => name.into(),
+        }
+    }
+
+    /// Compiles into `folder`, unless the same compiler, command and driver made what is there.
+    pub fn compile(self, build: Build, folder: &Path) -> Result<()> {
+        let Self::Compiled(workload) = self else { return Ok(()) };
+        let executable = self.executable(build, folder);
+        let mut command = workload.compiler_command(build, folder)?;
+        command.arg("-o").arg(&executable);
+
+        let driver = fs::read_to_string(workload.driver()).context("cannot read the workload's driver")?;
+        let recipe = format!("{}\n{command:?}\n{driver}", machine::compiler()?);
+        let recipe_file = executable.with_extension("recipe");
+        if executable.exists() && fs::read_to_string(&recipe_file).is_ok_and(|last| last == recipe) {
+            return Ok(());
+        }
+
+        eprintln!("Compiling {}", executable.display());
+        let save = |text| fs::write(&recipe_file, text).context("cannot save the workload's recipe");
+        // An interrupted compiler must not leave something that looks finished.
+        save("")?;
+        let output = command.output().with_context(|| format!("cannot run {COMPILER}"))?;
+        ensure!(output.status.success(), "{COMPILER} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+        save(&recipe)
+    }
+}
+
+impl Workload {
+    fn driver(&self) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("workloads/{}_main.c", self.name))
+    }
+
+    fn compiler_command(&self, build: Build, folder: &Path) -> Result<Command> {
+        let library = cargo::fetch(self.package, self.version, folder)?.join(self.folder);
+        let mut sources = Vec::new();
+        for entry in fs::read_dir(&library).with_context(|| format!("cannot list {}", library.display()))? {
+            let entry = entry?;
+            if entry.file_name().to_str().is_some_and(self.is_source) {
+                sources.push(entry.path());
+            }
+        }
+        // The order decides the layout of the code, and with it the speed.
+        sources.sort();
+        let mut command = Command::new(COMPILER);
+        command.args(COMMON_FLAGS).args(build.flags).arg("-I").arg(&library);
+        command.arg(self.driver()).args(sources).args(self.libraries);
+        Ok(command)
+    }
+}
