@@ -1,0 +1,54 @@
+//! The general registers of one frame.
+
+pub(super) const COUNT: usize = 17;
+pub(super) const RBP: usize = 6;
+pub(super) const RSP: usize = 7;
+pub(super) const RIP: usize = 16;
+
+/// rbx, rbp and r12 to r15: those that a function hands back to its caller unchanged.
+pub(super) const PRESERVED: [usize; 6] = [3, RBP, 12, 13, 14, 15];
+
+/// The registers of one frame, each known or not. The program counter and stack pointer always are.
+#[derive(Clone, Debug)]
+pub struct Registers {
+    values: [u64; COUNT],
+    known: u32,
+}
+
+impl Registers {
+    /// All registers, in DWARF's order: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip.
+    pub fn x86_64(values: [u64; 17]) -> Registers {
+        Registers { values, known: (1 << COUNT) - 1 }
+    }
+
+    /// The program counter.
+    #[inline]
+    pub fn pc(&self) -> u64 {
+        self.values[RIP]
+    }
+
+    /// The stack pointer.
+    #[inline]
+    pub fn sp(&self) -> u64 {
+        self.values[RSP]
+    }
+
+    #[inline]
+    pub(super) fn get(&self, register: usize) -> Option<u64> {
+        self.values.get(register).copied().filter(|_| self.known & (1 << register) != 0)
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, register: usize, value: Option<u64>) {
+        self.values[register] = value.unwrap_or(0);
+        self.known = self.known & !(1 << register) | u32::from(value.is_some()) << register;
+    }
+
+    /// Moves to the caller's frame, forgetting the registers that a call may overwrite.
+    #[inline]
+    pub(super) fn return_to(&mut self, pc: u64, sp: u64) {
+        self.known &= PRESERVED.iter().fold(0, |mask, register| mask | 1 << register);
+        self.set(RIP, Some(pc));
+        self.set(RSP, Some(sp));
+    }
+}

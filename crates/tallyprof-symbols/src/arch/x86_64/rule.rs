@@ -1,0 +1,204 @@
+//! How to get from one frame's registers to its caller's.
+//!
+//! The CFA (canonical frame address) is the stack pointer as it was just before the call.
+
+use gimli::{CfaRule, RegisterRule};
+
+use super::expression::Machine;
+use super::registers::{COUNT, PRESERVED, RBP, RIP, RSP, Registers};
+use crate::unwind::{Row, StackCopy, Step};
+
+/// How far below the stack pointer an epilogue can have left a register's slot.
+const POPPED_REACH: u64 = 256;
+
+pub(crate) enum Rule {
+    Stuck,
+    Outermost,
+    Plain(PlainRule),
+    General(Box<GeneralRule>),
+}
+
+/// Nearly all code: the return address just below the CFA, and preserved registers below that.
+pub(crate) struct PlainRule {
+    cfa_register: u8,
+    cfa_offset: i32,
+    /// For each of `PRESERVED`, the offset of its slot from the CFA; 0 if it is untouched.
+    slots: [i16; PRESERVED.len()],
+}
+
+pub(crate) struct GeneralRule {
+    cfa: Recovery,
+    registers: [Recovery; COUNT],
+    is_signal_frame: bool,
+}
+
+/// Where a value of the caller's is.
+#[derive(PartialEq)]
+enum Recovery {
+    Unknown,
+    RegisterPlus(usize, i64),
+    CfaPlus(i64),
+    AtCfaPlus(i64),
+    Expression(Vec<u8>),
+    AtExpression(Vec<u8>),
+}
+
+impl Rule {
+    /// For code that has changed nothing since it was called, except for pushing `words`.
+    pub(super) fn after_pushing(words: u8) -> Rule {
+        let cfa_offset = 8 + 8 * i32::from(words);
+        Rule::Plain(PlainRule { cfa_register: RSP as u8, cfa_offset, slots: Default::default() })
+    }
+
+    pub(super) fn from_row(row: &Row<'_>) -> Option<Rule> {
+        let rule_of = |register: usize| row.rules.register(gimli::Register(register as u16));
+        if usize::from(row.return_address.0) != RIP {
+            return None;
+        }
+        if rule_of(RIP) == Some(RegisterRule::Undefined) {
+            return Some(Rule::Outermost);
+        }
+        let cfa = match row.rules.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                Recovery::RegisterPlus(register.0.into(), *offset)
+            }
+            CfaRule::Expression(code) => Recovery::Expression(row.expression(code)?),
+        };
+        let registers = std::array::from_fn(|register| {
+            Recovery::new(register, rule_of(register), row).unwrap_or(Recovery::Unknown)
+        });
+        let general = GeneralRule { cfa, registers, is_signal_frame: row.is_signal_frame };
+        Some(general.as_plain().map_or_else(|| Rule::General(Box::new(general)), Rule::Plain))
+    }
+
+    /// Whether the stack is as a call leaves it.
+    pub(super) fn is_at_entry(&self) -> bool {
+        matches!(self, Rule::Plain(rule) if (usize::from(rule.cfa_register), rule.cfa_offset) == (RSP, 8))
+    }
+
+    /// Changes `registers` only if there is a caller.
+    #[inline]
+    pub fn apply(&self, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {
+        match self {
+            Rule::Stuck => None,
+            Rule::Outermost => Some(Step::Outermost),
+            Rule::Plain(rule) => rule.apply(registers, stack),
+            Rule::General(rule) => rule.apply(bias, registers, stack),
+        }
+        .unwrap_or(Step::Stuck)
+    }
+}
+
+impl Recovery {
+    fn new(register: usize, rule: Option<RegisterRule<usize>>, row: &Row<'_>) -> Option<Recovery> {
+        Some(match rule {
+            None if register == RSP => Recovery::CfaPlus(0),
+            None if PRESERVED.contains(&register) => Recovery::RegisterPlus(register, 0),
+            Some(RegisterRule::SameValue) if register != RIP => Recovery::RegisterPlus(register, 0),
+            Some(RegisterRule::Register(other)) => Recovery::RegisterPlus(other.0.into(), 0),
+            Some(RegisterRule::Offset(offset)) => Recovery::AtCfaPlus(offset),
+            Some(RegisterRule::ValOffset(offset)) => Recovery::CfaPlus(offset),
+            Some(RegisterRule::Expression(code)) => Recovery::AtExpression(row.expression(&code)?),
+            Some(RegisterRule::ValExpression(code)) => Recovery::Expression(row.expression(&code)?),
+            _ => return None,
+        })
+    }
+
+    fn value(&self, register: usize, cfa: Option<u64>, machine: &Machine<'_>) -> Option<u64> {
+        let from_slot = |slot| saved_value(register, slot, machine.registers, machine.stack);
+        match self {
+            Recovery::Unknown => None,
+            Recovery::RegisterPlus(other, offset) => {
+                machine.registers.get(*other)?.checked_add_signed(*offset)
+            }
+            Recovery::CfaPlus(offset) => cfa?.checked_add_signed(*offset),
+            Recovery::AtCfaPlus(offset) => from_slot(cfa?.checked_add_signed(*offset)?),
+            Recovery::Expression(code) => machine.evaluate(code, cfa),
+            Recovery::AtExpression(code) => from_slot(machine.evaluate(code, cfa)?),
+        }
+    }
+}
+
+/// In an epilogue, rules still name the slots of registers already popped. The copy lacks those
+/// slots, but the registers have their values back.
+#[inline]
+fn saved_value(register: usize, slot: u64, registers: &Registers, stack: &StackCopy<'_>) -> Option<u64> {
+    stack.word(slot).or_else(|| {
+        let popped = registers.sp().saturating_sub(POPPED_REACH)..registers.sp().min(stack.start);
+        registers.get(register).filter(|_| popped.contains(&slot) && PRESERVED.contains(&register))
+    })
+}
+
+impl PlainRule {
+    #[inline]
+    fn apply(&self, registers: &mut Registers, stack: &StackCopy<'_>) -> Option<Step> {
+        let base = registers.get(self.cfa_register.into())?;
+        let cfa = base.checked_add_signed(self.cfa_offset.into()).filter(|&cfa| cfa > registers.sp())?;
+        let return_address = stack.word(cfa.checked_sub(8)?)?;
+        if return_address == 0 {
+            return Some(Step::Outermost);
+        }
+        for (register, offset) in PRESERVED.into_iter().zip(self.slots) {
+            if offset != 0 {
+                let slot = cfa.wrapping_add_signed(offset.into());
+                registers.set(register, saved_value(register, slot, registers, stack));
+            }
+        }
+        registers.return_to(return_address, cfa);
+        Some(Step::Caller)
+    }
+}
+
+impl GeneralRule {
+    fn as_plain(&self) -> Option<PlainRule> {
+        let Recovery::RegisterPlus(cfa_register, cfa_offset) = self.cfa else { return None };
+        let mut slots = [0; PRESERVED.len()];
+        for (register, recovery) in self.registers.iter().enumerate() {
+            match (PRESERVED.iter().position(|&preserved| preserved == register), recovery) {
+                (Some(index), &Recovery::AtCfaPlus(offset @ ..0)) => slots[index] = offset.try_into().ok()?,
+                (Some(_), &Recovery::RegisterPlus(other, 0)) if other == register => {}
+                (None, Recovery::AtCfaPlus(-8)) if register == RIP => {}
+                (None, Recovery::CfaPlus(0)) if register == RSP => {}
+                (None, Recovery::Unknown) if register != RIP && register != RSP => {}
+                _ => return None,
+            }
+        }
+        let (cfa_register, cfa_offset) = (cfa_register.try_into().ok()?, cfa_offset.try_into().ok()?);
+        (!self.is_signal_frame).then_some(PlainRule { cfa_register, cfa_offset, slots })
+    }
+
+    fn apply(&self, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Option<Step> {
+        let machine = Machine { registers, stack, bias };
+        let cfa = self.cfa.value(RSP, None, &machine)?;
+        let slots_are_stale = self.has_popped_frame_pointer(cfa, &machine);
+        let mut caller = registers.clone();
+        for (register, recovery) in self.registers.iter().enumerate() {
+            if !(slots_are_stale
+                && PRESERVED.contains(&register)
+                && matches!(recovery, Recovery::AtExpression(_)))
+            {
+                caller.set(register, recovery.value(register, Some(cfa), &machine));
+            }
+        }
+        let (pc, sp) = (caller.get(RIP)?, caller.get(RSP)?);
+        if pc == 0 && !self.is_signal_frame {
+            return Some(Step::Outermost);
+        }
+        let may_stay = self.is_signal_frame || matches!(self.registers[RIP], Recovery::RegisterPlus(..));
+        if sp <= registers.sp() && !(may_stay && (pc, sp) != (registers.pc(), registers.sp())) {
+            return None;
+        }
+        *registers = caller;
+        Some(if self.is_signal_frame { Step::Interrupted } else { Step::Caller })
+    }
+
+    /// A function that gcc realigns finds its slots through rbp, and its rules go on saying so after
+    /// rbp is popped. Following them then would give the registers of the caller's caller.
+    fn has_popped_frame_pointer(&self, cfa: u64, machine: &Machine<'_>) -> bool {
+        let Recovery::AtExpression(code) = &self.registers[RBP] else { return false };
+        let frame = machine.registers.sp()..cfa;
+        !self.is_signal_frame
+            && matches!(self.cfa, Recovery::RegisterPlus(..))
+            && machine.evaluate(code, Some(cfa)).is_some_and(|slot| !frame.contains(&slot))
+    }
+}

@@ -1,0 +1,151 @@
+//! The questions that a program or library can be asked.
+
+use std::fmt;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::debug_files::DebugFolders;
+use crate::elf::{Elf, Source, hex};
+use crate::error::{Error, Problems};
+use crate::function::{Function, Namer, SourceFrame};
+use crate::layout::Layout;
+use crate::unwind::Unwinder;
+use crate::{Registers, StackCopy, Step};
+
+/// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
+pub struct Binary {
+    layout: Layout,
+    namer: Namer,
+    unwinder: Unwinder,
+}
+
+impl Binary {
+    /// Opens the file and reads its headers.
+    pub fn open(path: &Path) -> Result<Binary, Error> {
+        Binary::from_source(Source::open(path, Problems::default())?)
+    }
+
+    /// Reads the headers of an open file. `path` names it and leads to its debug files; it may be gone.
+    pub fn from_file(file: File, path: &Path) -> Result<Binary, Error> {
+        Binary::from_source(Source::from_file(file, path, Problems::default())?)
+    }
+
+    /// Takes a file that is in memory, such as the vDSO.
+    pub fn from_bytes(bytes: Vec<u8>, path: &Path) -> Result<Binary, Error> {
+        Binary::from_source(Source::from_bytes(bytes, path, Problems::default()))
+    }
+
+    /// Searches `folders` for debug files, before `/usr/lib/debug`.
+    #[must_use]
+    pub fn with_debug_folders(self, folders: Vec<PathBuf>) -> Binary {
+        Binary::new(self.layout.binary, DebugFolders(folders))
+    }
+
+    /// The GNU build ID.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.elf().headers.build_id.as_deref()
+    }
+
+    /// Tells builds apart: the build ID in hex, or else a hash of the executable segments.
+    pub fn identity(&self) -> String {
+        if let Some(id) = self.build_id() {
+            return hex(id);
+        }
+        // Profiles store this, so it must not vary with the platform or a library's version: 64-bit FNV-1a.
+        let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+        let code = self.elf().code_segments().flat_map(|s| self.elf().source.chunks(s.offset, s.size, 0));
+        format!("{:016x}", code.fold(0xcbf2_9ce4_8422_2325, |hash, (_, bytes)| bytes.iter().fold(hash, mix)))
+    }
+
+    /// Whether this is 64-bit code for x86-64, the only kind that can be unwound.
+    pub fn is_x86_64(&self) -> bool {
+        self.elf().is_x86_64()
+    }
+
+    /// The dynamic loader that the program asks for.
+    pub fn interpreter(&self) -> Option<&str> {
+        self.elf().headers.interpreter.as_deref()
+    }
+
+    /// The address of the byte of code at `file_offset`.
+    pub fn address_of_offset(&self, file_offset: u64) -> Option<u64> {
+        self.elf().code_segments().find_map(|segment| {
+            let distance =
+                file_offset.checked_sub(segment.offset).filter(|&distance| distance < segment.size)?;
+            segment.address.checked_add(distance)
+        })
+    }
+
+    /// The entry of the physical function or linkage stub that holds `address`. Reads no DWARF.
+    pub fn entry_at(&self, address: u64) -> Option<u64> {
+        self.layout.entry_at(address)
+    }
+
+    /// The entries of all physical functions, sorted, without cold parts and linkage stubs.
+    pub fn entries(&self) -> Vec<u64> {
+        self.layout.entries()
+    }
+
+    /// The function that starts at `entry`; a nameless one if neither symbols nor DWARF know it.
+    pub fn function(&self, entry: u64) -> Function {
+        self.namer.function(&self.layout, entry)
+    }
+
+    /// The place of `address` in the source: in the physical function, then in each inlined one,
+    /// outermost first. Never empty.
+    pub fn frames_at(&self, address: u64) -> Vec<SourceFrame> {
+        self.namer.frames_at(&self.layout, address)
+    }
+
+    /// Whether one of `names` is an undefined dynamic symbol.
+    pub fn imports_any(&self, names: &[&str]) -> bool {
+        let table = self.layout.dynamic_symbols();
+        table.symbols.iter().any(|symbol| !symbol.is_definition() && table.is_among(symbol, names))
+    }
+
+    /// Whether the file's own symbol tables define one of `names`.
+    pub fn defines_any(&self, names: &[&str]) -> bool {
+        self.layout.dynamic_symbols().defines_any(names) || self.layout.own_symbols().defines_any(names)
+    }
+
+    /// The sorted entries of the functions that call one of `names`: through its slot, through its
+    /// stub, or directly where it is linked in. Empty for other CPUs than x86-64.
+    pub fn callers_of_imports(&self, names: &[&str]) -> Vec<u64> {
+        self.layout.callers_of(names)
+    }
+
+    /// Turns the registers of a frame in this binary into those of its caller.
+    ///
+    /// `address` is the stated address to look up: the program counter for the first frame and after
+    /// [`Step::Interrupted`], and otherwise one less. `bias` is the run-time address minus the stated
+    /// one. The registers stay as they are on [`Step::Outermost`] and [`Step::Stuck`].
+    pub fn unwind(&self, address: u64, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {
+        self.unwinder.step(&self.layout, address, bias, registers, stack)
+    }
+
+    /// Sentences for the user, each with a remedy, about what has gone wrong in reading so far.
+    pub fn problems(&self) -> Vec<String> {
+        self.elf().source.problems.sentences()
+    }
+
+    fn from_source(source: Source) -> Result<Binary, Error> {
+        Ok(Binary::new(Arc::new(Elf::new(source)?), DebugFolders::default()))
+    }
+
+    fn new(elf: Arc<Elf>, folders: DebugFolders) -> Binary {
+        Binary { layout: Layout::new(elf, folders), namer: Namer::default(), unwinder: Unwinder::default() }
+    }
+
+    fn elf(&self) -> &Elf {
+        &self.layout.binary
+    }
+}
+
+impl fmt::Debug for Binary {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Binary").field(&self.elf().source.path).finish()
+    }
+}
+
+const _: fn(Binary) -> Box<dyn Send> = |binary| Box::new(binary);

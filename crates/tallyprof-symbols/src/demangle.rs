@@ -1,0 +1,112 @@
+//! Turns symbols into the names that people write.
+
+use std::borrow::Cow;
+use std::fmt;
+
+/// Each is followed by a number that makes a name unique and changes from build to build.
+const UNIQUE_MARKS: [&str; 3] = [".llvm.", ".lto_priv.", ".__uniq."];
+
+/// Back-references let a short C++ symbol stand for a name of exponential length.
+const LONGEST_NAME: usize = 1 << 16;
+
+/// Deep enough for expression templates, and shallow enough for a thread's stack.
+const DEEPEST_NESTING: u32 = 192;
+
+/// The name that `symbol` stands for in C, C++, Rust or Fortran.
+///
+/// Hashes, symbol versions and suffixes that change between builds are dropped. The suffixes of
+/// compiler clones stay, and so does `@plt`. A symbol in no known mangling is otherwise unchanged.
+///
+/// ```
+/// use tallyprof_symbols::demangle;
+///
+/// assert_eq!(demangle("_Z1fi.constprop.0"), "f(int) [clone .constprop.0]");
+/// assert_eq!(demangle("__grid_MOD_refine"), "grid::refine");
+/// ```
+pub fn demangle(symbol: &str) -> String {
+    let stable = stable_symbol(symbol);
+    let (stem, suffix) = stable.split_at(stable.find('.').unwrap_or(stable.len()));
+    let name = rust(&stable)
+        .or_else(|| Some(cpp(stem)? + &clone_notes(suffix)))
+        .or_else(|| Some(fortran(stem)? + suffix))
+        .unwrap_or_else(|| stable.to_string());
+    if symbol.ends_with("@plt") && !name.ends_with("@plt") { name + "@plt" } else { name }
+}
+
+/// `symbol` without its version and without the suffixes that change between builds.
+pub(crate) fn stable_symbol(symbol: &str) -> Cow<'_, str> {
+    let unversioned = symbol.find('@').filter(|&at| at > 0).map_or(symbol, |at| &symbol[..at]);
+    let mut stable = Cow::Borrowed(unversioned);
+    let mut searched = 0;
+    while let Some(dot) = stable[searched..].find('.').map(|dot| searched + dot) {
+        match unique_suffix_length(&stable[dot..]).filter(|_| dot > 0) {
+            Some(length) => stable.to_mut().replace_range(dot..dot + length, ""),
+            None => searched = dot + 1,
+        }
+    }
+    stable
+}
+
+fn unique_suffix_length(text: &str) -> Option<usize> {
+    let mark = UNIQUE_MARKS.iter().find(|mark| text.starts_with(**mark))?;
+    let number = text[mark.len()..].split('.').next()?;
+    is_number(number).then_some(mark.len() + number.len())
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn rust(symbol: &str) -> Option<String> {
+    if !symbol.starts_with("_R") && !symbol.starts_with("_ZN") {
+        return None;
+    }
+    // LLVM numbers the local copies of a function when it links modules together.
+    let unnumbered = match symbol.rsplit_once('.') {
+        Some((stem, number)) if is_number(number) && (stem.ends_with('E') || !stem.contains('.')) => stem,
+        _ => symbol,
+    };
+    Some(format!("{:#}", rustc_demangle::try_demangle(unnumbered).ok()?))
+}
+
+fn cpp(stem: &str) -> Option<String> {
+    if !stem.starts_with("_Z") {
+        return None;
+    }
+    let parsing = cpp_demangle::ParseOptions::default().recursion_limit(DEEPEST_NESTING);
+    let printing = cpp_demangle::DemangleOptions::default().recursion_limit(DEEPEST_NESTING);
+    let mut name = BoundedName(String::new());
+    let symbol = cpp_demangle::Symbol::new_with_options(stem, &parsing).ok()?;
+    symbol.structured_demangle(&mut name, &printing).ok()?;
+    Some(name.0)
+}
+
+struct BoundedName(String);
+
+impl fmt::Write for BoundedName {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// Writes `.isra.0.cold` as binutils does: ` [clone .isra.0] [clone .cold]`.
+fn clone_notes(suffix: &str) -> String {
+    let mut notes = String::new();
+    for part in suffix.split('.').skip(1) {
+        let continues_a_note = is_number(part) && notes.pop().is_some();
+        notes += &format!("{}.{part}]", if continues_a_note { "" } else { " [clone " });
+    }
+    notes
+}
+
+fn fortran(stem: &str) -> Option<String> {
+    let gfortran = || stem.strip_prefix("__")?.split_once("_MOD_");
+    let flang = || stem.strip_prefix("_QM")?.split_once('P');
+    let intel = || stem.strip_suffix('_')?.split_once("_mp_");
+    let (module, procedure) = gfortran().or_else(flang).or_else(intel)?;
+    // All three write names in lower case, which keeps most C names out.
+    let is_module = module.starts_with(|c: char| c.is_ascii_lowercase())
+        && !module.contains(|c: char| c.is_ascii_uppercase());
+    (is_module && !procedure.is_empty()).then(|| format!("{module}::{procedure}"))
+}

@@ -1,0 +1,103 @@
+//! The name and file of a function, gathered from the entries that describe it between them.
+
+use std::sync::Arc;
+
+use gimli::{AttributeValue, Error, Result, UnitOffset};
+
+use super::DebugInfo;
+use super::inlines::file_index;
+use super::outline::Entry;
+use super::unit::{Home, Unit};
+use crate::elf::Window;
+
+/// References in a damaged file can form a loop.
+const MOST_LINKS: usize = 16;
+const MOST_SCOPES: usize = 32;
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Definition {
+    /// The linkage name.
+    pub symbol: Option<String>,
+    /// The qualified name, if there is no linkage name.
+    pub name: Option<String>,
+    pub path: Option<String>,
+}
+
+/// An entry, with the unit that gives meaning to its attributes.
+struct Link {
+    unit: Arc<Unit>,
+    entry: Entry,
+}
+
+impl DebugInfo {
+    pub(super) fn define(&self, unit: &Arc<Unit>, function: UnitOffset) -> Result<Definition> {
+        let chain = self.chain(unit, function)?;
+        let symbol = first_text(&chain, &[gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name])?;
+        // glibc renames its functions so, for calls from within.
+        let symbol = symbol.filter(|symbol| !symbol.starts_with("__GI_"));
+        let file =
+            chain.iter().find_map(|link| Some((link, file_index(&link.entry, gimli::DW_AT_decl_file)?)));
+        let path = file.map(|(link, file)| link.unit.path(file)).transpose()?.flatten();
+        let name = if symbol.is_none() { self.qualified_name(chain)? } else { None };
+        Ok(Definition { symbol, name, path })
+    }
+
+    /// An entry and those that it completes: the abstract function, then its declaration.
+    fn chain(&self, unit: &Arc<Unit>, offset: UnitOffset) -> Result<Vec<Link>> {
+        let mut chain = Vec::new();
+        let mut next = Some((unit.clone(), offset));
+        while let Some((unit, offset)) = next.take().filter(|_| chain.len() < MOST_LINKS) {
+            let entry = unit.parsed.entry(offset)?;
+            let reference = entry
+                .attr_value(gimli::DW_AT_abstract_origin)
+                .or_else(|| entry.attr_value(gimli::DW_AT_specification));
+            next = reference.map(|reference| self.follow(&unit, reference)).transpose()?;
+            chain.push(Link { unit, entry });
+        }
+        Ok(chain)
+    }
+
+    fn follow(&self, from: &Arc<Unit>, reference: AttributeValue<Window>) -> Result<(Arc<Unit>, UnitOffset)> {
+        let (units, offset) = match (reference, &from.home) {
+            (AttributeValue::UnitRef(offset), _) => return Ok((from.clone(), offset)),
+            (AttributeValue::DebugInfoRef(offset), _)
+                if let Some(own) = offset.to_unit_offset(&from.parsed.header) =>
+            {
+                return Ok((from.clone(), own));
+            }
+            (AttributeValue::DebugInfoRef(offset), Home::Main) => (Some(&self.units), offset),
+            (AttributeValue::DebugInfoRef(offset), Home::Supplement)
+            | (AttributeValue::DebugInfoRefSup(offset), Home::Main) => (self.supplement.as_ref(), offset),
+            _ => return Err(Error::UnsupportedOffset),
+        };
+        units.ok_or(Error::UnsupportedOffset)?.entry_at(offset)
+    }
+
+    fn qualified_name(&self, mut chain: Vec<Link>) -> Result<Option<String>> {
+        let Some(mut name) = first_text(&chain, &[gimli::DW_AT_name])? else { return Ok(None) };
+        for _ in 0..MOST_SCOPES {
+            let Some(Link { unit, entry }) = chain.pop() else { break };
+            let Some(scope) = unit.outline(&self.holder)?.scope_of(entry.offset()) else { break };
+            chain = self.chain(&unit, scope)?;
+            let unnamed = match chain[0].entry.tag() {
+                gimli::DW_TAG_namespace => "(anonymous namespace)",
+                _ => "{unnamed}",
+            };
+            name = format!(
+                "{}::{name}",
+                first_text(&chain, &[gimli::DW_AT_name])?.as_deref().unwrap_or(unnamed)
+            );
+        }
+        Ok(Some(name))
+    }
+}
+
+fn first_text(chain: &[Link], attributes: &[gimli::DwAt]) -> Result<Option<String>> {
+    let text = |link: &Link| {
+        attributes
+            .iter()
+            .find_map(|&attribute| link.entry.attr_value(attribute))
+            .map(|value| link.unit.text(value))
+    };
+    chain.iter().find_map(text).transpose()
+}

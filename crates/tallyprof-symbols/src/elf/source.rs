@@ -1,0 +1,142 @@
+//! The bytes of a file, read by position and only while the file is what it was when opened.
+
+use std::fmt::Display;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+
+use crate::error::{Error, Problems};
+
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub size: u64,
+    pub problems: Problems,
+    content: Content,
+    unreadable: AtomicBool,
+}
+
+enum Content {
+    File { file: File, modified: Option<SystemTime> },
+    Memory(Vec<u8>),
+}
+
+impl Source {
+    pub fn open(path: &Path, problems: Problems) -> Result<Source, Error> {
+        let failed = |cause| Error::Io { path: path.into(), cause };
+        // Opening a FIFO would wait for ever.
+        if !path.metadata().map_err(failed)?.is_file() {
+            return Err(Error::NotElf { path: path.into() });
+        }
+        Source::from_file(File::open(path).map_err(failed)?, path, problems)
+    }
+
+    pub fn from_file(file: File, path: &Path, problems: Problems) -> Result<Source, Error> {
+        let metadata = file.metadata().map_err(|cause| Error::Io { path: path.into(), cause })?;
+        let content = Content::File { file, modified: metadata.modified().ok() };
+        Ok(Source { path: path.into(), size: metadata.len(), problems, content, unreadable: false.into() })
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>, path: &Path, problems: Problems) -> Source {
+        let size = bytes.len() as u64;
+        Source {
+            path: path.into(),
+            size,
+            problems,
+            content: Content::Memory(bytes),
+            unreadable: false.into(),
+        }
+    }
+
+    pub fn holds(&self, offset: u64, size: u64) -> bool {
+        offset.checked_add(size).is_some_and(|end| end <= self.size)
+    }
+
+    /// A failure has been reported as a problem.
+    pub fn read(&self, offset: u64, size: u64) -> Option<Vec<u8>> {
+        if !self.holds(offset, size) {
+            self.report_damage("layout");
+            return None;
+        }
+        let mut bytes = vec![0; usize::try_from(size).ok()?];
+        self.fill(offset, &mut bytes).map_err(|cause| self.report_unreadable(cause)).ok()?;
+        Some(bytes)
+    }
+
+    /// The bytes in pieces of a modest size, each with its distance from `offset`. Every piece
+    /// also holds the first `overlap` bytes of the next.
+    pub fn chunks(&self, offset: u64, size: u64, overlap: u64) -> impl Iterator<Item = (u64, Vec<u8>)> {
+        const CHUNK: u64 = 1 << 18;
+        (0..size).step_by(CHUNK as usize).map_while(move |done| {
+            Some((done, self.read(offset.checked_add(done)?, (size - done).min(CHUNK + overlap))?))
+        })
+    }
+
+    pub fn report_damage(&self, part: &str) {
+        // A failed read looks like damage to whoever asked for it, and has its own sentence.
+        if !self.unreadable.load(Ordering::Relaxed) {
+            self.problems.report(format!(
+                "{} has damage in its {part}, so some names, lines or callers are missing. \
+                 Rebuild or reinstall it.",
+                self.path.display()
+            ));
+        }
+    }
+
+    fn report_unreadable(&self, cause: impl Display) {
+        self.unreadable.store(true, Ordering::Relaxed);
+        self.problems.report(format!(
+            "{} could not be read ({cause}), so some names, lines or callers are missing. \
+             Record again, and leave the file as it is until the recording ends.",
+            self.path.display()
+        ));
+    }
+
+    fn fill(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        match &self.content {
+            Content::Memory(bytes) => {
+                io::Read::read_exact(&mut &bytes[offset.min(self.size) as usize..], buffer)
+            }
+            Content::File { file, modified } => {
+                let outcome = file.read_exact_at(buffer, offset);
+                // Checked afterwards, so that a write during the read is noticed too.
+                let same = |now: Metadata| now.len() == self.size && now.modified().ok() == *modified;
+                if same(file.metadata()?) {
+                    outcome
+                } else {
+                    Err(io::Error::other("it changed while in use"))
+                }
+            }
+        }
+    }
+}
+
+/// Lets `object` read the headers.
+pub(super) struct Cursor<'a> {
+    pub source: &'a Source,
+    pub position: u64,
+}
+
+impl object::ReadCacheOps for Cursor<'_> {
+    fn len(&mut self) -> Result<u64, ()> {
+        Ok(self.source.size)
+    }
+
+    fn seek(&mut self, position: u64) -> Result<u64, ()> {
+        self.position = position;
+        Ok(position)
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ()> {
+        let count = self.source.size.saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        self.read_exact(&mut buffer[..count]).map(|()| count)
+    }
+
+    fn read_exact(&mut self, buffer: &mut [u8]) -> Result<(), ()> {
+        self.source.fill(self.position, buffer).map_err(drop)?;
+        self.position += buffer.len() as u64;
+        Ok(())
+    }
+}

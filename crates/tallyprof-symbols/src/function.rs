@@ -1,0 +1,123 @@
+//! Names functions and their places in the source, from symbols and DWARF together.
+
+use std::cell::{OnceCell, RefCell};
+
+use rustc_hash::FxHashMap;
+
+use crate::demangle::{demangle, stable_symbol};
+use crate::dwarf::{DebugInfo, Definition};
+use crate::layout::Layout;
+use crate::paths;
+
+/// A physical or inlined function.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    /// The demangled name, or `<file name>+0x<entry>` for code without one.
+    pub name: String,
+    /// False if `name` is made from an address, and so means nothing in another build.
+    pub named: bool,
+    /// The source file that defines the function, lexically normalised.
+    pub path: Option<String>,
+    /// The end of `path` that identifies the function wherever it was built: the base name, with
+    /// folders only as far as a namesake in this binary requires. Empty if there is no path.
+    pub file_key: String,
+}
+
+/// A place in the source of one function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SourceFrame {
+    /// The function, unless it is the physical one.
+    pub inlined: Option<Function>,
+    /// The file of the place: of the code itself in the innermost frame, and else of the call.
+    pub path: Option<String>,
+    /// The line of the place, from 1.
+    pub line: Option<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Namer {
+    debug_info: OnceCell<Option<DebugInfo>>,
+    /// The files that define a physical function of each symbol.
+    namesake_paths: RefCell<FxHashMap<String, Vec<String>>>,
+    inlined: RefCell<FxHashMap<Definition, Function>>,
+}
+
+impl Namer {
+    pub fn function(&self, layout: &Layout, entry: u64) -> Function {
+        if let Some(symbol) = layout.symbols().name(entry).filter(|symbol| !symbol.is_empty()) {
+            return self.named(layout, &symbol, demangle(&symbol), self.path(layout, entry, &symbol));
+        }
+        if let Some(symbol) = layout.stub_symbol(entry) {
+            return self.named(layout, &symbol, demangle(&symbol) + "@plt", None);
+        }
+        let definition = self.debug_info(layout, entry).and_then(|info| info.definition(entry, None));
+        definition.and_then(|definition| self.defined(layout, &definition)).unwrap_or_else(|| {
+            let file = layout.binary.source.path.file_name().unwrap_or_default().to_string_lossy();
+            Function { name: format!("{file}+{entry:#x}"), named: false, path: None, file_key: String::new() }
+        })
+    }
+
+    pub fn frames_at(&self, layout: &Layout, address: u64) -> Vec<SourceFrame> {
+        let places = self.debug_info(layout, address).and_then(|info| {
+            let symbol = layout.entry_at(address).and_then(|entry| layout.symbols().name(entry));
+            info.places(address, symbol.as_deref())
+        });
+        let Some(places) = places else { return vec![SourceFrame::default()] };
+        let mut frames = Vec::new();
+        for place in places {
+            let inlined = match place.inlined.map(|definition| self.inlined(layout, definition)) {
+                // The frames so far are right without the rest: the last one's place is this call.
+                Some(None) => break,
+                inlined => inlined.flatten(),
+            };
+            frames.push(SourceFrame { inlined, path: place.path, line: place.line });
+        }
+        frames
+    }
+
+    /// No DWARF describes a linkage stub, and finding that out can take a pass over all of it.
+    fn debug_info(&self, layout: &Layout, address: u64) -> Option<&DebugInfo> {
+        if layout.binary.code_around(address).is_none() || layout.plt_holding(address).is_some() {
+            return None;
+        }
+        self.debug_info
+            .get_or_init(|| DebugInfo::new(&layout.binary, layout.debug_holder(), &layout.folders))
+            .as_ref()
+    }
+
+    fn path(&self, layout: &Layout, entry: u64, symbol: &str) -> Option<String> {
+        let from_dwarf = || self.debug_info(layout, entry)?.definition(entry, Some(symbol))?.path;
+        from_dwarf().or_else(|| layout.symbols().file(entry))
+    }
+
+    fn inlined(&self, layout: &Layout, definition: Definition) -> Option<Function> {
+        if let Some(function) = self.inlined.borrow().get(&definition) {
+            return Some(function.clone());
+        }
+        let function = self.defined(layout, &definition)?;
+        self.inlined.borrow_mut().insert(definition, function.clone());
+        Some(function)
+    }
+
+    fn defined(&self, layout: &Layout, definition: &Definition) -> Option<Function> {
+        let (symbol, name) = match (&definition.symbol, &definition.name) {
+            (Some(symbol), _) => (symbol, demangle(symbol)),
+            (None, name) => (name.as_ref()?, name.clone()?),
+        };
+        Some(self.named(layout, symbol, name, definition.path.clone()))
+    }
+
+    fn named(&self, layout: &Layout, symbol: &str, name: String, path: Option<String>) -> Function {
+        let file_key = path.as_deref().map(|path| self.file_key(layout, symbol, path)).unwrap_or_default();
+        Function { name, named: true, path, file_key }
+    }
+
+    fn file_key(&self, layout: &Layout, symbol: &str, path: &str) -> String {
+        let mut known = self.namesake_paths.borrow_mut();
+        let rivals = known.entry(stable_symbol(symbol).into_owned()).or_insert_with(|| {
+            let namesakes = layout.symbols().namesakes(symbol).into_iter();
+            namesakes.filter_map(|entry| self.path(layout, entry, symbol)).collect()
+        });
+        paths::distinguishing_tail(path, rivals).to_owned()
+    }
+}

@@ -1,0 +1,151 @@
+//! Divides a binary's code into physical functions, by symbols, linkage stubs and unwinding tables.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use object::elf::{SHT_DYNSYM, SHT_SYMTAB};
+
+use crate::arch::x86_64::{self, Plt, Target};
+use crate::debug_files::DebugFolders;
+use crate::elf::{Elf, SymbolTable};
+use crate::symbols::Symbols;
+use crate::unwind::FrameTables;
+
+pub(crate) struct Layout {
+    pub binary: Arc<Elf>,
+    pub folders: DebugFolders,
+    debug_file: OnceCell<Option<Arc<Elf>>>,
+    dynamic_symbols: OnceCell<Arc<SymbolTable>>,
+    own_symbols: OnceCell<Arc<SymbolTable>>,
+    symbols: OnceCell<Symbols>,
+    frames: OnceCell<FrameTables>,
+    plt: OnceCell<Plt>,
+}
+
+impl Layout {
+    pub fn new(binary: Arc<Elf>, folders: DebugFolders) -> Layout {
+        Layout {
+            binary,
+            folders,
+            debug_file: OnceCell::new(),
+            dynamic_symbols: OnceCell::new(),
+            own_symbols: OnceCell::new(),
+            symbols: OnceCell::new(),
+            frames: OnceCell::new(),
+            plt: OnceCell::new(),
+        }
+    }
+
+    /// The file with the DWARF: a separate one if the binary has none and one is found.
+    pub fn debug_holder(&self) -> &Arc<Elf> {
+        let find = || self.folders.debug_file(&self.binary).map(Arc::new);
+        let separate = self.debug_file.get_or_init(|| if self.binary.has_dwarf() { None } else { find() });
+        separate.as_ref().unwrap_or(&self.binary)
+    }
+
+    pub fn dynamic_symbols(&self) -> &Arc<SymbolTable> {
+        self.dynamic_symbols.get_or_init(|| Arc::new(self.binary.symbol_table(SHT_DYNSYM)))
+    }
+
+    pub fn own_symbols(&self) -> &Arc<SymbolTable> {
+        self.own_symbols.get_or_init(|| Arc::new(self.binary.symbol_table(SHT_SYMTAB)))
+    }
+
+    pub fn symbols(&self) -> &Symbols {
+        self.symbols.get_or_init(|| {
+            // Stripping may leave a table with only some of the symbols.
+            let size = |file: &Elf| file.section(".symtab").map_or(0, |section| section.size);
+            let full = match self.debug_holder() {
+                holder if size(holder) > size(&self.binary) => Arc::new(holder.symbol_table(SHT_SYMTAB)),
+                _ => self.own_symbols().clone(),
+            };
+            Symbols::new(&self.binary, [full, self.dynamic_symbols().clone()], self.frames())
+        })
+    }
+
+    pub fn frames(&self) -> &FrameTables {
+        self.frames.get_or_init(|| FrameTables::new(&self.binary, self.debug_holder()))
+    }
+
+    pub fn plt_holding(&self, address: u64) -> Option<&Plt> {
+        Plt::holds(&self.binary, address).then(|| self.plt())
+    }
+
+    pub fn entry_at(&self, address: u64) -> Option<u64> {
+        let section = self.binary.code_around(address)?;
+        if let Some((_, piece)) = self.symbols().piece_at(address) {
+            return Some(piece.entry);
+        }
+        if let Some(plt) = self.plt_holding(address) {
+            return plt.stub_at(address).map(|(range, _)| range.start);
+        }
+        let extent = self.frames().extent_at(address)?;
+        // A signal trampoline's FDE starts a byte early, for those who look up a return address.
+        if address == extent.start
+            && self.frames().is_signal_frame(address)
+            && let Some((_, piece)) = self.symbols().piece_at(address + 1)
+        {
+            return Some(piece.entry);
+        }
+        Some(extent.start.max(self.symbols().gap_start(address)).max(section.start))
+    }
+
+    pub fn entries(&self) -> Vec<u64> {
+        let is_nameless_function = |&start: &u64| {
+            self.symbols().piece_at(start).is_none()
+                && self.entry_at(start) == Some(start)
+                && (!self.binary.is_x86_64() || x86_64::starts_like_a_function(self.frames(), start))
+        };
+        let nameless = self.frames().starts().filter(is_nameless_function);
+        sorted(self.symbols().entries().chain(nameless).filter(|&entry| !Plt::holds(&self.binary, entry)))
+    }
+
+    /// The symbol that the linkage stub at `entry` leads to.
+    pub fn stub_symbol(&self, entry: u64) -> Option<String> {
+        let (_, stub) = self.plt_holding(entry)?.stub_at(entry)?;
+        let name = match stub.target? {
+            Target::Indirect(resolver) => self.symbols().indirect_name(resolver)?,
+            Target::Symbol(index) => {
+                let table = self.dynamic_symbols();
+                String::from_utf8_lossy(table.name(table.symbols.get(index)?))
+            }
+        };
+        (!name.is_empty()).then(|| name.into_owned())
+    }
+
+    pub fn callers_of(&self, names: &[&str]) -> Vec<u64> {
+        if !self.binary.is_x86_64() {
+            return Vec::new();
+        }
+        let table = self.dynamic_symbols();
+        let is_wanted = |target: Target| match target {
+            Target::Symbol(index) => {
+                table.symbols.get(index).is_some_and(|symbol| table.is_among(symbol, names))
+            }
+            Target::Indirect(_) => false,
+        };
+        let slots = x86_64::slot_targets(&self.binary).into_iter().filter(|&(_, target)| is_wanted(target));
+        let stubs = self.plt().stubs().iter().filter(|(_, stub)| stub.target.is_some_and(is_wanted));
+        let targets = sorted(stubs.map(|(range, _)| range.start).chain(self.symbols().entries_named(names)));
+        let slots = sorted(slots.map(|(slot, _)| slot));
+        if targets.is_empty() && slots.is_empty() {
+            return Vec::new();
+        }
+        sorted(
+            x86_64::call_sites(&self.binary, &targets, &slots)
+                .into_iter()
+                .filter_map(|site| self.entry_at(site)),
+        )
+    }
+
+    fn plt(&self) -> &Plt {
+        self.plt.get_or_init(|| Plt::read(&self.binary))
+    }
+}
+
+fn sorted(addresses: impl Iterator<Item = u64>) -> Vec<u64> {
+    let mut addresses: Vec<_> = addresses.collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    addresses
+}

@@ -1,0 +1,39 @@
+//! Names, lines, inlined frames and unwinding from ELF and DWARF.
+//!
+//! A [`Binary`] is one program or library, of any CPU, class and byte order. Addresses are those
+//! stated in the file, not those of a process that has loaded it.
+//!
+//! Opening reads the headers. The rest is read when a question needs it, and no further. What goes
+//! wrong then makes answers poorer, and is told by [`Binary::problems`].
+//!
+//! ```
+//! use tallyprof_symbols::Binary;
+//!
+//! let binary = Binary::open(&std::env::current_exe()?)?;
+//! let mut names = binary.entries().into_iter().map(|entry| binary.function(entry).name);
+//! assert!(names.any(|name| name == "main"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod arch;
+mod binary;
+mod debug_files;
+mod demangle;
+mod dwarf;
+mod elf;
+mod error;
+mod function;
+mod layout;
+mod paths;
+mod range_map;
+mod symbols;
+mod unwind;
+
+pub use arch::x86_64::Registers;
+pub use binary::Binary;
+pub use demangle::demangle;
+pub use error::Error;
+pub use function::{Function, SourceFrame};
+pub use unwind::{StackCopy, Step};

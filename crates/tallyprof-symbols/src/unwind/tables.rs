@@ -1,0 +1,173 @@
+//! Finds frame description entries (FDEs) in `.eh_frame` and `.debug_frame`.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::sync::Arc;
+
+use gimli::{BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Reader, UnwindContext, UnwindSection};
+
+use crate::elf::{Elf, Window};
+
+type Fde = gimli::FrameDescriptionEntry<Window>;
+
+/// The first address and the offset of each FDE, sorted.
+type Index = Vec<(u64, usize)>;
+
+pub(crate) struct FrameTables {
+    eh_frame: Table<EhFrame<Window>>,
+    debug_frame: Table<DebugFrame<Window>>,
+}
+
+/// The rules in force at one address.
+pub(crate) struct Row<'a> {
+    pub rules: gimli::UnwindTableRow<usize>,
+    pub return_address: gimli::Register,
+    pub is_signal_frame: bool,
+    section: &'a Window,
+}
+
+struct Table<S> {
+    file: Arc<Elf>,
+    section: S,
+    bases: BaseAddresses,
+    index: OnceCell<Index>,
+    context: RefCell<UnwindContext<usize>>,
+}
+
+impl FrameTables {
+    /// `debug_frame_holder` is the binary or its debug file.
+    pub fn new(binary: &Arc<Elf>, debug_frame_holder: &Arc<Elf>) -> FrameTables {
+        let mut debug_frame = DebugFrame::from(debug_frame_holder.window(".debug_frame"));
+        debug_frame.set_address_size(binary.address_size());
+        FrameTables {
+            eh_frame: eh_frame(binary),
+            debug_frame: Table::new(debug_frame_holder, debug_frame, BaseAddresses::default()),
+        }
+    }
+
+    /// The code that the FDE around `address` covers.
+    pub fn extent_at(&self, address: u64) -> Option<Range<u64>> {
+        self.fde_at(address).map(|fde| extent(&fde))
+    }
+
+    pub fn is_signal_frame(&self, address: u64) -> bool {
+        self.fde_at(address).is_some_and(|fde| fde.is_signal_trampoline())
+    }
+
+    pub fn row_at(&self, address: u64) -> Option<Row<'_>> {
+        self.eh_frame.row_at(address).or_else(|| self.debug_frame.row_at(address))
+    }
+
+    /// Where the first FDE after `address` starts.
+    pub fn next_start(&self, address: u64) -> Option<u64> {
+        let next = |index: &Index| index.get(index.partition_point(|&(start, _)| start <= address)).copied();
+        [self.eh_frame.index(), self.debug_frame.index()]
+            .into_iter()
+            .filter_map(next)
+            .map(|(start, _)| start)
+            .min()
+    }
+
+    /// Where FDEs start, in no order and perhaps repeated.
+    pub fn starts(&self) -> impl Iterator<Item = u64> {
+        self.eh_frame.index().iter().chain(self.debug_frame.index()).map(|&(start, _)| start)
+    }
+
+    fn fde_at(&self, address: u64) -> Option<Fde> {
+        self.eh_frame.fde_at(address).or_else(|| self.debug_frame.fde_at(address))
+    }
+}
+
+impl Row<'_> {
+    pub fn expression(&self, expression: &gimli::UnwindExpression<usize>) -> Option<Vec<u8>> {
+        let mut code = self.section.clone();
+        code.skip(expression.offset).ok()?;
+        Some(code.split(expression.length).ok()?.to_slice().ok()?.into_owned())
+    }
+}
+
+fn extent(fde: &Fde) -> Range<u64> {
+    fde.initial_address()..fde.initial_address().saturating_add(fde.len())
+}
+
+fn eh_frame(binary: &Arc<Elf>) -> Table<EhFrame<Window>> {
+    let (address, window, index) = match read_search_table(binary) {
+        Some((address, window, index)) => (address, window, OnceCell::from(index)),
+        None => {
+            let address = binary.section(".eh_frame").map_or(0, |section| section.address);
+            (address, binary.window(".eh_frame"), OnceCell::new())
+        }
+    };
+    let mut section = EhFrame::from(window);
+    section.set_address_size(binary.address_size());
+    Table { index, ..Table::new(binary, section, BaseAddresses::default().set_eh_frame(address)) }
+}
+
+/// The address, content and index of `.eh_frame`, as `.eh_frame_hdr` gives them.
+fn read_search_table(binary: &Elf) -> Option<(u64, Window, Index)> {
+    let segment =
+        binary.headers.segments.iter().find(|segment| segment.kind == object::elf::PT_GNU_EH_FRAME)?;
+    let bytes = binary.bytes_at(segment.address, segment.size)?;
+    let bases = BaseAddresses::default().set_eh_frame_hdr(segment.address);
+    let header = EhFrameHdr::new(&bytes, binary.endian()).parse(&bases, binary.address_size()).ok()?;
+    let address = header.eh_frame_ptr().direct().ok()?;
+    let mut index = Index::new();
+    for row in header.table()?.iter(&bases) {
+        let (start, fde) = row.ok()?;
+        index.push((start.direct().ok()?, fde.direct().ok()?.checked_sub(address)?.try_into().ok()?));
+    }
+    index.is_sorted_by_key(|&(start, _)| start).then_some((address, binary.window_from(address)?, index))
+}
+
+impl<S: UnwindSection<Window> + gimli::Section<Window>> Table<S> {
+    fn new(file: &Arc<Elf>, section: S, bases: BaseAddresses) -> Self {
+        Table { file: file.clone(), section, bases, index: OnceCell::new(), context: RefCell::default() }
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let mut index = Index::new();
+            let mut entries = self.section.entries(&self.bases);
+            while let Some(entry) = self.checked(entries.next()).flatten() {
+                if let CieOrFde::Fde(partial) = entry
+                    && let Some(fde) = self.checked(partial.parse(S::cie_from_offset))
+                    && self.file.is_live_code(&extent(&fde))
+                {
+                    index.push((fde.initial_address(), fde.offset()));
+                }
+            }
+            index.sort_unstable();
+            index
+        })
+    }
+
+    fn fde_at(&self, address: u64) -> Option<Fde> {
+        let index = self.index();
+        let &(start, _) = index[..index.partition_point(|&(start, _)| start <= address)].last()?;
+        // An empty function shares its address with the next one.
+        let candidates = index[index.partition_point(|&(other, _)| other < start)..].iter();
+        candidates
+            .take_while(|&&(other, _)| other == start)
+            .filter_map(|&(_, at)| {
+                self.checked(self.section.fde_from_offset(&self.bases, at.into(), S::cie_from_offset))
+            })
+            .find(|fde| extent(fde).contains(&address))
+    }
+
+    fn row_at(&self, address: u64) -> Option<Row<'_>> {
+        let fde = self.fde_at(address)?;
+        let context = &mut self.context.borrow_mut();
+        let rules =
+            self.checked(fde.unwind_info_for_address(&self.section, &self.bases, context, address))?;
+        Some(Row {
+            rules: rules.clone(),
+            return_address: fde.cie().return_address_register(),
+            is_signal_frame: fde.is_signal_trampoline(),
+            section: self.section.reader(),
+        })
+    }
+
+    fn checked<T>(&self, result: gimli::Result<T>) -> Option<T> {
+        result.map_err(|_| self.file.source.report_damage("unwinding table")).ok()
+    }
+}
