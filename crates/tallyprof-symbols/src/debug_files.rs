@@ -45,7 +45,7 @@ impl DebugFolders {
         let found = first_that_belongs(holder, candidates, belongs);
         if found.is_none() {
             holder.source.problems.report(format!(
-                "{} keeps part of its debugging information in {}, which was not found, so some lines \
+                "{} keeps part of its debugging information in {}, which was not found, so its lines \
                  are missing. Install that file, or name its folder with --debug-dir.",
                 holder.source.path.display(),
                 name.display()
@@ -85,6 +85,10 @@ impl DebugFolders {
         paths.retain(|path| *path != itself);
         paths
     }
+}
+
+pub(crate) fn needs_supplement(holder: &Elf) -> bool {
+    alternate_link(holder).or_else(|| supplement_link(holder)).is_some()
 }
 
 /// Candidates that were turned down are worth a word only if none is accepted.

@@ -29,6 +29,7 @@ pub fn demangle(symbol: &str) -> String {
     let name = rust(&stable)
         .or_else(|| Some(cpp(stem)? + &clone_notes(suffix)))
         .or_else(|| Some(fortran(stem)? + suffix))
+        .filter(|name| !name.is_empty())
         .unwrap_or_else(|| stable.to_string());
     if symbol.ends_with("@plt") && !name.ends_with("@plt") { name + "@plt" } else { name }
 }
@@ -36,7 +37,9 @@ pub fn demangle(symbol: &str) -> String {
 /// `symbol` without its version and without the suffixes that change between builds.
 pub(crate) fn stable_symbol(symbol: &str) -> Cow<'_, str> {
     let unversioned = symbol.find('@').filter(|&at| at > 0).map_or(symbol, |at| &symbol[..at]);
-    let mut stable = Cow::Borrowed(unversioned);
+    // glibc adds this prefix for calls from within, and its clones have no other name.
+    let public = unversioned.strip_prefix("__GI_").filter(|rest| !rest.is_empty());
+    let mut stable = Cow::Borrowed(public.unwrap_or(unversioned));
     let mut searched = 0;
     while let Some(dot) = stable[searched..].find('.').map(|dot| searched + dot) {
         match unique_suffix_length(&stable[dot..]).filter(|_| dot > 0) {

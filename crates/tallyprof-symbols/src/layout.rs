@@ -92,7 +92,8 @@ impl Layout {
 
     pub fn entries(&self) -> Vec<u64> {
         let is_nameless_function = |&start: &u64| {
-            self.symbols().piece_at(start).is_none()
+            // In assembly, an FDE may start in the padding before a function's symbol.
+            self.frames().extent_at(start).is_some_and(|code| self.symbols().gap_start(code.end - 1) <= start)
                 && self.entry_at(start) == Some(start)
                 && (!self.binary.is_x86_64() || x86_64::starts_like_a_function(self.frames(), start))
         };

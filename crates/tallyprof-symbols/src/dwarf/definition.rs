@@ -33,8 +33,6 @@ impl DebugInfo {
     pub(super) fn define(&self, unit: &Arc<Unit>, function: UnitOffset) -> Result<Definition> {
         let chain = self.chain(unit, function)?;
         let symbol = first_text(&chain, &[gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name])?;
-        // glibc renames its functions so, for calls from within.
-        let symbol = symbol.filter(|symbol| !symbol.starts_with("__GI_"));
         let file =
             chain.iter().find_map(|link| Some((link, file_index(&link.entry, gimli::DW_AT_decl_file)?)));
         let path = file.map(|(link, file)| link.unit.path(file)).transpose()?.flatten();
@@ -99,5 +97,5 @@ fn first_text(chain: &[Link], attributes: &[gimli::DwAt]) -> Result<Option<Strin
             .find_map(|&attribute| link.entry.attr_value(attribute))
             .map(|value| link.unit.text(value))
     };
-    chain.iter().find_map(text).transpose()
+    Ok(chain.iter().find_map(text).transpose()?.filter(|text| !text.is_empty()))
 }

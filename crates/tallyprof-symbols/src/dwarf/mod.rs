@@ -16,7 +16,7 @@ use std::sync::Arc;
 use gimli::{Result, UnitOffset, UnitType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::debug_files::DebugFolders;
+use crate::debug_files::{DebugFolders, needs_supplement};
 use crate::demangle::stable_symbol;
 use crate::elf::{Elf, Window};
 use crate::range_map::RangeMap;
@@ -58,7 +58,9 @@ impl DebugInfo {
             return None;
         }
         let mut dwarf = sections(holder, |id| Some(id.name()));
-        dwarf.sup = folders.supplement(holder).map(|file| Arc::new(sections(&file, |id| Some(id.name()))));
+        if needs_supplement(holder) {
+            dwarf.set_sup(sections(&folders.supplement(holder)?, |id| Some(id.name())));
+        }
         Some(DebugInfo {
             holder: holder.clone(),
             supplement: dwarf.sup.clone().map(|dwarf| Units::new(dwarf, Home::Supplement)),
@@ -78,8 +80,9 @@ impl DebugInfo {
             Some(function) => self.checked(self.define(&unit, function))?,
             None => Definition::default(),
         };
-        if definition.path.is_none() {
-            // Assembly, OpenMP bodies and bare line tables declare no file.
+        // Assembly, OpenMP bodies and bare line tables declare no file, so the entry's own line must
+        // tell. A skeleton cannot say whether that line is the function's own.
+        if definition.path.is_none() && !unit.is_skeleton() {
             definition.path = self.places(entry, symbol)?.into_iter().next()?.path;
         }
         Some(definition)

@@ -45,6 +45,10 @@ impl Unit {
         self.parsed.unit_ref(&self.dwarf)
     }
 
+    pub fn is_skeleton(&self) -> bool {
+        self.parsed.dwo_id.is_some() && matches!(self.home, Home::Main)
+    }
+
     pub fn text(&self, value: AttributeValue<Window>) -> Result<String> {
         self.reader().attr_string(value)?.text()
     }

@@ -1,0 +1,12 @@
+//! Compiles the programs in `tests/programs`, and checks the answers that follow from their source.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod damage;
+mod debug_files;
+mod demangling;
+mod functions;
+mod languages;
+mod linkage;
+mod unwinding;
+mod workshop;

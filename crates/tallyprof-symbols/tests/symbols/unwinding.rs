@@ -1,0 +1,190 @@
+//! Unwinds from every instruction that `stepper.c` passes through.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
+
+use crate::workshop::{Workshop, hex, name_at};
+
+const CALL_CHAIN: [&str; 4] = ["traced", "framed", "realigned", "leaf"];
+
+struct Module {
+    range: Range<u64>,
+    bias: u64,
+    binary: Binary,
+}
+
+struct Snapshot {
+    registers: [u64; 17],
+    stack: Vec<u8>,
+}
+
+/// Names are outermost first.
+struct Walk {
+    names: Vec<String>,
+    interruptions: usize,
+    end: Step,
+}
+
+fn record(workshop: &Workshop, mode: &str) -> (Vec<Module>, Vec<Snapshot>) {
+    let output = workshop.run(&format!("unset LD_BIND_NOW; ./app {mode}"));
+    let mut snapshots = Vec::new();
+    let mut rest = &output.stdout[..];
+    while let Some((header, body)) = rest.split_first_chunk::<{ 18 * 8 }>() {
+        let word = |index: usize| u64::from_le_bytes(header.as_chunks().0[index]);
+        let (stack, next) = body.split_at(word(17) as usize);
+        snapshots.push(Snapshot { registers: std::array::from_fn(word), stack: stack.to_vec() });
+        rest = next;
+    }
+    (String::from_utf8_lossy(&output.stderr).lines().filter_map(module).collect(), snapshots)
+}
+
+fn module(mapping: &str) -> Option<Module> {
+    let [range, "r-xp", offset, _, _, path] = mapping.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let (start, end) = range.split_once('-').map(|(start, end)| (hex(start), hex(end)))?;
+    let binary = Binary::open(path.as_ref()).ok()?;
+    // lld's code starts in the midst of a page.
+    let (skipped, address) = (0..4096).find_map(|n| Some((n, binary.address_of_offset(hex(offset) + n)?)))?;
+    Some(Module { range: start..end, bias: start + skipped - address, binary })
+}
+
+fn walk(modules: &[Module], snapshot: &Snapshot, stack_size: usize) -> Walk {
+    let mut registers = Registers::x86_64(snapshot.registers);
+    let stack = StackCopy { start: registers.sp(), bytes: &snapshot.stack[..stack_size] };
+    let mut walk = Walk { names: Vec::new(), interruptions: 0, end: Step::Interrupted };
+    while matches!(walk.end, Step::Caller | Step::Interrupted) {
+        let pc = registers.pc() - u64::from(walk.end == Step::Caller);
+        let Module { bias, binary, .. } = modules.iter().find(|module| module.range.contains(&pc)).unwrap();
+        walk.names.insert(0, name_at(binary, pc - bias));
+        walk.end = binary.unwind(pc - bias, *bias, &mut registers, &stack);
+        walk.interruptions += usize::from(walk.end == Step::Interrupted);
+    }
+    walk
+}
+
+/// Checks every stack, and returns the names of the functions stepped through.
+fn assert_complete_stacks(workshop: &Workshop, mode: &str, root: &[&str]) -> BTreeSet<String> {
+    let (modules, snapshots) = record(workshop, mode);
+    let mut innermost = BTreeSet::new();
+    let mut outer_parts = BTreeSet::new();
+    for snapshot in &snapshots {
+        let Walk { names, interruptions, end } = walk(&modules, snapshot, snapshot.stack.len());
+        assert_eq!((end, interruptions), (Step::Outermost, usize::from(mode == "signal")), "{names:?}");
+        let (outer, inner) = names.split_at(names.iter().position(|name| name == "traced").unwrap());
+        let ours: Vec<_> =
+            inner.iter().map(String::as_str).filter(|name| CALL_CHAIN.contains(name)).collect();
+        assert!(CALL_CHAIN.starts_with(&ours), "{names:?}");
+        outer_parts.insert(outer.to_vec());
+        innermost.extend(names.last().cloned());
+    }
+    assert_eq!(outer_parts.len(), 1, "{outer_parts:?}");
+    let outer = outer_parts.first().unwrap();
+    assert_eq!(outer.iter().filter(|name| root.contains(&name.as_str())).collect::<Vec<_>>(), root);
+    assert!(CALL_CHAIN.iter().all(|name| innermost.contains(*name)), "{innermost:?}");
+    assert!(modules.iter().all(|module| module.binary.problems().is_empty()));
+    innermost
+}
+
+fn stepper(compiler: &str) -> Workshop {
+    let workshop = Workshop::new();
+    workshop.run(&format!("{compiler} -pthread stepper.c -o app"));
+    workshop
+}
+
+fn assert_unwinds_through_lazy_binding(compiler: &str) {
+    let workshop = stepper(&format!("{compiler} -Wl,-z,lazy"));
+    assert!(assert_complete_stacks(&workshop, "plain", &["_start", "main"]).contains("getppid@plt"));
+}
+
+#[test]
+fn every_instruction_unwinds_to_the_entry_point() {
+    for flags in ["-O0", "-O2", "-O2 -no-pie", "-O2 -fcf-protection -Wl,-z,ibtplt"] {
+        assert_unwinds_through_lazy_binding(&format!("cc {flags}"));
+    }
+}
+
+#[test]
+fn debug_frame_serves_without_eh_frame() {
+    assert_unwinds_through_lazy_binding("cc -O2 -g -fno-asynchronous-unwind-tables");
+}
+
+#[test]
+fn stubs_unwind_without_tables() {
+    assert_unwinds_through_lazy_binding("cc -O2 -Wl,--no-ld-generated-unwind-info");
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn clang_and_llds_stubs_unwind() {
+    for flags in ["", "-fcf-protection -Wl,-z,force-ibt"] {
+        assert_unwinds_through_lazy_binding(&format!("clang -O2 -fuse-ld=lld {flags}"));
+    }
+}
+
+#[test]
+fn handlers_threads_and_contexts_unwind_to_their_roots() {
+    for flags in ["", "-static -Wl,--no-eh-frame-hdr"] {
+        let workshop = stepper(&format!("cc -O2 {flags}"));
+        assert_complete_stacks(&workshop, "signal", &["_start", "main", "on_alarm"]);
+        assert_complete_stacks(&workshop, "thread", &["in_thread"]);
+        assert_complete_stacks(&workshop, "context", &["in_context"]);
+    }
+}
+
+#[test]
+fn a_short_copy_gives_true_frames_and_then_sticks() {
+    let workshop = stepper("cc -O2");
+    let (modules, snapshots) = record(&workshop, "plain");
+    assert!(!snapshots.is_empty());
+    for snapshot in &snapshots {
+        let short = walk(&modules, snapshot, snapshot.stack.len() / 3);
+        assert_eq!(short.end, Step::Stuck);
+        assert!(walk(&modules, snapshot, snapshot.stack.len()).names.ends_with(&short.names));
+    }
+}
+
+/// One step from `address`, with a return address of 0x1234 on the stack and 0x5678 in rdi.
+fn step_from(binary: &Binary, address: u64) -> (Step, u64, u64) {
+    let mut values = [0; 17];
+    (values[5], values[7], values[16]) = (0x5678, 4096, address);
+    let mut registers = Registers::x86_64(values);
+    let stack = StackCopy { start: 4096, bytes: &0x1234_u64.to_le_bytes() };
+    (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
+}
+
+#[test]
+fn code_without_a_table_unwinds_only_from_its_first_instruction() {
+    let workshop = Workshop::new();
+    workshop.run("cc labels.s -o app");
+    let (binary, bare) = (workshop.open("app"), workshop.address("app", "bare"));
+    assert_eq!(step_from(&binary, bare), (Step::Caller, 0x1234, 4104));
+    assert_eq!(step_from(&binary, bare + 1), (Step::Stuck, bare + 1, 4096));
+}
+
+#[test]
+fn vfork_keeps_its_return_address_in_a_register() {
+    let workshop = Workshop::shapes("cc -static -Wl,-u,vfork");
+    let listing = workshop.text(
+        "objdump -d app --start-address=0x$(nm app | awk '$3 == \"vfork\" { print $1 }') | grep -m1 syscall",
+    );
+    let address = hex(listing.trim().split(':').next().unwrap());
+    assert_eq!(step_from(&workshop.open("app"), address), (Step::Caller, 0x5678, 4096));
+}
+
+#[test]
+fn the_loaders_entry_code_is_outermost_with_or_without_symbols() {
+    let workshop = Workshop::shapes("cc");
+    let loader = workshop.open("app").interpreter().unwrap().to_owned();
+    workshop
+        .run(&format!("objcopy -R .note.gnu.build-id -R .gnu_debuglink {loader} bare; cp {loader} loader"));
+    let header = workshop.text("readelf -h loader | grep Entry");
+    let entry = hex(header.trim().rsplit("0x").next().unwrap());
+    for name in ["loader", "bare"] {
+        for offset in [0, 7, 40] {
+            assert_eq!(step_from(&workshop.open(name), entry + offset).0, Step::Outermost, "{name}+{offset}");
+        }
+    }
+}
