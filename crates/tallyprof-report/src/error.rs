@@ -1,0 +1,44 @@
+//! Why a report cannot be made.
+
+/// Why a report cannot be made. The messages hold the user's text as it is: see [`crate::visible`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Error {
+    /// The view has no such column.
+    #[error("the {view} view cannot sort by '{key}'; its keys are {}", keys.join(", "))]
+    SortKey { view: &'static str, key: String, keys: Vec<String> },
+    /// A function was chosen for a view that has none.
+    #[error("the {view} view has no functions to choose from; --filter narrows it by name")]
+    NoFunctionsInView { view: &'static str },
+    /// No function's name has that part.
+    #[error("no function in the profile matches '{name}'; {}", advice(.candidates))]
+    NoSuchFunction { name: String, candidates: Vec<String> },
+    /// Several names have that part.
+    #[error("'{name}' is part of {count} function names; give more of one")]
+    AmbiguousFunction { name: String, count: usize, candidates: Vec<String> },
+    /// It matches only functions that have no rows of their own.
+    #[error("'{name}' was only seen inlined into other functions; add --inlines")]
+    OnlyInlined { name: String },
+}
+
+fn advice(candidates: &[String]) -> &'static str {
+    if candidates.is_empty() { "it holds none, so leave out --function" } else { "give part of a name" }
+}
+
+impl Error {
+    /// Whether the options are wrong whatever the profile.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Error::SortKey { .. } | Error::NoFunctionsInView { .. })
+    }
+
+    /// Function names to offer after the message, the most costly first.
+    pub fn candidates(&self) -> &[String] {
+        match self {
+            Error::NoSuchFunction { candidates, .. } | Error::AmbiguousFunction { candidates, .. } => {
+                candidates
+            }
+            _ => &[],
+        }
+    }
+}

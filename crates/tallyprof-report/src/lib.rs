@@ -1,0 +1,43 @@
+//! Views of a profile, as text, JSON and CSV.
+//!
+//! A view turns [`Figures`](tallyprof_profile::Figures) into typed tables. A renderer draws any
+//! table, and never knows which view made it.
+//!
+//! ```
+//! use tallyprof_profile::{Origin, RunBuilder};
+//! use tallyprof_report::{Format, Options, Report, Screen, View};
+//!
+//! let mut run = RunBuilder::default();
+//! run.metric("wall_ns", 1500);
+//! let figures = run.finish(Origin::Imported).into_figures();
+//!
+//! let mut options = Options::default();
+//! options.view = View::Runs;
+//! options.format = Format::Csv;
+//! let mut csv = Vec::new();
+//! Report::new(&figures, &options)?.write(&mut csv, Screen::default())?;
+//! assert!(csv.ends_with(b"wall_ns,1,1500,1500,,1500,1500,1500\n"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod fields;
+mod mean;
+mod naming;
+mod options;
+mod page;
+mod query;
+mod render;
+mod report;
+mod source;
+mod table;
+mod units;
+mod views;
+mod visible;
+
+pub use error::Error;
+pub use options::{Format, Options, Screen, View};
+pub use report::Report;
+pub use visible::visible;

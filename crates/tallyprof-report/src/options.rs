@@ -1,0 +1,146 @@
+//! What a caller can ask for.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use crate::error::Error;
+use crate::views;
+
+/// A way to look at a profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum View {
+    /// The top of each view that has data.
+    #[default]
+    Summary,
+    /// Time and calls of each function.
+    Functions,
+    /// Callers and callees.
+    Graph,
+    /// Source lines.
+    Lines,
+    /// Functions over threads.
+    Threads,
+    /// Functions over the ranks of parallel jobs.
+    Ranks,
+    /// Metrics of whole runs.
+    Runs,
+    /// The profiler's account of itself.
+    Recorder,
+}
+
+impl View {
+    /// All of them, in the order of the manual.
+    pub const ALL: &[View] = &[
+        View::Summary,
+        View::Functions,
+        View::Graph,
+        View::Lines,
+        View::Threads,
+        View::Ranks,
+        View::Runs,
+        View::Recorder,
+    ];
+
+    /// The name on the command line and in JSON.
+    pub fn name(self) -> &'static str {
+        views::maker(self).name
+    }
+
+    /// What it shows, in a few words.
+    pub fn purpose(self) -> &'static str {
+        views::maker(self).purpose
+    }
+}
+
+/// How a report is written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// For people.
+    #[default]
+    Text,
+    /// One object, with a list of rows.
+    Json,
+    /// A header, then the rows.
+    Csv,
+}
+
+impl Format {
+    /// All of them.
+    pub const ALL: &[Format] = &[Format::Text, Format::Json, Format::Csv];
+
+    /// The name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Format::Text => "text",
+            Format::Json => "json",
+            Format::Csv => "csv",
+        }
+    }
+}
+
+/// What a report holds.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The view.
+    pub view: View,
+    /// The format.
+    pub format: Format,
+    /// A column's JSON name, or its short form.
+    pub sort: Option<String>,
+    /// Keeps the rows whose name has this part, in any case.
+    pub filter: Option<String>,
+    /// Keeps one function: its exact name, or a part that no other name has.
+    pub function: Option<String>,
+    /// The most rows to show; 0 is all. Without it, text has a default and the other formats have all.
+    pub top: Option<usize>,
+    /// Gives inlined functions rows of their own.
+    pub inlines: bool,
+    /// Folders in which to look for sources, before the paths that were recorded.
+    pub source_dirs: Vec<PathBuf>,
+    /// When the profile was written. A source that changed later is pointed out.
+    pub profile_modified: Option<SystemTime>,
+    /// The files that suggested commands name. Empty for the default file.
+    pub inputs: Vec<PathBuf>,
+}
+
+impl Options {
+    /// Finds the mistakes that need no profile to be found.
+    ///
+    /// # Errors
+    /// If the options do not suit the view.
+    pub fn check(&self) -> Result<(), Error> {
+        if self.function.is_some() && !views::maker(self.view).has_functions {
+            return Err(Error::NoFunctionsInView { view: self.view.name() });
+        }
+        self.sort_field().map(drop)
+    }
+
+    /// The full name of the field to sort by.
+    pub(crate) fn sort_field(&self) -> Result<Option<&'static str>, Error> {
+        let Some(wanted) = &self.sort else { return Ok(None) };
+        let keys = (views::maker(self.view).keys)();
+        match keys.iter().find(|key| key.name == wanted || key.short == wanted) {
+            Some(key) => Ok(Some(key.name)),
+            None => Err(Error::SortKey {
+                view: self.view.name(),
+                key: wanted.clone(),
+                keys: keys.iter().map(ToString::to_string).collect(),
+            }),
+        }
+    }
+}
+
+/// Where a report is written. The default is a file, in which nothing is cut or coloured.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Screen {
+    /// The columns that text has to fit.
+    pub width: Option<usize>,
+    /// Whether text may be coloured.
+    pub colour: bool,
+    /// On a terminal, CSV too shows control characters instead of sending them.
+    pub is_terminal: bool,
+}

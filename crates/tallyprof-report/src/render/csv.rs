@@ -1,0 +1,63 @@
+//! A table as CSV. A spread takes a column for each of its parts.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use crate::options::Screen;
+use crate::table::{Cell, Content, SPREAD_PARTS, Table};
+use crate::units::Unit;
+use crate::visible::visible;
+
+pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    let names = table.columns.iter().flat_map(|column| match column.content {
+        Content::Spread => SPREAD_PARTS.map(|part| format!("{}_{part}", column.name)).to_vec(),
+        _ => vec![column.name.to_owned()],
+    });
+    writer.write_record(names).map_err(cause)?;
+    for row in &table.rows {
+        let mut fields = Vec::new();
+        for (column, cell) in table.columns.iter().zip(&row.cells) {
+            match column.content {
+                Content::Spread => fields.extend(cell.spread_parts().iter().map(|part| field(part, screen))),
+                _ => fields.push(field(cell, screen)),
+            }
+        }
+        writer.write_record(fields).map_err(cause)?;
+    }
+    writer.flush()
+}
+
+/// Keeps the kind of an I/O error, by which the caller knows a closed pipe.
+fn cause(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => io::Error::other(error),
+    }
+}
+
+fn field(cell: &Cell<'_>, screen: Screen) -> String {
+    match cell {
+        Cell::Unmeasured | Cell::Blank => String::new(),
+        Cell::Text(text) => defused(text, screen),
+        Cell::Symbol(symbol) => defused(&symbol.to_string(), screen),
+        Cell::Flag(flag) => flag.to_string(),
+        Cell::Total(address, Unit::Address) => Unit::Address.total(*address),
+        Cell::Total(total, _) => total.to_string(),
+        Cell::Mean(mean, _) => {
+            mean.whole().map_or_else(|| mean.to_f64().to_string(), |whole| whole.to_string())
+        }
+        Cell::Real(real, _) => real.to_string(),
+        Cell::Spread(..) => {
+            let [_, _, mean, ..] = cell.spread_parts();
+            field(&mean, screen)
+        }
+    }
+}
+
+/// An apostrophe makes a spreadsheet take for text what it would run as a formula.
+fn defused(text: &str, screen: Screen) -> String {
+    let text = if screen.is_terminal { visible(text) } else { Cow::from(text) };
+    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text.into_owned() }
+}

@@ -1,0 +1,208 @@
+//! Fits a table to a width. Figures are never cut: spare columns go, and then names shrink.
+
+use tallyprof_stats::Summary;
+use unicode_width::UnicodeWidthStr;
+
+use super::shorten;
+use crate::mean::Mean;
+use crate::table::{Cell, Column, Content, Row, Table};
+use crate::units::Unit;
+use crate::visible::visible;
+
+const GAP: &str = "  ";
+/// Spare columns go before a column of names gets narrower than this.
+const COMFORTABLE: usize = 22;
+const NARROWEST: usize = 8;
+
+/// The signs that were drawn, to be explained once under the page.
+#[derive(Default)]
+pub(super) struct Legend {
+    pub has_deviation: bool,
+    has_partial: bool,
+    has_unmeasured: bool,
+    no_room_for: Vec<&'static str>,
+}
+
+impl Legend {
+    pub fn sentences(&self, compact: bool) -> Vec<String> {
+        let signs = [
+            (self.has_deviation, "± is the standard deviation between runs."),
+            (self.has_partial, "* is a mean over only the runs that measured it."),
+            (self.has_unmeasured && !compact, "- was not measured."),
+        ];
+        let mut sentences: Vec<_> =
+            signs.iter().filter(|(drawn, _)| *drawn).map(|&(_, text)| text.to_owned()).collect();
+        if !self.no_room_for.is_empty() && !compact {
+            sentences.push(format!("A wider terminal also shows: {}.", self.no_room_for.join(", ")));
+        }
+        sentences
+    }
+}
+
+pub(super) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
+    if text.width() <= width {
+        return vec![text.to_owned()];
+    }
+    // Breaking at hyphens would split options and file names.
+    let options = textwrap::Options::new(width.max(NARROWEST))
+        .subsequent_indent(hanging)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options).into_iter().map(Into::into).collect()
+}
+
+/// A cell as text. Marks and deviations hang to the right of the aligned figure.
+#[derive(Default)]
+struct Drawn {
+    text: String,
+    suffix: String,
+}
+
+struct DrawnColumn {
+    position: usize,
+    column: Column,
+    cells: Vec<Drawn>,
+    width: usize,
+    suffix_width: usize,
+}
+
+impl DrawnColumn {
+    fn new(table: &Table<'_>, position: usize) -> Self {
+        let column = table.columns[position];
+        let draw =
+            |row: &Row<'_>| row.cells.get(position).map(|cell| draw(cell, row.out_of)).unwrap_or_default();
+        let cells: Vec<_> = table.rows.iter().map(draw).collect();
+        let width = cells.iter().map(|cell| cell.text.width()).fold(column.name.width(), usize::max);
+        let suffix_width = cells.iter().map(|cell| cell.suffix.width()).fold(0, usize::max);
+        DrawnColumn { position, column, cells, width, suffix_width }
+    }
+
+    fn is_figure(&self) -> bool {
+        matches!(self.column.content, Content::Number | Content::Spread)
+    }
+
+    /// Its width if names may take no more than `cap`.
+    fn capped(&self, cap: usize) -> usize {
+        match self.column.content {
+            Content::Number | Content::Spread => self.width,
+            _ => self.width.min(cap),
+        }
+    }
+
+    fn padded(&self, text: &str, suffix: &str) -> String {
+        let room = " ".repeat(self.width.saturating_sub(text.width()));
+        match self.is_figure() {
+            true => format!("{room}{text}{suffix}{}", " ".repeat(self.suffix_width - suffix.width())),
+            false => format!("{text}{room}"),
+        }
+    }
+}
+
+fn needed(columns: &[DrawnColumn], cap: usize) -> usize {
+    let widths = columns.iter().map(|column| column.capped(cap) + column.suffix_width + GAP.len());
+    widths.sum::<usize>().saturating_sub(GAP.len())
+}
+
+pub(super) struct Layout<'t> {
+    table: &'t Table<'t>,
+    columns: Vec<DrawnColumn>,
+}
+
+impl<'t> Layout<'t> {
+    pub fn new(table: &'t Table<'t>, width: usize, legend: &mut Legend) -> Self {
+        let cells = |position: usize| table.rows.iter().filter_map(move |row| row.cells.get(position));
+        let has_data =
+            |&position: &usize| cells(position).any(|cell| !matches!(cell, Cell::Unmeasured | Cell::Blank));
+        let mut columns: Vec<_> = (0..table.columns.len())
+            .filter(has_data)
+            .map(|position| DrawnColumn::new(table, position))
+            .collect();
+        while needed(&columns, COMFORTABLE) > width {
+            let Some(first) = columns.iter().filter_map(|drawn| drawn.column.spare).min() else { break };
+            for spare in columns.extract_if(.., |drawn| drawn.column.spare == Some(first)) {
+                if !legend.no_room_for.contains(&spare.column.name) {
+                    legend.no_room_for.push(spare.column.name);
+                }
+            }
+        }
+        narrow(&mut columns, width);
+        for column in &columns {
+            legend.has_unmeasured |= cells(column.position).any(|cell| matches!(cell, Cell::Unmeasured));
+            legend.has_deviation |= column.cells.iter().any(|cell| cell.suffix.contains('±'));
+            legend.has_partial |= column.cells.iter().any(|cell| cell.suffix.contains('*'));
+        }
+        Layout { table, columns }
+    }
+
+    pub fn header(&self) -> String {
+        let title = |drawn: &DrawnColumn| drawn.padded(&shorten::end(drawn.column.name, drawn.width), "");
+        self.columns.iter().map(title).collect::<Vec<_>>().join(GAP)
+    }
+
+    /// The lines of one row: several if its prose wraps.
+    pub fn row(&self, index: usize) -> Vec<String> {
+        let mut line = String::new();
+        let mut wrapped = Vec::new();
+        for column in &self.columns {
+            let Drawn { text, suffix } = &column.cells[index];
+            let text = match (self.table.rows[index].cells.get(column.position), column.column.content) {
+                _ if text.width() <= column.width => text.clone(),
+                (Some(Cell::Symbol(symbol)), _) => shorten::symbol(symbol, column.width),
+                (_, Content::Path) => shorten::start(text, column.width),
+                (_, Content::Prose) => {
+                    let mut parts = wrap(text, column.width, "").into_iter();
+                    let first = parts.next().unwrap_or_default();
+                    wrapped.extend(parts.map(|part| " ".repeat(line.width()) + &part));
+                    first
+                }
+                _ => shorten::end(text, column.width),
+            };
+            line += &column.padded(&text, suffix);
+            line += GAP;
+        }
+        [line].into_iter().chain(wrapped).collect()
+    }
+}
+
+/// Takes width from the widest columns of names. Prose can wrap, so it gives first.
+fn narrow(columns: &mut [DrawnColumn], width: usize) {
+    let excess = needed(columns, usize::MAX).saturating_sub(width);
+    if let Some(prose) = columns.iter_mut().find(|drawn| drawn.column.content == Content::Prose) {
+        prose.width = prose.width.saturating_sub(excess).max(prose.width.min(2 * NARROWEST));
+    }
+    let widest = columns.iter().map(|column| column.width).fold(0, usize::max).min(width);
+    let cap = (NARROWEST..=widest).rev().find(|&cap| needed(columns, cap) <= width).unwrap_or(NARROWEST);
+    columns.iter_mut().for_each(|column| column.width = column.capped(cap));
+}
+
+fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
+    let plain = |text: String| Drawn { text, suffix: String::new() };
+    let averaged = |mean: Mean, unit: Unit| Drawn {
+        text: unit.mean(mean),
+        suffix: if mean.count() < out_of { "*" } else { "" }.to_owned(),
+    };
+    match cell {
+        Cell::Unmeasured => plain("-".to_owned()),
+        Cell::Blank => Drawn::default(),
+        Cell::Text(text) => plain(visible(text).into_owned()),
+        Cell::Symbol(symbol) => plain(visible(&symbol.to_string()).into_owned()),
+        Cell::Flag(flag) => plain(if *flag { "yes" } else { "no" }.to_owned()),
+        Cell::Total(total, unit) => plain(unit.total(*total)),
+        Cell::Real(real, unit) => plain(unit.real(*real)),
+        Cell::Mean(mean, unit) => averaged(*mean, *unit),
+        Cell::Spread(summary, unit) => {
+            let mut drawn = Mean::of(summary).map(|mean| averaged(mean, *unit)).unwrap_or_default();
+            drawn.suffix.extend(deviation(summary));
+            drawn
+        }
+    }
+}
+
+/// As a share of the mean, which takes less room than a second figure. Equal values have none.
+fn deviation(summary: &Summary) -> Option<String> {
+    let percent = 100.0 * summary.stddev().filter(|&deviation| deviation > 0.0)? / summary.mean()?;
+    Some(match percent {
+        ..0.05 => " ±<0.1%".to_owned(),
+        ..0.95 => format!(" ±{percent:.1}%"),
+        _ => format!(" ±{percent:.0}%"),
+    })
+}

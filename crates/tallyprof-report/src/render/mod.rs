@@ -1,0 +1,8 @@
+//! The renderers. Each draws any table.
+
+pub(crate) mod csv;
+pub(crate) mod json;
+pub(crate) mod text;
+
+mod layout;
+mod shorten;

@@ -1,0 +1,184 @@
+//! Shortens text to a display width. A C++ or Rust name gives up its least telling parts first.
+
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
+
+use crate::table::Symbol;
+use crate::visible::visible;
+
+const ELLIPSIS: &str = "…";
+/// Brackets nested deeper than this are the first to be emptied.
+const DEEPEST: usize = 3;
+/// Longest first. They hold brackets that pair with nothing.
+const OPERATORS: [&str; 12] = ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "<", ">"];
+
+/// Cuts the end.
+pub(super) fn end(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    format!("{}{ELLIPSIS}", text.unicode_truncate(width.saturating_sub(1)).0)
+}
+
+/// Cuts the start.
+pub(super) fn start(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    format!("{ELLIPSIS}{}", text.unicode_truncate_start(width.saturating_sub(1)).0)
+}
+
+fn middle(text: &str, width: usize) -> String {
+    let head = end(text, width.div_ceil(2));
+    format!("{head}{}", text.unicode_truncate_start(width.saturating_sub(head.width())).0)
+}
+
+/// The tag tells namesakes apart, so it may take up to half of the room.
+pub(super) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
+    let room = width.saturating_sub(symbol.lead.width());
+    let (full, tag) = (visible(symbol.name), visible(&symbol.tag));
+    let tag_room = room.saturating_sub(full.width()).max(room / 2);
+    let tag = if tag.width() <= tag_room { tag.into_owned() } else { middle(&tag, tag_room) };
+    format!("{}{}{tag}", symbol.lead, name(&full, room.saturating_sub(tag.width())))
+}
+
+fn name(full: &str, width: usize) -> String {
+    if full.width() <= width {
+        return full.to_owned();
+    }
+    let Some(tokens) = tokens(&full.replace("(anonymous namespace)", "{anon}")) else {
+        return middle(full, width);
+    };
+    let tokens = without_inner_paths(tokens);
+    let forms = [usize::MAX].into_iter().chain((0..=DEEPEST).rev()).map(|depth| down_to(&tokens, depth));
+    let barest = with_bare_type(&down_to(&tokens, 0));
+    let tails = barest.match_indices("::").map(|(at, _)| format!("{ELLIPSIS}{}", &barest[at..]));
+    // `{{closure}}` or `operator()` alone names nothing.
+    let tails = tails.filter(|tail| !tail.starts_with("…::{") && !tail.starts_with("…::operator"));
+    let mut shortest = barest.clone();
+    for form in forms.chain([barest.clone()]).chain(tails) {
+        if form.width() <= width {
+            return form;
+        }
+        shortest = form;
+    }
+    let bare = shortest.trim_start_matches("…::");
+    if bare.width() <= width { bare.to_owned() } else { middle(bare, width) }
+}
+
+/// A piece of a name, and the number of brackets around it.
+struct Token {
+    text: String,
+    depth: usize,
+}
+
+/// Words, `::` and single signs. `None` if the brackets do not pair.
+fn tokens(name: &str) -> Option<Vec<Token>> {
+    let (mut tokens, mut depth, mut rest) = (Vec::new(), 0_usize, name);
+    while let Some(first) = rest.chars().next() {
+        let word = rest.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(rest.len());
+        let length = match &rest[..word] {
+            "operator" => {
+                word + OPERATORS
+                    .iter()
+                    .find(|sign| rest[word..].starts_with(**sign))
+                    .map_or(0, |sign| sign.len())
+            }
+            "" if rest.starts_with("::") || rest.starts_with("->") => 2,
+            "" if rest.starts_with("{anon}") => "{anon}".len(),
+            "" => first.len_utf8(),
+            _ => word,
+        };
+        let text;
+        (text, rest) = rest.split_at(length);
+        depth = depth.checked_sub(usize::from(matches!(text, ">" | ")")))?;
+        tokens.push(Token { text: text.to_owned(), depth });
+        depth += usize::from(matches!(text, "<" | "("));
+    }
+    (depth == 0).then_some(tokens)
+}
+
+/// `f(std::vector<ns::T>)` becomes `f(vector<T>)`.
+fn without_inner_paths(tokens: Vec<Token>) -> Vec<Token> {
+    let mut kept: Vec<Token> = Vec::new();
+    for token in tokens {
+        let is_word = |last: &mut Token| {
+            last.text == "{anon}" || last.text.ends_with(|end: char| end.is_alphanumeric() || end == '_')
+        };
+        let is_inner_path = token.depth > 0 && token.text == "::" && kept.pop_if(is_word).is_some();
+        if !is_inner_path {
+            kept.push(token);
+        }
+    }
+    kept
+}
+
+/// Empties the brackets that are nested deeper than `depth`. The leading `<Type as Trait>` of a
+/// Rust method is its name rather than an argument, and does not count.
+fn down_to(tokens: &[Token], depth: usize) -> String {
+    let mut text = String::new();
+    let mut in_receiver = tokens.first().is_some_and(|first| first.text == "<");
+    for (index, token) in tokens.iter().enumerate() {
+        in_receiver &= index == 0 || token.depth > 0;
+        if token.depth <= depth.saturating_add(in_receiver.into()) {
+            text += &token.text;
+        } else if !text.ends_with(ELLIPSIS) {
+            text += ELLIPSIS;
+        }
+    }
+    text
+}
+
+/// `<Vec<…> as Drop>::drop` becomes `Vec<…>::drop`.
+fn with_bare_type(name: &str) -> String {
+    let bare = || {
+        let (receiver, rest) = name.strip_prefix('<')?.split_once(" as ")?;
+        Some(format!("{receiver}::{}", rest.split_once(">::")?.1))
+    };
+    bare().unwrap_or_else(|| name.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CPP: &str =
+        "geo::Mesh<std::pair<int, std::vector<geo::Point> > >::refine(std::vector<geo::Point> const&)";
+    const RUST: &str = "<alloc::vec::Vec<app::model::Item> as core::ops::drop::Drop>::drop";
+
+    #[test]
+    fn a_cpp_name_loses_inner_paths_then_arguments_then_scopes() {
+        assert_eq!(name(CPP, 80), "geo::Mesh<pair<int, vector<Point> > >::refine(vector<Point> const&)");
+        assert_eq!(name(CPP, 50), "geo::Mesh<pair<…> >::refine(vector<…> const&)");
+        assert_eq!(name(CPP, 30), "geo::Mesh<…>::refine(…)");
+        assert_eq!(name(CPP, 21), "…::Mesh<…>::refine(…)");
+        assert_eq!(name(CPP, 10), "refine(…)");
+    }
+
+    #[test]
+    fn a_rust_method_keeps_its_type() {
+        assert_eq!(name(RUST, 30), "<Vec<Item> as Drop>::drop");
+        assert_eq!(name(RUST, 15), "Vec<…>::drop");
+        assert_eq!(name("app::solver::relax::{{closure}}", 22), "…::relax::{{closure}}");
+    }
+
+    #[test]
+    fn operators_are_not_brackets() {
+        assert_eq!(name("io::operator<<(std::ostream&, io::Record const&)", 20), "io::operator<<(…)");
+        assert_eq!(
+            name("(anonymous namespace)::Less::operator()(int, int)", 28),
+            "{anon}::Less::operator()(…)"
+        );
+    }
+
+    #[test]
+    fn every_name_fits_every_width() {
+        for full in
+            [CPP, RUST, "计算::矩阵<数>::乘法(数)", "a>b<c_with_a_long_tail", "plain_but_rather_long_name"]
+        {
+            for width in 1..100 {
+                assert!(name(full, width).width() <= width, "{full} at {width}");
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Joins a view to a renderer.
+
+use std::io::{self, Write};
+
+use tallyprof_profile::Figures;
+
+use crate::error::Error;
+use crate::options::{Format, Options, Screen};
+use crate::page::Page;
+use crate::query::Query;
+use crate::table::{Cell, Dataset, Extra};
+use crate::units::Unit;
+use crate::{render, views};
+
+/// A report that is ready to be written.
+#[derive(Debug)]
+pub struct Report<'a>(Body<'a>);
+
+#[derive(Debug)]
+enum Body<'a> {
+    Text(Page<'a>),
+    Json(Dataset<'a>),
+    Csv(Dataset<'a>),
+}
+
+impl<'a> Report<'a> {
+    /// Makes the report. Only the annotated source reads files.
+    ///
+    /// # Errors
+    /// As [`Options::check`], or if the chosen function is not exactly one of the profile's.
+    pub fn new(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
+        let query = Query::new(figures, options)?;
+        let maker = views::maker(options.view);
+        let dataset = || {
+            let mut dataset = (maker.dataset)(&query);
+            let common = [
+                ("view", Extra::Cell(Cell::text(maker.name))),
+                ("runs", Extra::Cell(Cell::Total(figures.runs().into(), Unit::Count))),
+                ("warnings", Extra::Texts(figures.warnings())),
+            ];
+            dataset.header.splice(..0, common);
+            dataset
+        };
+        Ok(Report(match options.format {
+            Format::Text => Body::Text((maker.page)(&query)),
+            Format::Json => Body::Json(dataset()),
+            Format::Csv => Body::Csv(dataset()),
+        }))
+    }
+
+    /// About ten lines of text, for the end of a recording: the run metrics, the top functions and
+    /// the command that tells more.
+    ///
+    /// # Errors
+    /// As [`Report::new`].
+    pub fn brief(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
+        Ok(Report(Body::Text(views::brief(&Query::new(figures, options)?))))
+    }
+
+    /// Writes the report, buffered, and flushes it. Only JSON holds the profile's warnings, so the
+    /// caller should show them too.
+    ///
+    /// # Errors
+    /// If writing fails.
+    pub fn write(&self, out: &mut dyn Write, screen: Screen) -> io::Result<()> {
+        let mut out = io::BufWriter::new(out);
+        match &self.0 {
+            Body::Text(page) => render::text::write(page, &mut out, screen),
+            Body::Json(dataset) => render::json::write(dataset, &mut out),
+            Body::Csv(dataset) => render::csv::write(&dataset.table, &mut out, screen),
+        }?;
+        out.flush()
+    }
+}

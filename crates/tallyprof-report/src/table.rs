@@ -1,0 +1,180 @@
+//! Typed tables: what views make and renderers draw.
+
+use std::borrow::Cow;
+
+use tallyprof_stats::Summary;
+
+use crate::mean::Mean;
+use crate::units::Unit;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Cell<'a> {
+    Unmeasured,
+    /// Nothing belongs here.
+    Blank,
+    Text(Cow<'a, str>),
+    Symbol(Box<Symbol<'a>>),
+    Flag(bool),
+    Total(u128, Unit),
+    Mean(Mean, Unit),
+    Real(f64, Unit),
+    Spread(Box<Summary>, Unit),
+}
+
+/// A function's name, which may be shortened, between two texts that tell it from others.
+#[derive(Clone, Debug)]
+pub(crate) struct Symbol<'a> {
+    pub lead: &'static str,
+    pub name: &'a str,
+    pub tag: String,
+}
+
+impl std::fmt::Display for Symbol<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}{}{}", self.lead, self.name, self.tag)
+    }
+}
+
+/// The parts of a spread, as JSON and CSV name them.
+pub(crate) const SPREAD_PARTS: [&str; 6] = ["n", "sum", "mean", "stddev", "min", "max"];
+
+impl<'a> Cell<'a> {
+    pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
+        Cell::Text(text.into())
+    }
+
+    pub fn known(text: Option<&'a str>) -> Self {
+        text.map_or(Cell::Unmeasured, Cell::text)
+    }
+
+    pub fn total(total: Option<impl Into<u128>>, unit: Unit) -> Self {
+        total.map_or(Cell::Unmeasured, |total| Cell::Total(total.into(), unit))
+    }
+
+    pub fn mean(mean: Option<Mean>, unit: Unit) -> Self {
+        mean.map_or(Cell::Unmeasured, |mean| Cell::Mean(mean, unit))
+    }
+
+    pub fn real(real: Option<f64>, unit: Unit) -> Self {
+        real.map_or(Cell::Unmeasured, |real| Cell::Real(real, unit))
+    }
+
+    pub fn spread(summary: Option<Summary>, unit: Unit) -> Self {
+        let measured = summary.filter(|summary| summary.count() > 0);
+        measured.map_or(Cell::Unmeasured, |summary| Cell::Spread(Box::new(summary), unit))
+    }
+
+    pub fn share(part: Option<u128>, whole: u128) -> Self {
+        Cell::real(part.filter(|_| whole > 0).map(|part| part as f64 / whole as f64), Unit::Share)
+    }
+
+    /// In the order of [`SPREAD_PARTS`]. All are unmeasured unless this is a spread.
+    pub fn spread_parts(&self) -> [Cell<'static>; 6] {
+        let Cell::Spread(summary, unit) = self else { return [const { Cell::Unmeasured }; 6] };
+        let (summary, unit) = (**summary, *unit);
+        [
+            Cell::Total(summary.count().into(), Unit::Count),
+            Cell::Total(summary.sum(), unit),
+            Cell::mean(Mean::of(&summary), unit),
+            Cell::real(summary.stddev(), unit),
+            Cell::total(summary.min(), unit),
+            Cell::total(summary.max(), unit),
+        ]
+    }
+}
+
+/// What a column holds, which decides its alignment and how it gives up width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    Number,
+    Spread,
+    /// Loses its end.
+    Text,
+    /// Loses its start.
+    Path,
+    /// Wraps. Only for the last column.
+    Prose,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Column {
+    pub name: &'static str,
+    pub content: Content,
+    /// A narrow screen leaves out spare columns, the lowest number first.
+    pub spare: Option<u8>,
+}
+
+impl Column {
+    pub fn new(name: &'static str, content: Content) -> Self {
+        Column { name, content, spare: None }
+    }
+
+    pub fn spare(self, order: u8) -> Self {
+        Column { spare: Some(order), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Emphasis {
+    #[default]
+    Plain,
+    Strong,
+    Faint,
+}
+
+/// A row without cells is a gap.
+#[derive(Debug, Default)]
+pub(crate) struct Row<'a> {
+    pub cells: Vec<Cell<'a>>,
+    pub emphasis: Emphasis,
+    /// A mean of fewer values than this is marked.
+    pub out_of: u64,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(cells: Vec<Cell<'a>>) -> Self {
+        Row { cells, ..Row::default() }
+    }
+
+    pub fn out_of(self, members: u64) -> Self {
+        Row { out_of: members, ..self }
+    }
+
+    pub fn with(self, emphasis: Emphasis) -> Self {
+        Row { emphasis, ..self }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Table<'a> {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Row<'a>>,
+    /// A remark under the last row, for people.
+    pub footer: Option<String>,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(columns: Vec<Column>, rows: impl IntoIterator<Item = Row<'a>>) -> Self {
+        Table { columns, rows: rows.into_iter().collect(), footer: None }
+    }
+}
+
+/// A view for programs: one table, and facts about it for the formats that have room for them.
+#[derive(Debug)]
+pub(crate) struct Dataset<'a> {
+    pub header: Vec<(&'static str, Extra<'a>)>,
+    pub table: Table<'a>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Extra<'a> {
+    Cell(Cell<'a>),
+    Texts(&'a [String]),
+    Table(Table<'a>),
+}
+
+impl<'a> From<Table<'a>> for Dataset<'a> {
+    fn from(table: Table<'a>) -> Self {
+        Dataset { header: Vec::new(), table }
+    }
+}

@@ -1,0 +1,146 @@
+//! Figures as people read them.
+
+use crate::mean::Mean;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Count,
+    Nanoseconds,
+    Bytes,
+    Hertz,
+    Address,
+    /// A position or a version, such as a line number.
+    Ordinal,
+    /// A fraction of 1.
+    Share,
+}
+
+const TIME: (f64, &[&str]) = (1000.0, &["ns", "µs", "ms", "s"]);
+const SIZE: (f64, &[&str]) = (1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]);
+
+impl Unit {
+    /// Metrics and statistics give their unit by the ending of their name.
+    pub fn of(name: &str) -> Unit {
+        match name.rsplit_once('_').map(|(_, ending)| ending) {
+            Some("ns") => Unit::Nanoseconds,
+            Some("bytes") => Unit::Bytes,
+            Some("hz") => Unit::Hertz,
+            Some("address") => Unit::Address,
+            Some("version") => Unit::Ordinal,
+            _ => Unit::Count,
+        }
+    }
+
+    pub fn total(self, value: u128) -> String {
+        match self {
+            Unit::Count => grouped(value),
+            Unit::Hertz => format!("{} Hz", grouped(value)),
+            Unit::Address => format!("{value:#x}"),
+            Unit::Ordinal => value.to_string(),
+            Unit::Nanoseconds | Unit::Bytes | Unit::Share => self.real(value as f64),
+        }
+    }
+
+    pub fn mean(self, mean: Mean) -> String {
+        match (mean.whole(), self) {
+            (Some(whole), _) => self.total(whole),
+            (None, Unit::Count) => with_decimals(mean),
+            (None, _) => self.real(mean.to_f64()),
+        }
+    }
+
+    pub fn real(self, value: f64) -> String {
+        match self {
+            Unit::Nanoseconds => scaled(value, TIME),
+            Unit::Bytes => scaled(value, SIZE),
+            Unit::Share if value > 0.0 && value < 0.0005 => "<0.1%".to_owned(),
+            Unit::Share => format!("{:.1}%", value * 100.0),
+            Unit::Hertz => format!("{} Hz", three_digits(value)),
+            _ => three_digits(value),
+        }
+    }
+}
+
+pub(crate) fn grouped(value: impl Into<u128>) -> String {
+    let digits = value.into().to_string();
+    let mut text = String::new();
+    for (position, digit) in digits.chars().enumerate() {
+        if position > 0 && (digits.len() - position).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// `1 run`, `2,000 runs`.
+pub(crate) fn counted(count: impl Into<u128>, noun: &str) -> String {
+    let count = count.into();
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// Two decimals, or as many more as keep the mean from passing for a whole number.
+fn with_decimals(mean: Mean) -> String {
+    let (whole, rest) = mean.divided();
+    let fraction = rest as f64 / mean.count() as f64;
+    let rounded = (2..=20).map(|decimals| format!("{fraction:.decimals$}"));
+    let mut decimals =
+        rounded.filter_map(|text| Some(text.trim_end_matches('0').strip_prefix("0.")?.to_owned()));
+    let decimals = decimals.find(|digits| !digits.is_empty()).unwrap_or_else(|| "99".to_owned());
+    format!("{}.{decimals}", grouped(whole))
+}
+
+fn scaled(mut value: f64, (step, names): (f64, &[&str])) -> String {
+    if value == 0.0 {
+        return "0".to_owned();
+    }
+    let mut level = 0;
+    while value >= 999.5 && level + 1 < names.len() {
+        value /= step;
+        level += 1;
+    }
+    let is_exact = level == 0 && value.fract() == 0.0;
+    format!("{} {}", if is_exact { value.to_string() } else { three_digits(value) }, names[level])
+}
+
+fn three_digits(value: f64) -> String {
+    match value {
+        0.0 => "0".to_owned(),
+        ..0.005 => "<0.01".to_owned(),
+        ..9.995 => format!("{value:.2}"),
+        ..99.95 => format!("{value:.1}"),
+        _ => grouped(value.round() as u128),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_carries_into_the_next_unit() {
+        let times = [0, 7, 999, 1_000, 99_960, 999_499_999, 999_500_000, 86_400_000_000_000];
+        let shown = ["0", "7 ns", "999 ns", "1.00 µs", "100 µs", "999 ms", "1.00 s", "86,400 s"];
+        assert_eq!(times.map(|ns| Unit::Nanoseconds.total(ns)), shown);
+        assert_eq!(
+            [512, 1536, 3 << 30].map(|bytes| Unit::Bytes.total(bytes)),
+            ["512 B", "1.50 KiB", "3.00 GiB"]
+        );
+    }
+
+    #[test]
+    fn a_mean_that_is_not_whole_never_looks_whole() {
+        let shown = |sum, count| Unit::Count.mean(Mean::new(sum, count).unwrap());
+        assert_eq!(shown(3000, 3), "1,000");
+        assert_eq!(shown(3001, 2), "1,500.5");
+        assert_eq!(shown(2, 3), "0.67");
+        assert_eq!(shown(1, 1000), "0.001");
+        assert_eq!(shown(9_999, 10_000), "0.9999");
+        assert_eq!(shown(2 * 10_u128.pow(18) + 1, 2), "1,000,000,000,000,000,000.5");
+    }
+
+    #[test]
+    fn a_small_share_is_not_zero() {
+        assert_eq!([0.0, 0.0001, 0.25].map(|share| Unit::Share.real(share)), ["0.0%", "<0.1%", "25.0%"]);
+    }
+}

@@ -1,0 +1,235 @@
+//! A function's source with its time in the margin, and then the code that was inlined into it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use tallyprof_profile::{Function, Kind};
+
+use super::{functions, notes};
+use crate::page::{Block, Page};
+use crate::query::{Query, more, time_per_run};
+use crate::source::Source;
+use crate::table::{Cell, Column, Content, Emphasis, Row, Table};
+use crate::units::{Unit, counted};
+
+pub(super) const NO_LINE_TABLE: &str = "Lines are known only in code built with -g.";
+const OWN_CONTEXT: u32 = 3;
+const INLINED_CONTEXT: u32 = 1;
+/// A fold takes a row itself, so a shorter stretch is shown.
+const SHORTEST_FOLD: u32 = 3;
+const DEFAULT_INLINED: usize = 10;
+/// A line is hot if it has one part in this many of its listing's self time.
+const HOT_PART: u128 = 10;
+
+/// The sampled lines of one function in one file. Times are over all runs.
+struct Listing<'a> {
+    function: Function<'a>,
+    file: Option<&'a str>,
+    lines: BTreeMap<Option<u32>, Times>,
+}
+
+#[derive(Clone, Copy)]
+struct Times {
+    self_ns: u128,
+    total_ns: Option<u128>,
+}
+
+impl Listing<'_> {
+    fn self_ns(&self) -> u128 {
+        self.lines.values().map(|times| times.self_ns).fold(0, u128::saturating_add)
+    }
+}
+
+pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
+    let mut annotator =
+        Annotator { query, page: Page::default(), sources: BTreeMap::new(), unlisted: Vec::new() };
+    let chosen = functions::sorted(query, None);
+    if chosen.is_empty() {
+        annotator.page.say(notes::no_functions(query));
+    }
+    chosen.iter().for_each(|cost| annotator.add_function(cost.function));
+    notes::placeholders(&mut annotator.page, chosen.iter().map(|cost| cost.function));
+    annotator.page
+}
+
+/// The function's own listings, and those of the code inlined into it; the most self time first.
+fn listings<'a>(query: &Query<'a, '_>, chosen: Function<'a>) -> (Vec<Listing<'a>>, Vec<Listing<'a>>) {
+    let is_own = |function: Function<'_>| function.id() == chosen.id();
+    let lines: Vec<_> =
+        query.figures.lines().filter(|line| is_own(line.host) || is_own(line.function)).collect();
+    // Copies of an inlined function can be on one stack, and adding their totals would then count a
+    // sample twice. That never happened if its lines add up to exactly its own total.
+    let own_totals = lines.iter().filter(|line| is_own(line.function)).map(|line| line.total_ns);
+    let totals_add =
+        chosen.over_ranks().total_ns.map(|ns| ns.sum()) == Some(own_totals.fold(0, u128::saturating_add));
+    let mut listings = BTreeMap::new();
+    for line in lines {
+        let empty = Listing { function: line.function, file: line.file, lines: BTreeMap::new() };
+        let listing = listings.entry((line.function.id(), line.file)).or_insert(empty);
+        let add = |times: &mut Times| {
+            times.self_ns = times.self_ns.saturating_add(line.self_ns);
+            times.total_ns = times.total_ns.filter(|_| totals_add).map(|ns| ns.saturating_add(line.total_ns));
+        };
+        let first = Times { self_ns: line.self_ns, total_ns: Some(line.total_ns) };
+        listing.lines.entry(line.line).and_modify(add).or_insert(first);
+    }
+    let mut listings: Vec<_> = listings.into_values().collect();
+    listings.sort_by_cached_key(|listing| Reverse(listing.self_ns()));
+    listings.into_iter().partition(|listing| is_own(listing.function))
+}
+
+struct Annotator<'q, 'a> {
+    query: &'q Query<'a, 'q>,
+    page: Page<'a>,
+    sources: BTreeMap<&'a str, io::Result<Source>>,
+    /// Rows of the lines that have no source to stand beside.
+    unlisted: Vec<Row<'a>>,
+}
+
+impl<'a> Annotator<'_, 'a> {
+    fn add_function(&mut self, function: Function<'a>) {
+        let (own, inlined) = listings(self.query, function);
+        self.page.blocks.push(Block::Title(self.query.naming().symbol("", function)));
+        if own.is_empty() {
+            return self.page.say("No sample fell in it, so its lines have no time.");
+        }
+        self.page.say(self.totals(function));
+        own.iter().for_each(|listing| self.add_listing(listing, false));
+        self.add_unlisted();
+        let limit = self.query.limit(DEFAULT_INLINED);
+        inlined.iter().take(limit).for_each(|listing| self.add_listing(listing, true));
+        if !self.unlisted.is_empty() {
+            self.page.blocks.push(Block::Heading("Inlined code without source".to_owned()));
+            self.add_unlisted();
+        }
+        if inlined.len() > limit {
+            self.page.blocks.push(Block::Heading("Other inlined code".to_owned()));
+            self.page.say(more(inlined.len() - limit));
+        }
+    }
+
+    fn totals(&self, function: Function<'a>) -> String {
+        let spreads = function.over_runs();
+        let self_ns = if function.kind() == Kind::Inlined { spreads.own_ns } else { spreads.self_ns };
+        let describe = |name: &str, ns: Option<tallyprof_stats::Summary>| {
+            let ns = ns.unwrap_or_default();
+            let share = Unit::Share.real(ns.sum() as f64 / self.query.sampled_ns().max(1) as f64);
+            format!("{name} {} ({share})", Unit::Nanoseconds.real(ns.mean().unwrap_or(0.0)))
+        };
+        let totals = format!("{}, {}", describe("self", self_ns), describe("total", spreads.total_ns));
+        match self.query.figures.runs() {
+            1 => totals,
+            _ => format!("{totals}, mean of {}", counted(self.query.figures.timed_runs(), "sampled run")),
+        }
+    }
+
+    fn add_listing(&mut self, listing: &Listing<'a>, is_inlined: bool) {
+        let (query, page) = (self.query, &mut self.page);
+        let source = listing.file.and_then(|file| {
+            let read =
+                self.sources.entry(file).or_insert_with(|| Source::read(file, &query.options.source_dirs));
+            let remedy = "If it has moved, give its folder with --source-dir.";
+            read.as_ref()
+                .inspect_err(|cause| page.note(format!("Cannot show {file}: {cause}. {remedy}")))
+                .ok()
+        });
+        let last = source.map_or(0, Source::line_count);
+        for (&line, &times) in listing.lines.iter().filter(|(line, _)| line.is_none_or(|line| line > last)) {
+            let mut cells = margin(listing, Some(times));
+            cells.push(
+                listing.file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, line))),
+            );
+            cells.push(query.symbol("", listing.function));
+            self.unlisted.push(Row::new(cells).out_of(query.figures.runs()));
+        }
+        if listing.lines.values().any(|times| times.total_ns.is_none()) {
+            page.note("A line has no total where several inlined copies of it may share a stack.");
+        }
+        if listing.file.is_none() && listing.function.kind() != Kind::Placeholder {
+            page.note(NO_LINE_TABLE);
+        }
+        let Some(source) = source else { return };
+        let table =
+            source_table(query, listing, source, if is_inlined { INLINED_CONTEXT } else { OWN_CONTEXT });
+        if is_inlined && !table.rows.is_empty() {
+            page.blocks.push(Block::Title(query.naming().symbol("", listing.function)));
+        }
+        match (doubt(query, listing, source), table.rows.is_empty()) {
+            (Some(doubt), true) => page.note(doubt),
+            (None, true) => {}
+            (doubt, false) => {
+                page.say(doubt.unwrap_or_else(|| source.path.display().to_string()));
+                page.blocks.push(Block::Table(table));
+            }
+        }
+    }
+
+    fn add_unlisted(&mut self) {
+        let columns = vec![
+            Column::new("self", Content::Number),
+            Column::new("total", Content::Number),
+            Column::new("line", Content::Path),
+            Column::new("function", Content::Text),
+        ];
+        if !self.unlisted.is_empty() {
+            self.page.blocks.push(Block::Table(Table::new(columns, self.unlisted.drain(..))));
+        }
+    }
+}
+
+/// A reason to think that the source is not the one that was compiled.
+fn doubt(query: &Query<'_, '_>, listing: &Listing<'_>, source: &Source) -> Option<String> {
+    let path = source.path.display();
+    if listing.lines.keys().any(|&line| line > Some(source.line_count())) {
+        let length = counted(source.line_count(), "line");
+        return Some(format!("{path} has only {length}, so it is not the file that was compiled."));
+    }
+    let is_newer = source.modified? > query.options.profile_modified?;
+    is_newer
+        .then(|| format!("{path} was modified after the profile was written, so its lines may have moved."))
+}
+
+fn margin<'a>(listing: &Listing<'a>, times: Option<Times>) -> Vec<Cell<'a>> {
+    let cell = |ns: Option<u128>| match ns {
+        Some(0) => Cell::Blank,
+        ns => Cell::mean(ns.and_then(|ns| time_per_run(ns, listing.function)), Unit::Nanoseconds),
+    };
+    times.map_or_else(|| vec![Cell::Blank; 2], |times| vec![cell(Some(times.self_ns)), cell(times.total_ns)])
+}
+
+fn source_table<'a>(
+    query: &Query<'a, '_>,
+    listing: &Listing<'a>,
+    source: &Source,
+    context: u32,
+) -> Table<'a> {
+    let sampled = listing.lines.keys().flatten().filter(|&&line| line <= source.line_count());
+    let around =
+        |&line: &u32| line.saturating_sub(context).max(1)..=(line + context).min(source.line_count());
+    let hot_ns = (listing.self_ns() / HOT_PART).max(1);
+    let row = |line: u32| {
+        let times = listing.lines.get(&Some(line)).copied();
+        let mut cells = margin(listing, times);
+        cells.extend([Cell::Total(line.into(), Unit::Ordinal), Cell::text(source.line(line))]);
+        Row::new(cells).out_of(query.figures.runs()).with(match times {
+            None => Emphasis::Faint,
+            Some(times) if times.self_ns >= hot_ns => Emphasis::Strong,
+            Some(_) => Emphasis::Plain,
+        })
+    };
+    let mut rows = Vec::new();
+    let mut previous = None;
+    for line in sampled.flat_map(around).collect::<BTreeSet<u32>>() {
+        let cold = previous.replace(line).map_or(line, |previous| previous + 1)..line;
+        if cold.end - cold.start < SHORTEST_FOLD {
+            rows.extend(cold.map(row));
+        } else {
+            let fold = Cell::text(format!("({})", counted(cold.end - cold.start, "line")));
+            rows.push(Row::new(vec![Cell::Blank, Cell::Blank, Cell::text("⋮"), fold]).with(Emphasis::Faint));
+        }
+        rows.push(row(line));
+    }
+    let numbers = ["self", "total", "line"].map(|name| Column::new(name, Content::Number));
+    Table::new(numbers.into_iter().chain([Column::new("source", Content::Text)]).collect(), rows)
+}

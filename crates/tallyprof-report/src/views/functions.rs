@@ -1,0 +1,100 @@
+//! One row per function.
+
+use tallyprof_profile::{Function, Kind};
+use tallyprof_stats::Summary;
+
+use super::{DEFAULT_ROWS, Maker, notes};
+use crate::fields::{Field, Fields};
+use crate::page::Page;
+use crate::query::Query;
+use crate::table::{Cell, Column, Content, Row, Table};
+use crate::units::Unit;
+
+pub(super) const MAKER: Maker = Maker {
+    name: "functions",
+    purpose: "time and calls of each function",
+    has_functions: true,
+    keys: || fields(false).keys(),
+    dataset: |query| fields(query.options.inlines).table(query.top(&rows(query))).into(),
+    page: |query| {
+        let mut page = Page::default();
+        add_section(&mut page, query, DEFAULT_ROWS);
+        page
+    },
+};
+
+/// A function over runs.
+pub(super) struct Cost<'a> {
+    pub function: Function<'a>,
+    pub calls: Option<Summary>,
+    pub self_ns: Option<Summary>,
+    pub total_ns: Option<Summary>,
+}
+
+fn fields<'a>(inlines: bool) -> Fields<'a, Cost<'a>> {
+    let field = Field::<Cost<'a>>::new;
+    Fields(vec![
+        field("function", Content::Text, |cost| Cell::text(cost.function.name())).short("name"),
+        field("module", Content::Text, |cost| Cell::known(cost.function.module())),
+        field("file", Content::Path, |cost| Cell::known(cost.function.file())),
+        field("calls", Content::Spread, |cost| Cell::spread(cost.calls, Unit::Count)),
+        field("self_ns", Content::Spread, |cost| Cell::spread(cost.self_ns, Unit::Nanoseconds)).short("self"),
+        field("total_ns", Content::Spread, |cost| Cell::spread(cost.total_ns, Unit::Nanoseconds))
+            .short("total"),
+        field("inlined", Content::Text, |cost| Cell::Flag(cost.function.kind() == Kind::Inlined))
+            .column_if(inlines),
+    ])
+}
+
+/// The wanted functions, in the order of the fields named `first` and then the usual one.
+pub(super) fn sorted<'a>(
+    query: &Query<'a, '_>,
+    first: impl IntoIterator<Item = &'static str>,
+) -> Vec<Cost<'a>> {
+    let cost = |function: Function<'a>| {
+        let spreads = function.over_runs();
+        Cost { function, calls: spreads.calls, self_ns: query.self_ns(&spreads), total_ns: spreads.total_ns }
+    };
+    let mut rows: Vec<_> = query.functions().map(cost).collect();
+    fields(false).sort(&mut rows, first.into_iter().chain(["self_ns", "total_ns", "calls", "function"]));
+    rows
+}
+
+pub(super) fn rows<'a>(query: &Query<'a, '_>) -> Vec<Cost<'a>> {
+    sorted(query, query.sort)
+}
+
+pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {
+    let rows = rows(query);
+    if rows.is_empty() {
+        return page.say(notes::no_functions(query));
+    }
+    let table = query.top_table(&rows, default_rows, |shown| {
+        notes::functions(page, query, shown.iter().map(|cost| cost.function));
+        draw(query, shown)
+    });
+    page.section(notes::per_run("Functions", query), table);
+}
+
+pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>]) -> Table<'a> {
+    let columns = vec![
+        Column::new("share", Content::Number).spare(2),
+        Column::new("self", Content::Spread),
+        Column::new("total", Content::Spread).spare(1),
+        Column::new("calls", Content::Spread).spare(3),
+        Column::new("function", Content::Text),
+        Column::new("module", Content::Text).spare(0),
+    ];
+    let row = |cost: &Cost<'a>| {
+        let cells = vec![
+            Cell::share(cost.self_ns.map(|ns| ns.sum()), query.sampled_ns()),
+            Cell::spread(cost.self_ns, Unit::Nanoseconds),
+            Cell::spread(cost.total_ns, Unit::Nanoseconds),
+            Cell::spread(cost.calls, Unit::Count),
+            query.symbol("", cost.function),
+            cost.function.module().map_or(Cell::Blank, Cell::text),
+        ];
+        Row::new(cells).out_of(query.figures.runs())
+    };
+    Table::new(columns, shown.iter().map(row))
+}

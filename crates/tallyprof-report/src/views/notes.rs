@@ -1,0 +1,61 @@
+//! Sentences that several views need.
+
+use tallyprof_profile::{Function, Kind, Placeholder};
+
+use crate::page::Page;
+use crate::query::Query;
+use crate::units::counted;
+
+const PLACEHOLDERS: [(Placeholder, &str); 5] = [
+    (Placeholder::Overhead, "is time in the hooks that count calls. It stays in its callers' total time."),
+    (Placeholder::Truncated, "stands for the callers of stacks that could not be followed to their start."),
+    (Placeholder::Pruned, "stands for callers that were left out of stored stacks to bound memory."),
+    (Placeholder::Unknown, "is code in no known module, such as code made at run time."),
+    (Placeholder::Kernel, "is the kernel's work in starting and ending programs."),
+];
+
+pub(super) const NOT_SAMPLED: &str = "Time was not sampled; `tallyprof record` samples it.";
+
+/// Explains the placeholders among `shown`.
+pub(super) fn placeholders<'a>(page: &mut Page<'_>, shown: impl IntoIterator<Item = Function<'a>>) {
+    for function in shown.into_iter().filter(|function| function.kind() == Kind::Placeholder) {
+        if let Some((_, meaning)) = PLACEHOLDERS.iter().find(|(known, _)| known.name() == function.name()) {
+            page.note(format!("{} {meaning}", function.name()));
+        }
+    }
+}
+
+/// Says how to get the time and calls that `shown` lack, and explains its placeholders.
+pub(super) fn functions<'a>(
+    page: &mut Page<'_>,
+    query: &Query<'_, '_>,
+    shown: impl Iterator<Item = Function<'a>> + Clone,
+) {
+    let is_counted = |function: Function<'_>| function.over_ranks().calls.is_some();
+    if query.figures.timed_runs() == 0 {
+        page.note(NOT_SAMPLED);
+    }
+    if !query.figures.functions().any(is_counted) {
+        page.note("Calls were not counted; build with -pg to count them.");
+    } else if shown.clone().any(|function| function.kind() == Kind::Physical && !is_counted(function)) {
+        page.note("Calls are counted only in code built with -pg.");
+    }
+    placeholders(page, shown);
+}
+
+/// Why a view of functions has no rows.
+pub(super) fn no_functions(query: &Query<'_, '_>) -> &'static str {
+    match (query.figures.functions().next(), query.figures.timed_runs()) {
+        (Some(_), _) => "No function matches --filter.",
+        (None, 0) => "The profile holds no samples and no calls; `tallyprof record` takes them.",
+        (None, _) => "No sample was taken; let the program run longer, or raise -F.",
+    }
+}
+
+/// A heading that says, if there are several runs, that the figures are for one.
+pub(super) fn per_run(heading: &str, query: &Query<'_, '_>) -> String {
+    match query.figures.runs() {
+        0 | 1 => heading.to_owned(),
+        runs => format!("{heading} (mean of {})", counted(runs, "run")),
+    }
+}

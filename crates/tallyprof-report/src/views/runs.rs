@@ -1,0 +1,134 @@
+//! One row per metric of whole runs.
+
+use tallyprof_profile::{Figures, Metric};
+
+use super::Maker;
+use crate::fields::{Field, Fields};
+use crate::mean::Mean;
+use crate::page::Page;
+use crate::query::Query;
+use crate::table::{Cell, Column, Content, Row, Table};
+use crate::units::{Unit, counted, grouped};
+
+pub(super) const MAKER: Maker = Maker {
+    name: "runs",
+    purpose: "wall time, CPU time and memory of whole runs",
+    has_functions: false,
+    keys: || fields().keys(),
+    dataset: |query| fields().table(query.top(&rows(query))).into(),
+    page,
+};
+
+/// The metrics that come first, and what a line of them calls each.
+const LEADING: [(&str, &str); 4] =
+    [("wall_ns", "wall"), ("user_ns", "user"), ("system_ns", "system"), ("max_rss_bytes", "peak memory")];
+
+pub(super) fn fields<'a>() -> Fields<'a, Metric<'a>> {
+    let field = Field::<Metric<'a>>::new;
+    Fields(vec![
+        field("metric", Content::Text, |metric| Cell::text(metric.name)).short("name"),
+        field("value", Content::Spread, |metric| Cell::spread(Some(metric.summary), Unit::of(metric.name)))
+            .short("mean"),
+        field("median", Content::Number, |metric| Cell::mean(median(metric), Unit::of(metric.name))),
+    ])
+}
+
+fn median(metric: &Metric<'_>) -> Option<Mean> {
+    let mut values = metric.values.clone();
+    values.sort_unstable();
+    let (low, high) = (values.get(values.len().checked_sub(1)? / 2)?, values.get(values.len() / 2)?);
+    Mean::new(u128::from(*low) + u128::from(*high), 2)
+}
+
+pub(super) fn metrics(figures: &Figures) -> Vec<Metric<'_>> {
+    let mut metrics: Vec<_> = figures.metrics().filter(|metric| metric.summary.count() > 0).collect();
+    metrics.sort_by_key(|metric| {
+        LEADING.iter().position(|&(name, _)| name == metric.name).unwrap_or(LEADING.len())
+    });
+    metrics
+}
+
+fn rows<'a>(query: &Query<'a, '_>) -> Vec<Metric<'a>> {
+    let mut rows = metrics(query.figures);
+    rows.retain(|metric| query.wants(metric.name));
+    fields().sort(&mut rows, query.sort);
+    rows
+}
+
+/// Each metric in a few words, such as `wall 1.20 s ± 14.0 ms`. The page's notes explain the sign.
+pub(super) fn phrases(figures: &Figures) -> Vec<String> {
+    let phrase = |metric: &Metric<'_>| {
+        let label =
+            LEADING.iter().find(|&&(name, _)| name == metric.name).map_or(metric.name, |(_, label)| label);
+        let (unit, summary) = (Unit::of(metric.name), metric.summary);
+        let mut phrase = format!("{label} {}", unit.mean(Mean::of(&summary)?));
+        if let Some(deviation) = summary.stddev() {
+            phrase += &format!(" ± {}", unit.real(deviation));
+        }
+        if summary.count() < figures.runs() {
+            phrase += &format!(" (in {} of {})", grouped(summary.count()), counted(figures.runs(), "run"));
+        }
+        Some(phrase)
+    };
+    metrics(figures).iter().filter_map(phrase).collect()
+}
+
+fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
+    let mut page = Page::default();
+    let rows = rows(query);
+    let runs = query.figures.runs();
+    match (rows.is_empty(), query.is_narrowed()) {
+        (true, true) => page.say("No metric matches --filter."),
+        (true, false) => page.say("The profile has no run metrics; `tallyprof record` measures them."),
+        (false, _) => {
+            let draw = if runs == 1 { draw_one } else { draw_many };
+            page.section(
+                format!("Metrics of {}", counted(runs, "run")),
+                query.top_table(&rows, usize::MAX, draw),
+            );
+        }
+    }
+    if runs == 1 {
+        page.note("One run has no spread; `tallyprof record -r 10` takes ten.");
+    } else if rows.iter().any(|metric| metric.values.is_empty()) {
+        page.note("There is no median: past 10,000 runs, each run's values are not kept.");
+    }
+    page
+}
+
+fn draw_one<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
+    let row = |metric: &Metric<'a>| {
+        Row::new(vec![Cell::text(metric.name), Cell::Total(metric.summary.sum(), Unit::of(metric.name))])
+    };
+    Table::new(
+        vec![Column::new("metric", Content::Text), Column::new("value", Content::Number)],
+        metrics.iter().map(row),
+    )
+}
+
+fn draw_many<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
+    let number = |name| Column::new(name, Content::Number);
+    let columns = vec![
+        Column::new("metric", Content::Text),
+        number("runs"),
+        number("mean"),
+        number("stddev"),
+        number("median").spare(1),
+        number("min").spare(0),
+        number("max").spare(0),
+    ];
+    let row = |metric: &Metric<'a>| {
+        let unit = Unit::of(metric.name);
+        let [runs, _, mean, stddev, min, max] = Cell::spread(Some(metric.summary), unit).spread_parts();
+        Row::new(vec![
+            Cell::text(metric.name),
+            runs,
+            mean,
+            stddev,
+            Cell::mean(median(metric), unit),
+            min,
+            max,
+        ])
+    };
+    Table::new(columns, metrics.iter().map(row))
+}

@@ -1,0 +1,54 @@
+//! Commands to type next.
+
+use std::path::Path;
+
+use tallyprof_profile::Kind;
+
+use super::lines::LineCost;
+use crate::options::View;
+use crate::page::Suggestion;
+use crate::query::Query;
+use crate::visible::is_hidden;
+
+const MOST_FILES: usize = 3;
+const LONGEST_NAME: usize = 32;
+
+/// `None` for a word that could not be shown as it has to be typed.
+fn quoted(word: &str) -> Option<String> {
+    let is_typable = !word.contains(is_hidden) && !word.starts_with('-');
+    shlex::try_quote(word).ok().filter(|_| is_typable).map(Into::into)
+}
+
+fn quoted_path(path: &Path) -> Option<String> {
+    let text = path.to_str()?;
+    if text.starts_with('-') { quoted(&format!("./{text}")) } else { quoted(text) }
+}
+
+/// `tallyprof report` with the files of this report.
+pub(super) fn report(query: &Query<'_, '_>) -> String {
+    let inputs = &query.options.inputs;
+    let files = inputs.iter().map(|path| quoted_path(path)).collect::<Option<Vec<_>>>();
+    let files = files.filter(|_| inputs.len() <= MOST_FILES).unwrap_or_else(|| vec!["FILE...".to_owned()]);
+    files.iter().fold("tallyprof report".to_owned(), |command, file| format!("{command} {file}"))
+}
+
+pub(super) fn view(query: &Query<'_, '_>, view: View, purpose: &'static str) -> Suggestion {
+    let inlines = if query.options.inlines { " --inlines" } else { "" };
+    Suggestion { command: format!("{} --view {}{inlines}", report(query), view.name()), purpose }
+}
+
+/// How to see the source around the first of `lines` that has any.
+pub(super) fn source(query: &Query<'_, '_>, lines: &[LineCost<'_>]) -> Option<Suggestion> {
+    let function =
+        lines.iter().find(|line| line.file.is_some() && line.function.kind() != Kind::Placeholder)?.function;
+    let name = function.name();
+    let stem = name.split(['(', '<']).next().unwrap_or(name);
+    let last = |path: &'_ str| path.rsplit([':', ' ']).next().map(str::to_owned);
+    let parts = [Some(name.to_owned()), Some(stem.to_owned()), last(stem), last(name)].into_iter().flatten();
+    let mut short = parts.filter(|part| (1..=LONGEST_NAME).contains(&part.len()));
+    let part = short.find(|part| query.choose(part).is_ok_and(|chosen| chosen == name));
+    let mut suggestion = view(query, View::Lines, "its source");
+    suggestion.command +=
+        &format!(" --function {}", part.as_deref().and_then(quoted).as_deref().unwrap_or("NAME"));
+    Some(suggestion)
+}

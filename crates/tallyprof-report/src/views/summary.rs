@@ -1,0 +1,147 @@
+//! What was run, and the top of each view that has data.
+
+use tallyprof_profile::{Fact, Figures, Statistic};
+
+use super::members::Members;
+use super::{Maker, functions, lines, notes, runs, suggestions};
+use crate::options::View;
+use crate::page::{Block, Page, Suggestion};
+use crate::query::Query;
+use crate::table::{Cell, Column, Content, Dataset, Extra, Row, Table};
+use crate::units::{Unit, counted, grouped};
+
+const FUNCTION_ROWS: usize = 10;
+const OTHER_ROWS: usize = 5;
+const BRIEF_ROWS: usize = 5;
+const TEXTS_PER_FACT: usize = 4;
+
+pub(super) const MAKER: Maker = Maker {
+    name: "summary",
+    purpose: "what was run, and the top of each view",
+    dataset,
+    page,
+    ..functions::MAKER
+};
+
+fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
+    let figures = query.figures;
+    let count = |count: u64| Extra::Cell(Cell::Total(count.into(), Unit::Count));
+    let texts = |fact| {
+        let row = |(text, ranks): (&'a str, u64)| {
+            Row::new(vec![Cell::text(text), Cell::Total(ranks.into(), Unit::Count)])
+        };
+        let columns = vec![Column::new("text", Content::Text), Column::new("ranks", Content::Number)];
+        Extra::Table(Table::new(columns, figures.facts(fact).map(row)))
+    };
+    let header = vec![
+        ("ranks", count(figures.ranks())),
+        (
+            "threads",
+            Extra::Cell(Cell::total(Some(figures.threads()).filter(|&threads| threads > 0), Unit::Count)),
+        ),
+        ("commands", texts(Fact::Command)),
+        ("hosts", texts(Fact::Host)),
+        ("cpus", texts(Fact::Cpu)),
+        ("samplers", texts(Fact::Sampler)),
+        ("labels", texts(Fact::Label)),
+        ("metrics", Extra::Table(runs::fields().table(&runs::metrics(figures)))),
+    ];
+    Dataset { header, ..(functions::MAKER.dataset)(query) }
+}
+
+fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
+    let figures = query.figures;
+    let mut page = Page::default();
+    page.blocks.push(Block::Facts(facts(figures)));
+    functions::add_section(&mut page, query, FUNCTION_ROWS);
+    if query.functions().next().is_none() {
+        return page;
+    }
+    page.next.push(suggestions::view(query, View::Graph, "callers and callees"));
+    let lines = lines::rows(query);
+    if lines.iter().any(|line| line.file.is_some()) {
+        lines::add_section(&mut page, query, &lines, OTHER_ROWS);
+        page.next.extend(suggestions::source(query, &lines));
+    } else if !lines.is_empty() {
+        page.note(super::annotated::NO_LINE_TABLE);
+    }
+    if figures.threads() > figures.ranks() {
+        Members::Threads.add_section(&mut page, query, OTHER_ROWS);
+        page.next.push(suggestions::view(query, View::Threads, "balance of threads"));
+    }
+    if figures.ranks() > figures.runs() {
+        Members::Ranks.add_section(&mut page, query, OTHER_ROWS);
+        page.next.push(suggestions::view(query, View::Ranks, "balance of ranks"));
+    }
+    if figures.runs() > 1 {
+        page.next.push(suggestions::view(query, View::Runs, "medians and ranges"));
+    }
+    page
+}
+
+pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
+    let mut page = Page { compact: true, ..Page::default() };
+    let mut phrases = runs::phrases(query.figures);
+    if query.figures.runs() > 1 {
+        phrases.push(format!("mean of {}", counted(query.figures.runs(), "run")));
+    }
+    page.blocks.push(Block::Facts(vec![("", phrases)]));
+    let rows = functions::rows(query);
+    match rows.len().min(BRIEF_ROWS) {
+        0 => page.say(notes::no_functions(query)),
+        shown => page.blocks.push(Block::Table(functions::draw(query, &rows[..shown]))),
+    }
+    page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
+    page
+}
+
+fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
+    let mut runs = vec![grouped(figures.runs())];
+    if figures.ranks() > figures.runs() {
+        runs.push(format!("{} in all", counted(figures.ranks(), "rank")));
+    }
+    if figures.threads() > figures.ranks() {
+        runs.push(format!("{} in all", counted(figures.threads(), "thread")));
+    }
+    let mut hosts = texts(figures, Fact::Host, TEXTS_PER_FACT);
+    hosts.extend(texts(figures, Fact::Cpu, TEXTS_PER_FACT));
+    // A command may hold commas, so each has a line.
+    let commands =
+        texts(figures, Fact::Command, TEXTS_PER_FACT).into_iter().map(|command| ("command", vec![command]));
+    let others = [
+        ("host", hosts),
+        ("labels", texts(figures, Fact::Label, usize::MAX)),
+        ("runs", runs),
+        ("sampler", sampling(figures)),
+        (if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)),
+    ];
+    commands.chain(others).collect()
+}
+
+/// The commonest texts of a kind. One that not all gave says how many did.
+fn texts(figures: &Figures, fact: Fact, limit: usize) -> Vec<String> {
+    let mut all: Vec<_> = figures.facts(fact).collect();
+    all.sort_by_key(|&(_, ranks)| std::cmp::Reverse(ranks));
+    let member = if figures.ranks() > figures.runs() { "rank" } else { "run" };
+    let describe = |&(text, ranks): &(&str, u64)| match ranks == figures.ranks() {
+        true => text.to_owned(),
+        false => format!("{text} ({})", counted(ranks, member)),
+    };
+    let mut texts: Vec<_> = all.iter().take(limit).map(describe).collect();
+    if all.len() > limit {
+        texts.push(format!("and {} more (--format json has all)", grouped((all.len() - limit) as u64)));
+    }
+    texts
+}
+
+fn sampling(figures: &Figures) -> Vec<String> {
+    let mut phrases = texts(figures, Fact::Sampler, TEXTS_PER_FACT);
+    // A merge keeps only the highest rate.
+    let bound = if figures.ranks() > 1 { "up to " } else { "" };
+    phrases.extend(
+        figures.statistic(Statistic::SamplingRate).map(|rate| format!("{bound}{}", Unit::Hertz.total(rate))),
+    );
+    let scope = if figures.runs() > 1 { " in all" } else { "" };
+    phrases.extend(figures.statistic(Statistic::Samples).map(|samples| counted(samples, "sample") + scope));
+    phrases
+}

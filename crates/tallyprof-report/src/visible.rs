@@ -1,0 +1,26 @@
+//! Keeps other people's text from acting on a terminal.
+
+use std::borrow::Cow;
+
+/// Writes out, as `\n` or `\u{1b}`, the characters that would move the cursor, reorder the line or
+/// hide in it.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_hidden) {
+        return text.into();
+    }
+    let mut shown = String::new();
+    for character in text.chars() {
+        match is_hidden(character) {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown.into()
+}
+
+pub(crate) fn is_hidden(character: char) -> bool {
+    let is_bidi = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control()
+        || is_bidi
+        || matches!(character, '\u{200b}' | '\u{2028}' | '\u{2029}' | '\u{feff}')
+}

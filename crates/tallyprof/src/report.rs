@@ -1,0 +1,152 @@
+//! `tallyprof report`.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use tallyprof_report::{Error, Format, Options, Report, View};
+
+use crate::{inputs, terminal};
+
+const EXAMPLES: &str = "\
+Examples:
+  tallyprof report
+  tallyprof report --view functions --sort calls --top 40
+  tallyprof report --view lines --function parse_header
+  tallyprof report nightly/ --view graph --format json -o graph.json";
+
+/// Show where the time and the calls went
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Profiles, or folders of them. Several are merged as runs
+    #[arg(value_name = "FILE", default_value = inputs::DEFAULT_FILE)]
+    files: Vec<PathBuf>,
+
+    /// What to show
+    #[arg(long, default_value = View::default().name())]
+    #[arg(value_parser = one_of(View::ALL, |view| PossibleValue::new(view.name()).help(view.purpose())))]
+    view: View,
+
+    /// How to write it
+    #[arg(long, default_value = Format::default().name())]
+    #[arg(value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
+    format: Format,
+
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Show the first N rows; 0 shows all [default: a screenful of text, all of JSON and CSV]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// Sort by a column: self, total, calls, name, or any JSON field of the view
+    #[arg(long, value_name = "KEY")]
+    sort: Option<String>,
+
+    /// Keep the rows whose name contains TEXT, in any case
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+
+    /// Keep one function, by its name or a unique part of it. With --view lines, show its source
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+
+    /// Give inlined functions rows of their own
+    #[arg(long)]
+    inlines: bool,
+
+    /// Look for sources in FOLDER first; may be repeated
+    #[arg(long, value_name = "FOLDER")]
+    source_dir: Vec<PathBuf>,
+}
+
+fn one_of<T: Copy + Send + Sync>(
+    all: &'static [T],
+    describe: fn(T) -> PossibleValue,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().copied().map(describe)).try_map(move |name| {
+        all.iter()
+            .copied()
+            .find(|&value| describe(value).get_name() == name)
+            .ok_or("it is not one of the choices")
+    })
+}
+
+pub fn run(arguments: &Arguments) -> ExitCode {
+    let Err(error) = report(arguments) else { return ExitCode::SUCCESS };
+    terminal::print_error(&error);
+    match error.downcast_ref().is_some_and(Error::is_usage) {
+        true => ExitCode::from(terminal::USAGE),
+        false => ExitCode::FAILURE,
+    }
+}
+
+fn report(arguments: &Arguments) -> Result<()> {
+    let mut options = options(arguments);
+    options.check()?;
+    check_paths(arguments)?;
+    let files = inputs::files(&arguments.files)?;
+    let figures = inputs::merge_runs(&files)?.into_figures();
+    options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
+    let written = write(&Report::new(&figures, &options)?, arguments.output.as_deref());
+    // Last, so that a long report does not scroll them away.
+    terminal::print_warnings(&figures);
+    written
+}
+
+fn options(arguments: &Arguments) -> Options {
+    let mut options = Options::default();
+    options.view = arguments.view;
+    options.format = arguments.format;
+    options.top = arguments.top;
+    options.sort.clone_from(&arguments.sort);
+    options.filter.clone_from(&arguments.filter);
+    options.function.clone_from(&arguments.function);
+    options.inlines = arguments.inlines;
+    options.source_dirs.clone_from(&arguments.source_dir);
+    if arguments.files != [Path::new(inputs::DEFAULT_FILE)] {
+        options.inputs.clone_from(&arguments.files);
+    }
+    options
+}
+
+fn check_paths(arguments: &Arguments) -> Result<()> {
+    for folder in &arguments.source_dir {
+        ensure!(
+            folder.is_dir(),
+            "{} is not a folder; give --source-dir the top of the sources",
+            folder.display()
+        );
+    }
+    // By content, which covers the inputs under any of their names.
+    if let Some(output) = &arguments.output {
+        let is_profile = inputs::starts_as_profile(output).unwrap_or(false);
+        ensure!(
+            !is_profile,
+            "{} is a profile, which the report would destroy; give -o another name",
+            output.display()
+        );
+    }
+    Ok(())
+}
+
+fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
+    let outcome = match output {
+        None => report.write(&mut io::stdout().lock(), terminal::screen_of(&io::stdout())),
+        Some(path) => {
+            File::create(path).and_then(|file| report.write(&mut &file, terminal::screen_of(&file)))
+        }
+    };
+    match outcome {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            let place = output.map_or("standard output".into(), Path::to_string_lossy);
+            Err(anyhow!("cannot write the report to {place}: {cause}; choose another place with -o"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,72 @@
+//! What the commands say on stderr, and what they know of the screen.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::process::ExitCode;
+
+use tallyprof_profile::Figures;
+use tallyprof_report::{Options, Report, Screen, visible};
+
+use crate::inputs::DEFAULT_FILE;
+
+/// The exit status for wrong usage.
+pub const USAGE: u8 = 2;
+
+pub fn screen_of(stream: &(impl AsFd + IsTerminal)) -> Screen {
+    let from_terminal = terminal_size::terminal_size_of(stream).map(|(width, _)| usize::from(width.0));
+    let from_environment = || env::var("COLUMNS").ok()?.trim().parse().ok().filter(|&columns| columns > 0);
+    let refuses_colour = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || env::var_os("TERM").is_some_and(|name| name == "dumb");
+    let mut screen = Screen::default();
+    screen.is_terminal = stream.is_terminal();
+    screen.width = from_terminal.or_else(from_environment);
+    screen.colour = screen.is_terminal && !refuses_colour;
+    screen
+}
+
+/// A stderr that is closed or full is ignored: there is nowhere left to say so.
+fn print_line(line: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", visible(line)).as_bytes());
+}
+
+pub fn print_note(note: impl Display) {
+    print_line(&format!("tallyprof: {note}"));
+}
+
+pub fn print_warnings(figures: &Figures) {
+    figures.warnings().iter().for_each(|warning| print_note(format_args!("warning: {warning}")));
+}
+
+pub fn print_error(error: &anyhow::Error) {
+    print_note(format_args!("error: {error:#}"));
+    let candidates = error.downcast_ref().map_or(&[][..], tallyprof_report::Error::candidates);
+    candidates.iter().for_each(|name| print_line(&format!("  {name}")));
+}
+
+/// Prints the run metrics and top functions of the profile at `path`, and the command that tells more.
+#[expect(dead_code, reason = "only a command that records has a use for it")]
+pub fn print_brief(figures: &Figures, path: &Path) {
+    let mut options = Options::default();
+    options.inputs.extend((path != Path::new(DEFAULT_FILE)).then(|| path.to_owned()));
+    if let Ok(brief) = Report::brief(figures, &options) {
+        let _ = brief.write(&mut io::stderr(), screen_of(&io::stderr()));
+    }
+}
+
+/// Prints the help, the version or the mistake that the parser ended with.
+pub fn print_usage(outcome: &clap::Error) -> ExitCode {
+    if outcome.use_stderr() {
+        outcome.render().to_string().split_terminator('\n').for_each(print_line);
+        return ExitCode::from(USAGE);
+    }
+    match outcome.print() {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            print_note(format_args!("error: cannot write to standard output: {cause}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
