@@ -15,7 +15,7 @@ pub enum Error {
     #[error("no function in the profile matches '{name}'; {}", advice(.candidates))]
     NoSuchFunction { name: String, candidates: Vec<String> },
     /// Several names have that part.
-    #[error("'{name}' is part of {count} function names; give more of one")]
+    #[error("'{name}' is part of {count} function names; give more of one, such as:")]
     AmbiguousFunction { name: String, count: usize, candidates: Vec<String> },
     /// It matches only functions that have no rows of their own.
     #[error("'{name}' was only seen inlined into other functions; add --inlines")]
@@ -23,7 +23,7 @@ pub enum Error {
 }
 
 fn advice(candidates: &[String]) -> &'static str {
-    if candidates.is_empty() { "it holds none, so leave out --function" } else { "give part of a name" }
+    if candidates.is_empty() { "it holds none, so leave out --function" } else { "the costliest are:" }
 }
 
 impl Error {

@@ -19,8 +19,8 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 }
 
 pub(crate) fn is_hidden(character: char) -> bool {
-    let is_bidi = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    character.is_control()
-        || is_bidi
-        || matches!(character, '\u{200b}' | '\u{2028}' | '\u{2029}' | '\u{feff}')
+    let is_bidi_mark = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}');
+    let is_bidi_scope = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unseen = matches!(character, '\u{200b}' | '\u{2028}' | '\u{2029}' | '\u{feff}');
+    character.is_control() || is_bidi_mark || is_bidi_scope || is_unseen
 }

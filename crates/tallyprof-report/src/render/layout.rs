@@ -27,8 +27,8 @@ impl Legend {
     pub fn sentences(&self, compact: bool) -> Vec<String> {
         let signs = [
             (self.has_deviation, "± is the standard deviation between runs."),
-            (self.has_partial, "* is a mean over only the runs that measured it."),
-            (self.has_unmeasured && !compact, "- was not measured."),
+            (self.has_partial, "A star (*) marks a mean of only the runs that measured it."),
+            (self.has_unmeasured && !compact, "A dash (-) stands for what was not measured."),
         ];
         let mut sentences: Vec<_> =
             signs.iter().filter(|(drawn, _)| *drawn).map(|&(_, text)| text.to_owned()).collect();
@@ -116,12 +116,9 @@ impl<'t> Layout<'t> {
             .filter(has_data)
             .map(|position| DrawnColumn::new(table, position))
             .collect();
-        while needed(&columns, COMFORTABLE) > width {
-            let Some(first) = columns.iter().filter_map(|drawn| drawn.column.spare).min() else { break };
-            for spare in columns.extract_if(.., |drawn| drawn.column.spare == Some(first)) {
-                if !legend.no_room_for.contains(&spare.column.name) {
-                    legend.no_room_for.push(spare.column.name);
-                }
+        for name in make_room(&mut columns, width) {
+            if !legend.no_room_for.contains(&name) {
+                legend.no_room_for.push(name);
             }
         }
         narrow(&mut columns, width);
@@ -161,6 +158,21 @@ impl<'t> Layout<'t> {
         }
         [line].into_iter().chain(wrapped).collect()
     }
+}
+
+/// Keeps the spare columns that fit, the most wanted first. Returns the names of the others.
+fn make_room(columns: &mut Vec<DrawnColumn>, width: usize) -> Vec<&'static str> {
+    let mut spares: Vec<_> = columns.extract_if(.., |drawn| drawn.column.spare.is_some()).collect();
+    let mut left_out = Vec::new();
+    while let Some(order) = spares.iter().map(|drawn| drawn.column.spare).max() {
+        let kept = columns.len();
+        columns.extend(spares.extract_if(.., |drawn| drawn.column.spare == order));
+        if needed(columns, COMFORTABLE) > width {
+            left_out.extend(columns.drain(kept..).map(|drawn| drawn.column.name));
+        }
+    }
+    columns.sort_by_key(|drawn| drawn.position);
+    left_out
 }
 
 /// Takes width from the widest columns of names. Prose can wrap, so it gives first.

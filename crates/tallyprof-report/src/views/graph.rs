@@ -86,7 +86,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
         page.say(notes::no_functions(query));
         return page;
     }
-    page.note("← calls the function below it, and → is called by the one above. Their figures are that pair's alone.");
+    page.note("← is a caller and → a callee, each with the figures of that pair alone.");
     if query.options.inlines {
         page.note("Calls made from inlined code are counted under the function that it was inlined into.");
     }

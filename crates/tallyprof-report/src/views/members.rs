@@ -120,13 +120,13 @@ impl Members {
 fn columns(members: &'static str) -> Vec<Column> {
     vec![
         Column::new(members, Content::Number),
-        Column::new("min self", Content::Number).spare(4),
+        Column::new("min self", Content::Number).spare(3),
         Column::new("mean self", Content::Number),
         Column::new("max self", Content::Number),
         Column::new("min calls", Content::Number).spare(0),
         Column::new("mean calls", Content::Number).spare(2),
         Column::new("max calls", Content::Number).spare(0),
-        Column::new("slowest", Content::Path).spare(3),
+        Column::new("slowest", Content::Path).spare(4),
         Column::new("function", Content::Text),
     ]
 }

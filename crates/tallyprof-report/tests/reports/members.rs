@@ -1,0 +1,52 @@
+use tallyprof_profile::{Definition, Figures, Origin, Profile, RunBuilder, ThreadTally};
+use tallyprof_report::View;
+
+use crate::profiles::{MS, program, run_of};
+use crate::{assert_has, picked, text, view, view_with};
+
+/// Two workers run `work`, for 10 and 30 ms, of which 8 and 29 are inlined code. A third does not.
+fn workers() -> Figures {
+    let mut run = RunBuilder::default();
+    let module = run.module("prog", "build");
+    run.module_counted(module, true);
+    let [start, work] = ["start", "work"].map(|name| run.function(&Definition::physical(module, name)));
+    let step = run.function(&Definition::inlined(module, "step"));
+    for (number, own_ms, inlined_ms, calls) in [(1, 2, 8, 1), (2, 1, 29, 4), (3, 0, 0, 0)] {
+        let mut thread = ThreadTally::default();
+        run.sample(&mut thread, &[start.into()], MS);
+        run.sample(&mut thread, &[start.into(), work.into()], own_ms * MS);
+        run.sample(&mut thread, &[start.into(), work.into(), step.into()], inlined_ms * MS);
+        run.calls(&mut thread, start, work, calls);
+        run.end_thread(thread, "worker", number);
+    }
+    run.finish(Origin::Imported).into_figures()
+}
+
+#[test]
+fn a_thread_counts_only_for_what_it_ran() {
+    let fields = ["function", "self_ns/n", "self_ns/min", "self_ns/max", "calls/sum", "slowest"];
+    let expected = ["work 2 10000000 30000000 5 worker#2", "start 3 1000000 1000000 0 worker#1"];
+    assert_eq!(picked(&workers(), &view(View::Threads), &fields), expected);
+    assert_has(&text(&workers(), &view(View::Threads)), &["2 10.0 ms 20.0 ms 30.0 ms 1 2.5 4 worker#2 work"]);
+    assert_has(&text(&workers(), &view(View::Summary)), &["Per thread (3 threads in 1 run)"]);
+}
+
+#[test]
+fn no_thread_is_called_slowest_for_time_that_the_row_leaves_out() {
+    let options = view_with(View::Threads, |options| options.inlines = true);
+    let rows = picked(&workers(), &options, &["function", "self_ns/max", "slowest"]);
+    assert_eq!(rows[..2], ["step 29000000 worker#2", "work 2000000 null"]);
+}
+
+#[test]
+fn a_rank_counts_as_zero_for_what_it_never_ran() {
+    let idle = run_of(&["wait"], true, |run, thread, ids| run.sample(thread, &[ids[0].into()], MS));
+    let mut job = Profile::default();
+    for (name, mut rank) in [("a", program("/src", 1, true)), ("b", program("/src", 2, true)), ("c", idle)] {
+        rank.name_rank(name).unwrap();
+        job.add_rank(&rank).unwrap();
+    }
+    let text = text(&job.into_figures(), &view(View::Ranks));
+    assert_has(&text, &["Per rank (3 ranks in 1 run)"]);
+    assert_has(&text, &["3 0 65.0 ms 130 ms 0 3 6 b work"]);
+}
