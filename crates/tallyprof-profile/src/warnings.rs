@@ -2,7 +2,7 @@
 
 use crate::account::Statistic;
 use crate::facts::Fact;
-use crate::figures::Figures;
+use crate::figures::{Figures, Function, Spreads};
 use crate::profile::{OpenJob, RunId};
 
 /// Sampled and accounted time may differ by this share, plus `SLACK_PER_RUN_NS`.
@@ -38,7 +38,7 @@ pub(crate) fn about(figures: &Figures) -> Vec<String> {
         true => text.to_owned(),
         false => format!("in {count} of {all} {members}: {text}"),
     });
-    let derived = [lost_calls, time_disagrees, lost_samples, truncated_stacks, mixed_builds];
+    let derived = [lost_calls, time_disagrees, lost_samples, truncated_stacks, mixed_builds, partial_jobs];
     failures.chain(stored).chain(derived.iter().filter_map(|check| check(figures))).collect()
 }
 
@@ -96,6 +96,17 @@ fn truncated_stacks(figures: &Figures) -> Option<String> {
              or pass through code without unwinding tables",
             share * 100.0
         )
+    })
+}
+
+fn partial_jobs(figures: &Figures) -> Option<String> {
+    let sums =
+        |over: Spreads<'_>| [over.calls, over.total_ns].map(|it| it.map_or(0, |summary| summary.sum()));
+    let differs = |function: Function<'_>| sums(function.over_ranks()) != sums(function.over_runs());
+    figures.functions().any(differs).then(|| {
+        "the ranks of a job did not all measure the same things, so it has no total for those, and arcs and \
+         lines hold only some ranks' share; see --view ranks, and record every rank the same way"
+            .to_owned()
     })
 }
 

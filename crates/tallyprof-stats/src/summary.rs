@@ -9,7 +9,7 @@ use crate::Merge;
 /// Only integers are stored, so the order of recording and merging leaves no trace. They are exact for
 /// up to `u64::MAX` values of any size. Past that they saturate: the laws of [`Merge`] still hold and
 /// the range stays exact, but the mean and the deviation lose their meaning.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Summary {
     count: u64,
     sum: u128,
@@ -71,16 +71,12 @@ impl Summary {
     }
 
     /// The least value, or `None` if there are none.
-    ///
-    /// On a reference, method lookup finds [`Ord::min`] first: write `(*summary).min()`.
-    pub fn min(self) -> Option<u64> {
+    pub fn min(&self) -> Option<u64> {
         (self.count > 0).then_some(self.min)
     }
 
     /// The greatest value, or `None` if there are none.
-    ///
-    /// On a reference, method lookup finds [`Ord::max`] first: write `(*summary).max()`.
-    pub fn max(self) -> Option<u64> {
+    pub fn max(&self) -> Option<u64> {
         (self.count > 0).then_some(self.max)
     }
 

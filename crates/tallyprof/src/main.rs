@@ -4,6 +4,7 @@
 
 mod inputs;
 mod merge;
+mod record;
 mod report;
 mod terminal;
 
@@ -21,14 +22,20 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Record(record::Arguments),
     Report(report::Arguments),
     Merge(merge::Arguments),
 }
 
 fn main() -> ExitCode {
     match Arguments::try_parse().map(|arguments| arguments.command) {
+        Ok(Command::Record(arguments)) => record::run(&arguments),
         Ok(Command::Report(arguments)) => report::run(&arguments),
         Ok(Command::Merge(arguments)) => merge::run(&arguments),
-        Err(outcome) => terminal::print_usage(&outcome),
+        Err(outcome) => {
+            // Status 2 from `record` would pass for the program's.
+            let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
+            terminal::print_usage(&outcome, if is_record { record::OWN_FAILURE } else { terminal::USAGE })
+        }
     }
 }

@@ -47,7 +47,6 @@ pub fn print_error(error: &anyhow::Error) {
 }
 
 /// Prints the run metrics and top functions of the profile at `path`, and the command that tells more.
-#[expect(dead_code, reason = "only a command that records has a use for it")]
 pub fn print_brief(figures: &Figures, path: &Path) {
     let mut options = Options::default();
     options.inputs.extend((path != Path::new(DEFAULT_FILE)).then(|| path.to_owned()));
@@ -57,10 +56,10 @@ pub fn print_brief(figures: &Figures, path: &Path) {
 }
 
 /// Prints the help, the version or the mistake that the parser ended with.
-pub fn print_usage(outcome: &clap::Error) -> ExitCode {
+pub fn print_usage(outcome: &clap::Error, mistake_status: u8) -> ExitCode {
     if outcome.use_stderr() {
         outcome.render().to_string().split_terminator('\n').for_each(print_line);
-        return ExitCode::from(USAGE);
+        return ExitCode::from(mistake_status);
     }
     match outcome.print() {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {

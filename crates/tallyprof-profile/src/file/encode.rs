@@ -70,12 +70,12 @@ fn counter(counter: &Counter) -> Vec<u8> {
 
 fn summary(summary: &Summary) -> wire::Summary {
     let short =
-        wire::Summary { count: summary.count(), min: (*summary).min().unwrap_or(0), ..Default::default() };
+        wire::Summary { count: summary.count(), min: summary.min().unwrap_or(0), ..Default::default() };
     if short.count <= 1 {
         return short;
     }
     wire::Summary {
-        max: (*summary).max().unwrap_or(0),
+        max: summary.max().unwrap_or(0),
         sum: number(&summary.sum().to_le_bytes()),
         sum_of_squares: number(summary.sum_of_squares().map(u64::to_le_bytes).as_flattened()),
         ..short

@@ -1,0 +1,132 @@
+//! Random runs, and what their figures must be, worked out without the model.
+
+#![allow(dead_code, reason = "each test file uses a part")]
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
+use tallyprof_profile::{Definition, Fact, Frame, Origin, Profile, RunBuilder, Statistic, ThreadTally};
+
+/// Even ones are in the program, odd ones in a library.
+pub const FUNCTIONS: usize = 6;
+
+pub fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+pub fn name(function: usize) -> String {
+    format!("f{function}")
+}
+
+pub fn merged<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Profile {
+    let mut all = Profile::default();
+    profiles.into_iter().for_each(|profile| all.merge(profile).unwrap());
+    all
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    has_library: bool,
+    modules_counted: [bool; 2],
+    exceptions: [Option<bool>; FUNCTIONS],
+    timed: bool,
+    /// Thread, caller, callee, calls.
+    calls: Vec<(usize, usize, usize, u64)>,
+    /// Thread, stack, time.
+    samples: Vec<(usize, Vec<usize>, u64)>,
+    variety: u64,
+}
+
+pub fn plans() -> impl Strategy<Value = Plan> {
+    let amount = || prop_oneof![1..4u64, 1..1u64 << 56];
+    let calls = prop::collection::vec((0..2usize, 0..FUNCTIONS, 0..FUNCTIONS, amount()), 0..8);
+    let samples =
+        prop::collection::vec((0..2usize, prop::collection::vec(0..FUNCTIONS, 1..6), amount()), 0..6);
+    let exceptions = prop::array::uniform(prop::option::weighted(0.2, any::<bool>()));
+    (any::<(bool, [bool; 2], bool)>(), exceptions, calls, samples, 0..6u64).prop_map(
+        |((has_library, modules_counted, timed), exceptions, mut calls, mut samples, variety)| {
+            let loads = |function: &usize| has_library || function.is_multiple_of(2);
+            calls.retain(|(_, caller, callee, _)| loads(caller) && loads(callee));
+            samples.retain(|(_, stack, _)| timed && stack.iter().all(loads));
+            Plan { has_library, modules_counted, exceptions, timed, calls, samples, variety }
+        },
+    )
+}
+
+pub fn some_plans(count: usize) -> Vec<Plan> {
+    let mut runner = TestRunner::new(seeded(1));
+    (0..count).map(|_| plans().new_tree(&mut runner).unwrap().current()).collect()
+}
+
+impl Plan {
+    pub fn loads(&self, function: usize) -> bool {
+        self.has_library || function.is_multiple_of(2)
+    }
+
+    pub fn calls_of(&self, function: usize) -> Option<u64> {
+        let counted =
+            self.loads(function) && self.exceptions[function].unwrap_or(self.modules_counted[function % 2]);
+        counted.then(|| self.calls.iter().filter(|call| call.2 == function).map(|call| call.3).sum())
+    }
+
+    pub fn total_ns_of(&self, function: usize) -> Option<u64> {
+        self.timed.then(|| self.samples.iter().filter(|it| it.1.contains(&function)).map(|it| it.2).sum())
+    }
+
+    /// Names things in the order in which it meets them, so that no two profiles agree on their IDs.
+    pub fn build(&self, origin: Origin) -> Profile {
+        let mut run = RunBuilder::default();
+        let path = format!("/checkout{}/code.c", self.variety % 2);
+        let module =
+            |run: &mut RunBuilder, function: usize| run.module(["prog", "lib.so"][function % 2], &path);
+        let define = |run: &mut RunBuilder, function: usize| {
+            let module = module(run, function);
+            run.function(&Definition::physical(module, &name(function)).in_file(&path, "code.c"))
+        };
+        let mut threads = [ThreadTally::default(), ThreadTally::default()];
+        for &(thread, caller, callee, calls) in &self.calls {
+            let (caller, callee) = (define(&mut run, caller), define(&mut run, callee));
+            run.calls(&mut threads[thread], caller, callee, calls);
+        }
+        for (thread, stack, ns) in &self.samples {
+            let file = Some(run.file(&path));
+            let frame =
+                |&function| Frame { function: define(&mut run, function), file, line: *ns as u32 % 3 };
+            let mut frames: Vec<_> = stack.iter().map(frame).collect();
+            let host = module(&mut run, stack[stack.len() - 1]);
+            frames.extend(
+                (ns % 2 == 0).then(|| Frame::from(run.function(&Definition::inlined(host, "small")))),
+            );
+            run.sample(&mut threads[*thread], &frames, *ns);
+        }
+        for function in (0..FUNCTIONS).filter(|&function| self.loads(function)) {
+            let module = module(&mut run, function);
+            run.module_counted(module, self.modules_counted[function % 2]);
+            if let Some(counted) = self.exceptions[function] {
+                let function = define(&mut run, function);
+                run.function_counted(function, counted);
+            }
+        }
+        threads.into_iter().zip(1..).for_each(|(thread, number)| run.end_thread(thread, "worker", number));
+        self.describe(&mut run);
+        run.finish(origin)
+    }
+
+    fn describe(&self, run: &mut RunBuilder) {
+        if self.timed {
+            run.timed();
+            run.metric("user_ns", self.variety);
+        }
+        run.started(self.variety / 2);
+        run.metric("wall_ns", self.variety * 1000);
+        run.fact(Fact::Host, &format!("node{}", self.variety % 3));
+        for statistic in [Statistic::Threads, Statistic::Arcs, Statistic::LowestAddress] {
+            run.account(statistic, self.variety);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Compiles the runtime, which the library embeds.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+fn main() {
+    println!("cargo::rerun-if-changed=runtime");
+    println!("cargo::rustc-check-cfg=cfg(can_record)");
+    let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
+    let target = variable("TARGET");
+    if target != "x86_64-unknown-linux-gnu" {
+        return;
+    }
+    println!("cargo::rustc-cfg=can_record");
+
+    // RUSTFLAGS are left out on purpose: the hooks rely on the runtime using nothing beyond SSE2.
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["runtime/lib.rs", "--edition=2024", "--crate-type=cdylib", "--crate-name=tallyprof_runtime"]);
+    rustc.args(["--target", &target, "-Copt-level=2", "-Cpanic=abort", "-Clto", "-Ccodegen-units=1"]);
+    // Samples must unwind through the runtime, and the recorder knows its functions by name.
+    rustc.args(["-Cforce-unwind-tables=yes", "-Cstrip=debuginfo"]);
+    // It starts before other libraries' constructors, and its own calls cannot be interposed.
+    rustc.args(["-Clink-arg=-nostartfiles", "-Clink-arg=-Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic"]);
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
+    rustc.arg("-o").arg(PathBuf::from(variable("OUT_DIR")).join("runtime.so"));
+    let status = rustc.status().expect("rustc can be run");
+    assert!(status.success(), "the runtime does not compile");
+}

@@ -1,0 +1,176 @@
+//! The memory that the runtime shares with the recorder. Both compile this file.
+//!
+//! One sparse file holds a [`Header`] and then blocks whose sizes are powers of two. The runtime
+//! takes blocks, fills them and pushes them on the inbox; the recorder reads them and puts them on
+//! the free lists. Nothing holds a lock, so a process that dies at any instruction blocks nobody.
+//! Blocks are named by their offset in the file, and 0 means none.
+
+use core::sync::atomic::{AtomicU32, AtomicU64};
+
+/// Raised whenever this layout or the meaning of what the runtime counts changes.
+pub const VERSION: u64 = 1;
+
+/// The recorder replaces this, in its copy of the runtime, by two paths that end in NUL:
+/// the runtime's own, and then at [`PATH_BYTES`] that of the shared memory.
+pub const PATHS_MARKER: [u8; 24] = *b"tallyprof:paths go here.";
+pub const PATH_BYTES: usize = 64;
+
+/// What both sides map at first. It doubles on demand.
+pub const FIRST_VIEW_BYTES: u64 = 1 << 20;
+pub const HEADER_BYTES: u64 = 4096;
+pub const SMALLEST_BLOCK: u64 = 256;
+pub const SIZE_CLASSES: usize = 28;
+
+/// The index of the free list for blocks of at least `bytes`.
+pub const fn size_class(bytes: u64) -> usize {
+    bytes.div_ceil(SMALLEST_BLOCK).next_power_of_two().trailing_zeros() as usize
+}
+
+pub const fn block_bytes(size_class: usize) -> u64 {
+    SMALLEST_BLOCK << size_class
+}
+
+/// A free list's head counts its changes in its upper half, so that a stale pop fails.
+pub const fn next_free_head(head: u64, first_block: u64) -> u64 {
+    ((head >> 32).wrapping_add(1) << 32) | ((first_block / SMALLEST_BLOCK) & 0xffff_ffff)
+}
+
+pub const fn first_free_block(head: u64) -> u64 {
+    (head & 0xffff_ffff) * SMALLEST_BLOCK
+}
+
+/// Wakes the recorder. It is ignored by default, so it harms no process that inherits the number.
+pub const DOORBELL_SIGNAL: i32 = 23;
+
+#[repr(C)]
+pub struct Header {
+    // Written by the recorder.
+    pub file_bytes: AtomicU64,
+    pub recorder_pid: AtomicU64,
+    /// 0 for no timer.
+    pub timer_period_ns: AtomicU64,
+    /// The kernel looks at CPU timers only this often.
+    pub tick_ns: AtomicU64,
+    /// Not 0 if perf samples user code, and the timer is only to report time in the kernel.
+    pub timer_kernel_only: AtomicU64,
+    /// Not 0 once the recording has ended.
+    pub closed: AtomicU64,
+    /// In a round, the recorder reads the whole inbox. `rounds_done` is a futex.
+    pub rounds_begun: AtomicU32,
+    pub rounds_done: AtomicU32,
+
+    /// The end of the blocks taken so far.
+    pub top: AtomicU64,
+    /// Each free block starts with the offset of the next.
+    pub free: [AtomicU64; SIZE_CLASSES],
+    /// The latest message. Each links to the one before.
+    pub inbox: AtomicU64,
+    pub unread_bytes: AtomicU64,
+    pub unread_threads: AtomicU64,
+    pub last_process: AtomicU64,
+
+    pub reentries: AtomicU64,
+    pub overflows: AtomicU64,
+    pub samples_lost: AtomicU64,
+    /// The `MISHAP_` bits of all processes.
+    pub mishaps: AtomicU64,
+}
+
+pub const MISHAP_NO_TIMER: u64 = 1;
+pub const MISHAP_NO_LOADER_HOOK: u64 = 2;
+pub const MISHAP_PROGRAM_MISSED: u64 = 4;
+pub const MISHAP_UNANSWERED: u64 = 8;
+pub const MISHAP_NO_MEMORY: u64 = 16;
+
+/// The start of every message. Its body follows.
+#[repr(C)]
+pub struct Message {
+    pub next: AtomicU64,
+    pub kind: AtomicU64,
+    pub body_bytes: AtomicU64,
+    /// Of the whole block, which may be larger than the body needs.
+    pub size_class: AtomicU64,
+    /// Numbers the address space: every `exec` and `fork` makes a new one.
+    pub process: AtomicU64,
+    pub pid: AtomicU64,
+    pub tid: AtomicU64,
+    /// `CLOCK_MONOTONIC`, as in perf's records.
+    pub time_ns: AtomicU64,
+}
+
+/// The body is a [`Segment`] and its path for all the code now loaded.
+pub const MESSAGE_MODULES: u64 = 1;
+/// The body is a [`Thread`]. It stays in use until the thread has ended.
+pub const MESSAGE_THREAD: u64 = 2;
+/// The body is a [`Sample`] and a copy of the stack.
+pub const MESSAGE_SAMPLE: u64 = 3;
+/// `moncontrol` was called. These have no body.
+pub const MESSAGE_PAUSE: u64 = 4;
+pub const MESSAGE_RESUME: u64 = 5;
+
+/// Executable memory. The path follows, padded to a multiple of 8 bytes.
+#[repr(C)]
+pub struct Segment {
+    pub start: AtomicU64,
+    pub end: AtomicU64,
+    pub file_offset: AtomicU64,
+    pub inode: AtomicU64,
+    pub modified_ns: AtomicU64,
+    pub path_bytes: AtomicU64,
+}
+
+pub type ThreadName = [AtomicU64; 2];
+
+#[repr(C)]
+pub struct Thread {
+    /// A robust futex and its list links, laid out as in a `pthread_mutex_t`. The kernel sets
+    /// [`OWNER_DIED`] after the thread's last instruction, however it ends.
+    pub life: AtomicU32,
+    pub unused: [AtomicU32; 5],
+    pub robust_previous: AtomicU64,
+    pub robust_next: AtomicU64,
+    pub name: ThreadName,
+    /// A full table is not copied: the next one starts empty, and the recorder adds them up.
+    pub tables: [AtomicU64; TABLES],
+}
+
+pub const OWNER_DIED: u32 = 0x4000_0000;
+pub const TABLES: usize = 10;
+
+/// The slots in a thread's table of this index.
+pub const fn table_slots(index: usize) -> u64 {
+    256 << (2 * index)
+}
+
+/// One slot of an open-addressed table. Only its thread writes it.
+#[repr(C)]
+pub struct ArcSlot {
+    /// An address inside the function called. 0 if the slot is free, [`CLAIMED`] while it is filled.
+    pub callee: AtomicU64,
+    /// The address that the function returns to.
+    pub caller: AtomicU64,
+    pub calls: AtomicU64,
+    pub hook: AtomicU64,
+}
+
+pub const CLAIMED: u64 = 1;
+pub const HOOK_MCOUNT: u64 = 0;
+pub const HOOK_FENTRY: u64 = 1;
+
+/// An arc's first slot starts at byte `((callee * CALLEE_FACTOR + caller) * HASH_FACTOR) >> HASH_SHIFT`,
+/// masked to a slot of the table.
+pub const CALLEE_FACTOR: u64 = 0x2545_f491;
+pub const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+pub const HASH_SHIFT: u32 = 32;
+
+pub const REGISTERS: usize = 17;
+pub const STACK_COPY_BYTES: u64 = 256 * 1024 - 256;
+
+#[repr(C)]
+pub struct Sample {
+    pub weight_ns: AtomicU64,
+    pub in_kernel: AtomicU64,
+    pub name: ThreadName,
+    /// In DWARF's order.
+    pub registers: [AtomicU64; REGISTERS],
+}

@@ -1,0 +1,231 @@
+//! Tells the recorder which code is loaded where.
+//!
+//! The loader calls an empty function, for debuggers to break on, whenever its list changes. We put
+//! a jump there. It runs under the loader's lock and before any constructor, and it also sees what
+//! the C library loads on its own. Wrapping `dlopen` would change how that searches for libraries.
+
+use core::ffi::{CStr, c_int, c_void};
+use core::mem::size_of;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+
+use crate::arch::{self, Call, PAGE_BYTES};
+use crate::kernel::{self, Pages, call, input, output};
+use crate::layout::{self, Segment};
+use crate::libc::{self, LoadedObject, LoaderDebug, ProgramHeader, Strings};
+use crate::session::Session;
+use crate::{counting, process};
+
+const PATH_MAX: usize = 4096;
+const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
+
+/// The start of the pages that hold the latest list. A forked child posts it again as it is.
+#[repr(C)]
+struct List {
+    mapped_bytes: usize,
+    record_bytes: usize,
+}
+
+static LIST: AtomicPtr<List> = AtomicPtr::new(core::ptr::null_mut());
+/// The program's path, if it was given to the loader as an argument. `/proc/self/exe` is then the loader.
+static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
+
+static IS_HOOKED: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = at_exit;
+
+/// Without the hook, this still names the calls in libraries that stayed loaded.
+extern "C" fn at_exit() {
+    if !IS_HOOKED.load(Relaxed) {
+        report_changes();
+    }
+}
+
+/// # Safety
+/// `arguments` must be the program's `argv`, and no other thread may be running.
+pub unsafe fn start(session: Session, arguments: Strings) {
+    const AT_BASE: u64 = 7;
+    if libc::getauxval(AT_BASE) == 0 {
+        // SAFETY: `argv` has at least its closing null.
+        PROGRAM_PATH.store(unsafe { *arguments } as usize, Relaxed);
+    }
+    refresh();
+    // SAFETY: passed on to the caller.
+    match unsafe { hook_loader() } {
+        Some(()) => IS_HOOKED.store(true, Relaxed),
+        None => session.note_mishap(layout::MISHAP_NO_LOADER_HOOK),
+    }
+}
+
+/// # Safety
+/// No other thread may be running.
+unsafe fn hook_loader() -> Option<()> {
+    // SAFETY: `_r_debug` is the loader's, and names a function. Aligned, its 16 bytes are in one page.
+    // The page stays executable throughout, and only a `ret` and its padding are replaced.
+    unsafe {
+        let breakpoint = (*(libc::lookup(c"_r_debug")? as *const LoaderDebug)).breakpoint;
+        let code =
+            (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *mut [u8; 16])?;
+        let patched = arch::jump_over_empty_function(&*code, arch::on_loader_event as *const () as usize)?;
+        let page = breakpoint & !(PAGE_BYTES - 1);
+        call(Call::Mprotect, [page, PAGE_BYTES, kernel::READ_WRITE_EXECUTE]).ok()?;
+        code.write_volatile(patched);
+        call(Call::Mprotect, [page, PAGE_BYTES, kernel::READ_EXECUTE]).ok().map(drop)
+    }
+}
+
+#[unsafe(export_name = "tallyprof_own_loader_event")]
+pub extern "C" fn report_changes() {
+    process::with_session(|session, _| {
+        if !refresh() {
+            return;
+        }
+        post(session);
+        // The counts so far must be read before other code can take an unloaded library's place.
+        if counting::has_counted() && !session.await_recorder() {
+            session.note_mishap(layout::MISHAP_UNANSWERED);
+        }
+    });
+}
+
+pub fn post(session: Session) {
+    let records = records();
+    let Some(draft) = session.draft_essential(layout::MESSAGE_MODULES, records.len()) else { return };
+    // SAFETY: the body is ours, and has this size.
+    unsafe { draft.body().copy_from_nonoverlapping(records.as_ptr(), records.len()) };
+    session.post(draft);
+    session.wake_recorder();
+    session.give_up_if_abandoned();
+}
+
+fn records() -> &'static [u8] {
+    let list = LIST.load(Acquire);
+    if list.is_null() {
+        return &[];
+    }
+    // SAFETY: the records follow the head. Only `refresh` frees them, under the loader's lock.
+    unsafe { core::slice::from_raw_parts(list.add(1).cast(), (*list).record_bytes) }
+}
+
+/// Lists the code anew. Returns whether anything changed.
+fn refresh() -> bool {
+    let mut mapped_bytes = size_of::<List>();
+    for_each_segment(|object, _| {
+        let name = name_of(object).to_bytes();
+        mapped_bytes +=
+            size_of::<Segment>() + name.len() + if name.starts_with(b"/") { 8 } else { PATH_MAX + 8 };
+    });
+    let Some(mut pages) = Pages::new(mapped_bytes) else { return false };
+    let (head, fresh) = pages.bytes().split_at_mut(size_of::<List>());
+    let (mut unmatched, mut record_bytes) = (records(), 0);
+    for_each_segment(|object, segment| {
+        record_bytes +=
+            write_record(&mut fresh[record_bytes..], object, segment, &mut unmatched).unwrap_or(0);
+    });
+    if fresh[..record_bytes] == *records() {
+        return false;
+    }
+    let list = head.as_mut_ptr().cast::<List>();
+    core::mem::forget(pages);
+    // SAFETY: the pages are aligned and ours. The old list is out of use once it is replaced.
+    unsafe {
+        list.write(List { mapped_bytes, record_bytes });
+        let old = LIST.swap(list, Release);
+        if !old.is_null() {
+            drop(Pages::from_raw(old.cast(), (*old).mapped_bytes));
+        }
+    }
+    true
+}
+
+fn segment_at(record: &[u8]) -> Option<(&Segment, usize)> {
+    // SAFETY: records are aligned to 8 bytes, and any bits are a valid segment.
+    let segment = unsafe { &*record.get(..size_of::<Segment>())?.as_ptr().cast::<Segment>() };
+    Some((segment, size_of::<Segment>() + (segment.path_bytes.load(Relaxed) as usize).next_multiple_of(8)))
+}
+
+/// Returns the record's size. Code that was listed before keeps its record: by now its file may be
+/// gone, or its relative path may mean another. The loader keeps its list in order.
+fn write_record(
+    out: &mut [u8],
+    object: &LoadedObject,
+    code: &ProgramHeader,
+    unmatched: &mut &[u8],
+) -> Option<usize> {
+    let start = object.bias.wrapping_add(code.address);
+    let mut rest = *unmatched;
+    while let Some((known, bytes)) = segment_at(rest) {
+        let record;
+        (record, rest) = rest.split_at(bytes);
+        if known.start.load(Relaxed) == start {
+            *unmatched = rest;
+            out.get_mut(..bytes)?.copy_from_slice(record);
+            return Some(bytes);
+        }
+    }
+    let (head, path) = out.split_at_mut_checked(size_of::<Segment>())?;
+    let name = name_of(object);
+    let path_bytes = write_path(path, name)?;
+    let (inode, modified_ns) =
+        kernel::file_identity(if name.is_empty() { OWN_EXECUTABLE } else { name }).unwrap_or((0, 0));
+    // SAFETY: `head` is aligned, ours, and of this size.
+    let segment = unsafe { &*head.as_mut_ptr().cast::<Segment>() };
+    segment.start.store(start, Relaxed);
+    segment.end.store(start + code.memory_bytes, Relaxed);
+    segment.file_offset.store(code.offset, Relaxed);
+    segment.inode.store(inode, Relaxed);
+    segment.modified_ns.store(modified_ns, Relaxed);
+    segment.path_bytes.store(path_bytes as u64, Relaxed);
+    Some(size_of::<Segment>() + path_bytes.next_multiple_of(8))
+}
+
+fn name_of(object: &LoadedObject) -> &CStr {
+    // SAFETY: the loader's names and the program's arguments end in NUL, and outlive this.
+    unsafe {
+        match (CStr::from_ptr(object.name), PROGRAM_PATH.load(Relaxed)) {
+            (name, _) if !name.is_empty() => name,
+            (_, 0) => c"",
+            (_, path) => CStr::from_ptr(path as *const _),
+        }
+    }
+}
+
+/// Writes the absolute path, and returns its length.
+fn write_path(out: &mut [u8], name: &CStr) -> Option<usize> {
+    let room = out.len().min(PATH_MAX);
+    if name.is_empty() {
+        // SAFETY: `out` has that much room.
+        return unsafe { call(Call::Readlink, [input(OWN_EXECUTABLE), output(out), room]) }.ok();
+    }
+    let mut folder_bytes = 0;
+    if !name.to_bytes().starts_with(b"/") {
+        // SAFETY: as above. The length includes the NUL, which becomes the separator.
+        folder_bytes = unsafe { call(Call::Getcwd, [output(out), room]) }.unwrap_or(1);
+        *out.get_mut(folder_bytes.checked_sub(1)?)? = b'/';
+    }
+    let end = folder_bytes + name.count_bytes();
+    out.get_mut(folder_bytes..end)?.copy_from_slice(name.to_bytes());
+    Some(end)
+}
+
+fn for_each_segment<F: FnMut(&LoadedObject, &ProgramHeader)>(mut visit: F) {
+    unsafe extern "C" fn each<F: FnMut(&LoadedObject, &ProgramHeader)>(
+        object: &LoadedObject,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        const LOAD: u32 = 1;
+        const EXECUTABLE: u32 = 1;
+        // SAFETY: the loader gives the headers and their number; `visit` is the closure below.
+        let (headers, visit) = unsafe {
+            (core::slice::from_raw_parts(object.headers, object.header_count.into()), &mut *visit.cast::<F>())
+        };
+        let code = headers.iter().filter(|header| header.kind == LOAD && header.flags & EXECUTABLE != 0);
+        code.for_each(|header| visit(object, header));
+        0
+    }
+    // SAFETY: the closure outlives the call.
+    unsafe { libc::dl_iterate_phdr(each::<F>, (&raw mut visit).cast()) };
+}

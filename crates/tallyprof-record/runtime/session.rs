@@ -1,0 +1,216 @@
+//! The runtime's side of the shared memory: blocks, messages, and waiting for the recorder.
+
+use core::ffi::CStr;
+use core::mem::size_of;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU64, AtomicUsize};
+
+use crate::arch::{Call, PAGE_BYTES};
+use crate::kernel::{self, CLOCK_MONOTONIC, call, input};
+use crate::layout::{self, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER};
+use crate::process;
+
+/// A recorder that finishes no round for this long is taken for stopped or dead.
+const PATIENCE_NS: u64 = 2_000_000_000;
+const ABANDONED_BYTES: u64 = 256 << 20;
+const ABANDONED_THREADS: u64 = 20_000;
+
+#[used]
+static PATHS: [[u8; PATH_BYTES]; 2] = {
+    let mut paths = [[0; PATH_BYTES]; 2];
+    paths[0].split_at_mut(PATHS_MARKER.len()).0.copy_from_slice(&PATHS_MARKER);
+    paths
+};
+
+/// The address of the largest view of the file, plus the logarithm of its size. Earlier views stay.
+static VIEW: AtomicUsize = AtomicUsize::new(0);
+/// One more than the round at which we gave up waiting, so that a dead recorder delays us once.
+static GAVE_UP_AT: AtomicU64 = AtomicU64::new(0);
+
+fn path(index: usize) -> &'static CStr {
+    // The compiler must not assume that the bytes are still those that it wrote.
+    CStr::from_bytes_until_nul(core::hint::black_box(&PATHS[index])).unwrap_or_default()
+}
+
+/// The runtime's entry in `LD_PRELOAD`.
+pub fn runtime_path() -> &'static CStr {
+    path(0)
+}
+
+/// Exists once the shared memory is mapped.
+#[derive(Clone, Copy)]
+pub struct Session {
+    pub header: &'static Header,
+}
+
+pub struct Block {
+    pub offset: u64,
+    pub start: *mut u8,
+    was_used: bool,
+}
+
+/// A message that is being written.
+pub struct Draft {
+    block: Block,
+    pub message: &'static Message,
+}
+
+impl Draft {
+    pub fn body(&self) -> *mut u8 {
+        self.block.start.wrapping_add(size_of::<Message>())
+    }
+}
+
+impl Session {
+    /// Maps the shared memory, and keeps no descriptor that the program could see or close.
+    pub fn open() -> Option<Session> {
+        const AT_FDCWD: usize = -100isize as usize;
+        const RDWR_CLOEXEC: usize = 0o2000002;
+        const SHARED: usize = 1;
+        let bytes = FIRST_VIEW_BYTES as usize;
+        // SAFETY: maps a file of our own wherever there is room, and closes what it opened.
+        let start = unsafe {
+            let file = call(Call::Openat, [AT_FDCWD, input(path(1)), RDWR_CLOEXEC]).ok()?;
+            let start = call(Call::Mmap, [0, bytes, kernel::READ_WRITE, SHARED, file]);
+            let _ = call(Call::Close, [file]);
+            let _ = call(Call::Madvise, [start.ok()?, bytes, kernel::MADV_DONTDUMP]);
+            start.ok()?
+        };
+        VIEW.store(start + bytes.ilog2() as usize, Release);
+        Session::current()
+    }
+
+    pub fn current() -> Option<Session> {
+        let start = VIEW.load(Acquire) & !(PAGE_BYTES - 1);
+        // SAFETY: a view starts with the header, is never unmapped, and holds only atomics.
+        unsafe { (start as *const Header).as_ref() }.map(|header| Session { header })
+    }
+
+    pub fn is_closed(self) -> bool {
+        self.header.closed.load(Relaxed) != 0
+    }
+
+    pub fn note_mishap(self, mishap: u64) {
+        self.header.mishaps.fetch_or(mishap, Relaxed);
+    }
+
+    /// The address of some bytes of the file, mapping a larger view if need be.
+    fn reach(self, offset: u64, bytes: u64) -> Option<*mut u8> {
+        const MAY_MOVE: usize = 1;
+        let end = offset.checked_add(bytes).filter(|&end| end <= self.header.file_bytes.load(Relaxed))?;
+        let view = VIEW.load(Acquire);
+        let mut start = view & !(PAGE_BYTES - 1);
+        if end > 1 << (view % PAGE_BYTES) {
+            let larger = end.next_power_of_two() as usize;
+            // SAFETY: with an old size of 0 this maps the same pages again, and leaves the old view.
+            start = unsafe { call(Call::Mremap, [start, 0, larger, MAY_MOVE]) }.ok()?;
+            // If another thread was first, both views serve.
+            let _ = VIEW.compare_exchange(view, start + larger.ilog2() as usize, Release, Relaxed);
+        }
+        Some((start + offset as usize) as *mut u8)
+    }
+
+    fn allocate(self, bytes: u64) -> Option<Block> {
+        let size_class = layout::size_class(bytes);
+        let (free, bytes) = (self.header.free.get(size_class)?, layout::block_bytes(size_class));
+        loop {
+            let head = free.load(Acquire);
+            let offset = layout::first_free_block(head);
+            if offset == 0 {
+                break;
+            }
+            let start = self.reach(offset, bytes)?;
+            // SAFETY: the block is mapped and aligned. If it was taken meanwhile, the exchange fails.
+            let next = unsafe { AtomicU64::from_ptr(start.cast()) }.load(Relaxed);
+            if free.compare_exchange(head, layout::next_free_head(head, next), Acquire, Relaxed).is_ok() {
+                return Some(Block { offset, start, was_used: true });
+            }
+        }
+        let mut start = core::ptr::null_mut();
+        let claim = |top: u64| self.reach(top, bytes).inspect(|&at| start = at).map(|_| top + bytes);
+        let offset = self.header.top.fetch_update(Relaxed, Relaxed, claim).ok()?;
+        Some(Block { offset, start, was_used: false })
+    }
+
+    pub fn allocate_zeroed(self, bytes: u64) -> Option<Block> {
+        let block = self.allocate(bytes)?;
+        if block.was_used {
+            // SAFETY: the block is ours, and at least this large.
+            unsafe { block.start.write_bytes(0, bytes as usize) };
+        }
+        Some(block)
+    }
+
+    /// Begins a message. Its body holds whatever the block held before.
+    pub fn draft(self, kind: u64, body_bytes: usize) -> Option<Draft> {
+        let bytes = (size_of::<Message>() + body_bytes) as u64;
+        let block = self.allocate(bytes)?;
+        // SAFETY: the block is ours, aligned and large enough, and any bits are a valid message.
+        let message = unsafe { &*block.start.cast::<Message>() };
+        message.kind.store(kind, Relaxed);
+        message.body_bytes.store(body_bytes as u64, Relaxed);
+        message.size_class.store(layout::size_class(bytes) as u64, Relaxed);
+        message.process.store(process::GATE.process.load(Relaxed), Relaxed);
+        message.pid.store(process::GATE.pid.load(Relaxed), Relaxed);
+        message.tid.store(kernel::tid(), Relaxed);
+        message.time_ns.store(kernel::clock_ns(CLOCK_MONOTONIC), Relaxed);
+        Some(Draft { block, message })
+    }
+
+    /// Begins a message whose loss would make the figures wrong.
+    pub fn draft_essential(self, kind: u64, body_bytes: usize) -> Option<Draft> {
+        if self.is_closed() {
+            return None;
+        }
+        let draft = self.draft(kind, body_bytes);
+        if draft.is_none() {
+            self.note_mishap(layout::MISHAP_NO_MEMORY);
+        }
+        draft
+    }
+
+    /// Returns how many bytes now wait for the recorder.
+    pub fn post(self, draft: Draft) -> u64 {
+        let bytes = layout::block_bytes(draft.message.size_class.load(Relaxed) as usize);
+        let unread = self.header.unread_bytes.fetch_add(bytes, Relaxed);
+        let _ = self.header.inbox.fetch_update(SeqCst, Relaxed, |latest| {
+            draft.message.next.store(latest, Relaxed);
+            Some(draft.block.offset)
+        });
+        unread.wrapping_add(bytes)
+    }
+
+    /// Stops recording if nobody has read the inbox for so long that it would fill the machine.
+    pub fn give_up_if_abandoned(self) {
+        let Header { unread_bytes, unread_threads, .. } = self.header;
+        if unread_bytes.load(Relaxed) > ABANDONED_BYTES || unread_threads.load(Relaxed) > ABANDONED_THREADS {
+            self.note_mishap(layout::MISHAP_NO_MEMORY);
+            process::switch_off();
+        }
+    }
+
+    pub fn wake_recorder(self) {
+        if !self.is_closed() {
+            kernel::send_signal(self.header.recorder_pid.load(Relaxed), layout::DOORBELL_SIGNAL);
+        }
+    }
+
+    /// Waits until the recorder has read all that was posted. Returns false if it does not answer.
+    pub fn await_recorder(self) -> bool {
+        let begun = self.header.rounds_begun.load(SeqCst);
+        let deadline = kernel::clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+        loop {
+            let done = self.header.rounds_done.load(Acquire);
+            if done.wrapping_sub(begun) as i32 > 0 || self.is_closed() {
+                return true;
+            }
+            let stuck_at = u64::from(done) + 1;
+            if GAVE_UP_AT.load(Relaxed) == stuck_at || kernel::clock_ns(CLOCK_MONOTONIC) > deadline {
+                GAVE_UP_AT.store(stuck_at, Relaxed);
+                return false;
+            }
+            self.wake_recorder();
+            kernel::wait_for_change(&self.header.rounds_done, done, PATIENCE_NS / 20);
+        }
+    }
+}

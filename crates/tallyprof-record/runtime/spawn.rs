@@ -1,0 +1,131 @@
+//! Gives each new thread its timer, by standing in front of the functions that make threads.
+
+use core::ffi::{c_int, c_void};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+
+use crate::libc::{self, Next};
+use crate::session::Session;
+use crate::{arch, kernel, process, thread, timer};
+
+/// Room, above a thread's routine, for the frames of the C library that started it.
+const START_FRAMES_BYTES: usize = 1024;
+/// Every thread's stack is at least this large, unless its attributes say otherwise.
+const DEFAULT_STACK_BYTES: usize = 2 << 20;
+const NO_KEY: u32 = u32::MAX;
+
+static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
+static THRD_CREATE: Next = Next::new(c"thrd_create");
+static EXIT_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+
+/// What a starting thread is to run. A static pool, since the program's allocator is not ours to use.
+pub struct Handover {
+    is_taken: AtomicBool,
+    routine: AtomicUsize,
+    argument: AtomicUsize,
+    stack_bytes: AtomicUsize,
+}
+
+static HANDOVERS: [Handover; 512] = [const {
+    Handover {
+        is_taken: AtomicBool::new(false),
+        routine: AtomicUsize::new(0),
+        argument: AtomicUsize::new(0),
+        stack_bytes: AtomicUsize::new(0),
+    }
+}; _];
+
+#[repr(C)]
+pub struct Start {
+    routine: usize,
+    argument: usize,
+}
+
+pub fn prepare(session: Session) {
+    PTHREAD_CREATE.resolve();
+    let mut key = NO_KEY;
+    // SAFETY: the destructor is never unloaded.
+    if timer::is_wanted(session) && unsafe { libc::pthread_key_create(&mut key, timer::on_thread_exit) } == 0
+    {
+        EXIT_KEY.store(key, Relaxed);
+    }
+}
+
+/// Threads that were starting when their process forked do not exist in the child.
+pub fn forget_starting_threads() {
+    let taken = HANDOVERS.iter().filter(|handover| handover.is_taken.load(Relaxed));
+    taken.for_each(|handover| handover.is_taken.store(false, Relaxed));
+}
+
+fn take_handover() -> &'static Handover {
+    loop {
+        let take = |it: &&Handover| it.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
+        match HANDOVERS.iter().find(take) {
+            Some(handover) => return handover,
+            None => kernel::yield_cpu(),
+        }
+    }
+}
+
+/// `create` makes a thread that runs a routine on an argument, and returns 0 if it did.
+fn create_sampled(start: Start, stack_bytes: usize, create: impl FnOnce(usize, usize) -> usize) -> c_int {
+    // After a bare fork, this thread must drop its parent's tables before another opens the gate.
+    if process::GATE.process.load(Relaxed) == 0 {
+        process::with_session(|_, _| {});
+    }
+    if EXIT_KEY.load(Relaxed) == NO_KEY || !Session::current().is_some_and(timer::is_wanted) {
+        return create(start.routine, start.argument) as c_int;
+    }
+    let handover = take_handover();
+    handover.routine.store(start.routine, Relaxed);
+    handover.argument.store(start.argument, Relaxed);
+    handover.stack_bytes.store(stack_bytes, Relaxed);
+    let error = create(arch::begin_thread as *const () as usize, kernel::input(handover)) as c_int;
+    timer::claim_signal();
+    if error != 0 {
+        handover.is_taken.store(false, Release);
+    }
+    error
+}
+
+/// The first thing that a new thread runs.
+#[unsafe(export_name = "tallyprof_own_thread_start")]
+pub extern "C" fn begin(handover: &Handover, stack_pointer: usize) -> Start {
+    let start = Start { routine: handover.routine.load(Relaxed), argument: handover.argument.load(Relaxed) };
+    let stack_bytes = handover.stack_bytes.load(Relaxed);
+    handover.is_taken.store(false, Release);
+    process::with_session(|session, inside| {
+        inside.thread.set_stack(stack_pointer + START_FRAMES_BYTES, stack_bytes);
+        thread::register(session, inside);
+        // SAFETY: the key exists. Its destructor runs for any value but null.
+        if unsafe { libc::pthread_setspecific(EXIT_KEY.load(Relaxed), core::ptr::dangling()) } == 0 {
+            timer::start(session, inside.thread);
+        }
+    });
+    start
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_create(
+    out: usize,
+    attributes: *const c_void,
+    routine: usize,
+    argument: usize,
+) -> c_int {
+    let mut stack_bytes = DEFAULT_STACK_BYTES;
+    if !attributes.is_null() {
+        // SAFETY: the program passed these as attributes.
+        unsafe { libc::pthread_attr_getstacksize(attributes, &mut stack_bytes) };
+    }
+    // SAFETY: the program's own arguments, with a routine that ends in its own.
+    let create =
+        |routine, argument| unsafe { PTHREAD_CREATE.call([out, attributes as usize, routine, argument]) };
+    create_sampled(Start { routine, argument }, stack_bytes, create)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(out: usize, routine: usize, argument: usize) -> c_int {
+    // SAFETY: as in `pthread_create`.
+    let create = |routine, argument| unsafe { THRD_CREATE.call([out, routine, argument]) };
+    create_sampled(Start { routine, argument }, DEFAULT_STACK_BYTES, create)
+}

@@ -1,0 +1,158 @@
+//! What the runtime keeps for each thread.
+
+use core::cell::Cell;
+use core::mem::{offset_of, size_of};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU64, compiler_fence};
+
+use crate::arch::{self, Call};
+use crate::kernel::{self, call, output};
+use crate::layout::{self, ArcSlot, Thread};
+use crate::session::Session;
+use crate::timer::TimerState;
+
+/// Past these numbers of new threads, the recorder is woken, and then awaited, to reuse the old ones.
+const THREADS_TO_WAKE: u64 = 32;
+const THREADS_TO_WAIT: u64 = 128;
+
+/// The table of a thread that has none: one free slot that it has no room to fill.
+pub static NO_TABLE: [u64; 4] = [0; 4];
+
+/// Starts as zeros, but for `table`.
+#[repr(C)]
+pub struct ThreadState {
+    pub table: Cell<*const ArcSlot>,
+    /// Turns a hash into the byte offset of a slot.
+    pub mask: Cell<u64>,
+    /// How many more arcs the table takes.
+    pub room: Cell<i64>,
+    pub record: Cell<Option<&'static Thread>>,
+    is_inside: Cell<bool>,
+    pub stack_top: Cell<usize>,
+    pub stack_bytes: Cell<usize>,
+    pub timer: TimerState,
+}
+
+#[derive(Clone, Copy)]
+pub struct Table {
+    pub slots: *const ArcSlot,
+    pub mask: u64,
+    pub room: i64,
+}
+
+impl Table {
+    fn none() -> Table {
+        Table { slots: NO_TABLE.as_ptr().cast(), mask: 0, room: 0 }
+    }
+}
+
+pub fn current() -> &'static ThreadState {
+    // SAFETY: the loader gives every thread this storage, and `Cell` keeps it from other threads.
+    unsafe { &*(arch::thread_pointer().wrapping_add(arch::thread_state_offset()) as *const ThreadState) }
+}
+
+impl ThreadState {
+    pub fn set_stack(&self, top: usize, bytes: usize) {
+        self.stack_top.set(top);
+        self.stack_bytes.set(bytes);
+    }
+
+    fn swap_table(&self, table: Table) -> Table {
+        compiler_fence(SeqCst);
+        let (slots, mask, room) = (&self.table, &self.mask, &self.room);
+        let before = Table {
+            slots: slots.replace(table.slots),
+            mask: mask.replace(table.mask),
+            room: room.replace(table.room),
+        };
+        compiler_fence(SeqCst);
+        before
+    }
+}
+
+/// While this lives, the thread does the runtime's work: no signal interrupts it, and its table is
+/// put aside, so that any `-pg` code that the work reaches is not taken for the program's doing.
+pub struct Inside<'a> {
+    pub thread: &'a ThreadState,
+    pub table: Cell<Table>,
+    signal_mask: u64,
+}
+
+impl Inside<'_> {
+    /// `None` if the thread is inside already.
+    pub fn enter(thread: &ThreadState) -> Option<Inside<'_>> {
+        if thread.is_inside.get() {
+            return None;
+        }
+        let signal_mask = kernel::set_signal_mask(!0);
+        thread.is_inside.set(true);
+        Some(Inside { thread, table: Cell::new(thread.swap_table(Table::none())), signal_mask })
+    }
+
+    pub fn forget_tables(&self) {
+        self.table.set(Table::none());
+        self.thread.record.set(None);
+    }
+}
+
+impl Drop for Inside<'_> {
+    fn drop(&mut self) {
+        self.thread.swap_table(self.table.get());
+        self.thread.is_inside.set(false);
+        kernel::set_signal_mask(self.signal_mask & !self.thread.timer.signals_needed());
+    }
+}
+
+pub fn store_name(name: &layout::ThreadName) {
+    name.iter().zip(kernel::thread_name()).for_each(|(word, text)| word.store(text, Relaxed));
+}
+
+/// Returns the thread's record, announcing the thread first if it has none.
+pub fn register(session: Session, inside: &Inside<'_>) -> Option<&'static Thread> {
+    if let Some(record) = inside.thread.record.get() {
+        return Some(record);
+    }
+    let draft = session.draft_essential(layout::MESSAGE_THREAD, size_of::<Thread>())?;
+    // SAFETY: the body is ours, aligned and of this size, and stays so until the thread has ended.
+    let record = unsafe {
+        draft.body().write_bytes(0, size_of::<Thread>());
+        &*draft.body().cast::<Thread>()
+    };
+    store_name(&record.name);
+    record.life.store(draft.message.tid.load(Relaxed) as u32, Relaxed);
+    link_robust_futex(record);
+    inside.thread.record.set(Some(record));
+    let unread = session.header.unread_threads.fetch_add(1, Relaxed);
+    session.post(draft);
+    if unread >= THREADS_TO_WAIT && !session.await_recorder() {
+        session.give_up_if_abandoned();
+    } else if unread == THREADS_TO_WAKE {
+        session.wake_recorder();
+    }
+    Some(record)
+}
+
+/// Has the kernel mark the record when this thread ends. This is what locking a robust mutex does,
+/// but a hook cannot call the C library. An unlinked record is read when the recording ends.
+fn link_robust_futex(record: &Thread) {
+    #[repr(C)]
+    struct Head {
+        first: AtomicU64,
+        futex_offset: isize,
+    }
+    let (mut head, mut head_bytes) = (0usize, 0usize);
+    // SAFETY: the call writes two words; the head that it names is the C library's, for this thread.
+    let head = unsafe {
+        let _ = call(Call::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]);
+        (head as *const Head).as_ref()
+    };
+    let futex_offset = offset_of!(Thread, life) as isize - offset_of!(Thread, robust_next) as isize;
+    let Some(head) = head.filter(|head| head.futex_offset == futex_offset) else { return };
+    let (entry, first) = (record.robust_next.as_ptr() as u64, head.first.load(Relaxed));
+    record.robust_next.store(first, Relaxed);
+    record.robust_previous.store(head.first.as_ptr() as u64, Relaxed);
+    // SAFETY: every link of the list, and its head, has its back link in the word before it.
+    // The low bit is a flag.
+    unsafe { ((first & !1) as *mut u64).sub(1).write(entry) };
+    head.first.store(entry, SeqCst);
+}

@@ -1,0 +1,54 @@
+//! From counted pairs of addresses to arcs between functions.
+
+use rustc_hash::FxHashSet;
+use tallyprof_profile::{FunctionId, Placeholder, RunBuilder, Statistic, ThreadTally};
+
+use super::code::Code;
+use super::space::Space;
+use crate::event::CountedArc;
+
+#[derive(Default)]
+pub struct Calls {
+    arcs: FxHashSet<(FunctionId, FunctionId)>,
+    from_unknown: u64,
+    to_unknown: u64,
+}
+
+impl Calls {
+    pub fn add(
+        &mut self,
+        arcs: &[CountedArc],
+        space: &Space,
+        code: &mut Code,
+        thread: &mut ThreadTally,
+        run: &mut RunBuilder,
+    ) {
+        for arc in arcs {
+            let mut function = |return_address: u64, is_callee: bool, unknown_calls: &mut u64| {
+                // A call can be a function's last instruction, and then returns to the next function.
+                let place =
+                    space.find(return_address.wrapping_sub(1)).and_then(|(file, at)| code.place(file, at));
+                place.and_then(|place| code.function(place, is_callee, run)).unwrap_or_else(|| {
+                    *unknown_calls = unknown_calls.saturating_add(arc.calls);
+                    run.placeholder(Placeholder::Unknown)
+                })
+            };
+            let caller = function(arc.caller, false, &mut self.from_unknown);
+            let callee = function(arc.callee, true, &mut self.to_unknown);
+            self.arcs.insert((caller, callee));
+            run.calls(thread, caller, callee, arc.calls);
+        }
+    }
+
+    pub fn finish(&self, run: &mut RunBuilder) {
+        if self.to_unknown > 0 {
+            let unknown = run.placeholder(Placeholder::Unknown);
+            run.function_counted(unknown, true);
+        }
+        let callees: FxHashSet<FunctionId> = self.arcs.iter().map(|&(_, callee)| callee).collect();
+        run.account(Statistic::Functions, callees.len() as u64);
+        run.account(Statistic::Arcs, self.arcs.len() as u64);
+        run.account(Statistic::CallsFromUnknownCode, self.from_unknown);
+        run.account(Statistic::CallsToUnknownCode, self.to_unknown);
+    }
+}

@@ -1,0 +1,188 @@
+//! Names the addresses of one run, each only once.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_profile::{Definition, Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
+use tallyprof_symbols::{Binary, Function};
+
+use super::coverage::{Coverage, HOOKS};
+use super::space::Place;
+use crate::collect::files::ModuleFile;
+
+/// What the code at an address is.
+#[derive(Clone)]
+pub enum Site {
+    /// The physical function, then those inlined into it.
+    Program(Box<[Frame]>),
+    /// A hook, or the stub that leads to it. A signal handler of the program may run on top of it.
+    Hook,
+    /// The runtime at work of its own, with all that it calls.
+    RuntimeWork,
+    Unknown,
+}
+
+struct Module {
+    file: Arc<ModuleFile>,
+    /// `None` for the runtime, and for a file that cannot be read.
+    id: Option<ModuleId>,
+    build: String,
+    /// By entry.
+    functions: FxHashMap<u64, FunctionId>,
+    coverage: Option<Coverage>,
+    was_needed: bool,
+}
+
+#[derive(Default)]
+pub struct Code {
+    /// By [`ModuleFile::index`].
+    modules: FxHashMap<usize, Module>,
+    sites: FxHashMap<Place, Site>,
+}
+
+fn define(
+    kind: fn(ModuleId, &str) -> Definition<'_>,
+    function: &Function,
+    id: ModuleId,
+    build: &str,
+    run: &mut RunBuilder,
+) -> FunctionId {
+    let definition = kind(id, &function.name);
+    let definition =
+        function.path.as_deref().map_or(definition, |path| definition.in_file(path, &function.file_key));
+    run.function(&if function.named { definition } else { definition.only_in_build(build) })
+}
+
+impl Module {
+    fn function(&mut self, binary: &Binary, id: ModuleId, entry: u64, run: &mut RunBuilder) -> FunctionId {
+        let physical = || {
+            define(|id, name| Definition::physical(id, name), &binary.function(entry), id, &self.build, run)
+        };
+        *self.functions.entry(entry).or_insert_with(physical)
+    }
+
+    fn site(&mut self, address: u64, run: &mut RunBuilder) -> Option<Site> {
+        let file = Arc::clone(&self.file);
+        let binary = file.binary().ok()?;
+        if file.is_runtime {
+            let name = binary.entry_at(address).map(|entry| binary.function(entry).name).unwrap_or_default();
+            return Some(if name.starts_with("tallyprof_own_") { Site::RuntimeWork } else { Site::Hook });
+        }
+        // Code that neither a symbol nor an unwinding table covers is taken address by address.
+        let (id, entry) = (self.id?, binary.entry_at(address).unwrap_or(address));
+        let is_hook_stub = |name: &str| name.strip_suffix("@plt").is_some_and(|name| HOOKS.contains(&name));
+        if self.coverage.is_some() && is_hook_stub(&binary.function(entry).name) {
+            return Some(Site::Hook);
+        }
+        let physical = self.function(&binary, id, entry, run);
+        let frames = binary.frames_at(address).into_iter().map(|frame| Frame {
+            function: frame.inlined.map_or(physical, |inlined| {
+                define(|id, name| Definition::inlined(id, name), &inlined, id, &self.build, run)
+            }),
+            file: frame.path.map(|path| run.file(&path)),
+            line: frame.line.unwrap_or(0),
+        });
+        Some(Site::Program(frames.collect()))
+    }
+}
+
+impl Code {
+    pub fn load(&mut self, file: &Arc<ModuleFile>, run: &mut RunBuilder) {
+        self.modules.entry(file.index).or_insert_with(|| {
+            let (file, functions) = (Arc::clone(file), FxHashMap::default());
+            let mut module = Module {
+                file: Arc::clone(&file),
+                id: None,
+                build: String::new(),
+                functions,
+                coverage: None,
+                was_needed: false,
+            };
+            let Some(binary) = file.binary().ok().filter(|_| !file.is_runtime) else { return module };
+            module.build = binary.identity();
+            let id = *module.id.insert(run.module(&file.name(), &module.build));
+            if file.is_command {
+                run.module_is_command(id);
+            }
+            let coverage = Coverage::of(&binary);
+            // Named now, while the program runs, and not when the user is waiting.
+            for &entry in coverage.iter().flat_map(|coverage| &coverage.exceptions) {
+                module.function(&binary, id, entry, run);
+            }
+            module.coverage = coverage;
+            module
+        });
+    }
+
+    /// Finds the place of a byte of a file, and notes that the file was needed.
+    pub fn place(&mut self, file: &ModuleFile, offset: u64) -> Option<Place> {
+        self.modules.get_mut(&file.index)?.was_needed = true;
+        Some(Place { file: file.index, address: file.binary().ok()?.address_of_offset(offset)? })
+    }
+
+    pub fn site(&mut self, place: Place, run: &mut RunBuilder) -> &Site {
+        self.sites.entry(place).or_insert_with(|| {
+            let module = self.modules.get_mut(&place.file);
+            module.and_then(|module| module.site(place.address, run)).unwrap_or(Site::Unknown)
+        })
+    }
+
+    /// The physical function at a place, without reading its lines.
+    pub fn function(&mut self, place: Place, is_callee: bool, run: &mut RunBuilder) -> Option<FunctionId> {
+        let module = self.modules.get_mut(&place.file)?;
+        let file = Arc::clone(&module.file);
+        if file.is_runtime {
+            return Some(run.placeholder(Placeholder::Overhead));
+        }
+        let binary = file.binary().ok()?;
+        let entry = binary.entry_at(place.address).unwrap_or(place.address);
+        if is_callee {
+            module.coverage.get_or_insert_default().saw_call_of(entry);
+        }
+        Some(module.function(&binary, module.id?, entry, run))
+    }
+
+    pub fn ran_without_runtime(&mut self, file: &ModuleFile) {
+        if let Some(coverage) = self.modules.get_mut(&file.index).and_then(|module| module.coverage.as_mut())
+        {
+            coverage.is_partial = true;
+        }
+    }
+
+    /// Says which functions were counted, and what could not be read.
+    pub fn finish(&self, run: &mut RunBuilder) {
+        let is_counted =
+            |module: &Module| module.coverage.as_ref().is_some_and(|coverage| !coverage.is_partial);
+        // Files of one name are one module, which is counted only if they all were.
+        let uncounted: FxHashSet<_> =
+            self.modules.values().filter(|it| !is_counted(it)).map(|it| it.id).collect();
+        for module in self.modules.values() {
+            let path = module.file.path.display();
+            match (module.id, &module.coverage) {
+                (Some(id), Some(coverage)) if !uncounted.contains(&module.id) => {
+                    run.module_counted(id, coverage.is_mostly_hooked);
+                    for (&entry, &function) in &module.functions {
+                        run.function_counted(function, coverage.is_hooked(entry));
+                    }
+                }
+                (Some(_), Some(_)) => run.fact(
+                    Fact::Warning,
+                    &format!(
+                        "the calls of {path} are left out as incomplete: it also ran where the runtime could not \
+                         enter, or beside a build of the same name without -pg; record that process on its own"
+                    ),
+                ),
+                _ => {}
+            }
+            let problems = match module.file.binary() {
+                _ if !module.was_needed => Vec::new(),
+                Ok(binary) => binary.problems(),
+                Err(cause) => vec![format!(
+                    "cannot read {path} ({cause}), so its code is shown as [unknown]; \
+                     keep it in place and readable while recording"
+                )],
+            };
+            problems.iter().for_each(|problem| run.fact(Fact::Warning, problem));
+        }
+    }
+}

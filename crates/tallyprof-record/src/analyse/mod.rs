@@ -1,0 +1,172 @@
+//! Turns the stream of events into a run's profile, while the program runs.
+
+mod calls;
+mod code;
+mod coverage;
+mod samples;
+mod space;
+mod threads;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_profile::{RunBuilder, Statistic};
+
+use self::calls::Calls;
+use self::code::Code;
+use self::samples::Samples;
+use self::space::Space;
+use self::threads::Threads;
+use crate::event::{Event, Mapping, Pid, ProcessNumber, Sample, SpaceId, Task};
+
+pub struct Analyser {
+    command_pid: Pid,
+    analysis: Analysis,
+    code: Code,
+    spaces: FxHashMap<SpaceId, Space>,
+    perf_processes: FxHashMap<Pid, PerfProcess>,
+    paused: FxHashSet<Pid>,
+    threads: Threads,
+    samples: Samples,
+    calls: Calls,
+}
+
+#[derive(Default)]
+pub struct Analysis {
+    pub run: RunBuilder,
+    pub is_timed: bool,
+    pub perf_saw_code: bool,
+    pub runtime_entered_command: bool,
+}
+
+#[derive(Default)]
+struct PerfProcess {
+    other_threads: u64,
+    has_runtime: bool,
+}
+
+impl Analyser {
+    pub fn new(command_pid: Pid) -> Analyser {
+        Analyser {
+            command_pid,
+            analysis: Analysis::default(),
+            code: Code::default(),
+            spaces: FxHashMap::default(),
+            perf_processes: FxHashMap::default(),
+            paused: FxHashSet::default(),
+            threads: Threads::default(),
+            samples: Samples::default(),
+            calls: Calls::default(),
+        }
+    }
+
+    pub fn run(mut self, events: impl Iterator<Item = Event>) -> Analysis {
+        events.for_each(|event| self.handle(event));
+        let run = &mut self.analysis.run;
+        self.threads.end_all(run);
+        self.calls.finish(run);
+        self.analysis.is_timed = self.samples.finish(run);
+        self.code.finish(run);
+        run.account(Statistic::Processes, self.threads.processes);
+        run.account(Statistic::Threads, self.threads.begun);
+        self.analysis
+    }
+
+    fn handle(&mut self, event: Event) {
+        let run = &mut self.analysis.run;
+        match event {
+            Event::Sample(sample) => self.sample(*sample),
+            Event::Forked { child, parent } => self.forked(child, parent),
+            Event::Named { task, name, by_exec } => self.named(task, name, by_exec),
+            Event::Mapped { pid, mapping } => {
+                self.analysis.perf_saw_code = true;
+                self.map(SpaceId::Perf(pid), mapping);
+            }
+            Event::Exited(task) => self.exited(task),
+            Event::Modules { process, pid, mappings } => self.modules(process, pid, mappings),
+            Event::ProcessGone { process, pid } => {
+                self.spaces.remove(&SpaceId::Runtime(process));
+                self.threads.release(Task { pid, tid: pid }, run);
+            }
+            Event::ThreadBegan { task, name } => self.threads.hold(task).name = name,
+            Event::Counted { process, task, arcs } => {
+                let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
+                self.calls.add(&arcs, space, &mut self.code, &mut self.threads.get(task).tally, run);
+            }
+            Event::ThreadEnded(task) => self.threads.release(task, run),
+            Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
+            Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
+        }
+    }
+
+    fn sample(&mut self, mut sample: Sample) {
+        let thread = self.threads.get(sample.task);
+        if let Some(name) = sample.thread_name.take() {
+            thread.name = name;
+        }
+        if self.paused.contains(&sample.task.pid) {
+            return self.samples.skip_paused(&sample);
+        }
+        let nowhere = Space::default();
+        let space = self.spaces.get(&sample.space).unwrap_or(&nowhere);
+        self.samples.add(&sample, space, &mut self.code, &mut thread.tally, &mut self.analysis.run);
+    }
+
+    fn map(&mut self, space: SpaceId, mapping: Mapping) {
+        if let Some(file) = &mapping.file {
+            self.code.load(file, &mut self.analysis.run);
+        }
+        self.spaces.entry(space).or_default().map(mapping);
+    }
+
+    fn modules(&mut self, process: ProcessNumber, pid: Pid, mappings: Vec<Mapping>) {
+        if self.spaces.insert(SpaceId::Runtime(process), Space::default()).is_none() {
+            // The first thread of a process lives on through `exec`.
+            self.threads.hold(Task { pid, tid: pid });
+            self.paused.remove(&pid);
+        }
+        self.analysis.runtime_entered_command |= pid == self.command_pid;
+        if let Some(seen_by_perf) = self.perf_processes.get_mut(&pid) {
+            seen_by_perf.has_runtime = true;
+        }
+        mappings.into_iter().for_each(|mapping| self.map(SpaceId::Runtime(process), mapping));
+    }
+
+    fn forked(&mut self, child: Task, parent: Task) {
+        let name = self.threads.get(parent).name.clone();
+        self.threads.seen_by_perf(child).name = name;
+        let of_parent = self.perf_processes.entry(parent.pid).or_default();
+        if child.pid == parent.pid {
+            of_parent.other_threads += 1;
+            return;
+        }
+        let has_runtime = of_parent.has_runtime;
+        self.perf_processes.insert(child.pid, PerfProcess { other_threads: 0, has_runtime });
+        let inherited = self.spaces.get(&SpaceId::Perf(parent.pid)).cloned();
+        self.spaces.insert(SpaceId::Perf(child.pid), inherited.unwrap_or_default());
+        self.paused.remove(&child.pid);
+    }
+
+    fn named(&mut self, task: Task, name: String, by_exec: bool) {
+        if !by_exec {
+            return self.threads.rename(task, name);
+        }
+        self.end_perf_space(task.pid);
+        self.perf_processes.insert(task.pid, PerfProcess::default());
+        self.paused.remove(&task.pid);
+        self.threads.seen_by_perf(task).name = name;
+    }
+
+    fn exited(&mut self, task: Task) {
+        self.threads.exited(task, &mut self.analysis.run);
+        match self.perf_processes.get_mut(&task.pid) {
+            Some(process) if process.other_threads > 0 => process.other_threads -= 1,
+            _ => self.end_perf_space(task.pid),
+        }
+    }
+
+    fn end_perf_space(&mut self, pid: Pid) {
+        let (process, space) = (self.perf_processes.remove(&pid), self.spaces.remove(&SpaceId::Perf(pid)));
+        if let (Some(PerfProcess { has_runtime: false, .. }), Some(space)) = (process, space) {
+            space.files().for_each(|file| self.code.ran_without_runtime(file));
+        }
+    }
+}

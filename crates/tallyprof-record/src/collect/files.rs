@@ -1,0 +1,179 @@
+//! Opens each file that the program runs code from, at once, since it may soon be deleted or replaced.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use tallyprof_symbols::Binary;
+
+use crate::event::Pid;
+use crate::runtime;
+
+const VDSO: &str = "[vdso]";
+const DELETED: &str = " (deleted)";
+
+/// What the program saw of a file when it loaded it. Perf does not give the time.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileIdentity {
+    pub inode: u64,
+    pub modified_ns: Option<u64>,
+}
+
+impl FileIdentity {
+    fn of(file: &Metadata) -> FileIdentity {
+        let modified_ns =
+            (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64);
+        FileIdentity { inode: file.ino(), modified_ns: Some(modified_ns) }
+    }
+
+    fn matches(self, found: FileIdentity) -> bool {
+        match self.modified_ns {
+            Some(_) => self == found,
+            // An overlay file system changes the upper bits.
+            None => self.inode as u32 == found.inode as u32,
+        }
+    }
+}
+
+pub struct ModuleFile {
+    /// Unique among one recorder's files, and small.
+    pub index: usize,
+    pub path: PathBuf,
+    pub is_runtime: bool,
+    pub is_command: bool,
+    binary: Result<Mutex<Binary>, String>,
+}
+
+impl ModuleFile {
+    pub fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_suffix(DELETED).unwrap_or(&name).to_owned()
+    }
+
+    /// The contents, or why they cannot be read.
+    pub fn binary(&self) -> Result<MutexGuard<'_, Binary>, &str> {
+        let binary = self.binary.as_ref().map_err(String::as_str)?;
+        Ok(binary.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+pub struct ModuleFiles {
+    runtime_path: PathBuf,
+    command: Option<(u64, FileIdentity)>,
+    debug_folders: Vec<PathBuf>,
+    /// By device and identity, so that every path to a file leads to the same entry.
+    opened: FxHashMap<(u64, FileIdentity), Arc<ModuleFile>>,
+    asked: FxHashMap<(PathBuf, FileIdentity), Arc<ModuleFile>>,
+    vdso: Option<Arc<ModuleFile>>,
+    count: usize,
+}
+
+impl ModuleFiles {
+    pub fn new(runtime_path: &Path, command: &Path, debug_folders: Vec<PathBuf>) -> ModuleFiles {
+        ModuleFiles {
+            runtime_path: runtime_path.to_owned(),
+            command: fs::metadata(command).ok().map(|file| (file.dev(), FileIdentity::of(&file))),
+            debug_folders,
+            opened: FxHashMap::default(),
+            asked: FxHashMap::default(),
+            vdso: None,
+            count: 0,
+        }
+    }
+
+    /// `None` for memory that no file is behind.
+    pub fn open(&mut self, pid: Pid, path: &Path, identity: FileIdentity) -> Option<Arc<ModuleFile>> {
+        if identity.inode == 0 && (path == VDSO || path.ends_with("linux-vdso.so.1")) {
+            return Some(self.vdso());
+        }
+        if identity.inode == 0 && identity.modified_ns.is_none() {
+            return None;
+        }
+        let question = (path.to_owned(), identity);
+        // Without the time, the file may have been rewritten in place since it was last asked for.
+        if let Some(known) = self.asked.get(&question).filter(|_| identity.modified_ns.is_some()) {
+            return Some(Arc::clone(known));
+        }
+        let found =
+            self.candidates(pid, path).into_iter().find_map(|path| self.open_if_same(&path, identity));
+        let file = found.or_else(|| self.asked.get(&question).cloned()).unwrap_or_else(|| {
+            let cause =
+                File::open(path).map_or_else(|error| error.to_string(), |_| "it was replaced".to_owned());
+            self.add(path.to_owned(), false, Err(cause))
+        });
+        self.asked.insert(question, Arc::clone(&file));
+        Some(file)
+    }
+
+    fn candidates(&self, pid: Pid, path: &Path) -> Vec<PathBuf> {
+        let process = Path::new("/proc").join(pid.to_string());
+        if runtime::is_image(path) {
+            return vec![self.runtime_path.clone()];
+        }
+        if let Ok(own) = path.strip_prefix("/proc/self") {
+            return vec![process.join(own)];
+        }
+        vec![
+            path.to_owned(),
+            process.join("root").join(path.strip_prefix("/").unwrap_or(path)),
+            process.join("exe"),
+        ]
+    }
+
+    fn open_if_same(&mut self, path: &Path, wanted: FileIdentity) -> Option<Arc<ModuleFile>> {
+        let key_of = |found: Metadata| {
+            let identity = FileIdentity::of(&found);
+            (found.is_file() && wanted.matches(identity)).then(|| (found.dev(), identity))
+        };
+        if let Some(known) = self.opened.get(&key_of(fs::metadata(path).ok()?)?) {
+            return Some(Arc::clone(known));
+        }
+        // The path may name something else by now, even a pipe.
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+        let key = key_of(file.metadata().ok()?)?;
+        let real_path =
+            fs::canonicalize(path).or_else(|_| fs::read_link(path)).unwrap_or_else(|_| path.to_owned());
+        let binary = Binary::from_file(file, &real_path).map_err(|error| error.to_string());
+        let module = self.add(real_path, self.command == Some(key), binary);
+        self.opened.insert(key, Arc::clone(&module));
+        Some(module)
+    }
+
+    fn vdso(&mut self) -> Arc<ModuleFile> {
+        let known = self.vdso.take().unwrap_or_else(|| {
+            let bytes = own_vdso().map_err(|error| error.to_string());
+            let parse = |bytes| Binary::from_bytes(bytes, Path::new(VDSO)).map_err(|error| error.to_string());
+            self.add(VDSO.into(), false, bytes.and_then(parse))
+        });
+        Arc::clone(self.vdso.insert(known))
+    }
+
+    fn add(&mut self, path: PathBuf, is_command: bool, binary: Result<Binary, String>) -> Arc<ModuleFile> {
+        let binary = binary.map(|binary| Mutex::new(binary.with_debug_folders(self.debug_folders.clone())));
+        self.count += 1;
+        Arc::new(ModuleFile {
+            index: self.count - 1,
+            is_runtime: runtime::is_image(&path),
+            path,
+            is_command,
+            binary,
+        })
+    }
+}
+
+/// The kernel gives every 64-bit process the same.
+fn own_vdso() -> io::Result<Vec<u8>> {
+    let range = |line: &str| {
+        let (start, end) = line.strip_suffix(VDSO)?.split_once(' ')?.0.split_once('-')?;
+        Some((u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?))
+    };
+    let maps = fs::read("/proc/self/maps")?;
+    let (start, end) =
+        String::from_utf8_lossy(&maps).lines().find_map(range).ok_or(io::ErrorKind::NotFound)?;
+    let mut bytes = vec![0; (end - start) as usize];
+    File::open("/proc/self/mem")?.read_exact_at(&mut bytes, start)?;
+    Ok(bytes)
+}

@@ -1,0 +1,75 @@
+//! Runs a program and makes its profile: exact calls where it was built with `-pg`, and sampled
+//! stacks in any case. Empty on targets other than x86-64 Linux with glibc.
+//!
+//! Two threads share the work. One empties the buffers that the kernel and the runtime fill
+//! (`collect`), and must never stall. The other unwinds and names (`analyse`), and may.
+
+#![cfg(can_record)]
+
+mod analyse;
+mod collect;
+mod event;
+#[allow(dead_code, reason = "some of it is for the runtime")]
+#[path = "../runtime/layout.rs"]
+mod layout;
+mod program;
+mod queue;
+mod recorder;
+mod runtime;
+mod sampling;
+mod supervise;
+#[allow(unsafe_code)]
+mod sys;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use recorder::{Recorder, Run};
+
+/// How time is sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sampler {
+    /// Perf where the kernel allows it, else the timer.
+    #[default]
+    Auto,
+    /// `perf_event_open`. If it may not see the kernel, the timer supplies the time spent there.
+    Perf,
+    /// A CPU timer in each thread.
+    Timer,
+}
+
+/// How to record.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How time is sampled.
+    pub sampler: Sampler,
+    /// Samples per second of CPU time. The default is 999, or what the buffers can take.
+    pub frequency: Option<std::num::NonZeroU32>,
+    /// Texts of the form `KEY=VALUE`, stored with each run.
+    pub labels: Vec<String>,
+    /// Further places to look for separate debug files.
+    pub debug_folders: Vec<PathBuf>,
+}
+
+/// Why there is no recording.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// There is no such program.
+    #[error("{0}")]
+    NotFound(String),
+    /// The program exists, but cannot be run.
+    #[error("cannot run {}: {}; it must be a program or script that you may execute", .0.display(), .1)]
+    NotExecutable(PathBuf, io::Error),
+    /// [`Sampler::Perf`] was asked for, and is not to be had.
+    #[error("perf_event_open is not available ({0}); use --sampler timer, or --sampler auto")]
+    PerfDenied(String),
+    /// The system refused something that recording needs.
+    #[error("cannot {0}: {1}")]
+    System(&'static str, io::Error),
+}
+
+fn failed_to<E: Into<io::Error>>(action: &'static str) -> impl FnOnce(E) -> Error {
+    move |cause| Error::System(action, cause.into())
+}

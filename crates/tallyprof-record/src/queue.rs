@@ -1,0 +1,47 @@
+//! Carries events from the collector to the analyser, in bounded memory.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use crate::event::Event;
+
+/// Past this backlog samples are dropped, and counted. It covers reading a large program's DWARF.
+const DROP_SAMPLES_BYTES: usize = 192 << 20;
+/// Other events cannot be dropped, so past this the collector waits.
+const WAIT_BYTES: usize = 256 << 20;
+
+pub struct Sender {
+    batches: mpsc::Sender<Vec<Event>>,
+    backlog: Arc<AtomicUsize>,
+    pub samples_dropped: u64,
+}
+
+pub fn queue() -> (Sender, impl Iterator<Item = Event> + Send) {
+    let (batches, receiver) = mpsc::channel::<Vec<Event>>();
+    let backlog = Arc::new(AtomicUsize::new(0));
+    let sender = Sender { batches, backlog: Arc::clone(&backlog), samples_dropped: 0 };
+    let events = receiver.into_iter().flatten().inspect(move |event| {
+        backlog.fetch_sub(event.bytes(), Relaxed);
+    });
+    (sender, events)
+}
+
+impl Sender {
+    pub fn send(&mut self, mut events: Vec<Event>) {
+        if self.backlog.load(Relaxed) > DROP_SAMPLES_BYTES {
+            self.samples_dropped +=
+                events.extract_if(.., |event| matches!(event, Event::Sample(_))).count() as u64;
+        }
+        if events.is_empty() {
+            return;
+        }
+        self.backlog.fetch_add(events.iter().map(Event::bytes).sum(), Relaxed);
+        // It fails only if the analyser has panicked, which joining it reports.
+        let _ = self.batches.send(events);
+        while self.backlog.load(Relaxed) > WAIT_BYTES && Arc::strong_count(&self.backlog) > 1 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

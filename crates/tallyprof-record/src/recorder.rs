@@ -1,0 +1,187 @@
+//! One command, recorded any number of times.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant, SystemTime};
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, RunId, Statistic};
+
+use crate::analyse::{Analyser, Analysis};
+use crate::collect::Collector;
+use crate::collect::files::ModuleFiles;
+use crate::collect::perf::Reach;
+use crate::program::Program;
+use crate::queue::queue;
+use crate::runtime::Runtime;
+use crate::sampling::Sampling;
+use crate::supervise::Supervisor;
+use crate::sys::launcher::{Ending, Launcher};
+use crate::{Error, Options, failed_to};
+
+/// Records one command. Symbols are read once, however many runs there are.
+pub struct Recorder {
+    options: Options,
+    program: Program,
+    runtime: Runtime,
+    launcher: Launcher,
+    supervisor: Supervisor,
+    files: ModuleFiles,
+}
+
+/// One run of the command.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// What it did, however it ended.
+    pub profile: Profile,
+    /// How it ended.
+    pub status: ExitStatus,
+}
+
+impl Recorder {
+    /// Prepares to record `command`, a program and its arguments.
+    ///
+    /// Call it before starting any thread. It blocks, for good, the signals that would end this
+    /// process; during a run they are passed on to the program. See [`Recorder::interruption`].
+    ///
+    /// # Errors
+    /// If there is no such program, or the system refuses.
+    pub fn new(command: &[OsString], options: Options) -> Result<Recorder, Error> {
+        let program = Program::find(command)?;
+        let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
+        let invocation = program.invocation(&runtime).map_err(failed_to("pass the command on"))?;
+        let launcher = Launcher::new(&invocation).map_err(failed_to("start a process"))?;
+        let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
+        // Every module stays open, and perf takes a descriptor per CPU.
+        if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+            let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+        }
+        let files = ModuleFiles::new(&runtime.path(), &program.path, options.debug_folders.clone());
+        Ok(Recorder { options, program, runtime, launcher, supervisor, files })
+    }
+
+    /// The number of the signal, such as Ctrl-C's, that has asked for recording to stop.
+    pub fn interruption(&mut self) -> Option<i32> {
+        let _ = self.supervisor.read_signals(None);
+        self.supervisor.interrupted_by.map(|signal| signal as i32)
+    }
+
+    /// Runs the command to its end.
+    ///
+    /// # Errors
+    /// If it cannot be started. A program that starts and then fails is no error.
+    pub fn run(&mut self) -> Result<Run, Error> {
+        let mut id = [0; 16];
+        getrandom::fill(&mut id)
+            .map_err(|cause| std::io::Error::other(cause.to_string()))
+            .map_err(failed_to("make a run ID"))?;
+        let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
+        let (sampling, perf) = match Sampling::start(&self.options, child.pid, memory.header()) {
+            Ok(started) => started,
+            Err(error) => {
+                child.dismiss();
+                return Err(error);
+            }
+        };
+        let (sender, events) = queue();
+        let mut collector = Collector::new(memory, perf, &mut self.files, sender);
+        let analyser = Analyser::new(child.pid.as_raw() as u32);
+        let analysis = std::thread::Builder::new().name("analyser".to_owned()).spawn(|| analyser.run(events));
+        let analysis = analysis.map_err(failed_to("start a thread"))?;
+
+        let (started, clock) = (SystemTime::now(), Instant::now());
+        self.launcher.release(&child).map_err(failed_to("start the program"))?;
+        let ending = self.supervisor.wait(&self.launcher, &child, &mut collector);
+        let (wall, ending) = (clock.elapsed(), ending.map_err(failed_to("wait for the program"))?);
+        let notes = collector.finish();
+        let mut analysis = analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        if let Some(cause) = self.launcher.failure_to_start() {
+            return Err(self.program.failure_to_start(cause));
+        }
+
+        notes.add_to(&mut analysis.run);
+        self.describe(&mut analysis.run, started, ending.status);
+        self.judge_coverage(&mut analysis, &sampling);
+        add_metrics(&mut analysis, wall, &ending);
+        let profile = analysis.run.finish(Origin::Recorded(RunId(u128::from_le_bytes(id))));
+        Ok(Run { profile, status: ending.status })
+    }
+
+    fn describe(&self, run: &mut RunBuilder, started: SystemTime, status: ExitStatus) {
+        run.started(nanoseconds(started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()));
+        run.fact(Fact::Command, &self.program.command_line());
+        if let Ok(system) = nix::sys::utsname::uname() {
+            run.fact(Fact::Host, &system.nodename().to_string_lossy());
+        }
+        if let Some(model) = cpu_model() {
+            run.fact(Fact::Cpu, &model);
+        }
+        for label in &self.options.labels {
+            run.fact(Fact::Label, label);
+        }
+        if let Some(number) = status.signal() {
+            let name =
+                Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |it| it.to_string());
+            run.fact(Fact::Failure, &format!("was killed by {name}"));
+        } else if let Some(code @ 1..) = status.code() {
+            run.fact(Fact::Failure, &format!("exited with status {code}"));
+        } else if let Some(signal) = self.supervisor.interrupted_by {
+            run.fact(Fact::Failure, &format!("was interrupted by {signal}"));
+        }
+    }
+
+    /// Settles whether time was measured, and names what could not be had without the runtime.
+    fn judge_coverage(&self, analysis: &mut Analysis, sampling: &Sampling) {
+        analysis.is_timed = match sampling.perf_reach {
+            Some(_) => analysis.perf_saw_code,
+            None => analysis.runtime_entered_command,
+        } || analysis.is_timed;
+        if analysis.is_timed {
+            analysis.run.timed();
+            sampling.describe(&self.options, &mut analysis.run);
+        }
+        if analysis.runtime_entered_command {
+            return;
+        }
+        let missing = match sampling.perf_reach.filter(|_| analysis.perf_saw_code) {
+            Some(Reach::UserAndKernel) => "its calls cannot be counted",
+            Some(Reach::UserOnly) => {
+                "its calls cannot be counted and its time in the kernel cannot be sampled"
+            }
+            None => "its calls cannot be counted and its time cannot be sampled",
+        };
+        let (reason, remedy) = self.program.why_no_runtime();
+        let gmon = if self.program.writes_gmon() { " (it writes its own gmon.out)" } else { "" };
+        let text = format!("{} {reason}, so {missing}{gmon}; {remedy}", self.program.path.display());
+        analysis.run.fact(Fact::Warning, &text);
+    }
+}
+
+fn nanoseconds(duration: Duration) -> u64 {
+    duration.as_nanos() as u64
+}
+
+fn add_metrics(analysis: &mut Analysis, wall: Duration, ending: &Ending) {
+    let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+    let (run, usage) = (&mut analysis.run, &ending.usage);
+    let (wall_ns, user_ns, system_ns) = (nanoseconds(wall), ns(usage.ru_utime), ns(usage.ru_stime));
+    run.metric("wall_ns", wall_ns);
+    run.metric("user_ns", user_ns);
+    run.metric("system_ns", system_ns);
+    run.metric("max_rss_bytes", usage.ru_maxrss as u64 * 1024);
+    run.account(Statistic::IdleNs, wall_ns.saturating_sub(user_ns + system_ns));
+    if analysis.is_timed {
+        run.account(Statistic::CpuNs, user_ns + system_ns);
+    }
+}
+
+fn cpu_model() -> Option<String> {
+    let mut lines = BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
+    lines.find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim().to_owned()))
+}

@@ -1,0 +1,98 @@
+//! Chooses and sets up the samplers of one run.
+
+use std::fs;
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+
+use nix::time::ClockId;
+use nix::unistd::Pid;
+use tallyprof_profile::{Fact, RunBuilder, Statistic};
+
+use crate::collect::perf::{PerfSource, Reach};
+use crate::layout::{self, Header};
+use crate::{Error, Options, Sampler};
+
+/// Not a round number, so that sampling does not keep step with periodic work.
+pub const DEFAULT_FREQUENCY: u64 = 999;
+pub const NS_PER_SECOND: u64 = 1_000_000_000;
+
+/// What samples one run.
+pub struct Sampling {
+    /// `None` if the timer does all the sampling.
+    pub perf_reach: Option<Reach>,
+    period_ns: u64,
+    stack_bytes: u64,
+    /// Why `auto` could not use perf.
+    fallback: Option<String>,
+}
+
+fn tick_ns() -> u64 {
+    let resolution = ClockId::CLOCK_MONOTONIC_COARSE.res();
+    resolution.map_or(0, |tick| std::time::Duration::from(tick).as_nanos() as u64)
+}
+
+impl Sampling {
+    /// Attaches perf to the waiting child, and tells the runtime whether to start timers.
+    pub fn start(
+        options: &Options,
+        child: Pid,
+        header: &Header,
+    ) -> Result<(Sampling, Option<PerfSource>), Error> {
+        let frequency = options.frequency.map(|hz| u64::from(hz.get()));
+        let opened = (options.sampler != Sampler::Timer).then(|| PerfSource::open(child, frequency));
+        let (perf, fallback) = match opened {
+            Some(Err(cause)) if options.sampler == Sampler::Perf => {
+                return Err(Error::PerfDenied(explain(&cause)));
+            }
+            Some(Err(cause)) => (None, Some(explain(&cause))),
+            opened => (opened.and_then(Result::ok), None),
+        };
+        let timer_period_ns = (NS_PER_SECOND / frequency.unwrap_or(DEFAULT_FREQUENCY)).max(1);
+        let perf_reach = perf.as_ref().map(|perf| perf.reach);
+        if perf_reach != Some(Reach::UserAndKernel) {
+            header.timer_period_ns.store(timer_period_ns, Relaxed);
+            header.tick_ns.store(tick_ns(), Relaxed);
+            header.timer_kernel_only.store(perf.is_some().into(), Relaxed);
+        }
+        let (period_ns, stack_bytes) = match &perf {
+            Some(perf) => (perf.period_ns, perf.stack_bytes),
+            None => (timer_period_ns.max(tick_ns()), layout::STACK_COPY_BYTES),
+        };
+        Ok((Sampling { perf_reach, period_ns, stack_bytes, fallback }, perf))
+    }
+
+    pub fn describe(&self, options: &Options, run: &mut RunBuilder) {
+        let name = match self.perf_reach {
+            Some(Reach::UserAndKernel) => "perf",
+            Some(Reach::UserOnly) => "perf+timer",
+            None => "timer",
+        };
+        let rate = (NS_PER_SECOND + self.period_ns / 2) / self.period_ns;
+        run.fact(Fact::Sampler, name);
+        run.account(Statistic::SamplingRate, rate);
+        run.account(Statistic::StackCopyBytes, self.stack_bytes);
+        if let Some(cause) = &self.fallback {
+            let text = format!(
+                "perf_event_open is not available ({cause}), so the timer sampler was used, at {rate} Hz; \
+                 --sampler timer chooses it without this note"
+            );
+            run.fact(Fact::Warning, &text);
+        }
+        if let Some(wanted) = options.frequency.filter(|wanted| u64::from(wanted.get()) > rate) {
+            let text =
+                format!("the timer fires on the kernel's tick, so it sampled at {rate} Hz and not {wanted}");
+            run.fact(Fact::Warning, &text);
+        }
+    }
+}
+
+fn explain(cause: &io::Error) -> String {
+    let paranoia = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
+    match (cause.kind(), paranoia.trim().parse::<i32>()) {
+        (io::ErrorKind::PermissionDenied, Ok(level @ 3..)) => {
+            format!("kernel.perf_event_paranoid is {level}")
+        }
+        (io::ErrorKind::PermissionDenied, _) => "denied, as is usual in containers".to_owned(),
+        _ => cause.to_string(),
+    }
+}

@@ -1,0 +1,86 @@
+//! Waits for the program to end, collecting meanwhile, and passes signals on to it.
+
+use std::io;
+use std::os::fd::AsFd;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::getpgid;
+
+use crate::collect::Collector;
+use crate::layout::DOORBELL_SIGNAL;
+use crate::sys::launcher::{Child, Ending, Launcher};
+use crate::sys::signals;
+
+/// These ask for the end of the recording. The recorder outlives them, to write the profile.
+const INTERRUPTS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+/// These are only meant for the program, as when a batch system warns a job.
+const MESSAGES: [Signal; 2] = [Signal::SIGUSR1, Signal::SIGUSR2];
+const ROUND_MS: u8 = 20;
+
+pub struct Supervisor {
+    signals: SignalFd,
+    pub interrupted_by: Option<Signal>,
+}
+
+impl Supervisor {
+    /// Blocks the signals in this thread, and in those that it starts from now on.
+    pub fn new() -> io::Result<Supervisor> {
+        let heeded = INTERRUPTS.into_iter().chain(MESSAGES).filter(|&signal| !signals::is_ignored(signal));
+        let mask: SigSet = heeded.chain([Signal::SIGCHLD, Signal::try_from(DOORBELL_SIGNAL)?]).collect();
+        // While it is ignored, the kernel throws away the status of children.
+        if signals::is_ignored(Signal::SIGCHLD) {
+            signals::restore_default(Signal::SIGCHLD);
+        }
+        mask.thread_block()?;
+        let signals = SignalFd::with_flags(&mask, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+        Ok(Supervisor { signals, interrupted_by: None })
+    }
+
+    pub fn wait(
+        &mut self,
+        launcher: &Launcher,
+        child: &Child,
+        collector: &mut Collector<'_>,
+    ) -> io::Result<Ending> {
+        let mut rings_are_live = true;
+        loop {
+            let rings = collector.rings().filter(|_| rings_are_live);
+            let sources = [self.signals.as_fd()].into_iter().chain(rings);
+            let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
+            match poll(&mut sources, ROUND_MS) {
+                Ok(_) | Err(Errno::EINTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            // The kernel detaches perf from a setuid program, and the rings then never block.
+            rings_are_live &= !sources.iter().any(|source| source.revents() == Some(PollFlags::POLLHUP));
+            self.read_signals(Some((launcher, child)))?;
+            if let Some(ending) = child.try_wait()? {
+                // Ctrl-C may have reached the program a moment before it reaches us.
+                self.read_signals(None)?;
+                return Ok(ending);
+            }
+            collector.round();
+        }
+    }
+
+    pub fn read_signals(&mut self, program: Option<(&Launcher, &Child)>) -> io::Result<()> {
+        while let Some(received) = self.signals.read_signal()? {
+            let signal = Signal::try_from(received.ssi_signo as i32)?;
+            let is_interrupt = INTERRUPTS.contains(&signal);
+            let is_repeated = is_interrupt && self.interrupted_by.replace(signal) == Some(signal);
+            let Some((launcher, child)) = program else { continue };
+            let is_from_program = received.ssi_pid == child.pid.as_raw() as u32;
+            if is_interrupt || (MESSAGES.contains(&signal) && !is_from_program) {
+                let has_it = launcher.group_also_got(signal) && getpgid(Some(child.pid)) == getpgid(None);
+                // Someone who signals by pattern hits the helper too. Their second try gets through.
+                if !has_it || (is_repeated && received.ssi_code == libc::SI_USER && !is_from_program) {
+                    let _ = kill(child.pid, signal);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! Starts the program, from a small helper process that is forked once, at the very beginning.
+//!
+//! The kernel counts a process's peak memory from before its `exec`, so a child of the recorder
+//! would report the recorder's symbol tables as its own. The helper also stays in the recorder's
+//! process group, and so can tell whether a signal went to the whole group or to the recorder alone.
+
+use std::ffi::{CString, c_char};
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::unistd::{ForkResult, Pid};
+
+use super::signals;
+
+/// Asks the helper for a new child. Any other request is the number of a signal.
+const NEW_CHILD: i32 = 0;
+/// How long a signal that was sent to the recorder may take to reach the rest of its group.
+const SIGNAL_DELAY: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+pub struct Invocation {
+    pub path: CString,
+    pub arguments: Vec<CString>,
+    pub environment: Vec<CString>,
+    /// Whether a shell is to run the file if the kernel will not, as it does a script without `#!`.
+    pub may_be_script: bool,
+}
+
+pub struct Launcher {
+    helper: Pid,
+    to_helper: UnixStream,
+    to_child: UnixStream,
+}
+
+/// A child of this process that waits to become the program.
+pub struct Child {
+    pub pid: Pid,
+}
+
+pub struct Ending {
+    pub status: ExitStatus,
+    pub usage: libc::rusage,
+}
+
+fn send(mut socket: &UnixStream, number: i32) -> io::Result<()> {
+    socket.write_all(&number.to_ne_bytes())
+}
+
+fn receive(mut socket: &UnixStream) -> io::Result<i32> {
+    let mut bytes = [0; 4];
+    socket.read_exact(&mut bytes).map(|()| i32::from_ne_bytes(bytes))
+}
+
+fn pointers<'a>(strings: impl IntoIterator<Item = &'a CString>) -> Vec<*const c_char> {
+    strings.into_iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
+}
+
+fn kill_and_reap(child: Pid) {
+    let _ = nix::sys::signal::kill(child, Signal::SIGKILL);
+    let _ = nix::sys::wait::waitpid(child, None);
+}
+
+impl Launcher {
+    /// The program will get the signal mask, dispositions and limits that this thread has now.
+    pub fn new(invocation: &Invocation) -> io::Result<Launcher> {
+        let (to_helper, requests) = UnixStream::pair()?;
+        let (to_child, releases) = UnixStream::pair()?;
+        to_child.set_nonblocking(true)?;
+        let shell = c"/bin/sh".to_owned();
+        let helper = Helper {
+            path: invocation.path.as_ptr(),
+            arguments: pointers(&invocation.arguments),
+            shell_arguments: pointers(
+                [&shell, &invocation.path].into_iter().chain(&invocation.arguments[1..]),
+            ),
+            may_be_script: invocation.may_be_script,
+            environment: pointers(&invocation.environment),
+            signal_mask: SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?,
+            releases,
+        };
+        // SAFETY: the child makes only system calls, on what was prepared above, and never returns.
+        let forked = unsafe { nix::unistd::fork() };
+        if let Ok(ForkResult::Child) = forked {
+            drop((to_helper, to_child));
+            helper.serve(&requests);
+        }
+        helper.signal_mask.thread_set_mask()?;
+        let ForkResult::Parent { child } = forked? else { unreachable!("the helper never returns") };
+        Ok(Launcher { helper: child, to_helper, to_child })
+    }
+
+    fn ask(&self, request: i32) -> io::Result<i32> {
+        send(&self.to_helper, request).and_then(|()| receive(&self.to_helper))
+    }
+
+    pub fn new_child(&self) -> io::Result<Child> {
+        match self.ask(NEW_CHILD)? {
+            error @ ..0 => Err(io::Error::from_raw_os_error(-error)),
+            pid => Ok(Child { pid: Pid::from_raw(pid) }),
+        }
+    }
+
+    /// Lets the waiting child become the program.
+    pub fn release(&self, child: &Child) -> io::Result<()> {
+        send(&self.to_child, child.pid.as_raw())
+    }
+
+    /// Once the child has ended: why it could not become the program, if that is why.
+    pub fn failure_to_start(&self) -> Option<io::Error> {
+        receive(&self.to_child).ok().map(io::Error::from_raw_os_error)
+    }
+
+    pub fn group_also_got(&self, signal: Signal) -> bool {
+        self.ask(signal as i32).is_ok_and(|answer| answer == signal as i32)
+    }
+}
+
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        kill_and_reap(self.helper);
+    }
+}
+
+impl Child {
+    pub fn try_wait(&self) -> io::Result<Option<Ending>> {
+        let mut status = 0;
+        // SAFETY: zeros are a valid `rusage`, and both pointers outlive the call.
+        let (found, usage) = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            (libc::wait4(self.pid.as_raw(), &raw mut status, libc::WNOHANG, &raw mut usage), usage)
+        };
+        let has_ended = nix::errno::Errno::result(found)? > 0;
+        Ok(has_ended.then(|| Ending { status: ExitStatus::from_raw(status), usage }))
+    }
+
+    /// Ends a child that was never released.
+    pub fn dismiss(self) {
+        kill_and_reap(self.pid);
+    }
+}
+
+struct Helper {
+    path: *const c_char,
+    arguments: Vec<*const c_char>,
+    shell_arguments: Vec<*const c_char>,
+    may_be_script: bool,
+    environment: Vec<*const c_char>,
+    signal_mask: SigSet,
+    releases: UnixStream,
+}
+
+impl Helper {
+    fn serve(&self, requests: &UnixStream) -> ! {
+        // Not "tallyprof", so that killing the recorder by name does not look like a signal to the group.
+        let _ = nix::sys::prctl::set_name(c"tally-launcher");
+        while let Ok(request) = receive(requests) {
+            let answer = match Signal::try_from(request) {
+                // SAFETY: the set and the time outlive the call.
+                Ok(signal) => unsafe {
+                    libc::sigtimedwait(SigSet::from(signal).as_ref(), std::ptr::null_mut(), &SIGNAL_DELAY)
+                },
+                Err(_) => self.fork_sibling(),
+            };
+            let _ = send(requests, answer);
+        }
+        // SAFETY: ends the helper without running the recorder's exit handlers.
+        unsafe { libc::_exit(0) }
+    }
+
+    /// The new process is the recorder's child, not the helper's.
+    fn fork_sibling(&self) -> i32 {
+        // SAFETY: a fork in all but its parent. The child makes only system calls, and never returns.
+        match unsafe { libc::syscall(libc::SYS_clone, libc::CLONE_PARENT | libc::SIGCHLD, 0, 0, 0, 0) } {
+            -1 => -nix::errno::Errno::last_raw(),
+            0 => self.become_program(),
+            pid => pid as i32,
+        }
+    }
+
+    fn become_program(&self) -> ! {
+        let execute = |path: *const c_char, arguments: &[*const c_char]| {
+            // SAFETY: all are strings, or arrays of them, that end in null. A bare system call, since
+            // a tallyprof that is recording this one would put its own runtime back.
+            unsafe { libc::syscall(libc::SYS_execve, path, arguments.as_ptr(), self.environment.as_ptr()) };
+            nix::errno::Errno::last_raw()
+        };
+        if receive(&self.releases).is_ok() {
+            signals::restore_inherited_pipe();
+            let _ = self.signal_mask.thread_set_mask();
+            let mut error = execute(self.path, &self.arguments);
+            if error == libc::ENOEXEC && self.may_be_script {
+                error = execute(self.shell_arguments[0], &self.shell_arguments);
+            }
+            let _ = send(&self.releases, error);
+        }
+        // SAFETY: as in `serve`.
+        unsafe { libc::_exit(127) }
+    }
+}

@@ -1,0 +1,6 @@
+//! The system calls that have no safe wrapper. All of this crate's `unsafe` is here.
+
+pub mod launcher;
+pub mod perf;
+pub mod shared;
+pub mod signals;

@@ -1,0 +1,77 @@
+//! A perf event and its ring buffer.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use memmap2::{MmapOptions, MmapRaw};
+use perf_event_open_sys::bindings::{self, perf_event_attr, perf_event_mmap_page};
+
+const PAGE_BYTES: usize = 4096;
+const RECORD_HEADER_BYTES: usize = 8;
+
+pub fn open(mut attributes: perf_event_attr, pid: i32, cpu: i32) -> io::Result<OwnedFd> {
+    let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
+    // SAFETY: the attributes are initialised, and a descriptor that is returned is new.
+    unsafe {
+        match perf_event_open_sys::perf_event_open(&raw mut attributes, pid, cpu, -1, flags) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(OwnedFd::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+pub struct Ring {
+    map: MmapRaw,
+    event: OwnedFd,
+    /// Holds a record that wraps around the end.
+    joined: Vec<u8>,
+}
+
+impl Ring {
+    /// `bytes` is a power of two, of at least a page.
+    pub fn map(event: OwnedFd, bytes: usize) -> io::Result<Ring> {
+        let map = MmapOptions::new().len(PAGE_BYTES + bytes).map_raw(&event)?;
+        Ok(Ring { map, event, joined: Vec::new() })
+    }
+
+    /// Hands each waiting record, header included, to `read`. Returns how many bytes were waiting.
+    pub fn drain(&mut self, mut read: impl FnMut(&[u8])) -> u64 {
+        let (page, capacity) =
+            (self.map.as_mut_ptr().cast::<perf_event_mmap_page>(), self.map.len() - PAGE_BYTES);
+        // SAFETY: the first page is the kernel's control page, whose two positions are aligned.
+        let (head, tail) = unsafe {
+            (AtomicU64::from_ptr(&raw mut (*page).data_head), AtomicU64::from_ptr(&raw mut (*page).data_tail))
+        };
+        let (first, end) = (tail.load(Relaxed), head.load(Acquire));
+        let part = |start: usize, bytes: usize| {
+            // SAFETY: used only within the data pages and between tail and head, where the kernel does not write.
+            unsafe { std::slice::from_raw_parts(self.map.as_ptr().add(PAGE_BYTES + start), bytes) }
+        };
+        let mut position = first;
+        while position < end {
+            let start = position as usize % capacity;
+            let header = part(start, RECORD_HEADER_BYTES);
+            let bytes =
+                usize::from(u16::from_ne_bytes([header[6], header[7]])).clamp(RECORD_HEADER_BYTES, capacity);
+            if start + bytes <= capacity {
+                read(part(start, bytes));
+            } else {
+                self.joined.clear();
+                self.joined.extend_from_slice(part(start, capacity - start));
+                self.joined.extend_from_slice(part(0, start + bytes - capacity));
+                read(&self.joined);
+            }
+            position += bytes as u64;
+            tail.store(position, Release);
+        }
+        end - first
+    }
+}
+
+impl AsFd for Ring {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.event.as_fd()
+    }
+}

@@ -1,0 +1,207 @@
+//! `tallyprof record`.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal, Seek, SeekFrom};
+use std::num::NonZeroU32;
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::{Result, anyhow, bail};
+use tallyprof_profile::{Destination, Profile};
+use tallyprof_record::{Error, Options, Recorder, Sampler};
+
+use crate::inputs::DEFAULT_FILE;
+use crate::terminal;
+
+/// The statuses of `env` and `timeout`, which leave the lower ones to the program.
+pub const OWN_FAILURE: u8 = 125;
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+const KILLED: u8 = 128;
+
+const EXAMPLES: &str = "\
+Time is sampled in any program. Calls are counted too, exactly, in code that was compiled with -pg.
+
+Examples:
+  tallyprof record -- ./program input.txt
+  tallyprof record -r 10 --warmup 1 -o before.tally -- ./program";
+
+/// Run a program and write its profile
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Where to write the profile; a file that is there is kept as FILE.old
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
+    output: PathBuf,
+
+    /// Record this many runs, so that every figure has a spread
+    #[arg(short, long, value_name = "RUNS", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    runs: u64,
+
+    /// Run the program this many times first, and leave those runs out
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    warmup: u64,
+
+    /// Samples per second of CPU time [default: 999, or less where buffers are small]
+    #[arg(short = 'F', long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
+    frequency: Option<u32>,
+
+    /// How to sample
+    #[arg(long, value_enum, default_value_t = SamplerName::Auto)]
+    sampler: SamplerName,
+
+    /// Store a label with the profile; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<String>,
+
+    /// Also look here for separate debug files; may be repeated
+    #[arg(long = "debug-dir", value_name = "FOLDER")]
+    debug_folders: Vec<PathBuf>,
+
+    /// The program and its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SamplerName {
+    /// Perf where the kernel allows it, else the timer
+    Auto,
+    /// perf_event_open
+    Perf,
+    /// A CPU timer in each thread, which needs no permission
+    Timer,
+}
+
+fn label(text: &str) -> Result<String> {
+    match text.split_once('=') {
+        Some((key, _)) if !key.is_empty() => Ok(text.to_owned()),
+        _ => bail!("a label has the form KEY=VALUE, such as branch=main"),
+    }
+}
+
+impl Arguments {
+    fn options(&self) -> Result<Options> {
+        if let Some(folder) = self.debug_folders.iter().find(|folder| !folder.is_dir()) {
+            bail!("--debug-dir {} is not a folder", folder.display());
+        }
+        let mut options = Options::default();
+        options.sampler = match self.sampler {
+            SamplerName::Auto => Sampler::Auto,
+            SamplerName::Perf => Sampler::Perf,
+            SamplerName::Timer => Sampler::Timer,
+        };
+        options.frequency = self.frequency.and_then(NonZeroU32::new);
+        options.labels.clone_from(&self.labels);
+        options.debug_folders.clone_from(&self.debug_folders);
+        Ok(options)
+    }
+}
+
+pub fn run(arguments: &Arguments) -> ExitCode {
+    ExitCode::from(record(arguments).unwrap_or_else(|error| {
+        terminal::print_error(&error);
+        match error.downcast_ref() {
+            Some(Error::NotFound(_)) => NOT_FOUND,
+            Some(Error::NotExecutable(..)) => CANNOT_RUN,
+            _ => OWN_FAILURE,
+        }
+    }))
+}
+
+fn record(arguments: &Arguments) -> Result<u8> {
+    // The recorder first: it blocks the signals that could otherwise leave the check's file behind.
+    let mut recorder = Recorder::new(&arguments.command, arguments.options()?)?;
+    let destination = Destination::check(&arguments.output)?;
+    let mut series = Series::default();
+    let outcome = series.record(&mut recorder, arguments);
+    if series.kept > 0 {
+        destination.write(&series.profile).map_err(|cause| rescue(&series.profile, cause.into()))?;
+        let figures = series.profile.into_figures();
+        terminal::print_brief(&figures, &arguments.output);
+        terminal::print_warnings(&figures);
+    }
+    outcome.map(|()| series.first_failure.unwrap_or(0))
+}
+
+/// The runs may have taken hours, so they are not given up with their destination.
+fn rescue(profile: &Profile, error: anyhow::Error) -> anyhow::Error {
+    let save = || -> Result<PathBuf> {
+        let (_, path) = tempfile::Builder::new().prefix("rescued-").suffix(".tally").tempfile()?.keep()?;
+        std::fs::write(&path, profile.to_bytes()).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+        Ok(path)
+    };
+    match save().as_deref().map(Path::display) {
+        Ok(path) => anyhow!("{error}. This profile was saved as {path} instead"),
+        Err(_) => error,
+    }
+}
+
+#[derive(Default)]
+struct Series {
+    profile: Profile,
+    kept: u64,
+    first_failure: Option<u8>,
+}
+
+impl Series {
+    fn record(&mut self, recorder: &mut Recorder, arguments: &Arguments) -> Result<()> {
+        let (warmup, all) = (arguments.warmup, arguments.warmup.saturating_add(arguments.runs));
+        let mut input = InputFile::of_stdin();
+        for index in 0..all {
+            let name = match index.checked_sub(warmup) {
+                Some(kept) => format!("run {} of {}", kept + 1, arguments.runs),
+                None => format!("warm-up run {} of {warmup}", index + 1),
+            };
+            if let Some(signal) = recorder.interruption() {
+                terminal::print_note(format_args!("interrupted before {name}"));
+                self.first_failure.get_or_insert(KILLED + signal as u8);
+                break;
+            }
+            if all > 1 && io::stderr().is_terminal() {
+                terminal::print_note(&name);
+            }
+            input.iter_mut().try_for_each(InputFile::rewind)?;
+            let run = recorder.run()?;
+            self.first_failure = self.first_failure.or(failure(run.status));
+            if recorder.interruption().is_some() && self.kept > 0 {
+                terminal::print_note(format_args!("{name} was interrupted, and is left out"));
+                break;
+            }
+            // An interrupted warm-up is all that there will be.
+            if index >= warmup || recorder.interruption().is_some() {
+                self.profile.merge(&run.profile)?;
+                self.kept += 1;
+            } else if !run.status.success() {
+                terminal::print_note(format_args!("warning: {name} failed ({})", run.status));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn failure(status: ExitStatus) -> Option<u8> {
+    let code = status.code().or(status.signal().map(|signal| i32::from(KILLED) + signal))?;
+    (code != 0).then_some(code as u8)
+}
+
+/// Standard input, if it is a file. Every run must read the same, or they would not be comparable.
+struct InputFile {
+    file: File,
+    start: u64,
+}
+
+impl InputFile {
+    fn of_stdin() -> Option<InputFile> {
+        let mut file = File::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
+        file.metadata().ok().filter(|found| found.is_file())?;
+        Some(InputFile { start: file.stream_position().ok()?, file })
+    }
+
+    fn rewind(&mut self) -> io::Result<()> {
+        self.file.seek(SeekFrom::Start(self.start)).map(drop)
+    }
+}
