@@ -5,6 +5,7 @@
 mod inputs;
 mod merge;
 mod record;
+mod recording;
 mod report;
 mod terminal;
 

@@ -3,17 +3,17 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Seek, SeekFrom};
-use std::num::NonZeroU32;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use tallyprof_profile::{Destination, Profile};
-use tallyprof_record::{Error, Options, Recorder, Sampler};
+use tallyprof_record::{Error, Recorder};
 
 use crate::inputs::DEFAULT_FILE;
+use crate::recording::RecordingArguments;
 use crate::terminal;
 
 /// The statuses of `env` and `timeout`, which leave the lower ones to the program.
@@ -45,60 +45,12 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 0)]
     warmup: u64,
 
-    /// Samples per second of CPU time [default: 999, or less where buffers are small]
-    #[arg(short = 'F', long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
-    frequency: Option<u32>,
-
-    /// How to sample
-    #[arg(long, value_enum, default_value_t = SamplerName::Auto)]
-    sampler: SamplerName,
-
-    /// Store a label with the profile; may be repeated
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
-    labels: Vec<String>,
-
-    /// Also look here for separate debug files; may be repeated
-    #[arg(long = "debug-dir", value_name = "FOLDER")]
-    debug_folders: Vec<PathBuf>,
+    #[command(flatten)]
+    recording: RecordingArguments,
 
     /// The program and its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum SamplerName {
-    /// Perf where the kernel allows it, else the timer
-    Auto,
-    /// perf_event_open
-    Perf,
-    /// A CPU timer in each thread, which needs no permission
-    Timer,
-}
-
-fn label(text: &str) -> Result<String> {
-    match text.split_once('=') {
-        Some((key, _)) if !key.is_empty() => Ok(text.to_owned()),
-        _ => bail!("a label has the form KEY=VALUE, such as branch=main"),
-    }
-}
-
-impl Arguments {
-    fn options(&self) -> Result<Options> {
-        if let Some(folder) = self.debug_folders.iter().find(|folder| !folder.is_dir()) {
-            bail!("--debug-dir {} is not a folder", folder.display());
-        }
-        let mut options = Options::default();
-        options.sampler = match self.sampler {
-            SamplerName::Auto => Sampler::Auto,
-            SamplerName::Perf => Sampler::Perf,
-            SamplerName::Timer => Sampler::Timer,
-        };
-        options.frequency = self.frequency.and_then(NonZeroU32::new);
-        options.labels.clone_from(&self.labels);
-        options.debug_folders.clone_from(&self.debug_folders);
-        Ok(options)
-    }
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
@@ -114,7 +66,7 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn record(arguments: &Arguments) -> Result<u8> {
     // The recorder first: it blocks the signals that could otherwise leave the check's file behind.
-    let mut recorder = Recorder::new(&arguments.command, arguments.options()?)?;
+    let mut recorder = Recorder::new(&arguments.command, arguments.recording.options()?)?;
     let destination = Destination::check(&arguments.output)?;
     let mut series = Series::default();
     let outcome = series.record(&mut recorder, arguments);

@@ -1,0 +1,61 @@
+//! The options that say how a run is recorded.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use tallyprof_record::{Options, Sampler};
+
+#[derive(clap::Args)]
+pub struct RecordingArguments {
+    /// Samples per second of CPU time [default: 999, or less where buffers are small]
+    #[arg(short = 'F', long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
+    frequency: Option<u32>,
+
+    /// How to sample
+    #[arg(long, value_enum, default_value_t = SamplerName::Auto)]
+    sampler: SamplerName,
+
+    /// Store a label with the profile; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<String>,
+
+    /// Also look here for separate debug files; may be repeated
+    #[arg(long = "debug-dir", value_name = "FOLDER")]
+    debug_folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SamplerName {
+    /// Perf where the kernel allows it, else the timer
+    Auto,
+    /// perf_event_open
+    Perf,
+    /// A CPU timer in each thread, which needs no permission
+    Timer,
+}
+
+fn label(text: &str) -> Result<String> {
+    match text.split_once('=') {
+        Some((key, _)) if !key.is_empty() => Ok(text.to_owned()),
+        _ => bail!("a label has the form KEY=VALUE, such as branch=main"),
+    }
+}
+
+impl RecordingArguments {
+    pub fn options(&self) -> Result<Options> {
+        if let Some(folder) = self.debug_folders.iter().find(|folder| !folder.is_dir()) {
+            bail!("--debug-dir {} is not a folder", folder.display());
+        }
+        let mut options = Options::default();
+        options.sampler = match self.sampler {
+            SamplerName::Auto => Sampler::Auto,
+            SamplerName::Perf => Sampler::Perf,
+            SamplerName::Timer => Sampler::Timer,
+        };
+        options.frequency = self.frequency.and_then(NonZeroU32::new);
+        options.labels.clone_from(&self.labels);
+        options.debug_folders.clone_from(&self.debug_folders);
+        Ok(options)
+    }
+}
