@@ -15,80 +15,102 @@ pub enum Rule {
     Min,
 }
 
+/// What a run must have measured for a [`Statistic`] to mean anything.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Run,
+    Calls,
+    Time,
+}
+
 macro_rules! statistics {
-    ($($variant:ident $name:literal $rule:ident $meaning:literal,)*) => {
+    ($($subject:ident { $($variant:ident $name:literal $rule:ident $meaning:literal,)* })*) => {
         /// Something that the profiler notes about its own work.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Statistic {
-            $(#[doc = $meaning] $variant,)*
+            $($(#[doc = $meaning] $variant,)*)*
         }
 
         impl Statistic {
             /// All of them, in the order that reports show.
-            pub const ALL: &[Statistic] = &[$(Statistic::$variant,)*];
+            pub const ALL: &[Statistic] = &[$($(Statistic::$variant,)*)*];
 
             /// The name in files and reports. Its ending gives the unit: `_ns`, `_bytes`, `_hz`, `_address`.
             pub fn name(self) -> &'static str {
-                match self { $(Statistic::$variant => $name,)* }
+                match self { $($(Statistic::$variant => $name,)*)* }
             }
 
             /// How it merges.
             pub fn rule(self) -> Rule {
-                match self { $(Statistic::$variant => Rule::$rule,)* }
+                match self { $($(Statistic::$variant => Rule::$rule,)*)* }
             }
 
             /// What it means, in a few words.
             pub fn meaning(self) -> &'static str {
-                match self { $(Statistic::$variant => $meaning,)* }
+                match self { $($(Statistic::$variant => $meaning,)*)* }
+            }
+
+            fn subject(self) -> Subject {
+                match self { $($(Statistic::$variant => Subject::$subject,)*)* }
             }
         }
     };
 }
 
 statistics! {
-    RuntimeVersion "runtime_version" Max "Version of the runtime in the program",
-    Processes "processes" Sum "Processes followed",
-    Threads "threads" Sum "Threads followed",
-    McountCalls "mcount_calls" Sum "Calls counted through mcount",
-    FentryCalls "fentry_calls" Sum "Calls counted through __fentry__",
-    Functions "functions" Max "Distinct functions called",
-    Arcs "arcs" Max "Distinct pairs of caller and callee",
-    CallsFromUnknownCode "calls_from_unknown_code" Sum "Calls whose caller is in no known code",
-    CallsToUnknownCode "calls_to_unknown_code" Sum "Calls whose callee is in no known code",
-    Reentries "reentries" Sum "Calls that the runtime itself caused, left out",
-    Overflows "overflows" Sum "Calls lost for lack of memory",
-    FirstProbeHits "first_probe_hits" Sum "Calls whose arc was in the first slot tried",
-    TableSearches "table_searches" Sum "Calls that had to search the arc table",
-    SearchProbes "search_probes" Sum "Slots tried in those searches",
-    LongestProbe "longest_probe" Max "Most slots tried for one call",
-    ProbeLength1 "probe_length_1" Sum "Calls that tried 1 slot",
-    ProbeLength2 "probe_length_2" Sum "Calls that tried 2 slots",
-    ProbeLength3To4 "probe_length_3_to_4" Sum "Calls that tried 3 or 4 slots",
-    ProbeLength5To8 "probe_length_5_to_8" Sum "Calls that tried 5 to 8 slots",
-    ProbeLengthOver8 "probe_length_over_8" Sum "Calls that tried more than 8 slots",
-    ArcTableBytes "arc_table_bytes" Max "Memory allocated for arc tables",
-    ArcTableUnusedBytes "arc_table_unused_bytes" Max "Of that, never filled",
-    ThreadTableBytes "thread_table_bytes" Max "Memory allocated for thread records",
-    ThreadTableUnusedBytes "thread_table_unused_bytes" Max "Of that, never filled",
-    SampleBufferBytes "sample_buffer_bytes" Max "Memory allocated for samples and messages in transit",
-    SampleBufferUnusedBytes "sample_buffer_unused_bytes" Max "Of that, still free at the fullest",
-    SamplingRate "sampling_rate_hz" Max "Samples per second of CPU time",
-    StackCopyBytes "stack_copy_bytes" Max "Most stack that a sample can copy",
-    LowestAddress "lowest_address" Min "Lowest program counter sampled",
-    HighestAddress "highest_address" Max "Highest program counter sampled",
-    Samples "samples" Sum "Samples kept: the sum of the next four",
-    SamplesInUserCode "samples_in_user_code" Sum "Samples in the program and its libraries",
-    SamplesInKernel "samples_in_kernel" Sum "Samples in the kernel",
-    SamplesInHooks "samples_in_hooks" Sum "Samples in the profiler's hooks",
-    SamplesInNoModule "samples_in_no_module" Sum "Samples in no known module",
-    SamplesLost "samples_lost" Sum "Samples lost because a buffer was full",
-    SamplesTruncated "samples_truncated" Sum "Samples whose stack could not be finished",
-    SamplesPruned "samples_pruned" Sum "Samples whose stack was stored shortened",
-    SampledNs "sampled_ns" Sum "Time that the samples stand for",
-    PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling",
-    CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
-    IdleNs "idle_ns" Sum "Wall time beyond the CPU time",
+    Run {
+        RuntimeVersion "runtime_version" Max "Version of the runtime in the program",
+        Processes "processes" Sum "Processes followed",
+        Threads "threads" Sum "Threads followed",
+    }
+    Calls {
+        McountCalls "mcount_calls" Sum "Calls counted through mcount",
+        FentryCalls "fentry_calls" Sum "Calls counted through __fentry__",
+        Functions "functions" Max "Distinct functions called",
+        Arcs "arcs" Max "Distinct pairs of caller and callee",
+        CallsFromUnknownCode "calls_from_unknown_code" Sum "Calls whose caller is in no known code",
+        CallsToUnknownCode "calls_to_unknown_code" Sum "Calls whose callee is in no known code",
+        Reentries "reentries" Sum "Calls that the runtime itself caused, left out",
+        Overflows "overflows" Sum "Calls lost for lack of memory",
+        FirstProbeHits "first_probe_hits" Sum "Calls whose arc was in the first slot tried",
+        TableSearches "table_searches" Sum "Calls that had to search the arc table",
+        SearchProbes "search_probes" Sum "Slots tried in those searches",
+        LongestProbe "longest_probe" Max "Most slots tried for one call",
+        ProbeLength1 "probe_length_1" Sum "Calls that tried 1 slot",
+        ProbeLength2 "probe_length_2" Sum "Calls that tried 2 slots",
+        ProbeLength3To4 "probe_length_3_to_4" Sum "Calls that tried 3 or 4 slots",
+        ProbeLength5To8 "probe_length_5_to_8" Sum "Calls that tried 5 to 8 slots",
+        ProbeLengthOver8 "probe_length_over_8" Sum "Calls that tried more than 8 slots",
+        ArcTableBytes "arc_table_bytes" Max "Memory allocated for arc tables",
+        ArcTableUnusedBytes "arc_table_unused_bytes" Max "Of that, never filled",
+    }
+    Run {
+        ThreadTableBytes "thread_table_bytes" Max "Memory allocated for thread records",
+        ThreadTableUnusedBytes "thread_table_unused_bytes" Max "Of that, never filled",
+        SampleBufferBytes "sample_buffer_bytes" Max "Memory allocated for samples and messages in transit",
+        SampleBufferUnusedBytes "sample_buffer_unused_bytes" Max "Of that, still free at the fullest",
+    }
+    Time {
+        SamplingRate "sampling_rate_hz" Max "Samples per second of CPU time",
+        StackCopyBytes "stack_copy_bytes" Max "Most stack that a sample can copy",
+        LowestAddress "lowest_address" Min "Lowest program counter sampled",
+        HighestAddress "highest_address" Max "Highest program counter sampled",
+        Samples "samples" Sum "Samples kept: the sum of the next four",
+        SamplesInUserCode "samples_in_user_code" Sum "Samples in the program and its libraries",
+        SamplesInKernel "samples_in_kernel" Sum "Samples in the kernel",
+        SamplesInHooks "samples_in_hooks" Sum "Samples in the profiler's hooks",
+        SamplesInNoModule "samples_in_no_module" Sum "Samples in no known module",
+        SamplesLost "samples_lost" Sum "Samples lost because a buffer was full",
+        SamplesTruncated "samples_truncated" Sum "Samples whose stack could not be finished",
+        SamplesPruned "samples_pruned" Sum "Samples whose stack was stored shortened",
+        SampledNs "sampled_ns" Sum "Time that the samples stand for",
+        PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling",
+        CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
+    }
+    Run {
+        IdleNs "idle_ns" Sum "Wall time beyond the CPU time",
+    }
 }
 
 /// Keyed by name, so that statistics from a later release pass through a merge.
@@ -106,6 +128,14 @@ impl Account {
             Rule::Sum => self.sums.entry(name).or_default().add(value),
             Rule::Max => self.peaks.entry(name).or_default().record(value),
             Rule::Min => self.floors.entry(name).or_default().record(value),
+        }
+    }
+
+    pub fn forget(&mut self, subject: Subject) {
+        for name in Statistic::ALL.iter().filter(|it| it.subject() == subject).map(|it| it.name()) {
+            self.sums.remove(name);
+            self.peaks.remove(name);
+            self.floors.remove(name);
         }
     }
 

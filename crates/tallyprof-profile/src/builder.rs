@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_stats::{Counter, Summary};
 
 use crate::Map;
-use crate::account::Statistic;
+use crate::account::{Statistic, Subject};
 use crate::facts::Fact;
 use crate::names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 use crate::paths::{ArcKey, LineKey, StackKey};
@@ -233,11 +233,9 @@ impl RunBuilder {
     /// If a rank is not below its job's size.
     pub fn finish(mut self, origin: Origin) -> Profile {
         self.list_functions();
+        self.account(Statistic::SamplesPruned, self.pruned);
         self.drop_unmeasured();
         self.shorten_thread_names();
-        if self.totals.timed {
-            self.account(Statistic::SamplesPruned, self.pruned);
-        }
         let RunBuilder { mut profile, totals, .. } = self;
         if let Origin::Rank { job, rank, size } = origin {
             assert!(rank < size, "rank {rank} in a job of {size}");
@@ -269,6 +267,12 @@ impl RunBuilder {
 
     /// Only now is it known what could be measured, and the threads have been summarised already.
     fn drop_unmeasured(&mut self) {
+        if !self.totals.modules.values().chain(self.counted.values()).any(|&counted| counted) {
+            self.profile.account.forget(Subject::Calls);
+        }
+        if !self.totals.timed {
+            self.profile.account.forget(Subject::Time);
+        }
         let is_counted = |function| self.totals.functions.get(&function).is_some_and(|listed| listed.counted);
         for (&function, spread) in &mut self.profile.threads.functions {
             if !is_counted(function) {

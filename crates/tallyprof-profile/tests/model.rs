@@ -155,6 +155,9 @@ fn endless_new_stacks_take_bounded_memory_and_leave_the_figures_exact() {
 fn doubts_follow_from_the_account() {
     let warnings = |account: &[(Statistic, u64)]| {
         let mut run = RunBuilder::default();
+        let module = run.module("prog", "build");
+        run.module_counted(module, true);
+        run.timed();
         run.account(Statistic::SamplingRate, 1000);
         account.iter().for_each(|&(statistic, value)| run.account(statistic, value));
         run.finish(Origin::Imported).into_figures().warnings().join("\n")

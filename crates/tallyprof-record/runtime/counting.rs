@@ -12,6 +12,10 @@ use crate::thread::{self, Inside, Table};
 
 /// A table is left once one slot in this many is used, which keeps most arcs in their first slot.
 const SLOTS_PER_ARC: u64 = 4;
+/// It is also left after this many searches per slot. The busiest arcs are the first to enter the next.
+const SEARCHES_PER_SLOT: u64 = 128;
+/// From this size on, only lack of room makes a table grow.
+const SPARSE_ENOUGH_SLOTS: u64 = 65_536;
 
 /// Calls made before the runtime has started, as (callee, caller, hook).
 pub const EARLY_CAPACITY: usize = 16_384;
@@ -33,7 +37,7 @@ pub fn count_early_calls(session: Session, count: usize) {
     }
 }
 
-/// Called when the gate is closed or the table is full. Returns whether the hook should try again.
+/// Called when the gate is closed or the table is crowded. Returns whether the hook should try again.
 pub extern "C" fn make_room() -> bool {
     let Some(session) = Session::current() else { return false };
     let Some(inside) = Inside::enter(thread::current()) else {
@@ -46,7 +50,13 @@ pub extern "C" fn make_room() -> bool {
     }
     process::notice_fork(session, &inside);
     process::refresh_gate();
-    if inside.table.get().room > 0 || add_table(session, &inside).is_some() {
+    let is_impatient = inside.thread.patience.get() < 0;
+    if is_impatient {
+        inside.thread.patience.set(i64::MAX);
+    }
+    let has_room = inside.table.get().room > 0;
+    let has_grown = (is_impatient || !has_room) && add_table(session, &inside).is_some();
+    if has_room || has_grown || is_impatient {
         return process::is_in(Mode::Counting);
     }
     session.header.overflows.fetch_add(1, Relaxed);
@@ -61,6 +71,7 @@ fn add_table(session: Session, inside: &Inside<'_>) -> Option<()> {
     record.tables[index].store(block.offset, Release);
     let room = (slots / SLOTS_PER_ARC) as i64;
     inside.table.set(Table { slots: block.start.cast(), mask: (slots - 1) * slot_bytes, room });
+    inside.thread.patience.set(if slots < SPARSE_ENOUGH_SLOTS { (slots * SEARCHES_PER_SLOT) as i64 } else { i64::MAX });
     // The recorder must open the program's files before anything can delete them.
     if !HAS_COUNTED.swap(true, Relaxed) {
         session.await_recorder();

@@ -157,11 +157,18 @@ pub const CLAIMED: u64 = 1;
 pub const HOOK_MCOUNT: u64 = 0;
 pub const HOOK_FENTRY: u64 = 1;
 
-/// An arc's first slot starts at byte `((callee * CALLEE_FACTOR + caller) * HASH_FACTOR) >> HASH_SHIFT`,
-/// masked to a slot of the table.
 pub const CALLEE_FACTOR: u64 = 0x2545_f491;
-pub const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
-pub const HASH_SHIFT: u32 = 32;
+pub const HASH_SHIFT: u32 = 3;
+
+/// Masked to a slot of the table, this is the byte at which an arc's first slot starts.
+pub const fn hash(callee: u64, caller: u64) -> u64 {
+    callee.wrapping_mul(CALLEE_FACTOR).wrapping_add(caller) << HASH_SHIFT
+}
+
+/// Neighbouring call sites have neighbouring first slots, so a search goes on this many slots away.
+pub const PROBE_STRIDE: u64 = 0x0252_e5d7;
+pub const PROBE_STRIDE_INVERSE: u64 = 0x0278_dde7;
+const _: () = assert!(PROBE_STRIDE * PROBE_STRIDE_INVERSE % table_slots(TABLES - 1) == 1);
 
 pub const REGISTERS: usize = 17;
 pub const STACK_COPY_BYTES: u64 = 256 * 1024 - 256;

@@ -26,6 +26,8 @@ pub struct ThreadState {
     pub mask: Cell<u64>,
     /// How many more arcs the table takes.
     pub room: Cell<i64>,
+    /// How many more calls may miss their first slot before a sparser table is worth its memory.
+    pub patience: Cell<i64>,
     pub record: Cell<Option<&'static Thread>>,
     is_inside: Cell<bool>,
     pub stack_top: Cell<usize>,

@@ -19,6 +19,7 @@ use crate::thread::{self, ThreadState};
 const SIGNAL: i32 = 33;
 /// How much is copied of a stack whose end is unknown, such as a coroutine's.
 const FOREIGN_STACK_BYTES: usize = 64 << 10;
+const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
 const BACKLOG_TO_WAKE: u64 = 4 << 20;
 const BACKLOG_TO_DROP: u64 = 64 << 20;
 
@@ -99,7 +100,7 @@ pub fn start(session: Session, thread: &ThreadState) {
     claim_signal();
     let (period, tick) = (session.header.timer_period_ns.load(Relaxed), session.header.tick_ns.load(Relaxed));
     // A random phase, so that every moment of a thread's life is as likely to be sampled.
-    let chance = kernel::clock_ns(kernel::CLOCK_MONOTONIC).wrapping_mul(layout::HASH_FACTOR) >> 24;
+    let chance = kernel::clock_ns(kernel::CLOCK_MONOTONIC).wrapping_mul(SCRAMBLE) >> 24;
     let times = [period, 1 + chance % (period.saturating_sub(tick) + 1)].map(kernel::timespec);
     timer.first_weight_ns.set(period.max(tick));
     timer.advance();

@@ -176,9 +176,7 @@ fn add_metrics(analysis: &mut Analysis, wall: Duration, ending: &Ending) {
     run.metric("system_ns", system_ns);
     run.metric("max_rss_bytes", usage.ru_maxrss as u64 * 1024);
     run.account(Statistic::IdleNs, wall_ns.saturating_sub(user_ns + system_ns));
-    if analysis.is_timed {
-        run.account(Statistic::CpuNs, user_ns + system_ns);
-    }
+    run.account(Statistic::CpuNs, user_ns + system_ns);
 }
 
 fn cpu_model() -> Option<String> {

@@ -13,8 +13,6 @@ use crate::modules;
 use crate::process::{GATE, MODE, Mode};
 use crate::thread::ThreadState;
 
-static HASH_FACTOR: u64 = layout::HASH_FACTOR;
-
 const _: () = assert!(offset_of!(ArcSlot, callee) == 0 && offset_of!(ArcSlot, caller) == 8);
 const _: () = assert!(offset_of!(ArcSlot, calls) == 16 && offset_of!(ArcSlot, hook) == 24);
 const _: () = assert!(offset_of!(ThreadState, table) == 0 && offset_of!(ThreadState, mask) == 8);
@@ -34,8 +32,7 @@ macro_rules! hook {
                 "jz 2f",
                 "imul r11, [rsp], {callee_factor}",
                 concat!("add r11, ", $caller),
-                "imul r11, [rip + {hash_factor}]",
-                "shr r11, {hash_shift}",
+                "shl r11, {hash_shift}",
                 // The mask first: if a handler grows the table in between, the slot is still inside it.
                 "and r11, fs:[rax + 8]",
                 "add r11, fs:[rax]",
@@ -58,7 +55,6 @@ macro_rules! hook {
                 ".cfi_endproc",
                 gate = sym GATE,
                 callee_factor = const layout::CALLEE_FACTOR,
-                hash_factor = sym HASH_FACTOR,
                 hash_shift = const layout::HASH_SHIFT,
                 kind = const $kind,
             )
@@ -106,8 +102,7 @@ global_asm!(
     "jz .Lgate_closed",
     "imul rax, rdi, {callee_factor}",
     "add rax, rsi",
-    "imul rax, [rip + {hash_factor}]",
-    "shr rax, {hash_shift}",
+    "shl rax, {hash_shift}",
     ".Lprobe:",
     "and rax, fs:[rcx + 8]",
     "mov r11, fs:[rcx]",
@@ -116,12 +111,14 @@ global_asm!(
     "jne .Lnot_this_arc",
     "cmp rsi, [r11 + 8]",
     "jne .Lnot_this_arc",
+    "dec qword ptr fs:[rcx + {patience}]",
+    "js .Lneed_table",
     "inc qword ptr [r11 + 16]",
     ".Ldone:",
     "mov rax, [rsp - 8]; mov rdi, [rsp - 16]; mov rsi, [rsp - 24]; mov rdx, [rsp - 32]; mov rcx, [rsp - 40]",
     "ret",
     ".Lnot_this_arc:",
-    "add rax, {slot_bytes}",
+    "add rax, {stride_bytes}",
     "cmp qword ptr [r11], 0",
     "jne .Lprobe",
     "dec qword ptr fs:[rcx + {room}]",
@@ -181,11 +178,11 @@ global_asm!(
     mode = sym MODE,
     counting = const Mode::Counting as u8,
     callee_factor = const layout::CALLEE_FACTOR,
-    hash_factor = sym HASH_FACTOR,
     hash_shift = const layout::HASH_SHIFT,
-    slot_bytes = const size_of::<ArcSlot>(),
+    stride_bytes = const layout::PROBE_STRIDE * size_of::<ArcSlot>() as u64,
     claimed = const layout::CLAIMED,
     room = const offset_of!(ThreadState, room),
+    patience = const offset_of!(ThreadState, patience),
     make_room = sym counting::make_room,
     early_count = sym EARLY_COUNT,
     early_capacity = const EARLY_CAPACITY,

@@ -65,8 +65,10 @@ impl Analyser {
         self.calls.finish(run);
         self.analysis.is_timed = self.samples.finish(run);
         self.code.finish(run);
-        run.account(Statistic::Processes, self.threads.processes);
-        run.account(Statistic::Threads, self.threads.begun);
+        if self.threads.begun > 0 {
+            run.account(Statistic::Processes, self.threads.processes);
+            run.account(Statistic::Threads, self.threads.begun);
+        }
         self.analysis
     }
 

@@ -254,6 +254,14 @@ impl Inbox {
         self.memory.header().closed.store(1, SeqCst);
     }
 
+    /// Nothing is ever written between the header and the first block.
+    fn has_stray_writes(&self) -> bool {
+        let start = size_of::<layout::Header>() as u64;
+        self.memory
+            .copy(start, layout::HEADER_BYTES - start)
+            .is_none_or(|gap| gap.iter().any(|&byte| byte != 0))
+    }
+
     /// Reads the threads that are left. Returns the memory that messages took.
     pub fn finish(&mut self, events: &mut Vec<Timed>, notes: &mut Notes) -> Usage {
         if self.threads().any(|thread| !self.has_ended(thread)) {
@@ -267,7 +275,7 @@ impl Inbox {
         let header = self.memory.header();
         let mishaps = header.mishaps.load(Relaxed);
         notes.warnings.extend(MISHAPS.iter().filter(|(bit, _)| mishaps & bit != 0).map(|&(_, text)| text));
-        notes.warnings.extend(self.is_damaged.then_some(DAMAGED));
+        notes.warnings.extend((self.is_damaged || self.has_stray_writes()).then_some(DAMAGED));
         if self.was_used {
             notes.account.extend([
                 (Statistic::RuntimeVersion, layout::VERSION),

@@ -101,7 +101,6 @@ impl TableReader {
 
 /// How many slots a hook tries before it reaches this arc at `place`.
 fn probes(arc: &CountedArc, place: u64, slots: u64) -> u64 {
-    let key = arc.callee.wrapping_mul(layout::CALLEE_FACTOR).wrapping_add(arc.caller);
-    let first = (key.wrapping_mul(layout::HASH_FACTOR) >> layout::HASH_SHIFT) / SLOT_BYTES;
-    place.wrapping_sub(first) % slots + 1
+    let first = layout::hash(arc.callee, arc.caller) / SLOT_BYTES;
+    place.wrapping_sub(first).wrapping_mul(layout::PROBE_STRIDE_INVERSE) % slots + 1
 }

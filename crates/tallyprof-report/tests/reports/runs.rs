@@ -9,7 +9,8 @@ fn with_metrics(metrics: &[(&str, u64)]) -> Profile {
 }
 
 fn with_account(statistics: &[(Statistic, u64)]) -> Profile {
-    run_of(&[], false, |run, _, _| {
+    run_of(&[], true, |run, _, _| {
+        run.timed();
         statistics.iter().for_each(|&(statistic, value)| run.account(statistic, value))
     })
 }

@@ -1,0 +1,116 @@
+//! `record` as a command: its files, streams, signals and exit statuses.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use crate::lab::{Lab, USUAL, is_root};
+use crate::recording::Recording;
+
+#[test]
+fn repeated_runs_give_a_spread_and_leave_the_warm_up_out() {
+    let lab = Lab::build("cc -pg arc_table.c -o prog");
+    let recording = lab.record(USUAL, "-r 3 --warmup 2 --label branch=main -- sh -c 'echo ran; ./prog'");
+    assert_eq!(recording.stdout, "ran\n".repeat(5));
+    let calls = &recording.function("target10").unwrap()["calls"];
+    assert_eq!([&calls["n"], &calls["sum"], &calls["max"]], [3, 120, 40]);
+    assert_eq!(recording.summary["labels"][0]["text"], "branch=main");
+    assert!(recording.stderr.contains("tallyprof report"), "{recording}");
+}
+
+#[test]
+fn every_run_reads_the_same_input_file() {
+    let recording = Lab::build("echo line > input").record(USUAL, "-r 2 cat < input");
+    assert_eq!(recording.stdout, "line\nline\n");
+}
+
+#[test]
+fn the_first_failure_is_the_exit_status() {
+    let lab = Lab::build("echo 'echo >> runs; exit $(( $(wc -l < runs) - 1 ))' > job; chmod +x job");
+    lab.record_ending(USUAL, "-r 3 ./job", 1).assert_warns("in 1 of 3 runs the program exited with status 2");
+}
+
+#[test]
+fn the_program_inherits_what_it_would_alone() {
+    let lab = Lab::build("");
+    // The C library keeps the two signals above 31 for itself.
+    let signals = r"sed -n 's/^Sig[BI].*\(.\{8\}\)$/\1/p' /proc/self/status";
+    let probes = [signals, "ls /proc/self/fd", "cat /proc/self/limits"];
+    for (setup, probe) in
+        [":", "trap '' PIPE INT CHLD; ulimit -Sn 100"].iter().flat_map(|it| probes.map(|p| (it, p)))
+    {
+        for sampler in ["auto", "timer"] {
+            let recorded = lab.run(&format!("{setup}; exec ./tallyprof record --sampler {sampler} {probe}"));
+            assert_eq!(recorded, lab.run(&format!("{setup}; exec {probe}")));
+        }
+    }
+}
+
+#[test]
+fn peak_memory_is_the_programs_own() {
+    let lab = Lab::build("");
+    let peak = |command| {
+        lab.record(USUAL, command);
+        lab.view("runs --filter max_rss")["rows"][0]["value"]["max"].as_u64().unwrap() >> 20
+    };
+    assert!(peak("-r 3 true") < 8);
+    assert!((64..80).contains(&peak("dd if=/dev/zero of=/dev/null bs=64M count=1")));
+}
+
+#[test]
+fn a_profile_that_is_replaced_is_kept() {
+    let lab = Lab::build("./tallyprof record true; cp profile.tally first; ./tallyprof record true");
+    let [first, old, new] =
+        ["first", "profile.tally.old", "profile.tally"].map(|name| std::fs::read(lab.path(name)).unwrap());
+    assert!(first == old && old != new);
+}
+
+#[test]
+fn mistakes_are_found_before_anything_runs() {
+    let lab = Lab::build("mkdir -m 555 locked; printf '#!/no/such/shell\\n' > orphan; chmod +x orphan");
+    let mut mistakes = vec![
+        ("no-such-program", 127, "no-such-program: command not found"),
+        ("burn.h", 127, "write ./burn.h"),
+        ("./orphan", 127, "the interpreter on its #! line is not there"),
+        ("./burn.h", 126, "cannot run ./burn.h"),
+        ("./locked", 126, "cannot run ./locked"),
+        ("-o missing/out.tally touch ran", 125, "missing/out.tally"),
+        ("-o locked touch ran", 125, "locked"),
+        ("-r 0 touch ran", 125, "--runs"),
+        ("--label nameless touch ran", 125, "KEY=VALUE"),
+        ("", 125, "COMMAND"),
+    ];
+    mistakes.extend((!is_root()).then_some(("-o locked/out.tally touch ran", 125, "locked/out.tally")));
+    for (arguments, status, message) in mistakes {
+        let output = lab.shell(&format!("./tallyprof record {arguments}")).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(status) && stderr.contains(message), "{arguments}: {stderr}");
+        assert!(!lab.path("ran").exists() && !lab.path("profile.tally").exists());
+    }
+}
+
+/// `aim` is `-` for the whole process group, as a terminal does it, or empty for the recorder alone.
+fn interrupt(signal: &str, aim: &str) -> Recording {
+    let lab = Lab::build("cc -pg waits.c -o prog");
+    let mut shell = lab.shell("exec env --default-signal ./tallyprof record -r 5 ./prog");
+    let mut recorder = shell.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    BufReader::new(recorder.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    lab.run(&format!("kill -s {signal} -- {aim}{}", recorder.id()));
+    Recording::read(&lab, format!("{signal} {aim}"), recorder.wait_with_output().unwrap())
+}
+
+#[test]
+fn an_interrupted_recording_is_still_written() {
+    for (signal, aim, status) in [("INT", "-", 130), ("TERM", "", 143), ("HUP", "", 129)] {
+        let recording = interrupt(signal, aim);
+        assert_eq!((recording.status, &recording.summary["runs"]), (Some(status), &1.into()), "{recording}");
+        recording.assert_calls(&[("work", 1)]);
+        recording.assert_warns(&format!("was killed by SIG{signal}"));
+    }
+}
+
+#[test]
+fn a_program_that_deletes_itself_keeps_its_names() {
+    let lab = Lab::build("cc -pg uneven.c -o prog");
+    lab.record(USUAL, "sh -c './prog; rm prog'").assert_calls(&[("work", 100)]);
+}

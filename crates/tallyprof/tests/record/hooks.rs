@@ -1,0 +1,120 @@
+//! The hooks that count calls, in awkward places.
+
+use crate::lab::{Lab, USUAL};
+
+/// Each way to have calls counted: the compiler's flags, and `record`'s.
+const COUNTING: [(&str, &str); 2] = [("-pg", ""), ("-pg -mfentry", "")];
+
+/// Builds `sources` into `prog` in each way, after `libraries`, where `$CC` is the compiler.
+fn each_counting(libraries: &str, sources: &str) -> impl Iterator<Item = (Lab, String)> {
+    COUNTING.into_iter().map(move |(flags, options)| {
+        let lab = Lab::build(&format!("CC='cc {flags}'\n{libraries}\n$CC {sources} -o prog"));
+        (lab, format!("{options} ./prog"))
+    })
+}
+
+#[test]
+fn arguments_and_errno_survive() {
+    for (lab, command) in each_counting("", "arguments.c -pthread") {
+        let recording = lab.record(USUAL, &command);
+        let vectors = if is_x86_feature_detected!("avx") { 500 } else { 0 };
+        recording.assert_calls(&[("scalars", 500), ("variadic", 500), ("vectors", vectors)]);
+    }
+}
+
+#[test]
+fn signal_handlers_count_in_the_middle_of_counting() {
+    for (lab, command) in each_counting("", "handlers.c -pthread") {
+        for recording in lab.record_every_way(&command) {
+            recording.assert_calls(&[("tick", recording.stdout.trim().parse().unwrap())]);
+        }
+    }
+}
+
+#[test]
+fn finished_threads_give_their_memory_back() {
+    for (lab, command) in each_counting("", "short_threads.c -pthread").take(1) {
+        for recording in lab.record_every_way(&command) {
+            recording.assert_calls(&[("body", 10_000), ("tick", 30_000)]);
+            assert_eq!(recording.statistic("threads"), Some(10_001), "{recording}");
+            // A table for each would take 80 MB.
+            assert!(recording.statistic("arc_table_bytes").unwrap() < 4 << 20);
+        }
+    }
+}
+
+#[test]
+fn a_library_keeps_its_calls_when_another_takes_its_address() {
+    let libraries =
+        "for name in first other; do $CC -shared -fPIC -DWORK=$name plugin.c -o lib$name.so; done";
+    for (lab, command) in each_counting(libraries, "unload.c -ldl") {
+        lab.record(USUAL, &command).assert_calls(&[("first", 10), ("other", 5)]);
+    }
+}
+
+#[test]
+fn calls_before_and_after_main_count() {
+    for (lab, command) in each_counting("", "outside_main.c").take(2) {
+        let recording = lab.record(USUAL, &command);
+        recording.assert_calls(&[("chosen", 1), ("construct", 1), ("at_exit", 1), ("destruct", 1)]);
+        // The resolver shares its address with the name that it resolves.
+        assert_eq!(recording.calls("choose").unwrap() + recording.calls("dispatch").unwrap(), 1);
+    }
+}
+
+#[test]
+fn children_are_followed_however_they_start() {
+    for (lab, command) in each_counting("", "children.c") {
+        for recording in lab.record_every_way(&command) {
+            recording.assert_calls(&[("in_child", 6), ("before", 1), ("main", 6)]);
+        }
+    }
+}
+
+#[test]
+fn moncontrol_pauses_counts_and_samples() {
+    for recording in Lab::build("cc -pg pausing.c -o prog").record_every_way("./prog") {
+        recording.assert_calls(&[("seen", 2), ("unseen", 0)]);
+        recording.assert_total_ms(&[("seen", 200), ("unseen", 0)]);
+    }
+}
+
+#[test]
+fn code_compiled_without_hooks_is_unmeasured_and_not_zero() {
+    let lab = Lab::build("cc -c shared_lib.c; cc -pg shared_main.c shared_lib.o -o prog");
+    let recording = lab.record(USUAL, "./prog");
+    assert_eq!((recording.calls("in_library"), recording.calls("callback")), (None, Some(5)));
+}
+
+#[test]
+fn the_account_adds_up() {
+    let recording = Lab::build("cc -pg arc_table.c -o prog").record(USUAL, "./prog");
+    let sum = |names: &[&str]| names.iter().map(|name| recording.statistic(name).unwrap()).sum::<u64>();
+    let lengths = ["1", "2", "3_to_4", "5_to_8", "over_8"].map(|length| format!("probe_length_{length}"));
+    assert_eq!(sum(&lengths.each_ref().map(String::as_str)), 3201);
+    assert_eq!([sum(&["mcount_calls"]), sum(&["first_probe_hits", "table_searches"])], [3201, 3201]);
+    assert_eq!([sum(&["functions"]), sum(&["arcs"])], [81, 1641]);
+    assert_eq!(sum(&["fentry_calls", "overflows", "calls_to_unknown_code", "calls_from_unknown_code"]), 0);
+}
+
+#[test]
+fn the_recorder_survives_a_program_that_writes_over_its_memory() {
+    let lab = Lab::build("cc -pg scribble.c -o prog");
+    for seed in 0..8 {
+        let recording = lab.observe(&format!("./tallyprof record ./prog {seed}"), false);
+        recording.assert_warns("wrote over the profiler's memory");
+    }
+}
+
+#[test]
+#[ignore = "needs the sanitizers' libraries"]
+fn sanitized_programs_run() {
+    for sanitizer in ["address", "thread"] {
+        let lab = Lab::build(&format!("cc -pg -fsanitize={sanitizer} threads.c -pthread -o prog"));
+        // ThreadSanitizer cannot cope with the address randomisation of some kernels.
+        for recording in lab.record_every_way("setarch -R ./prog") {
+            recording.assert_calls(&[("tick", 20_000_000)]);
+            recording.assert_total_ms(&[("work", 1000)]);
+        }
+    }
+}

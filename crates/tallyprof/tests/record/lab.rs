@@ -1,0 +1,95 @@
+//! A temporary folder in which to build the test programs and record them.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+
+use crate::recording::Recording;
+
+const NOBODY: u32 = 65_534;
+
+/// Who records, and with which options.
+#[derive(Clone, Copy, Debug)]
+pub struct Way {
+    pub options: &'static str,
+    pub as_nobody: bool,
+}
+
+pub const USUAL: Way = Way { options: "", as_nobody: false };
+
+pub fn is_root() -> bool {
+    fs::metadata("/proc/self").unwrap().uid() == 0
+}
+
+/// Both samplers, as far as the machine has perf. Root tries each as an ordinary user too.
+pub fn ways() -> Vec<Way> {
+    let users = if is_root() { &[false, true][..] } else { &[false] };
+    let samplers = |&as_nobody| ["", "--sampler timer"].map(|options| Way { options, as_nobody });
+    users.iter().flat_map(samplers).collect()
+}
+
+pub struct Lab(TempDir);
+
+impl Lab {
+    /// Runs `script` among copies of the programs.
+    pub fn build(script: &str) -> Lab {
+        let lab = Lab(tempfile::tempdir().unwrap());
+        // An ordinary user may not be able to reach the build folder.
+        let setup = r#"cp -R "$1/tests/programs/." .; chmod -R a+rwX .; ln "$2" . || cp "$2" ."#;
+        let places = ["sh", env!("CARGO_MANIFEST_DIR"), env!("CARGO_BIN_EXE_tallyprof")];
+        assert!(lab.shell(setup).args(places).output().unwrap().status.success());
+        lab.run(script);
+        lab
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn shell(&self, script: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.0);
+        shell
+    }
+
+    /// Returns what it printed.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        let Output { status, stdout, stderr } = self.shell(script).output().unwrap();
+        assert!(status.success(), "{script}: {status}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap()
+    }
+
+    /// Runs a script that is expected to write `profile.tally`.
+    #[track_caller]
+    pub fn observe(&self, script: &str, as_nobody: bool) -> Recording {
+        let mut shell = self.shell(script);
+        if as_nobody {
+            shell.uid(NOBODY).gid(NOBODY);
+        }
+        let _ = fs::remove_file(self.path("profile.tally"));
+        let output = shell.output().unwrap();
+        Recording::read(self, format!("{script} (as nobody: {as_nobody})"), output)
+    }
+
+    #[track_caller]
+    pub fn record_ending(&self, way: Way, command: &str, status: i32) -> Recording {
+        let recording = self.observe(&format!("./tallyprof record {} {command}", way.options), way.as_nobody);
+        assert_eq!(recording.status, Some(status), "{recording}");
+        recording
+    }
+
+    /// `command` may start with options.
+    #[track_caller]
+    pub fn record(&self, way: Way, command: &str) -> Recording {
+        self.record_ending(way, command, 0)
+    }
+
+    pub fn record_every_way(&self, command: &str) -> impl Iterator<Item = Recording> {
+        ways().into_iter().map(move |way| self.record(way, command))
+    }
+}

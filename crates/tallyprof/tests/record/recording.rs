@@ -1,0 +1,102 @@
+//! A finished recording, as `report --format json` shows it.
+
+use std::fmt;
+use std::process::Output;
+
+use serde_json::Value;
+
+use crate::lab::Lab;
+
+pub struct Recording {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub summary: Value,
+    how: String,
+    graph: Value,
+    recorder: Value,
+}
+
+impl fmt::Display for Recording {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}\n{}", self.how, self.stderr)
+    }
+}
+
+fn rows(view: &Value) -> impl Iterator<Item = &Value> {
+    view["rows"].as_array().unwrap().iter()
+}
+
+impl Recording {
+    #[track_caller]
+    pub fn read(lab: &Lab, how: String, output: Output) -> Recording {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(lab.path("profile.tally").exists(), "no profile from {how}\n{stderr}");
+        let [summary, graph, recorder] = ["summary", "graph", "recorder"].map(|view| lab.view(view));
+        Recording { status: output.status.code(), stdout, stderr, summary, how, graph, recorder }
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &Value> {
+        rows(&self.summary)
+    }
+
+    pub fn function(&self, name: &str) -> Option<&Value> {
+        self.functions().find(|row| row["function"] == name)
+    }
+
+    /// `None` if they were not measured. A function without a row was not called.
+    pub fn calls(&self, name: &str) -> Option<u64> {
+        self.function(name).map_or(Some(0), |row| row["calls"]["sum"].as_u64())
+    }
+
+    pub fn arc(&self, caller: &str, callee: &str) -> Option<&Value> {
+        rows(&self.graph).find(|row| row["caller"] == caller && row["callee"] == callee)
+    }
+
+    pub fn callers(&self, callee: &str) -> Vec<&str> {
+        let arcs = rows(&self.graph).filter(|row| row["callee"] == callee);
+        let mut callers: Vec<_> = arcs.map(|row| row["caller"].as_str().unwrap()).collect();
+        callers.sort();
+        callers
+    }
+
+    pub fn statistic(&self, name: &str) -> Option<u64> {
+        rows(&self.recorder).find(|row| row["name"] == name).unwrap()["value"].as_u64()
+    }
+
+    pub fn warnings(&self) -> String {
+        self.summary["warnings"].to_string()
+    }
+
+    pub fn ms(&self, name: &str, field: &str) -> f64 {
+        self.function(name).map_or(0.0, |row| row[field]["sum"].as_f64().unwrap() / 1e6)
+    }
+
+    #[track_caller]
+    pub fn assert_calls(&self, expected: &[(&str, u64)]) {
+        for &(name, calls) in expected {
+            assert_eq!(self.calls(name), Some(calls), "calls of {name} in {self}");
+        }
+    }
+
+    /// The programs burn CPU time by the kernel's clock, so load on the machine hardly shows.
+    #[track_caller]
+    pub fn assert_total_ms(&self, expected: &[(&str, u64)]) {
+        for &(name, ms) in expected {
+            let (found, ms) = (self.ms(name, "total_ns"), ms as f64);
+            assert!((ms * 0.7..=ms * 1.5 + 25.0).contains(&found), "{name}: {found} ms, not {ms}, in {self}");
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_warns(&self, words: &str) {
+        assert!(self.warnings().contains(words) && self.stderr.contains(words), "no {words:?} in {self}");
+    }
+}
+
+impl Lab {
+    /// Of `profile.tally`. Options may follow the view's name.
+    pub fn view(&self, view: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("./tallyprof report --format json --view {view}"))).unwrap()
+    }
+}

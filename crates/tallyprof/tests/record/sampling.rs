@@ -1,0 +1,105 @@
+//! Stacks and time, in programs that were not built for profiling.
+
+use crate::lab::{Lab, USUAL, Way, is_root};
+
+const TIMER: Way = Way { options: "--sampler timer", as_nobody: false };
+
+#[test]
+fn a_plain_program_has_time_and_no_counts() {
+    let lab = Lab::build("cc -O2 -fno-inline -fno-optimize-sibling-calls -g uneven.c -o prog");
+    for recording in lab.record_every_way("./prog") {
+        recording.assert_total_ms(&[("costly", 500), ("main", 500)]);
+        assert_eq!(recording.calls("costly"), None);
+        for statistic in ["mcount_calls", "functions", "arcs", "longest_probe", "overflows"] {
+            assert_eq!(recording.statistic(statistic), None, "{statistic}");
+        }
+        let line = &lab.view("lines")["rows"][0];
+        assert!(line["file"].as_str().unwrap().ends_with("/uneven.c") && line["line"] == 3, "{line}");
+    }
+}
+
+#[test]
+fn system_calls_are_under_the_function_that_made_them() {
+    for recording in Lab::build("cc system_calls.c -o prog").record_every_way("./prog") {
+        recording.assert_total_ms(&[("reads", 300), ("computes", 300)]);
+        assert!(recording.statistic("samples_in_kernel") > Some(10), "{recording}");
+    }
+}
+
+#[test]
+fn recursion_counts_once_in_total_time() {
+    for recording in Lab::build("cc deep.c -o prog").record_every_way("./prog 300") {
+        recording.assert_total_ms(&[("descend", 200), ("through", 200)]);
+        assert_eq!(recording.callers("descend"), ["descend", "through"]);
+    }
+}
+
+#[test]
+fn a_stack_that_cannot_be_finished_says_so() {
+    for recording in Lab::build("cc deep.c -o prog").record_every_way("./prog 50000") {
+        recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 200), ("through", 0)]);
+        recording.assert_warns("of stacks are truncated");
+    }
+}
+
+#[test]
+fn a_large_frame_has_the_right_caller_or_none() {
+    let lab = Lab::build("cc deep.c -o prog");
+    for recording in lab.record_every_way("./prog 0") {
+        let callers = recording.callers("large_frame");
+        assert!(callers.iter().all(|caller| ["through", "[truncated]"].contains(caller)), "{callers:?}");
+        recording.assert_total_ms(&[("large_frame", 200)]);
+    }
+    lab.record(TIMER, "./prog 0").assert_total_ms(&[("through", 200)]);
+}
+
+#[test]
+fn the_timer_steps_in_where_perf_is_denied() {
+    let lab = Lab::build("cc deny_perf.c -o deny_perf; cc only_main.c -o prog");
+    let recording = lab.observe("./deny_perf ./tallyprof record ./prog", false);
+    recording.assert_warns("so the timer sampler was used");
+    recording.assert_total_ms(&[("main", 300)]);
+    let refusal = lab.run("./deny_perf ./tallyprof record --sampler perf echo ran 2>&1 || echo $?");
+    assert!(refusal.ends_with("use --sampler timer, or --sampler auto\n125\n"), "{refusal}");
+}
+
+#[test]
+fn stripped_code_is_named_by_its_entry() {
+    let lab = Lab::build("cc -pg uneven.c -o whole; strip whole -o prog");
+    let entry = lab.run("nm whole | sed -n 's/^0*\\(.*\\) T work$/\\1/p'");
+    let (recording, name) = (lab.record(USUAL, "./prog"), format!("prog+0x{}", entry.trim()));
+    recording.assert_calls(&[(&name, 100)]);
+    recording.assert_total_ms(&[(&name, 500)]);
+}
+
+#[test]
+fn a_static_program_gets_what_can_be_had() {
+    let lab = Lab::build("cc -static only_main.c -o prog");
+    let recording = lab.record(USUAL, "./prog");
+    recording.assert_warns("is statically linked, so its calls cannot be counted");
+    if !recording.warnings().contains("its time cannot be sampled") {
+        recording.assert_total_ms(&[("main", 300)]);
+    }
+    let recording = lab.record(TIMER, "./prog");
+    recording.assert_warns("its time cannot be sampled");
+    assert_eq!(recording.functions().count(), 0);
+    assert_eq!(["samples", "samples_lost", "threads"].map(|name| recording.statistic(name)), [None; 3]);
+    assert!(lab.view("runs --filter user_ns")["rows"][0]["value"]["sum"].as_u64() > Some(200_000_000));
+}
+
+#[test]
+#[ignore = "needs root, and a temporary folder that honours the setuid bit"]
+fn a_setuid_program_runs_and_is_explained() {
+    assert!(is_root());
+    let lab = Lab::build("cp \"$(command -v id)\" prog; chmod 4755 prog");
+    let recording = lab.record(Way { as_nobody: true, ..USUAL }, "./prog -u");
+    assert_eq!(recording.stdout, "0\n");
+    recording.assert_warns("is setuid or setgid");
+    assert!(!recording.stderr.contains("ld.so"), "{recording}");
+}
+
+#[test]
+fn time_that_no_sampler_saw_is_pointed_out() {
+    let lab = Lab::build("cc -static only_main.c -o prog");
+    lab.record(TIMER, "sh -c './prog; :'").assert_warns("but the kernel accounts");
+}
