@@ -67,6 +67,7 @@ statistics! {
     Calls {
         McountCalls "mcount_calls" Sum "Calls counted through mcount",
         FentryCalls "fentry_calls" Sum "Calls counted through __fentry__",
+        PatchedCalls "patched_calls" Sum "Calls counted at patched entries",
         Functions "functions" Max "Distinct functions called",
         Arcs "arcs" Max "Distinct pairs of caller and callee",
         CallsFromUnknownCode "calls_from_unknown_code" Sum "Calls whose caller is in no known code",
@@ -86,6 +87,15 @@ statistics! {
         ArcTableUnusedBytes "arc_table_unused_bytes" Max "Of that, never filled",
     }
     Run {
+        FunctionsPatched "functions_patched" Max "Functions whose entry --calls patched",
+        FunctionsLeftAlone "functions_left_alone" Max "Functions that it did not: the sum of the next five",
+        LeftTooShort "left_too_short" Max "Left alone: no room for a jump",
+        LeftEnteredMidway "left_entered_midway" Max "Left alone: a jump into its start cannot be redirected",
+        LeftUnusualCode "left_unusual_code" Max "Left alone: its code cannot be decoded or moved",
+        LeftNotCalled "left_not_called" Max "Left alone: it may be entered otherwise than by a call",
+        LeftRunsEarly "left_runs_early" Max "Left alone: the loader runs it before it can be patched",
+        ModulesLeftAlone "modules_left_alone" Max "Programs and libraries that were unsafe to patch",
+        TrampolineBytes "trampoline_bytes" Max "Memory for the trampolines of all patched modules",
         ThreadTableBytes "thread_table_bytes" Max "Memory allocated for thread records",
         ThreadTableUnusedBytes "thread_table_unused_bytes" Max "Of that, never filled",
         SampleBufferBytes "sample_buffer_bytes" Max "Memory allocated for samples and messages in transit",

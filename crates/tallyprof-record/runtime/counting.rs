@@ -71,7 +71,11 @@ fn add_table(session: Session, inside: &Inside<'_>) -> Option<()> {
     record.tables[index].store(block.offset, Release);
     let room = (slots / SLOTS_PER_ARC) as i64;
     inside.table.set(Table { slots: block.start.cast(), mask: (slots - 1) * slot_bytes, room });
-    inside.thread.patience.set(if slots < SPARSE_ENOUGH_SLOTS { (slots * SEARCHES_PER_SLOT) as i64 } else { i64::MAX });
+    inside.thread.patience.set(if slots < SPARSE_ENOUGH_SLOTS {
+        (slots * SEARCHES_PER_SLOT) as i64
+    } else {
+        i64::MAX
+    });
     // The recorder must open the program's files before anything can delete them.
     if !HAS_COUNTED.swap(true, Relaxed) {
         session.await_recorder();

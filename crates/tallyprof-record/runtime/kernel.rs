@@ -153,10 +153,14 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(bytes: usize) -> Option<Pages> {
+        Pages::preferably_at(0, bytes)
+    }
+
+    pub fn preferably_at(address: usize, bytes: usize) -> Option<Pages> {
         const PRIVATE_ANONYMOUS: usize = 0x22;
         // SAFETY: maps fresh memory wherever there is room.
         let start =
-            unsafe { call(Call::Mmap, [0, bytes, READ_WRITE, PRIVATE_ANONYMOUS, usize::MAX]) }.ok()?;
+            unsafe { call(Call::Mmap, [address, bytes, READ_WRITE, PRIVATE_ANONYMOUS, usize::MAX]) }.ok()?;
         Some(Pages { start: start as *mut u8, bytes })
     }
 
@@ -164,6 +168,16 @@ impl Pages {
     /// These must be the start and size of forgotten `Pages` that nobody uses.
     pub unsafe fn from_raw(start: *mut u8, bytes: usize) -> Pages {
         Pages { start, bytes }
+    }
+
+    pub fn into_raw(self) -> (*mut u8, usize) {
+        let pages = core::mem::ManuallyDrop::new(self);
+        (pages.start, pages.bytes)
+    }
+
+    pub fn make_executable(&mut self) -> Option<()> {
+        // SAFETY: the mapping is ours, and not borrowed.
+        unsafe { call(Call::Mprotect, [self.start as usize, self.bytes, READ_EXECUTE]) }.ok().map(drop)
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {

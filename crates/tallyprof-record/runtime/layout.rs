@@ -53,6 +53,8 @@ pub struct Header {
     pub tick_ns: AtomicU64,
     /// Not 0 if perf samples user code, and the timer is only to report time in the kernel.
     pub timer_kernel_only: AtomicU64,
+    /// Not 0 if every module may have a plan, and not only those of a `-pg` program.
+    pub patches_entries: AtomicU64,
     /// Not 0 once the recording has ended.
     pub closed: AtomicU64,
     /// In a round, the recorder reads the whole inbox. `rounds_done` is a futex.
@@ -107,6 +109,8 @@ pub const MESSAGE_SAMPLE: u64 = 3;
 /// `moncontrol` was called. These have no body.
 pub const MESSAGE_PAUSE: u64 = 4;
 pub const MESSAGE_RESUME: u64 = 5;
+/// The body is a [`PlanRequest`], then a module's first [`Segment`] and its path. The runtime frees it.
+pub const MESSAGE_PLAN_REQUEST: u64 = 6;
 
 /// Executable memory. The path follows, padded to a multiple of 8 bytes.
 #[repr(C)]
@@ -117,6 +121,84 @@ pub struct Segment {
     pub inode: AtomicU64,
     pub modified_ns: AtomicU64,
     pub path_bytes: AtomicU64,
+    /// What the loader adds to the module's addresses.
+    pub bias: AtomicU64,
+    pub protection: AtomicU64,
+    /// Not 0 in the process's own executable.
+    pub is_program: AtomicU64,
+    /// Not 0 once the time for patching it has passed.
+    pub is_settled: AtomicU64,
+    /// Where the module's trampolines are, or 0. Only its first segment has their size.
+    pub trampolines: AtomicU64,
+    pub trampoline_bytes: AtomicU64,
+}
+
+#[repr(C)]
+pub struct PlanRequest {
+    /// A futex, which becomes [`ANSWERED`].
+    pub state: AtomicU32,
+    /// The offset of a [`PlanHead`], or 0 to leave the module alone.
+    pub plan: AtomicU64,
+}
+
+pub const ANSWERED: u32 = 1;
+
+/// Followed by so many [`Change`]s, then [`Fix`]es of 32 bits, and then the trampolines.
+#[repr(C)]
+pub struct PlanHead {
+    /// All distances are as if the trampolines started at this address of the module.
+    pub origin: u64,
+    pub changes: u64,
+    pub fixes: u64,
+    pub code_bytes: u64,
+}
+
+pub const MOST_TRAMPOLINE_BYTES: u64 = 1 << 29;
+
+/// A few bytes of a module's code. If they are four or more, they end in a distance to a trampoline.
+#[repr(C)]
+pub struct Change {
+    pub address: u64,
+    pub before: u64,
+    pub after: u64,
+    pub bytes: u64,
+}
+
+impl Change {
+    /// `after`, for trampolines that lie `shift` bytes from the origin.
+    pub fn shifted(&self, shift: i32) -> Option<u64> {
+        let Some(opcode_bits) = self.bytes.checked_sub(4).map(|bytes| 8 * bytes) else {
+            return Some(self.after);
+        };
+        let distance = ((self.after >> opcode_bits) as i32).checked_add(shift)?;
+        Some(self.after & ((1 << opcode_bits) - 1) | u64::from(distance as u32) << opcode_bits)
+    }
+}
+
+/// A field of the trampolines that only the runtime can fill in.
+#[derive(Clone, Copy)]
+pub enum Fix {
+    /// 32 bits of distance to the module.
+    Distance,
+    /// The address of the word that tells whether to count, and where each thread's table is.
+    Gate,
+    /// The address of the slow path.
+    Search,
+}
+
+impl Fix {
+    pub const fn at(self, offset: u32) -> u32 {
+        offset << 2 | self as u32
+    }
+
+    pub const fn parse(fix: u32) -> (Fix, usize) {
+        let kind = match fix & 3 {
+            0 => Fix::Distance,
+            1 => Fix::Gate,
+            _ => Fix::Search,
+        };
+        (kind, (fix >> 2) as usize)
+    }
 }
 
 pub type ThreadName = [AtomicU64; 2];
@@ -145,7 +227,8 @@ pub const fn table_slots(index: usize) -> u64 {
 /// One slot of an open-addressed table. Only its thread writes it.
 #[repr(C)]
 pub struct ArcSlot {
-    /// An address inside the function called. 0 if the slot is free, [`CLAIMED`] while it is filled.
+    /// An address inside the function called, or its [`patched_callee`]. 0 if the slot is free,
+    /// and [`CLAIMED`] while it is filled.
     pub callee: AtomicU64,
     /// The address that the function returns to.
     pub caller: AtomicU64,
@@ -156,6 +239,14 @@ pub struct ArcSlot {
 pub const CLAIMED: u64 = 1;
 pub const HOOK_MCOUNT: u64 = 0;
 pub const HOOK_FENTRY: u64 = 1;
+pub const HOOK_PATCH: u64 = 2;
+pub const HOOK_MASK: u64 = 3;
+pub const FIRST_PATCHED_CALLEE: u64 = i32::MIN as u64;
+
+/// What a trampoline calls its function. It is negative, unlike any address, and fits in an instruction.
+pub const fn patched_callee(number: u64, hook: u64) -> u64 {
+    FIRST_PATCHED_CALLEE | (number * (HOOK_MASK + 1)) | hook
+}
 
 pub const CALLEE_FACTOR: u64 = 0x2545_f491;
 pub const HASH_SHIFT: u32 = 3;

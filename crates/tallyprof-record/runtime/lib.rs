@@ -16,6 +16,7 @@ mod kernel;
 mod layout;
 mod libc;
 mod modules;
+mod patch;
 mod preload;
 mod process;
 mod session;

@@ -14,7 +14,7 @@ use crate::kernel::{self, Pages, call, input, output};
 use crate::layout::{self, Segment};
 use crate::libc::{self, LoadedObject, LoaderDebug, ProgramHeader, Strings};
 use crate::session::Session;
-use crate::{counting, process};
+use crate::{counting, patch, process, spawn};
 
 const PATH_MAX: usize = 4096;
 const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
@@ -31,6 +31,8 @@ static LIST: AtomicPtr<List> = AtomicPtr::new(core::ptr::null_mut());
 static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
 
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
+/// Whether the recorder is asked for a plan for each module.
+static IS_PATCHING: AtomicBool = AtomicBool::new(false);
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
@@ -52,10 +54,36 @@ pub unsafe fn start(session: Session, arguments: Strings) {
         PROGRAM_PATH.store(unsafe { *arguments } as usize, Relaxed);
     }
     refresh();
+    if session.header.patches_entries.load(Relaxed) != 0 {
+        IS_PATCHING.store(true, Relaxed);
+        // SAFETY: passed on to the caller.
+        unsafe { patch_new_modules(session) };
+    }
     // SAFETY: passed on to the caller.
     match unsafe { hook_loader() } {
         Some(()) => IS_HOOKED.store(true, Relaxed),
         None => session.note_mishap(layout::MISHAP_NO_LOADER_HOOK),
+    }
+}
+
+/// A `-pg` program is starting. Its calls of hooks are patched too, as trampolines are faster.
+pub fn speed_up_hooks(session: Session) {
+    if !spawn::has_made_threads() && !IS_PATCHING.swap(true, Relaxed) {
+        // SAFETY: this is the only thread.
+        unsafe { patch_new_modules(session) };
+        post(session);
+    }
+}
+
+/// # Safety
+/// No other thread may be running the code of a module that is not settled.
+unsafe fn patch_new_modules(session: Session) {
+    let module = |segment: &Segment| (segment.bias.load(Relaxed), segment.inode.load(Relaxed));
+    for (first, record) in segments(records()).filter(|(segment, _)| segment.is_settled.load(Relaxed) == 0) {
+        let own = segments(records()).map(|(segment, _)| segment).filter(|it| module(it) == module(first));
+        own.clone().for_each(|segment| segment.is_settled.store(1, Relaxed));
+        // SAFETY: passed on to the caller.
+        unsafe { patch::patch_module(session, record, own) };
     }
 }
 
@@ -81,6 +109,10 @@ pub extern "C" fn report_changes() {
     process::with_session(|session, _| {
         if !refresh() {
             return;
+        }
+        if IS_PATCHING.load(Relaxed) && IS_HOOKED.load(Relaxed) {
+            // SAFETY: the loader has only just mapped the new modules, and has run nothing in them.
+            unsafe { patch_new_modules(session) };
         }
         post(session);
         // The counts so far must be read before other code can take an unloaded library's place.
@@ -127,6 +159,13 @@ fn refresh() -> bool {
     if fresh[..record_bytes] == *records() {
         return false;
     }
+    let is_still_loaded = |old: &Segment| {
+        segments(&fresh[..record_bytes]).any(|(it, _)| it.start.load(Relaxed) == old.start.load(Relaxed))
+    };
+    let patched =
+        segments(records()).map(|(old, _)| old).filter(|old| old.trampoline_bytes.load(Relaxed) != 0);
+    // SAFETY: the loader no longer lists the module.
+    patched.filter(|old| !is_still_loaded(old)).for_each(|old| unsafe { patch::free_trampolines(old) });
     let list = head.as_mut_ptr().cast::<List>();
     core::mem::forget(pages);
     // SAFETY: the pages are aligned and ours. The old list is out of use once it is replaced.
@@ -144,6 +183,14 @@ fn segment_at(record: &[u8]) -> Option<(&Segment, usize)> {
     // SAFETY: records are aligned to 8 bytes, and any bits are a valid segment.
     let segment = unsafe { &*record.get(..size_of::<Segment>())?.as_ptr().cast::<Segment>() };
     Some((segment, size_of::<Segment>() + (segment.path_bytes.load(Relaxed) as usize).next_multiple_of(8)))
+}
+
+/// Each with its whole record.
+fn segments(mut records: &[u8]) -> impl Iterator<Item = (&Segment, &[u8])> + Clone {
+    core::iter::from_fn(move || {
+        let (segment, bytes) = segment_at(records)?;
+        Some((segment, records.split_off(..bytes)?))
+    })
 }
 
 /// Returns the record's size. Code that was listed before keeps its record: by now its file may be
@@ -178,6 +225,11 @@ fn write_record(
     segment.inode.store(inode, Relaxed);
     segment.modified_ns.store(modified_ns, Relaxed);
     segment.path_bytes.store(path_bytes as u64, Relaxed);
+    segment.bias.store(object.bias, Relaxed);
+    // The file's flags are execute, write, read; the kernel's are the reverse.
+    segment.protection.store(u64::from(code.flags.reverse_bits() >> 29), Relaxed);
+    // SAFETY: the loader's names end in NUL.
+    segment.is_program.store(u64::from(unsafe { *object.name } == 0), Relaxed);
     Some(size_of::<Segment>() + path_bytes.next_multiple_of(8))
 }
 

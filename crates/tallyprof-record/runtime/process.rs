@@ -171,6 +171,7 @@ extern "C" fn __monstartup(_low: usize, _high: usize) {
     if !HANDLED.swap(true, Relaxed) {
         // SAFETY: the handler does nothing.
         unsafe { kernel::set_signal_handler(SIGPROF, ignore as *const ()) };
+        with_session(|session, _| modules::speed_up_hooks(session));
     }
     moncontrol(1);
 }

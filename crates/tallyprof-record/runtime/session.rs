@@ -43,6 +43,7 @@ pub struct Session {
     pub header: &'static Header,
 }
 
+#[derive(Clone)]
 pub struct Block {
     pub offset: u64,
     pub start: *mut u8,
@@ -50,6 +51,7 @@ pub struct Block {
 }
 
 /// A message that is being written.
+#[derive(Clone)]
 pub struct Draft {
     block: Block,
     pub message: &'static Message,
@@ -95,7 +97,7 @@ impl Session {
     }
 
     /// The address of some bytes of the file, mapping a larger view if need be.
-    fn reach(self, offset: u64, bytes: u64) -> Option<*mut u8> {
+    pub fn reach(self, offset: u64, bytes: u64) -> Option<*mut u8> {
         const MAY_MOVE: usize = 1;
         let end = offset.checked_add(bytes).filter(|&end| end <= self.header.file_bytes.load(Relaxed))?;
         let view = VIEW.load(Acquire);
@@ -178,6 +180,15 @@ impl Session {
             Some(draft.block.offset)
         });
         unread.wrapping_add(bytes)
+    }
+
+    /// Gives back the block of a message that the recorder is done with.
+    pub fn free(self, Draft { block, message }: Draft) {
+        let Some(list) = self.header.free.get(message.size_class.load(Relaxed) as usize) else { return };
+        let _ = list.fetch_update(Release, Relaxed, |head| {
+            message.next.store(layout::first_free_block(head), Relaxed);
+            Some(layout::next_free_head(head, block.offset))
+        });
     }
 
     /// Stops recording if nobody has read the inbox for so long that it would fill the machine.

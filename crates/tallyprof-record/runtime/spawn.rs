@@ -16,6 +16,7 @@ const NO_KEY: u32 = u32::MAX;
 
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
 static THRD_CREATE: Next = Next::new(c"thrd_create");
+static HAS_MADE_THREADS: AtomicBool = AtomicBool::new(false);
 static EXIT_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
 /// What a starting thread is to run. A static pool, since the program's allocator is not ours to use.
@@ -51,6 +52,10 @@ pub fn prepare(session: Session) {
     }
 }
 
+pub fn has_made_threads() -> bool {
+    HAS_MADE_THREADS.load(Relaxed)
+}
+
 /// Threads that were starting when their process forked do not exist in the child.
 pub fn forget_starting_threads() {
     let taken = HANDOVERS.iter().filter(|handover| handover.is_taken.load(Relaxed));
@@ -69,6 +74,7 @@ fn take_handover() -> &'static Handover {
 
 /// `create` makes a thread that runs a routine on an argument, and returns 0 if it did.
 fn create_sampled(start: Start, stack_bytes: usize, create: impl FnOnce(usize, usize) -> usize) -> c_int {
+    HAS_MADE_THREADS.store(true, Relaxed);
     // After a bare fork, this thread must drop its parent's tables before another opens the gate.
     if process::GATE.process.load(Relaxed) == 0 {
         process::with_session(|_, _| {});

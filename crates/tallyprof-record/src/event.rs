@@ -35,6 +35,14 @@ pub struct Mapping {
     pub file: Option<Arc<ModuleFile>>,
 }
 
+/// Code as the runtime lists it.
+pub struct Loaded {
+    pub mapping: Mapping,
+    pub bias: u64,
+    /// Where the module's trampolines start, if it was patched.
+    pub trampolines: Option<u64>,
+}
+
 pub struct Sample {
     pub space: SpaceId,
     pub task: Task,
@@ -63,7 +71,7 @@ pub enum Event {
     Exited(Task),
 
     // From the runtime.
-    Modules { process: ProcessNumber, pid: Pid, mappings: Vec<Mapping> },
+    Modules { process: ProcessNumber, pid: Pid, code: Vec<Loaded> },
     ProcessGone { process: ProcessNumber, pid: Pid },
     ThreadBegan { task: Task, name: String },
     Counted { process: ProcessNumber, task: Task, arcs: Vec<CountedArc> },
@@ -80,7 +88,7 @@ impl Event {
         size_of::<Event>()
             + match self {
                 Event::Sample(sample) => size_of::<Sample>() + sample.stack.len(),
-                Event::Modules { mappings, .. } => size_of_val(mappings.as_slice()),
+                Event::Modules { code, .. } => size_of_val(code.as_slice()),
                 Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
                 _ => 0,
             }

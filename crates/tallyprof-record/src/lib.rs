@@ -1,5 +1,5 @@
-//! Runs a program and makes its profile: exact calls where it was built with `-pg`, and sampled
-//! stacks in any case. Empty on targets other than x86-64 Linux with glibc.
+//! Runs a program and makes its profile: sampled stacks, and exact calls if it was built with
+//! `-pg` or is patched (`patch`). Empty on targets other than x86-64 Linux with glibc.
 //!
 //! Two threads share the work. One empties the buffers that the kernel and the runtime fill
 //! (`collect`), and must never stall. The other unwinds and names (`analyse`), and may.
@@ -12,6 +12,7 @@ mod event;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]
 mod layout;
+mod patch;
 mod program;
 mod queue;
 mod recorder;
@@ -46,6 +47,10 @@ pub struct Options {
     pub sampler: Sampler,
     /// Samples per second of CPU time. The default is 999, or what the buffers can take.
     pub frequency: Option<std::num::NonZeroU32>,
+    /// Counts calls with no rebuild, in each executable and the libraries outside the system's folders.
+    pub calls: bool,
+    /// Further libraries to count calls in, by name, path or folder. Any implies `calls`.
+    pub calls_in: Vec<PathBuf>,
     /// Texts of the form `KEY=VALUE`, stored with each run.
     pub labels: Vec<String>,
     /// Further places to look for separate debug files.

@@ -5,6 +5,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -15,12 +18,14 @@ use crate::analyse::{Analyser, Analysis};
 use crate::collect::Collector;
 use crate::collect::files::ModuleFiles;
 use crate::collect::perf::Reach;
+use crate::patch::{Choice, Plan, planner};
 use crate::program::Program;
 use crate::queue::queue;
 use crate::runtime::Runtime;
 use crate::sampling::Sampling;
 use crate::supervise::Supervisor;
 use crate::sys::launcher::{Ending, Launcher};
+use crate::sys::shared::SharedMemory;
 use crate::{Error, Options, failed_to};
 
 /// Records one command. Symbols are read once, however many runs there are.
@@ -31,6 +36,7 @@ pub struct Recorder {
     launcher: Launcher,
     supervisor: Supervisor,
     files: ModuleFiles,
+    choice: Arc<Choice>,
 }
 
 /// One run of the command.
@@ -62,7 +68,8 @@ impl Recorder {
             let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
         }
         let files = ModuleFiles::new(&runtime.path(), &program.path, options.debug_folders.clone());
-        Ok(Recorder { options, program, runtime, launcher, supervisor, files })
+        let choice = Arc::new(Choice::new(&options));
+        Ok(Recorder { options, program, runtime, launcher, supervisor, files, choice })
     }
 
     /// The number of the signal, such as Ctrl-C's, that has asked for recording to stop.
@@ -81,6 +88,7 @@ impl Recorder {
             .map_err(|cause| std::io::Error::other(cause.to_string()))
             .map_err(failed_to("make a run ID"))?;
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        let planner = self.start_planner(&memory)?;
         let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
         let (sampling, perf) = match Sampling::start(&self.options, child.pid, memory.header()) {
             Ok(started) => started,
@@ -90,10 +98,9 @@ impl Recorder {
             }
         };
         let (sender, events) = queue();
-        let mut collector = Collector::new(memory, perf, &mut self.files, sender);
-        let analyser = Analyser::new(child.pid.as_raw() as u32);
-        let analysis = std::thread::Builder::new().name("analyser".to_owned()).spawn(|| analyser.run(events));
-        let analysis = analysis.map_err(failed_to("start a thread"))?;
+        let mut collector = Collector::new(memory, perf, &mut self.files, sender, planner);
+        let analyser = Analyser::new(child.pid.as_raw() as u32, self.choice.is_wanted);
+        let analysis = spawn("analyser", || analyser.run(events))?;
 
         let (started, clock) = (SystemTime::now(), Instant::now());
         self.launcher.release(&child).map_err(failed_to("start the program"))?;
@@ -113,6 +120,19 @@ impl Recorder {
         Ok(Run { profile, status: ending.status })
     }
 
+    fn start_planner(&mut self, memory: &SharedMemory) -> Result<mpsc::Sender<planner::Request>, Error> {
+        memory.header().patches_entries.store(self.choice.is_wanted.into(), Relaxed);
+        // Before the clock starts, so that the first run is like the others.
+        if let Some(file) = self.files.open_present(&self.program.path).filter(|file| file.binary().is_ok()) {
+            file.plan.get_or_init(|| Plan::make(&file, self.choice.is_wanted));
+        }
+        let (planner, requests) = mpsc::channel();
+        let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
+        let choice = Arc::clone(&self.choice);
+        spawn("planner", move || planner::serve(requests, view, &choice))?;
+        Ok(planner)
+    }
+
     fn describe(&self, run: &mut RunBuilder, started: SystemTime, status: ExitStatus) {
         run.started(nanoseconds(started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()));
         run.fact(Fact::Command, &self.program.command_line());
@@ -124,6 +144,13 @@ impl Recorder {
         }
         for label in &self.options.labels {
             run.fact(Fact::Label, label);
+        }
+        for library in self.choice.never_loaded() {
+            let name = library.display();
+            run.fact(
+                Fact::Warning,
+                &format!("--calls-in {name} matches no library that was loaded; ldd lists them"),
+            );
         }
         if let Some(number) = status.signal() {
             let name =
@@ -161,6 +188,13 @@ impl Recorder {
         let text = format!("{} {reason}, so {missing}{gmon}; {remedy}", self.program.path.display());
         analysis.run.fact(Fact::Warning, &text);
     }
+}
+
+fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>, Error> {
+    std::thread::Builder::new().name(name.to_owned()).spawn(work).map_err(failed_to("start a thread"))
 }
 
 fn nanoseconds(duration: Duration) -> u64 {

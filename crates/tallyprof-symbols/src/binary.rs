@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::anatomy::Anatomy;
 use crate::debug_files::DebugFolders;
 use crate::elf::{Elf, Source, hex};
 use crate::error::{Error, Problems};
@@ -113,6 +114,26 @@ impl Binary {
     /// stub, or directly where it is linked in. Empty for other CPUs than x86-64.
     pub fn callers_of_imports(&self, names: &[&str]) -> Vec<u64> {
         self.layout.callers_of(names)
+    }
+
+    /// The sorted addresses of the instructions that make those calls.
+    pub fn calls_of_imports(&self, names: &[&str]) -> Vec<u64> {
+        self.layout.calls_of(names)
+    }
+
+    /// Whether the file has a section of this name that is not empty.
+    pub fn has_section(&self, name: &str) -> bool {
+        self.elf().section(name).is_some()
+    }
+
+    /// Up to `size` bytes of what is loaded at `address`.
+    pub fn bytes_at(&self, address: u64, size: u64) -> Option<Vec<u8>> {
+        self.elf().bytes_at(address, size)
+    }
+
+    /// Reads all that is loaded of the file. `None` if that fails, and for other CPUs than x86-64.
+    pub fn anatomy(&self) -> Option<Anatomy> {
+        self.is_x86_64().then(|| Anatomy::of(&self.layout)).flatten()
     }
 
     /// Turns the registers of a frame in this binary into those of its caller.

@@ -115,6 +115,10 @@ impl Layout {
     }
 
     pub fn callers_of(&self, names: &[&str]) -> Vec<u64> {
+        sorted(self.calls_of(names).into_iter().filter_map(|site| self.entry_at(site)))
+    }
+
+    pub fn calls_of(&self, names: &[&str]) -> Vec<u64> {
         if !self.binary.is_x86_64() {
             return Vec::new();
         }
@@ -132,11 +136,7 @@ impl Layout {
         if targets.is_empty() && slots.is_empty() {
             return Vec::new();
         }
-        sorted(
-            x86_64::call_sites(&self.binary, &targets, &slots)
-                .into_iter()
-                .filter_map(|site| self.entry_at(site)),
-        )
+        sorted(x86_64::call_sites(&self.binary, &targets, &slots).into_iter())
     }
 
     fn plt(&self) -> &Plt {
@@ -144,7 +144,7 @@ impl Layout {
     }
 }
 
-fn sorted(addresses: impl Iterator<Item = u64>) -> Vec<u64> {
+pub(crate) fn sorted(addresses: impl Iterator<Item = u64>) -> Vec<u64> {
     let mut addresses: Vec<_> = addresses.collect();
     addresses.sort_unstable();
     addresses.dedup();

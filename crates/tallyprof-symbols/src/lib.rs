@@ -17,6 +17,7 @@
 
 #![forbid(unsafe_code)]
 
+mod anatomy;
 mod arch;
 mod binary;
 mod debug_files;
@@ -31,6 +32,7 @@ mod range_map;
 mod symbols;
 mod unwind;
 
+pub use anatomy::{Anatomy, Start, Stretch};
 pub use arch::x86_64::Registers;
 pub use binary::Binary;
 pub use demangle::demangle;

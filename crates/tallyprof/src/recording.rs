@@ -8,6 +8,14 @@ use tallyprof_record::{Options, Sampler};
 
 #[derive(clap::Args)]
 pub struct RecordingArguments {
+    /// Count every call, with no rebuild, in the program and its libraries outside the system's folders
+    #[arg(long)]
+    calls: bool,
+
+    /// Count calls in this library too, by name (libm), path or folder; implies --calls; may be repeated
+    #[arg(long, value_name = "LIBRARY")]
+    calls_in: Vec<PathBuf>,
+
     /// Samples per second of CPU time [default: 999, or less where buffers are small]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
     frequency: Option<u32>,
@@ -54,6 +62,8 @@ impl RecordingArguments {
             SamplerName::Timer => Sampler::Timer,
         };
         options.frequency = self.frequency.and_then(NonZeroU32::new);
+        options.calls = self.calls;
+        options.calls_in.clone_from(&self.calls_in);
         options.labels.clone_from(&self.labels);
         options.debug_folders.clone_from(&self.debug_folders);
         Ok(options)

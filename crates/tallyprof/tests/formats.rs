@@ -28,6 +28,6 @@ fn version_1_shows_what_it_always_did() {
         let now: Value = serde_json::from_slice(&report.output().unwrap().stdout).unwrap();
         assert!(holds(&now, then), "{view}: {now}");
     }
-    let tick = serde_json::json!([{"function": "tick", "calls": {"n": 2, "mean": 20_000_000.0}}]);
+    let tick = serde_json::json!([{"function": "tick", "calls": {"n": 2, "mean": 20_000_000}}]);
     assert!(holds(&views["summary"]["rows"], &tick));
 }

@@ -4,8 +4,9 @@ use rustc_hash::FxHashSet;
 use tallyprof_profile::{FunctionId, Placeholder, RunBuilder, Statistic, ThreadTally};
 
 use super::code::Code;
-use super::space::Space;
+use super::space::{Place, Space};
 use crate::event::CountedArc;
+use crate::layout::FIRST_PATCHED_CALLEE;
 
 #[derive(Default)]
 pub struct Calls {
@@ -24,17 +25,27 @@ impl Calls {
         run: &mut RunBuilder,
     ) {
         for arc in arcs {
-            let mut function = |return_address: u64, is_callee: bool, unknown_calls: &mut u64| {
-                // A call can be a function's last instruction, and then returns to the next function.
-                let place =
-                    space.find(return_address.wrapping_sub(1)).and_then(|(file, at)| code.place(file, at));
-                place.and_then(|place| code.function(place, is_callee, run)).unwrap_or_else(|| {
+            // A call can be a function's last instruction, and then returns to the next function.
+            let mut before = |address: u64| {
+                space.find(address.wrapping_sub(1)).and_then(|(file, at)| code.place(file, at))
+            };
+            let caller = before(arc.caller);
+            let callee = if arc.callee >= FIRST_PATCHED_CALLEE {
+                code.patched_callee(arc.callee)
+            } else {
+                match before(arc.callee) {
+                    Some(place) if !code.saw_hook_at(place) => continue,
+                    place => place,
+                }
+            };
+            let mut function = |place: Option<Place>, unknown_calls: &mut u64| {
+                place.and_then(|place| code.function(place, run)).unwrap_or_else(|| {
                     *unknown_calls = unknown_calls.saturating_add(arc.calls);
                     run.placeholder(Placeholder::Unknown)
                 })
             };
-            let caller = function(arc.caller, false, &mut self.from_unknown);
-            let callee = function(arc.callee, true, &mut self.to_unknown);
+            let caller = function(caller, &mut self.from_unknown);
+            let callee = function(callee, &mut self.to_unknown);
             self.arcs.insert((caller, callee));
             run.calls(thread, caller, callee, arc.calls);
         }

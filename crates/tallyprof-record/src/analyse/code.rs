@@ -1,14 +1,16 @@
 //! Names the addresses of one run, each only once.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{Definition, Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
 use tallyprof_symbols::{Binary, Function};
 
-use super::coverage::{Coverage, HOOKS};
+use super::coverage::Coverage;
 use super::space::Place;
 use crate::collect::files::ModuleFile;
+use crate::patch::HOOKS;
 
 /// What the code at an address is.
 #[derive(Clone)]
@@ -29,7 +31,7 @@ struct Module {
     build: String,
     /// By entry.
     functions: FxHashMap<u64, FunctionId>,
-    coverage: Option<Coverage>,
+    coverage: Coverage,
     was_needed: bool,
 }
 
@@ -38,6 +40,8 @@ pub struct Code {
     /// By [`ModuleFile::index`].
     modules: FxHashMap<usize, Module>,
     sites: FxHashMap<Place, Site>,
+    /// The index of each patched module, by the first ID of its callees.
+    patched: BTreeMap<u64, usize>,
 }
 
 fn define(
@@ -61,6 +65,14 @@ impl Module {
         *self.functions.entry(entry).or_insert_with(physical)
     }
 
+    /// The exceptions are named now, while the program runs, and not when the user is waiting.
+    fn settle_coverage(&mut self, binary: &Binary, run: &mut RunBuilder) {
+        let Some(id) = self.id else { return };
+        for entry in self.coverage.settle(binary) {
+            self.function(binary, id, entry, run);
+        }
+    }
+
     fn site(&mut self, address: u64, run: &mut RunBuilder) -> Option<Site> {
         let file = Arc::clone(&self.file);
         let binary = file.binary().ok()?;
@@ -71,7 +83,7 @@ impl Module {
         // Code that neither a symbol nor an unwinding table covers is taken address by address.
         let (id, entry) = (self.id?, binary.entry_at(address).unwrap_or(address));
         let is_hook_stub = |name: &str| name.strip_suffix("@plt").is_some_and(|name| HOOKS.contains(&name));
-        if self.coverage.is_some() && is_hook_stub(&binary.function(entry).name) {
+        if self.coverage.has_hooks() && is_hook_stub(&binary.function(entry).name) {
             return Some(Site::Hook);
         }
         let physical = self.function(&binary, id, entry, run);
@@ -95,7 +107,7 @@ impl Code {
                 id: None,
                 build: String::new(),
                 functions,
-                coverage: None,
+                coverage: Coverage::default(),
                 was_needed: false,
             };
             let Some(binary) = file.binary().ok().filter(|_| !file.is_runtime) else { return module };
@@ -104,14 +116,41 @@ impl Code {
             if file.is_command {
                 run.module_is_command(id);
             }
-            let coverage = Coverage::of(&binary);
-            // Named now, while the program runs, and not when the user is waiting.
-            for &entry in coverage.iter().flat_map(|coverage| &coverage.exceptions) {
-                module.function(&binary, id, entry, run);
-            }
-            module.coverage = coverage;
+            module.coverage = Coverage::of(&binary);
+            module.settle_coverage(&binary, run);
             module
         });
+    }
+
+    /// Notes whether a process runs the module as planned.
+    pub fn note_patching(&mut self, file: &ModuleFile, was_applied: bool, run: &mut RunBuilder) {
+        let Some(module) = self.modules.get_mut(&file.index) else { return };
+        self.patched
+            .extend(file.plan.get().and_then(|plan| plan.first_callee()).map(|first| (first, file.index)));
+        if module.coverage.note_patching(file.plan.get(), was_applied)
+            && let Ok(binary) = file.binary()
+        {
+            module.settle_coverage(&binary, run);
+        }
+    }
+
+    pub fn patched_callee(&mut self, id: u64) -> Option<Place> {
+        let (_, &file) = self.patched.range(..=id).next_back()?;
+        let module = self.modules.get_mut(&file)?;
+        module.was_needed = true;
+        Some(Place { file, address: module.file.plan.get()?.entry_of_callee(id)? })
+    }
+
+    /// See [`Coverage::saw_hook_in`].
+    pub fn saw_hook_at(&mut self, place: Place) -> bool {
+        self.modules.get_mut(&place.file).is_none_or(|module| {
+            let entry = module.file.binary().ok().and_then(|binary| binary.entry_at(place.address));
+            module.coverage.saw_hook_in(entry.unwrap_or(place.address))
+        })
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = (&ModuleFile, &Coverage)> {
+        self.modules.values().map(|module| (&*module.file, &module.coverage))
     }
 
     /// Finds the place of a byte of a file, and notes that the file was needed.
@@ -128,7 +167,7 @@ impl Code {
     }
 
     /// The physical function at a place, without reading its lines.
-    pub fn function(&mut self, place: Place, is_callee: bool, run: &mut RunBuilder) -> Option<FunctionId> {
+    pub fn function(&mut self, place: Place, run: &mut RunBuilder) -> Option<FunctionId> {
         let module = self.modules.get_mut(&place.file)?;
         let file = Arc::clone(&module.file);
         if file.is_runtime {
@@ -136,40 +175,35 @@ impl Code {
         }
         let binary = file.binary().ok()?;
         let entry = binary.entry_at(place.address).unwrap_or(place.address);
-        if is_callee {
-            module.coverage.get_or_insert_default().saw_call_of(entry);
-        }
         Some(module.function(&binary, module.id?, entry, run))
     }
 
     pub fn ran_without_runtime(&mut self, file: &ModuleFile) {
-        if let Some(coverage) = self.modules.get_mut(&file.index).and_then(|module| module.coverage.as_mut())
-        {
-            coverage.is_partial = true;
+        if let Some(module) = self.modules.get_mut(&file.index) {
+            module.coverage.is_partial = true;
         }
     }
 
     /// Says which functions were counted, and what could not be read.
     pub fn finish(&self, run: &mut RunBuilder) {
-        let is_counted =
-            |module: &Module| module.coverage.as_ref().is_some_and(|coverage| !coverage.is_partial);
+        let is_counted = |module: &Module| module.coverage.counts_any() && !module.coverage.is_partial;
         // Files of one name are one module, which is counted only if they all were.
         let uncounted: FxHashSet<_> =
             self.modules.values().filter(|it| !is_counted(it)).map(|it| it.id).collect();
         for module in self.modules.values() {
             let path = module.file.path.display();
             match (module.id, &module.coverage) {
-                (Some(id), Some(coverage)) if !uncounted.contains(&module.id) => {
-                    run.module_counted(id, coverage.is_mostly_hooked);
+                (Some(id), coverage) if !uncounted.contains(&module.id) => {
+                    run.module_counted(id, coverage.is_mostly_counted);
                     for (&entry, &function) in &module.functions {
-                        run.function_counted(function, coverage.is_hooked(entry));
+                        run.function_counted(function, coverage.is_counted(entry));
                     }
                 }
-                (Some(_), Some(_)) => run.fact(
+                (Some(_), coverage) if coverage.counts_any() => run.fact(
                     Fact::Warning,
                     &format!(
                         "the calls of {path} are left out as incomplete: it also ran where the runtime could not \
-                         enter, or beside a build of the same name without -pg; record that process on its own"
+                         enter, or beside a file of the same name that was not counted; record that process on its own"
                     ),
                 ),
                 _ => {}

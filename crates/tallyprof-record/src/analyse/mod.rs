@@ -3,9 +3,13 @@
 mod calls;
 mod code;
 mod coverage;
+mod patching;
 mod samples;
 mod space;
 mod threads;
+mod trampolines;
+
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{RunBuilder, Statistic};
@@ -15,10 +19,12 @@ use self::code::Code;
 use self::samples::Samples;
 use self::space::Space;
 use self::threads::Threads;
-use crate::event::{Event, Mapping, Pid, ProcessNumber, Sample, SpaceId, Task};
+use self::trampolines::Trampolines;
+use crate::event::{Event, Loaded, Mapping, Pid, ProcessNumber, Sample, SpaceId, Task};
 
 pub struct Analyser {
     command_pid: Pid,
+    patches_entries: bool,
     analysis: Analysis,
     code: Code,
     spaces: FxHashMap<SpaceId, Space>,
@@ -44,9 +50,10 @@ struct PerfProcess {
 }
 
 impl Analyser {
-    pub fn new(command_pid: Pid) -> Analyser {
+    pub fn new(command_pid: Pid, patches_entries: bool) -> Analyser {
         Analyser {
             command_pid,
+            patches_entries,
             analysis: Analysis::default(),
             code: Code::default(),
             spaces: FxHashMap::default(),
@@ -65,6 +72,9 @@ impl Analyser {
         self.calls.finish(run);
         self.analysis.is_timed = self.samples.finish(run);
         self.code.finish(run);
+        if self.patches_entries {
+            patching::describe(self.code.modules(), run);
+        }
         if self.threads.begun > 0 {
             run.account(Statistic::Processes, self.threads.processes);
             run.account(Statistic::Threads, self.threads.begun);
@@ -83,7 +93,7 @@ impl Analyser {
                 self.map(SpaceId::Perf(pid), mapping);
             }
             Event::Exited(task) => self.exited(task),
-            Event::Modules { process, pid, mappings } => self.modules(process, pid, mappings),
+            Event::Modules { process, pid, code } => self.modules(process, pid, code),
             Event::ProcessGone { process, pid } => {
                 self.spaces.remove(&SpaceId::Runtime(process));
                 self.threads.release(Task { pid, tid: pid }, run);
@@ -119,17 +129,25 @@ impl Analyser {
         self.spaces.entry(space).or_default().map(mapping);
     }
 
-    fn modules(&mut self, process: ProcessNumber, pid: Pid, mappings: Vec<Mapping>) {
+    fn modules(&mut self, process: ProcessNumber, pid: Pid, code: Vec<Loaded>) {
         if self.spaces.insert(SpaceId::Runtime(process), Space::default()).is_none() {
             // The first thread of a process lives on through `exec`.
             self.threads.hold(Task { pid, tid: pid });
             self.paused.remove(&pid);
         }
         self.analysis.runtime_entered_command |= pid == self.command_pid;
+        let trampolines = Arc::new(Trampolines::of(&code));
         if let Some(seen_by_perf) = self.perf_processes.get_mut(&pid) {
             seen_by_perf.has_runtime = true;
+            self.spaces.entry(SpaceId::Perf(pid)).or_default().trampolines = Arc::clone(&trampolines);
         }
-        mappings.into_iter().for_each(|mapping| self.map(SpaceId::Runtime(process), mapping));
+        self.spaces.entry(SpaceId::Runtime(process)).or_default().trampolines = trampolines;
+        for loaded in code {
+            self.map(SpaceId::Runtime(process), loaded.mapping.clone());
+            if let Some(file) = &loaded.mapping.file {
+                self.code.note_patching(file, loaded.trampolines.is_some(), &mut self.analysis.run);
+            }
+        }
     }
 
     fn forked(&mut self, child: Task, parent: Task) {

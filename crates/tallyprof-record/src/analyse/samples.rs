@@ -10,6 +10,14 @@ use crate::event::Sample;
 /// More than the largest copy can hold. Only signal frames that point at each other get this far.
 const MOST_FRAMES: usize = 40_000;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Module(Place),
+    /// The part of a trampoline that counts. The next level is the function that it counts.
+    Counter,
+    Nowhere,
+}
+
 #[derive(Default)]
 pub struct Samples {
     in_user_code: u64,
@@ -20,8 +28,8 @@ pub struct Samples {
     sampled_ns: u64,
     paused_ns: u64,
     addresses: Option<(u64, u64)>,
-    /// Reused for every sample: innermost first, `None` for an address in no module.
-    places: Vec<Option<Place>>,
+    /// Reused for every sample: innermost first.
+    levels: Vec<Level>,
     frames: Vec<Frame>,
 }
 
@@ -39,7 +47,7 @@ impl Samples {
         run: &mut RunBuilder,
     ) {
         let is_whole = self.unwind(sample, space, code);
-        let is_in_module = self.places.first().is_some_and(Option::is_some);
+        let is_in_module = self.levels.first().is_some_and(|&level| level != Level::Nowhere);
         self.frames.clear();
         // In `exec` and `exit` the kernel runs while the process has no code, or no stack.
         if sample.in_kernel && (!is_in_module || sample.stack.is_empty()) {
@@ -60,19 +68,24 @@ impl Samples {
         run.sample(thread, &self.frames, sample.weight_ns);
     }
 
-    /// Fills `places`. Returns whether the outermost frame was reached.
+    /// Fills `levels`. Returns whether the outermost frame was reached.
     fn unwind(&mut self, sample: &Sample, space: &Space, code: &mut Code) -> bool {
-        self.places.clear();
+        self.levels.clear();
         let Some(mut registers) = sample.registers.clone() else {
-            self.places.push(None);
+            self.levels.push(Level::Nowhere);
             return false;
         };
         let stack = StackCopy { start: registers.sp(), bytes: &sample.stack };
         let mut address = registers.pc();
-        while self.places.len() < MOST_FRAMES {
+        while self.levels.len() < MOST_FRAMES {
+            if let Some(origin) = space.trampolines.origin(address) {
+                self.levels.extend(origin.is_counting.then_some(Level::Counter));
+                address = origin.address;
+                registers.move_to(address, registers.sp().wrapping_add(origin.bytes_pushed));
+            }
             let found =
                 space.find(address).and_then(|(file, offset)| Some((file, code.place(file, offset)?)));
-            self.places.push(found.map(|(_, place)| place));
+            self.levels.push(found.map_or(Level::Nowhere, |(_, place)| Level::Module(place)));
             let Some((file, place)) = found else { return false };
             let bias = address.wrapping_sub(place.address);
             let step = file.binary().map(|binary| binary.unwind(place.address, bias, &mut registers, &stack));
@@ -90,8 +103,13 @@ impl Samples {
     /// Fills `frames`, outermost first. Returns whether the sample is the profiler's own overhead.
     fn name_frames(&mut self, is_whole: bool, code: &mut Code, run: &mut RunBuilder) -> bool {
         let mut is_overhead = false;
-        for &place in self.places.iter().rev() {
-            match place.map_or(&Site::Unknown, |place| code.site(place, run)) {
+        for &level in self.levels.iter().rev() {
+            let site = match level {
+                Level::Module(place) => code.site(place, run),
+                Level::Counter => &Site::Hook,
+                Level::Nowhere => &Site::Unknown,
+            };
+            match site {
                 Site::Program(frames) => self.frames.extend_from_slice(frames),
                 Site::Unknown => self.frames.push(run.placeholder(Placeholder::Unknown).into()),
                 Site::Hook => {

@@ -1,7 +1,9 @@
 //! The code that one process has loaded.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use super::trampolines::Trampolines;
 use crate::collect::files::ModuleFile;
 use crate::event::Mapping;
 
@@ -17,6 +19,7 @@ pub struct Place {
 pub struct Space {
     /// By start, and disjoint.
     mappings: BTreeMap<u64, Mapping>,
+    pub trampolines: Arc<Trampolines>,
 }
 
 impl Space {

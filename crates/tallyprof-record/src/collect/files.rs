@@ -4,12 +4,13 @@ use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 use tallyprof_symbols::Binary;
 
 use crate::event::Pid;
+use crate::patch::Plan;
 use crate::runtime;
 
 const VDSO: &str = "[vdso]";
@@ -44,6 +45,8 @@ pub struct ModuleFile {
     pub path: PathBuf,
     pub is_runtime: bool,
     pub is_command: bool,
+    /// Made when a process first asks for it.
+    pub plan: OnceLock<Plan>,
     binary: Result<Mutex<Binary>, String>,
 }
 
@@ -51,6 +54,10 @@ impl ModuleFile {
     pub fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         name.strip_suffix(DELETED).unwrap_or(&name).to_owned()
+    }
+
+    pub fn is_vdso(&self) -> bool {
+        self.path == Path::new(VDSO)
     }
 
     /// The contents, or why they cannot be read.
@@ -108,6 +115,11 @@ impl ModuleFiles {
         Some(file)
     }
 
+    /// The file that is at `path` now.
+    pub fn open_present(&mut self, path: &Path) -> Option<Arc<ModuleFile>> {
+        self.open_if_same(path, FileIdentity::of(&fs::metadata(path).ok()?))
+    }
+
     fn candidates(&self, pid: Pid, path: &Path) -> Vec<PathBuf> {
         let process = Path::new("/proc").join(pid.to_string());
         if runtime::is_image(path) {
@@ -159,6 +171,7 @@ impl ModuleFiles {
             is_runtime: runtime::is_image(&path),
             path,
             is_command,
+            plan: OnceLock::new(),
             binary,
         })
     }

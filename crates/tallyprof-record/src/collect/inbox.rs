@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::mpsc;
 
 use nix::errno::Errno;
 use rustc_hash::FxHashSet;
@@ -14,6 +15,7 @@ use super::tables::{self, TableReader, Taken};
 use super::{Notes, now_ns};
 use crate::event::{Event, Pid, ProcessNumber, Timed};
 use crate::layout::{self, Message, Thread};
+use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
 
 const MISHAPS: [(u64, &str); 5] = [
@@ -59,6 +61,7 @@ struct Process {
 
 pub struct Inbox {
     memory: SharedMemory,
+    planner: mpsc::Sender<Request>,
     processes: BTreeMap<ProcessNumber, Process>,
     tables: TableReader,
     thread_pool: Pool,
@@ -76,9 +79,10 @@ fn is_gone(pid: Pid) -> bool {
 }
 
 impl Inbox {
-    pub fn new(memory: SharedMemory) -> Inbox {
+    pub fn new(memory: SharedMemory, planner: mpsc::Sender<Request>) -> Inbox {
         Inbox {
             memory,
+            planner,
             processes: BTreeMap::new(),
             tables: TableReader::default(),
             thread_pool: Pool::default(),
@@ -172,9 +176,12 @@ impl Inbox {
                 return Some(());
             }
             layout::MESSAGE_MODULES => {
-                let mappings = messages::mappings(&self.memory, &envelope, files)?;
-                self.note_code(&envelope, mappings.iter().map(|mapping| mapping.start).collect(), events);
-                Event::Modules { process, pid: task.pid, mappings }
+                let code = messages::code(&self.memory, &envelope, files)?;
+                self.note_code(&envelope, code.iter().map(|loaded| loaded.mapping.start).collect(), events);
+                Event::Modules { process, pid: task.pid, code }
+            }
+            layout::MESSAGE_PLAN_REQUEST => {
+                return self.planner.send(messages::plan_request(&self.memory, &envelope, files)?).ok();
             }
             layout::MESSAGE_SAMPLE => Event::Sample(Box::new(messages::sample(&self.memory, &envelope)?)),
             layout::MESSAGE_PAUSE => Event::Paused { pid: task.pid, paused: true },

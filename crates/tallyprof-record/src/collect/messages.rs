@@ -1,15 +1,17 @@
 //! Copies the runtime's messages out of shared memory. `None` means that one is damaged.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tallyprof_symbols::Registers;
 
-use super::files::{FileIdentity, ModuleFiles};
-use crate::event::{Mapping, ProcessNumber, Sample, SpaceId, Task, until_nul};
-use crate::layout::{self, Message, Segment, ThreadName};
+use super::files::{FileIdentity, ModuleFile, ModuleFiles};
+use crate::event::{Loaded, Mapping, ProcessNumber, Sample, SpaceId, Task, until_nul};
+use crate::layout::{self, Message, PlanRequest, Segment, ThreadName};
+use crate::patch::planner::Request;
 use crate::sys::shared::SharedMemory;
 
 /// A message's header, checked to lie with its body inside one block.
@@ -53,29 +55,46 @@ pub fn name(name: &ThreadName) -> String {
     String::from_utf8_lossy(until_nul(bytes.as_flattened())).into_owned()
 }
 
-pub fn mappings(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles) -> Option<Vec<Mapping>> {
-    let (mut offset, end) = (envelope.body, envelope.body + envelope.body_bytes);
-    let mut mappings = Vec::new();
-    while offset < end {
-        let segment = memory.get::<Segment>(offset)?;
-        offset += size_of::<Segment>() as u64;
-        let path_bytes = segment.path_bytes.load(Relaxed);
-        let path = memory
-            .copy(offset, (1..=end.checked_sub(offset)?).contains(&path_bytes).then_some(path_bytes)?)?;
-        offset += path_bytes.next_multiple_of(8);
-        let (inode, modified_ns) = (segment.inode.load(Relaxed), Some(segment.modified_ns.load(Relaxed)));
-        mappings.push(Mapping {
-            start: segment.start.load(Relaxed),
-            end: segment.end.load(Relaxed),
-            file_offset: segment.file_offset.load(Relaxed),
-            file: files.open(
-                envelope.task.pid,
-                Path::new(OsStr::from_bytes(&path)),
-                FileIdentity { inode, modified_ns },
-            ),
-        });
+/// Reads a segment and its path, and moves `offset` past them.
+fn segment<'a>(
+    memory: &'a SharedMemory,
+    envelope: &Envelope,
+    offset: &mut u64,
+    files: &mut ModuleFiles,
+) -> Option<(&'a Segment, PathBuf, Option<Arc<ModuleFile>>)> {
+    let segment = memory.get::<Segment>(*offset)?;
+    *offset += size_of::<Segment>() as u64;
+    let room = (envelope.body + envelope.body_bytes).checked_sub(*offset)?;
+    let path_bytes = Some(segment.path_bytes.load(Relaxed)).filter(|bytes| (1..=room).contains(bytes))?;
+    let path = PathBuf::from(OsString::from_vec(memory.copy(*offset, path_bytes)?));
+    *offset += path_bytes.next_multiple_of(8);
+    let (inode, modified_ns) = (segment.inode.load(Relaxed), Some(segment.modified_ns.load(Relaxed)));
+    let file = files.open(envelope.task.pid, &path, FileIdentity { inode, modified_ns });
+    Some((segment, path, file))
+}
+
+pub fn code(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles) -> Option<Vec<Loaded>> {
+    let (mut offset, mut code) = (envelope.body, Vec::new());
+    while offset < envelope.body + envelope.body_bytes {
+        let (segment, _, file) = segment(memory, envelope, &mut offset, files)?;
+        let Segment { start, end, file_offset, bias, trampolines, .. } = segment;
+        let [start, end, file_offset, bias, trampolines] =
+            [start, end, file_offset, bias, trampolines].map(|field| field.load(Relaxed));
+        let trampolines = (trampolines != 0).then_some(trampolines);
+        code.push(Loaded { mapping: Mapping { start, end, file_offset, file }, bias, trampolines });
     }
-    Some(mappings)
+    Some(code)
+}
+
+pub fn plan_request(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles) -> Option<Request> {
+    let mut offset = envelope.body + size_of::<PlanRequest>() as u64;
+    let (segment, loaded_as, file) = segment(memory, envelope, &mut offset, files)?;
+    Some(Request {
+        offset: envelope.body,
+        file,
+        loaded_as,
+        is_program: segment.is_program.load(Relaxed) != 0,
+    })
 }
 
 pub fn sample(memory: &SharedMemory, envelope: &Envelope) -> Option<Sample> {

@@ -9,6 +9,7 @@ mod pool;
 mod tables;
 
 use std::os::fd::BorrowedFd;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use nix::time::ClockId;
@@ -18,6 +19,7 @@ use self::files::ModuleFiles;
 use self::inbox::Inbox;
 use self::perf::PerfSource;
 use crate::event::Timed;
+use crate::patch::planner::Request;
 use crate::queue::Sender;
 use crate::sys::shared::SharedMemory;
 
@@ -54,8 +56,9 @@ impl<'a> Collector<'a> {
         perf: Option<PerfSource>,
         files: &'a mut ModuleFiles,
         sender: Sender,
+        planner: mpsc::Sender<Request>,
     ) -> Self {
-        Collector { inbox: Inbox::new(memory), perf, files, held: Vec::new(), sender }
+        Collector { inbox: Inbox::new(memory, planner), perf, files, held: Vec::new(), sender }
     }
 
     pub fn rings(&self) -> impl Iterator<Item = BorrowedFd<'_>> {

@@ -19,8 +19,8 @@ pub type Taken = FxHashMap<u64, u64>;
 /// and the hooks need not count them.
 #[derive(Default)]
 pub struct TableReader {
-    /// By hook: `mcount`, `__fentry__`.
-    calls: [u64; 2],
+    /// By hook: `mcount`, `__fentry__`, a patched entry.
+    calls: [u64; 3],
     /// By the slots tried: 1, 2, up to 4, up to 8, more.
     lengths: [u64; 5],
     search_probes: u64,
@@ -70,7 +70,7 @@ impl TableReader {
     }
 
     fn account(&mut self, arc: &CountedArc, hook: u64, probes: u64) {
-        add(&mut self.calls[usize::from(hook == layout::HOOK_FENTRY)], arc.calls);
+        add(&mut self.calls[hook.min(layout::HOOK_PATCH) as usize], arc.calls);
         add(&mut self.lengths[(probes.next_power_of_two().ilog2() as usize).min(4)], arc.calls);
         if probes > 1 {
             add(&mut self.search_probes, arc.calls.saturating_mul(probes));
@@ -83,6 +83,7 @@ impl TableReader {
         let counts = [
             (Statistic::McountCalls, self.calls[0]),
             (Statistic::FentryCalls, self.calls[1]),
+            (Statistic::PatchedCalls, self.calls[2]),
             (Statistic::FirstProbeHits, first),
             (Statistic::TableSearches, searches.into_iter().fold(0, u64::saturating_add)),
             (Statistic::SearchProbes, self.search_probes),

@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -27,6 +28,7 @@ only_atomics!(
     AtomicU64,
     Header,
     layout::Message,
+    layout::PlanRequest,
     layout::Segment,
     layout::Thread,
     layout::ArcSlot,
@@ -44,6 +46,18 @@ impl SharedMemory {
     pub fn new(file: File) -> io::Result<SharedMemory> {
         let view = MmapOptions::new().len(layout::FIRST_VIEW_BYTES as usize).map_raw(&file)?;
         Ok(SharedMemory { file_bytes: file.metadata()?.len(), file, view })
+    }
+
+    pub fn another_view(&self) -> io::Result<SharedMemory> {
+        SharedMemory::new(self.file.try_clone()?)
+    }
+
+    /// Stores `bytes` for good. Returns their offset, or `None` if there is no room.
+    pub fn append(&self, bytes: &[u8]) -> Option<u64> {
+        let size = (bytes.len() as u64).next_multiple_of(layout::SMALLEST_BLOCK);
+        let grow = |top: u64| top.checked_add(size).filter(|&end| end <= self.file_bytes);
+        let offset = self.header().top.fetch_update(Relaxed, Relaxed, grow).ok()?;
+        self.file.write_all_at(bytes, offset).ok().map(|()| offset)
     }
 
     pub fn header(&self) -> &Header {

@@ -64,6 +64,10 @@ impl Elf {
         self.code.holding(address).next().map(|(range, ())| range)
     }
 
+    pub fn code_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.code.items().iter().map(|(range, ())| range.clone())
+    }
+
     /// Linkers leave the debugging records of discarded code in place, with addresses such as 0.
     pub fn is_live_code(&self, range: &Range<u64>) -> bool {
         !range.is_empty() && self.code_around(range.start).is_some()

@@ -71,6 +71,15 @@ impl Symbols {
         self.pieces.items().iter().filter(|(_, piece)| piece.is_callable).map(|(_, piece)| piece.entry)
     }
 
+    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.pieces.items().iter().map(|(range, _)| range.clone())
+    }
+
+    /// Of every label, in order, and perhaps repeated.
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.labels.list.iter().map(|label| label.address)
+    }
+
     /// The entries of the functions that have one of `names`, perhaps as an alias.
     pub fn entries_named(&self, names: &[&str]) -> impl Iterator<Item = u64> {
         let is_named = |label: &&Label| self.labels.table(label).is_among(self.labels.symbol(label), names);

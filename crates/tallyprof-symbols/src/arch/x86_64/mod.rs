@@ -11,7 +11,7 @@ pub(crate) use calls::call_sites;
 pub(crate) use plt::{Plt, Target, slot_targets};
 pub use registers::Registers;
 pub(crate) use rule::Rule;
-pub(crate) use rule_finder::{find_rule, starts_like_a_function};
+pub(crate) use rule_finder::{find_rule, is_as_after_a_call, is_program_start, starts_like_a_function};
 
 const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
 

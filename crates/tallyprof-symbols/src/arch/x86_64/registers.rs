@@ -33,6 +33,12 @@ impl Registers {
         self.values[RSP]
     }
 
+    /// Takes the frame to be somewhere else, as when its code runs from a copy.
+    pub fn move_to(&mut self, pc: u64, sp: u64) {
+        self.set(RIP, Some(pc));
+        self.set(RSP, Some(sp));
+    }
+
     #[inline]
     pub(super) fn get(&self, register: usize) -> Option<u64> {
         self.values.get(register).copied().filter(|_| self.known & (1 << register) != 0)
@@ -48,7 +54,6 @@ impl Registers {
     #[inline]
     pub(super) fn return_to(&mut self, pc: u64, sp: u64) {
         self.known &= PRESERVED.iter().fold(0, |mask, register| mask | 1 << register);
-        self.set(RIP, Some(pc));
-        self.set(RSP, Some(sp));
+        self.move_to(pc, sp);
     }
 }

@@ -40,6 +40,15 @@ pub(crate) fn starts_like_a_function(frames: &FrameTables, start: u64) -> bool {
     rule.is_some_and(|rule| rule.is_at_entry() || matches!(rule, Rule::Outermost))
 }
 
+/// Whether the return address is on top of the stack. `None` where no table says.
+pub(crate) fn is_as_after_a_call(frames: &FrameTables, address: u64) -> Option<bool> {
+    Some(Rule::from_row(&frames.row_at(address)?).is_some_and(|rule| rule.is_at_entry()))
+}
+
+pub(crate) fn is_program_start(layout: &Layout, address: u64) -> bool {
+    address == layout.binary.headers.entry && is_started_by_kernel(layout)
+}
+
 fn is_start_context(layout: &Layout, extent: Range<u64>) -> bool {
     extent.end - extent.start <= LONGEST_ENTRY_CODE
         && layout
@@ -57,7 +66,7 @@ fn rule_without_table(layout: &Layout, address: u64, is_return: bool) -> Option<
     };
     let has_entry_name =
         layout.symbols().name(range.start).is_some_and(|name| ENTRY_CODE_NAMES.contains(&&*name));
-    if has_entry_name || (range.start == layout.binary.headers.entry && is_started_by_kernel(layout)) {
+    if has_entry_name || is_program_start(layout, range.start) {
         return Some(Rule::Outermost);
     }
     let follows_endbr =

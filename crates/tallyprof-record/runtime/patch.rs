@@ -1,0 +1,175 @@
+//! Asks the recorder how to patch a module, and does it: wholly, or not at all.
+
+use core::mem::size_of;
+use core::slice;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use crate::arch::{self, Call, PAGE_BYTES};
+use crate::kernel::{self, Pages, call};
+use crate::layout::{self, Change, Fix, PlanHead, PlanRequest, Segment};
+use crate::process::GATE;
+use crate::session::Session;
+
+const POLL_NS: u64 = 100_000_000;
+/// Leaves the other half of a jump's reach to the module's own size.
+const NEAR_BYTES: u64 = 1 << 30;
+const LOWEST_ADDRESS: u64 = 1 << 16;
+
+struct Plan {
+    origin: u64,
+    changes: &'static [Change],
+    fixes: &'static [u32],
+    code: &'static [u8],
+}
+
+/// Notes the outcome in each of the module's `segments`. `record` is the first, with its path.
+///
+/// # Safety
+/// No other thread may be running the module's code.
+pub unsafe fn patch_module<'a>(
+    session: Session,
+    record: &[u8],
+    segments: impl Iterator<Item = &'a Segment> + Clone,
+) {
+    let Some(first) = segments.clone().next() else { return };
+    let plan = ask(session, record).and_then(|offset| Plan::at(session, offset));
+    // SAFETY: passed on to the caller.
+    let area = plan.and_then(|plan| unsafe { plan.apply(first.bias.load(Relaxed), segments.clone()) });
+    if let Some((start, bytes)) = area.map(Pages::into_raw) {
+        first.trampoline_bytes.store(bytes as u64, Relaxed);
+        segments.for_each(|segment| segment.trampolines.store(start as u64, Relaxed));
+    }
+}
+
+/// # Safety
+/// The segment's module must have been unloaded.
+pub unsafe fn free_trampolines(segment: &Segment) {
+    if let bytes @ 1.. = segment.trampoline_bytes.load(Relaxed) {
+        // SAFETY: only the module led there, and only its first segment has the size.
+        drop(unsafe { Pages::from_raw(segment.trampolines.load(Relaxed) as *mut u8, bytes as usize) });
+    }
+}
+
+/// Waits for as long as the recorder lives. `None` if there is nothing to do.
+fn ask(session: Session, record: &[u8]) -> Option<u64> {
+    let draft = session.draft(layout::MESSAGE_PLAN_REQUEST, size_of::<PlanRequest>() + record.len())?;
+    // SAFETY: the body is aligned, has room for both, and stays ours until it is freed below.
+    let request = unsafe {
+        draft.body().write_bytes(0, size_of::<PlanRequest>());
+        draft.body().add(size_of::<PlanRequest>()).copy_from_nonoverlapping(record.as_ptr(), record.len());
+        &*draft.body().cast::<PlanRequest>()
+    };
+    let kept = draft.clone();
+    session.post(draft);
+    session.wake_recorder();
+    loop {
+        kernel::wait_for_change(&request.state, 0, POLL_NS);
+        if request.state.load(Acquire) == layout::ANSWERED {
+            let plan = request.plan.load(Relaxed);
+            session.free(kept);
+            return (plan != 0).then_some(plan);
+        }
+        if session.is_closed() || !session.await_recorder() {
+            return None;
+        }
+    }
+}
+
+impl Plan {
+    fn at(session: Session, offset: u64) -> Option<Plan> {
+        let head_bytes = size_of::<PlanHead>() as u64;
+        // SAFETY: the recorder wrote a plan here, aligned, and nothing changes or frees it.
+        unsafe {
+            let head = &*session.reach(offset, head_bytes)?.cast::<PlanHead>();
+            let bytes =
+                head_bytes + head.changes * size_of::<Change>() as u64 + head.fixes * 4 + head.code_bytes;
+            let changes = session.reach(offset, bytes)?.add(head_bytes as usize).cast::<Change>();
+            let fixes = changes.add(head.changes as usize).cast::<u32>();
+            Some(Plan {
+                origin: head.origin,
+                changes: slice::from_raw_parts(changes, head.changes as usize),
+                fixes: slice::from_raw_parts(fixes, head.fixes as usize),
+                code: slice::from_raw_parts(fixes.add(head.fixes as usize).cast(), head.code_bytes as usize),
+            })
+        }
+    }
+
+    /// Whatever can fail comes before the first change to the module.
+    ///
+    /// # Safety
+    /// As for [`patch_module`].
+    unsafe fn apply<'a>(
+        &self,
+        bias: u64,
+        segments: impl Iterator<Item = &'a Segment> + Clone,
+    ) -> Option<Pages> {
+        let origin = bias.wrapping_add(self.origin);
+        let mut area = place_near(origin, self.code.len())?;
+        let shift = i32::try_from((area.bytes().as_ptr() as u64).wrapping_sub(origin) as i64).ok()?;
+        self.fill(area.bytes(), shift)?;
+        area.make_executable()?;
+        let code_of = |change: &Change| {
+            let start = bias.wrapping_add(change.address);
+            let holds = |it: &Segment| {
+                it.start.load(Relaxed) <= start && start + change.bytes <= it.end.load(Relaxed)
+            };
+            // SAFETY: it is in the module's code, which is writable whenever this is used.
+            let code =
+                || unsafe { slice::from_raw_parts_mut(start as *mut u8, change.bytes.min(8) as usize) };
+            segments.clone().any(holds).then(code)
+        };
+        // A debugger's breakpoint, for one, makes the code differ from the file.
+        let is_as_planned = |change: &Change| {
+            let is_unchanged =
+                |code: &mut [u8]| code.iter().zip(change.before.to_le_bytes()).all(|(&a, b)| a == b);
+            change.shifted(shift).is_some() && code_of(change).is_some_and(is_unchanged)
+        };
+        // It stays executable throughout: a system that forbids that refuses now, and not afterwards.
+        let can_change = segments.clone().all(|segment| protect(segment, kernel::READ_WRITE_EXECUTE))
+            && self.changes.iter().all(is_as_planned);
+        for change in self.changes.iter().filter(|_| can_change) {
+            let after = change.shifted(shift).unwrap_or(change.before).to_le_bytes();
+            code_of(change).into_iter().flatten().zip(after).for_each(|(byte, new)| *byte = new);
+        }
+        for segment in segments.clone() {
+            protect(segment, segment.protection.load(Relaxed) as usize);
+        }
+        can_change.then_some(area)
+    }
+
+    /// `shift` is how far the area lies from where the plan takes it to be.
+    fn fill(&self, area: &mut [u8], shift: i32) -> Option<()> {
+        area.copy_from_slice(self.code);
+        for &fix in self.fixes {
+            let (kind, offset) = Fix::parse(fix);
+            let field = area.get_mut(offset..)?;
+            match kind {
+                Fix::Gate => *field.first_chunk_mut()? = kernel::input(&GATE).to_le_bytes(),
+                Fix::Search => {
+                    *field.first_chunk_mut()? = (arch::count_patched as *const () as usize).to_le_bytes()
+                }
+                Fix::Distance => {
+                    let distance = field.first_chunk_mut()?;
+                    *distance = i32::from_le_bytes(*distance).checked_sub(shift)?.to_le_bytes();
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+fn protect(segment: &Segment, protection: usize) -> bool {
+    let start = segment.start.load(Relaxed) as usize & !(PAGE_BYTES - 1);
+    // SAFETY: the code stays executable, and ends up as the loader had it.
+    unsafe { call(Call::Mprotect, [start, segment.end.load(Relaxed) as usize - start, protection]) }.is_ok()
+}
+
+/// Below the module if there is room. Above it, far enough to leave room for the program's heap.
+fn place_near(origin: u64, bytes: usize) -> Option<Pages> {
+    let below = (16..NEAR_BYTES.ilog2()).filter_map(|gap| origin.checked_sub(bytes as u64 + (1 << gap)));
+    let above = (1..=16).rev().map(|sixteenths| origin + NEAR_BYTES / 16 * sixteenths);
+    below.filter(|&hint| hint >= LOWEST_ADDRESS).chain(above).find_map(|hint| {
+        let mut pages = Pages::preferably_at(hint as usize & !(PAGE_BYTES - 1), bytes)?;
+        ((pages.bytes().as_ptr() as u64).abs_diff(origin) <= NEAR_BYTES).then_some(pages)
+    })
+}

@@ -1,0 +1,47 @@
+//! The modules that are left alone as a whole. Each text goes on from the module's path.
+
+use tallyprof_symbols::{Anatomy, Binary, Start};
+
+pub const UNREADABLE: &str = "cannot be read as x86-64 code";
+pub const TOO_LARGE: &str = "spans more than the 2 GiB that a jump can reach";
+
+const GO_SECTIONS: [&str; 3] = [".go.buildinfo", ".note.go.buildid", ".gopclntab"];
+const HASKELL: &str = "holds Haskell, which keeps data among its code";
+
+const BY_SYMBOL: [(&[&str], &str); 5] = [
+    (&["__morestack"], "uses split stacks, which leave no room to count on"),
+    (&["stg_upd_frame_info"], HASKELL),
+    (&["JVM_GC"], "holds a Java virtual machine, which knows its own faults by their address"),
+    (
+        &["v8_Default_embedded_blob_code_", "_ZN2v87Isolate10GetCurrentEv"],
+        "holds V8, which copies its own code and jumps into it",
+    ),
+    (&["BORINGSSL_bcm_text_start", "BORINGSSL_integrity_test"], "checks its own code against a checksum"),
+];
+
+pub fn anatomy_if_safe(binary: &Binary) -> Result<Anatomy, &'static str> {
+    if GO_SECTIONS.iter().any(|name| binary.has_section(name)) {
+        return Err("holds Go, whose runtime must know all code that it interrupts");
+    }
+    if let Some((_, refusal)) = BY_SYMBOL.iter().find(|(names, _)| binary.defines_any(names)) {
+        return Err(refusal);
+    }
+    if binary.imports_any(&["stg_upd_frame_info"]) {
+        return Err(HASKELL);
+    }
+    if !binary.has_section(".dynamic") {
+        return Err("has no section headers to tell its code from its data");
+    }
+    let anatomy = binary.anatomy().ok_or(UNREADABLE)?;
+    if anatomy.has_text_relocations {
+        return Err("has relocations in its code (build it with -fPIC)");
+    }
+    if binary.has_section(".text")
+        && !binary.has_section(".symtab")
+        && binary.interpreter().is_some()
+        && anatomy.stretches.iter().all(|stretch| stretch.start == Start::Other)
+    {
+        return Err("has neither symbols nor unwinding tables to find its functions by");
+    }
+    Ok(anatomy)
+}

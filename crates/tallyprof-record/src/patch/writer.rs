@@ -1,0 +1,148 @@
+//! Gathers a module's trampolines, the changes to its code, and what the runtime must fill in.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use zerocopy::IntoBytes;
+
+use crate::layout::{self, Change, Fix, PlanHead};
+
+const INT3: u8 = 0xcc;
+
+/// Callees are numbered across all modules, since one table counts them all.
+static CALLEES: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Clone, Copy)]
+pub enum Role {
+    Counter,
+    Copy { words_pushed: u8 },
+}
+
+/// From `offset` on, a trampoline runs in place of the module's code at `address`.
+pub struct Spot {
+    pub offset: u32,
+    pub role: Role,
+    pub address: u64,
+}
+
+pub struct Callee {
+    pub id: u64,
+    pub entry: u64,
+    pub hook: u64,
+}
+
+pub struct Writer {
+    /// Distances are written as if the trampolines started at this address of the module.
+    origin: u64,
+    code: Vec<u8>,
+    fixes: Vec<u32>,
+    changes: Vec<Change>,
+    is_out_of_reach: bool,
+    pub spots: Vec<Spot>,
+    pub callees: Vec<Callee>,
+    /// Each with the entry that leads to it.
+    pub springboards: Vec<(u64, u64)>,
+}
+
+fn word(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+impl Writer {
+    /// Holds the address of the runtime's slow path.
+    pub const SEARCH_SLOT: u32 = 0;
+
+    pub fn new(origin: u64) -> Writer {
+        let (code, fixes, changes, spots, callees, springboards) = Default::default();
+        let mut out =
+            Writer { origin, code, fixes, changes, is_out_of_reach: false, spots, callees, springboards };
+        out.put_address(Fix::Search);
+        out
+    }
+
+    pub fn offset(&self) -> u32 {
+        self.code.len() as u32
+    }
+
+    pub fn new_callee(&mut self, entry: u64, hook: u64) -> u64 {
+        let id = layout::patched_callee(CALLEES.fetch_add(1, Relaxed), hook);
+        self.callees.push(Callee { id, entry, hook });
+        id
+    }
+
+    pub fn stands_for(&mut self, address: u64, role: Role) -> &mut Writer {
+        self.spots.push(Spot { offset: self.offset(), role, address });
+        self
+    }
+
+    pub fn add_springboard(&mut self, address: u64, entry: u64) {
+        self.springboards.push((address, entry));
+    }
+
+    pub fn put(&mut self, bytes: &[u8]) -> &mut Writer {
+        self.code.extend_from_slice(bytes);
+        self
+    }
+
+    pub fn pad_to(&mut self, offset: u32) -> &mut Writer {
+        self.code.resize(offset as usize, INT3);
+        self
+    }
+
+    pub fn put_address(&mut self, of: Fix) -> &mut Writer {
+        self.fixes.push(of.at(self.offset()));
+        self.put(&[0; 8])
+    }
+
+    pub fn put_short_distance(&mut self, target: u32) -> &mut Writer {
+        self.put(&[target.wrapping_sub(self.offset() + 1) as u8])
+    }
+
+    pub fn put_distance(&mut self, target: u32) -> &mut Writer {
+        self.put(&target.wrapping_sub(self.offset() + 4).to_le_bytes())
+    }
+
+    pub fn set_distance(&mut self, field: u32, target: u32) {
+        self.code[field as usize..][..4].copy_from_slice(&target.wrapping_sub(field + 4).to_le_bytes());
+    }
+
+    /// `bytes_after` is what follows the distance in its instruction.
+    pub fn put_distance_to_module(&mut self, address: u64, bytes_after: usize) -> &mut Writer {
+        self.fixes.push(Fix::Distance.at(self.offset()));
+        let distance = self.distance(self.address_of(self.offset() + 4 + bytes_after as u32), address);
+        self.put(&distance)
+    }
+
+    /// Replaces the start of `before`, which is what the file has at `address`.
+    pub fn overwrite(&mut self, address: u64, before: &[u8], after: &[u8]) {
+        let (before, bytes) = (word(&before[..after.len().min(before.len())]), after.len() as u64);
+        self.changes.push(Change { address, before, after: word(after), bytes });
+    }
+
+    pub fn overwrite_with_distance(&mut self, address: u64, before: &[u8], opcode: &[u8], target: u32) {
+        let distance = self.distance(address.wrapping_add(opcode.len() as u64 + 4), self.address_of(target));
+        self.overwrite(address, before, &[opcode, &distance].concat());
+    }
+
+    fn address_of(&self, offset: u32) -> u64 {
+        self.origin.wrapping_add(offset.into())
+    }
+
+    fn distance(&mut self, from: u64, to: u64) -> [u8; 4] {
+        let distance = i32::try_from(to.wrapping_sub(from).cast_signed());
+        self.is_out_of_reach |= distance.is_err();
+        distance.unwrap_or(0).to_le_bytes()
+    }
+
+    /// As [`PlanHead`] describes it. `None` if the module is too large for jumps to span.
+    pub fn to_bytes(&self) -> Option<Vec<u8>> {
+        let [changes, fixes, code_bytes] =
+            [self.changes.len(), self.fixes.len(), self.code.len()].map(|it| it as u64);
+        let head = PlanHead { origin: self.origin, changes, fixes, code_bytes };
+        let change = |it: &Change| [it.address, it.before, it.after, it.bytes];
+        let changes: Vec<_> = self.changes.iter().map(change).collect();
+        let head = [head.origin, head.changes, head.fixes, head.code_bytes];
+        (!self.is_out_of_reach && code_bytes < layout::MOST_TRAMPOLINE_BYTES)
+            .then(|| [head.as_bytes(), changes.as_bytes(), self.fixes.as_bytes(), &self.code].concat())
+    }
+}

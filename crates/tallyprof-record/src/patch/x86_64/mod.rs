@@ -1,0 +1,89 @@
+//! Plans the trampolines of x86-64 code, and the jumps to them.
+
+mod counter;
+mod doubts;
+mod entries;
+mod region;
+mod relocate;
+mod survey;
+
+use rustc_hash::FxHashSet;
+use tallyprof_symbols::{Anatomy, Binary};
+
+use self::counter::ReturnAddress;
+pub use self::counter::words_pushed;
+use self::entries::{Entries, Entry};
+use self::survey::Survey;
+use super::Reason;
+use super::writer::Writer;
+use crate::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
+
+const JUMP: u8 = 0xe9;
+const SHORT_JUMP: u8 = 0xeb;
+const JUMP_BYTES: u64 = 5;
+const SHORT_JUMP_BYTES: u64 = 2;
+const LONGEST_INSTRUCTION: u64 = 15;
+const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+
+/// A call of `mcount` or `__fentry__`. A jump to a trampoline does its work in less time.
+pub struct HookCall {
+    pub entry: u64,
+    address: u64,
+    hook: u64,
+    bytes: Vec<u8>,
+}
+
+pub fn hook_calls(binary: &Binary) -> Vec<HookCall> {
+    let kinds = [(HOOK_MCOUNT, &["mcount", "_mcount"][..]), (HOOK_FENTRY, &["__fentry__"])];
+    let imported = kinds.into_iter().filter(|(_, names)| binary.imports_any(names));
+    let calls = imported
+        .flat_map(|(hook, names)| binary.calls_of_imports(names).into_iter().map(move |at| (hook, at)));
+    let describe = |(hook, address)| {
+        Some(HookCall {
+            entry: binary.entry_at(address)?,
+            address,
+            hook,
+            bytes: binary.bytes_at(address, JUMP_BYTES)?,
+        })
+    };
+    // A nested function pushes its static chain before it calls `__fentry__`.
+    let is_usual = |call: &HookCall| {
+        let before = || binary.bytes_at(call.entry, call.address.wrapping_sub(call.entry).min(JUMP_BYTES));
+        call.hook == HOOK_MCOUNT || call.address == call.entry || before().is_some_and(|code| code == ENDBR64)
+    };
+    calls.filter_map(describe).filter(is_usual).collect()
+}
+
+pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
+    let place =
+        if call.hook == HOOK_MCOUNT { ReturnAddress::AboveFramePointer } else { ReturnAddress::OnTop };
+    let callee = out.new_callee(call.entry, call.hook);
+    let start = counter::write(out, call.address, callee, place);
+    // Through a slot, the call has one byte more than through a stub.
+    relocate::write_way_back(out, call.address + JUMP_BYTES + u64::from(call.bytes.first() == Some(&0xff)));
+    out.overwrite_with_distance(call.address, &call.bytes, &[JUMP], start);
+}
+
+/// Patches every function but those in `hooked`. Returns a reason for each that it leaves alone.
+pub fn patch_entries(out: &mut Writer, anatomy: &Anatomy, hooked: &FxHashSet<u64>) -> Vec<Reason> {
+    let entries = Entries::choose(&Survey::of(anatomy), hooked);
+    entries.chosen.values().for_each(|entry| patch_entry(out, anatomy, entry));
+    entries.left_alone
+}
+
+fn patch_entry(out: &mut Writer, anatomy: &Anatomy, Entry { region, springboard }: &Entry) {
+    let callee = out.new_callee(region.entry, HOOK_PATCH);
+    let start = counter::write(out, region.entry, callee, ReturnAddress::OnTop);
+    let copies = relocate::write(out, anatomy, region);
+    let mut lead = |address: u64, opcode: &[u8], offset: u32| {
+        out.overwrite_with_distance(address, anatomy.bytes_from(address), opcode, offset);
+    };
+    lead(springboard.unwrap_or(region.entry), &[JUMP], start);
+    region.doors.iter().for_each(|&door| lead(door, &[JUMP], copies.of(door)));
+    region.redirected.iter().for_each(|jump| lead(jump.next_ip() - 4, &[], copies.of(jump.near_branch64())));
+    if let Some(springboard) = *springboard {
+        let distance = springboard.wrapping_sub(region.entry + SHORT_JUMP_BYTES) as u8;
+        out.overwrite(region.entry, anatomy.bytes_from(region.entry), &[SHORT_JUMP, distance]);
+        out.add_springboard(springboard, region.entry);
+    }
+}

@@ -1,0 +1,97 @@
+//! Copies a region's instructions into a trampoline, so that they mean there what they meant.
+
+use iced_x86::{ConstantOffsets, FlowControl, Instruction, OpKind};
+use tallyprof_symbols::Anatomy;
+
+use super::region::Region;
+use super::{JUMP, survey};
+use crate::patch::writer::{Role, Writer};
+
+/// Where each instruction's copy starts, in the order of the originals.
+pub struct Copies(Vec<(u64, u32)>);
+
+impl Copies {
+    pub fn of(&self, address: u64) -> u32 {
+        self.0[self.0.partition_point(|&(original, _)| original < address)].1
+    }
+}
+
+pub fn write(out: &mut Writer, anatomy: &Anatomy, region: &Region) -> Copies {
+    let (mut copies, mut inner_jumps) = (Copies(Vec::new()), Vec::new());
+    for (instruction, offsets) in &region.instructions {
+        let bytes = &anatomy.bytes_from(instruction.ip())[..instruction.len()];
+        copies.0.push((instruction.ip(), out.offset()));
+        out.stands_for(instruction.ip(), Role::Copy { words_pushed: 0 });
+        if is_call(instruction) {
+            write_call(out, instruction, offsets, bytes);
+        } else if instruction.op0_kind() != OpKind::NearBranch64 {
+            write_plain(out, instruction, offsets, bytes);
+        } else {
+            let target = instruction.near_branch64();
+            write_long_opcode(out, instruction, bytes);
+            if region.has_instruction_at(target) {
+                inner_jumps.push((out.offset(), target));
+                out.put(&[0; 4]);
+            } else {
+                out.put_distance_to_module(target, 0);
+            }
+        }
+    }
+    if region.instructions.last().is_some_and(|(last, _)| survey::goes_on(last) && !is_call(last)) {
+        write_way_back(out, region.end());
+    }
+    inner_jumps.into_iter().for_each(|(field, target)| out.set_distance(field, copies.of(target)));
+    copies
+}
+
+pub fn write_way_back(out: &mut Writer, address: u64) {
+    out.stands_for(address, Role::Copy { words_pushed: 0 }).put(&[JUMP]).put_distance_to_module(address, 0);
+}
+
+fn is_call(instruction: &Instruction) -> bool {
+    matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
+}
+
+fn write_plain(out: &mut Writer, instruction: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
+    if !instruction.is_ip_rel_memory_operand() {
+        out.put(bytes);
+        return;
+    }
+    let (before, after) =
+        (&bytes[..offsets.displacement_offset()], &bytes[offsets.displacement_offset() + 4..]);
+    out.put(before).put_distance_to_module(instruction.ip_rel_memory_address(), after.len()).put(after);
+}
+
+fn write_long_opcode(out: &mut Writer, jump: &Instruction, bytes: &[u8]) {
+    let condition = |from_end: usize| 0x80 | (bytes[bytes.len() - from_end] & 0x0f);
+    if jump.is_jmp_short_or_near() {
+        out.put(&[JUMP]);
+    } else if jump.is_jcc_short_or_near() {
+        out.put(&[0x0f, condition(if jump.is_jcc_short() { 2 } else { 5 })]);
+    } else {
+        // `loop` and `jrcxz` have no long form: they skip a short jump over a long one.
+        out.put(&bytes[..bytes.len() - 1]).put(&[2, 0xeb, 5, JUMP]);
+    }
+}
+
+/// The callee must see the original return address: exceptions unwind by it, and it names the caller.
+/// A real call comes first, so that the CPU's guesses of outer returns stay in step.
+fn write_call(out: &mut Writer, call: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
+    let pushed = |words_pushed| Role::Copy { words_pushed };
+    out.put(&[0xe8, 1, 0, 0, 0, 0xcc]); // call over an int3
+    out.stands_for(call.ip(), pushed(1)).put(&[0x50]); // push rax
+    out.stands_for(call.ip(), pushed(2));
+    out.put(&[0x48, 0x8d, 0x05]).put_distance_to_module(call.next_ip(), 0); // lea rax, [rip + return]
+    out.put(&[0x48, 0x89, 0x44, 0x24, 0x08, 0x58]); // mov [rsp + 8], rax; pop rax
+    out.stands_for(call.ip(), pushed(1));
+    if call.is_call_near() {
+        out.put(&[JUMP]).put_distance_to_module(call.near_branch64(), 0);
+        return;
+    }
+    // No prefix is 0xff. In the byte after it, /2 is a call and /4 a jump.
+    let mut jump = bytes.to_vec();
+    if let Some(operation) = jump.iter_mut().skip_while(|byte| **byte != 0xff).nth(1) {
+        *operation ^= (2 ^ 4) << 3;
+    }
+    write_plain(out, call, offsets, &jump);
+}

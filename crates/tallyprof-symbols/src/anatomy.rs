@@ -1,0 +1,160 @@
+//! What must be known of a binary before its code may be changed in memory.
+
+use std::ops::Range;
+
+use object::elf;
+
+use crate::arch::x86_64;
+use crate::elf::Elf;
+use crate::layout::{Layout, sorted};
+
+/// Compilers' helpers that are jumped to, or called with live flags or on a tiny stack.
+const UNUSUAL_NAMES: [&str; 6] = [
+    "OUTLINED_FUNCTION_",
+    "__x86_indirect_",
+    "__x86_return_",
+    "__llvm_retpoline",
+    "__llvm_lvi_",
+    "__morestack",
+];
+
+/// An x86-64 binary's code, divided up, with all that points into it from outside the code.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Anatomy {
+    /// Every byte of code, in order.
+    pub stretches: Vec<Stretch>,
+    /// The address of every symbol in the code, sorted.
+    pub labels: Vec<u64>,
+    /// Each word of data that holds an address of code, as (its address, its value), sorted.
+    pub pointers: Vec<(u64, u64)>,
+    /// The functions that the loader calls while it relocates, to choose among implementations.
+    pub resolvers: Vec<u64>,
+    /// Whether the loader writes into the code.
+    pub has_text_relocations: bool,
+    segments: Vec<(u64, Vec<u8>)>,
+}
+
+/// Unbroken code that belongs to one function, or to none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// Never empty.
+    pub range: Range<u64>,
+    /// As [`Binary::entry_at`](crate::Binary::entry_at) gives it.
+    pub entry: Option<u64>,
+    /// What its first byte is.
+    pub start: Start,
+}
+
+/// What starts a [`Stretch`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// A function that has a symbol.
+    Named,
+    /// Code without a symbol, whose stack is as a call leaves it.
+    Nameless,
+    /// A function that has a symbol, but is not entered as the calling convention says.
+    Unusual,
+    /// No function: a cold part, a linkage stub, the program's start, a label or padding.
+    Other,
+}
+
+impl Anatomy {
+    /// The file's bytes from `address` to the end of their segment.
+    pub fn bytes_from(&self, address: u64) -> &[u8] {
+        let within = |(start, bytes): &'_ (u64, Vec<u8>)| {
+            usize::try_from(address.checked_sub(*start)?).ok().filter(|&skipped| skipped < bytes.len())
+        };
+        self.segments.iter().find_map(|segment| Some(&segment.1[within(segment)?..])).unwrap_or_default()
+    }
+
+    /// `None` if the file cannot be read whole.
+    pub(crate) fn of(layout: &Layout) -> Option<Anatomy> {
+        let binary = &*layout.binary;
+        let loads = binary.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
+        let read =
+            loads.map(|segment| Some((segment.address, binary.source.read(segment.offset, segment.size)?)));
+        let mut anatomy = Anatomy { segments: read.collect::<Option<_>>()?, ..Anatomy::default() };
+        anatomy.stretches = stretches(layout);
+        anatomy.labels = layout.symbols().addresses().collect();
+        anatomy.read_relocations(layout);
+        anatomy.add_plain_pointers(binary);
+        let is_read =
+            |it: &Stretch| anatomy.bytes_from(it.range.start).len() as u64 >= it.range.end - it.range.start;
+        anatomy.stretches.iter().all(is_read).then_some(anatomy)
+    }
+
+    fn read_relocations(&mut self, layout: &Layout) {
+        let binary = &layout.binary;
+        for relocation in binary.relocations(&[".rela.dyn", ".rela.plt", ".rela.text"]) {
+            let target = relocation.addend.cast_unsigned();
+            self.has_text_relocations |= binary.code_around(relocation.slot).is_some();
+            if relocation.kind == elf::R_X86_64_IRELATIVE {
+                self.resolvers.push(target);
+            } else if relocation.kind == elf::R_X86_64_RELATIVE && binary.code_around(target).is_some() {
+                self.pointers.push((relocation.slot, target));
+            }
+        }
+        let symbols = layout.dynamic_symbols().symbols.iter();
+        let indirect = symbols.filter(|symbol| symbol.kind == elf::STT_GNU_IFUNC && symbol.is_definition());
+        self.resolvers.extend(indirect.map(|symbol| symbol.address));
+    }
+
+    /// Without position independence, or with packed relocations, the word itself is the only trace.
+    fn add_plain_pointers(&mut self, binary: &Elf) {
+        let (Some(first), Some(last)) = (self.stretches.first(), self.stretches.last()) else { return };
+        let code = first.range.start..last.range.end;
+        let mut pointers = std::mem::take(&mut self.pointers);
+        if binary.headers.kind == elf::ET_EXEC || binary.section(".relr.dyn").is_some() {
+            let sections = binary.headers.sections.iter();
+            for data in sections.filter(|it| it.loaded && !it.executable && it.kind == elf::SHT_PROGBITS) {
+                let slots = (data.address & !7..data.addresses().end).step_by(8);
+                let words = self.bytes_from(data.address & !7).as_chunks().0.iter();
+                let all = slots.zip(words.copied().map(u64::from_le_bytes));
+                pointers.extend(all.filter(|(_, target)| code.contains(target)));
+            }
+        }
+        pointers.sort_unstable();
+        pointers.dedup();
+        self.pointers = pointers;
+    }
+}
+
+fn stretches(layout: &Layout) -> Vec<Stretch> {
+    let (binary, symbols, frames) = (&layout.binary, layout.symbols(), layout.frames());
+    let has_own_symbol = |start: u64| symbols.piece_at(start).is_some_and(|(range, _)| range.start == start);
+    let unnamed = frames.starts().filter(|&start| !has_own_symbol(start));
+    let extents = unnamed.filter_map(|start| frames.extent_at(start));
+    let ranges = binary.code_ranges().chain(symbols.ranges()).chain(extents);
+    let borders = sorted(ranges.flat_map(|range| [range.start, range.end]));
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for &[start, end] in borders.array_windows().filter(|[start, _]| binary.code_around(*start).is_some()) {
+        let entry = layout.entry_at(start).filter(|_| layout.plt_holding(start).is_none());
+        match stretches.last_mut() {
+            Some(last)
+                if last.range.end == start && last.entry == entry && entry.is_some_and(|it| it != start) =>
+            {
+                last.range.end = end;
+            }
+            _ => {
+                let kind = if entry == Some(start) { what_starts(layout, start) } else { Start::Other };
+                stretches.push(Stretch { range: start..end, entry, start: kind });
+            }
+        }
+    }
+    stretches
+}
+
+fn what_starts(layout: &Layout, entry: u64) -> Start {
+    let (symbols, is_as_called) = (layout.symbols(), x86_64::is_as_after_a_call(layout.frames(), entry));
+    let has_unusual_name =
+        || symbols.name(entry).is_some_and(|name| UNUSUAL_NAMES.iter().any(|it| name.starts_with(it)));
+    match symbols.piece_at(entry) {
+        None if is_as_called == Some(true) => Start::Nameless,
+        Some((_, piece)) if piece.is_callable && !x86_64::is_program_start(layout, entry) => {
+            if is_as_called == Some(false) || has_unusual_name() { Start::Unusual } else { Start::Named }
+        }
+        _ => Start::Other,
+    }
+}
