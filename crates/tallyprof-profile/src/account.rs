@@ -94,6 +94,7 @@ statistics! {
         LeftUnusualCode "left_unusual_code" Max "Left alone: its code cannot be decoded or moved",
         LeftNotCalled "left_not_called" Max "Left alone: it may be entered otherwise than by a call",
         LeftRunsEarly "left_runs_early" Max "Left alone: the loader runs it before it can be patched",
+        NamelessColdParts "nameless_cold_parts" Max "Stripped code taken for part of a function, and not patched",
         ModulesLeftAlone "modules_left_alone" Max "Programs and libraries that were unsafe to patch",
         TrampolineBytes "trampoline_bytes" Max "Memory for the trampolines of all patched modules",
         ThreadTableBytes "thread_table_bytes" Max "Memory allocated for thread records",

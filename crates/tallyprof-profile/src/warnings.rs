@@ -10,6 +10,8 @@ const TOLERANCE: f64 = 0.10;
 /// A few kernel ticks, for the start and end of a process, which no sampler sees.
 const SLACK_PER_RUN_NS: f64 = 20e6;
 const TRUNCATED_SHARE: f64 = 0.01;
+/// Any program starts and ends in a little code without unwinding tables.
+const STRAY_STACKS_PER_RUN: f64 = 2.0;
 const NAMED_AT_MOST: usize = 5;
 
 pub(crate) fn missing_ranks(id: RunId, job: &OpenJob) -> String {
@@ -88,8 +90,9 @@ fn lost_samples(figures: &Figures) -> Option<String> {
 }
 
 fn truncated_stacks(figures: &Figures) -> Option<String> {
-    let share = amount(figures, Statistic::SamplesTruncated) / amount(figures, Statistic::Samples);
-    (share > TRUNCATED_SHARE).then(|| {
+    let truncated = amount(figures, Statistic::SamplesTruncated);
+    let share = truncated / amount(figures, Statistic::Samples);
+    (share > TRUNCATED_SHARE && truncated > STRAY_STACKS_PER_RUN * figures.ranks() as f64).then(|| {
         format!(
             "{:.1}% of stacks are truncated, so outer functions' total time is too low (see [truncated]); \
              they are deeper than a sample copies (--sampler timer copies the most), \

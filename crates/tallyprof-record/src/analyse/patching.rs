@@ -24,7 +24,10 @@ pub fn describe<'a>(modules: impl Iterator<Item = (&'a ModuleFile, &'a Coverage)
     let sum = |amount: &dyn Fn(&Plan) -> usize| applied.iter().map(|plan| amount(plan) as u64).sum::<u64>();
     run.account(Statistic::ModulesLeftAlone, refused);
     run.account(Statistic::FunctionsPatched, sum(&|plan| plan.patched_entries().count()));
-    run.account(Statistic::FunctionsLeftAlone, sum(&|plan| plan.left_alone.len()));
+    run.account(
+        Statistic::FunctionsLeftAlone,
+        sum(&|plan| plan.left_alone.iter().filter(|&&it| it != Reason::ColdPart).count()),
+    );
     run.account(Statistic::TrampolineBytes, sum(&|plan| plan.trampoline_bytes as usize));
     for (reason, statistic) in Reason::STATISTICS {
         run.account(statistic, sum(&|plan| plan.left_alone.iter().filter(|&&it| it == reason).count()));

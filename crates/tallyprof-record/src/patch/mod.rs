@@ -28,15 +28,18 @@ pub enum Reason {
     UnusualCode,
     NotCalled,
     RunsEarly,
+    /// No function after all.
+    ColdPart,
 }
 
 impl Reason {
-    pub const STATISTICS: [(Reason, Statistic); 5] = [
+    pub const STATISTICS: [(Reason, Statistic); 6] = [
         (Reason::TooShort, Statistic::LeftTooShort),
         (Reason::EnteredMidway, Statistic::LeftEnteredMidway),
         (Reason::UnusualCode, Statistic::LeftUnusualCode),
         (Reason::NotCalled, Statistic::LeftNotCalled),
         (Reason::RunsEarly, Statistic::LeftRunsEarly),
+        (Reason::ColdPart, Statistic::NamelessColdParts),
     ];
 }
 

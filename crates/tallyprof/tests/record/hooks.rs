@@ -3,7 +3,15 @@
 use crate::lab::{Lab, USUAL};
 
 /// Each way to have calls counted: the compiler's flags, and `record`'s.
-const COUNTING: [(&str, &str); 2] = [("-pg", ""), ("-pg -mfentry", "")];
+/// Without glibc's `-pg` start-up code the hooks are called; with it, trampolines replace those calls.
+const COUNTING: [(&str, &str); 6] = [
+    ("-pg", ""),
+    ("-pg -mfentry", ""),
+    ("-pg -Wl,--wrap=__monstartup,--defsym=__wrap___monstartup=_fini", ""),
+    ("-pg -mfentry -Wl,--wrap=__monstartup,--defsym=__wrap___monstartup=_fini", ""),
+    ("-pg", "--calls"),
+    ("", "--calls"),
+];
 
 /// Builds `sources` into `prog` in each way, after `libraries`, where `$CC` is the compiler.
 fn each_counting(libraries: &str, sources: &str) -> impl Iterator<Item = (Lab, String)> {
@@ -33,7 +41,7 @@ fn signal_handlers_count_in_the_middle_of_counting() {
 
 #[test]
 fn finished_threads_give_their_memory_back() {
-    for (lab, command) in each_counting("", "short_threads.c -pthread").take(1) {
+    for (lab, command) in each_counting("", "short_threads.c -pthread").step_by(5) {
         for recording in lab.record_every_way(&command) {
             recording.assert_calls(&[("body", 10_000), ("tick", 30_000)]);
             assert_eq!(recording.statistic("threads"), Some(10_001), "{recording}");
@@ -54,11 +62,14 @@ fn a_library_keeps_its_calls_when_another_takes_its_address() {
 
 #[test]
 fn calls_before_and_after_main_count() {
-    for (lab, command) in each_counting("", "outside_main.c").take(2) {
+    for (lab, command) in each_counting("", "outside_main.c") {
         let recording = lab.record(USUAL, &command);
         recording.assert_calls(&[("chosen", 1), ("construct", 1), ("at_exit", 1), ("destruct", 1)]);
-        // The resolver shares its address with the name that it resolves.
-        assert_eq!(recording.calls("choose").unwrap() + recording.calls("dispatch").unwrap(), 1);
+        // It shares its address with the name that it resolves, and runs before any patching.
+        let resolver = recording.function("choose").or(recording.function("dispatch")).unwrap();
+        let has_hook =
+            recording.statistic("mcount_calls") > Some(0) || recording.statistic("fentry_calls") > Some(0);
+        assert_eq!(resolver["calls"]["sum"].as_u64(), has_hook.then_some(1));
     }
 }
 

@@ -2,10 +2,14 @@
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
 
+mod calls;
 mod cases;
 mod command;
+mod entries;
 mod hooks;
 mod lab;
 mod languages;
+mod random_code;
+mod real_programs;
 mod recording;
 mod sampling;

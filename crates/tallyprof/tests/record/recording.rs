@@ -49,6 +49,15 @@ impl Recording {
         self.function(name).map_or(Some(0), |row| row["calls"]["sum"].as_u64())
     }
 
+    /// With those of its clones, such as `name.constprop.0`.
+    pub fn calls_with_clones(&self, name: &str) -> Option<u64> {
+        let is_clone = |text: &str| {
+            text.strip_prefix(name).is_some_and(|it| it.is_empty() || it.starts_with(['.', ' ']))
+        };
+        let clones = self.functions().filter(|row| is_clone(row["function"].as_str().unwrap()));
+        clones.map(|row| row["calls"]["sum"].as_u64()).sum()
+    }
+
     pub fn arc(&self, caller: &str, callee: &str) -> Option<&Value> {
         rows(&self.graph).find(|row| row["caller"] == caller && row["callee"] == callee)
     }

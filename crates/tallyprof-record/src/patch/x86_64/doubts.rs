@@ -9,7 +9,7 @@ use crate::patch::Reason;
 /// By the index of their stretch.
 pub fn find(survey: &Survey<'_>) -> FxHashMap<usize, Reason> {
     let parts = possible_parts(survey);
-    let mut doubts: FxHashMap<_, _> = parts.iter().map(|&index| (index, Reason::NotCalled)).collect();
+    let mut doubts = parts.clone();
     doubts.extend(run_by_loader(survey).into_iter().map(|index| (index, Reason::RunsEarly)));
     for (index, stretch) in survey.anatomy.stretches.iter().enumerate() {
         let reason = match stretch.start {
@@ -30,7 +30,7 @@ fn at_start<'a>(survey: &'a Survey<'_>, index: usize) -> &'a [Arrival] {
 
 /// In stripped code, the cold part of a function without a frame starts just as a function does.
 /// Flags and data below the stack pointer may be live there, and going there is no call.
-fn possible_parts(survey: &Survey<'_>) -> FxHashSet<usize> {
+fn possible_parts(survey: &Survey<'_>) -> FxHashMap<usize, Reason> {
     let stretches = &survey.anatomy.stretches;
     let is_reached = |index: usize, ways: &[Means]| {
         let is_foreign = |arrival: &Arrival| !stretches[index].range.contains(&arrival.source);
@@ -44,29 +44,36 @@ fn possible_parts(survey: &Survey<'_>) -> FxHashSet<usize> {
             || (is_reached(index, &[Means::Table]) && !is_reached(index, &[Means::Pointer, Means::Jump]))
             || (survey.traits[index].uses_red_zone && is_reached(index, &[Means::Jump]))
     };
-    let mut parts: FxHashSet<usize> =
-        (0..stretches.len()).filter(is_unproven).filter(is_branched_to).collect();
+    let judge = |index: usize| {
+        let sources = at_start(survey, index).iter().map(|arrival| survey.entry_at(arrival.source));
+        let mut others = sources.filter(|&entry| entry != stretches[index].entry);
+        let has_one_owner =
+            others.next().is_some_and(|first| first.is_some() && others.all(|it| it == first));
+        (index, if has_one_owner { Reason::ColdPart } else { Reason::NotCalled })
+    };
+    let mut parts: FxHashMap<_, _> =
+        (0..stretches.len()).filter(is_unproven).filter(is_branched_to).map(judge).collect();
     let mut returning = Vec::new();
     for (index, whole) in stretches.iter().enumerate() {
-        if whole.start != Start::Other && !parts.contains(&index) {
+        if whole.start != Start::Other && !parts.contains_key(&index) {
             let inside = survey.arrivals_in(whole.range.start + 1..whole.range.end).iter();
             let foreign = inside.filter(|it| it.is_direct_jump() && !whole.range.contains(&it.source));
             returning.extend(foreign.filter_map(|it| survey.index_at(it.source)).filter(is_unproven));
         }
     }
-    parts.extend(returning);
+    parts.extend(returning.into_iter().map(|index| (index, Reason::ColdPart)));
     parts
 }
 
 /// A direct jump of the function's own to its entry is redirected. These cannot be.
-fn may_loop_unseen(survey: &Survey<'_>, index: usize, parts: &FxHashSet<usize>) -> bool {
+fn may_loop_unseen(survey: &Survey<'_>, index: usize, parts: &FxHashMap<usize, Reason>) -> bool {
     let (entry, traits) = (survey.anatomy.stretches[index].range.start, survey.traits[index]);
     let is_own = |arrival: &Arrival| survey.entry_at(arrival.source) == Some(entry);
     at_start(survey, index).iter().any(|arrival| match arrival.means {
         Means::Table => is_own(arrival),
         Means::Address => traits.jumps_indirectly && !traits.has_frame && is_own(arrival),
         Means::Jump | Means::Branch => survey.index_at(arrival.source).is_some_and(|from| {
-            parts.contains(&from)
+            parts.contains_key(&from)
                 && at_start(survey, from).iter().any(|it| it.means != Means::Pointer && is_own(it))
         }),
         Means::Call | Means::Pointer => false,

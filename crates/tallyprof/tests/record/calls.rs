@@ -1,0 +1,160 @@
+//! `--calls`: which modules are patched, and what becomes of the counts and the samples.
+
+use crate::lab::{Lab, USUAL, ways};
+
+const C_CALLS: [(&str, u64); 11] = [
+    ("main", 1),
+    ("fib", 3193),
+    ("same", 100),
+    ("keeps_registers", 1),
+    ("tail_caller", 50),
+    ("tail_called", 50),
+    ("spins", 50),
+    ("leaps", 250),
+    ("rarely", 50),
+    ("has_cold_part", 50),
+    ("aliased", 100),
+];
+
+/// Records `source` at each level of optimisation, position-independent and not.
+fn assert_counts(compiler: &str, source: &str, output: &str, calls: &[(&str, u64)]) {
+    let lab = Lab::build("");
+    for level in ["0", "1", "2", "3", "s"] {
+        for position in ["-fPIE -pie", "-fno-pie -no-pie -fcf-protection"] {
+            lab.run(&format!("{compiler} -O{level} {position} {source} -o prog"));
+            let recording = lab.record(USUAL, "--calls ./prog");
+            assert_eq!(recording.stdout, output);
+            for &(name, calls) in calls {
+                assert_eq!(recording.calls_with_clones(name), Some(calls), "{name} at -O{level} {position}");
+            }
+        }
+    }
+}
+
+#[test]
+fn c_counts_follow_from_the_source() {
+    assert_counts("cc", "counts.c", "987 4950 2450 50 25\n", &C_CALLS);
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn clangs_counts_follow_from_the_source() {
+    assert_counts("clang -fuse-ld=lld", "counts.c", "987 4950 2450 50 25\n", &C_CALLS);
+}
+
+#[test]
+#[ignore = "needs g++ and clang++"]
+fn cpp_counts_follow_from_the_source() {
+    for compiler in ["g++", "clang++"] {
+        let calls = [("geometry::Square::area() const", 1000), ("fail(int)", 40)];
+        assert_counts(&format!("{compiler} -fno-devirtualize"), "shapes.cpp", "4000 10 40\n", &calls);
+    }
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn fortran_counts_follow_from_the_source() {
+    assert_counts("gfortran -fno-inline -fno-ipa-cp", "grid.f90", "100\n", &[("grid::relax", 300)]);
+}
+
+#[test]
+fn rust_counts_follow_from_the_source() {
+    let lab = Lab::build("");
+    for (level, position) in [(0, "pic"), (1, "static"), (2, "pic"), (3, "pic"), (3, "static")] {
+        lab.run(&format!(
+            "rustc --edition 2024 -Copt-level={level} -Crelocation-model={position} primes.rs -o prog"
+        ));
+        let recording = lab.record(USUAL, "--calls ./prog");
+        assert_eq!(recording.stdout, "17984 5\n");
+        recording.assert_calls(&[("primes::is_prime", 199_998), ("primes::give_up", 5)]);
+    }
+}
+
+#[test]
+fn a_tail_call_is_shown_from_where_it_returns_to() {
+    let recording = Lab::build("cc -O2 counts.c -o prog").record(USUAL, "--calls ./prog");
+    assert_eq!(recording.arc("main", "tail_called").unwrap()["calls"], 50);
+}
+
+#[test]
+fn threads_children_and_sigkill_lose_nothing() {
+    let lab = Lab::build("cc threads.c -pthread -o threads; cc fork_child.c -o forks; cc endings.c -o ends");
+    for way in ways() {
+        lab.record(way, "--calls ./threads").assert_calls(&[("tick", 20_000_000), ("work", 2)]);
+        lab.record(way, "--calls ./forks").assert_calls(&[("before", 1), ("in_parent", 1), ("in_child", 1)]);
+        lab.record_ending(way, "--calls ./ends kill", 137).assert_calls(&[("work", 1)]);
+    }
+}
+
+#[test]
+fn libraries_are_patched_as_they_are_loaded_and_files_stay_as_they_are() {
+    let lab = Lab::build(
+        "cc -shared -fPIC shared_lib.c -o libshared.so
+         cc shared_main.c ./libshared.so -o linked; cc shared_main.c -DDLOPEN -ldl -o loading",
+    );
+    let before = lab.run("cksum libshared.so linked loading");
+    for program in ["./linked", "./loading"] {
+        let recording = lab.record(USUAL, &format!("--calls -r 2 {program}"));
+        recording.assert_calls(&[("in_library", 10), ("callback", 10), ("local", 2)]);
+    }
+    assert_eq!(lab.run("cksum libshared.so linked loading"), before);
+}
+
+#[test]
+fn system_libraries_are_counted_only_when_named() {
+    let lab = Lab::build("cc counts.c -o prog");
+    let in_libc = |options: &str| {
+        let recording = lab.record(USUAL, &format!("{options} ./prog"));
+        recording.assert_calls(&[("leaps", 250)]);
+        let counted = recording
+            .functions()
+            .filter(|row| row["module"] != "prog" && row["calls"]["sum"].as_u64() > Some(0));
+        (counted.count(), recording.calls("printf"), recording)
+    };
+    assert_eq!(in_libc("--calls").0, 0);
+    assert_eq!(in_libc("--calls-in libc").1, Some(1));
+    in_libc("--calls-in libnothing").2.assert_warns("--calls-in libnothing matches no library");
+}
+
+#[test]
+fn code_with_and_without_hooks_is_counted_once() {
+    for flags in ["-pg", "-pg -mfentry", "-pg -mcmodel=large -fno-pie -no-pie"] {
+        let lab =
+            Lab::build(&format!("cc -c -fPIC shared_lib.c; cc {flags} shared_main.c shared_lib.o -o prog"));
+        lab.record(USUAL, "--calls ./prog").assert_calls(&[("in_library", 5), ("callback", 5), ("local", 1)]);
+    }
+}
+
+#[test]
+fn samples_in_trampolines_keep_their_stack_and_are_overhead() {
+    for recording in
+        Lab::build("cc busy_calls.c entries.s -o prog").record_every_way("--calls -F 5000 ./prog")
+    {
+        recording.assert_total_ms(&[("driver", 300)]);
+        assert!(recording.ms("[profiler overhead]", "self_ns") > 30.0, "{recording}");
+        let strays =
+            ["samples_truncated", "samples_in_no_module"].map(|name| recording.statistic(name).unwrap());
+        assert!(strays[0] <= 1 && strays[1] == 0, "{strays:?} in {recording}");
+        assert_eq!(recording.callers("helper"), ["early_call", "loops_around_call"]);
+        assert_eq!(recording.callers("early_call"), ["driver"]);
+    }
+}
+
+#[test]
+fn a_module_that_one_process_could_not_patch_has_no_counts() {
+    let lab = Lab::build(
+        "cc -fcf-protection=none -no-pie endings.c -o prog
+         cc -shared -fPIC -DADDRESS=0x$(nm prog | sed -n 's/ T work$//p') breakpoint.c -o libbreak.so",
+    );
+    let recording = lab.record(USUAL, "--calls sh -c './prog; LD_AUDIT=./libbreak.so ./prog'");
+    recording.assert_warns("could not be patched in every process");
+    assert_eq!((recording.calls("work"), recording.statistic("modules_left_alone")), (None, Some(1)));
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go_is_left_alone() {
+    let recording = Lab::build("").record(USUAL, "--calls go version");
+    assert!(recording.stdout.starts_with("go version"));
+    recording.assert_warns("holds Go");
+}
