@@ -22,6 +22,10 @@ pub enum Fact {
     Failure,
     /// A doubt about the figures. It holds no number that differs from run to run.
     Warning,
+    /// The name of an event that was asked for, but that the machine would not count.
+    Unsupported,
+    /// The name of an event that was asked for, but never had a turn on a counter.
+    Uncounted,
 }
 
 impl Fact {
@@ -34,6 +38,8 @@ impl Fact {
             Fact::Label => "label",
             Fact::Failure => "failure",
             Fact::Warning => "warning",
+            Fact::Unsupported => "unsupported",
+            Fact::Uncounted => "uncounted",
         }
     }
 }

@@ -8,6 +8,7 @@
 
 mod analyse;
 mod collect;
+mod describe;
 mod event;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]
@@ -17,6 +18,7 @@ mod queue;
 mod recorder;
 mod runtime;
 mod sampling;
+pub mod stat;
 mod supervise;
 #[allow(unsafe_code)]
 mod sys;

@@ -52,12 +52,21 @@ impl Program {
     }
 
     pub fn invocation(&self, runtime: &Runtime) -> io::Result<Invocation> {
-        let c_string = |text: &OsStr| CString::new(text.as_bytes());
         let mut variables: Vec<_> = env::vars_os().collect();
         if !self.has_foreign_loader() {
             variables.retain(|(name, _)| name != PRELOAD);
             variables.push((PRELOAD.into(), runtime.preload_list(&env::var_os(PRELOAD).unwrap_or_default())));
         }
+        self.invocation_with(variables)
+    }
+
+    /// Starts the program as it would start alone.
+    pub fn plain_invocation(&self) -> io::Result<Invocation> {
+        self.invocation_with(env::vars_os().collect())
+    }
+
+    fn invocation_with(&self, variables: Vec<(OsString, OsString)>) -> io::Result<Invocation> {
+        let c_string = |text: &OsStr| CString::new(text.as_bytes());
         let environment =
             variables.into_iter().map(|(name, value)| c_string(&[name, value].join("=".as_ref())));
         Ok(Invocation {

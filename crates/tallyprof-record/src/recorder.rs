@@ -1,20 +1,17 @@
 //! One command, recorded any number of times.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant, SystemTime};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::Signal;
-use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, RunId, Statistic};
+use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic};
 
 use crate::analyse::{Analyser, Analysis};
 use crate::collect::Collector;
 use crate::collect::files::ModuleFiles;
 use crate::collect::perf::Reach;
+use crate::describe::{self, Setting};
 use crate::program::Program;
 use crate::queue::queue;
 use crate::runtime::Runtime;
@@ -67,8 +64,7 @@ impl Recorder {
 
     /// The number of the signal, such as Ctrl-C's, that has asked for recording to stop.
     pub fn interruption(&mut self) -> Option<i32> {
-        let _ = self.supervisor.read_signals(None);
-        self.supervisor.interrupted_by.map(|signal| signal as i32)
+        self.supervisor.interruption().map(|signal| signal as i32)
     }
 
     /// Runs the command to its end.
@@ -76,10 +72,7 @@ impl Recorder {
     /// # Errors
     /// If it cannot be started. A program that starts and then fails is no error.
     pub fn run(&mut self) -> Result<Run, Error> {
-        let mut id = [0; 16];
-        getrandom::fill(&mut id)
-            .map_err(|cause| std::io::Error::other(cause.to_string()))
-            .map_err(failed_to("make a run ID"))?;
+        let id = describe::new_run_id()?;
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
         let (sampling, perf) = match Sampling::start(&self.options, child.pid, memory.header()) {
@@ -109,30 +102,14 @@ impl Recorder {
         self.describe(&mut analysis.run, started, ending.status);
         self.judge_coverage(&mut analysis, &sampling);
         add_metrics(&mut analysis, wall, &ending);
-        let profile = analysis.run.finish(Origin::Recorded(RunId(u128::from_le_bytes(id))));
+        let profile = analysis.run.finish(Origin::Recorded(id));
         Ok(Run { profile, status: ending.status })
     }
 
     fn describe(&self, run: &mut RunBuilder, started: SystemTime, status: ExitStatus) {
-        run.started(nanoseconds(started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()));
-        run.fact(Fact::Command, &self.program.command_line());
-        if let Ok(system) = nix::sys::utsname::uname() {
-            run.fact(Fact::Host, &system.nodename().to_string_lossy());
-        }
-        if let Some(model) = cpu_model() {
-            run.fact(Fact::Cpu, &model);
-        }
-        for label in &self.options.labels {
-            run.fact(Fact::Label, label);
-        }
-        if let Some(number) = status.signal() {
-            let name =
-                Signal::try_from(number).map_or_else(|_| format!("signal {number}"), |it| it.to_string());
-            run.fact(Fact::Failure, &format!("was killed by {name}"));
-        } else if let Some(code @ 1..) = status.code() {
-            run.fact(Fact::Failure, &format!("exited with status {code}"));
-        } else if let Some(signal) = self.supervisor.interrupted_by {
-            run.fact(Fact::Failure, &format!("was interrupted by {signal}"));
+        Setting::new(&self.program, &self.options.labels).describe(run, started);
+        if let Some(failure) = describe::failure(status, self.supervisor.interrupted_by) {
+            run.fact(Fact::Failure, &failure);
         }
     }
 
@@ -177,9 +154,4 @@ fn add_metrics(analysis: &mut Analysis, wall: Duration, ending: &Ending) {
     run.metric("max_rss_bytes", usage.ru_maxrss as u64 * 1024);
     run.account(Statistic::IdleNs, wall_ns.saturating_sub(user_ns + system_ns));
     run.account(Statistic::CpuNs, user_ns + system_ns);
-}
-
-fn cpu_model() -> Option<String> {
-    let mut lines = BufReader::new(File::open("/proc/cpuinfo").ok()?).lines().map_while(Result::ok);
-    lines.find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim().to_owned()))
 }

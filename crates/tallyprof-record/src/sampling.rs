@@ -86,7 +86,7 @@ impl Sampling {
     }
 }
 
-fn explain(cause: &io::Error) -> String {
+pub fn explain(cause: &io::Error) -> String {
     let paranoia = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
     match (cause.kind(), paranoia.trim().parse::<i32>()) {
         (io::ErrorKind::PermissionDenied, Ok(level @ 3..)) => {

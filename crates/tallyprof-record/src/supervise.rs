@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::AsFd;
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::getpgid;
@@ -64,6 +64,32 @@ impl Supervisor {
             }
             collector.round();
         }
+    }
+
+    /// Sleeps until `reap` finds that the program has ended. It is asked whenever a child ends.
+    pub fn wait_idly<T>(
+        &mut self,
+        launcher: &Launcher,
+        child: &Child,
+        mut reap: impl FnMut() -> io::Result<Option<T>>,
+    ) -> io::Result<T> {
+        loop {
+            match poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE) {
+                Ok(_) | Err(Errno::EINTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            self.read_signals(Some((launcher, child)))?;
+            if let Some(ending) = reap()? {
+                self.read_signals(None)?;
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// The signal that has asked for the end, if one has.
+    pub fn interruption(&mut self) -> Option<Signal> {
+        let _ = self.read_signals(None);
+        self.interrupted_by
     }
 
     pub fn read_signals(&mut self, program: Option<(&Launcher, &Child)>) -> io::Result<()> {

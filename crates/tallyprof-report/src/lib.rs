@@ -16,7 +16,7 @@
 //! options.format = Format::Csv;
 //! let mut csv = Vec::new();
 //! Report::new(&figures, &options)?.write(&mut csv, Screen::default())?;
-//! assert!(csv.ends_with(b"wall_ns,1,1500,1500,,1500,1500,1500\n"));
+//! assert!(csv.ends_with(b"wall_ns,1,1500,1500,,1500,1500,1500,,,measured\n"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -28,6 +28,7 @@ mod mean;
 mod naming;
 mod options;
 mod page;
+mod precision;
 mod query;
 mod render;
 mod report;
@@ -39,5 +40,6 @@ mod visible;
 
 pub use error::Error;
 pub use options::{Format, Options, Screen, View};
+pub use precision::relative_margin;
 pub use report::Report;
 pub use visible::visible;

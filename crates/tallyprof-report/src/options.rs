@@ -143,4 +143,6 @@ pub struct Screen {
     pub colour: bool,
     /// On a terminal, CSV too shows control characters instead of sending them.
     pub is_terminal: bool,
+    /// What stands between the fields of CSV, if not a comma.
+    pub separator: Option<u8>,
 }

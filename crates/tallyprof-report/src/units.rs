@@ -19,7 +19,7 @@ const TIME: (f64, &[&str]) = (1000.0, &["ns", "µs", "ms", "s"]);
 const SIZE: (f64, &[&str]) = (1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]);
 
 impl Unit {
-    /// Metrics and statistics give their unit by the ending of their name.
+    /// Metrics and statistics give their unit by the ending of their name. Events have perf's names.
     pub fn of(name: &str) -> Unit {
         match name.rsplit_once('_').map(|(_, ending)| ending) {
             Some("ns") => Unit::Nanoseconds,
@@ -27,6 +27,7 @@ impl Unit {
             Some("hz") => Unit::Hertz,
             Some("address") => Unit::Address,
             Some("version") => Unit::Ordinal,
+            _ if matches!(name, "task-clock" | "cpu-clock") => Unit::Nanoseconds,
             _ => Unit::Count,
         }
     }

@@ -7,6 +7,7 @@ mod merge;
 mod record;
 mod recording;
 mod report;
+mod stat;
 mod terminal;
 
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Record(record::Arguments),
+    Stat(stat::Arguments),
     Report(report::Arguments),
     Merge(merge::Arguments),
 }
@@ -31,12 +33,13 @@ enum Command {
 fn main() -> ExitCode {
     match Arguments::try_parse().map(|arguments| arguments.command) {
         Ok(Command::Record(arguments)) => record::run(&arguments),
+        Ok(Command::Stat(arguments)) => stat::run(&arguments),
         Ok(Command::Report(arguments)) => report::run(&arguments),
         Ok(Command::Merge(arguments)) => merge::run(&arguments),
         Err(outcome) => {
-            // Status 2 from `record` would pass for the program's.
-            let is_record = std::env::args_os().nth(1).is_some_and(|command| command == "record");
-            terminal::print_usage(&outcome, if is_record { record::OWN_FAILURE } else { terminal::USAGE })
+            // Status 2 from `record` or `stat` would pass for the program's.
+            let wraps = std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat");
+            terminal::print_usage(&outcome, if wraps { record::OWN_FAILURE } else { terminal::USAGE })
         }
     }
 }

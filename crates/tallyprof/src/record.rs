@@ -20,7 +20,7 @@ use crate::terminal;
 pub const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
-const KILLED: u8 = 128;
+pub const KILLED: u8 = 128;
 
 const EXAMPLES: &str = "\
 Time is sampled in any program. Calls are counted too, exactly, in code that was compiled with -pg.
@@ -54,7 +54,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    ExitCode::from(record(arguments).unwrap_or_else(|error| {
+    exit_code(record(arguments))
+}
+
+/// The program's status, or the one that stands for the error, which is printed.
+pub fn exit_code(outcome: Result<u8>) -> ExitCode {
+    ExitCode::from(outcome.unwrap_or_else(|error| {
         terminal::print_error(&error);
         match error.downcast_ref() {
             Some(Error::NotFound(_)) => NOT_FOUND,
@@ -80,7 +85,7 @@ fn record(arguments: &Arguments) -> Result<u8> {
 }
 
 /// The runs may have taken hours, so they are not given up with their destination.
-fn rescue(profile: &Profile, error: anyhow::Error) -> anyhow::Error {
+pub fn rescue(profile: &Profile, error: anyhow::Error) -> anyhow::Error {
     let save = || -> Result<PathBuf> {
         let (_, path) = tempfile::Builder::new().prefix("rescued-").suffix(".tally").tempfile()?.keep()?;
         std::fs::write(&path, profile.to_bytes()).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
@@ -135,25 +140,25 @@ impl Series {
     }
 }
 
-fn failure(status: ExitStatus) -> Option<u8> {
+pub fn failure(status: ExitStatus) -> Option<u8> {
     let code = status.code().or(status.signal().map(|signal| i32::from(KILLED) + signal))?;
     (code != 0).then_some(code as u8)
 }
 
 /// Standard input, if it is a file. Every run must read the same, or they would not be comparable.
-struct InputFile {
+pub struct InputFile {
     file: File,
     start: u64,
 }
 
 impl InputFile {
-    fn of_stdin() -> Option<InputFile> {
+    pub fn of_stdin() -> Option<InputFile> {
         let mut file = File::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
         file.metadata().ok().filter(|found| found.is_file())?;
         Some(InputFile { start: file.stream_position().ok()?, file })
     }
 
-    fn rewind(&mut self) -> io::Result<()> {
+    pub fn rewind(&mut self) -> io::Result<()> {
         self.file.seek(SeekFrom::Start(self.start)).map(drop)
     }
 }

@@ -35,7 +35,7 @@ enum SamplerName {
     Timer,
 }
 
-fn label(text: &str) -> Result<String> {
+pub fn label(text: &str) -> Result<String> {
     match text.split_once('=') {
         Some((key, _)) if !key.is_empty() => Ok(text.to_owned()),
         _ => bail!("a label has the form KEY=VALUE, such as branch=main"),

@@ -65,7 +65,7 @@ pub struct Arguments {
     source_dir: Vec<PathBuf>,
 }
 
-fn one_of<T: Copy + Send + Sync>(
+pub fn one_of<T: Copy + Send + Sync>(
     all: &'static [T],
     describe: fn(T) -> PossibleValue,
 ) -> impl TypedValueParser<Value = T> {

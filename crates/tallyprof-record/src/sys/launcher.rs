@@ -14,6 +14,7 @@ use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::unistd::{ForkResult, Pid};
 
 use super::signals;
+use super::usage::Start;
 
 /// Asks the helper for a new child. Any other request is the number of a signal.
 const NEW_CHILD: i32 = 0;
@@ -109,7 +110,13 @@ impl Launcher {
 
     /// Once the child has ended: why it could not become the program, if that is why.
     pub fn failure_to_start(&self) -> Option<io::Error> {
-        receive(&self.to_child).ok().map(io::Error::from_raw_os_error)
+        self.start().err()
+    }
+
+    /// The same, or else how it stood at its `exec`. `None` if it was killed before that.
+    pub fn start(&self) -> io::Result<Option<Start>> {
+        let start = Start::receive(&self.to_child).ok();
+        receive(&self.to_child).map_or(Ok(start), |error| Err(io::Error::from_raw_os_error(error)))
     }
 
     pub fn group_also_got(&self, signal: Signal) -> bool {
@@ -123,16 +130,21 @@ impl Drop for Launcher {
     }
 }
 
+/// Reaps that child of this process, or any, if it has ended.
+pub fn try_reap(child: Option<Pid>) -> io::Result<Option<(Pid, Ending)>> {
+    let mut status = 0;
+    // SAFETY: zeros are a valid `rusage`, and both pointers outlive the call.
+    let (found, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(child.map_or(-1, Pid::as_raw), &raw mut status, libc::WNOHANG, &raw mut usage), usage)
+    };
+    let has_ended = nix::errno::Errno::result(found)? > 0;
+    Ok(has_ended.then(|| (Pid::from_raw(found), Ending { status: ExitStatus::from_raw(status), usage })))
+}
+
 impl Child {
     pub fn try_wait(&self) -> io::Result<Option<Ending>> {
-        let mut status = 0;
-        // SAFETY: zeros are a valid `rusage`, and both pointers outlive the call.
-        let (found, usage) = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            (libc::wait4(self.pid.as_raw(), &raw mut status, libc::WNOHANG, &raw mut usage), usage)
-        };
-        let has_ended = nix::errno::Errno::result(found)? > 0;
-        Ok(has_ended.then(|| Ending { status: ExitStatus::from_raw(status), usage }))
+        Ok(try_reap(Some(self.pid))?.map(|(_, ending)| ending))
     }
 
     /// Ends a child that was never released.
@@ -186,9 +198,12 @@ impl Helper {
             unsafe { libc::syscall(libc::SYS_execve, path, arguments.as_ptr(), self.environment.as_ptr()) };
             nix::errno::Errno::last_raw()
         };
-        if receive(&self.releases).is_ok() {
+        // A child that was killed while it waited has left its release behind.
+        let mut releases = std::iter::from_fn(|| receive(&self.releases).ok());
+        if releases.any(|pid| pid == Pid::this().as_raw()) {
             signals::restore_inherited_pipe();
             let _ = self.signal_mask.thread_set_mask();
+            let _ = Start::now().send(&self.releases);
             let mut error = execute(self.path, &self.arguments);
             if error == libc::ENOEXEC && self.may_be_script {
                 error = execute(self.shell_arguments[0], &self.shell_arguments);

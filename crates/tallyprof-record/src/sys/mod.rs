@@ -4,3 +4,4 @@ pub mod launcher;
 pub mod perf;
 pub mod shared;
 pub mod signals;
+pub mod usage;

@@ -9,7 +9,7 @@ use crate::units::Unit;
 use crate::visible::visible;
 
 pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
+    let mut writer = csv::WriterBuilder::new().delimiter(screen.separator.unwrap_or(b',')).from_writer(out);
     let names = table.columns.iter().flat_map(|column| match column.content {
         Content::Spread => SPREAD_PARTS.map(|part| format!("{}_{part}", column.name)).to_vec(),
         _ => vec![column.name.to_owned()],

@@ -1,11 +1,13 @@
 //! One row per metric of whole runs.
 
-use tallyprof_profile::{Figures, Metric};
+use tallyprof_profile::{Fact, Figures};
+use tallyprof_stats::Summary;
 
 use super::Maker;
 use crate::fields::{Field, Fields};
 use crate::mean::Mean;
 use crate::page::Page;
+use crate::precision::{relative_margin, relative_standard_error};
 use crate::query::Query;
 use crate::table::{Cell, Column, Content, Row, Table};
 use crate::units::{Unit, counted, grouped};
@@ -20,8 +22,27 @@ pub(super) const MAKER: Maker = Maker {
 };
 
 /// The metrics that come first, and what a line of them calls each.
-const LEADING: [(&str, &str); 4] =
-    [("wall_ns", "wall"), ("user_ns", "user"), ("system_ns", "system"), ("max_rss_bytes", "peak memory")];
+const LEADING: [(&str, &str); 8] = [
+    ("wall_ns", "wall"),
+    ("user_ns", "user"),
+    ("system_ns", "system"),
+    ("max_rss_bytes", "peak memory"),
+    ("minor_faults", "minor faults"),
+    ("major_faults", "major faults"),
+    ("voluntary_switches", "voluntary switches"),
+    ("involuntary_switches", "involuntary switches"),
+];
+
+/// The reasons for an event to have no figure. If runs differ, the first is given.
+const ABSENCES: [(Fact, &str); 2] = [(Fact::Uncounted, "not counted"), (Fact::Unsupported, "not supported")];
+
+pub(super) struct Metric<'a> {
+    name: &'a str,
+    summary: Summary,
+    values: Vec<u64>,
+    /// Why no run measured it.
+    absence: Option<&'static str>,
+}
 
 pub(super) fn fields<'a>() -> Fields<'a, Metric<'a>> {
     let field = Field::<Metric<'a>>::new;
@@ -30,7 +51,16 @@ pub(super) fn fields<'a>() -> Fields<'a, Metric<'a>> {
         field("value", Content::Spread, |metric| Cell::spread(Some(metric.summary), Unit::of(metric.name)))
             .short("mean"),
         field("median", Content::Number, |metric| Cell::mean(median(metric), Unit::of(metric.name))),
+        field("relative_stderr", Content::Number, standard_error),
+        field("relative_ci95", Content::Number, |metric| {
+            Cell::real(relative_margin(&metric.summary), Unit::Share)
+        }),
+        field("status", Content::Text, |metric| Cell::text(metric.absence.unwrap_or("measured"))),
     ])
+}
+
+fn standard_error<'a>(metric: &Metric<'a>) -> Cell<'a> {
+    Cell::real(relative_standard_error(&metric.summary), Unit::Share)
 }
 
 fn median(metric: &Metric<'_>) -> Option<Mean> {
@@ -41,7 +71,27 @@ fn median(metric: &Metric<'_>) -> Option<Mean> {
 }
 
 pub(super) fn metrics(figures: &Figures) -> Vec<Metric<'_>> {
-    let mut metrics: Vec<_> = figures.metrics().filter(|metric| metric.summary.count() > 0).collect();
+    let measured = figures.metrics().filter(|metric| metric.summary.count() > 0);
+    let mut metrics: Vec<_> = measured
+        .map(|metric| Metric {
+            name: metric.name,
+            summary: metric.summary,
+            values: metric.values,
+            absence: None,
+        })
+        .collect();
+    for (fact, absence) in ABSENCES {
+        for (name, _) in figures.facts(fact) {
+            if metrics.iter().all(|metric| metric.name != name) {
+                metrics.push(Metric {
+                    name,
+                    summary: Summary::default(),
+                    values: vec![],
+                    absence: Some(absence),
+                });
+            }
+        }
+    }
     metrics.sort_by_key(|metric| {
         LEADING.iter().position(|&(name, _)| name == metric.name).unwrap_or(LEADING.len())
     });
@@ -86,19 +136,31 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
                 format!("Metrics of {}", counted(runs, "run")),
                 query.top_table(&rows, usize::MAX, draw),
             );
+            wall_interval(&rows).into_iter().for_each(|sentence| page.say(sentence));
         }
     }
     if runs == 1 {
-        page.note("One run has no spread; `tallyprof record -r 10` takes ten.");
-    } else if rows.iter().any(|metric| metric.values.is_empty()) {
+        page.note("One run has no spread; -r 10 takes ten.");
+    } else if !rows.is_empty() {
+        page.note("stddev is between runs; error is the mean's relative standard error.");
+    }
+    if rows.iter().any(|metric| metric.absence.is_none() && metric.values.is_empty()) {
         page.note("There is no median: past 10,000 runs, each run's values are not kept.");
     }
     page
 }
 
+fn wall_interval(metrics: &[Metric<'_>]) -> Option<String> {
+    let wall = metrics.iter().find(|metric| metric.name == "wall_ns")?.summary;
+    let (mean, margin) =
+        (Unit::Nanoseconds.mean(Mean::of(&wall)?), Unit::Share.real(relative_margin(&wall)?));
+    Some(format!("Mean wall time: {mean} ± {margin} (95% confidence interval)"))
+}
+
 fn draw_one<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
     let row = |metric: &Metric<'a>| {
-        Row::new(vec![Cell::text(metric.name), Cell::Total(metric.summary.sum(), Unit::of(metric.name))])
+        let value = Cell::Total(metric.summary.sum(), Unit::of(metric.name));
+        Row::new(vec![Cell::text(metric.name), metric.absence.map_or(value, Cell::text)])
     };
     Table::new(
         vec![Column::new("metric", Content::Text), Column::new("value", Content::Number)],
@@ -113,18 +175,25 @@ fn draw_many<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
         number("runs"),
         number("mean"),
         number("stddev"),
+        number("error"),
         number("median").spare(1),
         number("min").spare(0),
         number("max").spare(0),
     ];
     let row = |metric: &Metric<'a>| {
+        if let Some(absence) = metric.absence {
+            return Row::new(vec![Cell::text(metric.name), Cell::Blank, Cell::text(absence)]);
+        }
         let unit = Unit::of(metric.name);
         let [runs, _, mean, stddev, min, max] = Cell::spread(Some(metric.summary), unit).spread_parts();
+        // A mean of 0 was measured, but nothing is relative to it.
+        let error = if metric.summary.sum() == 0 { Cell::Blank } else { standard_error(metric) };
         Row::new(vec![
             Cell::text(metric.name),
             runs,
             mean,
             stddev,
+            error,
             Cell::mean(median(metric), unit),
             min,
             max,

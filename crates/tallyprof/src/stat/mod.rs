@@ -1,0 +1,104 @@
+//! `tallyprof stat`.
+
+mod goal;
+mod progress;
+mod repeat;
+mod summary;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tallyprof_profile::Destination;
+use tallyprof_record::stat::{Event, Meter, Options};
+
+use self::goal::Goal;
+use self::repeat::Repetition;
+use self::summary::SummaryArguments;
+use crate::{record, recording, terminal};
+
+const EXAMPLES: &str = "\
+The program keeps its own input and output; the summary goes to stderr.
+
+Examples:
+  tallyprof stat -r 10 --warmup 1 -- ./program input.txt
+  tallyprof stat --precision 1% -o before.tally -- ./program > /dev/null
+  tallyprof stat -r 5 -e cycles,instructions --prepare 'make clean' -- make";
+
+/// Time whole runs of a program, and count their memory, faults and events
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Also write the runs as a profile; a file that is there is kept as FILE.old
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    goal: Goal,
+
+    /// Run the program this many times first, and leave those runs out
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    warmup: u64,
+
+    /// Run this shell command, unmeasured, before every run
+    #[arg(long, value_name = "CMD")]
+    prepare: Option<OsString>,
+
+    /// Also count these events, by perf's names, such as cycles,instructions; may be repeated
+    #[arg(short, long = "event", value_name = "EVENTS", value_delimiter = ',')]
+    events: Vec<Event>,
+
+    /// Count the runs that fail together with those that succeed
+    #[arg(long)]
+    keep_failed: bool,
+
+    /// Store a label with the profile; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = recording::label, requires = "output")]
+    labels: Vec<String>,
+
+    #[command(flatten)]
+    summary: SummaryArguments,
+
+    /// The program and its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Arguments {
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.events.clone_from(&self.events);
+        options.prepare.clone_from(&self.prepare);
+        options.labels.clone_from(&self.labels);
+        options.keep_failed = self.keep_failed;
+        options
+    }
+}
+
+pub fn run(arguments: &Arguments) -> ExitCode {
+    record::exit_code(stat(arguments))
+}
+
+fn stat(arguments: &Arguments) -> Result<u8> {
+    arguments.goal.check()?;
+    // The meter first: it blocks the signals that could otherwise leave the checks' files behind.
+    let meter = Meter::new(&arguments.command, arguments.options())?;
+    let destination = arguments.output.as_deref().map(Destination::check).transpose()?;
+    arguments.summary.check(arguments.output.as_deref())?;
+
+    let mut repetition = Repetition::new(meter);
+    let outcome = repetition.run(arguments.warmup, &arguments.goal);
+    let Some(profile) = repetition.series.profile()? else {
+        return outcome.inspect(|_| terminal::print_note("interrupted before any run was measured"));
+    };
+    let saved = destination.map_or(Ok(()), |destination| {
+        destination.write(&profile).map_err(|cause| record::rescue(&profile, cause.into()))
+    });
+    let shown = arguments.summary.write(&profile.into_figures());
+    // No failure may hide another.
+    [shown.err(), saved.err()].into_iter().flatten().fold(outcome, |earlier, error| {
+        earlier.err().iter().for_each(terminal::print_error);
+        Err(error)
+    })
+}

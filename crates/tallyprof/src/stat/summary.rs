@@ -1,0 +1,91 @@
+//! Where the summary goes, and in what form.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::builder::PossibleValue;
+use tallyprof_profile::Figures;
+use tallyprof_report::{Format, Options, Report, View};
+
+use crate::report::one_of;
+use crate::{inputs, terminal};
+
+const STANDARD_OUTPUT: &str = "-";
+
+#[derive(clap::Args)]
+pub struct SummaryArguments {
+    /// How to write the summary
+    #[arg(long, default_value = Format::default().name())]
+    #[arg(value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
+    format: Format,
+
+    /// Write it as CSV, with this character between the fields; \t is a tab
+    #[arg(short = 'x', long, value_name = "SEP", value_parser = separator, conflicts_with = "format")]
+    field_separator: Option<u8>,
+
+    /// Write it to FILE instead of stderr; - is standard output
+    #[arg(long = "summary", value_name = "FILE")]
+    file: Option<PathBuf>,
+}
+
+fn separator(text: &str) -> Result<u8> {
+    match text.as_bytes() {
+        br"\t" => Ok(b'\t'),
+        &[byte] if !matches!(byte, b'"' | b'\n' | b'\r') => Ok(byte),
+        _ => bail!(r"give one ASCII character other than a quote or a line break, such as , or ; or \t"),
+    }
+}
+
+impl SummaryArguments {
+    /// Finds out before the runs, which may take hours, that the file cannot be written.
+    pub fn check(&self, profile: Option<&Path>) -> Result<()> {
+        let Some(path) = self.file.as_deref().filter(|&path| path != STANDARD_OUTPUT) else { return Ok(()) };
+        let absolute = |path: &Path| std::path::absolute(path).ok();
+        ensure!(
+            profile.and_then(absolute) != absolute(path) && !inputs::starts_as_profile(path).unwrap_or(false),
+            "the summary would destroy the profile {}; give --summary another name",
+            path.display()
+        );
+        let probe = match fs::metadata(path) {
+            // The reader of a named pipe would take an early close for the end.
+            Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+            Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
+            Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
+        };
+        probe.map_err(|cause| self.cannot_write(&cause))
+    }
+
+    pub fn write(&self, figures: &Figures) -> Result<()> {
+        let mut options = Options::default();
+        options.view = View::Runs;
+        options.format = if self.field_separator.is_some() { Format::Csv } else { self.format };
+        let report = Report::new(figures, &options)?;
+        let outcome = match self.file.as_deref() {
+            None => self.write_to(&report, io::stderr()),
+            Some(path) if path == STANDARD_OUTPUT => self.write_to(&report, io::stdout()),
+            Some(path) => File::create(path).and_then(|file| self.write_to(&report, file)),
+        };
+        // JSON holds them itself, and text after it on the same stream would spoil it.
+        if self.file.is_some() || options.format != Format::Json {
+            terminal::print_warnings(figures);
+        }
+        match outcome {
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(self.cannot_write(&cause)),
+            _ => Ok(()),
+        }
+    }
+
+    fn write_to(&self, report: &Report<'_>, mut out: impl Write + AsFd + IsTerminal) -> io::Result<()> {
+        let mut screen = terminal::screen_of(&out);
+        screen.separator = self.field_separator;
+        report.write(&mut out, screen)
+    }
+
+    fn cannot_write(&self, cause: &io::Error) -> anyhow::Error {
+        let place = self.file.as_deref().map_or("stderr".into(), Path::to_string_lossy);
+        anyhow!("cannot write the summary to {place}: {cause}; choose another place with --summary")
+    }
+}
