@@ -6,6 +6,7 @@
 
 use std::ffi::{CString, c_char};
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -20,6 +21,7 @@ use super::usage::Start;
 const NEW_CHILD: i32 = 0;
 /// How long a signal that was sent to the recorder may take to reach the rest of its group.
 const SIGNAL_DELAY: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+const KERNEL_MASK_BYTES: usize = 8;
 
 pub struct Invocation {
     pub path: CString,
@@ -167,6 +169,7 @@ impl Helper {
     fn serve(&self, requests: &UnixStream) -> ! {
         // Not "tallyprof", so that killing the recorder by name does not look like a signal to the group.
         let _ = nix::sys::prctl::set_name(c"tally-launcher");
+        signals::restore_inherited_pipe();
         while let Ok(request) = receive(requests) {
             let answer = match Signal::try_from(request) {
                 // SAFETY: the set and the time outlive the call.
@@ -191,26 +194,53 @@ impl Helper {
         }
     }
 
+    /// Each place in the code that the child touches maps 64 KiB, which the kernel will count towards
+    /// the program's peak memory. So up to the `exec` it calls nothing but `syscall`.
     fn become_program(&self) -> ! {
-        let execute = |path: *const c_char, arguments: &[*const c_char]| {
-            // SAFETY: all are strings, or arrays of them, that end in null. A bare system call, since
-            // a tallyprof that is recording this one would put its own runtime back.
-            unsafe { libc::syscall(libc::SYS_execve, path, arguments.as_ptr(), self.environment.as_ptr()) };
-            nix::errno::Errno::last_raw()
-        };
-        // A child that was killed while it waited has left its release behind.
-        let mut releases = std::iter::from_fn(|| receive(&self.releases).ok());
-        if releases.any(|pid| pid == Pid::this().as_raw()) {
-            signals::restore_inherited_pipe();
-            let _ = self.signal_mask.thread_set_mask();
-            let _ = Start::now().send(&self.releases);
-            let mut error = execute(self.path, &self.arguments);
+        if self.await_release() {
+            let mask = &raw const self.signal_mask;
+            // SAFETY: the mask is a `sigset_t`, which starts with the kernel's, and outlives the call.
+            unsafe {
+                libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, mask, 0_usize, KERNEL_MASK_BYTES)
+            };
+            Start::send_now(self.releases.as_raw_fd());
+            let mut error = self.execute(self.path, &self.arguments);
             if error == libc::ENOEXEC && self.may_be_script {
-                error = execute(self.shell_arguments[0], &self.shell_arguments);
+                error = self.execute(self.shell_arguments[0], &self.shell_arguments);
             }
             let _ = send(&self.releases, error);
         }
         // SAFETY: as in `serve`.
         unsafe { libc::_exit(127) }
+    }
+
+    /// Passes over the release of an earlier child that was killed while it waited.
+    #[inline(always)]
+    fn await_release(&self) -> bool {
+        let mut released = 0_i32;
+        // SAFETY: the number outlives the calls, and has the size that is read.
+        unsafe {
+            while libc::syscall(
+                libc::SYS_read,
+                self.releases.as_raw_fd(),
+                &raw mut released,
+                size_of::<i32>(),
+            ) > 0
+            {
+                if libc::c_long::from(released) == libc::syscall(libc::SYS_getpid) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Returns why it failed.
+    #[inline(always)]
+    fn execute(&self, path: *const c_char, arguments: &[*const c_char]) -> i32 {
+        // SAFETY: all are strings, or arrays of them, that end in null. A bare system call, since
+        // a tallyprof that is recording this one would put its own runtime back.
+        unsafe { libc::syscall(libc::SYS_execve, path, arguments.as_ptr(), self.environment.as_ptr()) };
+        nix::errno::Errno::last_raw()
     }
 }

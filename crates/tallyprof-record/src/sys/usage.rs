@@ -1,8 +1,10 @@
 //! The kernel's account of a process, and how it stood when the process became the program.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
+use std::os::fd::RawFd;
 use std::time::Duration;
 
+use nix::sys::time::TimeSpec;
 use nix::time::ClockId;
 
 /// The amounts that add up over processes, under the names of their metrics.
@@ -27,7 +29,11 @@ pub fn amounts(usage: &libc::rusage) -> Amounts {
 
 /// A clock that, unlike `Instant`, can be sent to another process.
 pub fn clock_ns() -> u64 {
-    ClockId::CLOCK_MONOTONIC.now().map_or(0, |now| Duration::from(now).as_nanos() as u64)
+    ClockId::CLOCK_MONOTONIC.now().map_or(0, nanoseconds)
+}
+
+fn nanoseconds(time: TimeSpec) -> u64 {
+    Duration::from(time).as_nanos() as u64
 }
 
 /// The moment before `exec`. What the process used until then is the launcher's, not the program's.
@@ -37,30 +43,32 @@ pub struct Start {
     pub used: Amounts,
 }
 
-type Message = [[u8; 8]; 1 + AMOUNTS.len()];
+/// A [`Start`] on its way, as the kernel wrote it.
+#[repr(C)]
+struct Message {
+    clock: libc::timespec,
+    usage: libc::rusage,
+}
 
 impl Start {
-    pub fn now() -> Start {
-        let clock_ns = clock_ns();
-        // SAFETY: zeros are a valid `rusage`, which outlives the call.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
-            usage
-        };
-        Start { clock_ns, used: amounts(&usage) }
-    }
-
-    pub fn send(&self, mut socket: impl Write) -> io::Result<()> {
-        let mut message: Message = [self.clock_ns.to_ne_bytes(); _];
-        message[1..].copy_from_slice(&self.used.map(u64::to_ne_bytes));
-        socket.write_all(message.as_flattened())
+    /// Bare system calls, inlined, as the launcher's child needs them.
+    #[inline(always)]
+    pub fn send_now(socket: RawFd) {
+        // SAFETY: zeros are a valid message, which outlives the calls.
+        unsafe {
+            let mut message: Message = std::mem::zeroed();
+            libc::syscall(libc::SYS_clock_gettime, libc::CLOCK_MONOTONIC, &raw mut message.clock);
+            libc::syscall(libc::SYS_getrusage, libc::RUSAGE_SELF, &raw mut message.usage);
+            libc::syscall(libc::SYS_write, socket, &raw const message, size_of::<Message>());
+        }
     }
 
     pub fn receive(mut socket: impl Read) -> io::Result<Start> {
-        let mut message = Message::default();
-        socket.read_exact(message.as_flattened_mut())?;
-        let [clock_ns, used @ ..] = message.map(u64::from_ne_bytes);
-        Ok(Start { clock_ns, used })
+        let mut bytes = [0_u8; size_of::<Message>()];
+        socket.read_exact(&mut bytes)?;
+        // SAFETY: a message is all integers, so any bytes make one.
+        let Message { clock, usage } =
+            unsafe { std::mem::transmute::<[u8; size_of::<Message>()], Message>(bytes) };
+        Ok(Start { clock_ns: nanoseconds(clock.into()), used: amounts(&usage) })
     }
 }
