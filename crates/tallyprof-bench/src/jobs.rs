@@ -20,6 +20,8 @@ pub enum Measure {
     Time(Target),
     /// The peak resident memory of the tool's own process, on the job's run and on a longer one.
     PeakMemory { longer_arguments: &'static [&'static str] },
+    /// What a timer costs and reports for each of many runs, against the last contender.
+    PerRun { times_peer: f64 },
 }
 
 /// What tallyprof has to stay within. Peers are not held to it.
@@ -122,6 +124,7 @@ pub const JOBS: &[Job] = &[
         contenders: &[RECORD, RECORD_BY_TIMER, PERF],
         measure: Measure::Time(Target { time: TimeLimit::Milliseconds(50.0), file_bytes: None }),
     },
+    crate::per_run::JOB,
     Job {
         name: "recorder-memory",
         title: "The recorder's own peak memory",

@@ -7,6 +7,7 @@ mod jobs;
 mod machine;
 mod markdown;
 mod memory;
+mod per_run;
 mod quartiles;
 mod report;
 mod runner;
@@ -95,6 +96,11 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             let timings = timing::measure(job, runner, rounds)?;
             println!("{}", report::time_section(job, target, &timings));
             Ok(explain_failures(job, &timings.contenders))
+        }
+        Measure::PerRun { times_peer } => {
+            let outcomes = per_run::measure(job, runner, rounds)?;
+            println!("{}", per_run::section(job, *times_peer, rounds, &outcomes));
+            Ok(explain_failures(job, &outcomes))
         }
         Measure::PeakMemory { longer_arguments } => {
             let peaks = memory::measure(job, longer_arguments, runner)?;

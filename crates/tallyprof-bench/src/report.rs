@@ -36,11 +36,11 @@ pub fn memory_section(job: &Job, longer_arguments: &[&str], peaks: &[Result<Peak
     section(job, "`VmHWM` of the tool's process alone, from one run each.", &table(&header, &rows))
 }
 
-fn section(job: &Job, method: &str, table: &str) -> String {
+pub fn section(job: &Job, method: &str, table: &str) -> String {
     format!("## {} (`{}`)\n\n{method}\n\n{table}", job.title, job.name)
 }
 
-fn contender_rows<T>(
+pub fn contender_rows<T>(
     job: &Job,
     outcomes: &[Result<T, Failure>],
     cells: impl Fn(&Contender, &T) -> Vec<String>,

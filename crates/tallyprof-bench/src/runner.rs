@@ -67,6 +67,15 @@ impl<'a> Trial<'a> {
         contender: &Contender,
         wait: impl FnOnce(&mut Child) -> io::Result<ExitStatus>,
     ) -> Result<Run, Failure> {
+        Ok(self.run_in_folder(contender, wait)?.0)
+    }
+
+    /// The same, with the folder that holds the contender's file.
+    pub fn run_in_folder(
+        &self,
+        contender: &Contender,
+        wait: impl FnOnce(&mut Child) -> io::Result<ExitStatus>,
+    ) -> Result<(Run, TempDir), Failure> {
         let mut words: Vec<OsString> = contender.command.iter().map(OsString::from).collect();
         if contender.is_tallyprof() {
             words[0] = self.runner.tallyprof.clone().into();
@@ -82,7 +91,7 @@ impl<'a> Trial<'a> {
         self.check_output(&finished)?;
         let file = fs::metadata(finished.folder.path().join(contender.file));
         let file_bytes = file.map_err(|_| anyhow!("it did not write {}", contender.file))?.len();
-        Ok(Run { wall: finished.wall, file_bytes })
+        Ok((Run { wall: finished.wall, file_bytes }, finished.folder))
     }
 
     fn execute_plain(&self) -> Result<Finished> {

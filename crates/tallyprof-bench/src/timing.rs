@@ -50,7 +50,7 @@ pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Timin
 }
 
 /// Rotates, so that no command always runs first or last.
-fn running_order(places: usize, round: usize) -> impl Iterator<Item = usize> {
+pub fn running_order(places: usize, round: usize) -> impl Iterator<Item = usize> {
     (0..places).map(move |turn| (round + turn) % places)
 }
 

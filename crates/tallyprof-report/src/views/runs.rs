@@ -131,7 +131,8 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
         (true, true) => page.say("No metric matches --filter."),
         (true, false) => page.say("The profile has no run metrics; `tallyprof record` measures them."),
         (false, _) => {
-            let draw = if runs == 1 { draw_one } else { draw_many };
+            let draw =
+                |metrics: &[Metric<'a>]| if runs == 1 { draw_one(metrics) } else { draw_many(metrics, runs) };
             page.section(
                 format!("Metrics of {}", counted(runs, "run")),
                 query.top_table(&rows, usize::MAX, draw),
@@ -168,7 +169,7 @@ fn draw_one<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
     )
 }
 
-fn draw_many<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
+fn draw_many<'a>(metrics: &[Metric<'a>], all_runs: u64) -> Table<'a> {
     let number = |name| Column::new(name, Content::Number);
     let columns = vec![
         Column::new("metric", Content::Text),
@@ -180,6 +181,8 @@ fn draw_many<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
         number("min").spare(0),
         number("max").spare(0),
     ];
+    // A column that would only repeat the heading is left blank, and so takes no room.
+    let is_partial = metrics.iter().any(|metric| (1..all_runs).contains(&metric.summary.count()));
     let row = |metric: &Metric<'a>| {
         if let Some(absence) = metric.absence {
             return Row::new(vec![Cell::text(metric.name), Cell::Blank, Cell::text(absence)]);
@@ -190,7 +193,7 @@ fn draw_many<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
         let error = if metric.summary.sum() == 0 { Cell::Blank } else { standard_error(metric) };
         Row::new(vec![
             Cell::text(metric.name),
-            runs,
+            if is_partial { runs } else { Cell::Blank },
             mean,
             stddev,
             error,

@@ -1,5 +1,6 @@
-use tallyprof_profile::{Profile, Statistic};
+use tallyprof_profile::{Fact, Profile, Statistic};
 use tallyprof_report::View;
+use tallyprof_stats::Summary;
 
 use crate::profiles::{MS, merged, run_of};
 use crate::{assert_has, mentions, picked, rows, text, view};
@@ -34,8 +35,127 @@ fn the_median_is_of_the_runs_that_measured_the_metric() {
         picked(&figures, &view(View::Runs), &fields),
         ["wall_ns 3 40000000 20000000", "faults 2 1.5 1.5"]
     );
-    assert_has(&text(&figures, &view(View::Runs)), &["wall_ns 3 40.0 ms 43.6 ms 20.0 ms 10.0 ms 90.0 ms"]);
+    assert_has(
+        &text(&figures, &view(View::Runs)),
+        &["wall_ns 3 40.0 ms 43.6 ms 62.9% 20.0 ms 10.0 ms 90.0 ms"],
+    );
     assert!(mentions(&text(&figures, &view(View::Summary)), "faults 1.5 ± 0.71 (in 2 of 3 runs)"));
+}
+
+/// Mean, `tstd`, median, min, max, `sem / mean` and `t.ppf(0.975, n - 1) * sem / mean`, by SciPy 1.17.
+/// It was given each value less the minimum, where that spares its floats from cancelling.
+#[test]
+fn summaries_agree_with_scipy() {
+    let cases: [(Vec<u64>, [f64; 7]); 4] = [
+        (
+            vec![1203, 1187],
+            [1195.0, 11.313708498984761, 1195.0, 1187.0, 1203.0, 0.0066945606694560665, 0.08506245848485151],
+        ),
+        (
+            vec![812345, 798120, 845003, 801777, 1290450, 799999, 820310],
+            [
+                881143.4285714285,
+                181221.9025401889,
+                812345.0,
+                798120.0,
+                1290450.0,
+                0.07773472362198924,
+                0.190210016476125,
+            ],
+        ),
+        (
+            [3, 1, 4, 1, 5, 9, 2, 6, 5, 3].map(|digit| 10_u64.pow(15) + digit).into(),
+            [
+                1e15 + 3.9,
+                2.4698178070456938,
+                1e15 + 3.5,
+                1e15 + 1.0,
+                1e15 + 9.0,
+                7.810249675906623e-16,
+                1.7668012247594525e-15,
+            ],
+        ),
+        (
+            (0..5000).map(|index| 1000 + index * index * 7919 % 503).collect(),
+            [
+                1271.9058,
+                143.77523148928663,
+                1277.0,
+                1000.0,
+                1502.0,
+                0.001598615890465162,
+                0.0031339883728351303,
+            ],
+        ),
+    ];
+    let fields = [
+        "value/mean",
+        "value/stddev",
+        "median",
+        "value/min",
+        "value/max",
+        "relative_stderr",
+        "relative_ci95",
+    ];
+    for (values, expected) in cases {
+        let figures = merged(values.iter().map(|&value| with_metrics(&[("wall_ns", value)])));
+        let found = picked(&figures, &view(View::Runs), &fields).remove(0);
+        for ((field, found), expected) in fields.iter().zip(found.split(' ')).zip(expected) {
+            let error = found.parse::<f64>().unwrap() / expected - 1.0;
+            assert!(error.abs() < 1e-9, "{field} of {} values is {found}, not {expected}", values.len());
+        }
+    }
+}
+
+/// `t.ppf(0.975, n - 1)`, by SciPy.
+#[test]
+fn the_margin_holds_for_any_number_of_runs() {
+    let quantiles = [
+        (3, 4.302652729749462),
+        (30, 2.045229642132703),
+        (100_000, 1.9599877077718442),
+        (10_000_000, 1.9599642217672286),
+    ];
+    for (runs, quantile) in quantiles {
+        // The standard error of one value among zeros is the mean itself.
+        let margin = tallyprof_report::relative_margin(&Summary::of(1000).padded_to(runs)).unwrap();
+        assert!((margin - quantile).abs() < 1e-6, "{margin} for {runs} runs");
+    }
+}
+
+#[test]
+fn the_interval_is_labelled_and_needs_two_runs() {
+    let runs =
+        |count| merged([1203, 1187].iter().take(count).map(|&ms| with_metrics(&[("wall_ns", ms * MS)])));
+    assert_has(
+        &text(&runs(2), &view(View::Runs)),
+        &["Mean wall time: 1.20 s ± 8.5% (95% confidence interval)"],
+    );
+    assert!(!mentions(&text(&runs(1), &view(View::Runs)), "±"));
+    assert_eq!(picked(&runs(1), &view(View::Runs), &["relative_stderr", "relative_ci95"]), ["null null"]);
+}
+
+#[test]
+fn an_event_without_a_count_says_why_and_is_never_zero() {
+    let lacking = || {
+        run_of(&[], false, |run, _, _| {
+            run.metric("task-clock", 2 * MS);
+            run.fact(Fact::Unsupported, "cycles");
+            run.fact(Fact::Uncounted, "branches");
+        })
+    };
+    let fields = ["metric", "status", "value/n", "median"];
+    let figures = lacking().into_figures();
+    assert_has(
+        &text(&figures, &view(View::Runs)),
+        &["task-clock 2.00 ms", "branches not counted", "cycles not supported"],
+    );
+    assert_has(&picked(&figures, &view(View::Runs), &fields), &["cycles not supported absent null"]);
+
+    let elsewhere = merged([lacking(), lacking(), with_metrics(&[("cycles", 7)])]);
+    let rows = ["cycles measured 1 7", "task-clock measured 2 2000000", "branches not counted absent null"];
+    assert_eq!(picked(&elsewhere, &view(View::Runs), &fields), rows);
+    assert_has(&text(&elsewhere, &view(View::Runs)), &["branches not counted"]);
 }
 
 #[test]
