@@ -4,6 +4,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use tallyprof_stats::Summary;
 
 const CONFIDENCE: f64 = 0.95;
+/// Far past this, statrs loses accuracy, while the quantile falls by only another 0.01%.
+const MOST_DEGREES_OF_FREEDOM: u64 = 10_000;
 
 /// As a fraction of the mean. `None` for fewer than two values, or a mean of 0.
 pub(crate) fn relative_standard_error(summary: &Summary) -> Option<f64> {
@@ -15,6 +17,6 @@ pub(crate) fn relative_standard_error(summary: &Summary) -> Option<f64> {
 /// `None` for fewer than two values, or a mean of 0.
 pub fn relative_margin(summary: &Summary) -> Option<f64> {
     let error = relative_standard_error(summary)?;
-    let student = StudentsT::new(0.0, 1.0, (summary.count() - 1) as f64).ok()?;
+    let student = StudentsT::new(0.0, 1.0, (summary.count() - 1).min(MOST_DEGREES_OF_FREEDOM) as f64).ok()?;
     Some(error * student.inverse_cdf(f64::midpoint(1.0, CONFIDENCE)))
 }

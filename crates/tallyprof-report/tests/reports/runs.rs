@@ -116,11 +116,13 @@ fn the_margin_holds_for_any_number_of_runs() {
         (100_000, 1.9599877077718442),
         (10_000_000, 1.9599642217672286),
     ];
+    // The standard error of one value among zeros is the mean itself.
+    let margin = |runs| tallyprof_report::relative_margin(&Summary::of(1000).padded_to(runs)).unwrap();
     for (runs, quantile) in quantiles {
-        // The standard error of one value among zeros is the mean itself.
-        let margin = tallyprof_report::relative_margin(&Summary::of(1000).padded_to(runs)).unwrap();
-        assert!((margin - quantile).abs() < 1e-6, "{margin} for {runs} runs");
+        let excess = if runs > 10_000 { 0.0..3e-4 } else { -1e-9..1e-9 };
+        assert!(excess.contains(&(margin(runs) - quantile)), "{} for {runs} runs", margin(runs));
     }
+    assert!((2..=10_000).map(margin).is_sorted_by(|fewer, more| fewer > more));
 }
 
 #[test]
