@@ -12,6 +12,8 @@ use crate::sys::perf;
 
 const THIS_PROCESS: Pid = Pid::from_raw(0);
 const ANY_CPU: i32 = -1;
+/// CPU time that may go to starting and ending a short program.
+const SLACK_NS: u64 = 20_000_000;
 
 /// The events that were asked for, sorted by what this machine and user can have.
 #[derive(Clone, Debug, Default)]
@@ -128,7 +130,27 @@ pub struct Reading {
     pub running_ns: u64,
 }
 
+/// How much of a run the kernel let a counter follow. It drops counters from setuid programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Followed {
+    /// All but the starting and ending of processes, which no counter sees.
+    Whole,
+    Part,
+    NextToNothing,
+}
+
 impl Reading {
+    /// `cpu_ns` is the kernel's own account of the run.
+    pub fn followed(self, cpu_ns: u64) -> Followed {
+        if self.enabled_ns < cpu_ns / 20 {
+            Followed::NextToNothing
+        } else if self.enabled_ns < cpu_ns.saturating_sub(SLACK_NS) / 2 {
+            Followed::Part
+        } else {
+            Followed::Whole
+        }
+    }
+
     /// The count, scaled up to the whole run. `None` if the event never had a turn.
     pub fn estimate(self) -> Option<u64> {
         let (whole, seen) = (u128::from(self.enabled_ns.max(self.running_ns)), u128::from(self.running_ns));
@@ -192,6 +214,18 @@ mod tests {
         assert_eq!((third.estimate(), third.partial_share()), (Some(3000), Some(1.0 / 3.0)));
         assert_eq!(Reading { count: 0, enabled_ns: 900, running_ns: 0 }.estimate(), None);
         assert_eq!(Reading { count: 0, enabled_ns: 0, running_ns: 0 }.estimate(), None);
+    }
+
+    #[test]
+    fn a_counter_that_was_dropped_is_told_from_a_short_run() {
+        let followed = |enabled_us: u64, cpu_us: u64| {
+            Reading { count: 0, enabled_ns: enabled_us * 1000, running_ns: 1 }.followed(cpu_us * 1000)
+        };
+        assert_eq!([followed(200, 700), followed(800_000, 1_000_000)], [Followed::Whole; 2]);
+        assert_eq!(
+            [followed(8, 3000), followed(200_000, 1_000_000)],
+            [Followed::NextToNothing, Followed::Part]
+        );
     }
 
     proptest! {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder};
 use tallyprof_stats::{Merge, Summary};
 
-use super::counter::Plan;
+use super::counter::{Followed, Plan};
 use super::meter::Measurement;
 use super::outliers;
 use crate::describe::{self, Setting};
@@ -14,6 +14,8 @@ use crate::{Error, failed_to};
 
 const SURVIVORS: &str = "the program left processes running, so the figures lack their use of CPU and \
                          memory, and they may disturb later runs; make it wait for them";
+const UNFOLLOWED: &str = "the events miss most of the CPU time, as when a program is setuid or setgid; \
+                          measure it as the user that it needs";
 
 /// The runs of one command.
 ///
@@ -116,7 +118,11 @@ impl Series {
         builder.metric("max_rss_bytes", run.usage.max_rss_bytes);
         AMOUNTS.iter().zip(run.usage.amounts).for_each(|(name, amount)| builder.metric(name, amount));
         for (event, reading) in self.plan.countable.iter().zip(&run.readings) {
-            match reading.estimate() {
+            let followed = reading.followed(run.usage.cpu_ns());
+            if followed != Followed::Whole {
+                builder.fact(Fact::Warning, UNFOLLOWED);
+            }
+            match reading.estimate().filter(|_| followed != Followed::NextToNothing) {
                 Some(count) => builder.metric(&event.to_string(), count),
                 None => builder.fact(Fact::Uncounted, &event.to_string()),
             }
@@ -182,15 +188,25 @@ mod tests {
         }
     }
 
-    #[test]
-    fn events_that_took_turns_are_scaled_and_flagged() {
+    fn figures_of(runs: impl IntoIterator<Item = Measurement>) -> tallyprof_profile::Figures {
         let countable = ["cycles", "branches"].map(|name| name.parse().unwrap()).into();
         let setting = Setting::new(&Program::find(&["/bin/sh".into()]).unwrap(), &[]);
         let mut series = Series::new(setting, Plan { countable, ..Plan::default() }, false);
-        series.add(run_that_counted([(100, 250), (0, 0)]));
-        series.add(run_that_counted([(300, 500), (0, 0)]));
+        assert!(runs.into_iter().all(|run| series.add(run)));
+        series.profile().unwrap().unwrap().into_figures()
+    }
 
-        let figures = series.profile().unwrap().unwrap().into_figures();
+    #[test]
+    fn counters_that_the_kernel_dropped_give_no_figure() {
+        let usage = Usage { amounts: [5_000_000, 0, 0, 0, 0, 0], ..Usage::default() };
+        let figures = figures_of([Measurement { usage, ..run_that_counted([(0, 1000); 2]) }]);
+        assert!(figures.metrics().all(|metric| metric.name != "cycles"));
+        assert_eq!(figures.warnings(), [UNFOLLOWED]);
+    }
+
+    #[test]
+    fn events_that_took_turns_are_scaled_and_flagged() {
+        let figures = figures_of([[(100, 250), (0, 0)], [(300, 500), (0, 0)]].map(run_that_counted));
         let values = |name| figures.metrics().find(|metric| metric.name == name).map(|metric| metric.values);
         assert_eq!((values("cycles"), values("branches")), (Some(vec![400, 600]), None));
         assert_eq!(Vec::from_iter(figures.facts(Fact::Uncounted)), [("branches", 2)]);

@@ -79,6 +79,11 @@ impl Tree {
 }
 
 impl Usage {
+    pub fn cpu_ns(&self) -> u64 {
+        let [user_ns, system_ns, ..] = self.amounts;
+        user_ns + system_ns
+    }
+
     fn add(&mut self, process: &libc::rusage) {
         self.amounts.iter_mut().zip(usage::amounts(process)).for_each(|(sum, amount)| *sum += amount);
         self.max_rss_bytes = self.max_rss_bytes.max(process.ru_maxrss as u64 * 1024);
