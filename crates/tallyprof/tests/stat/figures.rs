@@ -84,16 +84,26 @@ fn an_event_is_counted_in_every_child_if_the_kernel_allows() {
 }
 
 #[test]
-fn a_missing_or_denied_event_is_not_supported_and_the_rest_works() {
-    let folder = Folder::with_subject();
-    for (machine, warnings) in [("lack-events", 0), ("deny-perf", 1)] {
-        let stat = format!("./subject {machine} \"$TALLYPROF\" stat -r 2 -e cycles,cs");
-        let outcome = folder.shell(&format!("{stat} --format json ./subject touch {PAGES}"));
-        for event in ["cycles", "context-switches"] {
-            assert!(outcome.row(event)["value"].is_null() && outcome.row(event)["status"] == "not supported");
-        }
-        assert_faults(&outcome, "minor_faults", PAGES);
-        assert_eq!(outcome.stderr.matches("perf_event_open is not available").count(), warnings);
-        folder.shell(&format!("{stat} true")).says(0, "not supported");
+fn a_hardware_event_is_never_zero() {
+    let row = Folder::new().stat("--format json -e instructions:u true").row("instructions:u");
+    match row["status"].as_str() {
+        Some("measured") => assert!(row["value"]["min"].as_u64().unwrap() > 1000, "{row}"),
+        status => assert!(matches!(status, Some("not supported" | "not counted")) && row["value"].is_null()),
     }
+}
+
+#[test]
+fn without_perf_event_open_the_rest_still_works() {
+    let folder = Folder::with_subject();
+    folder.compile("programs/deny_perf.c", "deny_perf");
+    let stat = "./deny_perf \"$TALLYPROF\" stat -r 2 -e cycles,cs";
+    let outcome = folder.shell(&format!("{stat} --format json ./subject touch {PAGES}"));
+    for event in ["cycles", "context-switches"] {
+        assert!(outcome.row(event)["value"].is_null() && outcome.row(event)["status"] == "not supported");
+    }
+    assert_faults(&outcome, "minor_faults", PAGES);
+    folder
+        .shell(&format!("{stat} true"))
+        .says(0, "not supported")
+        .says(0, "perf_event_open is not available");
 }

@@ -32,9 +32,13 @@ impl Folder {
     /// With `./subject` in it.
     fn with_subject() -> Folder {
         let folder = Folder::new();
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stat/subject.c");
-        assert!(folder.command("cc").args([source, "-o", "subject"]).status().unwrap().success());
+        folder.compile("stat/subject.c", "subject");
         folder
+    }
+
+    fn compile(&self, source: &str, program: &str) {
+        let source = format!("{}/tests/{source}", env!("CARGO_MANIFEST_DIR"));
+        assert!(self.command("cc").args([&source, "-o", program]).status().unwrap().success());
     }
 
     fn command(&self, program: &str) -> Command {

@@ -1,15 +1,10 @@
 /* Does a known amount of something, for `tallyprof stat` to find. */
 #define _GNU_SOURCE
-#include <errno.h>
-#include <linux/filter.h>
 #include <linux/perf_event.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -49,20 +44,6 @@ static int may_use_perf(void) {
     return syscall(SYS_perf_event_open, &event, 0, -1, -1, 0) >= 0;
 }
 
-/* Runs a command for which perf_event_open fails, as in a container or on a machine without the event. */
-static void run_without_perf(int error, char **command) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0) execvp(command[0], command);
-    exit(99);
-}
-
 int main(int argc, char **argv) {
     const char *job = argv[1];
     long amount = argc > 2 ? atol(argv[2]) : 0;
@@ -71,8 +52,6 @@ int main(int argc, char **argv) {
     else if (!strcmp(job, "orphan")) touch_in_orphan(amount);
     else if (!strcmp(job, "nap")) while (amount--) usleep(2000);
     else if (!strcmp(job, "may-use-perf")) return !may_use_perf();
-    else if (!strcmp(job, "deny-perf")) run_without_perf(EPERM, argv + 2);
-    else if (!strcmp(job, "lack-events")) run_without_perf(ENOENT, argv + 2);
     else if (!strcmp(job, "heed-ctrl-c")) return signal(SIGINT, SIG_DFL), execvp(argv[2], argv + 2);
     else return 2;
     return 0;
