@@ -8,6 +8,7 @@
 
 mod analyse;
 mod collect;
+mod describe;
 mod event;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]
@@ -18,6 +19,7 @@ mod queue;
 mod recorder;
 mod runtime;
 mod sampling;
+pub mod stat;
 mod supervise;
 #[allow(unsafe_code)]
 mod sys;
