@@ -22,6 +22,8 @@ fn main() {
     rustc.args(["-Cforce-unwind-tables=yes", "-Cstrip=debuginfo"]);
     // It starts before other libraries' constructors, and its own calls cannot be interposed.
     rustc.args(["-Clink-arg=-nostartfiles", "-Clink-arg=-Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic"]);
+    // Before glibc 2.34, some of the functions that it stands in front of are in this library.
+    rustc.arg("-Clink-arg=-Wl,--push-state,--no-as-needed,-lrt,--pop-state");
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         rustc.arg(format!("-Clinker={linker}"));
     }

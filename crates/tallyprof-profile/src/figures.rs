@@ -165,8 +165,8 @@ impl Figures {
 
     /// The functions that were called or were on a sampled stack.
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
-        let seen = self.profile.ranks.functions.iter().filter(|(_, spread)| spread.was_seen());
-        seen.map(|(&id, _)| self.function(id))
+        let listed = self.profile.ranks.functions.iter().filter(|(_, spread)| spread.needs_row());
+        listed.map(|(&id, _)| self.function(id))
     }
 
     /// The arcs between physical functions, and those to and from inlined ones.

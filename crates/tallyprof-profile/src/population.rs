@@ -55,8 +55,9 @@ impl Spread {
         self.slowest.offer(self_ns.max(own_ns), name);
     }
 
-    pub fn was_seen(&self) -> bool {
-        self.calls.count() > 0 || self.total_ns.count() > 0
+    /// Among functions that were counted, one without a row would pass for never called.
+    pub fn needs_row(&self) -> bool {
+        self.calls.count() > 0 || self.total_ns.count() > 0 || self.not_counted.0 > 0
     }
 }
 

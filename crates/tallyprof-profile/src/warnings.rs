@@ -12,6 +12,8 @@ const SLACK_PER_RUN_NS: f64 = 20e6;
 const TRUNCATED_SHARE: f64 = 0.01;
 /// Any program starts and ends in a little code without unwinding tables.
 const STRAY_STACKS_PER_RUN: f64 = 2.0;
+/// Time that is lost to short threads is all lost to the same few functions, so less of it matters.
+const SHORT_THREADS_SHARE: f64 = 0.02;
 const NAMED_AT_MOST: usize = 5;
 
 pub(crate) fn missing_ranks(id: RunId, job: &OpenJob) -> String {
@@ -40,7 +42,15 @@ pub(crate) fn about(figures: &Figures) -> Vec<String> {
         true => text.to_owned(),
         false => format!("in {count} of {all} {members}: {text}"),
     });
-    let derived = [lost_calls, time_disagrees, lost_samples, truncated_stacks, mixed_builds, partial_jobs];
+    let derived = [
+        lost_calls,
+        time_disagrees,
+        short_threads,
+        lost_samples,
+        truncated_stacks,
+        mixed_builds,
+        partial_jobs,
+    ];
     failures.chain(stored).chain(derived.iter().filter_map(|check| check(figures))).collect()
 }
 
@@ -56,20 +66,49 @@ fn lost_calls(figures: &Figures) -> Option<String> {
     ))
 }
 
-fn time_disagrees(figures: &Figures) -> Option<String> {
-    let accounted = figures.statistic(Statistic::CpuNs)? as f64;
-    let sampled = amount(figures, Statistic::SampledNs) + amount(figures, Statistic::PausedNs);
+/// In nanoseconds.
+struct Times {
+    accounted: f64,
+    sampled: f64,
+    period: f64,
+    slack: f64,
+}
+
+fn times(figures: &Figures) -> Option<Times> {
     let period = 1e9 / amount(figures, Statistic::SamplingRate).max(1.0);
-    let slack = (SLACK_PER_RUN_NS + period) * figures.ranks() as f64;
+    Some(Times {
+        accounted: figures.statistic(Statistic::CpuNs)? as f64,
+        sampled: amount(figures, Statistic::SampledNs) + amount(figures, Statistic::PausedNs),
+        period,
+        slack: (SLACK_PER_RUN_NS + period) * figures.ranks() as f64,
+    })
+}
+
+/// No sample stands for the end of a thread's life, which is up to a period.
+fn short_threads(figures: &Figures) -> Option<String> {
+    let Times { accounted, sampled, period, slack } = times(figures)?;
+    let (threads, missing) = (amount(figures, Statistic::Threads), accounted - sampled);
+    (missing.min(threads * period) > (accounted * SHORT_THREADS_SHARE).max(slack)).then(|| {
+        format!(
+            "up to {:.3} s is missing from the functions of short threads and processes: each of the {threads} \
+             goes unsampled for up to {:.1} ms at its end; raise -F, with the perf sampler",
+            missing.min(threads * period) / 1e9,
+            period / 1e6
+        )
+    })
+}
+
+fn time_disagrees(figures: &Figures) -> Option<String> {
+    let Times { accounted, sampled, slack, .. } = times(figures)?;
     if (sampled - accounted).abs() <= accounted * TOLERANCE + slack {
         return None;
     }
     let cause = if sampled < accounted {
-        "the rest went where the sampler could not see: to threads or processes that end within a sampling \
-         period (raise -F), to starting and ending processes, or to programs that the runtime cannot enter"
+        "the rest went where the sampler could not see: to starting, ending and switching threads and processes, \
+         or to programs and threads that the runtime cannot enter"
     } else {
         "the kernel's figure leaves out children that nobody waited for, and time that a virtual machine's \
-         host took away; on a quiet machine, with every child waited for, they agree"
+         host took away, and the timer misjudges threads that sleep very often; try the other --sampler"
     };
     Some(format!(
         "samples stand for {:.3} s of CPU time but the kernel accounts {:.3} s; {cause}",
@@ -117,6 +156,6 @@ fn mixed_builds(figures: &Figures) -> Option<String> {
     let mixed: Vec<_> = figures.modules().filter(|&(_, builds)| builds > 1).collect();
     let names = some_of(mixed.iter().map(|(name, _)| (*name).to_owned()), mixed.len());
     (!mixed.is_empty()).then(|| {
-        format!("different builds of {names} are merged by function name; keep them apart to compare them")
+        format!("different builds of {names} are merged by the names of functions and of their files; keep them apart to compare them")
     })
 }

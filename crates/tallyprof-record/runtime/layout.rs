@@ -53,7 +53,7 @@ pub struct Header {
     pub tick_ns: AtomicU64,
     /// Not 0 if perf samples user code, and the timer is only to report time in the kernel.
     pub timer_kernel_only: AtomicU64,
-    /// Not 0 if every module may have a plan, and not only those of a `-pg` program.
+    /// Not 0 if the modules that a process starts with may have a plan even without `-pg`.
     pub patches_entries: AtomicU64,
     /// Not 0 once the recording has ended.
     pub closed: AtomicU64,
@@ -83,6 +83,7 @@ pub const MISHAP_NO_LOADER_HOOK: u64 = 2;
 pub const MISHAP_PROGRAM_MISSED: u64 = 4;
 pub const MISHAP_UNANSWERED: u64 = 8;
 pub const MISHAP_NO_MEMORY: u64 = 16;
+pub const MISHAP_OTHER_NAMESPACE: u64 = 32;
 
 /// The start of every message. Its body follows.
 #[repr(C)]
@@ -126,8 +127,8 @@ pub struct Segment {
     pub protection: AtomicU64,
     /// Not 0 in the process's own executable.
     pub is_program: AtomicU64,
-    /// Not 0 once the time for patching it has passed.
-    pub is_settled: AtomicU64,
+    /// The runtime's own note.
+    pub stage: AtomicU64,
     /// Where the module's trampolines are, or 0. Only its first segment has their size.
     pub trampolines: AtomicU64,
     pub trampoline_bytes: AtomicU64,

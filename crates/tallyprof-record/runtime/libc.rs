@@ -1,7 +1,7 @@
 //! The little that the runtime takes from the C library, never from a hook or a signal handler.
 
 use core::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicI32, AtomicUsize, Ordering::Relaxed};
 
 pub type Strings = *const *const c_char;
 
@@ -28,9 +28,16 @@ pub struct LoadedObject {
 /// The start of `struct r_debug`.
 #[repr(C)]
 pub struct LoaderDebug {
-    version: c_int,
+    version: AtomicI32,
     modules: *const c_void,
     pub breakpoint: usize,
+}
+
+impl LoaderDebug {
+    /// glibc says so from 2.35 on.
+    pub fn has_other_namespaces(&self) -> bool {
+        self.version.load(Relaxed) >= 2
+    }
 }
 
 pub type VisitObject = unsafe extern "C" fn(&LoadedObject, usize, *mut c_void) -> c_int;

@@ -17,6 +17,10 @@ use crate::session::Session;
 use crate::{counting, patch, process, spawn};
 
 const PATH_MAX: usize = 4096;
+/// The stages of a segment. Once it is settled, the time for patching it has passed.
+const JUST_MAPPED: u64 = 0;
+const LOADED_AT_START: u64 = 1;
+const SETTLED: u64 = 2;
 const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
 
 /// The start of the pages that hold the latest list. A forked child posts it again as it is.
@@ -31,8 +35,7 @@ static LIST: AtomicPtr<List> = AtomicPtr::new(core::ptr::null_mut());
 static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
 
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
-/// Whether the recorder is asked for a plan for each module.
-static IS_PATCHING: AtomicBool = AtomicBool::new(false);
+static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
@@ -54,10 +57,10 @@ pub unsafe fn start(session: Session, arguments: Strings) {
         PROGRAM_PATH.store(unsafe { *arguments } as usize, Relaxed);
     }
     refresh();
+    segments(records()).for_each(|(segment, _)| segment.stage.store(LOADED_AT_START, Relaxed));
     if session.header.patches_entries.load(Relaxed) != 0 {
-        IS_PATCHING.store(true, Relaxed);
         // SAFETY: passed on to the caller.
-        unsafe { patch_new_modules(session) };
+        unsafe { patch_modules(session, is_unsettled) };
     }
     // SAFETY: passed on to the caller.
     match unsafe { hook_loader() } {
@@ -68,20 +71,24 @@ pub unsafe fn start(session: Session, arguments: Strings) {
 
 /// A `-pg` program is starting. Its calls of hooks are patched too, as trampolines are faster.
 pub fn speed_up_hooks(session: Session) {
-    if !spawn::has_made_threads() && !IS_PATCHING.swap(true, Relaxed) {
+    if !spawn::has_made_threads() && segments(records()).any(|(segment, _)| is_unsettled(segment)) {
         // SAFETY: this is the only thread.
-        unsafe { patch_new_modules(session) };
+        unsafe { patch_modules(session, is_unsettled) };
         post(session);
     }
 }
 
+fn is_unsettled(segment: &Segment) -> bool {
+    segment.stage.load(Relaxed) != SETTLED
+}
+
 /// # Safety
-/// No other thread may be running the code of a module that is not settled.
-unsafe fn patch_new_modules(session: Session) {
+/// No other thread may be running the code of a module that is due.
+unsafe fn patch_modules(session: Session, is_due: fn(&Segment) -> bool) {
     let module = |segment: &Segment| (segment.bias.load(Relaxed), segment.inode.load(Relaxed));
-    for (first, record) in segments(records()).filter(|(segment, _)| segment.is_settled.load(Relaxed) == 0) {
+    for (first, record) in segments(records()).filter(|(segment, _)| is_due(segment)) {
         let own = segments(records()).map(|(segment, _)| segment).filter(|it| module(it) == module(first));
-        own.clone().for_each(|segment| segment.is_settled.store(1, Relaxed));
+        own.clone().for_each(|segment| segment.stage.store(SETTLED, Relaxed));
         // SAFETY: passed on to the caller.
         unsafe { patch::patch_module(session, record, own) };
     }
@@ -93,7 +100,8 @@ unsafe fn hook_loader() -> Option<()> {
     // SAFETY: `_r_debug` is the loader's, and names a function. Aligned, its 16 bytes are in one page.
     // The page stays executable throughout, and only a `ret` and its padding are replaced.
     unsafe {
-        let breakpoint = (*(libc::lookup(c"_r_debug")? as *const LoaderDebug)).breakpoint;
+        LOADER.store(libc::lookup(c"_r_debug")? as *mut LoaderDebug, Relaxed);
+        let breakpoint = (*LOADER.load(Relaxed)).breakpoint;
         let code =
             (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *mut [u8; 16])?;
         let patched = arch::jump_over_empty_function(&*code, arch::on_loader_event as *const () as usize)?;
@@ -107,12 +115,17 @@ unsafe fn hook_loader() -> Option<()> {
 #[unsafe(export_name = "tallyprof_own_loader_event")]
 pub extern "C" fn report_changes() {
     process::with_session(|session, _| {
+        // SAFETY: it is null, or the loader's own.
+        if unsafe { LOADER.load(Relaxed).as_ref() }.is_some_and(LoaderDebug::has_other_namespaces) {
+            session.note_mishap(layout::MISHAP_OTHER_NAMESPACE);
+        }
         if !refresh() {
             return;
         }
-        if IS_PATCHING.load(Relaxed) && IS_HOOKED.load(Relaxed) {
+        // In any program: with `RTLD_DEEPBIND`, a library would call the C library's hooks and not ours.
+        if IS_HOOKED.load(Relaxed) {
             // SAFETY: the loader has only just mapped the new modules, and has run nothing in them.
-            unsafe { patch_new_modules(session) };
+            unsafe { patch_modules(session, |segment| segment.stage.load(Relaxed) == JUST_MAPPED) };
         }
         post(session);
         // The counts so far must be read before other code can take an unloaded library's place.

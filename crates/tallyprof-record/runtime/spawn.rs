@@ -135,3 +135,33 @@ unsafe extern "C" fn thrd_create(out: usize, routine: usize, argument: usize) ->
     let create = |routine, argument| unsafe { THRD_CREATE.call([out, routine, argument]) };
     create_sampled(Start { routine, argument }, DEFAULT_STACK_BYTES, create)
 }
+
+/// These may start a thread of the C library's own, and so have it take the timer's signal back.
+macro_rules! reclaim_signal_after {
+    ($($name:ident = $symbol:literal),* $(,)?) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(first: usize, second: usize, third: usize, fourth: usize) -> c_int {
+            static NEXT: Next = Next::new($symbol);
+            HAS_MADE_THREADS.store(true, Relaxed);
+            // SAFETY: the program's own arguments; none of these functions takes more.
+            let result = unsafe { NEXT.call([first, second, third, fourth]) };
+            if Session::current().is_some_and(timer::is_wanted) {
+                timer::claim_signal();
+            }
+            result as c_int
+        }
+    )*};
+}
+
+reclaim_signal_after!(
+    aio_read = c"aio_read",
+    aio_read64 = c"aio_read64",
+    aio_write = c"aio_write",
+    aio_write64 = c"aio_write64",
+    aio_fsync = c"aio_fsync",
+    aio_fsync64 = c"aio_fsync64",
+    lio_listio = c"lio_listio",
+    lio_listio64 = c"lio_listio64",
+    mq_notify = c"mq_notify",
+    timer_create = c"timer_create",
+);

@@ -45,7 +45,7 @@ pub fn failure(status: ExitStatus, interrupted_by: Option<Signal>) -> Option<Str
     } else if let Some(code @ 1..) = status.code() {
         Some(format!("exited with status {code}"))
     } else {
-        interrupted_by.map(|signal| format!("was interrupted by {signal}"))
+        interrupted_by.map(|signal| format!("was sent {signal}, and may have ended early"))
     }
 }
 

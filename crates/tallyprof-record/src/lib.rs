@@ -28,6 +28,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use recorder::{Recorder, Run};
+pub use supervise::end_if_ctrl_c_was_typed;
 
 /// How time is sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,10 +2,12 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signal::{SigSet, Signal, kill, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::getpgid;
 
@@ -19,6 +21,16 @@ const INTERRUPTS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP
 /// These are only meant for the program, as when a batch system warns a job.
 const MESSAGES: [Signal; 2] = [Signal::SIGUSR1, Signal::SIGUSR2];
 const ROUND_MS: u8 = 20;
+
+static CTRL_C_WAS_TYPED: AtomicBool = AtomicBool::new(false);
+
+/// If Ctrl-C was typed at the terminal, ends this process by that signal. A shell takes any other
+/// ending to mean that the key was part of the program's work, and goes on with its script or loop.
+pub fn end_if_ctrl_c_was_typed() {
+    if CTRL_C_WAS_TYPED.load(Relaxed) {
+        let _ = raise(Signal::SIGINT).and_then(|()| SigSet::from(Signal::SIGINT).thread_unblock());
+    }
+}
 
 pub struct Supervisor {
     signals: SignalFd,
@@ -95,6 +107,8 @@ impl Supervisor {
     pub fn read_signals(&mut self, program: Option<(&Launcher, &Child)>) -> io::Result<()> {
         while let Some(received) = self.signals.read_signal()? {
             let signal = Signal::try_from(received.ssi_signo as i32)?;
+            CTRL_C_WAS_TYPED
+                .fetch_or(signal == Signal::SIGINT && received.ssi_code == libc::SI_KERNEL, Relaxed);
             let is_interrupt = INTERRUPTS.contains(&signal);
             let is_repeated = is_interrupt && self.interrupted_by.replace(signal) == Some(signal);
             let Some((launcher, child)) = program else { continue };

@@ -21,12 +21,14 @@ pub const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 pub const KILLED: u8 = 128;
+const INTERRUPTED: u8 = KILLED + 2;
 
 const EXAMPLES: &str = "\
-Time is sampled in any program. Calls are counted too, exactly, in code that was compiled with -pg.
+Time is sampled in any program. Calls are counted too, exactly, with --calls or in code built with -pg.
 
 Examples:
   tallyprof record -- ./program input.txt
+  tallyprof record --calls -- ./program
   tallyprof record -r 10 --warmup 1 -o before.tally -- ./program";
 
 /// Run a program and write its profile
@@ -59,6 +61,9 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 /// The program's status, or the one that stands for the error, which is printed.
 pub fn exit_code(outcome: Result<u8>) -> ExitCode {
+    if outcome.as_ref().is_ok_and(|&status| status == INTERRUPTED) {
+        tallyprof_record::end_if_ctrl_c_was_typed();
+    }
     ExitCode::from(outcome.unwrap_or_else(|error| {
         terminal::print_error(&error);
         match error.downcast_ref() {
@@ -70,9 +75,9 @@ pub fn exit_code(outcome: Result<u8>) -> ExitCode {
 }
 
 fn record(arguments: &Arguments) -> Result<u8> {
-    // The recorder first: it blocks the signals that could otherwise leave the check's file behind.
-    let mut recorder = Recorder::new(&arguments.command, arguments.recording.options()?)?;
+    // First, since it may wait for a pipe's reader, and the recorder blocks signals.
     let destination = Destination::check(&arguments.output)?;
+    let mut recorder = Recorder::new(&arguments.command, arguments.recording.options()?)?;
     let mut series = Series::default();
     let outcome = series.record(&mut recorder, arguments);
     if series.kept > 0 {

@@ -1,12 +1,12 @@
 //! Writing a profile so that it is never half there, and the one before it is not lost.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::container::Header;
+use super::container::{FormatError, HEADER_BYTES, Header};
 use crate::profile::Profile;
 
 /// Why a profile cannot be written.
@@ -24,11 +24,20 @@ pub struct Destination {
     /// Absolute, and past any link, so that the link survives.
     target: PathBuf,
     /// A device or a pipe, which a rename would replace.
-    is_stream: bool,
+    stream: Option<File>,
+}
+
+/// Whether `path` holds nothing, or a profile.
+fn is_dispensable(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let mut read = || File::open(path)?.take(HEADER_BYTES as u64).read_to_end(&mut start);
+    !path.exists()
+        || (path.is_file() && read().is_ok() && Header::parse(&start).err() != Some(FormatError::NotAProfile))
 }
 
 impl Destination {
-    /// Checks now that `path` can be written later, and leaves nothing behind.
+    /// Checks now that `path` can be written later, and leaves nothing behind. A pipe is opened at
+    /// once, which waits for its reader.
     ///
     /// # Errors
     /// If it cannot.
@@ -40,17 +49,24 @@ impl Destination {
         let given = path.to_owned();
         let target = match fs::metadata(path) {
             Ok(found) if !found.is_file() && !found.is_dir() => {
-                return Ok(Destination { target: given.clone(), given, is_stream: true });
+                let stream = Some(OpenOptions::new().write(true).open(path)?);
+                return Ok(Destination { target: given.clone(), given, stream });
             }
             Ok(_) => OpenOptions::new().write(true).open(path).and_then(|_| fs::canonicalize(path))?,
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             Err(_) if path.to_string_lossy().ends_with('/') => return Err(io::ErrorKind::IsADirectory.into()),
-            Err(_) => std::path::absolute(path)?,
+            Err(_) => match fs::read_link(path) {
+                Ok(to) => Destination::probe(&path.with_file_name(to))?.target,
+                Err(_) => std::path::absolute(path)?,
+            },
         };
-        let destination = Destination { given, target, is_stream: false };
+        let destination = Destination { given, target, stream: None };
         destination.temporary()?;
-        if destination.target.exists() && destination.old().is_dir() {
-            return Err(io::Error::other("a folder is in the way of keeping the present file as .old"));
+        let old = destination.old();
+        if destination.target.exists() && !is_dispensable(&old) {
+            let text =
+                format!("keeping the present file would destroy {}, which is not a profile", old.display());
+            return Err(io::Error::other(text));
         }
         Ok(destination)
     }
@@ -66,8 +82,8 @@ impl Destination {
     fn replace(&self, bytes: &[u8]) -> io::Result<()> {
         // A profile past the size limit could never be read back.
         Header::parse(bytes).map_err(io::Error::other)?;
-        if self.is_stream {
-            return fs::write(&self.target, bytes);
+        if let Some(mut stream) = self.stream.as_ref() {
+            return stream.write_all(bytes);
         }
         let mut temporary = self.temporary()?;
         temporary.as_file_mut().write_all(bytes)?;

@@ -180,13 +180,13 @@ impl Code {
 
     pub fn ran_without_runtime(&mut self, file: &ModuleFile) {
         if let Some(module) = self.modules.get_mut(&file.index) {
-            module.coverage.is_partial = true;
+            module.coverage.note_missed_run();
         }
     }
 
     /// Says which functions were counted, and what could not be read.
     pub fn finish(&self, run: &mut RunBuilder) {
-        let is_counted = |module: &Module| module.coverage.counts_any() && !module.coverage.is_partial;
+        let is_counted = |module: &Module| module.coverage.counts_any() && module.coverage.is_complete();
         // Files of one name are one module, which is counted only if they all were.
         let uncounted: FxHashSet<_> =
             self.modules.values().filter(|it| !is_counted(it)).map(|it| it.id).collect();

@@ -14,7 +14,7 @@ pub struct Coverage {
     pub was_patched: bool,
     ran_unpatched: bool,
     /// The module also ran where nothing counted its calls.
-    pub is_partial: bool,
+    is_partial: bool,
     pub is_mostly_counted: bool,
 }
 
@@ -49,6 +49,15 @@ impl Coverage {
         let is_patched = self.patched.contains(&entry);
         self.hooked.extend((!is_patched).then_some(entry));
         !is_patched
+    }
+
+    pub fn note_missed_run(&mut self) {
+        self.is_partial = true;
+    }
+
+    /// A module that only perf has seen is out of the runtime's reach.
+    pub fn is_complete(&self) -> bool {
+        !self.is_partial && (self.was_patched || self.ran_unpatched)
     }
 
     pub fn has_hooks(&self) -> bool {

@@ -18,7 +18,12 @@ use crate::layout::{self, Message, Thread};
 use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
 
-const MISHAPS: [(u64, &str); 5] = [
+const MISHAPS: [(u64, &str); 6] = [
+    (
+        layout::MISHAP_OTHER_NAMESPACE,
+        "libraries were loaded into a namespace of their own (dlmopen or LD_AUDIT), where their calls are not \
+         counted and the timer cannot name them; load them with dlopen",
+    ),
     (layout::MISHAP_NO_TIMER, "some threads could not start a timer and were not sampled; raise ulimit -i"),
     (
         layout::MISHAP_NO_LOADER_HOOK,

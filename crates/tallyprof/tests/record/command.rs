@@ -114,3 +114,24 @@ fn a_program_that_deletes_itself_keeps_its_names() {
     let lab = Lab::build("cc -pg uneven.c -o prog");
     lab.record(USUAL, "sh -c './prog; rm prog'").assert_calls(&[("work", 100)]);
 }
+
+#[test]
+fn a_file_that_is_no_profile_is_never_lost() {
+    let lab = Lab::build("echo precious > notes; ./tallyprof record -o notes true");
+    let refusal = lab.run("./tallyprof record -o notes true 2>&1 || echo $?");
+    assert!(refusal.contains("notes.old, which is not a profile") && refusal.ends_with("125\n"), "{refusal}");
+    assert_eq!(lab.run("cat notes.old"), "precious\n");
+}
+
+#[test]
+fn a_link_to_a_file_yet_to_come_is_followed() {
+    let lab = Lab::build("ln -s real link; ./tallyprof record -o link true");
+    assert!(lab.path("link").is_symlink() && lab.path("real").is_file());
+}
+
+#[test]
+fn waiting_for_the_reader_of_a_pipe_can_be_interrupted() {
+    let lab = Lab::build("mkfifo pipe");
+    assert_eq!(lab.run("timeout -k 20 0.2 ./tallyprof record -o pipe true || echo $?"), "124\n");
+    lab.run("cat pipe > profile.tally & ./tallyprof record -o pipe true; wait; ./tallyprof report");
+}

@@ -129,3 +129,14 @@ fn sanitized_programs_run() {
         }
     }
 }
+
+#[test]
+fn a_library_that_would_bypass_the_hooks_is_counted_or_said_not_to_be() {
+    let lab = Lab::build("cc -pg -shared -fPIC shared_lib.c -o libshared.so; cc isolated.c -ldl -o prog");
+    lab.record(USUAL, "./prog").assert_calls(&[("in_library", 1)]);
+    let recording = lab.record(USUAL, "./prog apart");
+    assert!(recording.function("in_library").is_none_or(|row| row["calls"].is_null()), "{recording}");
+    assert!(
+        ["namespace of their own", "left out as incomplete"].iter().any(|it| recording.stderr.contains(it))
+    );
+}

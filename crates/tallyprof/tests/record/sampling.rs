@@ -103,3 +103,10 @@ fn time_that_no_sampler_saw_is_pointed_out() {
     let lab = Lab::build("cc -static only_main.c -o prog");
     lab.record(TIMER, "sh -c './prog; :'").assert_warns("but the kernel accounts");
 }
+
+#[test]
+fn sampling_goes_on_after_the_c_library_starts_a_thread() {
+    for recording in Lab::build("cc library_thread.c -lrt -o prog").record_every_way("./prog") {
+        recording.assert_total_ms(&[("afterwards", 300)]);
+    }
+}
