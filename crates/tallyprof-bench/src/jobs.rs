@@ -83,6 +83,26 @@ const PERF: Contender = Contender {
 const GLIBC_PG: Contender =
     Contender { label: "glibc, `-pg` build", command: &[], build: Build::PG, file: "gmon.out" };
 
+const RECORD_CALLS: Contender = Contender {
+    label: "`tallyprof record --calls`",
+    command: &[TALLYPROF, "record", "--calls", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
+const CALLGRIND: Contender = Contender {
+    label: "callgrind, first round only",
+    command: &["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out"],
+    build: Build::PLAIN,
+    file: "callgrind.out",
+};
+
+const UFTRACE: Contender = Contender {
+    label: "`uftrace record -P .`, first round only",
+    command: &["uftrace", "record", "--no-libcall", "--no-event", "-P", "."],
+    build: Build::PLAIN,
+    file: "uftrace.data",
+};
+
 const SAMPLED_LUA: Job = Job {
     name: "sampled-lua",
     title: "Sampled stacks",
@@ -98,6 +118,17 @@ const SAMPLED_SQLITE: Job = Job {
     arguments: &["300000"],
     ..SAMPLED_LUA
 };
+
+const PATCHED_LUA: Job = Job {
+    name: "patched-lua",
+    title: "Exact calls, no rebuild",
+    contenders: &[RECORD_CALLS, CALLGRIND],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.35), file_bytes: None }),
+    ..SAMPLED_LUA
+};
+
+/// A tenth of the work, since uftrace writes gigabytes for each second.
+const TRACED_LUA: Job = Job { name: "traced-lua", arguments: &["10"], contenders: &[UFTRACE], ..PATCHED_LUA };
 
 pub const JOBS: &[Job] = &[
     SAMPLED_LUA,
@@ -115,6 +146,24 @@ pub const JOBS: &[Job] = &[
         contenders: &[RECORD_PG, GLIBC_PG],
         measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.25), file_bytes: None }),
         ..SAMPLED_SQLITE
+    },
+    PATCHED_LUA,
+    Job {
+        name: "patched-sqlite",
+        program: SAMPLED_SQLITE.program,
+        arguments: SAMPLED_SQLITE.arguments,
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.25), file_bytes: None }),
+        ..PATCHED_LUA
+    },
+    TRACED_LUA,
+    Job { name: "traced-sqlite", program: SAMPLED_SQLITE.program, arguments: &["30000"], ..TRACED_LUA },
+    Job {
+        name: "patched-cargo",
+        title: "Patching a large program",
+        program: Program::Cargo,
+        arguments: &["--version"],
+        contenders: &[RECORD_CALLS],
+        measure: Measure::Time(Target { time: TimeLimit::Milliseconds(500.0), file_bytes: None }),
     },
     Job {
         name: "startup",
@@ -142,6 +191,11 @@ impl Job {
 }
 
 impl Contender {
+    /// So slow that noise does not matter, and one run will do.
+    pub fn is_slow(&self) -> bool {
+        [CALLGRIND.command, UFTRACE.command].contains(&self.command)
+    }
+
     pub fn is_tallyprof(&self) -> bool {
         self.command.first() == Some(&TALLYPROF)
     }

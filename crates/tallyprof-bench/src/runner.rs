@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -89,8 +89,8 @@ impl<'a> Trial<'a> {
         };
         finished.check_status()?;
         self.check_output(&finished)?;
-        let file = fs::metadata(finished.folder.path().join(contender.file));
-        let file_bytes = file.map_err(|_| anyhow!("it did not write {}", contender.file))?.len();
+        let written = bytes_under(&finished.folder.path().join(contender.file));
+        let file_bytes = written.map_err(|_| anyhow!("it did not write {}", contender.file))?;
         Ok((Run { wall: finished.wall, file_bytes }, finished.folder))
     }
 
@@ -129,6 +129,13 @@ impl<'a> Trial<'a> {
             String::from_utf8_lossy(&self.expected_output)
         );
         Ok(())
+    }
+}
+
+fn bytes_under(path: &Path) -> io::Result<u64> {
+    match fs::metadata(path)? {
+        found if found.is_dir() => fs::read_dir(path)?.map(|entry| bytes_under(&entry?.path())).sum(),
+        found => Ok(found.len()),
     }
 }
 

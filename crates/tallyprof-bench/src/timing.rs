@@ -37,6 +37,7 @@ pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Timin
         for place in running_order(job.contenders.len() + 1, round) {
             match outcomes.get_mut(place) {
                 None => plain.push(trial.run_plain()?),
+                Some(Ok(_)) if round > 0 && job.contenders[place].is_slow() => {}
                 Some(Ok(runs)) => match trial.run(&job.contenders[place], Child::wait) {
                     Ok(run) => runs.push(run),
                     Err(failure) => outcomes[place] = Err(failure),

@@ -57,6 +57,8 @@ pub enum Program {
     Compiled(&'static Workload),
     /// Found on the `PATH`, and the same for every build.
     Installed(&'static str),
+    /// The one that built this, and not rustup's stand-in for it.
+    Cargo,
 }
 
 impl Program {
@@ -64,6 +66,7 @@ impl Program {
         match self {
             Self::Compiled(workload) => workload.name,
             Self::Installed(name) => name,
+            Self::Cargo => "cargo",
         }
     }
 
@@ -71,6 +74,7 @@ impl Program {
         match self {
             Self::Compiled(workload) => folder.join([workload.name, build.suffix].concat()),
             Self::Installed(name) => name.into(),
+            Self::Cargo => env!("CARGO").into(),
         }
     }
 
