@@ -87,6 +87,8 @@ extern "C" fn start(_: c_int, arguments: Strings) {
         }
         // The arguments lie just above the first frame.
         inside.thread.set_stack(arguments as usize, MAIN_STACK_BYTES);
+        // First, so that the time spent patching is sampled too.
+        timer::start(session, inside.thread);
         // SAFETY: glibc passes the program's own `argv` to constructors.
         unsafe { modules::start(session, arguments) };
         announce(session, &inside);
@@ -103,7 +105,6 @@ fn announce(session: Session, inside: &Inside<'_>) {
     if is_in(Mode::Paused) {
         post_pause(session, true);
     }
-    timer::start(session, inside.thread);
 }
 
 /// In the child of a fork, leaves the parent's tables behind and announces the new process.
@@ -111,6 +112,7 @@ pub fn notice_fork(session: Session, inside: &Inside<'_>) {
     if GATE.process.load(Relaxed) == 0 && !is_in(Mode::Starting) {
         inside.forget_tables();
         announce(session, inside);
+        timer::start(session, inside.thread);
         refresh_gate();
     }
 }

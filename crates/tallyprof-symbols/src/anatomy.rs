@@ -72,11 +72,18 @@ impl Anatomy {
     /// `None` if the file cannot be read whole.
     pub(crate) fn of(layout: &Layout) -> Option<Anatomy> {
         let binary = &*layout.binary;
-        let loads = binary.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
-        let read =
-            loads.map(|segment| Some((segment.address, binary.source.read(segment.offset, segment.size)?)));
-        let mut anatomy = Anatomy { segments: read.collect::<Option<_>>()?, ..Anatomy::default() };
-        anatomy.stretches = stretches(layout);
+        let read = || {
+            let loads = binary.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
+            loads.map(|it| Some((it.address, binary.source.read(it.offset, it.size)?))).collect::<Option<_>>()
+        };
+        let mut anatomy = std::thread::scope(|scope| {
+            let reader = std::thread::Builder::new().spawn_scoped(scope, read).ok()?;
+            Some(Anatomy {
+                stretches: stretches(layout),
+                segments: reader.join().ok()??,
+                ..Anatomy::default()
+            })
+        })?;
         anatomy.labels = layout.symbols().addresses().collect();
         anatomy.read_relocations(layout);
         anatomy.add_plain_pointers(binary);

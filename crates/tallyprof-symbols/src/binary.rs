@@ -53,10 +53,15 @@ impl Binary {
         if let Some(id) = self.build_id() {
             return hex(id);
         }
-        // Profiles store this, so it must not vary with the platform or a library's version: 64-bit FNV-1a.
-        let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
-        let code = self.elf().code_segments().flat_map(|s| self.elf().source.chunks(s.offset, s.size, 0));
-        format!("{:016x}", code.fold(0xcbf2_9ce4_8422_2325, |hash, (_, bytes)| bytes.iter().fold(hash, mix)))
+        // Profiles store this, so it must not vary with the platform or a library's version.
+        let (mut checksum, mut size) = (crc32fast::Hasher::new(), 0);
+        for (_, bytes) in
+            self.elf().code_segments().flat_map(|s| self.elf().source.chunks(s.offset, s.size, 0))
+        {
+            checksum.update(&bytes);
+            size += bytes.len();
+        }
+        format!("{:08x}{size:08x}", checksum.finalize())
     }
 
     /// Whether this is 64-bit code for x86-64, the only kind that can be unwound.

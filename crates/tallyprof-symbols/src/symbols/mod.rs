@@ -104,8 +104,10 @@ impl Symbols {
     pub fn file(&self, entry: u64) -> Option<String> {
         let best = self.aliases(entry).iter().min_by_key(|label| self.labels.rank(label))?;
         let name = self.labels.file_name(best)?;
-        // Linkers put in the name of an object file that names no source.
-        (!name.ends_with(b".o")).then(|| paths::join(&[&String::from_utf8_lossy(name)]))
+        // Linkers put in the name of an object file, and rustc that of a unit, which changes with each build.
+        let extension = name.rsplitn(2, |&byte| byte == b'.').next().filter(|it| it.len() < name.len())?;
+        (extension != b"o" && extension.len() <= 4 && extension.first()?.is_ascii_alphabetic())
+            .then(|| paths::join(&[&String::from_utf8_lossy(name)]))
     }
 
     /// The entries of all functions that go by `symbol`.

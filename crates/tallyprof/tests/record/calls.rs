@@ -67,6 +67,8 @@ fn rust_counts_follow_from_the_source() {
         let recording = lab.record(USUAL, "--calls ./prog");
         assert_eq!(recording.stdout, "17984 5\n");
         recording.assert_calls(&[("primes::is_prime", 199_998), ("primes::give_up", 5)]);
+        // Without -g the symbol table names only a unit, whose name would not survive a rebuild.
+        assert!(recording.function("primes::is_prime").unwrap()["file"].is_null());
     }
 }
 

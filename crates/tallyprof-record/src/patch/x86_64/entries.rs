@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use iced_x86::Instruction;
 use rustc_hash::FxHashSet;
 use tallyprof_symbols::Start;
 
@@ -48,6 +49,20 @@ impl Entries {
             }
         }
         entries
+    }
+
+    /// The calls and tail calls of `entry` that have a 32-bit distance, and stay where they are.
+    pub fn direct_calls(&self, survey: &Survey<'_>, entry: u64) -> impl Iterator<Item = Instruction> {
+        survey.arrivals_in(entry..entry + 1).iter().filter_map(move |arrival| {
+            let index = survey.index_at(arrival.source)?;
+            let function =
+                survey.anatomy.stretches[index].entry.filter(|_| !survey.traits[index].is_undecodable)?;
+            let is_call = arrival.means == Means::Call || (arrival.means == Means::Jump && function != entry);
+            let has_moved =
+                self.chosen.get(&index).is_some_and(|caller| arrival.source < caller.region.end());
+            let call = (is_call && !has_moved).then(|| survey.instruction_at(arrival.source));
+            call.filter(|call| call.is_call_near() || call.is_jmp_near())
+        })
     }
 
     fn region(&self, survey: &Survey<'_>, index: usize, room: u64) -> Result<Region, Reason> {

@@ -13,7 +13,7 @@ use tallyprof_symbols::{Anatomy, Binary};
 use self::counter::ReturnAddress;
 pub use self::counter::words_pushed;
 use self::entries::{Entries, Entry};
-use self::survey::Survey;
+use self::survey::{Means, Survey};
 use super::Reason;
 use super::writer::Writer;
 use crate::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
@@ -22,7 +22,8 @@ const JUMP: u8 = 0xe9;
 const SHORT_JUMP: u8 = 0xeb;
 const JUMP_BYTES: u64 = 5;
 const SHORT_JUMP_BYTES: u64 = 2;
-const LONGEST_INSTRUCTION: u64 = 15;
+/// Direct calls are led straight to the trampoline, which saves a jump, unless that would slow the start.
+const MOST_SHORTCUTS: usize = 100_000;
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 /// A call of `mcount` or `__fentry__`. A jump to a trampoline does its work in less time.
@@ -66,12 +67,21 @@ pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
 
 /// Patches every function but those in `hooked`. Returns a reason for each that it leaves alone.
 pub fn patch_entries(out: &mut Writer, anatomy: &Anatomy, hooked: &FxHashSet<u64>) -> Vec<Reason> {
-    let entries = Entries::choose(&Survey::of(anatomy), hooked);
-    entries.chosen.values().for_each(|entry| patch_entry(out, anatomy, entry));
+    let survey = Survey::of(anatomy);
+    let entries = Entries::choose(&survey, hooked);
+    let has_few_calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count() <= MOST_SHORTCUTS;
+    for entry in entries.chosen.values() {
+        let start = patch_entry(out, anatomy, entry);
+        for call in entries.direct_calls(&survey, entry.region.entry).take_while(|_| has_few_calls) {
+            let distance = call.next_ip() - 4;
+            out.overwrite_with_distance(distance, anatomy.bytes_from(distance), &[], start);
+        }
+    }
     entries.left_alone
 }
 
-fn patch_entry(out: &mut Writer, anatomy: &Anatomy, Entry { region, springboard }: &Entry) {
+/// Returns the start of the trampoline.
+fn patch_entry(out: &mut Writer, anatomy: &Anatomy, Entry { region, springboard }: &Entry) -> u32 {
     let callee = out.new_callee(region.entry, HOOK_PATCH);
     let start = counter::write(out, region.entry, callee, ReturnAddress::OnTop);
     let copies = relocate::write(out, anatomy, region);
@@ -86,4 +96,5 @@ fn patch_entry(out: &mut Writer, anatomy: &Anatomy, Entry { region, springboard 
         out.overwrite(region.entry, anatomy.bytes_from(region.entry), &[SHORT_JUMP, distance]);
         out.add_springboard(springboard, region.entry);
     }
+    start
 }

@@ -6,8 +6,8 @@
 
 use iced_x86::{ConstantOffsets, FlowControl, Instruction, Mnemonic, Register, RflagsBits};
 
+use super::JUMP_BYTES;
 use super::survey::{self, Arrival, LONGEST_MOVE, Survey};
-use super::{JUMP_BYTES, LONGEST_INSTRUCTION};
 use crate::patch::Reason;
 
 const ARITHMETIC_FLAGS: u32 =
@@ -78,9 +78,7 @@ impl Region {
             } else if !is_own_jump {
                 self.doors.extend((arrival.target != entry).then_some(arrival.target));
             } else if !(entry..end).contains(&arrival.source) {
-                let jump =
-                    survey::decoder(survey.anatomy, arrival.source..arrival.source + LONGEST_INSTRUCTION)
-                        .decode();
+                let jump = survey.instruction_at(arrival.source);
                 match jump.is_jmp_near() || jump.is_jcc_near() {
                     true => self.redirected.push(jump),
                     false if jump.ip() < entry => return Err(Reason::EnteredMidway),

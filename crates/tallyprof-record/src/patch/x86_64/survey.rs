@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use rayon::prelude::*;
 use tallyprof_symbols::{Anatomy, Stretch};
 
 /// Only the start of a function is ever moved, so jumps within the rest of it need not be kept.
-pub const LONGEST_MOVE: u64 = 1024;
+pub const LONGEST_MOVE: u64 = 320;
+const LONGEST_INSTRUCTION: u64 = 15;
+const STRETCHES_PER_TASK: usize = 1024;
 /// A table of differences between labels is tried against at most this many labels.
 const BASE_LABELS: usize = 4;
 
@@ -57,6 +60,13 @@ pub struct Survey<'a> {
     code: Range<u64>,
 }
 
+#[derive(Default)]
+struct Findings {
+    traits: Vec<Traits>,
+    arrivals: Vec<Arrival>,
+    tables: Vec<Table>,
+}
+
 /// Data that code with an indirect jump refers to.
 struct Table {
     start: u64,
@@ -85,18 +95,18 @@ impl<'a> Survey<'a> {
         let ends = anatomy.stretches.first().zip(anatomy.stretches.last());
         let code = ends.map_or(0..0, |(first, last)| first.range.start..last.range.end);
         let mut survey = Survey { anatomy, traits: Vec::new(), arrivals: Vec::new(), code };
-        let (mut tables, mut addresses) = (Vec::new(), Vec::new());
-        for stretch in &anatomy.stretches {
-            addresses.clear();
-            let traits = survey.scan(stretch, &mut addresses);
-            if traits.jumps_indirectly {
-                survey.list_tables(stretch, &addresses, &mut tables);
-            }
-            survey.traits.push(traits);
+        let parts: Vec<_> =
+            anatomy.stretches.par_chunks(STRETCHES_PER_TASK).map(|part| survey.scan_all(part)).collect();
+        let mut tables = Vec::new();
+        survey.arrivals.reserve(parts.iter().map(|part| part.arrivals.len()).sum::<usize>() * 2);
+        for part in parts {
+            survey.traits.extend(part.traits);
+            survey.arrivals.extend(part.arrivals);
+            tables.extend(part.tables);
         }
         survey.read_tables(tables);
         survey.add_pointers();
-        survey.arrivals.sort_unstable_by_key(|arrival| arrival.target);
+        survey.arrivals.par_sort_unstable_by_key(|arrival| arrival.target);
         survey
     }
 
@@ -115,8 +125,25 @@ impl<'a> Survey<'a> {
         self.anatomy.stretches[self.index_at(address)?].entry
     }
 
-    /// Also fills `addresses` with those that the code computes.
-    fn scan(&mut self, stretch: &Stretch, addresses: &mut Vec<u64>) -> Traits {
+    pub fn instruction_at(&self, address: u64) -> Instruction {
+        decoder(self.anatomy, address..address + LONGEST_INSTRUCTION).decode()
+    }
+
+    fn scan_all(&self, stretches: &[Stretch]) -> Findings {
+        let (mut found, mut addresses) = (Findings::default(), Vec::new());
+        for stretch in stretches {
+            addresses.clear();
+            let traits = self.scan(stretch, &mut found.arrivals, &mut addresses);
+            if traits.jumps_indirectly {
+                self.list_tables(stretch, &addresses, &mut found.tables);
+            }
+            found.traits.push(traits);
+        }
+        found
+    }
+
+    /// `addresses` gets those that the code computes.
+    fn scan(&self, stretch: &Stretch, arrivals: &mut Vec<Arrival>, addresses: &mut Vec<u64>) -> Traits {
         let mut traits = Traits { is_padding: true, ..Traits::default() };
         let (mut decoder, mut instruction) =
             (decoder(self.anatomy, stretch.range.clone()), Instruction::new());
@@ -133,7 +160,7 @@ impl<'a> Survey<'a> {
             let is_far_inside =
                 stretch.range.contains(&target) && target - stretch.range.start >= LONGEST_MOVE;
             if self.code.contains(&target) && !is_far_inside {
-                self.arrivals.push(Arrival { target, source: instruction.ip(), means });
+                arrivals.push(Arrival { target, source: instruction.ip(), means });
             }
         }
         traits
