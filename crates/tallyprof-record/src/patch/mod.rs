@@ -113,11 +113,8 @@ impl Plan {
     pub fn origin(&self, offset: u64) -> Option<Origin> {
         let spot =
             self.spots[..self.spots.partition_point(|spot| u64::from(spot.offset) <= offset)].last()?;
-        let (words, is_counting) = match spot.role {
-            Role::Counter => (x86_64::words_pushed(offset as u32 - spot.offset), true),
-            Role::Copy { words_pushed } => (words_pushed, false),
-        };
-        Some(Origin { address: spot.address, bytes_pushed: u64::from(words) * 8, is_counting })
+        let Role { words_pushed, is_counting } = spot.role;
+        Some(Origin { address: spot.address, bytes_pushed: u64::from(words_pushed) * 8, is_counting })
     }
 }
 

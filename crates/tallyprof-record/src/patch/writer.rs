@@ -13,9 +13,17 @@ const INT3: u8 = 0xcc;
 static CALLEES: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy)]
-pub enum Role {
-    Counter,
-    Copy { words_pushed: u8 },
+pub struct Role {
+    /// Beyond what the module's code would have.
+    pub words_pushed: u8,
+    /// Else it is a copy of that code.
+    pub is_counting: bool,
+}
+
+impl Role {
+    pub fn copy(words_pushed: u8) -> Role {
+        Role { words_pushed, is_counting: false }
+    }
 }
 
 /// From `offset` on, a trampoline runs in place of the module's code at `address`.
@@ -96,6 +104,10 @@ impl Writer {
 
     pub fn put_short_distance(&mut self, target: u32) -> &mut Writer {
         self.put(&[target.wrapping_sub(self.offset() + 1) as u8])
+    }
+
+    pub fn set_short_distance(&mut self, field: u32, target: u32) {
+        self.code[field as usize] = target.wrapping_sub(field + 1) as u8;
     }
 
     pub fn put_distance(&mut self, target: u32) -> &mut Writer {

@@ -8,6 +8,7 @@ use gimli::{BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Reader, Un
 
 use crate::elf::{Elf, Window};
 
+type Cie = gimli::CommonInformationEntry<Window>;
 type Fde = gimli::FrameDescriptionEntry<Window>;
 
 /// The first address and the offset of each FDE, sorted.
@@ -32,6 +33,9 @@ struct Table<S> {
     bases: BaseAddresses,
     index: OnceCell<Index>,
     context: RefCell<UnwindContext<usize>>,
+    /// What was parsed last. Most FDEs share a few CIEs, and questions come in the order of addresses.
+    last_cie: RefCell<Option<Cie>>,
+    last_fde: RefCell<Option<Fde>>,
 }
 
 impl FrameTables {
@@ -121,7 +125,21 @@ fn read_search_table(binary: &Elf) -> Option<(u64, Window, Index)> {
 
 impl<S: UnwindSection<Window> + gimli::Section<Window>> Table<S> {
     fn new(file: &Arc<Elf>, section: S, bases: BaseAddresses) -> Self {
-        Table { file: file.clone(), section, bases, index: OnceCell::new(), context: RefCell::default() }
+        let (index, context, last_cie, last_fde) = Default::default();
+        Table { file: file.clone(), section, bases, index, context, last_cie, last_fde }
+    }
+
+    fn parse_fde(&self, offset: usize) -> Option<Fde> {
+        let cie = |section: &S, bases: &BaseAddresses, at: S::Offset| {
+            let mut last = self.last_cie.borrow_mut();
+            let known = last.take().filter(|cie| S::Offset::from(cie.offset()) == at);
+            Ok(last.insert(known.map_or_else(|| section.cie_from_offset(bases, at), Ok)?).clone())
+        };
+        let mut last = self.last_fde.borrow_mut();
+        if last.as_ref().is_none_or(|fde| fde.offset() != offset) {
+            *last = self.checked(self.section.fde_from_offset(&self.bases, offset.into(), cie));
+        }
+        last.clone()
     }
 
     fn index(&self) -> &Index {
@@ -148,9 +166,7 @@ impl<S: UnwindSection<Window> + gimli::Section<Window>> Table<S> {
         let candidates = index[index.partition_point(|&(other, _)| other < start)..].iter();
         candidates
             .take_while(|&&(other, _)| other == start)
-            .filter_map(|&(_, at)| {
-                self.checked(self.section.fde_from_offset(&self.bases, at.into(), S::cie_from_offset))
-            })
+            .filter_map(|&(_, at)| self.parse_fde(at))
             .find(|fde| extent(fde).contains(&address))
     }
 

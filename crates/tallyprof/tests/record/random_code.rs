@@ -12,11 +12,14 @@ const DEPTHS: usize = 4;
 /// How many backward jumps may be taken in a call from `main`.
 const FUEL: i32 = 12;
 
-/// They work on eax. Jumps name a step of their own function.
+/// They work on eax and r8d, which are live across calls. Jumps name a step of their own function.
 #[derive(Clone, Copy)]
 enum Step {
     OneByte,
     Increment,
+    Save,
+    AddSaved,
+    Set,
     Multiply,
     MixFromMemory,
     Back { to: usize, is_long: bool },
@@ -32,13 +35,16 @@ fn function(index: usize, random: &mut Rng) -> Vec<Step> {
         let callee = random.usize(0..FUNCTIONS);
         (callee % DEPTHS > index % DEPTHS).then_some(callee)
     };
-    let step = |at: usize| match random.u8(0..9) {
+    let step = |at: usize| match random.u8(0..12) {
         0 => Step::OneByte,
         1 => Step::Increment,
         2 => Step::Multiply,
         3 => Step::MixFromMemory,
         4 | 5 => Step::Back { to: random.usize(0..=at), is_long: random.u8(0..4) == 0 },
         6 => Step::ForwardIfOdd { to: random.usize(at + 1..=length) },
+        8 => Step::Save,
+        9 => Step::AddSaved,
+        10 => Step::Set,
         7 => deeper(random).map_or(Step::Increment, Step::Call),
         _ => deeper(random).map_or(Step::Return, Step::TailCall),
     };
@@ -54,6 +60,9 @@ fn assembly(functions: &[Vec<Step>], random: &mut Rng) -> String {
             let code = match *step {
                 Step::OneByte => "cdq".to_owned(),
                 Step::Increment => "inc eax".to_owned(),
+                Step::Save => "mov r8d, eax".to_owned(),
+                Step::AddSaved => "add eax, r8d".to_owned(),
+                Step::Set => "lea eax, [r8 + 1]".to_owned(),
                 Step::Multiply => "imul eax, eax, 33".to_owned(),
                 Step::MixFromMemory => "xor eax, [rip + mix]".to_owned(),
                 Step::Back { to, is_long } => {
@@ -68,7 +77,7 @@ fn assembly(functions: &[Vec<Step>], random: &mut Rng) -> String {
         }
         writeln!(text, ".size f{index}, . - f{index}").unwrap();
     }
-    text += ".globl main; .type main, @function; main: xor eax, eax\n";
+    text += ".globl main; .type main, @function; main: xor eax, eax; xor r8d, r8d\n";
     (0..FUNCTIONS).for_each(|index| writeln!(text, "mov ecx, {FUEL}; call f{index}").unwrap());
     text + "movzx eax, al; ret; .size main, . - main\n.section .note.GNU-stack, \"\", @progbits\n"
 }
@@ -76,6 +85,7 @@ fn assembly(functions: &[Vec<Step>], random: &mut Rng) -> String {
 #[derive(Default)]
 struct Machine {
     value: u32,
+    saved: u32,
     fuel: i32,
     calls: Vec<u64>,
 }
@@ -89,6 +99,9 @@ impl Machine {
             match functions[index][next - 1] {
                 Step::OneByte => {}
                 Step::Increment => self.value = self.value.wrapping_add(1),
+                Step::Save => self.saved = self.value,
+                Step::AddSaved => self.value = self.value.wrapping_add(self.saved),
+                Step::Set => self.value = self.saved.wrapping_add(1),
                 Step::Multiply => self.value = self.value.wrapping_mul(33),
                 Step::MixFromMemory => self.value ^= 0x5bd1_e995,
                 Step::Back { to, .. } => {

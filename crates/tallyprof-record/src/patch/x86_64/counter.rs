@@ -1,7 +1,9 @@
-//! The start of every trampoline: the hot path, which counts one call and keeps every register.
+//! The start of every trampoline: the hot path, which counts one call and keeps every live register.
 //!
-//! It is the first probe of the runtime's hooks, with the callee's share of the hash worked out.
+//! It is the first probe of the runtime's hooks, with the callee's share of the hash worked out. It
+//! works in rax and one more register, the *slot*, and pushes those that are not known to be dead.
 
+use super::liveness::RegisterSet;
 use crate::layout::{self, Fix};
 use crate::patch::writer::{Role, Writer};
 
@@ -12,49 +14,107 @@ pub enum ReturnAddress {
     AboveFramePointer,
 }
 
-/// The slow path lies just before the start, within reach of short jumps.
-const SLOW_PATH_BYTES: u32 = 13;
-const FIRST_POP: u32 = 60;
-const LAST_POP: u32 = FIRST_POP + 1;
+const RAX: u8 = 0;
+const RCX: u8 = 1;
+const RSP: u8 = 4;
+const RBP: u8 = 5;
+const FS: u8 = 0x64;
 const ALIGNMENT: u32 = 16;
+/// Room for the slow path. It lies just before the start, within reach of short jumps.
+const SLOW_PATH_BYTES: u32 = 18;
 
-/// How many words the code has pushed, at so many bytes from the start of its slow path.
-pub fn words_pushed(distance: u32) -> u8 {
-    match distance.checked_sub(SLOW_PATH_BYTES) {
-        Some(0) => 0,
-        Some(1 | LAST_POP) => 1,
-        _ => 2,
-    }
+const _: () = assert!(layout::HASH_SHIFT == 3);
+
+struct Counter<'a> {
+    out: &'a mut Writer,
+    address: u64,
+    /// rax, rcx, both or neither.
+    saved: &'a [u8],
+    words_pushed: u8,
 }
 
 /// Returns the offset at which to enter it, in place of the code at `address`.
-pub fn write(out: &mut Writer, address: u64, callee: u64, return_address: ReturnAddress) -> u32 {
+pub fn write(
+    out: &mut Writer,
+    address: u64,
+    callee: u64,
+    return_address: ReturnAddress,
+    dead: RegisterSet,
+) -> u32 {
+    let dead_slot = (RCX..16).find(|register| dead & 1 << register != 0);
+    let saved = &[RAX, RCX][usize::from(dead & 1 << RAX)..2 - usize::from(dead_slot.is_some())];
+    let caller = match return_address {
+        ReturnAddress::OnTop => (RSP, 8 * saved.len() as u8),
+        ReturnAddress::AboveFramePointer => (RBP, 8),
+    };
     let start = (out.offset() + SLOW_PATH_BYTES).next_multiple_of(ALIGNMENT);
     let slow_path = start - SLOW_PATH_BYTES;
-    let (id, hash) = ((callee as u32).to_le_bytes(), (layout::hash(callee, 0) as u32).to_le_bytes());
-    // The operand [rsp + 16] or [rbp + 8], without its register.
-    let caller = match return_address {
-        ReturnAddress::OnTop => [0x24, 0x10],
-        ReturnAddress::AboveFramePointer => [0x25, 0x08],
-    };
-    out.pad_to(slow_path).stands_for(address, Role::Counter);
-    out.put(&[0xb9]).put(&id); // mov ecx, callee
-    out.put(&[0xff, 0x15]).put_distance(Writer::SEARCH_SLOT); // call [rip + search]
-    out.put(&[0xeb]).put_short_distance(start + FIRST_POP); // jmp
-
-    out.put(&[0x50, 0x51]); // push rax; push rcx
-    out.put(&[0x48, 0xa1]).put_address(Fix::Gate); // mov rax, [gate]
-    out.put(&[0x48, 0x85, 0xc0, 0x74]).put_short_distance(slow_path); // test rax, rax; jz
-    out.put(&[0x8b, 0x4c]).put(&caller); // mov ecx, caller
-    out.put(&[0x8d, 0x0c, 0xcd]).put(&hash); // lea ecx, [8 * rcx + hash]
-    out.put(&[0x64, 0x23, 0x48, 0x08]); // and ecx, fs:[rax + 8]
-    out.put(&[0x64, 0x48, 0x03, 0x08]); // add rcx, fs:[rax]
-    out.put(&[0x48, 0x8b, 0x44]).put(&caller); // mov rax, caller
-    out.put(&[0x48, 0x3b, 0x41, 0x08, 0x75]).put_short_distance(slow_path); // cmp rax, [rcx + 8]; jne
-    out.put(&[0x48, 0x81, 0x39]).put(&id); // cmp qword ptr [rcx], callee
-    out.put(&[0x75]).put_short_distance(slow_path); // jne
-    out.put(&[0x48, 0xff, 0x41, 0x10]); // inc qword ptr [rcx + 16]
-    debug_assert_eq!((out.offset(), layout::HASH_SHIFT), (start + FIRST_POP, 3));
-    out.put(&[0x59, 0x58]); // pop rcx; pop rax
+    out.pad_to(slow_path);
+    let mut counter = Counter { out, address, saved, words_pushed: saved.len() as u8 };
+    let way_out = counter.slow_path(callee);
+    counter.out.pad_to(start);
+    counter.fast_path(callee, caller, dead_slot.unwrap_or(RCX), slow_path);
+    out.set_short_distance(way_out, out.offset());
     start
+}
+
+impl Counter<'_> {
+    /// The runtime expects both rax and rcx on the stack. Returns where the distance to the end goes.
+    fn slow_path(&mut self, callee: u64) -> u32 {
+        self.note_stack(0);
+        if self.saved.len() < 2 {
+            self.pop(self.saved);
+            self.push(&[RAX, RCX]);
+        }
+        self.out.put(&[0xb9]).put(&(callee as u32).to_le_bytes()); // mov ecx, callee
+        self.out.put(&[0xff, 0x15]).put_distance(Writer::SEARCH_SLOT); // call [rip + search]
+        self.pop(&[RAX, RCX]);
+        self.out.put(&[0xeb, 0]).offset() - 1 // jmp
+    }
+
+    fn fast_path(&mut self, callee: u64, caller: (u8, u8), slot: u8, slow_path: u32) {
+        let (id, hash) = ((callee as u32).to_le_bytes(), (layout::hash(callee, 0) as u32).to_le_bytes());
+        let (high, low) = (slot >> 3, slot & 7);
+        self.push(self.saved);
+        self.out.put(&[0x48, 0xa1]).put_address(Fix::Gate); // mov rax, [gate]
+        self.out.put(&[0x48, 0x85, 0xc0, 0x74]).put_short_distance(slow_path); // test rax, rax; jz
+        self.with_memory(0x8b, slot, caller); // mov slot, caller
+        self.out.put(&[0x48 | high << 2 | high << 1, 0x8d, low << 3 | 4, 0xc5 | low << 3]); // lea slot,
+        self.out.put(&hash).put(&[FS]); // [8 * slot + hash]
+        self.with_memory(0x23, slot, (RAX, 8)).put(&[FS]); // and slot, fs:[rax + 8]
+        self.with_memory(0x03, slot, (RAX, 0)); // add slot, fs:[rax]
+        self.with_memory(0x8b, RAX, caller); // mov rax, caller
+        self.with_memory(0x3b, RAX, (slot, 8)).put(&[0x75]).put_short_distance(slow_path); // cmp; jne
+        self.with_memory(0x81, 7, (slot, 0)).put(&id); // cmp qword ptr [slot], callee
+        self.out.put(&[0x75]).put_short_distance(slow_path); // jne
+        self.with_memory(0xff, 0, (slot, 16)); // inc qword ptr [slot + 16]
+        self.pop(self.saved);
+    }
+
+    /// A 64-bit operation on `[base + displacement]` and a register, or a further part of the opcode.
+    fn with_memory(&mut self, opcode: u8, register: u8, (base, displacement): (u8, u8)) -> &mut Writer {
+        let prefix = 0x48 | (register >> 3) << 2 | base >> 3;
+        let mode = u8::from(displacement != 0) << 6 | (register & 7) << 3 | base & 7;
+        self.out.put(&[prefix, opcode, mode]).put(if base == RSP { &[0x24] } else { &[] });
+        self.out.put((displacement != 0).then_some(displacement).as_slice())
+    }
+
+    fn push(&mut self, registers: &[u8]) {
+        for register in registers {
+            self.out.put(&[0x50 + register]);
+            self.note_stack(1);
+        }
+    }
+
+    fn pop(&mut self, registers: &[u8]) {
+        for register in registers.iter().rev() {
+            self.out.put(&[0x58 + register]);
+            self.note_stack(-1);
+        }
+    }
+
+    fn note_stack(&mut self, change: i8) {
+        self.words_pushed = self.words_pushed.wrapping_add_signed(change);
+        self.out.stands_for(self.address, Role { words_pushed: self.words_pushed, is_counting: true });
+    }
 }

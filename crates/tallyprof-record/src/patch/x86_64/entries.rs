@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use iced_x86::Instruction;
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tallyprof_symbols::Start;
 
@@ -33,14 +34,20 @@ impl Entries {
     pub fn choose(survey: &Survey<'_>, hooked: &FxHashSet<u64>) -> Entries {
         let mut entries = Entries { padding: unused_padding(survey), ..Entries::default() };
         let doubts = doubts::find(survey);
+        let stretches = survey.anatomy.stretches.par_iter().enumerate();
+        let functions =
+            stretches.filter(|(_, it)| it.start != Start::Other && !hooked.contains(&it.range.start));
+        let regions: Vec<_> =
+            functions.map(|(index, _)| (index, entries.region(survey, index, JUMP_BYTES))).collect();
         let mut cramped = Vec::new();
-        for (index, stretch) in survey.anatomy.stretches.iter().enumerate() {
-            if stretch.start == Start::Other || hooked.contains(&stretch.range.start) {
-                continue;
-            }
-            match doubts.get(&index) {
-                Some(&reason) => entries.left_alone.push(reason),
-                None => cramped.extend(entries.add_direct(survey, index).err().map(|reason| (index, reason))),
+        for (index, region) in regions {
+            match (doubts.get(&index), region) {
+                (Some(&reason), _) => entries.left_alone.push(reason),
+                (None, Err(reason)) => cramped.push((index, reason)),
+                (None, Ok(region)) => {
+                    entries.claim(survey, index, JUMP_BYTES);
+                    entries.chosen.insert(index, Entry { region, springboard: None });
+                }
             }
         }
         for (index, reason) in cramped {
@@ -87,13 +94,6 @@ impl Entries {
         if let Some(end) = self.padding.remove(&start).filter(|&end| end > start + bytes) {
             self.padding.insert(start + bytes, end);
         }
-    }
-
-    fn add_direct(&mut self, survey: &Survey<'_>, index: usize) -> Result<(), Reason> {
-        let region = self.region(survey, index, JUMP_BYTES)?;
-        self.claim(survey, index, JUMP_BYTES);
-        self.chosen.insert(index, Entry { region, springboard: None });
-        Ok(())
     }
 
     fn add_with_springboard(&mut self, survey: &Survey<'_>, index: usize) -> Option<()> {

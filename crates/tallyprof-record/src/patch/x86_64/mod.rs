@@ -3,6 +3,7 @@
 mod counter;
 mod doubts;
 mod entries;
+mod liveness;
 mod region;
 mod relocate;
 mod survey;
@@ -11,8 +12,8 @@ use rustc_hash::FxHashSet;
 use tallyprof_symbols::{Anatomy, Binary};
 
 use self::counter::ReturnAddress;
-pub use self::counter::words_pushed;
 use self::entries::{Entries, Entry};
+use self::liveness::RegisterSet;
 use self::survey::{Means, Survey};
 use super::Reason;
 use super::writer::Writer;
@@ -22,8 +23,11 @@ const JUMP: u8 = 0xe9;
 const SHORT_JUMP: u8 = 0xeb;
 const JUMP_BYTES: u64 = 5;
 const SHORT_JUMP_BYTES: u64 = 2;
-/// Direct calls are led straight to the trampoline, which saves a jump, unless that would slow the start.
-const MOST_SHORTCUTS: usize = 100_000;
+const LOOKAHEAD_BYTES: u64 = 256;
+const CHANGED_BY_HOOKS: RegisterSet = 1 << 11;
+/// In a module with no more direct calls than this, they are led straight to the trampolines, which
+/// use dead registers. In a larger one, that would delay the start.
+const MOST_CALLS_TO_TUNE: usize = 100_000;
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
 /// A call of `mcount` or `__fentry__`. A jump to a trampoline does its work in less time.
@@ -31,6 +35,7 @@ pub struct HookCall {
     pub entry: u64,
     address: u64,
     hook: u64,
+    /// From the call on.
     bytes: Vec<u8>,
 }
 
@@ -44,7 +49,7 @@ pub fn hook_calls(binary: &Binary) -> Vec<HookCall> {
             entry: binary.entry_at(address)?,
             address,
             hook,
-            bytes: binary.bytes_at(address, JUMP_BYTES)?,
+            bytes: binary.bytes_at(address, LOOKAHEAD_BYTES)?,
         })
     };
     // A nested function pushes its static chain before it calls `__fentry__`.
@@ -59,9 +64,18 @@ pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
     let place =
         if call.hook == HOOK_MCOUNT { ReturnAddress::AboveFramePointer } else { ReturnAddress::OnTop };
     let callee = out.new_callee(call.entry, call.hook);
-    let start = counter::write(out, call.address, callee, place);
     // Through a slot, the call has one byte more than through a stub.
-    relocate::write_way_back(out, call.address + JUMP_BYTES + u64::from(call.bytes.first() == Some(&0xff)));
+    let next = call.address + JUMP_BYTES + u64::from(call.bytes.first() == Some(&0xff));
+    let code_from =
+        |address: u64| call.bytes.get(address.wrapping_sub(call.address) as usize..).unwrap_or_default();
+    let start = counter::write(
+        out,
+        call.address,
+        callee,
+        place,
+        liveness::dead_at(next, code_from) | CHANGED_BY_HOOKS,
+    );
+    relocate::write_way_back(out, next);
     out.overwrite_with_distance(call.address, &call.bytes, &[JUMP], start);
 }
 
@@ -69,10 +83,12 @@ pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
 pub fn patch_entries(out: &mut Writer, anatomy: &Anatomy, hooked: &FxHashSet<u64>) -> Vec<Reason> {
     let survey = Survey::of(anatomy);
     let entries = Entries::choose(&survey, hooked);
-    let has_few_calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count() <= MOST_SHORTCUTS;
+    let is_tuned = survey.arrivals.iter().filter(|it| it.means == Means::Call).count() <= MOST_CALLS_TO_TUNE;
     for entry in entries.chosen.values() {
-        let start = patch_entry(out, anatomy, entry);
-        for call in entries.direct_calls(&survey, entry.region.entry).take_while(|_| has_few_calls) {
+        let dead =
+            if is_tuned { liveness::dead_at(entry.region.entry, |at| anatomy.bytes_from(at)) } else { 0 };
+        let start = patch_entry(out, anatomy, entry, dead);
+        for call in entries.direct_calls(&survey, entry.region.entry).take_while(|_| is_tuned) {
             let distance = call.next_ip() - 4;
             out.overwrite_with_distance(distance, anatomy.bytes_from(distance), &[], start);
         }
@@ -81,9 +97,14 @@ pub fn patch_entries(out: &mut Writer, anatomy: &Anatomy, hooked: &FxHashSet<u64
 }
 
 /// Returns the start of the trampoline.
-fn patch_entry(out: &mut Writer, anatomy: &Anatomy, Entry { region, springboard }: &Entry) -> u32 {
+fn patch_entry(
+    out: &mut Writer,
+    anatomy: &Anatomy,
+    Entry { region, springboard }: &Entry,
+    dead: RegisterSet,
+) -> u32 {
     let callee = out.new_callee(region.entry, HOOK_PATCH);
-    let start = counter::write(out, region.entry, callee, ReturnAddress::OnTop);
+    let start = counter::write(out, region.entry, callee, ReturnAddress::OnTop, dead);
     let copies = relocate::write(out, anatomy, region);
     let mut lead = |address: u64, opcode: &[u8], offset: u32| {
         out.overwrite_with_distance(address, anatomy.bytes_from(address), opcode, offset);

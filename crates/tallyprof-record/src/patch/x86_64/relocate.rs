@@ -21,7 +21,7 @@ pub fn write(out: &mut Writer, anatomy: &Anatomy, region: &Region) -> Copies {
     for (instruction, offsets) in &region.instructions {
         let bytes = &anatomy.bytes_from(instruction.ip())[..instruction.len()];
         copies.0.push((instruction.ip(), out.offset()));
-        out.stands_for(instruction.ip(), Role::Copy { words_pushed: 0 });
+        out.stands_for(instruction.ip(), Role::copy(0));
         if is_call(instruction) {
             write_call(out, instruction, offsets, bytes);
         } else if instruction.op0_kind() != OpKind::NearBranch64 {
@@ -45,7 +45,7 @@ pub fn write(out: &mut Writer, anatomy: &Anatomy, region: &Region) -> Copies {
 }
 
 pub fn write_way_back(out: &mut Writer, address: u64) {
-    out.stands_for(address, Role::Copy { words_pushed: 0 }).put(&[JUMP]).put_distance_to_module(address, 0);
+    out.stands_for(address, Role::copy(0)).put(&[JUMP]).put_distance_to_module(address, 0);
 }
 
 fn is_call(instruction: &Instruction) -> bool {
@@ -77,13 +77,12 @@ fn write_long_opcode(out: &mut Writer, jump: &Instruction, bytes: &[u8]) {
 /// The callee must see the original return address: exceptions unwind by it, and it names the caller.
 /// A real call comes first, so that the CPU's guesses of outer returns stay in step.
 fn write_call(out: &mut Writer, call: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
-    let pushed = |words_pushed| Role::Copy { words_pushed };
     out.put(&[0xe8, 1, 0, 0, 0, 0xcc]); // call over an int3
-    out.stands_for(call.ip(), pushed(1)).put(&[0x50]); // push rax
-    out.stands_for(call.ip(), pushed(2));
+    out.stands_for(call.ip(), Role::copy(1)).put(&[0x50]); // push rax
+    out.stands_for(call.ip(), Role::copy(2));
     out.put(&[0x48, 0x8d, 0x05]).put_distance_to_module(call.next_ip(), 0); // lea rax, [rip + return]
     out.put(&[0x48, 0x89, 0x44, 0x24, 0x08, 0x58]); // mov [rsp + 8], rax; pop rax
-    out.stands_for(call.ip(), pushed(1));
+    out.stands_for(call.ip(), Role::copy(1));
     if call.is_call_near() {
         out.put(&[JUMP]).put_distance_to_module(call.near_branch64(), 0);
         return;
