@@ -55,10 +55,32 @@ impl Recorder {
     /// # Errors
     /// If there is no such program, or the system refuses.
     pub fn new(command: &[OsString], options: Options) -> Result<Recorder, Error> {
+        Recorder::take_over(Recorder::prepare(command)?, options)
+    }
+
+    /// Prepares to record two commands, which may then be run in any order. A second call of
+    /// [`Recorder::new`] will not do: its program would inherit the blocked signals.
+    ///
+    /// A signal reaches only one of the two, so ask both for their [`Recorder::interruption`].
+    ///
+    /// # Errors
+    /// As [`Recorder::new`].
+    pub fn pair(commands: [&[OsString]; 2], options: Options) -> Result<[Recorder; 2], Error> {
+        let [first, second] = [Recorder::prepare(commands[0])?, Recorder::prepare(commands[1])?];
+        Ok([Recorder::take_over(first, options.clone())?, Recorder::take_over(second, options)?])
+    }
+
+    /// The steps that need this process's signals and limits as they were inherited.
+    fn prepare(command: &[OsString]) -> Result<(Program, Runtime, Launcher), Error> {
         let program = Program::find(command)?;
         let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
         let invocation = program.invocation(&runtime).map_err(failed_to("pass the command on"))?;
         let launcher = Launcher::new(&invocation).map_err(failed_to("start a process"))?;
+        Ok((program, runtime, launcher))
+    }
+
+    fn take_over(prepared: (Program, Runtime, Launcher), options: Options) -> Result<Recorder, Error> {
+        let (program, runtime, launcher) = prepared;
         let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
         // Every module stays open, and perf takes a descriptor per CPU.
         if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
