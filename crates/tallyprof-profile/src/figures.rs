@@ -6,9 +6,10 @@ use tallyprof_stats::Summary;
 
 use crate::account::Statistic;
 use crate::facts::Fact;
-use crate::names::{FunctionId, Kind};
+use crate::names::{FunctionId, Kind, ModuleId};
 use crate::population::{Population, Spread};
 use crate::profile::Profile;
+use crate::totals::Totals;
 use crate::warnings;
 
 /// The figures of a profile. Everything is listed in an order that depends only on the contents.
@@ -113,6 +114,16 @@ pub struct Metric<'a> {
     pub values: Vec<u64>,
 }
 
+/// One function in each run that measured it, earliest first. Empty past 100 runs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct EachRun {
+    /// As [`Spreads::calls`].
+    pub calls: Vec<u64>,
+    /// As [`Spreads::self_ns`].
+    pub self_ns: Vec<u64>,
+}
+
 impl Figures {
     /// The number of runs.
     pub fn runs(&self) -> u64 {
@@ -122,6 +133,12 @@ impl Figures {
     /// The number of runs in which time was sampled.
     pub fn timed_runs(&self) -> u64 {
         self.profile.runs.timed.0
+    }
+
+    /// When each run began, in nanoseconds since 1970, or 0 if that is not known. In the order of
+    /// [`Metric::values`] and [`EachRun`]. Empty past 10,000 runs.
+    pub fn run_starts(&self) -> impl Iterator<Item = u64> {
+        self.profile.kept_metrics.iter().map(|run| run.started_unix_ns)
     }
 
     /// The number of ranks in all runs. A run that is no parallel job has one.
@@ -163,10 +180,33 @@ impl Figures {
         self.profile.names.modules.iter().map(|(name, module)| (name.as_str(), module.builds.len()))
     }
 
+    /// Whether some module was seen in `build`, as [`Function::only_build`] gives it.
+    pub fn has_build(&self, build: &str) -> bool {
+        self.profile.names.modules.values().any(|module| module.builds.contains(build))
+    }
+
+    /// The modules that were the recorded command's own executable.
+    pub fn executables(&self) -> impl Iterator<Item = &str> {
+        let modules = self.profile.names.modules.iter();
+        modules.filter(|(_, module)| module.is_command).map(|(name, _)| name.as_str())
+    }
+
+    /// The number of runs that would have counted a call to a function of `module` that is not listed.
+    pub fn counted_runs(&self, module: &str) -> u64 {
+        let id = self.profile.names.modules.get_index_of(module).map(|index| ModuleId(index as u32));
+        id.and_then(|id| self.profile.runs.counted.get(&id)).map_or(0, |runs| runs.0)
+    }
+
     /// The functions that were called or were on a sampled stack.
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
         let listed = self.profile.ranks.functions.iter().filter(|(_, spread)| spread.needs_row());
         listed.map(|(&id, _)| self.function(id))
+    }
+
+    /// The functions that never ran, and are listed only to say whether their calls were counted.
+    pub fn idle_functions(&self) -> impl Iterator<Item = Function<'_>> {
+        let idle = self.profile.ranks.functions.iter().filter(|(_, spread)| !spread.needs_row());
+        idle.map(|(&id, _)| self.function(id))
     }
 
     /// The arcs between physical functions, and those to and from inlined ones.
@@ -241,6 +281,31 @@ impl<'a> Function<'a> {
     pub fn file(&self) -> Option<&'a str> {
         let names = &self.profile.names;
         names.functions[self.id.0 as usize].first().map(|&file| names.path(file))
+    }
+
+    /// The end of that path, which identifies the function wherever it was built. Empty without a path.
+    pub fn file_key(&self) -> &'a str {
+        &self.profile.names.key(self.id).file
+    }
+
+    /// For code that is named by its address, the one build in which that name holds.
+    pub fn only_build(&self) -> Option<&'a str> {
+        Some(self.profile.names.key(self.id).build.as_str()).filter(|build| !build.is_empty())
+    }
+
+    /// The values that [`Function::over_runs`] summarises.
+    pub fn each_run(&self) -> EachRun {
+        let Profile { kept_runs, names, .. } = self.profile;
+        let amounts =
+            |run: &Totals| run.functions.get(&self.id).map(|listed| listed.amounts).unwrap_or_default();
+        let is_counted = |run: &&Totals| match run.functions.get(&self.id) {
+            Some(listed) => listed.counted,
+            None => run.counted_by_default(self.id, names).unwrap_or(false),
+        };
+        EachRun {
+            calls: kept_runs.iter().filter(is_counted).map(|run| amounts(run).calls).collect(),
+            self_ns: kept_runs.iter().filter(|run| run.timed).map(|run| amounts(run).self_ns).collect(),
+        }
     }
 
     /// Over the runs that measured it, those that never saw it counting as 0.

@@ -44,7 +44,7 @@ mod warnings;
 pub use account::{Rule, Statistic};
 pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
 pub use facts::Fact;
-pub use figures::{Arc, Figures, Function, Line, Metric, Spreads, Stack};
+pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
 pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 pub use profile::{MergeError, Profile, RunId};

@@ -77,6 +77,20 @@ proptest! {
     }
 
     #[test]
+    fn each_run_is_listed_in_the_order_of_its_start(plans in prop::collection::vec(plans(), 1..7)) {
+        let runs: Vec<_> = plans.iter().map(|plan| plan.build(Origin::Imported)).collect();
+        let figures = merged(&runs).into_figures();
+        let starts: Vec<_> = figures.run_starts().collect();
+        prop_assert!(starts.len() == plans.len() && starts.is_sorted());
+        for function in figures.functions() {
+            let (each, spreads) = (function.each_run(), function.over_runs());
+            let summary = |values: Vec<u64>| (!values.is_empty()).then(|| values.into_iter().collect());
+            prop_assert_eq!(summary(each.calls), spreads.calls);
+            prop_assert_eq!(summary(each.self_ns), spreads.self_ns);
+        }
+    }
+
+    #[test]
     fn a_job_counts_a_function_only_if_every_rank_that_loaded_it_did(plans in prop::collection::vec(plans(), 1..5)) {
         let ranks: Vec<_> = plans.iter().map(|plan| plan.build(Origin::Imported)).collect();
         let figures = as_one_run(&ranks).into_figures();
