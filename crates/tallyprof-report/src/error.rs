@@ -20,6 +20,12 @@ pub enum Error {
     /// It matches only functions that have no rows of their own.
     #[error("'{name}' was only seen inlined into other functions; add --inlines")]
     OnlyInlined { name: String },
+    /// A gate on it could never fail.
+    #[error("--fail-on {name} names no metric that both sides measured; choose from {}", metrics.join(", "))]
+    NoSuchMetric { name: String, metrics: Vec<String> },
+    /// There is nothing to compare.
+    #[error("the two profiles have no measurement in common; record both in the same way")]
+    NothingInCommon,
 }
 
 fn advice(candidates: &[String]) -> &'static str {

@@ -1,4 +1,4 @@
-//! Views of a profile, as text, JSON and CSV.
+//! Views of a profile, and the [`Diff`] of two, as text, Markdown, JSON and CSV.
 //!
 //! A view turns [`Figures`](tallyprof_profile::Figures) into typed tables. A renderer draws any
 //! table, and never knows which view made it.
@@ -22,6 +22,7 @@
 
 #![forbid(unsafe_code)]
 
+mod diff;
 mod error;
 mod fields;
 mod mean;
@@ -38,6 +39,7 @@ mod units;
 mod views;
 mod visible;
 
+pub use diff::{Diff, DiffOptions};
 pub use error::Error;
 pub use options::{Format, Options, Screen, View};
 pub use precision::relative_margin;

@@ -64,11 +64,13 @@ pub enum Format {
     Json,
     /// A header, then the rows.
     Csv,
+    /// What text shows, for a pull request or a wiki.
+    Markdown,
 }
 
 impl Format {
     /// All of them.
-    pub const ALL: &[Format] = &[Format::Text, Format::Json, Format::Csv];
+    pub const ALL: &[Format] = &[Format::Text, Format::Json, Format::Csv, Format::Markdown];
 
     /// The name on the command line.
     pub fn name(self) -> &'static str {
@@ -76,6 +78,7 @@ impl Format {
             Format::Text => "text",
             Format::Json => "json",
             Format::Csv => "csv",
+            Format::Markdown => "markdown",
         }
     }
 }

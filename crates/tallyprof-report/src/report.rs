@@ -21,6 +21,8 @@ enum Body<'a> {
     Text(Page<'a>),
     Json(Dataset<'a>),
     Csv(Dataset<'a>),
+    /// With its warnings, since its readers do not see the terminal.
+    Markdown(Page<'a>, &'a [String]),
 }
 
 impl<'a> Report<'a> {
@@ -41,11 +43,21 @@ impl<'a> Report<'a> {
             dataset.header.splice(..0, common);
             dataset
         };
-        Ok(Report(match options.format {
-            Format::Text => Body::Text((maker.page)(&query)),
+        Ok(Report::in_format(options.format, figures.warnings(), || (maker.page)(&query), dataset))
+    }
+
+    pub(crate) fn in_format(
+        format: Format,
+        warnings: &'a [String],
+        page: impl FnOnce() -> Page<'a>,
+        dataset: impl FnOnce() -> Dataset<'a>,
+    ) -> Report<'a> {
+        Report(match format {
+            Format::Text => Body::Text(page()),
             Format::Json => Body::Json(dataset()),
             Format::Csv => Body::Csv(dataset()),
-        }))
+            Format::Markdown => Body::Markdown(page(), warnings),
+        })
     }
 
     /// About ten lines of text, for the end of a recording: the run metrics, the top functions and
@@ -57,7 +69,7 @@ impl<'a> Report<'a> {
         Ok(Report(Body::Text(views::brief(&Query::new(figures, options)?))))
     }
 
-    /// Writes the report, buffered, and flushes it. Only JSON holds the profile's warnings, so the
+    /// Writes the report, buffered, and flushes it. Only JSON and Markdown hold the warnings, so the
     /// caller should show them too.
     ///
     /// # Errors
@@ -68,6 +80,7 @@ impl<'a> Report<'a> {
             Body::Text(page) => render::text::write(page, &mut out, screen),
             Body::Json(dataset) => render::json::write(dataset, &mut out),
             Body::Csv(dataset) => render::csv::write(&dataset.table, &mut out, screen),
+            Body::Markdown(page, warnings) => render::markdown::write(page, warnings, &mut out),
         }?;
         out.flush()
     }

@@ -157,6 +157,14 @@ impl<'a> Table<'a> {
     pub fn new(columns: Vec<Column>, rows: impl IntoIterator<Item = Row<'a>>) -> Self {
         Table { columns, rows: rows.into_iter().collect(), footer: None }
     }
+
+    /// The positions of the columns that are worth showing to people.
+    pub fn columns_with_data(&self) -> impl Iterator<Item = usize> {
+        (0..self.columns.len()).filter(|&position| {
+            let mut cells = self.rows.iter().filter_map(|row| row.cells.get(position));
+            cells.any(|cell| !matches!(cell, Cell::Unmeasured | Cell::Blank))
+        })
+    }
 }
 
 /// A view for programs: one table, and facts about it for the formats that have room for them.

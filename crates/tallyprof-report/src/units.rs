@@ -13,6 +13,8 @@ pub(crate) enum Unit {
     Ordinal,
     /// A fraction of 1.
     Share,
+    /// A signed fraction of an earlier value.
+    Change,
 }
 
 const TIME: (f64, &[&str]) = (1000.0, &["ns", "µs", "ms", "s"]);
@@ -38,7 +40,7 @@ impl Unit {
             Unit::Hertz => format!("{} Hz", grouped(value)),
             Unit::Address => format!("{value:#x}"),
             Unit::Ordinal => value.to_string(),
-            Unit::Nanoseconds | Unit::Bytes | Unit::Share => self.real(value as f64),
+            Unit::Nanoseconds | Unit::Bytes | Unit::Share | Unit::Change => self.real(value as f64),
         }
     }
 
@@ -56,6 +58,7 @@ impl Unit {
             Unit::Bytes => scaled(value, SIZE),
             Unit::Share if value > 0.0 && value < 0.0005 => "<0.1%".to_owned(),
             Unit::Share => format!("{:.1}%", value * 100.0),
+            Unit::Change => signed_percent(value * 100.0),
             Unit::Hertz => format!("{} Hz", three_digits(value)),
             _ => three_digits(value),
         }
@@ -104,6 +107,18 @@ fn scaled(mut value: f64, (step, names): (f64, &[&str])) -> String {
     format!("{} {}", if is_exact { value.to_string() } else { three_digits(value) }, names[level])
 }
 
+/// With as many decimals as keep a change from passing for none.
+fn signed_percent(percent: f64) -> String {
+    let sign = if percent < 0.0 { '-' } else { '+' };
+    match percent.abs() {
+        0.0 => "0%".to_owned(),
+        f64::INFINITY => format!("{sign}∞"),
+        size @ ..0.05 => format!("{sign}{size:.*}%", -size.log10().floor() as usize),
+        size @ ..9.95 => format!("{sign}{size:.1}%"),
+        size => format!("{sign}{}%", grouped(size.round() as u128)),
+    }
+}
+
 fn three_digits(value: f64) -> String {
     match value {
         0.0 => "0".to_owned(),
@@ -138,6 +153,13 @@ mod tests {
         assert_eq!(shown(1, 1000), "0.001");
         assert_eq!(shown(9_999, 10_000), "0.9999");
         assert_eq!(shown(2 * 10_u128.pow(18) + 1, 2), "1,000,000,000,000,000,000.5");
+    }
+
+    #[test]
+    fn a_change_has_its_sign_and_never_rounds_to_none() {
+        let changes = [0.0, 0.000_002, -0.012_3, 0.099_96, -1.0, 24.0, f64::INFINITY];
+        let shown = ["0%", "+0.0002%", "-1.2%", "+10%", "-100%", "+2,400%", "+∞"];
+        assert_eq!(changes.map(|change| Unit::Change.real(change)), shown);
     }
 
     #[test]

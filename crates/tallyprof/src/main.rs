@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod command_line;
+mod compare;
+mod diff;
 mod inputs;
 mod merge;
 mod record;
@@ -9,6 +12,7 @@ mod recording;
 mod report;
 mod stat;
 mod terminal;
+mod verdict;
 
 use std::process::ExitCode;
 
@@ -28,6 +32,8 @@ enum Command {
     Stat(stat::Arguments),
     Report(report::Arguments),
     Merge(merge::Arguments),
+    Diff(diff::Arguments),
+    Compare(compare::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +42,8 @@ fn main() -> ExitCode {
         Ok(Command::Stat(arguments)) => stat::run(&arguments),
         Ok(Command::Report(arguments)) => report::run(&arguments),
         Ok(Command::Merge(arguments)) => merge::run(&arguments),
+        Ok(Command::Diff(arguments)) => diff::run(&arguments),
+        Ok(Command::Compare(arguments)) => compare::run(&arguments),
         Err(outcome) => {
             // Status 2 from `record` or `stat` would pass for the program's.
             let wraps = std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat");

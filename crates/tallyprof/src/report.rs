@@ -123,8 +123,12 @@ fn check_paths(arguments: &Arguments) -> Result<()> {
             folder.display()
         );
     }
+    check_output(arguments.output.as_deref())
+}
+
+pub fn check_output(output: Option<&Path>) -> Result<()> {
     // By content, which covers the inputs under any of their names.
-    if let Some(output) = &arguments.output {
+    if let Some(output) = output {
         let is_profile = inputs::starts_as_profile(output).unwrap_or(false);
         ensure!(
             !is_profile,
@@ -135,7 +139,7 @@ fn check_paths(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
+pub fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
     let outcome = match output {
         None => report.write(&mut io::stdout().lock(), terminal::screen_of(&io::stdout())),
         Some(path) => {

@@ -24,6 +24,12 @@ pub(super) struct Legend {
 }
 
 impl Legend {
+    pub fn note(&mut self, cell: &Cell<'_>, drawn: &Drawn) {
+        self.has_unmeasured |= matches!(cell, Cell::Unmeasured);
+        self.has_deviation |= drawn.suffix.contains('±');
+        self.has_partial |= drawn.suffix.contains('*');
+    }
+
     pub fn sentences(&self, compact: bool) -> Vec<String> {
         let signs = [
             (self.has_deviation, "± is the standard deviation between runs."),
@@ -52,9 +58,9 @@ pub(super) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
 
 /// A cell as text. Marks and deviations hang to the right of the aligned figure.
 #[derive(Default)]
-struct Drawn {
-    text: String,
-    suffix: String,
+pub(super) struct Drawn {
+    pub text: String,
+    pub suffix: String,
 }
 
 struct DrawnColumn {
@@ -109,13 +115,8 @@ pub(super) struct Layout<'t> {
 
 impl<'t> Layout<'t> {
     pub fn new(table: &'t Table<'t>, width: usize, legend: &mut Legend) -> Self {
-        let cells = |position: usize| table.rows.iter().filter_map(move |row| row.cells.get(position));
-        let has_data =
-            |&position: &usize| cells(position).any(|cell| !matches!(cell, Cell::Unmeasured | Cell::Blank));
-        let mut columns: Vec<_> = (0..table.columns.len())
-            .filter(has_data)
-            .map(|position| DrawnColumn::new(table, position))
-            .collect();
+        let mut columns: Vec<_> =
+            table.columns_with_data().map(|position| DrawnColumn::new(table, position)).collect();
         for name in make_room(&mut columns, width) {
             if !legend.no_room_for.contains(&name) {
                 legend.no_room_for.push(name);
@@ -123,9 +124,9 @@ impl<'t> Layout<'t> {
         }
         narrow(&mut columns, width);
         for column in &columns {
-            legend.has_unmeasured |= cells(column.position).any(|cell| matches!(cell, Cell::Unmeasured));
-            legend.has_deviation |= column.cells.iter().any(|cell| cell.suffix.contains('±'));
-            legend.has_partial |= column.cells.iter().any(|cell| cell.suffix.contains('*'));
+            for (row, drawn) in table.rows.iter().zip(&column.cells) {
+                legend.note(row.cells.get(column.position).unwrap_or(&Cell::Blank), drawn);
+            }
         }
         Layout { table, columns }
     }
@@ -186,7 +187,7 @@ fn narrow(columns: &mut [DrawnColumn], width: usize) {
     columns.iter_mut().for_each(|column| column.width = column.capped(cap));
 }
 
-fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
+pub(super) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
     let plain = |text: String| Drawn { text, suffix: String::new() };
     let averaged = |mean: Mean, unit: Unit| Drawn {
         text: unit.mean(mean),

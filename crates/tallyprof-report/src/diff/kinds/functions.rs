@@ -1,0 +1,130 @@
+//! The self time and the calls of each function.
+
+use rustc_hash::FxHashSet;
+use tallyprof_profile::{Figures, Function, Placeholder, Statistic};
+use tallyprof_stats::Summary;
+
+use super::Kind;
+use super::matching::{self, Match};
+use crate::diff::figure::{Figure, LEAST_SHARE, Method, Series, Side, Subject};
+use crate::naming::Naming;
+
+pub(super) const KIND: Kind = Kind {
+    name: "function",
+    noun: "function",
+    heading: |metric| if metric == "calls" { "Calls" } else { "Self time" },
+    figures,
+    times_are_parts: true,
+    weight_of_times: 6.0,
+    is_ranked: true,
+    kept_runs: 100,
+};
+
+fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
+    let readers = [Reader::new(sides[0], sides[1]), Reader::new(sides[1], sides[0])];
+    let mut figures = Vec::new();
+    for found in matching::matches(sides) {
+        let [(old_time, old_calls), (new_time, new_calls)] =
+            Side::BOTH.map(|side| readers[side as usize].read(&found, side as usize));
+        let Some(subject) = subject(&found, &readers) else { continue };
+        for (metric, sides) in [("self_ns", [old_time, new_time]), ("calls", [old_calls, new_calls])] {
+            if sides.iter().flatten().any(|series| series.summary.sum() > 0) {
+                figures.push(Figure { subject: subject.clone(), metric, sides });
+            }
+        }
+    }
+    figures
+}
+
+/// By its new name if it has one. `None` for the profiler's own time, which is not the program's.
+fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'a>> {
+    let ran = |side: Side| found.functions[side as usize].filter(|&function| has_run(function));
+    let (side, function) = [Side::New, Side::Old].into_iter().find_map(|side| Some((side, ran(side)?)))?;
+    let other = 1 - side as usize;
+    let is_missed = ran(Side::BOTH[other]).is_none() && readers[other].would_have_seen(found, other);
+    let subject = Subject {
+        name: function.name(),
+        tag: readers[side as usize].naming.symbol("", function).tag,
+        module: function.module(),
+        file: function.file(),
+        only_in: is_missed.then_some(side),
+    };
+    (function.module().is_some() || function.name() != Placeholder::Overhead.name()).then_some(subject)
+}
+
+fn has_run(function: Function<'_>) -> bool {
+    let spreads = function.over_runs();
+    [spreads.calls, spreads.total_ns].iter().flatten().any(|summary| summary.sum() > 0)
+}
+
+fn self_ns<'a>(functions: impl Iterator<Item = Function<'a>>) -> f64 {
+    functions.filter_map(|function| function.over_runs().self_ns?.mean()).sum()
+}
+
+fn is_foreign(function: &Function<'_>, other: &Figures) -> bool {
+    function.only_build().is_some_and(|build| !other.has_build(build))
+}
+
+/// The share of the time that is in nameless code of builds that `other` lacks, in one module or all.
+pub(in crate::diff) fn unmatched_share(figures: &Figures, other: &Figures, module: Option<&str>) -> f64 {
+    let is_inside = |function: &Function<'_>| module.is_none() || function.module() == module;
+    let unmatched = figures.functions().filter(|function| is_foreign(function, other)).filter(is_inside);
+    self_ns(unmatched) / self_ns(figures.functions()).max(f64::MIN_POSITIVE)
+}
+
+/// Reads one side's figures of a function, which that side may never have seen.
+struct Reader<'a> {
+    figures: &'a Figures,
+    naming: Naming<'a>,
+    sampling: Method,
+    /// The modules in which a function that was not seen may be among the nameless code.
+    stripped: FxHashSet<&'a str>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(figures: &'a Figures, other: &Figures) -> Self {
+        let amount = |statistic| figures.statistic(statistic).filter(|&it| it > 0).map(|it| it as f64);
+        // The timer's samples may each stand for several periods, so the rate is only the second choice.
+        let by_weight =
+            amount(Statistic::SampledNs).zip(amount(Statistic::Samples)).map(|(ns, count)| ns / count);
+        let period_ns = by_weight.or(amount(Statistic::SamplingRate).map(|rate| 1e9 / rate)).unwrap_or(0.0);
+        let foreign = figures.functions().filter(|function| is_foreign(function, other));
+        let mut stripped: FxHashSet<_> = foreign.filter_map(|function| function.module()).collect();
+        stripped.retain(|&module| unmatched_share(figures, other, Some(module)) >= LEAST_SHARE);
+        let sampling = Method::Sampled { period_ns, whole_ns: self_ns(figures.functions()) };
+        Reader { figures, naming: Naming::new(figures), sampling, stripped }
+    }
+
+    /// Its self time and its calls.
+    fn read(&self, found: &Match<'_>, side: usize) -> (Option<Series>, Option<Series>) {
+        let runs = self.figures.runs();
+        if let Some(function) = found.functions[side] {
+            let (spreads, each) = (function.over_runs(), function.each_run());
+            return (
+                spreads.self_ns.map(|summary| Series::new(summary, &each.self_ns, runs, self.sampling)),
+                spreads.calls.map(|summary| Series::new(summary, &each.calls, runs, Method::Counted)),
+            );
+        }
+        let zeros = |count: u64, method| {
+            let values = vec![0; if runs <= KIND.kept_runs { count as usize } else { 0 }];
+            (count > 0).then(|| Series::new(Summary::default().padded_to(count), &values, runs, method))
+        };
+        let counted = found.modules[side].map_or(0, |module| self.figures.counted_runs(module));
+        match self.could_name(found, side) {
+            true => (zeros(self.figures.timed_runs(), self.sampling), zeros(counted, Method::Counted)),
+            false => (None, None),
+        }
+    }
+
+    fn could_name(&self, found: &Match<'_>, side: usize) -> bool {
+        let is_stripped = found.modules[side].is_some_and(|module| self.stripped.contains(module));
+        !is_stripped && !found.functions[1 - side].is_some_and(|theirs| is_foreign(&theirs, self.figures))
+    }
+
+    fn would_have_seen(&self, found: &Match<'_>, side: usize) -> bool {
+        let (time, calls) = self.read(found, side);
+        let was_sampled =
+            found.functions[1 - side].and_then(|it| it.over_runs().total_ns).is_some_and(|it| it.sum() > 0);
+        calls.is_some() || (time.is_some() && was_sampled)
+    }
+}

@@ -1,0 +1,203 @@
+//! A diff for people.
+
+use tallyprof_profile::Fact;
+
+use super::evidence::MOST_RUNS;
+use super::figure::Side;
+use super::judge::{Row, Verdict};
+use super::{Diff, gate};
+use crate::mean::Mean;
+use crate::page::{Block, Page};
+use crate::query::more;
+use crate::table::{self, Cell, Column, Content, Emphasis, Symbol, Table};
+use crate::units::{Unit, counted, grouped};
+
+const DEFAULT_ROWS: usize = 12;
+const COMMANDS_AT_MOST: usize = 3;
+
+pub(super) fn page<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Page<'a> {
+    let mut page = Page::default();
+    page.blocks.push(Block::Facts(facts(diff)));
+    let limit = top.map_or(DEFAULT_ROWS, |top| if top == 0 { usize::MAX } else { top });
+    for rows in diff.tables().filter(|rows| rows.iter().any(|row| row.figure.both().is_some())) {
+        add_section(&mut page, diff, rows, limit);
+    }
+    for (side, heading) in [(Side::New, "Appeared"), (Side::Old, "Vanished")] {
+        add_lone_subjects(&mut page, diff, side, heading, limit);
+    }
+    page.blocks.push(Block::Heading("Result".to_owned()));
+    page.say(diff.regression().unwrap_or_else(|| conclusion(diff)));
+    explain(&mut page, diff);
+    page
+}
+
+fn facts(diff: &Diff<'_>) -> Vec<(&'static str, Vec<String>)> {
+    let mut facts = Vec::new();
+    for side in Side::BOTH {
+        let figures = diff.sides[side as usize];
+        let commands = figures.facts(Fact::Command).take(COMMANDS_AT_MOST);
+        facts.extend(commands.map(|(command, _)| (side.name(), vec![command.to_owned()])));
+    }
+    let [old, new] = diff.sides.map(|side| grouped(side.runs()));
+    let runs =
+        if diff.paired { format!("{old} interleaved pairs") } else { format!("{old} old and {new} new") };
+    facts.push(("runs", vec![runs]));
+    facts
+}
+
+/// Of many rows, only those are shown that have something to say.
+fn is_shown(row: &Row<'_>) -> bool {
+    let is_same_count = !row.figure.is_time() && row.verdict == Verdict::Same;
+    !row.kind.is_ranked || (row.figure.both().is_some() && !row.figure.is_slight() && !is_same_count)
+}
+
+fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &'a [Row<'_>], limit: usize) {
+    let (mut shown, hidden): (Vec<_>, Vec<_>) = rows.iter().partition(|row| is_shown(row));
+    let left_out = shown.split_off(if rows[0].kind.is_ranked { limit.min(shown.len()) } else { shown.len() });
+    let slight = hidden.iter().filter(|row| row.figure.is_slight()).count();
+    let same = hidden.iter().filter(|row| row.verdict == Verdict::Same).count();
+    let reasons = [
+        (slight, "under 1% of the time, not tested"),
+        (same, "the same"),
+        (hidden.len() - slight - same, "measured on one side only"),
+    ];
+    let reasons = reasons.iter().filter(|(count, _)| *count > 0);
+    let remarks =
+        reasons.map(|(count, reason)| format!("{}: {reason}", counted(*count as u64, rows[0].kind.noun)));
+    let remarks: Vec<_> =
+        (!left_out.is_empty()).then(|| more(left_out.len())).into_iter().chain(remarks).collect();
+    let footer = (!remarks.is_empty()).then(|| remarks.join(". ") + ".");
+    page.blocks.push(Block::Heading(rows[0].heading().to_owned()));
+    match shown.is_empty() {
+        true => page.blocks.extend(footer.map(Block::Sentence)),
+        false => page.blocks.push(Block::Table(Table { footer, ..draw(diff, &shown) })),
+    }
+}
+
+fn draw<'a>(diff: &Diff<'_>, rows: &[&'a Row<'_>]) -> Table<'a> {
+    let number = |name| Column::new(name, Content::Number);
+    let columns = vec![
+        Column::new("verdict", Content::Text),
+        number("change"),
+        number("95% interval"),
+        number("old").spare(2),
+        number("new").spare(2),
+        number("needs").spare(1),
+        Column::new(rows[0].kind.noun, Content::Text),
+        Column::new("module", Content::Text).spare(0),
+    ];
+    let fewest_runs = diff.sides[0].runs().min(diff.sides[1].runs());
+    let cells = |row: &&'a Row<'_>| {
+        let cells = vec![
+            Cell::text(row.verdict.name()),
+            change(row),
+            interval(row),
+            mean(row, Side::Old),
+            mean(row, Side::New),
+            needs(row),
+            symbol(row),
+            row.figure.subject.module.map_or(Cell::Blank, Cell::text),
+        ];
+        let emphasis = if row.verdict.is_change() { Emphasis::Strong } else { Emphasis::Plain };
+        table::Row::new(cells).out_of(fewest_runs).with(emphasis)
+    };
+    Table::new(columns, rows.iter().map(cells))
+}
+
+fn change(row: &Row<'_>) -> Cell<'static> {
+    match (row.figure.change(), row.figure.both()) {
+        (None, Some(_)) if row.figure.gain() > 0.0 => Cell::text("from 0"),
+        (None, Some(_)) => Cell::Blank,
+        (change, _) => Cell::real(change, Unit::Change),
+    }
+}
+
+fn interval(row: &Row<'_>) -> Cell<'static> {
+    match row.bounds {
+        _ if row.figure.exact().is_some() => Cell::text("exact"),
+        Some([low, high]) => Cell::text(format!("{} to {}", Unit::Change.real(low), Unit::Change.real(high))),
+        None if row.figure.is_slight() => Cell::text("too small"),
+        None => Cell::Blank,
+    }
+}
+
+fn mean(row: &Row<'_>, side: Side) -> Cell<'static> {
+    let series = row.figure.sides[side as usize].as_ref();
+    Cell::mean(series.and_then(|series| Mean::of(&series.summary)), row.figure.unit())
+}
+
+fn needs(row: &Row<'_>) -> Cell<'static> {
+    match row.runs_needed {
+        Some(runs) => Cell::Total(runs.into(), Unit::Count),
+        None if row.verdict == Verdict::Unsure && row.evidence.is_some() => Cell::text("many"),
+        None => Cell::Blank,
+    }
+}
+
+fn symbol<'a>(row: &'a Row<'_>) -> Cell<'a> {
+    let subject = &row.figure.subject;
+    Cell::Symbol(Box::new(Symbol { lead: "", name: subject.name, tag: subject.tag.clone() }))
+}
+
+/// What one side alone saw. Small times are left out: whether they get a sample is chance.
+fn add_lone_subjects<'a>(page: &mut Page<'a>, diff: &'a Diff<'_>, side: Side, heading: &str, limit: usize) {
+    let lone =
+        diff.rows.iter().filter(|row| row.figure.subject.only_in == Some(side) && !row.figure.is_slight());
+    let mut seen = rustc_hash::FxHashSet::default();
+    let rows: Vec<_> = lone.filter(|row| seen.insert((row.kind.name, &row.figure.subject))).collect();
+    if rows.is_empty() {
+        return;
+    }
+    let columns = vec![
+        Column::new(side.name(), Content::Number),
+        Column::new("metric", Content::Text),
+        Column::new("name", Content::Text),
+    ];
+    let cells = |row: &&'a Row<'_>| {
+        table::Row::new(vec![mean(row, side), Cell::text(row.figure.metric), symbol(row)])
+    };
+    let footer = (rows.len() > limit).then(|| more(rows.len() - limit));
+    page.section(heading, Table { footer, ..Table::new(columns, rows.iter().take(limit).map(cells)) });
+}
+
+fn conclusion(diff: &Diff<'_>) -> String {
+    let count = |verdict: Verdict| {
+        let has_it =
+            |row: &&Row<'_>| row.verdict == verdict && row.figure.both().is_some() && !row.figure.is_slight();
+        let count = diff.rows.iter().filter(has_it).count() as u64;
+        (count > 0).then(|| format!("{} {}", grouped(count), verdict.name()))
+    };
+    let verdicts = [Verdict::Worse, Verdict::Better, Verdict::Changed, Verdict::Same, Verdict::Unsure];
+    let counts = verdicts.into_iter().filter_map(count).collect::<Vec<_>>().join(", ");
+    match diff.options.fail_on.is_empty() {
+        true => format!("Rows: {counts}."),
+        false => format!(
+            "No regression above {} was proved. Rows: {counts}.",
+            gate::percent(diff.options.threshold)
+        ),
+    }
+}
+
+fn explain(page: &mut Page<'_>, diff: &Diff<'_>) {
+    let tested = || diff.rows.iter().filter(|row| row.evidence.is_some());
+    if diff.sides.iter().any(|side| side.runs() < 2) {
+        return page
+            .note("One run has no spread, so times are unsure; `tallyprof compare` takes ten a side.");
+    }
+    page.note(format!(
+        "Intervals are corrected for the {} tested; 'same' is within {} either way.",
+        counted(tested().count() as u64, "row"),
+        gate::percent(diff.options.threshold)
+    ));
+    if tested().any(|row| row.verdict == Verdict::Unsure) {
+        let beyond = tested().any(|row| row.verdict == Verdict::Unsure && row.runs_needed.is_none());
+        let many = if beyond { format!("; 'many' is over {}", grouped(MOST_RUNS)) } else { String::new() };
+        page.note(format!("'needs' is about how many runs a side would settle a row{many}."));
+    }
+    if !diff.paired {
+        page.note(
+            "The runs were not interleaved, so a change in the machine's speed passes for the program's; \
+             `tallyprof compare` avoids that.",
+        );
+    }
+}

@@ -1,0 +1,56 @@
+//! `tallyprof diff`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use tallyprof_profile::{Fact, Figures};
+
+use crate::verdict::{self, VerdictArguments};
+use crate::{inputs, report};
+
+const EXAMPLES: &str = "\
+Times need several runs a side. Exact counts that differ show from one.
+
+Examples:
+  tallyprof diff before.tally after.tally
+  tallyprof diff main/ branch/ --fail-above 5% --format markdown -o comment.md
+  tallyprof diff before.tally after.tally --fail-above 0% --fail-on calls";
+
+/// Show what changed between two profiles, and how sure that is
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The profile from before the change, or a folder of them
+    old: PathBuf,
+
+    /// The profile from after it, or a folder of them
+    new: PathBuf,
+
+    #[command(flatten)]
+    verdict: VerdictArguments,
+}
+
+pub fn run(arguments: &Arguments) -> ExitCode {
+    verdict::exit_code(diff(arguments))
+}
+
+fn diff(Arguments { old, new, verdict }: &Arguments) -> Result<u8> {
+    report::check_output(verdict.output.as_deref())?;
+    verdict.report(&[read(old, verdict)?, read(new, verdict)?])
+}
+
+fn read(path: &Path, verdict: &VerdictArguments) -> Result<Figures> {
+    let figures = inputs::merge_runs(&inputs::files(&[path.to_owned()])?)?.into_figures();
+    let name = path.display();
+    ensure!(figures.runs() > 0, "{name} holds no run; `tallyprof record -o FILE` writes a profile that does");
+    // A program that crashes early looks fast, and would pass.
+    if let Some((how, _)) =
+        figures.facts(Fact::Failure).next().filter(|_| verdict.is_gate() && !verdict.ignore_failure)
+    {
+        bail!(
+            "{name} holds a run that {how}, so --fail-above cannot judge it; record it again, or add --ignore-failure"
+        );
+    }
+    Ok(figures)
+}

@@ -1,0 +1,116 @@
+//! What `diff` and `compare` share: their options, their report and their exit status.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::builder::PossibleValue;
+use tallyprof_profile::Figures;
+use tallyprof_report::{Diff, DiffOptions, Error, Format};
+
+use crate::{report, terminal};
+
+const REGRESSION: u8 = 3;
+
+#[derive(clap::Args)]
+pub struct VerdictArguments {
+    /// Exit with status 3 if a time's whole interval is above PERCENT, which also sets --threshold
+    #[arg(long, value_name = "PERCENT", value_parser = fraction, allow_hyphen_values = true)]
+    fail_above: Option<f64>,
+
+    /// What --fail-above watches, such as self_ns, wall_ns, calls or max_rss_bytes; `time` is every time
+    #[arg(
+        long,
+        value_name = "METRIC,...",
+        value_delimiter = ',',
+        requires = "fail_above",
+        default_value = "time"
+    )]
+    fail_on: Vec<String>,
+
+    /// Call a change `same` if its whole interval is within PERCENT [default: 5%]
+    #[arg(long, value_name = "PERCENT", value_parser = fraction, allow_hyphen_values = true)]
+    #[arg(conflicts_with = "fail_above")]
+    threshold: Option<f64>,
+
+    /// Judge even if the program failed or was killed, with a warning
+    #[arg(long)]
+    pub ignore_failure: bool,
+
+    /// How to write the report
+    #[arg(long, default_value = Format::default().name())]
+    #[arg(value_parser = report::one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
+    format: Format,
+
+    /// Write the report to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Show the first N functions of each table; 0 shows all [default: 12 in text, all in JSON and CSV]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+}
+
+fn fraction(text: &str) -> Result<f64> {
+    match text.strip_suffix('%').unwrap_or(text).trim().parse::<f64>() {
+        // 0.05 could be meant as a fraction or as a percentage.
+        Ok(percent) if 0.0 < percent && percent < 1.0 && !text.ends_with('%') => {
+            bail!("give a percentage with its sign, such as {percent}% or 5%")
+        }
+        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent.abs() / 100.0),
+        _ => bail!("give a percentage of 0 or more, such as 5% or 2.5%"),
+    }
+}
+
+impl VerdictArguments {
+    pub fn is_gate(&self) -> bool {
+        self.fail_above.is_some()
+    }
+
+    pub fn diff<'a>(&self, [old, new]: &'a [Figures; 2]) -> Result<Diff<'a>, Error> {
+        let mut options = DiffOptions::default();
+        options.threshold = self.fail_above.or(self.threshold).unwrap_or(options.threshold);
+        options.fail_on = self.fail_on.iter().filter(|_| self.is_gate()).cloned().collect();
+        Diff::new(old, new, &options)
+    }
+
+    /// Writes the report, and returns the exit status.
+    pub fn report(&self, sides: &[Figures; 2]) -> Result<u8> {
+        let diff = self.diff(sides)?;
+        let written = report::write(&diff.report(self.format, self.top), self.output.as_deref());
+        diff.warnings().iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
+        written?;
+        let Some(regression) = diff.regression() else { return Ok(0) };
+        // A job's log should say why it failed, wherever the report went.
+        if self.output.is_some() || self.format != Format::Text {
+            terminal::print_note(regression);
+        }
+        Ok(REGRESSION)
+    }
+}
+
+pub fn exit_code(outcome: Result<u8>) -> ExitCode {
+    outcome.inspect_err(terminal::print_error).map_or(ExitCode::FAILURE, ExitCode::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentages_are_read_with_or_without_their_sign() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for percent in std::iter::repeat_with(|| 1.0 + 300.0 * random.f64()).take(200) {
+            assert_eq!(fraction(&format!("{percent}%")).unwrap(), percent / 100.0);
+            assert_eq!(fraction(&percent.to_string()).unwrap(), percent / 100.0);
+        }
+        assert_eq!(["0", "0.5%"].map(|text| fraction(text).unwrap()), [0.0, 0.005]);
+    }
+
+    #[test]
+    fn what_is_unclear_or_no_percentage_is_refused() {
+        for text in ["0.05", "-5%", "", "%", "five", "5%%", "inf", "NaN%", "2,5%"] {
+            assert!(fraction(text).is_err(), "{text}");
+        }
+    }
+}
