@@ -19,11 +19,15 @@ pub(super) struct Evidence {
 impl Evidence {
     /// There are two ways to rule a ratio out, each with half of the level. The figure's own test
     /// may do it. Or the test against the rest may, which is sharper, but would be misled if the
-    /// rest had changed unnoticed; so the figure's own test has to agree, uncorrected.
+    /// rest had changed unnoticed. So it has to hold whether what the rest did was noise or real,
+    /// and the figure's own test has to agree, uncorrected.
     pub fn interval(&self) -> Interval {
         let Some(against_rest) = self.against_rest else { return self.own.interval(self.alpha) };
-        let by_rest = against_rest.interval(self.alpha / 2.0).hull(self.own.interval(ALPHA));
-        self.own.interval(self.alpha / 2.0).intersection(by_rest)
+        let if_noise = against_rest.interval(self.alpha / 2.0);
+        let if_real = if_noise.times(self.ratio_of_rest(&against_rest));
+        self.own
+            .interval(self.alpha / 2.0)
+            .intersection(if_noise.hull(if_real).hull(self.own.interval(ALPHA)))
     }
 
     /// Whether `ratio` lies outside the interval. Far quicker than finding it.
@@ -31,7 +35,14 @@ impl Evidence {
         let own = self.own.p_value(ratio);
         let Some(rest) = self.against_rest else { return own < self.alpha };
         let agree = (rest.estimate() > ratio) == (self.own.estimate() > ratio);
-        own < self.alpha / 2.0 || (own < ALPHA && agree && rest.p_value(ratio) < self.alpha / 2.0)
+        let readings = [ratio, ratio / self.ratio_of_rest(&rest)];
+        let by_rest = || readings.into_iter().all(|ratio| rest.p_value(ratio) < self.alpha / 2.0);
+        own < self.alpha / 2.0 || (own < ALPHA && agree && by_rest())
+    }
+
+    /// What the rest seems to have done. A figure that is 0 on either side does not tell.
+    fn ratio_of_rest(&self, against_rest: &Ratio) -> f64 {
+        Some(self.own.estimate() / against_rest.estimate()).filter(|ratio| ratio.is_normal()).unwrap_or(1.0)
     }
 
     /// About how many runs a side would give a verdict, if the means and the noise stayed as they are.

@@ -111,6 +111,10 @@ impl Figure<'_> {
         Some([self.sides[0].as_ref()?, self.sides[1].as_ref()?])
     }
 
+    pub fn is_repeated(&self) -> bool {
+        self.both().is_some_and(|sides| sides.iter().all(|series| series.summary.count() > 1))
+    }
+
     /// Whether it is too small a part of the time to be tested.
     pub fn is_slight(&self) -> bool {
         self.sides.iter().flatten().all(Series::is_slight)

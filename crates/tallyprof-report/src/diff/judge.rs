@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::evidence::{ALPHA, Evidence};
 use super::figure::{Figure, Series, Subject};
 use super::kinds::Kind;
+use super::ratio::Ratio;
 use super::rest::Rest;
 use crate::units::Unit;
 
@@ -84,7 +85,7 @@ pub(super) fn rows<'a>(
 
 fn needs_test(figure: &Figure<'_>) -> bool {
     let is_all_zero = figure.sides.iter().flatten().all(|series| series.summary.sum() == 0);
-    figure.ratio(false).is_some() && figure.exact().is_none() && !figure.is_slight() && !is_all_zero
+    !figure.is_slight() && !is_all_zero && figure.exact().is_none() && figure.is_repeated()
 }
 
 impl Family<'_> {
@@ -99,8 +100,9 @@ impl Family<'_> {
         let (whole, mean_alpha) = (weights.iter().sum::<f64>(), alpha / weights.len() as f64);
         let rest = self.are_parts.then(|| Rest::new(&self.figures, paired, mean_alpha, ALPHA)).flatten();
         let evidence = |(position, figure): (usize, &Figure<'_>)| {
-            let own = figure.ratio(paired).filter(|_| needs_test(figure))?;
-            let against_rest = rest.as_ref().and_then(|rest| rest.against(position));
+            let own = needs_test(figure).then(|| figure.ratio(paired))??;
+            let own = if self.are_parts { own.wary_of_skew() } else { own };
+            let against_rest = rest.as_ref().and_then(|rest| rest.against(position)).map(Ratio::wary_of_skew);
             Some(Evidence { own, against_rest, alpha: alpha * weight(figure) / whole })
         };
         self.figures.iter().enumerate().map(evidence).collect()
@@ -127,7 +129,7 @@ fn row<'a>(kind: &'static Kind, figure: Figure<'a>, evidence: Option<Evidence>, 
             if old == new { Verdict::Same } else { Verdict::Changed },
         ),
         // What remains with repeated runs and a size worth testing was 0 in every one.
-        (None, None) if figure.ratio(false).is_some() && !figure.is_slight() => (None, Verdict::Same),
+        (None, None) if figure.is_repeated() && !figure.is_slight() => (None, Verdict::Same),
         (None, None) => (None, Verdict::Unsure),
     };
     let unsettled = evidence.filter(|_| verdict == Verdict::Unsure);

@@ -14,6 +14,8 @@ mod page;
 mod pairing;
 mod ratio;
 mod rest;
+#[cfg(test)]
+mod simulations;
 
 use tallyprof_profile::Figures;
 

@@ -9,8 +9,8 @@ use tallyprof_stats::Summary;
 
 /// Past this, the t-distribution is the normal one to within a few parts in a million.
 const MOST_DEGREES: f64 = 1e6;
-/// Enough to narrow the stretch from 0 to 1 down to one float.
-const BISECTIONS: usize = 60;
+/// Enough to narrow the stretch from 0 to 1 down to the precision of a float.
+const BISECTIONS: usize = 52;
 
 /// One figure over the runs of one side.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +53,10 @@ pub(super) struct Interval {
 }
 
 impl Interval {
+    pub fn times(self, factor: f64) -> Interval {
+        Interval { low: self.low * factor, high: self.high * factor }
+    }
+
     pub fn hull(self, other: Interval) -> Interval {
         Interval { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
@@ -80,6 +84,20 @@ impl Ratio {
     pub fn with_runs(self, runs: u64) -> Ratio {
         let runs = runs as f64;
         Ratio { old: Moments { runs, ..self.old }, new: Moments { runs, ..self.new }, ..self }
+    }
+
+    /// A few runs of skewed noise often miss its tail, and then look both fast and steady. This takes
+    /// the side with fewer runs to be at least as noisy as the other.
+    pub fn wary_of_skew(mut self) -> Ratio {
+        let (few, many) = match self.old.runs < self.new.runs {
+            true => (&mut self.old, self.new),
+            false => (&mut self.new, self.old),
+        };
+        if few.runs < many.runs {
+            let scale = (few.mean / many.mean).min(1.0);
+            few.least_variance = few.least_variance.max(many.variance * scale * scale);
+        }
+        self
     }
 
     /// The two-sided p-value of the hypothesis that the true ratio is `ratio`.

@@ -30,9 +30,9 @@ impl Rest {
         }
         let (mut parts, mut slight) = (Vec::new(), zeros.clone());
         for figure in figures {
-            let times = figure.both().map(|sides| sides.map(|series| series.values.clone()));
-            times.iter().filter(|_| figure.is_slight()).for_each(|times| add(&mut slight, times, 1.0));
-            parts.push(times.filter(|_| !figure.is_slight()));
+            let mut times = figure.both().map(|sides| sides.map(|series| series.values.clone()));
+            times.take_if(|_| figure.is_slight()).inspect(|times| add(&mut slight, times, 1.0));
+            parts.push(times);
         }
         parts.push(Some(slight).filter(|slight| *slight != zeros));
         let mut steady_total = zeros;
