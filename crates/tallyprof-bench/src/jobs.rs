@@ -16,6 +16,8 @@ pub struct Job {
 }
 
 pub enum Measure {
+    /// How often `tallyprof compare` finds a known change, and how often one that is not there.
+    Verdicts,
     /// The wall time of the whole command, against the plain program's.
     Time(Target),
     /// The peak resident memory of the tool's own process, on the job's run and on a longer one.
@@ -181,6 +183,7 @@ pub const JOBS: &[Job] = &[
         measure: Measure::PeakMemory { longer_arguments: &["1000"] },
         ..SAMPLED_LUA
     },
+    crate::verdicts::JOB,
 ];
 
 impl Job {

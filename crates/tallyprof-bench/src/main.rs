@@ -12,6 +12,7 @@ mod quartiles;
 mod report;
 mod runner;
 mod timing;
+mod verdicts;
 mod workloads;
 
 use std::num::NonZeroUsize;
@@ -106,6 +107,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             let peaks = memory::measure(job, longer_arguments, runner)?;
             println!("{}", report::memory_section(job, longer_arguments, &peaks));
             Ok(explain_failures(job, &peaks))
+        }
+        Measure::Verdicts => {
+            println!("{}", verdicts::section(job, &verdicts::measure(job, runner, rounds)?));
+            Ok(0)
         }
     }
 }

@@ -55,6 +55,8 @@ impl Build {
 #[derive(Clone, Copy)]
 pub enum Program {
     Compiled(&'static Workload),
+    /// Compiled from `workloads/<name>_main.c` alone.
+    Standalone(&'static str),
     /// Found on the `PATH`, and the same for every build.
     Installed(&'static str),
     /// The one that built this, and not rustup's stand-in for it.
@@ -65,14 +67,14 @@ impl Program {
     pub fn name(self) -> &'static str {
         match self {
             Self::Compiled(workload) => workload.name,
-            Self::Installed(name) => name,
             Self::Cargo => "cargo",
+            Self::Standalone(name) | Self::Installed(name) => name,
         }
     }
 
     pub fn executable(self, build: Build, folder: &Path) -> PathBuf {
         match self {
-            Self::Compiled(workload) => folder.join([workload.name, build.suffix].concat()),
+            Self::Compiled(_) | Self::Standalone(_) => folder.join([self.name(), build.suffix].concat()),
             Self::Installed(name) => name.into(),
             Self::Cargo => env!("CARGO").into(),
         }
@@ -80,12 +82,17 @@ impl Program {
 
     /// Compiles into `folder`, unless the same compiler, command and driver made what is there.
     pub fn compile(self, build: Build, folder: &Path) -> Result<()> {
-        let Self::Compiled(workload) = self else { return Ok(()) };
+        let mut command = Command::new(COMPILER);
+        command.args(COMMON_FLAGS).args(build.flags).arg(self.driver());
+        match self {
+            Self::Compiled(workload) => workload.add_library(&mut command, folder)?,
+            Self::Standalone(_) => {}
+            Self::Installed(_) | Self::Cargo => return Ok(()),
+        }
         let executable = self.executable(build, folder);
-        let mut command = workload.compiler_command(build, folder)?;
         command.arg("-o").arg(&executable);
 
-        let driver = fs::read_to_string(workload.driver()).context("cannot read the workload's driver")?;
+        let driver = fs::read_to_string(self.driver()).context("cannot read the workload's driver")?;
         let recipe = format!("{}\n{command:?}\n{driver}", machine::compiler()?);
         let recipe_file = executable.with_extension("recipe");
         if executable.exists() && fs::read_to_string(&recipe_file).is_ok_and(|last| last == recipe) {
@@ -100,14 +107,14 @@ impl Program {
         ensure!(output.status.success(), "{COMPILER} failed:\n{}", String::from_utf8_lossy(&output.stderr));
         save(&recipe)
     }
+
+    fn driver(self) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("workloads/{}_main.c", self.name()))
+    }
 }
 
 impl Workload {
-    fn driver(&self) -> PathBuf {
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("workloads/{}_main.c", self.name))
-    }
-
-    fn compiler_command(&self, build: Build, folder: &Path) -> Result<Command> {
+    fn add_library(&self, command: &mut Command, folder: &Path) -> Result<()> {
         let library = cargo::fetch(self.package, self.version, folder)?.join(self.folder);
         let mut sources = Vec::new();
         for entry in fs::read_dir(&library).with_context(|| format!("cannot list {}", library.display()))? {
@@ -118,9 +125,7 @@ impl Workload {
         }
         // The order decides the layout of the code, and with it the speed.
         sources.sort();
-        let mut command = Command::new(COMPILER);
-        command.args(COMMON_FLAGS).args(build.flags).arg("-I").arg(&library);
-        command.arg(self.driver()).args(sources).args(self.libraries);
-        Ok(command)
+        command.arg("-I").arg(&library).args(sources).args(self.libraries);
+        Ok(())
     }
 }
