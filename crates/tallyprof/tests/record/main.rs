@@ -6,6 +6,7 @@ mod calls;
 mod cases;
 mod command;
 mod entries;
+mod compare;
 mod hooks;
 mod lab;
 mod languages;
