@@ -67,7 +67,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    verdict::exit_code(compare(arguments))
+    verdict::status_of(compare(arguments)).into()
 }
 
 fn compare(arguments: &Arguments) -> Result<u8> {
@@ -79,25 +79,17 @@ fn compare(arguments: &Arguments) -> Result<u8> {
         Pairs { arguments, recorders, input: InputFile::of_stdin(), profiles: Default::default(), kept: 0 };
     let outcome = pairs.record();
     let Pairs { profiles, kept, .. } = pairs;
-    let mut status = Ok(0);
-    if kept > 0 {
-        let saved = [0, 1].map(|side| save(&profiles[side], destinations[side].as_ref()));
-        if kept < arguments.runs {
-            terminal::print_note(format_args!(
-                "warning: the report has only {kept} of the {} pairs",
-                arguments.runs
-            ));
-        }
-        status = arguments.verdict.report(&profiles.map(Profile::into_figures));
-        for error in saved.into_iter().filter_map(Result::err) {
-            status = status.inspect_err(terminal::print_error).and(Err(error));
-        }
-    }
     // A series that was cut short must not pass for a whole one, whatever its verdict.
-    match outcome? {
-        Some(signal) => status.map(|_| KILLED + signal as u8),
-        None => status,
+    let mut statuses = vec![outcome.map(|signal| signal.map_or(0, |signal| KILLED + signal as u8))];
+    if kept > 0 {
+        statuses.extend([0, 1].map(|side| save(&profiles[side], destinations[side].as_ref()).map(|()| 0)));
+        let runs = arguments.runs;
+        let shortfall = format!("recording ended early, so this report has only {kept} of the {runs} pairs");
+        let sides = profiles.map(Profile::into_figures);
+        statuses.push(arguments.verdict.report(&sides, (kept < runs).then_some(shortfall)));
     }
+    let statuses: Vec<_> = statuses.into_iter().map(verdict::status_of).collect();
+    Ok(statuses.into_iter().find(|&status| status != 0).unwrap_or(0))
 }
 
 /// The programs get the standard output that this process has while their recorders are made.

@@ -32,12 +32,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    verdict::exit_code(diff(arguments))
+    verdict::status_of(diff(arguments)).into()
 }
 
 fn diff(Arguments { old, new, verdict }: &Arguments) -> Result<u8> {
     report::check_output(verdict.output.as_deref())?;
-    verdict.report(&[read(old, verdict)?, read(new, verdict)?])
+    verdict.report(&[read(old, verdict)?, read(new, verdict)?], None)
 }
 
 fn read(path: &Path, verdict: &VerdictArguments) -> Result<Figures> {

@@ -1,7 +1,6 @@
 //! What `diff` and `compare` share: their options, their report and their exit status.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::builder::PossibleValue;
@@ -10,6 +9,7 @@ use tallyprof_report::{Diff, DiffOptions, Error, Format};
 
 use crate::{report, terminal};
 
+const ERROR: u8 = 1;
 const REGRESSION: u8 = 3;
 
 #[derive(clap::Args)]
@@ -75,8 +75,9 @@ impl VerdictArguments {
     }
 
     /// Writes the report, and returns the exit status.
-    pub fn report(&self, sides: &[Figures; 2]) -> Result<u8> {
-        let diff = self.diff(sides)?;
+    pub fn report(&self, sides: &[Figures; 2], warning: Option<String>) -> Result<u8> {
+        let mut diff = self.diff(sides)?;
+        warning.into_iter().for_each(|warning| diff.warn(warning));
         let written = report::write(&diff.report(self.format, self.top), self.output.as_deref());
         diff.warnings().iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
         written?;
@@ -89,8 +90,9 @@ impl VerdictArguments {
     }
 }
 
-pub fn exit_code(outcome: Result<u8>) -> ExitCode {
-    outcome.inspect_err(terminal::print_error).map_or(ExitCode::FAILURE, ExitCode::from)
+/// The exit status. An error is printed.
+pub fn status_of(outcome: Result<u8>) -> u8 {
+    outcome.inspect_err(terminal::print_error).unwrap_or(ERROR)
 }
 
 #[cfg(test)]

@@ -81,9 +81,19 @@ impl<'a> Diff<'a> {
         &self.warnings
     }
 
+    /// Puts a doubt of the caller's own before the others.
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.insert(0, warning);
+    }
+
     /// `top` is the most rows of each table, as in [`Options::top`](crate::Options::top).
     pub fn report(&self, format: Format, top: Option<usize>) -> Report<'_> {
-        Report::in_format(format, &self.warnings, || page::page(self, top), || dataset::dataset(self, top))
+        Report::in_format(
+            format,
+            &self.warnings,
+            || page::page(self, format, top),
+            || dataset::dataset(self, top),
+        )
     }
 
     /// The rows, divided by their heading. No part is empty.

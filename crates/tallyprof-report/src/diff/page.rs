@@ -7,6 +7,7 @@ use super::figure::Side;
 use super::judge::{Row, Verdict};
 use super::{Diff, gate};
 use crate::mean::Mean;
+use crate::options::Format;
 use crate::page::{Block, Page};
 use crate::query::more;
 use crate::table::{self, Cell, Column, Content, Emphasis, Symbol, Table};
@@ -15,7 +16,7 @@ use crate::units::{Unit, counted, grouped};
 const DEFAULT_ROWS: usize = 12;
 const COMMANDS_AT_MOST: usize = 3;
 
-pub(super) fn page<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Page<'a> {
+pub(super) fn page<'a>(diff: &'a Diff<'_>, format: Format, top: Option<usize>) -> Page<'a> {
     let mut page = Page::default();
     page.blocks.push(Block::Facts(facts(diff)));
     let limit = top.map_or(DEFAULT_ROWS, |top| if top == 0 { usize::MAX } else { top });
@@ -25,8 +26,13 @@ pub(super) fn page<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Page<'a> {
     for (side, heading) in [(Side::New, "Appeared"), (Side::Old, "Vanished")] {
         add_lone_subjects(&mut page, diff, side, heading, limit);
     }
-    page.blocks.push(Block::Heading("Result".to_owned()));
-    page.say(diff.regression().unwrap_or_else(|| conclusion(diff)));
+    let result = [
+        Block::Heading("Result".to_owned()),
+        Block::Sentence(diff.regression().unwrap_or_else(|| conclusion(diff))),
+    ];
+    // A terminal shows the end of a report, and a browser its start.
+    let place = if format == Format::Markdown { 0 } else { page.blocks.len() };
+    page.blocks.splice(place..place, result);
     explain(&mut page, diff);
     page
 }
@@ -139,10 +145,8 @@ fn symbol<'a>(row: &'a Row<'_>) -> Cell<'a> {
     Cell::Symbol(Box::new(Symbol { lead: "", name: subject.name, tag: subject.tag.clone() }))
 }
 
-/// What one side alone saw. Small times are left out: whether they get a sample is chance.
 fn add_lone_subjects<'a>(page: &mut Page<'a>, diff: &'a Diff<'_>, side: Side, heading: &str, limit: usize) {
-    let lone =
-        diff.rows.iter().filter(|row| row.figure.subject.only_in == Some(side) && !row.figure.is_slight());
+    let lone = diff.rows.iter().filter(|row| row.figure.subject.only_in == Some(side));
     let mut seen = rustc_hash::FxHashSet::default();
     let rows: Vec<_> = lone.filter(|row| seen.insert((row.kind.name, &row.figure.subject))).collect();
     if rows.is_empty() {

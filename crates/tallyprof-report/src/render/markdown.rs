@@ -67,7 +67,6 @@ fn cell(row: &Row<'_>, position: usize, legend: &mut Legend) -> String {
 /// A sentence, in which backticks already stand around commands.
 fn prose(text: &str) -> String {
     let is_balanced = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
-    let words = |part: &str| part.split(' ').map(quoted).collect::<Vec<_>>().join(" ");
     let parts = text.split('`').enumerate();
     let parts = parts.map(|(index, part)| if index % 2 == 1 { code(part) } else { words(part) });
     let marked = if is_balanced { parts.collect() } else { words(text) };
@@ -76,14 +75,21 @@ fn prose(text: &str) -> String {
     if spans_touch { words(text) } else { marked }
 }
 
+fn words(text: &str) -> String {
+    let words: Vec<_> = text.split(' ').collect();
+    let runs = words.chunk_by(|word, next| !is_inert(word) && !is_inert(next));
+    runs.map(|run| quoted(&run.join(" "))).collect::<Vec<_>>().join(" ")
+}
+
 fn quoted(text: &str) -> String {
-    let is_inert = |letter: char| letter.is_alphanumeric() || " ,;:.%'()+-/=?±…∞".contains(letter);
+    if is_inert(text) { text.to_owned() } else { code(text) }
+}
+
+fn is_inert(text: &str) -> bool {
+    let is_plain = |letter: char| letter.is_alphanumeric() || " ,;:.%'()+-/=?±…∞".contains(letter);
+    // Two colons may enclose the name of an emoji.
     let could_link = text.contains("www.") || text.contains("://") || text.matches(':').count() > 1;
-    if text.chars().all(is_inert) && !could_link && text.trim() == text {
-        text.to_owned()
-    } else {
-        code(text)
-    }
+    text.chars().all(is_plain) && !could_link && text.trim() == text
 }
 
 fn code(text: &str) -> String {

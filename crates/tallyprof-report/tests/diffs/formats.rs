@@ -64,6 +64,16 @@ fn csv_has_plain_numbers_and_defuses_names() {
     assert!(csv.contains(",-1,-1,-1,changed,"), "{csv}");
 }
 
+#[test]
+fn markdown_starts_with_the_result() {
+    let markdown =
+        written(&example("parse"), &failing_on(&["time"], 0.05), Format::Markdown, Screen::default());
+    assert!(
+        markdown.starts_with("### Result\n\nRegression above 5%: parse +50%, `wall_ns` +11%.\n"),
+        "{markdown}"
+    );
+}
+
 /// The kinds of markup, the text outside code spans, and the code spans of tables.
 fn parsed(markdown: &str) -> (Vec<String>, String, Vec<String>) {
     let (mut markup, mut prose, mut names, mut is_in_table) = (Vec::new(), String::new(), Vec::new(), false);

@@ -85,3 +85,13 @@ fn a_function_does_not_appear_just_because_the_old_build_was_stripped() {
     });
     assert_eq!(picked(&json(&sides), "name verdict only_in")[1..], ["f unsure null", "p+0x10 unsure null"]);
 }
+
+#[test]
+fn a_function_vanishes_only_where_chance_cannot_explain_it() {
+    let sides = pairs(1, |run, side, _| match side {
+        0 => run.time("main", 50).time("rare", 2).calls("rare", 9).time("hot", 30),
+        _ => run.time("main", 50),
+    });
+    let rows = picked(&json(&sides), "name metric only_in");
+    assert_eq!(rows, ["hot self_ns old", "rare self_ns null", "main self_ns null", "rare calls null"]);
+}

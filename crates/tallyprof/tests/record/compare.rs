@@ -144,6 +144,7 @@ fn an_interruption_reports_and_saves_the_pairs_that_finished() {
         stderr.read_to_string(&mut messages).unwrap();
         assert!(messages.contains("pair 3 of 10 was interrupted"), "{messages}");
         let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(report["warnings"].to_string().contains("only 2 of the 10 pairs"), "{report}");
         assert_eq!(
             (output.status.code(), &report["old_runs"], &report["new_runs"]),
             (Some(status), &2.into(), &2.into())

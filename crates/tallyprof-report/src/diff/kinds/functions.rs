@@ -20,6 +20,9 @@ pub(super) const KIND: Kind = Kind {
     kept_runs: 100,
 };
 
+/// By chance, this many samples all fall on one side about one time in 2,000.
+const TELLING_SAMPLES: f64 = 12.0;
+
 fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let readers = [Reader::new(sides[0], sides[1]), Reader::new(sides[1], sides[0])];
     let mut figures = Vec::new();
@@ -41,7 +44,8 @@ fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'
     let ran = |side: Side| found.functions[side as usize].filter(|&function| has_run(function));
     let (side, function) = [Side::New, Side::Old].into_iter().find_map(|side| Some((side, ran(side)?)))?;
     let other = 1 - side as usize;
-    let is_missed = ran(Side::BOTH[other]).is_none() && readers[other].would_have_seen(found, other);
+    let is_missed = ran(Side::BOTH[other]).is_none()
+        && readers[other].would_have_seen(found, other, &readers[side as usize]);
     let subject = Subject {
         name: function.name(),
         tag: readers[side as usize].naming.symbol("", function).tag,
@@ -76,6 +80,7 @@ pub(in crate::diff) fn unmatched_share(figures: &Figures, other: &Figures, modul
 struct Reader<'a> {
     figures: &'a Figures,
     naming: Naming<'a>,
+    period_ns: f64,
     sampling: Method,
     /// The modules in which a function that was not seen may be among the nameless code.
     stripped: FxHashSet<&'a str>,
@@ -92,7 +97,7 @@ impl<'a> Reader<'a> {
         let mut stripped: FxHashSet<_> = foreign.filter_map(|function| function.module()).collect();
         stripped.retain(|&module| unmatched_share(figures, other, Some(module)) >= LEAST_SHARE);
         let sampling = Method::Sampled { period_ns, whole_ns: self_ns(figures.functions()) };
-        Reader { figures, naming: Naming::new(figures), sampling, stripped }
+        Reader { figures, naming: Naming::new(figures), period_ns, sampling, stripped }
     }
 
     /// Its self time and its calls.
@@ -121,10 +126,12 @@ impl<'a> Reader<'a> {
         !is_stripped && !found.functions[1 - side].is_some_and(|theirs| is_foreign(&theirs, self.figures))
     }
 
-    fn would_have_seen(&self, found: &Match<'_>, side: usize) -> bool {
+    /// Whether it means something that this side has no trace of a function that `other` saw.
+    fn would_have_seen(&self, found: &Match<'_>, side: usize, other: &Reader<'_>) -> bool {
         let (time, calls) = self.read(found, side);
-        let was_sampled =
-            found.functions[1 - side].and_then(|it| it.over_runs().total_ns).is_some_and(|it| it.sum() > 0);
-        calls.is_some() || (time.is_some() && was_sampled)
+        let total_ns = found.functions[1 - side].and_then(|theirs| theirs.over_runs().total_ns?.mean());
+        let runs = self.figures.timed_runs().min(other.figures.timed_runs()) as f64;
+        let telling_ns = TELLING_SAMPLES * self.period_ns.max(other.period_ns);
+        calls.is_some() || (time.is_some() && total_ns.is_some_and(|ns| ns > 0.0 && ns * runs >= telling_ns))
     }
 }
