@@ -203,7 +203,7 @@ impl Figures {
         listed.map(|(&id, _)| self.function(id))
     }
 
-    /// The functions that never ran, and are listed only to say whether their calls were counted.
+    /// The functions that are not in [`Figures::functions`], but were named as counted or not counted.
     pub fn idle_functions(&self) -> impl Iterator<Item = Function<'_>> {
         let idle = self.profile.ranks.functions.iter().filter(|(_, spread)| !spread.needs_row());
         idle.map(|(&id, _)| self.function(id))

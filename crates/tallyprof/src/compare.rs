@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -13,10 +12,11 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::Recorder;
 
+use crate::input_pipe::{DRAINED_PIPE, InputPipe};
 use crate::record::{self, InputFile, KILLED};
 use crate::recording::RecordingArguments;
 use crate::verdict::{self, VerdictArguments};
-use crate::{command_line, report, terminal};
+use crate::{command_line, terminal};
 
 const SIDES: [&str; 2] = ["old", "new"];
 
@@ -74,11 +74,9 @@ fn compare(arguments: &Arguments) -> Result<u8> {
     // The recorders first: they block the signals that could otherwise leave a check's file behind.
     let recorders = recorders(arguments)?;
     let destinations = destinations(arguments)?;
-    warn_of_piped_input();
-    let mut pairs =
-        Pairs { arguments, recorders, input: InputFile::of_stdin(), profiles: Default::default(), kept: 0 };
+    let mut pairs = Pairs::new(arguments, recorders);
     let outcome = pairs.record();
-    let Pairs { profiles, kept, .. } = pairs;
+    let Pairs { profiles, kept, pipe_ran_dry, .. } = pairs;
     // A series that was cut short must not pass for a whole one, whatever its verdict.
     let mut statuses = vec![outcome.map(|signal| signal.map_or(0, |signal| KILLED + signal as u8))];
     if kept > 0 {
@@ -86,7 +84,8 @@ fn compare(arguments: &Arguments) -> Result<u8> {
         let runs = arguments.runs;
         let shortfall = format!("recording ended early, so this report has only {kept} of the {runs} pairs");
         let sides = profiles.map(Profile::into_figures);
-        statuses.push(arguments.verdict.report(&sides, (kept < runs).then_some(shortfall)));
+        let warnings = [(kept < runs).then_some(shortfall), pipe_ran_dry.then(|| DRAINED_PIPE.to_owned())];
+        statuses.push(arguments.verdict.report(&sides, warnings.into_iter().flatten()));
     }
     let statuses: Vec<_> = statuses.into_iter().map(verdict::status_of).collect();
     Ok(statuses.into_iter().find(|&status| status != 0).unwrap_or(0))
@@ -99,10 +98,10 @@ fn recorders(arguments: &Arguments) -> Result<[Recorder; 2]> {
     let own_output = io::stdout().as_fd().try_clone_to_owned().context("cannot keep standard output")?;
     if !arguments.show_output {
         let nowhere = File::options().write(true).open("/dev/null");
-        rustix::stdio::dup2_stdout(nowhere.context("cannot open /dev/null; add --show-output")?)?;
+        nix::unistd::dup2_stdout(nowhere.context("cannot open /dev/null; add --show-output")?)?;
     }
     let recorders = Recorder::pair([&old, &new], options);
-    rustix::stdio::dup2_stdout(own_output)?;
+    nix::unistd::dup2_stdout(own_output)?;
     Ok(recorders?)
 }
 
@@ -118,9 +117,8 @@ fn destinations(arguments: &Arguments) -> Result<[Option<Destination>; 2]> {
             "{name} is named twice; give --save-old, --save-new and -o a file each"
         );
     }
-    report::check_output(arguments.verdict.output.as_deref())?;
-    let [old, new, report] = paths.map(|path| path.as_deref().map(Destination::check).transpose());
-    report?;
+    arguments.verdict.check_output()?;
+    let [old, new] = [paths[0], paths[1]].map(|path| path.as_deref().map(Destination::check).transpose());
     Ok([old?, new?])
 }
 
@@ -129,24 +127,30 @@ fn save(profile: &Profile, destination: Option<&Destination>) -> Result<()> {
     written.map_err(|cause| record::rescue(profile, cause.into()))
 }
 
-fn warn_of_piped_input() {
-    let is_pipe = std::fs::metadata("/dev/stdin").is_ok_and(|input| input.file_type().is_fifo());
-    if is_pipe && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0) {
-        terminal::print_note(
-            "warning: only one run can read what is piped in; use < FILE, which every run reads whole",
-        );
-    }
-}
-
 struct Pairs<'a> {
     arguments: &'a Arguments,
     recorders: [Recorder; 2],
     input: Option<InputFile>,
+    pipe: Option<InputPipe>,
+    pipe_ran_dry: bool,
     profiles: [Profile; 2],
     kept: u64,
 }
 
-impl Pairs<'_> {
+impl<'a> Pairs<'a> {
+    fn new(arguments: &'a Arguments, recorders: [Recorder; 2]) -> Self {
+        let (input, pipe) = (InputFile::of_stdin(), InputPipe::of_stdin());
+        Pairs {
+            arguments,
+            recorders,
+            input,
+            pipe,
+            pipe_ran_dry: false,
+            profiles: Default::default(),
+            kept: 0,
+        }
+    }
+
     /// Keeps whole pairs only. Returns the signal that interrupted it, if one did.
     fn record(&mut self) -> Result<Option<i32>> {
         let Arguments { warmup, runs, .. } = *self.arguments;
@@ -182,6 +186,7 @@ impl Pairs<'_> {
                 return Ok(None);
             }
             self.input.iter_mut().try_for_each(InputFile::rewind)?;
+            self.pipe_ran_dry |= self.pipe.as_mut().is_some_and(InputPipe::has_run_dry);
             let run = self.recorders[side].run()?;
             if self.interruption().is_some() {
                 return Ok(None);

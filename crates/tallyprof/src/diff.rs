@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use tallyprof_profile::{Fact, Figures};
 
+use crate::inputs;
 use crate::verdict::{self, VerdictArguments};
-use crate::{inputs, report};
 
 const EXAMPLES: &str = "\
 Times need several runs a side. Exact counts that differ show from one.
@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 }
 
 fn diff(Arguments { old, new, verdict }: &Arguments) -> Result<u8> {
-    report::check_output(verdict.output.as_deref())?;
+    verdict.check_output()?;
     verdict.report(&[read(old, verdict)?, read(new, verdict)?], None)
 }
 

@@ -5,6 +5,7 @@
 mod command_line;
 mod compare;
 mod diff;
+mod input_pipe;
 mod inputs;
 mod merge;
 mod record;

@@ -1,6 +1,6 @@
 //! `tallyprof report`.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -137,6 +137,16 @@ pub fn check_output(output: Option<&Path>) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Finds out whether `path` can be written, and leaves it as it is.
+pub fn probe(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        // The reader of a named pipe would take an early close for the end.
+        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+        Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
+        Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
+    }
 }
 
 pub fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {

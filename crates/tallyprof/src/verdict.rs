@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::builder::PossibleValue;
 use tallyprof_profile::Figures;
 use tallyprof_report::{Diff, DiffOptions, Error, Format};
@@ -67,6 +67,14 @@ impl VerdictArguments {
         self.fail_above.is_some()
     }
 
+    pub fn check_output(&self) -> Result<()> {
+        report::check_output(self.output.as_deref())?;
+        let Some(path) = &self.output else { return Ok(()) };
+        report::probe(path).map_err(|cause| {
+            anyhow!("cannot write {}: {cause}; choose another place with -o", path.display())
+        })
+    }
+
     pub fn diff<'a>(&self, [old, new]: &'a [Figures; 2]) -> Result<Diff<'a>, Error> {
         let mut options = DiffOptions::default();
         options.threshold = self.fail_above.or(self.threshold).unwrap_or(options.threshold);
@@ -75,9 +83,9 @@ impl VerdictArguments {
     }
 
     /// Writes the report, and returns the exit status.
-    pub fn report(&self, sides: &[Figures; 2], warning: Option<String>) -> Result<u8> {
+    pub fn report(&self, sides: &[Figures; 2], warnings: impl IntoIterator<Item = String>) -> Result<u8> {
         let mut diff = self.diff(sides)?;
-        warning.into_iter().for_each(|warning| diff.warn(warning));
+        warnings.into_iter().for_each(|warning| diff.warn(warning));
         let written = report::write(&diff.report(self.format, self.top), self.output.as_deref());
         diff.warnings().iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
         written?;

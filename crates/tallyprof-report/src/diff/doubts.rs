@@ -50,7 +50,7 @@ fn sampling(sides: [&Figures; 2]) -> Option<String> {
 fn counting(sides: [&Figures; 2]) -> Option<String> {
     let counts = |side: &Figures| side.functions().any(|function| function.over_runs().calls.is_some());
     let hooks = |side: &Figures| {
-        [Statistic::McountCalls, Statistic::FentryCalls]
+        [Statistic::McountCalls, Statistic::FentryCalls, Statistic::PatchedCalls]
             .map(|hook| side.statistic(hook).map(|calls| calls > 0))
     };
     let difference = match (sides.map(counts), sides.map(hooks)) {

@@ -1,39 +1,31 @@
 //! Runs the program until the goal is met, or something ends the series.
 
-use std::fs;
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tallyprof_record::stat::{Measurement, Meter, Series};
 
 use super::goal::{Goal, Next};
 use super::progress::Progress;
+use crate::input_pipe::{DRAINED_PIPE, InputPipe};
 use crate::record::{self, InputFile};
-
-const DRAINED_PIPE: &str =
-    "standard input is a pipe that ran dry, so later runs did not get the same input; give it as < FILE";
 
 pub struct Repetition {
     pub series: Series,
     meter: Meter,
     input: Option<InputFile>,
-    /// `None` unless standard input is a pipe. Else whether data has been seen waiting in it.
-    pipe_had_data: Option<bool>,
+    pipe: Option<InputPipe>,
     first_failure: Option<u8>,
 }
 
 impl Repetition {
     pub fn new(meter: Meter) -> Repetition {
-        let is_pipe = fs::metadata("/dev/stdin").is_ok_and(|input| input.file_type().is_fifo());
         Repetition {
             series: meter.series(),
             meter,
             input: InputFile::of_stdin(),
-            pipe_had_data: is_pipe.then_some(false),
+            pipe: InputPipe::of_stdin(),
             first_failure: None,
         }
     }
@@ -108,15 +100,8 @@ impl Repetition {
         self.input.iter_mut().try_for_each(InputFile::rewind)
     }
 
-    /// A pipe cannot be rewound. One that is empty or unread, as under many CI systems, does no harm.
     fn watch_pipe(&mut self) {
-        let Some(had_data) = &mut self.pipe_had_data else { return };
-        let stdin = io::stdin();
-        let mut pipe = [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)];
-        let _ = poll(&mut pipe, PollTimeout::ZERO);
-        if pipe[0].revents().is_some_and(|events| events.contains(PollFlags::POLLIN)) {
-            *had_data = true;
-        } else if *had_data {
+        if self.pipe.as_mut().is_some_and(InputPipe::has_run_dry) {
             self.series.warn(DRAINED_PIPE.to_owned());
         }
     }

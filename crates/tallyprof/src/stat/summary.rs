@@ -1,6 +1,6 @@
 //! Where the summary goes, and in what form.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -49,13 +49,7 @@ impl SummaryArguments {
             "the summary would destroy the profile {}; give --summary another name",
             path.display()
         );
-        let probe = match fs::metadata(path) {
-            // The reader of a named pipe would take an early close for the end.
-            Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
-            Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
-            Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
-        };
-        probe.map_err(|cause| self.cannot_write(&cause))
+        crate::report::probe(path).map_err(|cause| self.cannot_write(&cause))
     }
 
     pub fn write(&self, figures: &Figures) -> Result<()> {

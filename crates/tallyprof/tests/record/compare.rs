@@ -1,7 +1,7 @@
 //! `compare` and `diff` on a real program, whose change is known exactly.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
@@ -80,6 +80,37 @@ fn warm_ups_are_left_out_and_every_run_reads_the_same_input() {
     lab.run("printf . > input");
     let (_, report, _) = tallyprof(&lab, "compare -r 2 --warmup 1 --format json './old o' './new n' < input");
     assert_eq!((log(&lab).as_str(), &json(&report)["runs"]), ("o.n.n.o.o.n.", &4.into()));
+}
+
+#[test]
+fn a_pipe_that_only_the_first_run_could_read_is_pointed_out() {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b".").unwrap();
+    drop(writer);
+    let lab = lab();
+    let output = lab.shell("./tallyprof compare -r 1 './old o' './new n'").stdin(reader).output().unwrap();
+    assert_eq!(log(&lab), "o.n");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("a pipe that ran dry"));
+}
+
+#[test]
+fn calls_are_compared_in_plain_builds_too() {
+    let lab = Lab::build("cc regression.c -o old; cc -DEXTRA=50 regression.c -o new");
+    let (_, report, _) = tallyprof(&lab, "compare -r 1 --calls --format json './old o' './new n'");
+    assert_eq!(calls_of_step(&json(&report))["change"], 0.5);
+}
+
+#[test]
+fn the_profiles_of_stat_can_be_compared() {
+    let lab = lab();
+    lab.run("./tallyprof stat -r 3 -o a ./old o; ./tallyprof stat -r 4 -o b ./new n");
+    let (status, report, _) = tallyprof(&lab, "diff a b --format json");
+    let (report, wall) = (json(&report), json(&report)["rows"][0].clone());
+    assert_eq!(
+        (status, &wall["name"], &wall["old"]["n"], &wall["new"]["n"]),
+        (0, &"wall_ns".into(), &3.into(), &4.into())
+    );
+    assert!(wall["low"].is_number() && report["paired"] == false, "{report}");
 }
 
 #[test]

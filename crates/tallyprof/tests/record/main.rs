@@ -5,8 +5,8 @@
 mod calls;
 mod cases;
 mod command;
-mod entries;
 mod compare;
+mod entries;
 mod hooks;
 mod lab;
 mod languages;
