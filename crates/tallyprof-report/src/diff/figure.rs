@@ -115,6 +115,15 @@ impl Figure<'_> {
         self.both().is_some_and(|sides| sides.iter().all(|series| series.summary.count() > 1))
     }
 
+    /// Whether every run of both sides gave one value. Samples may do so by chance.
+    pub fn never_varies(&self) -> bool {
+        self.both().is_some_and(|[old, new]| {
+            let (least, most) =
+                (old.summary.min().min(new.summary.min()), old.summary.max().max(new.summary.max()));
+            least == most && old.method == Method::Measured
+        })
+    }
+
     /// Whether it is too small a part of the time to be tested.
     pub fn is_slight(&self) -> bool {
         self.sides.iter().flatten().all(Series::is_slight)

@@ -84,8 +84,7 @@ pub(super) fn rows<'a>(
 }
 
 fn needs_test(figure: &Figure<'_>) -> bool {
-    let is_all_zero = figure.sides.iter().flatten().all(|series| series.summary.sum() == 0);
-    !figure.is_slight() && !is_all_zero && figure.exact().is_none() && figure.is_repeated()
+    !figure.is_slight() && figure.is_repeated() && figure.exact().is_none() && !figure.never_varies()
 }
 
 impl Family<'_> {
@@ -128,7 +127,7 @@ fn row<'a>(kind: &'static Kind, figure: Figure<'a>, evidence: Option<Evidence>, 
             figure.change().map(|change| [change; 2]),
             if old == new { Verdict::Same } else { Verdict::Changed },
         ),
-        // What remains with repeated runs and a size worth testing was 0 in every one.
+        // What remains with repeated runs and a size worth testing had one value in them all.
         (None, None) if figure.is_repeated() && !figure.is_slight() => (None, Verdict::Same),
         (None, None) => (None, Verdict::Unsure),
     };

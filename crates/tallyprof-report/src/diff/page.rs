@@ -14,6 +14,8 @@ use crate::table::{self, Cell, Column, Content, Emphasis, Symbol, Table};
 use crate::units::{Unit, counted, grouped};
 
 const DEFAULT_ROWS: usize = 12;
+/// An interval from below 0 to above this says nothing, and its digits would crowd out a column.
+const BOUNDLESS: f64 = 9.99;
 const COMMANDS_AT_MOST: usize = 3;
 
 pub(super) fn page<'a>(diff: &'a Diff<'_>, format: Format, top: Option<usize>) -> Page<'a> {
@@ -121,6 +123,9 @@ fn change(row: &Row<'_>) -> Cell<'static> {
 fn interval(row: &Row<'_>) -> Cell<'static> {
     match row.bounds {
         _ if row.figure.exact().is_some() => Cell::text("exact"),
+        Some([low, high]) if low < 0.0 && high > BOUNDLESS => {
+            Cell::text(format!("{} to +∞", Unit::Change.real(low)))
+        }
         Some([low, high]) => Cell::text(format!("{} to {}", Unit::Change.real(low), Unit::Change.real(high))),
         None if row.figure.is_slight() => Cell::text("too small"),
         None => Cell::Blank,

@@ -33,13 +33,13 @@ fn counts_of_the_machine_are_not_exact_and_memory_has_a_direction() {
         pairs(count, |run, side, _| {
             run.metric("max_rss_bytes", [1 << 20, 2 << 20][side])
                 .metric("faults", [100, 200][side])
-                .metric("none", 0)
+                .metric("steady", 1)
         })
     };
     assert_eq!(picked(&json(&sides(1)), "verdict"), ["unsure"; 3]);
     assert_eq!(
         picked(&json(&sides(5)), "name verdict"),
-        ["max_rss_bytes worse", "faults changed", "none same"]
+        ["max_rss_bytes worse", "faults changed", "steady same"]
     );
 }
 
