@@ -1,6 +1,6 @@
 //! `tallyprof report`.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -123,8 +123,12 @@ fn check_paths(arguments: &Arguments) -> Result<()> {
             folder.display()
         );
     }
+    check_output(arguments.output.as_deref())
+}
+
+pub fn check_output(output: Option<&Path>) -> Result<()> {
     // By content, which covers the inputs under any of their names.
-    if let Some(output) = &arguments.output {
+    if let Some(output) = output {
         let is_profile = inputs::starts_as_profile(output).unwrap_or(false);
         ensure!(
             !is_profile,
@@ -135,7 +139,17 @@ fn check_paths(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
+/// Finds out whether `path` can be written, and leaves it as it is.
+pub fn probe(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        // The reader of a named pipe would take an early close for the end.
+        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+        Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
+        Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
+    }
+}
+
+pub fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
     let outcome = match output {
         None => report.write(&mut io::stdout().lock(), terminal::screen_of(&io::stdout())),
         Some(path) => {

@@ -5,6 +5,7 @@
 mod calls;
 mod cases;
 mod command;
+mod compare;
 mod entries;
 mod hooks;
 mod lab;
