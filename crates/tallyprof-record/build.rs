@@ -13,6 +13,7 @@ fn main() {
         return;
     }
     println!("cargo::rustc-cfg=can_record");
+    println!("cargo::metadata=can_record=1");
 
     // RUSTFLAGS are left out on purpose: the hooks rely on the runtime using nothing beyond SSE2.
     let mut rustc = Command::new(variable("RUSTC"));

@@ -34,6 +34,7 @@ pub struct Recorder {
     supervisor: Supervisor,
     files: ModuleFiles,
     choice: Arc<Choice>,
+    warnings: Vec<String>,
 }
 
 /// One run of the command.
@@ -88,12 +89,17 @@ impl Recorder {
         }
         let files = ModuleFiles::new(&runtime.path(), &program.path, options.debug_folders.clone());
         let choice = Arc::new(Choice::new(&options));
-        Ok(Recorder { options, program, runtime, launcher, supervisor, files, choice })
+        Ok(Recorder { options, program, runtime, launcher, supervisor, files, choice, warnings: Vec::new() })
     }
 
     /// The number of the signal, such as Ctrl-C's, that has asked for recording to stop.
     pub fn interruption(&mut self) -> Option<i32> {
         self.supervisor.interruption().map(|signal| signal as i32)
+    }
+
+    /// Stores a doubt with the next run.
+    pub fn warn(&mut self, text: &str) {
+        self.warnings.push(text.to_owned());
     }
 
     /// Runs the command to its end.
@@ -128,6 +134,7 @@ impl Recorder {
         }
 
         notes.add_to(&mut analysis.run);
+        self.warnings.drain(..).for_each(|text| analysis.run.fact(Fact::Warning, &text));
         self.describe(&mut analysis.run, started, ending.status);
         self.judge_coverage(&mut analysis, &sampling);
         add_metrics(&mut analysis, wall, &ending);

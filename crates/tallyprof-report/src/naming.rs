@@ -57,7 +57,9 @@ impl<'a> Naming<'a> {
             marks.push("inlined");
         }
         if let Some(group) = self.namesakes.get(&(function.name(), function.kind())) {
-            marks.extend(function.module().filter(|_| group.modules_differ));
+            marks.extend(
+                function.module().filter(|_| group.modules_differ).map(|it| it.trim_matches(['[', ']'])),
+            );
             marks.extend(function.file().filter(|_| group.files_differ).map(|path| self.file(path)));
         }
         let tag = if marks.is_empty() { String::new() } else { format!(" [{}]", marks.join(", ")) };

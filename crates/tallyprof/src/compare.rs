@@ -67,13 +67,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    verdict::status_of(compare(arguments)).into()
+    record::exit_code(Ok(verdict::status_of(compare(arguments))))
 }
 
 fn compare(arguments: &Arguments) -> Result<u8> {
-    // The recorders first: they block the signals that could otherwise leave a check's file behind.
-    let recorders = recorders(arguments)?;
     let destinations = destinations(arguments)?;
+    let recorders = recorders(arguments)?;
     let mut pairs = Pairs::new(arguments, recorders);
     let outcome = pairs.record();
     let Pairs { profiles, kept, pipe_ran_dry, .. } = pairs;

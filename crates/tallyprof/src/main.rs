@@ -1,16 +1,23 @@
 //! The command line of tallyprof.
 
 #![forbid(unsafe_code)]
+#![cfg_attr(not(can_record), allow(dead_code, reason = "the commands that run programs are left out"))]
 
+#[cfg(can_record)]
 mod command_line;
+#[cfg(can_record)]
 mod compare;
 mod diff;
+#[cfg(can_record)]
 mod input_pipe;
 mod inputs;
 mod merge;
+#[cfg(can_record)]
 mod record;
+#[cfg(can_record)]
 mod recording;
 mod report;
+#[cfg(can_record)]
 mod stat;
 mod terminal;
 mod verdict;
@@ -29,26 +36,33 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(can_record)]
     Record(record::Arguments),
+    #[cfg(can_record)]
     Stat(stat::Arguments),
     Report(report::Arguments),
     Merge(merge::Arguments),
     Diff(diff::Arguments),
+    #[cfg(can_record)]
     Compare(compare::Arguments),
 }
 
 fn main() -> ExitCode {
     match Arguments::try_parse().map(|arguments| arguments.command) {
+        #[cfg(can_record)]
         Ok(Command::Record(arguments)) => record::run(&arguments),
+        #[cfg(can_record)]
         Ok(Command::Stat(arguments)) => stat::run(&arguments),
         Ok(Command::Report(arguments)) => report::run(&arguments),
         Ok(Command::Merge(arguments)) => merge::run(&arguments),
         Ok(Command::Diff(arguments)) => diff::run(&arguments),
+        #[cfg(can_record)]
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
-        Err(outcome) => {
-            // Status 2 from `record` or `stat` would pass for the program's.
-            let wraps = std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat");
-            terminal::print_usage(&outcome, if wraps { record::OWN_FAILURE } else { terminal::USAGE })
+        // Status 2 from these would pass for the program's.
+        #[cfg(can_record)]
+        Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {
+            terminal::print_usage(&outcome, record::OWN_FAILURE)
         }
+        Err(outcome) => terminal::print_usage(&outcome, terminal::USAGE),
     }
 }

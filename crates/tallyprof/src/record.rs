@@ -12,6 +12,7 @@ use anyhow::{Result, anyhow};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::{Error, Recorder};
 
+use crate::input_pipe::{DRAINED_PIPE, InputPipe};
 use crate::inputs::DEFAULT_FILE;
 use crate::recording::RecordingArguments;
 use crate::terminal;
@@ -112,7 +113,7 @@ struct Series {
 impl Series {
     fn record(&mut self, recorder: &mut Recorder, arguments: &Arguments) -> Result<()> {
         let (warmup, all) = (arguments.warmup, arguments.warmup.saturating_add(arguments.runs));
-        let mut input = InputFile::of_stdin();
+        let (mut input, mut pipe) = (InputFile::of_stdin(), InputPipe::of_stdin());
         for index in 0..all {
             let name = match index.checked_sub(warmup) {
                 Some(kept) => format!("run {} of {}", kept + 1, arguments.runs),
@@ -127,6 +128,9 @@ impl Series {
                 terminal::print_note(&name);
             }
             input.iter_mut().try_for_each(InputFile::rewind)?;
+            if pipe.as_mut().is_some_and(InputPipe::has_run_dry) {
+                recorder.warn(DRAINED_PIPE);
+            }
             let run = recorder.run()?;
             self.first_failure = self.first_failure.or(failure(run.status));
             if recorder.interruption().is_some() && self.kept > 0 {

@@ -67,7 +67,9 @@ fn full_disk() -> File {
 fn the_default_is_the_summary_of_the_default_file() {
     let (status, stdout, stderr) = outcome(&mut report(&recorded(), &[]));
     assert_eq!((status, stderr.as_str()), (0, ""));
-    assert!(stdout.contains(&format!("10  {LONG_NAME}")) && stdout.contains("tallyprof report --view graph"));
+    assert!(
+        stdout.contains(&format!("100 ns  {LONG_NAME}")) && stdout.contains("tallyprof report --view graph")
+    );
     assert!(!stdout.contains('\u{1b}'));
     assert_fails(&mut report(&folder(&[]), &[]), 1, "run `tallyprof record");
 }

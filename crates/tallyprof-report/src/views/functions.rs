@@ -31,6 +31,15 @@ pub(super) struct Cost<'a> {
     pub total_ns: Option<Summary>,
 }
 
+impl Cost<'_> {
+    /// Unmeasured if some runs have only one of the two figures.
+    fn per_call(&self, time: Option<Summary>) -> Cell<'static> {
+        let both =
+            time.zip(self.calls).filter(|(time, calls)| time.count() == calls.count() && calls.sum() > 0);
+        Cell::real(both.map(|(time, calls)| time.sum() as f64 / calls.sum() as f64), Unit::Nanoseconds)
+    }
+}
+
 fn fields<'a>(inlines: bool) -> Fields<'a, Cost<'a>> {
     let field = Field::<Cost<'a>>::new;
     Fields(vec![
@@ -41,6 +50,8 @@ fn fields<'a>(inlines: bool) -> Fields<'a, Cost<'a>> {
         field("self_ns", Content::Spread, |cost| Cell::spread(cost.self_ns, Unit::Nanoseconds)).short("self"),
         field("total_ns", Content::Spread, |cost| Cell::spread(cost.total_ns, Unit::Nanoseconds))
             .short("total"),
+        field("self_ns_per_call", Content::Number, |cost| cost.per_call(cost.self_ns)).short("self/call"),
+        field("total_ns_per_call", Content::Number, |cost| cost.per_call(cost.total_ns)).short("total/call"),
         field("inlined", Content::Text, |cost| Cell::Flag(cost.function.kind() == Kind::Inlined))
             .column_if(inlines),
     ])
@@ -71,19 +82,21 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
     }
     let table = query.top_table(&rows, default_rows, |shown| {
         notes::functions(page, query, shown.iter().map(|cost| cost.function));
-        draw(query, shown)
+        draw(query, shown, true)
     });
     page.section(notes::per_run("Functions", query), table);
 }
 
-pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>]) -> Table<'a> {
+pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>], per_call: bool) -> Table<'a> {
     let columns = vec![
-        Column::new("share", Content::Number).spare(2),
+        Column::new("share", Content::Number).spare(4),
         Column::new("self", Content::Spread),
-        Column::new("total", Content::Spread).spare(1),
-        Column::new("calls", Content::Spread).spare(3),
+        Column::new("total", Content::Spread).spare(3),
+        Column::new("calls", Content::Spread).spare(5),
+        Column::new("self/call", Content::Number).spare(2),
+        Column::new("total/call", Content::Number).spare(0),
         Column::new("function", Content::Text),
-        Column::new("module", Content::Text).spare(0),
+        Column::new("module", Content::Text).spare(1),
     ];
     let row = |cost: &Cost<'a>| {
         let cells = vec![
@@ -91,6 +104,8 @@ pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>]) -> Table<'a> {
             Cell::spread(cost.self_ns, Unit::Nanoseconds),
             Cell::spread(cost.total_ns, Unit::Nanoseconds),
             Cell::spread(cost.calls, Unit::Count),
+            cost.per_call(cost.self_ns.filter(|_| per_call)),
+            cost.per_call(cost.total_ns.filter(|_| per_call)),
             query.symbol("", cost.function),
             cost.function.module().map_or(Cell::Blank, Cell::text),
         ];

@@ -8,9 +8,9 @@ use super::functions::{self, Cost};
 use super::{Maker, notes};
 use crate::fields::{Field, Fields};
 use crate::page::Page;
-use crate::query::{Query, more, per_run, time_per_run};
+use crate::query::{Query, per_run, time_per_run};
 use crate::table::{Cell, Column, Content, Dataset, Emphasis, Row, Table};
-use crate::units::Unit;
+use crate::units::{Unit, grouped};
 
 const DEFAULT_BLOCKS: usize = 12;
 /// Callers, and callees, in each block of many.
@@ -147,7 +147,7 @@ impl<'p, 'a> Side<'p, 'a> {
         let mut rows: Vec<_> = self.shown.iter().map(row).collect();
         if self.left_out > 0 {
             let mut cells = vec![Cell::Blank; 4];
-            cells.push(Cell::text(format!("{lead}{}", more(self.left_out))));
+            cells.push(Cell::text(format!("{lead}… {} more (--top 0)", grouped(self.left_out as u64))));
             rows.push(Row::new(cells).with(Emphasis::Faint));
         }
         rows

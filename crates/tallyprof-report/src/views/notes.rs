@@ -7,7 +7,10 @@ use crate::query::Query;
 use crate::units::counted;
 
 const PLACEHOLDERS: [(Placeholder, &str); 5] = [
-    (Placeholder::Overhead, "is time in the hooks that count calls. It stays in its callers' total time."),
+    (
+        Placeholder::Overhead,
+        "is the profiler counting calls, or starting up in a process. It stays in its callers' total time.",
+    ),
     (Placeholder::Truncated, "stands for the callers of stacks that could not be followed to their start."),
     (Placeholder::Pruned, "stands for callers that were left out of stored stacks to bound memory."),
     (Placeholder::Unknown, "is code in no known module, such as code made at run time."),
@@ -36,9 +39,9 @@ pub(super) fn functions<'a>(
         page.note(NOT_SAMPLED);
     }
     if !query.figures.functions().any(is_counted) {
-        page.note("Calls were not counted; build with -pg to count them.");
+        page.note("Calls were not counted; record with --calls to count them.");
     } else if shown.clone().any(|function| function.kind() == Kind::Physical && !is_counted(function)) {
-        page.note("Calls are counted only in code built with -pg.");
+        page.note("Some functions were not counted; --calls counts those of the program, and --calls-in those of a library.");
     }
     placeholders(page, shown);
 }
@@ -46,9 +49,11 @@ pub(super) fn functions<'a>(
 /// Why a view of functions has no rows.
 pub(super) fn no_functions(query: &Query<'_, '_>) -> &'static str {
     match (query.figures.functions().next(), query.figures.timed_runs()) {
-        (Some(_), _) => "No function matches --filter.",
-        (None, 0) => "The profile holds no samples and no calls; `tallyprof record` takes them.",
-        (None, _) => "No sample was taken; let the program run longer, or raise -F.",
+        (Some(_), _) if query.options.filter.is_some() => "No function matches --filter.",
+        (_, 0) => {
+            "The profile holds no samples and no calls; `tallyprof record` takes them where it can. See --view runs."
+        }
+        _ => "No sample was taken; let the program run longer, or raise -F.",
     }
 }
 

@@ -85,7 +85,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     }
     let is_measured = |entry: &Entry| !matches!(entry.value, Cell::Unmeasured);
     if !rows.iter().any(is_measured) {
-        page.note("None of these was measured. `tallyprof record` notes them; those about calls need -pg.");
+        page.note("None of these was measured. `tallyprof record` notes them; those about calls need --calls or -pg.");
     }
     let columns = vec![
         Column::new("name", Content::Text),

@@ -11,6 +11,7 @@ use crate::query::Query;
 use crate::visible::is_hidden;
 
 const MOST_FILES: usize = 3;
+const LINES_TO_TRY: usize = 50;
 const LONGEST_NAME: usize = 32;
 
 /// `None` for a word that could not be shown as it has to be typed.
@@ -37,10 +38,12 @@ pub(super) fn view(query: &Query<'_, '_>, view: View, purpose: &'static str) -> 
     Suggestion { command: format!("{} --view {}{inlines}", report(query), view.name()), purpose }
 }
 
-/// How to see the source around the first of `lines` that has any.
+/// How to see the source around the first of `lines` that has any. A system library's is seldom at hand.
 pub(super) fn source(query: &Query<'_, '_>, lines: &[LineCost<'_>]) -> Option<Suggestion> {
-    let function =
-        lines.iter().find(|line| line.file.is_some() && line.function.kind() != Kind::Placeholder)?.function;
+    let mut with_source =
+        lines.iter().filter(|line| line.file.is_some() && line.function.kind() != Kind::Placeholder);
+    let is_at_hand = |line: &&LineCost<'_>| line.file.is_some_and(|file| Path::new(file).is_file());
+    let function = with_source.clone().take(LINES_TO_TRY).find(is_at_hand).or(with_source.next())?.function;
     let name = function.name();
     let stem = name.split(['(', '<']).next().unwrap_or(name);
     let last = |path: &'_ str| path.rsplit([':', ' ']).next().map(str::to_owned);

@@ -86,10 +86,11 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         phrases.push(format!("mean of {}", counted(query.figures.runs(), "run")));
     }
     page.blocks.push(Block::Facts(vec![("", phrases)]));
-    let rows = functions::rows(query);
+    let mut rows = functions::sorted(query, ["self_ns", "calls"]);
+    rows.retain(|cost| [cost.self_ns, cost.calls].iter().flatten().any(|figure| figure.sum() > 0));
     match rows.len().min(BRIEF_ROWS) {
         0 => page.say(notes::no_functions(query)),
-        shown => page.blocks.push(Block::Table(functions::draw(query, &rows[..shown]))),
+        shown => page.blocks.push(Block::Table(functions::draw(query, &rows[..shown], false))),
     }
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
     page

@@ -34,14 +34,14 @@ fn a_spread_covers_only_the_runs_that_measured_it() {
     assert_has(&text, &["65.0% 130 ms ±50% 180 ms ±50% 4.5* ±47% work prog"]);
     assert_has(&text, &["15.0% 30.0 ms ±50% 30.0 ms ±50% - memcpy libc.so.6"]);
     assert!(mentions(&text, "± is the standard deviation") && mentions(&text, "(*) marks a mean of only"));
-    assert!(mentions(&text, "[profiler overhead] is time in the hooks"));
+    assert!(mentions(&text, "[profiler overhead] is the profiler counting"));
 }
 
 #[test]
 fn text_drops_a_column_that_nothing_measured_and_says_how_to_get_it() {
     let text = text(&program("/src", 1, false).into_figures(), &view(View::Functions));
     assert_has(&text, &["share self total function module", "65.0% 65.0 ms 90.0 ms work prog"]);
-    assert!(mentions(&text, "build with -pg"));
+    assert!(mentions(&text, "record with --calls"));
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn inlined_functions_take_their_time_from_their_hosts() {
     let options = view_with(View::Functions, |options| options.inlines = true);
     let rows = picked(&one_run(), &options, &["function", "self_ns/sum", "total_ns/sum", "inlined"]);
     assert_eq!(rows[..2], ["work 40000000 90000000 false", "square 25000000 30000000 true"]);
-    assert_has(&text(&one_run(), &options), &["25.0% 25.0 ms 30.0 ms - square [inlined] prog"]);
+    assert_has(&text(&one_run(), &options), &["25.0% 25.0 ms 30.0 ms - - - square [inlined] prog"]);
 }
 
 #[test]

@@ -82,9 +82,8 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn stat(arguments: &Arguments) -> Result<u8> {
     arguments.goal.check()?;
-    // The meter first: it blocks the signals that could otherwise leave the checks' files behind.
-    let meter = Meter::new(&arguments.command, arguments.options())?;
     let destination = arguments.output.as_deref().map(Destination::check).transpose()?;
+    let meter = Meter::new(&arguments.command, arguments.options())?;
     arguments.summary.check(arguments.output.as_deref())?;
 
     let mut repetition = Repetition::new(meter);

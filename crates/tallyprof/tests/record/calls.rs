@@ -160,3 +160,13 @@ fn go_is_left_alone() {
     assert!(recording.stdout.starts_with("go version"));
     recording.assert_warns("holds Go");
 }
+
+#[test]
+fn time_per_call_is_time_over_calls() {
+    let recording = Lab::build("cc clones.c -o prog").record(USUAL, "--calls -r 2 ./prog");
+    let row = recording.function("by_field").unwrap();
+    for time in ["self_ns", "total_ns"] {
+        assert_eq!(row[format!("{time}_per_call")].as_f64(), row[time]["sum"].as_f64().map(|ns| ns / 8.0));
+    }
+    assert!(recording.function("_start").unwrap()["total_ns_per_call"].is_null());
+}

@@ -25,6 +25,13 @@ fn every_run_reads_the_same_input_file() {
 }
 
 #[test]
+fn a_pipe_that_only_the_first_run_could_read_is_pointed_out() {
+    let lab = Lab::build("mkfifo written");
+    let script = "{ seq 9; echo > written; } | { read _ < written; ./tallyprof record -r 3 wc -l; }";
+    lab.observe(script, false).assert_warns("in 2 of 3 runs: standard input is a pipe that ran dry");
+}
+
+#[test]
 fn the_first_failure_is_the_exit_status() {
     let lab = Lab::build("echo 'echo >> runs; exit $(( $(wc -l < runs) - 1 ))' > job; chmod +x job");
     lab.record_ending(USUAL, "-r 3 ./job", 1).assert_warns("in 1 of 3 runs the program exited with status 2");

@@ -1,6 +1,6 @@
 //! `tallyprof record` on real programs. Each program in `../programs` states its right result.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
+#![cfg(can_record)]
 
 mod calls;
 mod cases;

@@ -1,5 +1,7 @@
 //! `tallyprof stat` as a process.
 
+#![cfg(can_record)]
+
 mod endings;
 mod figures;
 mod options;
