@@ -68,6 +68,13 @@ impl Writer {
         out
     }
 
+    /// Ample for nearly any function. What is not written to costs nothing.
+    pub fn reserve(&mut self, functions: usize) {
+        self.code.reserve(160 * functions);
+        self.spots.reserve(16 * functions);
+        self.changes.reserve(2 * functions);
+    }
+
     pub fn offset(&self) -> u32 {
         self.code.len() as u32
     }
@@ -79,7 +86,10 @@ impl Writer {
     }
 
     pub fn stands_for(&mut self, address: u64, role: Role) -> &mut Writer {
-        self.spots.push(Spot { offset: self.offset(), role, address });
+        // A spot that covers no byte would only take memory.
+        let offset = self.offset();
+        self.spots.pop_if(|last| last.offset == offset);
+        self.spots.push(Spot { offset, role, address });
         self
     }
 

@@ -11,13 +11,14 @@ from scipy import optimize, stats
 random = np.random.default_rng(4)
 
 
-def case(old_runs, new_runs, paired, ratio, noise, metrics):
+def case(old_runs: int, new_runs: int, paired: bool, ratio: float, noise: float, metrics: int) -> dict[str, object]:
     drift = random.lognormal(0, noise, max(old_runs, new_runs)) if paired else np.ones(max(old_runs, new_runs))
     old = np.round(1e6 * drift[:old_runs] * random.lognormal(0, noise, old_runs))
     new = np.round(1e6 * ratio * drift[:new_runs] * random.lognormal(0, 2 * noise, new_runs))
 
-    def p_value(r):
-        return (stats.ttest_rel(new, r * old) if paired else stats.ttest_ind(new, r * old, equal_var=False)).pvalue
+    def p_value(r: float) -> float:
+        test = stats.ttest_rel(new, r * old) if paired else stats.ttest_ind(new, r * old, equal_var=False)
+        return float(test.pvalue)
 
     estimate = new.mean() / old.mean()
     low, high = (optimize.brentq(lambda r: p_value(r) - 0.05 / metrics, estimate, end, xtol=1e-14) for end in (1e-9, 1e9))

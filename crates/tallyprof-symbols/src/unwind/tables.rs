@@ -8,6 +8,7 @@ use gimli::{BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Reader, Un
 
 use crate::elf::{Elf, Window};
 
+type Rules = gimli::UnwindTableRow<usize>;
 type Cie = gimli::CommonInformationEntry<Window>;
 type Fde = gimli::FrameDescriptionEntry<Window>;
 
@@ -21,7 +22,7 @@ pub(crate) struct FrameTables {
 
 /// The rules in force at one address.
 pub(crate) struct Row<'a> {
-    pub rules: gimli::UnwindTableRow<usize>,
+    pub rules: Rules,
     pub return_address: gimli::Register,
     pub is_signal_frame: bool,
     section: &'a Window,
@@ -60,6 +61,12 @@ impl FrameTables {
 
     pub fn row_at(&self, address: u64) -> Option<Row<'_>> {
         self.eh_frame.row_at(address).or_else(|| self.debug_frame.row_at(address))
+    }
+
+    /// Asks about the rules at `address` in place, as they are large to copy.
+    pub fn ask_at<T>(&self, address: u64, question: impl Fn(&Rules) -> T) -> Option<T> {
+        let ask = |rules: &Rules, _: &Fde| question(rules);
+        self.eh_frame.ask_at(address, ask).or_else(|| self.debug_frame.ask_at(address, ask))
     }
 
     /// Where the first FDE after `address` starts.
@@ -170,12 +177,16 @@ impl<S: UnwindSection<Window> + gimli::Section<Window>> Table<S> {
             .find(|fde| extent(fde).contains(&address))
     }
 
-    fn row_at(&self, address: u64) -> Option<Row<'_>> {
+    fn ask_at<T>(&self, address: u64, question: impl FnOnce(&Rules, &Fde) -> T) -> Option<T> {
         let fde = self.fde_at(address)?;
         let context = &mut self.context.borrow_mut();
         let rules =
             self.checked(fde.unwind_info_for_address(&self.section, &self.bases, context, address))?;
-        Some(Row {
+        Some(question(rules, &fde))
+    }
+
+    fn row_at(&self, address: u64) -> Option<Row<'_>> {
+        self.ask_at(address, |rules, fde| Row {
             rules: rules.clone(),
             return_address: fde.cie().return_address_register(),
             is_signal_frame: fde.is_signal_trampoline(),

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline))
+#define UNUSED __attribute__((unused))
 #define TRAP_FLAG 0x100
 
 static char *stack_top;
@@ -20,7 +21,7 @@ static void put(int file, const void *bytes, size_t size) {
     if (write(file, bytes, size) != (ssize_t)size) _exit(1);
 }
 
-static void on_trap(int number, siginfo_t *info, void *context) {
+static void on_trap(UNUSED int number, UNUSED siginfo_t *info, void *context) {
     static const int order[17] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
                                   REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
@@ -32,7 +33,7 @@ static void on_trap(int number, siginfo_t *info, void *context) {
     if (!stepping) registers[REG_EFL] &= ~TRAP_FLAG;
 }
 
-static void on_start(int number, siginfo_t *info, void *context) {
+static void on_start(UNUSED int number, UNUSED siginfo_t *info, void *context) {
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
 }
 
@@ -65,12 +66,12 @@ KEEP void traced(void) {
     sink += variable[0];
 }
 
-KEEP void on_alarm(int number) {
+KEEP void on_alarm(UNUSED int number) {
     traced();
     sink++;
 }
 
-KEEP void *in_thread(void *unused) {
+KEEP void *in_thread(UNUSED void *unused) {
     stack_top = (char *)pthread_self(); /* glibc puts a thread's descriptor above its stack */
     traced();
     return (void *)(intptr_t)sink;
@@ -92,7 +93,7 @@ static void run_context(void) {
     swapcontext(&home, &away);
 }
 
-int main(int count, char **words) {
+int main(UNUSED int count, char **words) {
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, 0);
     sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = on_start, .sa_flags = SA_SIGINFO}, 0);
     signal(SIGALRM, on_alarm);

@@ -14,7 +14,7 @@ int main(int argc, char **argv)
     if (argc > 1) { in_child(); return 0; }
     before();
     if (!fork()) execve(argv[0], again, nothing);
-    if (!vfork()) execle(argv[0], argv[0], "child", (char *)0, nothing);
+    if (!vfork()) { execle(argv[0], argv[0], "child", (char *)0, nothing); _exit(1); }
     if (!syscall(SYS_fork)) { in_child(); _exit(0); }
     posix_spawn(&child, argv[0], 0, 0, again, nothing);
     int failed = system("./prog child; env -i ./prog child");

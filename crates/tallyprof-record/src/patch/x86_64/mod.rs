@@ -84,6 +84,7 @@ pub fn patch_entries(out: &mut Writer, anatomy: &Anatomy, hooked: &FxHashSet<u64
     let survey = Survey::of(anatomy);
     let entries = Entries::choose(&survey, hooked);
     let is_tuned = survey.arrivals.iter().filter(|it| it.means == Means::Call).count() <= MOST_CALLS_TO_TUNE;
+    out.reserve(entries.chosen.len());
     for entry in entries.chosen.values() {
         let dead =
             if is_tuned { liveness::dead_at(entry.region.entry, |at| anatomy.bytes_from(at)) } else { 0 };

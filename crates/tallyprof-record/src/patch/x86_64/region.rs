@@ -29,7 +29,7 @@ impl Region {
     pub fn choose(survey: &Survey<'_>, index: usize, room: u64) -> Result<Region, Reason> {
         let function = &survey.anatomy.stretches[index].range;
         let mut decoder = survey::decoder(survey.anatomy, function.clone());
-        let (instructions, doors, redirected) = Default::default();
+        let (instructions, doors, redirected) = (Vec::with_capacity(3), Vec::new(), Vec::new());
         let mut region = Region { entry: function.start, room, instructions, doors, redirected };
         let mut wanted_end = (function.start + room).min(function.end);
         while region.end() < wanted_end {

@@ -131,6 +131,7 @@ impl<'a> Survey<'a> {
 
     fn scan_all(&self, stretches: &[Stretch]) -> Findings {
         let (mut found, mut addresses) = (Findings::default(), Vec::new());
+        found.arrivals.reserve(stretches.len() * 16);
         for stretch in stretches {
             addresses.clear();
             let traits = self.scan(stretch, &mut found.arrivals, &mut addresses);

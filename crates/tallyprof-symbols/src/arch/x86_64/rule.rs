@@ -71,11 +71,6 @@ impl Rule {
         Some(general.as_plain().map_or_else(|| Rule::General(Box::new(general)), Rule::Plain))
     }
 
-    /// Whether the stack is as a call leaves it.
-    pub(super) fn is_at_entry(&self) -> bool {
-        matches!(self, Rule::Plain(rule) if (usize::from(rule.cfa_register), rule.cfa_offset) == (RSP, 8))
-    }
-
     /// Changes `registers` only if there is a caller.
     #[inline]
     pub fn apply(&self, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {

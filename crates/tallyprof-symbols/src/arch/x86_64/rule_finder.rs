@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use gimli::{CfaRule, RegisterRule, X86_64};
 use object::elf;
 
 use super::{ENDBR64, Rule};
@@ -36,13 +37,17 @@ pub(crate) fn find_rule(layout: &Layout, address: u64, is_return: bool) -> Rule 
 
 /// Tells most cold parts from functions in stripped code: they start in the midst of a frame.
 pub(crate) fn starts_like_a_function(frames: &FrameTables, start: u64) -> bool {
-    let rule = frames.row_at(start).and_then(|row| Rule::from_row(&row));
-    rule.is_some_and(|rule| rule.is_at_entry() || matches!(rule, Rule::Outermost))
+    let has_no_caller =
+        || frames.ask_at(start, |rules| rules.register(X86_64::RA) == Some(RegisterRule::Undefined));
+    is_as_after_a_call(frames, start) == Some(true) || has_no_caller() == Some(true)
 }
 
 /// Whether the return address is on top of the stack. `None` where no table says.
 pub(crate) fn is_as_after_a_call(frames: &FrameTables, address: u64) -> Option<bool> {
-    Some(Rule::from_row(&frames.row_at(address)?).is_some_and(|rule| rule.is_at_entry()))
+    frames.ask_at(address, |rules| {
+        *rules.cfa() == CfaRule::RegisterAndOffset { register: X86_64::RSP, offset: 8 }
+            && rules.register(X86_64::RA) == Some(RegisterRule::Offset(-8))
+    })
 }
 
 pub(crate) fn is_program_start(layout: &Layout, address: u64) -> bool {
