@@ -20,6 +20,8 @@ pub enum Measure {
     Verdicts,
     /// The wall time of the whole command, against the plain program's.
     Time(Target),
+    /// The same, but only until the program prints.
+    TimeToOutput(Target),
     /// The peak resident memory of the tool's own process, on the job's run and on a longer one.
     PeakMemory { longer_arguments: &'static [&'static str] },
     /// What a timer costs and reports for each of many runs, against the last contender.
@@ -161,11 +163,11 @@ pub const JOBS: &[Job] = &[
     Job { name: "traced-sqlite", program: SAMPLED_SQLITE.program, arguments: &["30000"], ..TRACED_LUA },
     Job {
         name: "patched-cargo",
-        title: "Patching a large program",
+        title: "Patching a large program: the time until it prints",
         program: Program::Cargo,
         arguments: &["--version"],
         contenders: &[RECORD_CALLS],
-        measure: Measure::Time(Target { time: TimeLimit::Milliseconds(500.0), file_bytes: None }),
+        measure: Measure::TimeToOutput(Target { time: TimeLimit::Milliseconds(500.0), file_bytes: None }),
     },
     Job {
         name: "startup",

@@ -93,7 +93,7 @@ fn select_jobs(filters: &[String]) -> Result<Vec<&'static Job>> {
 fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
     eprintln!("Measuring {}", job.name);
     match &job.measure {
-        Measure::Time(target) => {
+        Measure::Time(target) | Measure::TimeToOutput(target) => {
             let timings = timing::measure(job, runner, rounds)?;
             println!("{}", report::time_section(job, target, &timings));
             Ok(explain_failures(job, &timings.contenders))

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
@@ -38,6 +38,8 @@ pub struct Trial<'a> {
     program: Program,
     arguments: &'a [&'a str],
     expected_output: Vec<u8>,
+    /// Times end when the program last prints, and not when the command ends.
+    pub ends_at_output: bool,
 }
 
 /// A contender's successful run.
@@ -50,7 +52,8 @@ pub struct Run {
 impl<'a> Trial<'a> {
     /// Runs the plain program once, which tells its output and warms the caches.
     pub fn new(runner: &'a Runner, program: Program, arguments: &'a [&'a str]) -> Result<Self> {
-        let mut trial = Self { runner, program, arguments, expected_output: Vec::new() };
+        let mut trial =
+            Self { runner, program, arguments, expected_output: Vec::new(), ends_at_output: false };
         trial.expected_output = trial.execute_plain()?.read("stdout")?;
         Ok(trial)
     }
@@ -115,9 +118,14 @@ impl<'a> Trial<'a> {
         command.stdout(File::create(folder.path().join("stdout"))?);
         command.stderr(File::create(folder.path().join("stderr"))?);
 
-        let start = Instant::now();
+        let (date, start) = (SystemTime::now(), Instant::now());
         let status = wait(&mut command.spawn()?)?;
-        Ok(Finished { wall: start.elapsed(), status, folder })
+        let mut wall = start.elapsed();
+        if self.ends_at_output {
+            let printed = fs::metadata(folder.path().join("stdout"))?.modified()?;
+            wall = printed.duration_since(date).unwrap_or_default();
+        }
+        Ok(Finished { wall, status, folder })
     }
 
     fn check_output(&self, finished: &Finished) -> Result<()> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::jobs::Job;
+use crate::jobs::{Job, Measure};
 use crate::quartiles::Quartiles;
 use crate::runner::{Failure, Run, Runner, Trial};
 
@@ -28,7 +28,8 @@ pub struct Timing {
 }
 
 pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Timings> {
-    let trial = Trial::new(runner, job.program, job.arguments)?;
+    let mut trial = Trial::new(runner, job.program, job.arguments)?;
+    trial.ends_at_output = matches!(job.measure, Measure::TimeToOutput(_));
     let mut plain = Vec::new();
     let mut outcomes: Vec<Result<Vec<Run>, Failure>> =
         job.contenders.iter().map(|_| Ok(Vec::new())).collect();

@@ -146,7 +146,7 @@ impl Recorder {
         memory.header().patches_entries.store(self.choice.is_wanted.into(), Relaxed);
         // Before the clock starts, so that the first run is like the others.
         if let Some(file) = self.files.open_present(&self.program.path).filter(|file| file.binary().is_ok()) {
-            file.plan.get_or_init(|| Plan::make(&file, self.choice.is_wanted));
+            file.plan.get_or_init(|| Plan::make(&file, self.choice.includes(&file, &file.path, true)));
         }
         let (planner, requests) = mpsc::channel();
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;

@@ -54,7 +54,7 @@ impl Choice {
         let naming: Vec<_> =
             self.libraries.iter().filter(|it| it.is(&file.path) || it.is(loaded_as)).collect();
         let is_the_systems = SYSTEM_FOLDERS.iter().any(|folder| file.path.starts_with(folder));
-        let is_included = is_program || ((!naming.is_empty() || !is_the_systems) && !is_loader());
+        let is_included = (is_program || !naming.is_empty() || !is_the_systems) && !is_loader();
         naming.iter().filter(|_| is_included).for_each(|library| library.was_loaded.store(true, Relaxed));
         is_included
     }

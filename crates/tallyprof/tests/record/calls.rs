@@ -170,3 +170,11 @@ fn time_per_call_is_time_over_calls() {
     }
     assert!(recording.function("_start").unwrap()["total_ns_per_call"].is_null());
 }
+
+#[test]
+fn a_program_that_is_given_to_the_loader_is_patched_and_the_loader_is_not() {
+    let recording =
+        Lab::build("cc counts.c -o prog").record(USUAL, "--calls /lib64/ld-linux-x86-64.so.2 ./prog");
+    recording.assert_calls(&[("fib", 3193)]);
+    assert!(recording.statistic("functions_patched") < Some(30));
+}
