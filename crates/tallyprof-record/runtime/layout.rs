@@ -84,6 +84,8 @@ pub const MISHAP_PROGRAM_MISSED: u64 = 4;
 pub const MISHAP_UNANSWERED: u64 = 8;
 pub const MISHAP_NO_MEMORY: u64 = 16;
 pub const MISHAP_OTHER_NAMESPACE: u64 = 32;
+pub const MISHAP_STARTED_LATE: u64 = 64;
+pub const MISHAP_BARE_THREAD: u64 = 128;
 
 /// The start of every message. Its body follows.
 #[repr(C)]
@@ -127,19 +129,28 @@ pub struct Segment {
     pub protection: AtomicU64,
     /// Not 0 in the process's own executable.
     pub is_program: AtomicU64,
-    /// The runtime's own note.
+    /// [`JUST_MAPPED`], [`LOADED_AT_START`] or [`SETTLED`].
     pub stage: AtomicU64,
     /// Where the module's trampolines are, or 0. Only its first segment has their size.
     pub trampolines: AtomicU64,
     pub trampoline_bytes: AtomicU64,
 }
 
+/// Nothing in it has run yet. Only the child of a fork in the middle of `dlopen` reports this stage.
+pub const JUST_MAPPED: u64 = 0;
+pub const LOADED_AT_START: u64 = 1;
+/// The time for patching it has passed.
+pub const SETTLED: u64 = 2;
+
 #[repr(C)]
 pub struct PlanRequest {
     /// A futex, which becomes [`ANSWERED`].
     pub state: AtomicU32,
-    /// The offset of a [`PlanHead`], or 0 to leave the module alone.
-    pub plan: AtomicU64,
+    /// 0 to ask for the module's plan. Else the question is what this place in its trampolines stands for.
+    pub trampoline_offset: AtomicU64,
+    /// The offset of a [`PlanHead`], or the address in the module. 0 if there is none.
+    pub answer: AtomicU64,
+    pub bytes_pushed: AtomicU64,
 }
 
 pub const ANSWERED: u32 = 1;

@@ -23,6 +23,7 @@ mod session;
 mod spawn;
 mod thread;
 mod timer;
+mod unwinding;
 
 #[panic_handler]
 fn on_panic(_: &core::panic::PanicInfo<'_>) -> ! {

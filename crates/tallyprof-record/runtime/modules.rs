@@ -6,21 +6,17 @@
 
 use core::ffi::{CStr, c_int, c_void};
 use core::mem::size_of;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use crate::arch::{self, Call, PAGE_BYTES};
 use crate::kernel::{self, Pages, call, input, output};
-use crate::layout::{self, Segment};
+use crate::layout::{self, JUST_MAPPED, LOADED_AT_START, SETTLED, Segment};
 use crate::libc::{self, LoadedObject, LoaderDebug, ProgramHeader, Strings};
 use crate::session::Session;
 use crate::{counting, patch, process, spawn};
 
 const PATH_MAX: usize = 4096;
-/// The stages of a segment. Once it is settled, the time for patching it has passed.
-const JUST_MAPPED: u64 = 0;
-const LOADED_AT_START: u64 = 1;
-const SETTLED: u64 = 2;
 const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
 
 /// The start of the pages that hold the latest list. A forked child posts it again as it is.
@@ -31,6 +27,8 @@ struct List {
 }
 
 static LIST: AtomicPtr<List> = AtomicPtr::new(core::ptr::null_mut());
+/// Threads that read the list without the loader's lock. While there are any, old lists are not freed.
+static READERS: AtomicUsize = AtomicUsize::new(0);
 /// The program's path, if it was given to the loader as an argument. `/proc/self/exe` is then the loader.
 static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
 
@@ -88,10 +86,22 @@ unsafe fn patch_modules(session: Session, is_due: fn(&Segment) -> bool) {
     let module = |segment: &Segment| (segment.bias.load(Relaxed), segment.inode.load(Relaxed));
     for (first, record) in segments(records()).filter(|(segment, _)| is_due(segment)) {
         let own = segments(records()).map(|(segment, _)| segment).filter(|it| module(it) == module(first));
-        own.clone().for_each(|segment| segment.stage.store(SETTLED, Relaxed));
         // SAFETY: passed on to the caller.
-        unsafe { patch::patch_module(session, record, own) };
+        unsafe { patch::patch_module(session, record, own.clone()) };
+        own.for_each(|segment| segment.stage.store(SETTLED, Relaxed));
     }
+}
+
+/// If `address` is in a trampoline, visits its module's record and bias, and its offset.
+pub fn with_trampoline_at(address: u64, visit: impl FnOnce(&[u8], u64, u64)) {
+    READERS.fetch_add(1, SeqCst);
+    let offset = |segment: &Segment| address.wrapping_sub(segment.trampolines.load(Relaxed));
+    let holder =
+        segments(records()).find(|(it, _)| (1..it.trampoline_bytes.load(Relaxed)).contains(&offset(it)));
+    if let Some((segment, record)) = holder {
+        visit(record, segment.bias.load(Relaxed), offset(segment));
+    }
+    READERS.fetch_sub(1, SeqCst);
 }
 
 /// # Safety
@@ -126,6 +136,8 @@ pub extern "C" fn report_changes() {
         if IS_HOOKED.load(Relaxed) {
             // SAFETY: the loader has only just mapped the new modules, and has run nothing in them.
             unsafe { patch_modules(session, |segment| segment.stage.load(Relaxed) == JUST_MAPPED) };
+        } else {
+            segments(records()).for_each(|(segment, _)| segment.stage.store(SETTLED, Relaxed));
         }
         post(session);
         // The counts so far must be read before other code can take an unloaded library's place.
@@ -146,7 +158,7 @@ pub fn post(session: Session) {
 }
 
 fn records() -> &'static [u8] {
-    let list = LIST.load(Acquire);
+    let list = LIST.load(SeqCst);
     if list.is_null() {
         return &[];
     }
@@ -184,8 +196,8 @@ fn refresh() -> bool {
     // SAFETY: the pages are aligned and ours. The old list is out of use once it is replaced.
     unsafe {
         list.write(List { mapped_bytes, record_bytes });
-        let old = LIST.swap(list, Release);
-        if !old.is_null() {
+        let old = LIST.swap(list, SeqCst);
+        if !old.is_null() && READERS.load(SeqCst) == 0 {
             drop(Pages::from_raw(old.cast(), (*old).mapped_bytes));
         }
     }

@@ -32,7 +32,7 @@ pub unsafe fn patch_module<'a>(
     segments: impl Iterator<Item = &'a Segment> + Clone,
 ) {
     let Some(first) = segments.clone().next() else { return };
-    let plan = ask(session, record).and_then(|offset| Plan::at(session, offset));
+    let plan = ask(session, record, 0).and_then(|answer| Plan::at(session, answer.value));
     // SAFETY: passed on to the caller.
     let area = plan.and_then(|plan| unsafe { plan.apply(first.bias.load(Relaxed), segments.clone()) });
     if let Some((start, bytes)) = area.map(Pages::into_raw) {
@@ -50,8 +50,13 @@ pub unsafe fn free_trampolines(segment: &Segment) {
     }
 }
 
-/// Waits for as long as the recorder lives. `None` if there is nothing to do.
-fn ask(session: Session, record: &[u8]) -> Option<u64> {
+pub struct Answer {
+    pub value: u64,
+    pub bytes_pushed: u64,
+}
+
+/// See [`PlanRequest`]. Waits for as long as the recorder lives.
+pub fn ask(session: Session, record: &[u8], trampoline_offset: u64) -> Option<Answer> {
     let draft = session.draft(layout::MESSAGE_PLAN_REQUEST, size_of::<PlanRequest>() + record.len())?;
     // SAFETY: the body is aligned, has room for both, and stays ours until it is freed below.
     let request = unsafe {
@@ -59,15 +64,16 @@ fn ask(session: Session, record: &[u8]) -> Option<u64> {
         draft.body().add(size_of::<PlanRequest>()).copy_from_nonoverlapping(record.as_ptr(), record.len());
         &*draft.body().cast::<PlanRequest>()
     };
+    request.trampoline_offset.store(trampoline_offset, Relaxed);
     let kept = draft.clone();
     session.post(draft);
     session.wake_recorder();
     loop {
         kernel::wait_for_change(&request.state, 0, POLL_NS);
         if request.state.load(Acquire) == layout::ANSWERED {
-            let plan = request.plan.load(Relaxed);
+            let (value, bytes_pushed) = (request.answer.load(Relaxed), request.bytes_pushed.load(Relaxed));
             session.free(kept);
-            return (plan != 0).then_some(plan);
+            return (value != 0).then_some(Answer { value, bytes_pushed });
         }
         if session.is_closed() || !session.await_recorder() {
             return None;

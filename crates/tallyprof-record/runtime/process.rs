@@ -6,11 +6,11 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 use crate::arch::{self, Call};
 use crate::kernel::{self, call, input};
-use crate::layout::{MESSAGE_PAUSE, MESSAGE_RESUME};
+use crate::layout::{self, MESSAGE_PAUSE, MESSAGE_RESUME};
 use crate::libc::{Next, Strings};
 use crate::session::Session;
 use crate::thread::{self, Inside};
-use crate::{counting, exec, libc, modules, preload, spawn, timer};
+use crate::{counting, exec, libc, modules, preload, spawn, timer, unwinding};
 
 /// A page that the kernel clears in the child of any kind of fork. So a child cannot count into
 /// its parent's tables, even if it was made by a bare system call.
@@ -74,9 +74,15 @@ pub fn switch_off() {
 extern "C" fn start(_: c_int, arguments: Strings) {
     static REGISTER_ATFORK: Next = Next::new(c"__register_atfork");
     let early_calls = counting::EARLY_COUNT.load(Relaxed);
+    // SAFETY: no other thread can be changing it. The C library's constructor sets it.
+    let is_first = unsafe { libc::environ }.is_null();
     exec::prepare();
+    unwinding::prepare();
     let is_glibc = libc::lookup(c"gnu_get_libc_version").is_some();
     let Some(session) = is_glibc.then(Session::open).flatten() else { return switch_off() };
+    if !is_first && session.header.patches_entries.load(Relaxed) != 0 {
+        session.note_mishap(layout::MISHAP_STARTED_LATE);
+    }
     preload::prepare();
     spawn::prepare(session);
     if let Some(inside) = Inside::enter(thread::current()) {

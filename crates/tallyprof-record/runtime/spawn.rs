@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use crate::libc::{self, Next};
 use crate::session::Session;
-use crate::{arch, kernel, process, thread, timer};
+use crate::{arch, counting, kernel, layout, process, thread, timer};
 
 /// Room, above a thread's routine, for the frames of the C library that started it.
 const START_FRAMES_BYTES: usize = 1024;
@@ -15,6 +15,7 @@ const DEFAULT_STACK_BYTES: usize = 2 << 20;
 const NO_KEY: u32 = u32::MAX;
 
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
+static CLONE: Next = Next::new(c"clone");
 static THRD_CREATE: Next = Next::new(c"thrd_create");
 static HAS_MADE_THREADS: AtomicBool = AtomicBool::new(false);
 static EXIT_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
@@ -134,6 +135,33 @@ unsafe extern "C" fn thrd_create(out: usize, routine: usize, argument: usize) ->
     // SAFETY: as in `pthread_create`.
     let create = |routine, argument| unsafe { THRD_CREATE.call([out, routine, argument]) };
     create_sampled(Start { routine, argument }, DEFAULT_STACK_BYTES, create)
+}
+
+/// A thread that the C library does not know of has no table of its own to count in.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clone(
+    a: usize,
+    b: usize,
+    flags: c_int,
+    d: usize,
+    e: usize,
+    f: usize,
+    g: usize,
+) -> c_int {
+    type Clone = unsafe extern "C" fn(usize, usize, c_int, usize, usize, usize, usize) -> c_int;
+    const VM: c_int = 0x100;
+    const VFORK: c_int = 0x4000;
+    const SETTLS: c_int = 0x8_0000;
+    let is_bare = flags & SETTLS != 0 || flags & (VM | VFORK) == VM;
+    HAS_MADE_THREADS.fetch_or(is_bare, Relaxed);
+    if let Some(session) = Session::current().filter(|_| is_bare && counting::has_counted()) {
+        session.note_mishap(layout::MISHAP_BARE_THREAD);
+        if flags & SETTLS != 0 {
+            process::switch_off();
+        }
+    }
+    // SAFETY: the program's own arguments. The kernel looks at the last three only as the flags say.
+    unsafe { core::mem::transmute::<usize, Clone>(CLONE.resolve())(a, b, flags, d, e, f, g) }
 }
 
 /// These may start a thread of the C library's own, and so have it take the timer's signal back.

@@ -10,6 +10,7 @@ use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
 use crate::session::Session;
 use crate::timer::TimerState;
+use crate::unwinding::TableSpace;
 
 /// Past these numbers of new threads, the recorder is woken, and then awaited, to reuse the old ones.
 const THREADS_TO_WAKE: u64 = 32;
@@ -33,6 +34,7 @@ pub struct ThreadState {
     pub stack_top: Cell<usize>,
     pub stack_bytes: Cell<usize>,
     pub timer: TimerState,
+    pub unwinding_table: TableSpace,
 }
 
 #[derive(Clone, Copy)]

@@ -41,6 +41,8 @@ pub struct Loaded {
     pub bias: u64,
     /// Where the module's trampolines start, if it was patched.
     pub trampolines: Option<u64>,
+    /// Its loading was cut short by a fork, so it cannot run here.
+    pub is_unfinished: bool,
 }
 
 pub struct Sample {

@@ -160,7 +160,7 @@ impl Recorder {
             let name = library.display();
             run.fact(
                 Fact::Warning,
-                &format!("--calls-in {name} matches no library that was loaded; ldd lists them"),
+                &format!("--calls-in {name} matches no library that was loaded and can be patched; see ldd"),
             );
         }
         Setting::new(&self.program, &self.options.labels).describe(run, started);

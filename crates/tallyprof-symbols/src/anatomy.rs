@@ -94,7 +94,7 @@ impl Anatomy {
 
     fn read_relocations(&mut self, layout: &Layout) {
         let binary = &layout.binary;
-        for relocation in binary.relocations(&[".rela.dyn", ".rela.plt", ".rela.text"]) {
+        for relocation in binary.relocations(&[".rela.dyn", ".rela.plt"]) {
             let target = relocation.addend.cast_unsigned();
             self.has_text_relocations |= binary.code_around(relocation.slot).is_some();
             if relocation.kind == elf::R_X86_64_IRELATIVE {

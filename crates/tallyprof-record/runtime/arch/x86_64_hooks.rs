@@ -74,7 +74,7 @@ pub extern "C" fn count_call(callee: u64, caller: u64, hook: u64) {
     naked_asm!(".cfi_startproc", "jmp tallyprof_search", ".cfi_endproc")
 }
 
-/// The slow path of a trampoline, which has pushed rax and rcx, and put its callee in ecx.
+/// The slow path of a trampoline, which has saved rax and rcx, and put the caller and callee there.
 #[unsafe(naked)]
 pub extern "C" fn count_patched() {
     naked_asm!(
@@ -82,17 +82,12 @@ pub extern "C" fn count_patched() {
         ".irp register, r11, rdi, rsi, rdx; push \\register; .cfi_adjust_cfa_offset 8; .endr",
         "movsxd rdi, ecx",
         "mov edx, ecx; and edx, {hook_mask}",
-        "mov rsi, [rsp + 56]",
-        "cmp edx, {mcount}",
-        "jne 2f",
-        "mov rsi, [rbp + 8]",
-        "2:",
+        "mov rsi, rax",
         "call tallyprof_search",
         ".irp register, rdx, rsi, rdi, r11; pop \\register; .cfi_adjust_cfa_offset -8; .endr",
         "ret",
         ".cfi_endproc",
         hook_mask = const layout::HOOK_MASK,
-        mcount = const layout::HOOK_MCOUNT,
     )
 }
 

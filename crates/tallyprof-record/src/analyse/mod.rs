@@ -144,7 +144,7 @@ impl Analyser {
         self.spaces.entry(SpaceId::Runtime(process)).or_default().trampolines = trampolines;
         for loaded in code {
             self.map(SpaceId::Runtime(process), loaded.mapping.clone());
-            if let Some(file) = &loaded.mapping.file {
+            if let Some(file) = loaded.mapping.file.as_ref().filter(|_| !loaded.is_unfinished) {
                 self.code.note_patching(file, loaded.trampolines.is_some(), &mut self.analysis.run);
             }
         }

@@ -21,7 +21,7 @@ pub struct Trampolines {
 impl Trampolines {
     pub fn of(code: &[Loaded]) -> Trampolines {
         let mut all = Trampolines::default();
-        for Loaded { mapping, bias, trampolines } in code {
+        for Loaded { mapping, bias, trampolines, .. } in code {
             let (Some(start), Some(file)) = (trampolines, &mapping.file) else { continue };
             all.areas.insert(*start, (Arc::clone(file), *bias));
             let stated = file.plan.get().into_iter().flat_map(|plan| &plan.springboards);

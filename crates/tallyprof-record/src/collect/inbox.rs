@@ -18,7 +18,17 @@ use crate::layout::{self, Message, Thread};
 use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
 
-const MISHAPS: [(u64, &str); 6] = [
+const MISHAPS: [(u64, &str); 8] = [
+    (
+        layout::MISHAP_STARTED_LATE,
+        "libraries' constructors ran before they could be patched, so the calls made then are missing; a library \
+         that is linked with -z initfirst causes that, as libpthread was before glibc 2.34",
+    ),
+    (
+        layout::MISHAP_BARE_THREAD,
+        "a thread was made with clone, and has no table of its own, so counts may be too low; with CLONE_SETTLS, \
+         its process is not counted from then on; use pthread_create",
+    ),
     (
         layout::MISHAP_OTHER_NAMESPACE,
         "libraries were loaded into a namespace of their own (dlmopen or LD_AUDIT), where their calls are not \
@@ -28,7 +38,7 @@ const MISHAPS: [(u64, &str); 6] = [
     (
         layout::MISHAP_NO_LOADER_HOOK,
         "the dynamic loader could not be watched, so code in libraries loaded with dlopen may be missed or \
-         misnamed; link them into the program, or allow it to change its own code",
+         misnamed; link them into the program, or start it directly and where it may change its own code",
     ),
     (
         layout::MISHAP_PROGRAM_MISSED,

@@ -81,7 +81,13 @@ pub fn code(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles)
         let [start, end, file_offset, bias, trampolines] =
             [start, end, file_offset, bias, trampolines].map(|field| field.load(Relaxed));
         let trampolines = (trampolines != 0).then_some(trampolines);
-        code.push(Loaded { mapping: Mapping { start, end, file_offset, file }, bias, trampolines });
+        let is_unfinished = segment.stage.load(Relaxed) == layout::JUST_MAPPED;
+        code.push(Loaded {
+            mapping: Mapping { start, end, file_offset, file },
+            bias,
+            trampolines,
+            is_unfinished,
+        });
     }
     Some(code)
 }
@@ -89,7 +95,9 @@ pub fn code(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles)
 pub fn plan_request(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles) -> Option<Request> {
     let mut offset = envelope.body + size_of::<PlanRequest>() as u64;
     let (segment, loaded_as, file) = segment(memory, envelope, &mut offset, files)?;
+    let trampoline_offset = memory.get::<PlanRequest>(envelope.body)?.trampoline_offset.load(Relaxed);
     Some(Request {
+        trampoline_offset,
         offset: envelope.body,
         file,
         loaded_as,

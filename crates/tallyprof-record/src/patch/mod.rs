@@ -75,6 +75,8 @@ impl Plan {
         };
         let hook_calls = x86_64::hook_calls(&binary);
         let hooked = hooked_functions(&binary);
+        let may_change =
+            binary.has_section("__patchable_function_entries") || binary.imports_any(&["mprotect"]);
         let anatomy = at_entries.then(|| refusals::anatomy_if_safe(&binary)).transpose();
         // The analyser needs it meanwhile.
         drop(binary);
@@ -88,7 +90,8 @@ impl Plan {
         };
         let mut out = Writer::new(origin);
         hook_calls.iter().for_each(|call| x86_64::replace_hook_call(&mut out, call));
-        let left_alone = anatomy.map(|it| x86_64::patch_entries(&mut out, &it, &hooked)).unwrap_or_default();
+        let left_alone =
+            anatomy.map(|it| x86_64::patch_entries(&mut out, &it, &hooked, may_change)).unwrap_or_default();
         let Some(bytes) = out.to_bytes() else {
             return Plan { refusal: at_entries.then_some(refusals::TOO_LARGE), ..Plan::default() };
         };

@@ -2,7 +2,7 @@
 
 use tallyprof_symbols::{Anatomy, Binary, Start};
 
-pub const UNREADABLE: &str = "cannot be read as x86-64 code";
+pub const UNREADABLE: &str = "cannot be read, or is not x86-64 code";
 pub const TOO_LARGE: &str = "spans more than the 2 GiB that a jump can reach";
 
 const GO_SECTIONS: [&str; 3] = [".go.buildinfo", ".note.go.buildid", ".gopclntab"];
@@ -25,6 +25,9 @@ pub fn anatomy_if_safe(binary: &Binary) -> Result<Anatomy, &'static str> {
     }
     if let Some((_, refusal)) = BY_SYMBOL.iter().find(|(names, _)| binary.defines_any(names)) {
         return Err(refusal);
+    }
+    if binary.has_section("xray_instr_map") {
+        return Err("is built for XRay, which patches the same entries");
     }
     if binary.imports_any(&["stg_upd_frame_info"]) {
         return Err(HASKELL);

@@ -41,7 +41,7 @@ pub(super) fn functions<'a>(
     if !query.figures.functions().any(is_counted) {
         page.note("Calls were not counted; record with --calls to count them.");
     } else if shown.clone().any(|function| function.kind() == Kind::Physical && !is_counted(function)) {
-        page.note("Some functions were not counted; --calls counts those of the program, and --calls-in those of a library.");
+        page.note("Some functions were not counted. --calls-in adds a library to --calls; --view recorder tells what that left alone.");
     }
     placeholders(page, shown);
 }

@@ -178,3 +178,28 @@ fn a_program_that_is_given_to_the_loader_is_patched_and_the_loader_is_not() {
     recording.assert_calls(&[("fib", 3193)]);
     assert!(recording.statistic("functions_patched") < Some(30));
 }
+
+#[test]
+fn a_fork_in_the_middle_of_loading_costs_no_counts() {
+    let lab = Lab::build(
+        "cc -shared -fPIC -DWORK=first plugin.c -o libfirst.so; cc fork_while_loading.c -pthread -ldl -o prog",
+    );
+    lab.record(USUAL, "--calls ./prog").assert_calls(&[("first", 600)]);
+}
+
+#[test]
+fn relocations_that_are_kept_for_other_tools_are_no_obstacle() {
+    let recording = Lab::build("cc -Wl,--emit-relocs counts.c -o prog").record(USUAL, "--calls ./prog");
+    recording.assert_calls(&[("fib", 3193)]);
+}
+
+#[test]
+fn calls_that_may_have_been_missed_are_pointed_out() {
+    let lab = Lab::build(
+        "cc -shared -fPIC -Wl,-z,initfirst shared_lib.c -o libshared.so; cc shared_main.c ./libshared.so -o late
+         cc -fno-stack-protector bare_thread.c -o bare",
+    );
+    lab.record(USUAL, "--calls ./late").assert_warns("constructors ran before they could be patched");
+    lab.record(USUAL, "--calls ./bare").assert_warns("a thread was made with clone");
+    assert!(!lab.record(USUAL, "--calls true").warnings().contains("constructors"));
+}

@@ -57,3 +57,38 @@ fn exceptions_pass_through_moved_calls() {
     assert_eq!(recording.stdout, "10\n");
     recording.assert_calls(&[("thrower", 10), ("early_call_of_thrower", 5), ("short_call", 5)]);
 }
+
+#[test]
+fn a_stripped_cold_part_that_only_a_table_leads_to_keeps_its_data() {
+    let lab = Lab::build(
+        "cc -O2 -fprofile-generate dispatch.c -o prog; ./prog train; cc -O2 -fprofile-use dispatch.c -o prog; strip prog",
+    );
+    let recording = lab.record(USUAL, "--calls ./prog");
+    assert_eq!(recording.stdout, "81000\n");
+    assert!(recording.functions().all(|row| row["calls"]["sum"].as_u64() <= Some(1000)));
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn blocks_with_symbols_of_their_own_are_no_functions() {
+    let lab = Lab::build("clang -O2 -fbasic-block-sections=all dispatch.c -o prog; strip prog -o stripped");
+    let recording = lab.record(USUAL, "--calls ./prog");
+    recording.assert_calls(&[("run", 1000)]);
+    assert!(recording.functions().all(|row| !row["function"].to_string().contains("__part")));
+    assert_eq!([recording.stdout, lab.record(USUAL, "--calls ./stripped").stdout], ["81000\n"; 2]);
+}
+
+#[test]
+fn a_program_that_patches_itself_is_obeyed() {
+    let recording = Lab::build("cc self_patching.c -o prog").record(USUAL, "--calls ./prog");
+    recording.assert_calls(&[("replacement", 1)]);
+}
+
+#[test]
+#[ignore = "needs glibc 2.35 and gcc 12"]
+fn the_programs_own_unwinder_gets_out_of_trampolines() {
+    let lab =
+        Lab::build("cc backtraces.c entries.s -o prog; g++ -O2 -fnon-call-exceptions faults.cpp -o faults");
+    assert_eq!(lab.record(USUAL, "--calls ./prog").stdout, "0\n");
+    assert_eq!(lab.record(USUAL, "--calls ./faults").stdout, "5\n");
+}

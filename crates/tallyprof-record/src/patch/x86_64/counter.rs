@@ -11,6 +11,8 @@ use crate::patch::writer::{Role, Writer};
 #[derive(Clone, Copy)]
 pub enum ReturnAddress {
     OnTop,
+    /// The same, but the code may be part of a function that keeps data below the stack pointer.
+    OnTopOfRedZone,
     AboveFramePointer,
 }
 
@@ -21,13 +23,15 @@ const RBP: u8 = 5;
 const FS: u8 = 0x64;
 const ALIGNMENT: u32 = 16;
 /// Room for the slow path. It lies just before the start, within reach of short jumps.
-const SLOW_PATH_BYTES: u32 = 18;
+const SLOW_PATH_BYTES: u32 = 26;
+const RED_ZONE_BYTES: u8 = 128;
 
 const _: () = assert!(layout::HASH_SHIFT == 3);
 
 struct Counter<'a> {
     out: &'a mut Writer,
     address: u64,
+    return_address: ReturnAddress,
     /// rax, rcx, both or neither.
     saved: &'a [u8],
     words_pushed: u8,
@@ -43,47 +47,55 @@ pub fn write(
 ) -> u32 {
     let dead_slot = (RCX..16).find(|register| dead & 1 << register != 0);
     let saved = &[RAX, RCX][usize::from(dead & 1 << RAX)..2 - usize::from(dead_slot.is_some())];
-    let caller = match return_address {
-        ReturnAddress::OnTop => (RSP, 8 * saved.len() as u8),
-        ReturnAddress::AboveFramePointer => (RBP, 8),
-    };
+    let skips_red_zone = matches!(return_address, ReturnAddress::OnTopOfRedZone);
+    let skipped = u8::from(skips_red_zone) * RED_ZONE_BYTES / 8;
     let start = (out.offset() + SLOW_PATH_BYTES).next_multiple_of(ALIGNMENT);
     let slow_path = start - SLOW_PATH_BYTES;
     out.pad_to(slow_path);
-    let mut counter = Counter { out, address, saved, words_pushed: saved.len() as u8 };
+    let mut counter =
+        Counter { out, address, return_address, saved, words_pushed: skipped + saved.len() as u8 };
     let way_out = counter.slow_path(callee);
     counter.out.pad_to(start);
-    counter.fast_path(callee, caller, dead_slot.unwrap_or(RCX), slow_path);
-    out.set_short_distance(way_out, out.offset());
+    counter.note_stack(-skipped.cast_signed());
+    if skips_red_zone {
+        counter.out.put(&[0x48, 0x8d, 0x64, 0x24, 0x80]); // lea rsp, [rsp - 128]
+        counter.note_stack(skipped.cast_signed());
+    }
+    counter.fast_path(callee, dead_slot.unwrap_or(RCX), slow_path);
+    counter.out.set_short_distance(way_out, counter.out.offset());
+    if skips_red_zone {
+        counter.with_memory(0x8d, RSP, (RSP, RED_ZONE_BYTES)); // lea rsp, [rsp + 128]
+    }
     start
 }
 
 impl Counter<'_> {
-    /// The runtime expects both rax and rcx on the stack. Returns where the distance to the end goes.
+    /// Returns where the distance to the end goes.
     fn slow_path(&mut self, callee: u64) -> u32 {
         self.note_stack(0);
         if self.saved.len() < 2 {
             self.pop(self.saved);
             self.push(&[RAX, RCX]);
         }
+        self.with_memory(0x8b, RAX, self.caller()); // mov rax, caller
         self.out.put(&[0xb9]).put(&(callee as u32).to_le_bytes()); // mov ecx, callee
         self.out.put(&[0xff, 0x15]).put_distance(Writer::SEARCH_SLOT); // call [rip + search]
         self.pop(&[RAX, RCX]);
         self.out.put(&[0xeb, 0]).offset() - 1 // jmp
     }
 
-    fn fast_path(&mut self, callee: u64, caller: (u8, u8), slot: u8, slow_path: u32) {
+    fn fast_path(&mut self, callee: u64, slot: u8, slow_path: u32) {
         let (id, hash) = ((callee as u32).to_le_bytes(), (layout::hash(callee, 0) as u32).to_le_bytes());
         let (high, low) = (slot >> 3, slot & 7);
         self.push(self.saved);
         self.out.put(&[0x48, 0xa1]).put_address(Fix::Gate); // mov rax, [gate]
         self.out.put(&[0x48, 0x85, 0xc0, 0x74]).put_short_distance(slow_path); // test rax, rax; jz
-        self.with_memory(0x8b, slot, caller); // mov slot, caller
+        self.with_memory(0x8b, slot, self.caller()); // mov slot, caller
         self.out.put(&[0x48 | high << 2 | high << 1, 0x8d, low << 3 | 4, 0xc5 | low << 3]); // lea slot,
         self.out.put(&hash).put(&[FS]); // [8 * slot + hash]
         self.with_memory(0x23, slot, (RAX, 8)).put(&[FS]); // and slot, fs:[rax + 8]
         self.with_memory(0x03, slot, (RAX, 0)); // add slot, fs:[rax]
-        self.with_memory(0x8b, RAX, caller); // mov rax, caller
+        self.with_memory(0x8b, RAX, self.caller()); // mov rax, caller
         self.with_memory(0x3b, RAX, (slot, 8)).put(&[0x75]).put_short_distance(slow_path); // cmp; jne
         self.with_memory(0x81, 7, (slot, 0)).put(&id); // cmp qword ptr [slot], callee
         self.out.put(&[0x75]).put_short_distance(slow_path); // jne
@@ -91,12 +103,23 @@ impl Counter<'_> {
         self.pop(self.saved);
     }
 
+    fn caller(&self) -> (u8, u8) {
+        match self.return_address {
+            ReturnAddress::OnTop | ReturnAddress::OnTopOfRedZone => (RSP, 8 * self.words_pushed),
+            ReturnAddress::AboveFramePointer => (RBP, 8),
+        }
+    }
+
     /// A 64-bit operation on `[base + displacement]` and a register, or a further part of the opcode.
     fn with_memory(&mut self, opcode: u8, register: u8, (base, displacement): (u8, u8)) -> &mut Writer {
         let prefix = 0x48 | (register >> 3) << 2 | base >> 3;
-        let mode = u8::from(displacement != 0) << 6 | (register & 7) << 3 | base & 7;
-        self.out.put(&[prefix, opcode, mode]).put(if base == RSP { &[0x24] } else { &[] });
-        self.out.put((displacement != 0).then_some(displacement).as_slice())
+        let (size, displacement): (u8, &[u8]) = match displacement {
+            0 => (0, &[]),
+            1..128 => (1, &[displacement]),
+            _ => (2, &[displacement, 0, 0, 0]),
+        };
+        self.out.put(&[prefix, opcode, size << 6 | (register & 7) << 3 | base & 7]);
+        self.out.put(if base == RSP { &[0x24] } else { &[] }).put(displacement)
     }
 
     fn push(&mut self, registers: &[u8]) {

@@ -23,6 +23,11 @@ pub fn find(survey: &Survey<'_>) -> FxHashMap<usize, Reason> {
     doubts
 }
 
+/// Only a function that calls nothing uses the red zone, and only a direct call proves a function.
+pub fn may_have_live_red_zone(survey: &Survey<'_>, index: usize) -> bool {
+    !survey.traits[index].has_frame && at_start(survey, index).iter().all(|it| it.means != Means::Call)
+}
+
 fn at_start<'a>(survey: &'a Survey<'_>, index: usize) -> &'a [Arrival] {
     let start = survey.anatomy.stretches[index].range.start;
     survey.arrivals_in(start..start + 1)

@@ -80,16 +80,30 @@ pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
 }
 
 /// Patches every function but those in `hooked`. Returns a reason for each that it leaves alone.
-pub fn patch_entries(out: &mut Writer, anatomy: &Anatomy, hooked: &FxHashSet<u64>) -> Vec<Reason> {
+///
+/// Code that `may_change` itself keeps its calls, so that they still arrive at the entries.
+pub fn patch_entries(
+    out: &mut Writer,
+    anatomy: &Anatomy,
+    hooked: &FxHashSet<u64>,
+    may_change: bool,
+) -> Vec<Reason> {
     let survey = Survey::of(anatomy);
     let entries = Entries::choose(&survey, hooked);
-    let is_tuned = survey.arrivals.iter().filter(|it| it.means == Means::Call).count() <= MOST_CALLS_TO_TUNE;
+    let calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count();
+    let is_tuned = calls <= MOST_CALLS_TO_TUNE && !may_change;
     out.reserve(entries.chosen.len());
-    for entry in entries.chosen.values() {
-        let dead =
-            if is_tuned { liveness::dead_at(entry.region.entry, |at| anatomy.bytes_from(at)) } else { 0 };
-        let start = patch_entry(out, anatomy, entry, dead);
-        for call in entries.direct_calls(&survey, entry.region.entry).take_while(|_| is_tuned) {
+    for (&index, entry) in &entries.chosen {
+        let address = entry.region.entry;
+        let dead = if is_tuned { liveness::dead_at(address, |at| anatomy.bytes_from(at)) } else { 0 };
+        let place = match doubts::may_have_live_red_zone(&survey, index) {
+            true => ReturnAddress::OnTopOfRedZone,
+            false => ReturnAddress::OnTop,
+        };
+        let callee = out.new_callee(address, HOOK_PATCH);
+        let start = counter::write(out, address, callee, place, dead);
+        move_entry(out, anatomy, entry, start);
+        for call in entries.direct_calls(&survey, address).take_while(|_| is_tuned) {
             let distance = call.next_ip() - 4;
             out.overwrite_with_distance(distance, anatomy.bytes_from(distance), &[], start);
         }
@@ -97,15 +111,8 @@ pub fn patch_entries(out: &mut Writer, anatomy: &Anatomy, hooked: &FxHashSet<u64
     entries.left_alone
 }
 
-/// Returns the start of the trampoline.
-fn patch_entry(
-    out: &mut Writer,
-    anatomy: &Anatomy,
-    Entry { region, springboard }: &Entry,
-    dead: RegisterSet,
-) -> u32 {
-    let callee = out.new_callee(region.entry, HOOK_PATCH);
-    let start = counter::write(out, region.entry, callee, ReturnAddress::OnTop, dead);
+/// Finishes the trampoline that begins at `start`, and leads the function there.
+fn move_entry(out: &mut Writer, anatomy: &Anatomy, Entry { region, springboard }: &Entry, start: u32) {
     let copies = relocate::write(out, anatomy, region);
     let mut lead = |address: u64, opcode: &[u8], offset: u32| {
         out.overwrite_with_distance(address, anatomy.bytes_from(address), opcode, offset);
@@ -118,5 +125,4 @@ fn patch_entry(
         out.overwrite(region.entry, anatomy.bytes_from(region.entry), &[SHORT_JUMP, distance]);
         out.add_springboard(springboard, region.entry);
     }
-    start
 }

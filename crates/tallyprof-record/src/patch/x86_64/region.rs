@@ -4,12 +4,13 @@
 //! trampoline, so the region grows to include that jump; a long one is redirected where it stands.
 //! Wherever else control can arrive in the region, a *door* is written: a jump to that place's copy.
 
-use iced_x86::{ConstantOffsets, FlowControl, Instruction, Mnemonic, Register, RflagsBits};
+use iced_x86::{ConstantOffsets, Decoder, FlowControl, Instruction, Mnemonic, Register, RflagsBits};
 
 use super::JUMP_BYTES;
 use super::survey::{self, Arrival, LONGEST_MOVE, Survey};
 use crate::patch::Reason;
 
+const FLAGS_LOOKAHEAD: usize = 32;
 const ARITHMETIC_FLAGS: u32 =
     RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::CF | RflagsBits::PF;
 
@@ -48,7 +49,11 @@ impl Region {
             (door >= free_from).then_some(()).ok_or(Reason::EnteredMidway)?;
             free_from = door + JUMP_BYTES;
         }
-        if region.expects_flags() { Err(Reason::NotCalled) } else { Ok(region) }
+        if expects_flags(survey::decoder(survey.anatomy, function.clone())) {
+            Err(Reason::NotCalled)
+        } else {
+            Ok(region)
+        }
     }
 
     pub fn end(&self) -> u64 {
@@ -108,13 +113,21 @@ impl Region {
         }
         ways
     }
+}
 
-    /// Counting changes the flags, as any call may.
-    fn expects_flags(&self) -> bool {
-        let mut flags = self.instructions.iter().map(|(it, _)| (it.rflags_read(), it.rflags_modified()));
-        let first_use = flags.find(|(read, modified)| (read | modified) & ARITHMETIC_FLAGS != 0);
-        first_use.is_some_and(|(read, _)| read & ARITHMETIC_FLAGS != 0)
+/// Counting changes the flags, as any call may.
+fn expects_flags(code: Decoder<'_>) -> bool {
+    for instruction in code.into_iter().take(FLAGS_LOOKAHEAD) {
+        if instruction.rflags_read() & ARITHMETIC_FLAGS != 0 {
+            return true;
+        }
+        if instruction.rflags_modified() & ARITHMETIC_FLAGS != 0
+            || instruction.flow_control() != FlowControl::Next
+        {
+            break;
+        }
     }
+    false
 }
 
 fn can_move(instruction: &Instruction) -> bool {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rayon::prelude::*;
-use tallyprof_symbols::{Anatomy, Stretch};
+use tallyprof_symbols::{Anatomy, Start, Stretch};
 
 /// Only the start of a function is ever moved, so jumps within the rest of it need not be kept.
 pub const LONGEST_MOVE: u64 = 320;
@@ -197,6 +197,16 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Whether it could be the stripped cold part of a function that dispatches through a table.
+    fn may_be_case(&self, address: u64) -> bool {
+        self.index_at(address).is_some_and(|index| {
+            let Traits { has_frame, jumps_indirectly, uses_red_zone, .. } = self.traits[index];
+            self.anatomy.stretches[index].start == Start::Nameless
+                && !has_frame
+                && (jumps_indirectly || uses_red_zone)
+        })
+    }
+
     /// A pointer next to one into the middle of a function is in that function's jump table.
     fn add_pointers(&mut self) {
         let anatomy = self.anatomy;
@@ -205,12 +215,12 @@ impl<'a> Survey<'a> {
             let mut users: Vec<u64> = run.iter().filter_map(entered).collect();
             users.sort_unstable();
             for &(_, target) in run {
-                let means = if users.binary_search(&target).is_ok() { Means::Table } else { Means::Pointer };
-                self.arrivals.push(Arrival {
-                    target,
-                    source: if means == Means::Table { target } else { 0 },
-                    means,
-                });
+                let user = match users.binary_search(&target) {
+                    Ok(_) => Some(target),
+                    Err(_) => users.first().copied().filter(|_| self.may_be_case(target)),
+                };
+                let means = if user.is_some() { Means::Table } else { Means::Pointer };
+                self.arrivals.push(Arrival { target, source: user.unwrap_or(0), means });
             }
         }
         let labels =

@@ -1,0 +1,58 @@
+//! Lets the program's own unwinder get out of a trampoline, as it must from a signal handler.
+//!
+//! libgcc and libunwind ask the C library for the tables that cover an address. For a trampoline, we
+//! ask the recorder what place it stands for, and make a table that has it return there. That is slow,
+//! but rare, and spares every process the tables of all its trampolines.
+
+use core::cell::Cell;
+use core::ffi::c_int;
+
+use crate::libc::Next;
+use crate::{arch, modules, patch, process};
+
+static FIND_OBJECT: Next = Next::new(c"_dl_find_object");
+
+/// `struct dl_find_object`.
+#[repr(C)]
+struct FoundObject {
+    flags: u64,
+    start: usize,
+    end: usize,
+    link_map: usize,
+    table: *const u8,
+}
+
+/// An unwinder is done with one frame's table before it asks for the next.
+#[repr(C, align(8))]
+pub struct TableSpace(Cell<[u8; arch::UNWINDING_TABLE_BYTES]>);
+
+pub fn prepare() {
+    FIND_OBJECT.resolve();
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn _dl_find_object(address: usize, found: *mut FoundObject) -> c_int {
+    // SAFETY: the caller's own arguments. Before glibc 2.35 there is no such function.
+    if FIND_OBJECT.resolve() != 0 && unsafe { FIND_OBJECT.call([address, found as usize]) } as c_int == 0 {
+        return 0;
+    }
+    let mut outcome = -1;
+    modules::with_trampoline_at(address as u64, |record, bias, offset| {
+        process::with_session(|session, inside| {
+            let Some(origin) = patch::ask(session, record, offset) else { return };
+            let space = &inside.thread.unwinding_table.0;
+            space.set(arch::unwinding_table(
+                address as u64,
+                origin.value.wrapping_add(bias),
+                origin.bytes_pushed,
+            ));
+            let table = space.as_ptr().cast_const().cast();
+            // SAFETY: the caller gave room for the result.
+            unsafe {
+                found.write(FoundObject { flags: 0, start: address, end: address + 1, link_map: 0, table })
+            };
+            outcome = 0;
+        });
+    });
+    outcome
+}
