@@ -129,6 +129,11 @@ fn not_found(name: &Path) -> Error {
     let shown = name.display();
     Error::NotFound(match name.is_file() {
         true => format!("{shown}: command not found; to run the file in this folder, write ./{shown}"),
+        false if name.to_string_lossy().contains(' ') => {
+            format!(
+                "{shown}: command not found; give the program and its arguments as separate words, without quotes"
+            )
+        }
         false => format!("{shown}: command not found; check its name, or give its path"),
     })
 }

@@ -12,14 +12,14 @@ use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic};
 
 use crate::analyse::{Analyser, Analysis};
 use crate::collect::Collector;
-use crate::collect::files::ModuleFiles;
+use crate::collect::files::{ModuleFile, ModuleFiles};
 use crate::collect::perf::Reach;
 use crate::describe::{self, Setting};
 use crate::patch::{Choice, Plan, planner};
 use crate::program::Program;
 use crate::queue::queue;
 use crate::runtime::Runtime;
-use crate::sampling::Sampling;
+use crate::sampling::{self, Sampling};
 use crate::supervise::Supervisor;
 use crate::sys::launcher::{Ending, Launcher};
 use crate::sys::shared::SharedMemory;
@@ -35,6 +35,7 @@ pub struct Recorder {
     files: ModuleFiles,
     choice: Arc<Choice>,
     warnings: Vec<String>,
+    has_run: bool,
 }
 
 /// One run of the command.
@@ -89,7 +90,17 @@ impl Recorder {
         }
         let files = ModuleFiles::new(&runtime.path(), &program.path, options.debug_folders.clone());
         let choice = Arc::new(Choice::new(&options));
-        Ok(Recorder { options, program, runtime, launcher, supervisor, files, choice, warnings: Vec::new() })
+        Ok(Recorder {
+            options,
+            program,
+            runtime,
+            launcher,
+            supervisor,
+            files,
+            choice,
+            warnings: Vec::new(),
+            has_run: false,
+        })
     }
 
     /// The number of the signal, such as Ctrl-C's, that has asked for recording to stop.
@@ -109,9 +120,10 @@ impl Recorder {
     pub fn run(&mut self) -> Result<Run, Error> {
         let id = describe::new_run_id()?;
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        let stretch = sampling::stretch(id.0, std::mem::replace(&mut self.has_run, true));
         let planner = self.start_planner(&memory)?;
         let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
-        let (sampling, perf) = match Sampling::start(&self.options, child.pid, memory.header()) {
+        let (sampling, perf) = match Sampling::start(&self.options, stretch, child.pid, memory.header()) {
             Ok(started) => started,
             Err(error) => {
                 child.dismiss();
@@ -144,8 +156,9 @@ impl Recorder {
 
     fn start_planner(&mut self, memory: &SharedMemory) -> Result<mpsc::Sender<planner::Request>, Error> {
         memory.header().patches_entries.store(self.choice.is_wanted.into(), Relaxed);
+        let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
         // Before the clock starts, so that the first run is like the others.
-        if let Some(file) = self.files.open_present(&self.program.path).filter(|file| file.binary().is_ok()) {
+        if let Some(file) = self.files.open_present(&self.program.path).filter(is_dynamic) {
             file.plan.get_or_init(|| Plan::make(&file, self.choice.includes(&file, &file.path, true)));
         }
         let (planner, requests) = mpsc::channel();

@@ -31,15 +31,25 @@ fn tick_ns() -> u64 {
     resolution.map_or(0, |tick| std::time::Duration::from(tick).as_nanos() as u64)
 }
 
+/// A factor for one run's rate, from its random `id`.
+///
+/// Perf counts its periods from the start of each thread. At one rate, every run would be sampled at
+/// the same points, and its error would repeat where it should average out. The timer has no such fault.
+pub fn stretch(id: u128, is_repeat: bool) -> f64 {
+    let spread = if is_repeat { 0.2 } else { 0.02 };
+    1.0 + spread * f64::from(id as i32) / f64::from(i32::MAX)
+}
+
 impl Sampling {
     /// Attaches perf to the waiting child, and tells the runtime whether to start timers.
     pub fn start(
         options: &Options,
+        stretch: f64,
         child: Pid,
         header: &Header,
     ) -> Result<(Sampling, Option<PerfSource>), Error> {
         let frequency = options.frequency.map(|hz| u64::from(hz.get()));
-        let opened = (options.sampler != Sampler::Timer).then(|| PerfSource::open(child, frequency));
+        let opened = (options.sampler != Sampler::Timer).then(|| PerfSource::open(child, frequency, stretch));
         let (perf, fallback) = match opened {
             Some(Err(cause)) if options.sampler == Sampler::Perf => {
                 return Err(Error::PerfDenied(explain(&cause)));
@@ -55,7 +65,7 @@ impl Sampling {
             header.timer_kernel_only.store(perf.is_some().into(), Relaxed);
         }
         let (period_ns, stack_bytes) = match &perf {
-            Some(perf) => (perf.period_ns, perf.stack_bytes),
+            Some(perf) => (perf.nominal_period_ns, perf.stack_bytes),
             None => (timer_period_ns.max(tick_ns()), layout::STACK_COPY_BYTES),
         };
         Ok((Sampling { perf_reach, period_ns, stack_bytes, fallback }, perf))

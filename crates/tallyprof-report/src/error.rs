@@ -21,7 +21,8 @@ pub enum Error {
     #[error("'{name}' was only seen inlined into other functions; add --inlines")]
     OnlyInlined { name: String },
     /// A gate on it could never fail.
-    #[error("--fail-on {name} names no metric that both sides measured; choose from {}", metrics.join(", "))]
+    #[error("--fail-on {name} names no metric that both sides measured; choose from {}{}",
+        metrics.join(", "), if name == "calls" { ", or record with --calls" } else { "" })]
     NoSuchMetric { name: String, metrics: Vec<String> },
     /// There is nothing to compare.
     #[error("the two profiles have no measurement in common; record both in the same way")]

@@ -79,7 +79,9 @@ impl VerdictArguments {
         let mut options = DiffOptions::default();
         options.threshold = self.fail_above.or(self.threshold).unwrap_or(options.threshold);
         options.fail_on = self.fail_on.iter().filter(|_| self.is_gate()).cloned().collect();
+        // Their warnings may tell why the sides have too little in common.
         Diff::new(old, new, &options)
+            .inspect_err(|_| [old, new].into_iter().for_each(terminal::print_warnings))
     }
 
     /// Writes the report, and returns the exit status.

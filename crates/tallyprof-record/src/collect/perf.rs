@@ -33,7 +33,9 @@ pub enum Reach {
 
 pub struct PerfSource {
     pub reach: Reach,
-    pub period_ns: u64,
+    /// What was asked for. Samples are taken, and weighed, by `period_ns`.
+    pub nominal_period_ns: u64,
+    period_ns: u64,
     pub stack_bytes: u64,
     pub lost: u64,
     ring_bytes: usize,
@@ -43,12 +45,12 @@ pub struct PerfSource {
 
 impl PerfSource {
     /// Sampling begins when the child calls `exec`.
-    pub fn open(child: Pid, frequency: Option<u64>) -> io::Result<PerfSource> {
+    pub fn open(child: Pid, frequency: Option<u64>, stretch: f64) -> io::Result<PerfSource> {
         let cpus = sysconf(SysconfVar::_NPROCESSORS_CONF)?.unwrap_or(1) as usize;
         let mut ring_bytes = (ALL_RINGS / cpus.next_power_of_two()).clamp(USUAL_RING, LARGEST_RING);
         let mut reach = Reach::UserAndKernel;
         loop {
-            let mut source = PerfSource::planned(reach, ring_bytes, frequency);
+            let mut source = PerfSource::planned(reach, ring_bytes, frequency, stretch);
             match source.attach(child, cpus) {
                 Ok(true) => return Ok(source),
                 Ok(false) if ring_bytes > SMALLEST_RING => ring_bytes /= 2,
@@ -61,11 +63,14 @@ impl PerfSource {
         }
     }
 
-    fn planned(reach: Reach, ring_bytes: usize, frequency: Option<u64>) -> PerfSource {
+    fn planned(reach: Reach, ring_bytes: usize, frequency: Option<u64>, stretch: f64) -> PerfSource {
         let slowdown = RING_FOR_DEFAULT_RATE / ring_bytes.clamp(USUAL_RING, RING_FOR_DEFAULT_RATE);
+        let nominal_period_ns =
+            (NS_PER_SECOND / frequency.unwrap_or(DEFAULT_FREQUENCY / slowdown as u64)).max(1);
         PerfSource {
             reach,
-            period_ns: (NS_PER_SECOND / frequency.unwrap_or(DEFAULT_FREQUENCY / slowdown as u64)).max(1),
+            nominal_period_ns,
+            period_ns: (nominal_period_ns as f64 / stretch).ceil() as u64,
             stack_bytes: (ring_bytes / 8).min(LARGEST_STACK_COPY) as u64,
             lost: 0,
             ring_bytes,

@@ -89,6 +89,11 @@ pub enum EventError {
     /// The event happens only in the kernel.
     #[error("it happens in the kernel, so it would always read 0; leave out :u")]
     NeverInUserCode,
+    /// The event is a clock.
+    #[error(
+        "the clocks run in user code and the kernel alike; leave out the colon, and see user_ns and system_ns"
+    )]
+    Undivided,
 }
 
 fn choices() -> String {
@@ -151,7 +156,7 @@ impl FromStr for Event {
         let event = Event::named(name).ok_or(EventError::Unknown)?;
         match modifier {
             "uk" | "ku" => Ok(event),
-            "u" | "k" if event.occurs == Occurs::Undivided => Ok(event),
+            "u" | "k" if event.occurs == Occurs::Undivided => Err(EventError::Undivided),
             "u" => event.in_user_code().ok_or(EventError::NeverInUserCode),
             "k" => Ok(Event { scope: Scope::Kernel, ..event }),
             _ => Err(EventError::Modifier),
@@ -184,7 +189,7 @@ mod tests {
             ("cpu-cycles", "cycles", 0, 0),
             ("branch-misses:u", "branch-misses:u", 0, 5),
             ("ref-cycles:k", "ref-cycles:k", 0, 9),
-            ("task-clock:u", "task-clock", 1, 1),
+            ("task-clock", "task-clock", 1, 1),
             (" faults", "page-faults", 1, 2),
             ("cs:uk", "context-switches", 1, 3),
             ("l1-dcache-load-misses", "L1-dcache-load-misses", 3, 0x10000),
@@ -207,6 +212,7 @@ mod tests {
         assert_eq!("cycles:".parse::<Event>(), Err(EventError::Modifier));
         assert_eq!("cycles:pp".parse::<Event>(), Err(EventError::Modifier));
         assert_eq!("cs:u".parse::<Event>(), Err(EventError::NeverInUserCode));
+        assert_eq!("task-clock:u".parse::<Event>(), Err(EventError::Undivided));
     }
 
     proptest! {
@@ -214,7 +220,7 @@ mod tests {
 
         #[test]
         fn an_event_reads_back_from_its_name(
-            text in "(r[0-9a-fA-F]{1,16}|faults|cpu-clock|(LLC|iTLB|node)-(loads|store-misses))(:(u|k|uk))?",
+            text in "(r[0-9a-fA-F]{1,16}|faults|(LLC|iTLB|node)-(loads|store-misses))(:(u|k|uk))?",
         ) {
             let event: Event = text.parse().unwrap();
             prop_assert_eq!(event.to_string().parse(), Ok(event));

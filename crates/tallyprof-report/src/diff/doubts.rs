@@ -2,8 +2,8 @@
 
 use tallyprof_profile::{Fact, Figures, Statistic};
 
-use super::figure::{LEAST_SHARE, Side};
-use super::kinds::unmatched_share;
+use super::figure::Side;
+use super::kinds::stripped_modules;
 use crate::units::Unit;
 
 pub(super) fn about(sides: [&Figures; 2]) -> Vec<String> {
@@ -65,11 +65,9 @@ fn counting(sides: [&Figures; 2]) -> Option<String> {
 }
 
 fn nameless_code(sides: [&Figures; 2]) -> Option<String> {
-    let share = unmatched_share(sides[0], sides[1], None).max(unmatched_share(sides[1], sides[0], None));
-    (share >= LEAST_SHARE && sides.iter().all(|side| side.timed_runs() > 0)).then(|| {
-        format!(
-            "{} of the time is in code without symbols, which cannot be matched between builds; do not strip it",
-            Unit::Share.real(share)
-        )
+    let stripped = &stripped_modules(sides[0], sides[1]) | &stripped_modules(sides[1], sides[0]);
+    let names = Vec::from_iter(stripped).join(", ");
+    (!names.is_empty()).then(|| {
+        format!("the code without symbols in {names} cannot be matched with the other side's, and is not compared; do not strip it")
     })
 }

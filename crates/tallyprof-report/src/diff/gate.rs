@@ -68,7 +68,8 @@ pub(super) fn regression(rows: &[Row<'_>], options: &DiffOptions) -> Option<Stri
     // A function says more than the totals that follow from it.
     failing.sort_by_key(|row| !row.kind.is_ranked);
     let describe = |row: &&Row<'_>| {
-        let (name, metric) = (row.figure.subject.name, row.figure.metric);
+        let (name, metric) =
+            (format!("{}{}", row.figure.subject.name, row.figure.subject.tag), row.figure.metric);
         let change = row.figure.change().map_or("from 0".to_owned(), |change| Unit::Change.real(change));
         if name == metric || row.figure.is_time() {
             format!("{name} {change}")

@@ -12,6 +12,8 @@ use crate::visible::visible;
 const GAP: &str = "  ";
 /// Spare columns go before a column of names gets narrower than this.
 const COMFORTABLE: usize = 22;
+/// Where nothing is cut, one long name is not to widen every row.
+const WIDEST_IN_A_FILE: usize = 60;
 const NARROWEST: usize = 8;
 
 /// The signs that were drawn, to be explained once under the page.
@@ -69,6 +71,8 @@ struct DrawnColumn {
     cells: Vec<Drawn>,
     width: usize,
     suffix_width: usize,
+    /// A longer text pushes the rest of its row to the right.
+    most_padding: usize,
 }
 
 impl DrawnColumn {
@@ -79,7 +83,7 @@ impl DrawnColumn {
         let cells: Vec<_> = table.rows.iter().map(draw).collect();
         let width = cells.iter().map(|cell| cell.text.width()).fold(column.name.width(), usize::max);
         let suffix_width = cells.iter().map(|cell| cell.suffix.width()).fold(0, usize::max);
-        DrawnColumn { position, column, cells, width, suffix_width }
+        DrawnColumn { position, column, cells, width, suffix_width, most_padding: usize::MAX }
     }
 
     fn is_figure(&self) -> bool {
@@ -95,7 +99,7 @@ impl DrawnColumn {
     }
 
     fn padded(&self, text: &str, suffix: &str) -> String {
-        let room = " ".repeat(self.width.saturating_sub(text.width()));
+        let room = " ".repeat(self.width.min(self.most_padding).saturating_sub(text.width()));
         match self.is_figure() {
             true => format!("{room}{text}{suffix}{}", " ".repeat(self.suffix_width - suffix.width())),
             false => format!("{text}{room}"),
@@ -123,6 +127,9 @@ impl<'t> Layout<'t> {
             }
         }
         narrow(&mut columns, width);
+        if width == usize::MAX {
+            columns.iter_mut().for_each(|column| column.most_padding = WIDEST_IN_A_FILE);
+        }
         for column in &columns {
             for (row, drawn) in table.rows.iter().zip(&column.cells) {
                 legend.note(row.cells.get(column.position).unwrap_or(&Cell::Blank), drawn);

@@ -88,7 +88,10 @@ fn quoted(text: &str) -> String {
 fn is_inert(text: &str) -> bool {
     let is_plain = |letter: char| letter.is_alphanumeric() || " ,;:.%'()+-/=?±…∞".contains(letter);
     // Two colons may enclose the name of an emoji.
-    let could_link = text.contains("www.") || text.contains("://") || text.matches(':').count() > 1;
+    let could_link = text.contains("www.")
+        || text.contains("://")
+        || text.to_lowercase().contains("gh-")
+        || text.matches(':').count() > 1;
     text.chars().all(is_plain) && !could_link && text.trim() == text
 }
 

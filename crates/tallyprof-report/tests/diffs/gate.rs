@@ -71,3 +71,13 @@ fn profiles_with_nothing_in_common_are_refused() {
             .contains("no measurement in common")
     );
 }
+
+#[test]
+fn the_sum_of_user_and_system_time_fails_where_its_parts_are_too_noisy() {
+    let sides = crate::pairs(10, |run, side, index| {
+        let (whole, user) = ([500, 550][side] + index as u64 % 2, 100 + 70 * ((index + 2 * side) % 5) as u64);
+        run.metric("user_ns", user * crate::MS).metric("system_ns", (whole - user) * crate::MS)
+    });
+    let rows = crate::picked(&crate::json_with(&sides, &crate::failing_on(&["time"], 0.05)), "metric fails");
+    assert_eq!(rows, ["cpu_ns true", "user_ns false", "system_ns false"]);
+}

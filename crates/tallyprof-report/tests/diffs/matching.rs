@@ -75,7 +75,7 @@ fn nameless_code_matches_only_in_one_build() {
         picked(&report(["one", "two"]), "verdict old/n new/n")[1..],
         ["unsure 4 null", "unsure null 4"]
     );
-    assert_warns(&report(["one", "two"]), "100.0% of the time is in code without symbols");
+    assert_warns(&report(["one", "two"]), "the code without symbols in a, b");
 }
 
 #[test]
@@ -94,4 +94,21 @@ fn a_function_vanishes_only_where_chance_cannot_explain_it() {
     });
     let rows = picked(&json(&sides), "name metric only_in");
     assert_eq!(rows, ["hot self_ns old", "rare self_ns null", "main self_ns null", "rare calls null"]);
+}
+
+#[test]
+fn a_rust_crate_is_known_by_its_main() {
+    let (old, new) = (["before::main", "before::run"], ["after::run", "after::main"]);
+    assert_eq!(matched(["bench", "bench"], &old, &new), ["1 20", "2 10"]);
+}
+
+#[test]
+fn the_calls_of_a_stripped_side_are_unknown_and_not_zero() {
+    for builds in [["one", "two"], ["one", "one"]] {
+        let report = json(&pairs(1, |run, side, _| {
+            run.executable("prog", builds[side]).metric("wall_ns", 1).calls(["f", "prog+0x10"][side], 7)
+        }));
+        assert_eq!(picked(&report, "name old/sum new/sum")[1..], ["f 7 null", "prog+0x10 null 7"]);
+        assert_warns(&report, "the code without symbols in prog");
+    }
 }

@@ -110,3 +110,12 @@ fn sampling_goes_on_after_the_c_library_starts_a_thread() {
         recording.assert_total_ms(&[("afterwards", 300)]);
     }
 }
+
+#[test]
+fn repeats_are_not_sampled_at_the_same_points() {
+    let lab = Lab::build("cc only_main.c -o prog");
+    let recording = lab.record(USUAL, "-F 10 -r 6 ./prog");
+    let main = &recording.function("main").unwrap()["total_ns"];
+    assert!(main["min"] != main["max"], "{main}");
+    assert_eq!(recording.statistic("sampling_rate_hz"), Some(10));
+}

@@ -1,5 +1,7 @@
 //! The self time and the calls of each function.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 use tallyprof_profile::{Figures, Function, Placeholder, Statistic};
 use tallyprof_stats::Summary;
@@ -65,15 +67,28 @@ fn self_ns<'a>(functions: impl Iterator<Item = Function<'a>>) -> f64 {
     functions.filter_map(|function| function.over_runs().self_ns?.mean()).sum()
 }
 
-fn is_foreign(function: &Function<'_>, other: &Figures) -> bool {
-    function.only_build().is_some_and(|build| !other.has_build(build))
+fn nameless_builds(figures: &Figures) -> FxHashSet<&str> {
+    figures.functions().filter_map(|function| function.only_build()).collect()
 }
 
-/// The share of the time that is in nameless code of builds that `other` lacks, in one module or all.
-pub(in crate::diff) fn unmatched_share(figures: &Figures, other: &Figures, module: Option<&str>) -> f64 {
-    let is_inside = |function: &Function<'_>| module.is_none() || function.module() == module;
-    let unmatched = figures.functions().filter(|function| is_foreign(function, other)).filter(is_inside);
-    self_ns(unmatched) / self_ns(figures.functions()).max(f64::MIN_POSITIVE)
+/// Nameless code matches only that of the same build, and not that build's names.
+fn is_foreign(function: &Function<'_>, other_builds: &FxHashSet<&str>) -> bool {
+    function.only_build().is_some_and(|build| !other_builds.contains(build))
+}
+
+/// The modules in which code that `other` cannot match takes much of the time, or is most of what was called.
+pub(in crate::diff) fn stripped_modules<'a>(figures: &'a Figures, other: &Figures) -> BTreeSet<&'a str> {
+    let (builds, least_ns) = (nameless_builds(other), LEAST_SHARE * self_ns(figures.functions()));
+    let foreign = || figures.functions().filter(|function| is_foreign(function, &builds));
+    let was_called = |function: &Function<'_>| function.over_runs().calls.is_some_and(|it| it.sum() > 0);
+    let mut modules: BTreeSet<_> = foreign().filter_map(|function| function.module()).collect();
+    modules.retain(|&module| {
+        let is_inside = |function: &Function<'_>| function.module() == Some(module);
+        let called = figures.functions().filter(is_inside).filter(was_called).count();
+        let ns = self_ns(foreign().filter(is_inside));
+        (ns > 0.0 && ns >= least_ns) || 2 * foreign().filter(is_inside).filter(was_called).count() > called
+    });
+    modules
 }
 
 /// Reads one side's figures of a function, which that side may never have seen.
@@ -83,7 +98,8 @@ struct Reader<'a> {
     period_ns: f64,
     sampling: Method,
     /// The modules in which a function that was not seen may be among the nameless code.
-    stripped: FxHashSet<&'a str>,
+    stripped: BTreeSet<&'a str>,
+    nameless_builds: FxHashSet<&'a str>,
 }
 
 impl<'a> Reader<'a> {
@@ -93,11 +109,9 @@ impl<'a> Reader<'a> {
         let by_weight =
             amount(Statistic::SampledNs).zip(amount(Statistic::Samples)).map(|(ns, count)| ns / count);
         let period_ns = by_weight.or(amount(Statistic::SamplingRate).map(|rate| 1e9 / rate)).unwrap_or(0.0);
-        let foreign = figures.functions().filter(|function| is_foreign(function, other));
-        let mut stripped: FxHashSet<_> = foreign.filter_map(|function| function.module()).collect();
-        stripped.retain(|&module| unmatched_share(figures, other, Some(module)) >= LEAST_SHARE);
+        let (stripped, nameless_builds) = (stripped_modules(figures, other), nameless_builds(figures));
         let sampling = Method::Sampled { period_ns, whole_ns: self_ns(figures.functions()) };
-        Reader { figures, naming: Naming::new(figures), period_ns, sampling, stripped }
+        Reader { figures, naming: Naming::new(figures), period_ns, sampling, stripped, nameless_builds }
     }
 
     /// Its self time and its calls.
@@ -123,7 +137,8 @@ impl<'a> Reader<'a> {
 
     fn could_name(&self, found: &Match<'_>, side: usize) -> bool {
         let is_stripped = found.modules[side].is_some_and(|module| self.stripped.contains(module));
-        !is_stripped && !found.functions[1 - side].is_some_and(|theirs| is_foreign(&theirs, self.figures))
+        !is_stripped
+            && !found.functions[1 - side].is_some_and(|theirs| is_foreign(&theirs, &self.nameless_builds))
     }
 
     /// Whether it means something that this side has no trace of a function that `other` saw.

@@ -62,8 +62,12 @@ fn module_pairs(sides: [&Figures; 2]) -> Vec<[Option<&str>; 2]> {
 fn by_shared_names<'a>(sides: [&'a Figures; 2], modules: [BTreeSet<&'a str>; 2]) -> Vec<(&'a str, &'a str)> {
     let [old, new] = [0, 1].map(|side| {
         let names = |module: &'a str| {
-            let inside = sides[side].functions().filter(|function| function.module() == Some(module));
-            (module, inside.map(|function| portable_name(&function)).collect::<BTreeSet<_>>())
+            let inside: Vec<_> = sides[side].functions().filter(|it| it.module() == Some(module)).collect();
+            let crate_name = crate_of(Some(module), &inside);
+            (
+                module,
+                inside.iter().map(|function| portable_name(function, &crate_name)).collect::<BTreeSet<_>>(),
+            )
         };
         modules[side].iter().copied().map(names).collect::<Vec<_>>()
     });
@@ -86,23 +90,24 @@ fn match_within<'a>(
     mut left: [Vec<Function<'a>>; 2],
     found: &mut Vec<Match<'a>>,
 ) {
-    let keys: [fn(&Function<'_>) -> String; 5] = [
-        |it| format!("{}\0{}\0{}", it.name(), it.file_key(), it.only_build().unwrap_or("")),
-        |it| if it.only_build().is_some() { portable_name(it) } else { it.name().to_owned() },
+    let crates = [0, 1].map(|side| crate_of(modules[side], &left[side]));
+    let keys: [fn(&Function<'_>, &str) -> String; 5] = [
+        |it, _| format!("{}\0{}\0{}", it.name(), it.file_key(), it.only_build().unwrap_or("")),
+        |it, own| if it.only_build().is_some() { portable_name(it, own) } else { it.name().to_owned() },
         portable_name,
-        |it| {
-            split_clone(&portable_name(it), |suffix| {
+        |it, own| {
+            split_clone(&portable_name(it, own), |suffix| {
                 suffix.replace(|letter: char| letter.is_ascii_digit(), "")
             })
         },
-        |it| split_clone(&portable_name(it), |_| String::new()),
+        |it, own| split_clone(&portable_name(it, own), |_| String::new()),
     ];
     for key in keys {
         let mut groups: FxHashMap<String, [Vec<Function<'a>>; 2]> = FxHashMap::default();
         for (side, functions) in left.iter_mut().enumerate() {
-            functions
-                .drain(..)
-                .for_each(|function| groups.entry(key(&function)).or_default()[side].push(function));
+            functions.drain(..).for_each(|function| {
+                groups.entry(key(&function, &crates[side])).or_default()[side].push(function)
+            });
         }
         for [old, new] in groups.into_values() {
             if let ([old], [new]) = (&old[..], &new[..]) {
@@ -117,12 +122,19 @@ fn match_within<'a>(
     found.extend(left[1].iter().map(|&new| Match { functions: [None, Some(new)], modules }));
 }
 
-/// Without the name of its file, which is also the crate's in Rust and begins that of nameless code.
-fn portable_name(function: &Function<'_>) -> String {
+/// A Rust executable's own crate is the one that has `main`. Failing that, it is named as the file is.
+fn crate_of(module: Option<&str>, functions: &[Function<'_>]) -> String {
+    let owners = functions.iter().filter_map(|function| function.name().strip_suffix("::main"));
+    let owner = owners.filter(|owner| !owner.contains(':')).min();
+    owner.or(module).unwrap_or_default().replace('-', "_")
+}
+
+/// Without the name of its crate, or of its file, which begins that of nameless code.
+fn portable_name(function: &Function<'_>, crate_name: &str) -> String {
     let name = function.name();
     match (function.only_build(), function.module()) {
         (Some(build), _) => format!("{build}+{}", name.rsplit('+').next().unwrap_or(name)),
-        (None, Some(module)) => without_crate(name, &module.replace('-', "_")),
+        (None, Some(_)) => without_crate(name, crate_name),
         (None, None) => name.to_owned(),
     }
 }

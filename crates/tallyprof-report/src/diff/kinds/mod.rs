@@ -6,7 +6,7 @@ mod runs;
 
 use tallyprof_profile::Figures;
 
-pub(super) use self::functions::unmatched_share;
+pub(super) use self::functions::stripped_modules;
 use super::figure::Figure;
 
 /// In the order in which they are listed.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tallyprof_profile::Figures;
+use tallyprof_stats::Summary;
 
 use super::Kind;
 use crate::diff::figure::{Figure, Method, Series, Subject};
@@ -36,10 +37,27 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
             let series = Series::new(metric.summary, &metric.values, figures.runs(), method);
             by_name.entry(metric.name).or_default()[side] = Some(series);
         }
+        if let Some(series) = cpu_time(figures) {
+            by_name.entry("cpu_ns").or_default()[side] = Some(series);
+        }
     }
     let figure =
         |(name, sides)| Figure { subject: Subject { name, ..Subject::default() }, metric: name, sides };
     let mut figures: Vec<_> = by_name.into_iter().map(figure).collect();
-    figures.sort_by_key(|it| (it.metric != "wall_ns", it.metric != "user_ns", it.unit() == Unit::Count));
+    figures.sort_by_key(|it| {
+        (it.metric != "wall_ns", it.metric != "cpu_ns", it.metric != "user_ns", it.unit() == Unit::Count)
+    });
     figures
+}
+
+/// On a busy machine this is far steadier than the wall time, or than either of its parts.
+fn cpu_time(figures: &Figures) -> Option<Series> {
+    let in_every_run =
+        |name| figures.metrics().find(|it| it.name == name && it.values.len() as u64 == figures.runs());
+    let [user, system] = CPU_TIMES.map(in_every_run);
+    let values: Vec<_> =
+        user?.values.iter().zip(&system?.values).map(|(user, system)| user.saturating_add(*system)).collect();
+    let mut summary = Summary::default();
+    values.iter().for_each(|&value| summary.record(value));
+    Some(Series::new(summary, &values, figures.runs(), Method::Measured))
 }
