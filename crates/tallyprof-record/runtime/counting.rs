@@ -13,7 +13,7 @@ use crate::thread::{self, Inside, Table};
 /// A table is left once one slot in this many is used, which keeps most arcs in their first slot.
 const SLOTS_PER_ARC: u64 = 4;
 /// It is also left after this many searches per slot. The busiest arcs are the first to enter the next.
-const SEARCHES_PER_SLOT: u64 = 128;
+const SEARCHES_PER_SLOT: u64 = 8;
 /// From this size on, only lack of room makes a table grow.
 const SPARSE_ENOUGH_SLOTS: u64 = 65_536;
 

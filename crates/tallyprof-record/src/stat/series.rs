@@ -12,7 +12,7 @@ use crate::describe::{self, Setting};
 use crate::sys::usage::AMOUNTS;
 use crate::{Error, failed_to};
 
-const SURVIVORS: &str = "the program left processes running, so the figures lack their use of CPU and \
+const SURVIVORS: &str = "the program left processes running, so the figures, events aside, lack their CPU time and \
                          memory, and they may disturb later runs; make it wait for them";
 const UNFOLLOWED: &str = "the events miss most of the CPU time, as when a program is setuid or setgid; \
                           measure it as the user that it needs";

@@ -21,7 +21,8 @@ pub fn dead_at<'a>(start: u64, code_from: impl Fn(u64) -> &'a [u8]) -> RegisterS
     let (mut dead, mut budget) = (SCRATCH, BUDGET);
     let mut factory = InstructionInfoFactory::new();
     // Each with the registers that it has not written so far.
-    let mut paths = vec![(start, SCRATCH)];
+    let mut paths = Vec::with_capacity(BUDGET as usize);
+    paths.push((start, SCRATCH));
     while let Some((address, mut unwritten)) = paths.pop() {
         if unwritten & dead == 0 {
             continue;

@@ -8,6 +8,7 @@ mod region;
 mod relocate;
 mod survey;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tallyprof_symbols::{Anatomy, Binary};
 
@@ -93,9 +94,11 @@ pub fn patch_entries(
     let calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count();
     let is_tuned = calls <= MOST_CALLS_TO_TUNE && !may_change;
     out.reserve(entries.chosen.len());
-    for (&index, entry) in &entries.chosen {
+    let dead_at = |entry: &Entry| liveness::dead_at(entry.region.entry, |at| anatomy.bytes_from(at));
+    let dead: Vec<_> =
+        entries.chosen.par_iter().map(|(_, it)| if is_tuned { dead_at(it) } else { 0 }).collect();
+    for ((&index, entry), dead) in entries.chosen.iter().zip(dead) {
         let address = entry.region.entry;
-        let dead = if is_tuned { liveness::dead_at(address, |at| anatomy.bytes_from(at)) } else { 0 };
         let place = match doubts::may_have_live_red_zone(&survey, index) {
             true => ReturnAddress::OnTopOfRedZone,
             false => ReturnAddress::OnTop,
