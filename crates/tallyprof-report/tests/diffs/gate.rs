@@ -42,7 +42,8 @@ fn a_gate_that_could_never_fail_is_an_error_or_a_warning() {
     let sides = pairs(1, |run, side, _| run.metric("wall_ns", [1, 100][side]));
     for metric in ["wall", "calls"] {
         let error = Diff::new(&sides[0], &sides[1], &failing_on(&[metric], 0.05)).unwrap_err().to_string();
-        assert!(error.contains(metric) && error.ends_with("choose from time, wall_ns"), "{error}");
+        assert!(error.contains(metric) && error.contains("choose from time, wall_ns"), "{error}");
+        assert_eq!(error.ends_with("record with --calls"), metric == "calls");
     }
     assert_warns(&json_with(&sides, &failing_on(&["time"], 0.05)), "--fail-above cannot fail");
 }
