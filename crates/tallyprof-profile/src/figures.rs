@@ -180,11 +180,6 @@ impl Figures {
         self.profile.names.modules.iter().map(|(name, module)| (name.as_str(), module.builds.len()))
     }
 
-    /// Whether some module was seen in `build`, as [`Function::only_build`] gives it.
-    pub fn has_build(&self, build: &str) -> bool {
-        self.profile.names.modules.values().any(|module| module.builds.contains(build))
-    }
-
     /// The modules that were the recorded command's own executable.
     pub fn executables(&self) -> impl Iterator<Item = &str> {
         let modules = self.profile.names.modules.iter();

@@ -5,6 +5,7 @@
 //! the free lists. Nothing holds a lock, so a process that dies at any instruction blocks nobody.
 //! Blocks are named by their offset in the file, and 0 means none.
 
+use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// Raised whenever this layout or the meaning of what the runtime counts changes.
@@ -76,6 +77,17 @@ pub struct Header {
     pub samples_lost: AtomicU64,
     /// The `MISHAP_` bits of all processes.
     pub mishaps: AtomicU64,
+}
+
+impl Header {
+    /// Puts the block at `offset`, whose first word is `link`, on its free list.
+    pub fn free_block(&self, size_class: usize, offset: u64, link: &AtomicU64) {
+        let Some(list) = self.free.get(size_class) else { return };
+        let _ = list.fetch_update(Release, Relaxed, |head| {
+            link.store(first_free_block(head), Relaxed);
+            Some(next_free_head(head, offset))
+        });
+    }
 }
 
 pub const MISHAP_NO_TIMER: u64 = 1;

@@ -184,11 +184,7 @@ impl Session {
 
     /// Gives back the block of a message that the recorder is done with.
     pub fn free(self, Draft { block, message }: Draft) {
-        let Some(list) = self.header.free.get(message.size_class.load(Relaxed) as usize) else { return };
-        let _ = list.fetch_update(Release, Relaxed, |head| {
-            message.next.store(layout::first_free_block(head), Relaxed);
-            Some(layout::next_free_head(head, block.offset))
-        });
+        self.header.free_block(message.size_class.load(Relaxed) as usize, block.offset, &message.next);
     }
 
     /// Stops recording if nobody has read the inbox for so long that it would fill the machine.

@@ -259,16 +259,9 @@ impl Inbox {
     }
 
     fn free(&self, offset: u64, bytes: u64) {
-        let header = self.memory.header();
-        let (Some(list), Some(block)) =
-            (header.free.get(layout::size_class(bytes)), self.memory.get::<Message>(offset))
-        else {
-            return;
-        };
-        let _ = list.fetch_update(Release, Relaxed, |head| {
-            block.next.store(layout::first_free_block(head), Relaxed);
-            Some(layout::next_free_head(head, offset))
-        });
+        if let Some(block) = self.memory.get::<Message>(offset) {
+            self.memory.header().free_block(layout::size_class(bytes), offset, &block.next);
+        }
     }
 
     /// Tells processes that outlive the command to stop recording, and not to wait for us.

@@ -74,9 +74,9 @@ impl Plan {
             return Plan { refusal: at_entries.then_some(refusals::UNREADABLE), ..Plan::default() };
         };
         let hook_calls = x86_64::hook_calls(&binary);
-        let hooked = hooked_functions(&binary);
-        let may_change =
-            binary.has_section("__patchable_function_entries") || binary.imports_any(&["mprotect"]);
+        let hooked = if at_entries { hooked_functions(&binary) } else { FxHashSet::default() };
+        let may_change = at_entries
+            && (binary.has_section("__patchable_function_entries") || binary.imports_any(&["mprotect"]));
         let anatomy = at_entries.then(|| refusals::anatomy_if_safe(&binary)).transpose();
         // The analyser needs it meanwhile.
         drop(binary);

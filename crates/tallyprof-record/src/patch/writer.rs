@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use zerocopy::IntoBytes;
 
-use crate::layout::{self, Change, Fix, PlanHead};
+use crate::layout::{self, Change, Fix};
 
 const INT3: u8 = 0xcc;
 
@@ -156,14 +156,13 @@ impl Writer {
         distance.unwrap_or(0).to_le_bytes()
     }
 
-    /// As [`PlanHead`] describes it. `None` if the module is too large for jumps to span.
+    /// As [`layout::PlanHead`] describes it. `None` if the module is too large for jumps to span.
     pub fn to_bytes(&self) -> Option<Vec<u8>> {
         let [changes, fixes, code_bytes] =
             [self.changes.len(), self.fixes.len(), self.code.len()].map(|it| it as u64);
-        let head = PlanHead { origin: self.origin, changes, fixes, code_bytes };
+        let head = [self.origin, changes, fixes, code_bytes];
         let change = |it: &Change| [it.address, it.before, it.after, it.bytes];
         let changes: Vec<_> = self.changes.iter().map(change).collect();
-        let head = [head.origin, head.changes, head.fixes, head.code_bytes];
         (!self.is_out_of_reach && code_bytes < layout::MOST_TRAMPOLINE_BYTES)
             .then(|| [head.as_bytes(), changes.as_bytes(), self.fixes.as_bytes(), &self.code].concat())
     }
