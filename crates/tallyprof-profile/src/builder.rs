@@ -66,8 +66,8 @@ struct Credited {
 /// Gathers one run or rank. Its memory follows the distinct things seen, not their number.
 #[derive(Default)]
 pub struct RunBuilder {
-    profile: Profile,
-    totals: Totals,
+    pub(crate) profile: Profile,
+    pub(crate) totals: Totals,
     amounts: Map<FunctionId, Amounts>,
     counted: FxHashMap<FunctionId, bool>,
     threads_by_name: FxHashMap<String, u64>,

@@ -15,7 +15,7 @@ use crate::warnings;
 /// The figures of a profile. Everything is listed in an order that depends only on the contents.
 #[derive(Debug)]
 pub struct Figures {
-    profile: Profile,
+    pub(crate) profile: Profile,
     warnings: Vec<String>,
 }
 

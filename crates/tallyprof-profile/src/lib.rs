@@ -34,6 +34,7 @@ mod builder;
 mod facts;
 mod figures;
 mod file;
+mod memory;
 mod names;
 mod paths;
 mod population;
@@ -46,6 +47,10 @@ pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
 pub use facts::Fact;
 pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
+pub use memory::{
+    Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
+    ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
+};
 pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 pub use profile::{MergeError, Profile, RunId};
 

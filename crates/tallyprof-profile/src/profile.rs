@@ -8,6 +8,7 @@ use tallyprof_stats::{Merge, Summary};
 
 use crate::account::Account;
 use crate::facts::Facts;
+use crate::memory::{Memory, ObjectSpreads};
 use crate::names::Names;
 use crate::paths::Paths;
 use crate::population::Population;
@@ -68,6 +69,8 @@ pub struct Profile {
     pub(crate) kept_runs: Vec<Totals>,
     pub(crate) kept_metrics: Vec<Metrics>,
     pub(crate) paths: Paths,
+    pub(crate) memory: Memory,
+    pub(crate) object_spreads: ObjectSpreads,
     pub(crate) facts: Facts,
     pub(crate) account: Account,
 }
@@ -114,6 +117,7 @@ impl Profile {
         let mut whole = parts.next().unwrap_or_default();
         parts.for_each(|part| whole.add_ranks(&part, &self.names));
         self.runs = Population::default();
+        self.object_spreads = ObjectSpreads::default();
         self.metrics.clear();
         self.kept_metrics.clear();
         self.add_run(whole);
@@ -153,6 +157,8 @@ impl Profile {
         self.threads.absorb(&other.threads, &renaming);
         Merge::merge(&mut self.metrics, &other.metrics);
         self.paths.absorb(&other.paths, &renaming);
+        self.memory.merge(&other.memory);
+        self.object_spreads.merge(&other.object_spreads);
         Merge::merge(&mut self.facts, &other.facts);
         self.account.merge(&other.account);
         self.keep(other.kept_runs.iter().map(|run| run.renamed(&renaming)), &other.kept_metrics);
@@ -181,6 +187,7 @@ impl Profile {
     /// Makes `totals` one more observation of every summary over runs.
     pub(crate) fn add_run(&mut self, totals: Totals) {
         self.runs.add_totals(&totals, "", &self.names);
+        totals.objects.iter().for_each(|objects| self.object_spreads.add_run(objects));
         for (name, &value) in &totals.metrics.values {
             self.metrics.entry(name.clone()).or_default().record(value);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::memory::RunObjects;
 use crate::names::{FunctionId, ModuleId, Names, Renaming};
 
 /// What one function did in one thread, rank or run.
@@ -61,6 +62,8 @@ pub(crate) struct Totals {
     /// The modules that were loaded, and whether their unlisted functions were counted.
     pub modules: BTreeMap<ModuleId, bool>,
     pub functions: BTreeMap<FunctionId, FunctionTotals>,
+    /// `None` if accesses to memory were not counted.
+    pub objects: Option<RunObjects>,
 }
 
 impl Totals {
@@ -87,6 +90,7 @@ impl Totals {
             *self.modules.entry(module).or_insert(true) &= counted;
         }
         self.metrics.add_rank(&ranks.metrics);
+        self.objects = RunObjects::of_ranks(self.objects.take(), ranks.objects.as_ref());
         self.timed &= ranks.timed;
     }
 
@@ -94,6 +98,7 @@ impl Totals {
         Totals {
             metrics: self.metrics.clone(),
             timed: self.timed,
+            objects: self.objects.clone(),
             modules: self.modules.iter().map(|(&id, &counted)| (renaming.module(id), counted)).collect(),
             functions: self.functions.iter().map(|(&id, &totals)| (renaming.function(id), totals)).collect(),
         }

@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use tallyprof_stats::{Counter, Floor, Peak, Summary};
 
+use super::memory::ObjectNames;
 use super::wire;
 use crate::Map;
 use crate::account::Account;
@@ -14,10 +15,12 @@ use crate::population::{Members, Population, Slowest, Spread};
 use crate::profile::{KEPT_METRICS, KEPT_RUNS, OpenJob, Profile, RunId};
 use crate::totals::{Amounts, FunctionTotals, Metrics, Totals};
 
-type Checked<T> = Result<T, String>;
+pub(super) type Checked<T> = Result<T, String>;
 
 pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
+    let (objects, memory, object_spreads) = ObjectNames::decode(message.memory.unwrap_or_default())?;
     let ids = Ids {
+        objects,
         modules: message.modules.len(),
         files: message.files.len(),
         functions: message.functions.len(),
@@ -44,6 +47,8 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
             floors: message.account_floors.into_iter().map(|(name, low)| (name, Floor::new(low))).collect(),
         },
         names,
+        memory,
+        object_spreads,
     };
     let runs = profile.runs.size.0;
     let kept = |limit| if runs <= limit { runs } else { 0 };
@@ -55,7 +60,7 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
     Ok(profile)
 }
 
-fn all<I: IntoIterator, T, C: FromIterator<T>>(
+pub(super) fn all<I: IntoIterator, T, C: FromIterator<T>>(
     items: I,
     convert: impl FnMut(I::Item) -> Checked<T>,
 ) -> Checked<C> {
@@ -85,11 +90,11 @@ fn number<const N: usize>(little_endian: &[u8]) -> Checked<[u8; N]> {
     Ok(bytes)
 }
 
-fn counter(little_endian: &[u8]) -> Checked<Counter> {
+pub(super) fn counter(little_endian: &[u8]) -> Checked<Counter> {
     Ok(Counter::new(u128::from_le_bytes(number(little_endian)?)))
 }
 
-fn summary(message: &wire::Summary) -> Checked<Summary> {
+pub(super) fn summary(message: &wire::Summary) -> Checked<Summary> {
     match message.count {
         0 => Ok(Summary::default()),
         1 => Ok(Summary::of(message.min)),
@@ -109,6 +114,7 @@ fn metrics(message: wire::Metrics) -> Metrics {
 
 /// The sizes of the tables that references must lie within.
 struct Ids {
+    objects: ObjectNames,
     modules: usize,
     files: usize,
     functions: usize,
@@ -204,7 +210,8 @@ impl Ids {
             Ok((self.function(function)?, FunctionTotals { amounts, counted }))
         })?;
         let modules = all(message.modules, |(module, counted)| Ok((self.module(module)?, counted)))?;
-        Ok(Totals { metrics: metrics(message.metrics), timed: message.timed, modules, functions })
+        let objects = message.objects.map(|run| self.objects.decode_run(run)).transpose()?;
+        Ok(Totals { metrics: metrics(message.metrics), timed: message.timed, modules, functions, objects })
     }
 
     fn stacks(&self, message: &wire::Stacks) -> Checked<Map<StackKey, Counter>> {

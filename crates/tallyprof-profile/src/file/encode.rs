@@ -2,6 +2,7 @@
 
 use tallyprof_stats::{Counter, Summary};
 
+use super::memory::ObjectNames;
 use super::wire;
 use crate::names::Names;
 use crate::paths::Paths;
@@ -11,6 +12,7 @@ use crate::totals::{Metrics, Totals};
 
 pub(super) fn profile(profile: &Profile) -> wire::Profile {
     let Profile { names, paths, account, .. } = profile;
+    let objects = ObjectNames::of(profile);
     let modules = names.modules.iter().map(|(name, module)| wire::Module {
         name: name.clone(),
         builds: module.builds.iter().cloned().collect(),
@@ -20,7 +22,7 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
         id: number(&id.0.to_le_bytes()),
         size: job.size,
         arrived: job.arrived.iter().copied().collect(),
-        totals: totals(&job.totals),
+        totals: totals(&job.totals, &objects),
     });
     let facts = profile.facts.iter();
     wire::Profile {
@@ -33,11 +35,12 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
         ranks: population(&profile.ranks),
         threads: population(&profile.threads),
         metrics: profile.metrics.iter().map(|(name, value)| (name.clone(), summary(value))).collect(),
-        kept_runs: profile.kept_runs.iter().map(totals).collect(),
+        kept_runs: profile.kept_runs.iter().map(|run| totals(run, &objects)).collect(),
         kept_metrics: profile.kept_metrics.iter().map(metrics).collect(),
         stacks: stacks(paths),
         arcs: arcs(paths),
         lines: lines(paths),
+        memory: objects.encode(profile),
         facts: facts
             .map(|((kind, text), ranks)| wire::Fact {
                 kind: kind.clone(),
@@ -64,11 +67,11 @@ fn number(little_endian: &[u8]) -> Vec<u8> {
     little_endian[..length].to_vec()
 }
 
-fn counter(counter: &Counter) -> Vec<u8> {
+pub(super) fn counter(counter: &Counter) -> Vec<u8> {
     number(&counter.get().to_le_bytes())
 }
 
-fn summary(summary: &Summary) -> wire::Summary {
+pub(super) fn summary(summary: &Summary) -> wire::Summary {
     let short =
         wire::Summary { count: summary.count(), min: summary.min().unwrap_or(0), ..Default::default() };
     if short.count <= 1 {
@@ -119,7 +122,7 @@ fn metrics(metrics: &Metrics) -> wire::Metrics {
     wire::Metrics { started_unix_ns: metrics.started_unix_ns, values: metrics.values.clone() }
 }
 
-fn totals(totals: &Totals) -> wire::Totals {
+fn totals(totals: &Totals, objects: &ObjectNames) -> wire::Totals {
     let functions = totals.functions.iter().map(|(function, listed)| wire::FunctionTotals {
         function: function.0,
         counted: listed.counted,
@@ -131,6 +134,7 @@ fn totals(totals: &Totals) -> wire::Totals {
     wire::Totals {
         metrics: metrics(&totals.metrics),
         timed: totals.timed,
+        objects: totals.objects.as_ref().map(|run| objects.encode_run(run)),
         modules: totals.modules.iter().map(|(module, &counted)| (module.0, counted)).collect(),
         functions: functions.collect(),
     }

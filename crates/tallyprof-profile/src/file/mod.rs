@@ -4,6 +4,7 @@ mod container;
 mod decode;
 mod destination;
 mod encode;
+mod memory;
 mod wire;
 
 use std::fs::File;

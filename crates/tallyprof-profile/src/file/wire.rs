@@ -45,6 +45,8 @@ pub struct Profile {
     pub account_peaks: BTreeMap<String, u64>,
     #[prost(btree_map = "string, uint64", tag = "18")]
     pub account_floors: BTreeMap<String, u64>,
+    #[prost(message, optional, tag = "19")]
+    pub memory: Option<super::memory::Message>,
 }
 
 #[derive(Message)]
@@ -157,6 +159,8 @@ pub struct Totals {
     pub modules: BTreeMap<u32, bool>,
     #[prost(message, repeated, tag = "4")]
     pub functions: Vec<FunctionTotals>,
+    #[prost(message, optional, tag = "19")]
+    pub objects: Option<super::memory::Run>,
 }
 
 #[derive(Message)]

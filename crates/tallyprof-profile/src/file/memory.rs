@@ -1,0 +1,345 @@
+//! The messages for accesses to memory, and their conversion both ways.
+//!
+//! Objects are referred to by their position in [`Message::names`].
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use prost::Message as Wire;
+use tallyprof_stats::{Peak, Summary};
+
+use super::decode::{self, Checked, all};
+use super::{encode, wire};
+use crate::memory::{self as model, Accesses, ObjectKind, ObjectName, ObjectSpreads, RunObjects, Sharing};
+use crate::population::Members;
+use crate::profile::Profile;
+
+#[derive(Wire)]
+pub struct Message {
+    #[prost(message, repeated, tag = "1")]
+    names: Vec<Name>,
+    #[prost(message, repeated, tag = "2")]
+    regions: Vec<Region>,
+    #[prost(message, repeated, tag = "3")]
+    objects: Vec<Object>,
+    #[prost(message, repeated, tag = "4")]
+    lines: Vec<Line>,
+    #[prost(uint64, tag = "5")]
+    runs: u64,
+    #[prost(message, repeated, tag = "6")]
+    spreads: Vec<Spread>,
+}
+
+#[derive(Wire)]
+struct Name {
+    #[prost(uint32, tag = "1")]
+    kind: u32,
+    #[prost(string, tag = "2")]
+    name: String,
+    #[prost(string, tag = "3")]
+    module: String,
+    #[prost(string, tag = "4")]
+    file: String,
+    #[prost(uint32, tag = "5")]
+    line: u32,
+}
+
+#[derive(Wire)]
+struct Heat {
+    #[prost(uint32, tag = "1")]
+    bits: u32,
+    /// In buckets, from the occupied one before, or from 0.
+    #[prost(uint64, repeated, tag = "2")]
+    distances: Vec<u64>,
+    /// For each bucket, a bit for each of its counts that is not 0.
+    #[prost(uint32, repeated, tag = "3")]
+    present: Vec<u32>,
+    #[prost(uint64, repeated, tag = "4")]
+    counts: Vec<u64>,
+}
+
+#[derive(Wire)]
+struct Region {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(bool, tag = "2")]
+    has_all_reads: bool,
+    #[prost(bool, tag = "3")]
+    has_fetches: bool,
+    #[prost(bool, tag = "4")]
+    has_widths: bool,
+    #[prost(message, required, tag = "5")]
+    heat: Heat,
+}
+
+#[derive(Wire)]
+struct Object {
+    #[prost(uint32, tag = "1")]
+    name: u32,
+    #[prost(uint64, optional, tag = "2")]
+    bytes: Option<u64>,
+    #[prost(uint64, tag = "3")]
+    allocations: u64,
+    #[prost(uint64, tag = "4")]
+    allocated_bytes: u64,
+    #[prost(bool, tag = "5")]
+    lacks_reads: bool,
+    #[prost(bool, tag = "6")]
+    lacks_widths: bool,
+    #[prost(message, required, tag = "7")]
+    heat: Heat,
+    #[prost(btree_map = "uint64, string", tag = "8")]
+    fields: BTreeMap<u64, String>,
+}
+
+#[derive(Wire)]
+struct Spread {
+    #[prost(uint32, tag = "1")]
+    name: u32,
+    #[prost(message, repeated, tag = "2")]
+    figures: Vec<wire::Summary>,
+}
+
+/// In a run's totals: five figures for each name.
+#[derive(Wire)]
+pub struct Run {
+    #[prost(uint32, repeated, tag = "1")]
+    names: Vec<u32>,
+    #[prost(uint64, repeated, tag = "2")]
+    figures: Vec<u64>,
+}
+
+#[derive(Wire)]
+struct Line {
+    #[prost(uint32, tag = "1")]
+    name: u32,
+    #[prost(uint64, tag = "2")]
+    offset: u64,
+    #[prost(bool, tag = "3")]
+    is_true_sharing: bool,
+    #[prost(uint64, optional, tag = "4")]
+    threads: Option<u64>,
+    #[prost(bytes, tag = "5")]
+    transfers: Vec<u8>,
+    #[prost(bytes, tag = "6")]
+    reads: Vec<u8>,
+    #[prost(bytes, tag = "7")]
+    writes: Vec<u8>,
+    #[prost(message, repeated, tag = "8")]
+    parts: Vec<Part>,
+}
+
+#[derive(Wire)]
+struct Part {
+    #[prost(uint32, tag = "1")]
+    line_offset: u32,
+    #[prost(uint32, tag = "2")]
+    bytes: u32,
+    #[prost(uint32, tag = "3")]
+    name: u32,
+    #[prost(uint64, tag = "4")]
+    offset: u64,
+    #[prost(string, tag = "5")]
+    field: String,
+    #[prost(uint64, optional, tag = "6")]
+    threads: Option<u64>,
+    #[prost(uint64, optional, tag = "7")]
+    writers: Option<u64>,
+}
+
+fn encode_heat<const MOST: usize>(heat: &model::Heat<MOST>) -> Heat {
+    let (mut message, mut previous) = (Heat { bits: heat.bits, ..Heat::default() }, 0);
+    for (start, mut accesses) in heat.grouped(0) {
+        message.distances.push((start - std::mem::replace(&mut previous, start)) >> heat.bits);
+        let present = accesses.counts_mut().zip(0..).filter(|(count, _)| **count > 0);
+        message.present.push(present.fold(0, |bits, (count, bit)| {
+            message.counts.push(*count);
+            bits | 1 << bit
+        }));
+    }
+    message
+}
+
+fn decode_heat<const MOST: usize>(message: Heat) -> Checked<model::Heat<MOST>> {
+    let Heat { bits, distances, present, counts } = message;
+    let stated: usize = present.iter().map(|bits| bits.count_ones() as usize).sum();
+    if bits >= u64::BITS
+        || distances.len() > MOST
+        || (distances.len(), stated) != (present.len(), counts.len())
+    {
+        return Err("its buckets do not fit their counts".to_owned());
+    }
+    let (mut heat, mut counts, mut start) =
+        (model::Heat { bits, ..Default::default() }, counts.into_iter(), 0u64);
+    for (distance, present) in distances.into_iter().zip(present) {
+        let next = distance.checked_mul(1 << bits).and_then(|bytes| start.checked_add(bytes));
+        start = next.ok_or("a bucket lies past the last address")?;
+        let mut accesses = Accesses::default();
+        let wanted = accesses.counts_mut().zip(0..).filter(|(_, bit)| present >> bit & 1 != 0);
+        let filled = wanted.zip(&mut counts).map(|((count, _), value)| *count = value).count();
+        if filled != present.count_ones() as usize || heat.buckets.insert(start, accesses).is_some() {
+            return Err("a bucket repeats, or has a count of no known kind".to_owned());
+        }
+    }
+    Ok(heat)
+}
+
+fn peak(value: Option<u64>) -> Peak {
+    value.map(Peak::new).unwrap_or_default()
+}
+
+/// The names of all objects, sorted.
+#[derive(Default)]
+pub(super) struct ObjectNames(Vec<ObjectName>);
+
+impl ObjectNames {
+    pub fn of(profile: &Profile) -> ObjectNames {
+        let memory = &profile.memory;
+        let parts = memory.lines.values().flat_map(|contention| contention.parts.keys());
+        let in_lines = memory.lines.keys().map(|line| &line.object).chain(parts.map(|part| &part.object));
+        let totals = profile.kept_runs.iter().chain(profile.open_jobs.values().map(|job| &job.totals));
+        let in_runs = totals.flat_map(|totals| &totals.objects).flat_map(|run| run.0.keys());
+        let all =
+            memory.objects.keys().chain(profile.object_spreads.objects.keys()).chain(in_lines).chain(in_runs);
+        ObjectNames(all.collect::<BTreeSet<_>>().into_iter().cloned().collect())
+    }
+
+    fn index(&self, name: &ObjectName) -> u32 {
+        self.0.partition_point(|earlier| earlier < name) as u32
+    }
+
+    fn name(&self, index: u32) -> Checked<ObjectName> {
+        self.0.get(index as usize).cloned().ok_or_else(|| format!("there is no object {index}"))
+    }
+
+    pub fn encode_run(&self, run: &RunObjects) -> Run {
+        let names = run.0.keys().map(|name| self.index(name)).collect();
+        Run { names, figures: run.0.values().flatten().copied().collect() }
+    }
+
+    pub fn decode_run(&self, run: Run) -> Checked<RunObjects> {
+        match run.figures.as_chunks() {
+            (figures, []) if figures.len() == run.names.len() => {
+                all(run.names.iter().zip(figures), |(&name, &it)| Ok((self.name(name)?, it))).map(RunObjects)
+            }
+            _ => Err("a run's objects do not fit their figures".to_owned()),
+        }
+    }
+
+    /// `None` if no run counted accesses.
+    pub fn encode(&self, profile: &Profile) -> Option<Message> {
+        let Profile { memory, object_spreads, .. } = profile;
+        let names = self.0.iter().cloned();
+        let regions = memory.regions.iter().map(|(region, heat)| {
+            let model::Region { name, has_all_reads, has_fetches, has_widths } = region.clone();
+            Region { name, has_all_reads, has_fetches, has_widths, heat: encode_heat(heat) }
+        });
+        let spreads = object_spreads.objects.iter().map(|(name, figures)| Spread {
+            name: self.index(name),
+            figures: figures.iter().map(encode::summary).collect(),
+        });
+        let message = Message {
+            names: names
+                .map(|ObjectName { kind, name, module, file, line }| Name {
+                    kind: kind as u32,
+                    name,
+                    module,
+                    file,
+                    line,
+                })
+                .collect(),
+            regions: regions.collect(),
+            objects: memory.objects.iter().map(|(name, used)| self.encode_object(name, used)).collect(),
+            lines: memory.lines.iter().map(|(line, contention)| self.encode_line(line, contention)).collect(),
+            runs: object_spreads.runs.0,
+            spreads: spreads.collect(),
+        };
+        (message.encoded_len() > 0).then_some(message)
+    }
+
+    pub fn decode(message: Message) -> Checked<(ObjectNames, model::Memory, ObjectSpreads)> {
+        let names = ObjectNames(all(message.names, |Name { kind, name, module, file, line }| {
+            let kind = *ObjectKind::ALL.get(kind as usize).ok_or("an object's kind is unknown")?;
+            Ok(ObjectName { kind, name, module, file, line })
+        })?);
+        let memory = model::Memory {
+            regions: all(
+                message.regions,
+                |Region { name, has_all_reads, has_fetches, has_widths, heat }| {
+                    Ok((model::Region { name, has_all_reads, has_fetches, has_widths }, decode_heat(heat)?))
+                },
+            )?,
+            objects: all(message.objects, |object| names.decode_object(object))?,
+            lines: all(message.lines, |line| names.decode_line(line))?,
+        };
+        let objects = all(message.spreads, |spread| {
+            let figures: Vec<Summary> = all(&spread.figures, decode::summary)?;
+            if figures.iter().any(|summary| summary.count() > message.runs) {
+                return Err(format!("object {} was seen more often than it was measured", spread.name));
+            }
+            Ok((names.name(spread.name)?, figures.try_into().or(Err("an object lacks figures"))?))
+        })?;
+        Ok((names, memory, ObjectSpreads { runs: Members(message.runs), objects }))
+    }
+
+    fn encode_object(&self, name: &ObjectName, used: &model::ObjectUse) -> Object {
+        Object {
+            name: self.index(name),
+            bytes: used.bytes.get(),
+            allocations: used.allocations,
+            allocated_bytes: used.allocated_bytes,
+            lacks_reads: used.lacks_reads,
+            lacks_widths: used.lacks_widths,
+            heat: encode_heat(&used.heat),
+            fields: used.fields.clone(),
+        }
+    }
+
+    fn decode_object(&self, object: Object) -> Checked<(ObjectName, model::ObjectUse)> {
+        let Object { name, bytes, allocations, allocated_bytes, lacks_reads, lacks_widths, heat, fields } =
+            object;
+        let (bytes, heat) = (peak(bytes), decode_heat(heat)?);
+        let used =
+            model::ObjectUse { bytes, allocations, allocated_bytes, lacks_reads, lacks_widths, heat, fields };
+        Ok((self.name(name)?, used))
+    }
+
+    fn encode_line(&self, line: &model::ContendedLine, contention: &model::Contention) -> Line {
+        let parts = contention.parts.iter().map(|(part, used)| Part {
+            line_offset: part.line_offset.into(),
+            bytes: part.bytes.into(),
+            name: self.index(&part.object),
+            offset: part.offset,
+            field: part.field.clone(),
+            threads: used.threads.get(),
+            writers: used.writers.get(),
+        });
+        Line {
+            name: self.index(&line.object),
+            offset: line.offset,
+            is_true_sharing: line.sharing == Sharing::True,
+            threads: contention.threads.get(),
+            transfers: encode::counter(&contention.transfers),
+            reads: encode::counter(&contention.reads),
+            writes: encode::counter(&contention.writes),
+            parts: parts.collect(),
+        }
+    }
+
+    fn decode_line(&self, line: Line) -> Checked<(model::ContendedLine, model::Contention)> {
+        let small = |value: u32| u8::try_from(value).or(Err("a part is larger than a cache line"));
+        let parts = all(line.parts, |Part { line_offset, bytes, name, offset, field, threads, writers }| {
+            let (line_offset, bytes, object) = (small(line_offset)?, small(bytes)?, self.name(name)?);
+            let used = model::PartUse { threads: peak(threads), writers: peak(writers) };
+            Ok((model::Part { line_offset, bytes, object, offset, field }, used))
+        })?;
+        let sharing = if line.is_true_sharing { Sharing::True } else { Sharing::False };
+        let contention = model::Contention {
+            threads: peak(line.threads),
+            transfers: decode::counter(&line.transfers)?,
+            reads: decode::counter(&line.reads)?,
+            writes: decode::counter(&line.writes)?,
+            parts,
+        };
+        Ok((model::ContendedLine { object: self.name(line.name)?, offset: line.offset, sharing }, contention))
+    }
+}
