@@ -120,6 +120,12 @@ statistics! {
         CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
     }
     Run {
+        AccessTableBytes "access_table_bytes" Max "Memory allocated for the access counts of one process",
+        AccessesLost "accesses_lost" Sum "Accesses lost for lack of memory",
+        WatchedLines "watched_lines" Sum "Cache lines that changed hands often enough to be watched",
+        WatchThreshold "watch_threshold" Max "Transfers that a line needed for that",
+    }
+    Run {
         IdleNs "idle_ns" Sum "Wall time beyond the CPU time",
     }
 }

@@ -20,6 +20,18 @@ pub enum Error {
     /// It matches only functions that have no rows of their own.
     #[error("'{name}' was only seen inlined into other functions; add --inlines")]
     OnlyInlined { name: String },
+    /// An option for buckets of memory was given to a view that has none.
+    #[error(
+        "{option} does not apply to the {view} view; use it with --view memory, or with --view objects and --object"
+    )]
+    NoBucketsInView { view: &'static str, option: &'static str },
+    /// No object's name has that part.
+    #[error("no object in the profile matches '{name}'; {}",
+        if candidates.is_empty() { "it holds none, so leave out --object" } else { "the busiest are:" })]
+    NoSuchObject { name: String, candidates: Vec<String> },
+    /// Several names have that part.
+    #[error("'{name}' is part of the names of {count} objects; give more of one, such as:")]
+    AmbiguousObject { name: String, count: usize, candidates: Vec<String> },
     /// A gate on it could never fail.
     #[error("--fail-on {name} names no metric that both sides measured; choose from {}{}",
         metrics.join(", "), if name == "calls" { ", or record with --calls" } else { "" })]
@@ -36,15 +48,19 @@ fn advice(candidates: &[String]) -> &'static str {
 impl Error {
     /// Whether the options are wrong whatever the profile.
     pub fn is_usage(&self) -> bool {
-        matches!(self, Error::SortKey { .. } | Error::NoFunctionsInView { .. })
+        matches!(
+            self,
+            Error::SortKey { .. } | Error::NoFunctionsInView { .. } | Error::NoBucketsInView { .. }
+        )
     }
 
-    /// Function names to offer after the message, the most costly first.
+    /// Names to offer after the message, the most costly first.
     pub fn candidates(&self) -> &[String] {
         match self {
-            Error::NoSuchFunction { candidates, .. } | Error::AmbiguousFunction { candidates, .. } => {
-                candidates
-            }
+            Error::NoSuchFunction { candidates, .. }
+            | Error::AmbiguousFunction { candidates, .. }
+            | Error::NoSuchObject { candidates, .. }
+            | Error::AmbiguousObject { candidates, .. } => candidates,
             _ => &[],
         }
     }

@@ -84,7 +84,9 @@ enum Rank<'a> {
 fn rank(cell: Cell<'_>) -> Rank<'_> {
     let amount = |fixed_point| Rank::Amount(Reverse(fixed_point));
     match cell {
-        Cell::Unmeasured | Cell::Blank => Rank::Missing,
+        Cell::Unmeasured | Cell::Blank | Cell::Parts(..) => Rank::Missing,
+        Cell::List(_, text) => Rank::Name(text.into()),
+        Cell::AtLeast(count) => amount((count.into(), 0)),
         Cell::Text(text) => Rank::Name(text),
         Cell::Symbol(symbol) => Rank::Name(symbol.name.into()),
         Cell::Flag(flag) => amount((flag.into(), 0)),

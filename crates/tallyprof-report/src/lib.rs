@@ -41,7 +41,7 @@ mod visible;
 
 pub use diff::{Diff, DiffOptions};
 pub use error::Error;
-pub use options::{Format, Options, Screen, View};
+pub use options::{Format, Mode, Options, Screen, View};
 pub use precision::relative_margin;
 pub use report::Report;
 pub use visible::visible;

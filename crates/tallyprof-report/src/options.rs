@@ -1,5 +1,6 @@
 //! What a caller can ask for.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -25,6 +26,12 @@ pub enum View {
     Ranks,
     /// Metrics of whole runs.
     Runs,
+    /// Accesses to memory, by address.
+    Memory,
+    /// Accesses by global, allocation site, stack and mapping.
+    Objects,
+    /// Cache lines that threads take from each other.
+    Sharing,
     /// The profiler's account of itself.
     Recorder,
 }
@@ -39,6 +46,9 @@ impl View {
         View::Threads,
         View::Ranks,
         View::Runs,
+        View::Memory,
+        View::Objects,
+        View::Sharing,
         View::Recorder,
     ];
 
@@ -83,6 +93,31 @@ impl Format {
     }
 }
 
+/// What text shows of each bucket of memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Reads, writes and fetches.
+    #[default]
+    Detail,
+    /// Their total.
+    Access,
+    /// Their total, with a logarithmic bar.
+    Pretty,
+    /// Reads and writes by width.
+    Width,
+}
+
+impl Mode {
+    /// All of them.
+    pub const ALL: &[Mode] = &[Mode::Detail, Mode::Access, Mode::Pretty, Mode::Width];
+
+    /// The name on the command line.
+    pub fn name(self) -> &'static str {
+        ["detail", "access", "pretty", "width"][self as usize]
+    }
+}
+
 /// What a report holds.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -101,6 +136,14 @@ pub struct Options {
     pub top: Option<usize>,
     /// Gives inlined functions rows of their own.
     pub inlines: bool,
+    /// Shows one object by offset: its exact name, or a part that no other name has.
+    pub object: Option<String>,
+    /// Buckets of memory have 2^`group_bits` bytes. Without it, text fits a screen and the rest is finest.
+    pub group_bits: Option<u32>,
+    /// Keeps these addresses of each region, or offsets of the chosen object.
+    pub range: Option<RangeInclusive<u64>>,
+    /// What text shows of each bucket.
+    pub mode: Mode,
     /// Folders in which to look for sources, before the paths that were recorded.
     pub source_dirs: Vec<PathBuf>,
     /// When the profile was written. A source that changed later is pointed out.
@@ -117,6 +160,17 @@ impl Options {
     pub fn check(&self) -> Result<(), Error> {
         if self.function.is_some() && !views::maker(self.view).has_functions {
             return Err(Error::NoFunctionsInView { view: self.view.name() });
+        }
+        let has_objects = matches!(self.view, View::Memory | View::Objects);
+        let has_buckets = self.view == View::Memory || (has_objects && self.object.is_some());
+        let misplaced = [
+            ("--object", self.object.is_some() && !has_objects),
+            ("--group-bits", self.group_bits.is_some() && !has_buckets),
+            ("--range", self.range.is_some() && !has_buckets),
+            ("--mode", self.mode != Mode::default() && !has_buckets),
+        ];
+        if let Some(&(option, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
+            return Err(Error::NoBucketsInView { view: self.view.name(), option });
         }
         self.sort_field().map(drop)
     }

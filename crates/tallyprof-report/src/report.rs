@@ -14,7 +14,10 @@ use crate::{render, views};
 
 /// A report that is ready to be written.
 #[derive(Debug)]
-pub struct Report<'a>(Body<'a>);
+pub struct Report<'a> {
+    body: Body<'a>,
+    doubts: Vec<String>,
+}
 
 #[derive(Debug)]
 enum Body<'a> {
@@ -22,42 +25,53 @@ enum Body<'a> {
     Json(Dataset<'a>),
     Csv(Dataset<'a>),
     /// With its warnings, since its readers do not see the terminal.
-    Markdown(Page<'a>, &'a [String]),
+    Markdown(Page<'a>, Vec<String>),
 }
 
 impl<'a> Report<'a> {
     /// Makes the report. Only the annotated source reads files.
     ///
     /// # Errors
-    /// As [`Options::check`], or if the chosen function is not exactly one of the profile's.
+    /// As [`Options::check`], or if the chosen function or object is not exactly one of the profile's.
     pub fn new(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
         let query = Query::new(figures, options)?;
         let maker = views::maker(options.view);
+        let doubts = views::doubts(&query)?;
+        let warnings = [figures.warnings(), &doubts].concat();
         let dataset = || {
             let mut dataset = (maker.dataset)(&query);
             let common = [
                 ("view", Extra::Cell(Cell::text(maker.name))),
                 ("runs", Extra::Cell(Cell::Total(figures.runs().into(), Unit::Count))),
-                ("warnings", Extra::Texts(figures.warnings())),
+                ("warnings", Extra::Texts(warnings.clone())),
             ];
             dataset.header.splice(..0, common);
             dataset
         };
-        Ok(Report::in_format(options.format, figures.warnings(), || (maker.page)(&query), dataset))
+        Ok(Report {
+            doubts,
+            ..Report::in_format(options.format, &warnings, || (maker.page)(&query), dataset)
+        })
+    }
+
+    /// Warnings of this report's own, beyond the profile's: where it cannot show what was asked for.
+    pub fn doubts(&self) -> &[String] {
+        &self.doubts
     }
 
     pub(crate) fn in_format(
         format: Format,
-        warnings: &'a [String],
+        warnings: &[String],
         page: impl FnOnce() -> Page<'a>,
         dataset: impl FnOnce() -> Dataset<'a>,
     ) -> Report<'a> {
-        Report(match format {
+        let body = match format {
             Format::Text => Body::Text(page()),
             Format::Json => Body::Json(dataset()),
             Format::Csv => Body::Csv(dataset()),
-            Format::Markdown => Body::Markdown(page(), warnings),
-        })
+            Format::Markdown => Body::Markdown(page(), warnings.to_vec()),
+        };
+        Report { body, doubts: Vec::new() }
     }
 
     /// About ten lines of text, for the end of a recording: the run metrics, the top functions and
@@ -66,7 +80,7 @@ impl<'a> Report<'a> {
     /// # Errors
     /// As [`Report::new`].
     pub fn brief(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
-        Ok(Report(Body::Text(views::brief(&Query::new(figures, options)?))))
+        Ok(Report { body: Body::Text(views::brief(&Query::new(figures, options)?)), doubts: Vec::new() })
     }
 
     /// Writes the report, buffered, and flushes it. Only JSON and Markdown hold the warnings, so the
@@ -76,7 +90,7 @@ impl<'a> Report<'a> {
     /// If writing fails.
     pub fn write(&self, out: &mut dyn Write, screen: Screen) -> io::Result<()> {
         let mut out = io::BufWriter::new(out);
-        match &self.0 {
+        match &self.body {
             Body::Text(page) => render::text::write(page, &mut out, screen),
             Body::Json(dataset) => render::json::write(dataset, &mut out),
             Body::Csv(dataset) => render::csv::write(&dataset.table, &mut out, screen),

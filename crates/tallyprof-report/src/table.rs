@@ -19,6 +19,12 @@ pub(crate) enum Cell<'a> {
     Mean(Mean, Unit),
     Real(f64, Unit),
     Spread(Box<Summary>, Unit),
+    /// A count of which only this much was seen.
+    AtLeast(u64),
+    /// Figures that JSON nests, and to which CSV gives a column each.
+    Parts(&'static [&'static str], Vec<Cell<'a>>),
+    /// Rows that JSON nests, and a text that stands for them elsewhere.
+    List(Box<Table<'a>>, String),
 }
 
 /// A function's name, which may be shortened, between two texts that tell it from others.
@@ -88,6 +94,8 @@ impl<'a> Cell<'a> {
 pub(crate) enum Content {
     Number,
     Spread,
+    /// See [`Cell::Parts`].
+    Parts(&'static [&'static str]),
     /// Loses its end.
     Text,
     /// Loses its start.
@@ -123,7 +131,7 @@ pub(crate) enum Emphasis {
 }
 
 /// A row without cells is a gap.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Row<'a> {
     pub cells: Vec<Cell<'a>>,
     pub emphasis: Emphasis,
@@ -145,7 +153,7 @@ impl<'a> Row<'a> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Table<'a> {
     pub columns: Vec<Column>,
     pub rows: Vec<Row<'a>>,
@@ -177,7 +185,7 @@ pub(crate) struct Dataset<'a> {
 #[derive(Debug)]
 pub(crate) enum Extra<'a> {
     Cell(Cell<'a>),
-    Texts(&'a [String]),
+    Texts(Vec<String>),
     Table(Table<'a>),
 }
 

@@ -2,12 +2,13 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use tallyprof_report::{Error, Format, Options, Report, View};
+use tallyprof_report::{Error, Format, Mode, Options, Report, View};
 
 use crate::{inputs, terminal};
 
@@ -16,6 +17,7 @@ Examples:
   tallyprof report
   tallyprof report --view functions --sort calls --top 40
   tallyprof report --view lines --function parse_header
+  tallyprof report --view memory --group-bits 12 --mode pretty
   tallyprof report nightly/ --view graph --format json -o graph.json";
 
 /// Show where the time and the calls went
@@ -63,6 +65,35 @@ pub struct Arguments {
     /// Look for sources in FOLDER first; may be repeated
     #[arg(long, value_name = "FOLDER")]
     source_dir: Vec<PathBuf>,
+
+    /// Show one object's accesses by offset, by its name or a unique part of it
+    #[arg(long, value_name = "NAME", help_heading = "Memory")]
+    object: Option<String>,
+
+    /// Make buckets of 2^N bytes [default: a screenful of text, the finest kept in JSON and CSV]
+    #[arg(long, value_name = "N", help_heading = "Memory", value_parser = clap::value_parser!(u32).range(..64))]
+    group_bits: Option<u32>,
+
+    /// Keep these addresses, or offsets of the object, both ends included: 0x4000-0x4fff
+    #[arg(long, value_name = "FROM-TO", help_heading = "Memory", value_parser = address_range)]
+    range: Option<RangeInclusive<u64>>,
+
+    /// What text shows of each bucket
+    #[arg(long, default_value = Mode::default().name(), help_heading = "Memory")]
+    #[arg(value_parser = one_of(Mode::ALL, |mode| PossibleValue::new(mode.name())))]
+    mode: Mode,
+}
+
+fn address_range(text: &str) -> Result<RangeInclusive<u64>> {
+    let address = |text: &str| match text.trim().to_ascii_lowercase().strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.trim().parse().ok(),
+    };
+    let range = text.split_once('-').and_then(|(from, to)| Some(address(from)?..=address(to)?));
+    let range =
+        range.ok_or_else(|| anyhow!("give two numbers, decimal or with 0x, such as 0x4000-0x4fff"))?;
+    ensure!(!range.is_empty(), "it ends before it starts; give the lower address first");
+    Ok(range)
 }
 
 pub fn one_of<T: Copy + Send + Sync>(
@@ -93,15 +124,22 @@ fn report(arguments: &Arguments) -> Result<()> {
     let files = inputs::files(&arguments.files)?;
     let figures = inputs::merge_runs(&files)?.into_figures();
     options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
-    let written = write(&Report::new(&figures, &options)?, arguments.output.as_deref());
+    let report = Report::new(&figures, &options)?;
+    let written = write(&report, arguments.output.as_deref());
     // Last, so that a long report does not scroll them away.
     terminal::print_warnings(&figures);
+    report.doubts().iter().for_each(|doubt| terminal::print_note(format_args!("warning: {doubt}")));
     written
 }
 
 fn options(arguments: &Arguments) -> Options {
     let mut options = Options::default();
-    options.view = arguments.view;
+    let means_objects = arguments.view == View::default() && arguments.object.is_some();
+    options.view = if means_objects { View::Objects } else { arguments.view };
+    options.object.clone_from(&arguments.object);
+    options.group_bits = arguments.group_bits;
+    options.range.clone_from(&arguments.range);
+    options.mode = arguments.mode;
     options.format = arguments.format;
     options.top = arguments.top;
     options.sort.clone_from(&arguments.sort);

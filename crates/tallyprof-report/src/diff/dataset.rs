@@ -39,7 +39,7 @@ pub(super) fn dataset<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Dataset<'a>
     let header = vec![
         ("view", Extra::Cell(Cell::text("diff"))),
         ("runs", count(old_runs.saturating_add(new_runs))),
-        ("warnings", Extra::Texts(&diff.warnings)),
+        ("warnings", Extra::Texts(diff.warnings.clone())),
         ("old_runs", count(old_runs)),
         ("new_runs", count(new_runs)),
         ("paired", Extra::Cell(Cell::Flag(diff.paired))),

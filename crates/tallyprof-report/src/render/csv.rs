@@ -12,14 +12,19 @@ pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> 
     let mut writer = csv::WriterBuilder::new().delimiter(screen.separator.unwrap_or(b',')).from_writer(out);
     let names = table.columns.iter().flat_map(|column| match column.content {
         Content::Spread => SPREAD_PARTS.map(|part| format!("{}_{part}", column.name)).to_vec(),
+        Content::Parts(parts) => parts.iter().map(|part| format!("{}_{part}", column.name)).collect(),
         _ => vec![column.name.to_owned()],
     });
     writer.write_record(names).map_err(cause)?;
     for row in &table.rows {
         let mut fields = Vec::new();
         for (column, cell) in table.columns.iter().zip(&row.cells) {
-            match column.content {
-                Content::Spread => fields.extend(cell.spread_parts().iter().map(|part| field(part, screen))),
+            match (column.content, cell) {
+                (_, Cell::Parts(_, parts)) => fields.extend(parts.iter().map(|part| field(part, screen))),
+                (Content::Parts(names), _) => fields.extend(names.iter().map(|_| String::new())),
+                (Content::Spread, _) => {
+                    fields.extend(cell.spread_parts().iter().map(|part| field(part, screen)))
+                }
                 _ => fields.push(field(cell, screen)),
             }
         }
@@ -38,7 +43,8 @@ fn cause(error: csv::Error) -> io::Error {
 
 fn field(cell: &Cell<'_>, screen: Screen) -> String {
     match cell {
-        Cell::Unmeasured | Cell::Blank => String::new(),
+        Cell::Unmeasured | Cell::Blank | Cell::AtLeast(_) | Cell::Parts(..) => String::new(),
+        Cell::List(_, text) => defused(text, screen),
         Cell::Text(text) => defused(text, screen),
         Cell::Symbol(symbol) => defused(&symbol.to_string(), screen),
         Cell::Flag(flag) => flag.to_string(),

@@ -64,7 +64,9 @@ impl Serialize for Named<'_> {
 impl Serialize for Cell<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Cell::Unmeasured | Cell::Blank => serializer.serialize_none(),
+            Cell::Unmeasured | Cell::Blank | Cell::AtLeast(_) => serializer.serialize_none(),
+            Cell::Parts(names, parts) => serializer.collect_map(names.iter().zip(parts)),
+            Cell::List(table, _) => table.serialize(serializer),
             Cell::Text(text) => serializer.serialize_str(text),
             Cell::Symbol(symbol) => serializer.collect_str(symbol),
             Cell::Flag(flag) => serializer.serialize_bool(*flag),

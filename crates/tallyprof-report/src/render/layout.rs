@@ -202,7 +202,9 @@ pub(super) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
     };
     match cell {
         Cell::Unmeasured => plain("-".to_owned()),
-        Cell::Blank => Drawn::default(),
+        Cell::Blank | Cell::Parts(..) => Drawn::default(),
+        Cell::List(_, text) => plain(visible(text).into_owned()),
+        Cell::AtLeast(count) => plain(format!("≥ {}", Unit::Count.total((*count).into()))),
         Cell::Text(text) => plain(visible(text).into_owned()),
         Cell::Symbol(symbol) => plain(visible(&symbol.to_string()).into_owned()),
         Cell::Flag(flag) => plain(if *flag { "yes" } else { "no" }.to_owned()),

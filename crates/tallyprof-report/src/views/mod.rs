@@ -5,12 +5,14 @@ mod functions;
 mod graph;
 mod lines;
 mod members;
+mod memory;
 mod notes;
 mod recorder;
 mod runs;
 mod suggestions;
 mod summary;
 
+pub(crate) use memory::doubts;
 pub(crate) use summary::brief;
 
 use crate::fields::Key;
@@ -40,6 +42,9 @@ pub(crate) fn maker(view: View) -> Maker {
         View::Threads => members::THREADS,
         View::Ranks => members::RANKS,
         View::Runs => runs::MAKER,
+        View::Memory => memory::MEMORY,
+        View::Objects => memory::OBJECTS,
+        View::Sharing => memory::SHARING,
         View::Recorder => recorder::MAKER,
     }
 }

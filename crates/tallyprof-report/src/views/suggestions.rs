@@ -15,7 +15,7 @@ const LINES_TO_TRY: usize = 50;
 const LONGEST_NAME: usize = 32;
 
 /// `None` for a word that could not be shown as it has to be typed.
-fn quoted(word: &str) -> Option<String> {
+pub(super) fn quoted(word: &str) -> Option<String> {
     let is_typable = !word.contains(is_hidden) && !word.starts_with('-');
     shlex::try_quote(word).ok().filter(|_| is_typable).map(Into::into)
 }

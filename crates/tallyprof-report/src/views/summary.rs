@@ -3,7 +3,7 @@
 use tallyprof_profile::{Fact, Figures, Statistic};
 
 use super::members::Members;
-use super::{Maker, functions, lines, notes, runs, suggestions};
+use super::{Maker, functions, lines, memory, notes, runs, suggestions};
 use crate::options::View;
 use crate::page::{Block, Page, Suggestion};
 use crate::query::Query;
@@ -54,6 +54,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let mut page = Page::default();
     page.blocks.push(Block::Facts(facts(figures)));
     functions::add_section(&mut page, query, FUNCTION_ROWS);
+    memory::add_sections(&mut page, query, OTHER_ROWS);
     if query.functions().next().is_none() {
         return page;
     }
@@ -93,6 +94,7 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         shown => page.blocks.push(Block::Table(functions::draw(query, &rows[..shown], false))),
     }
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
+    page.next.extend(query.figures.objects().next().map(|_| suggestions::view(query, View::Objects, "")));
     page
 }
 

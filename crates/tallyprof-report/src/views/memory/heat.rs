@@ -1,0 +1,148 @@
+//! One object's accesses by offset, and by field.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use tallyprof_profile::{Accesses, Direction, Object};
+use tallyprof_stats::Merge;
+
+use super::buckets::{self, Bucket, Seen, Source};
+use super::in_all_runs;
+use crate::error::Error;
+use crate::fields::{Field, Fields};
+use crate::page::Page;
+use crate::query::Query;
+use crate::table::{Cell, Column, Content, Dataset, Row, Table};
+use crate::units::Unit;
+
+const CANDIDATES: usize = 10;
+const ROWS: usize = 48;
+const CHOSEN_ROWS: usize = 256;
+
+/// The objects that `name` stands for: those with one label, which modules and files may share.
+pub(super) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object<'a>>, Error> {
+    let mut all: Vec<_> = query.figures.objects().map(|object| (object.name.to_string(), object)).collect();
+    all.sort_by_cached_key(|(label, object)| (Reverse(object.used.heat.total().total()), label.clone()));
+    let part = name.to_lowercase();
+    let tests: [&dyn Fn(&str, &Object<'_>) -> bool; 3] =
+        [&|label, _| label == name, &|_, object| object.name.name == name, &|label, _| {
+            label.to_lowercase().contains(&part)
+        }];
+    let passing =
+        |test: &dyn Fn(&str, &Object<'_>) -> bool| all.iter().filter(|(label, it)| test(label, it)).collect();
+    let found: Vec<_> =
+        tests.into_iter().map(passing).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
+    let first_few =
+        |from: Vec<&(String, _)>| from.into_iter().take(CANDIDATES).map(|(label, _)| label.clone()).collect();
+    let name = name.to_owned();
+    match found.first() {
+        None => Err(Error::NoSuchObject { name, candidates: first_few(all.iter().collect()) }),
+        Some((first, _)) if found.iter().all(|(label, _)| label == first) => {
+            Ok(found.iter().map(|it| it.1).collect())
+        }
+        Some(_) => Err(Error::AmbiguousObject { name, count: found.len(), candidates: first_few(found) }),
+    }
+}
+
+pub(super) fn sources<'a>(query: &Query<'a, '_>, objects: Vec<Object<'a>>) -> Vec<Source<'a>> {
+    let source = |Object { name, used, .. }: &Object<'a>| {
+        let seen = Seen { all_reads: !used.lacks_reads, fetches: false, widths: !used.lacks_widths };
+        let places =
+            [&name.file, &name.module].into_iter().filter(|place| !place.is_empty() && objects.len() > 1);
+        let label = places.fold(name.to_string(), |label, place| format!("{label} in {place}"));
+        let mut source = Source::new(query, label, &used.heat, seen);
+        source.fields = Some(&used.fields);
+        source
+    };
+    objects.iter().map(source).collect()
+}
+
+fn chosen<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
+    let objects = query.options.object.as_deref().and_then(|name| choose(query, name).ok());
+    sources(query, objects.unwrap_or_default())
+}
+
+fn fields<'a>() -> Fields<'a, Bucket<'a>> {
+    let field = Field::<Bucket<'a>>::new;
+    let place = [
+        field("object", Content::Text, |it| Cell::text(it.source.clone())),
+        field("offset", Content::Number, |it| Cell::Total(it.start.into(), Unit::Ordinal)),
+        field("field", Content::Text, |it| Cell::known(it.field.map(|(name, _)| name))),
+    ];
+    Fields(place.into_iter().chain(buckets::figure_fields()).collect())
+}
+
+fn rows<'a>(query: &Query<'_, '_>, source: &Source<'a>, bits: u32) -> Vec<Bucket<'a>> {
+    let mut rows = source.buckets(bits);
+    fields().sort(&mut rows, query.sort);
+    rows
+}
+
+pub(super) fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
+    let all = chosen(query).into_iter().flat_map(|it| rows(query, &it, it.bits_for(query, usize::MAX)));
+    fields().table(query.top(&all.collect::<Vec<_>>())).into()
+}
+
+pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
+    let mut page = Page::default();
+    for source in chosen(query) {
+        if source.kept.is_empty() {
+            page.say(format!(
+                "No access to {} was seen{}.",
+                source.name,
+                if query.options.range.is_some() { " in that range" } else { "" }
+            ));
+            continue;
+        }
+        let bits = source.bits_for(query, ROWS);
+        let rows = rows(query, &source, bits);
+        let draw = |shown: &[_]| {
+            let mut table =
+                buckets::draw(&mut page, query, shown, ("offset", Unit::Ordinal), buckets::most(&rows));
+            // Between fields, a gap is only the rest of a field.
+            table.rows.retain(|row| bits > 0 || row.cells.len() > 1);
+            table
+        };
+        let table = query.top_table(&rows, CHOSEN_ROWS, draw);
+        page.section(
+            in_all_runs(&format!("{}: {}", source.name, buckets::describe(&source, bits)), query),
+            table,
+        );
+        if let Some(table) = by_field(query, &source) {
+            page.section("By field, over all elements", table);
+        }
+    }
+    page
+}
+
+/// `items[3].key` is one of `items[].key`.
+fn without_indices(field: &str) -> String {
+    let mut depth = 0;
+    let is_kept = |&character: &char| {
+        depth -= i32::from("])".contains(character));
+        let is_outside = depth == 0;
+        depth += i32::from("[(".contains(character));
+        is_outside
+    };
+    field.chars().filter(is_kept).collect()
+}
+
+/// `None` unless there is an array of several fields, and every access can be given to one.
+fn by_field<'a>(query: &Query<'a, '_>, source: &Source<'_>) -> Option<Table<'a>> {
+    let names = source.fields.filter(|_| source.kept_bits == 0 && source.seen.all_reads)?;
+    let mut totals = BTreeMap::<String, Accesses>::new();
+    for (offset, accesses) in &source.kept {
+        totals.entry(without_indices(names.get(offset)?)).or_default().merge(accesses);
+    }
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_by_key(|(_, accesses)| Reverse(accesses.total()));
+    let row = |(name, accesses): &(String, Accesses)| {
+        let counts =
+            [Direction::Read, Direction::Write].map(|it| Cell::Total(accesses.count(it).into(), Unit::Count));
+        Row::new(counts.into_iter().chain([Cell::text(name.clone())]).collect())
+    };
+    let number = |name| Column::new(name, Content::Number);
+    let columns = vec![number("reads"), number("writes"), Column::new("field", Content::Path)];
+    let is_telling = totals.len() > 1 && totals.len() < source.kept.len();
+    is_telling.then(|| query.top_table(&totals, ROWS, |shown| Table::new(columns, shown.iter().map(row))))
+}

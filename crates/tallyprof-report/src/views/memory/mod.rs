@@ -1,0 +1,66 @@
+//! The views of accesses to memory: by address, by object, and by contended cache line.
+
+mod buckets;
+mod heat;
+mod objects;
+mod regions;
+mod sharing;
+
+pub(super) use objects::MAKER as OBJECTS;
+pub(super) use regions::MAKER as MEMORY;
+pub(super) use sharing::MAKER as SHARING;
+use tallyprof_profile::ObjectName;
+
+use super::suggestions;
+use crate::error::Error;
+use crate::options::View;
+use crate::page::Page;
+use crate::query::Query;
+use crate::table::Cell;
+use crate::units::counted;
+
+const NOT_COUNTED: &str = "Accesses to memory were not counted; build the program with `tallyprof instrument`, and record it again.";
+const UNSEEN_READS: &str = "Compilers do not report reads of constants, so only some of those were seen.";
+
+/// What the chosen view cannot show as it was asked to.
+///
+/// # Errors
+/// If `--object` does not stand for one object.
+pub(crate) fn doubts(query: &Query<'_, '_>) -> Result<Vec<String>, Error> {
+    let sources = match (query.options.view, &query.options.object) {
+        (_, Some(name)) => heat::sources(query, heat::choose(query, name)?),
+        (View::Memory, None) => regions::sources(query),
+        _ => Vec::new(),
+    };
+    Ok(buckets::doubts(query, &sources))
+}
+
+/// The top of the objects and of the contended lines, for the summary.
+pub(super) fn add_sections<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, rows: usize) {
+    if query.figures.memory_runs() == 0 || query.chosen.is_some() {
+        return;
+    }
+    if objects::add_section(page, query, rows) {
+        page.next.push(suggestions::view(query, View::Objects, "the data that is touched"));
+    }
+    page.next.push(suggestions::view(query, View::Memory, "accesses by address"));
+    if sharing::add_section(page, query, rows) {
+        page.next.push(suggestions::view(query, View::Sharing, "contended cache lines"));
+    }
+}
+
+/// A heading that says, if there are several runs, that the figures are for all of them.
+fn in_all_runs(heading: &str, query: &Query<'_, '_>) -> String {
+    match query.figures.memory_runs() {
+        0 | 1 => heading.to_owned(),
+        runs => format!("{heading} (total of {})", counted(runs, "run")),
+    }
+}
+
+fn if_known(text: &str) -> Cell<'_> {
+    Cell::known(Some(text).filter(|text| !text.is_empty()))
+}
+
+fn label<'a>(object: &ObjectName) -> Cell<'a> {
+    Cell::text(object.to_string())
+}
