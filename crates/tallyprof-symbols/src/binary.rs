@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::anatomy::Anatomy;
+use crate::arch::x86_64::find_rule;
 use crate::debug_files::DebugFolders;
 use crate::elf::{Elf, Source, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, Namer, SourceFrame};
 use crate::layout::Layout;
 use crate::unwind::Unwinder;
-use crate::{Registers, StackCopy, Step};
+use crate::variables::{self, Variable};
+use crate::{FrameLayout, Registers, StackCopy, Step};
 
 /// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
 pub struct Binary {
@@ -104,6 +106,22 @@ impl Binary {
         self.namer.frames_at(&self.layout, address)
     }
 
+    /// The variables and constants that have a symbol: sorted, and disjoint.
+    pub fn variables(&self) -> Vec<Variable> {
+        variables::variables(&self.layout)
+    }
+
+    /// The sections that are loaded, sorted.
+    pub fn sections(&self) -> Vec<Variable> {
+        variables::sections(&self.layout)
+    }
+
+    /// The part of a variable that holds `address`, such as `rows[3].key`. `None` if it has no parts,
+    /// or DWARF does not describe it. The first call reads all the DWARF.
+    pub fn field_at(&self, address: u64) -> Option<String> {
+        self.namer.whole_debug_info(&self.layout)?.field_at(address)
+    }
+
     /// Whether one of `names` is an undefined dynamic symbol.
     pub fn imports_any(&self, names: &[&str]) -> bool {
         let table = self.layout.dynamic_symbols();
@@ -148,6 +166,11 @@ impl Binary {
     /// one. The registers stay as they are on [`Step::Outermost`] and [`Step::Stuck`].
     pub fn unwind(&self, address: u64, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {
         self.unwinder.step(&self.layout, address, bias, registers, stack)
+    }
+
+    /// The layout of the frame whose call instruction holds `address`, if it is that simple.
+    pub fn frame_layout(&self, address: u64) -> Option<FrameLayout> {
+        find_rule(&self.layout, address, true).frame_layout()
     }
 
     /// Sentences for the user, each with a remedy, about what has gone wrong in reading so far.

@@ -80,6 +80,10 @@ impl Namer {
         if layout.binary.code_around(address).is_none() || layout.plt_holding(address).is_some() {
             return None;
         }
+        self.whole_debug_info(layout)
+    }
+
+    pub fn whole_debug_info(&self, layout: &Layout) -> Option<&DebugInfo> {
         self.debug_info
             .get_or_init(|| DebugInfo::new(&layout.binary, layout.debug_holder(), &layout.folders))
             .as_ref()

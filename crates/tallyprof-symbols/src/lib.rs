@@ -31,11 +31,13 @@ mod paths;
 mod range_map;
 mod symbols;
 mod unwind;
+mod variables;
 
 pub use anatomy::{Anatomy, Start, Stretch};
-pub use arch::x86_64::Registers;
+pub use arch::x86_64::{FrameLayout, Registers};
 pub use binary::Binary;
 pub use demangle::demangle;
 pub use error::Error;
 pub use function::{Function, SourceFrame};
 pub use unwind::{StackCopy, Step};
+pub use variables::Variable;

@@ -24,9 +24,9 @@ pub(crate) struct Definition {
 }
 
 /// An entry, with the unit that gives meaning to its attributes.
-struct Link {
-    unit: Arc<Unit>,
-    entry: Entry,
+pub(super) struct Link {
+    pub unit: Arc<Unit>,
+    pub entry: Entry,
 }
 
 impl DebugInfo {
@@ -41,7 +41,7 @@ impl DebugInfo {
     }
 
     /// An entry and those that it completes: the abstract function, then its declaration.
-    fn chain(&self, unit: &Arc<Unit>, offset: UnitOffset) -> Result<Vec<Link>> {
+    pub(super) fn chain(&self, unit: &Arc<Unit>, offset: UnitOffset) -> Result<Vec<Link>> {
         let mut chain = Vec::new();
         let mut next = Some((unit.clone(), offset));
         while let Some((unit, offset)) = next.take().filter(|_| chain.len() < MOST_LINKS) {
@@ -55,7 +55,11 @@ impl DebugInfo {
         Ok(chain)
     }
 
-    fn follow(&self, from: &Arc<Unit>, reference: AttributeValue<Window>) -> Result<(Arc<Unit>, UnitOffset)> {
+    pub(super) fn follow(
+        &self,
+        from: &Arc<Unit>,
+        reference: AttributeValue<Window>,
+    ) -> Result<(Arc<Unit>, UnitOffset)> {
         let (units, offset) = match (reference, &from.home) {
             (AttributeValue::UnitRef(offset), _) => return Ok((from.clone(), offset)),
             (AttributeValue::DebugInfoRef(offset), _)
@@ -90,7 +94,7 @@ impl DebugInfo {
     }
 }
 
-fn first_text(chain: &[Link], attributes: &[gimli::DwAt]) -> Result<Option<String>> {
+pub(super) fn first_text(chain: &[Link], attributes: &[gimli::DwAt]) -> Result<Option<String>> {
     let text = |link: &Link| {
         attributes
             .iter()

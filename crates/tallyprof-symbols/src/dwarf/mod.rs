@@ -4,9 +4,11 @@
 //! library, whose thousands of compressed units would otherwise cost more than a short recording.
 
 mod definition;
+mod fields;
 mod inlines;
 mod lines;
 mod outline;
+mod shape;
 mod split;
 mod unit;
 
@@ -44,6 +46,7 @@ pub(crate) struct DebugInfo {
     unlisted: OnceCell<RangeMap<usize>>,
     /// For the offset of a unit, the unit with its entries: itself, unless it is a skeleton.
     full_units: RefCell<FxHashMap<usize, Option<Arc<Unit>>>>,
+    fields: OnceCell<RefCell<fields::Fields>>,
 }
 
 /// The unit that covers an address, and the entry of the function there, if it has one.
@@ -70,6 +73,7 @@ impl DebugInfo {
             units: Units::new(Arc::new(dwarf), Home::Main),
             unlisted: OnceCell::new(),
             full_units: RefCell::default(),
+            fields: OnceCell::new(),
         })
     }
 

@@ -5,7 +5,7 @@ use object::elf;
 use crate::elf::Symbol;
 
 /// The alias of the lowest rank is the one that a user would write. The order is total.
-pub(super) fn rank<'a>(symbol: &Symbol, name: &'a [u8]) -> impl Ord + use<'a> {
+pub(crate) fn rank<'a>(symbol: &Symbol, name: &'a [u8]) -> impl Ord + use<'a> {
     let unversioned = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
     let underscores = unversioned.iter().take_while(|&&byte| byte == b'_').count();
     (

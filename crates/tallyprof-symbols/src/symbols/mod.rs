@@ -1,6 +1,6 @@
 //! The functions that symbol tables describe: their extents, their names and their cold parts.
 
-mod aliases;
+pub(crate) mod aliases;
 mod cold;
 
 use std::borrow::Cow;
@@ -58,6 +58,11 @@ impl Symbols {
         Symbols { labels, pieces: RangeMap::new(pieces), by_name: OnceCell::new() }
     }
 
+    /// The fullest symbol table, and the dynamic one.
+    pub fn tables(&self) -> &[Arc<SymbolTable>; 2] {
+        &self.labels.tables
+    }
+
     pub fn piece_at(&self, address: u64) -> Option<&(Range<u64>, Piece)> {
         self.pieces.holding(address).next()
     }
@@ -103,11 +108,7 @@ impl Symbols {
     /// The source file that the symbol table gives for a function that is local to one.
     pub fn file(&self, entry: u64) -> Option<String> {
         let best = self.aliases(entry).iter().min_by_key(|label| self.labels.rank(label))?;
-        let name = self.labels.file_name(best)?;
-        // Linkers put in the name of an object file, and rustc that of a unit, which changes with each build.
-        let extension = name.rsplitn(2, |&byte| byte == b'.').next().filter(|it| it.len() < name.len())?;
-        (extension != b"o" && extension.len() <= 4 && extension.first()?.is_ascii_alphabetic())
-            .then(|| paths::join(&[&String::from_utf8_lossy(name)]))
+        source_file(self.labels.file_name(best)?)
     }
 
     /// The entries of all functions that go by `symbol`.
@@ -134,6 +135,14 @@ impl Symbols {
         let piece = self.piece_at(entry).filter(|(range, _)| range.start == entry);
         piece.map_or(&[], |(_, piece)| &self.labels.list[piece.labels.clone()])
     }
+}
+
+/// The name of an `STT_FILE` symbol, if it is a source file's. Linkers put in the name of an object
+/// file, and rustc that of a unit, which changes with each build.
+pub(crate) fn source_file(name: &[u8]) -> Option<String> {
+    let extension = name.rsplitn(2, |&byte| byte == b'.').next().filter(|it| it.len() < name.len())?;
+    (extension != b"o" && extension.len() <= 4 && extension.first()?.is_ascii_alphabetic())
+        .then(|| paths::join(&[&String::from_utf8_lossy(name)]))
 }
 
 fn code_labels(binary: &Elf, table: &SymbolTable, table_number: u8) -> Vec<Label> {

@@ -10,6 +10,7 @@ mod rule_finder;
 pub(crate) use calls::call_sites;
 pub(crate) use plt::{Plt, Target, slot_targets};
 pub use registers::Registers;
+pub use rule::FrameLayout;
 pub(crate) use rule::Rule;
 pub(crate) use rule_finder::{find_rule, is_as_after_a_call, is_program_start, starts_like_a_function};
 

@@ -26,6 +26,18 @@ pub(crate) struct PlainRule {
     slots: [i16; PRESERVED.len()],
 }
 
+/// A frame that can be left knowing only the stack pointer and the frame pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FrameLayout {
+    /// Whether `size` is counted from the frame pointer, and not from the stack pointer.
+    pub is_from_frame_pointer: bool,
+    /// The distance to the caller's stack pointer. The return address is the word below that.
+    pub size: i32,
+    /// Where the caller's frame pointer is saved, from its stack pointer. 0 if it is unchanged.
+    pub frame_pointer_slot: i16,
+}
+
 pub(crate) struct GeneralRule {
     cfa: Recovery,
     registers: [Recovery; COUNT],
@@ -69,6 +81,15 @@ impl Rule {
         });
         let general = GeneralRule { cfa, registers, is_signal_frame: row.is_signal_frame };
         Some(general.as_plain().map_or_else(|| Rule::General(Box::new(general)), Rule::Plain))
+    }
+
+    pub fn frame_layout(&self) -> Option<FrameLayout> {
+        let Rule::Plain(PlainRule { cfa_register, cfa_offset, slots }) = self else { return None };
+        [RSP, RBP].contains(&usize::from(*cfa_register)).then_some(FrameLayout {
+            is_from_frame_pointer: usize::from(*cfa_register) == RBP,
+            size: *cfa_offset,
+            frame_pointer_slot: slots[PRESERVED.iter().position(|&register| register == RBP)?],
+        })
     }
 
     /// Changes `registers` only if there is a caller.

@@ -1,0 +1,113 @@
+//! Gives accesses to the globals of one program or library, whatever counted them.
+//!
+//! Addresses are those stated in the file. Data without a symbol, such as a string literal, goes to
+//! an object that is named after its section, like `[.rodata]`.
+
+#![forbid(unsafe_code)]
+
+use std::collections::BTreeMap;
+
+use tallyprof_profile::{Accesses, ObjectKind, ObjectName, ObjectUse, RunBuilder};
+use tallyprof_symbols::{Binary, Variable};
+
+/// The globals of one module, and their accesses so far.
+#[derive(Debug)]
+pub struct Globals {
+    module: String,
+    /// The variables, and after them the sections. Each of the two lists is sorted.
+    all: Vec<Variable>,
+    variables: usize,
+    used: BTreeMap<usize, ObjectUse>,
+}
+
+/// How much of what happened to a module's data was seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sight {
+    /// Every access, with its width.
+    Everything,
+    /// Every access, but not its width.
+    NoWidths,
+    /// The module's own hooks, which compilers leave out for constants.
+    OwnHooks,
+    /// The hooks of other modules only. Reading all its DWARF for that is not worth the time.
+    OthersHooks,
+}
+
+impl Globals {
+    /// Reads the symbols of `binary`, whose name in reports is `module`.
+    pub fn of(binary: &Binary, module: &str) -> Globals {
+        let mut all = binary.variables();
+        let variables = all.len();
+        all.extend(binary.sections().into_iter().map(|mut section| {
+            section.name = format!("[{}]", section.name);
+            section
+        }));
+        Globals { module: module.to_owned(), all, variables, used: BTreeMap::new() }
+    }
+
+    fn index(&self, address: u64) -> Option<usize> {
+        let search = |list: &[Variable]| {
+            let last_started = list.partition_point(|it| it.addresses.start <= address).checked_sub(1)?;
+            list[last_started].addresses.contains(&address).then_some(last_started)
+        };
+        let (variables, sections) = self.all.split_at(self.variables);
+        search(variables).or_else(|| Some(self.variables + search(sections)?))
+    }
+
+    fn name(&self, variable: &Variable) -> ObjectName {
+        let mut name = ObjectName::new(ObjectKind::Global, variable.name.clone());
+        name.module.clone_from(&self.module);
+        name.file =
+            variable.file.as_deref().and_then(|file| file.rsplit('/').next()).unwrap_or_default().to_owned();
+        name
+    }
+
+    /// The counts at `address`, to be added to. `None` outside the module's sections.
+    pub fn at(&mut self, address: u64) -> Option<&mut Accesses> {
+        let index = self.index(address)?;
+        Some(self.used.entry(index).or_default().heat.at(address - self.all[index].addresses.start))
+    }
+
+    /// The object that holds `address`, and the offset in it.
+    pub fn locate(&self, address: u64) -> Option<(ObjectName, u64)> {
+        let variable = &self.all[self.index(address)?];
+        Some((self.name(variable), address - variable.addresses.start))
+    }
+
+    /// Whether `address` lies where the program cannot write.
+    pub fn is_constant(&self, address: u64) -> bool {
+        self.index(address).is_some_and(|index| self.all[index].is_constant)
+    }
+
+    /// Adds the globals that were touched to `run`. Constants whose reads could not be seen are added
+    /// too, since their absence would pass for no reads.
+    pub fn finish(mut self, binary: &Binary, sight: Sight, run: &mut RunBuilder) {
+        if sight == Sight::OwnHooks {
+            let constants =
+                self.all[..self.variables].iter().enumerate().filter(|(_, it)| is_own_constant(it));
+            for (index, _) in constants {
+                self.used.entry(index).or_default();
+            }
+        }
+        for (index, mut used) in std::mem::take(&mut self.used) {
+            let variable = &self.all[index];
+            let Variable { addresses, is_constant, .. } = variable;
+            used.bytes.record(addresses.end - addresses.start);
+            used.lacks_reads = *is_constant && matches!(sight, Sight::OwnHooks | Sight::OthersHooks);
+            used.lacks_widths = sight == Sight::NoWidths;
+            if sight != Sight::OthersHooks && index < self.variables {
+                let field = |offset: u64| Some((offset, binary.field_at(addresses.start + offset)?));
+                used.fields = used.heat.grouped(0).into_keys().filter_map(field).collect();
+            }
+            run.object(self.name(variable), &used);
+        }
+    }
+}
+
+/// Leaves out what compilers and the C library's start-up code add.
+fn is_own_constant(variable: &Variable) -> bool {
+    const ADDED: [&str; 9] =
+        ["_", ".", "{", "anon.", "typeinfo ", "vtable ", "VTT ", "construction vtable ", "CSWTCH."];
+    variable.is_constant && !ADDED.iter().any(|start| variable.name.starts_with(start))
+}

@@ -1,0 +1,208 @@
+//! Finds the variables that have an address, and reads their types.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gimli::{AttributeValue, DwAt, Operation, Result, UnitOffset};
+use rustc_hash::FxHashMap;
+
+use super::DebugInfo;
+use super::definition::first_text;
+use super::outline::Entry;
+use super::shape::{Array, Inside, Member, Shape};
+use super::unit::Unit;
+use crate::elf::Window;
+
+/// References in a damaged file can form a loop.
+const DEEPEST_TYPE: usize = 64;
+/// Their one field is how the library holds a value, and means nothing to its user.
+const RUST_WRAPPERS: [&str; 5] = ["Atomic", "UnsafeCell<", "Cell<", "MaybeUninit<", "ManuallyDrop<"];
+const CPP_WRAPPED: [&str; 5] = ["_M_i", "_M_elems", "__a_", "__a_value", "__elems_"];
+
+struct Placed {
+    unit: Arc<Unit>,
+    entry: UnitOffset,
+    /// The symbol is then the block's, and the variable is one of its fields.
+    is_in_common_block: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Fields {
+    by_address: BTreeMap<u64, Placed>,
+    /// By unit and entry.
+    shapes: FxHashMap<(usize, UnitOffset), Arc<Shape>>,
+}
+
+fn number(entry: &Entry, attribute: DwAt) -> Option<i64> {
+    match entry.attr_value(attribute)? {
+        AttributeValue::Sdata(value) => Some(value),
+        other => other.udata_value().map(u64::cast_signed),
+    }
+}
+
+fn children(unit: &Unit, parent: UnitOffset) -> Result<Vec<Entry>> {
+    let (mut tree, mut entries) = (unit.parsed.entries_tree(Some(parent))?, Vec::new());
+    let mut children = tree.root()?.children();
+    while let Some(child) = children.next()? {
+        entries.push(child.entry().clone());
+    }
+    Ok(entries)
+}
+
+fn static_address(unit: &Unit, entry: &Entry) -> Option<u64> {
+    let mut operations =
+        entry.attr_value(gimli::DW_AT_location)?.exprloc_value()?.operations(unit.parsed.encoding());
+    let address = match operations.next().ok()?? {
+        Operation::Address { address } => address,
+        Operation::AddressIndex { index } => unit.reader().address(index).ok()?,
+        _ => return None,
+    };
+    match operations.next().ok()? {
+        None => Some(address),
+        Some(Operation::PlusConstant { value }) => address.checked_add(value),
+        Some(_) => None,
+    }
+}
+
+fn place_variables(unit: &Arc<Unit>, by_address: &mut BTreeMap<u64, Placed>) -> Result<()> {
+    let (mut entries, mut entry) = (unit.parsed.entries_raw(None)?, Entry::null());
+    let mut common_block = None;
+    while !entries.is_empty() {
+        let (offset, depth) = (entries.next_offset(), entries.next_depth());
+        let Some(shape) = entries.read_abbreviation()? else { continue };
+        common_block = common_block.filter(|&block| block < depth);
+        if shape.tag() == gimli::DW_TAG_common_block {
+            common_block = Some(depth);
+        }
+        if shape.tag() != gimli::DW_TAG_variable {
+            entries.skip_attributes(shape.attributes())?;
+            continue;
+        }
+        entries.read_attributes(shape.attributes(), &mut entry.attrs)?;
+        if let Some(address) = static_address(unit, &entry) {
+            let placed =
+                Placed { unit: unit.clone(), entry: offset, is_in_common_block: common_block.is_some() };
+            by_address.entry(address).or_insert(placed);
+        }
+    }
+    Ok(())
+}
+
+impl DebugInfo {
+    /// The first call reads every unit.
+    pub fn field_at(&self, address: u64) -> Option<String> {
+        let mut fields = self.fields.get_or_init(|| self.read_fields().into()).borrow_mut();
+        let Fields { by_address, shapes } = &mut *fields;
+        let (&start, placed) = by_address.range(..=address).next_back()?;
+        let chain = self.checked(self.chain(&placed.unit, placed.entry))?;
+        let typed = chain.iter().find(|link| link.entry.attr_value(gimli::DW_AT_type).is_some())?;
+        let shape = Types { info: self, shapes }.of(&typed.unit, &typed.entry, 0);
+        let own_name = || first_text(&chain, &[gimli::DW_AT_name]).ok()?;
+        let mut path = placed.is_in_common_block.then(own_name).flatten().unwrap_or_default();
+        shape.name(Some(address - start).filter(|&offset| offset < shape.bytes)?, &mut path);
+        Some(path.trim_start_matches('.').to_owned()).filter(|path| !path.is_empty())
+    }
+
+    fn read_fields(&self) -> Fields {
+        let (mut fields, mut headers) = (Fields::default(), self.units.dwarf.units());
+        while let Some(header) = self.checked(headers.next()).flatten() {
+            if let Some(unit) = self.full_unit(header.offset().0) {
+                self.checked(place_variables(&unit, &mut fields.by_address));
+            }
+        }
+        fields
+    }
+}
+
+struct Types<'a> {
+    info: &'a DebugInfo,
+    shapes: &'a mut FxHashMap<(usize, UnitOffset), Arc<Shape>>,
+}
+
+impl Types<'_> {
+    /// The shape of an entry's type. One that cannot be read, as from a type unit, has no size.
+    fn of(&mut self, unit: &Arc<Unit>, entry: &Entry, depth: usize) -> Arc<Shape> {
+        let reference: Option<AttributeValue<Window>> = entry.attr_value(gimli::DW_AT_type);
+        let found = reference.filter(|_| depth < DEEPEST_TYPE).and_then(|it| self.info.follow(unit, it).ok());
+        let Some((unit, offset)) = found else { return Arc::default() };
+        let key = (Arc::as_ptr(&unit) as usize, offset);
+        if !self.shapes.contains_key(&key) {
+            self.shapes.insert(key, Arc::default());
+            let shape = self.read(&unit, offset, depth + 1).unwrap_or_default();
+            self.shapes.insert(key, shape);
+        }
+        self.shapes[&key].clone()
+    }
+
+    fn read(&mut self, unit: &Arc<Unit>, offset: UnitOffset, depth: usize) -> Result<Arc<Shape>> {
+        let entry = unit.parsed.entry(offset)?;
+        let bytes = number(&entry, gimli::DW_AT_byte_size).map(i64::cast_unsigned);
+        let (bytes, inside) = match entry.tag() {
+            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
+                (bytes.unwrap_or(0), Inside::Members(self.members(unit, &entry, depth)?))
+            }
+            gimli::DW_TAG_array_type => {
+                let array = self.array(unit, &entry, depth)?;
+                let lengths = array.dimensions.iter().map(|&(_, length)| length);
+                (lengths.fold(array.element.bytes, u64::saturating_mul), Inside::Elements(array))
+            }
+            gimli::DW_TAG_pointer_type
+            | gimli::DW_TAG_reference_type
+            | gimli::DW_TAG_rvalue_reference_type => {
+                (bytes.unwrap_or(unit.parsed.encoding().address_size.into()), Inside::Nothing)
+            }
+            _ => match bytes {
+                Some(bytes) => (bytes, Inside::Nothing),
+                None => return Ok(self.of(unit, &entry, depth)),
+            },
+        };
+        Ok(Arc::new(Shape { bytes, inside }))
+    }
+
+    fn members(&mut self, unit: &Arc<Unit>, holder: &Entry, depth: usize) -> Result<Vec<Member>> {
+        let name =
+            |entry: &Entry| entry.attr_value(gimli::DW_AT_name).map_or(Ok(String::new()), |it| unit.text(it));
+        let is_stored = |entry: &Entry| {
+            matches!(entry.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
+                && entry.attr_value(gimli::DW_AT_declaration).is_none()
+        };
+        let (holder_name, mut members) = (name(holder)?, Vec::new());
+        let is_wrapper = RUST_WRAPPERS.iter().any(|wrapper| holder_name.starts_with(wrapper));
+        for entry in children(unit, holder.offset())?.into_iter().filter(is_stored) {
+            let bit_field = || number(&entry, gimli::DW_AT_data_bit_offset).map(|bits| bits / 8);
+            let offset = number(&entry, gimli::DW_AT_data_member_location).or_else(bit_field).unwrap_or(0);
+            let name = match name(&entry)? {
+                name if CPP_WRAPPED.contains(&name.as_str()) => String::new(),
+                name if is_wrapper && matches!(name.as_str(), "v" | "p" | "value") => String::new(),
+                // A field of a Rust tuple.
+                name => {
+                    name.strip_prefix("__").filter(|it| it.parse::<u32>().is_ok()).unwrap_or(&name).to_owned()
+                }
+            };
+            members.push(Member {
+                offset: offset.cast_unsigned(),
+                name,
+                shape: self.of(unit, &entry, depth),
+            });
+        }
+        // An empty base class has a size, and lies on top of a real field.
+        members.retain(|it| !matches!(&it.shape.inside, Inside::Members(inner) if inner.is_empty() && it.name.is_empty()));
+        Ok(members)
+    }
+
+    fn array(&mut self, unit: &Arc<Unit>, entry: &Entry, depth: usize) -> Result<Array> {
+        let language = unit.parsed.entry(unit.parsed.header.root_offset())?.attr_value(gimli::DW_AT_language);
+        let is_fortran =
+            matches!(language, Some(AttributeValue::Language(it)) if it.default_lower_bound() == Some(1));
+        let dimension = |range: &Entry| {
+            let first = number(range, gimli::DW_AT_lower_bound).unwrap_or(is_fortran.into());
+            let by_bound =
+                || Some(number(range, gimli::DW_AT_upper_bound)?.wrapping_sub(first).wrapping_add(1));
+            (first, number(range, gimli::DW_AT_count).or_else(by_bound).map_or(u64::MAX, i64::cast_unsigned))
+        };
+        let ranges = children(unit, entry.offset())?;
+        let dimensions =
+            ranges.iter().filter(|it| it.tag() == gimli::DW_TAG_subrange_type).map(dimension).collect();
+        Ok(Array { element: self.of(unit, entry, depth), dimensions, is_fortran })
+    }
+}
