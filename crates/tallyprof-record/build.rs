@@ -1,4 +1,4 @@
-//! Compiles the runtime, which the library embeds.
+//! Compiles the runtime and the hooks of instrumented programs, which the library embeds.
 
 use std::env;
 use std::path::PathBuf;
@@ -31,4 +31,11 @@ fn main() {
     rustc.arg("-o").arg(PathBuf::from(variable("OUT_DIR")).join("runtime.so"));
     let status = rustc.status().expect("rustc can be run");
     assert!(status.success(), "the runtime does not compile");
+
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["runtime/instrumented/lib.rs", "--edition=2024", "--crate-type=lib", "--crate-name=hooks"]);
+    rustc.args(["--target", &target, "--emit=obj", "-Copt-level=3", "-Cpanic=abort", "-Ccodegen-units=1"]);
+    rustc.args(["-Cforce-unwind-tables=yes", "-Crelocation-model=pic"]);
+    rustc.arg("-o").arg(PathBuf::from(variable("OUT_DIR")).join("hooks.o"));
+    assert!(rustc.status().expect("rustc can be run").success(), "the hooks do not compile");
 }

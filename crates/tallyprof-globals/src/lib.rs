@@ -69,6 +69,17 @@ impl Globals {
         Some(self.used.entry(index).or_default().heat.at(address - self.all[index].addresses.start))
     }
 
+    /// For how many bytes from `address` on [`Globals::at`] surely gives the same counts. At least 1.
+    pub fn reach(&self, address: u64) -> u64 {
+        let Some(index) = self.index(address) else { return 1 };
+        let (addresses, bits) =
+            (&self.all[index].addresses, self.used.get(&index).map_or(0, |it| it.heat.bits()));
+        let variables = &self.all[..self.variables];
+        let next = variables.get(variables.partition_point(|it| it.addresses.start <= address));
+        let end = next.map_or(addresses.end, |next| next.addresses.start.min(addresses.end));
+        (end - address).min((1 << bits) - (address - addresses.start) % (1 << bits))
+    }
+
     /// The object that holds `address`, and the offset in it.
     pub fn locate(&self, address: u64) -> Option<(ObjectName, u64)> {
         let variable = &self.all[self.index(address)?];

@@ -44,6 +44,7 @@ pub(crate) fn about(figures: &Figures) -> Vec<String> {
     });
     let derived = [
         lost_calls,
+        lost_accesses,
         time_disagrees,
         short_threads,
         lost_samples,
@@ -62,6 +63,14 @@ fn lost_calls(figures: &Figures) -> Option<String> {
     let lost = figures.statistic(Statistic::Overflows).filter(|&lost| lost > 0)?;
     Some(format!(
         "{lost} calls were not counted for lack of memory, so counts may be too low; \
+         raise the limits on address space and file size (ulimit -v, ulimit -f)"
+    ))
+}
+
+fn lost_accesses(figures: &Figures) -> Option<String> {
+    let lost = figures.statistic(Statistic::AccessesLost).filter(|&lost| lost > 0)?;
+    Some(format!(
+        "{lost} accesses were not counted for lack of memory, so counts are too low; \
          raise the limits on address space and file size (ulimit -v, ulimit -f)"
     ))
 }

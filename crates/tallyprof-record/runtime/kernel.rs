@@ -15,6 +15,7 @@ pub const CLOCK_THREAD_USER_TICKS: i32 = -3;
 pub const READ_WRITE: usize = 3;
 pub const READ_EXECUTE: usize = 5;
 pub const READ_WRITE_EXECUTE: usize = 7;
+pub const MADV_DONTNEED: usize = 4;
 pub const MADV_DONTDUMP: usize = 16;
 pub const MADV_WIPEONFORK: usize = 18;
 pub const EFAULT: usize = 14;
@@ -57,6 +58,19 @@ pub fn user_and_group() -> (u64, u64) {
 
 pub fn yield_cpu() {
     query(Call::Yield);
+}
+
+/// The end of the program's data, which the heap moves up.
+pub fn program_break() -> u64 {
+    query(Call::Brk)
+}
+
+pub fn stack_limit() -> u64 {
+    const RLIMIT_STACK: usize = 3;
+    let mut limits = [0u64; 2];
+    // SAFETY: `limits` has the size of the kernel's structure.
+    let _ = unsafe { call(Call::Getrlimit, [RLIMIT_STACK, output(&mut limits)]) };
+    limits[0]
 }
 
 pub fn timespec(ns: u64) -> [u64; 2] {
@@ -156,11 +170,26 @@ impl Pages {
         Pages::preferably_at(0, bytes)
     }
 
+    /// For a table of which little will be touched.
+    pub fn sparse(bytes: usize) -> Option<Pages> {
+        const NO_RESERVE: usize = 0x4000;
+        const MADV_NOHUGEPAGE: usize = 15;
+        let pages = Pages::map(0, bytes, NO_RESERVE)?;
+        // SAFETY: the mapping is ours.
+        let _ = unsafe { call(Call::Madvise, [pages.start as usize, bytes, MADV_NOHUGEPAGE]) };
+        Some(pages)
+    }
+
     pub fn preferably_at(address: usize, bytes: usize) -> Option<Pages> {
+        Pages::map(address, bytes, 0)
+    }
+
+    fn map(address: usize, bytes: usize, flags: usize) -> Option<Pages> {
         const PRIVATE_ANONYMOUS: usize = 0x22;
         // SAFETY: maps fresh memory wherever there is room.
         let start =
-            unsafe { call(Call::Mmap, [address, bytes, READ_WRITE, PRIVATE_ANONYMOUS, usize::MAX]) }.ok()?;
+            unsafe { call(Call::Mmap, [address, bytes, READ_WRITE, PRIVATE_ANONYMOUS | flags, usize::MAX]) }
+                .ok()?;
         Some(Pages { start: start as *mut u8, bytes })
     }
 

@@ -75,6 +75,7 @@ pub struct Header {
     pub reentries: AtomicU64,
     pub overflows: AtomicU64,
     pub samples_lost: AtomicU64,
+    pub accesses_lost: AtomicU64,
     /// The `MISHAP_` bits of all processes.
     pub mishaps: AtomicU64,
 }
@@ -98,6 +99,8 @@ pub const MISHAP_NO_MEMORY: u64 = 16;
 pub const MISHAP_OTHER_NAMESPACE: u64 = 32;
 pub const MISHAP_STARTED_LATE: u64 = 64;
 pub const MISHAP_BARE_THREAD: u64 = 128;
+pub const MISHAP_TINY_BLOCKS: u64 = 256;
+pub const MISHAP_NEWER_HOOKS: u64 = 512;
 
 /// The start of every message. Its body follows.
 #[repr(C)]
@@ -126,6 +129,8 @@ pub const MESSAGE_PAUSE: u64 = 4;
 pub const MESSAGE_RESUME: u64 = 5;
 /// The body is a [`PlanRequest`], then a module's first [`Segment`] and its path. The runtime frees it.
 pub const MESSAGE_PLAN_REQUEST: u64 = 6;
+/// The body is a `ledger::Ledger`.
+pub const MESSAGE_LEDGER: u64 = 7;
 
 /// Executable memory. The path follows, padded to a multiple of 8 bytes.
 #[repr(C)]
@@ -158,14 +163,23 @@ pub const SETTLED: u64 = 2;
 pub struct PlanRequest {
     /// A futex, which becomes [`ANSWERED`].
     pub state: AtomicU32,
-    /// 0 to ask for the module's plan. Else the question is what this place in its trampolines stands for.
-    pub trampoline_offset: AtomicU64,
-    /// The offset of a [`PlanHead`], or the address in the module. 0 if there is none.
+    pub question: AtomicU64,
+    pub argument: AtomicU64,
+    /// 0 if there is none.
     pub answer: AtomicU64,
     pub bytes_pushed: AtomicU64,
 }
 
 pub const ANSWERED: u32 = 1;
+
+/// For the offset of the module's [`PlanHead`].
+pub const QUESTION_PLAN: u64 = 0;
+/// For the address in the module that an offset in its trampolines stands for.
+pub const QUESTION_ORIGIN: u64 = 1;
+/// For the `ledger::Frame` of the call at an address.
+pub const QUESTION_FRAME: u64 = 2;
+/// The same, but only its place is wanted.
+pub const QUESTION_PLACE: u64 = 3;
 
 /// Followed by so many [`Change`]s, then [`Fix`]es of 32 bits, and then the trampolines.
 #[repr(C)]

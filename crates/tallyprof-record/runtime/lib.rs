@@ -11,10 +11,16 @@
 mod arch;
 mod counting;
 mod exec;
+#[allow(dead_code, reason = "some of it is for the hooks")]
+#[path = "instrumented/interface.rs"]
+mod interface;
 mod kernel;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod layout;
+#[allow(dead_code, reason = "some of it is for the recorder")]
+mod ledger;
 mod libc;
+mod memory;
 mod modules;
 mod patch;
 mod preload;

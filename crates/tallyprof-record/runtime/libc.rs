@@ -14,15 +14,34 @@ pub struct ProgramHeader {
     physical_address: u64,
     file_bytes: u64,
     pub memory_bytes: u64,
-    alignment: u64,
+    pub alignment: u64,
+}
+
+impl ProgramHeader {
+    pub fn is_loaded(&self) -> bool {
+        const LOAD: u32 = 1;
+        self.kind == LOAD
+    }
+
+    pub fn is_code(&self) -> bool {
+        const EXECUTABLE: u32 = 1;
+        self.is_loaded() && self.flags & EXECUTABLE != 0
+    }
 }
 
 #[repr(C)]
 pub struct LoadedObject {
     pub bias: u64,
     pub name: *const c_char,
-    pub headers: *const ProgramHeader,
-    pub header_count: u16,
+    headers: *const ProgramHeader,
+    header_count: u16,
+}
+
+impl LoadedObject {
+    pub fn segments(&self) -> &[ProgramHeader] {
+        // SAFETY: only the loader makes these, and it gives the headers and their number.
+        unsafe { core::slice::from_raw_parts(self.headers, self.header_count.into()) }
+    }
 }
 
 /// The start of `struct r_debug`.
@@ -52,6 +71,8 @@ unsafe extern "C" {
     pub fn pthread_key_create(key: &mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
     pub fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
     pub fn pthread_attr_getstacksize(attributes: *const c_void, bytes: &mut usize) -> c_int;
+    pub fn pthread_attr_getstack(attributes: *const c_void, bottom: &mut usize, bytes: &mut usize) -> c_int;
+    pub fn pthread_attr_init(attributes: *mut c_void) -> c_int;
     fn dlsym(handle: isize, name: *const c_char) -> usize;
 }
 
@@ -72,6 +93,10 @@ pub struct Next {
 impl Next {
     pub const fn new(name: &'static CStr) -> Next {
         Next { name, address: AtomicUsize::new(0) }
+    }
+
+    pub fn is_resolved(&self) -> bool {
+        self.address.load(Relaxed) != 0
     }
 
     /// Looking up takes the loader's lock, which a child of `vfork` must not.

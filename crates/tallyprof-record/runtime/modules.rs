@@ -14,7 +14,7 @@ use crate::kernel::{self, Pages, call, input, output};
 use crate::layout::{self, JUST_MAPPED, LOADED_AT_START, SETTLED, Segment};
 use crate::libc::{self, LoadedObject, LoaderDebug, ProgramHeader, Strings};
 use crate::session::Session;
-use crate::{counting, patch, process, spawn};
+use crate::{counting, memory, patch, process, spawn};
 
 const PATH_MAX: usize = 4096;
 const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
@@ -94,12 +94,25 @@ unsafe fn patch_modules(session: Session, is_due: fn(&Segment) -> bool) {
 
 /// If `address` is in a trampoline, visits its module's record and bias, and its offset.
 pub fn with_trampoline_at(address: u64, visit: impl FnOnce(&[u8], u64, u64)) {
-    READERS.fetch_add(1, SeqCst);
     let offset = |segment: &Segment| address.wrapping_sub(segment.trampolines.load(Relaxed));
-    let holder =
-        segments(records()).find(|(it, _)| (1..it.trampoline_bytes.load(Relaxed)).contains(&offset(it)));
-    if let Some((segment, record)) = holder {
-        visit(record, segment.bias.load(Relaxed), offset(segment));
+    with_segment(
+        |it| (1..it.trampoline_bytes.load(Relaxed)).contains(&offset(it)),
+        |segment, record| visit(record, segment.bias.load(Relaxed), offset(segment)),
+    );
+}
+
+/// If `address` is in a module's code, visits its record and bias.
+pub fn with_code_at(address: u64, visit: impl FnOnce(&[u8], u64)) {
+    with_segment(
+        |it| (it.start.load(Relaxed)..it.end.load(Relaxed)).contains(&address),
+        |segment, record| visit(record, segment.bias.load(Relaxed)),
+    );
+}
+
+fn with_segment(is_wanted: impl Fn(&Segment) -> bool, visit: impl FnOnce(&Segment, &[u8])) {
+    READERS.fetch_add(1, SeqCst);
+    if let Some((segment, record)) = segments(records()).find(|(it, _)| is_wanted(it)) {
+        visit(segment, record);
     }
     READERS.fetch_sub(1, SeqCst);
 }
@@ -140,6 +153,7 @@ pub extern "C" fn report_changes() {
             segments(records()).for_each(|(segment, _)| segment.stage.store(SETTLED, Relaxed));
         }
         post(session);
+        memory::note_modules(session);
         // The counts so far must be read before other code can take an unloaded library's place.
         if counting::has_counted() && !session.await_recorder() {
             session.note_mishap(layout::MISHAP_UNANSWERED);
@@ -187,10 +201,12 @@ fn refresh() -> bool {
     let is_still_loaded = |old: &Segment| {
         segments(&fresh[..record_bytes]).any(|(it, _)| it.start.load(Relaxed) == old.start.load(Relaxed))
     };
-    let patched =
-        segments(records()).map(|(old, _)| old).filter(|old| old.trampoline_bytes.load(Relaxed) != 0);
-    // SAFETY: the loader no longer lists the module.
-    patched.filter(|old| !is_still_loaded(old)).for_each(|old| unsafe { patch::free_trampolines(old) });
+    let needs_care = |old: &Segment| old.trampoline_bytes.load(Relaxed) != 0 || memory::is_active();
+    for (old, _) in segments(records()).filter(|(old, _)| needs_care(old) && !is_still_loaded(old)) {
+        memory::note_unloading(old.start.load(Relaxed));
+        // SAFETY: the loader no longer lists the module.
+        unsafe { patch::free_trampolines(old) };
+    }
     let list = head.as_mut_ptr().cast::<List>();
     core::mem::forget(pages);
     // SAFETY: the pages are aligned and ours. The old list is out of use once it is replaced.
@@ -287,20 +303,20 @@ fn write_path(out: &mut [u8], name: &CStr) -> Option<usize> {
     Some(end)
 }
 
-fn for_each_segment<F: FnMut(&LoadedObject, &ProgramHeader)>(mut visit: F) {
-    unsafe extern "C" fn each<F: FnMut(&LoadedObject, &ProgramHeader)>(
+fn for_each_segment(mut visit: impl FnMut(&LoadedObject, &ProgramHeader)) {
+    for_each_object(|object| {
+        object.segments().iter().filter(|it| it.is_code()).for_each(|it| visit(object, it))
+    });
+}
+
+pub fn for_each_object<F: FnMut(&LoadedObject)>(mut visit: F) {
+    unsafe extern "C" fn each<F: FnMut(&LoadedObject)>(
         object: &LoadedObject,
         _: usize,
         visit: *mut c_void,
     ) -> c_int {
-        const LOAD: u32 = 1;
-        const EXECUTABLE: u32 = 1;
-        // SAFETY: the loader gives the headers and their number; `visit` is the closure below.
-        let (headers, visit) = unsafe {
-            (core::slice::from_raw_parts(object.headers, object.header_count.into()), &mut *visit.cast::<F>())
-        };
-        let code = headers.iter().filter(|header| header.kind == LOAD && header.flags & EXECUTABLE != 0);
-        code.for_each(|header| visit(object, header));
+        // SAFETY: `visit` is the closure below.
+        unsafe { (*visit.cast::<F>())(object) };
         0
     }
     // SAFETY: the closure outlives the call.

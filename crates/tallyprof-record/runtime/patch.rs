@@ -32,7 +32,8 @@ pub unsafe fn patch_module<'a>(
     segments: impl Iterator<Item = &'a Segment> + Clone,
 ) {
     let Some(first) = segments.clone().next() else { return };
-    let plan = ask(session, record, 0).and_then(|answer| Plan::at(session, answer.value));
+    let plan =
+        ask(session, record, layout::QUESTION_PLAN, 0).and_then(|answer| Plan::at(session, answer.value));
     // SAFETY: passed on to the caller.
     let area = plan.and_then(|plan| unsafe { plan.apply(first.bias.load(Relaxed), segments.clone()) });
     if let Some((start, bytes)) = area.map(Pages::into_raw) {
@@ -56,7 +57,7 @@ pub struct Answer {
 }
 
 /// See [`PlanRequest`]. Waits for as long as the recorder lives.
-pub fn ask(session: Session, record: &[u8], trampoline_offset: u64) -> Option<Answer> {
+pub fn ask(session: Session, record: &[u8], question: u64, argument: u64) -> Option<Answer> {
     let draft = session.draft(layout::MESSAGE_PLAN_REQUEST, size_of::<PlanRequest>() + record.len())?;
     // SAFETY: the body is aligned, has room for both, and stays ours until it is freed below.
     let request = unsafe {
@@ -64,7 +65,8 @@ pub fn ask(session: Session, record: &[u8], trampoline_offset: u64) -> Option<An
         draft.body().add(size_of::<PlanRequest>()).copy_from_nonoverlapping(record.as_ptr(), record.len());
         &*draft.body().cast::<PlanRequest>()
     };
-    request.trampoline_offset.store(trampoline_offset, Relaxed);
+    request.question.store(question, Relaxed);
+    request.argument.store(argument, Relaxed);
     let kept = draft.clone();
     session.post(draft);
     session.wake_recorder();

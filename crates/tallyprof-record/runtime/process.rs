@@ -10,7 +10,7 @@ use crate::layout::{self, MESSAGE_PAUSE, MESSAGE_RESUME};
 use crate::libc::{Next, Strings};
 use crate::session::Session;
 use crate::thread::{self, Inside};
-use crate::{counting, exec, libc, modules, preload, spawn, timer, unwinding};
+use crate::{counting, exec, libc, memory, modules, preload, spawn, timer, unwinding};
 
 /// A page that the kernel clears in the child of any kind of fork. So a child cannot count into
 /// its parent's tables, even if it was made by a bare system call.
@@ -76,6 +76,8 @@ extern "C" fn start(_: c_int, arguments: Strings) {
     let early_calls = counting::EARLY_COUNT.load(Relaxed);
     // SAFETY: no other thread can be changing it. The C library's constructor sets it.
     let is_first = unsafe { libc::environ }.is_null();
+    // The first frame starts at the word before the arguments.
+    memory::prepare(arguments as u64 - 8);
     exec::prepare();
     unwinding::prepare();
     let is_glibc = libc::lookup(c"gnu_get_libc_version").is_some();
@@ -98,6 +100,7 @@ extern "C" fn start(_: c_int, arguments: Strings) {
         // SAFETY: glibc passes the program's own `argv` to constructors.
         unsafe { modules::start(session, arguments) };
         announce(session, &inside);
+        memory::note_modules(session);
     }
     enter(Mode::Counting);
     counting::count_early_calls(session, early_calls);
@@ -117,6 +120,7 @@ fn announce(session: Session, inside: &Inside<'_>) {
 pub fn notice_fork(session: Session, inside: &Inside<'_>) {
     if GATE.process.load(Relaxed) == 0 && !is_in(Mode::Starting) {
         inside.forget_tables();
+        memory::Books::leave();
         announce(session, inside);
         timer::start(session, inside.thread);
         refresh_gate();
@@ -164,6 +168,9 @@ extern "C" fn moncontrol(on: c_int) {
     with_session(|session, _| {
         if MODE.compare_exchange(from as u8, to as u8, SeqCst, SeqCst).is_ok() {
             refresh_gate();
+            if on == 0 {
+                memory::Books::empty_caches();
+            }
             post_pause(session, on == 0);
         }
     });

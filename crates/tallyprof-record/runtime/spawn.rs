@@ -1,4 +1,4 @@
-//! Gives each new thread its timer, by standing in front of the functions that make threads.
+//! Gives each new thread its timer and its stack a name, by standing in front of the functions that make threads.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use crate::libc::{self, Next};
 use crate::session::Session;
-use crate::{arch, counting, kernel, layout, process, thread, timer};
+use crate::{arch, counting, kernel, layout, memory, process, thread, timer};
 
 /// Room, above a thread's routine, for the frames of the C library that started it.
 const START_FRAMES_BYTES: usize = 1024;
@@ -26,6 +26,8 @@ pub struct Handover {
     routine: AtomicUsize,
     argument: AtomicUsize,
     stack_bytes: AtomicUsize,
+    /// The exact size of a stack that the C library makes, if accesses are counted. Else 0.
+    made_stack_bytes: AtomicUsize,
 }
 
 static HANDOVERS: [Handover; 512] = [const {
@@ -34,6 +36,7 @@ static HANDOVERS: [Handover; 512] = [const {
         routine: AtomicUsize::new(0),
         argument: AtomicUsize::new(0),
         stack_bytes: AtomicUsize::new(0),
+        made_stack_bytes: AtomicUsize::new(0),
     }
 }; _];
 
@@ -73,22 +76,56 @@ fn take_handover() -> &'static Handover {
     }
 }
 
+/// The size of the stack that these attributes ask for. `None` if they bring their own.
+///
+/// # Safety
+/// They must be a thread's attributes, or null.
+unsafe fn stack_to_make(attributes: *const c_void) -> Option<usize> {
+    let (mut defaults, mut bottom, mut given, mut bytes) = ([0u64; 8], 0, 0, 0);
+    // SAFETY: `defaults` is as large as attributes are, and holds nothing that has to be freed.
+    unsafe {
+        libc::pthread_attr_init(defaults.as_mut_ptr().cast());
+        let attributes = if attributes.is_null() { defaults.as_ptr().cast() } else { attributes };
+        libc::pthread_attr_getstack(attributes, &mut bottom, &mut given);
+        libc::pthread_attr_getstacksize(attributes, &mut bytes);
+    }
+    (bottom == 0 || bottom.wrapping_add(given) == 0).then_some(bytes)
+}
+
 /// `create` makes a thread that runs a routine on an argument, and returns 0 if it did.
-fn create_sampled(start: Start, stack_bytes: usize, create: impl FnOnce(usize, usize) -> usize) -> c_int {
+///
+/// # Safety
+/// As for [`stack_to_make`].
+unsafe fn create_sampled(
+    start: Start,
+    attributes: *const c_void,
+    create: impl FnOnce(usize, usize) -> usize,
+) -> c_int {
     HAS_MADE_THREADS.store(true, Relaxed);
     // After a bare fork, this thread must drop its parent's tables before another opens the gate.
     if process::GATE.process.load(Relaxed) == 0 {
         process::with_session(|_, _| {});
     }
-    if EXIT_KEY.load(Relaxed) == NO_KEY || !Session::current().is_some_and(timer::is_wanted) {
+    let is_timed = EXIT_KEY.load(Relaxed) != NO_KEY && Session::current().is_some_and(timer::is_wanted);
+    if !is_timed && !memory::is_active() {
         return create(start.routine, start.argument) as c_int;
     }
-    let handover = take_handover();
+    let (handover, mut stack_bytes) = (take_handover(), DEFAULT_STACK_BYTES);
+    // SAFETY: passed on to the caller.
+    let made_stack = unsafe {
+        if !attributes.is_null() {
+            libc::pthread_attr_getstacksize(attributes, &mut stack_bytes);
+        }
+        memory::is_active().then(|| stack_to_make(attributes))
+    };
+    handover.made_stack_bytes.store(made_stack.flatten().unwrap_or(0), Relaxed);
     handover.routine.store(start.routine, Relaxed);
     handover.argument.store(start.argument, Relaxed);
     handover.stack_bytes.store(stack_bytes, Relaxed);
     let error = create(arch::begin_thread as *const () as usize, kernel::input(handover)) as c_int;
-    timer::claim_signal();
+    if is_timed {
+        timer::claim_signal();
+    }
     if error != 0 {
         handover.is_taken.store(false, Release);
     }
@@ -99,12 +136,16 @@ fn create_sampled(start: Start, stack_bytes: usize, create: impl FnOnce(usize, u
 #[unsafe(export_name = "tallyprof_own_thread_start")]
 pub extern "C" fn begin(handover: &Handover, stack_pointer: usize) -> Start {
     let start = Start { routine: handover.routine.load(Relaxed), argument: handover.argument.load(Relaxed) };
-    let stack_bytes = handover.stack_bytes.load(Relaxed);
+    let (stack_bytes, made_stack_bytes) =
+        (handover.stack_bytes.load(Relaxed), handover.made_stack_bytes.load(Relaxed));
     handover.is_taken.store(false, Release);
     process::with_session(|session, inside| {
         inside.thread.set_stack(stack_pointer + START_FRAMES_BYTES, stack_bytes);
         thread::register(session, inside);
-        // SAFETY: the key exists. Its destructor runs for any value but null.
+        if made_stack_bytes != 0 {
+            memory::add_thread_stack(session, start.routine as u64, made_stack_bytes as u64);
+        }
+        // SAFETY: a key that does not exist is refused. Its destructor runs for any value but null.
         if unsafe { libc::pthread_setspecific(EXIT_KEY.load(Relaxed), core::ptr::dangling()) } == 0 {
             timer::start(session, inside.thread);
         }
@@ -119,22 +160,19 @@ unsafe extern "C" fn pthread_create(
     routine: usize,
     argument: usize,
 ) -> c_int {
-    let mut stack_bytes = DEFAULT_STACK_BYTES;
-    if !attributes.is_null() {
-        // SAFETY: the program passed these as attributes.
-        unsafe { libc::pthread_attr_getstacksize(attributes, &mut stack_bytes) };
-    }
     // SAFETY: the program's own arguments, with a routine that ends in its own.
     let create =
         |routine, argument| unsafe { PTHREAD_CREATE.call([out, attributes as usize, routine, argument]) };
-    create_sampled(Start { routine, argument }, stack_bytes, create)
+    // SAFETY: the program passed these as attributes.
+    unsafe { create_sampled(Start { routine, argument }, attributes, create) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn thrd_create(out: usize, routine: usize, argument: usize) -> c_int {
     // SAFETY: as in `pthread_create`.
     let create = |routine, argument| unsafe { THRD_CREATE.call([out, routine, argument]) };
-    create_sampled(Start { routine, argument }, DEFAULT_STACK_BYTES, create)
+    // SAFETY: there are no attributes.
+    unsafe { create_sampled(Start { routine, argument }, core::ptr::null(), create) }
 }
 
 /// A thread that the C library does not know of has no table of its own to count in.

@@ -8,6 +8,7 @@ use core::sync::atomic::{AtomicU64, compiler_fence};
 use crate::arch::{self, Call};
 use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
+use crate::memory::MemoryState;
 use crate::session::Session;
 use crate::timer::TimerState;
 use crate::unwinding::TableSpace;
@@ -19,7 +20,7 @@ const THREADS_TO_WAIT: u64 = 128;
 /// The table of a thread that has none: one free slot that it has no room to fill.
 pub static NO_TABLE: [u64; 4] = [0; 4];
 
-/// Starts as zeros, but for `table`.
+/// Starts as zeros, but for `table` and the cache of `memory`.
 #[repr(C)]
 pub struct ThreadState {
     pub table: Cell<*const ArcSlot>,
@@ -33,6 +34,7 @@ pub struct ThreadState {
     is_inside: Cell<bool>,
     pub stack_top: Cell<usize>,
     pub stack_bytes: Cell<usize>,
+    pub memory: MemoryState,
     pub timer: TimerState,
     pub unwinding_table: TableSpace,
 }
@@ -138,7 +140,7 @@ pub fn register(session: Session, inside: &Inside<'_>) -> Option<&'static Thread
 
 /// Has the kernel mark the record when this thread ends. This is what locking a robust mutex does,
 /// but a hook cannot call the C library. An unlinked record is read when the recording ends.
-fn link_robust_futex(record: &Thread) {
+pub fn link_robust_futex(record: &Thread) {
     #[repr(C)]
     struct Head {
         first: AtomicU64,

@@ -39,7 +39,9 @@ unsafe extern "C" fn _dl_find_object(address: usize, found: *mut FoundObject) ->
     let mut outcome = -1;
     modules::with_trampoline_at(address as u64, |record, bias, offset| {
         process::with_session(|session, inside| {
-            let Some(origin) = patch::ask(session, record, offset) else { return };
+            let Some(origin) = patch::ask(session, record, crate::layout::QUESTION_ORIGIN, offset) else {
+                return;
+            };
             let space = &inside.thread.unwinding_table.0;
             space.set(arch::unwinding_table(
                 address as u64,

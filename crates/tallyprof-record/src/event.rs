@@ -78,6 +78,7 @@ pub enum Event {
     ThreadBegan { task: Task, name: String },
     Counted { process: ProcessNumber, task: Task, arcs: Vec<CountedArc> },
     ThreadEnded(Task),
+    Accessed { ledger_message: u64, has_ended: bool },
     Paused { pid: Pid, paused: bool },
 }
 

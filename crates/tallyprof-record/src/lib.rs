@@ -10,10 +10,15 @@ mod analyse;
 mod collect;
 mod describe;
 mod event;
+pub mod instrument;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]
 mod layout;
+#[allow(dead_code, reason = "some of it is for the runtime")]
+#[path = "../runtime/ledger.rs"]
+mod ledger;
 mod patch;
+mod places;
 mod program;
 mod queue;
 mod recorder;

@@ -10,12 +10,14 @@ use std::time::{Duration, Instant, SystemTime};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic};
 
+use crate::analyse::memory::Memory;
 use crate::analyse::{Analyser, Analysis};
 use crate::collect::Collector;
 use crate::collect::files::{ModuleFile, ModuleFiles};
 use crate::collect::perf::Reach;
 use crate::describe::{self, Setting};
 use crate::patch::{Choice, Plan, planner};
+use crate::places::Places;
 use crate::program::Program;
 use crate::queue::queue;
 use crate::runtime::Runtime;
@@ -121,7 +123,9 @@ impl Recorder {
         let id = describe::new_run_id()?;
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         let stretch = sampling::stretch(id.0, std::mem::replace(&mut self.has_run, true));
-        let planner = self.start_planner(&memory)?;
+        let places = Places::default();
+        let planner = self.start_planner(&memory, places.clone())?;
+        let accesses = Memory::new(memory.another_view().map_err(failed_to("set up shared memory"))?, places);
         let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
         let (sampling, perf) = match Sampling::start(&self.options, stretch, child.pid, memory.header()) {
             Ok(started) => started,
@@ -132,7 +136,7 @@ impl Recorder {
         };
         let (sender, events) = queue();
         let mut collector = Collector::new(memory, perf, &mut self.files, sender, planner);
-        let analyser = Analyser::new(child.pid.as_raw() as u32, self.choice.is_wanted);
+        let analyser = Analyser::new(child.pid.as_raw() as u32, self.choice.is_wanted, accesses);
         let analysis = spawn("analyser", || analyser.run(events))?;
 
         let (started, clock) = (SystemTime::now(), Instant::now());
@@ -154,7 +158,11 @@ impl Recorder {
         Ok(Run { profile, status: ending.status })
     }
 
-    fn start_planner(&mut self, memory: &SharedMemory) -> Result<mpsc::Sender<planner::Request>, Error> {
+    fn start_planner(
+        &mut self,
+        memory: &SharedMemory,
+        places: Places,
+    ) -> Result<mpsc::Sender<planner::Request>, Error> {
         memory.header().patches_entries.store(self.choice.is_wanted.into(), Relaxed);
         let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
         // Before the clock starts, so that the first run is like the others.
@@ -164,7 +172,7 @@ impl Recorder {
         let (planner, requests) = mpsc::channel();
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
         let choice = Arc::clone(&self.choice);
-        spawn("planner", move || planner::serve(requests, view, &choice))?;
+        spawn("planner", move || planner::serve(requests, view, &choice, &places))?;
         Ok(planner)
     }
 

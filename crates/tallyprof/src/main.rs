@@ -11,6 +11,8 @@ mod diff;
 #[cfg(can_record)]
 mod input_pipe;
 mod inputs;
+#[cfg(can_record)]
+mod instrument;
 mod merge;
 #[cfg(can_record)]
 mod record;
@@ -45,9 +47,15 @@ enum Command {
     Diff(diff::Arguments),
     #[cfg(can_record)]
     Compare(compare::Arguments),
+    #[cfg(can_record)]
+    Instrument(instrument::Arguments),
 }
 
 fn main() -> ExitCode {
+    #[cfg(can_record)]
+    if let Some(code) = instrument::answer_cargo() {
+        return code;
+    }
     match Arguments::try_parse().map(|arguments| arguments.command) {
         #[cfg(can_record)]
         Ok(Command::Record(arguments)) => record::run(&arguments),
@@ -58,6 +66,8 @@ fn main() -> ExitCode {
         Ok(Command::Diff(arguments)) => diff::run(&arguments),
         #[cfg(can_record)]
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
+        #[cfg(can_record)]
+        Ok(Command::Instrument(arguments)) => instrument::run(&arguments),
         // Status 2 from these would pass for the program's.
         #[cfg(can_record)]
         Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {

@@ -2,11 +2,11 @@
 
 use core::arch::{asm, global_asm, naked_asm};
 use core::ffi::{c_char, c_int, c_void};
-use core::mem::size_of;
+use core::mem::{offset_of, size_of};
 
 use crate::layout::REGISTERS;
 use crate::thread::{self, ThreadState};
-use crate::{exec, spawn};
+use crate::{exec, memory, spawn};
 
 pub const PAGE_BYTES: usize = 4096;
 
@@ -17,6 +17,7 @@ pub enum Call {
     Mmap = 9,
     Mprotect = 10,
     Munmap = 11,
+    Brk = 12,
     Sigaction = 13,
     Sigprocmask = 14,
     Yield = 24,
@@ -26,6 +27,7 @@ pub enum Call {
     Kill = 62,
     Getcwd = 79,
     Readlink = 89,
+    Getrlimit = 97,
     Geteuid = 107,
     Getegid = 108,
     Prctl = 157,
@@ -73,9 +75,13 @@ global_asm!(
     ".hidden tallyprof_thread",
     "tallyprof_thread:",
     ".quad {no_table}",
-    ".zero {size} - 8",
+    ".zero {memory} - 8",
+    ".quad {empty_cache}",
+    ".zero {size} - {memory} - 8",
     ".text",
     no_table = sym thread::NO_TABLE,
+    empty_cache = sym memory::EMPTY_CACHE,
+    memory = const offset_of!(ThreadState, memory) + offset_of!(memory::MemoryState, cache),
     size = const size_of::<ThreadState>(),
 );
 
@@ -175,6 +181,34 @@ pub extern "C" fn begin_thread(_: *mut c_void) -> *mut c_void {
         begin = sym spawn::begin,
     )
 }
+
+/// Defines `name`, which only jumps to where `target` points, and `tracker`, which is a place to jump
+/// to. That calls `track` with the address of six arguments, the frame pointer and the return address.
+macro_rules! redirected {
+    ($name:ident, $target:path, $tracker:ident, $track:path) => {
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() {
+            core::arch::naked_asm!(".cfi_startproc", "endbr64", "jmp [rip + {}]", ".cfi_endproc", sym $target)
+        }
+
+        #[unsafe(naked)]
+        extern "C" fn $tracker() {
+            core::arch::naked_asm!(
+                ".cfi_startproc",
+                "endbr64",
+                ".irp register, rbp, r9, r8, rcx, rdx, rsi, rdi; push \\register; .cfi_adjust_cfa_offset 8; .endr",
+                "mov rdi, rsp",
+                "call {}",
+                "add rsp, 56; .cfi_adjust_cfa_offset -56",
+                "ret",
+                ".cfi_endproc",
+                sym $track,
+            )
+        }
+    };
+}
+pub(crate) use redirected;
 
 /// Defines a variadic function that passes its list on as an array. The arguments in registers are
 /// pushed over the return address, next to those on the stack.

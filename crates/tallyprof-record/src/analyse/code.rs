@@ -10,6 +10,7 @@ use tallyprof_symbols::{Binary, Function};
 use super::coverage::Coverage;
 use super::space::Place;
 use crate::collect::files::ModuleFile;
+use crate::instrument::{has_hooks, is_memory_hook};
 use crate::patch::HOOKS;
 
 /// What the code at an address is.
@@ -84,6 +85,9 @@ impl Module {
         let (id, entry) = (self.id?, binary.entry_at(address).unwrap_or(address));
         let is_hook_stub = |name: &str| name.strip_suffix("@plt").is_some_and(|name| HOOKS.contains(&name));
         if self.coverage.has_hooks() && is_hook_stub(&binary.function(entry).name) {
+            return Some(Site::Hook);
+        }
+        if has_hooks(&binary) && is_memory_hook(&binary.function(entry).name) {
             return Some(Site::Hook);
         }
         let physical = self.function(&binary, id, entry, run);

@@ -3,6 +3,7 @@
 mod calls;
 mod code;
 mod coverage;
+pub mod memory;
 mod patching;
 mod samples;
 mod space;
@@ -16,6 +17,7 @@ use tallyprof_profile::{RunBuilder, Statistic};
 
 use self::calls::Calls;
 use self::code::Code;
+use self::memory::Memory;
 use self::samples::Samples;
 use self::space::Space;
 use self::threads::Threads;
@@ -33,6 +35,7 @@ pub struct Analyser {
     threads: Threads,
     samples: Samples,
     calls: Calls,
+    memory: Memory,
 }
 
 #[derive(Default)]
@@ -50,7 +53,7 @@ struct PerfProcess {
 }
 
 impl Analyser {
-    pub fn new(command_pid: Pid, patches_entries: bool) -> Analyser {
+    pub fn new(command_pid: Pid, patches_entries: bool, memory: Memory) -> Analyser {
         Analyser {
             command_pid,
             patches_entries,
@@ -62,6 +65,7 @@ impl Analyser {
             threads: Threads::default(),
             samples: Samples::default(),
             calls: Calls::default(),
+            memory,
         }
     }
 
@@ -71,6 +75,7 @@ impl Analyser {
         self.threads.end_all(run);
         self.calls.finish(run);
         self.analysis.is_timed = self.samples.finish(run);
+        self.memory.finish(run);
         self.code.finish(run);
         if self.patches_entries {
             patching::describe(self.code.modules(), run);
@@ -103,6 +108,7 @@ impl Analyser {
                 let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
                 self.calls.add(&arcs, space, &mut self.code, &mut self.threads.get(task).tally, run);
             }
+            Event::Accessed { ledger_message, has_ended } => self.memory.add(ledger_message, has_ended, run),
             Event::ThreadEnded(task) => self.threads.release(task, run),
             Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
             Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),

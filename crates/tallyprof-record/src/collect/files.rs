@@ -14,6 +14,7 @@ use crate::patch::Plan;
 use crate::runtime;
 
 const VDSO: &str = "[vdso]";
+const SYSTEM_FOLDERS: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/libexec"];
 const DELETED: &str = " (deleted)";
 
 /// What the program saw of a file when it loaded it. Perf does not give the time.
@@ -54,6 +55,10 @@ impl ModuleFile {
     pub fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         name.strip_suffix(DELETED).unwrap_or(&name).to_owned()
+    }
+
+    pub fn is_the_systems(&self) -> bool {
+        SYSTEM_FOLDERS.iter().any(|folder| self.path.starts_with(folder))
     }
 
     pub fn is_vdso(&self) -> bool {

@@ -18,7 +18,16 @@ use crate::layout::{self, Message, Thread};
 use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
 
-const MISHAPS: [(u64, &str); 8] = [
+const MISHAPS: [(u64, &str); 10] = [
+    (
+        layout::MISHAP_TINY_BLOCKS,
+        "the allocator puts blocks of 8 bytes side by side, whose accesses may go to their neighbours; use the C \
+         library's allocator while counting accesses",
+    ),
+    (
+        layout::MISHAP_NEWER_HOOKS,
+        "a module was instrumented by a later tallyprof, so its accesses are not counted; record with that one",
+    ),
     (
         layout::MISHAP_STARTED_LATE,
         "libraries' constructors ran before they could be patched, so the calls made then are missing; a library \
@@ -57,7 +66,7 @@ const MISHAPS: [(u64, &str); 8] = [
 ];
 const STILL_RUNNING: &str = "some of the command's children were still running when it ended, and are recorded \
                              only up to then; make it wait for them";
-const DAMAGED: &str = "the program wrote over the profiler's memory, so any figure may be wrong; \
+pub const DAMAGED: &str = "the program wrote over the profiler's memory, so any figure may be wrong; \
                        look for a stray pointer in it";
 
 struct LiveThread {
@@ -70,6 +79,8 @@ struct Process {
     code_starts: FxHashSet<u64>,
     /// By the offset of their records.
     threads: BTreeMap<u64, LiveThread>,
+    /// The offsets of the messages that hold its counts of accesses.
+    ledgers: Vec<u64>,
     /// By `exec`, which keeps the process ID.
     is_replaced: bool,
 }
@@ -86,6 +97,10 @@ pub struct Inbox {
     latest_ns: u64,
     was_used: bool,
     is_damaged: bool,
+}
+
+fn accessed(ledger_message: u64, has_ended: bool) -> Event {
+    Event::Accessed { ledger_message, has_ended }
 }
 
 fn is_gone(pid: Pid) -> bool {
@@ -125,8 +140,10 @@ impl Inbox {
             self.end_thread(process, record, events);
         }
         for process in gone {
-            if let Some(Process { pid, .. }) = self.processes.get(&process).filter(|it| it.threads.is_empty())
+            if let Some(Process { pid, ledgers, .. }) =
+                self.processes.get(&process).filter(|it| it.threads.is_empty())
             {
+                events.extend(ledgers.iter().map(|&it| (self.latest_ns, accessed(it, true))));
                 events.push((self.latest_ns, Event::ProcessGone { process, pid: *pid }));
                 self.processes.remove(&process);
             }
@@ -195,6 +212,10 @@ impl Inbox {
                 self.note_code(&envelope, code.iter().map(|loaded| loaded.mapping.start).collect(), events);
                 Event::Modules { process, pid: task.pid, code }
             }
+            layout::MESSAGE_LEDGER => {
+                self.process(process, task.pid).ledgers.push(offset);
+                return Some(());
+            }
             layout::MESSAGE_PLAN_REQUEST => {
                 return self.planner.send(messages::plan_request(&self.memory, &envelope, files)?).ok();
             }
@@ -217,6 +238,7 @@ impl Inbox {
             pid,
             code_starts: FxHashSet::default(),
             threads: BTreeMap::new(),
+            ledgers: Vec::new(),
             is_replaced: false,
         };
         self.processes.entry(number).or_insert_with(new)
@@ -259,9 +281,7 @@ impl Inbox {
     }
 
     fn free(&self, offset: u64, bytes: u64) {
-        if let Some(block) = self.memory.get::<Message>(offset) {
-            self.memory.header().free_block(layout::size_class(bytes), offset, &block.next);
-        }
+        self.memory.free(offset, bytes);
     }
 
     /// Tells processes that outlive the command to stop recording, and not to wait for us.
@@ -281,6 +301,11 @@ impl Inbox {
     pub fn finish(&mut self, events: &mut Vec<Timed>, notes: &mut Notes) -> Usage {
         if self.threads().any(|thread| !self.has_ended(thread)) {
             notes.warnings.push(STILL_RUNNING);
+        }
+        for Process { pid, ledgers, is_replaced, .. } in self.processes.values() {
+            events.extend(
+                ledgers.iter().map(|&it| (self.latest_ns, accessed(it, *is_replaced || is_gone(*pid)))),
+            );
         }
         for mut thread in
             std::mem::take(&mut self.processes).into_values().flat_map(|it| it.threads.into_values())

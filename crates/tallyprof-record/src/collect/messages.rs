@@ -95,9 +95,10 @@ pub fn code(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles)
 pub fn plan_request(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles) -> Option<Request> {
     let mut offset = envelope.body + size_of::<PlanRequest>() as u64;
     let (segment, loaded_as, file) = segment(memory, envelope, &mut offset, files)?;
-    let trampoline_offset = memory.get::<PlanRequest>(envelope.body)?.trampoline_offset.load(Relaxed);
+    let PlanRequest { question, argument, .. } = memory.get(envelope.body)?;
     Some(Request {
-        trampoline_offset,
+        question: question.load(Relaxed),
+        argument: argument.load(Relaxed),
         offset: envelope.body,
         file,
         loaded_as,

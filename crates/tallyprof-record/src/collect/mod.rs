@@ -16,6 +16,7 @@ use nix::time::ClockId;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use self::files::ModuleFiles;
+pub use self::inbox::DAMAGED;
 use self::inbox::Inbox;
 use self::perf::PerfSource;
 use crate::event::Timed;

@@ -7,8 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::Options;
 use crate::collect::files::ModuleFile;
 
-const SYSTEM_FOLDERS: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/libexec"];
-
 pub struct Choice {
     pub is_wanted: bool,
     libraries: Vec<Library>,
@@ -53,8 +51,7 @@ impl Choice {
         }
         let naming: Vec<_> =
             self.libraries.iter().filter(|it| it.is(&file.path) || it.is(loaded_as)).collect();
-        let is_the_systems = SYSTEM_FOLDERS.iter().any(|folder| file.path.starts_with(folder));
-        let is_included = (is_program || !naming.is_empty() || !is_the_systems) && !is_loader();
+        let is_included = (is_program || !naming.is_empty() || !file.is_the_systems()) && !is_loader();
         naming.iter().filter(|_| is_included).for_each(|library| library.was_loaded.store(true, Relaxed));
         is_included
     }

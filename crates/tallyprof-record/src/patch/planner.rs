@@ -1,4 +1,4 @@
-//! Answers the runtime's requests for plans, in a thread of its own, since the collector must not stall.
+//! Answers the runtime's requests for plans and its other questions, in a thread of its own, since the collector must not stall.
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Choice, Plan};
 use crate::collect::files::ModuleFile;
 use crate::layout::{self, PlanRequest};
+use crate::places::Places;
 use crate::sys::shared::{self, SharedMemory};
 
 pub struct Request {
@@ -17,16 +18,22 @@ pub struct Request {
     pub file: Option<Arc<ModuleFile>>,
     pub loaded_as: PathBuf,
     pub is_program: bool,
-    pub trampoline_offset: u64,
+    pub question: u64,
+    pub argument: u64,
 }
 
 /// Ends with the requests.
-pub fn serve(requests: mpsc::Receiver<Request>, mut memory: SharedMemory, choice: &Choice) {
+pub fn serve(requests: mpsc::Receiver<Request>, mut memory: SharedMemory, choice: &Choice, places: &Places) {
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
-    for Request { offset, file, loaded_as, is_program, trampoline_offset } in requests {
+    for Request { offset, file, loaded_as, is_program, question, argument } in requests {
         let answer = file.and_then(|file| {
-            if trampoline_offset != 0 {
-                return file.plan.get()?.origin(trampoline_offset).map(|it| (it.address, it.bytes_pushed));
+            match question {
+                layout::QUESTION_ORIGIN => {
+                    return file.plan.get()?.origin(argument).map(|it| (it.address, it.bytes_pushed));
+                }
+                layout::QUESTION_FRAME => return Some((places.frame(&file, is_program, argument).pack(), 0)),
+                layout::QUESTION_PLACE => return Some((places.place(&file, argument).pack(), 0)),
+                _ => {}
             }
             let at_entries = choice.includes(&file, &loaded_as, is_program);
             let plan = file.plan.get_or_init(|| Plan::make(&file, at_entries));

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::layout::{self, Header};
+use crate::ledger;
 
 /// # Safety
 /// The type must consist of atomics alone.
@@ -19,7 +20,7 @@ pub unsafe trait Atomics {}
 
 macro_rules! only_atomics {
     ($($type:ty),*) => {$(
-        // SAFETY: see the definitions in `layout`.
+        // SAFETY: see the definitions in `layout` and `ledger`.
         unsafe impl Atomics for $type {}
     )*};
 }
@@ -34,6 +35,8 @@ only_atomics!(
     layout::ArcSlot,
     layout::Sample
 );
+only_atomics!(ledger::Ledger, ledger::Chunk, ledger::Page, ledger::Sheet, ledger::Plane);
+only_atomics!(ledger::Allocations, ledger::Watch, ledger::Party);
 
 pub struct SharedMemory {
     file: File,
@@ -58,6 +61,13 @@ impl SharedMemory {
         let grow = |top: u64| top.checked_add(size).filter(|&end| end <= self.file_bytes);
         let offset = self.header().top.fetch_update(Relaxed, Relaxed, grow).ok()?;
         self.file.write_all_at(bytes, offset).ok().map(|()| offset)
+    }
+
+    /// Gives a block back to the runtime.
+    pub fn free(&self, offset: u64, bytes: u64) {
+        if let Some(link) = self.get::<AtomicU64>(offset) {
+            self.header().free_block(layout::size_class(bytes), offset, link);
+        }
     }
 
     pub fn header(&self) -> &Header {

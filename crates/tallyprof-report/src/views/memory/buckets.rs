@@ -15,6 +15,8 @@ use crate::units::{Unit, grouped};
 
 pub(super) const WIDTH_NAMES: &[&str] = &["1", "2", "4", "8", "16", "other"];
 const BAR_COLUMNS: f64 = 32.0;
+/// A smaller one is not worth a row.
+const SMALLEST_GAP: u64 = 64;
 const NAMED_AT_MOST: usize = 3;
 
 /// Which figures of a source were measured.
@@ -214,7 +216,7 @@ pub(super) fn draw<'a>(
     let (mut rows, mut end) = (Vec::new(), None);
     for bucket in buckets {
         let gap = end.replace(last_byte(bucket.start, bucket.bits)).filter(|_| query.sort.is_none());
-        if let Some(bytes @ 1..) = gap.map(|last| bucket.start - last - 1) {
+        if let Some(bytes @ SMALLEST_GAP..) = gap.map(|last| bucket.start - last - 1) {
             let folded = format!("({} empty)", Unit::Bytes.total(bytes.into()));
             rows.push(Row::new(vec![Cell::text(folded)]).with(Emphasis::Faint));
         }
@@ -233,6 +235,11 @@ pub(super) fn draw<'a>(
 
 /// What a heading says of a source.
 pub(super) fn describe(source: &Source<'_>, bits: u32) -> String {
+    let plural = if source.total() == 1 { "" } else { "es" };
     let bound = if source.seen.all_reads { "" } else { "at least " };
-    format!("{bound}{} accesses, in buckets of {}", grouped(source.total()), Unit::Bytes.total(1 << bits))
+    format!(
+        "{bound}{} access{plural}, in buckets of {}",
+        grouped(source.total()),
+        Unit::Bytes.total(1 << bits)
+    )
 }

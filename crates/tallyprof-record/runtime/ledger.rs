@@ -1,0 +1,284 @@
+//! A process's counts of accesses, as the runtime keeps them in shared memory. Both sides compile this.
+//!
+//! Links are addresses in the process, and 0 means none. The list of [`Chunk`]s turns them into
+//! offsets. Lists only grow, at their heads, so they are whole at every instruction.
+
+use core::sync::atomic::AtomicU64;
+
+pub const PAGE_BYTES: u64 = 4096;
+pub const LINE_BYTES: u64 = 64;
+/// Blocks of the heap start at multiples of this, so no two share one.
+pub const GRANULE_BYTES: u64 = 16;
+pub const GRANULES: usize = (PAGE_BYTES / GRANULE_BYTES) as usize;
+pub const CHUNK_BYTES: u64 = 256 << 10;
+/// Addresses have this many bits, and offsets wrap at it.
+pub const ADDRESS_BITS: u32 = 48;
+
+/// The body of `MESSAGE_LEDGER`. It stays in use until the process has ended.
+#[repr(C)]
+pub struct Ledger {
+    /// The offset of a [`Chunk`].
+    pub chunks: AtomicU64,
+    pub pages: AtomicU64,
+    pub allocations: AtomicU64,
+    pub watches: AtomicU64,
+    pub watch_count: AtomicU64,
+}
+
+/// The start of a block of [`CHUNK_BYTES`], from which everything else here is cut.
+#[repr(C)]
+pub struct Chunk {
+    /// An offset.
+    pub next: AtomicU64,
+    pub address: AtomicU64,
+    pub used: AtomicU64,
+}
+
+/// What made some memory. The recorder numbers places in the code, and the kind is added to that.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site(pub u32);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Module,
+    Block,
+    Mapping,
+    Stack,
+}
+
+impl Site {
+    /// A place that could not be found.
+    pub const NOWHERE: u32 = 0;
+    pub const FIRST_PLACE: u32 = 2;
+    pub const PLACES: u32 = 1 << 18;
+    pub const OTHER: Site = Site::new(1, Kind::Module);
+    pub const HEAP: Site = Site::new(1, Kind::Block);
+    pub const THREAD_HEAPS: Site = Site::new(1, Kind::Mapping);
+    pub const MAIN_STACK: Site = Site::new(1, Kind::Stack);
+
+    pub const fn new(place: u32, kind: Kind) -> Site {
+        Site(place << 2 | kind as u32)
+    }
+
+    pub const fn place(self) -> u32 {
+        self.0 >> 2
+    }
+
+    pub const fn kind(self) -> Kind {
+        [Kind::Module, Kind::Block, Kind::Mapping, Kind::Stack][self.0 as usize & 3]
+    }
+}
+
+/// A site, and the address from which offsets count. It is even, and 0 for nobody.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Owner(pub u64);
+
+impl Owner {
+    pub const NOBODY: Owner = Owner(0);
+    const SITE_SHIFT: u32 = 44;
+
+    pub const fn new(site: Site, start: u64) -> Owner {
+        Owner((site.0 as u64) << Self::SITE_SHIFT | (start >> 3) & ((1 << Self::SITE_SHIFT) - 2))
+    }
+
+    pub const fn site(self) -> Site {
+        Site((self.0 >> Self::SITE_SHIFT) as u32)
+    }
+
+    pub const fn start(self) -> u64 {
+        (self.0 & ((1 << Self::SITE_SHIFT) - 1)) << 3
+    }
+
+    pub const fn offset(self, address: u64) -> u64 {
+        address.wrapping_sub(self.start()) & ((1 << ADDRESS_BITS) - 1)
+    }
+
+    pub const fn or(self, other: Owner) -> Owner {
+        if self.0 == 0 { other } else { self }
+    }
+}
+
+/// What the counts of a [`Page`] go to. When memory changes its owner, they move to pages whose
+/// addresses are offsets.
+pub const FOR_REGION: u64 = 1;
+pub const FOR_OBJECT: u64 = 2;
+
+/// An access belongs to the region of `home`. Its object is that of its granule, or else `block`, or
+/// else `home`.
+#[repr(C)]
+pub struct Page {
+    pub next: AtomicU64,
+    pub address: AtomicU64,
+    pub purpose: AtomicU64,
+    pub home: AtomicU64,
+    pub block: AtomicU64,
+    /// [`GRANULES`] owners.
+    pub owners: AtomicU64,
+    pub sheets: AtomicU64,
+    /// The rest is the runtime's own.
+    pub keeper: AtomicU64,
+    pub lines: AtomicU64,
+}
+
+/// What one thread did in a page. A thread that starts takes over the sheets of one that has ended.
+#[repr(C)]
+pub struct Sheet {
+    pub next: AtomicU64,
+    pub lane: AtomicU64,
+    pub page: AtomicU64,
+    /// By [`Tally`].
+    pub planes: [AtomicU64; Tally::COUNT],
+}
+
+/// One [`Tally`] for a page. Each cell lies at the offset of the accesses that it counts.
+#[repr(C)]
+pub struct Plane {
+    pub cells: [AtomicU64; PAGE_BYTES as usize / 8],
+    /// A word for each cell, which takes over whenever the cell's top bit is set.
+    pub carried: AtomicU64,
+}
+
+/// What a [`Plane`] counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Tally(pub usize);
+
+impl Tally {
+    /// For each direction: five widths, four of them again for addresses between cells, and then the
+    /// number of accesses of other widths, and their bytes.
+    const KINDS: usize = 11;
+    pub const COUNT: usize = 2 * Tally::KINDS;
+    const WIDTHS: [u64; Tally::KINDS] = [1, 2, 4, 8, 16, 2, 4, 8, 16, 0, 0];
+    const CELL_BYTES: [u64; Tally::KINDS] = [1, 2, 4, 8, 4, 1, 1, 1, 1, 1, 1];
+
+    pub const fn of(is_write: bool, address: u64, bytes: u64) -> Tally {
+        let kind = match bytes {
+            1 | 2 | 4 | 8 | 16 => bytes.ilog2() as usize,
+            _ => 9,
+        };
+        let is_between_cells = address & (Tally::CELL_BYTES[kind] - 1) != 0;
+        Tally(is_write as usize * Tally::KINDS + kind + 4 * is_between_cells as usize)
+    }
+
+    pub const fn is_write(self) -> bool {
+        self.0 >= Tally::KINDS
+    }
+
+    /// 0 for other widths.
+    pub const fn width(self) -> u64 {
+        Tally::WIDTHS[self.0 % Tally::KINDS]
+    }
+
+    pub const fn cell_bytes(self) -> u64 {
+        Tally::CELL_BYTES[self.0 % Tally::KINDS]
+    }
+
+    /// Whether hooks count this on their own.
+    pub const fn is_direct(self) -> bool {
+        self.0 % Tally::KINDS < 5
+    }
+
+    pub const fn counts_bytes(self) -> bool {
+        self.0 % Tally::KINDS == Tally::KINDS - 1
+    }
+
+    /// For accesses of other widths, the tally of their bytes.
+    pub const fn bytes(self) -> Tally {
+        Tally(self.0 + 1)
+    }
+}
+
+/// What one thread allocated at one site.
+#[repr(C)]
+pub struct Allocations {
+    pub next: AtomicU64,
+    pub site: AtomicU64,
+    pub count: AtomicU64,
+    pub bytes: AtomicU64,
+    pub largest: AtomicU64,
+}
+
+/// A line is watched once it has changed hands so often. That doubles with every so many watches,
+/// which bounds their memory and still lets in any line that matters.
+pub const fn watch_threshold(watches: u64) -> u64 {
+    let doublings = watches / 16_384;
+    4 << if doublings < 13 { doublings } else { 13 }
+}
+
+/// A cache line that has changed hands several times, until it gets a new owner.
+#[repr(C)]
+pub struct Watch {
+    pub next: AtomicU64,
+    pub address: AtomicU64,
+    /// Of the objects in its granules.
+    pub owners: [AtomicU64; (LINE_BYTES / GRANULE_BYTES) as usize],
+    pub earlier_transfers: AtomicU64,
+    pub parties: AtomicU64,
+    /// The rest is the runtime's own.
+    pub holder: AtomicU64,
+    pub version: AtomicU64,
+    pub is_first: AtomicU64,
+}
+
+/// One thread's dealings with a watched line. Arrays of two are for reads and for writes.
+#[repr(C)]
+pub struct Party {
+    pub next: AtomicU64,
+    pub lane: AtomicU64,
+    pub transfers: AtomicU64,
+    pub accesses: [AtomicU64; 2],
+    /// For each byte, after how many of those transfers it used it.
+    pub uses: [[AtomicU64; LINE_BYTES as usize]; 2],
+    /// The rest is the runtime's own.
+    pub used_since_transfer: [AtomicU64; 2],
+    pub version_seen: AtomicU64,
+    pub took_to_read: AtomicU64,
+}
+
+/// How much of a name a place on an allocation's stack gives it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// The C library or the loader.
+    Plumbing,
+    Library,
+    OwnCode,
+}
+
+/// The recorder's answer about a return address, in one word that is not 0.
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub place: u32,
+    pub rank: Rank,
+    pub is_from_frame_pointer: bool,
+    pub frame_pointer_slot: i16,
+    /// The distance to the caller's stack pointer, or 0 if that cannot be found.
+    pub size: u32,
+}
+
+impl Frame {
+    pub const UNKNOWN: Frame = Frame {
+        place: Site::NOWHERE,
+        rank: Rank::Plumbing,
+        is_from_frame_pointer: false,
+        frame_pointer_slot: 0,
+        size: 0,
+    };
+    pub const LARGEST_SIZE: u32 = (1 << 26) - 1;
+
+    pub const fn pack(self) -> u64 {
+        1 | (self.is_from_frame_pointer as u64) << 1
+            | (self.rank as u64) << 2
+            | (self.place as u64) << 4
+            | (self.frame_pointer_slot as u16 as u64) << 22
+            | (self.size as u64) << 38
+    }
+
+    pub const fn unpack(word: u64) -> Frame {
+        Frame {
+            is_from_frame_pointer: word & 2 != 0,
+            rank: [Rank::Plumbing, Rank::Library, Rank::OwnCode, Rank::OwnCode][(word >> 2) as usize & 3],
+            place: (word >> 4) as u32 % Site::PLACES,
+            frame_pointer_slot: (word >> 22) as i16,
+            size: (word >> 38) as u32,
+        }
+    }
+}

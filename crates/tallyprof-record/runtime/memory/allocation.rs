@@ -1,0 +1,232 @@
+//! Stands in front of the allocator and of `mmap`.
+//!
+//! Each function is one jump: to the real one, or, once an instrumented module is loaded, to its
+//! tracker here. Memory is released before the real call, since another thread may get it right after.
+
+use core::ffi::CStr;
+use core::ops::Range;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicPtr};
+
+use super::books::Lane;
+use super::owners::{self, Released};
+use super::sites::{self, Caller};
+use crate::ledger::{GRANULE_BYTES, Kind, Owner, PAGE_BYTES, Site};
+use crate::libc::{self, Next};
+use crate::process::{self, Mode};
+use crate::session::Session;
+use crate::{arch, layout};
+
+const MAP_FAILED: u64 = u64::MAX;
+
+/// What the jump to a tracker has put on the stack.
+#[repr(C)]
+pub struct Call {
+    arguments: [u64; 6],
+    caller: Caller,
+}
+
+struct Function {
+    next: Next,
+    /// Where its jump leads.
+    target: &'static AtomicPtr<()>,
+    tracker: extern "C" fn(),
+}
+
+/// Whether blocks have the header that glibc's allocator gives them.
+static IS_GLIBCS: AtomicBool = AtomicBool::new(false);
+
+const fn c_name(name: &'static str) -> &'static CStr {
+    let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!() };
+    name
+}
+
+macro_rules! functions {
+    ($($name:ident $track:expr,)*) => {
+        static FUNCTIONS: &[&Function] = &[$(&$name::FUNCTION,)*];
+        $(mod $name {
+            use super::*;
+
+            pub static TARGET: AtomicPtr<()> = AtomicPtr::new(tracker as *mut ());
+            pub static FUNCTION: Function =
+                Function { next: Next::new(c_name(concat!(stringify!($name), "\0"))), target: &TARGET, tracker };
+            arch::redirected!($name, TARGET, tracker, track);
+
+            extern "C" fn track(call: &Call) -> u64 {
+                let track: fn(&Call, [u64; 6], &dyn Fn() -> u64) -> u64 = $track;
+                FUNCTION.run(call, track)
+            }
+        })*
+    };
+}
+
+functions! {
+    malloc |call, [bytes, ..], real| allocated(call, real(), bytes),
+    calloc |call, [count, bytes, ..], real| allocated(call, real(), count.wrapping_mul(bytes)),
+    aligned_alloc |call, [_, bytes, ..], real| allocated(call, real(), bytes),
+    memalign |call, [_, bytes, ..], real| allocated(call, real(), bytes),
+    valloc |call, [bytes, ..], real| allocated(call, real(), bytes),
+    posix_memalign |call, [out, _, bytes, ..], real| {
+        let error = real();
+        if error as u32 == 0 {
+            // SAFETY: the allocator has just written the block's address there.
+            allocated(call, unsafe { (out as *const u64).read() }, bytes);
+        }
+        error
+    },
+    realloc |call, [old, bytes, ..], real| {
+        let (released, new) = (release(old), real());
+        restore_if(new == 0 && bytes != 0, released);
+        allocated(call, new, bytes)
+    },
+    free |_, [block, ..], real| {
+        release(block);
+        real()
+    },
+    mmap |call, [_, bytes, ..], real| mapped(call, real(), bytes),
+    mmap64 |call, [_, bytes, ..], real| mapped(call, real(), bytes),
+    munmap |_, [start, bytes, ..], real| {
+        let (released, result) = (unmap(start, bytes), real());
+        restore_if(result as u32 != 0, released);
+        result
+    },
+    mremap |call, [start, old_bytes, bytes, ..], real| {
+        let (released, new) = (unmap(start, old_bytes), real());
+        restore_if(new == MAP_FAILED, released);
+        mapped(call, new, bytes)
+    },
+    // Last, because not every C library has it.
+    pvalloc |call, [bytes, ..], real| allocated(call, real(), bytes.checked_next_multiple_of(PAGE_BYTES).unwrap_or(0)),
+}
+
+impl Function {
+    #[inline(always)]
+    fn run(&self, call: &Call, track: fn(&Call, [u64; 6], &dyn Fn() -> u64) -> u64) -> u64 {
+        static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
+        if !self.next.is_resolved() {
+            // Before glibc 2.34, a lookup calls `calloc`, and does without if that fails.
+            if IS_LOOKING_UP.swap(true, Relaxed) && core::ptr::eq(self, &calloc::FUNCTION) {
+                return 0;
+            }
+            self.next.resolve();
+            IS_LOOKING_UP.store(false, Relaxed);
+        }
+        // SAFETY: the program's own arguments.
+        let real = || unsafe { self.next.call(call.arguments.map(|word| word as usize)) } as u64;
+        if super::is_active() { track(call, call.arguments, &real) } else { real() }
+    }
+}
+
+/// Makes each jump lead straight to the real function.
+pub fn bypass() {
+    for function in FUNCTIONS.split_last().into_iter().flat_map(|(_, common)| common.iter()) {
+        function.target.store(function.next.resolve() as *mut (), Relaxed);
+    }
+}
+
+/// The loaded modules must have their homes.
+pub fn start_tracking() {
+    let module = |address: usize| owners::home_at(address as u64);
+    IS_GLIBCS.store(
+        module(malloc::FUNCTION.next.resolve()) == module(libc::getauxval as *const () as usize),
+        Relaxed,
+    );
+    FUNCTIONS.iter().for_each(|function| function.target.store(function.tracker as *mut (), Relaxed));
+}
+
+/// Where glibc's allocator has put a block.
+enum Placement {
+    Heap,
+    /// In the heap of some threads that starts here.
+    ThreadHeap(u64),
+    /// In a mapping of its own.
+    Alone(Range<u64>),
+}
+
+#[inline]
+fn placement(block: u64) -> Option<Placement> {
+    const IS_MAPPED: u64 = 2;
+    const IS_IN_THREAD_HEAP: u64 = 4;
+    const THREAD_HEAP_BYTES: u64 = 64 << 20;
+    // The allocator is left to complain of a pointer that cannot be its own.
+    let header =
+        (IS_GLIBCS.load(Relaxed) && block != 0 && block.is_multiple_of(GRANULE_BYTES)).then(|| block - 16)?;
+    // SAFETY: these two words precede each of its blocks. The first is only read if it is the block's own.
+    let word = |index: usize| unsafe { (header as *const u64).add(index).read() };
+    Some(match word(1) {
+        size if size & IS_MAPPED != 0 => {
+            Placement::Alone(header.checked_sub(word(0))?..header.checked_add(size & !7)?)
+        }
+        size if size & IS_IN_THREAD_HEAP != 0 => Placement::ThreadHeap(block & !(THREAD_HEAP_BYTES - 1)),
+        _ => Placement::Heap,
+    })
+}
+
+#[inline]
+fn release(block: u64) -> Option<Released> {
+    match placement(block) {
+        Some(Placement::Alone(bytes)) => unmap(bytes.start, bytes.end - bytes.start),
+        _ => owners::release_block(block),
+    }
+}
+
+fn restore_if(has_failed: bool, released: Option<Released>) {
+    released.into_iter().filter(|_| has_failed).for_each(Released::restore);
+}
+
+fn unmap(start: u64, bytes: u64) -> Option<Released> {
+    let end = start.checked_add(bytes).filter(|&end| end < 1 << 47 && start.is_multiple_of(PAGE_BYTES))?;
+    Some(owners::release_mapping(start..end))
+}
+
+/// Counts what was made, and has `place` give it its memory.
+#[inline]
+fn add(
+    call: &Call,
+    kind: Kind,
+    bytes: Range<u64>,
+    place: impl FnOnce(Option<&'static Lane>, Owner) -> Option<()>,
+) {
+    let (site, lane) = (Site::new(sites::place(&call.caller), kind), Lane::current());
+    let counted = lane
+        .filter(|_| process::is_in(Mode::Counting))
+        .map(|it| it.count_allocation(site, bytes.end - bytes.start));
+    if place(lane, Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
+        super::note_mishap(layout::MISHAP_NO_MEMORY);
+    }
+}
+
+#[inline]
+fn allocated(call: &Call, block: u64, bytes: u64) -> u64 {
+    if block == 0 {
+        return block;
+    }
+    if !block.is_multiple_of(GRANULE_BYTES) {
+        Session::current().inspect(|session| session.note_mishap(layout::MISHAP_TINY_BLOCKS));
+        return block;
+    }
+    let bytes = block..block + bytes;
+    add(call, Kind::Block, bytes.clone(), |lane, owner| {
+        let home = match placement(block) {
+            Some(Placement::Alone(mapping)) => {
+                return owners::set_home(owners::pages_around(&mapping), owner);
+            }
+            Some(Placement::ThreadHeap(start)) => Owner::new(Site::THREAD_HEAPS, start),
+            Some(Placement::Heap) => owners::heap(),
+            None => return owners::add_block(lane, bytes, owner),
+        };
+        owners::ensure_home(owners::pages_around(&bytes), home)?;
+        owners::add_block(lane, bytes, owner)
+    });
+    block
+}
+
+fn mapped(call: &Call, start: u64, bytes: u64) -> u64 {
+    if start != MAP_FAILED {
+        let bytes = start..start + bytes;
+        add(call, Kind::Mapping, bytes.clone(), |_, owner| {
+            owners::set_home(owners::pages_around(&bytes), owner)
+        });
+    }
+    start
+}

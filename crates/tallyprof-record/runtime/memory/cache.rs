@@ -1,0 +1,79 @@
+//! A thread's cache of pages, through which hooks count without calling the runtime.
+
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU64, compiler_fence};
+
+use crate::arch::Call;
+use crate::interface::{
+    self, CACHE_BYTES, CACHE_PAGES, CELLS, HOLDERS, OWN_TAGS, ROW_BYTES, ROWS, SHARED_TAGS,
+};
+use crate::kernel::{self, Pages, call};
+use crate::ledger::Tally;
+
+/// Holds no page. It is only ever read, so it takes no memory.
+pub static EMPTY: [AtomicU64; CELLS / 8] = [const { AtomicU64::new(0) }; _];
+
+#[derive(Clone, Copy)]
+pub struct Cache(pub u64);
+
+impl Cache {
+    pub fn empty() -> u64 {
+        kernel::input(&EMPTY) as u64
+    }
+
+    pub fn new(number: u32) -> Option<Cache> {
+        let (start, bytes) = Pages::sparse(CACHE_BYTES)?.into_raw();
+        // SAFETY: the pages are ours. Emptied, they keep a forked child out of its parent's counts.
+        unsafe {
+            let _ = call(Call::Madvise, [start as usize, bytes, kernel::MADV_WIPEONFORK]);
+            start.add(interface::OWN_NUMBER).cast::<u32>().write(number);
+        }
+        Some(Cache(start as u64))
+    }
+
+    fn row(tally: Tally) -> usize {
+        usize::from(tally.is_write()) * ROWS / 2 + tally.width().max(1).ilog2() as usize
+    }
+
+    fn tags(holders: u64) -> usize {
+        if holders == 0 { OWN_TAGS } else { SHARED_TAGS }
+    }
+
+    pub fn holds(self, tally: Tally, page: u64, holders: u64) -> bool {
+        self.word(Cache::tags(holders), Cache::row(tally), page).load(Relaxed) == interface::tag(page)
+    }
+
+    fn word(self, table: usize, row: usize, address: u64) -> &'static AtomicU64 {
+        let column = interface::tag(address) as usize % CACHE_PAGES;
+        // SAFETY: it lies in the cache, which is never unmapped.
+        unsafe { &*((self.0 as usize + table + row % ROWS * ROW_BYTES + 8 * column) as *const AtomicU64) }
+    }
+
+    /// Only the cache's thread may do this, and not from a handler that has interrupted it.
+    /// `holders` is 0 for a page that is the thread's alone.
+    pub fn enter(self, tally: Tally, page: u64, cells: u64, holders: u64) {
+        let word = |table| self.word(table, Cache::row(tally), page);
+        // A word is written only if need be, so that tables which are not used take no memory.
+        for tag in [word(OWN_TAGS), word(SHARED_TAGS)].into_iter().filter(|tag| tag.load(Relaxed) != 0) {
+            tag.store(0, Relaxed);
+        }
+        compiler_fence(SeqCst);
+        word(CELLS).store(cells.wrapping_sub(page), Release);
+        if holders != 0 {
+            word(HOLDERS).store(holders, Release);
+        }
+        word(Cache::tags(holders)).store(interface::tag(page), SeqCst);
+    }
+
+    /// Any thread may do this.
+    pub fn remove(self, page: u64) {
+        let tags = (0..ROWS).flat_map(|row| [OWN_TAGS, SHARED_TAGS].map(|table| self.word(table, row, page)));
+        tags.filter(|tag| tag.load(SeqCst) == interface::tag(page)).for_each(|tag| tag.store(0, Relaxed));
+    }
+
+    /// Any thread may do this. The other tables stay, since a hook may be about to read them.
+    pub fn clear(self) {
+        // SAFETY: the tags come first, and read as zeros afterwards.
+        let _ = unsafe { call(Call::Madvise, [self.0 as usize, CELLS, kernel::MADV_DONTNEED]) };
+    }
+}

@@ -1,0 +1,149 @@
+//! Counts the accesses that instrumented modules report. All of it rests until one is loaded.
+
+mod access;
+mod allocation;
+mod arena;
+mod books;
+mod cache;
+mod cells;
+mod maps;
+mod owners;
+mod pages;
+mod sharing;
+mod sites;
+
+use core::mem::offset_of;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU64};
+
+pub use self::books::{Books, MemoryState};
+pub use self::cache::EMPTY as EMPTY_CACHE;
+use crate::interface::{self, Link};
+use crate::layout::{self, QUESTION_PLACE};
+use crate::ledger::{Kind, Owner, PAGE_BYTES, Site};
+use crate::libc::{self, LoadedObject, ProgramHeader};
+use crate::process::{self, Mode};
+use crate::session::Session;
+use crate::thread::ThreadState;
+use crate::{arch, kernel, modules};
+
+static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
+static MAIN_STACK_TOP: AtomicU64 = AtomicU64::new(0);
+
+#[inline]
+pub fn is_active() -> bool {
+    IS_ACTIVE.load(Relaxed) && !process::is_in(Mode::Off)
+}
+
+fn note_mishap(mishap: u64) {
+    Session::current().filter(|_| is_active()).inspect(|session| session.note_mishap(mishap));
+}
+
+#[cold]
+fn note_loss(accesses: u64) {
+    Session::current().filter(|_| is_active()).map(|it| it.header.accesses_lost.fetch_add(accesses, Relaxed));
+}
+
+/// In every process, whether or not it has hooks.
+pub fn prepare(main_stack_top: u64) {
+    MAIN_STACK_TOP.store(main_stack_top, Relaxed);
+    owners::note_layout();
+    allocation::bypass();
+}
+
+/// The [`Link`] of an instrumented module, and the version of its hooks.
+fn link_of(object: &LoadedObject) -> Option<(&'static Link, u32)> {
+    const NOTE: u32 = 4;
+    let word = |address: u64| {
+        // SAFETY: the notes of a loaded module are mapped and aligned.
+        unsafe { (address as *const u32).read() }
+    };
+    object.segments().iter().filter(|segment| segment.kind == NOTE).find_map(|segment| {
+        let mut note = object.bias.wrapping_add(segment.address);
+        let (end, alignment) = (note + segment.memory_bytes, segment.alignment.max(4));
+        while note + 12 <= end {
+            let (name_bytes, name) = (u64::from(word(note)), note + 12);
+            let content =
+                Some((name + name_bytes).next_multiple_of(alignment)).filter(|&it| it + 4 <= end)?;
+            // SAFETY: the name is inside the segment. Our note leads to a link, in the module's data.
+            unsafe {
+                if core::slice::from_raw_parts(name as *const u8, name_bytes as usize) == interface::NOTE_NAME
+                {
+                    let link = content.wrapping_add_signed((word(content) as i32).into());
+                    return Some((&*(link as *const Link), word(note + 8)));
+                }
+            }
+            note = (content + u64::from(word(note + 4))).next_multiple_of(alignment);
+        }
+        None
+    })
+}
+
+/// The list of modules has changed, and nothing in the new ones has run.
+pub fn note_modules(session: Session) {
+    let (was_active, mut has_hooks) = (IS_ACTIVE.load(Relaxed), false);
+    modules::for_each_object(|object| has_hooks |= link_of(object).is_some());
+    if !has_hooks && !was_active {
+        return;
+    }
+    if !was_active {
+        add_main_stack();
+    }
+    modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
+    // Even if it never counts, the recorder is to know that it could have.
+    Books::open(session);
+    if !IS_ACTIVE.swap(true, SeqCst) {
+        allocation::start_tracking();
+    }
+    modules::for_each_object(|object| match link_of(object) {
+        Some((link, interface::VERSION)) => {
+            link.count.store(access::count as interface::Count as usize, SeqCst);
+            let slot = offset_of!(ThreadState, memory) + offset_of!(MemoryState, cache);
+            link.cache_slot.store(arch::thread_state_offset().wrapping_add(slot), SeqCst);
+        }
+        Some(_) => session.note_mishap(layout::MISHAP_NEWER_HOOKS),
+        None => {}
+    });
+}
+
+fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
+    let start = |segment: &ProgramHeader| object.bias.wrapping_add(segment.address);
+    let loaded = || object.segments().iter().filter(|segment| segment.is_loaded());
+    let bytes = loaded().map(start).min()?..loaded().map(|it| start(it) + it.memory_bytes).max()?;
+    let present = owners::home_at(bytes.start);
+    if present != Owner::NOBODY && present.site().kind() == Kind::Module && present.start() == object.bias {
+        return Some(());
+    }
+    let code = loaded().find(|segment| segment.is_code());
+    let place = code.map_or(Site::NOWHERE, |code| sites::ask(session, QUESTION_PLACE, start(code)).place);
+    let site = if place == Site::NOWHERE { Site::OTHER } else { Site::new(place, Kind::Module) };
+    owners::set_home(owners::pages_around(&bytes), Owner::new(site, object.bias))
+}
+
+/// The module that had code at `address` is gone.
+pub fn note_unloading(address: u64) {
+    if IS_ACTIVE.load(Relaxed) {
+        sites::forget_frames();
+        owners::remove_module(address);
+    }
+}
+
+fn add_main_stack() {
+    const AT_EXECFN: u64 = 31;
+    /// The kernel leaves at least the lower of these free below the stack, whatever its limit.
+    const ROOM: [u64; 2] = [120 << 20, 256 << 30];
+    let top = MAIN_STACK_TOP.load(Relaxed);
+    // The program's name is the last thing above the arguments and the environment.
+    let bytes = top.saturating_sub(kernel::stack_limit().clamp(ROOM[0], ROOM[1]))
+        ..libc::getauxval(AT_EXECFN).max(top);
+    owners::set_home(owners::pages_around(&bytes), Owner::new(Site::MAIN_STACK, top));
+}
+
+/// A thread is starting in `routine`, on a stack of this size that the C library has made.
+pub fn add_thread_stack(session: Session, routine: u64, bytes: u64) {
+    // The thread's own variables lie just below its pointer, and its stack below them.
+    let top = arch::thread_pointer() as u64;
+    let end = top / PAGE_BYTES + 1;
+    let site = Site::new(sites::ask(session, QUESTION_PLACE, routine).place, Kind::Stack);
+    owners::set_home(end.saturating_sub(bytes / PAGE_BYTES)..end, Owner::new(site, top));
+}

@@ -1,0 +1,77 @@
+//! Finds the place in the user's own code that an allocation comes from.
+//!
+//! The recorder is asked once about each return address: whose code it is, and how to leave its frame.
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::maps::Index;
+use crate::layout::QUESTION_FRAME;
+use crate::ledger::{ADDRESS_BITS, Frame, Rank, Site};
+use crate::session::Session;
+use crate::{modules, patch, process};
+
+const MOST_FRAMES: usize = 64;
+
+static FRAMES: Index = Index::new();
+/// Part of every key, since other code may take the place of what is unloaded.
+static UNLOADS: AtomicU64 = AtomicU64::new(0);
+
+/// The top of a stack, as a function that was just called finds it.
+#[repr(C)]
+pub struct Caller {
+    frame_pointer: u64,
+    pub returns_to: u64,
+}
+
+pub fn forget_frames() {
+    UNLOADS.fetch_add(1, Relaxed);
+}
+
+pub fn ask(session: Session, question: u64, address: u64) -> Frame {
+    let mut frame = Frame::UNKNOWN;
+    modules::with_code_at(address, |record, bias| {
+        let answer = patch::ask(session, record, question, address.wrapping_sub(bias));
+        frame = answer.map_or(Frame::UNKNOWN, |answer| Frame::unpack(answer.value));
+    });
+    frame
+}
+
+#[inline]
+fn frame(call: u64) -> Option<Frame> {
+    let known = FRAMES.slot(call | UNLOADS.load(Relaxed) << ADDRESS_BITS)?;
+    if known.load(Relaxed) == 0 {
+        process::with_session(|session, _| known.store(ask(session, QUESTION_FRAME, call).pack(), Relaxed));
+    }
+    Some(known.load(Relaxed)).filter(|&word| word != 0).map(Frame::unpack)
+}
+
+/// The first place on the stack of the highest [`Rank`].
+#[inline]
+pub fn place(caller: &Caller) -> u32 {
+    let (mut frame_pointer, mut returns_to) = (caller.frame_pointer, caller.returns_to);
+    let mut stack_pointer = core::ptr::from_ref(caller).wrapping_add(1) as u64;
+    let mut best = Frame::UNKNOWN;
+    for _ in 0..MOST_FRAMES {
+        let Some(frame) = returns_to.checked_sub(1).and_then(frame) else { break };
+        if frame.rank > best.rank || best.place == Site::NOWHERE {
+            best = frame;
+        }
+        let above = if frame.is_from_frame_pointer { frame_pointer } else { stack_pointer }
+            .wrapping_add(frame.size.into());
+        let is_sane = above > stack_pointer && above - stack_pointer <= Frame::LARGEST_SIZE.into();
+        if frame.rank == Rank::OwnCode || frame.size == 0 || !is_sane {
+            break;
+        }
+        // SAFETY: the compiler's own tables say that these words are in the frame, which is on our stack.
+        unsafe {
+            returns_to = (above as *const u64).sub(1).read();
+            if frame.frame_pointer_slot != 0 {
+                frame_pointer =
+                    (above.wrapping_add_signed(frame.frame_pointer_slot.into()) as *const u64).read();
+            }
+        }
+        stack_pointer = above;
+    }
+    best.place
+}

@@ -1,0 +1,151 @@
+//! Adds up the accesses of each process that has ended.
+
+mod books;
+mod contention;
+mod sites;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tallyprof_profile::{Accesses, Direction, Fact, RunBuilder, Statistic};
+
+use self::books::Books;
+use self::contention::{Lines, Rival};
+use self::sites::Sites;
+use crate::collect::DAMAGED;
+use crate::ledger::{
+    self, Allocations, CHUNK_BYTES, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, Kind, Owner, PAGE_BYTES,
+    Page, Party, Plane, Sheet, Site, Tally, Watch,
+};
+use crate::places::Places;
+use crate::sys::shared::SharedMemory;
+
+const NO_ACCESS: &str = "the program was linked by `tallyprof instrument`, but no access to memory was seen; \
+                         compile its sources that way too, after removing the old object files";
+
+pub struct Memory {
+    shared: SharedMemory,
+    places: Places,
+    counts: Counts,
+    was_counted: bool,
+}
+
+struct Counts {
+    sites: Sites,
+    lines: Lines,
+    has_any: bool,
+}
+
+/// Cells that follow each other and belong to the same buckets.
+struct Batch {
+    offset: u64,
+    end: u64,
+    count: u64,
+}
+
+fn add(accesses: &mut Accesses, tally: Tally, count: u64) {
+    let direction = if tally.is_write() { Direction::Write } else { Direction::Read };
+    match tally.width() {
+        0 if tally.counts_bytes() => accesses.add_other(direction, 0, count),
+        0 => accesses.add_other(direction, count, 0),
+        width => accesses.add(direction, width, count),
+    }
+}
+
+impl Memory {
+    pub fn new(shared: SharedMemory, places: Places) -> Memory {
+        let counts = Counts { sites: Sites::new(places.clone()), lines: Lines::default(), has_any: false };
+        Memory { shared, places, counts, was_counted: false }
+    }
+
+    /// Reads the ledger in the message at this offset, and frees its counts if its process has ended.
+    pub fn add(&mut self, message: u64, has_ended: bool, run: &mut RunBuilder) {
+        self.was_counted = true;
+        self.shared.follow_growth();
+        let Some(books) = Books::open(&self.shared, message) else { return run.fact(Fact::Warning, DAMAGED) };
+        self.counts.add(&books, run);
+        run.account(Statistic::AccessTableBytes, books.chunks().len() as u64 * CHUNK_BYTES);
+        // A running process may have linked to a chunk that was not yet listed.
+        match (books.is_damaged(), has_ended) {
+            (true, true) => run.fact(Fact::Warning, DAMAGED),
+            (false, true) => books.chunks().for_each(|chunk| self.shared.free(chunk, CHUNK_BYTES)),
+            (_, false) => {}
+        }
+    }
+
+    pub fn finish(self, run: &mut RunBuilder) {
+        if self.was_counted {
+            run.memory_counted();
+            run.account(Statistic::AccessesLost, self.shared.header().accesses_lost.load(Relaxed));
+            let modules = self.places.in_instrumented_modules().into_iter();
+            self.counts.sites.finish(modules.map(|place| Site::new(place, Kind::Module)).collect(), run);
+            self.counts.lines.finish(run);
+            if !self.counts.has_any {
+                run.fact(Fact::Warning, NO_ACCESS);
+            }
+        }
+    }
+}
+
+impl Counts {
+    fn add(&mut self, books: &Books<'_>, run: &mut RunBuilder) {
+        books.list(&books.ledger.pages, |page: &Page| &page.next).for_each(|page| self.add_page(books, page));
+        for made in books.list(&books.ledger.allocations, |made: &Allocations| &made.next) {
+            let used = self.sites.object(Site(made.site.load(Relaxed) as u32));
+            used.allocations = used.allocations.saturating_add(made.count.load(Relaxed));
+            used.allocated_bytes = used.allocated_bytes.saturating_add(made.bytes.load(Relaxed));
+            used.bytes.record(made.largest.load(Relaxed));
+        }
+        let mut watches = 0;
+        for watch in books.list(&books.ledger.watches, |watch: &Watch| &watch.next) {
+            let rivals = books.list(&watch.parties, |party: &Party| &party.next).map(Rival::of);
+            self.lines.add(watch, rivals.collect(), &mut self.sites);
+            watches += 1;
+        }
+        run.account(Statistic::WatchedLines, watches);
+        run.account(Statistic::WatchThreshold, ledger::watch_threshold(watches));
+    }
+
+    fn add_page(&mut self, books: &Books<'_>, page: &Page) {
+        let owners = books.slice::<AtomicU64>(&page.owners, GRANULES as u64).unwrap_or_default();
+        for sheet in books.list(&page.sheets, |sheet: &Sheet| &sheet.next) {
+            for (link, tally) in sheet.planes.iter().zip((0..).map(Tally)) {
+                let Some(plane) = books.follow::<Plane>(link) else { continue };
+                let mut batch = Batch { offset: 0, end: 0, count: 0 };
+                books.cells(plane, tally, |offset, count| {
+                    if offset < batch.end {
+                        batch.count = batch.count.saturating_add(count);
+                        return;
+                    }
+                    self.add_cells(page, owners, tally, batch.offset, batch.count);
+                    batch =
+                        Batch { offset, end: self.add_cells(page, owners, tally, offset, count), count: 0 };
+                });
+                self.add_cells(page, owners, tally, batch.offset, batch.count);
+            }
+        }
+    }
+
+    /// Returns the offset up to which cells go to the same buckets.
+    fn add_cells(&mut self, page: &Page, owners: &[AtomicU64], tally: Tally, offset: u64, count: u64) -> u64 {
+        if count == 0 {
+            return offset;
+        }
+        self.has_any = true;
+        let [start, purpose, home, block] =
+            [&page.address, &page.purpose, &page.home, &page.block].map(|it| it.load(Relaxed));
+        let (address, mut reach) = (start.wrapping_add(offset), PAGE_BYTES);
+        let mut add_to = |(accesses, bytes): (&mut Accesses, u64)| {
+            add(accesses, tally, count);
+            reach = reach.min(bytes);
+        };
+        if purpose & FOR_REGION != 0 {
+            add_to(self.sites.region_at(Owner(home), address));
+        }
+        if purpose & FOR_OBJECT != 0 {
+            let own = owners.get((offset / GRANULE_BYTES) as usize).map_or(0, |owner| owner.load(Relaxed));
+            add_to(self.sites.object_at(Owner(own).or(Owner(block)).or(Owner(home)), address));
+        }
+        offset + if owners.is_empty() { reach } else { reach.min(GRANULE_BYTES - offset % GRANULE_BYTES) }
+    }
+}

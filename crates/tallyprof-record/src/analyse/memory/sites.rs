@@ -1,0 +1,173 @@
+//! The accesses of one run by the site that made the memory, and the names that those get.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use tallyprof_globals::{Globals, Sight};
+use tallyprof_profile::{Accesses, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder};
+
+use crate::collect::files::ModuleFile;
+use crate::instrument::has_hooks;
+use crate::ledger::{ADDRESS_BITS, Kind, Owner, Site};
+use crate::places::Places;
+
+/// The second of a site's regions holds a module's constants, or what lies above a stack.
+type Zone = (Site, bool);
+
+/// Where an address is in its zone.
+#[derive(Clone, Copy)]
+struct Spot {
+    zone: Zone,
+    offset: u64,
+    /// Whether offsets fall as addresses rise.
+    is_depth: bool,
+}
+
+impl Spot {
+    fn of(owner: Owner, address: u64) -> Spot {
+        let (site, offset) = (owner.site(), owner.offset(address));
+        let (is_below, depth) = (offset >> (ADDRESS_BITS - 1) != 0, !offset % (1 << ADDRESS_BITS));
+        let is_depth = site == Site::OTHER || (site.kind() == Kind::Stack && is_below);
+        let is_above = site.kind() == Kind::Stack && !is_below;
+        Spot { zone: (site, is_above), offset: if is_depth { depth } else { offset }, is_depth }
+    }
+
+    /// For how many bytes from here addresses stay in one bucket of 2^`bits` bytes.
+    fn reach(self, bits: u32) -> u64 {
+        let within = self.offset % (1 << bits);
+        if self.is_depth { within + 1 } else { (1 << bits) - within }
+    }
+}
+
+struct Module {
+    file: Arc<ModuleFile>,
+    globals: Globals,
+}
+
+pub struct Sites {
+    places: Places,
+    regions: FxHashMap<Zone, RegionHeat>,
+    objects: FxHashMap<Zone, ObjectUse>,
+    modules: FxHashMap<Site, Option<Module>>,
+}
+
+impl Sites {
+    pub fn new(places: Places) -> Sites {
+        let (regions, objects, modules) = Default::default();
+        Sites { places, regions, objects, modules }
+    }
+
+    fn module(&mut self, site: Site) -> Option<&mut Module> {
+        let open = || {
+            let (file, _) = self.places.get(site.place())?;
+            let globals = Globals::of(&*file.binary().ok()?, &file.name());
+            Some(Module { file, globals })
+        };
+        (site.kind() == Kind::Module).then(|| self.modules.entry(site).or_insert_with(open))?.as_mut()
+    }
+
+    /// The bucket of a region that holds `address`, and for how many bytes from there it does.
+    pub fn region_at(&mut self, home: Owner, address: u64) -> (&mut Accesses, u64) {
+        let (mut spot, mut reach) = (Spot::of(home, address), u64::MAX);
+        if let Some(Module { globals, .. }) = self.module(home.site()) {
+            (spot.zone.1, reach) = (globals.is_constant(spot.offset), globals.reach(spot.offset));
+        }
+        let heat = self.regions.entry(spot.zone).or_default();
+        let reach = reach.min(spot.reach(heat.bits()));
+        (heat.at(spot.offset), reach)
+    }
+
+    /// The same, for an object.
+    pub fn object_at(&mut self, owner: Owner, address: u64) -> (&mut Accesses, u64) {
+        let spot = Spot::of(owner, address);
+        let is_in_module = self.module(owner.site()).is_some();
+        let module = self.modules.get_mut(&owner.site()).into_iter().flatten().next();
+        if let Some((reach, Some(accesses))) =
+            module.map(|it| (it.globals.reach(spot.offset), it.globals.at(spot.offset)))
+        {
+            return (accesses, reach);
+        }
+        let heat = &mut self.objects.entry(spot.zone).or_default().heat;
+        let reach = if is_in_module { 1 } else { spot.reach(heat.bits()) };
+        (heat.at(spot.offset), reach)
+    }
+
+    pub fn object(&mut self, site: Site) -> &mut ObjectUse {
+        self.objects.entry((site, false)).or_default()
+    }
+
+    /// The object at `address`, the offset in it, and the name of the field there.
+    pub fn locate(&mut self, owner: Owner, address: u64) -> (ObjectName, u64, String) {
+        let spot = Spot::of(owner, address);
+        let global = self.module(owner.site()).and_then(|Module { file, globals }| {
+            let (name, offset) = globals.locate(spot.offset)?;
+            let field = file.binary().ok().filter(|it| has_hooks(it)).and_then(|it| it.field_at(spot.offset));
+            Some((name, offset, field.unwrap_or_default()))
+        });
+        global.unwrap_or_else(|| (self.object_name(spot.zone), spot.offset, String::new()))
+    }
+
+    fn object_name(&self, (site, is_above): Zone) -> ObjectName {
+        let of_place = |kind| self.places.name(site.place(), kind);
+        match (site, site.kind()) {
+            (Site::HEAP | Site::THREAD_HEAPS, _) => ObjectName::new(ObjectKind::Heap, "[unknown block]"),
+            (Site::MAIN_STACK, _) if is_above => {
+                ObjectName::new(ObjectKind::Stack, "[arguments and environment]")
+            }
+            (Site::MAIN_STACK, _) => ObjectName::new(ObjectKind::Stack, "[stack]"),
+            (_, Kind::Stack) => {
+                let routine = of_place(ObjectKind::Stack).map_or("a thread".to_owned(), |it| it.name);
+                ObjectName::new(ObjectKind::Stack, format!("[stack of {routine}]"))
+            }
+            (_, Kind::Block) => {
+                of_place(ObjectKind::Heap).unwrap_or(ObjectName::new(ObjectKind::Heap, "[unknown site]"))
+            }
+            (_, Kind::Mapping) => of_place(ObjectKind::Mapping)
+                .unwrap_or(ObjectName::new(ObjectKind::Mapping, "[unknown site]")),
+            (_, Kind::Module) => {
+                let file = self.places.get(site.place());
+                ObjectName::new(
+                    ObjectKind::Mapping,
+                    file.map_or("[other]".to_owned(), |it| format!("[{}]", it.0.name())),
+                )
+            }
+        }
+    }
+
+    fn region(&self, zone @ (site, is_second): Zone) -> Region {
+        let mut region = Region::named(match (site, site.kind(), self.places.get(site.place())) {
+            (Site::HEAP, ..) => "[heap]".to_owned(),
+            (Site::THREAD_HEAPS, ..) => "[thread heaps]".to_owned(),
+            (_, Kind::Module, Some((file, _))) if is_second => format!("{} (constants)", file.name()),
+            (_, Kind::Module, Some((file, _))) => file.name(),
+            (_, Kind::Block, _) => format!("block from {}", self.object_name(zone)),
+            (_, Kind::Mapping, _) => format!("mapping from {}", self.object_name(zone)),
+            _ => self.object_name(zone).name,
+        });
+        region.has_all_reads = !(is_second && site.kind() == Kind::Module);
+        region
+    }
+
+    /// `instrumented` are the modules with hooks, whose constants have rows even if nothing was touched.
+    pub fn finish(mut self, instrumented: Vec<Site>, run: &mut RunBuilder) {
+        for site in instrumented {
+            self.module(site);
+        }
+        self.regions.iter().for_each(|(&zone, heat)| run.region(self.region(zone), heat));
+        for (zone, mut used) in std::mem::take(&mut self.objects) {
+            if zone.0.kind() == Kind::Stack {
+                let deepest = used.heat.grouped(0).into_keys().next_back().unwrap_or(0);
+                used.bytes.record(deepest + (1 << used.heat.bits()));
+            }
+            run.object(self.object_name(zone), &used);
+        }
+        for Module { file, globals } in self.modules.into_values().flatten() {
+            let Ok(binary) = file.binary() else { continue };
+            globals.finish(
+                &binary,
+                if has_hooks(&binary) { Sight::OwnHooks } else { Sight::OthersHooks },
+                run,
+            );
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Has a compiler build a program that reports its accesses to memory.
+//!
+//! Every compiler is made to emit the calls of ThreadSanitizer, and to link our hooks in place of its
+//! library. The files that this takes are in memory, so nothing is installed or left behind.
+
+mod c_family;
+mod rust;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::path::Path;
+use std::process::Command;
+
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use tallyprof_symbols::Binary;
+
+pub use self::rust::{answer_cargo, is_call_from_cargo};
+
+const HOOKS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hooks.o"));
+
+/// Why a command cannot be instrumented.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The compiler does not start.
+    #[error("cannot run {}: {}; name a compiler that is installed", .0.display(), .1)]
+    NotStarted(OsString, io::Error),
+    /// It is some other program.
+    #[error(
+        "{} is not gcc, g++, gfortran, clang, clang++, rustc or cargo; name the compiler itself, \
+         as in make CC=\"tallyprof instrument gcc\"", .0.display()
+    )]
+    NotACompiler(OsString),
+    /// The command asks for a sanitizer.
+    #[error("{0} takes the hooks that counting needs; build without it")]
+    Sanitizer(String),
+    /// The system refused something.
+    #[error("cannot hand the hooks to the compiler: {0}; /proc must be mounted")]
+    System(#[from] io::Error),
+}
+
+pub(crate) fn has_hooks(binary: &Binary) -> bool {
+    binary.has_section(".note.tallyprof")
+}
+
+pub(crate) fn is_memory_hook(name: &str) -> bool {
+    ["__tsan_", "__wrap_mem", "Annotate"].iter().any(|start| name.starts_with(start))
+}
+
+/// The command to run in place of `compiler` with `arguments`. Files that it names live as long as
+/// this process, even through `exec`.
+///
+/// # Errors
+/// If `compiler` is none that can be instrumented, or the arguments rule that out.
+pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
+    match Path::new(compiler).file_name().and_then(OsStr::to_str) {
+        Some("cargo") => rust::cargo(compiler, arguments),
+        Some("rustc") => rust::rustc(compiler, arguments),
+        _ => c_family::command(compiler, arguments),
+    }
+}
+
+/// The path of a new file with this content.
+fn file_in_memory(name: &str, content: &[u8]) -> io::Result<String> {
+    let mut file = File::from(memfd_create(name, MFdFlags::empty())?);
+    file.write_all(content)?;
+    let path = format!("/proc/{}/fd/{}", fs::read_link("/proc/self")?.display(), file.as_raw_fd());
+    let _ = file.into_raw_fd();
+    Ok(path)
+}
+
+/// What a C compiler is to pass on to the linker.
+fn link_flag() -> io::Result<String> {
+    Ok(format!(
+        "-Wl,{},--wrap=memcpy,--wrap=memmove,--wrap=memset",
+        file_in_memory("tallyprof-hooks", HOOKS)?
+    ))
+}

@@ -1,0 +1,70 @@
+//! The flags for rustc, and cargo's way to them.
+//!
+//! Stable rustc has no flag for ThreadSanitizer, but runs LLVM's passes by name. The sanitizer's pass
+//! works on functions with an attribute, which another pass can give to all.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+
+use super::{Error, link_flag};
+
+/// Set for the commands that cargo runs, so that tallyprof knows when it is called as rustc's wrapper.
+const UNDER_CARGO: &str = "TALLYPROF_WRAPS_RUSTC";
+/// Cargo keeps builds apart by what the compiler says of its version. Raise it when the flags change.
+const VERSION_LINE: &str = "tallyprof-instrument: 1";
+
+/// Wide vectors have no hook, so none are made, and those of intrinsics are split.
+const FLAGS: [&str; 6] = [
+    "-Cpasses=forceattrs function(scalarizer<load-store;min-bits=128>,tsan)",
+    "-Cllvm-args=-force-attribute=sanitize_thread -tsan-instrument-read-before-write -tsan-instrument-func-entry-exit=0",
+    "-Cno-vectorize-loops",
+    "-Cno-vectorize-slp",
+    "-Cdebuginfo=2",
+    "-Cstrip=none",
+];
+
+pub fn rustc(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
+    let runs_in_the_build =
+        |word: &OsString| word == "proc-macro" || word.as_encoded_bytes().starts_with(b"build_script_");
+    let is_for_the_build = |pair: &[OsString]| {
+        pair[0].as_encoded_bytes().starts_with(b"--crate-") && runs_in_the_build(&pair[1])
+    };
+    let mut command = Command::new(compiler);
+    // Even what is not instrumented may link a library that is.
+    command.args(arguments).arg(format!("-Clink-arg={}", link_flag()?));
+    if !arguments.windows(2).any(is_for_the_build) {
+        command.args(FLAGS);
+    }
+    Ok(command)
+}
+
+/// A wrapper, unlike `RUSTFLAGS`, leaves the flags of the user's own configuration in force.
+pub fn cargo(cargo: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
+    let mut command = Command::new(cargo);
+    command.args(arguments).env("RUSTC_WRAPPER", env::current_exe()?).env(UNDER_CARGO, "1");
+    Ok(command)
+}
+
+/// Whether this process was started by an instrumenting cargo, with `first` as the compiler to run.
+pub fn is_call_from_cargo(first: &OsStr) -> bool {
+    let is_compiler = |name: &OsStr| name == "rustc" || name == "clippy-driver";
+    env::var_os(UNDER_CARGO).is_some() && Path::new(first).file_name().is_some_and(is_compiler)
+}
+
+/// Runs the compiler for cargo.
+///
+/// # Errors
+/// If it cannot be started.
+pub fn answer_cargo(compiler: &OsStr, arguments: &[OsString]) -> Result<ExitStatus, Error> {
+    let not_started = |cause| Error::NotStarted(compiler.to_owned(), cause);
+    if arguments.last().is_none_or(|last| last != "-vV") {
+        return rustc(compiler, arguments)?.status().map_err(not_started);
+    }
+    let output =
+        Command::new(compiler).args(arguments).stderr(Stdio::inherit()).output().map_err(not_started)?;
+    io::stdout().write_all(&[&output.stdout, VERSION_LINE.as_bytes(), b"\n"].concat())?;
+    Ok(output.status)
+}

@@ -1,0 +1,134 @@
+//! The places in the code that the runtime asks about: whose code each is, and what it is called.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use tallyprof_profile::{ObjectKind, ObjectName};
+use tallyprof_symbols::Binary;
+
+use crate::collect::files::ModuleFile;
+use crate::instrument::has_hooks;
+use crate::ledger::{Frame, Rank, Site};
+
+const LIBRARY_FOLDERS: [&str; 7] = [
+    "/usr/include/",
+    "/include/c++/",
+    "/libstdc++-v3/",
+    "/rustc/",
+    "/rust/deps/",
+    "/lib/rustlib/src/",
+    "/.cargo/registry/",
+];
+const LIBRARY_NAMES: [&str; 8] =
+    ["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rust", "__rdl_", "_gfortran"];
+
+/// Numbered in the order of asking, the same for all the processes of a run.
+#[derive(Clone, Default)]
+pub struct Places(Arc<Mutex<Numbered>>);
+
+type Numbered = IndexMap<(usize, u64), Arc<ModuleFile>, FxBuildHasher>;
+
+/// One level of the source at an address.
+struct Level {
+    function: String,
+    path: Option<String>,
+    line: Option<u32>,
+}
+
+impl Level {
+    fn is_own_code(&self) -> bool {
+        // A template's name starts with its type, and that of a Rust method with `<`.
+        let words = self.function.trim_start_matches('<').split(['(', '<']).next().unwrap_or_default();
+        let is_named_so = |name: &&str| words.rsplit(' ').next().is_some_and(|last| last.starts_with(name));
+        let is_librarys = match self.path.as_ref().filter(|path| path.contains('/')) {
+            Some(path) => LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder)),
+            None => LIBRARY_NAMES.iter().any(is_named_so),
+        };
+        !is_librarys && !words.starts_with("operator new") && !words.starts_with("__rust")
+    }
+}
+
+/// Outermost first.
+fn levels(binary: &Binary, address: u64) -> Vec<Level> {
+    let physical = binary.function(binary.entry_at(address).unwrap_or(address));
+    let level = |frame: tallyprof_symbols::SourceFrame| {
+        let function = frame.inlined.unwrap_or_else(|| physical.clone());
+        Level {
+            function: function.name,
+            path: function.path.filter(|_| frame.path.is_none()).or(frame.path),
+            line: frame.line,
+        }
+    };
+    binary.frames_at(address).into_iter().map(level).collect()
+}
+
+fn rank(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> Rank {
+    let is_plumbing =
+        || file.is_runtime || ["libc.so", "libc-", "ld-"].iter().any(|it| file.name().starts_with(it));
+    if is_plumbing() {
+        return Rank::Plumbing;
+    }
+    let may_be_own = is_program || has_hooks(binary) || !file.is_the_systems();
+    if may_be_own && levels(binary, address).iter().any(Level::is_own_code) {
+        Rank::OwnCode
+    } else {
+        Rank::Library
+    }
+}
+
+impl Places {
+    fn numbered(&self) -> MutexGuard<'_, Numbered> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The place alone, with nothing about its frame.
+    pub fn place(&self, file: &Arc<ModuleFile>, address: u64) -> Frame {
+        let index = self.numbered().insert_full((file.index, address), Arc::clone(file)).0;
+        let place = u32::try_from(index + Site::FIRST_PLACE as usize).ok().filter(|&it| it < Site::PLACES);
+        Frame { place: place.unwrap_or(Site::NOWHERE), ..Frame::UNKNOWN }
+    }
+
+    pub fn frame(&self, file: &Arc<ModuleFile>, is_program: bool, address: u64) -> Frame {
+        let mut frame = self.place(file, address);
+        let Ok(binary) = file.binary() else { return frame };
+        frame.rank = rank(file, &binary, is_program, address);
+        if let Some(layout) = binary.frame_layout(address) {
+            frame.size = u32::try_from(layout.size).ok().filter(|&it| it <= Frame::LARGEST_SIZE).unwrap_or(0);
+            frame.is_from_frame_pointer = layout.is_from_frame_pointer;
+            frame.frame_pointer_slot = layout.frame_pointer_slot;
+        }
+        frame
+    }
+
+    pub fn get(&self, place: u32) -> Option<(Arc<ModuleFile>, u64)> {
+        let numbered = self.numbered();
+        let (&(_, address), file) = numbered.get_index(place.checked_sub(Site::FIRST_PLACE)? as usize)?;
+        Some((Arc::clone(file), address))
+    }
+
+    /// For each module that has hooks, the first place that was asked about, which stands for it.
+    pub fn in_instrumented_modules(&self) -> Vec<u32> {
+        let (files, mut seen): (Vec<_>, FxHashSet<_>) =
+            (self.numbered().values().cloned().collect(), FxHashSet::default());
+        let is_wanted = |file: &ModuleFile| file.binary().is_ok_and(|binary| has_hooks(&binary));
+        let numbered = files.iter().zip(Site::FIRST_PLACE..Site::PLACES);
+        numbered
+            .filter(|(file, _)| seen.insert(file.index) && is_wanted(file))
+            .map(|(_, place)| place)
+            .collect()
+    }
+
+    /// After the innermost function of the user's own there, or else the physical one.
+    pub fn name(&self, place: u32, kind: ObjectKind) -> Option<ObjectName> {
+        let (file, address) = self.get(place)?;
+        let mut levels = levels(&*file.binary().ok()?, address);
+        let Level { function, path, line } =
+            levels.swap_remove(levels.iter().rposition(Level::is_own_code).unwrap_or(0));
+        let mut name = ObjectName::new(kind, function);
+        name.module = file.name();
+        name.file = path.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned();
+        name.line = line.unwrap_or(0);
+        Some(name)
+    }
+}
