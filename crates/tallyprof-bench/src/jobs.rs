@@ -107,6 +107,16 @@ const UFTRACE: Contender = Contender {
     file: "uftrace.data",
 };
 
+const RECORD_INSTRUMENTED: Contender =
+    Contender { label: "`tallyprof record`, instrumented build", build: Build::INSTRUMENTED, ..RECORD };
+
+const DHAT: Contender = Contender {
+    label: "DHAT, first round only",
+    command: &["valgrind", "--tool=dhat", "--dhat-out-file=dhat.out"],
+    build: Build::PLAIN,
+    file: "dhat.out",
+};
+
 const SAMPLED_LUA: Job = Job {
     name: "sampled-lua",
     title: "Sampled stacks",
@@ -133,6 +143,14 @@ const PATCHED_LUA: Job = Job {
 
 /// A tenth of the work, since uftrace writes gigabytes for each second.
 const TRACED_LUA: Job = Job { name: "traced-lua", arguments: &["10"], contenders: &[UFTRACE], ..PATCHED_LUA };
+
+const MEMORY_LUA: Job = Job {
+    name: "memory-lua",
+    title: "Accesses to memory",
+    contenders: &[RECORD_INSTRUMENTED, DHAT],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(5.0), file_bytes: None }),
+    ..SAMPLED_LUA
+};
 
 pub const JOBS: &[Job] = &[
     SAMPLED_LUA,
@@ -161,6 +179,14 @@ pub const JOBS: &[Job] = &[
     },
     TRACED_LUA,
     Job { name: "traced-sqlite", program: SAMPLED_SQLITE.program, arguments: &["30000"], ..TRACED_LUA },
+    MEMORY_LUA,
+    Job {
+        name: "memory-sqlite",
+        program: SAMPLED_SQLITE.program,
+        arguments: SAMPLED_SQLITE.arguments,
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(6.0), file_bytes: None }),
+        ..MEMORY_LUA
+    },
     Job {
         name: "patched-cargo",
         title: "Patching a large program: the time until it prints",
@@ -198,7 +224,7 @@ impl Job {
 impl Contender {
     /// So slow that noise does not matter, and one run will do.
     pub fn is_slow(&self) -> bool {
-        [CALLGRIND.command, UFTRACE.command].contains(&self.command)
+        [CALLGRIND.command, UFTRACE.command, DHAT.command].contains(&self.command)
     }
 
     pub fn is_tallyprof(&self) -> bool {

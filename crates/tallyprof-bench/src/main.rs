@@ -62,7 +62,7 @@ fn run(options: &Options) -> Result<()> {
     let folder = cargo::target_folder()?.join("bench");
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     for job in &jobs {
-        job.builds().try_for_each(|build| job.program.compile(build, &folder))?;
+        job.builds().try_for_each(|build| job.program.compile(build, &folder, &tallyprof))?;
     }
     if options.build_only {
         eprintln!("The workloads are in {}", folder.display());

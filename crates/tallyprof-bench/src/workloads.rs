@@ -45,11 +45,13 @@ pub const SQLITE: Workload = Workload {
 pub struct Build {
     suffix: &'static str,
     flags: &'static [&'static str],
+    is_instrumented: bool,
 }
 
 impl Build {
-    pub const PLAIN: Self = Self { suffix: "", flags: &[] };
-    pub const PG: Self = Self { suffix: "-pg", flags: &["-pg"] };
+    pub const PLAIN: Self = Self { suffix: "", flags: &[], is_instrumented: false };
+    pub const PG: Self = Self { suffix: "-pg", flags: &["-pg"], ..Self::PLAIN };
+    pub const INSTRUMENTED: Self = Self { suffix: "-instrumented", is_instrumented: true, ..Self::PLAIN };
 }
 
 #[derive(Clone, Copy)]
@@ -81,8 +83,9 @@ impl Program {
     }
 
     /// Compiles into `folder`, unless the same compiler, command and driver made what is there.
-    pub fn compile(self, build: Build, folder: &Path) -> Result<()> {
-        let mut command = Command::new(COMPILER);
+    pub fn compile(self, build: Build, folder: &Path, tallyprof: &Path) -> Result<()> {
+        let mut command = Command::new(if build.is_instrumented { tallyprof } else { COMPILER.as_ref() });
+        command.args(["instrument", COMPILER].iter().filter(|_| build.is_instrumented));
         command.args(COMMON_FLAGS).args(build.flags).arg(self.driver());
         match self {
             Self::Compiled(workload) => workload.add_library(&mut command, folder)?,
@@ -93,7 +96,10 @@ impl Program {
         command.arg("-o").arg(&executable);
 
         let driver = fs::read_to_string(self.driver()).context("cannot read the workload's driver")?;
-        let recipe = format!("{}\n{command:?}\n{driver}", machine::compiler()?);
+        // Another tallyprof may link other hooks.
+        let hooks = build.is_instrumented.then(|| fs::metadata(tallyprof).and_then(|it| it.modified()).ok());
+        let hooks = hooks.flatten().map(|time| format!("\n{time:?}")).unwrap_or_default();
+        let recipe = format!("{}\n{command:?}\n{driver}{hooks}", machine::compiler()?);
         let recipe_file = executable.with_extension("recipe");
         if executable.exists() && fs::read_to_string(&recipe_file).is_ok_and(|last| last == recipe) {
             return Ok(());

@@ -86,9 +86,10 @@ impl Globals {
         Some((self.name(variable), address - variable.addresses.start))
     }
 
-    /// Whether `address` lies where the program cannot write.
-    pub fn is_constant(&self, address: u64) -> bool {
-        self.index(address).is_some_and(|index| self.all[index].is_constant)
+    /// Whether `address` lies where the program cannot write, and for how many bytes from there that holds.
+    pub fn constancy(&self, address: u64) -> (bool, u64) {
+        let section = self.all[self.variables..].iter().find(|section| section.addresses.contains(&address));
+        section.map_or((false, 1), |section| (section.is_constant, section.addresses.end - address))
     }
 
     /// Adds the globals that were touched to `run`. Constants whose reads could not be seen are added

@@ -73,6 +73,15 @@ pub fn stack_limit() -> u64 {
     limits[0]
 }
 
+/// Saves a fault for each of these pages, which are about to be used. Old kernels refuse.
+pub fn populate(start: *mut u8, bytes: usize) {
+    const MADV_POPULATE_WRITE: usize = 23;
+    // SAFETY: it changes no content.
+    let _ = unsafe {
+        call(Call::Madvise, [start as usize & !(arch::PAGE_BYTES - 1), bytes, MADV_POPULATE_WRITE])
+    };
+}
+
 pub fn timespec(ns: u64) -> [u64; 2] {
     [ns / NS_PER_SECOND, ns % NS_PER_SECOND]
 }

@@ -49,12 +49,13 @@ pub enum Kind {
 impl Site {
     /// A place that could not be found.
     pub const NOWHERE: u32 = 0;
-    pub const FIRST_PLACE: u32 = 2;
+    pub const FIRST_PLACE: u32 = 3;
     pub const PLACES: u32 = 1 << 18;
     pub const OTHER: Site = Site::new(1, Kind::Module);
     pub const HEAP: Site = Site::new(1, Kind::Block);
     pub const THREAD_HEAPS: Site = Site::new(1, Kind::Mapping);
     pub const MAIN_STACK: Site = Site::new(1, Kind::Stack);
+    pub const THREAD_LOCALS: Site = Site::new(2, Kind::Stack);
 
     pub const fn new(place: u32, kind: Kind) -> Site {
         Site(place << 2 | kind as u32)
@@ -126,16 +127,19 @@ pub struct Sheet {
     pub next: AtomicU64,
     pub lane: AtomicU64,
     pub page: AtomicU64,
+    /// A bit for each of the planes that exists.
+    pub tallies: AtomicU64,
     /// By [`Tally`].
     pub planes: [AtomicU64; Tally::COUNT],
 }
 
-/// One [`Tally`] for a page. Each cell lies at the offset of the accesses that it counts.
+/// One [`Tally`] for a page. Each cell lies at the offset of the accesses that it counts, and
+/// holds one digit of their number. Its top bit is a carry that has not yet been moved on.
 #[repr(C)]
 pub struct Plane {
     pub cells: [AtomicU64; PAGE_BYTES as usize / 8],
-    /// A word for each cell, which takes over whenever the cell's top bit is set.
-    pub carried: AtomicU64,
+    /// The plane of the next digit.
+    pub higher: AtomicU64,
 }
 
 /// What a [`Plane`] counts.
@@ -170,6 +174,16 @@ impl Tally {
 
     pub const fn cell_bytes(self) -> u64 {
         Tally::CELL_BYTES[self.0 % Tally::KINDS]
+    }
+
+    pub const fn digit_bits(self) -> u32 {
+        8 * self.cell_bytes() as u32 - 1
+    }
+
+    /// Those of all the cells in a word.
+    pub const fn top_bits(self) -> u64 {
+        [0x8080_8080_8080_8080, 0x8000_8000_8000_8000, 0x8000_0000_8000_0000, 1 << 63]
+            [self.cell_bytes().trailing_zeros() as usize % 4]
     }
 
     /// Whether hooks count this on their own.

@@ -11,15 +11,8 @@ use crate::collect::files::ModuleFile;
 use crate::instrument::has_hooks;
 use crate::ledger::{Frame, Rank, Site};
 
-const LIBRARY_FOLDERS: [&str; 7] = [
-    "/usr/include/",
-    "/include/c++/",
-    "/libstdc++-v3/",
-    "/rustc/",
-    "/rust/deps/",
-    "/lib/rustlib/src/",
-    "/.cargo/registry/",
-];
+const LIBRARY_FOLDERS: [&str; 6] =
+    ["/usr/include/", "/include/c++/", "/libstdc++-v3/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
 const LIBRARY_NAMES: [&str; 8] =
     ["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rust", "__rdl_", "_gfortran"];
 
@@ -42,6 +35,7 @@ impl Level {
         let words = self.function.trim_start_matches('<').split(['(', '<']).next().unwrap_or_default();
         let is_named_so = |name: &&str| words.rsplit(' ').next().is_some_and(|last| last.starts_with(name));
         let is_librarys = match self.path.as_ref().filter(|path| path.contains('/')) {
+            Some(path) if path.ends_with(".rs") && path.contains("/.cargo/registry/") => true,
             Some(path) => LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder)),
             None => LIBRARY_NAMES.iter().any(is_named_so),
         };

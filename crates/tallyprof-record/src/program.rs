@@ -119,6 +119,10 @@ impl Program {
         }
     }
 
+    pub fn is_instrumented(&self) -> bool {
+        self.binary.as_ref().is_some_and(crate::instrument::has_hooks)
+    }
+
     /// Whether it holds glibc's own `-pg` runtime, which cannot be replaced.
     pub fn writes_gmon(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| binary.defines_any(&["_mcleanup"]))

@@ -212,6 +212,10 @@ impl Recorder {
         };
         let (reason, remedy) = self.program.why_no_runtime();
         let gmon = if self.program.writes_gmon() { " (it writes its own gmon.out)" } else { "" };
+        let missing = match self.program.is_instrumented() {
+            true => missing.replace("calls", "calls and accesses"),
+            false => missing.to_owned(),
+        };
         let text = format!("{} {reason}, so {missing}{gmon}; {remedy}", self.program.path.display());
         analysis.run.fact(Fact::Warning, &text);
     }

@@ -86,7 +86,13 @@ impl Accesses {
 }
 
 impl Merge for Accesses {
+    #[inline]
     fn merge(&mut self, other: &Self) {
-        self.counts_mut().zip({ *other }.counts_mut()).for_each(|(ours, theirs)| add(ours, *theirs));
+        let add_all = |ours: &mut [u64], theirs: &[u64]| {
+            ours.iter_mut().zip(theirs).for_each(|(it, more)| add(it, *more))
+        };
+        add_all(self.data.as_flattened_mut(), other.data.as_flattened());
+        add_all(&mut self.other_bytes, &other.other_bytes);
+        self.add_fetches(other.fetches);
     }
 }

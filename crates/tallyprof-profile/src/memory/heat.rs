@@ -21,6 +21,8 @@ pub struct Heat<const MOST: usize> {
     pub(crate) bits: u32,
     /// By first address.
     pub(crate) buckets: Map<u64, Accesses>,
+    /// The index of the bucket that was asked for last.
+    pub(crate) latest: usize,
 }
 
 /// The first address of the bucket of 2^`bits` bytes that holds `address`.
@@ -33,12 +35,14 @@ impl<const MOST: usize> Heat<MOST> {
     #[inline]
     pub fn at(&mut self, address: u64) -> &mut Accesses {
         let start = bucket_start(address, self.bits);
-        // Addresses mostly come in order.
-        let index = match self.buckets.last() {
-            Some((&last, _)) if last == start => self.buckets.len() - 1,
-            _ => self.buckets.get_index_of(&start).unwrap_or_else(|| self.occupy(address)),
-        };
-        &mut self.buckets[index]
+        // Addresses mostly come in order, and in the order in which they came before.
+        let is_at = |&index: &usize| self.buckets.get_index(index).is_some_and(|(&found, _)| found == start);
+        let known = [self.latest, self.latest + 1]
+            .into_iter()
+            .find(is_at)
+            .or_else(|| self.buckets.get_index_of(&start));
+        self.latest = known.unwrap_or_else(|| self.occupy(address));
+        &mut self.buckets[self.latest]
     }
 
     fn occupy(&mut self, address: u64) -> usize {
@@ -54,9 +58,9 @@ impl<const MOST: usize> Heat<MOST> {
     fn coarsen_to(&mut self, bits: u32) {
         if bits > self.bits {
             self.bits = bits;
-            for (start, accesses) in std::mem::take(&mut self.buckets) {
-                self.buckets.entry(bucket_start(start, bits)).or_default().merge(&accesses);
-            }
+            // The table keeps its room, which it is about to need again.
+            let finer: Vec<_> = self.buckets.drain(..).collect();
+            finer.iter().for_each(|(start, accesses)| self.at(*start).merge(accesses));
         }
     }
 

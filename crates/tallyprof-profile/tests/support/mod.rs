@@ -5,7 +5,10 @@
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
-use tallyprof_profile::{Definition, Fact, Frame, Origin, Profile, RunBuilder, Statistic, ThreadTally};
+use tallyprof_profile::{
+    ContendedLine, Contention, Definition, Direction, Fact, Frame, ObjectKind, ObjectName, ObjectUse, Origin,
+    Part, PartUse, Profile, Region, RegionHeat, RunBuilder, Sharing, Statistic, ThreadTally,
+};
 
 /// Even ones are in the program, odd ones in a library.
 pub const FUNCTIONS: usize = 6;
@@ -114,7 +117,33 @@ impl Plan {
         }
         threads.into_iter().zip(1..).for_each(|(thread, number)| run.end_thread(thread, "worker", number));
         self.describe(&mut run);
+        self.touch_memory(&mut run);
         run.finish(origin)
+    }
+
+    /// The calls serve as accesses too.
+    fn touch_memory(&self, run: &mut RunBuilder) {
+        for &(thread, place, object, count) in self.calls.iter().filter(|_| self.variety > 0) {
+            let (offset, direction) = (count << place, [Direction::Read, Direction::Write][thread]);
+            let (mut heat, mut used) = (RegionHeat::default(), ObjectUse::default());
+            heat.at(offset).add(direction, place as u64, count);
+            used.heat.at(offset).add(direction, place as u64, count);
+            used.fields.insert(offset, name(self.variety as usize));
+            used.bytes.record(count);
+            (used.allocations, used.lacks_reads) = (place as u64, object == 0 && thread == 0);
+            let object = ObjectName::new(ObjectKind::ALL[object % 4], name(object));
+            let mut contention = Contention::default();
+            contention.transfers.add(count);
+            let part =
+                Part { line_offset: 8, bytes: 4, object: object.clone(), offset, field: String::new() };
+            contention.parts.insert(part, PartUse::default());
+            run.region(Region::named(name(thread)), &heat);
+            run.object(object.clone(), &used);
+            run.contention(
+                ContendedLine { object, offset: place as u64, sharing: Sharing::False },
+                &contention,
+            );
+        }
     }
 
     fn describe(&self, run: &mut RunBuilder) {

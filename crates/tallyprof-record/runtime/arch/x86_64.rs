@@ -62,6 +62,34 @@ pub unsafe fn syscall(call: Call, arguments: [usize; 6]) -> isize {
     result
 }
 
+/// Adds in one instruction, which a signal cannot divide, and without a lock. Returns the top bit.
+///
+/// # Safety
+/// There must be a cell of 1, 2, 4 or 8 bytes at `address`.
+#[inline]
+pub unsafe fn add_to_cell(address: u64, bytes: u64, amount: u64) -> bool {
+    let top_bit: u8;
+    macro_rules! add {
+        ($instruction:literal) => {
+            // SAFETY: passed on to the caller.
+            unsafe { asm!($instruction, "sets {2}", in(reg) address, in(reg) amount, out(reg_byte) top_bit, options(nostack)) }
+        };
+    }
+    match bytes {
+        1 => add!("add [{0}], {1:l}"),
+        2 => add!("add [{0}], {1:x}"),
+        4 => add!("add [{0}], {1:e}"),
+        _ => add!("add [{0}], {1}"),
+    }
+    top_bit != 0
+}
+
+#[inline]
+pub fn prefetch<T>(value: &T) {
+    // SAFETY: only a hint.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) value, options(nostack, readonly, preserves_flags)) };
+}
+
 pub fn trap() -> ! {
     // SAFETY: raises SIGILL and touches nothing.
     unsafe { asm!("ud2", options(noreturn)) }

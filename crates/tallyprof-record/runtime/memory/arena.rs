@@ -99,6 +99,7 @@ impl Arena {
                 return None;
             }
             let block = session.allocate_zeroed(CHUNK_BYTES)?;
+            kernel::populate(block.start, CHUNK_BYTES as usize);
             let chunk: &Chunk = at(block.start as u64)?;
             chunk.address.store(block.start as u64, Relaxed);
             let _ = ledger.chunks.fetch_update(Release, Relaxed, |first| {

@@ -36,6 +36,8 @@ pub struct Lane {
     cache: AtomicU64,
     pub sheets: PageMap,
     allocations: Index,
+    /// Keys of `Books::settled`, with the lane's sheets for them.
+    pub recently_settled: [[AtomicU64; 2]; 4096],
     /// The kernel marks it when the thread ends.
     record: Thread,
 }

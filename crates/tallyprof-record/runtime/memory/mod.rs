@@ -9,6 +9,7 @@ mod cells;
 mod maps;
 mod owners;
 mod pages;
+mod settling;
 mod sharing;
 mod sites;
 
@@ -29,6 +30,7 @@ use crate::{arch, kernel, modules};
 
 static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
 static MAIN_STACK_TOP: AtomicU64 = AtomicU64::new(0);
+static MAIN_THREAD_POINTER: AtomicU64 = AtomicU64::new(0);
 
 #[inline]
 pub fn is_active() -> bool {
@@ -47,6 +49,7 @@ fn note_loss(accesses: u64) {
 /// In every process, whether or not it has hooks.
 pub fn prepare(main_stack_top: u64) {
     MAIN_STACK_TOP.store(main_stack_top, Relaxed);
+    MAIN_THREAD_POINTER.store(arch::thread_pointer() as u64, Relaxed);
     owners::note_layout();
     allocation::bypass();
 }
@@ -88,6 +91,10 @@ pub fn note_modules(session: Session) {
     }
     if !was_active {
         add_main_stack();
+    }
+    // A module that is loaded later has its variables elsewhere, and would make the size wrong.
+    if process::is_in(Mode::Starting) {
+        add_main_thread_locals();
     }
     modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
     // Even if it never counts, the recorder is to know that it could have.
@@ -137,6 +144,20 @@ fn add_main_stack() {
     let bytes = top.saturating_sub(kernel::stack_limit().clamp(ROOM[0], ROOM[1]))
         ..libc::getauxval(AT_EXECFN).max(top);
     owners::set_home(owners::pages_around(&bytes), Owner::new(Site::MAIN_STACK, top));
+}
+
+/// Those of other threads are at the top of their stacks.
+fn add_main_thread_locals() {
+    const TLS: u32 = 7;
+    let (top, mut bytes) = (MAIN_THREAD_POINTER.load(Relaxed), 0);
+    modules::for_each_object(|object| {
+        let blocks = object.segments().iter().filter(|segment| segment.kind == TLS);
+        bytes += blocks.map(|block| block.memory_bytes + block.alignment).sum::<u64>();
+    });
+    owners::set_home(
+        owners::pages_around(&(top.saturating_sub(bytes)..top)),
+        Owner::new(Site::THREAD_LOCALS, top),
+    );
 }
 
 /// A thread is starting in `routine`, on a stack of this size that the C library has made.

@@ -5,17 +5,13 @@
 //! that stand for offsets in the old owner.
 
 use core::ops::Range;
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use super::books::{self, Books, Lane};
-use super::cells::Cells;
 use super::owners::{self, Granules};
-use super::{arena, note_loss, sharing};
+use super::{arena, settling, sharing};
 use crate::kernel;
-use crate::ledger::{
-    ADDRESS_BITS, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Page, Sheet,
-};
+use crate::ledger::{FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Page};
 
 /// A page's keeper is one of these, or the number of the only lane that has touched it.
 pub const NOBODY: u64 = 0;
@@ -58,7 +54,7 @@ fn create(books: &Books, number: u64) -> Option<&'static Page> {
     })
 }
 
-fn new_page(books: &Books, address: u64, purpose: u64, home: Owner) -> Option<&'static Page> {
+pub fn new_page(books: &Books, address: u64, purpose: u64, home: Owner) -> Option<&'static Page> {
     let page = books.piece::<Page>()?;
     page.address.store(address, Relaxed);
     page.purpose.store(purpose, Relaxed);
@@ -137,59 +133,15 @@ pub fn hand_over(
 }
 
 fn settle(lane: &'static Lane, page: &Page, mut granules: Range<usize>, has_changed: impl Fn(usize) -> bool) {
-    let (address, home) = (page.address.load(Relaxed), Owner(page.home.load(Relaxed)));
     while let Some(first) = granules.find(|&granule| has_changed(granule)) {
         let block = block_at(page, first);
         granules.start +=
             granules.clone().take_while(|&it| block_at(page, it) == block && has_changed(it)).count();
-        let mut targets = match block {
-            Owner::NOBODY => [Some(Target::new(home, FOR_REGION | FOR_OBJECT)), None],
-            _ => [Some(Target::new(home, FOR_REGION)), Some(Target::new(block, FOR_OBJECT))],
-        };
-        for cells in books::sheets(page).flat_map(Cells::all) {
-            cells.visit(
-                first as u64 * GRANULE_BYTES..granules.start as u64 * GRANULE_BYTES,
-                true,
-                |offset, count| {
-                    for target in targets.iter_mut().flatten() {
-                        if target.add(lane, cells, address + offset, count).is_none() {
-                            note_loss(count);
-                        }
-                    }
-                },
-            );
-        }
-    }
-}
-
-/// Where counts are settled, with the sheet that was used last.
-struct Target {
-    owner: Owner,
-    purpose: u64,
-    latest: Option<(u64, &'static Sheet)>,
-}
-
-impl Target {
-    fn new(owner: Owner, purpose: u64) -> Target {
-        Target { owner, purpose, latest: None }
-    }
-
-    #[inline]
-    fn add(&mut self, lane: &'static Lane, from: Cells, address: u64, count: u64) -> Option<()> {
-        let offset = self.owner.offset(address);
-        let sheet = match self.latest {
-            Some((number, sheet)) if number == offset / PAGE_BYTES => sheet,
-            _ => self.latest.insert((offset / PAGE_BYTES, self.sheet(lane, offset / PAGE_BYTES)?)).1,
-        };
-        Cells::of(lane.books(), sheet, from.tally)?.add(lane.books(), offset, count)
-    }
-
-    fn sheet(&self, lane: &'static Lane, number: u64) -> Option<&'static Sheet> {
-        let (books, site) = (lane.books(), self.owner.site());
-        let key = (u64::from(site.0) << 2 | self.purpose) << (ADDRESS_BITS - PAGE_BYTES.ilog2()) | number;
-        let link: &AtomicU64 = books.settled.slot(key)?;
-        lane.sheet_in(arena::follow_or(link, || {
-            new_page(books, number * PAGE_BYTES, self.purpose, Owner::new(site, 0))
-        })?)
+        settling::settle(
+            lane,
+            page,
+            block,
+            first as u64 * GRANULE_BYTES..granules.start as u64 * GRANULE_BYTES,
+        );
     }
 }

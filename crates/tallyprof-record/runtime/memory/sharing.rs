@@ -190,7 +190,7 @@ fn join(watch: &Watch, Touch { lane, sheet, line, .. }: Touch) -> Option<&'stati
     {
         let (start, accesses) =
             (line as u64 * LINE_BYTES, &party.accesses[usize::from(cells.tally.is_write())]);
-        cells.visit(start..start + LINE_BYTES, false, |_, count| increase(accesses, count));
+        increase(accesses, cells.total(start..start + LINE_BYTES));
     }
     arena::push(&watch.parties, party, &party.next);
     Some(party)

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::process::{Command, Stdio};
 
+use super::wide_vectors::CLANG_MARK;
 use super::{Error, file_in_memory, link_flag};
 
 /// A call in last place would take its function off the stack of an allocation. With link-time
@@ -104,7 +105,10 @@ pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Erro
     // Before the user's own, which may ask for less debugging information.
     command.arg("-g").args(links(&words).then(link_flag).transpose()?).args(arguments).args(EVERY_COMPILER);
     match family {
-        Family::Clang => command.args(C_AND_CPP).args(CLANG),
+        Family::Clang => command
+            .args(C_AND_CPP)
+            .args(CLANG)
+            .args(links(&words).then(|| format!("-Wl,--defsym={CLANG_MARK}=1"))),
         Family::Gcc { version, is_fortran } => {
             command
                 .args(GCC)
@@ -114,7 +118,11 @@ pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Erro
             );
             if !is_fortran {
                 // Headers are not to take the program for sanitized, and change what it does.
-                command.args(C_AND_CPP).arg("-U__SANITIZE_THREAD__").args(opaque_sizes());
+                command
+                    .args(C_AND_CPP)
+                    .arg("-U__SANITIZE_THREAD__")
+                    .args(opaque_sizes())
+                    .arg("-Wno-variadic-macros");
             }
             &mut command
         }

@@ -5,6 +5,7 @@
 
 mod c_family;
 mod rust;
+mod wide_vectors;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -17,6 +18,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use tallyprof_symbols::Binary;
 
 pub use self::rust::{answer_cargo, is_call_from_cargo};
+pub(crate) use self::wide_vectors::function_with_unseen_vectors;
 
 const HOOKS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hooks.o"));
 

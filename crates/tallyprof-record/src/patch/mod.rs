@@ -15,6 +15,7 @@ use tallyprof_symbols::Binary;
 
 pub use self::choice::Choice;
 use self::writer::{Callee, Role, Spot, Writer};
+pub use self::x86_64::survey::decoder;
 use crate::collect::files::ModuleFile;
 use crate::layout::HOOK_PATCH;
 

@@ -5,6 +5,7 @@ mod functions;
 mod graph;
 mod lines;
 mod members;
+mod memory;
 mod profiles;
 mod runs;
 mod summary;

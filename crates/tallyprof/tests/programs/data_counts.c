@@ -17,11 +17,11 @@ static const int table[4] = {3, 1, 4, 1};
 char source[100], copy[100];
 
 __attribute__((noinline)) static volatile int32_t *make_ints(void) {
-    return malloc(64); /* site: ints */
+    return malloc(64);
 }
 
 __attribute__((noinline)) static volatile int64_t *make_longs(void) {
-    return calloc(8, 8); /* site: longs */
+    return calloc(8, 8);
 }
 
 static void *work(void *unused) {
@@ -46,7 +46,7 @@ static void *work(void *unused) {
         (void)longs[7];
         free((void *)longs);
     }
-    volatile char *mapped = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); /* site: mapped */
+    volatile char *mapped = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mapped[4097] = 1;
     munmap((void *)mapped, 8192);
     return unused;
@@ -54,7 +54,7 @@ static void *work(void *unused) {
 
 int main(int argc, char **argv) {
     pthread_t threads[8];
-    int count = argc > 1 ? atoi(argv[1]) : 0; /* NOLINT */
+    int count = argc > 1 ? atoi(argv[1]) : 0;
     for (int i = 0; i < count; i++) pthread_create(&threads[i], 0, work, 0);
     work(0);
     for (int i = 0; i < count; i++) pthread_join(threads[i], 0);

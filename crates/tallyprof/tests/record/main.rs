@@ -10,6 +10,7 @@ mod entries;
 mod hooks;
 mod lab;
 mod languages;
+mod memory;
 mod random_code;
 mod real_programs;
 mod recording;

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use rustc_hash::FxHashSet;
 
 use crate::layout::{self, Message};
-use crate::ledger::{CHUNK_BYTES, Chunk, LINE_BYTES, Ledger, PAGE_BYTES, Plane, Tally};
+use crate::ledger::{CHUNK_BYTES, Chunk, LINE_BYTES, Ledger, Plane, Tally};
 use crate::sys::shared::{Atomics, SharedMemory};
 
 pub struct Books<'a> {
@@ -73,22 +73,21 @@ impl<'a> Books<'a> {
 
     /// Visits the offset and the count of each cell that is not empty, in order.
     #[inline]
-    pub fn cells(&self, plane: &Plane, tally: Tally, mut visit: impl FnMut(u64, u64)) {
-        let bytes = tally.cell_bytes();
-        let carried = self.slice::<AtomicU64>(&plane.carried, PAGE_BYTES / bytes).unwrap_or_default();
-        let (bits, per_word) = (8 * bytes as u32, 8 / bytes);
-        for (word, index) in plane.cells.iter().map(|word| word.load(Relaxed)).zip(0..) {
-            if word == 0 && carried.is_empty() {
-                continue;
-            }
-            for place in 0..per_word {
-                let cell = index * per_word + place;
-                let low = (word >> (bits * place as u32)) & (u64::MAX >> (u64::BITS - bits));
+    pub fn cells(&self, lowest: &AtomicU64, tally: Tally, mut visit: impl FnMut(u64, u64)) {
+        let bits = tally.digit_bits();
+        let planes = self.list(lowest, |plane: &Plane| &plane.higher).take(u64::BITS.div_ceil(bits) as usize);
+        let planes: Vec<_> = planes.collect();
+        let mut words = vec![0; planes.len()];
+        for index in 0..planes.first().map_or(0, |plane| plane.cells.len()) {
+            words.iter_mut().zip(&planes).for_each(|(word, plane)| *word = plane.cells[index].load(Relaxed));
+            let mut occupied = words.iter().fold(0, |all, word| all | word);
+            while occupied != 0 {
+                let (shift, mask) = (occupied.trailing_zeros() & !bits, u64::MAX >> (63 - bits));
+                let digits = words.iter().rev().map(|word| (word >> shift) & mask);
                 let count =
-                    low.saturating_add(carried.get(cell as usize).map_or(0, |more| more.load(Relaxed)));
-                if count != 0 {
-                    visit(cell * bytes, count);
-                }
+                    digits.fold(0u64, |count, digit| count.saturating_mul(1 << bits).saturating_add(digit));
+                visit(8 * index as u64 + u64::from(shift / 8), count);
+                occupied &= !(mask << shift);
             }
         }
     }

@@ -7,15 +7,15 @@ mod sites;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tallyprof_profile::{Accesses, Direction, Fact, RunBuilder, Statistic};
+use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use self::books::Books;
 use self::contention::{Lines, Rival};
-use self::sites::Sites;
+use self::sites::{Cell, Sites};
 use crate::collect::DAMAGED;
 use crate::ledger::{
     self, Allocations, CHUNK_BYTES, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, Kind, Owner, PAGE_BYTES,
-    Page, Party, Plane, Sheet, Site, Tally, Watch,
+    Page, Party, Sheet, Site, Tally, Watch,
 };
 use crate::places::Places;
 use crate::sys::shared::SharedMemory;
@@ -34,27 +34,18 @@ struct Counts {
     sites: Sites,
     lines: Lines,
     has_any: bool,
-}
-
-/// Cells that follow each other and belong to the same buckets.
-struct Batch {
-    offset: u64,
-    end: u64,
-    count: u64,
-}
-
-fn add(accesses: &mut Accesses, tally: Tally, count: u64) {
-    let direction = if tally.is_write() { Direction::Write } else { Direction::Read };
-    match tally.width() {
-        0 if tally.counts_bytes() => accesses.add_other(direction, 0, count),
-        0 => accesses.add_other(direction, count, 0),
-        width => accesses.add(direction, width, count),
-    }
+    /// Reused for every plane.
+    cells: Vec<Cell>,
 }
 
 impl Memory {
     pub fn new(shared: SharedMemory, places: Places) -> Memory {
-        let counts = Counts { sites: Sites::new(places.clone()), lines: Lines::default(), has_any: false };
+        let counts = Counts {
+            sites: Sites::new(places.clone()),
+            lines: Lines::default(),
+            has_any: false,
+            cells: Vec::new(),
+        };
         Memory { shared, places, counts, was_counted: false }
     }
 
@@ -107,45 +98,33 @@ impl Counts {
     }
 
     fn add_page(&mut self, books: &Books<'_>, page: &Page) {
-        let owners = books.slice::<AtomicU64>(&page.owners, GRANULES as u64).unwrap_or_default();
-        for sheet in books.list(&page.sheets, |sheet: &Sheet| &sheet.next) {
-            for (link, tally) in sheet.planes.iter().zip((0..).map(Tally)) {
-                let Some(plane) = books.follow::<Plane>(link) else { continue };
-                let mut batch = Batch { offset: 0, end: 0, count: 0 };
-                books.cells(plane, tally, |offset, count| {
-                    if offset < batch.end {
-                        batch.count = batch.count.saturating_add(count);
-                        return;
-                    }
-                    self.add_cells(page, owners, tally, batch.offset, batch.count);
-                    batch =
-                        Batch { offset, end: self.add_cells(page, owners, tally, offset, count), count: 0 };
-                });
-                self.add_cells(page, owners, tally, batch.offset, batch.count);
-            }
-        }
-    }
-
-    /// Returns the offset up to which cells go to the same buckets.
-    fn add_cells(&mut self, page: &Page, owners: &[AtomicU64], tally: Tally, offset: u64, count: u64) -> u64 {
-        if count == 0 {
-            return offset;
-        }
-        self.has_any = true;
         let [start, purpose, home, block] =
             [&page.address, &page.purpose, &page.home, &page.block].map(|it| it.load(Relaxed));
-        let (address, mut reach) = (start.wrapping_add(offset), PAGE_BYTES);
-        let mut add_to = |(accesses, bytes): (&mut Accesses, u64)| {
-            add(accesses, tally, count);
-            reach = reach.min(bytes);
+        let owners = books.slice::<AtomicU64>(&page.owners, GRANULES as u64).unwrap_or_default();
+        let owner_of = |&(address, _): &Cell| {
+            let own =
+                owners.get((address % PAGE_BYTES / GRANULE_BYTES) as usize).map_or(0, |it| it.load(Relaxed));
+            Owner(own).or(Owner(block)).or(Owner(home))
         };
-        if purpose & FOR_REGION != 0 {
-            add_to(self.sites.region_at(Owner(home), address));
+        for sheet in books.list(&page.sheets, |sheet: &Sheet| &sheet.next) {
+            for (link, tally) in sheet.planes.iter().zip((0..).map(Tally)) {
+                self.cells.clear();
+                books.cells(link, tally, |offset, count| {
+                    self.cells.push((start / PAGE_BYTES * PAGE_BYTES + offset, count))
+                });
+                self.has_any |= !self.cells.is_empty();
+                if purpose & FOR_REGION != 0 {
+                    self.sites.add_to_region(Owner(home), tally, &self.cells);
+                }
+                let mut rest = if purpose & FOR_OBJECT != 0 { &self.cells[..] } else { &[] };
+                while let Some(owner) = rest.first().map(owner_of) {
+                    let other =
+                        (!owners.is_empty()).then(|| rest.iter().position(|cell| owner_of(cell) != owner));
+                    let own;
+                    (own, rest) = rest.split_at(other.flatten().unwrap_or(rest.len()));
+                    self.sites.add_to_object(owner, tally, own);
+                }
+            }
         }
-        if purpose & FOR_OBJECT != 0 {
-            let own = owners.get((offset / GRANULE_BYTES) as usize).map_or(0, |owner| owner.load(Relaxed));
-            add_to(self.sites.object_at(Owner(own).or(Owner(block)).or(Owner(home)), address));
-        }
-        offset + if owners.is_empty() { reach } else { reach.min(GRANULE_BYTES - offset % GRANULE_BYTES) }
     }
 }

@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tallyprof_globals::{Globals, Sight};
-use tallyprof_profile::{Accesses, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder};
+use tallyprof_profile::{
+    Accesses, Direction, Fact, Heat, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder,
+};
 
 use crate::collect::files::ModuleFile;
-use crate::instrument::has_hooks;
-use crate::ledger::{ADDRESS_BITS, Kind, Owner, Site};
+use crate::instrument::{function_with_unseen_vectors, has_hooks};
+use crate::ledger::{ADDRESS_BITS, Kind, Owner, Site, Tally};
 use crate::places::Places;
+
+/// An address and its count. Lists of them are in order.
+pub type Cell = (u64, u64);
 
 /// The second of a site's regions holds a module's constants, or what lies above a stack.
 type Zone = (Site, bool);
@@ -32,10 +37,40 @@ impl Spot {
         Spot { zone: (site, is_above), offset: if is_depth { depth } else { offset }, is_depth }
     }
 
+    /// For how many bytes from `address` on the zone stays the same.
+    fn zone_reach(owner: Owner, address: u64) -> u64 {
+        (1 << ADDRESS_BITS) - owner.offset(address)
+    }
+
     /// For how many bytes from here addresses stay in one bucket of 2^`bits` bytes.
     fn reach(self, bits: u32) -> u64 {
         let within = self.offset % (1 << bits);
         if self.is_depth { within + 1 } else { (1 << bits) - within }
+    }
+}
+
+/// Takes the first cell, and those that are less than `reach` bytes after it.
+fn take<'a>(cells: &mut &'a [Cell], reach: u64) -> &'a [Cell] {
+    let is_beyond = |&(address, _): &Cell| address - cells[0].0 >= reach.max(1);
+    let count = cells.last().filter(|last| is_beyond(last)).and_then(|_| cells.iter().position(is_beyond));
+    cells.split_off(..count.unwrap_or(cells.len())).unwrap_or_default()
+}
+
+fn add(accesses: &mut Accesses, tally: Tally, cells: &[Cell]) {
+    let count = cells.iter().map(|&(_, count)| count).fold(0, u64::saturating_add);
+    let direction = if tally.is_write() { Direction::Write } else { Direction::Read };
+    match tally.width() {
+        0 if tally.counts_bytes() => accesses.add_other(direction, 0, count),
+        0 => accesses.add_other(direction, count, 0),
+        width => accesses.add(direction, width, count),
+    }
+}
+
+fn add_cells<const MOST: usize>(heat: &mut Heat<MOST>, owner: Owner, tally: Tally, mut cells: &[Cell]) {
+    while let Some(&(address, _)) = cells.first() {
+        let spot = Spot::of(owner, address);
+        let in_bucket = take(&mut cells, spot.reach(heat.bits()));
+        add(heat.at(spot.offset), tally, in_bucket);
     }
 }
 
@@ -66,30 +101,33 @@ impl Sites {
         (site.kind() == Kind::Module).then(|| self.modules.entry(site).or_insert_with(open))?.as_mut()
     }
 
-    /// The bucket of a region that holds `address`, and for how many bytes from there it does.
-    pub fn region_at(&mut self, home: Owner, address: u64) -> (&mut Accesses, u64) {
-        let (mut spot, mut reach) = (Spot::of(home, address), u64::MAX);
-        if let Some(Module { globals, .. }) = self.module(home.site()) {
-            (spot.zone.1, reach) = (globals.is_constant(spot.offset), globals.reach(spot.offset));
+    pub fn add_to_region(&mut self, home: Owner, tally: Tally, mut cells: &[Cell]) {
+        while let Some(&(address, _)) = cells.first() {
+            let (mut spot, mut reach) = (Spot::of(home, address), Spot::zone_reach(home, address));
+            if let Some(Module { globals, .. }) = self.module(home.site()) {
+                (spot.zone.1, reach) = globals.constancy(spot.offset);
+            }
+            add_cells(self.regions.entry(spot.zone).or_default(), home, tally, take(&mut cells, reach));
         }
-        let heat = self.regions.entry(spot.zone).or_default();
-        let reach = reach.min(spot.reach(heat.bits()));
-        (heat.at(spot.offset), reach)
     }
 
-    /// The same, for an object.
-    pub fn object_at(&mut self, owner: Owner, address: u64) -> (&mut Accesses, u64) {
-        let spot = Spot::of(owner, address);
-        let is_in_module = self.module(owner.site()).is_some();
-        let module = self.modules.get_mut(&owner.site()).into_iter().flatten().next();
-        if let Some((reach, Some(accesses))) =
-            module.map(|it| (it.globals.reach(spot.offset), it.globals.at(spot.offset)))
-        {
-            return (accesses, reach);
+    pub fn add_to_object(&mut self, owner: Owner, tally: Tally, mut cells: &[Cell]) {
+        while let Some(&(address, _)) = cells.first() {
+            let (spot, mut reach) = (Spot::of(owner, address), Spot::zone_reach(owner, address));
+            if let Some(Module { globals, .. }) = self.module(owner.site()) {
+                reach = globals.reach(spot.offset);
+                if let Some(accesses) = globals.at(spot.offset) {
+                    add(accesses, tally, take(&mut cells, reach));
+                    continue;
+                }
+            }
+            add_cells(
+                &mut self.objects.entry(spot.zone).or_default().heat,
+                owner,
+                tally,
+                take(&mut cells, reach),
+            );
         }
-        let heat = &mut self.objects.entry(spot.zone).or_default().heat;
-        let reach = if is_in_module { 1 } else { spot.reach(heat.bits()) };
-        (heat.at(spot.offset), reach)
     }
 
     pub fn object(&mut self, site: Site) -> &mut ObjectUse {
@@ -115,6 +153,7 @@ impl Sites {
                 ObjectName::new(ObjectKind::Stack, "[arguments and environment]")
             }
             (Site::MAIN_STACK, _) => ObjectName::new(ObjectKind::Stack, "[stack]"),
+            (Site::THREAD_LOCALS, _) => ObjectName::new(ObjectKind::Stack, "[thread-local variables]"),
             (_, Kind::Stack) => {
                 let routine = of_place(ObjectKind::Stack).map_or("a thread".to_owned(), |it| it.name);
                 ObjectName::new(ObjectKind::Stack, format!("[stack of {routine}]"))
@@ -163,6 +202,14 @@ impl Sites {
         }
         for Module { file, globals } in self.modules.into_values().flatten() {
             let Ok(binary) = file.binary() else { continue };
+            if let Some(function) = function_with_unseen_vectors(&binary) {
+                let text = format!(
+                    "{} uses vectors of more than 16 bytes, as in {function}, and clang reports none of their \
+                     accesses; instrument that code with gcc, or build it without AVX",
+                    file.name()
+                );
+                run.fact(Fact::Warning, &text);
+            }
             globals.finish(
                 &binary,
                 if has_hooks(&binary) { Sight::OwnHooks } else { Sight::OthersHooks },

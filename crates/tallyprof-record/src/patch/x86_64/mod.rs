@@ -6,7 +6,7 @@ mod entries;
 mod liveness;
 mod region;
 mod relocate;
-mod survey;
+pub mod survey;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;

@@ -19,7 +19,7 @@ use crate::query::Query;
 use crate::table::Cell;
 use crate::units::counted;
 
-const NOT_COUNTED: &str = "Accesses to memory were not counted; build the program with `tallyprof instrument`, and record it again.";
+const NOT_COUNTED: &str = "Accesses to memory were not counted; build the program with `tallyprof instrument`, and `tallyprof record` counts them.";
 const UNSEEN_READS: &str = "Compilers do not report reads of constants, so only some of those were seen.";
 
 /// What the chosen view cannot show as it was asked to.

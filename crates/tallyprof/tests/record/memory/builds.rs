@@ -1,0 +1,73 @@
+//! The ways in which people build programs.
+
+use super::counts::assert_rust;
+use super::{INSTRUMENT, Objects, build};
+use crate::lab::{Lab, USUAL};
+
+const LIBRARY_COUNTS: [(&str, u64, u64, &str); 2] =
+    [("library_count", 10, 0, "2"), ("use_library", 0, 10, "4")];
+const CALLER: &str = "echo 'void use_library(void); int main(void) { use_library(); return 0; }' > caller.c";
+
+#[test]
+fn a_library_counts_whether_it_is_linked_or_loaded_by_a_plain_program() {
+    let lab = Lab::build(&format!(
+        "{INSTRUMENT} cc -O2 -fPIC -c data_library.c; {INSTRUMENT} cc -shared -Wl,-z,defs data_library.o -o libdata.so
+         cc -DHOST data_library.c -ldl -o host; {CALLER}
+         {INSTRUMENT} cc -std=c89 -pedantic-errors caller.c ./libdata.so -o linked; ./host; ./linked"
+    ));
+    Objects::record(&lab, "./linked").assert(1, &LIBRARY_COUNTS);
+    Objects::record(&lab, "./host").assert(2, &LIBRARY_COUNTS);
+    Objects::record(&lab, "sh -c './host; ./linked'").assert(3, &LIBRARY_COUNTS);
+}
+
+#[test]
+#[ignore = "needs make, cmake, clang and lld"]
+fn make_and_cmake() {
+    let lab = Lab::build(&format!(
+        r#"{CALLER}
+        printf 'caller: caller.o data_library.o\n' > Makefile; make CC="$PWD/{INSTRUMENT} gcc" CFLAGS='-O2 -MD'
+        printf 'cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_library(data SHARED data_library.c)
+            add_executable(prog caller.c)\ntarget_link_libraries(prog data)\n' > CMakeLists.txt
+        for cc in gcc clang; do CC="$PWD/{INSTRUMENT} $cc" LDFLAGS=-fuse-ld=lld cmake -B by-$cc; cmake --build by-$cc; done"#
+    ));
+    for program in ["./caller", "by-gcc/prog", "by-clang/prog"] {
+        Objects::record(&lab, program).assert(1, &LIBRARY_COUNTS);
+    }
+}
+
+#[test]
+fn cargo_keeps_instrumented_builds_apart_and_the_users_flags_in_force() {
+    let lab = Lab::build(
+        r#"mkdir src .cargo; cp data_counts.rs src/main.rs
+        printf '[package]\nname = "demo"\nedition = "2024"\n[workspace]\n' > Cargo.toml
+        printf '[build]\nrustflags = ["--cfg=mine"]\ntarget-dir = "out"\n' > .cargo/config.toml
+        echo 'fn main() { assert!(std::env::var_os("CARGO_CFG_MINE").is_some()) }' > build.rs"#,
+    );
+    let cargo = |wrapper: &str| {
+        lab.run(&format!("unset RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_TARGET_DIR; {wrapper} cargo build --release --offline"))
+    };
+    cargo("");
+    cargo(INSTRUMENT);
+    assert_rust(&Objects::record(&lab, "out/release/demo"), "demo");
+    cargo("");
+    assert!(Objects::record(&lab, "out/release/demo").rows.is_empty());
+}
+
+#[test]
+fn a_build_that_cannot_count_says_so() {
+    let lab = Lab::build(&format!("cc -c only_main.c; {INSTRUMENT} cc only_main.o -o prog"));
+    lab.record(USUAL, "./prog").assert_warns("no access to memory was seen");
+    build("cc -static -pthread data_counts.c").record(USUAL, "./prog").assert_warns("accesses");
+    for (command, message) in [
+        ("ls", "ls is not gcc"),
+        ("no-such-cc a.c", "cannot run no-such-cc"),
+        ("cc -fsanitize=undefined,address only_main.c", "takes the hooks"),
+    ] {
+        let output = lab.shell(&format!("{INSTRUMENT} {command}")).output().unwrap();
+        assert!(
+            output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(message),
+            "{output:?}"
+        );
+    }
+    assert_eq!(lab.run(&format!("{INSTRUMENT} cc --version")), lab.run("cc --version"));
+}

@@ -1,0 +1,80 @@
+//! `tallyprof instrument`, and what `record` counts in its programs.
+
+mod builds;
+mod counts;
+mod extremes;
+mod sharing;
+
+use serde_json::Value;
+
+use crate::lab::{Lab, USUAL};
+
+const INSTRUMENT: &str = "./tallyprof instrument";
+
+fn build(command: &str) -> Lab {
+    Lab::build(&format!("{INSTRUMENT} {command} -o prog"))
+}
+
+fn rows(lab: &Lab, view: &str) -> Vec<Value> {
+    lab.view(view)["rows"].as_array().unwrap().clone()
+}
+
+struct Objects {
+    rows: Vec<Value>,
+    stdout: String,
+    how: String,
+}
+
+impl Objects {
+    #[track_caller]
+    fn record(lab: &Lab, command: &str) -> Objects {
+        let recording = lab.record(USUAL, command);
+        Objects { rows: rows(lab, "objects"), how: recording.to_string(), stdout: recording.stdout }
+    }
+
+    /// By its name, or by the function that allocates it.
+    #[track_caller]
+    fn get(&self, name: &str) -> &Value {
+        let is_it = |row: &&Value| {
+            let rest = row["object"].as_str().unwrap().strip_prefix(name);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '(']))
+        };
+        let found: Vec<_> = self.rows.iter().filter(is_it).collect();
+        let names: Vec<_> = self.rows.iter().map(|row| &row["object"]).collect();
+        assert_eq!(found.len(), 1, "{name} among {names:?} in {}", self.how);
+        found[0]
+    }
+
+    #[track_caller]
+    fn sums<const N: usize>(&self, name: &str, fields: [&str; N]) -> [u64; N] {
+        fields.map(|field| self.get(name)[field]["sum"].as_u64().unwrap())
+    }
+
+    /// Each object with its reads, its writes, and the one width that they all have.
+    #[track_caller]
+    fn assert(&self, times: u64, expected: &[(&str, u64, u64, &str)]) {
+        for &(name, reads, writes, width) in expected {
+            assert_eq!(
+                self.sums(name, ["reads", "writes"]),
+                [reads * times, writes * times],
+                "{name} in {}",
+                self.how
+            );
+            assert_eq!(self.get(name)["widths"][width], (reads + writes) * times, "{name} in {}", self.how);
+        }
+    }
+}
+
+/// The offset, field, reads and writes of each part of an object that was touched.
+fn heat(lab: &Lab, object: &str) -> Vec<String> {
+    let line = |row: &Value| {
+        format!(
+            "{} {} {} {}",
+            row["offset"],
+            row["field"].as_str().unwrap_or("-"),
+            row["reads"],
+            row["writes"]
+        )
+    };
+    rows(lab, &format!("objects --object '{object}'")).iter().map(line).collect()
+}
