@@ -101,6 +101,7 @@ pub const MISHAP_STARTED_LATE: u64 = 64;
 pub const MISHAP_BARE_THREAD: u64 = 128;
 pub const MISHAP_TINY_BLOCKS: u64 = 256;
 pub const MISHAP_NEWER_HOOKS: u64 = 512;
+pub const MISHAP_DEEP_BINDING: u64 = 1024;
 
 /// The start of every message. Its body follows.
 #[repr(C)]

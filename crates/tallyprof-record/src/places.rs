@@ -101,16 +101,33 @@ impl Places {
         Some((Arc::clone(file), address))
     }
 
-    /// For each module that has hooks, the first place that was asked about, which stands for it.
+    /// Each with the first of its places.
+    fn files(&self) -> Vec<(Arc<ModuleFile>, u32)> {
+        let (numbered, mut seen) = (self.numbered(), FxHashSet::default());
+        let all = numbered.values().cloned().zip(Site::FIRST_PLACE..Site::PLACES);
+        all.filter(|(file, _)| seen.insert(file.index)).collect()
+    }
+
+    /// A place in each module that has hooks.
     pub fn in_instrumented_modules(&self) -> Vec<u32> {
-        let (files, mut seen): (Vec<_>, FxHashSet<_>) =
-            (self.numbered().values().cloned().collect(), FxHashSet::default());
-        let is_wanted = |file: &ModuleFile| file.binary().is_ok_and(|binary| has_hooks(&binary));
-        let numbered = files.iter().zip(Site::FIRST_PLACE..Site::PLACES);
-        numbered
-            .filter(|(file, _)| seen.insert(file.index) && is_wanted(file))
+        let files = self.files().into_iter();
+        files
+            .filter(|(file, _)| file.binary().is_ok_and(|binary| has_hooks(&binary)))
             .map(|(_, place)| place)
             .collect()
+    }
+
+    /// The name of an allocator that serves `new` without a call of `malloc`, if instrumented code uses that.
+    pub fn allocator_with_own_new(&self) -> Option<String> {
+        const NEW: [&str; 2] = ["_Znwm", "_Znam"];
+        let files = self.files();
+        let is =
+            |file: &ModuleFile, test: fn(&Binary) -> bool| file.binary().is_ok_and(|binary| test(&binary));
+        files.iter().find(|(file, _)| is(file, |it| has_hooks(it) && it.imports_any(&NEW)))?;
+        let (allocator, _) = files
+            .iter()
+            .find(|(file, _)| is(file, |it| it.defines_any(&NEW) && it.defines_any(&["malloc"])))?;
+        Some(allocator.name())
     }
 
     /// After the innermost function of the user's own there, or else the physical one.

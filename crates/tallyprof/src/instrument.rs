@@ -1,8 +1,8 @@
 //! `tallyprof instrument`.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
-use std::process::ExitCode;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
 
 use tallyprof_record::instrument::{self, Error};
 
@@ -26,18 +26,19 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-fn fail(error: Error) -> ExitCode {
-    terminal::print_error(&error.into());
-    ExitCode::FAILURE
+fn exit_code(outcome: Result<ExitStatus, Error>) -> ExitCode {
+    match outcome {
+        Ok(status) => ExitCode::from(status.code().or(status.signal().map(|it| 128 + it)).unwrap_or(1) as u8),
+        Err(error) => {
+            terminal::print_error(&error.into());
+            ExitCode::FAILURE
+        }
+    }
 }
 
-/// Becomes the compiler.
 pub fn run(arguments: &Arguments) -> ExitCode {
     let Some((compiler, arguments)) = arguments.command.split_first() else { return terminal::USAGE.into() };
-    fail(match instrument::command(compiler, arguments) {
-        Ok(mut command) => Error::NotStarted(compiler.clone(), command.exec()),
-        Err(error) => error,
-    })
+    exit_code(instrument::run(compiler, arguments))
 }
 
 /// `None` unless an instrumenting cargo has called this process as its wrapper of rustc.
@@ -45,6 +46,5 @@ pub fn answer_cargo() -> Option<ExitCode> {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let (compiler, arguments) =
         words.split_first().filter(|(first, _)| instrument::is_call_from_cargo(first))?;
-    let code = |status: std::process::ExitStatus| ExitCode::from(status.code().unwrap_or(1) as u8);
-    Some(instrument::answer_cargo(compiler, arguments).map_or_else(fail, code))
+    Some(exit_code(instrument::answer_cargo(compiler, arguments)))
 }

@@ -28,6 +28,8 @@ pub const CARRY: u32 = 2;
 /// A call of `memcpy` or `memmove`.
 pub const COPY: u32 = 4;
 pub const FILL: u32 = 5;
+/// The module is starting, and the address is that of the `malloc` which it calls.
+pub const START: u32 = 8;
 
 /// A thread's cache is four tables, each with a row for the five widths of reads and then of writes.
 /// A row has a word for each of so many pages.

@@ -5,8 +5,8 @@ use core::sync::atomic::compiler_fence;
 
 use super::books::Lane;
 use super::cells::Cells;
-use super::{arena, note_loss, pages, sharing};
-use crate::interface::{CARRY, COPY, FILL, READ, WRITE};
+use super::{allocation, arena, note_loss, pages, sharing};
+use crate::interface::{CARRY, COPY, FILL, READ, START, WRITE};
 use crate::ledger::{ADDRESS_BITS, PAGE_BYTES, Page, Sheet, Tally};
 use crate::process::{self, Mode};
 use crate::thread;
@@ -20,6 +20,9 @@ const NEARBY_BYTES: u64 = 128;
 #[unsafe(export_name = "tallyprof_count_access")]
 pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64, source: u64) {
     let is_write = request & WRITE != 0;
+    if request == START {
+        return allocation::check_binding(address);
+    }
     if request & CARRY != 0 {
         carry(address, Tally::of(is_write, address, bytes));
         return;

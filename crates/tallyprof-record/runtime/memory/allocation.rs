@@ -134,6 +134,13 @@ pub fn start_tracking() {
     FUNCTIONS.iter().for_each(|function| function.target.store(function.tracker as *mut (), Relaxed));
 }
 
+/// An instrumented module calls the `malloc` at this address.
+pub fn check_binding(bound: u64) {
+    if bound == malloc::FUNCTION.next.resolve() as u64 {
+        super::note_mishap(layout::MISHAP_DEEP_BINDING);
+    }
+}
+
 /// Where glibc's allocator has put a block.
 enum Placement {
     Heap,

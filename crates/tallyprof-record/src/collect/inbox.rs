@@ -18,7 +18,12 @@ use crate::layout::{self, Message, Thread};
 use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
 
-const MISHAPS: [(u64, &str); 10] = [
+const MISHAPS: [(u64, &str); 11] = [
+    (
+        layout::MISHAP_DEEP_BINDING,
+        "an instrumented library was loaded with RTLD_DEEPBIND and allocates unseen, so accesses to its blocks may \
+         go to the wrong object; load it without that flag",
+    ),
     (
         layout::MISHAP_TINY_BLOCKS,
         "the allocator puts blocks of 8 bytes side by side, whose accesses may go to their neighbours; use the C \

@@ -29,6 +29,8 @@ const CLANG: [&str; 9] = [
     "-Qunused-arguments",
     "-Wno-unused-command-line-argument",
 ];
+/// Under clang any sanitizer is one, since its library is left out with ThreadSanitizer's.
+const RIVALS: [&str; 5] = ["address", "thread", "memory", "leak", "hwaddress"];
 const NO_LINK: [&str; 7] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"];
 const TAKE_A_VALUE: [&str; 17] = [
     "-o", "-x", "-I", "-L", "-D", "-U", "-J", "-B", "-MF", "-MT", "-MQ", "-include", "-imacros", "-isystem",
@@ -80,11 +82,18 @@ fn links(arguments: &[String]) -> bool {
     !arguments.iter().any(stops_early) && !inputs(arguments).all(is_header)
 }
 
-/// gcc expands these inline whatever the flags, unless the size may be large. The term is always 0.
+/// gcc expands these inline whatever the flags, unless the size may be large. The term is some reserved
+/// bits of a register, which are 0. It has no cast, which warnings would object to.
 fn opaque_sizes() -> [String; 3] {
-    ["memcpy", "memmove", "memset"].map(|name| {
-        format!("-D__builtin_{name}(...)=__builtin_{name}(__VA_ARGS__+((unsigned long)__builtin_frame_address(0)>>47))")
-    })
+    let define = |name| {
+        format!("-D__builtin_{name}(...)=__builtin_{name}(__VA_ARGS__+(__builtin_ia32_stmxcsr()>>18))")
+    };
+    ["memcpy", "memmove", "memset"].map(define)
+}
+
+fn is_fortran_source(input: &str) -> bool {
+    let ending = input.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+    ["f", "for", "fpp", "ftn", "f90", "f95", "f03", "f08"].contains(&ending.as_str())
 }
 
 pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
@@ -92,7 +101,9 @@ pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Erro
     let words: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
     let is_rival = |word: &&String| {
         let names = word.strip_prefix("-fsanitize=").unwrap_or_default().split(',');
-        names.into_iter().any(|name| ["address", "thread", "memory", "leak", "hwaddress"].contains(&name))
+        names
+            .into_iter()
+            .any(|name| RIVALS.contains(&name) || (!name.is_empty() && matches!(family, Family::Clang)))
     };
     if let Some(flag) = words.iter().find(is_rival) {
         return Err(Error::Sanitizer(flag.clone()));
@@ -116,7 +127,8 @@ pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Erro
             command.args(
                 (version >= GCC_WITHOUT_ENTRY_HOOKS).then_some("--param=tsan-instrument-func-entry-exit=0"),
             );
-            if !is_fortran {
+            let is_traditional = words.iter().any(|word| word.starts_with("-traditional"));
+            if !is_fortran && !is_traditional && !inputs(&words).any(is_fortran_source) {
                 // Headers are not to take the program for sanitized, and change what it does.
                 command
                     .args(C_AND_CPP)

@@ -4,15 +4,16 @@
 //! library. The files that this takes are in memory, so nothing is installed or left behind.
 
 mod c_family;
+mod dependencies;
 mod rust;
 mod wide_vectors;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::IntoRawFd;
 use std::path::Path;
-use std::process::Command;
+use std::process::ExitStatus;
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use tallyprof_symbols::Binary;
@@ -36,7 +37,7 @@ pub enum Error {
     )]
     NotACompiler(OsString),
     /// The command asks for a sanitizer.
-    #[error("{0} takes the hooks that counting needs; build without it")]
+    #[error("{0} cannot be combined with counting accesses; build without it")]
     Sanitizer(String),
     /// The system refused something.
     #[error("cannot hand the hooks to the compiler: {0}; /proc must be mounted")]
@@ -51,26 +52,30 @@ pub(crate) fn is_memory_hook(name: &str) -> bool {
     ["__tsan_", "__wrap_mem", "Annotate"].iter().any(|start| name.starts_with(start))
 }
 
-/// The command to run in place of `compiler` with `arguments`. Files that it names live as long as
-/// this process, even through `exec`.
+/// Runs `compiler` with `arguments`, and with those that instrument what it builds.
 ///
 /// # Errors
 /// If `compiler` is none that can be instrumented, or the arguments rule that out.
-pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
-    match Path::new(compiler).file_name().and_then(OsStr::to_str) {
+pub fn run(compiler: &OsStr, arguments: &[OsString]) -> Result<ExitStatus, Error> {
+    let mut command = match Path::new(compiler).file_name().and_then(OsStr::to_str) {
         Some("cargo") => rust::cargo(compiler, arguments),
-        Some("rustc") => rust::rustc(compiler, arguments),
+        Some("rustc" | "clippy-driver") => rust::rustc(compiler, arguments),
         _ => c_family::command(compiler, arguments),
-    }
+    }?;
+    let status = command.status().map_err(|cause| Error::NotStarted(compiler.to_owned(), cause))?;
+    dependencies::remove_files_in(&own_descriptors()?, arguments)?;
+    Ok(status)
 }
 
-/// The path of a new file with this content.
+fn own_descriptors() -> io::Result<String> {
+    Ok(format!("/proc/{}/fd/", fs::read_link("/proc/self")?.display()))
+}
+
+/// The path of a new file with this content, which lasts as long as this process.
 fn file_in_memory(name: &str, content: &[u8]) -> io::Result<String> {
-    let mut file = File::from(memfd_create(name, MFdFlags::empty())?);
+    let mut file = File::from(memfd_create(name, MFdFlags::MFD_CLOEXEC)?);
     file.write_all(content)?;
-    let path = format!("/proc/{}/fd/{}", fs::read_link("/proc/self")?.display(), file.as_raw_fd());
-    let _ = file.into_raw_fd();
-    Ok(path)
+    Ok(format!("{}{}", own_descriptors()?, file.into_raw_fd()))
 }
 
 /// What a C compiler is to pass on to the linker.

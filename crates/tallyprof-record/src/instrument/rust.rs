@@ -45,6 +45,13 @@ pub fn rustc(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error>
 pub fn cargo(cargo: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
     let mut command = Command::new(cargo);
     command.args(arguments).env("RUSTC_WRAPPER", env::current_exe()?).env(UNDER_CARGO, "1");
+    // rustdoc has no wrapper, and links the tests in documentation with the instrumented library.
+    if arguments.iter().any(|word| word == "test" || word == "t") {
+        let name =
+            if env::var_os("RUSTDOCFLAGS").is_some() { "RUSTDOCFLAGS" } else { "CARGO_BUILD_RUSTDOCFLAGS" };
+        let flags = [env::var_os(name).unwrap_or_default(), format!("-Clink-arg={}", link_flag()?).into()];
+        command.env(name, flags.join(OsStr::new(" ")));
+    }
     Ok(command)
 }
 
@@ -61,7 +68,7 @@ pub fn is_call_from_cargo(first: &OsStr) -> bool {
 pub fn answer_cargo(compiler: &OsStr, arguments: &[OsString]) -> Result<ExitStatus, Error> {
     let not_started = |cause| Error::NotStarted(compiler.to_owned(), cause);
     if arguments.last().is_none_or(|last| last != "-vV") {
-        return rustc(compiler, arguments)?.status().map_err(not_started);
+        return super::run(compiler, arguments);
     }
     let output =
         Command::new(compiler).args(arguments).stderr(Stdio::inherit()).output().map_err(not_started)?;

@@ -68,6 +68,11 @@ fn sharing(rivals: &[Rival]) -> Option<Sharing> {
     }
 }
 
+/// The elements of an array are one part, named after the first.
+fn without_index(field: &str) -> &str {
+    field.rsplit_once(['[', '(']).filter(|_| field.ends_with([']', ')'])).map_or(field, |(array, _)| array)
+}
+
 fn parts(watch: &Watch, rivals: &[Rival], sites: &mut Sites) -> BTreeMap<Part, PartUse> {
     let mut parts: Vec<(Part, Vec<(bool, bool)>)> = Vec::new();
     for byte in 0..BYTES {
@@ -81,7 +86,8 @@ fn parts(watch: &Watch, rivals: &[Rival], sites: &mut Sites) -> BTreeMap<Part, P
         let continues = |(part, part_roles): &&mut (Part, Vec<_>)| {
             usize::from(part.line_offset + part.bytes) == byte
                 && part.offset.abs_diff(offset) == u64::from(part.bytes)
-                && (&part.object, &part.field, part_roles) == (&object, &field, &roles)
+                && (&part.object, part_roles) == (&object, &roles)
+                && without_index(&part.field) == without_index(&field)
         };
         match parts.last_mut().filter(continues) {
             Some((part, _)) => part.bytes += 1,

@@ -71,6 +71,13 @@ impl Memory {
             let modules = self.places.in_instrumented_modules().into_iter();
             self.counts.sites.finish(modules.map(|place| Site::new(place, Kind::Module)).collect(), run);
             self.counts.lines.finish(run);
+            if let Some(allocator) = self.places.allocator_with_own_new() {
+                let text = format!(
+                    "{allocator} has its own operator new, whose blocks are not seen, so accesses to them may go to \
+                     the wrong object; use the C library's allocator while counting accesses"
+                );
+                run.fact(Fact::Warning, &text);
+            }
             if !self.counts.has_any {
                 run.fact(Fact::Warning, NO_ACCESS);
             }

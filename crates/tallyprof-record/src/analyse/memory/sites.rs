@@ -204,8 +204,8 @@ impl Sites {
             let Ok(binary) = file.binary() else { continue };
             if let Some(function) = function_with_unseen_vectors(&binary) {
                 let text = format!(
-                    "{} uses vectors of more than 16 bytes, as in {function}, and clang reports none of their \
-                     accesses; instrument that code with gcc, or build it without AVX",
+                    "{} moves vectors of more than 16 bytes, as in {function}, and clang reports none of those \
+                     accesses; they come from intrinsics, or from structures passed by value; instrument with gcc",
                     file.name()
                 );
                 run.fact(Fact::Warning, &text);

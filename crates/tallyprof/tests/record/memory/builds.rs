@@ -26,6 +26,8 @@ fn make_and_cmake() {
     let lab = Lab::build(&format!(
         r#"{CALLER}
         printf 'caller: caller.o data_library.o\n' > Makefile; make CC="$PWD/{INSTRUMENT} gcc" CFLAGS='-O2 -MD'
+        printf 'again: caller.o data_library.o\n\t$(CC) -Wl,--dependency-file=link.d caller.o data_library.o -o again\n-include link.d\n' > again.mk
+        make -f again.mk CC="$PWD/{INSTRUMENT} gcc"; grep -q caller.o link.d; make -q -f again.mk
         printf 'cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_library(data SHARED data_library.c)
             add_executable(prog caller.c)\ntarget_link_libraries(prog data)\n' > CMakeLists.txt
         for cc in gcc clang; do CC="$PWD/{INSTRUMENT} $cc" LDFLAGS=-fuse-ld=lld cmake -B by-$cc; cmake --build by-$cc; done"#
@@ -41,6 +43,7 @@ fn cargo_keeps_instrumented_builds_apart_and_the_users_flags_in_force() {
         r#"mkdir src .cargo; cp data_counts.rs src/main.rs
         printf '[package]\nname = "demo"\nedition = "2024"\n[workspace]\n' > Cargo.toml
         printf '[build]\nrustflags = ["--cfg=mine"]\ntarget-dir = "out"\n' > .cargo/config.toml
+        printf '/// ```\n/// demo::clear(&mut 1);\n/// ```\n#[inline(never)] pub fn clear(it: &mut u8) { *it = 0 }' > src/lib.rs
         echo 'fn main() { assert!(std::env::var_os("CARGO_CFG_MINE").is_some()) }' > build.rs"#,
     );
     let cargo = |wrapper: &str| {
@@ -49,6 +52,9 @@ fn cargo_keeps_instrumented_builds_apart_and_the_users_flags_in_force() {
     cargo("");
     cargo(INSTRUMENT);
     assert_rust(&Objects::record(&lab, "out/release/demo"), "demo");
+    assert!(
+        lab.run(&format!("unset RUSTFLAGS; {INSTRUMENT} cargo test --doc --offline")).contains("1 passed")
+    );
     cargo("");
     assert!(Objects::record(&lab, "out/release/demo").rows.is_empty());
 }
@@ -61,7 +67,7 @@ fn a_build_that_cannot_count_says_so() {
     for (command, message) in [
         ("ls", "ls is not gcc"),
         ("no-such-cc a.c", "cannot run no-such-cc"),
-        ("cc -fsanitize=undefined,address only_main.c", "takes the hooks"),
+        ("cc -fsanitize=undefined,address only_main.c", "cannot be combined"),
     ] {
         let output = lab.shell(&format!("{INSTRUMENT} {command}")).output().unwrap();
         assert!(
@@ -70,4 +76,30 @@ fn a_build_that_cannot_count_says_so() {
         );
     }
     assert_eq!(lab.run(&format!("{INSTRUMENT} cc --version")), lab.run("cc --version"));
+}
+
+#[test]
+#[ignore = "needs g++ and gfortran"]
+fn unusual_but_valid_commands_still_compile() {
+    Lab::build(&format!(
+        "echo 'void f(char *p) {{ __builtin_memset(p, 0, 9); }}' > cast.cpp; cp data_counts.f90 upper.F90
+         {INSTRUMENT} g++ -Wall -Wextra -Wold-style-cast -Wconversion -Werror -c cast.cpp; nm cast.o | grep memset
+         {INSTRUMENT} gcc -Werror -c upper.F90; {INSTRUMENT} gcc -traditional-cpp -E -xc cast.cpp"
+    ));
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn allocations_that_go_past_the_runtime_are_warned_of() {
+    let lab = Lab::build(&format!(
+        "{INSTRUMENT} cc -fPIC -shared data_library.c -o libdata.so; {INSTRUMENT} g++ -pthread data_counts.cpp -o prog
+         cc -DHOST data_library.c -ldl -o host; sed 's/RTLD_NOW/&|RTLD_DEEPBIND/' data_library.c | cc -DHOST -xc - -ldl -o deep
+         g++ -fPIC -shared data_allocator.cpp -o liballocator.so"
+    ));
+    lab.record(USUAL, "./deep").assert_warns("RTLD_DEEPBIND");
+    lab.record(USUAL, "env LD_PRELOAD=./liballocator.so ./prog")
+        .assert_warns("liballocator.so has its own operator new");
+    for command in ["./host", "./prog"] {
+        assert!(!lab.record(USUAL, command).warnings().contains("wrong object"));
+    }
 }
