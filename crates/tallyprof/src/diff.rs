@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use tallyprof_profile::{Fact, Figures};
 
-use crate::inputs;
+use crate::inputs::InputArguments;
 use crate::verdict::{self, VerdictArguments};
 
 const EXAMPLES: &str = "\
@@ -29,19 +29,22 @@ pub struct Arguments {
 
     #[command(flatten)]
     verdict: VerdictArguments,
+
+    #[command(flatten)]
+    inputs: InputArguments,
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
     verdict::status_of(diff(arguments)).into()
 }
 
-fn diff(Arguments { old, new, verdict }: &Arguments) -> Result<u8> {
+fn diff(Arguments { old, new, verdict, inputs }: &Arguments) -> Result<u8> {
     verdict.check_output()?;
-    verdict.report(&[read(old, verdict)?, read(new, verdict)?], None)
+    verdict.report(&[read(old, inputs, verdict)?, read(new, inputs, verdict)?], None)
 }
 
-fn read(path: &Path, verdict: &VerdictArguments) -> Result<Figures> {
-    let figures = inputs::merge_runs(&inputs::files(&[path.to_owned()])?)?.into_figures();
+fn read(path: &Path, inputs: &InputArguments, verdict: &VerdictArguments) -> Result<Figures> {
+    let figures = inputs.merge_runs(&inputs.files(&[path.to_owned()])?)?.into_figures();
     let name = path.display();
     ensure!(figures.runs() > 0, "{name} holds no run; `tallyprof record -o FILE` writes a profile that does");
     // A program that crashes early looks fast, and would pass.

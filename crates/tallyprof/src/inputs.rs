@@ -1,76 +1,133 @@
 //! From the paths on a command line to one profile.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use tallyprof_profile::{FormatError, Profile, ReadError};
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::builder::PossibleValue;
+use tallyprof_formats::{Error, Fault, Format, Options};
+use tallyprof_profile::Profile;
 
+use crate::report::one_of;
 use crate::terminal;
 
 pub const DEFAULT_FILE: &str = "profile.tally";
-/// Enough of a file to tell whether it is meant as a profile.
-const START_BYTES: u64 = 16;
 
-/// The files that `paths` stand for: a folder stands for the profiles in it.
-pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for path in paths {
-        match path.is_dir() {
-            true => files.extend(profiles_in(path)?),
-            false => files.push(path.clone()),
-        }
-    }
-    Ok(files)
+/// What other tools' files do not say themselves.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Other tools' files")]
+pub struct InputArguments {
+    /// The program, for files that hold only addresses
+    #[arg(long, value_name = "ELF")]
+    exe: Option<PathBuf>,
+
+    /// Their format [default: known by the content]
+    #[arg(long, value_name = "FORMAT")]
+    #[arg(value_parser = one_of(Format::ALL, |it| PossibleValue::new(it.name()).help(it.description())))]
+    input_format: Option<&'static Format>,
+
+    /// The time that a count of 1 stands for in folded stacks, such as 10ms [default: 1ns]
+    #[arg(long, value_name = "TIME", value_parser = unit_ns)]
+    folded_unit: Option<u64>,
 }
 
-fn profiles_in(folder: &Path) -> Result<Vec<PathBuf>> {
+fn unit_ns(text: &str) -> Result<u64> {
+    let unit: Duration = humantime::parse_duration(text)?;
+    ensure!(!unit.is_zero(), "it must be 1ns or more");
+    Ok(unit.as_nanos().try_into()?)
+}
+
+impl InputArguments {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.exe.clone_from(&self.exe);
+        options.format = self.input_format;
+        options.folded_unit_ns = self.folded_unit;
+        options
+    }
+
+    /// The files that `paths` stand for: a folder stands for the profiles in it.
+    pub fn files(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for path in paths {
+            match path.is_dir() {
+                true => files.extend(profiles_in(path, self.input_format)?),
+                false => files.push(path.clone()),
+            }
+        }
+        Ok(files)
+    }
+
+    /// Merges the files as runs.
+    pub fn merge_runs(&self, files: &[PathBuf]) -> Result<Profile> {
+        tallyprof_formats::merge(files, &self.options()).map_err(explained)
+    }
+}
+
+/// The files of one format only: those of several are as a rule the same runs, converted.
+fn profiles_in(folder: &Path, wanted: Option<&'static Format>) -> Result<Vec<PathBuf>> {
+    let entries = entries_of(folder, wanted)?;
+    let (name, found) = (folder.display(), entries.len());
+    let is_present = |format: &&Format| entries.iter().any(|entry| entry.1 == Some(format));
+    let present: Vec<_> = Format::ALL.iter().copied().filter(is_present).collect();
+    let chosen = match (wanted.filter(is_present), &present[..]) {
+        (Some(wanted), _) => Some(wanted),
+        (None, [first, ..]) if first.is_native() => Some(*first),
+        // The content could not settle it, which is what the option is for.
+        (None, _) if wanted.is_some() => None,
+        (None, []) => bail!("the folder {name} holds no profile; `tallyprof record -o FILE` writes one"),
+        (None, [only]) => Some(*only),
+        (None, _) => {
+            bail!("the folder {name} holds files of the formats {present:?}; choose with --input-format")
+        }
+    };
+    let is_chosen = |(path, format): &(PathBuf, _)| chosen.map_or(path.is_file(), |_| *format == chosen);
+    let profiles: Vec<_> = entries.into_iter().filter(is_chosen).map(|(path, _)| path).collect();
+    ensure!(!profiles.is_empty(), "the folder {name} holds no file; name the profiles themselves");
+    let kind = chosen.filter(|_| present.len() > 1).map_or(String::new(), |it| format!("{} ", it.name()));
+    match found - profiles.len() {
+        0 => {}
+        1 => terminal::print_note(format_args!("skipped 1 file in {name} that is not a {kind}profile")),
+        others => {
+            terminal::print_note(format_args!("skipped {others} files in {name} that are not {kind}profiles"))
+        }
+    }
+    Ok(profiles)
+}
+
+type Entry = (PathBuf, Option<&'static Format>);
+
+fn entries_of(folder: &Path, wanted: Option<&'static Format>) -> Result<Vec<Entry>> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.map_err(|cause| unreadable(folder, &cause))?;
     let is_hidden =
         |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     paths.retain(|path| !is_hidden(path) && path.extension() != Some(OsStr::new("old")));
     paths.sort();
-    let found = paths.len();
-    let mut profiles = Vec::new();
-    for path in paths {
+    let format_of = |path: &Path| match path.is_file() {
         // A file that is named as a profile but does not start as one is damaged, not foreign.
-        let is_named_so = path.extension() == Some(OsStr::new("tally")) && (path.is_file() || !path.exists());
-        if is_named_so || starts_as_profile(&path).map_err(|cause| unreadable(&path, &cause))? {
-            profiles.push(path);
+        is_file if path.extension() == Some(OsStr::new("tally")) && (is_file || !path.exists()) => {
+            Ok(Format::ALL.iter().copied().find(|format| format.is_native()))
         }
-    }
-    let name = folder.display();
-    ensure!(
-        !profiles.is_empty(),
-        "the folder {name} holds no profile; `tallyprof record -o FILE` writes one"
-    );
-    match found - profiles.len() {
-        0 => {}
-        1 => terminal::print_note(format_args!("skipped 1 file in {name} that is not a profile")),
-        others => {
-            terminal::print_note(format_args!("skipped {others} files in {name} that are not profiles"))
-        }
-    }
-    Ok(profiles)
+        true => Format::of_file(path, wanted).map_err(explained),
+        false => Ok(None),
+    };
+    paths.into_iter().map(|path| format_of(&path).map(|format| (path, format))).collect()
 }
 
-/// Whether `path` is a regular file that holds a profile, whole or damaged.
-pub fn starts_as_profile(path: &Path) -> io::Result<bool> {
-    let mut start = Vec::new();
-    if path.is_file() {
-        File::open(path)?.take(START_BYTES).read_to_end(&mut start)?;
-    }
-    Ok(!start.is_empty() && !matches!(Profile::from_bytes(&start), Err(FormatError::NotAProfile)))
+/// Whether `path` is a regular file that holds a profile of any format, whole or damaged.
+pub fn starts_as_profile(path: &Path) -> bool {
+    let has_contents = fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0);
+    has_contents && Format::of_file(path, None).is_ok_and(|format| format.is_some())
 }
 
-pub fn read(path: &Path) -> Result<Profile> {
-    Profile::read(path).map_err(|error| match error {
-        ReadError::Io(_, cause) => unreadable(path, &cause),
-        other => other.into(),
-    })
+pub fn explained(error: Error) -> anyhow::Error {
+    match &error.fault {
+        Fault::Io(cause) => unreadable(&error.path, cause),
+        _ => error.into(),
+    }
 }
 
 fn unreadable(path: &Path, cause: &io::Error) -> anyhow::Error {
@@ -84,14 +141,4 @@ fn unreadable(path: &Path, cause: &io::Error) -> anyhow::Error {
         }
         _ => anyhow!("cannot read {name}: {cause}; check the path and its permissions"),
     }
-}
-
-/// Merges the files as runs, with only one of them in memory at a time.
-pub fn merge_runs(files: &[PathBuf]) -> Result<Profile> {
-    let Some((first, others)) = files.split_first() else { return Ok(Profile::default()) };
-    let mut merged = read(first)?;
-    for path in others {
-        merged.merge(&read(path)?).with_context(|| format!("cannot merge {}", path.display()))?;
-    }
-    Ok(merged)
 }

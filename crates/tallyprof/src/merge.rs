@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use tallyprof_profile::{Destination, MergeError, Profile};
 
-use crate::{inputs, terminal};
+use crate::inputs::{self, InputArguments};
+use crate::terminal;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,6 +29,9 @@ pub struct Arguments {
     /// Take the inputs for the ranks of one job, and add them up into one run
     #[arg(long)]
     one_run: bool,
+
+    #[command(flatten)]
+    inputs: InputArguments,
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
@@ -42,8 +46,9 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn merge(arguments: &Arguments) -> Result<()> {
     let destination = Destination::check(&arguments.output)?;
-    let files = inputs::files(&arguments.files)?;
-    let merged = if arguments.one_run { merge_ranks(&files) } else { inputs::merge_runs(&files) }?;
+    let inputs = &arguments.inputs;
+    let files = inputs.files(&arguments.files)?;
+    let merged = if arguments.one_run { merge_ranks(&files, inputs) } else { inputs.merge_runs(&files) }?;
     destination.write(&merged)?;
 
     let figures = merged.into_figures();
@@ -58,15 +63,15 @@ fn merge(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn merge_ranks(files: &[PathBuf]) -> Result<Profile> {
+fn merge_ranks(files: &[PathBuf], inputs: &InputArguments) -> Result<Profile> {
     let mut job = Profile::default();
-    for path in files {
-        let mut rank = inputs::read(path)?;
+    let outcome = tallyprof_formats::for_each_run(files, &inputs.options(), |path, mut rank| {
         rank.name_rank(&path.to_string_lossy()).and_then(|()| job.add_rank(&rank)).map_err(|cause| {
             let remedy =
                 if matches!(cause, MergeError::NotOneRun(..)) { "; leave out --one-run" } else { "" };
             anyhow!("cannot merge {}: {cause}{remedy}", path.display())
-        })?;
-    }
+        })
+    });
+    outcome.map_err(|error| error.downcast().map_or_else(|other| other, inputs::explained))?;
     Ok(job)
 }

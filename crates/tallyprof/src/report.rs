@@ -63,6 +63,9 @@ pub struct Arguments {
     /// Look for sources in FOLDER first; may be repeated
     #[arg(long, value_name = "FOLDER")]
     source_dir: Vec<PathBuf>,
+
+    #[command(flatten)]
+    inputs: inputs::InputArguments,
 }
 
 pub fn one_of<T: Copy + Send + Sync>(
@@ -90,8 +93,8 @@ fn report(arguments: &Arguments) -> Result<()> {
     let mut options = options(arguments);
     options.check()?;
     check_paths(arguments)?;
-    let files = inputs::files(&arguments.files)?;
-    let figures = inputs::merge_runs(&files)?.into_figures();
+    let files = arguments.inputs.files(&arguments.files)?;
+    let figures = arguments.inputs.merge_runs(&files)?.into_figures();
     options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
     let written = write(&Report::new(&figures, &options)?, arguments.output.as_deref());
     // Last, so that a long report does not scroll them away.
@@ -129,7 +132,7 @@ fn check_paths(arguments: &Arguments) -> Result<()> {
 pub fn check_output(output: Option<&Path>) -> Result<()> {
     // By content, which covers the inputs under any of their names.
     if let Some(output) = output {
-        let is_profile = inputs::starts_as_profile(output).unwrap_or(false);
+        let is_profile = inputs::starts_as_profile(output);
         ensure!(
             !is_profile,
             "{} is a profile, which the report would destroy; give -o another name",

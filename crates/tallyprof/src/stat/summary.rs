@@ -45,7 +45,7 @@ impl SummaryArguments {
         let Some(path) = self.file.as_deref().filter(|&path| path != STANDARD_OUTPUT) else { return Ok(()) };
         let absolute = |path: &Path| std::path::absolute(path).ok();
         ensure!(
-            profile.and_then(absolute) != absolute(path) && !inputs::starts_as_profile(path).unwrap_or(false),
+            profile.and_then(absolute) != absolute(path) && !inputs::starts_as_profile(path),
             "the summary would destroy the profile {}; give --summary another name",
             path.display()
         );

@@ -1,0 +1,99 @@
+//! Why a file gave no profile.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use tallyprof_profile::{FormatError, MergeError};
+
+use crate::format::Format;
+
+/// A [`Fault`] in a file.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Error {
+    /// The file, as it was given.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub fault: Fault,
+}
+
+/// Where in a file something is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// The file as a whole.
+    Whole,
+    /// A line, from 1.
+    Line(u64),
+    /// An offset, from 0. In a gzipped file it counts the expanded bytes.
+    Byte(u64),
+}
+
+/// What is wrong with a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The system refused to open or read it.
+    #[error("{0}; check the path and its permissions")]
+    Io(io::Error),
+    /// It is of no known format.
+    #[error(
+        "not a tallyprof profile, and it does not start as any of {}; if it is one of those, give --input-format",
+        Format::foreign_names()
+    )]
+    Unrecognised,
+    /// It is a damaged `.tally` file.
+    #[error(transparent)]
+    Profile(FormatError),
+    /// It does not go with the files before it.
+    #[error(transparent)]
+    Merge(MergeError),
+    /// It breaks its format's rules or one of our limits, or needs an option.
+    #[error("{place}{problem}; {remedy}")]
+    #[allow(missing_docs)]
+    Content { place: Place, problem: String, remedy: String },
+}
+
+impl Fault {
+    pub(crate) fn at(place: Place, problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
+        Fault::Content { place, problem: problem.into(), remedy: remedy.into() }
+    }
+
+    pub(crate) fn in_file(self, path: &Path) -> Error {
+        Error { path: path.to_owned(), fault: self }
+    }
+
+    /// For passing through a reader. `Fault::from` takes it out again.
+    pub(crate) fn into_io(self) -> io::Error {
+        io::Error::other(self)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Fault {
+        error.downcast().unwrap_or_else(Fault::Io)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Place::Whole => Ok(()),
+            Place::Line(line) => write!(formatter, "line {line}: "),
+            Place::Byte(offset) => write!(formatter, "byte {offset}: "),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let action = match self.fault {
+            Fault::Io(_) => "cannot read ",
+            Fault::Merge(_) => "cannot merge ",
+            _ => "",
+        };
+        write!(formatter, "{action}{}: {}", self.path.display(), self.fault)
+    }
+}
+
+impl std::error::Error for Error {}

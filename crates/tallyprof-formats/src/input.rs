@@ -1,0 +1,148 @@
+//! A file or a pipe, gzipped or not, whose first bytes can be seen before it is read.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::read::MultiGzDecoder;
+
+use crate::error::{Fault, Place};
+use crate::format::Start;
+
+/// The path that stands for standard input.
+pub const STANDARD_INPUT: &str = "-";
+const START_BYTES: u64 = 16 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
+
+type Stream = Box<dyn Read + Send>;
+
+/// Reads from the first byte. `?` turns its errors into faults that name the place.
+pub(crate) struct Input {
+    path: PathBuf,
+    start: Vec<u8>,
+    size: Option<u64>,
+    is_file: bool,
+    is_gzipped: bool,
+    stream: BufReader<Stream>,
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Input, Fault> {
+        let (mut rest, file_size): (Stream, _) = if path == Path::new(STANDARD_INPUT) {
+            (Box::new(io::stdin()), None)
+        } else {
+            let file = File::open(path)?;
+            let found = file.metadata()?;
+            (Box::new(file), found.is_file().then_some(found.len()))
+        };
+        let mut start = Vec::with_capacity(START_BYTES as usize);
+        rest.by_ref().take(START_BYTES).read_to_end(&mut start)?;
+        let is_gzipped = start.starts_with(GZIP_MAGIC);
+        let mut is_whole = start.len() < START_BYTES as usize;
+        if is_gzipped {
+            rest = Box::new(Expander::new(Box::new(Cursor::new(std::mem::take(&mut start)).chain(rest))));
+            // Damage is reported when the reader gets there.
+            let outcome = rest.by_ref().take(START_BYTES).read_to_end(&mut start);
+            is_whole = outcome.is_ok() && start.len() < START_BYTES as usize;
+        }
+        let size = if is_whole { Some(start.len() as u64) } else { file_size.filter(|_| !is_gzipped) };
+        let stream: Stream = Box::new(Cursor::new(start.clone()).chain(rest));
+        let stream = BufReader::with_capacity(BUFFER_BYTES, stream);
+        Ok(Input { path: path.to_owned(), start, size, is_file: file_size.is_some(), is_gzipped, stream })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn start(&self) -> Start<'_> {
+        Start { path: &self.path, bytes: &self.start, size: self.size }
+    }
+
+    /// Whether opening the path again gives the same bytes, as it does not for a pipe.
+    pub fn is_file(&self) -> bool {
+        self.is_file
+    }
+
+    /// Damage near the start of a gzipped file, or emptiness, says more than that nothing knew it.
+    pub fn why_unrecognised(&mut self) -> Fault {
+        match io::copy(&mut self.take(START_BYTES), &mut io::sink()) {
+            Err(damage) => damage.into(),
+            Ok(0) => Fault::at(Place::Whole, "it is empty", "check what was meant to write it"),
+            Ok(_) => Fault::Unrecognised,
+        }
+    }
+
+    /// All that is left, for a format that cannot be streamed.
+    pub fn read_all(&mut self, limit_mib: u64) -> Result<Vec<u8>, Fault> {
+        let limit = limit_mib << 20;
+        let too_large = |verb: &str| {
+            let problem = format!("it {verb} more than {limit_mib} MiB, the limit for its format");
+            Fault::at(Place::Whole, problem, "check that it is the right file, and undamaged")
+        };
+        if self.size.is_some_and(|size| size > limit) {
+            return Err(too_large("holds"));
+        }
+        let mut bytes = Vec::with_capacity(self.size.unwrap_or(0) as usize);
+        self.stream.by_ref().take(limit + 1).read_to_end(&mut bytes)?;
+        match bytes.len() as u64 > limit {
+            true => Err(too_large(if self.is_gzipped { "expands to" } else { "holds" })),
+            false => Ok(bytes),
+        }
+    }
+
+    /// The contents as UTF-8, without a byte-order mark.
+    pub fn text(&mut self) -> impl BufRead + '_ {
+        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+        BufReader::with_capacity(BUFFER_BYTES, decoder.utf8_passthru(true).strip_bom(true).build(self))
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(buffer)
+    }
+}
+
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.stream.fill_buf()
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.stream.consume(amount);
+    }
+}
+
+/// Expands gzip, and says where the data is damaged, however often it is asked.
+struct Expander {
+    decoder: MultiGzDecoder<Stream>,
+    expanded: u64,
+    damage: Option<String>,
+}
+
+impl Expander {
+    fn new(stream: Stream) -> Expander {
+        Expander { decoder: MultiGzDecoder::new(stream), expanded: 0, damage: None }
+    }
+}
+
+impl Read for Expander {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let damage = match self.damage.take() {
+            Some(damage) => damage,
+            None => match self.decoder.read(buffer) {
+                Ok(count) => {
+                    self.expanded += count as u64;
+                    return Ok(count);
+                }
+                Err(error) if error.raw_os_error().is_some() => return Err(error),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => "is cut short".to_owned(),
+                Err(error) => format!("is damaged ({error})"),
+            },
+        };
+        let problem = format!("the gzip data {}", self.damage.insert(damage));
+        Err(Fault::at(Place::Byte(self.expanded), problem, "copy or compress the file again").into_io())
+    }
+}

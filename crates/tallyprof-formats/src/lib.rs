@@ -1,0 +1,32 @@
+//! The files of other profilers and tools, read into and written from a [`Profile`](tallyprof_profile::Profile).
+//!
+//! A file's [`Format`] is known by its first bytes. It may be gzipped, and may be a pipe.
+//!
+//! ```
+//! use tallyprof_formats::Options;
+//!
+//! let file = tempfile::NamedTempFile::new()?;
+//! std::fs::write(&file, "main;parse 30\nmain;print 10\n")?;
+//!
+//! let figures = tallyprof_formats::merge(&[file.path().into()], &Options::default())?.into_figures();
+//! let main = figures.functions().find(|function| function.name() == "main").unwrap();
+//! assert_eq!(main.over_runs().total_ns.unwrap().sum(), 40);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod context;
+mod error;
+mod folded;
+mod format;
+mod input;
+mod lines;
+mod runs;
+mod tally;
+
+pub use context::Options;
+pub use error::{Error, Fault, Place};
+pub use format::Format;
+pub use input::STANDARD_INPUT;
+pub use runs::{for_each_run, merge};

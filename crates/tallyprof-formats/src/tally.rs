@@ -1,0 +1,30 @@
+//! tallyprof's own files, so that they too can be gzipped or piped.
+
+use tallyprof_profile::{FormatError, Profile};
+
+use crate::context::Context;
+use crate::error::Fault;
+use crate::format::{Format, Reader, Start};
+use crate::input::Input;
+
+pub(crate) static FORMAT: Format =
+    Format { name: "tally", description: "tallyprof's own", recognises, reader: Reader::EachFile(read) };
+
+/// The profile's own limit, and room for its header.
+const LIMIT_MIB: u64 = 1025;
+/// Enough to tell whether a file is meant as a profile.
+const MAGIC_BYTES: usize = 16;
+
+fn recognises(start: &Start<'_>) -> bool {
+    let magic = &start.bytes[..start.bytes.len().min(MAGIC_BYTES)];
+    // One that is named as a profile but is empty was cut.
+    (!magic.is_empty() || start.path.extension().is_some_and(|extension| extension == "tally"))
+        && Profile::from_bytes(magic).err() != Some(FormatError::NotAProfile)
+}
+
+fn read(input: &mut Input, _: &Context<'_>) -> Result<Profile, Fault> {
+    if !recognises(&input.start()) {
+        return Err(Fault::Profile(FormatError::NotAProfile));
+    }
+    Profile::from_bytes(&input.read_all(LIMIT_MIB)?).map_err(Fault::Profile)
+}
