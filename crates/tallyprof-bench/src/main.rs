@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cargo;
+mod emulation;
 mod jobs;
 mod machine;
 mod markdown;
@@ -12,6 +13,7 @@ mod quartiles;
 mod report;
 mod runner;
 mod timing;
+mod traces;
 mod verdicts;
 mod workloads;
 
@@ -107,6 +109,15 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             let peaks = memory::measure(job, longer_arguments, runner)?;
             println!("{}", report::memory_section(job, longer_arguments, &peaks));
             Ok(explain_failures(job, &peaks))
+        }
+        Measure::AgainstPeer => {
+            let timings = timing::measure(job, runner, rounds)?;
+            println!("{}", emulation::section(job, &timings));
+            Ok(explain_failures(job, &timings.contenders))
+        }
+        Measure::Traces => {
+            println!("{}", traces::measure(job, runner, rounds)?);
+            Ok(0)
         }
         Measure::Verdicts => {
             println!("{}", verdicts::section(job, &verdicts::measure(job, runner, rounds)?));

@@ -68,7 +68,7 @@ struct Credited {
 pub struct RunBuilder {
     pub(crate) profile: Profile,
     pub(crate) totals: Totals,
-    amounts: Map<FunctionId, Amounts>,
+    pub(crate) amounts: Map<FunctionId, Amounts>,
     counted: FxHashMap<FunctionId, bool>,
     threads_by_name: FxHashMap<String, u64>,
     credited: Credited,

@@ -36,8 +36,8 @@ impl Profile {
 /// A function, an inlined function or a placeholder.
 #[derive(Clone, Copy)]
 pub struct Function<'a> {
-    profile: &'a Profile,
-    id: FunctionId,
+    pub(crate) profile: &'a Profile,
+    pub(crate) id: FunctionId,
 }
 
 /// One function over runs, ranks or threads. A figure that none of them measured is `None`.
@@ -194,13 +194,13 @@ impl Figures {
 
     /// The functions that were called or were on a sampled stack.
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
-        let listed = self.profile.ranks.functions.iter().filter(|(_, spread)| spread.needs_row());
+        let listed = self.profile.ranks.functions.iter().filter(|(id, _)| self.profile.ranks.needs_row(**id));
         listed.map(|(&id, _)| self.function(id))
     }
 
     /// The functions that are not in [`Figures::functions`], but were named as counted or not counted.
     pub fn idle_functions(&self) -> impl Iterator<Item = Function<'_>> {
-        let idle = self.profile.ranks.functions.iter().filter(|(_, spread)| !spread.needs_row());
+        let idle = self.profile.ranks.functions.iter().filter(|(id, _)| !self.profile.ranks.needs_row(**id));
         idle.map(|(&id, _)| self.function(id))
     }
 

@@ -7,6 +7,7 @@ use tallyprof_stats::{Merge, Summary};
 use crate::Map;
 use crate::names::{FunctionId, ModuleId, Names, Renaming};
 use crate::totals::{Amounts, Totals};
+use crate::work::WorkSpreads;
 
 /// The member with the most self time. Ties go by name.
 #[derive(Clone, Debug, Default)]
@@ -83,6 +84,7 @@ pub(crate) struct Population {
     /// Members that counted calls, for every function of a module.
     pub counted: Map<ModuleId, Members>,
     pub functions: Map<FunctionId, Spread>,
+    pub work: WorkSpreads,
 }
 
 impl Population {
@@ -90,6 +92,7 @@ impl Population {
     pub fn add_totals(&mut self, totals: &Totals, name: &str, names: &Names) {
         self.size.merge(&ONE);
         self.timed.merge(&Members(totals.timed.into()));
+        self.work.add(&totals.work);
         for (&module, _) in totals.modules.iter().filter(|(_, counted)| **counted) {
             self.counted.entry(module).or_default().merge(&ONE);
         }
@@ -120,12 +123,18 @@ impl Population {
     pub fn absorb(&mut self, other: &Population, renaming: &Renaming) {
         self.size.merge(&other.size);
         self.timed.merge(&other.timed);
+        self.work.absorb(&other.work, renaming);
         for (&module, members) in &other.counted {
             self.counted.entry(renaming.module(module)).or_default().merge(members);
         }
         for (&function, spread) in &other.functions {
             self.functions.entry(renaming.function(function)).or_default().merge(spread);
         }
+    }
+
+    pub fn needs_row(&self, function: FunctionId) -> bool {
+        self.functions.get(&function).is_some_and(Spread::needs_row)
+            || self.work.functions.contains_key(&function)
     }
 
     /// How many members counted the function's calls, and how many sampled its time.

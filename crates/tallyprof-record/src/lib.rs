@@ -9,6 +9,7 @@
 mod analyse;
 mod collect;
 mod describe;
+mod emulate;
 mod event;
 pub mod instrument;
 #[allow(dead_code, reason = "some of it is for the runtime")]
@@ -22,6 +23,7 @@ mod places;
 mod program;
 mod queue;
 mod recorder;
+mod runner;
 mod runtime;
 mod sampling;
 pub mod stat;
@@ -32,7 +34,9 @@ mod sys;
 use std::io;
 use std::path::PathBuf;
 
+pub use emulate::Emulator;
 pub use recorder::{Recorder, Run};
+pub use runner::Runner;
 pub use supervise::end_if_ctrl_c_was_typed;
 
 /// How time is sampled.
@@ -78,6 +82,9 @@ pub enum Error {
     /// [`Sampler::Perf`] was asked for, and is not to be had.
     #[error("perf_event_open is not available ({0}); use --sampler timer, or --sampler auto")]
     PerfDenied(String),
+    /// The program cannot be run under an emulator.
+    #[error("{0}")]
+    Emulator(String),
     /// The system refused something that recording needs.
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),

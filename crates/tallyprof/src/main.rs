@@ -14,6 +14,7 @@ mod inputs;
 #[cfg(can_record)]
 mod instrument;
 mod merge;
+mod mprofile;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]
@@ -45,6 +46,7 @@ enum Command {
     Report(report::Arguments),
     Merge(merge::Arguments),
     Diff(diff::Arguments),
+    Mprofile(mprofile::Arguments),
     #[cfg(can_record)]
     Compare(compare::Arguments),
     #[cfg(can_record)]
@@ -64,6 +66,7 @@ fn main() -> ExitCode {
         Ok(Command::Report(arguments)) => report::run(&arguments),
         Ok(Command::Merge(arguments)) => merge::run(&arguments),
         Ok(Command::Diff(arguments)) => diff::run(&arguments),
+        Ok(Command::Mprofile(arguments)) => mprofile::run(&arguments),
         #[cfg(can_record)]
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
         #[cfg(can_record)]

@@ -10,7 +10,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Result, anyhow};
 use tallyprof_profile::{Destination, Profile};
-use tallyprof_record::{Error, Recorder};
+use tallyprof_record::{Emulator, Error, Recorder, Runner};
 
 use crate::input_pipe::{DRAINED_PIPE, InputPipe};
 use crate::inputs::DEFAULT_FILE;
@@ -48,6 +48,10 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 0)]
     warmup: u64,
 
+    /// Count every fetch, read and write, and no time: runs a program of any CPU under qemu-user
+    #[arg(long, conflicts_with_all = ["calls", "calls_in", "frequency", "sampler"])]
+    emulate: bool,
+
     #[command(flatten)]
     recording: RecordingArguments,
 
@@ -78,9 +82,12 @@ pub fn exit_code(outcome: Result<u8>) -> ExitCode {
 fn record(arguments: &Arguments) -> Result<u8> {
     // First, since it may wait for a pipe's reader, and the recorder blocks signals.
     let destination = Destination::check(&arguments.output)?;
-    let mut recorder = Recorder::new(&arguments.command, arguments.recording.options()?)?;
+    let mut recorder: Box<dyn Runner> = match arguments.emulate {
+        true => Box::new(Emulator::new(&arguments.command, arguments.recording.options()?)?),
+        false => Box::new(Recorder::new(&arguments.command, arguments.recording.options()?)?),
+    };
     let mut series = Series::default();
-    let outcome = series.record(&mut recorder, arguments);
+    let outcome = series.record(&mut *recorder, arguments);
     if series.kept > 0 {
         destination.write(&series.profile).map_err(|cause| rescue(&series.profile, cause.into()))?;
         let figures = series.profile.into_figures();
@@ -111,7 +118,7 @@ struct Series {
 }
 
 impl Series {
-    fn record(&mut self, recorder: &mut Recorder, arguments: &Arguments) -> Result<()> {
+    fn record(&mut self, recorder: &mut dyn Runner, arguments: &Arguments) -> Result<()> {
         let (warmup, all) = (arguments.warmup, arguments.warmup.saturating_add(arguments.runs));
         let (mut input, mut pipe) = (InputFile::of_stdin(), InputPipe::of_stdin());
         for index in 0..all {

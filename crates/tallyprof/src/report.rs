@@ -82,13 +82,13 @@ pub struct Arguments {
     #[arg(long, default_value = Mode::default().name(), help_heading = "Memory")]
     #[arg(value_parser = one_of(Mode::ALL, |mode| PossibleValue::new(mode.name())))]
     mode: Mode,
+
+    #[command(flatten)]
+    inputs: inputs::InputArguments,
 }
 
 fn address_range(text: &str) -> Result<RangeInclusive<u64>> {
-    let address = |text: &str| match text.trim().to_ascii_lowercase().strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.trim().parse().ok(),
-    };
+    let address = |text: &str| inputs::address(text).ok();
     let range = text.split_once('-').and_then(|(from, to)| Some(address(from)?..=address(to)?));
     let range =
         range.ok_or_else(|| anyhow!("give two numbers, decimal or with 0x, such as 0x4000-0x4fff"))?;
@@ -121,8 +121,8 @@ fn report(arguments: &Arguments) -> Result<()> {
     let mut options = options(arguments);
     options.check()?;
     check_paths(arguments)?;
-    let files = inputs::files(&arguments.files)?;
-    let figures = inputs::merge_runs(&files)?.into_figures();
+    let files = arguments.inputs.files(&arguments.files)?;
+    let figures = arguments.inputs.merge_runs(&files)?.into_figures();
     options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
     let report = Report::new(&figures, &options)?;
     let written = write(&report, arguments.output.as_deref());
@@ -167,7 +167,7 @@ fn check_paths(arguments: &Arguments) -> Result<()> {
 pub fn check_output(output: Option<&Path>) -> Result<()> {
     // By content, which covers the inputs under any of their names.
     if let Some(output) = output {
-        let is_profile = inputs::starts_as_profile(output).unwrap_or(false);
+        let is_profile = inputs::starts_as_profile(output);
         ensure!(
             !is_profile,
             "{} is a profile, which the report would destroy; give -o another name",

@@ -163,6 +163,7 @@ impl Ids {
 
     fn population(&self, message: wire::Population, names: &Names) -> Checked<Population> {
         let population = Population {
+            work: message.work.unwrap_or_default().decode(message.size, |id| self.function(id))?,
             size: Members(message.size),
             timed: Members(message.timed),
             counted: all(message.counted_modules, |(module, members)| {
@@ -211,7 +212,15 @@ impl Ids {
         })?;
         let modules = all(message.modules, |(module, counted)| Ok((self.module(module)?, counted)))?;
         let objects = message.objects.map(|run| self.objects.decode_run(run)).transpose()?;
-        Ok(Totals { metrics: metrics(message.metrics), timed: message.timed, modules, functions, objects })
+        let work = message.work.unwrap_or_default().decode(|id| self.function(id))?;
+        Ok(Totals {
+            metrics: metrics(message.metrics),
+            timed: message.timed,
+            modules,
+            functions,
+            objects,
+            work,
+        })
     }
 
     fn stacks(&self, message: &wire::Stacks) -> Checked<Map<StackKey, Counter>> {

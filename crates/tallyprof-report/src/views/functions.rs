@@ -3,19 +3,24 @@
 use tallyprof_profile::{Function, Kind};
 use tallyprof_stats::Summary;
 
-use super::{DEFAULT_ROWS, Maker, notes};
+use super::{DEFAULT_ROWS, Maker, notes, work};
 use crate::fields::{Field, Fields};
 use crate::page::Page;
 use crate::query::Query;
 use crate::table::{Cell, Column, Content, Row, Table};
 use crate::units::Unit;
 
+/// Fetches and cycles stand after the times.
+const WORK_COLUMN: usize = 3;
+
 pub(super) const MAKER: Maker = Maker {
     name: "functions",
     purpose: "time and calls of each function",
     has_functions: true,
-    keys: || fields(false).keys(),
-    dataset: |query| fields(query.options.inlines).table(query.top(&rows(query))).into(),
+    keys: || fields(false, false).keys(),
+    dataset: |query| {
+        fields(query.options.inlines, work::was_counted(query.figures)).table(query.top(&rows(query))).into()
+    },
     page: |query| {
         let mut page = Page::default();
         add_section(&mut page, query, DEFAULT_ROWS);
@@ -40,9 +45,9 @@ impl Cost<'_> {
     }
 }
 
-fn fields<'a>(inlines: bool) -> Fields<'a, Cost<'a>> {
+fn fields<'a>(inlines: bool, has_work: bool) -> Fields<'a, Cost<'a>> {
     let field = Field::<Cost<'a>>::new;
-    Fields(vec![
+    let mut fields = Fields(vec![
         field("function", Content::Text, |cost| Cell::text(cost.function.name())).short("name"),
         field("module", Content::Text, |cost| Cell::known(cost.function.module())),
         field("file", Content::Path, |cost| Cell::known(cost.function.file())),
@@ -54,7 +59,9 @@ fn fields<'a>(inlines: bool) -> Fields<'a, Cost<'a>> {
         field("total_ns_per_call", Content::Number, |cost| cost.per_call(cost.total_ns)).short("total/call"),
         field("inlined", Content::Text, |cost| Cell::Flag(cost.function.kind() == Kind::Inlined))
             .column_if(inlines),
-    ])
+    ]);
+    fields.0.extend(work::fields(has_work));
+    fields
 }
 
 /// The wanted functions, in the order of the fields named `first` and then the usual one.
@@ -67,7 +74,8 @@ pub(super) fn sorted<'a>(
         Cost { function, calls: spreads.calls, self_ns: query.self_ns(&spreads), total_ns: spreads.total_ns }
     };
     let mut rows: Vec<_> = query.functions().map(cost).collect();
-    fields(false).sort(&mut rows, first.into_iter().chain(["self_ns", "total_ns", "calls", "function"]));
+    let usual = ["self_ns", "total_ns"].into_iter().chain(work::order()).chain(["calls", "function"]);
+    fields(false, false).sort(&mut rows, first.into_iter().chain(usual));
     rows
 }
 
@@ -88,7 +96,7 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
 }
 
 pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>], per_call: bool) -> Table<'a> {
-    let columns = vec![
+    let mut columns = vec![
         Column::new("share", Content::Number).spare(4),
         Column::new("self", Content::Spread),
         Column::new("total", Content::Spread).spare(3),
@@ -98,9 +106,14 @@ pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>], per_call: bool
         Column::new("function", Content::Text),
         Column::new("module", Content::Text).spare(1),
     ];
+    columns.splice(WORK_COLUMN..WORK_COLUMN, work::columns());
+    let whole_work = work::whole(query);
     let row = |cost: &Cost<'a>| {
-        let cells = vec![
-            Cell::share(cost.self_ns.map(|ns| ns.sum()), query.sampled_ns()),
+        let mut cells = vec![
+            match whole_work {
+                Some((work, whole)) => Cell::share(cost.function.work(work).map(|it| it.sum()), whole),
+                None => Cell::share(cost.self_ns.map(|ns| ns.sum()), query.sampled_ns()),
+            },
             Cell::spread(cost.self_ns, Unit::Nanoseconds),
             Cell::spread(cost.total_ns, Unit::Nanoseconds),
             Cell::spread(cost.calls, Unit::Count),
@@ -109,6 +122,7 @@ pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>], per_call: bool
             query.symbol("", cost.function),
             cost.function.module().map_or(Cell::Blank, Cell::text),
         ];
+        cells.splice(WORK_COLUMN..WORK_COLUMN, work::cells(cost.function));
         Row::new(cells).out_of(query.figures.runs())
     };
     Table::new(columns, shown.iter().map(row))

@@ -35,6 +35,10 @@ pub(super) fn functions<'a>(
     shown: impl Iterator<Item = Function<'a>> + Clone,
 ) {
     let is_counted = |function: Function<'_>| function.over_ranks().calls.is_some();
+    if let Some(note) = super::work::note(query) {
+        page.note(note);
+        return placeholders(page, shown);
+    }
     if query.figures.timed_runs() == 0 {
         page.note(NOT_SAMPLED);
     }
@@ -50,6 +54,9 @@ pub(super) fn functions<'a>(
 pub(super) fn no_functions(query: &Query<'_, '_>) -> &'static str {
     match (query.figures.functions().next(), query.figures.timed_runs()) {
         (Some(_), _) if query.options.filter.is_some() => "No function matches --filter.",
+        (_, 0) if query.figures.regions().next().is_some() => {
+            "No function is known; for a trace, --exe names those whose instructions it has."
+        }
         (_, 0) => {
             "The profile holds no samples and no calls; `tallyprof record` takes them where it can. See --view runs."
         }

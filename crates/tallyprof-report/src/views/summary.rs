@@ -1,9 +1,9 @@
 //! What was run, and the top of each view that has data.
 
-use tallyprof_profile::{Fact, Figures, Statistic};
+use tallyprof_profile::{Fact, Figures, Statistic, Work};
 
 use super::members::Members;
-use super::{Maker, functions, lines, memory, notes, runs, suggestions};
+use super::{Maker, functions, lines, memory, notes, runs, suggestions, work};
 use crate::options::View;
 use crate::page::{Block, Page, Suggestion};
 use crate::query::Query;
@@ -58,7 +58,8 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     if query.functions().next().is_none() {
         return page;
     }
-    page.next.push(suggestions::view(query, View::Graph, "callers and callees"));
+    page.next
+        .extend(figures.arcs().next().map(|_| suggestions::view(query, View::Graph, "callers and callees")));
     let lines = lines::rows(query);
     if lines.iter().any(|line| line.file.is_some()) {
         lines::add_section(&mut page, query, &lines, OTHER_ROWS);
@@ -87,8 +88,13 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         phrases.push(format!("mean of {}", counted(query.figures.runs(), "run")));
     }
     page.blocks.push(Block::Facts(vec![("", phrases)]));
-    let mut rows = functions::sorted(query, ["self_ns", "calls"]);
-    rows.retain(|cost| [cost.self_ns, cost.calls].iter().flatten().any(|figure| figure.sum() > 0));
+    let mut rows = functions::sorted(query, ["self_ns"].into_iter().chain(work::order()).chain(["calls"]));
+    rows.retain(|cost| {
+        [cost.self_ns, cost.calls, cost.function.work(Work::Fetches)]
+            .iter()
+            .flatten()
+            .any(|figure| figure.sum() > 0)
+    });
     match rows.len().min(BRIEF_ROWS) {
         0 => page.say(notes::no_functions(query)),
         shown => page.blocks.push(Block::Table(functions::draw(query, &rows[..shown], false))),

@@ -23,6 +23,7 @@ pub(crate) struct Headers {
     pub machine: elf::Machine,
     pub kind: elf::FileType,
     pub entry: u64,
+    pub flags: u32,
     pub segments: Vec<Segment>,
     pub sections: Vec<Section>,
     pub build_id: Option<Vec<u8>>,
@@ -36,6 +37,8 @@ pub(crate) struct Segment {
     pub address: u64,
     pub offset: u64,
     pub size: u64,
+    /// With the zeros that follow that part.
+    pub memory_size: u64,
     align: u64,
 }
 
@@ -107,6 +110,7 @@ fn read_class<'a, Class: FileHeader<Endian = Endianness>>(
         machine: header.e_machine(endian),
         kind: header.e_type(endian),
         entry: header.e_entry(endian).into(),
+        flags: header.e_flags(endian).0,
         interpreter: interpreter.map(|bytes| String::from_utf8_lossy(super::until_nul(bytes)).into()),
         build_id,
         segments,
@@ -121,6 +125,7 @@ fn segment<Raw: ProgramHeader>(raw: &Raw, endian: Raw::Endian) -> Segment {
         address: raw.p_vaddr(endian).into(),
         offset: raw.p_offset(endian).into(),
         size: raw.p_filesz(endian).into(),
+        memory_size: raw.p_memsz(endian).into(),
         align: raw.p_align(endian).into(),
     }
 }

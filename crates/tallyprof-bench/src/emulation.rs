@@ -1,0 +1,53 @@
+//! Counting every access under QEMU, beside DHAT, which needs no rebuild either.
+
+use crate::jobs::{Contender, DHAT, Job, Measure, TALLYPROF};
+use crate::markdown::table;
+use crate::report;
+use crate::timing::Timings;
+use crate::workloads::{Build, LUA, Program, SQLITE};
+
+const EMULATE: Contender = Contender {
+    label: "`tallyprof record --emulate`",
+    command: &[TALLYPROF, "record", "--emulate", "-o", "profile.tally", "--"],
+    build: Build::PLAIN,
+    file: "profile.tally",
+};
+
+pub const LUA_JOB: Job = Job {
+    name: "emulated-lua",
+    title: "Memory, emulated",
+    program: Program::Compiled(&LUA),
+    arguments: &["20"],
+    contenders: &[EMULATE, DHAT],
+    measure: Measure::AgainstPeer,
+};
+
+pub const SQLITE_JOB: Job =
+    Job { name: "emulated-sqlite", program: Program::Compiled(&SQLITE), arguments: &["60000"], ..LUA_JOB };
+
+pub fn section(job: &Job, timings: &Timings) -> String {
+    let peer = timings.contenders.last().and_then(|outcome| outcome.as_ref().ok());
+    let rows = report::contender_rows(job, &timings.contenders, |contender, timing| {
+        let ratio = &timing.times_plain;
+        let mut cells = vec![
+            format!("{:.1} s", timing.milliseconds / 1e3),
+            format!("{:.1}× ({:.1} to {:.1})", ratio.median, ratio.lower, ratio.upper),
+        ];
+        if let Some(peer) = peer.filter(|_| contender.is_tallyprof()) {
+            let to_peer = ratio.median / peer.times_plain.median;
+            cells.extend([format!("{to_peer:.2}×"), if to_peer < 1.0 { "yes" } else { "no" }.to_owned()]);
+        }
+        cells
+    });
+    let method = format!(
+        "`{} {}`. Medians, with quartiles, over interleaved rounds: {}.",
+        job.program.name(),
+        job.arguments.join(" "),
+        timings.rounds
+    );
+    report::section(
+        job,
+        &method,
+        &table(&["Command", "Wall time", "Ratio to plain", "To peer", "Faster"], &rows),
+    )
+}

@@ -1,0 +1,161 @@
+//! or1ksim's `sim.profile`: `+CYCLE RETURN CALLEE NAME` for a call, and `-CYCLE TARGET` for a return.
+
+mod stack;
+
+use tallyprof_globals::Functions;
+use tallyprof_profile::{
+    Definition, FunctionId, ModuleId, Origin, Profile, RunBuilder, Statistic, ThreadTally, Work,
+};
+use tallyprof_symbols::demangle;
+
+use self::stack::Stack;
+use super::naming;
+use super::profile::Notes;
+use super::text::{self, Grammar, LINE_ENDS, Parsed, hex_field};
+use crate::context::{Context, Program};
+use crate::error::Fault;
+use crate::format::Start;
+use crate::input::Input;
+use crate::lines::Line;
+
+/// The format names no modules.
+const MODULE: &str = "[or1ksim]";
+/// The address of the frame that or1ksim opens first and closes last.
+const OUTSIDE: u64 = 0xffff_ffff;
+const OUTSIDE_NAME: &str = "[outside_functions]";
+const CYCLE_DIGITS: usize = 8;
+
+enum Event {
+    Call { returns_to: u64, callee: u64, name_at: usize },
+    Return { target: u64 },
+}
+
+/// The cycle and what happened in it.
+#[inline]
+fn record(line: &[u8]) -> Option<(u64, Event)> {
+    let (&sign, fields) = line.trim_ascii_start().split_first()?;
+    let (cycle, rest) = hex_field(fields).filter(|(_, rest)| fields.len() - rest.len() >= CYCLE_DIGITS)?;
+    let (address, rest) = hex_field(rest)?;
+    match sign {
+        b'+' => {
+            let (callee, name) = hex_field(rest).filter(|(_, name)| !name.trim_ascii().is_empty())?;
+            Some((cycle, Event::Call { returns_to: address, callee, name_at: line.len() - name.len() }))
+        }
+        b'-' if rest.trim_ascii().is_empty() => Some((cycle, Event::Return { target: address })),
+        _ => None,
+    }
+}
+
+pub(super) fn recognises(start: &Start<'_>) -> bool {
+    let text = start.text();
+    let lines = || text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !line.trim_ascii().is_empty());
+    let events = || lines().filter_map(record);
+    events().count() * 2 >= lines().count() && events().any(|(_, event)| matches!(event, Event::Call { .. }))
+}
+
+struct Calls {
+    stack: Stack,
+    unmatched_returns: u64,
+}
+
+impl Grammar for Calls {
+    type Record = (u64, Event);
+    const REMEDY: &'static str = "run or1ksim with --enable-profile";
+    const FOREIGN: &'static str = "check that nothing else wrote to the file";
+
+    #[inline]
+    fn parse(&mut self, line: &[u8]) -> Parsed<Self::Record> {
+        record(line).map_or(Parsed::Foreign, Parsed::Record)
+    }
+
+    #[inline]
+    fn count(&mut self, (cycle, event): Self::Record, line: &Line<'_>) -> Result<(), Fault> {
+        if !self.stack.advance_to(cycle) {
+            let problem = format!("cycle {cycle:X} is earlier than that of the record before");
+            return Err(line.fault(problem, "give each run of the simulator as a file of its own"));
+        }
+        match event {
+            Event::Call { returns_to, callee, name_at } => {
+                self.stack.call(callee, returns_to, line.bytes[name_at..].trim_ascii());
+            }
+            Event::Return { target } => self.unmatched_returns += u64::from(!self.stack.return_to(target)),
+        }
+        Ok(())
+    }
+}
+
+/// Names each function as the program does, or else as the file does.
+struct Namer<'a> {
+    module: ModuleId,
+    program: Option<(&'a Program, Functions, u64)>,
+    strangers: u64,
+}
+
+impl<'a> Namer<'a> {
+    fn new(program: Option<&'a Program>, load_address: Option<u64>, run: &mut RunBuilder) -> Self {
+        let program = program.map(|program| {
+            let bias = load_address.map_or(0, |address| naming::bias(program, address));
+            (program, Functions::of(&program.binary, &program.name, run), bias)
+        });
+        let module = program.as_ref().map_or_else(|| run.module(MODULE, ""), |it| it.1.module());
+        run.module_is_command(module);
+        run.module_counted(module, true);
+        Namer { module, program, strangers: 0 }
+    }
+
+    fn function(&mut self, address: u64, name: &[u8], run: &mut RunBuilder) -> FunctionId {
+        if let Some((Program { binary, .. }, functions, bias)) =
+            self.program.as_mut().filter(|_| address != OUTSIDE)
+        {
+            let stated = address.wrapping_sub(*bias);
+            let is_entry = binary.entry_at(stated) == Some(stated);
+            match is_entry.then(|| functions.at(binary, stated, run)).flatten() {
+                Some(function) => return function,
+                // Code may call a label that has no symbol, to learn its own address.
+                None => self.strangers += u64::from(!name.starts_with(b"@")),
+            }
+        }
+        run.function(&Definition::physical(self.module, &demangle(&String::from_utf8_lossy(name))))
+    }
+}
+
+fn add_doubts(notes: &mut Notes, calls: &Calls) {
+    let unmatched = calls.unmatched_returns;
+    notes.statistics.push((Statistic::UnmatchedReturns, unmatched));
+    if unmatched > 0 {
+        notes.warnings.push(format!(
+            "{unmatched} of its returns match no call. or1ksim logs jumps through a register as returns, and no \
+             call through a pointer: such calls are missing, and their cycles are the caller's"
+        ));
+    }
+    if calls.stack.is_open() {
+        let text = "it ends before the simulation does, so the calls under way are closed at its last record";
+        notes.warnings.push(text.to_owned());
+    }
+}
+
+pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let mut namer = Namer::new(context.program()?, context.options.load_address, &mut run);
+    let mut calls = Calls { stack: Stack::new(), unmatched_returns: 0 };
+    let mut notes = text::read(input, &mut calls)?;
+    add_doubts(&mut notes, &calls);
+    let (functions, arcs) = calls.stack.finish();
+    let ids: Vec<_> = functions.iter().map(|it| namer.function(it.address, &it.name, &mut run)).collect();
+    for (function, &id) in functions.iter().zip(&ids) {
+        run.work(id, Work::SelfCycles, function.self_cycles);
+        run.work(id, Work::TotalCycles, function.total_cycles);
+    }
+    run.starts_in(ids[0]);
+    arcs.into_iter()
+        .for_each(|((caller, callee), count)| run.calls(&mut thread, ids[caller], ids[callee], count));
+    run.end_thread(thread, "", 0);
+    run.metric("simulated_cycles", functions[0].total_cycles);
+    if namer.strangers > 0 {
+        let text =
+            "it calls functions that the program does not have; give --exe the very program that was run";
+        notes.warnings.push(text.to_owned());
+    }
+    notes.add_to(&mut run, input.path());
+    Ok(run.finish(Origin::Imported))
+}

@@ -1,0 +1,125 @@
+//! Gives the addresses of a trace to the functions and globals of the program that `--exe` names.
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_globals::{Functions, Globals, Sight};
+use tallyprof_profile::{Direction, FunctionId, Placeholder, RunBuilder, Work};
+
+use super::tally::Executions;
+use crate::context::Program;
+
+/// The program, taken to lie at one address.
+pub(super) struct Placement<'a> {
+    program: &'a Program,
+    /// The address in the trace, less the one that the file states.
+    bias: u64,
+    addresses: Range<u64>,
+    globals: Globals,
+    has_data: bool,
+    /// By stated address.
+    instructions: FxHashMap<u64, Executions>,
+    elsewhere: Executions,
+}
+
+/// What is to be added to the program's stated addresses, if it was loaded at `load_address`.
+pub(super) fn bias(program: &Program, load_address: u64) -> u64 {
+    load_address.wrapping_sub(program.binary.image().addresses.start)
+}
+
+fn add_work(run: &mut RunBuilder, function: FunctionId, Executions { fetches, data }: Executions) {
+    for (work, count) in Work::ACCESSES.into_iter().zip([fetches, data[0], data[1]]) {
+        run.work(function, work, count);
+    }
+}
+
+impl<'a> Placement<'a> {
+    pub fn candidates(program: &'a Program, given: Option<u64>, usual: &[u64]) -> Vec<Placement<'a>> {
+        let image = program.binary.image();
+        let biases = match given {
+            Some(address) => vec![bias(program, address)],
+            None if image.is_relocatable && !usual.is_empty() => usual.to_vec(),
+            None => vec![0],
+        };
+        let placement = |bias| Placement {
+            program,
+            bias,
+            addresses: image.addresses.clone(),
+            globals: Globals::of(&program.binary, &program.name),
+            has_data: false,
+            instructions: FxHashMap::default(),
+            elsewhere: Executions::default(),
+        };
+        biases.into_iter().map(placement).collect()
+    }
+
+    fn stated(&self, address: u64) -> Option<u64> {
+        Some(address.wrapping_sub(self.bias)).filter(|address| self.addresses.contains(address))
+    }
+
+    pub fn instruction(&mut self, address: u64, executions: Executions) {
+        match self.stated(address) {
+            Some(address) => self.instructions.entry(address).or_default().add(executions),
+            None => self.elsewhere.add(executions),
+        }
+    }
+
+    pub fn data(&mut self, address: u64, direction: Direction, width: u32, count: u64) {
+        if let Some(accesses) = self.stated(address).and_then(|address| self.globals.at(address)) {
+            accesses.add(direction, width.into(), count);
+            self.has_data = true;
+        }
+    }
+
+    pub fn was_entered(&self) -> bool {
+        self.instructions.contains_key(&self.program.binary.image().entry)
+    }
+
+    /// Code lies in sections, and a function is entered at its start. In another program's trace,
+    /// both are a matter of chance.
+    fn fits(&self) -> bool {
+        let entry = |&address| self.program.binary.entry_at(address);
+        let entries: FxHashSet<_> = self.instructions.keys().filter_map(entry).collect();
+        let missed = entries.iter().filter(|entry| !self.instructions.contains_key(entry)).count();
+        let sections = self.program.binary.sections();
+        let is_stray = |address: &&u64| !sections.iter().any(|section| section.addresses.contains(address));
+        let strays = self.instructions.keys().filter(is_stray).count();
+        match self.instructions.is_empty() {
+            true => self.elsewhere.fetches == 0 && self.has_data,
+            // The trace may have begun inside one.
+            false => missed <= 1.max(entries.len() / 4) && strays <= self.instructions.len() / 20,
+        }
+    }
+
+    fn doubt(&self) -> Option<String> {
+        (!self.fits()).then(|| {
+            format!(
+                "its addresses do not fit {} at {:#x}, so names may be wrong or missing; give --exe the very \
+                 program that was traced, and --load-address if it was loaded elsewhere",
+                self.program.name,
+                self.addresses.start.wrapping_add(self.bias)
+            )
+        })
+    }
+
+    /// Returns the reasons to doubt the names.
+    pub fn finish(mut self, before_any_fetch: Executions, sight: Sight, run: &mut RunBuilder) -> Vec<String> {
+        let (Program { binary, name }, doubt) = (self.program, self.doubt());
+        let mut functions = Functions::of(binary, name, run);
+        run.module_is_command(functions.module());
+        for (&address, &executions) in &self.instructions {
+            match functions.at(binary, address, run) {
+                Some(function) => add_work(run, function, executions),
+                None => self.elsewhere.add(executions),
+            }
+        }
+        // Without any fetch, nothing tells which function made an access.
+        if !self.instructions.is_empty() || self.elsewhere.fetches > 0 {
+            self.elsewhere.add(before_any_fetch);
+            let unknown = run.placeholder(Placeholder::Unknown);
+            add_work(run, unknown, self.elsewhere);
+        }
+        self.globals.finish(binary, sight, run);
+        doubt.into_iter().chain(binary.problems()).collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! From the plugin's records to the figures of a run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustc_hash::FxHashMap;
+use tallyprof_profile::{Direction, Fact, Placeholder, RunBuilder, Statistic, Work};
+
+use super::area::Area;
+use super::areas::Areas;
+use super::layout::{Class, TILE_COUNTERS, state};
+use super::records::{Record, Records, Tile};
+use super::unseen::Unseen;
+use super::{COUNTS_NAME, cpu::Cpu};
+
+const LOST: &str = "some accesses were not counted for lack of memory, so counts are too low; \
+    raise the limits on address space and file size (ulimit -v, ulimit -f)";
+const DAMAGED: &str =
+    "the program overwrote the emulator's counters, so counts are wrong; look for a stray pointer";
+const EXEC: &str = "the program called exec, and QEMU does not follow it, so what ran after that is not counted; \
+    record that program on its own";
+const SURVIVOR: &str = "a child was still running when the program ended, so its later accesses are not counted; \
+    make the program wait for it";
+
+struct Block {
+    owner: u64,
+    first_counter: u64,
+    offsets: Vec<u64>,
+}
+
+pub struct Harvest<'a> {
+    records: Records,
+    areas: Areas<'a>,
+    blocks: Vec<Block>,
+    /// The tiles of all threads, added up, by their first counter.
+    code: FxHashMap<u64, Box<Tile>>,
+}
+
+fn add_data(areas: &mut Areas<'_>, (owner, first): (u64, u64), class: Class, counters: &Tile) {
+    let direction = if class.is_write() { Direction::Write } else { Direction::Read };
+    for (&count, index) in counters.iter().zip(0_u64..).filter(|&(&count, _)| count > 0) {
+        let (area, offset) = areas.locate(owner, first.wrapping_add(index << class.stride_bits()));
+        area.add_data(offset, direction, 1 << class.width_bits(), count);
+    }
+}
+
+fn is_still_counting(process: u64) -> bool {
+    let maps = fs::read(format!("/proc/{process}/maps")).unwrap_or_default();
+    memchr::memmem::find(&maps, COUNTS_NAME.as_bytes()).is_some()
+}
+
+impl<'a> Harvest<'a> {
+    pub fn new(records: Records, debug_folders: &'a [PathBuf]) -> Self {
+        let heap = records.header[state::HEAP_START]..records.header[state::HEAP_END];
+        Harvest {
+            records,
+            areas: Areas::new(heap, debug_folders),
+            blocks: Vec::new(),
+            code: FxHashMap::default(),
+        }
+    }
+
+    /// Says whether the program got as far as its first instruction.
+    pub fn read(&mut self, program: (&Path, Area), run: &mut RunBuilder) -> io::Result<bool> {
+        let mut program = Some(program);
+        while let Some(record) = self.records.next()? {
+            match record {
+                Record::Start { host_base, first_address, maps } => {
+                    if let Some(program) = program.take() {
+                        self.areas.start(&maps, [host_base, first_address], program, run);
+                    }
+                }
+                Record::Process { id } => {
+                    run.account(Statistic::Processes, 1);
+                    is_still_counting(id).then(|| run.fact(Fact::Warning, SURVIVOR));
+                }
+                Record::File { owner, file } => self.areas.add_file(owner, &file, run),
+                Record::Block { owner, first_counter, offsets } => {
+                    self.blocks.push(Block { owner, first_counter, offsets: offsets.to_vec() });
+                }
+                Record::Code { first_counter, counters } => {
+                    let totals =
+                        self.code.entry(first_counter).or_insert_with(|| Box::new([0; TILE_COUNTERS]));
+                    totals
+                        .iter_mut()
+                        .zip(counters)
+                        .for_each(|(total, &more)| *total = total.saturating_add(more));
+                }
+                Record::Data { owner, offset, class, counters } => {
+                    add_data(&mut self.areas, (owner, offset), class, counters);
+                }
+                Record::Unfinished => {}
+                Record::Damaged => run.fact(Fact::Warning, DAMAGED),
+            }
+        }
+        Ok(program.is_none())
+    }
+
+    /// Fetches, reads and writes, by owner and offset. An instruction may be in several blocks.
+    fn instructions(&self) -> BTreeMap<(u64, u64), [u64; 3]> {
+        let mut instructions = BTreeMap::<_, [u64; 3]>::new();
+        for Block { owner, first_counter, offsets } in &self.blocks {
+            let count = |index: u64| {
+                let counter = first_counter.wrapping_add(index);
+                let slot = counter % TILE_COUNTERS as u64;
+                self.code.get(&(counter - slot)).map_or(0, |tile| tile[slot as usize])
+            };
+            for (&offset, reads) in offsets.iter().zip((1..).step_by(2)).filter(|_| count(0) > 0) {
+                let totals = instructions.entry((*owner, offset)).or_default();
+                totals
+                    .iter_mut()
+                    .zip([0, reads, reads + 1])
+                    .for_each(|(it, at)| *it = it.saturating_add(count(at)));
+            }
+        }
+        instructions
+    }
+
+    pub fn finish(mut self, cpu: Cpu, run: &mut RunBuilder) {
+        let (mut totals, mut unseen) = ([0_u64; 3], Unseen::new(cpu));
+        for ((owner, offset), counts) in self.instructions() {
+            let (area, offset) = self.areas.locate(owner, offset);
+            let function = area.add_fetches(offset, counts[0], run);
+            let function = function.unwrap_or_else(|| run.placeholder(Placeholder::Unknown));
+            area.binary().into_iter().for_each(|binary| unseen.check(binary, offset, counts));
+            for ((work, count), total) in Work::ACCESSES.into_iter().zip(counts).zip(&mut totals) {
+                run.work(function, work, count);
+                *total = total.saturating_add(count);
+            }
+        }
+        Work::ACCESSES.into_iter().zip(totals).for_each(|(work, total)| run.metric(work.name(), total));
+        self.areas.all.into_iter().for_each(|area| area.finish(run));
+        let header = &self.records.header;
+        run.account(Statistic::Threads, header[state::THREADS]);
+        run.account(Statistic::EmulatorTableBytes, header[state::USED_WORDS].saturating_mul(8));
+        let doubts = [(state::HAS_LOST, LOST), (state::EXECS, EXEC)]
+            .into_iter()
+            .filter(|&(word, _)| header[word] != 0);
+        doubts.for_each(|(_, text)| run.fact(Fact::Warning, text));
+        unseen.add_to(run);
+    }
+}
