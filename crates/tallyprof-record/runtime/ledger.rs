@@ -186,9 +186,13 @@ impl Tally {
             [self.cell_bytes().trailing_zeros() as usize % 4]
     }
 
-    /// Whether hooks count this on their own.
-    pub const fn is_direct(self) -> bool {
-        self.0 % Tally::KINDS < 5
+    /// Its place among those of its direction.
+    pub const fn kind(self) -> usize {
+        self.0 % Tally::KINDS
+    }
+
+    pub const fn is_between_cells(self) -> bool {
+        self.width() > 1 && self.cell_bytes() == 1
     }
 
     pub const fn counts_bytes(self) -> bool {

@@ -31,10 +31,10 @@ pub const FILL: u32 = 5;
 /// The module is starting, and the address is that of the `malloc` which it calls.
 pub const START: u32 = 8;
 
-/// A thread's cache is four tables, each with a row for the five widths of reads and then of writes.
-/// A row has a word for each of so many pages.
+/// A thread's cache is four tables, each with rows for reads and then for writes: the five widths, and
+/// the last four again for addresses between cells. A row has a word for each of so many pages.
 pub const CACHE_PAGES: usize = 1 << 16;
-pub const ROWS: usize = 10;
+pub const ROWS: usize = 18;
 /// The extra bytes keep the rows' words for one page in different sets of the processor's cache.
 pub const ROW_BYTES: usize = 8 * CACHE_PAGES + 192;
 const TABLE_BYTES: usize = (ROWS * ROW_BYTES).next_multiple_of(4096);

@@ -78,10 +78,10 @@ fn add_in(lane: &'static Lane, address: u64, bytes: u64, is_write: bool) -> Opti
     }
     let cells = Cells::of(books, first_sheet, Tally::of(is_write, address, bytes))?;
     cells.add(books, offset, 1)?;
-    if cells.tally.is_direct() {
-        remember(lane, page, cells, lines.map_or(0, arena::address_of));
-    } else if cells.tally.width() == 0 {
+    if cells.tally.width() == 0 {
         Cells::of(books, first_sheet, cells.tally.bytes())?.add(books, offset, bytes)?;
+    } else if lines.is_none() || !cells.tally.is_between_cells() {
+        remember(lane, page, cells, lines.map_or(0, arena::address_of));
     }
     touch_further_pages(lane, number + 1, address + bytes, is_write);
     Some(())

@@ -32,7 +32,7 @@ impl Cache {
     }
 
     fn row(tally: Tally) -> usize {
-        usize::from(tally.is_write()) * ROWS / 2 + tally.width().max(1).ilog2() as usize
+        usize::from(tally.is_write()) * ROWS / 2 + tally.kind()
     }
 
     fn tags(holders: u64) -> usize {
