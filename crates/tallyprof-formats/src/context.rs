@@ -7,6 +7,7 @@ use tallyprof_symbols::Binary;
 
 use crate::error::{Fault, Place};
 use crate::format::Format;
+use crate::modules::Binaries;
 
 /// What the files do not say themselves.
 #[derive(Clone, Debug, Default)]
@@ -23,11 +24,11 @@ pub struct Options {
 /// The options, and what is worth keeping from one file to the next. Each thread has its own.
 pub(crate) struct Context<'a> {
     pub options: &'a Options,
+    pub binaries: Binaries,
     program: OnceCell<Program>,
 }
 
 /// The program that `--exe` names.
-#[allow(dead_code, reason = "for formats that hold only addresses")]
 pub(crate) struct Program {
     pub binary: Binary,
     /// The name of its module, as `record` would give it.
@@ -36,11 +37,10 @@ pub(crate) struct Program {
 
 impl<'a> Context<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Context { options, program: OnceCell::new() }
+        Context { options, binaries: Binaries::default(), program: OnceCell::new() }
     }
 
     /// `None` without `--exe`.
-    #[allow(dead_code, reason = "for formats that hold only addresses")]
     pub fn program(&self) -> Result<Option<&Program>, Fault> {
         let Some(path) = &self.options.exe else { return Ok(None) };
         if self.program.get().is_none() {
@@ -53,11 +53,15 @@ impl<'a> Context<'a> {
 
 impl Program {
     pub fn open(path: &Path) -> Result<Program, Fault> {
+        Program::read(path).map_err(|error| {
+            Fault::at(Place::Whole, error.to_string(), "give --exe the program that was profiled")
+        })
+    }
+
+    pub fn read(path: &Path) -> Result<Program, tallyprof_symbols::Error> {
         // Past any link, as the loader names it.
         let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let binary = Binary::open(path).map_err(|error| {
-            Fault::at(Place::Whole, error.to_string(), "give --exe the program that was profiled")
-        })?;
+        let binary = Binary::open(path)?;
         Ok(Program { binary, name: path.file_name().unwrap_or_default().to_string_lossy().into_owned() })
     }
 }

@@ -15,6 +15,9 @@ use crate::{folded, tally};
 const FORMATS: &[&Format] = &[
     // Known by a magic number.
     &tally::FORMAT,
+    &crate::perf::FORMAT,
+    &crate::gmon::FORMAT,
+    &crate::pprof::FORMAT,
     // Known by their text.
     &folded::FORMAT,
 ];
@@ -35,9 +38,17 @@ pub struct Format {
 pub(crate) enum Reader {
     /// Each file on its own, on any thread.
     EachFile(fn(&mut Input, &Context<'_>) -> Result<Profile, Fault>),
+    /// Each file a run, but many of them into one profile, which spares naming everything anew.
+    Batched(for<'a> fn(&'a Context<'_>) -> Result<Box<dyn Batch + 'a>, Fault>),
     /// All files of the format in one call, for a run that may be spread over several.
     #[allow(dead_code, reason = "for logs that are rotated")]
     AllFiles(fn(&mut Inputs<'_>, &Context<'_>) -> Result<Vec<Run>, Error>),
+}
+
+/// The runs of some files of one format.
+pub(crate) trait Batch {
+    fn add(&mut self, input: &mut Input) -> Result<(), Fault>;
+    fn finish(self: Box<Self>) -> Profile;
 }
 
 /// Files in the order given, each opened when it is reached.

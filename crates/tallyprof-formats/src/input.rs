@@ -1,8 +1,10 @@
 //! A file or a pipe, gzipped or not, whose first bytes can be seen before it is read.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, Take};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use flate2::read::MultiGzDecoder;
 
@@ -15,6 +17,10 @@ const START_BYTES: u64 = 16 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
+/// Past this size, a profile that has expanded more than so many times is taken to be endless.
+const SUSPECT_BYTES: u64 = 32 << 20;
+const MOST_EXPANSION: u64 = 200;
+
 type Stream = Box<dyn Read + Send>;
 
 /// Reads from the first byte. `?` turns its errors into faults that name the place.
@@ -24,6 +30,7 @@ pub(crate) struct Input {
     size: Option<u64>,
     is_file: bool,
     is_gzipped: bool,
+    is_limited: Arc<AtomicBool>,
     stream: BufReader<Stream>,
 }
 
@@ -40,8 +47,10 @@ impl Input {
         rest.by_ref().take(START_BYTES).read_to_end(&mut start)?;
         let is_gzipped = start.starts_with(GZIP_MAGIC);
         let mut is_whole = start.len() < START_BYTES as usize;
+        let is_limited = Arc::default();
         if is_gzipped {
-            rest = Box::new(Expander::new(Box::new(Cursor::new(std::mem::take(&mut start)).chain(rest))));
+            let packed = Box::new(Cursor::new(std::mem::take(&mut start)).chain(rest));
+            rest = Box::new(Expander::new(packed, Arc::clone(&is_limited)));
             // Damage is reported when the reader gets there.
             let outcome = rest.by_ref().take(START_BYTES).read_to_end(&mut start);
             is_whole = outcome.is_ok() && start.len() < START_BYTES as usize;
@@ -49,7 +58,15 @@ impl Input {
         let size = if is_whole { Some(start.len() as u64) } else { file_size.filter(|_| !is_gzipped) };
         let stream: Stream = Box::new(Cursor::new(start.clone()).chain(rest));
         let stream = BufReader::with_capacity(BUFFER_BYTES, stream);
-        Ok(Input { path: path.to_owned(), start, size, is_file: file_size.is_some(), is_gzipped, stream })
+        Ok(Input {
+            path: path.to_owned(),
+            start,
+            size,
+            is_file: file_size.is_some(),
+            is_gzipped,
+            is_limited,
+            stream,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -72,6 +89,30 @@ impl Input {
             Ok(0) => Fault::at(Place::Whole, "it is empty", "check what was meant to write it"),
             Ok(_) => Fault::Unrecognised,
         }
+    }
+
+    /// For a format that never compresses as well as a trace of one loop does.
+    pub fn refuse_endless_expansion(&self) {
+        self.is_limited.store(true, Ordering::Relaxed);
+    }
+
+    /// The contents as a file, for a format that is not read in order. Call it before reading any.
+    pub fn seekable(&mut self) -> Result<File, Fault> {
+        if self.is_file && !self.is_gzipped {
+            return Ok(File::open(&self.path)?);
+        }
+        let copied = tempfile::tempfile().and_then(|mut copy| {
+            io::copy(&mut self.stream, &mut copy)?;
+            copy.rewind().map(|()| copy)
+        });
+        copied.map_err(|error| match error.into() {
+            Fault::Io(cause) => Fault::at(
+                Place::Whole,
+                format!("it cannot be copied to a temporary file: {cause}"),
+                "set TMPDIR",
+            ),
+            other => other,
+        })
     }
 
     /// All that is left, for a format that cannot be streamed.
@@ -103,6 +144,11 @@ impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.stream.read(buffer)
     }
+
+    #[inline]
+    fn read_exact(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+        self.stream.read_exact(buffer)
+    }
 }
 
 impl BufRead for Input {
@@ -117,19 +163,39 @@ impl BufRead for Input {
 
 /// Expands gzip, and says where the data is damaged, however often it is asked.
 struct Expander {
-    decoder: MultiGzDecoder<Stream>,
+    /// `Take` counts the bytes.
+    decoder: MultiGzDecoder<Take<Stream>>,
+    is_limited: Arc<AtomicBool>,
     expanded: u64,
     damage: Option<String>,
 }
 
 impl Expander {
-    fn new(stream: Stream) -> Expander {
-        Expander { decoder: MultiGzDecoder::new(stream), expanded: 0, damage: None }
+    fn new(stream: Stream, is_limited: Arc<AtomicBool>) -> Expander {
+        Expander {
+            decoder: MultiGzDecoder::new(stream.take(u64::MAX)),
+            is_limited,
+            expanded: 0,
+            damage: None,
+        }
+    }
+
+    fn check_growth(&self) -> io::Result<()> {
+        let packed = u64::MAX - self.decoder.get_ref().limit();
+        if self.expanded <= SUSPECT_BYTES.max(packed * MOST_EXPANSION)
+            || !self.is_limited.load(Ordering::Relaxed)
+        {
+            return Ok(());
+        }
+        let problem = format!("the gzip data expands more than {MOST_EXPANSION} times, and may never end");
+        Err(Fault::at(Place::Byte(self.expanded), problem, "if it is a real profile, unpack it first")
+            .into_io())
     }
 }
 
 impl Read for Expander {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.check_growth()?;
         let damage = match self.damage.take() {
             Some(damage) => damage,
             None => match self.decoder.read(buffer) {

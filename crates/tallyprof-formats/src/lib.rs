@@ -16,17 +16,29 @@
 
 #![forbid(unsafe_code)]
 
+mod call_graph;
+mod callgrind;
 mod context;
 mod error;
+mod export;
 mod folded;
 mod format;
+mod gmon;
+pub mod gprof;
 mod input;
 mod lines;
+mod modules;
+mod naming;
+mod perf;
+mod pprof;
 mod runs;
 mod tally;
 
 pub use context::Options;
 pub use error::{Error, Fault, Place};
+pub use export::{Export, ExportError, ExportOptions, Exported};
 pub use format::Format;
 pub use input::STANDARD_INPUT;
 pub use runs::{for_each_run, merge};
+
+type Map<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

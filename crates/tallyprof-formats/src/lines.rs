@@ -15,7 +15,6 @@ pub(crate) struct Line<'a> {
     pub number: u64,
     pub bytes: &'a [u8],
     /// False for a last line without a line end, which may have been cut.
-    #[allow(dead_code, reason = "for formats that are written as a program runs")]
     pub is_ended: bool,
 }
 

@@ -164,6 +164,10 @@ impl RunBuilder {
     fn credit_frames(&mut self, thread: &mut ThreadTally, frames: &[Frame], ns: u64) -> Option<LineKey> {
         let Profile { names, paths, .. } = &mut self.profile;
         let credited = &mut self.credited;
+        // Clearing takes time by capacity, so one very deep stack would slow down all that follow.
+        if credited.lines.capacity() > 4096 + 8 * frames.len() {
+            *credited = Credited::default();
+        }
         credited.functions.clear();
         credited.lines.clear();
         credited.arcs.clear();
@@ -223,6 +227,13 @@ impl RunBuilder {
         *self.threads_by_name.entry(name.to_owned()).or_default() += 1;
         self.profile.threads.add_thread(&thread.0, &format!("{name}#{number}"));
         for (&function, amounts) in &thread.0 {
+            self.amounts.entry(function).or_default().add(amounts);
+        }
+    }
+
+    /// Takes what all threads did together, from a file that does not tell them apart.
+    pub fn end_all_threads(&mut self, threads: ThreadTally) {
+        for (&function, amounts) in &threads.0 {
             self.amounts.entry(function).or_default().add(amounts);
         }
     }

@@ -180,6 +180,11 @@ impl Figures {
         self.profile.names.modules.iter().map(|(name, module)| (name.as_str(), module.builds.len()))
     }
 
+    /// The build IDs, or other marks of its contents, under which a module was seen.
+    pub fn builds(&self, module: &str) -> impl Iterator<Item = &str> {
+        self.profile.names.modules.get(module).into_iter().flat_map(|it| &it.builds).map(String::as_str)
+    }
+
     /// The modules that were the recorded command's own executable.
     pub fn executables(&self) -> impl Iterator<Item = &str> {
         let modules = self.profile.names.modules.iter();

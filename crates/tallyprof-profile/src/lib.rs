@@ -34,6 +34,7 @@ mod builder;
 mod facts;
 mod figures;
 mod file;
+mod graph_builder;
 mod names;
 mod paths;
 mod population;
@@ -46,6 +47,7 @@ pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
 pub use facts::Fact;
 pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
+pub use graph_builder::GraphBuilder;
 pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 pub use profile::{MergeError, Profile, RunId};
 

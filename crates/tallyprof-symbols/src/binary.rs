@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::anatomy::Anatomy;
+use crate::code_map::CodeMap;
 use crate::debug_files::DebugFolders;
 use crate::elf::{Elf, Source, hex};
 use crate::error::{Error, Problems};
@@ -91,6 +92,11 @@ impl Binary {
     /// The entries of all physical functions, sorted, without cold parts and linkage stubs.
     pub fn entries(&self) -> Vec<u64> {
         self.layout.entries()
+    }
+
+    /// Divides all the code into functions and linkage stubs. Reads no DWARF.
+    pub fn code_map(&self) -> CodeMap {
+        CodeMap::of(&self.layout)
     }
 
     /// The function that starts at `entry`; a nameless one if neither symbols nor DWARF know it.

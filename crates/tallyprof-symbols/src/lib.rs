@@ -20,6 +20,7 @@
 mod anatomy;
 mod arch;
 mod binary;
+mod code_map;
 mod debug_files;
 mod demangle;
 mod dwarf;
@@ -35,6 +36,7 @@ mod unwind;
 pub use anatomy::{Anatomy, Start, Stretch};
 pub use arch::x86_64::Registers;
 pub use binary::Binary;
+pub use code_map::{CodeMap, CodePiece};
 pub use demangle::demangle;
 pub use error::Error;
 pub use function::{Function, SourceFrame};

@@ -8,6 +8,8 @@ mod command_line;
 #[cfg(can_record)]
 mod compare;
 mod diff;
+mod export;
+mod gprof;
 #[cfg(can_record)]
 mod input_pipe;
 mod inputs;
@@ -45,9 +47,14 @@ enum Command {
     Diff(diff::Arguments),
     #[cfg(can_record)]
     Compare(compare::Arguments),
+    Export(export::Arguments),
+    Gprof(gprof::Arguments),
 }
 
 fn main() -> ExitCode {
+    if let Some(arguments) = gprof::arguments() {
+        return gprof::run(arguments);
+    }
     match Arguments::try_parse().map(|arguments| arguments.command) {
         #[cfg(can_record)]
         Ok(Command::Record(arguments)) => record::run(&arguments),
@@ -58,6 +65,8 @@ fn main() -> ExitCode {
         Ok(Command::Diff(arguments)) => diff::run(&arguments),
         #[cfg(can_record)]
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
+        Ok(Command::Export(arguments)) => export::run(&arguments),
+        Ok(Command::Gprof(_)) => gprof::run(Vec::new()),
         // Status 2 from these would pass for the program's.
         #[cfg(can_record)]
         Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {

@@ -1,6 +1,9 @@
 //! Folded stacks, as flame graph tools use them: a line is `outer;inner;innermost COUNT`.
 
 mod read;
+mod write;
+
+pub(crate) use write::write;
 
 use crate::format::{Format, Reader};
 

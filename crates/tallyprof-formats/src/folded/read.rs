@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{
-    Definition, Fact, Frame, FunctionId, ModuleId, Origin, Profile, RunBuilder, ThreadTally,
+    Definition, Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, Statistic,
+    ThreadTally,
 };
 
 use crate::context::Context;
@@ -10,6 +11,7 @@ use crate::error::{Fault, Place};
 use crate::format::Start;
 use crate::input::Input;
 use crate::lines::Line;
+use crate::naming::placeholder_named;
 
 const EXTENSIONS: [&str; 2] = ["folded", "collapsed"];
 /// The format names no modules.
@@ -64,56 +66,100 @@ fn nanoseconds(line: &Line<'_>, count: &[u8], unit_ns: u64) -> Result<u64, Fault
 
 struct Stacks {
     run: RunBuilder,
-    thread: ThreadTally,
+    threads: ThreadTally,
     module: ModuleId,
     functions: FxHashMap<Box<[u8]>, FunctionId>,
     frames: Vec<Frame>,
+    unit_ns: u64,
+    all_ns: u64,
+    /// The lines with a stack, and those of them that end in two numbers.
+    found: u64,
+    with_two_counts: u64,
+    first_foreign: Option<u64>,
 }
 
 impl Stacks {
-    fn add(&mut self, stack: &[u8], ns: u64) {
+    fn new(unit_ns: u64) -> Stacks {
+        let mut run = RunBuilder::default();
+        let module = run.module(MODULE, "");
+        run.module_is_command(module);
+        run.timed();
+        let (threads, functions, frames, all_ns, found, with_two_counts, first_foreign) = Default::default();
+        Stacks {
+            run,
+            threads,
+            module,
+            functions,
+            frames,
+            unit_ns,
+            all_ns,
+            found,
+            with_two_counts,
+            first_foreign,
+        }
+    }
+
+    fn add(&mut self, line: Line<'_>) -> Result<(), Fault> {
+        if is_remark(line.bytes) {
+            return Ok(());
+        }
+        let Some((stack, count)) = split(line.bytes) else {
+            if !line.is_ended && line.bytes.contains(&b';') {
+                return Err(line.fault("the file is cut short in this stack", "copy or write it again"));
+            }
+            self.first_foreign.get_or_insert(line.number);
+            return Ok(());
+        };
+        let ns = nanoseconds(&line, count, self.unit_ns)?;
+        let too_long =
+            || line.fault("the counts add up to more than 2^64 nanoseconds", "check them, and --folded-unit");
+        self.all_ns = self.all_ns.checked_add(ns).ok_or_else(too_long)?;
+        self.found += 1;
+        self.with_two_counts += u64::from(split(stack).is_some());
         self.frames.clear();
         for name in stack.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|name| !name.is_empty())
         {
-            let function = self.functions.get(name).copied().unwrap_or_else(|| {
-                let function =
-                    self.run.function(&Definition::physical(self.module, &String::from_utf8_lossy(name)));
-                self.functions.insert(name.into(), function);
-                function
-            });
+            let function = self.function(name);
             self.frames.push(function.into());
         }
-        self.run.sample(&mut self.thread, &self.frames, ns);
+        if self.frames.is_empty() {
+            self.frames.push(self.run.placeholder(Placeholder::Unknown).into());
+        }
+        self.run.sample(&mut self.threads, &self.frames, ns);
+        Ok(())
+    }
+
+    fn function(&mut self, name: &[u8]) -> FunctionId {
+        if let Some(&function) = self.functions.get(name) {
+            return function;
+        }
+        let text = String::from_utf8_lossy(name);
+        let function = match placeholder_named(&text) {
+            Some(placeholder) => self.run.placeholder(placeholder),
+            None => self.run.function(&Definition::physical(self.module, &text)),
+        };
+        self.functions.insert(name.into(), function);
+        function
     }
 }
 
 pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
-    let mut run = RunBuilder::default();
-    let module = run.module(MODULE, "");
-    run.module_is_command(module);
-    run.timed();
-    let mut stacks =
-        Stacks { run, thread: <_>::default(), module, functions: <_>::default(), frames: Vec::new() };
-    let (unit_ns, mut found, mut first_foreign) = (context.options.folded_unit_ns, false, None);
-    input.for_each_line(|line| {
-        match split(line.bytes) {
-            _ if is_remark(line.bytes) => {}
-            Some((stack, count)) => {
-                stacks.add(stack, nanoseconds(&line, count, unit_ns.unwrap_or(1))?);
-                found = true;
-            }
-            None => drop(first_foreign.get_or_insert(line.number)),
-        }
-        Ok(())
-    })?;
-    if !found {
+    let unit_ns = context.options.folded_unit_ns;
+    let mut stacks = Stacks::new(unit_ns.unwrap_or(1));
+    input.refuse_endless_expansion();
+    input.for_each_line(|line| stacks.add(line))?;
+    let Stacks { mut run, threads, all_ns, found, with_two_counts, first_foreign, .. } = stacks;
+    if found == 0 {
         return Err(Fault::at(
             Place::Whole,
             "it holds no folded stack",
             "each line must be like `main;parse 12`",
         ));
     }
-    let Stacks { mut run, thread, .. } = stacks;
+    if with_two_counts == found {
+        let remedy = "if it compares two profiles, give those to `tallyprof diff`";
+        return Err(Fault::at(Place::Whole, "each line ends in two counts", remedy));
+    }
     if let Some(line) = first_foreign {
         let path = input.path().display();
         run.fact(
@@ -121,9 +167,15 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
             &format!("{path}: lines that do not end in a count were skipped, from line {line}"),
         );
     }
-    if unit_ns.is_none() {
-        run.fact(Fact::Warning, NO_UNIT);
+    match unit_ns {
+        None => run.fact(Fact::Warning, NO_UNIT),
+        // From these, `diff` learns how little a difference of one count means.
+        Some(unit_ns @ 2..) => {
+            run.account(Statistic::Samples, all_ns / unit_ns);
+            run.account(Statistic::SampledNs, all_ns);
+        }
+        Some(_) => {}
     }
-    run.end_thread(thread, "", 0);
+    run.end_all_threads(threads);
     Ok(run.finish(Origin::Imported))
 }

@@ -92,6 +92,12 @@ impl Symbols {
         Some(self.labels.text(best))
     }
 
+    /// Whether all symbols of the function at `entry` are local to a source file.
+    pub fn is_local(&self, entry: u64) -> bool {
+        let aliases = self.aliases(entry);
+        !aliases.is_empty() && aliases.iter().all(|label| self.labels.symbol(label).binding == elf::STB_LOCAL)
+    }
+
     /// The name of the indirect function whose resolver is at `resolver`.
     pub fn indirect_name(&self, resolver: u64) -> Option<Cow<'_, str>> {
         let is_indirect = |label: &&Label| self.labels.symbol(label).kind == elf::STT_GNU_IFUNC;

@@ -1,0 +1,116 @@
+//! The formats that can be written.
+
+use std::path::Path;
+
+use tallyprof_profile::Figures;
+
+use crate::context::Program;
+use crate::{callgrind, folded, gmon, pprof};
+
+/// A kind of file that can be written. All of them hold totals over the runs, without spreads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Export {
+    /// gmon.out, for GNU gprof.
+    Gmon,
+    /// A gzipped `profile.proto`.
+    Pprof,
+    /// Folded stacks, in nanoseconds.
+    Folded,
+    /// Callgrind's format, in nanoseconds.
+    Callgrind,
+}
+
+/// What some formats need or offer.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions<'a> {
+    /// The program, for gmon.out.
+    pub exe: Option<&'a Path>,
+    /// Whether folded stacks have frames for inlined functions.
+    pub inlines: bool,
+}
+
+/// The contents of a file.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Exported {
+    /// All of them.
+    pub bytes: Vec<u8>,
+    /// Sentences for the user, on what the format could not hold.
+    pub notes: Vec<String>,
+}
+
+/// Why a profile cannot be written in a format.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ExportError {
+    /// The format needs the program.
+    #[error("a gmon.out holds addresses, so it needs the program; name that with --exe")]
+    NoProgram,
+    /// The program cannot be read.
+    #[error("{0}; give --exe the program that was profiled")]
+    Program(tallyprof_symbols::Error),
+    /// The profile is not of this program.
+    #[error("this build of {0} is not in the profile; give the very program that was profiled")]
+    OtherProgram(String),
+    /// There is nothing that the format could hold.
+    #[error("the profile has no {0}; `tallyprof record` takes them")]
+    Empty(&'static str),
+    /// Even repeated records cannot hold the counts.
+    #[error("the counts are too large for a gmon.out of 256 MiB; export fewer runs, or to another format")]
+    TooLargeForGmon,
+    /// A total passes 63 bits.
+    #[error("the totals are too large for pprof's numbers; export fewer runs, or to another format")]
+    TooLargeForPprof,
+}
+
+impl Export {
+    /// All of them.
+    pub const ALL: &[Export] = &[Export::Gmon, Export::Pprof, Export::Folded, Export::Callgrind];
+
+    /// The name that `--to` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Export::Gmon => "gmon",
+            Export::Pprof => "pprof",
+            Export::Folded => "folded",
+            Export::Callgrind => "callgrind",
+        }
+    }
+
+    /// What reads it.
+    pub fn description(self) -> &'static str {
+        match self {
+            Export::Gmon => "For GNU gprof; needs --exe",
+            Export::Pprof => "For pprof and the services that take its files",
+            Export::Folded => "For flame graphs and speedscope",
+            Export::Callgrind => "For KCachegrind and callgrind_annotate",
+        }
+    }
+
+    /// Whether a terminal can show it.
+    pub fn is_text(self) -> bool {
+        matches!(self, Export::Folded | Export::Callgrind)
+    }
+
+    /// Writes the time and the calls of `figures`.
+    ///
+    /// # Errors
+    /// If the format cannot hold them, or needs an option.
+    pub fn write(self, figures: &Figures, options: &ExportOptions<'_>) -> Result<Exported, ExportError> {
+        if figures.timed_runs() == 0 && figures.arcs().next().is_none() {
+            return Err(ExportError::Empty("samples and no calls"));
+        }
+        let plain = |bytes| Exported { bytes, notes: Vec::new() };
+        match self {
+            Export::Gmon => {
+                let program = Program::read(options.exe.ok_or(ExportError::NoProgram)?);
+                gmon::export(figures, &program.map_err(ExportError::Program)?)
+            }
+            Export::Pprof => pprof::write(figures).map(plain),
+            Export::Folded => folded::write(figures, options.inlines).map(plain),
+            Export::Callgrind => Ok(callgrind::write(figures)),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Writes folded stacks.
+
+use std::collections::BTreeMap;
+
+use tallyprof_profile::{Figures, Kind};
+
+use crate::export::ExportError;
+use crate::naming::one_line;
+
+/// Sorted, with each stack once, as flame graph tools like them.
+pub(crate) fn write(figures: &Figures, inlines: bool) -> Result<Vec<u8>, ExportError> {
+    let mut stacks = BTreeMap::<String, u128>::new();
+    // The tree comes depth first, so a node's text is always the start of the one before it.
+    let (mut text, mut ends) = (String::new(), Vec::new());
+    for stack in figures.stacks() {
+        text.truncate(stack.parent.map_or(0, |parent| ends[parent]));
+        if inlines || stack.function.kind() != Kind::Inlined || text.is_empty() {
+            let name = one_line(stack.function.name()).replace(';', ":");
+            // A line that starts with `#` would pass for a remark.
+            text += if !text.is_empty() {
+                ";"
+            } else if name.trim_start().starts_with('#') {
+                "_"
+            } else {
+                ""
+            };
+            text += &name;
+        }
+        ends.push(text.len());
+        if stack.self_ns > 0 {
+            *stacks.entry(text.clone()).or_default() += stack.self_ns;
+        }
+    }
+    if stacks.is_empty() {
+        return Err(ExportError::Empty("samples"));
+    }
+    Ok(stacks.into_iter().map(|(stack, ns)| format!("{stack} {ns}\n")).collect::<String>().into_bytes())
+}

@@ -1,0 +1,157 @@
+//! Reads a gmon.out against its program. Nothing in the file names the program, so a wrong one has to be
+//! noticed from the addresses.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use tallyprof_symbols::CodeMap;
+
+use super::data::{Gmon, Shape};
+use super::layout::Layout;
+use super::parse::parse;
+use crate::context::Program;
+use crate::error::{Fault, Place};
+use crate::input::Input;
+
+const PAGE_BYTES: u64 = 4096;
+/// The call of the hook ends within this many bytes of a function's entry.
+const LONGEST_PROLOGUE: u64 = 256;
+const RIGHT_PROGRAM: &str = "give the very build that wrote it";
+
+/// A program, ready to have its files read.
+pub(crate) struct Target<'a> {
+    pub program: &'a Program,
+    pub code: CodeMap,
+    arrivals: RefCell<FxHashMap<u64, Arrival>>,
+}
+
+/// What is at the address that an arc gives for its callee.
+#[derive(Clone, Copy, PartialEq)]
+enum Arrival {
+    NoCode,
+    Odd,
+    Plausible,
+}
+
+impl<'a> Target<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        Target { program, code: program.binary.code_map(), arrivals: RefCell::default() }
+    }
+
+    /// The file, with the addresses that the program states, and any doubts about it.
+    pub fn read(&self, input: &mut Input) -> Result<(Gmon, Vec<String>), Fault> {
+        let (layout, name) = (Layout::of(&self.code), &self.program.name);
+        let suiting = Layout::ALL.into_iter().find(|other| other.suits(&input.start()));
+        if let Some(other) = suiting.filter(|_| !layout.suits(&input.start())) {
+            let problem = format!("a {other} program wrote it, but {name} is {layout}");
+            return Err(Fault::at(Place::Whole, problem, RIGHT_PROGRAM));
+        }
+        let mut gmon = parse(input, layout)?;
+        let mut doubts = Vec::new();
+        if let Some(bias) = self.load_bias(&gmon) {
+            gmon.subtract(bias);
+            doubts.push(format!(
+                "a gmon.out holds run-time addresses, as glibc before 2.27 wrote them; they were moved to those of {name}"
+            ));
+        }
+        doubts.extend(self.check(&gmon)?);
+        Ok((gmon, doubts))
+    }
+
+    /// The doubt about a program without symbols.
+    pub fn lack_of_names(&self) -> Option<String> {
+        let name = &self.program.name;
+        (!self.code.pieces.iter().any(|piece| piece.symbol.is_some())).then(|| {
+            format!("{name} is stripped, so its functions are named by address; give the build from before `strip`")
+        })
+    }
+
+    fn code_end(&self) -> u64 {
+        self.code.pieces.last().map_or(0, |piece| piece.range.end)
+    }
+
+    /// How far a position-independent program was moved, if the histogram lies where it ran.
+    fn load_bias(&self, gmon: &Gmon) -> Option<u64> {
+        let lowest = gmon.histograms.iter().map(|it| it.shape.addresses.start).min()?;
+        let highest = gmon.histograms.iter().map(|it| it.shape.addresses.end).max()?;
+        if !self.code.is_movable || lowest < self.code_end() {
+            return None;
+        }
+        let end = self.code.text_end.unwrap_or(self.code_end()).checked_next_multiple_of(4)?;
+        let bias = highest.checked_sub(end).filter(|bias| bias.is_multiple_of(PAGE_BYTES))?;
+        self.is_usual_start(lowest.checked_sub(bias)?).then_some(bias)
+    }
+
+    /// glibc's histogram starts at the image, or before 2.35 at the entry point.
+    fn is_usual_start(&self, address: u64) -> bool {
+        [self.code.image_start, self.code.start_address].iter().any(|start| start & !3 == address)
+    }
+
+    /// One sign of another build is a doubt. Two are an error, as is data that mostly misses the code.
+    fn check(&self, gmon: &Gmon) -> Result<Option<String>, Fault> {
+        let (mut in_no_code, mut odd) = (0, 0);
+        let mut arrivals = self.arrivals.borrow_mut();
+        for arc in &gmon.arcs {
+            let arrival = *arrivals.entry(arc.to).or_insert_with(|| self.arrival(arc.to));
+            in_no_code += usize::from(arrival == Arrival::NoCode);
+            odd += usize::from(arrival != Arrival::Plausible);
+        }
+        let (mut all, mut bins_in_code) = (gmon.arcs.len(), 0);
+        for bin in gmon.bins() {
+            all += 1;
+            bins_in_code += usize::from(
+                bin.divide(&self.code.pieces, |it| &it.range, |_, _, _| ()) < bin.steps.end - bin.steps.start,
+            );
+        }
+        let name = &self.program.name;
+        if 2 * (gmon.arcs.len() - in_no_code + bins_in_code) < all {
+            let problem =
+                format!("it does not fit {name}: most of its addresses are outside that program's code");
+            let pie = ", or link with -no-pie if its C library writes run-time addresses";
+            let remedy = format!("{RIGHT_PROGRAM}{}", if self.code.is_movable { pie } else { "" });
+            return Err(Fault::at(Place::Whole, problem, remedy));
+        }
+        let odd_arcs =
+            (odd * 10 > gmon.arcs.len()).then(|| "calls arrive where no function counts them".to_owned());
+        match (self.other_end(gmon), odd_arcs) {
+            (Some(end), Some(arcs)) => Err(Fault::at(
+                Place::Whole,
+                format!("it does not fit {name}: {end}, and {arcs}"),
+                RIGHT_PROGRAM,
+            )),
+            (Some(sign), None) | (None, Some(sign)) => Ok(Some(format!(
+                "a gmon.out may not fit {name}, and then the names are wrong: {sign}; {RIGHT_PROGRAM}"
+            ))),
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// glibc's histogram has bins of four bytes, and ends where the code does.
+    fn other_end(&self, gmon: &Gmon) -> Option<String> {
+        let Shape { addresses, bins, .. } = &gmon.histograms.first()?.shape;
+        let is_glibcs = (addresses.end - addresses.start).abs_diff(4 * u64::from(*bins)) <= 16
+            && self.is_usual_start(addresses.start)
+            && !gmon.arcs.is_empty();
+        let (theirs, ours) = (addresses.end, self.code.text_end?);
+        (is_glibcs && theirs.abs_diff(ours) >= 4)
+            .then(|| format!("the code that was profiled ends at {theirs:#x}, not at {ours:#x}"))
+    }
+
+    fn arrival(&self, address: u64) -> Arrival {
+        let Some(piece) = self.code.piece_at(address).map(|index| &self.code.pieces[index]) else {
+            return Arrival::NoCode;
+        };
+        let binary = &self.program.binary;
+        let follows_call = || {
+            let before = binary.bytes_at(address.saturating_sub(6), 6).unwrap_or_default();
+            matches!(before[..], [_, 0xe8, _, _, _, _] | [0xff, 0x15, _, _, _, _] | [.., 0xff, 0xd0..=0xd7])
+        };
+        let is_plausible = address == piece.entry
+            || if binary.is_x86_64() {
+                follows_call()
+            } else {
+                address - piece.range.start <= LONGEST_PROLOGUE
+            };
+        if is_plausible { Arrival::Plausible } else { Arrival::Odd }
+    }
+}

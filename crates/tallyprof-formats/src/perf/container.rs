@@ -1,0 +1,157 @@
+//! Checks the lengths in a perf.data before the parser gets it, since that allocates whatever they
+//! say and takes a cut pipe for a whole one.
+
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+
+use linux_perf_data::{Feature, PerfFile, PerfFileReader, PerfRecordIter};
+
+use super::damaged;
+use crate::error::{Fault, Place};
+use crate::input::Input;
+
+/// Little-endian, and big-endian.
+pub(super) const MAGICS: [&[u8]; 2] = [b"PERFILE2", b"2ELIFREP"];
+const PIPE_HEADER_BYTES: u64 = 16;
+const RECORD_HEADER_BYTES: u64 = 8;
+/// The kernel's kinds of record and perf's own, with room for later ones, and those of Android's simpleperf.
+const KNOWN_RECORDS: [Range<u64>; 3] = [1..32, 64..96, 32_768..32_800];
+const TRACING_DATA: u64 = 66;
+const AUXTRACE: u64 = 71;
+const FEATURE: u64 = 80;
+const COMPRESSED: [u64; 2] = [81, 83];
+
+pub(super) type Records = PerfRecordIter<BufReader<File>>;
+
+struct Checker {
+    file: BufReader<File>,
+    size: u64,
+    offset: u64,
+    is_big_endian: bool,
+}
+
+pub(super) fn open(input: &mut Input) -> Result<(PerfFile, Records), Fault> {
+    let magic = MAGICS.iter().position(|magic| input.start().bytes.starts_with(magic));
+    let magic = magic.ok_or_else(|| damaged(Place::Whole, "it does not start as a perf.data does"))?;
+    input.refuse_endless_expansion();
+    let file = input.seekable()?;
+    let size = file.metadata()?.len();
+    let mut checker = Checker { file: BufReader::new(file), size, offset: 0, is_big_endian: magic == 1 };
+    let is_pipe = checker.number(8, 8)? == PIPE_HEADER_BYTES;
+    if is_pipe { checker.records(PIPE_HEADER_BYTES..size) } else { checker.sections() }?;
+    checker.file.seek(SeekFrom::Start(0))?;
+    let parse = if is_pipe { PerfFileReader::parse_pipe } else { PerfFileReader::parse_file };
+    let reader = parse(checker.file)
+        .map_err(|error| damaged(Place::Whole, format!("its header is damaged ({error})")))?;
+    Ok((reader.perf_file, reader.record_iter))
+}
+
+impl Checker {
+    fn number(&mut self, at: u64, size: usize) -> Result<u64, Fault> {
+        self.within(at, size as u64, "a header")?;
+        let mut bytes = [0; 8];
+        self.file.seek_relative(at.wrapping_sub(self.offset) as i64)?;
+        self.file.read_exact(&mut bytes[..size])?;
+        self.offset = at + size as u64;
+        Ok(if self.is_big_endian {
+            u64::from_be_bytes(bytes) >> (64 - 8 * size)
+        } else {
+            u64::from_le_bytes(bytes)
+        })
+    }
+
+    fn within(&self, start: u64, length: u64, what: &str) -> Result<Range<u64>, Fault> {
+        let problem =
+            || format!("{what} needs {length} bytes, but the file is cut short at byte {}", self.size);
+        let end = start.checked_add(length).filter(|&end| end <= self.size);
+        Ok(start..end.ok_or_else(|| damaged(Place::Byte(start), problem()))?)
+    }
+
+    /// The section whose offset and size stand at `at`.
+    fn section(&mut self, at: u64) -> Result<Range<u64>, Fault> {
+        let (start, length) = (self.number(at, 8)?, self.number(at + 8, 8)?);
+        self.within(start, length, "a section")
+    }
+
+    fn sections(&mut self) -> Result<(), Fault> {
+        let (attribute_bytes, attributes, data) = (self.number(16, 8)?, self.section(24)?, self.section(40)?);
+        if !(64..=attributes.end - attributes.start).contains(&attribute_bytes)
+            || !self.section(56)?.is_empty()
+        {
+            return Err(damaged(Place::Byte(16), "its list of events is damaged, or of a perf before 3.12"));
+        }
+        if data.is_empty() {
+            let remedy = "record again, and end `perf record` with Ctrl-C at worst";
+            return Err(Fault::at(Place::Byte(48), "perf did not finish writing it", remedy));
+        }
+        let mut next = data.end;
+        for feature in 0..256 {
+            if self.number(72 + feature / 64 * 8, 8)? >> (feature % 64) & 1 == 1 {
+                let section = self.section(next)?;
+                self.feature(feature, section)?;
+                next += 16;
+            }
+        }
+        self.records(data)
+    }
+
+    fn feature(&mut self, feature: u64, section: Range<u64>) -> Result<(), Fault> {
+        let mut end = section.start;
+        if feature == Feature::CMDLINE.0.into() {
+            end += 4 * self.number(section.start, 4)?;
+        } else if feature == Feature::EVENT_DESC.0.into() {
+            let (events, attribute_bytes) = (self.number(end, 4)?, self.number(end + 4, 4)?);
+            end += 8;
+            for _ in 0..events {
+                end += attribute_bytes;
+                end += 8 + 8 * self.number(end, 4)? + self.number(end + 4, 4)?;
+                if end > section.end {
+                    break;
+                }
+            }
+        }
+        match end > section.end {
+            true => Err(damaged(Place::Byte(section.start), "a list is longer than its section")),
+            false => Ok(()),
+        }
+    }
+
+    fn records(&mut self, data: Range<u64>) -> Result<(), Fault> {
+        let mut at = data.start;
+        while at < data.end {
+            let (kind, mut length, place) = (self.number(at, 4)?, self.number(at + 6, 2)?, Place::Byte(at));
+            if !KNOWN_RECORDS.iter().any(|known| known.contains(&kind)) || length < RECORD_HEADER_BYTES {
+                return Err(damaged(
+                    place,
+                    format!("a record has the unknown kind {kind}, or the wrong length {length}"),
+                ));
+            }
+            self.within(at, length, "a record")?;
+            match kind {
+                _ if COMPRESSED.contains(&kind) => {
+                    return Err(Fault::at(
+                        place,
+                        "its records are compressed",
+                        "run `perf record` without -z",
+                    ));
+                }
+                TRACING_DATA => {
+                    return Err(Fault::at(
+                        place,
+                        "it is a pipe with tracepoints",
+                        "let `perf record` write a file",
+                    ));
+                }
+                AUXTRACE => length = length.saturating_add(self.number(at + 8, 8)?),
+                FEATURE if length >= 16 => {
+                    let feature = self.number(at + 8, 8)?;
+                    self.feature(feature & u64::from(u32::MAX), at + 16..at + length)?;
+                }
+                _ => {}
+            }
+            at = self.within(at, length, "a record")?.end;
+        }
+        Ok(())
+    }
+}

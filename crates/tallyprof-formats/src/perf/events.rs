@@ -1,0 +1,86 @@
+//! Which of the sampled events stand for CPU time.
+
+use linux_perf_data::AttributeDescription;
+use linux_perf_data::linux_perf_event_reader::{
+    HardwareEventId, PerfEventType, SampleFormat, SamplingPolicy, SoftwareCounterType,
+};
+
+use crate::error::{Fault, Place};
+
+const REMEDY: &str = "record with `perf record -e cpu-clock -g`";
+
+pub(super) struct Event {
+    pub name: String,
+    pub role: Role,
+    /// Samples per second of CPU time, if that is known.
+    pub rate: Option<u64>,
+    /// The period of a sample that states none.
+    pub usual_period: u64,
+    pub samples: u64,
+    pub periods: u128,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// Its periods are nanoseconds.
+    Clock,
+    /// Its periods are cycles of this kind of core, and the kernel kept its samples to the rate.
+    Cycles(u32),
+    Other,
+}
+
+/// One clock is used, or else the cycles of each kind of core. More would count time twice.
+pub(super) fn choose(attributes: &[AttributeDescription]) -> Result<Vec<Event>, Fault> {
+    if attributes.iter().any(|it| it.attr.sample_format.contains(SampleFormat::READ)) {
+        return Err(Fault::at(Place::Whole, "its samples read a group of counters, as with :S", REMEDY));
+    }
+    let mut events: Vec<_> = attributes.iter().map(event).collect();
+    let has_clock = events.iter().any(|event| event.role == Role::Clock);
+    let mut taken = Vec::new();
+    for event in events.iter_mut().filter(|event| event.role != Role::Other) {
+        match taken.contains(&event.role) || (has_clock && event.role != Role::Clock) {
+            true => event.role = Role::Other,
+            false => taken.push(event.role),
+        }
+    }
+    if taken.is_empty() {
+        let names = events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>().join(", ");
+        let problem =
+            format!("it samples {names}, and only a clock, or cycles at a frequency, tell CPU time");
+        return Err(Fault::at(Place::Whole, problem, REMEDY));
+    }
+    Ok(events)
+}
+
+fn event(described: &AttributeDescription) -> Event {
+    use SoftwareCounterType::{CpuClock, TaskClock};
+    let inverse = |it: u64| (1_000_000_000 + it / 2) / it;
+    let (role, rate, usual_period) = match (described.attr.type_, described.attr.sampling_policy) {
+        (PerfEventType::Software(CpuClock | TaskClock), SamplingPolicy::Period(ns)) => {
+            (Role::Clock, Some(inverse(ns.get())), ns.get())
+        }
+        (PerfEventType::Software(CpuClock | TaskClock), SamplingPolicy::Frequency(rate @ 1..)) => {
+            (Role::Clock, Some(rate), inverse(rate))
+        }
+        (
+            PerfEventType::Hardware(HardwareEventId::CpuCycles, core),
+            SamplingPolicy::Frequency(rate @ 1..),
+        ) => (Role::Cycles(core.0), Some(rate), 1),
+        _ => (Role::Other, None, 1),
+    };
+    let name = described.name.clone().unwrap_or_else(|| format!("{:?}", described.attr.type_));
+    Event { name, role, rate, usual_period, samples: 0, periods: 0 }
+}
+
+impl Event {
+    /// The time that periods stand for, once all samples are counted.
+    pub fn nanoseconds(&self, periods: u64) -> u64 {
+        match (self.role, self.rate) {
+            (Role::Cycles(_), Some(rate)) => {
+                let all_ns = self.samples as f64 * 1e9 / rate as f64;
+                (all_ns * periods as f64 / self.periods as f64).round() as u64
+            }
+            _ => periods,
+        }
+    }
+}

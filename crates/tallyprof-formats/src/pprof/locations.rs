@@ -1,0 +1,186 @@
+//! Turns the locations of a pprof file into frames.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use tallyprof_profile::{Definition, FileId, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
+use tallyprof_symbols::demangle;
+
+use super::tables::{Tables, lacking};
+use super::wire::{Line, Location, Mapping};
+use crate::context::Context;
+use crate::error::Fault;
+use crate::modules::Module;
+use crate::naming::{base_name, placeholder_named};
+
+/// For functions of no mapping, as those of interpreters are.
+const NO_MODULE: &str = "[pprof]";
+
+pub(super) struct Locations {
+    frames: Vec<Frame>,
+    /// By ID: a part of `frames`, outermost first, and the module of those.
+    by_id: FxHashMap<u64, (Range<usize>, Option<ModuleId>)>,
+}
+
+struct Described<'a> {
+    name: Cow<'a, str>,
+    path: &'a str,
+    file: Option<FileId>,
+}
+
+struct Namer<'a> {
+    tables: &'a Tables<'a>,
+    context: &'a Context<'a>,
+    run: &'a mut RunBuilder,
+    mappings: FxHashMap<u64, &'a Mapping>,
+    described: FxHashMap<u64, Described<'a>>,
+    /// By mapping.
+    modules: FxHashMap<u64, ModuleId>,
+    opened: FxHashMap<u64, Module>,
+    /// By module, function and whether it is inlined.
+    functions: FxHashMap<(ModuleId, u64, bool), FunctionId>,
+    /// See [`file_keys`].
+    keys: FxHashMap<u64, &'a str>,
+}
+
+impl Locations {
+    pub fn of(tables: &Tables<'_>, context: &Context<'_>, run: &mut RunBuilder) -> Result<Locations, Fault> {
+        let mut namer = Namer::new(tables, context, run)?;
+        let mut locations = Locations { frames: Vec::new(), by_id: FxHashMap::default() };
+        locations.by_id.reserve(tables.locations.len());
+        for location in &tables.locations {
+            let start = locations.frames.len();
+            let module = namer.add_frames(location, &mut locations.frames)?;
+            locations.by_id.insert(location.id, (start..locations.frames.len(), module));
+        }
+        namer.opened.values().for_each(|module| module.finish(namer.run));
+        Ok(locations)
+    }
+
+    /// The physical function first.
+    #[inline]
+    pub fn get(&self, id: u64) -> Result<(&[Frame], Option<ModuleId>), Fault> {
+        let (range, module) = self.by_id.get(&id).ok_or_else(|| lacking("location", id))?;
+        Ok((&self.frames[range.clone()], *module))
+    }
+}
+
+impl<'a> Namer<'a> {
+    fn new(tables: &'a Tables<'a>, context: &'a Context<'a>, run: &'a mut RunBuilder) -> Result<Self, Fault> {
+        let mut described = FxHashMap::default();
+        described.reserve(tables.functions.len());
+        let mut files = FxHashMap::default();
+        for function in &tables.functions {
+            let name = tables.text(if function.name == 0 { function.symbol } else { function.name })?;
+            let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
+            let path = tables.text(function.path)?;
+            let file =
+                (!path.is_empty()).then(|| *files.entry(function.path).or_insert_with(|| run.file(path)));
+            let name = if is_mangled { demangle(name).into() } else { name.into() };
+            described.insert(function.id, Described { name, path, file });
+        }
+        let mappings = tables.mappings.iter().map(|mapping| (mapping.id, mapping)).collect();
+        let (modules, opened, functions) = Default::default();
+        let keys = file_keys(&described);
+        Ok(Namer { tables, context, run, mappings, described, modules, opened, functions, keys })
+    }
+
+    fn add_frames(
+        &mut self,
+        location: &Location,
+        frames: &mut Vec<Frame>,
+    ) -> Result<Option<ModuleId>, Fault> {
+        let Some((physical, inlined)) = location.lines.split_last() else {
+            return self.add_unnamed(location, frames);
+        };
+        let name = self.described.get(&physical.function).map(|it| &it.name);
+        if let Some(placeholder) =
+            name.and_then(|name| placeholder_named(name)).filter(|_| location.mapping == 0)
+        {
+            frames.push(self.run.placeholder(placeholder).into());
+            return Ok(None);
+        }
+        let module = self.module(location.mapping)?;
+        frames.push(self.frame(module, physical, false)?);
+        for line in inlined.iter().rev() {
+            frames.push(self.frame(module, line, true)?);
+        }
+        Ok(Some(module))
+    }
+
+    /// A file that holds only addresses is named from its binaries.
+    fn add_unnamed(
+        &mut self,
+        location: &Location,
+        frames: &mut Vec<Frame>,
+    ) -> Result<Option<ModuleId>, Fault> {
+        let mapping = self.mappings.get(&location.mapping).copied().filter(|mapping| mapping.path != 0);
+        let Some(mapping) = mapping else {
+            frames.push(self.run.placeholder(Placeholder::Unknown).into());
+            return Ok(None);
+        };
+        let (path, build_id) = (self.tables.text(mapping.path)?, self.tables.text(mapping.build_id)?);
+        let module = self
+            .opened
+            .entry(mapping.id)
+            .or_insert_with(|| Module::open(path, build_id, self.context, self.run));
+        if self.tables.mappings[0].id == mapping.id {
+            self.run.module_is_command(module.id);
+        }
+        let offset = location.address.wrapping_sub(mapping.start).wrapping_add(mapping.file_offset);
+        frames.extend(module.frames(offset, self.run));
+        Ok(Some(module.id))
+    }
+
+    fn module(&mut self, mapping: u64) -> Result<ModuleId, Fault> {
+        if let Some(&module) = self.modules.get(&mapping) {
+            return Ok(module);
+        }
+        let (path, build_id) = match self.mappings.get(&mapping) {
+            Some(mapping) => (self.tables.text(mapping.path)?, self.tables.text(mapping.build_id)?),
+            None => ("", ""),
+        };
+        let module = self.run.module(if path.is_empty() { NO_MODULE } else { base_name(path) }, build_id);
+        if self.tables.mappings.first().is_none_or(|first| first.id == mapping) {
+            self.run.module_is_command(module);
+        }
+        self.modules.insert(mapping, module);
+        Ok(module)
+    }
+
+    fn frame(&mut self, module: ModuleId, line: &Line, is_inlined: bool) -> Result<Frame, Fault> {
+        let Described { name, path, file } =
+            self.described.get(&line.function).ok_or_else(|| lacking("function", line.function))?;
+        let function = *self.functions.entry((module, line.function, is_inlined)).or_insert_with(|| {
+            let bare = if is_inlined {
+                Definition::inlined(module, name)
+            } else {
+                Definition::physical(module, name)
+            };
+            let key = self.keys.get(&line.function).copied().unwrap_or(base_name(path));
+            self.run.function(&if path.is_empty() { bare } else { bare.in_file(path, key) })
+        });
+        Ok(Frame { function, file: *file, line: line.line.try_into().unwrap_or(0) })
+    }
+}
+
+/// A function is known by the base name of its file. Where namesakes share that too, by its path from
+/// the folder in which they part.
+fn file_keys<'a>(described: &FxHashMap<u64, Described<'a>>) -> FxHashMap<u64, &'a str> {
+    let mut all: Vec<_> =
+        described.iter().map(|(&id, it)| (&it.name, base_name(it.path), it.path, id)).collect();
+    all.sort_unstable();
+    let mut keys = FxHashMap::default();
+    for namesakes in all.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        let (first, last) = (namesakes[0].2, namesakes[namesakes.len() - 1].2);
+        if first != last {
+            let shared =
+                first.split_inclusive('/').zip(last.split_inclusive('/')).take_while(|(a, b)| a == b);
+            let length: usize =
+                shared.filter(|(part, _)| part.ends_with('/')).map(|(part, _)| part.len()).sum();
+            keys.extend(namesakes.iter().map(|&(_, _, path, id)| (id, &path[length..])));
+        }
+    }
+    keys
+}
