@@ -178,7 +178,8 @@ fn standings(
         let all: f64 = links.clone().map(amount).sum();
         for link in links {
             inherited.is_shown |= symbols[link.caller].is_shown;
-            inherited.weight += if all > 0.0 { symbols[link.caller].weight * (amount(link) / all) } else { 0.0 };
+            inherited.weight +=
+                if all > 0.0 { symbols[link.caller].weight * (amount(link) / all) } else { 0.0 };
         }
         let Standing { is_shown, weight, .. } = *inherited;
         for &member in members {

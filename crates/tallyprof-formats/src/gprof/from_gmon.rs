@@ -78,11 +78,7 @@ impl Builder<'_> {
         let mut used: FxHashSet<_> =
             counted.filter_map(|address| Some(self.stretch_at(address)?.symbol)).collect();
         for bin in gmon.bins() {
-            bin.divide(
-                &self.stretches,
-                |it| &it.range,
-                |at, _, _| used.extend([self.stretches[at].symbol]),
-            );
+            bin.divide(&self.stretches, |it| &it.range, |at, _, _| used.extend([self.stretches[at].symbol]));
         }
         used
     }
