@@ -16,6 +16,8 @@ pub struct Job {
 }
 
 pub enum Measure {
+    /// How fast files are read, against the last of some commands.
+    Files(crate::files::Race),
     /// How often `tallyprof compare` finds a known change, and how often one that is not there.
     Verdicts,
     /// The wall time of the whole command, against the plain program's.
@@ -84,7 +86,7 @@ const PERF: Contender = Contender {
     file: "perf.data",
 };
 
-const GLIBC_PG: Contender =
+pub const GLIBC_PG: Contender =
     Contender { label: "glibc, `-pg` build", command: &[], build: Build::PG, file: "gmon.out" };
 
 const RECORD_CALLS: Contender = Contender {
@@ -177,6 +179,9 @@ pub const JOBS: &[Job] = &[
         contenders: &[RECORD, RECORD_BY_TIMER, PERF],
         measure: Measure::Time(Target { time: TimeLimit::Milliseconds(50.0), file_bytes: None }),
     },
+    crate::files::GMON,
+    crate::files::PPROF,
+    crate::files::GRAPH,
     crate::per_run::JOB,
     Job {
         name: "recorder-memory",

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cargo;
+mod files;
 mod jobs;
 mod machine;
 mod markdown;
@@ -107,6 +108,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             let peaks = memory::measure(job, longer_arguments, runner)?;
             println!("{}", report::memory_section(job, longer_arguments, &peaks));
             Ok(explain_failures(job, &peaks))
+        }
+        Measure::Files(race) => {
+            println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
+            Ok(0)
         }
         Measure::Verdicts => {
             println!("{}", verdicts::section(job, &verdicts::measure(job, runner, rounds)?));

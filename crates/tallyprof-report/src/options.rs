@@ -150,6 +150,8 @@ pub struct Options {
     pub profile_modified: Option<SystemTime>,
     /// The files that suggested commands name. Empty for the default file.
     pub inputs: Vec<PathBuf>,
+    /// The options that those files need, each with its value.
+    pub input_options: Vec<(&'static str, PathBuf)>,
 }
 
 impl Options {

@@ -48,6 +48,16 @@ impl InputArguments {
         options
     }
 
+    /// For commands that are suggested.
+    pub fn as_given(&self) -> Vec<(&'static str, PathBuf)> {
+        let format = self.input_format.map(|format| format.name().into());
+        let unit = self
+            .folded_unit
+            .map(|ns| humantime::format_duration(Duration::from_nanos(ns)).to_string().into());
+        let all = [("--exe", self.exe.clone()), ("--input-format", format), ("--folded-unit", unit)];
+        all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
     /// The files that `paths` stand for: a folder stands for the profiles in it.
     pub fn files(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
@@ -104,8 +114,13 @@ fn entries_of(folder: &Path, wanted: Option<&'static Format>) -> Result<Vec<Entr
     let mut paths: Vec<PathBuf> = entries.map_err(|cause| unreadable(folder, &cause))?;
     let is_hidden =
         |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_gmon = |name: &OsStr| name.to_string_lossy().contains("gmon");
     paths.retain(|path| !is_hidden(path) && path.extension() != Some(OsStr::new("old")));
     paths.sort();
+    // gprof's sum of the files beside it would count them twice.
+    if paths.iter().filter(|path| path.file_name().is_some_and(is_gmon)).count() > 1 {
+        paths.retain(|path| !path.ends_with("gmon.sum"));
+    }
     let format_of = |path: &Path| match path.is_file() {
         // A file that is named as a profile but does not start as one is damaged, not foreign.
         is_file if path.extension() == Some(OsStr::new("tally")) && (is_file || !path.exists()) => {

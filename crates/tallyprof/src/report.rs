@@ -150,6 +150,7 @@ fn options(arguments: &Arguments) -> Options {
     options.function.clone_from(&arguments.function);
     options.inlines = arguments.inlines;
     options.source_dirs.clone_from(&arguments.source_dir);
+    options.input_options = arguments.inputs.as_given();
     if arguments.files != [Path::new(inputs::DEFAULT_FILE)] {
         options.inputs.clone_from(&arguments.files);
     }

@@ -55,6 +55,12 @@ impl Shape {
         String::from_utf8_lossy(name).into_owned()
     }
 
+    /// glibc has a bin for every four bytes of a whole program, and rounds their number up.
+    pub fn is_like_glibcs(&self) -> bool {
+        let spare = (4 * u64::from(self.bins)).checked_sub(self.addresses.end - self.addresses.start);
+        self.bins >= 64 && spare.is_some_and(|bytes| bytes < 16)
+    }
+
     /// The mean width of a bin, in steps.
     pub fn scale(&self) -> f64 {
         ((self.addresses.end - self.addresses.start) / 2) as f64 / f64::from(self.bins.max(1))
@@ -62,9 +68,28 @@ impl Shape {
 }
 
 impl Histogram {
+    /// Placed as gprof places them: spread evenly over the range.
     pub fn bins(&self) -> impl Iterator<Item = Bin> {
-        let (first, scale) = (self.shape.addresses.start / 2, self.shape.scale());
-        let edge = move |position: u64| (first + (scale * position as f64) as u64).min(u64::MAX / 2 - 1);
+        let scale = self.shape.scale();
+        self.placed(move |position| (scale * position as f64) as u64)
+    }
+
+    /// Placed as they were filled. glibc rounds its scale to 16 bits, so in a large program its bins lie
+    /// up to 12 bytes above where gprof takes them to be.
+    pub fn true_bins(&self) -> impl Iterator<Item = Bin> {
+        let (shape, scale) = (&self.shape, self.shape.scale());
+        let length = shape.addresses.end - shape.addresses.start;
+        let per_step =
+            shape.is_like_glibcs().then(|| (2.0 * shape.bins as f32 / length as f32 * 65536.0) as u64);
+        self.placed(move |position| match per_step {
+            Some(per_step) => (position << 16).div_ceil(per_step),
+            None => (scale * position as f64) as u64,
+        })
+    }
+
+    fn placed(&self, steps_before: impl Fn(u64) -> u64) -> impl Iterator<Item = Bin> {
+        let first = self.shape.addresses.start / 2;
+        let edge = move |position| first.saturating_add(steps_before(position)).min(u64::MAX / 2 - 1);
         self.counts.iter().map(move |&(position, count)| {
             let start = edge(position.into());
             Bin { steps: start..edge(u64::from(position) + 1).max(start + 1), count }

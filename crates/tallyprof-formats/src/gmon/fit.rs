@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 use tallyprof_symbols::CodeMap;
 
-use super::data::{Gmon, Shape};
+use super::data::{Bin, Gmon};
 use super::layout::Layout;
 use super::parse::parse;
 use crate::context::Program;
@@ -17,6 +17,10 @@ const PAGE_BYTES: u64 = 4096;
 /// The call of the hook ends within this many bytes of a function's entry.
 const LONGEST_PROLOGUE: u64 = 256;
 const RIGHT_PROGRAM: &str = "give the very build that wrote it";
+const RIGHT_PROGRAM_OR_NO_PIE: &str =
+    "give the very build that wrote it, or link with -no-pie if its C library writes run-time addresses";
+const ODD_ARCS: &str = "calls arrive where no function counts them";
+const FINE_BIN_BYTES: f64 = 16.5;
 
 /// A program, ready to have its files read.
 pub(crate) struct Target<'a> {
@@ -55,6 +59,7 @@ impl<'a> Target<'a> {
             ));
         }
         doubts.extend(self.check(&gmon)?);
+        doubts.extend(self.coarseness(&gmon));
         Ok((gmon, doubts))
     }
 
@@ -67,7 +72,7 @@ impl<'a> Target<'a> {
     }
 
     fn code_end(&self) -> u64 {
-        self.code.pieces.last().map_or(0, |piece| piece.range.end)
+        self.code.text_end.or(self.code.pieces.last().map(|piece| piece.range.end)).unwrap_or(0)
     }
 
     /// How far a position-independent program was moved, if the histogram lies where it ran.
@@ -77,7 +82,7 @@ impl<'a> Target<'a> {
         if !self.code.is_movable || lowest < self.code_end() {
             return None;
         }
-        let end = self.code.text_end.unwrap_or(self.code_end()).checked_next_multiple_of(4)?;
+        let end = self.code_end().checked_next_multiple_of(4)?;
         let bias = highest.checked_sub(end).filter(|bias| bias.is_multiple_of(PAGE_BYTES))?;
         self.is_usual_start(lowest.checked_sub(bias)?).then_some(bias)
     }
@@ -89,50 +94,53 @@ impl<'a> Target<'a> {
 
     /// One sign of another build is a doubt. Two are an error, as is data that mostly misses the code.
     fn check(&self, gmon: &Gmon) -> Result<Option<String>, Fault> {
-        let (mut in_no_code, mut odd) = (0, 0);
+        let (mut outside, mut odd) = (0, 0);
         let mut arrivals = self.arrivals.borrow_mut();
         for arc in &gmon.arcs {
             let arrival = *arrivals.entry(arc.to).or_insert_with(|| self.arrival(arc.to));
-            in_no_code += usize::from(arrival == Arrival::NoCode);
+            outside += usize::from(arrival == Arrival::NoCode);
             odd += usize::from(arrival != Arrival::Plausible);
         }
-        let (mut all, mut bins_in_code) = (gmon.arcs.len(), 0);
-        for bin in gmon.bins() {
-            all += 1;
-            bins_in_code += usize::from(
-                bin.divide(&self.code.pieces, |it| &it.range, |_, _, _| ()) < bin.steps.end - bin.steps.start,
-            );
-        }
+        outside += gmon.bins().filter(|bin| self.pieces_in(bin) == 0).count();
         let name = &self.program.name;
-        if 2 * (gmon.arcs.len() - in_no_code + bins_in_code) < all {
-            let problem =
-                format!("it does not fit {name}: most of its addresses are outside that program's code");
-            let pie = ", or link with -no-pie if its C library writes run-time addresses";
-            let remedy = format!("{RIGHT_PROGRAM}{}", if self.code.is_movable { pie } else { "" });
-            return Err(Fault::at(Place::Whole, problem, remedy));
+        let misfit =
+            |sign: String, remedy| Fault::at(Place::Whole, format!("it does not fit {name}: {sign}"), remedy);
+        if 2 * outside > gmon.arcs.len() + gmon.bins().count() {
+            let remedy = if self.code.is_movable { RIGHT_PROGRAM_OR_NO_PIE } else { RIGHT_PROGRAM };
+            return Err(misfit("most of its addresses are outside that program's code".to_owned(), remedy));
         }
-        let odd_arcs =
-            (odd * 10 > gmon.arcs.len()).then(|| "calls arrive where no function counts them".to_owned());
-        match (self.other_end(gmon), odd_arcs) {
-            (Some(end), Some(arcs)) => Err(Fault::at(
-                Place::Whole,
-                format!("it does not fit {name}: {end}, and {arcs}"),
-                RIGHT_PROGRAM,
-            )),
-            (Some(sign), None) | (None, Some(sign)) => Ok(Some(format!(
-                "a gmon.out may not fit {name}, and then the names are wrong: {sign}; {RIGHT_PROGRAM}"
-            ))),
-            (None, None) => Ok(None),
-        }
+        let sign = match (self.other_end(gmon), odd * 10 > gmon.arcs.len()) {
+            (Some(end), true) => return Err(misfit(format!("{end}, and {ODD_ARCS}"), RIGHT_PROGRAM)),
+            (None, true) => Some(ODD_ARCS.to_owned()),
+            // Without the symbol, where the code ends is only a guess.
+            (end, false) => end.filter(|_| self.code.text_end.is_some()),
+        };
+        Ok(sign.map(|sign| {
+            format!("a gmon.out may not fit {name}, and then the names are wrong: {sign}; {RIGHT_PROGRAM}")
+        }))
     }
 
-    /// glibc's histogram has bins of four bytes, and ends where the code does.
+    fn pieces_in(&self, bin: &Bin) -> usize {
+        let mut pieces = 0;
+        bin.divide(&self.code.pieces, |piece| &piece.range, |_, _, _| pieces += 1);
+        pieces
+    }
+
+    fn coarseness(&self, gmon: &Gmon) -> Option<String> {
+        let coarse = gmon.histograms.iter().filter(|it| 2.0 * it.shape.scale() > FINE_BIN_BYTES);
+        coarse.flat_map(|it| it.bins()).any(|bin| self.pieces_in(&bin) > 1).then(|| {
+            "a gmon.out has wide bins that hold several functions, which share their time by size; \
+             sample a narrower range of addresses"
+                .to_owned()
+        })
+    }
+
+    /// glibc's histogram ends where the code does.
     fn other_end(&self, gmon: &Gmon) -> Option<String> {
-        let Shape { addresses, bins, .. } = &gmon.histograms.first()?.shape;
-        let is_glibcs = (addresses.end - addresses.start).abs_diff(4 * u64::from(*bins)) <= 16
-            && self.is_usual_start(addresses.start)
-            && !gmon.arcs.is_empty();
-        let (theirs, ours) = (addresses.end, self.code.text_end?);
+        let shape = &gmon.histograms.first()?.shape;
+        let is_glibcs =
+            shape.is_like_glibcs() && self.is_usual_start(shape.addresses.start) && !gmon.arcs.is_empty();
+        let (theirs, ours) = (shape.addresses.end, self.code_end());
         (is_glibcs && theirs.abs_diff(ours) >= 4)
             .then(|| format!("the code that was profiled ends at {theirs:#x}, not at {ours:#x}"))
     }

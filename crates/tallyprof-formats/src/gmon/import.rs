@@ -132,7 +132,7 @@ impl Importer<'_> {
     fn add_samples(&mut self, histogram: &Histogram) {
         let rate = u128::from(histogram.shape.rate);
         let (mut samples, mut all_ns, mut parts) = (0u64, 0u64, Vec::new());
-        for bin in histogram.bins() {
+        for bin in histogram.true_bins() {
             let ns = u128::from(bin.count) * 1_000_000_000 / rate;
             let left =
                 bin.divide(&self.target.code.pieces, |it| &it.range, |_, at, steps| parts.push((at, steps)));

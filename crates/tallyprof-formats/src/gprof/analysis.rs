@@ -35,6 +35,8 @@ pub(super) struct Analysis<'a> {
     /// The groups that are cycles. A cycle's number is its position here, from 1.
     pub cycles: Vec<usize>,
     cycle_numbers: Vec<Option<usize>>,
+    /// By group: the samples that entered it.
+    stand_ins: Vec<u128>,
     pub entries: Vec<Entry>,
 }
 
@@ -57,7 +59,9 @@ impl<'a> Analysis<'a> {
         cycles.sort_by_key(|&group| (table.symbols[members(group)[0]].address, members(group)[0]));
         let mut cycle_numbers = vec![None; graph.groups.count()];
         cycles.iter().zip(1..).for_each(|(&group, number)| cycle_numbers[group] = Some(number));
-        let entries = Vec::new();
+        let (mut stand_ins, entries) = (vec![0; graph.groups.count()], Vec::new());
+        let entering = graph.links.iter().filter(|link| !graph.groups.holds(link));
+        entering.for_each(|link| stand_ins[graph.groups.of(link.callee)] += stand_in(link));
         let mut analysis = Analysis {
             request,
             table,
@@ -68,6 +72,7 @@ impl<'a> Analysis<'a> {
             groups,
             cycles,
             cycle_numbers,
+            stand_ins,
             entries,
         };
         analysis.rank_entries();
@@ -124,6 +129,16 @@ impl<'a> Analysis<'a> {
         self.times.links[link].times(self.symbols[self.graph.links[link].caller].weight)
     }
 
+    /// The calls of a link, and all those of its callee or cycle. Where none were counted samples stand
+    /// in, since gprof2dot and its like share time out by these numbers.
+    pub fn link_calls(&self, link: &Link) -> (u128, u128) {
+        let group = self.graph.groups.of(link.callee);
+        match self.graph.group_calls[group].outer {
+            0 if link.calls == 0 => (stand_in(link), self.stand_ins[group]),
+            all => (link.calls, all),
+        }
+    }
+
     pub fn calls(&self, entry: Entry) -> Calls {
         match entry {
             Entry::Symbol(symbol) => self.graph.calls[symbol],
@@ -140,6 +155,10 @@ impl<'a> Analysis<'a> {
         let Symbol { samples, is_filler, .. } = *self.symbol(symbol);
         samples > 0.0 || self.graph.calls[symbol].outer > 0 || (self.request.unused && !is_filler)
     }
+}
+
+fn stand_in(link: &Link) -> u128 {
+    link.measured.map_or(0, |share| share.total().round().max(1.0) as u128)
 }
 
 fn graph(table: &mut Table, request: &Request) -> CallGraph {

@@ -29,7 +29,7 @@ pub(super) const GRAPH: &str = "
 
  A gmon.out has no stacks, so its time is shared out by calls, as if all
  calls of a function cost the same. For a profile with stacks it is measured,
- and 0 calls stand for calls that were not counted.
+ and if a callee's own line has no calls, samples stand in for them.
 
  <spontaneous> means that no caller is known. A number in round brackets
  belongs to an entry that is not shown.

@@ -120,12 +120,12 @@ impl Writer<'_> {
     fn link(&mut self, position: usize, other_end: usize) -> fmt::Result {
         let graph = &self.analysis.graph;
         let link = &graph.links[position];
+        let (calls, all) = self.analysis.link_calls(link);
         if graph.groups.holds(link) {
-            write!(self.out, "{:28} {:7}{:13}", "", link.calls, "")?;
+            write!(self.out, "{:28} {calls:7}{:13}", "", "")?;
         } else {
             let times = self.times(self.analysis.link_share(position));
-            let all = graph.group_calls[graph.groups.of(link.callee)].outer;
-            write!(self.out, "{:12} {times} {:7}/{all:<7}     ", "", link.calls)?;
+            write!(self.out, "{:12} {times} {calls:7}/{all:<7}     ", "")?;
         }
         self.name(other_end)
     }

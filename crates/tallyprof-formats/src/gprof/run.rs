@@ -18,7 +18,7 @@ use crate::input::Input;
 
 const USUAL_PROGRAM: &str = "a.out";
 const USUAL_FILE: &str = "gmon.out";
-const UNCOUNTED: &str = "some calls were not counted, and stand as 0 in the call graph; \
+const UNCOUNTED: &str = "some calls were not counted, so the lines of their callers give samples in their place; \
     `tallyprof record --calls` counts those within the program";
 
 /// What a request made.

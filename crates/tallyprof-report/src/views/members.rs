@@ -104,6 +104,9 @@ impl Members {
         if rows.is_empty() {
             return page.say(notes::no_functions(query));
         }
+        if matches!(self, Members::Threads) && query.figures.threads() == 0 {
+            return page.say("The profile was made from files that do not tell threads apart.");
+        }
         let (noun, plural, count) = match self {
             Members::Threads => ("thread", "threads", query.figures.threads()),
             Members::Ranks => ("rank", "ranks", query.figures.ranks()),

@@ -1,6 +1,6 @@
 //! Commands to type next.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tallyprof_profile::Kind;
 
@@ -30,7 +30,11 @@ pub(super) fn report(query: &Query<'_, '_>) -> String {
     let inputs = &query.options.inputs;
     let files = inputs.iter().map(|path| quoted_path(path)).collect::<Option<Vec<_>>>();
     let files = files.filter(|_| inputs.len() <= MOST_FILES).unwrap_or_else(|| vec!["FILE...".to_owned()]);
-    files.iter().fold("tallyprof report".to_owned(), |command, file| format!("{command} {file}"))
+    let option = |(name, value): &(&str, PathBuf)| {
+        format!("{name} {}", quoted_path(value).as_deref().unwrap_or("..."))
+    };
+    let words = files.into_iter().chain(query.options.input_options.iter().map(option));
+    words.fold("tallyprof report".to_owned(), |command, word| format!("{command} {word}"))
 }
 
 pub(super) fn view(query: &Query<'_, '_>, view: View, purpose: &'static str) -> Suggestion {

@@ -1,0 +1,14 @@
+//! Other tools' formats, in and out.
+
+mod by_hand;
+mod consumers;
+mod damage;
+mod exports;
+mod gmon;
+mod gprof;
+mod inputs;
+mod perf;
+mod pprof;
+mod producers;
+mod scale;
+mod support;

@@ -1,0 +1,46 @@
+//! perf.data files that were put together by hand, also with events that this machine may lack.
+
+use crate::by_hand::{
+    CACHE_MISSES, CPU_CLOCK, CYCLES, FIB, HEAVY, LEAF, MAIN, perf_data, perf_record, perf_sample,
+};
+use crate::support::{FIXED_CASE, Folder, gzipped};
+
+const PATH: &str = "/elsewhere/prog";
+
+/// The second returns to the first byte of `heavy`, so its call is the last instruction of `leaf`.
+pub fn samples() -> Vec<Vec<u8>> {
+    vec![perf_sample(7, 300, &[FIB + 20, FIB + 30, MAIN + 20]), perf_sample(8, 100, &[FIB, HEAVY, MAIN + 20])]
+}
+
+#[test]
+fn chains_are_named_in_files_and_pipes() {
+    let folder = Folder::of_case(FIXED_CASE);
+    folder.write("file", &perf_data(CPU_CLOCK, PATH, false, &samples()));
+    folder.write("pipe", &gzipped(&perf_data(CPU_CLOCK, PATH, true, &samples())));
+    let rows = folder.functions("file --exe prog");
+    let totals: Vec<_> = rows.iter().map(|(name, row)| (&**name, row.total_ns.unwrap())).collect();
+    assert_eq!(totals, [("fib", 400), ("leaf", 100), ("main", 400)]);
+    assert_eq!(folder.functions("- --exe prog < pipe"), rows);
+    assert_eq!(folder.json("$T report file --exe prog --view threads")["rows"][0]["self_ns"]["n"], 2);
+    folder.says("$T report file", 0, "/elsewhere/prog cannot be read");
+}
+
+#[test]
+fn cycles_share_out_the_time_that_the_frequency_tells() {
+    let folder = Folder::of_case(FIXED_CASE);
+    let samples = [perf_sample(7, 3000, &[FIB]), perf_sample(7, 1000, &[LEAF])];
+    folder.write("cycles", &perf_data(CYCLES, PATH, false, &samples));
+    let rows = folder.functions("cycles --exe prog");
+    assert_eq!((rows["fib"].self_ns, rows["leaf"].self_ns), (Some(1_500_000), Some(500_000)));
+    folder.says("$T report cycles --exe prog", 0, "times are estimated");
+}
+
+#[test]
+fn what_cannot_be_read_as_time_is_refused() {
+    let folder = Folder::with(&[
+        ("misses", &perf_data(CACHE_MISSES, PATH, false, &samples())),
+        ("packed", &perf_data(CPU_CLOCK, PATH, false, &[perf_record(81, &[0; 8])])),
+    ]);
+    folder.says("$T report misses", 1, "CacheMisses");
+    folder.says("$T report packed", 1, "without -z");
+}

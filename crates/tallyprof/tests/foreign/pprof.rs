@@ -1,0 +1,58 @@
+//! pprof files that were put together by hand.
+
+use crate::by_hand::{FIB, MAIN, message, numbers, pprof};
+use crate::support::{FIXED_CASE, Folder, gzipped};
+
+#[test]
+fn stacks_lines_and_inlined_functions_are_read() {
+    let folder = Folder::with(&[("cpu", &gzipped(&pprof("cpu", "milliseconds", &[])))]);
+    let times = |arguments| {
+        let rows = folder.functions(arguments).into_iter();
+        rows.map(|(name, it)| format!("{name} {:?} {:?} {:?}", it.calls, it.self_ns, it.total_ns))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        times("cpu"),
+        ["main None Some(1000000) Some(4000000)", "work(int) None Some(3000000) Some(3000000)"]
+    );
+    assert_eq!(times("cpu --inlines")[1], "step None Some(3000000) Some(3000000)");
+    let line = &folder.json("$T report cpu --view lines")["rows"][0];
+    assert_eq!((&line["file"], &line["line"]), (&"src/a.cc".into(), &30.into()));
+}
+
+#[test]
+fn counts_of_samples_stand_for_the_period() {
+    let folder = Folder::with(&[("counts", &pprof("samples", "count", &[]))]);
+    assert_eq!(folder.functions("counts")["main"].total_ns, Some(1_000_000));
+}
+
+#[test]
+fn what_is_not_cpu_time_is_never_taken_for_it_in_silence() {
+    let negative = message(2, &numbers(&[(1, 10), (2, -1i64 as u64)]));
+    let folder = Folder::with(&[
+        ("heap", &pprof("inuse_space", "bytes", &[])),
+        ("waits", &pprof("delay", "nanoseconds", &[])),
+        ("wall", &pprof("wall", "nanoseconds", &[])),
+        ("difference", &pprof("cpu", "nanoseconds", &negative)),
+    ]);
+    folder.says("$T report heap", 1, "it holds inuse_space (bytes), and neither CPU time nor calls");
+    folder.says("$T report waits", 1, "it holds delay");
+    folder.says("$T report wall", 0, "time on the clock");
+    folder.says("$T report difference", 1, "a value is negative");
+}
+
+#[test]
+fn bare_addresses_are_named_from_the_program() {
+    let location = |id, address: u64| message(4, &numbers(&[(1, id), (2, 2), (3, address + 0x7000_0000)]));
+    let more = [
+        message(3, &numbers(&[(1, 2), (2, 0x7040_1000), (3, 0x7040_2000), (4, 0x1000), (5, 3)])),
+        location(30, FIB + 20),
+        location(40, MAIN + 20),
+        message(2, &numbers(&[(1, 30), (1, 40), (2, 50)])),
+    ];
+    let folder = Folder::of_case(FIXED_CASE);
+    folder.write("bare", &pprof("cpu", "nanoseconds", &more.concat()));
+    assert_eq!(folder.functions("bare --exe prog")["fib"].self_ns, Some(50));
+    assert_eq!(folder.functions("bare")["[prog]"].self_ns, Some(50));
+    folder.says("$T report bare", 0, "/bin/prog cannot be read");
+}

@@ -1,0 +1,158 @@
+//! A temporary folder in which `$T` is tallyprof, and readers of what commands print there.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/foreign/corpus");
+/// The case that files made by hand belong to.
+pub const FIXED_CASE: &str = "x86_64-nopie-O0";
+
+pub fn cases() -> Vec<String> {
+    let names = fs::read_dir(CORPUS).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let cases: Vec<_> = names.filter(|name| corpus(name, "prog").exists()).collect();
+    assert_eq!(cases.len(), 17);
+    cases
+}
+
+pub fn corpus(case: &str, file: &str) -> PathBuf {
+    Path::new(CORPUS).join(case).join(file)
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
+}
+
+pub fn gzipped(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The sums over all runs of one row of `--view functions`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Row {
+    pub calls: Option<u64>,
+    pub self_ns: Option<u64>,
+    pub total_ns: Option<u64>,
+}
+
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn with(files: &[(&str, &[u8])]) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, bytes)| folder.write(name, bytes));
+        folder
+    }
+
+    pub fn of_case(case: &str) -> Folder {
+        let folder = Folder::with(&[]);
+        folder.run(&format!("cp \"$CORPUS\"/{case}/* ."));
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) {
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Returns stdout and stderr.
+    #[track_caller]
+    pub fn shell(&self, script: &str, status: i32) -> (String, String) {
+        let mut shell = Command::new("sh");
+        shell.current_dir(&self.0).args(["-ec", script]).env("T", env!("CARGO_BIN_EXE_tallyprof"));
+        let output = shell.env("CORPUS", CORPUS).env("CRATE", env!("CARGO_MANIFEST_DIR")).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        assert_eq!(output.status.code(), Some(status), "{script}: {stderr}");
+        (String::from_utf8(output.stdout).unwrap(), stderr)
+    }
+
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        self.shell(script, 0).0
+    }
+
+    #[track_caller]
+    pub fn says(&self, script: &str, status: i32, message: &str) {
+        let (_, stderr) = self.shell(script, status);
+        assert!(stderr.contains(message), "{script}: no {message:?} in {stderr}");
+    }
+
+    #[track_caller]
+    pub fn json(&self, command: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{command} --format json"))).unwrap()
+    }
+
+    /// By name. Namesakes are added up.
+    #[track_caller]
+    pub fn functions(&self, arguments: &str) -> BTreeMap<String, Row> {
+        let mut rows = BTreeMap::<_, Row>::new();
+        for row in self.json(&format!("$T report {arguments} --view functions"))["rows"].as_array().unwrap() {
+            let Row { calls, self_ns, total_ns } =
+                rows.entry(row["function"].as_str().unwrap().to_owned()).or_default();
+            for (sum, field) in [(calls, "calls"), (self_ns, "self_ns"), (total_ns, "total_ns")] {
+                *sum = row[field]["sum"].as_u64().map(|value| value + sum.unwrap_or(0)).or(*sum);
+            }
+        }
+        rows
+    }
+}
+
+/// One row of a flat profile.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Flat {
+    pub name: String,
+    pub seconds: f64,
+    pub calls: Option<u64>,
+}
+
+pub fn flat_rows(text: &str) -> Vec<Flat> {
+    let lines = text.lines().skip_while(|line| !line.starts_with(" time ")).skip(1);
+    let row = |line: &str| {
+        let mut rest = line;
+        let mut number = || {
+            let (word, after) = rest.trim_start().split_once(' ')?;
+            word.parse::<f64>().ok().inspect(|_| rest = after)
+        };
+        let numbers: Vec<_> = std::iter::from_fn(&mut number).collect();
+        Flat { name: rest.trim().to_owned(), seconds: numbers[2], calls: numbers.get(3).map(|&it| it as u64) }
+    };
+    lines.take_while(|line| !line.trim().is_empty()).map(row).collect()
+}
+
+/// Blanks the numbers of entries, and the padding that follows from their width.
+pub fn unnumbered(text: &str) -> String {
+    let is_reference = |word: &str| {
+        let digits = word.strip_prefix(['[', '(']).and_then(|it| it.strip_suffix([']', ')']));
+        digits.is_some_and(|digits| digits.parse::<u32>().is_ok())
+    };
+    let mut is_index = false;
+    let mut line = |line: &str| {
+        is_index |= line.starts_with("Index");
+        let mut blanked = String::new();
+        for (position, word) in line.split(' ').enumerate() {
+            match is_reference(word) {
+                true if is_index => blanked = format!("{} {} ", blanked.trim_end(), &word[..1]),
+                true if position == 0 => blanked += &format!("{:1$} ", "[", word.len()),
+                true => blanked += &word[..1],
+                false => blanked += &format!("{word} "),
+            }
+        }
+        blanked + "\n"
+    };
+    text.split('\n').map(&mut line).collect()
+}
