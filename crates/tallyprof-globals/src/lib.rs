@@ -69,15 +69,27 @@ impl Globals {
         Some(self.used.entry(index).or_default().heat.at(address - self.all[index].addresses.start))
     }
 
+    /// For how many bytes from `address` on [`Globals::at`] surely gives the same counts. At least 1.
+    pub fn reach(&self, address: u64) -> u64 {
+        let Some(index) = self.index(address) else { return 1 };
+        let (addresses, bits) =
+            (&self.all[index].addresses, self.used.get(&index).map_or(0, |it| it.heat.bits()));
+        let variables = &self.all[..self.variables];
+        let next = variables.get(variables.partition_point(|it| it.addresses.start <= address));
+        let end = next.map_or(addresses.end, |next| next.addresses.start.min(addresses.end));
+        (end - address).min((1 << bits) - (address - addresses.start) % (1 << bits))
+    }
+
     /// The object that holds `address`, and the offset in it.
     pub fn locate(&self, address: u64) -> Option<(ObjectName, u64)> {
         let variable = &self.all[self.index(address)?];
         Some((self.name(variable), address - variable.addresses.start))
     }
 
-    /// Whether `address` lies where the program cannot write.
-    pub fn is_constant(&self, address: u64) -> bool {
-        self.index(address).is_some_and(|index| self.all[index].is_constant)
+    /// Whether `address` lies where the program cannot write, and for how many bytes from there that holds.
+    pub fn constancy(&self, address: u64) -> (bool, u64) {
+        let section = self.all[self.variables..].iter().find(|section| section.addresses.contains(&address));
+        section.map_or((false, 1), |section| (section.is_constant, section.addresses.end - address))
     }
 
     /// Adds the globals that were touched to `run`. Constants whose reads could not be seen are added

@@ -13,6 +13,8 @@ mod gprof;
 #[cfg(can_record)]
 mod input_pipe;
 mod inputs;
+#[cfg(can_record)]
+mod instrument;
 mod merge;
 #[cfg(can_record)]
 mod record;
@@ -54,6 +56,14 @@ enum Command {
 fn main() -> ExitCode {
     if let Some(arguments) = gprof::arguments() {
         return gprof::run(arguments);
+    #[cfg(can_record)]
+    Instrument(instrument::Arguments),
+}
+
+fn main() -> ExitCode {
+    #[cfg(can_record)]
+    if let Some(code) = instrument::answer_cargo() {
+        return code;
     }
     match Arguments::try_parse().map(|arguments| arguments.command) {
         #[cfg(can_record)]
@@ -67,6 +77,8 @@ fn main() -> ExitCode {
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
         Ok(Command::Export(arguments)) => export::run(&arguments),
         Ok(Command::Gprof(_)) => gprof::run(Vec::new()),
+        #[cfg(can_record)]
+        Ok(Command::Instrument(arguments)) => instrument::run(&arguments),
         // Status 2 from these would pass for the program's.
         #[cfg(can_record)]
         Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {

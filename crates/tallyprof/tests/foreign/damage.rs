@@ -40,7 +40,7 @@ fn a_cut_file_is_refused() {
     let cut = |kind: usize, bytes: usize| &SOUND[kind].1[..SOUND[kind].1.len() - bytes];
     refused(cut(0, 22), "byte 84: the file is cut short in this record");
     refused(cut(2, 5), "byte 3440: the file is cut short in this record");
-    refused(cut(3, 3), "byte 144: the file is cut short");
+    refused(cut(3, 3), "byte 159: the file is cut short");
     refused(cut(3, 14), "it refers to text 9, which it does not hold");
     refused(cut(5, 8), "byte 184: a section needs 200 bytes, but the file is cut short");
     refused(cut(6, 8), "byte 216: a record needs 72 bytes, but the file is cut short");
@@ -54,7 +54,7 @@ fn an_unknown_record_is_refused() {
         "byte 136: a record has the unknown kind 999",
     );
     let folder = Folder::with(&[("bad", &pprof("cpu", "nanoseconds", &[0x0f]))]);
-    folder.says("$T report bad --input-format pprof", 1, "bad: byte 158: this is no protobuf field");
+    folder.says("$T report bad --input-format pprof", 1, "bad: byte 173: this is no protobuf field");
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_length_past_the_end_is_refused() {
     refused(&with(0, 106), "byte 105: a record of 4278124286 basic blocks needs");
     refused(&with(2, 16), "byte 0: a histogram of");
     refused(&with(5, 52), "byte 184: a section needs");
-    refused(&pprof("cpu", "nanoseconds", b"\x32\xff\xff\xff\xff\xff\x7f"), "byte 158: the file is cut short");
+    refused(&pprof("cpu", "nanoseconds", b"\x32\xff\xff\xff\xff\xff\x7f"), "byte 173: the file is cut short");
 }
 
 #[test]
