@@ -17,9 +17,8 @@ const START_BYTES: u64 = 16 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
-/// Past this size, a profile that has expanded more than so many times is taken to be endless.
-const SUSPECT_BYTES: u64 = 32 << 20;
-const MOST_EXPANSION: u64 = 200;
+/// Past one of these sizes, a profile that has expanded more than so many times is taken to be endless.
+const MOST_EXPANSION: [(u64, u64); 2] = [(32 << 20, 200), (256 << 20, 50)];
 
 type Stream = Box<dyn Read + Send>;
 
@@ -182,12 +181,11 @@ impl Expander {
 
     fn check_growth(&self) -> io::Result<()> {
         let packed = u64::MAX - self.decoder.get_ref().limit();
-        if self.expanded <= SUSPECT_BYTES.max(packed * MOST_EXPANSION)
-            || !self.is_limited.load(Ordering::Relaxed)
-        {
+        let passed = MOST_EXPANSION.iter().find(|&&(size, times)| self.expanded > size.max(packed * times));
+        let Some((_, times)) = passed.filter(|_| self.is_limited.load(Ordering::Relaxed)) else {
             return Ok(());
-        }
-        let problem = format!("the gzip data expands more than {MOST_EXPANSION} times, and may never end");
+        };
+        let problem = format!("the gzip data expands more than {times} times, and may never end");
         Err(Fault::at(Place::Byte(self.expanded), problem, "if it is a real profile, unpack it first")
             .into_io())
     }

@@ -51,11 +51,6 @@ enum Command {
     Compare(compare::Arguments),
     Export(export::Arguments),
     Gprof(gprof::Arguments),
-}
-
-fn main() -> ExitCode {
-    if let Some(arguments) = gprof::arguments() {
-        return gprof::run(arguments);
     #[cfg(can_record)]
     Instrument(instrument::Arguments),
 }
@@ -64,6 +59,9 @@ fn main() -> ExitCode {
     #[cfg(can_record)]
     if let Some(code) = instrument::answer_cargo() {
         return code;
+    }
+    if let Some(arguments) = gprof::arguments() {
+        return gprof::run(arguments);
     }
     match Arguments::try_parse().map(|arguments| arguments.command) {
         #[cfg(can_record)]

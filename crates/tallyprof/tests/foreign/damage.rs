@@ -85,7 +85,7 @@ fn a_file_that_expands_without_end_is_refused() {
         let member = gzipped(&filler.repeat((1 << 20) / filler.len()));
         let folder = Folder::with(&[("bomb", &[gzipped(&start), member.repeat(8192)].concat())]);
         let command = format!("$T report bomb --exe \"$CORPUS\"/{FIXED_CASE}/prog");
-        folder.says(&command, 1, "the gzip data expands more than 200 times");
+        folder.says(&command, 1, "may never end");
     }
 }
 

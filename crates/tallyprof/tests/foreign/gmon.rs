@@ -149,5 +149,5 @@ fn samples_at_the_start_of_a_function_in_a_large_program_stay_there() {
     let folder = Folder::with(&[("spin.s", code.as_bytes()), ("main.c", main.as_bytes())]);
     folder.run("cc -pg main.c spin.s -o prog; ./prog");
     let rows = folder.functions("gmon.out --exe prog");
-    assert!(rows["spin"].self_ns > Some(0) && rows["before"].self_ns == Some(0), "{rows:?}");
+    assert!(rows["spin"].self_ns > Some(0) && !rows.contains_key("before"), "{rows:?}");
 }

@@ -23,7 +23,8 @@ fn a_go_test_has_pprofs_times() {
 
 /// Of each function of `prog`: the sum of the periods of its samples, and its share with its callees.
 fn perf_report(folder: &Folder) -> BTreeMap<String, (u64, f64)> {
-    let report = folder.run("perf report --stdio --children -g none --no-inline -t '|' -F period,dso,sym");
+    let report = folder
+        .run("perf report --stdio --children -g none --no-inline -t '|' -F overhead_children,period,dso,sym");
     let row = |line: &str| match line.split('|').map(str::trim).collect::<Vec<_>>()[..] {
         [share, period, "prog", symbol] => Some((
             symbol.strip_prefix("[.] ")?.to_owned(),
