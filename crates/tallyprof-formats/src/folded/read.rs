@@ -147,7 +147,10 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
     let unit_ns = context.options.folded_unit_ns;
     let mut stacks = Stacks::new(unit_ns.unwrap_or(1));
     input.refuse_endless_expansion();
-    input.for_each_line(|line| stacks.add(line))?;
+    // Some editors end lines with a carriage return alone.
+    input.for_each_line(|line| {
+        line.bytes.split(|&byte| byte == b'\r').try_for_each(|bytes| stacks.add(Line { bytes, ..line }))
+    })?;
     let Stacks { mut run, threads, all_ns, found, with_two_counts, first_foreign, .. } = stacks;
     if found == 0 {
         return Err(Fault::at(

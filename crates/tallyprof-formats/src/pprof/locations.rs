@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use prost::Message;
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Definition, FileId, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
 use tallyprof_symbols::demangle;
 
-use super::tables::{Tables, lacking};
+use super::tables::{Tables, damaged, lacking};
 use super::wire::{Line, Location, Mapping};
 use crate::context::Context;
-use crate::error::Fault;
+use crate::error::{Fault, Place};
 use crate::modules::Module;
 use crate::naming::{base_name, placeholder_named};
 
@@ -49,9 +50,14 @@ impl Locations {
         let mut namer = Namer::new(tables, context, run)?;
         let mut locations = Locations { frames: Vec::new(), by_id: FxHashMap::default() };
         locations.by_id.reserve(tables.locations.len());
-        for location in &tables.locations {
+        let mut location = Location::default();
+        for &bytes in &tables.locations {
+            location.clear();
+            location
+                .merge(bytes)
+                .map_err(|_| damaged(Place::Whole, "a location is not as pprof defines it"))?;
             let start = locations.frames.len();
-            let module = namer.add_frames(location, &mut locations.frames)?;
+            let module = namer.add_frames(&location, &mut locations.frames)?;
             locations.by_id.insert(location.id, (start..locations.frames.len(), module));
         }
         namer.opened.values().for_each(|module| module.finish(namer.run));

@@ -5,20 +5,23 @@ use std::borrow::Cow;
 use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 
-use super::wire::{Function, Location, Mapping, ValueType};
+use super::wire::{Function, Mapping, ValueType};
 use crate::error::{Fault, Place};
 use crate::format::Start;
 
 /// In all tables together, and the samples apart.
 const MOST_ENTRIES: usize = 1 << 23;
 const SAMPLE: u32 = 2;
+/// No other file starts with so many by chance.
+const TELLING_FIELDS: usize = 32;
 
 /// Everything but the samples.
 #[derive(Default)]
 pub(super) struct Tables<'a> {
     pub sample_types: Vec<ValueType>,
     pub mappings: Vec<Mapping>,
-    pub locations: Vec<Location>,
+    /// Still encoded, so that one buffer serves for all their lines.
+    pub locations: Vec<&'a [u8]>,
     pub functions: Vec<Function>,
     strings: Vec<Cow<'a, str>>,
     pub started_unix_ns: u64,
@@ -57,11 +60,11 @@ fn field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Value<'a>), Flaw> {
     Ok((tag, Value::Bytes(bytes.ok_or(Flaw::Cut)?)))
 }
 
-/// The format has no magic number, so all fields of the start must be its own.
+/// The format has no magic number, so the first fields must all be its own.
 pub(super) fn recognises(start: &Start<'_>) -> bool {
     let (mut rest, mut tables, mut fields) = (start.bytes, Tables::default(), 0);
     let mut has_message = false;
-    while !rest.is_empty() {
+    while !rest.is_empty() && (fields < TELLING_FIELDS || !has_message) {
         match field(&mut rest) {
             Ok((SAMPLE, Value::Bytes(bytes))) if super::wire::Sample::decode(bytes).is_err() => return false,
             Ok((tag @ 1..=15, value)) => {
@@ -108,7 +111,7 @@ impl<'a> Tables<'a> {
         match (tag, value) {
             (1, Value::Bytes(bytes)) => self.sample_types.push(Message::decode(bytes).ok()?),
             (3, Value::Bytes(bytes)) => self.mappings.push(Message::decode(bytes).ok()?),
-            (4, Value::Bytes(bytes)) => self.locations.push(Message::decode(bytes).ok()?),
+            (4, Value::Bytes(bytes)) => self.locations.push(bytes),
             (5, Value::Bytes(bytes)) => self.functions.push(Message::decode(bytes).ok()?),
             (6, Value::Bytes(bytes)) => self.strings.push(String::from_utf8_lossy(bytes)),
             (9, Value::Number(ns)) => self.started_unix_ns = ns,

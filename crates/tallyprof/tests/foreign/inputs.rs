@@ -64,8 +64,7 @@ fn a_report_never_overwrites_another_tools_profile() {
 
 #[test]
 fn folded_stacks_are_read_as_people_save_them() {
-    let saved =
-        "\u{feff}# by hand\r\n\r\nmain; parse\t20 \r\nsome warning\r\nmain;parse 10.0\r\nmain;print 10";
+    let saved = "\u{feff}# by hand\r\n\r\nmain; parse\t20 \r\nsome warning\r\nmain;parse 10.0\rmain;print 10";
     let wide: Vec<_> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let folder = Folder::with(&[("clean", STACKS), ("saved", saved.as_bytes()), ("wide", &wide)]);
     assert_eq!(folder.functions("saved"), folder.functions("clean"));
