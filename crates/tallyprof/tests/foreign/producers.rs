@@ -24,7 +24,7 @@ fn a_go_test_has_pprofs_times() {
 /// Of each function of `prog`: the sum of the periods of its samples, and its share with its callees.
 fn perf_report(folder: &Folder) -> BTreeMap<String, (u64, f64)> {
     let report = folder
-        .run("perf report --stdio --children -g none --no-inline -t '|' -F overhead_children,period,dso,sym");
+        .run("perf report -i perf.data --stdio --children -g none --no-inline -t '|' -F overhead_children,period,dso,sym");
     let row = |line: &str| match line.split('|').map(str::trim).collect::<Vec<_>>()[..] {
         [share, period, "prog", symbol] => Some((
             symbol.strip_prefix("[.] ")?.to_owned(),
@@ -40,17 +40,20 @@ fn perf_report(folder: &Folder) -> BTreeMap<String, (u64, f64)> {
 fn perf_record_has_perf_reports_times() {
     let folder = Folder::with(&[]);
     // Some sandboxes forbid what perf needs, and then there is nothing to compare with.
-    if folder.run("perf --version; perf record -e cpu-clock -N true 2>&1 || true").contains("ermission") {
+    if folder
+        .run("perf --version; perf record -o perf.data -e cpu-clock -N true 2>&1 || true")
+        .contains("ermission")
+    {
         return eprintln!("perf may not record here");
     }
     for (flags, stacks) in [("-O0", "-g"), ("-O2 -fomit-frame-pointer", "--call-graph dwarf")] {
         folder.run(&format!("cc -g {flags} \"$CORPUS\"/src/calls.c -o prog"));
         folder.run(&format!(
-            "perf record -e cpu-clock -F 999 -N --no-bpf-event {stacks} sh -c './prog 300; true'"
+            "perf record -o perf.data -e cpu-clock -F 999 -N --no-bpf-event {stacks} sh -c './prog 300; true'"
         ));
         let (ours, theirs) = (folder.functions("perf.data"), perf_report(&folder));
         let all_ns = ours.values().filter_map(|row| row.self_ns).sum::<u64>() as f64;
-        let header = folder.run("perf report --stdio -g none | grep 'Event count'");
+        let header = folder.run("perf report -i perf.data --stdio -g none | grep 'Event count'");
         assert_eq!(header.split_whitespace().last(), Some(&*all_ns.to_string()));
         for name in ["main", "heavy", "light", "leaf", "fib", "ping", "pong", "dispatch"] {
             let share = 100.0 * ours[name].total_ns.unwrap() as f64 / all_ns;
