@@ -4,6 +4,7 @@
 
 mod cargo;
 mod emulation;
+mod files;
 mod jobs;
 mod machine;
 mod markdown;
@@ -117,6 +118,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
         }
         Measure::Traces => {
             println!("{}", traces::measure(job, runner, rounds)?);
+            Ok(0)
+        }
+        Measure::Files(race) => {
+            println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
             Ok(0)
         }
         Measure::Verdicts => {

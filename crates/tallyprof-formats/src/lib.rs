@@ -16,19 +16,31 @@
 
 #![forbid(unsafe_code)]
 
+mod call_graph;
+mod callgrind;
 mod context;
 mod error;
+mod export;
 mod folded;
 mod format;
+mod gmon;
+pub mod gprof;
 mod input;
 mod lines;
+mod modules;
+mod naming;
+mod perf;
+mod pprof;
 mod runs;
 mod tally;
 mod traces;
 
 pub use context::Options;
 pub use error::{Error, Fault, Place};
+pub use export::{Export, ExportError, ExportOptions, Exported};
 pub use format::Format;
 pub use input::STANDARD_INPUT;
 pub use runs::{for_each_run, merge};
 pub use traces::mprofile;
+
+type Map<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

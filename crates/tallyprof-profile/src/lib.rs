@@ -34,6 +34,7 @@ mod builder;
 mod facts;
 mod figures;
 mod file;
+mod graph_builder;
 mod memory;
 mod names;
 mod paths;
@@ -48,6 +49,7 @@ pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
 pub use facts::Fact;
 pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
+pub use graph_builder::GraphBuilder;
 pub use memory::{
     Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
     ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,

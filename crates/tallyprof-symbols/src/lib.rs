@@ -20,6 +20,7 @@
 mod anatomy;
 mod arch;
 mod binary;
+mod code_map;
 mod debug_files;
 mod demangle;
 mod dwarf;
@@ -37,6 +38,7 @@ mod variables;
 pub use anatomy::{Anatomy, Start, Stretch};
 pub use arch::x86_64::{FrameLayout, Registers};
 pub use binary::Binary;
+pub use code_map::{CodeMap, CodePiece};
 pub use demangle::demangle;
 pub use error::Error;
 pub use function::{Function, SourceFrame};

@@ -8,6 +8,8 @@ mod command_line;
 #[cfg(can_record)]
 mod compare;
 mod diff;
+mod export;
+mod gprof;
 #[cfg(can_record)]
 mod input_pipe;
 mod inputs;
@@ -49,6 +51,8 @@ enum Command {
     Mprofile(mprofile::Arguments),
     #[cfg(can_record)]
     Compare(compare::Arguments),
+    Export(export::Arguments),
+    Gprof(gprof::Arguments),
     #[cfg(can_record)]
     Instrument(instrument::Arguments),
 }
@@ -57,6 +61,9 @@ fn main() -> ExitCode {
     #[cfg(can_record)]
     if let Some(code) = instrument::answer_cargo() {
         return code;
+    }
+    if let Some(arguments) = gprof::arguments() {
+        return gprof::run(arguments);
     }
     match Arguments::try_parse().map(|arguments| arguments.command) {
         #[cfg(can_record)]
@@ -69,6 +76,8 @@ fn main() -> ExitCode {
         Ok(Command::Mprofile(arguments)) => mprofile::run(&arguments),
         #[cfg(can_record)]
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
+        Ok(Command::Export(arguments)) => export::run(&arguments),
+        Ok(Command::Gprof(_)) => gprof::run(Vec::new()),
         #[cfg(can_record)]
         Ok(Command::Instrument(arguments)) => instrument::run(&arguments),
         // Status 2 from these would pass for the program's.
