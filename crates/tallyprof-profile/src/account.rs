@@ -116,7 +116,7 @@ statistics! {
         SamplesTruncated "samples_truncated" Sum "Samples whose stack could not be finished",
         SamplesPruned "samples_pruned" Sum "Samples whose stack was stored shortened",
         SampledNs "sampled_ns" Sum "Time that the samples stand for",
-        PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling",
+        PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling, or before a reset",
         CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
     }
     Run {

@@ -1,5 +1,7 @@
 //! From samples and calls to the profile of one run.
 
+mod marks;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_stats::{Counter, Summary};
 
@@ -50,9 +52,9 @@ impl From<FunctionId> for Frame {
     }
 }
 
-/// What one thread has done so far. Hand it to [`RunBuilder::end_thread`] when it ends.
+/// What one thread has done so far, in all and in each phase. Hand it to [`RunBuilder::end_thread`] when it ends.
 #[derive(Debug, Default)]
-pub struct ThreadTally(Map<FunctionId, Amounts>);
+pub struct ThreadTally(Map<FunctionId, Amounts>, Map<String, ThreadTally>);
 
 /// What one sample has been credited to, so that recursion counts once.
 #[derive(Default)]
@@ -222,6 +224,7 @@ impl RunBuilder {
     pub fn end_thread(&mut self, thread: ThreadTally, name: &str, number: u64) {
         *self.threads_by_name.entry(name.to_owned()).or_default() += 1;
         self.profile.threads.add_thread(&thread.0, &format!("{name}#{number}"));
+        self.end_thread_in_phases(&thread, &format!("{name}#{number}"));
         for (&function, amounts) in &thread.0 {
             self.amounts.entry(function).or_default().add(amounts);
         }
@@ -236,6 +239,7 @@ impl RunBuilder {
         self.account(Statistic::SamplesPruned, self.pruned);
         self.drop_unmeasured();
         self.shorten_thread_names();
+        self.end_rank_in_phases(origin);
         let RunBuilder { mut profile, totals, .. } = self;
         if let Origin::Rank { job, rank, size } = origin {
             assert!(rank < size, "rank {rank} in a job of {size}");
@@ -291,7 +295,8 @@ impl RunBuilder {
     }
 
     fn shorten_thread_names(&mut self) {
-        for spread in self.profile.threads.functions.values_mut() {
+        let in_phases = self.profile.marks.sampled.values_mut().map(|sampled| &mut sampled.threads);
+        for spread in in_phases.chain([&mut self.profile.threads]).flat_map(|it| it.functions.values_mut()) {
             let label = &mut spread.slowest.name;
             let name = label.rsplit_once('#').map_or("", |(name, _)| name);
             if self.threads_by_name.get(name) == Some(&1) && !name.is_empty() {

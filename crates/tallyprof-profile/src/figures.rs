@@ -1,9 +1,12 @@
 //! A profile, ready to be read: zeros are added, and what was not measured is `None`.
 
+mod marks;
+
 use std::fmt;
 
 use tallyprof_stats::Summary;
 
+pub use self::marks::PerRun;
 use crate::account::Statistic;
 use crate::facts::Fact;
 use crate::names::{FunctionId, Kind, ModuleId};
@@ -17,6 +20,7 @@ use crate::warnings;
 pub struct Figures {
     profile: Profile,
     warnings: Vec<String>,
+    only_phase: Option<String>,
 }
 
 impl Profile {
@@ -27,7 +31,7 @@ impl Profile {
             warnings.push(warnings::missing_ranks(id, &job));
             self.add_run(job.totals);
         }
-        let mut figures = Figures { profile: self.canonical(), warnings };
+        let mut figures = Figures { profile: self.canonical(), warnings, only_phase: None };
         figures.warnings.extend(warnings::about(&figures));
         figures
     }

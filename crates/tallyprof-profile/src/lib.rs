@@ -34,6 +34,7 @@ mod builder;
 mod facts;
 mod figures;
 mod file;
+mod marks;
 mod names;
 mod paths;
 mod population;
@@ -44,8 +45,9 @@ mod warnings;
 pub use account::{Rule, Statistic};
 pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
 pub use facts::Fact;
-pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, Spreads, Stack};
+pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, PerRun, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
+pub use marks::{CounterKind, CounterStats, Crew, Measure, Occurrence, PhaseStats, Shares, Witness};
 pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 pub use profile::{MergeError, Profile, RunId};
 

@@ -8,6 +8,7 @@ use tallyprof_stats::{Merge, Summary};
 
 use crate::account::Account;
 use crate::facts::Facts;
+use crate::marks::Marks;
 use crate::names::Names;
 use crate::paths::Paths;
 use crate::population::Population;
@@ -65,6 +66,7 @@ pub struct Profile {
     pub(crate) ranks: Population,
     pub(crate) threads: Population,
     pub(crate) metrics: BTreeMap<String, Summary>,
+    pub(crate) marks: Marks,
     pub(crate) kept_runs: Vec<Totals>,
     pub(crate) kept_metrics: Vec<Metrics>,
     pub(crate) paths: Paths,
@@ -91,6 +93,7 @@ impl Profile {
     /// If the profile is not exactly one run.
     pub fn name_rank(&mut self, name: &str) -> Result<(), MergeError> {
         self.only_run()?;
+        self.marks.name_rank(name);
         for spread in self.ranks.functions.values_mut() {
             if spread.slowest.ns > 0 && spread.slowest.name.is_empty() {
                 name.clone_into(&mut spread.slowest.name);
@@ -113,6 +116,7 @@ impl Profile {
         let mut parts = std::mem::take(&mut self.kept_runs).into_iter();
         let mut whole = parts.next().unwrap_or_default();
         parts.for_each(|part| whole.add_ranks(&part, &self.names));
+        self.marks.forget_runs();
         self.runs = Population::default();
         self.metrics.clear();
         self.kept_metrics.clear();
@@ -148,6 +152,7 @@ impl Profile {
     fn absorb(&mut self, other: &Profile) {
         let renaming = self.names.absorb(&other.names);
         self.recordings.extend(&other.recordings);
+        self.marks.absorb(&other.marks, &renaming);
         self.runs.absorb(&other.runs, &renaming);
         self.ranks.absorb(&other.ranks, &renaming);
         self.threads.absorb(&other.threads, &renaming);
@@ -184,6 +189,7 @@ impl Profile {
         for (name, &value) in &totals.metrics.values {
             self.metrics.entry(name.clone()).or_default().record(value);
         }
+        self.marks.add_run(&totals, &self.names);
         let metrics = [totals.metrics.clone()];
         self.keep([totals], &metrics);
     }
@@ -209,6 +215,7 @@ impl Profile {
             population.counted.sort_unstable_keys();
             population.functions.sort_unstable_keys();
         }
+        sorted.marks.sort();
         sorted.kept_runs.sort_unstable();
         sorted.kept_metrics.sort_unstable();
         sorted.paths.sort();

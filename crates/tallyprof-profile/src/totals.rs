@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::marks::RunMarks;
 use crate::names::{FunctionId, ModuleId, Names, Renaming};
 
 /// What one function did in one thread, rank or run.
@@ -61,6 +62,7 @@ pub(crate) struct Totals {
     /// The modules that were loaded, and whether their unlisted functions were counted.
     pub modules: BTreeMap<ModuleId, bool>,
     pub functions: BTreeMap<FunctionId, FunctionTotals>,
+    pub marks: RunMarks,
 }
 
 impl Totals {
@@ -86,6 +88,7 @@ impl Totals {
         for (&module, &counted) in &ranks.modules {
             *self.modules.entry(module).or_insert(true) &= counted;
         }
+        self.marks.add_ranks(&ranks.marks, names);
         self.metrics.add_rank(&ranks.metrics);
         self.timed &= ranks.timed;
     }
@@ -94,6 +97,7 @@ impl Totals {
         Totals {
             metrics: self.metrics.clone(),
             timed: self.timed,
+            marks: self.marks.renamed(renaming),
             modules: self.modules.iter().map(|(&id, &counted)| (renaming.module(id), counted)).collect(),
             functions: self.functions.iter().map(|(&id, &totals)| (renaming.function(id), totals)).collect(),
         }

@@ -44,6 +44,7 @@ pub(crate) fn about(figures: &Figures) -> Vec<String> {
     });
     let derived = [
         lost_calls,
+        saturated_total,
         time_disagrees,
         short_threads,
         lost_samples,
@@ -63,6 +64,13 @@ fn lost_calls(figures: &Figures) -> Option<String> {
     Some(format!(
         "{lost} calls were not counted for lack of memory, so counts may be too low; \
          raise the limits on address space and file size (ulimit -v, ulimit -f)"
+    ))
+}
+
+fn saturated_total(figures: &Figures) -> Option<String> {
+    let name = figures.saturated_total()?;
+    Some(format!(
+        "a run's total of '{name}' does not fit 64 bits, and is too low; check it for negative values"
     ))
 }
 

@@ -1,5 +1,7 @@
 //! From messages to a profile. Every reference and count is checked here, and trusted afterwards.
 
+mod marks;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
@@ -30,6 +32,7 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
         ranks: ids.population(message.ranks, &names)?,
         threads: ids.population(message.threads, &names)?,
         metrics: all(message.metrics, |(name, value)| Ok((name, summary(&value)?)))?,
+        marks: ids.marks(message.marks.unwrap_or_default(), &names)?,
         kept_runs: all(message.kept_runs, |run| ids.totals(run))?,
         kept_metrics: message.kept_metrics.into_iter().map(metrics).collect(),
         paths: Paths {
@@ -204,7 +207,8 @@ impl Ids {
             Ok((self.function(function)?, FunctionTotals { amounts, counted }))
         })?;
         let modules = all(message.modules, |(module, counted)| Ok((self.module(module)?, counted)))?;
-        Ok(Totals { metrics: metrics(message.metrics), timed: message.timed, modules, functions })
+        let marks = self.run_marks(message.marks.unwrap_or_default())?;
+        Ok(Totals { metrics: metrics(message.metrics), timed: message.timed, modules, functions, marks })
     }
 
     fn stacks(&self, message: &wire::Stacks) -> Checked<Map<StackKey, Counter>> {

@@ -1,5 +1,7 @@
 //! From a profile in canonical order to its messages.
 
+mod marks;
+
 use tallyprof_stats::{Counter, Summary};
 
 use super::wire;
@@ -35,6 +37,7 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
         metrics: profile.metrics.iter().map(|(name, value)| (name.clone(), summary(value))).collect(),
         kept_runs: profile.kept_runs.iter().map(totals).collect(),
         kept_metrics: profile.kept_metrics.iter().map(metrics).collect(),
+        marks: marks::marks(&profile.marks),
         stacks: stacks(paths),
         arcs: arcs(paths),
         lines: lines(paths),
@@ -131,6 +134,7 @@ fn totals(totals: &Totals) -> wire::Totals {
     wire::Totals {
         metrics: metrics(&totals.metrics),
         timed: totals.timed,
+        marks: marks::run_marks(&totals.marks),
         modules: totals.modules.iter().map(|(module, &counted)| (module.0, counted)).collect(),
         functions: functions.collect(),
     }

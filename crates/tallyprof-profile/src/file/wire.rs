@@ -3,6 +3,8 @@
 //! Modules, files and functions are referred to by their position in the profile's lists. A `bytes`
 //! number is unsigned and little-endian, without trailing zeros.
 
+pub mod marks;
+
 use std::collections::BTreeMap;
 
 use prost::Message;
@@ -45,6 +47,8 @@ pub struct Profile {
     pub account_peaks: BTreeMap<String, u64>,
     #[prost(btree_map = "string, uint64", tag = "18")]
     pub account_floors: BTreeMap<String, u64>,
+    #[prost(message, optional, tag = "30")]
+    pub marks: Option<marks::Marks>,
 }
 
 #[derive(Message)]
@@ -157,6 +161,8 @@ pub struct Totals {
     pub modules: BTreeMap<u32, bool>,
     #[prost(message, repeated, tag = "4")]
     pub functions: Vec<FunctionTotals>,
+    #[prost(message, optional, tag = "30")]
+    pub marks: Option<marks::RunMarks>,
 }
 
 #[derive(Message)]

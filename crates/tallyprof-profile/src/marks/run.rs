@@ -1,0 +1,127 @@
+//! What phases and counters came to in one run, which is what a diff may test.
+
+use std::collections::BTreeMap;
+
+use crate::names::{Names, Renaming};
+use crate::totals::Totals;
+
+/// Reports every event of its kind, so a name that it does not give did not occur.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Witness {
+    /// A recording, of the program's markers.
+    Markers,
+    /// A log of OpenJ9, of its pauses and operations.
+    OpenJ9,
+    /// A log of HotSpot, of its pauses. What else it holds depends on its level of detail.
+    HotSpot,
+}
+
+/// A bit for each [`Witness`].
+pub(crate) type Witnesses = u32;
+
+impl Witness {
+    pub(crate) fn bit(self) -> Witnesses {
+        1 << self as u32
+    }
+}
+
+/// A figure of a phase or counter for one whole run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Measure {
+    /// How often a phase occurred.
+    Occurrences,
+    /// The spans of its occurrences, added up.
+    SpanNs,
+    /// Their busy time, added up.
+    BusyNs,
+    /// A counter's total.
+    Total,
+    /// A peak.
+    Peak,
+    /// The number of observations.
+    Observations,
+    /// Their sum.
+    ObservedSum,
+    /// Their mean, rounded.
+    ObservedMean,
+    /// How often a tag had one value.
+    Tagged,
+}
+
+impl Measure {
+    /// In the order of their numbers in a file.
+    pub(crate) const ALL: [Measure; 9] = [
+        Measure::Occurrences,
+        Measure::SpanNs,
+        Measure::BusyNs,
+        Measure::Total,
+        Measure::Peak,
+        Measure::Observations,
+        Measure::ObservedSum,
+        Measure::ObservedMean,
+        Measure::Tagged,
+    ];
+
+    /// Whether a run in which the name did not occur has 0 for it.
+    pub(crate) fn is_sum(self) -> bool {
+        !matches!(self, Measure::Peak | Measure::ObservedMean)
+    }
+}
+
+pub(crate) type AmountKey = (String, Measure);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Amount {
+    pub value: u128,
+    pub witnesses: Witnesses,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RunMarks {
+    /// Those that watched every rank.
+    pub witnesses: Witnesses,
+    pub amounts: BTreeMap<AmountKey, Amount>,
+    /// Each function's time in each phase.
+    pub sampled: BTreeMap<String, Totals>,
+}
+
+impl RunMarks {
+    pub fn add(&mut self, key: AmountKey, amount: Amount) {
+        let is_peak = key.1 == Measure::Peak;
+        let ours = self.amounts.entry(key).or_default();
+        ours.value =
+            if is_peak { ours.value.max(amount.value) } else { ours.value.saturating_add(amount.value) };
+        ours.witnesses |= amount.witnesses;
+    }
+
+    pub fn add_ranks(&mut self, ranks: &RunMarks, names: &Names) {
+        self.witnesses &= ranks.witnesses;
+        ranks.amounts.iter().for_each(|(key, &amount)| self.add(key.clone(), amount));
+        for (phase, totals) in &ranks.sampled {
+            self.sampled.entry(phase.clone()).or_default().add_ranks(totals, names);
+        }
+    }
+
+    /// `None` if the run lacks it. A sum over only some of the ranks would pass for the whole job's.
+    pub fn get(&self, name: &str, measure: Measure) -> Option<u64> {
+        let whole = |measure| {
+            let amount = self.amounts.get(&(name.to_owned(), measure))?;
+            (amount.witnesses & !self.witnesses == 0).then_some(amount.value)
+        };
+        let value = match measure {
+            Measure::ObservedMean => {
+                let count = whole(Measure::Observations)?;
+                whole(Measure::ObservedSum)?.saturating_add(count / 2).checked_div(count)?
+            }
+            _ => whole(measure)?,
+        };
+        Some(u64::try_from(value).unwrap_or(u64::MAX))
+    }
+
+    pub fn renamed(&self, renaming: &Renaming) -> RunMarks {
+        let sampled = self.sampled.iter().map(|(phase, totals)| (phase.clone(), totals.renamed(renaming)));
+        RunMarks { witnesses: self.witnesses, amounts: self.amounts.clone(), sampled: sampled.collect() }
+    }
+}
