@@ -9,12 +9,16 @@
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod arch;
+mod clock;
 mod counting;
 mod exec;
 mod kernel;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod layout;
 mod libc;
+#[allow(dead_code, reason = "some of it is for the recorder")]
+mod mark_layout;
+mod marks;
 mod modules;
 mod patch;
 mod preload;

@@ -83,6 +83,7 @@ extern "C" fn start(_: c_int, arguments: Strings) {
     if !is_first && session.header.patches_entries.load(Relaxed) != 0 {
         session.note_mishap(layout::MISHAP_STARTED_LATE);
     }
+    crate::clock::prepare();
     preload::prepare();
     spawn::prepare(session);
     if let Some(inside) = Inside::enter(thread::current()) {

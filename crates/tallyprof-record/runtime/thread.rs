@@ -34,6 +34,7 @@ pub struct ThreadState {
     pub stack_top: Cell<usize>,
     pub stack_bytes: Cell<usize>,
     pub timer: TimerState,
+    pub marks: crate::marks::Log,
     pub unwinding_table: TableSpace,
 }
 

@@ -55,6 +55,8 @@ pub struct Sample {
     /// From the stack pointer up.
     pub stack: Vec<u8>,
     pub thread_name: Option<String>,
+    /// The phases and cycles that the thread was in. The collector fills them in last.
+    pub phases: Vec<Arc<str>>,
 }
 
 pub struct CountedArc {
@@ -79,6 +81,7 @@ pub enum Event {
     Counted { process: ProcessNumber, task: Task, arcs: Vec<CountedArc> },
     ThreadEnded(Task),
     Paused { pid: Pid, paused: bool },
+    Control(crate::marks::Control),
 }
 
 /// An event and its time on `CLOCK_MONOTONIC`.

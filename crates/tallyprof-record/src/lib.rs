@@ -13,6 +13,10 @@ mod event;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]
 mod layout;
+#[allow(dead_code, reason = "some of it is for the runtime")]
+#[path = "../runtime/mark_layout.rs"]
+mod mark_layout;
+mod marks;
 mod patch;
 mod program;
 mod queue;

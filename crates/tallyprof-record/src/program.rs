@@ -119,6 +119,11 @@ impl Program {
         }
     }
 
+    /// Whether the executable itself has markers. Its libraries and children may have them too.
+    pub fn has_markers(&self) -> bool {
+        self.binary.as_ref().is_some_and(|binary| binary.imports_any(&[crate::mark_layout::HOOK_NAME]))
+    }
+
     /// Whether it holds glibc's own `-pg` runtime, which cannot be replaced.
     pub fn writes_gmon(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| binary.defines_any(&["_mcleanup"]))

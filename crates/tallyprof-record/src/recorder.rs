@@ -137,7 +137,7 @@ impl Recorder {
 
         let (started, clock) = (SystemTime::now(), Instant::now());
         self.launcher.release(&child).map_err(failed_to("start the program"))?;
-        let ending = self.supervisor.wait(&self.launcher, &child, &mut collector);
+        let ending = self.supervisor.wait(&self.launcher, &child, &mut collector, || child.try_wait());
         let (wall, ending) = (clock.elapsed(), ending.map_err(failed_to("wait for the program"))?);
         let notes = collector.finish();
         let mut analysis = analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

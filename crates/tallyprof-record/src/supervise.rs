@@ -13,7 +13,7 @@ use nix::unistd::getpgid;
 
 use crate::collect::Collector;
 use crate::layout::DOORBELL_SIGNAL;
-use crate::sys::launcher::{Child, Ending, Launcher};
+use crate::sys::launcher::{Child, Launcher};
 use crate::sys::signals;
 
 /// These ask for the end of the recording. The recorder outlives them, to write the profile.
@@ -51,12 +51,14 @@ impl Supervisor {
         Ok(Supervisor { signals, interrupted_by: None })
     }
 
-    pub fn wait(
+    /// Collects until `reap` finds that the program has ended.
+    pub fn wait<T>(
         &mut self,
         launcher: &Launcher,
         child: &Child,
         collector: &mut Collector<'_>,
-    ) -> io::Result<Ending> {
+        mut reap: impl FnMut() -> io::Result<Option<T>>,
+    ) -> io::Result<T> {
         let mut rings_are_live = true;
         loop {
             let rings = collector.rings().filter(|_| rings_are_live);
@@ -69,7 +71,7 @@ impl Supervisor {
             // The kernel detaches perf from a setuid program, and the rings then never block.
             rings_are_live &= !sources.iter().any(|source| source.revents() == Some(PollFlags::POLLHUP));
             self.read_signals(Some((launcher, child)))?;
-            if let Some(ending) = child.try_wait()? {
+            if let Some(ending) = reap()? {
                 // Ctrl-C may have reached the program a moment before it reaches us.
                 self.read_signals(None)?;
                 return Ok(ending);

@@ -21,6 +21,7 @@ use self::space::Space;
 use self::threads::Threads;
 use self::trampolines::Trampolines;
 use crate::event::{Event, Loaded, Mapping, Pid, ProcessNumber, Sample, SpaceId, Task};
+use crate::marks::Control;
 
 pub struct Analyser {
     command_pid: Pid,
@@ -30,6 +31,7 @@ pub struct Analyser {
     spaces: FxHashMap<SpaceId, Space>,
     perf_processes: FxHashMap<Pid, PerfProcess>,
     paused: FxHashSet<Pid>,
+    is_all_paused: bool,
     threads: Threads,
     samples: Samples,
     calls: Calls,
@@ -59,6 +61,7 @@ impl Analyser {
             spaces: FxHashMap::default(),
             perf_processes: FxHashMap::default(),
             paused: FxHashSet::default(),
+            is_all_paused: false,
             threads: Threads::default(),
             samples: Samples::default(),
             calls: Calls::default(),
@@ -106,6 +109,21 @@ impl Analyser {
             Event::ThreadEnded(task) => self.threads.release(task, run),
             Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
             Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
+            Event::Control(control) => self.control(control),
+        }
+    }
+
+    /// The collector has already kept from us the counts that were made during a pause.
+    fn control(&mut self, control: Control) {
+        match control {
+            Control::Pause => self.is_all_paused = true,
+            Control::Resume => self.is_all_paused = false,
+            Control::Reset => {
+                self.analysis.run.reset();
+                self.threads.reset();
+                self.samples.reset();
+                self.calls = Calls::default();
+            }
         }
     }
 
@@ -114,7 +132,7 @@ impl Analyser {
         if let Some(name) = sample.thread_name.take() {
             thread.name = name;
         }
-        if self.paused.contains(&sample.task.pid) {
+        if self.is_all_paused || self.paused.contains(&sample.task.pid) {
             return self.samples.skip_paused(&sample);
         }
         let nowhere = Space::default();

@@ -38,6 +38,11 @@ impl Samples {
         self.paused_ns = self.paused_ns.saturating_add(sample.weight_ns);
     }
 
+    /// The time so far still has to be accounted for, so it counts as paused.
+    pub fn reset(&mut self) {
+        *self = Samples { paused_ns: self.paused_ns.saturating_add(self.sampled_ns), ..Samples::default() };
+    }
+
     pub fn add(
         &mut self,
         sample: &Sample,
@@ -66,6 +71,10 @@ impl Samples {
         }
         self.sampled_ns = self.sampled_ns.saturating_add(sample.weight_ns);
         run.sample(thread, &self.frames, sample.weight_ns);
+        sample
+            .phases
+            .iter()
+            .for_each(|phase| run.sample_in_phase(thread, phase, &self.frames, sample.weight_ns));
     }
 
     /// Fills `levels`. Returns whether the outermost frame was reached.

@@ -67,6 +67,10 @@ impl Threads {
         }
     }
 
+    pub fn reset(&mut self) {
+        self.live.values_mut().for_each(|thread| thread.tally = ThreadTally::default());
+    }
+
     pub fn end_all(&mut self, run: &mut RunBuilder) {
         self.live.drain().for_each(|(_, thread)| run.end_thread(thread.tally, &thread.name, thread.number));
     }

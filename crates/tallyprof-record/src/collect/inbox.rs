@@ -1,5 +1,7 @@
 //! Reads the runtime's messages, watches its threads, and gives their blocks back.
 
+mod control;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::mpsc;
@@ -9,12 +11,14 @@ use rustc_hash::FxHashSet;
 use tallyprof_profile::Statistic;
 
 use super::files::ModuleFiles;
+use super::logs::{self, Logs};
 use super::messages::{self, Envelope};
 use super::pool::{Pool, Usage};
 use super::tables::{self, TableReader, Taken};
 use super::{Notes, now_ns};
 use crate::event::{Event, Pid, ProcessNumber, Timed};
 use crate::layout::{self, Message, Thread};
+use crate::mark_layout;
 use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
 
@@ -84,6 +88,9 @@ pub struct Inbox {
     rounds: u32,
     /// No event is dated before an earlier one, so that sorting by time keeps their order.
     latest_ns: u64,
+    pub logs: Logs,
+    /// By the program's `tallyprof_pause`.
+    is_paused: bool,
     was_used: bool,
     is_damaged: bool,
 }
@@ -104,6 +111,8 @@ impl Inbox {
             message_pool: Pool::default(),
             rounds: 0,
             latest_ns: 0,
+            logs: Logs::default(),
+            is_paused: false,
             was_used: false,
             is_damaged: false,
         }
@@ -120,6 +129,7 @@ impl Inbox {
             self.latest_ns = envelope.time_ns.min(now_ns()).max(self.latest_ns);
             self.is_damaged |= self.read(envelope, files, events).is_none();
         }
+        self.logs.read(&self.memory);
         self.latest_ns = self.latest_ns.max(noted_ns);
         for (process, record) in ended {
             self.end_thread(process, record, events);
@@ -201,6 +211,12 @@ impl Inbox {
             layout::MESSAGE_SAMPLE => Event::Sample(Box::new(messages::sample(&self.memory, &envelope)?)),
             layout::MESSAGE_PAUSE => Event::Paused { pid: task.pid, paused: true },
             layout::MESSAGE_RESUME => Event::Paused { pid: task.pid, paused: false },
+            mark_layout::MESSAGE_MARKS => {
+                self.logs.begin(&self.memory, envelope);
+                self.message_pool.note(offset, block_bytes, used);
+                return Some(());
+            }
+            mark_layout::MESSAGE_CONTROL => self.control(&envelope, events)?,
             _ => return None,
         };
         events.push((self.latest_ns, event));
@@ -239,8 +255,9 @@ impl Inbox {
         let blocks: Vec<_> = self.memory.get(body).map(tables::blocks).into_iter().flatten().collect();
         // After the tables' offsets were read, so that the view covers them.
         self.memory.follow_growth();
-        match self.tables.read(&self.memory, &blocks, &mut thread.taken) {
-            Some(arcs) if arcs.is_empty() => {}
+        let reader = if self.is_paused { &mut TableReader::default() } else { &mut self.tables };
+        match reader.read(&self.memory, &blocks, &mut thread.taken) {
+            Some(arcs) if arcs.is_empty() || self.is_paused => {}
             Some(arcs) => events.push((self.latest_ns, Event::Counted { process, task, arcs })),
             None => self.is_damaged = true,
         }
@@ -250,6 +267,7 @@ impl Inbox {
         let thread = self.processes.get_mut(&process).and_then(|process| process.threads.remove(&record));
         let Some(mut thread) = thread else { return };
         self.read_calls(&mut thread, events);
+        self.logs.end_thread(&self.memory, &thread.envelope, self.latest_ns);
         events.push((self.latest_ns, Event::ThreadEnded(thread.envelope.task)));
         for (table, bytes) in self.memory.get(thread.envelope.body).map(tables::blocks).into_iter().flatten()
         {
@@ -290,6 +308,9 @@ impl Inbox {
         let header = self.memory.header();
         let mishaps = header.mishaps.load(Relaxed);
         notes.warnings.extend(MISHAPS.iter().filter(|(bit, _)| mishaps & bit != 0).map(|&(_, text)| text));
+        notes.warnings.extend(logs::MISHAPS.iter().filter(|(bit, _)| mishaps & bit != 0).map(|it| it.1));
+        self.is_damaged |= self.logs.is_damaged;
+        notes.marks = self.was_used.then(Default::default);
         notes.warnings.extend((self.is_damaged || self.has_stray_writes()).then_some(DAMAGED));
         if self.was_used {
             notes.account.extend([

@@ -120,5 +120,6 @@ pub fn sample(memory: &SharedMemory, envelope: &Envelope) -> Option<Sample> {
         )),
         stack: memory.copy(envelope.body + fixed_bytes, stack_bytes)?,
         thread_name: Some(name(&sample.name)),
+        phases: Vec::new(),
     })
 }

@@ -2,6 +2,7 @@
 
 pub mod files;
 mod inbox;
+mod logs;
 mod messages;
 pub mod perf;
 mod perf_records;
@@ -18,7 +19,8 @@ use tallyprof_profile::{Fact, RunBuilder, Statistic};
 use self::files::ModuleFiles;
 use self::inbox::Inbox;
 use self::perf::PerfSource;
-use crate::event::Timed;
+use crate::event::{Event, Timed};
+use crate::marks::Findings;
 use crate::patch::planner::Request;
 use crate::queue::Sender;
 use crate::sys::shared::SharedMemory;
@@ -33,14 +35,17 @@ pub struct Collector<'a> {
 }
 
 /// What the collector has to say of a run.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Notes {
     account: Vec<(Statistic, u64)>,
     warnings: Vec<&'static str>,
+    /// `None` if the runtime never started, so that no marker could be seen.
+    marks: Option<Findings>,
 }
 
 impl Notes {
     pub fn add_to(self, run: &mut RunBuilder) {
+        self.marks.iter().for_each(|marks| marks.add_to(run));
         self.account.into_iter().for_each(|(statistic, value)| run.account(statistic, value));
         self.warnings.into_iter().for_each(|text| run.fact(Fact::Warning, text));
     }
@@ -82,7 +87,22 @@ impl<'a> Collector<'a> {
     fn release(&mut self, until_ns: u64) {
         self.held.sort_by_key(|&(time, _)| time);
         let ready = self.held.partition_point(|&(time, _)| time <= until_ns);
+        self.follow_marks(ready, until_ns);
         self.sender.send(self.held.drain(..ready).map(|(_, event)| event).collect());
+    }
+
+    /// Here and not in the analyser, which may stall: the program would have to wait for it.
+    fn follow_marks(&mut self, ready: usize, until_ns: u64) {
+        let (timeline, now_ns) = (&mut self.inbox.logs.timeline, now_ns());
+        for (time_ns, event) in &mut self.held[..ready] {
+            timeline.advance(*time_ns, now_ns);
+            match event {
+                Event::Sample(sample) => sample.phases = timeline.phases_of(sample.task.tid),
+                Event::Control(control) => timeline.control(*control, *time_ns),
+                _ => {}
+            }
+        }
+        timeline.advance(until_ns, now_ns);
     }
 
     /// Takes all that is left, and ends the stream of events.
@@ -92,6 +112,7 @@ impl<'a> Collector<'a> {
         let mut notes = Notes::default();
         let mut buffers = self.inbox.finish(&mut self.held, &mut notes);
         self.release(u64::MAX);
+        notes.marks = notes.marks.map(|_| self.inbox.logs.timeline.finish());
         notes.account.push((Statistic::SamplesLost, self.sender.samples_dropped));
         // The analyser can finish while the rings are unmapped.
         drop(self.sender);

@@ -95,6 +95,7 @@ fn sample(mut record: &[u8], weight_ns: u64, in_kernel: bool) -> Parsed<Timed> {
         registers: registers.map(|registers| Registers::x86_64(DWARF_ORDER.map(|place| registers[place]))),
         stack: stack[..copied.min(stack.len())].to_vec(),
         thread_name: None,
+        phases: Vec::new(),
     };
     Ok((time, Event::Sample(Box::new(sample))))
 }

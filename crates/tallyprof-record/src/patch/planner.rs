@@ -1,8 +1,8 @@
 //! Answers the runtime's requests for plans, in a thread of its own, since the collector must not stall.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::{Arc, mpsc};
 
 use rustc_hash::FxHashMap;
 
@@ -21,7 +21,7 @@ pub struct Request {
 }
 
 /// Ends with the requests.
-pub fn serve(requests: mpsc::Receiver<Request>, mut memory: SharedMemory, choice: &Choice) {
+pub fn serve(requests: impl IntoIterator<Item = Request>, mut memory: SharedMemory, choice: &Choice) {
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
     for Request { offset, file, loaded_as, is_program, trampoline_offset } in requests {
         let answer = file.and_then(|file| {

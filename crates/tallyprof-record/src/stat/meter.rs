@@ -9,8 +9,10 @@ use nix::sys::signal::Signal;
 
 use super::Options;
 use super::counter::{Counter, Plan, Reading};
+use super::markers::Listener;
 use super::series::Series;
 use super::tree::{Tree, Usage};
+use crate::collect::{Collector, Notes};
 use crate::describe::Setting;
 use crate::program::Program;
 use crate::supervise::Supervisor;
@@ -22,6 +24,7 @@ use crate::{Error, failed_to};
 pub struct Meter {
     options: Options,
     command: Command,
+    listener: Option<Listener>,
     preparation: Option<Command>,
     plan: Plan,
     supervisor: Supervisor,
@@ -40,6 +43,7 @@ pub struct Measurement {
     pub(super) has_survivors: bool,
     /// One for each countable event.
     pub(super) readings: Vec<Reading>,
+    pub(super) markers: Notes,
 }
 
 struct Command {
@@ -48,9 +52,10 @@ struct Command {
 }
 
 impl Command {
-    fn new(words: &[OsString]) -> Result<Command, Error> {
-        let program = Program::find(words)?;
-        let invocation = program.plain_invocation().map_err(failed_to("pass the command on"))?;
+    fn new(program: Program, listener: Option<&Listener>) -> Result<Command, Error> {
+        let invocation =
+            listener.map_or_else(|| program.plain_invocation(), |it| program.invocation(&it.runtime));
+        let invocation = invocation.map_err(failed_to("pass the command on"))?;
         let launcher = Launcher::new(&invocation).map_err(failed_to("start a process"))?;
         Ok(Command { program, launcher })
     }
@@ -64,11 +69,15 @@ impl Command {
         &self,
         child: &Child,
         supervisor: &mut Supervisor,
+        collector: Option<&mut Collector<'_>>,
         reap: impl FnMut() -> io::Result<Option<T>>,
     ) -> Result<(Start, T), Error> {
         let released = Start { clock_ns: usage::clock_ns(), ..Start::default() };
         self.launcher.release(child).map_err(failed_to("start the program"))?;
-        let ending = supervisor.wait_idly(&self.launcher, child, reap);
+        let ending = match collector {
+            Some(collector) => supervisor.wait(&self.launcher, child, collector, reap),
+            None => supervisor.wait_idly(&self.launcher, child, reap),
+        };
         let ending = ending.map_err(failed_to("wait for the program"))?;
         let start = self.launcher.start().map_err(|cause| self.program.failure_to_start(cause))?;
         Ok((start.unwrap_or(released), ending))
@@ -84,13 +93,18 @@ impl Meter {
     /// # Errors
     /// If there is no such program, or the system refuses. An event that cannot be had is no error.
     pub fn new(command: &[OsString], options: Options) -> Result<Meter, Error> {
-        let command = Command::new(command)?;
-        let in_shell = |script: &OsString| Command::new(&["/bin/sh".into(), "-c".into(), script.clone()]);
+        let program = Program::find(command)?;
+        let listener =
+            (options.markers || program.has_markers()).then(|| Listener::new(&program)).transpose()?;
+        let command = Command::new(program, listener.as_ref())?;
+        let in_shell = |script: &OsString| {
+            Command::new(Program::find(&["/bin/sh".into(), "-c".into(), script.clone()])?, None)
+        };
         let preparation = options.prepare.as_ref().map(in_shell).transpose()?;
         let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
         let plan = Plan::new(&options.events).map_err(failed_to("open a counter"))?;
         let tree = Tree::new().map_err(failed_to("list child processes"))?;
-        Ok(Meter { options, command, preparation, plan, supervisor, tree })
+        Ok(Meter { options, command, listener, preparation, plan, supervisor, tree })
     }
 
     /// An empty series for this meter's runs.
@@ -111,7 +125,7 @@ impl Meter {
     pub fn prepare(&mut self) -> Result<ExitStatus, Error> {
         let Some(preparation) = &self.preparation else { return Ok(ExitStatus::default()) };
         let child = preparation.new_child()?;
-        Ok(preparation.run(&child, &mut self.supervisor, || child.try_wait())?.1.status)
+        Ok(preparation.run(&child, &mut self.supervisor, None, || child.try_wait())?.1.status)
     }
 
     /// Runs the command to its end.
@@ -119,6 +133,7 @@ impl Meter {
     /// # Errors
     /// If it cannot be started. A program that starts and then fails is no error.
     pub fn run(&mut self) -> Result<Measurement, Error> {
+        let mut collector = self.listener.as_mut().map(Listener::collector).transpose()?;
         let child = self.command.new_child()?;
         let counters = self.plan.countable.iter().map(|event| Counter::open(event, child.pid));
         let counters = match counters.collect::<io::Result<Vec<_>>>() {
@@ -130,7 +145,8 @@ impl Meter {
         };
         let started = SystemTime::now();
         self.tree.begin_run();
-        let outcome = self.command.run(&child, &mut self.supervisor, || self.tree.reap(child.pid));
+        let outcome =
+            self.command.run(&child, &mut self.supervisor, collector.as_mut(), || self.tree.reap(child.pid));
         let (mut usage, has_survivors) = self.tree.end_run().map_err(failed_to("list child processes"))?;
         let (start, (status, end_ns)) = outcome?;
         for (amount, before) in usage.amounts.iter_mut().zip(start.used) {
@@ -144,6 +160,7 @@ impl Meter {
             wall_ns: end_ns.saturating_sub(start.clock_ns),
             usage,
             has_survivors,
+            markers: collector.map(Collector::finish).unwrap_or_default(),
             readings: readings.map_err(failed_to("read a counter"))?,
         })
     }

@@ -1,10 +1,11 @@
-//! Measures whole runs of a program, which is neither sampled nor changed.
+//! Measures whole runs of a program, which is not sampled, and not changed unless it has markers.
 //!
 //! A [`Meter`] makes one [`Measurement`] at a time. A [`Series`] decides which of them count, and
 //! makes their profile.
 
 mod counter;
 mod event;
+mod markers;
 mod meter;
 mod outliers;
 mod series;
@@ -26,6 +27,8 @@ pub struct Options {
     pub labels: Vec<String>,
     /// Whether failed runs count even when others succeeded.
     pub keep_failed: bool,
+    /// Loads the runtime to collect markers, even if the executable itself has none.
+    pub markers: bool,
 }
 
 /// Makes a property test quick, and the same every time.

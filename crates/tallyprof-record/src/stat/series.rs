@@ -114,6 +114,7 @@ impl Series {
     fn describe(&self, run: &Measurement) -> RunBuilder {
         let mut builder = RunBuilder::default();
         self.setting.describe(&mut builder, run.started);
+        run.markers.clone().add_to(&mut builder);
         builder.metric("wall_ns", run.wall_ns);
         builder.metric("max_rss_bytes", run.usage.max_rss_bytes);
         AMOUNTS.iter().zip(run.usage.amounts).for_each(|(name, amount)| builder.metric(name, amount));
@@ -182,6 +183,7 @@ mod tests {
             wall_ns: 1000,
             usage: Usage::default(),
             has_survivors: false,
+            markers: Default::default(),
             readings: readings
                 .map(|(count, running_ns)| Reading { count, enabled_ns: 1000, running_ns })
                 .into(),

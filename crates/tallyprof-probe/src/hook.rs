@@ -1,0 +1,62 @@
+//! The one function of the profiler's runtime that markers call. `tallyprof.h` does the same.
+
+/// These numbers are compiled into programs, so they never change.
+#[derive(Clone, Copy, Debug)]
+#[repr(u32)]
+pub enum Kind {
+    PhaseBegin = 1,
+    PhaseEnd,
+    CycleBegin,
+    CycleEnd,
+    Count,
+    Peak,
+    Observe,
+    Tag,
+    Pause,
+    Resume,
+    Reset,
+}
+
+/// A tag's `value` is the length of its text.
+type Hook = unsafe extern "C" fn(kind: Kind, name: *const u8, name_bytes: usize, value: u64, text: *const u8);
+
+core::cfg_select! {
+    all(
+        target_arch = "x86_64",
+        target_pointer_width = "64",
+        target_os = "linux",
+        not(any(miri, feature = "disabled")),
+    ) => {
+        /// The loader leaves a weak symbol null if no library has it. Stable Rust cannot declare one.
+        #[inline(always)]
+        fn hook() -> Option<Hook> {
+            // SAFETY: reads one entry of the offset table, which is null or the runtime's function,
+            // and which does not change once this code can run.
+            unsafe {
+                let address: *const ();
+                core::arch::asm!(
+                    ".weak tallyprof_own_mark_v1",
+                    "mov {}, qword ptr [rip + tallyprof_own_mark_v1@GOTPCREL]",
+                    out(reg) address,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+                core::mem::transmute::<*const (), Option<Hook>>(address)
+            }
+        }
+    }
+    _ => {
+        #[inline(always)]
+        fn hook() -> Option<Hook> {
+            None
+        }
+    }
+}
+
+#[inline(always)]
+pub fn mark(kind: Kind, name: &str, value: u64, text: &str) {
+    if let Some(hook) = hook() {
+        core::hint::cold_path();
+        // SAFETY: the runtime copies both strings before it returns, and only a tag's text is read.
+        unsafe { hook(kind, name.as_ptr(), name.len(), value, text.as_ptr()) };
+    }
+}

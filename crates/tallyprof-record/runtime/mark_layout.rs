@@ -1,0 +1,59 @@
+//! How markers travel to the recorder. Both sides compile this file.
+//!
+//! A thread appends marks to a log, which is a message that it posted while it was empty. Its first
+//! word says how many of the others are filled. A full log is followed by a new one.
+//!
+//! | Words of a mark | Hold |
+//! |---|---|
+//! | 1 | A [`Head`] |
+//! | 1 | The time on `CLOCK_MONOTONIC` |
+//! | 0 or 1 | The value of a count, peak or observation |
+//! | any | The name and then a tag's text, each padded with zeros to whole words |
+
+/// The body is a log. It stays in use until the thread's next, or its end.
+pub const MESSAGE_MARKS: u64 = 30;
+/// The body is one word: [`PAUSE`], [`RESUME`] or [`RESET`].
+pub const MESSAGE_CONTROL: u64 = 31;
+
+/// Programs import the runtime's function by this name.
+pub const HOOK_NAME: &str = "tallyprof_own_mark_v1";
+
+// The kinds of mark, as `tallyprof.h` numbers them.
+pub const PHASE_BEGIN: u32 = 1;
+pub const PHASE_END: u32 = 2;
+pub const CYCLE_BEGIN: u32 = 3;
+pub const CYCLE_END: u32 = 4;
+pub const COUNT: u32 = 5;
+pub const PEAK: u32 = 6;
+pub const OBSERVE: u32 = 7;
+pub const TAG: u32 = 8;
+pub const PAUSE: u32 = 9;
+pub const RESUME: u32 = 10;
+pub const RESET: u32 = 11;
+
+pub const LONGEST_TEXT: usize = 1000;
+
+pub const MISHAP_TEXT_CUT: u64 = 1 << 30;
+pub const MISHAP_MARK_INTERRUPTED: u64 = 1 << 31;
+pub const MISHAP_MARKS_WAITED: u64 = 1 << 32;
+pub const MISHAP_CONTROL_LATE: u64 = 1 << 33;
+
+#[derive(Clone, Copy)]
+pub struct Head(pub u64);
+
+impl Head {
+    pub const fn new(kind: u32, name_bytes: usize, text_bytes: usize) -> Head {
+        Head(kind as u64 | (name_bytes as u64) << 32 | (text_bytes as u64) << 48)
+    }
+
+    pub const fn kind(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// Where the name starts, where the text does, and where the mark ends, in words.
+    pub const fn places(self) -> [usize; 3] {
+        let name = if matches!(self.kind(), COUNT..=OBSERVE) { 3 } else { 2 };
+        let text = name + ((self.0 >> 32) as u16 as usize).div_ceil(8);
+        [name, text, text + ((self.0 >> 48) as usize).div_ceil(8)]
+    }
+}

@@ -1,0 +1,189 @@
+//! What markers call. A mark is only written down here, with its time and a copy of its name: the
+//! recorder pairs and adds them, so there is no table to fill or lock to take.
+
+use core::cell::Cell;
+use core::mem::size_of;
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU64, compiler_fence};
+
+use crate::layout::Message;
+use crate::mark_layout::{self as marks, Head, LONGEST_TEXT};
+use crate::process::{self, GATE};
+use crate::session::Session;
+use crate::{clock, thread};
+
+/// Logs grow from this, which holds the longest mark, so that a thread with few marks takes little.
+const FIRST_LOG_BYTES: usize = 4 << 10;
+const LARGEST_LOG_BYTES: usize = 256 << 10;
+const BACKLOG_TO_WAKE: u64 = 1 << 20;
+const BACKLOG_TO_WAIT: u64 = 32 << 20;
+
+/// A thread's present log. Starts as zeros.
+pub struct Log {
+    /// The count of filled words. They follow it.
+    start: Cell<*mut u64>,
+    filled: Cell<usize>,
+    capacity: Cell<usize>,
+    /// The process that posted it. A forked child must not write in its parent's.
+    process: Cell<u64>,
+    is_writing: Cell<bool>,
+}
+
+/// # Safety
+/// `name` must have `name_bytes` bytes, and a tag's `text` must have `value`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tallyprof_own_mark_v1(
+    kind: u32,
+    name: *const u8,
+    name_bytes: usize,
+    value: u64,
+    text: *const u8,
+) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match kind {
+            // A copy for each of the two, in which all but the name is known.
+            marks::PHASE_BEGIN if name_bytes <= LONGEST_TEXT => {
+                write(marks::PHASE_BEGIN, (name, name_bytes), 0, (text, 0))
+            }
+            marks::PHASE_END if name_bytes <= LONGEST_TEXT => {
+                write(marks::PHASE_END, (name, name_bytes), 0, (text, 0))
+            }
+            _ => write_any(kind, name, name_bytes, value, text),
+        }
+    }
+}
+
+/// # Safety
+/// As for the hook.
+#[inline(never)]
+#[unsafe(export_name = "tallyprof_own_any_mark")]
+unsafe fn write_any(kind: u32, name: *const u8, name_bytes: usize, value: u64, text: *const u8) {
+    let text_bytes = if kind == marks::TAG { value as usize } else { 0 };
+    if name_bytes.max(text_bytes) > LONGEST_TEXT {
+        note(marks::MISHAP_TEXT_CUT);
+    }
+    let (name, text) = ((name, name_bytes.min(LONGEST_TEXT)), (text, text_bytes.min(LONGEST_TEXT)));
+    match kind {
+        // SAFETY: passed on to the caller.
+        marks::PHASE_BEGIN..=marks::TAG => unsafe { write(kind, name, value, text) },
+        marks::PAUSE..=marks::RESET => control(kind),
+        _ => {}
+    }
+}
+
+#[cold]
+fn note(mishap: u64) {
+    Session::current().into_iter().for_each(|session| session.note_mishap(mishap));
+}
+
+type Bytes = (*const u8, usize);
+
+/// # Safety
+/// Both strings must be readable, and no longer than [`LONGEST_TEXT`].
+#[inline(always)]
+unsafe fn write(kind: u32, name: Bytes, value: u64, text: Bytes) {
+    let log = &thread::current().marks;
+    if log.is_writing.replace(true) {
+        return note(marks::MISHAP_MARK_INTERRUPTED);
+    }
+    compiler_fence(SeqCst);
+    // The work of writing stays outside the stretch that is measured.
+    let is_end = matches!(kind, marks::PHASE_END | marks::CYCLE_END);
+    let ended_ns = is_end.then(clock::now_ns);
+    let head = Head::new(kind, name.1, text.1);
+    let [name_at, text_at, words] = head.places();
+    let has_room =
+        log.filled.get() + words <= log.capacity.get() && log.process.get() == GATE.process.load(Relaxed);
+    if has_room || renew(log) {
+        // SAFETY: the log is this thread's, stays mapped, and has room for that many words.
+        unsafe {
+            let mark = log.start.get().add(1 + log.filled.get());
+            mark.write(head.0);
+            if name_at > 2 {
+                mark.add(2).write(value);
+            }
+            copy_padded(name, mark.add(name_at));
+            copy_padded(text, mark.add(text_at));
+            log.filled.set(log.filled.get() + words);
+            mark.add(1).write(ended_ns.unwrap_or_else(clock::now_ns));
+            AtomicU64::from_ptr(log.start.get()).store(log.filled.get() as u64, Release);
+        }
+    }
+    compiler_fence(SeqCst);
+    log.is_writing.set(false);
+}
+
+/// Reads no byte past the string, and costs a short one two loads.
+///
+/// # Safety
+/// The string must be readable, and `out` must have room for it in whole words.
+#[inline(always)]
+unsafe fn copy_padded((from, bytes): Bytes, out: *mut u64) {
+    // SAFETY: passed on to the caller. Each load ends at or before the string's end.
+    unsafe {
+        let word = |at: usize| from.add(at).cast::<u64>().read_unaligned();
+        let half = |at: usize| u64::from(from.add(at).cast::<u32>().read_unaligned()) << (8 * at);
+        let byte = |at: usize| u64::from(from.add(at).read()) << (8 * at);
+        match bytes {
+            0 => {}
+            1..4 => out.write(byte(0) | byte(bytes / 2) | byte(bytes - 1)),
+            4..8 => out.write(half(0) | half(bytes - 4)),
+            _ => {
+                let last = (bytes - 1) / 8;
+                // Volatile, or the loop becomes a call of `memcpy`, which is slow to start.
+                (0..last).for_each(|index| out.add(index).write_volatile(word(8 * index)));
+                out.add(last).write(word(bytes - 8) >> (8 * (8 * last + 8 - bytes)));
+            }
+        }
+    }
+}
+
+/// Returns whether there is a new log.
+#[cold]
+#[inline(never)]
+fn renew(log: &Log) -> bool {
+    let mut is_renewed = false;
+    process::with_session(|session, inside| {
+        let bytes =
+            (log.capacity.get() * 8 * 3).next_power_of_two().clamp(FIRST_LOG_BYTES, LARGEST_LOG_BYTES);
+        let body_bytes = bytes - size_of::<Message>();
+        let draft = thread::register(session, inside)
+            .and_then(|_| session.draft_essential(marks::MESSAGE_MARKS, body_bytes));
+        let Some(draft) = draft else { return };
+        log.start.set(draft.body().cast());
+        // SAFETY: the body is ours, and aligned.
+        unsafe { log.start.get().write(0) };
+        log.filled.set(0);
+        log.capacity.set(body_bytes / 8 - 1);
+        log.process.set(GATE.process.load(Relaxed));
+        is_renewed = true;
+        match session.post(draft) {
+            ..BACKLOG_TO_WAKE => {}
+            BACKLOG_TO_WAKE..BACKLOG_TO_WAIT => session.wake_recorder(),
+            _ => wait_for_room(session),
+        }
+    });
+    is_renewed
+}
+
+fn wait_for_room(session: Session) {
+    session.note_mishap(marks::MISHAP_MARKS_WAITED);
+    if !session.await_recorder() {
+        session.give_up_if_abandoned();
+    }
+}
+
+/// Waits until the recorder has read the counts so far, since they carry no time.
+fn control(kind: u32) {
+    process::with_session(|session, _| {
+        let Some(draft) = session.draft_essential(marks::MESSAGE_CONTROL, size_of::<u64>()) else { return };
+        // SAFETY: the body is ours, aligned and of this size.
+        unsafe { draft.body().cast::<u64>().write(kind.into()) };
+        session.post(draft);
+        if !session.await_recorder() {
+            session.note_mishap(marks::MISHAP_CONTROL_LATE);
+            session.give_up_if_abandoned();
+        }
+    });
+}

@@ -1,0 +1,89 @@
+//! Copies marks out of the threads' logs, while they are being written.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use rustc_hash::FxHashMap;
+
+use super::messages::Envelope;
+use crate::mark_layout as layout;
+use crate::marks::{ThreadKey, Timeline};
+use crate::sys::shared::SharedMemory;
+
+pub const MISHAPS: [(u64, &str); 4] = [
+    (layout::MISHAP_TEXT_CUT, "a marker's name or text is longer than 1000 bytes, and was cut; shorten it"),
+    (
+        layout::MISHAP_MARK_INTERRUPTED,
+        "markers in a signal handler interrupted another marker, and are left out; block the signal around \
+         markers, or keep them out of its handler",
+    ),
+    (
+        layout::MISHAP_MARKS_WAITED,
+        "marks came faster than the recorder could read them, so the program had to wait, which lengthened \
+         phases; mark larger pieces of work, or leave the recorder a core",
+    ),
+    (
+        layout::MISHAP_CONTROL_LATE,
+        "the recorder stalled at a pause, resume or reset, so counts may lie on the wrong side of it; \
+         record again on a less busy machine",
+    ),
+];
+
+struct Log {
+    envelope: Envelope,
+    words_read: usize,
+}
+
+impl Log {
+    /// `None` if it makes no sense.
+    fn read(&mut self, memory: &SharedMemory, timeline: &mut Timeline) -> Option<()> {
+        let (filled, words) =
+            memory.slice::<AtomicU64>(self.envelope.body, self.envelope.body_bytes / 8)?.split_first()?;
+        let new = words.get(self.words_read..filled.load(Acquire) as usize)?;
+        self.words_read += new.len();
+        if !new.is_empty() {
+            timeline.add(key(&self.envelope), new.iter().map(|word| word.load(Relaxed)));
+        }
+        Some(())
+    }
+
+    fn close(mut self, memory: &SharedMemory, timeline: &mut Timeline) -> Option<()> {
+        let outcome = self.read(memory, timeline);
+        let Envelope { offset, block_bytes, .. } = self.envelope;
+        memory.header().free_block(crate::layout::size_class(block_bytes), offset, memory.get(offset)?);
+        outcome
+    }
+}
+
+fn key(envelope: &Envelope) -> ThreadKey {
+    (envelope.process, envelope.task.tid)
+}
+
+#[derive(Default)]
+pub struct Logs {
+    present: FxHashMap<ThreadKey, Log>,
+    pub timeline: Timeline,
+    pub is_damaged: bool,
+}
+
+impl Logs {
+    /// Takes a thread's new log. Its last one is full.
+    pub fn begin(&mut self, memory: &SharedMemory, envelope: Envelope) {
+        if let Some(full) = self.present.insert(key(&envelope), Log { envelope, words_read: 0 }) {
+            self.is_damaged |= full.close(memory, &mut self.timeline).is_none();
+        }
+    }
+
+    pub fn end_thread(&mut self, memory: &SharedMemory, thread: &Envelope, known_ns: u64) {
+        if let Some(last) = self.present.remove(&key(thread)) {
+            self.is_damaged |= last.close(memory, &mut self.timeline).is_none();
+            self.timeline.end_thread(key(thread), known_ns);
+        }
+    }
+
+    pub fn read(&mut self, memory: &SharedMemory) {
+        for log in self.present.values_mut() {
+            self.is_damaged |= log.read(memory, &mut self.timeline).is_none();
+        }
+    }
+}

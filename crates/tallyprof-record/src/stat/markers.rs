@@ -1,0 +1,36 @@
+//! Collects a program's markers, with the runtime loaded but told to sample and patch nothing.
+
+use std::sync::mpsc;
+
+use crate::collect::Collector;
+use crate::collect::files::ModuleFiles;
+use crate::patch::{Choice, planner};
+use crate::program::Program;
+use crate::queue::queue;
+use crate::runtime::Runtime;
+use crate::{Error, failed_to};
+
+pub struct Listener {
+    pub runtime: Runtime,
+    files: ModuleFiles,
+}
+
+impl Listener {
+    pub fn new(program: &Program) -> Result<Listener, Error> {
+        let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
+        Ok(Listener { files: ModuleFiles::new(&runtime.path(), &program.path, Vec::new()), runtime })
+    }
+
+    /// For one run. Nobody takes its events, and every request for a patch is refused.
+    pub fn collector(&mut self) -> Result<Collector<'_>, Error> {
+        let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
+        let (planner, requests) = mpsc::channel();
+        let refuse = move || {
+            let requests = requests.into_iter().map(|request| planner::Request { file: None, ..request });
+            planner::serve(requests, view, &Choice::new(&crate::Options::default()));
+        };
+        std::thread::Builder::new().spawn(refuse).map_err(failed_to("start a thread"))?;
+        Ok(Collector::new(memory, None, &mut self.files, queue().0, planner))
+    }
+}
