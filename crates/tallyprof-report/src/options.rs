@@ -25,6 +25,10 @@ pub enum View {
     Ranks,
     /// Metrics of whole runs.
     Runs,
+    /// Marked phases, or those of a GC log.
+    Phases,
+    /// Counters, peaks, observations and tags.
+    Counters,
     /// The profiler's account of itself.
     Recorder,
 }
@@ -39,6 +43,8 @@ impl View {
         View::Threads,
         View::Ranks,
         View::Runs,
+        View::Phases,
+        View::Counters,
         View::Recorder,
     ];
 
@@ -101,6 +107,8 @@ pub struct Options {
     pub top: Option<usize>,
     /// Gives inlined functions rows of their own.
     pub inlines: bool,
+    /// Adds the phases and counters, if there are any, to the runs view. CSV has no room for them.
+    pub with_marks: bool,
     /// Folders in which to look for sources, before the paths that were recorded.
     pub source_dirs: Vec<PathBuf>,
     /// When the profile was written. A source that changed later is pointed out.

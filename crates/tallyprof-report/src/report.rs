@@ -6,7 +6,7 @@ use tallyprof_profile::Figures;
 
 use crate::error::Error;
 use crate::options::{Format, Options, Screen};
-use crate::page::Page;
+use crate::page::{Block, Page};
 use crate::query::Query;
 use crate::table::{Cell, Dataset, Extra};
 use crate::units::Unit;
@@ -40,10 +40,19 @@ impl<'a> Report<'a> {
                 ("runs", Extra::Cell(Cell::Total(figures.runs().into(), Unit::Count))),
                 ("warnings", Extra::Texts(figures.warnings())),
             ];
-            dataset.header.splice(..0, common);
+            let phase = figures.only_phase().map(|phase| ("phase", Extra::Cell(Cell::text(phase))));
+            dataset.header.splice(..0, common.into_iter().chain(phase));
             dataset
         };
-        Ok(Report::in_format(options.format, figures.warnings(), || (maker.page)(&query), dataset))
+        let page = || {
+            let mut page = (maker.page)(&query);
+            let phase = figures
+                .only_phase()
+                .map(|phase| format!("Only the time sampled in the phase {phase} is shown."));
+            page.blocks.splice(..0, phase.map(Block::Sentence));
+            page
+        };
+        Ok(Report::in_format(options.format, figures.warnings(), page, dataset))
     }
 
     pub(crate) fn in_format(

@@ -8,6 +8,7 @@ mod command_line;
 #[cfg(can_record)]
 mod compare;
 mod diff;
+mod header;
 #[cfg(can_record)]
 mod input_pipe;
 mod inputs;
@@ -45,6 +46,7 @@ enum Command {
     Diff(diff::Arguments),
     #[cfg(can_record)]
     Compare(compare::Arguments),
+    Header(header::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
         Ok(Command::Diff(arguments)) => diff::run(&arguments),
         #[cfg(can_record)]
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
+        Ok(Command::Header(_)) => header::run(),
         // Status 2 from these would pass for the program's.
         #[cfg(can_record)]
         Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {

@@ -35,7 +35,12 @@ pub(super) fn report(query: &Query<'_, '_>) -> String {
 
 pub(super) fn view(query: &Query<'_, '_>, view: View, purpose: &'static str) -> Suggestion {
     let inlines = if query.options.inlines { " --inlines" } else { "" };
-    Suggestion { command: format!("{} --view {}{inlines}", report(query), view.name()), purpose }
+    let phase = query.figures.only_phase().map(phase_option).unwrap_or_default();
+    Suggestion { command: format!("{} --view {}{inlines}{phase}", report(query), view.name()), purpose }
+}
+
+pub(super) fn phase_option(phase: &str) -> String {
+    format!(" --phase {}", quoted(phase).as_deref().unwrap_or("NAME"))
 }
 
 /// How to see the source around the first of `lines` that has any. A system library's is seldom at hand.

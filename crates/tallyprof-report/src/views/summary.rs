@@ -3,7 +3,7 @@
 use tallyprof_profile::{Fact, Figures, Statistic};
 
 use super::members::Members;
-use super::{Maker, functions, lines, notes, runs, suggestions};
+use super::{Maker, counters, functions, lines, notes, phases, runs, suggestions};
 use crate::options::View;
 use crate::page::{Block, Page, Suggestion};
 use crate::query::Query;
@@ -33,7 +33,7 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
         let columns = vec![Column::new("text", Content::Text), Column::new("ranks", Content::Number)];
         Extra::Table(Table::new(columns, figures.facts(fact).map(row)))
     };
-    let header = vec![
+    let mut header = vec![
         ("ranks", count(figures.ranks())),
         (
             "threads",
@@ -46,6 +46,7 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
         ("labels", texts(Fact::Label)),
         ("metrics", Extra::Table(runs::fields().table(&runs::metrics(figures)))),
     ];
+    header.extend(super::marks_as_extras(query));
     Dataset { header, ..(functions::MAKER.dataset)(query) }
 }
 
@@ -53,6 +54,9 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let figures = query.figures;
     let mut page = Page::default();
     page.blocks.push(Block::Facts(facts(figures)));
+    if add_marks(&mut page, query) && figures.timed_runs() == 0 && figures.functions().next().is_none() {
+        return page;
+    }
     functions::add_section(&mut page, query, FUNCTION_ROWS);
     if query.functions().next().is_none() {
         return page;
@@ -79,6 +83,23 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     page
 }
 
+/// Returns whether there are any phases or counters.
+fn add_marks<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) -> bool {
+    if query.figures.only_phase().is_some() || query.chosen.is_some() {
+        return false;
+    }
+    let (has_phases, has_counters) =
+        (phases::add_section(page, query, FUNCTION_ROWS), counters::add_section(page, query, OTHER_ROWS));
+    page.next.extend(has_phases.then(|| suggestions::view(query, View::Phases, "all phases")));
+    page.next.extend(has_counters.then(|| suggestions::view(query, View::Counters, "all counters")));
+    let busiest = query.figures.phases().max_by_key(|(_, stats)| stats.busy_ns.sum());
+    if let Some((name, _)) = busiest.filter(|_| query.figures.timed_runs() > 0) {
+        let command = suggestions::report(query) + &suggestions::phase_option(name);
+        page.next.push(Suggestion { command, purpose: "the functions of one phase" });
+    }
+    has_phases || has_counters
+}
+
 pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let mut page = Page { compact: true, ..Page::default() };
     let mut phrases = runs::phrases(query.figures);
@@ -91,6 +112,13 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     match rows.len().min(BRIEF_ROWS) {
         0 => page.say(notes::no_functions(query)),
         shown => page.blocks.push(Block::Table(functions::draw(query, &rows[..shown], false))),
+    }
+    let marks = [(query.figures.phases().count(), "phase"), (query.figures.counters().count(), "counter")];
+    let marks =
+        marks.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count as u64, noun));
+    let marks: Vec<_> = marks.collect();
+    if !marks.is_empty() {
+        page.say(format!("The markers gave {}.", marks.join(" and ")));
     }
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
     page

@@ -53,6 +53,10 @@ pub struct Arguments {
     #[arg(long)]
     keep_failed: bool,
 
+    /// Collect the markers of libraries and children too, if the program itself has none
+    #[arg(long)]
+    markers: bool,
+
     /// Store a label with the profile; may be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = recording::label, requires = "output")]
     labels: Vec<String>,
@@ -71,6 +75,7 @@ impl Arguments {
         options.events.clone_from(&self.events);
         options.prepare.clone_from(&self.prepare);
         options.labels.clone_from(&self.labels);
+        options.markers = self.markers;
         options.keep_failed = self.keep_failed;
         options
     }

@@ -45,7 +45,7 @@ impl SummaryArguments {
         let Some(path) = self.file.as_deref().filter(|&path| path != STANDARD_OUTPUT) else { return Ok(()) };
         let absolute = |path: &Path| std::path::absolute(path).ok();
         ensure!(
-            profile.and_then(absolute) != absolute(path) && !inputs::starts_as_profile(path).unwrap_or(false),
+            profile.and_then(absolute) != absolute(path) && !inputs::starts_as_profile(path),
             "the summary would destroy the profile {}; give --summary another name",
             path.display()
         );
@@ -55,6 +55,7 @@ impl SummaryArguments {
     pub fn write(&self, figures: &Figures) -> Result<()> {
         let mut options = Options::default();
         options.view = View::Runs;
+        options.with_marks = true;
         options.format = if self.field_separator.is_some() { Format::Csv } else { self.format };
         let report = Report::new(figures, &options)?;
         let outcome = match self.file.as_deref() {
