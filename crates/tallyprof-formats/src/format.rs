@@ -16,6 +16,8 @@ const FORMATS: &[&Format] = &[
     // Known by a magic number.
     &tally::FORMAT,
     // Known by their text.
+    &crate::gc::OPENJ9,
+    &crate::gc::HOTSPOT,
     &folded::FORMAT,
 ];
 
@@ -36,7 +38,6 @@ pub(crate) enum Reader {
     /// Each file on its own, on any thread.
     EachFile(fn(&mut Input, &Context<'_>) -> Result<Profile, Fault>),
     /// All files of the format in one call, for a run that may be spread over several.
-    #[allow(dead_code, reason = "for logs that are rotated")]
     AllFiles(fn(&mut Inputs<'_>, &Context<'_>) -> Result<Vec<Run>, Error>),
 }
 

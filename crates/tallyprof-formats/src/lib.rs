@@ -20,6 +20,7 @@ mod context;
 mod error;
 mod folded;
 mod format;
+mod gc;
 mod input;
 mod lines;
 mod runs;

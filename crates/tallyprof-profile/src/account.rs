@@ -120,7 +120,17 @@ statistics! {
         CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
     }
     Run {
+        AccessTableBytes "access_table_bytes" Max "Memory allocated for the access counts of one process",
+        AccessesLost "accesses_lost" Sum "Accesses lost for lack of memory",
+        WatchedLines "watched_lines" Sum "Cache lines that changed hands often enough to be watched",
+        WatchThreshold "watch_threshold" Max "Transfers that a line needed for that",
+    }
+    Run {
         IdleNs "idle_ns" Sum "Wall time beyond the CPU time",
+        LogRecordsUsed "log_records_used" Sum "Lines or elements of GC logs that were used",
+        LogRecordsSkipped "log_records_skipped" Sum "Those that were skipped, as unknown or of no use",
+        UnfinishedPauses "unfinished_pauses" Sum "Pauses in GC logs that have no end, left out",
+        ClockErrorPauses "clock_error_pauses" Sum "Pauses in GC logs with a clock error, left out",
     }
 }
 

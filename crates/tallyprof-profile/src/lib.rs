@@ -35,6 +35,7 @@ mod facts;
 mod figures;
 mod file;
 mod marks;
+mod memory;
 mod names;
 mod paths;
 mod population;
@@ -48,6 +49,10 @@ pub use facts::Fact;
 pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, PerRun, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
 pub use marks::{CounterKind, CounterStats, Crew, Measure, Occurrence, PhaseStats, Shares, Witness};
+pub use memory::{
+    Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
+    ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
+};
 pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 pub use profile::{MergeError, Profile, RunId};
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::marks::RunMarks;
+use crate::memory::RunObjects;
 use crate::names::{FunctionId, ModuleId, Names, Renaming};
 
 /// What one function did in one thread, rank or run.
@@ -63,6 +64,8 @@ pub(crate) struct Totals {
     pub modules: BTreeMap<ModuleId, bool>,
     pub functions: BTreeMap<FunctionId, FunctionTotals>,
     pub marks: RunMarks,
+    /// `None` if accesses to memory were not counted.
+    pub objects: Option<RunObjects>,
 }
 
 impl Totals {
@@ -90,6 +93,7 @@ impl Totals {
         }
         self.marks.add_ranks(&ranks.marks, names);
         self.metrics.add_rank(&ranks.metrics);
+        self.objects = RunObjects::of_ranks(self.objects.take(), ranks.objects.as_ref());
         self.timed &= ranks.timed;
     }
 
@@ -98,6 +102,7 @@ impl Totals {
             metrics: self.metrics.clone(),
             timed: self.timed,
             marks: self.marks.renamed(renaming),
+            objects: self.objects.clone(),
             modules: self.modules.iter().map(|(&id, &counted)| (renaming.module(id), counted)).collect(),
             functions: self.functions.iter().map(|(&id, &totals)| (renaming.function(id), totals)).collect(),
         }

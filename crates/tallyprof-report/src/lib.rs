@@ -42,7 +42,7 @@ mod visible;
 
 pub use diff::{Diff, DiffOptions};
 pub use error::Error;
-pub use options::{Format, Options, Screen, View};
+pub use options::{Format, Mode, Options, Screen, View};
 pub use phase_choice::restrict_to_phase;
 pub use precision::relative_margin;
 pub use report::Report;

@@ -65,13 +65,15 @@ impl RunBuilder {
         (self.profile.marks.sampled, self.pruned) = (sampled, pruned);
     }
 
-    /// Forgets the samples, calls, phases and counters so far. Names and facts stay. The caller starts
+    /// Forgets the samples, calls, accesses, phases and counters so far. Names and facts stay. The caller starts
     /// each running thread's tally anew.
     pub fn reset(&mut self) {
         self.profile.paths = Paths::default();
         self.profile.threads = Population::default();
         self.profile.marks = Marks::default();
         self.totals.marks = RunMarks { witnesses: self.totals.marks.witnesses, ..RunMarks::default() };
+        self.profile.memory = Default::default();
+        self.totals.objects.iter_mut().for_each(|objects| *objects = Default::default());
         self.amounts.clear();
         self.threads_by_name.clear();
         self.pruned = 0;

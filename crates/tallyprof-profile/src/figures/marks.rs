@@ -74,7 +74,7 @@ impl Figures {
         self.only_phase.as_deref()
     }
 
-    /// Keeps only the time that was sampled in one phase. Calls are not counted by phase, so there are none.
+    /// Keeps only the time that was sampled in one phase. Calls and accesses are not counted by phase, and go.
     #[must_use]
     pub fn in_phase(mut self, phase: &str) -> Figures {
         let profile = &mut self.profile;
@@ -87,6 +87,7 @@ impl Figures {
             whole.functions.values_mut().for_each(|spread| spread.also_counted = Members(0));
         }
         profile.paths = paths;
+        (profile.memory, profile.object_spreads) = Default::default();
         for run in &mut profile.kept_runs {
             run.functions = take(&mut run.marks.sampled).remove(phase).unwrap_or_default().functions;
             run.modules.clear();

@@ -49,6 +49,8 @@ pub struct Profile {
     pub account_floors: BTreeMap<String, u64>,
     #[prost(message, optional, tag = "30")]
     pub marks: Option<marks::Marks>,
+    #[prost(message, optional, tag = "19")]
+    pub memory: Option<super::memory::Message>,
 }
 
 #[derive(Message)]
@@ -163,6 +165,8 @@ pub struct Totals {
     pub functions: Vec<FunctionTotals>,
     #[prost(message, optional, tag = "30")]
     pub marks: Option<marks::RunMarks>,
+    #[prost(message, optional, tag = "19")]
+    pub objects: Option<super::memory::Run>,
 }
 
 #[derive(Message)]

@@ -6,6 +6,7 @@ mod functions;
 mod graph;
 mod lines;
 mod members;
+mod memory;
 mod notes;
 mod phases;
 mod recorder;
@@ -13,6 +14,7 @@ mod runs;
 mod suggestions;
 mod summary;
 
+pub(crate) use memory::doubts;
 pub(crate) use summary::brief;
 
 use crate::fields::Key;
@@ -54,6 +56,9 @@ pub(crate) fn maker(view: View) -> Maker {
         View::Runs => runs::MAKER,
         View::Phases => phases::MAKER,
         View::Counters => counters::MAKER,
+        View::Memory => memory::MEMORY,
+        View::Objects => memory::OBJECTS,
+        View::Sharing => memory::SHARING,
         View::Recorder => recorder::MAKER,
     }
 }

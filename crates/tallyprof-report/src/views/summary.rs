@@ -3,7 +3,7 @@
 use tallyprof_profile::{Fact, Figures, Statistic};
 
 use super::members::Members;
-use super::{Maker, counters, functions, lines, notes, phases, runs, suggestions};
+use super::{Maker, counters, functions, lines, memory, notes, phases, runs, suggestions};
 use crate::options::View;
 use crate::page::{Block, Page, Suggestion};
 use crate::query::Query;
@@ -54,10 +54,10 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let figures = query.figures;
     let mut page = Page::default();
     page.blocks.push(Block::Facts(facts(figures)));
-    if add_marks(&mut page, query) && figures.timed_runs() == 0 && figures.functions().next().is_none() {
-        return page;
+    if !add_marks(&mut page, query) || figures.timed_runs() > 0 || figures.functions().next().is_some() {
+        functions::add_section(&mut page, query, FUNCTION_ROWS);
     }
-    functions::add_section(&mut page, query, FUNCTION_ROWS);
+    memory::add_sections(&mut page, query, OTHER_ROWS);
     if query.functions().next().is_none() {
         return page;
     }
@@ -121,6 +121,7 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         page.say(format!("The markers gave {}.", marks.join(" and ")));
     }
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
+    page.next.extend(query.figures.objects().next().map(|_| suggestions::view(query, View::Objects, "")));
     page
 }
 

@@ -2,7 +2,7 @@
 
 use tallyprof_stats::Histogram;
 
-use super::{arcs, counter, lines, number, population, stacks, summary, totals};
+use super::{ObjectNames, arcs, counter, lines, number, population, stacks, summary, totals};
 use crate::file::wire::marks as wire;
 use crate::marks::{Marks, PhaseStats, RunMarks};
 
@@ -63,15 +63,17 @@ fn histogram(histogram: &Histogram) -> wire::Histogram {
     wire::Histogram { lowest, counts }
 }
 
-pub(super) fn run_marks(run: &RunMarks) -> Option<wire::RunMarks> {
+pub(super) fn run_marks(run: &RunMarks, objects: &ObjectNames) -> Option<wire::RunMarks> {
     let amounts = run.amounts.iter().map(|((name, measure), amount)| wire::Amount {
         name: name.clone(),
         measure: *measure as u32,
         value: number(&amount.value.to_le_bytes()),
         witnesses: amount.witnesses,
     });
-    let sampled =
-        run.sampled.iter().map(|(phase, it)| wire::RunSampled { phase: phase.clone(), totals: totals(it) });
+    let sampled = run
+        .sampled
+        .iter()
+        .map(|(phase, it)| wire::RunSampled { phase: phase.clone(), totals: totals(it, objects) });
     (*run != RunMarks::default()).then(|| wire::RunMarks {
         witnesses: run.witnesses,
         amounts: amounts.collect(),
