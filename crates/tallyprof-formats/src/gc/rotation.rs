@@ -84,7 +84,8 @@ impl Chain {
         let ms_apart = end.until(start);
         let goes_back = ms_apart.is_some_and(|ms| ms < -i128::from(CLOCK_SLACK_MS));
         let is_named_otherwise = stem(&self.path) != stem(path);
-        let is_seamless = !has_gap && part.ids.is_some() && ms_apart.is_some_and(|ms| ms <= i128::from(SEAM_MS));
+        let is_seamless =
+            !has_gap && part.ids.is_some() && ms_apart.is_some_and(|ms| ms <= i128::from(SEAM_MS));
         let cannot_follow = is_other_process || goes_back || (self.whole.is_last && part.ids.is_some());
         (!cannot_follow && (is_seamless || !is_named_otherwise)).then(|| Fit {
             has_gap,

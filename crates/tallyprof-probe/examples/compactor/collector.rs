@@ -3,14 +3,14 @@
 //! Every word of a live object has a mark bit. So an object's new address is its region's start plus the
 //! bits before it, and references can be fixed after the move, with nothing stored in the objects.
 
-use std::sync::Barrier;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::thread::Scope;
 
 use tallyprof_probe as probe;
-use tallyprof_stats::Merge;
 
+use crate::crew::{Crew, Phase};
 use crate::heap::{Heap, NULL, REGION_WORDS, REGIONS, WORD_BYTES, atomics};
 use crate::stats::{History, WorkerStats};
 
@@ -36,56 +36,56 @@ impl Reason {
     }
 }
 
-pub struct Collector {
-    workers: usize,
+pub struct Collector<'h> {
+    heap: &'h Heap,
+    crew: Crew<Collection<'h>>,
+    /// No object may move, as while native code holds an address.
+    pub is_pinned: bool,
     pub history: History,
 }
 
 /// What the workers of one collection share.
-struct Collection<'a> {
-    heap: &'a Heap,
+struct Collection<'h> {
+    heap: &'h Heap,
     marks: Vec<AtomicUsize>,
     /// Where the first live word of each block goes.
     destinations: Vec<AtomicUsize>,
-    began: Instant,
 }
 
-type Task<'a> = fn(&Collection<'a>, usize, &mut WorkerStats);
-
-impl Collector {
-    pub fn new(workers: usize) -> Collector {
-        Collector { workers, history: History::default() }
+impl<'h> Collector<'h> {
+    pub fn new(scope: &'h Scope<'h, '_>, heap: &'h Heap, workers: usize) -> Self {
+        Collector { heap, crew: Crew::new(scope, workers), is_pinned: false, history: History::default() }
     }
 
     /// Without a reason it compacts only if most of the heap is garbage. Returns whether it compacted.
-    pub fn collect(&mut self, heap: &mut Heap, reason: Option<Reason>) -> bool {
-        let [marks, destinations] = [(); 2].map(|()| atomics((0..BLOCKS).map(|_| 0)));
-        let collection = Collection { heap, marks, destinations, began: Instant::now() };
+    pub fn collect(&mut self, reason: Option<Reason>) -> bool {
+        let (heap, [marks, destinations]) = (self.heap, [(); 2].map(|()| atomics((0..BLOCKS).map(|_| 0))));
+        let collection = Arc::new(Collection { heap, marks, destinations });
         let root_tasks = heap.roots.len().div_ceil(ROOTS_PER_TASK);
         probe::peak("heap_bytes", heap.used_words() as u64 * WORD_BYTES);
         {
             let _cycle = probe::cycle("mark");
-            collection.run(self.workers, &[("trace", root_tasks, Collection::trace)]);
+            self.crew.run(&collection, [Phase::new("trace", root_tasks, Collection::trace)]);
         }
         let live_words: usize =
             collection.marks.iter().map(|bits| bits.load(Relaxed).count_ones() as usize).sum();
         probe::observe("live_bytes", live_words as u64 * WORD_BYTES);
         let is_fragmented = heap.used_words() - live_words > REGIONS * REGION_WORDS / 2;
         let Some(reason) = reason.or(is_fragmented.then_some(Reason::Fragmented)) else { return false };
-        if heap.is_pinned {
+        if self.is_pinned {
             self.tag("prevented", "active critical regions");
             return false;
         }
         let _cycle = probe::cycle("compact");
         self.tag("reason", reason.text());
-        let phases: [(_, _, Task<'_>); 4] = [
-            ("setup", REGIONS, Collection::set_up),
-            ("move", REGIONS, Collection::move_region),
-            ("fixup", REGIONS, Collection::fix_up_region),
-            ("root fixup", root_tasks, Collection::fix_up_roots),
+        let phases = [
+            Phase::new("setup", REGIONS, Collection::set_up),
+            Phase::new("move", REGIONS, Collection::move_region),
+            Phase::new("fixup", REGIONS, Collection::fix_up_region),
+            Phase::new("root fixup", root_tasks, Collection::fix_up_roots),
         ];
-        self.history.add(&collection.run(self.workers, &phases));
-        heap.next_region = 0;
+        self.history.add(&self.crew.run(&collection, phases));
+        heap.next_region.store(0, Relaxed);
         true
     }
 
@@ -95,37 +95,7 @@ impl Collector {
     }
 }
 
-impl<'a> Collection<'a> {
-    /// The workers share out each phase's tasks, and wait for each other before the next phase.
-    fn run(&self, workers: usize, phases: &[(&'static str, usize, Task<'a>)]) -> WorkerStats {
-        let (barrier, taken) = (Barrier::new(workers), atomics(phases.iter().map(|_| 0)));
-        let work = || {
-            let mut stats = WorkerStats::default();
-            for (&(name, tasks, task), taken) in phases.iter().zip(&taken) {
-                barrier.wait();
-                let take = || Some(taken.fetch_add(1, Relaxed)).filter(|&index| index < tasks);
-                // A worker that comes too late for any task stays out of the phase.
-                let Some(first) = take() else { continue };
-                let (_phase, start_ns) = (probe::phase(name), self.clock_ns());
-                std::iter::once(first)
-                    .chain(std::iter::from_fn(take))
-                    .for_each(|index| task(self, index, &mut stats));
-                stats.phases.entry(name).or_default().record(start_ns..self.clock_ns());
-            }
-            stats
-        };
-        let mut all = WorkerStats::default();
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            threads.into_iter().for_each(|thread| all.merge(&thread.join().expect("no worker fails")));
-        });
-        all
-    }
-
-    fn clock_ns(&self) -> u64 {
-        self.began.elapsed().as_nanos() as u64
-    }
-
+impl Collection<'_> {
     fn roots(&self, task: usize) -> &[AtomicUsize] {
         self.heap.roots.chunks(ROOTS_PER_TASK).nth(task).unwrap_or_default()
     }

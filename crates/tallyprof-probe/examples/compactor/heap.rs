@@ -13,16 +13,14 @@ pub const REGION_WORDS: usize = 1 << 15;
 pub const WORD_BYTES: u64 = size_of::<usize>() as u64;
 pub const NULL: usize = usize::MAX;
 
-/// Atomics let workers share it without `unsafe`. The barriers between phases give the order.
+/// Atomics let workers share it without `unsafe`. The crew's barrier and channels give the order.
 pub struct Heap {
     words: Vec<AtomicUsize>,
     pub roots: Vec<AtomicUsize>,
     /// Where each region's objects end.
     pub tops: Vec<AtomicUsize>,
-    /// No object may move.
-    pub is_pinned: bool,
     /// The regions before it are taken for full.
-    pub next_region: usize,
+    pub next_region: AtomicUsize,
 }
 
 /// Of all that can be reached, whatever its addresses.
@@ -42,8 +40,7 @@ impl Heap {
             words: atomics((0..REGIONS * REGION_WORDS).map(|_| 0)),
             roots: atomics((0..roots).map(|_| NULL)),
             tops: atomics((0..REGIONS).map(|region| region * REGION_WORDS)),
-            is_pinned: false,
-            next_region: 0,
+            next_region: AtomicUsize::new(0),
         }
     }
 
@@ -87,11 +84,11 @@ impl Heap {
         std::iter::from_fn(move || at(next).inspect(|extent| next = extent.end))
     }
 
-    pub fn allocate(&mut self, references: usize, data: usize, seed: u64) -> Option<usize> {
+    pub fn allocate(&self, references: usize, data: usize, seed: u64) -> Option<usize> {
         let words = 1 + references + data;
-        let region =
-            (self.next_region..REGIONS).find(|&region| self.used(region).len() + words <= REGION_WORDS)?;
-        self.next_region = region;
+        let region = (self.next_region.load(Relaxed)..REGIONS)
+            .find(|&region| self.used(region).len() + words <= REGION_WORDS)?;
+        self.next_region.store(region, Relaxed);
         let object = self.tops[region].fetch_add(words, Relaxed);
         self.set(object, words | references << 16);
         self.references(object).for_each(|field| self.set(field, NULL));

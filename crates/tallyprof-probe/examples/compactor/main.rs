@@ -8,6 +8,7 @@
 //! Its arguments are the number of workers, and of objects to allocate.
 
 mod collector;
+mod crew;
 mod heap;
 mod stats;
 
@@ -32,14 +33,17 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let mut collector = Collector::new(workers as usize);
-    mutate(&mut Heap::new(ROOTS), &mut collector, objects);
-    print!("{}", collector.history);
+    let heap = Heap::new(ROOTS);
+    std::thread::scope(|scope| {
+        let mut collector = Collector::new(scope, &heap, workers as usize);
+        mutate(&heap, &mut collector, objects);
+        print!("{}", collector.history);
+    });
     ExitCode::SUCCESS
 }
 
 /// Allocates objects that refer to older ones, and lets go of others.
-fn mutate(heap: &mut Heap, collector: &mut Collector, objects: u64) {
+fn mutate(heap: &Heap, collector: &mut Collector<'_>, objects: u64) {
     let mut random = fastrand::Rng::with_seed(1);
     for step in 1..=objects {
         let (references, data) = (random.usize(..3), random.usize(1..24));
@@ -53,20 +57,19 @@ fn mutate(heap: &mut Heap, collector: &mut Collector, objects: u64) {
         }
         heap.set_root(random.usize(..ROOTS), object);
         if step % STEPS_BETWEEN_CHECKS == 0 {
-            // As while native code holds an object's address.
-            heap.is_pinned = random.u8(..5) == 0;
+            collector.is_pinned = random.u8(..5) == 0;
             collect(heap, collector, (random.u8(..8) == 0).then_some(Reason::Forced));
-            heap.is_pinned = false;
+            collector.is_pinned = false;
         }
     }
 }
 
-fn collect(heap: &mut Heap, collector: &mut Collector, reason: Option<Reason>) {
+fn collect(heap: &Heap, collector: &mut Collector<'_>, reason: Option<Reason>) {
     let before = {
         let _phase = probe::phase("check");
         heap.fingerprint()
     };
-    if collector.collect(heap, reason) {
+    if collector.collect(reason) {
         let _phase = probe::phase("check");
         assert_eq!(heap.check_compacted(before), Ok(()));
     }
@@ -78,14 +81,14 @@ mod tests {
 
     #[test]
     fn the_check_finds_garbage_lost_data_and_stale_references() {
-        let mut heap = Heap::new(ROOTS);
+        let heap = Heap::new(ROOTS);
         let [_, leaf, holder] = [0, 0, 1].map(|references| heap.allocate(references, 2, 7).unwrap());
         heap.set(heap.references(holder).start, leaf);
         heap.set_root(0, holder);
         let before = heap.fingerprint();
         assert!(heap.check_compacted(before).is_err());
 
-        assert!(Collector::new(2).collect(&mut heap, Some(Reason::Forced)));
+        assert!(std::thread::scope(|scope| Collector::new(scope, &heap, 2).collect(Some(Reason::Forced))));
         assert_eq!(heap.check_compacted(before), Ok(()));
         let field = heap.references(heap.root(0)).start;
         for (place, wrong) in [(field, leaf), (field + 1, 0)] {

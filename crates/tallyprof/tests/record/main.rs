@@ -10,6 +10,7 @@ mod entries;
 mod hooks;
 mod lab;
 mod languages;
+mod markers;
 mod random_code;
 mod real_programs;
 mod recording;

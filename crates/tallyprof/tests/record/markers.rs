@@ -1,0 +1,209 @@
+//! Markers in real programs.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::lab::{Lab, USUAL, ways};
+
+fn lab() -> Lab {
+    Lab::build("./tallyprof header > tallyprof.h; cc -O2 -g -pthread markers.c -o markers")
+}
+
+fn names(view: &Value, key: &str) -> Vec<String> {
+    let mut names = Vec::from_iter(
+        view["rows"].as_array().unwrap().iter().map(|row| row[key].as_str().unwrap().to_owned()),
+    );
+    names.sort();
+    names
+}
+
+#[track_caller]
+fn figure(view: &Value, name: &str, field: &str) -> u64 {
+    let is_it = |row: &&Value| ["phase", "name", "function"].iter().any(|key| row[key] == name);
+    let row = view["rows"].as_array().unwrap().iter().find(is_it);
+    row.and_then(|row| row.pointer(&format!("/{field}"))?.as_u64())
+        .unwrap_or_else(|| panic!("{name} {field}: {view}"))
+}
+
+#[track_caller]
+fn assert_cycles(lab: &Lab, runs: u64) {
+    let (phases, counters) = (lab.view("phases"), lab.view("counters"));
+    assert_eq!(names(&phases, "phase"), ["compact", "compact/fixup", "compact/move"]);
+    let of_move = |field| figure(&phases, "compact/move", field);
+    assert_eq!(["span_ns/n", "workers/min", "workers/max"].map(of_move), [2 * runs, 2, 2]);
+    assert_eq!(of_move("covered_ns/sum"), of_move("busy_ns/sum"));
+    assert!(of_move("busy_ns/min") >= 115_000_000, "{phases}");
+    assert!(of_move("span_ns/sum") >= of_move("covered_ns/sum") + runs * 100_000_000, "{phases}");
+    let expected = [
+        ("compact/moved_bytes", "value/min", 4000),
+        ("compact/moved_bytes", "per_cycle/max", 2000),
+        ("compact/reason=forced", "value/sum", runs),
+        ("compact/reason=heap fragmented", "value/sum", runs),
+        ("heap_bytes", "value/max", 4096),
+        ("latency_ns", "value/mean", 15),
+        ("latency_ns", "p99", 20),
+    ];
+    for (name, field, value) in expected {
+        assert_eq!(figure(&counters, name, field), value, "{name} {field}");
+    }
+}
+
+#[test]
+fn phases_counters_and_the_samples_of_a_phase_are_recorded_in_every_way() {
+    let lab = lab();
+    for way in ways() {
+        lab.record(way, "./markers cycles");
+        assert_cycles(&lab, 1);
+        for (phase, inside, ms) in
+            [("move", &["in_move"][..], 240), ("compact", &["in_fixup", "in_move"], 320)]
+        {
+            let functions = lab.view(&format!("functions --phase {phase}"));
+            let mut burners = names(&functions, "function");
+            burners.retain(|name| ["in_move", "in_fixup", "outside"].contains(&name.as_str()));
+            assert_eq!(burners, inside, "{way:?}");
+            let found: u64 =
+                inside.iter().map(|name| figure(&functions, name, "total_ns/sum") / 1_000_000).sum();
+            assert!((ms * 7 / 10..ms * 3 / 2).contains(&found), "{found} ms in {phase}, {way:?}");
+        }
+    }
+}
+
+#[test]
+fn stat_collects_them_and_is_told_of_those_in_a_child() {
+    let lab = lab();
+    let summary = lab.run("./tallyprof stat -r 2 -o profile.tally --summary - ./markers cycles");
+    assert!(summary.contains("compact/move") && summary.contains("compact/moved_bytes"), "{summary}");
+    assert_cycles(&lab, 2);
+    for (option, phases) in [("", 0), ("--markers", 26)] {
+        lab.run(&format!("./tallyprof stat {option} -o profile.tally sh -c './markers lengths; true'"));
+        assert_eq!(names(&lab.view("phases"), "phase").len(), phases);
+    }
+}
+
+#[test]
+fn no_mark_of_any_thread_or_child_is_lost() {
+    let lab = lab();
+    lab.record(USUAL, "./markers flood");
+    assert_eq!(figure(&lab.view("phases"), "tiny", "span_ns/n"), 1_500_001);
+    assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 1_500_000);
+}
+
+#[test]
+fn pause_resume_and_reset_govern_marks_calls_and_samples() {
+    let lab = lab();
+    for recording in lab.record_every_way("--calls ./markers control") {
+        recording.assert_calls(&[("step", 3000), ("in_move", 1), ("in_fixup", 0), ("outside", 0)]);
+        recording.assert_total_ms(&[("in_move", 60)]);
+        assert_eq!(
+            recording.ms("outside", "total_ns") + recording.ms("in_fixup", "total_ns"),
+            0.0,
+            "{recording}"
+        );
+        assert_eq!(names(&lab.view("phases"), "phase"), ["kept"]);
+        assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 3000);
+    }
+}
+
+#[test]
+fn mistakes_are_named_and_leave_the_rest_right() {
+    let lab = lab();
+    let recording = lab.record(USUAL, "./markers mistakes");
+    for words in ["an end of 'stray'", "ended inside 'deserted'", "has no name", "was cut", "too many names"]
+    {
+        recording.assert_warns(words);
+    }
+    assert_eq!(figure(&lab.view("phases"), "good", "span_ns/n"), 3);
+    assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 10_005);
+}
+
+#[test]
+fn a_signal_handler_cannot_spoil_the_marks_that_it_interrupts() {
+    let lab = lab();
+    let recording = lab.record(USUAL, "./markers signals");
+    recording.assert_warns("in a signal handler");
+    assert!(!recording.warnings().contains("unbalanced"), "{recording}");
+    assert_eq!(figure(&lab.view("phases"), "loop", "span_ns/n").to_string(), recording.stdout);
+}
+
+#[test]
+fn what_was_finished_survives_sigkill() {
+    let lab = lab();
+    lab.record_ending(USUAL, "./markers killed", 137).assert_warns("ended inside 'last'");
+    assert_eq!(figure(&lab.view("phases"), "done", "span_ns/n"), 100);
+    assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 200);
+}
+
+#[test]
+fn the_header_works_however_the_program_is_built() {
+    let lab = lab();
+    let alphabet = Vec::from_iter((1..=26).map(|length| &"abcdefghijklmnopqrstuvwxyz"[..length]));
+    for (flags, expected) in [
+        ("-O0 -pg", &alphabet[..]),
+        ("-O2 -fno-pie -no-pie", &alphabet),
+        ("-O2 -flto -masm=intel", &alphabet),
+        ("-O2 -DTALLYPROF_DISABLED", &[]),
+        ("-O2 -static", &[]),
+    ] {
+        lab.run(&format!("cc {flags} -Wall -Wextra -Werror -pthread markers.c -o built; ./built lengths"));
+        let recording = lab.record(USUAL, "./built lengths");
+        assert_eq!(names(&lab.view("phases"), "phase"), expected, "{flags}");
+        assert!(!recording.summary.to_string().contains("\"tallyprof_"), "{recording}");
+    }
+    lab.run("cc -O2 -shared -fPIC -Wl,-z,defs -Dmain=run -pthread markers.c -o libmarkers.so");
+    lab.run("echo 'int run(int, char **); int main(int n, char **a) { return run(n, a); }' | cc -xc - -xnone ./libmarkers.so -o built");
+    lab.record(USUAL, "./built lengths");
+    assert_eq!(names(&lab.view("phases"), "phase"), alphabet);
+}
+
+#[test]
+#[ignore = "needs g++ and clang"]
+fn guards_end_with_their_scope_in_cpp() {
+    let lab = lab();
+    for compiler in ["g++", "clang++"] {
+        lab.run(&format!(
+            "{compiler} -std=c++11 -Wall -Wextra -Wpedantic -Wold-style-cast -Werror guards.cpp -o guards"
+        ));
+        assert!(!lab.record(USUAL, "./guards").warnings().contains("unbalanced"));
+        assert_eq!(names(&lab.view("phases"), "phase"), ["gc", "gc/sweep"]);
+    }
+}
+
+fn compactor(features: &str) -> String {
+    let build = ["build", "--offline", "--message-format=json", "-ptallyprof-probe", "--example=compactor"];
+    // A folder of its own, where this build disturbs no other.
+    let folder = concat!("--target-dir=", env!("CARGO_TARGET_TMPDIR"), "/compactor");
+    let output =
+        Command::new(env!("CARGO")).args(build).args([folder, "--features", features]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    messages.find_map(|message| Some(message.unwrap()["executable"].as_str()?.to_owned())).unwrap()
+}
+
+#[test]
+fn the_example_collectors_own_statistics_agree_with_its_markers() {
+    let lab = Lab::build("true");
+    let own = lab.record(USUAL, &format!("'{}' 3 400000", compactor(""))).stdout;
+    let (phases, counters) = (lab.view("phases"), lab.view("counters"));
+    let (times, counts) = own.split_once("\n\n").unwrap();
+    assert_eq!(
+        (times.lines().count(), counts.contains("reason="), counts.contains("prevented=")),
+        (5, true, true),
+        "{own}"
+    );
+    for (name, count) in counts.lines().map(|line| line.split_once(": ").unwrap()) {
+        let cycle = if name.starts_with("prevented") { "" } else { "compact/" };
+        assert_eq!(figure(&counters, &format!("{cycle}{name}"), "value/sum").to_string(), count);
+    }
+    for (name, rest) in times.lines().skip(1).map(|line| line.split_at(12)) {
+        let own = Vec::from_iter(rest.split_whitespace().map(|number| number.parse::<f64>().unwrap()));
+        let marked = |field| figure(&phases, &format!("compact/{}", name.trim()), field) as f64;
+        assert_eq!(marked("span_ns/n"), own[0]);
+        assert!((marked("workers/sum") / own[0] - own[4]).abs() < 0.051, "{name}");
+        // The markers enclose the collector's own readings of the clock.
+        assert!(marked("busy_ns/sum") / own[0] >= (own[3] - 0.1) * 1e3, "{name}");
+    }
+
+    let unmarked = lab.record(USUAL, &format!("'{}' 3 400000", compactor("disabled"))).stdout;
+    assert!(unmarked.ends_with(counts) && names(&lab.view("phases"), "phase").is_empty());
+}
