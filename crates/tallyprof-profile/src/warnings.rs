@@ -45,6 +45,7 @@ pub(crate) fn about(figures: &Figures) -> Vec<String> {
     let derived = [
         lost_calls,
         saturated_total,
+        lost_accesses,
         time_disagrees,
         short_threads,
         lost_samples,
@@ -71,6 +72,14 @@ fn saturated_total(figures: &Figures) -> Option<String> {
     let name = figures.saturated_total()?;
     Some(format!(
         "a run's total of '{name}' does not fit 64 bits, and is too low; check it for negative values"
+    ))
+}
+
+fn lost_accesses(figures: &Figures) -> Option<String> {
+    let lost = figures.statistic(Statistic::AccessesLost).filter(|&lost| lost > 0)?;
+    Some(format!(
+        "{lost} accesses were not counted for lack of memory, so counts are too low; \
+         raise the limits on address space and file size (ulimit -v, ulimit -f)"
     ))
 }
 

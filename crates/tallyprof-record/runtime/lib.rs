@@ -12,13 +12,19 @@ mod arch;
 mod clock;
 mod counting;
 mod exec;
+#[allow(dead_code, reason = "some of it is for the hooks")]
+#[path = "instrumented/interface.rs"]
+mod interface;
 mod kernel;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod layout;
+#[allow(dead_code, reason = "some of it is for the recorder")]
+mod ledger;
 mod libc;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod mark_layout;
 mod marks;
+mod memory;
 mod modules;
 mod patch;
 mod preload;

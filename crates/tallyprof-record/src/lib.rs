@@ -10,14 +10,19 @@ mod analyse;
 mod collect;
 mod describe;
 mod event;
+pub mod instrument;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]
 mod layout;
+#[allow(dead_code, reason = "some of it is for the runtime")]
+#[path = "../runtime/ledger.rs"]
+mod ledger;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/mark_layout.rs"]
 mod mark_layout;
 mod marks;
 mod patch;
+mod places;
 mod program;
 mod queue;
 mod recorder;

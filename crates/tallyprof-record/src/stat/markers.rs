@@ -28,7 +28,7 @@ impl Listener {
         let (planner, requests) = mpsc::channel();
         let refuse = move || {
             let requests = requests.into_iter().map(|request| planner::Request { file: None, ..request });
-            planner::serve(requests, view, &Choice::new(&crate::Options::default()));
+            planner::serve(requests, view, &Choice::new(&crate::Options::default()), &Default::default());
         };
         std::thread::Builder::new().spawn(refuse).map_err(failed_to("start a thread"))?;
         Ok(Collector::new(memory, None, &mut self.files, queue().0, planner))
