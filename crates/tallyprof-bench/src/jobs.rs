@@ -18,6 +18,8 @@ pub struct Job {
 pub enum Measure {
     /// How often `tallyprof compare` finds a known change, and how often one that is not there.
     Verdicts,
+    /// The cost of a marked phase, and the speed of reading GC logs.
+    Phases,
     /// The wall time of the whole command, against the plain program's.
     Time(Target),
     /// The same, but only until the program prints.
@@ -185,6 +187,7 @@ pub const JOBS: &[Job] = &[
         measure: Measure::PeakMemory { longer_arguments: &["1000"] },
         ..SAMPLED_LUA
     },
+    crate::phases::JOB,
     crate::verdicts::JOB,
 ];
 

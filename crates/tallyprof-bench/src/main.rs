@@ -8,6 +8,7 @@ mod machine;
 mod markdown;
 mod memory;
 mod per_run;
+mod phases;
 mod quartiles;
 mod report;
 mod runner;
@@ -107,6 +108,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             let peaks = memory::measure(job, longer_arguments, runner)?;
             println!("{}", report::memory_section(job, longer_arguments, &peaks));
             Ok(explain_failures(job, &peaks))
+        }
+        Measure::Phases => {
+            println!("{}", phases::section(job, runner, rounds)?);
+            Ok(0)
         }
         Measure::Verdicts => {
             println!("{}", verdicts::section(job, &verdicts::measure(job, runner, rounds)?));

@@ -1,0 +1,96 @@
+//! GC logs. Those in `hotspot` were written by OpenJDK 17, and a separate script worked out their answers.
+
+mod answers;
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// The summary holds the phases and the counters too.
+fn report(path: &Path, view: &str) -> Value {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
+    let output = command.args(["report", "--format", "json", "--view", view]).arg(path).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn summary_of(files: &[&str]) -> Value {
+    let folder = tempfile::tempdir().unwrap();
+    for (number, text) in files.iter().enumerate() {
+        std::fs::write(folder.path().join(format!("gc.log.{number}")), text).unwrap();
+    }
+    report(folder.path(), "summary")
+}
+
+/// Null if there is none.
+fn row<'a>(rows: &'a Value, name: &str) -> &'a Value {
+    let mut rows = rows.as_array().into_iter().flatten();
+    rows.find(|row| row["phase"] == name || row["name"] == name).unwrap_or(&Value::Null)
+}
+
+fn pauses(summary: &Value) -> [u64; 2] {
+    ["n", "sum"].map(|part| row(&summary["phases"], "pause")["span_ns"][part].as_u64().unwrap_or(0))
+}
+
+#[test]
+fn a_log_rotated_at_any_lines_is_one_run_beside_another_jvms() {
+    let pause = |id| {
+        format!(
+            "[{id}.000s][gc] GC({id}) Pause Young (A)\n[{id}.500s][gc] GC({id}) Pause Young (A) 1.500ms\n"
+        )
+    };
+    let log = "[0.000s][gc] Using G1\n".to_owned() + &String::from_iter((0..9).map(pause));
+    let (lines, mut random) = (Vec::from_iter(log.split_inclusive('\n')), fastrand::Rng::with_seed(7));
+    for _ in 0..12 {
+        let (first, second) = (random.usize(1..9), random.usize(9..19));
+        let parts = [&lines[..first], &lines[first..second], &lines[second..]].map(<[&str]>::concat);
+        let mut files = [&parts[0], &parts[1], &parts[2], &log].map(String::as_str);
+        random.shuffle(&mut files);
+        let summary = summary_of(&files);
+        assert_eq!((summary["runs"].as_u64(), pauses(&summary)), (Some(2), [18, 27_000_000]), "{files:?}");
+        assert_eq!(summary["warnings"].to_string(), "[]", "{files:?}");
+    }
+}
+
+#[test]
+fn pauses_of_other_jdks_count_once() {
+    let log = "GC(1) Pause Full (A) 5.000ms\r\nnoise\r\nGC(0) Pause Young (A) 6.000ms\r\n\
+               GC(2) Y: Pause Mark End 0,250ms\r\nGC(2) Pause Roots (ZWorker#0) 0.100ms\r\n";
+    assert_eq!(pauses(&summary_of(&[log])), [3, 6_250_000]);
+}
+
+const J9: &str = r#"<verbosegc version="1">
+<vmarg name="-Dsecret" /> at a.<init>() isn't < b
+<exclusive-start id="2"><response-info lastname="secret" /></exclusive-start>
+<gc-op type="compact" timems="0.000"><compact-info reason="forced compaction" />
+<warning details="compaction prevented due to pins" /></gc-op>
+<gc-op type="compact" timems="1.250"><compact-info movecount="3" movebytes="96" reason="heap fragmented" /></gc-op>
+<exclusive-end id="5" durationms="2.000" />
+<warning details="clock error detected" /><exclusive-end id="6" durationms="0.000" />
+</verbosegc>"#;
+
+#[test]
+fn openj9_leaves_out_prevented_compactions_clock_errors_and_private_text() {
+    let summary = summary_of(&[J9]);
+    assert_eq!(pauses(&summary), [1, 2_000_000]);
+    assert_eq!(row(&summary["phases"], "compact")["occurrences"], 1);
+    for (name, sum) in
+        [("moved_bytes", 96), ("compact/prevented=pins", 1), ("compact/reason=heap fragmented", 1)]
+    {
+        assert_eq!(row(&summary["counters"], name)["value"]["sum"], sum, "{name}");
+    }
+    assert!(
+        summary["warnings"].to_string().contains("clock error") && !summary.to_string().contains("secret")
+    );
+}
+
+#[test]
+fn a_cut_gives_only_what_was_finished() {
+    let end = J9.find("2.000\" />").unwrap() + 9;
+    for length in (30..J9.len() - 1).step_by(13).chain(end - 8..=end) {
+        let summary = summary_of(&[&J9[..length]]);
+        assert_eq!(pauses(&summary), if length < end { [0, 0] } else { [1, 2_000_000] }, "{length}");
+        assert!(summary["warnings"].to_string().contains("cut short"), "{length}");
+    }
+}
