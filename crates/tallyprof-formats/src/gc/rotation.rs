@@ -68,6 +68,8 @@ struct Chain {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {
     has_gap: bool,
+    leaves_pause_unpaired: bool,
+    is_earlier: bool,
     is_named_otherwise: bool,
     ms_apart: u128,
 }
@@ -89,6 +91,8 @@ impl Chain {
         let cannot_follow = is_other_process || goes_back || (self.whole.is_last && part.ids.is_some());
         (!cannot_follow && (is_seamless || !is_named_otherwise)).then(|| Fit {
             has_gap,
+            leaves_pause_unpaired: self.whole.open_pauses.last() != part.ended_pauses.first(),
+            is_earlier: ms_apart.is_some_and(|ms| ms < 0),
             is_named_otherwise,
             ms_apart: ms_apart.unwrap_or(0).unsigned_abs(),
         })
