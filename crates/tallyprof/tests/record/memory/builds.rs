@@ -1,0 +1,105 @@
+//! The ways in which people build programs.
+
+use super::counts::assert_rust;
+use super::{INSTRUMENT, Objects, build};
+use crate::lab::{Lab, USUAL};
+
+const LIBRARY_COUNTS: [(&str, u64, u64, &str); 2] =
+    [("library_count", 10, 0, "2"), ("use_library", 0, 10, "4")];
+const CALLER: &str = "echo 'void use_library(void); int main(void) { use_library(); return 0; }' > caller.c";
+
+#[test]
+fn a_library_counts_whether_it_is_linked_or_loaded_by_a_plain_program() {
+    let lab = Lab::build(&format!(
+        "{INSTRUMENT} cc -O2 -fPIC -c data_library.c; {INSTRUMENT} cc -shared -Wl,-z,defs data_library.o -o libdata.so
+         cc -DHOST data_library.c -ldl -o host; {CALLER}
+         {INSTRUMENT} cc -std=c89 -pedantic-errors caller.c ./libdata.so -o linked; ./host; ./linked"
+    ));
+    Objects::record(&lab, "./linked").assert(1, &LIBRARY_COUNTS);
+    Objects::record(&lab, "./host").assert(2, &LIBRARY_COUNTS);
+    Objects::record(&lab, "sh -c './host; ./linked'").assert(3, &LIBRARY_COUNTS);
+}
+
+#[test]
+#[ignore = "needs make, cmake, clang and lld"]
+fn make_and_cmake() {
+    let lab = Lab::build(&format!(
+        r#"{CALLER}
+        printf 'caller: caller.o data_library.o\n' > Makefile; make CC="$PWD/{INSTRUMENT} gcc" CFLAGS='-O2 -MD'
+        printf 'again: caller.o data_library.o\n\t$(CC) -Wl,--dependency-file=link.d caller.o data_library.o -o again\n-include link.d\n' > again.mk
+        make -f again.mk CC="$PWD/{INSTRUMENT} gcc"; grep -q caller.o link.d; make -q -f again.mk
+        printf 'cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_library(data SHARED data_library.c)
+            add_executable(prog caller.c)\ntarget_link_libraries(prog data)\n' > CMakeLists.txt
+        for cc in gcc clang; do CC="$PWD/{INSTRUMENT} $cc" LDFLAGS=-fuse-ld=lld cmake -B by-$cc; cmake --build by-$cc; done"#
+    ));
+    for program in ["./caller", "by-gcc/prog", "by-clang/prog"] {
+        Objects::record(&lab, program).assert(1, &LIBRARY_COUNTS);
+    }
+}
+
+#[test]
+fn cargo_keeps_instrumented_builds_apart_and_the_users_flags_in_force() {
+    let lab = Lab::build(
+        r#"mkdir src .cargo; cp data_counts.rs src/main.rs
+        printf '[package]\nname = "demo"\nedition = "2024"\n[workspace]\n' > Cargo.toml
+        printf '[build]\nrustflags = ["--cfg=mine"]\ntarget-dir = "out"\n' > .cargo/config.toml
+        printf '/// ```\n/// demo::clear(&mut 1);\n/// ```\n#[inline(never)] pub fn clear(it: &mut u8) { *it = 0 }' > src/lib.rs
+        echo 'fn main() { assert!(std::env::var_os("CARGO_CFG_MINE").is_some()) }' > build.rs"#,
+    );
+    let cargo = |wrapper: &str| {
+        lab.run(&format!("unset RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_TARGET_DIR; {wrapper} cargo build --release --offline"))
+    };
+    cargo("");
+    cargo(INSTRUMENT);
+    assert_rust(&Objects::record(&lab, "out/release/demo"), "demo");
+    assert!(
+        lab.run(&format!("unset RUSTFLAGS; {INSTRUMENT} cargo test --doc --offline")).contains("1 passed")
+    );
+    cargo("");
+    assert!(Objects::record(&lab, "out/release/demo").rows.is_empty());
+}
+
+#[test]
+fn a_build_that_cannot_count_says_so() {
+    let lab = Lab::build(&format!("cc -c only_main.c; {INSTRUMENT} cc only_main.o -o prog"));
+    lab.record(USUAL, "./prog").assert_warns("no access to memory was seen");
+    build("cc -static -pthread data_counts.c").record(USUAL, "./prog").assert_warns("accesses");
+    for (command, message) in [
+        ("ls", "ls is not gcc"),
+        ("no-such-cc a.c", "cannot run no-such-cc"),
+        ("cc -fsanitize=undefined,address only_main.c", "cannot be combined"),
+    ] {
+        let output = lab.shell(&format!("{INSTRUMENT} {command}")).output().unwrap();
+        assert!(
+            output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(message),
+            "{output:?}"
+        );
+    }
+    assert_eq!(lab.run(&format!("{INSTRUMENT} cc --version")), lab.run("cc --version"));
+}
+
+#[test]
+#[ignore = "needs g++ and gfortran"]
+fn unusual_but_valid_commands_still_compile() {
+    Lab::build(&format!(
+        "echo 'void f(char *p) {{ __builtin_memset(p, 0, 9); }}' > cast.cpp; cp data_counts.f90 upper.F90
+         {INSTRUMENT} g++ -Wall -Wextra -Wold-style-cast -Wconversion -Werror -c cast.cpp; nm cast.o | grep memset
+         {INSTRUMENT} gcc -Werror -c upper.F90; {INSTRUMENT} gcc -traditional-cpp -E -xc cast.cpp"
+    ));
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn allocations_that_go_past_the_runtime_are_warned_of() {
+    let lab = Lab::build(&format!(
+        "{INSTRUMENT} cc -fPIC -shared data_library.c -o libdata.so; {INSTRUMENT} g++ -pthread data_counts.cpp -o prog
+         cc -DHOST data_library.c -ldl -o host; sed 's/RTLD_NOW/&|RTLD_DEEPBIND/' data_library.c | cc -DHOST -xc - -ldl -o deep
+         g++ -fPIC -shared data_allocator.cpp -o liballocator.so"
+    ));
+    lab.record(USUAL, "./deep").assert_warns("RTLD_DEEPBIND");
+    lab.record(USUAL, "env LD_PRELOAD=./liballocator.so ./prog")
+        .assert_warns("liballocator.so has its own operator new");
+    for command in ["./host", "./prog"] {
+        assert!(!lab.record(USUAL, command).warnings().contains("wrong object"));
+    }
+}
