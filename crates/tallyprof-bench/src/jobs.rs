@@ -24,6 +24,8 @@ pub enum Measure {
     Files(crate::files::Race),
     /// How often `tallyprof compare` finds a known change, and how often one that is not there.
     Verdicts,
+    /// The cost of a marked phase, and the speed of reading GC logs.
+    Phases,
     /// The wall time of the whole command, against the plain program's.
     Time(Target),
     /// The same, but only until the program prints.
@@ -223,6 +225,7 @@ pub const JOBS: &[Job] = &[
     crate::emulation::LUA_JOB,
     crate::emulation::SQLITE_JOB,
     crate::traces::JOB,
+    crate::phases::JOB,
     crate::verdicts::JOB,
 ];
 

@@ -10,6 +10,7 @@ mod machine;
 mod markdown;
 mod memory;
 mod per_run;
+mod phases;
 mod quartiles;
 mod report;
 mod runner;
@@ -122,6 +123,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
         }
         Measure::Files(race) => {
             println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
+            Ok(0)
+        }
+        Measure::Phases => {
+            println!("{}", phases::section(job, runner, rounds)?);
             Ok(0)
         }
         Measure::Verdicts => {

@@ -126,7 +126,7 @@ statistics! {
         SamplesTruncated "samples_truncated" Sum "Samples whose stack could not be finished",
         SamplesPruned "samples_pruned" Sum "Samples whose stack was stored shortened",
         SampledNs "sampled_ns" Sum "Time that the samples stand for",
-        PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling",
+        PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling, or before a reset",
         CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
     }
     Run {
@@ -137,6 +137,10 @@ statistics! {
     }
     Run {
         IdleNs "idle_ns" Sum "Wall time beyond the CPU time",
+        LogRecordsUsed "log_records_used" Sum "Lines or elements of GC logs that were used",
+        LogRecordsSkipped "log_records_skipped" Sum "Those that were skipped, as unknown or of no use",
+        UnfinishedPauses "unfinished_pauses" Sum "Pauses in GC logs that have no end, left out",
+        ClockErrorPauses "clock_error_pauses" Sum "Pauses in GC logs with a clock error, left out",
     }
 }
 

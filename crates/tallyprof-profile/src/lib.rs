@@ -35,6 +35,7 @@ mod facts;
 mod figures;
 mod file;
 mod graph_builder;
+mod marks;
 mod memory;
 mod names;
 mod paths;
@@ -47,9 +48,10 @@ mod work;
 pub use account::{Rule, Statistic};
 pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
 pub use facts::Fact;
-pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, Spreads, Stack};
+pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, PerRun, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
 pub use graph_builder::GraphBuilder;
+pub use marks::{CounterKind, CounterStats, Crew, Measure, Occurrence, PhaseStats, Shares, Witness};
 pub use memory::{
     Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
     ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,

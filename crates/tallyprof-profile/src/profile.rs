@@ -8,6 +8,7 @@ use tallyprof_stats::{Merge, Summary};
 
 use crate::account::Account;
 use crate::facts::Facts;
+use crate::marks::Marks;
 use crate::memory::{Memory, ObjectSpreads};
 use crate::names::Names;
 use crate::paths::Paths;
@@ -66,6 +67,7 @@ pub struct Profile {
     pub(crate) ranks: Population,
     pub(crate) threads: Population,
     pub(crate) metrics: BTreeMap<String, Summary>,
+    pub(crate) marks: Marks,
     pub(crate) kept_runs: Vec<Totals>,
     pub(crate) kept_metrics: Vec<Metrics>,
     pub(crate) paths: Paths,
@@ -94,6 +96,7 @@ impl Profile {
     /// If the profile is not exactly one run.
     pub fn name_rank(&mut self, name: &str) -> Result<(), MergeError> {
         self.only_run()?;
+        self.marks.name_rank(name);
         for spread in self.ranks.functions.values_mut() {
             if spread.slowest.ns > 0 && spread.slowest.name.is_empty() {
                 name.clone_into(&mut spread.slowest.name);
@@ -116,6 +119,7 @@ impl Profile {
         let mut parts = std::mem::take(&mut self.kept_runs).into_iter();
         let mut whole = parts.next().unwrap_or_default();
         parts.for_each(|part| whole.add_ranks(&part, &self.names));
+        self.marks.forget_runs();
         self.runs = Population::default();
         self.object_spreads = ObjectSpreads::default();
         self.metrics.clear();
@@ -152,6 +156,7 @@ impl Profile {
     fn absorb(&mut self, other: &Profile) {
         let renaming = self.names.absorb(&other.names);
         self.recordings.extend(&other.recordings);
+        self.marks.absorb(&other.marks, &renaming);
         self.runs.absorb(&other.runs, &renaming);
         self.ranks.absorb(&other.ranks, &renaming);
         self.threads.absorb(&other.threads, &renaming);
@@ -191,6 +196,7 @@ impl Profile {
         for (name, &value) in &totals.metrics.values {
             self.metrics.entry(name.clone()).or_default().record(value);
         }
+        self.marks.add_run(&totals, &self.names);
         let metrics = [totals.metrics.clone()];
         self.keep([totals], &metrics);
     }
@@ -217,6 +223,7 @@ impl Profile {
             population.functions.sort_unstable_keys();
             population.work.functions.sort_unstable_keys();
         }
+        sorted.marks.sort();
         sorted.kept_runs.sort_unstable();
         sorted.kept_metrics.sort_unstable();
         sorted.paths.sort();

@@ -36,6 +36,7 @@ pub struct ThreadState {
     pub stack_bytes: Cell<usize>,
     pub memory: MemoryState,
     pub timer: TimerState,
+    pub marks: crate::marks::Log,
     pub unwinding_table: TableSpace,
 }
 

@@ -119,6 +119,11 @@ impl Program {
         }
     }
 
+    /// Whether the executable itself has markers. Its libraries and children may have them too.
+    pub fn has_markers(&self) -> bool {
+        self.binary.as_ref().is_some_and(|binary| binary.imports_any(&[crate::mark_layout::HOOK_NAME]))
+    }
+
     pub fn is_instrumented(&self) -> bool {
         self.binary.as_ref().is_some_and(crate::instrument::has_hooks)
     }

@@ -26,6 +26,10 @@ pub enum View {
     Ranks,
     /// Metrics of whole runs.
     Runs,
+    /// Marked phases, or those of a GC log.
+    Phases,
+    /// Counters, peaks, observations and tags.
+    Counters,
     /// Accesses to memory, by address.
     Memory,
     /// Accesses by global, allocation site, stack and mapping.
@@ -49,6 +53,8 @@ impl View {
         View::Memory,
         View::Objects,
         View::Sharing,
+        View::Phases,
+        View::Counters,
         View::Recorder,
     ];
 
@@ -136,6 +142,8 @@ pub struct Options {
     pub top: Option<usize>,
     /// Gives inlined functions rows of their own.
     pub inlines: bool,
+    /// Adds the phases and counters, if there are any, to the runs view. CSV has no room for them.
+    pub with_marks: bool,
     /// Shows one object by offset: its exact name, or a part that no other name has.
     pub object: Option<String>,
     /// Buckets of memory have 2^`group_bits` bytes. Without it, text fits a screen and the rest is finest.

@@ -10,6 +10,7 @@ mod compare;
 mod diff;
 mod export;
 mod gprof;
+mod header;
 #[cfg(can_record)]
 mod input_pipe;
 mod inputs;
@@ -53,6 +54,7 @@ enum Command {
     Compare(compare::Arguments),
     Export(export::Arguments),
     Gprof(gprof::Arguments),
+    Header(header::Arguments),
     #[cfg(can_record)]
     Instrument(instrument::Arguments),
 }
@@ -78,6 +80,7 @@ fn main() -> ExitCode {
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
         Ok(Command::Export(arguments)) => export::run(&arguments),
         Ok(Command::Gprof(_)) => gprof::run(Vec::new()),
+        Ok(Command::Header(_)) => header::run(),
         #[cfg(can_record)]
         Ok(Command::Instrument(arguments)) => instrument::run(&arguments),
         // Status 2 from these would pass for the program's.

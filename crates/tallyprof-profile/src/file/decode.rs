@@ -1,5 +1,7 @@
 //! From messages to a profile. Every reference and count is checked here, and trusted afterwards.
 
+mod marks;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
@@ -33,6 +35,7 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
         ranks: ids.population(message.ranks, &names)?,
         threads: ids.population(message.threads, &names)?,
         metrics: all(message.metrics, |(name, value)| Ok((name, summary(&value)?)))?,
+        marks: ids.marks(message.marks.unwrap_or_default(), &names)?,
         kept_runs: all(message.kept_runs, |run| ids.totals(run))?,
         kept_metrics: message.kept_metrics.into_iter().map(metrics).collect(),
         paths: Paths {
@@ -211,6 +214,7 @@ impl Ids {
             Ok((self.function(function)?, FunctionTotals { amounts, counted }))
         })?;
         let modules = all(message.modules, |(module, counted)| Ok((self.module(module)?, counted)))?;
+        let marks = self.run_marks(message.marks.unwrap_or_default())?;
         let objects = message.objects.map(|run| self.objects.decode_run(run)).transpose()?;
         let work = message.work.unwrap_or_default().decode(|id| self.function(id))?;
         Ok(Totals {
@@ -220,6 +224,7 @@ impl Ids {
             functions,
             objects,
             work,
+            marks,
         })
     }
 

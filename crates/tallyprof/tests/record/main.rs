@@ -11,6 +11,7 @@ mod entries;
 mod hooks;
 mod lab;
 mod languages;
+mod markers;
 mod memory;
 mod random_code;
 mod real_programs;

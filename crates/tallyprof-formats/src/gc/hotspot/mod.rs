@@ -1,0 +1,183 @@
+//! HotSpot's unified log, as `-Xlog:gc*` writes it from JDK 9 on.
+
+mod line;
+
+use tallyprof_profile::{Occurrence, Shares, Witness};
+
+use self::line::Message;
+use super::ledger::{Flaw, lasting};
+use super::rotation::{self, Part};
+use crate::error::Fault;
+use crate::format::{Format, Reader, Start};
+use crate::input::Input;
+use crate::lines::Line;
+
+pub(crate) static FORMAT: Format = Format {
+    name: "hotspot",
+    description: "HotSpot's GC log, from -Xlog:gc*",
+    recognises,
+    reader: Reader::AllFiles(|inputs, _| rotation::read_runs(inputs, Witness::HotSpot, read)),
+};
+
+/// Pauses do not overlap, so more open ones than this have lost their ends.
+const MOST_OPEN_PAUSES: usize = 4;
+
+fn recognises(start: &Start<'_>) -> bool {
+    let is_of_log = |text: &[u8]| {
+        let (decorators, message) = line::split_plain(text);
+        let of_collection = |before: &[u8]| before.is_empty() || before.ends_with(b"] ");
+        line::split(text).is_some_and(|(before, ..)| of_collection(before))
+            || line::collector(message).is_some()
+            || line::decorators(decorators).any(|tags| tags == b"gc" || tags.starts_with(b"gc,"))
+            || is_exit(message)
+    };
+    // Sources and notes quote such lines.
+    start.text().lines().any(|text| !text.contains(['"', '`']) && is_of_log(text.as_bytes()))
+}
+
+/// The last line of what a JVM says of its heap as it exits.
+fn is_exit(message: &[u8]) -> bool {
+    message.trim_ascii_start().starts_with(b"class space    used ")
+}
+
+fn read(input: &mut Input) -> Result<Vec<Part>, Fault> {
+    let (mut parts, mut reader) = (Vec::new(), PartReader::default());
+    input.for_each_line(|line| {
+        if let Some(collector) = reader.read(line) {
+            // A second JVM was appended.
+            if reader.part.is_first || reader.part.ids.is_some() {
+                parts.push(std::mem::take(&mut reader).finish());
+            }
+            reader.start(collector, line);
+        }
+        Ok(())
+    })?;
+    parts.push(reader.finish());
+    Ok(parts)
+}
+
+#[derive(Default)]
+struct PartReader {
+    part: Part,
+    /// The decorators of the first and the latest line that had any.
+    decorators: [Vec<u8>; 2],
+    /// The number and duration of the last pause, if it was a full collection.
+    last_full: Option<(u64, u64)>,
+    begun_phase: String,
+    /// The workers of a phase of a full collection, and its name.
+    tasks: Option<(String, Shares)>,
+}
+
+impl PartReader {
+    fn start(&mut self, collector: &str, line: Line<'_>) {
+        self.part.is_first = true;
+        self.part.ledger.collector = Some(collector.to_owned());
+        self.part.ledger.records += 1;
+        self.part.ledger.records_used += 1;
+        self.note_decorators(line::split_plain(line.bytes).0);
+    }
+
+    fn note_decorators(&mut self, text: &[u8]) {
+        if self.decorators[0].is_empty() {
+            text.clone_into(&mut self.decorators[0]);
+        }
+        text.clone_into(&mut self.decorators[1]);
+    }
+
+    /// Returns the collector if the line is a JVM's first, and then leaves it unread.
+    fn read(&mut self, line: Line<'_>) -> Option<&'static str> {
+        let Some((decorators, id, text)) = line::split(line.bytes) else {
+            return self.read_plain(line.bytes);
+        };
+        self.part.ledger.records += 1;
+        // A last line that does not end in a unit of time may have lost digits.
+        if !line.is_ended && !text.ends_with(b"s") {
+            self.part.ledger.flaw(Flaw::Cut);
+            return None;
+        }
+        self.note_decorators(decorators);
+        self.part.saw_id(id);
+        let message = line::message(text);
+        self.part.ledger.records_used +=
+            u64::from(!matches!(message, Message::Other | Message::DamagedPause));
+        self.follow(id, message);
+        None
+    }
+
+    fn read_plain(&mut self, text: &[u8]) -> Option<&'static str> {
+        let (decorators, message) = line::split_plain(text);
+        if let Some(collector) = line::collector(message) {
+            return Some(collector);
+        }
+        self.part.ledger.records += u64::from(!text.trim_ascii().is_empty());
+        // A program's own output may start with brackets too.
+        if memchr::memmem::find(decorators, b"[gc").is_some() || is_exit(message) {
+            self.note_decorators(decorators);
+        }
+        self.part.is_last |= is_exit(message);
+        None
+    }
+
+    fn follow(&mut self, id: u64, message: Message<'_>) {
+        let ledger = &mut self.part.ledger;
+        match message {
+            Message::PauseBegins => self.begin_pause(id),
+            Message::Pause { kind, causes, ns } => self.end_pause(id, kind, causes, ns),
+            Message::DamagedPause => ledger.flaw(Flaw::Damaged),
+            Message::PhaseBegins(name) => name.clone_into(&mut self.begun_phase),
+            Message::Phase { name, ns } => {
+                let shares = self.tasks.take_if(|(phase, _)| phase == name).map(|(_, shares)| shares);
+                ledger.phase(name, &Occurrence { shares, ..lasting(ns) });
+            }
+            Message::Task { name, ns } => {
+                let one = Shares { workers: 1, busy_ns: ns, least_ns: ns, most_ns: ns };
+                ledger.phase(name, &Occurrence { shares: Some(one), ..lasting(ns) });
+                self.add_task(one);
+            }
+            Message::Workers { name, shares } => {
+                ledger.phase(name, &Occurrence { shares: Some(shares), ..Occurrence::default() });
+            }
+            Message::Other => {}
+        }
+    }
+
+    fn add_task(&mut self, task: Shares) {
+        self.tasks.take_if(|(phase, _)| *phase != self.begun_phase);
+        let (_, all) = self
+            .tasks
+            .get_or_insert_with(|| (self.begun_phase.clone(), Shares { workers: 0, busy_ns: 0, ..task }));
+        all.workers += 1;
+        all.busy_ns = all.busy_ns.saturating_add(task.busy_ns);
+        (all.least_ns, all.most_ns) = (all.least_ns.min(task.least_ns), all.most_ns.max(task.most_ns));
+    }
+
+    fn begin_pause(&mut self, id: u64) {
+        if self.part.open_pauses.len() == MOST_OPEN_PAUSES {
+            self.part.open_pauses.remove(0);
+            self.part.ledger.flaw(Flaw::UnfinishedPause);
+        }
+        self.part.open_pauses.push(id);
+    }
+
+    fn end_pause(&mut self, id: u64, kind: &str, causes: &str, ns: u64) {
+        let Part { open_pauses, ended_pauses, ledger, .. } = &mut self.part;
+        match open_pauses.iter().rposition(|&open| open == id) {
+            Some(place) => drop(open_pauses.remove(place)),
+            None if ended_pauses.len() < MOST_OPEN_PAUSES => ended_pauses.push(id),
+            None => {}
+        }
+        // In older JDKs a young pause may hold a full one, which has the next number and ends first.
+        let inner =
+            self.last_full.take().filter(|&(full, _)| kind == "Young" && Some(full) == id.checked_add(1));
+        let ns = ns.saturating_sub(inner.map_or(0, |(_, ns)| ns));
+        self.last_full = (kind == "Full").then_some((id, ns));
+        self.tasks = None;
+        let causes =
+            causes.strip_prefix('(').and_then(|it| it.strip_suffix(')')).map(|it| it.replace(") (", ", "));
+        ledger.pause(kind, causes.as_deref().map(|text| ("reason", text)), ns);
+    }
+
+    fn finish(self) -> Part {
+        Part { stamps: self.decorators.map(|text| line::stamp(&text)), id_step: 1, ..self.part }
+    }
+}
