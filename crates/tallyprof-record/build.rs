@@ -1,19 +1,33 @@
-//! Compiles the runtime and the hooks of instrumented programs, which the library embeds.
+//! Compiles what the library embeds: the runtime, the hooks of instrumented programs and the plugin for QEMU.
 
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"))
+}
+
+fn build_plugin(target: &str) {
+    println!("cargo::rerun-if-changed=plugin");
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["plugin/lib.rs", "--edition=2024", "--crate-type=cdylib", "--crate-name=tallyprof_plugin"]);
+    rustc.args(["--target", target, "-Copt-level=3", "-Cpanic=abort", "-Clto", "-Cstrip=symbols"]);
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.arg("-o").arg(PathBuf::from(variable("OUT_DIR")).join("plugin.so"));
+    assert!(rustc.status().expect("rustc can be run").success(), "the plugin does not compile");
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=runtime");
     println!("cargo::rustc-check-cfg=cfg(can_record)");
-    let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
     let target = variable("TARGET");
     if target != "x86_64-unknown-linux-gnu" {
         return;
     }
     println!("cargo::rustc-cfg=can_record");
     println!("cargo::metadata=can_record=1");
+    build_plugin(&target);
 
     // RUSTFLAGS are left out on purpose: the hooks rely on the runtime using nothing beyond SSE2.
     let mut rustc = Command::new(variable("RUSTC"));

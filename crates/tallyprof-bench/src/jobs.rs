@@ -18,6 +18,10 @@ pub struct Job {
 pub enum Measure {
     /// How fast files are read, against the last of some commands.
     Files(crate::files::Race),
+    /// The wall time of the whole command, which has to be less than that of the last contender.
+    AgainstPeer,
+    /// How fast generated traces are read.
+    Traces,
     /// How often `tallyprof compare` finds a known change, and how often one that is not there.
     Verdicts,
     /// The wall time of the whole command, against the plain program's.
@@ -112,7 +116,7 @@ const UFTRACE: Contender = Contender {
 const RECORD_INSTRUMENTED: Contender =
     Contender { label: "`tallyprof record`, instrumented build", build: Build::INSTRUMENTED, ..RECORD };
 
-const DHAT: Contender = Contender {
+pub const DHAT: Contender = Contender {
     label: "DHAT, first round only",
     command: &["valgrind", "--tool=dhat", "--dhat-out-file=dhat.out"],
     build: Build::PLAIN,
@@ -216,6 +220,9 @@ pub const JOBS: &[Job] = &[
         measure: Measure::PeakMemory { longer_arguments: &["1000"] },
         ..SAMPLED_LUA
     },
+    crate::emulation::LUA_JOB,
+    crate::emulation::SQLITE_JOB,
+    crate::traces::JOB,
     crate::verdicts::JOB,
 ];
 

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cargo;
+mod emulation;
 mod files;
 mod jobs;
 mod machine;
@@ -13,6 +14,7 @@ mod quartiles;
 mod report;
 mod runner;
 mod timing;
+mod traces;
 mod verdicts;
 mod workloads;
 
@@ -111,6 +113,15 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
         }
         Measure::Files(race) => {
             println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
+            Ok(0)
+        }
+        Measure::AgainstPeer => {
+            let timings = timing::measure(job, runner, rounds)?;
+            println!("{}", emulation::section(job, &timings));
+            Ok(explain_failures(job, &timings.contenders))
+        }
+        Measure::Traces => {
+            println!("{}", traces::measure(job, runner, rounds)?);
             Ok(0)
         }
         Measure::Verdicts => {

@@ -15,6 +15,8 @@ use crate::modules::Binaries;
 pub struct Options {
     /// The program, for formats that hold only addresses.
     pub exe: Option<PathBuf>,
+    /// Where a trace has the start of that program, if not where its file or its tracer puts it.
+    pub load_address: Option<u64>,
     /// The format of every file that is not a `.tally` file. By default each is recognised.
     pub format: Option<&'static Format>,
     /// The nanoseconds that a count of 1 stands for in folded stacks.

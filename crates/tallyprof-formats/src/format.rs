@@ -9,7 +9,7 @@ use tallyprof_profile::Profile;
 use crate::context::Context;
 use crate::error::{Error, Fault};
 use crate::input::Input;
-use crate::{folded, tally};
+use crate::{folded, tally, traces};
 
 /// The first to recognise a file gets it, so the surer a format's signs, the earlier it stands.
 const FORMATS: &[&Format] = &[
@@ -18,6 +18,13 @@ const FORMATS: &[&Format] = &[
     &crate::perf::FORMAT,
     &crate::gmon::FORMAT,
     &crate::pprof::FORMAT,
+    // Known by their records.
+    &traces::OR1KSIM,
+    &traces::OR1KSIM_LE,
+    &traces::OR1KSIM_BE,
+    &traces::OR1KSIM_CALLS,
+    &traces::LACKEY,
+    &traces::DIN,
     // Known by their text.
     &folded::FORMAT,
 ];

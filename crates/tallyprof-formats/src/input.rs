@@ -133,7 +133,7 @@ impl Input {
     }
 
     /// The contents as UTF-8, without a byte-order mark.
-    pub fn text(&mut self) -> impl BufRead + '_ {
+    pub fn text(&mut self) -> impl BufRead + Send + '_ {
         let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
         BufReader::with_capacity(BUFFER_BYTES, decoder.utf8_passthru(true).strip_bom(true).build(self))
     }

@@ -33,6 +33,7 @@ mod perf;
 mod pprof;
 mod runs;
 mod tally;
+mod traces;
 
 pub use context::Options;
 pub use error::{Error, Fault, Place};
@@ -40,5 +41,6 @@ pub use export::{Export, ExportError, ExportOptions, Exported};
 pub use format::Format;
 pub use input::STANDARD_INPUT;
 pub use runs::{for_each_run, merge};
+pub use traces::mprofile;
 
 type Map<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -5,10 +5,14 @@
 
 #![forbid(unsafe_code)]
 
+mod functions;
+
 use std::collections::BTreeMap;
 
 use tallyprof_profile::{Accesses, ObjectKind, ObjectName, ObjectUse, RunBuilder};
 use tallyprof_symbols::{Binary, Variable};
+
+pub use crate::functions::Functions;
 
 /// The globals of one module, and their accesses so far.
 #[derive(Debug)]

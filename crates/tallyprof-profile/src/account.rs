@@ -102,6 +102,16 @@ statistics! {
         SampleBufferBytes "sample_buffer_bytes" Max "Memory allocated for samples and messages in transit",
         SampleBufferUnusedBytes "sample_buffer_unused_bytes" Max "Of that, still free at the fullest",
     }
+    Run {
+        TraceRecords "trace_records" Sum "Records read from traces",
+        TraceLinesSkipped "trace_lines_skipped" Sum "Lines in traces that were no record",
+        TraceRecordsCut "trace_records_cut" Sum "Last records that were cut short, and left out",
+        CacheCommands "cache_commands" Sum "Records that command a cache and access nothing, left out",
+        UnmatchedReturns "unmatched_returns" Sum "Returns in traces that match no call, left out",
+        EmulatorNs "emulator_ns" Sum "Wall time of the emulator, which says nothing of the program's",
+        UnreportedInstructions "unreported_instructions" Sum "Instructions run whose accesses the emulator hid",
+        EmulatorTableBytes "emulator_table_bytes" Max "Memory for the counters in the emulator",
+    }
     Time {
         SamplingRate "sampling_rate_hz" Max "Samples per second of CPU time",
         StackCopyBytes "stack_copy_bytes" Max "Most stack that a sample can copy",

@@ -42,6 +42,7 @@ mod population;
 mod profile;
 mod totals;
 mod warnings;
+mod work;
 
 pub use account::{Rule, Statistic};
 pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
@@ -55,5 +56,6 @@ pub use memory::{
 };
 pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 pub use profile::{MergeError, Profile, RunId};
+pub use work::Work;
 
 type Map<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -215,6 +215,7 @@ impl Profile {
         for population in [&mut sorted.runs, &mut sorted.ranks, &mut sorted.threads] {
             population.counted.sort_unstable_keys();
             population.functions.sort_unstable_keys();
+            population.work.functions.sort_unstable_keys();
         }
         sorted.kept_runs.sort_unstable();
         sorted.kept_metrics.sort_unstable();

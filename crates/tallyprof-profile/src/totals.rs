@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::memory::RunObjects;
 use crate::names::{FunctionId, ModuleId, Names, Renaming};
+use crate::work::RunWork;
 
 /// What one function did in one thread, rank or run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,6 +62,7 @@ pub(crate) struct Totals {
     pub timed: bool,
     /// The modules that were loaded, and whether their unlisted functions were counted.
     pub modules: BTreeMap<ModuleId, bool>,
+    pub work: RunWork,
     pub functions: BTreeMap<FunctionId, FunctionTotals>,
     /// `None` if accesses to memory were not counted.
     pub objects: Option<RunObjects>,
@@ -92,10 +94,12 @@ impl Totals {
         self.metrics.add_rank(&ranks.metrics);
         self.objects = RunObjects::of_ranks(self.objects.take(), ranks.objects.as_ref());
         self.timed &= ranks.timed;
+        self.work.add_ranks(&ranks.work);
     }
 
     pub fn renamed(&self, renaming: &Renaming) -> Totals {
         Totals {
+            work: self.work.renamed(renaming),
             metrics: self.metrics.clone(),
             timed: self.timed,
             objects: self.objects.clone(),

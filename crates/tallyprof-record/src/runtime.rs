@@ -30,8 +30,19 @@ pub struct Runtime {
     folder: PathBuf,
 }
 
-fn memory_file(name: &str) -> io::Result<File> {
+pub fn memory_file(name: &str) -> io::Result<File> {
     Ok(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?.into())
+}
+
+fn descriptor_folder() -> io::Result<PathBuf> {
+    // Not `getpid`, which differs if /proc belongs to an outer namespace.
+    let own_pid = fs::read_link("/proc/self").map_err(|_| io::Error::other("/proc is not mounted"))?;
+    Ok(Path::new("/proc").join(own_pid).join("fd"))
+}
+
+/// The path by which other processes can open one of this one's files.
+pub fn path_of_descriptor(descriptor: &impl AsRawFd) -> io::Result<PathBuf> {
+    Ok(descriptor_folder()?.join(descriptor.as_raw_fd().to_string()))
 }
 
 /// Whether a path that the kernel gives for a mapping or descriptor is that of a runtime.
@@ -40,7 +51,7 @@ pub fn is_image(path: &Path) -> bool {
 }
 
 /// Checked first, since writing past the limit would kill the recorder.
-fn shared_bytes() -> io::Result<u64> {
+pub fn shared_bytes() -> io::Result<u64> {
     match getrlimit(Resource::RLIMIT_FSIZE)?.0 {
         ..layout::FIRST_VIEW_BYTES => {
             Err(io::Error::other("files are limited to less than 1 MiB; raise ulimit -f"))
@@ -52,12 +63,10 @@ fn shared_bytes() -> io::Result<u64> {
 impl Runtime {
     pub fn new() -> io::Result<Runtime> {
         shared_bytes()?;
-        // Not `getpid`, which differs if /proc belongs to an outer namespace.
-        let own_pid = fs::read_link("/proc/self").map_err(|_| io::Error::other("/proc is not mounted"))?;
         let mut runtime = Runtime {
             image: memory_file(IMAGE_NAME)?,
             shared_slot: memory_file("tallyprof-shared")?.into(),
-            folder: Path::new("/proc").join(own_pid).join("fd"),
+            folder: descriptor_folder()?,
         };
         let mut paths = [[0; PATH_BYTES]; 2];
         for (slot, path) in paths.iter_mut().zip([runtime.path(), runtime.path_of(&runtime.shared_slot)]) {

@@ -12,6 +12,7 @@ use crate::debug_files::DebugFolders;
 use crate::elf::{Elf, Source, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, Namer, SourceFrame};
+use crate::image::Image;
 use crate::layout::Layout;
 use crate::unwind::Unwinder;
 use crate::variables::{self, Variable};
@@ -70,6 +71,11 @@ impl Binary {
     /// Whether this is 64-bit code for x86-64, the only kind that can be unwound.
     pub fn is_x86_64(&self) -> bool {
         self.elf().is_x86_64()
+    }
+
+    /// Its CPU, and its extent in memory.
+    pub fn image(&self) -> Image {
+        Image::of(self.elf())
     }
 
     /// The dynamic loader that the program asks for.

@@ -23,6 +23,10 @@ pub struct InputArguments {
     #[arg(long, value_name = "ELF")]
     exe: Option<PathBuf>,
 
+    /// Where a trace has the start of that program [default: where its file, or Valgrind, puts it]
+    #[arg(long, value_name = "ADDRESS", value_parser = address, requires = "exe")]
+    load_address: Option<u64>,
+
     /// Their format [default: known by the content]
     #[arg(long, value_name = "FORMAT")]
     #[arg(value_parser = one_of(Format::ALL, |it| PossibleValue::new(it.name()).help(it.description())))]
@@ -31,6 +35,14 @@ pub struct InputArguments {
     /// The time that a count of 1 stands for in folded stacks, such as 10ms [default: 1ns]
     #[arg(long, value_name = "TIME", value_parser = unit_ns)]
     folded_unit: Option<u64>,
+}
+
+pub fn address(text: &str) -> Result<u64> {
+    let number = match text.trim().to_ascii_lowercase().strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.trim().parse(),
+    };
+    number.map_err(|_| anyhow!("give a number of at most 64 bits, decimal or with 0x"))
 }
 
 fn unit_ns(text: &str) -> Result<u64> {
@@ -43,6 +55,7 @@ impl InputArguments {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.exe.clone_from(&self.exe);
+        options.load_address = self.load_address;
         options.format = self.input_format;
         options.folded_unit_ns = self.folded_unit;
         options
@@ -54,7 +67,12 @@ impl InputArguments {
         let unit = self
             .folded_unit
             .map(|ns| humantime::format_duration(Duration::from_nanos(ns)).to_string().into());
-        let all = [("--exe", self.exe.clone()), ("--input-format", format), ("--folded-unit", unit)];
+        let all = [
+            ("--exe", self.exe.clone()),
+            ("--input-format", format),
+            ("--folded-unit", unit),
+            ("--load-address", self.load_address.map(|address| format!("{address:#x}").into())),
+        ];
         all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 

@@ -16,6 +16,7 @@ mod inputs;
 #[cfg(can_record)]
 mod instrument;
 mod merge;
+mod mprofile;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]
@@ -47,6 +48,7 @@ enum Command {
     Report(report::Arguments),
     Merge(merge::Arguments),
     Diff(diff::Arguments),
+    Mprofile(mprofile::Arguments),
     #[cfg(can_record)]
     Compare(compare::Arguments),
     Export(export::Arguments),
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Ok(Command::Report(arguments)) => report::run(&arguments),
         Ok(Command::Merge(arguments)) => merge::run(&arguments),
         Ok(Command::Diff(arguments)) => diff::run(&arguments),
+        Ok(Command::Mprofile(arguments)) => mprofile::run(&arguments),
         #[cfg(can_record)]
         Ok(Command::Compare(arguments)) => compare::run(&arguments),
         Ok(Command::Export(arguments)) => export::run(&arguments),

@@ -88,10 +88,7 @@ pub struct Arguments {
 }
 
 fn address_range(text: &str) -> Result<RangeInclusive<u64>> {
-    let address = |text: &str| match text.trim().to_ascii_lowercase().strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.trim().parse().ok(),
-    };
+    let address = |text: &str| inputs::address(text).ok();
     let range = text.split_once('-').and_then(|(from, to)| Some(address(from)?..=address(to)?));
     let range =
         range.ok_or_else(|| anyhow!("give two numbers, decimal or with 0x, such as 0x4000-0x4fff"))?;

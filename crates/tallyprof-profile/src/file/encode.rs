@@ -111,6 +111,7 @@ fn population(population: &Population) -> wire::Population {
         also_timed: spread.also_timed.0,
     });
     wire::Population {
+        work: super::work::Spreads::encode(&population.work),
         size: population.size.0,
         timed: population.timed.0,
         counted_modules: population.counted.iter().map(|(module, members)| (module.0, members.0)).collect(),
@@ -132,6 +133,7 @@ fn totals(totals: &Totals, objects: &ObjectNames) -> wire::Totals {
         total_ns: listed.amounts.total_ns,
     });
     wire::Totals {
+        work: super::work::Run::encode(&totals.work),
         metrics: metrics(&totals.metrics),
         timed: totals.timed,
         objects: totals.objects.as_ref().map(|run| objects.encode_run(run)),

@@ -6,6 +6,7 @@ mod destination;
 mod encode;
 mod memory;
 mod wire;
+mod work;
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -103,6 +103,8 @@ pub struct Population {
     pub counted_modules: BTreeMap<u32, u64>,
     #[prost(message, repeated, tag = "4")]
     pub functions: Vec<Spread>,
+    #[prost(message, optional, tag = "50")]
+    pub work: Option<super::work::Spreads>,
 }
 
 #[derive(Message)]
@@ -151,6 +153,8 @@ pub struct Metrics {
 
 #[derive(Message)]
 pub struct Totals {
+    #[prost(message, optional, tag = "50")]
+    pub work: Option<super::work::Run>,
     #[prost(message, required, tag = "1")]
     pub metrics: Metrics,
     #[prost(bool, tag = "2")]

@@ -11,6 +11,7 @@ mod recorder;
 mod runs;
 mod suggestions;
 mod summary;
+mod work;
 
 pub(crate) use memory::doubts;
 pub(crate) use summary::brief;

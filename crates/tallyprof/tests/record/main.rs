@@ -6,6 +6,7 @@ mod calls;
 mod cases;
 mod command;
 mod compare;
+mod emulate;
 mod entries;
 mod hooks;
 mod lab;

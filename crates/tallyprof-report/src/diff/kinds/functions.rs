@@ -1,9 +1,9 @@
-//! The self time and the calls of each function.
+//! The self time and the calls of each function, and what a simulator counted for it.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
-use tallyprof_profile::{Figures, Function, Placeholder, Statistic};
+use tallyprof_profile::{Figures, Function, Placeholder, Statistic, Work};
 use tallyprof_stats::Summary;
 
 use super::Kind;
@@ -14,7 +14,14 @@ use crate::naming::Naming;
 pub(super) const KIND: Kind = Kind {
     name: "function",
     noun: "function",
-    heading: |metric| if metric == "calls" { "Calls" } else { "Self time" },
+    heading: |metric| match metric {
+        "calls" => "Calls",
+        "fetches" => "Fetches",
+        "reads" => "Reads",
+        "writes" => "Writes",
+        "self_cycles" => "Self cycles",
+        _ => "Self time",
+    },
     figures,
     times_are_parts: true,
     weight_of_times: 6.0,
@@ -24,6 +31,7 @@ pub(super) const KIND: Kind = Kind {
 
 /// By chance, this many samples all fall on one side about one time in 2,000.
 const TELLING_SAMPLES: f64 = 12.0;
+const COMPARED_WORK: [Work; 4] = [Work::Fetches, Work::Reads, Work::Writes, Work::SelfCycles];
 
 fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let readers = [Reader::new(sides[0], sides[1]), Reader::new(sides[1], sides[0])];
@@ -32,7 +40,15 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
         let [(old_time, old_calls), (new_time, new_calls)] =
             Side::BOTH.map(|side| readers[side as usize].read(&found, side as usize));
         let Some(subject) = subject(&found, &readers) else { continue };
-        for (metric, sides) in [("self_ns", [old_time, new_time]), ("calls", [old_calls, new_calls])] {
+        let work = COMPARED_WORK.map(|work| {
+            (
+                work.name(),
+                Side::BOTH.map(|side| readers[side as usize].read_work(&found, side as usize, work)),
+            )
+        });
+        for (metric, sides) in
+            [("self_ns", [old_time, new_time]), ("calls", [old_calls, new_calls])].into_iter().chain(work)
+        {
             if sides.iter().flatten().any(|series| series.summary.sum() > 0) {
                 figures.push(Figure { subject: subject.clone(), metric, sides });
             }
@@ -60,7 +76,10 @@ fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'
 
 fn has_run(function: Function<'_>) -> bool {
     let spreads = function.over_runs();
-    [spreads.calls, spreads.total_ns].iter().flatten().any(|summary| summary.sum() > 0)
+    [spreads.calls, spreads.total_ns, function.work(Work::Fetches)]
+        .iter()
+        .flatten()
+        .any(|summary| summary.sum() > 0)
 }
 
 fn self_ns<'a>(functions: impl Iterator<Item = Function<'a>>) -> f64 {
@@ -80,7 +99,9 @@ fn is_foreign(function: &Function<'_>, other_builds: &FxHashSet<&str>) -> bool {
 pub(in crate::diff) fn stripped_modules<'a>(figures: &'a Figures, other: &Figures) -> BTreeSet<&'a str> {
     let (builds, least_ns) = (nameless_builds(other), LEAST_SHARE * self_ns(figures.functions()));
     let foreign = || figures.functions().filter(|function| is_foreign(function, &builds));
-    let was_called = |function: &Function<'_>| function.over_runs().calls.is_some_and(|it| it.sum() > 0);
+    let was_called = |function: &Function<'_>| {
+        [function.over_runs().calls, function.work(Work::Fetches)].iter().flatten().any(|it| it.sum() > 0)
+    };
     let mut modules: BTreeSet<_> = foreign().filter_map(|function| function.module()).collect();
     modules.retain(|&module| {
         let is_inside = |function: &Function<'_>| function.module() == Some(module);
@@ -124,15 +145,32 @@ impl<'a> Reader<'a> {
                 spreads.calls.map(|summary| Series::new(summary, &each.calls, runs, Method::Counted)),
             );
         }
-        let zeros = |count: u64, method| {
-            let values = vec![0; if runs <= KIND.kept_runs { count as usize } else { 0 }];
-            (count > 0).then(|| Series::new(Summary::default().padded_to(count), &values, runs, method))
-        };
+        let zeros = |count, method| self.zeros(count, method);
         let counted = found.modules[side].map_or(0, |module| self.figures.counted_runs(module));
         match self.could_name(found, side) {
             true => (zeros(self.figures.timed_runs(), self.sampling), zeros(counted, Method::Counted)),
             false => (None, None),
         }
+    }
+
+    fn read_work(&self, found: &Match<'_>, side: usize, work: Work) -> Option<Series> {
+        let Some(function) = found.functions[side] else {
+            return self
+                .zeros(self.figures.work_runs(work), Method::Counted)
+                .filter(|_| self.could_name(found, side));
+        };
+        Some(Series::new(
+            function.work(work)?,
+            &function.work_in_each_run(work),
+            self.figures.runs(),
+            Method::Counted,
+        ))
+    }
+
+    fn zeros(&self, count: u64, method: Method) -> Option<Series> {
+        let runs = self.figures.runs();
+        let values = vec![0; if runs <= KIND.kept_runs { count as usize } else { 0 }];
+        (count > 0).then(|| Series::new(Summary::default().padded_to(count), &values, runs, method))
     }
 
     fn could_name(&self, found: &Match<'_>, side: usize) -> bool {
@@ -147,6 +185,7 @@ impl<'a> Reader<'a> {
         let total_ns = found.functions[1 - side].and_then(|theirs| theirs.over_runs().total_ns?.mean());
         let runs = self.figures.timed_runs().min(other.figures.timed_runs()) as f64;
         let telling_ns = TELLING_SAMPLES * self.period_ns.max(other.period_ns);
-        calls.is_some() || (time.is_some() && total_ns.is_some_and(|ns| ns > 0.0 && ns * runs >= telling_ns))
+        let is_counted = calls.is_some() || self.read_work(found, side, Work::Fetches).is_some();
+        is_counted || (time.is_some() && total_ns.is_some_and(|ns| ns > 0.0 && ns * runs >= telling_ns))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tallyprof_profile::Figures;
+use tallyprof_profile::{Figures, Work};
 use tallyprof_stats::Summary;
 
 use super::Kind;
@@ -32,6 +32,7 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
         for metric in figures.metrics().filter(|metric| metric.summary.count() > 0) {
             let method = match CPU_TIMES.contains(&metric.name) {
                 true => Method::Sampled { period_ns: USUAL_TICK_NS, whole_ns },
+                false if is_simulated(metric.name) => Method::Counted,
                 false => Method::Measured,
             };
             let series = Series::new(metric.summary, &metric.values, figures.runs(), method);
@@ -48,6 +49,11 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
         (it.metric != "wall_ns", it.metric != "cpu_ns", it.metric != "user_ns", it.unit() == Unit::Count)
     });
     figures
+}
+
+/// A simulator counts exactly, as a hardware counter does not.
+fn is_simulated(metric: &str) -> bool {
+    metric == "simulated_cycles" || Work::ACCESSES.iter().any(|work| work.name() == metric)
 }
 
 /// On a busy machine this is far steadier than the wall time, or than either of its parts.

@@ -1,0 +1,149 @@
+//! The table that or1ksim's `mprofile` makes of a `sim.mprofile`.
+
+mod print;
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use tallyprof_profile::Direction;
+
+pub use super::or1ksim::ByteOrder;
+use super::tally::{Executions, Sink, Tally};
+use super::{OR1KSIM, or1ksim};
+use crate::error::{Error, Fault, Place};
+use crate::format::Format;
+use crate::input::Input;
+
+/// New counts are sorted in when there are as many as old ones, and at least this many.
+const LEAST_UNSORTED: usize = 1 << 16;
+const THIRD_COLUMN: u64 = 2;
+
+/// What each line shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Reads, writes and fetches.
+    #[default]
+    Detail,
+    /// Their total, and a logarithmic bar.
+    Pretty,
+    /// Their total.
+    Access,
+    /// Bytes, half words and words. A fetch is a word.
+    Width,
+}
+
+/// What is asked for.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Request {
+    /// What each line shows.
+    pub mode: Mode,
+    /// Each line is for 2^`group_bits` bytes. More than 32 are 32.
+    pub group_bits: u32,
+    /// The addresses to count. By default, the buckets from the first to the last that has a count.
+    pub range: Option<RangeInclusive<u32>>,
+    /// By default it is told from the fetches.
+    pub byte_order: Option<ByteOrder>,
+    /// Leaves fetches out.
+    pub data_only: bool,
+}
+
+impl Request {
+    fn mask(&self) -> u32 {
+        !u32::MAX.unbounded_shl(self.group_bits)
+    }
+}
+
+/// The counts, exact at any size.
+#[derive(Debug)]
+pub struct Table {
+    request: Request,
+    /// The first address of a bucket and two bits for the column, with a count.
+    cells: Vec<(u64, u64)>,
+    sorted: usize,
+    warnings: Vec<String>,
+}
+
+impl Sink for Table {
+    fn instruction(&mut self, address: u64, executions: Executions) {
+        if !self.request.data_only {
+            self.add(address as u32, THIRD_COLUMN, executions.fetches);
+        }
+    }
+
+    fn data(&mut self, address: u64, direction: Direction, width: u32, count: u64) {
+        let column = if self.request.mode == Mode::Width { width.ilog2().into() } else { direction as u64 };
+        self.add(address as u32, column, count);
+    }
+}
+
+impl Table {
+    /// Reads a `sim.mprofile`, which may be gzipped or a pipe.
+    ///
+    /// # Errors
+    /// If it cannot be read, is empty or damaged, or is of another kind.
+    pub fn read(path: &Path, request: Request) -> Result<Table, Error> {
+        Input::open(path).and_then(|input| Table::count(input, request)).map_err(|fault| fault.in_file(path))
+    }
+
+    /// Reasons to doubt the table.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn count(mut input: Input, request: Request) -> Result<Table, Fault> {
+        if let Some(other) = Format::recognise(&input.start(), Some(&OR1KSIM)).filter(|&it| *it != OR1KSIM) {
+            let problem = format!("it is of the format {}, and no sim.mprofile", other.name());
+            return Err(Fault::at(Place::Whole, problem, "`tallyprof report` reads it"));
+        }
+        let order = request.byte_order;
+        let mut tally = Tally::new(Table { request, cells: Vec::new(), sorted: 0, warnings: Vec::new() });
+        let notes = or1ksim::count(&mut input, order, "give --byte-order", &mut tally)?;
+        let (mut table, _) = tally.finish();
+        table.sort();
+        let about_file = notes.warnings.iter().map(|text| format!("{}: {text}", input.path().display()));
+        table.warnings = about_file.chain(table.partial_buckets()).collect();
+        Ok(table)
+    }
+
+    fn add(&mut self, address: u32, column: u64, count: u64) {
+        if self.request.range.as_ref().is_none_or(|range| range.contains(&address)) {
+            self.cells.push((u64::from(address & !self.request.mask()) << 2 | column, count));
+            if self.cells.len() >= self.sorted + self.sorted.max(LEAST_UNSORTED) {
+                self.sort();
+            }
+        }
+    }
+
+    fn sort(&mut self) {
+        // The stable sort makes use of the part that is sorted already.
+        self.cells.sort_by_key(|&(key, _)| key);
+        self.cells.dedup_by(|later, kept| {
+            let is_same = later.0 == kept.0;
+            kept.1 += if is_same { later.1 } else { 0 };
+            is_same
+        });
+        self.sorted = self.cells.len();
+    }
+
+    fn partial_buckets(&self) -> Option<String> {
+        let ((from, to), mask) = (self.request.range.clone()?.into_inner(), self.request.mask());
+        let which = match (from & mask != 0, to & mask != mask) {
+            (true, true) => "the first and the last line count",
+            (true, false) => "the first line counts",
+            (false, true) => "the last line counts",
+            (false, false) => return None,
+        };
+        Some(format!(
+            "{which} only part of a bucket; {:#x} {:#x} takes in whole ones",
+            from & !mask,
+            to | mask
+        ))
+    }
+
+    fn range(&self) -> RangeInclusive<u32> {
+        let bucket = |cell: Option<&(u64, u64)>| cell.map_or(0, |(key, _)| (key >> 2) as u32);
+        let counted = bucket(self.cells.first())..=bucket(self.cells.last()) | self.request.mask();
+        self.request.range.clone().unwrap_or(counted)
+    }
+}

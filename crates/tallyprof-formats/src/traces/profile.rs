@@ -1,0 +1,98 @@
+//! From the accesses of any trace to its profile.
+
+use std::path::Path;
+
+use tallyprof_globals::Sight;
+use tallyprof_profile::{Direction, Fact, Origin, Profile, Region, RegionHeat, RunBuilder, Statistic, Work};
+
+use super::naming::Placement;
+use super::tally::{Executions, Sink, Tally};
+use crate::context::Context;
+use crate::error::Fault;
+
+const REGION: &str = "[trace]";
+const MOST_PENDING: usize = 1 << 19;
+
+/// What a reader has to say of its file, beside the counts.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub warnings: Vec<String>,
+    pub statistics: Vec<(Statistic, u64)>,
+}
+
+impl Notes {
+    pub fn add_to(&self, run: &mut RunBuilder, path: &Path) {
+        self.warnings.iter().for_each(|text| run.fact(Fact::Warning, &format!("{}: {text}", path.display())));
+        self.statistics.iter().for_each(|&(statistic, value)| run.account(statistic, value));
+    }
+}
+
+pub(super) struct Counts<'a> {
+    heat: RegionHeat,
+    /// Single accesses, with direction and width. In order, they miss the CPU's caches far less often.
+    pending: Vec<(u64, Direction, u32)>,
+    /// Where the program may have been loaded, the likeliest first. Empty without `--exe`.
+    placements: Vec<Placement<'a>>,
+}
+
+impl Counts<'_> {
+    fn add_pending(&mut self) {
+        let bits = self.heat.bits();
+        self.pending.sort_unstable_by_key(|&(address, ..)| address.unbounded_shr(bits));
+        for (address, direction, width) in self.pending.drain(..) {
+            self.heat.at(address).add(direction, width.into(), 1);
+        }
+    }
+}
+
+impl Sink for Counts<'_> {
+    fn instruction(&mut self, address: u64, executions: Executions) {
+        self.heat.at(address).add_fetches(executions.fetches);
+        self.placements.iter_mut().for_each(|placement| placement.instruction(address, executions));
+    }
+
+    fn data(&mut self, address: u64, direction: Direction, width: u32, count: u64) {
+        match count {
+            1 => self.pending.push((address, direction, width)),
+            _ => self.heat.at(address).add(direction, width.into(), count),
+        }
+        if self.pending.len() >= MOST_PENDING {
+            self.add_pending();
+        }
+        self.placements.iter_mut().for_each(|placement| placement.data(address, direction, width, count));
+    }
+}
+
+/// `usual_addresses` are those at which the tracer loads a position-independent program.
+pub(super) fn start<'a>(
+    context: &'a Context<'_>,
+    usual_addresses: &[u64],
+) -> Result<Tally<Counts<'a>>, Fault> {
+    let placements = match context.program()? {
+        Some(program) => Placement::candidates(program, context.options.load_address, usual_addresses),
+        None => Vec::new(),
+    };
+    Ok(Tally::new(Counts { heat: RegionHeat::default(), pending: Vec::new(), placements }))
+}
+
+pub(super) fn finish(tally: Tally<Counts<'_>>, sight: Sight, mut notes: Notes, path: &Path) -> Profile {
+    let (mut counts, before_any_fetch) = tally.finish();
+    counts.add_pending();
+    let Counts { heat, mut placements, .. } = counts;
+    let (mut run, all) = (RunBuilder::default(), heat.total());
+    let mut region = Region::named(REGION);
+    // Many traces are of data alone, and a program that ran has fetched.
+    (region.has_fetches, region.has_widths) = (all.fetches() > 0, sight == Sight::Everything);
+    if region.has_fetches {
+        run.metric(Work::Fetches.name(), all.fetches());
+    }
+    run.metric(Work::Reads.name(), all.count(Direction::Read));
+    run.metric(Work::Writes.name(), all.count(Direction::Write));
+    run.region(region, &heat);
+    if !placements.is_empty() {
+        let chosen = placements.iter().position(Placement::was_entered).unwrap_or(0);
+        notes.warnings.extend(placements.swap_remove(chosen).finish(before_any_fetch, sight, &mut run));
+    }
+    notes.add_to(&mut run, path);
+    run.finish(Origin::Imported)
+}

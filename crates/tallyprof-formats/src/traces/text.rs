@@ -1,0 +1,198 @@
+//! What the text traces share: numbers, foreign lines, and a last line that may be cut.
+
+use tallyprof_profile::Statistic;
+
+use super::chunks::for_each_chunk;
+use super::profile::Notes;
+use super::window::Window;
+use crate::error::{Fault, Place};
+use crate::input::Input;
+use crate::lines::Line;
+
+pub(super) const LINE_ENDS: [char; 2] = ['\n', '\r'];
+/// Of a longer line only the end is kept, where a record may be.
+const LONGEST_LINE: usize = 1 << 20;
+const NO_DIGIT: u8 = 0xff;
+const DIGITS: [u8; 256] = {
+    let (mut digits, mut byte) = ([NO_DIGIT; 256], 0);
+    while byte < digits.len() {
+        if let Some(digit) = (byte as u8 as char).to_digit(16) {
+            digits[byte] = digit as u8;
+        }
+        byte += 1;
+    }
+    digits
+};
+
+/// The hex number that `text` starts with, and the rest. `None` without a digit, or past 64 bits.
+#[inline]
+pub(super) fn hex(text: &[u8]) -> Option<(u64, &[u8])> {
+    let (mut value, mut length) = (0_u64, 0);
+    while let Some(digit @ ..16) = text.get(length).map(|&byte| DIGITS[usize::from(byte)]) {
+        (value, length) = (value << 4 | u64::from(digit), length + 1);
+    }
+    let fits = length <= 16 || text[..length - 16].iter().all(|&digit| digit == b'0');
+    (length > 0 && fits).then(|| (value, &text[length..]))
+}
+
+/// The next field, as a hex number with or without `0x`, and the rest.
+#[inline]
+pub(super) fn hex_field(text: &[u8]) -> Option<(u64, &[u8])> {
+    let digits = match text.trim_ascii_start() {
+        [b'0', b'x' | b'X', digits @ ..] => digits,
+        digits => digits,
+    };
+    hex(digits).filter(|(_, rest)| rest.first().is_none_or(u8::is_ascii_whitespace))
+}
+
+/// What a line turned out to be.
+pub(super) enum Parsed<R> {
+    Record(R),
+    /// A record after foreign text that lacks its line end.
+    Glued(R),
+    /// It belongs to the format, and is no record.
+    Remark,
+    Foreign,
+}
+
+/// A text format.
+pub(super) trait Grammar {
+    type Record;
+    /// What to do about a file without any record.
+    const REMEDY: &str;
+    /// What foreign lines probably are.
+    const FOREIGN: &str;
+
+    /// The record and the length of a line that is exactly as its tracer prints it.
+    fn parse_quickly(_: &Window) -> Option<(Self::Record, usize)> {
+        None
+    }
+
+    fn parse(&mut self, line: &[u8]) -> Parsed<Self::Record>;
+    fn count(&mut self, record: Self::Record, line: &Line<'_>) -> Result<(), Fault>;
+}
+
+#[derive(Default)]
+struct Reading {
+    notes: Notes,
+    lines: u64,
+    /// The part of a line that was in earlier chunks.
+    begun: Vec<u8>,
+    follows_return: bool,
+    records: u64,
+    skipped: u64,
+    first_skipped: Option<u64>,
+    is_cut: bool,
+    shortest: usize,
+    longest: usize,
+}
+
+impl Reading {
+    fn skip(&mut self, line: &Line<'_>) {
+        self.skipped += 1;
+        self.first_skipped.get_or_insert(line.number);
+    }
+
+    /// A record that is cut inside a number still parses. Only its length can give it away.
+    #[cold]
+    fn keeps_unended(&mut self, line: &Line<'_>, parses: bool) -> bool {
+        let (number, length) = (line.number, line.bytes.len());
+        self.is_cut = !parses || (self.records > 0 && length < self.shortest);
+        if self.is_cut {
+            self.notes
+                .warnings
+                .push(format!("its last record, on line {number}, is cut short, and is left out"));
+        } else if length < self.longest {
+            let text =
+                format!("its last record, on line {number}, is counted, but has no line end and may be cut");
+            self.notes.warnings.push(text);
+        }
+        !self.is_cut
+    }
+
+    fn line<G: Grammar>(&mut self, bytes: &[u8], is_ended: bool, grammar: &mut G) -> Result<(), Fault> {
+        self.lines += 1;
+        let line = &Line { number: self.lines, bytes, is_ended };
+        let record = match grammar.parse(line.bytes) {
+            Parsed::Record(record) => Some(record),
+            Parsed::Glued(record) => {
+                self.skip(line);
+                Some(record)
+            }
+            Parsed::Foreign if !line.bytes.trim_ascii().is_empty() => None,
+            Parsed::Foreign | Parsed::Remark => return Ok(()),
+        };
+        if !line.is_ended && !self.keeps_unended(line, record.is_some()) {
+            return Ok(());
+        }
+        let Some(record) = record else {
+            self.skip(line);
+            return Ok(());
+        };
+        self.record(record, line, grammar)
+    }
+
+    #[inline(always)]
+    fn record<G: Grammar>(
+        &mut self,
+        record: G::Record,
+        line: &Line<'_>,
+        grammar: &mut G,
+    ) -> Result<(), Fault> {
+        self.records += 1;
+        (self.shortest, self.longest) =
+            (self.shortest.min(line.bytes.len()), self.longest.max(line.bytes.len()));
+        grammar.count(record, line)
+    }
+
+    fn chunk<G: Grammar>(&mut self, mut rest: &[u8], grammar: &mut G) -> Result<(), Fault> {
+        while let Some(end) = memchr::memchr2(b'\n', b'\r', rest) {
+            let follows_return = std::mem::replace(&mut self.follows_return, rest[end] == b'\r');
+            if follows_return && rest[0] == b'\n' && self.begun.is_empty() {
+                // The second half of one line end.
+            } else if self.begun.is_empty() {
+                self.line(&rest[..end], true, grammar)?;
+            } else {
+                let whole = [&std::mem::take(&mut self.begun), &rest[..end]].concat();
+                self.line(&whole, true, grammar)?;
+            }
+            rest = &rest[end + 1..];
+            while let Some((record, length)) = rest.first_chunk().and_then(G::parse_quickly) {
+                self.lines += 1;
+                self.record(
+                    record,
+                    &Line { number: self.lines, bytes: &rest[..length], is_ended: true },
+                    grammar,
+                )?;
+                rest = &rest[length + 1..];
+            }
+        }
+        self.begun.extend_from_slice(rest);
+        self.begun.drain(..self.begun.len().saturating_sub(LONGEST_LINE));
+        Ok(())
+    }
+}
+
+pub(super) fn read<G: Grammar>(input: &mut Input, grammar: &mut G) -> Result<Notes, Fault> {
+    let mut reading = Reading { shortest: usize::MAX, ..Reading::default() };
+    for_each_chunk(input.text(), |chunk| reading.chunk(chunk, grammar))?;
+    let unended = std::mem::take(&mut reading.begun);
+    reading.line(&unended, false, grammar)?;
+    let Reading { mut notes, records, skipped, first_skipped, is_cut, .. } = reading;
+    if records == 0 {
+        return Err(Fault::at(Place::Whole, "it holds no record of a trace", G::REMEDY));
+    }
+    if let Some(first) = first_skipped {
+        let lines = match skipped {
+            1 => format!("1 line that is no record (line {first})"),
+            _ => format!("{skipped} lines that are no records (the first is line {first})"),
+        };
+        notes.warnings.push(format!("skipped {lines}; {}", G::FOREIGN));
+    }
+    notes.statistics.extend([
+        (Statistic::TraceRecords, records),
+        (Statistic::TraceLinesSkipped, skipped),
+        (Statistic::TraceRecordsCut, is_cut.into()),
+    ]);
+    Ok(notes)
+}

@@ -1,0 +1,91 @@
+//! What the threads of one emulated process share.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_int;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::counting::{self, Thread};
+use crate::layout::{kind, state};
+use crate::shared;
+use crate::space::Space;
+
+unsafe extern "C" {
+    safe fn pthread_atfork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn())
+    -> c_int;
+}
+
+pub struct Process {
+    pub space: Space,
+    /// Those that have counters.
+    pub cpus: BTreeSet<u32>,
+    #[allow(clippy::vec_box, reason = "a thread is large, and is used through its address")]
+    pub idle_threads: Vec<Box<Thread>>,
+    /// The host's address of the program's address 0. Known from the first translation on.
+    pub host_base: Option<u64>,
+    /// The first counter of each block, by owner and offsets. QEMU may translate a block many times.
+    blocks: BTreeMap<(u64, Vec<u64>), usize>,
+}
+
+static PROCESS: Mutex<Process> = Mutex::new(Process {
+    space: Space::new(),
+    cpus: BTreeSet::new(),
+    idle_threads: Vec::new(),
+    host_base: None,
+    blocks: BTreeMap::new(),
+});
+
+thread_local! {
+    static HELD_FOR_FORK: RefCell<Option<MutexGuard<'static, Process>>> = const { RefCell::new(None) };
+}
+
+pub fn lock() -> MutexGuard<'static, Process> {
+    PROCESS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn announce() {
+    shared::append(kind::PROCESS, &[std::process::id().into()], 0);
+}
+
+pub fn start() {
+    extern "C" fn before_fork() {
+        HELD_FOR_FORK.set(Some(lock()));
+    }
+    extern "C" fn in_parent() {
+        HELD_FOR_FORK.take();
+    }
+    extern "C" fn in_child() {
+        let Some(mut process) = HELD_FOR_FORK.take() else { return };
+        std::mem::take(&mut process.cpus).into_iter().for_each(counting::abandon);
+        process.idle_threads.clear();
+        announce();
+    }
+    pthread_atfork(before_fork, in_parent, in_child);
+    announce();
+}
+
+impl Process {
+    /// Returns the first counter of the block with these instructions, the first of which the host
+    /// has at `host_address`.
+    pub fn block(&mut self, addresses: &[u64], host_address: u64) -> usize {
+        // By now QEMU has mapped the program, its loader and its stack.
+        self.host_base.get_or_insert_with(|| {
+            let base = host_address.wrapping_sub(addresses[0]);
+            shared::append_with_text(
+                kind::START,
+                &[base, addresses[0]],
+                &std::fs::read("/proc/self/maps").unwrap_or_default(),
+            );
+            base
+        });
+        let span = self.space.span(addresses[0]);
+        let offsets = addresses.iter().map(|address| address.wrapping_sub(span.origin)).collect();
+        *self.blocks.entry((span.owner, offsets)).or_insert_with_key(|(owner, offsets)| {
+            let count = offsets.len() as u64;
+            let counter = shared::header(state::CODE_COUNTERS).fetch_add(1 + 2 * count, Relaxed);
+            shared::append(kind::BLOCK, &[&[*owner, counter, count], offsets.as_slice()].concat(), 0);
+            counter as usize
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! One region of an emulated program, and what is counted in it.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use tallyprof_globals::{Functions, Globals, Sight};
+use tallyprof_profile::{
+    Direction, Fact, FunctionId, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder,
+};
+use tallyprof_stats::Merge;
+use tallyprof_symbols::Binary;
+
+use super::records::MappedFile;
+
+struct Module {
+    binary: Binary,
+    globals: Globals,
+    functions: Functions,
+}
+
+enum Contents {
+    Module(Box<Module>),
+    Object(ObjectKind),
+}
+
+pub struct Area {
+    name: String,
+    heat: RegionHeat,
+    contents: Contents,
+    /// The offsets of its data accesses.
+    touched: Option<Range<u64>>,
+}
+
+fn open(file: &MappedFile) -> Result<Binary, String> {
+    let opened = File::open(&file.path).map_err(|cause| cause.to_string())?;
+    let found = opened.metadata().map_err(|cause| cause.to_string())?;
+    let modified_ns = found.mtime().wrapping_mul(1_000_000_000).wrapping_add(found.mtime_nsec()) as u64;
+    if file.modified_ns.is_some_and(|mapped| (file.inode, mapped) != (found.ino(), modified_ns)) {
+        return Err("it has been replaced".to_owned());
+    }
+    Binary::from_file(opened, &file.path).map_err(|cause| cause.to_string())
+}
+
+impl Area {
+    pub fn object(kind: ObjectKind, name: &str) -> Area {
+        Area {
+            name: name.to_owned(),
+            heat: RegionHeat::default(),
+            contents: Contents::Object(kind),
+            touched: None,
+        }
+    }
+
+    pub fn module(binary: Binary, name: &str, is_command: bool, run: &mut RunBuilder) -> Area {
+        let (globals, functions) = (Globals::of(&binary, name), Functions::of(&binary, name, run));
+        if is_command {
+            run.module_is_command(functions.module());
+        }
+        let contents = Contents::Module(Box::new(Module { binary, globals, functions }));
+        Area { contents, ..Area::object(ObjectKind::Global, name) }
+    }
+
+    pub fn file(file: &MappedFile, debug_folders: &[PathBuf], run: &mut RunBuilder) -> Area {
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        match file.is_module.then(|| open(file)) {
+            Some(Ok(binary)) => return Area::module(binary.with_debug_folders(debug_folders.to_vec()), &name, false, run),
+            Some(Err(cause)) => run.fact(
+                Fact::Warning,
+                &format!(
+                    "cannot read {} ({cause}), so its code is shown as [unknown] and its globals as one object; \
+                     keep it in place and readable while recording",
+                    file.path.display()
+                ),
+            ),
+            None => {}
+        }
+        Area::object(ObjectKind::Mapping, &format!("[file {name}]"))
+    }
+
+    pub fn binary(&self) -> Option<&Binary> {
+        match &self.contents {
+            Contents::Module(module) => Some(&module.binary),
+            Contents::Object(_) => None,
+        }
+    }
+
+    /// In a module, an offset is the address that its file states.
+    pub fn add_data(&mut self, offset: u64, direction: Direction, width: u64, count: u64) {
+        self.heat.at(offset).add(direction, width, count);
+        if let Contents::Module(module) = &mut self.contents {
+            module.globals.at(offset).into_iter().for_each(|accesses| accesses.add(direction, width, count));
+        } else {
+            // From the top of a stack, an access starts at its far end.
+            let is_stack = matches!(self.contents, Contents::Object(ObjectKind::Stack));
+            let (start, end) =
+                if is_stack { (0, offset.saturating_add(1)) } else { (offset, offset.saturating_add(width)) };
+            let touched = self.touched.get_or_insert(start..end);
+            *touched = touched.start.min(start)..touched.end.max(end);
+        }
+    }
+
+    /// Returns the function there.
+    pub fn add_fetches(&mut self, offset: u64, count: u64, run: &mut RunBuilder) -> Option<FunctionId> {
+        self.heat.at(offset).add_fetches(count);
+        let Contents::Module(module) = &mut self.contents else { return None };
+        module.functions.at(&module.binary, offset, run)
+    }
+
+    pub fn finish(self, run: &mut RunBuilder) {
+        if self.heat.total().total() == 0 {
+            return;
+        }
+        let mut region = Region::named(&self.name);
+        region.has_fetches = true;
+        run.region(region, &self.heat);
+        match (self.contents, self.touched) {
+            (Contents::Module(module), _) => {
+                module.globals.finish(&module.binary, Sight::Everything, run);
+                module.binary.problems().iter().for_each(|problem| run.fact(Fact::Warning, problem));
+            }
+            (Contents::Object(kind), Some(touched)) => {
+                let mut used = ObjectUse::default();
+                used.bytes.record(touched.end - touched.start);
+                // An object keeps fewer buckets than a region, so it never needs finer ones.
+                self.heat
+                    .grouped(0)
+                    .iter()
+                    .for_each(|(&offset, accesses)| used.heat.at(offset).merge(accesses));
+                run.object(ObjectName::new(kind, self.name), &used);
+            }
+            (Contents::Object(_), None) => {}
+        }
+    }
+}
