@@ -10,6 +10,7 @@ mod machine;
 mod markdown;
 mod memory;
 mod per_run;
+mod phases;
 mod quartiles;
 mod report;
 mod runner;
@@ -111,10 +112,6 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             println!("{}", report::memory_section(job, longer_arguments, &peaks));
             Ok(explain_failures(job, &peaks))
         }
-        Measure::Files(race) => {
-            println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
-            Ok(0)
-        }
         Measure::AgainstPeer => {
             let timings = timing::measure(job, runner, rounds)?;
             println!("{}", emulation::section(job, &timings));
@@ -122,6 +119,14 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
         }
         Measure::Traces => {
             println!("{}", traces::measure(job, runner, rounds)?);
+            Ok(0)
+        }
+        Measure::Files(race) => {
+            println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
+            Ok(0)
+        }
+        Measure::Phases => {
+            println!("{}", phases::section(job, runner, rounds)?);
             Ok(0)
         }
         Measure::Verdicts => {

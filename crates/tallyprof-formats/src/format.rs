@@ -17,7 +17,6 @@ const FORMATS: &[&Format] = &[
     &tally::FORMAT,
     &crate::perf::FORMAT,
     &crate::gmon::FORMAT,
-    &crate::pprof::FORMAT,
     // Known by their records.
     &traces::OR1KSIM,
     &traces::OR1KSIM_LE,
@@ -25,7 +24,10 @@ const FORMATS: &[&Format] = &[
     &traces::OR1KSIM_CALLS,
     &traces::LACKEY,
     &traces::DIN,
+    &crate::pprof::FORMAT,
     // Known by their text.
+    &crate::gc::OPENJ9,
+    &crate::gc::HOTSPOT,
     &folded::FORMAT,
 ];
 
@@ -48,7 +50,6 @@ pub(crate) enum Reader {
     /// Each file a run, but many of them into one profile, which spares naming everything anew.
     Batched(for<'a> fn(&'a Context<'_>) -> Result<Box<dyn Batch + 'a>, Fault>),
     /// All files of the format in one call, for a run that may be spread over several.
-    #[allow(dead_code, reason = "for logs that are rotated")]
     AllFiles(fn(&mut Inputs<'_>, &Context<'_>) -> Result<Vec<Run>, Error>),
 }
 

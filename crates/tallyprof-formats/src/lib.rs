@@ -23,6 +23,7 @@ mod error;
 mod export;
 mod folded;
 mod format;
+mod gc;
 mod gmon;
 pub mod gprof;
 mod input;

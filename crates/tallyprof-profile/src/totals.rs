@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::marks::RunMarks;
 use crate::memory::RunObjects;
 use crate::names::{FunctionId, ModuleId, Names, Renaming};
 use crate::work::RunWork;
@@ -64,6 +65,7 @@ pub(crate) struct Totals {
     pub modules: BTreeMap<ModuleId, bool>,
     pub work: RunWork,
     pub functions: BTreeMap<FunctionId, FunctionTotals>,
+    pub marks: RunMarks,
     /// `None` if accesses to memory were not counted.
     pub objects: Option<RunObjects>,
 }
@@ -91,6 +93,7 @@ impl Totals {
         for (&module, &counted) in &ranks.modules {
             *self.modules.entry(module).or_insert(true) &= counted;
         }
+        self.marks.add_ranks(&ranks.marks, names);
         self.metrics.add_rank(&ranks.metrics);
         self.objects = RunObjects::of_ranks(self.objects.take(), ranks.objects.as_ref());
         self.timed &= ranks.timed;
@@ -102,6 +105,7 @@ impl Totals {
             work: self.work.renamed(renaming),
             metrics: self.metrics.clone(),
             timed: self.timed,
+            marks: self.marks.renamed(renaming),
             objects: self.objects.clone(),
             modules: self.modules.iter().map(|(&id, &counted)| (renaming.module(id), counted)).collect(),
             functions: self.functions.iter().map(|(&id, &totals)| (renaming.function(id), totals)).collect(),

@@ -9,6 +9,7 @@
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod arch;
+mod clock;
 mod counting;
 mod exec;
 #[allow(dead_code, reason = "some of it is for the hooks")]
@@ -20,6 +21,9 @@ mod layout;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod ledger;
 mod libc;
+#[allow(dead_code, reason = "some of it is for the recorder")]
+mod mark_layout;
+mod marks;
 mod memory;
 mod modules;
 mod patch;

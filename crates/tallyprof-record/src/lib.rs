@@ -18,6 +18,10 @@ mod layout;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/ledger.rs"]
 mod ledger;
+#[allow(dead_code, reason = "some of it is for the runtime")]
+#[path = "../runtime/mark_layout.rs"]
+mod mark_layout;
+mod marks;
 mod patch;
 mod places;
 mod program;

@@ -20,6 +20,20 @@ pub enum Error {
     /// It matches only functions that have no rows of their own.
     #[error("'{name}' was only seen inlined into other functions; add --inlines")]
     OnlyInlined { name: String },
+    /// A phase was chosen for a view that has no sampled time.
+    #[error(
+        "--phase restricts sampled time, which the {view} view does not show; --filter narrows it by name"
+    )]
+    NoSamplesInView { view: &'static str },
+    /// No phase has that name.
+    #[error("the profile has no phase '{name}'; {}", phase_advice(.phases))]
+    NoSuchPhase { name: String, phases: Vec<String> },
+    /// Several phases' names end so.
+    #[error("'{name}' is a phase of several cycles; give one of {}", phases.join(", "))]
+    AmbiguousPhase { name: String, phases: Vec<String> },
+    /// There are phases, but no samples to restrict.
+    #[error("--phase restricts sampled time, and the profile has none; `tallyprof record` samples it")]
+    PhaseNotSampled,
     /// An option for buckets of memory was given to a view that has none.
     #[error(
         "{option} does not apply to the {view} view; use it with --view memory, or with --view objects and --object"
@@ -45,12 +59,22 @@ fn advice(candidates: &[String]) -> &'static str {
     if candidates.is_empty() { "it holds none, so leave out --function" } else { "the costliest are:" }
 }
 
+fn phase_advice(phases: &[String]) -> String {
+    match phases {
+        [] => "it holds none, so leave out --phase".to_owned(),
+        _ => format!("--view phases lists them all, such as {}", phases.join(", ")),
+    }
+}
+
 impl Error {
     /// Whether the options are wrong whatever the profile.
     pub fn is_usage(&self) -> bool {
         matches!(
             self,
-            Error::SortKey { .. } | Error::NoFunctionsInView { .. } | Error::NoBucketsInView { .. }
+            Error::SortKey { .. }
+                | Error::NoFunctionsInView { .. }
+                | Error::NoBucketsInView { .. }
+                | Error::NoSamplesInView { .. }
         )
     }
 

@@ -58,6 +58,10 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 
+    /// Keep the time that was sampled in one marked phase or cycle, such as compact/move
+    #[arg(long, value_name = "NAME")]
+    phase: Option<String>,
+
     /// Give inlined functions rows of their own
     #[arg(long)]
     inlines: bool,
@@ -122,7 +126,10 @@ fn report(arguments: &Arguments) -> Result<()> {
     options.check()?;
     check_paths(arguments)?;
     let files = arguments.inputs.files(&arguments.files)?;
-    let figures = arguments.inputs.merge_runs(&files)?.into_figures();
+    let mut figures = arguments.inputs.merge_runs(&files)?.into_figures();
+    if let Some(phase) = &arguments.phase {
+        figures = tallyprof_report::restrict_to_phase(figures, phase, options.view)?;
+    }
     options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
     let report = Report::new(&figures, &options)?;
     let written = write(&report, arguments.output.as_deref());

@@ -1,5 +1,7 @@
 //! From a profile in canonical order to its messages.
 
+mod marks;
+
 use tallyprof_stats::{Counter, Summary};
 
 use super::memory::ObjectNames;
@@ -37,6 +39,7 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
         metrics: profile.metrics.iter().map(|(name, value)| (name.clone(), summary(value))).collect(),
         kept_runs: profile.kept_runs.iter().map(|run| totals(run, &objects)).collect(),
         kept_metrics: profile.kept_metrics.iter().map(metrics).collect(),
+        marks: marks::marks(&profile.marks),
         stacks: stacks(paths),
         arcs: arcs(paths),
         lines: lines(paths),
@@ -136,6 +139,7 @@ fn totals(totals: &Totals, objects: &ObjectNames) -> wire::Totals {
         work: super::work::Run::encode(&totals.work),
         metrics: metrics(&totals.metrics),
         timed: totals.timed,
+        marks: marks::run_marks(&totals.marks, objects),
         objects: totals.objects.as_ref().map(|run| objects.encode_run(run)),
         modules: totals.modules.iter().map(|(module, &counted)| (module.0, counted)).collect(),
         functions: functions.collect(),

@@ -1,8 +1,8 @@
 //! Answers the runtime's requests for plans and its other questions, in a thread of its own, since the collector must not stall.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::{Arc, mpsc};
 
 use rustc_hash::FxHashMap;
 
@@ -23,7 +23,12 @@ pub struct Request {
 }
 
 /// Ends with the requests.
-pub fn serve(requests: mpsc::Receiver<Request>, mut memory: SharedMemory, choice: &Choice, places: &Places) {
+pub fn serve(
+    requests: impl IntoIterator<Item = Request>,
+    mut memory: SharedMemory,
+    choice: &Choice,
+    places: &Places,
+) {
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
     for Request { offset, file, loaded_as, is_program, question, argument } in requests {
         let answer = file.and_then(|file| {

@@ -1,12 +1,14 @@
 //! The views. Each makes a dataset for programs and a page for people.
 
 mod annotated;
+mod counters;
 mod functions;
 mod graph;
 mod lines;
 mod members;
 mod memory;
 mod notes;
+mod phases;
 mod recorder;
 mod runs;
 mod suggestions;
@@ -20,7 +22,7 @@ use crate::fields::Key;
 use crate::options::View;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::Dataset;
+use crate::table::{Dataset, Extra};
 
 /// Rows of text when `--top` is not given.
 const DEFAULT_ROWS: usize = 25;
@@ -34,6 +36,16 @@ pub(crate) struct Maker {
     pub page: for<'a> fn(&Query<'a, '_>) -> Page<'a>,
 }
 
+/// The phases and the counters, as far as there are any, for the head of another view.
+fn marks_as_extras<'a>(query: &Query<'a, '_>) -> Vec<(&'static str, Extra<'a>)> {
+    let tables = [phases::MAKER, counters::MAKER].map(|maker| (maker.name, (maker.dataset)(query).table));
+    tables
+        .into_iter()
+        .filter(|(_, table)| !table.rows.is_empty())
+        .map(|(name, it)| (name, Extra::Table(it)))
+        .collect()
+}
+
 pub(crate) fn maker(view: View) -> Maker {
     match view {
         View::Summary => summary::MAKER,
@@ -43,6 +55,8 @@ pub(crate) fn maker(view: View) -> Maker {
         View::Threads => members::THREADS,
         View::Ranks => members::RANKS,
         View::Runs => runs::MAKER,
+        View::Phases => phases::MAKER,
+        View::Counters => counters::MAKER,
         View::Memory => memory::MEMORY,
         View::Objects => memory::OBJECTS,
         View::Sharing => memory::SHARING,

@@ -42,7 +42,9 @@ pub(super) fn functions<'a>(
     if query.figures.timed_runs() == 0 {
         page.note(NOT_SAMPLED);
     }
-    if !query.figures.functions().any(is_counted) {
+    if query.figures.only_phase().is_some() {
+        page.note("Calls are not counted by phase.");
+    } else if !query.figures.functions().any(is_counted) {
         page.note("Calls were not counted; record with --calls to count them.");
     } else if shown.clone().any(|function| function.kind() == Kind::Physical && !is_counted(function)) {
         page.note("Some functions were not counted. --calls-in adds a library to --calls; --view recorder tells what that left alone.");

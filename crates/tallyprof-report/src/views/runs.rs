@@ -3,13 +3,13 @@
 use tallyprof_profile::{Fact, Figures};
 use tallyprof_stats::Summary;
 
-use super::Maker;
+use super::{Maker, counters, phases};
 use crate::fields::{Field, Fields};
 use crate::mean::Mean;
 use crate::page::Page;
 use crate::precision::{relative_margin, relative_standard_error};
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Row, Table};
+use crate::table::{Cell, Column, Content, Dataset, Row, Table};
 use crate::units::{Unit, counted, grouped};
 
 pub(super) const MAKER: Maker = Maker {
@@ -17,7 +17,10 @@ pub(super) const MAKER: Maker = Maker {
     purpose: "wall time, CPU time and memory of whole runs",
     has_functions: false,
     keys: || fields().keys(),
-    dataset: |query| fields().table(query.top(&rows(query))).into(),
+    dataset: |query| Dataset {
+        header: if query.options.with_marks { super::marks_as_extras(query) } else { Vec::new() },
+        table: fields().table(query.top(&rows(query))),
+    },
     page,
 };
 
@@ -139,6 +142,10 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
             );
             wall_interval(&rows).into_iter().for_each(|sentence| page.say(sentence));
         }
+    }
+    if query.options.with_marks {
+        phases::add_section(&mut page, query, usize::MAX);
+        counters::add_section(&mut page, query, usize::MAX);
     }
     if runs == 1 {
         page.note("One run has no spread; -r 10 takes ten.");

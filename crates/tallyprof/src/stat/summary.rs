@@ -55,6 +55,7 @@ impl SummaryArguments {
     pub fn write(&self, figures: &Figures) -> Result<()> {
         let mut options = Options::default();
         options.view = View::Runs;
+        options.with_marks = true;
         options.format = if self.field_separator.is_some() { Format::Csv } else { self.format };
         let report = Report::new(figures, &options)?;
         let outcome = match self.file.as_deref() {

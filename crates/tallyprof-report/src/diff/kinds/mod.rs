@@ -1,6 +1,7 @@
 //! The kinds of thing that a diff compares. A new kind is a file here and an entry in [`KINDS`].
 
 mod functions;
+mod marks;
 mod matching;
 mod runs;
 
@@ -10,7 +11,7 @@ pub(super) use self::functions::stripped_modules;
 use super::figure::Figure;
 
 /// In the order in which they are listed.
-pub(super) static KINDS: [Kind; 2] = [runs::KIND, functions::KIND];
+pub(super) static KINDS: [Kind; 4] = [runs::KIND, marks::PHASES, marks::COUNTERS, functions::KIND];
 
 #[derive(Debug)]
 pub(super) struct Kind {
