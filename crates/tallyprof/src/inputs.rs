@@ -67,7 +67,12 @@ impl InputArguments {
         let unit = self
             .folded_unit
             .map(|ns| humantime::format_duration(Duration::from_nanos(ns)).to_string().into());
-        let all = [("--exe", self.exe.clone()), ("--input-format", format), ("--folded-unit", unit)];
+        let all = [
+            ("--exe", self.exe.clone()),
+            ("--input-format", format),
+            ("--folded-unit", unit),
+            ("--load-address", self.load_address.map(|address| format!("{address:#x}").into())),
+        ];
         all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
