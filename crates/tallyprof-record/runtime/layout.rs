@@ -76,6 +76,8 @@ pub struct Header {
     pub overflows: AtomicU64,
     pub samples_lost: AtomicU64,
     pub accesses_lost: AtomicU64,
+    /// Not 0 between a program's pause and its resume.
+    pub accesses_paused: AtomicU64,
     /// The `MISHAP_` bits of all processes.
     pub mishaps: AtomicU64,
 }
@@ -102,6 +104,7 @@ pub const MISHAP_BARE_THREAD: u64 = 128;
 pub const MISHAP_TINY_BLOCKS: u64 = 256;
 pub const MISHAP_NEWER_HOOKS: u64 = 512;
 pub const MISHAP_DEEP_BINDING: u64 = 1024;
+pub const MISHAP_OTHERS_UNGOVERNED: u64 = 2048;
 
 /// The start of every message. Its body follows.
 #[repr(C)]

@@ -23,6 +23,8 @@ pub struct Ledger {
     pub allocations: AtomicU64,
     pub watches: AtomicU64,
     pub watch_count: AtomicU64,
+    /// Not 0 after a reset. The process goes on in another ledger.
+    pub is_void: AtomicU64,
 }
 
 /// The start of a block of [`CHUNK_BYTES`], from which everything else here is cut.

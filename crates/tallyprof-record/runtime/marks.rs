@@ -10,7 +10,7 @@ use crate::layout::Message;
 use crate::mark_layout::{self as marks, Head, LONGEST_TEXT};
 use crate::process::{self, GATE};
 use crate::session::Session;
-use crate::{clock, thread};
+use crate::{clock, memory, thread};
 
 /// Logs grow from this, which holds the longest mark, so that a thread with few marks takes little.
 const FIRST_LOG_BYTES: usize = 4 << 10;
@@ -177,6 +177,10 @@ fn wait_for_room(session: Session) {
 /// Waits until the recorder has read the counts so far, since they carry no time.
 fn control(kind: u32) {
     process::with_session(|session, _| {
+        match kind {
+            marks::RESET => memory::reset(session),
+            _ => memory::set_paused(session, kind == marks::PAUSE),
+        }
         let Some(draft) = session.draft_essential(marks::MESSAGE_CONTROL, size_of::<u64>()) else { return };
         // SAFETY: the body is ours, aligned and of this size.
         unsafe { draft.body().cast::<u64>().write(kind.into()) };

@@ -5,10 +5,9 @@ use core::sync::atomic::compiler_fence;
 
 use super::books::Lane;
 use super::cells::Cells;
-use super::{allocation, arena, note_loss, pages, sharing};
+use super::{allocation, arena, is_counting, note_loss, pages, sharing};
 use crate::interface::{CARRY, COPY, FILL, READ, START, WRITE};
 use crate::ledger::{ADDRESS_BITS, PAGE_BYTES, Page, Sheet, Tally};
-use crate::process::{self, Mode};
 use crate::thread;
 
 /// gcc reports the copy of an aggregate, and then, if that is larger than this, may call `memcpy` for it.
@@ -27,7 +26,7 @@ pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64,
         carry(address, Tally::of(is_write, address, bytes));
         return;
     }
-    if !process::is_in(Mode::Counting) || bytes == 0 {
+    if !is_counting() || bytes == 0 {
         return;
     }
     let latest_range = &thread::current().memory.latest_range;
@@ -108,9 +107,9 @@ fn remember(lane: &'static Lane, page: &Page, cells: Cells, holders: u64) {
     }
     compiler_fence(SeqCst);
     lane.cache().enter(cells.tally, address, cells.address(), holders);
-    // Whoever changed either meanwhile may have looked at the cache too early.
+    // Whoever changed any of this meanwhile may have looked at the cache too early.
     let keeper = if holders == 0 { lane.number() } else { pages::SEVERAL };
-    if page.keeper.load(SeqCst) != keeper || !process::is_in(Mode::Counting) {
+    if page.keeper.load(SeqCst) != keeper || !is_counting() || !lane.is_current() {
         lane.cache().remove(address);
     }
     compiler_fence(SeqCst);
@@ -119,7 +118,8 @@ fn remember(lane: &'static Lane, page: &Page, cells: Cells, holders: u64) {
 
 fn carry(address: u64, tally: Tally) {
     let carry = |lane: &'static Lane| {
-        let sheet = arena::at::<Sheet>(lane.sheets.get(address / PAGE_BYTES))?;
+        // Without a sheet, the cell is from before a reset.
+        let Some(sheet) = arena::at::<Sheet>(lane.sheets.get(address / PAGE_BYTES)) else { return Some(()) };
         Cells::of(lane.books(), sheet, tally)?.carry(lane.books(), address % PAGE_BYTES)
     };
     if Lane::current().and_then(carry).is_none() {

@@ -13,7 +13,6 @@ use super::owners::{self, Released};
 use super::sites::{self, Caller};
 use crate::ledger::{GRANULE_BYTES, Kind, Owner, PAGE_BYTES, Site};
 use crate::libc::{self, Next};
-use crate::process::{self, Mode};
 use crate::session::Session;
 use crate::{arch, layout};
 
@@ -195,9 +194,8 @@ fn add(
     place: impl FnOnce(Option<&'static Lane>, Owner) -> Option<()>,
 ) {
     let (site, lane) = (Site::new(sites::place(&call.caller), kind), Lane::current());
-    let counted = lane
-        .filter(|_| process::is_in(Mode::Counting))
-        .map(|it| it.count_allocation(site, bytes.end - bytes.start));
+    let counted =
+        lane.filter(|_| super::is_counting()).map(|it| it.count_allocation(site, bytes.end - bytes.start));
     if place(lane, Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
         super::note_mishap(layout::MISHAP_NO_MEMORY);
     }

@@ -85,6 +85,13 @@ impl Books {
         state.lane.set(None);
     }
 
+    /// Drops the counts so far. Their memory stays in use, since a hook may be about to add to it.
+    pub fn abandon() {
+        let Some(books) = arena::at::<Books>(BOOKS.swap(0, SeqCst)) else { return };
+        books.ledger().is_void.store(1, SeqCst);
+        books.lanes().for_each(|lane| lane.cache().clear());
+    }
+
     /// Makes every thread's next access to each page come to the runtime.
     pub fn empty_caches() {
         let lanes = arena::follow::<Books>(&BOOKS).into_iter().flat_map(Books::lanes);
@@ -131,10 +138,13 @@ impl Lane {
     /// The calling thread's.
     #[inline]
     pub fn current() -> Option<&'static Lane> {
-        let is_current = |lane: &&Lane| {
-            lane.books.load(Relaxed) == BOOKS.load(Relaxed) && process::GATE.process.load(Relaxed) != 0
-        };
-        thread::current().memory.lane.get().filter(is_current).or_else(Lane::take)
+        thread::current().memory.lane.get().filter(|lane| lane.is_current()).or_else(Lane::take)
+    }
+
+    /// False after a fork or a reset.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.books.load(Relaxed) == BOOKS.load(SeqCst) && process::GATE.process.load(Relaxed) != 0
     }
 
     #[cold]

@@ -37,6 +37,26 @@ pub fn is_active() -> bool {
     IS_ACTIVE.load(Relaxed) && !process::is_in(Mode::Off)
 }
 
+#[inline]
+fn is_counting() -> bool {
+    process::is_in(Mode::Counting)
+        && Session::current().is_some_and(|it| it.header.accesses_paused.load(SeqCst) == 0)
+}
+
+/// Another process obeys only for pages that are not in its threads' caches.
+pub fn set_paused(session: Session, is_paused: bool) {
+    if session.header.accesses_paused.swap(is_paused.into(), SeqCst) == 0 && is_paused {
+        Books::empty_caches();
+    }
+}
+
+pub fn reset(session: Session) {
+    if is_active() {
+        Books::abandon();
+        Books::open(session);
+    }
+}
+
 fn note_mishap(mishap: u64) {
     Session::current().filter(|_| is_active()).inspect(|session| session.note_mishap(mishap));
 }

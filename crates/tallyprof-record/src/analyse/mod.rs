@@ -128,6 +128,7 @@ impl Analyser {
                 self.analysis.run.reset();
                 self.threads.reset();
                 self.samples.reset();
+                self.memory.reset();
                 self.calls = Calls::default();
             }
         }

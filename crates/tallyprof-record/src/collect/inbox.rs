@@ -22,7 +22,12 @@ use crate::mark_layout;
 use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
 
-const MISHAPS: [(u64, &str); 11] = [
+const MISHAPS: [(u64, &str); 12] = [
+    (
+        layout::MISHAP_OTHERS_UNGOVERNED,
+        "a pause or a reset came while another instrumented process was running, whose accesses to memory it does \
+         not reach; call it before starting other processes",
+    ),
     (
         layout::MISHAP_DEEP_BINDING,
         "an instrumented library was loaded with RTLD_DEEPBIND and allocates unseen, so accesses to its blocks may \

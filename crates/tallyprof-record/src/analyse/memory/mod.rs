@@ -54,7 +54,9 @@ impl Memory {
         self.was_counted = true;
         self.shared.follow_growth();
         let Some(books) = Books::open(&self.shared, message) else { return run.fact(Fact::Warning, DAMAGED) };
-        self.counts.add(&books, run);
+        if books.ledger.is_void.load(Relaxed) == 0 {
+            self.counts.add(&books, run);
+        }
         run.account(Statistic::AccessTableBytes, books.chunks().len() as u64 * CHUNK_BYTES);
         // A running process may have linked to a chunk that was not yet listed.
         match (books.is_damaged(), has_ended) {
@@ -62,6 +64,11 @@ impl Memory {
             (false, true) => books.chunks().for_each(|chunk| self.shared.free(chunk, CHUNK_BYTES)),
             (_, false) => {}
         }
+    }
+
+    pub fn reset(&mut self) {
+        self.counts.sites = Sites::new(self.places.clone());
+        self.counts.lines = Lines::default();
     }
 
     pub fn finish(self, run: &mut RunBuilder) {

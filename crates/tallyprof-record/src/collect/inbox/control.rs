@@ -6,12 +6,27 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Envelope, Inbox, TableReader};
-use crate::event::{Event, Timed};
-use crate::mark_layout;
+use super::{Envelope, Inbox, TableReader, is_gone};
+use crate::event::{Event, ProcessNumber, Timed};
 use crate::marks::Control;
+use crate::{layout, mark_layout};
 
 impl Inbox {
+    /// The runtime sees to the caller's own accesses, and to those of processes that start later.
+    fn govern_accesses(&mut self, control: Control, caller: ProcessNumber) {
+        let others =
+            self.processes.iter_mut().filter(|(number, it)| **number != caller && !it.ledgers.is_empty());
+        for (_, process) in others {
+            match (control, process.is_replaced || is_gone(process.pid)) {
+                (Control::Reset, true) => process.ledgers.clear(),
+                (Control::Resume, _) | (Control::Pause, true) => {}
+                (_, false) => {
+                    drop(self.memory.header().mishaps.fetch_or(layout::MISHAP_OTHERS_UNGOVERNED, Relaxed))
+                }
+            }
+        }
+    }
+
     /// `None` if the message makes no sense.
     pub(super) fn control(&mut self, envelope: &Envelope, events: &mut Vec<Timed>) -> Option<Event> {
         let control = match u32::try_from(self.memory.get::<AtomicU64>(envelope.body)?.load(Relaxed)).ok()? {
@@ -20,6 +35,7 @@ impl Inbox {
             mark_layout::RESET => Control::Reset,
             _ => return None,
         };
+        self.govern_accesses(control, envelope.process);
         let mut processes = std::mem::take(&mut self.processes);
         for thread in processes.values_mut().flat_map(|process| process.threads.values_mut()) {
             self.read_calls(thread, events);

@@ -19,17 +19,19 @@ const CANDIDATES: usize = 10;
 const ROWS: usize = 48;
 const CHOSEN_ROWS: usize = 256;
 
+/// Of an object and its label.
+type Test<'t> = &'t dyn Fn(&str, &Object<'_>) -> bool;
+
 /// The objects that `name` stands for: those with one label, which modules and files may share.
 pub(super) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object<'a>>, Error> {
     let mut all: Vec<_> = query.figures.objects().map(|object| (object.name.to_string(), object)).collect();
     all.sort_by_cached_key(|(label, object)| (Reverse(object.used.heat.total().total()), label.clone()));
     let part = name.to_lowercase();
-    let tests: [&dyn Fn(&str, &Object<'_>) -> bool; 3] =
+    let tests: [Test<'_>; 3] =
         [&|label, _| label == name, &|_, object| object.name.name == name, &|label, _| {
             label.to_lowercase().contains(&part)
         }];
-    let passing =
-        |test: &dyn Fn(&str, &Object<'_>) -> bool| all.iter().filter(|(label, it)| test(label, it)).collect();
+    let passing = |test: Test<'_>| all.iter().filter(|(label, it)| test(label, it)).collect();
     let found: Vec<_> =
         tests.into_iter().map(passing).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
     let first_few =

@@ -1,6 +1,6 @@
 //! Very many accesses, very much memory, and awkward endings.
 
-use super::{Objects, build, rows};
+use super::{INSTRUMENT, Objects, build, rows};
 use crate::lab::{Lab, USUAL};
 
 fn strain(mode: &str) -> (Lab, Objects) {
@@ -87,4 +87,14 @@ fn the_recorder_survives_a_program_that_writes_over_its_counts() {
         assert!(!recording.stderr.contains("panicked"), "{recording}");
         recording.assert_warns("wrote over");
     }
+}
+
+#[test]
+fn markers_pause_resume_and_reset_the_counts() {
+    let lab = Lab::build(&format!(
+        "./tallyprof header > tallyprof.h; {INSTRUMENT} cc -O2 -pthread data_governed.c -o prog"
+    ));
+    let objects = Objects::record(&lab, "./prog");
+    objects.assert(305, &[("word", 0, 1, "1"), ("main", 0, 1, "4")]);
+    assert!(!objects.how.contains("another instrumented process"), "{}", objects.how);
 }

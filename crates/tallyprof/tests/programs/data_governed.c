@@ -1,0 +1,39 @@
+/* Of the writes to `word` and to the block, only the 300 and the 5 after the reset count. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tallyprof.h"
+
+volatile char word;
+static volatile int *block;
+
+static void *touch(void *times) {
+    for (long i = 0; i < (long)times; i++) {
+        word = 1;
+        block[1] = 1;
+    }
+    return 0;
+}
+
+static void in_child(long times) {
+    if (fork() == 0) _exit(touch((void *)times) != 0);
+    wait(0);
+}
+
+int main(void) {
+    pthread_t thread;
+    block = malloc(8);
+    touch((void *)1000);
+    in_child(1000);
+    tallyprof_reset();
+    touch((void *)300);
+    tallyprof_pause();
+    touch((void *)1000);
+    pthread_create(&thread, 0, touch, (void *)1000);
+    pthread_join(thread, 0);
+    in_child(1000);
+    tallyprof_resume();
+    touch((void *)5);
+}
