@@ -7,6 +7,9 @@ use tallyprof_profile::Figures;
 use crate::context::Program;
 use crate::{callgrind, folded, gmon, pprof};
 
+const NO_STACKS: &str = "the profile had no stacks, so this export holds self time alone, and callers have no total \
+                         time; --to callgrind keeps the estimate of that";
+
 /// A kind of file that can be written. All of them hold totals over the runs, without spreads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -102,13 +105,16 @@ impl Export {
         if figures.timed_runs() == 0 && figures.arcs().next().is_none() {
             return Err(ExportError::Empty("samples and no calls"));
         }
-        let plain = |bytes| Exported { bytes, notes: Vec::new() };
+        let lacks_stacks =
+            figures.stacks().all(|it| it.parent.is_none()) && figures.arcs().any(|it| it.total_ns > Some(0));
+        let notes = Vec::from_iter(lacks_stacks.then(|| NO_STACKS.to_owned()));
+        let plain = |bytes| Exported { bytes, notes: notes.clone() };
         match self {
             Export::Gmon => {
                 let program = Program::read(options.exe.ok_or(ExportError::NoProgram)?);
                 gmon::export(figures, &program.map_err(ExportError::Program)?)
             }
-            Export::Pprof => pprof::write(figures).map(plain),
+            Export::Pprof => pprof::write(figures, lacks_stacks.then_some(NO_STACKS)).map(plain),
             Export::Folded => folded::write(figures, options.inlines).map(plain),
             Export::Callgrind => Ok(callgrind::write(figures)),
         }

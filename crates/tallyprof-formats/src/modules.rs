@@ -24,6 +24,7 @@ pub(crate) struct Module {
     path: String,
     build: String,
     found: Found,
+    is_unchecked: bool,
     /// By entry.
     functions: FxHashMap<u64, FunctionId>,
 }
@@ -36,7 +37,14 @@ impl Module {
         let found = Rc::clone(known.entry((path.to_owned(), build_id.to_owned())).or_insert_with(search));
         let build = (*found).as_ref().map_or(build_id.to_owned(), Binary::identity);
         let id = run.module(base_name(path), &build);
-        Module { id, path: path.to_owned(), build, found, functions: FxHashMap::default() }
+        Module {
+            id,
+            path: path.to_owned(),
+            build,
+            found,
+            is_unchecked: build_id.is_empty(),
+            functions: FxHashMap::default(),
+        }
     }
 
     pub fn binary(&self) -> Option<&Binary> {
@@ -59,6 +67,14 @@ impl Module {
     /// Says what could not be read.
     pub fn finish(&self, run: &mut RunBuilder) {
         let problems = match &*self.found {
+            Ok(binary) if self.is_unchecked => {
+                let doubt = format!(
+                    "no build ID was recorded for {}, so its names are wrong if it has been rebuilt since; \
+                     perf records one unless it writes to a pipe or is given -B",
+                    self.path
+                );
+                binary.problems().into_iter().chain([doubt]).collect()
+            }
             Ok(binary) => binary.problems(),
             Err(_) if self.path.starts_with('[') => Vec::new(),
             Err(cause) => vec![format!(

@@ -43,6 +43,7 @@ impl Globals {
     pub fn of(binary: &Binary, module: &str) -> Globals {
         let mut all = binary.variables();
         let variables = all.len();
+        number_namesakes(&mut all);
         all.extend(binary.sections().into_iter().map(|mut section| {
             section.name = format!("[{}]", section.name);
             section
@@ -117,6 +118,18 @@ impl Globals {
                 used.fields = used.heat.grouped(0).into_keys().filter_map(field).collect();
             }
             run.object(self.name(variable), &used);
+        }
+    }
+}
+
+/// The symbol table has only the base name of a file, so statics of two files may share all their name.
+fn number_namesakes(variables: &mut [Variable]) {
+    let mut seen = BTreeMap::<_, u32>::new();
+    for variable in variables {
+        let number = seen.entry((variable.name.clone(), variable.file.clone())).or_default();
+        *number += 1;
+        if *number > 1 {
+            variable.name += &format!(" #{number}");
         }
     }
 }

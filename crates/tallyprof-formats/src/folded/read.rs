@@ -17,7 +17,7 @@ const EXTENSIONS: [&str; 2] = ["folded", "collapsed"];
 /// The format names no modules.
 const MODULE: &str = "[folded]";
 const NO_UNIT: &str = "folded stacks state no unit, so a count of 1 is taken for 1 ns: shares are right, but \
-    times only if the counts are nanoseconds; give --folded-unit, such as 10ms for samples at 100 Hz";
+    times only if the counts are nanoseconds; give report or merge --folded-unit, such as 10ms for samples at 100 Hz";
 
 pub(super) fn recognises(start: &Start<'_>) -> bool {
     let name = start.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();

@@ -22,6 +22,7 @@ pub enum Flaw {
     Cut,
     Damaged,
     Gap,
+    Repeat,
     NoPauses,
     TooManyNames,
 }
@@ -49,6 +50,9 @@ impl Flaw {
             Flaw::Gap => {
                 "collections are missing between two rotated files of the GC log; give all of the JVM's files, \
                  and keep other JVMs' files in other folders"
+            }
+            Flaw::Repeat => {
+                "a rotated file of the GC log is there twice, and is counted once; remove the copy"
             }
             Flaw::NoPauses => "the GC log has collections but none of their pauses; log with -Xlog:gc*",
             Flaw::TooManyNames => {

@@ -62,6 +62,8 @@ struct Chain {
     path: PathBuf,
     whole: Part,
     logged_ms: Option<u64>,
+    /// Of its latest part.
+    latest_ids: Option<(u64, u64)>,
 }
 
 /// How well a part goes on from a chain. The less, the better.
@@ -99,11 +101,25 @@ impl Chain {
     }
 
     fn new(path: PathBuf, part: Part) -> Chain {
-        Chain { path, logged_ms: duration_ms(part.stamps[0], part.stamps[1]), whole: part }
+        Chain {
+            path,
+            logged_ms: duration_ms(part.stamps[0], part.stamps[1]),
+            latest_ids: part.ids,
+            whole: part,
+        }
     }
 
     fn extend(&mut self, part: Part, has_gap: bool) {
         let whole = &mut self.whole;
+        let ends_alike = whole.stamps[1].until(part.stamps[1]).is_none_or(|ms| ms == 0);
+        let has_same_ids = std::mem::replace(&mut self.latest_ids, part.ids) == part.ids;
+        // A few lines may all be about two collections, one of them concurrent.
+        if ends_alike
+            && has_same_ids
+            && part.ids.is_some_and(|(first, highest)| highest - first > part.id_step)
+        {
+            return whole.ledger.flaw(Flaw::Repeat);
+        }
         let added = duration_ms(if has_gap { part.stamps[0] } else { whole.stamps[1] }, part.stamps[1]);
         self.logged_ms = self.logged_ms.zip(added).map(|(earlier, added)| earlier.saturating_add(added));
         if has_gap {

@@ -97,6 +97,10 @@ impl Checker {
     }
 
     fn feature(&mut self, feature: u64, section: Range<u64>) -> Result<(), Fault> {
+        if feature == Feature::DIR_FORMAT.0.into() {
+            let remedy = "run `perf record` without --threads";
+            return Err(Fault::at(Place::Whole, "its samples are in other files", remedy));
+        }
         let mut end = section.start;
         if feature == Feature::CMDLINE.0.into() {
             end += 4 * self.number(section.start, 4)?;

@@ -26,7 +26,7 @@ struct Writer<'a> {
     locations: FxHashMap<(Vec<u64>, u32), u64>,
 }
 
-pub(crate) fn write(figures: &Figures) -> Result<Vec<u8>, ExportError> {
+pub(crate) fn write(figures: &Figures, comment: Option<&'static str>) -> Result<Vec<u8>, ExportError> {
     let has_values = [figures.timed_runs() > 0, figures.arcs().any(|arc| arc.calls.is_some())];
     let totals =
         [figures.stacks().map(|it| it.self_ns).sum(), figures.arcs().filter_map(|it| it.calls).sum()];
@@ -36,6 +36,8 @@ pub(crate) fn write(figures: &Figures) -> Result<Vec<u8>, ExportError> {
     let (profile, texts, mappings, functions, locations) = Default::default();
     let mut writer = Writer { figures, profile, has_values, texts, mappings, functions, locations };
     writer.describe();
+    let comment = comment.map(|text| writer.text(text));
+    writer.profile.comments.extend(comment);
     writer.add_mappings();
     writer.add_stacks();
     for arc in figures.arcs().filter(|arc| arc.calls > Some(0)) {

@@ -68,7 +68,9 @@ pub(super) fn recognises(start: &Start<'_>) -> bool {
 
 struct Din<'a> {
     tally: Tally<Counts<'a>>,
-    sight: Sight,
+    /// By the first record. A trace is of one form, so a line of the other is a stray.
+    is_extended: Option<bool>,
+    strays: u64,
     cache_commands: u64,
 }
 
@@ -99,8 +101,9 @@ impl Grammar for Din<'_> {
 
     #[inline(always)]
     fn count(&mut self, Record { kind, address, size }: Record, _: &Line<'_>) -> Result<(), Fault> {
-        if size.is_none() {
-            self.sight = Sight::NoWidths;
+        if *self.is_extended.get_or_insert(size.is_some()) != size.is_some() {
+            self.strays += 1;
+            return Ok(());
         }
         match kind {
             Kind::Data(direction) => self.tally.access(address, direction, size.unwrap_or(0)),
@@ -112,8 +115,16 @@ impl Grammar for Din<'_> {
 }
 
 pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
-    let mut din = Din { tally: profile::start(context, &[])?, sight: Sight::Everything, cache_commands: 0 };
+    let mut din =
+        Din { tally: profile::start(context, &[])?, is_extended: None, strays: 0, cache_commands: 0 };
     let mut notes = text::read(input, &mut din)?;
     notes.statistics.push((Statistic::CacheCommands, din.cache_commands));
-    Ok(profile::finish(din.tally, din.sight, notes, input.path()))
+    if din.strays > 0 {
+        notes.warnings.push(format!(
+            "skipped {} of its lines that are not in the form, classic or extended, of the first record; keep to one",
+            din.strays
+        ));
+    }
+    let sight = if din.is_extended == Some(false) { Sight::NoWidths } else { Sight::Everything };
+    Ok(profile::finish(din.tally, sight, notes, input.path()))
 }

@@ -76,7 +76,11 @@ pub(super) fn recognises(start: &Start<'_>) -> bool {
         || (records > 0 && records * 2 >= lines().filter(|line| !is_remark(line)).count())
 }
 
-struct Lackey<'a>(Tally<Counts<'a>>);
+struct Lackey<'a> {
+    tally: Tally<Counts<'a>>,
+    /// Valgrind's own addresses are never short, so a line with one is the program's.
+    is_from_valgrind: bool,
+}
 
 impl Grammar for Lackey<'_> {
     type Record = Record;
@@ -90,14 +94,20 @@ impl Grammar for Lackey<'_> {
             [b' ', letter @ (b'L' | b'S' | b'M'), b' ', ..] => letter,
             _ => return None,
         };
-        let (address, end) = hex_at(window, 3)?;
+        let (address, end) = hex_at(window, 3).filter(|&(_, end)| end >= 3 + LEAST_DIGITS)?;
         size_at(window, end, b',', 10).map(|(size, length)| (Record { letter, address, size }, length))
     }
 
     fn parse(&mut self, line: &[u8]) -> Parsed<Record> {
-        match record(line) {
+        let address = || line.split(|&byte| byte == b',').next()?.rsplit(u8::is_ascii_whitespace).next();
+        match record(line)
+            .filter(|_| !self.is_from_valgrind || address().is_some_and(|it| it.len() >= LEAST_DIGITS))
+        {
             Some(record) => Parsed::Record(record),
-            None if is_remark(line) => Parsed::Remark,
+            None if is_remark(line) => {
+                self.is_from_valgrind = true;
+                Parsed::Remark
+            }
             None => glued_record(line).map_or(Parsed::Foreign, Parsed::Glued),
         }
     }
@@ -105,19 +115,19 @@ impl Grammar for Lackey<'_> {
     #[inline(always)]
     fn count(&mut self, Record { letter, address, size }: Record, _: &Line<'_>) -> Result<(), Fault> {
         match letter {
-            b'I' => self.0.fetch(address),
-            b'S' => self.0.access(address, Direction::Write, size),
-            _ => self.0.access(address, Direction::Read, size),
+            b'I' => self.tally.fetch(address),
+            b'S' => self.tally.access(address, Direction::Write, size),
+            _ => self.tally.access(address, Direction::Read, size),
         }
         if letter == b'M' {
-            self.0.access(address, Direction::Write, size);
+            self.tally.access(address, Direction::Write, size);
         }
         Ok(())
     }
 }
 
 pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
-    let mut lackey = Lackey(profile::start(context, &LOAD_ADDRESSES)?);
+    let mut lackey = Lackey { tally: profile::start(context, &LOAD_ADDRESSES)?, is_from_valgrind: false };
     let notes = text::read(input, &mut lackey)?;
-    Ok(profile::finish(lackey.0, Sight::Everything, notes, input.path()))
+    Ok(profile::finish(lackey.tally, Sight::Everything, notes, input.path()))
 }

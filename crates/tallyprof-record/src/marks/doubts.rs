@@ -9,6 +9,7 @@ pub enum Doubt {
     NeverBegun,
     NeverEnded,
     ThreadEndedInside,
+    PhaseAndCycle,
     RivalCycles,
     TooManyNames,
     Nameless,
@@ -47,12 +48,16 @@ impl Doubt {
                  on one thread, by one name"
             ),
             Doubt::NeverEnded => format!(
-                "unbalanced markers: a begin of {names} had no end, and is left out; end each phase before \
-                 the one around it, and each cycle before it begins again"
+                "unbalanced markers: a begin of {names} had no end, and is left out of all but the samples of --phase; \
+                 end each phase before the one around it and each cycle before it begins again, and nest at most {} deep",
+                super::tally::DEEPEST_PHASE
             ),
             Doubt::ThreadEndedInside => format!(
-                "a thread ended inside {names}, so that visit is unfinished, and is left out; end the phase \
-                 or cycle before the thread exits"
+                "a thread ended inside {names}, so that visit is unfinished, and is left out of all but the samples of \
+                 --phase; end the phase or cycle before the thread exits"
+            ),
+            Doubt::PhaseAndCycle => format!(
+                "a cycle began inside a phase of its own name, {names}, so one row holds both; rename one"
             ),
             Doubt::RivalCycles => format!(
                 "several threads had cycles open at once, and other threads' marks went to the latest, {names}; \

@@ -1,9 +1,10 @@
 //! Follows marks in order of time: pairs begins with ends, and puts each in its cycle.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tallyprof_profile::CounterKind;
 
 use super::Control;
@@ -14,10 +15,12 @@ use crate::event::ProcessNumber;
 use crate::mark_layout::{self as layout, Head};
 
 /// Only begins without ends, or a runaway recursion, get this deep.
-const DEEPEST_PHASE: usize = 4096;
+pub const DEEPEST_PHASE: usize = 4096;
 
 struct Visit {
     row: Option<RowId>,
+    /// Of the name, if there is no row to hold that.
+    hash: Option<u64>,
     start: Moment,
     cycle: Option<(SharedCycle, BusyBefore)>,
 }
@@ -104,7 +107,12 @@ impl Tally {
         if thread.visits.len() == DEEPEST_PHASE {
             self.make_room(thread);
         }
-        thread.visits.push(Visit { row, start, cycle });
+        thread.visits.push(Visit {
+            row,
+            hash: row.is_none().then(|| FxBuildHasher.hash_one(name)),
+            start,
+            cycle,
+        });
     }
 
     /// Keeps only the innermost visit of each phase, since the repeats are what lacks an end.
@@ -123,14 +131,16 @@ impl Tally {
     #[inline]
     fn end_phase(&mut self, thread: &mut Thread, name: &[u64], end: Moment) {
         let is_named = |row: RowId| self.rows.phases[row as usize].words.iter().eq(name);
-        // A visit without a row has no name to compare.
-        let Some(depth) = thread.visits.iter().rposition(|visit| visit.row.is_none_or(is_named)) else {
+        let is_begin = |visit: &Visit| {
+            visit.row.map_or_else(|| visit.hash == Some(FxBuildHasher.hash_one(name)), is_named)
+        };
+        let Some(depth) = thread.visits.iter().rposition(is_begin) else {
             return self.rows.doubts.note(Doubt::NeverBegun, || rows::text(name));
         };
         if depth + 1 < thread.visits.len() {
             thread.visits.drain(depth + 1..).for_each(|visit| self.abandon(visit, Doubt::NeverEnded));
         }
-        let Some(Visit { row: Some(row), start, cycle }) = thread.visits.pop() else { return };
+        let Some(Visit { row: Some(row), start, cycle, .. }) = thread.visits.pop() else { return };
         match (cycle, end.since(start)) {
             (None, None) => {}
             (None, Some(ns)) => self.rows.phases[row as usize].visits.record(ns),
@@ -155,6 +165,9 @@ impl Tally {
         let open = self.open_cycles.entry(thread.process).or_default();
         let outer = open.iter().rfind(|open| is_own(open)).map(|open| Rc::clone(&open.cycle));
         let row = self.rows.phase(Cycle::within(outer.as_ref()), name);
+        if row.is_some() && thread.visits.iter().any(|visit| visit.row == row) {
+            self.rows.doubt(Doubt::PhaseAndCycle, row);
+        }
         // Inside a cycle that is left out there is nothing to follow, so endless begins take no memory.
         if Cycle::within(outer.as_ref()) != rows::Within::LeftOut {
             open.push(OpenCycle {

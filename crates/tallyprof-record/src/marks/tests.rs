@@ -199,3 +199,16 @@ proptest! {
         prop_assert!(occurrences <= words.len() as u128 / 5);
     }
 }
+
+#[test]
+fn a_name_past_the_limit_does_not_take_the_end_of_another() {
+    let filling =
+        String::from_iter((1..super::rows::MOST_ROWS).map(|name| format!("1 0 +n{name}, 1 0 -n{name}, ")));
+    let figures = play(&format!("1 0 +outer, 1 0 -outer, {filling} 1 10 +outer, 1 12 +new, 1 30 -outer"));
+    assert!(table(&figures).contains(&"outer 2 [20, 20, 20, 2]".to_owned()));
+}
+
+#[test]
+fn a_cycle_inside_a_phase_of_its_name_is_warned_of() {
+    assert!(play("1 0 +gc, 1 1 [gc, 1 5 ]gc, 1 6 -gc").warnings().concat().contains("one row holds both"));
+}

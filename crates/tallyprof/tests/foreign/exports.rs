@@ -138,3 +138,10 @@ fn nothing_is_destroyed_and_nothing_is_guessed() {
     folder.says("$T export --to pprof --inlines", 2, "--inlines");
     folder.run("cmp gmon.out kept");
 }
+
+#[test]
+fn an_export_of_stacks_from_a_file_without_any_says_what_it_lacks() {
+    let folder = Folder::of_case("x86_64-pie-O0");
+    folder.says("$T export gmon.out --exe prog --to pprof -o out.pb", 0, "holds self time alone");
+    folder.says("$T report out.pb", 0, "holds self time alone");
+}

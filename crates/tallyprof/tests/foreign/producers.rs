@@ -46,6 +46,8 @@ fn perf_record_has_perf_reports_times() {
     {
         return eprintln!("perf may not record here");
     }
+    folder.run("perf record --threads -o many -e cpu-clock -N true");
+    folder.says("$T report many", 1, "without --threads");
     for (flags, stacks) in [("-O0", "-g"), ("-O2 -fomit-frame-pointer", "--call-graph dwarf")] {
         folder.run(&format!("cc -g {flags} \"$CORPUS\"/src/calls.c -o prog"));
         folder.run(&format!(

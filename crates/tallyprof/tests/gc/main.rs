@@ -94,3 +94,56 @@ fn a_cut_gives_only_what_was_finished() {
         assert!(summary["warnings"].to_string().contains("cut short"), "{length}");
     }
 }
+
+#[test]
+fn a_copy_of_a_rotated_file_counts_once() {
+    let pauses_of = |ids: std::ops::Range<u32>| {
+        String::from_iter(ids.map(|id| format!("[0.{id:03}s][gc] GC({id}) Pause Young (A) 1.000ms\n")))
+    };
+    let (first, second) = ("[0.000s][gc] Using Serial\n".to_owned() + &pauses_of(0..12), pauses_of(12..24));
+    let summary = summary_of(&[&first, &second, &second]);
+    assert_eq!(pauses(&summary), [24, 24_000_000]);
+    assert!(summary["warnings"].to_string().contains("there twice"));
+}
+
+#[test]
+fn the_sum_inside_reference_processing_is_no_second_occurrence() {
+    let lines = [
+        "Reference Processing",
+        "Reference Processing: 0.1ms",
+        "Reference Processing 0.214ms",
+        "Pause Young (A) 1.000ms",
+    ];
+    let log = String::from_iter(lines.map(|line| format!("[0.1s][gc] GC(0) {line}\n")));
+    let summary =
+        summary_of(&[&format!("[0.0s][gc] Using G1\n{log}[0.2s][gc] GC(1) Reference Processing: 0.3ms\n")]);
+    let span = &row(&summary["phases"], "Reference Processing")["span_ns"];
+    assert_eq!([&span["n"], &span["sum"]], [2, 514_000]);
+}
+
+#[test]
+fn diff_finds_longer_pauses_and_other_reasons() {
+    let folder = tempfile::tempdir().unwrap();
+    for (side, ms, cause) in [("old", 10, "A"), ("new", 20, "B")] {
+        std::fs::create_dir(folder.path().join(side)).unwrap();
+        for run in 0..5 {
+            let log = format!("[0.0s][gc] Using G1\n[0.1s][gc] GC(0) Pause Young ({cause}) {ms}.{run}00ms\n");
+            std::fs::write(folder.path().join(format!("{side}/jvm{run}.log")), log).unwrap();
+        }
+    }
+    let diff = |new: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
+        let output =
+            command.args(["diff", "--format", "json", "old", new]).current_dir(&folder).output().unwrap();
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["rows"].as_array().unwrap().clone()
+    };
+    let verdict = |rows: &[Value], name: &str, metric: &str| {
+        let is_it = |it: &&Value| it["name"].as_str().unwrap().ends_with(name) && it["metric"] == metric;
+        rows.iter().find(is_it).unwrap_or_else(|| panic!("no {name} in {rows:?}"))["verdict"].clone()
+    };
+    let changed = diff("new");
+    assert_eq!(verdict(&changed, "pause", "span_ns"), "worse");
+    assert_eq!(verdict(&changed, "pause", "occurrences"), "same");
+    assert_eq!(verdict(&changed, "=B", "tagged"), "changed");
+    assert_eq!(verdict(&diff("old"), "pause", "span_ns"), "same");
+}

@@ -70,3 +70,14 @@ fn diff_judges_cycles_as_exact_counts() {
         assert_eq!((row["verdict"].as_str(), row["change"].as_f64()), (Some("changed"), Some(0.5)));
     }
 }
+
+#[test]
+fn functions_of_one_name_stay_apart() {
+    let trace = Trace::new(
+        "+00000000 FFFFFFFF FFFFFFFF [outside_functions]\n+00000010 00000118 00004000 init\n\
+         +00000020 00004018 00005000 init\n-00000055 00004018\n-00000057 00000118\n-00000060 FFFFFFFF\n",
+    );
+    let view = trace.view("functions");
+    let counts = |name| sums(view.row("function", name), FIELDS).map(Option::unwrap);
+    assert_eq!([counts("init"), counts("init@00005000")], [[1, 18, 71], [1, 53, 53]]);
+}

@@ -60,3 +60,10 @@ fn without_fetches_globals_are_named_and_no_function_is() {
     assert_eq!(objects.warnings(), "");
     assert!(trace.view("functions --exe $S/lackey/prog.elf").rows().is_empty());
 }
+
+#[test]
+fn a_classic_line_in_an_extended_trace_is_a_stray() {
+    let view = Trace::new("r 10 4\nw 10 8\n2 bad lines\n4 0\n").view("memory");
+    assert_eq!(view.buckets(), [(0x10, [1, 1, 0])]);
+    assert!(view.warnings().contains("skipped 2 of its lines"));
+}

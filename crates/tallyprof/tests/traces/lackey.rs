@@ -51,11 +51,12 @@ fn the_programs_own_output_is_skipped_and_counted() {
     lines[8].insert_str(0, "50%\r");
     lines.insert(50, "I  am the program, 12".to_owned());
     lines.insert(60, "result L 10,4".to_owned());
+    lines.splice(70..70, ["i 0,0", " S 10,20"].map(str::to_owned));
     let trace = Trace::new(lines.join("\n") + "\n");
     assert!(
-        assert_right_buckets(&trace, 4).contains("skipped 4 lines that are no records (the first is line 9)")
+        assert_right_buckets(&trace, 4).contains("skipped 6 lines that are no records (the first is line 9)")
     );
-    assert_eq!(trace.statistic("trace_lines_skipped"), Some(4));
+    assert_eq!(trace.statistic("trace_lines_skipped"), Some(6));
 }
 
 #[test]

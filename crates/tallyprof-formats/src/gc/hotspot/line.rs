@@ -8,6 +8,8 @@ use tallyprof_profile::Shares;
 use crate::gc::rotation::Stamp;
 use crate::gc::{millionths, wall_clock_ms, whole_number};
 
+/// A phase that the JVM may sum up with a colon, just before its own line.
+pub const REFERENCES: &str = "Reference Processing";
 /// Larger than any uptime in milliseconds, and smaller than any date.
 const YEAR_2000_MS: u64 = 946_684_800_000;
 
@@ -22,10 +24,13 @@ pub enum Message<'a> {
         ns: u64,
     },
     DamagedPause,
-    /// Of the four of a full collection.
+    /// Of the four of a full collection, or of [`REFERENCES`].
     PhaseBegins(&'a str),
     Phase {
         name: &'a str,
+        ns: u64,
+    },
+    ReferencesSummed {
         ns: u64,
     },
     /// One worker's time in the present phase.
@@ -97,13 +102,14 @@ pub fn message(text: &[u8]) -> Message<'_> {
         return pause(rest);
     }
     let Some((label, ns)) = timed(text) else {
-        let begins = text.starts_with("Phase ").then_some(Message::PhaseBegins(text));
+        let begins = (text.starts_with("Phase ") || text == REFERENCES).then_some(Message::PhaseBegins(text));
         return workers(text).or(begins).unwrap_or(Message::Other);
     };
     match label.split_once(" (") {
         Some((name, rest)) if name.ends_with(" task") && is_name(name) && is_worker(rest) => {
             Message::Task { name, ns }
         }
+        None if label == REFERENCES && text.contains(':') => Message::ReferencesSummed { ns },
         None if is_name(label) => Message::Phase { name: label, ns },
         Some((name, rest)) if name.starts_with("Concurrent ") && is_name(name) && is_variant(rest) => {
             Message::Phase { name: label, ns }

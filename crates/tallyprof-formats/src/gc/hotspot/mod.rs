@@ -125,7 +125,12 @@ impl PartReader {
             Message::Pause { kind, causes, ns } => self.end_pause(id, kind, causes, ns),
             Message::DamagedPause => ledger.flaw(Flaw::Damaged),
             Message::PhaseBegins(name) => name.clone_into(&mut self.begun_phase),
+            Message::ReferencesSummed { .. } if self.begun_phase == line::REFERENCES => {}
+            Message::ReferencesSummed { ns } => ledger.phase(line::REFERENCES, &lasting(ns)),
             Message::Phase { name, ns } => {
+                if name == line::REFERENCES {
+                    self.begun_phase.clear();
+                }
                 let shares = self.tasks.take_if(|(phase, _)| phase == name).map(|(_, shares)| shares);
                 ledger.phase(name, &Occurrence { shares, ..lasting(ns) });
             }

@@ -103,7 +103,7 @@ impl<'a> Namer<'a> {
         Namer { module, program, strangers: 0 }
     }
 
-    fn function(&mut self, address: u64, name: &[u8], run: &mut RunBuilder) -> FunctionId {
+    fn function(&mut self, address: u64, name: &[u8], is_repeat: bool, run: &mut RunBuilder) -> FunctionId {
         if let Some((Program { binary, .. }, functions, bias)) =
             self.program.as_mut().filter(|_| address != OUTSIDE)
         {
@@ -115,7 +115,9 @@ impl<'a> Namer<'a> {
                 None => self.strangers += u64::from(!name.starts_with(b"@")),
             }
         }
-        run.function(&Definition::physical(self.module, &demangle(&String::from_utf8_lossy(name))))
+        let name = demangle(&String::from_utf8_lossy(name));
+        let name = if is_repeat { format!("{name}@{address:08x}") } else { name };
+        run.function(&Definition::physical(self.module, &name))
     }
 }
 
@@ -141,7 +143,11 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
     let mut notes = text::read(input, &mut calls)?;
     add_doubts(&mut notes, &calls);
     let (functions, arcs) = calls.stack.finish();
-    let ids: Vec<_> = functions.iter().map(|it| namer.function(it.address, &it.name, &mut run)).collect();
+    let mut seen = rustc_hash::FxHashSet::default();
+    // Static functions may share a name.
+    let names = functions.iter().map(|it| (it.address, &it.name, !seen.insert(&it.name)));
+    let ids: Vec<_> =
+        names.map(|(address, name, is_repeat)| namer.function(address, name, is_repeat, &mut run)).collect();
     for (function, &id) in functions.iter().zip(&ids) {
         run.work(id, Work::SelfCycles, function.self_cycles);
         run.work(id, Work::TotalCycles, function.total_cycles);

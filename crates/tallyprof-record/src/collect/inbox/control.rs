@@ -21,7 +21,7 @@ impl Inbox {
                 (Control::Reset, true) => process.ledgers.clear(),
                 (Control::Resume, _) | (Control::Pause, true) => {}
                 (_, false) => {
-                    drop(self.memory.header().mishaps.fetch_or(layout::MISHAP_OTHERS_UNGOVERNED, Relaxed))
+                    self.memory.header().mishaps.fetch_or(layout::MISHAP_OTHERS_UNGOVERNED, Relaxed);
                 }
             }
         }

@@ -193,3 +193,17 @@ fn runs_merge_in_spite_of_address_randomisation() {
         assert_eq!([&left["writes"]["n"], &left["writes"]["min"], &left["writes"]["max"]], [3, 2000, 2000]);
     }
 }
+
+#[test]
+fn statics_of_files_with_one_name_stay_apart() {
+    let lab = crate::lab::Lab::build(
+        "for n in 1 2; do mkdir $n; echo \"static volatile int count; void f$n(void) { for (int i = 0; i < $n; i++) count = 0; }\" > $n/u.c; done
+         echo 'void f1(void), f2(void); int main(void) { f1(); f2(); }' > m.c; ./tallyprof instrument cc m.c 1/u.c 2/u.c -o prog",
+    );
+    lab.record(USUAL, "./prog");
+    let found: Vec<_> = rows(&lab, "objects --filter count")
+        .iter()
+        .map(|it| format!("{} {}", it["object"], it["writes"]["sum"]))
+        .collect();
+    assert_eq!(found, ["\"count #2\" 2", "\"count\" 1"]);
+}
