@@ -7,7 +7,7 @@ use tallyprof_profile::Figures;
 use crate::context::Program;
 use crate::{callgrind, folded, gmon, pprof};
 
-const NO_STACKS: &str = "the profile had no stacks, so this export holds self time alone, and callers have no total \
+pub(crate) const NO_STACKS: &str = "the profile had no stacks, so this export holds self time alone, and callers have no total \
                          time; --to callgrind keeps the estimate of that";
 
 /// A kind of file that can be written. All of them hold totals over the runs, without spreads.

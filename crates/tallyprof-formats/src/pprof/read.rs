@@ -124,6 +124,9 @@ impl Reader {
         if let Some(period) = columns.period_ns.filter(|&ns| ns <= 1_000_000_000) {
             run.account(Statistic::SamplingRate, (1_000_000_000 + period / 2) / period);
         }
+        if tables.has_text(crate::export::NO_STACKS) {
+            run.fact(Fact::Warning, crate::export::NO_STACKS);
+        }
         if columns.is_wall_time {
             run.fact(Fact::Warning, WALL_TIME);
         }

@@ -124,6 +124,10 @@ impl<'a> Tables<'a> {
         Some(())
     }
 
+    pub fn has_text(&self, text: &str) -> bool {
+        self.strings.iter().any(|it| it == text)
+    }
+
     pub fn text(&self, position: u64) -> Result<&str, Fault> {
         let text = usize::try_from(position).ok().and_then(|position| self.strings.get(position));
         text.map(|text| &**text).ok_or_else(|| lacking("text", position))

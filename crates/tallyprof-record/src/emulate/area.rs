@@ -86,6 +86,11 @@ impl Area {
         }
     }
 
+    /// Whether all accesses from one offset to the other go to one count.
+    pub fn counts_together(&self, one: u64, other: u64) -> bool {
+        self.binary().is_none() && (one ^ other) >> self.heat.bits() == 0
+    }
+
     /// In a module, an offset is the address that its file states.
     pub fn add_data(&mut self, offset: u64, direction: Direction, width: u64, count: u64) {
         self.heat.at(offset).add(direction, width, count);

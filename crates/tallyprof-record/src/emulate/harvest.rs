@@ -37,12 +37,25 @@ pub struct Harvest<'a> {
     code: FxHashMap<u64, Box<Tile>>,
 }
 
-fn add_data(areas: &mut Areas<'_>, (owner, first): (u64, u64), class: Class, counters: &Tile) {
+fn add_data(areas: &mut Areas<'_>, (owner, first): (u64, u64), class: Class, counters: &[u64]) {
     let direction = if class.is_write() { Direction::Write } else { Direction::Read };
-    for (&count, index) in counters.iter().zip(0_u64..).filter(|&(&count, _)| count > 0) {
-        let (area, offset) = areas.locate(owner, first.wrapping_add(index << class.stride_bits()));
+    let is_used = |&count: &u64| count > 0;
+    let Some((low, high)) = counters.iter().position(is_used).zip(counters.iter().rposition(is_used)) else {
+        return;
+    };
+    let address = |index: usize| first.wrapping_add((index as u64) << class.stride_bits());
+    let (last_area, last) = areas.locate(owner, address(high));
+    let last_area = std::ptr::from_ref(last_area);
+    let (area, offset) = areas.locate(owner, address(low));
+    // Where much memory was touched, buckets are large, and most tiles are added at once.
+    if low == high || (std::ptr::eq(area, last_area) && area.counts_together(offset, last)) {
+        let count = counters[low..=high].iter().copied().fold(0, u64::saturating_add);
         area.add_data(offset, direction, 1 << class.width_bits(), count);
+        return area.add_data(last, direction, 1 << class.width_bits(), 0);
     }
+    let middle = (low + high).div_ceil(2);
+    add_data(areas, (owner, address(low)), class, &counters[low..middle]);
+    add_data(areas, (owner, address(middle)), class, &counters[middle..=high]);
 }
 
 fn is_still_counting(process: u64) -> bool {

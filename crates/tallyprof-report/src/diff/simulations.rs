@@ -109,7 +109,8 @@ impl World {
         let names = (0..FUNCTIONS).map(|function| function.to_string()).collect::<Vec<_>>().leak();
         let mut random = Rng::with_seed(7);
         let trial = |_: &u32| {
-            happens(&judge::rows(vec![(&KINDS[1], self.figures(names, &mut random))], self.paired, 0.0))
+            let functions = KINDS.iter().find(|kind| kind.name == "function").unwrap();
+            happens(&judge::rows(vec![(functions, self.figures(names, &mut random))], self.paired, 0.0))
         };
         let trials = std::env::var("TRIALS").map_or(DEFAULT_TRIALS, |trials| trials.parse().unwrap());
         let rate = (0..trials).filter(trial).count() as f64 / f64::from(trials);

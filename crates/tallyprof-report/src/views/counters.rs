@@ -25,7 +25,7 @@ pub(super) const MAKER: Maker = Maker {
             (true, _) => {}
             (false, Some(_)) => page.say("No counter matches --filter."),
             (false, None) => {
-                page.say("The profile has no counters; `tallyprof header` has the markers for them.")
+                page.say("The profile has no counters; `tallyprof header` has the markers, and `tallyprof record` collects them from a dynamically linked program.")
             }
         }
         page
