@@ -21,11 +21,11 @@ const FORMATS: &[&Format] = &[
     &traces::OR1KSIM,
     &traces::OR1KSIM_LE,
     &traces::OR1KSIM_BE,
+    &crate::pprof::FORMAT,
+    // Known by their text, which takes longest to try.
     &traces::OR1KSIM_CALLS,
     &traces::LACKEY,
     &traces::DIN,
-    &crate::pprof::FORMAT,
-    // Known by their text.
     &crate::gc::OPENJ9,
     &crate::gc::HOTSPOT,
     &folded::FORMAT,

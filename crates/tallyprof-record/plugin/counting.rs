@@ -11,7 +11,7 @@ use crate::space::{self, Span};
 use crate::system_calls::Call;
 use crate::{process, shared};
 
-const RECENT_BITS: u32 = 14;
+const RECENT_BITS: u32 = 12;
 const RECENT_SPANS: usize = 16;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 /// As many as Linux has thread IDs.

@@ -1,150 +1,16 @@
-//! The messages for accesses to memory, and their conversion both ways.
-//!
-//! Objects are referred to by their position in [`Message::names`].
+//! Between accesses to memory and their messages.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use prost::Message as Wire;
+use prost::Message;
 use tallyprof_stats::{Peak, Summary};
 
 use super::decode::{self, Checked, all};
-use super::{encode, wire};
+use super::encode;
+use super::wire::memory::{Heat, Line, Memory, Name, Object, Part, Region, Run, Spread};
 use crate::memory::{self as model, Accesses, ObjectKind, ObjectName, ObjectSpreads, RunObjects, Sharing};
 use crate::population::Members;
 use crate::profile::Profile;
-
-#[derive(Wire)]
-pub struct Message {
-    #[prost(message, repeated, tag = "1")]
-    names: Vec<Name>,
-    #[prost(message, repeated, tag = "2")]
-    regions: Vec<Region>,
-    #[prost(message, repeated, tag = "3")]
-    objects: Vec<Object>,
-    #[prost(message, repeated, tag = "4")]
-    lines: Vec<Line>,
-    #[prost(uint64, tag = "5")]
-    runs: u64,
-    #[prost(message, repeated, tag = "6")]
-    spreads: Vec<Spread>,
-}
-
-#[derive(Wire)]
-struct Name {
-    #[prost(uint32, tag = "1")]
-    kind: u32,
-    #[prost(string, tag = "2")]
-    name: String,
-    #[prost(string, tag = "3")]
-    module: String,
-    #[prost(string, tag = "4")]
-    file: String,
-    #[prost(uint32, tag = "5")]
-    line: u32,
-}
-
-#[derive(Wire)]
-struct Heat {
-    #[prost(uint32, tag = "1")]
-    bits: u32,
-    /// In buckets, from the occupied one before, or from 0.
-    #[prost(uint64, repeated, tag = "2")]
-    distances: Vec<u64>,
-    /// For each bucket, a bit for each of its counts that is not 0.
-    #[prost(uint32, repeated, tag = "3")]
-    present: Vec<u32>,
-    #[prost(uint64, repeated, tag = "4")]
-    counts: Vec<u64>,
-}
-
-#[derive(Wire)]
-struct Region {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(bool, tag = "2")]
-    has_all_reads: bool,
-    #[prost(bool, tag = "3")]
-    has_fetches: bool,
-    #[prost(bool, tag = "4")]
-    has_widths: bool,
-    #[prost(message, required, tag = "5")]
-    heat: Heat,
-}
-
-#[derive(Wire)]
-struct Object {
-    #[prost(uint32, tag = "1")]
-    name: u32,
-    #[prost(uint64, optional, tag = "2")]
-    bytes: Option<u64>,
-    #[prost(uint64, tag = "3")]
-    allocations: u64,
-    #[prost(uint64, tag = "4")]
-    allocated_bytes: u64,
-    #[prost(bool, tag = "5")]
-    lacks_reads: bool,
-    #[prost(bool, tag = "6")]
-    lacks_widths: bool,
-    #[prost(message, required, tag = "7")]
-    heat: Heat,
-    #[prost(btree_map = "uint64, string", tag = "8")]
-    fields: BTreeMap<u64, String>,
-}
-
-#[derive(Wire)]
-struct Spread {
-    #[prost(uint32, tag = "1")]
-    name: u32,
-    #[prost(message, repeated, tag = "2")]
-    figures: Vec<wire::Summary>,
-}
-
-/// In a run's totals: five figures for each name.
-#[derive(Wire)]
-pub struct Run {
-    #[prost(uint32, repeated, tag = "1")]
-    names: Vec<u32>,
-    #[prost(uint64, repeated, tag = "2")]
-    figures: Vec<u64>,
-}
-
-#[derive(Wire)]
-struct Line {
-    #[prost(uint32, tag = "1")]
-    name: u32,
-    #[prost(uint64, tag = "2")]
-    offset: u64,
-    #[prost(bool, tag = "3")]
-    is_true_sharing: bool,
-    #[prost(uint64, optional, tag = "4")]
-    threads: Option<u64>,
-    #[prost(bytes, tag = "5")]
-    transfers: Vec<u8>,
-    #[prost(bytes, tag = "6")]
-    reads: Vec<u8>,
-    #[prost(bytes, tag = "7")]
-    writes: Vec<u8>,
-    #[prost(message, repeated, tag = "8")]
-    parts: Vec<Part>,
-}
-
-#[derive(Wire)]
-struct Part {
-    #[prost(uint32, tag = "1")]
-    line_offset: u32,
-    #[prost(uint32, tag = "2")]
-    bytes: u32,
-    #[prost(uint32, tag = "3")]
-    name: u32,
-    #[prost(uint64, tag = "4")]
-    offset: u64,
-    #[prost(string, tag = "5")]
-    field: String,
-    #[prost(uint64, optional, tag = "6")]
-    threads: Option<u64>,
-    #[prost(uint64, optional, tag = "7")]
-    writers: Option<u64>,
-}
 
 fn encode_heat<const MOST: usize>(heat: &model::Heat<MOST>) -> Heat {
     let (mut message, mut previous) = (Heat { bits: heat.bits, ..Heat::default() }, 0);
@@ -226,7 +92,7 @@ impl ObjectNames {
     }
 
     /// `None` if no run counted accesses.
-    pub fn encode(&self, profile: &Profile) -> Option<Message> {
+    pub fn encode(&self, profile: &Profile) -> Option<Memory> {
         let Profile { memory, object_spreads, .. } = profile;
         let names = self.0.iter().cloned();
         let regions = memory.regions.iter().map(|(region, heat)| {
@@ -237,7 +103,7 @@ impl ObjectNames {
             name: self.index(name),
             figures: figures.iter().map(encode::summary).collect(),
         });
-        let message = Message {
+        let message = Memory {
             names: names
                 .map(|ObjectName { kind, name, module, file, line }| Name {
                     kind: kind as u32,
@@ -256,7 +122,7 @@ impl ObjectNames {
         (message.encoded_len() > 0).then_some(message)
     }
 
-    pub fn decode(message: Message) -> Checked<(ObjectNames, model::Memory, ObjectSpreads)> {
+    pub fn decode(message: Memory) -> Checked<(ObjectNames, model::Memory, ObjectSpreads)> {
         let names = ObjectNames(all(message.names, |Name { kind, name, module, file, line }| {
             let kind = *ObjectKind::ALL.get(kind as usize).ok_or("an object's kind is unknown")?;
             Ok(ObjectName { kind, name, module, file, line })

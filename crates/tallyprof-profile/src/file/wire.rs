@@ -4,6 +4,7 @@
 //! number is unsigned and little-endian, without trailing zeros.
 
 pub mod marks;
+pub mod memory;
 
 use std::collections::BTreeMap;
 
@@ -50,7 +51,7 @@ pub struct Profile {
     #[prost(message, optional, tag = "30")]
     pub marks: Option<marks::Marks>,
     #[prost(message, optional, tag = "19")]
-    pub memory: Option<super::memory::Message>,
+    pub memory: Option<memory::Memory>,
 }
 
 #[derive(Message)]
@@ -170,7 +171,7 @@ pub struct Totals {
     #[prost(message, optional, tag = "30")]
     pub marks: Option<marks::RunMarks>,
     #[prost(message, optional, tag = "19")]
-    pub objects: Option<super::memory::Run>,
+    pub objects: Option<memory::Run>,
 }
 
 #[derive(Message)]

@@ -13,6 +13,7 @@ use tallyprof_profile::Statistic;
 use super::files::ModuleFiles;
 use super::logs::{self, Logs};
 use super::messages::{self, Envelope};
+use super::mishaps::{DAMAGED, MISHAPS, STILL_RUNNING};
 use super::pool::{Pool, Usage};
 use super::tables::{self, TableReader, Taken};
 use super::{Notes, now_ns};
@@ -21,67 +22,6 @@ use crate::layout::{self, Message, Thread};
 use crate::mark_layout;
 use crate::patch::planner::Request;
 use crate::sys::shared::{self, SharedMemory};
-
-const MISHAPS: [(u64, &str); 12] = [
-    (
-        layout::MISHAP_OTHERS_UNGOVERNED,
-        "a pause or a reset came while another instrumented process was running, whose accesses to memory it does \
-         not reach; call it before starting other processes",
-    ),
-    (
-        layout::MISHAP_DEEP_BINDING,
-        "an instrumented library was loaded with RTLD_DEEPBIND and allocates unseen, so accesses to its blocks may \
-         go to the wrong object; load it without that flag",
-    ),
-    (
-        layout::MISHAP_TINY_BLOCKS,
-        "the allocator puts blocks of 8 bytes side by side, whose accesses may go to their neighbours; use the C \
-         library's allocator while counting accesses",
-    ),
-    (
-        layout::MISHAP_NEWER_HOOKS,
-        "a module was instrumented by a later tallyprof, so its accesses are not counted; record with that one",
-    ),
-    (
-        layout::MISHAP_STARTED_LATE,
-        "libraries' constructors ran before they could be patched, so the calls made then are missing; a library \
-         that is linked with -z initfirst causes that, as libpthread was before glibc 2.34",
-    ),
-    (
-        layout::MISHAP_BARE_THREAD,
-        "a thread was made with clone, and has no table of its own, so counts may be too low; with CLONE_SETTLS, \
-         its process is not counted from then on; use pthread_create",
-    ),
-    (
-        layout::MISHAP_OTHER_NAMESPACE,
-        "libraries were loaded into a namespace of their own (dlmopen or LD_AUDIT), where their calls are not \
-         counted and the timer cannot name them; load them with dlopen",
-    ),
-    (layout::MISHAP_NO_TIMER, "some threads could not start a timer and were not sampled; raise ulimit -i"),
-    (
-        layout::MISHAP_NO_LOADER_HOOK,
-        "the dynamic loader could not be watched, so code in libraries loaded with dlopen may be missed or \
-         misnamed; link them into the program, or start it directly and where it may change its own code",
-    ),
-    (
-        layout::MISHAP_PROGRAM_MISSED,
-        "a program was started as another user or in a sandbox, where the runtime cannot follow, so its calls \
-         are missing, and its time may be; run tallyprof there instead",
-    ),
-    (
-        layout::MISHAP_UNANSWERED,
-        "the recorder stalled while a library was loaded or unloaded, so calls in it may be misnamed; \
-         record again on a less busy machine",
-    ),
-    (
-        layout::MISHAP_NO_MEMORY,
-        "the runtime ran out of memory, so part of the run is missing; raise ulimit -v and ulimit -f",
-    ),
-];
-const STILL_RUNNING: &str = "some of the command's children were still running when it ended, and are recorded \
-                             only up to then; make it wait for them";
-pub const DAMAGED: &str = "the program wrote over the profiler's memory, so any figure may be wrong; \
-                       look for a stray pointer in it";
 
 struct LiveThread {
     envelope: Envelope,

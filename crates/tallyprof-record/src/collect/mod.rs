@@ -4,6 +4,7 @@ pub mod files;
 mod inbox;
 mod logs;
 mod messages;
+mod mishaps;
 pub mod perf;
 mod perf_records;
 mod pool;
@@ -17,8 +18,8 @@ use nix::time::ClockId;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use self::files::ModuleFiles;
-pub use self::inbox::DAMAGED;
 use self::inbox::Inbox;
+pub use self::mishaps::DAMAGED;
 use self::perf::PerfSource;
 use crate::event::{Event, Timed};
 use crate::marks::Findings;

@@ -35,7 +35,8 @@ pub struct Tag<'a> {
 
 impl Tag<'_> {
     pub fn text(&self, attribute: &str) -> Option<String> {
-        let tag = BytesStart::from_content(String::from_utf8_lossy(self.content), self.name.len());
+        let content = encoding_rs::UTF_8.decode_without_bom_handling(self.content).0;
+        let tag = BytesStart::from_content(content, self.name.len());
         let found = tag.try_get_attribute(attribute).ok()??;
         found.normalized_value(XmlVersion::Implicit1_0).ok().map(Cow::into_owned)
     }
