@@ -10,13 +10,11 @@ use crate::layout::Message;
 use crate::mark_layout::{self as marks, Head, LONGEST_TEXT};
 use crate::process::{self, GATE};
 use crate::session::Session;
-use crate::{arch, clock, memory, thread};
+use crate::{clock, memory, thread};
 
 /// Logs grow from this, which holds the longest mark, so that a thread with few marks takes little.
 const FIRST_LOG_BYTES: usize = 4 << 10;
 const LARGEST_LOG_BYTES: usize = 256 << 10;
-/// A reused log is in the cache of the core that read it, and a clock read waits for every store.
-const WORDS_AHEAD: usize = 64;
 const BACKLOG_TO_WAKE: u64 = 1 << 20;
 const BACKLOG_TO_WAIT: u64 = 32 << 20;
 
@@ -101,7 +99,6 @@ unsafe fn write(kind: u32, name: Bytes, value: u64, text: Bytes) {
         // SAFETY: the log is this thread's, stays mapped, and has room for that many words.
         unsafe {
             let mark = log.start.get().add(1 + log.filled.get());
-            arch::prefetch_to_write(mark.wrapping_add(WORDS_AHEAD));
             mark.write(head.0);
             if name_at > 2 {
                 mark.add(2).write(value);

@@ -90,12 +90,6 @@ pub fn prefetch<T>(value: &T) {
     unsafe { asm!("prefetcht0 [{}]", in(reg) value, options(nostack, readonly, preserves_flags)) };
 }
 
-#[inline]
-pub fn prefetch_to_write(address: *const u64) {
-    // SAFETY: only a hint, which never faults.
-    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
-}
-
 pub fn trap() -> ! {
     // SAFETY: raises SIGILL and touches nothing.
     unsafe { asm!("ud2", options(noreturn)) }

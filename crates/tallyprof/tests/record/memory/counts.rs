@@ -52,6 +52,8 @@ fn bytes_add_up(compiler: &str) {
         ("text_from", 40, 0),
         ("text_to", 0, 40),
         ("moved", 33, 33),
+        ("number_from", 4, 0),
+        ("number_to", 0, 4),
     ];
     for (name, read, written) in expected {
         assert_eq!(objects.sums(name, ["bytes_read", "bytes_written"]), [read, written], "{name}");
