@@ -22,6 +22,14 @@ const MOST_EXPANSION: [(u64, u64); 2] = [(32 << 20, 200), (256 << 20, 50)];
 
 type Stream = Box<dyn Read + Send>;
 
+/// What an [`Input`] and its [`Expander`] tell each other.
+#[derive(Default)]
+struct Expansion {
+    is_limited: AtomicBool,
+    ends_at_cut: AtomicBool,
+    is_cut: AtomicBool,
+}
+
 /// Reads from the first byte. `?` turns its errors into faults that name the place.
 pub(crate) struct Input {
     path: PathBuf,
@@ -29,7 +37,7 @@ pub(crate) struct Input {
     size: Option<u64>,
     is_file: bool,
     is_gzipped: bool,
-    is_limited: Arc<AtomicBool>,
+    expansion: Arc<Expansion>,
     stream: BufReader<Stream>,
 }
 
@@ -46,10 +54,10 @@ impl Input {
         rest.by_ref().take(START_BYTES).read_to_end(&mut start)?;
         let is_gzipped = start.starts_with(GZIP_MAGIC);
         let mut is_whole = start.len() < START_BYTES as usize;
-        let is_limited = Arc::default();
+        let expansion = Arc::default();
         if is_gzipped {
             let packed = Box::new(Cursor::new(std::mem::take(&mut start)).chain(rest));
-            rest = Box::new(Expander::new(packed, Arc::clone(&is_limited)));
+            rest = Box::new(Expander::new(packed, Arc::clone(&expansion)));
             // Damage is reported when the reader gets there.
             let outcome = rest.by_ref().take(START_BYTES).read_to_end(&mut start);
             is_whole = outcome.is_ok() && start.len() < START_BYTES as usize;
@@ -63,7 +71,7 @@ impl Input {
             size,
             is_file: file_size.is_some(),
             is_gzipped,
-            is_limited,
+            expansion,
             stream,
         })
     }
@@ -92,7 +100,18 @@ impl Input {
 
     /// For a format that never compresses as well as a trace of one loop does.
     pub fn refuse_endless_expansion(&self) {
-        self.is_limited.store(true, Ordering::Relaxed);
+        self.expansion.is_limited.store(true, Ordering::Relaxed);
+    }
+
+    /// For a format whose beginning is of use alone: cut gzip data then ends without an error.
+    pub fn end_at_cut(&self) {
+        self.expansion.ends_at_cut.store(true, Ordering::Relaxed);
+    }
+
+    /// To be asked once all is read.
+    pub fn cut_warning(&self) -> Option<String> {
+        let text = "the gzip data is cut short; what comes before the cut is counted";
+        self.expansion.is_cut.load(Ordering::Relaxed).then(|| text.to_owned())
     }
 
     /// The contents as a file, for a format that is not read in order. Call it before reading any.
@@ -164,25 +183,20 @@ impl BufRead for Input {
 struct Expander {
     /// `Take` counts the bytes.
     decoder: MultiGzDecoder<Take<Stream>>,
-    is_limited: Arc<AtomicBool>,
+    expansion: Arc<Expansion>,
     expanded: u64,
     damage: Option<String>,
 }
 
 impl Expander {
-    fn new(stream: Stream, is_limited: Arc<AtomicBool>) -> Expander {
-        Expander {
-            decoder: MultiGzDecoder::new(stream.take(u64::MAX)),
-            is_limited,
-            expanded: 0,
-            damage: None,
-        }
+    fn new(stream: Stream, expansion: Arc<Expansion>) -> Expander {
+        Expander { decoder: MultiGzDecoder::new(stream.take(u64::MAX)), expansion, expanded: 0, damage: None }
     }
 
     fn check_growth(&self) -> io::Result<()> {
         let packed = u64::MAX - self.decoder.get_ref().limit();
         let passed = MOST_EXPANSION.iter().find(|&&(size, times)| self.expanded > size.max(packed * times));
-        let Some((_, times)) = passed.filter(|_| self.is_limited.load(Ordering::Relaxed)) else {
+        let Some((_, times)) = passed.filter(|_| self.expansion.is_limited.load(Ordering::Relaxed)) else {
             return Ok(());
         };
         let problem = format!("the gzip data expands more than {times} times, and may never end");
@@ -202,11 +216,18 @@ impl Read for Expander {
                     return Ok(count);
                 }
                 Err(error) if error.raw_os_error().is_some() => return Err(error),
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => "is cut short".to_owned(),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    self.expansion.is_cut.store(true, Ordering::Relaxed);
+                    "is cut short".to_owned()
+                }
                 Err(error) => format!("is damaged ({error})"),
             },
         };
         let problem = format!("the gzip data {}", self.damage.insert(damage));
+        let Expansion { ends_at_cut, is_cut, .. } = &*self.expansion;
+        if ends_at_cut.load(Ordering::Relaxed) && is_cut.load(Ordering::Relaxed) {
+            return Ok(0);
+        }
         Err(Fault::at(Place::Byte(self.expanded), problem, "copy or compress the file again").into_io())
     }
 }

@@ -108,13 +108,15 @@ pub(super) fn count<S: Sink>(
             .push(format!("no fetches tell its byte order, so it is taken for little-endian; {remedy}"));
         ByteOrder::Little
     });
-    for_each_chunk(input, |chunk| {
+    input.end_at_cut();
+    for_each_chunk(&mut *input, |chunk| {
         let records = chunk.as_chunks().0;
         count_chunk(records, order, tally)
             .map_err(|index| bad_record(&records[index], bytes + (index * RECORD_BYTES) as u64))?;
         bytes += chunk.len() as u64;
         Ok(())
     })?;
+    notes.warnings.extend(input.cut_warning());
     let (records, left) = (bytes / RECORD_BYTES as u64, bytes % RECORD_BYTES as u64);
     if records == 0 {
         return Err(Fault::at(

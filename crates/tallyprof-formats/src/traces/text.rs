@@ -83,6 +83,7 @@ struct Reading {
     skipped: u64,
     first_skipped: Option<u64>,
     is_cut: bool,
+    is_gzip_cut: bool,
     shortest: usize,
     longest: usize,
 }
@@ -97,7 +98,7 @@ impl Reading {
     #[cold]
     fn keeps_unended(&mut self, line: &Line<'_>, parses: bool) -> bool {
         let (number, length) = (line.number, line.bytes.len());
-        self.is_cut = !parses || (self.records > 0 && length < self.shortest);
+        self.is_cut = !parses || self.is_gzip_cut || (self.records > 0 && length < self.shortest);
         if self.is_cut {
             self.notes
                 .warnings
@@ -175,7 +176,11 @@ impl Reading {
 
 pub(super) fn read<G: Grammar>(input: &mut Input, grammar: &mut G) -> Result<Notes, Fault> {
     let mut reading = Reading { shortest: usize::MAX, ..Reading::default() };
+    input.end_at_cut();
     for_each_chunk(input.text(), |chunk| reading.chunk(chunk, grammar))?;
+    let cut = input.cut_warning();
+    reading.is_gzip_cut = cut.is_some();
+    reading.notes.warnings.extend(cut);
     let unended = std::mem::take(&mut reading.begun);
     reading.line(&unended, false, grammar)?;
     let Reading { mut notes, records, skipped, first_skipped, is_cut, .. } = reading;

@@ -3,6 +3,7 @@
 mod calls;
 mod din;
 mod generated;
+mod gzip;
 mod lackey;
 mod mprofile;
 mod or1ksim;

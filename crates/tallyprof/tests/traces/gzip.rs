@@ -1,0 +1,47 @@
+//! Gzipped traces whose writer was stopped.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::{Trace, records};
+
+/// All of `bytes` can be expanded, but the stream has no end.
+fn unfinished(bytes: &[u8]) -> Trace {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.flush().unwrap();
+    Trace::new(encoder.get_ref().clone())
+}
+
+#[test]
+fn the_whole_records_before_a_cut_are_kept() {
+    // The cut comes within the bytes that tell the format, and far after them.
+    for count in [20, 100_000] {
+        let binary = records(std::iter::repeat_n((0x100, 0x24), count));
+        let traces = [
+            [binary.as_slice(), &binary[..3]].concat(),
+            // These last lines parse, and are as long as the others.
+            ("I  00000100,4\n".repeat(count) + "I  00000200,1").into_bytes(),
+            ("2 100\n".repeat(count) + "2 200").into_bytes(),
+        ];
+        for bytes in traces {
+            let trace = unfinished(&bytes);
+            let view = trace.view("memory");
+            assert_eq!(view.buckets(), [(0x100, [0, 0, count as u64])]);
+            assert!(view.warnings().contains("the gzip data is cut short"));
+            assert_eq!(trace.statistic("trace_records_cut"), Some(1));
+        }
+    }
+}
+
+#[test]
+fn a_wrong_checksum_is_an_error() {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all("2 100\n".repeat(100_000).as_bytes()).unwrap();
+    let mut bytes = encoder.finish().unwrap();
+    let checksum = bytes.len() - 8;
+    bytes[checksum] ^= 1;
+    Trace::new(bytes).assert_refused("$T report trace", &["the gzip data is damaged"]);
+}
