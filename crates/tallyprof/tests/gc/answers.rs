@@ -68,6 +68,17 @@ fn check_counts(summary: &Value, account: &Value, expected: &Value) {
         entries(counts)
             .for_each(|(text, count)| assert_eq!(total(&format!("{tag}={text}")), count, "{text}"));
     }
+    if let Some(compactions) = expected.get("compaction") {
+        let tagged = |tag: &str| -> u64 {
+            let rows = summary["counters"].as_array().unwrap().iter();
+            let of_tag = rows.filter(|row| row["name"].as_str().unwrap().starts_with(tag));
+            of_tag.map(|row| row["value"]["sum"].as_u64().unwrap()).sum()
+        };
+        let count = row(&summary["phases"], "compact")["span_ns"]["n"].as_u64().unwrap_or(0);
+        assert_eq!(compactions["count"], count);
+        assert_eq!(compactions["prevented"], tagged("compact/prevented="));
+        assert_eq!(compactions["without_reason"], count - tagged("compact/reason="));
+    }
     let unfinished =
         expected["unfinished_pauses"].as_u64().or(expected["ends_inside_pause"].as_bool().map(u64::from));
     assert_eq!(row(account, "unfinished_pauses")["value"].as_u64(), unfinished);
