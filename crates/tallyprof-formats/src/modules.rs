@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use tallyprof_globals::Namer;
 use tallyprof_profile::{Definition, Fact, Frame, FunctionId, ModuleId, RunBuilder};
 use tallyprof_symbols::Binary;
 
 use crate::context::Context;
-use crate::naming::{Namer, base_name};
+use crate::naming::base_name;
 
 /// A binary, or what is wrong with it.
 type Found = Rc<Result<Binary, &'static str>>;

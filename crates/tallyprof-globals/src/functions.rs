@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use tallyprof_profile::{Definition, FunctionId, ModuleId, RunBuilder};
 use tallyprof_symbols::{Binary, Variable};
 
+use crate::Namer;
+
 /// The functions of one module, named as `record` names them.
 #[derive(Debug)]
 pub struct Functions {
@@ -34,14 +36,7 @@ impl Functions {
             let section = self.sections.iter().find(|section| section.addresses.contains(&address))?;
             return Some(run.function(&Definition::physical(self.module, &format!("[{}]", section.name))));
         };
-        Some(*self.by_entry.entry(entry).or_insert_with(|| {
-            let function = binary.function(entry);
-            let definition = Definition::physical(self.module, &function.name);
-            let definition = function
-                .path
-                .as_deref()
-                .map_or(definition, |path| definition.in_file(path, &function.file_key));
-            run.function(&if function.named { definition } else { definition.only_in_build(&self.build) })
-        }))
+        let namer = Namer { binary, module: self.module, build: &self.build };
+        Some(*self.by_entry.entry(entry).or_insert_with(|| namer.physical(entry, run)))
     }
 }

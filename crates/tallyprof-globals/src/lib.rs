@@ -1,4 +1,4 @@
-//! Gives accesses to the globals of one program or library, whatever counted them.
+//! Gives accesses to the globals and functions of one program or library, whatever counted them.
 //!
 //! Addresses are those stated in the file. Data without a symbol, such as a string literal, goes to
 //! an object that is named after its section, like `[.rodata]`.
@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod functions;
+mod namer;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use tallyprof_profile::{Accesses, ObjectKind, ObjectName, ObjectUse, RunBuilder}
 use tallyprof_symbols::{Binary, Variable};
 
 pub use crate::functions::Functions;
+pub use crate::namer::{Namer, Names};
 
 /// The globals of one module, and their accesses so far.
 #[derive(Debug)]

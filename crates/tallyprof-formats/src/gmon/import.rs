@@ -1,6 +1,7 @@
 //! Makes a run of each gmon.out.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_globals::Namer;
 use tallyprof_profile::{Fact, Frame, FunctionId, GraphBuilder, Placeholder, Profile, Statistic};
 
 use super::HOOKS;
@@ -12,7 +13,6 @@ use crate::context::Context;
 use crate::error::{Fault, Place};
 use crate::format::Batch;
 use crate::input::Input;
-use crate::naming::Namer;
 
 const ESTIMATE: &str = "gmon.out has no stacks, so total time is an estimate that takes all calls of a function \
     to cost the same, and time in shared libraries is missing; `tallyprof record` measures both";

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_profile::{Definition, Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
-use tallyprof_symbols::{Binary, Function};
+use tallyprof_globals::Namer;
+use tallyprof_profile::{Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
+use tallyprof_symbols::Binary;
 
 use super::coverage::Coverage;
 use super::space::Place;
@@ -45,25 +46,10 @@ pub struct Code {
     patched: BTreeMap<u64, usize>,
 }
 
-fn define(
-    kind: fn(ModuleId, &str) -> Definition<'_>,
-    function: &Function,
-    id: ModuleId,
-    build: &str,
-    run: &mut RunBuilder,
-) -> FunctionId {
-    let definition = kind(id, &function.name);
-    let definition =
-        function.path.as_deref().map_or(definition, |path| definition.in_file(path, &function.file_key));
-    run.function(&if function.named { definition } else { definition.only_in_build(build) })
-}
-
 impl Module {
     fn function(&mut self, binary: &Binary, id: ModuleId, entry: u64, run: &mut RunBuilder) -> FunctionId {
-        let physical = || {
-            define(|id, name| Definition::physical(id, name), &binary.function(entry), id, &self.build, run)
-        };
-        *self.functions.entry(entry).or_insert_with(physical)
+        let namer = Namer { binary, module: id, build: &self.build };
+        *self.functions.entry(entry).or_insert_with(|| namer.physical(entry, run))
     }
 
     /// The exceptions are named now, while the program runs, and not when the user is waiting.
@@ -91,14 +77,8 @@ impl Module {
             return Some(Site::Hook);
         }
         let physical = self.function(&binary, id, entry, run);
-        let frames = binary.frames_at(address).into_iter().map(|frame| Frame {
-            function: frame.inlined.map_or(physical, |inlined| {
-                define(|id, name| Definition::inlined(id, name), &inlined, id, &self.build, run)
-            }),
-            file: frame.path.map(|path| run.file(&path)),
-            line: frame.line.unwrap_or(0),
-        });
-        Some(Site::Program(frames.collect()))
+        let namer = Namer { binary: &binary, module: id, build: &self.build };
+        Some(Site::Program(namer.frames(physical, address, run)))
     }
 }
 
