@@ -11,7 +11,7 @@ use crate::facts::Fact;
 use crate::names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 use crate::paths::{ArcKey, LineKey, StackKey};
 use crate::population::Members;
-use crate::profile::{OpenJob, Profile, RunId};
+use crate::profile::{Profile, RunId};
 use crate::totals::{Amounts, FunctionTotals, Totals};
 
 /// Mutual recursion makes new stacks for ever. Past this many nodes, new ones are stored shortened.
@@ -250,19 +250,17 @@ impl RunBuilder {
         self.account(Statistic::SamplesPruned, self.pruned);
         self.drop_unmeasured();
         self.shorten_thread_names();
-        self.end_rank_in_phases(origin);
+        self.end_rank_in_phases();
         let RunBuilder { mut profile, totals, .. } = self;
-        if let Origin::Rank { job, rank, size } = origin {
-            assert!(rank < size, "rank {rank} in a job of {size}");
-            profile.ranks.add_totals(&totals, &format!("rank {rank}"), &profile.names);
-            profile.add_to_job(job, OpenJob { size, arrived: [rank].into(), totals });
-            return profile;
-        }
-        if let Origin::Recorded(id) = origin {
-            profile.recordings.insert(id);
-        }
         profile.ranks.add_totals(&totals, "", &profile.names);
         profile.add_run(totals);
+        match origin {
+            Origin::Recorded(id) => drop(profile.recordings.insert(id)),
+            Origin::Rank { job, rank, size } => {
+                profile.become_rank(job, rank, Some(size)).expect("it is one run")
+            }
+            Origin::Imported => {}
+        }
         profile
     }
 

@@ -35,6 +35,8 @@ mod facts;
 mod figures;
 mod file;
 mod graph_builder;
+mod job;
+mod loads;
 mod marks;
 mod memory;
 mod names;
@@ -51,6 +53,8 @@ pub use facts::Fact;
 pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, PerRun, Spreads, Stack};
 pub use file::{Destination, FormatError, ReadError, WriteError};
 pub use graph_builder::GraphBuilder;
+pub use job::Roll;
+pub use loads::Load;
 pub use marks::{CounterKind, CounterStats, Crew, Measure, Occurrence, PhaseStats, Shares, Witness};
 pub use memory::{
     Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,

@@ -1,6 +1,5 @@
 //! The profile and its merge.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -8,6 +7,8 @@ use tallyprof_stats::{Merge, Summary};
 
 use crate::account::Account;
 use crate::facts::Facts;
+use crate::job::OpenJob;
+use crate::loads::Loads;
 use crate::marks::Marks;
 use crate::memory::{Memory, ObjectSpreads};
 use crate::names::Names;
@@ -39,7 +40,10 @@ pub enum MergeError {
     #[error("it repeats run {0}, which would be counted twice; give each recording once")]
     SameRun(RunId),
     /// Both hold the same rank of one job.
-    #[error("it repeats rank {1} of job {0}, which would be counted twice; give each rank's file once")]
+    #[error(
+        "it repeats rank {1} of job {0}, which would be counted twice; give each rank's file once, and if a rank \
+         records several times, give each recording its own --job NAME"
+    )]
     SameRank(RunId, u32),
     /// They disagree on the number of ranks in a job.
     #[error("job {0} has {1} ranks in one profile and {2} in the other; merge the files of one launch only")]
@@ -47,14 +51,6 @@ pub enum MergeError {
     /// Only a profile of one whole run can be taken for a rank.
     #[error("it holds {0} finished runs and {1} unfinished jobs, and only a single run can become a rank")]
     NotOneRun(u64, usize),
-}
-
-/// A job of which some ranks have arrived. It becomes a run when all have.
-#[derive(Clone, Debug)]
-pub(crate) struct OpenJob {
-    pub size: u32,
-    pub arrived: BTreeSet<u32>,
-    pub totals: Totals,
 }
 
 /// Any number of runs. The default is empty, and is the identity of [`Profile::merge`].
@@ -67,6 +63,7 @@ pub struct Profile {
     pub(crate) ranks: Population,
     pub(crate) threads: Population,
     pub(crate) metrics: BTreeMap<String, Summary>,
+    pub(crate) loads: Loads,
     pub(crate) marks: Marks,
     pub(crate) kept_runs: Vec<Totals>,
     pub(crate) kept_metrics: Vec<Metrics>,
@@ -89,52 +86,6 @@ impl Profile {
         Ok(())
     }
 
-    /// Takes this profile's single run for a rank called `name`, ready for [`Profile::add_rank`].
-    /// The ranks of a run that already has several keep their names.
-    ///
-    /// # Errors
-    /// If the profile is not exactly one run.
-    pub fn name_rank(&mut self, name: &str) -> Result<(), MergeError> {
-        self.only_run()?;
-        self.marks.name_rank(name);
-        for spread in self.ranks.functions.values_mut() {
-            if spread.slowest.ns > 0 && spread.slowest.name.is_empty() {
-                name.clone_into(&mut spread.slowest.name);
-            }
-        }
-        Ok(())
-    }
-
-    /// Adds the single run of `rank` to this profile's single run, as part of the same job.
-    /// An empty profile becomes that run.
-    ///
-    /// # Errors
-    /// If either holds more than one run, or both the same. `self` is then unchanged.
-    pub fn add_rank(&mut self, rank: &Profile) -> Result<(), MergeError> {
-        rank.only_run()?;
-        if self.ranks.size.0 > 0 {
-            self.only_run()?;
-        }
-        self.merge(rank)?;
-        let mut parts = std::mem::take(&mut self.kept_runs).into_iter();
-        let mut whole = parts.next().unwrap_or_default();
-        parts.for_each(|part| whole.add_ranks(&part, &self.names));
-        self.marks.forget_runs();
-        self.runs = Population::default();
-        self.object_spreads = ObjectSpreads::default();
-        self.metrics.clear();
-        self.kept_metrics.clear();
-        self.add_run(whole);
-        Ok(())
-    }
-
-    fn only_run(&self) -> Result<(), MergeError> {
-        match (self.runs.size.0, self.open_jobs.len()) {
-            (1, 0) => Ok(()),
-            (runs, jobs) => Err(MergeError::NotOneRun(runs, jobs)),
-        }
-    }
-
     fn check_disjoint(&self, other: &Profile) -> Result<(), MergeError> {
         let is_ours = |id: &&RunId| self.recordings.contains(id) || self.open_jobs.contains_key(id);
         let finished_here = other.open_jobs.keys().find(|id| self.recordings.contains(id));
@@ -144,7 +95,7 @@ impl Profile {
         for (&id, theirs) in &other.open_jobs {
             let Some(ours) = self.open_jobs.get(&id) else { continue };
             if ours.size != theirs.size {
-                return Err(MergeError::JobSize(id, ours.size, theirs.size));
+                return Err(MergeError::JobSize(id, ours.size.unwrap_or(0), theirs.size.unwrap_or(0)));
             }
             if let Some(&rank) = ours.arrived.intersection(&theirs.arrived).next() {
                 return Err(MergeError::SameRank(id, rank));
@@ -161,6 +112,7 @@ impl Profile {
         self.ranks.absorb(&other.ranks, &renaming);
         self.threads.absorb(&other.threads, &renaming);
         Merge::merge(&mut self.metrics, &other.metrics);
+        Merge::merge(&mut self.loads, &other.loads);
         self.paths.absorb(&other.paths, &renaming);
         self.memory.merge(&other.memory);
         self.object_spreads.merge(&other.object_spreads);
@@ -170,22 +122,6 @@ impl Profile {
         for (&id, job) in &other.open_jobs {
             let totals = job.totals.renamed(&renaming);
             self.add_to_job(id, OpenJob { size: job.size, arrived: job.arrived.clone(), totals });
-        }
-    }
-
-    pub(crate) fn add_to_job(&mut self, id: RunId, ranks: OpenJob) {
-        let job = match self.open_jobs.entry(id) {
-            Entry::Vacant(entry) => entry.insert_entry(ranks),
-            Entry::Occupied(mut entry) => {
-                entry.get_mut().arrived.extend(ranks.arrived);
-                entry.get_mut().totals.add_ranks(&ranks.totals, &self.names);
-                entry
-            }
-        };
-        if job.get().arrived.len() >= job.get().size as usize {
-            let totals = job.remove().totals;
-            self.recordings.insert(id);
-            self.add_run(totals);
         }
     }
 

@@ -3,7 +3,8 @@
 use crate::account::Statistic;
 use crate::facts::Fact;
 use crate::figures::{Figures, Function, Spreads};
-use crate::profile::{OpenJob, RunId};
+use crate::job::OpenJob;
+use crate::profile::RunId;
 
 /// Sampled and accounted time may differ by this share, plus `SLACK_PER_RUN_NS`.
 const TOLERANCE: f64 = 0.10;
@@ -17,13 +18,26 @@ const SHORT_THREADS_SHARE: f64 = 0.02;
 const NAMED_AT_MOST: usize = 5;
 
 pub(crate) fn missing_ranks(id: RunId, job: &OpenJob) -> String {
-    let missing = (0..job.size).filter(|rank| !job.arrived.contains(rank));
-    let count = job.size as usize - job.arrived.len();
-    format!(
-        "job {id} lacks {count} of its {} ranks ({}), so its totals are too low; add their files",
-        job.size,
-        some_of(missing.map(|rank| rank.to_string()), count),
-    )
+    let arrived = || job.arrived.iter().map(|&rank| u64::from(rank));
+    let starts = [0].into_iter().chain(arrived().map(|rank| rank + 1));
+    let gaps = starts.zip(arrived().chain(job.size.map(u64::from))).filter(|(start, end)| start < end);
+    let name =
+        |(start, end)| if start + 1 == end { format!("{start}") } else { format!("{start}-{}", end - 1) };
+    let gaps: Vec<_> = gaps.map(name).collect();
+    let (named, last) = (some_of(gaps.iter().cloned(), gaps.len()), arrived().next_back().unwrap_or(0));
+    let too_low = "so its totals are too low; add their files";
+    match job.size {
+        Some(size) => {
+            format!(
+                "job {id} lacks {} of its {size} ranks ({named}), {too_low}",
+                size as usize - job.arrived.len()
+            )
+        }
+        None if gaps.is_empty() => {
+            format!("the launcher did not tell the size of job {id}; check that rank {last} was its last")
+        }
+        None => format!("job {id} lacks some ranks ({named}) and perhaps those after {last}, {too_low}"),
+    }
 }
 
 fn some_of(names: impl Iterator<Item = String>, count: usize) -> String {

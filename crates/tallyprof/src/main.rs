@@ -16,8 +16,12 @@ mod input_pipe;
 mod inputs;
 #[cfg(can_record)]
 mod instrument;
+#[cfg(can_record)]
+mod job;
 mod merge;
 mod mprofile;
+#[cfg(can_record)]
+mod output_name;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]

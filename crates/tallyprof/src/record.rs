@@ -14,8 +14,9 @@ use tallyprof_record::{Emulator, Error, Recorder, Runner};
 
 use crate::input_pipe::{DRAINED_PIPE, InputPipe};
 use crate::inputs::DEFAULT_FILE;
+use crate::job::{JobArguments, Rank};
 use crate::recording::RecordingArguments;
-use crate::terminal;
+use crate::{output_name, terminal};
 
 /// The statuses of `env` and `timeout`, which leave the lower ones to the program.
 pub const OWN_FAILURE: u8 = 125;
@@ -30,13 +31,14 @@ Time is sampled in any program. Calls are counted too, exactly, with --calls or 
 Examples:
   tallyprof record -- ./program input.txt
   tallyprof record --calls -- ./program
-  tallyprof record -r 10 --warmup 1 -o before.tally -- ./program";
+  tallyprof record -r 10 --warmup 1 -o before.tally -- ./program
+  mpirun -n 4 tallyprof record -o job/%r.tally -- ./program";
 
 /// Run a program and write its profile
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Where to write the profile; a file that is there is kept as FILE.old
+    /// Where to write the profile, with %r for the rank, %h the host, %p the process; a file that is there is kept as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
     output: PathBuf,
 
@@ -58,6 +60,9 @@ pub struct Arguments {
     /// The program and its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    job: JobArguments,
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
@@ -80,19 +85,25 @@ pub fn exit_code(outcome: Result<u8>) -> ExitCode {
 }
 
 fn record(arguments: &Arguments) -> Result<u8> {
+    let rank = arguments.job.rank()?;
+    let output = output_name::prepare(&arguments.output, rank.as_ref().map(|rank| rank.number))?;
     // First, since it may wait for a pipe's reader, and the recorder blocks signals.
-    let destination = Destination::check(&arguments.output)?;
+    let destination = Destination::check(&output)?;
     let mut recorder: Box<dyn Runner> = match arguments.emulate {
         true => Box::new(Emulator::new(&arguments.command, arguments.recording.options()?)?),
         false => Box::new(Recorder::new(&arguments.command, arguments.recording.options()?)?),
     };
-    let mut series = Series::default();
+    let mut series = Series { rank, ..Series::default() };
     let outcome = series.record(&mut *recorder, arguments);
     if series.kept > 0 {
         destination.write(&series.profile).map_err(|cause| rescue(&series.profile, cause.into()))?;
-        let figures = series.profile.into_figures();
-        terminal::print_brief(&figures, &arguments.output);
-        terminal::print_warnings(&figures);
+        if let Some(rank) = &series.rank {
+            rank.print_summary(&arguments.output);
+        } else {
+            let figures = series.profile.into_figures();
+            terminal::print_brief(&figures, &output);
+            terminal::print_warnings(&figures);
+        }
     }
     outcome.map(|()| series.first_failure.unwrap_or(0))
 }
@@ -113,6 +124,7 @@ pub fn rescue(profile: &Profile, error: anyhow::Error) -> anyhow::Error {
 #[derive(Default)]
 struct Series {
     profile: Profile,
+    rank: Option<Rank>,
     kept: u64,
     first_failure: Option<u8>,
 }
@@ -138,7 +150,7 @@ impl Series {
             if pipe.as_mut().is_some_and(InputPipe::has_run_dry) {
                 recorder.warn(DRAINED_PIPE);
             }
-            let run = recorder.run()?;
+            let mut run = recorder.run()?;
             self.first_failure = self.first_failure.or(failure(run.status));
             if recorder.interruption().is_some() && self.kept > 0 {
                 terminal::print_note(format_args!("{name} was interrupted, and is left out"));
@@ -146,6 +158,7 @@ impl Series {
             }
             // An interrupted warm-up is all that there will be.
             if index >= warmup || recorder.interruption().is_some() {
+                self.rank.iter().try_for_each(|rank| rank.enlist(&mut run.profile, self.kept))?;
                 self.profile.merge(&run.profile)?;
                 self.kept += 1;
             } else if !run.status.success() {

@@ -4,7 +4,7 @@ use std::mem::swap;
 
 use tallyprof_stats::Merge;
 
-use super::{Frame, Origin, RunBuilder, ThreadTally};
+use super::{Frame, RunBuilder, ThreadTally};
 use crate::marks::{Amount, CounterKind, CounterStats, Marks, Measure, PhaseStats, RunMarks, Witness};
 use crate::paths::Paths;
 use crate::population::Population;
@@ -90,12 +90,10 @@ impl RunBuilder {
         }
     }
 
-    pub(super) fn end_rank_in_phases(&mut self, origin: Origin) {
-        let name =
-            if let Origin::Rank { rank, .. } = origin { format!("rank {rank}") } else { String::new() };
+    pub(super) fn end_rank_in_phases(&mut self) {
         for (phase, totals) in &self.totals.marks.sampled {
             let ranks = &mut self.profile.marks.sampled.entry(phase.clone()).or_default().ranks;
-            ranks.add_totals(&Totals { timed: true, ..totals.clone() }, &name, &self.profile.names);
+            ranks.add_totals(&Totals { timed: true, ..totals.clone() }, "", &self.profile.names);
         }
     }
 }

@@ -11,10 +11,12 @@ use super::memory::ObjectNames;
 use super::wire;
 use crate::Map;
 use crate::account::Account;
+use crate::job::OpenJob;
+use crate::loads::Load;
 use crate::names::{FileId, FunctionId, FunctionKey, Module, ModuleId, Names};
 use crate::paths::{ArcKey, ArcTotals, LineKey, LineTotals, Paths, StackKey};
 use crate::population::{Members, Population, Slowest, Spread};
-use crate::profile::{KEPT_METRICS, KEPT_RUNS, OpenJob, Profile, RunId};
+use crate::profile::{KEPT_METRICS, KEPT_RUNS, Profile, RunId};
 use crate::totals::{Amounts, FunctionTotals, Metrics, Totals};
 
 pub(super) type Checked<T> = Result<T, String>;
@@ -35,6 +37,9 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
         ranks: ids.population(message.ranks, &names)?,
         threads: ids.population(message.threads, &names)?,
         metrics: all(message.metrics, |(name, value)| Ok((name, summary(&value)?)))?,
+        loads: all(message.loads, |(name, wire::Load { summary: over_ranks, rank, host })| {
+            Ok((name, Load { summary: summary(&over_ranks)?, rank, host }))
+        })?,
         marks: ids.marks(message.marks.unwrap_or_default(), &names)?,
         kept_runs: all(message.kept_runs, |run| ids.totals(run))?,
         kept_metrics: message.kept_metrics.into_iter().map(metrics).collect(),
@@ -200,11 +205,13 @@ impl Ids {
 
     fn open_job(&self, message: wire::OpenJob) -> Checked<(RunId, OpenJob)> {
         let (id, size) = (RunId(u128::from_le_bytes(number(&message.id)?)), message.size);
-        let arrived: BTreeSet<u32> = all(message.arrived, |rank| within(rank, size as usize, "rank"))?;
+        let known_size = (size > 0).then_some(size);
+        let limit = known_size.map_or(usize::MAX, |size| size as usize);
+        let arrived: BTreeSet<u32> = all(message.arrived, |rank| within(rank, limit, "rank"))?;
         if arrived.is_empty() || arrived.len() == size as usize {
             return Err(format!("job {id} is listed as unfinished with {} of {size} ranks", arrived.len()));
         }
-        Ok((id, OpenJob { size, arrived, totals: self.totals(message.totals)? }))
+        Ok((id, OpenJob { size: known_size, arrived, totals: self.totals(message.totals)? }))
     }
 
     fn totals(&self, message: wire::Totals) -> Checked<Totals> {

@@ -6,6 +6,7 @@ use tallyprof_stats::{Counter, Summary};
 
 use super::memory::ObjectNames;
 use super::wire;
+use crate::loads::Load;
 use crate::names::Names;
 use crate::paths::Paths;
 use crate::population::Population;
@@ -22,7 +23,7 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
     });
     let open_jobs = profile.open_jobs.iter().map(|(id, job)| wire::OpenJob {
         id: number(&id.0.to_le_bytes()),
-        size: job.size,
+        size: job.size.unwrap_or(0),
         arrived: job.arrived.iter().copied().collect(),
         totals: totals(&job.totals, &objects),
     });
@@ -37,6 +38,7 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
         ranks: population(&profile.ranks),
         threads: population(&profile.threads),
         metrics: profile.metrics.iter().map(|(name, value)| (name.clone(), summary(value))).collect(),
+        loads: profile.loads.iter().map(|(name, value)| (name.clone(), load(value))).collect(),
         kept_runs: profile.kept_runs.iter().map(|run| totals(run, &objects)).collect(),
         kept_metrics: profile.kept_metrics.iter().map(metrics).collect(),
         marks: marks::marks(&profile.marks),
@@ -86,6 +88,10 @@ pub(super) fn summary(summary: &Summary) -> wire::Summary {
         sum_of_squares: number(summary.sum_of_squares().map(u64::to_le_bytes).as_flattened()),
         ..short
     }
+}
+
+fn load(load: &Load) -> wire::Load {
+    wire::Load { summary: summary(&load.summary), rank: load.rank.clone(), host: load.host.clone() }
 }
 
 fn functions(names: &Names) -> Vec<wire::Function> {

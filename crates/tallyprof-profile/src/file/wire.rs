@@ -52,6 +52,18 @@ pub struct Profile {
     pub marks: Option<marks::Marks>,
     #[prost(message, optional, tag = "19")]
     pub memory: Option<memory::Memory>,
+    #[prost(btree_map = "string, message", tag = "40")]
+    pub loads: BTreeMap<String, Load>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Load {
+    #[prost(message, required, tag = "1")]
+    pub summary: Summary,
+    #[prost(string, tag = "2")]
+    pub rank: String,
+    #[prost(string, tag = "3")]
+    pub host: String,
 }
 
 #[derive(Message)]
@@ -140,6 +152,7 @@ pub struct Spread {
 pub struct OpenJob {
     #[prost(bytes, tag = "1")]
     pub id: Vec<u8>,
+    /// 0 if it is not known.
     #[prost(uint32, tag = "2")]
     pub size: u32,
     #[prost(uint32, repeated, tag = "3")]

@@ -1,0 +1,143 @@
+//! The ranks of a parallel job, and how they become one run.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::memory::ObjectSpreads;
+use crate::population::Population;
+use crate::profile::{MergeError, Profile, RunId};
+use crate::totals::Totals;
+
+/// A job of which some ranks have arrived. It becomes a run when all have.
+#[derive(Clone, Debug)]
+pub(crate) struct OpenJob {
+    /// Without it the job stays open.
+    pub size: Option<u32>,
+    pub arrived: BTreeSet<u32>,
+    pub totals: Totals,
+}
+
+/// The runs and ranks of many profiles, without their figures.
+#[derive(Debug, Default)]
+pub struct Roll(Profile);
+
+impl Roll {
+    /// Notes what `profile` holds. Profiles that were all admitted merge without an error.
+    ///
+    /// # Errors
+    /// As [`Profile::merge`] of those before it would.
+    pub fn admit(&mut self, profile: &Profile) -> Result<(), MergeError> {
+        let bare = |(&id, job): (&RunId, &OpenJob)| {
+            (id, OpenJob { size: job.size, arrived: job.arrived.clone(), totals: Totals::default() })
+        };
+        let open_jobs: BTreeMap<_, _> = profile.open_jobs.iter().map(bare).collect();
+        self.0.merge(&Profile { recordings: profile.recordings.clone(), open_jobs, ..Profile::default() })
+    }
+}
+
+impl Profile {
+    /// Whether it holds a recording, which can be merged only once. Imported runs have no identity.
+    pub fn has_identity(&self) -> bool {
+        !self.recordings.is_empty() || !self.open_jobs.is_empty()
+    }
+
+    /// The jobs that still lack ranks.
+    pub fn unfinished_jobs(&self) -> impl Iterator<Item = RunId> {
+        self.open_jobs.keys().copied()
+    }
+
+    /// Turns this profile's single run into one rank, counted from 0, of a job of `size` ranks.
+    ///
+    /// # Errors
+    /// If the profile is not exactly one run.
+    ///
+    /// # Panics
+    /// If the rank is not below the size.
+    pub fn become_rank(&mut self, job: RunId, rank: u32, size: Option<u32>) -> Result<(), MergeError> {
+        assert!(size.is_none_or(|size| rank < size), "rank {rank} in a job of {size:?}");
+        self.name_rank(&format!("rank {rank}"))?;
+        self.recordings.clear();
+        let totals = self.take_runs_as_one();
+        self.add_to_job(job, OpenJob { size, arrived: [rank].into(), totals });
+        Ok(())
+    }
+
+    /// Takes this profile's single run for a rank called `name`, ready for [`Profile::add_rank`].
+    /// The ranks of a run that already has several keep their names.
+    ///
+    /// # Errors
+    /// If the profile is not exactly one run.
+    pub fn name_rank(&mut self, name: &str) -> Result<(), MergeError> {
+        self.only_run()?;
+        self.marks.name_rank(name);
+        for spread in self.ranks.functions.values_mut() {
+            if spread.slowest.ns > 0 && spread.slowest.name.is_empty() {
+                name.clone_into(&mut spread.slowest.name);
+            }
+        }
+        if self.ranks.size.0 == 1 && self.loads.is_empty() {
+            self.loads = self.loads_as_rank(name);
+        }
+        Ok(())
+    }
+
+    /// Adds the single run of `rank` to this profile's single run, as part of the same job.
+    /// An empty profile becomes that run.
+    ///
+    /// # Errors
+    /// If either holds more than one run, or both the same. `self` is then unchanged.
+    pub fn add_rank(&mut self, rank: &Profile) -> Result<(), MergeError> {
+        rank.only_run()?;
+        if self.ranks.size.0 > 0 {
+            self.only_run()?;
+        }
+        self.merge(rank)?;
+        let whole = self.take_runs_as_one();
+        self.add_run(whole);
+        Ok(())
+    }
+
+    /// Checks that it holds one run, which may be a job that still lacks ranks.
+    ///
+    /// # Errors
+    /// If it holds none or several.
+    pub fn check_one_job(&self) -> Result<(), MergeError> {
+        if (self.runs.size.0, self.open_jobs.len()) == (0, 1) { Ok(()) } else { self.only_run() }
+    }
+
+    fn only_run(&self) -> Result<(), MergeError> {
+        match (self.runs.size.0, self.open_jobs.len()) {
+            (1, 0) => Ok(()),
+            (runs, jobs) => Err(MergeError::NotOneRun(runs, jobs)),
+        }
+    }
+
+    /// Undoes [`Profile::add_run`], for the few runs whose totals are kept.
+    fn take_runs_as_one(&mut self) -> Totals {
+        let mut parts = std::mem::take(&mut self.kept_runs).into_iter();
+        let mut whole = parts.next().unwrap_or_default();
+        parts.for_each(|part| whole.add_ranks(&part, &self.names));
+        self.marks.forget_runs();
+        self.runs = Population::default();
+        self.object_spreads = ObjectSpreads::default();
+        self.metrics.clear();
+        self.kept_metrics.clear();
+        whole
+    }
+
+    pub(crate) fn add_to_job(&mut self, id: RunId, ranks: OpenJob) {
+        let job = match self.open_jobs.entry(id) {
+            Entry::Vacant(entry) => entry.insert_entry(ranks),
+            Entry::Occupied(mut entry) => {
+                entry.get_mut().arrived.extend(ranks.arrived);
+                entry.get_mut().totals.add_ranks(&ranks.totals, &self.names);
+                entry
+            }
+        };
+        if job.get().size.is_some_and(|size| job.get().arrived.len() >= size as usize) {
+            let totals = job.remove().totals;
+            self.recordings.insert(id);
+            self.add_run(totals);
+        }
+    }
+}
