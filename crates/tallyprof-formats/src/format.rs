@@ -55,6 +55,7 @@ pub(crate) enum Reader {
 
 /// The runs of some files of one format.
 pub(crate) trait Batch {
+    /// A file that fails leaves no trace.
     fn add(&mut self, input: &mut Input) -> Result<(), Fault>;
     fn finish(self: Box<Self>) -> Profile;
 }

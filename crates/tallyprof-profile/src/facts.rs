@@ -29,7 +29,8 @@ pub enum Fact {
 }
 
 impl Fact {
-    pub(crate) fn key(self) -> &'static str {
+    /// The name of the kind, in files and tables.
+    pub fn key(self) -> &'static str {
         match self {
             Fact::Command => "command",
             Fact::Host => "host",

@@ -5,36 +5,55 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::PossibleValue;
-use tallyprof_formats::{Export, ExportOptions, Format};
+use tallyprof_formats::{Export, ExportOptions, Format, Tables, TablesError};
 
 use crate::inputs::{self, InputArguments};
 use crate::report::{self, one_of};
-use crate::terminal;
+use crate::{progress, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
   tallyprof export --to pprof -o profile.pb.gz
   tallyprof export --to folded | flamegraph.pl > flames.svg
-  tallyprof export nightly/ --to gmon --exe ./program -o gmon.out";
+  tallyprof export nightly/ --to gmon --exe ./program -o gmon.out
+  tallyprof export fleet/ --to parquet -o tables";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    File(Export),
+    Parquet,
+}
+
+static TARGETS: LazyLock<Vec<Target>> =
+    LazyLock::new(|| Export::ALL.iter().copied().map(Target::File).chain([Target::Parquet]).collect());
+
+impl Target {
+    fn choice(self) -> PossibleValue {
+        match self {
+            Target::File(format) => PossibleValue::new(format.name()).help(format.description()),
+            Target::Parquet => PossibleValue::new("parquet").help("For SQL engines: a folder of tables"),
+        }
+    }
+}
 
 /// Write a profile for another tool
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Profiles, or folders of them. Their runs are added up
+    /// Profiles, or folders of them. Their runs are added up, except in parquet
     #[arg(value_name = "FILE", default_value = inputs::DEFAULT_FILE)]
     files: Vec<PathBuf>,
 
     /// The format to write
-    #[arg(long, value_name = "FORMAT")]
-    #[arg(value_parser = one_of(Export::ALL, |it| PossibleValue::new(it.name()).help(it.description())))]
-    to: Export,
+    #[arg(long, value_name = "FORMAT", value_parser = one_of(&TARGETS, Target::choice))]
+    to: Target,
 
     /// Write to PATH instead of standard output
-    #[arg(short, long, value_name = "PATH")]
+    #[arg(short, long, value_name = "PATH", required_if_eq("to", "parquet"))]
     output: Option<PathBuf>,
 
     /// Give inlined functions frames of their own in folded stacks
@@ -46,14 +65,37 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    if arguments.inlines && arguments.to != Export::Folded {
+    if arguments.inlines && arguments.to != Target::File(Export::Folded) {
         terminal::print_error(&anyhow!("--inlines is only for --to folded; pprof always has them"));
         return ExitCode::from(terminal::USAGE);
     }
-    export(arguments).inspect_err(terminal::print_error).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let outcome = match arguments.to {
+        Target::File(format) => export(arguments, format),
+        Target::Parquet => export_tables(arguments),
+    };
+    outcome.inspect_err(terminal::print_error).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn export(Arguments { files, to, output, inlines, inputs }: &Arguments) -> Result<()> {
+fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<()> {
+    let folder =
+        output.as_deref().filter(|&path| path != Path::new("-") && (path.is_dir() || !path.exists()));
+    let folder = folder.ok_or_else(|| anyhow!("parquet is a file for each table; name a folder with -o"))?;
+    let files = inputs.files(files)?;
+    let bar = progress::over_files(files.len());
+    let outcome = Tables::write(&files, &inputs.options(), folder, &|| bar.inc(1));
+    drop(bar);
+    let Tables { profiles, runs, warnings, .. } = outcome.map_err(|error| match error {
+        TablesError::Input(error) => inputs::explained(error),
+        other => other.into(),
+    })?;
+    warnings.iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
+    let contents =
+        format!("{} in {}", terminal::counted(runs, "run"), terminal::counted(profiles, "profile"));
+    terminal::print_note(format_args!("wrote tables into {}: {contents}", folder.display()));
+    Ok(())
+}
+
+fn export(Arguments { files, output, inlines, inputs, .. }: &Arguments, to: Export) -> Result<()> {
     let (files, exe) = (inputs.files(files)?, inputs.options().exe);
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
     match output {

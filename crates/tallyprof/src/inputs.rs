@@ -1,13 +1,12 @@
 //! From the paths on a command line to one profile.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::builder::PossibleValue;
-use tallyprof_formats::{Error, Fault, Format, Options};
+use tallyprof_formats::{Error, Fault, Format, Listing, Options};
 use tallyprof_profile::Profile;
 
 use crate::report::one_of;
@@ -81,7 +80,11 @@ impl InputArguments {
         let mut files = Vec::new();
         for path in paths {
             match path.is_dir() {
-                true => files.extend(profiles_in(path, self.input_format)?),
+                true => {
+                    let listing = Listing::of(path, self.input_format)?;
+                    listing.note.iter().for_each(terminal::print_note);
+                    files.extend(listing.files);
+                }
                 false => files.push(path.clone()),
             }
         }
@@ -92,62 +95,6 @@ impl InputArguments {
     pub fn merge_runs(&self, files: &[PathBuf]) -> Result<Profile> {
         tallyprof_formats::merge(files, &self.options()).map_err(explained)
     }
-}
-
-/// The files of one format only: those of several are as a rule the same runs, converted.
-fn profiles_in(folder: &Path, wanted: Option<&'static Format>) -> Result<Vec<PathBuf>> {
-    let entries = entries_of(folder, wanted)?;
-    let (name, found) = (folder.display(), entries.len());
-    let is_present = |format: &&Format| entries.iter().any(|entry| entry.1 == Some(format));
-    let present: Vec<_> = Format::ALL.iter().copied().filter(is_present).collect();
-    let chosen = match (wanted.filter(is_present), &present[..]) {
-        (Some(wanted), _) => Some(wanted),
-        (None, [first, ..]) if first.is_native() => Some(*first),
-        // The content could not settle it, which is what the option is for.
-        (None, _) if wanted.is_some() => None,
-        (None, []) => bail!("the folder {name} holds no profile; `tallyprof record -o FILE` writes one"),
-        (None, [only]) => Some(*only),
-        (None, _) => {
-            bail!("the folder {name} holds files of the formats {present:?}; choose with --input-format")
-        }
-    };
-    let is_chosen = |(path, format): &(PathBuf, _)| chosen.map_or(path.is_file(), |_| *format == chosen);
-    let profiles: Vec<_> = entries.into_iter().filter(is_chosen).map(|(path, _)| path).collect();
-    ensure!(!profiles.is_empty(), "the folder {name} holds no file; name the profiles themselves");
-    let kind = chosen.filter(|_| present.len() > 1).map_or(String::new(), |it| format!("{} ", it.name()));
-    match found - profiles.len() {
-        0 => {}
-        1 => terminal::print_note(format_args!("skipped 1 file in {name} that is not a {kind}profile")),
-        others => {
-            terminal::print_note(format_args!("skipped {others} files in {name} that are not {kind}profiles"))
-        }
-    }
-    Ok(profiles)
-}
-
-type Entry = (PathBuf, Option<&'static Format>);
-
-fn entries_of(folder: &Path, wanted: Option<&'static Format>) -> Result<Vec<Entry>> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = entries.map_err(|cause| unreadable(folder, &cause))?;
-    let is_hidden =
-        |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let is_gmon = |name: &OsStr| name.to_string_lossy().contains("gmon");
-    paths.retain(|path| !is_hidden(path) && path.extension() != Some(OsStr::new("old")));
-    paths.sort();
-    // gprof's sum of the files beside it would count them twice.
-    if paths.iter().filter(|path| path.file_name().is_some_and(is_gmon)).count() > 1 {
-        paths.retain(|path| !path.ends_with("gmon.sum"));
-    }
-    let format_of = |path: &Path| match path.is_file() {
-        // A file that is named as a profile but does not start as one is damaged, not foreign.
-        is_file if path.extension() == Some(OsStr::new("tally")) && (is_file || !path.exists()) => {
-            Ok(Format::ALL.iter().copied().find(|format| format.is_native()))
-        }
-        true => Format::of_file(path, wanted).map_err(explained),
-        false => Ok(None),
-    };
-    paths.into_iter().map(|path| format_of(&path).map(|format| (path, format))).collect()
 }
 
 /// Whether `path` is a regular file that holds a profile of any format, whole or damaged.
@@ -166,6 +113,12 @@ pub fn explained(error: Error) -> anyhow::Error {
 fn unreadable(path: &Path, cause: &io::Error) -> anyhow::Error {
     let name = path.display();
     match cause.kind() {
+        io::ErrorKind::NotFound if path.with_extension("0.tally").is_file() => {
+            anyhow!(
+                "there is no {name}, but a job's ranks wrote files; name them: {}",
+                path.with_extension("*.tally").display()
+            )
+        }
         io::ErrorKind::NotFound if path == Path::new(DEFAULT_FILE) => {
             anyhow!("there is no {name} here; run `tallyprof record -- COMMAND` first, or name a profile")
         }

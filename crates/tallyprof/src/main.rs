@@ -22,6 +22,7 @@ mod merge;
 mod mprofile;
 #[cfg(can_record)]
 mod output_name;
+mod progress;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]

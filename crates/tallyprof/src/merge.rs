@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use tallyprof_profile::{Destination, MergeError, Profile};
+use anyhow::{Result, anyhow, ensure};
+use tallyprof_formats::{Error, Fault, Merged, Merging};
+use tallyprof_profile::{Destination, MergeError};
 
 use crate::inputs::{self, InputArguments};
-use crate::terminal;
+use crate::progress;
+use crate::terminal::{self, counted};
 
 const EXAMPLES: &str = "\
 Examples:
   tallyprof merge monday.tally tuesday.tally -o week.tally
+  tallyprof merge --keep-going fleet/ -o fleet.tally
   tallyprof merge --one-run ranks/ -o job.tally";
 
 /// Join profiles into one
@@ -30,6 +33,10 @@ pub struct Arguments {
     #[arg(long)]
     one_run: bool,
 
+    /// Skip the files that cannot be read or merged, and list them
+    #[arg(short, long)]
+    keep_going: bool,
+
     #[command(flatten)]
     inputs: InputArguments,
 }
@@ -46,32 +53,39 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn merge(arguments: &Arguments) -> Result<()> {
     let destination = Destination::check(&arguments.output)?;
-    let inputs = &arguments.inputs;
-    let files = inputs.files(&arguments.files)?;
-    let merged = if arguments.one_run { merge_ranks(&files, inputs) } else { inputs.merge_runs(&files) }?;
-    destination.write(&merged)?;
+    let files = arguments.inputs.files(&arguments.files)?;
+    let Merged { profile, skipped, .. } = read(&files, arguments).map_err(explained)?;
+    let skipped_files = skipped.len();
+    skipped.into_iter().for_each(|cause| terminal::print_note(format_args!("skipped: {}", explained(cause))));
+    ensure!(skipped_files < files.len(), "every file was skipped, so nothing is written");
+    destination.write(&profile)?;
 
-    let figures = merged.into_figures();
-    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let figures = profile.into_figures();
     let mut contents = counted(figures.runs(), "run");
     if figures.ranks() > figures.runs() {
         contents += &format!(" ({})", counted(figures.ranks(), "rank"));
     }
-    let sources = counted(files.len() as u64, "file");
+    let mut sources = counted((files.len() - skipped_files) as u64, "file");
+    if skipped_files > 0 {
+        sources += &format!(", without the {skipped_files} skipped");
+    }
     terminal::print_note(format_args!("wrote {}: {contents} from {sources}", arguments.output.display()));
     terminal::print_warnings(&figures);
     Ok(())
 }
 
-fn merge_ranks(files: &[PathBuf], inputs: &InputArguments) -> Result<Profile> {
-    let mut job = Profile::default();
-    let outcome = tallyprof_formats::for_each_run(files, &inputs.options(), |path, mut rank| {
-        rank.name_rank(&path.to_string_lossy()).and_then(|()| job.add_rank(&rank)).map_err(|cause| {
-            let remedy =
-                if matches!(cause, MergeError::NotOneRun(..)) { "; leave out --one-run" } else { "" };
-            anyhow!("cannot merge {}: {cause}{remedy}", path.display())
-        })
-    });
-    outcome.map_err(|error| error.downcast().map_or_else(|other| other, inputs::explained))?;
-    Ok(job)
+fn read(files: &[PathBuf], arguments: &Arguments) -> Result<Merged, Error> {
+    let bar = progress::over_files(files.len());
+    let advance = || bar.inc(1);
+    let mut merging = Merging::default();
+    (merging.one_run, merging.keep_going) = (arguments.one_run, arguments.keep_going);
+    merging.progress = Some(&advance);
+    merging.run(files, &arguments.inputs.options())
+}
+
+fn explained(error: Error) -> anyhow::Error {
+    match error.fault {
+        Fault::Merge(MergeError::NotOneRun(..)) => anyhow!("{error}; leave out --one-run"),
+        _ => inputs::explained(error),
+    }
 }

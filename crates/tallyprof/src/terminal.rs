@@ -32,6 +32,10 @@ fn print_line(line: &str) {
     let _ = io::stderr().write_all(format!("{}\n", visible(line)).as_bytes());
 }
 
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn print_note(note: impl Display) {
     print_line(&format!("tallyprof: {note}"));
 }

@@ -3,7 +3,7 @@
 use tallyprof_profile::{Function, Kind, Spreads};
 use tallyprof_stats::Summary;
 
-use super::{DEFAULT_ROWS, Maker, notes};
+use super::{DEFAULT_ROWS, Maker, loads, notes};
 use crate::fields::{Field, Fields};
 use crate::page::Page;
 use crate::query::Query;
@@ -22,7 +22,7 @@ pub(super) const THREADS: Maker = Maker {
 pub(super) const RANKS: Maker = Maker {
     name: "ranks",
     purpose: "how evenly a job's ranks share each function",
-    dataset: |query| Members::Ranks.dataset(query),
+    dataset: |query| Dataset { header: loads::extras(query.figures), ..Members::Ranks.dataset(query) },
     page: |query| Members::Ranks.page(query),
     ..THREADS
 };
@@ -51,6 +51,7 @@ fn fields<'a>(inlines: bool) -> Fields<'a, Balance<'a>> {
         field("file", Content::Path, |row| Cell::known(row.function.file())),
         field("inlined", Content::Text, |row| Cell::Flag(row.function.kind() == Kind::Inlined))
             .column_if(inlines),
+        field("imbalance", Content::Number, |row| Cell::real(loads::imbalance(row.self_ns), Unit::Share)),
     ])
 }
 
@@ -94,12 +95,20 @@ impl Members {
                     "No run has several ranks; `tallyprof merge --one-run` joins the files of one job.",
                 );
             }
-            Members::Ranks => page.note("A rank that never ran a function counts as 0 for it."),
+            Members::Ranks => {
+                page.note(
+                    "imbalance is how far the most is above the mean; for a function, of its self time.",
+                );
+                page.note("A rank that never ran a function counts as 0 for it.");
+            }
         }
         page
     }
 
     pub fn add_section<'a>(self, page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {
+        if matches!(self, Members::Ranks) {
+            loads::add_section(page, query.figures);
+        }
         let rows = self.rows(query);
         if rows.is_empty() {
             return page.say(notes::no_functions(query));
@@ -113,7 +122,7 @@ impl Members {
         };
         let table = query.top_table(&rows, default_rows, |shown| {
             notes::functions(page, query, shown.iter().map(|row| row.function));
-            Table::new(columns(plural), shown.iter().map(|row| draw(query, row)))
+            Table::new(columns(plural), shown.iter().map(|row| draw(query, row, self)))
         });
         let population = format!("{} in {}", counted(count, noun), counted(query.figures.runs(), "run"));
         page.section(format!("Per {noun} ({population})"), table);
@@ -126,6 +135,7 @@ fn columns(members: &'static str) -> Vec<Column> {
         Column::new("min self", Content::Number).spare(3),
         Column::new("mean self", Content::Number),
         Column::new("max self", Content::Number),
+        Column::new("imbalance", Content::Number),
         Column::new("min calls", Content::Number).spare(0),
         Column::new("mean calls", Content::Number).spare(2),
         Column::new("max calls", Content::Number).spare(0),
@@ -134,13 +144,18 @@ fn columns(members: &'static str) -> Vec<Column> {
     ]
 }
 
-fn draw<'a>(query: &Query<'a, '_>, row: &Balance<'a>) -> Row<'a> {
+fn draw<'a>(query: &Query<'a, '_>, row: &Balance<'a>, of: Members) -> Row<'a> {
     let members = row.calls.iter().chain(&row.self_ns).map(Summary::count).max();
     let mut cells = vec![Cell::total(members, Unit::Count)];
-    for spread in [Cell::spread(row.self_ns, Unit::Nanoseconds), Cell::spread(row.calls, Unit::Count)] {
-        let [_, _, mean, _, min, max] = spread.spread_parts();
-        cells.extend([min, mean, max]);
-    }
+    let range = |summary, unit| {
+        let [_, _, mean, _, min, max] = Cell::spread(summary, unit).spread_parts();
+        [min, mean, max]
+    };
+    cells.extend(range(row.self_ns, Unit::Nanoseconds));
+    // Threads have different jobs, so theirs is seldom worth the width.
+    let imbalance = loads::imbalance(row.self_ns).filter(|_| matches!(of, Members::Ranks));
+    cells.push(Cell::real(imbalance, Unit::Share));
+    cells.extend(range(row.calls, Unit::Count));
     cells.extend([row.slowest.map_or(Cell::Blank, Cell::text), query.symbol("", row.function)]);
     Row::new(cells).out_of(members.unwrap_or(0))
 }

@@ -5,6 +5,7 @@ mod counters;
 mod functions;
 mod graph;
 mod lines;
+mod loads;
 mod members;
 mod memory;
 mod notes;

@@ -1,0 +1,227 @@
+//! Merges any number of files on all cores. Each core holds one file at a time, and its merge so far.
+
+mod gathered;
+mod turns;
+
+use std::path::{Path, PathBuf};
+use std::{fs, panic, thread};
+
+use tallyprof_profile::Profile;
+
+use self::gathered::Gathered;
+use self::turns::{Turn, Turns};
+use crate::context::{Context, Options};
+use crate::error::{Error, Fault};
+use crate::runs::{self, Batches, Part};
+
+/// Less is read sooner than a thread has opened the files' program.
+const FILES_PER_THREAD: usize = 8;
+const BYTES_PER_THREAD: u64 = 1 << 20;
+
+/// How to merge. The result, and the files that are blamed, are those of one pass in order.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Merging<'a> {
+    /// Takes each file's single run for a rank, named by its path, and adds them up into one run.
+    pub one_run: bool,
+    /// Skips the files that cannot be read or merged.
+    pub keep_going: bool,
+    /// Called after each file, on any thread.
+    pub progress: Option<&'a (dyn Fn() + Sync)>,
+}
+
+/// What came of a merge.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The runs of all files but the skipped ones.
+    pub profile: Profile,
+    /// In the order of the files.
+    pub skipped: Vec<Error>,
+}
+
+/// Reads the files and merges their runs.
+///
+/// # Errors
+/// For the first file that cannot be read or merged.
+pub fn merge(paths: &[PathBuf], options: &Options) -> Result<Profile, Error> {
+    Ok(Merging::default().run(paths, options)?.profile)
+}
+
+/// What one thread has made of its files. The numbers are their places among all.
+#[derive(Default)]
+struct Share<'a> {
+    gathered: Gathered,
+    parts: Vec<(usize, Part<'a>)>,
+    failures: Vec<(usize, Error)>,
+}
+
+impl Merging<'_> {
+    /// Reads and merges the files.
+    ///
+    /// # Errors
+    /// For the first file that cannot be read or merged, unless such files are skipped.
+    pub fn run(&self, paths: &[PathBuf], options: &Options) -> Result<Merged, Error> {
+        self.on_threads(threads_for(paths), paths, options)
+    }
+
+    fn on_threads(&self, threads: usize, paths: &[PathBuf], options: &Options) -> Result<Merged, Error> {
+        let turns = Turns::new(paths.len());
+        let work = || self.work(&turns, paths, options);
+        let Share { mut gathered, mut parts, mut failures } = thread::scope(|scope| {
+            // The others do the work of a thread that the system refuses.
+            let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let helpers: Vec<_> = (1..threads).filter_map(start).collect();
+            let mut all = work();
+            for helper in helpers {
+                let share = helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+                all.gathered.join(share.gathered, self.one_run);
+                all.parts.extend(share.parts);
+                all.failures.extend(share.failures);
+            }
+            all
+        });
+        if self.keep_going || failures.is_empty() {
+            parts.sort_by_key(|(place, _)| *place);
+            self.add_parts(parts, options, &mut gathered, &mut failures)?;
+        }
+        failures.sort_by_key(|(place, _)| *place);
+        let mut skipped = failures.into_iter().map(|(_, error)| error);
+        match if self.keep_going { None } else { skipped.next() } {
+            Some(first) => Err(first),
+            None => Ok(Merged { profile: gathered.finish(paths)?, skipped: skipped.collect() }),
+        }
+    }
+
+    fn work<'a>(&self, turns: &Turns, paths: &'a [PathBuf], options: &Options) -> Share<'a> {
+        let context = Context::new(options);
+        let (mut share, mut batches, mut parts) = (Share::default(), Batches::new(), Vec::new());
+        while let Some(turn) = turns.take() {
+            let (place, path) = (turn.place, &paths[turn.place]);
+            let outcome = runs::read(path, &context, &mut batches, &mut parts).and_then(|profile| {
+                let alone = || batches.pop_if(|_| self.one_run).map(|(_, batch)| batch.finish());
+                profile.or_else(alone).map_or(Ok(()), |it| self.add(it, path, turn, &mut share.gathered))
+            });
+            share.parts.extend(parts.drain(..).map(|part| (place, part)));
+            if let Err(fault) = outcome {
+                share.failures.push((place, fault.in_file(path)));
+                if !self.keep_going {
+                    turns.stop();
+                }
+            }
+            self.progress.inspect(|report| report());
+        }
+        batches.into_iter().for_each(|(_, batch)| share.gathered.add(batch.finish(), false));
+        share
+    }
+
+    fn add(&self, mut profile: Profile, path: &Path, turn: Turn<'_>, to: &mut Gathered) -> Result<(), Fault> {
+        let place = turn.place;
+        let is_launched = self.one_run && profile.unfinished_jobs().next().is_some();
+        if is_launched {
+            profile.check_one_job().map_err(Fault::Merge)?;
+        } else if self.one_run {
+            profile.name_rank(&path.to_string_lossy()).map_err(Fault::Merge)?;
+        }
+        turn.admit(&profile).map_err(Fault::Merge)?;
+        if is_launched {
+            to.add_launched(place, profile)
+        } else {
+            to.add(profile, self.one_run)
+        }
+        Ok(())
+    }
+
+    /// Without a file that fails, the others are read again, which a pipe does not allow.
+    fn add_parts(
+        &self,
+        mut parts: Vec<(usize, Part<'_>)>,
+        options: &Options,
+        gathered: &mut Gathered,
+        failures: &mut Vec<(usize, Error)>,
+    ) -> Result<(), Error> {
+        let can_skip = self.keep_going && parts.iter().all(|(_, part)| part.is_file());
+        loop {
+            let mut logs = Gathered::default();
+            let all = parts.iter_mut().map(|(_, part)| part.take()).collect();
+            let outcome = runs::read_parts(all, &Context::new(options), |path, mut run| {
+                if self.one_run {
+                    run.name_rank(&path.to_string_lossy()).map_err(|it| Fault::Merge(it).in_file(path))?;
+                }
+                logs.add(run, self.one_run);
+                Ok::<(), Error>(())
+            });
+            let Err(error) = outcome else { break Ok(gathered.join(logs, self.one_run)) };
+            match parts.iter().position(|(_, part)| can_skip && part.path == error.path) {
+                Some(blamed) => failures.push((parts.remove(blamed).0, error)),
+                None => break Err(error),
+            }
+        }
+    }
+}
+
+fn threads_for(paths: &[PathBuf]) -> usize {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    if paths.len() >= cores * FILES_PER_THREAD {
+        return cores;
+    }
+    let bytes: u64 = paths.iter().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum();
+    let worthwhile = (paths.len() / FILES_PER_THREAD).max((bytes / BYTES_PER_THREAD) as usize);
+    worthwhile.min(paths.len()).min(cores)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use tallyprof_profile::{Origin, RunBuilder, RunId};
+
+    use super::*;
+
+    /// Few identities, so that files often repeat each other, wholly or in part. No member is a damaged file.
+    fn file(members: &[u8]) -> Vec<u8> {
+        let mut profile = Profile::default();
+        for &member in members {
+            let mut run = RunBuilder::default();
+            run.metric("wall_ns", member.into());
+            let origin = match member {
+                0..3 => Origin::Rank { job: RunId(100), rank: member.into(), size: 3 },
+                3..6 => Origin::Imported,
+                _ => Origin::Recorded(RunId(member.into())),
+            };
+            let _ = profile.merge(&run.finish(origin));
+        }
+        profile
+            .to_bytes()
+            .split_last()
+            .map(|(&last, rest)| [rest, &[last ^ u8::from(members.is_empty())]].concat())
+            .unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 48, ..ProptestConfig::default() })]
+
+        #[test]
+        fn threads_do_what_one_pass_in_order_does(
+            files in prop::collection::vec(prop::collection::vec(0..30_u8, 0..3), 1..40),
+            threads in 1..6_usize,
+        ) {
+            let folder = tempfile::tempdir().unwrap();
+            let (mut paths, mut expected, mut refused) = (Vec::new(), Profile::default(), Vec::new());
+            for (place, bytes) in files.iter().map(|members| file(members)).enumerate() {
+                let path = paths.push_mut(folder.path().join(place.to_string()));
+                fs::write(&path, &bytes).unwrap();
+                if !Profile::from_bytes(&bytes).is_ok_and(|profile| expected.merge(&profile).is_ok()) {
+                    refused.push(path.clone());
+                }
+            }
+            let run = |keep_going| {
+                Merging { keep_going, ..Merging::default() }.on_threads(threads, &paths, &Options::default())
+            };
+            prop_assert_eq!(run(false).err().map(|error| error.path), refused.first().cloned());
+            let merged = run(true).unwrap();
+            prop_assert_eq!(merged.profile.to_bytes(), expected.to_bytes());
+            prop_assert_eq!(Vec::from_iter(merged.skipped.into_iter().map(|error| error.path)), refused);
+        }
+    }
+}
