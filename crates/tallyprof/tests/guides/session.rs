@@ -1,0 +1,105 @@
+//! Runs a page of `docs/guides` as its reader would.
+//!
+//! Its `sh` blocks run in order, each in a shell of its own, in one copy of `docs/guides/examples`.
+//! A `text` block shows what the `sh` block before it printed, and may leave lines out.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// These differ from run to run, as numbers do.
+const UNSTEADY_WORDS: [&str; 10] = ["ns", "µs", "ms", "s", "B", "KiB", "MiB", "same", "unsure", "to"];
+
+pub struct Session {
+    folder: TempDir,
+    /// All `text` blocks.
+    shown: String,
+    /// By all `sh` blocks, on either stream.
+    pub printed: String,
+}
+
+fn guides() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/guides")
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    let all = line.split(|letter: char| !letter.is_alphabetic());
+    all.filter(|word| !word.is_empty() && !UNSTEADY_WORDS.contains(word))
+}
+
+/// The first line that is shown, but whose words no printed line has in that order.
+fn stale_line<'a>(shown: &'a str, printed: &str) -> Option<&'a str> {
+    let is_within = |line: &str, real: &str| {
+        let mut real = words(real);
+        words(line).all(|word| real.any(|it| it == word))
+    };
+    let mut lines = shown.lines().filter(|line| !line.trim_start().starts_with('…'));
+    lines.find(|line| !printed.lines().any(|real| is_within(line, real)))
+}
+
+impl Session {
+    /// Fails if a command does, or if the page shows a line that was not printed.
+    pub fn of(page: &str) -> Session {
+        let text = fs::read_to_string(guides().join(page)).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        for example in fs::read_dir(guides().join("examples")).unwrap().map(Result::unwrap) {
+            fs::copy(example.path(), folder.path().join(example.file_name())).unwrap();
+        }
+        let mut session = Session { folder, shown: String::new(), printed: String::new() };
+        let mut latest = String::new();
+        for block in text.split("```").skip(1).step_by(2) {
+            match block.split_once('\n').unwrap() {
+                ("sh", commands) => {
+                    latest = session.run(&format!("exec 2>&1\n{commands}"));
+                    session.printed += &latest;
+                }
+                ("text", shown) => {
+                    assert_eq!(stale_line(shown, &latest), None, "{page} is out of date:\n{latest}");
+                    session.shown += shown;
+                }
+                _ => {}
+            }
+        }
+        assert!(!session.shown.is_empty(), "{page} shows no output");
+        session
+    }
+
+    /// The standard output of more commands, in the folder as the page left it.
+    #[track_caller]
+    pub fn run(&self, commands: &str) -> String {
+        let own_folder = Path::new(env!("CARGO_BIN_EXE_tallyprof")).parent().unwrap();
+        let path = format!("{}:{}", own_folder.display(), env::var("PATH").unwrap());
+        let mut shell = Command::new("bash");
+        shell.args(["-ec", commands]).current_dir(&self.folder).env("PATH", path).env_remove("COLUMNS");
+        let output = shell.output().unwrap();
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(output.status.success(), "{commands}\nended with {}:\n{stdout}{stderr}", output.status);
+        stdout.into_owned()
+    }
+
+    /// The rows of `tallyprof report ARGUMENTS`.
+    #[track_caller]
+    pub fn rows(&self, arguments: &str) -> Vec<Value> {
+        let json = self.run(&format!("tallyprof report --format json {arguments}"));
+        serde_json::from_str::<Value>(&json).unwrap()["rows"].as_array().unwrap().clone()
+    }
+
+    /// For what must be the same in every run, such as an exact count.
+    #[track_caller]
+    pub fn assert_shown_and_printed(&self, text: &str) {
+        assert!(self.shown.contains(text), "the page does not show {text:?}");
+        assert!(self.printed.contains(text), "{text:?} was not printed:\n{}", self.printed);
+    }
+}
+
+#[test]
+fn a_page_may_differ_in_figures_but_not_in_words() {
+    let printed = "calls  self  function\n1,000  3 ms  parse\n    1  9 µs  main\n";
+    assert_eq!(stale_line("calls  function\n7  2.1 s  main\n… 1 more\n", printed), None);
+    for stale in ["calls  own  function", "function  calls", "1,000  3 ms  lex"] {
+        assert_eq!(stale_line(stale, printed), Some(stale));
+    }
+}
