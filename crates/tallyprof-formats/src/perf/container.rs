@@ -17,6 +17,10 @@ const PIPE_HEADER_BYTES: u64 = 16;
 const RECORD_HEADER_BYTES: u64 = 8;
 /// The kernel's kinds of record and perf's own, with room for later ones, and those of Android's simpleperf.
 const KNOWN_RECORDS: [Range<u64>; 3] = [1..32, 64..96, 32_768..32_800];
+const MMAP2: u64 = 10;
+const HAS_BUILD_ID: u64 = 1 << 14;
+/// The parser panics at more.
+const MOST_BUILD_ID_BYTES: u64 = 20;
 const TRACING_DATA: u64 = 66;
 const AUXTRACE: u64 = 71;
 const FEATURE: u64 = 80;
@@ -80,6 +84,12 @@ impl Checker {
             || !self.section(56)?.is_empty()
         {
             return Err(damaged(Place::Byte(16), "its list of events is damaged, or of a perf before 3.12"));
+        }
+        let mut id_bytes = 0;
+        for event in 1..=(attributes.end - attributes.start) / attribute_bytes {
+            let ids = self.section(attributes.start + event * attribute_bytes - 16)?;
+            id_bytes += ids.end - ids.start;
+            self.within(0, id_bytes, "the list of its events' IDs")?;
         }
         if data.is_empty() {
             let remedy = "record again, and end `perf record` with Ctrl-C at worst";
@@ -146,6 +156,12 @@ impl Checker {
                         "it is a pipe with tracepoints",
                         "let `perf record` write a file",
                     ));
+                }
+                MMAP2
+                    if self.number(at + 4, 2)? & HAS_BUILD_ID != 0
+                        && self.number(at + 40, 1)? > MOST_BUILD_ID_BYTES =>
+                {
+                    return Err(damaged(place, "a mapping's build ID is too long"));
                 }
                 AUXTRACE => length = length.saturating_add(self.number(at + 8, 8)?),
                 FEATURE if length >= 16 => {

@@ -41,7 +41,9 @@ pub enum FormatError {
     #[error("the profile is corrupt: its checksum does not match; copy or record it again")]
     Checksum,
     /// The header states a size past the limit.
-    #[error("the profile is corrupt, or larger than the limit of 1 GiB: its header states {0} bytes")]
+    #[error(
+        "the profile is corrupt, or larger than the limit of 1 GiB: its header states {0} bytes; copy or record it again"
+    )]
     TooLarge(u64),
     /// The checksum matches, but the contents contradict themselves.
     #[error("the profile is corrupt: {0}; record it again")]

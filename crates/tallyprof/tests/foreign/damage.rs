@@ -68,6 +68,10 @@ fn a_length_past_the_end_is_refused() {
     refused(&with(0, 106), "byte 105: a record of 4278124286 basic blocks needs");
     refused(&with(2, 16), "byte 0: a histogram of");
     refused(&with(5, 52), "byte 184: a section needs");
+    refused(&with(5, 180), "byte 0: a section needs");
+    let mut mapping = perf_record(10, &[21; 72]);
+    mapping[5] = 0x40;
+    refused(&perf_data(CPU_CLOCK, "/a", true, &[mapping]), "byte 136: a mapping's build ID is too long");
     refused(&pprof("cpu", "nanoseconds", b"\x32\xff\xff\xff\xff\xff\x7f"), "byte 173: the file is cut short");
 }
 
