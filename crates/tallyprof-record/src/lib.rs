@@ -11,6 +11,9 @@ mod collect;
 mod describe;
 mod emulate;
 mod event;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod instrument;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]

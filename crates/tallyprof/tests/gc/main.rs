@@ -85,6 +85,23 @@ fn openj9_leaves_out_prevented_compactions_clock_errors_and_private_text() {
     );
 }
 
+const OLDER_J9: &str = r#"<verbosegc version="0">
+<af type="tenured" id="1"><gc type="global" id="1" totalid="1">
+<compaction movecount="3" movebytes="96" reason="low free space" />
+<timesms mark="4.000" sweep="0.000" compact="1.250" /><time totalms="5.500" /></gc>
+<time totalms="6.000" /></af>
+<con event="kickoff"></con>
+<sys id="1"><gc type="scavenger" totalid="2"><time totalms="0.750" /></gc><time totalms="1.000" /></sys>
+</verbosegc>"#;
+
+#[test]
+fn an_older_j9_has_its_pauses_around_its_collections() {
+    let summary = summary_of(&[OLDER_J9]);
+    assert_eq!(pauses(&summary), [2, 7_000_000]);
+    assert_eq!(row(&summary["phases"], "compact")["span_ns"]["sum"], 1_250_000);
+    assert!(row(&summary["phases"], "sweep").is_null());
+}
+
 #[test]
 fn a_cut_gives_only_what_was_finished() {
     let end = J9.find("2.000\" />").unwrap() + 9;

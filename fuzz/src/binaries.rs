@@ -1,0 +1,55 @@
+//! The reader of ELF and DWARF, and the planner of patches.
+
+use std::path::Path;
+
+use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
+
+use crate::files::MemoryFile;
+
+const MOST_PLACES: usize = 40;
+
+fn open(input: &[u8]) -> Option<Binary> {
+    Binary::from_bytes(input.to_vec(), Path::new("input")).ok()
+}
+
+pub fn elf(input: &[u8]) {
+    let Some(binary) = open(input) else { return };
+    let entries = binary.entries();
+    assert!(entries.is_sorted_by(|one, next| one < next));
+    assert!(!binary.identity().is_empty());
+    assert!(binary.callers_of_imports(&["mcount", "printf"]).is_sorted());
+    _ = (binary.image(), binary.code_map(), binary.sections(), binary.address_of_offset(0x400));
+    for variable in binary.variables().iter().take(MOST_PLACES) {
+        _ = (
+            binary.field_at(variable.addresses.start),
+            binary.field_at(variable.addresses.end.wrapping_sub(1)),
+        );
+    }
+    let within = |&entry: &u64| [0, 5, 33].map(|distance| entry.wrapping_add(distance));
+    for address in entries.iter().take(MOST_PLACES).flat_map(within).chain([0, u64::MAX]) {
+        assert!(!binary.function(binary.entry_at(address).unwrap_or(address)).name.is_empty());
+        assert!(binary.frames_at(address)[0].inlined.is_none());
+        _ = binary.frame_layout(address);
+        unwind(&binary, address, &StackCopy { start: 4096, bytes: &input[..input.len().min(512)] });
+    }
+}
+
+fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
+    let mut values = [stack.start; 17];
+    values[16] = address;
+    let mut registers = Registers::x86_64(values);
+    if let Step::Outermost | Step::Stuck = binary.unwind(address, 0, &mut registers, stack) {
+        assert_eq!((registers.pc(), registers.sp()), (address, stack.start));
+    }
+}
+
+/// A plan that overwrites a byte twice, or jumps past its trampolines, would wreck the program.
+pub fn planner(input: &[u8]) {
+    let plan = tallyprof_record::fuzzing::plan(&MemoryFile::new(input).path());
+    let mut changed: Vec<_> = plan.changes.iter().map(|change| change.addresses.clone()).collect();
+    changed.sort_by_key(|addresses| addresses.start);
+    assert!(changed.is_sorted_by(|one, next| one.end <= next.start), "changes overlap: {changed:x?}");
+    for target in plan.changes.iter().filter_map(|change| change.target) {
+        assert!(target < plan.trampoline_bytes, "a jump leads to {target:#x}, past the trampolines");
+    }
+}
