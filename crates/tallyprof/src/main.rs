@@ -7,6 +7,7 @@
 mod command_line;
 #[cfg(can_record)]
 mod compare;
+mod completions;
 mod diff;
 mod export;
 mod gprof;
@@ -16,6 +17,7 @@ mod input_pipe;
 mod inputs;
 #[cfg(can_record)]
 mod instrument;
+mod man;
 mod merge;
 mod mprofile;
 #[cfg(can_record)]
@@ -30,7 +32,7 @@ mod verdict;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A profiler for native programs: exact counts, sampled time, statistics that merge
 #[derive(Parser)]
@@ -57,6 +59,8 @@ enum Command {
     Header(header::Arguments),
     #[cfg(can_record)]
     Instrument(instrument::Arguments),
+    Completions(completions::Arguments),
+    Man(man::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -83,6 +87,8 @@ fn main() -> ExitCode {
         Ok(Command::Header(_)) => header::run(),
         #[cfg(can_record)]
         Ok(Command::Instrument(arguments)) => instrument::run(&arguments),
+        Ok(Command::Completions(arguments)) => completions::run(&arguments, Arguments::command()),
+        Ok(Command::Man(arguments)) => man::run(&arguments, Arguments::command()),
         // Status 2 from these would pass for the program's.
         #[cfg(can_record)]
         Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {

@@ -1,0 +1,36 @@
+//! `tallyprof completions`.
+
+use std::process::ExitCode;
+
+use clap::{Arg, Command, ValueHint};
+use clap_complete::Shell;
+
+use crate::{export, terminal};
+
+const EXAMPLES: &str = "\
+Examples:
+  tallyprof completions bash > ~/.local/share/bash-completion/completions/tallyprof
+  tallyprof completions fish > ~/.config/fish/completions/tallyprof.fish
+  tallyprof completions zsh > ~/.zfunc/_tallyprof";
+
+/// Print the script that completes tallyprof's commands and options in a shell
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The shell
+    shell: Shell,
+}
+
+pub fn run(arguments: &Arguments, tallyprof: Command) -> ExitCode {
+    let hinted = |argument: Arg| match argument.is_trailing_var_arg_set() {
+        true => argument.value_hint(ValueHint::CommandWithArguments),
+        false => argument,
+    };
+    let mut tallyprof = tallyprof.mut_subcommands(|command| command.mut_args(hinted));
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(arguments.shell, &mut tallyprof, "tallyprof", &mut script);
+    export::print(&script)
+        .inspect_err(terminal::print_error)
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
