@@ -15,8 +15,8 @@ lab=$PWD
 mkdir -p home work
 chmod 755 .
 chmod 777 work
-mount -t tmpfs -o ro tmpfs home
 mount --bind "$lab" "$lab"
+mount -t tmpfs -o ro tmpfs "$lab/home"
 for folder in /tmp /var/tmp /dev/shm; do
     mount --rbind "$folder" "$folder"
     mount -o remount,bind,noexec "$folder"

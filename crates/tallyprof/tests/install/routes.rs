@@ -17,7 +17,7 @@ int main(void) { for (int i = 0; i < 1000; i++) add(); }";
 /// First it checks that it is as confined as it is meant to be.
 const JOBS: &str = r#"
 test "$(id -u)" != 0
-if touch ~/file; then exit 1; fi
+touch ~/file 2>&1 | grep -q Read-only
 copy=$(mktemp); install /bin/true "$copy"
 if "$copy"; then exit 1; fi
 rm "$copy"
