@@ -22,6 +22,8 @@ pub enum Measure {
     Traces,
     /// How fast files are read, against the last of some commands.
     Files(crate::files::Race),
+    /// The time, memory and output of merging many recordings.
+    Fleet,
     /// How often `tallyprof compare` finds a known change, and how often one that is not there.
     Verdicts,
     /// The cost of a marked phase, and the speed of reading GC logs.
@@ -214,6 +216,7 @@ pub const JOBS: &[Job] = &[
     crate::files::GMON,
     crate::files::PPROF,
     crate::files::GRAPH,
+    crate::fleet::JOB,
     crate::per_run::JOB,
     Job {
         name: "recorder-memory",

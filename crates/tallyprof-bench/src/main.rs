@@ -5,6 +5,7 @@
 mod cargo;
 mod emulation;
 mod files;
+mod fleet;
 mod jobs;
 mod machine;
 mod markdown;
@@ -47,6 +48,9 @@ struct Options {
     /// Stop after compiling
     #[arg(long)]
     build_only: bool,
+    /// How the job `merge-fleet` has its files recorded
+    #[arg(long, hide = true)]
+    record_series: Option<usize>,
 }
 
 fn main() -> ExitCode {
@@ -58,6 +62,9 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
+    if let Some(series) = options.record_series {
+        return fleet::record_series(series);
+    }
     let jobs = select_jobs(&options.only)?;
     let tallyprof = match &options.tallyprof {
         Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
@@ -123,6 +130,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
         }
         Measure::Files(race) => {
             println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
+            Ok(0)
+        }
+        Measure::Fleet => {
+            println!("{}", fleet::section(runner, rounds)?);
             Ok(0)
         }
         Measure::Phases => {

@@ -35,7 +35,7 @@ fn peak_bytes(trial: &Trial, contender: &Contender) -> Result<u64, Failure> {
 }
 
 /// Polls, because the peak that `wait4` reports includes the profiled program's.
-fn watch(child: &mut Child, peak: &mut Option<u64>) -> io::Result<ExitStatus> {
+pub fn watch(child: &mut Child, peak: &mut Option<u64>) -> io::Result<ExitStatus> {
     loop {
         *peak = high_water_mark(child.id()).or(*peak);
         if let Some(status) = child.try_wait()? {

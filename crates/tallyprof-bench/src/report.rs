@@ -90,7 +90,7 @@ fn milliseconds(amount: f64) -> String {
     format!("{amount:.1} ms")
 }
 
-fn size(bytes: f64) -> String {
+pub fn size(bytes: f64) -> String {
     match bytes {
         ..1e3 => format!("{bytes:.0} B"),
         1e3..1e6 => format!("{:.1} kB", bytes / 1e3),

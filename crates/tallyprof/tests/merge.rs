@@ -1,6 +1,7 @@
 //! `tallyprof merge` as a process.
 
 use std::fs;
+use std::io::Read;
 use std::process::Command;
 
 use tallyprof_profile::{Definition, Figures, Origin, Profile, RunBuilder, RunId, Spreads, ThreadTally};
@@ -120,4 +121,56 @@ fn the_output_is_checked_before_the_inputs() {
     folder.merge("gone -o out", 1, "there is no gone");
     folder.merge("a b -o /dev/full", 1, "No space left");
     folder.merge("a b", 2, "--output <FILE>");
+}
+
+#[test]
+fn a_bad_file_stops_the_merge_by_name_unless_it_keeps_going() {
+    let folder = Folder::new();
+    folder.merge("a b c -o good", 0, "3 runs");
+    folder.write("cut", &folder.bytes("a").unwrap()[..40]);
+    folder.write("bad.gz", b"\x1f\x8b\x08 and no more");
+    let files = "a cut b gone a c bad.gz";
+    folder.merge(&format!("{files} -o out"), 1, "error: cut: the profile is cut short");
+    assert_eq!(folder.bytes("out"), None);
+    for listed in ["skipped: cut: the", "skipped: there is no gone", "skipped: cannot merge a: it repeats"] {
+        folder.merge(&format!("{files} --keep-going -o out"), 0, listed);
+    }
+    assert_eq!(folder.bytes("out"), folder.bytes("good"));
+    folder.merge(
+        &format!("{files} -k --one-run -o out"),
+        0,
+        "1 run (3 ranks) from 3 files, without the 4 skipped",
+    );
+    folder.merge("-k cut gone -o none", 1, "every file was skipped");
+    assert_eq!(folder.bytes("none"), None);
+}
+
+#[test]
+fn a_bad_log_is_skipped_although_logs_are_read_together() {
+    let folder = Folder::new();
+    folder.write(
+        "gc.log",
+        b"[0.004s][info][gc] Using G1\n[0.100s][info][gc] GC(0) Pause Full 9M->1M(20M) 2.000ms\n",
+    );
+    folder.write("bad.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\0\xff\xff\xff\xff");
+    folder.merge("--input-format hotspot a gc.log -o good", 0, "2 runs");
+    folder.merge("--input-format hotspot -k bad.gz gc.log a -o out", 0, "skipped: bad.gz");
+    assert_eq!(folder.bytes("out"), folder.bytes("good"));
+}
+
+#[test]
+fn progress_is_drawn_only_on_a_terminal() {
+    let folder = Folder::new();
+    let mut merge = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
+    merge.current_dir(&folder.0).args(["merge", "a", "b", "c", "-o", "all"]).env("TERM", "xterm");
+    assert_eq!(merge.output().unwrap().stderr, b"tallyprof: wrote all: 3 runs from 3 files\n");
+
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    assert!(merge.stderr(terminal.slave).status().unwrap().success());
+    drop(merge);
+    let mut drawn = Vec::new();
+    // It ends with an error, once nobody holds the other side.
+    let _ = fs::File::from(terminal.master).read_to_end(&mut drawn);
+    let drawn = String::from_utf8_lossy(&drawn);
+    assert!(drawn.contains(" 1/3, ") && drawn.ends_with("3 runs from 3 files\r\n"), "{drawn}");
 }

@@ -1,4 +1,4 @@
-use tallyprof_profile::{Definition, Figures, Origin, Profile, RunBuilder, ThreadTally};
+use tallyprof_profile::{Definition, Fact, Figures, Origin, Profile, RunBuilder, RunId, ThreadTally};
 use tallyprof_report::View;
 
 use crate::profiles::{MS, program, run_of};
@@ -48,5 +48,29 @@ fn a_rank_counts_as_zero_for_what_it_never_ran() {
     }
     let text = text(&job.into_figures(), &view(View::Ranks));
     assert_has(&text, &["Per rank (3 ranks in 1 run)"]);
-    assert_has(&text, &["3 0 65.0 ms 130 ms 0 3 6 b work"]);
+    assert_has(&text, &["3 0 65.0 ms 130 ms 100.0% 0 3 6 b work"]);
+}
+
+/// Each rank takes 100 ms, and spins under `MPI_Barrier` for what it does not work.
+#[test]
+fn the_slowest_rank_is_the_one_that_the_others_wait_for() {
+    let mut job = Profile::default();
+    for (rank, work_ms) in (0..).zip([20, 100, 60, 20]) {
+        let mut run = run_of(&["work", "MPI_Barrier", "poll"], true, |run, thread, ids| {
+            run.sample(thread, &[ids[0].into()], work_ms * MS);
+            run.sample(thread, &[ids[1].into(), ids[2].into()], (100 - work_ms) * MS);
+            run.fact(Fact::Host, &format!("node{}", rank / 2));
+        });
+        run.become_rank(RunId(1), rank, Some(4)).unwrap();
+        job.merge(&Profile::from_bytes(&run.to_bytes()).unwrap()).unwrap();
+    }
+    let figures = job.into_figures();
+    let expected = [
+        "20.0 ms 50.0 ms 100 ms 100.0% rank 1 node0 CPU time outside MPI",
+        "0 50.0 ms 80.0 ms 60.0% rank 0 node0 CPU time in MPI",
+        "The slowest is rank 1: its CPU time outside MPI is 100.0% above the mean.",
+    ];
+    expected.iter().for_each(|line| assert_has(&text(&figures, &view(View::Ranks)), &[line]));
+    let rows = picked(&figures, &view(View::Ranks), &["function", "imbalance", "slowest"]);
+    assert_eq!(rows, ["poll 0.6 rank 0", "work 1.0 rank 1", "MPI_Barrier null null"]);
 }

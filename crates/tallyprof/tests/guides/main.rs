@@ -92,3 +92,22 @@ fn come_from_gprof() {
     assert!((share_of_headers("gmon.out --exe checksums") - 0.99).abs() < 0.001);
     assert!(share_of_headers("profile.tally") < 0.1 && share_of_headers("plain.tally") < 0.1);
 }
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn profile_an_mpi_job() {
+    let session = Session::of("mpi.md");
+    // Body i meets the i before it, and rank r has the bodies from 2,000 r on.
+    let pairs = |rank: u64| (2000 * rank..2000 * (rank + 1)).sum::<u64>();
+    let pull = |files: &str| row(&session.rows(&format!("{files} --view ranks")), "function", "pull");
+    let (blocks, dealt) = (pull("blocks"), pull("dealt"));
+    assert_eq!([&blocks["calls"]["min"], &blocks["calls"]["max"]], [pairs(0), pairs(3)]);
+    assert_eq!((&dealt["calls"]["n"], &dealt["calls"]["sum"]), (&4.into(), &blocks["calls"]["sum"]));
+    assert!(sum(&dealt["calls"]["max"]) < 1.001 * sum(&dealt["calls"]["mean"]));
+    session.assert_shown_and_printed("The slowest is rank 3");
+    session.assert_shown_and_printed("lacks 1 of its 4 ranks (2)");
+    assert_eq!(
+        row(&session.rows("dealt blocks.tally --view functions"), "function", "pull")["calls"]["n"],
+        2
+    );
+}

@@ -13,6 +13,15 @@ use tempfile::TempDir;
 /// These differ from run to run, as numbers do.
 const UNSTEADY_WORDS: [&str; 10] = ["ns", "µs", "ms", "s", "B", "KiB", "MiB", "same", "unsure", "to"];
 
+/// Has Open MPI start four ranks on two cores, as any user, and talk within this machine only.
+const OPEN_MPI: [(&str, &str); 5] = [
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("OMPI_MCA_oob_tcp_if_include", "lo"),
+    ("OMPI_MCA_btl", "self,vader"),
+];
+
 pub struct Session {
     folder: TempDir,
     /// All `text` blocks.
@@ -74,7 +83,7 @@ impl Session {
         let path = format!("{}:{}", own_folder.display(), env::var("PATH").unwrap());
         let mut shell = Command::new("bash");
         shell.args(["-ec", commands]).current_dir(&self.folder).env("PATH", path).env_remove("COLUMNS");
-        let output = shell.output().unwrap();
+        let output = shell.envs(OPEN_MPI).output().unwrap();
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
         assert!(output.status.success(), "{commands}\nended with {}:\n{stdout}{stderr}", output.status);
         stdout.into_owned()

@@ -1,0 +1,1 @@
+../tallyprof/build.rs
