@@ -56,6 +56,12 @@ impl Profile {
     pub fn become_rank(&mut self, job: RunId, rank: u32, size: Option<u32>) -> Result<(), MergeError> {
         assert!(size.is_none_or(|size| rank < size), "rank {rank} in a job of {size:?}");
         self.name_rank(&format!("rank {rank}"))?;
+        let in_phases = self.marks.sampled.values_mut().map(|sampled| &mut sampled.threads);
+        for spread in in_phases.chain([&mut self.threads]).flat_map(|it| it.functions.values_mut()) {
+            if !spread.slowest.name.is_empty() {
+                spread.slowest.name += &format!(" of rank {rank}");
+            }
+        }
         self.recordings.clear();
         let totals = self.take_runs_as_one();
         self.add_to_job(job, OpenJob { size, arrived: [rank].into(), totals });

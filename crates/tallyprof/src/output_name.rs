@@ -31,12 +31,19 @@ pub fn prepare(pattern: &Path, rank: Option<u32>) -> Result<PathBuf> {
 pub fn of_all_ranks(pattern: &Path) -> String {
     // No path holds this.
     const ANY: &str = "\0";
-    let marked = substitute(&one_for_each_rank(pattern), |_| ANY.to_owned());
+    let mut last = 0;
+    let marked = substitute(&one_for_each_rank(pattern), |letter| {
+        last = letter;
+        ANY.to_owned()
+    });
+    // A bare star at the end would take in the `.old` files of the job before.
+    let ending =
+        if marked.as_os_str().as_bytes().ends_with(ANY.as_bytes()) && last != b'h' { "[0-9]" } else { "" };
     let quoted = |part: &str| match part {
         "" => String::new(),
         _ => shlex::try_quote(part).unwrap_or_default().into_owned(),
     };
-    marked.to_string_lossy().split(ANY).map(quoted).collect::<Vec<_>>().join("*")
+    marked.to_string_lossy().split(ANY).map(quoted).collect::<Vec<_>>().join("*") + ending
 }
 
 impl Values {
@@ -100,11 +107,11 @@ mod tests {
     fn patterns_give_these_names() {
         for (pattern, alone, as_rank, all) in [
             ("profile.tally", "profile.tally", "profile.3.tally", "profile.*.tally"),
-            ("a.b/out", "a.b/out", "a.b/out.3", "a.b/out.*"),
+            ("a.b/out", "a.b/out", "a.b/out.3", "a.b/out.*[0-9]"),
             ("%h/%r.tally", "n%r/0.tally", "n%r/3.tally", "*/*.tally"),
-            ("%h-%p", "n%r-77", "n%r-77", "*-*"),
+            ("%h-%p", "n%r-77", "n%r-77", "*-*[0-9]"),
             ("p.%p.tally", "p.77.tally", "p.77.3.tally", "p.*.*.tally"),
-            ("5% %%r %", "5% %r %", "5% %r %.3", "'5% %r %.'*"),
+            ("5% %%r %", "5% %r %", "5% %r %.3", "'5% %r %.'*[0-9]"),
             ("/dev/null", "/dev/null", "/dev/null", "/dev/null"),
         ] {
             assert_eq!(file(pattern, None, "n%r", 77), Path::new(alone));

@@ -73,4 +73,5 @@ fn the_slowest_rank_is_the_one_that_the_others_wait_for() {
     expected.iter().for_each(|line| assert_has(&text(&figures, &view(View::Ranks)), &[line]));
     let rows = picked(&figures, &view(View::Ranks), &["function", "imbalance", "slowest"]);
     assert_eq!(rows, ["poll 0.6 rank 0", "work 1.0 rank 1", "MPI_Barrier null null"]);
+    assert!(picked(&figures, &view(View::Threads), &["slowest"])[1].ends_with(" of rank 1"));
 }
