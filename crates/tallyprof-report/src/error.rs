@@ -50,6 +50,15 @@ pub enum Error {
     #[error("--fail-on {name} names no metric that both sides measured; choose from {}{}",
         metrics.join(", "), if name == "calls" { ", or record with --calls" } else { "" })]
     NoSuchMetric { name: String, metrics: Vec<String> },
+    /// The format has no use for an option.
+    #[error("{option} does not apply to --format {format}; leave it out{}",
+        if *format == "html" { ", and use the controls on the page" } else { "" })]
+    NotForFormat { option: &'static str, format: &'static str },
+    /// There is nothing to draw a flame graph from.
+    #[error(
+        "{0} no sampled stacks to draw a flame graph from; `tallyprof record` samples them, and --format html shows the rest"
+    )]
+    NoStacks(&'static str),
     /// There is nothing to compare.
     #[error("the two profiles have no measurement in common; record both in the same way")]
     NothingInCommon,
@@ -75,6 +84,7 @@ impl Error {
                 | Error::NoFunctionsInView { .. }
                 | Error::NoBucketsInView { .. }
                 | Error::NoSamplesInView { .. }
+                | Error::NotForFormat { .. }
         )
     }
 

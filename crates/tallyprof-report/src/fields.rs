@@ -85,7 +85,7 @@ fn rank(cell: Cell<'_>) -> Rank<'_> {
     let amount = |fixed_point| Rank::Amount(Reverse(fixed_point));
     match cell {
         Cell::Unmeasured | Cell::Blank | Cell::Parts(..) => Rank::Missing,
-        Cell::List(_, text) => Rank::Name(text.into()),
+        Cell::List(_, text) | Cell::Interval(_, text) => Rank::Name(text.into()),
         Cell::AtLeast(count) => amount((count.into(), 0)),
         Cell::Text(text) => Rank::Name(text),
         Cell::Symbol(symbol) => Rank::Name(symbol.name.into()),

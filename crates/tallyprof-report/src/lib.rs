@@ -1,4 +1,4 @@
-//! Views of a profile, and the [`Diff`] of two, as text, Markdown, JSON and CSV.
+//! Views of a profile, and the [`Diff`] of two, as text, Markdown, JSON, CSV, a web page or a flame graph.
 //!
 //! A view turns [`Figures`](tallyprof_profile::Figures) into typed tables. A renderer draws any
 //! table, and never knows which view made it.
@@ -22,9 +22,13 @@
 
 #![forbid(unsafe_code)]
 
+mod call_tree;
 mod diff;
 mod error;
 mod fields;
+mod flame;
+mod html;
+mod listing;
 mod mean;
 mod naming;
 mod options;
@@ -34,6 +38,7 @@ mod precision;
 mod query;
 mod render;
 mod report;
+mod roster;
 mod source;
 mod table;
 mod units;

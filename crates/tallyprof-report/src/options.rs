@@ -82,11 +82,16 @@ pub enum Format {
     Csv,
     /// What text shows, for a pull request or a wiki.
     Markdown,
+    /// One page that holds every view, and needs nothing else.
+    Html,
+    /// A static flame graph.
+    Svg,
 }
 
 impl Format {
     /// All of them.
-    pub const ALL: &[Format] = &[Format::Text, Format::Json, Format::Csv, Format::Markdown];
+    pub const ALL: &[Format] =
+        &[Format::Text, Format::Json, Format::Csv, Format::Markdown, Format::Html, Format::Svg];
 
     /// The name on the command line.
     pub fn name(self) -> &'static str {
@@ -95,6 +100,8 @@ impl Format {
             Format::Json => "json",
             Format::Csv => "csv",
             Format::Markdown => "markdown",
+            Format::Html => "html",
+            Format::Svg => "svg",
         }
     }
 }
@@ -154,6 +161,8 @@ pub struct Options {
     pub mode: Mode,
     /// Folders in which to look for sources, before the paths that were recorded.
     pub source_dirs: Vec<PathBuf>,
+    /// Keeps the text of sources out of a web page.
+    pub no_source: bool,
     /// When the profile was written. A source that changed later is pointed out.
     pub profile_modified: Option<SystemTime>,
     /// The files that suggested commands name. Empty for the default file.
@@ -166,8 +175,9 @@ impl Options {
     /// Finds the mistakes that need no profile to be found.
     ///
     /// # Errors
-    /// If the options do not suit the view.
+    /// If the options do not suit the view or the format.
     pub fn check(&self) -> Result<(), Error> {
+        self.check_format()?;
         if self.function.is_some() && !views::maker(self.view).has_functions {
             return Err(Error::NoFunctionsInView { view: self.view.name() });
         }
@@ -183,6 +193,29 @@ impl Options {
             return Err(Error::NoBucketsInView { view: self.view.name(), option });
         }
         self.sort_field().map(drop)
+    }
+
+    fn check_format(&self) -> Result<(), Error> {
+        let (is_page, is_picture) = (self.format == Format::Html, self.format == Format::Svg);
+        let for_tables = [
+            ("--sort", self.sort.is_some()),
+            ("--group-bits", self.group_bits.is_some()),
+            ("--range", self.range.is_some()),
+            ("--mode", self.mode != Mode::default()),
+        ];
+        let for_pages_too = [
+            ("--object", self.object.is_some()),
+            ("--view", self.view != View::default()),
+            ("--filter", self.filter.is_some()),
+            ("--top", self.top.is_some()),
+        ];
+        let unusable = (for_tables.into_iter().filter(|_| is_page || is_picture))
+            .chain(for_pages_too.into_iter().filter(|_| is_picture))
+            .chain([("--no-source", self.no_source && !is_page)]);
+        match { unusable }.find(|&(_, is_given)| is_given) {
+            Some((option, _)) => Err(Error::NotForFormat { option, format: self.format.name() }),
+            None => Ok(()),
+        }
     }
 
     /// The full name of the field to sort by.

@@ -1,9 +1,12 @@
 //! How well a mean over runs is known.
 
+use rustc_hash::FxHashMap;
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use tallyprof_profile::{Figures, Statistic};
 use tallyprof_stats::Summary;
 
 const CONFIDENCE: f64 = 0.95;
+const NORMAL_QUANTILE: f64 = 1.959_964;
 /// Far past this, statrs loses accuracy, while the quantile falls by only another 0.01%.
 const MOST_DEGREES_OF_FREEDOM: u64 = 10_000;
 
@@ -16,7 +19,89 @@ pub(crate) fn relative_standard_error(summary: &Summary) -> Option<f64> {
 /// Half the width of the mean's 95% confidence interval by Student's t, as a fraction of the mean.
 /// `None` for fewer than two values, or a mean of 0.
 pub fn relative_margin(summary: &Summary) -> Option<f64> {
-    let error = relative_standard_error(summary)?;
-    let student = StudentsT::new(0.0, 1.0, (summary.count() - 1).min(MOST_DEGREES_OF_FREEDOM) as f64).ok()?;
-    Some(error * student.inverse_cdf(f64::midpoint(1.0, CONFIDENCE)))
+    Some(relative_standard_error(summary)? * student_quantile(summary.count() - 1)?)
+}
+
+fn student_quantile(degrees_of_freedom: u64) -> Option<f64> {
+    let student = StudentsT::new(0.0, 1.0, degrees_of_freedom.min(MOST_DEGREES_OF_FREEDOM) as f64).ok()?;
+    Some(student.inverse_cdf(f64::midpoint(1.0, CONFIDENCE)))
+}
+
+/// The time that the mean sample stands for.
+pub(crate) fn sampling_period_ns(figures: &Figures) -> Option<f64> {
+    let amount = |statistic| figures.statistic(statistic).filter(|&it| it > 0).map(|it| it as f64);
+    // The timer's samples may each stand for several periods, so the rate is only the second choice.
+    let by_weight =
+        amount(Statistic::SampledNs).zip(amount(Statistic::Samples)).map(|(ns, count)| ns / count);
+    by_weight.or(amount(Statistic::SamplingRate).map(|rate| 1e9 / rate))
+}
+
+/// Gives 95% intervals for the mean of a run's sampled time in each function.
+pub(crate) struct TimeIntervals {
+    period_ns: Option<f64>,
+    /// Of all functions, over all runs.
+    sampled_ns: f64,
+    /// By the number of runs. Each takes a search.
+    quantiles: FxHashMap<u64, Option<f64>>,
+}
+
+impl TimeIntervals {
+    pub fn new(figures: &Figures, sampled_ns: u128) -> Self {
+        let period_ns = sampling_period_ns(figures);
+        TimeIntervals { period_ns, sampled_ns: sampled_ns as f64, quantiles: FxHashMap::default() }
+    }
+
+    /// Covers both the spread between runs and the chance in sampling: a few runs that agree on one
+    /// sample each prove little. `None` if neither is known.
+    pub fn of(&mut self, time: &Summary) -> Option<[f64; 2]> {
+        match (self.between_runs(time), self.of_sampling(time)) {
+            (Some([low, high]), Some([least, most])) => Some([low.min(least), high.max(most)]),
+            (one, other) => one.or(other),
+        }
+    }
+
+    fn between_runs(&mut self, time: &Summary) -> Option<[f64; 2]> {
+        let (mean, runs) = (time.mean()?, time.count());
+        let error = time.stddev()? / (runs as f64).sqrt();
+        let margin = error * (*self.quantiles.entry(runs).or_insert_with(|| student_quantile(runs - 1)))?;
+        Some([(mean - margin).max(0.0), mean + margin])
+    }
+
+    /// Wilson's interval for its share of the samples.
+    fn of_sampling(&self, time: &Summary) -> Option<[f64; 2]> {
+        let samples = Some(self.sampled_ns / self.period_ns?).filter(|&samples| samples > 0.0)?;
+        let (share, pull) = (time.sum() as f64 / self.sampled_ns, NORMAL_QUANTILE.powi(2) / samples);
+        let margin = (pull * (share * (1.0 - share) + pull / 4.0)).sqrt();
+        let per_run = self.sampled_ns / time.count() as f64 / (1.0 + pull);
+        Some([-margin, margin].map(|margin| (share + pull / 2.0 + margin).max(0.0) * per_run))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn interval(period_ns: Option<f64>, sampled_ns: f64, times: &[u64]) -> Option<[f64; 2]> {
+        let mut intervals = TimeIntervals { period_ns, sampled_ns, quantiles: FxHashMap::default() };
+        intervals.of(&times.iter().copied().collect()).map(|ends| ends.map(f64::round))
+    }
+
+    #[test]
+    fn one_run_has_wilsons_interval() {
+        // 81 of 263 gives 0.2553 to 0.3662.
+        assert_eq!(interval(Some(10_000.0 / 263.0), 10_000.0, &[3080]), Some([2553.0, 3662.0]));
+        assert_eq!(interval(None, 10_000.0, &[3080]), None);
+    }
+
+    #[test]
+    fn runs_that_differ_have_students_interval() {
+        // 2000 ± 4.3027 × 100 / √3.
+        assert_eq!(interval(Some(1.0), 60_000.0, &[1900, 2000, 2100]), Some([1752.0, 2248.0]));
+    }
+
+    #[test]
+    fn runs_that_agree_on_few_samples_are_still_unsure() {
+        // 2 of 100 gives 0.0055 to 0.0700.
+        assert_eq!(interval(Some(1000.0), 100_000.0, &[1000, 1000]), Some([275.0, 3500.0]));
+    }
 }

@@ -32,16 +32,18 @@ impl<'a, 'o> Query<'a, 'o> {
     pub fn new(figures: &'a Figures, options: &'o Options) -> Result<Self, Error> {
         options.check()?;
         let mut query = Query {
-            figures,
-            options,
             sort: options.sort_field()?,
-            chosen: None,
             lowercase_filter: options.filter.as_deref().map(str::to_lowercase),
-            naming: OnceCell::new(),
-            sampled_ns: OnceCell::new(),
+            ..Query::of_all(figures, options)
         };
         query.chosen = options.function.as_deref().map(|name| query.choose(name)).transpose()?;
         Ok(query)
+    }
+
+    /// Wants every row, in the usual order.
+    pub fn of_all(figures: &'a Figures, options: &'o Options) -> Self {
+        let (naming, sampled_ns) = Default::default();
+        Query { figures, options, sort: None, chosen: None, lowercase_filter: None, naming, sampled_ns }
     }
 
     /// The one function name that `name` stands for.
@@ -107,11 +109,7 @@ impl<'a, 'o> Query<'a, 'o> {
 
     /// The most rows to show in text that has `default` rows unless told.
     pub fn limit(&self, default: usize) -> usize {
-        match self.options.top {
-            None => default,
-            Some(0) => usize::MAX,
-            Some(top) => top,
-        }
+        row_limit(self.options.top, default)
     }
 
     /// The rows for a program.
@@ -137,6 +135,15 @@ impl<'a, 'o> Query<'a, 'o> {
             .filter(|column| Some(column.name) == sorted_by)
             .for_each(|column| column.spare = None);
         table
+    }
+}
+
+/// What `--top` allows, where `default` rows are shown without it.
+pub(crate) fn row_limit(top: Option<usize>, default: usize) -> usize {
+    match top {
+        None => default,
+        Some(0) => usize::MAX,
+        Some(top) => top,
     }
 }
 

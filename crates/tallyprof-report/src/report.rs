@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use tallyprof_profile::Figures;
 
 use crate::error::Error;
+use crate::flame::Flame;
+use crate::html::{self, Document};
 use crate::options::{Format, Options, Screen};
 use crate::page::{Block, Page};
 use crate::query::Query;
@@ -20,19 +22,22 @@ pub struct Report<'a> {
 }
 
 #[derive(Debug)]
-enum Body<'a> {
+pub(crate) enum Body<'a> {
     Text(Page<'a>),
     Json(Dataset<'a>),
     Csv(Dataset<'a>),
     /// With its warnings, since its readers do not see the terminal.
     Markdown(Page<'a>, Vec<String>),
+    Html(Document),
+    Svg(Flame<'a>),
 }
 
 impl<'a> Report<'a> {
-    /// Makes the report. Only the annotated source reads files.
+    /// Makes the report. Only the annotated source and the web page read files.
     ///
     /// # Errors
-    /// As [`Options::check`], or if the chosen function or object is not exactly one of the profile's.
+    /// As [`Options::check`], or if the chosen function or object is not exactly one of the profile's,
+    /// or a flame graph would have no stacks.
     pub fn new(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
         let query = Query::new(figures, options)?;
         let maker = views::maker(options.view);
@@ -57,7 +62,20 @@ impl<'a> Report<'a> {
             page.blocks.splice(..0, phase.map(Block::Sentence));
             page
         };
-        Ok(Report { doubts, ..Report::in_format(options.format, &warnings, page, dataset) })
+        let body = match options.format {
+            Format::Text => Body::Text(page()),
+            Format::Json => Body::Json(dataset()),
+            Format::Csv => Body::Csv(dataset()),
+            Format::Markdown => Body::Markdown(page(), warnings),
+            Format::Html => Body::Html(html::report(&query)),
+            Format::Svg => Body::Svg(Flame::of_profile(&query)?),
+        };
+        Ok(Report { body, doubts })
+    }
+
+    /// How many source files the report quotes from without showing it at first sight.
+    pub fn embedded_sources(&self) -> usize {
+        if let Body::Html(document) = &self.body { document.source_files } else { 0 }
     }
 
     /// Warnings of this report's own, beyond the profile's: where it cannot show what was asked for.
@@ -65,19 +83,8 @@ impl<'a> Report<'a> {
         &self.doubts
     }
 
-    pub(crate) fn in_format(
-        format: Format,
-        warnings: &[String],
-        page: impl FnOnce() -> Page<'a>,
-        dataset: impl FnOnce() -> Dataset<'a>,
-    ) -> Report<'a> {
-        let body = match format {
-            Format::Text => Body::Text(page()),
-            Format::Json => Body::Json(dataset()),
-            Format::Csv => Body::Csv(dataset()),
-            Format::Markdown => Body::Markdown(page(), warnings.to_vec()),
-        };
-        Report { body, doubts: Vec::new() }
+    pub(crate) fn with_body(body: Body<'a>, doubts: Vec<String>) -> Report<'a> {
+        Report { body, doubts }
     }
 
     /// About ten lines of text, for the end of a recording: the run metrics, the top functions and
@@ -89,7 +96,7 @@ impl<'a> Report<'a> {
         Ok(Report { body: Body::Text(views::brief(&Query::new(figures, options)?)), doubts: Vec::new() })
     }
 
-    /// Writes the report, buffered, and flushes it. Only JSON and Markdown hold the warnings, so the
+    /// Writes the report, buffered, and flushes it. Text and CSV do not hold the warnings, so the
     /// caller should show them too.
     ///
     /// # Errors
@@ -101,6 +108,8 @@ impl<'a> Report<'a> {
             Body::Json(dataset) => render::json::write(dataset, &mut out),
             Body::Csv(dataset) => render::csv::write(&dataset.table, &mut out, screen),
             Body::Markdown(page, warnings) => render::markdown::write(page, warnings, &mut out),
+            Body::Html(document) => document.write(&mut out),
+            Body::Svg(flame) => render::svg::write(flame, &mut out),
         }?;
         out.flush()
     }

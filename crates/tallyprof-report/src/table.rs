@@ -21,6 +21,8 @@ pub(crate) enum Cell<'a> {
     Spread(Box<Summary>, Unit),
     /// A count of which only this much was seen.
     AtLeast(u64),
+    /// The least and the greatest change as fractions, around an estimate, and the text for them.
+    Interval(Box<[f64; 3]>, String),
     /// Figures that JSON nests, and to which CSV gives a column each.
     Parts(&'static [&'static str], Vec<Cell<'a>>),
     /// Rows that JSON nests, and a text that stands for them elsewhere.

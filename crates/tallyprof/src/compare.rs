@@ -106,7 +106,7 @@ fn recorders(arguments: &Arguments) -> Result<[Recorder; 2]> {
 
 /// Finds now what would otherwise fail after all the runs.
 fn destinations(arguments: &Arguments) -> Result<[Option<Destination>; 2]> {
-    let paths = [&arguments.save_old, &arguments.save_new, &arguments.verdict.output];
+    let paths = [&arguments.save_old, &arguments.save_new, &arguments.verdict.output.path];
     let places: Vec<_> =
         paths.into_iter().flatten().filter_map(|path| std::path::absolute(path).ok()).collect();
     for (position, place) in places.iter().enumerate() {

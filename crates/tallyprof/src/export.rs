@@ -11,7 +11,8 @@ use clap::builder::PossibleValue;
 use tallyprof_formats::{Export, ExportOptions, Format};
 
 use crate::inputs::{self, InputArguments};
-use crate::report::{self, one_of};
+use crate::output;
+use crate::report::one_of;
 use crate::terminal;
 
 const EXAMPLES: &str = "\
@@ -95,7 +96,7 @@ fn check_output<'a>(output: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>
             output.display()
         );
     }
-    report::probe(output).map_err(|cause| unwritable(output, &cause))
+    output::probe(output).map_err(|cause| unwritable(output, &cause))
 }
 
 fn unwritable(path: &Path, cause: &io::Error) -> anyhow::Error {

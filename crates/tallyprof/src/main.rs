@@ -18,6 +18,7 @@ mod inputs;
 mod instrument;
 mod merge;
 mod mprofile;
+mod output;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]

@@ -1,20 +1,21 @@
 //! `tallyprof report`.
 
-use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use tallyprof_report::{Error, Format, Mode, Options, Report, View};
+use tallyprof_report::{Error, Mode, Options, Report, View};
 
+use crate::output::OutputArguments;
 use crate::{inputs, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
   tallyprof report
+  tallyprof report --open
   tallyprof report --view functions --sort calls --top 40
   tallyprof report --view lines --function parse_header
   tallyprof report --view memory --group-bits 12 --mode pretty
@@ -33,14 +34,8 @@ pub struct Arguments {
     #[arg(value_parser = one_of(View::ALL, |view| PossibleValue::new(view.name()).help(view.purpose())))]
     view: View,
 
-    /// How to write it
-    #[arg(long, default_value = Format::default().name())]
-    #[arg(value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
-    format: Format,
-
-    /// Write to FILE instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArguments,
 
     /// Show the first N rows; 0 shows all [default: a screenful of text, all of JSON and CSV]
     #[arg(long, value_name = "N")]
@@ -69,6 +64,10 @@ pub struct Arguments {
     /// Look for sources in FOLDER first; may be repeated
     #[arg(long, value_name = "FOLDER")]
     source_dir: Vec<PathBuf>,
+
+    /// Keep the text of sources out of an HTML page
+    #[arg(long, conflicts_with = "source_dir")]
+    no_source: bool,
 
     /// Show one object's accesses by offset, by its name or a unique part of it
     #[arg(long, value_name = "NAME", help_heading = "Memory")]
@@ -132,10 +131,10 @@ fn report(arguments: &Arguments) -> Result<()> {
     }
     options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
     let report = Report::new(&figures, &options)?;
-    let written = write(&report, arguments.output.as_deref());
+    let written = arguments.output.write(&report);
     // Last, so that a long report does not scroll them away.
     terminal::print_warnings(&figures);
-    report.doubts().iter().for_each(|doubt| terminal::print_note(format_args!("warning: {doubt}")));
+    terminal::print_doubts(report.doubts());
     written
 }
 
@@ -147,13 +146,14 @@ fn options(arguments: &Arguments) -> Options {
     options.group_bits = arguments.group_bits;
     options.range.clone_from(&arguments.range);
     options.mode = arguments.mode;
-    options.format = arguments.format;
+    options.format = arguments.output.format();
     options.top = arguments.top;
     options.sort.clone_from(&arguments.sort);
     options.filter.clone_from(&arguments.filter);
     options.function.clone_from(&arguments.function);
     options.inlines = arguments.inlines;
     options.source_dirs.clone_from(&arguments.source_dir);
+    options.no_source = arguments.no_source;
     options.input_options = arguments.inputs.as_given();
     if arguments.files != [Path::new(inputs::DEFAULT_FILE)] {
         options.inputs.clone_from(&arguments.files);
@@ -169,44 +169,5 @@ fn check_paths(arguments: &Arguments) -> Result<()> {
             folder.display()
         );
     }
-    check_output(arguments.output.as_deref())
-}
-
-pub fn check_output(output: Option<&Path>) -> Result<()> {
-    // By content, which covers the inputs under any of their names.
-    if let Some(output) = output {
-        let is_profile = inputs::starts_as_profile(output);
-        ensure!(
-            !is_profile,
-            "{} is a profile, which the report would destroy; give -o another name",
-            output.display()
-        );
-    }
-    Ok(())
-}
-
-/// Finds out whether `path` can be written, and leaves it as it is.
-pub fn probe(path: &Path) -> io::Result<()> {
-    match fs::metadata(path) {
-        // The reader of a named pipe would take an early close for the end.
-        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
-        Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
-        Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
-    }
-}
-
-pub fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
-    let outcome = match output {
-        None => report.write(&mut io::stdout().lock(), terminal::screen_of(&io::stdout())),
-        Some(path) => {
-            File::create(path).and_then(|file| report.write(&mut &file, terminal::screen_of(&file)))
-        }
-    };
-    match outcome {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            let place = output.map_or("standard output".into(), Path::to_string_lossy);
-            Err(anyhow!("cannot write the report to {place}: {cause}; choose another place with -o"))
-        }
-        _ => Ok(()),
-    }
+    arguments.output.check()
 }

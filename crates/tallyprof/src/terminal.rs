@@ -37,7 +37,11 @@ pub fn print_note(note: impl Display) {
 }
 
 pub fn print_warnings(figures: &Figures) {
-    figures.warnings().iter().for_each(|warning| print_note(format_args!("warning: {warning}")));
+    print_doubts(figures.warnings());
+}
+
+pub fn print_doubts(doubts: &[String]) {
+    doubts.iter().for_each(|doubt| print_note(format_args!("warning: {doubt}")));
 }
 
 pub fn print_error(error: &anyhow::Error) {

@@ -1,13 +1,11 @@
 //! What `diff` and `compare` share: their options, their report and their exit status.
 
-use std::path::PathBuf;
-
-use anyhow::{Result, anyhow, bail};
-use clap::builder::PossibleValue;
+use anyhow::{Result, bail};
 use tallyprof_profile::Figures;
 use tallyprof_report::{Diff, DiffOptions, Error, Format};
 
-use crate::{report, terminal};
+use crate::output::OutputArguments;
+use crate::terminal;
 
 const ERROR: u8 = 1;
 const REGRESSION: u8 = 3;
@@ -37,14 +35,8 @@ pub struct VerdictArguments {
     #[arg(long)]
     pub ignore_failure: bool,
 
-    /// How to write the report
-    #[arg(long, default_value = Format::default().name())]
-    #[arg(value_parser = report::one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
-    format: Format,
-
-    /// Write the report to FILE instead of standard output
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputArguments,
 
     /// Show the first N functions of each table; 0 shows all [default: 12 in text, all in JSON and CSV]
     #[arg(long, value_name = "N")]
@@ -68,11 +60,8 @@ impl VerdictArguments {
     }
 
     pub fn check_output(&self) -> Result<()> {
-        report::check_output(self.output.as_deref())?;
-        let Some(path) = &self.output else { return Ok(()) };
-        report::probe(path).map_err(|cause| {
-            anyhow!("cannot write {}: {cause}; choose another place with -o", path.display())
-        })
+        self.output.check()?;
+        self.output.probe()
     }
 
     pub fn diff<'a>(&self, [old, new]: &'a [Figures; 2]) -> Result<Diff<'a>, Error> {
@@ -88,12 +77,13 @@ impl VerdictArguments {
     pub fn report(&self, sides: &[Figures; 2], warnings: impl IntoIterator<Item = String>) -> Result<u8> {
         let mut diff = self.diff(sides)?;
         warnings.into_iter().for_each(|warning| diff.warn(warning));
-        let written = report::write(&diff.report(self.format, self.top), self.output.as_deref());
-        diff.warnings().iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
+        let report = diff.report(self.output.format(), self.top);
+        let written = self.output.write(&report);
+        [diff.warnings(), report.doubts()].into_iter().for_each(terminal::print_doubts);
         written?;
         let Some(regression) = diff.regression() else { return Ok(0) };
         // A job's log should say why it failed, wherever the report went.
-        if self.output.is_some() || self.format != Format::Text {
+        if self.output.path.is_some() || self.output.format() != Format::Text {
             terminal::print_note(regression);
         }
         Ok(REGRESSION)

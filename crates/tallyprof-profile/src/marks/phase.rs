@@ -133,6 +133,11 @@ impl PhaseStats {
         self.occurrences.get()
     }
 
+    /// The distribution of the occurrences' spans.
+    pub fn spans(&self) -> &Histogram {
+        &self.spans
+    }
+
     /// The span that `fraction` of the occurrences do not exceed, within 1%.
     pub fn quantile_ns(&self, fraction: f64) -> Option<u64> {
         super::quantile(&self.spans, &self.span_ns, fraction)

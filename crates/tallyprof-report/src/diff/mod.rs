@@ -1,13 +1,15 @@
 //! What changed between two profiles, and how sure that is.
 //!
 //! Each of the `kinds` lists its `figure`s. `judge` gives them verdicts, from the `evidence` of a
-//! `ratio` and of the `rest` of the run. `gate` says which fail, and `page` and `dataset` show them.
+//! `ratio` and of the `rest` of the run. `gate` says which fail, and `page`, `dataset` and `html` show
+//! them. `stacks` lays the two call trees over each other.
 
 mod dataset;
 mod doubts;
 mod evidence;
 mod figure;
 mod gate;
+mod html;
 mod judge;
 mod kinds;
 mod page;
@@ -16,6 +18,7 @@ mod ratio;
 mod rest;
 #[cfg(test)]
 mod simulations;
+mod stacks;
 
 use tallyprof_profile::Figures;
 
@@ -23,7 +26,7 @@ use self::judge::Row;
 use self::kinds::KINDS;
 use crate::error::Error;
 use crate::options::Format;
-use crate::report::Report;
+use crate::report::{Body, Report};
 
 /// How changes are judged.
 #[derive(Clone, Debug)]
@@ -88,12 +91,18 @@ impl<'a> Diff<'a> {
 
     /// `top` is the most rows of each table, as in [`Options::top`](crate::Options::top).
     pub fn report(&self, format: Format, top: Option<usize>) -> Report<'_> {
-        Report::in_format(
-            format,
-            &self.warnings,
-            || page::page(self, format, top),
-            || dataset::dataset(self, top),
-        )
+        let body = match format {
+            Format::Text => Body::Text(page::page(self, format, top)),
+            Format::Json => Body::Json(dataset::dataset(self, top)),
+            Format::Csv => Body::Csv(dataset::dataset(self, top)),
+            Format::Markdown => Body::Markdown(page::page(self, format, top), self.warnings.clone()),
+            Format::Html => Body::Html(html::document(self, top)),
+            Format::Svg => Body::Svg(stacks::flame(self)),
+        };
+        // The verdict matters more than its picture, so this is no error.
+        let is_blank = matches!(&body, Body::Svg(flame) if flame.tree.is_empty());
+        let doubt = is_blank.then(|| Error::NoStacks("some runs have").to_string());
+        Report::with_body(body, doubt.into_iter().collect())
     }
 
     /// The rows, divided by their heading. No part is empty.

@@ -9,7 +9,7 @@ use super::{Diff, gate};
 use crate::mean::Mean;
 use crate::options::Format;
 use crate::page::{Block, Page};
-use crate::query::more;
+use crate::query::{more, row_limit};
 use crate::table::{self, Cell, Column, Content, Emphasis, Symbol, Table};
 use crate::units::{Unit, counted, grouped};
 
@@ -19,27 +19,31 @@ const BOUNDLESS: f64 = 9.99;
 const COMMANDS_AT_MOST: usize = 3;
 
 pub(super) fn page<'a>(diff: &'a Diff<'_>, format: Format, top: Option<usize>) -> Page<'a> {
+    let mut page = tables(diff, row_limit(top, DEFAULT_ROWS));
+    page.blocks.insert(0, Block::Facts(facts(diff)));
+    // A terminal shows the end of a report, and a browser its start.
+    let place = if format == Format::Markdown { 0 } else { page.blocks.len() };
+    page.blocks.splice(place..place, [Block::Heading("Result".to_owned()), Block::Sentence(result(diff))]);
+    page
+}
+
+pub(super) fn tables<'a>(diff: &'a Diff<'_>, limit: usize) -> Page<'a> {
     let mut page = Page::default();
-    page.blocks.push(Block::Facts(facts(diff)));
-    let limit = top.map_or(DEFAULT_ROWS, |top| if top == 0 { usize::MAX } else { top });
     for rows in diff.tables().filter(|rows| rows.iter().any(|row| row.figure.both().is_some())) {
         add_section(&mut page, diff, rows, limit);
     }
     for (side, heading) in [(Side::New, "Appeared"), (Side::Old, "Vanished")] {
         add_lone_subjects(&mut page, diff, side, heading, limit);
     }
-    let result = [
-        Block::Heading("Result".to_owned()),
-        Block::Sentence(diff.regression().unwrap_or_else(|| conclusion(diff))),
-    ];
-    // A terminal shows the end of a report, and a browser its start.
-    let place = if format == Format::Markdown { 0 } else { page.blocks.len() };
-    page.blocks.splice(place..place, result);
     explain(&mut page, diff);
     page
 }
 
-fn facts(diff: &Diff<'_>) -> Vec<(&'static str, Vec<String>)> {
+pub(super) fn result(diff: &Diff<'_>) -> String {
+    diff.regression().unwrap_or_else(|| conclusion(diff))
+}
+
+pub(super) fn facts(diff: &Diff<'_>) -> Vec<(&'static str, Vec<String>)> {
     let mut facts = Vec::new();
     for side in Side::BOTH {
         let figures = diff.sides[side as usize];
@@ -82,7 +86,7 @@ fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &'a [Row<'_>], li
     }
 }
 
-fn draw<'a>(diff: &Diff<'_>, rows: &[&'a Row<'_>]) -> Table<'a> {
+pub(super) fn draw<'a>(diff: &Diff<'_>, rows: &[&'a Row<'_>]) -> Table<'a> {
     let number = |name| Column::new(name, Content::Number);
     let columns = vec![
         Column::new("verdict", Content::Text),
@@ -121,18 +125,24 @@ fn change(row: &Row<'_>) -> Cell<'static> {
 }
 
 fn interval(row: &Row<'_>) -> Cell<'static> {
-    match row.bounds {
-        _ if row.figure.exact().is_some() => Cell::text("exact"),
-        Some([low, high]) if low < 0.0 && high > BOUNDLESS => {
-            Cell::text(format!("{} to +∞", Unit::Change.real(low)))
-        }
-        Some([low, high]) => Cell::text(format!("{} to {}", Unit::Change.real(low), Unit::Change.real(high))),
-        None if row.figure.is_slight() => Cell::text("too small"),
-        None => Cell::Blank,
+    let Some(text) = interval_text(row) else { return Cell::Blank };
+    match row.bounds.zip(row.figure.change()) {
+        Some(([low, high], change)) => Cell::Interval(Box::new([low, change, high]), text),
+        None => Cell::text(text),
     }
 }
 
-fn mean(row: &Row<'_>, side: Side) -> Cell<'static> {
+pub(super) fn interval_text(row: &Row<'_>) -> Option<String> {
+    Some(match row.bounds {
+        _ if row.figure.exact().is_some() => "exact".to_owned(),
+        Some([low, high]) if low < 0.0 && high > BOUNDLESS => format!("{} to +∞", Unit::Change.real(low)),
+        Some([low, high]) => format!("{} to {}", Unit::Change.real(low), Unit::Change.real(high)),
+        None if row.figure.is_slight() => "too small".to_owned(),
+        None => return None,
+    })
+}
+
+pub(super) fn mean(row: &Row<'_>, side: Side) -> Cell<'static> {
     let series = row.figure.sides[side as usize].as_ref();
     Cell::mean(series.and_then(|series| Mean::of(&series.summary)), row.figure.unit())
 }

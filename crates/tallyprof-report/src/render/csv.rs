@@ -44,7 +44,7 @@ fn cause(error: csv::Error) -> io::Error {
 fn field(cell: &Cell<'_>, screen: Screen) -> String {
     match cell {
         Cell::Unmeasured | Cell::Blank | Cell::AtLeast(_) | Cell::Parts(..) => String::new(),
-        Cell::List(_, text) => defused(text, screen),
+        Cell::List(_, text) | Cell::Interval(_, text) => defused(text, screen),
         Cell::Text(text) => defused(text, screen),
         Cell::Symbol(symbol) => defused(&symbol.to_string(), screen),
         Cell::Flag(flag) => flag.to_string(),

@@ -68,6 +68,7 @@ impl Serialize for Cell<'_> {
             Cell::Parts(names, parts) => serializer.collect_map(names.iter().zip(parts)),
             Cell::List(table, _) => table.serialize(serializer),
             Cell::Text(text) => serializer.serialize_str(text),
+            Cell::Interval(_, text) => serializer.serialize_str(text),
             Cell::Symbol(symbol) => serializer.collect_str(symbol),
             Cell::Flag(flag) => serializer.serialize_bool(*flag),
             Cell::Total(address, Unit::Address) => serializer.serialize_str(&Unit::Address.total(*address)),

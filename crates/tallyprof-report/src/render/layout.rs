@@ -18,7 +18,7 @@ const NARROWEST: usize = 8;
 
 /// The signs that were drawn, to be explained once under the page.
 #[derive(Default)]
-pub(super) struct Legend {
+pub(crate) struct Legend {
     pub has_deviation: bool,
     has_partial: bool,
     has_unmeasured: bool,
@@ -47,7 +47,7 @@ impl Legend {
     }
 }
 
-pub(super) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
+pub(crate) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
     if text.width() <= width {
         return vec![text.to_owned()];
     }
@@ -60,7 +60,7 @@ pub(super) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
 
 /// A cell as text. Marks and deviations hang to the right of the aligned figure.
 #[derive(Default)]
-pub(super) struct Drawn {
+pub(crate) struct Drawn {
     pub text: String,
     pub suffix: String,
 }
@@ -194,7 +194,7 @@ fn narrow(columns: &mut [DrawnColumn], width: usize) {
     columns.iter_mut().for_each(|column| column.width = column.capped(cap));
 }
 
-pub(super) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
+pub(crate) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
     let plain = |text: String| Drawn { text, suffix: String::new() };
     let averaged = |mean: Mean, unit: Unit| Drawn {
         text: unit.mean(mean),
@@ -203,7 +203,7 @@ pub(super) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
     match cell {
         Cell::Unmeasured => plain("-".to_owned()),
         Cell::Blank | Cell::Parts(..) => Drawn::default(),
-        Cell::List(_, text) => plain(visible(text).into_owned()),
+        Cell::List(_, text) | Cell::Interval(_, text) => plain(visible(text).into_owned()),
         Cell::AtLeast(count) => plain(format!("≥ {}", Unit::Count.total((*count).into()))),
         Cell::Text(text) => plain(visible(text).into_owned()),
         Cell::Symbol(symbol) => plain(visible(&symbol.to_string()).into_owned()),

@@ -57,7 +57,7 @@ fn cell(row: &Row<'_>, position: usize, legend: &mut Legend) -> String {
     legend.note(cell, &drawn);
     let text = match cell {
         Cell::Symbol(_) => code(&drawn.text),
-        Cell::Text(_) => quoted(&drawn.text),
+        Cell::Text(_) | Cell::Interval(..) => quoted(&drawn.text),
         _ => (drawn.text + &drawn.suffix).replace('<', "&lt;").replace('*', "\\*"),
     };
     let text = text.replace('|', "\\|");

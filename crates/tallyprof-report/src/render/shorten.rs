@@ -13,7 +13,7 @@ const DEEPEST: usize = 3;
 const OPERATORS: [&str; 12] = ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "<", ">"];
 
 /// Cuts the end.
-pub(super) fn end(text: &str, width: usize) -> String {
+pub(crate) fn end(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
@@ -34,7 +34,7 @@ fn middle(text: &str, width: usize) -> String {
 }
 
 /// The tag tells namesakes apart, so it may take up to half of the room.
-pub(super) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
+pub(crate) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
     let room = width.saturating_sub(symbol.lead.width());
     let (full, tag) = (visible(symbol.name), visible(&symbol.tag));
     let tag_room = room.saturating_sub(full.width()).max(room / 2);
@@ -42,11 +42,21 @@ pub(super) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
     format!("{}{}{tag}", symbol.lead, name(&full, room.saturating_sub(tag.width())))
 }
 
-fn name(full: &str, width: usize) -> String {
+/// With all its brackets emptied. `None` if it has none, or they do not pair.
+pub(crate) fn bare(full: &str) -> Option<String> {
+    let tokens = full.contains(['<', '(']).then(|| tokens(&with_short_namespaces(full)))??;
+    Some(with_bare_type(&down_to(&without_inner_paths(tokens), 0)))
+}
+
+fn with_short_namespaces(full: &str) -> String {
+    full.replace("(anonymous namespace)", "{anon}")
+}
+
+pub(crate) fn name(full: &str, width: usize) -> String {
     if full.width() <= width {
         return full.to_owned();
     }
-    let Some(tokens) = tokens(&full.replace("(anonymous namespace)", "{anon}")) else {
+    let Some(tokens) = tokens(&with_short_namespaces(full)) else {
         return middle(full, width);
     };
     let tokens = without_inner_paths(tokens);

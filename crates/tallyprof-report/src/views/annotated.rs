@@ -1,12 +1,12 @@
 //! A function's source with its time in the margin, and then the code that was inlined into it.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 
-use tallyprof_profile::{Function, Kind};
+use tallyprof_profile::{Function, Kind, Line};
 
 use super::{functions, notes};
+use crate::listing::{self, Listing, Times};
 use crate::page::{Block, Page};
 use crate::query::{Query, more, time_per_run};
 use crate::source::Source;
@@ -14,32 +14,9 @@ use crate::table::{Cell, Column, Content, Emphasis, Row, Table};
 use crate::units::{Unit, counted};
 
 pub(super) const NO_LINE_TABLE: &str = "Lines are known only in code built with -g.";
-const OWN_CONTEXT: u32 = 3;
-const INLINED_CONTEXT: u32 = 1;
-/// A fold takes a row itself, so a shorter stretch is shown.
-const SHORTEST_FOLD: u32 = 3;
 const DEFAULT_INLINED: usize = 10;
 /// A line is hot if it has one part in this many of its listing's self time.
 const HOT_PART: u128 = 10;
-
-/// The sampled lines of one function in one file. Times are over all runs.
-struct Listing<'a> {
-    function: Function<'a>,
-    file: Option<&'a str>,
-    lines: BTreeMap<Option<u32>, Times>,
-}
-
-#[derive(Clone, Copy)]
-struct Times {
-    self_ns: u128,
-    total_ns: Option<u128>,
-}
-
-impl Listing<'_> {
-    fn self_ns(&self) -> u128 {
-        self.lines.values().map(|times| times.self_ns).fold(0, u128::saturating_add)
-    }
-}
 
 pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let mut annotator =
@@ -53,32 +30,6 @@ pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     annotator.page
 }
 
-/// The function's own listings, and those of the code inlined into it; the most self time first.
-fn listings<'a>(query: &Query<'a, '_>, chosen: Function<'a>) -> (Vec<Listing<'a>>, Vec<Listing<'a>>) {
-    let is_own = |function: Function<'_>| function.id() == chosen.id();
-    let lines: Vec<_> =
-        query.figures.lines().filter(|line| is_own(line.host) || is_own(line.function)).collect();
-    // Copies of an inlined function can be on one stack, and adding their totals would then count a
-    // sample twice. That never happened if its lines add up to exactly its own total.
-    let own_totals = lines.iter().filter(|line| is_own(line.function)).map(|line| line.total_ns);
-    let totals_add =
-        chosen.over_ranks().total_ns.map(|ns| ns.sum()) == Some(own_totals.fold(0, u128::saturating_add));
-    let mut listings = BTreeMap::new();
-    for line in lines {
-        let empty = Listing { function: line.function, file: line.file, lines: BTreeMap::new() };
-        let listing = listings.entry((line.function.id(), line.file)).or_insert(empty);
-        let add = |times: &mut Times| {
-            times.self_ns = times.self_ns.saturating_add(line.self_ns);
-            times.total_ns = times.total_ns.filter(|_| totals_add).map(|ns| ns.saturating_add(line.total_ns));
-        };
-        let first = Times { self_ns: line.self_ns, total_ns: Some(line.total_ns) };
-        listing.lines.entry(line.line).and_modify(add).or_insert(first);
-    }
-    let mut listings: Vec<_> = listings.into_values().collect();
-    listings.sort_by_cached_key(|listing| Reverse(listing.self_ns()));
-    listings.into_iter().partition(|listing| is_own(listing.function))
-}
-
 struct Annotator<'q, 'a> {
     query: &'q Query<'a, 'q>,
     page: Page<'a>,
@@ -89,7 +40,9 @@ struct Annotator<'q, 'a> {
 
 impl<'a> Annotator<'_, 'a> {
     fn add_function(&mut self, function: Function<'a>) {
-        let (own, inlined) = listings(self.query, function);
+        let is_in_it = |line: &Line<'_>| [line.host.id(), line.function.id()].contains(&function.id());
+        let lines: Vec<_> = self.query.figures.lines().filter(is_in_it).collect();
+        let (own, inlined) = listing::of(function, &lines);
         self.page.blocks.push(Block::Title(self.query.naming().symbol("", function)));
         if own.is_empty() {
             return self.page.say("No sample fell in it, so its lines have no time.");
@@ -150,12 +103,11 @@ impl<'a> Annotator<'_, 'a> {
             page.note(NO_LINE_TABLE);
         }
         let Some(source) = source else { return };
-        let table =
-            source_table(query, listing, source, if is_inlined { INLINED_CONTEXT } else { OWN_CONTEXT });
+        let table = source_table(query, listing, source, is_inlined);
         if is_inlined && !table.rows.is_empty() {
             page.blocks.push(Block::Title(query.naming().symbol("", listing.function)));
         }
-        match (doubt(query, listing, source), table.rows.is_empty()) {
+        match (listing.doubt(source, query.options), table.rows.is_empty()) {
             (Some(doubt), true) => page.note(doubt),
             (None, true) => {}
             (doubt, false) => {
@@ -178,18 +130,6 @@ impl<'a> Annotator<'_, 'a> {
     }
 }
 
-/// A reason to think that the source is not the one that was compiled.
-fn doubt(query: &Query<'_, '_>, listing: &Listing<'_>, source: &Source) -> Option<String> {
-    let path = source.path.display();
-    if listing.lines.keys().any(|&line| line > Some(source.line_count())) {
-        let length = counted(source.line_count(), "line");
-        return Some(format!("{path} has only {length}, so it is not the file that was compiled."));
-    }
-    let is_newer = source.modified? > query.options.profile_modified?;
-    is_newer
-        .then(|| format!("{path} was modified after the profile was written, so its lines may have moved."))
-}
-
 fn margin<'a>(listing: &Listing<'a>, times: Option<Times>) -> Vec<Cell<'a>> {
     let cell = |ns: Option<u128>| match ns {
         Some(0) => Cell::Blank,
@@ -202,11 +142,8 @@ fn source_table<'a>(
     query: &Query<'a, '_>,
     listing: &Listing<'a>,
     source: &Source,
-    context: u32,
+    is_inlined: bool,
 ) -> Table<'a> {
-    let sampled = listing.lines.keys().flatten().filter(|&&line| line <= source.line_count());
-    let around =
-        |&line: &u32| line.saturating_sub(context).max(1)..=(line + context).min(source.line_count());
     let hot_ns = (listing.self_ns() / HOT_PART).max(1);
     let row = |line: u32| {
         let times = listing.lines.get(&Some(line)).copied();
@@ -220,12 +157,9 @@ fn source_table<'a>(
     };
     let mut rows = Vec::new();
     let mut previous = None;
-    for line in sampled.flat_map(around).collect::<BTreeSet<u32>>() {
-        let cold = previous.replace(line).map_or(line, |previous| previous + 1)..line;
-        if cold.end - cold.start < SHORTEST_FOLD {
-            rows.extend(cold.map(row));
-        } else {
-            let fold = Cell::text(format!("({})", counted(cold.end - cold.start, "line")));
+    for line in listing.shown_lines(source, is_inlined) {
+        if let Some(cold @ 1..) = previous.replace(line).map(|previous| line - previous - 1) {
+            let fold = Cell::text(format!("({})", counted(cold, "line")));
             rows.push(Row::new(vec![Cell::Blank, Cell::Blank, Cell::text("⋮"), fold]).with(Emphasis::Faint));
         }
         rows.push(row(line));

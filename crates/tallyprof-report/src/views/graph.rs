@@ -7,6 +7,7 @@ use tallyprof_stats::Summary;
 use super::functions::{self, Cost};
 use super::{Maker, notes};
 use crate::fields::{Field, Fields};
+use crate::mean::Mean;
 use crate::page::Page;
 use crate::query::{Query, per_run, time_per_run};
 use crate::table::{Cell, Column, Content, Dataset, Emphasis, Row, Table};
@@ -30,12 +31,22 @@ pub(super) const MAKER: Maker = Maker {
 };
 
 /// Totals over all runs.
-struct Pair<'a> {
-    caller: Function<'a>,
-    callee: Function<'a>,
+pub(crate) struct Pair<'a> {
+    pub caller: Function<'a>,
+    pub callee: Function<'a>,
     calls: Option<u128>,
     total_ns: Option<u128>,
     callee_self_ns: Option<u128>,
+}
+
+impl Pair<'_> {
+    pub fn ns_per_run(&self) -> Option<Mean> {
+        time_per_run(self.total_ns?, self.callee)
+    }
+
+    pub fn calls_per_run(&self) -> Option<Mean> {
+        per_run(self.calls?, self.callee, |spreads| spreads.calls)
+    }
 }
 
 fn fields<'a>(inlines: bool) -> Fields<'a, Pair<'a>> {
@@ -60,7 +71,7 @@ fn fields<'a>(inlines: bool) -> Fields<'a, Pair<'a>> {
     ])
 }
 
-fn pairs<'a>(query: &Query<'a, '_>) -> Vec<Pair<'a>> {
+pub(crate) fn pairs<'a>(query: &Query<'a, '_>) -> Vec<Pair<'a>> {
     let arcs = query.figures.arcs().filter(|arc| query.has_row(arc.caller) && query.has_row(arc.callee));
     let wanted = arcs.filter(|arc| query.wants(arc.caller.name()) || query.wants(arc.callee.name()));
     let pairs = wanted.map(|arc| Pair {
@@ -138,9 +149,8 @@ impl<'p, 'a> Side<'p, 'a> {
 
     fn rows(&self, query: &Query<'a, '_>, lead: &'static str) -> Vec<Row<'a>> {
         let row = |&(neighbour, pair): &(Function<'a>, &Pair<'a>)| {
-            let total_ns = pair.total_ns.and_then(|ns| time_per_run(ns, pair.callee));
-            let calls = pair.calls.and_then(|calls| per_run(calls, pair.callee, |spreads| spreads.calls));
-            let (total_ns, calls) = (Cell::mean(total_ns, Unit::Nanoseconds), Cell::mean(calls, Unit::Count));
+            let total_ns = Cell::mean(pair.ns_per_run(), Unit::Nanoseconds);
+            let calls = Cell::mean(pair.calls_per_run(), Unit::Count);
             let cells = vec![Cell::Blank, total_ns, Cell::Blank, calls, query.symbol(lead, neighbour)];
             Row::new(cells).out_of(query.figures.runs())
         };

@@ -56,7 +56,11 @@ fn fields<'a>(inlines: bool) -> Fields<'a, Balance<'a>> {
 
 /// The profile ranks members by a function's time with its inlined code. Where `self_ns` leaves
 /// some of that out, another member may have the most.
-fn slowest<'a>(function: Function<'a>, spreads: &Spreads<'a>, self_ns: Option<Summary>) -> Option<&'a str> {
+pub(crate) fn slowest<'a>(
+    function: Function<'a>,
+    spreads: &Spreads<'a>,
+    self_ns: Option<Summary>,
+) -> Option<&'a str> {
     let self_ns = self_ns.filter(|ns| ns.sum() > 0)?;
     let is_ranked =
         function.kind() == Kind::Inlined || self_ns.count() == 1 || spreads.self_ns == Some(self_ns);

@@ -3,17 +3,17 @@
 mod annotated;
 mod counters;
 mod functions;
-mod graph;
+pub(crate) mod graph;
 mod lines;
-mod members;
-mod memory;
-mod notes;
-mod phases;
+pub(crate) mod members;
+pub(crate) mod memory;
+pub(crate) mod notes;
+pub(crate) mod phases;
 mod recorder;
-mod runs;
+pub(crate) mod runs;
 mod suggestions;
-mod summary;
-mod work;
+pub(crate) mod summary;
+pub(crate) mod work;
 
 pub(crate) use memory::doubts;
 pub(crate) use summary::brief;

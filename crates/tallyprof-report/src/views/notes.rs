@@ -29,7 +29,7 @@ pub(super) fn placeholders<'a>(page: &mut Page<'_>, shown: impl IntoIterator<Ite
 }
 
 /// Says how to get the time and calls that `shown` lack, and explains its placeholders.
-pub(super) fn functions<'a>(
+pub(crate) fn functions<'a>(
     page: &mut Page<'_>,
     query: &Query<'_, '_>,
     shown: impl Iterator<Item = Function<'a>> + Clone,

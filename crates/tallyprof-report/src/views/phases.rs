@@ -35,11 +35,11 @@ pub(super) const MAKER: Maker = Maker {
     },
 };
 
-struct Phase<'a> {
-    name: &'a str,
-    stats: &'a PhaseStats,
+pub(crate) struct Phase<'a> {
+    pub name: &'a str,
+    pub stats: &'a PhaseStats,
     occurrences_per_run: Option<Summary>,
-    span_ns_per_run: Option<Summary>,
+    pub span_ns_per_run: Option<Summary>,
 }
 
 impl Phase<'_> {
@@ -48,7 +48,7 @@ impl Phase<'_> {
     }
 
     /// Whether the figures of its workers say more than its span does.
-    fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         let PhaseStats { workers, busy_ns, span_ns, .. } = self.stats;
         workers.max() > Some(1) || (busy_ns.sum() > 0 && busy_ns != span_ns)
     }
@@ -84,7 +84,7 @@ fn fields<'a>() -> Fields<'a, Phase<'a>> {
 }
 
 /// Each cycle is followed by its phases, and the longest comes first.
-fn rows<'a>(query: &Query<'a, '_>) -> Vec<Phase<'a>> {
+pub(crate) fn rows<'a>(query: &Query<'a, '_>) -> Vec<Phase<'a>> {
     let figures = query.figures;
     let weight = |stats: &PhaseStats| (stats.span_ns.sum(), stats.busy_ns.sum());
     let weights: FxHashMap<_, _> = figures.phases().map(|(name, stats)| (name, weight(stats))).collect();

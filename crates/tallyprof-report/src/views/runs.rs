@@ -39,10 +39,10 @@ const LEADING: [(&str, &str); 8] = [
 /// The reasons for an event to have no figure. If runs differ, the first is given.
 const ABSENCES: [(Fact, &str); 2] = [(Fact::Uncounted, "not counted"), (Fact::Unsupported, "not supported")];
 
-pub(super) struct Metric<'a> {
-    name: &'a str,
-    summary: Summary,
-    values: Vec<u64>,
+pub(crate) struct Metric<'a> {
+    pub name: &'a str,
+    pub summary: Summary,
+    pub values: Vec<u64>,
     /// Why no run measured it.
     absence: Option<&'static str>,
 }
@@ -73,7 +73,7 @@ fn median(metric: &Metric<'_>) -> Option<Mean> {
     Mean::new(u128::from(*low) + u128::from(*high), 2)
 }
 
-pub(super) fn metrics(figures: &Figures) -> Vec<Metric<'_>> {
+pub(crate) fn metrics(figures: &Figures) -> Vec<Metric<'_>> {
     let measured = figures.metrics().filter(|metric| metric.summary.count() > 0);
     let mut metrics: Vec<_> = measured
         .map(|metric| Metric {
@@ -108,12 +108,14 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<Metric<'a>> {
     rows
 }
 
+pub(crate) fn label(metric: &str) -> &str {
+    LEADING.iter().find(|&&(name, _)| name == metric).map_or(metric, |(_, label)| label)
+}
+
 /// Each metric in a few words, such as `wall 1.20 s ± 14.0 ms`. The page's notes explain the sign.
 pub(super) fn phrases(figures: &Figures) -> Vec<String> {
     let phrase = |metric: &Metric<'_>| {
-        let label =
-            LEADING.iter().find(|&&(name, _)| name == metric.name).map_or(metric.name, |(_, label)| label);
-        let (unit, summary) = (Unit::of(metric.name), metric.summary);
+        let (label, unit, summary) = (label(metric.name), Unit::of(metric.name), metric.summary);
         let mut phrase = format!("{label} {}", unit.mean(Mean::of(&summary)?));
         if let Some(deviation) = summary.stddev() {
             phrase += &format!(" ± {}", unit.real(deviation));

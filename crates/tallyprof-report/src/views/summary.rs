@@ -1,5 +1,8 @@
 //! What was run, and the top of each view that has data.
 
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
 use tallyprof_profile::{Fact, Figures, Statistic, Work};
 
 use super::members::Members;
@@ -53,7 +56,9 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
 fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let figures = query.figures;
     let mut page = Page::default();
-    page.blocks.push(Block::Facts(facts(figures)));
+    let mut facts = facts(figures);
+    facts.push((if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)));
+    page.blocks.push(Block::Facts(facts));
     if !add_marks(&mut page, query) || figures.timed_runs() > 0 || figures.functions().next().is_some() {
         functions::add_section(&mut page, query, FUNCTION_ROWS);
     }
@@ -131,7 +136,21 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     page
 }
 
-fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
+/// The commonest command, or else the files that were read.
+pub(crate) fn title(figures: &Figures, inputs: &[PathBuf]) -> String {
+    let command = figures.facts(Fact::Command).min_by_key(|&(_, ranks)| Reverse(ranks));
+    match (command, inputs) {
+        (Some((command, _)), _) => command.to_owned(),
+        (None, []) => "profile".to_owned(),
+        (None, [only]) => only.display().to_string(),
+        (None, [first, others @ ..]) => {
+            format!("{} and {}", first.display(), counted(others.len() as u64, "other file"))
+        }
+    }
+}
+
+/// What was run, where and how often.
+pub(crate) fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
     let mut runs = vec![grouped(figures.runs())];
     if figures.ranks() > figures.runs() {
         runs.push(format!("{} in all", counted(figures.ranks(), "rank")));
@@ -149,7 +168,6 @@ fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
         ("labels", texts(figures, Fact::Label, usize::MAX)),
         ("runs", runs),
         ("sampler", sampling(figures)),
-        (if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)),
     ];
     commands.chain(others).collect()
 }
@@ -157,7 +175,7 @@ fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
 /// The commonest texts of a kind. One that not all gave says how many did.
 fn texts(figures: &Figures, fact: Fact, limit: usize) -> Vec<String> {
     let mut all: Vec<_> = figures.facts(fact).collect();
-    all.sort_by_key(|&(_, ranks)| std::cmp::Reverse(ranks));
+    all.sort_by_key(|&(_, ranks)| Reverse(ranks));
     let member = if figures.ranks() > figures.runs() { "rank" } else { "run" };
     let describe = |&(text, ranks): &(&str, u64)| match ranks == figures.ranks() {
         true => text.to_owned(),

@@ -50,7 +50,7 @@ pub(super) fn cells<'a>(function: Function<'a>) -> impl Iterator<Item = Cell<'a>
 }
 
 /// What shares are of in a profile without time, and its sum over all functions.
-pub(super) fn whole(query: &Query<'_, '_>) -> Option<(Work, u128)> {
+pub(crate) fn whole(query: &Query<'_, '_>) -> Option<(Work, u128)> {
     let figures = query.figures;
     let work =
         SELF_COSTS.into_iter().find(|&work| figures.timed_runs() == 0 && figures.work_runs(work) > 0)?;

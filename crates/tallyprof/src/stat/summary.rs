@@ -14,12 +14,13 @@ use crate::report::one_of;
 use crate::{inputs, terminal};
 
 const STANDARD_OUTPUT: &str = "-";
+const FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Csv, Format::Markdown];
 
 #[derive(clap::Args)]
 pub struct SummaryArguments {
     /// How to write the summary
     #[arg(long, default_value = Format::default().name())]
-    #[arg(value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
+    #[arg(value_parser = one_of(FORMATS, |format| PossibleValue::new(format.name())))]
     format: Format,
 
     /// Write it as CSV, with this character between the fields; \t is a tab
@@ -49,7 +50,7 @@ impl SummaryArguments {
             "the summary would destroy the profile {}; give --summary another name",
             path.display()
         );
-        crate::report::probe(path).map_err(|cause| self.cannot_write(&cause))
+        crate::output::probe(path).map_err(|cause| self.cannot_write(&cause))
     }
 
     pub fn write(&self, figures: &Figures) -> Result<()> {

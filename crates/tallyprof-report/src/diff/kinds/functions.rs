@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
-use tallyprof_profile::{Figures, Function, Placeholder, Statistic, Work};
+use tallyprof_profile::{Figures, Function, Placeholder, Work};
 use tallyprof_stats::Summary;
 
 use super::Kind;
 use super::matching::{self, Match};
 use crate::diff::figure::{Figure, LEAST_SHARE, Method, Series, Side, Subject};
 use crate::naming::Naming;
+use crate::precision::sampling_period_ns;
 
 pub(super) const KIND: Kind = Kind {
     name: "function",
@@ -125,11 +126,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(figures: &'a Figures, other: &Figures) -> Self {
-        let amount = |statistic| figures.statistic(statistic).filter(|&it| it > 0).map(|it| it as f64);
-        // The timer's samples may each stand for several periods, so the rate is only the second choice.
-        let by_weight =
-            amount(Statistic::SampledNs).zip(amount(Statistic::Samples)).map(|(ns, count)| ns / count);
-        let period_ns = by_weight.or(amount(Statistic::SamplingRate).map(|rate| 1e9 / rate)).unwrap_or(0.0);
+        let period_ns = sampling_period_ns(figures).unwrap_or(0.0);
         let (stripped, nameless_builds) = (stripped_modules(figures, other), nameless_builds(figures));
         let sampling = Method::Sampled { period_ns, whole_ns: self_ns(figures.functions()) };
         Reader { figures, naming: Naming::new(figures), period_ns, sampling, stripped, nameless_builds }

@@ -10,13 +10,13 @@ use tallyprof_profile::{Figures, Function, Kind};
 const CLONE_MARKS: [&str; 5] = [" [clone .", ".constprop", ".isra", ".part", ".specialized"];
 
 /// One function, in the old and in the new profile. It is in at least one.
-pub(super) struct Match<'a> {
+pub(in crate::diff) struct Match<'a> {
     pub functions: [Option<Function<'a>>; 2],
     /// Its module's name on each side that has the module.
     pub modules: [Option<&'a str>; 2],
 }
 
-pub(super) fn matches(sides: [&Figures; 2]) -> Vec<Match<'_>> {
+pub(in crate::diff) fn matches(sides: [&Figures; 2]) -> Vec<Match<'_>> {
     let mut groups: FxHashMap<Option<&str>, [Vec<Function<'_>>; 2]> = FxHashMap::default();
     for (side, figures) in sides.into_iter().enumerate() {
         let all = figures.functions().chain(figures.idle_functions());

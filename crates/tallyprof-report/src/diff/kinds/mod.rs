@@ -8,6 +8,7 @@ mod runs;
 use tallyprof_profile::Figures;
 
 pub(super) use self::functions::stripped_modules;
+pub(super) use self::matching::matches;
 use super::figure::Figure;
 
 /// In the order in which they are listed.

@@ -20,15 +20,16 @@ const SMALLEST_GAP: u64 = 64;
 const NAMED_AT_MOST: usize = 3;
 
 /// Which figures of a source were measured.
-#[derive(Clone, Copy)]
-pub(super) struct Seen {
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Seen {
     pub all_reads: bool,
     pub fetches: bool,
     pub widths: bool,
 }
 
 /// A region or an object, with the buckets that `--range` leaves of it.
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     pub name: String,
     pub seen: Seen,
     /// By offset.
@@ -39,14 +40,14 @@ pub(super) struct Source<'a> {
     is_ragged: bool,
 }
 
-pub(super) struct Bucket<'a> {
+pub(crate) struct Bucket<'a> {
     pub source: String,
     pub start: u64,
     pub bits: u32,
     /// The first that was touched in it, and whether there are more.
     pub field: Option<(&'a str, bool)>,
     seen: Seen,
-    accesses: Accesses,
+    pub accesses: Accesses,
 }
 
 fn last_byte(start: u64, bits: u32) -> u64 {
@@ -136,6 +137,10 @@ pub(super) fn widths<'a>(accesses: &Accesses, is_measured: bool) -> Cell<'a> {
 }
 
 impl Bucket<'_> {
+    pub fn field_label(&self) -> Option<String> {
+        self.field.map(|(name, has_more)| format!("{name}{}", if has_more { " …" } else { "" }))
+    }
+
     fn bytes<'c>(&self, direction: Direction, is_measured: bool) -> Cell<'c> {
         Cell::total((is_measured && self.seen.widths).then(|| self.accesses.bytes(direction)), Unit::Bytes)
     }
@@ -220,8 +225,7 @@ pub(super) fn draw<'a>(
             let folded = format!("({} empty)", Unit::Bytes.total(bytes.into()));
             rows.push(Row::new(vec![Cell::text(folded)]).with(Emphasis::Faint));
         }
-        let field =
-            bucket.field.map(|(name, has_more)| format!("{name}{}", if has_more { " …" } else { "" }));
+        let field = bucket.field_label();
         let mut cells =
             vec![Cell::Total(bucket.start.into(), place.1), field.map_or(Cell::Blank, Cell::text)];
         cells.extend(bucket.figures(query.options.mode, most));

@@ -23,7 +23,7 @@ const CHOSEN_ROWS: usize = 256;
 type Test<'t> = &'t dyn Fn(&str, &Object<'_>) -> bool;
 
 /// The objects that `name` stands for: those with one label, which modules and files may share.
-pub(super) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object<'a>>, Error> {
+pub(crate) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object<'a>>, Error> {
     let mut all: Vec<_> = query.figures.objects().map(|object| (object.name.to_string(), object)).collect();
     all.sort_by_cached_key(|(label, object)| (Reverse(object.used.heat.total().total()), label.clone()));
     let part = name.to_lowercase();
@@ -46,7 +46,7 @@ pub(super) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object
     }
 }
 
-pub(super) fn sources<'a>(query: &Query<'a, '_>, objects: Vec<Object<'a>>) -> Vec<Source<'a>> {
+pub(crate) fn sources<'a>(query: &Query<'a, '_>, objects: Vec<Object<'a>>) -> Vec<Source<'a>> {
     let source = |Object { name, used, .. }: &Object<'a>| {
         let seen = Seen { all_reads: !used.lacks_reads, fetches: false, widths: !used.lacks_widths };
         let places =

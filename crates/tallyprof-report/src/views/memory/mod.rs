@@ -1,9 +1,9 @@
 //! The views of accesses to memory: by address, by object, and by contended cache line.
 
-mod buckets;
-mod heat;
+pub(crate) mod buckets;
+pub(crate) mod heat;
 mod objects;
-mod regions;
+pub(crate) mod regions;
 mod sharing;
 
 pub(super) use objects::MAKER as OBJECTS;

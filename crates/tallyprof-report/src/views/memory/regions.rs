@@ -40,7 +40,7 @@ fn fields<'a>() -> Fields<'a, Bucket<'a>> {
 }
 
 /// The busiest first.
-pub(super) fn sources<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
+pub(crate) fn sources<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
     let source = |(region, heat): (&Region, &RegionHeat)| {
         let seen =
             Seen { all_reads: region.has_all_reads, fetches: region.has_fetches, widths: region.has_widths };

@@ -1,0 +1,164 @@
+// Draws the tables and sentences of any view.
+
+/** @import { Child } from "page/dom.js" */
+/** @import { Column } from "page/table.js" */
+/** @import { Blocks, Cell, Row, Table } from "page/types.d.ts" */
+
+import { button, searchBox, toolbar } from "page/controls.js";
+import { hasPart, part } from "page/data.js";
+import { card, html, notes, prose } from "page/dom.js";
+import { bar, range } from "page/marks.js";
+import { addressOfView, go } from "page/state.js";
+import { figure, table } from "page/table.js";
+
+/**
+ * @typedef {object} Options
+ * @property {boolean} [isFixed] The tables neither sort nor filter.
+ * @property {{ key: string, names: Set<string> }} [choosing] The column of that name changes that setting.
+ */
+
+const ROWS_WORTH_FILTERING = 12;
+/** The most change that the chart of intervals shows either way, as a fraction. */
+const WIDEST_CHANGE = 1;
+
+/** @param {"lines" | "threads" | "ranks" | "sharing" | "counters" | "recorder"} name */
+export async function blocksView(name) {
+  return blocks(await part(name));
+}
+
+/**
+ * @param {Blocks} page
+ * @param {Options} [options]
+ * @returns {import("page/dom.js").Leaf[]}
+ */
+export function blocks(page, options = {}) {
+  /** @type {HTMLElement[]} */
+  const cards = [];
+  for (const [index, block] of page.blocks.entries()) {
+    if ("heading" in block || cards.length === 0) cards.push(card("heading" in block && block.heading));
+    if ("sentence" in block) cards.at(-1)?.append(html("p", {}, prose(block.sentence)));
+    if ("table" in block) cards.at(-1)?.append(anyTable(block.table, `sort${index}`, options));
+  }
+  const rows = page.blocks.reduce((sum, block) => sum + ("table" in block ? block.table.rows.length : 0), 0);
+  if (options.isFixed) return cards;
+  return [
+    rows > ROWS_WORTH_FILTERING && toolbar(searchBox("filter", "Filter rows")),
+    ...cards,
+    notes(page.notes),
+  ];
+}
+
+/**
+ * @param {Table} shown
+ * @param {string} sortKey
+ * @param {Options} options
+ */
+function anyTable(shown, sortKey, { isFixed, choosing }) {
+  const leaders = leadersOf(shown.rows);
+  const texts = new Map([...leaders.values()].map((leader) => [leader, ""]));
+  for (const [row, leader] of leaders) {
+    texts.set(
+      leader,
+      `${texts.get(leader)}\n${row.cells.map((cell) => cell.function ?? (cell.value === undefined ? cell.text : "")).join("\n")}`,
+    );
+  }
+  const chosenAt = shown.columns.findIndex(({ name }) => name === choosing?.key);
+  const element = table({
+    columns: shown.columns.flatMap((_, at) =>
+      columnsAt(shown, at, leaders, at === chosenAt ? choosing : undefined),
+    ),
+    rows: shown.rows,
+    sortKey: isFixed ? undefined : sortKey,
+    text: isFixed ? undefined : (row) => texts.get(leaders.get(row) ?? row) ?? "",
+    classOf: (row) => (row.isFaint ? "faint" : ""),
+    choosing:
+      choosing && chosenAt >= 0 ? { key: choosing.key, value: (row) => row.cells[chosenAt].text } : undefined,
+  });
+  if (shown.footer) element.append(html("p", { class: "muted" }, shown.footer));
+  return element;
+}
+
+/**
+ * A faint row belongs to the one above it, and is sorted and filtered with that.
+ * @param {Row[]} rows
+ */
+function leadersOf(rows) {
+  let leader = rows[0];
+  return new Map(
+    rows.map((row) => {
+      if (!row.isFaint) leader = row;
+      return [row, leader];
+    }),
+  );
+}
+
+/**
+ * A column, and the chart that goes with it if there is one.
+ * @param {Table} shown
+ * @param {number} at
+ * @param {Map<Row, Row>} leaders
+ * @param {Options["choosing"]} choosing
+ * @returns {Column<Row>[]}
+ */
+function columnsAt({ columns, rows }, at, leaders, choosing) {
+  const { name, isNumber } = columns[at];
+  const cells = rows.map((row) => row.cells[at]);
+  const hasSuffixes = cells.some((cell) => cell.suffix);
+  /** @type {Column<Row>} */
+  const column = {
+    name,
+    kind: isNumber ? "number" : "text",
+    hasSuffixes,
+    draw: ({ cells: { [at]: cell } }) =>
+      isNumber ? figure(cell.text, cell.suffix ?? "", hasSuffixes) : words(name, cell, choosing),
+    key(row) {
+      const cell = (leaders.get(row) ?? row).cells[at];
+      return isNumber ? (cell.value ?? null) : (cell.function ?? cell.text);
+    },
+  };
+  if (name === "share") {
+    const most = cells.reduce((most, cell) => Math.max(most, cell.value ?? 0), 0);
+    return [column, { name: "", kind: "chart", draw: (row) => bar((row.cells[at].value ?? 0) / most) }];
+  }
+  return cells.some((cell) => cell.interval) ? [intervalChart(cells, at), column] : [column];
+}
+
+/**
+ * @param {string} column
+ * @param {Cell} cell
+ * @param {Options["choosing"]} choosing
+ * @returns {Child}
+ */
+function words(column, { text, function: label }, choosing) {
+  if (column === "verdict") return html("span", { class: `verdict ${text}` }, text);
+  if (choosing?.names.has(text))
+    return button({ class: "name" }, text, () => go({ [choosing.key]: text, range: null }));
+  if (label === undefined) return text;
+  const href = hasPart("functions") && addressOfView({ view: "functions", function: label });
+  return html(href ? "a" : "span", { class: "name", href, title: label }, text);
+}
+
+/**
+ * Changes on one scale, with none in the middle.
+ * @param {Cell[]} cells
+ * @param {number} at
+ * @returns {Column<Row>}
+ */
+function intervalChart(cells, at) {
+  const ends = cells.flatMap((cell) => cell.interval ?? []).map((end) => Math.abs(end ?? WIDEST_CHANGE));
+  const reach = Math.min(
+    WIDEST_CHANGE,
+    Math.ceil(10 * ends.reduce((most, end) => Math.max(most, end), 0.1)) / 10,
+  );
+  const place = (/** @type {number | null} */ change) => 0.5 + (change ?? Infinity) / reach / 2;
+  const draw = (/** @type {Row} */ { cells: { 0: verdict, [at]: cell } }) =>
+    cell.interval &&
+    range(
+      place(cell.interval[0]),
+      place(cell.interval[1]),
+      place(cell.interval[2]),
+      `centred ${verdict.text}`,
+    );
+  const bound = `${Math.round(100 * reach)}%`;
+  return { name: `-${bound} 0 +${bound}`, kind: "chart axis", draw };
+}

@@ -1,0 +1,12 @@
+// The first screen of a diff.
+
+import { blocks } from "page/blocks.js";
+import { part } from "page/data.js";
+import { html } from "page/dom.js";
+import { facts, warnings } from "page/shell.js";
+
+export async function changesView() {
+  const [head, { tone, headline, result, tables }] = await Promise.all([part("head"), part("changes")]);
+  const answer = html("div", { class: `answer ${tone}` }, html("h2", {}, headline), html("p", {}, result));
+  return [warnings(head), html("section", { class: "card lead" }, answer, facts(head)), ...blocks(tables)];
+}

@@ -1,0 +1,80 @@
+// Controls that stand for a setting of the selection.
+
+/** @import { Attributes, Child } from "page/dom.js" */
+/** @import { Settings } from "page/state.js" */
+
+import { hasPart } from "page/data.js";
+import { html } from "page/dom.js";
+import { adjust, get, go, watch } from "page/state.js";
+
+/**
+ * @param {Attributes} attributes
+ * @param {Child} label
+ * @param {() => void} act
+ */
+export function button(attributes, label, act) {
+  const element = html("button", { type: "button", ...attributes }, label);
+  element.addEventListener("click", act);
+  return element;
+}
+
+/**
+ * @param {string} key
+ * @param {string} label
+ */
+export function searchBox(key, label) {
+  const box = html("input", {
+    type: "search",
+    placeholder: `${label}  /`,
+    "aria-label": label,
+    spellcheck: "false",
+  });
+  box.addEventListener("input", () => adjust({ [key]: box.value }));
+  watch([key], () => {
+    if (box.value !== get(key)) box.value = get(key);
+  });
+  return box;
+}
+
+/**
+ * @param {string} key
+ * @param {string} label
+ * @param {[string, string][]} options Values and their labels. The first is the default.
+ * @param {Settings} [also] What a choice changes besides.
+ */
+export function choice(key, label, options, also = {}) {
+  const buttons = options.map(([value, text], index) =>
+    button({}, text, () => go({ ...also, [key]: index === 0 ? null : value })),
+  );
+  watch([key], () => {
+    const pressed = Math.max(
+      0,
+      options.findIndex(([value]) => value === get(key)),
+    );
+    for (const [index, it] of buttons.entries()) it.ariaPressed = String(index === pressed);
+  });
+  return html("div", { class: "choice", role: "group", "aria-label": label }, buttons);
+}
+
+export function wantsInlines() {
+  return get("inlines") === "1";
+}
+
+/** Only where something was inlined. */
+export function inlinesSwitch() {
+  const box = html("input", { type: "checkbox", id: "inlines", checked: wantsInlines() });
+  box.addEventListener("change", () => go({ inlines: box.checked ? "1" : null, zoom: null }));
+  return hasPart("functions-inlined") && html("label", { class: "switch" }, box, "Inlined frames");
+}
+
+/** @param {...Child} children */
+export function toolbar(...children) {
+  return html("div", { class: "toolbar" }, ...children);
+}
+
+/** @param {[string, string][]} keys Colours and what they mean. */
+export function legend(keys) {
+  const item = (/** @type {[string, string]} */ [colour, text]) =>
+    html("li", {}, html("span", { class: "swatch", style: `background: ${colour}` }), text);
+  return html("ul", { class: "legend" }, keys.map(item));
+}

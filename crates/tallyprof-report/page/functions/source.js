@@ -1,0 +1,98 @@
+// A function's source with its time in the margin, and then the code that was inlined into it.
+
+/** @import { Names } from "page/names.js" */
+/** @import { Amount, Listing, Listings } from "page/types.d.ts" */
+
+import { button } from "page/controls.js";
+import { html, percent } from "page/dom.js";
+import { counted, time } from "page/format.js";
+
+/**
+ * @param {Names} names
+ * @param {Listings} listings
+ * @param {number} frame
+ */
+export function source(names, { functions, files }, frame) {
+  const all = functions[frame] ?? [];
+  const hottest = all.flatMap((it) => it.times).reduce((most, [, self]) => Math.max(most, Number(self)), 0);
+  const sections = all.map((listing) => {
+    const { path, lines } = files[listing.file];
+    const isInlined = listing.frame !== frame;
+    const self = listing.times.reduce((sum, [, self]) => sum + Number(self), 0);
+    const title = isInlined
+      ? html("span", { class: "name" }, names.brief(listing.frame))
+      : html("span", { class: "path" }, path);
+    const details = html(
+      "details",
+      { class: "source", open: !isInlined },
+      html("summary", { title: path }, title, html("span", { class: "muted" }, time(self))),
+    );
+    const draw = () => {
+      if (!details.open || details.children.length > 1) return;
+      if (listing.remark) details.append(html("p", { class: "remark" }, listing.remark));
+      details.append(lineTable(listing, lines, hottest));
+    };
+    details.addEventListener("toggle", draw);
+    draw();
+    return { details, draw };
+  });
+  const toHottest = () => {
+    const section = sections[all.findIndex((it) => it.times.some(([, self]) => Number(self) === hottest))];
+    section.details.open = true;
+    section.draw();
+    section.details.querySelector(".hottest")?.scrollIntoView({ block: "center" });
+  };
+  const jump = hottest > 0 && button({ class: "onward" }, "Go to the hottest line ↓", toHottest);
+  return all.length === 0 ? [] : [html("h3", {}, "Source", jump), ...sections.map(({ details }) => details)];
+}
+
+/**
+ * @param {Listing} listing
+ * @param {Listings["files"][number]["lines"]} texts
+ * @param {number} hottest
+ */
+function lineTable({ times, shown }, texts, hottest) {
+  const timed = new Map(times.map(([line, self, total]) => [line ?? 0, { self, total }]));
+  const [quoted, numbers] = [
+    new Set(shown),
+    [...new Set([...shown, ...timed.keys()])].sort((one, other) => one - other),
+  ];
+  const indents = shown.map((line) => texts[line]?.search(/\S/) ?? -1).filter((indent) => indent >= 0);
+  const indent = indents.reduce((least, next) => Math.min(least, next), Infinity);
+  const margin = (/** @type {Amount | null | undefined} */ ns) =>
+    html("td", { class: "number" }, ns === null ? "-" : !!ns && time(ns));
+  const rows = numbers.flatMap((line, index) => {
+    const { self, total } = timed.get(line) ?? {};
+    const gap = line - numbers[index - 1] - 1;
+    const fold =
+      gap > 0 &&
+      quoted.has(line) &&
+      html(
+        "tr",
+        { class: "fold" },
+        html("td", { colspan: 3, class: "number" }, "⋮"),
+        html("td", {}, counted(gap, "line")),
+      );
+    const heat = Number(self ?? 0) / hottest;
+    const kind = timed.has(line) ? (heat === 1 ? "hottest" : null) : "faint";
+    const text = html("td", { class: "code" }, quoted.has(line) && texts[line]?.slice(indent));
+    const number = html("td", { class: "number line" }, line === 0 ? "?" : String(line));
+    return [
+      fold,
+      html(
+        "tr",
+        { class: kind, style: heat > 0 && `--heat: ${percent(0.15 + 0.85 * heat)}` },
+        margin(self),
+        margin(total),
+        number,
+        text,
+      ),
+    ];
+  });
+  const titles = ["self", "total", "line"].map((title) => html("th", { class: "number" }, title));
+  return html(
+    "div",
+    { class: "listing" },
+    html("table", {}, html("thead", {}, html("tr", {}, titles, html("td"))), html("tbody", {}, rows)),
+  );
+}

@@ -1,0 +1,81 @@
+// Shows the view that the selection names.
+
+import { blocksView } from "page/blocks.js";
+import { changesView } from "page/changes.js";
+import { part } from "page/data.js";
+import { card, fill, html } from "page/dom.js";
+import { flameView } from "page/flame/view.js";
+import { functionsView } from "page/functions/view.js";
+import { memoryView, objectsView } from "page/memory/view.js";
+import { overview } from "page/overview.js";
+import { phasesView } from "page/phases/view.js";
+import { runsView } from "page/runs.js";
+import { header } from "page/shell.js";
+import { begin, get } from "page/state.js";
+import { hideTooltip } from "page/tooltip.js";
+
+/** @type {Record<string, () => Promise<import("page/dom.js").Child>>} */
+const VIEWS = {
+  overview,
+  changes: changesView,
+  flame: flameView,
+  functions: functionsView,
+  lines: () => blocksView("lines"),
+  threads: () => blocksView("threads"),
+  ranks: () => blocksView("ranks"),
+  runs: runsView,
+  memory: memoryView,
+  objects: objectsView,
+  sharing: () => blocksView("sharing"),
+  phases: phasesView,
+  counters: () => blocksView("counters"),
+  recorder: () => blocksView("recorder"),
+};
+
+const main = html("main", { tabindex: -1 });
+let latest = 0;
+
+/**
+ * @param {string} view
+ * @param {HTMLElement} top
+ */
+async function show(view, top) {
+  const turn = ++latest;
+  const focused = document.activeElement?.id;
+  hideTooltip();
+  main.ariaBusy = "true";
+  const content = await VIEWS[view]().catch(failure);
+  if (turn !== latest) return;
+  if (main.dataset.view !== view) scrollTo(0, 0);
+  fill(main, content);
+  document.querySelector("body > header, .waiting")?.replaceWith(top, ...(main.isConnected ? [] : [main]));
+  main.dataset.view = view;
+  main.ariaBusy = "false";
+  if (focused) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
+}
+
+/** @param {unknown} error */
+function failure(error) {
+  console.error(error);
+  const advice = "The file may have been cut or changed on its way; ask for it again.";
+  return card("This view cannot be shown", html("p", {}, `${error}. ${advice}`));
+}
+
+try {
+  const head = await part("head");
+  begin(head.start, () => {
+    document.documentElement.dataset.theme = get("theme");
+    const view = head.views.includes(get("view")) ? get("view") : head.views[0];
+    show(view, header(head, view));
+  });
+} catch (error) {
+  document.querySelector(".waiting")?.replaceWith(html("main", {}, failure(error)));
+}
+
+addEventListener("keydown", (event) => {
+  const box = main.querySelector("input[type=search]");
+  if (event.key === "/" && box instanceof HTMLInputElement && !(event.target instanceof HTMLInputElement)) {
+    event.preventDefault();
+    box.select();
+  }
+});

@@ -1,0 +1,116 @@
+// One region or object as rows of cells, with the empty rows folded.
+
+/** @import { Cell, Grid } from "page/memory/grid.js" */
+/** @import { Mode } from "page/memory/scale.js" */
+/** @import { HeatMap } from "page/types.d.ts" */
+
+import { definitions, html, svg } from "page/dom.js";
+import { bytes, count, round } from "page/format.js";
+import { COLUMN_BITS } from "page/memory/grid.js";
+import { scale, WIDTHS } from "page/memory/scale.js";
+import { explore } from "page/tooltip.js";
+
+const [CELL_WIDTH, CELL_HEIGHT, FOLD_HEIGHT] = [18, 15, 16];
+const LABEL_LETTER = 6.7;
+const COLUMNS = 2 ** Number(COLUMN_BITS);
+
+/** @param {bigint} address */
+export function hex(address) {
+  return `0x${address.toString(16)}`;
+}
+
+/**
+ * @param {HeatMap} map
+ * @param {Grid} grid
+ * @param {Mode} mode
+ * @param {(first: bigint, last: bigint) => void} zoom
+ */
+export function heatMap(map, { bits, rows }, mode, zoom) {
+  const rowBytes = 1n << (bits + COLUMN_BITS);
+  const all = rows.flatMap(({ cells }) => cells);
+  const { colour, key } = scale(mode, all, round(bytes(1n << bits)));
+  const left = Math.ceil(Math.max(10, hex(rows[rows.length - 1].start).length) * LABEL_LETTER) + 10;
+  /** @type {Map<Element, Cell>} */
+  const marks = new Map();
+  const drawn = [];
+  let [top, end] = [0, rows[0].start];
+  for (const { start, cells } of rows) {
+    if (start > end) {
+      drawn.push(
+        svg(
+          "text",
+          { class: "fold", x: left + (COLUMNS * CELL_WIDTH) / 2, y: top + 11 },
+          `⋯ ${bytes(start - end)} empty ⋯`,
+        ),
+      );
+      top += FOLD_HEIGHT;
+    }
+    drawn.push(
+      svg("text", { class: "end address", x: left - 8, y: top + 11 }, hex(start)),
+      svg("rect", {
+        class: "untouched",
+        x: left,
+        y: top,
+        width: COLUMNS * CELL_WIDTH - 1,
+        height: CELL_HEIGHT - 1,
+      }),
+    );
+    for (const cell of cells.filter((cell) => mode.amount(cell) > 0n)) {
+      const x = left + Number((cell.start - start) >> bits) * CELL_WIDTH;
+      const mark = svg("rect", {
+        class: "cell",
+        x,
+        y: top,
+        width: CELL_WIDTH - 1,
+        height: CELL_HEIGHT - 1,
+        style: `fill: ${colour(cell)}`,
+      });
+      marks.set(mark, cell);
+      drawn.push(mark);
+    }
+    [top, end] = [top + CELL_HEIGHT, start + rowBytes];
+  }
+  const canZoom = bits > map.bits;
+  const label = `${mode.name} in ${map.name}. Arrow keys move${canZoom ? ", Enter zooms in" : ""}.`;
+  const chart = svg(
+    "svg",
+    {
+      class: `heat${canZoom ? " zooms" : ""}`,
+      viewBox: `0 0 ${left + COLUMNS * CELL_WIDTH} ${top}`,
+      role: "application",
+      "aria-label": label,
+    },
+    drawn,
+  );
+  const toRow = (/** @type {Cell} */ { start }) =>
+    zoom(start - (start % rowBytes), start - (start % rowBytes) + rowBytes - 1n);
+  explore(chart, marks, (cell) => describe(map, cell, bits), canZoom ? toRow : undefined);
+  return [chart, key];
+}
+
+/**
+ * @param {HeatMap} map
+ * @param {Cell} cell
+ * @param {bigint} bits
+ */
+function describe({ seen }, { start, reads, writes, fetches, widths, field }, bits) {
+  const atLeast = seen.allReads ? "" : "≥ ";
+  /** @type {[string, string][]} */
+  const byWidth = widths.flatMap((amount, index) =>
+    seen.widths && amount > 0n ? [[`${WIDTHS[index]} wide`, atLeast + count(amount)]] : [],
+  );
+  return [
+    html(
+      "div",
+      { class: "name" },
+      bits === 0n ? hex(start) : `${hex(start)} to ${hex(start + (1n << bits) - 1n)}`,
+    ),
+    definitions([
+      !!field && ["field", field],
+      ["reads", atLeast + count(reads)],
+      ["writes", count(writes)],
+      seen.fetches && ["fetches", count(fetches)],
+      ...byWidth,
+    ]),
+  ];
+}

@@ -1,0 +1,86 @@
+// What a heat map's colours stand for.
+
+/** @import { Cell } from "page/memory/grid.js" */
+/** @import { HeatMap } from "page/types.d.ts" */
+
+import { legend } from "page/controls.js";
+import { html, percent } from "page/dom.js";
+import { count } from "page/format.js";
+
+/**
+ * @typedef {object} Mode
+ * @property {string} name
+ * @property {string} title
+ * @property {(map: HeatMap) => boolean} isMeasured
+ * @property {(cell: Cell) => bigint} amount
+ */
+
+export const WIDTHS = ["1 B", "2 B", "4 B", "8 B", "16 B", "other"];
+
+/** @type {Mode[]} */
+export const MODES = [
+  {
+    name: "accesses",
+    title: "All",
+    isMeasured: () => true,
+    amount: (cell) => cell.reads + cell.writes + cell.fetches,
+  },
+  { name: "reads", title: "Reads", isMeasured: () => true, amount: (cell) => cell.reads },
+  { name: "writes", title: "Writes", isMeasured: () => true, amount: (cell) => cell.writes },
+  {
+    name: "fetches",
+    title: "Fetches",
+    isMeasured: (map) => map.seen.fetches,
+    amount: (cell) => cell.fetches,
+  },
+  {
+    name: "widths",
+    title: "Widths",
+    isMeasured: (map) => map.seen.widths,
+    amount: (cell) => cell.reads + cell.writes,
+  },
+];
+
+const STOPS = 5;
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact" });
+
+/**
+ * @param {Mode} mode
+ * @param {Cell[]} cells
+ * @param {string} cellSize
+ * @returns {{ colour: (cell: Cell) => string, key: HTMLElement }}
+ */
+export function scale(mode, cells, cellSize) {
+  if (mode.name === "widths") {
+    const commonest = (/** @type {Cell} */ { widths }) => widths.findIndex((it) => widths.every((other) => other <= it));
+    const key = legend(WIDTHS.map((width, index) => [`var(--width-${index})`, width]));
+    return {
+      colour: (cell) => `var(--width-${commonest(cell)})`,
+      key: html("div", { class: "scale" }, `commonest width in ${cellSize}`, key),
+    };
+  }
+  const most = cells.reduce((most, cell) => Math.max(most, Number(mode.amount(cell))), 1);
+  const decades = Math.max(1, Math.ceil(Math.log10(most)));
+  const colour = (/** @type {Cell} */ cell) => {
+    const place = ((STOPS - 1) * Math.log10(Number(mode.amount(cell)))) / decades;
+    const lower = Math.min(STOPS - 2, Math.floor(place));
+    return `color-mix(in oklab, var(--heat-${lower + 1}) ${percent(place - lower)}, var(--heat-${lower}))`;
+  };
+  const powers = Array.from({ length: decades + 1 }, (_, power) => power).filter(
+    (power) => power % Math.ceil(decades / 5) === 0,
+  );
+  const label = (/** @type {number} */ power) =>
+    power < 4 ? count(10 ** power) : COMPACT.format(10 ** power).replace("B", "G");
+  const ticks = powers.map((power) =>
+    html("span", { style: `left: ${percent(power / decades)}` }, label(power)),
+  );
+  return {
+    colour,
+    key: html(
+      "div",
+      { class: "scale" },
+      `${mode.name} per ${cellSize}`,
+      html("span", { class: "ramp" }, ticks),
+    ),
+  };
+}

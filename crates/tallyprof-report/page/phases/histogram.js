@@ -1,0 +1,149 @@
+// The distribution of a phase's spans, on a logarithmic axis of time.
+
+/** @import { Phase } from "page/types.d.ts" */
+
+import { definitions, svg } from "page/dom.js";
+import { count, round, share, spread, time } from "page/format.js";
+import { explore } from "page/tooltip.js";
+
+/** @typedef {{ lowest: number, highest: number, count: number }} Bin */
+
+const [WIDTH, HEIGHT] = [560, 210];
+const FRAME = { left: 52, right: WIDTH - 24, top: 30, bottom: HEIGHT - 24 };
+const BINS = 48;
+
+/** @param {number} ns */
+const log = (ns) => Math.log10(Math.max(ns, 0.5));
+
+/**
+ * The ends of an axis that holds all of these phases' spans.
+ * @param {Phase[]} phases
+ * @returns {[number, number]}
+ */
+export function extent(phases) {
+  const timed = phases.filter(({ histogram }) => histogram.length > 0);
+  const low = timed.reduce((low, { histogram }) => Math.min(low, log(histogram[0][0])), Infinity);
+  const high = timed.reduce(
+    (high, { histogram }) => Math.max(high, log(histogram[histogram.length - 1][1] + 1)),
+    -Infinity,
+  );
+  // A bin must hold several of the profile's buckets, or their number would show as a pattern.
+  const padding = Math.max(0.02 * (high - low), (1 - (high - low)) / 2);
+  return [low - padding, high + padding];
+}
+
+/**
+ * @param {Phase} phase
+ * @param {[number, number]} axis
+ * @returns {Map<number, Bin>} The occupied ones, by position.
+ */
+function bins({ histogram }, [low, high]) {
+  /** @type {Map<number, Bin>} */
+  const found = new Map();
+  for (const [lowest, highest, count] of histogram) {
+    const position = Math.floor((BINS * (log((lowest + highest) / 2) - low)) / (high - low));
+    const bin = found.get(position);
+    found.set(position, { lowest: bin?.lowest ?? lowest, highest, count: (bin?.count ?? 0) + count });
+  }
+  return found;
+}
+
+/** @param {Map<number, Bin>} binned */
+function tallest(binned) {
+  return Math.max(...[...binned.values()].map((bin) => bin.count));
+}
+
+/**
+ * @param {Phase} phase
+ * @param {[number, number]} axis
+ */
+export function miniature(phase, axis) {
+  const binned = bins(phase, axis);
+  const most = tallest(binned);
+  const bars = [...binned].map(([x, bin]) => {
+    const height = Math.max(0.12, bin.count / most);
+    return svg("rect", { x, width: 0.8, y: 1 - height, height });
+  });
+  return svg(
+    "svg",
+    { class: "miniature", viewBox: `0 0 ${BINS} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    bars,
+  );
+}
+
+/** @param {Phase} phase */
+export function histogram(phase) {
+  const [low, high] = extent([phase]);
+  const binned = bins(phase, [low, high]);
+  const [most, span] = [tallest(binned), spread(phase.span)];
+  const x = (/** @type {number} */ ns) =>
+    FRAME.left + ((FRAME.right - FRAME.left) * (log(ns) - low)) / (high - low);
+  const step = (FRAME.right - FRAME.left) / BINS;
+  /** @type {Map<Element, Bin>} */
+  const marks = new Map();
+  for (const [position, bin] of binned) {
+    const height = Math.max(2, ((FRAME.bottom - FRAME.top) * bin.count) / most);
+    marks.set(
+      svg("rect", {
+        class: "bin",
+        x: FRAME.left + position * step,
+        width: step - 1,
+        y: FRAME.bottom - height,
+        height,
+      }),
+      bin,
+    );
+  }
+  const levels = [0, most].flatMap((level) => {
+    const y = level === 0 ? FRAME.bottom : FRAME.top;
+    return [
+      svg("line", { class: "grid", x1: FRAME.left, x2: FRAME.right, y1: y, y2: y }),
+      svg("text", { class: "end", x: FRAME.left - 6, y: y + 4 }, count(level)),
+    ];
+  });
+  const labels = ticks(low, high).map((ns) =>
+    svg("text", { class: "middle", x: x(ns), y: HEIGHT - 6 }, round(time(ns))),
+  );
+  const quantiles = /** @type {const} */ (["p50", "p99"]).flatMap((name, index) => {
+    const at = x(phase[name] ?? 0);
+    const top = 12 + 12 * index;
+    return [
+      svg("line", { class: "quantile", x1: at, x2: at, y1: top + 2, y2: FRAME.bottom }),
+      svg("text", { class: "end", x: at - 3, y: top }, name),
+    ];
+  });
+  const chart = svg(
+    "svg",
+    {
+      class: "plot",
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      role: "img",
+      "aria-label": `Occurrences of ${phase.name} by span`,
+    },
+    levels,
+    labels,
+    [...marks.keys()],
+    quantiles,
+  );
+  explore(chart, marks, (bin) => {
+    const [from, to] = [Math.max(bin.lowest, Number(span?.min)), Math.min(bin.highest, Number(span?.max))];
+    return definitions([
+      ["span", `${time(from)} to ${time(to)}`],
+      ["occurrences", `${count(bin.count)} (${share(bin.count / (span?.n ?? 1))})`],
+    ]);
+  });
+  return chart;
+}
+
+/**
+ * Round times on the axis.
+ * @param {number} low
+ * @param {number} high
+ */
+function ticks(low, high) {
+  const [multiples, stride] = [high - low < 2.5 ? [1, 2, 5] : [1], Math.ceil((high - low) / 8)];
+  const found = [];
+  for (let power = Math.max(0, Math.floor(low)); power <= high; power += stride)
+    found.push(...multiples.map((it) => it * 10 ** power));
+  return found.filter((ns) => low <= log(ns) && log(ns) <= high);
+}

@@ -1,0 +1,139 @@
+// The phases: how long each takes, how well its workers fill it, and how its spans are distributed.
+
+/** @import { Column } from "page/table.js" */
+/** @import { PackedSpread, Phase } from "page/types.d.ts" */
+
+import { blocks } from "page/blocks.js";
+import { button } from "page/controls.js";
+import { part } from "page/data.js";
+import { card, definitions, fill, html } from "page/dom.js";
+import { count, round, spread, threeDigits, time } from "page/format.js";
+import { bar } from "page/marks.js";
+import { extent, histogram, miniature } from "page/phases/histogram.js";
+import { get, go, watch } from "page/state.js";
+import { table } from "page/table.js";
+
+/** @param {PackedSpread} packed */
+function mean(packed) {
+  const figure = spread(packed);
+  return figure && Number(figure.mean);
+}
+
+export async function phasesView() {
+  const { phases, tables } = await part("phases");
+  const chosen = () => phases.find(({ name }) => name === get("phase")) ?? phases[0];
+  const pane = html("aside", { class: "card detail", "aria-label": "The chosen phase" });
+  watch(["phase"], () => fill(pane, detail(chosen())));
+  const list = table({
+    columns: columns(phases),
+    rows: phases,
+    sortKey: "sort",
+    text: ({ name }) => name,
+    choosing: { key: "phase", value: ({ name }) => name },
+  });
+  const rest = blocks(tables);
+  const filter = rest.shift();
+  return [filter, html("div", { class: "split" }, card(null, list), pane), ...rest];
+}
+
+/**
+ * @param {Phase[]} phases
+ * @returns {Column<Phase>[]}
+ */
+function columns(phases) {
+  const axis = extent(phases);
+  const longest = phases.reduce((most, { total }) => Math.max(most, mean(total) ?? 0), 0);
+  const timeOf = (/** @type {number | null} */ ns) => (ns === null ? "-" : time(ns));
+  const name = (/** @type {Phase} */ it) =>
+    button({ class: "name", title: it.name }, it.name, () => go({ phase: it.name }));
+  const [shortest, highest] = axis.map((end) => round(time(Number((10 ** end).toPrecision(1)))));
+  /** @type {Column<Phase>[]} */
+  const filled = [
+    {
+      name: "span, covered, busy",
+      kind: "chart",
+      draw: (it) =>
+        html(
+          "span",
+          { class: "bars" },
+          fillOf(it, true).map(([, , chart]) => chart),
+        ),
+    },
+  ];
+  return [
+    { name: "phase", kind: "wide", draw: name, key: (it) => it.name },
+    { name: "per run", kind: "number", draw: (it) => timeOf(mean(it.total)), key: (it) => mean(it.total) },
+    { name: "", kind: "chart narrow", draw: (it) => bar((mean(it.total) ?? 0) / longest) },
+    ...(phases.some((it) => it.busy !== null) ? filled : []),
+    {
+      name: Number.isFinite(axis[0]) ? `spans, ${shortest} to ${highest}` : "",
+      kind: "chart",
+      draw: (it) => miniature(it, axis),
+    },
+  ];
+}
+
+/**
+ * The mean occurrence's times, with bars on one scale.
+ * @param {Phase} phase
+ * @param {boolean} onlyIfShared
+ * @returns {[string, number, HTMLElement][]}
+ */
+function fillOf({ span, covered, busy, workers }, onlyIfShared) {
+  const [busyNs, crew] = [spread(busy), spread(workers)];
+  if (onlyIfShared && !busyNs) return [];
+  const perWorker = busyNs && crew && Number(crew.mean) > 0 ? Number(busyNs.mean) / Number(crew.mean) : null;
+  /** @type {[string, number | null][]} */
+  const times = [
+    ["span", mean(span)],
+    ["covered", mean(covered)],
+    ["busy, per worker", perWorker],
+  ];
+  const most = Math.max(...times.map(([, ns]) => ns ?? 0));
+  return times.flatMap(([title, ns], index) =>
+    ns === null ? [] : [[title, ns, bar(ns / most, null, `fill-${index}`)]],
+  );
+}
+
+/** @param {Phase} phase */
+function detail(phase) {
+  const [span, busy, workers] = [spread(phase.span), mean(phase.busy), mean(phase.workers)];
+  const tile = (/** @type {string} */ title, /** @type {string} */ text) =>
+    html("div", { class: "tile" }, html("span", {}, title), html("b", {}, text));
+  const line = (/** @type {[string, number, HTMLElement]} */ [title, ns, chart]) =>
+    html(
+      "tr",
+      {},
+      html("td", {}, title),
+      html("td", { class: "number" }, time(ns)),
+      html("td", { class: "wide" }, chart),
+    );
+  const explanation =
+    "The span runs from the first worker's entry to the last one's exit. It is covered while any of them is between its first entry and last exit.";
+  return [
+    html("h2", { class: "name" }, phase.name),
+    span &&
+      html(
+        "div",
+        { class: "tiles" },
+        tile("occurrences", count(span.n)),
+        tile("p50", time(phase.p50 ?? 0)),
+        tile("p99", time(phase.p99 ?? 0)),
+        tile("longest", time(span.max)),
+      ),
+    span && html("h3", {}, "Occurrences by span"),
+    span && histogram(phase),
+    ...(busy === null || workers === null
+      ? []
+      : [
+          html("h3", {}, "The mean occurrence"),
+          html(
+            "div",
+            { class: "table" },
+            html("table", {}, html("tbody", {}, fillOf(phase, false).map(line))),
+          ),
+          definitions([["busy, in all", `${time(busy)} over ${round(threeDigits(workers))} workers`]]),
+          html("p", { class: "muted" }, explanation),
+        ]),
+  ];
+}

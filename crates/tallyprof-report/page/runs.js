@@ -1,0 +1,108 @@
+// Each run's value of a metric, as a plot.
+
+/** @import { Plot, Series, Unit } from "page/types.d.ts" */
+
+import { blocks } from "page/blocks.js";
+import { legend } from "page/controls.js";
+import { part } from "page/data.js";
+import { card, definitions, html, svg } from "page/dom.js";
+import { count, inUnit, threeDigits } from "page/format.js";
+import { explore } from "page/tooltip.js";
+
+const [WIDTH, HEIGHT] = [400, 150];
+const FRAME = { left: 70, right: WIDTH - 8, top: 10, bottom: HEIGHT - 24 };
+
+export async function runsView() {
+  const { plots, tables } = await part("runs");
+  const figures = plots.map((it) => html("figure", {}, html("figcaption", {}, it.label), runPlot(it)));
+  const isDiff = plots[0]?.series.length > 1;
+  const key =
+    isDiff &&
+    legend([
+      ["var(--series-0)", "old (circles)"],
+      ["var(--series-1)", "new (squares)"],
+    ]);
+  const explanation =
+    "Each mark is a run, earliest first. The line is the mean, and the band its 95% interval.";
+  return [
+    plots.length > 0 &&
+      card(
+        "Each run",
+        key,
+        html("div", { class: "plots" }, figures),
+        html("p", { class: "muted" }, explanation),
+      ),
+    ...blocks(tables),
+  ];
+}
+
+/** @param {Plot} plot */
+export function runPlot({ label, unit, series }) {
+  const values = series.flatMap((it) => it.values);
+  const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((one, other) => pick(one, other)));
+  const runs = Math.max(...series.map((it) => it.values.length));
+  const padding = (most - least) * 0.12 || Math.max(1, most * 0.05);
+  const clamp = (/** @type {number} */ fraction) => Math.min(1, Math.max(0, fraction));
+  const y = (/** @type {number} */ value) =>
+    FRAME.bottom -
+    (FRAME.bottom - FRAME.top) * clamp((value - least + padding) / (most - least + 2 * padding));
+  const x = (/** @type {number} */ run) => FRAME.left + ((FRAME.right - FRAME.left) * (run + 0.5)) / runs;
+  const grid = [...new Set([least, most])].flatMap((value) => [
+    svg("line", { class: "grid", x1: FRAME.left, x2: FRAME.right, y1: y(value), y2: y(value) }),
+    svg("text", { class: "end", x: FRAME.left - 6, y: y(value) + 4 }, inUnit(value, unit)),
+  ]);
+  const ticks = [
+    svg("text", { x: FRAME.left, y: HEIGHT - 6 }, "run 1"),
+    svg("text", { class: "end", x: FRAME.right, y: HEIGHT - 6 }, `run ${count(runs)}`),
+  ];
+  /** @type {Map<Element, [Series, number]>} */
+  const marks = new Map();
+  const radius = runs > 200 ? 1.5 : 3.5;
+  const layers = series.map((it, index) => {
+    const [top, bottom] = [y(it.mean + (it.margin ?? 0)), y(it.mean - (it.margin ?? 0))];
+    const dots = it.values.map((value, run) => {
+      const size = { width: 2 * radius, height: 2 * radius, rx: index === 0 ? radius : 0 };
+      const dot = svg("rect", { class: "run", x: x(run) - radius, y: y(value) - radius, ...size });
+      marks.set(dot, [it, run]);
+      return dot;
+    });
+    const band = svg("rect", {
+      class: "band",
+      x: FRAME.left,
+      width: FRAME.right - FRAME.left,
+      y: top,
+      height: bottom - top,
+    });
+    const mean = svg("line", {
+      class: "mean",
+      x1: FRAME.left,
+      x2: FRAME.right,
+      y1: y(it.mean),
+      y2: y(it.mean),
+    });
+    return svg("g", { style: `color: var(--series-${index})` }, band, mean, dots);
+  });
+  const chart = svg(
+    "svg",
+    { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${label} in each run` },
+    grid,
+    ticks,
+    layers,
+  );
+  explore(chart, marks, ([it, run]) => describe(it, run, unit));
+  return chart;
+}
+
+/**
+ * @param {Series} series
+ * @param {number} run
+ * @param {Unit} unit
+ */
+function describe({ name, values, mean, margin }, run, unit) {
+  const shown = (/** @type {number} */ value) =>
+    unit === "count" ? threeDigits(value) : inUnit(value, unit);
+  return definitions([
+    [`${name} run ${count(run + 1)}`.trim(), inUnit(values[run], unit)],
+    ["mean", shown(mean) + (margin ? ` ± ${shown(margin)}` : "")],
+  ]);
+}

@@ -1,0 +1,83 @@
+// What stands around the views: the title, the tabs, and what was run.
+
+/** @import { Head } from "page/types.d.ts" */
+
+import { button } from "page/controls.js";
+import { definitions, html, prose, svg } from "page/dom.js";
+import { counted } from "page/format.js";
+import { addressOfView, adjust, get } from "page/state.js";
+
+/** @type {Record<string, string | undefined>} */
+const TITLES = { flame: "Flame graph", recorder: "Profiler" };
+
+/** @param {string} view */
+export function viewTitle(view) {
+  return TITLES[view] ?? view[0].toUpperCase() + view.slice(1);
+}
+
+/**
+ * @param {Head} head
+ * @param {string} shown
+ */
+export function header(head, shown) {
+  const tab = (/** @type {string} */ view) =>
+    html(
+      "a",
+      { id: `tab-${view}`, href: addressOfView({ view }), "aria-current": view === shown && "page" },
+      viewTitle(view),
+    );
+  const badge =
+    head.warnings.length > 0 &&
+    html(
+      "a",
+      { class: "badge", href: addressOfView({ view: head.views[0] }) },
+      `⚠ ${counted(head.warnings.length, "warning")}`,
+    );
+  const phase = head.facts.find(([label]) => label === "only the phase");
+  return html(
+    "header",
+    {},
+    html(
+      "div",
+      { class: "masthead" },
+      html("span", { class: "brand" }, logo(), "tallyprof"),
+      html("h1", { title: head.title }, head.title),
+      phase && html("span", { class: "badge" }, `phase ${phase[1]}`),
+      badge,
+      themeSwitch(),
+    ),
+    html("nav", { "aria-label": "Views" }, head.views.map(tab)),
+  );
+}
+
+function logo() {
+  const strokes = svg("path", { d: "M4 3v14M8 3v14M12 3v14M16 3v14M1 14 19 6" });
+  return svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, strokes);
+}
+
+function themeSwitch() {
+  const isDark = () =>
+    get("theme") ? get("theme") === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  return button({ id: "theme", class: "quiet", "aria-label": "Switch between light and dark" }, "◐", () =>
+    adjust({ theme: isDark() ? "light" : "dark" }),
+  );
+}
+
+/** @param {Head} head */
+export function warnings(head) {
+  const items = head.warnings.map((warning) => html("li", {}, prose(warning)));
+  return items.length > 0 && html("ul", { class: "warnings", "aria-label": "Warnings" }, items);
+}
+
+/** @param {Head} head */
+export function facts(head) {
+  const isCommand = (/** @type {string} */ label) => ["command", "old", "new"].includes(label);
+  const list = definitions(
+    head.facts.map(([label, items]) => [
+      label,
+      isCommand(label) ? html("code", {}, items) : items.join(", "),
+    ]),
+  );
+  list.className = "facts";
+  return list;
+}

@@ -1,0 +1,122 @@
+//! A diff as a web page.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use tallyprof_profile::Fact;
+
+use super::figure::Side;
+use super::judge::{Row, Verdict};
+use super::{Diff, page, stacks};
+use crate::call_tree::Frame;
+use crate::html::{self, Document, Head, Plot};
+use crate::page::{Block, Page};
+use crate::query::row_limit;
+use crate::render::layout::draw;
+use crate::table::{Cell, Column, Content, Table};
+use crate::units::grouped;
+
+const SIGNIFICANT_ROWS: usize = 12;
+
+#[derive(Serialize)]
+struct Changes {
+    /// The verdict that sums it up.
+    tone: &'static str,
+    headline: &'static str,
+    result: html::Text,
+    tables: html::Blocks,
+}
+
+pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
+    let mut flame = stacks::flame(diff);
+    let mut document = Document::new(&flame.title);
+    let mut tables = page::tables(diff, row_limit(top, html::ROWS));
+    tables.blocks.splice(..0, significant(diff));
+    let (tone, headline) = headline(diff);
+    document.add_view(
+        "changes",
+        &Changes { tone, headline, result: page::result(diff).into(), tables: html::Blocks::of(&tables) },
+    );
+    if !flame.tree.is_empty() {
+        document.add("verdicts", &verdicts(diff, &flame.frames));
+        let periods_ns = flame.periods_ns;
+        document.add_view(
+            "flame",
+            &html::Stacks::new(std::mem::take(&mut flame.tree), flame.frames.len(), periods_ns),
+        );
+        document.add("names", &html::Names::new(&flame.frames));
+    }
+    let plots = plots(diff);
+    if !plots.is_empty() {
+        document.add_view("runs", &html::Runs { plots, tables: html::Blocks::of(&Page::default()) });
+    }
+    let mut facts = page::facts(diff);
+    facts.push(("host", machines(diff)));
+    document.finish(Head::new(&facts, &diff.warnings))
+}
+
+fn machines(diff: &Diff<'_>) -> Vec<String> {
+    let facts = [Fact::Host, Fact::Cpu].into_iter().flat_map(|fact| diff.sides.map(|side| side.facts(fact)));
+    let texts: indexmap::IndexSet<_> = facts.flat_map(|texts| texts.take(2)).map(|(text, _)| text).collect();
+    texts.into_iter().map(str::to_owned).collect()
+}
+
+fn headline(diff: &Diff<'_>) -> (&'static str, &'static str) {
+    let has = |verdict| {
+        diff.rows
+            .iter()
+            .any(|row| row.verdict == verdict && row.figure.both().is_some() && !row.figure.is_slight())
+    };
+    match [Verdict::Worse, Verdict::Better, Verdict::Changed, Verdict::Unsure].map(has) {
+        _ if diff.regression().is_some() => ("worse", "The check failed"),
+        [true, true, ..] => ("changed", "Some things got worse, and some better"),
+        [true, ..] => ("worse", "Something got worse"),
+        [_, true, ..] => ("better", "Something got better, and nothing is proved worse"),
+        [_, _, true, _] => ("changed", "Counts changed, and nothing is proved worse or better"),
+        [.., true] => ("unsure", "No change is proved, but some cannot be ruled out"),
+        _ => ("same", "Nothing changed beyond the threshold"),
+    }
+}
+
+/// The changes of all tables: those that fail, then by verdict, then the largest.
+fn significant<'a>(diff: &'a Diff<'_>) -> Vec<Block<'a>> {
+    let mut rows: Vec<_> = diff.rows.iter().filter(|row| row.verdict.is_change()).collect();
+    let group = |row: &Row<'_>| (!row.fails, row.verdict, !row.figure.is_time());
+    rows.sort_by(|one, other| {
+        group(one).cmp(&group(other)).then(other.figure.gain().abs().total_cmp(&one.figure.gain().abs()))
+    });
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let left_out = rows.split_off(rows.len().min(SIGNIFICANT_ROWS)).len();
+    let mut table = page::draw(diff, &rows);
+    table.columns.iter_mut().filter(|it| it.name == rows[0].kind.noun).for_each(|it| it.name = "name");
+    table.columns.push(Column::new("in", Content::Text));
+    table.rows.iter_mut().zip(&rows).for_each(|(drawn, row)| drawn.cells.push(Cell::text(row.heading())));
+    let footer = (left_out > 0).then(|| format!("… {} more in the tables below", grouped(left_out as u64)));
+    vec![Block::Heading("Significant changes".to_owned()), Block::Table(Table { footer, ..table })]
+}
+
+/// For the tooltips: what was found for each frame's function, as a label and a text.
+fn verdicts(diff: &Diff<'_>, frames: &[Frame<'_>]) -> FxHashMap<usize, Vec<[String; 2]>> {
+    let places: FxHashMap<_, _> =
+        frames.iter().map(|it| (it.symbol.name, it.module, it.file)).zip(0..).collect();
+    let mut verdicts = FxHashMap::<usize, Vec<_>>::default();
+    for row in diff.rows.iter().filter(|row| row.kind.name == "function" && row.figure.both().is_some()) {
+        let subject = &row.figure.subject;
+        let Some(&place) = places.get(&(subject.name, subject.module, subject.file)) else { continue };
+        let [old, new] = Side::BOTH.map(|side| draw(&page::mean(row, side), 0).text);
+        let interval = page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default();
+        let text = format!("{old} → {new}, {}{interval}", row.verdict.name());
+        verdicts.entry(place).or_default().push([row.heading().to_owned(), text]);
+    }
+    verdicts
+}
+
+fn plots(diff: &Diff<'_>) -> Vec<Plot> {
+    let metrics = diff.rows.iter().filter(|row| row.kind.name == "run");
+    let plot = |row: &Row<'_>| {
+        let series = Side::BOTH.into_iter().zip(row.figure.both()?);
+        Plot::new(row.figure.metric, series.map(|(side, it)| (side.name(), it.summary, it.values.clone())))
+    };
+    metrics.filter_map(plot).collect()
+}

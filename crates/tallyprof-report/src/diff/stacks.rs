@@ -1,0 +1,53 @@
+//! The call trees of both sides as one, with each function in the place of its match.
+
+use rustc_hash::FxHashMap;
+
+use super::figure::Side;
+use super::{Diff, kinds, page};
+use crate::call_tree::{CallTree, Frame};
+use crate::flame::Flame;
+use crate::naming::Naming;
+use crate::precision::sampling_period_ns;
+use crate::roster::frame;
+use crate::views::summary;
+
+/// The order of the sides in a tree.
+const NEW_FIRST: [Side; 2] = [Side::New, Side::Old];
+
+/// Inlined functions are part of their hosts, as in the rows. The tree is empty unless all runs have stacks.
+pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
+    let namings = diff.sides.map(Naming::new);
+    let (mut frames, mut positions) = (Vec::<Frame<'a>>::new(), FxHashMap::default());
+    for found in kinds::matches(diff.sides) {
+        let sides = NEW_FIRST.map(|side| side as usize).into_iter();
+        let functions: Vec<_> = sides.filter_map(|side| Some((side, found.functions[side]?))).collect();
+        positions.extend(functions.iter().map(|&(side, function)| ((side, function.id()), frames.len())));
+        frames.extend(functions.first().map(|&(side, function)| frame(&namings[side], function)));
+    }
+    let mut tree = CallTree::default();
+    for (place, side) in NEW_FIRST.map(|side| side as usize).into_iter().enumerate() {
+        tree.add(place, diff.sides[side], |function| positions.get(&(side, function.id())).copied());
+    }
+    let caption = match tree.runs.contains(&None) {
+        true => {
+            tree = CallTree::default();
+            "Not all runs have sampled stacks, so there is nothing to draw."
+        }
+        false => "Widths are a new run's CPU time. Colours are untested changes from an old run's.",
+    };
+    Flame {
+        title: title(diff),
+        caption: format!("{caption} {}", page::result(diff)),
+        warnings: diff.warnings.clone(),
+        frames,
+        tree,
+        periods_ns: Some(NEW_FIRST.map(|side| sampling_period_ns(diff.sides[side as usize]).unwrap_or(0.0))),
+    }
+}
+
+fn title(diff: &Diff<'_>) -> String {
+    match diff.sides.map(|side| summary::title(side, &[])) {
+        [old, new] if old == new => new,
+        [old, new] => format!("{old} → {new}"),
+    }
+}

@@ -1,0 +1,145 @@
+//! One file that holds the page's sources and its data.
+
+use std::io::{self, BufWriter, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde::Serialize;
+
+use super::Text;
+use crate::visible::markup;
+
+macro_rules! sources {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../page/", $name)))),*] };
+}
+
+const TEMPLATE: &str = include_str!("../../page/index.html");
+const STYLES: &[(&str, &str)] = sources![
+    "styles/theme.css",
+    "styles/layout.css",
+    "styles/controls.css",
+    "styles/tables.css",
+    "styles/charts.css"
+];
+const SCRIPTS: &[(&str, &str)] = sources![
+    "blocks.js",
+    "changes.js",
+    "controls.js",
+    "data.js",
+    "dom.js",
+    "flame/canvas.js",
+    "flame/colours.js",
+    "flame/describe.js",
+    "flame/graph.js",
+    "flame/tree.js",
+    "flame/view.js",
+    "format.js",
+    "functions/costs.js",
+    "functions/detail.js",
+    "functions/members.js",
+    "functions/source.js",
+    "functions/view.js",
+    "main.js",
+    "marks.js",
+    "memory/grid.js",
+    "memory/heat-map.js",
+    "memory/scale.js",
+    "memory/view.js",
+    "names.js",
+    "overview.js",
+    "phases/histogram.js",
+    "phases/view.js",
+    "runs.js",
+    "shell.js",
+    "state.js",
+    "table.js",
+    "tooltip.js",
+];
+
+/// Each part is compressed alone, so that the page unpacks only what it shows.
+#[derive(Debug)]
+pub(crate) struct Document {
+    title: String,
+    views: Vec<&'static str>,
+    parts: Vec<(String, Vec<u8>)>,
+    pub source_files: usize,
+}
+
+/// What stands above every view.
+#[derive(Default, Serialize)]
+pub(crate) struct Head {
+    title: Text,
+    views: Vec<&'static str>,
+    facts: Vec<(&'static str, Vec<Text>)>,
+    warnings: Vec<Text>,
+    /// The selection to open with, if the address has none.
+    pub start: Vec<(&'static str, Text)>,
+}
+
+impl Head {
+    pub fn new(facts: &[(&'static str, Vec<String>)], warnings: &[String]) -> Head {
+        let texts = |texts: &[String]| texts.iter().map(Text::from).collect();
+        let known = facts.iter().filter(|(_, items)| !items.is_empty());
+        let facts = known.map(|(label, items)| (*label, texts(items))).collect();
+        Head { facts, warnings: texts(warnings), ..Head::default() }
+    }
+}
+
+impl Document {
+    pub fn new(title: &str) -> Document {
+        Document { title: title.to_owned(), views: Vec::new(), parts: Vec::new(), source_files: 0 }
+    }
+
+    pub fn add(&mut self, name: &str, part: &impl Serialize) {
+        self.parts.push((name.to_owned(), packed(part).expect("memory takes any JSON")));
+    }
+
+    /// Adds a part that has a tab of its own.
+    pub fn add_view(&mut self, name: &'static str, part: &impl Serialize) {
+        self.views.push(name);
+        self.add(name, part);
+    }
+
+    pub fn finish(mut self, head: Head) -> Document {
+        self.add("head", &Head { title: Text::from(&self.title), views: self.views.clone(), ..head });
+        self
+    }
+
+    /// Users' text is in the title and in base64, and nowhere else.
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        for line in TEMPLATE.lines() {
+            match line.trim() {
+                "<title>tallyprof</title>" => {
+                    writeln!(out, "<title>{} · tallyprof</title>", markup(&self.title))
+                }
+                "<!-- styles -->" => {
+                    STYLES.iter().try_for_each(|(_, style)| writeln!(out, "<style>\n{style}</style>"))
+                }
+                "<!-- modules -->" => writeln!(out, r#"<script type="importmap">{}</script>"#, import_map()),
+                "<!-- parts -->" => self.parts.iter().try_for_each(|(name, packed)| {
+                    let encoded = STANDARD.encode(packed);
+                    writeln!(out, r#"<script type="application/gzip" id="part-{name}">{encoded}</script>"#)
+                }),
+                _ => writeln!(out, "{line}"),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+fn packed(part: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut out = BufWriter::new(GzEncoder::new(Vec::new(), Compression::default()));
+    serde_json::to_writer(&mut out, part)?;
+    out.into_inner()?.finish()
+}
+
+/// The browser links the modules itself, so they need no bundler.
+fn import_map() -> serde_json::Value {
+    let entry = |(name, source): &(&str, &str)| {
+        let named = STANDARD.encode(format!("{source}//# sourceURL=page/{name}\n"));
+        (format!("page/{name}"), format!("data:text/javascript;base64,{named}").into())
+    };
+    serde_json::json!({ "imports": SCRIPTS.iter().map(entry).collect::<serde_json::Map<_, _>>() })
+}

@@ -1,0 +1,56 @@
+//! What the page calls each function. Other parts refer to one by its position here.
+
+use indexmap::IndexSet;
+use serde::Serialize;
+use tallyprof_profile::Kind;
+
+use super::Text;
+use crate::call_tree::Frame;
+use crate::render::shorten;
+use crate::table::Symbol;
+
+const BRIEF_COLUMNS: usize = 72;
+/// Follows the functions, and stands for the frames that the page has no room for.
+const REST: &str = "[smaller frames]";
+
+/// A list for each field, which compresses well and is quick to parse.
+#[derive(Default, Serialize)]
+pub(crate) struct Names {
+    name: Vec<Text>,
+    tag: Vec<Text>,
+    /// Shorter forms. Empty where the name itself serves.
+    brief: Vec<Text>,
+    bare: Vec<Text>,
+    /// Positions in `places`.
+    module: Vec<usize>,
+    file: Vec<usize>,
+    kind: Vec<u8>,
+    places: Vec<Text>,
+}
+
+/// `None` if the name is short as it is.
+pub(super) fn brief(name: &str) -> Option<String> {
+    (name.len() > BRIEF_COLUMNS).then(|| shorten::name(name, BRIEF_COLUMNS))
+}
+
+impl Names {
+    pub fn new(frames: &[Frame<'_>]) -> Names {
+        let (mut names, mut places) = (Names::default(), IndexSet::new());
+        let symbol = Symbol { lead: "", name: REST, tag: String::new() };
+        let rest = Frame { symbol, module: None, file: None, kind: Kind::Placeholder };
+        for Frame { symbol, module, file, kind } in frames.iter().chain([&rest]) {
+            names.name.push(symbol.name.into());
+            names.tag.push(Text::from(&symbol.tag));
+            names.brief.push(brief(symbol.name).unwrap_or_default().into());
+            names.bare.push(shorten::bare(symbol.name).unwrap_or_default().into());
+            names.module.push(places.insert_full(module.unwrap_or_default()).0);
+            names.file.push(places.insert_full(file.unwrap_or_default()).0);
+            names.kind.push(match kind {
+                Kind::Physical => 0,
+                Kind::Inlined => 1,
+                Kind::Placeholder => 2,
+            });
+        }
+        Names { places: places.into_iter().map(Text::from).collect(), ..names }
+    }
+}

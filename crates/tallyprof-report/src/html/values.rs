@@ -1,0 +1,77 @@
+//! Texts and figures as the page's scripts read them.
+
+use serde::{Serialize, Serializer};
+use tallyprof_stats::Summary;
+
+use crate::mean::Mean;
+use crate::visible::visible;
+
+/// Beyond this, JavaScript's numbers skip integers.
+const LARGEST_EXACT: u128 = 1 << 53;
+
+/// Other people's text, with its hidden characters written out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Text(String);
+
+impl<T: AsRef<str>> From<T> for Text {
+    fn from(text: T) -> Self {
+        Text(visible(text.as_ref()).into_owned())
+    }
+}
+
+/// A number, or the digits of a count that is too large for one.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Amount {
+    Whole(u128),
+    Real(f64),
+}
+
+impl Amount {
+    /// To the nearest whole, for times: their further digits are noise, and would not compress.
+    pub fn rounded(value: f64) -> Amount {
+        Amount::Whole(value.round() as u128)
+    }
+}
+
+impl From<u64> for Amount {
+    fn from(whole: u64) -> Self {
+        Amount::Whole(whole.into())
+    }
+}
+
+impl From<Mean> for Amount {
+    fn from(mean: Mean) -> Self {
+        mean.whole().map_or(Amount::Real(mean.to_f64()), Amount::Whole)
+    }
+}
+
+impl Serialize for Amount {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Amount::Whole(whole) if whole > LARGEST_EXACT => serializer.collect_str(&whole),
+            Amount::Whole(whole) => serializer.serialize_u128(whole),
+            Amount::Real(real) => serializer.serialize_f64(real),
+        }
+    }
+}
+
+/// Null if nothing was measured, a single value alone, and else `[n, mean, stddev, min, max]`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Spread(pub Option<Summary>);
+
+impl Serialize for Spread {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Some((summary, mean)) = self.0.and_then(|summary| Some((summary, Mean::of(&summary)?))) else {
+            return serializer.serialize_none();
+        };
+        let Some(stddev) = summary.stddev() else { return Amount::from(mean).serialize(serializer) };
+        let [min, max] = [summary.min(), summary.max()].map(|end| end.map(Amount::from));
+        (summary.count(), Amount::from(mean), stddev as f32, min, max).serialize(serializer)
+    }
+}
+
+/// `None` for a column in which nothing was measured.
+pub(super) fn column(summaries: impl Iterator<Item = Option<Summary>>) -> Option<Vec<Spread>> {
+    let spreads: Vec<_> = summaries.map(Spread).collect();
+    spreads.iter().any(|spread| spread.0.is_some()).then_some(spreads)
+}

@@ -1,0 +1,129 @@
+//! Where a report goes, and in which format.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::PossibleValue;
+use tallyprof_report::{Format, Report};
+
+use crate::report::one_of;
+use crate::{inputs, terminal};
+
+/// The formats that are for a browser.
+const GRAPHICAL: [Format; 2] = [Format::Html, Format::Svg];
+
+#[derive(clap::Args)]
+pub struct OutputArguments {
+    /// How to write the report [default: text, or html or svg for a FILE that ends so]
+    #[arg(long, value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
+    format: Option<Format>,
+
+    /// Write the report to FILE instead of standard output
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    pub path: Option<PathBuf>,
+
+    /// Show the report in the browser, as HTML unless it is SVG. Without -o it goes to a temporary file
+    #[arg(long)]
+    open: bool,
+}
+
+impl OutputArguments {
+    pub fn format(&self) -> Format {
+        let ending = self.path.as_deref().and_then(Path::extension).unwrap_or_default();
+        let implied = GRAPHICAL.into_iter().find(|format| ending.eq_ignore_ascii_case(format.name()));
+        self.format.or(implied).unwrap_or(if self.open { Format::Html } else { Format::Text })
+    }
+
+    /// Finds the mistakes that need no report to be found.
+    pub fn check(&self) -> Result<()> {
+        let (name, is_graphical) = (self.format().name(), GRAPHICAL.contains(&self.format()));
+        ensure!(
+            is_graphical || !self.open,
+            "--open shows html or svg, not {name}; leave out one of --open and --format"
+        );
+        ensure!(
+            !is_graphical || self.open || self.path.is_some() || !io::stdout().is_terminal(),
+            "{name} is not for a terminal; add -o report.{name}, or --open"
+        );
+        // By content, which covers the inputs under any of their names.
+        match self.path.as_deref().filter(|path| inputs::starts_as_profile(path)) {
+            Some(path) => Err(anyhow!(
+                "{} is a profile, which the report would destroy; give -o another name",
+                path.display()
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Finds out whether the file can be written, and leaves it as it is.
+    pub fn probe(&self) -> Result<()> {
+        let Some(path) = &self.path else { return Ok(()) };
+        probe(path).map_err(|cause| {
+            anyhow!("cannot write {}: {cause}; choose another place with -o", path.display())
+        })
+    }
+
+    pub fn write(&self, report: &Report<'_>) -> Result<()> {
+        let temporary =
+            (self.open && self.path.is_none()).then(|| temporary_file(self.format())).transpose()?;
+        let path = self.path.as_deref().or(temporary.as_deref());
+        write(report, path)?;
+        if let files @ 1.. = report.embedded_sources() {
+            let plural = if files == 1 { "" } else { "s" };
+            terminal::print_note(format_args!(
+                "the page holds lines of {files} source file{plural}; --no-source leaves them out"
+            ));
+        }
+        path.filter(|_| self.open).into_iter().for_each(show);
+        Ok(())
+    }
+}
+
+/// It stays, since the browser reads it later. Only its owner may read it.
+fn temporary_file(format: Format) -> Result<PathBuf> {
+    let ending = format!(".{}", format.name());
+    let made = tempfile::Builder::new().prefix("tallyprof-").suffix(&ending).disable_cleanup(true).tempfile();
+    Ok(made
+        .context("cannot make a temporary file for --open; give the report a place with -o")?
+        .path()
+        .into())
+}
+
+/// The report is written, so a missing browser is no error.
+fn show(path: &Path) {
+    terminal::print_note(format_args!("opening {}", path.display()));
+    let absolute = std::path::absolute(path).map_err(anyhow::Error::from);
+    if let Err(cause) = absolute.and_then(|path| Ok(opener::open_browser(path)?)) {
+        terminal::print_note(format_args!(
+            "warning: no browser started: {cause:#}; set BROWSER, or open the file yourself"
+        ));
+    }
+}
+
+/// Finds out whether `path` can be written, and leaves it as it is.
+pub fn probe(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        // The reader of a named pipe would take an early close for the end.
+        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+        Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
+        Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
+    }
+}
+
+pub fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
+    let outcome = match output {
+        None => report.write(&mut io::stdout().lock(), terminal::screen_of(&io::stdout())),
+        Some(path) => {
+            File::create(path).and_then(|file| report.write(&mut &file, terminal::screen_of(&file)))
+        }
+    };
+    match outcome {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            let place = output.map_or("standard output".into(), Path::to_string_lossy);
+            Err(anyhow!("cannot write the report to {place}: {cause}; choose another place with -o"))
+        }
+        _ => Ok(()),
+    }
+}
