@@ -17,6 +17,7 @@ import { figure, table } from "page/table.js";
  * @property {{ key: string, names: Set<string> }} [choosing] The column of that name changes that setting.
  */
 
+const SHORT_TEXT = 48;
 const ROWS_WORTH_FILTERING = 12;
 /** The most change that the chart of intervals shows either way, as a fraction. */
 const WIDEST_CHANGE = 1;
@@ -63,10 +64,13 @@ function anyTable(shown, sortKey, { isFixed, choosing }) {
     );
   }
   const chosenAt = shown.columns.findIndex(({ name }) => name === choosing?.key);
+  const columns = shown.columns.flatMap((_, at) =>
+    columnsAt(shown, at, leaders, at === chosenAt ? choosing : undefined),
+  );
+  // Takes up the width that is left, which keeps a row's cells together.
+  const filler = columns.every(({ kind }) => kind !== "long") ? [{ name: "", draw: () => null }] : [];
   const element = table({
-    columns: shown.columns.flatMap((_, at) =>
-      columnsAt(shown, at, leaders, at === chosenAt ? choosing : undefined),
-    ),
+    columns: [...columns, ...filler],
     rows: shown.rows,
     sortKey: isFixed ? undefined : sortKey,
     text: isFixed ? undefined : (row) => texts.get(leaders.get(row) ?? row) ?? "",
@@ -107,7 +111,7 @@ function columnsAt({ columns, rows }, at, leaders, choosing) {
   /** @type {Column<Row>} */
   const column = {
     name,
-    kind: isNumber ? "number" : "text",
+    kind: isNumber ? "number" : cells.every(({ text }) => text.length <= SHORT_TEXT) ? "short" : "long",
     hasSuffixes,
     draw: ({ cells: { [at]: cell } }) =>
       isNumber ? figure(cell.text, cell.suffix ?? "", hasSuffixes) : words(name, cell, choosing),

@@ -82,6 +82,21 @@ export function definitions(entries) {
   return html("dl", {}, pairs);
 }
 
+/**
+ * @param {string} title
+ * @param {string} figure
+ * @param {Leaf} [remark]
+ */
+export function tile(title, figure, remark) {
+  return html(
+    "div",
+    { class: "tile" },
+    html("span", {}, title),
+    html("b", {}, figure),
+    html("span", {}, remark),
+  );
+}
+
 /** @param {number} fraction */
 export function percent(fraction) {
   return `${(100 * Math.min(1, Math.max(0, fraction || 0))).toFixed(3)}%`;

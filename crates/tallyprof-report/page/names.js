@@ -7,6 +7,13 @@ import { html } from "page/dom.js";
 import { addressOfView } from "page/state.js";
 
 const INLINED = 1;
+const PATH_NAMES = 2;
+
+/** @param {string} path */
+export function shortPath(path) {
+  const names = path.split("/");
+  return names.length > PATH_NAMES + 1 ? `…/${names.slice(-PATH_NAMES).join("/")}` : path;
+}
 
 export class Names {
   /** @param {PackedNames} packed */
@@ -49,7 +56,7 @@ export class Names {
     const { name, brief, bare } = this.packed;
     const whole = [name[frame], brief[frame], bare[frame]].find((form) => form && form.length <= room);
     if (whole) return whole;
-    const scopes = (bare[frame] || name[frame]).split("::");
+    const scopes = (bare[frame] || name[frame]).replace(/ \[clone .*\]$/, "").split("::");
     // A closure or an operator alone names nothing.
     const fewest = /^(\{|operator)/.test(scopes.at(-1) ?? "") ? 2 : 1;
     while (scopes.length > fewest && scopes.join("::").length > room) scopes.shift();
@@ -64,7 +71,9 @@ export class Names {
 
   /** @param {number} frame */
   place(frame) {
-    return [this.module(frame), this.packed.places[this.packed.file[frame]]].filter(Boolean).join(" · ");
+    return [this.module(frame), shortPath(this.packed.places[this.packed.file[frame]])]
+      .filter(Boolean)
+      .join(" · ");
   }
 
   /** @param {number} frame */

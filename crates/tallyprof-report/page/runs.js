@@ -9,31 +9,35 @@ import { card, definitions, html, svg } from "page/dom.js";
 import { count, inUnit, threeDigits } from "page/format.js";
 import { explore } from "page/tooltip.js";
 
-const [WIDTH, HEIGHT] = [400, 150];
+const [WIDTH, HEIGHT] = [440, 150];
+const LABEL_HEIGHT = 12;
 const FRAME = { left: 70, right: WIDTH - 8, top: 10, bottom: HEIGHT - 24 };
 
 export async function runsView() {
   const { plots, tables } = await part("runs");
+  return [runPlots(plots), ...blocks(tables)];
+}
+
+/** @param {Plot[]} plots */
+export function runPlots(plots) {
   const figures = plots.map((it) => html("figure", {}, html("figcaption", {}, it.label), runPlot(it)));
-  const isDiff = plots[0]?.series.length > 1;
   const key =
-    isDiff &&
+    plots[0]?.series.length > 1 &&
     legend([
       ["var(--series-0)", "old (circles)"],
       ["var(--series-1)", "new (squares)"],
     ]);
   const explanation =
     "Each mark is a run, earliest first. The line is the mean, and the band its 95% interval.";
-  return [
+  return (
     plots.length > 0 &&
-      card(
-        "Each run",
-        key,
-        html("div", { class: "plots" }, figures),
-        html("p", { class: "muted" }, explanation),
-      ),
-    ...blocks(tables),
-  ];
+    card(
+      "Each run",
+      html("div", { class: "plots" }, figures),
+      html("p", { class: "muted" }, explanation),
+      key,
+    )
+  );
 }
 
 /** @param {Plot} plot */
@@ -41,13 +45,14 @@ export function runPlot({ label, unit, series }) {
   const values = series.flatMap((it) => it.values);
   const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((one, other) => pick(one, other)));
   const runs = Math.max(...series.map((it) => it.values.length));
-  const padding = (most - least) * 0.12 || Math.max(1, most * 0.05);
-  const clamp = (/** @type {number} */ fraction) => Math.min(1, Math.max(0, fraction));
+  const low = Math.max(0, Math.min(least, ...series.map((it) => it.mean - (it.margin ?? 0))));
+  const high = Math.max(most, ...series.map((it) => it.mean + (it.margin ?? 0)));
+  const padding = (high - low) * 0.05 || 1;
   const y = (/** @type {number} */ value) =>
     FRAME.bottom -
-    (FRAME.bottom - FRAME.top) * clamp((value - least + padding) / (most - least + 2 * padding));
+    ((FRAME.bottom - FRAME.top) * (Math.max(low, value) - low + padding)) / (high - low + 2 * padding);
   const x = (/** @type {number} */ run) => FRAME.left + ((FRAME.right - FRAME.left) * (run + 0.5)) / runs;
-  const grid = [...new Set([least, most])].flatMap((value) => [
+  const grid = (y(least) - y(most) > LABEL_HEIGHT ? [least, most] : [most]).flatMap((value) => [
     svg("line", { class: "grid", x1: FRAME.left, x2: FRAME.right, y1: y(value), y2: y(value) }),
     svg("text", { class: "end", x: FRAME.left - 6, y: y(value) + 4 }, inUnit(value, unit)),
   ]);

@@ -11,7 +11,7 @@ import { adjust, get, watch } from "page/state.js";
  * @template Row
  * @typedef {object} Column
  * @property {string} name
- * @property {string} [kind] A class for its cells. "number" sorts downwards first.
+ * @property {string} [kind] Classes for its cells. "number" sorts downwards first; "axis" spreads the name's words.
  * @property {boolean} [hasSuffixes] As given to `figure`.
  * @property {(row: Row) => Child} draw
  * @property {(row: Row) => number | string | null} [key] Null comes last.
@@ -73,7 +73,7 @@ export function table(options) {
       const chosen = columns.find((column) => column.name === name);
       sorted = chosen ? sortedBy(rows, chosen, isReversed) : rows;
       for (const [index, column] of columns.entries()) {
-        const direction = (column.kind === "number") === isReversed ? "ascending" : "descending";
+        const direction = isNumber(column) === isReversed ? "ascending" : "descending";
         headers[index].ariaSort = column === chosen ? direction : null;
       }
       refill();
@@ -94,6 +94,11 @@ export function table(options) {
   );
 }
 
+/** @param {{ kind?: string }} column */
+function isNumber({ kind }) {
+  return kind?.startsWith("number") === true;
+}
+
 /** @param {string} setting */
 function parseSort(setting) {
   return { name: setting.replace(/^-/, ""), isReversed: setting.startsWith("-") };
@@ -105,6 +110,17 @@ function parseSort(setting) {
  * @param {string | undefined} sortKey
  */
 function headerCell({ name, kind, key, hasSuffixes }, sortKey) {
+  if (kind?.endsWith("axis")) {
+    return html(
+      "th",
+      { class: kind },
+      html(
+        "div",
+        {},
+        name.split(" ").map((mark) => html("span", {}, mark)),
+      ),
+    );
+  }
   const label =
     sortKey && key
       ? button({}, name, () => adjust({ [sortKey]: get(sortKey) === name ? `-${name}` : name }))
@@ -119,7 +135,7 @@ function headerCell({ name, kind, key, hasSuffixes }, sortKey) {
  * @param {boolean} isReversed
  */
 function sortedBy(rows, { kind, key = () => null }, isReversed) {
-  const direction = (kind === "number") === isReversed ? 1 : -1;
+  const direction = isNumber({ kind }) === isReversed ? 1 : -1;
   const keyed = rows.map((row) => ({ row, by: key(row) }));
   keyed.sort(({ by: one }, { by: other }) => {
     if (one === null || other === null) return Number(one === null) - Number(other === null);

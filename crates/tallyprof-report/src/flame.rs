@@ -13,6 +13,7 @@ pub(crate) const PARTLY_STACKED: &str =
 #[derive(Debug)]
 pub(crate) struct Flame<'a> {
     pub title: String,
+    /// Follows the words "… of CPU time".
     pub caption: String,
     pub warnings: Vec<String>,
     pub frames: Vec<Frame<'a>>,
@@ -37,9 +38,9 @@ impl<'a> Flame<'a> {
         }
         let phase = figures.only_phase().map(|phase| format!(" in the phase {phase}")).unwrap_or_default();
         let caption = match tree.runs[0] {
-            Some(1) => format!("CPU time{phase}, of 1 run."),
-            Some(runs) => format!("CPU time{phase}, mean of {}.", counted(runs, "run")),
-            None => format!("CPU time{phase}. {PARTLY_STACKED}"),
+            Some(1) => format!("{phase}, in 1 run."),
+            Some(runs) => format!("{phase}, mean of {}.", counted(runs, "run")),
+            None => format!("{phase}. {PARTLY_STACKED}"),
         };
         let warnings = figures.warnings().to_vec();
         Ok(Flame {

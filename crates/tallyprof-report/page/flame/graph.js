@@ -19,6 +19,8 @@ import { hideTooltip, showTooltip } from "page/tooltip.js";
  */
 
 const ZOOM_MS = 180;
+const TRUNK_SHARE = 0.9;
+const TRUNK_ROWS_SHOWN = 2;
 
 export class FlameGraph {
   /** @type {Box[][]} */
@@ -98,7 +100,7 @@ export class FlameGraph {
     this.#rows = layOut(this.tree, this.window, this.element.clientWidth);
     this.#content.style.height = `${this.#rows.length * ROW}px`;
     this.#canvas.style.height = `${Math.min(this.element.clientHeight, this.#rows.length * ROW)}px`;
-    if (isFirst) this.#reveal(this.zoomed.depth + 3);
+    if (isFirst) this.#skipTrunk();
     this.#paint();
   }
 
@@ -133,6 +135,16 @@ export class FlameGraph {
     this.#reached = node;
     this.#canvas.style.cursor = node ? "pointer" : "";
     this.#paint();
+  }
+
+  /** The frames that every stack starts with say little, so they may not fill the first sight. */
+  #skipTrunk() {
+    const { clientWidth, clientHeight } = this.element;
+    const branching = this.#rows.findIndex((row) =>
+      row.every(({ width }) => width < TRUNK_SHARE * clientWidth),
+    );
+    const top = ((branching < 0 ? this.#rows.length : branching) - TRUNK_ROWS_SHOWN) * ROW;
+    if (top > clientHeight / 3) this.element.scrollTop = top;
   }
 
   /** @param {number} depth */

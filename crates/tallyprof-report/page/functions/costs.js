@@ -112,16 +112,15 @@ export class Costs {
     });
   }
 
-  /** What the signs in the columns mean. */
-  signs() {
+  /** What the signs in the columns of these rows mean. */
+  signs(rows = this.rows) {
     const { interval, runs } = this.packed;
     const basis = runs > 1 ? "of the mean self time" : "of the self time, from the number of samples";
     return [
       interval.some(Boolean) && `Error bars are the 95% interval ${basis}.`,
       runs > 1 && "± is the standard deviation between runs.",
-      this.metrics.some(({ metric }) =>
-        this.rows.some((row) => (this.spread(metric, row)?.n ?? runs) < runs),
-      ) && "A star marks a mean of only the runs that measured it.",
+      this.metrics.some(({ metric }) => rows.some((row) => (this.spread(metric, row)?.n ?? runs) < runs)) &&
+        "A star marks a mean of only the runs that measured it.",
     ]
       .filter(Boolean)
       .join(" ");
@@ -138,7 +137,7 @@ export class Costs {
       ...this.#shareColumns(),
       ...this.metrics.map((metric) => this.#column(metric)),
       { name: "function", kind: "wide", draw: drawName, key: (row) => names.label(this.frame(row)) },
-      { name: "module", kind: "module", draw: module, key: module },
+      { name: "module", kind: "module spare", draw: module, key: module },
     ];
   }
 

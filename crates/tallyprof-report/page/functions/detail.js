@@ -6,7 +6,7 @@
 
 import { button, wantsInlines } from "page/controls.js";
 import { hasPart, part, variant } from "page/data.js";
-import { html } from "page/dom.js";
+import { html, tile } from "page/dom.js";
 import { count, share, time } from "page/format.js";
 import { balance } from "page/functions/members.js";
 import { source } from "page/functions/source.js";
@@ -14,7 +14,7 @@ import { bar } from "page/marks.js";
 import { runPlot } from "page/runs.js";
 import { addressOfView, go } from "page/state.js";
 
-const NEIGHBOURS_AT_FIRST = 6;
+const NEIGHBOURS_AT_FIRST = 5;
 const NEIGHBOURS_AT_MOST = 1000;
 
 /**
@@ -78,15 +78,11 @@ function tiles(costs, row) {
     self: interval && `95%: ${time(interval[0])} to ${time(interval[1])}`,
     total: totalShare !== null && `${share(totalShare)} of all`,
   };
-  const tile = (/** @type {[string, string]} */ [title, text]) =>
-    html(
-      "div",
-      { class: "tile" },
-      html("span", {}, title),
-      html("b", {}, text),
-      html("span", {}, remarks[title]),
-    );
-  return html("div", { class: "tiles" }, costs.figures(row).map(tile));
+  return html(
+    "div",
+    { class: "tiles" },
+    costs.figures(row).map(([title, text]) => tile(title, text, remarks[title])),
+  );
 }
 
 /**

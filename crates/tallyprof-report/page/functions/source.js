@@ -6,6 +6,7 @@
 import { button } from "page/controls.js";
 import { html, percent } from "page/dom.js";
 import { counted, time } from "page/format.js";
+import { shortPath } from "page/names.js";
 
 /**
  * @param {Names} names
@@ -21,11 +22,11 @@ export function source(names, { functions, files }, frame) {
     const self = listing.times.reduce((sum, [, self]) => sum + Number(self), 0);
     const title = isInlined
       ? html("span", { class: "name" }, names.brief(listing.frame))
-      : html("span", { class: "path" }, path);
+      : html("span", {}, shortPath(path));
     const details = html(
       "details",
       { class: "source", open: !isInlined },
-      html("summary", { title: path }, title, html("span", { class: "muted" }, time(self))),
+      html("summary", { title: path }, html("span", { class: "muted" }, time(self)), title),
     );
     const draw = () => {
       if (!details.open || details.children.length > 1) return;

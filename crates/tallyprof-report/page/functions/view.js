@@ -9,13 +9,18 @@ import { Names } from "page/names.js";
 import { get, go, watch } from "page/state.js";
 import { table } from "page/table.js";
 
+/** The letters that a name has beside the chosen function. */
+const NARROW_NAME = 30;
+
 export async function functionsView() {
   const [names, costs] = await Promise.all([Names.load(), Costs.load(wantsInlines())]);
   const label = (/** @type {number} */ row) => names.label(costs.frame(row));
-  const name = (/** @type {number} */ row) =>
-    button({ class: "name", title: label(row) }, names.brief(costs.frame(row)), () =>
-      go({ function: label(row) }),
-    );
+  const name = (/** @type {number} */ row) => {
+    const frame = costs.frame(row);
+    const forms = [names.brief(frame), names.fitting(frame, NARROW_NAME) + names.packed.tag[frame]];
+    const text = forms[0] === forms[1] ? forms[0] : forms.map((form) => html("span", {}, form));
+    return button({ class: "name", title: label(row) }, text, () => go({ function: label(row) }));
+  };
   const list = table({
     columns: costs.columns(names, name),
     rows: costs.rows,
@@ -40,9 +45,9 @@ export async function functionsView() {
     toolbar(
       searchBox("filter", "Filter functions"),
       inlinesSwitch(),
-      html("span", { class: "muted" }, `${scope}. ${costs.signs()}`),
+      html("span", { class: "muted" }, scope),
     ),
     html("div", { class: "split" }, card(null, list), pane),
-    notes(costs.packed.notes),
+    notes([costs.signs(), ...costs.packed.notes].filter(Boolean)),
   ];
 }

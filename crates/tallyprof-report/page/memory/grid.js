@@ -1,6 +1,9 @@
 // Puts a region's buckets into rows of cells, as fine as a given number of rows allows.
 
+/** @import { Mode } from "page/memory/scale.js" */
 /** @import { HeatMap } from "page/types.d.ts" */
+
+import { amount } from "page/memory/scale.js";
 
 /**
  * @typedef {object} Cell
@@ -12,7 +15,7 @@
  * @property {string | undefined} field
  */
 
-/** @typedef {{ start: bigint, cells: Cell[] }} Row Only the cells that were touched. */
+/** @typedef {{ start: bigint, cells: Cell[] }} Row Only the cells that have what is counted. */
 /** @typedef {{ bits: bigint, rows: Row[] }} Grid A cell has 2 to the power of `bits` bytes. */
 
 export const COLUMN_BITS = 6n;
@@ -35,16 +38,18 @@ function startsOf(map) {
 /**
  * @param {HeatMap} map
  * @param {[bigint, bigint] | null} range From the first address to the last.
+ * @param {Mode} mode
  * @param {number} mostRows
  * @returns {Grid}
  */
-export function grid(map, range, mostRows) {
+export function grid(map, range, mode, mostRows) {
   const starts = startsOf(map);
   const wanted = [...starts.keys()].filter(
     (at) => !range || (range[0] <= starts[at] && starts[at] <= range[1]),
   );
   let bits = BigInt(map.bits);
-  while (!fits(starts, wanted, bits + COLUMN_BITS, mostRows)) bits++;
+  const touched = wanted.filter((at) => mode.counts.some((name) => map[name][at]));
+  while (!fits(starts, touched, bits + COLUMN_BITS, mostRows)) bits++;
   const floor = (/** @type {bigint} */ address, /** @type {bigint} */ low) => (address >> low) << low;
   /** @type {Row[]} */
   const rows = [];
@@ -64,7 +69,8 @@ export function grid(map, range, mostRows) {
     }
     add(cells[cells.length - 1], map, at);
   }
-  return { bits, rows };
+  for (const row of rows) row.cells = row.cells.filter((cell) => amount(cell, mode) > 0n);
+  return { bits, rows: rows.filter(({ cells }) => cells.length > 0) };
 }
 
 /**

@@ -51,18 +51,18 @@ export function heatMap(map, { bits, rows }, mode, zoom) {
         class: "untouched",
         x: left,
         y: top,
-        width: COLUMNS * CELL_WIDTH - 1,
-        height: CELL_HEIGHT - 1,
+        width: COLUMNS * CELL_WIDTH,
+        height: CELL_HEIGHT,
       }),
     );
-    for (const cell of cells.filter((cell) => mode.amount(cell) > 0n)) {
+    for (const cell of cells) {
       const x = left + Number((cell.start - start) >> bits) * CELL_WIDTH;
       const mark = svg("rect", {
         class: "cell",
         x,
         y: top,
-        width: CELL_WIDTH - 1,
-        height: CELL_HEIGHT - 1,
+        width: CELL_WIDTH,
+        height: CELL_HEIGHT,
         style: `fill: ${colour(cell)}`,
       });
       marks.set(mark, cell);

@@ -12,34 +12,37 @@ import { count } from "page/format.js";
  * @property {string} name
  * @property {string} title
  * @property {(map: HeatMap) => boolean} isMeasured
- * @property {(cell: Cell) => bigint} amount
+ * @property {("reads" | "writes" | "fetches")[]} counts What it adds up.
  */
 
 export const WIDTHS = ["1 B", "2 B", "4 B", "8 B", "16 B", "other"];
 
 /** @type {Mode[]} */
 export const MODES = [
-  {
-    name: "accesses",
-    title: "All",
-    isMeasured: () => true,
-    amount: (cell) => cell.reads + cell.writes + cell.fetches,
-  },
-  { name: "reads", title: "Reads", isMeasured: () => true, amount: (cell) => cell.reads },
-  { name: "writes", title: "Writes", isMeasured: () => true, amount: (cell) => cell.writes },
-  {
-    name: "fetches",
-    title: "Fetches",
-    isMeasured: (map) => map.seen.fetches,
-    amount: (cell) => cell.fetches,
-  },
-  {
-    name: "widths",
-    title: "Widths",
-    isMeasured: (map) => map.seen.widths,
-    amount: (cell) => cell.reads + cell.writes,
-  },
+  { name: "accesses", title: "All", isMeasured: () => true, counts: ["reads", "writes", "fetches"] },
+  { name: "reads", title: "Reads", isMeasured: () => true, counts: ["reads"] },
+  { name: "writes", title: "Writes", isMeasured: () => true, counts: ["writes"] },
+  { name: "fetches", title: "Fetches", isMeasured: (map) => map.seen.fetches, counts: ["fetches"] },
+  { name: "widths", title: "Widths", isMeasured: (map) => map.seen.widths, counts: ["reads", "writes"] },
 ];
+
+/**
+ * @param {Cell} cell
+ * @param {Mode} mode
+ */
+export function amount(cell, mode) {
+  return mode.counts.reduce((sum, name) => sum + cell[name], 0n);
+}
+
+/**
+ * @param {HeatMap} map
+ * @param {Mode} mode
+ */
+export function total(map, mode) {
+  return mode.counts
+    .flatMap((name) => map[name])
+    .reduce((/** @type {bigint} */ sum, more) => sum + BigInt(more), 0n);
+}
 
 const STOPS = 5;
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact" });
@@ -52,17 +55,19 @@ const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact" });
  */
 export function scale(mode, cells, cellSize) {
   if (mode.name === "widths") {
-    const commonest = (/** @type {Cell} */ { widths }) => widths.findIndex((it) => widths.every((other) => other <= it));
+    const commonest = (/** @type {Cell} */ { widths }) =>
+      widths.findIndex((it) => widths.every((other) => other <= it));
     const key = legend(WIDTHS.map((width, index) => [`var(--width-${index})`, width]));
     return {
       colour: (cell) => `var(--width-${commonest(cell)})`,
       key: html("div", { class: "scale" }, `commonest width in ${cellSize}`, key),
     };
   }
-  const most = cells.reduce((most, cell) => Math.max(most, Number(mode.amount(cell))), 1);
-  const decades = Math.max(1, Math.ceil(Math.log10(most)));
+  const logs = cells.map((cell) => Math.log10(Number(amount(cell, mode))));
+  const lowest = Math.floor(Math.min(...logs));
+  const decades = Math.max(1, Math.ceil(Math.max(...logs)) - lowest);
   const colour = (/** @type {Cell} */ cell) => {
-    const place = ((STOPS - 1) * Math.log10(Number(mode.amount(cell)))) / decades;
+    const place = ((STOPS - 1) * (Math.log10(Number(amount(cell, mode))) - lowest)) / decades;
     const lower = Math.min(STOPS - 2, Math.floor(place));
     return `color-mix(in oklab, var(--heat-${lower + 1}) ${percent(place - lower)}, var(--heat-${lower}))`;
   };
@@ -72,7 +77,7 @@ export function scale(mode, cells, cellSize) {
   const label = (/** @type {number} */ power) =>
     power < 4 ? count(10 ** power) : COMPACT.format(10 ** power).replace("B", "G");
   const ticks = powers.map((power) =>
-    html("span", { style: `left: ${percent(power / decades)}` }, label(power)),
+    html("span", { style: `left: ${percent(power / decades)}` }, label(lowest + power)),
   );
   return {
     colour,

@@ -9,7 +9,7 @@ import { card, fill, html, notes } from "page/dom.js";
 import { bytes, count, counted, round } from "page/format.js";
 import { grid } from "page/memory/grid.js";
 import { heatMap, hex } from "page/memory/heat-map.js";
-import { MODES } from "page/memory/scale.js";
+import { amount, MODES, total } from "page/memory/scale.js";
 import { get, go, watch } from "page/state.js";
 import { hideTooltip } from "page/tooltip.js";
 
@@ -35,6 +35,8 @@ export async function memoryView() {
       zoomed.length > 0
         ? zoomed
         : maps.filter(({ name }) => name.toLowerCase().includes(get("filter").toLowerCase()));
+    const totals = new Map(wanted.map((map) => [map, Number(total(map, chosenMode()))]));
+    wanted.sort((one, other) => (totals.get(other) ?? 0) - (totals.get(one) ?? 0));
     fill(list, wanted.length === 0 && html("p", { class: "muted" }, "No region matches the filter."));
     if (wanted.length > 0) grow();
     else more.hidden = true;
@@ -49,6 +51,14 @@ export async function memoryView() {
       ...(leftOut > 0 ? [`Left out of this page: the ${counted(leftOut, "quietest region")}.`] : []),
     ]),
   ];
+}
+
+/**
+ * @param {HeatMap} map
+ * @param {number} runs
+ */
+export function regionPreview(map, runs) {
+  return mapCard(map, ROWS.ofObject, runs, "region");
 }
 
 export async function objectsView() {
@@ -80,6 +90,10 @@ function modeChoice(maps) {
   );
 }
 
+function chosenMode() {
+  return MODES.find(({ name }) => name === get("mode")) ?? MODES[0];
+}
+
 /** @returns {[bigint, bigint] | null} */
 function chosenRange() {
   const ends = /^(0x[\da-f]+)-(0x[\da-f]+)$/.exec(get("range"));
@@ -94,17 +108,17 @@ function chosenRange() {
  */
 function mapCard(map, rows, runs, key) {
   hideTooltip();
-  const mode = MODES.find(({ name }) => name === get("mode")) ?? MODES[0];
+  const mode = chosenMode();
   const range = get(key) === map.name ? chosenRange() : null;
-  const shown = grid(map, range, rows);
-  const total = shown.rows.flatMap(({ cells }) => cells).reduce((sum, cell) => sum + mode.amount(cell), 0n);
+  const shown = grid(map, range, mode, rows);
+  const sum = shown.rows.flatMap(({ cells }) => cells).reduce((sum, cell) => sum + amount(cell, mode), 0n);
   const noun = mode.name === "widths" ? "reads and writes" : mode.name;
   const bound = map.seen.allReads || ["writes", "fetches"].includes(mode.name) ? "" : "at least ";
   const scope =
     (range ? ` from ${hex(range[0])} to ${hex(range[1])}` : "") +
     (runs > 1 ? `, total of ${counted(runs, "run")}` : "");
   const caption = mode.isMeasured(map)
-    ? `${bound}${count(total)} ${noun}${scope}`
+    ? `${bound}${count(sum)} ${noun}${scope}`
     : `${mode.name} were not measured here`;
   const zoomOut =
     range &&
@@ -115,7 +129,11 @@ function mapCard(map, rows, runs, key) {
     key === "object" &&
     button({ class: "quiet close", "aria-label": "Close" }, "✕", () => go({ object: null, range: null }));
   const zoom = (/** @type {bigint} */ first, /** @type {bigint} */ last) => {
-    go({ [key]: map.name, range: `${hex(first)}-${hex(last)}` });
+    go({
+      view: key === "region" ? "memory" : "objects",
+      [key]: map.name,
+      range: `${hex(first)}-${hex(last)}`,
+    });
     // The chart that had the focus is gone.
     /** @type {SVGElement | null} */ (document.querySelector("svg.heat"))?.focus();
   };
@@ -123,7 +141,7 @@ function mapCard(map, rows, runs, key) {
   return card(
     [html("span", { class: "name" }, map.name), html("span", { class: "muted" }, caption), zoomOut],
     close,
-    mode.isMeasured(map) && total > 0n && heatMap(map, shown, mode, zoom),
+    mode.isMeasured(map) && sum > 0n && heatMap(map, shown, mode, zoom),
     coarsened &&
       html(
         "p",

@@ -12,8 +12,7 @@ const [WIDTH, HEIGHT] = [560, 210];
 const FRAME = { left: 52, right: WIDTH - 24, top: 30, bottom: HEIGHT - 24 };
 const BINS = 48;
 
-/** @param {number} ns */
-const log = (ns) => Math.log10(Math.max(ns, 0.5));
+const log = Math.log10;
 
 /**
  * The ends of an axis that holds all of these phases' spans.
@@ -21,15 +20,18 @@ const log = (ns) => Math.log10(Math.max(ns, 0.5));
  * @returns {[number, number]}
  */
 export function extent(phases) {
-  const timed = phases.filter(({ histogram }) => histogram.length > 0);
-  const low = timed.reduce((low, { histogram }) => Math.min(low, log(histogram[0][0])), Infinity);
-  const high = timed.reduce(
-    (high, { histogram }) => Math.max(high, log(histogram[histogram.length - 1][1] + 1)),
-    -Infinity,
+  const buckets = phases.flatMap(({ histogram }) => histogram);
+  const logs = buckets
+    .filter(([lowest]) => lowest > 0)
+    .flatMap(([lowest, highest]) => [log(lowest), log(highest + 1)]);
+  const [low, high] = [Math.min, Math.max].map((pick) =>
+    logs.reduce((one, other) => pick(one, other), logs[0] ?? 0),
   );
   // A bin must hold several of the profile's buckets, or their number would show as a pattern.
   const padding = Math.max(0.02 * (high - low), (1 - (high - low)) / 2);
-  return [low - padding, high + padding];
+  // Spans of 0 have the first bin, some way from the others.
+  const roomForZero = buckets.some(([lowest]) => lowest === 0) ? 0.1 * (high - low + 2 * padding) : 0;
+  return [low - padding - roomForZero, high + padding];
 }
 
 /**
@@ -41,7 +43,7 @@ function bins({ histogram }, [low, high]) {
   /** @type {Map<number, Bin>} */
   const found = new Map();
   for (const [lowest, highest, count] of histogram) {
-    const position = Math.floor((BINS * (log((lowest + highest) / 2) - low)) / (high - low));
+    const position = Math.max(0, Math.floor((BINS * (log((lowest + highest) / 2) - low)) / (high - low)));
     const bin = found.get(position);
     found.set(position, { lowest: bin?.lowest ?? lowest, highest, count: (bin?.count ?? 0) + count });
   }
@@ -77,7 +79,7 @@ export function histogram(phase) {
   const binned = bins(phase, [low, high]);
   const [most, span] = [tallest(binned), spread(phase.span)];
   const x = (/** @type {number} */ ns) =>
-    FRAME.left + ((FRAME.right - FRAME.left) * (log(ns) - low)) / (high - low);
+    FRAME.left + ((FRAME.right - FRAME.left) * Math.max(0, log(ns) - low)) / (high - low);
   const step = (FRAME.right - FRAME.left) / BINS;
   /** @type {Map<Element, Bin>} */
   const marks = new Map();
@@ -101,7 +103,7 @@ export function histogram(phase) {
       svg("text", { class: "end", x: FRAME.left - 6, y: y + 4 }, count(level)),
     ];
   });
-  const labels = ticks(low, high).map((ns) =>
+  const labels = [...(Number(span?.min) === 0 ? [0] : []), ...ticks(low, high)].map((ns) =>
     svg("text", { class: "middle", x: x(ns), y: HEIGHT - 6 }, round(time(ns))),
   );
   const quantiles = /** @type {const} */ (["p50", "p99"]).flatMap((name, index) => {

@@ -6,12 +6,14 @@
 import { blocks } from "page/blocks.js";
 import { button } from "page/controls.js";
 import { part } from "page/data.js";
-import { card, definitions, fill, html } from "page/dom.js";
+import { card, definitions, fill, html, tile } from "page/dom.js";
 import { count, round, spread, threeDigits, time } from "page/format.js";
 import { bar } from "page/marks.js";
 import { extent, histogram, miniature } from "page/phases/histogram.js";
-import { get, go, watch } from "page/state.js";
+import { addressOfView, get, go, watch } from "page/state.js";
 import { table } from "page/table.js";
+
+const PREVIEW_ROWS = 8;
 
 /** @param {PackedSpread} packed */
 function mean(packed) {
@@ -19,13 +21,23 @@ function mean(packed) {
   return figure && Number(figure.mean);
 }
 
+/** @param {Phase[]} phases */
+export function phasePreview(phases) {
+  const name = (/** @type {Phase} */ { name }) =>
+    html("a", { class: "name", href: addressOfView({ view: "phases", phase: name }) }, name);
+  const rows = phases.slice(0, PREVIEW_ROWS);
+  return table({ columns: columns(rows, name), rows });
+}
+
 export async function phasesView() {
   const { phases, tables } = await part("phases");
   const chosen = () => phases.find(({ name }) => name === get("phase")) ?? phases[0];
   const pane = html("aside", { class: "card detail", "aria-label": "The chosen phase" });
   watch(["phase"], () => fill(pane, detail(chosen())));
+  const name = (/** @type {Phase} */ it) =>
+    button({ class: "name", title: it.name }, it.name, () => go({ phase: it.name }));
   const list = table({
-    columns: columns(phases),
+    columns: columns(phases, name),
     rows: phases,
     sortKey: "sort",
     text: ({ name }) => name,
@@ -38,14 +50,20 @@ export async function phasesView() {
 
 /**
  * @param {Phase[]} phases
+ * @param {(phase: Phase) => HTMLElement} name
  * @returns {Column<Phase>[]}
  */
-function columns(phases) {
+function columns(phases, name) {
   const axis = extent(phases);
   const longest = phases.reduce((most, { total }) => Math.max(most, mean(total) ?? 0), 0);
   const timeOf = (/** @type {number | null} */ ns) => (ns === null ? "-" : time(ns));
-  const name = (/** @type {Phase} */ it) =>
-    button({ class: "name", title: it.name }, it.name, () => go({ phase: it.name }));
+  /** @type {(key: "p50" | "p99") => Column<Phase>} */
+  const quantile = (key) => ({
+    name: key,
+    kind: "number spare",
+    draw: (it) => timeOf(it[key]),
+    key: (it) => it[key],
+  });
   const [shortest, highest] = axis.map((end) => round(time(Number((10 ** end).toPrecision(1)))));
   /** @type {Column<Phase>[]} */
   const filled = [
@@ -63,10 +81,15 @@ function columns(phases) {
   return [
     { name: "phase", kind: "wide", draw: name, key: (it) => it.name },
     { name: "per run", kind: "number", draw: (it) => timeOf(mean(it.total)), key: (it) => mean(it.total) },
-    { name: "", kind: "chart narrow", draw: (it) => bar((mean(it.total) ?? 0) / longest) },
-    ...(phases.some((it) => it.busy !== null) ? filled : []),
     {
-      name: Number.isFinite(axis[0]) ? `spans, ${shortest} to ${highest}` : "",
+      name: "",
+      kind: "chart narrow",
+      draw: (it) => it.total !== null && bar((mean(it.total) ?? 0) / longest),
+    },
+    .../** @type {const} */ (["p50", "p99"]).map(quantile),
+    ...(phases.some((it) => it.busy !== null && it.span !== null) ? filled : []),
+    {
+      name: phases.some((it) => it.span !== null) ? `spans, ${shortest} to ${highest}` : "",
       kind: "chart",
       draw: (it) => miniature(it, axis),
     },
@@ -81,7 +104,7 @@ function columns(phases) {
  */
 function fillOf({ span, covered, busy, workers }, onlyIfShared) {
   const [busyNs, crew] = [spread(busy), spread(workers)];
-  if (onlyIfShared && !busyNs) return [];
+  if (onlyIfShared && (!busyNs || span === null)) return [];
   const perWorker = busyNs && crew && Number(crew.mean) > 0 ? Number(busyNs.mean) / Number(crew.mean) : null;
   /** @type {[string, number | null][]} */
   const times = [
@@ -98,8 +121,6 @@ function fillOf({ span, covered, busy, workers }, onlyIfShared) {
 /** @param {Phase} phase */
 function detail(phase) {
   const [span, busy, workers] = [spread(phase.span), mean(phase.busy), mean(phase.workers)];
-  const tile = (/** @type {string} */ title, /** @type {string} */ text) =>
-    html("div", { class: "tile" }, html("span", {}, title), html("b", {}, text));
   const line = (/** @type {[string, number, HTMLElement]} */ [title, ns, chart]) =>
     html(
       "tr",

@@ -12,16 +12,18 @@ use crate::html::{self, Document, Head, Plot};
 use crate::page::{Block, Page};
 use crate::query::row_limit;
 use crate::render::layout::draw;
+use crate::render::shorten;
 use crate::table::{Cell, Column, Content, Table};
-use crate::units::grouped;
+use crate::units::{Unit, grouped};
 
 const SIGNIFICANT_ROWS: usize = 12;
+const HEADLINE_COLUMNS: usize = 44;
 
 #[derive(Serialize)]
 struct Changes {
     /// The verdict that sums it up.
     tone: &'static str,
-    headline: &'static str,
+    headline: html::Text,
     result: html::Text,
     tables: html::Blocks,
 }
@@ -30,8 +32,10 @@ pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
     let mut flame = stacks::flame(diff);
     let mut document = Document::new(&flame.title);
     let mut tables = page::tables(diff, row_limit(top, html::ROWS));
-    tables.blocks.splice(..0, significant(diff));
-    let (tone, headline) = headline(diff);
+    let changes = significant(diff);
+    let (verdict, headline) = headline(diff, changes.first().copied());
+    let (tone, headline) = (verdict.name(), headline.into());
+    tables.blocks.splice(..0, first_table(diff, changes));
     document.add_view(
         "changes",
         &Changes { tone, headline, result: page::result(diff).into(), tables: html::Blocks::of(&tables) },
@@ -60,30 +64,34 @@ fn machines(diff: &Diff<'_>) -> Vec<String> {
     texts.into_iter().map(str::to_owned).collect()
 }
 
-fn headline(diff: &Diff<'_>) -> (&'static str, &'static str) {
-    let has = |verdict| {
-        diff.rows
-            .iter()
-            .any(|row| row.verdict == verdict && row.figure.both().is_some() && !row.figure.is_slight())
-    };
-    match [Verdict::Worse, Verdict::Better, Verdict::Changed, Verdict::Unsure].map(has) {
-        _ if diff.regression().is_some() => ("worse", "The check failed"),
-        [true, true, ..] => ("changed", "Some things got worse, and some better"),
-        [true, ..] => ("worse", "Something got worse"),
-        [_, true, ..] => ("better", "Something got better, and nothing is proved worse"),
-        [_, _, true, _] => ("changed", "Counts changed, and nothing is proved worse or better"),
-        [.., true] => ("unsure", "No change is proved, but some cannot be ruled out"),
-        _ => ("same", "Nothing changed beyond the threshold"),
-    }
-}
-
-/// The changes of all tables: those that fail, then by verdict, then the largest.
-fn significant<'a>(diff: &'a Diff<'_>) -> Vec<Block<'a>> {
+/// The changes of all tables: those that fail, then by verdict, then the largest. A function says more
+/// than the totals that follow from it.
+fn significant<'a>(diff: &'a Diff<'_>) -> Vec<&'a Row<'a>> {
     let mut rows: Vec<_> = diff.rows.iter().filter(|row| row.verdict.is_change()).collect();
-    let group = |row: &Row<'_>| (!row.fails, row.verdict, !row.figure.is_time());
+    let group = |row: &Row<'_>| (!row.fails, row.verdict, !row.figure.is_time(), !row.kind.is_ranked);
     rows.sort_by(|one, other| {
         group(one).cmp(&group(other)).then(other.figure.gain().abs().total_cmp(&one.figure.gain().abs()))
     });
+    rows
+}
+
+fn headline(diff: &Diff<'_>, first: Option<&Row<'_>>) -> (Verdict, String) {
+    let Some(row) = first else {
+        let is_open = |row: &Row<'_>| row.verdict == Verdict::Unsure && row.figure.both().is_some() && !row.figure.is_slight();
+        return match diff.rows.iter().any(is_open) {
+            true => (Verdict::Unsure, "No change is proved, but some cannot be ruled out".to_owned()),
+            false => (Verdict::Same, "Nothing changed beyond the threshold".to_owned()),
+        };
+    };
+    let (name, metric) = (shorten::name(row.figure.subject.name, HEADLINE_COLUMNS), row.figure.metric);
+    let change = row.figure.change().map_or("from 0".to_owned(), |change| Unit::Change.real(change));
+    let interval = page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default();
+    let figure = if name == metric { String::new() } else { format!("{} ", metric.replace("_ns", " time")) };
+    let verb = if row.verdict == Verdict::Changed { "" } else { "is " };
+    (row.verdict, format!("{name} {verb}{}: {figure}{change}{interval}", row.verdict.name()))
+}
+
+fn first_table<'a>(diff: &Diff<'_>, mut rows: Vec<&'a Row<'_>>) -> Vec<Block<'a>> {
     if rows.is_empty() {
         return Vec::new();
     }

@@ -31,9 +31,9 @@ pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
     let caption = match tree.runs.contains(&None) {
         true => {
             tree = CallTree::default();
-            "Not all runs have sampled stacks, so there is nothing to draw."
+            " is drawn, since not all runs have sampled stacks."
         }
-        false => "Widths are a new run's CPU time. Colours are untested changes from an old run's.",
+        false => " in a new run. Colours are untested changes from an old run.",
     };
     Flame {
         title: title(diff),

@@ -24,6 +24,7 @@ const STYLES: &[(&str, &str)] = sources![
     "styles/charts.css"
 ];
 const SCRIPTS: &[(&str, &str)] = sources![
+    "answer.js",
     "blocks.js",
     "changes.js",
     "controls.js",

@@ -19,7 +19,7 @@ use crate::units::Unit;
 use crate::views::memory::heat;
 use crate::views::{self, runs, summary};
 
-const HIGHLIGHTED: [View; 4] = [View::Phases, View::Objects, View::Sharing, View::Counters];
+const HIGHLIGHTED: [View; 3] = [View::Objects, View::Sharing, View::Counters];
 const HIGHLIGHT_ROWS: usize = 6;
 const TILES: usize = 4;
 
@@ -145,7 +145,7 @@ fn overview(figures: &Figures, whole: &Options) -> Overview {
     };
     let tile = |metric: &runs::Metric<'_>| {
         Some(Tile {
-            label: runs::label(metric.name).into(),
+            label: runs::label(metric.name).trim_end_matches("_ns").into(),
             value: Unit::of(metric.name).mean(Mean::of(&metric.summary)?),
             margin: relative_margin(&metric.summary).map(|margin| Unit::Share.real(margin)),
         })

@@ -19,7 +19,7 @@ const COLUMNS: usize = ((WIDTH - 2.0 * MARGIN) / LETTER) as usize;
 const NARROWEST: f64 = 0.25;
 /// Viewers crawl beyond this.
 const MOST_BOXES: usize = 50_000;
-const FEWEST_LETTERS: usize = 3;
+const FEWEST_LETTERS: usize = 5;
 const MODULE_COLOURS: [&str; 5] = ["#f6c56f", "#93cdf0", "#7fd1b5", "#e6b3d1", "#f1ec9b"];
 const OTHER_COLOUR: &str = "#d3d7de";
 /// For less time and for more.
@@ -37,7 +37,7 @@ pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     let roots = flame.tree.nodes.keys().zip(&totals).filter(|(node, _)| node.parent.is_none());
     let whole_ns: f64 = roots.map(|(_, total)| total[0]).sum();
     let (boxes, left_out) = place(flame, &totals, whole_ns);
-    let mut caption = format!("{} in all. {}", Unit::Nanoseconds.real(whole_ns), flame.caption);
+    let mut caption = format!("{} of CPU time{}", Unit::Nanoseconds.real(whole_ns), flame.caption);
     if left_out > 0 {
         caption += &format!(" Too small to draw: {}.", counted(left_out as u64, "frame"));
     }

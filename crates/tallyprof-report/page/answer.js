@@ -1,0 +1,102 @@
+// The sentences at the top of the first screen.
+
+/** @import { Child } from "page/dom.js" */
+/** @import { Costs } from "page/functions/costs.js" */
+/** @import { Names } from "page/names.js" */
+/** @import { HeatMap, Phase } from "page/types.d.ts" */
+
+import { html } from "page/dom.js";
+import { count, counted, share, spread, time } from "page/format.js";
+import { MODES, total } from "page/memory/scale.js";
+import { addressOfView } from "page/state.js";
+
+const OVERHEAD = "[profiler overhead]";
+const NAME_LETTERS = 44;
+const FEWEST_SAMPLES = 20;
+/** @type {Record<string, string | undefined>} */
+const WHOLES = { self_ns: "CPU time", self_cycles: "cycles", fetches: "instructions" };
+
+/**
+ * @param {Child} headline
+ * @param {(string | false | null | undefined)[]} sentences
+ */
+function answer(headline, sentences) {
+  return html(
+    "div",
+    { class: "answer" },
+    html("h2", {}, headline),
+    html("p", {}, sentences.filter(Boolean).join(" ")),
+  );
+}
+
+/** @param {number} runs */
+function inMean(runs) {
+  return runs > 1 ? ` in the mean of ${counted(runs, "run")}` : "";
+}
+
+/**
+ * @param {Names} names
+ * @param {Costs} costs
+ * @param {number[]} top The costliest rows.
+ * @param {number | null} samples
+ */
+export function aboutFunctions(names, costs, top, samples) {
+  const [row = top[0], second] = top.filter((row) => names.label(costs.frame(row)) !== OVERHEAD);
+  const [frame, metric] = [costs.frame(row), costs.shareMetric ?? "calls"];
+  const { n: runs = 1, mean = 0 } = costs.spread(metric, row) ?? {};
+  const claim = WHOLES[metric]
+    ? ` takes ${share(costs.share(row) ?? 0)} of the ${WHOLES[metric]}`
+    : " is called most";
+  const headline = [names.link(frame, names.fitting(frame, NAME_LETTERS)), claim];
+  if (metric !== "self_ns")
+    return answer(headline, [`That is ${count(mean)}${inMean(runs)}, counted exactly.`]);
+  if (samples !== null && samples < FEWEST_SAMPLES) {
+    const advice = "let the program run longer, repeat it with -r, or raise -F";
+    return answer("Too few samples to tell where the time goes", [
+      `The profile has ${count(samples)}; ${advice}.`,
+    ]);
+  }
+  const [interval, rival] = [costs.interval(row), second === undefined ? null : costs.interval(second)];
+  const bounds = interval ? `; with 95% confidence, ${time(interval[0])} to ${time(interval[1])}` : "";
+  const basis = samples ? ` and ${counted(samples, "sample")}` : "";
+  return answer(headline, [
+    `That is ${time(mean)}${inMean(runs)}${bounds}.`,
+    !interval && "The input does not say how many samples it rests on.",
+    interval && rival && rival[1] > interval[0] && "Its lead over the next is not certain.",
+    runs === 1 && `This rests on one run${basis}, so it does not show how much runs differ.`,
+    row !== top[0] && `The profiler's own work takes ${share(costs.share(top[0]) ?? 0)}.`,
+  ]);
+}
+
+/** @param {Phase} phase */
+export function aboutPhase(phase) {
+  const [perRun, span] = [spread(phase.total), spread(phase.span)];
+  if (!perRun || !span) return null;
+  const name = html(
+    "a",
+    { class: "name", href: addressOfView({ view: "phases", phase: phase.name }) },
+    phase.name,
+  );
+  return answer(
+    [name, ` takes ${time(perRun.mean)}${inMean(perRun.n)}`],
+    [
+      `Of ${counted(span.n, "occurrence")}, half took up to ${time(phase.p50 ?? 0)}, and the longest ${time(span.max)}.`,
+    ],
+  );
+}
+
+/**
+ * @param {HeatMap} map The busiest region.
+ * @param {number} runs
+ */
+export function aboutRegion(map, runs) {
+  const [all, ...kinds] = MODES.filter((mode) => mode.name !== "widths" && mode.isMeasured(map));
+  const atLeast = map.seen.allReads ? "" : "at least ";
+  const name = html("a", { class: "name", href: addressOfView({ view: "memory" }) }, map.name);
+  const counts = kinds.map((mode) => `${count(total(map, mode))} ${mode.name}`).join(", ");
+  const scope = runs > 1 ? `, in all ${count(runs)} runs` : "";
+  return answer(
+    [name, ` has ${atLeast}${count(total(map, all))} accesses`],
+    [`That is ${atLeast}${counts}${scope}.`],
+  );
+}
