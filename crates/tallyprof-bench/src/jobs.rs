@@ -24,6 +24,8 @@ pub enum Measure {
     Files(crate::files::Race),
     /// How often `tallyprof compare` finds a known change, and how often one that is not there.
     Verdicts,
+    /// The size of web pages, and how soon they can be used.
+    Pages,
     /// The cost of a marked phase, and the speed of reading GC logs.
     Phases,
     /// The wall time of the whole command, against the plain program's.
@@ -226,6 +228,7 @@ pub const JOBS: &[Job] = &[
     crate::emulation::SQLITE_JOB,
     crate::traces::JOB,
     crate::phases::JOB,
+    crate::pages::JOB,
     crate::verdicts::JOB,
 ];
 

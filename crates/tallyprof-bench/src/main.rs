@@ -9,6 +9,7 @@ mod jobs;
 mod machine;
 mod markdown;
 mod memory;
+mod pages;
 mod per_run;
 mod phases;
 mod quartiles;
@@ -123,6 +124,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
         }
         Measure::Files(race) => {
             println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
+            Ok(0)
+        }
+        Measure::Pages => {
+            println!("{}", pages::section(job, runner, rounds)?);
             Ok(0)
         }
         Measure::Phases => {

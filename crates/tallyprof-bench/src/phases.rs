@@ -46,7 +46,7 @@ const LOGS: [(&str, &str, &str); 2] = [
     ),
 ];
 
-fn output(command: &mut Command) -> Result<String> {
+pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout)?)
@@ -60,7 +60,7 @@ fn pairs(command: &mut Command) -> Result<Vec<(f64, f64)>> {
     output(command)?.lines().map(|line| pair(line).context("the workload printed no times")).collect()
 }
 
-fn row(name: &str, unit: &str, values: impl IntoIterator<Item = f64>, target: &str) -> Vec<String> {
+pub fn row(name: &str, unit: &str, values: impl IntoIterator<Item = f64>, target: &str) -> Vec<String> {
     let Quartiles { lower, median, upper } = Quartiles::of(values);
     vec![name.to_owned(), format!("{median:.1} {unit} ({lower:.1} to {upper:.1})"), target.to_owned()]
 }

@@ -29,6 +29,8 @@ import { adjust, get, watch } from "page/state.js";
  */
 
 const BATCH = 100;
+/** A chosen row is scrolled to, unless so many would have to be made first. */
+const FURTHEST_JUMP = 1000;
 
 /**
  * @template Row
@@ -80,8 +82,17 @@ export function table(options) {
     });
   }
   watch(["filter"], refill);
-  if (choosing) watch([choosing.key], markChosen);
-  if (choosing) followRows(body);
+  if (choosing) {
+    watch([choosing.key], () => {
+      const position = wanted
+        .slice(0, FURTHEST_JUMP)
+        .findIndex((row) => choosing.value(row) === get(choosing.key));
+      while (drawn.size <= position) grow();
+      markChosen();
+      requestAnimationFrame(() => body.querySelector(".chosen")?.scrollIntoView({ block: "nearest" }));
+    });
+    followRows(body);
+  }
   new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && grow(), {
     rootMargin: "400px",
   }).observe(more);

@@ -4,11 +4,12 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::PossibleValue;
 use tallyprof_report::{Format, Report};
 
 use crate::report::one_of;
+use crate::terminal::WrongUsage;
 use crate::{inputs, terminal};
 
 /// The formats that are for a browser.
@@ -39,14 +40,14 @@ impl OutputArguments {
     /// Finds the mistakes that need no report to be found.
     pub fn check(&self) -> Result<()> {
         let (name, is_graphical) = (self.format().name(), GRAPHICAL.contains(&self.format()));
-        ensure!(
-            is_graphical || !self.open,
-            "--open shows html or svg, not {name}; leave out one of --open and --format"
-        );
-        ensure!(
-            !is_graphical || self.open || self.path.is_some() || !io::stdout().is_terminal(),
-            "{name} is not for a terminal; add -o report.{name}, or --open"
-        );
+        if self.open && !is_graphical {
+            bail!(WrongUsage(format!(
+                "--open shows html or svg, not {name}; leave out one of --open and --format"
+            )));
+        }
+        if is_graphical && !self.open && self.path.is_none() && io::stdout().is_terminal() {
+            bail!(WrongUsage(format!("{name} is not for a terminal; add -o report.{name}, or --open")));
+        }
         // By content, which covers the inputs under any of their names.
         match self.path.as_deref().filter(|path| inputs::starts_as_profile(path)) {
             Some(path) => Err(anyhow!(

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use tallyprof_report::{Error, Mode, Options, Report, View};
+use tallyprof_report::{Mode, Options, Report, View};
 
 use crate::output::OutputArguments;
 use crate::{inputs, terminal};
@@ -112,12 +112,7 @@ pub fn one_of<T: Copy + Send + Sync>(
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    let Err(error) = report(arguments) else { return ExitCode::SUCCESS };
-    terminal::print_error(&error);
-    match error.downcast_ref().is_some_and(Error::is_usage) {
-        true => ExitCode::from(terminal::USAGE),
-        false => ExitCode::FAILURE,
-    }
+    report(arguments).map_or_else(|error| terminal::fail(&error).into(), |()| ExitCode::SUCCESS)
 }
 
 fn report(arguments: &Arguments) -> Result<()> {

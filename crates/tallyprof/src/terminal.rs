@@ -15,6 +15,19 @@ use crate::inputs::DEFAULT_FILE;
 /// The exit status for wrong usage.
 pub const USAGE: u8 = 2;
 
+/// A mistake in the options that the parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongUsage(pub String);
+
+/// Prints the error, and returns the exit status for it.
+pub fn fail(error: &anyhow::Error) -> u8 {
+    print_error(error);
+    let is_usage =
+        error.is::<WrongUsage>() || error.downcast_ref().is_some_and(tallyprof_report::Error::is_usage);
+    if is_usage { USAGE } else { 1 }
+}
+
 pub fn screen_of(stream: &(impl AsFd + IsTerminal)) -> Screen {
     let from_terminal = terminal_size::terminal_size_of(stream).map(|(width, _)| usize::from(width.0));
     let from_environment = || env::var("COLUMNS").ok()?.trim().parse().ok().filter(|&columns| columns > 0);

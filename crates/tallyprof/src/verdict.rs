@@ -7,7 +7,6 @@ use tallyprof_report::{Diff, DiffOptions, Error, Format};
 use crate::output::OutputArguments;
 use crate::terminal;
 
-const ERROR: u8 = 1;
 const REGRESSION: u8 = 3;
 
 #[derive(clap::Args)]
@@ -92,7 +91,7 @@ impl VerdictArguments {
 
 /// The exit status. An error is printed.
 pub fn status_of(outcome: Result<u8>) -> u8 {
-    outcome.inspect_err(terminal::print_error).unwrap_or(ERROR)
+    outcome.unwrap_or_else(|error| terminal::fail(&error))
 }
 
 #[cfg(test)]

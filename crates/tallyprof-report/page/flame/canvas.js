@@ -6,7 +6,13 @@
 
 import { ALL } from "page/flame/tree.js";
 
-/** @typedef {{ node: FlameNode, left: number, width: number }} Box In pixels. */
+/**
+ * @typedef {object} Box In pixels.
+ * @property {FlameNode} node
+ * @property {number} left
+ * @property {number} width
+ * @property {[number, number]} [crumbs] The left and width of the children that are too narrow to see.
+ */
 /** @typedef {{ start: number, length: number }} Window The time that fills the width. */
 
 /**
@@ -21,6 +27,7 @@ import { ALL } from "page/flame/tree.js";
 
 export const ROW = 20;
 const NARROWEST = 0.6;
+export const CRUMBS_HEIGHT = 4;
 const PADDING = 4;
 
 /**
@@ -42,13 +49,19 @@ export function layOut(tree, { start, length }, width) {
   const scale = width / length;
   /** @type {Box[][]} */
   const rows = [];
+  /** @type {Box[]} */
   let row = [{ node: tree.root, left: -start * scale, width: tree.weight(tree.root) * scale }];
   while (row.length > 0) {
     rows.push(row);
-    row = row.flatMap(({ node, left }) => {
+    row = row.flatMap((parent) => {
+      const [{ left }, children] = [parent, tree.children(parent.node)];
       const boxes = [];
-      for (const child of tree.children(node)) {
+      for (const child of children) {
         const box = { node: child, left: left + child.offset * scale, width: tree.weight(child) * scale };
+        if (box.width < NARROWEST) {
+          const last = children[children.length - 1];
+          parent.crumbs = [box.left, (last.offset + tree.weight(last) - child.offset) * scale];
+        }
         if (box.width < NARROWEST || box.left > width - NARROWEST / 2) break;
         if (box.left + box.width > NARROWEST / 2) boxes.push(box);
       }
@@ -75,12 +88,18 @@ export function paint(canvas, { rows, names, colouring, zoomed, reached, matches
   pen.font = font;
   pen.textBaseline = "middle";
   const letter = pen.measureText("m").width;
-  for (const box of rows.slice(Math.floor(scrolled / ROW), Math.ceil((scrolled + height) / ROW)).flat()) {
-    const { node } = box;
+  const [first, last] = [Math.max(0, Math.floor(scrolled / ROW) - 1), Math.ceil((scrolled + height) / ROW)];
+  for (const box of rows.slice(first, last).flat()) {
+    const { node, crumbs } = box;
     const [left, top] = [Math.max(0, box.left), node.depth * ROW - scrolled];
     const outer = Math.min(fullWidth, box.left + box.width) - left;
     const width = outer - Math.min(1, outer / 4);
     const [fill, opacity] = colouring.of(node);
+    if (crumbs) {
+      // Left blank, they would pass for self time.
+      [pen.globalAlpha, pen.fillStyle] = [1, colour("--frame-other")];
+      pen.fillRect(crumbs[0], top + ROW, crumbs[1], CRUMBS_HEIGHT);
+    }
     const isMatch = matches?.[node.frame] === 1;
     const presence = (matches ? !isMatch : node.depth < zoomed.depth) ? 0.38 : 1;
     pen.beginPath();

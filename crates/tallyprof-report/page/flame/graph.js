@@ -7,7 +7,7 @@
 /** @import { Names } from "page/names.js" */
 
 import { html } from "page/dom.js";
-import { layOut, paint, ROW, windowOf } from "page/flame/canvas.js";
+import { CRUMBS_HEIGHT, layOut, paint, ROW, windowOf } from "page/flame/canvas.js";
 import { hideTooltip, showTooltip } from "page/tooltip.js";
 
 /**
@@ -98,8 +98,9 @@ export class FlameGraph {
     if (this.element.clientWidth === 0) return;
     const isFirst = this.#rows.length === 0;
     this.#rows = layOut(this.tree, this.window, this.element.clientWidth);
-    this.#content.style.height = `${this.#rows.length * ROW}px`;
-    this.#canvas.style.height = `${Math.min(this.element.clientHeight, this.#rows.length * ROW)}px`;
+    const height = this.#rows.length * ROW + CRUMBS_HEIGHT;
+    this.#content.style.height = `${height}px`;
+    this.#canvas.style.height = `${Math.min(this.element.clientHeight, height)}px`;
     if (isFirst) this.#skipTrunk();
     this.#paint();
   }

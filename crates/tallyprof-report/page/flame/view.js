@@ -65,6 +65,7 @@ export async function flameView() {
         : new FlameTree(stacks, isInverted, side);
     const node = tree.find(get("zoom").split(".").filter(Boolean).map(Number));
     graph.show(tree, node);
+    if (status.contains(document.activeElement)) graph.element.focus();
     fill(status, zoomStatus(names, tree, node), key);
   });
   watch(["search", "graph", "widths"], () => {
@@ -95,7 +96,7 @@ export async function flameView() {
     ...stacks.notes.map((note) => html("p", { class: "remark" }, note)),
     card(null, status, graph.element),
     notes([
-      "Click a frame to zoom. Arrow keys move, Enter zooms in and Escape out.",
+      "Click a frame to zoom. Arrow keys move, Enter zooms in and Escape out. A thin grey strip stands for frames that are too narrow to see.",
       ...(isDiff ? [ABOUT_CHANGES] : []),
     ]),
   ];

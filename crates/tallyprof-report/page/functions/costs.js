@@ -178,6 +178,12 @@ export class Costs {
       const value = this.spread(metric, row);
       return figure(value ? inUnit(value.mean, unit) : "-", value ? suffix(value, runs) : "", hasSuffixes);
     };
-    return { name: title, kind: "number", hasSuffixes, draw, key: (row) => this.mean(metric, row) };
+    return {
+      name: title,
+      kind: metric === (this.shareMetric ?? "calls") ? "number" : "number minor",
+      hasSuffixes,
+      draw,
+      key: (row) => this.mean(metric, row),
+    };
   }
 }

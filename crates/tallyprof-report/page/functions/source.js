@@ -4,7 +4,7 @@
 /** @import { Amount, Listing, Listings } from "page/types.d.ts" */
 
 import { button } from "page/controls.js";
-import { html, percent } from "page/dom.js";
+import { html, percent, prose } from "page/dom.js";
 import { counted, time } from "page/format.js";
 import { shortPath } from "page/names.js";
 
@@ -30,7 +30,7 @@ export function source(names, { functions, files }, frame) {
     );
     const draw = () => {
       if (!details.open || details.children.length > 1) return;
-      if (listing.remark) details.append(html("p", { class: "remark" }, listing.remark));
+      if (listing.remark) details.append(html("p", { class: "remark" }, prose(listing.remark)));
       details.append(lineTable(listing, lines, hottest));
     };
     details.addEventListener("toggle", draw);

@@ -9,15 +9,14 @@ import { Names } from "page/names.js";
 import { get, go, watch } from "page/state.js";
 import { table } from "page/table.js";
 
-/** The letters that a name has beside the chosen function. */
-const NARROW_NAME = 30;
-
 export async function functionsView() {
   const [names, costs] = await Promise.all([Names.load(), Costs.load(wantsInlines())]);
+  // The letters that are left for a name beside the chosen function.
+  const narrowName = Math.max(24, 78 - costs.metrics.length * (costs.packed.runs > 1 ? 16 : 10));
   const label = (/** @type {number} */ row) => names.label(costs.frame(row));
   const name = (/** @type {number} */ row) => {
     const frame = costs.frame(row);
-    const forms = [names.brief(frame), names.fitting(frame, NARROW_NAME) + names.packed.tag[frame]];
+    const forms = [names.brief(frame), names.fitting(frame, narrowName) + names.packed.tag[frame]];
     const text = forms[0] === forms[1] ? forms[0] : forms.map((form) => html("span", {}, form));
     return button({ class: "name", title: label(row) }, text, () => go({ function: label(row) }));
   };
@@ -28,14 +27,16 @@ export async function functionsView() {
     text: label,
     choosing: { key: "function", value: label },
   });
-  const pane = html("aside", { class: "card detail", "aria-label": "The chosen function" });
+  const pane = html("aside", { class: "card detail", tabindex: -1, "aria-label": "The chosen function" });
   await watch(["function"], async () => {
     const chosen = get("function");
     const frame = chosen ? names.find(chosen) : -1;
     const content = frame >= 0 && (await detail(names, costs, frame));
     if (chosen !== get("function")) return;
+    const hadFocus = pane.contains(document.activeElement);
     fill(pane, content);
     pane.hidden = !content;
+    if (hadFocus) (content ? pane : list.querySelector("button"))?.focus({ preventScroll: true });
     pane.scrollTop = 0;
   });
   const { runs } = costs.packed;

@@ -79,7 +79,7 @@ function columns(phases, name) {
     },
   ];
   return [
-    { name: "phase", kind: "wide", draw: name, key: (it) => it.name },
+    { name: "phase", kind: "wide half", draw: name, key: (it) => it.name },
     { name: "per run", kind: "number", draw: (it) => timeOf(mean(it.total)), key: (it) => mean(it.total) },
     {
       name: "",
@@ -90,7 +90,7 @@ function columns(phases, name) {
     ...(phases.some((it) => it.busy !== null && it.span !== null) ? filled : []),
     {
       name: phases.some((it) => it.span !== null) ? `spans, ${shortest} to ${highest}` : "",
-      kind: "chart",
+      kind: "chart growing",
       draw: (it) => miniature(it, axis),
     },
   ];

@@ -29,7 +29,7 @@ struct Changes {
 }
 
 pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
-    let mut flame = stacks::flame(diff);
+    let flame = stacks::flame(diff);
     let mut document = Document::new(&flame.title);
     let mut tables = page::tables(diff, row_limit(top, html::ROWS));
     let changes = significant(diff);
@@ -42,11 +42,8 @@ pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
     );
     if !flame.tree.is_empty() {
         document.add("verdicts", &verdicts(diff, &flame.frames));
-        let periods_ns = flame.periods_ns;
-        document.add_view(
-            "flame",
-            &html::Stacks::new(std::mem::take(&mut flame.tree), flame.frames.len(), periods_ns),
-        );
+        let stacks = html::Stacks::new(flame.tree, flame.frames.len(), flame.periods_ns);
+        document.add_view("flame", &stacks.noting(&diff.sides));
         document.add("names", &html::Names::new(&flame.frames));
     }
     let plots = plots(diff);
@@ -77,7 +74,9 @@ fn significant<'a>(diff: &'a Diff<'_>) -> Vec<&'a Row<'a>> {
 
 fn headline(diff: &Diff<'_>, first: Option<&Row<'_>>) -> (Verdict, String) {
     let Some(row) = first else {
-        let is_open = |row: &Row<'_>| row.verdict == Verdict::Unsure && row.figure.both().is_some() && !row.figure.is_slight();
+        let is_open = |row: &Row<'_>| {
+            row.verdict == Verdict::Unsure && row.figure.both().is_some() && !row.figure.is_slight()
+        };
         return match diff.rows.iter().any(is_open) {
             true => (Verdict::Unsure, "No change is proved, but some cannot be ruled out".to_owned()),
             false => (Verdict::Same, "Nothing changed beyond the threshold".to_owned()),

@@ -117,7 +117,7 @@ impl<'a> Quoter<'_, 'a> {
             Ok(source) => &*source,
             Err(cause) => {
                 return without(&format!(
-                    "The source could not be read: {cause}. --source-dir gives its folder."
+                    "The source could not be read when this page was made: {cause}. `--source-dir` gives its folder."
                 ));
             }
         };

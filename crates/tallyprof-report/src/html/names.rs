@@ -1,6 +1,7 @@
 //! What the page calls each function. Other parts refer to one by its position here.
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tallyprof_profile::Kind;
 
@@ -38,9 +39,15 @@ impl Names {
         let (mut names, mut places) = (Names::default(), IndexSet::new());
         let symbol = Symbol { lead: "", name: REST, tag: String::new() };
         let rest = Frame { symbol, module: None, file: None, kind: Kind::Placeholder };
+        let mut labels = FxHashMap::default();
         for Frame { symbol, module, file, kind } in frames.iter().chain([&rest]) {
             names.name.push(symbol.name.into());
-            names.tag.push(Text::from(&symbol.tag));
+            // The page finds a function by its label, which builds of one library may share.
+            let copies =
+                labels.entry((symbol.name, &symbol.tag)).and_modify(|copies| *copies += 1).or_insert(1);
+            names.tag.push(
+                if *copies > 1 { format!("{} #{copies}", symbol.tag) } else { symbol.tag.clone() }.into(),
+            );
             names.brief.push(brief(symbol.name).unwrap_or_default().into());
             names.bare.push(shorten::bare(symbol.name).unwrap_or_default().into());
             names.module.push(places.insert_full(module.unwrap_or_default()).0);

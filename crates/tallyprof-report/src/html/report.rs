@@ -113,7 +113,7 @@ fn add_functions(document: &mut Document, query: &Query<'_, '_>) {
     let tree = roster.call_tree(query);
     let has_stacks = !tree.is_empty();
     if has_stacks {
-        document.add_view("flame", &Stacks::new(tree, frames.len(), None));
+        document.add_view("flame", &Stacks::new(tree, frames.len(), None).noting(&[figures]));
     }
     document.add_view("functions", &Costs::new(query, &roster));
     document.add("details", &Details::new(query, &roster));
@@ -121,7 +121,10 @@ fn add_functions(document: &mut Document, query: &Query<'_, '_>) {
         let options = Options { inlines: true, ..query.options.clone() };
         let query = Query::of_all(figures, &options);
         if has_stacks {
-            document.add("flame-inlined", &Stacks::new(roster.call_tree(&query), frames.len(), None));
+            document.add(
+                "flame-inlined",
+                &Stacks::new(roster.call_tree(&query), frames.len(), None).noting(&[figures]),
+            );
         }
         document.add("functions-inlined", &Costs::new(&query, &roster));
         document.add("details-inlined", &Details::new(&query, &roster));

@@ -1,6 +1,7 @@
 //! A call tree, for the flame graph.
 
 use serde::Serialize;
+use tallyprof_profile::{Figures, Function, Kind, Placeholder};
 
 use crate::call_tree::{CallTree, Node, Pruned, Times};
 use crate::flame::PARTLY_STACKED;
@@ -8,6 +9,8 @@ use crate::units::{Unit, counted, grouped};
 
 /// A browser reads this many in a few tenths of a second.
 const MOST_NODES: usize = 400_000;
+const SHORTENED: &str = "A run had more distinct stacks than a profile keeps, so those under [pruned] \
+    have only their last function. The tables lack nothing.";
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +51,16 @@ impl Stacks {
             pruned.times.into_iter().for_each(|(frame, times)| stacks.push(Node { parent, frame }, times));
         }
         stacks
+    }
+
+    /// Says what recording itself left out, if anything.
+    pub fn noting(mut self, sides: &[&Figures]) -> Stacks {
+        let is_pruned =
+            |it: &Function<'_>| it.kind() == Kind::Placeholder && it.name() == Placeholder::Pruned.name();
+        let is_shortened =
+            sides.iter().flat_map(|side| side.stacks()).any(|stack| is_pruned(&stack.function));
+        self.notes.extend(is_shortened.then(|| SHORTENED.to_owned()));
+        self
     }
 
     fn push(&mut self, Node { parent, frame }: Node, times: Times) {

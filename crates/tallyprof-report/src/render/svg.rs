@@ -1,5 +1,6 @@
 //! A flame graph as a picture without scripts. Its colours are those of the web page's light theme.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
@@ -32,11 +33,19 @@ struct Placed {
     width: f64,
 }
 
+struct Layout {
+    boxes: Vec<Placed>,
+    /// The depth, left and width of each stretch of frames that are too narrow. Left blank, it would
+    /// pass for self time.
+    crumbs: Vec<(usize, f64, f64)>,
+    left_out: usize,
+}
+
 pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     let totals: Vec<_> = flame.tree.totals().into_iter().map(|total| flame.tree.per_run(total)).collect();
     let roots = flame.tree.nodes.keys().zip(&totals).filter(|(node, _)| node.parent.is_none());
     let whole_ns: f64 = roots.map(|(_, total)| total[0]).sum();
-    let (boxes, left_out) = place(flame, &totals, whole_ns);
+    let Layout { boxes, crumbs, left_out } = place(flame, &totals, whole_ns);
     let mut caption = format!("{} of CPU time{}", Unit::Nanoseconds.real(whole_ns), flame.caption);
     if left_out > 0 {
         caption += &format!(" Too small to draw: {}.", counted(left_out as u64, "frame"));
@@ -66,6 +75,13 @@ pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     }
     let modules = busiest_modules(flame);
     write_legend(flame, &modules, legend_top, out)?;
+    for (depth, left, width) in crumbs {
+        let top = top + ROW * depth as f64;
+        writeln!(
+            out,
+            r#"<rect x="{left:.2}" y="{top}" width="{width:.2}" height="4" fill="{OTHER_COLOUR}"/>"#
+        )?;
+    }
     for placed in boxes {
         let frame = &flame.frames[flame.tree.nodes.get_index(placed.node).map_or(0, |(node, _)| node.frame)];
         let (total, paint) = (totals[placed.node], paint(flame, frame, totals[placed.node], &modules));
@@ -74,8 +90,8 @@ pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "</svg>")
 }
 
-/// The boxes that are wide enough, each one's children widest first, and how many others there are.
-fn place(flame: &Flame<'_>, totals: &[Times], whole_ns: f64) -> (Vec<Placed>, usize) {
+/// Each box's children go from the widest to the narrowest.
+fn place(flame: &Flame<'_>, totals: &[Times], whole_ns: f64) -> Layout {
     let width = |node: usize| totals[node][0] / whole_ns * (WIDTH - 2.0 * MARGIN);
     let mut order: Vec<_> = (0..totals.len()).filter(|&node| totals[node][0] > 0.0).collect();
     let all = order.len();
@@ -84,15 +100,24 @@ fn place(flame: &Flame<'_>, totals: &[Times], whole_ns: f64) -> (Vec<Placed>, us
     let parents: Vec<_> = flame.tree.nodes.keys().map(|node| node.parent).collect();
     let mut next_child = FxHashMap::from_iter([(None, (0, MARGIN))]);
     let mut boxes = Vec::new();
-    for node in order.into_iter().take_while(|&node| width(node) >= NARROWEST).take(MOST_BOXES) {
+    let mut crumbs = BTreeMap::new();
+    for node in order {
         let Some(next) = next_child.get_mut(&parents[node]) else { continue };
         let (depth, left) = *next;
+        if width(node) < NARROWEST || boxes.len() == MOST_BOXES {
+            crumbs.entry(parents[node]).or_insert((depth, left, 0.0)).2 += width(node);
+            continue;
+        }
         next.1 += width(node);
         next_child.insert(Some(node), (depth + 1, left));
         boxes.push(Placed { node, depth, left, width: width(node) });
     }
     let left_out = all - boxes.len();
-    (boxes, left_out)
+    Layout {
+        boxes,
+        crumbs: crumbs.into_values().filter(|&(.., width)| width >= NARROWEST).collect(),
+        left_out,
+    }
 }
 
 fn busiest_modules<'a>(flame: &Flame<'a>) -> Vec<&'a str> {

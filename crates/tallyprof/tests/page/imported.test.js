@@ -1,0 +1,143 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import {
+  amount,
+  assertShows,
+  openTab,
+  rows,
+  TESTS,
+  table,
+  tabs,
+  tallyprof,
+  tooltip,
+  withPage,
+  write,
+} from "./harness.js";
+
+async function cells(page) {
+  const found = [];
+  for (const cell of await page.locator(".heat .cell").all()) {
+    await cell.hover();
+    found.push(await tooltip(page));
+  }
+  return found;
+}
+
+test("a heat map folds empty space, switches what it counts, and reaches the top of memory", async () => {
+  const records = [
+    ["r 1000 4", 1000],
+    ["w 1008 8", 10],
+    ["i 9000 2", 70],
+    ["w fffffffffffffff8 1", 3],
+  ];
+  write("trace.din", records.map(([record, times]) => `${record}\n`.repeat(times)).join(""));
+  tallyprof("report", "trace.din", "-o", "trace.html");
+  await withPage("trace.html", async (page) => {
+    assert.match(
+      await page.locator(".answer").textContent(),
+      /has 1,083 accesses.*1,000 reads, 13 writes, 70 fetches/,
+    );
+    assert.ok(!(await tabs(page)).some((title) => ["Flame graph", "Functions", "Phases"].includes(title)));
+    await openTab(page, "Memory");
+    const expected = rows("memory", "trace.din").map((row) => [
+      row.address,
+      row.reads,
+      row.writes,
+      row.fetches,
+    ]);
+    assert.deepEqual(
+      (await cells(page)).map((it) => [it.name, ...[it.reads, it.writes, it.fetches].map(amount)]),
+      expected,
+    );
+    assert.deepEqual(await page.locator(".fold").allTextContents(), [
+      "⋯ 31.9 KiB empty ⋯",
+      "⋯ 16.0 EiB empty ⋯",
+    ]);
+    const modes = { Reads: ["0x1000"], Writes: ["0x1008", "0xfffffffffffffff8"], Fetches: ["0x9000"] };
+    for (const [mode, addresses] of Object.entries(modes)) {
+      await page.getByRole("button", { name: mode }).click();
+      assert.deepEqual(
+        (await cells(page)).map((it) => it.name),
+        addresses,
+      );
+      assert.match(await page.locator(".scale").textContent(), new RegExp(`^${mode.toLowerCase()} per 1 B`));
+    }
+    await page.getByRole("button", { name: "Widths" }).click();
+    const colours = (selector, property) =>
+      page
+        .locator(selector)
+        .evaluateAll((all, property) => all.map((it) => getComputedStyle(it)[property]), property);
+    const key = await colours(".swatch", "backgroundColor");
+    assert.deepEqual(await colours(".cell", "fill"), [key[2], key[3], key[0]]);
+  });
+});
+
+test("a click on a coarse cell zooms into its row", async () => {
+  write("dense.din", Array.from({ length: 20_000 }, (_, at) => `r ${(4 * at).toString(16)} 4\n`).join(""));
+  tallyprof("report", "dense.din", "--view", "memory", "-o", "dense.html");
+  await withPage("dense.html", async (page) => {
+    const cell = page.locator(".cell").nth(64);
+    await cell.hover();
+    assert.deepEqual(await tooltip(page), {
+      name: "0x1000 to 0x103f",
+      reads: "16",
+      writes: "0",
+      "4 B wide": "16",
+    });
+    await cell.click();
+    assert.match(await page.locator("main h2").textContent(), /1,024 accesses from 0x1000 to 0x1fff/);
+    await page.getByRole("button", { name: "Zoom out" }).click();
+    assert.match(await page.locator("main h2").textContent(), /20,000 accesses$/);
+  });
+});
+
+test("objects and contended lines agree with the JSON views", async () => {
+  tallyprof("instrument", "cc", "-O2", "-g", "-pthread", `${TESTS}/programs/data_sharing.c`, "-o", "sharing");
+  tallyprof("record", "--", "./sharing", "false");
+  tallyprof("report", "-o", "sharing.html");
+  await withPage("sharing.html#view=objects", async (page) => {
+    const [shown, expected] = [await table(page.locator(".table")), rows("objects")];
+    assert.deepEqual(
+      shown.map((row) => [row.object, amount(row.writes)]),
+      expected.map((row) => [row.object, row.writes.mean]),
+    );
+    await page.getByRole("button", { name: "packed" }).click();
+    assert.deepEqual(
+      (await cells(page)).map((it) => [it.field, it.writes]),
+      [
+        ["first", "1,000"],
+        ["second", "1,000"],
+      ],
+    );
+    await openTab(page, "Sharing");
+    const [[line], [wanted]] = [await table(page.locator(".table")), rows("sharing")];
+    assert.deepEqual([line.kind, amount(line.transfers)], ["false", wanted.transfers]);
+  });
+});
+
+test("a GC log's distribution holds every pause", async () => {
+  const log = `${TESTS}/gc/hotspot/serial/gc.log.gz`;
+  tallyprof("report", log, "-o", "gc.html");
+  const expected = rows("phases", log);
+  await withPage("gc.html", async (page) => {
+    assertShows(
+      (await page.locator(".answer h2").textContent()).replace("pause takes", ""),
+      expected[0].span_ns.sum,
+    );
+    await openTab(page, "Phases");
+    const shown = await table(page.locator(".split table"));
+    assert.deepEqual(
+      shown.map((row) => row.phase),
+      expected.map((row) => row.phase),
+    );
+    for (const [index, row] of shown.entries()) assertShows(row.p99, expected[index].p99_ns, row.phase);
+    let [occurrences, last] = [0, null];
+    for (const bin of await page.locator(".bin").all()) {
+      await bin.hover();
+      last = await tooltip(page);
+      occurrences += amount(last.occurrences);
+    }
+    assert.equal(occurrences, expected[0].occurrences);
+    assertShows(last.span.split(" to ")[1], expected[0].span_ns.max);
+  });
+});
