@@ -10,6 +10,7 @@ mod jobs;
 mod machine;
 mod markdown;
 mod memory;
+mod pages;
 mod per_run;
 mod phases;
 mod quartiles;
@@ -134,6 +135,10 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
         }
         Measure::Fleet => {
             println!("{}", fleet::section(runner, rounds)?);
+            Ok(0)
+        }
+        Measure::Pages => {
+            println!("{}", pages::section(job, runner, rounds)?);
             Ok(0)
         }
         Measure::Phases => {

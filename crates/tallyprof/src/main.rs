@@ -22,6 +22,7 @@ mod job;
 mod man;
 mod merge;
 mod mprofile;
+mod output;
 #[cfg(can_record)]
 mod output_name;
 mod progress;
