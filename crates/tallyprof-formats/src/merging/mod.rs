@@ -151,10 +151,13 @@ impl Merging<'_> {
                 logs.add(run, self.one_run);
                 Ok::<(), Error>(())
             });
-            let Err(error) = outcome else { break Ok(gathered.join(logs, self.one_run)) };
+            let Err(error) = outcome else {
+                gathered.join(logs, self.one_run);
+                return Ok(());
+            };
             match parts.iter().position(|(_, part)| can_skip && part.path == error.path) {
                 Some(blamed) => failures.push((parts.remove(blamed).0, error)),
-                None => break Err(error),
+                None => return Err(error),
             }
         }
     }

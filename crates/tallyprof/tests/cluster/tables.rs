@@ -39,7 +39,7 @@ fn run(seed: u64, origin: Origin) -> Profile {
         run.metric("steady", 1_000_000_000_000 + seed);
         run.metric("huge", u64::MAX - seed);
     }
-    run.fact(Fact::Label, if is_rank || seed % 3 > 0 { "branch=main" } else { "branch=next" });
+    run.fact(Fact::Label, if is_rank || !seed.is_multiple_of(3) { "branch=main" } else { "branch=next" });
     run.fact(Fact::Label, "site=a=b");
     run.end_thread(thread, "prog", 1);
     run.finish(origin)
