@@ -6,12 +6,13 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use crate::layout::{Class, TILE_COUNTERS, kind, state};
+use crate::cells::Plane;
+use crate::layout::{Class, PAGE_BYTES, TILE_COUNTERS, kind, state};
+use crate::recent::Recent;
 use crate::space::{self, Span};
 use crate::system_calls::Call;
 use crate::{process, shared};
 
-const RECENT_BITS: u32 = 12;
 const RECENT_SPANS: usize = 16;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 /// As many as Linux has thread IDs.
@@ -23,14 +24,6 @@ type Tile = &'static [AtomicU64; TILE_COUNTERS];
 static LOST: [AtomicU64; TILE_COUNTERS] = [const { AtomicU64::new(0) }; TILE_COUNTERS];
 /// By the number of the emulated CPU, of which each living thread has one.
 static THREADS: [AtomicPtr<Thread>; MOST_CPUS] = [const { AtomicPtr::new(null_mut()) }; MOST_CPUS];
-
-#[derive(Clone, Copy)]
-struct Recent {
-    first_address: u64,
-    /// The class, and the version of the address space in which the tile was right.
-    tag: u64,
-    tile: Tile,
-}
 
 #[derive(Default)]
 struct WordHasher(u64);
@@ -52,9 +45,10 @@ impl Hasher for WordHasher {
 
 pub struct Thread {
     code: Vec<Option<Tile>>,
-    recent: [Recent; 1 << RECENT_BITS],
+    /// It has to fit on the small stack that QEMU gives a thread, while it is made.
+    pub recent: Recent<{ 1 << 11 }>,
     /// By owner, offset and class.
-    data: HashMap<(u64, u64, u64), Tile, BuildHasherDefault<WordHasher>>,
+    data: HashMap<(u64, u64, u64), &'static Plane, BuildHasherDefault<WordHasher>>,
     spans: Vec<Span>,
     spans_version: u64,
     pub call: Option<Call>,
@@ -66,15 +60,11 @@ fn add_one(tile: Tile, index: usize) {
     counter.store(counter.load(Relaxed).wrapping_add(1), Relaxed);
 }
 
-fn new_tile(kind: u64, fields: &[u64]) -> Tile {
-    shared::append(kind, fields, TILE_COUNTERS).and_then(|(_, tile)| tile.first_chunk()).unwrap_or(&LOST)
-}
-
 impl Thread {
     fn new() -> Box<Thread> {
         Box::new(Thread {
             code: Vec::new(),
-            recent: [Recent { first_address: 0, tag: u64::MAX, tile: &LOST }; 1 << RECENT_BITS],
+            recent: Recent::new(),
             data: HashMap::default(),
             spans: Vec::new(),
             spans_version: 0,
@@ -82,11 +72,17 @@ impl Thread {
         })
     }
 
+    /// Says whether it has that counter yet.
+    #[inline(always)]
+    pub fn count_known_code(&self, counter: usize) -> bool {
+        let tile = self.code.get(counter / TILE_COUNTERS).copied().flatten();
+        tile.map(|tile| add_one(tile, counter)).is_some()
+    }
+
     #[inline(always)]
     pub fn count_code(&mut self, counter: usize) {
-        match self.code.get(counter / TILE_COUNTERS) {
-            Some(&Some(tile)) => add_one(tile, counter),
-            _ => self.count_new_code(counter),
+        if !self.count_known_code(counter) {
+            self.count_new_code(counter);
         }
     }
 
@@ -94,48 +90,27 @@ impl Thread {
     fn count_new_code(&mut self, counter: usize) {
         let index = counter / TILE_COUNTERS;
         self.code.resize(self.code.len().max(index + 1), None);
-        add_one(self.code[index].insert(new_tile(kind::CODE, &[(index * TILE_COUNTERS) as u64])), counter);
-    }
-
-    /// `counter` is that of the instruction's reads.
-    #[inline(always)]
-    pub fn count_access(&mut self, address: u64, width_bits: u32, is_write: bool, counter: usize) {
-        let (class, counter) = (Class::new(width_bits, is_write), counter + usize::from(is_write));
-        let (stride, tag) = (class.stride_bits(), space::version() << 4 | class.0);
-        let first_address = address & !((TILE_COUNTERS as u64 - 1) << stride);
-        let slot =
-            ((first_address ^ class.0 << 48).wrapping_mul(GOLDEN_RATIO) >> (64 - RECENT_BITS)) as usize;
-        let recent = self.recent[slot];
-        if recent.first_address == first_address && recent.tag == tag {
-            add_one(recent.tile, (address >> stride) as usize);
-            self.count_code(counter);
-        } else {
-            self.count_in_other_tile(slot, first_address, tag, (address >> stride) as usize, counter);
-        }
+        let record = shared::append(kind::CODE, &[(index * TILE_COUNTERS) as u64], TILE_COUNTERS);
+        let tile = record.and_then(|(_, tile)| tile.first_chunk()).unwrap_or(&LOST);
+        add_one(self.code[index].insert(tile), counter);
     }
 
     #[cold]
     pub fn count_update(&mut self, address: u64, width_bits: u32, counter: usize) {
-        self.count_access(address, width_bits, false, counter);
-        self.count_access(address, width_bits, true, counter);
+        for is_write in [false, true] {
+            self.count_access(address, Class::new(width_bits, is_write), counter);
+        }
     }
 
-    #[inline(never)]
-    fn count_in_other_tile(
-        &mut self,
-        slot: usize,
-        first_address: u64,
-        tag: u64,
-        index: usize,
-        counter: usize,
-    ) {
-        let (span, class) = (self.span(first_address, tag >> 4), tag & 15);
-        let (owner, offset) = (span.owner, first_address.wrapping_sub(span.origin));
-        let new = || new_tile(kind::DATA, &[owner, offset, class]);
-        let tile = *self.data.entry((owner, offset, class)).or_insert_with(new);
-        self.recent[slot] = Recent { first_address, tag, tile };
-        add_one(tile, index);
-        self.count_code(counter);
+    /// `counter` is that of the instruction's reads.
+    pub fn count_access(&mut self, address: u64, class: Class, counter: usize) -> &'static Plane {
+        let span = self.span(address, space::version());
+        let (owner, offset) = (span.owner, (address - address % PAGE_BYTES).wrapping_sub(span.origin));
+        let new = || Plane::new(owner, offset, class);
+        let plane = *self.data.entry((owner, offset, class.0)).or_insert_with(new);
+        self.count_code(counter + usize::from(class.is_write()));
+        plane.add_one(address);
+        plane
     }
 
     fn span(&mut self, address: u64, version: u64) -> Span {
@@ -151,9 +126,20 @@ impl Thread {
 }
 
 #[inline(always)]
-pub fn with_thread(cpu: u32, work: impl FnOnce(&mut Thread)) {
+fn thread_of<'a>(cpu: u32) -> Option<&'a mut Thread> {
     // SAFETY: only the thread that runs this CPU uses its entry, and callbacks do not nest.
-    match THREADS.get(cpu as usize).and_then(|entry| unsafe { entry.load(Relaxed).as_mut() }) {
+    THREADS.get(cpu as usize).and_then(|entry| unsafe { entry.load(Relaxed).as_mut() })
+}
+
+/// `None` if the thread has no counters yet.
+#[inline(always)]
+pub fn with_known_thread<T>(cpu: u32, work: impl FnOnce(&mut Thread) -> Option<T>) -> Option<T> {
+    thread_of(cpu).and_then(work)
+}
+
+#[inline(always)]
+pub fn with_thread(cpu: u32, work: impl FnOnce(&mut Thread)) {
+    match thread_of(cpu) {
         Some(thread) => work(thread),
         None => with_new_thread(cpu, work),
     }

@@ -9,11 +9,16 @@
 //! | `PROCESS` | its ID |
 //! | `FILE` | whether it is mapped as a module, inode, modification time, then the text of its path |
 //! | `BLOCK` | owner, first code counter, number of instructions, the offset of each |
-//! | `CODE` | the number of its first counter, then a tile of counters |
-//! | `DATA` | owner, offset, class, then a tile of counters |
+//! | `CODE` | the number of its first counter, then counters, in whole tiles |
+//! | `DATA` | owner, offset of a page, class, then a plane |
+//! | `DIGITS` | a plane that another links to |
 //!
 //! A text is its length in bytes, then the bytes. A block has a counter of its executions, followed by
 //! counters of reads and of writes for each instruction.
+//!
+//! A plane is the position of the next plane or 0, then a byte for each address of a page. A byte
+//! wraps around, and whenever its top bit has changed, the same byte of the next plane takes a step.
+//! So the top bit tells whether that step is still due, and a count is right at every moment.
 
 /// The words of the header that the recorder fills. A system call that the CPU lacks is `u64::MAX`.
 pub mod setting {
@@ -60,6 +65,7 @@ pub mod kind {
     pub const BLOCK: u64 = 4;
     pub const CODE: u64 = 5;
     pub const DATA: u64 = 6;
+    pub const DIGITS: u64 = 7;
 }
 
 /// What an offset is counted in. Any other owner is the position of a `FILE` record.
@@ -72,16 +78,18 @@ pub mod owner {
     pub const THREAD_STACK: u64 = 2;
 }
 
-pub const TILE_COUNTERS: usize = 128;
+pub const TILE_COUNTERS: usize = 512;
+/// No page has two owners.
+pub const PAGE_BYTES: u64 = 4096;
+pub const PLANE_WORDS: usize = 1 + PAGE_BYTES as usize / 8;
+/// The bits of a plane's byte that no higher plane repeats.
+pub const DIGIT_BITS: u32 = 7;
 
-/// The direction and width that a data tile counts.
+/// The direction and width that a plane counts.
 #[derive(Clone, Copy)]
 pub struct Class(pub u64);
 
 impl Class {
-    /// With wider strides, a tile would not fit in a page, and could have two owners.
-    const WIDEST_STRIDE_BITS: u64 = 4;
-
     pub fn new(width_bits: u32, is_write: bool) -> Class {
         Class(u64::from(width_bits) << 1 | u64::from(is_write))
     }
@@ -92,11 +100,6 @@ impl Class {
 
     pub fn width_bits(self) -> u64 {
         self.0 >> 1 & 7
-    }
-
-    /// A tile's counters are for addresses 2^this bytes apart. Each misalignment has tiles of its own.
-    pub fn stride_bits(self) -> u64 {
-        self.width_bits().min(Class::WIDEST_STRIDE_BITS)
     }
 }
 

@@ -5,11 +5,14 @@
 
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod cells;
 mod counting;
+mod first;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod layout;
 mod process;
 mod qemu;
+mod recent;
 mod shared;
 mod space;
 mod system_calls;

@@ -8,8 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::counting::{self, Thread};
 use crate::layout::{kind, state};
-use crate::shared;
 use crate::space::Space;
+use crate::{first, shared};
 
 unsafe extern "C" {
     safe fn pthread_atfork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn())
@@ -59,10 +59,12 @@ pub fn start() {
         let Some(mut process) = HELD_FOR_FORK.take() else { return };
         std::mem::take(&mut process.cpus).into_iter().for_each(counting::abandon);
         process.idle_threads.clear();
+        first::end();
         announce();
     }
     pthread_atfork(before_fork, in_parent, in_child);
     announce();
+    first::start();
 }
 
 impl Process {

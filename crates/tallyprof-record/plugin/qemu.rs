@@ -7,9 +7,8 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::layout::{FILE_ARGUMENT, GREETING, VERSION_MARKER};
-use crate::space::PAGE_BYTES;
-use crate::{counting, process, shared, system_calls};
+use crate::layout::{Class, FILE_ARGUMENT, GREETING, PAGE_BYTES, VERSION_MARKER};
+use crate::{counting, first, process, shared, space, system_calls};
 
 const FIRST_VERSION_WITHOUT_IDS: c_int = 7;
 /// By then an atomic update is reported as a load and a store, and the bit for a load has other uses.
@@ -77,16 +76,58 @@ fn learn_descriptions(version: c_int) -> Option<()> {
     Some(())
 }
 
+/// Each instruction here shows in the total time, so what is rarer is left to a last call. `counter` is
+/// that of the instruction's reads.
 extern "C" fn on_access(cpu: u32, description: u32, address: u64, counter: usize) {
+    if let Some(first) = first::on(cpu)
+        && let Some((plane, is_write)) = first.recent.find(description, address)
+        && first.count_code(counter + usize::from(is_write))
+    {
+        return plane.add_one(address);
+    }
+    on_other_access(cpu, description, address, counter);
+}
+
+#[inline(never)]
+extern "C" fn on_other_access(cpu: u32, description: u32, address: u64, counter: usize) {
+    let found = counting::with_known_thread(cpu, |thread| {
+        let (plane, is_write) = match first::on(cpu) {
+            Some(first) => first.recent.find(description, address)?,
+            None => thread.recent.find(description, address)?,
+        };
+        thread.count_known_code(counter + usize::from(is_write)).then_some(plane)
+    });
+    match found {
+        Some(plane) => plane.add_one(address),
+        None => on_new_access(cpu, description, address, counter),
+    }
+}
+
+#[inline(never)]
+extern "C" fn on_new_access(cpu: u32, description: u32, address: u64, counter: usize) {
     let width_bits = description >> WIDTH_POSITION.load(Relaxed) & 7;
-    let is_write = description & STORE_BIT.load(Relaxed) != 0;
-    counting::with_thread(cpu, move |thread| match !description & UPDATE_BITS.load(Relaxed) {
-        0 => thread.count_update(address, width_bits, counter),
-        _ => thread.count_access(address, width_bits, is_write, counter),
+    let class = Class::new(width_bits, description & STORE_BIT.load(Relaxed) != 0);
+    counting::with_thread(cpu, move |thread| {
+        if !description & UPDATE_BITS.load(Relaxed) == 0 {
+            return thread.count_update(address, width_bits, counter);
+        }
+        let version = space::version();
+        let found = (thread.count_access(address, class, counter), class.is_write());
+        match first::on(cpu) {
+            Some(first) => first.recent.remember(description, address, version, found),
+            None => thread.recent.remember(description, address, version, found),
+        }
     });
 }
 
 extern "C" fn on_execution(cpu: u32, counter: usize) {
+    if !first::on(cpu).is_some_and(|first| first.count_code(counter)) {
+        on_other_execution(cpu, counter);
+    }
+}
+
+#[inline(never)]
+extern "C" fn on_other_execution(cpu: u32, counter: usize) {
     counting::with_thread(cpu, move |thread| thread.count_code(counter));
 }
 
@@ -123,6 +164,10 @@ extern "C" fn on_translation(block: Handle) {
 }
 
 extern "C" fn on_thread_end(cpu: u32) {
+    // Another thread will take over its planes.
+    if first::on(cpu).is_some() {
+        first::end();
+    }
     counting::release(cpu);
 }
 

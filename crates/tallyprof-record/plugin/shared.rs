@@ -44,6 +44,12 @@ fn words(start: usize, count: usize) -> Option<&'static [AtomicU64]> {
     Some(unsafe { std::slice::from_raw_parts(view.add(start), count) })
 }
 
+/// `None` past the end of the file, or of the address space that is allowed.
+pub fn within_file(start: usize, count: usize) -> Option<&'static [AtomicU64]> {
+    let fits = start.saturating_add(count) <= get(setting::FILE_WORDS) as usize;
+    fits.then(|| words(start, count)).flatten()
+}
+
 pub fn header(word: usize) -> &'static AtomicU64 {
     &words(0, HEADER_WORDS).expect("the file is open")[word]
 }
@@ -60,8 +66,7 @@ pub fn note_loss() {
 pub fn append(kind: u64, fields: &[u64], counters: usize) -> Option<(u64, &'static [AtomicU64])> {
     let length = (1 + fields.len() + counters).next_multiple_of(RECORD_ALIGNMENT_WORDS);
     let start = HEADER_WORDS + header(state::USED_WORDS).fetch_add(length as u64, Relaxed) as usize;
-    let fits = start + length <= get(setting::FILE_WORDS) as usize;
-    let Some(record) = fits.then(|| words(start, length)).flatten() else {
+    let Some(record) = within_file(start, length) else {
         note_loss();
         return None;
     };

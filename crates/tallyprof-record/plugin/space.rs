@@ -12,11 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::layout::{kind, owner};
 use crate::shared;
 
-pub const PAGE_BYTES: u64 = 4096;
-
 static VERSION: AtomicU64 = AtomicU64::new(0);
 
-/// Changes whenever an address may have changed its owner.
+/// Changes whenever an address may have changed its owner. Its low half is always 0.
 #[inline(always)]
 pub fn version() -> u64 {
     VERSION.load(Relaxed)
@@ -81,7 +79,7 @@ impl Space {
             self.spans
                 .extend(rests.into_iter().filter(|rest| rest.start < rest.end).map(|it| (it.start, it)));
         }
-        VERSION.fetch_add(1, Relaxed);
+        VERSION.fetch_add(1 << 32, Relaxed);
     }
 
     pub fn insert(&mut self, span: Span) {

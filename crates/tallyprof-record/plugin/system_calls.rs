@@ -2,10 +2,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::layout::{setting, state};
+use crate::layout::{PAGE_BYTES, setting, state};
 use crate::process;
 use crate::shared::{self, get};
-use crate::space::{PAGE_BYTES, Span};
+use crate::space::Span;
 
 const EXECUTABLE: u64 = 4;
 const ERRORS: std::ops::Range<i64> = -4095..0;

@@ -86,9 +86,18 @@ impl Area {
         }
     }
 
-    /// Whether all accesses from one offset to the other go to one count.
-    pub fn counts_together(&self, one: u64, other: u64) -> bool {
-        self.binary().is_none() && (one ^ other) >> self.heat.bits() == 0
+    fn is_stack(&self) -> bool {
+        matches!(self.contents, Contents::Object(ObjectKind::Stack))
+    }
+
+    /// How many of the addresses after the one at `offset` go to the same count.
+    pub fn counted_with(&self, offset: u64) -> u64 {
+        let within_bucket = !u64::MAX.unbounded_shl(self.heat.bits());
+        match self.binary() {
+            Some(_) => 0,
+            None if self.is_stack() => offset & within_bucket,
+            None => !offset & within_bucket,
+        }
     }
 
     /// In a module, an offset is the address that its file states.
@@ -98,9 +107,11 @@ impl Area {
             module.globals.at(offset).into_iter().for_each(|accesses| accesses.add(direction, width, count));
         } else {
             // From the top of a stack, an access starts at its far end.
-            let is_stack = matches!(self.contents, Contents::Object(ObjectKind::Stack));
-            let (start, end) =
-                if is_stack { (0, offset.saturating_add(1)) } else { (offset, offset.saturating_add(width)) };
+            let (start, end) = if self.is_stack() {
+                (0, offset.saturating_add(1))
+            } else {
+                (offset, offset.saturating_add(width))
+            };
             let touched = self.touched.get_or_insert(start..end);
             *touched = touched.start.min(start)..touched.end.max(end);
         }

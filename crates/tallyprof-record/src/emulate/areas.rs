@@ -10,10 +10,8 @@ use tallyprof_profile::{ObjectKind, RunBuilder};
 use tallyprof_symbols::Binary;
 
 use super::area::Area;
-use super::layout::owner;
+use super::layout::{PAGE_BYTES, owner};
 use super::records::MappedFile;
-
-const PAGE_BYTES: u64 = 4096;
 
 /// The indices of the areas that every run has.
 const STACK: usize = 0;

@@ -116,3 +116,44 @@ impl Cpu {
         ]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use tallyprof_symbols::Binary;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs cross compilers"]
+    fn the_numbers_are_those_of_each_cpus_kernel_headers() {
+        let folder = tempfile::tempdir().unwrap();
+        let (source, object) = (folder.path().join("numbers.c"), folder.path().join("numbers.so"));
+        let systems = ["aarch64", "i686", "mips", "powerpc", "riscv64", "s390x", "x86_64"];
+        let compilers = systems.map(|cpu| format!("{cpu}-linux-gnu-gcc"));
+        for compiler in compilers.iter().map(String::as_str).chain(["arm-linux-gnueabihf-gcc"]) {
+            let compile = |text: &str| {
+                std::fs::write(&source, text).unwrap();
+                let output = Command::new(compiler).args(["-shared", "-o"]).args([&object, &source]).output();
+                let output = output.unwrap();
+                assert!(output.status.success(), "{compiler}: {}", String::from_utf8_lossy(&output.stderr));
+            };
+            compile("int any;");
+            let Cpu { abi, is_64, .. } = Cpu::of(&Binary::open(&object).unwrap().image()).unwrap();
+            let numbers = [
+                (if is_64 { "__NR_mmap" } else { "__NR_mmap2" }, abi.mmap),
+                ("__NR_munmap", abi.munmap),
+                ("__NR_mremap", abi.mremap),
+                ("__NR_brk", abi.brk),
+                ("__NR_execve", abi.execve),
+                ("__NR_execveat", abi.execveat),
+                ("MAP_ANONYMOUS", abi.map_anonymous),
+                ("MAP_STACK", abi.map_stack),
+            ];
+            let checks =
+                numbers.map(|(name, ours)| format!("_Static_assert({name} == {ours}, \"{name}\");\n"));
+            compile(&format!("#include <asm/unistd.h>\n#include <linux/mman.h>\n{}", checks.concat()));
+        }
+    }
+}

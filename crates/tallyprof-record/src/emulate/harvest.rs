@@ -6,10 +6,11 @@ use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Direction, Fact, Placeholder, RunBuilder, Statistic, Work};
+use zerocopy::IntoBytes;
 
 use super::area::Area;
 use super::areas::Areas;
-use super::layout::{Class, TILE_COUNTERS, state};
+use super::layout::{Class, DIGIT_BITS, TILE_COUNTERS, state};
 use super::records::{Record, Records, Tile};
 use super::unseen::Unseen;
 use super::{COUNTS_NAME, cpu::Cpu};
@@ -37,25 +38,31 @@ pub struct Harvest<'a> {
     code: FxHashMap<u64, Box<Tile>>,
 }
 
-fn add_data(areas: &mut Areas<'_>, (owner, first): (u64, u64), class: Class, counters: &[u64]) {
+fn first_used(cells: &[u8]) -> Option<usize> {
+    let unused = 16 * cells.as_chunks().0.iter().take_while(|&&chunk: &&[u8; 16]| chunk == [0; 16]).count();
+    cells[unused..].iter().position(|&cell| cell > 0).map(|index| unused + index)
+}
+
+/// Where much memory was touched, buckets are large, and many cells are added at once.
+fn add_data(areas: &mut Areas<'_>, (owner, page): (u64, u64), class: Class, weight_bits: u32, cells: &[u8]) {
     let direction = if class.is_write() { Direction::Write } else { Direction::Read };
-    let is_used = |&count: &u64| count > 0;
-    let Some((low, high)) = counters.iter().position(is_used).zip(counters.iter().rposition(is_used)) else {
-        return;
-    };
-    let address = |index: usize| first.wrapping_add((index as u64) << class.stride_bits());
-    let (last_area, last) = areas.locate(owner, address(high));
-    let last_area = std::ptr::from_ref(last_area);
-    let (area, offset) = areas.locate(owner, address(low));
-    // Where much memory was touched, buckets are large, and most tiles are added at once.
-    if low == high || (std::ptr::eq(area, last_area) && area.counts_together(offset, last)) {
-        let count = counters[low..=high].iter().copied().fold(0, u64::saturating_add);
-        area.add_data(offset, direction, 1 << class.width_bits(), count);
-        return area.add_data(last, direction, 1 << class.width_bits(), 0);
+    let (width, address) = (1 << class.width_bits(), |index: usize| page.wrapping_add(index as u64));
+    let mut next = 0;
+    while let Some(low) = first_used(&cells[next..]).map(|gap| next + gap) {
+        let (area, offset) = areas.locate(owner, address(low));
+        let more = area.counted_with(offset).min((cells.len() - 1 - low) as u64) as usize;
+        let mut high = low + cells[low..=low + more].iter().rposition(|&cell| cell > 0).unwrap_or(0);
+        let first_area = std::ptr::from_ref(area);
+        let (mut area, mut last) = areas.locate(owner, address(high));
+        // The heap may begin or end within a bucket.
+        if !std::ptr::eq(area, first_area) {
+            (high, (area, last)) = (low, areas.locate(owner, address(low)));
+        }
+        let sum: u32 = cells[low..=high].iter().copied().map(u32::from).sum();
+        area.add_data(offset, direction, width, u64::from(sum) << weight_bits);
+        area.add_data(last, direction, width, 0);
+        next = high + 1;
     }
-    let middle = (low + high).div_ceil(2);
-    add_data(areas, (owner, address(low)), class, &counters[low..middle]);
-    add_data(areas, (owner, address(middle)), class, &counters[middle..=high]);
 }
 
 fn is_still_counting(process: u64) -> bool {
@@ -92,21 +99,27 @@ impl<'a> Harvest<'a> {
                 Record::Block { owner, first_counter, offsets } => {
                     self.blocks.push(Block { owner, first_counter, offsets: offsets.to_vec() });
                 }
-                Record::Code { first_counter, counters } => {
-                    let totals =
-                        self.code.entry(first_counter).or_insert_with(|| Box::new([0; TILE_COUNTERS]));
-                    totals
-                        .iter_mut()
-                        .zip(counters)
-                        .for_each(|(total, &more)| *total = total.saturating_add(more));
+                Record::Code { first_counter, tiles } => {
+                    for (index, tile) in tiles.iter().enumerate().filter(|(_, it)| **it != [0; TILE_COUNTERS])
+                    {
+                        let first = first_counter.wrapping_add((index * TILE_COUNTERS) as u64);
+                        let totals = self.code.entry(first).or_insert_with(|| Box::new([0; TILE_COUNTERS]));
+                        totals
+                            .iter_mut()
+                            .zip(tile)
+                            .for_each(|(total, &more)| *total = total.saturating_add(more));
+                    }
                 }
-                Record::Data { owner, offset, class, counters } => {
-                    add_data(&mut self.areas, (owner, offset), class, counters);
+                Record::Data { owner, offset, class, planes } => {
+                    for (plane, weight_bits) in planes.iter().zip((0..).step_by(DIGIT_BITS as usize)) {
+                        add_data(&mut self.areas, (owner, offset), class, weight_bits, plane[1..].as_bytes());
+                    }
                 }
-                Record::Unfinished => {}
+                Record::Digits | Record::Unfinished => {}
                 Record::Damaged => run.fact(Fact::Warning, DAMAGED),
             }
         }
+        run.account(Statistic::EmulatorTableBytes, self.records.bytes_in_use()?);
         Ok(program.is_none())
     }
 
@@ -146,7 +159,6 @@ impl<'a> Harvest<'a> {
         self.areas.all.into_iter().for_each(|area| area.finish(run));
         let header = &self.records.header;
         run.account(Statistic::Threads, header[state::THREADS]);
-        run.account(Statistic::EmulatorTableBytes, header[state::USED_WORDS].saturating_mul(8));
         let doubts = [(state::HAS_LOST, LOST), (state::EXECS, EXEC)]
             .into_iter()
             .filter(|&(word, _)| header[word] != 0);

@@ -7,6 +7,7 @@ mod harvest;
 #[allow(dead_code, reason = "some of it is for the plugin")]
 #[path = "../../plugin/layout.rs"]
 mod layout;
+mod planes;
 mod qemu;
 mod records;
 mod unseen;

@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Take};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use zerocopy::IntoBytes;
 
 use super::layout::{Class, HEADER_WORDS, KIND_BITS, RECORD_ALIGNMENT_WORDS, TILE_COUNTERS, kind, state};
+use super::planes::{self, Plane};
 
 /// Room for the list of a million mappings.
 const LONGEST_RECORD_WORDS: u64 = 1 << 24;
@@ -35,14 +37,17 @@ pub enum Record<'a> {
     },
     Code {
         first_counter: u64,
-        counters: &'a Tile,
+        tiles: &'a [Tile],
     },
     Data {
         owner: u64,
         offset: u64,
         class: Class,
-        counters: &'a Tile,
+        /// The lowest digits first.
+        planes: &'a [Plane],
     },
+    /// They are added to the `Data` that they belong to.
+    Digits,
     /// Its process died while writing it, and so before counting in it.
     Unfinished,
     Damaged,
@@ -78,11 +83,9 @@ fn parse(position: u64, kind: u64, words: &[u64]) -> Option<Record<'_>> {
             Record::Block { owner, first_counter, offsets: offsets.get(..count as usize)? }
         }
         (kind::CODE, &[first_counter, ref counters @ ..]) => {
-            Record::Code { first_counter, counters: counters.first_chunk()? }
+            Record::Code { first_counter, tiles: counters.as_chunks().0 }
         }
-        (kind::DATA, &[owner, offset, class, ref counters @ ..]) => {
-            Record::Data { owner, offset, class: Class(class), counters: counters.first_chunk()? }
-        }
+        (kind::DIGITS, _) => Record::Digits,
         _ => return None,
     })
 }
@@ -92,6 +95,8 @@ pub struct Records {
     file: Take<BufReader<File>>,
     position: u64,
     words: Vec<u64>,
+    file_words: u64,
+    planes: Vec<Plane>,
 }
 
 impl Records {
@@ -100,7 +105,19 @@ impl Records {
         let mut file = BufReader::with_capacity(1 << 16, file);
         file.read_exact(header.as_mut_bytes())?;
         let used = header[state::USED_WORDS].saturating_mul(8).min(bytes - size_of_val(&header) as u64);
-        Ok(Records { header, file: file.take(used), position: HEADER_WORDS as u64, words: Vec::new() })
+        Ok(Records {
+            header,
+            file: file.take(used),
+            position: HEADER_WORDS as u64,
+            words: Vec::new(),
+            file_words: bytes / 8,
+            planes: Vec::new(),
+        })
+    }
+
+    /// The memory that the file takes, which is none for what was never written.
+    pub fn bytes_in_use(&self) -> io::Result<u64> {
+        Ok(self.file.get_ref().get_ref().metadata()?.blocks() * 512)
     }
 
     pub fn next(&mut self) -> io::Result<Option<Record<'_>>> {
@@ -117,8 +134,18 @@ impl Records {
         }
         self.words.resize(length as usize - 1, 0);
         self.file.read_exact(self.words.as_mut_bytes())?;
-        let record = parse(self.position, first % (1 << KIND_BITS), &self.words);
+        let (position, kind) = (self.position, first % (1 << KIND_BITS));
         self.position += length;
+        let record = if kind == kind::DATA { self.data()? } else { parse(position, kind, &self.words) };
         Ok(Some(record.unwrap_or(Record::Damaged)))
+    }
+
+    fn data(&mut self) -> io::Result<Option<Record<'_>>> {
+        let &[owner, offset, class, ref rest @ ..] = self.words.as_slice() else { return Ok(None) };
+        let Some(lowest) = rest.first_chunk() else { return Ok(None) };
+        self.planes.clear();
+        self.planes.push(*lowest);
+        let is_sound = planes::gather(self.file.get_ref().get_ref(), self.file_words, &mut self.planes)?;
+        Ok(is_sound.then_some(Record::Data { owner, offset, class: Class(class), planes: &self.planes }))
     }
 }

@@ -156,6 +156,23 @@ fn the_program_behaves_as_alone_runs_merge_and_no_time_is_shown() {
 
 #[test]
 #[ignore = "needs qemu-user"]
+fn counts_are_exact_around_every_carry_and_at_any_alignment() {
+    let lab = Lab::build("cc -O1 emulated_counts.c -o program");
+    // With little room, the first thread counts as any other does.
+    for limit in ["", "ulimit -f 100000;"] {
+        let recording = lab.observe(&format!("{limit} ./tallyprof record --emulate ./program"), false);
+        assert_eq!((recording.status, &*recording.warnings()), (Some(0), "[]"));
+        let (objects, functions) = (lab.view("objects"), lab.view("functions"));
+        for times in [127, 128, 129, 255, 256, 16383, 16384, 32768, 2_097_152, 4_194_431] {
+            assert_eq!(sums(&objects, &format!("written_{times}"), ["reads", "writes"]), [0, times]);
+            assert_eq!(sums(&functions, &format!("write_{times}"), ["writes"]), [times]);
+        }
+        assert_eq!(sums(&objects, "swept", ["writes", "bytes_written"]), [900 * 4096, 900 * 4096 * 8]);
+    }
+}
+
+#[test]
+#[ignore = "needs qemu-user"]
 fn a_lack_of_room_is_said() {
     let lab = Lab::build("cc -O1 -pthread emulated.c -o program");
     let recording = lab.observe("ulimit -f 2048; ./tallyprof record --emulate ./program", false);
