@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Fault, Place};
-use crate::format::Start;
+use crate::format::{Format, Start};
+use crate::traces::OR1KSIM;
 
 /// The path that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";
@@ -41,6 +42,18 @@ pub(crate) struct Input {
     stream: BufReader<Stream>,
 }
 
+/// A `sim.mprofile` starts with an address, whose bytes may happen to be gzip's.
+fn is_gzip(path: &Path, bytes: &[u8]) -> bool {
+    let expands_to_a_format = || {
+        let mut expanded = Vec::new();
+        // What comes before an error is enough to judge by.
+        let _ = MultiGzDecoder::new(bytes).take(START_BYTES).read_to_end(&mut expanded);
+        Format::recognise(&Start { path, bytes: &expanded, size: None }, None).is_some()
+    };
+    bytes.starts_with(GZIP_MAGIC)
+        && (!(OR1KSIM.recognises)(&Start { path, bytes, size: None }) || expands_to_a_format())
+}
+
 impl Input {
     pub fn open(path: &Path) -> Result<Input, Fault> {
         let (mut rest, file_size): (Stream, _) = if path == Path::new(STANDARD_INPUT) {
@@ -52,7 +65,7 @@ impl Input {
         };
         let mut start = Vec::with_capacity(START_BYTES as usize);
         rest.by_ref().take(START_BYTES).read_to_end(&mut start)?;
-        let is_gzipped = start.starts_with(GZIP_MAGIC);
+        let is_gzipped = is_gzip(path, &start);
         let mut is_whole = start.len() < START_BYTES as usize;
         let expansion = Arc::default();
         if is_gzipped {

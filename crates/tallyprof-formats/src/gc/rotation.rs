@@ -173,7 +173,11 @@ pub fn read_runs(
     for input in inputs {
         let mut input = input?;
         let path = input.path().to_owned();
-        let parts = read(&mut input).map_err(|fault| fault.in_file(&path))?;
+        input.end_at_cut();
+        let mut parts = read(&mut input).map_err(|fault| fault.in_file(&path))?;
+        if let Some(last) = parts.last_mut().filter(|_| input.cut_warning().is_some()) {
+            last.ledger.flaw(Flaw::Cut);
+        }
         let folder = std::path::absolute(&path).unwrap_or_default().with_file_name("");
         by_folder.entry(folder).or_default().extend(parts.into_iter().map(|part| (path.clone(), part)));
     }

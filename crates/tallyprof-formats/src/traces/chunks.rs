@@ -7,7 +7,7 @@ use std::thread;
 use crate::error::Fault;
 
 pub(super) const CHUNK_BYTES: usize = 256 << 10;
-const CHUNKS: usize = 4;
+const CHUNKS: usize = 8;
 
 /// Returns how much was read, which is all of `chunk` unless the input ends.
 fn fill(reader: &mut impl Read, chunk: &mut [u8]) -> io::Result<usize> {

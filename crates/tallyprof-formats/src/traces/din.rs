@@ -14,11 +14,14 @@ use crate::input::Input;
 use crate::lines::Line;
 
 const EXTENSIONS: [&str; 2] = ["din", "xdin"];
+const GUESS: &str = "it is read as a trace in Dinero's din, but may be any table of numbers; \
+    if it is din, give --input-format din or end its name in .din";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    Data(Direction),
     Fetch,
+    Read,
+    Write,
     CacheCommand,
 }
 
@@ -28,17 +31,26 @@ struct Record {
     size: Option<u32>,
 }
 
-#[inline(always)]
-fn kind_of(label: u8) -> Option<Kind> {
+const fn kind_of(label: u8) -> Option<Kind> {
     Some(match label {
         b'2' | b'i' => Kind::Fetch,
         // Dinero takes a miscellaneous access for a read.
-        b'0' | b'r' | b'3' | b'm' => Kind::Data(Direction::Read),
-        b'1' | b'w' => Kind::Data(Direction::Write),
+        b'0' | b'r' | b'3' | b'm' => Kind::Read,
+        b'1' | b'w' => Kind::Write,
         b'4' | b'c' | b'5' | b'v' => Kind::CacheCommand,
         _ => return None,
     })
 }
+
+/// A look-up is quicker than a jump by label.
+static KINDS: [Option<Kind>; 256] = {
+    let (mut kinds, mut label) = ([None; 256], 0);
+    while label < kinds.len() {
+        kinds[label] = kind_of(label as u8);
+        label += 1;
+    }
+    kinds
+};
 
 fn record(line: &[u8]) -> Option<Record> {
     let (label, fields) = match line.trim_ascii_start() {
@@ -56,14 +68,26 @@ fn is_remark(line: &[u8]) -> bool {
     matches!(line.trim_ascii_start().first(), None | Some(b'#'))
 }
 
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+fn is_named_so(start: &Start<'_>) -> bool {
     let name = start.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_named_so = name.split('.').skip(1).any(|extension| EXTENSIONS.contains(&extension));
+    name.split('.').skip(1).any(|extension| EXTENSIONS.contains(&extension))
+}
+
+/// Real addresses soon have a letter in them.
+fn may_be_a_table(start: &Start<'_>) -> bool {
+    let is_decimal = |line: &str| {
+        line.split_ascii_whitespace().nth(1).is_some_and(|field| field.bytes().all(|it| it.is_ascii_digit()))
+    };
+    !is_named_so(start)
+        && start.text().split(LINE_ENDS).filter(|line| record(line.as_bytes()).is_some()).all(is_decimal)
+}
+
+pub(super) fn recognises(start: &Start<'_>) -> bool {
     let text = start.text();
     let lines = || text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !is_remark(line));
     let records = lines().filter_map(record).count();
     // A short table of numbers may start with a few lines that look like records.
-    records > 0 && (is_named_so || records * 4 >= lines().count() * 3)
+    records > 0 && (is_named_so(start) || records * 4 >= lines().count() * 3)
 }
 
 struct Din<'a> {
@@ -81,8 +105,9 @@ impl Grammar for Din<'_> {
         "a record is like `2 400f10` or `i 400f10 4`, with at most 64 bits of address";
 
     #[inline(always)]
-    fn parse_quickly(window: &Window) -> Option<(Record, usize)> {
-        let kind = kind_of(window[0]).filter(|_| window[1] == b' ')?;
+    fn parse_quickly(text: &[u8]) -> Option<(Record, usize)> {
+        let window: &Window = text.first_chunk()?;
+        let kind = KINDS[usize::from(window[0])].filter(|_| window[1] == b' ')?;
         let (address, end) = hex_at(window, 2)?;
         if window[0].is_ascii_digit() {
             return (window[end] == b'\n').then_some((Record { kind, address, size: None }, end));
@@ -101,14 +126,18 @@ impl Grammar for Din<'_> {
 
     #[inline(always)]
     fn count(&mut self, Record { kind, address, size }: Record, _: &Line<'_>) -> Result<(), Fault> {
-        if *self.is_extended.get_or_insert(size.is_some()) != size.is_some() {
+        let form = size.is_some();
+        if self.is_extended != Some(form) && *self.is_extended.get_or_insert(form) != form {
             self.strays += 1;
             return Ok(());
         }
-        match kind {
-            Kind::Data(direction) => self.tally.access(address, direction, size.unwrap_or(0)),
-            Kind::Fetch => self.tally.fetch(address),
-            Kind::CacheCommand => self.cache_commands += 1,
+        if kind == Kind::Fetch {
+            self.tally.fetch(address);
+        } else if kind == Kind::CacheCommand {
+            self.cache_commands += 1;
+        } else {
+            let direction = if kind == Kind::Read { Direction::Read } else { Direction::Write };
+            self.tally.access(address, direction, size.unwrap_or(0));
         }
         Ok(())
     }
@@ -119,6 +148,9 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
         Din { tally: profile::start(context, &[])?, is_extended: None, strays: 0, cache_commands: 0 };
     let mut notes = text::read(input, &mut din)?;
     notes.statistics.push((Statistic::CacheCommands, din.cache_commands));
+    if context.options.format.is_none() && may_be_a_table(&input.start()) {
+        notes.warnings.insert(0, GUESS.to_owned());
+    }
     if din.strays > 0 {
         notes.warnings.push(format!(
             "skipped {} of its lines that are not in the form, classic or extended, of the first record; keep to one",

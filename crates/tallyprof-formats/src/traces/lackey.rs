@@ -88,7 +88,8 @@ impl Grammar for Lackey<'_> {
     const FOREIGN: &'static str = "Valgrind's --log-file keeps the program's own output apart";
 
     #[inline(always)]
-    fn parse_quickly(window: &Window) -> Option<(Record, usize)> {
+    fn parse_quickly(text: &[u8]) -> Option<(Record, usize)> {
+        let window: &Window = text.first_chunk()?;
         let letter = match *window {
             [b'I', b' ', b' ', ..] => b'I',
             [b' ', letter @ (b'L' | b'S' | b'M'), b' ', ..] => letter,

@@ -8,6 +8,7 @@ pub mod mprofile;
 mod naming;
 mod or1ksim;
 mod profile;
+mod singles;
 mod tally;
 mod text;
 mod window;

@@ -4,14 +4,15 @@ use std::path::Path;
 
 use tallyprof_globals::Sight;
 use tallyprof_profile::{Direction, Fact, Origin, Profile, Region, RegionHeat, RunBuilder, Statistic, Work};
+use tallyprof_stats::Merge;
 
 use super::naming::Placement;
+use super::singles::Singles;
 use super::tally::{Executions, Sink, Tally};
 use crate::context::Context;
 use crate::error::Fault;
 
 const REGION: &str = "[trace]";
-const MOST_PENDING: usize = 1 << 19;
 
 /// What a reader has to say of its file, beside the counts.
 #[derive(Default)]
@@ -29,20 +30,9 @@ impl Notes {
 
 pub(super) struct Counts<'a> {
     heat: RegionHeat,
-    /// Single accesses, with direction and width. In order, they miss the CPU's caches far less often.
-    pending: Vec<(u64, Direction, u32)>,
+    singles: Singles,
     /// Where the program may have been loaded, the likeliest first. Empty without `--exe`.
     placements: Vec<Placement<'a>>,
-}
-
-impl Counts<'_> {
-    fn add_pending(&mut self) {
-        let bits = self.heat.bits();
-        self.pending.sort_unstable_by_key(|&(address, ..)| address.unbounded_shr(bits));
-        for (address, direction, width) in self.pending.drain(..) {
-            self.heat.at(address).add(direction, width.into(), 1);
-        }
-    }
 }
 
 impl Sink for Counts<'_> {
@@ -53,11 +43,8 @@ impl Sink for Counts<'_> {
 
     fn data(&mut self, address: u64, direction: Direction, width: u32, count: u64) {
         match count {
-            1 => self.pending.push((address, direction, width)),
+            1 => self.singles.add((address, direction, width)),
             _ => self.heat.at(address).add(direction, width.into(), count),
-        }
-        if self.pending.len() >= MOST_PENDING {
-            self.add_pending();
         }
         self.placements.iter_mut().for_each(|placement| placement.data(address, direction, width, count));
     }
@@ -72,13 +59,13 @@ pub(super) fn start<'a>(
         Some(program) => Placement::candidates(program, context.options.load_address, usual_addresses),
         None => Vec::new(),
     };
-    Ok(Tally::new(Counts { heat: RegionHeat::default(), pending: Vec::new(), placements }))
+    Ok(Tally::new(Counts { heat: RegionHeat::default(), singles: Singles::default(), placements }))
 }
 
 pub(super) fn finish(tally: Tally<Counts<'_>>, sight: Sight, mut notes: Notes, path: &Path) -> Profile {
-    let (mut counts, before_any_fetch) = tally.finish();
-    counts.add_pending();
-    let Counts { heat, mut placements, .. } = counts;
+    let (Counts { heat: repeated, singles, mut placements }, before_any_fetch) = tally.finish();
+    let mut heat = singles.finish();
+    heat.merge(&repeated);
     let (mut run, all) = (RunBuilder::default(), heat.total());
     let mut region = Region::named(REGION);
     // Many traces are of data alone, and a program that ran has fetched.

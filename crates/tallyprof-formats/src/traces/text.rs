@@ -4,7 +4,6 @@ use tallyprof_profile::Statistic;
 
 use super::chunks::for_each_chunk;
 use super::profile::Notes;
-use super::window::Window;
 use crate::error::{Fault, Place};
 use crate::input::Input;
 use crate::lines::Line;
@@ -63,11 +62,8 @@ pub(super) trait Grammar {
     /// What foreign lines probably are.
     const FOREIGN: &str;
 
-    /// The record and the length of a line that is exactly as its tracer prints it.
-    fn parse_quickly(_: &Window) -> Option<(Self::Record, usize)> {
-        None
-    }
-
+    /// The record and the length of the line that `text` starts with, if it is exactly as its tracer prints it.
+    fn parse_quickly(text: &[u8]) -> Option<(Self::Record, usize)>;
     fn parse(&mut self, line: &[u8]) -> Parsed<Self::Record>;
     fn count(&mut self, record: Self::Record, line: &Line<'_>) -> Result<(), Fault>;
 }
@@ -130,20 +126,28 @@ impl Reading {
             self.skip(line);
             return Ok(());
         };
-        self.record(record, line, grammar)
+        self.records += 1;
+        (self.shortest, self.longest) = (self.shortest.min(bytes.len()), self.longest.max(bytes.len()));
+        grammar.count(record, line)
     }
 
-    #[inline(always)]
-    fn record<G: Grammar>(
+    /// Counts the lines that can be parsed quickly, and returns the rest.
+    #[inline(never)]
+    fn usual_lines<'t, G: Grammar>(
         &mut self,
-        record: G::Record,
-        line: &Line<'_>,
+        mut rest: &'t [u8],
         grammar: &mut G,
-    ) -> Result<(), Fault> {
-        self.records += 1;
-        (self.shortest, self.longest) =
-            (self.shortest.min(line.bytes.len()), self.longest.max(line.bytes.len()));
-        grammar.count(record, line)
+    ) -> Result<&'t [u8], Fault> {
+        let (mut number, mut shortest, mut longest) = (self.lines, self.shortest, self.longest);
+        while let Some((record, length)) = G::parse_quickly(rest) {
+            (number, shortest, longest) = (number + 1, shortest.min(length), longest.max(length));
+            grammar.count(record, &Line { number, bytes: &rest[..length], is_ended: true })?;
+            rest = &rest[length + 1..];
+        }
+        self.follows_return &= number == self.lines;
+        self.records += number - self.lines;
+        (self.lines, self.shortest, self.longest) = (number, shortest, longest);
+        Ok(rest)
     }
 
     fn chunk<G: Grammar>(&mut self, mut rest: &[u8], grammar: &mut G) -> Result<(), Fault> {
@@ -157,16 +161,7 @@ impl Reading {
                 let whole = [&std::mem::take(&mut self.begun), &rest[..end]].concat();
                 self.line(&whole, true, grammar)?;
             }
-            rest = &rest[end + 1..];
-            while let Some((record, length)) = rest.first_chunk().and_then(G::parse_quickly) {
-                self.lines += 1;
-                self.record(
-                    record,
-                    &Line { number: self.lines, bytes: &rest[..length], is_ended: true },
-                    grammar,
-                )?;
-                rest = &rest[length + 1..];
-            }
+            rest = self.usual_lines(&rest[end + 1..], grammar)?;
         }
         self.begun.extend_from_slice(rest);
         self.begun.drain(..self.begun.len().saturating_sub(LONGEST_LINE));

@@ -1,37 +1,62 @@
-//! Parses lines as tracers print them, eight digits at a time and with no search for their ends.
+//! Parses lines as tracers print them, two digits at a time and with no search for their ends.
 
 /// The start of a line and what follows it. It holds any such line with room to spare.
 pub(super) type Window = [u8; 40];
 
-const EACH_BYTE: u64 = u64::MAX / 0xff;
-const TOP_BITS: u64 = EACH_BYTE * 0x80;
+/// Added to the value of a pair's first digit, if the second byte is none.
+const ONE_DIGIT: u16 = 0x100;
+const NO_DIGIT: u16 = 0x200;
 
-/// The value of the leading lower-case hex digits among eight bytes, and how many they are.
-#[inline(always)]
-fn eight_digits(bytes: [u8; 8]) -> (u64, usize) {
-    let word = u64::from_be_bytes(bytes);
-    let low = word & !TOP_BITS;
-    let within = |first: u8, last: u8| {
-        (low + EACH_BYTE * u64::from(0x80 - first)) & !(low + EACH_BYTE * u64::from(0x7f - last))
-    };
-    let are_digits = (within(b'0', b'9') | within(b'a', b'f')) & !word;
-    let count = (!are_digits & TOP_BITS).leading_zeros() / 8;
-    let nibbles = (word & (EACH_BYTE * 0x0f)) + (word >> 6 & EACH_BYTE) * 9;
-    let nibbles = nibbles.unbounded_shr(64 - 8 * count);
-    let pairs = (nibbles | nibbles >> 4) & 0x00ff_00ff_00ff_00ff;
-    let quads = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
-    ((quads | quads >> 16) & 0xffff_ffff, count as usize)
+/// The value of any two bytes as hex digits. Only a few of its cache lines are ever used.
+static PAIRS: [u16; 1 << 16] = {
+    let (mut pairs, mut first) = ([NO_DIGIT; 1 << 16], 0);
+    while first < 256 {
+        let mut second = 0;
+        while let (Some(high), 0..256) = (digit(first), second) {
+            pairs[second << 8 | first] = match digit(second) {
+                Some(low) => high << 4 | low,
+                None => ONE_DIGIT | high,
+            };
+            second += 1;
+        }
+        first += 1;
+    }
+    pairs
+};
+
+const fn digit(byte: usize) -> Option<u16> {
+    match (byte as u8 as char).to_digit(16) {
+        Some(digit) => Some(digit as u16),
+        None => None,
+    }
 }
 
-/// The number of up to 16 digits at `start`, and where it ends.
+#[inline(always)]
+fn pair_at(window: &Window, at: usize) -> u16 {
+    PAIRS[usize::from(u16::from_le_bytes(*window[at..].first_chunk().expect("a window has room")))]
+}
+
+/// The number of up to 16 digits at `start`, and where it ends. Since branches find that end, the CPU
+/// can guess it and begin the next line.
 #[inline(always)]
 pub(super) fn hex_at(window: &Window, start: usize) -> Option<(u64, usize)> {
-    let (high, count) = eight_digits(*window[start..].first_chunk()?);
-    if count < 8 || !window[start + 8].is_ascii_hexdigit() {
-        return (count > 0).then_some((high, start + count));
+    let mut value = 0;
+    for at in (0..8).map(|pairs| start + 2 * pairs) {
+        match pair_at(window, at) {
+            pair @ ..ONE_DIGIT => value = value << 8 | u64::from(pair),
+            NO_DIGIT => return (at > start).then_some((value, at)),
+            pair => return Some((value << 4 | u64::from(pair - ONE_DIGIT), at + 1)),
+        }
     }
-    let (low, more) = eight_digits(*window[start + 8..].first_chunk()?);
-    Some((high << (4 * more) | low, start + 8 + more))
+    Some((value, start + 16))
+}
+
+/// The number of exactly eight digits at `start`.
+#[inline(always)]
+pub(super) fn word_at(window: &Window, start: usize) -> Option<u64> {
+    let pairs = [0, 2, 4, 6].map(|offset| u64::from(pair_at(window, start + offset)));
+    let [a, b, c, d] = pairs;
+    (a | b | c | d < ONE_DIGIT.into()).then_some(a << 24 | b << 16 | c << 8 | d)
 }
 
 /// The size at `separator`, which ends the line, and the line's length.

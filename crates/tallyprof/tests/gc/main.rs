@@ -2,6 +2,7 @@
 
 mod answers;
 
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -92,6 +93,21 @@ fn a_cut_gives_only_what_was_finished() {
         let summary = summary_of(&[&J9[..length]]);
         assert_eq!(pauses(&summary), if length < end { [0, 0] } else { [1, 2_000_000] }, "{length}");
         assert!(summary["warnings"].to_string().contains("cut short"), "{length}");
+    }
+}
+
+#[test]
+fn a_cut_gzipped_log_gives_what_was_finished() {
+    let hotspot = "[0.000s][gc] Using G1\n[1.000s][gc] GC(0) Pause Young (A) 2.000ms\n";
+    let cut_in_a_line = format!("{hotspot}[2.000s][gc] GC(1) Pause Young (A) 3.0");
+    for log in [hotspot, &cut_in_a_line, &J9[..J9.find("<warning details=\"clock").unwrap() + 5]] {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        encoder.write_all(log.as_bytes()).and_then(|()| encoder.flush()).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, encoder.get_ref()).unwrap();
+        let summary = report(file.path(), "summary");
+        assert_eq!(pauses(&summary), [1, 2_000_000], "{log}");
+        assert!(summary["warnings"].to_string().contains("cut short"), "{log}");
     }
 }
 

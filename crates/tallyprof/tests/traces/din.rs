@@ -12,6 +12,15 @@ fn classic_din_has_no_widths() {
 }
 
 #[test]
+fn what_may_be_a_table_of_numbers_is_read_with_a_warning() {
+    let table = Trace::new("0 10\n1 25\n2 40\n");
+    assert!(table.view("memory").warnings().contains("read as a trace in Dinero's din"));
+    assert_eq!(table.view("memory --input-format din").warnings(), "");
+    assert_eq!(table.view_of("cp trace run.din; $T report run.din", "memory").warnings(), "");
+    assert_eq!(Trace::new("0 10\n1 2c\n2 40\n").view("memory").warnings(), "");
+}
+
+#[test]
 fn any_line_end_will_do() {
     for end in ["\n", "\r\n", "\r"] {
         let view = Trace::new(["0 10", "0 10", "", "what", "1 20", ""].join(end)).view("memory");
@@ -41,7 +50,7 @@ fn lines_that_are_no_records_are_reported() {
 #[test]
 fn a_last_line_without_its_end_is_judged_by_its_length() {
     let outcome = |last: &str| {
-        let view = Trace::new(format!("0 1000\n0 100000\n{last}")).view("memory");
+        let view = Trace::new(format!("0 1000\n0 100000\n{last}")).view("memory --input-format din");
         (view.buckets().len(), view.warnings())
     };
     assert_eq!(outcome("0 200000"), (3, String::new()));

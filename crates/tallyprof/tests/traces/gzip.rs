@@ -1,4 +1,4 @@
-//! Gzipped traces whose writer was stopped.
+//! Gzipped traces whose writer was stopped, and traces that only seem gzipped.
 
 use std::io::Write;
 
@@ -34,6 +34,30 @@ fn the_whole_records_before_a_cut_are_kept() {
             assert_eq!(trace.statistic("trace_records_cut"), Some(1));
         }
     }
+}
+
+#[test]
+fn a_first_address_that_looks_like_gzip_is_an_address() {
+    // Its last byte would be gzip's flags.
+    for first in [0x0008_8b1f, 0x0408_8b1f, 0x0808_8b1f, 0xf008_8b1f] {
+        for fetches in [2, 10_000] {
+            let bytes = records([(first, 0x09)].into_iter().chain((0..fetches).map(|it| (it % 2 * 4, 0x24))));
+            let half = u64::from(fetches / 2);
+            let expected = [(0, [0, 0, half]), (4, [0, 0, half]), (first.into(), [1, 0, 0])];
+            for trace in [Trace::new(&bytes), unfinished(&bytes)] {
+                assert_eq!(trace.view("memory").buckets(), expected);
+                assert_eq!(trace.view("memory --input-format or1ksim-le").buckets(), expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn gzip_whose_own_bytes_look_like_records_is_expanded() {
+    // Without compression, 15 bytes come before the data, so its sixth bytes stand where types do.
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::none());
+    encoder.write_all(&[0, 1, 0, 0, 0x24, 0x24, 0, 0].repeat(100)).unwrap();
+    assert_eq!(Trace::new(encoder.finish().unwrap()).view("memory").buckets(), [(0x100, [0, 0, 100])]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use self::stack::Stack;
 use super::naming;
 use super::profile::Notes;
 use super::text::{self, Grammar, LINE_ENDS, Parsed, hex_field};
+use super::window::{Window, word_at};
 use crate::context::{Context, Program};
 use crate::error::Fault;
 use crate::format::Start;
@@ -63,12 +64,26 @@ impl Grammar for Calls {
     const REMEDY: &'static str = "run or1ksim with --enable-profile";
     const FOREIGN: &'static str = "check that nothing else wrote to the file";
 
-    #[inline]
+    #[inline(always)]
+    fn parse_quickly(text: &[u8]) -> Option<(Self::Record, usize)> {
+        let window: &Window = text.first_chunk()?;
+        let (cycle, address) = (word_at(window, 1)?, word_at(window, 10)?);
+        match [0, 9, 18, 27].map(|at| window[at]) {
+            [b'-', b' ', b'\n', _] => Some(((cycle, Event::Return { target: address }), 18)),
+            [b'+', b' ', b' ', b' '] if !window[28].is_ascii_whitespace() => {
+                let call = Event::Call { returns_to: address, callee: word_at(window, 19)?, name_at: 28 };
+                let end = 28 + memchr::memchr2(b'\n', b'\r', &text[28..])?;
+                (text[end] == b'\n').then_some(((cycle, call), end))
+            }
+            _ => None,
+        }
+    }
+
     fn parse(&mut self, line: &[u8]) -> Parsed<Self::Record> {
         record(line).map_or(Parsed::Foreign, Parsed::Record)
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, (cycle, event): Self::Record, line: &Line<'_>) -> Result<(), Fault> {
         if !self.stack.advance_to(cycle) {
             let problem = format!("cycle {cycle:X} is earlier than that of the record before");

@@ -101,7 +101,9 @@ impl Stack {
     #[inline]
     pub fn return_to(&mut self, target: u64) -> bool {
         self.has_ended = target == OUTSIDE;
-        let is_awaited = self.has_ended || self.awaited.get(&target).is_some_and(|&frames| frames > 0);
+        let is_usual = self.frames.last().is_some_and(|frame| frame.returns_to == target);
+        let is_awaited =
+            is_usual || self.has_ended || self.awaited.get(&target).is_some_and(|&frames| frames > 0);
         while is_awaited && self.close_frame().is_some_and(|returns_to| returns_to != target) {}
         is_awaited
     }
