@@ -129,3 +129,12 @@ fn memory_does_not_follow_the_length_of_a_trace() {
     let (report, _) = trace.shell(&format!("{pipe} report - --view memory --group-bits 20 --format csv)"), 0);
     assert!(report.contains(&format!(",{},", 200 << 17)), "{report}");
 }
+
+#[test]
+fn scattered_accesses_of_several_batches_are_each_counted_once() {
+    // An odd factor visits each of these words once, so every 64 KiB has 16,384 reads.
+    let scattered = (0..1 << 20).map(|index: u32| (index.wrapping_mul(0x9e37_79b9) % (1 << 20) * 4, 0x21));
+    let figures = read(&records(scattered), "or1ksim-le", None).unwrap();
+    let buckets = figures.regions().next().unwrap().1.grouped(16);
+    assert_eq!(buckets.values().map(|it| it.count(Direction::Read)).collect::<Vec<_>>(), [16_384; 64]);
+}
