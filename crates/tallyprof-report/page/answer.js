@@ -39,26 +39,27 @@ function inMean(runs) {
  * @param {Costs} costs
  * @param {number[]} top The costliest rows.
  * @param {number | null} samples
+ * @param {boolean} isOfPhase
  */
-export function aboutFunctions(names, costs, top, samples) {
+export function aboutFunctions(names, costs, top, samples, isOfPhase) {
   const [row = top[0], second] = top.filter((row) => names.label(costs.frame(row)) !== OVERHEAD);
   const [frame, metric] = [costs.frame(row), costs.shareMetric ?? "calls"];
   const { n: runs = 1, mean = 0 } = costs.spread(metric, row) ?? {};
   const claim = WHOLES[metric]
-    ? ` takes ${share(costs.share(row) ?? 0)} of the ${WHOLES[metric]}`
+    ? ` takes ${share(costs.share(row) ?? 0)} of the ${isOfPhase ? "phase's " : ""}${WHOLES[metric]}`
     : " is called most";
-  const headline = [names.link(frame, names.fitting(frame, NAME_LETTERS)), claim];
+  const headline = [names.link(frame, names.fitting(frame, NAME_LETTERS) + names.packed.tag[frame]), claim];
   if (metric !== "self_ns")
     return answer(headline, [`That is ${count(mean)}${inMean(runs)}, counted exactly.`]);
   if (samples !== null && samples < FEWEST_SAMPLES) {
     const advice = "let the program run longer, repeat it with -r, or raise -F";
     return answer("Too few samples to tell where the time goes", [
-      `The profile has ${count(samples)}; ${advice}.`,
+      `${isOfPhase ? "The phase has about" : "The profile has"} ${count(samples)}; ${advice}.`,
     ]);
   }
   const [interval, rival] = [costs.interval(row), second === undefined ? null : costs.interval(second)];
   const bounds = interval ? `; with 95% confidence, ${time(interval[0])} to ${time(interval[1])}` : "";
-  const basis = samples ? ` and ${counted(samples, "sample")}` : "";
+  const basis = samples ? ` and ${isOfPhase ? "about " : ""}${counted(samples, "sample")}` : "";
   return answer(headline, [
     `That is ${time(mean)}${inMean(runs)}${bounds}.`,
     !interval && "The input does not say how many samples it rests on.",
@@ -66,6 +67,15 @@ export function aboutFunctions(names, costs, top, samples) {
     runs === 1 && `This rests on one run${basis}, so it does not show how much runs differ.`,
     row !== top[0] && `The profiler's own work takes ${share(costs.share(top[0]) ?? 0)}.`,
   ]);
+}
+
+/**
+ * @param {Names} names
+ * @param {Costs} costs
+ */
+export function isMostlyOverhead(names, costs) {
+  const [first] = costs.rows;
+  return names.label(costs.frame(first)) === OVERHEAD && (costs.share(first) ?? 0) > 0.5;
 }
 
 /** @param {Phase} phase */
@@ -78,9 +88,9 @@ export function aboutPhase(phase) {
     phase.name,
   );
   return answer(
-    [name, ` takes ${time(perRun.mean)}${inMean(perRun.n)}`],
+    [name, ` takes ${time(perRun.mean)} ${perRun.n > 1 ? "per run" : "in all"}`],
     [
-      `Of ${counted(span.n, "occurrence")}, half took up to ${time(phase.p50 ?? 0)}, and the longest ${time(span.max)}.`,
+      `Of ${counted(span.n, "occurrence")}${perRun.n > 1 ? ` in ${counted(perRun.n, "run")}` : ""}, half took up to ${time(phase.p50 ?? 0)}, and the longest ${time(span.max)}.`,
     ],
   );
 }

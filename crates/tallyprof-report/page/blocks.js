@@ -4,20 +4,23 @@
 /** @import { Column } from "page/table.js" */
 /** @import { Blocks, Cell, Row, Table } from "page/types.d.ts" */
 
-import { button, searchBox, toolbar } from "page/controls.js";
+import { searchBox, toolbar } from "page/controls.js";
 import { hasPart, part } from "page/data.js";
 import { card, html, notes, prose } from "page/dom.js";
 import { bar, range } from "page/marks.js";
-import { addressOfView, go } from "page/state.js";
-import { figure, table } from "page/table.js";
+import { addressOfView } from "page/state.js";
+import { figure, rowButton, table } from "page/table.js";
 
 /**
  * @typedef {object} Options
  * @property {boolean} [isFixed] The tables neither sort nor filter.
  * @property {{ key: string, names: Set<string> }} [choosing] The column of that name changes that setting.
+ * @property {(label: string) => string | false} [link] Where a function's name leads.
  */
 
 const SHORT_TEXT = 48;
+/** A narrow screen does without these columns. */
+const MINOR = ["old", "new", "needs"];
 const ROWS_WORTH_FILTERING = 12;
 /** The most change that the chart of intervals shows either way, as a fraction. */
 const WIDEST_CHANGE = 1;
@@ -54,19 +57,18 @@ export function blocks(page, options = {}) {
  * @param {string} sortKey
  * @param {Options} options
  */
-function anyTable(shown, sortKey, { isFixed, choosing }) {
+function anyTable(shown, sortKey, options) {
+  const { isFixed, choosing } = options;
   const leaders = leadersOf(shown.rows);
   const texts = new Map([...leaders.values()].map((leader) => [leader, ""]));
   for (const [row, leader] of leaders) {
     texts.set(
       leader,
-      `${texts.get(leader)}\n${row.cells.map((cell) => cell.function ?? (cell.value === undefined ? cell.text : "")).join("\n")}`,
+      `${texts.get(leader)}\n${row.cells.map((cell) => (cell.value === undefined ? `${cell.function ?? ""}\n${cell.text}` : "")).join("\n")}`,
     );
   }
   const chosenAt = shown.columns.findIndex(({ name }) => name === choosing?.key);
-  const columns = shown.columns.flatMap((_, at) =>
-    columnsAt(shown, at, leaders, at === chosenAt ? choosing : undefined),
-  );
+  const columns = shown.columns.flatMap((_, at) => columnsAt(shown, at, leaders, options));
   // Takes up the width that is left, which keeps a row's cells together.
   const filler = columns.every(({ kind }) => kind !== "long") ? [{ name: "", draw: () => null }] : [];
   const element = table({
@@ -76,7 +78,9 @@ function anyTable(shown, sortKey, { isFixed, choosing }) {
     text: isFixed ? undefined : (row) => texts.get(leaders.get(row) ?? row) ?? "",
     classOf: (row) => (row.isFaint ? "faint" : ""),
     choosing:
-      choosing && chosenAt >= 0 ? { key: choosing.key, value: (row) => row.cells[chosenAt].text } : undefined,
+      choosing && chosenAt >= 0
+        ? { key: choosing.key, value: (row) => row.cells[chosenAt].text, also: { range: null } }
+        : undefined,
   });
   if (shown.footer) element.append(html("p", { class: "muted" }, shown.footer));
   return element;
@@ -101,20 +105,26 @@ function leadersOf(rows) {
  * @param {Table} shown
  * @param {number} at
  * @param {Map<Row, Row>} leaders
- * @param {Options["choosing"]} choosing
+ * @param {Options} options
  * @returns {Column<Row>[]}
  */
-function columnsAt({ columns, rows }, at, leaders, choosing) {
+function columnsAt({ columns, rows }, at, leaders, options) {
   const { name, isNumber } = columns[at];
   const cells = rows.map((row) => row.cells[at]);
   const hasSuffixes = cells.some((cell) => cell.suffix);
   /** @type {Column<Row>} */
   const column = {
     name,
-    kind: isNumber ? "number" : cells.every(({ text }) => text.length <= SHORT_TEXT) ? "short" : "long",
+    kind: isNumber
+      ? MINOR.includes(name)
+        ? "number minor"
+        : "number"
+      : cells.every(({ text }) => text.length <= SHORT_TEXT)
+        ? "short"
+        : "long",
     hasSuffixes,
     draw: ({ cells: { [at]: cell } }) =>
-      isNumber ? figure(cell.text, cell.suffix ?? "", hasSuffixes) : words(name, cell, choosing),
+      isNumber ? figure(cell.text, cell.suffix ?? "", hasSuffixes) : words(name, cell, options),
     key(row) {
       const cell = (leaders.get(row) ?? row).cells[at];
       return isNumber ? (cell.value ?? null) : (cell.function ?? cell.text);
@@ -130,16 +140,23 @@ function columnsAt({ columns, rows }, at, leaders, choosing) {
 /**
  * @param {string} column
  * @param {Cell} cell
- * @param {Options["choosing"]} choosing
+ * @param {Options} options
  * @returns {Child}
  */
-function words(column, { text, function: label }, choosing) {
+function words(column, { text, function: label }, { choosing, link = toFunction }) {
   if (column === "verdict") return html("span", { class: `verdict ${text}` }, text);
-  if (choosing?.names.has(text))
-    return button({ class: "name" }, text, () => go({ [choosing.key]: text, range: null }));
+  if (choosing?.key === column && choosing.names.has(text)) return rowButton(text, text);
   if (label === undefined) return text;
-  const href = hasPart("functions") && addressOfView({ view: "functions", function: label });
+  const href = link(label);
   return html(href ? "a" : "span", { class: "name", href, title: label }, text);
+}
+
+/**
+ * The views' tables count inlined code for its host, so the function's details must too.
+ * @param {string} label
+ */
+function toFunction(label) {
+  return hasPart("functions") && addressOfView({ view: "functions", function: label, inlines: null });
 }
 
 /**

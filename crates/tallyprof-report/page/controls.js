@@ -21,15 +21,16 @@ export function button(attributes, label, act) {
 /**
  * @param {string} key
  * @param {string} label
+ * @param {Settings} [also] What typing changes besides.
  */
-export function searchBox(key, label) {
+export function searchBox(key, label, also = {}) {
   const box = html("input", {
     type: "search",
     placeholder: `${label}  /`,
     "aria-label": label,
     spellcheck: "false",
   });
-  box.addEventListener("input", () => adjust({ [key]: box.value }));
+  box.addEventListener("input", () => adjust({ ...also, [key]: box.value }));
   watch([key], () => {
     if (box.value !== get(key)) box.value = get(key);
   });

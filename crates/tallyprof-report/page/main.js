@@ -33,6 +33,7 @@ const VIEWS = {
 };
 
 const main = html("main", { tabindex: -1 });
+const TAB_MARGIN = 80;
 let latest = 0;
 
 /**
@@ -41,7 +42,7 @@ let latest = 0;
  */
 async function show(view, top) {
   const turn = ++latest;
-  const focused = document.activeElement?.id;
+  const focused = document.activeElement === document.body ? null : document.activeElement?.id;
   hideTooltip();
   main.ariaBusy = "true";
   const content = await VIEWS[view]().catch(failure);
@@ -51,17 +52,21 @@ async function show(view, top) {
   document.querySelector("body > header, .waiting")?.replaceWith(top, ...(main.isConnected ? [] : [main]));
   main.dataset.view = view;
   main.ariaBusy = "false";
-  if (focused) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
+  top
+    .querySelector("nav")
+    ?.scrollTo(/** @type {HTMLElement} */ (top.querySelector("[aria-current]")).offsetLeft - TAB_MARGIN, 0);
+  if (focused != null) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
 }
 
 /** @param {unknown} error */
 function failure(error) {
   console.error(error);
   const advice = "The file may have been cut or changed on its way; ask for it again.";
-  return card("This view cannot be shown", html("p", {}, `${error}. ${advice}`));
+  return card("This page cannot be shown", html("p", {}, `${error}. ${advice}`));
 }
 
 try {
+  if (!document.getElementById("end")) throw new Error("its end is missing");
   const head = await part("head");
   begin(head.start, () => {
     document.documentElement.dataset.theme = get("theme");
@@ -73,6 +78,11 @@ try {
 }
 
 addEventListener("keydown", (event) => {
+  const isTaken = event.target instanceof Element && event.target.closest("input, .flame");
+  if (event.key === "Escape" && !isTaken)
+    /** @type {HTMLElement | null} */ (
+      main.querySelector(".zoom-out") ?? main.querySelector(".close")
+    )?.click();
   const box = main.querySelector("input[type=search]");
   if (event.key === "/" && box instanceof HTMLInputElement && !(event.target instanceof HTMLInputElement)) {
     event.preventDefault();

@@ -15,6 +15,14 @@ export function shortPath(path) {
   return names.length > PATH_NAMES + 1 ? `…/${names.slice(-PATH_NAMES).join("/")}` : path;
 }
 
+/**
+ * The address of a search for exactly this function.
+ * @param {string} label
+ */
+export function inFlameGraph(label) {
+  return addressOfView({ view: "flame", search: `"${label}"` });
+}
+
 export class Names {
   /** @param {PackedNames} packed */
   constructor(packed) {
@@ -32,6 +40,14 @@ export class Names {
    */
   label(frame) {
     return this.packed.name[frame] + this.packed.tag[frame];
+  }
+
+  /**
+   * Every form in which the name is shown.
+   * @param {number} frame
+   */
+  searchable(frame) {
+    return `${this.label(frame)}\n${this.packed.brief[frame]}\n${this.packed.bare[frame]}`;
   }
 
   /** @param {string} label */

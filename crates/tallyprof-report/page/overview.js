@@ -3,10 +3,11 @@
 /** @import { Child, Leaf } from "page/dom.js" */
 /** @import { Overview } from "page/types.d.ts" */
 
-import { aboutFunctions, aboutPhase, aboutRegion } from "page/answer.js";
+import { aboutFunctions, aboutPhase, aboutRegion, isMostlyOverhead } from "page/answer.js";
 import { blocks } from "page/blocks.js";
+import { inlinesSwitch, wantsInlines } from "page/controls.js";
 import { hasPart, part } from "page/data.js";
-import { card, html, tile } from "page/dom.js";
+import { card, html, prose, tile } from "page/dom.js";
 import { flamePreview } from "page/flame/view.js";
 import { counted } from "page/format.js";
 import { Costs } from "page/functions/costs.js";
@@ -29,17 +30,12 @@ export async function overview() {
     tile(label, value, margin && `±${margin} at 95%`),
   );
   const summary = [
-    subjects.find((it) => it.answer)?.answer,
+    subjects.find((it) => it.answer)?.answer || html("p", {}, prose(data.absence)),
     tiles.length > 0 && html("div", { class: "tiles" }, tiles),
   ];
   return [
     warnings(head),
-    html(
-      "section",
-      { class: "card lead" },
-      summary.some(Boolean) && html("div", {}, ...summary),
-      facts(head),
-    ),
+    html("section", { class: "card lead" }, html("div", {}, ...summary), facts(head)),
     ...subjects.flatMap(({ cards }) => cards),
     ...data.highlights.flatMap(([view, page]) =>
       blocks(page, { isFixed: true }).map((it) => leading(view, it)),
@@ -64,17 +60,24 @@ function leading(view, section, text = viewTitle(view)) {
  * @param {Overview} data
  * @returns {Promise<Subject | null>}
  */
-async function functions({ samples }) {
+async function functions({ samples, isOfPhase }) {
   if (!hasPart("functions")) return null;
-  const [names, costs] = await Promise.all([Names.load(), Costs.load(false)]);
+  const [names, costs] = await Promise.all([Names.load(), Costs.load(wantsInlines())]);
   const rows = costs.costliest(TOP_FUNCTIONS);
   if (rows.length === 0) return null;
   const columns = costs.columns(names, (row) => names.link(costs.frame(row)));
   const heading = costs.shareMetric === "self_ns" ? "Where the time goes" : "Costliest functions";
-  const list = card(heading, table({ columns, rows }), html("p", { class: "muted" }, costs.signs(rows)));
+  const list = card(
+    [heading, wantsInlines() && inlinesSwitch()],
+    table({ columns, rows }),
+    html("p", { class: "muted" }, costs.signs(rows)),
+  );
   const flame = hasPart("flame") && card("Flame graph", await flamePreview());
   return {
-    answer: aboutFunctions(names, costs, rows, samples),
+    // Where counting accesses took most of the time, those are the answer.
+    answer:
+      !(hasPart("memory") && isMostlyOverhead(names, costs)) &&
+      aboutFunctions(names, costs, rows, samples, isOfPhase),
     cards: [
       leading("functions", list, `All ${counted(costs.rows.length, "function")}`),
       leading("flame", flame, "Zoom and search"),

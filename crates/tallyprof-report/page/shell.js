@@ -5,7 +5,7 @@
 import { button } from "page/controls.js";
 import { definitions, html, prose, svg } from "page/dom.js";
 import { counted } from "page/format.js";
-import { addressOfView, adjust, get } from "page/state.js";
+import { addressOfTab, addressOfView, adjust, get } from "page/state.js";
 
 /** @type {Record<string, string | undefined>} */
 const TITLES = { flame: "Flame graph", recorder: "Profiler" };
@@ -23,7 +23,7 @@ export function header(head, shown) {
   const tab = (/** @type {string} */ view) =>
     html(
       "a",
-      { id: `tab-${view}`, href: addressOfView({ view }), "aria-current": view === shown && "page" },
+      { id: `tab-${view}`, href: addressOfTab(view), "aria-current": view === shown && "page" },
       viewTitle(view),
     );
   const badge =

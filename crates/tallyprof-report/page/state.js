@@ -4,6 +4,11 @@
 /** @typedef {{ keys: string[], seen: string, react: () => unknown }} Watcher */
 
 let current = new URLSearchParams();
+/**
+ * By view.
+ * @type {Map<string, URLSearchParams>}
+ */
+const left = new Map();
 /** @type {Watcher[]} */
 let watchers = [];
 /** @type {() => unknown} */
@@ -16,7 +21,12 @@ let showView = () => {};
 export function begin(start, onView) {
   const fromAddress = () => new URLSearchParams(location.hash.slice(1) || start);
   [current, showView] = [fromAddress(), onView];
-  addEventListener("hashchange", () => adopt(fromAddress()));
+  addEventListener("hashchange", () => {
+    // The theme is no step, so Back leaves it as it is.
+    const theme = get("theme");
+    if ((fromAddress().get("theme") ?? "") === theme) adopt(fromAddress());
+    else location.replace(addressOf(fromAddress(), { theme }));
+  });
   showView();
 }
 
@@ -26,11 +36,11 @@ export function get(key) {
 }
 
 /**
- * The address of the present selection with some settings changed.
+ * @param {URLSearchParams} selection
  * @param {Settings} changes
  */
-export function address(changes) {
-  const next = new URLSearchParams(current);
+function addressOf(selection, changes) {
+  const next = new URLSearchParams(selection);
   for (const [key, value] of Object.entries(changes)) {
     if (value) next.set(key, value);
     else next.delete(key);
@@ -40,12 +50,24 @@ export function address(changes) {
 }
 
 /**
- * The address of another view. What was chosen in this one stays behind.
+ * The address of a view, with nothing chosen in it but these settings.
  * @param {Settings} settings
  */
 export function addressOfView(settings) {
-  const passing = [...current.keys()].filter((key) => key !== "theme" && key !== "inlines");
-  return address({ ...Object.fromEntries(passing.map((key) => [key, null])), ...settings });
+  return addressOf(new URLSearchParams(), { ...shared(), ...settings });
+}
+
+/**
+ * The address of a view as it was left.
+ * @param {string} view
+ */
+export function addressOfTab(view) {
+  return addressOf(left.get(view) ?? new URLSearchParams(), { view, ...shared() });
+}
+
+/** The settings that hold in all views. */
+function shared() {
+  return { theme: get("theme"), inlines: get("inlines") };
 }
 
 /**
@@ -53,7 +75,7 @@ export function addressOfView(settings) {
  * @param {Settings} changes
  */
 export function go(changes) {
-  const next = address(changes);
+  const next = addressOf(current, changes);
   location.hash = next;
   adopt(new URLSearchParams(next.slice(1)));
 }
@@ -63,7 +85,7 @@ export function go(changes) {
  * @param {Settings} changes
  */
 export function adjust(changes) {
-  const next = address(changes);
+  const next = addressOf(current, changes);
   location.replace(next);
   adopt(new URLSearchParams(next.slice(1)));
 }
@@ -90,7 +112,9 @@ function snapshot(keys) {
 /** @param {URLSearchParams} next */
 function adopt(next) {
   const before = snapshot(REBUILDING);
+  left.set(get("view"), current);
   current = next;
+  left.delete(get("view"));
   if (snapshot(REBUILDING) !== before) {
     watchers = [];
     showView();

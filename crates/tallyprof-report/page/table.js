@@ -5,7 +5,7 @@
 import { button } from "page/controls.js";
 import { fill, html } from "page/dom.js";
 import { count } from "page/format.js";
-import { adjust, get, watch } from "page/state.js";
+import { adjust, get, go, watch } from "page/state.js";
 
 /**
  * @template Row
@@ -25,7 +25,17 @@ import { adjust, get, watch } from "page/state.js";
  * @property {string} [sortKey] The setting that holds the chosen column.
  * @property {(row: Row) => string} [text] What the setting "filter" is looked for in.
  * @property {(row: Row) => string} [classOf]
- * @property {{ key: string, value: (row: Row) => string }} [choosing] The setting that a click on a row changes.
+ * @property {Choosing<Row>} [choosing]
+ */
+
+/**
+ * The setting that a click on a row changes. The rows that can be chosen have a button.
+ * @template Row
+ * @typedef {object} Choosing
+ * @property {string} key
+ * @property {(row: Row) => string} value
+ * @property {string} [usual] What counts as chosen until something is.
+ * @property {import("page/state.js").Settings} [also] What a choice changes besides.
  */
 
 const BATCH = 100;
@@ -64,9 +74,12 @@ export function table(options) {
     grow();
   }
   function markChosen() {
-    const chosen = choosing && get(choosing.key);
-    for (const [element, row] of drawn)
-      element.classList.toggle("chosen", !!chosen && choosing?.value(row) === chosen);
+    if (!choosing) return;
+    const chosen = get(choosing.key) || choosing.usual;
+    for (const [element, row] of drawn) element.classList.toggle("chosen", choosing.value(row) === chosen);
+    // The table is one stop for the Tab key.
+    const stop = body.querySelector(".chosen button") ?? body.querySelector("button");
+    for (const it of body.querySelectorAll("button")) it.tabIndex = it === stop ? 0 : -1;
   }
 
   if (sortKey) {
@@ -91,7 +104,7 @@ export function table(options) {
       markChosen();
       requestAnimationFrame(() => body.querySelector(".chosen")?.scrollIntoView({ block: "nearest" }));
     });
-    followRows(body);
+    followRows(body, drawn, choosing);
   }
   new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && grow(), {
     rootMargin: "400px",
@@ -156,27 +169,40 @@ function sortedBy(rows, { kind, key = () => null }, isReversed) {
 }
 
 /**
- * A click anywhere in a row presses its button, and the arrow keys press the next row's.
+ * A click anywhere in a row chooses it, and the arrow keys the next, without a step for Back to undo.
+ * @template Row
  * @param {HTMLElement} body
+ * @param {Map<Element, Row>} drawn
+ * @param {Choosing<Row>} choosing
  */
-function followRows(body) {
+function followRows(body, drawn, { key, value, also }) {
   const rowOf = (/** @type {Event} */ { target }) =>
     target instanceof Element ? target.closest("tr") : null;
-  const press = (/** @type {Element | null | undefined} */ row) => {
-    row?.querySelector("button")?.focus();
-    row?.querySelector("button")?.click();
+  const choose = (/** @type {Element | null | undefined} */ element, /** @type {typeof go} */ change) => {
+    const [row, name] = [element && drawn.get(element), element?.querySelector("button")];
+    if (row == null || !name) return;
+    name.focus();
+    change({ ...also, [key]: value(row) });
   };
   body.classList.add("choosing");
-  body.addEventListener("click", (event) => {
-    if (!(event.target instanceof Element && event.target.closest("button"))) press(rowOf(event));
-  });
+  body.addEventListener("click", (event) => choose(rowOf(event), go));
   body.addEventListener("keydown", (event) => {
     if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
     event.preventDefault();
-    press(
-      event.key === "ArrowDown" ? rowOf(event)?.nextElementSibling : rowOf(event)?.previousElementSibling,
+    choose(
+      rowOf(event)?.[event.key === "ArrowDown" ? "nextElementSibling" : "previousElementSibling"],
+      adjust,
     );
   });
+}
+
+/**
+ * What a row is chosen by.
+ * @param {string} title
+ * @param {Child} text
+ */
+export function rowButton(title, text) {
+  return html("button", { type: "button", class: "name", title }, text);
 }
 
 /**

@@ -51,6 +51,8 @@ export interface Blocks {
 export interface Overview {
   tiles: { label: string; value: string; margin: string | null }[];
   samples: number | null;
+  isOfPhase: boolean;
+  absence: string;
   highlights: [string, Blocks][];
 }
 

@@ -47,13 +47,17 @@ pub(crate) struct Pruned {
 }
 
 impl CallTree {
-    /// Adds a side. A function without a frame gives its time and its callees to its caller.
+    /// Adds a side. A function without a frame gives its time and its callees to its caller. A
+    /// profile in which no sample has a caller, such as a gmon.out, adds nothing.
     pub fn add<'a>(
         &mut self,
         side: usize,
         figures: &'a Figures,
         mut frame_of: impl FnMut(Function<'a>) -> Option<usize>,
     ) {
+        if !figures.stacks().any(|stack| stack.parent.is_some() && stack.function.kind() != Kind::Inlined) {
+            return;
+        }
         let (mut places, mut stacked_ns) = (Vec::<Option<usize>>::new(), 0_u128);
         for stack in figures.stacks() {
             let parent = stack.parent.and_then(|parent| places[parent]);

@@ -3,10 +3,12 @@
 use crate::call_tree::{CallTree, Frame};
 use crate::error::Error;
 use crate::query::Query;
+use crate::render::shorten;
 use crate::roster::Roster;
 use crate::units::counted;
 use crate::views::summary::title;
 
+const CHOSEN_COLUMNS: usize = 80;
 pub(crate) const PARTLY_STACKED: &str =
     "Not every sampled run has stacks, so the times are the total of those that do.";
 
@@ -37,10 +39,12 @@ impl<'a> Flame<'a> {
             }));
         }
         let phase = figures.only_phase().map(|phase| format!(" in the phase {phase}")).unwrap_or_default();
+        let under = |name| format!(" under {}", shorten::name(name, CHOSEN_COLUMNS));
+        let scope = query.chosen.map(under).unwrap_or_default() + &phase;
         let caption = match tree.runs[0] {
-            Some(1) => format!("{phase}, in 1 run."),
-            Some(runs) => format!("{phase}, mean of {}.", counted(runs, "run")),
-            None => format!("{phase}. {PARTLY_STACKED}"),
+            Some(1) => format!("{scope}, in 1 run."),
+            Some(runs) => format!("{scope}, mean of {}.", counted(runs, "run")),
+            None => format!("{scope}. {PARTLY_STACKED}"),
         };
         let warnings = figures.warnings().to_vec();
         Ok(Flame {

@@ -41,7 +41,7 @@ impl<'a> Report<'a> {
     pub fn new(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
         let query = Query::new(figures, options)?;
         let maker = views::maker(options.view);
-        let doubts = views::doubts(&query)?;
+        let mut doubts = views::doubts(&query)?;
         let warnings = [figures.warnings(), &doubts].concat();
         let dataset = || {
             let mut dataset = (maker.dataset)(&query);
@@ -67,7 +67,11 @@ impl<'a> Report<'a> {
             Format::Json => Body::Json(dataset()),
             Format::Csv => Body::Csv(dataset()),
             Format::Markdown => Body::Markdown(page(), warnings),
-            Format::Html => Body::Html(html::report(&query)),
+            Format::Html => {
+                let document = html::report(&query);
+                doubts.extend(html::doubt(&document, options.view));
+                Body::Html(document)
+            }
             Format::Svg => Body::Svg(Flame::of_profile(&query)?),
         };
         Ok(Report { body, doubts })

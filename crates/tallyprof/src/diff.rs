@@ -39,8 +39,10 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 }
 
 fn diff(Arguments { old, new, verdict, inputs }: &Arguments) -> Result<u8> {
+    let mut verdict = verdict.clone();
+    verdict.inputs = Some([old.clone(), new.clone()]);
     verdict.check_output()?;
-    verdict.report(&[read(old, inputs, verdict)?, read(new, inputs, verdict)?], None)
+    verdict.report(&[read(old, inputs, &verdict)?, read(new, inputs, &verdict)?], None)
 }
 
 fn read(path: &Path, inputs: &InputArguments, verdict: &VerdictArguments) -> Result<Figures> {

@@ -14,8 +14,9 @@ use crate::{inputs, terminal};
 
 /// The formats that are for a browser.
 const GRAPHICAL: [Format; 2] = [Format::Html, Format::Svg];
+const ENDINGS: [(&str, Format); 3] = [("html", Format::Html), ("htm", Format::Html), ("svg", Format::Svg)];
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct OutputArguments {
     /// How to write the report [default: text, or html or svg for a FILE that ends so]
     #[arg(long, value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
@@ -33,7 +34,8 @@ pub struct OutputArguments {
 impl OutputArguments {
     pub fn format(&self) -> Format {
         let ending = self.path.as_deref().and_then(Path::extension).unwrap_or_default();
-        let implied = GRAPHICAL.into_iter().find(|format| ending.eq_ignore_ascii_case(format.name()));
+        let implied =
+            ENDINGS.into_iter().find(|(known, _)| ending.eq_ignore_ascii_case(known)).map(|it| it.1);
         self.format.or(implied).unwrap_or(if self.open { Format::Html } else { Format::Text })
     }
 

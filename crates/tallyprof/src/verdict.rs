@@ -1,5 +1,7 @@
 //! What `diff` and `compare` share: their options, their report and their exit status.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use tallyprof_profile::Figures;
 use tallyprof_report::{Diff, DiffOptions, Error, Format};
@@ -9,7 +11,7 @@ use crate::terminal;
 
 const REGRESSION: u8 = 3;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct VerdictArguments {
     /// Exit with status 3 if a time's whole interval is above PERCENT, which also sets --threshold
     #[arg(long, value_name = "PERCENT", value_parser = fraction, allow_hyphen_values = true)]
@@ -40,6 +42,10 @@ pub struct VerdictArguments {
     /// Show the first N functions of each table; 0 shows all [default: 12 in text, all in JSON and CSV]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
+
+    /// What `diff` read.
+    #[arg(skip)]
+    pub inputs: Option<[PathBuf; 2]>,
 }
 
 fn fraction(text: &str) -> Result<f64> {
@@ -67,6 +73,7 @@ impl VerdictArguments {
         let mut options = DiffOptions::default();
         options.threshold = self.fail_above.or(self.threshold).unwrap_or(options.threshold);
         options.fail_on = self.fail_on.iter().filter(|_| self.is_gate()).cloned().collect();
+        options.inputs.clone_from(&self.inputs);
         // Their warnings may tell why the sides have too little in common.
         Diff::new(old, new, &options)
             .inspect_err(|_| [old, new].into_iter().for_each(terminal::print_warnings))

@@ -13,6 +13,7 @@ import { ALL } from "page/flame/tree.js";
  */
 
 const MODULE_COLOURS = 5;
+const LEAST_CHANGE = 0.02;
 const OTHER = "--frame-other";
 
 /**
@@ -53,7 +54,7 @@ function byModule(stacks, names) {
 }
 
 /**
- * A change stays grey unless it is twice what sampling alone would cause.
+ * A change stays grey if it is slight, or within twice what sampling alone would cause.
  * @param {number[]} periodsNs
  * @param {number[]} runs
  * @returns {Colouring}
@@ -62,7 +63,7 @@ function byChange(periodsNs, runs) {
   return {
     of({ total: [now, old] }) {
       const variance = (now * periodsNs[0]) / runs[0] + (old * periodsNs[1]) / runs[1];
-      if ((now - old) ** 2 <= 4 * variance) return [OTHER, 1];
+      if (Math.abs(now - old) <= Math.max(2 * Math.sqrt(variance), LEAST_CHANGE * old)) return [OTHER, 1];
       const strength = Math.min(1, 0.25 + (1.5 * Math.abs(now - old)) / Math.max(now, old));
       return [now > old ? "--frame-more" : "--frame-less", strength];
     },

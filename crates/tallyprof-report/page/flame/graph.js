@@ -19,7 +19,7 @@ import { hideTooltip, showTooltip } from "page/tooltip.js";
  */
 
 const ZOOM_MS = 180;
-const TRUNK_SHARE = 0.9;
+const TRUNK_SHARE = 0.96;
 const TRUNK_ROWS_SHOWN = 2;
 
 export class FlameGraph {

@@ -154,15 +154,16 @@ export class FlameTree {
   /**
    * The time of the stacks that hold a marked frame, each counted once.
    * @param {Uint8Array} marked By frame.
+   * @param {number} side
    */
-  timeUnder(marked) {
+  timeUnder(marked, side) {
     const isUnder = new Uint8Array(this.length);
     let sum = 0;
     for (let at = 0; at < this.length; at++) {
       isUnder[at] =
         marked[this.stacks.frame[at]] || (this.stacks.up[at] > 0 ? isUnder[this.#parentOf(at)] : 0);
-      if (isUnder[at]) sum += this.self[this.side][at];
+      if (isUnder[at]) sum += this.self[side][at];
     }
-    return sum / this.stacks.runs[this.side];
+    return sum / this.stacks.runs[side];
   }
 }

@@ -8,6 +8,7 @@ import { card, fill, html, notes } from "page/dom.js";
 import { colouring } from "page/flame/colours.js";
 import { describer } from "page/flame/describe.js";
 import { FlameGraph } from "page/flame/graph.js";
+import { search } from "page/flame/search.js";
 import { ALL, FlameTree } from "page/flame/tree.js";
 import { counted, share, time } from "page/format.js";
 import { Names } from "page/names.js";
@@ -69,9 +70,9 @@ export async function flameView() {
     fill(status, zoomStatus(names, tree, node), key);
   });
   watch(["search", "graph", "widths"], () => {
-    const matches = matching(names, graph.tree, get("search"));
+    const { matches, result } = search(names, graph.tree, get("search"));
     graph.highlight(matches);
-    fill(found, matches && searchResult(graph.tree, matches));
+    fill(found, result);
   });
   return [
     toolbar(
@@ -97,7 +98,11 @@ export async function flameView() {
     card(null, status, graph.element),
     notes([
       "Click a frame to zoom. Arrow keys move, Enter zooms in and Escape out. A thin grey strip stands for frames that are too narrow to see.",
+      "A search in double quotes finds exactly that function.",
       ...(isDiff ? [ABOUT_CHANGES] : []),
+      ...(stacks.periodsNs?.includes(0)
+        ? ["The input does not say how many samples it has, so a colour may be only noise."]
+        : []),
     ]),
   ];
 }
@@ -109,7 +114,8 @@ export async function flameView() {
  */
 function zoomStatus(names, tree, node) {
   const [ns, runs] = [tree.weight(node), tree.stacks.runs[tree.side]];
-  const scope = runs > 1 ? `, mean of ${counted(runs, "run")}` : "";
+  const side = tree.stacks.periodsNs ? ["new ", "old "][tree.side] : "";
+  const scope = runs > 1 ? `, mean of ${counted(runs, `${side}run`)}` : side && ` in the ${side}run`;
   if (node.frame === ALL) return html("div", {}, html("b", {}, time(ns)), `of CPU time${scope}`);
   const hasDetails = hasPart("functions") && node.frame !== tree.stacks.rest;
   return html(
@@ -120,31 +126,4 @@ function zoomStatus(names, tree, node) {
     html("b", {}, time(ns)),
     `${share(ns / tree.weight(tree.root))} of all${scope}`,
   );
-}
-
-/**
- * Marks the graph's frames whose name has the text in it, in any case.
- * @param {Names} names
- * @param {FlameTree} tree
- * @param {string} text
- */
-function matching(names, tree, text) {
-  if (!text) return null;
-  const [part, marked] = [text.toLowerCase(), new Uint8Array(names.length)];
-  for (let at = 0; at < tree.length; at++) marked[tree.stacks.frame[at]] = 1;
-  return marked.map(
-    (isPresent, frame) => isPresent && Number(names.label(frame).toLowerCase().includes(part)),
-  );
-}
-
-/**
- * @param {FlameTree} tree
- * @param {Uint8Array} matches
- */
-function searchResult(tree, matches) {
-  const functions = matches.reduce((sum, isMatch) => sum + isMatch, 0);
-  const isPruned = tree.stacks.invertedFrom < tree.stacks.frame.length;
-  if (functions === 0) return isPruned ? "No frame that was kept matches" : "No frame matches";
-  const ns = tree.timeUnder(matches);
-  return `${counted(functions, "function")}: ${isPruned ? "at least " : ""}${time(ns)}, ${share(ns / tree.weight(tree.root))} of all`;
 }

@@ -11,8 +11,9 @@ import { count, share, time } from "page/format.js";
 import { balance } from "page/functions/members.js";
 import { source } from "page/functions/source.js";
 import { bar } from "page/marks.js";
+import { inFlameGraph } from "page/names.js";
 import { runPlot } from "page/runs.js";
-import { addressOfView, go } from "page/state.js";
+import { go } from "page/state.js";
 
 const NEIGHBOURS_AT_FIRST = 5;
 const NEIGHBOURS_AT_MOST = 1000;
@@ -26,11 +27,7 @@ export async function detail(names, costs, frame) {
   const [details, listings] = await Promise.all([variant("details", wantsInlines()), part("listings")]);
   const row = costs.rowOf(frame);
   const close = button({ class: "quiet close", "aria-label": "Close" }, "✕", () => go({ function: null }));
-  const inFlame = html(
-    "a",
-    { href: addressOfView({ view: "flame", search: names.packed.name[frame] }) },
-    "Find in the flame graph",
-  );
+  const inFlame = html("a", { href: inFlameGraph(names.label(frame)) }, "Find in the flame graph");
   const values = details.eachRun[frame];
   const series = values && [{ name: "", values, mean: costs.mean("self_ns", row) ?? 0, margin: null }];
   return [
@@ -43,7 +40,9 @@ export async function detail(names, costs, frame) {
       " ",
       hasPart("flame") && !!costs.mean("total_ns", row) && inFlame,
     ),
-    row >= 0 && tiles(costs, row),
+    row >= 0
+      ? tiles(costs, row)
+      : names.isInlined(frame) && html("p", {}, "It has figures of its own under “Inlined frames”."),
     ...neighbours(
       "Callers",
       names,
@@ -58,8 +57,8 @@ export async function detail(names, costs, frame) {
       (pair) => details.pairs.caller[pair] === frame,
       details.pairs.callee,
     ),
-    ...balance("thread", details.threads, row),
-    ...balance("rank", details.ranks, row),
+    ...balance("thread", details.threads, row, costs.packed.runs),
+    ...balance("rank", details.ranks, row, costs.packed.runs),
     ...source(names, listings, frame),
     series && html("h3", {}, "Self time in each run"),
     series && runPlot({ label: "self time", unit: "ns", series }),

@@ -10,8 +10,9 @@ import { range } from "page/marks.js";
  * @param {string} noun
  * @param {Members | null} members
  * @param {number} row
+ * @param {number} runs
  */
-export function balance(noun, members, row) {
+export function balance(noun, members, row, runs) {
   const [ns, calls] = [spread(members?.ns?.[row]), spread(members?.calls?.[row])];
   const taking = Math.max(ns?.n ?? 0, calls?.n ?? 0);
   if (taking === 0) return [];
@@ -20,7 +21,11 @@ export function balance(noun, members, row) {
   const head = html(
     "tr",
     {},
-    html("th", {}, html("h3", {}, `Over ${counted(taking, noun)}`)),
+    html(
+      "th",
+      {},
+      html("h3", {}, `Over ${counted(taking, noun)}${runs > 1 ? ` of ${counted(runs, "run")}` : ""}`),
+    ),
     titles,
     html("td"),
   );

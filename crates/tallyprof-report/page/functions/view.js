@@ -1,30 +1,38 @@
 // The table of all functions, and beside it the one that is chosen.
 
-import { button, inlinesSwitch, searchBox, toolbar, wantsInlines } from "page/controls.js";
+import { inlinesSwitch, searchBox, toolbar, wantsInlines } from "page/controls.js";
 import { card, fill, html, notes } from "page/dom.js";
 import { counted } from "page/format.js";
 import { Costs } from "page/functions/costs.js";
 import { detail } from "page/functions/detail.js";
 import { Names } from "page/names.js";
-import { get, go, watch } from "page/state.js";
-import { table } from "page/table.js";
+import { get, watch } from "page/state.js";
+import { rowButton, table } from "page/table.js";
+
+/** Of the window, for each letter of the table while it shares the width. */
+const PIXELS_PER_LETTER = 13.5;
 
 export async function functionsView() {
   const [names, costs] = await Promise.all([Names.load(), Costs.load(wantsInlines())]);
   // The letters that are left for a name beside the chosen function.
-  const narrowName = Math.max(24, 78 - costs.metrics.length * (costs.packed.runs > 1 ? 16 : 10));
+  const narrowName = Math.max(
+    24,
+    Math.round(innerWidth / PIXELS_PER_LETTER) -
+      26 -
+      costs.metrics.length * (costs.packed.runs > 1 ? 16 : 10),
+  );
   const label = (/** @type {number} */ row) => names.label(costs.frame(row));
   const name = (/** @type {number} */ row) => {
     const frame = costs.frame(row);
     const forms = [names.brief(frame), names.fitting(frame, narrowName) + names.packed.tag[frame]];
     const text = forms[0] === forms[1] ? forms[0] : forms.map((form) => html("span", {}, form));
-    return button({ class: "name", title: label(row) }, text, () => go({ function: label(row) }));
+    return rowButton(label(row), text);
   };
   const list = table({
     columns: costs.columns(names, name),
     rows: costs.rows,
     sortKey: "sort",
-    text: label,
+    text: (row) => `${names.searchable(costs.frame(row))}\n${names.module(costs.frame(row))}`,
     choosing: { key: "function", value: label },
   });
   const pane = html("aside", { class: "card detail", tabindex: -1, "aria-label": "The chosen function" });
@@ -36,7 +44,8 @@ export async function functionsView() {
     const hadFocus = pane.contains(document.activeElement);
     fill(pane, content);
     pane.hidden = !content;
-    if (hadFocus) (content ? pane : list.querySelector("button"))?.focus({ preventScroll: true });
+    if (hadFocus)
+      (content ? pane : list.querySelector("tbody")?.querySelector("button"))?.focus({ preventScroll: true });
     pane.scrollTop = 0;
   });
   const { runs } = costs.packed;

@@ -85,7 +85,7 @@ export function heatMap(map, { bits, rows }, mode, zoom) {
   const toRow = (/** @type {Cell} */ { start }) =>
     zoom(start - (start % rowBytes), start - (start % rowBytes) + rowBytes - 1n);
   explore(chart, marks, (cell) => describe(map, cell, bits), canZoom ? toRow : undefined);
-  return [chart, key];
+  return [html("div", { class: "scrolling" }, chart), key];
 }
 
 /**

@@ -43,7 +43,10 @@ export async function memoryView() {
   });
   const isFiltered = maps.length > REGIONS_AT_A_TIME || !!get("filter");
   return [
-    toolbar(modeChoice(maps), isFiltered && searchBox("filter", "Filter regions")),
+    toolbar(
+      modeChoice(maps),
+      isFiltered && searchBox("filter", "Filter regions", { region: null, range: null }),
+    ),
     list,
     more,
     notes([
@@ -122,7 +125,7 @@ function mapCard(map, rows, runs, key) {
     : `${mode.name} were not measured here`;
   const zoomOut =
     range &&
-    button({ class: "onward" }, "Zoom out", () =>
+    button({ class: "onward zoom-out" }, "Zoom out", () =>
       go(key === "region" ? { region: null, range: null } : { range: null }),
     );
   const close =

@@ -4,14 +4,13 @@
 /** @import { PackedSpread, Phase } from "page/types.d.ts" */
 
 import { blocks } from "page/blocks.js";
-import { button } from "page/controls.js";
 import { part } from "page/data.js";
 import { card, definitions, fill, html, tile } from "page/dom.js";
 import { count, round, spread, threeDigits, time } from "page/format.js";
 import { bar } from "page/marks.js";
 import { extent, histogram, miniature } from "page/phases/histogram.js";
-import { addressOfView, get, go, watch } from "page/state.js";
-import { table } from "page/table.js";
+import { addressOfView, get, watch } from "page/state.js";
+import { rowButton, table } from "page/table.js";
 
 const PREVIEW_ROWS = 8;
 
@@ -34,14 +33,13 @@ export async function phasesView() {
   const chosen = () => phases.find(({ name }) => name === get("phase")) ?? phases[0];
   const pane = html("aside", { class: "card detail", "aria-label": "The chosen phase" });
   watch(["phase"], () => fill(pane, detail(chosen())));
-  const name = (/** @type {Phase} */ it) =>
-    button({ class: "name", title: it.name }, it.name, () => go({ phase: it.name }));
+  const name = (/** @type {Phase} */ it) => rowButton(it.name, it.name);
   const list = table({
     columns: columns(phases, name),
     rows: phases,
     sortKey: "sort",
     text: ({ name }) => name,
-    choosing: { key: "phase", value: ({ name }) => name },
+    choosing: { key: "phase", value: ({ name }) => name, usual: phases[0].name },
   });
   const rest = blocks(tables);
   const filter = rest.shift();
@@ -137,7 +135,7 @@ function detail(phase) {
       html(
         "div",
         { class: "tiles" },
-        tile("occurrences", count(span.n)),
+        tile("occurrences", count(span.n), (spread(phase.total)?.n ?? 1) > 1 && "in all runs"),
         tile("p50", time(phase.p50 ?? 0)),
         tile("p99", time(phase.p99 ?? 0)),
         tile("longest", time(span.max)),

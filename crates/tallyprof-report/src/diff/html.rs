@@ -51,6 +51,9 @@ pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
         document.add_view("runs", &html::Runs { plots, tables: html::Blocks::of(&Page::default()) });
     }
     let mut facts = page::facts(diff);
+    for (side, path) in Side::BOTH.into_iter().zip(diff.options.inputs.iter().flatten()) {
+        facts.push((["old file", "new file"][side as usize], vec![path.display().to_string()]));
+    }
     facts.push(("host", machines(diff)));
     document.finish(Head::new(&facts, &diff.warnings))
 }
@@ -87,6 +90,7 @@ fn headline(diff: &Diff<'_>, first: Option<&Row<'_>>) -> (Verdict, String) {
     let interval = page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default();
     let figure = if name == metric { String::new() } else { format!("{} ", metric.replace("_ns", " time")) };
     let verb = if row.verdict == Verdict::Changed { "" } else { "is " };
+    let name = if row.kind.name == "run" { name.replace("_ns", " time") } else { name };
     (row.verdict, format!("{name} {verb}{}: {figure}{change}{interval}", row.verdict.name()))
 }
 

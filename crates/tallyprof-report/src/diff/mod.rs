@@ -20,6 +20,8 @@ mod rest;
 mod simulations;
 mod stacks;
 
+use std::path::PathBuf;
+
 use tallyprof_profile::Figures;
 
 use self::judge::Row;
@@ -37,11 +39,13 @@ pub struct DiffOptions {
     /// The metrics that fail when their whole interval is above the threshold. `time` stands for
     /// every time. The default is none.
     pub fail_on: Vec<String>,
+    /// Where the old and the new profile were read from, for a page to name.
+    pub inputs: Option<[PathBuf; 2]>,
 }
 
 impl Default for DiffOptions {
     fn default() -> Self {
-        DiffOptions { threshold: 0.05, fail_on: Vec::new() }
+        DiffOptions { threshold: 0.05, fail_on: Vec::new(), inputs: None }
     }
 }
 

@@ -46,7 +46,8 @@ pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
 }
 
 fn title(diff: &Diff<'_>) -> String {
-    match diff.sides.map(|side| summary::title(side, &[])) {
+    let input = |side: usize| diff.options.inputs.as_ref().map_or(&[][..], |paths| &paths[side..=side]);
+    match [0, 1].map(|side| summary::title(diff.sides[side], input(side))) {
         [old, new] if old == new => new,
         [old, new] => format!("{old} → {new}"),
     }

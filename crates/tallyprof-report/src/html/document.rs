@@ -34,6 +34,7 @@ const SCRIPTS: &[(&str, &str)] = sources![
     "flame/colours.js",
     "flame/describe.js",
     "flame/graph.js",
+    "flame/search.js",
     "flame/tree.js",
     "flame/view.js",
     "format.js",
@@ -101,6 +102,10 @@ impl Document {
     pub fn add_view(&mut self, name: &'static str, part: &impl Serialize) {
         self.views.push(name);
         self.add(name, part);
+    }
+
+    pub fn has_view(&self, name: &str) -> bool {
+        self.views.contains(&name)
     }
 
     pub fn finish(mut self, head: Head) -> Document {

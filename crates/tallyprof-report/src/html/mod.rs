@@ -15,7 +15,7 @@ mod values;
 pub(crate) use blocks::Blocks;
 pub(crate) use document::{Document, Head};
 pub(crate) use names::Names;
-pub(crate) use report::report;
+pub(crate) use report::{doubt, report};
 pub(crate) use runs::{Plot, Runs};
 pub(crate) use stacks::Stacks;
 pub(crate) use values::Text;

@@ -11,22 +11,27 @@ use super::{Blocks, Document, Head, Names, Plot, ROWS, Runs, Stacks, Text};
 use crate::mean::Mean;
 use crate::options::{Options, View};
 use crate::page::{Block, Page};
-use crate::precision::relative_margin;
+use crate::precision::{relative_margin, sampling_period_ns};
 use crate::query::Query;
 use crate::roster::Roster;
 use crate::table::Emphasis;
 use crate::units::Unit;
 use crate::views::memory::heat;
-use crate::views::{self, runs, summary};
+use crate::views::{self, notes, runs, summary};
 
 const HIGHLIGHTED: [View; 3] = [View::Objects, View::Sharing, View::Counters];
 const HIGHLIGHT_ROWS: usize = 6;
 const TILES: usize = 4;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Overview {
     tiles: Vec<Tile>,
+    /// Estimated, for a phase.
     samples: Option<u128>,
+    is_of_phase: bool,
+    /// What to say if there is nothing to lead with.
+    absence: &'static str,
     /// The top of other views, by name.
     highlights: Vec<(&'static str, Blocks)>,
 }
@@ -72,6 +77,18 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
     head.start = start(asked);
     head.start.extend(chosen.first().map(|object| ("object", object.name.to_string().into())));
     document.finish(head)
+}
+
+/// Says so if the view that was asked for has no tab.
+pub(crate) fn doubt(document: &Document, view: View) -> Option<String> {
+    let tab = match view {
+        View::Summary => "overview",
+        View::Graph => View::Functions.name(),
+        other => other.name(),
+    };
+    let name = view.name();
+    (!document.has_view(tab))
+        .then(|| format!("the {name} view has no data, so the page opens on its overview"))
 }
 
 /// Of the views besides those of functions. Under `--phase`, those of whole runs would mislead.
@@ -154,9 +171,15 @@ fn overview(figures: &Figures, whole: &Options) -> Overview {
         })
     };
     let metrics = if has_data(figures, View::Runs) { runs::metrics(figures) } else { Vec::new() };
+    let is_of_phase = figures.only_phase().is_some();
     Overview {
         tiles: metrics.iter().filter_map(tile).take(TILES).collect(),
-        samples: figures.statistic(Statistic::Samples).filter(|_| figures.only_phase().is_none()),
+        samples: figures.statistic(Statistic::Samples).map(|all| {
+            let period_ns = sampling_period_ns(figures).filter(|_| is_of_phase);
+            period_ns.map_or(all, |period_ns| (query.sampled_ns() as f64 / period_ns).round() as u128)
+        }),
+        is_of_phase,
+        absence: notes::no_functions(&query),
         highlights: HIGHLIGHTED.into_iter().filter(|&view| has_data(figures, view)).map(highlight).collect(),
     }
 }

@@ -48,6 +48,6 @@ impl Plot {
             _ => "count",
         };
         let is_telling = series.iter().any(|it| it.values.len() > 1) && series.iter().any(|it| it.mean > 0.0);
-        is_telling.then(|| Plot { label: runs::label(metric).into(), unit, series })
+        is_telling.then(|| Plot { label: runs::label(metric).trim_end_matches("_ns").into(), unit, series })
     }
 }

@@ -48,6 +48,21 @@ pub(crate) fn bare(full: &str) -> Option<String> {
     Some(with_bare_type(&down_to(&without_inner_paths(tokens), 0)))
 }
 
+/// For a narrow box, where the start of the function's own name says the most.
+pub(crate) fn label(full: &str, width: usize) -> String {
+    let barest = bare(full).unwrap_or_else(|| full.to_owned());
+    if barest.width() <= width {
+        return name(full, width);
+    }
+    let plain = barest.split(" [clone ").next().unwrap_or_default();
+    let tails = plain.match_indices("::").map(|(at, _)| &plain[at + 2..]);
+    let tails: Vec<_> = [plain]
+        .into_iter()
+        .chain(tails.filter(|tail| !tail.starts_with('{') && !tail.starts_with("operator")))
+        .collect();
+    end(tails.iter().find(|tail| tail.width() <= width).unwrap_or(&tails[tails.len() - 1]), width)
+}
+
 fn with_short_namespaces(full: &str) -> String {
     full.replace("(anonymous namespace)", "{anon}")
 }
@@ -170,6 +185,12 @@ mod tests {
         assert_eq!(name(RUST, 30), "<Vec<Item> as Drop>::drop");
         assert_eq!(name(RUST, 15), "Vec<…>::drop");
         assert_eq!(name("app::solver::relax::{{closure}}", 22), "…::relax::{{closure}}");
+    }
+
+    #[test]
+    fn a_label_keeps_the_start_of_the_functions_own_name() {
+        assert_eq!([20, 9, 5].map(|width| label(CPP, width)), ["Mesh<…>::refine(…)", "refine(…)", "refi…"]);
+        assert_eq!(label("void std::__move_merge<int>(int) [clone .isra.0]", 8), "__move_…");
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::{layout, shorten};
 use crate::call_tree::{Frame, Times};
 use crate::flame::Flame;
 use crate::units::{Unit, counted};
-use crate::visible::markup;
+use crate::visible::{markup, visible};
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 12.0;
@@ -20,7 +20,9 @@ const COLUMNS: usize = ((WIDTH - 2.0 * MARGIN) / LETTER) as usize;
 const NARROWEST: f64 = 0.25;
 /// Viewers crawl beyond this.
 const MOST_BOXES: usize = 50_000;
-const FEWEST_LETTERS: usize = 5;
+const MOST_ROWS: usize = 500;
+const FEWEST_LETTERS: usize = 3;
+const LEAST_CHANGE: f64 = 0.02;
 const MODULE_COLOURS: [&str; 5] = ["#f6c56f", "#93cdf0", "#7fd1b5", "#e6b3d1", "#f1ec9b"];
 const OTHER_COLOUR: &str = "#d3d7de";
 /// For less time and for more.
@@ -48,7 +50,7 @@ pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     let Layout { boxes, crumbs, left_out } = place(flame, &totals, whole_ns);
     let mut caption = format!("{} of CPU time{}", Unit::Nanoseconds.real(whole_ns), flame.caption);
     if left_out > 0 {
-        caption += &format!(" Too small to draw: {}.", counted(left_out as u64, "frame"));
+        caption += &format!(" Too small or deep to draw: {}.", counted(left_out as u64, "frame"));
     }
     let warnings = flame.warnings.iter().map(|warning| format!("Warning: {warning}"));
     let lines: Vec<_> =
@@ -104,7 +106,7 @@ fn place(flame: &Flame<'_>, totals: &[Times], whole_ns: f64) -> Layout {
     for node in order {
         let Some(next) = next_child.get_mut(&parents[node]) else { continue };
         let (depth, left) = *next;
-        if width(node) < NARROWEST || boxes.len() == MOST_BOXES {
+        if width(node) < NARROWEST || boxes.len() == MOST_BOXES || depth == MOST_ROWS {
             crumbs.entry(parents[node]).or_insert((depth, left, 0.0)).2 += width(node);
             continue;
         }
@@ -167,7 +169,7 @@ fn paint(flame: &Flame<'_>, frame: &Frame<'_>, [new, old]: Times, modules: &[&st
         }
         Some(periods_ns) => {
             let variance: f64 = flame.tree.per_run([new * periods_ns[0], old * periods_ns[1]]).iter().sum();
-            match (new - old).powi(2) > 4.0 * variance {
+            match (new - old).abs() > (2.0 * variance.sqrt()).max(LEAST_CHANGE * old) {
                 true => (
                     CHANGE_COLOURS[usize::from(new > old)],
                     (0.25 + 1.5 * (new - old).abs() / new.max(old)).min(1.0),
@@ -204,7 +206,7 @@ fn write_box(
     )?;
     if let room @ FEWEST_LETTERS.. = ((width - 6.0) / LETTER) as usize {
         let style = if frame.kind == Kind::Inlined { r#" font-style="italic""# } else { "" };
-        let label = markup(&shorten::name(&crate::visible(frame.symbol.name), room));
+        let label = markup(&shorten::label(&visible(frame.symbol.name), room));
         write!(out, r#"<text x="{:.2}" y="{}"{style}>{label}</text>"#, left + 3.0, top + 12.5)?;
     }
     writeln!(out, "</g>")

@@ -53,7 +53,7 @@ pub(crate) fn functions<'a>(
 }
 
 /// Why a view of functions has no rows.
-pub(super) fn no_functions(query: &Query<'_, '_>) -> &'static str {
+pub(crate) fn no_functions(query: &Query<'_, '_>) -> &'static str {
     match (query.figures.functions().next(), query.figures.timed_runs()) {
         (Some(_), _) if query.options.filter.is_some() => "No function matches --filter.",
         (_, 0) if query.figures.regions().next().is_some() => {

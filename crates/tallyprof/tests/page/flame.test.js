@@ -6,6 +6,7 @@ import {
   colourAt,
   openTab,
   pointAt,
+  read,
   rows,
   settled,
   table,
@@ -78,7 +79,10 @@ test("a click zooms, the address keeps it, and Back undoes it", () =>
     await page.reload();
     await settled(page);
     await assertZoomed();
-    await page.goBack();
+    await openTab(page, "Functions");
+    await openTab(page, "Flame graph");
+    await assertZoomed();
+    for (let step = 0; step < 3; step++) await page.goBack();
     await page.waitForSelector(".status:has-text('of CPU time')");
     assert.equal((await pointAt(page, 0.02, 2)).name, "solve");
   }));
@@ -95,6 +99,10 @@ test("a search marks its frames, and counts a recursive one once", () =>
     assert.notDeepEqual(await colourAt(page, 0.7, 2), marked);
     await page.getByRole("searchbox").fill("r");
     assert.equal(await page.locator(".found").textContent(), "2 functions: 400 ms, 40.0% of all");
+    await page.getByRole("searchbox").fill('"r"');
+    assert.equal(await page.locator(".found").textContent(), "No frame matches");
+    await page.getByRole("searchbox").fill('"read"');
+    assert.equal(await page.locator(".found").textContent(), "1 function: 300 ms, 30.0% of all");
     await page.getByRole("searchbox").fill("(");
     assert.equal(await page.locator(".found").textContent(), "No frame matches");
   }));
@@ -141,6 +149,10 @@ test("the keyboard alone walks, zooms, and chooses a function", () =>
     await tabTo("tbody button");
     await press("ArrowDown");
     await page.waitForSelector(".detail h2:text-is('read')");
+    await press("Tab");
+    assert.equal(await page.locator(".detail :focus, .detail:focus").count(), 1);
+    await press("Escape");
+    await page.waitForSelector(".detail", { state: "hidden" });
   }));
 
 test("the theme follows the system, and a switch overrides it", () =>
@@ -152,7 +164,13 @@ test("the theme follows the system, and a switch overrides it", () =>
       await page.locator("#theme").click();
       await settled(page);
       assert.ok((await lightness()) > 200);
-      assert.match(page.url(), /theme=light/);
+      await openTab(page, "Functions");
+      await page.locator("#theme").click();
+      await page.goBack();
+      await page.waitForSelector("main[data-view=flame]");
+      await settled(page);
+      assert.ok((await lightness()) < 100);
+      assert.match(page.url(), /theme=dark/);
     },
     { colorScheme: "dark" },
   ));
@@ -191,7 +209,10 @@ test("a diff puts the significant change first, and colours its stacks", async (
         [wanted.change, wanted.low, wanted.high].map((it) => Math.round(100 * it)),
       );
     }
-    await openTab(page, "Flame graph");
+    await page.getByRole("link", { name: "solve" }).first().click();
+    await page.waitForSelector(".found:text-is('1 function: old 6.00 s, new 3.00 s')");
+    await page.getByRole("searchbox").fill("");
+    await settled(page);
     // By their new widths: parse, steady, solve.
     const [more, same, less] = [
       await colourAt(page, 0.2, 2),
@@ -210,6 +231,12 @@ test("a diff puts the significant change first, and colours its stacks", async (
     await page.getByRole("button", { name: "Old widths" }).click();
     assert.equal((await pointAt(page, 0.2, 2)).name, "solve");
   });
+});
+
+test("a file that was cut says so", () => {
+  write("cut.htm", read("page.html").slice(0, -200));
+  const opened = withPage("cut.htm", (page) => page.waitForSelector("text=may have been cut"));
+  return assert.rejects(opened, /its end is missing/);
 });
 
 test("a page that is too large prunes the smallest frames, says so, and keeps self times", async () => {

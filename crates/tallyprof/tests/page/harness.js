@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, afterEach, before } from "node:test";
@@ -31,6 +31,10 @@ afterEach(async () => {
 
 export function write(name, text) {
   writeFileSync(join(folder, name), text);
+}
+
+export function read(name) {
+  return readFileSync(join(folder, name), "utf8");
 }
 
 export function run(program, ...words) {

@@ -39,6 +39,7 @@ fn folder() -> TempDir {
     let stacks = "main 10\nmain;parse 30\nmain;parse;read 10\nmain;solve;read 25\nmain;solve;read;copy 25\n";
     fs::write(folder.path().join("stacks"), stacks).unwrap();
     fs::write(folder.path().join("trace.din"), "r 1000 4\n".repeat(100)).unwrap();
+    fs::write(folder.path().join("flat"), "main 10\nparse 30\n").unwrap();
     folder
 }
 
@@ -90,6 +91,7 @@ fn a_picture_of_one_function_joins_its_callers() {
     let (_, svg, _) = tallyprof(&folder(), "report stacks --folded-unit 1ms --format svg --function read");
     let titles: Vec<_> = boxes(&svg).iter().map(|it| it.0).collect();
     assert_eq!(titles, ["read (60.0 ms, 100.0%)", "copy (25.0 ms, 41.7%)"]);
+    assert!(svg.contains("60.0 ms of CPU time under read"));
 }
 
 #[test]
@@ -130,6 +132,8 @@ fn open_gives_the_browser_a_private_page() {
 fn what_cannot_be_drawn_or_has_no_effect_is_refused() {
     let cases = [
         ("trace.din -o a.svg", 1, "no sampled stacks"),
+        ("flat --folded-unit 1ms -o a.svg", 1, "no sampled stacks"),
+        ("trace.din -o a.html --view phases", 0, "the phases view has no data"),
         ("trace.din -o a.html --sort calls", 2, "--sort does not apply to --format html"),
         ("trace.din -o a.svg --view memory", 2, "--view does not apply to --format svg"),
         ("trace.din --no-source", 2, "--no-source does not apply to --format text"),

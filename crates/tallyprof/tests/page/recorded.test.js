@@ -213,6 +213,6 @@ test("options choose where the page opens, and --no-source leaves the text out",
     assert.match(detail, /folded_in \[inlined\].*left out by --no-source/);
     assert.doesNotMatch(detail, /sink/);
     await openTab(page, "Overview");
-    assert.match(await page.locator(".answer h2").textContent(), /^work takes/);
+    assert.match(await page.locator(".answer h2").textContent(), /^folded_in \[inlined\] takes/);
   });
 });
