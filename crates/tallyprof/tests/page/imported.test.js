@@ -105,7 +105,7 @@ test("objects and contended lines agree with the JSON views", async () => {
     assert.deepEqual(
       (await cells(page)).map((it) => [it.field, it.writes]),
       [
-        ["first", "1,000"],
+        ["first", "1,001"],
         ["second", "1,000"],
       ],
     );

@@ -132,7 +132,7 @@ fn open_gives_the_browser_a_private_page() {
 fn what_cannot_be_drawn_or_has_no_effect_is_refused() {
     let cases = [
         ("trace.din -o a.svg", 1, "no sampled stacks"),
-        ("flat --folded-unit 1ms -o a.svg", 1, "no sampled stacks"),
+        ("flat --input-format folded --folded-unit 1ms -o a.svg", 1, "no sampled stacks"),
         ("trace.din -o a.html --view phases", 0, "the phases view has no data"),
         ("trace.din -o a.html --sort calls", 2, "--sort does not apply to --format html"),
         ("trace.din -o a.svg --view memory", 2, "--view does not apply to --format svg"),
