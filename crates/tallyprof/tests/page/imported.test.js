@@ -102,6 +102,7 @@ test("objects and contended lines agree with the JSON views", async () => {
       expected.map((row) => [row.object, row.writes.mean]),
     );
     await page.getByRole("button", { name: "packed" }).click();
+    // The memset counts once, at its first byte.
     assert.deepEqual(
       (await cells(page)).map((it) => [it.field, it.writes]),
       [
