@@ -76,7 +76,7 @@ fn merge(arguments: &Arguments) -> Result<()> {
 
 fn read(files: &[PathBuf], arguments: &Arguments) -> Result<Merged, Error> {
     let bar = progress::over_files(files.len());
-    let advance = || bar.inc(1);
+    let advance = |place| bar.set_position(place as u64);
     let mut merging = Merging::default();
     (merging.one_run, merging.keep_going) = (arguments.one_run, arguments.keep_going);
     merging.progress = Some(&advance);

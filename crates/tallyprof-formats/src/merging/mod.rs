@@ -26,8 +26,8 @@ pub struct Merging<'a> {
     pub one_run: bool,
     /// Skips the files that cannot be read or merged.
     pub keep_going: bool,
-    /// Called after each file, on any thread.
-    pub progress: Option<&'a (dyn Fn() + Sync)>,
+    /// Called after each file, on any thread, with its place among all, from 1.
+    pub progress: Option<&'a (dyn Fn(usize) + Sync)>,
 }
 
 /// What came of a merge.
@@ -66,9 +66,30 @@ impl Merging<'_> {
     }
 
     fn on_threads(&self, threads: usize, paths: &[PathBuf], options: &Options) -> Result<Merged, Error> {
-        let turns = Turns::new(paths.len());
-        let work = || self.work(&turns, paths, options);
-        let Share { mut gathered, mut parts, mut failures } = thread::scope(|scope| {
+        // A pipe allows no second pass.
+        let mut turns = Turns::new(paths.len(), threads <= 1 || !paths.iter().all(|path| path.is_file()));
+        let mut all = self.pass(threads, &turns, paths, options);
+        if turns.need_line() {
+            drop(all);
+            turns = Turns::new(paths.len(), true);
+            all = self.pass(threads, &turns, paths, options);
+        }
+        let Share { mut gathered, mut parts, mut failures } = all;
+        if self.keep_going || failures.is_empty() {
+            parts.sort_by_key(|(place, _)| *place);
+            self.add_parts(parts, options, &mut gathered, &mut failures)?;
+        }
+        failures.sort_by_key(|(place, _)| *place);
+        let mut skipped = failures.into_iter().map(|(_, error)| error);
+        match if self.keep_going { None } else { skipped.next() } {
+            Some(first) => Err(first),
+            None => Ok(Merged { profile: gathered.finish(paths)?, skipped: skipped.collect() }),
+        }
+    }
+
+    fn pass<'a>(&self, threads: usize, turns: &Turns, paths: &'a [PathBuf], options: &Options) -> Share<'a> {
+        let work = || self.work(turns, paths, options);
+        thread::scope(|scope| {
             // The others do the work of a thread that the system refuses.
             let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (1..threads).filter_map(start).collect();
@@ -80,17 +101,7 @@ impl Merging<'_> {
                 all.failures.extend(share.failures);
             }
             all
-        });
-        if self.keep_going || failures.is_empty() {
-            parts.sort_by_key(|(place, _)| *place);
-            self.add_parts(parts, options, &mut gathered, &mut failures)?;
-        }
-        failures.sort_by_key(|(place, _)| *place);
-        let mut skipped = failures.into_iter().map(|(_, error)| error);
-        match if self.keep_going { None } else { skipped.next() } {
-            Some(first) => Err(first),
-            None => Ok(Merged { profile: gathered.finish(paths)?, skipped: skipped.collect() }),
-        }
+        })
     }
 
     fn work<'a>(&self, turns: &Turns, paths: &'a [PathBuf], options: &Options) -> Share<'a> {
@@ -109,7 +120,7 @@ impl Merging<'_> {
                     turns.stop();
                 }
             }
-            self.progress.inspect(|report| report());
+            self.progress.inspect(|report| report(place + 1));
         }
         batches.into_iter().for_each(|(_, batch)| share.gathered.add(batch.finish(), false));
         share

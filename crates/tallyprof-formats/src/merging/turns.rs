@@ -1,6 +1,7 @@
-//! Hands files out to threads, and has their recordings checked in the files' order.
+//! Hands files out to threads, and checks that no two hold the same recording.
 //!
 //! Of two files that hold the same run, the later is to blame, whichever thread gets there first.
+//! But waiting in line paces all threads by the slowest, so a first pass only finds out whether there are any.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicUsize;
@@ -11,6 +12,7 @@ use tallyprof_profile::{MergeError, Profile, Roll};
 
 pub struct Turns {
     files: usize,
+    in_line: bool,
     taken: AtomicUsize,
     order: Mutex<Order>,
     has_moved: Condvar,
@@ -23,6 +25,7 @@ struct Order {
     /// Later ones whose turn is.
     over: BTreeSet<usize>,
     roll: Roll,
+    has_clashed: bool,
 }
 
 /// Over when it is dropped, so that a failure holds nobody up.
@@ -32,8 +35,14 @@ pub struct Turn<'a> {
 }
 
 impl Turns {
-    pub fn new(files: usize) -> Turns {
-        Turns { files, taken: AtomicUsize::new(0), order: Mutex::default(), has_moved: Condvar::new() }
+    pub fn new(files: usize, in_line: bool) -> Turns {
+        Turns {
+            files,
+            in_line,
+            taken: AtomicUsize::new(0),
+            order: Mutex::default(),
+            has_moved: Condvar::new(),
+        }
     }
 
     pub fn take(&self) -> Option<Turn<'_>> {
@@ -46,19 +55,32 @@ impl Turns {
         self.taken.fetch_max(self.files, Relaxed);
     }
 
+    /// Whether two files clashed out of line, so that the wrong one may have been blamed.
+    pub fn need_line(&self) -> bool {
+        self.order().has_clashed
+    }
+
     fn order(&self) -> MutexGuard<'_, Order> {
         self.order.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Turn<'_> {
-    /// Waits until the earlier files have been read, but not until they are merged.
+    /// In line, waits until the earlier files have been read, but not until they are merged.
     pub fn admit(self, profile: &Profile) -> Result<(), MergeError> {
         if !profile.has_identity() {
             return Ok(());
         }
-        let waited = self.turns.has_moved.wait_while(self.turns.order(), |order| order.first < self.place);
-        waited.unwrap_or_else(PoisonError::into_inner).roll.admit(profile)
+        let turns = self.turns;
+        let waited =
+            turns.has_moved.wait_while(turns.order(), |order| turns.in_line && order.first < self.place);
+        let mut order = waited.unwrap_or_else(PoisonError::into_inner);
+        let outcome = order.roll.admit(profile);
+        if outcome.is_err() && !turns.in_line {
+            order.has_clashed = true;
+            turns.stop();
+        }
+        outcome
     }
 }
 
