@@ -5,11 +5,13 @@
 mod binaries;
 mod files;
 mod laws;
+mod protobuf;
 mod readers;
 
 use std::time::Duration;
 
 pub use binaries::{elf, planner};
+pub use protobuf::mutate_message;
 pub use readers::{din, folded, gmon, hotspot, lackey, mprofile, openj9, perf, pprof, profile, tally};
 
 /// Of CPU time, so that a busy machine raises no alarm. No input has more than 64 KiB.
