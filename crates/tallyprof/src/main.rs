@@ -20,6 +20,7 @@ mod instrument;
 mod man;
 mod merge;
 mod mprofile;
+mod output;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]
