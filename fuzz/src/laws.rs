@@ -25,7 +25,10 @@ pub fn check(profiles: Vec<Profile>, program: Option<&Path>, checksum: u32) {
         0 => _ = read_back(&profile),
         1 => {
             if profile.merge(&read_back(&profile)).is_ok() {
-                draw(&read_back(&profile).into_figures(), &mut choices);
+                // Twice a figure that is near its limit is past it.
+                let refusal = Profile::from_bytes(&profile.to_bytes()).err().map(|error| error.to_string());
+                assert!(refusal.as_ref().is_none_or(|it| it.contains("past the limit")), "{refusal:?}");
+                draw(&profile.into_figures(), &mut choices);
             }
         }
         2 => export(&profile.into_figures(), program, &mut choices),

@@ -66,6 +66,19 @@ fn each_kind_of_wrong_file_is_named() {
     }
 }
 
+#[test]
+fn a_total_that_leaves_no_room_for_sums_is_refused() {
+    let with_total_of = |bytes: u8| {
+        // One of the recorder's sums, named `x`.
+        let field =
+            [&[0x82, 1, 5 + bytes, 0x0a, 1, b'x', 0x12, bytes][..], &vec![0xff; bytes.into()]].concat();
+        Profile::from_bytes(&with_valid_envelope(&[body_of(&example()), field].concat())).err()
+    };
+    assert_eq!(with_total_of(12), None);
+    let refusal = FormatError::Inconsistent("a total is past the limit of 96 bits".to_owned());
+    assert_eq!(with_total_of(13), Some(refusal));
+}
+
 proptest! {
     #![proptest_config(seeded(1500))]
 

@@ -17,6 +17,9 @@ use crate::population::{Members, Population, Slowest, Spread};
 use crate::profile::{KEPT_METRICS, KEPT_RUNS, OpenJob, Profile, RunId};
 use crate::totals::{Amounts, FunctionTotals, Metrics, Totals};
 
+/// No run comes near this, and whoever adds up the totals of a file, or scales them, has room in 128 bits.
+const TOTAL_BITS: u32 = 96;
+
 pub(super) type Checked<T> = Result<T, String>;
 
 pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
@@ -94,7 +97,10 @@ fn number<const N: usize>(little_endian: &[u8]) -> Checked<[u8; N]> {
 }
 
 pub(super) fn counter(little_endian: &[u8]) -> Checked<Counter> {
-    Ok(Counter::new(u128::from_le_bytes(number(little_endian)?)))
+    match u128::from_le_bytes(number(little_endian)?) {
+        total if total >> TOTAL_BITS == 0 => Ok(Counter::new(total)),
+        _ => Err(format!("a total is past the limit of {TOTAL_BITS} bits")),
+    }
 }
 
 pub(super) fn summary(message: &wire::Summary) -> Checked<Summary> {
@@ -104,7 +110,7 @@ pub(super) fn summary(message: &wire::Summary) -> Checked<Summary> {
         count => {
             let squares: [u8; 24] = number(&message.sum_of_squares)?;
             let squares = std::array::from_fn(|limb| u64::from_le_bytes(squares.as_chunks().0[limb]));
-            let sum = u128::from_le_bytes(number(&message.sum)?);
+            let sum = counter(&message.sum)?.get();
             Summary::from_parts(count, sum, squares, message.min, message.max)
                 .ok_or_else(|| "a summary fits no data".to_owned())
         }
