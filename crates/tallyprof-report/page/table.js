@@ -11,7 +11,7 @@ import { adjust, get, watch } from "page/state.js";
  * @template Row
  * @typedef {object} Column
  * @property {string} name
- * @property {string} [kind] A class for its cells. "number" sorts downwards first.
+ * @property {string} [kind] Classes for its cells. "number" sorts downwards first; "axis" spreads the name's words.
  * @property {boolean} [hasSuffixes] As given to `figure`.
  * @property {(row: Row) => Child} draw
  * @property {(row: Row) => number | string | null} [key] Null comes last.
@@ -29,6 +29,8 @@ import { adjust, get, watch } from "page/state.js";
  */
 
 const BATCH = 100;
+/** A chosen row is scrolled to, unless so many would have to be made first. */
+const FURTHEST_JUMP = 1000;
 
 /**
  * @template Row
@@ -73,15 +75,24 @@ export function table(options) {
       const chosen = columns.find((column) => column.name === name);
       sorted = chosen ? sortedBy(rows, chosen, isReversed) : rows;
       for (const [index, column] of columns.entries()) {
-        const direction = (column.kind === "number") === isReversed ? "ascending" : "descending";
+        const direction = isNumber(column) === isReversed ? "ascending" : "descending";
         headers[index].ariaSort = column === chosen ? direction : null;
       }
       refill();
     });
   }
   watch(["filter"], refill);
-  if (choosing) watch([choosing.key], markChosen);
-  if (choosing) followRows(body);
+  if (choosing) {
+    watch([choosing.key], () => {
+      const position = wanted
+        .slice(0, FURTHEST_JUMP)
+        .findIndex((row) => choosing.value(row) === get(choosing.key));
+      while (drawn.size <= position) grow();
+      markChosen();
+      requestAnimationFrame(() => body.querySelector(".chosen")?.scrollIntoView({ block: "nearest" }));
+    });
+    followRows(body);
+  }
   new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && grow(), {
     rootMargin: "400px",
   }).observe(more);
@@ -92,6 +103,11 @@ export function table(options) {
     more,
     empty,
   );
+}
+
+/** @param {{ kind?: string }} column */
+function isNumber({ kind }) {
+  return kind?.startsWith("number") === true;
 }
 
 /** @param {string} setting */
@@ -105,6 +121,17 @@ function parseSort(setting) {
  * @param {string | undefined} sortKey
  */
 function headerCell({ name, kind, key, hasSuffixes }, sortKey) {
+  if (kind?.endsWith("axis")) {
+    return html(
+      "th",
+      { class: kind },
+      html(
+        "div",
+        {},
+        name.split(" ").map((mark) => html("span", {}, mark)),
+      ),
+    );
+  }
   const label =
     sortKey && key
       ? button({}, name, () => adjust({ [sortKey]: get(sortKey) === name ? `-${name}` : name }))
@@ -119,7 +146,7 @@ function headerCell({ name, kind, key, hasSuffixes }, sortKey) {
  * @param {boolean} isReversed
  */
 function sortedBy(rows, { kind, key = () => null }, isReversed) {
-  const direction = (kind === "number") === isReversed ? 1 : -1;
+  const direction = isNumber({ kind }) === isReversed ? 1 : -1;
   const keyed = rows.map((row) => ({ row, by: key(row) }));
   keyed.sort(({ by: one }, { by: other }) => {
     if (one === null || other === null) return Number(one === null) - Number(other === null);

@@ -7,7 +7,7 @@
 /** @import { Names } from "page/names.js" */
 
 import { html } from "page/dom.js";
-import { layOut, paint, ROW, windowOf } from "page/flame/canvas.js";
+import { CRUMBS_HEIGHT, layOut, paint, ROW, windowOf } from "page/flame/canvas.js";
 import { hideTooltip, showTooltip } from "page/tooltip.js";
 
 /**
@@ -19,6 +19,8 @@ import { hideTooltip, showTooltip } from "page/tooltip.js";
  */
 
 const ZOOM_MS = 180;
+const TRUNK_SHARE = 0.9;
+const TRUNK_ROWS_SHOWN = 2;
 
 export class FlameGraph {
   /** @type {Box[][]} */
@@ -96,9 +98,10 @@ export class FlameGraph {
     if (this.element.clientWidth === 0) return;
     const isFirst = this.#rows.length === 0;
     this.#rows = layOut(this.tree, this.window, this.element.clientWidth);
-    this.#content.style.height = `${this.#rows.length * ROW}px`;
-    this.#canvas.style.height = `${Math.min(this.element.clientHeight, this.#rows.length * ROW)}px`;
-    if (isFirst) this.#reveal(this.zoomed.depth + 3);
+    const height = this.#rows.length * ROW + CRUMBS_HEIGHT;
+    this.#content.style.height = `${height}px`;
+    this.#canvas.style.height = `${Math.min(this.element.clientHeight, height)}px`;
+    if (isFirst) this.#skipTrunk();
     this.#paint();
   }
 
@@ -133,6 +136,16 @@ export class FlameGraph {
     this.#reached = node;
     this.#canvas.style.cursor = node ? "pointer" : "";
     this.#paint();
+  }
+
+  /** The frames that every stack starts with say little, so they may not fill the first sight. */
+  #skipTrunk() {
+    const { clientWidth, clientHeight } = this.element;
+    const branching = this.#rows.findIndex((row) =>
+      row.every(({ width }) => width < TRUNK_SHARE * clientWidth),
+    );
+    const top = ((branching < 0 ? this.#rows.length : branching) - TRUNK_ROWS_SHOWN) * ROW;
+    if (top > clientHeight / 3) this.element.scrollTop = top;
   }
 
   /** @param {number} depth */

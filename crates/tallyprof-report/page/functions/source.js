@@ -4,8 +4,9 @@
 /** @import { Amount, Listing, Listings } from "page/types.d.ts" */
 
 import { button } from "page/controls.js";
-import { html, percent } from "page/dom.js";
+import { html, percent, prose } from "page/dom.js";
 import { counted, time } from "page/format.js";
+import { shortPath } from "page/names.js";
 
 /**
  * @param {Names} names
@@ -21,15 +22,15 @@ export function source(names, { functions, files }, frame) {
     const self = listing.times.reduce((sum, [, self]) => sum + Number(self), 0);
     const title = isInlined
       ? html("span", { class: "name" }, names.brief(listing.frame))
-      : html("span", { class: "path" }, path);
+      : html("span", {}, shortPath(path));
     const details = html(
       "details",
       { class: "source", open: !isInlined },
-      html("summary", { title: path }, title, html("span", { class: "muted" }, time(self))),
+      html("summary", { title: path }, html("span", { class: "muted" }, time(self)), title),
     );
     const draw = () => {
       if (!details.open || details.children.length > 1) return;
-      if (listing.remark) details.append(html("p", { class: "remark" }, listing.remark));
+      if (listing.remark) details.append(html("p", { class: "remark" }, prose(listing.remark)));
       details.append(lineTable(listing, lines, hottest));
     };
     details.addEventListener("toggle", draw);

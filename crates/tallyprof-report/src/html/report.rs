@@ -19,7 +19,7 @@ use crate::units::Unit;
 use crate::views::memory::heat;
 use crate::views::{self, runs, summary};
 
-const HIGHLIGHTED: [View; 4] = [View::Phases, View::Objects, View::Sharing, View::Counters];
+const HIGHLIGHTED: [View; 3] = [View::Objects, View::Sharing, View::Counters];
 const HIGHLIGHT_ROWS: usize = 6;
 const TILES: usize = 4;
 
@@ -113,7 +113,7 @@ fn add_functions(document: &mut Document, query: &Query<'_, '_>) {
     let tree = roster.call_tree(query);
     let has_stacks = !tree.is_empty();
     if has_stacks {
-        document.add_view("flame", &Stacks::new(tree, frames.len(), None));
+        document.add_view("flame", &Stacks::new(tree, frames.len(), None).noting(&[figures]));
     }
     document.add_view("functions", &Costs::new(query, &roster));
     document.add("details", &Details::new(query, &roster));
@@ -121,7 +121,10 @@ fn add_functions(document: &mut Document, query: &Query<'_, '_>) {
         let options = Options { inlines: true, ..query.options.clone() };
         let query = Query::of_all(figures, &options);
         if has_stacks {
-            document.add("flame-inlined", &Stacks::new(roster.call_tree(&query), frames.len(), None));
+            document.add(
+                "flame-inlined",
+                &Stacks::new(roster.call_tree(&query), frames.len(), None).noting(&[figures]),
+            );
         }
         document.add("functions-inlined", &Costs::new(&query, &roster));
         document.add("details-inlined", &Details::new(&query, &roster));
@@ -145,7 +148,7 @@ fn overview(figures: &Figures, whole: &Options) -> Overview {
     };
     let tile = |metric: &runs::Metric<'_>| {
         Some(Tile {
-            label: runs::label(metric.name).into(),
+            label: runs::label(metric.name).trim_end_matches("_ns").into(),
             value: Unit::of(metric.name).mean(Mean::of(&metric.summary)?),
             margin: relative_margin(&metric.summary).map(|margin| Unit::Share.real(margin)),
         })
