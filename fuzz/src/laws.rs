@@ -66,7 +66,8 @@ fn draw(figures: &Figures, choices: &mut Choices) {
     let mut options = Options::default();
     (options.view, options.format) = (choices.pick(View::ALL), choices.pick(Format::ALL));
     options.inlines = choices.pick(&[false, true]);
-    // One function's lines are left out: that would open the sources that the input names.
+    // Nothing is asked for that would open the sources that the input names.
+    options.no_source = options.format == Format::Html;
     match options.view {
         View::Graph => options.function = choices.pick(&[None, Some("main".to_owned())]),
         View::Objects => options.object = choices.pick(&[None, Some("counters".to_owned())]),
