@@ -102,10 +102,11 @@ test("objects and contended lines agree with the JSON views", async () => {
       expected.map((row) => [row.object, row.writes.mean]),
     );
     await page.getByRole("button", { name: "packed" }).click();
+    // The memset counts once, at its first byte.
     assert.deepEqual(
       (await cells(page)).map((it) => [it.field, it.writes]),
       [
-        ["first", "1,000"],
+        ["first", "1,001"],
         ["second", "1,000"],
       ],
     );
