@@ -43,6 +43,8 @@ fn assert_it_works(lab: &Path) {
 
 /// Cargo keeps a clone for each URL, so this one stays the same. It has uncommitted changes too.
 const FROM_GIT: &str = r#"
+# Cargo takes the files of its clones to be unchanged, and would keep an earlier runtime.
+rm -rf "$CARGO_TARGET_DIR"/debug/.fingerprint/tallyprof-*
 origin=$CARGO_TARGET_DIR/origin
 rm -rf "$origin"; git init -q "$origin"
 git -C "$CHECKOUT" ls-files -z --cached --others --exclude-standard |
