@@ -25,7 +25,10 @@ pub fn check(profiles: Vec<Profile>, program: Option<&Path>, checksum: u32) {
         0 => _ = read_back(&profile),
         1 => {
             if profile.merge(&read_back(&profile)).is_ok() {
-                draw(&read_back(&profile).into_figures(), &mut choices);
+                // Twice a figure that is near its limit is past it.
+                let refusal = Profile::from_bytes(&profile.to_bytes()).err().map(|error| error.to_string());
+                assert!(refusal.as_ref().is_none_or(|it| it.contains("past the limit")), "{refusal:?}");
+                draw(&profile.into_figures(), &mut choices);
             }
         }
         2 => export(&profile.into_figures(), program, &mut choices),
@@ -63,7 +66,8 @@ fn draw(figures: &Figures, choices: &mut Choices) {
     let mut options = Options::default();
     (options.view, options.format) = (choices.pick(View::ALL), choices.pick(Format::ALL));
     options.inlines = choices.pick(&[false, true]);
-    // One function's lines are left out: that would open the sources that the input names.
+    // Nothing is asked for that would open the sources that the input names.
+    options.no_source = options.format == Format::Html;
     match options.view {
         View::Graph => options.function = choices.pick(&[None, Some("main".to_owned())]),
         View::Objects => options.object = choices.pick(&[None, Some("counters".to_owned())]),
