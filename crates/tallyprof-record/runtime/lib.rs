@@ -21,6 +21,7 @@ mod layout;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod ledger;
 mod libc;
+mod loader;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod mark_layout;
 mod marks;

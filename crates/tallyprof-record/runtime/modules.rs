@@ -1,20 +1,15 @@
-//! Tells the recorder which code is loaded where.
-//!
-//! The loader calls an empty function, for debuggers to break on, whenever its list changes. We put
-//! a jump there. It runs under the loader's lock and before any constructor, and it also sees what
-//! the C library loads on its own. Wrapping `dlopen` would change how that searches for libraries.
+//! Lists which code is loaded where, for the recorder and for the runtime's own questions.
 
 use core::ffi::{CStr, c_int, c_void};
 use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use crate::arch::{self, Call, PAGE_BYTES};
+use crate::arch::Call;
 use crate::kernel::{self, Pages, call, input, output};
-use crate::layout::{self, JUST_MAPPED, LOADED_AT_START, SETTLED, Segment};
-use crate::libc::{self, LoadedObject, LoaderDebug, ProgramHeader, Strings};
+use crate::layout::{self, Segment};
+use crate::libc::{self, LoadedObject, ProgramHeader, Strings};
 use crate::session::Session;
-use crate::{counting, memory, patch, process, spawn};
 
 const PATH_MAX: usize = 4096;
 const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
@@ -32,64 +27,19 @@ static READERS: AtomicUsize = AtomicUsize::new(0);
 /// The program's path, if it was given to the loader as an argument. `/proc/self/exe` is then the loader.
 static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
 
-static IS_HOOKED: AtomicBool = AtomicBool::new(false);
-static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
-
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static DESTRUCTOR: extern "C" fn() = at_exit;
-
-/// Without the hook, this still names the calls in libraries that stayed loaded.
-extern "C" fn at_exit() {
-    if !IS_HOOKED.load(Relaxed) {
-        report_changes();
-    }
-}
-
 /// # Safety
-/// `arguments` must be the program's `argv`, and no other thread may be running.
-pub unsafe fn start(session: Session, arguments: Strings) {
+/// `arguments` must be the program's `argv`.
+pub unsafe fn prepare(arguments: Strings) {
     const AT_BASE: u64 = 7;
     if libc::getauxval(AT_BASE) == 0 {
         // SAFETY: `argv` has at least its closing null.
         PROGRAM_PATH.store(unsafe { *arguments } as usize, Relaxed);
     }
-    refresh();
-    segments(records()).for_each(|(segment, _)| segment.stage.store(LOADED_AT_START, Relaxed));
-    if session.header.patches_entries.load(Relaxed) != 0 {
-        // SAFETY: passed on to the caller.
-        unsafe { patch_modules(session, is_unsettled) };
-    }
-    // SAFETY: passed on to the caller.
-    match unsafe { hook_loader() } {
-        Some(()) => IS_HOOKED.store(true, Relaxed),
-        None => session.note_mishap(layout::MISHAP_NO_LOADER_HOOK),
-    }
 }
 
-/// A `-pg` program is starting. Its calls of hooks are patched too, as trampolines are faster.
-pub fn speed_up_hooks(session: Session) {
-    if !spawn::has_made_threads() && segments(records()).any(|(segment, _)| is_unsettled(segment)) {
-        // SAFETY: this is the only thread.
-        unsafe { patch_modules(session, is_unsettled) };
-        post(session);
-    }
-}
-
-fn is_unsettled(segment: &Segment) -> bool {
-    segment.stage.load(Relaxed) != SETTLED
-}
-
-/// # Safety
-/// No other thread may be running the code of a module that is due.
-unsafe fn patch_modules(session: Session, is_due: fn(&Segment) -> bool) {
-    let module = |segment: &Segment| (segment.bias.load(Relaxed), segment.inode.load(Relaxed));
-    for (first, record) in segments(records()).filter(|(segment, _)| is_due(segment)) {
-        let own = segments(records()).map(|(segment, _)| segment).filter(|it| module(it) == module(first));
-        // SAFETY: passed on to the caller.
-        unsafe { patch::patch_module(session, record, own.clone()) };
-        own.for_each(|segment| segment.stage.store(SETTLED, Relaxed));
-    }
+/// Each segment of code with its whole record. Only for a thread that holds the loader's lock, or is alone.
+pub fn listed() -> impl Iterator<Item = (&'static Segment, &'static [u8])> + Clone {
+    segments(records())
 }
 
 /// If `address` is in a trampoline, visits its module's record and bias, and its offset.
@@ -117,50 +67,6 @@ fn with_segment(is_wanted: impl Fn(&Segment) -> bool, visit: impl FnOnce(&Segmen
     READERS.fetch_sub(1, SeqCst);
 }
 
-/// # Safety
-/// No other thread may be running.
-unsafe fn hook_loader() -> Option<()> {
-    // SAFETY: `_r_debug` is the loader's, and names a function. Aligned, its 16 bytes are in one page.
-    // The page stays executable throughout, and only a `ret` and its padding are replaced.
-    unsafe {
-        LOADER.store(libc::lookup(c"_r_debug")? as *mut LoaderDebug, Relaxed);
-        let breakpoint = (*LOADER.load(Relaxed)).breakpoint;
-        let code =
-            (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *mut [u8; 16])?;
-        let patched = arch::jump_over_empty_function(&*code, arch::on_loader_event as *const () as usize)?;
-        let page = breakpoint & !(PAGE_BYTES - 1);
-        call(Call::Mprotect, [page, PAGE_BYTES, kernel::READ_WRITE_EXECUTE]).ok()?;
-        code.write_volatile(patched);
-        call(Call::Mprotect, [page, PAGE_BYTES, kernel::READ_EXECUTE]).ok().map(drop)
-    }
-}
-
-#[unsafe(export_name = "tallyprof_own_loader_event")]
-pub extern "C" fn report_changes() {
-    process::with_session(|session, _| {
-        // SAFETY: it is null, or the loader's own.
-        if unsafe { LOADER.load(Relaxed).as_ref() }.is_some_and(LoaderDebug::has_other_namespaces) {
-            session.note_mishap(layout::MISHAP_OTHER_NAMESPACE);
-        }
-        if !refresh() {
-            return;
-        }
-        // In any program: with `RTLD_DEEPBIND`, a library would call the C library's hooks and not ours.
-        if IS_HOOKED.load(Relaxed) {
-            // SAFETY: the loader has only just mapped the new modules, and has run nothing in them.
-            unsafe { patch_modules(session, |segment| segment.stage.load(Relaxed) == JUST_MAPPED) };
-        } else {
-            segments(records()).for_each(|(segment, _)| segment.stage.store(SETTLED, Relaxed));
-        }
-        post(session);
-        memory::note_modules(session);
-        // The counts so far must be read before other code can take an unloaded library's place.
-        if counting::has_counted() && !session.await_recorder() {
-            session.note_mishap(layout::MISHAP_UNANSWERED);
-        }
-    });
-}
-
 pub fn post(session: Session) {
     let records = records();
     let Some(draft) = session.draft_essential(layout::MESSAGE_MODULES, records.len()) else { return };
@@ -180,8 +86,9 @@ fn records() -> &'static [u8] {
     unsafe { core::slice::from_raw_parts(list.add(1).cast(), (*list).record_bytes) }
 }
 
-/// Lists the code anew. Returns whether anything changed.
-fn refresh() -> bool {
+/// Lists the code anew, and hands each watched segment that is gone to `release`. Returns whether
+/// anything changed.
+pub fn refresh(is_watched: impl Fn(&Segment) -> bool, release: impl Fn(&Segment)) -> bool {
     let mut mapped_bytes = size_of::<List>();
     for_each_segment(|object, _| {
         let name = name_of(object).to_bytes();
@@ -201,12 +108,7 @@ fn refresh() -> bool {
     let is_still_loaded = |old: &Segment| {
         segments(&fresh[..record_bytes]).any(|(it, _)| it.start.load(Relaxed) == old.start.load(Relaxed))
     };
-    let needs_care = |old: &Segment| old.trampoline_bytes.load(Relaxed) != 0 || memory::is_active();
-    for (old, _) in segments(records()).filter(|(old, _)| needs_care(old) && !is_still_loaded(old)) {
-        memory::note_unloading(old.start.load(Relaxed));
-        // SAFETY: the loader no longer lists the module.
-        unsafe { patch::free_trampolines(old) };
-    }
+    listed().map(|(old, _)| old).filter(|old| is_watched(old) && !is_still_loaded(old)).for_each(release);
     let list = head.as_mut_ptr().cast::<List>();
     core::mem::forget(pages);
     // SAFETY: the pages are aligned and ours. The old list is out of use once it is replaced.

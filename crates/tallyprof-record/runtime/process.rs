@@ -10,7 +10,7 @@ use crate::layout::{self, MESSAGE_PAUSE, MESSAGE_RESUME};
 use crate::libc::{Next, Strings};
 use crate::session::Session;
 use crate::thread::{self, Inside};
-use crate::{counting, exec, libc, memory, modules, preload, spawn, timer, unwinding};
+use crate::{counting, exec, libc, loader, memory, modules, preload, spawn, timer, unwinding};
 
 /// A page that the kernel clears in the child of any kind of fork. So a child cannot count into
 /// its parent's tables, even if it was made by a bare system call.
@@ -99,7 +99,7 @@ extern "C" fn start(_: c_int, arguments: Strings) {
         // First, so that the time spent patching is sampled too.
         timer::start(session, inside.thread);
         // SAFETY: glibc passes the program's own `argv` to constructors.
-        unsafe { modules::start(session, arguments) };
+        unsafe { loader::start(session, arguments) };
         announce(session, &inside);
         memory::note_modules(session);
     }
@@ -187,7 +187,7 @@ extern "C" fn __monstartup(_low: usize, _high: usize) {
     if !HANDLED.swap(true, Relaxed) {
         // SAFETY: the handler does nothing.
         unsafe { kernel::set_signal_handler(SIGPROF, ignore as *const ()) };
-        with_session(|session, _| modules::speed_up_hooks(session));
+        with_session(|session, _| loader::speed_up_hooks(session));
     }
     moncontrol(1);
 }

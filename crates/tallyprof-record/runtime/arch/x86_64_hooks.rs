@@ -9,7 +9,7 @@ use core::mem::{offset_of, size_of};
 
 use crate::counting::{self, EARLY_CALLS, EARLY_CAPACITY, EARLY_COUNT};
 use crate::layout::{self, ArcSlot};
-use crate::modules;
+use crate::loader;
 use crate::process::{GATE, MODE, Mode};
 use crate::thread::ThreadState;
 
@@ -104,7 +104,7 @@ pub extern "C" fn on_loader_event() {
         "pop r11; .cfi_adjust_cfa_offset -8",
         "ret",
         ".cfi_endproc",
-        report = sym modules::report_changes,
+        report = sym loader::report_changes,
     )
 }
 
