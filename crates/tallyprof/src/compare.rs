@@ -12,9 +12,9 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::Recorder;
 
-use crate::input_pipe::{DRAINED_PIPE, InputPipe};
-use crate::record::{self, InputFile, KILLED};
+use crate::record::{self, KILLED};
 use crate::recording::RecordingArguments;
+use crate::standard_input::{DRAINED_PIPE, StandardInput};
 use crate::verdict::{self, VerdictArguments};
 use crate::{command_line, terminal};
 
@@ -129,8 +129,7 @@ fn save(profile: &Profile, destination: Option<&Destination>) -> Result<()> {
 struct Pairs<'a> {
     arguments: &'a Arguments,
     recorders: [Recorder; 2],
-    input: Option<InputFile>,
-    pipe: Option<InputPipe>,
+    input: StandardInput,
     pipe_ran_dry: bool,
     profiles: [Profile; 2],
     kept: u64,
@@ -138,12 +137,10 @@ struct Pairs<'a> {
 
 impl<'a> Pairs<'a> {
     fn new(arguments: &'a Arguments, recorders: [Recorder; 2]) -> Self {
-        let (input, pipe) = (InputFile::of_stdin(), InputPipe::of_stdin());
         Pairs {
             arguments,
             recorders,
-            input,
-            pipe,
+            input: StandardInput::as_inherited(),
             pipe_ran_dry: false,
             profiles: Default::default(),
             kept: 0,
@@ -184,8 +181,8 @@ impl<'a> Pairs<'a> {
             if self.interruption().is_some() {
                 return Ok(None);
             }
-            self.input.iter_mut().try_for_each(InputFile::rewind)?;
-            self.pipe_ran_dry |= self.pipe.as_mut().is_some_and(InputPipe::has_run_dry);
+            self.input.rewind()?;
+            self.pipe_ran_dry |= self.input.has_run_dry();
             let run = self.recorders[side].run()?;
             if self.interruption().is_some() {
                 return Ok(None);

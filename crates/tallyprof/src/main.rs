@@ -11,8 +11,6 @@ mod diff;
 mod export;
 mod gprof;
 mod header;
-#[cfg(can_record)]
-mod input_pipe;
 mod inputs;
 #[cfg(can_record)]
 mod instrument;
@@ -23,6 +21,8 @@ mod record;
 #[cfg(can_record)]
 mod recording;
 mod report;
+#[cfg(can_record)]
+mod standard_input;
 #[cfg(can_record)]
 mod stat;
 mod terminal;

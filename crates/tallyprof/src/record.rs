@@ -1,9 +1,7 @@
 //! `tallyprof record`.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, IsTerminal, Seek, SeekFrom};
-use std::os::fd::AsFd;
+use std::io::{self, IsTerminal};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
@@ -12,9 +10,9 @@ use anyhow::{Result, anyhow};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::{Emulator, Error, Recorder, Runner};
 
-use crate::input_pipe::{DRAINED_PIPE, InputPipe};
 use crate::inputs::DEFAULT_FILE;
 use crate::recording::RecordingArguments;
+use crate::standard_input::{DRAINED_PIPE, StandardInput};
 use crate::terminal;
 
 /// The statuses of `env` and `timeout`, which leave the lower ones to the program.
@@ -120,7 +118,7 @@ struct Series {
 impl Series {
     fn record(&mut self, recorder: &mut dyn Runner, arguments: &Arguments) -> Result<()> {
         let (warmup, all) = (arguments.warmup, arguments.warmup.saturating_add(arguments.runs));
-        let (mut input, mut pipe) = (InputFile::of_stdin(), InputPipe::of_stdin());
+        let mut input = StandardInput::as_inherited();
         for index in 0..all {
             let name = match index.checked_sub(warmup) {
                 Some(kept) => format!("run {} of {}", kept + 1, arguments.runs),
@@ -134,8 +132,8 @@ impl Series {
             if all > 1 && io::stderr().is_terminal() {
                 terminal::print_note(&name);
             }
-            input.iter_mut().try_for_each(InputFile::rewind)?;
-            if pipe.as_mut().is_some_and(InputPipe::has_run_dry) {
+            input.rewind()?;
+            if input.has_run_dry() {
                 recorder.warn(DRAINED_PIPE);
             }
             let run = recorder.run()?;
@@ -159,22 +157,4 @@ impl Series {
 pub fn failure(status: ExitStatus) -> Option<u8> {
     let code = status.code().or(status.signal().map(|signal| i32::from(KILLED) + signal))?;
     (code != 0).then_some(code as u8)
-}
-
-/// Standard input, if it is a file. Every run must read the same, or they would not be comparable.
-pub struct InputFile {
-    file: File,
-    start: u64,
-}
-
-impl InputFile {
-    pub fn of_stdin() -> Option<InputFile> {
-        let mut file = File::from(io::stdin().as_fd().try_clone_to_owned().ok()?);
-        file.metadata().ok().filter(|found| found.is_file())?;
-        Some(InputFile { start: file.stream_position().ok()?, file })
-    }
-
-    pub fn rewind(&mut self) -> io::Result<()> {
-        self.file.seek(SeekFrom::Start(self.start)).map(drop)
-    }
 }

@@ -1,6 +1,5 @@
 //! Runs the program until the goal is met, or something ends the series.
 
-use std::io;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -8,14 +7,13 @@ use tallyprof_record::stat::{Measurement, Meter, Series};
 
 use super::goal::{Goal, Next};
 use super::progress::Progress;
-use crate::input_pipe::{DRAINED_PIPE, InputPipe};
-use crate::record::{self, InputFile};
+use crate::record;
+use crate::standard_input::{DRAINED_PIPE, StandardInput};
 
 pub struct Repetition {
     pub series: Series,
     meter: Meter,
-    input: Option<InputFile>,
-    pipe: Option<InputPipe>,
+    input: StandardInput,
     first_failure: Option<u8>,
 }
 
@@ -24,8 +22,7 @@ impl Repetition {
         Repetition {
             series: meter.series(),
             meter,
-            input: InputFile::of_stdin(),
-            pipe: InputPipe::of_stdin(),
+            input: StandardInput::as_inherited(),
             first_failure: None,
         }
     }
@@ -76,7 +73,7 @@ impl Repetition {
         if self.interruption().is_some() {
             return Ok(None);
         }
-        self.rewind()?;
+        self.input.rewind()?;
         let prepared = self.meter.prepare()?;
         if self.interruption().is_some() {
             return Ok(None);
@@ -85,8 +82,10 @@ impl Repetition {
             prepared.success(),
             "the --prepare command failed ({prepared}); if that is expected, end it with `|| true`"
         );
-        self.rewind()?;
-        self.watch_pipe();
+        self.input.rewind()?;
+        if self.input.has_run_dry() {
+            self.series.warn(DRAINED_PIPE.to_owned());
+        }
         let run = self.meter.run()?;
         self.first_failure = self.first_failure.or(record::failure(run.status));
         Ok(Some(run))
@@ -94,15 +93,5 @@ impl Repetition {
 
     fn interruption(&mut self) -> Option<u8> {
         self.meter.interruption().map(|signal| record::KILLED + signal as u8)
-    }
-
-    fn rewind(&mut self) -> io::Result<()> {
-        self.input.iter_mut().try_for_each(InputFile::rewind)
-    }
-
-    fn watch_pipe(&mut self) {
-        if self.pipe.as_mut().is_some_and(InputPipe::has_run_dry) {
-            self.series.warn(DRAINED_PIPE.to_owned());
-        }
     }
 }
