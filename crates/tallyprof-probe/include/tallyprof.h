@@ -16,6 +16,9 @@
 #endif
 
 #if defined(__GNUC__) && defined(__x86_64__) && defined(__LP64__) && defined(__linux__) && !defined(TALLYPROF_DISABLED)
+/* Takes no memory. By it the profiler can tell of markers that static linking has put out of its reach. */
+__asm__(".pushsection .tallyprof.markers, \"\", @progbits\n\t.byte 1\n\t.popsection");
+
 TALLYPROF_INLINE_ void tallyprof_mark_(uint32_t kind, const char *name, uint64_t value, const char *text) {
     void (*hook)(uint32_t, const char *, size_t, uint64_t, const char *);
     /* Always through the offset table: a plain weak symbol is null for good in a program that is not a PIE. */

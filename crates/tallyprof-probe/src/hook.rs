@@ -35,6 +35,8 @@ core::cfg_select! {
             unsafe {
                 let address: *const ();
                 core::arch::asm!(
+                    // Takes no memory. By it the profiler knows of markers that static linking hides.
+                    ".pushsection .tallyprof.markers, \"\", @progbits; .byte 1; .popsection",
                     ".weak tallyprof_own_mark_v1",
                     "mov {}, qword ptr [rip + tallyprof_own_mark_v1@GOTPCREL]",
                     out(reg) address,
