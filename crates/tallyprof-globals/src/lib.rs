@@ -17,7 +17,7 @@ pub use crate::functions::Functions;
 pub use crate::namer::{Namer, Names};
 
 /// The globals of one module, and their accesses so far.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Globals {
     module: String,
     /// The variables, and after them the sections. Each of the two lists is sorted.

@@ -53,8 +53,8 @@ pub use file::{Destination, FormatError, ReadError, WriteError};
 pub use graph_builder::GraphBuilder;
 pub use marks::{CounterKind, CounterStats, Crew, Measure, Occurrence, PhaseStats, Shares, Witness};
 pub use memory::{
-    Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
-    ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
+    Accesses, ContendedLine, Contention, Direction, EarlierAccesses, Heat, Object, ObjectHeat, ObjectKind,
+    ObjectName, ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
 };
 pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
 pub use profile::{MergeError, Profile, RunId};

@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// Raised whenever this layout or the meaning of what the runtime counts changes.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 /// The recorder replaces this, in its copy of the runtime, by two paths that end in NUL:
 /// the runtime's own, and then at [`PATH_BYTES`] that of the shared memory.
@@ -56,8 +56,11 @@ pub struct Header {
     pub timer_kernel_only: AtomicU64,
     /// Not 0 if the modules that a process starts with may have a plan even without `-pg`.
     pub patches_entries: AtomicU64,
-    /// Not 0 once the recording has ended.
-    pub closed: AtomicU64,
+    /// Not 0 if ledgers may be read while their processes run.
+    pub reads_live_ledgers: AtomicU64,
+    /// A robust futex. It becomes [`OWNER_DIED`] when the recording ends, or the recorder is killed.
+    pub recorder_life: AtomicU32,
+    pub unused: AtomicU32,
     /// In a round, the recorder reads the whole inbox. `rounds_done` is a futex.
     pub rounds_begun: AtomicU32,
     pub rounds_done: AtomicU32,
@@ -66,7 +69,7 @@ pub struct Header {
     pub top: AtomicU64,
     /// Each free block starts with the offset of the next.
     pub free: [AtomicU64; SIZE_CLASSES],
-    /// The latest message. Each links to the one before.
+    /// The latest message, or [`NO_MESSAGE`]. Each links to the one before.
     pub inbox: AtomicU64,
     pub unread_bytes: AtomicU64,
     pub unread_threads: AtomicU64,
@@ -82,13 +85,17 @@ pub struct Header {
     pub mishaps: AtomicU64,
 }
 
+/// The recorder gives up an exchange after so many, or a program that keeps writing there could hold it.
+pub const MOST_TRIES: u32 = 10_000;
+
 impl Header {
     /// Puts the block at `offset`, whose first word is `link`, on its free list.
     pub fn free_block(&self, size_class: usize, offset: u64, link: &AtomicU64) {
         let Some(list) = self.free.get(size_class) else { return };
+        let mut tries = 0..MOST_TRIES;
         let _ = list.fetch_update(Release, Relaxed, |head| {
             link.store(first_free_block(head), Relaxed);
-            Some(next_free_head(head, offset))
+            tries.next().map(|_| next_free_head(head, offset))
         });
     }
 }
@@ -106,6 +113,9 @@ pub const MISHAP_NEWER_HOOKS: u64 = 512;
 pub const MISHAP_DEEP_BINDING: u64 = 1024;
 pub const MISHAP_OTHERS_UNGOVERNED: u64 = 2048;
 
+/// Not 0, so that an inbox that was wiped does not pass for an empty one.
+pub const NO_MESSAGE: u64 = 0x656e_6f6e;
+
 /// The start of every message. Its body follows.
 #[repr(C)]
 pub struct Message {
@@ -120,6 +130,28 @@ pub struct Message {
     pub tid: AtomicU64,
     /// `CLOCK_MONOTONIC`, as in perf's records.
     pub time_ns: AtomicU64,
+    /// Its [`Message::digest`] plus `next`, by which the recorder knows a stray write.
+    pub seal: AtomicU64,
+}
+
+impl Message {
+    /// How many words of the body never change once it is posted. A sample's stack would take too long.
+    pub fn sealed_words(&self) -> u64 {
+        match self.kind.load(Relaxed) {
+            MESSAGE_MODULES | crate::mark_layout::MESSAGE_CONTROL => self.body_bytes.load(Relaxed) / 8,
+            MESSAGE_SAMPLE => size_of::<Sample>() as u64 / 8,
+            _ => 0,
+        }
+    }
+
+    pub fn digest(&self, offset: u64, sealed_words: &[AtomicU64]) -> u64 {
+        let Message { kind, body_bytes, size_class, process, pid, tid, time_ns, .. } = self;
+        let words =
+            [kind, body_bytes, size_class, process, pid, tid, time_ns].into_iter().chain(sealed_words);
+        words.fold(offset, |sum, word| {
+            (sum.rotate_left(29) ^ word.load(Relaxed)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        })
+    }
 }
 
 /// The body is a [`Segment`] and its path for all the code now loaded.
@@ -152,9 +184,10 @@ pub struct Segment {
     pub is_program: AtomicU64,
     /// [`JUST_MAPPED`], [`LOADED_AT_START`] or [`SETTLED`].
     pub stage: AtomicU64,
-    /// Where the module's trampolines are, or 0. Only its first segment has their size.
+    /// Where the module's trampolines are, or 0. Only its first segment has their size, and their plan.
     pub trampolines: AtomicU64,
     pub trampoline_bytes: AtomicU64,
+    pub plan: AtomicU64,
 }
 
 /// Nothing in it has run yet. Only the child of a fork in the middle of `dlopen` reports this stage.
@@ -171,26 +204,24 @@ pub struct PlanRequest {
     pub argument: AtomicU64,
     /// 0 if there is none.
     pub answer: AtomicU64,
-    pub bytes_pushed: AtomicU64,
 }
 
 pub const ANSWERED: u32 = 1;
 
 /// For the offset of the module's [`PlanHead`].
 pub const QUESTION_PLAN: u64 = 0;
-/// For the address in the module that an offset in its trampolines stands for.
-pub const QUESTION_ORIGIN: u64 = 1;
 /// For the `ledger::Frame` of the call at an address.
-pub const QUESTION_FRAME: u64 = 2;
+pub const QUESTION_FRAME: u64 = 1;
 /// The same, but only its place is wanted.
-pub const QUESTION_PLACE: u64 = 3;
+pub const QUESTION_PLACE: u64 = 2;
 
-/// Followed by so many [`Change`]s, then [`Fix`]es of 32 bits, and then the trampolines.
+/// Followed by so many [`Change`]s, [`Spot`]s and [`Fix`]es of 32 bits, and then the trampolines.
 #[repr(C)]
 pub struct PlanHead {
     /// All distances are as if the trampolines started at this address of the module.
     pub origin: u64,
     pub changes: u64,
+    pub spots: u64,
     pub fixes: u64,
     pub code_bytes: u64,
 }
@@ -215,6 +246,15 @@ impl Change {
         let distance = ((self.after >> opcode_bits) as i32).checked_add(shift)?;
         Some(self.after & ((1 << opcode_bits) - 1) | u64::from(distance as u32) << opcode_bits)
     }
+}
+
+/// From `offset` on, the trampolines run in place of the module's code at `address`. They are in order.
+#[repr(C)]
+pub struct Spot {
+    pub offset: u32,
+    /// Beyond what the module's code would have.
+    pub bytes_pushed: u32,
+    pub address: u64,
 }
 
 /// A field of the trampolines that only the runtime can fill in.
@@ -314,3 +354,5 @@ pub struct Sample {
     /// In DWARF's order.
     pub registers: [AtomicU64; REGISTERS],
 }
+
+const _: () = assert!((size_of::<Message>() + size_of::<Sample>()) as u64 + STACK_COPY_BYTES <= 256 << 10);

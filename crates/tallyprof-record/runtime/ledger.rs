@@ -3,7 +3,7 @@
 //! Links are addresses in the process, and 0 means none. The list of [`Chunk`]s turns them into
 //! offsets. Lists only grow, at their heads, so they are whole at every instruction.
 
-use core::sync::atomic::AtomicU64;
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 pub const PAGE_BYTES: u64 = 4096;
 pub const LINE_BYTES: u64 = 64;
@@ -23,9 +23,15 @@ pub struct Ledger {
     pub allocations: AtomicU64,
     pub watches: AtomicU64,
     pub watch_count: AtomicU64,
-    /// Not 0 after a reset. The process goes on in another ledger.
-    pub is_void: AtomicU64,
+    /// [`VOID`] after a reset, and else 0. The process goes on in another ledger.
+    pub state: AtomicU64,
+    /// A futex: the threads that are moving counts or adding a chunk, and [`BEING_READ`].
+    pub movers: AtomicU32,
 }
+
+pub const VOID: u64 = 0x6469_6f76;
+/// While the recorder has set this, no thread starts to move counts, which would be read twice or not at all.
+pub const BEING_READ: u32 = 1 << 31;
 
 /// The start of a block of [`CHUNK_BYTES`], from which everything else here is cut.
 #[repr(C)]

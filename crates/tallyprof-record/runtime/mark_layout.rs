@@ -17,6 +17,8 @@ pub const MESSAGE_CONTROL: u64 = 31;
 
 /// Programs import the runtime's function by this name.
 pub const HOOK_NAME: &str = "tallyprof_own_mark_v1";
+/// Code with markers has this section, which is all that static linking leaves of the import.
+pub const SECTION_NAME: &str = ".tallyprof.markers";
 
 // The kinds of mark, as `tallyprof.h` numbers them.
 pub const PHASE_BEGIN: u32 = 1;
@@ -32,6 +34,7 @@ pub const RESUME: u32 = 10;
 pub const RESET: u32 = 11;
 
 pub const LONGEST_TEXT: usize = 1000;
+pub const LARGEST_LOG_BYTES: usize = 256 << 10;
 
 pub const MISHAP_TEXT_CUT: u64 = 1 << 30;
 pub const MISHAP_MARK_INTERRUPTED: u64 = 1 << 31;
@@ -48,6 +51,12 @@ impl Head {
 
     pub const fn kind(self) -> u32 {
         self.0 as u32
+    }
+
+    /// Whether the runtime could have written it.
+    pub const fn is_possible(self) -> bool {
+        let longest_text = if self.kind() == TAG { LONGEST_TEXT } else { 0 };
+        (self.0 >> 32) as u16 as usize <= LONGEST_TEXT && (self.0 >> 48) as usize <= longest_text
     }
 
     /// Where the name starts, where the text does, and where the mark ends, in words.

@@ -7,14 +7,13 @@ use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, compiler_fence};
 
 use crate::layout::Message;
-use crate::mark_layout::{self as marks, Head, LONGEST_TEXT};
+use crate::mark_layout::{self as marks, Head, LARGEST_LOG_BYTES, LONGEST_TEXT};
 use crate::process::{self, GATE};
 use crate::session::Session;
 use crate::{clock, memory, thread};
 
 /// Logs grow from this, which holds the longest mark, so that a thread with few marks takes little.
 const FIRST_LOG_BYTES: usize = 4 << 10;
-const LARGEST_LOG_BYTES: usize = 256 << 10;
 const BACKLOG_TO_WAKE: u64 = 1 << 20;
 const BACKLOG_TO_WAIT: u64 = 32 << 20;
 

@@ -42,12 +42,12 @@ pub fn listed() -> impl Iterator<Item = (&'static Segment, &'static [u8])> + Clo
     segments(records())
 }
 
-/// If `address` is in a trampoline, visits its module's record and bias, and its offset.
-pub fn with_trampoline_at(address: u64, visit: impl FnOnce(&[u8], u64, u64)) {
+/// If `address` is in a trampoline, visits its module's first segment, and its offset.
+pub fn with_trampoline_at(address: u64, visit: impl FnOnce(&Segment, u64)) {
     let offset = |segment: &Segment| address.wrapping_sub(segment.trampolines.load(Relaxed));
     with_segment(
         |it| (1..it.trampoline_bytes.load(Relaxed)).contains(&offset(it)),
-        |segment, record| visit(record, segment.bias.load(Relaxed), offset(segment)),
+        |segment, _| visit(segment, offset(segment)),
     );
 }
 

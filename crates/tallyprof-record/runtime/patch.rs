@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use crate::arch::{self, Call, PAGE_BYTES};
 use crate::kernel::{self, Pages, call};
-use crate::layout::{self, Change, Fix, PlanHead, PlanRequest, Segment};
+use crate::layout::{self, Change, Fix, PlanHead, PlanRequest, Segment, Spot};
 use crate::process::GATE;
 use crate::session::Session;
 
@@ -18,6 +18,7 @@ const LOWEST_ADDRESS: u64 = 1 << 16;
 struct Plan {
     origin: u64,
     changes: &'static [Change],
+    spots: &'static [Spot],
     fixes: &'static [u32],
     code: &'static [u8],
 }
@@ -32,14 +33,21 @@ pub unsafe fn patch_module<'a>(
     segments: impl Iterator<Item = &'a Segment> + Clone,
 ) {
     let Some(first) = segments.clone().next() else { return };
-    let plan =
-        ask(session, record, layout::QUESTION_PLAN, 0).and_then(|answer| Plan::at(session, answer.value));
+    let Some(offset) = ask(session, record, layout::QUESTION_PLAN, 0) else { return };
     // SAFETY: passed on to the caller.
-    let area = plan.and_then(|plan| unsafe { plan.apply(first.bias.load(Relaxed), segments.clone()) });
+    let area = Plan::at(session, offset)
+        .and_then(|plan| unsafe { plan.apply(first.bias.load(Relaxed), segments.clone()) });
     if let Some((start, bytes)) = area.map(Pages::into_raw) {
+        first.plan.store(offset, Relaxed);
         first.trampoline_bytes.store(bytes as u64, Relaxed);
         segments.for_each(|segment| segment.trampolines.store(start as u64, Relaxed));
     }
+}
+
+/// What a place in the trampolines of a module's first segment stands for. It needs no recorder.
+pub fn spot_at(segment: &Segment, offset: u64) -> Option<&'static Spot> {
+    let spots = Plan::at(Session::current()?, segment.plan.load(Relaxed))?.spots;
+    spots.get(spots.partition_point(|spot| u64::from(spot.offset) <= offset).checked_sub(1)?)
 }
 
 /// # Safety
@@ -51,13 +59,17 @@ pub unsafe fn free_trampolines(segment: &Segment) {
     }
 }
 
-pub struct Answer {
-    pub value: u64,
-    pub bytes_pushed: u64,
-}
-
 /// See [`PlanRequest`]. Waits for as long as the recorder lives.
-pub fn ask(session: Session, record: &[u8], question: u64, argument: u64) -> Option<Answer> {
+pub fn ask(session: Session, record: &[u8], question: u64, argument: u64) -> Option<u64> {
+    let unanswered = || {
+        if !session.is_closed() {
+            session.note_mishap(layout::MISHAP_UNANSWERED);
+        }
+        None
+    };
+    if session.is_closed() || session.is_known_to_be_stalled() {
+        return unanswered();
+    }
     let draft = session.draft(layout::MESSAGE_PLAN_REQUEST, size_of::<PlanRequest>() + record.len())?;
     // SAFETY: the body is aligned, has room for both, and stays ours until it is freed below.
     let request = unsafe {
@@ -73,12 +85,12 @@ pub fn ask(session: Session, record: &[u8], question: u64, argument: u64) -> Opt
     loop {
         kernel::wait_for_change(&request.state, 0, POLL_NS);
         if request.state.load(Acquire) == layout::ANSWERED {
-            let (value, bytes_pushed) = (request.answer.load(Relaxed), request.bytes_pushed.load(Relaxed));
+            let answer = request.answer.load(Relaxed);
             session.free(kept);
-            return (value != 0).then_some(Answer { value, bytes_pushed });
+            return (answer != 0).then_some(answer);
         }
         if session.is_closed() || !session.await_recorder() {
-            return None;
+            return unanswered();
         }
     }
 }
@@ -89,13 +101,18 @@ impl Plan {
         // SAFETY: the recorder wrote a plan here, aligned, and nothing changes or frees it.
         unsafe {
             let head = &*session.reach(offset, head_bytes)?.cast::<PlanHead>();
-            let bytes =
-                head_bytes + head.changes * size_of::<Change>() as u64 + head.fixes * 4 + head.code_bytes;
+            let bytes = head_bytes
+                + head.changes * size_of::<Change>() as u64
+                + head.spots * size_of::<Spot>() as u64
+                + head.fixes * 4
+                + head.code_bytes;
             let changes = session.reach(offset, bytes)?.add(head_bytes as usize).cast::<Change>();
-            let fixes = changes.add(head.changes as usize).cast::<u32>();
+            let spots = changes.add(head.changes as usize).cast::<Spot>();
+            let fixes = spots.add(head.spots as usize).cast::<u32>();
             Some(Plan {
                 origin: head.origin,
                 changes: slice::from_raw_parts(changes, head.changes as usize),
+                spots: slice::from_raw_parts(spots, head.spots as usize),
                 fixes: slice::from_raw_parts(fixes, head.fixes as usize),
                 code: slice::from_raw_parts(fixes.add(head.fixes as usize).cast(), head.code_bytes as usize),
             })

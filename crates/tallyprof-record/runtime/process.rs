@@ -81,7 +81,9 @@ extern "C" fn start(_: c_int, arguments: Strings) {
     exec::prepare();
     unwinding::prepare();
     let is_glibc = libc::lookup(c"gnu_get_libc_version").is_some();
-    let Some(session) = is_glibc.then(Session::open).flatten() else { return switch_off() };
+    let Some(session) = is_glibc.then(Session::open).flatten().filter(|session| !session.is_closed()) else {
+        return switch_off();
+    };
     if !is_first && session.header.patches_entries.load(Relaxed) != 0 {
         session.note_mishap(layout::MISHAP_STARTED_LATE);
     }

@@ -10,7 +10,7 @@ use crate::kernel::{self, CLOCK_MONOTONIC, call, input};
 use crate::layout::{self, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER};
 use crate::process;
 
-/// A recorder that finishes no round for this long is taken for stopped or dead.
+/// A recorder that finishes no round for this long is taken for stopped.
 const PATIENCE_NS: u64 = 2_000_000_000;
 const ABANDONED_BYTES: u64 = 256 << 20;
 const ABANDONED_THREADS: u64 = 20_000;
@@ -24,8 +24,10 @@ static PATHS: [[u8; PATH_BYTES]; 2] = {
 
 /// The address of the largest view of the file, plus the logarithm of its size. Earlier views stay.
 static VIEW: AtomicUsize = AtomicUsize::new(0);
-/// One more than the round at which we gave up waiting, so that a dead recorder delays us once.
+/// One more than the round at which we gave up waiting, so that a stopped recorder delays us once.
 static GAVE_UP_AT: AtomicU64 = AtomicU64::new(0);
+/// A copy, so that a stray write cannot turn the doorbell on another process.
+static RECORDER_PID: AtomicU64 = AtomicU64::new(0);
 
 fn path(index: usize) -> &'static CStr {
     // The compiler must not assume that the bytes are still those that it wrote.
@@ -80,6 +82,7 @@ impl Session {
         };
         VIEW.store(start + bytes.ilog2() as usize, Release);
         Session::current()
+            .inspect(|session| RECORDER_PID.store(session.header.recorder_pid.load(Relaxed), Relaxed))
     }
 
     pub fn current() -> Option<Session> {
@@ -88,8 +91,9 @@ impl Session {
         unsafe { (start as *const Header).as_ref() }.map(|header| Session { header })
     }
 
+    /// Whether the recording has ended, or the recorder has.
     pub fn is_closed(self) -> bool {
-        self.header.closed.load(Relaxed) != 0
+        self.header.recorder_life.load(Relaxed) & layout::OWNER_DIED != 0
     }
 
     pub fn note_mishap(self, mishap: u64) {
@@ -175,8 +179,14 @@ impl Session {
     pub fn post(self, draft: Draft) -> u64 {
         let bytes = layout::block_bytes(draft.message.size_class.load(Relaxed) as usize);
         let unread = self.header.unread_bytes.fetch_add(bytes, Relaxed);
+        // SAFETY: the body is ours and aligned, and those words are part of it.
+        let sealed = unsafe {
+            core::slice::from_raw_parts(draft.body().cast(), draft.message.sealed_words() as usize)
+        };
+        let digest = draft.message.digest(draft.block.offset, sealed);
         let _ = self.header.inbox.fetch_update(SeqCst, Relaxed, |latest| {
             draft.message.next.store(latest, Relaxed);
+            draft.message.seal.store(digest.wrapping_add(latest), Relaxed);
             Some(draft.block.offset)
         });
         unread.wrapping_add(bytes)
@@ -198,8 +208,13 @@ impl Session {
 
     pub fn wake_recorder(self) {
         if !self.is_closed() {
-            kernel::send_signal(self.header.recorder_pid.load(Relaxed), layout::DOORBELL_SIGNAL);
+            kernel::send_signal(RECORDER_PID.load(Relaxed), layout::DOORBELL_SIGNAL);
         }
+    }
+
+    /// Whether the recorder has done nothing since this process last gave up waiting for it.
+    pub fn is_known_to_be_stalled(self) -> bool {
+        GAVE_UP_AT.load(Relaxed) == u64::from(self.header.rounds_done.load(Acquire)) + 1
     }
 
     /// Waits until the recorder has read all that was posted. Returns false if it does not answer.
@@ -211,9 +226,8 @@ impl Session {
             if done.wrapping_sub(begun) as i32 > 0 || self.is_closed() {
                 return true;
             }
-            let stuck_at = u64::from(done) + 1;
-            if GAVE_UP_AT.load(Relaxed) == stuck_at || kernel::clock_ns(CLOCK_MONOTONIC) > deadline {
-                GAVE_UP_AT.store(stuck_at, Relaxed);
+            if self.is_known_to_be_stalled() || kernel::clock_ns(CLOCK_MONOTONIC) > deadline {
+                GAVE_UP_AT.store(u64::from(done) + 1, Relaxed);
                 return false;
             }
             self.wake_recorder();

@@ -1,14 +1,15 @@
 //! Lets the program's own unwinder get out of a trampoline, as it must from a signal handler.
 //!
 //! libgcc and libunwind ask the C library for the tables that cover an address. For a trampoline, we
-//! ask the recorder what place it stands for, and make a table that has it return there. That is slow,
-//! but rare, and spares every process the tables of all its trampolines.
+//! look up in the plan what place it stands for, and make a table that has it return there. That is
+//! rare, and spares every process the tables of all its trampolines.
 
 use core::cell::Cell;
 use core::ffi::c_int;
+use core::sync::atomic::Ordering::Relaxed;
 
 use crate::libc::Next;
-use crate::{arch, modules, patch, process};
+use crate::{arch, modules, patch, thread};
 
 static FIND_OBJECT: Next = Next::new(c"_dl_find_object");
 
@@ -37,24 +38,17 @@ unsafe extern "C" fn _dl_find_object(address: usize, found: *mut FoundObject) ->
         return 0;
     }
     let mut outcome = -1;
-    modules::with_trampoline_at(address as u64, |record, bias, offset| {
-        process::with_session(|session, inside| {
-            let Some(origin) = patch::ask(session, record, crate::layout::QUESTION_ORIGIN, offset) else {
-                return;
-            };
-            let space = &inside.thread.unwinding_table.0;
-            space.set(arch::unwinding_table(
-                address as u64,
-                origin.value.wrapping_add(bias),
-                origin.bytes_pushed,
-            ));
-            let table = space.as_ptr().cast_const().cast();
-            // SAFETY: the caller gave room for the result.
-            unsafe {
-                found.write(FoundObject { flags: 0, start: address, end: address + 1, link_map: 0, table })
-            };
-            outcome = 0;
-        });
+    modules::with_trampoline_at(address as u64, |segment, offset| {
+        let Some(spot) = patch::spot_at(segment, offset) else { return };
+        let (space, origin) =
+            (&thread::current().unwinding_table.0, spot.address.wrapping_add(segment.bias.load(Relaxed)));
+        space.set(arch::unwinding_table(address as u64, origin, spot.bytes_pushed.into()));
+        let table = space.as_ptr().cast_const().cast();
+        // SAFETY: the caller gave room for the result.
+        unsafe {
+            found.write(FoundObject { flags: 0, start: address, end: address + 1, link_map: 0, table })
+        };
+        outcome = 0;
     });
     outcome
 }

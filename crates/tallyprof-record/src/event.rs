@@ -80,9 +80,12 @@ pub enum Event {
     ThreadBegan { task: Task, name: String },
     Counted { process: ProcessNumber, task: Task, arcs: Vec<CountedArc> },
     ThreadEnded(Task),
-    Accessed { ledger_message: u64, has_ended: bool },
+    Accessed { message: u64, has_ended: bool, is_void: bool },
     Paused { pid: Pid, paused: bool },
     Control(crate::marks::Control),
+
+    // From the clock.
+    PeriodEnded(Box<crate::periods::Cut>),
 }
 
 /// An event and its time on `CLOCK_MONOTONIC`.
@@ -96,6 +99,7 @@ impl Event {
                 Event::Sample(sample) => size_of::<Sample>() + sample.stack.len(),
                 Event::Modules { code, .. } => size_of_val(code.as_slice()),
                 Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
+                Event::PeriodEnded(_) => 64 << 10,
                 _ => 0,
             }
     }

@@ -7,10 +7,12 @@
 #![cfg(can_record)]
 
 mod analyse;
+mod attach;
 mod collect;
 mod describe;
 mod emulate;
 mod event;
+mod family;
 pub mod instrument;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/layout.rs"]
@@ -23,7 +25,9 @@ mod ledger;
 mod mark_layout;
 mod marks;
 mod patch;
+mod periods;
 mod places;
+mod procfs;
 mod program;
 mod queue;
 mod recorder;
@@ -38,8 +42,10 @@ mod sys;
 use std::io;
 use std::path::PathBuf;
 
+pub use attach::Attachment;
 pub use emulate::Emulator;
-pub use recorder::{Recorder, Run};
+pub use periods::{Period, Schedule};
+pub use recorder::{Outcome, Recorder, Run};
 pub use runner::Runner;
 pub use supervise::end_if_ctrl_c_was_typed;
 
@@ -86,6 +92,9 @@ pub enum Error {
     /// [`Sampler::Perf`] was asked for, and is not to be had.
     #[error("perf_event_open is not available ({0}); use --sampler timer, or --sampler auto")]
     PerfDenied(String),
+    /// A running process cannot be sampled.
+    #[error("{0}")]
+    Attach(String),
     /// The program cannot be run under an emulator.
     #[error("{0}")]
     Emulator(String),

@@ -95,6 +95,10 @@ impl Places {
         frame
     }
 
+    pub fn first_unknown(&self) -> u32 {
+        (Site::FIRST_PLACE as usize + self.numbered().len()).min(Site::PLACES as usize) as u32
+    }
+
     pub fn get(&self, place: u32) -> Option<(Arc<ModuleFile>, u64)> {
         let numbered = self.numbered();
         let (&(_, address), file) = numbered.get_index(place.checked_sub(Site::FIRST_PLACE)? as usize)?;

@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{AccessFlags, access};
 use tallyprof_symbols::Binary;
 
-use crate::Error;
 use crate::runtime::Runtime;
 use crate::sys::launcher::Invocation;
+use crate::{Error, procfs};
 
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const PRELOAD: &str = "LD_PRELOAD";
@@ -43,6 +43,12 @@ impl Program {
         }
         let binary = path.is_file().then(|| Binary::open(&path).ok()).flatten();
         Ok(Program { path, words: words.to_vec(), binary })
+    }
+
+    /// What a process is running now.
+    pub fn running(pid: u32) -> Program {
+        let path = procfs::folder(pid).join("exe");
+        Program { binary: Binary::open(&path).ok(), path, words: procfs::arguments(pid) }
     }
 
     /// The command line, quoted so that a shell would read it back.
@@ -101,27 +107,41 @@ impl Program {
         Error::NotFound(format!("cannot run {}: {missing}", self.path.display()))
     }
 
-    /// Why the runtime did not start in the program, and the remedy.
-    pub fn why_no_runtime(&self) -> (&'static str, &'static str) {
+    /// Why the runtime cannot start in the program, and the remedy, if its file shows that.
+    pub fn why_no_runtime(&self) -> Option<(&'static str, &'static str)> {
         let is_static = |binary: &Binary| binary.interpreter().is_none();
         let sets_id = |file: fs::Metadata| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0;
         if fs::metadata(&self.path).is_ok_and(sets_id) {
-            ("is setuid or setgid", "record a copy without that bit, as the user that it needs")
+            Some(("is setuid or setgid", "record a copy without that bit, as the user that it needs"))
         } else if self.binary.as_ref().is_some_and(is_static) {
-            ("is statically linked", "link it dynamically")
-        } else if self.has_foreign_loader() {
-            ("is not a 64-bit glibc program", "build it for x86-64 with glibc")
+            Some(("is statically linked", "link it dynamically"))
         } else {
-            (
-                "did not load the profiler's runtime",
-                "check that it starts, and that it has no file capabilities",
-            )
+            self.has_foreign_loader()
+                .then_some(("is not a 64-bit glibc program", "build it for x86-64 with glibc"))
         }
     }
 
     /// Whether the executable itself has markers. Its libraries and children may have them too.
     pub fn has_markers(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| binary.imports_any(&[crate::mark_layout::HOOK_NAME]))
+    }
+
+    /// Also if it is linked statically.
+    pub fn has_any_markers(&self) -> bool {
+        let has_section = |binary: &Binary| binary.has_section(crate::mark_layout::SECTION_NAME);
+        self.has_markers() || self.binary.as_ref().is_some_and(has_section)
+    }
+
+    /// A warning, if it has markers that no runtime can reach.
+    pub fn static_markers(&self) -> Option<String> {
+        let is_static = self.binary.as_ref().is_some_and(|binary| binary.interpreter().is_none());
+        (is_static && self.has_any_markers()).then(|| {
+            format!(
+                "{} is statically linked, so its markers are not recorded: it has no phases or counters, and \
+                 cannot pause or reset; link it dynamically",
+                self.path.display()
+            )
+        })
     }
 
     pub fn is_instrumented(&self) -> bool {

@@ -1,31 +1,37 @@
 //! One command, recorded any number of times.
 
+mod launched;
+mod narrator;
+
 use std::ffi::OsString;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic};
+use tallyprof_profile::{Fact, Profile};
 
+use self::launched::Launched;
+use self::narrator::Narrator;
 use crate::analyse::memory::Memory;
-use crate::analyse::{Analyser, Analysis};
-use crate::collect::Collector;
-use crate::collect::files::{ModuleFile, ModuleFiles};
-use crate::collect::perf::Reach;
-use crate::describe::{self, Setting};
+use crate::analyse::{Analyser, Target};
+use crate::collect::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
+use crate::collect::{Collector, Inbox};
+use crate::describe;
 use crate::patch::{Choice, Plan, planner};
+use crate::periods::{Period, Schedule};
 use crate::places::Places;
 use crate::program::Program;
 use crate::queue::queue;
 use crate::runtime::Runtime;
 use crate::sampling::{self, Sampling};
 use crate::supervise::Supervisor;
-use crate::sys::launcher::{Ending, Launcher};
+use crate::sys::launcher::Launcher;
 use crate::sys::shared::SharedMemory;
 use crate::{Error, Options, failed_to};
+
+/// A program that was started just before the recording ended needs so long to open the runtime.
+const GRACE: Duration = Duration::from_millis(200);
 
 /// Records one command. Symbols are read once, however many runs there are.
 pub struct Recorder {
@@ -48,6 +54,18 @@ pub struct Run {
     pub profile: Profile,
     /// How it ended.
     pub status: ExitStatus,
+}
+
+/// How a recording by a [`Schedule`] ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Its last period, or its only one.
+    pub period: Period,
+    /// `None` if the program was left running.
+    pub status: Option<ExitStatus>,
+    /// The program's process.
+    pub pid: u32,
 }
 
 impl Recorder {
@@ -86,10 +104,7 @@ impl Recorder {
     fn take_over(prepared: (Program, Runtime, Launcher), options: Options) -> Result<Recorder, Error> {
         let (program, runtime, launcher) = prepared;
         let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
-        // Every module stays open, and perf takes a descriptor per CPU.
-        if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-            let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-        }
+        raise_descriptor_limit();
         let files = ModuleFiles::new(&runtime.path(), &program.path, options.debug_folders.clone());
         let choice = Arc::new(Choice::new(&options));
         Ok(Recorder {
@@ -120,42 +135,60 @@ impl Recorder {
     /// # Errors
     /// If it cannot be started. A program that starts and then fails is no error.
     pub fn run(&mut self) -> Result<Run, Error> {
+        let Outcome { period, status, .. } = self.record(Schedule::default(), drop)?;
+        Ok(Run { profile: period.profile, status: status.expect("only a duration leaves a program running") })
+    }
+
+    /// Runs the command, and records it as `schedule` says. Each period is handed to `deliver` as it
+    /// ends, on another thread, but for the last, which is returned.
+    ///
+    /// # Errors
+    /// As [`Recorder::run`].
+    pub fn record(
+        &mut self,
+        schedule: Schedule,
+        mut deliver: impl FnMut(Period) + Send,
+    ) -> Result<Outcome, Error> {
         let id = describe::new_run_id()?;
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        memory.header().reads_live_ledgers.store((schedule != Schedule::default()).into(), Relaxed);
         let stretch = sampling::stretch(id.0, std::mem::replace(&mut self.has_run, true));
         let places = Places::default();
         let planner = self.start_planner(&memory, places.clone())?;
         let accesses = Memory::new(memory.another_view().map_err(failed_to("set up shared memory"))?, places);
         let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
-        let (sampling, perf) = match Sampling::start(&self.options, stretch, child.pid, memory.header()) {
+        let started =
+            Sampling::start(&self.options, stretch, child.pid, memory.header()).and_then(|sampling| {
+                Ok((sampling, Inbox::new(memory, planner).map_err(failed_to("set up shared memory"))?))
+            });
+        let ((sampling, perf), inbox) = match started {
             Ok(started) => started,
             Err(error) => {
                 child.dismiss();
                 return Err(error);
             }
         };
-        let (sender, events) = queue();
-        let mut collector = Collector::new(memory, perf, &mut self.files, sender, planner);
-        let analyser = Analyser::new(child.pid.as_raw() as u32, self.choice.is_wanted, accesses);
-        let analysis = spawn("analyser", || analyser.run(events))?;
+        let (pid, (sender, events)) = (child.pid.as_raw() as u32, queue());
+        let collector = Collector::new(Some(inbox), perf, &mut self.files, sender);
+        let target = Target { pid, patches_entries: self.choice.is_wanted, samples_kernel: true };
+        let mut narrator = Narrator::new(&mut self.program, &self.options, &self.choice, sampling, id);
+        narrator.warnings.append(&mut self.warnings);
+        let mut launched = Launched::new(&self.launcher, child, &mut self.supervisor);
 
-        let (started, clock) = (SystemTime::now(), Instant::now());
-        self.launcher.release(&child).map_err(failed_to("start the program"))?;
-        let ending = self.supervisor.wait(&self.launcher, &child, &mut collector, || child.try_wait());
-        let (wall, ending) = (clock.elapsed(), ending.map_err(failed_to("wait for the program"))?);
-        let notes = collector.finish();
-        let mut analysis = analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let each = |analysis, cut| deliver(narrator.finish(analysis, cut, false));
+        let analyser = (Analyser::new(target, Some(accesses)), events);
+        let (mut analysis, cut) = schedule.follow(&mut launched, collector, analyser, each)?;
+        let status = launched.status();
         if let Some(cause) = self.launcher.failure_to_start() {
-            return Err(self.program.failure_to_start(cause));
+            return Err(narrator.program.failure_to_start(cause));
         }
-
-        notes.add_to(&mut analysis.run);
-        self.warnings.drain(..).for_each(|text| analysis.run.fact(Fact::Warning, &text));
-        self.describe(&mut analysis.run, started, ending.status);
-        self.judge_coverage(&mut analysis, &sampling);
-        add_metrics(&mut analysis, wall, &ending);
-        let profile = analysis.run.finish(Origin::Recorded(id));
-        Ok(Run { profile, status: ending.status })
+        match status {
+            Some(status) => describe::failure(status, self.supervisor.interrupted_by)
+                .into_iter()
+                .for_each(|failure| analysis.run.fact(Fact::Failure, &failure)),
+            None => std::thread::sleep(GRACE),
+        }
+        Ok(Outcome { period: narrator.finish(analysis, cut, true), status, pid })
     }
 
     fn start_planner(
@@ -172,74 +205,10 @@ impl Recorder {
         let (planner, requests) = mpsc::channel();
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
         let choice = Arc::clone(&self.choice);
-        spawn("planner", move || planner::serve(requests, view, &choice, &places))?;
+        let thread = std::thread::Builder::new().name("planner".to_owned());
+        thread
+            .spawn(move || planner::serve(requests, view, &choice, &places))
+            .map_err(failed_to("start a thread"))?;
         Ok(planner)
     }
-
-    fn describe(&self, run: &mut RunBuilder, started: SystemTime, status: ExitStatus) {
-        for library in self.choice.never_loaded() {
-            let name = library.display();
-            run.fact(
-                Fact::Warning,
-                &format!("--calls-in {name} matches no library that was loaded and can be patched; see ldd"),
-            );
-        }
-        Setting::new(&self.program, &self.options.labels).describe(run, started);
-        if let Some(failure) = describe::failure(status, self.supervisor.interrupted_by) {
-            run.fact(Fact::Failure, &failure);
-        }
-    }
-
-    /// Settles whether time was measured, and names what could not be had without the runtime.
-    fn judge_coverage(&self, analysis: &mut Analysis, sampling: &Sampling) {
-        analysis.is_timed = match sampling.perf_reach {
-            Some(_) => analysis.perf_saw_code,
-            None => analysis.runtime_entered_command,
-        } || analysis.is_timed;
-        if analysis.is_timed {
-            analysis.run.timed();
-            sampling.describe(&self.options, &mut analysis.run);
-        }
-        if analysis.runtime_entered_command {
-            return;
-        }
-        let missing = match sampling.perf_reach.filter(|_| analysis.perf_saw_code) {
-            Some(Reach::UserAndKernel) => "its calls cannot be counted",
-            Some(Reach::UserOnly) => {
-                "its calls cannot be counted and its time in the kernel cannot be sampled"
-            }
-            None => "its calls cannot be counted and its time cannot be sampled",
-        };
-        let (reason, remedy) = self.program.why_no_runtime();
-        let gmon = if self.program.writes_gmon() { " (it writes its own gmon.out)" } else { "" };
-        let missing = match self.program.is_instrumented() {
-            true => missing.replace("calls", "calls and accesses"),
-            false => missing.to_owned(),
-        };
-        let text = format!("{} {reason}, so {missing}{gmon}; {remedy}", self.program.path.display());
-        analysis.run.fact(Fact::Warning, &text);
-    }
-}
-
-fn spawn<T: Send + 'static>(
-    name: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>, Error> {
-    std::thread::Builder::new().name(name.to_owned()).spawn(work).map_err(failed_to("start a thread"))
-}
-
-fn nanoseconds(duration: Duration) -> u64 {
-    duration.as_nanos() as u64
-}
-
-fn add_metrics(analysis: &mut Analysis, wall: Duration, ending: &Ending) {
-    let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
-    let (run, usage) = (&mut analysis.run, &ending.usage);
-    let (wall_ns, user_ns, system_ns) = (nanoseconds(wall), ns(usage.ru_utime), ns(usage.ru_stime));
-    run.metric("wall_ns", wall_ns);
-    run.metric("user_ns", user_ns);
-    run.metric("system_ns", system_ns);
-    run.metric("max_rss_bytes", usage.ru_maxrss as u64 * 1024);
-    run.account(Statistic::IdleNs, wall_ns.saturating_sub(user_ns + system_ns));
-    run.account(Statistic::CpuNs, user_ns + system_ns);
 }

@@ -20,6 +20,7 @@ pub const NS_PER_SECOND: u64 = 1_000_000_000;
 pub struct Sampling {
     /// `None` if the timer does all the sampling.
     pub perf_reach: Option<Reach>,
+    has_timer: bool,
     period_ns: u64,
     stack_bytes: u64,
     /// Why `auto` could not use perf.
@@ -49,7 +50,8 @@ impl Sampling {
         header: &Header,
     ) -> Result<(Sampling, Option<PerfSource>), Error> {
         let frequency = options.frequency.map(|hz| u64::from(hz.get()));
-        let opened = (options.sampler != Sampler::Timer).then(|| PerfSource::open(child, frequency, stretch));
+        let opened =
+            (options.sampler != Sampler::Timer).then(|| PerfSource::open(Some(child), frequency, stretch));
         let (perf, fallback) = match opened {
             Some(Err(cause)) if options.sampler == Sampler::Perf => {
                 return Err(Error::PerfDenied(explain(&cause)));
@@ -59,7 +61,8 @@ impl Sampling {
         };
         let timer_period_ns = (NS_PER_SECOND / frequency.unwrap_or(DEFAULT_FREQUENCY)).max(1);
         let perf_reach = perf.as_ref().map(|perf| perf.reach);
-        if perf_reach != Some(Reach::UserAndKernel) {
+        let has_timer = perf_reach != Some(Reach::UserAndKernel);
+        if has_timer {
             header.timer_period_ns.store(timer_period_ns, Relaxed);
             header.tick_ns.store(tick_ns(), Relaxed);
             header.timer_kernel_only.store(perf.is_some().into(), Relaxed);
@@ -68,13 +71,19 @@ impl Sampling {
             Some(perf) => (perf.nominal_period_ns, perf.stack_bytes),
             None => (timer_period_ns.max(tick_ns()), layout::STACK_COPY_BYTES),
         };
-        Ok((Sampling { perf_reach, period_ns, stack_bytes, fallback }, perf))
+        Ok((Sampling { perf_reach, has_timer, period_ns, stack_bytes, fallback }, perf))
+    }
+
+    /// For a process that was running already, and so has no timer.
+    pub fn by_perf_alone(perf: &PerfSource) -> Sampling {
+        let (period_ns, stack_bytes) = (perf.nominal_period_ns, perf.stack_bytes);
+        Sampling { perf_reach: Some(perf.reach), has_timer: false, period_ns, stack_bytes, fallback: None }
     }
 
     pub fn describe(&self, options: &Options, run: &mut RunBuilder) {
         let name = match self.perf_reach {
-            Some(Reach::UserAndKernel) => "perf",
-            Some(Reach::UserOnly) => "perf+timer",
+            Some(_) if self.has_timer => "perf+timer",
+            Some(_) => "perf",
             None => "timer",
         };
         let rate = (NS_PER_SECOND + self.period_ns / 2) / self.period_ns;

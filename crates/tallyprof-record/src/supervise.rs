@@ -4,9 +4,10 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll, ppoll};
 use nix::sys::signal::{SigSet, Signal, kill, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::getpgid;
@@ -20,7 +21,7 @@ use crate::sys::signals;
 const INTERRUPTS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 /// These are only meant for the program, as when a batch system warns a job.
 const MESSAGES: [Signal; 2] = [Signal::SIGUSR1, Signal::SIGUSR2];
-const ROUND_MS: u8 = 20;
+const ROUND: Duration = Duration::from_millis(20);
 
 static CTRL_C_WAS_TYPED: AtomicBool = AtomicBool::new(false);
 
@@ -46,7 +47,8 @@ impl Supervisor {
         if signals::is_ignored(Signal::SIGCHLD) {
             signals::restore_default(Signal::SIGCHLD);
         }
-        mask.thread_block()?;
+        // A write past `ulimit -f` is to fail, and not to end the recorder.
+        (mask | Signal::SIGXFSZ).thread_block()?;
         let signals = SignalFd::with_flags(&mask, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         Ok(Supervisor { signals, interrupted_by: None })
     }
@@ -57,24 +59,40 @@ impl Supervisor {
         launcher: &Launcher,
         child: &Child,
         collector: &mut Collector<'_>,
-        mut reap: impl FnMut() -> io::Result<Option<T>>,
+        reap: impl FnMut() -> io::Result<Option<T>>,
     ) -> io::Result<T> {
+        self.wait_until(None, Some((launcher, child)), collector, reap)?.ok_or(io::ErrorKind::TimedOut.into())
+    }
+
+    /// The same, but `None` at the deadline. Without a program to pass it on to, also at an interruption.
+    pub fn wait_until<T>(
+        &mut self,
+        deadline: Option<Instant>,
+        program: Option<(&Launcher, &Child)>,
+        collector: &mut Collector<'_>,
+        mut reap: impl FnMut() -> io::Result<Option<T>>,
+    ) -> io::Result<Option<T>> {
         let mut rings_are_live = true;
         loop {
             let rings = collector.rings().filter(|_| rings_are_live);
             let sources = [self.signals.as_fd()].into_iter().chain(rings);
             let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
-            match poll(&mut sources, ROUND_MS) {
+            let left = deadline.map_or(ROUND, |deadline| deadline.saturating_duration_since(Instant::now()));
+            match ppoll(&mut sources, Some(left.min(ROUND).into()), None) {
                 Ok(_) | Err(Errno::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }
             // The kernel detaches perf from a setuid program, and the rings then never block.
             rings_are_live &= !sources.iter().any(|source| source.revents() == Some(PollFlags::POLLHUP));
-            self.read_signals(Some((launcher, child)))?;
+            self.read_signals(program)?;
             if let Some(ending) = reap()? {
                 // Ctrl-C may have reached the program a moment before it reaches us.
                 self.read_signals(None)?;
-                return Ok(ending);
+                return Ok(Some(ending));
+            }
+            let is_interrupted = program.is_none() && self.interrupted_by.is_some();
+            if is_interrupted || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(None);
             }
             collector.round();
         }

@@ -61,7 +61,8 @@ impl Destination {
             },
         };
         let destination = Destination { given, target, stream: None };
-        destination.temporary()?;
+        // An empty file can be made even on a full disk.
+        destination.temporary()?.as_file_mut().write_all(&[0])?;
         let old = destination.old();
         if destination.target.exists() && !is_dispensable(&old) {
             let text =

@@ -55,7 +55,7 @@ impl<const MOST: usize> Heat<MOST> {
         index
     }
 
-    fn coarsen_to(&mut self, bits: u32) {
+    pub(super) fn coarsen_to(&mut self, bits: u32) {
         if bits > self.bits {
             self.bits = bits;
             // The table keeps its room, which it is about to need again.

@@ -1,6 +1,7 @@
 //! Which data was touched: by address, by object, and by several threads at once.
 
 mod accesses;
+mod earlier;
 mod heat;
 mod names;
 mod objects;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use tallyprof_stats::Merge;
 
 pub use self::accesses::{Accesses, Direction, WIDTHS};
+pub use self::earlier::EarlierAccesses;
 pub use self::heat::{Heat, ObjectHeat, RegionHeat};
 pub use self::names::{ObjectKind, ObjectName, Region};
 pub use self::objects::{Object, ObjectUse};

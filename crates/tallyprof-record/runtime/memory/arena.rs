@@ -4,6 +4,7 @@ use core::mem::size_of;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
+use super::moving::Move;
 use crate::kernel::{self, Pages};
 use crate::ledger::{self, CHUNK_BYTES, Chunk, LINE_BYTES, Ledger};
 use crate::process;
@@ -102,6 +103,7 @@ impl Arena {
             kernel::populate(block.start, CHUNK_BYTES as usize);
             let chunk: &Chunk = at(block.start as u64)?;
             chunk.address.store(block.start as u64, Relaxed);
+            let _move = Move::begin(ledger);
             let _ = ledger.chunks.fetch_update(Release, Relaxed, |first| {
                 chunk.next.store(first, Relaxed);
                 Some(block.offset)

@@ -9,7 +9,7 @@ use super::arena::{self, Arena, Zeroed, zeroed};
 use super::cache::Cache;
 use super::maps::{Index, PageMap};
 use crate::layout::{self, Thread};
-use crate::ledger::{Allocations, Ledger, Page, Sheet, Site};
+use crate::ledger::{Allocations, Ledger, Page, Sheet, Site, VOID};
 use crate::session::Session;
 use crate::{kernel, process, thread};
 
@@ -51,6 +51,7 @@ pub struct MemoryState {
     pub cache: Cell<u64>,
     lane: Cell<Option<&'static Lane>>,
     pub is_filling_cache: Cell<bool>,
+    pub is_moving: Cell<bool>,
     /// The address, size and return address of the latest write of a whole aggregate.
     pub latest_range: Cell<[u64; 3]>,
 }
@@ -88,7 +89,7 @@ impl Books {
     /// Drops the counts so far. Their memory stays in use, since a hook may be about to add to it.
     pub fn abandon() {
         let Some(books) = arena::at::<Books>(BOOKS.swap(0, SeqCst)) else { return };
-        books.ledger().is_void.store(1, SeqCst);
+        books.ledger().state.store(VOID, SeqCst);
         books.lanes().for_each(|lane| lane.cache().clear());
     }
 

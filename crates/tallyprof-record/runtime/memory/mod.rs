@@ -7,6 +7,7 @@ mod books;
 mod cache;
 mod cells;
 mod maps;
+mod moving;
 mod owners;
 mod pages;
 mod settling;

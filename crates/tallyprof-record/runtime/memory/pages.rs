@@ -8,6 +8,7 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 use super::books::{self, Books, Lane};
+use super::moving::Move;
 use super::owners::{self, Granules};
 use super::{arena, settling, sharing};
 use crate::kernel;
@@ -103,6 +104,7 @@ fn update(lane: &'static Lane, page: &'static Page) {
     }
     // A handler that touched the page would wait for ever.
     let signal_mask = kernel::set_signal_mask(!0);
+    let moving = Move::begin(lane.books().ledger());
     if page.keeper.compare_exchange(STALE, BEING_UPDATED, SeqCst, Relaxed).is_ok() {
         settle(lane, page, 0..GRANULES, has_changed);
         let copy = granules.and_then(|_| shared_granules(lane.books(), page)).or(arena::follow(&page.owners));
@@ -112,6 +114,7 @@ fn update(lane: &'static Lane, page: &'static Page) {
         sharing::forget(page, 0..PAGE_BYTES);
         page.keeper.store(NOBODY, SeqCst);
     }
+    drop(moving);
     kernel::set_signal_mask(signal_mask);
 }
 
@@ -125,6 +128,7 @@ pub fn hand_over(
 ) -> Option<()> {
     let owners = shared_granules(lane.books(), page)?.get(granules.clone())?;
     if owners.iter().any(|old| old.load(Relaxed) != owner.0) {
+        let _move = Move::begin(lane.books().ledger());
         settle(lane, page, granules.clone(), |granule| block_at(page, granule) != owner);
         owners.iter().for_each(|old| old.store(owner.0, Relaxed));
     }

@@ -32,7 +32,7 @@ pub fn ask(session: Session, question: u64, address: u64) -> Frame {
     let mut frame = Frame::UNKNOWN;
     modules::with_code_at(address, |record, bias| {
         let answer = patch::ask(session, record, question, address.wrapping_sub(bias));
-        frame = answer.map_or(Frame::UNKNOWN, |answer| Frame::unpack(answer.value));
+        frame = answer.map_or(Frame::UNKNOWN, Frame::unpack);
     });
     frame
 }

@@ -47,6 +47,18 @@ pub struct Code {
 }
 
 impl Module {
+    fn enter(&mut self, run: &mut RunBuilder) {
+        self.functions.clear();
+        self.was_needed = false;
+        let file = Arc::clone(&self.file);
+        let Some(binary) = file.binary().ok().filter(|_| !file.is_runtime) else { return };
+        let id = *self.id.insert(run.module(&file.name(), &self.build));
+        if file.is_command {
+            run.module_is_command(id);
+        }
+        self.settle_coverage(&binary, run);
+    }
+
     fn function(&mut self, binary: &Binary, id: ModuleId, entry: u64, run: &mut RunBuilder) -> FunctionId {
         let namer = Namer { binary, module: id, build: &self.build };
         *self.functions.entry(entry).or_insert_with(|| namer.physical(entry, run))
@@ -85,25 +97,19 @@ impl Module {
 impl Code {
     pub fn load(&mut self, file: &Arc<ModuleFile>, run: &mut RunBuilder) {
         self.modules.entry(file.index).or_insert_with(|| {
+            let binary = file.binary().ok().filter(|_| !file.is_runtime);
+            let (build, coverage) = binary.map(|it| (it.identity(), Coverage::of(&it))).unwrap_or_default();
             let (file, functions) = (Arc::clone(file), FxHashMap::default());
-            let mut module = Module {
-                file: Arc::clone(&file),
-                id: None,
-                build: String::new(),
-                functions,
-                coverage: Coverage::default(),
-                was_needed: false,
-            };
-            let Some(binary) = file.binary().ok().filter(|_| !file.is_runtime) else { return module };
-            module.build = binary.identity();
-            let id = *module.id.insert(run.module(&file.name(), &module.build));
-            if file.is_command {
-                run.module_is_command(id);
-            }
-            module.coverage = Coverage::of(&binary);
-            module.settle_coverage(&binary, run);
+            let mut module = Module { file, id: None, build, functions, coverage, was_needed: false };
+            module.enter(run);
             module
         });
+    }
+
+    /// Names belong to one run, so each period names what it needs anew.
+    pub fn begin_period(&mut self, run: &mut RunBuilder) {
+        self.sites.clear();
+        self.modules.values_mut().for_each(|module| module.enter(run));
     }
 
     /// Notes whether a process runs the module as planned.
@@ -169,7 +175,9 @@ impl Code {
     }
 
     /// Says which functions were counted, and what could not be read.
-    pub fn finish(&self, run: &mut RunBuilder) {
+    pub fn finish(&self, has_runtime: bool, is_last: bool, run: &mut RunBuilder) {
+        // Before the end, the runtime may be just about to report a module.
+        let was_missed = |coverage: &Coverage| has_runtime && (is_last || !coverage.is_awaited());
         let is_counted = |module: &Module| module.coverage.counts_any() && module.coverage.is_complete();
         // Files of one name are one module, which is counted only if they all were.
         let uncounted: FxHashSet<_> =
@@ -183,7 +191,7 @@ impl Code {
                         run.function_counted(function, coverage.is_counted(entry));
                     }
                 }
-                (Some(_), coverage) if coverage.counts_any() => run.fact(
+                (Some(_), coverage) if coverage.counts_any() && was_missed(coverage) => run.fact(
                     Fact::Warning,
                     &format!(
                         "the calls of {path} are left out as incomplete: it also ran where the runtime could not \

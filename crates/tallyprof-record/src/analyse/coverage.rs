@@ -60,6 +60,11 @@ impl Coverage {
         !self.is_partial && (self.was_patched || self.ran_unpatched)
     }
 
+    /// Whether only perf has seen it, in processes that are still running.
+    pub fn is_awaited(&self) -> bool {
+        !self.is_partial && !self.is_complete()
+    }
+
     pub fn has_hooks(&self) -> bool {
         !self.hooked.is_empty()
     }

@@ -13,7 +13,7 @@ mod trampolines;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_profile::{RunBuilder, Statistic};
+use tallyprof_profile::RunBuilder;
 
 use self::calls::Calls;
 use self::code::Code;
@@ -22,12 +22,12 @@ use self::samples::Samples;
 use self::space::Space;
 use self::threads::Threads;
 use self::trampolines::Trampolines;
-use crate::event::{Event, Loaded, Mapping, Pid, ProcessNumber, Sample, SpaceId, Task};
+use crate::event::{Event, Loaded, Mapping, Pid, ProcessNumber, Sample, SpaceId, Task, Tid};
 use crate::marks::Control;
+use crate::periods::Cut;
 
 pub struct Analyser {
-    command_pid: Pid,
-    patches_entries: bool,
+    target: Target,
     analysis: Analysis,
     code: Code,
     spaces: FxHashMap<SpaceId, Space>,
@@ -37,7 +37,15 @@ pub struct Analyser {
     threads: Threads,
     samples: Samples,
     calls: Calls,
-    memory: Memory,
+    /// `None` without a runtime.
+    memory: Option<Memory>,
+}
+
+/// What is recorded, and how.
+pub struct Target {
+    pub pid: Pid,
+    pub patches_entries: bool,
+    pub samples_kernel: bool,
 }
 
 #[derive(Default)]
@@ -50,15 +58,15 @@ pub struct Analysis {
 
 #[derive(Default)]
 struct PerfProcess {
-    other_threads: u64,
+    /// A set, since perf may tell twice of a thread that began while it was being attached.
+    threads: FxHashSet<Tid>,
     has_runtime: bool,
 }
 
 impl Analyser {
-    pub fn new(command_pid: Pid, patches_entries: bool, memory: Memory) -> Analyser {
+    pub fn new(target: Target, memory: Option<Memory>) -> Analyser {
         Analyser {
-            command_pid,
-            patches_entries,
+            target,
             analysis: Analysis::default(),
             code: Code::default(),
             spaces: FxHashMap::default(),
@@ -72,22 +80,34 @@ impl Analyser {
         }
     }
 
-    pub fn run(mut self, events: impl Iterator<Item = Event>) -> Analysis {
-        events.for_each(|event| self.handle(event));
-        let run = &mut self.analysis.run;
-        self.threads.end_all(run);
-        self.calls.finish(run);
-        self.analysis.is_timed = self.samples.finish(run);
-        self.memory.finish(run);
-        self.code.finish(run);
-        if self.patches_entries {
-            patching::describe(self.code.modules(), run);
+    /// Hands each period to `deliver`, but for the last, which it returns.
+    pub fn run(
+        mut self,
+        events: impl Iterator<Item = Event>,
+        mut deliver: impl FnMut(Analysis, Cut),
+    ) -> Analysis {
+        for event in events {
+            let Event::PeriodEnded(cut) = event else {
+                self.handle(event);
+                continue;
+            };
+            deliver(self.take_analysis(false), *cut);
+            self.code.begin_period(&mut self.analysis.run);
         }
-        if self.threads.begun > 0 {
-            run.account(Statistic::Processes, self.threads.processes);
-            run.account(Statistic::Threads, self.threads.begun);
+        self.take_analysis(true)
+    }
+
+    fn take_analysis(&mut self, is_last: bool) -> Analysis {
+        let mut run = std::mem::take(&mut self.analysis.run);
+        self.threads.end_period(&mut run);
+        std::mem::take(&mut self.calls).finish(&mut run);
+        let is_timed = std::mem::take(&mut self.samples).finish(self.target.samples_kernel, &mut run);
+        self.memory.iter_mut().for_each(|memory| memory.end_period(is_last, &mut run));
+        self.code.finish(self.memory.is_some(), is_last, &mut run);
+        if self.target.patches_entries {
+            patching::describe(self.code.modules(), &mut run);
         }
-        self.analysis
+        Analysis { run, is_timed, ..self.analysis }
     }
 
     fn handle(&mut self, event: Event) {
@@ -111,11 +131,14 @@ impl Analyser {
                 let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
                 self.calls.add(&arcs, space, &mut self.code, &mut self.threads.get(task).tally, run);
             }
-            Event::Accessed { ledger_message, has_ended } => self.memory.add(ledger_message, has_ended, run),
+            Event::Accessed { message, has_ended, is_void } => {
+                self.memory.iter_mut().for_each(|memory| memory.add(message, has_ended, is_void, run));
+            }
             Event::ThreadEnded(task) => self.threads.release(task, run),
             Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
             Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
             Event::Control(control) => self.control(control),
+            Event::PeriodEnded(_) => {}
         }
     }
 
@@ -128,7 +151,7 @@ impl Analyser {
                 self.analysis.run.reset();
                 self.threads.reset();
                 self.samples.reset();
-                self.memory.reset();
+                self.memory.iter_mut().for_each(Memory::reset);
                 self.calls = Calls::default();
             }
         }
@@ -160,7 +183,7 @@ impl Analyser {
             self.threads.hold(Task { pid, tid: pid });
             self.paused.remove(&pid);
         }
-        self.analysis.runtime_entered_command |= pid == self.command_pid;
+        self.analysis.runtime_entered_command |= pid == self.target.pid;
         let trampolines = Arc::new(Trampolines::of(&code));
         if let Some(seen_by_perf) = self.perf_processes.get_mut(&pid) {
             seen_by_perf.has_runtime = true;
@@ -179,12 +202,14 @@ impl Analyser {
         let name = self.threads.get(parent).name.clone();
         self.threads.seen_by_perf(child).name = name;
         let of_parent = self.perf_processes.entry(parent.pid).or_default();
+        of_parent.threads.insert(parent.tid);
         if child.pid == parent.pid {
-            of_parent.other_threads += 1;
+            of_parent.threads.insert(child.tid);
             return;
         }
         let has_runtime = of_parent.has_runtime;
-        self.perf_processes.insert(child.pid, PerfProcess { other_threads: 0, has_runtime });
+        self.perf_processes
+            .insert(child.pid, PerfProcess { threads: FxHashSet::from_iter([child.tid]), has_runtime });
         let inherited = self.spaces.get(&SpaceId::Perf(parent.pid)).cloned();
         self.spaces.insert(SpaceId::Perf(child.pid), inherited.unwrap_or_default());
         self.paused.remove(&child.pid);
@@ -195,16 +220,17 @@ impl Analyser {
             return self.threads.rename(task, name);
         }
         self.end_perf_space(task.pid);
-        self.perf_processes.insert(task.pid, PerfProcess::default());
+        self.perf_processes.entry(task.pid).or_default().threads.insert(task.tid);
         self.paused.remove(&task.pid);
         self.threads.seen_by_perf(task).name = name;
     }
 
     fn exited(&mut self, task: Task) {
         self.threads.exited(task, &mut self.analysis.run);
-        match self.perf_processes.get_mut(&task.pid) {
-            Some(process) if process.other_threads > 0 => process.other_threads -= 1,
-            _ => self.end_perf_space(task.pid),
+        let was_last =
+            |process: &mut PerfProcess| process.threads.remove(&task.tid) && process.threads.is_empty();
+        if self.perf_processes.get_mut(&task.pid).is_none_or(was_last) {
+            self.end_perf_space(task.pid);
         }
     }
 

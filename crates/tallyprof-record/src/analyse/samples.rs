@@ -144,11 +144,13 @@ impl Samples {
     }
 
     /// Returns whether there was any sample.
-    pub fn finish(&self, run: &mut RunBuilder) -> bool {
+    pub fn finish(&self, samples_kernel: bool, run: &mut RunBuilder) -> bool {
         let samples = self.in_user_code + self.in_kernel + self.in_hooks + self.in_no_module;
         run.account(Statistic::Samples, samples);
         run.account(Statistic::SamplesInUserCode, self.in_user_code);
-        run.account(Statistic::SamplesInKernel, self.in_kernel);
+        if samples_kernel {
+            run.account(Statistic::SamplesInKernel, self.in_kernel);
+        }
         run.account(Statistic::SamplesInHooks, self.in_hooks);
         run.account(Statistic::SamplesInNoModule, self.in_no_module);
         run.account(Statistic::SamplesTruncated, self.truncated);

@@ -1,7 +1,7 @@
 //! Follows each thread until both perf and the runtime are done with it, and then folds it away.
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{RunBuilder, ThreadTally};
+use tallyprof_profile::{RunBuilder, Statistic, ThreadTally};
 
 use crate::event::{Task, Tid};
 
@@ -10,6 +10,8 @@ pub struct Thread {
     pub tally: ThreadTally,
     /// Counted from 1 in order of appearance: unlike the thread ID, it is the same in every run.
     number: u64,
+    /// Of its process.
+    is_first: bool,
     is_alive_for_perf: bool,
     runtime_holds: u32,
 }
@@ -17,17 +19,21 @@ pub struct Thread {
 #[derive(Default)]
 pub struct Threads {
     live: FxHashMap<Tid, Thread>,
-    pub begun: u64,
-    pub processes: u64,
+    begun: u64,
+    /// In this period.
+    threads: u64,
+    processes: u64,
 }
 
 impl Threads {
     pub fn get(&mut self, task: Task) -> &mut Thread {
         self.live.entry(task.tid).or_insert_with(|| {
             self.begun += 1;
-            self.processes += u64::from(task.tid == task.pid);
+            let is_first = task.tid == task.pid;
+            self.threads += 1;
+            self.processes += u64::from(is_first);
             let (name, tally) = ("thread".to_owned(), ThreadTally::default());
-            Thread { name, tally, number: self.begun, is_alive_for_perf: false, runtime_holds: 0 }
+            Thread { name, tally, number: self.begun, is_first, is_alive_for_perf: false, runtime_holds: 0 }
         })
     }
 
@@ -71,7 +77,16 @@ impl Threads {
         self.live.values_mut().for_each(|thread| thread.tally = ThreadTally::default());
     }
 
-    pub fn end_all(&mut self, run: &mut RunBuilder) {
-        self.live.drain().for_each(|(_, thread)| run.end_thread(thread.tally, &thread.name, thread.number));
+    /// A thread that lives on is one of the next period's threads too.
+    pub fn end_period(&mut self, run: &mut RunBuilder) {
+        for thread in self.live.values_mut() {
+            run.end_thread(std::mem::take(&mut thread.tally), &thread.name, thread.number);
+        }
+        if self.begun > 0 {
+            run.account(Statistic::Processes, self.processes);
+            run.account(Statistic::Threads, self.threads);
+        }
+        self.threads = self.live.len() as u64;
+        self.processes = self.live.values().filter(|thread| thread.is_first).count() as u64;
     }
 }

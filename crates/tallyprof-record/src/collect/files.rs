@@ -6,11 +6,13 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustc_hash::FxHashMap;
 use tallyprof_symbols::Binary;
 
 use crate::event::Pid;
 use crate::patch::Plan;
+use crate::procfs::{self, Region};
 use crate::runtime;
 
 const VDSO: &str = "[vdso]";
@@ -120,13 +122,21 @@ impl ModuleFiles {
         Some(file)
     }
 
+    /// The file of a running process's code, even if an upgrade has since replaced it.
+    pub fn open_mapped(&mut self, pid: Pid, region: &Region) -> Option<Arc<ModuleFile>> {
+        let identity = FileIdentity { inode: region.inode, modified_ns: None };
+        // Only root can follow this link.
+        let link = procfs::folder(pid).join(format!("map_files/{:x}-{:x}", region.start, region.end));
+        self.open_if_same(&link, identity).or_else(|| self.open(pid, &region.path, identity))
+    }
+
     /// The file that is at `path` now.
     pub fn open_present(&mut self, path: &Path) -> Option<Arc<ModuleFile>> {
         self.open_if_same(path, FileIdentity::of(&fs::metadata(path).ok()?))
     }
 
     fn candidates(&self, pid: Pid, path: &Path) -> Vec<PathBuf> {
-        let process = Path::new("/proc").join(pid.to_string());
+        let process = procfs::folder(pid);
         if runtime::is_image(path) {
             return vec![self.runtime_path.clone()];
         }
@@ -182,15 +192,18 @@ impl ModuleFiles {
     }
 }
 
+/// Every module stays open, and perf takes descriptors too.
+pub fn raise_descriptor_limit() {
+    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+    }
+}
+
 /// The kernel gives every 64-bit process the same.
 fn own_vdso() -> io::Result<Vec<u8>> {
-    let range = |line: &str| {
-        let (start, end) = line.strip_suffix(VDSO)?.split_once(' ')?.0.split_once('-')?;
-        Some((u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?))
-    };
-    let maps = fs::read("/proc/self/maps")?;
-    let (start, end) =
-        String::from_utf8_lossy(&maps).lines().find_map(range).ok_or(io::ErrorKind::NotFound)?;
+    let code = procfs::code_in(Path::new("/proc/self"))?;
+    let Region { start, end, .. } =
+        code.into_iter().find(|it| it.path == Path::new(VDSO)).ok_or(io::ErrorKind::NotFound)?;
     let mut bytes = vec![0; (end - start) as usize];
     File::open("/proc/self/mem")?.read_exact_at(&mut bytes, start)?;
     Ok(bytes)

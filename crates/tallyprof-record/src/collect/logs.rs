@@ -50,8 +50,7 @@ impl Log {
     fn close(mut self, memory: &SharedMemory, timeline: &mut Timeline) -> Option<()> {
         let outcome = self.read(memory, timeline);
         let Envelope { offset, block_bytes, .. } = self.envelope;
-        memory.header().free_block(crate::layout::size_class(block_bytes), offset, memory.get(offset)?);
-        outcome
+        outcome.map(|()| memory.free(offset, block_bytes))
     }
 }
 
@@ -67,6 +66,10 @@ pub struct Logs {
 }
 
 impl Logs {
+    pub fn since(start_ns: u64) -> Logs {
+        Logs { timeline: Timeline::since(start_ns), ..Logs::default() }
+    }
+
     /// Takes a thread's new log. Its last one is full.
     pub fn begin(&mut self, memory: &SharedMemory, envelope: Envelope) {
         if let Some(full) = self.present.insert(key(&envelope), Log { envelope, words_read: 0 }) {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tallyprof_symbols::Registers;
@@ -11,10 +12,15 @@ use tallyprof_symbols::Registers;
 use super::files::{FileIdentity, ModuleFile, ModuleFiles};
 use crate::event::{Loaded, Mapping, ProcessNumber, Sample, SpaceId, Task, until_nul};
 use crate::layout::{self, Message, PlanRequest, Segment, ThreadName};
+use crate::mark_layout::LARGEST_LOG_BYTES;
 use crate::patch::planner::Request;
 use crate::sys::shared::SharedMemory;
 
-/// A message's header, checked to lie with its body inside one block.
+const LONGEST_PATH: u64 = 16 << 10;
+/// Room for some 100,000 modules. No other message is larger than a log of marks.
+const LARGEST_LIST_BYTES: u64 = 16 << 20;
+
+/// A message's header, checked to be as it was posted, and to lie with its body inside one block.
 #[derive(Clone, Copy)]
 pub struct Envelope {
     pub offset: u64,
@@ -29,7 +35,8 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    pub fn at(memory: &SharedMemory, offset: u64) -> Option<Envelope> {
+    /// Breaks the seal, so that no link can lead to the message again.
+    pub fn open(memory: &SharedMemory, offset: u64) -> Option<Envelope> {
         let message = memory.get::<Message>(offset)?;
         let size_class =
             Some(message.size_class.load(Relaxed) as usize).filter(|&it| it < layout::SIZE_CLASSES)?;
@@ -44,9 +51,18 @@ impl Envelope {
             task: Task { pid: message.pid.load(Relaxed) as u32, tid: message.tid.load(Relaxed) as u32 },
             time_ns: message.time_ns.load(Relaxed),
         };
-        let is_block = offset >= layout::HEADER_BYTES && offset.is_multiple_of(layout::SMALLEST_BLOCK);
-        let fits = envelope.body_bytes <= envelope.block_bytes - size_of::<Message>() as u64;
-        (is_block && fits).then_some(envelope)
+        let largest = if envelope.kind == layout::MESSAGE_MODULES {
+            LARGEST_LIST_BYTES
+        } else {
+            LARGEST_LOG_BYTES as u64
+        };
+        let fits = envelope.block_bytes <= largest
+            && envelope.body_bytes <= envelope.block_bytes - size_of::<Message>() as u64
+            && memory.is_block(offset, envelope.block_bytes);
+        let sealed: &[AtomicU64] =
+            fits.then(|| memory.slice(envelope.body, message.sealed_words().min(envelope.body_bytes / 8)))??;
+        let seal = message.digest(offset, sealed).wrapping_add(envelope.next);
+        message.seal.compare_exchange(seal, !seal, Relaxed, Relaxed).is_ok().then_some(envelope)
     }
 }
 
@@ -65,7 +81,8 @@ fn segment<'a>(
     let segment = memory.get::<Segment>(*offset)?;
     *offset += size_of::<Segment>() as u64;
     let room = (envelope.body + envelope.body_bytes).checked_sub(*offset)?;
-    let path_bytes = Some(segment.path_bytes.load(Relaxed)).filter(|bytes| (1..=room).contains(bytes))?;
+    let path_bytes = Some(segment.path_bytes.load(Relaxed))
+        .filter(|bytes| (1..=room.min(LONGEST_PATH)).contains(bytes))?;
     let path = PathBuf::from(OsString::from_vec(memory.copy(*offset, path_bytes)?));
     *offset += path_bytes.next_multiple_of(8);
     let (inode, modified_ns) = (segment.inode.load(Relaxed), Some(segment.modified_ns.load(Relaxed)));

@@ -50,8 +50,8 @@ pub const MISHAPS: &[(u64, &str)] = &[
     ),
     (
         layout::MISHAP_UNANSWERED,
-        "the recorder stalled while a library was loaded or unloaded, so calls in it may be misnamed; \
-         record again on a less busy machine",
+        "the recorder stalled while the program waited for it, so a library's calls may be missing or misnamed, \
+         or an allocation's site unknown; record again on a less busy machine",
     ),
     (
         layout::MISHAP_NO_MEMORY,

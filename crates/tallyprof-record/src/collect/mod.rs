@@ -11,24 +11,23 @@ mod pool;
 mod tables;
 
 use std::os::fd::BorrowedFd;
-use std::sync::mpsc;
 use std::time::Duration;
 
 use nix::time::ClockId;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use self::files::ModuleFiles;
-use self::inbox::Inbox;
+pub use self::inbox::Inbox;
 pub use self::mishaps::DAMAGED;
 use self::perf::PerfSource;
+use self::pool::Usage;
 use crate::event::{Event, Timed};
-use crate::marks::Findings;
-use crate::patch::planner::Request;
-use crate::queue::Sender;
-use crate::sys::shared::SharedMemory;
+use crate::marks::{Findings, Timeline};
+use crate::queue::{Sender, queue};
 
 pub struct Collector<'a> {
-    inbox: Inbox,
+    /// `None` for a process that has no runtime, since it was running already.
+    inbox: Option<Inbox>,
     perf: Option<PerfSource>,
     files: &'a mut ModuleFiles,
     /// Events too recent to be sure that nothing earlier is still to come.
@@ -59,13 +58,21 @@ fn now_ns() -> u64 {
 
 impl<'a> Collector<'a> {
     pub fn new(
-        memory: SharedMemory,
+        inbox: Option<Inbox>,
         perf: Option<PerfSource>,
         files: &'a mut ModuleFiles,
         sender: Sender,
-        planner: mpsc::Sender<Request>,
     ) -> Self {
-        Collector { inbox: Inbox::new(memory, planner), perf, files, held: Vec::new(), sender }
+        Collector { inbox, perf, files, held: Vec::new(), sender }
+    }
+
+    /// Passes an event on at once, ahead of any that are held.
+    pub fn send(&mut self, event: Event) {
+        self.sender.send(vec![event]);
+    }
+
+    pub fn perf(&self) -> Option<&PerfSource> {
+        self.perf.as_ref()
     }
 
     pub fn rings(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
@@ -80,7 +87,9 @@ impl<'a> Collector<'a> {
     }
 
     fn read_buffers(&mut self) {
-        self.inbox.round(self.files, &mut self.held);
+        if let Some(inbox) = &mut self.inbox {
+            inbox.round(self.files, &mut self.held);
+        }
         if let Some(perf) = &mut self.perf {
             perf.drain(self.files, &mut self.held);
         }
@@ -95,7 +104,8 @@ impl<'a> Collector<'a> {
 
     /// Here and not in the analyser, which may stall: the program would have to wait for it.
     fn follow_marks(&mut self, ready: usize, until_ns: u64) {
-        let (timeline, now_ns) = (&mut self.inbox.logs.timeline, now_ns());
+        let Some(inbox) = &mut self.inbox else { return };
+        let (timeline, now_ns) = (&mut inbox.logs.timeline, now_ns());
         for (time_ns, event) in &mut self.held[..ready] {
             timeline.advance(*time_ns, now_ns);
             match event {
@@ -107,19 +117,53 @@ impl<'a> Collector<'a> {
         timeline.advance(until_ns, now_ns);
     }
 
+    /// Ends a period: passes on all that has happened so far, and goes on.
+    pub fn cut(&mut self) -> Notes {
+        self.catch_up();
+        self.take_notes(Notes::default(), Timeline::take_findings)
+    }
+
+    /// Ends the stream of events while the program runs on. Its questions are still answered, in
+    /// rounds that lead nowhere, until this is dropped.
+    pub fn leave(&mut self) -> Notes {
+        self.catch_up();
+        let notes = self.take_notes(Notes::default(), |timeline| std::mem::take(timeline).cut_short());
+        (self.sender, self.perf) = (queue().0, None);
+        notes
+    }
+
+    fn catch_up(&mut self) {
+        // Counts mean nothing before their threads and modules are known.
+        self.read_buffers();
+        self.inbox.iter_mut().for_each(|inbox| inbox.read_counts(false, &mut self.held));
+        self.round();
+    }
+
     /// Takes all that is left, and ends the stream of events.
     pub fn finish(mut self) -> Notes {
-        self.inbox.close();
+        self.inbox.iter_mut().for_each(Inbox::close);
         self.read_buffers();
         let mut notes = Notes::default();
-        let mut buffers = self.inbox.finish(&mut self.held, &mut notes);
+        if let Some(inbox) = &mut self.inbox {
+            inbox.note_survivors(&mut notes);
+            inbox.read_counts(true, &mut self.held);
+        }
         self.release(u64::MAX);
-        notes.marks = notes.marks.map(|_| self.inbox.logs.timeline.finish());
-        notes.account.push((Statistic::SamplesLost, self.sender.samples_dropped));
+        let notes = self.take_notes(notes, |timeline| std::mem::take(timeline).finish());
         // The analyser can finish while the rings are unmapped.
         drop(self.sender);
-        if let Some(perf) = &self.perf {
-            notes.account.push((Statistic::SamplesLost, perf.lost));
+        notes
+    }
+
+    fn take_notes(&mut self, mut notes: Notes, findings: fn(&mut Timeline) -> Findings) -> Notes {
+        let mut buffers = Usage::default();
+        if let Some(inbox) = &mut self.inbox {
+            let marks = findings(&mut inbox.logs.timeline);
+            buffers += inbox.take_notes(marks, &mut notes);
+        }
+        notes.account.push((Statistic::SamplesLost, std::mem::take(&mut self.sender.samples_dropped)));
+        if let Some(perf) = &mut self.perf {
+            notes.account.push((Statistic::SamplesLost, std::mem::take(&mut perf.lost)));
             buffers += perf.usage();
         }
         notes

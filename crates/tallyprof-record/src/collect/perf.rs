@@ -1,15 +1,16 @@
 //! The perf sampler: an event per CPU that every thread and child of the program inherits.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use nix::unistd::{Pid, SysconfVar, sysconf};
 use perf_event_open_sys::bindings::{self, perf_event_attr};
+use rustc_hash::FxHashMap;
 
 use super::files::ModuleFiles;
 use super::perf_records::{self, Record};
 use super::pool::Usage;
-use crate::event::Timed;
+use crate::event::{Event, Tid, Timed};
 use crate::sampling::{DEFAULT_FREQUENCY, NS_PER_SECOND};
 use crate::sys::perf::{self, Ring};
 
@@ -39,13 +40,23 @@ pub struct PerfSource {
     pub stack_bytes: u64,
     pub lost: u64,
     ring_bytes: usize,
-    /// Each with the most that ever waited in it.
-    rings: Vec<(Ring, u64)>,
+    cpus: Vec<Cpu>,
+    /// Those of threads that were running already.
+    events: Vec<OwnedFd>,
+}
+
+struct Cpu {
+    number: i32,
+    ring: Ring,
+    /// The most that ever waited in the ring.
+    fullest: u64,
+    /// The event whose samples count for each thread. One that began while we attached may have two.
+    sources: FxHashMap<Tid, u64>,
 }
 
 impl PerfSource {
-    /// Sampling begins when the child calls `exec`.
-    pub fn open(child: Pid, frequency: Option<u64>, stretch: f64) -> io::Result<PerfSource> {
+    /// Sampling begins when the child calls `exec`. Without one, see [`PerfSource::follow`].
+    pub fn open(child: Option<Pid>, frequency: Option<u64>, stretch: f64) -> io::Result<PerfSource> {
         let cpus = sysconf(SysconfVar::_NPROCESSORS_CONF)?.unwrap_or(1) as usize;
         let mut ring_bytes = (ALL_RINGS / cpus.next_power_of_two()).clamp(USUAL_RING, LARGEST_RING);
         let mut reach = Reach::UserAndKernel;
@@ -74,21 +85,55 @@ impl PerfSource {
             stack_bytes: (ring_bytes / 8).min(LARGEST_STACK_COPY) as u64,
             lost: 0,
             ring_bytes,
-            rings: Vec::new(),
+            cpus: Vec::new(),
+            events: Vec::new(),
         }
     }
 
     /// Returns false if rings of this size cannot be had.
-    fn attach(&mut self, child: Pid, cpus: usize) -> io::Result<bool> {
-        for cpu in 0..cpus {
-            let event = match perf::open(self.attributes(), child.as_raw(), cpu as i32) {
-                Err(offline) if offline.raw_os_error() == Some(libc::ENODEV) && cpu > 0 => continue,
+    fn attach(&mut self, child: Option<Pid>, cpus: usize) -> io::Result<bool> {
+        // Any thread of a running process may end, so its rings belong to idle events of our own.
+        let mut attributes = self.attributes();
+        attributes.set_disabled(1);
+        attributes.set_enable_on_exec(child.is_some().into());
+        attributes.set_inherit(child.is_some().into());
+        for number in 0..cpus as i32 {
+            let event = match perf::open(attributes, child.map_or(0, Pid::as_raw), number) {
+                Err(offline) if offline.raw_os_error() == Some(libc::ENODEV) && number > 0 => continue,
                 opened => opened?,
             };
             let Ok(ring) = Ring::map(event, self.ring_bytes) else { return Ok(false) };
-            self.rings.push((ring, 0));
+            self.cpus.push(Cpu { number, ring, fullest: 0, sources: FxHashMap::default() });
         }
         Ok(true)
+    }
+
+    /// Samples a running thread from now on, and whatever it starts.
+    pub fn follow(&mut self, thread: Tid) -> io::Result<()> {
+        let mut attributes = self.attributes();
+        attributes.set_inherit(1);
+        for cpu in &self.cpus {
+            let event = perf::open(attributes, thread as i32, cpu.number)?;
+            cpu.ring.take_output_of(&event)?;
+            self.events.push(event);
+        }
+        Ok(())
+    }
+
+    /// The CPU time of the threads that were followed, and of all that they started.
+    pub fn counted_ns(&self) -> Option<u64> {
+        let read = |event| {
+            let mut count = [0; 8];
+            nix::unistd::read(event, &mut count).ok().map(|_| u64::from_ne_bytes(count))
+        };
+        self.events.iter().map(read).sum()
+    }
+
+    /// Forgets all that has happened so far.
+    pub fn discard(&mut self) {
+        for cpu in &mut self.cpus {
+            cpu.ring.drain(|_| {});
+        }
     }
 
     fn attributes(&self) -> perf_event_attr {
@@ -105,9 +150,6 @@ impl PerfSource {
         attributes.sample_period = self.period_ns;
         attributes.wakeup_watermark = (self.ring_bytes / 8) as u32;
         attributes.set_watermark(1);
-        attributes.set_disabled(1);
-        attributes.set_enable_on_exec(1);
-        attributes.set_inherit(1);
         attributes.set_exclude_kernel((self.reach == Reach::UserOnly).into());
         attributes.set_exclude_hv(1);
         attributes.set_use_clockid(1);
@@ -121,23 +163,35 @@ impl PerfSource {
     }
 
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rings.iter().map(|(ring, _)| ring.as_fd())
+        self.cpus.iter().map(|cpu| cpu.ring.as_fd())
     }
 
     pub fn drain(&mut self, files: &mut ModuleFiles, events: &mut Vec<Timed>) {
-        for (ring, fullest) in &mut self.rings {
+        let first_new = events.len();
+        for Cpu { ring, fullest, sources, .. } in &mut self.cpus {
             let waiting = ring.drain(|record| match perf_records::parse(record, self.period_ns, files) {
                 Ok(Record::Event(event)) => events.push(event),
+                Ok(Record::Sample { time, source, sample }) => {
+                    if self.events.is_empty() || *sources.entry(sample.task.tid).or_insert(source) == source {
+                        events.push((time, Event::Sample(sample)));
+                    }
+                }
                 Ok(Record::Lost(count)) => self.lost += count,
                 Ok(Record::Other) => {}
                 Err(_) => self.lost += 1,
             });
             *fullest = waiting.max(*fullest);
         }
+        // A thread's ID may be used again.
+        for (_, event) in &events[first_new..] {
+            if let Event::Exited(task) | Event::Forked { child: task, .. } = event {
+                self.cpus.iter_mut().for_each(|cpu| _ = cpu.sources.remove(&task.tid));
+            }
+        }
     }
 
     pub(super) fn usage(&self) -> Usage {
-        let used = self.rings.iter().map(|(_, fullest)| fullest).sum();
-        Usage { allocated: (self.rings.len() * self.ring_bytes) as u64, used }
+        let used = self.cpus.iter().map(|cpu| cpu.fullest).sum();
+        Usage { allocated: (self.cpus.len() * self.ring_bytes) as u64, used }
     }
 }

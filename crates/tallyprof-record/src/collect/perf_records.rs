@@ -14,6 +14,7 @@ use crate::layout::REGISTERS;
 
 pub const SAMPLE_FIELDS: u64 = (perf::PERF_SAMPLE_TID
     | perf::PERF_SAMPLE_TIME
+    | perf::PERF_SAMPLE_ID
     | perf::PERF_SAMPLE_REGS_USER
     | perf::PERF_SAMPLE_STACK_USER) as u64;
 
@@ -24,6 +25,12 @@ const DWARF_ORDER: [usize; REGISTERS] = [0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 
 
 pub enum Record {
     Event(Timed),
+    /// With the ID of the event that took it, or from which that was inherited.
+    Sample {
+        time: u64,
+        source: u64,
+        sample: Box<Sample>,
+    },
     Lost(u64),
     Other,
 }
@@ -35,10 +42,10 @@ pub fn parse(mut record: &[u8], period_ns: u64, files: &mut ModuleFiles) -> Pars
         (record.try_get_u32_ne()?, u32::from(record.try_get_u16_ne()?), record.try_get_u16_ne()?);
     if kind == perf::PERF_RECORD_SAMPLE {
         let in_kernel = misc & perf::PERF_RECORD_MISC_CPUMODE_MASK != perf::PERF_RECORD_MISC_USER;
-        return sample(record, period_ns, in_kernel).map(Record::Event);
+        return sample(record, period_ns, in_kernel);
     }
-    // Every other record ends with the time.
-    let time = record.last_chunk().copied().map_or(0, u64::from_ne_bytes);
+    // Every other record ends with the time and the event's ID.
+    let [time, _] = words(&mut &record[record.len().saturating_sub(16)..])?;
     let event = match kind {
         perf::PERF_RECORD_MMAP2 => mapped(record, files)?,
         perf::PERF_RECORD_COMM => Event::Named {
@@ -80,9 +87,9 @@ fn mapped(mut record: &[u8], files: &mut ModuleFiles) -> Parsed<Event> {
     Ok(Event::Mapped { pid, mapping: Mapping { start, end: start.saturating_add(bytes), file_offset, file } })
 }
 
-fn sample(mut record: &[u8], weight_ns: u64, in_kernel: bool) -> Parsed<Timed> {
+fn sample(mut record: &[u8], weight_ns: u64, in_kernel: bool) -> Parsed<Record> {
     let task = task(&mut record)?;
-    let [time, abi] = words(&mut record)?;
+    let [time, source, abi] = words(&mut record)?;
     let registers: Option<[u64; REGISTERS]> = (abi != 0).then(|| words(&mut record)).transpose()?;
     let [reserved] = words(&mut record)?;
     let (stack, mut rest) = record.split_at((reserved as usize).min(record.len()));
@@ -97,5 +104,5 @@ fn sample(mut record: &[u8], weight_ns: u64, in_kernel: bool) -> Parsed<Timed> {
         thread_name: None,
         phases: Vec::new(),
     };
-    Ok((time, Event::Sample(Box::new(sample))))
+    Ok(Record::Sample { time, source, sample: Box::new(sample) })
 }

@@ -11,6 +11,9 @@ use crate::layout::{self, ArcSlot, Thread};
 use crate::sys::shared::SharedMemory;
 
 const SLOT_BYTES: u64 = size_of::<ArcSlot>() as u64;
+const HIGHEST_ADDRESS: u64 = 1 << 56;
+/// Below this, the clock is not worth reading.
+const SURELY_POSSIBLE_CALLS: u64 = 1 << 16;
 
 /// The calls already read from each slot of a running thread, by the slot's offset.
 pub type Taken = FxHashMap<u64, u64>;
@@ -28,10 +31,17 @@ pub struct TableReader {
     pool: Pool,
 }
 
-/// The offset and the size in bytes of each of a thread's tables.
-pub fn blocks(thread: &Thread) -> impl Iterator<Item = (u64, u64)> {
-    let offsets = thread.tables.iter().map(|table| table.load(Acquire)).take_while(|&offset| offset != 0);
-    offsets.enumerate().map(|(index, offset)| (offset, layout::table_slots(index) * SLOT_BYTES))
+/// The offset and the size in bytes of each of a thread's tables. `None` if they make no sense.
+pub fn blocks(memory: &SharedMemory, thread: &Thread) -> Option<Vec<(u64, u64)>> {
+    let mut blocks = Vec::new();
+    // Latest first: the thread may be adding to them, and a gap is then sure to be damage.
+    for (index, table) in thread.tables.iter().enumerate().rev() {
+        let (offset, bytes) = (table.load(Acquire), layout::table_slots(index) * SLOT_BYTES);
+        if offset != 0 || !blocks.is_empty() {
+            blocks.push(memory.is_block(offset, bytes).then_some((offset, bytes))?);
+        }
+    }
+    Some(blocks)
 }
 
 fn add(total: &mut u64, amount: u64) {
@@ -39,38 +49,51 @@ fn add(total: &mut u64, amount: u64) {
 }
 
 impl TableReader {
-    /// Returns the calls made since the last reading, or `None` if a table is not where it is said to be.
+    /// Returns the calls made since the last reading, and whether all the slots made sense.
     pub fn read(
         &mut self,
         memory: &SharedMemory,
         blocks: &[(u64, u64)],
         taken: &mut Taken,
-    ) -> Option<Vec<CountedArc>> {
-        let mut arcs = Vec::new();
+    ) -> (Vec<CountedArc>, bool) {
+        let (mut arcs, mut is_sound) = (Vec::new(), true);
         for &(table, bytes) in blocks {
             let mut used = 0;
-            for (slot, place) in memory.slice::<ArcSlot>(table, bytes / SLOT_BYTES)?.iter().zip(0..) {
-                let callee = slot.callee.load(Acquire);
-                if callee <= layout::CLAIMED {
-                    continue;
-                }
-                used += SLOT_BYTES;
-                let (caller, total) = (slot.caller.load(Relaxed), slot.calls.load(Relaxed));
-                let calls =
-                    total.saturating_sub(taken.insert(table + place * SLOT_BYTES, total).unwrap_or(0));
-                if calls > 0 {
-                    let arc = CountedArc { caller, callee, calls };
-                    self.account(&arc, slot.hook.load(Relaxed), probes(&arc, place, bytes / SLOT_BYTES));
-                    arcs.push(arc);
+            for part in memory.written_parts(table..table + bytes) {
+                let slots = memory.slice::<ArcSlot>(part.start, (part.end - part.start) / SLOT_BYTES);
+                is_sound &= slots.is_some();
+                for (slot, offset) in slots.unwrap_or_default().iter().zip(part.step_by(SLOT_BYTES as usize))
+                {
+                    // A slot is claimed before anything else is written in it, so that is read last.
+                    let content =
+                        slot.caller.load(Acquire) | slot.calls.load(Acquire) | slot.hook.load(Acquire);
+                    let callee = slot.callee.load(Acquire);
+                    if callee <= layout::CLAIMED {
+                        is_sound &= content == 0 || callee == layout::CLAIMED;
+                        continue;
+                    }
+                    used += SLOT_BYTES;
+                    match new_calls(memory, slot, callee, taken.entry(offset).or_default()) {
+                        Some((arc, _)) if arc.calls == 0 => {}
+                        Some((arc, hook)) => {
+                            self.account(
+                                &arc,
+                                hook,
+                                probes(&arc, (offset - table) / SLOT_BYTES, bytes / SLOT_BYTES),
+                            );
+                            arcs.push(arc);
+                        }
+                        None => is_sound = false,
+                    }
                 }
             }
             self.pool.note(table, bytes, used);
         }
-        Some(arcs)
+        (arcs, is_sound)
     }
 
     fn account(&mut self, arc: &CountedArc, hook: u64, probes: u64) {
-        add(&mut self.calls[hook.min(layout::HOOK_PATCH) as usize], arc.calls);
+        add(&mut self.calls[hook as usize], arc.calls);
         add(&mut self.lengths[(probes.next_power_of_two().ilog2() as usize).min(4)], arc.calls);
         if probes > 1 {
             add(&mut self.search_probes, arc.calls.saturating_mul(probes));
@@ -98,6 +121,24 @@ impl TableReader {
             .into_iter()
             .chain(self.pool.usage().as_account(Statistic::ArcTableBytes, Statistic::ArcTableUnusedBytes))
     }
+}
+
+/// What a slot has gained, and its hook. `None` if no hook can have left it like this.
+fn new_calls(
+    memory: &SharedMemory,
+    slot: &ArcSlot,
+    callee: u64,
+    taken: &mut u64,
+) -> Option<(CountedArc, u64)> {
+    let (caller, total, hook) =
+        (slot.caller.load(Relaxed), slot.calls.load(Relaxed), slot.hook.load(Relaxed));
+    let is_possible = (callee < HIGHEST_ADDRESS || callee >= layout::FIRST_PATCHED_CALLEE)
+        && hook <= layout::HOOK_PATCH
+        && total > 0
+        && (total < SURELY_POSSIBLE_CALLS || total <= memory.most_by_one_thread());
+    let calls = total.checked_sub(*taken).filter(|_| is_possible)?;
+    *taken = total;
+    Some((CountedArc { caller, callee, calls }, hook))
 }
 
 /// How many slots a hook tries before it reaches this arc at `place`.

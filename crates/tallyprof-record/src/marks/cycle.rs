@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{CounterKind, Crew, Occurrence};
-use tallyprof_stats::Merge;
+use tallyprof_stats::{Merge, Summary};
 
 use super::rows::{RowId, Rows, Within};
 
@@ -56,7 +56,8 @@ pub struct Cycle {
     /// `None` while it lasts, and if it never ended.
     end: Option<Moment>,
     parts: FxHashMap<Worker, Part>,
-    counters: FxHashMap<RowId, u64>,
+    /// Held until the end, so that a period gets a cycle with all that was counted in it, or neither.
+    counters: FxHashMap<RowId, Summary>,
 }
 
 fn extended(stretch: Option<Stretch>, first_ns: u64, last_ns: u64, busy_ns: u64) -> Stretch {
@@ -98,9 +99,8 @@ impl Cycle {
         part.in_any_phase = Some(after(part.in_any_phase, before.0[1], ns));
     }
 
-    pub fn add_value(&mut self, counter: RowId, kind: CounterKind, value: u64) {
-        let held = self.counters.entry(counter).or_default();
-        *held = if kind == CounterKind::Peak { value.max(*held) } else { value.saturating_add(*held) };
+    pub fn add_value(&mut self, counter: RowId, value: u64) {
+        self.counters.entry(counter).or_default().record(value);
     }
 
     /// Forgets what happened in it and in the cycles around it, as if they began now.
@@ -144,14 +144,20 @@ impl Cycle {
                 .for_each(|(&row, stretch)| crews.entry(row).or_default().merge(&crew_of(stretch)));
         }
         crews.iter().for_each(|(&row, crew)| rows.phases[row as usize].shared.record(&crew.occurrence()));
+        self.counters
+            .iter()
+            .for_each(|(&row, values)| rows.counters[row as usize].stats.values.merge(values));
         let (Some(row), Some(span_ns)) = (self.row, self.end.and_then(|end| end.since(self.start))) else {
             return;
         };
         rows.phases[row as usize].shared.record(&Occurrence { span_ns: Some(span_ns), ..whole.occurrence() });
-        for (&counter, &value) in &self.counters {
-            let stats = &mut rows.counters[counter as usize].stats;
-            stats.per_cycle.record(value);
-            stats.cycle_ns.record(span_ns);
+        for (&counter, values) in &self.counters {
+            let counter = &mut rows.counters[counter as usize];
+            counter.stats.per_cycle.record(match counter.kind {
+                CounterKind::Peak => values.max().unwrap_or(0),
+                _ => u64::try_from(values.sum()).unwrap_or(u64::MAX),
+            });
+            counter.stats.cycle_ns.record(span_ns);
         }
     }
 }

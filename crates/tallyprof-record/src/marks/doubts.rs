@@ -9,6 +9,7 @@ pub enum Doubt {
     NeverBegun,
     NeverEnded,
     ThreadEndedInside,
+    RecordingEndedInside,
     PhaseAndCycle,
     RivalCycles,
     TooManyNames,
@@ -56,6 +57,9 @@ impl Doubt {
                 "a thread ended inside {names}, so that visit is unfinished, and is left out of all but the samples of \
                  --phase; end the phase or cycle before the thread exits"
             ),
+            Doubt::RecordingEndedInside => format!(
+                "the recording ended inside {names}, so that last visit is left out of all but the samples of --phase"
+            ),
             Doubt::PhaseAndCycle => format!(
                 "a cycle began inside a phase of its own name, {names}, so one row holds both; rename one"
             ),
@@ -71,8 +75,8 @@ impl Doubt {
             ),
             Doubt::Nameless => "a marker has no name, and is left out; give it one".to_owned(),
             Doubt::Unreadable => {
-                "some marks are damaged or dated in the future, so phases and counters may be \
-                                  wrong; look for a stray pointer or a time namespace in the program"
+                "some marks are damaged or dated outside the recording, so phases and counters may be \
+                 wrong; look for a stray pointer or a time namespace in the program"
                     .to_owned()
             }
         }

@@ -193,13 +193,17 @@ impl Rows {
         }
     }
 
-    pub fn into_findings(self) -> Findings {
-        let whole = |mut row: PhaseRow| {
-            row.shared.merge(&row.visits.into_stats());
-            (row.name, row.shared)
+    pub fn take_findings(&mut self) -> Findings {
+        let whole = |row: &mut PhaseRow| {
+            let mut stats = std::mem::take(&mut row.shared);
+            stats.merge(&std::mem::take(&mut row.visits).into_stats());
+            (Arc::clone(&row.name), stats)
         };
-        let phases = self.phases.into_iter().map(whole).collect();
-        Findings { phases, counters: self.counters, warnings: self.doubts.warnings() }
+        let phases = self.phases.iter_mut().map(whole).collect();
+        let warnings = std::mem::take(&mut self.doubts).warnings();
+        let findings = Findings { phases, counters: self.counters.clone(), warnings };
+        self.reset();
+        findings
     }
 }
 

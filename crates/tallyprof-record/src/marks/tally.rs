@@ -10,7 +10,7 @@ use tallyprof_profile::CounterKind;
 use super::Control;
 use super::cycle::{BusyBefore, Cycle, Moment, SharedCycle, Worker};
 use super::doubts::Doubt;
-use super::rows::{self, Findings, RowId, Rows};
+use super::rows::{self, RowId, Rows};
 use crate::event::ProcessNumber;
 use crate::mark_layout::{self as layout, Head};
 
@@ -213,20 +213,22 @@ impl Tally {
         let cycle = self.cycle_of(thread);
         let Some(row) = self.rows.counter(Cycle::within(cycle.as_ref()), kind, key, text_at) else { return };
         let stats = &mut self.rows.counters[row as usize].stats;
-        stats.values.record(value);
         match cycle {
-            _ if kind == CounterKind::Observation => stats.distribution.record(value),
-            Some(cycle) => cycle.borrow_mut().add_value(row, kind, value),
-            None => {}
+            _ if kind == CounterKind::Observation => {
+                stats.values.record(value);
+                stats.distribution.record(value);
+            }
+            Some(cycle) => cycle.borrow_mut().add_value(row, value),
+            None => stats.values.record(value),
         }
     }
 
-    pub fn end_thread(&mut self, mut thread: Thread) {
-        thread.visits.drain(..).for_each(|visit| self.abandon(visit, Doubt::ThreadEndedInside));
+    pub fn end_thread(&mut self, mut thread: Thread, doubt: Doubt) {
+        thread.visits.drain(..).for_each(|visit| self.abandon(visit, doubt));
         let open = self.open_cycles.get(&thread.process);
         if let Some(place) = open.and_then(|open| open.iter().position(|it| it.coordinator == thread.worker))
         {
-            self.close_cycles(thread.process, place, Err(Doubt::ThreadEndedInside));
+            self.close_cycles(thread.process, place, Err(doubt));
         }
     }
 
@@ -275,9 +277,5 @@ impl Tally {
         names.sort_unstable();
         names.dedup();
         names
-    }
-
-    pub fn finish(self) -> Findings {
-        self.rows.into_findings()
     }
 }

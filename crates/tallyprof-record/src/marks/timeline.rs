@@ -28,11 +28,11 @@ impl Stream {
         self.words.get(self.next + 1).copied()
     }
 
-    /// `None` if the mark is longer than what is left.
+    /// `None` if the mark is longer than what is left, or than any can be.
     #[inline]
     fn follow_next(&mut self, tally: &mut Tally) -> Option<()> {
         let head = Head(self.words[self.next]);
-        let mark = self.words.get(self.next..self.next + head.places()[2])?;
+        let mark = self.words.get(self.next..self.next + head.places()[2]).filter(|_| head.is_possible())?;
         self.next += mark.len();
         tally.follow(&mut self.thread, head, mark);
         Some(())
@@ -47,10 +47,16 @@ pub struct Timeline {
     /// Perf does not know the runtime's numbers for processes.
     latest_by_tid: FxHashMap<Tid, ThreadKey>,
     threads_seen: u64,
+    /// No mark can be earlier.
+    start_ns: u64,
     tally: Tally,
 }
 
 impl Timeline {
+    pub fn since(start_ns: u64) -> Timeline {
+        Timeline { start_ns, ..Timeline::default() }
+    }
+
     /// Adds whole marks, which are later than the thread's others.
     pub fn add(&mut self, key: ThreadKey, words: impl Iterator<Item = u64>) {
         let stream = self.streams.entry(key).or_insert_with(|| {
@@ -97,7 +103,10 @@ impl Timeline {
 
     fn follow_stream(&mut self, key: ThreadKey, until_ns: u64) {
         let Some(stream) = self.streams.get_mut(&key) else { return };
-        while stream.next_ns().is_some_and(|time_ns| time_ns <= until_ns) {
+        while let Some(time_ns) = stream.next_ns().filter(|&time_ns| time_ns <= until_ns) {
+            if time_ns < self.start_ns {
+                self.tally.rows.doubts.note(Doubt::Unreadable, String::new);
+            }
             if stream.follow_next(&mut self.tally).is_none() {
                 stream.next = stream.words.len();
                 self.tally.rows.doubts.note(Doubt::Unreadable, String::new);
@@ -107,7 +116,10 @@ impl Timeline {
         if stream.next_ns().is_some() || stream.ended_ns.is_none_or(|ended_ns| ended_ns > until_ns) {
             return self.enqueue(key);
         }
-        self.streams.remove(&key).into_iter().for_each(|stream| self.tally.end_thread(stream.thread));
+        self.streams
+            .remove(&key)
+            .into_iter()
+            .for_each(|stream| self.tally.end_thread(stream.thread, Doubt::ThreadEndedInside));
         if self.latest_by_tid.get(&key.1) == Some(&key) {
             self.latest_by_tid.remove(&key.1);
         }
@@ -123,9 +135,23 @@ impl Timeline {
         stream.map(|stream| self.tally.phases_of(&stream.thread)).unwrap_or_default()
     }
 
-    pub fn finish(mut self) -> Findings {
+    /// What has ended since the last time. Open phases and cycles count when they end.
+    pub fn take_findings(&mut self) -> Findings {
+        self.tally.rows.take_findings()
+    }
+
+    pub fn finish(self) -> Findings {
+        self.end(Doubt::ThreadEndedInside)
+    }
+
+    /// As `finish`, for a program that runs on.
+    pub fn cut_short(self) -> Findings {
+        self.end(Doubt::RecordingEndedInside)
+    }
+
+    fn end(mut self, of_open_phases: Doubt) -> Findings {
         self.advance(u64::MAX, u64::MAX);
-        self.streams.into_values().for_each(|stream| self.tally.end_thread(stream.thread));
-        self.tally.finish()
+        self.streams.into_values().for_each(|stream| self.tally.end_thread(stream.thread, of_open_phases));
+        self.tally.rows.take_findings()
     }
 }

@@ -33,23 +33,18 @@ pub fn serve(
     for Request { offset, file, loaded_as, is_program, question, argument } in requests {
         let answer = file.and_then(|file| {
             match question {
-                layout::QUESTION_ORIGIN => {
-                    return file.plan.get()?.origin(argument).map(|it| (it.address, it.bytes_pushed));
-                }
-                layout::QUESTION_FRAME => return Some((places.frame(&file, is_program, argument).pack(), 0)),
-                layout::QUESTION_PLACE => return Some((places.place(&file, argument).pack(), 0)),
+                layout::QUESTION_FRAME => return Some(places.frame(&file, is_program, argument).pack()),
+                layout::QUESTION_PLACE => return Some(places.place(&file, argument).pack()),
                 _ => {}
             }
             let at_entries = choice.includes(&file, &loaded_as, is_program);
             let plan = file.plan.get_or_init(|| Plan::make(&file, at_entries));
             let publish = || plan.first_callee().and_then(|_| memory.append(&plan.bytes));
-            Some(((*published.entry(file.index).or_insert_with(publish))?, 0))
+            *published.entry(file.index).or_insert_with(publish)
         });
-        let (answer, bytes_pushed) = answer.unwrap_or_default();
         memory.follow_growth();
         if let Some(request) = memory.get::<PlanRequest>(offset) {
-            request.answer.store(answer, Relaxed);
-            request.bytes_pushed.store(bytes_pushed, Relaxed);
+            request.answer.store(answer.unwrap_or(0), Relaxed);
             request.state.store(layout::ANSWERED, Release);
             shared::wake_all(&request.state);
         }

@@ -158,12 +158,17 @@ impl Writer {
 
     /// As [`layout::PlanHead`] describes it. `None` if the module is too large for jumps to span.
     pub fn to_bytes(&self) -> Option<Vec<u8>> {
-        let [changes, fixes, code_bytes] =
-            [self.changes.len(), self.fixes.len(), self.code.len()].map(|it| it as u64);
-        let head = [self.origin, changes, fixes, code_bytes];
+        let [changes, spots, fixes, code_bytes] =
+            [self.changes.len(), self.spots.len(), self.fixes.len(), self.code.len()].map(|it| it as u64);
+        let head = [self.origin, changes, spots, fixes, code_bytes];
         let change = |it: &Change| [it.address, it.before, it.after, it.bytes];
         let changes: Vec<_> = self.changes.iter().map(change).collect();
-        (!self.is_out_of_reach && code_bytes < layout::MOST_TRAMPOLINE_BYTES)
-            .then(|| [head.as_bytes(), changes.as_bytes(), self.fixes.as_bytes(), &self.code].concat())
+        let spot =
+            |it: &Spot| [u64::from(it.offset) | (u64::from(it.role.words_pushed) * 8) << 32, it.address];
+        let spots: Vec<_> = self.spots.iter().map(spot).collect();
+        (!self.is_out_of_reach && code_bytes < layout::MOST_TRAMPOLINE_BYTES).then(|| {
+            [head.as_bytes(), changes.as_bytes(), spots.as_bytes(), self.fixes.as_bytes(), &self.code]
+                .concat()
+        })
     }
 }

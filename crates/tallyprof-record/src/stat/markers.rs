@@ -2,8 +2,8 @@
 
 use std::sync::mpsc;
 
-use crate::collect::Collector;
 use crate::collect::files::ModuleFiles;
+use crate::collect::{Collector, Inbox};
 use crate::patch::{Choice, planner};
 use crate::program::Program;
 use crate::queue::queue;
@@ -31,6 +31,7 @@ impl Listener {
             planner::serve(requests, view, &Choice::new(&crate::Options::default()), &Default::default());
         };
         std::thread::Builder::new().spawn(refuse).map_err(failed_to("start a thread"))?;
-        Ok(Collector::new(memory, None, &mut self.files, queue().0, planner))
+        let inbox = Inbox::new(memory, planner).map_err(failed_to("set up shared memory"))?;
+        Ok(Collector::new(Some(inbox), None, &mut self.files, queue().0))
     }
 }

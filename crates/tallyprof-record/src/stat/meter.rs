@@ -110,7 +110,9 @@ impl Meter {
     /// An empty series for this meter's runs.
     pub fn series(&self) -> Series {
         let setting = Setting::new(&self.command.program, &self.options.labels);
-        Series::new(setting, self.plan.clone(), self.options.keep_failed)
+        let mut series = Series::new(setting, self.plan.clone(), self.options.keep_failed);
+        self.command.program.static_markers().into_iter().for_each(|warning| series.warn(warning));
+        series
     }
 
     /// The number of the signal, such as Ctrl-C's, that has asked for measuring to stop.

@@ -2,6 +2,7 @@
 
 pub mod launcher;
 pub mod perf;
+pub mod presence;
 pub mod shared;
 pub mod signals;
 pub mod usage;

@@ -1,7 +1,7 @@
 //! A perf event and its ring buffer.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -34,6 +34,14 @@ impl Ring {
     pub fn map(event: OwnedFd, bytes: usize) -> io::Result<Ring> {
         let map = MmapOptions::new().len(PAGE_BYTES + bytes).map_raw(&event)?;
         Ok(Ring { map, event, joined: Vec::new() })
+    }
+
+    /// Has another event of the same CPU write here too.
+    pub fn take_output_of(&self, event: &OwnedFd) -> io::Result<()> {
+        // SAFETY: both descriptors are open, and the call takes no pointer.
+        let result =
+            unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), self.event.as_raw_fd()) };
+        Ok(nix::errno::Errno::result(result).map(drop)?)
     }
 
     /// Hands each waiting record, header included, to `read`. Returns how many bytes were waiting.

@@ -5,11 +5,15 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Instant;
 
 use memmap2::{MmapOptions, MmapRaw};
+use nix::errno::Errno;
+use nix::unistd::{Whence, lseek};
 
 use crate::layout::{self, Header};
 use crate::ledger;
@@ -38,27 +42,75 @@ only_atomics!(
 only_atomics!(ledger::Ledger, ledger::Chunk, ledger::Page, ledger::Sheet, ledger::Plane);
 only_atomics!(ledger::Allocations, ledger::Watch, ledger::Party);
 
+/// The unit in which stretches that were never written are skipped.
+const PIECE_BYTES: u64 = 32 << 10;
+/// No thread calls a function or touches a cell this often in a nanosecond.
+const EVENTS_PER_NS: u64 = 8;
+const MOST_CPUS: u64 = 4096;
+
 pub struct SharedMemory {
     file: File,
     file_bytes: u64,
     view: MmapRaw,
+    created: Instant,
 }
 
 impl SharedMemory {
     /// The file must be sealed against shrinking, and hold at least the first view.
     pub fn new(file: File) -> io::Result<SharedMemory> {
         let view = MmapOptions::new().len(layout::FIRST_VIEW_BYTES as usize).map_raw(&file)?;
-        Ok(SharedMemory { file_bytes: file.metadata()?.len(), file, view })
+        Ok(SharedMemory { file_bytes: file.metadata()?.len(), file, view, created: Instant::now() })
     }
 
     pub fn another_view(&self) -> io::Result<SharedMemory> {
-        SharedMemory::new(self.file.try_clone()?)
+        Ok(SharedMemory { created: self.created, ..SharedMemory::new(self.file.try_clone()?)? })
+    }
+
+    /// A count of one thread's that is above this is a stray write.
+    pub fn most_by_one_thread(&self) -> u64 {
+        (self.created.elapsed().as_nanos() as u64).saturating_mul(EVENTS_PER_NS)
+    }
+
+    pub fn most_by_all_threads(&self) -> u64 {
+        self.most_by_one_thread().saturating_mul(MOST_CPUS)
+    }
+
+    /// Whether the runtime can have taken such a block.
+    pub fn is_block(&self, offset: u64, bytes: u64) -> bool {
+        let top = self.header().top.load(Acquire).min(self.file_bytes);
+        offset >= layout::HEADER_BYTES
+            && offset.is_multiple_of(layout::SMALLEST_BLOCK)
+            && offset.checked_add(bytes).is_some_and(|end| end <= top)
+    }
+
+    /// The parts of a block that may be other than zeros. Reading the rest would make the kernel find
+    /// memory for it.
+    pub fn written_parts(&self, block: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let mut next = block.start;
+        std::iter::from_fn(move || {
+            if next + PIECE_BYTES < block.end {
+                next += match lseek(&self.file, next as i64, Whence::SeekData) {
+                    Ok(found) => (found as u64 - next) / PIECE_BYTES * PIECE_BYTES,
+                    Err(Errno::ENXIO) => return None,
+                    Err(_) => 0,
+                };
+            }
+            let part = next..block.end.min(next + PIECE_BYTES);
+            next += PIECE_BYTES;
+            (!part.is_empty()).then_some(part)
+        })
+    }
+
+    /// Of something that was borrowed from this view.
+    pub fn offset_of<T>(&self, piece: &T) -> usize {
+        std::ptr::from_ref(piece).addr() - self.view.as_ptr().addr()
     }
 
     /// Stores `bytes` for good. Returns their offset, or `None` if there is no room.
     pub fn append(&self, bytes: &[u8]) -> Option<u64> {
         let size = (bytes.len() as u64).next_multiple_of(layout::SMALLEST_BLOCK);
-        let grow = |top: u64| top.checked_add(size).filter(|&end| end <= self.file_bytes);
+        let mut tries = 0..layout::MOST_TRIES;
+        let grow = |top: u64| tries.next().and(top.checked_add(size)).filter(|&end| end <= self.file_bytes);
         let offset = self.header().top.fetch_update(Relaxed, Relaxed, grow).ok()?;
         self.file.write_all_at(bytes, offset).ok().map(|()| offset)
     }

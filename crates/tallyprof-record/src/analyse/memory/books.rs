@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use rustc_hash::FxHashSet;
 
-use crate::layout::{self, Message};
+use crate::layout::Message;
 use crate::ledger::{CHUNK_BYTES, Chunk, LINE_BYTES, Ledger, Plane, Tally};
 use crate::sys::shared::{Atomics, SharedMemory};
 
@@ -16,25 +16,38 @@ pub struct Books<'a> {
     pub ledger: &'a Ledger,
     /// The offset of each, by its address in the process.
     chunks: BTreeMap<u64, u64>,
-    /// No two links lead to one piece, so there cannot be more of them than this. It ends any loop.
-    links_left: Cell<u64>,
+    /// No two links lead to one piece, so they cannot lead to more than this. It ends any loop.
+    bytes_left: Cell<u64>,
+    /// A greater count is a stray write.
+    most: u64,
     is_damaged: Cell<bool>,
+}
+
+pub fn ledger_in(memory: &SharedMemory, message: u64) -> Option<&Ledger> {
+    memory.get(message + size_of::<Message>() as u64)
 }
 
 impl<'a> Books<'a> {
     /// `message` is the offset of the message that holds the ledger.
     pub fn open(memory: &'a SharedMemory, message: u64) -> Option<Books<'a>> {
-        let ledger = memory.get::<Ledger>(message + size_of::<Message>() as u64)?;
+        let ledger = ledger_in(memory, message)?;
         let (mut chunks, mut seen, mut offset) =
             (BTreeMap::new(), FxHashSet::default(), ledger.chunks.load(Acquire));
         while offset != 0 {
-            let is_block = offset >= layout::HEADER_BYTES && offset.is_multiple_of(layout::SMALLEST_BLOCK);
+            let is_block = memory.is_block(offset, CHUNK_BYTES);
             let chunk = memory.get::<Chunk>(offset).filter(|_| is_block && seen.insert(offset))?;
             chunks.insert(chunk.address.load(Relaxed), offset);
             offset = chunk.next.load(Relaxed);
         }
-        let links_left = Cell::new(chunks.len() as u64 * (CHUNK_BYTES / LINE_BYTES));
-        Some(Books { memory, ledger, chunks, links_left, is_damaged: Cell::new(false) })
+        let bytes_left = Cell::new(chunks.len() as u64 * CHUNK_BYTES);
+        Some(Books {
+            memory,
+            ledger,
+            chunks,
+            bytes_left,
+            most: memory.most_by_all_threads(),
+            is_damaged: Cell::new(false),
+        })
     }
 
     pub fn chunks(&self) -> impl ExactSizeIterator<Item = u64> {
@@ -45,17 +58,34 @@ impl<'a> Books<'a> {
         self.is_damaged.get()
     }
 
+    /// Notes damage unless the condition holds, and returns it.
+    #[inline]
+    pub fn check(&self, condition: bool) -> bool {
+        self.is_damaged.set(self.is_damaged.get() || !condition);
+        condition
+    }
+
+    pub fn is_possible(&self, count: u64) -> bool {
+        self.check(count <= self.most)
+    }
+
+    /// Tells a piece from all others, at every reading.
+    pub fn key_of<T>(&self, piece: &T) -> usize {
+        self.memory.offset_of(piece)
+    }
+
     pub fn slice<T: Atomics>(&self, link: &AtomicU64, count: u64) -> Option<&'a [T]> {
         let address = Some(link.load(Acquire)).filter(|&address| address != 0)?;
         let find = || {
-            self.links_left.set(self.links_left.get().checked_sub(1)?);
+            let bytes = count * size_of::<T>() as u64;
+            self.bytes_left.set(self.bytes_left.get().checked_sub(bytes.next_multiple_of(LINE_BYTES))?);
             let (start, offset) = self.chunks.range(..=address).next_back()?;
-            let within =
-                Some(address - start).filter(|&it| it <= CHUNK_BYTES - count * size_of::<T>() as u64)?;
+            let within = Some(address - start)
+                .filter(|&it| it <= CHUNK_BYTES - bytes && it.is_multiple_of(LINE_BYTES))?;
             self.memory.slice(offset + within, count)
         };
         let found = find();
-        self.is_damaged.set(self.is_damaged.get() || found.is_none());
+        self.check(found.is_some());
         found
     }
 
@@ -79,14 +109,21 @@ impl<'a> Books<'a> {
         let planes: Vec<_> = planes.collect();
         let mut words = vec![0; planes.len()];
         for index in 0..planes.first().map_or(0, |plane| plane.cells.len()) {
-            words.iter_mut().zip(&planes).for_each(|(word, plane)| *word = plane.cells[index].load(Relaxed));
+            // Highest first, so that a carry in between is missed for now, and never counted twice.
+            words
+                .iter_mut()
+                .zip(&planes)
+                .rev()
+                .for_each(|(word, plane)| *word = plane.cells[index].load(Acquire));
             let mut occupied = words.iter().fold(0, |all, word| all | word);
             while occupied != 0 {
                 let (shift, mask) = (occupied.trailing_zeros() & !bits, u64::MAX >> (63 - bits));
                 let digits = words.iter().rev().map(|word| (word >> shift) & mask);
                 let count =
                     digits.fold(0u64, |count, digit| count.saturating_mul(1 << bits).saturating_add(digit));
-                visit(8 * index as u64 + u64::from(shift / 8), count);
+                if tally.counts_bytes() || self.is_possible(count) {
+                    visit(8 * index as u64 + u64::from(shift / 8), count);
+                }
                 occupied &= !(mask << shift);
             }
         }

@@ -1,12 +1,16 @@
 //! Judges the watched cache lines: which were contended, and whether the sharing was false.
 
+use std::array::from_fn;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{ContendedLine, Contention, Fact, Part, PartUse, RunBuilder, Sharing};
 use tallyprof_stats::{Merge, Peak};
 
+use super::books::Books;
 use super::sites::Sites;
 use crate::ledger::{GRANULE_BYTES, LINE_BYTES, Owner, Party, Watch};
 
@@ -17,8 +21,27 @@ const COMPETING_TRANSFERS: u64 = 3;
 const REGULAR_ONE_IN: u64 = 16;
 const KEPT_LINES: usize = 1000;
 
-/// One thread's dealings with a line.
-pub struct Rival {
+/// The figures of a [`Party`].
+#[derive(Clone, Copy)]
+struct Dealings {
+    transfers: u64,
+    accesses: [u64; 2],
+    uses: [[u64; BYTES]; 2],
+}
+
+impl Dealings {
+    const NONE: Dealings = Dealings { transfers: 0, accesses: [0; 2], uses: [[0; BYTES]; 2] };
+}
+
+/// What earlier periods were given of one ledger's watches, by [`Books::key_of`].
+#[derive(Default)]
+pub struct EarlierWatches {
+    watches: FxHashSet<usize>,
+    parties: FxHashMap<usize, Dealings>,
+}
+
+/// One thread's dealings with a line, in one period.
+struct Rival {
     transfers: u64,
     accesses: [u64; 2],
     /// For each byte, after how many transfers it wrote it, and used it in any way.
@@ -27,13 +50,21 @@ pub struct Rival {
 }
 
 impl Rival {
-    pub fn of(party: &Party) -> Rival {
+    fn of(books: &Books<'_>, party: &Party, earlier: &mut Dealings) -> Rival {
+        let gain = |word: &AtomicU64, earlier: &mut u64| {
+            let now = Some(word.load(Relaxed)).filter(|&now| books.is_possible(now)).unwrap_or(*earlier);
+            now.saturating_sub(std::mem::replace(earlier, now))
+        };
         // The bound keeps sums from overflowing, whatever the program has written here.
-        let load = |word: &std::sync::atomic::AtomicU64| word.load(Relaxed).min(1 << 40);
-        let [reads, writes] = party.uses.each_ref().map(|uses| uses.each_ref().map(load));
-        let uses = std::array::from_fn(|byte| reads[byte].max(writes[byte]));
-        let accesses = party.accesses.each_ref().map(|count| count.load(Relaxed));
-        Rival { transfers: load(&party.transfers), accesses, writes, uses }
+        let [reads, writes]: [[u64; BYTES]; 2] = from_fn(|way| {
+            from_fn(|byte| gain(&party.uses[way][byte], &mut earlier.uses[way][byte]).min(1 << 40))
+        });
+        Rival {
+            transfers: gain(&party.transfers, &mut earlier.transfers),
+            accesses: from_fn(|way| gain(&party.accesses[way], &mut earlier.accesses[way])),
+            writes,
+            uses: from_fn(|byte| reads[byte].max(writes[byte])),
+        }
     }
 
     /// Whether it comes for this byte, and whether to write it.
@@ -47,13 +78,11 @@ impl Rival {
 /// `None` if the data was only written once and then read.
 fn sharing(rivals: &[Rival]) -> Option<Sharing> {
     let total = |figure: fn(&Rival) -> &[u64; BYTES]| -> [u64; BYTES] {
-        std::array::from_fn(|byte| {
-            rivals.iter().map(|rival| figure(rival)[byte]).fold(0, u64::saturating_add)
-        })
+        from_fn(|byte| rivals.iter().map(|rival| figure(rival)[byte]).fold(0, u64::saturating_add))
     };
     let (writes, uses) = (total(|rival| &rival.writes), total(|rival| &rival.uses));
     let needed = |rival: &Rival| {
-        let conflicts: [u64; BYTES] = std::array::from_fn(|byte| {
+        let conflicts: [u64; BYTES] = from_fn(|byte| {
             let (written, used) = (rival.writes[byte], rival.uses[byte]);
             used.min(writes[byte] - written).max(written.min(uses[byte] - used))
         });
@@ -107,9 +136,26 @@ fn parts(watch: &Watch, rivals: &[Rival], sites: &mut Sites) -> BTreeMap<Part, P
 pub struct Lines(BTreeMap<ContendedLine, Contention>);
 
 impl Lines {
-    pub fn add(&mut self, watch: &Watch, mut rivals: Vec<Rival>, sites: &mut Sites) {
+    /// Adds what is new in a ledger's watches. Returns how many it has.
+    pub fn add(&mut self, books: &Books<'_>, earlier: &mut EarlierWatches, sites: &mut Sites) -> u64 {
+        let mut watches = 0;
+        for watch in books.list(&books.ledger.watches, |watch: &Watch| &watch.next) {
+            let rival = |party| {
+                Rival::of(books, party, earlier.parties.entry(books.key_of(party)).or_insert(Dealings::NONE))
+            };
+            let rivals = books.list(&watch.parties, |party: &Party| &party.next).map(rival).collect();
+            let is_new = earlier.watches.insert(books.key_of(watch));
+            if books.check(watch.owners.iter().all(|owner| sites.knows(Owner(owner.load(Relaxed))))) {
+                self.add_watch(watch, is_new, rivals, sites);
+            }
+            watches += 1;
+        }
+        watches
+    }
+
+    fn add_watch(&mut self, watch: &Watch, is_new: bool, mut rivals: Vec<Rival>, sites: &mut Sites) {
         let mut contention = Contention::default();
-        contention.transfers.add(watch.earlier_transfers.load(Relaxed));
+        contention.transfers.add(if is_new { watch.earlier_transfers.load(Relaxed) } else { 0 });
         rivals.iter().for_each(|rival| contention.transfers.add(rival.transfers));
         rivals.retain(|rival| rival.transfers >= COMPETING_TRANSFERS);
         let Some(sharing) = (rivals.len() > 1).then(|| sharing(&rivals)).flatten() else { return };

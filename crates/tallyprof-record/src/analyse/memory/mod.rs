@@ -1,144 +1,147 @@
-//! Adds up the accesses of each process that has ended.
+//! Adds up the accesses of each process, when it has ended and at the end of each period.
+//!
+//! Counts move about in a ledger as memory changes its owner, so a period's are found only after
+//! adding up: they are all so far, less what earlier periods were given.
 
 mod books;
 mod contention;
+mod counts;
+mod hold;
 mod sites;
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tallyprof_profile::{Fact, RunBuilder, Statistic};
+use rustc_hash::FxHashMap;
+use tallyprof_profile::{EarlierAccesses, Fact, RunBuilder, Statistic};
 
-use self::books::Books;
-use self::contention::{Lines, Rival};
-use self::sites::{Cell, Sites};
+use self::books::{Books, ledger_in};
+use self::contention::{EarlierWatches, Lines};
+use self::counts::Counts;
 use crate::collect::DAMAGED;
-use crate::ledger::{
-    self, Allocations, CHUNK_BYTES, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, Kind, Owner, PAGE_BYTES,
-    Page, Party, Sheet, Site, Tally, Watch,
-};
+use crate::ledger::{self, CHUNK_BYTES, Kind, Site};
 use crate::places::Places;
 use crate::sys::shared::SharedMemory;
 
 const NO_ACCESS: &str = "the program was linked by `tallyprof instrument`, but no access to memory was seen; \
                          compile its sources that way too, after removing the old object files";
+const NOT_HELD: &str = "a process or the recorder was stopped while accesses were read, so some may be counted \
+                        twice; record again";
 
 pub struct Memory {
     shared: SharedMemory,
     places: Places,
-    counts: Counts,
-    was_counted: bool,
-}
-
-struct Counts {
-    sites: Sites,
+    /// Of the processes that have ended, since the recording began.
+    ended: Counts,
+    /// The messages that hold the ledgers of running processes, to be read as this period ends.
+    running: Vec<u64>,
+    earlier: Option<EarlierAccesses>,
+    /// By message.
+    earlier_watches: FxHashMap<u64, EarlierWatches>,
     lines: Lines,
-    has_any: bool,
-    /// Reused for every plane.
-    cells: Vec<Cell>,
+    was_counted: bool,
+    had_any: bool,
 }
 
 impl Memory {
     pub fn new(shared: SharedMemory, places: Places) -> Memory {
-        let counts = Counts {
-            sites: Sites::new(places.clone()),
-            lines: Lines::default(),
-            has_any: false,
-            cells: Vec::new(),
-        };
-        Memory { shared, places, counts, was_counted: false }
+        let (running, earlier, earlier_watches, lines) = Default::default();
+        let ended = Counts::new(&places);
+        Memory {
+            shared,
+            places,
+            ended,
+            running,
+            earlier,
+            earlier_watches,
+            lines,
+            was_counted: false,
+            had_any: false,
+        }
     }
 
-    /// Reads the ledger in the message at this offset, and frees its counts if its process has ended.
-    pub fn add(&mut self, message: u64, has_ended: bool, run: &mut RunBuilder) {
+    /// Takes the ledger in the message at this offset, and frees its counts if its process has ended.
+    pub fn add(&mut self, message: u64, has_ended: bool, is_void: bool, run: &mut RunBuilder) {
         self.was_counted = true;
+        self.running.retain(|&other| other != message);
+        if !has_ended {
+            return self.running.extend((!is_void).then_some(message));
+        }
+        let mut earlier = self.earlier_watches.remove(&message).unwrap_or_default();
         self.shared.follow_growth();
         let Some(books) = Books::open(&self.shared, message) else { return run.fact(Fact::Warning, DAMAGED) };
-        if books.ledger.is_void.load(Relaxed) == 0 {
-            self.counts.add(&books, run);
+        if !is_void {
+            read(&books, &mut self.ended, &mut self.lines, &mut earlier, run);
         }
-        run.account(Statistic::AccessTableBytes, books.chunks().len() as u64 * CHUNK_BYTES);
-        // A running process may have linked to a chunk that was not yet listed.
-        match (books.is_damaged(), has_ended) {
-            (true, true) => run.fact(Fact::Warning, DAMAGED),
-            (false, true) => books.chunks().for_each(|chunk| self.shared.free(chunk, CHUNK_BYTES)),
-            (_, false) => {}
+        match books.is_damaged() {
+            true => run.fact(Fact::Warning, DAMAGED),
+            false => books.chunks().for_each(|chunk| self.shared.free(chunk, CHUNK_BYTES)),
+        }
+    }
+
+    fn add_running(&mut self, message: u64, counts: &mut Counts, run: &mut RunBuilder) {
+        let can_hold = self.shared.header().reads_live_ledgers.load(Relaxed) != 0;
+        self.shared.follow_growth();
+        let is_still = can_hold && ledger_in(&self.shared, message).is_some_and(hold::begin);
+        self.shared.follow_growth();
+        let is_sound = Books::open(&self.shared, message).is_some_and(|books| {
+            read(&books, counts, &mut self.lines, self.earlier_watches.entry(message).or_default(), run);
+            !books.is_damaged()
+        });
+        // Unless it is held, a process may link to a chunk that was not yet listed.
+        match (can_hold, ledger_in(&self.shared, message).is_some_and(hold::end) && is_still) {
+            (true, true) if !is_sound => run.fact(Fact::Warning, DAMAGED),
+            (true, false) => run.fact(Fact::Warning, NOT_HELD),
+            _ => {}
         }
     }
 
     pub fn reset(&mut self) {
-        self.counts.sites = Sites::new(self.places.clone());
-        self.counts.lines = Lines::default();
+        self.had_any |= self.ended.has_any;
+        self.ended = Counts::new(&self.places);
+        (self.earlier, self.earlier_watches, self.lines) = Default::default();
     }
 
-    pub fn finish(self, run: &mut RunBuilder) {
-        if self.was_counted {
-            run.memory_counted();
-            run.account(Statistic::AccessesLost, self.shared.header().accesses_lost.load(Relaxed));
-            let modules = self.places.in_instrumented_modules().into_iter();
-            self.counts.sites.finish(modules.map(|place| Site::new(place, Kind::Module)).collect(), run);
-            self.counts.lines.finish(run);
-            if let Some(allocator) = self.places.allocator_with_own_new() {
-                let text = format!(
-                    "{allocator} has its own operator new, whose blocks are not seen, so accesses to them may go to \
-                     the wrong object; use the C library's allocator while counting accesses"
-                );
-                run.fact(Fact::Warning, &text);
-            }
-            if !self.counts.has_any {
-                run.fact(Fact::Warning, NO_ACCESS);
-            }
+    pub fn end_period(&mut self, is_last: bool, run: &mut RunBuilder) {
+        if !self.was_counted {
+            return;
+        }
+        let mut counts = match is_last {
+            true => std::mem::replace(&mut self.ended, Counts::new(&self.places)),
+            false => self.ended.clone(),
+        };
+        std::mem::take(&mut self.running).into_iter().for_each(|it| self.add_running(it, &mut counts, run));
+        self.had_any |= counts.has_any;
+        run.memory_counted();
+        run.account(Statistic::AccessesLost, self.shared.header().accesses_lost.swap(0, Relaxed));
+        let modules = self.places.in_instrumented_modules().into_iter();
+        counts.sites.finish(modules.map(|place| Site::new(place, Kind::Module)).collect(), run);
+        if !is_last || self.earlier.is_some() {
+            run.keep_new_accesses(self.earlier.get_or_insert_default());
+        }
+        std::mem::take(&mut self.lines).finish(run);
+        if let Some(allocator) = self.places.allocator_with_own_new() {
+            let text = format!(
+                "{allocator} has its own operator new, whose blocks are not seen, so accesses to them may go to \
+                 the wrong object; use the C library's allocator while counting accesses"
+            );
+            run.fact(Fact::Warning, &text);
+        }
+        if is_last && !self.had_any {
+            run.fact(Fact::Warning, NO_ACCESS);
         }
     }
 }
 
-impl Counts {
-    fn add(&mut self, books: &Books<'_>, run: &mut RunBuilder) {
-        books.list(&books.ledger.pages, |page: &Page| &page.next).for_each(|page| self.add_page(books, page));
-        for made in books.list(&books.ledger.allocations, |made: &Allocations| &made.next) {
-            let used = self.sites.object(Site(made.site.load(Relaxed) as u32));
-            used.allocations = used.allocations.saturating_add(made.count.load(Relaxed));
-            used.allocated_bytes = used.allocated_bytes.saturating_add(made.bytes.load(Relaxed));
-            used.bytes.record(made.largest.load(Relaxed));
-        }
-        let mut watches = 0;
-        for watch in books.list(&books.ledger.watches, |watch: &Watch| &watch.next) {
-            let rivals = books.list(&watch.parties, |party: &Party| &party.next).map(Rival::of);
-            self.lines.add(watch, rivals.collect(), &mut self.sites);
-            watches += 1;
-        }
-        run.account(Statistic::WatchedLines, watches);
-        run.account(Statistic::WatchThreshold, ledger::watch_threshold(watches));
-    }
-
-    fn add_page(&mut self, books: &Books<'_>, page: &Page) {
-        let [start, purpose, home, block] =
-            [&page.address, &page.purpose, &page.home, &page.block].map(|it| it.load(Relaxed));
-        let owners = books.slice::<AtomicU64>(&page.owners, GRANULES as u64).unwrap_or_default();
-        let owner_of = |&(address, _): &Cell| {
-            let own =
-                owners.get((address % PAGE_BYTES / GRANULE_BYTES) as usize).map_or(0, |it| it.load(Relaxed));
-            Owner(own).or(Owner(block)).or(Owner(home))
-        };
-        for sheet in books.list(&page.sheets, |sheet: &Sheet| &sheet.next) {
-            for (link, tally) in sheet.planes.iter().zip((0..).map(Tally)) {
-                self.cells.clear();
-                books.cells(link, tally, |offset, count| {
-                    self.cells.push((start / PAGE_BYTES * PAGE_BYTES + offset, count))
-                });
-                self.has_any |= !self.cells.is_empty();
-                if purpose & FOR_REGION != 0 {
-                    self.sites.add_to_region(Owner(home), tally, &self.cells);
-                }
-                let mut rest = if purpose & FOR_OBJECT != 0 { &self.cells[..] } else { &[] };
-                while let Some(owner) = rest.first().map(owner_of) {
-                    let other =
-                        (!owners.is_empty()).then(|| rest.iter().position(|cell| owner_of(cell) != owner));
-                    let own;
-                    (own, rest) = rest.split_at(other.flatten().unwrap_or(rest.len()));
-                    self.sites.add_to_object(owner, tally, own);
-                }
-            }
-        }
-    }
+fn read(
+    books: &Books<'_>,
+    counts: &mut Counts,
+    lines: &mut Lines,
+    earlier: &mut EarlierWatches,
+    run: &mut RunBuilder,
+) {
+    counts.add(books);
+    let watches = lines.add(books, earlier, &mut counts.sites);
+    run.account(Statistic::AccessTableBytes, books.chunks().len() as u64 * CHUNK_BYTES);
+    run.account(Statistic::WatchedLines, watches);
+    run.account(Statistic::WatchThreshold, ledger::watch_threshold(watches));
 }

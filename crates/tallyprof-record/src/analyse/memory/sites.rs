@@ -74,13 +74,17 @@ fn add_cells<const MOST: usize>(heat: &mut Heat<MOST>, owner: Owner, tally: Tall
     }
 }
 
+#[derive(Clone)]
 struct Module {
     file: Arc<ModuleFile>,
     globals: Globals,
 }
 
+#[derive(Clone)]
 pub struct Sites {
     places: Places,
+    /// As last asked, which saves a lock for every cell.
+    first_unknown_place: u32,
     regions: FxHashMap<Zone, RegionHeat>,
     objects: FxHashMap<Zone, ObjectUse>,
     modules: FxHashMap<Site, Option<Module>>,
@@ -89,7 +93,21 @@ pub struct Sites {
 impl Sites {
     pub fn new(places: Places) -> Sites {
         let (regions, objects, modules) = Default::default();
-        Sites { places, regions, objects, modules }
+        Sites { places, first_unknown_place: Site::FIRST_PLACE, regions, objects, modules }
+    }
+
+    /// Whether the recorder has given the site's number to any place.
+    #[inline]
+    pub fn knows_site(&mut self, site: Site) -> bool {
+        if site.place() >= self.first_unknown_place {
+            self.first_unknown_place = self.places.first_unknown();
+        }
+        site.place() < self.first_unknown_place
+    }
+
+    #[inline]
+    pub fn knows(&mut self, owner: Owner) -> bool {
+        owner.0.is_multiple_of(2) && self.knows_site(owner.site())
     }
 
     fn module(&mut self, site: Site) -> Option<&mut Module> {

@@ -36,11 +36,7 @@ impl Inbox {
             _ => return None,
         };
         self.govern_accesses(control, envelope.process);
-        let mut processes = std::mem::take(&mut self.processes);
-        for thread in processes.values_mut().flat_map(|process| process.threads.values_mut()) {
-            self.read_calls(thread, events);
-        }
-        self.processes = processes;
+        self.read_all_calls(events);
         match control {
             Control::Pause => self.is_paused = true,
             Control::Resume => self.is_paused = false,

@@ -1,0 +1,205 @@
+//! Samples a process that is running already. Nothing is put into it, and it is never stopped.
+
+mod access;
+
+use std::fs::File;
+use std::io;
+use std::time::Instant;
+
+use rustc_hash::FxHashSet;
+use tallyprof_profile::{Fact, RunId};
+
+use self::access::{code_of, examine, perf_refusal, refusal};
+use crate::analyse::{Analyser, Analysis, Target};
+use crate::collect::Collector;
+use crate::collect::files::{ModuleFiles, raise_descriptor_limit};
+use crate::collect::perf::{PerfSource, Reach};
+use crate::describe::{self, Setting};
+use crate::event::{Event, Mapping, Pid, Task, Tid};
+use crate::family::{Family, Used};
+use crate::periods::{Cut, Period, Schedule, Stop, Subject};
+use crate::procfs::{self, Region, Stat};
+use crate::program::Program;
+use crate::queue::queue;
+use crate::sampling::{self, Sampling};
+use crate::supervise::Supervisor;
+use crate::{Error, Options, Sampler, failed_to};
+
+/// A thread inherits the sampler from the one that starts it. So only those that were started by a
+/// thread not yet reached need another pass, but a busy process always has new ones.
+const MOST_PASSES: usize = 8;
+
+const USER_ONLY: &str = "time in the kernel is missing from all functions, since perf_event_open may not see it; \
+                         record as root, set kernel.perf_event_paranoid to 1, or start the program under tallyprof";
+const DESCENDANTS_DENIED: &str = "some of the process's descendants belong to another user, or forbid being \
+                                  inspected, and are not sampled; record as root";
+const NO_MARKERS: &str = "the program's markers and counts of accesses are not recorded with -p; start it under \
+                          tallyprof, with --duration or --every";
+
+/// A running process that is being sampled, with all its threads and descendants.
+pub struct Attachment {
+    process: Process,
+    options: Options,
+    setting: Setting,
+    perf: PerfSource,
+    files: ModuleFiles,
+    warnings: Vec<&'static str>,
+    id: RunId,
+}
+
+struct Process {
+    pid: Pid,
+    /// Unlike the ID, it never comes to mean another process.
+    stat: File,
+    family: Family,
+    supervisor: Supervisor,
+    accounted_ns: u64,
+}
+
+impl Attachment {
+    /// Begins to sample process `pid`.
+    ///
+    /// Call it before starting any thread. It blocks, for good, the signals that would end this
+    /// process. They end the recording instead, and are not passed on.
+    ///
+    /// # Errors
+    /// If there is no such process, the system refuses, or `options` need a runtime in the process.
+    pub fn new(pid: u32, options: Options) -> Result<Attachment, Error> {
+        if options.sampler == Sampler::Timer || options.calls || !options.calls_in.is_empty() {
+            let reason = "the timer and the counting of calls must be in a program from its start; \
+                          start it under `tallyprof record`, with --duration or --every";
+            return Err(refusal(pid, reason));
+        }
+        let (stat, id) = (examine(pid)?, describe::new_run_id()?);
+        let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
+        raise_descriptor_limit();
+        let frequency = options.frequency.map(|hz| hz.get().into());
+        let perf = PerfSource::open(None, frequency, sampling::stretch(id.0, false));
+        let program = Program::running(pid);
+        let mut attachment = Attachment {
+            process: Process { pid, stat, family: Family::of(pid), supervisor, accounted_ns: 0 },
+            setting: Setting::new(&program, &options.labels),
+            perf: perf.map_err(|cause| perf_refusal(pid, &cause))?,
+            files: ModuleFiles::new("".as_ref(), &program.path, options.debug_folders.clone()),
+            warnings: Vec::from_iter(
+                (program.has_any_markers() || program.is_instrumented()).then_some(NO_MARKERS),
+            ),
+            options,
+            id,
+        };
+        attachment.warnings.extend((attachment.perf.reach == Reach::UserOnly).then_some(USER_ONLY));
+        attachment.follow_threads()?;
+        Ok(attachment)
+    }
+
+    fn follow_threads(&mut self) -> Result<(), Error> {
+        let (Process { pid: root, family, .. }, mut reached) =
+            (&mut self.process, FxHashSet::<Tid>::default());
+        for _ in 0..MOST_PASSES {
+            family.read();
+            let tasks =
+                family.members().flat_map(|pid| procfs::threads(pid).map(move |tid| Task { pid, tid }));
+            let new = Vec::from_iter(tasks.filter(|task| reached.insert(task.tid)));
+            if new.is_empty() {
+                break;
+            }
+            for task in new {
+                let Err(cause) = self.perf.follow(task.tid) else { continue };
+                match cause.raw_os_error() {
+                    Some(libc::ESRCH) => {}
+                    Some(libc::EACCES | libc::EPERM) if task.pid != *root => {
+                        self.warnings.push(DESCENDANTS_DENIED)
+                    }
+                    _ => return Err(perf_refusal(*root, &cause)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What perf would have said, had it followed the processes from their start.
+    fn history(&mut self) -> Vec<Event> {
+        let mut events = Vec::new();
+        for pid in self.process.family.members() {
+            let Ok(code) = code_of(pid) else { continue };
+            let first = Task { pid, tid: pid };
+            events.push(Event::Named { task: first, name: procfs::name(pid), by_exec: true });
+            for task in procfs::threads(pid).filter(|&tid| tid != pid).map(|tid| Task { pid, tid }) {
+                events.push(Event::Forked { child: task, parent: first });
+                events.push(Event::Named { task, name: procfs::name(task.tid), by_exec: false });
+            }
+            for region in code {
+                let (file, Region { start, end, file_offset, .. }) =
+                    (self.files.open_mapped(pid, &region), region);
+                events.push(Event::Mapped { pid, mapping: Mapping { start, end, file_offset, file } });
+            }
+        }
+        events
+    }
+
+    /// Records until the process ends, `schedule` says so, or a signal such as Ctrl-C's arrives. Each
+    /// period is handed to `deliver` as it ends, on another thread, but for the last, which is returned.
+    ///
+    /// # Errors
+    /// If the system refuses.
+    pub fn record(
+        mut self,
+        schedule: Schedule,
+        mut deliver: impl FnMut(Period) + Send,
+    ) -> Result<Period, Error> {
+        // Once to open the files, which takes time, and again for what has changed meanwhile.
+        self.history();
+        self.perf.discard();
+        self.process.family.read();
+        self.process.accounted_ns = self.perf.counted_ns().unwrap_or(0);
+        let history = self.history();
+        let Attachment { mut process, options, setting, perf, mut files, warnings, id } = self;
+        let sampling = Sampling::by_perf_alone(&perf);
+        let target = Target {
+            pid: process.pid,
+            patches_entries: false,
+            samples_kernel: perf.reach == Reach::UserAndKernel,
+        };
+        let (mut sender, events) = queue();
+        sender.send(history);
+        let finish = |mut analysis: Analysis, cut: Cut| {
+            analysis.run.timed();
+            sampling.describe(&options, &mut analysis.run);
+            setting.describe(&mut analysis.run, cut.started);
+            warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
+            cut.into_period(analysis, id)
+        };
+        let collector = Collector::new(None, Some(perf), &mut files, sender);
+        let each = |analysis, cut| deliver(finish(analysis, cut));
+        let (analysis, cut) =
+            schedule.follow(&mut process, collector, (Analyser::new(target, None), events), each)?;
+        Ok(finish(analysis, cut))
+    }
+}
+
+impl Subject for Process {
+    fn begin(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> io::Result<Stop> {
+        let has_ended = || Ok(Stat::read(&self.stat).is_none_or(|stat| stat.has_ended).then_some(()));
+        Ok(match self.supervisor.wait_until(deadline, None, collector, has_ended)? {
+            Some(()) => Stop::ProgramEnded,
+            None if self.supervisor.interrupted_by.is_some() => Stop::Interruption,
+            None => Stop::Deadline,
+        })
+    }
+
+    /// The kernel's peak memory may date from before the recording, so there is none.
+    fn used(&mut self, collector: &Collector<'_>) -> Used {
+        let used = Used::of(self.family.read(), None);
+        if Stat::read(&self.stat).is_some() {
+            self.accounted_ns += used.cpu_ns.unwrap_or(0);
+            return used;
+        }
+        // Its parent has taken its account. Perf still knows the sum.
+        let counted_ns = collector.perf().and_then(PerfSource::counted_ns);
+        Used { cpu_ns: counted_ns.map(|ns| ns.saturating_sub(self.accounted_ns)), ..Used::default() }
+    }
+}

@@ -1,0 +1,68 @@
+//! Whether a running process can be sampled, and what to do if not.
+
+use std::fs::File;
+use std::io;
+
+use crate::event::Pid;
+use crate::procfs::{self, Region};
+use crate::{Error, sampling};
+
+pub fn refusal(pid: Pid, reason: &str) -> Error {
+    Error::Attach(format!("cannot sample process {pid}: {reason}"))
+}
+
+/// Returns its `stat`, if it can be sampled as far as `/proc` goes.
+pub fn examine(pid: Pid) -> Result<File, Error> {
+    let not_yours = |file: &str, cause: io::Error| {
+        let remedy = "it belongs to another user, or forbids being inspected; run tallyprof as that user, or as root \
+                      with CAP_SYS_PTRACE";
+        refusal(pid, &format!("/proc/{pid}/{file} cannot be read ({cause}), so {remedy}"))
+    };
+    let stat = File::open(procfs::folder(pid).join("stat")).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => {
+            refusal(pid, "/proc shows no such process; look its ID up with pgrep or ps")
+        }
+        _ => not_yours("stat", cause),
+    })?;
+    if let Some(process) = procfs::status(pid, "Tgid").filter(|&process| process != u64::from(pid)) {
+        return Err(refusal(pid, &format!("that is a thread; give its process, {process}")));
+    }
+    if pid == std::process::id() {
+        return Err(refusal(pid, "that is tallyprof itself; give the ID of another process"));
+    }
+    match code_of(pid).map_err(|cause| not_yours("maps", cause))?.is_empty() {
+        true => {
+            Err(refusal(pid, "it has ended, or is a thread of the kernel; give the ID of a running program"))
+        }
+        false => Ok(stat),
+    }
+}
+
+/// Through any thread, since the first may have ended.
+pub fn code_of(pid: Pid) -> io::Result<Vec<Region>> {
+    let mut lists = procfs::threads(pid).map(|thread| procfs::code_in(&procfs::folder(thread)));
+    let is_telling = |list: &io::Result<Vec<Region>>| match list {
+        Ok(regions) => !regions.is_empty(),
+        Err(cause) => cause.kind() == io::ErrorKind::PermissionDenied,
+    };
+    lists.find(is_telling).unwrap_or(Ok(Vec::new()))
+}
+
+pub fn perf_refusal(pid: Pid, cause: &io::Error) -> Error {
+    let otherwise = "start the program under `tallyprof record`";
+    refusal(
+        pid,
+        &match cause.raw_os_error() {
+            Some(libc::EMFILE | libc::ENFILE) => {
+                format!(
+                    "that takes a descriptor for each of its threads and each CPU; raise ulimit -Hn, or {otherwise}"
+                )
+            }
+            _ => format!(
+                "perf_event_open is not available ({}); set kernel.perf_event_paranoid to 2 or less, give a container \
+                 CAP_PERFMON, or {otherwise}, which needs no permission",
+                sampling::explain(cause)
+            ),
+        },
+    )
+}

@@ -1,0 +1,58 @@
+//! What the runtime has to say of itself at the end of a run.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use tallyprof_profile::Statistic;
+
+use super::{Inbox, header};
+use crate::collect::mishaps::{DAMAGED, MISHAPS, STILL_RUNNING};
+use crate::collect::pool::Usage;
+use crate::collect::{Notes, logs};
+use crate::layout;
+use crate::marks::Findings;
+
+impl Inbox {
+    /// Tells processes that outlive the recording to stop, and not to wait for us.
+    pub fn close(&mut self) {
+        self.is_damaged |= !self.header.holds_for(self.memory.header());
+        self.header.expect_withdrawal();
+        self.presence.withdraw();
+    }
+
+    pub fn note_survivors(&self, notes: &mut Notes) {
+        if self.threads().any(|thread| !self.has_ended(thread)) {
+            notes.warnings.push(STILL_RUNNING);
+        }
+    }
+
+    /// Adds all since the last time. Returns the memory that messages took.
+    pub fn take_notes(&mut self, marks: Findings, notes: &mut Notes) -> Usage {
+        let header = self.memory.header();
+        // Those of markers pass. The others spoil all that follows too.
+        let passing = logs::MISHAPS.iter().fold(0, |bits, (bit, _)| bits | bit);
+        let mishaps = header.mishaps.fetch_and(!passing, Relaxed);
+        let happened = MISHAPS.iter().chain(&logs::MISHAPS).filter(|(bit, _)| mishaps & bit != 0);
+        notes.warnings.extend(happened.map(|&(_, text)| text));
+        let losses = [
+            (Statistic::Reentries, &header.reentries),
+            (Statistic::Overflows, &header.overflows),
+            (Statistic::SamplesLost, &header.samples_lost),
+        ]
+        .map(|(statistic, count)| (statistic, count.swap(0, Relaxed)));
+        self.is_damaged |= self.logs.is_damaged
+            || header::has_stray_writes(&self.memory)
+            || losses.iter().any(|&(_, count)| count > self.memory.most_by_all_threads());
+        notes.warnings.extend(self.is_damaged.then_some(DAMAGED));
+        if self.was_used {
+            notes.marks = Some(marks);
+            notes.account.push((Statistic::RuntimeVersion, layout::VERSION));
+            notes.account.extend(losses);
+            notes.account.extend(std::mem::take(&mut self.tables).as_account());
+            let threads = self.thread_pool.usage();
+            notes
+                .account
+                .extend(threads.as_account(Statistic::ThreadTableBytes, Statistic::ThreadTableUnusedBytes));
+        }
+        self.message_pool.usage()
+    }
+}

@@ -1,0 +1,60 @@
+//! Tells whether the shared memory's header is as the runtime can have left it.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use crate::collect::{logs, mishaps};
+use crate::layout::{self, Header, OWNER_DIED};
+use crate::sys::shared::SharedMemory;
+
+pub struct HeaderCheck {
+    settings: [u64; 8],
+    life: u32,
+    top: u64,
+}
+
+/// What only the recorder writes, before the program starts.
+fn settings(header: &Header) -> [u64; 8] {
+    [
+        header.file_bytes.load(Relaxed),
+        header.recorder_pid.load(Relaxed),
+        header.timer_period_ns.load(Relaxed),
+        header.tick_ns.load(Relaxed),
+        header.timer_kernel_only.load(Relaxed),
+        header.patches_entries.load(Relaxed),
+        header.reads_live_ledgers.load(Relaxed),
+        header.unused.load(Relaxed).into(),
+    ]
+}
+
+impl HeaderCheck {
+    pub fn new(header: &Header) -> HeaderCheck {
+        HeaderCheck {
+            settings: settings(header),
+            life: header.recorder_life.load(Relaxed),
+            top: header.top.load(Relaxed),
+        }
+    }
+
+    pub fn expect_withdrawal(&mut self) {
+        self.life = OWNER_DIED;
+    }
+
+    pub fn holds_for(&mut self, header: &Header) -> bool {
+        let highest_free = header.free.iter().map(|head| layout::first_free_block(head.load(Acquire))).max();
+        let (top, [file_bytes, ..]) = (header.top.load(Acquire), self.settings);
+        let known = mishaps::MISHAPS.iter().chain(&logs::MISHAPS).fold(0, |bits, (bit, _)| bits | bit);
+        settings(header) == self.settings
+            && header.recorder_life.load(Relaxed) == self.life
+            && (std::mem::replace(&mut self.top, top)..=file_bytes).contains(&top)
+            && top.is_multiple_of(layout::SMALLEST_BLOCK)
+            && highest_free < Some(top)
+            && header.mishaps.load(Relaxed) & !known == 0
+            && header.accesses_paused.load(Relaxed) <= 1
+    }
+}
+
+/// Nothing is ever written between the header and the first block.
+pub fn has_stray_writes(memory: &SharedMemory) -> bool {
+    let start = size_of::<Header>() as u64;
+    memory.copy(start, layout::HEADER_BYTES - start).is_none_or(|gap| gap.iter().any(|&byte| byte != 0))
+}

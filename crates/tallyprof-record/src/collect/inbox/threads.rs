@@ -1,0 +1,102 @@
+//! Notices that threads have ended, and reads the counts of threads and processes.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use super::{Envelope, Inbox, LiveThread, Process, TableReader, is_gone};
+use crate::collect::tables;
+use crate::event::{Event, ProcessNumber, Timed};
+use crate::layout::{Message, OWNER_DIED, Thread};
+use crate::ledger::{self, Ledger};
+
+/// Whether the words that only the runtime and the kernel write are as those leave them.
+fn is_intact(record: &Thread, envelope: &Envelope) -> bool {
+    [envelope.task.tid, OWNER_DIED].contains(&record.life.load(Relaxed))
+        && record.unused.iter().all(|word| word.load(Relaxed) == 0)
+}
+
+impl Inbox {
+    pub(super) fn has_ended(&self, thread: &LiveThread) -> bool {
+        let Some(record) = self.memory.get::<Thread>(thread.envelope.body) else { return true };
+        let is_watched = record.robust_next.load(Relaxed) != 0 && is_intact(record, &thread.envelope);
+        match is_watched {
+            true => record.life.load(Acquire) == OWNER_DIED,
+            false => is_gone(thread.envelope.task.pid),
+        }
+    }
+
+    pub(super) fn threads(&self) -> impl Iterator<Item = &LiveThread> {
+        self.processes.values().flat_map(|process| process.threads.values())
+    }
+
+    pub(super) fn ended_threads(&self) -> Vec<(ProcessNumber, u64)> {
+        let ended = self.threads().filter(|thread| self.has_ended(thread));
+        ended.map(|thread| (thread.envelope.process, thread.envelope.offset)).collect()
+    }
+
+    /// Returns the thread's tables, unless they are damaged.
+    pub(super) fn read_calls(
+        &mut self,
+        thread: &mut LiveThread,
+        events: &mut Vec<Timed>,
+    ) -> Option<Vec<(u64, u64)>> {
+        let Envelope { process, task, body, .. } = thread.envelope;
+        let record = self.memory.get::<Thread>(body);
+        let is_intact = record.is_some_and(|record| is_intact(record, &thread.envelope));
+        let blocks = record.and_then(|record| tables::blocks(&self.memory, record));
+        // After the tables' offsets were read, so that the view covers them.
+        self.memory.follow_growth();
+        let reader = if self.is_paused { &mut TableReader::default() } else { &mut self.tables };
+        let (arcs, is_sound) =
+            reader.read(&self.memory, blocks.as_deref().unwrap_or_default(), &mut thread.taken);
+        if !arcs.is_empty() && !self.is_paused {
+            events.push((self.latest_ns, Event::Counted { process, task, arcs }));
+        }
+        let blocks = blocks.filter(|_| is_intact && is_sound);
+        self.is_damaged |= blocks.is_none();
+        blocks
+    }
+
+    pub(super) fn read_all_calls(&mut self, events: &mut Vec<Timed>) {
+        let mut processes = std::mem::take(&mut self.processes);
+        for thread in processes.values_mut().flat_map(|process| process.threads.values_mut()) {
+            self.read_calls(thread, events);
+        }
+        self.processes = processes;
+    }
+
+    pub(super) fn end_thread(&mut self, process: ProcessNumber, record: u64, events: &mut Vec<Timed>) {
+        let thread = self.processes.get_mut(&process).and_then(|process| process.threads.remove(&record));
+        let Some(mut thread) = thread else { return };
+        let tables = self.read_calls(&mut thread, events);
+        self.logs.end_thread(&self.memory, &thread.envelope, self.latest_ns);
+        events.push((self.latest_ns, Event::ThreadEnded(thread.envelope.task)));
+        // Damaged links may lead to blocks that are in use.
+        if let Some(tables) = tables {
+            tables.into_iter().for_each(|(table, bytes)| self.memory.free(table, bytes));
+            self.memory.free(record, thread.envelope.block_bytes);
+        }
+    }
+
+    /// Whether a ledger is void is read here, in step with the resets: the analyser may come to it much later.
+    pub(super) fn offer_ledgers(&mut self, process: ProcessNumber, has_ended: bool, events: &mut Vec<Timed>) {
+        for &message in self.processes.get(&process).into_iter().flat_map(|process| &process.ledgers) {
+            let ledger = self.memory.get::<Ledger>(message + size_of::<Message>() as u64);
+            let state = ledger.map(|ledger| ledger.state.load(Relaxed));
+            self.is_damaged |= !matches!(state, Some(0 | ledger::VOID));
+            let is_void = state == Some(ledger::VOID);
+            events.push((self.latest_ns, Event::Accessed { message, has_ended, is_void }));
+        }
+    }
+
+    /// Reads what the processes that are left have counted so far. Until the end, only a round may
+    /// take one for ended, and so have its memory reused.
+    pub fn read_counts(&mut self, is_the_end: bool, events: &mut Vec<Timed>) {
+        self.read_all_calls(events);
+        let has_ended = |process: &Process| is_the_end && (process.is_replaced || is_gone(process.pid));
+        for (process, has_ended) in
+            Vec::from_iter(self.processes.iter().map(|(&number, it)| (number, has_ended(it))))
+        {
+            self.offer_ledgers(process, has_ended, events);
+        }
+    }
+}

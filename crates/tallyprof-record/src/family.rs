@@ -1,0 +1,124 @@
+//! The CPU time of a running process and its descendants, from one reading to the next.
+//!
+//! The kernel adds a child's whole time to its parent's account when that waits for it. What was read
+//! of the child before then must not count again.
+
+use rustc_hash::FxHashMap;
+
+use crate::event::Pid;
+use crate::procfs::{self, CpuNs, Stat};
+
+/// What a program used in a period, as far as that is known.
+#[derive(Clone, Copy, Default)]
+pub struct Used {
+    pub user_ns: Option<u64>,
+    pub system_ns: Option<u64>,
+    /// Both together.
+    pub cpu_ns: Option<u64>,
+    pub max_rss_bytes: Option<u64>,
+}
+
+impl Used {
+    pub fn of([user_ns, system_ns]: CpuNs, max_rss_bytes: Option<u64>) -> Used {
+        Used {
+            user_ns: Some(user_ns),
+            system_ns: Some(system_ns),
+            cpu_ns: Some(user_ns + system_ns),
+            max_rss_bytes,
+        }
+    }
+}
+
+pub struct Family {
+    root: Pid,
+    /// Each with the times that are accounted for.
+    members: FxHashMap<Pid, Stat>,
+}
+
+impl Family {
+    pub fn of(root: Pid) -> Family {
+        Family { root, members: FxHashMap::default() }
+    }
+
+    /// As of the last reading.
+    pub fn members(&self) -> impl Iterator<Item = Pid> {
+        self.members.keys().copied()
+    }
+
+    /// Of the largest member, since it started.
+    pub fn peak_bytes(&self) -> Option<u64> {
+        self.members().filter_map(|pid| procfs::status(pid, "VmHWM")).max().map(|kib| kib * 1024)
+    }
+
+    /// The time since the last reading.
+    pub fn read(&mut self) -> CpuNs {
+        // The recorder may be a descendant of what it records.
+        self.update(procfs::processes().filter(|&(pid, _)| pid != std::process::id()).collect())
+    }
+
+    /// The same, once the root has been reaped. `total` is its own time and that of its children.
+    pub fn read_last(&mut self, total: CpuNs) -> CpuNs {
+        let Some(&root) = self.members.get(&self.root) else { return total };
+        let children = [0, 1].map(|kind| total[kind].saturating_sub(root.own[kind]));
+        self.update(procfs::processes().chain([(self.root, Stat { children, ..root })]).collect())
+    }
+
+    fn update(&mut self, present: FxHashMap<Pid, Stat>) -> CpuNs {
+        self.pass_on_the_departed(&present);
+        let mut children = FxHashMap::<Pid, Vec<Pid>>::default();
+        present.iter().for_each(|(&pid, stat)| children.entry(stat.parent).or_default().push(pid));
+        // An orphan stays a member.
+        let (mut due, mut gained) = (Vec::from_iter(self.members().chain([self.root])), [0; 2]);
+        while let Some(pid) = due.pop() {
+            let Some(now) = present.get(&pid) else { continue };
+            due.extend(children.remove(&pid).unwrap_or_default());
+            let known = self.members.entry(pid).or_default();
+            (known.parent, known.start) = (now.parent, now.start);
+            for (known, now) in [(&mut known.own, now.own), (&mut known.children, now.children)] {
+                for kind in 0..2 {
+                    gained[kind] += now[kind].saturating_sub(known[kind]);
+                    known[kind] = known[kind].max(now[kind]);
+                }
+            }
+        }
+        gained
+    }
+
+    fn pass_on_the_departed(&mut self, present: &FxHashMap<Pid, Stat>) {
+        let is_gone =
+            |pid: &Pid, known: &mut Stat| present.get(pid).is_none_or(|now| now.start != known.start);
+        let departed: FxHashMap<_, _> = self.members.extract_if(is_gone).collect();
+        for stat in departed.values() {
+            let ancestors = std::iter::successors(Some(stat.parent), |pid| Some(departed.get(pid)?.parent));
+            let heir = ancestors.take(departed.len() + 1).last().and_then(|pid| self.members.get_mut(&pid));
+            if let Some(heir) = heir {
+                heir.children = [0, 1].map(|kind| heir.children[kind] + stat.own[kind] + stat.children[kind]);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_counts_once_however_a_process_ends() {
+        let mut family = Family::of(10);
+        let mut read = |processes: &[(Pid, Pid, u64, u64)]| {
+            let stat = |&(pid, parent, own, children)| {
+                (pid, Stat { parent, own: [own, 0], children: [children, 0], ..Stat::default() })
+            };
+            family.update(processes.iter().map(stat).collect())[0]
+        };
+        assert_eq!(
+            read(&[(10, 1, 5, 0), (11, 10, 7, 0), (12, 11, 3, 0), (13, 11, 2, 0), (99, 1, 50, 0)]),
+            17
+        );
+        assert_eq!(read(&[(10, 1, 5, 0), (11, 10, 7, 0), (12, 11, 3, 0), (13, 11, 3, 0)]), 1);
+        // 12 and 11 each use 1 more and are waited for. 13 is an orphan now, and uses 2.
+        assert_eq!(read(&[(10, 1, 5, 12), (13, 1, 5, 0)]), 4);
+        // A child lives and dies between two readings, and the orphan is reaped by another.
+        assert_eq!(read(&[(10, 1, 6, 20)]), 9);
+    }
+}

@@ -1,0 +1,171 @@
+//! Follows a program to the end of the recording, and cuts that into periods.
+
+use std::io;
+use std::time::{Duration, Instant, SystemTime};
+
+use tallyprof_profile::{Origin, Profile, RunId, Statistic};
+
+use crate::analyse::{Analyser, Analysis};
+use crate::collect::{Collector, Notes};
+use crate::event::Event;
+use crate::family::Used;
+use crate::{Error, failed_to};
+
+/// How often a program's questions are answered while the analyser finishes.
+const LAST_ROUNDS: Duration = Duration::from_millis(2);
+
+/// When a recording ends, and how it is divided. By default it is one run that ends with the program.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// After this time the recording ends, and the program is left running.
+    pub duration: Option<Duration>,
+    /// The length of each period but the last.
+    pub every: Option<Duration>,
+}
+
+/// A stretch of a recording, as a run of its own.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Period {
+    /// What the program did in it.
+    pub profile: Profile,
+    /// Counted from 1.
+    pub number: u64,
+    /// When it began.
+    pub started: SystemTime,
+}
+
+/// Why waiting for a program stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Deadline,
+    ProgramEnded,
+    /// The recording is to end, and the program is not.
+    Interruption,
+}
+
+/// A program that is being recorded.
+pub trait Subject {
+    fn begin(&mut self) -> Result<(), Error>;
+    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> io::Result<Stop>;
+    /// Since the last time.
+    fn used(&mut self, collector: &Collector<'_>) -> Used;
+}
+
+/// All that is known of a period without the analyser.
+pub struct Cut {
+    number: u64,
+    pub started: SystemTime,
+    wall: Duration,
+    used: Used,
+    notes: Notes,
+}
+
+impl Cut {
+    /// `id` is the recording's, which is that of its first period.
+    pub fn into_period(self, Analysis { mut run, .. }: Analysis, id: RunId) -> Period {
+        let Cut { number, started, wall, used, notes } = self;
+        let wall_ns = wall.as_nanos() as u64;
+        notes.add_to(&mut run);
+        run.metric("wall_ns", wall_ns);
+        let metrics =
+            [("user_ns", used.user_ns), ("system_ns", used.system_ns), ("max_rss_bytes", used.max_rss_bytes)];
+        for (name, value) in metrics {
+            value.into_iter().for_each(|value| run.metric(name, value));
+        }
+        if let Some(cpu_ns) = used.cpu_ns {
+            run.account(Statistic::IdleNs, wall_ns.saturating_sub(cpu_ns));
+            run.account(Statistic::CpuNs, cpu_ns);
+        }
+        let id = RunId(id.0.wrapping_add(u128::from(number - 1)));
+        Period { profile: run.finish(Origin::Recorded(id)), number, started }
+    }
+}
+
+impl Schedule {
+    /// The next moment after `elapsed` at which a period ends, and whether the recording does. Those
+    /// that a stopped recorder has missed are passed over.
+    fn next(self, elapsed: Duration) -> Option<(Duration, bool)> {
+        let boundary = |every: Duration| {
+            let into_period = elapsed.as_nanos().checked_rem(every.as_nanos())?;
+            (elapsed - Duration::from_nanos_u128(into_period)).checked_add(every)
+        };
+        match (self.every.and_then(boundary), self.duration) {
+            (Some(boundary), end) if end.is_none_or(|end| boundary < end) => Some((boundary, false)),
+            (_, end) => Some((end?, true)),
+        }
+    }
+
+    /// Hands each period to `deliver`, on the analyser's thread, but for the last, which it returns.
+    pub(crate) fn follow(
+        self,
+        subject: &mut impl Subject,
+        collector: Collector<'_>,
+        (analyser, events): (Analyser, impl Iterator<Item = Event> + Send),
+        deliver: impl FnMut(Analysis, Cut) + Send,
+    ) -> Result<(Analysis, Cut), Error> {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().name("analyser".to_owned());
+            let analysis = thread
+                .spawn_scoped(scope, || analyser.run(events, deliver))
+                .map_err(failed_to("start a thread"))?;
+            let cut = self.collect(subject, collector, || analysis.is_finished())?;
+            Ok((analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), cut))
+        })
+    }
+
+    fn collect(
+        self,
+        subject: &mut impl Subject,
+        mut collector: Collector<'_>,
+        is_analysed: impl Fn() -> bool,
+    ) -> Result<Cut, Error> {
+        let (mut started, began, mut elapsed, mut number) =
+            (SystemTime::now(), Instant::now(), Duration::ZERO, 0);
+        subject.begin()?;
+        loop {
+            let next = self.next(elapsed);
+            let deadline = next.and_then(|(time, _)| began.checked_add(time));
+            let stop = subject.wait(&mut collector, deadline).map_err(failed_to("wait for the program"))?;
+            let wall = began.elapsed() - elapsed;
+            (elapsed, number) = (elapsed + wall, number + 1);
+            let started = std::mem::replace(&mut started, SystemTime::now());
+            let used = subject.used(&collector);
+            let cut = |notes| Cut { number, started, wall, used, notes };
+            if stop == Stop::ProgramEnded {
+                return Ok(cut(collector.finish()));
+            }
+            if stop == Stop::Interruption || next.is_some_and(|(_, is_end)| is_end) {
+                let notes = collector.leave();
+                // The runtime must go on following the program's memory until that has been read.
+                while !is_analysed() {
+                    collector.round();
+                    std::thread::sleep(LAST_ROUNDS);
+                }
+                return Ok(cut(notes));
+            }
+            let notes = collector.cut();
+            collector.send(Event::PeriodEnded(Box::new(cut(notes))));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn periods_keep_to_their_grid_and_none_follows_the_end() {
+        let next = |duration: Option<u64>, every: Option<u64>, elapsed| {
+            let [duration, every] = [duration, every].map(|time| time.map(Duration::from_secs));
+            let next = Schedule { duration, every }.next(Duration::from_secs(elapsed));
+            next.map(|(time, is_end)| (time.as_secs(), is_end))
+        };
+        assert_eq!(next(None, None, 0), None);
+        assert_eq!([0, 61, 185].map(|now| next(None, Some(60), now).unwrap().0), [60, 120, 240]);
+        assert_eq!([0, 60].map(|now| next(Some(120), Some(60), now)), [Some((60, false)), Some((120, true))]);
+        assert_eq!(next(Some(90), Some(60), 61), Some((90, true)));
+        assert_eq!(next(Some(90), Some(0), 0), Some((90, true)));
+    }
+}

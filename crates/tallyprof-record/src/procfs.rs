@@ -1,0 +1,145 @@
+//! What `/proc` says of other processes. Names and paths there are any bytes.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{SysconfVar, sysconf};
+
+use crate::event::{Pid, Tid};
+use crate::sampling::NS_PER_SECOND;
+
+/// In user code, and in the kernel.
+pub type CpuNs = [u64; 2];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stat {
+    pub parent: Pid,
+    /// Tells it from a later process with its ID.
+    pub start: u64,
+    pub has_ended: bool,
+    pub own: CpuNs,
+    /// Of those that it has waited for.
+    pub children: CpuNs,
+}
+
+/// Executable memory.
+#[derive(Debug, PartialEq)]
+pub struct Region {
+    pub start: u64,
+    pub end: u64,
+    pub file_offset: u64,
+    pub inode: u64,
+    pub path: PathBuf,
+}
+
+pub fn folder(task: Tid) -> PathBuf {
+    Path::new("/proc").join(task.to_string())
+}
+
+fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+pub fn processes() -> impl Iterator<Item = (Pid, Stat)> {
+    let stat = |pid| Some((pid, Stat::read(&File::open(folder(pid).join("stat")).ok()?)?));
+    numbered_entries(Path::new("/proc")).filter_map(stat)
+}
+
+pub fn threads(pid: Pid) -> impl Iterator<Item = Tid> {
+    numbered_entries(&folder(pid).join("task"))
+}
+
+pub fn name(thread: Tid) -> String {
+    let name = fs::read(folder(thread).join("comm")).unwrap_or_default();
+    String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)).into_owned()
+}
+
+pub fn arguments(pid: Pid) -> Vec<OsString> {
+    let line = fs::read(folder(pid).join("cmdline")).unwrap_or_default();
+    let end = line.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    line[..end].split(|&byte| byte == 0).map(|word| OsStr::from_bytes(word).to_owned()).collect()
+}
+
+/// A number in `status`, such as `Tgid`.
+pub fn status(task: Tid, field: &str) -> Option<u64> {
+    let text = fs::read(folder(task).join("status")).ok()?;
+    let value =
+        |line: &str| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok();
+    String::from_utf8_lossy(&text).lines().find_map(value)
+}
+
+pub fn code_in(folder: &Path) -> io::Result<Vec<Region>> {
+    Ok(fs::read(folder.join("maps"))?.split(|&byte| byte == b'\n').filter_map(Region::parse).collect())
+}
+
+impl Region {
+    fn parse(line: &[u8]) -> Option<Region> {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut text = || str::from_utf8(fields.next()?).ok();
+        let ((start, end), permissions, offset, _device, inode) =
+            (text()?.split_once('-')?, text()?, text()?, text()?, text()?);
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        let path = OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into();
+        let region = Region {
+            start: hex(start)?,
+            end: hex(end)?,
+            file_offset: hex(offset)?,
+            inode: inode.parse().ok()?,
+            path,
+        };
+        permissions.contains('x').then_some(region)
+    }
+}
+
+impl Stat {
+    /// `None` once the process has been reaped.
+    pub fn read(file: &File) -> Option<Stat> {
+        let mut text = [0; 2048];
+        let bytes = file.read_at(&mut text, 0).ok()?;
+        Stat::parse(&text[..bytes], NS_PER_SECOND / sysconf(SysconfVar::CLK_TCK).ok()?? as u64)
+    }
+
+    fn parse(text: &[u8], tick_ns: u64) -> Option<Stat> {
+        let after_name = str::from_utf8(text.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let fields: Vec<_> = after_name.split_whitespace().collect();
+        // As proc_pid_stat(5) numbers them.
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        let time = |field| Some([number(field)? * tick_ns, number(field + 1)? * tick_ns]);
+        Some(Stat {
+            parent: number(4)? as Pid,
+            start: number(22)?,
+            // The first thread may end before the others.
+            has_ended: matches!(*fields.first()?, "Z" | "X") && number(20)? <= 1,
+            own: time(14)?,
+            children: time(16)?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_hold_anything() {
+        let text = b"7 (a) Z \xff\n) S 3 7 7 0 -1 4194304 9 0 0 0 14 15 16 17 20 0 2 0 2200 1 1\n";
+        let stat = Stat { parent: 3, start: 2200, has_ended: false, own: [140, 150], children: [160, 170] };
+        assert_eq!(Stat::parse(text, 10), Some(stat));
+    }
+
+    #[test]
+    fn only_code_is_listed_and_its_path_is_whole() {
+        let path = OsStr::from_bytes(b"/a b/\xff (deleted)").into();
+        let region = Region { start: 0x1000, end: 0x3000, file_offset: 0xa000, inode: 52, path };
+        assert_eq!(Region::parse(b"1000-3000 r-xp 0000a000 fe:00 52      /a b/\xff (deleted)"), Some(region));
+        assert_eq!(Region::parse(b"1000-3000 rw-p 0000a000 fe:00 52      /a"), None);
+        assert_eq!(Region::parse(b"1000-3000 rwxp 00000000 00:00 0 ").unwrap().path, Path::new(""));
+    }
+}
