@@ -57,7 +57,7 @@ struct Process {
 }
 
 impl Attachment {
-    /// Begins to sample process `pid`.
+    /// Prepares to sample process `pid`.
     ///
     /// Call it before starting any thread. It blocks, for good, the signals that would end this
     /// process. They end the recording instead, and are not passed on.
@@ -139,12 +139,14 @@ impl Attachment {
 
     /// Records until the process ends, `schedule` says so, or a signal such as Ctrl-C's arrives. Each
     /// period is handed to `deliver` as it ends, on another thread, but for the last, which is returned.
+    /// `announce` is called once all that the process does is being recorded.
     ///
     /// # Errors
     /// If the system refuses.
     pub fn record(
         mut self,
         schedule: Schedule,
+        announce: impl FnOnce(),
         mut deliver: impl FnMut(Period) + Send,
     ) -> Result<Period, Error> {
         // Once to open the files, which takes time, and again for what has changed meanwhile.
@@ -162,6 +164,7 @@ impl Attachment {
         };
         let (mut sender, events) = queue();
         sender.send(history);
+        announce();
         let finish = |mut analysis: Analysis, cut: Cut| {
             analysis.run.timed();
             sampling.describe(&options, &mut analysis.run);

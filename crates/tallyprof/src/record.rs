@@ -1,7 +1,10 @@
 //! `tallyprof record`.
 
+mod period_files;
+mod service;
+
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
@@ -10,6 +13,7 @@ use anyhow::{Result, anyhow};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::{Emulator, Error, Recorder, Runner};
 
+use self::service::ServiceArguments;
 use crate::inputs::DEFAULT_FILE;
 use crate::job::{JobArguments, Rank};
 use crate::recording::RecordingArguments;
@@ -23,6 +27,8 @@ const NOT_FOUND: u8 = 127;
 pub const KILLED: u8 = 128;
 const INTERRUPTED: u8 = KILLED + 2;
 
+const FOLDER_IN_MEMORY: &str = "/dev/shm";
+
 const EXAMPLES: &str = "\
 Time is sampled in any program. Calls are counted too, exactly, with --calls or in code built with -pg.
 
@@ -30,6 +36,8 @@ Examples:
   tallyprof record -- ./program input.txt
   tallyprof record --calls -- ./program
   tallyprof record -r 10 --warmup 1 -o before.tally -- ./program
+  tallyprof record -p 1234 --duration 30s
+  tallyprof record --every 60s -o profiles/api.tally -- ./server
   mpirun -n 4 tallyprof record -o job/%r.tally -- ./program";
 
 /// Run a program and write its profile
@@ -56,8 +64,11 @@ pub struct Arguments {
     recording: RecordingArguments,
 
     /// The program and its arguments
-    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "COMMAND", required_unless_present = "pid", trailing_var_arg = true)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    service: ServiceArguments,
 
     #[command(flatten)]
     job: JobArguments,
@@ -85,6 +96,9 @@ pub fn exit_code(outcome: Result<u8>) -> ExitCode {
 fn record(arguments: &Arguments) -> Result<u8> {
     let rank = arguments.job.rank()?;
     let output = output_name::prepare(&arguments.output, rank.as_ref().map(|rank| rank.number))?;
+    if arguments.service.is_wanted() {
+        return service::record(arguments, &output, rank.as_ref());
+    }
     // First, since it may wait for a pipe's reader, and the recorder blocks signals.
     let destination = Destination::check(&output)?;
     let mut recorder: Box<dyn Runner> = match arguments.emulate {
@@ -95,27 +109,35 @@ fn record(arguments: &Arguments) -> Result<u8> {
     let outcome = series.record(&mut *recorder, arguments);
     if series.kept > 0 {
         destination.write(&series.profile).map_err(|cause| rescue(&series.profile, cause.into()))?;
-        if let Some(rank) = &series.rank {
-            rank.print_summary(&arguments.output);
-        } else {
-            let figures = series.profile.into_figures();
-            terminal::print_brief(&figures, &output);
-            terminal::print_warnings(&figures);
-        }
+        print_summary(series.profile, arguments, &output, series.rank.as_ref());
     }
     outcome.map(|()| series.first_failure.unwrap_or(0))
 }
 
+fn print_summary(profile: Profile, arguments: &Arguments, output: &Path, rank: Option<&Rank>) {
+    if let Some(rank) = rank {
+        return rank.print_summary(&arguments.output);
+    }
+    let figures = profile.into_figures();
+    terminal::print_brief(&figures, output);
+    terminal::print_warnings(&figures);
+}
+
 /// The runs may have taken hours, so they are not given up with their destination.
 pub fn rescue(profile: &Profile, error: anyhow::Error) -> anyhow::Error {
-    let save = || -> Result<PathBuf> {
-        let (_, path) = tempfile::Builder::new().prefix("rescued-").suffix(".tally").tempfile()?.keep()?;
-        std::fs::write(&path, profile.to_bytes()).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
-        Ok(path)
+    let (bytes, temporary) = (profile.to_bytes(), std::env::temp_dir());
+    let save = |folder: &Path| -> io::Result<PathBuf> {
+        let mut file = tempfile::Builder::new().prefix("rescued-").suffix(".tally").tempfile_in(folder)?;
+        file.as_file_mut().write_all(&bytes)?;
+        Ok(file.keep()?.1)
     };
-    match save().as_deref().map(Path::display) {
-        Ok(path) => anyhow!("{error}. This profile was saved as {path} instead"),
-        Err(_) => error,
+    // The temporary folder is often on the disk that is full.
+    match save(&temporary).or_else(|cause| save(Path::new(FOLDER_IN_MEMORY)).or(Err(cause))) {
+        Ok(path) => anyhow!("{error}. This profile was saved as {} instead", path.display()),
+        Err(cause) => anyhow!(
+            "{error}. This profile is lost: it could not be saved in {} or {FOLDER_IN_MEMORY} either ({cause})",
+            temporary.display()
+        ),
     }
 }
 

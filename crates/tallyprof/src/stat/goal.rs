@@ -7,6 +7,8 @@ use clap::value_parser;
 use tallyprof_report::relative_margin;
 use tallyprof_stats::Summary;
 
+use crate::recording::duration;
+
 /// A few runs can agree by chance, and stopping on that would claim a precision that is not there.
 const RUNS_TO_TRUST_AN_INTERVAL: u64 = 10;
 /// As many as a profile keeps the values of, for the median.
@@ -45,14 +47,6 @@ fn percentage(text: &str) -> Result<f64> {
     match text.trim().strip_suffix('%').map(|number| number.trim().parse::<f64>()) {
         Some(Ok(percent)) if percent > 0.0 && percent < 100.0 => Ok(percent),
         _ => bail!("give a percentage between 0 and 100, with its sign, such as 1% or 0.5%"),
-    }
-}
-
-fn duration(text: &str) -> Result<Duration> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    match seconds.or_else(|| humantime::parse_duration(text).ok()) {
-        Some(duration) if !duration.is_zero() => Ok(duration),
-        _ => bail!("give a time above 0, such as 30s, 5min or 2h"),
     }
 }
 

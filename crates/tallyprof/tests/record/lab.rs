@@ -32,6 +32,10 @@ pub fn ways() -> Vec<Way> {
     users.iter().flat_map(samplers).collect()
 }
 
+/// What programs that include `chores.h` need.
+pub const FOR_CHORES: &str =
+    "./tallyprof header > tallyprof.h; cc -shared -fPIC -DWORK=first plugin.c -o libfirst.so";
+
 pub struct Lab(TempDir);
 
 impl Lab {
@@ -56,6 +60,14 @@ impl Lab {
         shell
     }
 
+    pub fn shell_as(&self, script: &str, as_nobody: bool) -> Command {
+        let mut shell = self.shell(script);
+        if as_nobody {
+            shell.uid(NOBODY).gid(NOBODY);
+        }
+        shell
+    }
+
     /// Returns what it printed.
     #[track_caller]
     pub fn run(&self, script: &str) -> String {
@@ -67,10 +79,7 @@ impl Lab {
     /// Runs a script that is expected to write `profile.tally`.
     #[track_caller]
     pub fn observe(&self, script: &str, as_nobody: bool) -> Recording {
-        let mut shell = self.shell(script);
-        if as_nobody {
-            shell.uid(NOBODY).gid(NOBODY);
-        }
+        let mut shell = self.shell_as(script, as_nobody);
         let _ = fs::remove_file(self.path("profile.tally"));
         let output = shell.output().unwrap();
         Recording::read(self, format!("{script} (as nobody: {as_nobody})"), output)

@@ -2,6 +2,7 @@
 
 #![cfg(can_record)]
 
+mod attach;
 mod calls;
 mod cases;
 mod command;
@@ -13,7 +14,10 @@ mod lab;
 mod languages;
 mod markers;
 mod memory;
+mod ordeals;
+mod periods;
 mod random_code;
 mod real_programs;
 mod recording;
 mod sampling;
+mod stray_writes;

@@ -148,6 +148,7 @@ fn the_header_works_however_the_program_is_built() {
         lab.run(&format!("cc {flags} -Wall -Wextra -Werror -pthread markers.c -o built; ./built lengths"));
         let recording = lab.record(USUAL, "./built lengths");
         assert_eq!(names(&lab.view("phases"), "phase"), expected, "{flags}");
+        assert_eq!(recording.warnings().contains("its markers are not recorded"), flags.ends_with("-static"));
         assert!(!recording.summary.to_string().contains("\"tallyprof_"), "{recording}");
     }
     lab.run("cc -O2 -shared -fPIC -Wl,-z,defs -Dmain=run -pthread markers.c -o libmarkers.so");
@@ -206,4 +207,16 @@ fn the_example_collectors_own_statistics_agree_with_its_markers() {
 
     let unmarked = lab.record(USUAL, &format!("'{}' 3 400000", compactor("disabled"))).stdout;
     assert!(unmarked.ends_with(counts) && names(&lab.view("phases"), "phase").is_empty());
+}
+
+#[test]
+fn the_markers_of_a_static_program_are_said_to_be_missed() {
+    let lab = lab();
+    lab.run(
+        "cc -static -s -O2 -Wl,--gc-sections -pthread markers.c -o built; cc -static only_main.c -o without",
+    );
+    lab.record(USUAL, "./built lengths")
+        .assert_warns("is statically linked, so its markers are not recorded");
+    assert!(lab.run("./tallyprof stat -r 1 ./built lengths 2>&1").contains("its markers are not recorded"));
+    assert!(!lab.record(USUAL, "./without").warnings().contains("markers"));
 }

@@ -104,6 +104,17 @@ impl Recording {
 }
 
 impl Lab {
+    /// A field, such as `reads/sum`, of the row whose name is `name`, or that and more words.
+    #[track_caller]
+    pub fn figure(&self, view: &str, name: &str, field: &str) -> Option<u64> {
+        let is_name =
+            |text: &str| text.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
+        let is_it = |row: &&Value| {
+            ["phase", "name", "metric", "object"].iter().any(|key| row[key].as_str().is_some_and(is_name))
+        };
+        rows(&self.view(view)).find(is_it)?.pointer(&format!("/{field}"))?.as_u64()
+    }
+
     /// Of `profile.tally`. Options may follow the view's name.
     pub fn view(&self, view: &str) -> Value {
         serde_json::from_str(&self.run(&format!("./tallyprof report --format json --view {view}"))).unwrap()

@@ -1,0 +1,94 @@
+//! `record` for a program that goes on: attaching to it, leaving it, and a profile for each period.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use tallyprof_profile::Destination;
+use tallyprof_record::{Attachment, Period, Recorder, Schedule};
+
+use super::period_files::PeriodFiles;
+use super::{Arguments, failure, print_summary, rescue};
+use crate::job::Rank;
+use crate::recording::duration;
+use crate::terminal;
+
+/// The kernel accounts a running process's time no finer.
+const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "For a program that goes on")]
+#[group(conflicts_with_all = ["runs", "warmup", "emulate"])]
+pub struct ServiceArguments {
+    /// Sample this running process, with its threads and descendants, until it ends or Ctrl-C is typed
+    #[arg(short, long, conflicts_with = "command", value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
+    pid: Option<u32>,
+
+    /// End the recording after this time, such as 30s, and leave the program running
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    duration: Option<Duration>,
+
+    /// Write a profile for each period of this length, with its time and number added to FILE's name
+    #[arg(long, value_name = "TIME", value_parser = period)]
+    every: Option<Duration>,
+}
+
+fn period(text: &str) -> Result<Duration> {
+    let period = duration(text)?;
+    ensure!(period >= SHORTEST_PERIOD, "give a period of at least 10ms, such as 60s");
+    Ok(period)
+}
+
+impl ServiceArguments {
+    pub fn is_wanted(&self) -> bool {
+        self.pid.is_some() || self.duration.is_some() || self.every.is_some()
+    }
+
+    fn schedule(&self) -> Schedule {
+        let mut schedule = Schedule::default();
+        (schedule.duration, schedule.every) = (self.duration, self.every);
+        schedule
+    }
+}
+
+/// Returns the exit status.
+pub fn record(arguments: &Arguments, output: &Path, rank: Option<&Rank>) -> Result<u8> {
+    if arguments.service.every.is_some() {
+        let mut files = PeriodFiles::check(output, rank)?;
+        let (last, status) = follow(arguments, rank, |period| files.write(period))?;
+        files.finish(last)?;
+        rank.iter().for_each(|rank| rank.print_summary(&arguments.output));
+        return Ok(status);
+    }
+    let destination = Destination::check(output)?;
+    let (Period { mut profile, .. }, status) = follow(arguments, rank, drop)?;
+    rank.iter().try_for_each(|rank| rank.enlist(&mut profile, 0))?;
+    destination.write(&profile).map_err(|cause| rescue(&profile, cause.into()))?;
+    print_summary(profile, arguments, output, rank);
+    Ok(status)
+}
+
+/// Returns the last period, and the exit status.
+fn follow(
+    arguments: &Arguments,
+    rank: Option<&Rank>,
+    deliver: impl FnMut(Period) + Send,
+) -> Result<(Period, u8)> {
+    let (schedule, options) = (arguments.service.schedule(), arguments.recording.options()?);
+    let say = |note: String| {
+        if rank.is_none_or(|rank| rank.number == 0) {
+            terminal::print_note(note);
+        }
+    };
+    if let Some(pid) = arguments.service.pid {
+        let attachment = Attachment::new(pid, options)?;
+        let announce =
+            || say(format!("sampling process {pid}; Ctrl-C ends the recording, and not the process"));
+        return Ok((attachment.record(schedule, announce, deliver)?, 0));
+    }
+    let outcome = Recorder::new(&arguments.command, options)?.record(schedule, deliver)?;
+    if outcome.status.is_none() {
+        say(format!("the recording has ended, and the program runs on as process {}", outcome.pid));
+    }
+    Ok((outcome.period, outcome.status.and_then(failure).unwrap_or(0)))
+}

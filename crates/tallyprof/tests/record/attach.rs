@@ -1,0 +1,146 @@
+//! `record -p`, on processes that the tests start.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Stdio};
+
+use crate::lab::{Lab, is_root};
+use crate::recording::Recording;
+
+/// A byte at a time, so that the rest stays in the pipe.
+fn read_line(stream: &mut impl Read) -> String {
+    let mut line = String::new();
+    BufReader::with_capacity(1, stream).read_line(&mut line).unwrap();
+    line
+}
+
+/// It ends with its input, and so with the test.
+fn start(lab: &Lab, as_nobody: bool) -> Child {
+    let mut shell = lab.shell_as("exec ./prog", as_nobody);
+    let mut program = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(read_line(program.stdout.as_mut().unwrap()), "ready\n");
+    program
+}
+
+/// `None` on a machine that denies perf.
+fn attach(lab: &Lab, program: &Child, options: &str, as_nobody: bool) -> Option<Child> {
+    let script = format!(
+        "rm -f profile.*; exec env --default-signal ./tallyprof record -p {} {options}",
+        program.id()
+    );
+    let mut recorder = lab.shell_as(&script, as_nobody).stderr(Stdio::piped()).spawn().unwrap();
+    let line = read_line(recorder.stderr.as_mut().unwrap());
+    if line.contains("Ctrl-C ends the recording") {
+        return Some(recorder);
+    }
+    assert!(line.contains("perf_event_open is not available"), "{line}");
+    assert_eq!(recorder.wait().unwrap().code(), Some(125));
+    None
+}
+
+fn set_off(program: &mut Child) {
+    program.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+}
+
+#[track_caller]
+fn result(lab: &Lab, recorder: Child, then: &str) -> Recording {
+    let output = recorder.wait_with_output().unwrap();
+    lab.run(then);
+    let recording = Recording::read(lab, "record -p".to_owned(), output);
+    assert_eq!(recording.status, Some(0), "{recording}");
+    recording
+}
+
+const BURNERS: [(&str, u64); 4] =
+    [("old_thread", 200), ("old_child", 200), ("new_thread", 200), ("new_child", 200)];
+
+#[test]
+fn old_and_new_threads_and_children_are_sampled_until_ctrl_c() {
+    let lab = Lab::build("cc -pg -pthread running.c -o prog");
+    for as_nobody in [false, true].into_iter().filter(|&as_nobody| !as_nobody || is_root()) {
+        let mut program = start(&lab, as_nobody);
+        if let Some(recorder) = attach(&lab, &program, "", as_nobody) {
+            set_off(&mut program);
+            assert_eq!(read_line(program.stdout.as_mut().unwrap()), "done\n");
+            lab.run(&format!("kill -s INT {}", recorder.id()));
+            let recording = result(&lab, recorder, "");
+            recording.assert_total_ms(&BURNERS);
+            assert!(recording.function("before").is_none() && recording.calls("old_thread").is_none());
+            assert_eq!(recording.callers("new_child"), ["main"]);
+            assert!(!recording.warnings().contains("incomplete"), "{recording}");
+            let [user_ns, peak] =
+                ["user_ns", "max_rss_bytes"].map(|name| lab.figure("runs", name, "value/sum"));
+            assert!((600..895).contains(&(user_ns.unwrap() / 1_000_000)) && peak.is_none(), "{user_ns:?}");
+            let lacks_kernel = recording.warnings().contains("time in the kernel is missing");
+            assert_eq!(recording.statistic("samples_in_kernel").is_none(), lacks_kernel);
+            assert!(program.wait().unwrap().success());
+        }
+        program.wait().unwrap();
+    }
+}
+
+#[test]
+fn periods_add_up_and_end_with_a_process_whose_file_is_gone() {
+    let lab = Lab::build("cc -pthread running.c -o prog");
+    let mut program = start(&lab, false);
+    lab.run("rm prog");
+    if let Some(recorder) = attach(&lab, &program, "--every 100ms", false) {
+        set_off(&mut program);
+        assert!(program.wait().unwrap().success());
+        let recording = result(&lab, recorder, "./tallyprof merge profile.*.tally -o profile.tally");
+        recording.assert_total_ms(&BURNERS);
+        assert!(recording.summary["runs"].as_u64() > Some(1), "{recording}");
+        assert!(recording.statistic("cpu_ns") > Some(750_000_000), "{recording}");
+    }
+    program.wait().unwrap();
+}
+
+#[test]
+fn threads_that_begin_while_attaching_are_sampled_once() {
+    let lab = Lab::build("cc -pthread multiplying.c -o prog");
+    let mut program = start(&lab, false);
+    if let Some(recorder) = attach(&lab, &program, "", false) {
+        set_off(&mut program);
+        result(&lab, recorder, "").assert_total_ms(&[("work", 500)]);
+    }
+    program.wait().unwrap();
+}
+
+#[test]
+fn an_idle_process_has_no_time_and_outlives_the_duration() {
+    let lab = Lab::build("cc -pthread running.c -o prog");
+    let mut program = start(&lab, false);
+    if let Some(recorder) = attach(&lab, &program, "--duration 0.1", false) {
+        let recording = result(&lab, recorder, "");
+        assert_eq!(["processes", "threads"].map(|name| recording.statistic(name)), [Some(2), Some(3)]);
+        assert!(recording.statistic("samples").unwrap() < 5 && program.try_wait().unwrap().is_none());
+    }
+    program.wait().unwrap();
+}
+
+#[test]
+fn what_cannot_be_sampled_is_refused_with_a_remedy() {
+    let lab = Lab::build("cc -pthread running.c -o prog; cc deny_perf.c -o deny_perf");
+    let mut program = start(&lab, false);
+    let (pid, record) = (program.id(), "./tallyprof record --duration 1 -p");
+    let thread = format!("$(ls /proc/{pid}/task | grep -vx {pid})");
+    let mut mistakes = vec![
+        (format!("{record} 2147483647"), false, "no such process".to_owned()),
+        (format!("{record} {thread}"), false, format!("that is a thread; give its process, {pid}")),
+        (format!("exec {record} $$"), false, "that is tallyprof itself".to_owned()),
+        (format!("./deny_perf {record} {pid}"), false, "which needs no permission".to_owned()),
+        (format!("{record} {pid} --calls"), false, "start it under `tallyprof record`".to_owned()),
+        (format!("{record} {pid} --sampler timer"), false, "start it under `tallyprof record`".to_owned()),
+        (format!("{record} {pid} -r 2"), false, "cannot be used with".to_owned()),
+        (format!("{record} {pid} true"), false, "cannot be used with".to_owned()),
+    ];
+    mistakes.extend(
+        is_root().then(|| (format!("{record} {pid}"), true, "run tallyprof as that user".to_owned())),
+    );
+    for (script, as_nobody, message) in mistakes {
+        let output = lab.shell_as(&script, as_nobody).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(125) && stderr.contains(&message), "{script}: {stderr}");
+        assert!(!lab.path("profile.tally").exists());
+    }
+    program.wait().unwrap();
+}

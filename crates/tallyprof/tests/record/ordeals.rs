@@ -1,0 +1,105 @@
+//! Programs and machines that are hard on the recorder.
+
+use crate::lab::{FOR_CHORES, Lab, USUAL, Way, is_root, ways};
+
+const TIMER: Way = Way { options: "--sampler timer", as_nobody: false };
+
+fn build(compiler: &str) -> Lab {
+    Lab::build(&format!("{FOR_CHORES}; {compiler} -pthread ordeals.c -o prog"))
+}
+
+#[test]
+fn a_thousand_live_threads_or_short_processes_lose_nothing() {
+    for (compiler, way) in [("cc", USUAL), ("./tallyprof instrument cc", TIMER)] {
+        let lab = build(compiler);
+        for ordeal in ["threads", "processes"] {
+            let recording = lab.record(way, &format!("--calls ./prog {ordeal}"));
+            recording.assert_calls(&[("tick", 2000), ("visit", 1000)]);
+            assert_eq!(lab.figure("phases", "visit", "span_ns/n"), Some(1000), "{recording}");
+            assert_eq!(recording.statistic(ordeal), Some(1001), "{recording}");
+            assert!(!recording.stderr.contains("wrote over"), "{recording}");
+        }
+    }
+}
+
+#[test]
+fn a_program_may_close_every_descriptor() {
+    let lab = build("cc");
+    for way in ways() {
+        lab.run("rm -f bait");
+        let recording = lab.record(way, "--calls ./prog descriptors");
+        recording.assert_calls(&[("tick", 6), ("first", 3)]);
+        recording.assert_total_ms(&[("compute", 200)]);
+        assert_eq!((lab.figure("phases", "visit", "span_ns/n"), lab.run("cat bait").len()), (Some(3), 0));
+    }
+}
+
+#[test]
+fn a_program_keeps_its_own_profiling_timer() {
+    for (compiler, options) in [("cc -pg", ""), ("cc", "--calls")] {
+        for recording in build(compiler).record_every_way(&format!("{options} ./prog signals")) {
+            let handled = recording.stdout.trim().parse().unwrap();
+            assert!((5..100).contains(&handled), "{handled} signals in {recording}");
+            recording.assert_calls(&[("on_profiling_signal", handled)]);
+            recording.assert_total_ms(&[("compute", 200)]);
+        }
+    }
+}
+
+#[test]
+fn a_programs_own_allocator_is_never_entered_for_the_profiler() {
+    for (compiler, options) in [("cc -pg", ""), ("./tallyprof instrument cc", "--calls")] {
+        let lab = Lab::build(&format!("{FOR_CHORES}; {compiler} -pthread own_allocator.c -o prog"));
+        for way in [USUAL, TIMER] {
+            let recording = lab.record(way, &format!("{options} ./prog"));
+            assert_eq!(recording.arc("tick", "malloc").unwrap()["calls"], 4000, "{recording}");
+            recording.assert_calls(&[("malloc", recording.stdout.trim().parse().unwrap())]);
+            recording.assert_total_ms(&[("compute", 200)]);
+        }
+    }
+}
+
+#[test]
+fn a_program_outlives_a_killed_recorder() {
+    for (compiler, options) in [("cc -pg", "--sampler timer"), ("./tallyprof instrument cc", "--calls")] {
+        let lab = build(compiler);
+        for ordeal in ["kill", "kill-later"] {
+            let said = lab.run(&format!("./tallyprof record {options} ./prog {ordeal} 2>&1 | cat"));
+            assert_eq!(said.replace("Killed\n", ""), "child\nsurvived\n", "{compiler} {ordeal}");
+        }
+    }
+}
+
+#[test]
+fn a_stopped_recorder_holds_the_program_up_once_and_says_so() {
+    let recording = build("./tallyprof instrument cc").record(USUAL, "--calls ./prog stop");
+    assert_eq!(recording.stdout, "child\nsurvived\n");
+    recording.assert_warns("the recorder stalled");
+}
+
+#[test]
+fn a_profile_that_fits_nowhere_is_said_to_be_lost_and_the_old_one_stays() {
+    let lab = build("cc");
+    lab.run("./tallyprof record true; cp profile.tally before");
+    let said = lab.run("./tallyprof record ./prog no-room 2>&1 || echo $?");
+    assert!(
+        said.contains("cannot write profile.tally") && said.contains("is lost") && said.ends_with("125\n"),
+        "{said}"
+    );
+    assert_eq!(lab.run("cmp before profile.tally; ls -A | grep tally$"), "profile.tally\n");
+}
+
+#[test]
+#[ignore = "needs root, and the right to mount"]
+fn a_full_disk_is_found_at_the_start_or_the_profile_is_saved_elsewhere() {
+    assert!(is_root());
+    let lab = Lab::build("mkdir small rescue; cc -pg uneven.c -o prog");
+    let script =
+        "mount -t tmpfs -o size=64k none small; mount --bind rescue /dev/shm; export TMPDIR=$PWD/small
+        ./tallyprof record -o small/p.tally sh -c \"./prog; cat /dev/zero > small/filler\" || echo $?
+        ./tallyprof record -o small/p.tally touch ran || echo $?";
+    let said = lab.run(&format!("unshare --mount sh -ec '{script}' 2>&1"));
+    assert!(said.contains("was saved as /dev/shm/rescued-") && said.matches("125\n").count() == 2, "{said}");
+    assert!(!lab.path("ran").exists());
+    lab.observe("cp rescue/* profile.tally", false).assert_calls(&[("work", 100)]);
+}
