@@ -197,8 +197,8 @@ impl Subject for Process {
     /// The kernel's peak memory may date from before the recording, so there is none.
     fn used(&mut self, collector: &Collector<'_>) -> Used {
         let used = Used::of(self.family.read(), None);
-        if Stat::read(&self.stat).is_some() {
-            self.accounted_ns += used.cpu_ns.unwrap_or(0);
+        if let Some(cpu_ns) = used.cpu_ns {
+            self.accounted_ns += cpu_ns;
             return used;
         }
         // Its parent has taken its account. Perf still knows the sum.

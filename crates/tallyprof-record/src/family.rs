@@ -19,13 +19,9 @@ pub struct Used {
 }
 
 impl Used {
-    pub fn of([user_ns, system_ns]: CpuNs, max_rss_bytes: Option<u64>) -> Used {
-        Used {
-            user_ns: Some(user_ns),
-            system_ns: Some(system_ns),
-            cpu_ns: Some(user_ns + system_ns),
-            max_rss_bytes,
-        }
+    pub fn of(time: Option<CpuNs>, max_rss_bytes: Option<u64>) -> Used {
+        let [user_ns, system_ns] = [0, 1].map(|kind| time.map(|time| time[kind]));
+        Used { user_ns, system_ns, cpu_ns: time.map(|time| time.iter().sum()), max_rss_bytes }
     }
 }
 
@@ -33,11 +29,12 @@ pub struct Family {
     root: Pid,
     /// Each with the times that are accounted for.
     members: FxHashMap<Pid, Stat>,
+    was_read: bool,
 }
 
 impl Family {
     pub fn of(root: Pid) -> Family {
-        Family { root, members: FxHashMap::default() }
+        Family { root, members: FxHashMap::default(), was_read: false }
     }
 
     /// As of the last reading.
@@ -50,17 +47,23 @@ impl Family {
         self.members().filter_map(|pid| procfs::status(pid, "VmHWM")).max().map(|kib| kib * 1024)
     }
 
-    /// The time since the last reading.
-    pub fn read(&mut self) -> CpuNs {
+    /// The time since the last reading. `None` if `/proc` does not show the root.
+    pub fn read(&mut self) -> Option<CpuNs> {
+        self.was_read = true;
+        procfs::has_our_numbers().then_some(())?;
         // The recorder may be a descendant of what it records.
-        self.update(procfs::processes().filter(|&(pid, _)| pid != std::process::id()).collect())
+        let gained = self.update(procfs::processes().filter(|&(pid, _)| pid != std::process::id()).collect());
+        self.members.contains_key(&self.root).then_some(gained)
     }
 
     /// The same, once the root has been reaped. `total` is its own time and that of its children.
-    pub fn read_last(&mut self, total: CpuNs) -> CpuNs {
-        let Some(&root) = self.members.get(&self.root) else { return total };
+    pub fn read_last(&mut self, total: CpuNs) -> Option<CpuNs> {
+        if !self.was_read {
+            return Some(total);
+        }
+        let root = *self.members.get(&self.root)?;
         let children = [0, 1].map(|kind| total[kind].saturating_sub(root.own[kind]));
-        self.update(procfs::processes().chain([(self.root, Stat { children, ..root })]).collect())
+        Some(self.update(procfs::processes().chain([(self.root, Stat { children, ..root })]).collect()))
     }
 
     fn update(&mut self, present: FxHashMap<Pid, Stat>) -> CpuNs {

@@ -47,6 +47,11 @@ fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
+/// False if `/proc` belongs to an outer namespace, where processes have other numbers.
+pub fn has_our_numbers() -> bool {
+    fs::read_link("/proc/self").is_ok_and(|own| own == Path::new(&std::process::id().to_string()))
+}
+
 pub fn processes() -> impl Iterator<Item = (Pid, Stat)> {
     let stat = |pid| Some((pid, Stat::read(&File::open(folder(pid).join("stat")).ok()?)?));
     numbered_entries(Path::new("/proc")).filter_map(stat)

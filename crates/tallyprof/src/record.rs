@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Result, anyhow};
+use nix::sys::resource::{Resource, getrlimit};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::{Emulator, Error, Recorder, Runner};
 
@@ -100,7 +101,7 @@ fn record(arguments: &Arguments) -> Result<u8> {
         return service::record(arguments, &output, rank.as_ref());
     }
     // First, since it may wait for a pipe's reader, and the recorder blocks signals.
-    let destination = Destination::check(&output)?;
+    let destination = destination(&output)?;
     let mut recorder: Box<dyn Runner> = match arguments.emulate {
         true => Box::new(Emulator::new(&arguments.command, arguments.recording.options()?)?),
         false => Box::new(Recorder::new(&arguments.command, arguments.recording.options()?)?),
@@ -112,6 +113,15 @@ fn record(arguments: &Arguments) -> Result<u8> {
         print_summary(series.profile, arguments, &output, series.rank.as_ref());
     }
     outcome.map(|()| series.first_failure.unwrap_or(0))
+}
+
+fn destination(path: &Path) -> Result<Destination> {
+    let destination = Destination::check(path)?;
+    // With this limit, the first byte would bring a signal and no message.
+    if getrlimit(Resource::RLIMIT_FSIZE)?.0 > 0 {
+        destination.check_room()?;
+    }
+    Ok(destination)
 }
 
 fn print_summary(profile: Profile, arguments: &Arguments, output: &Path, rank: Option<&Rank>) {

@@ -61,8 +61,7 @@ impl Destination {
             },
         };
         let destination = Destination { given, target, stream: None };
-        // An empty file can be made even on a full disk.
-        destination.temporary()?.as_file_mut().write_all(&[0])?;
+        destination.temporary()?;
         let old = destination.old();
         if destination.target.exists() && !is_dispensable(&old) {
             let text =
@@ -70,6 +69,18 @@ impl Destination {
             return Err(io::Error::other(text));
         }
         Ok(destination)
+    }
+
+    /// Checks that the disk is not full already. An empty file can be made even then.
+    ///
+    /// # Errors
+    /// If a byte cannot be written.
+    pub fn check_room(&self) -> Result<(), WriteError> {
+        if self.stream.is_some() {
+            return Ok(());
+        }
+        let written = self.temporary().and_then(|mut file| file.as_file_mut().write_all(&[0]));
+        written.map_err(|cause| WriteError { path: self.given.clone(), cause })
     }
 
     /// Writes the profile. A file that was there is kept, with `.old` added to its name.

@@ -109,7 +109,10 @@ impl Code {
     /// Names belong to one run, so each period names what it needs anew.
     pub fn begin_period(&mut self, run: &mut RunBuilder) {
         self.sites.clear();
-        self.modules.values_mut().for_each(|module| module.enter(run));
+        for module in self.modules.values_mut() {
+            module.coverage.begin_period();
+            module.enter(run);
+        }
     }
 
     /// Notes whether a process runs the module as planned.

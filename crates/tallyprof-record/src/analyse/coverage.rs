@@ -55,6 +55,11 @@ impl Coverage {
         self.is_partial = true;
     }
 
+    /// A process that was missed has ended, and spoils no later period.
+    pub fn begin_period(&mut self) {
+        self.is_partial = false;
+    }
+
     /// A module that only perf has seen is out of the runtime's reach.
     pub fn is_complete(&self) -> bool {
         !self.is_partial && (self.was_patched || self.ran_unpatched)

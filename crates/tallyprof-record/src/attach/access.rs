@@ -18,6 +18,12 @@ pub fn examine(pid: Pid) -> Result<File, Error> {
                       with CAP_SYS_PTRACE";
         refusal(pid, &format!("/proc/{pid}/{file} cannot be read ({cause}), so {remedy}"))
     };
+    if !procfs::has_our_numbers() {
+        return Err(refusal(
+            pid,
+            "/proc is missing, or belongs to another PID namespace; mount one for this",
+        ));
+    }
     let stat = File::open(procfs::folder(pid).join("stat")).map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => {
             refusal(pid, "/proc shows no such process; look its ID up with pgrep or ps")

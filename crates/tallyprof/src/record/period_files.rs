@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::Period;
 
-use super::rescue;
+use super::{destination, rescue};
 use crate::job::Rank;
 use crate::terminal;
 
@@ -40,7 +40,7 @@ impl<'a> PeriodFiles<'a> {
             "--every adds to the name of a file, and {} is none; give one, as in -o profiles/api.tally",
             output.display()
         );
-        Destination::check(&file_name(output, SystemTime::now(), 1))?;
+        destination(&file_name(output, SystemTime::now(), 1))?;
         Ok(PeriodFiles { output, rank, unwritten: Profile::default(), warnings: Vec::new() })
     }
 

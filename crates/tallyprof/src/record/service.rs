@@ -4,11 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use tallyprof_profile::Destination;
 use tallyprof_record::{Attachment, Period, Recorder, Schedule};
 
 use super::period_files::PeriodFiles;
-use super::{Arguments, failure, print_summary, rescue};
+use super::{Arguments, destination, failure, print_summary, rescue};
 use crate::job::Rank;
 use crate::recording::duration;
 use crate::terminal;
@@ -60,7 +59,7 @@ pub fn record(arguments: &Arguments, output: &Path, rank: Option<&Rank>) -> Resu
         rank.iter().for_each(|rank| rank.print_summary(&arguments.output));
         return Ok(status);
     }
-    let destination = Destination::check(output)?;
+    let destination = destination(output)?;
     let (Period { mut profile, .. }, status) = follow(arguments, rank, drop)?;
     rank.iter().try_for_each(|rank| rank.enlist(&mut profile, 0))?;
     destination.write(&profile).map_err(|cause| rescue(&profile, cause.into()))?;

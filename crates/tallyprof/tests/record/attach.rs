@@ -15,7 +15,7 @@ fn read_line(stream: &mut impl Read) -> String {
 
 /// It ends with its input, and so with the test.
 fn start(lab: &Lab, as_nobody: bool) -> Child {
-    let mut shell = lab.shell_as("exec ./prog", as_nobody);
+    let mut shell = lab.shell_as("GMON_OUT_PREFIX=gmon exec ./prog", as_nobody);
     let mut program = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     assert_eq!(read_line(program.stdout.as_mut().unwrap()), "ready\n");
     program

@@ -81,6 +81,7 @@ fn a_stopped_recorder_holds_the_program_up_once_and_says_so() {
 fn a_profile_that_fits_nowhere_is_said_to_be_lost_and_the_old_one_stays() {
     let lab = build("cc");
     lab.run("./tallyprof record true; cp profile.tally before");
+    assert!(lab.run("ulimit -f 0; ./tallyprof record true 2>&1 || :").contains("raise ulimit -f"));
     let said = lab.run("./tallyprof record ./prog no-room 2>&1 || echo $?");
     assert!(
         said.contains("cannot write profile.tally") && said.contains("is lost") && said.ends_with("125\n"),

@@ -10,6 +10,7 @@ pub struct HeaderCheck {
     settings: [u64; 8],
     life: u32,
     top: u64,
+    last_process: u64,
 }
 
 /// What only the recorder writes, before the program starts.
@@ -32,6 +33,7 @@ impl HeaderCheck {
             settings: settings(header),
             life: header.recorder_life.load(Relaxed),
             top: header.top.load(Relaxed),
+            last_process: 0,
         }
     }
 
@@ -43,7 +45,9 @@ impl HeaderCheck {
         let highest_free = header.free.iter().map(|head| layout::first_free_block(head.load(Acquire))).max();
         let (top, [file_bytes, ..]) = (header.top.load(Acquire), self.settings);
         let known = mishaps::MISHAPS.iter().chain(&logs::MISHAPS).fold(0, |bits, (bit, _)| bits | bit);
+        let last_process = header.last_process.load(Relaxed);
         settings(header) == self.settings
+            && std::mem::replace(&mut self.last_process, last_process) <= last_process
             && header.recorder_life.load(Relaxed) == self.life
             && (std::mem::replace(&mut self.top, top)..=file_bytes).contains(&top)
             && top.is_multiple_of(layout::SMALLEST_BLOCK)
