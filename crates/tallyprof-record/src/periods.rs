@@ -1,6 +1,8 @@
 //! Follows a program to the end of the recording, and cuts that into periods.
 
 use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use tallyprof_profile::{Origin, Profile, RunId, Statistic};
@@ -13,6 +15,8 @@ use crate::{Error, failed_to};
 
 /// How often a program's questions are answered while the analyser finishes.
 const LAST_ROUNDS: Duration = Duration::from_millis(2);
+/// While so many periods wait for the analyser, the present one goes on.
+const MOST_WAITING: u64 = 16;
 
 /// When a recording ends, and how it is divided. By default it is one run that ends with the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -103,14 +107,19 @@ impl Schedule {
         subject: &mut impl Subject,
         collector: Collector<'_>,
         (analyser, events): (Analyser, impl Iterator<Item = Event> + Send),
-        deliver: impl FnMut(Analysis, Cut) + Send,
+        mut deliver: impl FnMut(Analysis, Cut) + Send,
     ) -> Result<(Analysis, Cut), Error> {
+        let delivered = AtomicU64::new(0);
+        let deliver = |analysis, cut| {
+            deliver(analysis, cut);
+            delivered.fetch_add(1, Relaxed);
+        };
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().name("analyser".to_owned());
             let analysis = thread
                 .spawn_scoped(scope, || analyser.run(events, deliver))
                 .map_err(failed_to("start a thread"))?;
-            let cut = self.collect(subject, collector, || analysis.is_finished())?;
+            let cut = self.collect(subject, collector, &delivered, || analysis.is_finished())?;
             Ok((analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), cut))
         })
     }
@@ -119,24 +128,31 @@ impl Schedule {
         self,
         subject: &mut impl Subject,
         mut collector: Collector<'_>,
+        delivered: &AtomicU64,
         is_analysed: impl Fn() -> bool,
     ) -> Result<Cut, Error> {
-        let (mut started, began, mut elapsed, mut number) =
-            (SystemTime::now(), Instant::now(), Duration::ZERO, 0);
+        let (mut started, began, mut number) = (SystemTime::now(), Instant::now(), 0);
+        let (mut elapsed, mut last_cut) = (Duration::ZERO, Duration::ZERO);
         subject.begin()?;
         loop {
             let next = self.next(elapsed);
             let deadline = next.and_then(|(time, _)| began.checked_add(time));
             let stop = subject.wait(&mut collector, deadline).map_err(failed_to("wait for the program"))?;
-            let wall = began.elapsed() - elapsed;
-            (elapsed, number) = (elapsed + wall, number + 1);
+            elapsed = began.elapsed();
+            let goes_on = stop == Stop::Deadline && next.is_some_and(|(_, is_end)| !is_end);
+            if goes_on && number - delivered.load(Relaxed) >= MOST_WAITING {
+                collector.round();
+                continue;
+            }
+            number += 1;
+            let wall = elapsed - std::mem::replace(&mut last_cut, elapsed);
             let started = std::mem::replace(&mut started, SystemTime::now());
             let used = subject.used(&collector);
             let cut = |notes| Cut { number, started, wall, used, notes };
             if stop == Stop::ProgramEnded {
                 return Ok(cut(collector.finish()));
             }
-            if stop == Stop::Interruption || next.is_some_and(|(_, is_end)| is_end) {
+            if !goes_on {
                 let notes = collector.leave();
                 // The runtime must go on following the program's memory until that has been read.
                 while !is_analysed() {

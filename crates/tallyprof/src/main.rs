@@ -18,6 +18,7 @@ mod instrument;
 mod job;
 mod merge;
 mod mprofile;
+mod output;
 #[cfg(can_record)]
 mod output_name;
 #[cfg(can_record)]

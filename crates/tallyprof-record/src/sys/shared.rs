@@ -88,15 +88,16 @@ impl SharedMemory {
     pub fn written_parts(&self, block: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let mut next = block.start;
         std::iter::from_fn(move || {
-            if next + PIECE_BYTES < block.end {
-                next += match lseek(&self.file, next as i64, Whence::SeekData) {
-                    Ok(found) => (found as u64 - next) / PIECE_BYTES * PIECE_BYTES,
+            if block.end - block.start > PIECE_BYTES && next < block.end {
+                next = match lseek(&self.file, next as i64, Whence::SeekData) {
+                    Ok(found) => next.max(found as u64 / PIECE_BYTES * PIECE_BYTES),
                     Err(Errno::ENXIO) => return None,
-                    Err(_) => 0,
+                    Err(_) => next,
                 };
             }
-            let part = next..block.end.min(next + PIECE_BYTES);
-            next += PIECE_BYTES;
+            // No part shares a page with the next, or reading it would make that one seem written.
+            let part = next..block.end.min((next + 1).next_multiple_of(PIECE_BYTES));
+            next = next.max(part.end);
             (!part.is_empty()).then_some(part)
         })
     }
@@ -169,4 +170,24 @@ impl SharedMemory {
 pub fn wake_all(word: &AtomicU32) {
     // SAFETY: the word outlives the call, which does not write to it.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_the_written_parts_of_a_block_leaves_its_holes_alone() {
+        let file = crate::runtime::memory_file("test").unwrap();
+        file.set_len(64 << 20).unwrap();
+        [5000, 30 << 20].into_iter().for_each(|at| file.write_all_at(&[7], at).unwrap());
+        let mut memory = SharedMemory::new(file).unwrap();
+        memory.header().top.store(64 << 20, Relaxed);
+        memory.follow_growth();
+        let read = |part: Range<u64>| memory.copy(part.start, part.end - part.start).unwrap();
+        let bytes = Vec::from_iter(memory.written_parts(4352..60 << 20).flat_map(read));
+        assert_eq!(bytes.iter().filter(|&&byte| byte == 7).count(), 2);
+        // The kernel may use pages of 2 MiB.
+        assert!(bytes.len() <= 4 << 20, "{}", bytes.len());
+    }
 }

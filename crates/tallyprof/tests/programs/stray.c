@@ -1,5 +1,6 @@
 /* stray SEED: writes at random in the memory that it shares with the recorder, while a child makes calls, marks,
    accesses and samples there. stray NAME: spoils one word of the kind that NAME says. */
+#define _GNU_SOURCE
 #include "burn.h"
 #include "tallyprof.h"
 #include <pthread.h>
@@ -7,11 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #define QUIET __attribute__((no_instrument_function, no_sanitize("thread")))
-enum { RARE = 123457, HEADER_WORDS = 512 };
+enum { RARE = 123457, HEADER_WORDS = 512, WRITTEN_BYTES = 4 << 20, LONGEST_RUN = 2000 };
+void moncontrol(int on);
 static volatile long counted, contended[2];
 KEEP static void tick(void) { counted = 1; }
 static void *work(void *side)
@@ -64,16 +67,23 @@ QUIET static unsigned long garbage(unsigned long was)
 QUIET static void at_random(unsigned seed)
 {
     size_t words;
-    volatile unsigned long *shared = view(&words);
+    volatile unsigned long *shared = mremap((void *)view(&words), 0, WRITTEN_BYTES, MREMAP_MAYMOVE);
     pid_t child = fork();
     if (!child) { prctl(PR_SET_PDEATHSIG, SIGKILL); serve(); }
+    /* It is not to trip over its own tables. */
+    moncontrol(0);
+    alarm(20);
+    words = WRITTEN_BYTES / 8 - LONGEST_RUN;
     srandom(seed);
     for (int round = 0; round < 20; round++) {
         usleep(5000);
         /* Most of it is zeros that nothing reads. Every fourth seed takes in the header. */
         for (int hits = 0, tries = 0; hits < 1 << seed % 7 && tries < 100000; tries++) {
             size_t at = seed % 4 == 0 && tries % 8 == 0 ? random() % 48 : HEADER_WORDS + random() % (words - HEADER_WORDS);
-            if (shared[at] || at < HEADER_WORDS) { shared[at] = garbage(shared[at]); hits++; }
+            if (!shared[at] && at >= HEADER_WORDS) continue;
+            unsigned long value = garbage(shared[at]);
+            for (long run = seed % 11 < 3 ? random() % LONGEST_RUN : 0; run >= 0; run--) shared[at + run] = value;
+            hits++;
         }
     }
     kill(child, SIGKILL);

@@ -10,11 +10,11 @@ use crate::sys::shared;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Returns whether all moves are over.
-pub fn begin(ledger: &Ledger) -> bool {
+pub fn begin(ledger: &Ledger, failed_last_time: bool) -> bool {
     ledger.movers.fetch_or(BEING_READ, SeqCst);
-    let began = Instant::now();
+    let (began, patience) = (Instant::now(), if failed_last_time { PATIENCE / 1000 } else { PATIENCE });
     while ledger.movers.load(SeqCst) != BEING_READ {
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > patience {
             return false;
         }
         std::thread::sleep(Duration::from_micros(100));

@@ -11,7 +11,7 @@ mod sites;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{EarlierAccesses, Fact, RunBuilder, Statistic};
 
 use self::books::{Books, ledger_in};
@@ -25,7 +25,7 @@ use crate::sys::shared::SharedMemory;
 const NO_ACCESS: &str = "the program was linked by `tallyprof instrument`, but no access to memory was seen; \
                          compile its sources that way too, after removing the old object files";
 const NOT_HELD: &str = "a process or the recorder was stopped while accesses were read, so some may be counted \
-                        twice; record again";
+                        twice; record again, or look for a stray pointer in the program";
 
 pub struct Memory {
     shared: SharedMemory,
@@ -34,6 +34,8 @@ pub struct Memory {
     ended: Counts,
     /// The messages that hold the ledgers of running processes, to be read as this period ends.
     running: Vec<u64>,
+    /// Those that could not be held, and are not waited for as long again.
+    unheld: FxHashSet<u64>,
     earlier: Option<EarlierAccesses>,
     /// By message.
     earlier_watches: FxHashMap<u64, EarlierWatches>,
@@ -44,13 +46,14 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(shared: SharedMemory, places: Places) -> Memory {
-        let (running, earlier, earlier_watches, lines) = Default::default();
+        let (running, unheld, earlier, earlier_watches, lines) = Default::default();
         let ended = Counts::new(&places);
         Memory {
             shared,
             places,
             ended,
             running,
+            unheld,
             earlier,
             earlier_watches,
             lines,
@@ -81,7 +84,10 @@ impl Memory {
     fn add_running(&mut self, message: u64, counts: &mut Counts, run: &mut RunBuilder) {
         let can_hold = self.shared.header().reads_live_ledgers.load(Relaxed) != 0;
         self.shared.follow_growth();
-        let is_still = can_hold && ledger_in(&self.shared, message).is_some_and(hold::begin);
+        let failed_last_time = self.unheld.remove(&message);
+        let is_still =
+            can_hold && ledger_in(&self.shared, message).is_some_and(|it| hold::begin(it, failed_last_time));
+        self.unheld.extend((!is_still).then_some(message));
         self.shared.follow_growth();
         let is_sound = Books::open(&self.shared, message).is_some_and(|books| {
             read(&books, counts, &mut self.lines, self.earlier_watches.entry(message).or_default(), run);
