@@ -70,12 +70,12 @@ impl Attachment {
                           start it under `tallyprof record`, with --duration or --every";
             return Err(refusal(pid, reason));
         }
-        let (stat, id) = (examine(pid)?, describe::new_run_id()?);
+        let ((stat, thread), id) = (examine(pid)?, describe::new_run_id()?);
         let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
         raise_descriptor_limit();
         let frequency = options.frequency.map(|hz| hz.get().into());
         let perf = PerfSource::open(None, frequency, sampling::stretch(id.0, false));
-        let program = Program::running(pid);
+        let program = Program::running(thread);
         let mut attachment = Attachment {
             process: Process { pid, stat, family: Family::of(pid), supervisor, accounted_ns: 0 },
             setting: Setting::new(&program, &options.labels),
@@ -121,7 +121,7 @@ impl Attachment {
     fn history(&mut self) -> Vec<Event> {
         let mut events = Vec::new();
         for pid in self.process.family.members() {
-            let Ok(code) = code_of(pid) else { continue };
+            let Ok(Some((thread, code))) = code_of(pid) else { continue };
             let first = Task { pid, tid: pid };
             events.push(Event::Named { task: first, name: procfs::name(pid), by_exec: true });
             for task in procfs::threads(pid).filter(|&tid| tid != pid).map(|tid| Task { pid, tid }) {
@@ -130,7 +130,7 @@ impl Attachment {
             }
             for region in code {
                 let (file, Region { start, end, file_offset, .. }) =
-                    (self.files.open_mapped(pid, &region), region);
+                    (self.files.open_mapped(thread, &region), region);
                 events.push(Event::Mapped { pid, mapping: Mapping { start, end, file_offset, file } });
             }
         }

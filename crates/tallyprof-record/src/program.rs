@@ -45,10 +45,10 @@ impl Program {
         Ok(Program { path, words: words.to_vec(), binary })
     }
 
-    /// What a process is running now.
-    pub fn running(pid: u32) -> Program {
-        let path = procfs::folder(pid).join("exe");
-        Program { binary: Binary::open(&path).ok(), path, words: procfs::arguments(pid) }
+    /// What a thread is running now.
+    pub fn running(thread: u32) -> Program {
+        let path = procfs::folder(thread).join("exe");
+        Program { binary: Binary::open(&path).ok(), path, words: procfs::arguments(thread) }
     }
 
     /// The command line, quoted so that a shell would read it back.

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 
-use crate::event::Pid;
+use crate::event::{Pid, Tid};
 use crate::procfs::{self, Region};
 use crate::{Error, sampling};
 
@@ -11,8 +11,8 @@ pub fn refusal(pid: Pid, reason: &str) -> Error {
     Error::Attach(format!("cannot sample process {pid}: {reason}"))
 }
 
-/// Returns its `stat`, if it can be sampled as far as `/proc` goes.
-pub fn examine(pid: Pid) -> Result<File, Error> {
+/// Returns its `stat` and a living thread, if it can be sampled as far as `/proc` goes.
+pub fn examine(pid: Pid) -> Result<(File, Tid), Error> {
     let not_yours = |file: &str, cause: io::Error| {
         let remedy = "it belongs to another user, or forbids being inspected; run tallyprof as that user, or as root \
                       with CAP_SYS_PTRACE";
@@ -36,22 +36,24 @@ pub fn examine(pid: Pid) -> Result<File, Error> {
     if pid == std::process::id() {
         return Err(refusal(pid, "that is tallyprof itself; give the ID of another process"));
     }
-    match code_of(pid).map_err(|cause| not_yours("maps", cause))?.is_empty() {
-        true => {
+    match code_of(pid).map_err(|cause| not_yours("maps", cause))? {
+        None => {
             Err(refusal(pid, "it has ended, or is a thread of the kernel; give the ID of a running program"))
         }
-        false => Ok(stat),
+        Some((thread, _)) => Ok((stat, thread)),
     }
 }
 
-/// Through any thread, since the first may have ended.
-pub fn code_of(pid: Pid) -> io::Result<Vec<Region>> {
-    let mut lists = procfs::threads(pid).map(|thread| procfs::code_in(&procfs::folder(thread)));
-    let is_telling = |list: &io::Result<Vec<Region>>| match list {
-        Ok(regions) => !regions.is_empty(),
-        Err(cause) => cause.kind() == io::ErrorKind::PermissionDenied,
-    };
-    lists.find(is_telling).unwrap_or(Ok(Vec::new()))
+/// With the thread through which `/proc` shows it, since the first may have ended. `None` if all have.
+pub fn code_of(pid: Pid) -> io::Result<Option<(Tid, Vec<Region>)>> {
+    for thread in procfs::threads(pid) {
+        match procfs::code_in(&procfs::folder(thread)) {
+            Ok(regions) if !regions.is_empty() => return Ok(Some((thread, regions))),
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return Err(cause),
+            _ => {}
+        }
+    }
+    Ok(None)
 }
 
 pub fn perf_refusal(pid: Pid, cause: &io::Error) -> Error {

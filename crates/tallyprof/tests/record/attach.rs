@@ -106,6 +106,18 @@ fn threads_that_begin_while_attaching_are_sampled_once() {
 }
 
 #[test]
+fn a_process_whose_first_thread_has_ended_keeps_its_names() {
+    let lab = Lab::build("cc -pthread headless.c -o prog");
+    let mut program = start(&lab, false);
+    lab.run("rm prog");
+    if let Some(recorder) = attach(&lab, &program, "", false) {
+        set_off(&mut program);
+        result(&lab, recorder, "").assert_total_ms(&[("survivor", 200)]);
+    }
+    program.wait().unwrap();
+}
+
+#[test]
 fn an_idle_process_has_no_time_and_outlives_the_duration() {
     let lab = Lab::build("cc -pthread running.c -o prog");
     let mut program = start(&lab, false);
