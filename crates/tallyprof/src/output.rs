@@ -4,17 +4,19 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::PossibleValue;
 use tallyprof_report::{Format, Report};
 
 use crate::report::one_of;
+use crate::terminal::WrongUsage;
 use crate::{inputs, terminal};
 
 /// The formats that are for a browser.
 const GRAPHICAL: [Format; 2] = [Format::Html, Format::Svg];
+const ENDINGS: [(&str, Format); 3] = [("html", Format::Html), ("htm", Format::Html), ("svg", Format::Svg)];
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct OutputArguments {
     /// How to write the report [default: text, or html or svg for a FILE that ends so]
     #[arg(long, value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
@@ -32,21 +34,22 @@ pub struct OutputArguments {
 impl OutputArguments {
     pub fn format(&self) -> Format {
         let ending = self.path.as_deref().and_then(Path::extension).unwrap_or_default();
-        let implied = GRAPHICAL.into_iter().find(|format| ending.eq_ignore_ascii_case(format.name()));
+        let implied =
+            ENDINGS.into_iter().find(|(known, _)| ending.eq_ignore_ascii_case(known)).map(|it| it.1);
         self.format.or(implied).unwrap_or(if self.open { Format::Html } else { Format::Text })
     }
 
     /// Finds the mistakes that need no report to be found.
     pub fn check(&self) -> Result<()> {
         let (name, is_graphical) = (self.format().name(), GRAPHICAL.contains(&self.format()));
-        ensure!(
-            is_graphical || !self.open,
-            "--open shows html or svg, not {name}; leave out one of --open and --format"
-        );
-        ensure!(
-            !is_graphical || self.open || self.path.is_some() || !io::stdout().is_terminal(),
-            "{name} is not for a terminal; add -o report.{name}, or --open"
-        );
+        if self.open && !is_graphical {
+            bail!(WrongUsage(format!(
+                "--open shows html or svg, not {name}; leave out one of --open and --format"
+            )));
+        }
+        if is_graphical && !self.open && self.path.is_none() && io::stdout().is_terminal() {
+            bail!(WrongUsage(format!("{name} is not for a terminal; add -o report.{name}, or --open")));
+        }
         // By content, which covers the inputs under any of their names.
         match self.path.as_deref().filter(|path| inputs::starts_as_profile(path)) {
             Some(path) => Err(anyhow!(

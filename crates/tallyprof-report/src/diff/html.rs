@@ -29,7 +29,7 @@ struct Changes {
 }
 
 pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
-    let mut flame = stacks::flame(diff);
+    let flame = stacks::flame(diff);
     let mut document = Document::new(&flame.title);
     let mut tables = page::tables(diff, row_limit(top, html::ROWS));
     let changes = significant(diff);
@@ -42,11 +42,8 @@ pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
     );
     if !flame.tree.is_empty() {
         document.add("verdicts", &verdicts(diff, &flame.frames));
-        let periods_ns = flame.periods_ns;
-        document.add_view(
-            "flame",
-            &html::Stacks::new(std::mem::take(&mut flame.tree), flame.frames.len(), periods_ns),
-        );
+        let stacks = html::Stacks::new(flame.tree, flame.frames.len(), flame.periods_ns);
+        document.add_view("flame", &stacks.noting(&diff.sides));
         document.add("names", &html::Names::new(&flame.frames));
     }
     let plots = plots(diff);
@@ -54,6 +51,9 @@ pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
         document.add_view("runs", &html::Runs { plots, tables: html::Blocks::of(&Page::default()) });
     }
     let mut facts = page::facts(diff);
+    for (side, path) in Side::BOTH.into_iter().zip(diff.options.inputs.iter().flatten()) {
+        facts.push((["old file", "new file"][side as usize], vec![path.display().to_string()]));
+    }
     facts.push(("host", machines(diff)));
     document.finish(Head::new(&facts, &diff.warnings))
 }
@@ -90,6 +90,7 @@ fn headline(diff: &Diff<'_>, first: Option<&Row<'_>>) -> (Verdict, String) {
     let interval = page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default();
     let figure = if name == metric { String::new() } else { format!("{} ", metric.replace("_ns", " time")) };
     let verb = if row.verdict == Verdict::Changed { "" } else { "is " };
+    let name = if row.kind.name == "run" { name.replace("_ns", " time") } else { name };
     (row.verdict, format!("{name} {verb}{}: {figure}{change}{interval}", row.verdict.name()))
 }
 
