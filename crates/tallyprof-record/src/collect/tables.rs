@@ -132,7 +132,7 @@ fn new_calls(
 ) -> Option<(CountedArc, u64)> {
     let (caller, total, hook) =
         (slot.caller.load(Relaxed), slot.calls.load(Relaxed), slot.hook.load(Relaxed));
-    let is_possible = (callee < HIGHEST_ADDRESS || callee >= layout::FIRST_PATCHED_CALLEE)
+    let is_possible = !(HIGHEST_ADDRESS..layout::FIRST_PATCHED_CALLEE).contains(&callee)
         && hook <= layout::HOOK_PATCH
         && total > 0
         && (total < SURELY_POSSIBLE_CALLS || total <= memory.most_by_one_thread());
