@@ -7,10 +7,12 @@
 #![cfg(can_record)]
 
 mod analyse;
+mod attach;
 mod collect;
 mod describe;
 mod emulate;
 mod event;
+mod family;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -26,7 +28,9 @@ mod ledger;
 mod mark_layout;
 mod marks;
 mod patch;
+mod periods;
 mod places;
+mod procfs;
 mod program;
 mod queue;
 mod recorder;
@@ -41,8 +45,10 @@ mod sys;
 use std::io;
 use std::path::PathBuf;
 
+pub use attach::Attachment;
 pub use emulate::Emulator;
-pub use recorder::{Recorder, Run};
+pub use periods::{Period, Schedule};
+pub use recorder::{Outcome, Recorder, Run};
 pub use runner::Runner;
 pub use supervise::end_if_ctrl_c_was_typed;
 
@@ -89,6 +95,9 @@ pub enum Error {
     /// [`Sampler::Perf`] was asked for, and is not to be had.
     #[error("perf_event_open is not available ({0}); use --sampler timer, or --sampler auto")]
     PerfDenied(String),
+    /// A running process cannot be sampled.
+    #[error("{0}")]
+    Attach(String),
     /// The program cannot be run under an emulator.
     #[error("{0}")]
     Emulator(String),

@@ -12,8 +12,6 @@ mod diff;
 mod export;
 mod gprof;
 mod header;
-#[cfg(can_record)]
-mod input_pipe;
 mod inputs;
 #[cfg(can_record)]
 mod instrument;
@@ -31,6 +29,8 @@ mod record;
 #[cfg(can_record)]
 mod recording;
 mod report;
+#[cfg(can_record)]
+mod standard_input;
 #[cfg(can_record)]
 mod stat;
 mod terminal;

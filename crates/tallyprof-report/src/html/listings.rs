@@ -46,10 +46,16 @@ struct File {
     lines: BTreeMap<u32, Text>,
 }
 
+#[derive(Default)]
+struct Quoted {
+    /// It is read when first needed.
+    source: Option<io::Result<Source>>,
+    lines: BTreeMap<u32, Text>,
+}
+
 struct Quoter<'q, 'a> {
     query: &'q Query<'a, 'q>,
-    /// Each source is read when first needed.
-    files: IndexMap<&'a str, (Option<io::Result<Source>>, BTreeMap<u32, Text>)>,
+    files: IndexMap<&'a str, Quoted>,
     bytes: usize,
 }
 
@@ -74,7 +80,8 @@ impl Listings {
                 |listing: &Listing<'a>| quoter.entry(listing, roster, listing.function.id() != function.id());
             functions.insert(roster.position(function), own.iter().chain(&inlined).map(entry).collect());
         }
-        let files = quoter.files.into_iter().map(|(path, (_, lines))| File { path: path.into(), lines });
+        let files =
+            quoter.files.into_iter().map(|(path, Quoted { lines, .. })| File { path: path.into(), lines });
         Listings { functions, files: files.collect() }
     }
 
@@ -111,7 +118,7 @@ impl<'a> Quoter<'_, 'a> {
         if self.bytes >= MOST_TEXT_BYTES {
             return without("To keep this page small, it has the source of costlier functions only.");
         }
-        let (source, lines) = &mut self.files[file];
+        let Quoted { source, lines } = &mut self.files[file];
         let read = || Source::read(listing.file.unwrap_or_default(), &options.source_dirs);
         let source = match source.get_or_insert_with(read) {
             Ok(source) => &*source,
