@@ -26,11 +26,12 @@ const TOP_FUNCTIONS = 7;
 export async function overview() {
   const [head, data] = await Promise.all([part("head"), part("overview")]);
   const subjects = [await functions(data), await phases(), await memory()].filter((it) => it !== null);
+  subjects.sort((one, other) => Number(!one.answer) - Number(!other.answer));
   const tiles = data.tiles.map(({ label, value, margin }) =>
     tile(label, value, margin && `±${margin} at 95%`),
   );
   const summary = [
-    subjects.find((it) => it.answer)?.answer || html("p", {}, prose(data.absence)),
+    subjects[0]?.answer || html("p", {}, prose(data.absence)),
     tiles.length > 0 && html("div", { class: "tiles" }, tiles),
   ];
   return [
