@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn runs_that_agree_on_few_samples_are_still_unsure() {
-        // 2 of 100 gives 0.0055 to 0.0700.
-        assert_eq!(interval(Some(1000.0), 100_000.0, &[1000, 1000]), Some([275.0, 3500.0]));
+        // 2 of 100 gives 0.005502 to 0.070012, of 50,000.
+        assert_eq!(interval(Some(1000.0), 100_000.0, &[1000, 1000]), Some([275.0, 3501.0]));
     }
 }
