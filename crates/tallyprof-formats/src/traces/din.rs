@@ -1,5 +1,7 @@
 //! Dinero's din. A classic line is `DIGIT ADDRESS`, and an extended one `LETTER ADDRESS SIZE`, in hex.
 
+use std::num::NonZeroU8;
+
 use tallyprof_globals::Sight;
 use tallyprof_profile::{Direction, Profile, Statistic};
 
@@ -17,13 +19,12 @@ const EXTENSIONS: [&str; 2] = ["din", "xdin"];
 const GUESS: &str = "it is read as a trace in Dinero's din, but may be any table of numbers; \
     if it is din, give --input-format din or end its name in .din";
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Fetch,
-    Read,
-    Write,
-    CacheCommand,
-}
+/// A bit each. Of an enum the compiler makes a jump through a table, which is slower than testing bits.
+type Kind = NonZeroU8;
+const FETCH: u8 = 1;
+const READ: u8 = 2;
+const WRITE: u8 = 4;
+const CACHE_COMMAND: u8 = 8;
 
 struct Record {
     kind: Kind,
@@ -32,13 +33,13 @@ struct Record {
 }
 
 const fn kind_of(label: u8) -> Option<Kind> {
-    Some(match label {
-        b'2' | b'i' => Kind::Fetch,
+    Kind::new(match label {
+        b'2' | b'i' => FETCH,
         // Dinero takes a miscellaneous access for a read.
-        b'0' | b'r' | b'3' | b'm' => Kind::Read,
-        b'1' | b'w' => Kind::Write,
-        b'4' | b'c' | b'5' | b'v' => Kind::CacheCommand,
-        _ => return None,
+        b'0' | b'r' | b'3' | b'm' => READ,
+        b'1' | b'w' => WRITE,
+        b'4' | b'c' | b'5' | b'v' => CACHE_COMMAND,
+        _ => 0,
     })
 }
 
@@ -131,12 +132,12 @@ impl Grammar for Din<'_> {
             self.strays += 1;
             return Ok(());
         }
-        if kind == Kind::Fetch {
+        if kind.get() & FETCH != 0 {
             self.tally.fetch(address);
-        } else if kind == Kind::CacheCommand {
+        } else if kind.get() & CACHE_COMMAND != 0 {
             self.cache_commands += 1;
         } else {
-            let direction = if kind == Kind::Read { Direction::Read } else { Direction::Write };
+            let direction = if kind.get() & READ != 0 { Direction::Read } else { Direction::Write };
             self.tally.access(address, direction, size.unwrap_or(0));
         }
         Ok(())
