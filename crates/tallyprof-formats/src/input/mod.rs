@@ -1,13 +1,16 @@
 //! A file or a pipe, gzipped or not, whose first bytes can be seen before it is read.
 
+mod gzip;
+
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, Take};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use flate2::read::MultiGzDecoder;
 
+use self::gzip::{Expander, Expansion};
 use crate::error::{Fault, Place};
 use crate::format::{Format, Start};
 use crate::traces::OR1KSIM;
@@ -18,18 +21,7 @@ const START_BYTES: u64 = 16 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
-/// Past one of these sizes, a profile that has expanded more than so many times is taken to be endless.
-const MOST_EXPANSION: [(u64, u64); 2] = [(32 << 20, 200), (256 << 20, 50)];
-
 type Stream = Box<dyn Read + Send>;
-
-/// What an [`Input`] and its [`Expander`] tell each other.
-#[derive(Default)]
-struct Expansion {
-    is_limited: AtomicBool,
-    ends_at_cut: AtomicBool,
-    is_cut: AtomicBool,
-}
 
 /// Reads from the first byte. `?` turns its errors into faults that name the place.
 pub(crate) struct Input {
@@ -189,58 +181,5 @@ impl BufRead for Input {
 
     fn consume(&mut self, amount: usize) {
         self.stream.consume(amount);
-    }
-}
-
-/// Expands gzip, and says where the data is damaged, however often it is asked.
-struct Expander {
-    /// `Take` counts the bytes.
-    decoder: MultiGzDecoder<Take<Stream>>,
-    expansion: Arc<Expansion>,
-    expanded: u64,
-    damage: Option<String>,
-}
-
-impl Expander {
-    fn new(stream: Stream, expansion: Arc<Expansion>) -> Expander {
-        Expander { decoder: MultiGzDecoder::new(stream.take(u64::MAX)), expansion, expanded: 0, damage: None }
-    }
-
-    fn check_growth(&self) -> io::Result<()> {
-        let packed = u64::MAX - self.decoder.get_ref().limit();
-        let passed = MOST_EXPANSION.iter().find(|&&(size, times)| self.expanded > size.max(packed * times));
-        let Some((_, times)) = passed.filter(|_| self.expansion.is_limited.load(Ordering::Relaxed)) else {
-            return Ok(());
-        };
-        let problem = format!("the gzip data expands more than {times} times, and may never end");
-        Err(Fault::at(Place::Byte(self.expanded), problem, "if it is a real profile, unpack it first")
-            .into_io())
-    }
-}
-
-impl Read for Expander {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.check_growth()?;
-        let damage = match self.damage.take() {
-            Some(damage) => damage,
-            None => match self.decoder.read(buffer) {
-                Ok(count) => {
-                    self.expanded += count as u64;
-                    return Ok(count);
-                }
-                Err(error) if error.raw_os_error().is_some() => return Err(error),
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    self.expansion.is_cut.store(true, Ordering::Relaxed);
-                    "is cut short".to_owned()
-                }
-                Err(error) => format!("is damaged ({error})"),
-            },
-        };
-        let problem = format!("the gzip data {}", self.damage.insert(damage));
-        let Expansion { ends_at_cut, is_cut, .. } = &*self.expansion;
-        if ends_at_cut.load(Ordering::Relaxed) && is_cut.load(Ordering::Relaxed) {
-            return Ok(0);
-        }
-        Err(Fault::at(Place::Byte(self.expanded), problem, "copy or compress the file again").into_io())
     }
 }
