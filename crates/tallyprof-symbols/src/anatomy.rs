@@ -73,7 +73,7 @@ impl Anatomy {
     pub(crate) fn of(layout: &Layout) -> Option<Anatomy> {
         let binary = &*layout.binary;
         let read = || {
-            let loads = binary.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
+            let loads = binary.loaded_segments();
             loads.map(|it| Some((it.address, binary.source.read(it.offset, it.size)?))).collect::<Option<_>>()
         };
         let mut anatomy = std::thread::scope(|scope| {

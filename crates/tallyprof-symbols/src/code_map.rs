@@ -2,24 +2,15 @@
 
 use std::ops::Range;
 
-use object::elf;
+use crate::image::Image;
+use crate::layout::{Layout, sorted};
 
-use crate::layout::Layout;
-
-/// How a binary's code is divided, and how its program writes numbers.
+/// How a binary's code is divided.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CodeMap {
-    /// The size of an address: 4 or 8.
-    pub word_bytes: u8,
-    /// The byte order.
-    pub is_big_endian: bool,
-    /// Whether it may be loaded at other addresses than those it states.
-    pub is_movable: bool,
-    /// The lowest address that is loaded.
-    pub image_start: u64,
-    /// The entry point.
-    pub start_address: u64,
+    /// Its CPU, and its extent in memory.
+    pub image: Image,
     /// Where the linker's symbol `etext` says that the code ends.
     pub text_end: Option<u64>,
     /// Sorted and disjoint. Each includes the padding after it.
@@ -43,14 +34,9 @@ pub struct CodePiece {
 impl CodeMap {
     pub(crate) fn of(layout: &Layout) -> CodeMap {
         let (binary, table) = (&layout.binary, layout.own_symbols());
-        let loaded = binary.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
         let mut defined = table.symbols.iter().filter(|symbol| symbol.is_definition());
         CodeMap {
-            word_bytes: binary.address_size(),
-            is_big_endian: binary.endian() == gimli::RunTimeEndian::Big,
-            is_movable: binary.headers.kind == elf::ET_DYN,
-            image_start: loaded.map(|segment| segment.address).min().unwrap_or(0),
-            start_address: binary.headers.entry,
+            image: Image::of(binary),
             text_end: defined.find(|it| table.is_among(it, &["etext", "__etext"])).map(|it| it.address),
             pieces: pieces(layout),
         }
@@ -70,7 +56,7 @@ fn pieces(layout: &Layout) -> Vec<CodePiece> {
         let stubs = layout.plt_holding(section.start).map_or(&[][..], |plt| plt.stubs());
         starts.extend(stubs.iter().map(|(range, _)| range.start).chain([section.start]));
     }
-    let starts = crate::layout::sorted(starts.into_iter());
+    let starts = sorted(starts.into_iter());
     let ends = starts.iter().skip(1).copied().chain([u64::MAX]);
     let piece = |(&start, next): (&u64, u64)| {
         let end = layout.binary.code_around(start)?.end.min(next);

@@ -32,9 +32,9 @@ pub struct Image {
 impl Image {
     pub(crate) fn of(binary: &Elf) -> Image {
         let headers = &binary.headers;
-        let loads = || headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
-        let first = loads().min_by_key(|segment| segment.address);
-        let end = loads().map(|segment| segment.address.saturating_add(segment.memory_size)).max();
+        let first = binary.loaded_segments().min_by_key(|segment| segment.address);
+        let end =
+            binary.loaded_segments().map(|segment| segment.address.saturating_add(segment.memory_size)).max();
         Image {
             machine: headers.machine.0,
             flags: headers.flags,

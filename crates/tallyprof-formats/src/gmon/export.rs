@@ -28,7 +28,7 @@ pub(crate) fn export(figures: &Figures, program: &Program) -> Result<Exported, E
         *places.step_of(&line).map_or(&mut lost_ns, |step| times.entry(step).or_default()) += line.self_ns;
     }
     if figures.timed_runs() > 0 && times.is_empty() {
-        times.insert(code.start_address / 2, 0);
+        times.insert(code.image.entry / 2, 0);
     }
     let (mut arcs, mut lost_calls) = (Vec::new(), 0);
     for arc in figures.arcs() {

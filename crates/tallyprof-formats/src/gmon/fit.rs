@@ -79,7 +79,7 @@ impl<'a> Target<'a> {
     fn load_bias(&self, gmon: &Gmon) -> Option<u64> {
         let lowest = gmon.histograms.iter().map(|it| it.shape.addresses.start).min()?;
         let highest = gmon.histograms.iter().map(|it| it.shape.addresses.end).max()?;
-        if !self.code.is_movable || lowest < self.code_end() {
+        if !self.code.image.is_relocatable || lowest < self.code_end() {
             return None;
         }
         let end = self.code_end().checked_next_multiple_of(4)?;
@@ -89,7 +89,7 @@ impl<'a> Target<'a> {
 
     /// glibc's histogram starts at the image, or before 2.35 at the entry point.
     fn is_usual_start(&self, address: u64) -> bool {
-        [self.code.image_start, self.code.start_address].iter().any(|start| start & !3 == address)
+        [self.code.image.addresses.start, self.code.image.entry].iter().any(|start| start & !3 == address)
     }
 
     /// One sign of another build is a doubt. Two are an error, as is data that mostly misses the code.
@@ -106,7 +106,7 @@ impl<'a> Target<'a> {
         let misfit =
             |sign: String, remedy| Fault::at(Place::Whole, format!("it does not fit {name}: {sign}"), remedy);
         if 2 * outside > gmon.arcs.len() + gmon.bins().count() {
-            let remedy = if self.code.is_movable { RIGHT_PROGRAM_OR_NO_PIE } else { RIGHT_PROGRAM };
+            let remedy = if self.code.image.is_relocatable { RIGHT_PROGRAM_OR_NO_PIE } else { RIGHT_PROGRAM };
             return Err(misfit("most of its addresses are outside that program's code".to_owned(), remedy));
         }
         let sign = match (self.other_end(gmon), odd * 10 > gmon.arcs.len()) {

@@ -25,7 +25,7 @@ impl Layout {
     ];
 
     pub fn of(code: &CodeMap) -> Layout {
-        Layout { word: code.word_bytes.into(), is_big_endian: code.is_big_endian }
+        Layout { word: if code.image.is_64 { 8 } else { 4 }, is_big_endian: code.image.is_big_endian }
     }
 
     /// Of 2, 4 or 8 bytes.

@@ -55,8 +55,12 @@ impl Elf {
         }
     }
 
+    pub fn loaded_segments(&self) -> impl Iterator<Item = &Segment> {
+        self.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD)
+    }
+
     pub fn code_segments(&self) -> impl Iterator<Item = &Segment> {
-        self.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD && segment.executable)
+        self.loaded_segments().filter(|segment| segment.executable)
     }
 
     /// The section of code that holds `address`; the segment, in a file without sections.
@@ -152,8 +156,7 @@ impl Elf {
     }
 
     fn extent_from(&self, address: u64) -> Option<Extent> {
-        let mut loads = self.headers.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD);
-        let segment = loads.find(|segment| segment.addresses().contains(&address))?;
+        let segment = self.loaded_segments().find(|segment| segment.addresses().contains(&address))?;
         let skipped = address - segment.address;
         let offset = segment.offset.checked_add(skipped)?;
         Some(Extent { source: self.source.clone(), offset, size: segment.size - skipped })

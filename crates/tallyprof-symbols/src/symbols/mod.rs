@@ -93,8 +93,7 @@ impl Symbols {
 
     /// The symbol that the function at `entry` goes by.
     pub fn name(&self, entry: u64) -> Option<Cow<'_, str>> {
-        let best = self.aliases(entry).iter().min_by_key(|label| self.labels.rank(label))?;
-        Some(self.labels.text(best))
+        Some(self.labels.text(self.best_alias(entry)?))
     }
 
     /// Whether all symbols of the function at `entry` are local to a source file.
@@ -113,8 +112,7 @@ impl Symbols {
 
     /// The source file that the symbol table gives for a function that is local to one.
     pub fn file(&self, entry: u64) -> Option<String> {
-        let best = self.aliases(entry).iter().min_by_key(|label| self.labels.rank(label))?;
-        source_file(self.labels.file_name(best)?)
+        source_file(self.labels.file_name(self.best_alias(entry)?)?)
     }
 
     /// The entries of all functions that go by `symbol`.
@@ -135,6 +133,10 @@ impl Symbols {
             self.name(entry).is_some_and(|name| stable_symbol(&name) == stable_symbol(symbol))
         });
         entries
+    }
+
+    fn best_alias(&self, entry: u64) -> Option<&Label> {
+        self.aliases(entry).iter().min_by_key(|label| self.labels.rank(label))
     }
 
     fn aliases(&self, entry: u64) -> &[Label] {
