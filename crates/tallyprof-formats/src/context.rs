@@ -54,7 +54,7 @@ impl<'a> Context<'a> {
 }
 
 impl Program {
-    pub fn open(path: &Path) -> Result<Program, Fault> {
+    fn open(path: &Path) -> Result<Program, Fault> {
         Program::read(path).map_err(|error| {
             Fault::at(Place::Whole, error.to_string(), "give --exe the program that was profiled")
         })

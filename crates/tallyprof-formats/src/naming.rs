@@ -10,6 +10,11 @@ pub(crate) fn placeholder_named(name: &str) -> Option<Placeholder> {
     [Truncated, Pruned, Unknown, Kernel, Overhead].into_iter().find(|placeholder| placeholder.name() == name)
 }
 
+/// Whether `name` is a symbol of C++ or Rust.
+pub(crate) fn is_mangled(name: &str) -> bool {
+    name.starts_with("_Z") || name.starts_with("_R")
+}
+
 /// The last part of a path that another machine may have written.
 pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)

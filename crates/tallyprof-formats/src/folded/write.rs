@@ -10,7 +10,7 @@ use crate::naming::one_line;
 /// Sorted, with each stack once, as flame graph tools like them.
 pub(crate) fn write(figures: &Figures, inlines: bool) -> Result<Vec<u8>, ExportError> {
     let mut stacks = BTreeMap::<String, u128>::new();
-    // The tree comes depth first, so a node's text is always the start of the one before it.
+    // The tree comes depth first, so the text of a node's parent is always a start of the latest text.
     let (mut text, mut ends) = (String::new(), Vec::new());
     for stack in figures.stacks() {
         text.truncate(stack.parent.map_or(0, |parent| ends[parent]));

@@ -37,9 +37,14 @@ pub(crate) fn to_bytes(gmon: &Gmon, code: &CodeMap) -> Result<Vec<u8>, ExportErr
     Ok(bytes)
 }
 
+/// How many records a count takes: at least one.
+fn repeats(count: u64, largest: u64) -> u64 {
+    count.div_ceil(largest).max(1)
+}
+
 /// At least one part, none above `largest`.
 fn parts(count: u64, largest: u64) -> impl Iterator<Item = u64> {
-    (0..count.div_ceil(largest).max(1)).map(move |part| (count - part * largest).min(largest))
+    (0..repeats(count, largest)).map(move |part| (count - part * largest).min(largest))
 }
 
 fn fullest(histogram: &Histogram) -> u64 {
@@ -47,7 +52,7 @@ fn fullest(histogram: &Histogram) -> u64 {
 }
 
 fn check_size(gmon: &Gmon, largest_word: u64) -> Result<(), ExportError> {
-    let repeats = |count: u64, largest: u64| u128::from(count.div_ceil(largest).max(1));
+    let repeats = |count: u64, largest: u64| u128::from(repeats(count, largest));
     let histograms = gmon
         .histograms
         .iter()
@@ -62,7 +67,7 @@ fn check_size(gmon: &Gmon, largest_word: u64) -> Result<(), ExportError> {
 fn put_histogram(bytes: &mut Vec<u8>, histogram: &Histogram, layout: Layout) {
     let Histogram { shape, counts } = histogram;
     let largest = u64::from(u16::MAX);
-    for repeat in 0..fullest(histogram).div_ceil(largest).max(1) {
+    for repeat in 0..repeats(fullest(histogram), largest) {
         bytes.push(HISTOGRAM);
         [shape.addresses.start, shape.addresses.end]
             .iter()

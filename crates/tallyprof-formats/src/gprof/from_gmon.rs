@@ -12,6 +12,7 @@ use super::table::{Sampling, Symbol, Table};
 use crate::Map;
 use crate::call_graph::Link;
 use crate::gmon::{Bin, Gmon, Target};
+use crate::naming::is_mangled;
 
 /// Code that belongs to one symbol.
 struct Stretch {
@@ -177,9 +178,9 @@ impl Builder<'_> {
 fn function(piece: &CodePiece, binary: &Binary, request: &Request) -> Symbol {
     let raw_name = piece.symbol.clone().unwrap_or_else(|| binary.function(piece.entry).name);
     // Fortran's names stay as they are, since scripts know them so.
-    let is_mangled = raw_name.starts_with("_Z") || raw_name.starts_with("_R");
+    let demangles = is_mangled(&raw_name) && !request.raw_names;
     Symbol {
-        name: if is_mangled && !request.raw_names { demangle(&raw_name) } else { raw_name.clone() },
+        name: if demangles { demangle(&raw_name) } else { raw_name.clone() },
         raw_name,
         address: Some(piece.entry),
         is_local: piece.is_local,

@@ -13,7 +13,7 @@ use super::wire::{Line, Location, Mapping};
 use crate::context::Context;
 use crate::error::{Fault, Place};
 use crate::modules::Module;
-use crate::naming::{base_name, placeholder_named};
+use crate::naming::{base_name, is_mangled, placeholder_named};
 
 /// For functions of no mapping, as those of interpreters are.
 const NO_MODULE: &str = "[pprof]";
@@ -79,11 +79,10 @@ impl<'a> Namer<'a> {
         let mut files = FxHashMap::default();
         for function in &tables.functions {
             let name = tables.text(if function.name == 0 { function.symbol } else { function.name })?;
-            let is_mangled = name.starts_with("_Z") || name.starts_with("_R");
             let path = tables.text(function.path)?;
             let file =
                 (!path.is_empty()).then(|| *files.entry(function.path).or_insert_with(|| run.file(path)));
-            let name = if is_mangled { demangle(name).into() } else { name.into() };
+            let name = if is_mangled(name) { demangle(name).into() } else { name.into() };
             described.insert(function.id, Described { name, path, file });
         }
         let mappings = tables.mappings.iter().map(|mapping| (mapping.id, mapping)).collect();
