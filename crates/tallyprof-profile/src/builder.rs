@@ -54,7 +54,10 @@ impl From<FunctionId> for Frame {
 
 /// What one thread has done so far, in all and in each phase. Hand it to [`RunBuilder::end_thread`] when it ends.
 #[derive(Debug, Default)]
-pub struct ThreadTally(Map<FunctionId, Amounts>, Map<String, ThreadTally>);
+pub struct ThreadTally {
+    functions: Map<FunctionId, Amounts>,
+    phases: Map<String, ThreadTally>,
+}
 
 /// What one sample has been credited to, so that recursion counts once.
 #[derive(Default)]
@@ -144,7 +147,7 @@ impl RunBuilder {
     /// Adds calls from one physical function to another.
     pub fn calls(&mut self, thread: &mut ThreadTally, caller: FunctionId, callee: FunctionId, calls: u64) {
         if calls > 0 {
-            thread.0.entry(callee).or_default().add(&Amounts { calls, ..Amounts::default() });
+            thread.functions.entry(callee).or_default().add(&Amounts { calls, ..Amounts::default() });
             self.profile.paths.arcs.entry(ArcKey { caller, callee }).or_default().calls.add(calls);
         }
     }
@@ -157,8 +160,8 @@ impl RunBuilder {
         self.timed();
         let Some(leaf) = self.credit_frames(thread, frames, ns) else { return };
         self.profile.paths.lines.entry(leaf).or_default().self_ns.add(ns);
-        thread.0.entry(leaf.host).or_default().add(&Amounts { self_ns: ns, ..Amounts::default() });
-        thread.0.entry(leaf.function).or_default().add(&Amounts { own_ns: ns, ..Amounts::default() });
+        thread.functions.entry(leaf.host).or_default().add(&Amounts { self_ns: ns, ..Amounts::default() });
+        thread.functions.entry(leaf.function).or_default().add(&Amounts { own_ns: ns, ..Amounts::default() });
         self.store_stack(frames, ns);
     }
 
@@ -180,7 +183,11 @@ impl RunBuilder {
             let host = outer.filter(|_| inlined).map_or(function, |outer| outer.host);
             let here = LineKey { host, function, file, line };
             if credited.functions.insert(function) {
-                thread.0.entry(function).or_default().add(&Amounts { total_ns: ns, ..Amounts::default() });
+                thread
+                    .functions
+                    .entry(function)
+                    .or_default()
+                    .add(&Amounts { total_ns: ns, ..Amounts::default() });
             }
             if credited.lines.insert(here) {
                 paths.lines.entry(here).or_default().total_ns.add(ns);
@@ -227,16 +234,15 @@ impl RunBuilder {
     /// Ends a thread. It is called `name`, or `name#number` if the run has others of that name.
     pub fn end_thread(&mut self, thread: ThreadTally, name: &str, number: u64) {
         *self.threads_by_name.entry(name.to_owned()).or_default() += 1;
-        self.profile.threads.add_thread(&thread.0, &format!("{name}#{number}"));
-        self.end_thread_in_phases(&thread, &format!("{name}#{number}"));
-        for (&function, amounts) in &thread.0 {
-            self.amounts.entry(function).or_default().add(amounts);
-        }
+        let label = format!("{name}#{number}");
+        self.profile.threads.add_thread(&thread.functions, &label);
+        self.end_thread_in_phases(&thread, &label);
+        self.end_all_threads(thread);
     }
 
     /// Takes what all threads did together, from a file that does not tell them apart.
     pub fn end_all_threads(&mut self, threads: ThreadTally) {
-        for (&function, amounts) in &threads.0 {
+        for (&function, amounts) in &threads.functions {
             self.amounts.entry(function).or_default().add(amounts);
         }
     }
@@ -304,9 +310,7 @@ impl RunBuilder {
     }
 
     fn shorten_thread_names(&mut self) {
-        let in_phases = self.profile.marks.sampled.values_mut().map(|sampled| &mut sampled.threads);
-        for spread in in_phases.chain([&mut self.profile.threads]).flat_map(|it| it.functions.values_mut()) {
-            let label = &mut spread.slowest.name;
+        for label in self.profile.slowest_threads_mut() {
             let name = label.rsplit_once('#').map_or("", |(name, _)| name);
             if self.threads_by_name.get(name) == Some(&1) && !name.is_empty() {
                 label.truncate(name.len());

@@ -14,7 +14,7 @@ pub enum Fact {
     Host,
     /// The processor's model.
     Cpu,
-    /// `perf`, `perf+timer` or `timer`.
+    /// What took the samples, such as `perf` or `timer`, or the kind of file that they came from.
     Sampler,
     /// The user's own `KEY=VALUE`.
     Label,

@@ -56,11 +56,8 @@ impl Profile {
     pub fn become_rank(&mut self, job: RunId, rank: u32, size: Option<u32>) -> Result<(), MergeError> {
         assert!(size.is_none_or(|size| rank < size), "rank {rank} in a job of {size:?}");
         self.name_rank(&format!("rank {rank}"))?;
-        let in_phases = self.marks.sampled.values_mut().map(|sampled| &mut sampled.threads);
-        for spread in in_phases.chain([&mut self.threads]).flat_map(|it| it.functions.values_mut()) {
-            if !spread.slowest.name.is_empty() {
-                spread.slowest.name += &format!(" of rank {rank}");
-            }
+        for name in self.slowest_threads_mut().filter(|name| !name.is_empty()) {
+            *name += &format!(" of rank {rank}");
         }
         self.recordings.clear();
         let totals = self.take_runs_as_one();
@@ -75,12 +72,8 @@ impl Profile {
     /// If the profile is not exactly one run.
     pub fn name_rank(&mut self, name: &str) -> Result<(), MergeError> {
         self.only_run()?;
-        self.marks.name_rank(name);
-        for spread in self.ranks.functions.values_mut() {
-            if spread.slowest.ns > 0 && spread.slowest.name.is_empty() {
-                name.clone_into(&mut spread.slowest.name);
-            }
-        }
+        self.ranks.name_slowest(name);
+        self.marks.sampled.values_mut().for_each(|sampled| sampled.ranks.name_slowest(name));
         if self.ranks.size.0 == 1 && self.loads.is_empty() {
             self.loads = self.loads_as_rank(name);
         }

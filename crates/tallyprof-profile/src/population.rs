@@ -132,6 +132,21 @@ impl Population {
         }
     }
 
+    /// Gives `name` to each slowest member that has none yet.
+    pub fn name_slowest(&mut self, name: &str) {
+        for Spread { slowest, .. } in self.functions.values_mut() {
+            if slowest.ns > 0 && slowest.name.is_empty() {
+                name.clone_into(&mut slowest.name);
+            }
+        }
+    }
+
+    pub fn sort(&mut self) {
+        self.counted.sort_unstable_keys();
+        self.functions.sort_unstable_keys();
+        self.work.functions.sort_unstable_keys();
+    }
+
     pub fn needs_row(&self, function: FunctionId) -> bool {
         self.functions.get(&function).is_some_and(Spread::needs_row)
             || self.work.functions.contains_key(&function)

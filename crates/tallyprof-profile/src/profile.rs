@@ -150,15 +150,18 @@ impl Profile {
         }
     }
 
+    /// The name of each function's slowest thread, in all and in each phase.
+    pub(crate) fn slowest_threads_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let in_phases = self.marks.sampled.values_mut().map(|sampled| &mut sampled.threads);
+        let spreads = in_phases.chain([&mut self.threads]).flat_map(|it| it.functions.values_mut());
+        spreads.map(|spread| &mut spread.slowest.name)
+    }
+
     /// A copy whose every table is in an order that depends only on its contents.
     pub(crate) fn canonical(&self) -> Profile {
         let mut sorted = Profile { names: self.names.sorted(), ..Profile::default() };
         sorted.absorb(self);
-        for population in [&mut sorted.runs, &mut sorted.ranks, &mut sorted.threads] {
-            population.counted.sort_unstable_keys();
-            population.functions.sort_unstable_keys();
-            population.work.functions.sort_unstable_keys();
-        }
+        [&mut sorted.runs, &mut sorted.ranks, &mut sorted.threads].into_iter().for_each(Population::sort);
         sorted.marks.sort();
         sorted.kept_runs.sort_unstable();
         sorted.kept_metrics.sort_unstable();

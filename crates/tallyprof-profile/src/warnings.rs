@@ -10,6 +10,7 @@ use crate::profile::RunId;
 const TOLERANCE: f64 = 0.10;
 /// A few kernel ticks, for the start and end of a process, which no sampler sees.
 const SLACK_PER_RUN_NS: f64 = 20e6;
+const LOST_SHARE: f64 = 0.01;
 const TRUNCATED_SHARE: f64 = 0.01;
 /// Any program starts and ends in a little code without unwinding tables.
 const STRAY_STACKS_PER_RUN: f64 = 2.0;
@@ -151,7 +152,7 @@ fn time_disagrees(figures: &Figures) -> Option<String> {
 fn lost_samples(figures: &Figures) -> Option<String> {
     let lost = amount(figures, Statistic::SamplesLost);
     let share = lost / (lost + amount(figures, Statistic::Samples));
-    (share > TRUNCATED_SHARE).then(|| {
+    (share > LOST_SHARE).then(|| {
         format!(
             "{:.1}% of samples were lost because the recorder fell behind; lower -F, or raise ulimit -l",
             share * 100.0

@@ -60,7 +60,7 @@ impl RunBuilder {
         let (mut sampled, pruned) = (std::mem::take(&mut self.profile.marks.sampled), self.pruned);
         let paths = &mut sampled.entry(phase.to_owned()).or_default().paths;
         swap(&mut self.profile.paths, paths);
-        self.sample(thread.1.entry(phase.to_owned()).or_default(), frames, ns);
+        self.sample(thread.phases.entry(phase.to_owned()).or_default(), frames, ns);
         swap(&mut self.profile.paths, paths);
         (self.profile.marks.sampled, self.pruned) = (sampled, pruned);
     }
@@ -80,10 +80,16 @@ impl RunBuilder {
     }
 
     pub(super) fn end_thread_in_phases(&mut self, thread: &ThreadTally, label: &str) {
-        for (phase, tally) in &thread.1 {
-            self.profile.marks.sampled.entry(phase.clone()).or_default().threads.add_thread(&tally.0, label);
+        for (phase, tally) in &thread.phases {
+            self.profile
+                .marks
+                .sampled
+                .entry(phase.clone())
+                .or_default()
+                .threads
+                .add_thread(&tally.functions, label);
             let totals = self.totals.marks.sampled.entry(phase.clone()).or_default();
-            for (&function, amounts) in &tally.0 {
+            for (&function, amounts) in &tally.functions {
                 let unlisted = FunctionTotals { amounts: Amounts::default(), counted: false };
                 totals.functions.entry(function).or_insert(unlisted).amounts.add(amounts);
             }

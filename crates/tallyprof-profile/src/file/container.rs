@@ -14,7 +14,7 @@ const MAGIC: &[u8; 8] = b"\x89TALLY\r\n";
 const VERSION: u32 = 1;
 pub(super) const HEADER_BYTES: usize = 32;
 const CHECKSUM_AT: usize = 28;
-pub(super) const BODY_LIMIT: u64 = 1 << 30;
+const BODY_LIMIT: u64 = 1 << 30;
 const COMPRESSION_LEVEL: u8 = 4;
 
 /// Why some bytes are not a profile.

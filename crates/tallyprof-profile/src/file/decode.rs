@@ -34,7 +34,7 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
     };
     let names = ids.names(message.modules, message.files, message.functions)?;
     let profile = Profile {
-        recordings: all(message.recordings, |id| Ok(RunId(u128::from_le_bytes(number(&id)?))))?,
+        recordings: all(message.recordings, |id| run_id(&id))?,
         open_jobs: all(message.open_jobs, |job| ids.open_job(job))?,
         runs: ids.population(message.runs, &names)?,
         ranks: ids.population(message.ranks, &names)?,
@@ -46,11 +46,7 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
         marks: ids.marks(message.marks.unwrap_or_default(), &names)?,
         kept_runs: all(message.kept_runs, |run| ids.totals(run))?,
         kept_metrics: message.kept_metrics.into_iter().map(metrics).collect(),
-        paths: Paths {
-            stacks: ids.stacks(&message.stacks)?,
-            arcs: table("arc", message.arcs, |arc| ids.arc(&arc))?,
-            lines: table("line", message.lines, |line| ids.line(&line))?,
-        },
+        paths: ids.paths(&message.stacks, message.arcs, message.lines)?,
         facts: message.facts.into_iter().map(|fact| ((fact.kind, fact.text), Members(fact.ranks))).collect(),
         account: Account {
             sums: all(message.account_sums, |(name, sum)| Ok((name, counter(&sum)?)))?,
@@ -99,6 +95,10 @@ fn number<const N: usize>(little_endian: &[u8]) -> Checked<[u8; N]> {
     let mut bytes = [0; N];
     bytes.get_mut(..little_endian.len()).ok_or("a number is too long")?.copy_from_slice(little_endian);
     Ok(bytes)
+}
+
+fn run_id(little_endian: &[u8]) -> Checked<RunId> {
+    Ok(RunId(u128::from_le_bytes(number(little_endian)?)))
 }
 
 pub(super) fn counter(little_endian: &[u8]) -> Checked<Counter> {
@@ -210,7 +210,7 @@ impl Ids {
     }
 
     fn open_job(&self, message: wire::OpenJob) -> Checked<(RunId, OpenJob)> {
-        let (id, size) = (RunId(u128::from_le_bytes(number(&message.id)?)), message.size);
+        let (id, size) = (run_id(&message.id)?, message.size);
         let known_size = (size > 0).then_some(size);
         let limit = known_size.map_or(usize::MAX, |size| size as usize);
         let arrived: BTreeSet<u32> = all(message.arrived, |rank| within(rank, limit, "rank"))?;
@@ -238,6 +238,14 @@ impl Ids {
             objects,
             work,
             marks,
+        })
+    }
+
+    fn paths(&self, stacks: &wire::Stacks, arcs: Vec<wire::Arc>, lines: Vec<wire::Line>) -> Checked<Paths> {
+        Ok(Paths {
+            stacks: self.stacks(stacks)?,
+            arcs: table("arc", arcs, |arc| self.arc(&arc))?,
+            lines: table("line", lines, |line| self.line(&line))?,
         })
     }
 

@@ -99,19 +99,9 @@ impl Marks {
         self.sampled.values_mut().for_each(|sampled| sampled.runs = Population::default());
     }
 
-    pub fn name_rank(&mut self, name: &str) {
-        let spreads = self.sampled.values_mut().flat_map(|sampled| sampled.ranks.functions.values_mut());
-        for slowest in spreads.map(|spread| &mut spread.slowest).filter(|it| it.ns > 0 && it.name.is_empty())
-        {
-            name.clone_into(&mut slowest.name);
-        }
-    }
-
     pub fn sort(&mut self) {
         for Sampled { runs, ranks, threads, paths } in self.sampled.values_mut() {
-            [runs, ranks, threads]
-                .into_iter()
-                .for_each(|population| population.functions.sort_unstable_keys());
+            [runs, ranks, threads].into_iter().for_each(Population::sort);
             paths.sort();
         }
     }

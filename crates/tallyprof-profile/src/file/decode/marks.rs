@@ -8,7 +8,6 @@ use crate::marks::{
     Amount, AmountKey, CounterKind, CounterStats, Marks, Measure, OverRuns, PhaseStats, RunMarks, Sampled,
 };
 use crate::names::Names;
-use crate::paths::Paths;
 use crate::population::Members;
 
 impl Ids {
@@ -33,11 +32,7 @@ impl Ids {
             runs: self.population(message.runs, names)?,
             ranks: self.population(message.ranks, names)?,
             threads: self.population(message.threads, names)?,
-            paths: Paths {
-                stacks: self.stacks(&message.stacks)?,
-                arcs: table("arc", message.arcs, |arc| self.arc(&arc))?,
-                lines: table("line", message.lines, |line| self.line(&line))?,
-            },
+            paths: self.paths(&message.stacks, message.arcs, message.lines)?,
         };
         Ok((message.phase, sampled))
     }
