@@ -12,11 +12,10 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::Recorder;
 
-use crate::record::{self, KILLED};
 use crate::recording::RecordingArguments;
 use crate::standard_input::{DRAINED_PIPE, StandardInput};
-use crate::verdict::{self, VerdictArguments};
-use crate::{command_line, terminal};
+use crate::verdict::VerdictArguments;
+use crate::{command_line, run_status, saving, terminal};
 
 const SIDES: [&str; 2] = ["old", "new"];
 
@@ -67,7 +66,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    record::exit_code(Ok(verdict::status_of(compare(arguments))))
+    run_status::exit_code(Ok(terminal::status_of(compare(arguments))))
 }
 
 fn compare(arguments: &Arguments) -> Result<u8> {
@@ -77,16 +76,18 @@ fn compare(arguments: &Arguments) -> Result<u8> {
     let outcome = pairs.record();
     let Pairs { profiles, kept, pipe_ran_dry, .. } = pairs;
     // A series that was cut short must not pass for a whole one, whatever its verdict.
-    let mut statuses = vec![outcome.map(|signal| signal.map_or(0, |signal| KILLED + signal as u8))];
+    let mut statuses = vec![outcome.map(|signal| signal.map_or(0, run_status::of_signal))];
     if kept > 0 {
-        statuses.extend([0, 1].map(|side| save(&profiles[side], destinations[side].as_ref()).map(|()| 0)));
+        for (profile, destination) in profiles.iter().zip(&destinations) {
+            statuses.extend(destination.as_ref().map(|it| saving::save(profile, it).map(|()| 0)));
+        }
         let runs = arguments.runs;
         let shortfall = format!("recording ended early, so this report has only {kept} of the {runs} pairs");
         let sides = profiles.map(Profile::into_figures);
         let warnings = [(kept < runs).then_some(shortfall), pipe_ran_dry.then(|| DRAINED_PIPE.to_owned())];
         statuses.push(arguments.verdict.report(&sides, warnings.into_iter().flatten()));
     }
-    let statuses: Vec<_> = statuses.into_iter().map(verdict::status_of).collect();
+    let statuses: Vec<_> = statuses.into_iter().map(terminal::status_of).collect();
     Ok(statuses.into_iter().find(|&status| status != 0).unwrap_or(0))
 }
 
@@ -119,11 +120,6 @@ fn destinations(arguments: &Arguments) -> Result<[Option<Destination>; 2]> {
     arguments.verdict.check_output()?;
     let [old, new] = [paths[0], paths[1]].map(|path| path.as_deref().map(Destination::check).transpose());
     Ok([old?, new?])
-}
-
-fn save(profile: &Profile, destination: Option<&Destination>) -> Result<()> {
-    let written = destination.map_or(Ok(()), |destination| destination.write(profile));
-    written.map_err(|cause| record::rescue(profile, cause.into()))
 }
 
 struct Pairs<'a> {

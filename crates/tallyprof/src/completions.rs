@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Arg, Command, ValueHint};
 use clap_complete::Shell;
 
-use crate::{export, terminal};
+use crate::{terminal, writing};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,7 +30,5 @@ pub fn run(arguments: &Arguments, tallyprof: Command) -> ExitCode {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut tallyprof, "tallyprof", &mut script);
-    export::print(&script)
-        .inspect_err(terminal::print_error)
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    terminal::exit_code(writing::print(&script))
 }

@@ -7,7 +7,8 @@ use anyhow::{Result, bail, ensure};
 use tallyprof_profile::{Fact, Figures};
 
 use crate::inputs::InputArguments;
-use crate::verdict::{self, VerdictArguments};
+use crate::terminal;
+use crate::verdict::VerdictArguments;
 
 const EXAMPLES: &str = "\
 Times need several runs a side. Exact counts that differ show from one.
@@ -35,7 +36,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    verdict::status_of(diff(arguments)).into()
+    terminal::status_of(diff(arguments)).into()
 }
 
 fn diff(Arguments { old, new, verdict, inputs }: &Arguments) -> Result<u8> {

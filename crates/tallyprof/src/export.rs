@@ -1,7 +1,7 @@
 //! `tallyprof export`.
 
 use std::fs;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -12,8 +12,9 @@ use clap::builder::PossibleValue;
 use tallyprof_formats::{Export, ExportOptions, Format, Tables, TablesError};
 
 use crate::inputs::{self, InputArguments};
-use crate::report::one_of;
-use crate::{output, progress, terminal};
+use crate::terminal::{self, WrongUsage};
+use crate::values::one_of;
+use crate::{progress, writing};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,15 +66,13 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    if arguments.inlines && arguments.to != Target::File(Export::Folded) {
-        terminal::print_error(&anyhow!("--inlines is only for --to folded; pprof always has them"));
-        return ExitCode::from(terminal::USAGE);
-    }
-    let outcome = match arguments.to {
+    terminal::exit_code(match arguments.to {
+        to if arguments.inlines && to != Target::File(Export::Folded) => {
+            Err(WrongUsage("--inlines is only for --to folded; pprof always has them".to_owned()).into())
+        }
         Target::File(format) => export(arguments, format),
         Target::Parquet => export_tables(arguments),
-    };
-    outcome.inspect_err(terminal::print_error).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    })
 }
 
 fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<()> {
@@ -88,7 +87,7 @@ fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<
         TablesError::Input(error) => inputs::explained(error),
         other => other.into(),
     })?;
-    warnings.iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
+    warnings.iter().for_each(terminal::print_warning);
     let contents =
         format!("{} in {}", terminal::counted(runs, "run"), terminal::counted(profiles, "profile"));
     terminal::print_note(format_args!("wrote tables into {}: {contents}", folder.display()));
@@ -111,11 +110,11 @@ fn export(Arguments { files, output, inlines, inputs, .. }: &Arguments, to: Expo
     (options.exe, options.inlines) = (exe.as_deref(), *inlines);
     let exported = to.write(&figures, &options)?;
     match output {
-        Some(path) => replace(path, &exported.bytes)?,
-        None => print(&exported.bytes)?,
+        Some(path) => writing::replace(path, &exported.bytes)?,
+        None => writing::print(&exported.bytes)?,
     }
-    terminal::print_warnings(&figures);
-    exported.notes.iter().for_each(|note| terminal::print_note(format_args!("warning: {note}")));
+    terminal::print_warnings(figures.warnings());
+    exported.notes.iter().for_each(terminal::print_warning);
     if let Some(path) = output {
         let runs =
             if figures.runs() > 1 { format!(": the sum of {} runs", figures.runs()) } else { String::new() };
@@ -137,35 +136,5 @@ fn check_output<'a>(output: &Path, mut inputs: impl Iterator<Item = &'a PathBuf>
             output.display()
         );
     }
-    output::probe(output).map_err(|cause| unwritable(output, &cause))
-}
-
-fn unwritable(path: &Path, cause: &io::Error) -> anyhow::Error {
-    anyhow!("cannot write {}: {cause}; check the folder, its permissions and its free space", path.display())
-}
-
-/// Writes by rename, so that a failure leaves the file that was there.
-pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-            return fs::write(path, bytes);
-        }
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mut file = tempfile::Builder::new()
-            .make_in(target.parent().unwrap_or(&target), |it| fs::File::create_new(it))?;
-        file.write_all(bytes)?;
-        file.persist(&target).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|cause| unwritable(path, &cause))
-}
-
-/// A reader that has seen enough is no error.
-pub fn print(bytes: &[u8]) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(anyhow!("cannot write to standard output: {cause}"))
-        }
-        _ => Ok(()),
-    }
+    writing::probe(output).map_err(|cause| writing::unwritable(output, &cause))
 }

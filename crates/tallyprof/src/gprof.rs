@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tallyprof_formats::gprof::{Command, HELP};
 
-use crate::{export, terminal};
+use crate::{terminal, writing};
 
 const SUM_FILE: &str = "gmon.sum";
 
@@ -38,16 +38,16 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
 
 fn execute(command: Command) -> Result<()> {
     let output = match command {
-        Command::Help => return export::print(HELP.as_bytes()),
+        Command::Help => return writing::print(HELP.as_bytes()),
         Command::Version => {
-            return export::print(concat!("tallyprof gprof ", env!("CARGO_PKG_VERSION"), "\n").as_bytes());
+            return writing::print(concat!("tallyprof gprof ", env!("CARGO_PKG_VERSION"), "\n").as_bytes());
         }
         Command::Run(request) => request.run()?,
     };
     if let Some(sum) = &output.sum {
-        export::replace(Path::new(SUM_FILE), sum)?;
+        writing::replace(Path::new(SUM_FILE), sum)?;
     }
-    export::print(output.text.as_bytes())?;
-    output.warnings.iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
+    writing::print(output.text.as_bytes())?;
+    output.warnings.iter().for_each(terminal::print_warning);
     Ok(())
 }

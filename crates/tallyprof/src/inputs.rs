@@ -9,8 +9,8 @@ use clap::builder::PossibleValue;
 use tallyprof_formats::{Error, Fault, Format, Listing, Options};
 use tallyprof_profile::Profile;
 
-use crate::report::one_of;
 use crate::terminal;
+use crate::values::{address, one_of};
 
 pub const DEFAULT_FILE: &str = "profile.tally";
 
@@ -34,14 +34,6 @@ pub struct InputArguments {
     /// The time that a count of 1 stands for in folded stacks, such as 10ms [default: 1ns]
     #[arg(long, value_name = "TIME", value_parser = unit_ns)]
     folded_unit: Option<u64>,
-}
-
-pub fn address(text: &str) -> Result<u64> {
-    let number = match text.trim().to_ascii_lowercase().strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => text.trim().parse(),
-    };
-    number.map_err(|_| anyhow!("give a number of at most 64 bits, decimal or with 0x"))
 }
 
 fn unit_ns(text: &str) -> Result<u64> {

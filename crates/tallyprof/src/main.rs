@@ -30,11 +30,17 @@ mod record;
 mod recording;
 mod report;
 #[cfg(can_record)]
+mod run_status;
+#[cfg(can_record)]
+mod saving;
+#[cfg(can_record)]
 mod standard_input;
 #[cfg(can_record)]
 mod stat;
 mod terminal;
+mod values;
 mod verdict;
+mod writing;
 
 use std::process::ExitCode;
 
@@ -98,7 +104,7 @@ fn main() -> ExitCode {
         // Status 2 from these would pass for the program's.
         #[cfg(can_record)]
         Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {
-            terminal::print_usage(&outcome, record::OWN_FAILURE)
+            terminal::print_usage(&outcome, run_status::OWN_FAILURE)
         }
         Err(outcome) => terminal::print_usage(&outcome, terminal::USAGE),
     }

@@ -10,7 +10,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 use tallyprof_formats::gprof;
 
-use crate::{export, terminal};
+use crate::{terminal, writing};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,8 +26,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, tallyprof: Command) -> ExitCode {
-    let written = write_pages(&arguments.folder, tallyprof);
-    written.inspect_err(terminal::print_error).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    terminal::exit_code(write_pages(&arguments.folder, tallyprof))
 }
 
 fn write_pages(folder: &Path, tallyprof: Command) -> Result<()> {
@@ -38,7 +37,7 @@ fn write_pages(folder: &Path, tallyprof: Command) -> Result<()> {
     })?;
     for command in iter::once(&tallyprof).chain(tallyprof.get_subcommands()) {
         let man = Man::new(command.clone()).source(concat!("tallyprof ", env!("CARGO_PKG_VERSION")));
-        export::replace(&folder.join(man.get_filename()), &page(&man, command)?)?;
+        writing::replace(&folder.join(man.get_filename()), &page(&man, command)?)?;
     }
     terminal::print_note(format_args!("wrote the man pages to {}", folder.display()));
     Ok(())

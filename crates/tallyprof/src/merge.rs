@@ -42,13 +42,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    match merge(arguments) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::print_error(&error);
-            ExitCode::FAILURE
-        }
-    }
+    terminal::exit_code(merge(arguments))
 }
 
 fn merge(arguments: &Arguments) -> Result<()> {
@@ -70,7 +64,7 @@ fn merge(arguments: &Arguments) -> Result<()> {
         sources += &format!(", without the {skipped_files} skipped");
     }
     terminal::print_note(format_args!("wrote {}: {contents} from {sources}", arguments.output.display()));
-    terminal::print_warnings(&figures);
+    terminal::print_warnings(figures.warnings());
     Ok(())
 }
 

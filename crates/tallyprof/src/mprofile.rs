@@ -4,11 +4,12 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tallyprof_formats::Fault;
 use tallyprof_formats::mprofile::{ByteOrder, Mode, Request, Table};
 
-use crate::{inputs, terminal};
+use crate::terminal::{self, WrongUsage};
+use crate::values;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,7 +77,7 @@ enum OrderName {
 }
 
 fn address(text: &str) -> Result<u32> {
-    inputs::address(text)?.try_into().map_err(|_| anyhow!("or1ksim's addresses end at 0xffffffff"))
+    values::address(text)?.try_into().map_err(|_| anyhow!("or1ksim's addresses end at 0xffffffff"))
 }
 
 impl Arguments {
@@ -99,20 +100,14 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    if arguments.from > arguments.to {
-        terminal::print_error(&anyhow!("the range ends before it starts; give the lower address first"));
-        return ExitCode::from(terminal::USAGE);
-    }
-    match print(arguments) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::print_error(&error);
-            ExitCode::FAILURE
-        }
-    }
+    terminal::exit_code(print(arguments))
 }
 
 fn print(arguments: &Arguments) -> Result<()> {
+    ensure!(
+        arguments.from <= arguments.to,
+        WrongUsage("the range ends before it starts; give the lower address first".to_owned())
+    );
     let table =
         Table::read(&arguments.filename, arguments.request()).map_err(|error| match &error.fault {
             Fault::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -124,7 +119,7 @@ fn print(arguments: &Arguments) -> Result<()> {
             _ => error.into(),
         })?;
     let written = table.write(&mut io::stdout().lock());
-    table.warnings().iter().for_each(|warning| terminal::print_note(format_args!("warning: {warning}")));
+    table.warnings().iter().for_each(terminal::print_warning);
     match written {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),

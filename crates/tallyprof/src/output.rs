@@ -1,6 +1,6 @@
 //! Where a report goes, and in which format.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -8,9 +8,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::PossibleValue;
 use tallyprof_report::{Format, Report};
 
-use crate::report::one_of;
 use crate::terminal::WrongUsage;
-use crate::{inputs, terminal};
+use crate::values::one_of;
+use crate::{inputs, terminal, writing};
 
 /// The formats that are for a browser.
 const GRAPHICAL: [Format; 2] = [Format::Html, Format::Svg];
@@ -63,7 +63,7 @@ impl OutputArguments {
     /// Finds out whether the file can be written, and leaves it as it is.
     pub fn probe(&self) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        probe(path).map_err(|cause| {
+        writing::probe(path).map_err(|cause| {
             anyhow!("cannot write {}: {cause}; choose another place with -o", path.display())
         })
     }
@@ -74,9 +74,9 @@ impl OutputArguments {
         let path = self.path.as_deref().or(temporary.as_deref());
         write(report, path)?;
         if let files @ 1.. = report.embedded_sources() {
-            let plural = if files == 1 { "" } else { "s" };
+            let files = terminal::counted(files as u64, "source file");
             terminal::print_note(format_args!(
-                "the page holds lines of {files} source file{plural}; --no-source leaves them out"
+                "the page holds lines of {files}; --no-source leaves them out"
             ));
         }
         path.filter(|_| self.open).into_iter().for_each(show);
@@ -99,23 +99,13 @@ fn show(path: &Path) {
     terminal::print_note(format_args!("opening {}", path.display()));
     let absolute = std::path::absolute(path).map_err(anyhow::Error::from);
     if let Err(cause) = absolute.and_then(|path| Ok(opener::open_browser(path)?)) {
-        terminal::print_note(format_args!(
-            "warning: no browser started: {cause:#}; set BROWSER, or open the file yourself"
+        terminal::print_warning(format_args!(
+            "no browser started: {cause:#}; set BROWSER, or open the file yourself"
         ));
     }
 }
 
-/// Finds out whether `path` can be written, and leaves it as it is.
-pub fn probe(path: &Path) -> io::Result<()> {
-    match fs::metadata(path) {
-        // The reader of a named pipe would take an early close for the end.
-        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
-        Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
-        Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
-    }
-}
-
-pub fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
+fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
     let outcome = match output {
         None => report.write(&mut io::stdout().lock(), terminal::screen_of(&io::stdout())),
         Some(path) => {

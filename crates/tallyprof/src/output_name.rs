@@ -65,12 +65,19 @@ fn one_for_each_rank(pattern: &Path) -> PathBuf {
         String::new()
     });
     let is_distinct = letters.contains(&b'r') || (letters.contains(&b'h') && letters.contains(&b'p'));
-    let is_no_file = pattern.as_os_str().as_bytes().ends_with(b"/")
-        || fs::metadata(pattern).is_ok_and(|found| !found.is_file());
-    match pattern.extension() {
-        _ if is_distinct || is_no_file => pattern.to_owned(),
-        Some(extension) => pattern.with_extension([OsStr::new("%r"), extension].join(OsStr::new("."))),
-        None => pattern.with_added_extension("%r"),
+    if is_distinct || is_no_file(pattern) { pattern.to_owned() } else { with_mark(pattern, "%r") }
+}
+
+/// Whether it names a folder, a device or a pipe.
+pub fn is_no_file(path: &Path) -> bool {
+    path.as_os_str().as_bytes().ends_with(b"/") || fs::metadata(path).is_ok_and(|found| !found.is_file())
+}
+
+/// Puts `.mark` before the extension, or at the end if there is none.
+pub fn with_mark(path: &Path, mark: &str) -> PathBuf {
+    match path.extension() {
+        Some(extension) => path.with_extension([OsStr::new(mark), extension].join(OsStr::new("."))),
+        None => path.with_added_extension(mark),
     }
 }
 

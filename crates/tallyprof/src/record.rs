@@ -4,31 +4,20 @@ mod period_files;
 mod service;
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
-use nix::sys::resource::{Resource, getrlimit};
-use tallyprof_profile::{Destination, Profile};
-use tallyprof_record::{Emulator, Error, Recorder, Runner};
+use anyhow::Result;
+use tallyprof_profile::Profile;
+use tallyprof_record::{Emulator, Recorder, Runner};
 
 use self::service::ServiceArguments;
 use crate::inputs::DEFAULT_FILE;
 use crate::job::{JobArguments, Rank};
 use crate::recording::RecordingArguments;
 use crate::standard_input::{DRAINED_PIPE, StandardInput};
-use crate::{output_name, terminal};
-
-/// The statuses of `env` and `timeout`, which leave the lower ones to the program.
-pub const OWN_FAILURE: u8 = 125;
-const CANNOT_RUN: u8 = 126;
-const NOT_FOUND: u8 = 127;
-pub const KILLED: u8 = 128;
-const INTERRUPTED: u8 = KILLED + 2;
-
-const FOLDER_IN_MEMORY: &str = "/dev/shm";
+use crate::{output_name, run_status, saving, terminal};
 
 const EXAMPLES: &str = "\
 Time is sampled in any program. Calls are counted too, exactly, with --calls or in code built with -pg.
@@ -76,22 +65,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    exit_code(record(arguments))
-}
-
-/// The program's status, or the one that stands for the error, which is printed.
-pub fn exit_code(outcome: Result<u8>) -> ExitCode {
-    if outcome.as_ref().is_ok_and(|&status| status == INTERRUPTED) {
-        tallyprof_record::end_if_ctrl_c_was_typed();
-    }
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        terminal::print_error(&error);
-        match error.downcast_ref() {
-            Some(Error::NotFound(_)) => NOT_FOUND,
-            Some(Error::NotExecutable(..)) => CANNOT_RUN,
-            _ => OWN_FAILURE,
-        }
-    }))
+    run_status::exit_code(record(arguments))
 }
 
 fn record(arguments: &Arguments) -> Result<u8> {
@@ -101,7 +75,7 @@ fn record(arguments: &Arguments) -> Result<u8> {
         return service::record(arguments, &output, rank.as_ref());
     }
     // First, since it may wait for a pipe's reader, and the recorder blocks signals.
-    let destination = destination(&output)?;
+    let destination = saving::destination(&output)?;
     let mut recorder: Box<dyn Runner> = match arguments.emulate {
         true => Box::new(Emulator::new(&arguments.command, arguments.recording.options()?)?),
         false => Box::new(Recorder::new(&arguments.command, arguments.recording.options()?)?),
@@ -109,19 +83,10 @@ fn record(arguments: &Arguments) -> Result<u8> {
     let mut series = Series { rank, ..Series::default() };
     let outcome = series.record(&mut *recorder, arguments);
     if series.kept > 0 {
-        destination.write(&series.profile).map_err(|cause| rescue(&series.profile, cause.into()))?;
+        saving::save(&series.profile, &destination)?;
         print_summary(series.profile, arguments, &output, series.rank.as_ref());
     }
     outcome.map(|()| series.first_failure.unwrap_or(0))
-}
-
-fn destination(path: &Path) -> Result<Destination> {
-    let destination = Destination::check(path)?;
-    // With this limit, the first byte would bring a signal and no message.
-    if getrlimit(Resource::RLIMIT_FSIZE)?.0 > 0 {
-        destination.check_room()?;
-    }
-    Ok(destination)
 }
 
 fn print_summary(profile: Profile, arguments: &Arguments, output: &Path, rank: Option<&Rank>) {
@@ -130,25 +95,7 @@ fn print_summary(profile: Profile, arguments: &Arguments, output: &Path, rank: O
     }
     let figures = profile.into_figures();
     terminal::print_brief(&figures, output);
-    terminal::print_warnings(&figures);
-}
-
-/// The runs may have taken hours, so they are not given up with their destination.
-pub fn rescue(profile: &Profile, error: anyhow::Error) -> anyhow::Error {
-    let (bytes, temporary) = (profile.to_bytes(), std::env::temp_dir());
-    let save = |folder: &Path| -> io::Result<PathBuf> {
-        let mut file = tempfile::Builder::new().prefix("rescued-").suffix(".tally").tempfile_in(folder)?;
-        file.as_file_mut().write_all(&bytes)?;
-        Ok(file.keep()?.1)
-    };
-    // The temporary folder is often on the disk that is full.
-    match save(&temporary).or_else(|cause| save(Path::new(FOLDER_IN_MEMORY)).or(Err(cause))) {
-        Ok(path) => anyhow!("{error}. This profile was saved as {} instead", path.display()),
-        Err(cause) => anyhow!(
-            "{error}. This profile is lost: it could not be saved in {} or {FOLDER_IN_MEMORY} either ({cause})",
-            temporary.display()
-        ),
-    }
+    terminal::print_warnings(figures.warnings());
 }
 
 #[derive(Default)]
@@ -170,7 +117,7 @@ impl Series {
             };
             if let Some(signal) = recorder.interruption() {
                 terminal::print_note(format_args!("interrupted before {name}"));
-                self.first_failure.get_or_insert(KILLED + signal as u8);
+                self.first_failure.get_or_insert(run_status::of_signal(signal));
                 break;
             }
             if all > 1 && io::stderr().is_terminal() {
@@ -181,7 +128,7 @@ impl Series {
                 recorder.warn(DRAINED_PIPE);
             }
             let mut run = recorder.run()?;
-            self.first_failure = self.first_failure.or(failure(run.status));
+            self.first_failure = self.first_failure.or(run_status::failure(run.status));
             if recorder.interruption().is_some() && self.kept > 0 {
                 terminal::print_note(format_args!("{name} was interrupted, and is left out"));
                 break;
@@ -192,14 +139,9 @@ impl Series {
                 self.profile.merge(&run.profile)?;
                 self.kept += 1;
             } else if !run.status.success() {
-                terminal::print_note(format_args!("warning: {name} failed ({})", run.status));
+                terminal::print_warning(format_args!("{name} failed ({})", run.status));
             }
         }
         Ok(())
     }
-}
-
-pub fn failure(status: ExitStatus) -> Option<u8> {
-    let code = status.code().or(status.signal().map(|signal| i32::from(KILLED) + signal))?;
-    (code != 0).then_some(code as u8)
 }

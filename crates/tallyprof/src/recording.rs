@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tallyprof_record::{Options, Sampler};
+
+use crate::values::label;
 
 #[derive(clap::Args)]
 pub struct RecordingArguments {
@@ -42,21 +43,6 @@ enum SamplerName {
     Perf,
     /// A CPU timer in each thread, which needs no permission
     Timer,
-}
-
-pub fn label(text: &str) -> Result<String> {
-    match text.split_once('=') {
-        Some((key, _)) if !key.is_empty() => Ok(text.to_owned()),
-        _ => bail!("a label has the form KEY=VALUE, such as branch=main"),
-    }
-}
-
-pub fn duration(text: &str) -> Result<Duration> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    match seconds.or_else(|| humantime::parse_duration(text).ok()) {
-        Some(duration) if !duration.is_zero() => Ok(duration),
-        _ => bail!("give a time above 0, such as 30s, 5min or 2h"),
-    }
 }
 
 impl RecordingArguments {

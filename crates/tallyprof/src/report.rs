@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValue;
 use tallyprof_report::{Mode, Options, Report, View};
 
 use crate::output::OutputArguments;
+use crate::values::{self, one_of};
 use crate::{inputs, terminal};
 
 const EXAMPLES: &str = "\
@@ -91,7 +92,7 @@ pub struct Arguments {
 }
 
 fn address_range(text: &str) -> Result<RangeInclusive<u64>> {
-    let address = |text: &str| inputs::address(text).ok();
+    let address = |text: &str| values::address(text).ok();
     let range = text.split_once('-').and_then(|(from, to)| Some(address(from)?..=address(to)?));
     let range =
         range.ok_or_else(|| anyhow!("give two numbers, decimal or with 0x, such as 0x4000-0x4fff"))?;
@@ -99,20 +100,8 @@ fn address_range(text: &str) -> Result<RangeInclusive<u64>> {
     Ok(range)
 }
 
-pub fn one_of<T: Copy + Send + Sync>(
-    all: &'static [T],
-    describe: fn(T) -> PossibleValue,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().copied().map(describe)).try_map(move |name| {
-        all.iter()
-            .copied()
-            .find(|&value| describe(value).get_name() == name)
-            .ok_or("it is not one of the choices")
-    })
-}
-
 pub fn run(arguments: &Arguments) -> ExitCode {
-    report(arguments).map_or_else(|error| terminal::fail(&error).into(), |()| ExitCode::SUCCESS)
+    terminal::exit_code(report(arguments))
 }
 
 fn report(arguments: &Arguments) -> Result<()> {
@@ -128,8 +117,8 @@ fn report(arguments: &Arguments) -> Result<()> {
     let report = Report::new(&figures, &options)?;
     let written = arguments.output.write(&report);
     // Last, so that a long report does not scroll them away.
-    terminal::print_warnings(&figures);
-    terminal::print_doubts(report.doubts());
+    terminal::print_warnings(figures.warnings());
+    terminal::print_warnings(report.doubts());
     written
 }
 

@@ -20,8 +20,17 @@ pub const USAGE: u8 = 2;
 #[error("{0}")]
 pub struct WrongUsage(pub String);
 
-/// Prints the error, and returns the exit status for it.
-pub fn fail(error: &anyhow::Error) -> u8 {
+/// An error is printed.
+pub fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
+    status_of(outcome.map(|()| 0)).into()
+}
+
+/// The exit status. An error is printed.
+pub fn status_of(outcome: anyhow::Result<u8>) -> u8 {
+    outcome.unwrap_or_else(|error| fail(&error))
+}
+
+fn fail(error: &anyhow::Error) -> u8 {
     print_error(error);
     let is_usage =
         error.is::<WrongUsage>() || error.downcast_ref().is_some_and(tallyprof_report::Error::is_usage);
@@ -53,12 +62,12 @@ pub fn print_note(note: impl Display) {
     print_line(&format!("tallyprof: {note}"));
 }
 
-pub fn print_warnings(figures: &Figures) {
-    print_doubts(figures.warnings());
+pub fn print_warning(warning: impl Display) {
+    print_note(format_args!("warning: {warning}"));
 }
 
-pub fn print_doubts(doubts: &[String]) {
-    doubts.iter().for_each(|doubt| print_note(format_args!("warning: {doubt}")));
+pub fn print_warnings(warnings: &[String]) {
+    warnings.iter().for_each(print_warning);
 }
 
 pub fn print_error(error: &anyhow::Error) {

@@ -1,4 +1,4 @@
-//! What `diff` and `compare` share: their options, their report and their exit status.
+//! What `diff` and `compare` share: their options, their report and the status of a regression.
 
 use std::path::PathBuf;
 
@@ -75,8 +75,9 @@ impl VerdictArguments {
         options.fail_on = self.fail_on.iter().filter(|_| self.is_gate()).cloned().collect();
         options.inputs.clone_from(&self.inputs);
         // Their warnings may tell why the sides have too little in common.
-        Diff::new(old, new, &options)
-            .inspect_err(|_| [old, new].into_iter().for_each(terminal::print_warnings))
+        Diff::new(old, new, &options).inspect_err(|_| {
+            [old, new].into_iter().for_each(|side| terminal::print_warnings(side.warnings()))
+        })
     }
 
     /// Writes the report, and returns the exit status.
@@ -85,7 +86,7 @@ impl VerdictArguments {
         warnings.into_iter().for_each(|warning| diff.warn(warning));
         let report = diff.report(self.output.format(), self.top);
         let written = self.output.write(&report);
-        [diff.warnings(), report.doubts()].into_iter().for_each(terminal::print_doubts);
+        [diff.warnings(), report.doubts()].into_iter().for_each(terminal::print_warnings);
         written?;
         let Some(regression) = diff.regression() else { return Ok(0) };
         // A job's log should say why it failed, wherever the report went.
@@ -94,11 +95,6 @@ impl VerdictArguments {
         }
         Ok(REGRESSION)
     }
-}
-
-/// The exit status. An error is printed.
-pub fn status_of(outcome: Result<u8>) -> u8 {
-    outcome.unwrap_or_else(|error| terminal::fail(&error))
 }
 
 #[cfg(test)]

@@ -67,8 +67,8 @@ impl Rank {
             "each of {size} ranks writes a file; then: tallyprof report {files}"
         ));
         if self.names.is_empty() && !self.is_own_run {
-            terminal::print_note(
-                "warning: the launcher gives its job no name, so these files cannot be merged with another \
+            terminal::print_warning(
+                "the launcher gives its job no name, so these files cannot be merged with another \
                  job's; give each job its own --job NAME",
             );
         }

@@ -1,7 +1,5 @@
 //! Writes a file for each period. What cannot be written is kept for the next.
 
-use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -9,9 +7,8 @@ use anyhow::{Result, ensure};
 use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::Period;
 
-use super::{destination, rescue};
 use crate::job::Rank;
-use crate::terminal;
+use crate::{output_name, saving, terminal};
 
 pub struct PeriodFiles<'a> {
     output: &'a Path,
@@ -24,36 +21,30 @@ pub struct PeriodFiles<'a> {
 /// The time keeps the files of two recordings apart, and the number shows that none is missing.
 fn file_name(output: &Path, started: SystemTime, number: u64) -> PathBuf {
     let time = humantime::format_rfc3339_seconds(started).to_string().replace(['-', ':'], "");
-    let mark = format!("{time}-{number:06}");
-    match output.extension() {
-        Some(extension) => output.with_extension([OsStr::new(&mark), extension].join(OsStr::new("."))),
-        None => output.with_added_extension(mark),
-    }
+    output_name::with_mark(output, &format!("{time}-{number:06}"))
 }
 
 impl<'a> PeriodFiles<'a> {
     pub fn check(output: &'a Path, rank: Option<&'a Rank>) -> Result<Self> {
-        let is_no_file = output.to_string_lossy().ends_with('/')
-            || fs::metadata(output).is_ok_and(|found| !found.is_file());
         ensure!(
-            !is_no_file,
+            !output_name::is_no_file(output),
             "--every adds to the name of a file, and {} is none; give one, as in -o profiles/api.tally",
             output.display()
         );
-        destination(&file_name(output, SystemTime::now(), 1))?;
+        saving::destination(&file_name(output, SystemTime::now(), 1))?;
         Ok(PeriodFiles { output, rank, unwritten: Profile::default(), warnings: Vec::new() })
     }
 
     pub fn write(&mut self, period: Period) {
         if let Err(error) = self.try_write(period) {
-            terminal::print_note(format_args!(
-                "warning: {error:#}. The period is kept, for the next file to hold too"
+            terminal::print_warning(format_args!(
+                "{error:#}. The period is kept, for the next file to hold too"
             ));
         }
     }
 
     pub fn finish(mut self, last: Period) -> Result<()> {
-        self.try_write(last).map_err(|error| rescue(&self.unwritten, error))
+        self.try_write(last).map_err(|error| saving::rescue(&self.unwritten, error))
     }
 
     fn try_write(&mut self, Period { mut profile, number, started, .. }: Period) -> Result<()> {
@@ -67,7 +58,7 @@ impl<'a> PeriodFiles<'a> {
             terminal::print_note(format_args!("wrote {}", path.display()));
             let warnings = written.into_figures().warnings().to_vec();
             for warning in warnings.iter().filter(|warning| !self.warnings.contains(warning)) {
-                terminal::print_note(format_args!("warning: {warning}"));
+                terminal::print_warning(warning);
             }
             self.warnings = warnings;
         }

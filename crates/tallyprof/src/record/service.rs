@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use tallyprof_record::{Attachment, Period, Recorder, Schedule};
 
 use super::period_files::PeriodFiles;
-use super::{Arguments, destination, failure, print_summary, rescue};
+use super::{Arguments, print_summary};
 use crate::job::Rank;
-use crate::recording::duration;
-use crate::terminal;
+use crate::values::duration;
+use crate::{run_status, saving, terminal};
 
 /// The kernel accounts a running process's time no finer.
 const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
@@ -59,10 +59,10 @@ pub fn record(arguments: &Arguments, output: &Path, rank: Option<&Rank>) -> Resu
         rank.iter().for_each(|rank| rank.print_summary(&arguments.output));
         return Ok(status);
     }
-    let destination = destination(output)?;
+    let destination = saving::destination(output)?;
     let (Period { mut profile, .. }, status) = follow(arguments, rank, drop)?;
     rank.iter().try_for_each(|rank| rank.enlist(&mut profile, 0))?;
-    destination.write(&profile).map_err(|cause| rescue(&profile, cause.into()))?;
+    saving::save(&profile, &destination)?;
     print_summary(profile, arguments, output, rank);
     Ok(status)
 }
@@ -89,5 +89,5 @@ fn follow(
     if outcome.status.is_none() {
         say(format!("the recording has ended, and the program runs on as process {}", outcome.pid));
     }
-    Ok((outcome.period, outcome.status.and_then(failure).unwrap_or(0)))
+    Ok((outcome.period, outcome.status.and_then(run_status::failure).unwrap_or(0)))
 }

@@ -7,7 +7,7 @@ use clap::value_parser;
 use tallyprof_report::relative_margin;
 use tallyprof_stats::Summary;
 
-use crate::recording::duration;
+use crate::values::duration;
 
 /// A few runs can agree by chance, and stopping on that would claim a precision that is not there.
 const RUNS_TO_TRUST_AN_INTERVAL: u64 = 10;

@@ -16,7 +16,7 @@ use tallyprof_record::stat::{Event, Meter, Options};
 use self::goal::Goal;
 use self::repeat::Repetition;
 use self::summary::SummaryArguments;
-use crate::{record, recording, terminal};
+use crate::{run_status, saving, terminal, values};
 
 const EXAMPLES: &str = "\
 The program keeps its own input and output; the summary goes to stderr.
@@ -58,7 +58,7 @@ pub struct Arguments {
     markers: bool,
 
     /// Store a label with the profile; may be repeated
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = recording::label, requires = "output")]
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = values::label, requires = "output")]
     labels: Vec<String>,
 
     #[command(flatten)]
@@ -82,7 +82,7 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {
-    record::exit_code(stat(arguments))
+    run_status::exit_code(stat(arguments))
 }
 
 fn stat(arguments: &Arguments) -> Result<u8> {
@@ -96,9 +96,7 @@ fn stat(arguments: &Arguments) -> Result<u8> {
     let Some(profile) = repetition.series.profile()? else {
         return outcome.inspect(|_| terminal::print_note("interrupted before any run was measured"));
     };
-    let saved = destination.map_or(Ok(()), |destination| {
-        destination.write(&profile).map_err(|cause| record::rescue(&profile, cause.into()))
-    });
+    let saved = destination.map_or(Ok(()), |destination| saving::save(&profile, &destination));
     let shown = arguments.summary.write(&profile.into_figures());
     // No failure may hide another.
     [shown.err(), saved.err()].into_iter().flatten().fold(outcome, |earlier, error| {

@@ -7,7 +7,7 @@ use tallyprof_record::stat::{Measurement, Meter, Series};
 
 use super::goal::{Goal, Next};
 use super::progress::Progress;
-use crate::record;
+use crate::run_status;
 use crate::standard_input::{DRAINED_PIPE, StandardInput};
 
 pub struct Repetition {
@@ -87,11 +87,11 @@ impl Repetition {
             self.series.warn(DRAINED_PIPE.to_owned());
         }
         let run = self.meter.run()?;
-        self.first_failure = self.first_failure.or(record::failure(run.status));
+        self.first_failure = self.first_failure.or(run_status::failure(run.status));
         Ok(Some(run))
     }
 
     fn interruption(&mut self) -> Option<u8> {
-        self.meter.interruption().map(|signal| record::KILLED + signal as u8)
+        self.meter.interruption().map(run_status::of_signal)
     }
 }

@@ -10,8 +10,8 @@ use clap::builder::PossibleValue;
 use tallyprof_profile::Figures;
 use tallyprof_report::{Format, Options, Report, View};
 
-use crate::report::one_of;
-use crate::{inputs, terminal};
+use crate::values::one_of;
+use crate::{inputs, terminal, writing};
 
 const STANDARD_OUTPUT: &str = "-";
 const FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Csv, Format::Markdown];
@@ -50,7 +50,7 @@ impl SummaryArguments {
             "the summary would destroy the profile {}; give --summary another name",
             path.display()
         );
-        crate::output::probe(path).map_err(|cause| self.cannot_write(&cause))
+        writing::probe(path).map_err(|cause| self.cannot_write(&cause))
     }
 
     pub fn write(&self, figures: &Figures) -> Result<()> {
@@ -66,7 +66,7 @@ impl SummaryArguments {
         };
         // JSON holds them itself, and text after it on the same stream would spoil it.
         if self.file.is_some() || options.format != Format::Json {
-            terminal::print_warnings(figures);
+            terminal::print_warnings(figures.warnings());
         }
         match outcome {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(self.cannot_write(&cause)),

@@ -1,0 +1,47 @@
+//! Writes bytes to a file or to standard output.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+
+/// Finds out whether `path` can be written, and leaves it as it is.
+pub fn probe(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        // The reader of a named pipe would take an early close for the end.
+        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+        Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
+        Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
+    }
+}
+
+pub fn unwritable(path: &Path, cause: &io::Error) -> anyhow::Error {
+    anyhow!("cannot write {}: {cause}; check the folder, its permissions and its free space", path.display())
+}
+
+/// Writes by rename, so that a failure leaves the file that was there.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let mut file = tempfile::Builder::new()
+            .make_in(target.parent().unwrap_or(&target), |it| File::create_new(it))?;
+        file.write_all(bytes)?;
+        file.persist(&target).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|cause| unwritable(path, &cause))
+}
+
+/// A reader that has seen enough is no error.
+pub fn print(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow!("cannot write to standard output: {cause}"))
+        }
+        _ => Ok(()),
+    }
+}
