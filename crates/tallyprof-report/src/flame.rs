@@ -6,7 +6,7 @@ use crate::query::Query;
 use crate::render::shorten;
 use crate::roster::Roster;
 use crate::units::counted;
-use crate::views::summary::title;
+use crate::views::about::title;
 
 const CHOSEN_COLUMNS: usize = 80;
 pub(crate) const PARTLY_STACKED: &str =

@@ -119,6 +119,15 @@ impl Column {
         Column { name, content, spare: None }
     }
 
+    pub fn number(name: &'static str) -> Self {
+        Column::new(name, Content::Number)
+    }
+
+    /// Figures are aligned to the right, and never cut.
+    pub fn holds_figures(&self) -> bool {
+        matches!(self.content, Content::Number | Content::Spread)
+    }
+
     pub fn spare(self, order: u8) -> Self {
         Column { spare: Some(order), ..self }
     }

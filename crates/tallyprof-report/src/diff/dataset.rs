@@ -3,6 +3,7 @@
 use super::Diff;
 use super::figure::Side;
 use super::judge::Row;
+use crate::query::row_limit;
 use crate::table::{self, Cell, Column, Content, Dataset, Extra, Table};
 use crate::units::Unit;
 
@@ -46,7 +47,7 @@ pub(super) fn dataset<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Dataset<'a>
         ("threshold", Extra::Cell(Cell::Real(diff.options.threshold, Unit::Share))),
         ("fails", Extra::Cell(Cell::Flag(diff.rows.iter().any(|row| row.fails)))),
     ];
-    let limit = top.filter(|&top| top > 0).unwrap_or(usize::MAX);
+    let limit = row_limit(top, usize::MAX);
     let rows = diff
         .tables()
         .flat_map(|rows| rows.iter().take(if rows[0].kind.is_ranked { limit } else { usize::MAX }));

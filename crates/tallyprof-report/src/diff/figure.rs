@@ -129,6 +129,11 @@ impl Figure<'_> {
         self.sides.iter().flatten().all(Series::is_slight)
     }
 
+    /// Whether both sides measured it, and it is large enough to matter.
+    pub fn is_comparable(&self) -> bool {
+        self.both().is_some() && !self.is_slight()
+    }
+
     /// The old and the new value, if it is a count on which each side's runs agree.
     pub fn exact(&self) -> Option<[u64; 2]> {
         let constant = |series: &Series| {
@@ -150,6 +155,11 @@ impl Figure<'_> {
         // Floats would take large counts that differ for equal.
         let exact_gain = self.exact().map(|[old, new]| (i128::from(new) - i128::from(old)) as f64);
         Some(exact_gain.unwrap_or(self.gain()) / old.mean())
+    }
+
+    /// [`Figure::change`], for a sentence about a figure that did change.
+    pub fn change_text(&self) -> String {
+        self.change().map_or("from 0".to_owned(), |change| Unit::Change.real(change))
     }
 
     /// What a test needs. `None` unless both sides measured it at least twice.

@@ -6,7 +6,7 @@ use super::DiffOptions;
 use super::figure::{Method, Side};
 use super::judge::{Row, Verdict};
 use crate::error::Error;
-use crate::units::{Unit, grouped};
+use crate::units::grouped;
 
 /// In place of a metric, stands for every time.
 const EVERY_TIME: &str = "time";
@@ -70,7 +70,7 @@ pub(super) fn regression(rows: &[Row<'_>], options: &DiffOptions) -> Option<Stri
     let describe = |row: &&Row<'_>| {
         let (name, metric) =
             (format!("{}{}", row.figure.subject.name, row.figure.subject.tag), row.figure.metric);
-        let change = row.figure.change().map_or("from 0".to_owned(), |change| Unit::Change.real(change));
+        let change = row.figure.change_text();
         if name == metric || row.figure.is_time() {
             format!("{name} {change}")
         } else {

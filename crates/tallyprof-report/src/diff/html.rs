@@ -11,10 +11,10 @@ use crate::call_tree::Frame;
 use crate::html::{self, Document, Head, Plot};
 use crate::page::{Block, Page};
 use crate::query::row_limit;
-use crate::render::layout::draw;
+use crate::render::cells::draw;
 use crate::render::shorten;
 use crate::table::{Cell, Column, Content, Table};
-use crate::units::{Unit, grouped};
+use crate::units::grouped;
 
 const SIGNIFICANT_ROWS: usize = 12;
 const HEADLINE_COLUMNS: usize = 44;
@@ -77,21 +77,23 @@ fn significant<'a>(diff: &'a Diff<'_>) -> Vec<&'a Row<'a>> {
 
 fn headline(diff: &Diff<'_>, first: Option<&Row<'_>>) -> (Verdict, String) {
     let Some(row) = first else {
-        let is_open = |row: &Row<'_>| {
-            row.verdict == Verdict::Unsure && row.figure.both().is_some() && !row.figure.is_slight()
-        };
+        let is_open = |row: &Row<'_>| row.verdict == Verdict::Unsure && row.figure.is_comparable();
         return match diff.rows.iter().any(is_open) {
             true => (Verdict::Unsure, "No change is proved, but some cannot be ruled out".to_owned()),
             false => (Verdict::Same, "Nothing changed beyond the threshold".to_owned()),
         };
     };
     let (name, metric) = (shorten::name(row.figure.subject.name, HEADLINE_COLUMNS), row.figure.metric);
-    let change = row.figure.change().map_or("from 0".to_owned(), |change| Unit::Change.real(change));
-    let interval = page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default();
+    let change = row.figure.change_text();
+    let interval = bracketed_interval(row);
     let figure = if name == metric { String::new() } else { format!("{} ", metric.replace("_ns", " time")) };
     let verb = if row.verdict == Verdict::Changed { "" } else { "is " };
     let name = if row.kind.name == "run" { name.replace("_ns", " time") } else { name };
     (row.verdict, format!("{name} {verb}{}: {figure}{change}{interval}", row.verdict.name()))
+}
+
+fn bracketed_interval(row: &Row<'_>) -> String {
+    page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default()
 }
 
 fn first_table<'a>(diff: &Diff<'_>, mut rows: Vec<&'a Row<'_>>) -> Vec<Block<'a>> {
@@ -116,7 +118,7 @@ fn verdicts(diff: &Diff<'_>, frames: &[Frame<'_>]) -> FxHashMap<usize, Vec<[Stri
         let subject = &row.figure.subject;
         let Some(&place) = places.get(&(subject.name, subject.module, subject.file)) else { continue };
         let [old, new] = Side::BOTH.map(|side| draw(&page::mean(row, side), 0).text);
-        let interval = page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default();
+        let interval = bracketed_interval(row);
         let text = format!("{old} → {new}, {}{interval}", row.verdict.name());
         verdicts.entry(place).or_default().push([row.heading().to_owned(), text]);
     }

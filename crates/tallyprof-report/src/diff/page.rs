@@ -60,7 +60,7 @@ pub(super) fn facts(diff: &Diff<'_>) -> Vec<(&'static str, Vec<String>)> {
 /// Of many rows, only those are shown that have something to say.
 fn is_shown(row: &Row<'_>) -> bool {
     let is_same_count = !row.figure.is_time() && row.verdict == Verdict::Same;
-    !row.kind.is_ranked || (row.figure.both().is_some() && !row.figure.is_slight() && !is_same_count)
+    !row.kind.is_ranked || (row.figure.is_comparable() && !is_same_count)
 }
 
 fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &'a [Row<'_>], limit: usize) {
@@ -87,14 +87,13 @@ fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &'a [Row<'_>], li
 }
 
 pub(super) fn draw<'a>(diff: &Diff<'_>, rows: &[&'a Row<'_>]) -> Table<'a> {
-    let number = |name| Column::new(name, Content::Number);
     let columns = vec![
         Column::new("verdict", Content::Text),
-        number("change"),
-        number("95% interval"),
-        number("old").spare(2),
-        number("new").spare(2),
-        number("needs").spare(1),
+        Column::number("change"),
+        Column::number("95% interval"),
+        Column::number("old").spare(2),
+        Column::number("new").spare(2),
+        Column::number("needs").spare(1),
         Column::new(rows[0].kind.noun, Content::Text),
         Column::new("module", Content::Text).spare(0),
     ];
@@ -168,7 +167,7 @@ fn add_lone_subjects<'a>(page: &mut Page<'a>, diff: &'a Diff<'_>, side: Side, he
         return;
     }
     let columns = vec![
-        Column::new(side.name(), Content::Number),
+        Column::number(side.name()),
         Column::new("metric", Content::Text),
         Column::new("name", Content::Text),
     ];
@@ -181,8 +180,7 @@ fn add_lone_subjects<'a>(page: &mut Page<'a>, diff: &'a Diff<'_>, side: Side, he
 
 fn conclusion(diff: &Diff<'_>) -> String {
     let count = |verdict: Verdict| {
-        let has_it =
-            |row: &&Row<'_>| row.verdict == verdict && row.figure.both().is_some() && !row.figure.is_slight();
+        let has_it = |row: &&Row<'_>| row.verdict == verdict && row.figure.is_comparable();
         let count = diff.rows.iter().filter(has_it).count() as u64;
         (count > 0).then(|| format!("{} {}", grouped(count), verdict.name()))
     };

@@ -9,7 +9,7 @@ use crate::flame::Flame;
 use crate::naming::Naming;
 use crate::precision::sampling_period_ns;
 use crate::roster::frame;
-use crate::views::summary;
+use crate::views::about;
 
 /// The order of the sides in a tree.
 const NEW_FIRST: [Side; 2] = [Side::New, Side::Old];
@@ -47,7 +47,7 @@ pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
 
 fn title(diff: &Diff<'_>) -> String {
     let input = |side: usize| diff.options.inputs.as_ref().map_or(&[][..], |paths| &paths[side..=side]);
-    match [0, 1].map(|side| summary::title(diff.sides[side], input(side))) {
+    match [0, 1].map(|side| about::title(diff.sides[side], input(side))) {
         [old, new] if old == new => new,
         [old, new] => format!("{old} → {new}"),
     }

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::Text;
 use super::names::brief;
 use crate::page::{self, Page};
-use crate::render::layout::{self, Legend};
-use crate::table::{self, Content, Emphasis};
+use crate::render::cells::{self, Legend};
+use crate::table::{self, Emphasis};
 
 #[derive(Serialize)]
 pub(crate) struct Blocks {
@@ -72,8 +72,8 @@ impl Blocks {
 fn table(table: &table::Table<'_>, legend: &mut Legend) -> Block {
     let positions: Vec<_> = table.columns_with_data().collect();
     let column = |&position: &usize| {
-        let table::Column { name, content, .. } = table.columns[position];
-        Column { name, is_number: matches!(content, Content::Number | Content::Spread) }
+        let column = table.columns[position];
+        Column { name: column.name, is_number: column.holds_figures() }
     };
     let row = |row: &table::Row<'_>| {
         let drawn = |&position: &usize| row.cells.get(position).map(|it| cell(it, row.out_of, legend));
@@ -85,7 +85,7 @@ fn table(table: &table::Table<'_>, legend: &mut Legend) -> Block {
 }
 
 fn cell(cell: &table::Cell<'_>, out_of: u64, legend: &mut Legend) -> Cell {
-    let drawn = layout::draw(cell, out_of);
+    let drawn = cells::draw(cell, out_of);
     legend.note(cell, &drawn);
     let plain = Cell { text: Text::from(&drawn.text), suffix: drawn.suffix, ..Cell::default() };
     let value = match cell {

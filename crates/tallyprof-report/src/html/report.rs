@@ -17,7 +17,7 @@ use crate::roster::Roster;
 use crate::table::Emphasis;
 use crate::units::Unit;
 use crate::views::memory::heat;
-use crate::views::{self, notes, runs, summary};
+use crate::views::{self, about, notes, runs};
 
 const HIGHLIGHTED: [View; 3] = [View::Objects, View::Sharing, View::Counters];
 const HIGHLIGHT_ROWS: usize = 6;
@@ -56,7 +56,7 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
         ..asked.options.clone()
     };
     let query = Query::of_all(figures, &whole);
-    let mut document = Document::new(&summary::title(figures, &whole.inputs));
+    let mut document = Document::new(&about::title(figures, &whole.inputs));
     document.add_view("overview", &overview(figures, &whole));
     add_functions(&mut document, &query);
     let chosen =
@@ -71,7 +71,7 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
             _ => document.add_view(view.name(), &tables()),
         }
     }
-    let mut facts = summary::facts(figures);
+    let mut facts = about::facts(figures);
     facts.extend(figures.only_phase().map(|phase| ("only the phase", vec![phase.to_owned()])));
     let mut head = Head::new(&facts, figures.warnings());
     head.start = start(asked);

@@ -1,13 +1,10 @@
 //! Fits a table to a width. Figures are never cut: spare columns go, and then names shrink.
 
-use tallyprof_stats::Summary;
 use unicode_width::UnicodeWidthStr;
 
+use super::cells::{Drawn, Legend, draw};
 use super::shorten;
-use crate::mean::Mean;
 use crate::table::{Cell, Column, Content, Row, Table};
-use crate::units::Unit;
-use crate::visible::visible;
 
 const GAP: &str = "  ";
 /// Spare columns go before a column of names gets narrower than this.
@@ -16,38 +13,7 @@ const COMFORTABLE: usize = 22;
 const WIDEST_IN_A_FILE: usize = 60;
 const NARROWEST: usize = 8;
 
-/// The signs that were drawn, to be explained once under the page.
-#[derive(Default)]
-pub(crate) struct Legend {
-    pub has_deviation: bool,
-    has_partial: bool,
-    has_unmeasured: bool,
-    no_room_for: Vec<&'static str>,
-}
-
-impl Legend {
-    pub fn note(&mut self, cell: &Cell<'_>, drawn: &Drawn) {
-        self.has_unmeasured |= matches!(cell, Cell::Unmeasured);
-        self.has_deviation |= drawn.suffix.contains('±');
-        self.has_partial |= drawn.suffix.contains('*');
-    }
-
-    pub fn sentences(&self, compact: bool) -> Vec<String> {
-        let signs = [
-            (self.has_deviation, "± is the standard deviation between runs."),
-            (self.has_partial, "A star (*) marks a mean of only the runs that measured it."),
-            (self.has_unmeasured && !compact, "A dash (-) stands for what was not measured."),
-        ];
-        let mut sentences: Vec<_> =
-            signs.iter().filter(|(drawn, _)| *drawn).map(|&(_, text)| text.to_owned()).collect();
-        if !self.no_room_for.is_empty() && !compact {
-            sentences.push(format!("A wider terminal also shows: {}.", self.no_room_for.join(", ")));
-        }
-        sentences
-    }
-}
-
-pub(crate) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
+pub(super) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
     if text.width() <= width {
         return vec![text.to_owned()];
     }
@@ -56,13 +22,6 @@ pub(crate) fn wrap(text: &str, width: usize, hanging: &str) -> Vec<String> {
         .subsequent_indent(hanging)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(text, options).into_iter().map(Into::into).collect()
-}
-
-/// A cell as text. Marks and deviations hang to the right of the aligned figure.
-#[derive(Default)]
-pub(crate) struct Drawn {
-    pub text: String,
-    pub suffix: String,
 }
 
 struct DrawnColumn {
@@ -86,21 +45,14 @@ impl DrawnColumn {
         DrawnColumn { position, column, cells, width, suffix_width, most_padding: usize::MAX }
     }
 
-    fn is_figure(&self) -> bool {
-        matches!(self.column.content, Content::Number | Content::Spread)
-    }
-
     /// Its width if names may take no more than `cap`.
     fn capped(&self, cap: usize) -> usize {
-        match self.column.content {
-            Content::Number | Content::Spread => self.width,
-            _ => self.width.min(cap),
-        }
+        if self.column.holds_figures() { self.width } else { self.width.min(cap) }
     }
 
     fn padded(&self, text: &str, suffix: &str) -> String {
         let room = " ".repeat(self.width.min(self.most_padding).saturating_sub(text.width()));
-        match self.is_figure() {
+        match self.column.holds_figures() {
             true => format!("{room}{text}{suffix}{}", " ".repeat(self.suffix_width - suffix.width())),
             false => format!("{text}{room}"),
         }
@@ -121,11 +73,7 @@ impl<'t> Layout<'t> {
     pub fn new(table: &'t Table<'t>, width: usize, legend: &mut Legend) -> Self {
         let mut columns: Vec<_> =
             table.columns_with_data().map(|position| DrawnColumn::new(table, position)).collect();
-        for name in make_room(&mut columns, width) {
-            if !legend.no_room_for.contains(&name) {
-                legend.no_room_for.push(name);
-            }
-        }
+        make_room(&mut columns, width).into_iter().for_each(|name| legend.note_no_room_for(name));
         narrow(&mut columns, width);
         if width == usize::MAX {
             columns.iter_mut().for_each(|column| column.most_padding = WIDEST_IN_A_FILE);
@@ -192,39 +140,4 @@ fn narrow(columns: &mut [DrawnColumn], width: usize) {
     let widest = columns.iter().map(|column| column.width).fold(0, usize::max).min(width);
     let cap = (NARROWEST..=widest).rev().find(|&cap| needed(columns, cap) <= width).unwrap_or(NARROWEST);
     columns.iter_mut().for_each(|column| column.width = column.capped(cap));
-}
-
-pub(crate) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
-    let plain = |text: String| Drawn { text, suffix: String::new() };
-    let averaged = |mean: Mean, unit: Unit| Drawn {
-        text: unit.mean(mean),
-        suffix: if mean.count() < out_of { "*" } else { "" }.to_owned(),
-    };
-    match cell {
-        Cell::Unmeasured => plain("-".to_owned()),
-        Cell::Blank | Cell::Parts(..) => Drawn::default(),
-        Cell::List(_, text) | Cell::Interval(_, text) => plain(visible(text).into_owned()),
-        Cell::AtLeast(count) => plain(format!("≥ {}", Unit::Count.total((*count).into()))),
-        Cell::Text(text) => plain(visible(text).into_owned()),
-        Cell::Symbol(symbol) => plain(visible(&symbol.to_string()).into_owned()),
-        Cell::Flag(flag) => plain(if *flag { "yes" } else { "no" }.to_owned()),
-        Cell::Total(total, unit) => plain(unit.total(*total)),
-        Cell::Real(real, unit) => plain(unit.real(*real)),
-        Cell::Mean(mean, unit) => averaged(*mean, *unit),
-        Cell::Spread(summary, unit) => {
-            let mut drawn = Mean::of(summary).map(|mean| averaged(mean, *unit)).unwrap_or_default();
-            drawn.suffix.extend(deviation(summary));
-            drawn
-        }
-    }
-}
-
-/// As a share of the mean, which takes less room than a second figure. Equal values have none.
-fn deviation(summary: &Summary) -> Option<String> {
-    let percent = 100.0 * summary.stddev().filter(|&deviation| deviation > 0.0)? / summary.mean()?;
-    Some(match percent {
-        ..0.05 => " ±<0.1%".to_owned(),
-        ..0.95 => format!(" ±{percent:.1}%"),
-        _ => format!(" ±{percent:.0}%"),
-    })
 }

@@ -5,9 +5,9 @@
 
 use std::io::{self, Write};
 
-use super::layout::{Legend, draw};
+use super::cells::{Legend, draw};
 use crate::page::{Block, Page};
-use crate::table::{Cell, Content, Emphasis, Row, Table};
+use crate::table::{Cell, Emphasis, Row, Table};
 use crate::visible::visible;
 
 pub(crate) fn write(page: &Page<'_>, warnings: &[String], out: &mut impl Write) -> io::Result<()> {
@@ -27,7 +27,7 @@ fn block(block: &Block<'_>, legend: &mut Legend) -> String {
         Block::Sentence(sentence) => prose(sentence),
         Block::Facts(facts) => {
             let line = |(label, items): &(&str, Vec<String>)| {
-                legend.has_deviation |= items.iter().any(|item| item.contains(" ± "));
+                legend.note_facts(items);
                 format!("- {label}: {}", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", "))
             };
             facts.iter().filter(|(_, items)| !items.is_empty()).map(line).collect::<Vec<_>>().join("\n")
@@ -41,10 +41,8 @@ fn table(table: &Table<'_>, legend: &mut Legend) -> String {
     let line = |cell: &mut dyn FnMut(usize) -> String| {
         format!("| {} |", positions.iter().map(|&position| cell(position)).collect::<Vec<_>>().join(" | "))
     };
-    let rule = |position: usize| match table.columns[position].content {
-        Content::Number | Content::Spread => "--:".to_owned(),
-        _ => "---".to_owned(),
-    };
+    let rule =
+        |position: usize| if table.columns[position].holds_figures() { "--:" } else { "---" }.to_owned();
     let mut lines = vec![line(&mut |position| table.columns[position].name.to_owned()), line(&mut { rule })];
     lines.extend(table.rows.iter().map(|row| line(&mut |position| cell(row, position, legend))));
     lines.extend(table.footer.iter().map(|footer| format!("\n{}", prose(footer))));

@@ -1,8 +1,9 @@
 //! The renderers. Each draws any table, or in `svg` any flame graph.
 
+pub(crate) mod cells;
 pub(crate) mod csv;
 pub(crate) mod json;
-pub(crate) mod layout;
+mod layout;
 pub(crate) mod markdown;
 pub(crate) mod shorten;
 pub(crate) mod svg;

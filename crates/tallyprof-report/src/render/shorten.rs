@@ -34,7 +34,7 @@ fn middle(text: &str, width: usize) -> String {
 }
 
 /// The tag tells namesakes apart, so it may take up to half of the room.
-pub(crate) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
+pub(super) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
     let room = width.saturating_sub(symbol.lead.width());
     let (full, tag) = (visible(symbol.name), visible(&symbol.tag));
     let tag_room = room.saturating_sub(full.width()).max(room / 2);
@@ -49,7 +49,7 @@ pub(crate) fn bare(full: &str) -> Option<String> {
 }
 
 /// For a narrow box, where the start of the function's own name says the most.
-pub(crate) fn label(full: &str, width: usize) -> String {
+pub(super) fn label(full: &str, width: usize) -> String {
     let barest = bare(full).unwrap_or_else(|| full.to_owned());
     if barest.width() <= width {
         return name(full, width);

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::layout::{Layout, Legend, wrap};
+use super::cells::Legend;
+use super::layout::{Layout, wrap};
 use super::shorten;
 use crate::options::Screen;
 use crate::page::{Block, Page, Suggestion};
@@ -92,7 +93,7 @@ impl<W: Write> Pen<'_, W> {
         let widest = facts.iter().map(|(label, _)| label.width()).max().unwrap_or(0);
         let margin = if widest == 0 { 0 } else { widest + 2 };
         for (label, items) in facts {
-            self.legend.has_deviation |= items.iter().any(|item| item.contains(" ± "));
+            self.legend.note_facts(items);
             for (index, line) in packed(items, self.width.saturating_sub(margin)).iter().enumerate() {
                 let label = self.styled(FAINT, &format!("{:margin$}", if index == 0 { label } else { "" }));
                 writeln!(self.out, "{label}{line}")?;

@@ -119,8 +119,8 @@ impl<'a> Annotator<'_, 'a> {
 
     fn add_unlisted(&mut self) {
         let columns = vec![
-            Column::new("self", Content::Number),
-            Column::new("total", Content::Number),
+            Column::number("self"),
+            Column::number("total"),
             Column::new("line", Content::Path),
             Column::new("function", Content::Text),
         ];
@@ -164,6 +164,6 @@ fn source_table<'a>(
         }
         rows.push(row(line));
     }
-    let numbers = ["self", "total", "line"].map(|name| Column::new(name, Content::Number));
+    let numbers = ["self", "total", "line"].map(Column::number);
     Table::new(numbers.into_iter().chain([Column::new("source", Content::Text)]).collect(), rows)
 }

@@ -105,15 +105,11 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
     !rows.is_empty()
 }
 
-fn number(name: &'static str) -> Column {
-    Column::new(name, Content::Number)
-}
-
 fn draw_totals<'a>(shown: &[&Counter<'a>], runs: u64) -> Table<'a> {
     let columns = vec![
         Column::new("value", Content::Spread),
-        number("per cycle").spare(1),
-        number("most in one").spare(0),
+        Column::number("per cycle").spare(1),
+        Column::number("most in one").spare(0),
         Column::new("kind", Content::Text),
         Column::new("name", Content::Text),
     ];
@@ -137,13 +133,13 @@ fn rounded(mean: f64, unit: Unit) -> Cell<'static> {
 
 fn draw_observations<'a>(shown: &[&Counter<'a>], _: u64) -> Table<'a> {
     let columns = vec![
-        number("count"),
-        number("mean"),
-        number("stddev").spare(0),
-        number("min").spare(1),
-        number("p50").spare(2),
-        number("p99").spare(3),
-        number("max"),
+        Column::number("count"),
+        Column::number("mean"),
+        Column::number("stddev").spare(0),
+        Column::number("min").spare(1),
+        Column::number("p50").spare(2),
+        Column::number("p99").spare(3),
+        Column::number("max"),
         Column::new("name", Content::Text),
     ];
     let row = |it: &&Counter<'a>| {
@@ -166,8 +162,8 @@ fn draw_observations<'a>(shown: &[&Counter<'a>], _: u64) -> Table<'a> {
 fn draw_tags<'a>(shown: &[&Counter<'a>], runs: u64) -> Table<'a> {
     let columns = vec![
         Column::new("count", Content::Spread),
-        number("mean span").spare(1),
-        number("longest").spare(0),
+        Column::number("mean span").spare(1),
+        Column::number("longest").spare(0),
         Column::new("tag", Content::Text),
     ];
     let row = |it: &&Counter<'a>| {

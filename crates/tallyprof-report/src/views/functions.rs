@@ -97,12 +97,12 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
 
 pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>], per_call: bool) -> Table<'a> {
     let mut columns = vec![
-        Column::new("share", Content::Number).spare(4),
+        Column::number("share").spare(4),
         Column::new("self", Content::Spread),
         Column::new("total", Content::Spread).spare(3),
         Column::new("calls", Content::Spread).spare(5),
-        Column::new("self/call", Content::Number).spare(2),
-        Column::new("total/call", Content::Number).spare(0),
+        Column::number("self/call").spare(2),
+        Column::number("total/call").spare(0),
         Column::new("function", Content::Text),
         Column::new("module", Content::Text).spare(1),
     ];

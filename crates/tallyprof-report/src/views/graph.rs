@@ -191,7 +191,7 @@ fn blocks<'p, 'a>(
 
 fn draw<'a>(query: &Query<'a, '_>, blocks: &[Block<'_, 'a>]) -> Table<'a> {
     let columns = vec![
-        Column::new("share", Content::Number).spare(0),
+        Column::number("share").spare(0),
         Column::new("total", Content::Spread),
         Column::new("self", Content::Spread).spare(1),
         Column::new("calls", Content::Spread).spare(2),

@@ -92,8 +92,8 @@ pub(super) fn add_section<'a>(
 ) {
     let sampled_ns = query.figures.lines().map(|line| line.self_ns).fold(0, u128::saturating_add);
     let columns = vec![
-        Column::new("share", Content::Number).spare(0),
-        Column::new("self", Content::Number),
+        Column::number("share").spare(0),
+        Column::number("self"),
         Column::new("line", Content::Path),
         Column::new("function", Content::Text),
     ];

@@ -70,8 +70,7 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, figures: &'a Figures) {
         let cells = [min, mean, max, Cell::real(imbalance(Some(load.summary)), Unit::Share)];
         Row::new(cells.into_iter().chain(leader(load)).chain([Cell::text(words)]).collect()).out_of(ranks)
     });
-    let mut columns =
-        Vec::from(["min", "mean", "max", "imbalance"].map(|name| Column::new(name, Content::Number)));
+    let mut columns = Vec::from(["min", "mean", "max", "imbalance"].map(Column::number));
     columns.extend([
         Column::new("most in", Content::Path),
         Column::new("on host", Content::Text).spare(0),

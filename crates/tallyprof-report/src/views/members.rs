@@ -135,14 +135,14 @@ impl Members {
 
 fn columns(members: &'static str) -> Vec<Column> {
     vec![
-        Column::new(members, Content::Number),
-        Column::new("min self", Content::Number).spare(3),
-        Column::new("mean self", Content::Number),
-        Column::new("max self", Content::Number),
-        Column::new("imbalance", Content::Number),
-        Column::new("min calls", Content::Number).spare(0),
-        Column::new("mean calls", Content::Number).spare(2),
-        Column::new("max calls", Content::Number).spare(0),
+        Column::number(members),
+        Column::number("min self").spare(3),
+        Column::number("mean self"),
+        Column::number("max self"),
+        Column::number("imbalance"),
+        Column::number("min calls").spare(0),
+        Column::number("mean calls").spare(2),
+        Column::number("max calls").spare(0),
         Column::new("slowest", Content::Path).spare(4),
         Column::new("function", Content::Text),
     ]

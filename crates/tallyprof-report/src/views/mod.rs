@@ -1,5 +1,6 @@
 //! The views. Each makes a dataset for programs and a page for people.
 
+pub(crate) mod about;
 mod annotated;
 mod counters;
 mod functions;
@@ -13,7 +14,7 @@ pub(crate) mod phases;
 mod recorder;
 pub(crate) mod runs;
 mod suggestions;
-pub(crate) mod summary;
+mod summary;
 pub(crate) mod work;
 
 pub(crate) use memory::doubts;

@@ -131,15 +131,14 @@ fn mean(summary: &Summary, unit: Unit) -> Cell<'static> {
 }
 
 fn draw_times<'a>(shown: &[&Phase<'a>], runs: u64) -> Table<'a> {
-    let number = |name| Column::new(name, Content::Number);
     let columns = vec![
         Column::new("total", Content::Spread),
-        number("count"),
-        number("mean"),
-        number("min").spare(0),
-        number("p50").spare(1),
-        number("p99").spare(2),
-        number("max").spare(3),
+        Column::number("count"),
+        Column::number("mean"),
+        Column::number("min").spare(0),
+        Column::number("p50").spare(1),
+        Column::number("p99").spare(2),
+        Column::number("max").spare(3),
         Column::new("phase", Content::Text),
     ];
     let row = |phase: &&Phase<'a>| {
@@ -161,14 +160,13 @@ fn draw_times<'a>(shown: &[&Phase<'a>], runs: u64) -> Table<'a> {
 }
 
 fn draw_workers<'a>(shown: &[&Phase<'a>]) -> Table<'a> {
-    let number = |name| Column::new(name, Content::Number);
     let columns = vec![
-        number("span"),
-        number("covered").spare(0),
-        number("busy"),
-        number("workers"),
-        number("efficiency").spare(2),
-        number("imbalance").spare(1),
+        Column::number("span"),
+        Column::number("covered").spare(0),
+        Column::number("busy"),
+        Column::number("workers"),
+        Column::number("efficiency").spare(2),
+        Column::number("imbalance").spare(1),
         Column::new("phase", Content::Text),
     ];
     let row = |&&Phase { name, stats, .. }: &&Phase<'a>| {

@@ -89,7 +89,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     }
     let columns = vec![
         Column::new("name", Content::Text),
-        Column::new("value", Content::Number),
+        Column::number("value"),
         Column::new("merge", Content::Text).spare(0),
         Column::new("meaning", Content::Prose),
     ];

@@ -172,23 +172,19 @@ fn draw_one<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
         let value = Cell::Total(metric.summary.sum(), Unit::of(metric.name));
         Row::new(vec![Cell::text(metric.name), metric.absence.map_or(value, Cell::text)])
     };
-    Table::new(
-        vec![Column::new("metric", Content::Text), Column::new("value", Content::Number)],
-        metrics.iter().map(row),
-    )
+    Table::new(vec![Column::new("metric", Content::Text), Column::number("value")], metrics.iter().map(row))
 }
 
 fn draw_many<'a>(metrics: &[Metric<'a>], all_runs: u64) -> Table<'a> {
-    let number = |name| Column::new(name, Content::Number);
     let columns = vec![
         Column::new("metric", Content::Text),
-        number("runs"),
-        number("mean"),
-        number("stddev"),
-        number("error"),
-        number("median").spare(1),
-        number("min").spare(0),
-        number("max").spare(0),
+        Column::number("runs"),
+        Column::number("mean"),
+        Column::number("stddev"),
+        Column::number("error"),
+        Column::number("median").spare(1),
+        Column::number("min").spare(0),
+        Column::number("max").spare(0),
     ];
     // A column that would only repeat the heading is left blank, and so takes no room.
     let is_partial = metrics.iter().any(|metric| (1..all_runs).contains(&metric.summary.count()));

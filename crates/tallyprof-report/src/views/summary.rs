@@ -1,22 +1,18 @@
 //! What was run, and the top of each view that has data.
 
-use std::cmp::Reverse;
-use std::path::PathBuf;
-
-use tallyprof_profile::{Fact, Figures, Statistic, Work};
+use tallyprof_profile::{Fact, Work};
 
 use super::members::Members;
-use super::{Maker, counters, functions, lines, memory, notes, phases, runs, suggestions, work};
+use super::{Maker, about, counters, functions, lines, memory, notes, phases, runs, suggestions, work};
 use crate::options::View;
 use crate::page::{Block, Page, Suggestion};
 use crate::query::Query;
 use crate::table::{Cell, Column, Content, Dataset, Extra, Row, Table};
-use crate::units::{Unit, counted, grouped};
+use crate::units::{Unit, counted};
 
 const FUNCTION_ROWS: usize = 10;
 const OTHER_ROWS: usize = 5;
 const BRIEF_ROWS: usize = 5;
-const TEXTS_PER_FACT: usize = 4;
 
 pub(super) const MAKER: Maker = Maker {
     name: "summary",
@@ -33,7 +29,7 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
         let row = |(text, ranks): (&'a str, u64)| {
             Row::new(vec![Cell::text(text), Cell::Total(ranks.into(), Unit::Count)])
         };
-        let columns = vec![Column::new("text", Content::Text), Column::new("ranks", Content::Number)];
+        let columns = vec![Column::new("text", Content::Text), Column::number("ranks")];
         Extra::Table(Table::new(columns, figures.facts(fact).map(row)))
     };
     let mut header = vec![
@@ -56,7 +52,7 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
 fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let figures = query.figures;
     let mut page = Page::default();
-    let mut facts = facts(figures);
+    let mut facts = about::facts(figures);
     facts.push((if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)));
     page.blocks.push(Block::Facts(facts));
     if !add_marks(&mut page, query) || figures.timed_runs() > 0 || figures.functions().next().is_some() {
@@ -134,68 +130,4 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
     page.next.extend(query.figures.objects().next().map(|_| suggestions::view(query, View::Objects, "")));
     page
-}
-
-/// The commonest command, or else the files that were read.
-pub(crate) fn title(figures: &Figures, inputs: &[PathBuf]) -> String {
-    let command = figures.facts(Fact::Command).min_by_key(|&(_, ranks)| Reverse(ranks));
-    match (command, inputs) {
-        (Some((command, _)), _) => command.to_owned(),
-        (None, []) => "profile".to_owned(),
-        (None, [only]) => only.display().to_string(),
-        (None, [first, others @ ..]) => {
-            format!("{} and {}", first.display(), counted(others.len() as u64, "other file"))
-        }
-    }
-}
-
-/// What was run, where and how often.
-pub(crate) fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
-    let mut runs = vec![grouped(figures.runs())];
-    if figures.ranks() > figures.runs() {
-        runs.push(format!("{} in all", counted(figures.ranks(), "rank")));
-    }
-    if figures.threads() > figures.ranks() {
-        runs.push(format!("{} in all", counted(figures.threads(), "thread")));
-    }
-    let mut hosts = texts(figures, Fact::Host, TEXTS_PER_FACT);
-    hosts.extend(texts(figures, Fact::Cpu, TEXTS_PER_FACT));
-    // A command may hold commas, so each has a line.
-    let commands =
-        texts(figures, Fact::Command, TEXTS_PER_FACT).into_iter().map(|command| ("command", vec![command]));
-    let others = [
-        ("host", hosts),
-        ("labels", texts(figures, Fact::Label, usize::MAX)),
-        ("runs", runs),
-        ("sampler", sampling(figures)),
-    ];
-    commands.chain(others).collect()
-}
-
-/// The commonest texts of a kind. One that not all gave says how many did.
-fn texts(figures: &Figures, fact: Fact, limit: usize) -> Vec<String> {
-    let mut all: Vec<_> = figures.facts(fact).collect();
-    all.sort_by_key(|&(_, ranks)| Reverse(ranks));
-    let member = if figures.ranks() > figures.runs() { "rank" } else { "run" };
-    let describe = |&(text, ranks): &(&str, u64)| match ranks == figures.ranks() {
-        true => text.to_owned(),
-        false => format!("{text} ({})", counted(ranks, member)),
-    };
-    let mut texts: Vec<_> = all.iter().take(limit).map(describe).collect();
-    if all.len() > limit {
-        texts.push(format!("and {} more (--format json has all)", grouped((all.len() - limit) as u64)));
-    }
-    texts
-}
-
-fn sampling(figures: &Figures) -> Vec<String> {
-    let mut phrases = texts(figures, Fact::Sampler, TEXTS_PER_FACT);
-    // A merge keeps only the highest rate.
-    let bound = if figures.ranks() > 1 { "up to " } else { "" };
-    phrases.extend(
-        figures.statistic(Statistic::SamplingRate).map(|rate| format!("{bound}{}", Unit::Hertz.total(rate))),
-    );
-    let scope = if figures.runs() > 1 { " in all" } else { "" };
-    phrases.extend(figures.statistic(Statistic::Samples).map(|samples| counted(samples, "sample") + scope));
-    phrases
 }

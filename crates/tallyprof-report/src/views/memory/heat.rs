@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use tallyprof_profile::{Accesses, Direction, Object};
 use tallyprof_stats::Merge;
 
-use super::buckets::{self, Bucket, Seen, Source};
-use super::in_all_runs;
+use super::bucket_tables;
+use super::buckets::{Bucket, Seen, Source};
 use crate::error::Error;
 use crate::fields::{Field, Fields};
 use crate::page::Page;
@@ -71,7 +71,7 @@ fn fields<'a>() -> Fields<'a, Bucket<'a>> {
         field("offset", Content::Number, |it| Cell::Total(it.start.into(), Unit::Ordinal)),
         field("field", Content::Text, |it| Cell::known(it.field.map(|(name, _)| name))),
     ];
-    Fields(place.into_iter().chain(buckets::figure_fields()).collect())
+    Fields(place.into_iter().chain(bucket_tables::figure_fields()).collect())
 }
 
 fn rows<'a>(query: &Query<'_, '_>, source: &Source<'a>, bits: u32) -> Vec<Bucket<'a>> {
@@ -99,17 +99,19 @@ pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
         let bits = source.bits_for(query, ROWS);
         let rows = rows(query, &source, bits);
         let draw = |shown: &[_]| {
-            let mut table =
-                buckets::draw(&mut page, query, shown, ("offset", Unit::Ordinal), buckets::most(&rows));
+            let mut table = bucket_tables::draw(
+                &mut page,
+                query,
+                shown,
+                ("offset", Unit::Ordinal),
+                bucket_tables::most(&rows),
+            );
             // Between fields, a gap is only the rest of a field.
             table.rows.retain(|row| bits > 0 || row.cells.len() > 1);
             table
         };
         let table = query.top_table(&rows, CHOSEN_ROWS, draw);
-        page.section(
-            in_all_runs(&format!("{}: {}", source.name, buckets::describe(&source, bits)), query),
-            table,
-        );
+        page.section(bucket_tables::heading(query, &source, bits), table);
         if let Some(table) = by_field(query, &source) {
             page.section("By field, over all elements", table);
         }
@@ -143,8 +145,8 @@ fn by_field<'a>(query: &Query<'a, '_>, source: &Source<'_>) -> Option<Table<'a>>
             [Direction::Read, Direction::Write].map(|it| Cell::Total(accesses.count(it).into(), Unit::Count));
         Row::new(counts.into_iter().chain([Cell::text(name.clone())]).collect())
     };
-    let number = |name| Column::new(name, Content::Number);
-    let columns = vec![number("reads"), number("writes"), Column::new("field", Content::Path)];
+    let columns =
+        vec![Column::number("reads"), Column::number("writes"), Column::new("field", Content::Path)];
     let is_telling = totals.len() > 1 && totals.len() < source.kept.len();
     is_telling.then(|| query.top_table(&totals, ROWS, |shown| Table::new(columns, shown.iter().map(row))))
 }

@@ -2,7 +2,7 @@
 
 use tallyprof_profile::{Accesses, Direction, Object};
 
-use super::buckets::{self, WIDTH_NAMES};
+use super::bucket_tables::{self, WIDTH_NAMES};
 use super::{NOT_COUNTED, UNSEEN_READS, heat, if_known, label};
 use crate::fields::{Field, Fields};
 use crate::mean::Mean;
@@ -46,7 +46,7 @@ fn fields<'a>() -> Fields<'a, Cost<'a>> {
             Cell::total(it.object.allocations.map(|_| it.object.used.allocated_bytes), Unit::Bytes)
         }),
         field("widths", Content::Parts(WIDTH_NAMES), |it| {
-            buckets::widths(&it.accesses, !it.object.used.lacks_widths)
+            bucket_tables::widths(&it.accesses, !it.object.used.lacks_widths)
         }),
         field("reads_seen", Content::Number, |it| {
             Cell::Total(it.accesses.count(Direction::Read).into(), Unit::Count)
@@ -98,10 +98,10 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
     let all: u128 = query.figures.objects().map(|object| u128::from(object.used.heat.total().total())).sum();
     let runs = query.figures.memory_runs();
     let columns = vec![
-        Column::new("share", Content::Number).spare(1),
+        Column::number("share").spare(1),
         Column::new("reads", Content::Spread),
         Column::new("writes", Content::Spread),
-        Column::new("size", Content::Number).spare(3),
+        Column::number("size").spare(3),
         Column::new("blocks", Content::Spread).spare(2),
         Column::new("kind", Content::Text),
         Column::new("object", Content::Path),

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use tallyprof_profile::{Region, RegionHeat};
 
-use super::buckets::{self, Bucket, Seen, Source};
-use super::{NOT_COUNTED, heat, in_all_runs};
+use super::buckets::{Bucket, Seen, Source};
+use super::{NOT_COUNTED, bucket_tables, heat};
 use crate::fields::{Field, Fields};
 use crate::page::Page;
 use crate::query::Query;
@@ -36,7 +36,7 @@ fn fields<'a>() -> Fields<'a, Bucket<'a>> {
         field("region", Content::Text, |it| Cell::text(it.source.clone())).short("name"),
         field("address", Content::Number, |it| Cell::Total(it.start.into(), Unit::Address)),
     ];
-    Fields(place.into_iter().chain(buckets::figure_fields()).collect())
+    Fields(place.into_iter().chain(bucket_tables::figure_fields()).collect())
 }
 
 /// The busiest first.
@@ -85,14 +85,12 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let rows = if shown.len() == 1 { ROWS_ALONE } else { ROWS_PER_REGION };
     let sized = shown.iter().map(|source| (source, source.bits_for(query, rows)));
     let regions: Vec<_> = sized.map(|(it, bits)| (it, bits, sorted(query, it.buckets(bits)))).collect();
-    let most = regions.iter().map(|(_, _, buckets)| buckets::most(buckets)).fold(0, u64::max);
+    let most = regions.iter().map(|(_, _, buckets)| bucket_tables::most(buckets)).fold(0, u64::max);
     for (source, bits, buckets) in &regions {
-        let draw = |shown: &[_]| buckets::draw(&mut page, query, shown, ("address", Unit::Address), most);
+        let draw =
+            |shown: &[_]| bucket_tables::draw(&mut page, query, shown, ("address", Unit::Address), most);
         let table = query.top_table(buckets, CHOSEN_ROWS, draw);
-        page.section(
-            in_all_runs(&format!("{}: {}", source.name, buckets::describe(source, *bits)), query),
-            table,
-        );
+        page.section(bucket_tables::heading(query, source, *bits), table);
     }
     if sources.len() > shown.len() {
         let rest = counted((sources.len() - shown.len()) as u64, "quieter region");

@@ -122,13 +122,12 @@ fn line_rows<'a>((line, contention): &Line<'a>) -> Vec<Row<'a>> {
 /// Returns whether there are any lines.
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) -> bool {
     let rows = rows(query);
-    let number = |name| Column::new(name, Content::Number);
     let columns = vec![
-        number("transfers"),
+        Column::number("transfers"),
         Column::new("kind", Content::Text),
-        number("threads"),
-        number("reads").spare(0),
-        number("writes").spare(0),
+        Column::number("threads"),
+        Column::number("reads").spare(0),
+        Column::number("writes").spare(0),
         Column::new("line, and its parts", Content::Prose),
     ];
     let table = query.top_table(&rows, default_rows, |shown| {
