@@ -8,6 +8,7 @@
 import { html } from "page/dom.js";
 import { count, counted, share, spread, time } from "page/format.js";
 import { MODES, total } from "page/memory/scale.js";
+import { phaseLink } from "page/phases/view.js";
 import { addressOfView } from "page/state.js";
 
 const OVERHEAD = "[profiler overhead]";
@@ -82,13 +83,8 @@ export function isMostlyOverhead(names, costs) {
 export function aboutPhase(phase) {
   const [perRun, span] = [spread(phase.total), spread(phase.span)];
   if (!perRun || !span) return null;
-  const name = html(
-    "a",
-    { class: "name", href: addressOfView({ view: "phases", phase: phase.name }) },
-    phase.name,
-  );
   return answer(
-    [name, ` takes ${time(perRun.mean)} ${perRun.n > 1 ? "per run" : "in all"}`],
+    [phaseLink(phase), ` takes ${time(perRun.mean)} ${perRun.n > 1 ? "per run" : "in all"}`],
     [
       `Of ${counted(span.n, "occurrence")}${perRun.n > 1 ? ` in ${counted(perRun.n, "run")}` : ""}, half took up to ${time(phase.p50 ?? 0)}, and the longest ${time(span.max)}.`,
     ],

@@ -18,6 +18,11 @@ export function button(attributes, label, act) {
   return element;
 }
 
+/** @param {Settings} changes What closing takes out of the selection. */
+export function closeButton(changes) {
+  return button({ class: "quiet close", "aria-label": "Close" }, "✕", () => go(changes));
+}
+
 /**
  * @param {string} key
  * @param {string} label

@@ -4,7 +4,7 @@
 /** @import { Names } from "page/names.js" */
 /** @import { Details } from "page/types.d.ts" */
 
-import { button, wantsInlines } from "page/controls.js";
+import { button, closeButton, wantsInlines } from "page/controls.js";
 import { hasPart, part, variant } from "page/data.js";
 import { html, tile } from "page/dom.js";
 import { count, share, time } from "page/format.js";
@@ -26,7 +26,7 @@ const NEIGHBOURS_AT_MOST = 1000;
 export async function detail(names, costs, frame) {
   const [details, listings] = await Promise.all([variant("details", wantsInlines()), part("listings")]);
   const row = costs.rowOf(frame);
-  const close = button({ class: "quiet close", "aria-label": "Close" }, "✕", () => go({ function: null }));
+  const close = closeButton({ function: null });
   const inFlame = html("a", { href: inFlameGraph(names.label(frame)) }, "Find in the flame graph");
   const values = details.eachRun[frame];
   const series = values && [{ name: "", values, mean: costs.mean("self_ns", row) ?? 0, margin: null }];

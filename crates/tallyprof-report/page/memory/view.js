@@ -3,7 +3,7 @@
 /** @import { HeatMap } from "page/types.d.ts" */
 
 import { blocks } from "page/blocks.js";
-import { button, choice, searchBox, toolbar } from "page/controls.js";
+import { button, choice, closeButton, searchBox, toolbar } from "page/controls.js";
 import { part } from "page/data.js";
 import { card, fill, html, notes } from "page/dom.js";
 import { bytes, count, counted, round } from "page/format.js";
@@ -128,9 +128,7 @@ function mapCard(map, rows, runs, key) {
     button({ class: "onward zoom-out" }, "Zoom out", () =>
       go(key === "region" ? { region: null, range: null } : { range: null }),
     );
-  const close =
-    key === "object" &&
-    button({ class: "quiet close", "aria-label": "Close" }, "✕", () => go({ object: null, range: null }));
+  const close = key === "object" && closeButton({ object: null, range: null });
   const zoom = (/** @type {bigint} */ first, /** @type {bigint} */ last) => {
     go({
       view: key === "region" ? "memory" : "objects",

@@ -20,12 +20,15 @@ function mean(packed) {
   return figure && Number(figure.mean);
 }
 
+/** @param {Phase} phase */
+export function phaseLink({ name }) {
+  return html("a", { class: "name", href: addressOfView({ view: "phases", phase: name }) }, name);
+}
+
 /** @param {Phase[]} phases */
 export function phasePreview(phases) {
-  const name = (/** @type {Phase} */ { name }) =>
-    html("a", { class: "name", href: addressOfView({ view: "phases", phase: name }) }, name);
   const rows = phases.slice(0, PREVIEW_ROWS);
-  return table({ columns: columns(rows, name), rows });
+  return table({ columns: columns(rows, phaseLink), rows });
 }
 
 export async function phasesView() {
