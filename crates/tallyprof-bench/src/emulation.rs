@@ -29,20 +29,16 @@ pub fn section(job: &Job, timings: &Timings) -> String {
     let peer = timings.contenders.last().and_then(|outcome| outcome.as_ref().ok());
     let rows = report::contender_rows(job, &timings.contenders, |contender, timing| {
         let ratio = &timing.times_plain;
-        let mut cells = vec![
-            format!("{:.1} s", timing.milliseconds / 1e3),
-            format!("{:.1}× ({:.1} to {:.1})", ratio.median, ratio.lower, ratio.upper),
-        ];
+        let mut cells = vec![format!("{:.1} s", timing.milliseconds / 1e3), report::ratio(ratio, 1)];
         if let Some(peer) = peer.filter(|_| contender.is_tallyprof()) {
             let to_peer = ratio.median / peer.times_plain.median;
-            cells.extend([format!("{to_peer:.2}×"), if to_peer < 1.0 { "yes" } else { "no" }.to_owned()]);
+            cells.extend([format!("{to_peer:.2}×"), report::yes_or_no(to_peer < 1.0).to_owned()]);
         }
         cells
     });
     let method = format!(
-        "`{} {}`. Medians, with quartiles, over interleaved rounds: {}.",
-        job.program.name(),
-        job.arguments.join(" "),
+        "{}. Medians, with quartiles, over interleaved rounds: {}.",
+        report::command(job, job.arguments),
         timings.rounds
     );
     report::section(

@@ -14,7 +14,7 @@ use crate::markdown::table;
 use crate::quartiles::Quartiles;
 use crate::report;
 use crate::runner::Runner;
-use crate::timing::running_order;
+use crate::timing::interleaved;
 use crate::workloads::{Build, Program, SQLITE};
 
 const FILES: usize = 1000;
@@ -115,14 +115,14 @@ fn graph(shell: &Shell<'_>, size: usize) -> Result<()> {
     Ok(fs::write(shell.folder.join(size.to_string()), stacks)?)
 }
 
-/// For each command, its seconds in each round. None, if it is not installed.
+/// For each command, its seconds in each round. Empty if it is not installed.
 pub fn measure(job: &Job, race: &Race, runner: &Runner, rounds: NonZeroUsize) -> Result<Vec<Vec<f64>>> {
     let folder = tempfile::tempdir_in(&runner.folder).context("cannot make a working folder")?;
     let program = job.program.executable(Build::PLAIN, &runner.folder);
     let shell = Shell { tallyprof: &runner.tallyprof, program: &program, folder: folder.path() };
     (race.prepare)(&shell)?;
     let mut seconds = vec![Vec::new(); race.commands.len()];
-    for place in (0..rounds.get()).flat_map(|round| running_order(race.commands.len(), round)) {
+    for place in interleaved(race.commands.len(), rounds) {
         seconds[place].extend(shell.time(race.commands[place])?);
     }
     Ok(seconds)
@@ -136,8 +136,8 @@ pub fn section(job: &Job, race: &Race, seconds: &[Vec<f64>]) -> String {
         let mut cells = vec![format!("`{command}`"), median.unwrap_or("not installed".to_owned())];
         if place + 1 < seconds.len() && !peer.is_empty() {
             let ratio = Quartiles::of(peer.iter().zip(own).map(|(peer, own)| peer / own));
-            let verdict = if ratio.median >= race.target { "yes" } else { "no" };
-            let speed = format!("{:.2}× ({:.2} to {:.2})", ratio.median, ratio.lower, ratio.upper);
+            let verdict = report::yes_or_no(ratio.median >= race.target);
+            let speed = report::ratio(&ratio, 2);
             cells.extend([speed, format!("{}×", race.target), verdict.to_owned()]);
         }
         cells

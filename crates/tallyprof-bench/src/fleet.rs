@@ -12,8 +12,8 @@ use crate::jobs::{Job, Measure};
 use crate::markdown::table;
 use crate::quartiles::Quartiles;
 use crate::runner::Runner;
-use crate::timing::running_order;
-use crate::workloads::{Build, Program, SQLITE};
+use crate::timing::interleaved;
+use crate::workloads::{Program, SQLITE};
 use crate::{memory, report};
 
 pub const JOB: Job = Job {
@@ -102,11 +102,10 @@ fn sizes(runner: &Runner, files: usize) -> Result<[usize; 3]> {
 }
 
 pub fn section(runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
-    JOB.program.compile(Build::PLAIN, &runner.folder, &runner.tallyprof)?;
     let folder = runner.folder.join("fleet");
     record(&folder)?;
     let mut results = TRIALS.map(|_| Vec::new());
-    for place in (0..rounds.get()).flat_map(|round| running_order(TRIALS.len(), round)) {
+    for place in interleaved(TRIALS.len(), rounds) {
         results[place].push(merge(runner, &folder, TRIALS[place])?);
     }
     let seconds = |place: usize| Quartiles::of(results[place].iter().map(|it| it.0)).median;
@@ -128,7 +127,7 @@ pub fn section(runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
             peak,
             format!("{stacks}, {text}"),
             merged,
-            if is_met { "yes" } else { "no" }.to_owned(),
+            report::yes_or_no(is_met).to_owned(),
         ]);
     }
     let method = format!(

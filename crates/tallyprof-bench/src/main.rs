@@ -126,7 +126,7 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             Ok(explain_failures(job, &timings.contenders))
         }
         Measure::Traces => {
-            println!("{}", traces::measure(job, runner, rounds)?);
+            println!("{}", traces::section(job, runner, rounds)?);
             Ok(0)
         }
         Measure::Files(race) => {

@@ -10,9 +10,8 @@ use tempfile::TempDir;
 
 use crate::jobs::{Job, Measure};
 use crate::markdown::table;
-use crate::phases::{output, row};
-use crate::report;
-use crate::runner::Runner;
+use crate::report::{self, quartiles_row};
+use crate::runner::{Runner, output};
 use crate::workloads::{Build, Program, SQLITE};
 
 pub const JOB: Job = Job {
@@ -90,7 +89,7 @@ pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Strin
     let printed = output(node.arg(SCRIPT).arg(folder.path().join("large.html")).arg(rounds.to_string()))?;
     let times = printed.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
     for (step, (name, target)) in STEPS.into_iter().enumerate() {
-        rows.push(row(name, "ms", times.iter().copied().skip(step).step_by(STEPS.len()), target));
+        rows.push(quartiles_row(name, "ms", times.iter().copied().skip(step).step_by(STEPS.len()), target));
     }
     let method =
         format!("Until painted in headless Chromium. Medians, with quartiles, over rounds: {rounds}.");

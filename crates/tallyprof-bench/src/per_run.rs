@@ -14,7 +14,7 @@ use crate::markdown::table;
 use crate::quartiles::Quartiles;
 use crate::report;
 use crate::runner::{Failure, Runner, Trial};
-use crate::timing::running_order;
+use crate::timing::interleaved;
 use crate::workloads::{Build, Program};
 
 const RUNS: &str = "1000";
@@ -49,7 +49,7 @@ pub type Round = [f64; 2];
 pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Vec<Result<Vec<Round>, Failure>>> {
     let trial = Trial::new(runner, job.program, job.arguments)?;
     let mut outcomes: Vec<Result<Vec<Round>, Failure>> = job.contenders.iter().map(|_| Ok(vec![])).collect();
-    for place in (0..rounds.get()).flat_map(|round| running_order(job.contenders.len(), round)) {
+    for place in interleaved(job.contenders.len(), rounds) {
         let Ok(earlier) = &mut outcomes[place] else { continue };
         match run(&trial, &job.contenders[place]) {
             Ok(round) => earlier.push(round),
@@ -105,9 +105,8 @@ pub fn section(
 fn against(own: &[Round], peer: &[Round], limit: f64) -> [String; 4] {
     let ratios = [0, 1]
         .map(|figure| Quartiles::of(own.iter().zip(peer).map(|(own, peer)| own[figure] / peer[figure])));
-    let verdict = if ratios.iter().all(|ratio| ratio.median <= limit) { "yes" } else { "no" };
-    let [reported, spent] =
-        ratios.map(|ratio| format!("{:.2}× ({:.2} to {:.2})", ratio.median, ratio.lower, ratio.upper));
+    let verdict = report::yes_or_no(ratios.iter().all(|ratio| ratio.median <= limit));
+    let [reported, spent] = ratios.map(|ratio| report::ratio(&ratio, 2));
     [reported, spent, format!("{limit}×"), verdict.to_owned()]
 }
 

@@ -5,14 +5,13 @@ use std::num::NonZeroUsize;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::jobs::{Job, Measure};
 use crate::markdown::table;
-use crate::quartiles::Quartiles;
-use crate::report;
-use crate::runner::Runner;
+use crate::report::{self, quartiles_row};
+use crate::runner::{Runner, output};
 use crate::workloads::{Build, Program};
 
 pub const JOB: Job = Job {
@@ -46,23 +45,12 @@ const LOGS: [(&str, &str, &str); 2] = [
     ),
 ];
 
-pub fn output(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
-}
-
 /// The nanoseconds of a phase and of two clock reads, in each of the program's own rounds.
 fn pairs(command: &mut Command) -> Result<Vec<(f64, f64)>> {
     let pair = |line: &str| {
         line.split_once(' ').and_then(|(phase, clock)| phase.parse().ok().zip(clock.parse().ok()))
     };
     output(command)?.lines().map(|line| pair(line).context("the workload printed no times")).collect()
-}
-
-pub fn row(name: &str, unit: &str, values: impl IntoIterator<Item = f64>, target: &str) -> Vec<String> {
-    let Quartiles { lower, median, upper } = Quartiles::of(values);
-    vec![name.to_owned(), format!("{median:.1} {unit} ({lower:.1} to {upper:.1})"), target.to_owned()]
 }
 
 pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
@@ -79,9 +67,9 @@ pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Strin
         on.extend(pairs(tallyprof(["record", "--"]).arg(&program))?);
     }
     let mut rows = vec![
-        row("A phase, not recorded", "ns", off.iter().map(|it| it.0), "1 ns"),
-        row("Two clock reads", "ns", on.iter().map(|it| it.1), ""),
-        row("A recorded phase, beyond those", "ns", on.iter().map(|it| it.0 - it.1), "10 ns"),
+        quartiles_row("A phase, not recorded", "ns", off.iter().map(|it| it.0), "1 ns"),
+        quartiles_row("Two clock reads", "ns", on.iter().map(|it| it.1), ""),
+        quartiles_row("A recorded phase, beyond those", "ns", on.iter().map(|it| it.0 - it.1), "10 ns"),
     ];
     for (name, start, repeated) in LOGS {
         fs::write(
@@ -94,7 +82,7 @@ pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Strin
                 .map(|_| LOG_BYTES as f64 / 1e6 / began.elapsed().as_secs_f64())
         };
         let speeds = (0..rounds.get()).map(speed).collect::<Result<Vec<_>>>()?;
-        rows.push(row(&format!("Reading {name}'s log"), "MB/s", speeds, "100 MB/s"));
+        rows.push(quartiles_row(&format!("Reading {name}'s log"), "MB/s", speeds, "100 MB/s"));
     }
     let method = format!(
         "Medians, with quartiles, over rounds: {rounds}. Phases and clock reads alternate within a run."

@@ -3,6 +3,7 @@
 use crate::jobs::{Contender, Job, Target, TimeLimit};
 use crate::markdown::table;
 use crate::memory::Peaks;
+use crate::quartiles::Quartiles;
 use crate::runner::Failure;
 use crate::timing::{Timing, Timings};
 
@@ -57,6 +58,24 @@ pub fn contender_rows<T>(
     job.contenders.iter().zip(outcomes).map(row).collect()
 }
 
+pub fn quartiles_row(
+    name: &str,
+    unit: &str,
+    values: impl IntoIterator<Item = f64>,
+    target: &str,
+) -> Vec<String> {
+    let Quartiles { lower, median, upper } = Quartiles::of(values);
+    vec![name.to_owned(), format!("{median:.1} {unit} ({lower:.1} to {upper:.1})"), target.to_owned()]
+}
+
+pub fn ratio(Quartiles { lower, median, upper }: &Quartiles, decimals: usize) -> String {
+    format!("{median:.decimals$}× ({lower:.decimals$} to {upper:.decimals$})")
+}
+
+pub fn yes_or_no(is_met: bool) -> &'static str {
+    if is_met { "yes" } else { "no" }
+}
+
 fn describe_target(target: &Target) -> String {
     let time = match target.time {
         TimeLimit::TimesPlain(limit) => format!("{limit}×"),
@@ -82,7 +101,7 @@ fn verdict(target: &Target, timing: &Timing) -> &'static str {
     }
 }
 
-fn command(job: &Job, arguments: &[&str]) -> String {
+pub fn command(job: &Job, arguments: &[&str]) -> String {
     format!("`{}`", [&[job.program.name()], arguments].concat().join(" "))
 }
 
@@ -101,7 +120,6 @@ pub fn size(bytes: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::quartiles::Quartiles;
 
     fn timing(milliseconds: f64, times_plain: f64, file_bytes: f64) -> Timing {
         Timing { milliseconds, times_plain: Quartiles::of([times_plain]), file_bytes }

@@ -140,6 +140,13 @@ impl<'a> Trial<'a> {
     }
 }
 
+/// What the command prints, if it succeeds.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
 fn bytes_under(path: &Path) -> io::Result<u64> {
     match fs::metadata(path)? {
         found if found.is_dir() => fs::read_dir(path)?.map(|entry| bytes_under(&entry?.path())).sum(),

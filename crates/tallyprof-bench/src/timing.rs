@@ -51,8 +51,13 @@ pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Timin
     Ok(Timings { rounds, plain_milliseconds: median_milliseconds(plain), contenders })
 }
 
+/// The places of all rounds, in the order in which they run.
+pub fn interleaved(places: usize, rounds: NonZeroUsize) -> impl Iterator<Item = usize> {
+    (0..rounds.get()).flat_map(move |round| running_order(places, round))
+}
+
 /// Rotates, so that no command always runs first or last.
-pub fn running_order(places: usize, round: usize) -> impl Iterator<Item = usize> {
+fn running_order(places: usize, round: usize) -> impl Iterator<Item = usize> {
     (0..places).map(move |turn| (round + turn) % places)
 }
 

@@ -15,7 +15,7 @@ use crate::markdown::table;
 use crate::quartiles::Quartiles;
 use crate::report;
 use crate::runner::Runner;
-use crate::timing::running_order;
+use crate::timing::interleaved;
 use crate::workloads::Program;
 
 pub const JOB: Job = Job {
@@ -154,9 +154,9 @@ fn row(trace: &Trace, command: &[&str], bytes: u64, [own, peer]: [&[f64]; 2]) ->
         format!("{median:.2} s"),
         format!("{records:.0} M/s"),
         format!("{megabytes:.0} MB/s"),
-        format!("{:.1}× ({:.1} to {:.1})", ratio.median, ratio.lower, ratio.upper),
+        report::ratio(&ratio, 1),
         target,
-        if is_met { "yes" } else { "no" }.to_owned(),
+        report::yes_or_no(is_met).to_owned(),
     ]
 }
 
@@ -168,7 +168,7 @@ fn measure_trace(trace: &Trace, runner: &Runner, rounds: NonZeroUsize) -> Result
     writer.into_inner().map_err(io::IntoInnerError::into_error).and_then(File::sync_all)?;
     let peer = trace.commands.len();
     let mut times = vec![Vec::new(); peer + 1];
-    for place in (0..rounds.get()).flat_map(|round| running_order(peer + 1, round)) {
+    for place in interleaved(peer + 1, rounds) {
         times[place].push(match trace.commands.get(place) {
             Some(command) => seconds(&runner.tallyprof, command, file.path())?,
             None => seconds("wc".as_ref(), &["-l"], file.path())?,
@@ -183,8 +183,7 @@ fn measure_trace(trace: &Trace, runner: &Runner, rounds: NonZeroUsize) -> Result
         .collect())
 }
 
-/// Returns the section of the report.
-pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
+pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     let rows: Result<Vec<_>> = TRACES.iter().map(|trace| measure_trace(trace, runner, rounds)).collect();
     let header = ["Trace", "Command", "Wall time", "Records", "Bytes", "To `wc -l`", "Target", "Met"];
     let method =

@@ -130,7 +130,7 @@ pub fn section(job: &Job, all: &[Series]) -> String {
             times(|outcome| outcome.fails),
             times(|outcome| outcome.blames_another),
         ];
-        let met = if series.is_reliable() { "yes" } else { "no" };
+        let met = report::yes_or_no(series.is_reliable());
         cells.extend(target.into_iter().flat_map(|target| [target, met]).map(str::to_owned));
         cells
     };
