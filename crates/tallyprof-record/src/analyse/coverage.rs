@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use tallyprof_symbols::Binary;
 
+use crate::instrument::memory_hooks;
 use crate::patch::{self, Plan};
 
 #[derive(Default)]
@@ -36,7 +37,9 @@ impl Coverage {
 
     /// Sets `is_mostly_counted`. Returns the minority, which the profile must name even if they never ran.
     pub fn settle(&mut self, binary: &Binary) -> Vec<u64> {
-        let mut entries = if self.counts_any() { binary.entries() } else { Vec::new() };
+        let (mut entries, ours) =
+            if self.counts_any() { (binary.entries(), memory_hooks(binary)) } else { Default::default() };
+        entries.retain(|entry| !ours.contains(entry));
         let counted = entries.iter().filter(|&&entry| self.is_counted(entry)).count();
         self.is_mostly_counted = counted * 2 > entries.len();
         entries.retain(|&entry| self.is_counted(entry) != self.is_mostly_counted);

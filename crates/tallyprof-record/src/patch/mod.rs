@@ -17,6 +17,7 @@ pub use self::choice::Choice;
 use self::writer::{Callee, Role, Spot, Writer};
 pub use self::x86_64::survey::decoder;
 use crate::collect::files::ModuleFile;
+use crate::instrument::memory_hooks;
 use crate::layout::HOOK_PATCH;
 
 pub const HOOKS: [&str; 3] = ["mcount", "_mcount", "__fentry__"];
@@ -69,13 +70,17 @@ pub struct Origin {
 }
 
 impl Plan {
-    /// Replaces the calls of hooks, and with `at_entries` patches the other functions.
+    /// Replaces the calls of hooks, and with `at_entries` patches the program's other functions.
     pub fn make(file: &ModuleFile, at_entries: bool) -> Plan {
         let Ok(binary) = file.binary() else {
             return Plan { refusal: at_entries.then_some(refusals::UNREADABLE), ..Plan::default() };
         };
         let hook_calls = x86_64::hook_calls(&binary);
-        let hooked = if at_entries { hooked_functions(&binary) } else { FxHashSet::default() };
+        let skipped = if at_entries {
+            &hooked_functions(&binary) | &memory_hooks(&binary)
+        } else {
+            FxHashSet::default()
+        };
         let may_change = at_entries
             && (binary.has_section("__patchable_function_entries") || binary.imports_any(&["mprotect"]));
         let anatomy = at_entries.then(|| refusals::anatomy_if_safe(&binary)).transpose();
@@ -92,7 +97,7 @@ impl Plan {
         let mut out = Writer::new(origin);
         hook_calls.iter().for_each(|call| x86_64::replace_hook_call(&mut out, call));
         let left_alone =
-            anatomy.map(|it| x86_64::patch_entries(&mut out, &it, &hooked, may_change)).unwrap_or_default();
+            anatomy.map(|it| x86_64::patch_entries(&mut out, &it, &skipped, may_change)).unwrap_or_default();
         let Some(bytes) = out.to_bytes() else {
             return Plan { refusal: at_entries.then_some(refusals::TOO_LARGE), ..Plan::default() };
         };

@@ -15,6 +15,8 @@ fn a_thousand_live_threads_or_short_processes_lose_nothing() {
         for ordeal in ["threads", "processes"] {
             let recording = lab.record(way, &format!("--calls ./prog {ordeal}"));
             recording.assert_calls(&[("tick", 2000), ("visit", 1000)]);
+            let mut names = recording.functions().filter_map(|row| row["function"].as_str());
+            assert_eq!(names.find(|name| name.starts_with("__tsan_")), None, "{recording}");
             assert_eq!(lab.figure("phases", "visit", "span_ns/n"), Some(1000), "{recording}");
             assert_eq!(recording.statistic(ordeal), Some(1001), "{recording}");
             assert!(!recording.stderr.contains("wrote over"), "{recording}");

@@ -30,13 +30,13 @@ pub struct Entries {
 }
 
 impl Entries {
-    /// Passes over the functions in `hooked`, which count their own calls.
-    pub fn choose(survey: &Survey<'_>, hooked: &FxHashSet<u64>) -> Entries {
+    /// Passes over the functions in `skipped`, which count their own calls or are not the program's.
+    pub fn choose(survey: &Survey<'_>, skipped: &FxHashSet<u64>) -> Entries {
         let mut entries = Entries { padding: unused_padding(survey), ..Entries::default() };
         let doubts = doubts::find(survey);
         let stretches = survey.anatomy.stretches.par_iter().enumerate();
         let functions =
-            stretches.filter(|(_, it)| it.start != Start::Other && !hooked.contains(&it.range.start));
+            stretches.filter(|(_, it)| it.start != Start::Other && !skipped.contains(&it.range.start));
         let regions: Vec<_> =
             functions.map(|(index, _)| (index, entries.region(survey, index, JUMP_BYTES))).collect();
         let mut cramped = Vec::new();

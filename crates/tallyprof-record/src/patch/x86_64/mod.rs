@@ -80,17 +80,17 @@ pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
     out.overwrite_with_distance(call.address, &call.bytes, &[JUMP], start);
 }
 
-/// Patches every function but those in `hooked`. Returns a reason for each that it leaves alone.
+/// Patches every function but those in `skipped`. Returns a reason for each that it leaves alone.
 ///
 /// Code that `may_change` itself keeps its calls, so that they still arrive at the entries.
 pub fn patch_entries(
     out: &mut Writer,
     anatomy: &Anatomy,
-    hooked: &FxHashSet<u64>,
+    skipped: &FxHashSet<u64>,
     may_change: bool,
 ) -> Vec<Reason> {
     let survey = Survey::of(anatomy);
-    let entries = Entries::choose(&survey, hooked);
+    let entries = Entries::choose(&survey, skipped);
     let calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count();
     let is_tuned = calls <= MOST_CALLS_TO_TUNE && !may_change;
     out.reserve(entries.chosen.len());
