@@ -1,18 +1,17 @@
 //! Lists which code is loaded where, for the recorder and for the runtime's own questions.
 
-use core::ffi::{CStr, c_int, c_void};
+mod describe;
+
+use core::ffi::{c_int, c_void};
 use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use crate::arch::Call;
-use crate::kernel::{self, Pages, call, input, output};
+pub use self::describe::prepare;
+use crate::kernel::Pages;
 use crate::layout::{self, Segment};
-use crate::libc::{self, LoadedObject, ProgramHeader, Strings};
+use crate::libc::{self, LoadedObject, ProgramHeader};
 use crate::session::Session;
-
-const PATH_MAX: usize = 4096;
-const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
 
 /// The start of the pages that hold the latest list. A forked child posts it again as it is.
 #[repr(C)]
@@ -24,18 +23,6 @@ struct List {
 static LIST: AtomicPtr<List> = AtomicPtr::new(core::ptr::null_mut());
 /// Threads that read the list without the loader's lock. While there are any, old lists are not freed.
 static READERS: AtomicUsize = AtomicUsize::new(0);
-/// The program's path, if it was given to the loader as an argument. `/proc/self/exe` is then the loader.
-static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
-
-/// # Safety
-/// `arguments` must be the program's `argv`.
-pub unsafe fn prepare(arguments: Strings) {
-    const AT_BASE: u64 = 7;
-    if libc::getauxval(AT_BASE) == 0 {
-        // SAFETY: `argv` has at least its closing null.
-        PROGRAM_PATH.store(unsafe { *arguments } as usize, Relaxed);
-    }
-}
 
 /// Each segment of code with its whole record. Only for a thread that holds the loader's lock, or is alone.
 pub fn listed() -> impl Iterator<Item = (&'static Segment, &'static [u8])> + Clone {
@@ -90,11 +77,7 @@ fn records() -> &'static [u8] {
 /// anything changed.
 pub fn refresh(is_watched: impl Fn(&Segment) -> bool, release: impl Fn(&Segment)) -> bool {
     let mut mapped_bytes = size_of::<List>();
-    for_each_segment(|object, _| {
-        let name = name_of(object).to_bytes();
-        mapped_bytes +=
-            size_of::<Segment>() + name.len() + if name.starts_with(b"/") { 8 } else { PATH_MAX + 8 };
-    });
+    for_each_segment(|object, _| mapped_bytes += describe::most_bytes(object));
     let Some(mut pages) = Pages::new(mapped_bytes) else { return false };
     let (head, fresh) = pages.bytes().split_at_mut(size_of::<List>());
     let (mut unmatched, mut record_bytes) = (records(), 0);
@@ -155,54 +138,7 @@ fn write_record(
             return Some(bytes);
         }
     }
-    let (head, path) = out.split_at_mut_checked(size_of::<Segment>())?;
-    let name = name_of(object);
-    let path_bytes = write_path(path, name)?;
-    let (inode, modified_ns) =
-        kernel::file_identity(if name.is_empty() { OWN_EXECUTABLE } else { name }).unwrap_or((0, 0));
-    // SAFETY: `head` is aligned, ours, and of this size.
-    let segment = unsafe { &*head.as_mut_ptr().cast::<Segment>() };
-    segment.start.store(start, Relaxed);
-    segment.end.store(start + code.memory_bytes, Relaxed);
-    segment.file_offset.store(code.offset, Relaxed);
-    segment.inode.store(inode, Relaxed);
-    segment.modified_ns.store(modified_ns, Relaxed);
-    segment.path_bytes.store(path_bytes as u64, Relaxed);
-    segment.bias.store(object.bias, Relaxed);
-    // The file's flags are execute, write, read; the kernel's are the reverse.
-    segment.protection.store(u64::from(code.flags.reverse_bits() >> 29), Relaxed);
-    // SAFETY: the loader's names end in NUL.
-    segment.is_program.store(u64::from(unsafe { *object.name } == 0), Relaxed);
-    Some(size_of::<Segment>() + path_bytes.next_multiple_of(8))
-}
-
-fn name_of(object: &LoadedObject) -> &CStr {
-    // SAFETY: the loader's names and the program's arguments end in NUL, and outlive this.
-    unsafe {
-        match (CStr::from_ptr(object.name), PROGRAM_PATH.load(Relaxed)) {
-            (name, _) if !name.is_empty() => name,
-            (_, 0) => c"",
-            (_, path) => CStr::from_ptr(path as *const _),
-        }
-    }
-}
-
-/// Writes the absolute path, and returns its length.
-fn write_path(out: &mut [u8], name: &CStr) -> Option<usize> {
-    let room = out.len().min(PATH_MAX);
-    if name.is_empty() {
-        // SAFETY: `out` has that much room.
-        return unsafe { call(Call::Readlink, [input(OWN_EXECUTABLE), output(out), room]) }.ok();
-    }
-    let mut folder_bytes = 0;
-    if !name.to_bytes().starts_with(b"/") {
-        // SAFETY: as above. The length includes the NUL, which becomes the separator.
-        folder_bytes = unsafe { call(Call::Getcwd, [output(out), room]) }.unwrap_or(1);
-        *out.get_mut(folder_bytes.checked_sub(1)?)? = b'/';
-    }
-    let end = folder_bytes + name.count_bytes();
-    out.get_mut(folder_bytes..end)?.copy_from_slice(name.to_bytes());
-    Some(end)
+    describe::write(out, object, code)
 }
 
 fn for_each_segment(mut visit: impl FnMut(&LoadedObject, &ProgramHeader)) {
