@@ -26,7 +26,7 @@ pub struct Stat {
     pub children: CpuNs,
 }
 
-/// Executable memory.
+/// A line of `maps`.
 #[derive(Debug, PartialEq)]
 pub struct Region {
     pub start: u64,
@@ -85,7 +85,13 @@ pub fn code_in(folder: &Path) -> io::Result<Vec<Region>> {
 }
 
 impl Region {
+    /// `None` unless it is executable.
     fn parse(line: &[u8]) -> Option<Region> {
+        Region::parse_any(line).and_then(|(region, is_code)| is_code.then_some(region))
+    }
+
+    /// With whether it is executable.
+    pub fn parse_any(line: &[u8]) -> Option<(Region, bool)> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();
         let ((start, end), permissions, offset, _device, inode) =
@@ -99,7 +105,7 @@ impl Region {
             inode: inode.parse().ok()?,
             path,
         };
-        permissions.contains('x').then_some(region)
+        Some((region, permissions.contains('x')))
     }
 }
 

@@ -27,7 +27,7 @@ pub struct FileIdentity {
 }
 
 impl FileIdentity {
-    fn of(file: &Metadata) -> FileIdentity {
+    pub fn of(file: &Metadata) -> FileIdentity {
         let modified_ns =
             (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64);
         FileIdentity { inode: file.ino(), modified_ns: Some(modified_ns) }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use tallyprof_globals::{Functions, Globals, Sight};
@@ -13,6 +12,7 @@ use tallyprof_stats::Merge;
 use tallyprof_symbols::Binary;
 
 use super::records::MappedFile;
+use crate::collect::files::FileIdentity;
 
 struct Module {
     binary: Binary,
@@ -36,8 +36,7 @@ pub struct Area {
 fn open(file: &MappedFile) -> Result<Binary, String> {
     let opened = File::open(&file.path).map_err(|cause| cause.to_string())?;
     let found = opened.metadata().map_err(|cause| cause.to_string())?;
-    let modified_ns = found.mtime().wrapping_mul(1_000_000_000).wrapping_add(found.mtime_nsec()) as u64;
-    if file.modified_ns.is_some_and(|mapped| (file.inode, mapped) != (found.ino(), modified_ns)) {
+    if file.identity.is_some_and(|mapped| mapped != FileIdentity::of(&found)) {
         return Err("it has been replaced".to_owned());
     }
     Binary::from_file(opened, &file.path).map_err(|cause| cause.to_string())

@@ -1,8 +1,6 @@
 //! Finds the region that the plugin's owner and offset stand for.
 
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
@@ -12,6 +10,7 @@ use tallyprof_symbols::Binary;
 use super::area::Area;
 use super::layout::{PAGE_BYTES, owner};
 use super::records::MappedFile;
+use crate::procfs::Region;
 
 /// The indices of the areas that every run has.
 const STACK: usize = 0;
@@ -28,12 +27,9 @@ struct Mapping {
 }
 
 fn mapping(line: &[u8], host_base: u64) -> Option<Mapping> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let hex = |text: &str| u64::from_str_radix(text, 16).ok();
-    let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
-    let addresses = hex(start)?.saturating_sub(host_base)..hex(end)?.saturating_sub(host_base);
-    let offset = hex(str::from_utf8(fields.nth(1)?).ok()?)?;
-    Some(Mapping { addresses, offset, path: OsStr::from_bytes(fields.nth(2)?.trim_ascii_start()).into() })
+    let (Region { start, end, file_offset, path, .. }, _) = Region::parse_any(line)?;
+    let addresses = start.saturating_sub(host_base)..end.saturating_sub(host_base);
+    Some(Mapping { addresses, offset: file_offset, path })
 }
 
 /// An area, and what to take from an address to get its offset there.
@@ -104,8 +100,7 @@ impl<'a> Areas<'a> {
             self.add_initial(program.1, first);
         }
         if let Some(first) = entered.filter(|it| it.path != program.0).and_then(lowest) {
-            let loader =
-                MappedFile { is_module: true, inode: 0, modified_ns: None, path: first.path.clone() };
+            let loader = MappedFile { is_module: true, identity: None, path: first.path.clone() };
             self.add_initial(Area::file(&loader, self.debug_folders, run), first);
         }
         self.initial = Some(mappings);

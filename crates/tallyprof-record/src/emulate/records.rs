@@ -11,6 +11,7 @@ use zerocopy::IntoBytes;
 
 use super::layout::{Class, HEADER_WORDS, KIND_BITS, RECORD_ALIGNMENT_WORDS, TILE_COUNTERS, kind, state};
 use super::planes::{self, Plane};
+use crate::collect::files::FileIdentity;
 
 /// Room for the list of a million mappings.
 const LONGEST_RECORD_WORDS: u64 = 1 << 24;
@@ -55,8 +56,8 @@ pub enum Record<'a> {
 
 pub struct MappedFile {
     pub is_module: bool,
-    pub inode: u64,
-    pub modified_ns: Option<u64>,
+    /// `None` for a file that QEMU mapped itself.
+    pub identity: Option<FileIdentity>,
     pub path: PathBuf,
 }
 
@@ -73,11 +74,9 @@ fn parse(position: u64, kind: u64, words: &[u64]) -> Option<Record<'_>> {
         }
         (kind::PROCESS, &[id, ..]) => Record::Process { id },
         (kind::FILE, &[is_module, inode, modified_ns, ref path @ ..]) => {
-            let (path, modified_ns) = (OsString::from_vec(text(path)?).into(), Some(modified_ns));
-            Record::File {
-                owner: position,
-                file: MappedFile { is_module: is_module != 0, inode, modified_ns, path },
-            }
+            let path = OsString::from_vec(text(path)?).into();
+            let identity = Some(FileIdentity { inode, modified_ns: Some(modified_ns) });
+            Record::File { owner: position, file: MappedFile { is_module: is_module != 0, identity, path } }
         }
         (kind::BLOCK, &[owner, first_counter, count, ref offsets @ ..]) => {
             Record::Block { owner, first_counter, offsets: offsets.get(..count as usize)? }
