@@ -17,7 +17,6 @@ use self::header::HeaderCheck;
 use super::files::ModuleFiles;
 use super::logs::Logs;
 use super::messages::{self, Envelope};
-use super::now_ns;
 use super::pool::Pool;
 use super::tables::{TableReader, Taken};
 use crate::event::{Event, Pid, ProcessNumber, Timed};
@@ -26,6 +25,7 @@ use crate::mark_layout;
 use crate::patch::planner::Request;
 use crate::sys::presence::Presence;
 use crate::sys::shared::{self, SharedMemory};
+use crate::sys::usage::clock_ns;
 
 struct LiveThread {
     envelope: Envelope,
@@ -82,7 +82,7 @@ impl Inbox {
             message_pool: Pool::default(),
             rounds: 0,
             latest_ns: 0,
-            logs: Logs::since(now_ns()),
+            logs: Logs::since(clock_ns()),
             is_paused: false,
             was_used: false,
             is_damaged: false,
@@ -96,9 +96,9 @@ impl Inbox {
         self.memory.header().unread_threads.store(0, Relaxed);
         // Deaths are noted first, so that everything the dead had posted is read in this round.
         let (ended, gone) = (self.ended_threads(), self.gone_processes());
-        let noted_ns = now_ns();
+        let noted_ns = clock_ns();
         for envelope in self.take_messages() {
-            self.latest_ns = envelope.time_ns.min(now_ns()).max(self.latest_ns);
+            self.latest_ns = envelope.time_ns.min(clock_ns()).max(self.latest_ns);
             self.is_damaged |= self.read(envelope, files, events).is_none();
         }
         self.logs.read(&self.memory);

@@ -6,28 +6,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use rustc_hash::FxHashMap;
 
 use super::messages::Envelope;
-use crate::mark_layout as layout;
 use crate::marks::{ThreadKey, Timeline};
 use crate::sys::shared::SharedMemory;
-
-pub const MISHAPS: [(u64, &str); 4] = [
-    (layout::MISHAP_TEXT_CUT, "a marker's name or text is longer than 1000 bytes, and was cut; shorten it"),
-    (
-        layout::MISHAP_MARK_INTERRUPTED,
-        "markers in a signal handler interrupted another marker, and are left out; block the signal around \
-         markers, or keep them out of its handler",
-    ),
-    (
-        layout::MISHAP_MARKS_WAITED,
-        "marks came faster than the recorder could read them, so the program had to wait, which lengthened \
-         phases; mark larger pieces of work, or leave the recorder a core",
-    ),
-    (
-        layout::MISHAP_CONTROL_LATE,
-        "the recorder stalled at a pause, resume or reset, so counts may lie on the wrong side of it; \
-         record again on a less busy machine",
-    ),
-];
 
 struct Log {
     envelope: Envelope,

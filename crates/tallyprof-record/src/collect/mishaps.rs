@@ -1,6 +1,6 @@
 //! What to tell the user when the runtime could not do all its work.
 
-use crate::layout;
+use crate::{layout, mark_layout};
 
 pub const MISHAPS: &[(u64, &str)] = &[
     (
@@ -56,6 +56,27 @@ pub const MISHAPS: &[(u64, &str)] = &[
     (
         layout::MISHAP_NO_MEMORY,
         "the runtime ran out of memory, so part of the run is missing; raise ulimit -v and ulimit -f",
+    ),
+];
+pub const OF_MARKERS: &[(u64, &str)] = &[
+    (
+        mark_layout::MISHAP_TEXT_CUT,
+        "a marker's name or text is longer than 1000 bytes, and was cut; shorten it",
+    ),
+    (
+        mark_layout::MISHAP_MARK_INTERRUPTED,
+        "markers in a signal handler interrupted another marker, and are left out; block the signal around \
+         markers, or keep them out of its handler",
+    ),
+    (
+        mark_layout::MISHAP_MARKS_WAITED,
+        "marks came faster than the recorder could read them, so the program had to wait, which lengthened \
+         phases; mark larger pieces of work, or leave the recorder a core",
+    ),
+    (
+        mark_layout::MISHAP_CONTROL_LATE,
+        "the recorder stalled at a pause, resume or reset, so counts may lie on the wrong side of it; \
+         record again on a less busy machine",
     ),
 ];
 pub const STILL_RUNNING: &str = "some of the command's children were still running when it ended, and are recorded \

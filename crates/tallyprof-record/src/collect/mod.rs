@@ -11,9 +11,7 @@ mod pool;
 mod tables;
 
 use std::os::fd::BorrowedFd;
-use std::time::Duration;
 
-use nix::time::ClockId;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use self::files::ModuleFiles;
@@ -24,6 +22,7 @@ use self::pool::Usage;
 use crate::event::{Event, Timed};
 use crate::marks::{Findings, Timeline};
 use crate::queue::{Sender, queue};
+use crate::sys::usage::clock_ns;
 
 pub struct Collector<'a> {
     /// `None` for a process that has no runtime, since it was running already.
@@ -52,10 +51,6 @@ impl Notes {
     }
 }
 
-fn now_ns() -> u64 {
-    ClockId::CLOCK_MONOTONIC.now().map_or(u64::MAX, |now| Duration::from(now).as_nanos() as u64)
-}
-
 impl<'a> Collector<'a> {
     pub fn new(
         inbox: Option<Inbox>,
@@ -81,7 +76,7 @@ impl<'a> Collector<'a> {
 
     pub fn round(&mut self) {
         // Whatever led to an event before this moment is in some buffer by now.
-        let settled = now_ns();
+        let settled = clock_ns();
         self.read_buffers();
         self.release(settled);
     }
@@ -105,7 +100,7 @@ impl<'a> Collector<'a> {
     /// Here and not in the analyser, which may stall: the program would have to wait for it.
     fn follow_marks(&mut self, ready: usize, until_ns: u64) {
         let Some(inbox) = &mut self.inbox else { return };
-        let (timeline, now_ns) = (&mut inbox.logs.timeline, now_ns());
+        let (timeline, now_ns) = (&mut inbox.logs.timeline, clock_ns());
         for (time_ns, event) in &mut self.held[..ready] {
             timeline.advance(*time_ns, now_ns);
             match event {

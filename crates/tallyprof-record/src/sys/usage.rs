@@ -27,7 +27,7 @@ pub fn amounts(usage: &libc::rusage) -> Amounts {
     .map(|amount| amount as u64)
 }
 
-/// A clock that, unlike `Instant`, can be sent to another process.
+/// `CLOCK_MONOTONIC`. Unlike `Instant`, it can be compared with the times of perf and of other processes.
 pub fn clock_ns() -> u64 {
     ClockId::CLOCK_MONOTONIC.now().map_or(0, nanoseconds)
 }

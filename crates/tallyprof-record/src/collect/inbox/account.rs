@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use tallyprof_profile::Statistic;
 
 use super::{Inbox, header};
-use crate::collect::mishaps::{DAMAGED, MISHAPS, STILL_RUNNING};
+use crate::collect::Notes;
+use crate::collect::mishaps::{DAMAGED, MISHAPS, OF_MARKERS, STILL_RUNNING};
 use crate::collect::pool::Usage;
-use crate::collect::{Notes, logs};
 use crate::layout;
 use crate::marks::Findings;
 
@@ -29,9 +29,9 @@ impl Inbox {
     pub fn take_notes(&mut self, marks: Findings, notes: &mut Notes) -> Usage {
         let header = self.memory.header();
         // Those of markers pass. The others spoil all that follows too.
-        let passing = logs::MISHAPS.iter().fold(0, |bits, (bit, _)| bits | bit);
+        let passing = OF_MARKERS.iter().fold(0, |bits, (bit, _)| bits | bit);
         let mishaps = header.mishaps.fetch_and(!passing, Relaxed);
-        let happened = MISHAPS.iter().chain(&logs::MISHAPS).filter(|(bit, _)| mishaps & bit != 0);
+        let happened = MISHAPS.iter().chain(OF_MARKERS).filter(|(bit, _)| mishaps & bit != 0);
         notes.warnings.extend(happened.map(|&(_, text)| text));
         let losses = [
             (Statistic::Reentries, &header.reentries),

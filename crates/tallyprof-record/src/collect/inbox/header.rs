@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use crate::collect::{logs, mishaps};
+use crate::collect::mishaps::{MISHAPS, OF_MARKERS};
 use crate::layout::{self, Header, OWNER_DIED};
 use crate::sys::shared::SharedMemory;
 
@@ -44,7 +44,7 @@ impl HeaderCheck {
     pub fn holds_for(&mut self, header: &Header) -> bool {
         let highest_free = header.free.iter().map(|head| layout::first_free_block(head.load(Acquire))).max();
         let (top, [file_bytes, ..]) = (header.top.load(Acquire), self.settings);
-        let known = mishaps::MISHAPS.iter().chain(&logs::MISHAPS).fold(0, |bits, (bit, _)| bits | bit);
+        let known = MISHAPS.iter().chain(OF_MARKERS).fold(0, |bits, (bit, _)| bits | bit);
         let last_process = header.last_process.load(Relaxed);
         settings(header) == self.settings
             && std::mem::replace(&mut self.last_process, last_process) <= last_process
