@@ -1,8 +1,9 @@
 //! Runs a program and makes its profile: sampled stacks, and exact calls if it was built with
 //! `-pg` or is patched (`patch`). Empty on targets other than x86-64 Linux with glibc.
 //!
-//! Two threads share the work. One empties the buffers that the kernel and the runtime fill
-//! (`collect`), and must never stall. The other unwinds and names (`analyse`), and may.
+//! Three threads share the work. One empties the buffers that the kernel and the runtime fill
+//! (`collect`), and must never stall. One unwinds and names (`analyse`), and may. The third answers
+//! the runtime's questions (`patch::planner`).
 
 #![cfg(can_record)]
 

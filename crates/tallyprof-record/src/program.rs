@@ -89,6 +89,10 @@ impl Program {
         self.path.is_file() && { read }().is_ok() && !start.contains(&0)
     }
 
+    fn is_static(&self) -> bool {
+        self.binary.as_ref().is_some_and(|binary| binary.interpreter().is_none())
+    }
+
     /// Such a loader would complain of the runtime on the program's stderr.
     fn has_foreign_loader(&self) -> bool {
         let Some(binary) = &self.binary else { return false };
@@ -109,11 +113,10 @@ impl Program {
 
     /// Why the runtime cannot start in the program, and the remedy, if its file shows that.
     pub fn why_no_runtime(&self) -> Option<(&'static str, &'static str)> {
-        let is_static = |binary: &Binary| binary.interpreter().is_none();
         let sets_id = |file: fs::Metadata| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0;
         if fs::metadata(&self.path).is_ok_and(sets_id) {
             Some(("is setuid or setgid", "record a copy without that bit, as the user that it needs"))
-        } else if self.binary.as_ref().is_some_and(is_static) {
+        } else if self.is_static() {
             Some(("is statically linked", "link it dynamically"))
         } else {
             self.has_foreign_loader()
@@ -134,8 +137,7 @@ impl Program {
 
     /// A warning, if it has markers that no runtime can reach.
     pub fn static_markers(&self) -> Option<String> {
-        let is_static = self.binary.as_ref().is_some_and(|binary| binary.interpreter().is_none());
-        (is_static && self.has_any_markers()).then(|| {
+        (self.is_static() && self.has_any_markers()).then(|| {
             format!(
                 "{} is statically linked, so its markers are not recorded: it has no phases or counters, and \
                  cannot pause or reset; link it dynamically",

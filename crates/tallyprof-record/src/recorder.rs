@@ -122,7 +122,7 @@ impl Recorder {
 
     /// The number of the signal, such as Ctrl-C's, that has asked for recording to stop.
     pub fn interruption(&mut self) -> Option<i32> {
-        self.supervisor.interruption().map(|signal| signal as i32)
+        self.supervisor.interruption()
     }
 
     /// Stores a doubt with the next run.

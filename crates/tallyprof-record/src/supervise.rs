@@ -118,13 +118,13 @@ impl Supervisor {
         }
     }
 
-    /// The signal that has asked for the end, if one has.
-    pub fn interruption(&mut self) -> Option<Signal> {
+    /// The number of the signal that has asked for the end, if one has.
+    pub fn interruption(&mut self) -> Option<i32> {
         let _ = self.read_signals(None);
-        self.interrupted_by
+        self.interrupted_by.map(|signal| signal as i32)
     }
 
-    pub fn read_signals(&mut self, program: Option<(&Launcher, &Child)>) -> io::Result<()> {
+    fn read_signals(&mut self, program: Option<(&Launcher, &Child)>) -> io::Result<()> {
         while let Some(received) = self.signals.read_signal()? {
             let signal = Signal::try_from(received.ssi_signo as i32)?;
             CTRL_C_WAS_TYPED

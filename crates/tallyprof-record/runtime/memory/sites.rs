@@ -21,7 +21,7 @@ static UNLOADS: AtomicU64 = AtomicU64::new(0);
 #[repr(C)]
 pub struct Caller {
     frame_pointer: u64,
-    pub returns_to: u64,
+    returns_to: u64,
 }
 
 pub fn forget_frames() {

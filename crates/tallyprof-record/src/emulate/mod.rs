@@ -118,7 +118,7 @@ impl Emulator {
 
 impl Runner for Emulator {
     fn interruption(&mut self) -> Option<i32> {
-        self.supervisor.interruption().map(|signal| signal as i32)
+        self.supervisor.interruption()
     }
 
     fn warn(&mut self, text: &str) {

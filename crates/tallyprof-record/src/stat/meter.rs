@@ -117,7 +117,7 @@ impl Meter {
 
     /// The number of the signal, such as Ctrl-C's, that has asked for measuring to stop.
     pub fn interruption(&mut self) -> Option<i32> {
-        self.supervisor.interruption().map(|signal| signal as i32)
+        self.supervisor.interruption()
     }
 
     /// Runs [`Options::prepare`], unmeasured. Returns its status, which is success if there is none.

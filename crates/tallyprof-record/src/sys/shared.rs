@@ -138,17 +138,13 @@ impl SharedMemory {
         }
     }
 
-    pub fn mapped_bytes(&self) -> u64 {
-        self.view.len() as u64
-    }
-
     pub fn get<T: Atomics>(&self, offset: u64) -> Option<&T> {
         self.slice(offset, 1)?.first()
     }
 
     pub fn slice<T: Atomics>(&self, offset: u64, count: u64) -> Option<&[T]> {
         let end = offset.checked_add(count.checked_mul(size_of::<T>() as u64)?)?;
-        if end > self.mapped_bytes() || !offset.is_multiple_of(align_of::<T>() as u64) {
+        if end > self.view.len() as u64 || !offset.is_multiple_of(align_of::<T>() as u64) {
             return None;
         }
         // SAFETY: in bounds and aligned, and atomics are valid whatever another process writes.
