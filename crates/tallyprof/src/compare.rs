@@ -107,7 +107,8 @@ fn recorders(arguments: &Arguments) -> Result<[Recorder; 2]> {
 
 /// Finds now what would otherwise fail after all the runs.
 fn destinations(arguments: &Arguments) -> Result<[Option<Destination>; 2]> {
-    let paths = [&arguments.save_old, &arguments.save_new, &arguments.verdict.output.path];
+    let paths =
+        [arguments.save_old.as_deref(), arguments.save_new.as_deref(), arguments.verdict.output.path()];
     let places: Vec<_> =
         paths.into_iter().flatten().filter_map(|path| std::path::absolute(path).ok()).collect();
     for (position, place) in places.iter().enumerate() {
@@ -118,7 +119,7 @@ fn destinations(arguments: &Arguments) -> Result<[Option<Destination>; 2]> {
         );
     }
     arguments.verdict.check_output()?;
-    let [old, new] = [paths[0], paths[1]].map(|path| path.as_deref().map(Destination::check).transpose());
+    let [old, new] = [paths[0], paths[1]].map(|path| path.map(saving::destination).transpose());
     Ok([old?, new?])
 }
 

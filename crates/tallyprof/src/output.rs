@@ -22,9 +22,9 @@ pub struct OutputArguments {
     #[arg(long, value_parser = one_of(Format::ALL, |format| PossibleValue::new(format.name())))]
     format: Option<Format>,
 
-    /// Write the report to FILE instead of standard output
+    /// Write the report to FILE instead of standard output, which is -
     #[arg(short = 'o', long = "output", value_name = "FILE")]
-    pub path: Option<PathBuf>,
+    path: Option<PathBuf>,
 
     /// Show the report in the browser, as HTML unless it is SVG. Without -o it goes to a temporary file
     #[arg(long)]
@@ -32,8 +32,13 @@ pub struct OutputArguments {
 }
 
 impl OutputArguments {
+    /// `None` for standard output.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref().filter(|&path| path != Path::new("-"))
+    }
+
     pub fn format(&self) -> Format {
-        let ending = self.path.as_deref().and_then(Path::extension).unwrap_or_default();
+        let ending = self.path().and_then(Path::extension).unwrap_or_default();
         let implied =
             ENDINGS.into_iter().find(|(known, _)| ending.eq_ignore_ascii_case(known)).map(|it| it.1);
         self.format.or(implied).unwrap_or(if self.open { Format::Html } else { Format::Text })
@@ -47,11 +52,11 @@ impl OutputArguments {
                 "--open shows html or svg, not {name}; leave out one of --open and --format"
             )));
         }
-        if is_graphical && !self.open && self.path.is_none() && io::stdout().is_terminal() {
+        if is_graphical && !self.open && self.path().is_none() && io::stdout().is_terminal() {
             bail!(WrongUsage(format!("{name} is not for a terminal; add -o report.{name}, or --open")));
         }
         // By content, which covers the inputs under any of their names.
-        match self.path.as_deref().filter(|path| inputs::starts_as_profile(path)) {
+        match self.path().filter(|path| inputs::starts_as_profile(path)) {
             Some(path) => Err(anyhow!(
                 "{} is a profile, which the report would destroy; give -o another name",
                 path.display()
@@ -62,7 +67,7 @@ impl OutputArguments {
 
     /// Finds out whether the file can be written, and leaves it as it is.
     pub fn probe(&self) -> Result<()> {
-        let Some(path) = &self.path else { return Ok(()) };
+        let Some(path) = self.path() else { return Ok(()) };
         writing::probe(path).map_err(|cause| {
             anyhow!("cannot write {}: {cause}; choose another place with -o", path.display())
         })
@@ -70,8 +75,8 @@ impl OutputArguments {
 
     pub fn write(&self, report: &Report<'_>) -> Result<()> {
         let temporary =
-            (self.open && self.path.is_none()).then(|| temporary_file(self.format())).transpose()?;
-        let path = self.path.as_deref().or(temporary.as_deref());
+            (self.open && self.path().is_none()).then(|| temporary_file(self.format())).transpose()?;
+        let path = self.path().or(temporary.as_deref());
         write(report, path)?;
         if let files @ 1.. = report.embedded_sources() {
             let files = terminal::counted(files as u64, "source file");

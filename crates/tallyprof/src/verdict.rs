@@ -90,7 +90,7 @@ impl VerdictArguments {
         written?;
         let Some(regression) = diff.regression() else { return Ok(0) };
         // A job's log should say why it failed, wherever the report went.
-        if self.output.path.is_some() || self.output.format() != Format::Text {
+        if self.output.path().is_some() || self.output.format() != Format::Text {
             terminal::print_note(regression);
         }
         Ok(REGRESSION)

@@ -147,6 +147,7 @@ fn the_output_is_a_file_but_never_a_profile() {
         (0, String::new(), String::new())
     );
     assert_eq!(fs::read_to_string(folder.path().join("out.csv")).unwrap(), expected);
+    assert_eq!(outcome(&mut report(&folder, &["--format", "csv", "-o", "-"])).1, expected);
 
     std::os::unix::fs::symlink("profile.tally", folder.path().join("link")).unwrap();
     for name in ["profile.tally", "link"] {
