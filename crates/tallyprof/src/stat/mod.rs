@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tallyprof_profile::Destination;
 use tallyprof_record::stat::{Event, Meter, Options};
 
 use self::goal::Goal;
@@ -87,7 +86,7 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn stat(arguments: &Arguments) -> Result<u8> {
     arguments.goal.check()?;
-    let destination = arguments.output.as_deref().map(Destination::check).transpose()?;
+    let destination = arguments.output.as_deref().map(saving::destination).transpose()?;
     let meter = Meter::new(&arguments.command, arguments.options())?;
     arguments.summary.check(arguments.output.as_deref())?;
 

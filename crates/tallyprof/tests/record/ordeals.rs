@@ -100,9 +100,11 @@ fn a_full_disk_is_found_at_the_start_or_the_profile_is_saved_elsewhere() {
     let script =
         "mount -t tmpfs -o size=64k none small; mount --bind rescue /dev/shm; export TMPDIR=$PWD/small
         ./tallyprof record -o small/p.tally sh -c \"./prog; cat /dev/zero > small/filler\" || echo $?
-        ./tallyprof record -o small/p.tally touch ran || echo $?";
+        ./tallyprof record -o small/p.tally touch ran || echo $?
+        ./tallyprof stat -o small/p.tally touch ran || echo $?
+        ./tallyprof compare --save-new small/p.tally true \"touch ran\" || :";
     let said = lab.run(&format!("unshare --mount sh -ec '{script}' 2>&1"));
-    assert!(said.contains("was saved as /dev/shm/rescued-") && said.matches("125\n").count() == 2, "{said}");
+    assert!(said.contains("was saved as /dev/shm/rescued-") && said.matches("125\n").count() == 3, "{said}");
     assert!(!lab.path("ran").exists());
     lab.observe("cp rescue/* profile.tally", false).assert_calls(&[("work", 100)]);
 }
