@@ -18,7 +18,7 @@ pub(crate) enum Unit {
 }
 
 const TIME: (f64, &[&str]) = (1000.0, &["ns", "µs", "ms", "s"]);
-const SIZE: (f64, &[&str]) = (1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]);
+const SIZE: (f64, &[&str]) = (1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]);
 
 impl Unit {
     /// Metrics and statistics give their unit by the ending of their name. Events have perf's names.
@@ -139,8 +139,8 @@ mod tests {
         let shown = ["0", "7 ns", "999 ns", "1.00 µs", "100 µs", "999 ms", "1.00 s", "86,400 s"];
         assert_eq!(times.map(|ns| Unit::Nanoseconds.total(ns)), shown);
         assert_eq!(
-            [512, 1536, 3 << 30].map(|bytes| Unit::Bytes.total(bytes)),
-            ["512 B", "1.50 KiB", "3.00 GiB"]
+            [512, 1536, 3 << 30, 1 << 63].map(|bytes| Unit::Bytes.total(bytes)),
+            ["512 B", "1.50 KiB", "3.00 GiB", "8.00 EiB"]
         );
     }
 
