@@ -2,6 +2,7 @@
 
 mod launched;
 mod narrator;
+mod survivors;
 
 use std::ffi::OsString;
 use std::process::ExitStatus;
@@ -16,7 +17,7 @@ use self::narrator::Narrator;
 use crate::analyse::memory::Memory;
 use crate::analyse::{Analyser, Target};
 use crate::collect::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
-use crate::collect::{Collector, Inbox};
+use crate::collect::{Collector, Inbox, STILL_RUNNING};
 use crate::describe;
 use crate::patch::{Choice, Plan, planner};
 use crate::periods::{Period, Schedule};
@@ -26,7 +27,7 @@ use crate::queue::queue;
 use crate::runtime::Runtime;
 use crate::sampling::{self, Sampling};
 use crate::supervise::Supervisor;
-use crate::sys::launcher::Launcher;
+use crate::sys::launcher::{Child, Launcher};
 use crate::sys::shared::SharedMemory;
 use crate::{Error, Options, failed_to};
 
@@ -44,6 +45,7 @@ pub struct Recorder {
     choice: Arc<Choice>,
     warnings: Vec<String>,
     has_run: bool,
+    left_running: Option<Child>,
 }
 
 /// One run of the command.
@@ -117,6 +119,7 @@ impl Recorder {
             choice,
             warnings: Vec::new(),
             has_run: false,
+            left_running: None,
         })
     }
 
@@ -173,22 +176,39 @@ impl Recorder {
         let target = Target { pid, patches_entries: self.choice.is_wanted, samples_kernel: true };
         let mut narrator = Narrator::new(&mut self.program, &self.options, &self.choice, sampling, id);
         narrator.warnings.append(&mut self.warnings);
-        let mut launched = Launched::new(&self.launcher, child, &mut self.supervisor);
+        let mut launched = Launched::new(&self.launcher, child, &mut self.supervisor, self.runtime.path());
 
         let each = |analysis, cut| deliver(narrator.finish(analysis, cut, false));
         let analyser = (Analyser::new(target, Some(accesses)), events);
         let (mut analysis, cut) = schedule.follow(&mut launched, collector, analyser, each)?;
-        let status = launched.status();
+        let (status, left_children) = (launched.status(), launched.left_children);
+        self.left_running = status.is_none().then_some(launched.child);
         if let Some(cause) = self.launcher.failure_to_start() {
             return Err(narrator.program.failure_to_start(cause));
         }
-        match status {
-            Some(status) => describe::failure(status, self.supervisor.interrupted_by)
-                .into_iter()
-                .for_each(|failure| analysis.run.fact(Fact::Failure, &failure)),
-            None => std::thread::sleep(GRACE),
+        if let Some(failure) = status.and_then(|it| describe::failure(it, self.supervisor.interrupted_by)) {
+            analysis.run.fact(Fact::Failure, &failure);
+        }
+        if left_children {
+            analysis.run.fact(Fact::Warning, STILL_RUNNING);
+        }
+        if left_children || status.is_none() {
+            std::thread::sleep(GRACE);
         }
         Ok(Outcome { period: narrator.finish(analysis, cut, true), status, pid })
+    }
+
+    /// Waits for the program that the last recording left running, if any, and passes signals on to it.
+    ///
+    /// # Errors
+    /// If the system refuses.
+    pub fn await_program(&mut self) -> Result<Option<ExitStatus>, Error> {
+        let Some(child) = self.left_running.take() else { return Ok(None) };
+        // Its SIGCHLD may have been read already.
+        let ending = child.try_wait().transpose();
+        let ending =
+            ending.unwrap_or_else(|| self.supervisor.wait_idly(&self.launcher, &child, || child.try_wait()));
+        Ok(Some(ending.map_err(failed_to("wait for the program"))?.status))
     }
 
     fn start_planner(

@@ -16,7 +16,7 @@ use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use self::files::ModuleFiles;
 pub use self::inbox::Inbox;
-pub use self::mishaps::DAMAGED;
+pub use self::mishaps::{DAMAGED, STILL_RUNNING};
 use self::perf::PerfSource;
 use self::pool::Usage;
 use crate::event::{Event, Timed};

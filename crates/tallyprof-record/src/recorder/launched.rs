@@ -1,9 +1,11 @@
 //! A program that the recorder starts itself.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Instant;
 
+use super::survivors;
 use crate::collect::Collector;
 use crate::family::{Family, Used};
 use crate::periods::{Stop, Subject};
@@ -14,15 +16,24 @@ use crate::{Error, failed_to};
 
 pub struct Launched<'a> {
     launcher: &'a Launcher,
-    child: Child,
+    pub child: Child,
     supervisor: &'a mut Supervisor,
     family: Family,
     ending: Option<Ending>,
+    runtime: PathBuf,
+    /// Whether it ended before some of the last processes that it started.
+    pub left_children: bool,
 }
 
 impl<'a> Launched<'a> {
-    pub fn new(launcher: &'a Launcher, child: Child, supervisor: &'a mut Supervisor) -> Self {
-        Launched { launcher, family: Family::of(child.pid.as_raw() as u32), child, supervisor, ending: None }
+    pub fn new(
+        launcher: &'a Launcher,
+        child: Child,
+        supervisor: &'a mut Supervisor,
+        runtime: PathBuf,
+    ) -> Self {
+        let family = Family::of(child.pid.as_raw() as u32);
+        Launched { launcher, family, child, supervisor, ending: None, runtime, left_children: false }
     }
 
     /// `None` while it runs.
@@ -39,6 +50,8 @@ impl Subject for Launched<'_> {
     fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> io::Result<Stop> {
         let program = Some((self.launcher, &self.child));
         self.ending = self.supervisor.wait_until(deadline, program, collector, || self.child.try_wait())?;
+        self.left_children =
+            self.ending.is_some() && survivors::any_newborn(self.child.pid.as_raw() as u32, &self.runtime);
         Ok(if self.ending.is_some() { Stop::ProgramEnded } else { Stop::Deadline })
     }
 

@@ -108,3 +108,14 @@ fn a_full_disk_is_found_at_the_start_or_the_profile_is_saved_elsewhere() {
     assert!(!lab.path("ran").exists());
     lab.observe("cp rescue/* profile.tally", false).assert_calls(&[("work", 100)]);
 }
+
+#[test]
+fn a_child_that_is_left_at_the_last_moment_is_warned_of() {
+    let lab = Lab::build("");
+    let times_warned = |command: &str| {
+        let said =
+            lab.run(&format!("for run in $(seq 8); do ./tallyprof record sh -c '{command}' 2>&1; done"));
+        said.matches("still running").count()
+    };
+    assert_eq!(["sleep 3 >/dev/null 2>&1 &", "sleep 0 & wait"].map(times_warned), [8, 0]);
+}

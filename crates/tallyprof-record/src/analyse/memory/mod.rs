@@ -23,7 +23,7 @@ use crate::places::Places;
 use crate::sys::shared::SharedMemory;
 
 const NO_ACCESS: &str = "the program was linked by `tallyprof instrument`, but no access to memory was seen; \
-                         compile its sources that way too, after removing the old object files";
+                         unless it was idle, compile its sources that way too, after removing the old object files";
 const NOT_HELD: &str = "a process or the recorder was stopped while accesses were read, so some may be counted \
                         twice; record again, or look for a stray pointer in the program";
 
