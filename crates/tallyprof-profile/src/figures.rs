@@ -28,7 +28,7 @@ impl Profile {
     pub fn into_figures(mut self) -> Figures {
         let mut warnings = Vec::new();
         for (id, job) in std::mem::take(&mut self.open_jobs) {
-            warnings.push(warnings::missing_ranks(id, &job));
+            warnings.extend(warnings::missing_ranks(id, job.size, &self.accounted_ranks(id, &job)));
             self.add_run(job.totals);
         }
         let mut figures = Figures { profile: self.canonical(), warnings, only_phase: None };

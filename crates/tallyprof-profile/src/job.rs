@@ -8,6 +8,9 @@ use crate::population::Population;
 use crate::profile::{MergeError, Profile, RunId};
 use crate::totals::Totals;
 
+/// How many jobs' IDs belong to the periods of one launch.
+const MOST_PERIODS: u128 = 1 << 48;
+
 /// A job of which some ranks have arrived. It becomes a run when all have.
 #[derive(Clone, Debug)]
 pub(crate) struct OpenJob {
@@ -63,6 +66,19 @@ impl Profile {
         let totals = self.take_runs_as_one();
         self.add_to_job(job, OpenJob { size, arrived: [rank].into(), totals });
         Ok(())
+    }
+
+    /// Notes that `job` is the last period of `rank`, which is then not missed in later ones. Their IDs
+    /// count on from that of `job`.
+    pub fn end_periods(&mut self, job: RunId, rank: u32) {
+        self.last_periods.insert((rank, job));
+    }
+
+    /// The ranks of an open job that need no further file: those that arrived, and those that had ended.
+    pub(crate) fn accounted_ranks(&self, id: RunId, job: &OpenJob) -> BTreeSet<u32> {
+        let earlier = self.last_periods.iter().filter(|(_, last)| id.0.wrapping_sub(last.0) < MOST_PERIODS);
+        let ended = earlier.map(|&(rank, _)| rank).filter(|&rank| job.size.is_none_or(|size| rank < size));
+        ended.chain(job.arrived.iter().copied()).collect()
     }
 
     /// Takes this profile's single run for a rank called `name`, ready for [`Profile::add_rank`].

@@ -37,7 +37,10 @@ impl fmt::Display for RunId {
 #[non_exhaustive]
 pub enum MergeError {
     /// Both hold the same run.
-    #[error("it repeats run {0}, which would be counted twice; give each recording once")]
+    #[error(
+        "it repeats run {0}, which would be counted twice; give each recording once, and if the ranks of a \
+         launch record several times, give each recording its own --job NAME"
+    )]
     SameRun(RunId),
     /// Both hold the same rank of one job.
     #[error(
@@ -59,6 +62,8 @@ pub struct Profile {
     pub(crate) names: Names,
     pub(crate) recordings: BTreeSet<RunId>,
     pub(crate) open_jobs: BTreeMap<RunId, OpenJob>,
+    /// Ranks, each with the job that is the last of its periods.
+    pub(crate) last_periods: BTreeSet<(u32, RunId)>,
     pub(crate) runs: Population,
     pub(crate) ranks: Population,
     pub(crate) threads: Population,
@@ -107,6 +112,7 @@ impl Profile {
     fn absorb(&mut self, other: &Profile) {
         let renaming = self.names.absorb(&other.names);
         self.recordings.extend(&other.recordings);
+        self.last_periods.extend(&other.last_periods);
         self.marks.absorb(&other.marks, &renaming);
         self.runs.absorb(&other.runs, &renaming);
         self.ranks.absorb(&other.ranks, &renaming);

@@ -1,9 +1,10 @@
 //! The doubts that follow from a profile's own figures, and those stored with its runs.
 
+use std::collections::BTreeSet;
+
 use crate::account::Statistic;
 use crate::facts::Fact;
 use crate::figures::{Figures, Function, Spreads};
-use crate::job::OpenJob;
 use crate::profile::RunId;
 
 /// Sampled and accounted time may differ by this share, plus `SLACK_PER_RUN_NS`.
@@ -18,27 +19,28 @@ const STRAY_STACKS_PER_RUN: f64 = 2.0;
 const SHORT_THREADS_SHARE: f64 = 0.02;
 const NAMED_AT_MOST: usize = 5;
 
-pub(crate) fn missing_ranks(id: RunId, job: &OpenJob) -> String {
-    let arrived = || job.arrived.iter().map(|&rank| u64::from(rank));
+pub(crate) fn missing_ranks(id: RunId, size: Option<u32>, accounted: &BTreeSet<u32>) -> Option<String> {
+    let arrived = || accounted.iter().map(|&rank| u64::from(rank));
     let starts = [0].into_iter().chain(arrived().map(|rank| rank + 1));
-    let gaps = starts.zip(arrived().chain(job.size.map(u64::from))).filter(|(start, end)| start < end);
+    let gaps = starts.zip(arrived().chain(size.map(u64::from))).filter(|(start, end)| start < end);
     let name =
         |(start, end)| if start + 1 == end { format!("{start}") } else { format!("{start}-{}", end - 1) };
     let gaps: Vec<_> = gaps.map(name).collect();
     let (named, last) = (some_of(gaps.iter().cloned(), gaps.len()), arrived().next_back().unwrap_or(0));
     let too_low = "so its totals are too low; add their files";
-    match job.size {
+    Some(match size {
+        Some(_) if gaps.is_empty() => return None,
         Some(size) => {
             format!(
                 "job {id} lacks {} of its {size} ranks ({named}), {too_low}",
-                size as usize - job.arrived.len()
+                size as usize - accounted.len()
             )
         }
         None if gaps.is_empty() => {
             format!("the launcher did not tell the size of job {id}; check that rank {last} was its last")
         }
         None => format!("job {id} lacks some ranks ({named}) and perhaps those after {last}, {too_low}"),
-    }
+    })
 }
 
 fn some_of(names: impl Iterator<Item = String>, count: usize) -> String {

@@ -15,12 +15,12 @@ struct Values {
     pid: u32,
 }
 
-/// The file to write. Its folder is made if the user could not have: on each node, or for each value.
-pub fn prepare(pattern: &Path, rank: Option<u32>) -> Result<PathBuf> {
+/// The file to write. Its folder is made if the name stands for many files.
+pub fn prepare(pattern: &Path, rank: Option<u32>, has_periods: bool) -> Result<PathBuf> {
     let system = nix::sys::utsname::uname().context("cannot learn the name of this machine")?;
     let host = system.nodename().to_string_lossy().replace('/', "_");
     let path = Values { rank, host, pid: process::id() }.file(pattern);
-    if let Some(folder) = path.parent().filter(|&folder| rank.is_some() || Some(folder) != pattern.parent()) {
+    if let Some(folder) = path.parent().filter(|_| rank.is_some() || has_periods || path != pattern) {
         let remedy = || format!("cannot make the folder {}; choose another place with -o", folder.display());
         fs::create_dir_all(folder).with_context(remedy)?;
     }

@@ -70,7 +70,8 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn record(arguments: &Arguments) -> Result<u8> {
     let rank = arguments.job.rank()?;
-    let output = output_name::prepare(&arguments.output, rank.as_ref().map(|rank| rank.number))?;
+    let number = rank.as_ref().map(|rank| rank.number);
+    let output = output_name::prepare(&arguments.output, number, arguments.service.has_periods())?;
     if arguments.service.is_wanted() {
         return service::record(arguments, &output, rank.as_ref());
     }

@@ -40,9 +40,11 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
         ranks: ids.population(message.ranks, &names)?,
         threads: ids.population(message.threads, &names)?,
         metrics: all(message.metrics, |(name, value)| Ok((name, summary(&value)?)))?,
-        loads: all(message.loads, |(name, wire::Load { summary: over_ranks, rank, host })| {
-            Ok((name, Load { summary: summary(&over_ranks)?, rank, host }))
+        loads: all(message.loads, |(name, wire::Load { summary: over_ranks, rank, host, totals })| {
+            let totals = all(totals, |(rank, total)| Ok((rank, counter(&total)?)))?;
+            Ok((name, Load { summary: summary(&over_ranks)?, rank, host, totals }))
         })?,
+        last_periods: all(message.last_periods, |last| Ok((last.rank, run_id(&last.job)?)))?,
         marks: ids.marks(message.marks.unwrap_or_default(), &names)?,
         kept_runs: all(message.kept_runs, |run| ids.totals(run))?,
         kept_metrics: message.kept_metrics.into_iter().map(metrics).collect(),

@@ -27,7 +27,7 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
         arrived: job.arrived.iter().copied().collect(),
         totals: totals(&job.totals, &objects),
     });
-    let facts = profile.facts.iter();
+    let (facts, last_periods) = (profile.facts.iter(), profile.last_periods.iter());
     wire::Profile {
         modules: modules.collect(),
         files: names.files.keys().cloned().collect(),
@@ -39,6 +39,9 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
         threads: population(&profile.threads),
         metrics: profile.metrics.iter().map(|(name, value)| (name.clone(), summary(value))).collect(),
         loads: profile.loads.iter().map(|(name, value)| (name.clone(), load(value))).collect(),
+        last_periods: last_periods
+            .map(|&(rank, job)| wire::LastPeriod { rank, job: number(&job.0.to_le_bytes()) })
+            .collect(),
         kept_runs: profile.kept_runs.iter().map(|run| totals(run, &objects)).collect(),
         kept_metrics: profile.kept_metrics.iter().map(metrics).collect(),
         marks: marks::marks(&profile.marks),
@@ -91,7 +94,8 @@ pub(super) fn summary(summary: &Summary) -> wire::Summary {
 }
 
 fn load(load: &Load) -> wire::Load {
-    wire::Load { summary: summary(&load.summary), rank: load.rank.clone(), host: load.host.clone() }
+    let totals = load.totals.iter().map(|(rank, total)| (rank.clone(), counter(total))).collect();
+    wire::Load { summary: summary(&load.summary), rank: load.rank.clone(), host: load.host.clone(), totals }
 }
 
 fn functions(names: &Names) -> Vec<wire::Function> {

@@ -54,6 +54,16 @@ pub struct Profile {
     pub memory: Option<memory::Memory>,
     #[prost(btree_map = "string, message", tag = "40")]
     pub loads: BTreeMap<String, Load>,
+    #[prost(message, repeated, tag = "41")]
+    pub last_periods: Vec<LastPeriod>,
+}
+
+#[derive(Message)]
+pub struct LastPeriod {
+    #[prost(uint32, tag = "1")]
+    pub rank: u32,
+    #[prost(bytes, tag = "2")]
+    pub job: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -64,6 +74,8 @@ pub struct Load {
     pub rank: String,
     #[prost(string, tag = "3")]
     pub host: String,
+    #[prost(btree_map = "string, bytes", tag = "4")]
+    pub totals: BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Message)]

@@ -28,9 +28,8 @@ fn loads(figures: &Figures) -> impl Iterator<Item = (&'static str, &'static str,
 }
 
 /// By its own work, or else by the clock.
-fn slowest(figures: &Figures) -> Option<(&'static str, &Load)> {
-    let mut times = loads(figures).filter(|(name, ..)| [Load::COMPUTE, Load::METRICS[0]].contains(name));
-    times.find(|(.., load)| load.summary.sum() > 0).map(|(_, words, load)| (words, load))
+fn slowest(figures: &Figures) -> Option<(&'static str, (&str, f64))> {
+    loads(figures).find_map(|(_, words, load)| Some((words, load.slowest()?)))
 }
 
 /// No rank has the most of nothing.
@@ -57,13 +56,13 @@ pub(super) fn extras(figures: &Figures) -> Vec<(&'static str, Extra<'_>)> {
         Row::new(cells.into_iter().chain(leader(load)).collect())
     });
     vec![
-        ("slowest", Extra::Cell(Cell::known(slowest(figures).map(|(_, load)| &load.rank[..])))),
+        ("slowest", Extra::Cell(Cell::known(slowest(figures).map(|(_, (rank, _))| rank)))),
         ("balance", Extra::Table(Table::new(columns.map(|(name, it)| Column::new(name, it)).into(), rows))),
     ]
 }
 
 pub(super) fn add_section<'a>(page: &mut Page<'a>, figures: &'a Figures) {
-    let Some((words, slowest)) = slowest(figures) else { return };
+    let Some((words, (rank, excess))) = slowest(figures) else { return };
     let ranks = loads(figures).map(|(.., load)| load.summary.count()).max().unwrap_or(0);
     let rows = loads(figures).filter(|(.., load)| load.summary.sum() > 0).map(|(name, words, load)| {
         let [_, _, mean, _, min, max] = Cell::spread(Some(load.summary), Unit::of(name)).spread_parts();
@@ -76,7 +75,14 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, figures: &'a Figures) {
         Column::new("on host", Content::Text).spare(0),
         Column::new("figure", Content::Text),
     ]);
-    page.section(format!("Balance of {}", counted(ranks, "rank")), Table::new(columns, rows));
-    let excess = Unit::Share.real(imbalance(Some(slowest.summary)).unwrap_or(0.0));
-    page.say(format!("The slowest is {}: its {words} is {excess} above the mean.", slowest.rank));
+    let (within, together) = match figures.runs() {
+        ..=1 => (String::new(), ""),
+        runs => (format!(" in {}", counted(runs, "run")), " over all runs together"),
+    };
+    page.section(format!("Balance of {}{within}", counted(ranks, "rank")), Table::new(columns, rows));
+    let excess = Unit::Share.real(excess);
+    page.say(format!("The slowest{together} is {rank}: its {words} is {excess} above the mean."));
+    if figures.runs() > 1 {
+        page.note("In the tables, a rank counts once for each run or period; the most is that in any one.");
+    }
 }

@@ -75,3 +75,29 @@ fn the_slowest_rank_is_the_one_that_the_others_wait_for() {
     assert_eq!(rows, ["poll 0.6 rank 0", "work 1.0 rank 1", "MPI_Barrier null null"]);
     assert!(picked(&figures, &view(View::Threads), &["slowest"])[1].ends_with(" of rank 1"));
 }
+
+/// Rank 0 works 150 ms in one burst and ends. Rank 1 works 100 ms in each of four periods.
+#[test]
+fn over_periods_the_slowest_has_the_most_in_all_and_ranks_that_ended_are_not_missed() {
+    let period = |(rank, number, work_ms, is_last): (u32, u128, u64, bool)| {
+        let mut run =
+            run_of(&["work"], true, |run, thread, ids| run.sample(thread, &[ids[0].into()], work_ms * MS));
+        run.become_rank(RunId(number), rank, Some(2)).unwrap();
+        if is_last {
+            run.end_periods(RunId(number), rank);
+        }
+        Profile::from_bytes(&run.to_bytes()).unwrap()
+    };
+    let merged = |burst_in, is_last| {
+        let mut job = period((0, burst_in, 150, is_last));
+        (1..=4).for_each(|number| job.merge(&period((1, number, 100, number == 4))).unwrap());
+        job.into_figures()
+    };
+    let slowest =
+        "The slowest over all runs together is rank 1: its CPU time outside MPI is 45.5% above the mean.";
+    assert_has(&text(&merged(1, true), &view(View::Ranks)), &[slowest]);
+    let missed = |figures: tallyprof_profile::Figures| {
+        figures.warnings().iter().filter(|it| it.contains("lacks 1 of its 2 ranks (0)")).count()
+    };
+    assert_eq!([merged(1, true), merged(3, true), merged(1, false)].map(missed), [0, 2, 3]);
+}

@@ -14,17 +14,18 @@ const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 const BATCH_JOBS: [&str; 3] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"];
 
 /// The variables that hold the rank and the size, and the job's names.
-struct Launch {
+pub struct Launch {
     rank: &'static str,
     size: Option<&'static str>,
     names: Vec<String>,
 }
 
+pub fn launch_of(around: &dyn Surroundings) -> Option<Launch> {
+    [open_mpi, hydra, pmi, pmix, slurm].iter().find_map(|launcher| launcher(around))
+}
+
 pub fn rank(around: &dyn Surroundings) -> Result<Option<Rank>> {
-    let launchers = [open_mpi, hydra, pmi, pmix, slurm];
-    let Some(Launch { rank, size, names }) = launchers.iter().find_map(|launcher| launcher(around)) else {
-        return Ok(None);
-    };
+    let Some(Launch { rank, size, names }) = launch_of(around) else { return Ok(None) };
     let remedy = "unset it, or give --no-job";
     let read = |name: &str| {
         let text = around.variable(name).unwrap_or_default();

@@ -46,14 +46,30 @@ impl JobArguments {
     }
 }
 
+/// Whether a launcher waits for this process, even as its only task.
+pub fn is_launched() -> bool {
+    launchers::launch_of(&ThisProcess).is_some()
+}
+
 impl Rank {
     /// Makes a run part of the job's. The ranks' runs with one `index` belong together.
     pub fn enlist(&self, run: &mut Profile, index: u64) -> Result<()> {
         if self.is_own_run {
             return Ok(());
         }
-        let name = format!("{}\0{}\0{index}", self.names.join("\0"), self.size.unwrap_or(0));
-        Ok(run.become_rank(RunId(XxHash3_128::oneshot(name.as_bytes())), self.number, self.size)?)
+        Ok(run.become_rank(self.job(index), self.number, self.size)?)
+    }
+
+    /// Notes that this rank has no period after that one, though others may.
+    pub fn end_periods(&self, run: &mut Profile, index: u64) {
+        if !self.is_own_run {
+            run.end_periods(self.job(index), self.number);
+        }
+    }
+
+    fn job(&self, index: u64) -> RunId {
+        let name = format!("{}\0{}", self.names.join("\0"), self.size.unwrap_or(0));
+        RunId(XxHash3_128::oneshot(name.as_bytes()).wrapping_add(index.into()))
     }
 
     /// Only the first speaks, since there may be thousands. Each one's warnings are in its file.

@@ -43,7 +43,8 @@ impl<'a> PeriodFiles<'a> {
         }
     }
 
-    pub fn finish(mut self, last: Period) -> Result<()> {
+    pub fn finish(mut self, mut last: Period) -> Result<()> {
+        self.rank.iter().for_each(|rank| rank.end_periods(&mut last.profile, last.number - 1));
         self.try_write(last).map_err(|error| saving::rescue(&self.unwritten, error))
     }
 

@@ -73,6 +73,8 @@ fn one_launch_may_hold_several_recordings() {
     folder.run(&[srun(0, "0 1 2", "--job other -o named/%r"), srun(0, "0", "-o again/%r")].join("; "), 0);
     assert_eq!(step(&folder.report("twice named")), json!([3, 6000, 6000]));
     folder.says("tallyprof report again twice", 1, "its own --job NAME");
+    folder.run(&srun(0, "1 2", "-o again/%r"), 0);
+    folder.says("tallyprof merge again -o whole; tallyprof report whole twice", 1, "its own --job NAME");
     folder.run(&srun(0, "0 1 2", "--no-job -o farm/task"), 0);
     assert_eq!(step(&folder.report("farm")), json!([3, 2000, 3000]));
 }
@@ -96,4 +98,22 @@ fn two_launches_of_hydra_are_two_runs() {
         sh -c 'tallyprof record --calls -o %p/%r -- ./ranks $((PMI_RANK + 1)); true'";
     folder.run(&format!("{launch}; {launch}"), 0);
     assert_eq!(step(&folder.report("*/")), json!([2, 6000, 6000]));
+}
+
+#[test]
+fn under_a_launcher_the_recorder_stays_for_a_program_that_runs_on() {
+    let folder = Folder::new();
+    let waits = "sh -c 'until [ -e job/0 ]; do sleep 0.05; done; sleep 0.2; exit 7'";
+    folder.run(&format!("PMI_RANK=0 PMI_SIZE=1 tallyprof record --duration 0.1 -o job/%r -- {waits}"), 7);
+}
+
+#[test]
+fn ranks_may_end_in_different_periods() {
+    let folder = Folder::new();
+    let record = "PMI_JOBID=1 PMI_SIZE=2 tallyprof record --every 50ms -o job/%r";
+    folder.run(&format!("PMI_RANK=0 {record} true; PMI_RANK=1 {record} sleep 0.5"), 0);
+    let warnings = || folder.report("job")["warnings"].to_string();
+    assert!(folder.names("job").len() > 2 && !warnings().contains("lacks"), "{}", warnings());
+    folder.run("rm job/0.*", 0);
+    assert!(warnings().contains("lacks 1 of its 2 ranks (0)"));
 }

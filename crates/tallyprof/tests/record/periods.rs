@@ -163,7 +163,7 @@ fn mistakes_are_found_before_anything_runs() {
         ("--every 1ms", "at least 10ms"),
         ("--duration 0", "give a time above 0"),
         ("--every 1s -o .", "adds to the name of a file"),
-        ("--every 1s -o missing/p.tally", "cannot write missing/p."),
+        ("--every 1s -o /dev/null/missing/p.tally", "cannot make the folder /dev/null/missing"),
         ("--every 1s -r 2", "cannot be used with"),
         ("--duration 1s --emulate", "cannot be used with"),
     ] {
