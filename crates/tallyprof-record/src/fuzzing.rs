@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::collect::files::ModuleFiles;
+use crate::layout::PlanHead;
 use crate::patch::Plan;
+
+const HEAD_WORDS: usize = size_of::<PlanHead>() / size_of::<u64>();
 
 /// A plan, read as the runtime reads it.
 #[derive(Default)]
@@ -24,7 +27,8 @@ pub fn plan(path: &Path) -> Patches {
     let file = ModuleFiles::new(path, path, Vec::new()).open_present(path).expect("the file exists");
     let bytes = Plan::make(&file, true).bytes;
     let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-    let Some((&[origin, count, _, trampoline_bytes], changes)) = words.as_chunks().0.split_first() else {
+    let Some((&[origin, count, _, _, trampoline_bytes], changes)) = words.split_first_chunk::<HEAD_WORDS>()
+    else {
         return Patches::default();
     };
     let change = |&[address, _, after, bytes]: &[u64; 4]| {
@@ -33,5 +37,8 @@ pub fn plan(path: &Path) -> Patches {
         let target = distance.map(|distance| end.wrapping_add_signed(distance.into()).wrapping_sub(origin));
         Change { addresses: address..end, target }
     };
-    Patches { changes: changes[..count as usize].iter().map(change).collect(), trampoline_bytes }
+    Patches {
+        changes: changes.as_chunks().0[..count as usize].iter().map(change).collect(),
+        trampoline_bytes,
+    }
 }
