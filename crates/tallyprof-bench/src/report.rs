@@ -1,6 +1,6 @@
 //! Turns a job's measurements into a section of the report.
 
-use crate::jobs::{Contender, Job, Target, TimeLimit};
+use crate::jobs::{Contender, Job, Measure, Target, TimeLimit};
 use crate::markdown::table;
 use crate::memory::Peaks;
 use crate::quartiles::Quartiles;
@@ -10,13 +10,13 @@ use crate::timing::{Timing, Timings};
 pub fn time_section(job: &Job, target: &Target, timings: &Timings) -> String {
     let mut rows = vec![vec!["plain".to_owned(), milliseconds(timings.plain_milliseconds)]];
     rows.extend(contender_rows(job, &timings.contenders, |contender, timing| {
-        let ratio = &timing.times_plain;
-        let mut cells = vec![
-            milliseconds(timing.milliseconds),
-            format!("{:.3}×", ratio.median),
-            format!("{:.3} to {:.3}", ratio.lower, ratio.upper),
-            size(timing.file_bytes),
-        ];
+        let Quartiles { lower, median, upper } = timing.times_plain;
+        let [ratio, quartiles] = match job.measure {
+            // A file's date is too coarse to time the plain program.
+            Measure::TimeToOutput(_) => Default::default(),
+            _ => [format!("{median:.3}×"), format!("{lower:.3} to {upper:.3}")],
+        };
+        let mut cells = vec![milliseconds(timing.milliseconds), ratio, quartiles, size(timing.file_bytes)];
         if contender.is_tallyprof() {
             cells.extend([describe_target(target), verdict(target, timing).to_owned()]);
         }
