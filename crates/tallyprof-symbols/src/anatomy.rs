@@ -157,8 +157,10 @@ fn what_starts(layout: &Layout, entry: u64) -> Start {
     let (symbols, is_as_called) = (layout.symbols(), x86_64::is_as_after_a_call(layout.frames(), entry));
     let has_unusual_name =
         || symbols.name(entry).is_some_and(|name| UNUSUAL_NAMES.iter().any(|it| name.starts_with(it)));
+    // Else it may be the rest of a function whose symbol is too short.
+    let starts_frame = || layout.frames().extent_at(entry).is_some_and(|code| code.start == entry);
     match symbols.piece_at(entry) {
-        None if is_as_called == Some(true) => Start::Nameless,
+        None if is_as_called == Some(true) && starts_frame() => Start::Nameless,
         Some((_, piece)) if piece.is_callable && !x86_64::is_program_start(layout, entry) => {
             if is_as_called == Some(false) || has_unusual_name() { Start::Unusual } else { Start::Named }
         }

@@ -98,8 +98,9 @@ impl Plan {
         hook_calls.iter().for_each(|call| x86_64::replace_hook_call(&mut out, call));
         let left_alone =
             anatomy.map(|it| x86_64::patch_entries(&mut out, &it, &skipped, may_change)).unwrap_or_default();
-        let Some(bytes) = out.to_bytes() else {
-            return Plan { refusal: at_entries.then_some(refusals::TOO_LARGE), ..Plan::default() };
+        let bytes = match out.to_bytes() {
+            Ok(bytes) => bytes,
+            Err(refusal) => return Plan { refusal: at_entries.then_some(refusal), ..Plan::default() },
         };
         let trampoline_bytes = out.offset().into();
         let Writer { springboards, callees, spots, .. } = out;

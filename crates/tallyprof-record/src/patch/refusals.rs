@@ -4,6 +4,7 @@ use tallyprof_symbols::{Anatomy, Binary, Start};
 
 pub const UNREADABLE: &str = "cannot be read, or is not x86-64 code";
 pub const TOO_LARGE: &str = "spans more than the 2 GiB that a jump can reach";
+pub const CONTRADICTORY: &str = "has a function that starts within an instruction (check its symbols)";
 
 const GO_SECTIONS: [&str; 3] = [".go.buildinfo", ".note.go.buildid", ".gopclntab"];
 const HASKELL: &str = "holds Haskell, which keeps data among its code";

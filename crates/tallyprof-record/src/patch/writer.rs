@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use zerocopy::IntoBytes;
 
+use super::refusals;
 use crate::layout::{self, Change, Fix};
 
 const INT3: u8 = 0xcc;
@@ -156,8 +157,21 @@ impl Writer {
         distance.unwrap_or(0).to_le_bytes()
     }
 
-    /// As [`layout::PlanHead`] describes it. `None` if the module is too large for jumps to span.
-    pub fn to_bytes(&self) -> Option<Vec<u8>> {
+    /// Symbols can make two readings of the same bytes, and each may be patched.
+    fn changes_overlap(&self) -> bool {
+        let mut spans: Vec<_> = self.changes.iter().map(|it| (it.address, it.bytes)).collect();
+        spans.sort_unstable();
+        spans.array_windows().any(|[(start, bytes), (next, _)]| next - start < *bytes)
+    }
+
+    /// As [`layout::PlanHead`] describes it, or why the module must be left alone.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, &'static str> {
+        if self.is_out_of_reach || self.code.len() as u64 >= layout::MOST_TRAMPOLINE_BYTES {
+            return Err(refusals::TOO_LARGE);
+        }
+        if self.changes_overlap() {
+            return Err(refusals::CONTRADICTORY);
+        }
         let [changes, spots, fixes, code_bytes] =
             [self.changes.len(), self.spots.len(), self.fixes.len(), self.code.len()].map(|it| it as u64);
         let head = [self.origin, changes, spots, fixes, code_bytes];
@@ -166,9 +180,7 @@ impl Writer {
         let spot =
             |it: &Spot| [u64::from(it.offset) | (u64::from(it.role.words_pushed) * 8) << 32, it.address];
         let spots: Vec<_> = self.spots.iter().map(spot).collect();
-        (!self.is_out_of_reach && code_bytes < layout::MOST_TRAMPOLINE_BYTES).then(|| {
-            [head.as_bytes(), changes.as_bytes(), spots.as_bytes(), self.fixes.as_bytes(), &self.code]
-                .concat()
-        })
+        Ok([head.as_bytes(), changes.as_bytes(), spots.as_bytes(), self.fixes.as_bytes(), &self.code]
+            .concat())
     }
 }

@@ -51,6 +51,27 @@ fn stripped_functions_are_found_by_the_unwinding_table() {
 }
 
 #[test]
+fn the_code_past_too_short_a_symbol_is_no_function() {
+    // These end between instructions, within one, and within the call of a hook.
+    for (symbols, calls) in [("SIZE=6", Some(3)), ("SIZE=7", None), ("SIZE=4,--defsym,HOOK=1", Some(3))] {
+        let lab = Lab::build(&format!("cc -Wa,--defsym,{symbols} short_size.s -o prog"));
+        let recording = lab.record(USUAL, "--calls ./prog");
+        assert_eq!((recording.status, recording.calls("cut")), (Some(0), calls), "{symbols}: {recording}");
+        let mut nameless = recording.functions().filter(|row| row["function"].to_string().contains("prog+"));
+        assert!(nameless.all(|row| row["calls"].is_null()), "{symbols}: {recording}");
+    }
+}
+
+#[test]
+fn patches_that_would_overlap_leave_the_module_alone() {
+    let lab = Lab::build("cc -Wa,--defsym,SIZE=4,--defsym,HOOK=1,--defsym,INNER=1 short_size.s -o prog");
+    let recording = lab.record(USUAL, "--calls ./prog");
+    recording.assert_warns("starts within an instruction");
+    // The hook still counts, for the function that it returns to.
+    assert_eq!((recording.status, recording.calls("inner")), (Some(0), Some(3)));
+}
+
+#[test]
 #[ignore = "needs g++"]
 fn exceptions_pass_through_moved_calls() {
     let recording = Lab::build("g++ through_entry.cpp entries.s -o prog").record(USUAL, "--calls ./prog");
