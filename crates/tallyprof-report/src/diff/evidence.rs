@@ -49,7 +49,7 @@ impl Evidence {
     /// Past `kept_runs`, a profile has no pairs and no rest.
     pub fn runs_needed(&self, threshold: f64, kept_runs: u64) -> Option<u64> {
         let present = self.own.old.runs.min(self.own.new.runs) as u64;
-        let more = |&runs: &u64| Some(runs + 1 + runs / 10).filter(|&runs| runs <= MOST_RUNS);
+        let more = |&runs: &u64| runs.checked_add(1 + runs / 10).filter(|&runs| runs <= MOST_RUNS);
         let mut candidates = std::iter::successors(more(&present), more);
         candidates.find(|&runs| self.with_runs(runs, runs <= kept_runs).is_settled(threshold))
     }
@@ -65,5 +65,18 @@ impl Evidence {
             && self.excludes(1.0 + threshold)
             && (threshold >= 1.0 || self.excludes(1.0 - threshold));
         is_within || self.excludes(1.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diff::ratio::Moments;
+
+    #[test]
+    fn no_more_runs_are_asked_of_a_profile_with_the_most_that_it_can_hold() {
+        let side = Moments { runs: u64::MAX as f64, mean: 1.0, variance: 1e30, least_variance: 0.0 };
+        let own = Ratio { old: side, new: side, covariance: None };
+        assert_eq!(Evidence { own, against_rest: None, alpha: ALPHA }.runs_needed(0.01, 0), None);
     }
 }
