@@ -1,4 +1,4 @@
-//! From the pattern that `-o` gives to the file of one recorder.
+//! From the pattern that an option gives to the file of one process.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -21,7 +21,7 @@ pub fn prepare(pattern: &Path, rank: Option<u32>, has_periods: bool) -> Result<P
     let host = system.nodename().to_string_lossy().replace('/', "_");
     let path = Values { rank, host, pid: process::id() }.file(pattern);
     if let Some(folder) = path.parent().filter(|_| rank.is_some() || has_periods || path != pattern) {
-        let remedy = || format!("cannot make the folder {}; choose another place with -o", folder.display());
+        let remedy = || format!("cannot make the folder {}; choose another place", folder.display());
         fs::create_dir_all(folder).with_context(remedy)?;
     }
     Ok(path)

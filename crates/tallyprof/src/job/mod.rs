@@ -46,6 +46,11 @@ impl JobArguments {
     }
 }
 
+/// For a command whose ranks only need files of their own, and so has no use for a job's errors.
+pub fn rank_number() -> Option<u32> {
+    launchers::rank(&ThisProcess).ok().flatten().map(|rank| rank.number)
+}
+
 /// Whether a launcher waits for this process, even as its only task.
 pub fn is_launched() -> bool {
     launchers::launch_of(&ThisProcess).is_some()

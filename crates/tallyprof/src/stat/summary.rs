@@ -11,7 +11,7 @@ use tallyprof_profile::Figures;
 use tallyprof_report::{Format, Options, Report, View};
 
 use crate::values::one_of;
-use crate::{inputs, terminal, writing};
+use crate::{inputs, output_name, terminal, writing};
 
 const STANDARD_OUTPUT: &str = "-";
 const FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Csv, Format::Markdown];
@@ -41,6 +41,15 @@ fn separator(text: &str) -> Result<u8> {
 }
 
 impl SummaryArguments {
+    /// With a file that no other rank of a job writes.
+    pub fn of_rank(&self, rank: Option<u32>) -> Result<Self> {
+        let own = |path: &Path| match path == STANDARD_OUTPUT {
+            true => Ok(path.to_owned()),
+            false => output_name::prepare(path, rank, false),
+        };
+        Ok(SummaryArguments { file: self.file.as_deref().map(own).transpose()?, ..*self })
+    }
+
     /// Finds out before the runs, which may take hours, that the file cannot be written.
     pub fn check(&self, profile: Option<&Path>) -> Result<()> {
         let Some(path) = self.file.as_deref().filter(|&path| path != STANDARD_OUTPUT) else { return Ok(()) };

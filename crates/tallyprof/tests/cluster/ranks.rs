@@ -50,6 +50,20 @@ fn each_rank_writes_a_file_and_each_launch_is_one_run() {
 }
 
 #[test]
+fn no_rank_of_stat_overwrites_the_files_of_another() {
+    let folder = Folder::new();
+    let launch = |options: &str| {
+        format!("for rank in 0 1 2; do PMI_SIZE=3 PMI_RANK=$rank tallyprof stat -r 2 {options} -- true; done")
+    };
+    folder.run(&launch("-o job/s.tally --summary text/%r.txt"), 0);
+    assert_eq!(folder.names("job"), ["s.0.tally", "s.1.tally", "s.2.tally"]);
+    assert_eq!(folder.names("text"), ["0.txt", "1.txt", "2.txt"]);
+    assert_eq!(folder.report("job --view runs")["runs"], 6);
+    assert_eq!(folder.run(&launch("--summary -"), 0).0.matches("Metrics of 2 runs").count(), 3);
+    assert_eq!(folder.names("."), ["job", "text"]);
+}
+
+#[test]
 fn missing_ranks_are_named() {
     let folder = folder();
     folder.run(&srun(0, "1", "-o job/rank"), 0);
