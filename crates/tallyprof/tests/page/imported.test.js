@@ -142,3 +142,20 @@ test("a GC log's distribution holds every pause", async () => {
     assertShows(last.span.split(" to ")[1], expected[0].span_ns.max);
   });
 });
+
+test("a count that no double can hold keeps every digit", async () => {
+  // From main to leaf in that program, as `nm` lists them.
+  const arc = Buffer.alloc(21, 0xff);
+  arc.writeUInt8(1);
+  arc.writeBigUInt64LE(0x40163bn, 1);
+  arc.writeBigUInt64LE(0x4011b6n, 9);
+  const header = Buffer.from("gmon\x01".padEnd(20, "\0"));
+  write("many.gmon", Buffer.concat([header, Buffer.alloc(arc.length * (2 ** 21 + 1), arc)]));
+  const program = `${TESTS}/foreign/corpus/x86_64-nopie-O0/prog`;
+  tallyprof("report", "many.gmon", "--exe", program, "-o", "many.html");
+  await withPage("many.html", async (page) => {
+    await openTab(page, "Functions");
+    const leaf = (await table(page.locator(".table"))).find((row) => row.function === "leaf");
+    assert.equal(leaf.calls, ((2n ** 21n + 1n) * (2n ** 32n - 1n)).toLocaleString("en-US"));
+  });
+});
