@@ -128,6 +128,8 @@ statistics! {
         SampledNs "sampled_ns" Sum "Time that the samples stand for",
         PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling, or before a reset",
         CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
+        UncheckedNs "unchecked_ns" Sum "Time sampled in runs that lack the kernel's figure, such as imported ones",
+        StacklessNs "stackless_ns" Sum "Time sampled in imported runs that have no stacks",
     }
     Run {
         AccessTableBytes "access_table_bytes" Max "Memory allocated for the access counts of one process",

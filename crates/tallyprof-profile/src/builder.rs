@@ -254,6 +254,7 @@ impl RunBuilder {
     pub fn finish(mut self, origin: Origin) -> Profile {
         self.list_functions();
         self.account(Statistic::SamplesPruned, self.pruned);
+        self.account_for_gaps(origin);
         self.drop_unmeasured();
         self.shorten_thread_names();
         self.end_rank_in_phases();
@@ -268,6 +269,19 @@ impl RunBuilder {
             Origin::Imported => {}
         }
         profile
+    }
+
+    /// After a merge, nothing else tells what this run lacked.
+    fn account_for_gaps(&mut self, origin: Origin) {
+        let narrow = |ns: u128| u64::try_from(ns).unwrap_or(u64::MAX);
+        let given = |statistic| self.profile.account.get(statistic);
+        if let (Some(sampled_ns), None) = (given(Statistic::SampledNs), given(Statistic::CpuNs)) {
+            self.account(Statistic::UncheckedNs, narrow(sampled_ns));
+        }
+        if matches!(origin, Origin::Imported) && !self.profile.has_stacks() {
+            let ns = self.profile.paths.stacks.values().map(|ns| ns.get()).sum();
+            self.account(Statistic::StacklessNs, narrow(ns));
+        }
     }
 
     fn list_functions(&mut self) {

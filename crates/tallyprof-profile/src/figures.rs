@@ -246,6 +246,11 @@ impl Figures {
         })
     }
 
+    /// Whether any sample has a caller. None in a gmon.out has.
+    pub fn has_stacks(&self) -> bool {
+        self.profile.has_stacks()
+    }
+
     /// The call tree, depth first.
     pub fn stacks(&self) -> impl Iterator<Item = Stack<'_>> {
         self.profile.paths.stacks.iter().map(|(key, ns)| Stack {

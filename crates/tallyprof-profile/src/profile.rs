@@ -11,7 +11,7 @@ use crate::job::OpenJob;
 use crate::loads::Loads;
 use crate::marks::Marks;
 use crate::memory::{Memory, ObjectSpreads};
-use crate::names::Names;
+use crate::names::{Kind, Names};
 use crate::paths::Paths;
 use crate::population::Population;
 use crate::totals::{Metrics, Totals};
@@ -89,6 +89,11 @@ impl Profile {
         self.check_disjoint(other)?;
         self.absorb(other);
         Ok(())
+    }
+
+    pub(crate) fn has_stacks(&self) -> bool {
+        let is_inlined = |function| self.names.key(function).kind == Kind::Inlined;
+        self.paths.stacks.keys().any(|node| node.parent.is_some() && !is_inlined(node.function))
     }
 
     fn check_disjoint(&self, other: &Profile) -> Result<(), MergeError> {

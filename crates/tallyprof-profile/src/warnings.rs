@@ -67,6 +67,7 @@ pub(crate) fn about(figures: &Figures) -> Vec<String> {
         short_threads,
         lost_samples,
         truncated_stacks,
+        partly_stackless,
         mixed_builds,
         partial_jobs,
     ];
@@ -112,7 +113,8 @@ fn times(figures: &Figures) -> Option<Times> {
     let period = 1e9 / amount(figures, Statistic::SamplingRate).max(1.0);
     Some(Times {
         accounted: figures.statistic(Statistic::CpuNs)? as f64,
-        sampled: amount(figures, Statistic::SampledNs) + amount(figures, Statistic::PausedNs),
+        sampled: amount(figures, Statistic::SampledNs) - amount(figures, Statistic::UncheckedNs)
+            + amount(figures, Statistic::PausedNs),
         period,
         slack: (SLACK_PER_RUN_NS + period) * figures.ranks() as f64,
     })
@@ -171,6 +173,18 @@ fn truncated_stacks(figures: &Figures) -> Option<String> {
              they are deeper than a sample copies (--sampler timer copies the most), \
              or pass through code without unwinding tables",
             share * 100.0
+        )
+    })
+}
+
+fn partly_stackless(figures: &Figures) -> Option<String> {
+    let stackless = amount(figures, Statistic::StacklessNs);
+    (stackless > 0.0 && figures.has_stacks()).then(|| {
+        let all: f64 = figures.stacks().map(|stack| stack.self_ns as f64).sum();
+        format!(
+            "{:.1}% of the time is from files without stacks, so flame graphs and exported stacks show it \
+             without callers, whose time is too low there; read those files apart",
+            stackless / all * 100.0
         )
     })
 }

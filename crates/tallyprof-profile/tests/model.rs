@@ -152,6 +152,44 @@ fn endless_new_stacks_take_bounded_memory_and_leave_the_figures_exact() {
 }
 
 #[test]
+fn imported_time_is_not_held_against_the_kernels_figure() {
+    let run = |sampled_ns, cpu_ns: Option<u64>| {
+        let mut run = RunBuilder::default();
+        run.timed();
+        run.account(Statistic::SamplingRate, 1000);
+        run.account(Statistic::SampledNs, sampled_ns);
+        cpu_ns.into_iter().for_each(|ns| run.account(Statistic::CpuNs, ns));
+        run.finish(Origin::Imported)
+    };
+    let beside_an_import = |sampled_ns| {
+        let runs = [run(sampled_ns, Some(1_000_000_000)), run(500_000_000, None)];
+        merged(&runs).into_figures().warnings().join("\n")
+    };
+    assert_eq!(beside_an_import(1_000_000_000), "");
+    assert!(beside_an_import(500_000_000).contains("0.500 s of CPU time but the kernel accounts 1.000 s"));
+}
+
+#[test]
+fn time_without_stacks_is_named_beside_time_with_them() {
+    let flat = |origin| {
+        let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+        let module = run.module("prog", "1");
+        let work = run.function(&Definition::physical(module, "work"));
+        run.sample(&mut thread, &[work.into()], 100);
+        run.end_all_threads(thread);
+        run.finish(origin)
+    };
+    let warnings = |runs: &[Profile]| merged(runs).into_figures().warnings().join("\n");
+    let stacked = || run_of(Origin::Imported, &[300]);
+    assert!(
+        warnings(&[flat(Origin::Imported), stacked()]).starts_with("25.0% of the time is from files without")
+    );
+    assert_eq!(warnings(&[flat(Origin::Imported), flat(Origin::Imported)]), "");
+    assert_eq!(warnings(&[flat(Origin::Recorded(RunId(1))), stacked()]), "");
+    assert_eq!(warnings(&[stacked(), stacked()]), "");
+}
+
+#[test]
 fn doubts_follow_from_the_account() {
     let warnings = |account: &[(Statistic, u64)]| {
         let mut run = RunBuilder::default();

@@ -55,7 +55,7 @@ impl CallTree {
         figures: &'a Figures,
         mut frame_of: impl FnMut(Function<'a>) -> Option<usize>,
     ) {
-        if !figures.stacks().any(|stack| stack.parent.is_some() && stack.function.kind() != Kind::Inlined) {
+        if !figures.has_stacks() {
             return;
         }
         let (mut places, mut stacked_ns) = (Vec::<Option<usize>>::new(), 0_u128);

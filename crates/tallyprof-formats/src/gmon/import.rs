@@ -151,7 +151,9 @@ impl Importer<'_> {
             (samples, all_ns) = (samples + bin.count, all_ns.saturating_add(given));
         }
         self.builder.account(Statistic::Samples, samples);
-        self.builder.account(Statistic::SampledNs, all_ns);
+        for statistic in [Statistic::SampledNs, Statistic::UncheckedNs, Statistic::StacklessNs] {
+            self.builder.account(statistic, all_ns);
+        }
         self.builder.account(Statistic::SamplingRate, histogram.shape.rate.into());
     }
 

@@ -90,6 +90,18 @@ fn files_read_together_give_the_bytes_of_files_read_apart() {
 }
 
 #[test]
+fn its_share_of_a_profile_with_stacks_is_named() {
+    let folder = Folder::of_case(FIXED_CASE);
+    folder.write("board", &gmon(&[samples(LEAF, 3)]));
+    folder.write("stacks", b"main;leaf 9\n");
+    let inputs = "board stacks --exe prog --folded-unit 10ms";
+    let warning = "25.0% of the time is from files without stacks";
+    folder.says(&format!("$T export {inputs} --to folded"), 0, warning);
+    folder.run(&format!("$T report {inputs} -o flame.svg"));
+    assert!(folder.text("flame.svg").contains(warning));
+}
+
+#[test]
 fn a_file_without_calls_leaves_them_unmeasured() {
     let folder = Folder::of_case(FIXED_CASE);
     folder.write("board", &gmon(&[samples(LEAF, 3)]));
