@@ -107,7 +107,7 @@ pub extern "C" fn report_changes() {
             modules::listed().for_each(|(segment, _)| segment.stage.store(SETTLED, Relaxed));
         }
         modules::post(session);
-        memory::note_modules(session);
+        modules::for_each_object(|object| memory::note_module(session, object));
         // The counts so far must be read before other code can take an unloaded library's place.
         if counting::has_counted() && !session.await_recorder() {
             session.note_mishap(layout::MISHAP_UNANSWERED);

@@ -103,7 +103,7 @@ extern "C" fn start(_: c_int, arguments: Strings) {
         // SAFETY: glibc passes the program's own `argv` to constructors.
         unsafe { loader::start(session, arguments) };
         announce(session, &inside);
-        memory::note_modules(session);
+        modules::for_each_object(|object| memory::note_module(session, object));
     }
     enter(Mode::Counting);
     counting::count_early_calls(session, early_calls);

@@ -5,9 +5,25 @@
 
 use core::sync::atomic::AtomicUsize;
 
-/// A module has a note of this name and type. Its content is the distance from there to its [`Link`].
+/// A module has a [`Note`] of this name and type.
 pub const NOTE_NAME: &[u8] = b"tallyprof\0";
 pub const VERSION: u32 = 1;
+
+#[repr(C)]
+pub struct Note {
+    name_bytes: u32,
+    content_bytes: u32,
+    pub version: u32,
+    name: [u8; NOTE_NAME.len()],
+    /// The distance from here to the module's [`Link`].
+    pub link: i32,
+}
+
+impl Note {
+    pub fn is_ours(&self) -> bool {
+        self.name_bytes as usize == NOTE_NAME.len() && self.name.iter().eq(NOTE_NAME)
+    }
+}
 
 /// Zeros until the runtime fills it in.
 #[repr(C)]

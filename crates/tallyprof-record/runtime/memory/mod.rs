@@ -20,7 +20,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64};
 
 pub use self::books::{Books, MemoryState};
 pub use self::cache::EMPTY as EMPTY_CACHE;
-use crate::interface::{self, Link};
+use crate::interface::{self, Link, Note};
 use crate::layout::{self, QUESTION_PLACE};
 use crate::ledger::{Kind, Owner, PAGE_BYTES, Site};
 use crate::libc::{self, LoadedObject, ProgramHeader};
@@ -76,62 +76,54 @@ pub fn prepare(main_stack_top: u64) {
 }
 
 /// The [`Link`] of an instrumented module, and the version of its hooks.
+///
+/// mold puts notes of different alignments into one segment, where their sizes do not lead from one to the next.
 fn link_of(object: &LoadedObject) -> Option<(&'static Link, u32)> {
     const NOTE: u32 = 4;
-    let word = |address: u64| {
-        // SAFETY: the notes of a loaded module are mapped and aligned.
-        unsafe { (address as *const u32).read() }
-    };
     object.segments().iter().filter(|segment| segment.kind == NOTE).find_map(|segment| {
-        let mut note = object.bias.wrapping_add(segment.address);
-        let (end, alignment) = (note + segment.memory_bytes, segment.alignment.max(4));
-        while note + 12 <= end {
-            let (name_bytes, name) = (u64::from(word(note)), note + 12);
-            let content =
-                Some((name + name_bytes).next_multiple_of(alignment)).filter(|&it| it + 4 <= end)?;
-            // SAFETY: the name is inside the segment. Our note leads to a link, in the module's data.
-            unsafe {
-                if core::slice::from_raw_parts(name as *const u8, name_bytes as usize) == interface::NOTE_NAME
-                {
-                    let link = content.wrapping_add_signed((word(content) as i32).into());
-                    return Some((&*(link as *const Link), word(note + 8)));
-                }
-            }
-            note = (content + u64::from(word(note + 4))).next_multiple_of(alignment);
-        }
-        None
+        let start = object.bias.wrapping_add(segment.address);
+        let last = (start + segment.memory_bytes).checked_sub(size_of::<Note>() as u64)?;
+        // SAFETY: the notes of a loaded module are mapped, and any bits are a valid `Note`.
+        let mut notes =
+            (start.next_multiple_of(4)..=last).step_by(4).map(|it| unsafe { &*(it as *const Note) });
+        let note = notes.find(|note| note.is_ours())?;
+        let link = (&raw const note.link as u64).wrapping_add_signed(note.link.into());
+        // SAFETY: our note leads to a link, in the module's data.
+        Some((unsafe { &*(link as *const Link) }, note.version))
     })
 }
 
-/// The list of modules has changed, and nothing in the new ones has run.
-pub fn note_modules(session: Session) {
-    let (was_active, mut has_hooks) = (IS_ACTIVE.load(Relaxed), false);
-    modules::for_each_object(|object| has_hooks |= link_of(object).is_some());
-    if !has_hooks && !was_active {
-        return;
+/// A module is listed, and nothing in it has run.
+pub fn note_module(session: Session, object: &LoadedObject) {
+    let link = link_of(object);
+    match (IS_ACTIVE.load(Relaxed), link) {
+        (false, None) => return,
+        (false, Some(_)) => activate(session),
+        (true, _) => add_module(session, object).unwrap_or_default(),
     }
-    if !was_active {
-        add_main_stack();
-    }
-    // A module that is loaded later has its variables elsewhere, and would make the size wrong.
-    if process::is_in(Mode::Starting) {
-        add_main_thread_locals();
-    }
-    modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
-    // Even if it never counts, the recorder is to know that it could have.
-    Books::open(session);
-    if !IS_ACTIVE.swap(true, SeqCst) {
-        allocation::start_tracking();
-    }
-    modules::for_each_object(|object| match link_of(object) {
+    match link {
         Some((link, interface::VERSION)) => {
+            // Even if it never counts, the recorder is to know that it could have.
+            Books::open(session);
             link.count.store(access::count as interface::Count as usize, SeqCst);
             let slot = offset_of!(ThreadState, memory) + offset_of!(MemoryState, cache);
             link.cache_slot.store(arch::thread_state_offset().wrapping_add(slot), SeqCst);
         }
         Some(_) => session.note_mishap(layout::MISHAP_NEWER_HOOKS),
         None => {}
-    });
+    }
+}
+
+/// The first instrumented module has come, so the memory that is there already gets its owners.
+fn activate(session: Session) {
+    add_main_stack();
+    // A module that is loaded later has its variables elsewhere, and would make the size wrong.
+    if process::is_in(Mode::Starting) {
+        add_main_thread_locals();
+    }
+    modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
+    IS_ACTIVE.store(true, SeqCst);
+    allocation::start_tracking();
 }
 
 fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
@@ -139,7 +131,8 @@ fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
     let loaded = || object.segments().iter().filter(|segment| segment.is_loaded());
     let bytes = loaded().map(start).min()?..loaded().map(|it| start(it) + it.memory_bytes).max()?;
     let present = owners::home_at(bytes.start);
-    if present != Owner::NOBODY && present.site().kind() == Kind::Module && present.start() == object.bias {
+    let is_named = present.site().kind() == Kind::Module && present.site().place() >= Site::FIRST_PLACE;
+    if is_named && present.start() == object.bias {
         return Some(());
     }
     let code = loaded().find(|segment| segment.is_code());

@@ -3,6 +3,7 @@
 mod builds;
 mod counts;
 mod extremes;
+mod linkers;
 mod sharing;
 
 use serde_json::Value;
