@@ -43,6 +43,18 @@ pub enum Error {
     /// The command asks for a sanitizer.
     #[error("{0} cannot be combined with counting accesses; build without it")]
     Sanitizer(String),
+    /// The LLVM of this rustc cannot add the hooks.
+    #[error(
+        "{version} has LLVM {llvm}, which cannot count accesses; use Rust {} or later, with LLVM {} or later",
+        rust::LEAST_RUST,
+        rust::LEAST_LLVM
+    )]
+    OldRust {
+        /// As the compiler states it.
+        version: String,
+        /// The major version.
+        llvm: u32,
+    },
     /// The system refused something.
     #[error("cannot hand the hooks to the compiler: {0}; /proc must be mounted")]
     System(#[from] io::Error),

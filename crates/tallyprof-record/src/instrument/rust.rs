@@ -16,15 +16,38 @@ const UNDER_CARGO: &str = "TALLYPROF_WRAPS_RUSTC";
 /// Cargo keeps builds apart by what the compiler says of its version. Raise it when the flags change.
 const VERSION_LINE: &str = "tallyprof-instrument: 1";
 
-/// Wide vectors have no hook, so none are made, and those of intrinsics are split.
-const FLAGS: [&str; 6] = [
-    "-Cpasses=forceattrs function(scalarizer<load-store;min-bits=128>,tsan)",
+const FLAGS: [&str; 5] = [
     "-Cllvm-args=-force-attribute=sanitize_thread -tsan-instrument-read-before-write -tsan-instrument-func-entry-exit=0",
     "-Cno-vectorize-loops",
     "-Cno-vectorize-slp",
     "-Cdebuginfo=2",
     "-Cstrip=none",
 ];
+/// Wide vectors have no hook, so none are made, and those of intrinsics are split.
+const PASSES: &[&str] = &["-Cpasses=forceattrs function(scalarizer<load-store;min-bits=128>,tsan)"];
+const PASSES_BEFORE_LLVM_20: &[&str] = &[
+    "-Cpasses=forceattrs function(scalarizer,tsan)",
+    "-Cllvm-args=-scalarize-load-store -scalarize-min-bits=128",
+];
+/// The first that can give an attribute to all functions.
+pub const LEAST_LLVM: u32 = 18;
+pub const LEAST_RUST: &str = "1.78";
+
+/// The flags that run the passes, in the words of this compiler's LLVM.
+fn passes(compiler: &OsStr, arguments: &[OsString]) -> Result<&'static [&'static str], Error> {
+    let toolchain = arguments.first().filter(|first| first.as_encoded_bytes().starts_with(b"+"));
+    let asked = Command::new(compiler).args(toolchain).arg("-vV").stdin(Stdio::null()).output();
+    let output = asked.map_err(|cause| Error::NotStarted(compiler.to_owned(), cause))?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let major = |line: &str| line.strip_prefix("LLVM version: ")?.split('.').next()?.parse::<u32>().ok();
+    match text.lines().find_map(major) {
+        Some(llvm @ ..LEAST_LLVM) => {
+            Err(Error::OldRust { version: text.lines().next().unwrap_or_default().to_owned(), llvm })
+        }
+        Some(..20) => Ok(PASSES_BEFORE_LLVM_20),
+        _ => Ok(PASSES),
+    }
+}
 
 pub fn rustc(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
     let runs_in_the_build =
@@ -36,7 +59,7 @@ pub fn rustc(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error>
     // Even what is not instrumented may link a library that is.
     command.args(arguments).arg(format!("-Clink-arg={}", link_flag()?));
     if !arguments.windows(2).any(is_for_the_build) {
-        command.args(FLAGS);
+        command.args(FLAGS).args(passes(compiler, arguments)?);
     }
     Ok(command)
 }

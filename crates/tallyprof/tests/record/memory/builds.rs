@@ -60,6 +60,29 @@ fn cargo_keeps_instrumented_builds_apart_and_the_users_flags_in_force() {
 }
 
 #[test]
+fn a_rust_that_is_too_old_gets_an_error_with_the_least_version() {
+    let lab = Lab::build(
+        r#"printf '#!/bin/sh\necho "rustc 1.75.0"; echo "LLVM version: 17.0.6"' > rustc; chmod +x rustc"#,
+    );
+    let output = lab.shell(&format!("{INSTRUMENT} ./rustc data_counts.rs")).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(message.contains("rustc 1.75.0 has LLVM 17") && message.contains("Rust 1.78 or"), "{message}");
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
+#[ignore = "needs Rust 1.85 in target/rust-1.85"]
+fn an_older_rust_counts_as_well() {
+    let bin = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/rust-1.85/bin");
+    let lab = Lab::build(&format!(
+        r#"mkdir src; cp data_counts.rs src/main.rs
+        printf '[package]\nname = "demo"\nedition = "2024"\n[workspace]\n' > Cargo.toml
+        RUSTC='{bin}/rustc' RUSTFLAGS=-Ctarget-cpu=native {INSTRUMENT} '{bin}/cargo' build --release --offline --target-dir out"#
+    ));
+    assert_rust(&Objects::record(&lab, "out/release/demo"), "demo");
+}
+
+#[test]
 fn a_build_that_cannot_count_says_so() {
     let lab = Lab::build(&format!("cc -c only_main.c; {INSTRUMENT} cc only_main.o -o prog"));
     lab.record(USUAL, "./prog").assert_warns("no access to memory was seen");
