@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 use super::books::Lane;
-use super::owners::{self, Released};
+use super::owners::{self, Released, Role};
 use super::sites::{self, Caller};
 use crate::ledger::{GRANULE_BYTES, Kind, Owner, PAGE_BYTES, Site};
 use crate::libc::{self, Next};
@@ -75,24 +75,24 @@ functions! {
     },
     realloc |call, [old, bytes, ..], real| {
         let (released, new) = (release(old), real());
-        restore_if(new == 0 && bytes != 0, released);
-        allocated(call, new, bytes)
+        restore_if(new == 0 && bytes != 0, released.as_ref());
+        resized(call, new, bytes, released.as_ref())
     },
     free |_, [block, ..], real| {
         release(block);
         real()
     },
-    mmap |call, [_, bytes, ..], real| mapped(call, real(), bytes),
-    mmap64 |call, [_, bytes, ..], real| mapped(call, real(), bytes),
+    mmap |call, [_, bytes, ..], real| mapped(call, real(), bytes, None),
+    mmap64 |call, [_, bytes, ..], real| mapped(call, real(), bytes, None),
     munmap |_, [start, bytes, ..], real| {
         let (released, result) = (unmap(start, bytes), real());
-        restore_if(result as u32 != 0, released);
+        restore_if(result as u32 != 0, released.as_ref());
         result
     },
     mremap |call, [start, old_bytes, bytes, ..], real| {
         let (released, new) = (unmap(start, old_bytes), real());
-        restore_if(new == MAP_FAILED, released);
-        mapped(call, new, bytes)
+        restore_if(new == MAP_FAILED, released.as_ref());
+        mapped(call, new, bytes, released.as_ref())
     },
     // Last, because not every C library has it.
     pvalloc |call, [bytes, ..], real| allocated(call, real(), bytes.checked_next_multiple_of(PAGE_BYTES).unwrap_or(0)),
@@ -176,7 +176,7 @@ fn release(block: u64) -> Option<Released> {
     }
 }
 
-fn restore_if(has_failed: bool, released: Option<Released>) {
+fn restore_if(has_failed: bool, released: Option<&Released>) {
     released.into_iter().filter(|_| has_failed).for_each(Released::restore);
 }
 
@@ -203,6 +203,11 @@ fn add(
 
 #[inline]
 fn allocated(call: &Call, block: u64, bytes: u64) -> u64 {
+    resized(call, block, bytes, None)
+}
+
+#[inline]
+fn resized(call: &Call, block: u64, bytes: u64, before: Option<&Released>) -> u64 {
     if block == 0 {
         return block;
     }
@@ -214,23 +219,23 @@ fn allocated(call: &Call, block: u64, bytes: u64) -> u64 {
     add(call, Kind::Block, bytes.clone(), |lane, owner| {
         let home = match placement(block) {
             Some(Placement::Alone(mapping)) => {
-                return owners::set_home(owners::pages_around(&mapping), owner);
+                return owners::assign(Role::Home, owners::pages_around(&mapping), owner, before);
             }
             Some(Placement::ThreadHeap(start)) => Owner::new(Site::THREAD_HEAPS, start),
             Some(Placement::Heap) => owners::heap(),
-            None => return owners::add_block(lane, bytes, owner),
+            None => return owners::add_block(lane, bytes, owner, before),
         };
-        owners::ensure_home(owners::pages_around(&bytes), home)?;
-        owners::add_block(lane, bytes, owner)
+        owners::ensure_home(&bytes, home, before)?;
+        owners::add_block(lane, bytes, owner, before)
     });
     block
 }
 
-fn mapped(call: &Call, start: u64, bytes: u64) -> u64 {
+fn mapped(call: &Call, start: u64, bytes: u64, before: Option<&Released>) -> u64 {
     if start != MAP_FAILED {
         let bytes = start..start + bytes;
         add(call, Kind::Mapping, bytes.clone(), |_, owner| {
-            owners::set_home(owners::pages_around(&bytes), owner)
+            owners::assign(Role::Home, owners::pages_around(&bytes), owner, before)
         });
     }
     start

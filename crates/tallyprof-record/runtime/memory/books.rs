@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
 use super::arena::{self, Arena, Zeroed, zeroed};
 use super::cache::Cache;
-use super::maps::{Index, PageMap};
+use super::maps::{Index, PageMap, PageSet};
 use crate::layout::{self, Thread};
 use crate::ledger::{Allocations, Ledger, Page, Sheet, Site, VOID};
 use crate::session::Session;
@@ -22,6 +22,8 @@ pub struct Books {
     ledger: AtomicU64,
     arena: Arena,
     pub pages: PageMap,
+    /// Includes all those that are not stale.
+    pub fresh: PageSet,
     /// The pages that hold the counts of former owners.
     pub settled: Index,
     lanes: AtomicU64,

@@ -1,8 +1,8 @@
-//! Two maps that only grow, so that any thread or signal handler may use them at any time.
+//! Maps that only grow, so that any thread or signal handler may use them at any time.
 
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use super::arena::{self, zeroed};
 
@@ -97,6 +97,61 @@ fn fill(slot: &AtomicU64, level: u32, first: u64, pages: &Range<u64>, word: u64)
     let (node, level) = (split(slot)?, level.checked_sub(1)?);
     let mut below = index(pages.start.max(first), level)..=index(pages.end.min(end) - 1, level);
     below.try_for_each(|at| fill(&node[at], level, first + ((at as u64) << (NODE_BITS * level)), pages, word))
+}
+
+/// A set of pages. Emptying a range takes time for the members in it, whatever its size.
+pub struct PageSet {
+    /// The first has a bit for each page. Each further one has a bit for each word of the one before.
+    levels: [PageMap; PageSet::LEVELS],
+}
+
+impl PageSet {
+    const LEVELS: usize = 4;
+    /// A word holds 32 members, which keeps it even.
+    const WORD_BITS: usize = 5;
+
+    fn bit(index: u64) -> u64 {
+        1 << (32 + index % 32)
+    }
+
+    pub fn insert(&self, page: u64) -> Option<()> {
+        self.levels.iter().enumerate().try_for_each(|(level, map)| {
+            let index = page >> (PageSet::WORD_BITS * level);
+            if map.get(index / 32) & PageSet::bit(index) == 0 {
+                map.slot(index / 32)?.fetch_or(PageSet::bit(index), SeqCst);
+            }
+            Some(())
+        })
+    }
+
+    /// Removes and visits the members among `pages`.
+    pub fn drain(&self, pages: Range<u64>, visit: impl Fn(u64) + Copy) {
+        let (top, shift) = (PageSet::LEVELS - 1, PageSet::WORD_BITS * PageSet::LEVELS);
+        let words = self.levels[top].stretches(pages.start >> shift..pages.end.div_ceil(1 << shift));
+        for (_, keys) in words.filter(|&(word, _)| word != 0) {
+            self.drain_word(top, keys.start, &pages, visit);
+        }
+    }
+
+    fn drain_word(&self, level: usize, key: u64, pages: &Range<u64>, visit: impl Fn(u64) + Copy) {
+        let (map, shift) = (&self.levels[level % PageSet::LEVELS], PageSet::WORD_BITS * level);
+        let mut members = map.get(key) >> 32;
+        while members != 0 {
+            let index = 32 * key + u64::from(members.trailing_zeros());
+            members &= members - 1;
+            let (start, end) = (index << shift, (index + 1) << shift);
+            if end <= pages.start || pages.end <= start {
+                continue;
+            }
+            if pages.start <= start && end <= pages.end {
+                map.slot(key).map(|word| word.fetch_and(!PageSet::bit(index), SeqCst));
+            }
+            match level {
+                0 => visit(index),
+                _ => self.drain_word(level - 1, index, pages, visit),
+            }
+        }
+    }
 }
 
 /// A word for each key, 0 at first: a trie over the keys' hashes.

@@ -6,6 +6,7 @@ mod arena;
 mod books;
 mod cache;
 mod cells;
+mod extents;
 mod maps;
 mod moving;
 mod owners;

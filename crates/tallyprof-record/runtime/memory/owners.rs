@@ -8,6 +8,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::books::{Books, Lane};
+use super::extents::OwnerMap;
 use super::maps::PageMap;
 use super::{arena, pages};
 use crate::ledger::{GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Site};
@@ -18,8 +19,8 @@ const LARGE_PAGES: u64 = 4;
 
 pub type Granules = [AtomicU64; GRANULES];
 
-static HOMES: PageMap = PageMap::new();
-static BLOCKS: PageMap = PageMap::new();
+static HOMES: OwnerMap = OwnerMap::new();
+static BLOCKS: OwnerMap = OwnerMap::new();
 static GRANULE_OWNERS: PageMap = PageMap::new();
 static HEAP_START: AtomicU64 = AtomicU64::new(0);
 static MAPPINGS_TOP: AtomicU64 = AtomicU64::new(0);
@@ -42,12 +43,12 @@ pub fn pages_around(bytes: &Range<u64>) -> Range<u64> {
 }
 
 pub fn home_at(address: u64) -> Owner {
-    Owner(HOMES.get(address / PAGE_BYTES))
+    HOMES.get(address / PAGE_BYTES)
 }
 
 /// A page's home, its large block and the owners of its granules.
 pub fn of_page(number: u64) -> (Owner, Owner, Option<&'static Granules>) {
-    let home = match Owner(HOMES.get(number)) {
+    let home = match HOMES.get(number) {
         Owner::NOBODY
             if pages_around(&(HEAP_START.load(Relaxed)..kernel::program_break())).contains(&number) =>
         {
@@ -56,7 +57,7 @@ pub fn of_page(number: u64) -> (Owner, Owner, Option<&'static Granules>) {
         Owner::NOBODY => Owner::new(Site::OTHER, MAPPINGS_TOP.load(Relaxed)),
         known => known,
     };
-    (home, Owner(BLOCKS.get(number)), arena::at(GRANULE_OWNERS.get(number)))
+    (home, BLOCKS.get(number), arena::at(GRANULE_OWNERS.get(number)))
 }
 
 fn mark_stale(numbers: Range<u64>) {
@@ -65,27 +66,49 @@ fn mark_stale(numbers: Range<u64>) {
     }
 }
 
-/// Gives whole pages to one block, or to none.
-fn set_block(numbers: Range<u64>, block: Owner) -> Option<()> {
+/// What a page's owner is to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The page was mapped anew, or unmapped, and so loses its blocks.
+    Home,
+    Block,
+}
+
+/// Gives whole pages to an owner, or to none. `before` is what it has been resized from.
+pub fn assign(role: Role, numbers: Range<u64>, owner: Owner, before: Option<&Released>) -> Option<()> {
+    let map = if role == Role::Home { &HOMES } else { &BLOCKS };
+    let reference = before.and_then(|_| map.begin_extent(numbers.clone(), owner));
+    let gained = gained(role, numbers.clone(), before.filter(|_| reference.is_some()));
     let granules =
-        GRANULE_OWNERS.stretches(numbers.clone()).filter_map(|(link, _)| arena::at::<Granules>(link));
+        GRANULE_OWNERS.stretches(gained.clone()).filter_map(|(link, _)| arena::at::<Granules>(link));
     granules.flatten().for_each(|owner| owner.store(0, Relaxed));
-    let filled = BLOCKS.fill(numbers.clone(), block.0);
+    let emptied = if role == Role::Home { BLOCKS.words.fill(gained.clone(), 0) } else { Some(()) };
+    let filled = map.words.fill(gained, reference.unwrap_or(owner.0));
     mark_stale(numbers);
-    filled
+    filled.and(emptied)
 }
 
-/// Pages were mapped anew, or unmapped.
+/// Those of the pages that do not refer to the extent which was released where they start.
+fn gained(role: Role, numbers: Range<u64>, before: Option<&Released>) -> Range<u64> {
+    let kept = before.filter(|it| it.was_extent && it.role == role && it.numbers.start == numbers.start);
+    kept.map_or(numbers.start, |it| it.numbers.end.min(numbers.end))..numbers.end
+}
+
 pub fn set_home(numbers: Range<u64>, home: Owner) -> Option<()> {
-    HOMES.fill(numbers.clone(), home.0).and(set_block(numbers, Owner::NOBODY))
+    assign(Role::Home, numbers, home, None)
 }
 
-/// As [`set_home`], but pages that have this home keep their blocks.
-pub fn ensure_home(numbers: Range<u64>, home: Owner) -> Option<()> {
-    let mut others = HOMES.stretches(numbers).filter(|&(found, _)| found != home.0);
-    others.try_for_each(|(found, numbers)| match found {
+/// Gives the pages around a block this home. Those that have it keep their blocks.
+#[inline]
+pub fn ensure_home(block: &Range<u64>, home: Owner, before: Option<&Released>) -> Option<()> {
+    let mut numbers = pages_around(block);
+    if let Some(before) = before.filter(|it| it.role == Role::Block && it.owner.start() == block.start) {
+        numbers.start = before.numbers.end;
+    }
+    let mut others = HOMES.words.stretches(numbers).filter(|&(found, _)| found != home.0);
+    others.try_for_each(|(found, numbers)| match HOMES.owner(found, numbers.start) {
         // Nothing is known of these, but another thread may be placing a block in them too.
-        0 => HOMES.fill(numbers.clone(), home.0).map(|()| mark_stale(numbers)),
+        Owner::NOBODY => HOMES.words.fill(numbers.clone(), home.0).map(|()| mark_stale(numbers)),
         _ => set_home(numbers, home),
     })
 }
@@ -94,19 +117,24 @@ pub fn ensure_home(numbers: Range<u64>, home: Owner) -> Option<()> {
 pub fn remove_module(address: u64) {
     let home = home_at(address);
     if home != Owner::NOBODY {
-        set_home(HOMES.run(home.start() / PAGE_BYTES, home.0), Owner::NOBODY);
+        set_home(HOMES.words.run(home.start() / PAGE_BYTES, home.0), Owner::NOBODY);
     }
 }
 
 #[inline]
-pub fn add_block(lane: Option<&'static Lane>, bytes: Range<u64>, block: Owner) -> Option<()> {
+pub fn add_block(
+    lane: Option<&'static Lane>,
+    bytes: Range<u64>,
+    block: Owner,
+    before: Option<&Released>,
+) -> Option<()> {
     let whole = bytes.start.div_ceil(PAGE_BYTES)..bytes.end / PAGE_BYTES;
     if whole.end < whole.start + LARGE_PAGES {
         return set_granules(lane, bytes, block);
     }
     set_granules(lane, bytes.start..whole.start * PAGE_BYTES, block)?;
     set_granules(lane, whole.end * PAGE_BYTES..bytes.end, block)?;
-    set_block(whole, block)
+    assign(Role::Block, whole, block, before)
 }
 
 #[inline]
@@ -125,31 +153,41 @@ fn set_granules(lane: Option<&'static Lane>, bytes: Range<u64>, block: Owner) ->
     })
 }
 
-/// What a block or a mapping owned, in case freeing it fails.
+/// What a block or a mapping owned, in case it is resized, or freeing it fails.
 pub struct Released {
     numbers: Range<u64>,
     owner: Owner,
-    was_home: bool,
+    role: Role,
+    was_extent: bool,
+}
+
+impl Released {
+    fn new(role: Role, numbers: Range<u64>, owner: Owner, was_extent: bool) -> Released {
+        if was_extent {
+            mark_stale(numbers.clone());
+        } else {
+            assign(role, numbers.clone(), Owner::NOBODY, None);
+        }
+        Released { numbers, owner, role, was_extent }
+    }
+
+    pub fn restore(&self) {
+        assign(self.role, self.numbers.clone(), self.owner, Some(self).filter(|it| it.was_extent));
+    }
 }
 
 /// A small block keeps its granules until another takes them, so freeing it costs nothing.
 #[inline]
 pub fn release_block(start: u64) -> Option<Released> {
     let first = start.div_ceil(PAGE_BYTES);
-    let owner = Some(Owner(BLOCKS.get(first))).filter(|&it| it != Owner::NOBODY && it.start() == start)?;
-    let numbers = BLOCKS.run(first, owner.0);
-    set_block(numbers.clone(), Owner::NOBODY);
-    Some(Released { numbers, owner, was_home: false })
+    let owner = Some(BLOCKS.get(first)).filter(|&it| it != Owner::NOBODY && it.start() == start)?;
+    let extent = BLOCKS.cut_extent(first..u64::MAX);
+    let numbers = extent.clone().unwrap_or_else(|| BLOCKS.words.run(first, owner.0));
+    Some(Released::new(Role::Block, numbers, owner, extent.is_some()))
 }
 
 pub fn release_mapping(bytes: Range<u64>) -> Released {
     let (numbers, owner) = (pages_around(&bytes), home_at(bytes.start));
-    set_home(numbers.clone(), Owner::NOBODY);
-    Released { numbers, owner, was_home: true }
-}
-
-impl Released {
-    pub fn restore(self) {
-        (if self.was_home { set_home } else { set_block })(self.numbers, self.owner);
-    }
+    let was_extent = HOMES.cut_extent(numbers.clone()).is_some_and(|whole| whole == numbers);
+    Released::new(Role::Home, numbers, owner, was_extent)
 }

@@ -10,8 +10,9 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use super::books::{self, Books, Lane};
 use super::moving::Move;
 use super::owners::{self, Granules};
-use super::{arena, settling, sharing};
+use super::{arena, note_mishap, settling, sharing};
 use crate::kernel;
+use crate::layout::MISHAP_NO_MEMORY;
 use crate::ledger::{FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Page};
 
 /// A page's keeper is one of these, or the number of the only lane that has touched it.
@@ -34,7 +35,7 @@ pub fn get(lane: &'static Lane, number: u64) -> Option<&'static Page> {
 pub fn keeper(lane: &'static Lane, page: &'static Page) -> u64 {
     loop {
         match page.keeper.load(Acquire) {
-            STALE => update(lane, page),
+            STALE => freshen(lane, page),
             BEING_UPDATED => kernel::yield_cpu(),
             keeper => return keeper,
         }
@@ -43,16 +44,28 @@ pub fn keeper(lane: &'static Lane, page: &'static Page) -> u64 {
 
 #[cold]
 fn create(books: &Books, number: u64) -> Option<&'static Page> {
-    arena::follow_or(books.pages.slot(number)?, || {
-        let (home, block, granules) = owners::of_page(number);
-        let page = new_page(books, number * PAGE_BYTES, FOR_REGION | FOR_OBJECT, home)?;
-        page.block.store(block.0, Relaxed);
-        if let Some(granules) = granules {
-            let copy = shared_granules(books, page)?;
-            copy.iter().zip(granules).for_each(|(copy, owner)| copy.store(owner.load(Relaxed), Relaxed));
-        }
-        Some(page)
+    while_freshening(books, number, || {
+        arena::follow_or(books.pages.slot(number)?, || {
+            let (home, block, granules) = owners::of_page(number);
+            let page = new_page(books, number * PAGE_BYTES, FOR_REGION | FOR_OBJECT, home)?;
+            page.block.store(block.0, Relaxed);
+            if let Some(granules) = granules {
+                let copy = shared_granules(books, page)?;
+                copy.iter().zip(granules).for_each(|(copy, owner)| copy.store(owner.load(Relaxed), Relaxed));
+            }
+            Some(page)
+        })
     })
+}
+
+/// The page is listed again afterwards, since another thread may have taken it off the list too early.
+#[inline(always)]
+fn while_freshening<T>(books: &Books, number: u64, work: impl FnOnce() -> T) -> T {
+    let list = || books.fresh.insert(number).unwrap_or_else(|| note_mishap(MISHAP_NO_MEMORY));
+    list();
+    let result = work();
+    list();
+    result
 }
 
 pub fn new_page(books: &Books, address: u64, purpose: u64, home: Owner) -> Option<&'static Page> {
@@ -83,14 +96,17 @@ pub fn recall(page: &Page) {
 
 /// These whole pages have new owners, or none.
 pub fn mark_stale(books: &Books, numbers: Range<u64>) {
-    for page in books.pages.stretches(numbers).filter_map(|(link, _)| arena::at::<Page>(link)) {
-        if page.keeper.swap(STALE, SeqCst) != STALE {
-            recall(page);
-        }
-    }
+    books.fresh.drain(numbers, |number| {
+        let page = arena::at::<Page>(books.pages.get(number));
+        page.into_iter().filter(|page| page.keeper.swap(STALE, SeqCst) != STALE).for_each(recall);
+    });
 }
 
 #[cold]
+fn freshen(lane: &'static Lane, page: &'static Page) {
+    while_freshening(lane.books(), page.address.load(Relaxed) / PAGE_BYTES, || update(lane, page));
+}
+
 fn update(lane: &'static Lane, page: &'static Page) {
     let (home, block, granules) = owners::of_page(page.address.load(Relaxed) / PAGE_BYTES);
     let own = |granule: usize| granules.map_or(0, |owners| owners[granule].load(Relaxed));

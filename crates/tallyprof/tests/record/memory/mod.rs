@@ -3,6 +3,7 @@
 mod builds;
 mod counts;
 mod extremes;
+mod growth;
 mod linkers;
 mod sharing;
 
