@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use super::wide_vectors::CLANG_MARK;
 use super::{Error, file_in_memory, link_flag};
+use crate::sys::signals;
 
 /// A call in last place would take its function off the stack of an allocation. With link-time
 /// optimisation, hooks would be added or undone after these flags have had their effect.
@@ -45,7 +46,7 @@ enum Family {
 
 /// By what it says of itself, since `cc` and `mpicc` may be either.
 fn family(compiler: &OsStr) -> Result<Family, Error> {
-    let asked = Command::new(compiler).arg("--version").env("LC_ALL", "C").stdin(Stdio::null()).output();
+    let asked = signals::command(compiler).arg("--version").env("LC_ALL", "C").stdin(Stdio::null()).output();
     let output = asked.map_err(|cause| Error::NotStarted(compiler.to_owned(), cause))?;
     let text = String::from_utf8_lossy(&output.stdout);
     let first_line = text.lines().next().unwrap_or_default();
@@ -97,7 +98,7 @@ fn is_fortran_source(input: &str) -> bool {
 }
 
 pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
-    let (family, mut command) = (family(compiler)?, Command::new(compiler));
+    let (family, mut command) = (family(compiler)?, signals::command(compiler));
     let words: Vec<_> = arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
     let is_rival = |word: &&String| {
         let names = word.strip_prefix("-fsanitize=").unwrap_or_default().split(',');

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use super::{Error, link_flag};
+use crate::sys::signals;
 
 /// Set for the commands that cargo runs, so that tallyprof knows when it is called as rustc's wrapper.
 const UNDER_CARGO: &str = "TALLYPROF_WRAPS_RUSTC";
@@ -55,7 +56,7 @@ pub fn rustc(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error>
     let is_for_the_build = |pair: &[OsString]| {
         pair[0].as_encoded_bytes().starts_with(b"--crate-") && runs_in_the_build(&pair[1])
     };
-    let mut command = Command::new(compiler);
+    let mut command = signals::command(compiler);
     // Even what is not instrumented may link a library that is.
     command.args(arguments).arg(format!("-Clink-arg={}", link_flag()?));
     if !arguments.windows(2).any(is_for_the_build) {
@@ -66,7 +67,7 @@ pub fn rustc(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Error>
 
 /// A wrapper, unlike `RUSTFLAGS`, leaves the flags of the user's own configuration in force.
 pub fn cargo(cargo: &OsStr, arguments: &[OsString]) -> Result<Command, Error> {
-    let mut command = Command::new(cargo);
+    let mut command = signals::command(cargo);
     command.args(arguments).env("RUSTC_WRAPPER", env::current_exe()?).env(UNDER_CARGO, "1");
     // rustdoc has no wrapper, and links the tests in documentation with the instrumented library.
     if arguments.iter().any(|word| word == "test" || word == "t") {
@@ -94,7 +95,7 @@ pub fn answer_cargo(compiler: &OsStr, arguments: &[OsString]) -> Result<ExitStat
         return super::run(compiler, arguments);
     }
     let output =
-        Command::new(compiler).args(arguments).stderr(Stdio::inherit()).output().map_err(not_started)?;
+        signals::command(compiler).args(arguments).stderr(Stdio::inherit()).output().map_err(not_started)?;
     io::stdout().write_all(&[&output.stdout, VERSION_LINE.as_bytes(), b"\n"].concat())?;
     Ok(output.status)
 }

@@ -1,11 +1,15 @@
 //! What the recorder inherited for each signal, which the program must inherit in turn.
 
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use nix::sys::signal::Signal;
 
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+static CHILD_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 // Rust starts ignoring SIGPIPE before `main`, so only a constructor can see how it was.
 #[used]
@@ -13,6 +17,7 @@ static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn remember() {
         PIPE_WAS_IGNORED.store(is_ignored(Signal::SIGPIPE), Relaxed);
+        CHILD_WAS_IGNORED.store(is_ignored(Signal::SIGCHLD), Relaxed);
     }
     remember
 };
@@ -35,4 +40,23 @@ pub fn restore_inherited_pipe() {
     if !PIPE_WAS_IGNORED.load(Relaxed) {
         restore_default(Signal::SIGPIPE);
     }
+}
+
+/// A command that ignores the signals that this process was started ignoring, and yet can be waited for.
+pub fn command(program: &OsStr) -> Command {
+    restore_default(Signal::SIGCHLD);
+    let ignore_again = || {
+        for (signal, was_ignored) in [(libc::SIGPIPE, &PIPE_WAS_IGNORED), (libc::SIGCHLD, &CHILD_WAS_IGNORED)]
+        {
+            if was_ignored.load(Relaxed) {
+                // SAFETY: installs no handler.
+                unsafe { libc::signal(signal, libc::SIG_IGN) };
+            }
+        }
+        Ok(())
+    };
+    let mut command = Command::new(program);
+    // SAFETY: the closure makes only system calls.
+    unsafe { command.pre_exec(ignore_again) };
+    command
 }

@@ -10,6 +10,7 @@ mod compare;
 mod emulate;
 mod entries;
 mod hooks;
+mod inheritance;
 mod lab;
 mod languages;
 mod markers;
