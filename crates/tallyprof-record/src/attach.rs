@@ -13,7 +13,7 @@ use self::access::{code_of, examine, perf_refusal, refusal};
 use crate::analyse::{Analyser, Analysis, Target};
 use crate::collect::Collector;
 use crate::collect::files::{ModuleFiles, raise_descriptor_limit};
-use crate::collect::perf::{PerfSource, Reach};
+use crate::collect::perf::{PerfSource, Reach, Sampled};
 use crate::describe::{self, Setting};
 use crate::event::{Event, Mapping, Pid, Task, Tid};
 use crate::family::{Family, Used};
@@ -74,7 +74,7 @@ impl Attachment {
         let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
         raise_descriptor_limit();
         let frequency = options.frequency.map(|hz| hz.get().into());
-        let perf = PerfSource::open(None, frequency, sampling::stretch(id.0, false));
+        let perf = PerfSource::open(Sampled::Running(pid), frequency, sampling::stretch(id.0, false));
         let program = Program::running(thread);
         let mut attachment = Attachment {
             process: Process { pid, stat, family: Family::of(pid), supervisor, accounted_ns: 0 },

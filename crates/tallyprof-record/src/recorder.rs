@@ -160,8 +160,9 @@ impl Recorder {
         let planner = self.start_planner(&memory, places.clone())?;
         let accesses = Memory::new(memory.another_view().map_err(failed_to("set up shared memory"))?, places);
         let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
-        let started =
-            Sampling::start(&self.options, stretch, child.pid, memory.header()).and_then(|sampling| {
+        let has_runtime = self.program.why_no_runtime().is_none();
+        let started = Sampling::start(&self.options, stretch, child.pid, has_runtime, memory.header())
+            .and_then(|sampling| {
                 Ok((sampling, Inbox::new(memory, planner).map_err(failed_to("set up shared memory"))?))
             });
         let ((sampling, perf), inbox) = match started {

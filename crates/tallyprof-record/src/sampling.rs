@@ -8,7 +8,7 @@ use nix::time::ClockId;
 use nix::unistd::Pid;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
-use crate::collect::perf::{PerfSource, Reach};
+use crate::collect::perf::{PerfSource, Reach, Sampled};
 use crate::layout::{self, Header};
 use crate::{Error, Options, Sampler};
 
@@ -47,11 +47,14 @@ impl Sampling {
         options: &Options,
         stretch: f64,
         child: Pid,
+        has_runtime: bool,
         header: &Header,
     ) -> Result<(Sampling, Option<PerfSource>), Error> {
         let frequency = options.frequency.map(|hz| u64::from(hz.get()));
+        let timer_may_stand_in = has_runtime && options.sampler == Sampler::Auto;
+        let sampled = Sampled::Child { pid: child, timer_may_stand_in };
         let opened =
-            (options.sampler != Sampler::Timer).then(|| PerfSource::open(Some(child), frequency, stretch));
+            (options.sampler != Sampler::Timer).then(|| PerfSource::open(sampled, frequency, stretch));
         let (perf, fallback) = match opened {
             Some(Err(cause)) if options.sampler == Sampler::Perf => {
                 return Err(Error::PerfDenied(explain(&cause)));
@@ -97,7 +100,9 @@ impl Sampling {
             );
             run.fact(Fact::Warning, &text);
         }
-        if let Some(wanted) = options.frequency.filter(|wanted| u64::from(wanted.get()) > rate) {
+        if let Some(wanted) =
+            options.frequency.filter(|wanted| self.perf_reach.is_none() && u64::from(wanted.get()) > rate)
+        {
             let text =
                 format!("the timer fires on the kernel's tick, so it sampled at {rate} Hz and not {wanted}");
             run.fact(Fact::Warning, &text);

@@ -159,6 +159,7 @@ impl<'a> Collector<'a> {
         notes.account.push((Statistic::SamplesLost, std::mem::take(&mut self.sender.samples_dropped)));
         if let Some(perf) = &mut self.perf {
             notes.account.push((Statistic::SamplesLost, std::mem::take(&mut perf.lost)));
+            notes.warnings.extend(perf.take_warnings());
             buffers += perf.usage();
         }
         notes

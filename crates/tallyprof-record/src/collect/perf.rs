@@ -1,29 +1,59 @@
 //! The perf sampler: an event per CPU that every thread and child of the program inherits.
 
-use std::io;
+mod locked_memory;
+mod sizes;
+
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::{fs, io};
 
 use nix::unistd::{Pid, SysconfVar, sysconf};
 use perf_event_open_sys::bindings::{self, perf_event_attr};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::locked_memory::Mapper;
+use self::sizes::{Pace, Rate, Sizes};
 use super::files::ModuleFiles;
 use super::perf_records::{self, Record};
 use super::pool::Usage;
 use crate::event::{Event, Tid, Timed};
-use crate::sampling::{DEFAULT_FREQUENCY, NS_PER_SECOND};
+use crate::procfs;
 use crate::sys::perf::{self, Ring};
 
-/// A sample always takes its full size in the ring, so this holds some 60 of them.
-const LARGEST_RING: usize = 4 << 20;
-/// Below this, the default rate falls with the ring's size.
-const RING_FOR_DEFAULT_RATE: usize = 2 << 20;
-/// What an ordinary user may always lock for each CPU, unless other recordings have taken it.
-const USUAL_RING: usize = 512 << 10;
-const SMALLEST_RING: usize = 64 << 10;
-const ALL_RINGS: usize = 64 << 20;
-/// The most that the kernel copies: a record's size has 16 bits.
-const LARGEST_STACK_COPY: usize = 65_528;
+/// A throttled event rests until the kernel's next tick, at the latest.
+const LONGEST_TICK_NS: u64 = 10_000_000;
+
+const THROTTLED: &str = "the kernel throttled perf, which missed samples meanwhile; lower -F, or raise \
+                         kernel.perf_event_max_sample_rate";
+const RATE_IS_LIMITED: &str = "perf sampled more slowly than -F asks, since the kernel would throttle it; raise \
+                               kernel.perf_event_max_sample_rate to twice that rate";
+const TAKES_LOCKED_MEMORY: &str = "perf's buffers took locked memory that the program could have used for \
+                                   io_uring or zero-copy sockets; raise ulimit -l";
+
+/// What is to be sampled.
+#[derive(Clone, Copy)]
+pub enum Sampled {
+    /// A child, from its `exec` on. If the timer may stand in, perf is refused where the child would miss
+    /// the memory that it locks.
+    Child { pid: Pid, timer_may_stand_in: bool },
+    /// See [`PerfSource::follow`].
+    Running(u32),
+}
+
+impl Sampled {
+    fn child(self) -> Option<Pid> {
+        if let Sampled::Child { pid, .. } = self { Some(pid) } else { None }
+    }
+
+    /// Empty if that is not known.
+    fn allowed_cpus(self) -> FxHashSet<i32> {
+        match self {
+            Sampled::Child { pid, .. } => perf::affinity(pid.as_raw()).collect(),
+            Sampled::Running(pid) => {
+                procfs::threads(pid).flat_map(|tid| perf::affinity(tid as i32)).collect()
+            }
+        }
+    }
+}
 
 /// What perf may see. With `perf_event_paranoid` at 2, an ordinary user's sees no kernel time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,12 +64,12 @@ pub enum Reach {
 
 pub struct PerfSource {
     pub reach: Reach,
-    /// What was asked for. Samples are taken, and weighed, by `period_ns`.
+    /// What was asked for. Each sample is weighed by the period that it was taken at.
     pub nominal_period_ns: u64,
-    period_ns: u64,
     pub stack_bytes: u64,
     pub lost: u64,
-    ring_bytes: usize,
+    throttling: Throttling,
+    lasting_warnings: Vec<&'static str>,
     cpus: Vec<Cpu>,
     /// Those of threads that were running already.
     events: Vec<OwnedFd>,
@@ -47,6 +77,7 @@ pub struct PerfSource {
 
 struct Cpu {
     number: i32,
+    pace: Pace,
     ring: Ring,
     /// The most that ever waited in the ring.
     fullest: u64,
@@ -54,65 +85,81 @@ struct Cpu {
     sources: FxHashMap<Tid, u64>,
 }
 
+/// The kernel may lower its limit while the program runs.
+#[derive(Default)]
+struct Throttling {
+    count: u64,
+    sampled_ns: u64,
+}
+
+impl Throttling {
+    fn take_warning(&mut self) -> Option<&'static str> {
+        let Throttling { count, sampled_ns } = std::mem::take(self);
+        (count * LONGEST_TICK_NS > sampled_ns / 100).then_some(THROTTLED)
+    }
+}
+
+/// Half of the kernel's limit, since that holds for each tick, and samples do not fall evenly among those.
+fn highest_frequency() -> u64 {
+    let limit = fs::read_to_string("/proc/sys/kernel/perf_event_max_sample_rate").unwrap_or_default();
+    limit.trim().parse().unwrap_or(u64::MAX) / 2
+}
+
 impl PerfSource {
-    /// Sampling begins when the child calls `exec`. Without one, see [`PerfSource::follow`].
-    pub fn open(child: Option<Pid>, frequency: Option<u64>, stretch: f64) -> io::Result<PerfSource> {
-        let cpus = sysconf(SysconfVar::_NPROCESSORS_CONF)?.unwrap_or(1) as usize;
-        let mut ring_bytes = (ALL_RINGS / cpus.next_power_of_two()).clamp(USUAL_RING, LARGEST_RING);
-        let mut reach = Reach::UserAndKernel;
-        loop {
-            let mut source = PerfSource::planned(reach, ring_bytes, frequency, stretch);
-            match source.attach(child, cpus) {
-                Ok(true) => return Ok(source),
-                Ok(false) if ring_bytes > SMALLEST_RING => ring_bytes /= 2,
-                Ok(false) => {
-                    return Err(io::Error::other("no memory may be locked for its buffers; see ulimit -l"));
+    pub fn open(sampled: Sampled, frequency: Option<u64>, stretch: f64) -> io::Result<PerfSource> {
+        let rate = Rate { asked: frequency, highest: highest_frequency(), stretch };
+        let spares_allowance = locked_memory::allowance_is_the_programs(sampled.child().is_some());
+        let mut found = PerfSource::largest(sampled, rate, spares_allowance)?;
+        let is_needed = !matches!(sampled, Sampled::Child { timer_may_stand_in: true, .. });
+        let takes_allowance = found.is_none() && spares_allowance && is_needed;
+        if takes_allowance {
+            found = PerfSource::largest(sampled, rate, false)?;
+        }
+        let no_room = || io::Error::other("there is no room for its buffers; raise ulimit -l, or ulimit -v");
+        let mut source = found.ok_or_else(no_room)?;
+        source.lasting_warnings.extend(takes_allowance.then_some(TAKES_LOCKED_MEMORY));
+        source.lasting_warnings.extend((frequency > Some(rate.highest)).then_some(RATE_IS_LIMITED));
+        Ok(source)
+    }
+
+    /// `None` if even the smallest rings cannot be had.
+    fn largest(sampled: Sampled, rate: Rate, spares_allowance: bool) -> io::Result<Option<PerfSource>> {
+        let (count, allowed) = (sysconf(SysconfVar::_NPROCESSORS_CONF)?.unwrap_or(1), sampled.allowed_cpus());
+        let count = allowed.iter().fold(count as i32, |count, number| count.max(number + 1));
+        let (used, spare): (Vec<_>, Vec<_>) =
+            (0..count).partition(|it| allowed.is_empty() || allowed.contains(it));
+        let (mut mapper, mut reach) = (Mapper::new(spares_allowance)?, Reach::UserAndKernel);
+        for sizes in Sizes::choices(used.len(), spare.len()) {
+            let (pace, spare_pace) = (Pace::new(sizes.used, rate), Pace::new(sizes.spare, rate));
+            let paces = used.iter().map(|&it| (it, pace)).chain(spare.iter().map(|&it| (it, spare_pace)));
+            let mut attach = |reach| Cpu::attach_all(paces.clone(), reach, sampled.child(), &mut mapper);
+            let cpus = match attach(reach) {
+                Err(_) if reach == Reach::UserAndKernel => {
+                    reach = Reach::UserOnly;
+                    attach(reach)?
                 }
-                Err(_) if reach == Reach::UserAndKernel => reach = Reach::UserOnly,
-                Err(error) => return Err(error),
-            }
-        }
-    }
-
-    fn planned(reach: Reach, ring_bytes: usize, frequency: Option<u64>, stretch: f64) -> PerfSource {
-        let slowdown = RING_FOR_DEFAULT_RATE / ring_bytes.clamp(USUAL_RING, RING_FOR_DEFAULT_RATE);
-        let nominal_period_ns =
-            (NS_PER_SECOND / frequency.unwrap_or(DEFAULT_FREQUENCY / slowdown as u64)).max(1);
-        PerfSource {
-            reach,
-            nominal_period_ns,
-            period_ns: (nominal_period_ns as f64 / stretch).ceil() as u64,
-            stack_bytes: (ring_bytes / 8).min(LARGEST_STACK_COPY) as u64,
-            lost: 0,
-            ring_bytes,
-            cpus: Vec::new(),
-            events: Vec::new(),
-        }
-    }
-
-    /// Returns false if rings of this size cannot be had.
-    fn attach(&mut self, child: Option<Pid>, cpus: usize) -> io::Result<bool> {
-        // Any thread of a running process may end, so its rings belong to idle events of our own.
-        let mut attributes = self.attributes();
-        attributes.set_disabled(1);
-        attributes.set_enable_on_exec(child.is_some().into());
-        attributes.set_inherit(child.is_some().into());
-        for number in 0..cpus as i32 {
-            let event = match perf::open(attributes, child.map_or(0, Pid::as_raw), number) {
-                Err(offline) if offline.raw_os_error() == Some(libc::ENODEV) && number > 0 => continue,
-                opened => opened?,
+                attached => attached?,
             };
-            let Ok(ring) = Ring::map(event, self.ring_bytes) else { return Ok(false) };
-            self.cpus.push(Cpu { number, ring, fullest: 0, sources: FxHashMap::default() });
+            let Some(cpus) = cpus else { continue };
+            return Ok(Some(PerfSource {
+                reach,
+                nominal_period_ns: pace.nominal_period_ns,
+                stack_bytes: pace.stack_bytes,
+                lost: 0,
+                throttling: Throttling::default(),
+                lasting_warnings: Vec::new(),
+                cpus,
+                events: Vec::new(),
+            }));
         }
-        Ok(true)
+        Ok(None)
     }
 
     /// Samples a running thread from now on, and whatever it starts.
     pub fn follow(&mut self, thread: Tid) -> io::Result<()> {
-        let mut attributes = self.attributes();
-        attributes.set_inherit(1);
         for cpu in &self.cpus {
+            let mut attributes = attributes(cpu.pace, self.reach);
+            attributes.set_inherit(1);
             let event = perf::open(attributes, thread as i32, cpu.number)?;
             cpu.ring.take_output_of(&event)?;
             self.events.push(event);
@@ -136,47 +183,23 @@ impl PerfSource {
         }
     }
 
-    fn attributes(&self) -> perf_event_attr {
-        let mut attributes = perf_event_attr {
-            size: size_of::<perf_event_attr>() as u32,
-            type_: bindings::PERF_TYPE_SOFTWARE,
-            config: bindings::PERF_COUNT_SW_CPU_CLOCK.into(),
-            sample_type: perf_records::SAMPLE_FIELDS,
-            sample_regs_user: perf_records::REGISTER_MASK,
-            sample_stack_user: self.stack_bytes as u32,
-            clockid: libc::CLOCK_MONOTONIC,
-            ..Default::default()
-        };
-        attributes.sample_period = self.period_ns;
-        attributes.wakeup_watermark = (self.ring_bytes / 8) as u32;
-        attributes.set_watermark(1);
-        attributes.set_exclude_kernel((self.reach == Reach::UserOnly).into());
-        attributes.set_exclude_hv(1);
-        attributes.set_use_clockid(1);
-        attributes.set_sample_id_all(1);
-        attributes.set_mmap(1);
-        attributes.set_mmap2(1);
-        attributes.set_comm(1);
-        attributes.set_comm_exec(1);
-        attributes.set_task(1);
-        attributes
-    }
-
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         self.cpus.iter().map(|cpu| cpu.ring.as_fd())
     }
 
     pub fn drain(&mut self, files: &mut ModuleFiles, events: &mut Vec<Timed>) {
         let first_new = events.len();
-        for Cpu { ring, fullest, sources, .. } in &mut self.cpus {
-            let waiting = ring.drain(|record| match perf_records::parse(record, self.period_ns, files) {
+        for Cpu { pace, ring, fullest, sources, .. } in &mut self.cpus {
+            let waiting = ring.drain(|record| match perf_records::parse(record, pace.period_ns, files) {
                 Ok(Record::Event(event)) => events.push(event),
                 Ok(Record::Sample { time, source, sample }) => {
                     if self.events.is_empty() || *sources.entry(sample.task.tid).or_insert(source) == source {
+                        self.throttling.sampled_ns += pace.period_ns;
                         events.push((time, Event::Sample(sample)));
                     }
                 }
                 Ok(Record::Lost(count)) => self.lost += count,
+                Ok(Record::Throttled) => self.throttling.count += 1,
                 Ok(Record::Other) => {}
                 Err(_) => self.lost += 1,
             });
@@ -190,8 +213,91 @@ impl PerfSource {
         }
     }
 
+    /// Those of the time since the last call.
+    pub(super) fn take_warnings(&mut self) -> impl Iterator<Item = &'static str> {
+        self.lasting_warnings.iter().copied().chain(self.throttling.take_warning())
+    }
+
     pub(super) fn usage(&self) -> Usage {
         let used = self.cpus.iter().map(|cpu| cpu.fullest).sum();
-        Usage { allocated: (self.cpus.len() * self.ring_bytes) as u64, used }
+        Usage { allocated: self.cpus.iter().map(|cpu| cpu.pace.ring_bytes as u64).sum(), used }
+    }
+}
+
+impl Cpu {
+    /// `None` if rings of these sizes cannot be had.
+    fn attach_all(
+        paces: impl Iterator<Item = (i32, Pace)>,
+        reach: Reach,
+        child: Option<Pid>,
+        mapper: &mut Mapper,
+    ) -> io::Result<Option<Vec<Cpu>>> {
+        let mut cpus = Vec::new();
+        for (number, pace) in paces {
+            // Any thread of a running process may end, so its rings belong to idle events of our own.
+            let mut attributes = attributes(pace, reach);
+            attributes.set_disabled(1);
+            attributes.set_enable_on_exec(child.is_some().into());
+            attributes.set_inherit(child.is_some().into());
+            let open = || perf::open(attributes, child.map_or(0, Pid::as_raw), number);
+            let ring = match mapper.map(open, pace.ring_bytes) {
+                Err(offline) if offline.raw_os_error() == Some(libc::ENODEV) && !cpus.is_empty() => continue,
+                mapped => mapped?,
+            };
+            let Some(ring) = ring else { return Ok(None) };
+            cpus.push(Cpu { number, pace, ring, fullest: 0, sources: FxHashMap::default() });
+        }
+        Ok(Some(cpus))
+    }
+}
+
+fn attributes(pace: Pace, reach: Reach) -> perf_event_attr {
+    let mut attributes = perf_event_attr {
+        size: size_of::<perf_event_attr>() as u32,
+        type_: bindings::PERF_TYPE_SOFTWARE,
+        config: bindings::PERF_COUNT_SW_CPU_CLOCK.into(),
+        sample_type: perf_records::SAMPLE_FIELDS,
+        sample_regs_user: perf_records::REGISTER_MASK,
+        sample_stack_user: pace.stack_bytes as u32,
+        clockid: libc::CLOCK_MONOTONIC,
+        ..Default::default()
+    };
+    attributes.sample_period = pace.period_ns;
+    attributes.wakeup_watermark = (pace.ring_bytes / 8) as u32;
+    attributes.set_watermark(1);
+    attributes.set_exclude_kernel((reach == Reach::UserOnly).into());
+    attributes.set_exclude_hv(1);
+    attributes.set_use_clockid(1);
+    attributes.set_sample_id_all(1);
+    attributes.set_mmap(1);
+    attributes.set_mmap2(1);
+    attributes.set_comm(1);
+    attributes.set_comm_exec(1);
+    attributes.set_task(1);
+    attributes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs perf_event_open, and 8 MiB of locked memory"]
+    fn rings_can_be_charged_to_the_recorder_alone() {
+        let rate = Rate { asked: None, highest: u64::MAX, stretch: 1.0 };
+        let source = PerfSource::largest(Sampled::Running(std::process::id()), rate, true).unwrap().unwrap();
+        let mapped = source.usage().allocated as usize + source.cpus.len() * perf::PAGE_BYTES;
+        assert_eq!(locked_memory::pinned_bytes(), Some(mapped));
+    }
+
+    #[test]
+    fn throttling_is_told_once_if_it_may_have_cost_a_hundredth() {
+        // Type 5 and 56 bytes, then a time, two IDs, and what ends every record.
+        let record = [5 | 56 << 48, 9, 1, 1, 7, 9, 1_u64].map(u64::to_le_bytes);
+        let mut files = ModuleFiles::new("".as_ref(), "".as_ref(), Vec::new());
+        assert!(matches!(perf_records::parse(record.as_flattened(), 1, &mut files), Ok(Record::Throttled)));
+        let mut throttling = Throttling { count: 1, sampled_ns: 500_000_000 };
+        assert_eq!([throttling.take_warning(), throttling.take_warning()], [Some(THROTTLED), None]);
+        assert_eq!(Throttling { count: 1, sampled_ns: 5_000_000_000 }.take_warning(), None);
     }
 }

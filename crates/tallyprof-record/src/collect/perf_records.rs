@@ -32,6 +32,7 @@ pub enum Record {
         sample: Box<Sample>,
     },
     Lost(u64),
+    Throttled,
     Other,
 }
 
@@ -56,6 +57,7 @@ pub fn parse(mut record: &[u8], period_ns: u64, files: &mut ModuleFiles) -> Pars
         perf::PERF_RECORD_FORK => family(record).map(|(child, parent)| Event::Forked { child, parent })?,
         perf::PERF_RECORD_EXIT => Event::Exited(family(record)?.0),
         perf::PERF_RECORD_LOST => return words(&mut record).map(|[_id, count]| Record::Lost(count)),
+        perf::PERF_RECORD_THROTTLE => return Ok(Record::Throttled),
         _ => return Ok(Record::Other),
     };
     Ok(Record::Event((time, event)))

@@ -8,8 +8,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::{self, perf_event_attr, perf_event_mmap_page};
 
-const PAGE_BYTES: usize = 4096;
+pub const PAGE_BYTES: usize = 4096;
 const RECORD_HEADER_BYTES: usize = 8;
+const MOST_CPUS: usize = 8192;
 
 pub fn open(mut attributes: perf_event_attr, pid: i32, cpu: i32) -> io::Result<OwnedFd> {
     let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
@@ -22,6 +23,14 @@ pub fn open(mut attributes: perf_event_attr, pid: i32, cpu: i32) -> io::Result<O
     }
 }
 
+/// The CPUs that a thread may run on; none if it has ended.
+pub fn affinity(thread: i32) -> impl Iterator<Item = i32> {
+    let mut mask = [0_u64; MOST_CPUS / 64];
+    // SAFETY: the mask outlives the call, and has the size that is given.
+    unsafe { libc::sched_getaffinity(thread, size_of_val(&mask), mask.as_mut_ptr().cast()) };
+    (0..MOST_CPUS).filter(move |cpu| mask[cpu / 64] >> (cpu % 64) & 1 == 1).map(|cpu| cpu as i32)
+}
+
 pub struct Ring {
     map: MmapRaw,
     event: OwnedFd,
@@ -30,7 +39,7 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// `bytes` is a power of two, of at least a page.
+    /// `bytes` is a power of two, of at least a page; or 0 for a ring that is never read.
     pub fn map(event: OwnedFd, bytes: usize) -> io::Result<Ring> {
         let map = MmapOptions::new().len(PAGE_BYTES + bytes).map_raw(&event)?;
         Ok(Ring { map, event, joined: Vec::new() })

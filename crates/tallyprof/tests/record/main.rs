@@ -20,5 +20,6 @@ mod periods;
 mod random_code;
 mod real_programs;
 mod recording;
+mod rings;
 mod sampling;
 mod stray_writes;
