@@ -9,13 +9,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use tallyprof_profile::{Destination, Profile};
+use tallyprof_profile::Profile;
 use tallyprof_record::Recorder;
 
 use crate::recording::RecordingArguments;
+use crate::saving::Output;
 use crate::standard_input::{DRAINED_PIPE, StandardInput};
 use crate::verdict::VerdictArguments;
-use crate::{command_line, run_status, saving, terminal};
+use crate::{command_line, run_status, terminal};
 
 const SIDES: [&str; 2] = ["old", "new"];
 
@@ -78,8 +79,8 @@ fn compare(arguments: &Arguments) -> Result<u8> {
     // A series that was cut short must not pass for a whole one, whatever its verdict.
     let mut statuses = vec![outcome.map(|signal| signal.map_or(0, run_status::of_signal))];
     if kept > 0 {
-        for (profile, destination) in profiles.iter().zip(&destinations) {
-            statuses.extend(destination.as_ref().map(|it| saving::save(profile, it).map(|()| 0)));
+        for (profile, destination) in profiles.iter().zip(destinations) {
+            statuses.extend(destination.map(|it| it.save(profile).map(|_| 0)));
         }
         let runs = arguments.runs;
         let shortfall = format!("recording ended early, so this report has only {kept} of the {runs} pairs");
@@ -106,7 +107,7 @@ fn recorders(arguments: &Arguments) -> Result<[Recorder; 2]> {
 }
 
 /// Finds now what would otherwise fail after all the runs.
-fn destinations(arguments: &Arguments) -> Result<[Option<Destination>; 2]> {
+fn destinations(arguments: &Arguments) -> Result<[Option<Output>; 2]> {
     let paths =
         [arguments.save_old.as_deref(), arguments.save_new.as_deref(), arguments.verdict.output.path()];
     let places: Vec<_> =
@@ -119,7 +120,7 @@ fn destinations(arguments: &Arguments) -> Result<[Option<Destination>; 2]> {
         );
     }
     arguments.verdict.check_output()?;
-    let [old, new] = [paths[0], paths[1]].map(|path| path.map(saving::destination).transpose());
+    let [old, new] = [paths[0], paths[1]].map(|path| path.map(Output::open).transpose());
     Ok([old?, new?])
 }
 

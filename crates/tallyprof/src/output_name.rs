@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{fs, process};
+use std::{fs, iter, process};
 
 use anyhow::{Context, Result};
 
@@ -17,14 +17,18 @@ struct Values {
 
 /// The file to write. Its folder is made if the name stands for many files.
 pub fn prepare(pattern: &Path, rank: Option<u32>, has_periods: bool) -> Result<PathBuf> {
-    let system = nix::sys::utsname::uname().context("cannot learn the name of this machine")?;
-    let host = system.nodename().to_string_lossy().replace('/', "_");
-    let path = Values { rank, host, pid: process::id() }.file(pattern);
+    let path = Values { rank, host: host()?, pid: process::id() }.file(pattern);
     if let Some(folder) = path.parent().filter(|_| rank.is_some() || has_periods || path != pattern) {
         let remedy = || format!("cannot make the folder {}; choose another place", folder.display());
         fs::create_dir_all(folder).with_context(remedy)?;
     }
     Ok(path)
+}
+
+/// The name of this machine, fit for a file's.
+pub fn host() -> Result<String> {
+    let system = nix::sys::utsname::uname().context("cannot learn the name of this machine")?;
+    Ok(system.nodename().to_string_lossy().replace('/', "_"))
 }
 
 /// A pattern for a shell that matches the files of all ranks.
@@ -71,6 +75,17 @@ fn one_for_each_rank(pattern: &Path) -> PathBuf {
 /// Whether it names a folder, a device or a pipe.
 pub fn is_no_file(path: &Path) -> bool {
     path.as_os_str().as_bytes().ends_with(b"/") || fs::metadata(path).is_ok_and(|found| !found.is_file())
+}
+
+/// `path`, and then where each link leads, whether or not anything is there.
+pub fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
+    iter::successors(Some(path.to_owned()), next).take(MOST_LINKS)
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Puts `.mark` before the extension, or at the end if there is none.

@@ -16,8 +16,9 @@ use self::service::ServiceArguments;
 use crate::inputs::DEFAULT_FILE;
 use crate::job::{JobArguments, Rank};
 use crate::recording::RecordingArguments;
+use crate::saving::Output;
 use crate::standard_input::{DRAINED_PIPE, StandardInput};
-use crate::{output_name, run_status, saving, terminal};
+use crate::{output_name, run_status, terminal};
 
 const EXAMPLES: &str = "\
 Time is sampled in any program. Calls are counted too, exactly, with --calls or in code built with -pg.
@@ -76,7 +77,7 @@ fn record(arguments: &Arguments) -> Result<u8> {
         return service::record(arguments, &output, rank.as_ref());
     }
     // First, since it may wait for a pipe's reader, and the recorder blocks signals.
-    let destination = saving::destination(&output)?;
+    let destination = Output::open(&output)?;
     let mut recorder: Box<dyn Runner> = match arguments.emulate {
         true => Box::new(Emulator::new(&arguments.command, arguments.recording.options()?)?),
         false => Box::new(Recorder::new(&arguments.command, arguments.recording.options()?)?),
@@ -84,8 +85,8 @@ fn record(arguments: &Arguments) -> Result<u8> {
     let mut series = Series { rank, ..Series::default() };
     let outcome = series.record(&mut *recorder, arguments);
     if series.kept > 0 {
-        saving::save(&series.profile, &destination)?;
-        print_summary(series.profile, arguments, &output, series.rank.as_ref());
+        let written = destination.save(&series.profile)?;
+        print_summary(series.profile, arguments, &written, series.rank.as_ref());
     }
     outcome.map(|()| series.first_failure.unwrap_or(0))
 }

@@ -1,5 +1,8 @@
 //! Writes a profile that has just been recorded.
 
+mod claim;
+mod presence;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -7,7 +10,33 @@ use anyhow::{Result, anyhow};
 use nix::sys::resource::{Resource, getrlimit};
 use tallyprof_profile::{Destination, Profile};
 
+pub use self::claim::Claim;
+
 const FOLDER_IN_MEMORY: &str = "/dev/shm";
+
+/// Where a profile will go, unless another process writes there too.
+pub struct Output {
+    path: PathBuf,
+    destination: Destination,
+    claim: Claim,
+}
+
+impl Output {
+    /// Finds out now whether `path` can be written.
+    pub fn open(path: &Path) -> Result<Output> {
+        let claim = Claim::stake(path);
+        Ok(Output { path: path.to_owned(), destination: destination(path)?, claim })
+    }
+
+    /// Returns the file that it wrote.
+    pub fn save(self, profile: &Profile) -> Result<PathBuf> {
+        let write = |path: &Path| match path == self.path {
+            true => Ok(self.destination.write(profile)?),
+            false => Ok(Destination::check(path)?.write(profile)?),
+        };
+        self.claim.write(write).map_err(|cause| rescue(profile, cause))
+    }
+}
 
 pub fn destination(path: &Path) -> Result<Destination> {
     let destination = Destination::check(path)?;
@@ -16,10 +45,6 @@ pub fn destination(path: &Path) -> Result<Destination> {
         destination.check_room()?;
     }
     Ok(destination)
-}
-
-pub fn save(profile: &Profile, destination: &Destination) -> Result<()> {
-    destination.write(profile).map_err(|cause| rescue(profile, cause.into()))
 }
 
 /// The runs may have taken hours, so they are not given up with their destination.

@@ -6,13 +6,20 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 
+use crate::output_name::{folder_of, is_no_file, links};
+
 /// Finds out whether `path` can be written, and leaves it as it is.
 pub fn probe(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
         // The reader of a named pipe would take an early close for the end.
         Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
         Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
-        Err(_) => File::create(path).and_then(|_| fs::remove_file(fs::canonicalize(path)?)),
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound || is_no_file(path) => Err(cause),
+        // Under another name, since another process may write this one at any moment.
+        Err(_) => {
+            let target = links(path).last().unwrap_or_default();
+            tempfile::Builder::new().make_in(folder_of(&target), |it| File::create_new(it)).map(drop)
+        }
     }
 }
 

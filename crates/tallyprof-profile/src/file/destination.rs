@@ -47,12 +47,14 @@ impl Destination {
 
     fn probe(path: &Path) -> io::Result<Destination> {
         let given = path.to_owned();
-        let target = match fs::metadata(path) {
-            Ok(found) if !found.is_file() && !found.is_dir() => {
-                let stream = Some(OpenOptions::new().write(true).open(path)?);
-                return Ok(Destination { target: given.clone(), given, stream });
-            }
-            Ok(_) => OpenOptions::new().write(true).open(path).and_then(|_| fs::canonicalize(path))?,
+        // Another process may move the file aside at any step.
+        let present = fs::metadata(path).and_then(|found| {
+            let file = OpenOptions::new().write(true).open(path)?;
+            Ok(if found.is_file() { (fs::canonicalize(path)?, None) } else { (given.clone(), Some(file)) })
+        });
+        let target = match present {
+            Ok((target, stream @ Some(_))) => return Ok(Destination { given, target, stream }),
+            Ok((target, None)) => target,
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             Err(_) if path.to_string_lossy().ends_with('/') => return Err(io::ErrorKind::IsADirectory.into()),
             Err(_) => match fs::read_link(path) {

@@ -10,7 +10,7 @@ use super::surroundings::Surroundings;
 
 /// Slurm's numbers from here on are for the batch script, the shell of `salloc` and the like.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
-/// Hydra hands the environment of `mpiexec` to all ranks, so they agree on these.
+/// Launchers hand their own environment to all ranks, so those agree on these.
 const BATCH_JOBS: [&str; 3] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"];
 
 /// The variables that hold the rank and the size, and the job's names.
@@ -21,7 +21,9 @@ pub struct Launch {
 }
 
 pub fn launch_of(around: &dyn Surroundings) -> Option<Launch> {
-    [open_mpi, hydra, pmi, pmix, slurm].iter().find_map(|launcher| launcher(around))
+    [open_mpi, mvapich, hydra, flux, pmi, jsrun, pmix, cray, pmi_port, slurm]
+        .iter()
+        .find_map(|launcher| launcher(around))
 }
 
 pub fn rank(around: &dyn Surroundings) -> Result<Option<Rank>> {
@@ -72,7 +74,11 @@ fn open_mpi(around: &dyn Surroundings) -> Option<Launch> {
 /// expects `MPI_Finalize`, which the program may never call.
 fn hydra(around: &dyn Surroundings) -> Option<Launch> {
     around.variable("MPI_LOCALNRANKS")?;
-    let mut launch = launch(around, "PMI_RANK", "PMI_SIZE", &["I_MPI_HYDRA_UUID"])?;
+    let names = ["I_MPI_HYDRA_UUID"];
+    let mut launch = match pmi_port(around) {
+        Some(launch) => Launch { names: values(around, &names), ..launch },
+        None => launch(around, "PMI_RANK", "PMI_SIZE", &names)?,
+    };
     if let Some(proxy) = around.ancestor("pmi_proxy") {
         if is_on_one_node(around, "MPI_LOCALNRANKS", "PMI_SIZE") {
             launch.names.push(proxy.birth);
@@ -85,6 +91,43 @@ fn hydra(around: &dyn Surroundings) -> Option<Launch> {
         }
     }
     Some(launch)
+}
+
+/// PMI over a port, as with Hydra's `-pmi-port`, tells the size only to the MPI library.
+fn pmi_port(around: &dyn Surroundings) -> Option<Launch> {
+    let launch = launch(around, "PMI_ID", "PMI_SIZE", &["PMI_JOBID"])?;
+    match around.variable("PMI_RANK") {
+        None => Some(launch),
+        // That rank and its size are an outer launcher's.
+        Some(_) => around.variable("PMI_PORT").map(|_| Launch { size: None, ..launch }),
+    }
+}
+
+/// MVAPICH's `mpirun_rsh`.
+fn mvapich(around: &dyn Surroundings) -> Option<Launch> {
+    let names = [&["MPIRUN_ID", "MPISPAWN_MPIRUN_ID"][..], &BATCH_JOBS].concat();
+    launch(around, "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", &names)
+}
+
+/// It sets PMI's variables too, but they do not name the job. Its IDs are unique only in one instance,
+/// which is often a batch job.
+fn flux(around: &dyn Surroundings) -> Option<Launch> {
+    let names = [&["FLUX_JOB_ID", "FLUX_JOB_ID_PATH"][..], &BATCH_JOBS].concat();
+    launch(around, "FLUX_TASK_RANK", "FLUX_JOB_SIZE", &names)
+}
+
+/// LSF's. Its namespaces are numbered within a batch job.
+fn jsrun(around: &dyn Surroundings) -> Option<Launch> {
+    launch(around, "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", &["LSB_JOBID", "PMIX_NAMESPACE"])
+}
+
+/// PALS and ALPS tell no size. `srun` sets the variables of PALS too, and knows more.
+fn cray(around: &dyn Surroundings) -> Option<Launch> {
+    let launch = |(rank, name)| {
+        around.variable(rank).map(|_| Launch { rank, size: None, names: values(around, &[name]) })
+    };
+    let launchers = [("PALS_RANKID", "PALS_APID"), ("ALPS_APP_PE", "ALPS_APP_ID")];
+    launchers.into_iter().find_map(launch).filter(|_| around.variable("SLURM_STEP_ID").is_none())
 }
 
 fn pmi(around: &dyn Surroundings) -> Option<Launch> {
@@ -178,6 +221,29 @@ mod tests {
         for inner in [OPEN_MPI_4, OPEN_MPI_5, HYDRA, "PMI_RANK=2 PMI_SIZE=3"] {
             assert_eq!(place(&[BATCH, STEP, inner]), Some((2, Some(3))), "{inner}");
         }
+    }
+
+    #[test]
+    fn other_launchers_give_ranks_and_name_their_jobs() {
+        let flux = "FLUX_TASK_RANK=2 FLUX_JOB_SIZE=3";
+        let port = "PMI_ID=2 PMI_PORT=a:33847 MPI_LOCALNRANKS=3";
+        for (launcher, size, name) in [
+            (port, None, "proxy=--control-port,a:"),
+            (&format!("{STEP} PMI_RANK=0 PMI_SIZE=2 {port}"), None, "proxy=--control-port,a:"),
+            ("PMI_ID=2", None, "PMI_JOBID="),
+            (flux, Some(3), "FLUX_JOB_ID=f"),
+            (&format!("{STEP} {flux} PMI_RANK=2 PMI_SIZE=3"), Some(3), "FLUX_JOB_ID=f"),
+            ("MV2_COMM_WORLD_RANK=2 MV2_COMM_WORLD_SIZE=3 PMI_ID=2", Some(3), "MPIRUN_ID="),
+            ("JSM_NAMESPACE_RANK=2 JSM_NAMESPACE_SIZE=3 PMIX_RANK=2", Some(3), "PMIX_NAMESPACE="),
+            ("PALS_RANKID=2", None, "PALS_APID="),
+            ("ALPS_APP_PE=2", None, "ALPS_APP_ID="),
+        ] {
+            let [first, second] =
+                [1, 2].map(|job| found(&[BATCH, launcher, &format!("{name}{job}")]).unwrap());
+            assert_eq!((first.number, first.size), (2, size), "{launcher}");
+            assert_ne!(first.names, second.names, "{launcher}");
+        }
+        assert_eq!(place(&[BATCH, STEP, "PALS_RANKID=0"]), Some((0, Some(2))));
     }
 
     #[test]

@@ -8,6 +8,7 @@ use tallyprof_profile::{Destination, Profile};
 use tallyprof_record::Period;
 
 use crate::job::Rank;
+use crate::saving::Claim;
 use crate::{output_name, saving, terminal};
 
 pub struct PeriodFiles<'a> {
@@ -51,8 +52,8 @@ impl<'a> PeriodFiles<'a> {
     fn try_write(&mut self, Period { mut profile, number, started, .. }: Period) -> Result<()> {
         self.rank.iter().try_for_each(|rank| rank.enlist(&mut profile, number - 1))?;
         self.unwritten.merge(&profile)?;
-        let path = file_name(self.output, started, number);
-        Destination::check(&path)?.write(&self.unwritten)?;
+        let claim = Claim::if_vacant(&file_name(self.output, started, number));
+        let path = claim.write(|path| Ok(Destination::check(path)?.write(&self.unwritten)?))?;
         let written = std::mem::take(&mut self.unwritten);
         // There may be thousands of ranks, and each one's warnings are in its file.
         if self.rank.is_none() {

@@ -9,8 +9,9 @@ use tallyprof_record::{Attachment, Period, Recorder, Schedule};
 use super::period_files::PeriodFiles;
 use super::{Arguments, print_summary};
 use crate::job::{self, Rank};
+use crate::saving::Output;
 use crate::values::duration;
-use crate::{run_status, saving, terminal};
+use crate::{run_status, terminal};
 
 /// The kernel accounts a running process's time no finer.
 const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
@@ -63,11 +64,11 @@ pub fn record(arguments: &Arguments, output: &Path, rank: Option<&Rank>) -> Resu
         rank.filter(|_| saved.is_ok()).iter().for_each(|rank| rank.print_summary(&arguments.output));
         return saved.and(ending.status());
     }
-    let destination = saving::destination(output)?;
+    let destination = Output::open(output)?;
     let (Period { mut profile, .. }, ending) = follow(arguments, rank, drop)?;
     rank.iter().try_for_each(|rank| rank.enlist(&mut profile, 0))?;
-    let saved = saving::save(&profile, &destination);
-    saved.map(|()| print_summary(profile, arguments, output, rank)).and(ending.status())
+    let saved = destination.save(&profile);
+    saved.map(|written| print_summary(profile, arguments, &written, rank)).and(ending.status())
 }
 
 enum Ending {

@@ -15,7 +15,8 @@ use tallyprof_record::stat::{Event, Meter, Options};
 use self::goal::Goal;
 use self::repeat::Repetition;
 use self::summary::SummaryArguments;
-use crate::{job, output_name, run_status, saving, terminal, values};
+use crate::saving::Output;
+use crate::{job, output_name, run_status, terminal, values};
 
 const EXAMPLES: &str = "\
 The program keeps its own input and output; the summary goes to stderr.
@@ -88,18 +89,18 @@ fn stat(arguments: &Arguments) -> Result<u8> {
     arguments.goal.check()?;
     let rank = job::rank_number();
     let output = arguments.output.as_deref().map(|it| output_name::prepare(it, rank, false)).transpose()?;
-    let destination = output.as_deref().map(saving::destination).transpose()?;
+    let destination = output.as_deref().map(Output::open).transpose()?;
     let meter = Meter::new(&arguments.command, arguments.options())?;
     let summary = arguments.summary.of_rank(rank)?;
-    summary.check(output.as_deref())?;
+    let claim = summary.claim(output.as_deref())?;
 
     let mut repetition = Repetition::new(meter);
     let outcome = repetition.run(arguments.warmup, &arguments.goal);
     let Some(profile) = repetition.series.profile()? else {
         return outcome.inspect(|_| terminal::print_note("interrupted before any run was measured"));
     };
-    let saved = destination.map_or(Ok(()), |destination| saving::save(&profile, &destination));
-    let shown = summary.write(&profile.into_figures());
+    let saved = destination.map_or(Ok(()), |destination| destination.save(&profile).map(drop));
+    let shown = summary.write(&profile.into_figures(), claim);
     // No failure may hide another.
     [shown.err(), saved.err()].into_iter().flatten().fold(outcome, |earlier, error| {
         earlier.err().iter().for_each(terminal::print_error);

@@ -10,6 +10,7 @@ use clap::builder::PossibleValue;
 use tallyprof_profile::Figures;
 use tallyprof_report::{Format, Options, Report, View};
 
+use crate::saving::Claim;
 use crate::values::one_of;
 use crate::{inputs, output_name, terminal, writing};
 
@@ -51,42 +52,46 @@ impl SummaryArguments {
     }
 
     /// Finds out before the runs, which may take hours, that the file cannot be written.
-    pub fn check(&self, profile: Option<&Path>) -> Result<()> {
-        let Some(path) = self.file.as_deref().filter(|&path| path != STANDARD_OUTPUT) else { return Ok(()) };
+    pub fn claim(&self, profile: Option<&Path>) -> Result<Option<Claim>> {
+        let Some(path) = self.file.as_deref().filter(|&path| path != STANDARD_OUTPUT) else {
+            return Ok(None);
+        };
         let absolute = |path: &Path| std::path::absolute(path).ok();
         ensure!(
             profile.and_then(absolute) != absolute(path) && !inputs::starts_as_profile(path),
             "the summary would destroy the profile {}; give --summary another name",
             path.display()
         );
-        writing::probe(path).map_err(|cause| self.cannot_write(&cause))
+        writing::probe(path).map_err(|cause| self.cannot_write(&cause))?;
+        Ok(Some(Claim::stake(path)))
     }
 
-    pub fn write(&self, figures: &Figures) -> Result<()> {
+    pub fn write(&self, figures: &Figures, file: Option<Claim>) -> Result<()> {
         let mut options = Options::default();
         options.view = View::Runs;
         options.with_marks = true;
         options.format = if self.field_separator.is_some() { Format::Csv } else { self.format };
         let report = Report::new(figures, &options)?;
-        let outcome = match self.file.as_deref() {
-            None => self.write_to(&report, io::stderr()),
-            Some(path) if path == STANDARD_OUTPUT => self.write_to(&report, io::stdout()),
-            Some(path) => File::create(path).and_then(|file| self.write_to(&report, file)),
+        let outcome = match file {
+            Some(claim) => claim.write(|path| self.write_to(&report, File::create(path))).map(drop),
+            None if self.file.is_some() => self.write_to(&report, Ok(io::stdout())),
+            None => self.write_to(&report, Ok(io::stderr())),
         };
         // JSON holds them itself, and text after it on the same stream would spoil it.
         if self.file.is_some() || options.format != Format::Json {
             terminal::print_warnings(figures.warnings());
         }
-        match outcome {
+        outcome
+    }
+
+    fn write_to(&self, report: &Report<'_>, out: io::Result<impl Write + AsFd + IsTerminal>) -> Result<()> {
+        let mut out = out.map_err(|cause| self.cannot_write(&cause))?;
+        let mut screen = terminal::screen_of(&out);
+        screen.separator = self.field_separator;
+        match report.write(&mut out, screen) {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(self.cannot_write(&cause)),
             _ => Ok(()),
         }
-    }
-
-    fn write_to(&self, report: &Report<'_>, mut out: impl Write + AsFd + IsTerminal) -> io::Result<()> {
-        let mut screen = terminal::screen_of(&out);
-        screen.separator = self.field_separator;
-        report.write(&mut out, screen)
     }
 
     fn cannot_write(&self, cause: &io::Error) -> anyhow::Error {
