@@ -21,6 +21,8 @@ pub struct Options {
     pub format: Option<&'static Format>,
     /// The nanoseconds that a count of 1 stands for in folded stacks.
     pub folded_unit_ns: Option<u64>,
+    /// Without that, whether to take all folded stacks in the unit of those that have fractions.
+    pub folded_has_fractions: bool,
 }
 
 /// The options, and what is worth keeping from one file to the next. Each thread has its own.

@@ -42,6 +42,7 @@ mod traces;
 pub use context::Options;
 pub use error::{Error, Fault, Place};
 pub use export::{Export, ExportError, ExportOptions, Exported};
+pub use folded::check_folded_units;
 pub use folder::{FolderError, Listing};
 pub use format::Format;
 pub use input::STANDARD_INPUT;

@@ -1,6 +1,7 @@
 //! From samples and calls to the profile of one run.
 
 mod marks;
+mod scale;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_stats::{Counter, Summary};

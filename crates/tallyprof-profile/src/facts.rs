@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::population::Members;
+use crate::profile::Profile;
 
 /// A kind of text that describes a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,13 @@ impl Fact {
             Fact::Unsupported => "unsupported",
             Fact::Uncounted => "uncounted",
         }
+    }
+}
+
+impl Profile {
+    /// Whether any of its runs gave this text.
+    pub fn has_fact(&self, fact: Fact, text: &str) -> bool {
+        self.facts.contains_key(&(fact.key().to_owned(), text.to_owned()))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::slice;
 
 use anyhow::{Result, bail, ensure};
-use tallyprof_profile::{Fact, Figures};
+use tallyprof_profile::{Fact, Figures, Profile};
 
 use crate::inputs::InputArguments;
 use crate::terminal;
@@ -43,11 +44,13 @@ fn diff(Arguments { old, new, verdict, inputs }: &Arguments) -> Result<u8> {
     let mut verdict = verdict.clone();
     verdict.inputs = Some([old.clone(), new.clone()]);
     verdict.check_output()?;
-    verdict.report(&[read(old, inputs, &verdict)?, read(new, inputs, &verdict)?], None)
+    let files = [inputs.files(slice::from_ref(old))?, inputs.files(slice::from_ref(new))?];
+    let [before, after] = inputs.merge_sides([&files[0], &files[1]])?;
+    verdict.report(&[checked(old, before, &verdict)?, checked(new, after, &verdict)?], None)
 }
 
-fn read(path: &Path, inputs: &InputArguments, verdict: &VerdictArguments) -> Result<Figures> {
-    let figures = inputs.merge_runs(&inputs.files(&[path.to_owned()])?)?.into_figures();
+fn checked(path: &Path, profile: Profile, verdict: &VerdictArguments) -> Result<Figures> {
+    let figures = profile.into_figures();
     let name = path.display();
     ensure!(figures.runs() > 0, "{name} holds no run; `tallyprof record -o FILE` writes a profile that does");
     // A program that crashes early looks fast, and would pass.

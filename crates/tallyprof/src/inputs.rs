@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::PossibleValue;
-use tallyprof_formats::{Error, Fault, Format, Listing, Options};
+use tallyprof_formats::{Error, Fault, Format, Listing, Options, check_folded_units};
 use tallyprof_profile::Profile;
 
 use crate::terminal;
@@ -31,7 +31,7 @@ pub struct InputArguments {
     #[arg(value_parser = one_of(Format::ALL, |it| PossibleValue::new(it.name()).help(it.description())))]
     input_format: Option<&'static Format>,
 
-    /// The time that a count of 1 stands for in folded stacks, such as 10ms [default: 1ns]
+    /// The time that a count of 1 stands for in folded stacks, such as 10ms [default: 1ns, or 1ms if any has a fraction]
     #[arg(long, value_name = "TIME", value_parser = unit_ns)]
     folded_unit: Option<u64>,
 }
@@ -81,6 +81,18 @@ impl InputArguments {
             }
         }
         Ok(files)
+    }
+
+    /// Merges each side of a comparison, with one unit for the folded stacks of both.
+    pub fn merge_sides(&self, sides: [&[PathBuf]; 2]) -> Result<[Profile; 2]> {
+        let mut options = self.options();
+        loop {
+            let merge = |files| tallyprof_formats::merge(files, &options).map_err(explained);
+            let [old, new] = [merge(sides[0])?, merge(sides[1])?];
+            let Err(fault) = check_folded_units(&[&old, &new]) else { return Ok([old, new]) };
+            ensure!(!options.folded_has_fractions && sides.concat().iter().all(|it| it.is_file()), "{fault}");
+            options.folded_has_fractions = true;
+        }
     }
 
     /// Merges the files as runs.

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{
-    Definition, Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, Statistic,
-    ThreadTally,
+    Definition, Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, ThreadTally,
 };
 
+use super::counts::{Count, Counts};
 use crate::context::Context;
 use crate::error::{Fault, Place};
 use crate::format::Start;
@@ -16,8 +16,6 @@ use crate::naming::placeholder_named;
 const EXTENSIONS: [&str; 2] = ["folded", "collapsed"];
 /// The format names no modules.
 const MODULE: &str = "[folded]";
-const NO_UNIT: &str = "folded stacks state no unit, so a count of 1 is taken for 1 ns: shares are right, but \
-    times only if the counts are nanoseconds; give report or merge --folded-unit, such as 10ms for samples at 100 Hz";
 
 pub(super) fn recognises(start: &Start<'_>) -> bool {
     let name = start.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -41,27 +39,7 @@ fn is_remark(line: &[u8]) -> bool {
 fn split(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let line = line.trim_ascii();
     let (stack, count) = line.split_at(line.iter().rposition(u8::is_ascii_whitespace)? + 1);
-    let is_number =
-        count.iter().any(u8::is_ascii_digit) && count.iter().all(|it| b"0123456789.,-".contains(it));
-    is_number.then(|| (stack.trim_ascii_end(), count))
-}
-
-fn nanoseconds(line: &Line<'_>, count: &[u8], unit_ns: u64) -> Result<u64, Fault> {
-    let count = String::from_utf8_lossy(count);
-    let fault = |problem: &str, remedy| line.fault(format!("the count {count} {problem}"), remedy);
-    let ns = match count.parse::<u64>() {
-        Ok(whole) => whole.checked_mul(unit_ns),
-        Err(_) => match count.parse::<f64>() {
-            Ok(value) if value < 0.0 => {
-                return Err(fault("is negative", "give each side to `tallyprof diff`"));
-            }
-            Ok(value) => {
-                Some((value * unit_ns as f64).round()).filter(|&ns| ns < u64::MAX as f64).map(|ns| ns as u64)
-            }
-            Err(_) => return Err(fault("is ambiguous", "write it with no separator but a decimal point")),
-        },
-    };
-    ns.ok_or_else(|| fault("is more than 2^64 nanoseconds", "check it, and --folded-unit"))
+    Count::is_written(count).then(|| (stack.trim_ascii_end(), count))
 }
 
 struct Stacks {
@@ -70,8 +48,7 @@ struct Stacks {
     module: ModuleId,
     functions: FxHashMap<Box<[u8]>, FunctionId>,
     frames: Vec<Frame>,
-    unit_ns: u64,
-    all_ns: u64,
+    counts: Counts,
     /// The lines with a stack, and those of them that end in two numbers.
     found: u64,
     with_two_counts: u64,
@@ -79,24 +56,13 @@ struct Stacks {
 }
 
 impl Stacks {
-    fn new(unit_ns: u64) -> Stacks {
+    fn new(counts: Counts) -> Stacks {
         let mut run = RunBuilder::default();
         let module = run.module(MODULE, "");
         run.module_is_command(module);
         run.timed();
-        let (threads, functions, frames, all_ns, found, with_two_counts, first_foreign) = Default::default();
-        Stacks {
-            run,
-            threads,
-            module,
-            functions,
-            frames,
-            unit_ns,
-            all_ns,
-            found,
-            with_two_counts,
-            first_foreign,
-        }
+        let (threads, functions, frames, found, with_two_counts, first_foreign) = Default::default();
+        Stacks { run, threads, module, functions, frames, counts, found, with_two_counts, first_foreign }
     }
 
     fn add(&mut self, line: Line<'_>) -> Result<(), Fault> {
@@ -110,10 +76,10 @@ impl Stacks {
             self.first_foreign.get_or_insert(line.number);
             return Ok(());
         };
-        let ns = nanoseconds(&line, count, self.unit_ns)?;
-        let too_long =
-            || line.fault("the counts add up to more than 2^64 nanoseconds", "check them, and --folded-unit");
-        self.all_ns = self.all_ns.checked_add(ns).ok_or_else(too_long)?;
+        let count = Count::parse(&line, count)?;
+        if let Some(factor) = self.counts.fit_unit(count) {
+            self.run.scale_samples(&mut self.threads, factor);
+        }
         self.found += 1;
         self.with_two_counts += u64::from(split(stack).is_some());
         self.frames.clear();
@@ -125,6 +91,9 @@ impl Stacks {
         if self.frames.is_empty() {
             self.frames.push(self.run.placeholder(Placeholder::Unknown).into());
         }
+        let too_long =
+            || line.fault("the counts add up to more than 2^64 nanoseconds", "check them, and --folded-unit");
+        let ns = self.counts.add(count, self.frames[self.frames.len() - 1].function).ok_or_else(too_long)?;
         self.run.sample(&mut self.threads, &self.frames, ns);
         Ok(())
     }
@@ -144,14 +113,13 @@ impl Stacks {
 }
 
 pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
-    let unit_ns = context.options.folded_unit_ns;
-    let mut stacks = Stacks::new(unit_ns.unwrap_or(1));
+    let mut stacks = Stacks::new(Counts::new(context.options));
     input.refuse_endless_expansion();
     // Some editors end lines with a carriage return alone.
     input.for_each_line(|line| {
         line.bytes.split(|&byte| byte == b'\r').try_for_each(|bytes| stacks.add(Line { bytes, ..line }))
     })?;
-    let Stacks { mut run, threads, all_ns, found, with_two_counts, first_foreign, .. } = stacks;
+    let Stacks { mut run, threads, counts, found, with_two_counts, first_foreign, .. } = stacks;
     if found == 0 {
         return Err(Fault::at(
             Place::Whole,
@@ -170,15 +138,7 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
             &format!("{path}: lines that do not end in a count were skipped, from line {line}"),
         );
     }
-    match unit_ns {
-        None => run.fact(Fact::Warning, NO_UNIT),
-        // From these, `diff` learns how little a difference of one count means.
-        Some(unit_ns @ 2..) => {
-            run.account(Statistic::Samples, all_ns / unit_ns);
-            run.account(Statistic::SampledNs, all_ns);
-        }
-        Some(_) => {}
-    }
+    counts.finish(&mut run)?;
     run.end_all_threads(threads);
     Ok(run.finish(Origin::Imported))
 }

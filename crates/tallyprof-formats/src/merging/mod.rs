@@ -12,6 +12,7 @@ use self::gathered::Gathered;
 use self::turns::{Turn, Turns};
 use crate::context::{Context, Options};
 use crate::error::{Error, Fault};
+use crate::folded::check_folded_units;
 use crate::runs::{self, Batches, Part};
 
 /// Less is read sooner than a thread has opened the files' program.
@@ -62,7 +63,15 @@ impl Merging<'_> {
     /// # Errors
     /// For the first file that cannot be read or merged, unless such files are skipped.
     pub fn run(&self, paths: &[PathBuf], options: &Options) -> Result<Merged, Error> {
-        self.on_threads(threads_for(paths), paths, options)
+        let merged = self.on_threads(threads_for(paths), paths, options)?;
+        match check_folded_units(&[&merged.profile]) {
+            Ok(()) => Ok(merged),
+            Err(_) if !options.folded_has_fractions && paths.iter().all(|path| path.is_file()) => {
+                drop(merged);
+                self.run(paths, &Options { folded_has_fractions: true, ..options.clone() })
+            }
+            Err(fault) => Err(fault.in_file(&paths[0])),
+        }
     }
 
     fn on_threads(&self, threads: usize, paths: &[PathBuf], options: &Options) -> Result<Merged, Error> {

@@ -4,6 +4,7 @@ mod by_hand;
 mod consumers;
 mod damage;
 mod exports;
+mod fractions;
 mod gmon;
 mod gprof;
 mod inputs;
