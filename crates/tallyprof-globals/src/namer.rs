@@ -66,7 +66,8 @@ impl Namer<'_> {
         function: &'a Function,
         names: &mut impl Names,
     ) -> FunctionId {
-        let placed = function.path.as_deref().map_or(bare, |path| bare.in_file(path, &function.file_key));
+        let placed = bare.in_file(function.path.as_deref().unwrap_or_default(), &function.file_key);
+        let placed = function.symbol_key.as_deref().map_or(placed, |key| placed.without_dwarf(key));
         names.function(&if function.named { placed } else { placed.only_in_build(self.build) })
     }
 }

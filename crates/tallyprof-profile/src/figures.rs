@@ -31,7 +31,8 @@ impl Profile {
             warnings.extend(warnings::missing_ranks(id, job.size, &self.accounted_ranks(id, &job)));
             self.add_run(job.totals);
         }
-        let mut figures = Figures { profile: self.canonical(), warnings, only_phase: None };
+        let mut figures =
+            Figures { profile: self.with_builds_joined().canonical(), warnings, only_phase: None };
         figures.warnings.extend(warnings::about(&figures));
         figures
     }
@@ -289,12 +290,20 @@ impl<'a> Function<'a> {
     /// The path of its source file: the first by name, if it was built in several folders.
     pub fn file(&self) -> Option<&'a str> {
         let names = &self.profile.names;
-        names.functions[self.id.0 as usize].first().map(|&file| names.path(file))
+        names.functions[self.id.0 as usize].paths.first().map(|&file| names.path(file))
     }
 
     /// The end of that path, which identifies the function wherever it was built. Empty without a path.
     pub fn file_key(&self) -> &'a str {
         &self.profile.names.key(self.id).file
+    }
+
+    /// Its [`Function::file_key`] in a build without debug information, as far as that is known.
+    pub fn symbol_key(&self) -> &'a str {
+        self.profile.names.functions[self.id.0 as usize]
+            .symbol_keys
+            .first()
+            .map_or(self.file_key(), String::as_str)
     }
 
     /// For code that is named by its address, the one build in which that name holds.

@@ -127,17 +127,21 @@ impl Profile {
         }
     }
 
-    /// Undoes [`Profile::add_run`], for the few runs whose totals are kept.
     fn take_runs_as_one(&mut self) -> Totals {
-        let mut parts = std::mem::take(&mut self.kept_runs).into_iter();
+        let mut parts = self.take_runs().into_iter();
         let mut whole = parts.next().unwrap_or_default();
         parts.for_each(|part| whole.add_ranks(&part, &self.names));
+        whole
+    }
+
+    /// Undoes [`Profile::add_run`], for the few runs whose totals are kept.
+    pub(crate) fn take_runs(&mut self) -> Vec<Totals> {
         self.marks.forget_runs();
         self.runs = Population::default();
         self.object_spreads = ObjectSpreads::default();
         self.metrics.clear();
         self.kept_metrics.clear();
-        whole
+        std::mem::take(&mut self.kept_runs)
     }
 
     pub(crate) fn add_to_job(&mut self, id: RunId, ranks: OpenJob) {

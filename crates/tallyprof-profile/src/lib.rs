@@ -31,6 +31,7 @@
 
 mod account;
 mod builder;
+mod builds;
 mod facts;
 mod figures;
 mod file;

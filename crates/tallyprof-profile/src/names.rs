@@ -65,13 +65,22 @@ pub struct Definition<'a> {
     name: &'a str,
     file_key: &'a str,
     path: Option<&'a str>,
+    symbol_key: Option<&'a str>,
     build: &'a str,
 }
 
 impl<'a> Definition<'a> {
     /// A function with an entry of its own. The name is demangled and has no hash.
     pub fn physical(module: ModuleId, name: &'a str) -> Self {
-        Definition { module, kind: Kind::Physical, name, file_key: "", path: None, build: "" }
+        Definition {
+            module,
+            kind: Kind::Physical,
+            name,
+            file_key: "",
+            path: None,
+            symbol_key: None,
+            build: "",
+        }
     }
 
     /// A function that was inlined into others.
@@ -80,9 +89,14 @@ impl<'a> Definition<'a> {
     }
 
     /// Adds the source file. Only `key`, the end of the path, identifies the function, so that
-    /// builds from different folders merge.
+    /// builds from different folders merge. An empty `path` is none.
     pub fn in_file(self, path: &'a str, key: &'a str) -> Self {
-        Definition { path: Some(path), file_key: key, ..self }
+        Definition { path: Some(path).filter(|path| !path.is_empty()), file_key: key, ..self }
+    }
+
+    /// Adds the file key that the function has in a build without debug information.
+    pub fn without_dwarf(self, key: &'a str) -> Self {
+        Definition { symbol_key: Some(key), ..self }
     }
 
     /// Ties the function to one build, for code that is named by its address.
@@ -113,12 +127,28 @@ impl Merge for Module {
     }
 }
 
+/// What is known of a function's source, beside its key.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Source {
+    /// The full paths under which it was seen.
+    pub paths: BTreeSet<FileId>,
+    /// Its file keys in builds without debug information, sorted. Empty unless such information named it.
+    pub symbol_keys: Vec<String>,
+}
+
+impl Source {
+    pub fn add_symbol_key(&mut self, key: &str) {
+        if let Err(place) = self.symbol_keys.binary_search_by(|known| known.as_str().cmp(key)) {
+            self.symbol_keys.insert(place, key.to_owned());
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Names {
     pub modules: Map<String, Module>,
     pub files: Map<String, ()>,
-    /// With the full paths under which each function's source was seen.
-    pub functions: Map<FunctionKey, BTreeSet<FileId>>,
+    pub functions: Map<FunctionKey, Source>,
 }
 
 /// Returns the index of `key` in `table`, adding it if it is new, and its value.
@@ -142,9 +172,15 @@ impl Names {
         FileId(intern(&mut self.files, path).0)
     }
 
-    pub fn function(&mut self, key: &FunctionKey, paths: impl IntoIterator<Item = FileId>) -> FunctionId {
-        let (index, known_paths) = intern(&mut self.functions, key);
-        known_paths.extend(paths);
+    fn function<'k>(
+        &mut self,
+        key: &FunctionKey,
+        paths: impl IntoIterator<Item = FileId>,
+        symbol_keys: impl IntoIterator<Item = &'k str>,
+    ) -> FunctionId {
+        let (index, source) = intern(&mut self.functions, key);
+        source.paths.extend(paths);
+        symbol_keys.into_iter().for_each(|key| source.add_symbol_key(key));
         FunctionId(index)
     }
 
@@ -157,7 +193,7 @@ impl Names {
             build: definition.build.to_owned(),
         };
         let path = definition.path.map(|path| self.file(path));
-        self.function(&key, path)
+        self.function(&key, path, definition.symbol_key)
     }
 
     pub fn placeholder(&mut self, placeholder: Placeholder) -> FunctionId {
@@ -168,7 +204,7 @@ impl Names {
             name: placeholder.name().to_owned(),
             build: String::new(),
         };
-        self.function(&key, None)
+        self.function(&key, None, None)
     }
 
     pub fn key(&self, function: FunctionId) -> &FunctionKey {
@@ -198,9 +234,10 @@ impl Names {
             renaming.modules.push(id);
         }
         renaming.files = other.files.keys().map(|path| self.file(path)).collect();
-        for (key, paths) in &other.functions {
+        for (key, source) in &other.functions {
             let key = FunctionKey { module: key.module.map(|module| renaming.module(module)), ..key.clone() };
-            let id = self.function(&key, paths.iter().map(|&path| renaming.file(path)));
+            let paths = source.paths.iter().map(|&path| renaming.file(path));
+            let id = self.function(&key, paths, source.symbol_keys.iter().map(String::as_str));
             renaming.functions.push(id);
         }
         renaming
@@ -227,6 +264,14 @@ pub(crate) struct Renaming {
 }
 
 impl Renaming {
+    /// Within one profile: the first function of each pair becomes the second.
+    pub fn joining(names: &Names, pairs: &[(FunctionId, FunctionId)]) -> Renaming {
+        let mut functions: Vec<_> = (0..names.functions.len() as u32).map(FunctionId).collect();
+        pairs.iter().for_each(|&(from, to)| functions[from.0 as usize] = to);
+        let modules = (0..names.modules.len() as u32).map(ModuleId).collect();
+        Renaming { modules, files: (0..names.files.len() as u32).map(FileId).collect(), functions }
+    }
+
     pub fn module(&self, module: ModuleId) -> ModuleId {
         self.modules[module.0 as usize]
     }

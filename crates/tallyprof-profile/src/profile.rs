@@ -11,7 +11,7 @@ use crate::job::OpenJob;
 use crate::loads::Loads;
 use crate::marks::Marks;
 use crate::memory::{Memory, ObjectSpreads};
-use crate::names::{Kind, Names};
+use crate::names::{Kind, Names, Renaming};
 use crate::paths::Paths;
 use crate::population::Population;
 use crate::totals::{Metrics, Totals};
@@ -116,6 +116,10 @@ impl Profile {
 
     fn absorb(&mut self, other: &Profile) {
         let renaming = self.names.absorb(&other.names);
+        self.absorb_figures(other, renaming);
+    }
+
+    pub(crate) fn absorb_figures(&mut self, other: &Profile, renaming: Renaming) {
         self.recordings.extend(&other.recordings);
         self.last_periods.extend(&other.last_periods);
         self.marks.absorb(&other.marks, &renaming);

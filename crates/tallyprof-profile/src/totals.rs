@@ -100,7 +100,19 @@ impl Totals {
         self.work.add_ranks(&ranks.work);
     }
 
+    /// Functions that get one name are added up.
     pub fn renamed(&self, renaming: &Renaming) -> Totals {
+        let renamed = || self.functions.iter().map(|(&id, &totals)| (renaming.function(id), totals));
+        let mut functions: BTreeMap<_, _> = renamed().collect();
+        if functions.len() < self.functions.len() {
+            functions.clear();
+            for (id, FunctionTotals { amounts, counted }) in renamed() {
+                let sum =
+                    functions.entry(id).or_insert(FunctionTotals { amounts: Amounts::default(), counted });
+                sum.amounts.add(&amounts);
+                sum.counted &= counted;
+            }
+        }
         Totals {
             work: self.work.renamed(renaming),
             metrics: self.metrics.clone(),
@@ -108,7 +120,7 @@ impl Totals {
             marks: self.marks.renamed(renaming),
             objects: self.objects.clone(),
             modules: self.modules.iter().map(|(&id, &counted)| (renaming.module(id), counted)).collect(),
-            functions: self.functions.iter().map(|(&id, &totals)| (renaming.function(id), totals)).collect(),
+            functions,
         }
     }
 }

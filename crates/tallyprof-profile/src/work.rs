@@ -52,15 +52,18 @@ impl RunWork {
     /// Adds other ranks of the same job. A kind stays measured only if every rank measured it.
     pub fn add_ranks(&mut self, ranks: &RunWork) {
         self.measured.iter_mut().zip(ranks.measured).for_each(|(ours, theirs)| *ours &= theirs);
-        for (&function, counts) in &ranks.functions {
-            let totals = self.functions.entry(function).or_default();
-            totals.iter_mut().zip(counts).for_each(|(total, &more)| *total = total.saturating_add(more));
-        }
+        ranks.functions.iter().for_each(|(&function, counts)| self.add(function, counts));
+    }
+
+    fn add(&mut self, function: FunctionId, counts: &[u64; KINDS]) {
+        let totals = self.functions.entry(function).or_default();
+        totals.iter_mut().zip(counts).for_each(|(total, &more)| *total = total.saturating_add(more));
     }
 
     pub fn renamed(&self, renaming: &Renaming) -> RunWork {
-        let functions = self.functions.iter().map(|(&id, &counts)| (renaming.function(id), counts));
-        RunWork { measured: self.measured, functions: functions.collect() }
+        let mut renamed = RunWork { measured: self.measured, ..RunWork::default() };
+        self.functions.iter().for_each(|(&id, counts)| renamed.add(renaming.function(id), counts));
+        renamed
     }
 }
 

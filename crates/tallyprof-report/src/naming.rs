@@ -61,6 +61,9 @@ impl<'a> Naming<'a> {
                 function.module().filter(|_| group.modules_differ).map(|it| it.trim_matches(['[', ']'])),
             );
             marks.extend(function.file().filter(|_| group.files_differ).map(|path| self.file(path)));
+            // The number of a namesake that its file does not tell apart.
+            let key = function.file_key();
+            marks.extend(key.rfind('#').map(|at| &key[at..]).filter(|it| it[1..].parse::<u32>().is_ok()));
         }
         let tag = if marks.is_empty() { String::new() } else { format!(" [{}]", marks.join(", ")) };
         Symbol { lead, name: function.name(), tag }

@@ -19,8 +19,11 @@ pub struct Function {
     /// The source file that defines the function, lexically normalised.
     pub path: Option<String>,
     /// The end of `path` that identifies the function wherever it was built: the base name, with
-    /// folders only as far as a namesake in this binary requires. Empty if there is no path.
+    /// folders only as far as a namesake in this binary requires. Without DWARF, such a namesake
+    /// gets a number instead, as in `util.c#2`.
     pub file_key: String,
+    /// If DWARF gave the file, the `file_key` that a physical function has in a build without DWARF.
+    pub symbol_key: Option<String>,
 }
 
 /// A place in the source of one function.
@@ -39,13 +42,27 @@ pub(crate) struct Namer {
     debug_info: OnceCell<Option<DebugInfo>>,
     /// The files that define a physical function of each symbol.
     namesake_paths: RefCell<FxHashMap<String, Vec<String>>>,
+    /// By entry, for functions that are local to a file.
+    symbol_keys: RefCell<FxHashMap<u64, String>>,
     inlined: RefCell<FxHashMap<Definition, Function>>,
 }
 
 impl Namer {
     pub fn function(&self, layout: &Layout, entry: u64) -> Function {
         if let Some(symbol) = layout.symbols().name(entry).filter(|symbol| !symbol.is_empty()) {
-            return self.named(layout, &symbol, demangle(&symbol), self.path(layout, entry, &symbol));
+            let (name, key) = (demangle(&symbol), self.symbol_key(layout, entry, &symbol));
+            return match self.dwarf_path(layout, entry, &symbol) {
+                Some(path) => {
+                    Function { symbol_key: Some(key), ..self.named(layout, &symbol, name, Some(path)) }
+                }
+                None => Function {
+                    name,
+                    named: true,
+                    path: layout.symbols().file(entry),
+                    file_key: key,
+                    symbol_key: None,
+                },
+            };
         }
         if let Some(symbol) = layout.stub_symbol(entry) {
             return self.named(layout, &symbol, demangle(&symbol) + "@plt", None);
@@ -53,7 +70,13 @@ impl Namer {
         let definition = self.debug_info(layout, entry).and_then(|info| info.definition(entry, None));
         definition.and_then(|definition| self.defined(layout, &definition)).unwrap_or_else(|| {
             let file = layout.binary.source.path.file_name().unwrap_or_default().to_string_lossy();
-            Function { name: format!("{file}+{entry:#x}"), named: false, path: None, file_key: String::new() }
+            Function {
+                name: format!("{file}+{entry:#x}"),
+                named: false,
+                path: None,
+                file_key: String::new(),
+                symbol_key: None,
+            }
         })
     }
 
@@ -90,8 +113,32 @@ impl Namer {
     }
 
     fn path(&self, layout: &Layout, entry: u64, symbol: &str) -> Option<String> {
-        let from_dwarf = || self.debug_info(layout, entry)?.definition(entry, Some(symbol))?.path;
-        from_dwarf().or_else(|| layout.symbols().file(entry))
+        self.dwarf_path(layout, entry, symbol).or_else(|| layout.symbols().file(entry))
+    }
+
+    fn dwarf_path(&self, layout: &Layout, entry: u64, symbol: &str) -> Option<String> {
+        self.debug_info(layout, entry)?.definition(entry, Some(symbol))?.path
+    }
+
+    /// Symbol tables give only a base name, and no file at all after link-time optimisation. Namesakes
+    /// that this leaves alike are numbered.
+    fn symbol_key(&self, layout: &Layout, entry: u64, symbol: &str) -> String {
+        let symbols = layout.symbols();
+        if symbols.file(entry).is_none() && !symbol.contains(".lto_priv.") {
+            return String::new();
+        }
+        let mut known = self.symbol_keys.borrow_mut();
+        if !known.contains_key(&entry) {
+            let entries = symbols.namesakes(symbol);
+            let files: Vec<_> = entries.iter().map(|&it| symbols.file(it).unwrap_or_default()).collect();
+            let mut seen = FxHashMap::<&str, u32>::default();
+            for (entry, file) in entries.into_iter().zip(&files) {
+                let key = paths::distinguishing_tail(file, &files);
+                let number = *seen.entry(key).and_modify(|it| *it += 1).or_insert(1);
+                known.insert(entry, if number == 1 { key.to_owned() } else { format!("{key}#{number}") });
+            }
+        }
+        known.get(&entry).cloned().unwrap_or_default()
     }
 
     fn inlined(&self, layout: &Layout, definition: Definition) -> Option<Function> {
@@ -113,7 +160,7 @@ impl Namer {
 
     fn named(&self, layout: &Layout, symbol: &str, name: String, path: Option<String>) -> Function {
         let file_key = path.as_deref().map(|path| self.file_key(layout, symbol, path)).unwrap_or_default();
-        Function { name, named: true, path, file_key }
+        Function { name, named: true, path, file_key, symbol_key: None }
     }
 
     fn file_key(&self, layout: &Layout, symbol: &str, path: &str) -> String {

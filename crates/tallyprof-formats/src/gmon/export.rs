@@ -69,6 +69,8 @@ struct Places<'a> {
     module: &'a str,
     /// By name and file key.
     entries: FxHashMap<(String, String), u64>,
+    /// The same, with the key of a build without debug information.
+    entries_by_symbol: FxHashMap<(String, String), u64>,
     /// By entry: the function's steps of two bytes.
     steps: FxHashMap<u64, Range<u64>>,
     /// By entry: a step of each line.
@@ -77,21 +79,29 @@ struct Places<'a> {
 
 impl<'a> Places<'a> {
     fn new(binary: &'a Binary, code: &CodeMap, module: &'a str) -> Self {
-        let (mut entries, mut steps) = (FxHashMap::default(), FxHashMap::default());
+        let [mut entries, mut entries_by_symbol] = [FxHashMap::default(), FxHashMap::default()];
+        let mut steps = FxHashMap::default();
         for piece in &code.pieces {
             let function = binary.function(piece.entry);
+            let symbol_key = function.symbol_key.unwrap_or_else(|| function.file_key.clone());
+            entries_by_symbol.entry((function.name.clone(), symbol_key)).or_insert(piece.entry);
             entries.entry((function.name, function.file_key)).or_insert(piece.entry);
             // GNU gprof gives a cold part to whatever function lies before it.
             if piece.range.start == piece.entry {
                 steps.insert(piece.entry, piece.range.start.div_ceil(2)..piece.range.end / 2);
             }
         }
-        Places { binary, module, entries, steps, lines: FxHashMap::default() }
+        Places { binary, module, entries, entries_by_symbol, steps, lines: FxHashMap::default() }
     }
 
     fn entry_of(&self, function: Function<'_>) -> Option<u64> {
-        let key = (function.name().to_owned(), function.file_key().to_owned());
-        self.entries.get(&key).copied().filter(|_| function.module() == Some(self.module))
+        let key = |file: &str| (function.name().to_owned(), file.to_owned());
+        let by_symbol = || self.entries_by_symbol.get(&key(function.symbol_key()));
+        self.entries
+            .get(&key(function.file_key()))
+            .or_else(by_symbol)
+            .copied()
+            .filter(|_| function.module() == Some(self.module))
     }
 
     fn step_of(&mut self, line: &Line<'_>) -> Option<u64> {

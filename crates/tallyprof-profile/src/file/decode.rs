@@ -13,7 +13,7 @@ use crate::Map;
 use crate::account::Account;
 use crate::job::OpenJob;
 use crate::loads::Load;
-use crate::names::{FileId, FunctionId, FunctionKey, Module, ModuleId, Names};
+use crate::names::{FileId, FunctionId, FunctionKey, Module, ModuleId, Names, Source};
 use crate::paths::{ArcKey, ArcTotals, LineKey, LineTotals, Paths, StackKey};
 use crate::population::{Members, Population, Slowest, Spread};
 use crate::profile::{KEPT_METRICS, KEPT_RUNS, Profile, RunId};
@@ -172,7 +172,10 @@ impl Ids {
                     name: function.name,
                     build: function.build,
                 };
-                Ok((key, all(function.paths, |file| self.file(file))?))
+                let mut symbol_keys = function.symbol_keys;
+                symbol_keys.sort_unstable();
+                symbol_keys.dedup();
+                Ok((key, Source { paths: all(function.paths, |file| self.file(file))?, symbol_keys }))
             })?,
         })
     }

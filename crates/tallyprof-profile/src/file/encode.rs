@@ -99,13 +99,14 @@ fn load(load: &Load) -> wire::Load {
 }
 
 fn functions(names: &Names) -> Vec<wire::Function> {
-    let functions = names.functions.iter().map(|(key, paths)| wire::Function {
+    let functions = names.functions.iter().map(|(key, source)| wire::Function {
         module: key.module.map(|module| module.0),
         kind: wire::KINDS.iter().take_while(|&&kind| kind != key.kind).count() as u32,
         file_key: key.file.clone(),
         name: key.name.clone(),
         build: key.build.clone(),
-        paths: paths.iter().map(|file| file.0).collect(),
+        paths: source.paths.iter().map(|file| file.0).collect(),
+        symbol_keys: source.symbol_keys.clone(),
     });
     functions.collect()
 }

@@ -105,6 +105,8 @@ pub struct Function {
     pub build: String,
     #[prost(uint32, repeated, tag = "6")]
     pub paths: Vec<u32>,
+    #[prost(string, repeated, tag = "7")]
+    pub symbol_keys: Vec<String>,
 }
 
 /// With one observation, `min` alone is stored.

@@ -1,5 +1,6 @@
 //! Ranks under a launcher, and tables for SQL.
 
+mod builds;
 mod collisions;
 mod ranks;
 mod tables;

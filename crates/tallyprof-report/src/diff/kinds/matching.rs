@@ -91,8 +91,9 @@ fn match_within<'a>(
     found: &mut Vec<Match<'a>>,
 ) {
     let crates = [0, 1].map(|side| crate_of(modules[side], &left[side]));
-    let keys: [fn(&Function<'_>, &str) -> String; 5] = [
+    let keys: [fn(&Function<'_>, &str) -> String; 6] = [
         |it, _| format!("{}\0{}\0{}", it.name(), it.file_key(), it.only_build().unwrap_or("")),
+        |it, _| format!("{}\0{}\0{}", it.name(), it.symbol_key(), it.only_build().unwrap_or("")),
         |it, own| if it.only_build().is_some() { portable_name(it, own) } else { it.name().to_owned() },
         portable_name,
         |it, own| {
