@@ -113,7 +113,8 @@ impl Globals {
             let variable = &self.all[index];
             let Variable { addresses, is_constant, .. } = variable;
             used.bytes.record(addresses.end - addresses.start);
-            used.lacks_reads = *is_constant && matches!(sight, Sight::OwnHooks | Sight::OthersHooks);
+            used.lacks_reads = sight == Sight::OthersHooks || (*is_constant && sight == Sight::OwnHooks);
+            used.lacks_writes = sight == Sight::OthersHooks && !is_constant;
             used.lacks_widths = sight == Sight::NoWidths;
             if sight != Sight::OthersHooks && index < self.variables {
                 let field = |offset: u64| Some((offset, binary.field_at(addresses.start + offset)?));

@@ -108,9 +108,7 @@ pub const MISHAP_NO_MEMORY: u64 = 16;
 pub const MISHAP_OTHER_NAMESPACE: u64 = 32;
 pub const MISHAP_STARTED_LATE: u64 = 64;
 pub const MISHAP_BARE_THREAD: u64 = 128;
-pub const MISHAP_TINY_BLOCKS: u64 = 256;
 pub const MISHAP_NEWER_HOOKS: u64 = 512;
-pub const MISHAP_DEEP_BINDING: u64 = 1024;
 pub const MISHAP_OTHERS_UNGOVERNED: u64 = 2048;
 
 /// Not 0, so that an inbox that was wiped does not pass for an empty one.

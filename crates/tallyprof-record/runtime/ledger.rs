@@ -156,11 +156,13 @@ pub struct Tally(pub usize);
 
 impl Tally {
     /// For each direction: five widths, four of them again for addresses between cells, and then the
-    /// number of accesses of other widths, and their bytes.
-    const KINDS: usize = 11;
+    /// number of accesses of other widths, their bytes, and the uses by code without hooks.
+    const KINDS: usize = 12;
+    const OTHER_BYTES: usize = 10;
+    const UNSEEN: usize = 11;
     pub const COUNT: usize = 2 * Tally::KINDS;
-    const WIDTHS: [u64; Tally::KINDS] = [1, 2, 4, 8, 16, 2, 4, 8, 16, 0, 0];
-    const CELL_BYTES: [u64; Tally::KINDS] = [1, 2, 4, 8, 4, 1, 1, 1, 1, 1, 1];
+    const WIDTHS: [u64; Tally::KINDS] = [1, 2, 4, 8, 16, 2, 4, 8, 16, 0, 0, 0];
+    const CELL_BYTES: [u64; Tally::KINDS] = [1, 2, 4, 8, 4, 1, 1, 1, 1, 1, 1, 1];
 
     pub const fn of(is_write: bool, address: u64, bytes: u64) -> Tally {
         let kind = match bytes {
@@ -169,6 +171,18 @@ impl Tally {
         };
         let is_between_cells = address & (Tally::CELL_BYTES[kind] - 1) != 0;
         Tally(is_write as usize * Tally::KINDS + kind + 4 * is_between_cells as usize)
+    }
+
+    pub const fn unseen(is_write: bool) -> Tally {
+        Tally(is_write as usize * Tally::KINDS + Tally::UNSEEN)
+    }
+
+    pub const fn is_unseen(self) -> bool {
+        self.kind() == Tally::UNSEEN
+    }
+
+    pub const fn counts_accesses(self) -> bool {
+        self.kind() < Tally::OTHER_BYTES
     }
 
     pub const fn is_write(self) -> bool {
@@ -204,7 +218,7 @@ impl Tally {
     }
 
     pub const fn counts_bytes(self) -> bool {
-        self.0 % Tally::KINDS == Tally::KINDS - 1
+        self.kind() == Tally::OTHER_BYTES
     }
 
     /// For accesses of other widths, the tally of their bytes.
@@ -221,7 +235,14 @@ pub struct Allocations {
     pub count: AtomicU64,
     pub bytes: AtomicU64,
     pub largest: AtomicU64,
+    /// What holds of any of the blocks: [`ZEROED`], [`UNPLACED`].
+    pub traits: AtomicU64,
 }
+
+/// It can be read without having been written.
+pub const ZEROED: u64 = 1;
+/// Its accesses could not be told from its neighbour's.
+pub const UNPLACED: u64 = 2;
 
 /// A line is watched once it has changed hands so often. That doubles with every so many watches,
 /// which bounds their memory and still lets in any line that matters.
@@ -274,6 +295,8 @@ pub enum Rank {
 pub struct Frame {
     pub place: u32,
     pub rank: Rank,
+    /// Whether its code may use a block that it allocates, and not report that.
+    pub lacks_hooks: bool,
     pub is_from_frame_pointer: bool,
     pub frame_pointer_slot: i16,
     /// The distance to the caller's stack pointer, or 0 if that cannot be found.
@@ -284,18 +307,20 @@ impl Frame {
     pub const UNKNOWN: Frame = Frame {
         place: Site::NOWHERE,
         rank: Rank::Plumbing,
+        lacks_hooks: false,
         is_from_frame_pointer: false,
         frame_pointer_slot: 0,
         size: 0,
     };
-    pub const LARGEST_SIZE: u32 = (1 << 26) - 1;
+    pub const LARGEST_SIZE: u32 = (1 << 25) - 1;
 
     pub const fn pack(self) -> u64 {
         1 | (self.is_from_frame_pointer as u64) << 1
             | (self.rank as u64) << 2
             | (self.place as u64) << 4
             | (self.frame_pointer_slot as u16 as u64) << 22
-            | (self.size as u64) << 38
+            | (self.lacks_hooks as u64) << 38
+            | (self.size as u64) << 39
     }
 
     pub const fn unpack(word: u64) -> Frame {
@@ -304,7 +329,8 @@ impl Frame {
             rank: [Rank::Plumbing, Rank::Library, Rank::OwnCode, Rank::OwnCode][(word >> 2) as usize & 3],
             place: (word >> 4) as u32 % Site::PLACES,
             frame_pointer_slot: (word >> 22) as i16,
-            size: (word >> 38) as u32,
+            lacks_hooks: word >> 38 & 1 != 0,
+            size: (word >> 39) as u32,
         }
     }
 }

@@ -84,6 +84,12 @@ pub fn lookup(name: &CStr) -> Option<usize> {
     Some(unsafe { dlsym(RTLD_NEXT, name.as_ptr()) }).filter(|&address| address != 0)
 }
 
+/// In the program too.
+pub fn lookup_anywhere(name: &CStr) -> Option<usize> {
+    // SAFETY: the name ends in NUL.
+    Some(unsafe { dlsym(0, name.as_ptr()) }).filter(|&address| address != 0)
+}
+
 /// The function that one of ours stands in front of.
 pub struct Next {
     name: &'static CStr,

@@ -71,6 +71,12 @@ fn rank(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> R
     }
 }
 
+/// Whether the function there only passes on the block that it gets.
+fn is_allocator(file: &ModuleFile, binary: &Binary, address: u64) -> bool {
+    let name = binary.function(binary.entry_at(address).unwrap_or(address)).name;
+    file.is_runtime || name.starts_with("operator new") || name.ends_with("reallocarray")
+}
+
 impl Places {
     fn numbered(&self) -> MutexGuard<'_, Numbered> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -87,6 +93,7 @@ impl Places {
         let mut frame = self.place(file, address);
         let Ok(binary) = file.binary() else { return frame };
         frame.rank = rank(file, &binary, is_program, address);
+        frame.lacks_hooks = !has_hooks(&binary) && !is_allocator(file, &binary, address);
         if let Some(layout) = binary.frame_layout(address) {
             frame.size = u32::try_from(layout.size).ok().filter(|&it| it <= Frame::LARGEST_SIZE).unwrap_or(0);
             frame.is_from_frame_pointer = layout.is_from_frame_pointer;

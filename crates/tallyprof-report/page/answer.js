@@ -97,7 +97,7 @@ export function aboutPhase(phase) {
  */
 export function aboutRegion(map, runs) {
   const [all, ...kinds] = MODES.filter((mode) => mode.name !== "widths" && mode.isMeasured(map));
-  const atLeast = map.seen.allReads ? "" : "at least ";
+  const atLeast = map.seen.allReads && map.seen.allWrites ? "" : "at least ";
   const name = html("a", { class: "name", href: addressOfView({ view: "memory" }) }, map.name);
   const counts = kinds.map((mode) => `${count(total(map, mode))} ${mode.name}`).join(", ");
   const scope = runs > 1 ? `, in all ${count(runs)} runs` : "";

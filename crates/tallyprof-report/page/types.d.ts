@@ -124,7 +124,7 @@ export interface Listings {
 
 export interface HeatMap {
   name: string;
-  seen: { allReads: boolean; fetches: boolean; widths: boolean };
+  seen: { allReads: boolean; allWrites: boolean; fetches: boolean; widths: boolean };
   bits: number;
   finerBits: number | null;
   step: Amount[];

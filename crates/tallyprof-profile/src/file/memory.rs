@@ -16,30 +16,34 @@ fn encode_heat<const MOST: usize>(heat: &model::Heat<MOST>) -> Heat {
     let (mut message, mut previous) = (Heat { bits: heat.bits, ..Heat::default() }, 0);
     for (start, mut accesses) in heat.grouped(0) {
         message.distances.push((start - std::mem::replace(&mut previous, start)) >> heat.bits);
+        message.unseen.extend(accesses.unseen);
         let present = accesses.counts_mut().zip(0..).filter(|(count, _)| **count > 0);
         message.present.push(present.fold(0, |bits, (count, bit)| {
             message.counts.push(*count);
             bits | 1 << bit
         }));
     }
+    message.unseen.truncate(if heat.total().unseen == [0; 2] { 0 } else { usize::MAX });
     message
 }
 
 fn decode_heat<const MOST: usize>(message: Heat) -> Checked<model::Heat<MOST>> {
-    let Heat { bits, distances, present, counts } = message;
+    let Heat { bits, distances, present, counts, unseen } = message;
     let stated: usize = present.iter().map(|bits| bits.count_ones() as usize).sum();
     if bits >= u64::BITS
         || distances.len() > MOST
         || (distances.len(), stated) != (present.len(), counts.len())
+        || ![0, 2 * distances.len()].contains(&unseen.len())
     {
         return Err("its buckets do not fit their counts".to_owned());
     }
     let (mut heat, mut counts, mut start) =
         (model::Heat { bits, ..Default::default() }, counts.into_iter(), 0u64);
+    let mut unseen = unseen.as_chunks().0.iter().copied();
     for (distance, present) in distances.into_iter().zip(present) {
         let next = distance.checked_mul(1 << bits).and_then(|bytes| start.checked_add(bytes));
         start = next.ok_or("a bucket lies past the last address")?;
-        let mut accesses = Accesses::default();
+        let mut accesses = Accesses { unseen: unseen.next().unwrap_or_default(), ..Accesses::default() };
         let wanted = accesses.counts_mut().zip(0..).filter(|(_, bit)| present >> bit & 1 != 0);
         let filled = wanted.zip(&mut counts).map(|((count, _), value)| *count = value).count();
         if filled != present.count_ones() as usize || heat.buckets.insert(start, accesses).is_some() {
@@ -154,6 +158,7 @@ impl ObjectNames {
             allocations: used.allocations,
             allocated_bytes: used.allocated_bytes,
             lacks_reads: used.lacks_reads,
+            lacks_writes: used.lacks_writes,
             lacks_widths: used.lacks_widths,
             heat: encode_heat(&used.heat),
             fields: used.fields.clone(),
@@ -161,11 +166,28 @@ impl ObjectNames {
     }
 
     fn decode_object(&self, object: Object) -> Checked<(ObjectName, model::ObjectUse)> {
-        let Object { name, bytes, allocations, allocated_bytes, lacks_reads, lacks_widths, heat, fields } =
-            object;
+        let Object {
+            name,
+            bytes,
+            allocations,
+            allocated_bytes,
+            lacks_reads,
+            lacks_writes,
+            lacks_widths,
+            heat,
+            fields,
+        } = object;
         let (bytes, heat) = (peak(bytes), decode_heat(heat)?);
-        let used =
-            model::ObjectUse { bytes, allocations, allocated_bytes, lacks_reads, lacks_widths, heat, fields };
+        let used = model::ObjectUse {
+            bytes,
+            allocations,
+            allocated_bytes,
+            lacks_reads,
+            lacks_writes,
+            lacks_widths,
+            heat,
+            fields,
+        };
         Ok((self.name(name)?, used))
     }
 

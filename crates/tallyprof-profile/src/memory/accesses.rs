@@ -23,6 +23,8 @@ pub struct Accesses {
     /// By direction, what the accesses of other widths moved.
     pub(crate) other_bytes: [u64; 2],
     pub(crate) fetches: u64,
+    /// By direction, how often it was handed to code whose accesses are not seen.
+    pub(crate) unseen: [u64; 2],
 }
 
 fn add(total: &mut u64, amount: u64) {
@@ -44,6 +46,16 @@ impl Accesses {
     pub fn add_other(&mut self, direction: Direction, count: u64, bytes: u64) {
         add(&mut self.data[direction as usize][OTHER], count);
         add(&mut self.other_bytes[direction as usize], bytes);
+    }
+
+    /// Says that so many times, code whose accesses are not seen was given this memory to read, or to write.
+    pub fn add_unseen(&mut self, direction: Direction, times: u64) {
+        add(&mut self.unseen[direction as usize], times);
+    }
+
+    /// Whether there were more reads, or writes, than those counted.
+    pub fn lacks(&self, direction: Direction) -> bool {
+        self.unseen[direction as usize] > 0
     }
 
     /// Adds fetches of instructions.
@@ -79,7 +91,7 @@ impl Accesses {
         std::array::from_fn(|width| self.data[0][width].saturating_add(self.data[1][width]))
     }
 
-    /// Every count, in the order of the file.
+    /// Every count of accesses, in the order of the file.
     pub(crate) fn counts_mut(&mut self) -> impl Iterator<Item = &mut u64> {
         self.data.as_flattened_mut().iter_mut().chain(&mut self.other_bytes).chain([&mut self.fetches])
     }
@@ -93,6 +105,7 @@ impl Merge for Accesses {
         };
         add_all(self.data.as_flattened_mut(), other.data.as_flattened());
         add_all(&mut self.other_bytes, &other.other_bytes);
+        add_all(&mut self.unseen, &other.unseen);
         self.add_fetches(other.fetches);
     }
 }

@@ -34,6 +34,11 @@ fn keep_new_heat<const MOST: usize>(heat: &mut Heat<MOST>, earlier: &mut Heat<MO
     heat.buckets.retain(|start, accesses| {
         let mut before = earlier.buckets.get(start).copied().unwrap_or_default();
         accesses.counts_mut().zip(before.counts_mut()).for_each(|(total, before)| keep_new(total, before));
+        accesses
+            .unseen
+            .iter_mut()
+            .zip(&mut before.unseen)
+            .for_each(|(total, before)| keep_new(total, before));
         *accesses != Accesses::default()
     });
     earlier.merge(heat);

@@ -19,8 +19,10 @@ pub struct ObjectUse {
     pub allocations: u64,
     /// Their sizes, added up.
     pub allocated_bytes: u64,
-    /// Whether there may have been reads that could not be seen.
+    /// Whether there may have been reads that could not be seen, beyond those that `heat` tells of.
     pub lacks_reads: bool,
+    /// The same for writes.
+    pub lacks_writes: bool,
     /// Whether the widths of some accesses are not known.
     pub lacks_widths: bool,
     /// Its accesses, by offset from its start.
@@ -29,12 +31,21 @@ pub struct ObjectUse {
     pub fields: BTreeMap<u64, String>,
 }
 
+impl ObjectUse {
+    /// Whether all its reads were seen, and whether all its writes were.
+    pub fn was_seen(&self) -> [bool; 2] {
+        let all = self.heat.total();
+        [!self.lacks_reads && !all.lacks(Direction::Read), !self.lacks_writes && !all.lacks(Direction::Write)]
+    }
+}
+
 impl Merge for ObjectUse {
     fn merge(&mut self, other: &Self) {
         self.bytes.merge(&other.bytes);
         self.allocations = self.allocations.saturating_add(other.allocations);
         self.allocated_bytes = self.allocated_bytes.saturating_add(other.allocated_bytes);
         self.lacks_reads |= other.lacks_reads;
+        self.lacks_writes |= other.lacks_writes;
         self.lacks_widths |= other.lacks_widths;
         self.heat.merge(&other.heat);
         let mut fields: Vec<_> =
@@ -114,13 +125,14 @@ impl ObjectSpreads {
         let summaries = self.objects.get(name).copied().unwrap_or_default();
         let [reads, writes, bytes_read, bytes_written, allocations] =
             summaries.map(|summary| (self.runs.0 > 0).then(|| summary.padded_to(self.runs.0)));
+        let [all_reads, all_writes] = used.was_seen();
         Object {
             name,
             used,
-            reads: reads.filter(|_| !used.lacks_reads),
-            writes,
-            bytes_read: bytes_read.filter(|_| !used.lacks_reads && !used.lacks_widths),
-            bytes_written: bytes_written.filter(|_| !used.lacks_widths),
+            reads: reads.filter(|_| all_reads),
+            writes: writes.filter(|_| all_writes),
+            bytes_read: bytes_read.filter(|_| all_reads && !used.lacks_widths),
+            bytes_written: bytes_written.filter(|_| all_writes && !used.lacks_widths),
             allocations: allocations.filter(|_| used.allocations > 0),
         }
     }

@@ -128,6 +128,8 @@ impl Plan {
             let (mut heat, mut used) = (RegionHeat::default(), ObjectUse::default());
             heat.at(offset).add(direction, place as u64, count);
             used.heat.at(offset).add(direction, place as u64, count);
+            heat.at(offset).add_unseen(direction, place as u64 % 2);
+            used.lacks_writes = object == 1 && thread == 0;
             used.fields.insert(offset, name(self.variety as usize));
             used.bytes.record(count);
             (used.allocations, used.lacks_reads) = (place as u64, object == 0 && thread == 0);

@@ -5,6 +5,7 @@ use core::sync::atomic::compiler_fence;
 
 use super::books::Lane;
 use super::cells::Cells;
+use super::unseen::imports;
 use super::{allocation, arena, is_counting, note_loss, pages, sharing};
 use crate::interface::{CARRY, COPY, FILL, READ, START, WRITE};
 use crate::ledger::{ADDRESS_BITS, PAGE_BYTES, Page, Sheet, Tally};
@@ -20,7 +21,7 @@ const NEARBY_BYTES: u64 = 128;
 pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64, source: u64) {
     let is_write = request & WRITE != 0;
     if request == START {
-        return allocation::check_binding(address);
+        return imports::redirect_pending(allocation::is_past_us(address));
     }
     if request & CARRY != 0 {
         carry(address, Tally::of(is_write, address, bytes));
@@ -55,6 +56,20 @@ fn add(address: u64, bytes: u64, is_write: bool) {
     // The program is about to fault there, and must be the one to do so.
     let is_possible = address.checked_add(bytes).is_some_and(|end| end < 1 << (ADDRESS_BITS - 1));
     if is_possible && Lane::current().and_then(|lane| add_in(lane, address, bytes, is_write)).is_none() {
+        note_loss(1);
+    }
+}
+
+/// Code without hooks is about to use the data at `address`, which may be any number.
+pub fn note_unseen(address: u64, is_write: bool) {
+    let note = |lane: &'static Lane| {
+        let (page, sheet) = sheet(lane, address / PAGE_BYTES)?;
+        // Brings its owners up to date.
+        pages::keeper(lane, page);
+        Cells::of(lane.books(), sheet, Tally::unseen(is_write))?.add(lane.books(), address % PAGE_BYTES, 1)
+    };
+    let is_possible = (PAGE_BYTES..1 << (ADDRESS_BITS - 1)).contains(&address);
+    if is_possible && Lane::current().and_then(note).is_none() {
         note_loss(1);
     }
 }

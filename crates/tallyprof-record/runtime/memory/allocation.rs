@@ -6,14 +6,14 @@
 use core::ffi::CStr;
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicPtr};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
+use super::access::note_unseen;
 use super::books::Lane;
 use super::owners::{self, Released, Role};
 use super::sites::{self, Caller};
-use crate::ledger::{GRANULE_BYTES, Kind, Owner, PAGE_BYTES, Site};
+use crate::ledger::{GRANULE_BYTES, Kind, Owner, PAGE_BYTES, Site, UNPLACED, ZEROED};
 use crate::libc::{self, Next};
-use crate::session::Session;
 use crate::{arch, layout};
 
 const MAP_FAILED: u64 = u64::MAX;
@@ -26,6 +26,7 @@ pub struct Call {
 }
 
 struct Function {
+    name: &'static CStr,
     next: Next,
     /// Where its jump leads.
     target: &'static AtomicPtr<()>,
@@ -34,8 +35,10 @@ struct Function {
 
 /// Whether blocks have the header that glibc's allocator gives them.
 static IS_GLIBCS: AtomicBool = AtomicBool::new(false);
+/// Blocks of fewer bytes than this may share a granule.
+static CROWDED_BELOW: AtomicU64 = AtomicU64::new(0);
 
-const fn c_name(name: &'static str) -> &'static CStr {
+pub const fn c_name(name: &'static str) -> &'static CStr {
     let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!() };
     name
 }
@@ -47,8 +50,8 @@ macro_rules! functions {
             use super::*;
 
             pub static TARGET: AtomicPtr<()> = AtomicPtr::new(tracker as *mut ());
-            pub static FUNCTION: Function =
-                Function { next: Next::new(c_name(concat!(stringify!($name), "\0"))), target: &TARGET, tracker };
+            const NAME: &CStr = c_name(concat!(stringify!($name), "\0"));
+            pub static FUNCTION: Function = Function { name: NAME, next: Next::new(NAME), target: &TARGET, tracker };
             arch::redirected!($name, TARGET, tracker, track);
 
             extern "C" fn track(call: &Call) -> u64 {
@@ -61,7 +64,7 @@ macro_rules! functions {
 
 functions! {
     malloc |call, [bytes, ..], real| allocated(call, real(), bytes),
-    calloc |call, [count, bytes, ..], real| allocated(call, real(), count.wrapping_mul(bytes)),
+    calloc |call, [count, bytes, ..], real| add_block(call, real(), count.wrapping_mul(bytes), ZEROED, None),
     aligned_alloc |call, [_, bytes, ..], real| allocated(call, real(), bytes),
     memalign |call, [_, bytes, ..], real| allocated(call, real(), bytes),
     valloc |call, [bytes, ..], real| allocated(call, real(), bytes),
@@ -76,7 +79,7 @@ functions! {
     realloc |call, [old, bytes, ..], real| {
         let (released, new) = (release(old), real());
         restore_if(new == 0 && bytes != 0, released.as_ref());
-        resized(call, new, bytes, released.as_ref())
+        add_block(call, new, bytes, 0, released.as_ref())
     },
     free |_, [block, ..], real| {
         release(block);
@@ -133,11 +136,15 @@ pub fn start_tracking() {
     FUNCTIONS.iter().for_each(|function| function.target.store(function.tracker as *mut (), Relaxed));
 }
 
-/// An instrumented module calls the `malloc` at this address.
-pub fn check_binding(bound: u64) {
-    if bound == malloc::FUNCTION.next.resolve() as u64 {
-        super::note_mishap(layout::MISHAP_DEEP_BINDING);
-    }
+/// Whether a module that finds `malloc` at this address was loaded with `RTLD_DEEPBIND`.
+pub fn is_past_us(bound: u64) -> bool {
+    bound == malloc::FUNCTION.next.resolve() as u64
+}
+
+/// The real function of some name, and its tracker.
+pub fn find(is_wanted: impl Fn(&CStr) -> bool) -> Option<(u64, u64)> {
+    let function = FUNCTIONS.iter().find(|it| is_wanted(it.name) && it.next.resolve() != 0)?;
+    Some((function.next.resolve() as u64, function.tracker as *const () as u64))
 }
 
 /// Where glibc's allocator has put a block.
@@ -191,32 +198,56 @@ fn add(
     call: &Call,
     kind: Kind,
     bytes: Range<u64>,
+    traits: u64,
     place: impl FnOnce(Option<&'static Lane>, Owner) -> Option<()>,
 ) {
-    let (site, lane) = (Site::new(sites::place(&call.caller), kind), Lane::current());
+    let ((place_in_code, lacks_hooks), lane) = (sites::place(&call.caller), Lane::current());
+    let (site, is_counting) = (Site::new(place_in_code, kind), super::is_counting());
     let counted =
-        lane.filter(|_| super::is_counting()).map(|it| it.count_allocation(site, bytes.end - bytes.start));
+        lane.filter(|_| is_counting).map(|it| it.count_allocation(site, bytes.end - bytes.start, traits));
     if place(lane, Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
         super::note_mishap(layout::MISHAP_NO_MEMORY);
     }
+    // Whoever makes a block uses it, as `strdup` does.
+    if lacks_hooks && is_counting {
+        note_unseen_use(bytes.start);
+    }
+}
+
+fn note_unseen_use(address: u64) {
+    note_unseen(address, false);
+    note_unseen(address, true);
+}
+
+/// Some allocators put their smallest blocks two to a granule, where their accesses cannot be told apart.
+#[cold]
+fn add_crowded_block(call: &Call, bytes: Range<u64>) {
+    if !bytes.start.is_multiple_of(GRANULE_BYTES) {
+        CROWDED_BELOW.fetch_max((bytes.end - bytes.start).max(1).next_multiple_of(8) + 1, Relaxed);
+        // Its neighbour is about to lose the granule.
+        note_unseen_use(bytes.start);
+    }
+    add(call, Kind::Block, bytes.clone(), UNPLACED, |lane, _| {
+        owners::add_block(lane, bytes, owners::heap(), None)
+    });
 }
 
 #[inline]
 fn allocated(call: &Call, block: u64, bytes: u64) -> u64 {
-    resized(call, block, bytes, None)
+    add_block(call, block, bytes, 0, None)
 }
 
 #[inline]
-fn resized(call: &Call, block: u64, bytes: u64, before: Option<&Released>) -> u64 {
+fn add_block(call: &Call, block: u64, bytes: u64, traits: u64, before: Option<&Released>) -> u64 {
     if block == 0 {
         return block;
     }
-    if !block.is_multiple_of(GRANULE_BYTES) {
-        Session::current().inspect(|session| session.note_mishap(layout::MISHAP_TINY_BLOCKS));
+    if !block.is_multiple_of(GRANULE_BYTES) || bytes < CROWDED_BELOW.load(Relaxed) {
+        add_crowded_block(call, block..block + bytes);
         return block;
     }
     let bytes = block..block + bytes;
-    add(call, Kind::Block, bytes.clone(), |lane, owner| {
+    add(call, Kind::Block, bytes.clone(), traits, |lane, owner| {
         let home = match placement(block) {
             Some(Placement::Alone(mapping)) => {
                 return owners::assign(Role::Home, owners::pages_around(&mapping), owner, before);
@@ -234,7 +265,7 @@ fn resized(call: &Call, block: u64, bytes: u64, before: Option<&Released>) -> u6
 fn mapped(call: &Call, start: u64, bytes: u64, before: Option<&Released>) -> u64 {
     if start != MAP_FAILED {
         let bytes = start..start + bytes;
-        add(call, Kind::Mapping, bytes.clone(), |_, owner| {
+        add(call, Kind::Mapping, bytes.clone(), 0, |_, owner| {
             owners::assign(Role::Home, owners::pages_around(&bytes), owner, before)
         });
     }

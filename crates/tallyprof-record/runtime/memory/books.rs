@@ -187,13 +187,14 @@ impl Lane {
         })
     }
 
-    pub fn count_allocation(&self, site: Site, bytes: u64) -> Option<()> {
+    pub fn count_allocation(&self, site: Site, bytes: u64, traits: u64) -> Option<()> {
         let made = arena::follow_or(self.allocations.slot(site.0.into())?, || {
             let made = self.books().piece::<Allocations>()?;
             made.site.store(site.0.into(), Relaxed);
             arena::push(&self.books().ledger().allocations, made, &made.next);
             Some(made)
         })?;
+        made.traits.store(made.traits.load(Relaxed) | traits, Relaxed);
         made.count.store(made.count.load(Relaxed) + 1, Relaxed);
         made.bytes.store(made.bytes.load(Relaxed).saturating_add(bytes), Relaxed);
         made.largest.store(made.largest.load(Relaxed).max(bytes), Relaxed);

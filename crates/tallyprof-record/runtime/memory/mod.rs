@@ -14,6 +14,7 @@ mod pages;
 mod settling;
 mod sharing;
 mod sites;
+mod unseen;
 
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -21,6 +22,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64};
 
 pub use self::books::{Books, MemoryState};
 pub use self::cache::EMPTY as EMPTY_CACHE;
+use self::unseen::imports;
 use crate::interface::{self, Link, Note};
 use crate::layout::{self, QUESTION_PLACE};
 use crate::ledger::{Kind, Owner, PAGE_BYTES, Site};
@@ -47,7 +49,9 @@ fn is_counting() -> bool {
 
 /// Another process obeys only for pages that are not in its threads' caches.
 pub fn set_paused(session: Session, is_paused: bool) {
-    if session.header.accesses_paused.swap(is_paused.into(), SeqCst) == 0 && is_paused {
+    session.header.accesses_paused.store(is_paused.into(), SeqCst);
+    // Even if another process has paused already.
+    if is_paused {
         Books::empty_caches();
     }
 }
@@ -100,7 +104,11 @@ pub fn note_module(session: Session, object: &LoadedObject) {
     match (IS_ACTIVE.load(Relaxed), link) {
         (false, None) => return,
         (false, Some(_)) => activate(session),
-        (true, _) => add_module(session, object).unwrap_or_default(),
+        (true, _) if has_home(object) => {}
+        (true, _) => {
+            add_module(session, object);
+            imports::note_module(object, link.is_some());
+        }
     }
     match link {
         Some((link, interface::VERSION)) => {
@@ -125,17 +133,21 @@ fn activate(session: Session) {
     modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
     IS_ACTIVE.store(true, SeqCst);
     allocation::start_tracking();
+    modules::for_each_object(|object| imports::note_module(object, link_of(object).is_some()));
+}
+
+fn has_home(object: &LoadedObject) -> bool {
+    let first = object.segments().iter().find(|segment| segment.is_loaded());
+    let home = first.map_or(Owner::NOBODY, |it| owners::home_at(object.bias.wrapping_add(it.address)));
+    home.site().kind() == Kind::Module
+        && home.site().place() >= Site::FIRST_PLACE
+        && home.start() == object.bias
 }
 
 fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
     let start = |segment: &ProgramHeader| object.bias.wrapping_add(segment.address);
     let loaded = || object.segments().iter().filter(|segment| segment.is_loaded());
     let bytes = loaded().map(start).min()?..loaded().map(|it| start(it) + it.memory_bytes).max()?;
-    let present = owners::home_at(bytes.start);
-    let is_named = present.site().kind() == Kind::Module && present.site().place() >= Site::FIRST_PLACE;
-    if is_named && present.start() == object.bias {
-        return Some(());
-    }
     let code = loaded().find(|segment| segment.is_code());
     let place = code.map_or(Site::NOWHERE, |code| sites::ask(session, QUESTION_PLACE, start(code)).place);
     let site = if place == Site::NOWHERE { Site::OTHER } else { Site::new(place, Kind::Module) };
@@ -146,6 +158,7 @@ fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
 pub fn note_unloading(address: u64) {
     if IS_ACTIVE.load(Relaxed) {
         sites::forget_frames();
+        imports::forget_pending();
         owners::remove_module(address);
     }
 }

@@ -11,7 +11,7 @@ use super::books::{Books, Lane};
 use super::extents::OwnerMap;
 use super::maps::PageMap;
 use super::{arena, pages};
-use crate::ledger::{GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Site};
+use crate::ledger::{ADDRESS_BITS, GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Site};
 use crate::{kernel, libc};
 
 /// A block is large if it holds so many whole pages.
@@ -44,6 +44,10 @@ pub fn pages_around(bytes: &Range<u64>) -> Range<u64> {
 
 pub fn home_at(address: u64) -> Owner {
     HOMES.get(address / PAGE_BYTES)
+}
+
+pub fn is_owned(address: u64) -> bool {
+    address < 1 << ADDRESS_BITS && home_at(address) != Owner::NOBODY
 }
 
 /// A page's home, its large block and the owners of its granules.

@@ -186,7 +186,7 @@ fn join(watch: &Watch, Touch { lane, sheet, line, .. }: Touch) -> Option<&'stati
     party.lane.store(lane.number(), Relaxed);
     // What the thread did before is in its sheet, but an earlier watch may have counted that too.
     for cells in
-        Cells::all(sheet).filter(|cells| !cells.tally.counts_bytes() && watch.is_first.load(Relaxed) != 0)
+        Cells::all(sheet).filter(|cells| cells.tally.counts_accesses() && watch.is_first.load(Relaxed) != 0)
     {
         let (start, accesses) =
             (line as u64 * LINE_BYTES, &party.accesses[usize::from(cells.tally.is_write())]);

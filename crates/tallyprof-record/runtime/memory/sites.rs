@@ -46,14 +46,15 @@ fn frame(call: u64) -> Option<Frame> {
     Some(known.load(Relaxed)).filter(|&word| word != 0).map(Frame::unpack)
 }
 
-/// The first place on the stack of the highest [`Rank`].
+/// The first place on the stack of the highest [`Rank`], and whether code without hooks lies on the way.
 #[inline]
-pub fn place(caller: &Caller) -> u32 {
+pub fn place(caller: &Caller) -> (u32, bool) {
     let (mut frame_pointer, mut returns_to) = (caller.frame_pointer, caller.returns_to);
     let mut stack_pointer = core::ptr::from_ref(caller).wrapping_add(1) as u64;
-    let mut best = Frame::UNKNOWN;
+    let (mut best, mut lacks_hooks) = (Frame::UNKNOWN, false);
     for _ in 0..MOST_FRAMES {
         let Some(frame) = returns_to.checked_sub(1).and_then(frame) else { break };
+        lacks_hooks |= frame.lacks_hooks;
         if frame.rank > best.rank || best.place == Site::NOWHERE {
             best = frame;
         }
@@ -73,5 +74,5 @@ pub fn place(caller: &Caller) -> u32 {
         }
         stack_pointer = above;
     }
-    best.place
+    (best.place, lacks_hooks)
 }

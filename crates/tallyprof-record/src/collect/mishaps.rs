@@ -9,16 +9,6 @@ pub const MISHAPS: &[(u64, &str)] = &[
          not reach; call it before starting other processes",
     ),
     (
-        layout::MISHAP_DEEP_BINDING,
-        "an instrumented library was loaded with RTLD_DEEPBIND and allocates unseen, so accesses to its blocks may \
-         go to the wrong object; load it without that flag",
-    ),
-    (
-        layout::MISHAP_TINY_BLOCKS,
-        "the allocator puts blocks of 8 bytes side by side, whose accesses may go to their neighbours; use the C \
-         library's allocator while counting accesses",
-    ),
-    (
         layout::MISHAP_NEWER_HOOKS,
         "a module was instrumented by a later tallyprof, so its accesses are not counted; record with that one",
     ),

@@ -94,7 +94,8 @@ export function heatMap(map, { bits, rows }, mode, zoom) {
  * @param {bigint} bits
  */
 function describe({ seen }, { start, reads, writes, fetches, widths, field }, bits) {
-  const atLeast = seen.allReads ? "" : "≥ ";
+  const bound = (/** @type {boolean} */ isWhole) => (isWhole ? "" : "≥ ");
+  const atLeast = bound(seen.allReads && seen.allWrites);
   /** @type {[string, string][]} */
   const byWidth = widths.flatMap((amount, index) =>
     seen.widths && amount > 0n ? [[`${WIDTHS[index]} wide`, atLeast + count(amount)]] : [],
@@ -107,8 +108,8 @@ function describe({ seen }, { start, reads, writes, fetches, widths, field }, bi
     ),
     definitions([
       !!field && ["field", field],
-      ["reads", atLeast + count(reads)],
-      ["writes", count(writes)],
+      ["reads", bound(seen.allReads) + count(reads)],
+      ["writes", bound(seen.allWrites) + count(writes)],
       seen.fetches && ["fetches", count(fetches)],
       ...byWidth,
     ]),

@@ -116,7 +116,9 @@ function mapCard(map, rows, runs, key) {
   const shown = grid(map, range, mode, rows);
   const sum = shown.rows.flatMap(({ cells }) => cells).reduce((sum, cell) => sum + amount(cell, mode), 0n);
   const noun = mode.name === "widths" ? "reads and writes" : mode.name;
-  const bound = map.seen.allReads || ["writes", "fetches"].includes(mode.name) ? "" : "at least ";
+  const lacksReads = !map.seen.allReads && !["writes", "fetches"].includes(mode.name);
+  const lacksWrites = !map.seen.allWrites && !["reads", "fetches"].includes(mode.name);
+  const bound = lacksReads || lacksWrites ? "at least " : "";
   const scope =
     (range ? ` from ${hex(range[0])} to ${hex(range[1])}` : "") +
     (runs > 1 ? `, total of ${counted(runs, "run")}` : "");

@@ -55,7 +55,7 @@ fn buckets_are_grouped_and_filtered() {
     let csv = written(&figures, &grouped, Format::Csv, Screen::default());
     assert!(
         csv.contains("fetches,widths_1,widths_2,")
-            && csv.contains("prog,0x9000,16,0,1,,0,0,0,0,0,1,0,24,0\n"),
+            && csv.contains("prog,0x9000,16,0,1,,0,0,0,0,0,1,0,24,0,1\n"),
         "{csv}"
     );
 }

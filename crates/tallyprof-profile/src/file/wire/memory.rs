@@ -46,6 +46,9 @@ pub struct Heat {
     pub present: Vec<u32>,
     #[prost(uint64, repeated, tag = "4")]
     pub counts: Vec<u64>,
+    /// Empty, or two for each bucket: how often code without hooks was given it to read, and to write.
+    #[prost(uint64, repeated, tag = "5")]
+    pub unseen: Vec<u64>,
 }
 
 #[derive(Message)]
@@ -80,6 +83,8 @@ pub struct Object {
     pub heat: Heat,
     #[prost(btree_map = "uint64, string", tag = "8")]
     pub fields: BTreeMap<u64, String>,
+    #[prost(bool, tag = "9")]
+    pub lacks_writes: bool,
 }
 
 #[derive(Message)]

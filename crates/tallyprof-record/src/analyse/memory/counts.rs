@@ -31,6 +31,7 @@ impl Counts {
             let site = u32::try_from(site).ok().map(Site).filter(|&site| self.sites.knows_site(site));
             books.check(site.is_some());
             let Some(site) = site.filter(|_| books.is_possible(count)) else { continue };
+            self.sites.note_traits(site, made.traits.load(Relaxed));
             let used = self.sites.object(site);
             used.allocations = used.allocations.saturating_add(count);
             used.allocated_bytes = used.allocated_bytes.saturating_add(made.bytes.load(Relaxed));
@@ -58,7 +59,11 @@ impl Counts {
             for (link, tally) in sheet.planes.iter().zip((0..).map(Tally)) {
                 self.cells.clear();
                 books.cells(link, tally, |offset, count| self.cells.push((start + offset, count)));
-                self.has_any |= !self.cells.is_empty();
+                if tally.is_unseen() && !self.cells.is_empty() && self.sites.knows(Owner(home)) {
+                    // Their reads are unknown anyway, and every format of `printf` would get a row.
+                    self.cells.retain(|&(address, _)| !self.sites.is_constant(Owner(home), address));
+                }
+                self.has_any |= !self.cells.is_empty() && !tally.is_unseen();
                 if purpose & FOR_REGION != 0
                     && !self.cells.is_empty()
                     && books.check(self.sites.knows(Owner(home)))

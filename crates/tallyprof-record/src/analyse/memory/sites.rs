@@ -10,7 +10,7 @@ use tallyprof_profile::{
 
 use crate::collect::files::ModuleFile;
 use crate::instrument::{function_with_unseen_vectors, has_hooks};
-use crate::ledger::{ADDRESS_BITS, Kind, Owner, Site, Tally};
+use crate::ledger::{ADDRESS_BITS, Kind, Owner, Site, Tally, UNPLACED, ZEROED};
 use crate::places::Places;
 
 /// An address and its count. Lists of them are in order.
@@ -60,6 +60,7 @@ fn add(accesses: &mut Accesses, tally: Tally, cells: &[Cell]) {
     let count = cells.iter().map(|&(_, count)| count).fold(0, u64::saturating_add);
     let direction = if tally.is_write() { Direction::Write } else { Direction::Read };
     match tally.width() {
+        0 if tally.is_unseen() => accesses.add_unseen(direction, count),
         0 if tally.counts_bytes() => accesses.add_other(direction, 0, count),
         0 => accesses.add_other(direction, count, 0),
         width => accesses.add(direction, width, count),
@@ -88,12 +89,14 @@ pub struct Sites {
     regions: FxHashMap<Zone, RegionHeat>,
     objects: FxHashMap<Zone, ObjectUse>,
     modules: FxHashMap<Site, Option<Module>>,
+    /// Of the sites that allocated.
+    traits: FxHashMap<Site, u64>,
 }
 
 impl Sites {
     pub fn new(places: Places) -> Sites {
-        let (regions, objects, modules) = Default::default();
-        Sites { places, first_unknown_place: Site::FIRST_PLACE, regions, objects, modules }
+        let (regions, objects, modules, traits) = Default::default();
+        Sites { places, first_unknown_place: Site::FIRST_PLACE, regions, objects, modules, traits }
     }
 
     /// Whether the recorder has given the site's number to any place.
@@ -117,6 +120,23 @@ impl Sites {
             Some(Module { file, globals })
         };
         (site.kind() == Kind::Module).then(|| self.modules.entry(site).or_insert_with(open))?.as_mut()
+    }
+
+    pub fn is_constant(&mut self, home: Owner, address: u64) -> bool {
+        self.module(home.site()).is_some_and(|it| it.globals.constancy(home.offset(address)).0)
+    }
+
+    pub fn note_traits(&mut self, site: Site, traits: u64) {
+        *self.traits.entry(site).or_default() |= traits;
+    }
+
+    /// A block from `malloc` that was read has been written, whether or not that was seen.
+    fn note_gaps(&self, site: Site, used: &mut ObjectUse) {
+        let Some(traits) = self.traits.get(&site).filter(|_| site.kind() == Kind::Block) else { return };
+        let all = used.heat.total();
+        let is_only_read = all.count(Direction::Read) > 0 && all.count(Direction::Write) == 0;
+        used.lacks_reads = traits & UNPLACED != 0;
+        used.lacks_writes = traits & UNPLACED != 0 || (is_only_read && traits & ZEROED == 0);
     }
 
     pub fn add_to_region(&mut self, home: Owner, tally: Tally, mut cells: &[Cell]) {
@@ -216,6 +236,7 @@ impl Sites {
                 let deepest = used.heat.grouped(0).into_keys().next_back().unwrap_or(0);
                 used.bytes.record(deepest + (1 << used.heat.bits()));
             }
+            self.note_gaps(zone.0, &mut used);
             run.object(self.object_name(zone), &used);
         }
         for Module { file, globals } in self.modules.into_values().flatten() {

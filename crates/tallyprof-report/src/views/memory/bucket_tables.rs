@@ -3,7 +3,7 @@
 use tallyprof_profile::{Accesses, Direction};
 
 use super::buckets::{Bucket, Source, last_byte};
-use super::{UNSEEN_READS, in_all_runs};
+use super::{UNSEEN, in_all_runs};
 use crate::fields::Field;
 use crate::options::Mode;
 use crate::page::Page;
@@ -20,6 +20,11 @@ fn count<'a>(count: u64, is_measured: bool) -> Cell<'a> {
     Cell::total(is_measured.then_some(count), Unit::Count)
 }
 
+/// For people, a count that may be too low is still shown, as a lower bound.
+pub(super) fn at_least<'a>(seen: u64, is_whole: bool) -> Cell<'a> {
+    if is_whole { count(seen, true) } else { Cell::AtLeast(seen) }
+}
+
 pub(super) fn widths<'a>(accesses: &Accesses, is_measured: bool) -> Cell<'a> {
     match is_measured {
         true => Cell::Parts(WIDTH_NAMES, accesses.widths().map(|it| count(it, true)).into()),
@@ -32,41 +37,39 @@ impl Bucket<'_> {
         Cell::total((is_measured && self.seen.widths).then(|| self.accesses.bytes(direction)), Unit::Bytes)
     }
 
-    /// For people, a count that may lack reads is still shown, as a lower bound.
-    fn at_least<'c>(&self, seen: u64) -> Cell<'c> {
-        if self.seen.all_reads { count(seen, true) } else { Cell::AtLeast(seen) }
-    }
-
     fn figures<'c>(&self, mode: Mode, most: u64) -> Vec<Cell<'c>> {
         let Bucket { accesses, seen, .. } = self;
         match mode {
             Mode::Detail => vec![
-                self.at_least(accesses.count(Direction::Read)),
-                count(accesses.count(Direction::Write), true),
+                at_least(accesses.count(Direction::Read), seen.all_reads),
+                at_least(accesses.count(Direction::Write), seen.all_writes),
                 count(accesses.fetches(), seen.fetches),
             ],
-            Mode::Access => vec![self.at_least(accesses.total())],
-            Mode::Pretty => vec![self.at_least(accesses.total()), Cell::text(bar(accesses.total(), most))],
+            Mode::Access => vec![at_least(accesses.total(), seen.all())],
+            Mode::Pretty => {
+                vec![at_least(accesses.total(), seen.all()), Cell::text(bar(accesses.total(), most))]
+            }
             Mode::Width => accesses
                 .widths()
-                .map(|it| if seen.widths { self.at_least(it) } else { Cell::Unmeasured })
+                .map(|it| if seen.widths { at_least(it, seen.all()) } else { Cell::Unmeasured })
                 .into(),
         }
     }
 }
 
 /// The fields that follow a bucket's place.
-pub(super) fn figure_fields<'a>() -> [Field<'a, Bucket<'a>>; 9] {
+pub(super) fn figure_fields<'a>() -> [Field<'a, Bucket<'a>>; 10] {
     let number = |name, value| Field::<Bucket<'a>>::new(name, Content::Number, value);
     [
         number("bucket_bytes", |it| Cell::Total(1 << it.bits, Unit::Bytes)),
         number("reads", |it| count(it.accesses.count(Direction::Read), it.seen.all_reads)),
-        number("writes", |it| count(it.accesses.count(Direction::Write), true)),
+        number("writes", |it| count(it.accesses.count(Direction::Write), it.seen.all_writes)),
         number("fetches", |it| count(it.accesses.fetches(), it.seen.fetches)),
         Field::new("widths", Content::Parts(WIDTH_NAMES), |it| widths(&it.accesses, it.seen.widths)),
         number("bytes_read", |it| it.bytes(Direction::Read, it.seen.all_reads)),
-        number("bytes_written", |it| it.bytes(Direction::Write, true)),
+        number("bytes_written", |it| it.bytes(Direction::Write, it.seen.all_writes)),
         number("reads_seen", |it| count(it.accesses.count(Direction::Read), true)),
+        number("writes_seen", |it| count(it.accesses.count(Direction::Write), true)),
         number("total", |it| count(it.accesses.total(), true)).column_if(false),
     ]
 }
@@ -117,15 +120,15 @@ pub(super) fn draw<'a>(
         cells.extend(bucket.figures(query.options.mode, most));
         rows.push(Row::new(cells));
     }
-    if buckets.iter().any(|bucket| !bucket.seen.all_reads) {
-        page.note(UNSEEN_READS);
+    if buckets.iter().any(|bucket| !bucket.seen.all()) {
+        page.note(UNSEEN);
     }
     Table::new(columns, rows)
 }
 
 pub(super) fn heading(query: &Query<'_, '_>, source: &Source<'_>, bits: u32) -> String {
     let plural = if source.total() == 1 { "" } else { "es" };
-    let bound = if source.seen.all_reads { "" } else { "at least " };
+    let bound = if source.seen.all() { "" } else { "at least " };
     let (name, total, size) = (&source.name, grouped(source.total()), Unit::Bytes.total(1 << bits));
     in_all_runs(&format!("{name}: {bound}{total} access{plural}, in buckets of {size}"), query)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tallyprof_profile::{Accesses, Heat};
+use tallyprof_profile::{Accesses, Direction, Heat};
 use tallyprof_stats::Merge;
 
 use crate::query::Query;
@@ -15,14 +15,30 @@ const NAMED_AT_MOST: usize = 3;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Seen {
     pub all_reads: bool,
+    pub all_writes: bool,
     pub fetches: bool,
     pub widths: bool,
+}
+
+impl Seen {
+    /// Less what these accesses lack.
+    fn within(self, accesses: &Accesses) -> Seen {
+        let all_reads = self.all_reads && !accesses.lacks(Direction::Read);
+        Seen { all_reads, all_writes: self.all_writes && !accesses.lacks(Direction::Write), ..self }
+    }
+
+    pub fn all(self) -> bool {
+        self.all_reads && self.all_writes
+    }
 }
 
 /// A region or an object, with the buckets that `--range` leaves of it.
 pub(crate) struct Source<'a> {
     pub name: String,
+    /// In all its buckets.
     pub seen: Seen,
+    /// In a bucket that lacks nothing of its own.
+    seen_at_best: Seen,
     /// By offset.
     pub fields: Option<&'a BTreeMap<u64, String>>,
     pub kept_bits: u32,
@@ -56,7 +72,8 @@ impl<'a> Source<'a> {
         let (kept_bits, mut kept) = (heat.bits(), heat.grouped(0));
         kept.retain(|&start, _| start <= to && last_byte(start, kept_bits) >= from);
         let is_ragged = kept.keys().any(|&start| start < from || last_byte(start, kept_bits) > to);
-        Source { name, seen, fields: None, kept_bits, kept, is_ragged }
+        let (seen, seen_at_best) = (kept.values().fold(seen, Seen::within), seen);
+        Source { name, seen, seen_at_best, fields: None, kept_bits, kept, is_ragged }
     }
 
     pub fn total(&self) -> u64 {
@@ -85,11 +102,12 @@ impl<'a> Source<'a> {
                     let field = names.next().map(|(_, name)| {
                         (name.as_str(), self.kept_bits > 0 || names.any(|(_, other)| other != name))
                     });
-                    let (source, seen) = (self.name.clone(), self.seen);
+                    let (source, seen) = (self.name.clone(), self.seen_at_best);
                     buckets.push(Bucket { source, start, bits, field, seen, accesses: *accesses });
                 }
             }
         }
+        buckets.iter_mut().for_each(|bucket| bucket.seen = bucket.seen.within(&bucket.accesses));
         buckets
     }
 }

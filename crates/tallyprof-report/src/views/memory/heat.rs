@@ -48,7 +48,8 @@ pub(crate) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object
 
 pub(crate) fn sources<'a>(query: &Query<'a, '_>, objects: Vec<Object<'a>>) -> Vec<Source<'a>> {
     let source = |Object { name, used, .. }: &Object<'a>| {
-        let seen = Seen { all_reads: !used.lacks_reads, fetches: false, widths: !used.lacks_widths };
+        let [all_reads, all_writes] = used.was_seen();
+        let seen = Seen { all_reads, all_writes, fetches: false, widths: !used.lacks_widths };
         let places =
             [&name.file, &name.module].into_iter().filter(|place| !place.is_empty() && objects.len() > 1);
         let label = places.fold(name.to_string(), |label, place| format!("{label} in {place}"));
@@ -133,7 +134,7 @@ fn without_indices(field: &str) -> String {
 
 /// `None` unless there is an array of several fields, and every access can be given to one.
 fn by_field<'a>(query: &Query<'a, '_>, source: &Source<'_>) -> Option<Table<'a>> {
-    let names = source.fields.filter(|_| source.kept_bits == 0 && source.seen.all_reads)?;
+    let names = source.fields.filter(|_| source.kept_bits == 0)?;
     let mut totals = BTreeMap::<String, Accesses>::new();
     for (offset, accesses) in &source.kept {
         totals.entry(without_indices(names.get(offset)?)).or_default().merge(accesses);
@@ -141,8 +142,8 @@ fn by_field<'a>(query: &Query<'a, '_>, source: &Source<'_>) -> Option<Table<'a>>
     let mut totals: Vec<_> = totals.into_iter().collect();
     totals.sort_by_key(|(_, accesses)| Reverse(accesses.total()));
     let row = |(name, accesses): &(String, Accesses)| {
-        let counts =
-            [Direction::Read, Direction::Write].map(|it| Cell::Total(accesses.count(it).into(), Unit::Count));
+        let counts = [(Direction::Read, source.seen.all_reads), (Direction::Write, source.seen.all_writes)]
+            .map(|(it, is_whole)| bucket_tables::at_least(accesses.count(it), is_whole));
         Row::new(counts.into_iter().chain([Cell::text(name.clone())]).collect())
     };
     let columns =

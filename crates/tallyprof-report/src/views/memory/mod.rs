@@ -21,7 +21,7 @@ use crate::table::Cell;
 use crate::units::counted;
 
 const NOT_COUNTED: &str = "Accesses to memory were not counted; build the program with `tallyprof instrument`, and `tallyprof record` counts them.";
-const UNSEEN_READS: &str = "Compilers do not report reads of constants, so only some of those were seen.";
+const UNSEEN: &str = "Not all accesses to some data were seen: it is constant, or was used by code that is not instrumented, such as the C library.";
 
 /// What the chosen view cannot show as it was asked to.
 ///

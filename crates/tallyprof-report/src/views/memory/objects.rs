@@ -1,9 +1,10 @@
 //! One row per global, allocation site, stack and mapping.
 
 use tallyprof_profile::{Accesses, Direction, Object};
+use tallyprof_stats::Summary;
 
 use super::bucket_tables::{self, WIDTH_NAMES};
-use super::{NOT_COUNTED, UNSEEN_READS, heat, if_known, label};
+use super::{NOT_COUNTED, UNSEEN, heat, if_known, label};
 use crate::fields::{Field, Fields};
 use crate::mean::Mean;
 use crate::options::View;
@@ -51,6 +52,9 @@ fn fields<'a>() -> Fields<'a, Cost<'a>> {
         field("reads_seen", Content::Number, |it| {
             Cell::Total(it.accesses.count(Direction::Read).into(), Unit::Count)
         }),
+        field("writes_seen", Content::Number, |it| {
+            Cell::Total(it.accesses.count(Direction::Write).into(), Unit::Count)
+        }),
         field("module", Content::Text, |it| if_known(&it.object.name.module)),
         field("file", Content::Path, |it| if_known(&it.object.name.file)),
         field("line", Content::Number, |it| {
@@ -92,6 +96,14 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     page
 }
 
+/// The count, or else as a lower bound what was seen.
+fn per_run<'a>(count: Option<Summary>, seen: u64, runs: u64) -> Cell<'a> {
+    match (count, Mean::new(seen.into(), runs).map_or(0, |mean| mean.divided().0 as u64)) {
+        (None, seen @ 1..) => Cell::AtLeast(seen),
+        _ => Cell::spread(count, Unit::Count),
+    }
+}
+
 /// Returns whether there are any objects.
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) -> bool {
     let rows = rows(query);
@@ -108,16 +120,10 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
         Column::new("module", Content::Text).spare(0),
     ];
     let row = |Cost { object, accesses }: &Cost<'a>| {
-        let seen =
-            Mean::new(accesses.count(Direction::Read).into(), runs).map_or(0, |mean| mean.divided().0 as u64);
         let cells = vec![
             Cell::share(Some(accesses.total().into()), all),
-            if object.reads.is_none() && seen > 0 {
-                Cell::AtLeast(seen)
-            } else {
-                Cell::spread(object.reads, Unit::Count)
-            },
-            Cell::spread(object.writes, Unit::Count),
+            per_run(object.reads, accesses.count(Direction::Read), runs),
+            per_run(object.writes, accesses.count(Direction::Write), runs),
             Cell::total(object.used.bytes.get(), Unit::Bytes),
             object.allocations.map_or(Cell::Blank, |blocks| Cell::spread(Some(blocks), Unit::Count)),
             Cell::text(object.name.kind.name()),
@@ -127,8 +133,8 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
         Row::new(cells).out_of(query.figures.runs())
     };
     let table = query.top_table(&rows, default_rows, |shown| {
-        if shown.iter().any(|cost| cost.object.used.lacks_reads) {
-            page.note(UNSEEN_READS);
+        if shown.iter().any(|cost| cost.object.used.was_seen() != [true; 2]) {
+            page.note(UNSEEN);
         }
         Table::new(columns, shown.iter().map(row))
     });

@@ -42,8 +42,12 @@ fn fields<'a>() -> Fields<'a, Bucket<'a>> {
 /// The busiest first.
 pub(crate) fn sources<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
     let source = |(region, heat): (&Region, &RegionHeat)| {
-        let seen =
-            Seen { all_reads: region.has_all_reads, fetches: region.has_fetches, widths: region.has_widths };
+        let seen = Seen {
+            all_reads: region.has_all_reads,
+            all_writes: true,
+            fetches: region.has_fetches,
+            widths: region.has_widths,
+        };
         Source::new(query, region.name.clone(), heat, seen)
     };
     let wanted = query.figures.regions().filter(|(region, _)| query.wants(&region.name));

@@ -115,14 +115,21 @@ fn unusual_but_valid_commands_still_compile() {
 #[ignore = "needs g++"]
 fn allocations_that_go_past_the_runtime_are_warned_of() {
     let lab = Lab::build(&format!(
-        "{INSTRUMENT} cc -fPIC -shared data_library.c -o libdata.so; {INSTRUMENT} g++ -pthread data_counts.cpp -o prog
-         cc -DHOST data_library.c -ldl -o host; sed 's/RTLD_NOW/&|RTLD_DEEPBIND/' data_library.c | cc -DHOST -xc - -ldl -o deep
+        "{INSTRUMENT} g++ -pthread data_counts.cpp -o prog
          g++ -fPIC -shared data_allocator.cpp -o liballocator.so"
     ));
-    lab.record(USUAL, "./deep").assert_warns("RTLD_DEEPBIND");
     lab.record(USUAL, "env LD_PRELOAD=./liballocator.so ./prog")
         .assert_warns("liballocator.so has its own operator new");
-    for command in ["./host", "./prog"] {
-        assert!(!lab.record(USUAL, command).warnings().contains("wrong object"));
+    assert!(!lab.record(USUAL, "./prog").warnings().contains("wrong object"));
+}
+
+#[test]
+fn a_library_that_binds_deeply_has_its_blocks() {
+    for binding in ["RTLD_NOW", "RTLD_LAZY"] {
+        let lab = Lab::build(&format!(
+            "{INSTRUMENT} cc -fPIC -shared data_library.c -o libdata.so
+             sed 's/RTLD_NOW/{binding}|RTLD_DEEPBIND/' data_library.c | cc -DHOST -xc - -ldl -o deep"
+        ));
+        Objects::record(&lab, "./deep").assert(2, &LIBRARY_COUNTS);
     }
 }

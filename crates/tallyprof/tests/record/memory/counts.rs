@@ -158,8 +158,8 @@ fn reused_addresses_go_to_their_owners() {
             rows(&lab, view).iter().filter_map(pick).sum::<u64>()
         };
         assert_eq!(
-            total("memory", |row| row["writes"].as_u64()),
-            total("objects", |row| row["writes"]["sum"].as_u64())
+            total("memory", |row| row["writes_seen"].as_u64()),
+            total("objects", |row| row["writes_seen"].as_u64())
         );
     }
 }
@@ -174,7 +174,7 @@ fn runs_merge_in_spite_of_address_randomisation() {
             format!(
                 "{} {} {} {}",
                 per_run(it, "reads_seen"),
-                per_run(it, "writes"),
+                per_run(it, "writes_seen"),
                 it["region"],
                 it["address"]
             )

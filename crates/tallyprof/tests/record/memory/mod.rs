@@ -6,6 +6,7 @@ mod extremes;
 mod growth;
 mod linkers;
 mod sharing;
+mod unseen;
 
 use serde_json::Value;
 
