@@ -130,25 +130,11 @@ pub struct Reading {
     pub running_ns: u64,
 }
 
-/// How much of a run the kernel let a counter follow. It drops counters from setuid programs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Followed {
-    /// All but the starting and ending of processes, which no counter sees.
-    Whole,
-    Part,
-    NextToNothing,
-}
-
 impl Reading {
-    /// `cpu_ns` is the kernel's own account of the run.
-    pub fn followed(self, cpu_ns: u64) -> Followed {
-        if self.enabled_ns < cpu_ns / 20 {
-            Followed::NextToNothing
-        } else if self.enabled_ns < cpu_ns.saturating_sub(SLACK_NS) / 2 {
-            Followed::Part
-        } else {
-            Followed::Whole
-        }
+    /// Whether the kernel let the counter follow the run, of which `cpu_ns` is its own account. It drops
+    /// counters from setuid programs, and none sees the starting and ending of processes.
+    pub fn has_followed(self, cpu_ns: u64) -> bool {
+        self.enabled_ns >= (cpu_ns / 20).max(cpu_ns.saturating_sub(SLACK_NS) / 2)
     }
 
     /// The count, scaled up to the whole run. `None` if the event never had a turn.
@@ -219,13 +205,10 @@ mod tests {
     #[test]
     fn a_counter_that_was_dropped_is_told_from_a_short_run() {
         let followed = |enabled_us: u64, cpu_us: u64| {
-            Reading { count: 0, enabled_ns: enabled_us * 1000, running_ns: 1 }.followed(cpu_us * 1000)
+            Reading { count: 0, enabled_ns: enabled_us * 1000, running_ns: 1 }.has_followed(cpu_us * 1000)
         };
-        assert_eq!([followed(200, 700), followed(800_000, 1_000_000)], [Followed::Whole; 2]);
-        assert_eq!(
-            [followed(8, 3000), followed(200_000, 1_000_000)],
-            [Followed::NextToNothing, Followed::Part]
-        );
+        assert!(followed(200, 700) && followed(800_000, 1_000_000));
+        assert!(!followed(8, 3000) && !followed(200_000, 1_000_000));
     }
 
     proptest! {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder};
 use tallyprof_stats::{Merge, Summary};
 
-use super::counter::{Followed, Plan};
+use super::counter::Plan;
 use super::meter::Measurement;
 use super::outliers;
 use crate::describe::{self, Setting};
@@ -14,8 +14,8 @@ use crate::{Error, failed_to};
 
 const SURVIVORS: &str = "the program left processes running, so the figures, events aside, lack their CPU time and \
                          memory, and they may disturb later runs; make it wait for them";
-const UNFOLLOWED: &str = "the events miss most of the CPU time, as when a program is setuid or setgid; \
-                          measure it as the user that it needs";
+const UNFOLLOWED: &str = "the events are not counted, since their counters missed most of the CPU time, as when a \
+                          program is setuid or setgid; measure it as the user that it needs";
 
 /// The runs of one command.
 ///
@@ -119,11 +119,11 @@ impl Series {
         builder.metric("max_rss_bytes", run.usage.max_rss_bytes);
         AMOUNTS.iter().zip(run.usage.amounts).for_each(|(name, amount)| builder.metric(name, amount));
         for (event, reading) in self.plan.countable.iter().zip(&run.readings) {
-            let followed = reading.followed(run.usage.cpu_ns());
-            if followed != Followed::Whole {
+            let has_followed = reading.has_followed(run.usage.cpu_ns());
+            if !has_followed {
                 builder.fact(Fact::Warning, UNFOLLOWED);
             }
-            match reading.estimate().filter(|_| followed != Followed::NextToNothing) {
+            match reading.estimate().filter(|_| has_followed) {
                 Some(count) => builder.metric(&event.to_string(), count),
                 None => builder.fact(Fact::Uncounted, &event.to_string()),
             }
