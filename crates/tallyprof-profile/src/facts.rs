@@ -27,6 +27,8 @@ pub enum Fact {
     Unsupported,
     /// The name of an event that was asked for, but never had a turn on a counter.
     Uncounted,
+    /// The source of samples that were taken without their callers, and so tell no total time.
+    NoCallers,
 }
 
 impl Fact {
@@ -42,6 +44,7 @@ impl Fact {
             Fact::Warning => "warning",
             Fact::Unsupported => "unsupported",
             Fact::Uncounted => "uncounted",
+            Fact::NoCallers => "no callers",
         }
     }
 }

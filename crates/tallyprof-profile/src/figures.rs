@@ -33,6 +33,8 @@ impl Profile {
         }
         let mut figures =
             Figures { profile: self.with_builds_joined().canonical(), warnings, only_phase: None };
+        let lacks_callers = figures.facts(Fact::NoCallers).next().is_some();
+        figures.profile.lacks_callers = lacks_callers;
         figures.warnings.extend(warnings::about(&figures));
         figures
     }
@@ -55,7 +57,7 @@ pub struct Spreads<'a> {
     pub self_ns: Option<Summary>,
     /// CPU time in the function's own source, without what was inlined into it.
     pub own_ns: Option<Summary>,
-    /// CPU time with the function anywhere on the stack.
+    /// CPU time with the function anywhere on the stack. `None` if any run was sampled without callers.
     pub total_ns: Option<Summary>,
     /// The thread or rank with the most self time.
     pub slowest: Option<&'a str>,
@@ -351,7 +353,7 @@ impl<'a> Function<'a> {
             calls: padded(counted, |spread| spread.calls),
             self_ns: padded(timed, |spread| spread.self_ns),
             own_ns: padded(timed, |spread| spread.own_ns),
-            total_ns: padded(timed, |spread| spread.total_ns),
+            total_ns: padded(timed, |spread| spread.total_ns).filter(|_| !self.profile.lacks_callers),
             slowest: spread.map(|spread| spread.slowest.name.as_str()).filter(|name| !name.is_empty()),
         }
     }

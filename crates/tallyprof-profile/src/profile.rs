@@ -77,6 +77,8 @@ pub struct Profile {
     pub(crate) object_spreads: ObjectSpreads,
     pub(crate) facts: Facts,
     pub(crate) account: Account,
+    /// Whether there is a [`Fact::NoCallers`](crate::Fact::NoCallers). Set only for reading.
+    pub(crate) lacks_callers: bool,
 }
 
 impl Profile {

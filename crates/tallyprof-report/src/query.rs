@@ -166,7 +166,7 @@ pub(crate) fn per_run(
 
 /// [`per_run`], for time spent in or under `function`.
 pub(crate) fn time_per_run(ns: u128, function: Function<'_>) -> Option<Mean> {
-    per_run(ns, function, |spreads| spreads.total_ns)
+    per_run(ns, function, |spreads| spreads.total_ns.or(spreads.own_ns))
 }
 
 fn names_by_cost<'a>(functions: impl Iterator<Item = Function<'a>>) -> Vec<&'a str> {

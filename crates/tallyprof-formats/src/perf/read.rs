@@ -22,8 +22,7 @@ const EXECUTABLE: u32 = 4;
 /// The process of a processor that has nothing to do.
 const IDLE: i32 = 0;
 const TRUNCATED_SHARE: f64 = 0.01;
-const NO_STACKS: &str =
-    "perf took no stacks, so total time is only self time; record with --call-graph dwarf";
+const NO_STACKS: &str = "perf took no stacks, so total time is not known; record with --call-graph dwarf";
 const FRAME_POINTERS: &str = "perf followed frame pointers, so callers are missing wherever code was built without \
     them; if it was, record with --call-graph dwarf";
 const TRUNCATED: &str = "over 1% of perf's stacks could not be finished, so outer functions' total time is too low \
@@ -178,6 +177,9 @@ impl<'a> Reader<'a> {
             (self.truncated as f64 > (samples as f64 * TRUNCATED_SHARE).max(2.0)).then_some(TRUNCATED),
         );
         self.warnings.iter().for_each(|warning| run.fact(Fact::Warning, warning));
+        if self.warnings.contains(&NO_STACKS) {
+            run.fact(Fact::NoCallers, "perf.data");
+        }
         for event in others.iter().filter(|event| event.samples > 0) {
             run.fact(
                 Fact::Warning,

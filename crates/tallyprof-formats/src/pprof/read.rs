@@ -126,6 +126,7 @@ impl Reader {
         }
         if tables.has_text(crate::export::NO_STACKS) {
             run.fact(Fact::Warning, crate::export::NO_STACKS);
+            run.fact(Fact::NoCallers, "pprof");
         }
         if columns.is_wall_time {
             run.fact(Fact::Warning, WALL_TIME);

@@ -34,6 +34,7 @@ pub(super) fn profile(message: wire::Profile) -> Checked<Profile> {
     };
     let names = ids.names(message.modules, message.files, message.functions)?;
     let profile = Profile {
+        lacks_callers: false,
         recordings: all(message.recordings, |id| run_id(&id))?,
         open_jobs: all(message.open_jobs, |job| ids.open_job(job))?,
         runs: ids.population(message.runs, &names)?,

@@ -66,7 +66,7 @@ impl<'a> Annotator<'_, 'a> {
         let spreads = function.over_runs();
         let self_ns = if function.kind() == Kind::Inlined { spreads.own_ns } else { spreads.self_ns };
         let describe = |name: &str, ns: Option<tallyprof_stats::Summary>| {
-            let ns = ns.unwrap_or_default();
+            let Some(ns) = ns else { return format!("{name} -") };
             let share = Unit::Share.real(ns.sum() as f64 / self.query.sampled_ns().max(1) as f64);
             format!("{name} {} ({share})", Unit::Nanoseconds.real(ns.mean().unwrap_or(0.0)))
         };
@@ -96,7 +96,8 @@ impl<'a> Annotator<'_, 'a> {
             cells.push(query.symbol("", listing.function));
             self.unlisted.push(Row::new(cells).out_of(query.figures.runs()));
         }
-        if listing.lines.values().any(|times| times.total_ns.is_none()) {
+        let has_total = listing.function.over_ranks().total_ns.is_some();
+        if has_total && listing.lines.values().any(|times| times.total_ns.is_none()) {
             page.note("A line has no total where several inlined copies of it may share a stack.");
         }
         if listing.file.is_none() && listing.function.kind() != Kind::Placeholder {

@@ -36,6 +36,27 @@ fn cycles_share_out_the_time_that_the_frequency_tells() {
 }
 
 #[test]
+fn samples_without_stacks_give_no_total_time() {
+    let folder = Folder::of_case(FIXED_CASE);
+    let sample = |address: u64, period: u64| {
+        perf_record(9, &[address, 7 | 7 << 32, period].map(u64::to_le_bytes).concat())
+    };
+    let mut file = perf_data(CPU_CLOCK, PATH, false, &[sample(FIB, 300), sample(MAIN, 100)]);
+    let (sample_type_at, call_chain) = (104 + 24, 32);
+    file[sample_type_at] &= !call_chain;
+    folder.write("flat", &file);
+    folder.run("$T merge flat --exe prog -o flat.tally");
+    let rows = folder.functions("flat.tally");
+    let times = ["fib", "main"].map(|name| (rows[name].self_ns, rows[name].total_ns));
+    assert_eq!(times, [(Some(300), None), (Some(100), None)]);
+    assert!(
+        folder.run("$T report flat.tally --view lines --function fib").contains("300 ns (75.0%), total -")
+    );
+    let diff = folder.json("$T diff flat.tally flat.tally");
+    assert!(diff["rows"].as_array().unwrap().iter().any(|row| row["name"] == "fib"));
+}
+
+#[test]
 fn what_cannot_be_read_as_time_is_refused() {
     let folder = Folder::with(&[
         ("misses", &perf_data(CACHE_MISSES, PATH, false, &samples())),

@@ -77,7 +77,7 @@ fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'
 
 fn has_run(function: Function<'_>) -> bool {
     let spreads = function.over_runs();
-    [spreads.calls, spreads.total_ns, function.work(Work::Fetches)]
+    [spreads.calls, spreads.self_ns, spreads.total_ns, function.work(Work::Fetches)]
         .iter()
         .flatten()
         .any(|summary| summary.sum() > 0)
@@ -179,7 +179,8 @@ impl<'a> Reader<'a> {
     /// Whether it means something that this side has no trace of a function that `other` saw.
     fn would_have_seen(&self, found: &Match<'_>, side: usize, other: &Reader<'_>) -> bool {
         let (time, calls) = self.read(found, side);
-        let total_ns = found.functions[1 - side].and_then(|theirs| theirs.over_runs().total_ns?.mean());
+        let theirs = found.functions[1 - side].map(|theirs| theirs.over_runs());
+        let total_ns = theirs.and_then(|theirs| theirs.total_ns.or(theirs.self_ns)?.mean());
         let runs = self.figures.timed_runs().min(other.figures.timed_runs()) as f64;
         let telling_ns = TELLING_SAMPLES * self.period_ns.max(other.period_ns);
         let is_counted = calls.is_some() || self.read_work(found, side, Work::Fetches).is_some();
