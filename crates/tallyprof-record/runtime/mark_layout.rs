@@ -33,6 +33,9 @@ pub const PAUSE: u32 = 9;
 pub const RESUME: u32 = 10;
 pub const RESET: u32 = 11;
 
+/// In a log's first word, while marks of a signal handler wait for the marker that it interrupted.
+pub const HAS_DEFERRED: u64 = 1 << 63;
+
 pub const LONGEST_TEXT: usize = 1000;
 pub const LARGEST_LOG_BYTES: usize = 256 << 10;
 

@@ -6,6 +6,7 @@ use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, compiler_fence};
 
+use crate::kernel::{self, Pages};
 use crate::layout::Message;
 use crate::mark_layout::{self as marks, Head, LARGEST_LOG_BYTES, LONGEST_TEXT};
 use crate::process::{self, GATE};
@@ -16,6 +17,7 @@ use crate::{clock, memory, thread};
 const FIRST_LOG_BYTES: usize = 4 << 10;
 const BACKLOG_TO_WAKE: u64 = 1 << 20;
 const BACKLOG_TO_WAIT: u64 = 32 << 20;
+const DEFERRED_BYTES: usize = 1 << 20;
 
 /// A thread's present log. Starts as zeros.
 pub struct Log {
@@ -26,6 +28,31 @@ pub struct Log {
     /// The process that posted it. A forked child must not write in its parent's.
     process: Cell<u64>,
     is_writing: Cell<bool>,
+    /// The marks of signal handlers that have interrupted a marker, which adds them to the log after its own.
+    deferred: Cell<*mut u64>,
+    deferred_words: Cell<usize>,
+}
+
+impl Log {
+    #[inline(always)]
+    fn is_ours(&self) -> bool {
+        self.process.get() == GATE.process.load(Relaxed)
+    }
+
+    /// Where the next mark goes, if it can have so many words.
+    #[inline(always)]
+    fn take(&self, words: usize) -> Option<*mut u64> {
+        let has_room = (self.filled.get() + words <= self.capacity.get() && self.is_ours()) || renew(self);
+        has_room.then(|| self.start.get().wrapping_add(1 + self.filled.replace(self.filled.get() + words)))
+    }
+
+    /// # Safety
+    /// There must be a log, with whole marks in all that was taken.
+    #[inline(always)]
+    unsafe fn publish(&self) {
+        // SAFETY: passed on to the caller.
+        unsafe { AtomicU64::from_ptr(self.start.get()).store(self.filled.get() as u64, Release) };
+    }
 }
 
 /// # Safety
@@ -82,35 +109,101 @@ type Bytes = (*const u8, usize);
 /// Both strings must be readable, and no longer than [`LONGEST_TEXT`].
 #[inline(always)]
 unsafe fn write(kind: u32, name: Bytes, value: u64, text: Bytes) {
-    let log = &thread::current().marks;
-    if log.is_writing.replace(true) {
-        return note(marks::MISHAP_MARK_INTERRUPTED);
+    let (log, head) = (&thread::current().marks, Head::new(kind, name.1, text.1));
+    if log.is_writing.get() || log.deferred_words.get() != 0 {
+        // SAFETY: passed on to the caller.
+        return unsafe { defer(log, head, name, value, text) };
     }
+    log.is_writing.set(true);
     compiler_fence(SeqCst);
     // The work of writing stays outside the stretch that is measured.
     let is_end = matches!(kind, marks::PHASE_END | marks::CYCLE_END);
     let ended_ns = is_end.then(clock::now_ns);
-    let head = Head::new(kind, name.1, text.1);
-    let [name_at, text_at, words] = head.places();
-    let has_room =
-        log.filled.get() + words <= log.capacity.get() && log.process.get() == GATE.process.load(Relaxed);
-    if has_room || renew(log) {
-        // SAFETY: the log is this thread's, stays mapped, and has room for that many words.
+    if let Some(mark) = log.take(head.places()[2]) {
+        // SAFETY: the log is this thread's, stays mapped, and has room for the mark.
         unsafe {
-            let mark = log.start.get().add(1 + log.filled.get());
-            mark.write(head.0);
-            if name_at > 2 {
-                mark.add(2).write(value);
-            }
-            copy_padded(name, mark.add(name_at));
-            copy_padded(text, mark.add(text_at));
-            log.filled.set(log.filled.get() + words);
-            mark.add(1).write(ended_ns.unwrap_or_else(clock::now_ns));
-            AtomicU64::from_ptr(log.start.get()).store(log.filled.get() as u64, Release);
+            fill_in(mark, head, name, value, text);
+            let now_ns = ended_ns.unwrap_or_else(clock::now_ns);
+            compiler_fence(SeqCst);
+            // A thread's marks are in order of time.
+            let next_ns = (log.deferred_words.get() != 0).then(|| log.deferred.get().add(1).read());
+            mark.add(1).write(next_ns.map_or(now_ns, |it| it.min(now_ns)));
+            log.publish();
         }
     }
     compiler_fence(SeqCst);
     log.is_writing.set(false);
+    compiler_fence(SeqCst);
+    if log.deferred_words.get() != 0 {
+        add_deferred(log);
+    }
+}
+
+/// All but the time.
+///
+/// # Safety
+/// As for [`write`], and `mark` must have room.
+#[inline(always)]
+unsafe fn fill_in(mark: *mut u64, head: Head, name: Bytes, value: u64, text: Bytes) {
+    let [name_at, text_at, _] = head.places();
+    // SAFETY: passed on to the caller.
+    unsafe {
+        mark.write(head.0);
+        if name_at > 2 {
+            mark.add(2).write(value);
+        }
+        copy_padded(name, mark.add(name_at));
+        copy_padded(text, mark.add(text_at));
+    }
+}
+
+/// # Safety
+/// As for [`write`].
+#[cold]
+#[inline(never)]
+unsafe fn defer(log: &Log, head: Head, name: Bytes, value: u64, text: Bytes) {
+    let signal_mask = kernel::set_signal_mask(!0);
+    if log.deferred.get().is_null() {
+        log.deferred
+            .set(Pages::new(DEFERRED_BYTES).map_or(core::ptr::null_mut(), |it| it.into_raw().0.cast()));
+    }
+    let (at, words) = (log.deferred_words.get(), head.places()[2]);
+    if log.deferred.get().is_null() || 8 * (at + words) > DEFERRED_BYTES {
+        note(marks::MISHAP_MARK_INTERRUPTED);
+    } else {
+        // SAFETY: there is room, and the log is this process's.
+        unsafe {
+            fill_in(log.deferred.get().add(at), head, name, value, text);
+            log.deferred.get().add(at + 1).write(clock::now_ns());
+            if log.capacity.get() != 0 && log.is_ours() {
+                AtomicU64::from_ptr(log.start.get()).fetch_or(marks::HAS_DEFERRED, Relaxed);
+            }
+        }
+        log.deferred_words.set(at + words);
+    }
+    kernel::set_signal_mask(signal_mask);
+}
+
+#[cold]
+#[inline(never)]
+fn add_deferred(log: &Log) {
+    let (signal_mask, mut done) = (kernel::set_signal_mask(!0), 0);
+    // SAFETY: `defer` has mapped the pages, and has written whole marks there.
+    unsafe {
+        while done < log.deferred_words.get() {
+            let from = log.deferred.get().add(done);
+            let words = Head(from.read()).places()[2];
+            if let Some(mark) = log.take(words) {
+                (0..words).for_each(|index| mark.add(index).write_volatile(from.add(index).read()));
+                log.publish();
+            }
+            done += words;
+        }
+        let pages = log.deferred.replace(core::ptr::null_mut());
+        log.deferred_words.set(0);
+        drop(Pages::from_raw(pages.cast(), DEFERRED_BYTES));
+    }
+    kernel::set_signal_mask(signal_mask);
 }
 
 /// Reads no byte past the string, and costs a short one two loads.

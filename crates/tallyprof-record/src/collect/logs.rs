@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use rustc_hash::FxHashMap;
 
 use super::messages::Envelope;
+use crate::mark_layout::{HAS_DEFERRED, MISHAP_MARK_INTERRUPTED};
 use crate::marks::{ThreadKey, Timeline};
 use crate::sys::shared::SharedMemory;
 
@@ -19,7 +20,7 @@ impl Log {
     fn read(&mut self, memory: &SharedMemory, timeline: &mut Timeline) -> Option<()> {
         let (filled, words) =
             memory.slice::<AtomicU64>(self.envelope.body, self.envelope.body_bytes / 8)?.split_first()?;
-        let new = words.get(self.words_read..filled.load(Acquire) as usize)?;
+        let new = words.get(self.words_read..(filled.load(Acquire) & !HAS_DEFERRED) as usize)?;
         self.words_read += new.len();
         if !new.is_empty() {
             timeline.add(key(&self.envelope), new.iter().map(|word| word.load(Relaxed)));
@@ -59,6 +60,12 @@ impl Logs {
 
     pub fn end_thread(&mut self, memory: &SharedMemory, thread: &Envelope, known_ns: u64) {
         if let Some(last) = self.present.remove(&key(thread)) {
+            if memory
+                .get::<AtomicU64>(last.envelope.body)
+                .is_some_and(|it| it.load(Acquire) & HAS_DEFERRED != 0)
+            {
+                memory.header().mishaps.fetch_or(MISHAP_MARK_INTERRUPTED, Relaxed);
+            }
             self.is_damaged |= last.close(memory, &mut self.timeline).is_none();
             self.timeline.end_thread(key(thread), known_ns);
         }

@@ -55,8 +55,8 @@ pub const OF_MARKERS: &[(u64, &str)] = &[
     ),
     (
         mark_layout::MISHAP_MARK_INTERRUPTED,
-        "markers in a signal handler interrupted another marker, and are left out; block the signal around \
-         markers, or keep them out of its handler",
+        "a signal handler interrupted a marker and never returned to it, or made a megabyte of marks, so later \
+         marks of that thread are left out; block the signal around markers",
     ),
     (
         mark_layout::MISHAP_MARKS_WAITED,

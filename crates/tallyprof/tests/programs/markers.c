@@ -127,14 +127,14 @@ static void on_alarm(int signal) {
     handled += signal == SIGALRM;
 }
 
-/* Prints its visits to `loop`, which a handler with markers keeps interrupting. */
+/* Prints its visits to `loop`, and those of a handler that keeps interrupting it. */
 static void signals(void) {
     long visits = 0;
     signal(SIGALRM, on_alarm);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     for (; handled < 300; visits++) visit("loop", 0);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
-    printf("%ld", visits);
+    printf("%ld %ld", visits, (long)handled);
 }
 
 /* 100 visits to `done` are finished. */

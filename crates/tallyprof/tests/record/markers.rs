@@ -118,12 +118,15 @@ fn mistakes_are_named_and_leave_the_rest_right() {
 }
 
 #[test]
-fn a_signal_handler_cannot_spoil_the_marks_that_it_interrupts() {
+fn a_signal_handler_and_the_marker_that_it_interrupts_both_count() {
     let lab = lab();
     let recording = lab.record(USUAL, "./markers signals");
-    recording.assert_warns("in a signal handler");
-    assert!(!recording.warnings().contains("unbalanced"), "{recording}");
-    assert_eq!(figure(&lab.view("phases"), "loop", "span_ns/n").to_string(), recording.stdout);
+    assert!(!recording.warnings().contains("marker"), "{recording}");
+    let [in_loop, in_handler] =
+        ["loop", "handler"].map(|name| figure(&lab.view("phases"), name, "span_ns/n"));
+    assert_eq!(format!("{in_loop} {in_handler}"), recording.stdout);
+    lab.run("cc -O2 -fPIC -fno-plt deserted_marker.c -o deserted");
+    lab.record(USUAL, "./deserted").assert_warns("never returned");
 }
 
 #[test]
