@@ -36,6 +36,8 @@ pub enum Sight {
     NoWidths,
     /// The module's own hooks, which compilers leave out for constants.
     OwnHooks,
+    /// Its own hooks, in a program where some accesses have none.
+    SomeHooks,
     /// The hooks of other modules only. Reading all its DWARF for that is not worth the time.
     OthersHooks,
 }
@@ -99,13 +101,12 @@ impl Globals {
         section.map_or((false, 1), |section| (section.is_constant, section.addresses.end - address))
     }
 
-    /// Adds the globals that were touched to `run`. Constants whose reads could not be seen are added
-    /// too, since their absence would pass for no reads.
+    /// Adds the globals that were touched to `run`. Those whose accesses could not be seen are added
+    /// too, since their absence would pass for none.
     pub fn finish(mut self, binary: &Binary, sight: Sight, run: &mut RunBuilder) {
-        if sight == Sight::OwnHooks {
-            let constants =
-                self.all[..self.variables].iter().enumerate().filter(|(_, it)| is_own_constant(it));
-            for (index, _) in constants {
+        if matches!(sight, Sight::OwnHooks | Sight::SomeHooks) {
+            let is_unseen = |it: &Variable| is_own(it) && (it.is_constant || sight == Sight::SomeHooks);
+            for (index, _) in self.all[..self.variables].iter().enumerate().filter(|(_, it)| is_unseen(it)) {
                 self.used.entry(index).or_default();
             }
         }
@@ -113,8 +114,9 @@ impl Globals {
             let variable = &self.all[index];
             let Variable { addresses, is_constant, .. } = variable;
             used.bytes.record(addresses.end - addresses.start);
-            used.lacks_reads = sight == Sight::OthersHooks || (*is_constant && sight == Sight::OwnHooks);
-            used.lacks_writes = sight == Sight::OthersHooks && !is_constant;
+            let lacks_any = matches!(sight, Sight::SomeHooks | Sight::OthersHooks);
+            used.lacks_reads = lacks_any || (*is_constant && sight == Sight::OwnHooks);
+            used.lacks_writes = lacks_any && !is_constant;
             used.lacks_widths = sight == Sight::NoWidths;
             if sight != Sight::OthersHooks && index < self.variables {
                 let field = |offset: u64| Some((offset, binary.field_at(addresses.start + offset)?));
@@ -138,8 +140,8 @@ fn number_namesakes(variables: &mut [Variable]) {
 }
 
 /// Leaves out what compilers and the C library's start-up code add.
-fn is_own_constant(variable: &Variable) -> bool {
+fn is_own(variable: &Variable) -> bool {
     const ADDED: [&str; 9] =
         ["_", ".", "{", "anon.", "typeinfo ", "vtable ", "VTT ", "construction vtable ", "CSWTCH."];
-    variable.is_constant && !ADDED.iter().any(|start| variable.name.starts_with(start))
+    !ADDED.iter().any(|start| variable.name.starts_with(start))
 }

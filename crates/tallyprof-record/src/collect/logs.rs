@@ -28,6 +28,14 @@ impl Log {
         Some(())
     }
 
+    /// For a log that gets no more marks.
+    fn note_deferred(&self, memory: &SharedMemory) {
+        if memory.get::<AtomicU64>(self.envelope.body).is_some_and(|it| it.load(Acquire) & HAS_DEFERRED != 0)
+        {
+            memory.header().mishaps.fetch_or(MISHAP_MARK_INTERRUPTED, Relaxed);
+        }
+    }
+
     fn close(mut self, memory: &SharedMemory, timeline: &mut Timeline) -> Option<()> {
         let outcome = self.read(memory, timeline);
         let Envelope { offset, block_bytes, .. } = self.envelope;
@@ -60,15 +68,15 @@ impl Logs {
 
     pub fn end_thread(&mut self, memory: &SharedMemory, thread: &Envelope, known_ns: u64) {
         if let Some(last) = self.present.remove(&key(thread)) {
-            if memory
-                .get::<AtomicU64>(last.envelope.body)
-                .is_some_and(|it| it.load(Acquire) & HAS_DEFERRED != 0)
-            {
-                memory.header().mishaps.fetch_or(MISHAP_MARK_INTERRUPTED, Relaxed);
-            }
+            last.note_deferred(memory);
             self.is_damaged |= last.close(memory, &mut self.timeline).is_none();
             self.timeline.end_thread(key(thread), known_ns);
         }
+    }
+
+    /// The recording is over.
+    pub fn end(&self, memory: &SharedMemory) {
+        self.present.values().for_each(|log| log.note_deferred(memory));
     }
 
     pub fn read(&mut self, memory: &SharedMemory) {

@@ -22,9 +22,22 @@ static void in_child(long times) {
     wait(0);
 }
 
-int main(void) {
+/* With an argument, only 7 count: the child pauses first, and then its parent. */
+static int pause_in_turn(void) {
+    touch((void *)7);
+    if (fork() == 0) {
+        tallyprof_pause();
+        _exit(0);
+    }
+    wait(0);
+    tallyprof_pause();
+    return touch((void *)1000) != 0;
+}
+
+int main(int argc, char **argv) {
     pthread_t thread;
     block = malloc(8);
+    if (argv[argc > 0]) return pause_in_turn();
     touch((void *)1000);
     in_child(1000);
     tallyprof_reset();

@@ -230,6 +230,8 @@ impl Sites {
         for site in instrumented {
             self.module(site);
         }
+        let lacks_any = self.warn_of_unseen_vectors(run);
+        self.regions.values_mut().filter(|_| lacks_any).for_each(doubt_every_bucket);
         self.regions.iter().for_each(|(&zone, heat)| run.region(self.region(zone), heat));
         for (zone, mut used) in std::mem::take(&mut self.objects) {
             if zone.0.kind() == Kind::Stack {
@@ -237,23 +239,45 @@ impl Sites {
                 used.bytes.record(deepest + (1 << used.heat.bits()));
             }
             self.note_gaps(zone.0, &mut used);
+            used.lacks_reads |= lacks_any;
+            used.lacks_writes |= lacks_any;
             run.object(self.object_name(zone), &used);
         }
         for Module { file, globals } in self.modules.into_values().flatten() {
             let Ok(binary) = file.binary() else { continue };
-            if let Some(function) = function_with_unseen_vectors(&binary) {
-                let text = format!(
-                    "{} moves vectors of more than 16 bytes, as in {function}, and clang reports none of those \
-                     accesses; they come from intrinsics, or from structures passed by value; instrument with gcc",
-                    file.name()
-                );
-                run.fact(Fact::Warning, &text);
-            }
-            globals.finish(
-                &binary,
-                if has_hooks(&binary) { Sight::OwnHooks } else { Sight::OthersHooks },
-                run,
-            );
+            let sight = match (has_hooks(&binary), lacks_any) {
+                (false, _) => Sight::OthersHooks,
+                (true, false) => Sight::OwnHooks,
+                (true, true) => Sight::SomeHooks,
+            };
+            globals.finish(&binary, sight, run);
         }
+    }
+
+    /// Returns whether there are any. They may have moved any data.
+    fn warn_of_unseen_vectors(&self, run: &mut RunBuilder) -> bool {
+        let mut has_any = false;
+        for Module { file, .. } in self.modules.values().flatten() {
+            let Some(function) = file.binary().ok().and_then(|it| function_with_unseen_vectors(&it)) else {
+                continue;
+            };
+            let text = format!(
+                "{} moves vectors of more than 16 bytes, as in {function}, and clang reports none of those \
+                 accesses, so counts are lower bounds; they come from intrinsics, or from structures passed by \
+                 value; instrument with gcc",
+                file.name()
+            );
+            run.fact(Fact::Warning, &text);
+            has_any = true;
+        }
+        has_any
+    }
+}
+
+/// By an amount that grows with the counts, so that each period has some of it.
+fn doubt_every_bucket(heat: &mut RegionHeat) {
+    for (start, accesses) in heat.grouped(0) {
+        heat.at(start).add_unseen(Direction::Read, accesses.total());
+        heat.at(start).add_unseen(Direction::Write, accesses.total());
     }
 }

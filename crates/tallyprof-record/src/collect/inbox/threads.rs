@@ -92,6 +92,9 @@ impl Inbox {
     /// take one for ended, and so have its memory reused.
     pub fn read_counts(&mut self, is_the_end: bool, events: &mut Vec<Timed>) {
         self.read_all_calls(events);
+        if is_the_end {
+            self.logs.end(&self.memory);
+        }
         let has_ended = |process: &Process| is_the_end && (process.is_replaced || is_gone(process.pid));
         for (process, has_ended) in
             Vec::from_iter(self.processes.iter().map(|(&number, it)| (number, has_ended(it))))

@@ -94,7 +94,10 @@ fn c_under_the_default_compiler() {
 #[test]
 #[ignore = "needs clang"]
 fn c_under_clang() {
-    build("clang -O2 data_intrinsics.c").record(USUAL, "./prog").assert_warns("as in copy_wide");
+    let lab = build("clang -O2 data_intrinsics.c");
+    lab.record(USUAL, "./prog").assert_warns("as in copy_wide");
+    let to = rows(&lab, "objects").into_iter().find(|it| it["object"] == "to").unwrap();
+    assert!(to["writes"].is_null() && to["writes_seen"] == 0, "{to}");
     fields_are_named("clang -gsplit-dwarf");
     counts_follow_from_c("clang");
     bytes_add_up("clang");

@@ -98,3 +98,11 @@ fn markers_pause_resume_and_reset_the_counts() {
     objects.assert(305, &[("word", 0, 1, "1"), ("main", 0, 1, "4")]);
     assert!(!objects.how.contains("another instrumented process"), "{}", objects.how);
 }
+
+#[test]
+fn a_process_that_pauses_after_another_stops_counting_too() {
+    let lab = Lab::build(&format!(
+        "./tallyprof header > tallyprof.h; {INSTRUMENT} cc -O2 -pthread data_governed.c -o prog"
+    ));
+    Objects::record(&lab, "./prog in_turn").assert(1, &[("word", 0, 7, "1")]);
+}
