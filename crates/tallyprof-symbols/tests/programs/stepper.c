@@ -7,12 +7,16 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline))
 #define UNUSED __attribute__((unused))
 #define TRAP_FLAG 0x100
+#ifndef ALIGNMENT
+#define ALIGNMENT 64
+#endif
 
 static char *stack_top;
 static volatile int stepping, sink;
@@ -37,13 +41,28 @@ static void on_start(UNUSED int number, UNUSED siginfo_t *info, void *context) {
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
 }
 
+/* The C runtime's code, which has no tables. The names are the linker's. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+extern void _init(void), _fini(void), (*__init_array_start[])(void), (*__fini_array_start[])(void);
+/* NOLINTEND(bugprone-reserved-identifier) */
+static int visits_runtime;
+
+KEEP void visit_runtime(void) {
+    _init();
+    __init_array_start[0]();
+    __fini_array_start[0]();
+    _fini();
+    sink += (int)time(0); /* in the vDSO */
+}
+
 KEEP void leaf(volatile char *bytes) {
+    if (visits_runtime) visit_runtime();
     bytes[0] = (char)getppid(); /* the first call, so it goes through the lazy binder */
 }
 
 /* Alignment together with a variable size makes gcc keep the CFA in memory. */
 KEEP void realigned(int size) {
-    _Alignas(64) char aligned[64];
+    _Alignas(ALIGNMENT) char aligned[64];
     char variable[size];
     leaf(aligned);
     leaf(variable);
@@ -100,7 +119,8 @@ int main(UNUSED int count, char **words) {
     stack_top = (char *)words;
 
     pthread_t thread;
-    if (!strcmp(words[1], "plain")) traced();
+    visits_runtime = !strcmp(words[1], "runtime");
+    if (visits_runtime || !strcmp(words[1], "plain")) traced();
     if (!strcmp(words[1], "signal")) raise(SIGALRM);
     if (!strcmp(words[1], "context")) run_context();
     if (!strcmp(words[1], "thread") && !pthread_create(&thread, 0, in_thread, 0)) pthread_join(thread, 0);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
 
@@ -45,10 +46,19 @@ fn module(mapping: &str) -> Option<Module> {
         return None;
     };
     let (start, end) = range.split_once('-').map(|(start, end)| (hex(start), hex(end)))?;
-    let binary = Binary::open(path.as_ref()).ok()?;
+    let binary = if path == "[vdso]" { own_vdso() } else { Binary::open(path.as_ref()).ok()? };
     // lld's code starts in the midst of a page.
     let (skipped, address) = (0..4096).find_map(|n| Some((n, binary.address_of_offset(hex(offset) + n)?)))?;
     Some(Module { range: start..end, bias: start + skipped - address, binary })
+}
+
+fn own_vdso() -> Binary {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let mut line = maps.lines().find(|line| line.ends_with("[vdso]")).unwrap().split([' ', '-']);
+    let [start, end] = [(); 2].map(|()| hex(line.next().unwrap()));
+    let mut bytes = vec![0; (end - start) as usize];
+    std::fs::File::open("/proc/self/mem").unwrap().read_exact_at(&mut bytes, start).unwrap();
+    Binary::from_bytes(bytes, "[vdso]".as_ref()).unwrap()
 }
 
 fn walk(modules: &[Module], snapshot: &Snapshot, stack_size: usize) -> Walk {
@@ -117,6 +127,25 @@ fn stubs_unwind_without_tables() {
 }
 
 #[test]
+fn compiled_code_unwinds_without_any_table() {
+    for flags in ["-O0", "-O2", "-O2 -fno-omit-frame-pointer -fcf-protection"] {
+        let workshop = stepper(&format!("cc {flags} -DALIGNMENT=8 -fno-asynchronous-unwind-tables"));
+        assert_complete_stacks(&workshop, "plain", &["_start", "main"]);
+    }
+}
+
+#[test]
+fn the_c_runtimes_code_and_the_vdso_unwind() {
+    for flags in ["", "-no-pie"] {
+        let seen =
+            assert_complete_stacks(&stepper(&format!("cc -O2 {flags}")), "runtime", &["_start", "main"]);
+        for name in ["_init", "_fini", "frame_dummy", "register_tm_clones", "__do_global_dtors_aux"] {
+            assert!(seen.contains(name), "{name} is not in {seen:?}");
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs clang and lld"]
 fn clang_and_llds_stubs_unwind() {
     for flags in ["", "-fcf-protection -Wl,-z,force-ibt"] {
@@ -155,13 +184,61 @@ fn step_from(binary: &Binary, address: u64) -> (Step, u64, u64) {
     (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
 }
 
+/// One step from `address`, where word N of the stack is 100 + N.
+fn step_with_rax(binary: &Binary, address: u64, rax: u64) -> (Step, u64, u64) {
+    let mut values = [0; 17];
+    (values[0], values[7], values[16]) = (rax, 4096, address);
+    let (mut registers, bytes) =
+        (Registers::x86_64(values), Vec::from_iter((100..140_u64).flat_map(u64::to_le_bytes)));
+    let stack = StackCopy { start: 4096, bytes: &bytes };
+    (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
+}
+
 #[test]
-fn code_without_a_table_unwinds_only_from_its_first_instruction() {
+fn code_without_a_table_unwinds_where_its_way_out_is_certain() {
     let workshop = Workshop::new();
-    workshop.run("cc labels.s -o app");
-    let (binary, bare) = (workshop.open("app"), workshop.address("app", "bare"));
-    assert_eq!(step_from(&binary, bare), (Step::Caller, 0x1234, 4104));
-    assert_eq!(step_from(&binary, bare + 1), (Step::Stuck, bare + 1, 4096));
+    workshop.run("cc tableless.s -o app");
+    let step = |label| step_with_rax(&workshop.open("app"), workshop.address("app", label), 0);
+    assert_eq!(step("before_push"), (Step::Caller, 100, 4104));
+    assert_eq!(step("after_push"), (Step::Caller, 101, 4112));
+    assert_eq!(step("before_tail_call"), (Step::Caller, 103, 4128));
+    for label in ["before_abort", "in_pushing_loop", "before_switch"] {
+        assert_eq!(step(label).0, Step::Stuck, "{label}");
+    }
+    // The kernel's context has the stack pointer and the program counter in its words 20 and 21.
+    for label in ["restorer", "restorers_call", "restorers_end"] {
+        assert_eq!(step(label), (Step::Interrupted, 121, 120), "{label}");
+    }
+}
+
+#[test]
+fn after_clone_the_parent_has_its_caller_and_the_new_thread_is_whole() {
+    let workshop = stepper("cc -static");
+    let (binary, mut tested) = (workshop.open("app"), 0);
+    for name in ["__clone", "__clone3"] {
+        // From the system call to the parent's return. Older libraries have no clone3.
+        let listing = workshop.text(&format!(
+            "start=$(nm app | awk '$3 == \"{name}\" {{ print $1 }}'); [ -n \"$start\" ] || exit 0
+             objdump -d --no-show-raw-insn app --start-address=0x$start | sed -n '/syscall/,$p; /\\tret/q'"
+        ));
+        for (index, line) in listing.lines().enumerate() {
+            let address = hex(line.trim().split(':').next().unwrap());
+            assert_eq!(step_with_rax(&binary, address, 77), (Step::Caller, 100, 4104), "{line}");
+            assert!(
+                !(1..4).contains(&index) || step_with_rax(&binary, address, 0).0 == Step::Outermost,
+                "{line}"
+            );
+            tested += 1;
+        }
+    }
+    assert!(tested >= 5);
+}
+
+#[test]
+fn the_c_librarys_signal_return_unwinds_while_the_kernel_is_at_work() {
+    let workshop = stepper("cc -static");
+    let after_call = workshop.address("app", "__restore_rt") + 9;
+    assert_eq!(step_with_rax(&workshop.open("app"), after_call, 0), (Step::Interrupted, 121, 120));
 }
 
 #[test]

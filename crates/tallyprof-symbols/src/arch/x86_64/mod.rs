@@ -2,6 +2,7 @@
 
 mod calls;
 mod expression;
+mod look_ahead;
 mod plt;
 mod registers;
 mod rule;

@@ -1,6 +1,7 @@
 //! The general registers of one frame.
 
 pub(super) const COUNT: usize = 17;
+pub(super) const RAX: usize = 0;
 pub(super) const RBP: usize = 6;
 pub(super) const RSP: usize = 7;
 pub(super) const RIP: usize = 16;

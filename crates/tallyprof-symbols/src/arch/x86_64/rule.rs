@@ -5,15 +5,20 @@
 use gimli::{CfaRule, RegisterRule};
 
 use super::expression::Machine;
-use super::registers::{COUNT, PRESERVED, RBP, RIP, RSP, Registers};
+use super::registers::{COUNT, PRESERVED, RAX, RBP, RIP, RSP, Registers};
 use crate::unwind::{Row, StackCopy, Step};
 
 /// How far below the stack pointer an epilogue can have left a register's slot.
 const POPPED_REACH: u64 = 256;
 
+/// For each register in DWARF's order, the word of a `ucontext_t` that holds it.
+const CONTEXT_WORDS: [i64; COUNT] = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21];
+
 pub(crate) enum Rule {
     Stuck,
     Outermost,
+    /// Just after the system call of `clone`, which returns 0 in the new thread.
+    Cloned,
     Plain(PlainRule),
     General(Box<GeneralRule>),
 }
@@ -46,7 +51,7 @@ pub(crate) struct GeneralRule {
 
 /// Where a value of the caller's is.
 #[derive(PartialEq)]
-enum Recovery {
+pub(super) enum Recovery {
     Unknown,
     RegisterPlus(usize, i64),
     CfaPlus(i64),
@@ -60,6 +65,23 @@ impl Rule {
     pub(super) fn after_pushing(words: u8) -> Rule {
         let cfa_offset = 8 + 8 * i32::from(words);
         Rule::Plain(PlainRule { cfa_register: RSP as u8, cfa_offset, slots: Default::default() })
+    }
+
+    /// For a frame whose return address is just below `cfa`.
+    pub(super) fn of_frame(cfa: Recovery, preserved: impl Fn(usize) -> Recovery) -> Rule {
+        let registers = std::array::from_fn(|register| match register {
+            RIP => Recovery::AtCfaPlus(-8),
+            RSP => Recovery::CfaPlus(0),
+            _ if PRESERVED.contains(&register) => preserved(register),
+            _ => Recovery::Unknown,
+        });
+        GeneralRule { cfa, registers, is_signal_frame: false }.into()
+    }
+
+    /// For the code that a signal handler returns to, which has the kernel's context on top of the stack.
+    pub(super) fn signal_return() -> Rule {
+        let registers = CONTEXT_WORDS.map(|word| Recovery::AtCfaPlus(8 * word));
+        GeneralRule { cfa: Recovery::RegisterPlus(RSP, 0), registers, is_signal_frame: true }.into()
     }
 
     pub(super) fn from_row(row: &Row<'_>) -> Option<Rule> {
@@ -79,8 +101,7 @@ impl Rule {
         let registers = std::array::from_fn(|register| {
             Recovery::new(register, rule_of(register), row).unwrap_or(Recovery::Unknown)
         });
-        let general = GeneralRule { cfa, registers, is_signal_frame: row.is_signal_frame };
-        Some(general.as_plain().map_or_else(|| Rule::General(Box::new(general)), Rule::Plain))
+        Some(GeneralRule { cfa, registers, is_signal_frame: row.is_signal_frame }.into())
     }
 
     pub fn frame_layout(&self) -> Option<FrameLayout> {
@@ -98,10 +119,20 @@ impl Rule {
         match self {
             Rule::Stuck => None,
             Rule::Outermost => Some(Step::Outermost),
+            Rule::Cloned => registers.get(RAX).map(|result| match result {
+                0 => Step::Outermost,
+                _ => Rule::after_pushing(0).apply(bias, registers, stack),
+            }),
             Rule::Plain(rule) => rule.apply(registers, stack),
             Rule::General(rule) => rule.apply(bias, registers, stack),
         }
         .unwrap_or(Step::Stuck)
+    }
+}
+
+impl From<GeneralRule> for Rule {
+    fn from(general: GeneralRule) -> Rule {
+        general.as_plain().map_or_else(|| Rule::General(Box::new(general)), Rule::Plain)
     }
 }
 

@@ -1,11 +1,11 @@
-//! Finds the rule for an address: from the tables, or else where the answer is certain.
+//! Finds the rule for an address: from the tables, or else from the code itself.
 
 use std::ops::Range;
 
 use gimli::{CfaRule, RegisterRule, X86_64};
 use object::elf;
 
-use super::{ENDBR64, Rule};
+use super::{ENDBR64, Rule, look_ahead};
 use crate::layout::Layout;
 use crate::unwind::FrameTables;
 
@@ -17,6 +17,11 @@ const LONGEST_ENTRY_CODE: u64 = 96;
 /// `mov %rbx, %rsp`, with which glibc's `__start_context` begins, as no called function can.
 const START_CONTEXT: &[u8] = &[0x48, 0x89, 0xdc];
 
+/// `mov $15, %rax` or `%eax`, and `syscall`: `rt_sigreturn`.
+const SIGNAL_RETURNS: [&[u8]; 2] =
+    [&[0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05], &[0xb8, 15, 0, 0, 0, 0x0f, 0x05]];
+const SYSCALL_BYTES: usize = 2;
+
 /// `is_return` tells that `address` is one less than a return address.
 pub(crate) fn find_rule(layout: &Layout, address: u64, is_return: bool) -> Rule {
     if !layout.binary.is_x86_64() {
@@ -26,6 +31,9 @@ pub(crate) fn find_rule(layout: &Layout, address: u64, is_return: bool) -> Rule 
     let pc = address.wrapping_add(is_return.into());
     if layout.frames().extent_at(pc).is_some_and(|extent| is_start_context(layout, extent)) {
         return Rule::Outermost;
+    }
+    if layout.frames().extent_at(pc).is_none() && is_signal_return(layout, pc, is_return) {
+        return Rule::signal_return();
     }
     match layout.frames().row_at(address) {
         Some(row) => Rule::from_row(&row),
@@ -66,19 +74,58 @@ fn rule_without_table(layout: &Layout, address: u64, is_return: bool) -> Option<
     if let Some(plt) = layout.plt_holding(address) {
         return plt.words_pushed(address).filter(|_| !is_return).map(Rule::after_pushing);
     }
-    let Some((range, piece)) = layout.symbols().piece_at(address) else {
-        return is_nameless_entry_code(layout, address).then_some(Rule::Outermost);
+    let symbol = layout.symbols().piece_at(address);
+    let is_entry_code = |start| {
+        layout.symbols().name(start).is_some_and(|name| ENTRY_CODE_NAMES.contains(&&*name))
+            || is_program_start(layout, start)
     };
-    let has_entry_name =
-        layout.symbols().name(range.start).is_some_and(|name| ENTRY_CODE_NAMES.contains(&&*name));
-    if has_entry_name || is_program_start(layout, range.start) {
+    if symbol
+        .as_ref()
+        .map_or_else(|| is_nameless_entry_code(layout, address), |(range, _)| is_entry_code(range.start))
+    {
         return Some(Rule::Outermost);
     }
-    let follows_endbr =
-        || layout.binary.bytes_at(range.start, ENDBR64.len() as u64).is_some_and(|c| c == ENDBR64);
+    if is_return {
+        return look_ahead::rule(layout, address.wrapping_add(1), true);
+    }
     let is_untouched =
-        address == range.start || (address - range.start == ENDBR64.len() as u64 && follows_endbr());
-    (piece.is_callable && is_untouched && !is_return).then(|| Rule::after_pushing(0))
+        |bytes| bytes == 0 || (bytes == ENDBR64.len() as u64 && follows(layout, address, bytes, ENDBR64));
+    if symbol.is_some_and(|(range, piece)| piece.is_callable && is_untouched(address - range.start)) {
+        return Some(Rule::after_pushing(0));
+    }
+    is_after_clone(layout, address)
+        .then_some(Rule::Cloned)
+        .or_else(|| look_ahead::rule(layout, address, false))
+}
+
+/// Whether `code` starts so many bytes before `address`.
+fn follows(layout: &Layout, address: u64, distance: u64, code: &[u8]) -> bool {
+    layout
+        .binary
+        .bytes_at(address.wrapping_sub(distance), code.len() as u64)
+        .is_some_and(|found| found == code)
+}
+
+/// While the kernel is at work, the program counter is past the end of that code, and of its table.
+fn is_signal_return(layout: &Layout, pc: u64, is_return: bool) -> bool {
+    SIGNAL_RETURNS.iter().any(|code| {
+        let places = [0, code.len() - SYSCALL_BYTES, code.len()];
+        places[..if is_return { 1 } else { places.len() }]
+            .iter()
+            .any(|&it| follows(layout, pc, it as u64, code))
+    })
+}
+
+/// glibc ends the table of `clone` and `clone3` before the system call, after which two threads run
+/// `test %rax, %rax`, `jl` to the error and `jz` to the new thread's start.
+fn is_after_clone(layout: &Layout, address: u64) -> bool {
+    let has_call_before =
+        |distance: u64| match layout.binary.bytes_at(address.wrapping_sub(distance), 12).as_deref() {
+            Some([0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, _, 0x74, ..]) => distance <= 7,
+            Some([0x0f, 0x05, 0x48, 0x85, 0xc0, 0x0f, 0x8c, _, _, _, _, 0x74]) => true,
+            _ => false,
+        };
+    [2, 5, 7, 11].into_iter().any(has_call_before)
 }
 
 fn is_nameless_entry_code(layout: &Layout, address: u64) -> bool {
