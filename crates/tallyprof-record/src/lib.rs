@@ -24,6 +24,7 @@ mod layout;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/ledger.rs"]
 mod ledger;
+mod limits;
 #[allow(dead_code, reason = "some of it is for the runtime")]
 #[path = "../runtime/mark_layout.rs"]
 mod mark_layout;
@@ -52,6 +53,7 @@ pub use periods::{Period, Schedule};
 pub use recorder::{Outcome, Recorder, Run};
 pub use runner::Runner;
 pub use supervise::end_if_ctrl_c_was_typed;
+pub use sys::memory::Allocator;
 
 /// How time is sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

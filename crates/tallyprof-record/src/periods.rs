@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tallyprof_profile::{Origin, Profile, RunId, Statistic};
 
 use crate::analyse::{Analyser, Analysis};
+use crate::collect::files::check_spare_descriptors;
 use crate::collect::{Collector, Notes};
 use crate::event::Event;
 use crate::family::Used;
@@ -133,6 +134,7 @@ impl Schedule {
     ) -> Result<Cut, Error> {
         let (mut started, began, mut number) = (SystemTime::now(), Instant::now(), 0);
         let (mut elapsed, mut last_cut) = (Duration::ZERO, Duration::ZERO);
+        check_spare_descriptors().map_err(failed_to("open the program's files"))?;
         subject.begin()?;
         loop {
             let next = self.next(elapsed);

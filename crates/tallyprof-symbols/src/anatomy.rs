@@ -77,12 +77,10 @@ impl Anatomy {
             loads.map(|it| Some((it.address, binary.source.read(it.offset, it.size)?))).collect::<Option<_>>()
         };
         let mut anatomy = std::thread::scope(|scope| {
-            let reader = std::thread::Builder::new().spawn_scoped(scope, read).ok()?;
-            Some(Anatomy {
-                stretches: stretches(layout),
-                segments: reader.join().ok()??,
-                ..Anatomy::default()
-            })
+            let reader = std::thread::Builder::new().spawn_scoped(scope, read);
+            let stretches = stretches(layout);
+            let segments = reader.map_or_else(|_| read(), |reader| reader.join().ok()?)?;
+            Some(Anatomy { stretches, segments, ..Anatomy::default() })
         })?;
         anatomy.labels = layout.symbols().addresses().collect();
         anatomy.read_relocations(layout);

@@ -17,6 +17,7 @@ mod inputs;
 mod instrument;
 #[cfg(can_record)]
 mod job;
+mod limits;
 mod man;
 mod merge;
 mod mprofile;
@@ -75,7 +76,24 @@ enum Command {
     Man(man::Arguments),
 }
 
+#[cfg(can_record)]
+#[global_allocator]
+static ALLOCATOR: tallyprof_record::Allocator = tallyprof_record::Allocator;
+
 fn main() -> ExitCode {
+    #[cfg(can_record)]
+    tallyprof_record::Allocator::prepare(if gives_programs_status() { run_status::OWN_FAILURE } else { 1 });
+    limits::with_enough_stack(run)
+}
+
+/// The usual statuses for failures would then pass for the program's.
+#[cfg(can_record)]
+fn gives_programs_status() -> bool {
+    std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat")
+}
+
+#[inline(never)]
+fn run() -> ExitCode {
     #[cfg(can_record)]
     if let Some(code) = instrument::answer_cargo() {
         return code;
@@ -101,11 +119,8 @@ fn main() -> ExitCode {
         Ok(Command::Instrument(arguments)) => instrument::run(&arguments),
         Ok(Command::Completions(arguments)) => completions::run(&arguments, Arguments::command()),
         Ok(Command::Man(arguments)) => man::run(&arguments, Arguments::command()),
-        // Status 2 from these would pass for the program's.
         #[cfg(can_record)]
-        Err(outcome) if std::env::args_os().nth(1).is_some_and(|name| name == "record" || name == "stat") => {
-            terminal::print_usage(&outcome, run_status::OWN_FAILURE)
-        }
+        Err(outcome) if gives_programs_status() => terminal::print_usage(&outcome, run_status::OWN_FAILURE),
         Err(outcome) => terminal::print_usage(&outcome, terminal::USAGE),
     }
 }

@@ -11,6 +11,7 @@ use tallyprof_profile::Figures;
 use tallyprof_report::{Options, Report, Screen, visible};
 
 use crate::inputs::DEFAULT_FILE;
+use crate::limits;
 
 /// The exit status for wrong usage.
 pub const USAGE: u8 = 2;
@@ -63,7 +64,7 @@ pub fn print_note(note: impl Display) {
 }
 
 pub fn print_warning(warning: impl Display) {
-    print_note(format_args!("warning: {warning}"));
+    print_note(limits::with_remedy(format!("warning: {warning}")));
 }
 
 pub fn print_warnings(warnings: &[String]) {
@@ -71,7 +72,7 @@ pub fn print_warnings(warnings: &[String]) {
 }
 
 pub fn print_error(error: &anyhow::Error) {
-    print_note(format_args!("error: {error:#}"));
+    print_note(limits::with_remedy(format!("error: {error:#}")));
     let candidates = error.downcast_ref().map_or(&[][..], tallyprof_report::Error::candidates);
     candidates.iter().for_each(|name| print_line(&format!("  {name}")));
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -17,6 +18,7 @@ use crate::runtime;
 
 const VDSO: &str = "[vdso]";
 const SYSTEM_FOLDERS: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/libexec"];
+const SPARE_DESCRIPTORS: usize = 8;
 const DELETED: &str = " (deleted)";
 
 /// What the program saw of a file when it loaded it. Perf does not give the time.
@@ -81,6 +83,8 @@ pub struct ModuleFiles {
     /// By device and identity, so that every path to a file leads to the same entry.
     opened: FxHashMap<(u64, FileIdentity), Arc<ModuleFile>>,
     asked: FxHashMap<(PathBuf, FileIdentity), Arc<ModuleFile>>,
+    /// By real path and inode, for when perf tells of a file that has been deleted since the runtime did.
+    latest: FxHashMap<(PathBuf, u32), Arc<ModuleFile>>,
     vdso: Option<Arc<ModuleFile>>,
     count: usize,
 }
@@ -93,6 +97,7 @@ impl ModuleFiles {
             debug_folders,
             opened: FxHashMap::default(),
             asked: FxHashMap::default(),
+            latest: FxHashMap::default(),
             vdso: None,
             count: 0,
         }
@@ -113,6 +118,8 @@ impl ModuleFiles {
         }
         let found =
             self.candidates(pid, path).into_iter().find_map(|path| self.open_if_same(&path, identity));
+        let latest = || self.latest.get(&(path.to_owned(), identity.inode as u32)).cloned();
+        let found = found.or_else(|| identity.modified_ns.is_none().then(latest)?);
         let file = found.or_else(|| self.asked.get(&question).cloned()).unwrap_or_else(|| {
             let cause =
                 File::open(path).map_or_else(|error| error.to_string(), |_| "it was replaced".to_owned());
@@ -165,6 +172,7 @@ impl ModuleFiles {
             fs::canonicalize(path).or_else(|_| fs::read_link(path)).unwrap_or_else(|_| path.to_owned());
         let binary = Binary::from_file(file, &real_path).map_err(|error| error.to_string());
         let module = self.add(real_path, self.command == Some(key), binary);
+        self.latest.insert((module.path.clone(), key.1.inode as u32), Arc::clone(&module));
         self.opened.insert(key, Arc::clone(&module));
         Some(module)
     }
@@ -192,7 +200,15 @@ impl ModuleFiles {
     }
 }
 
-/// Every module stays open, and perf takes descriptors too.
+/// Fails unless there are descriptors to spare for what is opened while the program runs.
+pub fn check_spare_descriptors() -> io::Result<()> {
+    (0..SPARE_DESCRIPTORS)
+        .map(|_| io::stderr().as_fd().try_clone_to_owned())
+        .collect::<io::Result<Vec<_>>>()
+        .map(drop)
+}
+
+/// Modules stay open while descriptors are plenty, and perf takes some too.
 pub fn raise_descriptor_limit() {
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);

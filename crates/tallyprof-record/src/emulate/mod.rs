@@ -143,7 +143,8 @@ impl Runner for Emulator {
         if !has_begun && self.supervisor.interrupted_by.is_none() {
             let (name, path) = (self.cpu.name, self.program.path.display());
             return Err(Error::Emulator(format!(
-                "qemu-{name} could not start {path}; check that it is a Linux program"
+                "qemu-{name} could not start {path}; check that it is a Linux program{}",
+                crate::limits::further_remedy()
             )));
         }
         harvest.finish(self.cpu, &mut run);

@@ -7,18 +7,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use nix::sys::resource::Resource;
 use tallyprof_symbols::Binary;
 
 use super::cpu::Cpu;
 use super::layout::{FILE_ARGUMENT, GREETING, VERSION_MARKER};
 use crate::program::Program;
 use crate::runtime::{memory_file, path_of_descriptor};
-use crate::{Error, failed_to};
+use crate::{Error, failed_to, limits};
 
 const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.so"));
 /// QEMU loads a plugin only if it claims a version in a certain range, which has moved twice: 1 is
 /// for releases up to 8.2, 2 for those up to 11.0, and 7 for 11.1.
 const CLAIMS: [u32; 3] = [1, 2, 7];
+/// With less it dies of SIGSEGV, which would pass for the program's.
+const SMALLEST_STACK: u64 = 256 << 10;
 const SYSROOT_VARIABLE: &str = "QEMU_LD_PREFIX";
 const OTHER_BUILD: &str = "put a QEMU from 7.2 to 11.1 that is built with --enable-plugins first in PATH";
 
@@ -61,6 +64,9 @@ impl Qemu {
                 "--emulate needs {name}, which is not in PATH; install the package qemu-user"
             ))
         })?;
+        if limits::is_below(Resource::RLIMIT_STACK, SMALLEST_STACK) {
+            return Err(Error::Emulator(format!("{name} would overflow its stack; raise ulimit -s to 256")));
+        }
         let mut printed = String::new();
         for claim in CLAIMS {
             let plugin = plugin_claiming(claim).map_err(failed_to("set up the plugin"))?;
@@ -78,7 +84,11 @@ impl Qemu {
             }
             said => format!("does not load the plugin ({said})"),
         };
-        Err(Error::Emulator(format!("{} {problem}; {OTHER_BUILD}", path.display())))
+        Err(Error::Emulator(format!(
+            "{} {problem}; {OTHER_BUILD}{}",
+            path.display(),
+            limits::further_remedy()
+        )))
     }
 
     /// The folder that has the loader for this CPU, if QEMU has to be told of it.

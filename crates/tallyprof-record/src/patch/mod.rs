@@ -6,6 +6,7 @@
 mod choice;
 pub mod planner;
 mod refusals;
+mod workers;
 mod writer;
 mod x86_64;
 

@@ -4,12 +4,15 @@
 //! would report the recorder's symbol tables as its own. The helper also stays in the recorder's
 //! process group, and so can tell whether a signal went to the whole group or to the recorder alone.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_char};
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::unistd::{ForkResult, Pid};
@@ -23,6 +26,13 @@ const NEW_CHILD: i32 = 0;
 const SIGNAL_DELAY: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 const KERNEL_MASK_BYTES: usize = 8;
 
+static LAST_RELEASED: AtomicI32 = AtomicI32::new(0);
+
+/// The child that last became a program. It may have ended.
+pub fn last_released() -> Option<Pid> {
+    Some(LAST_RELEASED.load(Relaxed)).filter(|&pid| pid != 0).map(Pid::from_raw)
+}
+
 pub struct Invocation {
     pub path: CString,
     pub arguments: Vec<CString>,
@@ -35,6 +45,8 @@ pub struct Launcher {
     helper: Pid,
     to_helper: UnixStream,
     to_child: UnixStream,
+    /// The last child, until it is released.
+    waiting: Cell<Option<Pid>>,
 }
 
 /// A child of this process that waits to become the program.
@@ -91,7 +103,7 @@ impl Launcher {
         }
         helper.signal_mask.thread_set_mask()?;
         let ForkResult::Parent { child } = forked? else { unreachable!("the helper never returns") };
-        Ok(Launcher { helper: child, to_helper, to_child })
+        Ok(Launcher { helper: child, to_helper, to_child, waiting: Cell::new(None) })
     }
 
     fn ask(&self, request: i32) -> io::Result<i32> {
@@ -101,13 +113,18 @@ impl Launcher {
     pub fn new_child(&self) -> io::Result<Child> {
         match self.ask(NEW_CHILD)? {
             error @ ..0 => Err(io::Error::from_raw_os_error(-error)),
-            pid => Ok(Child { pid: Pid::from_raw(pid) }),
+            pid => {
+                self.waiting.set(Some(Pid::from_raw(pid)));
+                Ok(Child { pid: Pid::from_raw(pid) })
+            }
         }
     }
 
     /// Lets the waiting child become the program.
     pub fn release(&self, child: &Child) -> io::Result<()> {
+        self.waiting.set(None);
         send(&self.to_child, child.pid.as_raw())
+            .inspect(|()| LAST_RELEASED.store(child.pid.as_raw(), Relaxed))
     }
 
     /// Once the child has ended: why it could not become the program, if that is why.
@@ -128,6 +145,10 @@ impl Launcher {
 
 impl Drop for Launcher {
     fn drop(&mut self) {
+        // An orphan would count against `ulimit -u` until something reaped it. It may have been dismissed.
+        if let Some(child) = self.waiting.take().filter(|&pid| matches!(try_reap(Some(pid)), Ok(None))) {
+            kill_and_reap(child);
+        }
         kill_and_reap(self.helper);
     }
 }

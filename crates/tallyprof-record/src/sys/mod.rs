@@ -2,6 +2,7 @@
 
 mod descriptors;
 pub mod launcher;
+pub mod memory;
 pub mod perf;
 pub mod presence;
 pub mod shared;

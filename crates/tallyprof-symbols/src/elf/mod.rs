@@ -1,6 +1,7 @@
 //! An ELF file whose parts are read on demand.
 
 mod headers;
+mod mapped;
 mod pages;
 mod source;
 mod tables;

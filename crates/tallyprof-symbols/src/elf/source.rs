@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
 
+use super::mapped::Mapped;
 use crate::error::{Error, Problems};
 
 pub(crate) struct Source {
@@ -19,7 +19,8 @@ pub(crate) struct Source {
 }
 
 enum Content {
-    File { file: File, modified: Option<SystemTime> },
+    File(File, Metadata),
+    Mapped(Mapped, Metadata),
     Memory(Vec<u8>),
 }
 
@@ -35,8 +36,12 @@ impl Source {
 
     pub fn from_file(file: File, path: &Path, problems: Problems) -> Result<Source, Error> {
         let metadata = file.metadata().map_err(|cause| Error::Io { path: path.into(), cause })?;
-        let content = Content::File { file, modified: metadata.modified().ok() };
-        Ok(Source { path: path.into(), size: metadata.len(), problems, content, unreadable: false.into() })
+        let size = metadata.len();
+        let content = match Mapped::instead_of(&file, size) {
+            Some(mapped) => Content::Mapped(mapped, metadata),
+            None => Content::File(file, metadata),
+        };
+        Ok(Source { path: path.into(), size, problems, content, unreadable: false.into() })
     }
 
     pub fn from_bytes(bytes: Vec<u8>, path: &Path, problems: Problems) -> Source {
@@ -95,21 +100,28 @@ impl Source {
     }
 
     fn fill(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        match &self.content {
+        // Checked afterwards, so that a write during the read is noticed too.
+        let (outcome, at_first, now) = match &self.content {
             Content::Memory(bytes) => {
-                io::Read::read_exact(&mut &bytes[offset.min(self.size) as usize..], buffer)
+                return io::Read::read_exact(&mut &bytes[offset.min(self.size) as usize..], buffer);
             }
-            Content::File { file, modified } => {
-                let outcome = file.read_exact_at(buffer, offset);
-                // Checked afterwards, so that a write during the read is noticed too.
-                let same = |now: Metadata| now.len() == self.size && now.modified().ok() == *modified;
-                if same(file.metadata()?) {
-                    outcome
-                } else {
-                    Err(io::Error::other("it changed while in use"))
-                }
+            Content::File(file, at_first) => {
+                (file.read_exact_at(buffer, offset), at_first, Some(file.metadata()?))
             }
+            Content::Mapped(mapped, at_first) => {
+                let is_same_file =
+                    |now: &Metadata| (now.dev(), now.ino()) == (at_first.dev(), at_first.ino());
+                (
+                    mapped.read_exact_at(buffer, offset),
+                    at_first,
+                    self.path.metadata().ok().filter(is_same_file),
+                )
+            }
+        };
+        if now.is_some_and(|now| now.len() != self.size || now.modified().ok() != at_first.modified().ok()) {
+            return Err(io::Error::other("it changed while in use"));
         }
+        outcome
     }
 }
 

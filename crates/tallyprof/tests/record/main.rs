@@ -13,6 +13,7 @@ mod hooks;
 mod inheritance;
 mod lab;
 mod languages;
+mod limits;
 mod markers;
 mod memory;
 mod ordeals;

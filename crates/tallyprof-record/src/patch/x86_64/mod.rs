@@ -89,6 +89,7 @@ pub fn patch_entries(
     skipped: &FxHashSet<u64>,
     may_change: bool,
 ) -> Vec<Reason> {
+    super::workers::prepare();
     let survey = Survey::of(anatomy);
     let entries = Entries::choose(&survey, skipped);
     let calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count();
