@@ -11,8 +11,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::unistd::{ForkResult, Pid};
@@ -26,11 +25,10 @@ const NEW_CHILD: i32 = 0;
 const SIGNAL_DELAY: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 const KERNEL_MASK_BYTES: usize = 8;
 
-static LAST_RELEASED: AtomicI32 = AtomicI32::new(0);
-
-/// The child that last became a program. It may have ended.
-pub fn last_released() -> Option<Pid> {
-    Some(LAST_RELEASED.load(Relaxed)).filter(|&pid| pid != 0).map(Pid::from_raw)
+/// The child that last became a program, and may have ended. No other does while this is held.
+pub fn last_released() -> MutexGuard<'static, Option<Pid>> {
+    static LAST_RELEASED: Mutex<Option<Pid>> = Mutex::new(None);
+    LAST_RELEASED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub struct Invocation {
@@ -123,8 +121,8 @@ impl Launcher {
     /// Lets the waiting child become the program.
     pub fn release(&self, child: &Child) -> io::Result<()> {
         self.waiting.set(None);
-        send(&self.to_child, child.pid.as_raw())
-            .inspect(|()| LAST_RELEASED.store(child.pid.as_raw(), Relaxed))
+        let mut last = last_released();
+        send(&self.to_child, child.pid.as_raw()).inspect(|()| *last = Some(child.pid))
     }
 
     /// Once the child has ended: why it could not become the program, if that is why.

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 
-use super::launcher;
+use super::{launcher, presence};
 use crate::limits;
 
 static STATUS: AtomicI32 = AtomicI32::new(1);
@@ -72,7 +72,9 @@ fn run_out() -> ! {
     let message = b"tallyprof: error: out of memory; raise ulimit -v and ulimit -d, or free some\n";
     let _ = nix::unistd::write(std::io::stderr(), message);
     // Whoever started us takes our end for the program's.
-    if let Some(program) = launcher::last_released() {
+    let released = launcher::last_released();
+    if let Some(program) = *released {
+        presence::withdraw_latest();
         let _ = SigSet::from(Signal::SIGTERM).thread_unblock();
         while waitid(Id::Pid(program), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) == Err(Errno::EINTR) {}
     }

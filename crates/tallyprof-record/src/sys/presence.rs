@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::shared::{self, SharedMemory};
 use crate::layout::OWNER_DIED;
@@ -19,9 +20,21 @@ struct RobustList {
 
 const HEAD_BYTES: usize = std::mem::offset_of!(RobustList, entry);
 
+static LATEST: Mutex<Weak<SharedMemory>> = Mutex::new(Weak::new());
+
+/// For a thread that cannot go on, and that the program may be waiting for.
+pub fn withdraw_latest() {
+    LATEST.lock().unwrap_or_else(PoisonError::into_inner).upgrade().inspect(|memory| withdraw(memory));
+}
+
+fn withdraw(memory: &SharedMemory) {
+    memory.header().recorder_life.store(OWNER_DIED, SeqCst);
+    shared::wake_all(&memory.header().rounds_done);
+}
+
 /// Holds `Header::recorder_life`. Meanwhile its thread can hold no robust mutex of the C library's.
 pub struct Presence {
-    memory: SharedMemory,
+    memory: Arc<SharedMemory>,
     _list: Box<RobustList>,
     /// A pointer, which also keeps this on its thread.
     library_list: *const u8,
@@ -30,7 +43,7 @@ pub struct Presence {
 impl Presence {
     /// Where the kernel refuses, a program notices a killed recorder by its silence.
     pub fn announce(memory: &SharedMemory) -> io::Result<Presence> {
-        let (memory, mut list) = (memory.another_view()?, Box::<RobustList>::default());
+        let (memory, mut list) = (Arc::new(memory.another_view()?), Box::<RobustList>::default());
         let life = &memory.header().recorder_life;
         life.store(nix::unistd::gettid().as_raw() as u32, SeqCst);
         list.first = (&raw const list.entry).expose_provenance();
@@ -43,13 +56,13 @@ impl Presence {
                 libc::syscall(libc::SYS_set_robust_list, &raw const *list, HEAD_BYTES);
             }
         }
+        *LATEST.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&memory);
         Ok(Presence { memory, _list: list, library_list })
     }
 
     /// Tells the processes that are left to stop recording, and not to wait for us.
     pub fn withdraw(&self) {
-        self.memory.header().recorder_life.store(OWNER_DIED, SeqCst);
-        shared::wake_all(&self.memory.header().rounds_done);
+        withdraw(&self.memory);
     }
 }
 
