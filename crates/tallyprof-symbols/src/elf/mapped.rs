@@ -7,10 +7,10 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock};
 
 use memmap2::{MmapOptions, MmapRaw};
-use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::resource::{Resource, getrlimit, rlim_t};
 
 /// Left to the rest of the process, as well as half of all.
-const SPARE_DESCRIPTORS: u64 = 32;
+const SPARE_DESCRIPTORS: rlim_t = 32;
 /// Half of the usual `vm.max_map_count`.
 const MOST_MAPPINGS: usize = 32 << 10;
 
@@ -27,8 +27,8 @@ impl Mapped {
     /// `None` if the file had better stay open.
     pub fn instead_of(file: &File, size: u64) -> Option<Mapped> {
         // The kernel gives out the lowest number that is free, so all below this one are taken.
-        let (taken, (limit, _)) = (file.as_raw_fd() as u64, getrlimit(Resource::RLIMIT_NOFILE).ok()?);
-        if taken + SPARE_DESCRIPTORS < limit as u64 / 2 {
+        let (taken, (limit, _)) = (file.as_raw_fd() as rlim_t, getrlimit(Resource::RLIMIT_NOFILE).ok()?);
+        if taken + SPARE_DESCRIPTORS < limit / 2 {
             return None;
         }
         Mapped::new(file, size)

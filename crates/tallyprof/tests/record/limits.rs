@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::Output;
 
+use nix::sys::resource::{Resource, getrlimit};
+
 use crate::lab::{Lab, is_root};
 use crate::recording::Recording;
 
@@ -70,7 +72,9 @@ fn few_descriptors() {
 
 #[test]
 fn few_processes() {
-    assert!(sweep(&Lab::build(BUILD), ("nproc", "-u"), &[1, 2, 3, 4, 5, 6, 7, 2000]) > 0);
+    // An ordinary user may have any number running already.
+    let enough = if is_root() { 100 } else { getrlimit(Resource::RLIMIT_NPROC).unwrap().0 };
+    assert!(sweep(&Lab::build(BUILD), ("nproc", "-u"), &[1, 2, 3, 4, 5, 6, 7, enough]) > 0);
 }
 
 #[test]
