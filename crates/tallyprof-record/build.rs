@@ -21,7 +21,7 @@ const RUNTIME: &[&str] = &[
     "-Clink-arg=-nostartfiles",
     "-Clink-arg=-Wl,-z,initfirst,-z,now,-z,defs,-Bsymbolic",
     // Before glibc 2.34, some of the functions that it stands in front of are in this library.
-    "-Clink-arg=-Wl,--push-state,--no-as-needed,-lrt,--pop-state",
+    "-Clink-arg=-Wl,--push-state,--no-as-needed,-l:libpthread.so.0,--pop-state",
 ];
 const HOOKS: &[&str] = &[
     "--crate-type=lib",

@@ -30,7 +30,7 @@ pub fn elf(input: &[u8]) {
         assert!(!binary.function(binary.entry_at(address).unwrap_or(address)).name.is_empty());
         assert!(binary.frames_at(address)[0].inlined.is_none());
         _ = binary.frame_layout(address);
-        unwind(&binary, address, &StackCopy { start: 4096, bytes: &input[..input.len().min(512)] });
+        unwind(&binary, address, &StackCopy::new(4096, &input[..input.len().min(512)]));
     }
 }
 

@@ -6,8 +6,10 @@ use tallyprof_profile::Placeholder;
 
 /// The placeholder that was exported under `name`.
 pub(crate) fn placeholder_named(name: &str) -> Option<Placeholder> {
-    use Placeholder::{Kernel, Overhead, Pruned, Truncated, Unknown};
-    [Truncated, Pruned, Unknown, Kernel, Overhead].into_iter().find(|placeholder| placeholder.name() == name)
+    use Placeholder::{Kernel, Overhead, Pruned, Truncated, Unknown, Unsampled};
+    [Truncated, Pruned, Unknown, Kernel, Overhead, Unsampled]
+        .into_iter()
+        .find(|placeholder| placeholder.name() == name)
 }
 
 /// Whether `name` is a symbol of C++ or Rust.

@@ -62,6 +62,7 @@ statistics! {
     Run {
         RuntimeVersion "runtime_version" Max "Version of the runtime in the program",
         Processes "processes" Sum "Processes followed",
+        ProgramsMissed "programs_missed" Sum "Programs that were started where the runtime could not follow",
         Threads "threads" Sum "Threads followed",
     }
     Calls {
@@ -126,6 +127,7 @@ statistics! {
         SamplesTruncated "samples_truncated" Sum "Samples whose stack could not be finished",
         SamplesPruned "samples_pruned" Sum "Samples whose stack was stored shortened",
         SampledNs "sampled_ns" Sum "Time that the samples stand for",
+        UnsampledNs "unsampled_ns" Sum "The rest of the kernel's account, shown as [unsampled]",
         PausedNs "paused_ns" Sum "Time sampled while the program had paused profiling, or before a reset",
         CpuNs "cpu_ns" Sum "CPU time of the sampled runs, as the kernel accounts it",
         UncheckedNs "unchecked_ns" Sum "Time sampled in runs that lack the kernel's figure, such as imported ones",

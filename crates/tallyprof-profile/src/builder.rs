@@ -37,7 +37,7 @@ pub enum Origin {
 }
 
 /// One level of a sampled stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     /// A physical function, or one that was inlined into the frame before.
     pub function: FunctionId,
@@ -179,7 +179,11 @@ impl RunBuilder {
         credited.arcs.clear();
         credited.direct_arcs.clear();
         let mut outer: Option<LineKey> = None;
-        for &Frame { function, file, line } in frames {
+        for (index, &Frame { function, file, line }) in frames.iter().enumerate() {
+            // Direct recursion has credited all of this by its third level.
+            if index >= 2 && frames[index - 2..index] == [frames[index]; 2] {
+                continue;
+            }
             let inlined = names.key(function).kind == Kind::Inlined;
             let host = outer.filter(|_| inlined).map_or(function, |outer| outer.host);
             let here = LineKey { host, function, file, line };

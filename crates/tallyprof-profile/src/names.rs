@@ -38,8 +38,10 @@ pub enum Placeholder {
     Pruned,
     /// Code outside any module.
     Unknown,
-    /// The kernel, while it starts or ends a program.
+    /// The kernel, where the caller is not known: it starts or ends a program, or the sampler may not see it.
     Kernel,
+    /// CPU time that no sample stands for.
+    Unsampled,
     /// The profiler's hooks.
     Overhead,
 }
@@ -52,6 +54,7 @@ impl Placeholder {
             Placeholder::Pruned => "[pruned]",
             Placeholder::Unknown => "[unknown]",
             Placeholder::Kernel => "[kernel]",
+            Placeholder::Unsampled => "[unsampled]",
             Placeholder::Overhead => "[profiler overhead]",
         }
     }

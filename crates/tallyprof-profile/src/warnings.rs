@@ -15,8 +15,6 @@ const LOST_SHARE: f64 = 0.01;
 const TRUNCATED_SHARE: f64 = 0.01;
 /// Any program starts and ends in a little code without unwinding tables.
 const STRAY_STACKS_PER_RUN: f64 = 2.0;
-/// Time that is lost to short threads is all lost to the same few functions, so less of it matters.
-const SHORT_THREADS_SHARE: f64 = 0.02;
 const NAMED_AT_MOST: usize = 5;
 
 pub(crate) fn missing_ranks(id: RunId, size: Option<u32>, accounted: &BTreeSet<u32>) -> Option<String> {
@@ -64,7 +62,6 @@ pub(crate) fn about(figures: &Figures) -> Vec<String> {
         saturated_total,
         lost_accesses,
         time_disagrees,
-        short_threads,
         lost_samples,
         truncated_stacks,
         partly_stackless,
@@ -81,7 +78,7 @@ fn amount(figures: &Figures, statistic: Statistic) -> f64 {
 fn lost_calls(figures: &Figures) -> Option<String> {
     let lost = figures.statistic(Statistic::Overflows).filter(|&lost| lost > 0)?;
     Some(format!(
-        "{lost} calls were not counted for lack of memory, so counts may be too low; \
+        "{lost} calls were not counted for lack of memory, so counts are left out or too low; \
          raise the limits on address space and file size (ulimit -v, ulimit -f)"
     ))
 }
@@ -105,7 +102,6 @@ fn lost_accesses(figures: &Figures) -> Option<String> {
 struct Times {
     accounted: f64,
     sampled: f64,
-    period: f64,
     slack: f64,
 }
 
@@ -115,36 +111,24 @@ fn times(figures: &Figures) -> Option<Times> {
         accounted: figures.statistic(Statistic::CpuNs)? as f64,
         sampled: amount(figures, Statistic::SampledNs) - amount(figures, Statistic::UncheckedNs)
             + amount(figures, Statistic::PausedNs),
-        period,
         slack: (SLACK_PER_RUN_NS + period) * figures.ranks() as f64,
     })
 }
 
-/// No sample stands for the end of a thread's life, which is up to a period.
-fn short_threads(figures: &Figures) -> Option<String> {
-    let Times { accounted, sampled, period, slack } = times(figures)?;
-    let (threads, missing) = (amount(figures, Statistic::Threads), accounted - sampled);
-    (missing.min(threads * period) > (accounted * SHORT_THREADS_SHARE).max(slack)).then(|| {
-        format!(
-            "up to {:.3} s is missing from the functions of short threads and processes: each of the {threads} \
-             goes unsampled for up to {:.1} ms at its end; raise -F, with the perf sampler",
-            missing.min(threads * period) / 1e9,
-            period / 1e6
-        )
-    })
-}
-
 fn time_disagrees(figures: &Figures) -> Option<String> {
-    let Times { accounted, sampled, slack, .. } = times(figures)?;
+    let Times { accounted, sampled, slack } = times(figures)?;
     if (sampled - accounted).abs() <= accounted * TOLERANCE + slack {
         return None;
     }
-    let cause = if sampled < accounted {
+    let cause = if sampled < accounted && amount(figures, Statistic::UnsampledNs) > 0.0 {
+        "the rest is [unsampled]: it went to starting and ending threads and processes, or to programs and \
+         threads that the runtime cannot enter"
+    } else if sampled < accounted {
         "the rest went where the sampler could not see: to starting, ending and switching threads and processes, \
          or to programs and threads that the runtime cannot enter"
     } else {
         "the kernel's figure leaves out children that nobody waited for, and time that a virtual machine's \
-         host took away, and the timer misjudges threads that sleep very often; try the other --sampler"
+         host took away"
     };
     Some(format!(
         "samples stand for {:.3} s of CPU time but the kernel accounts {:.3} s; {cause}",
@@ -170,8 +154,8 @@ fn truncated_stacks(figures: &Figures) -> Option<String> {
     (share > TRUNCATED_SHARE && truncated > STRAY_STACKS_PER_RUN * figures.ranks() as f64).then(|| {
         format!(
             "{:.1}% of stacks are truncated, so outer functions' total time is too low (see [truncated]); \
-             they are deeper than a sample copies (--sampler timer copies the most), \
-             or pass through code without unwinding tables",
+             they pass through code without unwinding tables, or are deeper than a sample copies in a process \
+             whose memory could not be read",
             share * 100.0
         )
     })

@@ -37,7 +37,7 @@ pub fn count_early_calls(session: Session, count: usize) {
     }
 }
 
-/// Called when the gate is closed or the table is crowded. Returns whether the hook should try again.
+/// Called, on a stack of the runtime's, when the gate is closed or the table is crowded. Returns whether the hook should try again.
 pub extern "C" fn make_room() -> bool {
     let Some(session) = Session::current() else { return false };
     let Some(inside) = Inside::enter(thread::current()) else {

@@ -1,79 +1,137 @@
-//! Stands in front of the functions that start programs, to hand the runtime on. See `preload`.
+//! Hands the runtime on to the programs that this one starts. See `preload` and `handover`.
+//!
+//! The C library starts nearly all of them through its own `execve`, also for `system`, `popen` and
+//! `posix_spawn`. A library cannot stand in front of that, so a jump replaces its system call.
 
-use core::ffi::c_int;
+use core::ffi::{CStr, c_int};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::libc::{self, Next, Strings};
-use crate::preload;
+use crate::executable::Executable;
+use crate::handover::Handover;
+use crate::layout::{self, Thread};
+use crate::libc::{Next, Strings};
+use crate::session::Session;
+use crate::{arch, clock, kernel, loader, lookup, preload, process, system_call, thread, timer};
 
-macro_rules! pass_environment {
-    ($($next:ident = $symbol:literal $name:ident($($before:ident),* ; $environment:ident $(, $after:ident)?);)*) => {
-        $(
-            static $next: Next = Next::new($symbol);
+/// The recorder holds a thread for some microseconds, unless it was killed in them.
+const HOLD_PATIENCE_NS: u64 = 1_000_000_000;
 
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn $name($($before: usize,)* $environment: Strings $(, $after: usize)?) -> c_int {
-                // SAFETY: the program's own arguments, with an environment that differs in one variable.
-                unsafe {
-                    preload::with_child_environment($environment, |environment| {
-                        $next.call([$($before,)* environment as usize $(, $after)?]) as c_int
-                    })
-                }
-            }
-        )*
+/// The file of a program, as `execveat` takes it.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub folder: usize,
+    pub path: usize,
+}
+
+impl Target {
+    pub fn path(path: usize) -> Target {
+        Target::at(kernel::AT_FDCWD, path)
+    }
+
+    pub fn at(folder: usize, path: usize) -> Target {
+        Target { folder, path }
+    }
+}
+
+/// # Safety
+/// No other thread may be running, and `--calls` must have patched the C library if it is going to.
+pub unsafe fn hook_c_library() -> Option<()> {
+    let execve = lookup::in_glibc(c"execve")?;
+    // SAFETY: the function is longer than this, and the jump leads to code that does what it replaces.
+    unsafe {
+        let (address, jump) = arch::jump_from_execve(&*(execve as *const [u8; 32]))?;
+        loader::overwrite(address, &jump)
+    }
+}
+
+/// Returns what the system call does.
+///
+/// # Safety
+/// As for `execve`.
+pub unsafe extern "C" fn execve(path: usize, arguments: usize, environment: usize) -> isize {
+    // SAFETY: passed on to the caller.
+    unsafe { start(Target::path(path), environment, |environment| call_execve(path, arguments, environment)) }
+}
+
+/// The recorder knows by the name that the time here is the program's.
+///
+/// # Safety
+/// As for `execve`.
+#[inline(never)]
+#[unsafe(export_name = "tallyprof_programs_execve")]
+unsafe fn call_execve(path: usize, arguments: usize, environment: usize) -> isize {
+    // SAFETY: passed on to the caller.
+    unsafe { arch::syscall(arch::SYS_EXECVE, [path, arguments, environment, 0, 0, 0]) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn execveat(
+    folder: usize,
+    path: usize,
+    arguments: usize,
+    environment: usize,
+    flags: usize,
+) -> c_int {
+    // SAFETY: the program's own arguments.
+    unsafe {
+        system_call::inspect(arch::SYS_EXECVEAT as usize, folder, path, arguments, environment, flags, 0)
+            as c_int
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fexecve(file: usize, arguments: usize, environment: usize) -> c_int {
+    static FEXECVE: Next = Next::new(c"fexecve");
+    // SAFETY: the program's own arguments, with an environment that differs in one variable.
+    unsafe {
+        let real = |environment| FEXECVE.call([file, arguments, environment]) as c_int as isize;
+        start(Target::at(file, c"".as_ptr() as usize), environment, real) as c_int
+    }
+}
+
+/// Calls `real` with the environment that the new program should get in place of this one.
+///
+/// # Safety
+/// `environment` must be null, or an array of strings that ends in null.
+pub unsafe fn start(target: Target, environment: usize, real: impl FnOnce(usize) -> isize) -> isize {
+    process::notice_bare_fork();
+    let (mut changed, mut handover, mut record) = (None, None, None);
+    process::on_own_stack(|| {
+        let Some(executable) = Executable::examine(target) else { return };
+        let entry = choose_entry(executable, &mut handover);
+        // SAFETY: passed on to the caller.
+        changed = unsafe { preload::environment_with(environment as Strings, entry) };
+        timer::note_age(thread::current());
+        record = thread::current().own_record().inspect(|record| bar_tracing(record));
+    });
+    let result = real(changed.map_or(environment, |changed| changed as usize));
+    record.inspect(|record| record.tracing.store(layout::UNTRACED, SeqCst));
+    result
+}
+
+/// The runtime's entry in the new program's `LD_PRELOAD`. A loader that cannot open it would complain.
+fn choose_entry(executable: Executable, handover: &mut Option<Handover>) -> Option<&CStr> {
+    let session = Session::current().filter(|session| !session.is_closed())?;
+    let entry = match executable {
+        Executable::Foreign => None,
+        _ if preload::can_children_open_runtime() => Some(crate::session::runtime_path()),
+        // Nothing would close the descriptors.
+        Executable::Closed => None,
+        Executable::Dynamic => Handover::receive(session).map(|new| handover.insert(new).runtime_path()),
     };
-}
-
-pass_environment! {
-    EXECVE = c"execve" execve(path, arguments; environment);
-    EXECVPE = c"execvpe" execvpe(name, arguments; environment);
-    FEXECVE = c"fexecve" fexecve(file, arguments; environment);
-    POSIX_SPAWN = c"posix_spawn" posix_spawn(pid, path, actions, attributes, arguments; environment);
-    POSIX_SPAWNP = c"posix_spawnp" posix_spawnp(pid, name, actions, attributes, arguments; environment);
-}
-
-static SYSTEM: Next = Next::new(c"system");
-static POPEN: Next = Next::new(c"popen");
-
-/// The `exec` family is called in children of `vfork` and in signal handlers, too late to look it up.
-pub fn prepare() {
-    for next in [&EXECVE, &EXECVPE, &FEXECVE, &POSIX_SPAWN, &POSIX_SPAWNP, &SYSTEM, &POPEN] {
-        next.resolve();
+    if entry.is_none() {
+        session.header.programs_missed.fetch_add(1, Relaxed);
     }
+    entry
 }
 
-#[unsafe(export_name = "execv")]
-pub unsafe extern "C" fn with_inherited_environment(path: usize, arguments: usize) -> c_int {
-    // SAFETY: the program's own arguments and environment.
-    unsafe { execve(path, arguments, libc::environ) }
-}
-
-#[unsafe(export_name = "execvp")]
-pub unsafe extern "C" fn searching_with_inherited_environment(name: usize, arguments: usize) -> c_int {
-    // SAFETY: as above.
-    unsafe { execvpe(name, arguments, libc::environ) }
-}
-
-pub unsafe extern "C" fn with_environment_after_arguments(path: usize, arguments: Strings) -> c_int {
-    // SAFETY: `execle` takes the environment after the null that ends its arguments.
-    unsafe {
-        execve(path, arguments as usize, arguments.add(preload::as_slice(arguments).len() + 1).read().cast())
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn system(command: usize) -> c_int {
-    // SAFETY: the program's own argument; `system` reads the environment as we do.
-    unsafe {
-        preload::mend_own_environment();
-        SYSTEM.call([command]) as c_int
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn popen(command: usize, mode: usize) -> usize {
-    // SAFETY: as in `system`.
-    unsafe {
-        preload::mend_own_environment();
-        POPEN.call([command, mode])
+/// A setuid program that starts while its thread is being traced does not get its privileges.
+fn bar_tracing(record: &Thread) {
+    let deadline = clock::now_ns() + HOLD_PATIENCE_NS;
+    while record.tracing.compare_exchange(layout::UNTRACED, layout::UNTRACEABLE, SeqCst, SeqCst)
+        == Err(layout::TRACED)
+        && clock::now_ns() < deadline
+    {
+        kernel::yield_cpu();
     }
 }

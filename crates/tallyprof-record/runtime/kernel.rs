@@ -1,10 +1,11 @@
-//! System calls, made directly.
+//! System calls, made directly, and only if the program's filters allow them.
 
 use core::ffi::CStr;
 use core::ptr;
 use core::sync::atomic::AtomicU32;
 
-use crate::arch::{self, Call};
+use crate::arch::{self, Call, FileStatus};
+use crate::sandbox;
 
 pub const CLOCK_MONOTONIC: i32 = 1;
 pub const CLOCK_THREAD_CPU: i32 = 3;
@@ -18,6 +19,9 @@ pub const READ_WRITE_EXECUTE: usize = 7;
 pub const MADV_DONTNEED: usize = 4;
 pub const MADV_DONTDUMP: usize = 16;
 pub const MADV_WIPEONFORK: usize = 18;
+pub const AT_FDCWD: usize = -100isize as usize;
+pub const EPERM: usize = 1;
+pub const ENOMEM: usize = 12;
 pub const EFAULT: usize = 14;
 
 const NS_PER_SECOND: u64 = 1_000_000_000;
@@ -25,9 +29,12 @@ const NS_PER_SECOND: u64 = 1_000_000_000;
 /// # Safety
 /// The arguments must be valid for the call.
 pub unsafe fn call<const N: usize>(call: Call, given: [usize; N]) -> Result<usize, usize> {
+    if !sandbox::allows(call) {
+        return Err(EPERM);
+    }
     let arguments = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: passed on to the caller.
-    let result = unsafe { arch::syscall(call, arguments) };
+    let result = unsafe { arch::syscall(call.number(), arguments) };
     usize::try_from(result).map_err(|_| result.unsigned_abs())
 }
 
@@ -39,30 +46,39 @@ pub fn output<T: ?Sized>(value: &mut T) -> usize {
     ptr::from_mut(value).cast::<u8>() as usize
 }
 
-fn query(what: Call) -> u64 {
+fn query(what: Call) -> Option<u64> {
     // SAFETY: used only for calls that take no argument.
-    unsafe { call(what, []) }.unwrap_or(0) as u64
+    unsafe { call(what, []) }.ok().map(|answer| answer as u64)
 }
 
+/// Only for a process's first thread.
 pub fn pid() -> u64 {
-    query(Call::Getpid)
+    query(Call::Getpid).unwrap_or_else(tid)
+}
+
+pub fn parent_pid() -> Option<u64> {
+    query(Call::Getppid)
 }
 
 pub fn tid() -> u64 {
-    query(Call::Gettid)
+    // SAFETY: the C library's record of the thread is larger than that.
+    let noted = || unsafe { *((arch::thread_pointer() + arch::THREAD_ID_OFFSET) as *const u32) }.into();
+    query(Call::Gettid).unwrap_or_else(noted)
 }
 
 pub fn user_and_group() -> (u64, u64) {
-    (query(Call::Geteuid), query(Call::Getegid))
+    (query(Call::Geteuid).unwrap_or(0), query(Call::Getegid).unwrap_or(0))
 }
 
 pub fn yield_cpu() {
-    query(Call::Yield);
+    if query(Call::Yield).is_none() {
+        core::hint::spin_loop();
+    }
 }
 
 /// The end of the program's data, which the heap moves up.
 pub fn program_break() -> u64 {
-    query(Call::Brk)
+    query(Call::Brk).unwrap_or(0)
 }
 
 pub fn stack_limit() -> u64 {
@@ -86,6 +102,7 @@ pub fn timespec(ns: u64) -> [u64; 2] {
     [ns / NS_PER_SECOND, ns % NS_PER_SECOND]
 }
 
+/// 0 if it may not be read.
 pub fn clock_ns(clock: i32) -> u64 {
     let mut time = [0u64; 2];
     // SAFETY: `time` has the size of a timespec.
@@ -94,35 +111,107 @@ pub fn clock_ns(clock: i32) -> u64 {
 }
 
 pub fn thread_name() -> [u64; 2] {
-    const PR_GET_NAME: usize = 16;
     let mut name = [0u64; 2];
     // SAFETY: a name has at most 16 bytes.
-    let _ = unsafe { call(Call::Prctl, [PR_GET_NAME, output(&mut name)]) };
+    let _ = unsafe { call(Call::GetName, [arch::PR_GET_NAME as usize, output(&mut name)]) };
     name
+}
+
+/// With an empty path, that of `folder` itself.
+pub fn status(folder: usize, path: usize) -> Option<FileStatus> {
+    const AT_EMPTY_PATH: usize = 0x1000;
+    let mut status = FileStatus::default();
+    // SAFETY: the kernel checks the path, and `status` has its layout.
+    unsafe { call(Call::Stat, [folder, path, output(&mut status), AT_EMPTY_PATH]) }.ok().map(|_| status)
+}
+
+impl FileStatus {
+    pub fn is_executable_file(&self) -> bool {
+        self.mode & 0o170_000 == 0o100_000 && self.mode & 0o111 != 0
+    }
 }
 
 /// A file's inode and the time of its last change.
 pub fn file_identity(path: &CStr) -> Option<(u64, u64)> {
-    let mut stat = [0u64; arch::STAT_WORDS];
-    // SAFETY: the path ends in NUL, and `stat` has the size of the kernel's structure.
-    unsafe { call(Call::Stat, [input(path), output(&mut stat)]) }.ok()?;
-    let modified = stat[arch::STAT_MODIFIED].wrapping_mul(NS_PER_SECOND);
-    Some((stat[arch::STAT_INODE], modified.wrapping_add(stat[arch::STAT_MODIFIED + 1])))
+    let FileStatus { inode, modified: [seconds, ns], .. } = status(AT_FDCWD, input(path))?;
+    Some((inode, seconds.wrapping_mul(NS_PER_SECOND).wrapping_add(ns)))
 }
 
-pub fn send_signal(pid: u64, signal: i32) {
-    // 0 and negative numbers would mean whole groups.
-    if let Ok(pid @ 1..) = i32::try_from(pid) {
+/// Returns the length.
+pub fn read_link(path: &CStr, out: &mut [u8]) -> Option<usize> {
+    // SAFETY: the path ends in NUL, and `out` has that much room.
+    unsafe { call(Call::Readlink, [input(path), output(out), out.len()]) }.ok()
+}
+
+pub fn read_start<'a>(path: &CStr, out: &'a mut [u8]) -> Option<&'a [u8]> {
+    let bytes = Descriptor::open(AT_FDCWD, path, 0)?.read(out)?;
+    out.get(..bytes)
+}
+
+/// Leaves the position of the program's descriptor as it is. Returns the length.
+pub fn read_at_start(descriptor: usize, out: &mut [u8]) -> Option<usize> {
+    // SAFETY: `out` has that much room.
+    unsafe { call(Call::Pread, [descriptor, output(out), out.len(), 0]) }.ok()
+}
+
+/// None is kept for longer than a call of the runtime's, so the program can neither see nor close it.
+pub struct Descriptor(usize);
+
+impl Descriptor {
+    /// # Safety
+    /// It must be open, and nobody else's.
+    pub unsafe fn own(number: usize) -> Descriptor {
+        Descriptor(number)
+    }
+
+    pub fn open(folder: usize, path: &CStr, access: usize) -> Option<Descriptor> {
+        const CLOEXEC: usize = 0o2000000;
+        let open = || {
+            // SAFETY: the path ends in NUL.
+            unsafe { call(Call::Openat, [folder, input(path), access | CLOEXEC]) }.ok()
+        };
+        sandbox::allows(Call::Close).then(open)?.map(Descriptor)
+    }
+
+    pub fn number(&self) -> usize {
+        self.0
+    }
+
+    /// Returns the length.
+    pub fn read(&self, out: &mut [u8]) -> Option<usize> {
+        // SAFETY: `out` has that much room.
+        unsafe { call(Call::Read, [self.0, output(out), out.len()]) }.ok()
+    }
+
+    /// The copy survives `exec`.
+    pub fn copy(&self, lowest_number: usize) -> Option<Descriptor> {
+        const F_DUPFD: usize = 0;
         // SAFETY: takes no pointer.
-        let _ = unsafe { call(Call::Kill, [pid as usize, signal as usize]) };
+        unsafe { call(Call::Fcntl, [self.0, F_DUPFD, lowest_number]) }.ok().map(Descriptor)
     }
 }
 
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        // SAFETY: it is ours.
+        let _ = unsafe { call(Call::Close, [self.0]) };
+    }
+}
+
+/// It may return early.
 pub fn wait_for_change(word: &AtomicU32, seen: u32, at_most_ns: u64) {
     const FUTEX_WAIT: usize = 0;
     let timeout = timespec(at_most_ns);
     // SAFETY: both pointers outlive the call.
-    let _ = unsafe { call(Call::Futex, [input(word), FUTEX_WAIT, seen as usize, input(&timeout)]) };
+    if unsafe { call(Call::Futex, [input(word), FUTEX_WAIT, seen as usize, input(&timeout)]) } == Err(EPERM) {
+        yield_cpu();
+    }
+}
+
+pub fn wake_one(word: &AtomicU32) {
+    const FUTEX_WAKE: usize = 1;
+    // SAFETY: the word outlives the call.
+    let _ = unsafe { call(Call::Futex, [input(word), FUTEX_WAKE, 1]) };
 }
 
 /// Returns the mask as it was.
@@ -144,18 +233,19 @@ struct SignalAction {
 }
 
 /// The address of a signal's handler, or 0 for the default action, or 1 if it is ignored.
-pub fn signal_handler(signal: i32) -> usize {
+pub fn signal_handler(signal: i32) -> Option<usize> {
     let mut action = SignalAction::default();
     // SAFETY: `action` has the kernel's layout.
-    let _ = unsafe { call(Call::Sigaction, [signal as usize, 0, output(&mut action), 8]) };
-    action.handler
+    unsafe { call(Call::Sigaction, [signal as usize, 0, output(&mut action), 8]) }
+        .ok()
+        .map(|_| action.handler)
 }
 
 /// The handler runs with all signals blocked, on the alternate stack if there is one.
 ///
 /// # Safety
 /// `handler` must be a function that can run at any point of the program.
-pub unsafe fn set_signal_handler(signal: i32, handler: *const ()) {
+pub unsafe fn set_signal_handler(signal: i32, handler: *const ()) -> Option<()> {
     const SIGINFO_RESTORER_ONSTACK_RESTART: usize = 0x1c00_0004;
     let restorer = arch::return_from_signal as *const () as usize;
     let action = SignalAction {
@@ -165,7 +255,7 @@ pub unsafe fn set_signal_handler(signal: i32, handler: *const ()) {
         mask: !0,
     };
     // SAFETY: `action` has the kernel's layout, and the caller vouches for the handler.
-    let _ = unsafe { call(Call::Sigaction, [signal as usize, input(&action), 0, 8]) };
+    unsafe { call(Call::Sigaction, [signal as usize, input(&action), 0, 8]) }.ok().map(drop)
 }
 
 /// Zeroed memory of this process alone, since the program's allocator is not ours to use.

@@ -9,12 +9,14 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// Raised whenever this layout or the meaning of what the runtime counts changes.
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 
 /// The recorder replaces this, in its copy of the runtime, by two paths that end in NUL:
 /// the runtime's own, and then at [`PATH_BYTES`] that of the shared memory.
 pub const PATHS_MARKER: [u8; 24] = *b"tallyprof:paths go here.";
 pub const PATH_BYTES: usize = 64;
+/// That of the file in memory that holds the runtime.
+pub const IMAGE_NAME: &str = "tallyprof-runtime";
 
 /// What both sides map at first. It doubles on demand.
 pub const FIRST_VIEW_BYTES: u64 = 1 << 20;
@@ -40,27 +42,48 @@ pub const fn first_free_block(head: u64) -> u64 {
     (head & 0xffff_ffff) * SMALLEST_BLOCK
 }
 
-/// Wakes the recorder. It is ignored by default, so it harms no process that inherits the number.
-pub const DOORBELL_SIGNAL: i32 = 23;
+/// The number that `text` starts with.
+pub fn decimal(text: &[u8]) -> Option<u64> {
+    let mut digits = text.iter().take_while(|byte| byte.is_ascii_digit()).map(|byte| u64::from(byte - b'0'));
+    let first = digits.next()?;
+    digits.try_fold(first, |number, digit| number.checked_mul(10)?.checked_add(digit))
+}
+
+/// How many a thread has, by its `status` in `/proc`. Before Linux 5.9 that tells only whether it has any.
+pub fn seccomp_filters(status: &[u8]) -> u64 {
+    let field =
+        |name: &[u8]| status.split(|&byte| byte == b'\n').find_map(|line| decimal(line.strip_prefix(name)?));
+    field(b"Seccomp_filters:\t").or_else(|| field(b"Seccomp:\t").map(|mode| mode.min(1))).unwrap_or(0)
+}
 
 #[repr(C)]
 pub struct Header {
     // Written by the recorder.
     pub file_bytes: AtomicU64,
-    pub recorder_pid: AtomicU64,
+    /// The inode of the recorder's.
+    pub pid_namespace: AtomicU64,
+    /// The program's limit.
+    pub address_space_bytes: AtomicU64,
+    /// The seccomp filters that the program inherits from the recorder.
+    pub recorder_filters: AtomicU64,
     /// 0 for no timer.
     pub timer_period_ns: AtomicU64,
     /// The kernel looks at CPU timers only this often.
     pub tick_ns: AtomicU64,
-    /// Not 0 if perf samples user code, and the timer is only to report time in the kernel.
-    pub timer_kernel_only: AtomicU64,
+    /// Not 0 if a timer that expires in a system call would interrupt it.
+    pub timer_user_only: AtomicU64,
+    /// What perf samples: [`PERF_SEES_USER`] and [`PERF_SEES_KERNEL`].
+    pub perf_sees: AtomicU64,
     /// Not 0 if the modules that a process starts with may have a plan even without `-pg`.
     pub patches_entries: AtomicU64,
+    /// Not 0 if the command installs seccomp filters without the C library.
+    pub hides_filters: AtomicU64,
     /// Not 0 if ledgers may be read while their processes run.
     pub reads_live_ledgers: AtomicU64,
     /// A robust futex. It becomes [`OWNER_DIED`] when the recording ends, or the recorder is killed.
     pub recorder_life: AtomicU32,
-    pub unused: AtomicU32,
+    /// A futex. The runtime sets it to ask for a round.
+    pub doorbell: AtomicU32,
     /// In a round, the recorder reads the whole inbox. `rounds_done` is a futex.
     pub rounds_begun: AtomicU32,
     pub rounds_done: AtomicU32,
@@ -74,16 +97,24 @@ pub struct Header {
     pub unread_bytes: AtomicU64,
     pub unread_threads: AtomicU64,
     pub last_process: AtomicU64,
+    /// The most filters that a runtime has seen installed in its process, and all the calls that any forbids.
+    pub known_filters: AtomicU64,
+    pub forbidden_calls: AtomicU64,
 
     pub reentries: AtomicU64,
     pub overflows: AtomicU64,
     pub samples_lost: AtomicU64,
+    /// Those that were started without the runtime.
+    pub programs_missed: AtomicU64,
     pub accesses_lost: AtomicU64,
     /// Not 0 between a program's pause and its resume.
     pub accesses_paused: AtomicU64,
     /// The `MISHAP_` bits of all processes.
     pub mishaps: AtomicU64,
 }
+
+pub const PERF_SEES_USER: u64 = 1;
+pub const PERF_SEES_KERNEL: u64 = 2;
 
 /// The recorder gives up an exchange after so many, or a program that keeps writing there could hold it.
 pub const MOST_TRIES: u32 = 10_000;
@@ -102,11 +133,9 @@ impl Header {
 
 pub const MISHAP_NO_TIMER: u64 = 1;
 pub const MISHAP_NO_LOADER_HOOK: u64 = 2;
-pub const MISHAP_PROGRAM_MISSED: u64 = 4;
 pub const MISHAP_UNANSWERED: u64 = 8;
 pub const MISHAP_NO_MEMORY: u64 = 16;
 pub const MISHAP_OTHER_NAMESPACE: u64 = 32;
-pub const MISHAP_STARTED_LATE: u64 = 64;
 pub const MISHAP_BARE_THREAD: u64 = 128;
 pub const MISHAP_NEWER_HOOKS: u64 = 512;
 pub const MISHAP_OTHERS_UNGOVERNED: u64 = 2048;
@@ -124,6 +153,7 @@ pub struct Message {
     pub size_class: AtomicU64,
     /// Numbers the address space: every `exec` and `fork` makes a new one.
     pub process: AtomicU64,
+    /// These two are the numbers of the recorder's namespace.
     pub pid: AtomicU64,
     pub tid: AtomicU64,
     /// `CLOCK_MONOTONIC`, as in perf's records.
@@ -152,7 +182,7 @@ impl Message {
     }
 }
 
-/// The body is a [`Segment`] and its path for all the code now loaded.
+/// The body is a [`Segment`] and its path for each piece of code that is new, changed or [`UNLOADED`].
 pub const MESSAGE_MODULES: u64 = 1;
 /// The body is a [`Thread`]. It stays in use until the thread has ended.
 pub const MESSAGE_THREAD: u64 = 2;
@@ -161,7 +191,7 @@ pub const MESSAGE_SAMPLE: u64 = 3;
 /// `moncontrol` was called. These have no body.
 pub const MESSAGE_PAUSE: u64 = 4;
 pub const MESSAGE_RESUME: u64 = 5;
-/// The body is a [`PlanRequest`], then a module's first [`Segment`] and its path. The runtime frees it.
+/// The body is a [`PlanRequest`], then a [`Caller`] or a module's first [`Segment`] and its path. The runtime frees it.
 pub const MESSAGE_PLAN_REQUEST: u64 = 6;
 /// The body is a `ledger::Ledger`.
 pub const MESSAGE_LEDGER: u64 = 7;
@@ -180,7 +210,7 @@ pub struct Segment {
     pub protection: AtomicU64,
     /// Not 0 in the process's own executable.
     pub is_program: AtomicU64,
-    /// [`JUST_MAPPED`], [`LOADED_AT_START`] or [`SETTLED`].
+    /// [`JUST_MAPPED`], [`LOADED_AT_START`], [`SETTLED`] or [`UNLOADED`].
     pub stage: AtomicU64,
     /// Where the module's trampolines are, or 0. Only its first segment has their size, and their plan.
     pub trampolines: AtomicU64,
@@ -193,6 +223,7 @@ pub const JUST_MAPPED: u64 = 0;
 pub const LOADED_AT_START: u64 = 1;
 /// The time for patching it has passed.
 pub const SETTLED: u64 = 2;
+pub const UNLOADED: u64 = 3;
 
 #[repr(C)]
 pub struct PlanRequest {
@@ -212,6 +243,18 @@ pub const QUESTION_PLAN: u64 = 0;
 pub const QUESTION_FRAME: u64 = 1;
 /// The same, but only its place is wanted.
 pub const QUESTION_PLACE: u64 = 2;
+/// For the number that the [`Caller`] has in the recorder's namespace.
+pub const QUESTION_TASK: u64 = 3;
+/// For the runtime and the shared memory, to be sent through a socket of the [`Caller`]'s.
+pub const QUESTION_FILES: u64 = 4;
+
+#[repr(C)]
+pub struct Caller {
+    /// In its own namespace.
+    pub tid: u64,
+    /// An address at which its memory holds the number of its process.
+    pub process_word: u64,
+}
 
 /// Followed by so many [`Change`]s, [`Spot`]s and [`Fix`]es of 32 bits, and then the trampolines.
 #[repr(C)]
@@ -288,16 +331,33 @@ pub struct Thread {
     /// A robust futex and its list links, laid out as in a `pthread_mutex_t`. The kernel sets
     /// [`OWNER_DIED`] after the thread's last instruction, however it ends.
     pub life: AtomicU32,
-    pub unused: [AtomicU32; 5],
+    /// In its own namespace, as `life` has it.
+    pub own_tid: AtomicU32,
+    pub unused: [AtomicU32; 4],
     pub robust_previous: AtomicU64,
     pub robust_next: AtomicU64,
     pub name: ThreadName,
+    /// As in a [`Caller`].
+    pub process_word: AtomicU64,
+    /// Its top and its size, or zeros.
+    pub stack: [AtomicU64; 2],
+    /// Its time when its timer started, or 0.
+    pub start_ns: AtomicU64,
+    pub has_timer: AtomicU32,
+    /// [`UNTRACED`], [`TRACED`] or [`UNTRACEABLE`].
+    pub tracing: AtomicU32,
+    /// As in a [`Sample`], when it was about to end. 0 if that is not known.
+    pub last_age_ns: AtomicU64,
     /// A full table is not copied: the next one starts empty, and the recorder adds them up.
     pub tables: [AtomicU64; TABLES],
 }
 
 pub const OWNER_DIED: u32 = 0x4000_0000;
 pub const TABLES: usize = 10;
+
+pub const UNTRACED: u32 = 0;
+pub const TRACED: u32 = 1;
+pub const UNTRACEABLE: u32 = 2;
 
 /// The slots in a thread's table of this index.
 pub const fn table_slots(index: usize) -> u64 {
@@ -341,12 +401,26 @@ pub const PROBE_STRIDE: u64 = 0x0252_e5d7;
 pub const PROBE_STRIDE_INVERSE: u64 = 0x0278_dde7;
 const _: () = assert!(PROBE_STRIDE * PROBE_STRIDE_INVERSE % table_slots(TABLES - 1) == 1);
 
+/// glibc keeps this signal for itself, to cancel threads. It does not let a program block, handle or
+/// wait for it, so sampling survives whatever a program does with its signals.
+pub const TIMER_SIGNAL: i32 = 32;
 pub const REGISTERS: usize = 17;
-pub const STACK_COPY_BYTES: u64 = 256 * 1024 - 256;
+pub const STACK_COPY_BYTES: u64 = 256 * 1024 - 512;
+
+/// How much of a stack a sample copies, and whether that is the thread's own, which has this top and size.
+pub fn stack_to_copy(stack_pointer: u64, [top, bytes]: [u64; 2]) -> (u64, bool) {
+    /// The end of another stack, such as a coroutine's, is unknown.
+    const OF_OTHER_STACKS: u64 = 64 << 10;
+    let depth = top.checked_sub(stack_pointer).filter(|&depth| depth <= bytes);
+    (depth.unwrap_or(OF_OTHER_STACKS).min(STACK_COPY_BYTES), depth.is_some())
+}
 
 #[repr(C)]
 pub struct Sample {
+    /// By the kernel's ticks.
     pub weight_ns: AtomicU64,
+    /// The thread's exact time since its timer started, or 0.
+    pub age_ns: AtomicU64,
     pub in_kernel: AtomicU64,
     pub name: ThreadName,
     /// In DWARF's order.

@@ -12,6 +12,10 @@ mod arch;
 mod clock;
 mod counting;
 mod exec;
+mod executable;
+mod filter;
+mod handover;
+mod identity;
 #[allow(dead_code, reason = "some of it is for the hooks")]
 #[path = "instrumented/interface.rs"]
 mod interface;
@@ -22,6 +26,7 @@ mod layout;
 mod ledger;
 mod libc;
 mod loader;
+mod lookup;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod mark_layout;
 mod marks;
@@ -30,8 +35,11 @@ mod modules;
 mod patch;
 mod preload;
 mod process;
+mod sandbox;
 mod session;
+mod signal_stack;
 mod spawn;
+mod system_call;
 mod thread;
 mod timer;
 mod unwinding;

@@ -1,7 +1,11 @@
 //! The little that the runtime takes from the C library, never from a hook or a signal handler.
+//!
+//! What it imports has one version, in one library, in every glibc. All else is looked up.
 
-use core::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
-use core::sync::atomic::{AtomicI32, AtomicUsize, Ordering::Relaxed};
+use core::ffi::{CStr, c_char, c_int, c_ulong, c_void};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::lookup;
 
 pub type Strings = *const *const c_char;
 
@@ -35,6 +39,9 @@ pub struct LoadedObject {
     pub name: *const c_char,
     headers: *const ProgramHeader,
     header_count: u16,
+    /// How many modules the process has ever loaded, and unloaded.
+    pub loads: u64,
+    pub unloads: u64,
 }
 
 impl LoadedObject {
@@ -44,56 +51,26 @@ impl LoadedObject {
     }
 }
 
-/// The start of `struct r_debug`.
-#[repr(C)]
-pub struct LoaderDebug {
-    version: AtomicI32,
-    modules: *const c_void,
-    pub breakpoint: usize,
-}
-
-impl LoaderDebug {
-    /// glibc says so from 2.35 on.
-    pub fn has_other_namespaces(&self) -> bool {
-        self.version.load(Relaxed) >= 2
-    }
-}
-
 pub type VisitObject = unsafe extern "C" fn(&LoadedObject, usize, *mut c_void) -> c_int;
 
-#[link(name = "dl")]
-#[link(name = "pthread")]
 #[link(name = "c")]
 unsafe extern "C" {
-    pub static mut environ: *mut *const c_char;
-    pub fn dl_iterate_phdr(visit: VisitObject, data: *mut c_void) -> c_int;
     pub safe fn getauxval(kind: c_ulong) -> c_ulong;
-    pub fn pthread_key_create(key: &mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
-    pub fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
-    pub fn pthread_attr_getstacksize(attributes: *const c_void, bytes: &mut usize) -> c_int;
-    pub fn pthread_attr_getstack(attributes: *const c_void, bottom: &mut usize, bytes: &mut usize) -> c_int;
-    pub fn pthread_attr_init(attributes: *mut c_void) -> c_int;
-    fn dlsym(handle: isize, name: *const c_char) -> usize;
+    safe fn __errno_location() -> *mut c_int;
 }
 
-/// Looks a symbol up in the libraries behind ours. Those that only glibc has are found this way, so
-/// that a program with another C library still loads.
-pub fn lookup(name: &CStr) -> Option<usize> {
-    const RTLD_NEXT: isize = -1;
-    // SAFETY: the name ends in NUL.
-    Some(unsafe { dlsym(RTLD_NEXT, name.as_ptr()) }).filter(|&address| address != 0)
-}
-
-/// In the program too.
-pub fn lookup_anywhere(name: &CStr) -> Option<usize> {
-    // SAFETY: the name ends in NUL.
-    Some(unsafe { dlsym(0, name.as_ptr()) }).filter(|&address| address != 0)
+/// Fails as a function of the C library does.
+pub fn fail(error: usize) -> c_int {
+    // SAFETY: it is the calling thread's own.
+    unsafe { __errno_location().write(error as c_int) };
+    -1
 }
 
 /// The function that one of ours stands in front of.
 pub struct Next {
     name: &'static CStr,
-    address: AtomicUsize,
+    /// 0 until it is resolved.
+    pub address: AtomicUsize,
 }
 
 impl Next {
@@ -101,14 +78,9 @@ impl Next {
         Next { name, address: AtomicUsize::new(0) }
     }
 
-    pub fn is_resolved(&self) -> bool {
-        self.address.load(Relaxed) != 0
-    }
-
-    /// Looking up takes the loader's lock, which a child of `vfork` must not.
     pub fn resolve(&self) -> usize {
         if self.address.load(Relaxed) == 0 {
-            self.address.store(lookup(self.name).unwrap_or(0), Relaxed);
+            self.address.store(lookup::next(self.name).unwrap_or(0), Relaxed);
         }
         self.address.load(Relaxed)
     }

@@ -9,22 +9,20 @@ use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 use crate::arch::{self, Call, PAGE_BYTES};
 use crate::kernel::{self, call};
-use crate::layout::{self, JUST_MAPPED, LOADED_AT_START, SETTLED, Segment};
-use crate::libc::{self, LoaderDebug, Strings};
+use crate::layout::{self, LOADED_AT_START, SETTLED, Segment};
+use crate::libc::Strings;
+use crate::lookup::{self, LoaderDebug};
+use crate::modules::Listed;
 use crate::session::Session;
 use crate::{counting, memory, modules, patch, process, spawn};
 
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
 
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static DESTRUCTOR: extern "C" fn() = at_exit;
-
 /// Without the hook, this still names the calls in libraries that stayed loaded.
-extern "C" fn at_exit() {
+pub fn at_exit() {
     if !IS_HOOKED.load(Relaxed) {
-        report_changes();
+        process::on_own_stack(|| report_changes());
     }
 }
 
@@ -33,11 +31,11 @@ extern "C" fn at_exit() {
 pub unsafe fn start(session: Session, arguments: Strings) {
     // SAFETY: passed on to the caller.
     unsafe { modules::prepare(arguments) };
-    refresh_list();
+    modules::refresh(|_| {});
     modules::listed().for_each(|(segment, _)| segment.stage.store(LOADED_AT_START, Relaxed));
     if session.header.patches_entries.load(Relaxed) != 0 {
         // SAFETY: passed on to the caller.
-        unsafe { patch_modules(session, is_unsettled) };
+        unsafe { patch_modules(session, modules::listed()) };
     }
     // SAFETY: passed on to the caller.
     match unsafe { hook_loader() } {
@@ -50,8 +48,8 @@ pub unsafe fn start(session: Session, arguments: Strings) {
 pub fn speed_up_hooks(session: Session) {
     if !spawn::has_made_threads() && modules::listed().any(|(segment, _)| is_unsettled(segment)) {
         // SAFETY: this is the only thread.
-        unsafe { patch_modules(session, is_unsettled) };
-        modules::post(session);
+        unsafe { patch_modules(session, modules::listed()) };
+        modules::post(session, modules::listed());
     }
 }
 
@@ -59,68 +57,85 @@ fn is_unsettled(segment: &Segment) -> bool {
     segment.stage.load(Relaxed) != SETTLED
 }
 
+/// Patches those of the modules that are not settled.
+///
 /// # Safety
-/// No other thread may be running the code of a module that is due.
-unsafe fn patch_modules(session: Session, is_due: fn(&Segment) -> bool) {
+/// No other thread may be running their code.
+unsafe fn patch_modules(session: Session, mut rest: Listed) {
     let module = |segment: &Segment| (segment.bias.load(Relaxed), segment.inode.load(Relaxed));
-    for (first, record) in modules::listed().filter(|(segment, _)| is_due(segment)) {
-        let own = modules::listed().map(|(segment, _)| segment).filter(|it| module(it) == module(first));
-        // SAFETY: passed on to the caller.
-        unsafe { patch::patch_module(session, record, own.clone()) };
-        own.for_each(|segment| segment.stage.store(SETTLED, Relaxed));
+    loop {
+        let from_here = rest.clone().map(|(segment, _)| segment);
+        let Some((first, record)) = rest.next() else { return };
+        if is_unsettled(first) {
+            let own = from_here.take_while(|it| module(it) == module(first));
+            // SAFETY: passed on to the caller.
+            unsafe { patch::patch_module(session, record, own.clone()) };
+            own.for_each(|segment| segment.stage.store(SETTLED, Relaxed));
+        }
     }
 }
 
 /// # Safety
 /// No other thread may be running.
 unsafe fn hook_loader() -> Option<()> {
-    // SAFETY: `_r_debug` is the loader's, and names a function. Aligned, its 16 bytes are in one page.
-    // The page stays executable throughout, and only a `ret` and its padding are replaced.
+    // SAFETY: `_r_debug` is the loader's, and names a function. Only a `ret` and its padding are replaced.
     unsafe {
-        LOADER.store(libc::lookup(c"_r_debug")? as *mut LoaderDebug, Relaxed);
+        LOADER.store(lookup::next(c"_r_debug")? as *mut LoaderDebug, Relaxed);
         let breakpoint = (*LOADER.load(Relaxed)).breakpoint;
         let code =
-            (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *mut [u8; 16])?;
-        let patched = arch::jump_over_empty_function(&*code, arch::on_loader_event as *const () as usize)?;
-        let page = breakpoint & !(PAGE_BYTES - 1);
-        call(Call::Mprotect, [page, PAGE_BYTES, kernel::READ_WRITE_EXECUTE]).ok()?;
-        code.write_volatile(patched);
-        call(Call::Mprotect, [page, PAGE_BYTES, kernel::READ_EXECUTE]).ok().map(drop)
+            (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *const [u8; 16])?;
+        let (place, jump) =
+            arch::jump_over_empty_function(&*code, arch::on_loader_event as *const () as usize)?;
+        overwrite(place, &jump)
     }
 }
 
-#[unsafe(export_name = "tallyprof_own_loader_event")]
+/// Changes code of the loader or the C library, which stays executable throughout.
+///
+/// # Safety
+/// No other thread may be running, and the code must still work.
+pub unsafe fn overwrite(place: usize, code: &[u8]) -> Option<()> {
+    let page = place & !(PAGE_BYTES - 1);
+    // SAFETY: passed on to the caller.
+    unsafe {
+        call(Call::Mprotect, [page, place + code.len() - page, kernel::READ_WRITE_EXECUTE]).ok()?;
+        (place as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len());
+        call(Call::Mprotect, [page, place + code.len() - page, kernel::READ_EXECUTE]).ok().map(drop)
+    }
+}
+
+/// It is called on a stack of the runtime's.
 pub extern "C" fn report_changes() {
-    process::with_session(|session, _| {
+    process::with_session_here(|session, _| {
         // SAFETY: it is null, or the loader's own.
         if unsafe { LOADER.load(Relaxed).as_ref() }.is_some_and(LoaderDebug::has_other_namespaces) {
             session.note_mishap(layout::MISHAP_OTHER_NAMESPACE);
         }
-        if !refresh_list() {
-            return;
+        let mut has_lost_code = false;
+        let new = modules::refresh(|unloaded| {
+            has_lost_code = true;
+            release(session, unloaded);
+        });
+        // The counts so far must be read before other code can take an unloaded library's place.
+        if has_lost_code && counting::has_counted() && !session.await_recorder() {
+            session.note_mishap(layout::MISHAP_UNANSWERED);
         }
+        let Some((objects_before, new)) = new else { return };
         // In any program: with `RTLD_DEEPBIND`, a library would call the C library's hooks and not ours.
         if IS_HOOKED.load(Relaxed) {
             // SAFETY: the loader has only just mapped the new modules, and has run nothing in them.
-            unsafe { patch_modules(session, |segment| segment.stage.load(Relaxed) == JUST_MAPPED) };
+            unsafe { patch_modules(session, new.clone()) };
         } else {
-            modules::listed().for_each(|(segment, _)| segment.stage.store(SETTLED, Relaxed));
+            new.clone().for_each(|(segment, _)| segment.stage.store(SETTLED, Relaxed));
         }
-        modules::post(session);
-        modules::for_each_object(|object| memory::note_module(session, object));
-        // The counts so far must be read before other code can take an unloaded library's place.
-        if counting::has_counted() && !session.await_recorder() {
-            session.note_mishap(layout::MISHAP_UNANSWERED);
-        }
+        modules::post(session, new);
+        modules::for_each_object_from(objects_before, |object| memory::note_module(session, object));
     });
 }
 
-/// Returns whether anything changed.
-fn refresh_list() -> bool {
-    let holds_something = |it: &Segment| it.trampoline_bytes.load(Relaxed) != 0 || memory::is_active();
-    modules::refresh(holds_something, |unloaded| {
-        memory::note_unloading(unloaded.start.load(Relaxed));
-        // SAFETY: the loader no longer lists the module.
-        unsafe { patch::free_trampolines(unloaded) };
-    })
+fn release(session: Session, (segment, record): (&'static Segment, &'static [u8])) {
+    memory::note_unloading(segment.start.load(Relaxed));
+    // SAFETY: the loader no longer lists the module.
+    unsafe { patch::free_trampolines(segment) };
+    modules::post(session, core::iter::once((segment, record)));
 }

@@ -9,8 +9,10 @@ use crate::kernel::{self, call, input};
 use crate::layout::{self, MESSAGE_PAUSE, MESSAGE_RESUME};
 use crate::libc::{Next, Strings};
 use crate::session::Session;
+use crate::signal_stack::SignalStack;
 use crate::thread::{self, Inside};
-use crate::{counting, exec, libc, loader, memory, modules, preload, spawn, timer, unwinding};
+use crate::{clock, counting, exec, handover, identity, loader, lookup, memory, modules, preload, sandbox};
+use crate::{spawn, system_call, timer, unwinding};
 
 /// A page that the kernel clears in the child of any kind of fork. So a child cannot count into
 /// its parent's tables, even if it was made by a bare system call.
@@ -20,11 +22,18 @@ pub struct Gate {
     open: AtomicUsize,
     /// 0 until this process has told the recorder of itself.
     pub process: AtomicU64,
+    /// As the recorder knows it.
     pub pid: AtomicU64,
+    /// A bit for each of the runtime's stacks that a thread is on.
+    pub stacks: AtomicU64,
 }
 
-pub static GATE: Gate =
-    Gate { open: AtomicUsize::new(0), process: AtomicU64::new(0), pid: AtomicU64::new(0) };
+pub static GATE: Gate = Gate {
+    open: AtomicUsize::new(0),
+    process: AtomicU64::new(0),
+    pid: AtomicU64::new(0),
+    stacks: AtomicU64::new(0),
+};
 
 /// The hooks rely on this order.
 #[derive(Clone, Copy)]
@@ -44,7 +53,11 @@ const BACKLOG_BYTES: u64 = 1 << 20;
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn(c_int, Strings) = start;
+static CONSTRUCTOR: extern "C" fn() = ensure_started;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = at_exit;
 
 pub fn is_in(mode: Mode) -> bool {
     MODE.load(SeqCst) == mode as u8
@@ -69,50 +82,94 @@ pub fn switch_off() {
     enter(Mode::Off);
 }
 
-/// Runs before every other library's constructor, the C library's included.
-#[unsafe(export_name = "tallyprof_own_start")]
-extern "C" fn start(_: c_int, arguments: Strings) {
-    static REGISTER_ATFORK: Next = Next::new(c"__register_atfork");
-    let early_calls = counting::EARLY_COUNT.load(Relaxed);
-    // SAFETY: no other thread can be changing it. The C library's constructor sets it.
-    let is_first = unsafe { libc::environ }.is_null();
-    // The first frame starts at the word before the arguments.
-    memory::prepare(arguments as u64 - 8);
-    exec::prepare();
-    unwinding::prepare();
-    let is_glibc = libc::lookup(c"gnu_get_libc_version").is_some();
-    let Some(session) = is_glibc.then(Session::open).flatten().filter(|session| !session.is_closed()) else {
-        return switch_off();
-    };
-    if !is_first && session.header.patches_entries.load(Relaxed) != 0 {
-        session.note_mishap(layout::MISHAP_STARTED_LATE);
+/// Runs `work` on a stack of the runtime's, with all signals blocked.
+pub fn on_own_stack<F: FnOnce()>(work: F) {
+    unsafe extern "C" fn run<F: FnOnce()>(work: usize) {
+        // SAFETY: it is the closure below, which is not used again.
+        unsafe { (work as *const F).read()() }
     }
-    crate::clock::prepare();
+    let work = core::mem::ManuallyDrop::new(work);
+    // SAFETY: the closure outlives the call.
+    unsafe { arch::call_on_own_stack(input(&work), run::<F>) };
+}
+
+/// The runtime asks the loader to be the first with its constructor. Only one library can be, and before
+/// glibc 2.34 that is libpthread. But every other library calls this hook before its own constructors.
+#[unsafe(export_name = "__gmon_start__")]
+pub extern "C" fn ensure_started() {
+    static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+    if HAS_STARTED.load(Relaxed) || HAS_STARTED.swap(true, Relaxed) {
+        return;
+    }
+    let early_calls = counting::EARLY_COUNT.load(Relaxed);
+    on_own_stack(start);
+    if let Some(session) = Session::current().filter(|_| !is_in(Mode::Off)) {
+        enter(Mode::Counting);
+        counting::count_early_calls(session, early_calls);
+        if session.header.hides_filters.load(Relaxed) != 0 {
+            sandbox::expect_unseen_filter();
+        }
+    }
+}
+
+/// No other thread is running yet, and no signal is blocked, since it is not known whether that is allowed.
+fn start() {
+    clock::prepare();
+    unwinding::prepare();
+    system_call::SYSCALL.resolve();
+    // SAFETY: this is the start. glibc's loader has that variable, which holds the program's `argv`.
+    let (files, arguments) =
+        unsafe { (handover::inherited(), lookup::next(c"_dl_argv").map(|it| *(it as *const Strings))) };
+    let session = arguments.and_then(|_| Session::open(files.as_ref().map(|[_, shared]| shared)));
+    // The first frame starts at the word before the arguments.
+    memory::prepare((arguments.unwrap_or_default() as u64).wrapping_sub(8));
+    let Some(arguments) = arguments else { return switch_off() };
+    if files.is_some() {
+        // SAFETY: the kernel puts the environment after the null that ends the arguments.
+        unsafe { preload::blank_own_entry(arguments.add(preload::as_slice(arguments).len() + 1)) };
+    }
+    match session.filter(|session| !session.is_closed()).zip(Inside::enter(thread::current())) {
+        Some((session, inside)) => join(session, &inside, arguments),
+        None => switch_off(),
+    }
+    // Also after the recording, when children must not look for the runtime any more.
+    // SAFETY: see above.
+    if unsafe { exec::hook_c_library() }.is_none() {
+        session.inspect(|session| session.note_mishap(layout::MISHAP_NO_LOADER_HOOK));
+    }
+}
+
+fn join(session: Session, inside: &Inside<'_>, arguments: Strings) {
+    static REGISTER_ATFORK: Next = Next::new(c"__register_atfork");
+    let signal_mask = kernel::set_signal_mask(!0);
     preload::prepare();
     spawn::prepare(session);
-    if let Some(inside) = Inside::enter(thread::current()) {
-        // SAFETY: the gate is one whole page of ours; the handler takes no arguments and is never unloaded.
-        unsafe {
-            let _ = call(Call::Madvise, [input(&GATE), arch::PAGE_BYTES, kernel::MADV_WIPEONFORK]);
-            REGISTER_ATFORK.call([0, 0, after_fork as *const () as usize, 0]);
-        }
-        // The arguments lie just above the first frame.
-        inside.thread.set_stack(arguments as usize, MAIN_STACK_BYTES);
-        // First, so that the time spent patching is sampled too.
-        timer::start(session, inside.thread);
-        // SAFETY: glibc passes the program's own `argv` to constructors.
-        unsafe { loader::start(session, arguments) };
-        announce(session, &inside);
-        modules::for_each_object(|object| memory::note_module(session, object));
+    // SAFETY: the gate is one whole page of ours; the handler takes no arguments and is never unloaded.
+    unsafe {
+        let _ = call(Call::Madvise, [input(&GATE), arch::PAGE_BYTES, kernel::MADV_WIPEONFORK]);
+        REGISTER_ATFORK.call([0, 0, after_fork as *const () as usize, 0]);
     }
-    enter(Mode::Counting);
-    counting::count_early_calls(session, early_calls);
+    // The arguments lie just above the first frame.
+    inside.thread.set_stack(arguments as usize, MAIN_STACK_BYTES);
+    identity::note_start(session);
+    take_number(session, inside);
+    // Before patching, so that the time for that is sampled too.
+    timer::start(session, inside.thread);
+    // SAFETY: these are the program's own arguments, and this is its only thread.
+    unsafe { loader::start(session, arguments) };
+    announce(session, inside);
+    modules::for_each_object(|object| memory::note_module(session, object));
+    // glibc sees to the other threads.
+    kernel::set_signal_mask(signal_mask & !timer::SIGNAL_BIT);
+}
+
+fn take_number(session: Session, inside: &Inside<'_>) {
+    GATE.process.store(session.header.last_process.fetch_add(1, Relaxed) + 1, Relaxed);
+    GATE.pid.store(identity::learn(session, inside.thread), Relaxed);
 }
 
 fn announce(session: Session, inside: &Inside<'_>) {
-    GATE.process.store(session.header.last_process.fetch_add(1, Relaxed) + 1, Relaxed);
-    GATE.pid.store(kernel::pid(), Relaxed);
-    modules::post(session);
+    modules::post(session, modules::listed());
     thread::register(session, inside);
     if is_in(Mode::Paused) {
         post_pause(session, true);
@@ -124,14 +181,31 @@ pub fn notice_fork(session: Session, inside: &Inside<'_>) {
     if GATE.process.load(Relaxed) == 0 && !is_in(Mode::Starting) {
         inside.forget_tables();
         memory::Books::leave();
-        announce(session, inside);
+        SignalStack::release_all_but(inside.thread.timer.stack.get());
+        identity::note_fork();
+        take_number(session, inside);
         timer::start(session, inside.thread);
+        announce(session, inside);
         refresh_gate();
+    }
+}
+
+/// For a fork that the C library was not told of.
+pub fn notice_bare_fork() {
+    if GATE.process.load(Relaxed) == 0 {
+        with_session(|_, _| {});
     }
 }
 
 /// Runs `work` as the runtime's own, in a process that the recorder knows of.
 pub fn with_session(work: impl FnOnce(Session, &Inside<'_>)) {
+    if !is_in(Mode::Off) {
+        on_own_stack(|| with_session_here(work));
+    }
+}
+
+/// The same, for a thread that is on a stack of the runtime's.
+pub fn with_session_here(work: impl FnOnce(Session, &Inside<'_>)) {
     let Some(session) = Session::current().filter(|_| !is_in(Mode::Off)) else { return };
     if session.is_closed() {
         return switch_off();
@@ -143,13 +217,16 @@ pub fn with_session(work: impl FnOnce(Session, &Inside<'_>)) {
 }
 
 extern "C" fn after_fork() {
-    // Kernels before 4.14 do not clear the gate.
-    if GATE.pid.load(Relaxed) != kernel::pid() {
-        GATE.open.store(0, SeqCst);
-        GATE.process.store(0, Relaxed);
-    }
+    // The kernel has not cleared the gate if it is older than 4.14, or a filter kept us from asking.
+    [&GATE.process, &GATE.stacks].into_iter().for_each(|word| word.store(0, Relaxed));
+    GATE.open.store(0, SeqCst);
     spawn::forget_starting_threads();
     with_session(|_, _| {});
+}
+
+extern "C" fn at_exit() {
+    loader::at_exit();
+    timer::note_age(thread::current());
 }
 
 fn post_pause(session: Session, paused: bool) {
@@ -185,6 +262,7 @@ extern "C" fn __monstartup(_low: usize, _high: usize) {
     const SIGPROF: i32 = 27;
     static HANDLED: AtomicBool = AtomicBool::new(false);
     extern "C" fn ignore(_: c_int) {}
+    ensure_started();
     // Alone, a `-pg` program has a handler for this signal, and so survives it.
     if !HANDLED.swap(true, Relaxed) {
         // SAFETY: the handler does nothing.

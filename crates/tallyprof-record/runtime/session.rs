@@ -6,12 +6,15 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::arch::{Call, PAGE_BYTES};
-use crate::kernel::{self, CLOCK_MONOTONIC, call, input};
+use crate::kernel::{self, Descriptor, call};
 use crate::layout::{self, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER};
-use crate::process;
+use crate::thread::{self, ThreadState};
+use crate::{clock, process, sandbox};
 
 /// A recorder that finishes no round for this long is taken for stopped.
 const PATIENCE_NS: u64 = 2_000_000_000;
+/// What is mapped at once if a filter is going to forbid mapping more.
+const LAST_VIEW_BYTES: u64 = 4 << 30;
 const ABANDONED_BYTES: u64 = 256 << 20;
 const ABANDONED_THREADS: u64 = 20_000;
 
@@ -26,8 +29,6 @@ static PATHS: [[u8; PATH_BYTES]; 2] = {
 static VIEW: AtomicUsize = AtomicUsize::new(0);
 /// One more than the round at which we gave up waiting, so that a stopped recorder delays us once.
 static GAVE_UP_AT: AtomicU64 = AtomicU64::new(0);
-/// A copy, so that a stray write cannot turn the doorbell on another process.
-static RECORDER_PID: AtomicU64 = AtomicU64::new(0);
 
 fn path(index: usize) -> &'static CStr {
     // The compiler must not assume that the bytes are still those that it wrote.
@@ -66,23 +67,46 @@ impl Draft {
 }
 
 impl Session {
-    /// Maps the shared memory, and keeps no descriptor that the program could see or close.
-    pub fn open() -> Option<Session> {
-        const AT_FDCWD: usize = -100isize as usize;
-        const RDWR_CLOEXEC: usize = 0o2000002;
-        const SHARED: usize = 1;
-        let bytes = FIRST_VIEW_BYTES as usize;
-        // SAFETY: maps a file of our own wherever there is room, and closes what it opened.
-        let start = unsafe {
-            let file = call(Call::Openat, [AT_FDCWD, input(path(1)), RDWR_CLOEXEC]).ok()?;
-            let start = call(Call::Mmap, [0, bytes, kernel::READ_WRITE, SHARED, file]);
-            let _ = call(Call::Close, [file]);
-            let _ = call(Call::Madvise, [start.ok()?, bytes, kernel::MADV_DONTDUMP]);
-            start.ok()?
+    /// Maps the shared memory, and then finds out which system calls may be made.
+    pub fn open(inherited: Option<&Descriptor>) -> Option<Session> {
+        const READ_AND_WRITE: usize = 2;
+        let opened = inherited.is_none().then(|| Descriptor::open(kernel::AT_FDCWD, path(1), READ_AND_WRITE));
+        let file = inherited.or(opened.as_ref().and_then(Option::as_ref));
+        let session = file.and_then(|file| Session::map(file, FIRST_VIEW_BYTES));
+        sandbox::inherit(session);
+        let (file, session) = (file?, session?);
+        if !sandbox::allows(Call::Mremap) {
+            session.last_view_sizes().find_map(|bytes| Session::map(file, bytes));
+        }
+        let view = VIEW.load(Acquire);
+        // SAFETY: it changes no content.
+        let _ = unsafe {
+            call(Call::Madvise, [view & !(PAGE_BYTES - 1), 1 << (view % PAGE_BYTES), kernel::MADV_DONTDUMP])
         };
-        VIEW.store(start + bytes.ilog2() as usize, Release);
+        Some(session)
+    }
+
+    fn map(file: &Descriptor, bytes: u64) -> Option<Session> {
+        const SHARED: usize = 1;
+        // SAFETY: maps a file of our own wherever there is room.
+        let start =
+            unsafe { call(Call::Mmap, [0, bytes as usize, kernel::READ_WRITE, SHARED, file.number()]) };
+        VIEW.store(start.ok()? + bytes.ilog2() as usize, Release);
         Session::current()
-            .inspect(|session| RECORDER_PID.store(session.header.recorder_pid.load(Relaxed), Relaxed))
+    }
+
+    /// Largest first. Most of a limited address space is left to the program.
+    fn last_view_sizes(self) -> impl Iterator<Item = u64> {
+        let most =
+            self.header.file_bytes.load(Relaxed).min(self.header.address_space_bytes.load(Relaxed) / 16);
+        (FIRST_VIEW_BYTES.ilog2()..=LAST_VIEW_BYTES.ilog2())
+            .rev()
+            .map(|bits| 1 << bits)
+            .filter(move |&it| it <= most)
+    }
+
+    pub fn map_ahead(self) {
+        self.last_view_sizes().find_map(|bytes| self.reach(0, bytes));
     }
 
     pub fn current() -> Option<Session> {
@@ -149,6 +173,10 @@ impl Session {
 
     /// Begins a message. Its body holds whatever the block held before.
     pub fn draft(self, kind: u64, body_bytes: usize) -> Option<Draft> {
+        self.draft_for(thread::current(), kind, body_bytes)
+    }
+
+    pub fn draft_for(self, sender: &ThreadState, kind: u64, body_bytes: usize) -> Option<Draft> {
         let bytes = (size_of::<Message>() + body_bytes) as u64;
         let block = self.allocate(bytes)?;
         // SAFETY: the block is ours, aligned and large enough, and any bits are a valid message.
@@ -158,8 +186,8 @@ impl Session {
         message.size_class.store(layout::size_class(bytes) as u64, Relaxed);
         message.process.store(process::GATE.process.load(Relaxed), Relaxed);
         message.pid.store(process::GATE.pid.load(Relaxed), Relaxed);
-        message.tid.store(kernel::tid(), Relaxed);
-        message.time_ns.store(kernel::clock_ns(CLOCK_MONOTONIC), Relaxed);
+        message.tid.store(sender.tid.get(), Relaxed);
+        message.time_ns.store(clock::now_ns(), Relaxed);
         Some(Draft { block, message })
     }
 
@@ -207,8 +235,8 @@ impl Session {
     }
 
     pub fn wake_recorder(self) {
-        if !self.is_closed() {
-            kernel::send_signal(RECORDER_PID.load(Relaxed), layout::DOORBELL_SIGNAL);
+        if self.header.doorbell.swap(1, SeqCst) == 0 {
+            kernel::wake_one(&self.header.doorbell);
         }
     }
 
@@ -220,13 +248,13 @@ impl Session {
     /// Waits until the recorder has read all that was posted. Returns false if it does not answer.
     pub fn await_recorder(self) -> bool {
         let begun = self.header.rounds_begun.load(SeqCst);
-        let deadline = kernel::clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+        let deadline = clock::now_ns() + PATIENCE_NS;
         loop {
             let done = self.header.rounds_done.load(Acquire);
             if done.wrapping_sub(begun) as i32 > 0 || self.is_closed() {
                 return true;
             }
-            if self.is_known_to_be_stalled() || kernel::clock_ns(CLOCK_MONOTONIC) > deadline {
+            if self.is_known_to_be_stalled() || clock::now_ns() > deadline {
                 GAVE_UP_AT.store(u64::from(done) + 1, Relaxed);
                 return false;
             }

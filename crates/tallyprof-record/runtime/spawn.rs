@@ -4,9 +4,10 @@ use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use crate::libc::{self, Next};
+use crate::kernel::{self, output};
+use crate::libc::Next;
 use crate::session::Session;
-use crate::{arch, counting, kernel, layout, memory, process, thread, timer};
+use crate::{arch, counting, layout, memory, process, thread, timer};
 
 /// Room, above a thread's routine, for the frames of the C library that started it.
 const START_FRAMES_BYTES: usize = 1024;
@@ -17,6 +18,11 @@ const NO_KEY: u32 = u32::MAX;
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
 static CLONE: Next = Next::new(c"clone");
 static THRD_CREATE: Next = Next::new(c"thrd_create");
+static KEY_CREATE: Next = Next::new(c"pthread_key_create");
+static SET_SPECIFIC: Next = Next::new(c"pthread_setspecific");
+static ATTRIBUTES_INIT: Next = Next::new(c"pthread_attr_init");
+static GET_STACK: Next = Next::new(c"pthread_attr_getstack");
+static GET_STACK_SIZE: Next = Next::new(c"pthread_attr_getstacksize");
 static HAS_MADE_THREADS: AtomicBool = AtomicBool::new(false);
 static EXIT_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
@@ -47,13 +53,17 @@ pub struct Start {
 }
 
 pub fn prepare(session: Session) {
-    PTHREAD_CREATE.resolve();
-    let mut key = NO_KEY;
+    let (mut key, destructor) = (NO_KEY, end as *const () as usize);
     // SAFETY: the destructor is never unloaded.
-    if timer::is_wanted(session) && unsafe { libc::pthread_key_create(&mut key, timer::on_thread_exit) } == 0
-    {
+    if timer::is_wanted(session) && unsafe { KEY_CREATE.call([output(&mut key), destructor]) } as c_int == 0 {
         EXIT_KEY.store(key, Relaxed);
     }
+}
+
+#[unsafe(export_name = "tallyprof_own_thread_end")]
+extern "C" fn end(_: *mut c_void) {
+    timer::end(thread::current());
+    thread::current().environment.free();
 }
 
 pub fn has_made_threads() -> bool {
@@ -81,13 +91,13 @@ fn take_handover() -> &'static Handover {
 /// # Safety
 /// They must be a thread's attributes, or null.
 unsafe fn stack_to_make(attributes: *const c_void) -> Option<usize> {
-    let (mut defaults, mut bottom, mut given, mut bytes) = ([0u64; 8], 0, 0, 0);
+    let (mut defaults, mut bottom, mut given, mut bytes) = ([0u64; 8], 0usize, 0usize, 0usize);
     // SAFETY: `defaults` is as large as attributes are, and holds nothing that has to be freed.
     unsafe {
-        libc::pthread_attr_init(defaults.as_mut_ptr().cast());
-        let attributes = if attributes.is_null() { defaults.as_ptr().cast() } else { attributes };
-        libc::pthread_attr_getstack(attributes, &mut bottom, &mut given);
-        libc::pthread_attr_getstacksize(attributes, &mut bytes);
+        ATTRIBUTES_INIT.call([output(&mut defaults)]);
+        let attributes = if attributes.is_null() { output(&mut defaults) } else { attributes as usize };
+        GET_STACK.call([attributes, output(&mut bottom), output(&mut given)]);
+        GET_STACK_SIZE.call([attributes, output(&mut bytes)]);
     }
     (bottom == 0 || bottom.wrapping_add(given) == 0).then_some(bytes)
 }
@@ -101,11 +111,10 @@ unsafe fn create_sampled(
     attributes: *const c_void,
     create: impl FnOnce(usize, usize) -> usize,
 ) -> c_int {
+    process::ensure_started();
     HAS_MADE_THREADS.store(true, Relaxed);
     // After a bare fork, this thread must drop its parent's tables before another opens the gate.
-    if process::GATE.process.load(Relaxed) == 0 {
-        process::with_session(|_, _| {});
-    }
+    process::notice_bare_fork();
     let is_timed = EXIT_KEY.load(Relaxed) != NO_KEY && Session::current().is_some_and(timer::is_wanted);
     if !is_timed && !memory::is_active() {
         return create(start.routine, start.argument) as c_int;
@@ -114,7 +123,7 @@ unsafe fn create_sampled(
     // SAFETY: passed on to the caller.
     let made_stack = unsafe {
         if !attributes.is_null() {
-            libc::pthread_attr_getstacksize(attributes, &mut stack_bytes);
+            GET_STACK_SIZE.call([attributes as usize, output(&mut stack_bytes)]);
         }
         memory::is_active().then(|| stack_to_make(attributes))
     };
@@ -123,9 +132,6 @@ unsafe fn create_sampled(
     handover.argument.store(start.argument, Relaxed);
     handover.stack_bytes.store(stack_bytes, Relaxed);
     let error = create(arch::begin_thread as *const () as usize, kernel::input(handover)) as c_int;
-    if is_timed {
-        timer::claim_signal();
-    }
     if error != 0 {
         handover.is_taken.store(false, Release);
     }
@@ -141,13 +147,13 @@ pub extern "C" fn begin(handover: &Handover, stack_pointer: usize) -> Start {
     handover.is_taken.store(false, Release);
     process::with_session(|session, inside| {
         inside.thread.set_stack(stack_pointer + START_FRAMES_BYTES, stack_bytes);
+        // SAFETY: a key that does not exist is refused. Its destructor runs for any value but null.
+        if unsafe { SET_SPECIFIC.call([EXIT_KEY.load(Relaxed) as usize, 1]) } as c_int == 0 {
+            timer::start(session, inside.thread);
+        }
         thread::register(session, inside);
         if made_stack_bytes != 0 {
             memory::add_thread_stack(session, start.routine as u64, made_stack_bytes as u64);
-        }
-        // SAFETY: a key that does not exist is refused. Its destructor runs for any value but null.
-        if unsafe { libc::pthread_setspecific(EXIT_KEY.load(Relaxed), core::ptr::dangling()) } == 0 {
-            timer::start(session, inside.thread);
         }
     });
     start
@@ -201,33 +207,3 @@ unsafe extern "C" fn clone(
     // SAFETY: the program's own arguments. The kernel looks at the last three only as the flags say.
     unsafe { core::mem::transmute::<usize, Clone>(CLONE.resolve())(a, b, flags, d, e, f, g) }
 }
-
-/// These may start a thread of the C library's own, and so have it take the timer's signal back.
-macro_rules! reclaim_signal_after {
-    ($($name:ident = $symbol:literal),* $(,)?) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(first: usize, second: usize, third: usize, fourth: usize) -> c_int {
-            static NEXT: Next = Next::new($symbol);
-            HAS_MADE_THREADS.store(true, Relaxed);
-            // SAFETY: the program's own arguments; none of these functions takes more.
-            let result = unsafe { NEXT.call([first, second, third, fourth]) };
-            if Session::current().is_some_and(timer::is_wanted) {
-                timer::claim_signal();
-            }
-            result as c_int
-        }
-    )*};
-}
-
-reclaim_signal_after!(
-    aio_read = c"aio_read",
-    aio_read64 = c"aio_read64",
-    aio_write = c"aio_write",
-    aio_write64 = c"aio_write64",
-    aio_fsync = c"aio_fsync",
-    aio_fsync64 = c"aio_fsync64",
-    lio_listio = c"lio_listio",
-    lio_listio64 = c"lio_listio64",
-    mq_notify = c"mq_notify",
-    timer_create = c"timer_create",
-);

@@ -6,11 +6,14 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU64, compiler_fence};
 
 use crate::arch::{self, Call};
+use crate::identity;
 use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
 use crate::memory::MemoryState;
+use crate::preload::Scratch;
+use crate::process::GATE;
 use crate::session::Session;
-use crate::timer::TimerState;
+use crate::timer::{self, TimerState};
 use crate::unwinding::TableSpace;
 
 /// Past these numbers of new threads, the recorder is woken, and then awaited, to reuse the old ones.
@@ -31,6 +34,8 @@ pub struct ThreadState {
     /// How many more calls may miss their first slot before a sparser table is worth its memory.
     pub patience: Cell<i64>,
     pub record: Cell<Option<&'static Thread>>,
+    /// As the recorder knows it. 0 until the thread has a record.
+    pub tid: Cell<u64>,
     is_inside: Cell<bool>,
     pub stack_top: Cell<usize>,
     pub stack_bytes: Cell<usize>,
@@ -38,6 +43,7 @@ pub struct ThreadState {
     pub timer: TimerState,
     pub marks: crate::marks::Log,
     pub unwinding_table: TableSpace,
+    pub environment: Scratch,
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +70,12 @@ impl ThreadState {
         self.stack_bytes.set(bytes);
     }
 
+    /// `None` in a child of `vfork`, which has its parent's state.
+    pub fn own_record(&self) -> Option<&'static Thread> {
+        let is_own = |record: &&Thread| record.own_tid.load(Relaxed) == kernel::tid() as u32;
+        self.record.get().filter(|_| GATE.process.load(Relaxed) != 0).filter(is_own)
+    }
+
     fn swap_table(&self, table: Table) -> Table {
         compiler_fence(SeqCst);
         let (slots, mask, room) = (&self.table, &self.mask, &self.room);
@@ -77,28 +89,27 @@ impl ThreadState {
     }
 }
 
-/// While this lives, the thread does the runtime's work: no signal interrupts it, and its table is
-/// put aside, so that any `-pg` code that the work reaches is not taken for the program's doing.
+/// While this lives, the thread does the runtime's work: its table is put aside, so that any `-pg`
+/// code that the work reaches is not taken for the program's doing.
 pub struct Inside<'a> {
     pub thread: &'a ThreadState,
     pub table: Cell<Table>,
-    signal_mask: u64,
 }
 
 impl Inside<'_> {
-    /// `None` if the thread is inside already.
+    /// `None` if the thread is inside already. It must be on a stack of the runtime's, with signals blocked.
     pub fn enter(thread: &ThreadState) -> Option<Inside<'_>> {
         if thread.is_inside.get() {
             return None;
         }
-        let signal_mask = kernel::set_signal_mask(!0);
         thread.is_inside.set(true);
-        Some(Inside { thread, table: Cell::new(thread.swap_table(Table::none())), signal_mask })
+        Some(Inside { thread, table: Cell::new(thread.swap_table(Table::none())) })
     }
 
     pub fn forget_tables(&self) {
         self.table.set(Table::none());
         self.thread.record.set(None);
+        self.thread.tid.set(0);
     }
 }
 
@@ -106,7 +117,6 @@ impl Drop for Inside<'_> {
     fn drop(&mut self) {
         self.thread.swap_table(self.table.get());
         self.thread.is_inside.set(false);
-        kernel::set_signal_mask(self.signal_mask & !self.thread.timer.signals_needed());
     }
 }
 
@@ -119,6 +129,9 @@ pub fn register(session: Session, inside: &Inside<'_>) -> Option<&'static Thread
     if let Some(record) = inside.thread.record.get() {
         return Some(record);
     }
+    if inside.thread.tid.get() == 0 {
+        identity::learn(session, inside.thread);
+    }
     let draft = session.draft_essential(layout::MESSAGE_THREAD, size_of::<Thread>())?;
     // SAFETY: the body is ours, aligned and of this size, and stays so until the thread has ended.
     let record = unsafe {
@@ -126,14 +139,21 @@ pub fn register(session: Session, inside: &Inside<'_>) -> Option<&'static Thread
         &*draft.body().cast::<Thread>()
     };
     store_name(&record.name);
-    record.life.store(draft.message.tid.load(Relaxed) as u32, Relaxed);
+    let tid = kernel::tid() as u32;
+    record.life.store(tid, Relaxed);
+    record.own_tid.store(tid, Relaxed);
+    record.process_word.store(GATE.process.as_ptr() as u64, Relaxed);
+    record.stack[0].store(inside.thread.stack_top.get() as u64, Relaxed);
+    record.stack[1].store(inside.thread.stack_bytes.get() as u64, Relaxed);
+    record.start_ns.store(inside.thread.timer.start_ns.get(), Relaxed);
+    record.has_timer.store(inside.thread.timer.is_running().into(), Relaxed);
     link_robust_futex(record);
     inside.thread.record.set(Some(record));
     let unread = session.header.unread_threads.fetch_add(1, Relaxed);
     session.post(draft);
     if unread >= THREADS_TO_WAIT && !session.await_recorder() {
         session.give_up_if_abandoned();
-    } else if unread == THREADS_TO_WAKE {
+    } else if unread == THREADS_TO_WAKE || (timer::is_wanted(session) && !inside.thread.timer.is_running()) {
         session.wake_recorder();
     }
     Some(record)
@@ -147,7 +167,7 @@ pub fn link_robust_futex(record: &Thread) {
         first: AtomicU64,
         futex_offset: isize,
     }
-    let (mut head, mut head_bytes) = (0usize, 0usize);
+    let (mut head, mut head_bytes) = (arch::thread_pointer() + arch::ROBUST_LIST_OFFSET, 0usize);
     // SAFETY: the call writes two words; the head that it names is the C library's, for this thread.
     let head = unsafe {
         let _ = call(Call::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]);

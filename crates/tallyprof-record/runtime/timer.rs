@@ -1,56 +1,62 @@
 //! The timer sampler: a CPU timer per thread, whose handler copies the registers and the stack.
 
 use core::cell::Cell;
-use core::ffi::c_void;
+use core::ffi::c_int;
 use core::mem::size_of;
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::arch::{Call, SignalContext};
+use crate::arch::{self, Call, SignalContext};
 use crate::kernel::{
     self, CLOCK_THREAD_CPU, CLOCK_THREAD_TICKS, CLOCK_THREAD_USER_TICKS, call, input, output,
 };
-use crate::layout::{self, STACK_COPY_BYTES, Sample};
+use crate::layout::{self, Sample, TIMER_SIGNAL as SIGNAL};
+use crate::libc::Next;
 use crate::session::Session;
+use crate::signal_stack::{self, Relayed, SignalStack};
 use crate::thread::{self, ThreadState};
+use crate::{clock, sandbox};
 
-/// glibc keeps this signal for itself, to change user IDs in all threads. It does not let a program
-/// block, handle or wait for it, so sampling survives whatever a program does with its signals.
-const SIGNAL: i32 = 33;
-/// How much is copied of a stack whose end is unknown, such as a coroutine's.
-const FOREIGN_STACK_BYTES: usize = 64 << 10;
+pub const SIGNAL_BIT: u64 = 1 << (SIGNAL - 1);
 const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
+/// Once a thread has had this many ticks, only one in so many is reported where perf samples too.
+const TICKS_PER_CHECK: u64 = 6;
 const BACKLOG_TO_WAKE: u64 = 4 << 20;
 const BACKLOG_TO_DROP: u64 = 64 << 20;
+const NEEDED_CALLS: [Call; 5] =
+    [Call::Sigreturn, Call::Sigaction, Call::Sigaltstack, Call::TimerCreate, Call::TimerSettime];
 
 /// glibc's handler, which gets every signal that is not from a timer.
 static LIBRARY_HANDLER: AtomicUsize = AtomicUsize::new(0);
+static HAS_CLAIMED: AtomicBool = AtomicBool::new(false);
 
 pub struct TimerState {
-    is_running: Cell<bool>,
-    id: Cell<i32>,
-    /// What the first sample stands for at least. It makes threads shorter than a tick count fairly.
+    pub stack: Cell<Option<&'static SignalStack>>,
+    /// What the first sample stands for at least. It makes threads shorter than a period count fairly.
     first_weight_ns: Cell<u64>,
-    cpu_ns: Cell<u64>,
+    pub start_ns: Cell<u64>,
+    signals: Cell<u64>,
     ticks_ns: Cell<u64>,
     user_ticks_ns: Cell<u64>,
 }
 
 impl TimerState {
-    /// The signals that must stay unblocked in this thread.
-    pub fn signals_needed(&self) -> u64 {
-        u64::from(self.is_running.get()) << (SIGNAL - 1)
+    pub fn is_running(&self) -> bool {
+        self.stack.get().is_some_and(|stack| stack.timer.load(Relaxed) >= 0)
     }
 
-    /// The CPU time since the last call, and whether the kernel's ticks found most of it in the kernel.
-    fn advance(&self) -> (u64, bool) {
+    /// The time that the kernel's ticks have found the thread running since the last call: all, and in user code.
+    fn advance(&self) -> (u64, u64) {
         let since = |last: &Cell<u64>, clock| {
             let now = kernel::clock_ns(clock);
             now.saturating_sub(last.replace(now))
         };
-        let all = since(&self.ticks_ns, CLOCK_THREAD_TICKS);
-        let user = since(&self.user_ticks_ns, CLOCK_THREAD_USER_TICKS);
-        (since(&self.cpu_ns, CLOCK_THREAD_CPU), user * 2 < all)
+        (since(&self.ticks_ns, CLOCK_THREAD_TICKS), since(&self.user_ticks_ns, CLOCK_THREAD_USER_TICKS))
+    }
+
+    /// The time on the timer's clock since it was started. 0 if that may not be read.
+    fn age_ns(&self, session: Session) -> u64 {
+        kernel::clock_ns(clock_of(session)).saturating_sub(self.start_ns.get())
     }
 }
 
@@ -66,100 +72,165 @@ struct SignalEvent {
 
 /// The start of `siginfo_t`, for a timer.
 #[repr(C)]
-struct SignalInfo {
+pub struct SignalInfo {
     signal_and_error: [i32; 2],
     code: i32,
     timer_and_overrun: [i32; 3],
     thread: *const ThreadState,
 }
 
-type Handler = extern "C" fn(i32, &SignalInfo, &SignalContext);
-
 pub fn is_wanted(session: Session) -> bool {
     session.header.timer_period_ns.load(Relaxed) != 0 && !session.is_closed()
 }
 
-/// glibc installs its own handler when the first thread is made, so this is repeated after that.
-pub fn claim_signal() {
-    let (ours, present) = (on_signal as Handler as *const (), kernel::signal_handler(SIGNAL));
+fn is_user_only(session: Session) -> bool {
+    session.header.timer_user_only.load(Relaxed) != 0
+}
+
+fn clock_of(session: Session) -> i32 {
+    if is_user_only(session) { CLOCK_THREAD_USER_TICKS } else { CLOCK_THREAD_CPU }
+}
+
+fn claim_signal() -> Option<()> {
+    let (ours, present) = (arch::on_timer_signal as *const (), kernel::signal_handler(SIGNAL)?);
     if present != ours as usize {
         LIBRARY_HANDLER.store(present, SeqCst);
         // SAFETY: the handler takes no lock and makes only system calls.
-        unsafe { kernel::set_signal_handler(SIGNAL, ours) };
+        unsafe { kernel::set_signal_handler(SIGNAL, ours)? };
     }
+    HAS_CLAIMED.store(true, Relaxed);
+    Some(())
+}
+
+/// From glibc 2.34 on, the first call installs glibc's handler.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_cancel(thread: usize) -> c_int {
+    static CANCEL: Next = Next::new(c"pthread_cancel");
+    // SAFETY: the program's own argument.
+    let result = unsafe { CANCEL.call([thread]) } as c_int;
+    if HAS_CLAIMED.load(Relaxed) {
+        claim_signal();
+    }
+    result
 }
 
 /// Starts the calling thread's timer, if the recorder wants one.
 pub fn start(session: Session, thread: &ThreadState) {
+    thread.timer.start_ns.set(0);
+    if is_wanted(session) && NEEDED_CALLS.into_iter().all(sandbox::allows) && arm(session, thread).is_none() {
+        session.note_mishap(layout::MISHAP_NO_TIMER);
+    }
+}
+
+fn arm(session: Session, thread: &ThreadState) -> Option<()> {
     const SIGEV_THREAD_ID: i32 = 4;
     let timer = &thread.timer;
-    timer.is_running.set(false);
-    if !is_wanted(session) {
-        return;
+    let stack = timer.stack.get().or_else(SignalStack::install)?;
+    timer.stack.set(Some(stack));
+    if !HAS_CLAIMED.load(Relaxed) {
+        claim_signal()?;
     }
-    claim_signal();
     let (period, tick) = (session.header.timer_period_ns.load(Relaxed), session.header.tick_ns.load(Relaxed));
     // A random phase, so that every moment of a thread's life is as likely to be sampled.
-    let chance = kernel::clock_ns(kernel::CLOCK_MONOTONIC).wrapping_mul(SCRAMBLE) >> 24;
+    let chance = clock::now_ns().wrapping_mul(SCRAMBLE) >> 24;
     let times = [period, 1 + chance % (period.saturating_sub(tick) + 1)].map(kernel::timespec);
+    timer.signals.set(0);
     timer.first_weight_ns.set(period.max(tick));
+    timer.start_ns.set(kernel::clock_ns(clock_of(session)));
     timer.advance();
     let (value, tid) = (input(thread), kernel::tid() as i32);
     let event = SignalEvent { value, signal: SIGNAL, notify: SIGEV_THREAD_ID, tid, padding: [0; 11] };
     let mut id = 0i32;
     // SAFETY: the structures have the kernel's layout, and the thread's state outlives its timer.
-    let started = unsafe {
-        call(Call::TimerCreate, [CLOCK_THREAD_CPU as usize, input(&event), output(&mut id)])
-            .and_then(|_| call(Call::TimerSettime, [id as usize, 0, input(&times)]))
-    };
-    timer.id.set(id);
-    timer.is_running.set(started.is_ok());
-    if started.is_err() {
-        session.note_mishap(layout::MISHAP_NO_TIMER);
+    unsafe {
+        call(Call::TimerCreate, [clock_of(session) as usize, input(&event), output(&mut id)]).ok()?;
+        stack.timer.store(id, SeqCst);
+        call(Call::TimerSettime, [id as usize, 0, input(&times)]).ok().map(drop)
     }
 }
 
-fn stop(thread: &ThreadState) {
-    if thread.timer.is_running.replace(false) {
+fn stop(stack: &SignalStack) {
+    if let id @ 0.. = stack.timer.swap(-1, SeqCst) {
         // SAFETY: takes no pointer.
-        let _ = unsafe { call(Call::TimerDelete, [thread.timer.id.get() as usize]) };
+        let _ = unsafe { call(Call::TimerDelete, [id as usize]) };
+    }
+}
+
+pub fn stop_all() {
+    signal_stack::all().for_each(stop);
+}
+
+/// Tells the recorder how long the calling thread has run, as it is about to end.
+pub fn note_age(thread: &ThreadState) {
+    let session = Session::current().filter(|_| thread.timer.stack.get().is_some());
+    if let Some((session, record)) = session.zip(thread.own_record()) {
+        record.last_age_ns.store(thread.timer.age_ns(session), Relaxed);
     }
 }
 
 /// A timer outlives its thread unless it is deleted.
-pub extern "C" fn on_thread_exit(_: *mut c_void) {
-    stop(thread::current());
+pub fn end(thread: &ThreadState) {
+    note_age(thread);
+    if let Some(stack) = thread.timer.stack.take() {
+        stop(stack);
+        stack.remove();
+    }
 }
 
-extern "C" fn on_signal(signal: i32, info: &SignalInfo, context: &SignalContext) {
+/// Takes a sample, or returns the handler that is to run next.
+///
+/// # Safety
+/// The kernel must have passed these to a handler whose stack pointer was `frame`.
+#[unsafe(export_name = "tallyprof_own_timer_signal")]
+pub unsafe extern "C" fn on_signal(
+    _: c_int,
+    info: &SignalInfo,
+    context: &SignalContext,
+    frame: usize,
+) -> Relayed {
     const SI_TIMER: i32 = -2;
-    if info.code != SI_TIMER {
-        if let handler @ 2.. = LIBRARY_HANDLER.load(SeqCst) {
-            // SAFETY: it was this signal's handler, and is given what the kernel gave us.
-            unsafe { core::mem::transmute::<usize, Handler>(handler)(signal, info, context) };
+    if info.code == SI_TIMER {
+        // SAFETY: `start` gave the timer this thread's state. Some programs borrow the thread pointer.
+        let thread = unsafe { &*info.thread };
+        match Session::current().filter(|session| !session.is_closed()) {
+            Some(session) => sample(session, thread, context),
+            None => thread.timer.stack.get().into_iter().for_each(stop),
         }
-        return;
+    } else if let handler @ 2.. = LIBRARY_HANDLER.load(SeqCst) {
+        // It runs the program's cleanup handlers, so it gets the stack and the mask that it asked for.
+        kernel::set_signal_mask(context.signal_mask | SIGNAL_BIT);
+        // SAFETY: passed on to the caller.
+        return Relayed { handler, distance: unsafe { signal_stack::move_frame(frame, context, false) } };
     }
-    // SAFETY: `start` gave the timer this thread's state. Some programs borrow the thread pointer.
-    let thread = unsafe { &*info.thread };
-    match Session::current().filter(|session| !session.is_closed()) {
-        Some(session) => sample(session, thread, context),
-        None => stop(thread),
-    }
+    Relayed { handler: 0, distance: 0 }
 }
 
 /// A timer that expires in the kernel is delivered where the thread returns to its own code. So a
 /// long system call gives one sample, at the right place, that stands for all its time.
 fn sample(session: Session, thread: &ThreadState, context: &SignalContext) {
-    let (elapsed_ns, ticked_in_kernel) = thread.timer.advance();
-    let weight_ns = elapsed_ns.max(thread.timer.first_weight_ns.take());
-    let in_kernel = ticked_in_kernel || context.is_leaving_system_call();
-    if !in_kernel && session.header.timer_kernel_only.load(Relaxed) != 0 {
+    let signals = thread.timer.signals.replace(thread.timer.signals.get() + 1);
+    let is_spared = signals > TICKS_PER_CHECK && !signals.is_multiple_of(TICKS_PER_CHECK);
+    let is_left_to_perf = |place: u64| is_spared && session.header.perf_sees.load(Relaxed) & place != 0;
+    if is_left_to_perf(layout::PERF_SEES_KERNEL) {
         return;
     }
+    let (all_ns, user_ns) = thread.timer.advance();
+    let period_ns = session.header.timer_period_ns.load(Relaxed).max(session.header.tick_ns.load(Relaxed));
+    let (weight_ns, in_kernel) = match all_ns {
+        0 => (period_ns, context.is_leaving_system_call()),
+        _ if is_user_only(session) => (user_ns, false),
+        _ => (all_ns, user_ns * 2 < all_ns || context.is_leaving_system_call()),
+    };
+    if in_kernel || !is_left_to_perf(layout::PERF_SEES_USER) {
+        post(session, thread, context, weight_ns, in_kernel);
+    }
+}
+
+fn post(session: Session, thread: &ThreadState, context: &SignalContext, weight_ns: u64, in_kernel: bool) {
     let stack = Stack::above(context.stack_pointer(), thread);
     let has_room = session.header.unread_bytes.load(Relaxed) < BACKLOG_TO_DROP;
-    let draft = has_room.then(|| session.draft(layout::MESSAGE_SAMPLE, size_of::<Sample>() + stack.bytes));
+    let draft = has_room
+        .then(|| session.draft_for(thread, layout::MESSAGE_SAMPLE, size_of::<Sample>() + stack.bytes));
     let Some(draft) = draft.flatten() else {
         session.header.samples_lost.fetch_add(1, Relaxed);
         return;
@@ -168,7 +239,8 @@ fn sample(session: Session, thread: &ThreadState, context: &SignalContext) {
     let (sample, copied) =
         unsafe { (&*draft.body().cast::<Sample>(), stack.copy_to(draft.body().add(size_of::<Sample>()))) };
     draft.message.body_bytes.store((size_of::<Sample>() + copied) as u64, Relaxed);
-    sample.weight_ns.store(weight_ns, Relaxed);
+    sample.weight_ns.store(weight_ns.max(thread.timer.first_weight_ns.take()), Relaxed);
+    sample.age_ns.store(thread.timer.age_ns(session), Relaxed);
     sample.in_kernel.store(in_kernel.into(), Relaxed);
     thread::store_name(&sample.name);
     sample
@@ -189,10 +261,9 @@ struct Stack {
 
 impl Stack {
     fn above(start: usize, thread: &ThreadState) -> Stack {
-        let depth =
-            thread.stack_top.get().checked_sub(start).filter(|&depth| depth <= thread.stack_bytes.get());
-        let bytes = depth.unwrap_or(FOREIGN_STACK_BYTES).min(STACK_COPY_BYTES as usize);
-        Stack { start, bytes, is_the_threads: depth.is_some() }
+        let extent = [thread.stack_top.get(), thread.stack_bytes.get()].map(|it| it as u64);
+        let (bytes, is_the_threads) = layout::stack_to_copy(start as u64, extent);
+        Stack { start, bytes: bytes as usize, is_the_threads }
     }
 
     /// Copies as much as is readable, and returns how much that was.
@@ -205,11 +276,13 @@ impl Stack {
         match unsafe { call(Call::ProcessVmReadv, [kernel::tid() as usize, input(&to), 1, input(&from), 1]) }
         {
             Ok(copied) => copied,
-            // Some containers deny that call.
-            Err(error) if error != kernel::EFAULT && self.is_the_threads => {
+            // Some containers and filters deny that call.
+            Err(error) if error != kernel::EFAULT => {
+                // The recorder reads any other from the running program.
+                let bytes = if self.is_the_threads { self.bytes } else { 0 };
                 // SAFETY: a thread's own stack is mapped from its stack pointer to its top.
-                unsafe { out.copy_from_nonoverlapping(self.start as *const u8, self.bytes) };
-                self.bytes
+                unsafe { out.copy_from_nonoverlapping(self.start as *const u8, bytes) };
+                bytes
             }
             Err(_) => 0,
         }

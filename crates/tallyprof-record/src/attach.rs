@@ -4,6 +4,7 @@ mod access;
 
 use std::fs::File;
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
@@ -29,7 +30,7 @@ use crate::{Error, Options, Sampler, failed_to};
 /// thread not yet reached need another pass, but a busy process always has new ones.
 const MOST_PASSES: usize = 8;
 
-const USER_ONLY: &str = "time in the kernel is missing from all functions, since perf_event_open may not see it; \
+const USER_ONLY: &str = "time in the kernel is under [kernel] and not its callers, since perf_event_open may not see it; \
                          record as root, set kernel.perf_event_paranoid to 1, or start the program under tallyprof";
 const DESCENDANTS_DENIED: &str = "some of the process's descendants belong to another user, or forbid being \
                                   inspected, and are not sampled; record as root";
@@ -125,7 +126,7 @@ impl Attachment {
             let first = Task { pid, tid: pid };
             events.push(Event::Named { task: first, name: procfs::name(pid), by_exec: true });
             for task in procfs::threads(pid).filter(|&tid| tid != pid).map(|tid| Task { pid, tid }) {
-                events.push(Event::Forked { child: task, parent: first });
+                events.push(Event::Forked { child: task, parent: first, time_ns: 0 });
                 events.push(Event::Named { task, name: procfs::name(task.tid), by_exec: false });
             }
             for region in code {
@@ -157,12 +158,9 @@ impl Attachment {
         let history = self.history();
         let Attachment { mut process, options, setting, perf, mut files, warnings, id } = self;
         let sampling = Sampling::by_perf_alone(&perf);
-        let target = Target {
-            pid: process.pid,
-            patches_entries: false,
-            samples_kernel: perf.reach == Reach::UserAndKernel,
-        };
         let (mut sender, events) = queue();
+        let (samplers, feedback) = (sampling.samplers, Arc::clone(&sender.feedback));
+        let target = Target { pid: process.pid, patches_entries: false, samplers, feedback };
         sender.send(history);
         announce();
         let finish = |mut analysis: Analysis, cut: Cut| {

@@ -43,20 +43,61 @@ pub struct Loaded {
     pub trampolines: Option<u64>,
     /// Its loading was cut short by a fork, so it cannot run here.
     pub is_unfinished: bool,
+    pub is_unloaded: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Perf,
+    /// With the age as below, and whether the moment was the tracer's choice and not the scheduler's.
+    Tracer {
+        age_ns: u64,
+        is_fair: bool,
+    },
+    /// With the thread's exact time since its timer started, or 0, and whether the tracer samples it too.
+    Timer {
+        age_ns: u64,
+        is_traced: bool,
+    },
 }
 
 pub struct Sample {
     pub space: SpaceId,
     pub task: Task,
+    pub source: Source,
+    pub time_ns: u64,
+    /// As its sampler has it.
     pub weight_ns: u64,
     pub in_kernel: bool,
     /// Of the user code. Perf may have none.
     pub registers: Option<Registers>,
     /// From the stack pointer up.
     pub stack: Vec<u8>,
+    pub outer_stack: Option<Arc<OuterStack>>,
     pub thread_name: Option<String>,
     /// The phases and cycles that the thread was in. The collector fills them in last.
     pub phases: Vec<Arc<str>>,
+}
+
+/// What follows a sample's copy of the stack, as it was a moment later.
+pub struct OuterStack {
+    pub start: u64,
+    pub bytes: Vec<u8>,
+    pub reaches_top: bool,
+}
+
+impl OuterStack {
+    pub fn word(&self, address: u64) -> Option<u64> {
+        let rest = self.bytes.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)?;
+        rest.first_chunk().copied().map(u64::from_le_bytes)
+    }
+}
+
+impl Sample {
+    /// As in the middle of `exec` and `exit`, where only perf samples.
+    pub fn has_lost_its_stack(&self) -> bool {
+        matches!(self.source, Source::Perf) && self.in_kernel && self.stack.is_empty()
+    }
 }
 
 pub struct CountedArc {
@@ -69,7 +110,7 @@ pub enum Event {
     Sample(Box<Sample>),
 
     // From perf.
-    Forked { child: Task, parent: Task },
+    Forked { child: Task, parent: Task, time_ns: u64 },
     Named { task: Task, name: String, by_exec: bool },
     Mapped { pid: Pid, mapping: Mapping },
     Exited(Task),
@@ -77,9 +118,11 @@ pub enum Event {
     // From the runtime.
     Modules { process: ProcessNumber, pid: Pid, code: Vec<Loaded> },
     ProcessGone { process: ProcessNumber, pid: Pid },
-    ThreadBegan { task: Task, name: String },
+    ThreadBegan { task: Task, name: String, has_timer: bool },
     Counted { process: ProcessNumber, task: Task, arcs: Vec<CountedArc> },
-    ThreadEnded(Task),
+    ThreadEnded { task: Task, age_ns: Option<u64> },
+    ProgramMissed,
+    CallsLost,
     Accessed { message: u64, has_ended: bool, is_void: bool },
     Paused { pid: Pid, paused: bool },
     Control(crate::marks::Control),
@@ -96,7 +139,11 @@ impl Event {
     pub fn bytes(&self) -> usize {
         size_of::<Event>()
             + match self {
-                Event::Sample(sample) => size_of::<Sample>() + sample.stack.len(),
+                Event::Sample(sample) => {
+                    size_of::<Sample>()
+                        + sample.stack.len()
+                        + sample.outer_stack.as_ref().map_or(0, |it| it.bytes.len())
+                }
                 Event::Modules { code, .. } => size_of_val(code.as_slice()),
                 Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
                 Event::PeriodEnded(_) => 64 << 10,

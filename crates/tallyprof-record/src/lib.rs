@@ -14,6 +14,9 @@ mod describe;
 mod emulate;
 mod event;
 mod family;
+#[cfg(test)]
+#[path = "../runtime/filter.rs"]
+mod filter;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -29,6 +32,8 @@ mod limits;
 #[path = "../runtime/mark_layout.rs"]
 mod mark_layout;
 mod marks;
+mod namespaces;
+mod own_filters;
 mod patch;
 mod periods;
 mod places;
@@ -36,6 +41,7 @@ mod procfs;
 mod program;
 mod queue;
 mod recorder;
+mod remote;
 mod runner;
 mod runtime;
 mod sampling;
@@ -43,6 +49,7 @@ pub mod stat;
 mod supervise;
 #[allow(unsafe_code)]
 mod sys;
+mod trace;
 
 use std::io;
 use std::path::PathBuf;
@@ -61,9 +68,9 @@ pub enum Sampler {
     /// Perf where the kernel allows it, else the timer.
     #[default]
     Auto,
-    /// `perf_event_open`. If it may not see the kernel, the timer supplies the time spent there.
+    /// `perf_event_open`, with the timer for what that does not see.
     Perf,
-    /// A CPU timer in each thread.
+    /// A CPU timer in each thread, and `ptrace` between its ticks.
     Timer,
 }
 

@@ -63,7 +63,7 @@ pub struct Cut {
     number: u64,
     pub started: SystemTime,
     wall: Duration,
-    used: Used,
+    pub used: Used,
     notes: Notes,
 }
 
@@ -121,7 +121,8 @@ impl Schedule {
                 .spawn_scoped(scope, || analyser.run(events, deliver))
                 .map_err(failed_to("start a thread"))?;
             let cut = self.collect(subject, collector, &delivered, || analysis.is_finished())?;
-            Ok((analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), cut))
+            let analyser = analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok((analyser.finish(&cut), cut))
         })
     }
 

@@ -21,6 +21,10 @@ pub struct Stat {
     /// Tells it from a later process with its ID.
     pub start: u64,
     pub has_ended: bool,
+    /// Or waiting for a CPU.
+    pub is_running: bool,
+    /// The one that it was last on.
+    pub cpu: Option<u64>,
     pub own: CpuNs,
     /// Of those that it has waited for.
     pub children: CpuNs,
@@ -40,6 +44,11 @@ pub fn folder(task: Tid) -> PathBuf {
     Path::new("/proc").join(task.to_string())
 }
 
+/// Its files tell of the thread alone.
+pub fn thread_folder(thread: Tid) -> PathBuf {
+    format!("/proc/{thread}/task/{thread}").into()
+}
+
 fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
     fs::read_dir(folder)
         .into_iter()
@@ -52,9 +61,18 @@ pub fn has_our_numbers() -> bool {
     fs::read_link("/proc/self").is_ok_and(|own| own == Path::new(&std::process::id().to_string()))
 }
 
+/// The number that was last given to a process or thread.
+pub fn last_pid() -> Option<Pid> {
+    fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok()
+}
+
+pub fn pids() -> impl Iterator<Item = Pid> {
+    numbered_entries(Path::new("/proc"))
+}
+
 pub fn processes() -> impl Iterator<Item = (Pid, Stat)> {
     let stat = |pid| Some((pid, Stat::read(&File::open(folder(pid).join("stat")).ok()?)?));
-    numbered_entries(Path::new("/proc")).filter_map(stat)
+    pids().filter_map(stat)
 }
 
 pub fn threads(pid: Pid) -> impl Iterator<Item = Tid> {
@@ -74,10 +92,24 @@ pub fn arguments(pid: Pid) -> Vec<OsString> {
 
 /// A number in `status`, such as `Tgid`.
 pub fn status(task: Tid, field: &str) -> Option<u64> {
+    status_line(task, field)?.split_whitespace().next()?.parse().ok()
+}
+
+/// The number that a thread has in its own PID namespace.
+pub fn own_tid(thread: Tid) -> Option<u64> {
+    status_line(thread, "NSpid")?.split_whitespace().next_back()?.parse().ok()
+}
+
+/// A bit for each, from signal 1 on.
+pub fn handled_signals(thread: Tid) -> Option<u64> {
+    u64::from_str_radix(status_line(thread, "SigCgt")?.trim(), 16).ok()
+}
+
+pub fn status_line(task: Tid, field: &str) -> Option<String> {
     let text = fs::read(folder(task).join("status")).ok()?;
-    let value =
-        |line: &str| line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.parse().ok();
-    String::from_utf8_lossy(&text).lines().find_map(value)
+    String::from_utf8_lossy(&text)
+        .lines()
+        .find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.to_owned()))
 }
 
 pub fn code_in(folder: &Path) -> io::Result<Vec<Region>> {
@@ -128,6 +160,8 @@ impl Stat {
             start: number(22)?,
             // The first thread may end before the others.
             has_ended: matches!(*fields.first()?, "Z" | "X") && number(20)? <= 1,
+            is_running: fields[0] == "R",
+            cpu: number(39),
             own: time(14)?,
             children: time(16)?,
         })
@@ -141,7 +175,7 @@ mod tests {
     #[test]
     fn a_name_may_hold_anything() {
         let text = b"7 (a) Z \xff\n) S 3 7 7 0 -1 4194304 9 0 0 0 14 15 16 17 20 0 2 0 2200 1 1\n";
-        let stat = Stat { parent: 3, start: 2200, has_ended: false, own: [140, 150], children: [160, 170] };
+        let stat = Stat { parent: 3, start: 2200, own: [140, 150], children: [160, 170], ..Stat::default() };
         assert_eq!(Stat::parse(text, 10), Some(stat));
     }
 

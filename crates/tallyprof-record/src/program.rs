@@ -13,7 +13,7 @@ use tallyprof_symbols::Binary;
 
 use crate::runtime::Runtime;
 use crate::sys::launcher::Invocation;
-use crate::{Error, procfs};
+use crate::{Error, own_filters, procfs};
 
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const PRELOAD: &str = "LD_PRELOAD";
@@ -144,6 +144,11 @@ impl Program {
                 self.path.display()
             )
         })
+    }
+
+    /// Whether its own code makes the system calls that install a seccomp filter, which the runtime cannot see.
+    pub fn hides_filters(&self) -> bool {
+        self.binary.as_ref().is_some_and(|binary| !self.is_static() && own_filters::installs_any(binary))
     }
 
     pub fn is_instrumented(&self) -> bool {

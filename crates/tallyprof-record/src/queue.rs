@@ -1,18 +1,50 @@
 //! Carries events from the collector to the analyser, in bounded memory.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use crate::event::Event;
+use crate::sys::usage::clock_ns;
 
 /// Past this backlog samples are dropped, and counted. It covers reading a large program's DWARF.
 const DROP_SAMPLES_BYTES: usize = 192 << 20;
 /// Other events cannot be dropped, so past this the collector waits.
 const WAIT_BYTES: usize = 256 << 20;
 
+/// Past this, samples are not made any larger.
+const SPARE_BYTES: usize = 64 << 20;
+const HURRY_NS: u64 = 50_000_000;
+
+/// What the analyser finds out, and the collector and the tracer have to act on.
+#[derive(Default)]
+pub struct Feedback {
+    hurry_until_ns: AtomicU64,
+    forbids_tracing: AtomicBool,
+}
+
+impl Feedback {
+    /// Samples are needed while their stacks are still much the same.
+    pub fn hurry(&self) {
+        self.hurry_until_ns.store(clock_ns() + HURRY_NS, Relaxed);
+    }
+
+    pub fn is_in_a_hurry(&self) -> bool {
+        clock_ns() < self.hurry_until_ns.load(Relaxed)
+    }
+
+    pub fn forbid_tracing(&self) {
+        self.forbids_tracing.store(true, Relaxed);
+    }
+
+    pub fn forbids_tracing(&self) -> bool {
+        self.forbids_tracing.load(Relaxed)
+    }
+}
+
 pub struct Sender {
+    pub feedback: Arc<Feedback>,
     batches: mpsc::Sender<Vec<Event>>,
     backlog: Arc<AtomicUsize>,
     pub samples_dropped: u64,
@@ -21,7 +53,8 @@ pub struct Sender {
 pub fn queue() -> (Sender, impl Iterator<Item = Event> + Send) {
     let (batches, receiver) = mpsc::channel::<Vec<Event>>();
     let backlog = Arc::new(AtomicUsize::new(0));
-    let sender = Sender { batches, backlog: Arc::clone(&backlog), samples_dropped: 0 };
+    let sender =
+        Sender { feedback: Arc::default(), batches, backlog: Arc::clone(&backlog), samples_dropped: 0 };
     let events = receiver.into_iter().flatten().inspect(move |event| {
         backlog.fetch_sub(event.bytes(), Relaxed);
     });
@@ -29,6 +62,10 @@ pub fn queue() -> (Sender, impl Iterator<Item = Event> + Send) {
 }
 
 impl Sender {
+    pub fn has_room_to_spare(&self) -> bool {
+        self.backlog.load(Relaxed) < SPARE_BYTES
+    }
+
     pub fn send(&mut self, mut events: Vec<Event>) {
         if self.backlog.load(Relaxed) > DROP_SAMPLES_BYTES {
             self.samples_dropped +=

@@ -23,12 +23,13 @@ use crate::patch::{Choice, Plan, planner};
 use crate::periods::{Period, Schedule};
 use crate::places::Places;
 use crate::program::Program;
-use crate::queue::queue;
+use crate::queue::{Feedback, queue};
 use crate::runtime::Runtime;
 use crate::sampling::{self, Sampling};
 use crate::supervise::Supervisor;
 use crate::sys::launcher::{Child, Launcher};
 use crate::sys::shared::SharedMemory;
+use crate::trace::Tracer;
 use crate::{Error, Options, failed_to};
 
 /// A program that was started just before the recording ended needs so long to open the runtime.
@@ -45,6 +46,7 @@ pub struct Recorder {
     choice: Arc<Choice>,
     warnings: Vec<String>,
     has_run: bool,
+    hides_filters: bool,
     left_running: Option<Child>,
 }
 
@@ -110,6 +112,7 @@ impl Recorder {
         let files = ModuleFiles::new(&runtime.path(), &program.path, options.debug_folders.clone());
         let choice = Arc::new(Choice::new(&options));
         Ok(Recorder {
+            hides_filters: program.hides_filters(),
             options,
             program,
             runtime,
@@ -155,15 +158,22 @@ impl Recorder {
         let id = describe::new_run_id()?;
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         memory.header().reads_live_ledgers.store((schedule != Schedule::default()).into(), Relaxed);
+        memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
         let stretch = sampling::stretch(id.0, std::mem::replace(&mut self.has_run, true));
         let places = Places::default();
         let planner = self.start_planner(&memory, places.clone())?;
         let accesses = Memory::new(memory.another_view().map_err(failed_to("set up shared memory"))?, places);
         let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
-        let has_runtime = self.program.why_no_runtime().is_none();
+        let (pid, (sender, events)) = (child.pid.as_raw() as u32, queue());
+        let (feedback, has_runtime) = (Arc::clone(&sender.feedback), self.program.why_no_runtime().is_none());
         let started = Sampling::start(&self.options, stretch, child.pid, has_runtime, memory.header())
             .and_then(|sampling| {
-                Ok((sampling, Inbox::new(memory, planner).map_err(failed_to("set up shared memory"))?))
+                let tracer = start_tracer(&sampling.0, &memory, pid, &feedback)
+                    .map_err(failed_to("start a thread"))?;
+                Ok((
+                    sampling,
+                    Inbox::new(memory, planner, tracer).map_err(failed_to("set up shared memory"))?,
+                ))
             });
         let ((sampling, perf), inbox) = match started {
             Ok(started) => started,
@@ -172,9 +182,9 @@ impl Recorder {
                 return Err(error);
             }
         };
-        let (pid, (sender, events)) = (child.pid.as_raw() as u32, queue());
         let collector = Collector::new(Some(inbox), perf, &mut self.files, sender);
-        let target = Target { pid, patches_entries: self.choice.is_wanted, samples_kernel: true };
+        let target =
+            Target { pid, patches_entries: self.choice.is_wanted, samplers: sampling.samplers, feedback };
         let mut narrator = Narrator::new(&mut self.program, &self.options, &self.choice, sampling, id);
         narrator.warnings.append(&mut self.warnings);
         let mut launched = Launched::new(&self.launcher, child, &mut self.supervisor, self.runtime.path());
@@ -225,11 +235,29 @@ impl Recorder {
         }
         let (planner, requests) = mpsc::channel();
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
-        let choice = Arc::clone(&self.choice);
+        let (image, choice) =
+            (self.runtime.image().map_err(failed_to("set up the runtime"))?, Arc::clone(&self.choice));
         let thread = std::thread::Builder::new().name("planner".to_owned());
         thread
-            .spawn(move || planner::serve(requests, view, &choice, &places))
+            .spawn(move || planner::serve(requests, (view, image), &choice, &places))
             .map_err(failed_to("start a thread"))?;
         Ok(planner)
     }
+}
+
+/// With the age up to which a thread is left to the timer. `None` if perf samples the program.
+fn start_tracer(
+    sampling: &Sampling,
+    memory: &SharedMemory,
+    command: u32,
+    feedback: &Arc<Feedback>,
+) -> std::io::Result<Option<(Tracer, u64)>> {
+    let (samplers, period) = (sampling.samplers, Duration::from_nanos(sampling.samplers.period_ns));
+    let start = || {
+        Ok((
+            Tracer::start(memory.another_view()?, command, period, Arc::clone(feedback))?,
+            samplers.young_ns(),
+        ))
+    };
+    (!samplers.has_perf && crate::procfs::has_our_numbers()).then(start).transpose()
 }

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,11 +16,10 @@ use nix::fcntl::{FcntlArg, OFlag, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
 
-use crate::layout::{self, PATH_BYTES, PATHS_MARKER};
+use crate::layout::{self, IMAGE_NAME, PATH_BYTES, PATHS_MARKER};
 use crate::sys::shared::SharedMemory;
 
 const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
-const IMAGE_NAME: &str = "tallyprof-runtime";
 /// The file is sparse: only what is used takes memory.
 const SHARED_BYTES: u64 = 256 << 30;
 
@@ -85,6 +85,10 @@ impl Runtime {
         self.folder.join(descriptor.as_raw_fd().to_string())
     }
 
+    pub fn image(&self) -> io::Result<File> {
+        self.image.try_clone()
+    }
+
     pub fn path(&self) -> PathBuf {
         self.path_of(&self.image)
     }
@@ -106,9 +110,12 @@ impl Runtime {
         fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
         nix::unistd::dup3(&file, &mut self.shared_slot, OFlag::O_CLOEXEC)?;
         let memory = SharedMemory::new(file)?;
-        memory.header().file_bytes.store(bytes, Relaxed);
-        memory.header().recorder_pid.store(std::process::id().into(), Relaxed);
-        memory.header().top.store(layout::HEADER_BYTES, Relaxed);
+        let header = memory.header();
+        header.file_bytes.store(bytes, Relaxed);
+        header.top.store(layout::HEADER_BYTES, Relaxed);
+        header.pid_namespace.store(fs::metadata("/proc/self/ns/pid").map_or(0, |it| it.ino()), Relaxed);
+        header.address_space_bytes.store(getrlimit(Resource::RLIMIT_AS)?.0, Relaxed);
+        header.recorder_filters.store(layout::seccomp_filters(&fs::read("/proc/self/status")?), Relaxed);
         Ok(memory)
     }
 }

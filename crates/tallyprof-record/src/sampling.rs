@@ -8,6 +8,7 @@ use nix::time::ClockId;
 use nix::unistd::Pid;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
+use crate::analyse::weights::Samplers;
 use crate::collect::perf::{PerfSource, Reach, Sampled};
 use crate::layout::{self, Header};
 use crate::{Error, Options, Sampler};
@@ -20,7 +21,7 @@ pub const NS_PER_SECOND: u64 = 1_000_000_000;
 pub struct Sampling {
     /// `None` if the timer does all the sampling.
     pub perf_reach: Option<Reach>,
-    has_timer: bool,
+    pub samplers: Samplers,
     period_ns: u64,
     stack_bytes: u64,
     /// Why `auto` could not use perf.
@@ -30,6 +31,15 @@ pub struct Sampling {
 fn tick_ns() -> u64 {
     let resolution = ClockId::CLOCK_MONOTONIC_COARSE.res();
     resolution.map_or(0, |tick| std::time::Duration::from(tick).as_nanos() as u64)
+}
+
+/// Before Linux 5.9, a CPU timer that expires in a system call interrupts it. One that follows only the
+/// time in user code never expires there.
+fn timers_spare_system_calls() -> bool {
+    let system = nix::sys::utsname::uname().map(|system| system.release().to_string_lossy().into_owned());
+    let version =
+        |release: String| Vec::from_iter(release.split('.').map_while(|it| layout::decimal(it.as_bytes())));
+    system.is_ok_and(|release| version(release)[..] >= [5, 9][..])
 }
 
 /// A factor for one run's rate, from its random `id`.
@@ -42,7 +52,7 @@ pub fn stretch(id: u128, is_repeat: bool) -> f64 {
 }
 
 impl Sampling {
-    /// Attaches perf to the waiting child, and tells the runtime whether to start timers.
+    /// Attaches perf to the waiting child, and tells the runtime how to set its timers.
     pub fn start(
         options: &Options,
         stretch: f64,
@@ -64,28 +74,39 @@ impl Sampling {
         };
         let timer_period_ns = (NS_PER_SECOND / frequency.unwrap_or(DEFAULT_FREQUENCY)).max(1);
         let perf_reach = perf.as_ref().map(|perf| perf.reach);
-        let has_timer = perf_reach != Some(Reach::UserAndKernel);
-        if has_timer {
-            header.timer_period_ns.store(timer_period_ns, Relaxed);
-            header.tick_ns.store(tick_ns(), Relaxed);
-            header.timer_kernel_only.store(perf.is_some().into(), Relaxed);
-        }
+        let timer_sees_kernel = timers_spare_system_calls();
+        header.timer_period_ns.store(timer_period_ns, Relaxed);
+        header.tick_ns.store(tick_ns(), Relaxed);
+        let perf_sees = perf_reach.map_or(0, |reach| match reach {
+            Reach::UserOnly => layout::PERF_SEES_USER,
+            Reach::UserAndKernel => layout::PERF_SEES_USER | layout::PERF_SEES_KERNEL,
+        });
+        header.perf_sees.store(perf_sees, Relaxed);
+        header.timer_user_only.store((!timer_sees_kernel).into(), Relaxed);
         let (period_ns, stack_bytes) = match &perf {
             Some(perf) => (perf.nominal_period_ns, perf.stack_bytes),
             None => (timer_period_ns.max(tick_ns()), layout::STACK_COPY_BYTES),
         };
-        Ok((Sampling { perf_reach, has_timer, period_ns, stack_bytes, fallback }, perf))
+        let samplers = Samplers {
+            has_perf: perf.is_some(),
+            perf_sees_kernel: perf_reach == Some(Reach::UserAndKernel),
+            timer_sees_kernel,
+            period_ns: period_ns.max(tick_ns()),
+        };
+        Ok((Sampling { perf_reach, samplers, period_ns, stack_bytes, fallback }, perf))
     }
 
     /// For a process that was running already, and so has no timer.
     pub fn by_perf_alone(perf: &PerfSource) -> Sampling {
         let (period_ns, stack_bytes) = (perf.nominal_period_ns, perf.stack_bytes);
-        Sampling { perf_reach: Some(perf.reach), has_timer: false, period_ns, stack_bytes, fallback: None }
+        let perf_sees_kernel = perf.reach == Reach::UserAndKernel;
+        let samplers = Samplers { has_perf: true, perf_sees_kernel, timer_sees_kernel: false, period_ns };
+        Sampling { perf_reach: Some(perf.reach), samplers, period_ns, stack_bytes, fallback: None }
     }
 
     pub fn describe(&self, options: &Options, run: &mut RunBuilder) {
         let name = match self.perf_reach {
-            Some(_) if self.has_timer => "perf+timer",
+            Some(Reach::UserOnly) if self.samplers.timer_sees_kernel => "perf+timer",
             Some(_) => "perf",
             None => "timer",
         };

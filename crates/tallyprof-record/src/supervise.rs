@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll, ppoll};
@@ -12,8 +12,7 @@ use nix::sys::signal::{SigSet, Signal, kill, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::getpgid;
 
-use crate::collect::Collector;
-use crate::layout::DOORBELL_SIGNAL;
+use crate::collect::{Collector, doorbell};
 use crate::sys::launcher::{Child, Launcher};
 use crate::sys::signals;
 
@@ -21,7 +20,6 @@ use crate::sys::signals;
 const INTERRUPTS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 /// These are only meant for the program, as when a batch system warns a job.
 const MESSAGES: [Signal; 2] = [Signal::SIGUSR1, Signal::SIGUSR2];
-const ROUND: Duration = Duration::from_millis(20);
 
 static CTRL_C_WAS_TYPED: AtomicBool = AtomicBool::new(false);
 
@@ -42,11 +40,8 @@ impl Supervisor {
     /// Blocks the signals in this thread, and in those that it starts from now on.
     pub fn new() -> io::Result<Supervisor> {
         let heeded = INTERRUPTS.into_iter().chain(MESSAGES).filter(|&signal| !signals::is_ignored(signal));
-        let mask: SigSet = heeded.chain([Signal::SIGCHLD, Signal::try_from(DOORBELL_SIGNAL)?]).collect();
-        // While it is ignored, the kernel throws away the status of children.
-        if signals::is_ignored(Signal::SIGCHLD) {
-            signals::restore_default(Signal::SIGCHLD);
-        }
+        let mask: SigSet = heeded.chain([Signal::SIGCHLD, doorbell::SIGNAL]).collect();
+        signals::expect_only_endings();
         // A write past `ulimit -f` is to fail, and not to end the recorder.
         (mask | Signal::SIGXFSZ).thread_block()?;
         let signals = SignalFd::with_flags(&mask, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
@@ -77,8 +72,9 @@ impl Supervisor {
             let rings = collector.rings().filter(|_| rings_are_live);
             let sources = [self.signals.as_fd()].into_iter().chain(rings);
             let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
-            let left = deadline.map_or(ROUND, |deadline| deadline.saturating_duration_since(Instant::now()));
-            match ppoll(&mut sources, Some(left.min(ROUND).into()), None) {
+            let round = collector.patience();
+            let left = deadline.map_or(round, |deadline| deadline.saturating_duration_since(Instant::now()));
+            match ppoll(&mut sources, Some(left.min(round).into()), None) {
                 Ok(_) | Err(Errno::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }

@@ -115,7 +115,7 @@ impl<'a> Stacks<'a> {
             else {
                 return false;
             };
-            let stack = StackCopy { start, bytes: copy };
+            let stack = StackCopy::new(start, copy);
             address = match binary.unwind(stated, address.wrapping_sub(stated), &mut registers, &stack) {
                 Step::Caller => registers.pc().wrapping_sub(1),
                 Step::Interrupted => registers.pc(),

@@ -1,66 +1,23 @@
-//! x86-64: system calls, thread-local storage, signal frames and the shims that Rust cannot write.
+//! x86-64: thread-local storage, and the shims that Rust cannot write.
 
 use core::arch::{asm, global_asm, naked_asm};
-use core::ffi::{c_char, c_int, c_void};
+use core::ffi::c_void;
 use core::mem::{offset_of, size_of};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
-use crate::layout::REGISTERS;
+use super::{SYS_EXECVE, SYS_EXECVEAT, SYS_PRCTL, SYS_SECCOMP};
+use crate::libc::Next;
+use crate::lookup::LoaderDebug;
 use crate::thread::{self, ThreadState};
-use crate::{exec, memory, spawn};
+use crate::{exec, memory, spawn, system_call};
 
 pub const PAGE_BYTES: usize = 4096;
+pub const ELF_MACHINE: u16 = 62;
 
-#[derive(Clone, Copy)]
-pub enum Call {
-    Close = 3,
-    Stat = 4,
-    Mmap = 9,
-    Mprotect = 10,
-    Munmap = 11,
-    Brk = 12,
-    Sigaction = 13,
-    Sigprocmask = 14,
-    Yield = 24,
-    Mremap = 25,
-    Madvise = 28,
-    Getpid = 39,
-    Kill = 62,
-    Getcwd = 79,
-    Readlink = 89,
-    Getrlimit = 97,
-    Geteuid = 107,
-    Getegid = 108,
-    Prctl = 157,
-    Gettid = 186,
-    Futex = 202,
-    TimerCreate = 222,
-    TimerSettime = 223,
-    TimerDelete = 226,
-    ClockGettime = 228,
-    Openat = 257,
-    GetRobustList = 274,
-    ProcessVmReadv = 310,
-}
-
-/// Positions in `struct stat`, taken as 64-bit words.
-pub const STAT_WORDS: usize = 18;
-pub const STAT_INODE: usize = 1;
-pub const STAT_MODIFIED: usize = 11;
-
-/// Returns the result, or the negated error number.
-///
-/// # Safety
-/// The arguments must be valid for the call.
-pub unsafe fn syscall(call: Call, arguments: [usize; 6]) -> isize {
-    let result;
-    let [a, b, c, d, e, f] = arguments;
-    // SAFETY: the caller vouches for the arguments; the instruction clobbers only rcx and r11.
-    unsafe {
-        asm!("syscall", inlateout("rax") call as isize => result, in("rdi") a, in("rsi") b, in("rdx") c,
-            in("r10") d, in("r8") e, in("r9") f, lateout("rcx") _, lateout("r11") _, options(nostack));
-    }
-    result
-}
+/// Where glibc keeps these, from the thread pointer. They serve only if the kernel may not be asked.
+pub const THREAD_ID_OFFSET: usize = 0x2d0;
+pub const ROBUST_LIST_OFFSET: usize = 0x2e0;
 
 /// Adds in one instruction, which a signal cannot divide, and without a lock. Returns the top bit.
 ///
@@ -148,36 +105,78 @@ global_asm!(
     ".cfi_endproc",
 );
 
-/// Where a signal handler returns to. Debuggers know a signal frame by these very bytes.
+/// Null if the loader has none. glibc's has the first of these symbols, and musl's a pointer by the second name.
 #[unsafe(naked)]
-pub extern "C" fn return_from_signal() {
-    naked_asm!("mov rax, 15", "syscall")
+pub extern "C" fn loader_debug() -> *const LoaderDebug {
+    naked_asm!(
+        ".cfi_startproc",
+        ".weak _r_debug, _dl_debug_addr",
+        "mov rax, [rip + _r_debug@gotpcrel]",
+        "mov rcx, [rip + _dl_debug_addr@gotpcrel]",
+        "jrcxz 2f",
+        "mov rax, [rcx]",
+        "2: ret",
+        ".cfi_endproc",
+    )
 }
 
-/// The start of `ucontext_t`.
-#[repr(C)]
-pub struct SignalContext {
-    flags_link_and_stack: [u64; 5],
-    registers: [u64; 18],
+/// The five bytes that, put at `place`, jump to `target`.
+fn jump(place: usize, target: usize) -> Option<(usize, [u8; 5])> {
+    let [a, b, c, d] = i32::try_from(target.wrapping_sub(place + 5) as isize).ok()?.to_le_bytes();
+    Some((place, [0xe9, a, b, c, d]))
 }
 
-impl SignalContext {
-    pub fn dwarf_registers(&self) -> [u64; REGISTERS] {
-        [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16].map(|index| self.registers[index])
-    }
+/// `syscall`, and the comparison of its result with -4095.
+const END_OF_EXECVE: [u8; 8] = [0x0f, 0x05, 0x48, 0x3d, 0x01, 0xf0, 0xff, 0xff];
+static AFTER_EXECVE: AtomicUsize = AtomicUsize::new(0);
 
-    pub fn stack_pointer(&self) -> usize {
-        self.registers[15] as usize
-    }
-
-    /// `syscall` leaves the return address in rcx. A call that is to restart points back at itself.
-    pub fn is_leaving_system_call(&self) -> bool {
-        matches!(self.registers[14].wrapping_sub(self.registers[16]), 0 | 2)
-    }
+/// Where to put which jump, so that the C library's `execve` goes through the runtime's.
+pub fn jump_from_execve(code: &[u8; 32]) -> Option<(usize, [u8; 5])> {
+    let place = code.windows(END_OF_EXECVE.len()).find(|it| *it == END_OF_EXECVE)?.as_ptr() as usize;
+    AFTER_EXECVE.store(place + END_OF_EXECVE.len(), Relaxed);
+    jump(place, in_execve as *const () as usize)
 }
 
-/// The code that turns an empty function into a jump to `target`, if `present` is one with room to spare.
-pub fn jump_over_empty_function(present: &[u8; 16], target: usize) -> Option<[u8; 16]> {
+#[unsafe(naked)]
+extern "C" fn in_execve() {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rax; .cfi_adjust_cfa_offset 8",
+        "call {execve}",
+        "pop rcx; .cfi_adjust_cfa_offset -8",
+        "cmp rax, -4095",
+        "jmp [rip + {after}]",
+        ".cfi_endproc",
+        execve = sym exec::execve,
+        after = sym AFTER_EXECVE,
+    )
+}
+
+/// It leaves no frame, which `vfork` and `rt_sigreturn` could not do with.
+#[unsafe(naked)]
+#[unsafe(export_name = "syscall")]
+extern "C" fn c_syscall() {
+    naked_asm!(
+        ".cfi_startproc",
+        "endbr64",
+        ".irp number, {execve}, {execveat}, {prctl}, {seccomp}; cmp edi, \\number; je {inspect}; .endr",
+        "mov rax, [rip + {next} + {address}]",
+        "test rax, rax",
+        "jz {inspect}",
+        "jmp rax",
+        ".cfi_endproc",
+        execve = const SYS_EXECVE,
+        execveat = const SYS_EXECVEAT,
+        prctl = const SYS_PRCTL,
+        seccomp = const SYS_SECCOMP,
+        inspect = sym system_call::inspect,
+        next = sym system_call::SYSCALL,
+        address = const offset_of!(Next, address),
+    )
+}
+
+/// Where to put which jump to `target`, if `present` is an empty function with room to spare.
+pub fn jump_over_empty_function(present: &[u8; 16], target: usize) -> Option<(usize, [u8; 5])> {
     const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
     let body = present.strip_prefix(ENDBR64).unwrap_or(present);
     let padding = body.strip_prefix(&[0xc3]).or_else(|| body.strip_prefix(&[0xf3, 0xc3]))?;
@@ -185,12 +184,7 @@ pub fn jump_over_empty_function(present: &[u8; 16], target: usize) -> Option<[u8
     let is_filler =
         |byte: &u8| [0, 0x0f, 0x1f, 0x2e, 0x40, 0x44, 0x66, 0x80, 0x84, 0x90, 0xcc].contains(byte);
     padding.iter().all(is_filler).then_some(())?;
-    let distance = target.wrapping_sub(body.as_ptr() as usize + 5) as isize;
-    let mut patched = *present;
-    let jump = &mut patched[present.len() - body.len()..];
-    jump[0] = 0xe9;
-    jump[1..5].copy_from_slice(&i32::try_from(distance).ok()?.to_le_bytes());
-    Some(patched)
+    jump(body.as_ptr() as usize, target)
 }
 
 /// Starts a thread, and then jumps to the program's routine, so that no frame of ours is left.
@@ -237,33 +231,3 @@ macro_rules! redirected {
     };
 }
 pub(crate) use redirected;
-
-/// Defines a variadic function that passes its list on as an array. The arguments in registers are
-/// pushed over the return address, next to those on the stack.
-macro_rules! list_as_array {
-    ($name:ident, $target:path) => {
-        #[unsafe(naked)]
-        #[unsafe(no_mangle)]
-        extern "C" fn $name(_: *const c_char, _: *const c_char) -> c_int {
-            naked_asm!(
-                ".cfi_startproc",
-                "endbr64",
-                "mov rax, [rsp]; mov [rsp], r9; .cfi_register rip, rax",
-                "lea rsp, [rsp - 40]; .cfi_adjust_cfa_offset 40",
-                "mov [rsp], rax; .cfi_offset rip, -48",
-                "mov [rsp + 8], rsi; mov [rsp + 16], rdx; mov [rsp + 24], rcx; mov [rsp + 32], r8",
-                "lea rsi, [rsp + 8]",
-                "call {target}",
-                "mov rcx, [rsp]; mov [rsp + 40], rcx; .cfi_offset rip, -8",
-                "add rsp, 40; .cfi_adjust_cfa_offset -40",
-                "ret",
-                ".cfi_endproc",
-                target = sym $target,
-            )
-        }
-    };
-}
-
-list_as_array!(execl, exec::with_inherited_environment);
-list_as_array!(execlp, exec::searching_with_inherited_environment);
-list_as_array!(execle, exec::with_environment_after_arguments);

@@ -76,6 +76,7 @@ pub extern "C" fn count_call(callee: u64, caller: u64, hook: u64) {
 
 /// The slow path of a trampoline, which has saved rax and rcx, and put the caller and callee there.
 #[unsafe(naked)]
+#[unsafe(export_name = "tallyprof_search_patched")]
 pub extern "C" fn count_patched() {
     naked_asm!(
         ".cfi_startproc",
@@ -99,7 +100,7 @@ pub extern "C" fn on_loader_event() {
         "push r11; .cfi_adjust_cfa_offset 8",
         "push rax; .cfi_adjust_cfa_offset 8",
         "lea r11, [rip + {report}]",
-        "call tallyprof_preserving",
+        "call tallyprof_own_stack",
         "pop rax; .cfi_adjust_cfa_offset -8",
         "pop r11; .cfi_adjust_cfa_offset -8",
         "ret",
@@ -155,7 +156,7 @@ global_asm!(
     ".Lneed_table:",
     "lea rsp, [rsp - 40]; .cfi_adjust_cfa_offset 40",
     "lea r11, [rip + {make_room}]",
-    "call tallyprof_preserving",
+    "call tallyprof_own_stack",
     "lea rsp, [rsp + 40]; .cfi_adjust_cfa_offset -40",
     "test al, al",
     "jnz tallyprof_search",
@@ -172,25 +173,6 @@ global_asm!(
     "jmp .Ldone",
     ".cfi_endproc",
     ".size tallyprof_search, . - tallyprof_search",
-    // Calls r11 on an aligned stack, and keeps every register but rax and r11. The runtime is built
-    // for plain SSE2, which leaves the upper parts of the vector registers alone.
-    ".globl tallyprof_preserving; .hidden tallyprof_preserving; .type tallyprof_preserving, @function",
-    "tallyprof_preserving:",
-    ".cfi_startproc",
-    "push rbp; .cfi_adjust_cfa_offset 8; .cfi_offset rbp, -16",
-    "mov rbp, rsp; .cfi_def_cfa_register rbp",
-    "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push r10",
-    "sub rsp, 512",
-    "and rsp, -16",
-    "fxsave64 [rsp]",
-    "call r11",
-    "fxrstor64 [rsp]",
-    "lea rsp, [rbp - 56]",
-    "pop r10; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi",
-    "pop rbp; .cfi_def_cfa rsp, 8; .cfi_restore rbp",
-    "ret",
-    ".cfi_endproc",
-    ".size tallyprof_preserving, . - tallyprof_preserving",
     gate = sym GATE,
     mode = sym MODE,
     counting = const Mode::Counting as u8,

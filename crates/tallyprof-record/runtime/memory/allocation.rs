@@ -104,15 +104,6 @@ functions! {
 impl Function {
     #[inline(always)]
     fn run(&self, call: &Call, track: fn(&Call, [u64; 6], &dyn Fn() -> u64) -> u64) -> u64 {
-        static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
-        if !self.next.is_resolved() {
-            // Before glibc 2.34, a lookup calls `calloc`, and does without if that fails.
-            if IS_LOOKING_UP.swap(true, Relaxed) && core::ptr::eq(self, &calloc::FUNCTION) {
-                return 0;
-            }
-            self.next.resolve();
-            IS_LOOKING_UP.store(false, Relaxed);
-        }
         // SAFETY: the program's own arguments.
         let real = || unsafe { self.next.call(call.arguments.map(|word| word as usize)) } as u64;
         if super::is_active() { track(call, call.arguments, &real) } else { real() }

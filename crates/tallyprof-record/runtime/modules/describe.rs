@@ -6,9 +6,10 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::arch::Call;
-use crate::kernel::{self, call, input, output};
+use crate::kernel::{self, call, output};
 use crate::layout::Segment;
 use crate::libc::{self, LoadedObject, ProgramHeader, Strings};
+use crate::{lookup, session};
 
 const PATH_MAX: usize = 4096;
 const OWN_EXECUTABLE: &CStr = c"/proc/self/exe";
@@ -29,7 +30,7 @@ pub unsafe fn prepare(arguments: Strings) {
 /// Room enough for the record of any of its segments.
 pub fn most_bytes(object: &LoadedObject) -> usize {
     let name = name_of(object).to_bytes();
-    size_of::<Segment>() + name.len() + if name.starts_with(b"/") { 8 } else { PATH_MAX + 8 }
+    size_of::<Segment>() + name.len() + PATH_MAX + 8
 }
 
 /// Returns the record's size. `out` is aligned to 8 bytes.
@@ -67,20 +68,29 @@ fn name_of(object: &LoadedObject) -> &CStr {
     }
 }
 
-/// Writes the absolute path, and returns its length.
+/// Writes the absolute path, and returns its length. If the kernel may not be asked, it leads through `/proc`.
 fn write_path(out: &mut [u8], name: &CStr) -> Option<usize> {
-    let room = out.len().min(PATH_MAX);
-    if name.is_empty() {
-        // SAFETY: `out` has that much room.
-        return unsafe { call(Call::Readlink, [input(OWN_EXECUTABLE), output(out), room]) }.ok();
-    }
-    let mut folder_bytes = 0;
-    if !name.to_bytes().starts_with(b"/") {
-        // SAFETY: as above. The length includes the NUL, which becomes the separator.
-        folder_bytes = unsafe { call(Call::Getcwd, [output(out), room]) }.unwrap_or(1);
-        *out.get_mut(folder_bytes.checked_sub(1)?)? = b'/';
-    }
-    let end = folder_bytes + name.count_bytes();
-    out.get_mut(folder_bytes..end)?.copy_from_slice(name.to_bytes());
-    Some(end)
+    let put = |out: &mut [u8], at: usize, text: &[u8]| {
+        out.get_mut(at..at + text.len())?.copy_from_slice(text);
+        Some(at + text.len())
+    };
+    let folder_bytes = match name.to_bytes() {
+        [] => {
+            let found = kernel::read_link(OWN_EXECUTABLE, out.get_mut(..PATH_MAX)?);
+            return found.or_else(|| put(out, 0, OWN_EXECUTABLE.to_bytes()));
+        }
+        // It may have come as a descriptor, which is about to be closed.
+        _ if name == lookup::own_path() => return put(out, 0, session::runtime_path().to_bytes()),
+        [b'/', ..] => 0,
+        _ => {
+            // SAFETY: `out` has that much room. The length includes the NUL, which becomes the separator.
+            let found = unsafe { call(Call::Getcwd, [output(out.get_mut(..PATH_MAX)?), PATH_MAX]) };
+            let end = found
+                .ok()
+                .and_then(|bytes| bytes.checked_sub(1))
+                .or_else(|| put(out, 0, b"/proc/self/cwd"))?;
+            put(out, end, b"/")?
+        }
+    };
+    put(out, folder_bytes, name.to_bytes())
 }

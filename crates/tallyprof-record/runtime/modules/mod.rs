@@ -1,32 +1,64 @@
 //! Lists which code is loaded where, for the recorder and for the runtime's own questions.
+//!
+//! Records are appended in the loader's order, and those of unloaded code are only marked. So a change
+//! costs what it adds, until the list is full and is copied.
 
 mod describe;
 
 use core::ffi::{c_int, c_void};
 use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicPtr, AtomicUsize};
+use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 pub use self::describe::prepare;
 use crate::kernel::Pages;
-use crate::layout::{self, Segment};
-use crate::libc::{self, LoadedObject, ProgramHeader};
+use crate::layout::{self, Segment, UNLOADED};
+use crate::libc::{LoadedObject, ProgramHeader, VisitObject};
+use crate::lookup;
 use crate::session::Session;
 
 /// The start of the pages that hold the latest list. A forked child posts it again as it is.
 #[repr(C)]
 struct List {
     mapped_bytes: usize,
-    record_bytes: usize,
+    record_bytes: AtomicUsize,
 }
 
 static LIST: AtomicPtr<List> = AtomicPtr::new(core::ptr::null_mut());
 /// Threads that read the list without the loader's lock. While there are any, old lists are not freed.
 static READERS: AtomicUsize = AtomicUsize::new(0);
+/// The loader's counts when the list was last brought up to date, and the modules that it had then.
+static LOADS_AND_UNLOADS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+static OBJECTS: AtomicUsize = AtomicUsize::new(0);
 
-/// Each segment of code with its whole record. Only for a thread that holds the loader's lock, or is alone.
-pub fn listed() -> impl Iterator<Item = (&'static Segment, &'static [u8])> + Clone {
-    segments(records())
+/// Segments of loaded code, each with its whole record.
+#[derive(Clone)]
+pub struct Listed(&'static [u8]);
+
+impl Iterator for Listed {
+    type Item = (&'static Segment, &'static [u8]);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            // SAFETY: records are aligned to 8 bytes, and any bits are a valid segment.
+            let segment = unsafe { &*self.0.get(..size_of::<Segment>())?.as_ptr().cast::<Segment>() };
+            let path_bytes = (segment.path_bytes.load(Relaxed) as usize).next_multiple_of(8);
+            let record = self.0.split_off(..size_of::<Segment>() + path_bytes)?;
+            if segment.stage.load(Relaxed) != UNLOADED {
+                return Some((segment, record));
+            }
+        }
+    }
+}
+
+/// Only for a thread that holds the loader's lock, or is alone.
+pub fn listed() -> Listed {
+    let list = LIST.load(SeqCst);
+    if list.is_null() {
+        return Listed(&[]);
+    }
+    // SAFETY: the records follow the head. Only `make_room` frees them, under the loader's lock.
+    Listed(unsafe { core::slice::from_raw_parts(list.add(1).cast(), (*list).record_bytes.load(SeqCst)) })
 }
 
 /// If `address` is in a trampoline, visits its module's first segment, and its offset.
@@ -48,115 +80,144 @@ pub fn with_code_at(address: u64, visit: impl FnOnce(&[u8], u64)) {
 
 fn with_segment(is_wanted: impl Fn(&Segment) -> bool, visit: impl FnOnce(&Segment, &[u8])) {
     READERS.fetch_add(1, SeqCst);
-    if let Some((segment, record)) = segments(records()).find(|(it, _)| is_wanted(it)) {
+    if let Some((segment, record)) = listed().find(|(it, _)| is_wanted(it)) {
         visit(segment, record);
     }
     READERS.fetch_sub(1, SeqCst);
 }
 
-pub fn post(session: Session) {
-    let records = records();
-    let Some(draft) = session.draft_essential(layout::MESSAGE_MODULES, records.len()) else { return };
+pub fn post(session: Session, segments: impl Iterator<Item = (&'static Segment, &'static [u8])> + Clone) {
+    let bytes = segments.clone().map(|(_, record)| record.len()).sum();
+    let Some(draft) = session.draft_essential(layout::MESSAGE_MODULES, bytes) else { return };
     // SAFETY: the body is ours, and has this size.
-    unsafe { draft.body().copy_from_nonoverlapping(records.as_ptr(), records.len()) };
+    unsafe { copy(segments, draft.body()) };
     session.post(draft);
     session.wake_recorder();
     session.give_up_if_abandoned();
 }
 
-fn records() -> &'static [u8] {
-    let list = LIST.load(SeqCst);
-    if list.is_null() {
-        return &[];
+/// # Safety
+/// `out` must have room for all the records.
+unsafe fn copy<'a>(segments: impl Iterator<Item = (&'a Segment, &'a [u8])>, mut out: *mut u8) {
+    for (_, record) in segments {
+        // SAFETY: passed on to the caller.
+        unsafe { out.copy_from_nonoverlapping(record.as_ptr(), record.len()) };
+        out = out.wrapping_add(record.len());
     }
-    // SAFETY: the records follow the head. Only `refresh` frees them, under the loader's lock.
-    unsafe { core::slice::from_raw_parts(list.add(1).cast(), (*list).record_bytes) }
 }
 
-/// Lists the code anew, and hands each watched segment that is gone to `release`. Returns whether
-/// anything changed.
-pub fn refresh(is_watched: impl Fn(&Segment) -> bool, release: impl Fn(&Segment)) -> bool {
-    let mut mapped_bytes = size_of::<List>();
-    for_each_segment(|object, _| mapped_bytes += describe::most_bytes(object));
-    let Some(mut pages) = Pages::new(mapped_bytes) else { return false };
-    let (head, fresh) = pages.bytes().split_at_mut(size_of::<List>());
-    let (mut unmatched, mut record_bytes) = (records(), 0);
-    for_each_segment(|object, segment| {
-        record_bytes +=
-            write_record(&mut fresh[record_bytes..], object, segment, &mut unmatched).unwrap_or(0);
+/// Brings the list up to date, and hands each segment that is gone to `release`. If there is new code,
+/// returns the number of modules before it, and its segments.
+pub fn refresh(release: impl FnMut((&'static Segment, &'static [u8]))) -> Option<(usize, Listed)> {
+    let mut counts = [0; 2];
+    visit_objects(|object| {
+        counts = [object.loads, object.unloads];
+        false
     });
-    if fresh[..record_bytes] == *records() {
-        return false;
+    let [has_loaded, has_unloaded] =
+        [0, 1].map(|it| LOADS_AND_UNLOADS[it].swap(counts[it], Relaxed) != counts[it]);
+    if has_unloaded {
+        mark_unloaded(release);
     }
-    let is_still_loaded = |old: &Segment| {
-        segments(&fresh[..record_bytes]).any(|(it, _)| it.start.load(Relaxed) == old.start.load(Relaxed))
+    let (objects_before, mut new_bytes) = (has_loaded.then(|| OBJECTS.load(Relaxed))?, 0);
+    for_each_object_from(objects_before, |object| {
+        OBJECTS.fetch_add(1, Relaxed);
+        new_bytes += code_of(object).filter_map(|code| append(object, code)).sum::<usize>();
+    });
+    let all = listed().0;
+    (new_bytes > 0).then(|| (objects_before, Listed(&all[all.len() - new_bytes..])))
+}
+
+fn code_of(object: &LoadedObject) -> impl Iterator<Item = &ProgramHeader> {
+    object.segments().iter().filter(|segment| segment.is_code())
+}
+
+/// Code that stays keeps its record: by now its file may be gone, or its relative path may mean another.
+fn mark_unloaded(mut release: impl FnMut((&'static Segment, &'static [u8]))) {
+    let mut unload = |gone: (&'static Segment, &'static [u8])| {
+        gone.0.stage.store(UNLOADED, Relaxed);
+        release(gone);
     };
-    listed().map(|(old, _)| old).filter(|old| is_watched(old) && !is_still_loaded(old)).for_each(release);
-    let list = head.as_mut_ptr().cast::<List>();
-    core::mem::forget(pages);
-    // SAFETY: the pages are aligned and ours. The old list is out of use once it is replaced.
+    let (mut rest, mut objects, mut index) = (listed(), 0, 0);
+    for_each_object(|object| {
+        index += 1;
+        for start in code_of(object).map(|code| object.bias.wrapping_add(code.address)) {
+            if let Some(gone) = rest.clone().position(|(known, _)| known.start.load(Relaxed) == start) {
+                rest.by_ref().take(gone).for_each(&mut unload);
+                rest.next();
+                objects = index;
+            }
+        }
+    });
+    rest.for_each(unload);
+    OBJECTS.store(objects, Relaxed);
+}
+
+/// Returns the record's size.
+fn append(object: &LoadedObject, code: &ProgramHeader) -> Option<usize> {
+    let (list, room) = (make_room(describe::most_bytes(object))?, describe::most_bytes(object));
+    // SAFETY: the list has that much room after its records, which is zeroed and which nobody reads yet.
     unsafe {
-        list.write(List { mapped_bytes, record_bytes });
-        let old = LIST.swap(list, SeqCst);
+        let end = list.add(1).cast::<u8>().add((*list).record_bytes.load(Relaxed));
+        let bytes = describe::write(core::slice::from_raw_parts_mut(end, room), object, code)?;
+        (*list).record_bytes.fetch_add(bytes, SeqCst);
+        Some(bytes)
+    }
+}
+
+fn make_room(bytes: usize) -> Option<*mut List> {
+    let old = LIST.load(SeqCst);
+    let needed = |record_bytes: usize| size_of::<List>() + record_bytes + bytes;
+    // SAFETY: a list stays mapped until it is replaced here. The new pages are aligned, ours and large enough.
+    unsafe {
+        if old.as_ref().is_some_and(|it| needed(it.record_bytes.load(Relaxed)) <= it.mapped_bytes) {
+            return Some(old);
+        }
+        let record_bytes = listed().map(|(_, record)| record.len()).sum();
+        let (start, mapped_bytes) = Pages::new(4 * needed(record_bytes))?.into_raw();
+        let list = start.cast::<List>();
+        list.write(List { mapped_bytes, record_bytes: AtomicUsize::new(record_bytes) });
+        copy(listed(), list.add(1).cast());
+        LIST.store(list, SeqCst);
         if !old.is_null() && READERS.load(SeqCst) == 0 {
             drop(Pages::from_raw(old.cast(), (*old).mapped_bytes));
         }
+        Some(list)
     }
-    true
 }
 
-fn segment_at(record: &[u8]) -> Option<(&Segment, usize)> {
-    // SAFETY: records are aligned to 8 bytes, and any bits are a valid segment.
-    let segment = unsafe { &*record.get(..size_of::<Segment>())?.as_ptr().cast::<Segment>() };
-    Some((segment, size_of::<Segment>() + (segment.path_bytes.load(Relaxed) as usize).next_multiple_of(8)))
+pub fn for_each_object(visit: impl FnMut(&LoadedObject)) {
+    for_each_object_from(0, visit);
 }
 
-/// Each with its whole record.
-fn segments(mut records: &[u8]) -> impl Iterator<Item = (&Segment, &[u8])> + Clone {
-    core::iter::from_fn(move || {
-        let (segment, bytes) = segment_at(records)?;
-        Some((segment, records.split_off(..bytes)?))
-    })
-}
-
-/// Returns the record's size. Code that was listed before keeps its record: by now its file may be
-/// gone, or its relative path may mean another. The loader keeps its list in order.
-fn write_record(
-    out: &mut [u8],
-    object: &LoadedObject,
-    code: &ProgramHeader,
-    unmatched: &mut &[u8],
-) -> Option<usize> {
-    let start = object.bias.wrapping_add(code.address);
-    let mut rest = *unmatched;
-    while let Some((known, bytes)) = segment_at(rest) {
-        let record;
-        (record, rest) = rest.split_at(bytes);
-        if known.start.load(Relaxed) == start {
-            *unmatched = rest;
-            out.get_mut(..bytes)?.copy_from_slice(record);
-            return Some(bytes);
+pub fn for_each_object_from(mut first: usize, mut visit: impl FnMut(&LoadedObject)) {
+    visit_objects(|object| {
+        match first.checked_sub(1) {
+            Some(left) => first = left,
+            None => visit(object),
         }
-    }
-    describe::write(out, object, code)
-}
-
-fn for_each_segment(mut visit: impl FnMut(&LoadedObject, &ProgramHeader)) {
-    for_each_object(|object| {
-        object.segments().iter().filter(|it| it.is_code()).for_each(|it| visit(object, it))
+        true
     });
 }
 
-pub fn for_each_object<F: FnMut(&LoadedObject)>(mut visit: F) {
-    unsafe extern "C" fn each<F: FnMut(&LoadedObject)>(
+/// Goes on while `visit` returns true. A sanitizer that stands in front of the function may not have started.
+fn visit_objects<F: FnMut(&LoadedObject) -> bool>(mut visit: F) {
+    type Iterate = unsafe extern "C" fn(VisitObject, *mut c_void) -> c_int;
+    static ITERATE: AtomicUsize = AtomicUsize::new(0);
+    unsafe extern "C" fn each<F: FnMut(&LoadedObject) -> bool>(
         object: &LoadedObject,
         _: usize,
         visit: *mut c_void,
     ) -> c_int {
         // SAFETY: `visit` is the closure below.
-        unsafe { (*visit.cast::<F>())(object) };
-        0
+        (!unsafe { (*visit.cast::<F>())(object) }).into()
     }
-    // SAFETY: the closure outlives the call.
-    unsafe { libc::dl_iterate_phdr(each::<F>, (&raw mut visit).cast()) };
+    if ITERATE.load(Relaxed) == 0 {
+        ITERATE.store(lookup::in_glibc(c"dl_iterate_phdr").unwrap_or(0), Relaxed);
+    }
+    // SAFETY: the address is null or that function's, and the closure outlives the call.
+    unsafe {
+        let iterate = core::mem::transmute::<usize, Option<Iterate>>(ITERATE.load(Relaxed));
+        iterate.map(|iterate| iterate(each::<F>, (&raw mut visit).cast()));
+    }
 }

@@ -1,10 +1,11 @@
 //! From counted pairs of addresses to arcs between functions.
 
 use rustc_hash::FxHashSet;
-use tallyprof_profile::{FunctionId, Placeholder, RunBuilder, Statistic, ThreadTally};
+use tallyprof_profile::{FunctionId, Placeholder, RunBuilder, Statistic};
 
 use super::code::Code;
 use super::space::{Place, Space};
+use super::threads::Thread;
 use crate::event::CountedArc;
 use crate::layout::FIRST_PATCHED_CALLEE;
 
@@ -21,7 +22,7 @@ impl Calls {
         arcs: &[CountedArc],
         space: &Space,
         code: &mut Code,
-        thread: &mut ThreadTally,
+        thread: &mut Thread,
         run: &mut RunBuilder,
     ) {
         for arc in arcs {
@@ -47,11 +48,13 @@ impl Calls {
             let caller = function(caller, &mut self.from_unknown);
             let callee = function(callee, &mut self.to_unknown);
             self.arcs.insert((caller, callee));
-            run.calls(thread, caller, callee, arc.calls);
+            thread.counting_time.note_calls(callee, arc.calls);
+            run.calls(&mut thread.tally, caller, callee, arc.calls);
         }
     }
 
-    pub fn finish(&self, run: &mut RunBuilder) {
+    /// Returns the functions that were called.
+    pub fn finish(&self, run: &mut RunBuilder) -> FxHashSet<FunctionId> {
         if self.to_unknown > 0 {
             let unknown = run.placeholder(Placeholder::Unknown);
             run.function_counted(unknown, true);
@@ -61,5 +64,6 @@ impl Calls {
         run.account(Statistic::Arcs, self.arcs.len() as u64);
         run.account(Statistic::CallsFromUnknownCode, self.from_unknown);
         run.account(Statistic::CallsToUnknownCode, self.to_unknown);
+        callees
     }
 }

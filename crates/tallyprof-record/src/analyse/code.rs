@@ -19,8 +19,12 @@ use crate::patch::HOOKS;
 pub enum Site {
     /// The physical function, then those inlined into it.
     Program(Box<[Frame]>),
-    /// A hook, or the stub that leads to it. A signal handler of the program may run on top of it.
+    /// A hook that counts calls, or the stub that leads to it.
+    Counter,
+    /// Any other hook. What it calls is the program's.
     Hook,
+    /// Where the runtime makes the program's own call of `execve`.
+    Exec,
     /// The runtime at work of its own, with all that it calls.
     RuntimeWork,
     Unknown,
@@ -44,6 +48,10 @@ pub struct Code {
     sites: FxHashMap<Place, Site>,
     /// The index of each patched module, by the first ID of its callees.
     patched: BTreeMap<u64, usize>,
+    /// A program ran uncounted, and it is not known which modules it had.
+    pub is_all_partial: bool,
+    /// A process that was counted lost some of its calls.
+    pub has_lost_calls: bool,
 }
 
 impl Module {
@@ -72,18 +80,38 @@ impl Module {
         }
     }
 
+    /// If only a part of its runs was counted, a function that was not `called` in those may have been in others.
+    fn say_what_is_counted(
+        &self,
+        id: ModuleId,
+        called: Option<&FxHashSet<FunctionId>>,
+        run: &mut RunBuilder,
+    ) {
+        run.module_counted(id, self.coverage.is_mostly_counted && called.is_none());
+        for (&entry, &function) in &self.functions {
+            let is_counted =
+                called.map_or(self.coverage.is_counted(entry), |called| called.contains(&function));
+            run.function_counted(function, is_counted);
+        }
+    }
+
     fn site(&mut self, address: u64, run: &mut RunBuilder) -> Option<Site> {
         let file = Arc::clone(&self.file);
         let binary = file.binary().ok()?;
         if file.is_runtime {
             let name = binary.entry_at(address).map(|entry| binary.function(entry).name).unwrap_or_default();
-            return Some(if name.starts_with("tallyprof_own_") { Site::RuntimeWork } else { Site::Hook });
+            return Some(match &*name {
+                "tallyprof_programs_execve" => Site::Exec,
+                name if name.starts_with("tallyprof_own_") => Site::RuntimeWork,
+                name if name.starts_with("tallyprof_search") || HOOKS.contains(&name) => Site::Counter,
+                _ => Site::Hook,
+            });
         }
         // Code that neither a symbol nor an unwinding table covers is taken address by address.
         let (id, entry) = (self.id?, binary.entry_at(address).unwrap_or(address));
         let is_hook_stub = |name: &str| name.strip_suffix("@plt").is_some_and(|name| HOOKS.contains(&name));
         if self.coverage.has_hooks() && is_hook_stub(&binary.function(entry).name) {
-            return Some(Site::Hook);
+            return Some(Site::Counter);
         }
         if has_hooks(&binary) && is_memory_hook(&binary.function(entry).name) {
             return Some(Site::Hook);
@@ -95,7 +123,9 @@ impl Module {
 }
 
 impl Code {
-    pub fn load(&mut self, file: &Arc<ModuleFile>, run: &mut RunBuilder) {
+    /// Returns whether the module is new.
+    pub fn load(&mut self, file: &Arc<ModuleFile>, run: &mut RunBuilder) -> bool {
+        let is_new = !self.modules.contains_key(&file.index);
         self.modules.entry(file.index).or_insert_with(|| {
             let binary = file.binary().ok().filter(|_| !file.is_runtime);
             let (build, coverage) = binary.map(|it| (it.identity(), Coverage::of(&it))).unwrap_or_default();
@@ -104,11 +134,13 @@ impl Code {
             module.enter(run);
             module
         });
+        is_new
     }
 
     /// Names belong to one run, so each period names what it needs anew.
     pub fn begin_period(&mut self, run: &mut RunBuilder) {
         self.sites.clear();
+        (self.is_all_partial, self.has_lost_calls) = (false, false);
         for module in self.modules.values_mut() {
             module.coverage.begin_period();
             module.enter(run);
@@ -146,6 +178,10 @@ impl Code {
         self.modules.values().map(|module| (&*module.file, &module.coverage))
     }
 
+    pub fn file(&self, place: Place) -> Option<&ModuleFile> {
+        Some(&self.modules.get(&place.file)?.file)
+    }
+
     /// Finds the place of a byte of a file, and notes that the file was needed.
     pub fn place(&mut self, file: &ModuleFile, offset: u64) -> Option<Place> {
         self.modules.get_mut(&file.index)?.was_needed = true;
@@ -178,30 +214,39 @@ impl Code {
     }
 
     /// Says which functions were counted, and what could not be read.
-    pub fn finish(&self, has_runtime: bool, is_last: bool, run: &mut RunBuilder) {
-        // Before the end, the runtime may be just about to report a module.
-        let was_missed = |coverage: &Coverage| has_runtime && (is_last || !coverage.is_awaited());
-        let is_counted = |module: &Module| module.coverage.counts_any() && module.coverage.is_complete();
-        // Files of one name are one module, which is counted only if they all were.
-        let uncounted: FxHashSet<_> =
-            self.modules.values().filter(|it| !is_counted(it)).map(|it| it.id).collect();
+    pub fn finish(
+        &self,
+        called: &FxHashSet<FunctionId>,
+        has_runtime: bool,
+        is_last: bool,
+        run: &mut RunBuilder,
+    ) {
+        let is_counted =
+            |it: &Module| it.coverage.counts_any() && it.coverage.was_reached() && !self.has_lost_calls;
+        // Files of one name are one module.
+        let ids = |is_wanted: &dyn Fn(&Module) -> bool| {
+            FxHashSet::from_iter(self.modules.values().filter(|it| is_wanted(it)).filter_map(|it| it.id))
+        };
+        let (counted, missed) = (ids(&is_counted), ids(&|it| !is_counted(it) || it.coverage.is_partial));
         for module in self.modules.values() {
-            let path = module.file.path.display();
-            match (module.id, &module.coverage) {
-                (Some(id), coverage) if !uncounted.contains(&module.id) => {
-                    run.module_counted(id, coverage.is_mostly_counted);
-                    for (&entry, &function) in &module.functions {
-                        run.function_counted(function, coverage.is_counted(entry));
-                    }
+            let (path, coverage) = (module.file.path.display(), &module.coverage);
+            let is_missed = module.id.is_some_and(|id| missed.contains(&id));
+            let outcome = match module.id.filter(|id| counted.contains(id)) {
+                Some(id) => {
+                    module.say_what_is_counted(id, (is_missed || self.is_all_partial).then_some(called), run);
+                    is_missed.then_some("are only a part")
                 }
-                (Some(_), coverage) if coverage.counts_any() && was_missed(coverage) => run.fact(
-                    Fact::Warning,
-                    &format!(
-                        "the calls of {path} are left out as incomplete: it also ran where the runtime could not \
-                         enter, or beside a file of the same name that was not counted; record that process on its own"
-                    ),
-                ),
-                _ => {}
+                // Before the end, the runtime may be just about to report a module.
+                None => (coverage.counts_any()
+                    && has_runtime
+                    && !self.has_lost_calls
+                    && (is_last || !coverage.is_awaited()))
+                .then_some("are left out as incomplete"),
+            };
+            if let Some(outcome) = outcome {
+                let cause = "it also ran where the runtime could not enter, or beside a file of the same name that was \
+                             not counted; record that process on its own";
+                run.fact(Fact::Warning, &format!("the calls of {path} {outcome}: {cause}"));
             }
             let problems = match module.file.binary() {
                 _ if !module.was_needed => Vec::new(),

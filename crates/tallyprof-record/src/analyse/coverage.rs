@@ -15,7 +15,7 @@ pub struct Coverage {
     pub was_patched: bool,
     ran_unpatched: bool,
     /// The module also ran where nothing counted its calls.
-    is_partial: bool,
+    pub is_partial: bool,
     pub is_mostly_counted: bool,
 }
 
@@ -64,13 +64,13 @@ impl Coverage {
     }
 
     /// A module that only perf has seen is out of the runtime's reach.
-    pub fn is_complete(&self) -> bool {
-        !self.is_partial && (self.was_patched || self.ran_unpatched)
+    pub fn was_reached(&self) -> bool {
+        self.was_patched || self.ran_unpatched
     }
 
     /// Whether only perf has seen it, in processes that are still running.
     pub fn is_awaited(&self) -> bool {
-        !self.is_partial && !self.is_complete()
+        !self.is_partial && !self.was_reached()
     }
 
     pub fn has_hooks(&self) -> bool {

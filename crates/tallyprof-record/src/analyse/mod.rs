@@ -2,14 +2,19 @@
 
 mod calls;
 mod code;
+mod counting_time;
 mod coverage;
+mod live_stack;
 pub mod memory;
 mod patching;
 mod samples;
 mod space;
 mod threads;
 mod trampolines;
+mod unwind;
+pub mod weights;
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,10 +26,13 @@ use self::memory::Memory;
 use self::samples::Samples;
 use self::space::Space;
 use self::threads::Threads;
-use self::trampolines::Trampolines;
+use self::unwind::Unwinder;
+use self::weights::{Samplers, Weights};
+use crate::collect::files::ModuleFile;
 use crate::event::{Event, Loaded, Mapping, Pid, ProcessNumber, Sample, SpaceId, Task, Tid};
 use crate::marks::Control;
 use crate::periods::Cut;
+use crate::queue::Feedback;
 
 pub struct Analyser {
     target: Target,
@@ -35,7 +43,11 @@ pub struct Analyser {
     paused: FxHashSet<Pid>,
     is_all_paused: bool,
     threads: Threads,
+    weights: Weights,
+    unwinder: Unwinder,
     samples: Samples,
+    /// By how much the samples of earlier periods exceeded the kernel's account, which is coarse.
+    surplus_ns: u64,
     calls: Calls,
     /// `None` without a runtime.
     memory: Option<Memory>,
@@ -45,7 +57,8 @@ pub struct Analyser {
 pub struct Target {
     pub pid: Pid,
     pub patches_entries: bool,
-    pub samples_kernel: bool,
+    pub samplers: Samplers,
+    pub feedback: Arc<Feedback>,
 }
 
 #[derive(Default)]
@@ -66,6 +79,9 @@ struct PerfProcess {
 impl Analyser {
     pub fn new(target: Target, memory: Option<Memory>) -> Analyser {
         Analyser {
+            weights: Weights::new(target.samplers),
+            unwinder: Unwinder::default(),
+            surplus_ns: 0,
             target,
             analysis: Analysis::default(),
             code: Code::default(),
@@ -80,41 +96,62 @@ impl Analyser {
         }
     }
 
-    /// Hands each period to `deliver`, but for the last, which it returns.
+    /// Hands each period to `deliver`, but for the last. See [`Analyser::finish`].
     pub fn run(
         mut self,
         events: impl Iterator<Item = Event>,
         mut deliver: impl FnMut(Analysis, Cut),
-    ) -> Analysis {
+    ) -> Analyser {
         for event in events {
             let Event::PeriodEnded(cut) = event else {
                 self.handle(event);
                 continue;
             };
-            deliver(self.take_analysis(false), *cut);
+            self.end_period(false);
+            deliver(self.account(&cut), *cut);
             self.code.begin_period(&mut self.analysis.run);
         }
-        self.take_analysis(true)
+        self.end_period(true);
+        self
     }
 
-    fn take_analysis(&mut self, is_last: bool) -> Analysis {
+    /// The last period. Its accesses were read in [`Analyser::run`], while the program was still served.
+    pub fn finish(mut self, cut: &Cut) -> Analysis {
+        self.account(cut)
+    }
+
+    fn account(&mut self, cut: &Cut) -> Analysis {
+        let (mut run, samples) = (std::mem::take(&mut self.analysis.run), std::mem::take(&mut self.samples));
+        let is_timed = samples.finish(self.target.samplers, &mut run);
+        let has_sampler = is_timed || self.analysis.perf_saw_code || self.analysis.runtime_entered_command;
+        if let Some(cpu_ns) = cut.used.cpu_ns.filter(|_| has_sampler) {
+            let seen_ns = samples.seen_ns().saturating_add(self.surplus_ns);
+            self.surplus_ns = seen_ns.saturating_sub(cpu_ns);
+            samples.add_rest(cpu_ns.saturating_sub(seen_ns), self.target.samplers, &mut run);
+        }
+        Analysis { run, is_timed, ..self.analysis }
+    }
+
+    fn end_period(&mut self, is_last: bool) {
         let mut run = std::mem::take(&mut self.analysis.run);
         self.threads.end_period(&mut run);
-        std::mem::take(&mut self.calls).finish(&mut run);
-        let is_timed = std::mem::take(&mut self.samples).finish(self.target.samples_kernel, &mut run);
+        let called = std::mem::take(&mut self.calls).finish(&mut run);
         self.memory.iter_mut().for_each(|memory| memory.end_period(is_last, &mut run));
-        self.code.finish(self.memory.is_some(), is_last, &mut run);
+        self.code.finish(&called, self.memory.is_some(), is_last, &mut run);
         if self.target.patches_entries {
             patching::describe(self.code.modules(), &mut run);
         }
-        Analysis { run, is_timed, ..self.analysis }
+        self.analysis.run = run;
     }
 
     fn handle(&mut self, event: Event) {
         let run = &mut self.analysis.run;
         match event {
             Event::Sample(sample) => self.sample(*sample),
-            Event::Forked { child, parent } => self.forked(child, parent),
+            Event::Forked { child, parent, time_ns } => {
+                self.forked(child, parent);
+                self.threads.get(child).balance.born_ns = time_ns;
+            }
             Event::Named { task, name, by_exec } => self.named(task, name, by_exec),
             Event::Mapped { pid, mapping } => {
                 self.analysis.perf_saw_code = true;
@@ -126,15 +163,26 @@ impl Analyser {
                 self.spaces.remove(&SpaceId::Runtime(process));
                 self.threads.release(Task { pid, tid: pid }, run);
             }
-            Event::ThreadBegan { task, name } => self.threads.hold(task).name = name,
+            Event::ThreadBegan { task, name, has_timer } => {
+                let thread = self.threads.hold(task);
+                (thread.name, thread.balance) = (name, self.weights.begin(has_timer, thread.balance.born_ns));
+            }
             Event::Counted { process, task, arcs } => {
                 let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
-                self.calls.add(&arcs, space, &mut self.code, &mut self.threads.get(task).tally, run);
+                self.calls.add(&arcs, space, &mut self.code, self.threads.get(task), run);
             }
             Event::Accessed { message, has_ended, is_void } => {
                 self.memory.iter_mut().for_each(|memory| memory.add(message, has_ended, is_void, run));
             }
-            Event::ThreadEnded(task) => self.threads.release(task, run),
+            Event::ThreadEnded { task, age_ns } => {
+                age_ns
+                    .into_iter()
+                    .for_each(|age_ns| self.weights.end(age_ns, &self.threads.get(task).balance));
+                self.threads.release(task, run);
+            }
+            // Perf tells which modules the program ran.
+            Event::ProgramMissed => self.code.is_all_partial |= !self.target.samplers.has_perf,
+            Event::CallsLost => self.code.has_lost_calls = true,
             Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
             Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
             Event::Control(control) => self.control(control),
@@ -162,36 +210,53 @@ impl Analyser {
         if let Some(name) = sample.thread_name.take() {
             thread.name = name;
         }
+        sample.weight_ns = self.weights.weigh(&sample, &mut thread.balance);
+        if sample.weight_ns == 0 {
+            return;
+        }
         if self.is_all_paused || self.paused.contains(&sample.task.pid) {
             return self.samples.skip_paused(&sample);
         }
         let nowhere = Space::default();
         let space = self.spaces.get(&sample.space).unwrap_or(&nowhere);
-        self.samples.add(&sample, space, &mut self.code, &mut thread.tally, &mut self.analysis.run);
+        let is_whole = self.unwinder.unwind(&sample, space, &mut self.code, &mut thread.callers);
+        if self.unwinder.has_read_live {
+            self.target.feedback.hurry();
+        }
+        let stack = (&self.unwinder.levels[..], is_whole);
+        self.samples.add(&sample, stack, &mut self.code, thread, &mut self.analysis.run);
     }
 
     fn map(&mut self, space: SpaceId, mapping: Mapping) {
         if let Some(file) = &mapping.file {
-            self.code.load(file, &mut self.analysis.run);
+            let is_new = self.code.load(file, &mut self.analysis.run);
+            if is_new && !self.target.samplers.has_perf && traces_threads(file) {
+                self.target.feedback.forbid_tracing();
+            }
         }
         self.spaces.entry(space).or_default().map(mapping);
     }
 
     fn modules(&mut self, process: ProcessNumber, pid: Pid, code: Vec<Loaded>) {
-        if self.spaces.insert(SpaceId::Runtime(process), Space::default()).is_none() {
+        let own = SpaceId::Runtime(process);
+        if let Entry::Vacant(space) = self.spaces.entry(own) {
+            space.insert(Space::default());
             // The first thread of a process lives on through `exec`.
             self.threads.hold(Task { pid, tid: pid });
             self.paused.remove(&pid);
         }
         self.analysis.runtime_entered_command |= pid == self.target.pid;
-        let trampolines = Arc::new(Trampolines::of(&code));
-        if let Some(seen_by_perf) = self.perf_processes.get_mut(&pid) {
-            seen_by_perf.has_runtime = true;
-            self.spaces.entry(SpaceId::Perf(pid)).or_default().trampolines = Arc::clone(&trampolines);
-        }
-        self.spaces.entry(SpaceId::Runtime(process)).or_default().trampolines = trampolines;
+        let seen_by_perf =
+            self.perf_processes.get_mut(&pid).map(|it| it.has_runtime = true).map(|()| SpaceId::Perf(pid));
         for loaded in code {
-            self.map(SpaceId::Runtime(process), loaded.mapping.clone());
+            for space in seen_by_perf.into_iter().chain([own]).filter(|_| loaded.trampolines.is_some()) {
+                Arc::make_mut(&mut self.spaces.entry(space).or_default().trampolines).update(&loaded);
+            }
+            if loaded.is_unloaded {
+                self.map(own, Mapping { file: None, ..loaded.mapping });
+                continue;
+            }
+            self.map(own, loaded.mapping.clone());
             if let Some(file) = loaded.mapping.file.as_ref().filter(|_| !loaded.is_unfinished) {
                 self.code.note_patching(file, loaded.trampolines.is_some(), &mut self.analysis.run);
             }
@@ -240,4 +305,9 @@ impl Analyser {
             space.files().for_each(|file| self.code.ran_without_runtime(file));
         }
     }
+}
+
+/// A thread can have only one tracer, and a leak checker or a debugger in the program must be that one.
+fn traces_threads(file: &ModuleFile) -> bool {
+    file.binary().is_ok_and(|it| it.imports_any(&["ptrace"]) || it.defines_any(&["__lsan_do_leak_check"]))
 }

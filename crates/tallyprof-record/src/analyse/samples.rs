@@ -1,21 +1,26 @@
-//! From registers and a copy of the stack to named frames.
+//! Names the frames of each sample, and accounts for the time of all.
 
-use tallyprof_profile::{Frame, Placeholder, RunBuilder, Statistic, ThreadTally};
-use tallyprof_symbols::{StackCopy, Step};
+use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder, Statistic, ThreadTally};
 
 use super::code::{Code, Site};
-use super::space::{Place, Space};
+use super::counting_time::Phases;
+use super::threads::Thread;
+use super::unwind::Level;
+use super::weights::Samplers;
 use crate::event::Sample;
 
-/// More than the largest copy can hold. Only signal frames that point at each other get this far.
-const MOST_FRAMES: usize = 40_000;
-
+/// Whose time a sample is.
 #[derive(Clone, Copy, PartialEq)]
-enum Level {
-    Module(Place),
-    /// The part of a trampoline that counts. The next level is the function that it counts.
-    Counter,
-    Nowhere,
+enum Owner {
+    Program,
+    /// Either's: it was counting a call of this function.
+    Counter(FunctionId),
+    Profiler,
+}
+
+pub fn book(thread: &mut ThreadTally, run: &mut RunBuilder, frames: &[Frame], phases: &Phases, ns: u64) {
+    run.sample(thread, frames, ns);
+    phases.iter().for_each(|phase| run.sample_in_phase(thread, phase, frames, ns));
 }
 
 #[derive(Default)]
@@ -28,8 +33,7 @@ pub struct Samples {
     sampled_ns: u64,
     paused_ns: u64,
     addresses: Option<(u64, u64)>,
-    /// Reused for every sample: innermost first.
-    levels: Vec<Level>,
+    /// Reused for every sample.
     frames: Vec<Frame>,
 }
 
@@ -43,112 +47,119 @@ impl Samples {
         *self = Samples { paused_ns: self.paused_ns.saturating_add(self.sampled_ns), ..Samples::default() };
     }
 
+    /// `levels` has the innermost first.
     pub fn add(
         &mut self,
         sample: &Sample,
-        space: &Space,
+        (levels, is_whole): (&[Level], bool),
         code: &mut Code,
-        thread: &mut ThreadTally,
+        thread: &mut Thread,
         run: &mut RunBuilder,
     ) {
-        let is_whole = self.unwind(sample, space, code);
-        let is_in_module = self.levels.first().is_some_and(|&level| level != Level::Nowhere);
+        let is_in_module = levels.first().is_some_and(|&level| level != Level::Nowhere);
+        let mut owner = Owner::Program;
         self.frames.clear();
         // In `exec` and `exit` the kernel runs while the process has no code, or no stack.
-        if sample.in_kernel && (!is_in_module || sample.stack.is_empty()) {
+        if sample.in_kernel && (!is_in_module || sample.has_lost_its_stack()) {
             self.frames.push(run.placeholder(Placeholder::Kernel).into());
             self.in_kernel += 1;
         } else {
-            *match self.name_frames(is_whole, code, run) {
-                true => &mut self.in_hooks,
-                false if !is_in_module => &mut self.in_no_module,
-                false if sample.in_kernel => &mut self.in_kernel,
-                false => &mut self.in_user_code,
+            owner = self.name_frames(levels, is_whole, code, run);
+            *match owner {
+                Owner::Counter(_) | Owner::Profiler => &mut self.in_hooks,
+                Owner::Program if !is_in_module => &mut self.in_no_module,
+                Owner::Program if sample.in_kernel => &mut self.in_kernel,
+                Owner::Program => &mut self.in_user_code,
             } += 1;
         }
         if let Some(pc) = sample.registers.as_ref().map(|registers| registers.pc()) {
             self.addresses = Some(self.addresses.map_or((pc, pc), |(low, high)| (low.min(pc), high.max(pc))));
         }
-        self.sampled_ns = self.sampled_ns.saturating_add(sample.weight_ns);
-        run.sample(thread, &self.frames, sample.weight_ns);
-        sample
-            .phases
-            .iter()
-            .for_each(|phase| run.sample_in_phase(thread, phase, &self.frames, sample.weight_ns));
-    }
-
-    /// Fills `levels`. Returns whether the outermost frame was reached.
-    fn unwind(&mut self, sample: &Sample, space: &Space, code: &mut Code) -> bool {
-        self.levels.clear();
-        let Some(mut registers) = sample.registers.clone() else {
-            self.levels.push(Level::Nowhere);
-            return false;
-        };
-        let stack = StackCopy { start: registers.sp(), bytes: &sample.stack };
-        let mut address = registers.pc();
-        while self.levels.len() < MOST_FRAMES {
-            if let Some(origin) = space.trampolines.origin(address) {
-                self.levels.extend(origin.is_counting.then_some(Level::Counter));
-                address = origin.address;
-                registers.move_to(address, registers.sp().wrapping_add(origin.bytes_pushed));
+        let Sample { phases, weight_ns, .. } = sample;
+        self.sampled_ns = self.sampled_ns.saturating_add(*weight_ns);
+        match owner {
+            Owner::Program => {}
+            Owner::Counter(function)
+                if thread.counting_time.keep(function, &self.frames, phases, *weight_ns) =>
+            {
+                return;
             }
-            let found =
-                space.find(address).and_then(|(file, offset)| Some((file, code.place(file, offset)?)));
-            self.levels.push(found.map_or(Level::Nowhere, |(_, place)| Level::Module(place)));
-            let Some((file, place)) = found else { return false };
-            let bias = address.wrapping_sub(place.address);
-            let step = file.binary().map(|binary| binary.unwind(place.address, bias, &mut registers, &stack));
-            address = match step {
-                // The call, and not the instruction after it, which may be on another line or in another function.
-                Ok(Step::Caller) => registers.pc().wrapping_sub(1),
-                Ok(Step::Interrupted) => registers.pc(),
-                Ok(Step::Outermost) => return true,
-                _ => return false,
-            };
+            _ => self.frames.push(run.placeholder(Placeholder::Overhead).into()),
         }
-        false
+        book(&mut thread.tally, run, &self.frames, phases, *weight_ns);
     }
 
-    /// Fills `frames`, outermost first. Returns whether the sample is the profiler's own overhead.
-    fn name_frames(&mut self, is_whole: bool, code: &mut Code, run: &mut RunBuilder) -> bool {
-        let mut is_overhead = false;
-        for &level in self.levels.iter().rev() {
+    /// Fills `frames`, outermost first.
+    fn name_frames(
+        &mut self,
+        levels: &[Level],
+        is_whole: bool,
+        code: &mut Code,
+        run: &mut RunBuilder,
+    ) -> Owner {
+        let (mut owner, mut function, mut is_runtimes) = (Owner::Profiler, None, false);
+        for &level in levels.iter().rev() {
             let site = match level {
-                Level::Module(place) => code.site(place, run),
-                Level::Counter => &Site::Hook,
-                Level::Nowhere => &Site::Unknown,
-            };
-            match site {
-                Site::Program(frames) => self.frames.extend_from_slice(frames),
-                Site::Unknown => self.frames.push(run.placeholder(Placeholder::Unknown).into()),
-                Site::Hook => {
-                    is_overhead = true;
+                // A handler is the program's, whatever it interrupts.
+                Level::Signal => {
+                    is_runtimes = false;
                     continue;
                 }
-                Site::RuntimeWork => {
-                    is_overhead = true;
-                    break;
+                _ if is_runtimes => continue,
+                Level::Module(place) => code.site(place, run),
+                Level::Counter => &Site::Counter,
+                Level::Nowhere => &Site::Unknown,
+            };
+            is_runtimes = matches!(site, Site::RuntimeWork);
+            owner = match site {
+                Site::Program(frames) => {
+                    function = frames.first().map(|frame| frame.function);
+                    self.frames.extend_from_slice(frames);
+                    Owner::Program
                 }
-            }
-            is_overhead = false;
+                Site::Unknown | Site::Exec => {
+                    let placeholder =
+                        if matches!(site, Site::Exec) { Placeholder::Kernel } else { Placeholder::Unknown };
+                    self.frames.push(run.placeholder(placeholder).into());
+                    Owner::Program
+                }
+                Site::Counter => function.map_or(Owner::Profiler, Owner::Counter),
+                Site::Hook | Site::RuntimeWork => Owner::Profiler,
+            };
         }
-        // The timer's handler is where a stack of the runtime's own ends.
+        // A stack of the runtime's own ends in the timer's handler, or where the runtime changed to it.
         if !is_whole && !self.frames.is_empty() {
             self.frames.insert(0, run.placeholder(Placeholder::Truncated).into());
             self.truncated += 1;
         }
-        if is_overhead || self.frames.is_empty() {
-            self.frames.push(run.placeholder(Placeholder::Overhead).into());
-        }
-        is_overhead
+        owner
+    }
+
+    pub fn seen_ns(&self) -> u64 {
+        self.sampled_ns.saturating_add(self.paused_ns)
+    }
+
+    /// Gives a row to CPU time that no sample stands for, but for the share of it that fell in pauses.
+    pub fn add_rest(&self, rest_ns: u64, samplers: Samplers, run: &mut RunBuilder) {
+        let paused_ns =
+            (u128::from(rest_ns) * u128::from(self.paused_ns) / u128::from(self.seen_ns().max(1))) as u64;
+        let (placeholder, statistic) = match samplers.sees_kernel() {
+            true => (Placeholder::Unsampled, Statistic::UnsampledNs),
+            false => (Placeholder::Kernel, Statistic::SampledNs),
+        };
+        let (frames, mut all_threads) = ([run.placeholder(placeholder).into()], ThreadTally::default());
+        run.sample(&mut all_threads, &frames, rest_ns - paused_ns);
+        run.end_all_threads(all_threads);
+        run.account(statistic, rest_ns - paused_ns);
+        run.account(Statistic::PausedNs, paused_ns);
     }
 
     /// Returns whether there was any sample.
-    pub fn finish(&self, samples_kernel: bool, run: &mut RunBuilder) -> bool {
+    pub fn finish(&self, samplers: Samplers, run: &mut RunBuilder) -> bool {
         let samples = self.in_user_code + self.in_kernel + self.in_hooks + self.in_no_module;
         run.account(Statistic::Samples, samples);
         run.account(Statistic::SamplesInUserCode, self.in_user_code);
-        if samples_kernel {
+        if samplers.sees_kernel() || !samplers.has_perf {
             run.account(Statistic::SamplesInKernel, self.in_kernel);
         }
         run.account(Statistic::SamplesInHooks, self.in_hooks);

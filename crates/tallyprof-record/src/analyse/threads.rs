@@ -3,17 +3,31 @@
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{RunBuilder, Statistic, ThreadTally};
 
+use super::counting_time::CountingTime;
+use super::unwind::Callers;
+use super::weights::Balance;
 use crate::event::{Task, Tid};
 
+#[derive(Default)]
 pub struct Thread {
     pub name: String,
     pub tally: ThreadTally,
+    pub counting_time: CountingTime,
+    pub balance: Balance,
+    pub callers: Callers,
     /// Counted from 1 in order of appearance: unlike the thread ID, it is the same in every run.
     number: u64,
     /// Of its process.
     is_first: bool,
     is_alive_for_perf: bool,
     runtime_holds: u32,
+}
+
+impl Thread {
+    fn end_period(&mut self, run: &mut RunBuilder) {
+        std::mem::take(&mut self.counting_time).settle(&mut self.tally, run);
+        run.end_thread(std::mem::take(&mut self.tally), &self.name, self.number);
+    }
 }
 
 #[derive(Default)]
@@ -32,8 +46,7 @@ impl Threads {
             let is_first = task.tid == task.pid;
             self.threads += 1;
             self.processes += u64::from(is_first);
-            let (name, tally) = ("thread".to_owned(), ThreadTally::default());
-            Thread { name, tally, number: self.begun, is_first, is_alive_for_perf: false, runtime_holds: 0 }
+            Thread { name: "thread".to_owned(), number: self.begun, is_first, ..Thread::default() }
         })
     }
 
@@ -69,18 +82,18 @@ impl Threads {
         if thread.is_alive_for_perf || thread.runtime_holds > 0 {
             self.live.insert(task.tid, thread);
         } else {
-            run.end_thread(thread.tally, &thread.name, thread.number);
+            thread.end_period(run);
         }
     }
 
     pub fn reset(&mut self) {
-        self.live.values_mut().for_each(|thread| thread.tally = ThreadTally::default());
+        self.live.values_mut().for_each(|thread| (thread.tally, thread.counting_time) = Default::default());
     }
 
     /// A thread that lives on is one of the next period's threads too.
     pub fn end_period(&mut self, run: &mut RunBuilder) {
         for thread in self.live.values_mut() {
-            run.end_thread(std::mem::take(&mut thread.tally), &thread.name, thread.number);
+            thread.end_period(run);
         }
         if self.begun > 0 {
             run.account(Statistic::Processes, self.processes);

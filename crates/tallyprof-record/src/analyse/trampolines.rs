@@ -10,7 +10,7 @@ use crate::event::Loaded;
 use crate::patch::Origin;
 
 /// All addresses here are the process's, also those in an [`Origin`].
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Trampolines {
     /// Each module and its bias, by the start of its trampolines.
     areas: BTreeMap<u64, (Arc<ModuleFile>, u64)>,
@@ -19,16 +19,17 @@ pub struct Trampolines {
 }
 
 impl Trampolines {
-    pub fn of(code: &[Loaded]) -> Trampolines {
-        let mut all = Trampolines::default();
-        for Loaded { mapping, bias, trampolines, .. } in code {
-            let (Some(start), Some(file)) = (trampolines, &mapping.file) else { continue };
-            all.areas.insert(*start, (Arc::clone(file), *bias));
-            let stated = file.plan.get().into_iter().flat_map(|plan| &plan.springboards);
-            all.springboards
-                .extend(stated.map(|(at, entry)| (at.wrapping_add(*bias), entry.wrapping_add(*bias))));
+    pub fn update(&mut self, Loaded { mapping, bias, trampolines, is_unloaded, .. }: &Loaded) {
+        let (Some(start), Some(file)) = (trampolines, &mapping.file) else { return };
+        let stated = file.plan.get().into_iter().flat_map(|plan| &plan.springboards);
+        let springboards = stated.map(|(at, entry)| (at.wrapping_add(*bias), entry.wrapping_add(*bias)));
+        if *is_unloaded {
+            self.areas.remove(start);
+            springboards.for_each(|(at, _)| _ = self.springboards.remove(&at));
+        } else {
+            self.areas.insert(*start, (Arc::clone(file), *bias));
+            self.springboards.extend(springboards);
         }
-        all
     }
 
     pub fn origin(&self, address: u64) -> Option<Origin> {

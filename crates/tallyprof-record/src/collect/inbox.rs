@@ -11,30 +11,33 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::mpsc;
 
 use nix::errno::Errno;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::header::HeaderCheck;
+use super::doorbell::Doorbell;
 use super::files::ModuleFiles;
 use super::logs::Logs;
 use super::messages::{self, Envelope};
 use super::pool::Pool;
 use super::tables::{TableReader, Taken};
-use crate::event::{Event, Pid, ProcessNumber, Timed};
-use crate::layout::{self, Message, Thread};
+use crate::event::{Event, Pid, ProcessNumber, Tid, Timed};
+use crate::layout::{self, Message};
 use crate::mark_layout;
 use crate::patch::planner::Request;
 use crate::sys::presence::Presence;
 use crate::sys::shared::{self, SharedMemory};
 use crate::sys::usage::clock_ns;
+use crate::trace::Tracer;
 
 struct LiveThread {
     envelope: Envelope,
+    /// In its own namespace.
+    own_tid: u32,
     taken: Taken,
 }
 
 struct Process {
     pid: Pid,
-    code_starts: FxHashSet<u64>,
     /// By the offset of their records.
     threads: BTreeMap<u64, LiveThread>,
     /// The offsets of the messages that hold its counts of accesses.
@@ -46,6 +49,11 @@ struct Process {
 pub struct Inbox {
     memory: SharedMemory,
     presence: Presence,
+    _doorbell: Doorbell,
+    /// With the age up to which a thread is left to the timer.
+    tracer: Option<(Tracer, u64)>,
+    /// The offset of each live thread's latest record, and the top and size of its stack.
+    records: FxHashMap<Tid, (u64, [u64; 2])>,
     header: HeaderCheck,
     planner: mpsc::Sender<Request>,
     processes: BTreeMap<ProcessNumber, Process>,
@@ -69,10 +77,17 @@ fn is_gone(pid: Pid) -> bool {
 
 impl Inbox {
     /// The recorder's part of the header must be complete.
-    pub fn new(memory: SharedMemory, planner: mpsc::Sender<Request>) -> io::Result<Inbox> {
+    pub fn new(
+        memory: SharedMemory,
+        planner: mpsc::Sender<Request>,
+        tracer: Option<(Tracer, u64)>,
+    ) -> io::Result<Inbox> {
         memory.header().inbox.store(layout::NO_MESSAGE, Relaxed);
         Ok(Inbox {
             presence: Presence::announce(&memory)?,
+            _doorbell: Doorbell::new(&memory)?,
+            tracer,
+            records: FxHashMap::default(),
             header: HeaderCheck::new(memory.header()),
             memory,
             planner,
@@ -102,6 +117,8 @@ impl Inbox {
             self.is_damaged |= self.read(envelope, files, events).is_none();
         }
         self.logs.read(&self.memory);
+        self.tracer.iter().for_each(|(tracer, _)| tracer.take_samples(events));
+        self.note_losses(events);
         self.latest_ns = self.latest_ns.max(noted_ns);
         for (process, record) in ended {
             self.end_thread(process, record, events);
@@ -151,16 +168,12 @@ impl Inbox {
         self.memory.header().unread_bytes.fetch_sub(block_bytes, Relaxed);
         let event = match envelope.kind {
             layout::MESSAGE_THREAD => {
-                let name = messages::name(&self.memory.get::<Thread>(envelope.body)?.name);
-                let thread = LiveThread { envelope, taken: Taken::default() };
-                self.process(process, task.pid).threads.insert(offset, thread);
                 self.thread_pool.note(offset, block_bytes, used);
-                events.push((self.latest_ns, Event::ThreadBegan { task, name }));
-                return Some(());
+                return self.begin_thread(envelope, events);
             }
             layout::MESSAGE_MODULES => {
                 let code = messages::code(&self.memory, &envelope, files)?;
-                self.note_code(&envelope, code.iter().map(|loaded| loaded.mapping.start).collect(), events);
+                self.note_code(&envelope, code.iter().any(|loaded| loaded.is_unloaded), events);
                 Event::Modules { process, pid: task.pid, code }
             }
             layout::MESSAGE_LEDGER => {
@@ -170,7 +183,11 @@ impl Inbox {
             layout::MESSAGE_PLAN_REQUEST => {
                 return self.planner.send(messages::plan_request(&self.memory, &envelope, files)?).ok();
             }
-            layout::MESSAGE_SAMPLE => Event::Sample(Box::new(messages::sample(&self.memory, &envelope)?)),
+            layout::MESSAGE_SAMPLE => {
+                let traced = self.tracer.as_ref().zip(self.records.get(&task.tid));
+                let is_traced = traced.is_some_and(|((tracer, _), &(record, _))| tracer.note_tick(record));
+                Event::Sample(Box::new(messages::sample(&self.memory, &envelope, is_traced)?))
+            }
             layout::MESSAGE_PAUSE => Event::Paused { pid: task.pid, paused: true },
             layout::MESSAGE_RESUME => Event::Paused { pid: task.pid, paused: false },
             mark_layout::MESSAGE_MARKS => {
@@ -191,21 +208,13 @@ impl Inbox {
         if !self.processes.contains_key(&number) {
             self.processes.values_mut().for_each(|earlier| earlier.is_replaced |= earlier.pid == pid);
         }
-        let new = || Process {
-            pid,
-            code_starts: FxHashSet::default(),
-            threads: BTreeMap::new(),
-            ledgers: Vec::new(),
-            is_replaced: false,
-        };
+        let new = || Process { pid, threads: BTreeMap::new(), ledgers: Vec::new(), is_replaced: false };
         self.processes.entry(number).or_insert_with(new)
     }
 
     /// If code was unloaded, reads the calls so far, while its addresses still have their meaning.
-    fn note_code(&mut self, envelope: &Envelope, code_starts: FxHashSet<u64>, events: &mut Vec<Timed>) {
+    fn note_code(&mut self, envelope: &Envelope, lost_code: bool, events: &mut Vec<Timed>) {
         let process = self.process(envelope.process, envelope.task.pid);
-        let lost_code = !process.code_starts.is_subset(&code_starts);
-        process.code_starts = code_starts;
         if lost_code {
             let mut threads = std::mem::take(&mut process.threads);
             threads.values_mut().for_each(|thread| drop(self.read_calls(thread, events)));

@@ -10,10 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use tallyprof_symbols::Registers;
 
 use super::files::{FileIdentity, ModuleFile, ModuleFiles};
-use crate::event::{Loaded, Mapping, ProcessNumber, Sample, SpaceId, Task, until_nul};
+use crate::event::{Loaded, Mapping, ProcessNumber, Sample, Source, SpaceId, Task, until_nul};
 use crate::layout::{self, Message, PlanRequest, Segment, ThreadName};
 use crate::mark_layout::LARGEST_LOG_BYTES;
-use crate::patch::planner::Request;
+use crate::namespaces::Caller;
+use crate::patch::planner::{Request, Subject};
 use crate::sys::shared::SharedMemory;
 
 const LONGEST_PATH: u64 = 16 << 10;
@@ -98,12 +99,13 @@ pub fn code(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles)
         let [start, end, file_offset, bias, trampolines] =
             [start, end, file_offset, bias, trampolines].map(|field| field.load(Relaxed));
         let trampolines = (trampolines != 0).then_some(trampolines);
-        let is_unfinished = segment.stage.load(Relaxed) == layout::JUST_MAPPED;
+        let stage = segment.stage.load(Relaxed);
         code.push(Loaded {
             mapping: Mapping { start, end, file_offset, file },
             bias,
             trampolines,
-            is_unfinished,
+            is_unfinished: stage == layout::JUST_MAPPED,
+            is_unloaded: stage == layout::UNLOADED,
         });
     }
     Some(code)
@@ -111,19 +113,21 @@ pub fn code(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles)
 
 pub fn plan_request(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles) -> Option<Request> {
     let mut offset = envelope.body + size_of::<PlanRequest>() as u64;
-    let (segment, loaded_as, file) = segment(memory, envelope, &mut offset, files)?;
     let PlanRequest { question, argument, .. } = memory.get(envelope.body)?;
-    Some(Request {
-        question: question.load(Relaxed),
-        argument: argument.load(Relaxed),
-        offset: envelope.body,
-        file,
-        loaded_as,
-        is_program: segment.is_program.load(Relaxed) != 0,
-    })
+    let [question, argument] = [question, argument].map(|word| word.load(Relaxed));
+    let subject = if matches!(question, layout::QUESTION_TASK | layout::QUESTION_FILES) {
+        let [own_tid, process_word] = memory.slice::<AtomicU64>(offset, 2)? else { return None };
+        let [own_tid, process_word] = [own_tid, process_word].map(|word| word.load(Relaxed));
+        Subject::Thread(Caller { own_tid, process: envelope.process, process_word })
+    } else {
+        let (segment, loaded_as, file) = segment(memory, envelope, &mut offset, files)?;
+        let is_program = segment.is_program.load(Relaxed) != 0;
+        file.map_or(Subject::Nothing, |file| Subject::Module { file, loaded_as, is_program })
+    };
+    Some(Request { offset: envelope.body, question, argument, subject })
 }
 
-pub fn sample(memory: &SharedMemory, envelope: &Envelope) -> Option<Sample> {
+pub fn sample(memory: &SharedMemory, envelope: &Envelope, is_traced: bool) -> Option<Sample> {
     let sample = memory.get::<layout::Sample>(envelope.body)?;
     let fixed_bytes = size_of::<layout::Sample>() as u64;
     let stack_bytes =
@@ -131,6 +135,8 @@ pub fn sample(memory: &SharedMemory, envelope: &Envelope) -> Option<Sample> {
     Some(Sample {
         space: SpaceId::Runtime(envelope.process),
         task: envelope.task,
+        source: Source::Timer { age_ns: sample.age_ns.load(Relaxed), is_traced },
+        time_ns: envelope.time_ns,
         weight_ns: sample.weight_ns.load(Relaxed),
         in_kernel: sample.in_kernel.load(Relaxed) != 0,
         registers: Some(Registers::x86_64(
@@ -138,6 +144,7 @@ pub fn sample(memory: &SharedMemory, envelope: &Envelope) -> Option<Sample> {
         )),
         stack: memory.copy(envelope.body + fixed_bytes, stack_bytes)?,
         thread_name: Some(name(&sample.name)),
+        outer_stack: None,
         phases: Vec::new(),
     })
 }

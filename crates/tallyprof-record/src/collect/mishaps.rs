@@ -13,30 +13,23 @@ pub const MISHAPS: &[(u64, &str)] = &[
         "a module was instrumented by a later tallyprof, so its accesses are not counted; record with that one",
     ),
     (
-        layout::MISHAP_STARTED_LATE,
-        "libraries' constructors ran before they could be patched, so the calls made then are missing; a library \
-         that is linked with -z initfirst causes that, as libpthread was before glibc 2.34",
-    ),
-    (
         layout::MISHAP_BARE_THREAD,
-        "a thread was made with clone, and has no table of its own, so counts may be too low; with CLONE_SETTLS, \
-         its process is not counted from then on; use pthread_create",
+        "a thread was made with clone, and has no table of its own to count in, so calls are left out as \
+         incomplete; use pthread_create",
     ),
     (
         layout::MISHAP_OTHER_NAMESPACE,
         "libraries were loaded into a namespace of their own (dlmopen or LD_AUDIT), where their calls are not \
          counted and the timer cannot name them; load them with dlopen",
     ),
-    (layout::MISHAP_NO_TIMER, "some threads could not start a timer and were not sampled; raise ulimit -i"),
+    (
+        layout::MISHAP_NO_TIMER,
+        "some threads could not start a timer, so part of their time may be [unsampled]; raise ulimit -i and ulimit -v",
+    ),
     (
         layout::MISHAP_NO_LOADER_HOOK,
         "the dynamic loader could not be watched, so code in libraries loaded with dlopen may be missed or \
          misnamed; link them into the program, or start it directly and where it may change its own code",
-    ),
-    (
-        layout::MISHAP_PROGRAM_MISSED,
-        "a program was started as another user or in a sandbox, where the runtime cannot follow, so its calls \
-         are missing, and its time may be; run tallyprof there instead",
     ),
     (
         layout::MISHAP_UNANSWERED,
@@ -69,6 +62,9 @@ pub const OF_MARKERS: &[(u64, &str)] = &[
          record again on a less busy machine",
     ),
 ];
+pub const PROGRAM_MISSED: &str = "a program was started as another user, with 32 bits or in a sandbox that the \
+                                  runtime cannot enter, so all counts are only the part of the other processes; \
+                                  run tallyprof there instead";
 pub const STILL_RUNNING: &str = "some of the command's children were still running when it ended, and are recorded \
                              only up to then; make it wait for them";
 pub const DAMAGED: &str = "the program wrote over the profiler's memory, so any figure may be wrong; \

@@ -1,16 +1,19 @@
 //! Empties perf's rings and the runtime's inbox, and passes their events on in order.
 
+pub mod doorbell;
 pub mod files;
 mod inbox;
 mod logs;
 mod messages;
 mod mishaps;
+mod outer_stack;
 pub mod perf;
 mod perf_records;
 mod pool;
 mod tables;
 
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
@@ -23,6 +26,9 @@ use crate::event::{Event, Timed};
 use crate::marks::{Findings, Timeline};
 use crate::queue::{Sender, queue};
 use crate::sys::usage::clock_ns;
+
+const ROUND: Duration = Duration::from_millis(20);
+const HURRIED_ROUND: Duration = Duration::from_millis(1);
 
 pub struct Collector<'a> {
     /// `None` for a process that has no runtime, since it was running already.
@@ -74,6 +80,11 @@ impl<'a> Collector<'a> {
         self.perf.iter().flat_map(PerfSource::descriptors)
     }
 
+    /// The longest time between two rounds.
+    pub fn patience(&self) -> Duration {
+        if self.sender.feedback.is_in_a_hurry() { HURRIED_ROUND } else { ROUND }
+    }
+
     pub fn round(&mut self) {
         // Whatever led to an event before this moment is in some buffer by now.
         let settled = clock_ns();
@@ -82,11 +93,22 @@ impl<'a> Collector<'a> {
     }
 
     fn read_buffers(&mut self) {
+        let known = self.held.len();
         if let Some(inbox) = &mut self.inbox {
             inbox.round(self.files, &mut self.held);
         }
         if let Some(perf) = &mut self.perf {
             perf.drain(self.files, &mut self.held);
+        }
+        if let Some(inbox) = self.inbox.as_ref().filter(|_| self.sender.has_room_to_spare()) {
+            let new = &mut self.held[known..];
+            // A process may be deep in its stack at once, and gone before perf has a few samples of it.
+            let has_begun = new
+                .iter()
+                .any(|(_, it)| matches!(it, Event::ThreadBegan { task, .. } if task.tid == task.pid));
+            if outer_stack::attach(new, |tid| inbox.stack_of(tid)) || has_begun {
+                self.sender.feedback.hurry();
+            }
         }
     }
 
@@ -121,6 +143,7 @@ impl<'a> Collector<'a> {
     /// Ends the stream of events while the program runs on. Its questions are still answered, in
     /// rounds that lead nowhere, until this is dropped.
     pub fn leave(&mut self) -> Notes {
+        self.inbox.iter_mut().for_each(Inbox::stop_tracing);
         self.catch_up();
         let notes = self.take_notes(Notes::default(), |timeline| std::mem::take(timeline).cut_short());
         (self.sender, self.perf) = (queue().0, None);

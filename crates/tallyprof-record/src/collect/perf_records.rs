@@ -9,7 +9,7 @@ use perf_event_open_sys::bindings::{self as perf};
 use tallyprof_symbols::Registers;
 
 use super::files::{FileIdentity, ModuleFiles};
-use crate::event::{Event, Mapping, Sample, SpaceId, Task, Timed, until_nul};
+use crate::event::{Event, Mapping, Sample, Source, SpaceId, Task, Timed, until_nul};
 use crate::layout::REGISTERS;
 
 pub const SAMPLE_FIELDS: u64 = (perf::PERF_SAMPLE_TID
@@ -54,7 +54,9 @@ pub fn parse(mut record: &[u8], period_ns: u64, files: &mut ModuleFiles) -> Pars
             name: String::from_utf8_lossy(until_nul(record)).into_owned(),
             by_exec: misc & perf::PERF_RECORD_MISC_COMM_EXEC != 0,
         },
-        perf::PERF_RECORD_FORK => family(record).map(|(child, parent)| Event::Forked { child, parent })?,
+        perf::PERF_RECORD_FORK => {
+            family(record).map(|(child, parent)| Event::Forked { child, parent, time_ns: time })?
+        }
         perf::PERF_RECORD_EXIT => Event::Exited(family(record)?.0),
         perf::PERF_RECORD_LOST => return words(&mut record).map(|[_id, count]| Record::Lost(count)),
         perf::PERF_RECORD_THROTTLE => return Ok(Record::Throttled),
@@ -99,11 +101,14 @@ fn sample(mut record: &[u8], weight_ns: u64, in_kernel: bool) -> Parsed<Record> 
     let sample = Sample {
         space: SpaceId::Perf(task.pid),
         task,
+        source: Source::Perf,
+        time_ns: time,
         weight_ns,
         in_kernel,
         registers: registers.map(|registers| Registers::x86_64(DWARF_ORDER.map(|place| registers[place]))),
         stack: stack[..copied.min(stack.len())].to_vec(),
         thread_name: None,
+        outer_stack: None,
         phases: Vec::new(),
     };
     Ok(Record::Sample { time, source, sample: Box::new(sample) })

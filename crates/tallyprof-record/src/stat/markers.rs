@@ -4,7 +4,8 @@ use std::sync::mpsc;
 
 use crate::collect::files::ModuleFiles;
 use crate::collect::{Collector, Inbox};
-use crate::patch::{Choice, planner};
+use crate::patch::Choice;
+use crate::patch::planner::{self, Request, Subject};
 use crate::program::Program;
 use crate::queue::queue;
 use crate::runtime::Runtime;
@@ -25,13 +26,22 @@ impl Listener {
     pub fn collector(&mut self) -> Result<Collector<'_>, Error> {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
-        let (planner, requests) = mpsc::channel();
+        let image = self.runtime.image().map_err(failed_to("set up the runtime"))?;
+        let (planner, requests) = mpsc::channel::<Request>();
         let refuse = move || {
-            let requests = requests.into_iter().map(|request| planner::Request { file: None, ..request });
-            planner::serve(requests, view, &Choice::new(&crate::Options::default()), &Default::default());
+            let requests = requests.into_iter().map(|request| match request.subject {
+                Subject::Thread(_) => request,
+                _ => Request { subject: Subject::Nothing, ..request },
+            });
+            planner::serve(
+                requests,
+                (view, image),
+                &Choice::new(&crate::Options::default()),
+                &Default::default(),
+            );
         };
         std::thread::Builder::new().spawn(refuse).map_err(failed_to("start a thread"))?;
-        let inbox = Inbox::new(memory, planner).map_err(failed_to("set up shared memory"))?;
+        let inbox = Inbox::new(memory, planner, None).map_err(failed_to("set up shared memory"))?;
         Ok(Collector::new(Some(inbox), None, &mut self.files, queue().0))
     }
 }

@@ -159,7 +159,8 @@ pub fn try_reap(child: Option<Pid>) -> io::Result<Option<(Pid, Ending)>> {
         let mut usage: libc::rusage = std::mem::zeroed();
         (libc::wait4(child.map_or(-1, Pid::as_raw), &raw mut status, libc::WNOHANG, &raw mut usage), usage)
     };
-    let has_ended = nix::errno::Errno::result(found)? > 0;
+    // The stops of a child that is being traced are reported too.
+    let has_ended = nix::errno::Errno::result(found)? > 0 && !libc::WIFSTOPPED(status);
     Ok(has_ended.then(|| (Pid::from_raw(found), Ending { status: ExitStatus::from_raw(status), usage })))
 }
 

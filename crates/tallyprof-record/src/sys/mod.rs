@@ -5,6 +5,8 @@ pub mod launcher;
 pub mod memory;
 pub mod perf;
 pub mod presence;
+pub mod rights;
 pub mod shared;
 pub mod signals;
+pub mod trace;
 pub mod usage;

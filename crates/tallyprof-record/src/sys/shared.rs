@@ -6,10 +6,11 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
@@ -64,6 +65,10 @@ impl SharedMemory {
 
     pub fn another_view(&self) -> io::Result<SharedMemory> {
         Ok(SharedMemory { created: self.created, ..SharedMemory::new(self.file.try_clone()?)? })
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
     }
 
     /// A count of one thread's that is above this is a stray write.
@@ -160,6 +165,12 @@ impl SharedMemory {
         copy.truncate(bytes as usize);
         Some(copy)
     }
+}
+
+pub fn wait_for_change(word: &AtomicU32, seen: u32, at_most: Duration) {
+    let timeout = nix::sys::time::TimeSpec::from(at_most);
+    // SAFETY: the word and the time outlive the call, which writes to neither.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, seen, timeout.as_ref()) };
 }
 
 /// Wakes every thread, of any process, that waits for `word` to change.

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
 static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 static CHILD_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
@@ -29,6 +29,17 @@ pub fn is_ignored(signal: Signal) -> bool {
         libc::sigaction(signal as i32, std::ptr::null(), &raw mut action);
         action.sa_sigaction == libc::SIG_IGN
     }
+}
+
+/// While SIGCHLD is ignored, the kernel throws away the status of children. Stops need no signal.
+pub fn expect_only_endings() {
+    // SAFETY: installs no handler.
+    let _ = unsafe {
+        sigaction(
+            Signal::SIGCHLD,
+            &SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty()),
+        )
+    };
 }
 
 pub fn restore_default(signal: Signal) {

@@ -6,7 +6,7 @@ use crate::page::Page;
 use crate::query::Query;
 use crate::units::counted;
 
-const PLACEHOLDERS: [(Placeholder, &str); 5] = [
+const PLACEHOLDERS: [(Placeholder, &str); 6] = [
     (
         Placeholder::Overhead,
         "is the profiler counting calls, or starting up in a process. It stays in its callers' total time.",
@@ -14,7 +14,14 @@ const PLACEHOLDERS: [(Placeholder, &str); 5] = [
     (Placeholder::Truncated, "stands for the callers of stacks that could not be followed to their start."),
     (Placeholder::Pruned, "stands for callers that were left out of stored stacks to bound memory."),
     (Placeholder::Unknown, "is code in no known module, such as code made at run time."),
-    (Placeholder::Kernel, "is the kernel's work in starting and ending programs."),
+    (
+        Placeholder::Kernel,
+        "is the kernel's work in starting and ending programs, or where perf may not see its caller.",
+    ),
+    (
+        Placeholder::Unsampled,
+        "is CPU time that no sample stands for, as at the start and end of threads and processes.",
+    ),
 ];
 
 pub(super) const NOT_SAMPLED: &str = "Time was not sampled; `tallyprof record` samples it.";

@@ -10,13 +10,15 @@ use crate::arch::x86_64::{Registers, Rule, find_rule};
 use crate::layout::Layout;
 pub(crate) use tables::{FrameTables, Row};
 
+/// How far below the stack pointer an epilogue can have left a register's slot.
+pub(crate) const POPPED_REACH: u64 = 256;
+
 /// A copy of run-time memory, from the sampled stack pointer upwards.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct StackCopy<'a> {
-    /// The run-time address of the first byte.
-    pub start: u64,
-    /// The memory.
-    pub bytes: &'a [u8],
+    pub(crate) start: u64,
+    bytes: &'a [u8],
+    further: Option<&'a dyn Fn(u64) -> Option<u64>>,
 }
 
 /// The outcome of one step of unwinding.
@@ -32,15 +34,37 @@ pub enum Step {
     Stuck,
 }
 
-impl StackCopy<'_> {
+impl<'a> StackCopy<'a> {
+    /// `start` is the run-time address of the first byte.
+    pub fn new(start: u64, bytes: &'a [u8]) -> StackCopy<'a> {
+        StackCopy { start, bytes, further: None }
+    }
+
+    /// Asks `word_at` for what lies outside the copy.
+    #[must_use]
+    pub fn continued_by(self, word_at: &'a dyn Fn(u64) -> Option<u64>) -> StackCopy<'a> {
+        StackCopy { further: Some(word_at), ..self }
+    }
+
     #[inline]
     pub(crate) fn word(&self, address: u64) -> Option<u64> {
-        self.bytes_from(address)?.first_chunk().copied().map(u64::from_le_bytes)
+        let copied = self.bytes_from(address).and_then(|bytes| bytes.first_chunk().copied());
+        copied.map(u64::from_le_bytes).or_else(|| self.word_outside(address))
+    }
+
+    /// What has been popped is overwritten at once.
+    fn word_outside(&self, address: u64) -> Option<u64> {
+        self.further.filter(|_| !(self.start.saturating_sub(POPPED_REACH)..self.start).contains(&address))?(
+            address,
+        )
     }
 
     pub(crate) fn integer(&self, address: u64, size: usize) -> Option<u64> {
-        let mut word = [0; 8];
-        word.get_mut(..size)?.copy_from_slice(self.bytes_from(address)?.get(..size)?);
+        let (mut word, whole) = ([0; 8], || self.word_outside(address).map(u64::to_le_bytes));
+        match self.bytes_from(address).and_then(|bytes| bytes.get(..size)) {
+            Some(bytes) => word.get_mut(..size)?.copy_from_slice(bytes),
+            None => word.get_mut(..size)?.copy_from_slice(whole()?.get(..size)?),
+        }
         Some(u64::from_le_bytes(word))
     }
 

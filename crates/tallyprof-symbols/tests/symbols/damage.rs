@@ -24,7 +24,7 @@ fn ask_everything(binary: &Binary, addresses: &[u64]) {
     assert!(entries.is_sorted_by(|a, b| a < b));
     assert!(!binary.identity().is_empty());
     assert!(binary.callers_of_imports(&["printf"]).is_sorted());
-    let stack = StackCopy { start: 4096, bytes: &[7; 256] };
+    let stack = StackCopy::new(4096, &[7; 256]);
     for &address in addresses.iter().chain(&entries).chain(&[0, u64::MAX]) {
         assert!(!binary.function(binary.entry_at(address).unwrap_or(address)).name.is_empty());
         assert!(binary.frames_at(address)[0].inlined.is_none());

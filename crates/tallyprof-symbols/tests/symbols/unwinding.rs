@@ -63,7 +63,7 @@ fn own_vdso() -> Binary {
 
 fn walk(modules: &[Module], snapshot: &Snapshot, stack_size: usize) -> Walk {
     let mut registers = Registers::x86_64(snapshot.registers);
-    let stack = StackCopy { start: registers.sp(), bytes: &snapshot.stack[..stack_size] };
+    let stack = StackCopy::new(registers.sp(), &snapshot.stack[..stack_size]);
     let mut walk = Walk { names: Vec::new(), interruptions: 0, end: Step::Interrupted };
     while matches!(walk.end, Step::Caller | Step::Interrupted) {
         let pc = registers.pc() - u64::from(walk.end == Step::Caller);
@@ -180,7 +180,7 @@ fn step_from(binary: &Binary, address: u64) -> (Step, u64, u64) {
     let mut values = [0; 17];
     (values[5], values[7], values[16]) = (0x5678, 4096, address);
     let mut registers = Registers::x86_64(values);
-    let stack = StackCopy { start: 4096, bytes: &0x1234_u64.to_le_bytes() };
+    let stack = StackCopy::new(4096, &0x1234_u64.to_le_bytes());
     (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
 }
 
@@ -190,7 +190,7 @@ fn step_with_rax(binary: &Binary, address: u64, rax: u64) -> (Step, u64, u64) {
     (values[0], values[7], values[16]) = (rax, 4096, address);
     let (mut registers, bytes) =
         (Registers::x86_64(values), Vec::from_iter((100..140_u64).flat_map(u64::to_le_bytes)));
-    let stack = StackCopy { start: 4096, bytes: &bytes };
+    let stack = StackCopy::new(4096, &bytes);
     (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
 }
 

@@ -12,6 +12,7 @@ use crate::arch::{self, Call};
 use crate::kernel::{self, call};
 use crate::ledger::PAGE_BYTES;
 use crate::libc::{self, LoadedObject, ProgramHeader};
+use crate::lookup;
 use crate::memory::arena::{self, zeroed};
 use crate::memory::{allocation, owners};
 use crate::process::{self, Mode};
@@ -180,7 +181,7 @@ impl Module<'_> {
             return None;
         }
         if TARGETS[index].load(Relaxed) == 0 {
-            TARGETS[index].store(libc::lookup(name).map(|it| it as u64).filter(|&it| is_glibcs(it))?, SeqCst);
+            TARGETS[index].store(lookup::next(name).map(|it| it as u64).filter(|&it| is_glibcs(it))?, SeqCst);
         }
         let is_target = |bound| bound == TARGETS[index].load(Relaxed);
         bound.map_or_else(|| is_glibcs(first_definition(name)), is_target).then(|| x86_64::thunk(index))
@@ -189,7 +190,7 @@ impl Module<'_> {
 
 /// The program's own, if it has one.
 fn first_definition(name: &CStr) -> u64 {
-    libc::lookup_anywhere(name).unwrap_or(0) as u64
+    lookup::anywhere(name).unwrap_or(0) as u64
 }
 
 fn is_same_module(one: u64, other: u64) -> bool {
@@ -202,7 +203,7 @@ fn is_glibcs(address: u64) -> bool {
     const AT_SYSINFO_EHDR: u64 = 33;
     // Before glibc 2.34, `read` and its kin may come from libpthread.
     let libraries =
-        [libc::getauxval as *const () as u64, libc::lookup(c"pthread_mutex_lock").unwrap_or(0) as u64];
+        [libc::getauxval as *const () as u64, lookup::next(c"pthread_mutex_lock").unwrap_or(0) as u64];
     let others = [AT_BASE, AT_SYSINFO_EHDR].map(|kind| libc::getauxval(kind));
     libraries.into_iter().chain(others).any(|it| it != 0 && is_same_module(address, it))
 }

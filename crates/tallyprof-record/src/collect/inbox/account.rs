@@ -6,17 +6,30 @@ use tallyprof_profile::Statistic;
 
 use super::{Inbox, header};
 use crate::collect::Notes;
-use crate::collect::mishaps::{DAMAGED, MISHAPS, OF_MARKERS, STILL_RUNNING};
+use crate::collect::mishaps::{DAMAGED, MISHAPS, OF_MARKERS, PROGRAM_MISSED, STILL_RUNNING};
 use crate::collect::pool::Usage;
+use crate::event::{Event, Timed};
 use crate::layout;
 use crate::marks::Findings;
 
 impl Inbox {
     /// Tells processes that outlive the recording to stop, and not to wait for us.
     pub fn close(&mut self) {
+        self.stop_tracing();
         self.is_damaged |= !self.header.holds_for(self.memory.header());
         self.header.expect_withdrawal();
         self.presence.withdraw();
+    }
+
+    /// Tells the analyser which counts it cannot trust.
+    pub(super) fn note_losses(&self, events: &mut Vec<Timed>) {
+        let header = self.memory.header();
+        let has_lost_calls = header.overflows.load(Relaxed) != 0
+            || header.mishaps.load(Relaxed) & (layout::MISHAP_BARE_THREAD | layout::MISHAP_NO_MEMORY) != 0;
+        events.extend(has_lost_calls.then_some((self.latest_ns, Event::CallsLost)));
+        events.extend(
+            (header.programs_missed.load(Relaxed) != 0).then_some((self.latest_ns, Event::ProgramMissed)),
+        );
     }
 
     pub fn note_survivors(&self, notes: &mut Notes) {
@@ -33,7 +46,9 @@ impl Inbox {
         let mishaps = header.mishaps.fetch_and(!passing, Relaxed);
         let happened = MISHAPS.iter().chain(OF_MARKERS).filter(|(bit, _)| mishaps & bit != 0);
         notes.warnings.extend(happened.map(|&(_, text)| text));
+        notes.warnings.extend((header.programs_missed.load(Relaxed) != 0).then_some(PROGRAM_MISSED));
         let losses = [
+            (Statistic::ProgramsMissed, &header.programs_missed),
             (Statistic::Reentries, &header.reentries),
             (Statistic::Overflows, &header.overflows),
             (Statistic::SamplesLost, &header.samples_lost),

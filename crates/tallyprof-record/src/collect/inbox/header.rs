@@ -7,23 +7,26 @@ use crate::layout::{self, Header, OWNER_DIED};
 use crate::sys::shared::SharedMemory;
 
 pub struct HeaderCheck {
-    settings: [u64; 8],
+    settings: [u64; 11],
     life: u32,
     top: u64,
     last_process: u64,
 }
 
 /// What only the recorder writes, before the program starts.
-fn settings(header: &Header) -> [u64; 8] {
+fn settings(header: &Header) -> [u64; 11] {
     [
         header.file_bytes.load(Relaxed),
-        header.recorder_pid.load(Relaxed),
+        header.pid_namespace.load(Relaxed),
+        header.address_space_bytes.load(Relaxed),
+        header.recorder_filters.load(Relaxed),
         header.timer_period_ns.load(Relaxed),
         header.tick_ns.load(Relaxed),
-        header.timer_kernel_only.load(Relaxed),
+        header.timer_user_only.load(Relaxed),
+        header.perf_sees.load(Relaxed),
         header.patches_entries.load(Relaxed),
         header.reads_live_ledgers.load(Relaxed),
-        header.unused.load(Relaxed).into(),
+        header.hides_filters.load(Relaxed),
     ]
 }
 

@@ -1,23 +1,61 @@
-//! Notices that threads have ended, and reads the counts of threads and processes.
+//! Notices that threads begin and end, and reads the counts of threads and processes.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Envelope, Inbox, LiveThread, Process, TableReader, is_gone};
-use crate::collect::tables;
-use crate::event::{Event, ProcessNumber, Timed};
+use crate::collect::{messages, tables};
+use crate::event::{Event, ProcessNumber, Tid, Timed};
 use crate::layout::{Message, OWNER_DIED, Thread};
 use crate::ledger::{self, Ledger};
+use crate::trace::Known;
 
 /// Whether the words that only the runtime and the kernel write are as those leave them.
-fn is_intact(record: &Thread, envelope: &Envelope) -> bool {
-    [envelope.task.tid, OWNER_DIED].contains(&record.life.load(Relaxed))
+fn is_intact(record: &Thread, thread: &LiveThread) -> bool {
+    [thread.own_tid, OWNER_DIED].contains(&record.life.load(Relaxed))
+        && record.own_tid.load(Relaxed) == thread.own_tid
         && record.unused.iter().all(|word| word.load(Relaxed) == 0)
 }
 
 impl Inbox {
+    pub(super) fn begin_thread(&mut self, envelope: Envelope, events: &mut Vec<Timed>) -> Option<()> {
+        let Envelope { offset, process, task, .. } = envelope;
+        let record = self.memory.get::<Thread>(envelope.body)?;
+        let (name, has_timer) = (messages::name(&record.name), record.has_timer.load(Relaxed) != 0);
+        let stack = record.stack.each_ref().map(|word| word.load(Relaxed));
+        if let Some((tracer, young_ns)) = &self.tracer {
+            let process_word = record.process_word.load(Relaxed);
+            let young_ns = if has_timer { *young_ns } else { 0 };
+            tracer.add(
+                offset,
+                Known {
+                    task,
+                    process,
+                    process_word,
+                    stack,
+                    young_ns,
+                    start_ns: record.start_ns.load(Relaxed),
+                },
+            );
+        }
+        let thread =
+            LiveThread { envelope, own_tid: record.own_tid.load(Relaxed), taken: Default::default() };
+        self.process(process, task.pid).threads.insert(offset, thread);
+        self.records.insert(task.tid, (offset, stack));
+        events.push((self.latest_ns, Event::ThreadBegan { task, name, has_timer }));
+        Some(())
+    }
+
+    pub fn stack_of(&self, thread: Tid) -> Option<[u64; 2]> {
+        self.records.get(&thread).map(|&(_, stack)| stack)
+    }
+
+    pub fn stop_tracing(&mut self) {
+        self.tracer.iter_mut().for_each(|(tracer, _)| tracer.stop());
+    }
+
     pub(super) fn has_ended(&self, thread: &LiveThread) -> bool {
         let Some(record) = self.memory.get::<Thread>(thread.envelope.body) else { return true };
-        let is_watched = record.robust_next.load(Relaxed) != 0 && is_intact(record, &thread.envelope);
+        let is_watched = record.robust_next.load(Relaxed) != 0 && is_intact(record, thread);
         match is_watched {
             true => record.life.load(Acquire) == OWNER_DIED,
             false => is_gone(thread.envelope.task.pid),
@@ -41,7 +79,7 @@ impl Inbox {
     ) -> Option<Vec<(u64, u64)>> {
         let Envelope { process, task, body, .. } = thread.envelope;
         let record = self.memory.get::<Thread>(body);
-        let is_intact = record.is_some_and(|record| is_intact(record, &thread.envelope));
+        let is_intact = record.is_some_and(|record| is_intact(record, thread));
         let blocks = record.and_then(|record| tables::blocks(&self.memory, record));
         // After the tables' offsets were read, so that the view covers them.
         self.memory.follow_growth();
@@ -67,9 +105,16 @@ impl Inbox {
     pub(super) fn end_thread(&mut self, process: ProcessNumber, record: u64, events: &mut Vec<Timed>) {
         let thread = self.processes.get_mut(&process).and_then(|process| process.threads.remove(&record));
         let Some(mut thread) = thread else { return };
+        let Envelope { task, body, .. } = thread.envelope;
+        self.tracer.iter().for_each(|(tracer, _)| tracer.remove(record));
+        if self.records.get(&task.tid).is_some_and(|&(latest, _)| latest == record) {
+            self.records.remove(&task.tid);
+        }
+        let age_ns =
+            self.memory.get::<Thread>(body).map(|it| it.last_age_ns.load(Relaxed)).filter(|&ns| ns != 0);
         let tables = self.read_calls(&mut thread, events);
         self.logs.end_thread(&self.memory, &thread.envelope, self.latest_ns);
-        events.push((self.latest_ns, Event::ThreadEnded(thread.envelope.task)));
+        events.push((self.latest_ns, Event::ThreadEnded { task, age_ns }));
         // Damaged links may lead to blocks that are in use.
         if let Some(tables) = tables {
             tables.into_iter().for_each(|(table, bytes)| self.memory.free(table, bytes));

@@ -6,10 +6,7 @@ use gimli::{CfaRule, RegisterRule};
 
 use super::expression::Machine;
 use super::registers::{COUNT, PRESERVED, RAX, RBP, RIP, RSP, Registers};
-use crate::unwind::{Row, StackCopy, Step};
-
-/// How far below the stack pointer an epilogue can have left a register's slot.
-const POPPED_REACH: u64 = 256;
+use crate::unwind::{POPPED_REACH, Row, StackCopy, Step};
 
 /// For each register in DWARF's order, the word of a `ucontext_t` that holds it.
 const CONTEXT_WORDS: [i64; COUNT] = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21];

@@ -1,0 +1,112 @@
+//! x86-64: the system calls that the runtime makes, and those of the program's that it looks at.
+
+use core::arch::asm;
+
+pub const SYS_EXECVE: u32 = 59;
+pub const SYS_PRCTL: u32 = 157;
+pub const SYS_SECCOMP: u32 = 317;
+pub const SYS_EXECVEAT: u32 = 322;
+
+macro_rules! calls {
+    ($($name:ident = $number:expr,)*) => {
+        #[derive(Clone, Copy)]
+        pub enum Call { $($name,)* }
+
+        impl Call {
+            pub const ALL: &[Call] = &[$(Call::$name,)*];
+
+            pub const fn number(self) -> u32 {
+                match self { $(Call::$name => $number,)* }
+            }
+        }
+    };
+}
+
+calls! {
+    Read = 0,
+    Close = 3,
+    Mmap = 9,
+    Mprotect = 10,
+    Munmap = 11,
+    Brk = 12,
+    Sigaction = 13,
+    Sigprocmask = 14,
+    Sigreturn = 15,
+    Pread = 17,
+    Yield = 24,
+    Mremap = 25,
+    Madvise = 28,
+    Getpid = 39,
+    Recvmsg = 47,
+    Socketpair = 53,
+    Fcntl = 72,
+    Getcwd = 79,
+    Readlink = 89,
+    Getrlimit = 97,
+    Geteuid = 107,
+    Getegid = 108,
+    Getppid = 110,
+    Sigaltstack = 131,
+    GetName = SYS_PRCTL,
+    Gettid = 186,
+    Futex = 202,
+    TimerCreate = 222,
+    TimerSettime = 223,
+    TimerDelete = 226,
+    ClockGettime = 228,
+    Openat = 257,
+    Stat = 262,
+    GetRobustList = 274,
+    ProcessVmReadv = 310,
+}
+
+pub const PR_GET_NAME: u32 = 16;
+
+impl Call {
+    pub const fn bit(self) -> u64 {
+        1 << self as u32
+    }
+
+    /// A word of `struct seccomp_data`, if it is the same whenever the runtime makes this call.
+    pub fn filtered_word(self, offset: u32) -> Option<u32> {
+        const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
+        match (self, offset) {
+            (_, 0) => Some(self.number()),
+            (_, 4) => Some(AUDIT_ARCH_X86_64),
+            (Call::GetName, 16) => Some(PR_GET_NAME),
+            (Call::Mmap, 32) => Some(crate::kernel::READ_WRITE as u32),
+            (Call::GetName, 20) | (Call::Mmap, 36) => Some(0),
+            _ => None,
+        }
+    }
+}
+
+/// The start of `struct stat`, up to its last field of use.
+#[derive(Default)]
+#[repr(C)]
+pub struct FileStatus {
+    device: u64,
+    pub inode: u64,
+    links: u64,
+    pub mode: u32,
+    owner_to_access: [u32; 15],
+    pub modified: [u64; 2],
+    rest: [u64; 5],
+}
+
+const _: () = assert!(size_of::<FileStatus>() == 144);
+
+/// Returns the result, or the negated error number.
+///
+/// # Safety
+/// The arguments must be valid for the call.
+pub unsafe fn syscall(number: u32, arguments: [usize; 6]) -> isize {
+    let result;
+    let [a, b, c, d, e, f] = arguments;
+    // SAFETY: the caller vouches for the arguments; the instruction clobbers only rcx and r11.
+    unsafe {
+        asm!("syscall", inlateout("rax") number as isize => result, in("rdi") a, in("rsi") b, in("rdx") c,
+            in("r10") d, in("r8") e, in("r9") f, lateout("rcx") _, lateout("r11") _, options(nostack));
+    }
+    result
+}

@@ -1,0 +1,154 @@
+//! Finds symbols in the loaded modules, as `dlsym` would.
+//!
+//! `dlsym` itself lies in another library before glibc 2.34, may allocate, takes the loader's lock,
+//! clears the program's `dlerror`, and in some releases gives a function's oldest version.
+
+use core::ffi::{CStr, c_char};
+use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+use crate::arch;
+
+/// The start of `struct r_debug`.
+#[repr(C)]
+pub struct LoaderDebug {
+    version: AtomicI32,
+    first: *const LinkMap,
+    pub breakpoint: usize,
+}
+
+impl LoaderDebug {
+    /// glibc says so from 2.35 on.
+    pub fn has_other_namespaces(&self) -> bool {
+        self.version.load(Relaxed) >= 2
+    }
+}
+
+/// The start of `struct link_map`.
+#[repr(C)]
+struct LinkMap {
+    bias: usize,
+    name: *const c_char,
+    dynamic: *const [usize; 2],
+    next: *const LinkMap,
+}
+
+#[repr(C)]
+struct Symbol {
+    name: u32,
+    kind: u8,
+    visibility: u8,
+    section: u16,
+    address: usize,
+    bytes: u64,
+}
+
+const HASH: usize = 4;
+const STRINGS: usize = 5;
+const SYMBOLS: usize = 6;
+const GNU_HASH: usize = 0x6fff_fef5;
+const VERSIONS: usize = 0x6fff_fff0;
+
+unsafe extern "C" {
+    static _DYNAMIC: [usize; 2];
+}
+
+/// In the order in which they were loaded. Those that a process starts with are never unloaded.
+fn modules() -> impl Iterator<Item = &'static LinkMap> {
+    // SAFETY: these are the loader's own links.
+    unsafe {
+        let first = arch::loader_debug().as_ref().and_then(|debug| debug.first.as_ref());
+        core::iter::successors(first, |module| module.next.as_ref())
+    }
+}
+
+fn from_the_runtime_on() -> impl Iterator<Item = &'static LinkMap> {
+    modules().skip_while(|module| module.dynamic != &raw const _DYNAMIC)
+}
+
+/// The runtime's entry in `LD_PRELOAD`, as this process was given it.
+pub fn own_path() -> &'static CStr {
+    // SAFETY: the loader's names end in NUL.
+    from_the_runtime_on().next().map_or(c"", |own| unsafe { CStr::from_ptr(own.name) })
+}
+
+/// In the libraries behind the runtime.
+pub fn next(name: &CStr) -> Option<usize> {
+    from_the_runtime_on().skip(1).find_map(|module| module.find(name))
+}
+
+/// In the program and the vDSO too.
+pub fn anywhere(name: &CStr) -> Option<usize> {
+    modules().find_map(|module| module.find(name))
+}
+
+/// In the C library itself, whatever stands in front of it.
+pub fn in_glibc(name: &CStr) -> Option<usize> {
+    from_the_runtime_on().find(|module| module.find(c"gnu_get_libc_version").is_some())?.find(name)
+}
+
+impl LinkMap {
+    fn table<T>(&self, tag: usize) -> Option<*const T> {
+        // SAFETY: a dynamic section ends with a tag of 0.
+        let entries =
+            (0..).map_while(|index| unsafe { self.dynamic.as_ref().map(|_| *self.dynamic.add(index)) });
+        let [_, address] = entries.take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag)?;
+        // The loader has added the bias only where it can write.
+        Some(if address < self.bias { address.wrapping_add(self.bias) } else { address } as *const T)
+    }
+
+    /// The default version of a symbol that the module defines.
+    fn find(&self, name: &CStr) -> Option<usize> {
+        const HIDDEN_VERSION: u16 = 0x8000;
+        const INDIRECT_FUNCTION: u8 = 10;
+        let (symbols, strings) = (self.table::<Symbol>(SYMBOLS)?, self.table::<u8>(STRINGS)?);
+        let versions = self.table::<u16>(VERSIONS);
+        // SAFETY: the loader reads the same tables in the same way. Comparing stops at either name's end.
+        unsafe {
+            let is_wanted = |index: usize| {
+                let symbol = &*symbols.add(index);
+                let mut letters = name.to_bytes_with_nul().iter().zip(symbol.name as usize..);
+                symbol.section != 0
+                    && versions.is_none_or(|versions| *versions.add(index) & HIDDEN_VERSION == 0)
+                    && letters.all(|(&letter, at)| *strings.add(at) == letter)
+            };
+            let index = match self.table(GNU_HASH) {
+                Some(table) => search_gnu_hash(table, name, is_wanted),
+                None => (0..*self.table::<u32>(HASH)?.add(1) as usize).find(|&index| is_wanted(index)),
+            };
+            let symbol = &*symbols.add(index?);
+            let address = self.bias.wrapping_add(symbol.address);
+            Some(match symbol.kind & 0xf {
+                INDIRECT_FUNCTION => core::mem::transmute::<usize, extern "C" fn() -> usize>(address)(),
+                _ => address,
+            })
+        }
+    }
+}
+
+/// # Safety
+/// `table` must be a module's `.gnu.hash`.
+unsafe fn search_gnu_hash(
+    table: *const u32,
+    name: &CStr,
+    is_wanted: impl Fn(usize) -> bool,
+) -> Option<usize> {
+    let hash =
+        name.to_bytes().iter().fold(5381u32, |hash, &it| hash.wrapping_mul(33).wrapping_add(it.into()));
+    // SAFETY: four words of head, a filter, the buckets, and then a hash for each symbol from the first
+    // on. The lowest bit ends a bucket's chain.
+    unsafe {
+        let [bucket_count, first_symbol, filter_words] = [0, 1, 2].map(|index| *table.add(index) as usize);
+        let buckets = table.add(4 + 2 * filter_words);
+        let start = *buckets.add((hash as usize).checked_rem(bucket_count)?) as usize;
+        for (index, link) in (start..).zip(start.checked_sub(first_symbol).filter(|_| start != 0)?..) {
+            let found = *buckets.add(bucket_count + link);
+            if found | 1 == hash | 1 && is_wanted(index) {
+                return Some(index);
+            }
+            if found & 1 != 0 {
+                break;
+            }
+        }
+    }
+    None
+}

@@ -1,0 +1,156 @@
+//! Keeps the runtime from making a system call that the program's seccomp filters may forbid.
+//!
+//! Each filter is read as it is installed, and is never changed. What one thread may not call, no thread
+//! of its process does. Every part of the runtime has a way to do without a call, or to do less.
+
+use core::ffi::c_int;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use crate::arch::{self, Call};
+use crate::filter::{self, Rule, Verdict};
+use crate::kernel;
+use crate::libc::Next;
+use crate::session::Session;
+use crate::{clock, layout, process, spawn, timer};
+
+/// The loader has made these, to load the runtime.
+const LOADERS_CALLS: u64 = Call::Openat.bit()
+    | Call::Read.bit()
+    | Call::Close.bit()
+    | Call::Mmap.bit()
+    | Call::Mprotect.bit()
+    | Call::Munmap.bit();
+/// Another thread may be between its look at [`FORBIDDEN`] and its call, or waiting for the recorder.
+const SETTLING_NS: [u64; 2] = [2_000_000, 1_000_000_000];
+
+/// A bit for each [`Call`]. At first nothing is known of the filters that the process has inherited.
+pub static FORBIDDEN: AtomicU64 = AtomicU64::new(!LOADERS_CALLS);
+static FILTERS: AtomicU64 = AtomicU64::new(0);
+static PRCTL: Next = Next::new(c"prctl");
+
+/// `struct sock_fprog`.
+#[repr(C)]
+struct Program {
+    length: u16,
+    rules: *const Rule,
+}
+
+#[derive(Clone, Copy)]
+pub enum Filter {
+    Strict,
+    Rules { program: usize, is_for_all_threads: bool },
+}
+
+#[inline]
+pub fn allows(call: Call) -> bool {
+    FORBIDDEN.load(SeqCst) & call.bit() == 0
+}
+
+/// Finds out whose filters the process starts under. Those of the recorder harm nothing that it does.
+pub fn inherit(session: Option<Session>) {
+    let mut status = [0; 16 << 10];
+    let Some(status) = kernel::read_start(c"/proc/self/status", &mut status) else { return };
+    let filters = layout::seccomp_filters(status);
+    FILTERS.store(filters, Relaxed);
+    let header = session.map(|session| session.header);
+    if filters <= header.map_or(0, |header| header.recorder_filters.load(Relaxed)) {
+        FORBIDDEN.store(0, SeqCst);
+    } else if let Some(header) = header.filter(|header| filters <= header.known_filters.load(Relaxed)) {
+        FORBIDDEN.store(header.forbidden_calls.load(Relaxed), SeqCst);
+    }
+}
+
+/// For a program that installs filters with instructions of its own, and so at an unknown moment.
+pub fn expect_unseen_filter() {
+    process::on_own_stack(|| restrict(!LOADERS_CALLS, false));
+}
+
+impl Filter {
+    /// What `prctl` installs, given these arguments.
+    pub fn of_prctl([option, mode, program]: [usize; 3]) -> Option<Filter> {
+        const PR_SET_SECCOMP: c_int = 22;
+        match (option as c_int, mode, program) {
+            (PR_SET_SECCOMP, 1, _) => Some(Filter::Strict),
+            (PR_SET_SECCOMP, 2, 1..) => Some(Filter::Rules { program, is_for_all_threads: false }),
+            _ => None,
+        }
+    }
+
+    /// What `seccomp` does. Libraries probe for it with arguments that it refuses.
+    pub fn of_seccomp([operation, flags, program]: [usize; 3]) -> Option<Filter> {
+        const TSYNC: usize = 1;
+        match (operation as u32, flags as u32, program) {
+            (0, 0, 0) => Some(Filter::Strict),
+            (1, _, 1..) => Some(Filter::Rules { program, is_for_all_threads: flags & TSYNC != 0 }),
+            _ => None,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Filter::install`].
+    unsafe fn forbidden_calls(self) -> u64 {
+        let Filter::Rules { program, .. } = self else { return !Call::Sigreturn.bit() };
+        // SAFETY: passed on to the caller.
+        let rules = unsafe {
+            let Program { length, rules } = (program as *const Program).read();
+            rules.as_ref().map_or(&[][..], |_| core::slice::from_raw_parts(rules, length.into()))
+        };
+        let is_forbidden = |call: &&Call| match filter::verdict(rules, |offset| call.filtered_word(offset)) {
+            Verdict::Allowed => false,
+            // Those two cannot do with an error: one would not return, and one leave signals blocked.
+            Verdict::Refused => matches!(call, Call::Sigreturn | Call::Sigprocmask),
+            Verdict::Forbidden => true,
+        };
+        Call::ALL.iter().filter(is_forbidden).fold(0, |calls, call| calls | call.bit())
+    }
+
+    /// `real` makes the program's call, and returns its result.
+    ///
+    /// # Safety
+    /// The rules must be readable.
+    pub unsafe fn install(self, real: impl FnOnce() -> isize) -> isize {
+        process::ensure_started();
+        let is_for_all_threads = matches!(self, Filter::Rules { is_for_all_threads: true, .. });
+        process::on_own_stack(|| {
+            // SAFETY: passed on to the caller.
+            restrict(unsafe { self.forbidden_calls() }, is_for_all_threads && spawn::has_made_threads());
+        });
+        if matches!(self, Filter::Strict) {
+            clock::use_ticks();
+        }
+        let result = real();
+        if let Some(session) = Session::current().filter(|_| result >= 0) {
+            session.header.forbidden_calls.fetch_or(FORBIDDEN.load(SeqCst), SeqCst);
+            session.header.known_filters.fetch_max(FILTERS.fetch_add(1, Relaxed) + 1, SeqCst);
+        }
+        result
+    }
+}
+
+/// Does first what can no longer be done afterwards.
+fn restrict(calls: u64, awaits_other_threads: bool) {
+    if calls & Call::Sigreturn.bit() != 0 {
+        timer::stop_all();
+    }
+    if let Some(session) = Session::current().filter(|_| calls & Call::Mremap.bit() != 0) {
+        session.map_ahead();
+    }
+    let (before, start) = (FORBIDDEN.fetch_or(calls, SeqCst), clock::now_ns());
+    let is_settled = || {
+        let waited = clock::now_ns() - start;
+        waited > SETTLING_NS[usize::from(arch::stacks_in_use() > 1)]
+    };
+    while awaits_other_threads && calls & !before != 0 && !is_settled() {
+        core::hint::spin_loop();
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn prctl(option: usize, a: usize, b: usize, c: usize, d: usize) -> c_int {
+    // SAFETY: the program's own arguments.
+    unsafe {
+        let real = || PRCTL.call([option, a, b, c, d]) as c_int as isize;
+        Filter::of_prctl([option, a, b]).map_or_else(real, |filter| filter.install(real)) as c_int
+    }
+}

@@ -1,0 +1,246 @@
+//! Gives each sampled thread a signal stack, so that the timer's signal takes none of the program's.
+//!
+//! The kernel knows one such stack for a thread. So the program's own is only noted, and the frame of a
+//! signal that asks for it is moved there before the program's handler runs.
+
+use core::cell::Cell;
+use core::ffi::c_int;
+use core::mem::size_of;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
+
+use crate::arch::{self, Call, PAGE_BYTES, SignalContext};
+use crate::kernel::{self, Pages, call, input, output};
+use crate::libc::{self, Next};
+use crate::thread::{self, ThreadState};
+
+/// It also serves the handlers that ask for a signal stack in a thread without one. No other has this size.
+const STACK_BYTES: usize = (256 << 10) - 0x5b0;
+const ON_STACK: c_int = 1;
+const DISABLED: c_int = 2;
+const AUTODISARM: c_int = 1 << 31;
+const SA_ONSTACK: c_int = 0x0800_0000;
+
+/// `stack_t`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Extent {
+    start: usize,
+    flags: c_int,
+    bytes: usize,
+}
+
+impl Extent {
+    const NONE: Extent = Extent { start: 0, flags: DISABLED, bytes: 0 };
+
+    fn holds(&self, stack_pointer: usize) -> bool {
+        stack_pointer.wrapping_sub(self.start).wrapping_sub(1) < self.bytes
+    }
+
+    fn end(&self) -> usize {
+        self.start + self.bytes
+    }
+}
+
+/// Lies just above its stack. A thread that starts takes over that of one that has ended.
+#[repr(C)]
+pub struct SignalStack {
+    next: AtomicPtr<SignalStack>,
+    is_taken: AtomicBool,
+    /// That of the thread's timer, or negative. It is here since any thread may have to stop them all.
+    pub timer: AtomicI32,
+    /// The program's own, unless it has taken the kernel's setting over.
+    programs: Cell<Option<Extent>>,
+}
+
+static STACKS: AtomicPtr<SignalStack> = AtomicPtr::new(core::ptr::null_mut());
+/// The program's handlers for which the kernel has [`arch::relay_signal`].
+static HANDLERS: [AtomicUsize; 65] = [const { AtomicUsize::new(0) }; _];
+
+pub fn all() -> impl Iterator<Item = &'static SignalStack> {
+    // SAFETY: the list only grows, and its stacks are never unmapped.
+    let follow = |link: &AtomicPtr<SignalStack>| unsafe { link.load(Acquire).as_ref() };
+    core::iter::successors(follow(&STACKS), move |stack| follow(&stack.next))
+}
+
+/// Returns the setting as it was.
+fn set(new: Option<&Extent>) -> Option<Extent> {
+    let mut old = Extent::default();
+    // SAFETY: both have the kernel's layout. Our stacks are never unmapped.
+    unsafe { call(Call::Sigaltstack, [new.map_or(0, input), output(&mut old)]) }.ok().map(|_| old)
+}
+
+impl SignalStack {
+    /// Gives the calling thread one.
+    pub fn install() -> Option<&'static SignalStack> {
+        let take = |it: &&SignalStack| !it.is_taken.load(Relaxed) && !it.is_taken.swap(true, Acquire);
+        let stack = all().find(take).or_else(SignalStack::make)?;
+        let old = set(Some(&stack.extent()));
+        stack.programs.set(old);
+        stack.is_taken.store(old.is_some(), Release);
+        old.map(|_| stack)
+    }
+
+    fn make() -> Option<&'static SignalStack> {
+        let (start, _) = Pages::sparse(PAGE_BYTES + STACK_BYTES + size_of::<SignalStack>())?.into_raw();
+        // SAFETY: the pages are ours, zeroed and aligned. The first becomes a guard.
+        let stack = unsafe {
+            let _ = call(Call::Mprotect, [start as usize, PAGE_BYTES, 0]);
+            &*start.add(PAGE_BYTES + STACK_BYTES).cast::<SignalStack>()
+        };
+        stack.is_taken.store(true, Relaxed);
+        stack.timer.store(-1, Relaxed);
+        let _ = STACKS.fetch_update(Release, Relaxed, |first| {
+            stack.next.store(first, Relaxed);
+            Some(core::ptr::from_ref(stack).cast_mut())
+        });
+        Some(stack)
+    }
+
+    fn extent(&self) -> Extent {
+        Extent { start: input(self) - STACK_BYTES, flags: 0, bytes: STACK_BYTES }
+    }
+
+    /// Puts the program's own back, in a thread that is ending.
+    pub fn remove(&self) {
+        let is_in_use = |now: Extent| now.start == self.extent().start;
+        if set(None).is_some_and(|now| !is_in_use(now) || set(self.programs.get().as_ref()).is_some()) {
+            self.is_taken.store(false, Release);
+        }
+    }
+
+    /// In the child of a fork, where the other threads and all timers are gone.
+    pub fn release_all_but(own: Option<&SignalStack>) {
+        for stack in all() {
+            stack.timer.store(-1, Relaxed);
+            stack.is_taken.store(own.is_some_and(|own| core::ptr::eq(own, stack)), Relaxed);
+        }
+    }
+}
+
+/// A handler, and the distance by which its frame was moved.
+#[repr(C)]
+pub struct Relayed {
+    pub handler: usize,
+    pub distance: usize,
+}
+
+/// Moves a signal's frame from the top of our stack to where the kernel would have put it without us.
+/// Returns the distance. It stays if it does not fit, or if the thread has no signal stack of its own
+/// and `wants_one`: Go, for one, asks the kernel, and takes ours for the program's.
+///
+/// # Safety
+/// `frame` must be the stack pointer at the handler's entry.
+pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one: bool) -> usize {
+    // SAFETY: only the kernel passes a context that lies there. Our stacks have their record on top.
+    unsafe {
+        let is_from_kernel = context as usize == frame + size_of::<usize>();
+        let Some(context) = is_from_kernel.then(|| &*context) else { return 0 };
+        let (ours, interrupted) = (context.signal_stack, context.stack_pointer());
+        if ours.bytes != STACK_BYTES || !ours.holds(frame) || ours.holds(interrupted) {
+            return 0;
+        }
+        let programs = (*(ours.end() as *const SignalStack)).programs.get().unwrap_or(Extent::NONE);
+        let is_nested = !wants_one || programs.holds(interrupted);
+        let top = if is_nested { interrupted - arch::RED_ZONE_BYTES } else { programs.end() };
+        let distance = top.wrapping_sub(ours.end()) & !(arch::SIGNAL_FRAME_ALIGNMENT - 1);
+        let moved = frame.wrapping_add(distance);
+        if wants_one && !programs.holds(moved) {
+            return 0;
+        }
+        (moved as *mut u8).copy_from_nonoverlapping(frame as *const u8, ours.end() - frame);
+        (*((moved + size_of::<usize>()) as *mut SignalContext)).note_move(distance);
+        distance
+    }
+}
+
+/// # Safety
+/// As for [`move_frame`].
+pub unsafe extern "C" fn relay(
+    signal: c_int,
+    _: usize,
+    context: *const SignalContext,
+    frame: usize,
+) -> Relayed {
+    let handler = HANDLERS[signal as usize % HANDLERS.len()].load(SeqCst);
+    // SAFETY: passed on to the caller.
+    Relayed { handler, distance: unsafe { move_frame(frame, context, true) } }
+}
+
+/// The C library's `struct sigaction`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Action {
+    handler: usize,
+    mask: [u64; 16],
+    flags: c_int,
+    restorer: usize,
+}
+
+static SIGACTION: Next = Next::new(c"sigaction");
+static SIGALTSTACK: Next = Next::new(c"sigaltstack");
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Action) -> c_int {
+    let (relay, slot) = (arch::relay_signal as *const () as usize, HANDLERS.get(signal as usize));
+    // SAFETY: the program's own arguments, with a handler that ends in its own.
+    unsafe {
+        let needs_relay = |it: &&Action| it.flags & SA_ONSTACK != 0 && it.handler > 1 && it.handler != relay;
+        let mut relayed = new.as_ref().filter(needs_relay).copied();
+        let before = slot.map_or(0, |slot| match &mut relayed {
+            Some(action) => slot.swap(core::mem::replace(&mut action.handler, relay), SeqCst),
+            None => slot.load(SeqCst),
+        });
+        let new = relayed.as_ref().map_or(new as usize, input);
+        let result = SIGACTION.call([signal as usize, new, old as usize]) as c_int;
+        if let Some(old) = old.as_mut().filter(|old| result == 0 && old.handler == relay) {
+            old.handler = before;
+        }
+        result
+    }
+}
+
+/// The calling thread's own signal stack, while ours stands in for it.
+fn programs(thread: &ThreadState) -> Option<(&Cell<Option<Extent>>, Extent)> {
+    let noted = &thread.timer.stack.get()?.programs;
+    Some((noted, noted.get()?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaltstack(new: *const Extent, old: *mut Extent) -> c_int {
+    const SMALLEST_BYTES: usize = 2048;
+    // SAFETY: the program's own arguments.
+    unsafe {
+        let Some((noted, present)) = programs(thread::current()) else {
+            return SIGALTSTACK.call([new as usize, old as usize]) as c_int;
+        };
+        let is_on_it = present.holds(input(&present));
+        match new.as_ref().copied() {
+            None => {}
+            Some(_) if is_on_it => return libc::fail(kernel::EPERM),
+            Some(Extent { flags: DISABLED, .. }) => noted.set(Some(Extent::NONE)),
+            Some(Extent { flags: 0 | ON_STACK, bytes: ..SMALLEST_BYTES, .. }) => {
+                return libc::fail(kernel::ENOMEM);
+            }
+            Some(new @ Extent { flags: 0 | ON_STACK, .. }) => noted.set(Some(Extent { flags: 0, ..new })),
+            // Only the kernel can disarm a stack for the time of a handler, or say what is wrong with the flags.
+            Some(new) => match SIGALTSTACK.call([input(&new), 0]) as c_int {
+                0 => noted.set(noted.get().filter(|_| new.flags & AUTODISARM == 0)),
+                failure => return failure,
+            },
+        }
+        if let Some(old) = old.as_mut() {
+            *old = Extent { flags: if is_on_it { ON_STACK } else { present.flags }, ..present };
+        }
+    }
+    0
+}
+
+/// Where a fortified `longjmp` leads. The real one may leave a higher stack only if the kernel has that
+/// for the signal stack.
+pub extern "C" fn checked_longjmp(stack_pointer: usize) -> usize {
+    static CHECKED: Next = Next::new(c"__longjmp_chk");
+    static UNCHECKED: Next = Next::new(c"siglongjmp");
+    let is_on_it = programs(thread::current()).is_some_and(|(_, stack)| stack.holds(stack_pointer));
+    if is_on_it { &UNCHECKED } else { &CHECKED }.resolve()
+}

@@ -1,0 +1,108 @@
+//! Reads a stack from the running program, where a sample's copy ends too early.
+//!
+//! That is a moment after the sample, and the outer frames of a deep stack seldom change in it. If they
+//! have, their return addresses mostly no longer fit the calls in the code, and are then not believed.
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl};
+use rustc_hash::FxHashMap;
+use tallyprof_symbols::Binary;
+
+use super::code::Code;
+use super::space::Place;
+use super::unwind::Level;
+use crate::event::Tid;
+use crate::remote;
+use crate::sys::usage::clock_ns;
+
+const PAGE_BYTES: u64 = 4096;
+const PAGES_AT_ONCE: usize = 8;
+const DIRECT_CALL: u8 = 0xe8;
+const DIRECT_CALL_BYTES: u64 = 5;
+/// A longer function is taken to have a tail call.
+const LONGEST_FUNCTION: u64 = 64 << 10;
+
+#[derive(Default)]
+pub struct LiveStack {
+    tid: Tid,
+    read_ns: u64,
+    pages: FxHashMap<u64, Vec<u8>>,
+    was_read: bool,
+}
+
+impl LiveStack {
+    /// What was read serves all the samples from before.
+    pub fn renew(&mut self, tid: Tid, sample_ns: u64) {
+        if sample_ns > self.read_ns {
+            *self = LiveStack { tid, read_ns: clock_ns(), ..LiveStack::default() };
+        }
+        self.was_read = false;
+    }
+
+    /// Since it was last renewed.
+    pub fn was_read(&self) -> bool {
+        self.was_read
+    }
+
+    pub fn word(&mut self, address: u64) -> Option<u64> {
+        let page = address / PAGE_BYTES;
+        if !self.pages.contains_key(&page) {
+            let bytes = remote::read(self.tid, page * PAGE_BYTES, PAGES_AT_ONCE * PAGE_BYTES as usize);
+            for (page, bytes) in (page..).zip(bytes.chunks(PAGE_BYTES as usize)) {
+                self.pages.entry(page).or_insert_with(|| bytes.to_vec());
+            }
+        }
+        let word =
+            self.pages.entry(page).or_default().get((address % PAGE_BYTES) as usize..)?.first_chunk()?;
+        self.was_read = true;
+        Some(u64::from_le_bytes(*word))
+    }
+}
+
+/// Tells whether each frame can have been called from where its return address says.
+#[derive(Default)]
+pub struct CallChecker {
+    verdicts: FxHashMap<[Place; 2], bool>,
+}
+
+impl CallChecker {
+    /// `levels` has the innermost first.
+    pub fn accepts(&mut self, levels: &[Level], code: &Code) -> bool {
+        levels.array_windows().all(|pair| {
+            let &[Level::Module(callee), Level::Module(call)] = pair else { return true };
+            *self.verdicts.entry([callee, call]).or_insert_with(|| {
+                let binary = code.file(call).and_then(|file| file.binary().ok());
+                binary.is_none_or(|binary| can_lead_to(&binary, call, callee))
+            })
+        })
+    }
+}
+
+/// `call` is the last byte of a call instruction. Only a direct one can be ruled out.
+fn can_lead_to(binary: &Binary, call: Place, callee: Place) -> bool {
+    let end = call.address.wrapping_add(1);
+    let bytes = binary.bytes_at(end.wrapping_sub(DIRECT_CALL_BYTES), DIRECT_CALL_BYTES).unwrap_or_default();
+    let [DIRECT_CALL, a, b, c, d] = bytes[..] else { return true };
+    let target = end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
+    binary.entry_at(target) != Some(target)
+        || (callee.file == call.file && binary.entry_at(callee.address) == Some(target))
+        || may_jump_out(binary, target)
+}
+
+fn may_jump_out(binary: &Binary, entry: u64) -> bool {
+    let (code, is_inside) =
+        (binary.bytes_at(entry, LONGEST_FUNCTION), |at| binary.entry_at(at) == Some(entry));
+    for instruction in Decoder::with_ip(64, &code.unwrap_or_default(), entry, DecoderOptions::NONE) {
+        match instruction.flow_control() {
+            _ if !is_inside(instruction.ip()) => return false,
+            _ if instruction.is_invalid() => return true,
+            FlowControl::IndirectBranch => return true,
+            FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch
+                if !is_inside(instruction.near_branch_target()) =>
+            {
+                return true;
+            }
+            _ => {}
+        }
+    }
+    true
+}

@@ -1,0 +1,212 @@
+//! From registers and a copy of the stack to the places of all the callers.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_symbols::{Registers, StackCopy, Step};
+
+use super::code::Code;
+use super::live_stack::{CallChecker, LiveStack};
+use super::space::{Place, Space};
+use crate::event::Sample;
+use crate::sys::usage::clock_ns;
+
+/// Past so many levels, a round of recursion that makes no new call is left out, which changes no total.
+const MOST_LEVELS: usize = 10_000;
+/// More than a stack of 64 MiB can hold. Only signal frames that point at each other get this far.
+const MOST_STEPS: usize = 4 << 20;
+/// The live stack of an older sample is likely to have changed.
+const FRESH_NS: u64 = 10_000_000;
+const REMEMBERED_CHAINS: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Level {
+    Module(Place),
+    /// The part of a trampoline that counts. The next level is the function that it counts.
+    Counter,
+    /// The next level was interrupted by a signal.
+    Signal,
+    Nowhere,
+}
+
+/// A frame from which to go on.
+#[derive(Clone)]
+struct Cursor {
+    registers: Registers,
+    /// The call, and not the instruction after it, which may be on another line or in another function.
+    address: u64,
+}
+
+impl Cursor {
+    fn key(&self) -> [u64; 2] {
+        [self.registers.sp(), self.address]
+    }
+}
+
+/// The outer part of a stack that was read from the live one.
+struct Chain {
+    levels: Vec<Level>,
+    /// The key of each frame, and its place among the levels.
+    frames: Vec<([u64; 2], usize)>,
+}
+
+/// What is known of one thread's stack beyond its samples' copies.
+#[derive(Default)]
+pub struct Callers {
+    live: RefCell<LiveStack>,
+    /// The latest first.
+    chains: VecDeque<Chain>,
+}
+
+#[derive(Default)]
+pub struct Unwinder {
+    /// Innermost first.
+    pub levels: Vec<Level>,
+    /// Whether the last sample needed its live stack.
+    pub has_read_live: bool,
+    frames: Vec<([u64; 2], usize)>,
+    rounds: Rounds,
+    checker: CallChecker,
+}
+
+/// Finds the rounds of recursion that can be left out.
+#[derive(Default)]
+struct Rounds {
+    calls: FxHashSet<[Level; 2]>,
+    /// Where each level stands, among those since the last new call.
+    places: FxHashMap<Level, usize>,
+}
+
+impl Rounds {
+    /// Where the round starts that `next` would begin again.
+    fn closed_by(&mut self, next: Level, levels: &[Level]) -> Option<usize> {
+        let &callee = levels.last().filter(|_| levels.len() >= MOST_LEVELS)?;
+        if self.calls.insert([callee, next]) {
+            self.places.clear();
+        }
+        let start = self.places.get(&next).copied().filter(|&place| levels.get(place) == Some(&next));
+        self.places.insert(next, start.unwrap_or(levels.len()));
+        start
+    }
+}
+
+enum Walk {
+    Whole,
+    /// In a frame that is known, and listed last.
+    Stuck(Cursor, usize),
+    Lost,
+}
+
+impl Unwinder {
+    /// Fills `levels`. Returns whether the outermost frame was reached.
+    pub fn unwind(&mut self, sample: &Sample, space: &Space, code: &mut Code, callers: &mut Callers) -> bool {
+        self.levels.clear();
+        self.has_read_live = false;
+        let Some(registers) = sample.registers.clone() else {
+            self.levels.push(Level::Nowhere);
+            return false;
+        };
+        let copy = StackCopy::new(registers.sp(), &sample.stack);
+        let start = Cursor { address: registers.pc(), registers };
+        match self.walk(start, &copy, space, code) {
+            Walk::Whole => true,
+            Walk::Stuck(cursor, known) if !sample.has_lost_its_stack() => {
+                let inner = self.levels.split_off(known);
+                let is_whole = self.complete(sample, cursor, (space, code), callers);
+                if !is_whole {
+                    self.levels.truncate(known);
+                    self.levels.extend(inner);
+                }
+                is_whole
+            }
+            _ => false,
+        }
+    }
+
+    /// Goes on beyond the copy: in the stack as it is now, or as it was when this frame was last seen.
+    fn complete(
+        &mut self,
+        sample: &Sample,
+        from: Cursor,
+        (space, code): (&Space, &mut Code),
+        callers: &mut Callers,
+    ) -> bool {
+        let (key, known) = (from.key(), self.levels.len());
+        let remembered = |chains: &VecDeque<Chain>, levels: &mut Vec<Level>| {
+            let outer =
+                chains.iter().find_map(|it| Some(&it.levels[it.frames.iter().find(|it| it.0 == key)?.1..]));
+            outer.map(|outer| levels.splice(known.., outer.iter().copied()).for_each(drop)).is_some()
+        };
+        let is_near_its_top = sample.outer_stack.as_ref().is_some_and(|outer| outer.reaches_top);
+        if !is_near_its_top
+            && clock_ns().saturating_sub(sample.time_ns) > FRESH_NS
+            && remembered(&callers.chains, &mut self.levels)
+        {
+            self.has_read_live = true;
+            return true;
+        }
+        callers.live.get_mut().renew(sample.task.tid, sample.time_ns);
+        let read = |address| {
+            let outer = sample.outer_stack.as_ref().and_then(|outer| outer.word(address));
+            outer.or_else(|| callers.live.borrow_mut().word(address))
+        };
+        let start = sample.registers.as_ref().map_or(0, Registers::sp);
+        let walk = self.walk(from, &StackCopy::new(start, &sample.stack).continued_by(&read), space, code);
+        self.has_read_live = callers.live.get_mut().was_read();
+        if !matches!(walk, Walk::Whole) || !self.checker.accepts(&self.levels[known..], code) {
+            return remembered(&callers.chains, &mut self.levels);
+        }
+        let frames = self.frames.iter().map(|&(key, level)| (key, level - known)).collect();
+        let chain = Chain { levels: self.levels[known..].to_vec(), frames };
+        callers.chains.retain(|old| old.frames.first().is_some_and(|first| first.0 != key));
+        callers.chains.truncate(REMEMBERED_CHAINS - 1);
+        callers.chains.push_front(chain);
+        true
+    }
+
+    fn walk(&mut self, mut cursor: Cursor, stack: &StackCopy<'_>, space: &Space, code: &mut Code) -> Walk {
+        self.frames.clear();
+        let mut last = None;
+        self.rounds = Rounds::default();
+        for _ in 0..MOST_STEPS {
+            let Cursor { registers, address } = &mut cursor;
+            if last.is_none_or(|(last, _, _)| last != *address) {
+                if let Some(origin) = space.trampolines.origin(*address) {
+                    self.levels.extend(origin.is_counting.then_some(Level::Counter));
+                    *address = origin.address;
+                    registers.move_to(*address, registers.sp().wrapping_add(origin.bytes_pushed));
+                }
+                last =
+                    space.find(*address).and_then(|(file, at)| Some((*address, file, code.place(file, at)?)));
+            }
+            let Some((_, file, place)) = last else {
+                self.levels.push(Level::Nowhere);
+                return Walk::Lost;
+            };
+            let level = Level::Module(place);
+            if let Some(start) = self.rounds.closed_by(level, &self.levels) {
+                self.levels.truncate(start);
+                self.frames.truncate(self.frames.partition_point(|&(_, level)| level < start));
+            }
+            let known = self.levels.len();
+            self.frames.push(([registers.sp(), *address], known));
+            self.levels.push(level);
+            let bias = address.wrapping_sub(place.address);
+            *address = match file.binary().map(|binary| binary.unwind(place.address, bias, registers, stack))
+            {
+                Ok(Step::Caller) => registers.pc().wrapping_sub(1),
+                // What the timer's handler has interrupted is on another stack, and has moved on since.
+                Ok(Step::Interrupted) if !file.is_runtime => {
+                    self.levels.push(Level::Signal);
+                    registers.pc()
+                }
+                Ok(Step::Outermost) => return Walk::Whole,
+                // The runtime's work is on a stack of its own, which the program's has left by now.
+                Ok(Step::Stuck) if !file.is_runtime => return Walk::Stuck(cursor, known),
+                _ => return Walk::Lost,
+            };
+        }
+        Walk::Lost
+    }
+}

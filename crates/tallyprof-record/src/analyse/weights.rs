@@ -1,0 +1,146 @@
+//! Decides how much CPU time each sample stands for, where two samplers watch one thread.
+//!
+//! Perf, or else the tracer, samples most of a thread's life. The timer's samples count for the rest:
+//!
+//! | Time | Why the other does not see it fairly |
+//! |---|---|
+//! | In the kernel | It may not be allowed to |
+//! | While the thread is young | Perf counts its period from the thread's start, and so never samples that |
+//! | Whatever it has fallen behind by | It was throttled or late, lost samples, or gave its count to a new thread |
+
+use crate::event::{Sample, Source};
+
+/// A sample takes up this share of an error at once. More would tie its weight to what ran before it.
+const CORRECTION_STEPS: i64 = 8;
+/// The first few threads of a run are left to perf from their start. What they lose is small in all, and
+/// a short program gets more samples.
+const FEW_THREADS: u64 = 8;
+
+/// What samples a run.
+#[derive(Clone, Copy, Default)]
+pub struct Samplers {
+    pub has_perf: bool,
+    pub perf_sees_kernel: bool,
+    pub timer_sees_kernel: bool,
+    /// The longer of the two samplers' periods.
+    pub period_ns: u64,
+}
+
+impl Samplers {
+    pub fn young_ns(self) -> u64 {
+        2 * self.period_ns
+    }
+
+    pub fn sees_kernel(self) -> bool {
+        self.perf_sees_kernel || self.timer_sees_kernel
+    }
+
+    /// Two samplers may differ by this much by chance. They differ most if they share the time between them.
+    fn slack_ns(self) -> i64 {
+        self.period_ns as i64 * if self.has_perf && !self.perf_sees_kernel { 8 } else { 3 }
+    }
+}
+
+/// One thread's clock, and what its samples have made of it.
+#[derive(Default)]
+pub struct Balance {
+    pub born_ns: u64,
+    has_timer: bool,
+    /// The age up to which only the timer counts, and how much perf has yet to sample of that.
+    young_ns: u64,
+    perf_skips_ns: u64,
+    age_ns: u64,
+    young_weights_ns: u64,
+    /// The time past its youth, less the weights for that.
+    owed_ns: i64,
+}
+
+#[derive(Default)]
+pub struct Weights {
+    samplers: Samplers,
+    threads: u64,
+    /// The same as a thread's `owed_ns`, for the youth of all that have ended.
+    owed_to_young_ns: i64,
+}
+
+impl Weights {
+    pub fn new(samplers: Samplers) -> Weights {
+        Weights { samplers, ..Weights::default() }
+    }
+
+    /// The runtime has started in a thread.
+    pub fn begin(&mut self, has_timer: bool, born_ns: u64) -> Balance {
+        self.threads += u64::from(has_timer);
+        let is_perfs = self.samplers.has_perf && self.threads <= FEW_THREADS;
+        let young_ns = if is_perfs || !has_timer { 0 } else { self.samplers.young_ns() };
+        Balance { born_ns, has_timer, young_ns, perf_skips_ns: young_ns, ..Balance::default() }
+    }
+
+    /// 0 if the sample does not count.
+    pub fn weigh(&mut self, sample: &Sample, thread: &mut Balance) -> u64 {
+        let nominal_ns = sample.weight_ns.min(i64::MAX as u64 >> 16) as i64;
+        let Samplers { has_perf, perf_sees_kernel, timer_sees_kernel, .. } = self.samplers;
+        let corrected = |thread: &Balance| nominal_ns + (thread.owed_ns - nominal_ns) / CORRECTION_STEPS;
+        let slack_ns = self.samplers.slack_ns();
+        let weight_ns = match sample.source {
+            // The kernel lets a new thread go on with the count of the one that it takes a CPU from.
+            Source::Perf if sample.time_ns < thread.born_ns.saturating_add(sample.weight_ns) => return 0,
+            Source::Perf if thread.perf_skips_ns > sample.weight_ns / 2 => {
+                thread.perf_skips_ns = thread.perf_skips_ns.saturating_sub(sample.weight_ns);
+                return 0;
+            }
+            Source::Perf => nominal_ns,
+            // The timer's clock then lacks the time in the kernel, and the two cannot be compared.
+            Source::Tracer { is_fair, .. } if thread.has_timer && !timer_sees_kernel => {
+                nominal_ns * i64::from(is_fair)
+            }
+            Source::Tracer { age_ns, is_fair } => {
+                thread.grow(age_ns);
+                match is_fair {
+                    true => corrected(thread),
+                    // A tick is a better choice, if one comes.
+                    false => thread.owed_ns - slack_ns * if thread.has_timer { 3 } else { 1 },
+                }
+            }
+            Source::Timer { age_ns, is_traced } => {
+                thread.grow(if age_ns == 0 {
+                    thread.age_ns.saturating_add(sample.weight_ns)
+                } else {
+                    age_ns
+                });
+                if thread.age_ns < thread.young_ns && !is_traced {
+                    return self.weigh_young(nominal_ns, thread);
+                }
+                match is_traced || (has_perf && (perf_sees_kernel || !sample.in_kernel)) {
+                    true => thread.owed_ns - slack_ns,
+                    // What is owed is then mostly perf's to give.
+                    false if has_perf => corrected(thread).min(nominal_ns),
+                    false => corrected(thread),
+                }
+            }
+        };
+        thread.owed_ns = (thread.owed_ns - weight_ns.max(0)).max(-3 * slack_ns);
+        weight_ns.max(0) as u64
+    }
+
+    fn weigh_young(&mut self, nominal_ns: i64, thread: &mut Balance) -> u64 {
+        let correction_ns = (self.owed_to_young_ns / CORRECTION_STEPS).max(-nominal_ns);
+        self.owed_to_young_ns -= correction_ns;
+        thread.young_weights_ns += nominal_ns as u64;
+        (nominal_ns + correction_ns) as u64
+    }
+
+    /// A thread has ended at this age.
+    pub fn end(&mut self, age_ns: u64, thread: &Balance) {
+        self.owed_to_young_ns += age_ns.min(thread.young_ns) as i64 - thread.young_weights_ns as i64;
+    }
+}
+
+impl Balance {
+    fn grow(&mut self, age_ns: u64) {
+        let age_ns = age_ns.clamp(self.age_ns, i64::MAX as u64 >> 2);
+        let past_youth = |age_ns: u64| age_ns.saturating_sub(self.young_ns) as i64;
+        self.owed_ns += past_youth(age_ns) - past_youth(self.age_ns);
+        self.age_ns = age_ns;
+    }
+}

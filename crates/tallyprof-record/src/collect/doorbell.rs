@@ -1,0 +1,47 @@
+//! Lets the runtime ask for a round.
+//!
+//! The runtime wakes a futex, since that works from any namespace and nearly any sandbox. The collector
+//! waits for descriptors, so a thread turns that into a signal.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+
+use crate::sys::shared::{self, SharedMemory};
+
+/// It is ignored by default, so a late one does no harm.
+pub const SIGNAL: Signal = Signal::SIGURG;
+/// The word may have been set by a stray write, or by a runtime that may not wake anybody.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+pub struct Doorbell {
+    memory: SharedMemory,
+    is_over: Arc<AtomicBool>,
+}
+
+impl Doorbell {
+    pub fn new(memory: &SharedMemory) -> io::Result<Doorbell> {
+        let doorbell = Doorbell { memory: memory.another_view()?, is_over: Arc::default() };
+        let (view, is_over) = (memory.another_view()?, Arc::clone(&doorbell.is_over));
+        std::thread::Builder::new().name("doorbell".to_owned()).spawn(move || {
+            while !is_over.load(SeqCst) {
+                match view.header().doorbell.swap(0, SeqCst) {
+                    0 => shared::wait_for_change(&view.header().doorbell, 0, PATIENCE),
+                    _ => drop(kill(nix::unistd::Pid::this(), SIGNAL)),
+                }
+            }
+        })?;
+        Ok(doorbell)
+    }
+}
+
+impl Drop for Doorbell {
+    fn drop(&mut self) {
+        self.is_over.store(true, SeqCst);
+        shared::wake_all(&self.memory.header().doorbell);
+    }
+}

@@ -1,0 +1,115 @@
+//! Stops a thread of the program for a moment, with `ptrace`.
+
+use std::ffi::CString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use nix::errno::Errno;
+
+use crate::event::Tid;
+use crate::layout::TIMER_SIGNAL;
+
+pub type Registers = libc::user_regs_struct;
+
+/// A thread that is attached to the calling thread, which alone can act on it.
+pub struct Tracee(libc::pid_t);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    /// It has not stopped yet.
+    Running,
+    /// With the signal that it was about to get, or 0.
+    Stopped(i32),
+    /// It was about to get the signal of the runtime's timer.
+    AtTick,
+    AtSystemCall,
+    Gone,
+}
+
+impl Tracee {
+    /// Attaches, and asks the thread to stop.
+    pub fn interrupt(tid: Tid) -> io::Result<Tracee> {
+        let tracee = Tracee(tid as libc::pid_t);
+        tracee.request(libc::PTRACE_SEIZE, libc::PTRACE_O_TRACESYSGOOD as usize)?;
+        tracee.interrupt_again();
+        Ok(tracee)
+    }
+
+    pub fn interrupt_again(&self) {
+        let _ = self.request(libc::PTRACE_INTERRUPT, 0);
+    }
+
+    fn request(&self, request: u32, data: usize) -> io::Result<()> {
+        // SAFETY: where `data` is a pointer, the callers below make it from a value of the right type.
+        Ok(Errno::result(unsafe { libc::ptrace(request, self.0, 0_usize, data) }).map(drop)?)
+    }
+
+    /// The ending of a thread is handed to its parent, unless that is the recorder, which reaps it elsewhere.
+    pub fn state(&self, is_recorders_child: bool) -> State {
+        // SAFETY: zeros are a valid `siginfo_t`, and it outlives the calls.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            if self.request(libc::PTRACE_GETSIGINFO, (&raw mut info).expose_provenance()).is_ok() {
+                return match info.si_code {
+                    code if code == libc::SIGTRAP | 0x80 && info.si_signo == libc::SIGTRAP => {
+                        State::AtSystemCall
+                    }
+                    code if code >> 8 == libc::PTRACE_EVENT_STOP => State::Stopped(0),
+                    libc::SI_TIMER if info.si_signo == TIMER_SIGNAL => State::AtTick,
+                    _ => State::Stopped(info.si_signo),
+                };
+            }
+            let flags = libc::WEXITED | libc::WNOHANG | libc::__WALL;
+            let failed = libc::waitid(libc::P_PID, self.0 as u32, &raw mut info, flags | libc::WNOWAIT) != 0;
+            let has_ended = matches!(info.si_code, libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED);
+            if !failed && has_ended && !is_recorders_child {
+                libc::waitid(libc::P_PID, self.0 as u32, &raw mut info, flags);
+            }
+            if failed || has_ended { State::Gone } else { State::Running }
+        }
+    }
+
+    pub fn registers(&self) -> io::Result<Registers> {
+        // SAFETY: they are all integers.
+        let mut registers: Registers = unsafe { std::mem::zeroed() };
+        self.request(libc::PTRACE_GETREGS, (&raw mut registers).expose_provenance()).map(|()| registers)
+    }
+
+    pub fn set_registers(&self, registers: &Registers) -> io::Result<()> {
+        self.request(libc::PTRACE_SETREGS, std::ptr::from_ref(registers).expose_provenance())
+    }
+
+    pub fn run_to_system_call(&self, signal: i32) -> io::Result<()> {
+        self.request(libc::PTRACE_SYSCALL, signal as usize)
+    }
+
+    /// It fails if the thread was killed meanwhile, which [`Tracee::state`] must then see.
+    pub fn detach(&self, signal: i32) -> io::Result<()> {
+        self.request(libc::PTRACE_DETACH, signal as usize)
+    }
+}
+
+/// Has the calling thread run as soon as it wakes, and not at the kernel's next tick.
+pub fn prepare_to_trace() {
+    const SHORTEST_SLICE_NS: u64 = 100_000;
+    // SAFETY: zeros are valid attributes, which outlive the calls.
+    unsafe {
+        libc::prctl(libc::PR_SET_TIMERSLACK, 1_usize);
+        let (mut scheduling, bytes) = (std::mem::zeroed::<libc::sched_attr>(), size_of::<libc::sched_attr>());
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut scheduling, bytes, 0) == 0 {
+            scheduling.sched_runtime = SHORTEST_SLICE_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const scheduling, 0);
+        }
+    }
+}
+
+/// Such as `TCP` or `UNIX-STREAM`, for the link to a socket in `/proc`.
+pub fn socket_protocol(link: &Path) -> Option<Vec<u8>> {
+    let (link, mut name) = (CString::new(link.as_os_str().as_bytes()).ok()?, [0_u8; 32]);
+    // SAFETY: both strings end in NUL, and the buffer has that size.
+    let bytes = unsafe {
+        libc::getxattr(link.as_ptr(), c"system.sockprotoname".as_ptr(), name.as_mut_ptr().cast(), name.len())
+    };
+    Some(crate::event::until_nul(name.get(..usize::try_from(bytes).ok()?)?).to_vec())
+}

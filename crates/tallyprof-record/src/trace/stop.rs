@@ -1,0 +1,211 @@
+//! One stop of one thread, from the request until the thread is let go.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use tallyprof_symbols::Registers;
+
+use super::candidate::Candidate;
+use super::system_call::{self, Transfer};
+use super::{Clocks, Moment, Shared};
+use crate::event::{Event, Sample, Source, SpaceId, Tid};
+use crate::layout::{self, Message, Thread};
+use crate::sys::shared::SharedMemory;
+use crate::sys::trace::{self, State, Tracee};
+use crate::sys::usage::clock_ns;
+use crate::{procfs, remote};
+
+/// A thread that had waited longer for a CPU did not lose it to the tracer.
+const BRIEF_WAIT_NS: u64 = 300_000;
+
+pub struct Stop {
+    pub tid: Tid,
+    record: u64,
+    tracee: Tracee,
+    began: Instant,
+    moment: Moment,
+    before: Clocks,
+    is_hurried: bool,
+    stage: Stage,
+}
+
+enum Stage {
+    Interrupted,
+    /// It is making the rest of a call that the stop cut short.
+    Finishing {
+        transfer: Box<Transfer>,
+        is_in_call: bool,
+    },
+    /// It was killed while it was stopped.
+    Dying,
+}
+
+fn record_at(memory: &SharedMemory, record: u64) -> Option<&Thread> {
+    memory.get(record + size_of::<Message>() as u64)
+}
+
+impl Stop {
+    pub fn begin(record: u64, thread: &mut Candidate, memory: &SharedMemory, moment: Moment) -> Option<Stop> {
+        let (tid, shared) = (thread.tid(), record_at(memory, record)?);
+        let is_alive = shared.life.load(SeqCst) & layout::OWNER_DIED == 0;
+        is_alive
+            .then(|| shared.tracing.compare_exchange(layout::UNTRACED, layout::TRACED, SeqCst, SeqCst))?
+            .ok()?;
+        let before = Clocks::of(tid).unwrap_or_default();
+        let Ok(tracee) = Tracee::interrupt(tid) else {
+            shared.tracing.store(layout::UNTRACED, SeqCst);
+            thread.refuse();
+            return None;
+        };
+        Some(Stop {
+            tid,
+            record,
+            tracee,
+            began: Instant::now(),
+            moment,
+            before,
+            is_hurried: false,
+            stage: Stage::Interrupted,
+        })
+    }
+
+    pub fn age(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    /// Ends a call that may block for good.
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
+        self.tracee.interrupt_again();
+    }
+
+    /// Returns whether the thread is still held.
+    pub(super) fn advance(
+        &mut self,
+        shared: &mut Shared,
+        memory: &SharedMemory,
+        is_recorders_child: bool,
+    ) -> bool {
+        let state = self.tracee.state(is_recorders_child);
+        let signal = match (state, std::mem::replace(&mut self.stage, Stage::Dying)) {
+            (State::Gone, _) => return false,
+            (State::Running, stage) => {
+                self.stage = stage;
+                return true;
+            }
+            (State::Stopped(signal), Stage::Interrupted) => self.sample_and_mend(shared, signal),
+            (State::AtTick, Stage::Interrupted) => self.sample_and_mend(shared, 0),
+            (_, Stage::Finishing { transfer, is_in_call }) => self.finish(transfer, is_in_call, state),
+            (State::Stopped(signal), Stage::Dying) => Some(signal),
+            (State::AtSystemCall | State::AtTick, _) => Some(0),
+        };
+        let is_free = signal.is_some_and(|signal| self.tracee.detach(signal).is_ok());
+        if let Some(record) =
+            record_at(memory, self.record).filter(|_| is_free && shared.threads.contains_key(&self.record))
+        {
+            let _ = record.tracing.compare_exchange(layout::TRACED, layout::UNTRACED, SeqCst, SeqCst);
+        }
+        !is_free
+    }
+
+    /// This and the next return the signal with which to let the thread go, if it is time for that.
+    fn sample_and_mend(&mut self, shared: &mut Shared, signal: i32) -> Option<i32> {
+        let (clocks, registers) = (Clocks::of(self.tid), self.tracee.registers().ok()?);
+        let transfer = Transfer::cut_short(self.tid, &registers);
+        if let Some(thread) = shared.threads.get_mut(&self.record) {
+            let was_on_cpu = clocks.is_some_and(|now| {
+                let was_displaced = thread.is_on_our_cpu && !system_call::was_blocked(&registers);
+                now.turns == self.before.turns
+                    || (was_displaced && now.waited_ns.saturating_sub(self.before.waited_ns) < BRIEF_WAIT_NS)
+            });
+            thread.note_stop(was_on_cpu && system_call::is_in_one(&registers));
+            let age_ns = clocks.map_or(0, |it| it.cpu_ns.saturating_sub(thread.known.start_ns));
+            let source = Source::Tracer { age_ns, is_fair: was_on_cpu && self.moment.is_on_time };
+            shared.samples.push(sample(thread, &registers, source, self.moment.interval));
+            if transfer.is_some() || system_call::is_delicate(&registers) {
+                thread.refuse();
+            }
+        }
+        if let Some(restarting) = system_call::restarted(&registers) {
+            self.tracee.set_registers(&restarting).ok()?;
+        }
+        match transfer {
+            Some(transfer) if !self.is_handled(signal) => self.call_again(Box::new(transfer), signal),
+            _ => Some(signal),
+        }
+    }
+
+    fn finish(&mut self, mut transfer: Box<Transfer>, is_in_call: bool, state: State) -> Option<i32> {
+        match state {
+            State::AtSystemCall if !is_in_call => {
+                self.stage = Stage::Finishing { transfer, is_in_call: true };
+                self.tracee.run_to_system_call(0).ok().and(None)
+            }
+            State::AtSystemCall => {
+                transfer.add(&self.tracee.registers().ok()?);
+                self.call_again(transfer, 0)
+            }
+            State::AtTick => self.call_again(transfer, 0),
+            State::Stopped(signal @ 1..) if !self.is_handled(signal) => self.call_again(transfer, signal),
+            // A signal of the program's own cuts the call short, as it would have anyway.
+            _ => {
+                self.tracee.set_registers(&transfer.outcome()).ok()?;
+                Some(if let State::Stopped(signal) = state { signal } else { 0 })
+            }
+        }
+    }
+
+    /// A signal that the program does not handle either ends it, or would not have cut its call short.
+    fn is_handled(&self, signal: i32) -> bool {
+        signal != 0
+            && procfs::handled_signals(self.tid).is_none_or(|signals| signals >> (signal - 1) & 1 != 0)
+    }
+
+    fn call_again(&mut self, transfer: Box<Transfer>, signal: i32) -> Option<i32> {
+        let Some(next) = transfer.next_call().filter(|_| !self.is_hurried) else {
+            return self.tracee.set_registers(&transfer.outcome()).ok().map(|()| signal);
+        };
+        self.stage = Stage::Finishing { transfer, is_in_call: false };
+        self.tracee.set_registers(&next).and_then(|()| self.tracee.run_to_system_call(signal)).ok().and(None)
+    }
+}
+
+fn sample(thread: &Candidate, all: &trace::Registers, source: Source, interval: Duration) -> (u64, Event) {
+    let trace::Registers {
+        rax,
+        rdx,
+        rcx,
+        rbx,
+        rsi,
+        rdi,
+        rbp,
+        rsp,
+        r8,
+        r9,
+        r10,
+        r11,
+        r12,
+        r13,
+        r14,
+        r15,
+        rip,
+        ..
+    } = *all;
+    let in_dwarfs_order = [rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip];
+    let (bytes, _) = layout::stack_to_copy(rsp, thread.known.stack);
+    let sample = Sample {
+        space: SpaceId::Runtime(thread.known.process),
+        task: thread.known.task,
+        source,
+        time_ns: clock_ns(),
+        weight_ns: interval.as_nanos() as u64,
+        in_kernel: system_call::is_in_one(all),
+        registers: Some(Registers::x86_64(in_dwarfs_order)),
+        stack: remote::read(thread.tid(), rsp, bytes as usize),
+        // One that has no timer does not tell its name.
+        thread_name: (thread.known.young_ns == 0).then(|| procfs::name(thread.tid())),
+        outer_stack: None,
+        phases: Vec::new(),
+    };
+    (sample.time_ns, Event::Sample(Box::new(sample)))
+}
