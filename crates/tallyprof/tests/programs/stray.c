@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #define QUIET __attribute__((no_instrument_function, no_sanitize("thread")))
@@ -104,6 +105,8 @@ QUIET int main(int argc, char **argv)
     unsigned long mark;
     size_t words;
     if (*name <= '9') { at_random(atoi(name)); _exit(0); }
+    /* A sample's copy of the stack would hold the words that are looked for. */
+    syscall(SYS_timer_delete, 0);
     for (int i = 0; i < RARE; i++) tick();
     memcpy(&mark, "findable", 8);
     /* The recorder is kept from reading them first. */
@@ -117,7 +120,7 @@ QUIET int main(int argc, char **argv)
     if (!strcmp(name, "time")) spoil(mark, -1, 5);
     if (!strcmp(name, "length")) spoil(mark, -2, 2 | 1001UL << 32);
     if (!strcmp(name, "sender")) spoil(getpid(), 0, 1);
-    if (!strcmp(name, "setting")) view(&words)[2] = 1;
+    if (!strcmp(name, "setting")) view(&words)[4] = 1;
     kill(getppid(), SIGCONT);
     _exit(0);
 }

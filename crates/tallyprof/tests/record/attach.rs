@@ -70,7 +70,7 @@ fn old_and_new_threads_and_children_are_sampled_until_ctrl_c() {
             let [user_ns, peak] =
                 ["user_ns", "max_rss_bytes"].map(|name| lab.figure("runs", name, "value/sum"));
             assert!((600..895).contains(&(user_ns.unwrap() / 1_000_000)) && peak.is_none(), "{user_ns:?}");
-            let lacks_kernel = recording.warnings().contains("time in the kernel is missing");
+            let lacks_kernel = recording.warnings().contains("time in the kernel is under [kernel]");
             assert_eq!(recording.statistic("samples_in_kernel").is_none(), lacks_kernel);
             assert!(program.wait().unwrap().success());
         }
@@ -115,6 +115,27 @@ fn a_process_whose_first_thread_has_ended_keeps_its_names() {
         result(&lab, recorder, "").assert_total_ms(&[("survivor", 200)]);
     }
     program.wait().unwrap();
+}
+
+#[test]
+fn time_in_the_kernel_has_its_share_also_where_perf_may_not_see_it() {
+    let lab = Lab::build(
+        "cc -O1 -fno-inline -pthread shares.c -o shares; echo 'exec ./shares kernel wait' > prog; chmod +x prog",
+    );
+    for as_nobody in [false, true].into_iter().filter(|&as_nobody| !as_nobody || is_root()) {
+        let mut program = start(&lab, as_nobody);
+        if let Some(recorder) = attach(&lab, &program, "", as_nobody) {
+            set_off(&mut program);
+            read_line(program.stdout.as_mut().unwrap());
+            lab.run(&format!("kill -s INT {}", recorder.id()));
+            let recording = result(&lab, recorder, "");
+            let [first, second, kernel] =
+                ["first", "second", "[kernel]"].map(|it| recording.ms(it, "total_ns"));
+            assert!((first / (first + second + kernel) - 0.25).abs() < 0.05, "{recording}");
+            recording.assert_adds_up();
+        }
+        program.wait().unwrap();
+    }
 }
 
 #[test]

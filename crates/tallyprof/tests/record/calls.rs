@@ -194,12 +194,53 @@ fn relocations_that_are_kept_for_other_tools_are_no_obstacle() {
 }
 
 #[test]
-fn calls_that_may_have_been_missed_are_pointed_out() {
+fn a_library_that_starts_before_the_runtime_is_counted_from_its_start() {
+    for flags in ["", "-Wl,-z,initfirst"] {
+        let lab = Lab::build(&format!(
+            "cc -shared -fPIC -pthread {flags} early_thread.c -o libearly.so
+             cc -DMAIN -pthread early_thread.c ./libearly.so -o prog"
+        ));
+        for recording in (0..5).map(|_| lab.record(USUAL, "--calls ./prog")) {
+            recording.assert_calls(&[("tick", recording.stdout.trim().parse().unwrap())]);
+        }
+    }
+}
+
+#[test]
+fn calls_are_null_if_a_thread_could_not_count_its_own() {
+    let recording =
+        Lab::build("cc -fno-stack-protector bare_thread.c -o bare").record(USUAL, "--calls ./bare");
+    recording.assert_warns("a thread was made with clone");
+    assert!(recording.functions().all(|row| row["calls"].is_null()), "{recording}");
+    assert_eq!(recording.statistic("patched_calls"), None);
+}
+
+#[test]
+fn a_linkage_stub_has_no_count() {
+    let lab = Lab::build("cc -O1 -fno-builtin through_stub.c -o prog");
+    for options in ["--calls", "--calls-in libc"] {
+        let recording = lab.record(USUAL, &format!("{options} ./prog"));
+        assert!(recording.function("labs@plt").unwrap()["calls"].is_null(), "{recording}");
+    }
+}
+
+#[test]
+fn a_stall_of_the_programs_own_is_not_overhead() {
+    let lab = Lab::build("cc -O2 stalls.c -o prog");
+    let recording = lab.record(USUAL, "--calls ./prog");
+    recording.assert_calls(&[("stall", 2_000_000)]);
+    assert!(recording.ms("[profiler overhead]", "self_ns") < 30.0, "{recording}");
+    assert!(recording.ms("stall", "self_ns") > recording.ms("stall", "total_ns") - 12.1, "{recording}");
+}
+
+#[test]
+fn thousands_of_libraries_are_all_counted() {
     let lab = Lab::build(
-        "cc -shared -fPIC -Wl,-z,initfirst shared_lib.c -o libshared.so; cc shared_main.c ./libshared.so -o late
-         cc -fno-stack-protector bare_thread.c -o bare",
+        "cc -shared -fPIC -DWORK=first plugin.c -o libfirst.so; cc many_libraries.c -ldl -o prog; mkdir libraries
+         for first in $(seq 0 100 1900); do tee $(seq -f libraries/%g.so $((first + 1)) $((first + 100))) < libfirst.so > /dev/null; done",
     );
-    lab.record(USUAL, "--calls ./late").assert_warns("constructors ran before they could be patched");
-    lab.record(USUAL, "--calls ./bare").assert_warns("a thread was made with clone");
-    assert!(!lab.record(USUAL, "--calls true").warnings().contains("constructors"));
+    let recording = lab.record(USUAL, "--calls ./prog 2000");
+    let calls =
+        recording.functions().filter(|row| row["function"] == "first").map(|row| &row["calls"]["sum"]);
+    assert_eq!(calls.filter(|&calls| calls == 1).count(), 2000);
 }

@@ -32,6 +32,28 @@ pub fn ways() -> Vec<Way> {
     users.iter().flat_map(samplers).collect()
 }
 
+/// What a user's machine may be like.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Machine {
+    Usual,
+    AsNobody,
+    PerfDenied,
+    /// `ptrace` is denied too.
+    AllDenied,
+}
+
+/// Root tries the others as an ordinary user.
+pub fn machines() -> impl Iterator<Item = Machine> {
+    [Machine::Usual, Machine::PerfDenied].into_iter().chain(is_root().then_some(Machine::AsNobody))
+}
+
+/// If this names the root of another glibc, the programs are built and run with that.
+pub const SYSROOT: &str = "TALLYPROF_TEST_SYSROOT";
+const CC_FOR_SYSROOT: &str = r#"r=$TALLYPROF_TEST_SYSROOT; mkdir bin
+    printf '#!/bin/sh\nexec %s "$@" %s\n' "$(command -v cc)" "--sysroot=$r -B$r/usr/lib64 -L$r/lib64 -L$r/usr/lib64 -w \
+        -Wl,--dynamic-linker=$r/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=$r/lib64" > bin/cc
+    chmod +x bin/cc"#;
+
 /// What programs that include `chores.h` need.
 pub const FOR_CHORES: &str =
     "./tallyprof header > tallyprof.h; cc -shared -fPIC -DWORK=first plugin.c -o libfirst.so";
@@ -46,6 +68,9 @@ impl Lab {
         let setup = r#"cp -R "$1/tests/programs/." .; chmod -R a+rwX .; ln "$2" . || cp "$2" ."#;
         let places = ["sh", env!("CARGO_MANIFEST_DIR"), env!("CARGO_BIN_EXE_tallyprof")];
         assert!(lab.shell(setup).args(places).output().unwrap().status.success());
+        if std::env::var_os(SYSROOT).is_some() {
+            lab.run(CC_FOR_SYSROOT);
+        }
         lab.run(script);
         lab
     }
@@ -56,7 +81,8 @@ impl Lab {
 
     pub fn shell(&self, script: &str) -> Command {
         let mut shell = Command::new("sh");
-        shell.args(["-ec", script]).current_dir(&self.0);
+        let folders = [self.path("bin").into_os_string(), std::env::var_os("PATH").unwrap_or_default()];
+        shell.args(["-ec", script]).current_dir(&self.0).env("PATH", folders.join(":".as_ref()));
         shell
     }
 
@@ -96,6 +122,23 @@ impl Lab {
     #[track_caller]
     pub fn record(&self, way: Way, command: &str) -> Recording {
         self.record_ending(way, command, 0)
+    }
+
+    /// The program must succeed.
+    #[track_caller]
+    pub fn record_on(&self, machine: Machine, command: &str) -> Recording {
+        let launcher = match machine {
+            Machine::Usual | Machine::AsNobody => "",
+            Machine::PerfDenied => "./deny_perf",
+            Machine::AllDenied => "./deny_all",
+        };
+        if !launcher.is_empty() && !self.path(launcher).exists() {
+            self.run("cc deny_perf.c -o deny_perf; cc -DSTRICTLY deny_perf.c -o deny_all");
+        }
+        let script = format!("{launcher} ./tallyprof record {command}");
+        let recording = self.observe(&script, machine != Machine::Usual && is_root());
+        assert_eq!(recording.status, Some(0), "{recording}");
+        recording
     }
 
     pub fn record_every_way(&self, command: &str) -> impl Iterator<Item = Recording> {

@@ -97,6 +97,17 @@ impl Recording {
         }
     }
 
+    /// The rows' own times add up to the kernel's account.
+    #[track_caller]
+    pub fn assert_adds_up(&self) {
+        let rows: u64 = self.functions().filter_map(|row| row["self_ns"]["sum"].as_u64()).sum();
+        let cpu_ns = self.statistic("cpu_ns").unwrap();
+        assert!(
+            (cpu_ns..cpu_ns + cpu_ns / 20 + 40_000_000).contains(&rows),
+            "{rows} of {cpu_ns} ns in {self}"
+        );
+    }
+
     #[track_caller]
     pub fn assert_warns(&self, words: &str) {
         assert!(self.warnings().contains(words) && self.stderr.contains(words), "no {words:?} in {self}");

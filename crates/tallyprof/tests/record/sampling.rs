@@ -1,6 +1,6 @@
 //! Stacks and time, in programs that were not built for profiling.
 
-use crate::lab::{Lab, USUAL, Way, is_root};
+use crate::lab::{Lab, USUAL, Way, is_root, machines};
 
 const TIMER: Way = Way { options: "--sampler timer", as_nobody: false };
 
@@ -35,22 +35,35 @@ fn recursion_counts_once_in_total_time() {
 }
 
 #[test]
-fn a_stack_that_cannot_be_finished_says_so() {
+fn very_deep_recursion_keeps_its_callers() {
     for recording in Lab::build("cc deep.c -o prog").record_every_way("./prog 50000") {
-        recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 200), ("through", 0)]);
-        recording.assert_warns("of stacks are truncated");
+        recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 0), ("through", 200)]);
+        assert!(recording.callers("descend").ends_with(&["descend", "through"]), "{recording}");
     }
 }
 
 #[test]
-fn a_large_frame_has_the_right_caller_or_none() {
-    let lab = Lab::build("cc deep.c -o prog");
-    for recording in lab.record_every_way("./prog 0") {
-        let callers = recording.callers("large_frame");
-        assert!(callers.iter().all(|caller| ["through", "[truncated]"].contains(caller)), "{callers:?}");
-        recording.assert_total_ms(&[("large_frame", 200)]);
+fn large_and_untouched_frames_keep_their_own_callers() {
+    let lab = Lab::build("cc -O1 -fno-inline big_frames.c -o prog");
+    for recording in machines().map(|machine| lab.record_on(machine, "./prog")) {
+        let main_ms = recording.ms("main", "total_ns");
+        assert!((1100.0..1400.0).contains(&main_ms), "{recording}");
+        for callee in ["unused_buffer", "first_caller", "same_array", "descend"] {
+            assert!(
+                (recording.ms(callee, "total_ns") / main_ms - 0.25).abs() < 0.05,
+                "{callee} in {recording}"
+            );
+        }
     }
-    lab.record(TIMER, "./prog 0").assert_total_ms(&[("through", 200)]);
+}
+
+#[test]
+fn a_stack_that_cannot_be_finished_says_so() {
+    let lab = Lab::build("cc -O1 -fno-inline -fno-asynchronous-unwind-tables deep.c -o prog");
+    for recording in lab.record_every_way("./prog 3") {
+        recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 200), ("through", 0)]);
+        recording.assert_warns("of stacks are truncated");
+    }
 }
 
 #[test]
@@ -99,9 +112,12 @@ fn a_setuid_program_runs_and_is_explained() {
 }
 
 #[test]
-fn time_that_no_sampler_saw_is_pointed_out() {
+fn time_that_no_sampler_saw_has_a_row() {
     let lab = Lab::build("cc -static only_main.c -o prog");
-    lab.record(TIMER, "sh -c './prog; :'").assert_warns("but the kernel accounts");
+    let recording = lab.record(TIMER, "sh -c './prog; :'");
+    recording.assert_total_ms(&[("[unsampled]", 300)]);
+    recording.assert_warns("the rest is [unsampled]");
+    recording.assert_adds_up();
 }
 
 #[test]

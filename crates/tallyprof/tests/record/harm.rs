@@ -1,0 +1,106 @@
+//! Programs that a profiler could easily kill or disturb.
+
+use crate::lab::{Lab, Machine, machines};
+
+const CC: &str = "cc -O1 -fno-inline -falign-functions=16 -pthread -Wl,-z,now -D_FORTIFY_SOURCE=2";
+
+#[test]
+fn a_program_with_a_seccomp_filter_runs_and_is_recorded() {
+    let lab = Lab::build("cc -pthread -Wl,-z,now sandbox.c -o prog");
+    for machine in machines() {
+        for (how, options) in
+            ["thread", "fork", "running", "least", "exec"].into_iter().zip(["", "--calls"].repeat(3))
+        {
+            let recording = lab.record_on(machine, &format!("{options} ./prog {how}"));
+            assert_eq!(recording.stdout, "done\n");
+            recording.assert_total_ms(&[("decode", 200)]);
+        }
+    }
+}
+
+#[test]
+fn calls_are_counted_under_any_filter() {
+    for (flags, options) in [("", "--calls"), ("-pg", "--sampler timer")] {
+        let lab = Lab::build(&format!("cc {flags} -pthread -Wl,-z,now sandbox.c -o prog"));
+        // A process that has a filter, as in a container, cannot enter the strict mode.
+        let has_filter = lab.run("grep -c '^Seccomp:.*2' /proc/self/status || :") == "1\n";
+        for how in ["thread", "fork", "running", "least", "exec"]
+            .into_iter()
+            .chain((!has_filter).then_some("strict"))
+        {
+            let recording = lab.record_on(Machine::Usual, &format!("{options} ./prog {how}"));
+            recording.assert_calls(&[("target10", 40), ("target49", 40), ("call_all", 1)]);
+        }
+    }
+}
+
+#[test]
+fn a_filter_that_does_not_pass_through_the_c_library_is_obeyed() {
+    let lab = Lab::build("cc -DBARE -pthread -Wl,-z,now sandbox.c -o prog");
+    for machine in machines() {
+        let recording = lab.record_on(machine, "--calls ./prog thread");
+        recording.assert_total_ms(&[("decode", 200)]);
+        recording.assert_calls(&[("target10", 40)]);
+        // The launcher is not the command, so only the filter's presence is known, and only after the exec.
+        assert_eq!(lab.record_on(machine, "--calls env ./prog exec").stdout, "done\n");
+    }
+}
+
+#[test]
+fn small_stacks_are_left_to_the_program() {
+    let lab = Lab::build(&format!("{CC} small_stacks.c -o prog"));
+    for machine in machines().chain([Machine::AllDenied]) {
+        for how in ["signal", "handler", "overflow", "coroutine"] {
+            let recording = lab.record_on(machine, &format!("--calls ./prog {how}"));
+            assert_eq!(recording.stdout, "done\n");
+            recording.assert_calls(&[("leaf", 100)]);
+            recording.assert_total_ms(&[("work", 200), ("raises", if how == "handler" { 200 } else { 0 })]);
+        }
+    }
+}
+
+#[test]
+fn counting_takes_at_most_the_stated_bytes_of_a_stack() {
+    for (flags, options) in [("", "--calls"), ("-pg", ""), ("-pg -mfentry", "")] {
+        let lab = Lab::build(&format!("{CC} {flags} small_stacks.c -o prog; {CC} small_stacks.c -o plain"));
+        let used = |said: &str| {
+            said.split("used ").nth(1).unwrap().split(' ').next().unwrap().parse::<u64>().unwrap()
+        };
+        let alone = used(&lab.run("./plain fresh 2>&1"));
+        let recorded = used(&lab.record_on(Machine::Usual, &format!("{options} ./prog fresh")).stderr);
+        assert!((alone + 1..=alone + 400).contains(&recorded), "{alone} and {recorded} bytes with {flags}");
+    }
+}
+
+#[test]
+fn no_system_call_is_cut_short() {
+    let lab = Lab::build("cc -O1 -pthread interrupted.c -o prog");
+    for recording in machines().map(|machine| lab.record_on(machine, "timeout 100 ./prog")) {
+        assert_eq!(recording.stdout, "0 cut short\n", "{recording}");
+    }
+}
+
+#[test]
+fn an_old_kernel_gets_a_timer_that_never_expires_in_a_system_call() {
+    let lab = Lab::build("cc system_calls.c -o prog; cc -DSTRICTLY deny_perf.c -o deny_all");
+    let recording = lab.observe("setarch --uname-2.6 ./deny_all ./tallyprof record ./prog", false);
+    recording.assert_total_ms(&[("computes", 300), ("[kernel]", 300), ("reads", 0)]);
+    recording.assert_adds_up();
+}
+
+#[test]
+fn the_c_librarys_own_threads_timers_and_cancellation_work() {
+    let lab = Lab::build("cc -pthread own_timer.c -lrt -o prog; echo true > script; chmod +x script");
+    for machine in machines().chain([Machine::AllDenied]) {
+        let recording = lab.record_on(machine, "./prog");
+        assert_eq!(recording.stdout, "fired\nspawned\ncleaned\n");
+        recording.assert_total_ms(&[("afterwards", 200)]);
+    }
+}
+
+#[test]
+#[ignore = "needs the sanitizers' libraries"]
+fn a_leak_checker_may_trace_its_own_threads() {
+    let lab = Lab::build("cc -fsanitize=address threads.c -pthread -o prog");
+    assert!(!lab.record_on(Machine::PerfDenied, "setarch -R ./prog").stderr.contains("Sanitizer"));
+}

@@ -1,0 +1,53 @@
+//! The core tests again, with their programs built for and run with older releases of glibc.
+
+use std::process::Command;
+
+use crate::lab::{Lab, SYSROOT};
+
+const CORE_TESTS: [&str; 9] = [
+    "harm::",
+    "cases::cc::",
+    "children::a_child_without",
+    "calls::a_library_that_starts",
+    "calls::libraries_are_patched",
+    "calls::threads_children",
+    "hooks::calls_before_and_after",
+    "hooks::a_library_keeps",
+    "sampling::system_calls",
+];
+
+/// `.ci/run` installs the roots where any user can read them.
+fn assert_core_tests_pass(release: &str) {
+    let roots =
+        std::env::var("TALLYPROF_TEST_GLIBCS").expect("TALLYPROF_TEST_GLIBCS names the folder of the roots");
+    let mut tests = Command::new(std::env::current_exe().unwrap());
+    tests
+        .env(SYSROOT, format!("{roots}/{release}/x86_64-conda-linux-gnu/sysroot"))
+        .env("GLIBC_RELEASE", release);
+    let output = tests.arg("old_glibc::programs_run_with").args(CORE_TESTS).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "{said}");
+    assert!(CORE_TESTS.iter().all(|test| said.contains(&format!("test {test}"))), "{said}");
+}
+
+#[test]
+fn programs_run_with_the_glibc_that_is_meant() {
+    let lab = Lab::build("cc glibc_release.c -o prog");
+    let systems = || lab.run("getconf GNU_LIBC_VERSION").replace("glibc", "");
+    let meant = std::env::var("GLIBC_RELEASE").unwrap_or_else(|_| systems());
+    let recording = lab.record(crate::lab::USUAL, "--calls ./prog");
+    assert_eq!(recording.stdout.trim(), meant.trim());
+    recording.assert_calls(&[("main", 1)]);
+}
+
+#[test]
+#[ignore = "needs the root of glibc 2.28"]
+fn release_2_28() {
+    assert_core_tests_pass("2.28");
+}
+
+#[test]
+#[ignore = "needs the root of glibc 2.34"]
+fn release_2_34() {
+    assert_core_tests_pass("2.34");
+}

@@ -1,0 +1,46 @@
+//! Work that a sampler could easily misjudge, against the program's own clocks.
+
+use crate::lab::{Lab, machines};
+
+fn assert_right_shares(how: &str) {
+    let lab = Lab::build("cc -O1 -fno-inline -pthread shares.c -o prog");
+    for recording in machines().map(|machine| lab.record_on(machine, &format!("./prog {how}"))) {
+        let right = Vec::from_iter(recording.stdout.split_whitespace().map(|ms| ms.parse::<f64>().unwrap()));
+        let found = ["first", "second"].map(|name| recording.ms(name, "total_ns"));
+        let share = |ms: &[f64]| ms[0] / (ms[0] + ms[1]);
+        assert!((share(&found) - share(&right)).abs() < 0.05, "{found:?}, not {right:?}, in {recording}");
+        let seen = (found[0] + found[1]) / (right[0] + right[1]);
+        assert!((0.85..1.15).contains(&seen), "{found:?}, not {right:?}, in {recording}");
+        recording.assert_adds_up();
+    }
+}
+
+#[test]
+fn a_loop_that_keeps_step_with_the_kernels_tick() {
+    assert_right_shares("frames");
+}
+
+#[test]
+fn such_a_loop_that_sleeps() {
+    assert_right_shares("sleeps");
+}
+
+#[test]
+fn threads_that_are_shorter_than_a_period() {
+    assert_right_shares("threads");
+}
+
+#[test]
+fn the_stages_of_short_threads() {
+    assert_right_shares("stages");
+}
+
+#[test]
+fn processes_that_are_shorter_than_a_period() {
+    assert_right_shares("processes");
+}
+
+#[test]
+fn work_in_the_kernel() {
+    assert_right_shares("kernel");
+}
