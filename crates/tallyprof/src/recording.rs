@@ -41,7 +41,7 @@ enum SamplerName {
     Auto,
     /// perf_event_open
     Perf,
-    /// A CPU timer in each thread, which needs no permission
+    /// A CPU timer in each thread, with ptrace between its ticks; it needs no permission
     Timer,
 }
 

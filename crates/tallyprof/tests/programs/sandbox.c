@@ -11,6 +11,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
 #define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 #define FIRST BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), ALLOW(clock_gettime), ALLOW(write), ALLOW(exit), ALLOW(exit_group)
 #define THREADS ALLOW(clone), ALLOW(clone3), ALLOW(mmap), ALLOW(munmap), ALLOW(mprotect), ALLOW(madvise), ALLOW(brk), \

@@ -29,7 +29,7 @@ fn a_child_in_namespaces_of_its_own_is_counted_and_sampled() {
             assert_eq!(recording.statistic("programs_missed"), Some(0));
         }
         let descriptors = "unshare -Urfp --mount-proc sh -c 'ls /proc/self/fd'";
-        assert_eq!(lab.record_on(machine, descriptors).stdout, "0\n1\n2\n3\n");
+        assert_eq!(lab.record_on(machine, descriptors).stdout, lab.run(descriptors));
     }
 }
 
@@ -53,8 +53,8 @@ fn a_child_of_another_user_costs_its_parent_no_count() {
 fn a_32_bit_child_says_what_it_would_alone() {
     let lab = build();
     lab.run(
-        "lib=/usr/i686-linux-gnu/lib; i686-linux-gnu-gcc starts.c -Wl,--dynamic-linker=$lib/ld-linux.so.2,-rpath=$lib -o small
-         printf '#!%s system\\n' $PWD/small > script; chmod +x script",
+        "lib=/usr/i686-linux-gnu/lib; i686-linux-gnu-gcc only_main.c -Wl,--dynamic-linker=$lib/ld-linux.so.2,-rpath=$lib -o small
+         printf '#!%s\\n' $PWD/small > script; chmod +x script",
     );
     for child in ["./small", "./script"] {
         let recording = lab.record_on(Machine::Usual, &format!("--calls sh -c '{child} 2>&1; ./prog'"));

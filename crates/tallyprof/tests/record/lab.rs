@@ -47,11 +47,11 @@ pub fn machines() -> impl Iterator<Item = Machine> {
     [Machine::Usual, Machine::PerfDenied].into_iter().chain(is_root().then_some(Machine::AsNobody))
 }
 
-/// If this names the root of another glibc, the programs are built and run with that.
+/// If this names a conda environment with another glibc, the programs are built and run with that.
 pub const SYSROOT: &str = "TALLYPROF_TEST_SYSROOT";
-const CC_FOR_SYSROOT: &str = r#"r=$TALLYPROF_TEST_SYSROOT; mkdir bin
-    printf '#!/bin/sh\nexec %s "$@" %s\n' "$(command -v cc)" "--sysroot=$r -B$r/usr/lib64 -L$r/lib64 -L$r/usr/lib64 -w \
-        -Wl,--dynamic-linker=$r/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=$r/lib64" > bin/cc
+const CC_FOR_SYSROOT: &str = r#"gcc=$TALLYPROF_TEST_SYSROOT/lib; r=$TALLYPROF_TEST_SYSROOT/x86_64-conda-linux-gnu/sysroot; mkdir bin
+    printf '#!/bin/sh\nexec %s "$@" %s\n' "$(command -v cc)" "--sysroot=$r -B$r/usr/lib64 -L$r/lib64 -L$r/usr/lib64 -L$gcc -w \
+        -Wl,--dynamic-linker=$r/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=$r/lib64:$gcc" > bin/cc
     chmod +x bin/cc"#;
 
 /// What programs that include `chores.h` need.

@@ -16,13 +16,13 @@ const CORE_TESTS: [&str; 9] = [
     "sampling::system_calls",
 ];
 
-/// `.ci/run` installs the roots where any user can read them.
+/// `.ci/run` installs them where any user can read them.
 fn assert_core_tests_pass(release: &str) {
     let roots =
-        std::env::var("TALLYPROF_TEST_GLIBCS").expect("TALLYPROF_TEST_GLIBCS names the folder of the roots");
+        std::env::var("TALLYPROF_TEST_GLIBCS").expect("TALLYPROF_TEST_GLIBCS names their folder");
     let mut tests = Command::new(std::env::current_exe().unwrap());
     tests
-        .env(SYSROOT, format!("{roots}/{release}/x86_64-conda-linux-gnu/sysroot"))
+        .env(SYSROOT, format!("{roots}/{release}"))
         .env("GLIBC_RELEASE", release);
     let output = tests.arg("old_glibc::programs_run_with").args(CORE_TESTS).output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
@@ -41,13 +41,13 @@ fn programs_run_with_the_glibc_that_is_meant() {
 }
 
 #[test]
-#[ignore = "needs the root of glibc 2.28"]
+#[ignore = "needs conda-forge's glibc 2.28"]
 fn release_2_28() {
     assert_core_tests_pass("2.28");
 }
 
 #[test]
-#[ignore = "needs the root of glibc 2.34"]
+#[ignore = "needs conda-forge's glibc 2.34"]
 fn release_2_34() {
     assert_core_tests_pass("2.34");
 }
