@@ -19,10 +19,17 @@ use crate::{counting, memory, modules, patch, process, spawn};
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
 
-/// Without the hook, this still names the calls in libraries that stayed loaded.
 pub fn at_exit() {
+    // Without the hook, this still names the calls in libraries that stayed loaded.
     if !IS_HOOKED.load(Relaxed) {
         process::on_own_stack(|| report_changes());
+    }
+    if counting::has_counted() {
+        process::with_session(|session, _| {
+            if modules::any_while_locked(|segment| patch::was_undone(session, segment)) {
+                session.note_mishap(layout::MISHAP_PATCHES_UNDONE);
+            }
+        });
     }
 }
 

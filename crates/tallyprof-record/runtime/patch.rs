@@ -50,6 +50,22 @@ pub fn spot_at(segment: &Segment, offset: u64) -> Option<&'static Spot> {
     spots.get(spots.partition_point(|spot| u64::from(spot.offset) <= offset).checked_sub(1)?)
 }
 
+/// Whether some of the code of a module's first segment is the file's again, as after `MADV_DONTNEED`.
+pub fn was_undone(session: Session, segment: &Segment) -> bool {
+    let plan = Some(segment.plan.load(Relaxed)).filter(|&it| it != 0).and_then(|it| Plan::at(session, it));
+    let code = segment.start.load(Relaxed)..segment.end.load(Relaxed);
+    let mut last_page = 0;
+    plan.iter().flat_map(|plan| plan.changes).any(|change| {
+        let start = segment.bias.load(Relaxed).wrapping_add(change.address);
+        // One change tells for its whole page.
+        let is_new_page = core::mem::replace(&mut last_page, start / PAGE_BYTES as u64) != last_page;
+        let mut bytes = change.before.to_le_bytes().into_iter().zip(start..start + change.bytes);
+        // SAFETY: it is in the module's code, which is loaded.
+        let is_as_before = |(byte, at)| code.contains(&at) && unsafe { *(at as *const u8) } == byte;
+        is_new_page && change.before != change.after && bytes.all(is_as_before)
+    })
+}
+
 /// # Safety
 /// The segment's module must have been unloaded.
 pub unsafe fn free_trampolines(segment: &Segment) {

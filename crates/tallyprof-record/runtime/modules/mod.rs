@@ -86,6 +86,20 @@ fn with_segment(is_wanted: impl Fn(&Segment) -> bool, visit: impl FnOnce(&Segmen
     READERS.fetch_sub(1, SeqCst);
 }
 
+/// No module is unmapped meanwhile.
+pub fn any_while_locked(is_it: impl Fn(&Segment) -> bool) -> bool {
+    let mut is_found = false;
+    visit_objects(|object| {
+        // An unloading that is not yet in the list would leave nothing there to read.
+        let is_current = object.unloads == LOADS_AND_UNLOADS[1].load(Relaxed);
+        READERS.fetch_add(1, SeqCst);
+        is_found = is_current && listed().any(|(segment, _)| is_it(segment));
+        READERS.fetch_sub(1, SeqCst);
+        false
+    });
+    is_found
+}
+
 pub fn post(session: Session, segments: impl Iterator<Item = (&'static Segment, &'static [u8])> + Clone) {
     let bytes = segments.clone().map(|(_, record)| record.len()).sum();
     let Some(draft) = session.draft_essential(layout::MESSAGE_MODULES, bytes) else { return };

@@ -144,3 +144,62 @@ impl Balance {
         self.age_ns = age_ns;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::{SpaceId, Task};
+
+    const MS: u64 = 1_000_000;
+    const WITH_PERF: Samplers =
+        Samplers { has_perf: true, perf_sees_kernel: true, timer_sees_kernel: true, period_ns: 4 * MS };
+
+    fn sample(source: Source, weight_ns: u64) -> Sample {
+        Sample {
+            space: SpaceId::Perf(1),
+            task: Task { pid: 1, tid: 1 },
+            source,
+            time_ns: u64::MAX,
+            weight_ns,
+            in_kernel: false,
+            registers: None,
+            stack: Vec::new(),
+            outer_stack: None,
+            thread_name: None,
+            phases: Vec::new(),
+        }
+    }
+
+    fn tick(age_ns: u64) -> Sample {
+        sample(Source::Timer { age_ns, is_traced: false }, 4 * MS)
+    }
+
+    #[test]
+    fn the_timer_makes_up_only_what_perf_misses() {
+        // Perf takes so many of its four samples between two ticks, as when it is throttled.
+        for (taken, by_timer_ms) in [(4, 0), (1, 2988), (0, 3988)] {
+            let mut weights = Weights::new(WITH_PERF);
+            let (mut thread, mut by_timer_ns) = (weights.begin(true, 0), 0);
+            for ticks in 1..=1000 {
+                (0..taken)
+                    .for_each(|_| assert_eq!(weights.weigh(&sample(Source::Perf, MS), &mut thread), MS));
+                by_timer_ns += weights.weigh(&tick(ticks * 4 * MS), &mut thread);
+            }
+            assert_eq!(by_timer_ns, by_timer_ms * MS);
+        }
+    }
+
+    #[test]
+    fn short_threads_get_their_exact_time_however_often_a_tick_finds_one() {
+        for one_in in [5, 13, 30] {
+            let mut weights = Weights::new(Samplers { has_perf: false, ..WITH_PERF });
+            let mut total_ns = 0;
+            for number in 0..20_000 {
+                let mut thread = weights.begin(true, 0);
+                total_ns += if number % one_in == 0 { weights.weigh(&tick(MS / 10), &mut thread) } else { 0 };
+                weights.end(3 * MS / 10, &thread);
+            }
+            assert!(total_ns.abs_diff(6000 * MS) < 60 * MS, "{total_ns}");
+        }
+    }
+}

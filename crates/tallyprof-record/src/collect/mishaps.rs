@@ -13,6 +13,11 @@ pub const MISHAPS: &[(u64, &str)] = &[
         "a module was instrumented by a later tallyprof, so its accesses are not counted; record with that one",
     ),
     (
+        layout::MISHAP_PATCHES_UNDONE,
+        "the program discarded pages of its code, and the patches with them, so calls are left out as incomplete; \
+         build it with -pg",
+    ),
+    (
         layout::MISHAP_BARE_THREAD,
         "a thread was made with clone, and has no table of its own to count in, so calls are left out as \
          incomplete; use pthread_create",

@@ -216,6 +216,13 @@ fn calls_are_null_if_a_thread_could_not_count_its_own() {
 }
 
 #[test]
+fn calls_are_null_if_the_program_discards_the_patches() {
+    let recording = Lab::build("cc discards_code.c -o prog").record(USUAL, "--calls ./prog");
+    recording.assert_warns("discarded pages of its code");
+    assert!(recording.functions().all(|row| row["calls"].is_null()), "{recording}");
+}
+
+#[test]
 fn a_linkage_stub_has_no_count() {
     let lab = Lab::build("cc -O1 -fno-builtin through_stub.c -o prog");
     for options in ["--calls", "--calls-in libc"] {

@@ -18,12 +18,9 @@ const CORE_TESTS: [&str; 9] = [
 
 /// `.ci/run` installs them where any user can read them.
 fn assert_core_tests_pass(release: &str) {
-    let roots =
-        std::env::var("TALLYPROF_TEST_GLIBCS").expect("TALLYPROF_TEST_GLIBCS names their folder");
+    let roots = std::env::var("TALLYPROF_TEST_GLIBCS").expect("TALLYPROF_TEST_GLIBCS names their folder");
     let mut tests = Command::new(std::env::current_exe().unwrap());
-    tests
-        .env(SYSROOT, format!("{roots}/{release}"))
-        .env("GLIBC_RELEASE", release);
+    tests.env(SYSROOT, format!("{roots}/{release}")).env("GLIBC_RELEASE", release);
     let output = tests.arg("old_glibc::programs_run_with").args(CORE_TESTS).output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{said}");

@@ -12,6 +12,8 @@ use crate::event::{Event, Timed};
 use crate::layout;
 use crate::marks::Findings;
 
+const LOSE_CALLS: u64 = layout::MISHAP_BARE_THREAD | layout::MISHAP_NO_MEMORY | layout::MISHAP_PATCHES_UNDONE;
+
 impl Inbox {
     /// Tells processes that outlive the recording to stop, and not to wait for us.
     pub fn close(&mut self) {
@@ -24,8 +26,8 @@ impl Inbox {
     /// Tells the analyser which counts it cannot trust.
     pub(super) fn note_losses(&self, events: &mut Vec<Timed>) {
         let header = self.memory.header();
-        let has_lost_calls = header.overflows.load(Relaxed) != 0
-            || header.mishaps.load(Relaxed) & (layout::MISHAP_BARE_THREAD | layout::MISHAP_NO_MEMORY) != 0;
+        let has_lost_calls =
+            header.overflows.load(Relaxed) != 0 || header.mishaps.load(Relaxed) & LOSE_CALLS != 0;
         events.extend(has_lost_calls.then_some((self.latest_ns, Event::CallsLost)));
         events.extend(
             (header.programs_missed.load(Relaxed) != 0).then_some((self.latest_ns, Event::ProgramMissed)),
