@@ -180,7 +180,8 @@ fn step_from(binary: &Binary, address: u64) -> (Step, u64, u64) {
     let mut values = [0; 17];
     (values[5], values[7], values[16]) = (0x5678, 4096, address);
     let mut registers = Registers::x86_64(values);
-    let stack = StackCopy::new(4096, &0x1234_u64.to_le_bytes());
+    let top = 0x1234_u64.to_le_bytes();
+    let stack = StackCopy::new(4096, &top);
     (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
 }
 
