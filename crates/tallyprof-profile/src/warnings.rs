@@ -11,6 +11,8 @@ use crate::profile::RunId;
 const TOLERANCE: f64 = 0.10;
 /// A few kernel ticks, for the start and end of a process, which no sampler sees.
 const SLACK_PER_RUN_NS: f64 = 20e6;
+/// The row for the rest speaks for itself, up to this.
+const UNSAMPLED_SHARE: f64 = 0.5;
 const LOST_SHARE: f64 = 0.01;
 const TRUNCATED_SHARE: f64 = 0.01;
 /// Any program starts and ends in a little code without unwinding tables.
@@ -117,10 +119,11 @@ fn times(figures: &Figures) -> Option<Times> {
 
 fn time_disagrees(figures: &Figures) -> Option<String> {
     let Times { accounted, sampled, slack } = times(figures)?;
-    if (sampled - accounted).abs() <= accounted * TOLERANCE + slack {
+    let has_row = sampled < accounted && amount(figures, Statistic::UnsampledNs) > 0.0;
+    if (sampled - accounted).abs() <= accounted * if has_row { UNSAMPLED_SHARE } else { TOLERANCE } + slack {
         return None;
     }
-    let cause = if sampled < accounted && amount(figures, Statistic::UnsampledNs) > 0.0 {
+    let cause = if has_row {
         "the rest is [unsampled]: it went to starting and ending threads and processes, or to programs and \
          threads that the runtime cannot enter"
     } else if sampled < accounted {

@@ -204,15 +204,17 @@ fn doubts_follow_from_the_account() {
     assert_eq!(time(950_000_000), "");
     assert!(time(500_000_000).contains("0.500 s of CPU time but the kernel accounts 1.000 s"));
     assert!(time(1_500_000_000).contains("1.500 s"));
-    let threads = |count| {
+    let unsampled = |ms: u64| {
+        let [all, rest] = [2000, ms].map(|ms| ms * 1_000_000);
         warnings(&[
-            (Statistic::CpuNs, 2_000_000_000),
-            (Statistic::SampledNs, 1_900_000_000),
-            (Statistic::Threads, count),
+            (Statistic::SamplingRate, 1000),
+            (Statistic::CpuNs, all),
+            (Statistic::SampledNs, all - rest),
+            (Statistic::UnsampledNs, rest),
         ])
     };
-    assert_eq!(threads(8), "");
-    assert!(threads(125).contains("up to 0.100 s is missing from the functions of short threads"));
+    assert_eq!(unsampled(900), "");
+    assert!(unsampled(1100).contains("the rest is [unsampled]"));
     let truncated = |count| warnings(&[(Statistic::Samples, 1000), (Statistic::SamplesTruncated, count)]);
     assert_eq!(truncated(10), "");
     assert!(truncated(11).contains("1.1% of stacks are truncated"));

@@ -97,7 +97,8 @@ pub unsafe fn start(target: Target, environment: usize, real: impl FnOnce(usize)
     process::notice_bare_fork();
     let (mut changed, mut handover, mut record) = (None, None, None);
     process::on_own_stack(|| {
-        let Some(executable) = Executable::examine(target) else { return };
+        let is_valid = |_: &Executable| environment == 0 || kernel::is_readable(environment);
+        let Some(executable) = Executable::examine(target).filter(is_valid) else { return };
         let entry = choose_entry(executable, &mut handover);
         // SAFETY: passed on to the caller.
         changed = unsafe { preload::environment_with(environment as Strings, entry) };

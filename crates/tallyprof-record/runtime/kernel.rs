@@ -214,6 +214,12 @@ pub fn wake_one(word: &AtomicU32) {
     let _ = unsafe { call(Call::Futex, [input(word), FUTEX_WAKE, 1]) };
 }
 
+/// The kernel reads a mask before it finds that it is not told what to do with it.
+pub fn is_readable(address: usize) -> bool {
+    // SAFETY: the call fails, and changes nothing.
+    unsafe { call(Call::Sigprocmask, [usize::MAX, address, 0, 8]) != Err(EFAULT) }
+}
+
 /// Returns the mask as it was.
 pub fn set_signal_mask(signals: u64) -> u64 {
     const SIG_SETMASK: usize = 2;
@@ -225,8 +231,8 @@ pub fn set_signal_mask(signals: u64) -> u64 {
 
 #[repr(C)]
 #[derive(Default)]
-struct SignalAction {
-    handler: usize,
+pub struct SignalAction {
+    pub handler: usize,
     flags: usize,
     restorer: usize,
     mask: u64,

@@ -72,7 +72,9 @@ pub struct Header {
     pub tick_ns: AtomicU64,
     /// Not 0 if a timer that expires in a system call would interrupt it.
     pub timer_user_only: AtomicU64,
-    /// What perf samples: [`PERF_SEES_USER`] and [`PERF_SEES_KERNEL`].
+    /// For one process. Each takes one of the signals that the user may have pending.
+    pub most_timers: AtomicU64,
+    /// What perf can be relied on to sample: [`PERF_SEES_USER`] and [`PERF_SEES_KERNEL`]. It may be taken back.
     pub perf_sees: AtomicU64,
     /// Not 0 if the modules that a process starts with may have a plan even without `-pg`.
     pub patches_entries: AtomicU64,

@@ -181,7 +181,7 @@ pub fn notice_fork(session: Session, inside: &Inside<'_>) {
     if GATE.process.load(Relaxed) == 0 && !is_in(Mode::Starting) {
         inside.forget_tables();
         memory::Books::leave();
-        SignalStack::release_all_but(inside.thread.timer.stack.get());
+        SignalStack::forget_all_but(inside.thread.timer.stack.get());
         identity::note_fork();
         take_number(session, inside);
         timer::start(session, inside.thread);

@@ -47,11 +47,13 @@ pub fn allows(call: Call) -> bool {
     FORBIDDEN.load(SeqCst) & call.bit() == 0
 }
 
+/// How many the process has. `None` if that cannot be read.
+pub fn count_filters() -> Option<u64> {
+    kernel::read_start(c"/proc/self/status", &mut [0; 16 << 10]).map(layout::seccomp_filters)
+}
+
 /// Finds out whose filters the process starts under. Those of the recorder harm nothing that it does.
-pub fn inherit(session: Option<Session>) {
-    let mut status = [0; 16 << 10];
-    let Some(status) = kernel::read_start(c"/proc/self/status", &mut status) else { return };
-    let filters = layout::seccomp_filters(status);
+pub fn inherit(filters: u64, session: Option<Session>) {
     FILTERS.store(filters, Relaxed);
     let header = session.map(|session| session.header);
     if filters <= header.map_or(0, |header| header.recorder_filters.load(Relaxed)) {
@@ -93,8 +95,9 @@ impl Filter {
         let Filter::Rules { program, .. } = self else { return !Call::Sigreturn.bit() };
         // SAFETY: passed on to the caller.
         let rules = unsafe {
-            let Program { length, rules } = (program as *const Program).read();
-            rules.as_ref().map_or(&[][..], |_| core::slice::from_raw_parts(rules, length.into()))
+            let program = kernel::is_readable(program).then(|| (program as *const Program).read());
+            let program = program.filter(|it| !it.rules.is_null() && kernel::is_readable(it.rules as usize));
+            program.map_or(&[][..], |it| core::slice::from_raw_parts(it.rules, it.length.into()))
         };
         let is_forbidden = |call: &&Call| match filter::verdict(rules, |offset| call.filtered_word(offset)) {
             Verdict::Allowed => false,

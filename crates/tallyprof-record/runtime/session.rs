@@ -70,10 +70,12 @@ impl Session {
     /// Maps the shared memory, and then finds out which system calls may be made.
     pub fn open(inherited: Option<&Descriptor>) -> Option<Session> {
         const READ_AND_WRITE: usize = 2;
+        // First, since there may be only one descriptor to spare.
+        let filters = sandbox::count_filters();
         let opened = inherited.is_none().then(|| Descriptor::open(kernel::AT_FDCWD, path(1), READ_AND_WRITE));
         let file = inherited.or(opened.as_ref().and_then(Option::as_ref));
         let session = file.and_then(|file| Session::map(file, FIRST_VIEW_BYTES));
-        sandbox::inherit(session);
+        filters.inspect(|&filters| sandbox::inherit(filters, session));
         let (file, session) = (file?, session?);
         if !sandbox::allows(Call::Mremap) {
             session.last_view_sizes().find_map(|bytes| Session::map(file, bytes));

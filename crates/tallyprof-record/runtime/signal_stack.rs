@@ -9,13 +9,18 @@ use core::mem::size_of;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
 
-use crate::arch::{self, Call, PAGE_BYTES, SignalContext};
+use crate::arch::{self, Call, SignalContext};
 use crate::kernel::{self, Pages, call, input, output};
 use crate::libc::{self, Next};
 use crate::thread::{self, ThreadState};
 
-/// It also serves the handlers that ask for a signal stack in a thread without one. No other has this size.
-const STACK_BYTES: usize = (256 << 10) - 0x5b0;
+/// It also serves Go, and the handlers that are set without the C library. No other has this size.
+const STACK_BYTES: usize = SLOT_BYTES - 0x50;
+const SLOT_BYTES: usize = 40 << 10;
+/// Stacks are mapped in groups, and without guards, so as to take few of the process's mappings.
+const MOST_AT_ONCE: usize = 64;
+/// The head of the free list counts its changes above these bits, so that a stale pop fails.
+const ADDRESS_BITS: u32 = 48;
 const ON_STACK: c_int = 1;
 const DISABLED: c_int = 2;
 const AUTODISARM: c_int = 1 << 31;
@@ -46,7 +51,7 @@ impl Extent {
 #[repr(C)]
 pub struct SignalStack {
     next: AtomicPtr<SignalStack>,
-    is_taken: AtomicBool,
+    next_free: AtomicUsize,
     /// That of the thread's timer, or negative. It is here since any thread may have to stop them all.
     pub timer: AtomicI32,
     /// The program's own, unless it has taken the kernel's setting over.
@@ -54,6 +59,10 @@ pub struct SignalStack {
 }
 
 static STACKS: AtomicPtr<SignalStack> = AtomicPtr::new(core::ptr::null_mut());
+static FREE: AtomicUsize = AtomicUsize::new(0);
+static MADE: AtomicUsize = AtomicUsize::new(0);
+pub static IN_USE: AtomicUsize = AtomicUsize::new(0);
+static HAS_GO: AtomicBool = AtomicBool::new(false);
 /// The program's handlers for which the kernel has [`arch::relay_signal`].
 static HANDLERS: [AtomicUsize; 65] = [const { AtomicUsize::new(0) }; _];
 
@@ -73,28 +82,53 @@ fn set(new: Option<&Extent>) -> Option<Extent> {
 impl SignalStack {
     /// Gives the calling thread one.
     pub fn install() -> Option<&'static SignalStack> {
-        let take = |it: &&SignalStack| !it.is_taken.load(Relaxed) && !it.is_taken.swap(true, Acquire);
-        let stack = all().find(take).or_else(SignalStack::make)?;
+        let stack = SignalStack::take_free().or_else(SignalStack::make)?;
         let old = set(Some(&stack.extent()));
         stack.programs.set(old);
-        stack.is_taken.store(old.is_some(), Release);
+        IN_USE.fetch_add(1, Relaxed);
+        if old.is_none() {
+            stack.release();
+        }
         old.map(|_| stack)
     }
 
-    fn make() -> Option<&'static SignalStack> {
-        let (start, _) = Pages::sparse(PAGE_BYTES + STACK_BYTES + size_of::<SignalStack>())?.into_raw();
-        // SAFETY: the pages are ours, zeroed and aligned. The first becomes a guard.
-        let stack = unsafe {
-            let _ = call(Call::Mprotect, [start as usize, PAGE_BYTES, 0]);
-            &*start.add(PAGE_BYTES + STACK_BYTES).cast::<SignalStack>()
-        };
-        stack.is_taken.store(true, Relaxed);
-        stack.timer.store(-1, Relaxed);
-        let _ = STACKS.fetch_update(Release, Relaxed, |first| {
-            stack.next.store(first, Relaxed);
-            Some(core::ptr::from_ref(stack).cast_mut())
+    fn take_free() -> Option<&'static SignalStack> {
+        // SAFETY: the list holds only stacks, which are never unmapped.
+        let first = |head: usize| unsafe { ((head % (1 << ADDRESS_BITS)) as *const SignalStack).as_ref() };
+        let pop = |head| Some(next_head(head, first(head)?.next_free.load(Relaxed)));
+        FREE.fetch_update(Acquire, Acquire, pop).ok().and_then(first)
+    }
+
+    fn put_free(&self) {
+        let _ = FREE.fetch_update(Release, Relaxed, |head| {
+            self.next_free.store(head % (1 << ADDRESS_BITS), Relaxed);
+            Some(next_head(head, input(self)))
         });
-        Some(stack)
+    }
+
+    fn release(&self) {
+        IN_USE.fetch_sub(1, Relaxed);
+        self.put_free();
+    }
+
+    fn make() -> Option<&'static SignalStack> {
+        let count = (MADE.load(Relaxed) / 8).clamp(1, MOST_AT_ONCE);
+        let (start, _) = Pages::new(count * SLOT_BYTES)?.into_raw();
+        MADE.fetch_add(count, Relaxed);
+        // SAFETY: the pages are ours, zeroed and aligned.
+        let stack =
+            |index: usize| unsafe { &*start.add(index * SLOT_BYTES + STACK_BYTES).cast::<SignalStack>() };
+        (0..count).map(stack).for_each(SignalStack::list);
+        (1..count).map(stack).for_each(SignalStack::put_free);
+        Some(stack(0))
+    }
+
+    fn list(&self) {
+        self.timer.store(-1, Relaxed);
+        let _ = STACKS.fetch_update(Release, Relaxed, |first| {
+            self.next.store(first, Relaxed);
+            Some(core::ptr::from_ref(self).cast_mut())
+        });
     }
 
     fn extent(&self) -> Extent {
@@ -105,17 +139,23 @@ impl SignalStack {
     pub fn remove(&self) {
         let is_in_use = |now: Extent| now.start == self.extent().start;
         if set(None).is_some_and(|now| !is_in_use(now) || set(self.programs.get().as_ref()).is_some()) {
-            self.is_taken.store(false, Release);
+            self.release();
         }
     }
 
     /// In the child of a fork, where the other threads and all timers are gone.
-    pub fn release_all_but(own: Option<&SignalStack>) {
-        for stack in all() {
-            stack.timer.store(-1, Relaxed);
-            stack.is_taken.store(own.is_some_and(|own| core::ptr::eq(own, stack)), Relaxed);
-        }
+    pub fn forget_all_but(own: Option<&SignalStack>) {
+        STACKS.store(core::ptr::null_mut(), Relaxed);
+        FREE.store(0, Relaxed);
+        IN_USE.store(own.is_some().into(), Relaxed);
+        own.into_iter().for_each(SignalStack::list);
     }
+}
+
+const _: () = assert!(size_of::<SignalStack>() <= SLOT_BYTES - STACK_BYTES);
+
+fn next_head(head: usize, first: usize) -> usize {
+    ((head >> ADDRESS_BITS) + 1) << ADDRESS_BITS | first
 }
 
 /// A handler, and the distance by which its frame was moved.
@@ -126,8 +166,7 @@ pub struct Relayed {
 }
 
 /// Moves a signal's frame from the top of our stack to where the kernel would have put it without us.
-/// Returns the distance. It stays if it does not fit, or if the thread has no signal stack of its own
-/// and `wants_one`: Go, for one, asks the kernel, and takes ours for the program's.
+/// Returns the distance. It stays if it does not fit in the signal stack that it asks for.
 ///
 /// # Safety
 /// `frame` must be the stack pointer at the handler's entry.
@@ -141,8 +180,13 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
             return 0;
         }
         let programs = (*(ours.end() as *const SignalStack)).programs.get().unwrap_or(Extent::NONE);
-        let is_nested = !wants_one || programs.holds(interrupted);
-        let top = if is_nested { interrupted - arch::RED_ZONE_BYTES } else { programs.end() };
+        // Go asks the kernel, and so takes our stack for the thread's own.
+        let wants_one = wants_one && (programs.bytes != 0 || HAS_GO.load(Relaxed));
+        let top = if !wants_one || programs.holds(interrupted) {
+            interrupted - arch::RED_ZONE_BYTES
+        } else {
+            programs.end()
+        };
         let distance = top.wrapping_sub(ours.end()) & !(arch::SIGNAL_FRAME_ALIGNMENT - 1);
         let moved = frame.wrapping_add(distance);
         if wants_one && !programs.holds(moved) {
@@ -177,6 +221,17 @@ struct Action {
     restorer: usize,
 }
 
+impl Action {
+    /// Go sets one handler for nearly all signals, in their order, and always in this way.
+    fn is_gos(&self, signal: c_int) -> bool {
+        const SIGSEGV: usize = 11;
+        const SIGPIPE: c_int = 13;
+        const SIGINFO_ONSTACK_RESTART: c_int = 0x1800_0004;
+        (signal, self.flags, self.mask[0] as u16) == (SIGPIPE, SIGINFO_ONSTACK_RESTART, u16::MAX)
+            && self.handler == HANDLERS[SIGSEGV].load(SeqCst)
+    }
+}
+
 static SIGACTION: Next = Next::new(c"sigaction");
 static SIGALTSTACK: Next = Next::new(c"sigaltstack");
 
@@ -187,6 +242,7 @@ unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Acti
     unsafe {
         let needs_relay = |it: &&Action| it.flags & SA_ONSTACK != 0 && it.handler > 1 && it.handler != relay;
         let mut relayed = new.as_ref().filter(needs_relay).copied();
+        HAS_GO.fetch_or(relayed.is_some_and(|action| action.is_gos(signal)), Relaxed);
         let before = slot.map_or(0, |slot| match &mut relayed {
             Some(action) => slot.swap(core::mem::replace(&mut action.handler, relay), SeqCst),
             None => slot.load(SeqCst),
@@ -214,6 +270,9 @@ unsafe extern "C" fn sigaltstack(new: *const Extent, old: *mut Extent) -> c_int 
         let Some((noted, present)) = programs(thread::current()) else {
             return SIGALTSTACK.call([new as usize, old as usize]) as c_int;
         };
+        if [new as usize, old as usize].into_iter().any(|it| it != 0 && !kernel::is_readable(it)) {
+            return libc::fail(kernel::EFAULT);
+        }
         let is_on_it = present.holds(input(&present));
         match new.as_ref().copied() {
             None => {}

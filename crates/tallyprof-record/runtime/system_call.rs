@@ -1,9 +1,10 @@
-//! Stands in front of the C library's `syscall`, for the calls that install a filter or start a program.
+//! Stands in front of the C library's `syscall`, for the calls that install a filter, start a program
+//! or would take the timer's signal.
 
-use crate::arch;
 use crate::exec::{self, Target};
 use crate::libc::Next;
 use crate::sandbox::Filter;
+use crate::{arch, timer};
 
 /// Once this is resolved, all other calls jump straight there.
 pub static SYSCALL: Next = Next::new(c"syscall");
@@ -27,6 +28,9 @@ pub unsafe extern "C" fn inspect(
             arch::SYS_EXECVE => return exec::start(Target::path(a), c, |environment| with(environment, d)),
             arch::SYS_EXECVEAT => {
                 return exec::start(Target::at(a, b), d, |environment| with(c, environment));
+            }
+            arch::SYS_SIGACTION => {
+                return timer::keep_signal(a, b as _, c as _).unwrap_or_else(|| with(c, d));
             }
             arch::SYS_PRCTL => Filter::of_prctl([a, b, c]),
             arch::SYS_SECCOMP => Filter::of_seccomp([a, b, c]),

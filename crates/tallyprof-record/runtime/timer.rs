@@ -8,7 +8,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::arch::{self, Call, SignalContext};
 use crate::kernel::{
-    self, CLOCK_THREAD_CPU, CLOCK_THREAD_TICKS, CLOCK_THREAD_USER_TICKS, call, input, output,
+    self, CLOCK_THREAD_CPU, CLOCK_THREAD_TICKS, CLOCK_THREAD_USER_TICKS, SignalAction, call, input, output,
 };
 use crate::layout::{self, Sample, TIMER_SIGNAL as SIGNAL};
 use crate::libc::Next;
@@ -102,6 +102,22 @@ fn claim_signal() -> Option<()> {
     Some(())
 }
 
+/// Stands for `rt_sigaction` if that is for the timer's signal, as in a loop that resets them all.
+///
+/// # Safety
+/// The pointers must be null or valid.
+pub unsafe fn keep_signal(signal: usize, new: *const SignalAction, old: *mut SignalAction) -> Option<isize> {
+    (signal as c_int == SIGNAL && HAS_CLAIMED.load(Relaxed)).then_some(())?;
+    let mut before = SignalAction::default();
+    // SAFETY: passed on to the caller.
+    unsafe {
+        before.handler =
+            new.as_ref().map_or(LIBRARY_HANDLER.load(SeqCst), |it| LIBRARY_HANDLER.swap(it.handler, SeqCst));
+        old.as_mut().into_iter().for_each(|old| *old = core::mem::take(&mut before));
+    }
+    Some(0)
+}
+
 /// From glibc 2.34 on, the first call installs glibc's handler.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pthread_cancel(thread: usize) -> c_int {
@@ -117,7 +133,9 @@ unsafe extern "C" fn pthread_cancel(thread: usize) -> c_int {
 /// Starts the calling thread's timer, if the recorder wants one.
 pub fn start(session: Session, thread: &ThreadState) {
     thread.timer.start_ns.set(0);
-    if is_wanted(session) && NEEDED_CALLS.into_iter().all(sandbox::allows) && arm(session, thread).is_none() {
+    let has_room = (signal_stack::IN_USE.load(Relaxed) as u64) < session.header.most_timers.load(Relaxed);
+    let is_possible = has_room && NEEDED_CALLS.into_iter().all(sandbox::allows);
+    if is_wanted(session) && is_possible && arm(session, thread).is_none() {
         session.note_mishap(layout::MISHAP_NO_TIMER);
     }
 }
@@ -218,6 +236,8 @@ fn sample(session: Session, thread: &ThreadState, context: &SignalContext) {
     let period_ns = session.header.timer_period_ns.load(Relaxed).max(session.header.tick_ns.load(Relaxed));
     let (weight_ns, in_kernel) = match all_ns {
         0 => (period_ns, context.is_leaving_system_call()),
+        // The signal was blocked, so this is not where the time went.
+        _ if user_ns > 3 * period_ns => (0, false),
         _ if is_user_only(session) => (user_ns, false),
         _ => (all_ns, user_ns * 2 < all_ns || context.is_leaving_system_call()),
     };

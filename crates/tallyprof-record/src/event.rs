@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tallyprof_symbols::Registers;
 
 use crate::collect::files::ModuleFile;
+use crate::collect::outer_stack::OuterStack;
 
 pub type Pid = u32;
 pub type Tid = u32;
@@ -77,20 +78,6 @@ pub struct Sample {
     pub thread_name: Option<String>,
     /// The phases and cycles that the thread was in. The collector fills them in last.
     pub phases: Vec<Arc<str>>,
-}
-
-/// What follows a sample's copy of the stack, as it was a moment later.
-pub struct OuterStack {
-    pub start: u64,
-    pub bytes: Vec<u8>,
-    pub reaches_top: bool,
-}
-
-impl OuterStack {
-    pub fn word(&self, address: u64) -> Option<u64> {
-        let rest = self.bytes.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)?;
-        rest.first_chunk().copied().map(u64::from_le_bytes)
-    }
 }
 
 impl Sample {

@@ -4,6 +4,7 @@ use std::fs;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
+use nix::sys::resource::{Resource, getrlimit};
 use nix::time::ClockId;
 use nix::unistd::Pid;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
@@ -45,10 +46,11 @@ fn timers_spare_system_calls() -> bool {
 /// A factor for one run's rate, from its random `id`.
 ///
 /// Perf counts its periods from the start of each thread. At one rate, every run would be sampled at
-/// the same points, and its error would repeat where it should average out. The timer has no such fault.
+/// the same points, and its error would repeat where it should average out. A single run has no others
+/// to average with, so it keeps clear of round periods, which a program's work may have too.
 pub fn stretch(id: u128, is_repeat: bool) -> f64 {
-    let spread = if is_repeat { 0.2 } else { 0.02 };
-    1.0 + spread * f64::from(id as i32) / f64::from(i32::MAX)
+    let (middle, spread) = if is_repeat { (1.0, 0.2) } else { (1.014, 0.006) };
+    middle + spread * f64::from(id as i32) / f64::from(i32::MAX)
 }
 
 impl Sampling {
@@ -81,6 +83,9 @@ impl Sampling {
             Reach::UserOnly => layout::PERF_SEES_USER,
             Reach::UserAndKernel => layout::PERF_SEES_USER | layout::PERF_SEES_KERNEL,
         });
+        header
+            .most_timers
+            .store(getrlimit(Resource::RLIMIT_SIGPENDING).map_or(0, |(most, _)| most / 4), Relaxed);
         header.perf_sees.store(perf_sees, Relaxed);
         header.timer_user_only.store((!timer_sees_kernel).into(), Relaxed);
         let (period_ns, stack_bytes) = match &perf {

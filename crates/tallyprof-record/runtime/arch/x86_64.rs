@@ -6,7 +6,7 @@ use core::mem::{offset_of, size_of};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{SYS_EXECVE, SYS_EXECVEAT, SYS_PRCTL, SYS_SECCOMP};
+use super::{SYS_EXECVE, SYS_EXECVEAT, SYS_PRCTL, SYS_SECCOMP, SYS_SIGACTION};
 use crate::libc::Next;
 use crate::lookup::LoaderDebug;
 use crate::thread::{self, ThreadState};
@@ -159,7 +159,7 @@ extern "C" fn c_syscall() {
     naked_asm!(
         ".cfi_startproc",
         "endbr64",
-        ".irp number, {execve}, {execveat}, {prctl}, {seccomp}; cmp edi, \\number; je {inspect}; .endr",
+        ".irp number, {execve}, {execveat}, {prctl}, {seccomp}, {sigaction}; cmp edi, \\number; je {inspect}; .endr",
         "mov rax, [rip + {next} + {address}]",
         "test rax, rax",
         "jz {inspect}",
@@ -168,6 +168,7 @@ extern "C" fn c_syscall() {
         execve = const SYS_EXECVE,
         execveat = const SYS_EXECVEAT,
         prctl = const SYS_PRCTL,
+        sigaction = const SYS_SIGACTION,
         seccomp = const SYS_SECCOMP,
         inspect = sym system_call::inspect,
         next = sym system_call::SYSCALL,

@@ -2,6 +2,7 @@
 
 use core::arch::asm;
 
+pub const SYS_SIGACTION: u32 = 13;
 pub const SYS_EXECVE: u32 = 59;
 pub const SYS_PRCTL: u32 = 157;
 pub const SYS_SECCOMP: u32 = 317;
@@ -29,7 +30,7 @@ calls! {
     Mprotect = 10,
     Munmap = 11,
     Brk = 12,
-    Sigaction = 13,
+    Sigaction = SYS_SIGACTION,
     Sigprocmask = 14,
     Sigreturn = 15,
     Pread = 17,

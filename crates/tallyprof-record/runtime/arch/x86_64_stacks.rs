@@ -18,9 +18,12 @@ pub const SIGNAL_FRAME_ALIGNMENT: usize = 64;
 /// Where signals cannot be blocked, the program's handlers run on these too.
 const STACK_BYTES: usize = 64 << 10;
 
-/// One for each bit of `Gate::stacks`. They need no system call, and only what is touched takes memory.
+/// Threads that find them all taken wait.
+const STACK_COUNT: usize = 16;
+
+/// `Gate::stacks` has a bit for each. They need no system call, and only what is touched takes memory.
 #[repr(C, align(4096))]
-struct Stacks([[AtomicU64; STACK_BYTES / 8]; 64]);
+struct Stacks([[AtomicU64; STACK_BYTES / 8]; STACK_COUNT]);
 
 static STACKS: Stacks = Stacks([const { [const { AtomicU64::new(0) }; _] }; _]);
 
@@ -58,7 +61,7 @@ global_asm!(
     "push r11; push rax; push -1; push -1",
     "set_signal_mask -80, -88",
     "2: mov rax, [rip + {gate} + {taken}]",
-    "not rax",
+    "xor rax, {all_taken}",
     "bsf rcx, rax",
     "jnz 3f",
     "pause",
@@ -99,6 +102,7 @@ global_asm!(
     yield_call = const Call::Yield.number(),
     gate = sym GATE,
     taken = const offset_of!(Gate, stacks),
+    all_taken = const (1 << STACK_COUNT) - 1,
     stacks = sym STACKS,
     stack_bytes = const STACK_BYTES,
 );

@@ -1,7 +1,8 @@
 //! A thread's cache of pages, through which hooks count without calling the runtime.
 
+use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicU64, compiler_fence};
+use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 
 use crate::arch::Call;
 use crate::interface::{
@@ -9,9 +10,40 @@ use crate::interface::{
 };
 use crate::kernel::{self, Pages, call};
 use crate::ledger::Tally;
+use crate::libc::Next;
 
 /// Holds no page. It is only ever read, so it takes no memory.
-pub static EMPTY: [AtomicU64; CELLS / 8] = [const { AtomicU64::new(0) }; _];
+#[repr(C, align(4096))]
+pub struct Empty([AtomicU64; CELLS / 8]);
+
+pub static EMPTY: Empty = Empty([const { AtomicU64::new(0) }; _]);
+static IS_EMPTY_MAPPED: AtomicBool = AtomicBool::new(true);
+
+/// This fails unless all the mappings of the process fit its limit, and [`EMPTY`] alone is larger than most limits.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mlockall(flags: usize) -> c_int {
+    static LOCK_ALL: Next = Next::new(c"mlockall");
+    // SAFETY: only hooks read it, and none is linked unless it is there. The argument is the program's own.
+    unsafe {
+        if !super::IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
+            drop(Pages::from_raw(Cache::empty() as *mut u8, size_of::<Empty>()));
+        }
+        LOCK_ALL.call([flags]) as c_int
+    }
+}
+
+/// Returns whether [`EMPTY`] is there.
+pub fn restore_empty() -> bool {
+    let is_in_place = |pages: &mut Pages| pages.bytes().as_ptr() as u64 == Cache::empty();
+    if !IS_EMPTY_MAPPED.load(SeqCst)
+        && let Some(pages) =
+            Pages::preferably_at(Cache::empty() as usize, size_of::<Empty>()).take_if(is_in_place)
+    {
+        pages.into_raw();
+        IS_EMPTY_MAPPED.store(true, SeqCst);
+    }
+    IS_EMPTY_MAPPED.load(SeqCst)
+}
 
 #[derive(Clone, Copy)]
 pub struct Cache(pub u64);

@@ -103,6 +103,7 @@ pub fn note_module(session: Session, object: &LoadedObject) {
     let link = link_of(object);
     match (IS_ACTIVE.load(Relaxed), link) {
         (false, None) => return,
+        (false, Some(_)) if !cache::restore_empty() => return session.note_mishap(layout::MISHAP_NO_MEMORY),
         (false, Some(_)) => activate(session),
         (true, _) if has_home(object) => {}
         (true, _) => {

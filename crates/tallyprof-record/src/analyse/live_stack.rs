@@ -4,7 +4,7 @@
 //! have, their return addresses mostly no longer fit the calls in the code, and are then not believed.
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_symbols::Binary;
 
 use super::code::Code;
@@ -61,7 +61,17 @@ impl LiveStack {
 /// Tells whether each frame can have been called from where its return address says.
 #[derive(Default)]
 pub struct CallChecker {
-    verdicts: FxHashMap<[Place; 2], bool>,
+    /// With the callee's function.
+    verdicts: FxHashMap<[Place; 2], (Call, Place)>,
+    /// The functions that are known to be called directly.
+    called: FxHashSet<Place>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Call {
+    Direct,
+    Possible,
+    Impossible,
 }
 
 impl CallChecker {
@@ -69,23 +79,39 @@ impl CallChecker {
     pub fn accepts(&mut self, levels: &[Level], code: &Code) -> bool {
         levels.array_windows().all(|pair| {
             let &[Level::Module(callee), Level::Module(call)] = pair else { return true };
-            *self.verdicts.entry([callee, call]).or_insert_with(|| {
-                let binary = code.file(call).and_then(|file| file.binary().ok());
-                binary.is_none_or(|binary| can_lead_to(&binary, call, callee))
-            })
+            let binary = |place| code.file(place)?.binary().ok();
+            let (verdict, function) = *self.verdicts.entry([callee, call]).or_insert_with(|| {
+                let entry = binary(callee).and_then(|it| it.entry_at(callee.address));
+                let function = Place { address: entry.unwrap_or(callee.address), ..callee };
+                let verdict = binary(call).map_or(Call::Possible, |binary| judge(&binary, call, function));
+                self.called.extend((verdict == Call::Direct).then_some(function));
+                (verdict, function)
+            });
+            let is_the_systems =
+                |place| code.file(place).is_some_and(|it| it.is_the_systems() || it.is_vdso());
+            // A library may call anything through a pointer, but hardly what the program calls itself.
+            let is_unlikely =
+                || self.called.contains(&function) && is_the_systems(call) && !is_the_systems(callee);
+            verdict == Call::Direct || (verdict == Call::Possible && !is_unlikely())
         })
     }
 }
 
 /// `call` is the last byte of a call instruction. Only a direct one can be ruled out.
-fn can_lead_to(binary: &Binary, call: Place, callee: Place) -> bool {
+fn judge(binary: &Binary, call: Place, function: Place) -> Call {
     let end = call.address.wrapping_add(1);
     let bytes = binary.bytes_at(end.wrapping_sub(DIRECT_CALL_BYTES), DIRECT_CALL_BYTES).unwrap_or_default();
-    let [DIRECT_CALL, a, b, c, d] = bytes[..] else { return true };
-    let target = end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
-    binary.entry_at(target) != Some(target)
-        || (callee.file == call.file && binary.entry_at(callee.address) == Some(target))
-        || may_jump_out(binary, target)
+    let [DIRECT_CALL, a, b, c, d] = bytes[..] else { return Call::Possible };
+    let target = Place { address: end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()), ..call };
+    let is_possible = || match binary.function(target.address).name.strip_suffix("@plt") {
+        Some(import) => function.file != call.file || !binary.imports_any(&[import]),
+        None => may_jump_out(binary, target.address),
+    };
+    match target == function {
+        true => Call::Direct,
+        false if binary.entry_at(target.address) != Some(target.address) || is_possible() => Call::Possible,
+        false => Call::Impossible,
+    }
 }
 
 fn may_jump_out(binary: &Binary, entry: u64) -> bool {

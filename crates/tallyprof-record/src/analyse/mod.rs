@@ -8,6 +8,7 @@ mod live_stack;
 pub mod memory;
 mod patching;
 mod samples;
+mod skid;
 mod space;
 mod threads;
 mod trampolines;
@@ -210,6 +211,7 @@ impl Analyser {
         if let Some(name) = sample.thread_name.take() {
             thread.name = name;
         }
+        let has_skidded = thread.skid.is_in_call_by_skid(&sample);
         sample.weight_ns = self.weights.weigh(&sample, &mut thread.balance);
         if sample.weight_ns == 0 {
             return;
@@ -222,6 +224,10 @@ impl Analyser {
         let is_whole = self.unwinder.unwind(&sample, space, &mut self.code, &mut thread.callers);
         if self.unwinder.has_read_live {
             self.target.feedback.hurry();
+        }
+        if has_skidded {
+            sample.in_kernel = false;
+            self.unwinder.leave_system_call(&self.code);
         }
         let stack = (&self.unwinder.levels[..], is_whole);
         self.samples.add(&sample, stack, &mut self.code, thread, &mut self.analysis.run);

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{RunBuilder, Statistic, ThreadTally};
 
 use super::counting_time::CountingTime;
+use super::skid::Skid;
 use super::unwind::Callers;
 use super::weights::Balance;
 use crate::event::{Task, Tid};
@@ -14,6 +15,7 @@ pub struct Thread {
     pub tally: ThreadTally,
     pub counting_time: CountingTime,
     pub balance: Balance,
+    pub skid: Skid,
     pub callers: Callers,
     /// Counted from 1 in order of appearance: unlike the thread ID, it is the same in every run.
     number: u64,

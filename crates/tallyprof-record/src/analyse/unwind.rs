@@ -9,6 +9,7 @@ use tallyprof_symbols::{Registers, StackCopy, Step};
 use super::code::Code;
 use super::live_stack::{CallChecker, LiveStack};
 use super::space::{Place, Space};
+use crate::collect::files::ModuleFile;
 use crate::event::Sample;
 use crate::sys::usage::clock_ns;
 
@@ -124,6 +125,18 @@ impl Unwinder {
         }
     }
 
+    /// Takes the sample for one in the caller of the C library's function that made a system call.
+    pub fn leave_system_call(&mut self, code: &Code) {
+        let is_in = |level: &Level, is_it: fn(&ModuleFile) -> bool| matches!(*level, Level::Module(place) if code.file(place).is_some_and(is_it));
+        let is_glibc =
+            |file: &ModuleFile| ["libc.", "libc-", "libpthread"].iter().any(|it| file.name().starts_with(it));
+        let in_vdso = self.levels.iter().take_while(|it| is_in(it, ModuleFile::is_vdso)).count();
+        let left = in_vdso + usize::from(self.levels.get(in_vdso).is_some_and(|it| is_in(it, is_glibc)));
+        if left < self.levels.len() {
+            self.levels.drain(..left);
+        }
+    }
+
     /// Goes on beyond the copy: in the stack as it is now, or as it was when this frame was last seen.
     fn complete(
         &mut self,
@@ -138,9 +151,8 @@ impl Unwinder {
                 chains.iter().find_map(|it| Some(&it.levels[it.frames.iter().find(|it| it.0 == key)?.1..]));
             outer.map(|outer| levels.splice(known.., outer.iter().copied()).for_each(drop)).is_some()
         };
-        let is_near_its_top = sample.outer_stack.as_ref().is_some_and(|outer| outer.reaches_top);
-        if !is_near_its_top
-            && clock_ns().saturating_sub(sample.time_ns) > FRESH_NS
+        let patience_ns = if sample.outer_stack.is_some() { 10 * FRESH_NS } else { FRESH_NS };
+        if clock_ns().saturating_sub(sample.time_ns) > patience_ns
             && remembered(&callers.chains, &mut self.levels)
         {
             self.has_read_live = true;

@@ -119,7 +119,7 @@ impl Weights {
                 }
             }
         };
-        thread.owed_ns = (thread.owed_ns - weight_ns.max(0)).max(-3 * slack_ns);
+        thread.owed_ns = thread.owed_ns.saturating_sub(weight_ns.max(0));
         weight_ns.max(0) as u64
     }
 

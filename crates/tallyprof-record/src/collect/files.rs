@@ -111,6 +111,12 @@ impl ModuleFiles {
         if identity.inode == 0 && identity.modified_ns.is_none() {
             return None;
         }
+        // A seccomp filter has kept the runtime from looking at the file.
+        if identity.inode == 0
+            && let Some(file) = self.candidates(pid, path).iter().take(2).find_map(|it| self.open_present(it))
+        {
+            return Some(file);
+        }
         let question = (path.to_owned(), identity);
         // Without the time, the file may have been rewritten in place since it was last asked for.
         if let Some(known) = self.asked.get(&question).filter(|_| identity.modified_ns.is_some()) {

@@ -61,6 +61,7 @@ pub struct Inbox {
     thread_pool: Pool,
     message_pool: Pool,
     rounds: u32,
+    threads_ended: u64,
     /// No event is dated before an earlier one, so that sorting by time keeps their order.
     latest_ns: u64,
     pub logs: Logs,
@@ -96,6 +97,7 @@ impl Inbox {
             thread_pool: Pool::default(),
             message_pool: Pool::default(),
             rounds: 0,
+            threads_ended: 0,
             latest_ns: 0,
             logs: Logs::since(clock_ns()),
             is_paused: false,

@@ -6,7 +6,7 @@ mod inbox;
 mod logs;
 mod messages;
 mod mishaps;
-mod outer_stack;
+pub mod outer_stack;
 pub mod perf;
 mod perf_records;
 mod pool;

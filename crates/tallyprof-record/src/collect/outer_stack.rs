@@ -1,37 +1,59 @@
-//! Reads the part of a stack that a sample's copy lacks, as soon after the sample as can be.
+//! Reads the outermost part of a stack that a sample's copy does not reach, as soon after the sample as can be.
+//!
+//! That is the part which the thread overwrites first. What lies between keeps for longer, and the
+//! analyser reads it, as far as it needs to.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::event::{Event, OuterStack, Sample, Tid, Timed};
+use crate::event::{Event, Tid, Timed};
 use crate::remote;
 
-/// The analyser reads what lies further out, as far as it needs to.
 const MOST_BYTES: u64 = 256 << 10;
+
+pub struct OuterStack {
+    start: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl OuterStack {
+    /// `None` unless the thread is on its own stack, which has this top and size, and deeper than was `copied`.
+    pub fn read(
+        thread: Tid,
+        stack_pointer: u64,
+        copied: u64,
+        [top, size]: [u64; 2],
+        most_bytes: u64,
+    ) -> Option<OuterStack> {
+        let depth = top.checked_sub(stack_pointer).filter(|&depth| copied < depth && depth <= size)?;
+        let start = top - depth.min(most_bytes);
+        Some(OuterStack { start, bytes: remote::read(thread, start, (top - start) as usize) })
+    }
+
+    pub fn word(&self, address: u64) -> Option<u64> {
+        let rest = self.bytes.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)?;
+        rest.first_chunk().copied().map(u64::from_le_bytes)
+    }
+}
 
 /// `stack_of` gives the top and the size of a thread's stack. Returns whether any sample was too short.
 pub fn attach(events: &mut [Timed], stack_of: impl Fn(Tid) -> Option<[u64; 2]>) -> bool {
     let mut read: FxHashMap<Tid, Arc<OuterStack>> = FxHashMap::default();
     for (_, event) in events {
         let Event::Sample(sample) = event else { continue };
-        let Some([start, end]) = missing(sample, &stack_of) else { continue };
-        let (tid, bytes) = (sample.task.tid, (end - start).min(MOST_BYTES) as usize);
-        let known =
-            read.get(&tid).filter(|known| (known.start..known.start + MOST_BYTES / 2).contains(&start));
-        let outer = known.cloned().unwrap_or_else(|| {
-            let bytes = remote::read(tid, start, bytes);
-            Arc::new(OuterStack { start, reaches_top: start + bytes.len() as u64 == end, bytes })
-        });
-        read.insert(tid, Arc::clone(&outer));
-        sample.outer_stack = Some(outer);
+        let (tid, copied) = (sample.task.tid, sample.stack.len() as u64);
+        let Some((registers, stack @ [top, _])) = sample.registers.as_ref().zip(stack_of(tid)) else {
+            continue;
+        };
+        if sample.outer_stack.is_none()
+            && !sample.has_lost_its_stack()
+            && registers.sp().saturating_add(copied) < top
+        {
+            let new = || OuterStack::read(tid, registers.sp(), copied, stack, MOST_BYTES).map(Arc::new);
+            sample.outer_stack = read.get(&tid).cloned().or_else(new);
+            read.extend(sample.outer_stack.clone().map(|outer| (tid, outer)));
+        }
     }
     !read.is_empty()
-}
-
-fn missing(sample: &Sample, stack_of: impl Fn(Tid) -> Option<[u64; 2]>) -> Option<[u64; 2]> {
-    let (stack_pointer, [top, bytes]) = (sample.registers.as_ref()?.sp(), stack_of(sample.task.tid)?);
-    let depth =
-        top.checked_sub(stack_pointer).filter(|&depth| depth <= bytes && !sample.has_lost_its_stack())?;
-    (depth > sample.stack.len() as u64).then_some([stack_pointer + sample.stack.len() as u64, top])
 }

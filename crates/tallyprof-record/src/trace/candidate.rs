@@ -1,8 +1,7 @@
 //! Decides which threads are sampled by stopping them.
 //!
-//! The others are left to the timer: young ones, of which there may be very many, and those that work
-//! in the kernel or enter it very often. A stop would interrupt their calls, and comes some microseconds
-//! late, unless a call ends first.
+//! The others are left to the timer: young ones, of which there may be very many, and those that were
+//! found in a call that a stop disturbs.
 
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -14,9 +13,7 @@ use crate::remote;
 
 /// After so long without running, a thread is no longer watched in every interval.
 const IDLE: Duration = Duration::from_secs(1);
-/// A thread is left to the timer for a while if it was found in a system call at so many of its last 16 stops.
-const MOST_STOPS_IN_CALLS: u32 = 5;
-const REST: Duration = Duration::from_secs(1);
+const MOST_FAILURES: u32 = 3;
 
 /// What the runtime has told of a thread.
 #[derive(Clone, Copy)]
@@ -46,9 +43,7 @@ enum State {
 pub struct Candidate {
     pub known: Known,
     state: State,
-    /// A bit for each of its last stops.
-    stops_in_calls: u16,
-    rests_until: Instant,
+    failures: u32,
     /// Whether the tracer had taken its CPU at the last look.
     pub is_on_our_cpu: bool,
 }
@@ -56,7 +51,7 @@ pub struct Candidate {
 impl Candidate {
     pub fn new(known: Known) -> Candidate {
         let state = State::Timed { cpu_ns: 0, has_run: known.young_ns == 0 };
-        Candidate { known, state, stops_in_calls: 0, rests_until: Instant::now(), is_on_our_cpu: false }
+        Candidate { known, state, failures: 0, is_on_our_cpu: false }
     }
 
     pub fn tid(&self) -> Tid {
@@ -82,15 +77,13 @@ impl Candidate {
         self.is_sampled()
     }
 
-    pub fn note_stop(&mut self, is_in_call: bool) {
-        self.stops_in_calls = self.stops_in_calls << 1 | u16::from(is_in_call);
-        if self.stops_in_calls.count_ones() >= MOST_STOPS_IN_CALLS
-            && self.known.young_ns != 0
-            && self.is_sampled()
-        {
-            self.state = State::Timed { cpu_ns: 0, has_run: false };
-            (self.stops_in_calls, self.rests_until) = (0, Instant::now() + REST);
+    /// Returns whether it is given up. A thread that is ending cannot be attached to either, but only once or twice.
+    pub fn note_failure(&mut self) -> bool {
+        self.failures += 1;
+        if self.failures == MOST_FAILURES {
+            self.refuse();
         }
+        self.failures == MOST_FAILURES
     }
 
     pub fn refuse(&mut self) {
@@ -99,9 +92,6 @@ impl Candidate {
 
     /// Looks at the thread. Returns whether it is running, and to be sampled.
     pub fn is_to_be_stopped(&mut self) -> bool {
-        if Instant::now() < self.rests_until {
-            return false;
-        }
         if let State::Timed { cpu_ns: before, .. } = self.state {
             let now = self.cpu_ns();
             self.state = State::Timed { cpu_ns: now, has_run: false };
@@ -113,7 +103,7 @@ impl Candidate {
             }
         }
         let State::Sampled { last_run } = self.state else { return false };
-        let stat = self.stat().filter(|stat| self.is_mostly_in_user_code(stat));
+        let stat = self.stat();
         let is_running = stat.is_some_and(|stat| stat.is_running);
         if is_running {
             self.is_on_our_cpu =
@@ -133,14 +123,9 @@ impl Candidate {
         Stat::read(&File::open(procfs::thread_folder(self.tid()).join("stat")).ok()?)
     }
 
-    fn is_mostly_in_user_code(&self, stat: &Stat) -> bool {
-        stat.own[1] <= stat.own[0] || self.known.young_ns == 0
-    }
-
     /// The word tells that the number is not some other process's, as it may be from another namespace.
     fn may_be_sampled(&self) -> bool {
         let Known { task, process, process_word, .. } = self.known;
-        self.stat().is_some_and(|stat| self.is_mostly_in_user_code(&stat))
-            && remote::word(task.tid, process_word) == Some(process)
+        remote::word(task.tid, process_word) == Some(process)
     }
 }

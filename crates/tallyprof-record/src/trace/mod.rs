@@ -41,6 +41,7 @@ struct Shared {
     threads: BTreeMap<u64, Candidate>,
     samples: Vec<Timed>,
     is_over: bool,
+    was_denied: bool,
 }
 
 pub struct Tracer {
@@ -88,6 +89,10 @@ impl Tracer {
     /// The timer has fired in a thread. Returns whether that is being sampled here.
     pub fn note_tick(&self, record: u64) -> bool {
         lock(&self.shared).threads.get_mut(&record).is_some_and(Candidate::note_tick)
+    }
+
+    pub fn was_denied(&self) -> bool {
+        lock(&self.shared).was_denied
     }
 
     pub fn take_samples(&self, events: &mut Vec<Timed>) {
@@ -164,7 +169,13 @@ impl Worker {
                 thread.refuse();
             } else if !is_stopping && thread.is_to_be_stopped() {
                 self.memory.follow_growth();
-                self.stops.extend(Stop::begin(record, thread, &self.memory, moment));
+                match Stop::begin(record, thread, &self.memory, moment) {
+                    Ok(stop) => self.stops.extend(stop),
+                    Err(cause) => {
+                        let is_lasting = thread.note_failure();
+                        shared.was_denied |= is_lasting && cause.kind() == io::ErrorKind::PermissionDenied;
+                    }
+                }
                 load += INTERVAL_PER_STOP;
             } else if thread.is_sampled() {
                 load += INTERVAL_PER_LOOK;

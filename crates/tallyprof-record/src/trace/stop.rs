@@ -1,5 +1,7 @@
 //! One stop of one thread, from the request until the thread is let go.
 
+use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
@@ -8,6 +10,7 @@ use tallyprof_symbols::Registers;
 use super::candidate::Candidate;
 use super::system_call::{self, Transfer};
 use super::{Clocks, Moment, Shared};
+use crate::collect::outer_stack::OuterStack;
 use crate::event::{Event, Sample, Source, SpaceId, Tid};
 use crate::layout::{self, Message, Thread};
 use crate::sys::shared::SharedMemory;
@@ -17,6 +20,8 @@ use crate::{procfs, remote};
 
 /// A thread that had waited longer for a CPU did not lose it to the tracer.
 const BRIEF_WAIT_NS: u64 = 300_000;
+
+const TOP_BYTES: u64 = 64 << 10;
 
 pub struct Stop {
     pub tid: Tid,
@@ -45,28 +50,25 @@ fn record_at(memory: &SharedMemory, record: u64) -> Option<&Thread> {
 }
 
 impl Stop {
-    pub fn begin(record: u64, thread: &mut Candidate, memory: &SharedMemory, moment: Moment) -> Option<Stop> {
-        let (tid, shared) = (thread.tid(), record_at(memory, record)?);
-        let is_alive = shared.life.load(SeqCst) & layout::OWNER_DIED == 0;
-        is_alive
-            .then(|| shared.tracing.compare_exchange(layout::UNTRACED, layout::TRACED, SeqCst, SeqCst))?
-            .ok()?;
-        let before = Clocks::of(tid).unwrap_or_default();
-        let Ok(tracee) = Tracee::interrupt(tid) else {
-            shared.tracing.store(layout::UNTRACED, SeqCst);
-            thread.refuse();
-            return None;
+    /// `None` if the thread has ended, or is about to `exec`.
+    pub fn begin(
+        record: u64,
+        thread: &Candidate,
+        memory: &SharedMemory,
+        moment: Moment,
+    ) -> io::Result<Option<Stop>> {
+        let claim = |it: &&Thread| {
+            it.life.load(SeqCst) & layout::OWNER_DIED == 0
+                && it.tracing.compare_exchange(layout::UNTRACED, layout::TRACED, SeqCst, SeqCst).is_ok()
         };
-        Some(Stop {
-            tid,
-            record,
-            tracee,
-            began: Instant::now(),
-            moment,
-            before,
-            is_hurried: false,
-            stage: Stage::Interrupted,
-        })
+        let (tid, Some(shared)) = (thread.tid(), record_at(memory, record).filter(claim)) else {
+            return Ok(None);
+        };
+        let before = Clocks::of(tid).unwrap_or_default();
+        let tracee =
+            Tracee::interrupt(tid).inspect_err(|_| shared.tracing.store(layout::UNTRACED, SeqCst))?;
+        let (began, stage) = (Instant::now(), Stage::Interrupted);
+        Ok(Some(Stop { tid, record, tracee, began, moment, before, is_hurried: false, stage }))
     }
 
     pub fn age(&self) -> Duration {
@@ -118,7 +120,6 @@ impl Stop {
                 now.turns == self.before.turns
                     || (was_displaced && now.waited_ns.saturating_sub(self.before.waited_ns) < BRIEF_WAIT_NS)
             });
-            thread.note_stop(was_on_cpu && system_call::is_in_one(&registers));
             let age_ns = clocks.map_or(0, |it| it.cpu_ns.saturating_sub(thread.known.start_ns));
             let source = Source::Tracer { age_ns, is_fair: was_on_cpu && self.moment.is_on_time };
             shared.samples.push(sample(thread, &registers, source, self.moment.interval));
@@ -204,7 +205,8 @@ fn sample(thread: &Candidate, all: &trace::Registers, source: Source, interval: 
         stack: remote::read(thread.tid(), rsp, bytes as usize),
         // One that has no timer does not tell its name.
         thread_name: (thread.known.young_ns == 0).then(|| procfs::name(thread.tid())),
-        outer_stack: None,
+        // While the thread is stopped, since what it does next overwrites its outermost frames first.
+        outer_stack: OuterStack::read(thread.tid(), rsp, bytes, thread.known.stack, TOP_BYTES).map(Arc::new),
         phases: Vec::new(),
     };
     (sample.time_ns, Event::Sample(Box::new(sample)))

@@ -44,7 +44,10 @@ pub fn is_delicate(registers: &Registers) -> bool {
     use libc::*;
     const WAITS: [i64; 6] =
         [SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop];
-    const BATCHES: [i64; 8] = [
+    const UNMENDED: [i64; 11] = [
+        SYS_preadv,
+        SYS_preadv2,
+        SYS_pwritev2,
         SYS_splice,
         SYS_vmsplice,
         SYS_tee,
@@ -54,7 +57,7 @@ pub fn is_delicate(registers: &Registers) -> bool {
         SYS_io_getevents,
         SYS_io_uring_enter,
     ];
-    BATCHES.contains(&number(registers))
+    UNMENDED.contains(&number(registers))
         || (was_interrupted(registers) && !WAITS.contains(&number(registers)))
 }
 
@@ -85,25 +88,35 @@ impl Transfer {
         let is_stream = || file().is_some_and(|file| !file.is_file());
         let is_endless =
             |it: fs::Metadata| it.file_type().is_char_device() && libc::major(it.rdev()) == MEMORY_DEVICES;
-        let waits_for_all = || {
-            original.r10 as i32 & (libc::MSG_WAITALL | libc::MSG_PEEK) == libc::MSG_WAITALL
+        let waits_for_all = |flags: u64| {
+            flags as i32 & (libc::MSG_WAITALL | libc::MSG_PEEK) == libc::MSG_WAITALL
                 && trace::socket_protocol(&link())
                     .is_some_and(|it| it.starts_with(b"TCP") || it == b"UNIX-STREAM")
         };
         let (mut call, whole) =
             (Registers { rax: original.orig_rax, ..*original }, vec![[original.rsi, original.rdx]]);
         let pieces = match number(original) {
-            libc::SYS_read if done < original.rdx && file().is_some_and(is_endless) => whole,
+            libc::SYS_read | libc::SYS_pread64 if done < original.rdx && file().is_some_and(is_endless) => {
+                whole
+            }
             libc::SYS_write | libc::SYS_sendto if done < original.rdx && is_stream() => whole,
-            libc::SYS_recvfrom if waits_for_all() => whole,
+            libc::SYS_recvfrom if waits_for_all(original.r10) => whole,
             libc::SYS_getrandom => vec![[original.rdi, original.rsi]],
             libc::SYS_sendfile => vec![[0, original.r10]],
             libc::SYS_writev if is_stream() => {
                 call.rax = libc::SYS_write as u64;
                 pieces_at(tid, original.rsi, original.rdx)
             }
-            libc::SYS_sendmsg => {
-                (call.rax, call.r10, call.r8, call.r9) = (libc::SYS_sendto as u64, original.rdx, 0, 0);
+            libc::SYS_readv if file().is_some_and(is_endless) => {
+                call.rax = libc::SYS_read as u64;
+                pieces_at(tid, original.rsi, original.rdx)
+            }
+            whole @ (libc::SYS_sendmsg | libc::SYS_recvmsg)
+                if whole == libc::SYS_sendmsg || waits_for_all(original.rdx) =>
+            {
+                let piecewise =
+                    if whole == libc::SYS_sendmsg { libc::SYS_sendto } else { libc::SYS_recvfrom };
+                (call.rax, call.r10, call.r8, call.r9) = (piecewise as u64, original.rdx, 0, 0);
                 let [list, count] = [16, 24].map(|field| remote::word(tid, original.rsi.wrapping_add(field)));
                 pieces_at(tid, list?, count?)
             }

@@ -12,15 +12,18 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
-enum { BYTES = 8 << 20, KINDS = 7 };
+enum { BYTES = 8 << 20, KINDS = 8 };
 static unsigned char sent[BYTES], received[BYTES], scratch[BYTES];
 static int sockets[2], zeros, events;
 static _Atomic int cut_short;
-static void *receive(void *unused)
+static void *receive(void *kind)
 {
     BURN(20);
-    cut_short += recv(sockets[1], received, BYTES, MSG_WAITALL) != BYTES || memcmp(sent, received, BYTES) != 0;
-    return unused;
+    struct iovec halves[] = { { received, BYTES / 2 }, { received + BYTES / 2, BYTES / 2 } };
+    long bytes = (long)kind % 2 ? recv(sockets[1], received, BYTES, MSG_WAITALL)
+                                : recvmsg(sockets[1], &(struct msghdr){ .msg_iov = halves, .msg_iovlen = 2 }, MSG_WAITALL);
+    cut_short += bytes != BYTES || memcmp(sent, received, BYTES) != 0;
+    return 0;
 }
 static long transfer(long kind)
 {
@@ -31,6 +34,7 @@ static long transfer(long kind)
     case 2: return writev(sockets[0], pieces, 4);
     case 3: return sendmsg(sockets[0], &(struct msghdr){ .msg_iov = pieces, .msg_iovlen = 4 }, 0);
     case 4: return read(zeros, scratch, BYTES);
+    case 5: return readv(zeros, (struct iovec[]){ { scratch, 10 }, { scratch + 10, BYTES - 10 } }, 2);
     default: return getrandom(scratch, BYTES, 0);
     }
 }
@@ -40,7 +44,7 @@ static void *work_and_call(void *kind)
     sigset_t none;
     pthread_t receiver = 0;
     sigemptyset(&none);
-    if ((long)kind < 4) pthread_create(&receiver, 0, receive, 0);
+    if ((long)kind < 4) pthread_create(&receiver, 0, receive, kind);
     BURN(25);
     if ((long)kind < KINDS - 1) cut_short += transfer((long)kind) != BYTES;
     else for (int i = 0; i < 300; i++) {

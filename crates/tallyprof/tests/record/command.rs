@@ -40,8 +40,8 @@ fn the_first_failure_is_the_exit_status() {
 #[test]
 fn the_program_inherits_what_it_would_alone() {
     let lab = Lab::build("");
-    // The C library keeps the two signals above 31 for itself.
-    let signals = r"sed -n 's/^Sig[BI].*\(.\{8\}\)$/\1/p' /proc/self/status";
+    // The C library keeps the two signals above 31 for itself, and a digit holds four.
+    let signals = r"sed -n 's/^Sig[BI].*\(.\{7\}\)$/\1/p' /proc/self/status";
     let probes = [signals, "ls /proc/self/fd", "cat /proc/self/limits"];
     for (setup, probe) in
         [":", "trap '' PIPE INT CHLD; ulimit -Sn 100"].iter().flat_map(|it| probes.map(|p| (it, p)))

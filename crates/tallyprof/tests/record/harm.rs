@@ -41,8 +41,8 @@ fn a_filter_that_does_not_pass_through_the_c_library_is_obeyed() {
         let recording = lab.record_on(machine, "--calls ./prog thread");
         recording.assert_total_ms(&[("decode", 200)]);
         recording.assert_calls(&[("target10", 40)]);
-        // The launcher is not the command, so only the filter's presence is known, and only after the exec.
-        assert_eq!(lab.record_on(machine, "--calls env ./prog exec").stdout, "done\n");
+        // The new program knows only that it has a filter.
+        lab.record_on(machine, "--calls ./prog exec").assert_calls(&[("target10", 40)]);
     }
 }
 
@@ -56,6 +56,40 @@ fn small_stacks_are_left_to_the_program() {
             recording.assert_calls(&[("leaf", 100)]);
             recording.assert_total_ms(&[("work", 200), ("raises", if how == "handler" { 200 } else { 0 })]);
         }
+    }
+}
+
+#[test]
+fn a_program_keeps_its_signals_and_its_limits() {
+    let lab = Lab::build(&format!("{CC} demands.c -o prog"));
+    for how in
+        ["large-handler", "overflow", "raw-signals", "bad-pointers", "threads", "lock", "timers", "exec"]
+    {
+        let alone = lab.run(&format!("ulimit -c 0; sh -c './prog {how}; echo $?' 2>/dev/null"));
+        assert!(alone.ends_with(if how == "overflow" { "139\n" } else { "0\n" }), "{how}: {alone}");
+        for machine in machines() {
+            let limit = if how == "timers" { "prlimit --sigpending=400" } else { "" };
+            let script = format!(
+                "ulimit -c 0; {limit} ./tallyprof record --sampler {} ./prog {how} || echo $?",
+                if machine == Machine::PerfDenied { "timer" } else { "auto" }
+            );
+            let recording = lab.observe(&script, machine == Machine::AsNobody);
+            assert_eq!(recording.stdout, if how == "overflow" { "139\n" } else { "" }, "{recording}");
+            assert!(!recording.stderr.contains("still running"), "{recording}");
+            if how == "raw-signals" {
+                recording.assert_adds_up();
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go_handles_its_signals_in_a_dynamic_program() {
+    let lab = Lab::build("GOCACHE=$PWD/cache go build -o prog faults.go");
+    for recording in machines().map(|machine| lab.record_on(machine, "./prog")) {
+        assert_eq!(recording.stdout, "recovered 20000\n");
+        assert!(recording.statistic("runtime_version").is_some(), "{recording}");
     }
 }
 

@@ -59,9 +59,9 @@ fn large_and_untouched_frames_keep_their_own_callers() {
 
 #[test]
 fn a_stack_that_cannot_be_finished_says_so() {
-    let lab = Lab::build("cc -O1 -fno-inline -fno-asynchronous-unwind-tables deep.c -o prog");
-    for recording in lab.record_every_way("./prog 3") {
-        recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 200), ("through", 0)]);
+    let lab = Lab::build("cc through_made_code.c -o prog");
+    for recording in lab.record_every_way("./prog") {
+        recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 200), ("main", 0)]);
         recording.assert_warns("of stacks are truncated");
     }
 }

@@ -44,3 +44,18 @@ fn processes_that_are_shorter_than_a_period() {
 fn work_in_the_kernel() {
     assert_right_shares("kernel");
 }
+
+#[test]
+fn a_loop_that_makes_a_system_call_every_few_microseconds() {
+    assert_right_shares("calls");
+}
+
+#[test]
+fn short_bursts_of_work_that_keep_step_with_the_tick() {
+    assert_right_shares("bursts");
+}
+
+#[test]
+fn callers_that_take_turns_with_a_very_large_frame() {
+    assert_right_shares("deep");
+}

@@ -6,7 +6,7 @@ use tallyprof_profile::Statistic;
 
 use super::{Inbox, header};
 use crate::collect::Notes;
-use crate::collect::mishaps::{DAMAGED, MISHAPS, OF_MARKERS, PROGRAM_MISSED, STILL_RUNNING};
+use crate::collect::mishaps::{DAMAGED, MISHAPS, NOT_TRACED, OF_MARKERS, PROGRAM_MISSED, STILL_RUNNING};
 use crate::collect::pool::Usage;
 use crate::event::{Event, Timed};
 use crate::layout;
@@ -35,7 +35,7 @@ impl Inbox {
     }
 
     pub fn note_survivors(&self, notes: &mut Notes) {
-        if self.threads().any(|thread| !self.has_ended(thread)) {
+        if self.threads().any(|thread| !self.has_ended(thread) && !super::is_gone(thread.envelope.task.pid)) {
             notes.warnings.push(STILL_RUNNING);
         }
     }
@@ -49,6 +49,7 @@ impl Inbox {
         let happened = MISHAPS.iter().chain(OF_MARKERS).filter(|(bit, _)| mishaps & bit != 0);
         notes.warnings.extend(happened.map(|&(_, text)| text));
         notes.warnings.extend((header.programs_missed.load(Relaxed) != 0).then_some(PROGRAM_MISSED));
+        notes.warnings.extend(self.tracer.as_ref().is_some_and(|it| it.0.was_denied()).then_some(NOT_TRACED));
         let losses = [
             (Statistic::ProgramsMissed, &header.programs_missed),
             (Statistic::Reentries, &header.reentries),

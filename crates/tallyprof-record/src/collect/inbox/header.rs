@@ -23,7 +23,7 @@ fn settings(header: &Header) -> [u64; 11] {
         header.timer_period_ns.load(Relaxed),
         header.tick_ns.load(Relaxed),
         header.timer_user_only.load(Relaxed),
-        header.perf_sees.load(Relaxed),
+        header.most_timers.load(Relaxed),
         header.patches_entries.load(Relaxed),
         header.reads_live_ledgers.load(Relaxed),
         header.hides_filters.load(Relaxed),

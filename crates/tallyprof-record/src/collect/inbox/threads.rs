@@ -9,6 +9,9 @@ use crate::layout::{Message, OWNER_DIED, Thread};
 use crate::ledger::{self, Ledger};
 use crate::trace::Known;
 
+/// Perf loses its place in a thread that starts others. Past so many, the timer reports every tick.
+const FEW_THREADS: u64 = 16;
+
 /// Whether the words that only the runtime and the kernel write are as those leave them.
 fn is_intact(record: &Thread, thread: &LiveThread) -> bool {
     [thread.own_tid, OWNER_DIED].contains(&record.life.load(Relaxed))
@@ -56,8 +59,10 @@ impl Inbox {
     pub(super) fn has_ended(&self, thread: &LiveThread) -> bool {
         let Some(record) = self.memory.get::<Thread>(thread.envelope.body) else { return true };
         let is_watched = record.robust_next.load(Relaxed) != 0 && is_intact(record, thread);
+        // A thread that calls `exec` takes the first thread's number, and its own is then not marked.
+        let is_replaced = || self.processes.get(&thread.envelope.process).is_some_and(|it| it.is_replaced);
         match is_watched {
-            true => record.life.load(Acquire) == OWNER_DIED,
+            true => record.life.load(Acquire) == OWNER_DIED || is_replaced(),
             false => is_gone(thread.envelope.task.pid),
         }
     }
@@ -106,6 +111,10 @@ impl Inbox {
         let thread = self.processes.get_mut(&process).and_then(|process| process.threads.remove(&record));
         let Some(mut thread) = thread else { return };
         let Envelope { task, body, .. } = thread.envelope;
+        self.threads_ended += 1;
+        if self.threads_ended == FEW_THREADS {
+            self.memory.header().perf_sees.store(0, Relaxed);
+        }
         self.tracer.iter().for_each(|(tracer, _)| tracer.remove(record));
         if self.records.get(&task.tid).is_some_and(|&(latest, _)| latest == record) {
             self.records.remove(&task.tid);
