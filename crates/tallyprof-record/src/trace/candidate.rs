@@ -46,12 +46,14 @@ pub struct Candidate {
     failures: u32,
     /// Whether the tracer had taken its CPU at the last look.
     pub is_on_our_cpu: bool,
+    /// Just before that look.
+    pub clocks: Clocks,
 }
 
 impl Candidate {
     pub fn new(known: Known) -> Candidate {
         let state = State::Timed { cpu_ns: 0, has_run: known.young_ns == 0 };
-        Candidate { known, state, failures: 0, is_on_our_cpu: false }
+        Candidate { known, state, failures: 0, is_on_our_cpu: false, clocks: Clocks::default() }
     }
 
     pub fn tid(&self) -> Tid {
@@ -103,6 +105,8 @@ impl Candidate {
             }
         }
         let State::Sampled { last_run } = self.state else { return false };
+        // Nothing slow may come between this look and the stop, or the start of each burst of work is missed.
+        self.clocks = Clocks::of(self.tid()).unwrap_or_default();
         let stat = self.stat();
         let is_running = stat.is_some_and(|stat| stat.is_running);
         if is_running {

@@ -207,7 +207,7 @@ struct Moment {
 
 /// The time that a thread has run, which is exact only while it is stopped, and has waited for a CPU.
 #[derive(Clone, Copy, Default)]
-struct Clocks {
+pub struct Clocks {
     cpu_ns: u64,
     waited_ns: u64,
     /// How often it has been given one.

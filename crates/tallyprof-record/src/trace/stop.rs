@@ -29,7 +29,6 @@ pub struct Stop {
     tracee: Tracee,
     began: Instant,
     moment: Moment,
-    before: Clocks,
     is_hurried: bool,
     stage: Stage,
 }
@@ -64,11 +63,10 @@ impl Stop {
         let (tid, Some(shared)) = (thread.tid(), record_at(memory, record).filter(claim)) else {
             return Ok(None);
         };
-        let before = Clocks::of(tid).unwrap_or_default();
         let tracee =
             Tracee::interrupt(tid).inspect_err(|_| shared.tracing.store(layout::UNTRACED, SeqCst))?;
         let (began, stage) = (Instant::now(), Stage::Interrupted);
-        Ok(Some(Stop { tid, record, tracee, began, moment, before, is_hurried: false, stage }))
+        Ok(Some(Stop { tid, record, tracee, began, moment, is_hurried: false, stage }))
     }
 
     pub fn age(&self) -> Duration {
@@ -116,9 +114,11 @@ impl Stop {
         let transfer = Transfer::cut_short(self.tid, &registers);
         if let Some(thread) = shared.threads.get_mut(&self.record) {
             let was_on_cpu = clocks.is_some_and(|now| {
+                // One that has been woken, and has not run yet, is still in its call.
                 let was_displaced = thread.is_on_our_cpu && !system_call::was_blocked(&registers);
-                now.turns == self.before.turns
-                    || (was_displaced && now.waited_ns.saturating_sub(self.before.waited_ns) < BRIEF_WAIT_NS)
+                let has_run = was_displaced || !system_call::is_in_one(&registers);
+                now.turns == thread.clocks.turns
+                    || (has_run && now.waited_ns.saturating_sub(thread.clocks.waited_ns) < BRIEF_WAIT_NS)
             });
             let age_ns = clocks.map_or(0, |it| it.cpu_ns.saturating_sub(thread.known.start_ns));
             let source = Source::Tracer { age_ns, is_fair: was_on_cpu && self.moment.is_on_time };
@@ -127,7 +127,7 @@ impl Stop {
                 thread.refuse();
             }
         }
-        if let Some(restarting) = system_call::restarted(&registers) {
+        if let Some(restarting) = system_call::restarted(self.tid, &registers) {
             self.tracee.set_registers(&restarting).ok()?;
         }
         match transfer {

@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use crate::event::Tid;
 use crate::sys::trace::{self, Registers};
-use crate::{procfs, remote};
+use crate::{layout, procfs, remote};
 
 /// The first and the last of the kernel's own results for "start it again".
 const ERESTARTSYS: i64 = 512;
@@ -61,10 +61,20 @@ pub fn is_delicate(registers: &Registers) -> bool {
         || (was_interrupted(registers) && !WAITS.contains(&number(registers)))
 }
 
+/// Whether the program has a seccomp filter of its own, which may allow only the calls that it makes.
+fn is_filtered(tid: Tid) -> bool {
+    let filters =
+        |task| fs::read(procfs::folder(task).join("status")).map(|it| layout::seccomp_filters(&it)).ok();
+    filters(tid) != filters(std::process::id())
+}
+
 /// For a call that would fail with `EINTR`. If the program's own signal caused that, it still does.
-pub fn restarted(registers: &Registers) -> Option<Registers> {
+pub fn restarted(tid: Tid, registers: &Registers) -> Option<Registers> {
+    // The kernel would go on with a call of its own, `restart_syscall`.
+    let would_be_forbidden =
+        is_in_one(registers) && registers.rax as i64 == -ERESTART_RESTARTBLOCK && is_filtered(tid);
     // The descriptor is gone whatever `close` returns.
-    (was_interrupted(registers) && number(registers) != libc::SYS_close)
+    ((was_interrupted(registers) && number(registers) != libc::SYS_close) || would_be_forbidden)
         .then_some(Registers { rax: -ERESTARTNOHAND as u64, ..*registers })
 }
 
@@ -122,8 +132,10 @@ impl Transfer {
             }
             _ => return None,
         };
-        let transfer = Transfer { original: *original, call, pieces, done, has_failed: false };
-        transfer.next_call().map(|_| transfer)
+        let mut transfer = Transfer { original: *original, call, pieces, done, has_failed: false };
+        transfer.next_call()?;
+        transfer.has_failed = call.rax != original.orig_rax && is_filtered(tid);
+        Some(transfer)
     }
 
     /// `None` if nothing is left to do.

@@ -68,6 +68,10 @@ int main(int argc, char **argv)
     } else if (!strcmp(how, "least")) {
         failed |= install(FILTER(FIRST, LAST));
         decode(0);
+    } else if (!strcmp(how, "sleepy")) {
+        failed |= install(FILTER(FIRST, ALLOW(nanosleep), ALLOW(clock_nanosleep), LAST));
+        for (int i = 0; i < 10000; i++) { for (volatile int j = 0; j < 20000; j++) { } failed |= usleep(1); }
+        decode(0);
     } else if (!strcmp(how, "strict")) {
         failed |= prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
         for (volatile long i = 0; i < 50000000; i++) { }

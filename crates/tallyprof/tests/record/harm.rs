@@ -8,8 +8,9 @@ const CC: &str = "cc -O1 -fno-inline -falign-functions=16 -pthread -Wl,-z,now -D
 fn a_program_with_a_seccomp_filter_runs_and_is_recorded() {
     let lab = Lab::build("cc -pthread -Wl,-z,now sandbox.c -o prog");
     for machine in machines() {
-        for (how, options) in
-            ["thread", "fork", "running", "least", "exec"].into_iter().zip(["", "--calls"].repeat(3))
+        for (how, options) in ["thread", "fork", "running", "least", "exec", "sleepy"]
+            .into_iter()
+            .zip(["", "--calls"].repeat(3))
         {
             let recording = lab.record_on(machine, &format!("{options} ./prog {how}"));
             assert_eq!(recording.stdout, "done\n");
