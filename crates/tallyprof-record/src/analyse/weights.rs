@@ -37,7 +37,7 @@ impl Samplers {
 
     /// Two samplers may differ by this much by chance. They differ most if they share the time between them.
     fn slack_ns(self) -> i64 {
-        self.period_ns as i64 * if self.has_perf && !self.perf_sees_kernel { 8 } else { 3 }
+        self.period_ns as i64 * if self.has_perf && !self.perf_sees_kernel { 12 } else { 3 }
     }
 }
 
@@ -58,7 +58,8 @@ pub struct Balance {
 #[derive(Default)]
 pub struct Weights {
     samplers: Samplers,
-    threads: u64,
+    begun: u64,
+    ended: u64,
     /// The same as a thread's `owed_ns`, for the youth of all that have ended.
     owed_to_young_ns: i64,
 }
@@ -70,8 +71,8 @@ impl Weights {
 
     /// The runtime has started in a thread.
     pub fn begin(&mut self, has_timer: bool, born_ns: u64) -> Balance {
-        self.threads += u64::from(has_timer);
-        let is_perfs = self.samplers.has_perf && self.threads <= FEW_THREADS;
+        self.begun += u64::from(has_timer);
+        let is_perfs = self.samplers.has_perf && self.begun <= FEW_THREADS;
         let young_ns = if is_perfs || !has_timer { 0 } else { self.samplers.young_ns() };
         Balance { born_ns, has_timer, young_ns, perf_skips_ns: young_ns, ..Balance::default() }
     }
@@ -82,6 +83,8 @@ impl Weights {
         let Samplers { has_perf, perf_sees_kernel, timer_sees_kernel, .. } = self.samplers;
         let corrected = |thread: &Balance| nominal_ns + (thread.owed_ns - nominal_ns) / CORRECTION_STEPS;
         let slack_ns = self.samplers.slack_ns();
+        // Perf loses its place in a thread only to others that end.
+        let is_perf_steady = self.ended <= FEW_THREADS;
         let weight_ns = match sample.source {
             // The kernel lets a new thread go on with the count of the one that it takes a CPU from.
             Source::Perf if sample.time_ns < thread.born_ns.saturating_add(sample.weight_ns) => return 0,
@@ -114,7 +117,7 @@ impl Weights {
                 match is_traced || (has_perf && (perf_sees_kernel || !sample.in_kernel)) {
                     true => thread.owed_ns - slack_ns,
                     // What is owed is then mostly perf's to give.
-                    false if has_perf => corrected(thread).min(nominal_ns),
+                    false if has_perf && !is_perf_steady => corrected(thread).min(nominal_ns),
                     false => corrected(thread),
                 }
             }
@@ -132,6 +135,7 @@ impl Weights {
 
     /// A thread has ended at this age.
     pub fn end(&mut self, age_ns: u64, thread: &Balance) {
+        self.ended += 1;
         self.owed_to_young_ns += age_ns.min(thread.young_ns) as i64 - thread.young_weights_ns as i64;
     }
 }

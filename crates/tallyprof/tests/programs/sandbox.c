@@ -20,7 +20,8 @@
     ALLOW(futex), ALLOW(rseq), ALLOW(set_robust_list), ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), \
     ALLOW(getrandom), ALLOW(wait4)
 #define PROGRAMS ALLOW(execve), ALLOW(access), ALLOW(openat), ALLOW(read), ALLOW(pread64), ALLOW(newfstatat), ALLOW(fstat), \
-    ALLOW(close), ALLOW(arch_prctl), ALLOW(set_tid_address), ALLOW(prlimit64), ALLOW(readlink), ALLOW(uname), ALLOW(stat)
+    ALLOW(close), ALLOW(arch_prctl), ALLOW(set_tid_address), ALLOW(prlimit64), ALLOW(readlink), ALLOW(uname), ALLOW(stat), \
+    ALLOW(lseek)
 #define LAST BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
 #define FILTER(...) (&(struct sock_fprog){ sizeof((struct sock_filter[]){ __VA_ARGS__ }) / 8, (struct sock_filter[]){ __VA_ARGS__ } })
 #define TEN(F, n) F(n##0) F(n##1) F(n##2) F(n##3) F(n##4) F(n##5) F(n##6) F(n##7) F(n##8) F(n##9)

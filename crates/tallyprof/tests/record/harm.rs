@@ -62,7 +62,7 @@ fn small_stacks_are_left_to_the_program() {
 
 #[test]
 fn a_program_keeps_its_signals_and_its_limits() {
-    let lab = Lab::build(&format!("{CC} demands.c -o prog"));
+    let lab = Lab::build(&format!("{CC} demands.c -lrt -o prog"));
     for how in
         ["large-handler", "overflow", "raw-signals", "bad-pointers", "threads", "lock", "timers", "exec"]
     {

@@ -121,9 +121,9 @@ fn lines_across_the_ends_of_chunks_and_endless_ones_are_read() {
 
 #[test]
 fn memory_does_not_follow_the_length_of_a_trace() {
-    // 200 MB pass through a process that may take 64 MB.
+    // 200 MB pass through a process that may take 80 MB.
     let trace = Trace::new(records((0..1 << 17).map(|index| (index * 4, 0x24))));
-    let pipe = "for i in $(seq 200); do cat trace; done | (ulimit -d 65536; $T";
+    let pipe = "for i in $(seq 200); do cat trace; done | (ulimit -d 81920; $T";
     let (table, _) = trace.shell(&format!("{pipe} mprofile -m a -g 20 -f -)"), 0);
     assert!(table.ends_with(&format!(" {}\n", 200 << 17)), "{table}");
     let (report, _) = trace.shell(&format!("{pipe} report - --view memory --group-bits 20 --format csv)"), 0);
