@@ -128,7 +128,9 @@ impl Analyser {
         if let Some(cpu_ns) = cut.used.cpu_ns.filter(|_| has_sampler) {
             let seen_ns = samples.seen_ns().saturating_add(self.surplus_ns);
             self.surplus_ns = seen_ns.saturating_sub(cpu_ns);
-            samples.add_rest(cpu_ns.saturating_sub(seen_ns), self.target.samplers, &mut run);
+            let unseen_kernel_ns =
+                if self.target.samplers.sees_kernel() { Some(0) } else { cut.used.system_ns };
+            samples.add_rest(cpu_ns.saturating_sub(seen_ns), unseen_kernel_ns.unwrap_or(cpu_ns), &mut run);
         }
         Analysis { run, is_timed, ..self.analysis }
     }

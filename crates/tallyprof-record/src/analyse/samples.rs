@@ -139,18 +139,24 @@ impl Samples {
         self.sampled_ns.saturating_add(self.paused_ns)
     }
 
-    /// Gives a row to CPU time that no sample stands for, but for the share of it that fell in pauses.
-    pub fn add_rest(&self, rest_ns: u64, samplers: Samplers, run: &mut RunBuilder) {
+    /// Gives rows to CPU time that no sample stands for, but for the share of it that fell in pauses. Up to
+    /// `unseen_kernel_ns` of it is known to be the kernel's.
+    pub fn add_rest(&self, rest_ns: u64, unseen_kernel_ns: u64, run: &mut RunBuilder) {
         let paused_ns =
             (u128::from(rest_ns) * u128::from(self.paused_ns) / u128::from(self.seen_ns().max(1))) as u64;
-        let (placeholder, statistic) = match samplers.sees_kernel() {
-            true => (Placeholder::Unsampled, Statistic::UnsampledNs),
-            false => (Placeholder::Kernel, Statistic::SampledNs),
-        };
-        let (frames, mut all_threads) = ([run.placeholder(placeholder).into()], ThreadTally::default());
-        run.sample(&mut all_threads, &frames, rest_ns - paused_ns);
+        let (kernel_ns, mut all_threads) =
+            ((rest_ns - paused_ns).min(unseen_kernel_ns), ThreadTally::default());
+        for (placeholder, statistic, ns) in [
+            (Placeholder::Kernel, Statistic::SampledNs, kernel_ns),
+            (Placeholder::Unsampled, Statistic::UnsampledNs, rest_ns - paused_ns - kernel_ns),
+        ] {
+            if ns > 0 {
+                let frames = [run.placeholder(placeholder).into()];
+                run.sample(&mut all_threads, &frames, ns);
+            }
+            run.account(statistic, ns);
+        }
         run.end_all_threads(all_threads);
-        run.account(statistic, rest_ns - paused_ns);
         run.account(Statistic::PausedNs, paused_ns);
     }
 

@@ -44,6 +44,7 @@ pub struct Candidate {
     pub known: Known,
     state: State,
     failures: u32,
+    is_recognised: bool,
     /// Whether the tracer had taken its CPU at the last look.
     pub is_on_our_cpu: bool,
     /// Just before that look.
@@ -53,7 +54,14 @@ pub struct Candidate {
 impl Candidate {
     pub fn new(known: Known) -> Candidate {
         let state = State::Timed { cpu_ns: 0, has_run: known.young_ns == 0 };
-        Candidate { known, state, failures: 0, is_on_our_cpu: false, clocks: Clocks::default() }
+        Candidate {
+            known,
+            state,
+            failures: 0,
+            is_recognised: false,
+            is_on_our_cpu: false,
+            clocks: Clocks::default(),
+        }
     }
 
     pub fn tid(&self) -> Tid {
@@ -97,10 +105,7 @@ impl Candidate {
         if let State::Timed { cpu_ns: before, .. } = self.state {
             let now = self.cpu_ns();
             self.state = State::Timed { cpu_ns: now, has_run: false };
-            if (now > before || self.known.young_ns == 0)
-                && now >= self.known.young_ns
-                && self.may_be_sampled()
-            {
+            if (now > before || self.known.young_ns == 0) && now >= self.known.young_ns {
                 self.state = State::Sampled { last_run: Instant::now() };
             }
         }
@@ -128,8 +133,9 @@ impl Candidate {
     }
 
     /// The word tells that the number is not some other process's, as it may be from another namespace.
-    fn may_be_sampled(&self) -> bool {
+    pub fn is_recognised(&mut self) -> bool {
         let Known { task, process, process_word, .. } = self.known;
-        remote::word(task.tid, process_word) == Some(process)
+        self.is_recognised = self.is_recognised || remote::word(task.tid, process_word) == Some(process);
+        self.is_recognised
     }
 }

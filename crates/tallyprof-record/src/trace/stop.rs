@@ -20,7 +20,7 @@ use crate::{procfs, remote};
 
 /// A thread that had waited longer for a CPU did not lose it to the tracer.
 const BRIEF_WAIT_NS: u64 = 300_000;
-
+/// So much of the outermost part of a stack is read, if the sample's copy does not reach it.
 const TOP_BYTES: u64 = 64 << 10;
 
 pub struct Stop {
@@ -52,10 +52,13 @@ impl Stop {
     /// `None` if the thread has ended, or is about to `exec`.
     pub fn begin(
         record: u64,
-        thread: &Candidate,
+        thread: &mut Candidate,
         memory: &SharedMemory,
         moment: Moment,
     ) -> io::Result<Option<Stop>> {
+        if !thread.is_recognised() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
         let claim = |it: &&Thread| {
             it.life.load(SeqCst) & layout::OWNER_DIED == 0
                 && it.tracing.compare_exchange(layout::UNTRACED, layout::TRACED, SeqCst, SeqCst).is_ok()
@@ -172,27 +175,7 @@ impl Stop {
 }
 
 fn sample(thread: &Candidate, all: &trace::Registers, source: Source, interval: Duration) -> (u64, Event) {
-    let trace::Registers {
-        rax,
-        rdx,
-        rcx,
-        rbx,
-        rsi,
-        rdi,
-        rbp,
-        rsp,
-        r8,
-        r9,
-        r10,
-        r11,
-        r12,
-        r13,
-        r14,
-        r15,
-        rip,
-        ..
-    } = *all;
-    let in_dwarfs_order = [rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip];
+    let rsp = all.rsp;
     let (bytes, _) = layout::stack_to_copy(rsp, thread.known.stack);
     let sample = Sample {
         space: SpaceId::Runtime(thread.known.process),
@@ -201,7 +184,7 @@ fn sample(thread: &Candidate, all: &trace::Registers, source: Source, interval: 
         time_ns: clock_ns(),
         weight_ns: interval.as_nanos() as u64,
         in_kernel: system_call::is_in_one(all),
-        registers: Some(Registers::x86_64(in_dwarfs_order)),
+        registers: Some(Registers::x86_64(in_dwarfs_order(all))),
         stack: remote::read(thread.tid(), rsp, bytes as usize),
         // One that has no timer does not tell its name.
         thread_name: (thread.known.young_ns == 0).then(|| procfs::name(thread.tid())),
@@ -210,4 +193,11 @@ fn sample(thread: &Candidate, all: &trace::Registers, source: Source, interval: 
         phases: Vec::new(),
     };
     (sample.time_ns, Event::Sample(Box::new(sample)))
+}
+
+fn in_dwarfs_order(it: &trace::Registers) -> [u64; layout::REGISTERS] {
+    [
+        it.rax, it.rdx, it.rcx, it.rbx, it.rsi, it.rdi, it.rbp, it.rsp, it.r8, it.r9, it.r10, it.r11, it.r12,
+        it.r13, it.r14, it.r15, it.rip,
+    ]
 }

@@ -129,9 +129,11 @@ fn time_in_the_kernel_has_its_share_also_where_perf_may_not_see_it() {
             read_line(program.stdout.as_mut().unwrap());
             lab.run(&format!("kill -s INT {}", recorder.id()));
             let recording = result(&lab, recorder, "");
+            let all_ms = recording.statistic("cpu_ns").unwrap() as f64 / 1e6;
             let [first, second, kernel] =
-                ["first", "second", "[kernel]"].map(|it| recording.ms(it, "total_ns"));
-            assert!((first / (first + second + kernel) - 0.25).abs() < 0.05, "{recording}");
+                ["first", "second", "[kernel]"].map(|it| recording.ms(it, "total_ns") / all_ms);
+            // The kernel divides its own account by ticks, and the rest of its time is [unsampled].
+            assert!((first - 0.25).abs() < 0.05 && second + kernel > 0.5, "{recording}");
             recording.assert_adds_up();
         }
         program.wait().unwrap();

@@ -58,7 +58,8 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     figures
 }
 
-/// By its new name if it has one. `None` for the profiler's own time, which is not the program's.
+/// By its new name if it has one. `None` for the profiler's own time, and for what it missed, which say
+/// more of it than of the program.
 fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'a>> {
     let ran = |side: Side| found.functions[side as usize].filter(|&function| has_run(function));
     let (side, function) = [Side::New, Side::Old].into_iter().find_map(|side| Some((side, ran(side)?)))?;
@@ -72,7 +73,9 @@ fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'
         file: function.file(),
         only_in: is_missed.then_some(side),
     };
-    (function.module().is_some() || function.name() != Placeholder::Overhead.name()).then_some(subject)
+    let is_the_profilers =
+        [Placeholder::Overhead, Placeholder::Unsampled].iter().any(|it| it.name() == function.name());
+    (function.module().is_some() || !is_the_profilers).then_some(subject)
 }
 
 fn has_run(function: Function<'_>) -> bool {
