@@ -6,6 +6,8 @@ use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
 
 use crate::files::MemoryFile;
 
+const STACK_START: u64 = 4096;
+
 const MOST_PLACES: usize = 40;
 
 fn open(input: &[u8]) -> Option<Binary> {
@@ -30,16 +32,16 @@ pub fn elf(input: &[u8]) {
         assert!(!binary.function(binary.entry_at(address).unwrap_or(address)).name.is_empty());
         assert!(binary.frames_at(address)[0].inlined.is_none());
         _ = binary.frame_layout(address);
-        unwind(&binary, address, &StackCopy::new(4096, &input[..input.len().min(512)]));
+        unwind(&binary, address, &StackCopy::new(STACK_START, &input[..input.len().min(512)]));
     }
 }
 
 fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
-    let mut values = [stack.start; 17];
+    let mut values = [STACK_START; 17];
     values[16] = address;
     let mut registers = Registers::x86_64(values);
     if let Step::Outermost | Step::Stuck = binary.unwind(address, 0, &mut registers, stack) {
-        assert_eq!((registers.pc(), registers.sp()), (address, stack.start));
+        assert_eq!((registers.pc(), registers.sp()), (address, STACK_START));
     }
 }
 

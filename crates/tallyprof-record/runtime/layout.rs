@@ -410,6 +410,9 @@ pub const TIMER_SIGNAL: i32 = 32;
 pub const REGISTERS: usize = 17;
 pub const STACK_COPY_BYTES: u64 = 256 * 1024 - 512;
 
+/// What is copied of a thread's own stack while it is on another.
+pub const STACK_TOP_BYTES: u64 = 32 << 10;
+
 /// How much of a stack a sample copies, and whether that is the thread's own, which has this top and size.
 pub fn stack_to_copy(stack_pointer: u64, [top, bytes]: [u64; 2]) -> (u64, bool) {
     /// The end of another stack, such as a coroutine's, is unknown.
@@ -425,6 +428,8 @@ pub struct Sample {
     /// The thread's exact time since its timer started, or 0.
     pub age_ns: AtomicU64,
     pub in_kernel: AtomicU64,
+    /// In a handler on a signal stack, the copy ends in so many bytes from the top of the thread's own.
+    pub top_bytes: AtomicU64,
     pub name: ThreadName,
     /// In DWARF's order.
     pub registers: [AtomicU64; REGISTERS],

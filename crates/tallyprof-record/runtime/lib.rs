@@ -14,6 +14,7 @@ mod counting;
 mod exec;
 mod executable;
 mod filter;
+mod handlers;
 mod handover;
 mod identity;
 #[allow(dead_code, reason = "some of it is for the hooks")]

@@ -6,10 +6,11 @@
 use core::cell::Cell;
 use core::ffi::c_int;
 use core::mem::size_of;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize};
 
 use crate::arch::{self, Call, SignalContext};
+use crate::handlers;
 use crate::kernel::{self, Pages, call, input, output};
 use crate::libc::{self, Next};
 use crate::thread::{self, ThreadState};
@@ -23,8 +24,9 @@ const MOST_AT_ONCE: usize = 64;
 const ADDRESS_BITS: u32 = 48;
 const ON_STACK: c_int = 1;
 const DISABLED: c_int = 2;
+/// No such flag exists, so the kernel keeps our stack when a handler returns with this in its context.
+const NOT_TO_BE_RESTORED: c_int = 1 << 30;
 const AUTODISARM: c_int = 1 << 31;
-const SA_ONSTACK: c_int = 0x0800_0000;
 
 /// `stack_t`.
 #[derive(Clone, Copy, Default)]
@@ -62,9 +64,6 @@ static STACKS: AtomicPtr<SignalStack> = AtomicPtr::new(core::ptr::null_mut());
 static FREE: AtomicUsize = AtomicUsize::new(0);
 static MADE: AtomicUsize = AtomicUsize::new(0);
 pub static IN_USE: AtomicUsize = AtomicUsize::new(0);
-static HAS_GO: AtomicBool = AtomicBool::new(false);
-/// The program's handlers for which the kernel has [`arch::relay_signal`].
-static HANDLERS: [AtomicUsize; 65] = [const { AtomicUsize::new(0) }; _];
 
 pub fn all() -> impl Iterator<Item = &'static SignalStack> {
     // SAFETY: the list only grows, and its stacks are never unmapped.
@@ -135,6 +134,10 @@ impl SignalStack {
         Extent { start: input(self) - STACK_BYTES, flags: 0, bytes: STACK_BYTES }
     }
 
+    pub fn is_on_the_programs(&self, stack_pointer: usize) -> bool {
+        self.programs.get().is_some_and(|stack| stack.holds(stack_pointer))
+    }
+
     /// Puts the program's own back, in a thread that is ending.
     pub fn remove(&self) {
         let is_in_use = |now: Extent| now.start == self.extent().start;
@@ -181,7 +184,7 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
         }
         let programs = (*(ours.end() as *const SignalStack)).programs.get().unwrap_or(Extent::NONE);
         // Go asks the kernel, and so takes our stack for the thread's own.
-        let wants_one = wants_one && (programs.bytes != 0 || HAS_GO.load(Relaxed));
+        let wants_one = wants_one && (programs.bytes != 0 || handlers::has_go());
         let top = if !wants_one || programs.holds(interrupted) {
             interrupted - arch::RED_ZONE_BYTES
         } else {
@@ -193,68 +196,14 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
             return 0;
         }
         (moved as *mut u8).copy_from_nonoverlapping(frame as *const u8, ours.end() - frame);
-        (*((moved + size_of::<usize>()) as *mut SignalContext)).note_move(distance);
+        let context = &mut *((moved + size_of::<usize>()) as *mut SignalContext);
+        context.note_move(distance);
+        context.signal_stack = Extent { flags: programs.flags | NOT_TO_BE_RESTORED, ..programs };
         distance
     }
 }
 
-/// # Safety
-/// As for [`move_frame`].
-pub unsafe extern "C" fn relay(
-    signal: c_int,
-    _: usize,
-    context: *const SignalContext,
-    frame: usize,
-) -> Relayed {
-    let handler = HANDLERS[signal as usize % HANDLERS.len()].load(SeqCst);
-    // SAFETY: passed on to the caller.
-    Relayed { handler, distance: unsafe { move_frame(frame, context, true) } }
-}
-
-/// The C library's `struct sigaction`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Action {
-    handler: usize,
-    mask: [u64; 16],
-    flags: c_int,
-    restorer: usize,
-}
-
-impl Action {
-    /// Go sets one handler for nearly all signals, in their order, and always in this way.
-    fn is_gos(&self, signal: c_int) -> bool {
-        const SIGSEGV: usize = 11;
-        const SIGPIPE: c_int = 13;
-        const SIGINFO_ONSTACK_RESTART: c_int = 0x1800_0004;
-        (signal, self.flags, self.mask[0] as u16) == (SIGPIPE, SIGINFO_ONSTACK_RESTART, u16::MAX)
-            && self.handler == HANDLERS[SIGSEGV].load(SeqCst)
-    }
-}
-
-static SIGACTION: Next = Next::new(c"sigaction");
 static SIGALTSTACK: Next = Next::new(c"sigaltstack");
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Action) -> c_int {
-    let (relay, slot) = (arch::relay_signal as *const () as usize, HANDLERS.get(signal as usize));
-    // SAFETY: the program's own arguments, with a handler that ends in its own.
-    unsafe {
-        let needs_relay = |it: &&Action| it.flags & SA_ONSTACK != 0 && it.handler > 1 && it.handler != relay;
-        let mut relayed = new.as_ref().filter(needs_relay).copied();
-        HAS_GO.fetch_or(relayed.is_some_and(|action| action.is_gos(signal)), Relaxed);
-        let before = slot.map_or(0, |slot| match &mut relayed {
-            Some(action) => slot.swap(core::mem::replace(&mut action.handler, relay), SeqCst),
-            None => slot.load(SeqCst),
-        });
-        let new = relayed.as_ref().map_or(new as usize, input);
-        let result = SIGACTION.call([signal as usize, new, old as usize]) as c_int;
-        if let Some(old) = old.as_mut().filter(|old| result == 0 && old.handler == relay) {
-            old.handler = before;
-        }
-        result
-    }
-}
 
 /// The calling thread's own signal stack, while ours stands in for it.
 fn programs(thread: &ThreadState) -> Option<(&Cell<Option<Extent>>, Extent)> {
@@ -300,6 +249,6 @@ unsafe extern "C" fn sigaltstack(new: *const Extent, old: *mut Extent) -> c_int 
 pub extern "C" fn checked_longjmp(stack_pointer: usize) -> usize {
     static CHECKED: Next = Next::new(c"__longjmp_chk");
     static UNCHECKED: Next = Next::new(c"siglongjmp");
-    let is_on_it = programs(thread::current()).is_some_and(|(_, stack)| stack.holds(stack_pointer));
+    let is_on_it = thread::current().timer.stack.get().is_some_and(|it| it.is_on_the_programs(stack_pointer));
     if is_on_it { &UNCHECKED } else { &CHECKED }.resolve()
 }

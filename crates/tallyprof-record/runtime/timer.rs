@@ -248,17 +248,28 @@ fn sample(session: Session, thread: &ThreadState, context: &SignalContext) {
 
 fn post(session: Session, thread: &ThreadState, context: &SignalContext, weight_ns: u64, in_kernel: bool) {
     let stack = Stack::above(context.stack_pointer(), thread);
+    let top = Stack::under_handler(context.stack_pointer(), thread).filter(|_| !stack.is_the_threads);
     let has_room = session.header.unread_bytes.load(Relaxed) < BACKLOG_TO_DROP;
-    let draft = has_room
-        .then(|| session.draft_for(thread, layout::MESSAGE_SAMPLE, size_of::<Sample>() + stack.bytes));
+    let draft = has_room.then(|| {
+        session.draft_for(
+            thread,
+            layout::MESSAGE_SAMPLE,
+            size_of::<Sample>() + stack.bytes + top.as_ref().map_or(0, |top| top.bytes),
+        )
+    });
     let Some(draft) = draft.flatten() else {
         session.header.samples_lost.fetch_add(1, Relaxed);
         return;
     };
-    // SAFETY: the body is ours and aligned, and has room for a sample and the stack.
-    let (sample, copied) =
-        unsafe { (&*draft.body().cast::<Sample>(), stack.copy_to(draft.body().add(size_of::<Sample>()))) };
-    draft.message.body_bytes.store((size_of::<Sample>() + copied) as u64, Relaxed);
+    // SAFETY: the body is ours and aligned, and has room for a sample and both stacks.
+    let (sample, copied, top_bytes) = unsafe {
+        let out = draft.body().add(size_of::<Sample>());
+        let copied = stack.copy_to(out) & !7;
+        let top = top.filter(|top| top.copy_to(out.add(copied)) == top.bytes);
+        (&*draft.body().cast::<Sample>(), copied, top.map_or(0, |top| top.bytes))
+    };
+    draft.message.body_bytes.store((size_of::<Sample>() + copied + top_bytes) as u64, Relaxed);
+    sample.top_bytes.store(top_bytes as u64, Relaxed);
     sample.weight_ns.store(weight_ns.max(thread.timer.first_weight_ns.take()), Relaxed);
     sample.age_ns.store(thread.timer.age_ns(session), Relaxed);
     sample.in_kernel.store(in_kernel.into(), Relaxed);
@@ -284,6 +295,14 @@ impl Stack {
         let extent = [thread.stack_top.get(), thread.stack_bytes.get()].map(|it| it as u64);
         let (bytes, is_the_threads) = layout::stack_to_copy(start as u64, extent);
         Stack { start, bytes: bytes as usize, is_the_threads }
+    }
+
+    /// The top of the thread's own, if a handler of the program's has interrupted that.
+    fn under_handler(stack_pointer: usize, thread: &ThreadState) -> Option<Stack> {
+        thread.timer.stack.get().filter(|stack| stack.is_on_the_programs(stack_pointer))?;
+        // The C library keeps a part of a thread's stack for itself.
+        let bytes = (layout::STACK_TOP_BYTES as usize).min(thread.stack_bytes.get() / 2) & !7;
+        Some(Stack { start: thread.stack_top.get() - bytes, bytes, is_the_threads: false })
     }
 
     /// Copies as much as is readable, and returns how much that was.

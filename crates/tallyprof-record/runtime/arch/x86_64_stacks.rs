@@ -9,7 +9,7 @@ use super::Call;
 use crate::layout::REGISTERS;
 use crate::process::{GATE, Gate};
 use crate::signal_stack::{self, Extent};
-use crate::{sandbox, timer};
+use crate::{handlers, sandbox, timer};
 
 pub const RED_ZONE_BYTES: usize = 128;
 /// That of the vector registers in it.
@@ -134,8 +134,30 @@ macro_rules! relaying_handler {
     };
 }
 
-relaying_handler!(relay_signal, signal_stack::relay);
+relaying_handler!(relay_signal, handlers::relay);
 relaying_handler!(on_timer_signal, timer::on_signal);
+
+pub const RELAYS: usize = 128;
+pub const RELAY_BYTES: usize = 15;
+
+/// A row of signal handlers, each of which passes on its place in it as a fifth argument.
+#[unsafe(naked)]
+pub extern "C" fn relays() {
+    naked_asm!(
+        ".cfi_startproc",
+        ".set .Lindex, 0",
+        ".rept {count}",
+        "endbr64",
+        // `mov r8d` and `jmp`, in their forms of fixed length.
+        ".byte 0x41, 0xb8; .long .Lindex",
+        ".byte 0xe9; .long {relay} - . - 4",
+        ".set .Lindex, .Lindex + 1",
+        ".endr",
+        ".cfi_endproc",
+        count = const RELAYS,
+        relay = sym relay_signal,
+    )
+}
 
 #[unsafe(naked)]
 #[unsafe(no_mangle)]

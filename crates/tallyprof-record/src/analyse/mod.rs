@@ -122,16 +122,16 @@ impl Analyser {
     }
 
     fn account(&mut self, cut: &Cut) -> Analysis {
-        let (mut run, samples) = (std::mem::take(&mut self.analysis.run), std::mem::take(&mut self.samples));
-        let is_timed = samples.finish(self.target.samplers, &mut run);
+        let (mut run, mut samples) =
+            (std::mem::take(&mut self.analysis.run), std::mem::take(&mut self.samples));
+        let (samplers, is_timed) = (self.target.samplers, samples.count() > 0);
         let has_sampler = is_timed || self.analysis.perf_saw_code || self.analysis.runtime_entered_command;
         if let Some(cpu_ns) = cut.used.cpu_ns.filter(|_| has_sampler) {
-            let seen_ns = samples.seen_ns().saturating_add(self.surplus_ns);
-            self.surplus_ns = seen_ns.saturating_sub(cpu_ns);
             let unseen_kernel_ns =
-                if self.target.samplers.sees_kernel() { Some(0) } else { cut.used.system_ns };
-            samples.add_rest(cpu_ns.saturating_sub(seen_ns), unseen_kernel_ns.unwrap_or(cpu_ns), &mut run);
+                if samplers.sees_kernel() { 0 } else { cut.used.system_ns.unwrap_or(cpu_ns) };
+            self.surplus_ns = samples.reconcile(cpu_ns, self.surplus_ns, unseen_kernel_ns, &mut run);
         }
+        samples.finish(samplers, &mut run);
         Analysis { run, is_timed, ..self.analysis }
     }
 

@@ -23,6 +23,15 @@ pub fn book(thread: &mut ThreadTally, run: &mut RunBuilder, frames: &[Frame], ph
     phases.iter().for_each(|phase| run.sample_in_phase(thread, phase, frames, ns));
 }
 
+/// For time that is no single thread's.
+fn book_alone(placeholder: Placeholder, ns: u64, run: &mut RunBuilder) {
+    if ns > 0 {
+        let (frames, mut all_threads) = ([run.placeholder(placeholder).into()], ThreadTally::default());
+        run.sample(&mut all_threads, &frames, ns);
+        run.end_all_threads(all_threads);
+    }
+}
+
 #[derive(Default)]
 pub struct Samples {
     in_user_code: u64,
@@ -32,6 +41,8 @@ pub struct Samples {
     truncated: u64,
     sampled_ns: u64,
     paused_ns: u64,
+    /// The part of `sampled_ns` that is the runtime's own work, outside any stack, and has no row yet.
+    runtime_ns: u64,
     addresses: Option<(u64, u64)>,
     /// Reused for every sample.
     frames: Vec<Frame>,
@@ -84,6 +95,7 @@ impl Samples {
             {
                 return;
             }
+            _ if self.frames.is_empty() && phases.is_empty() => return self.runtime_ns += weight_ns,
             _ => self.frames.push(run.placeholder(Placeholder::Overhead).into()),
         }
         book(&mut thread.tally, run, &self.frames, phases, *weight_ns);
@@ -135,35 +147,48 @@ impl Samples {
         owner
     }
 
-    pub fn seen_ns(&self) -> u64 {
+    /// Makes the rows add up to the kernel's account. Returns by how much they still exceed it.
+    ///
+    /// Perf counts the time that a virtual machine's host takes to supply pages, and the kernel does not.
+    /// Patching takes many, so an excess comes off the runtime's own work first.
+    pub fn reconcile(
+        &mut self,
+        cpu_ns: u64,
+        surplus_ns: u64,
+        unseen_kernel_ns: u64,
+        run: &mut RunBuilder,
+    ) -> u64 {
+        let seen_ns = self.seen_ns().saturating_add(surplus_ns);
+        let excess_ns = seen_ns.saturating_sub(cpu_ns).min(self.runtime_ns);
+        (self.runtime_ns, self.sampled_ns) = (self.runtime_ns - excess_ns, self.sampled_ns - excess_ns);
+        self.add_rest(cpu_ns.saturating_sub(seen_ns), unseen_kernel_ns, run);
+        (seen_ns - excess_ns).saturating_sub(cpu_ns)
+    }
+
+    fn seen_ns(&self) -> u64 {
         self.sampled_ns.saturating_add(self.paused_ns)
     }
 
     /// Gives rows to CPU time that no sample stands for, but for the share of it that fell in pauses. Up to
     /// `unseen_kernel_ns` of it is known to be the kernel's.
-    pub fn add_rest(&self, rest_ns: u64, unseen_kernel_ns: u64, run: &mut RunBuilder) {
+    fn add_rest(&self, rest_ns: u64, unseen_kernel_ns: u64, run: &mut RunBuilder) {
         let paused_ns =
             (u128::from(rest_ns) * u128::from(self.paused_ns) / u128::from(self.seen_ns().max(1))) as u64;
-        let (kernel_ns, mut all_threads) =
-            ((rest_ns - paused_ns).min(unseen_kernel_ns), ThreadTally::default());
-        for (placeholder, statistic, ns) in [
-            (Placeholder::Kernel, Statistic::SampledNs, kernel_ns),
-            (Placeholder::Unsampled, Statistic::UnsampledNs, rest_ns - paused_ns - kernel_ns),
-        ] {
-            if ns > 0 {
-                let frames = [run.placeholder(placeholder).into()];
-                run.sample(&mut all_threads, &frames, ns);
-            }
-            run.account(statistic, ns);
-        }
-        run.end_all_threads(all_threads);
+        let kernel_ns = (rest_ns - paused_ns).min(unseen_kernel_ns);
+        book_alone(Placeholder::Kernel, kernel_ns, run);
+        book_alone(Placeholder::Unsampled, rest_ns - paused_ns - kernel_ns, run);
+        run.account(Statistic::SampledNs, kernel_ns);
+        run.account(Statistic::UnsampledNs, rest_ns - paused_ns - kernel_ns);
         run.account(Statistic::PausedNs, paused_ns);
     }
 
-    /// Returns whether there was any sample.
-    pub fn finish(&self, samplers: Samplers, run: &mut RunBuilder) -> bool {
-        let samples = self.in_user_code + self.in_kernel + self.in_hooks + self.in_no_module;
-        run.account(Statistic::Samples, samples);
+    pub fn count(&self) -> u64 {
+        self.in_user_code + self.in_kernel + self.in_hooks + self.in_no_module
+    }
+
+    pub fn finish(&self, samplers: Samplers, run: &mut RunBuilder) {
+        book_alone(Placeholder::Overhead, self.runtime_ns, run);
+        run.account(Statistic::Samples, self.count());
         run.account(Statistic::SamplesInUserCode, self.in_user_code);
         if samplers.sees_kernel() || !samplers.has_perf {
             run.account(Statistic::SamplesInKernel, self.in_kernel);
@@ -177,6 +202,5 @@ impl Samples {
             run.account(Statistic::LowestAddress, lowest);
             run.account(Statistic::HighestAddress, highest);
         }
-        samples > 0
     }
 }

@@ -188,7 +188,8 @@ impl Inbox {
             layout::MESSAGE_SAMPLE => {
                 let traced = self.tracer.as_ref().zip(self.records.get(&task.tid));
                 let is_traced = traced.is_some_and(|((tracer, _), &(record, _))| tracer.note_tick(record));
-                Event::Sample(Box::new(messages::sample(&self.memory, &envelope, is_traced)?))
+                let [top, _] = self.stack_of(task.tid).unwrap_or_default();
+                Event::Sample(Box::new(messages::sample(&self.memory, &envelope, is_traced, top)?))
             }
             layout::MESSAGE_PAUSE => Event::Paused { pid: task.pid, paused: true },
             layout::MESSAGE_RESUME => Event::Paused { pid: task.pid, paused: false },

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tallyprof_symbols::Registers;
 
 use super::files::{FileIdentity, ModuleFile, ModuleFiles};
+use super::outer_stack::OuterStack;
 use crate::event::{Loaded, Mapping, ProcessNumber, Sample, Source, SpaceId, Task, until_nul};
 use crate::layout::{self, Message, PlanRequest, Segment, ThreadName};
 use crate::mark_layout::LARGEST_LOG_BYTES;
@@ -127,11 +128,17 @@ pub fn plan_request(memory: &SharedMemory, envelope: &Envelope, files: &mut Modu
     Some(Request { offset: envelope.body, question, argument, subject })
 }
 
-pub fn sample(memory: &SharedMemory, envelope: &Envelope, is_traced: bool) -> Option<Sample> {
+pub fn sample(memory: &SharedMemory, envelope: &Envelope, is_traced: bool, stack_top: u64) -> Option<Sample> {
     let sample = memory.get::<layout::Sample>(envelope.body)?;
     let fixed_bytes = size_of::<layout::Sample>() as u64;
     let stack_bytes =
         envelope.body_bytes.checked_sub(fixed_bytes).filter(|&it| it <= layout::STACK_COPY_BYTES)?;
+    let top_bytes = sample.top_bytes.load(Relaxed);
+    let (stack_bytes, stack) = (stack_bytes.checked_sub(top_bytes)?, envelope.body + fixed_bytes);
+    let top = OuterStack {
+        start: stack_top.wrapping_sub(top_bytes),
+        bytes: memory.copy(stack + stack_bytes, top_bytes)?,
+    };
     Some(Sample {
         space: SpaceId::Runtime(envelope.process),
         task: envelope.task,
@@ -142,9 +149,9 @@ pub fn sample(memory: &SharedMemory, envelope: &Envelope, is_traced: bool) -> Op
         registers: Some(Registers::x86_64(
             sample.registers.each_ref().map(|register| register.load(Relaxed)),
         )),
-        stack: memory.copy(envelope.body + fixed_bytes, stack_bytes)?,
+        stack: memory.copy(stack, stack_bytes)?,
         thread_name: Some(name(&sample.name)),
-        outer_stack: None,
+        outer_stack: (top_bytes > 0).then(|| Arc::new(top)),
         phases: Vec::new(),
     })
 }

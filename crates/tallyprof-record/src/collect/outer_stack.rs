@@ -8,17 +8,17 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::event::{Event, Tid, Timed};
-use crate::remote;
+use crate::{layout, remote};
 
 const MOST_BYTES: u64 = 256 << 10;
 
 pub struct OuterStack {
-    start: u64,
+    pub start: u64,
     pub bytes: Vec<u8>,
 }
 
 impl OuterStack {
-    /// `None` unless the thread is on its own stack, which has this top and size, and deeper than was `copied`.
+    /// `None` if what was `copied` reaches the top of the thread's stack, which has this size.
     pub fn read(
         thread: Tid,
         stack_pointer: u64,
@@ -26,8 +26,11 @@ impl OuterStack {
         [top, size]: [u64; 2],
         most_bytes: u64,
     ) -> Option<OuterStack> {
-        let depth = top.checked_sub(stack_pointer).filter(|&depth| copied < depth && depth <= size)?;
-        let start = top - depth.min(most_bytes);
+        let start = match top.checked_sub(stack_pointer).filter(|&depth| depth <= size) {
+            Some(depth) => top - Some(depth).filter(|&depth| depth > copied)?.min(most_bytes),
+            // It may be in a handler, on a signal stack.
+            None => top.checked_sub(layout::STACK_TOP_BYTES.min(size / 2)).filter(|&start| start < top)?,
+        };
         Some(OuterStack { start, bytes: remote::read(thread, start, (top - start) as usize) })
     }
 
@@ -43,12 +46,12 @@ pub fn attach(events: &mut [Timed], stack_of: impl Fn(Tid) -> Option<[u64; 2]>) 
     for (_, event) in events {
         let Event::Sample(sample) = event else { continue };
         let (tid, copied) = (sample.task.tid, sample.stack.len() as u64);
-        let Some((registers, stack @ [top, _])) = sample.registers.as_ref().zip(stack_of(tid)) else {
+        let Some((registers, stack @ [top, size])) = sample.registers.as_ref().zip(stack_of(tid)) else {
             continue;
         };
         if sample.outer_stack.is_none()
             && !sample.has_lost_its_stack()
-            && registers.sp().saturating_add(copied) < top
+            && !(top.saturating_sub(copied.min(size))..=top).contains(&registers.sp())
         {
             let new = || OuterStack::read(tid, registers.sp(), copied, stack, MOST_BYTES).map(Arc::new);
             sample.outer_stack = read.get(&tid).cloned().or_else(new);

@@ -42,16 +42,31 @@ pub fn was_blocked(registers: &Registers) -> bool {
 /// Whether the thread makes calls that cannot be mended, or that might never end if they were stopped often.
 pub fn is_delicate(registers: &Registers) -> bool {
     use libc::*;
-    const WAITS: [i64; 6] =
-        [SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop];
-    const UNMENDED: [i64; 11] = [
+    const WAITS: [i64; 16] = [
+        SYS_epoll_wait,
+        SYS_epoll_pwait,
+        SYS_epoll_pwait2,
+        SYS_rt_sigtimedwait,
+        SYS_semop,
+        SYS_semtimedop,
+        SYS_accept,
+        SYS_accept4,
+        SYS_read,
+        SYS_readv,
+        SYS_recvfrom,
+        SYS_recvmsg,
+        SYS_write,
+        SYS_writev,
+        SYS_sendto,
+        SYS_sendmsg,
+    ];
+    const UNMENDED: [i64; 10] = [
         SYS_preadv,
         SYS_preadv2,
         SYS_pwritev2,
         SYS_splice,
         SYS_vmsplice,
         SYS_tee,
-        SYS_copy_file_range,
         SYS_sendmmsg,
         SYS_recvmmsg,
         SYS_io_getevents,
@@ -113,6 +128,7 @@ impl Transfer {
             libc::SYS_recvfrom if waits_for_all(original.r10) => whole,
             libc::SYS_getrandom => vec![[original.rdi, original.rsi]],
             libc::SYS_sendfile => vec![[0, original.r10]],
+            libc::SYS_copy_file_range => vec![[0, original.r8]],
             libc::SYS_writev if is_stream() => {
                 call.rax = libc::SYS_write as u64;
                 pieces_at(tid, original.rsi, original.rdx)
@@ -151,6 +167,7 @@ impl Transfer {
         Some(match number(&self.original) {
             libc::SYS_getrandom => Registers { rdi: start, rsi: bytes, ..call },
             libc::SYS_sendfile => Registers { r10: bytes, ..call },
+            libc::SYS_copy_file_range => Registers { r8: bytes, ..call },
             _ => Registers { rsi: start, rdx: bytes, ..call },
         })
     }

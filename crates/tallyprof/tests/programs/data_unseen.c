@@ -37,7 +37,7 @@ SITE char *stored(void) { return malloc(64); }
 SITE void say(const char *format, ...) {
     va_list list;
     va_start(list, format);
-    vprintf(format, list);
+    vprintf(format, list); /* NOLINT: the analyser loses va_start when it is given several files. */
     va_end(list);
 }
 

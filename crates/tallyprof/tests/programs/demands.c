@@ -11,7 +11,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 static pthread_barrier_t all_run;
+/* NOLINTBEGIN(bugprone-signal-handler) */
 static void large_handler(int signal) { volatile char frame[600000]; for (int i = 0; i < 600000; i++) frame[i] = (char)signal; _exit(frame[0] != SIGUSR1); }
+static void (*replaced)(int);
+static void finish(int signal) { _exit(signal != SIGUSR1); }
+static void pass_on(int signal) { replaced(signal); }
+/* NOLINTEND(bugprone-signal-handler) */
 static void *stay(void *unused) { pthread_barrier_wait(&all_run); pause(); return unused; }
 static void *start_again(void *unused) { execl("./prog", "./prog", (char *)0); return unused; }
 /* With small stacks, and so with two mappings each. */
@@ -35,6 +40,12 @@ int main(int argc, char **argv)
     pthread_t thread;
     timer_t timer;
     if (!strcmp(how, "large-handler")) return sigaction(SIGUSR1, &on_stack, 0) || raise(SIGUSR1) || argc;
+    if (!strcmp(how, "chain")) {
+        on_stack.sa_handler = finish;
+        if (sigaction(SIGUSR1, &on_stack, 0) || (replaced = signal(SIGUSR1, SIG_IGN)) != finish) return 1;
+        on_stack.sa_handler = pass_on;
+        return sigaction(SIGUSR1, &on_stack, 0) || raise(SIGUSR1) || argc;
+    }
     if (!strcmp(how, "overflow")) while (!sigaction(SIGSEGV, &on_stack, 0)) *(volatile char *)alloca(4096) = 0;
     if (!strcmp(how, "raw-signals")) {
         for (int signal = 1; signal <= 64; signal++) syscall(SYS_rt_sigaction, signal, none, 0, 8);

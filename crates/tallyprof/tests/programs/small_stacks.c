@@ -33,9 +33,10 @@ static size_t untouched(void)
     return bytes;
 }
 /* Fills the signal stack but for 1 kB, and works there. */
-static void fill_and_work(int signal)
+static void fill_and_work(int signal, siginfo_t *info, void *context)
 {
-    stack_t now;
+    stack_t now = ((ucontext_t *)context)->uc_stack;
+    CHECK(info->si_signo == signal && now.ss_sp == own.ss_sp && now.ss_size == own.ss_size);
     size_t left = (size_t)((char *)&now - (char *)own.ss_sp);
     CHECK(left < own.ss_size && !sigaltstack(0, &now) && now.ss_flags == SS_ONSTACK && sigaltstack(&own, 0) == -1);
     volatile char filler[left - 1024];
@@ -43,16 +44,18 @@ static void fill_and_work(int signal)
     work();
     handled = filler[0];
 }
-static void leave(int signal) { siglongjmp(escape, signal); }
-static void handle(int signal, void (*handler)(int))
+static void leave(int signal, siginfo_t *info, void *context) { siglongjmp(escape, info && context ? signal : 1); }
+static void briefly(int signal, siginfo_t *info, void *context) { BURN(1); handled = info && context ? signal : 0; }
+static void handle(int signal, void (*handler)(int, siginfo_t *, void *))
 {
-    struct sigaction action = { .sa_handler = handler, .sa_flags = SA_ONSTACK }, set;
+    struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_ONSTACK | SA_SIGINFO }, set;
     stack_t now;
     CHECK(!sigaltstack(0, &now) && now.ss_flags == SS_DISABLE && !sigaltstack(&own, 0));
     CHECK(!sigaltstack(0, &now) && now.ss_sp == own.ss_sp && now.ss_size == own.ss_size && now.ss_flags == 0);
-    CHECK(!sigaction(signal, &action, 0) && !sigaction(signal, 0, &set) && set.sa_handler == handler);
+    CHECK(!sigaction(signal, &action, 0) && !sigaction(signal, 0, &set) && set.sa_sigaction == handler);
 }
 KEEP static void raises(void) { raise(SIGUSR1); CHECK(handled == SIGUSR1); }
+static void *raise_once(void *unused) { handle(SIGUSR1, briefly); raises(); return unused; }
 /* Its signal stack lies above its own, which a fortified longjmp minds. */
 static void *overflow(void *unused)
 {
@@ -74,6 +77,12 @@ int main(int argc, char **argv)
     } else if (!strcmp(how, "handler")) {
         handle(SIGUSR1, fill_and_work);
         raises();
+        /* The runtime's stack is back in place. */
+        memset(own.ss_sp, PAINT, own.ss_size);
+        BURN(20);
+        CHECK(untouched() == own.ss_size);
+    } else if (!strcmp(how, "threads")) {
+        for (int i = 0; i < 400; i++) CHECK(!pthread_create(&thread, 0, raise_once, 0) && !pthread_join(thread, 0));
     } else if (!strcmp(how, "overflow")) {
         CHECK(!pthread_create(&thread, 0, overflow, 0) && !pthread_join(thread, 0));
     } else {

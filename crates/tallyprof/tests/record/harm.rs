@@ -61,11 +61,27 @@ fn small_stacks_are_left_to_the_program() {
 }
 
 #[test]
+fn short_handlers_of_short_threads_keep_their_callers() {
+    let lab = Lab::build(&format!("{CC} small_stacks.c -o prog"));
+    for recording in machines().map(|machine| lab.record_on(machine, "./prog threads")) {
+        recording.assert_total_ms(&[("briefly", 400), ("raises", 400)]);
+    }
+}
+
+#[test]
 fn a_program_keeps_its_signals_and_its_limits() {
     let lab = Lab::build(&format!("{CC} demands.c -lrt -o prog"));
-    for how in
-        ["large-handler", "overflow", "raw-signals", "bad-pointers", "threads", "lock", "timers", "exec"]
-    {
+    for how in [
+        "large-handler",
+        "chain",
+        "overflow",
+        "raw-signals",
+        "bad-pointers",
+        "threads",
+        "lock",
+        "timers",
+        "exec",
+    ] {
         let alone = lab.run(&format!("ulimit -c 0; sh -c './prog {how}; echo $?' 2>/dev/null"));
         assert!(alone.ends_with(if how == "overflow" { "139\n" } else { "0\n" }), "{how}: {alone}");
         for machine in machines() {

@@ -1,0 +1,107 @@
+//! Puts a relay before each of the program's handlers that asks for a signal stack. See `signal_stack`.
+//!
+//! A relay stands for one handler for good, so it serves as that wherever the program may come by it.
+
+use core::ffi::c_int;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+use crate::arch::{self, RELAY_BYTES, RELAYS, SignalContext};
+use crate::kernel::input;
+use crate::libc::Next;
+use crate::signal_stack::{self, Relayed};
+
+const SA_ONSTACK: c_int = 0x0800_0000;
+
+/// By their relays.
+static HANDLERS: [AtomicUsize; RELAYS] = [const { AtomicUsize::new(0) }; _];
+static HAS_GO: AtomicBool = AtomicBool::new(false);
+
+/// The C library's `struct sigaction`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Action {
+    handler: usize,
+    mask: [u64; 16],
+    flags: c_int,
+    restorer: usize,
+}
+
+pub fn has_go() -> bool {
+    HAS_GO.load(Relaxed)
+}
+
+/// Go sets one handler for nearly all signals, in their order, and always in this way.
+fn look_for_go(signal: c_int, action: &Action) {
+    const SIGSEGV: c_int = 11;
+    const SIGPIPE: c_int = 13;
+    const SIGINFO_ONSTACK_RESTART: c_int = 0x1800_0004;
+    static FOR_FAULTS: AtomicUsize = AtomicUsize::new(0);
+    match (signal, action.flags, action.mask[0] as u16) {
+        (SIGSEGV, SIGINFO_ONSTACK_RESTART, u16::MAX) => FOR_FAULTS.store(action.handler, Relaxed),
+        (SIGPIPE, SIGINFO_ONSTACK_RESTART, u16::MAX) if action.handler == FOR_FAULTS.load(Relaxed) => {
+            HAS_GO.store(true, Relaxed)
+        }
+        _ => {}
+    }
+}
+
+/// `None` once all are taken. The handler then runs on the runtime's stack.
+fn relay_for(handler: usize) -> Option<usize> {
+    let take =
+        |slot: &AtomicUsize| slot.compare_exchange(0, handler, SeqCst, SeqCst).unwrap_or_else(|taken| taken);
+    let index = HANDLERS.iter().map(take).position(|before| before == 0 || before == handler)?;
+    Some(arch::relays as *const () as usize + index * RELAY_BYTES)
+}
+
+fn behind_relay(handler: usize) -> usize {
+    let index = handler.wrapping_sub(arch::relays as *const () as usize) / RELAY_BYTES;
+    HANDLERS.get(index).map_or(handler, |slot| slot.load(SeqCst))
+}
+
+/// # Safety
+/// As for [`signal_stack::move_frame`].
+pub unsafe extern "C" fn relay(
+    _: c_int,
+    _: usize,
+    context: *const SignalContext,
+    frame: usize,
+    index: usize,
+) -> Relayed {
+    // SAFETY: passed on to the caller.
+    let distance = unsafe { signal_stack::move_frame(frame, context, true) };
+    Relayed { handler: HANDLERS[index % RELAYS].load(SeqCst), distance }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Action) -> c_int {
+    static SIGACTION: Next = Next::new(c"sigaction");
+    // SAFETY: the program's own arguments, with a handler that ends in its own.
+    unsafe {
+        let asking = new.as_ref().filter(|it| it.flags & SA_ONSTACK != 0 && it.handler > 1);
+        let relayed = asking.and_then(|action| {
+            look_for_go(signal, action);
+            Some(Action { handler: relay_for(behind_relay(action.handler))?, ..*action })
+        });
+        let new = relayed.as_ref().map_or(new as usize, input);
+        let result = SIGACTION.call([signal as usize, new, old as usize]) as c_int;
+        if let Some(old) = old.as_mut().filter(|_| result == 0) {
+            old.handler = behind_relay(old.handler);
+        }
+        result
+    }
+}
+
+/// The C library's header gives `signal` one of these two names.
+macro_rules! returning_a_handler {
+    ($($name:ident = $symbol:literal),*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(signal: usize, handler: usize) -> usize {
+            static NEXT: Next = Next::new($symbol);
+            // SAFETY: the program's own arguments.
+            behind_relay(unsafe { NEXT.call([signal, handler]) })
+        }
+    )*};
+}
+
+returning_a_handler!(signal = c"signal", __sysv_signal = c"__sysv_signal");
