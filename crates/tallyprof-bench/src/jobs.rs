@@ -105,6 +105,26 @@ const RECORD_CALLS: Contender = Contender {
     ..RECORD
 };
 
+/// A peer like any other, so that a change of cost shows within the same rounds.
+const RELEASE: &str = "tallyprof-release";
+
+const RELEASE_RECORD: Contender = Contender {
+    label: "The last release",
+    command: &[RELEASE, "record", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
+const RELEASE_BY_TIMER: Contender = Contender {
+    label: "The last release, `--sampler timer`",
+    command: &[RELEASE, "record", "--sampler", "timer", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
+const RELEASE_CALLS: Contender =
+    Contender { command: &[RELEASE, "record", "--calls", "-o", "profile.tally", "--"], ..RELEASE_RECORD };
+
+const RELEASE_PG: Contender = Contender { build: Build::PG, ..RELEASE_RECORD };
+
 const CALLGRIND: Contender = Contender {
     label: "callgrind, first round only",
     command: &["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out"],
@@ -134,7 +154,7 @@ const SAMPLED_LUA: Job = Job {
     title: "Sampled stacks",
     program: Program::Compiled(&LUA),
     arguments: &["100"],
-    contenders: &[RECORD, RECORD_BY_TIMER, PERF],
+    contenders: &[RECORD, RELEASE_RECORD, RECORD_BY_TIMER, RELEASE_BY_TIMER, PERF],
     measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.05), file_bytes: Some(100_000) }),
 };
 
@@ -148,7 +168,7 @@ const SAMPLED_SQLITE: Job = Job {
 const PATCHED_LUA: Job = Job {
     name: "patched-lua",
     title: "Exact calls, no rebuild",
-    contenders: &[RECORD_CALLS, CALLGRIND],
+    contenders: &[RECORD_CALLS, RELEASE_CALLS, CALLGRIND],
     measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.35), file_bytes: None }),
     ..SAMPLED_LUA
 };
@@ -170,14 +190,14 @@ pub const JOBS: &[Job] = &[
     Job {
         name: "calls-lua",
         title: "Exact calls",
-        contenders: &[RECORD_PG, GLIBC_PG],
+        contenders: &[RECORD_PG, RELEASE_PG, GLIBC_PG],
         measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.5), file_bytes: None }),
         ..SAMPLED_LUA
     },
     Job {
         name: "calls-sqlite",
         title: "Exact calls",
-        contenders: &[RECORD_PG, GLIBC_PG],
+        contenders: &[RECORD_PG, RELEASE_PG, GLIBC_PG],
         measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.25), file_bytes: None }),
         ..SAMPLED_SQLITE
     },
@@ -204,7 +224,7 @@ pub const JOBS: &[Job] = &[
         title: "Patching a large program: the time until it prints",
         program: Program::Cargo,
         arguments: &["--version"],
-        contenders: &[RECORD_CALLS],
+        contenders: &[RECORD_CALLS, RELEASE_CALLS],
         measure: Measure::TimeToOutput(Target { time: TimeLimit::Milliseconds(500.0), file_bytes: None }),
     },
     Job {
@@ -212,7 +232,7 @@ pub const JOBS: &[Job] = &[
         title: "Starting and stopping",
         program: Program::Installed("true"),
         arguments: &[],
-        contenders: &[RECORD, RECORD_BY_TIMER, PERF],
+        contenders: &[RECORD, RELEASE_RECORD, RECORD_BY_TIMER, RELEASE_BY_TIMER, PERF],
         measure: Measure::Time(Target { time: TimeLimit::Milliseconds(50.0), file_bytes: None }),
     },
     crate::files::GMON,
