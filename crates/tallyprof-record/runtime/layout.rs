@@ -346,6 +346,8 @@ pub struct Thread {
     pub stack: [AtomicU64; 2],
     /// Its time when its timer started, or 0.
     pub start_ns: AtomicU64,
+    /// The tracer sets it whenever it has done well without the timer, and the timer's handler clears it.
+    pub is_well_traced: AtomicU64,
     pub has_timer: AtomicU32,
     /// [`UNTRACED`], [`TRACED`] or [`UNTRACEABLE`].
     pub tracing: AtomicU32,

@@ -19,7 +19,7 @@ use crate::{clock, sandbox};
 
 pub const SIGNAL_BIT: u64 = 1 << (SIGNAL - 1);
 const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
-/// Once a thread has had this many ticks, only one in so many is reported where perf samples too.
+/// Once a thread has had this many ticks, only one in so many is reported where another sampler sees it too.
 const TICKS_PER_CHECK: u64 = 6;
 const BACKLOG_TO_WAKE: u64 = 4 << 20;
 const BACKLOG_TO_DROP: u64 = 64 << 20;
@@ -36,6 +36,7 @@ pub struct TimerState {
     first_weight_ns: Cell<u64>,
     pub start_ns: Cell<u64>,
     signals: Cell<u64>,
+    is_slowed: Cell<bool>,
     ticks_ns: Cell<u64>,
     user_ticks_ns: Cell<u64>,
 }
@@ -153,6 +154,7 @@ fn arm(session: Session, thread: &ThreadState) -> Option<()> {
     let chance = clock::now_ns().wrapping_mul(SCRAMBLE) >> 24;
     let times = [period, 1 + chance % (period.saturating_sub(tick) + 1)].map(kernel::timespec);
     timer.signals.set(0);
+    timer.is_slowed.set(false);
     timer.first_weight_ns.set(period.max(tick));
     timer.start_ns.set(kernel::clock_ns(clock_of(session)));
     timer.advance();
@@ -227,22 +229,36 @@ pub unsafe extern "C" fn on_signal(
 /// long system call gives one sample, at the right place, that stands for all its time.
 fn sample(session: Session, thread: &ThreadState, context: &SignalContext) {
     let signals = thread.timer.signals.replace(thread.timer.signals.get() + 1);
-    let is_spared = signals > TICKS_PER_CHECK && !signals.is_multiple_of(TICKS_PER_CHECK);
-    let is_left_to_perf = |place: u64| is_spared && session.header.perf_sees.load(Relaxed) & place != 0;
-    if is_left_to_perf(layout::PERF_SEES_KERNEL) {
-        return;
-    }
+    let (is_mature, perf_sees) = (signals >= TICKS_PER_CHECK, session.header.perf_sees.load(Relaxed));
+    let is_well_traced =
+        thread.record.get().is_some_and(|record| record.is_well_traced.swap(0, Relaxed) != 0);
+    set_pace(
+        session,
+        &thread.timer,
+        is_mature && (is_well_traced || perf_sees & layout::PERF_SEES_KERNEL != 0),
+    );
     let (all_ns, user_ns) = thread.timer.advance();
     let period_ns = session.header.timer_period_ns.load(Relaxed).max(session.header.tick_ns.load(Relaxed));
     let (weight_ns, in_kernel) = match all_ns {
         0 => (period_ns, context.is_leaving_system_call()),
-        // The signal was blocked, so this is not where the time went.
+        // The signal was blocked, or the timer slowed, so this is not where the time went.
         _ if user_ns > 3 * period_ns => (0, false),
         _ if is_user_only(session) => (user_ns, false),
         _ => (all_ns, user_ns * 2 < all_ns || context.is_leaving_system_call()),
     };
-    if in_kernel || !is_left_to_perf(layout::PERF_SEES_USER) {
+    let is_perfs = is_mature && perf_sees == layout::PERF_SEES_USER && !in_kernel;
+    if !is_perfs || signals.is_multiple_of(TICKS_PER_CHECK) {
         post(session, thread, context, weight_ns, in_kernel);
+    }
+}
+
+fn set_pace(session: Session, timer: &TimerState, is_slowed: bool) {
+    if let Some(stack) = timer.stack.get().filter(|_| timer.is_slowed.replace(is_slowed) != is_slowed) {
+        let period_ns = session.header.timer_period_ns.load(Relaxed);
+        let slow_ns = TICKS_PER_CHECK * period_ns.max(session.header.tick_ns.load(Relaxed));
+        let times = [kernel::timespec(if is_slowed { slow_ns } else { period_ns }); 2];
+        // SAFETY: the times have the kernel's layout. A timer that was stopped has a number that is refused.
+        let _ = unsafe { call(Call::TimerSettime, [stack.timer.load(Relaxed) as usize, 0, input(&times)]) };
     }
 }
 

@@ -6,13 +6,25 @@ use std::os::unix::fs::FileExt;
 use crate::event::Tid;
 use crate::procfs;
 
-/// Up to `bytes`, as far as they are readable. Containers that deny `process_vm_readv` allow this.
+/// Containers that deny `process_vm_readv` allow this.
+pub struct Memory(Option<File>);
+
+impl Memory {
+    pub fn of(thread: Tid) -> Memory {
+        Memory(File::open(procfs::folder(thread).join("mem")).ok())
+    }
+
+    /// Up to `bytes`, as far as they are readable.
+    pub fn read(&self, address: u64, bytes: usize) -> Vec<u8> {
+        let mut copy = vec![0; bytes];
+        let copied = self.0.as_ref().and_then(|file| file.read_at(&mut copy, address).ok());
+        copy.truncate(copied.unwrap_or(0));
+        copy
+    }
+}
+
 pub fn read(thread: Tid, address: u64, bytes: usize) -> Vec<u8> {
-    let mut copy = vec![0; bytes];
-    let copied =
-        File::open(procfs::folder(thread).join("mem")).and_then(|file| file.read_at(&mut copy, address));
-    copy.truncate(copied.unwrap_or(0));
-    copy
+    Memory::of(thread).read(address, bytes)
 }
 
 pub fn word(thread: Tid, address: u64) -> Option<u64> {

@@ -3,12 +3,10 @@
 //! The others are left to the timer: young ones, of which there may be very many, and those that were
 //! found in a call that a stop disturbs.
 
-use std::fs::File;
 use std::time::{Duration, Instant};
 
-use super::Clocks;
+use super::look::{Clocks, Look};
 use crate::event::{ProcessNumber, Task, Tid};
-use crate::procfs::{self, Stat};
 use crate::remote;
 
 /// After so long without running, a thread is no longer watched in every interval.
@@ -45,23 +43,14 @@ pub struct Candidate {
     state: State,
     failures: u32,
     is_recognised: bool,
-    /// Whether the tracer had taken its CPU at the last look.
-    pub is_on_our_cpu: bool,
-    /// Just before that look.
-    pub clocks: Clocks,
+    /// A bit for each of its last stops that was fair, and in its own code.
+    plain_stops: u16,
 }
 
 impl Candidate {
     pub fn new(known: Known) -> Candidate {
         let state = State::Timed { cpu_ns: 0, has_run: known.young_ns == 0 };
-        Candidate {
-            known,
-            state,
-            failures: 0,
-            is_recognised: false,
-            is_on_our_cpu: false,
-            clocks: Clocks::default(),
-        }
+        Candidate { known, state, failures: 0, is_recognised: false, plain_stops: 0 }
     }
 
     pub fn tid(&self) -> Tid {
@@ -100,8 +89,14 @@ impl Candidate {
         self.state = State::Refused;
     }
 
-    /// Looks at the thread. Returns whether it is running, and to be sampled.
-    pub fn is_to_be_stopped(&mut self) -> bool {
+    /// Returns whether the timer has little to add.
+    pub fn note_stop(&mut self, is_plain: bool) -> bool {
+        self.plain_stops = self.plain_stops << 1 | u16::from(is_plain);
+        self.plain_stops.count_zeros() <= 1
+    }
+
+    /// `None` unless the thread is running, and to be sampled.
+    pub fn look_if_running(&mut self) -> Option<Look> {
         if let State::Timed { cpu_ns: before, .. } = self.state {
             let now = self.cpu_ns();
             self.state = State::Timed { cpu_ns: now, has_run: false };
@@ -109,27 +104,18 @@ impl Candidate {
                 self.state = State::Sampled { last_run: Instant::now() };
             }
         }
-        let State::Sampled { last_run } = self.state else { return false };
-        // Nothing slow may come between this look and the stop, or the start of each burst of work is missed.
-        self.clocks = Clocks::of(self.tid()).unwrap_or_default();
-        let stat = self.stat();
-        let is_running = stat.is_some_and(|stat| stat.is_running);
-        if is_running {
-            self.is_on_our_cpu =
-                stat.and_then(|it| it.cpu) == nix::sched::sched_getcpu().ok().map(|it| it as u64);
+        let State::Sampled { last_run } = self.state else { return None };
+        let look = Look::at(self.tid());
+        if look.as_ref().is_some_and(|look| look.is_running) {
             self.state = State::Sampled { last_run: Instant::now() };
-        } else if stat.is_none() || last_run.elapsed() > IDLE {
+        } else if look.is_none() || last_run.elapsed() > IDLE {
             self.state = State::Timed { cpu_ns: self.cpu_ns(), has_run: false };
         }
-        is_running
+        look.filter(|look| look.is_running)
     }
 
     fn cpu_ns(&self) -> u64 {
         Clocks::of(self.tid()).map_or(0, |clocks| clocks.cpu_ns)
-    }
-
-    fn stat(&self) -> Option<Stat> {
-        Stat::read(&File::open(procfs::thread_folder(self.tid()).join("stat")).ok()?)
     }
 
     /// The word tells that the number is not some other process's, as it may be from another namespace.

@@ -5,6 +5,7 @@
 //! recorder stops a running thread with `ptrace`, takes its registers and stack, and lets it go.
 
 mod candidate;
+mod look;
 mod stop;
 mod system_call;
 
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 use self::candidate::Candidate;
 pub use self::candidate::Known;
 use self::stop::Stop;
-use crate::event::{Pid, Tid, Timed};
+use crate::event::{Pid, Timed};
 use crate::queue::Feedback;
 use crate::sys::shared::SharedMemory;
 use crate::sys::trace;
@@ -29,8 +30,6 @@ const INTERVAL_PER_STOP: Duration = Duration::from_millis(1);
 const INTERVAL_PER_LOOK: Duration = Duration::from_micros(250);
 /// So many of the threads that seem idle are looked at in each interval.
 const SWEPT: usize = 4;
-/// A thread that is on a CPU stops within about this time.
-const SPIN: Duration = Duration::from_micros(25);
 /// A tracer that wakes later got its CPU when the scheduler saw fit, which is not at random for the program.
 const LATE: Duration = Duration::from_micros(300);
 const LAST_WAIT: Duration = Duration::from_secs(1);
@@ -134,7 +133,7 @@ impl Worker {
         let deadline = Instant::now() + LAST_WAIT;
         while !self.stops.is_empty() && Instant::now() < deadline {
             self.serve();
-            std::thread::sleep(SPIN);
+            std::thread::sleep(LATE);
         }
     }
 
@@ -146,7 +145,7 @@ impl Worker {
                 return;
             }
             match self.stops.iter().map(Stop::age).min() {
-                Some(age) if age < SPIN => std::hint::spin_loop(),
+                _ if self.stops.iter().any(Stop::is_imminent) => std::hint::spin_loop(),
                 Some(age) => std::thread::sleep(left.min(age / 2)),
                 None => std::thread::park_timeout(left),
             }
@@ -167,9 +166,9 @@ impl Worker {
             let is_stopping = self.stops.iter().any(|stop| stop.tid == thread.tid());
             if self.feedback.forbids_tracing() {
                 thread.refuse();
-            } else if !is_stopping && thread.is_to_be_stopped() {
+            } else if !is_stopping && let Some(look) = thread.look_if_running() {
                 self.memory.follow_growth();
-                match Stop::begin(record, thread, &self.memory, moment) {
+                match Stop::begin(record, thread, &self.memory, (moment, look)) {
                     Ok(stop) => self.stops.extend(stop),
                     Err(cause) => {
                         let is_lasting = thread.note_failure();
@@ -203,21 +202,4 @@ struct Moment {
     /// What it stands for.
     interval: Duration,
     is_on_time: bool,
-}
-
-/// The time that a thread has run, which is exact only while it is stopped, and has waited for a CPU.
-#[derive(Clone, Copy, Default)]
-pub struct Clocks {
-    cpu_ns: u64,
-    waited_ns: u64,
-    /// How often it has been given one.
-    turns: u64,
-}
-
-impl Clocks {
-    fn of(tid: Tid) -> Option<Clocks> {
-        let text = std::fs::read_to_string(crate::procfs::thread_folder(tid).join("schedstat")).ok()?;
-        let mut numbers = text.split_whitespace().map_while(|word| word.parse().ok());
-        Some(Clocks { cpu_ns: numbers.next()?, waited_ns: numbers.next()?, turns: numbers.next()? })
-    }
 }

@@ -8,16 +8,19 @@ use std::time::{Duration, Instant};
 use tallyprof_symbols::Registers;
 
 use super::candidate::Candidate;
+use super::look::Look;
 use super::system_call::{self, Transfer};
-use super::{Clocks, Moment, Shared};
+use super::{Moment, Shared};
 use crate::collect::outer_stack::OuterStack;
 use crate::event::{Event, Sample, Source, SpaceId, Tid};
 use crate::layout::{self, Message, Thread};
+use crate::procfs;
 use crate::sys::shared::SharedMemory;
 use crate::sys::trace::{self, State, Tracee};
 use crate::sys::usage::clock_ns;
-use crate::{procfs, remote};
 
+/// A thread that is on another CPU stops within about this time.
+const PROMPT: Duration = Duration::from_micros(60);
 /// A thread that had waited longer for a CPU did not lose it to the tracer.
 const BRIEF_WAIT_NS: u64 = 300_000;
 /// So much of the outermost part of a stack is read, if the sample's copy does not reach it.
@@ -29,6 +32,7 @@ pub struct Stop {
     tracee: Tracee,
     began: Instant,
     moment: Moment,
+    look: Look,
     is_hurried: bool,
     stage: Stage,
 }
@@ -54,7 +58,7 @@ impl Stop {
         record: u64,
         thread: &mut Candidate,
         memory: &SharedMemory,
-        moment: Moment,
+        (moment, look): (Moment, Look),
     ) -> io::Result<Option<Stop>> {
         if !thread.is_recognised() {
             return Err(io::ErrorKind::PermissionDenied.into());
@@ -69,11 +73,16 @@ impl Stop {
         let tracee =
             Tracee::interrupt(tid).inspect_err(|_| shared.tracing.store(layout::UNTRACED, SeqCst))?;
         let (began, stage) = (Instant::now(), Stage::Interrupted);
-        Ok(Some(Stop { tid, record, tracee, began, moment, is_hurried: false, stage }))
+        Ok(Some(Stop { tid, record, tracee, began, moment, look, is_hurried: false, stage }))
     }
 
     pub fn age(&self) -> Duration {
         self.began.elapsed()
+    }
+
+    /// Whether it is not worth sleeping for.
+    pub fn is_imminent(&self) -> bool {
+        !self.look.is_on_our_cpu && self.age() < PROMPT
     }
 
     /// Ends a call that may block for good.
@@ -96,8 +105,8 @@ impl Stop {
                 self.stage = stage;
                 return true;
             }
-            (State::Stopped(signal), Stage::Interrupted) => self.sample_and_mend(shared, signal),
-            (State::AtTick, Stage::Interrupted) => self.sample_and_mend(shared, 0),
+            (State::Stopped(signal), Stage::Interrupted) => self.sample_and_mend(shared, memory, signal),
+            (State::AtTick, Stage::Interrupted) => self.sample_and_mend(shared, memory, 0),
             (_, Stage::Finishing { transfer, is_in_call }) => self.finish(transfer, is_in_call, state),
             (State::Stopped(signal), Stage::Dying) => Some(signal),
             (State::AtSystemCall | State::AtTick, _) => Some(0),
@@ -112,20 +121,23 @@ impl Stop {
     }
 
     /// This and the next return the signal with which to let the thread go, if it is time for that.
-    fn sample_and_mend(&mut self, shared: &mut Shared, signal: i32) -> Option<i32> {
-        let (clocks, registers) = (Clocks::of(self.tid), self.tracee.registers().ok()?);
+    fn sample_and_mend(&mut self, shared: &mut Shared, memory: &SharedMemory, signal: i32) -> Option<i32> {
+        let (clocks, registers) = (self.look.clocks_now(), self.tracee.registers().ok()?);
         let transfer = Transfer::cut_short(self.tid, &registers);
         if let Some(thread) = shared.threads.get_mut(&self.record) {
             let was_on_cpu = clocks.is_some_and(|now| {
                 // One that has been woken, and has not run yet, is still in its call.
-                let was_displaced = thread.is_on_our_cpu && !system_call::was_blocked(&registers);
+                let was_displaced = self.look.is_on_our_cpu && !system_call::was_blocked(&registers);
                 let has_run = was_displaced || !system_call::is_in_one(&registers);
-                now.turns == thread.clocks.turns
-                    || (has_run && now.waited_ns.saturating_sub(thread.clocks.waited_ns) < BRIEF_WAIT_NS)
+                now.turns == self.look.clocks.turns
+                    || (has_run && now.waited_ns.saturating_sub(self.look.clocks.waited_ns) < BRIEF_WAIT_NS)
             });
             let age_ns = clocks.map_or(0, |it| it.cpu_ns.saturating_sub(thread.known.start_ns));
-            let source = Source::Tracer { age_ns, is_fair: was_on_cpu && self.moment.is_on_time };
-            shared.samples.push(sample(thread, &registers, source, self.moment.interval));
+            let is_fair = was_on_cpu && self.moment.is_on_time;
+            shared.samples.push(self.sample(thread, &registers, Source::Tracer { age_ns, is_fair }));
+            let is_well_traced = thread.note_stop(is_fair && !system_call::is_in_one(&registers));
+            record_at(memory, self.record)
+                .inspect(|it| it.is_well_traced.store(is_well_traced.into(), SeqCst));
             if transfer.is_some() || system_call::is_delicate(&registers) {
                 thread.refuse();
             }
@@ -172,27 +184,28 @@ impl Stop {
         self.stage = Stage::Finishing { transfer, is_in_call: false };
         self.tracee.set_registers(&next).and_then(|()| self.tracee.run_to_system_call(signal)).ok().and(None)
     }
-}
 
-fn sample(thread: &Candidate, all: &trace::Registers, source: Source, interval: Duration) -> (u64, Event) {
-    let rsp = all.rsp;
-    let (bytes, _) = layout::stack_to_copy(rsp, thread.known.stack);
-    let sample = Sample {
-        space: SpaceId::Runtime(thread.known.process),
-        task: thread.known.task,
-        source,
-        time_ns: clock_ns(),
-        weight_ns: interval.as_nanos() as u64,
-        in_kernel: system_call::is_in_one(all),
-        registers: Some(Registers::x86_64(in_dwarfs_order(all))),
-        stack: remote::read(thread.tid(), rsp, bytes as usize),
-        // One that has no timer does not tell its name.
-        thread_name: (thread.known.young_ns == 0).then(|| procfs::name(thread.tid())),
-        // While the thread is stopped, since what it does next overwrites its outermost frames first.
-        outer_stack: OuterStack::read(thread.tid(), rsp, bytes, thread.known.stack, TOP_BYTES).map(Arc::new),
-        phases: Vec::new(),
-    };
-    (sample.time_ns, Event::Sample(Box::new(sample)))
+    fn sample(&self, thread: &Candidate, all: &trace::Registers, source: Source) -> (u64, Event) {
+        let rsp = all.rsp;
+        let (bytes, _) = layout::stack_to_copy(rsp, thread.known.stack);
+        let sample = Sample {
+            space: SpaceId::Runtime(thread.known.process),
+            task: thread.known.task,
+            source,
+            time_ns: clock_ns(),
+            weight_ns: self.moment.interval.as_nanos() as u64,
+            in_kernel: system_call::is_in_one(all),
+            registers: Some(Registers::x86_64(in_dwarfs_order(all))),
+            stack: self.look.memory.read(rsp, bytes as usize),
+            // One that has no timer does not tell its name.
+            thread_name: (thread.known.young_ns == 0).then(|| procfs::name(thread.tid())),
+            // While the thread is stopped, since what it does next overwrites its outermost frames first.
+            outer_stack: OuterStack::read(thread.tid(), rsp, bytes, thread.known.stack, TOP_BYTES)
+                .map(Arc::new),
+            phases: Vec::new(),
+        };
+        (sample.time_ns, Event::Sample(Box::new(sample)))
+    }
 }
 
 fn in_dwarfs_order(it: &trace::Registers) -> [u64; layout::REGISTERS] {
