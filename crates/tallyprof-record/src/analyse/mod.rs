@@ -154,6 +154,7 @@ impl Analyser {
             Event::Forked { child, parent, time_ns } => {
                 self.forked(child, parent);
                 self.threads.get(child).balance.born_ns = time_ns;
+                self.weights.note_start(&mut self.threads.get(parent).balance);
             }
             Event::Named { task, name, by_exec } => self.named(task, name, by_exec),
             Event::Mapped { pid, mapping } => {
@@ -178,9 +179,7 @@ impl Analyser {
                 self.memory.iter_mut().for_each(|memory| memory.add(message, has_ended, is_void, run));
             }
             Event::ThreadEnded { task, age_ns } => {
-                age_ns
-                    .into_iter()
-                    .for_each(|age_ns| self.weights.end(age_ns, &self.threads.get(task).balance));
+                self.weights.end(age_ns, &self.threads.get(task).balance);
                 self.threads.release(task, run);
             }
             // Perf tells which modules the program ran.

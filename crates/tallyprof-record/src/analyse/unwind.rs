@@ -39,17 +39,26 @@ struct Cursor {
     address: u64,
 }
 
-impl Cursor {
-    fn key(&self) -> [u64; 2] {
-        [self.registers.sp(), self.address]
-    }
-}
-
 /// The outer part of a stack that was read from the live one.
 struct Chain {
     levels: Vec<Level>,
-    /// The key of each frame, and its place among the levels.
-    frames: Vec<([u64; 2], usize)>,
+    /// The stack pointer of each frame, and its place among the levels.
+    frames: Vec<(u64, usize)>,
+}
+
+impl Chain {
+    /// Those of a frame of the same function, at the same place on the stack.
+    fn callers_of(&self, stack_pointer: u64, level: Level, code: &Code) -> Option<&[Level]> {
+        let function = |level| match level {
+            Level::Module(place) => {
+                Some((place.file, code.file(place)?.binary().ok()?.entry_at(place.address)?))
+            }
+            _ => None,
+        };
+        let &(_, index) = self.frames.iter().find(|&&(start, _)| start == stack_pointer)?;
+        let (&found, callers) = self.levels.get(index..)?.split_first()?;
+        (found == level || function(found).is_some_and(|it| Some(it) == function(level))).then_some(callers)
+    }
 }
 
 /// What is known of one thread's stack beyond its samples' copies.
@@ -66,7 +75,7 @@ pub struct Unwinder {
     pub levels: Vec<Level>,
     /// Whether the last sample needed its live stack.
     pub has_read_live: bool,
-    frames: Vec<([u64; 2], usize)>,
+    frames: Vec<(u64, usize)>,
     rounds: Rounds,
     checker: CallChecker,
 }
@@ -114,7 +123,7 @@ impl Unwinder {
             Walk::Whole => true,
             Walk::Stuck(cursor, known) if !sample.has_lost_its_stack() => {
                 let inner = self.levels.split_off(known);
-                let is_whole = self.complete(sample, cursor, (space, code), callers);
+                let is_whole = self.complete(sample, (cursor, inner[0]), (space, code), callers);
                 if !is_whole {
                     self.levels.truncate(known);
                     self.levels.extend(inner);
@@ -141,19 +150,20 @@ impl Unwinder {
     fn complete(
         &mut self,
         sample: &Sample,
-        from: Cursor,
+        (from, level): (Cursor, Level),
         (space, code): (&Space, &mut Code),
         callers: &mut Callers,
     ) -> bool {
-        let (key, known) = (from.key(), self.levels.len());
-        let remembered = |chains: &VecDeque<Chain>, levels: &mut Vec<Level>| {
-            let outer =
-                chains.iter().find_map(|it| Some(&it.levels[it.frames.iter().find(|it| it.0 == key)?.1..]));
-            outer.map(|outer| levels.splice(known.., outer.iter().copied()).for_each(drop)).is_some()
+        let (stack_pointer, known) = (from.registers.sp(), self.levels.len());
+        let remembered = |chains: &VecDeque<Chain>, levels: &mut Vec<Level>, code: &Code| {
+            let outer = chains.iter().find_map(|chain| chain.callers_of(stack_pointer, level, code));
+            outer
+                .map(|outer| levels.splice(known.., [level].iter().chain(outer).copied()).for_each(drop))
+                .is_some()
         };
         let patience_ns = if sample.outer_stack.is_some() { 10 * FRESH_NS } else { FRESH_NS };
         if clock_ns().saturating_sub(sample.time_ns) > patience_ns
-            && remembered(&callers.chains, &mut self.levels)
+            && remembered(&callers.chains, &mut self.levels, code)
         {
             self.has_read_live = true;
             return true;
@@ -167,11 +177,11 @@ impl Unwinder {
         let walk = self.walk(from, &StackCopy::new(start, &sample.stack).continued_by(&read), space, code);
         self.has_read_live = callers.live.get_mut().was_read();
         if !matches!(walk, Walk::Whole) || !self.checker.accepts(&self.levels[known..], code) {
-            return remembered(&callers.chains, &mut self.levels);
+            return remembered(&callers.chains, &mut self.levels, code);
         }
-        let frames = self.frames.iter().map(|&(key, level)| (key, level - known)).collect();
+        let frames = self.frames.iter().map(|&(start, index)| (start, index - known)).collect();
         let chain = Chain { levels: self.levels[known..].to_vec(), frames };
-        callers.chains.retain(|old| old.frames.first().is_some_and(|first| first.0 != key));
+        callers.chains.retain(|old| old.frames.first().is_some_and(|first| first.0 != stack_pointer));
         callers.chains.truncate(REMEMBERED_CHAINS - 1);
         callers.chains.push_front(chain);
         true
@@ -202,7 +212,7 @@ impl Unwinder {
                 self.frames.truncate(self.frames.partition_point(|&(_, level)| level < start));
             }
             let known = self.levels.len();
-            self.frames.push(([registers.sp(), *address], known));
+            self.frames.push((registers.sp(), known));
             self.levels.push(level);
             let bias = address.wrapping_sub(place.address);
             *address = match file.binary().map(|binary| binary.unwind(place.address, bias, registers, stack))

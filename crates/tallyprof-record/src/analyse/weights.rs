@@ -6,7 +6,8 @@
 //! |---|---|
 //! | In the kernel | It may not be allowed to |
 //! | While the thread is young | Perf counts its period from the thread's start, and so never samples that |
-//! | Whatever it has fallen behind by | It was throttled or late, lost samples, or gave its count to a new thread |
+//! | While it starts many others | The kernel gives its count to them, so perf finds it only well after each start |
+//! | Whatever it has fallen behind by | It was throttled or late, or lost samples |
 
 use crate::event::{Sample, Source};
 
@@ -15,6 +16,12 @@ const CORRECTION_STEPS: i64 = 8;
 /// The first few threads of a run are left to perf from their start. What they lose is small in all, and
 /// a short program gets more samples.
 const FEW_THREADS: u64 = 8;
+/// Perf loses its place in a thread only to others that end. Past so many, that matters.
+pub const MANY_ENDED: u64 = 16;
+/// A thread that has started another is then left to the timer for so many ticks.
+const TICKS_AFTER_A_START: u32 = 4;
+/// The most by which the tracer's fair samples are scaled up, where a busy machine allows it few.
+const MOST_GAIN: f64 = 4.0;
 
 /// What samples a run.
 #[derive(Clone, Copy, Default)]
@@ -53,6 +60,9 @@ pub struct Balance {
     young_weights_ns: u64,
     /// The time past its youth, less the weights for that.
     owed_ns: i64,
+    /// What each fair sample of the tracer's stands for beyond its interval, as a share of that.
+    gain: f64,
+    ticks_without_perf: u32,
 }
 
 #[derive(Default)]
@@ -82,9 +92,7 @@ impl Weights {
         let nominal_ns = sample.weight_ns.min(i64::MAX as u64 >> 16) as i64;
         let Samplers { has_perf, perf_sees_kernel, timer_sees_kernel, .. } = self.samplers;
         let corrected = |thread: &Balance| nominal_ns + (thread.owed_ns - nominal_ns) / CORRECTION_STEPS;
-        let slack_ns = self.samplers.slack_ns();
-        // Perf loses its place in a thread only to others that end.
-        let is_perf_steady = self.ended <= FEW_THREADS;
+        let slack_ns = (self.samplers.slack_ns() as f64 * (1.0 + thread.gain)) as i64;
         let weight_ns = match sample.source {
             // The kernel lets a new thread go on with the count of the one that it takes a CPU from.
             Source::Perf if sample.time_ns < thread.born_ns.saturating_add(sample.weight_ns) => return 0,
@@ -92,6 +100,7 @@ impl Weights {
                 thread.perf_skips_ns = thread.perf_skips_ns.saturating_sub(sample.weight_ns);
                 return 0;
             }
+            Source::Perf if thread.ticks_without_perf > 0 => return 0,
             Source::Perf => nominal_ns,
             // The timer's clock then lacks the time in the kernel, and the two cannot be compared.
             Source::Tracer { is_fair, .. } if thread.has_timer && !timer_sees_kernel => {
@@ -100,7 +109,7 @@ impl Weights {
             Source::Tracer { age_ns, is_fair } => {
                 thread.grow(age_ns);
                 match is_fair {
-                    true => corrected(thread),
+                    true => thread.amplify(nominal_ns),
                     // A tick is a better choice, if one comes.
                     false => thread.owed_ns - slack_ns * if thread.has_timer { 3 } else { 1 },
                 }
@@ -114,10 +123,12 @@ impl Weights {
                 if thread.age_ns < thread.young_ns && !is_traced {
                     return self.weigh_young(nominal_ns, thread);
                 }
+                let has_perf = has_perf && thread.ticks_without_perf == 0;
+                thread.ticks_without_perf = thread.ticks_without_perf.saturating_sub(1);
                 match is_traced || (has_perf && (perf_sees_kernel || !sample.in_kernel)) {
                     true => thread.owed_ns - slack_ns,
                     // What is owed is then mostly perf's to give.
-                    false if has_perf && !is_perf_steady => corrected(thread).min(nominal_ns),
+                    false if has_perf && self.ended > MANY_ENDED => corrected(thread).min(nominal_ns),
                     false => corrected(thread),
                 }
             }
@@ -133,14 +144,31 @@ impl Weights {
         (nominal_ns + correction_ns) as u64
     }
 
-    /// A thread has ended at this age.
-    pub fn end(&mut self, age_ns: u64, thread: &Balance) {
+    /// The thread has started another, or a process.
+    pub fn note_start(&self, parent: &mut Balance) {
+        if self.ended > MANY_ENDED && parent.has_timer && self.samplers.timer_sees_kernel {
+            parent.ticks_without_perf = TICKS_AFTER_A_START;
+        }
+    }
+
+    /// A thread has ended, at this age if that is known.
+    pub fn end(&mut self, age_ns: Option<u64>, thread: &Balance) {
         self.ended += 1;
-        self.owed_to_young_ns += age_ns.min(thread.young_ns) as i64 - thread.young_weights_ns as i64;
+        let owed_ns = |age_ns: u64| age_ns.min(thread.young_ns) as i64 - thread.young_weights_ns as i64;
+        self.owed_to_young_ns += age_ns.map_or(0, owed_ns);
     }
 }
 
 impl Balance {
+    /// A lasting shortfall raises the gain, so that the ticks, which may keep step with the work, need not fill it.
+    fn amplify(&mut self, nominal_ns: i64) -> i64 {
+        let weight_ns = (nominal_ns as f64 * (1.0 + self.gain)) as i64;
+        let error_ns = self.owed_ns - weight_ns;
+        let step = error_ns as f64 / nominal_ns.max(1) as f64 / CORRECTION_STEPS.pow(2) as f64;
+        self.gain = (self.gain + step).clamp(0.0, MOST_GAIN);
+        weight_ns + error_ns / CORRECTION_STEPS
+    }
+
     fn grow(&mut self, age_ns: u64) {
         let age_ns = age_ns.clamp(self.age_ns, i64::MAX as u64 >> 2);
         let past_youth = |age_ns: u64| age_ns.saturating_sub(self.young_ns) as i64;
@@ -201,7 +229,7 @@ mod tests {
             for number in 0..20_000 {
                 let mut thread = weights.begin(true, 0);
                 total_ns += if number % one_in == 0 { weights.weigh(&tick(MS / 10), &mut thread) } else { 0 };
-                weights.end(3 * MS / 10, &thread);
+                weights.end(Some(3 * MS / 10), &thread);
             }
             assert!(total_ns.abs_diff(6000 * MS) < 60 * MS, "{total_ns}");
         }

@@ -3,14 +3,12 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Envelope, Inbox, LiveThread, Process, TableReader, is_gone};
+use crate::analyse::weights::MANY_ENDED;
 use crate::collect::{messages, tables};
 use crate::event::{Event, ProcessNumber, Tid, Timed};
 use crate::layout::{Message, OWNER_DIED, Thread};
 use crate::ledger::{self, Ledger};
 use crate::trace::Known;
-
-/// Perf loses its place in a thread that starts others. Past so many, the timer reports every tick.
-const FEW_THREADS: u64 = 16;
 
 /// Whether the words that only the runtime and the kernel write are as those leave them.
 fn is_intact(record: &Thread, thread: &LiveThread) -> bool {
@@ -112,7 +110,8 @@ impl Inbox {
         let Some(mut thread) = thread else { return };
         let Envelope { task, body, .. } = thread.envelope;
         self.threads_ended += 1;
-        if self.threads_ended == FEW_THREADS {
+        // The timer then has to report every tick.
+        if self.threads_ended == MANY_ENDED {
             self.memory.header().perf_sees.store(0, Relaxed);
         }
         self.tracer.iter().for_each(|(tracer, _)| tracer.remove(record));
