@@ -99,7 +99,7 @@ test("objects and contended lines agree with the JSON views", async () => {
     const [shown, expected] = [await table(page.locator(".table")), rows("objects")];
     assert.deepEqual(
       shown.map((row) => [row.object, amount(row.writes)]),
-      expected.map((row) => [row.object, row.writes.mean]),
+      expected.map((row) => [row.object, row.writes?.mean ?? null]),
     );
     await page.getByRole("button", { name: "packed" }).click();
     // The memset counts once, at its first byte.

@@ -91,7 +91,10 @@ fn a_program_keeps_its_signals_and_its_limits() {
                 if machine == Machine::PerfDenied { "timer" } else { "auto" }
             );
             let recording = lab.observe(&script, machine == Machine::AsNobody);
-            assert_eq!(recording.stdout, if how == "overflow" { "139\n" } else { "" }, "{recording}");
+            // The libraries of glibc 2.28 are by themselves more than a user may lock.
+            let script = format!("ulimit -c 0; {limit} ./prog {how} || echo $?");
+            let alone = lab.shell_as(&script, machine == Machine::AsNobody).output().unwrap();
+            assert_eq!(recording.stdout.as_bytes(), alone.stdout, "{recording}");
             assert!(!recording.stderr.contains("still running"), "{recording}");
             if how == "raw-signals" {
                 recording.assert_adds_up();
