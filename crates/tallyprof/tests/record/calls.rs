@@ -224,7 +224,7 @@ fn calls_are_null_if_the_program_discards_the_patches() {
 
 #[test]
 fn a_linkage_stub_has_no_count() {
-    let lab = Lab::build("cc -O1 -fno-builtin through_stub.c -o prog");
+    let lab = Lab::build("cc -O1 -fno-builtin -fno-pie -no-pie through_stub.c -o prog");
     for options in ["--calls", "--calls-in libc"] {
         let recording = lab.record(USUAL, &format!("{options} ./prog"));
         assert!(recording.function("labs@plt").unwrap()["calls"].is_null(), "{recording}");
