@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use tallyprof_rewrite::Plan;
+use tallyprof_runtime::layout::PlanHead;
 use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
-
-use crate::files::MemoryFile;
 
 const STACK_START: u64 = 4096;
 
@@ -47,11 +47,22 @@ fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
 
 /// A plan that overwrites a byte twice, or jumps past its trampolines, would wreck the program.
 pub fn planner(input: &[u8]) {
-    let plan = tallyprof_record::fuzzing::plan(&MemoryFile::new(input).path());
-    let mut changed: Vec<_> = plan.changes.iter().map(|change| change.addresses.clone()).collect();
+    const HEAD_WORDS: usize = size_of::<PlanHead>() / size_of::<u64>();
+    let bytes = Plan::make(open(input).as_ref(), true).bytes;
+    let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    let Some((&[origin, count, _, _, code_bytes], rest)) = words.split_first_chunk::<HEAD_WORDS>() else {
+        return;
+    };
+    let mut changed = Vec::new();
+    for &[address, _, after, bytes] in &rest.as_chunks().0[..count as usize] {
+        let end = address.saturating_add(bytes);
+        changed.push(address..end);
+        if let Some(opcode_bytes) = bytes.checked_sub(4) {
+            let distance = (after >> (8 * opcode_bytes)) as i32;
+            let target = end.wrapping_add_signed(distance.into()).wrapping_sub(origin);
+            assert!(target < code_bytes, "a jump leads to {target:#x}, past the trampolines");
+        }
+    }
     changed.sort_by_key(|addresses| addresses.start);
     assert!(changed.is_sorted_by(|one, next| one.end <= next.start), "changes overlap: {changed:x?}");
-    for target in plan.changes.iter().filter_map(|change| change.target) {
-        assert!(target < plan.trampoline_bytes, "a jump leads to {target:#x}, past the trampolines");
-    }
 }

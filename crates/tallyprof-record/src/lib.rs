@@ -14,23 +14,8 @@ mod describe;
 mod emulate;
 mod event;
 mod family;
-#[cfg(test)]
-#[path = "../runtime/filter.rs"]
-mod filter;
-#[cfg(feature = "fuzzing")]
-#[doc(hidden)]
-pub mod fuzzing;
 pub mod instrument;
-#[allow(dead_code, reason = "some of it is for the runtime")]
-#[path = "../runtime/layout.rs"]
-mod layout;
-#[allow(dead_code, reason = "some of it is for the runtime")]
-#[path = "../runtime/ledger.rs"]
-mod ledger;
 mod limits;
-#[allow(dead_code, reason = "some of it is for the runtime")]
-#[path = "../runtime/mark_layout.rs"]
-mod mark_layout;
 mod marks;
 mod namespaces;
 mod own_filters;
@@ -61,6 +46,7 @@ pub use recorder::{Outcome, Recorder, Run};
 pub use runner::Runner;
 pub use supervise::end_if_ctrl_c_was_typed;
 pub use sys::memory::Allocator;
+use tallyprof_runtime::{layout, ledger, mark_layout};
 
 /// How time is sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

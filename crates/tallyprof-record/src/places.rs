@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use tallyprof_profile::{ObjectKind, ObjectName};
+use tallyprof_rewrite::has_memory_hooks;
 use tallyprof_symbols::Binary;
 
 use crate::collect::files::ModuleFile;
-use crate::instrument::has_hooks;
 use crate::ledger::{Frame, Rank, Site};
 
 const LIBRARY_FOLDERS: [&str; 6] =
@@ -63,7 +63,7 @@ fn rank(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> R
     if is_plumbing() {
         return Rank::Plumbing;
     }
-    let may_be_own = is_program || has_hooks(binary) || !file.is_the_systems();
+    let may_be_own = is_program || has_memory_hooks(binary) || !file.is_the_systems();
     if may_be_own && levels(binary, address).iter().any(Level::is_own_code) {
         Rank::OwnCode
     } else {
@@ -93,7 +93,7 @@ impl Places {
         let mut frame = self.place(file, address);
         let Ok(binary) = file.binary() else { return frame };
         frame.rank = rank(file, &binary, is_program, address);
-        frame.lacks_hooks = !has_hooks(&binary) && !is_allocator(file, &binary, address);
+        frame.lacks_hooks = !has_memory_hooks(&binary) && !is_allocator(file, &binary, address);
         if let Some(layout) = binary.frame_layout(address) {
             frame.size = u32::try_from(layout.size).ok().filter(|&it| it <= Frame::LARGEST_SIZE).unwrap_or(0);
             frame.is_from_frame_pointer = layout.is_from_frame_pointer;
@@ -123,7 +123,7 @@ impl Places {
     pub fn in_instrumented_modules(&self) -> Vec<u32> {
         let files = self.files().into_iter();
         files
-            .filter(|(file, _)| file.binary().is_ok_and(|binary| has_hooks(&binary)))
+            .filter(|(file, _)| file.binary().is_ok_and(|binary| has_memory_hooks(&binary)))
             .map(|(_, place)| place)
             .collect()
     }
@@ -134,7 +134,7 @@ impl Places {
         let files = self.files();
         let is =
             |file: &ModuleFile, test: fn(&Binary) -> bool| file.binary().is_ok_and(|binary| test(&binary));
-        files.iter().find(|(file, _)| is(file, |it| has_hooks(it) && it.imports_any(&NEW)))?;
+        files.iter().find(|(file, _)| is(file, |it| has_memory_hooks(it) && it.imports_any(&NEW)))?;
         let (allocator, _) = files
             .iter()
             .find(|(file, _)| is(file, |it| it.defines_any(&NEW) && it.defines_any(&["malloc"])))?;

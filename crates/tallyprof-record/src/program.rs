@@ -152,7 +152,7 @@ impl Program {
     }
 
     pub fn is_instrumented(&self) -> bool {
-        self.binary.as_ref().is_some_and(crate::instrument::has_hooks)
+        self.binary.as_ref().is_some_and(tallyprof_rewrite::has_memory_hooks)
     }
 
     /// Whether it holds glibc's own `-pg` runtime, which cannot be replaced.

@@ -19,7 +19,7 @@ use crate::analyse::{Analyser, Target};
 use crate::collect::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
 use crate::collect::{Collector, Inbox, STILL_RUNNING};
 use crate::describe;
-use crate::patch::{Choice, Plan, planner};
+use crate::patch::{Choice, planner};
 use crate::periods::{Period, Schedule};
 use crate::places::Places;
 use crate::program::Program;
@@ -231,7 +231,7 @@ impl Recorder {
         let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
         // Before the clock starts, so that the first run is like the others.
         if let Some(file) = self.files.open_present(&self.program.path).filter(is_dynamic) {
-            file.plan.get_or_init(|| Plan::make(&file, self.choice.includes(&file, &file.path, true)));
+            planner::plan_of(&file, self.choice.includes(&file, &file.path, true));
         }
         let (planner, requests) = mpsc::channel();
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;

@@ -15,11 +15,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use nix::fcntl::{FcntlArg, OFlag, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
+use tallyprof_runtime::PRELOAD_IMAGE;
 
 use crate::layout::{self, IMAGE_NAME, PATH_BYTES, PATHS_MARKER};
 use crate::sys::shared::SharedMemory;
 
-const IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
 /// The file is sparse: only what is used takes memory.
 const SHARED_BYTES: u64 = 256 << 30;
 
@@ -72,8 +72,9 @@ impl Runtime {
         for (slot, path) in paths.iter_mut().zip([runtime.path(), runtime.path_of(&runtime.shared_slot)]) {
             slot.as_mut_slice().write_all(path.as_os_str().as_bytes())?;
         }
-        let mut image = IMAGE.to_vec();
-        let marker = memchr::memmem::find(IMAGE, &PATHS_MARKER).expect("the runtime has room for its paths");
+        let mut image = PRELOAD_IMAGE.to_vec();
+        let marker =
+            memchr::memmem::find(PRELOAD_IMAGE, &PATHS_MARKER).expect("the runtime has room for its paths");
         image[marker..][..2 * PATH_BYTES].copy_from_slice(paths.as_flattened());
         runtime.image.write_all(&image)?;
         let seals = SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_WRITE;

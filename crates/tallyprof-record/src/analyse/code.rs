@@ -6,13 +6,12 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_globals::Namer;
 use tallyprof_profile::{Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
+use tallyprof_rewrite::{CALL_HOOKS, has_memory_hooks, is_memory_hook};
 use tallyprof_symbols::Binary;
 
 use super::coverage::Coverage;
 use super::space::Place;
 use crate::collect::files::ModuleFile;
-use crate::instrument::{has_hooks, is_memory_hook};
-use crate::patch::HOOKS;
 
 /// What the code at an address is.
 #[derive(Clone)]
@@ -103,17 +102,18 @@ impl Module {
             return Some(match &*name {
                 "tallyprof_programs_execve" => Site::Exec,
                 name if name.starts_with("tallyprof_own_") => Site::RuntimeWork,
-                name if name.starts_with("tallyprof_search") || HOOKS.contains(&name) => Site::Counter,
+                name if name.starts_with("tallyprof_search") || CALL_HOOKS.contains(&name) => Site::Counter,
                 _ => Site::Hook,
             });
         }
         // Code that neither a symbol nor an unwinding table covers is taken address by address.
         let (id, entry) = (self.id?, binary.entry_at(address).unwrap_or(address));
-        let is_hook_stub = |name: &str| name.strip_suffix("@plt").is_some_and(|name| HOOKS.contains(&name));
+        let is_hook_stub =
+            |name: &str| name.strip_suffix("@plt").is_some_and(|name| CALL_HOOKS.contains(&name));
         if self.coverage.has_hooks() && is_hook_stub(&binary.function(entry).name) {
             return Some(Site::Counter);
         }
-        if has_hooks(&binary) && is_memory_hook(&binary.function(entry).name) {
+        if has_memory_hooks(&binary) && is_memory_hook(&binary.function(entry).name) {
             return Some(Site::Hook);
         }
         let physical = self.function(&binary, id, entry, run);

@@ -1,10 +1,8 @@
 //! Which functions of a module count their calls. The others' calls are unknown, not 0.
 
 use rustc_hash::FxHashSet;
+use tallyprof_rewrite::{Plan, hooked_functions, memory_hooks};
 use tallyprof_symbols::Binary;
-
-use crate::instrument::memory_hooks;
-use crate::patch::{self, Plan};
 
 #[derive(Default)]
 pub struct Coverage {
@@ -21,7 +19,7 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn of(binary: &Binary) -> Coverage {
-        Coverage { hooked: patch::hooked_functions(binary), ..Coverage::default() }
+        Coverage { hooked: hooked_functions(binary), ..Coverage::default() }
     }
 
     /// Notes one process's outcome. Returns whether that changes which functions are counted.

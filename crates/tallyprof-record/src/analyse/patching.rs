@@ -1,10 +1,19 @@
 //! What `--calls` has to say of the modules that it patched, or left alone.
 
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
+use tallyprof_rewrite::{Plan, Reason};
 
 use super::coverage::Coverage;
 use crate::collect::files::ModuleFile;
-use crate::patch::{Plan, Reason};
+
+const STATISTICS: [(Reason, Statistic); 6] = [
+    (Reason::TooShort, Statistic::LeftTooShort),
+    (Reason::EnteredMidway, Statistic::LeftEnteredMidway),
+    (Reason::UnusualCode, Statistic::LeftUnusualCode),
+    (Reason::NotCalled, Statistic::LeftNotCalled),
+    (Reason::RunsEarly, Statistic::LeftRunsEarly),
+    (Reason::ColdPart, Statistic::NamelessColdParts),
+];
 
 const NOT_APPLIED: &str = "could not be patched in every process: its code was changed in memory, as by a debugger, \
                            or the system forbids changing it, or no memory was free near it";
@@ -29,7 +38,7 @@ pub fn describe<'a>(modules: impl Iterator<Item = (&'a ModuleFile, &'a Coverage)
         sum(&|plan| plan.left_alone.iter().filter(|&&it| it != Reason::ColdPart).count()),
     );
     run.account(Statistic::TrampolineBytes, sum(&|plan| plan.trampoline_bytes as usize));
-    for (reason, statistic) in Reason::STATISTICS {
+    for (reason, statistic) in STATISTICS {
         run.account(statistic, sum(&|plan| plan.left_alone.iter().filter(|&&it| it == reason).count()));
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use tallyprof_rewrite::Origin;
 
 use crate::collect::files::ModuleFile;
 use crate::event::Loaded;
-use crate::patch::Origin;
 
 /// All addresses here are the process's, also those in an [`Origin`].
 #[derive(Clone, Default)]

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustc_hash::FxHashMap;
+use tallyprof_rewrite::Plan;
 use tallyprof_symbols::Binary;
 
 use crate::event::Pid;
-use crate::patch::Plan;
 use crate::procfs::{self, Region};
 use crate::runtime;
 

@@ -16,16 +16,10 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use rustc_hash::FxHashSet;
-use tallyprof_symbols::Binary;
+use tallyprof_runtime::HOOKS_IMAGE;
 
 pub use self::rust::{answer_cargo, is_call_from_cargo};
 pub(crate) use self::wide_vectors::function_with_unseen_vectors;
-
-const HOOKS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hooks.o"));
-/// How the hooks' names go on after `Annotate`, with which a program's own may begin too.
-const ANNOTATIONS: [&str; 7] =
-    ["Happens", "BenignRace", "NewMemory", "ThreadName", "RWLock", "EnableRaceDetection", "Ignore"];
 
 /// Why a command cannot be instrumented.
 #[derive(Debug, thiserror::Error)]
@@ -60,24 +54,6 @@ pub enum Error {
     System(#[from] io::Error),
 }
 
-pub(crate) fn has_hooks(binary: &Binary) -> bool {
-    binary.has_section(".note.tallyprof")
-}
-
-pub(crate) fn is_memory_hook(name: &str) -> bool {
-    let is_annotation = |rest: &str| ANNOTATIONS.iter().any(|start| rest.starts_with(start));
-    name.starts_with("__tsan_")
-        || ["__wrap_memcpy", "__wrap_memmove", "__wrap_memset"].contains(&name)
-        || name.strip_prefix("Annotate").is_some_and(is_annotation)
-}
-
-/// The entries of the hooks that were linked into a module. Reads no DWARF.
-pub(crate) fn memory_hooks(binary: &Binary) -> FxHashSet<u64> {
-    let pieces = if has_hooks(binary) { binary.code_map().pieces } else { Vec::new() };
-    let hooks = pieces.iter().filter(|piece| piece.symbol.as_deref().is_some_and(is_memory_hook));
-    hooks.map(|piece| piece.entry).collect()
-}
-
 /// Runs `compiler` with `arguments`, and with those that instrument what it builds.
 ///
 /// # Errors
@@ -108,6 +84,6 @@ fn file_in_memory(name: &str, content: &[u8]) -> io::Result<String> {
 fn link_flag() -> io::Result<String> {
     Ok(format!(
         "-Wl,{},--wrap=memcpy,--wrap=memmove,--wrap=memset",
-        file_in_memory("tallyprof-hooks", HOOKS)?
+        file_in_memory("tallyprof-hooks", HOOKS_IMAGE)?
     ))
 }

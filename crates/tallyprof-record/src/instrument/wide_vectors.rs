@@ -1,9 +1,8 @@
 //! Finds the accesses of vector intrinsics, for which clang has no hook and no flag.
 
 use iced_x86::{Instruction, OpKind, Register};
+use tallyprof_rewrite::decoder;
 use tallyprof_symbols::Binary;
-
-use crate::patch::decoder;
 
 /// Defined in whatever clang links.
 pub const CLANG_MARK: &str = "__tallyprof_clang";

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rustc_hash::FxHashMap;
+use tallyprof_rewrite::Plan;
 
-use super::{Choice, Plan};
+use super::{Choice, workers};
 use crate::collect::files::ModuleFile;
 use crate::layout::{self, PlanRequest};
 use crate::namespaces::Caller;
@@ -34,6 +35,16 @@ pub enum Subject {
     Nothing,
 }
 
+/// A module is planned once, however many processes and runs load it.
+pub fn plan_of(file: &ModuleFile, at_entries: bool) -> &Plan {
+    file.plan.get_or_init(|| {
+        if at_entries {
+            workers::prepare();
+        }
+        Plan::make(file.binary().ok(), at_entries)
+    })
+}
+
 /// Ends with the requests. `image` is the runtime's file.
 pub fn serve(
     requests: impl IntoIterator<Item = Request>,
@@ -46,7 +57,7 @@ pub fn serve(
         let answer = match (question, subject) {
             (layout::QUESTION_PLAN, Subject::Module { file, loaded_as, is_program }) => {
                 let at_entries = choice.includes(&file, &loaded_as, is_program);
-                let plan = file.plan.get_or_init(|| Plan::make(&file, at_entries));
+                let plan = plan_of(&file, at_entries);
                 let publish = || plan.first_callee().and_then(|_| memory.append(&plan.bytes));
                 *published.entry(file.index).or_insert_with(publish)
             }

@@ -7,9 +7,10 @@ use tallyprof_globals::{Globals, Sight};
 use tallyprof_profile::{
     Accesses, Direction, Fact, Heat, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder,
 };
+use tallyprof_rewrite::has_memory_hooks;
 
 use crate::collect::files::ModuleFile;
-use crate::instrument::{function_with_unseen_vectors, has_hooks};
+use crate::instrument::function_with_unseen_vectors;
 use crate::ledger::{ADDRESS_BITS, Kind, Owner, Site, Tally, UNPLACED, ZEROED};
 use crate::places::Places;
 
@@ -177,7 +178,8 @@ impl Sites {
         let spot = Spot::of(owner, address);
         let global = self.module(owner.site()).and_then(|Module { file, globals }| {
             let (name, offset) = globals.locate(spot.offset)?;
-            let field = file.binary().ok().filter(|it| has_hooks(it)).and_then(|it| it.field_at(spot.offset));
+            let field =
+                file.binary().ok().filter(|it| has_memory_hooks(it)).and_then(|it| it.field_at(spot.offset));
             Some((name, offset, field.unwrap_or_default()))
         });
         global.unwrap_or_else(|| (self.object_name(spot.zone), spot.offset, String::new()))
@@ -245,7 +247,7 @@ impl Sites {
         }
         for Module { file, globals } in self.modules.into_values().flatten() {
             let Ok(binary) = file.binary() else { continue };
-            let sight = match (has_hooks(&binary), lacks_any) {
+            let sight = match (has_memory_hooks(&binary), lacks_any) {
                 (false, _) => Sight::OthersHooks,
                 (true, false) => Sight::OwnHooks,
                 (true, true) => Sight::SomeHooks,

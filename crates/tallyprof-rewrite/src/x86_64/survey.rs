@@ -75,6 +75,7 @@ struct Table {
     label: Option<u64>,
 }
 
+/// Decodes a range of a module's code.
 pub fn decoder(anatomy: &Anatomy, range: Range<u64>) -> Decoder<'_> {
     let bytes = anatomy.bytes_from(range.start);
     let bytes = &bytes[..bytes.len().min((range.end - range.start) as usize)];

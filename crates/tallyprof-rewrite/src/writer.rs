@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use zerocopy::IntoBytes;
 
-use super::refusals;
-use crate::layout::{self, Change, Fix};
+use crate::refusals;
+use tallyprof_runtime::layout::{self, Change, Fix};
 
 const INT3: u8 = 0xcc;
 

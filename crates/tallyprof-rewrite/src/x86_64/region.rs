@@ -8,7 +8,7 @@ use iced_x86::{ConstantOffsets, Decoder, FlowControl, Instruction, Mnemonic, Reg
 
 use super::JUMP_BYTES;
 use super::survey::{self, Arrival, LONGEST_MOVE, Survey};
-use crate::patch::Reason;
+use crate::reason::Reason;
 
 const FLAGS_LOOKAHEAD: usize = 32;
 const ARITHMETIC_FLAGS: u32 =

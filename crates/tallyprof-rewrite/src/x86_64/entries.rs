@@ -13,7 +13,7 @@ use tallyprof_symbols::Start;
 use super::region::Region;
 use super::survey::{Means, Survey};
 use super::{JUMP_BYTES, SHORT_JUMP_BYTES, doubts};
-use crate::patch::Reason;
+use crate::reason::Reason;
 
 pub struct Entry {
     pub region: Region,

@@ -18,17 +18,20 @@ mod handlers;
 mod handover;
 mod identity;
 #[allow(dead_code, reason = "some of it is for the hooks")]
-#[path = "instrumented/interface.rs"]
+#[path = "../hooks/interface.rs"]
 mod interface;
 mod kernel;
 #[allow(dead_code, reason = "some of it is for the recorder")]
+#[path = "../src/layout.rs"]
 mod layout;
 #[allow(dead_code, reason = "some of it is for the recorder")]
+#[path = "../src/ledger.rs"]
 mod ledger;
 mod libc;
 mod loader;
 mod lookup;
 #[allow(dead_code, reason = "some of it is for the recorder")]
+#[path = "../src/mark_layout.rs"]
 mod mark_layout;
 mod marks;
 mod memory;

@@ -4,8 +4,8 @@
 //! works in rax and one more register, the *slot*, and pushes those that are not known to be dead.
 
 use super::liveness::RegisterSet;
-use crate::layout::{self, Fix};
-use crate::patch::writer::{Role, Writer};
+use crate::writer::{Role, Writer};
+use tallyprof_runtime::layout::{self, Fix};
 
 /// Where the function's return address is, at the place where a trampoline is entered.
 #[derive(Clone, Copy)]

@@ -16,9 +16,9 @@ use self::counter::ReturnAddress;
 use self::entries::{Entries, Entry};
 use self::liveness::RegisterSet;
 use self::survey::{Means, Survey};
-use super::Reason;
-use super::writer::Writer;
-use crate::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
+use crate::reason::Reason;
+use crate::writer::Writer;
+use tallyprof_runtime::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
 
 const JUMP: u8 = 0xe9;
 const SHORT_JUMP: u8 = 0xeb;
@@ -89,7 +89,6 @@ pub fn patch_entries(
     skipped: &FxHashSet<u64>,
     may_change: bool,
 ) -> Vec<Reason> {
-    super::workers::prepare();
     let survey = Survey::of(anatomy);
     let entries = Entries::choose(&survey, skipped);
     let calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count();

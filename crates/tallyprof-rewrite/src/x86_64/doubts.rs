@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_symbols::Start;
 
 use super::survey::{Arrival, Means, Survey};
-use crate::patch::Reason;
+use crate::reason::Reason;
 
 /// By the index of their stretch.
 pub fn find(survey: &Survey<'_>) -> FxHashMap<usize, Reason> {

@@ -1,4 +1,4 @@
-//! Works out what a seccomp filter may do to a system call. The recorder compiles this for its tests.
+//! Works out what a seccomp filter may do to a system call.
 
 /// `struct sock_filter`.
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,7 @@ use tallyprof_symbols::Anatomy;
 
 use super::region::Region;
 use super::{JUMP, survey};
-use crate::patch::writer::{Role, Writer};
+use crate::writer::{Role, Writer};
 
 /// Where each instruction's copy starts, in the order of the originals.
 pub struct Copies(Vec<(u64, u32)>);

@@ -1,0 +1,24 @@
+//! The code that runs inside a profiled program, and the layouts of the memory that it shares with the recorder.
+//!
+//! `build.rs` compiles `preload` and `hooks` on their own, and this crate carries the results.
+//! Empty on targets other than x86-64 Linux.
+
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+#[cfg(test)]
+#[path = "../preload/filter.rs"]
+mod filter;
+#[allow(missing_docs)]
+pub mod layout;
+#[allow(missing_docs)]
+pub mod ledger;
+#[allow(missing_docs)]
+pub mod mark_layout;
+
+/// The shared library that a program preloads.
+#[cfg(has_images)]
+pub const PRELOAD_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
+
+/// The object file that is linked into a program to count its accesses to memory.
+#[cfg(has_images)]
+pub const HOOKS_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hooks.o"));
