@@ -110,7 +110,7 @@ pub enum Event {
     ThreadEnded { task: Task, age_ns: Option<u64> },
     ProgramMissed,
     CallsLost,
-    Accessed { message: u64, has_ended: bool, is_void: bool },
+    Accessed { message: u64, has_ended: bool, is_discarded: bool },
     Paused { pid: Pid, paused: bool },
     Control(crate::marks::Control),
 

@@ -46,7 +46,7 @@ pub use recorder::{Outcome, Recorder, Run};
 pub use runner::Runner;
 pub use supervise::end_if_ctrl_c_was_typed;
 pub use sys::memory::Allocator;
-use tallyprof_runtime::{layout, ledger, mark_layout};
+use tallyprof_runtime::{access_layout, layout, mark_layout};
 
 /// How time is sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use tallyprof_profile::{ObjectKind, ObjectName};
 use tallyprof_rewrite::has_memory_hooks;
 use tallyprof_symbols::Binary;
 
+use crate::access_layout::{CallSite, CodeKind, Site};
 use crate::collect::files::ModuleFile;
-use crate::ledger::{Frame, Rank, Site};
 
 const LIBRARY_FOLDERS: [&str; 6] =
     ["/usr/include/", "/include/c++/", "/libstdc++-v3/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
@@ -57,17 +57,17 @@ fn levels(binary: &Binary, address: u64) -> Vec<Level> {
     binary.frames_at(address).into_iter().map(level).collect()
 }
 
-fn rank(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> Rank {
-    let is_plumbing =
+fn code_kind(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> CodeKind {
+    let is_system =
         || file.is_runtime || ["libc.so", "libc-", "ld-"].iter().any(|it| file.name().starts_with(it));
-    if is_plumbing() {
-        return Rank::Plumbing;
+    if is_system() {
+        return CodeKind::System;
     }
     let may_be_own = is_program || has_memory_hooks(binary) || !file.is_the_systems();
     if may_be_own && levels(binary, address).iter().any(Level::is_own_code) {
-        Rank::OwnCode
+        CodeKind::OwnCode
     } else {
-        Rank::Library
+        CodeKind::Library
     }
 }
 
@@ -83,19 +83,21 @@ impl Places {
     }
 
     /// The place alone, with nothing about its frame.
-    pub fn place(&self, file: &Arc<ModuleFile>, address: u64) -> Frame {
+    pub fn location(&self, file: &Arc<ModuleFile>, address: u64) -> CallSite {
         let index = self.numbered().insert_full((file.index, address), Arc::clone(file)).0;
-        let place = u32::try_from(index + Site::FIRST_PLACE as usize).ok().filter(|&it| it < Site::PLACES);
-        Frame { place: place.unwrap_or(Site::NOWHERE), ..Frame::UNKNOWN }
+        let place =
+            u32::try_from(index + Site::FIRST_LOCATION as usize).ok().filter(|&it| it < Site::LOCATIONS);
+        CallSite { location: place.unwrap_or(Site::NOWHERE), ..CallSite::UNKNOWN }
     }
 
-    pub fn frame(&self, file: &Arc<ModuleFile>, is_program: bool, address: u64) -> Frame {
-        let mut frame = self.place(file, address);
+    pub fn frame(&self, file: &Arc<ModuleFile>, is_program: bool, address: u64) -> CallSite {
+        let mut frame = self.location(file, address);
         let Ok(binary) = file.binary() else { return frame };
-        frame.rank = rank(file, &binary, is_program, address);
+        frame.code_kind = code_kind(file, &binary, is_program, address);
         frame.lacks_hooks = !has_memory_hooks(&binary) && !is_allocator(file, &binary, address);
         if let Some(layout) = binary.frame_layout(address) {
-            frame.size = u32::try_from(layout.size).ok().filter(|&it| it <= Frame::LARGEST_SIZE).unwrap_or(0);
+            frame.size =
+                u32::try_from(layout.size).ok().filter(|&it| it <= CallSite::LARGEST_SIZE).unwrap_or(0);
             frame.is_from_frame_pointer = layout.is_from_frame_pointer;
             frame.frame_pointer_slot = layout.frame_pointer_slot;
         }
@@ -103,19 +105,19 @@ impl Places {
     }
 
     pub fn first_unknown(&self) -> u32 {
-        (Site::FIRST_PLACE as usize + self.numbered().len()).min(Site::PLACES as usize) as u32
+        (Site::FIRST_LOCATION as usize + self.numbered().len()).min(Site::LOCATIONS as usize) as u32
     }
 
     pub fn get(&self, place: u32) -> Option<(Arc<ModuleFile>, u64)> {
         let numbered = self.numbered();
-        let (&(_, address), file) = numbered.get_index(place.checked_sub(Site::FIRST_PLACE)? as usize)?;
+        let (&(_, address), file) = numbered.get_index(place.checked_sub(Site::FIRST_LOCATION)? as usize)?;
         Some((Arc::clone(file), address))
     }
 
     /// Each with the first of its places.
     fn files(&self) -> Vec<(Arc<ModuleFile>, u32)> {
         let (numbered, mut seen) = (self.numbered(), FxHashSet::default());
-        let all = numbered.values().cloned().zip(Site::FIRST_PLACE..Site::PLACES);
+        let all = numbered.values().cloned().zip(Site::FIRST_LOCATION..Site::LOCATIONS);
         all.filter(|(file, _)| seen.insert(file.index)).collect()
     }
 

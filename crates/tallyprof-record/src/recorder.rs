@@ -157,7 +157,7 @@ impl Recorder {
     ) -> Result<Outcome, Error> {
         let id = describe::new_run_id()?;
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
-        memory.header().reads_live_ledgers.store((schedule != Schedule::default()).into(), Relaxed);
+        memory.header().reads_live_accesses.store((schedule != Schedule::default()).into(), Relaxed);
         memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
         let stretch = sampling::stretch(id.0, std::mem::replace(&mut self.has_run, true));
         let places = Places::default();

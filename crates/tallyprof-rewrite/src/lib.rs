@@ -16,5 +16,5 @@ mod x86_64;
 
 pub use hooks::{CALL_HOOKS, has_memory_hooks, hooked_functions, is_memory_hook, memory_hooks};
 pub use plan::{Origin, Plan};
-pub use reason::Reason;
-pub use x86_64::survey::decoder;
+pub use reason::SkipReason;
+pub use x86_64::references::decoder;

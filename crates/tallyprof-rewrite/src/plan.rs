@@ -7,8 +7,8 @@ use tallyprof_runtime::layout::HOOK_PATCH;
 use tallyprof_symbols::Binary;
 
 use crate::hooks::{hooked_functions, memory_hooks};
-use crate::reason::Reason;
-use crate::writer::{Callee, Role, Spot, Writer};
+use crate::reason::SkipReason;
+use crate::writer::{Callee, CodeRole, OriginEntry, PlanWriter};
 use crate::{refusals, x86_64};
 
 /// The changes to one module's code, and its trampolines.
@@ -19,14 +19,14 @@ pub struct Plan {
     /// Why `--calls` leaves the whole module alone.
     pub refusal: Option<&'static str>,
     /// One for each function that is not patched.
-    pub left_alone: Vec<Reason>,
+    pub left_alone: Vec<SkipReason>,
     /// The size of all trampolines.
     pub trampoline_bytes: u64,
     /// Each with the entry that leads to it.
     pub springboards: Vec<(u64, u64)>,
     /// Sorted by ID.
     callees: Vec<Callee>,
-    spots: Vec<Spot>,
+    origins: Vec<OriginEntry>,
 }
 
 /// The place in a module that a place in its trampolines stands for.
@@ -67,7 +67,7 @@ impl Plan {
         let Some(origin) = first_code.or(hook_calls.first().map(|call| call.entry)) else {
             return Plan::default();
         };
-        let mut out = Writer::new(origin);
+        let mut out = PlanWriter::new(origin);
         hook_calls.iter().for_each(|call| x86_64::replace_hook_call(&mut out, call));
         let left_alone =
             anatomy.map(|it| x86_64::patch_entries(&mut out, &it, &skipped, may_change)).unwrap_or_default();
@@ -76,8 +76,8 @@ impl Plan {
             Err(refusal) => return Plan { refusal: at_entries.then_some(refusal), ..Plan::default() },
         };
         let trampoline_bytes = out.offset().into();
-        let Writer { springboards, callees, spots, .. } = out;
-        Plan { bytes, refusal: None, left_alone, trampoline_bytes, springboards, callees, spots }
+        let PlanWriter { springboards, callees, origins, .. } = out;
+        Plan { bytes, refusal: None, left_alone, trampoline_bytes, springboards, callees, origins }
     }
 
     /// The functions whose calls are counted only where this plan was carried out.
@@ -97,9 +97,9 @@ impl Plan {
 
     /// What the code at this offset in the trampolines stands for.
     pub fn origin(&self, offset: u64) -> Option<Origin> {
-        let spot =
-            self.spots[..self.spots.partition_point(|spot| u64::from(spot.offset) <= offset)].last()?;
-        let Role { words_pushed, is_counting } = spot.role;
-        Some(Origin { address: spot.address, bytes_pushed: u64::from(words_pushed) * 8, is_counting })
+        let entry =
+            self.origins[..self.origins.partition_point(|entry| u64::from(entry.offset) <= offset)].last()?;
+        let CodeRole { words_pushed, is_counting } = entry.role;
+        Some(Origin { address: entry.address, bytes_pushed: u64::from(words_pushed) * 8, is_counting })
     }
 }

@@ -2,7 +2,7 @@
 
 /// Why a function is left alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub enum SkipReason {
     /// It has no room for a jump.
     TooShort,
     /// Other code jumps to the bytes that would be overwritten.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use zerocopy::IntoBytes;
 
 use crate::refusals;
-use tallyprof_runtime::layout::{self, Change, Fix};
+use tallyprof_runtime::layout::{self, CodeChange, Fixup};
 
 const INT3: u8 = 0xcc;
 
@@ -14,23 +14,23 @@ const INT3: u8 = 0xcc;
 static CALLEES: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy)]
-pub struct Role {
+pub struct CodeRole {
     /// Beyond what the module's code would have.
     pub words_pushed: u8,
     /// Else it is a copy of that code.
     pub is_counting: bool,
 }
 
-impl Role {
-    pub fn copy(words_pushed: u8) -> Role {
-        Role { words_pushed, is_counting: false }
+impl CodeRole {
+    pub fn copy(words_pushed: u8) -> CodeRole {
+        CodeRole { words_pushed, is_counting: false }
     }
 }
 
 /// From `offset` on, a trampoline runs in place of the module's code at `address`.
-pub struct Spot {
+pub struct OriginEntry {
     pub offset: u32,
-    pub role: Role,
+    pub role: CodeRole,
     pub address: u64,
 }
 
@@ -40,14 +40,14 @@ pub struct Callee {
     pub hook: u64,
 }
 
-pub struct Writer {
+pub struct PlanWriter {
     /// Distances are written as if the trampolines started at this address of the module.
     origin: u64,
     code: Vec<u8>,
-    fixes: Vec<u32>,
-    changes: Vec<Change>,
+    fixups: Vec<u32>,
+    changes: Vec<CodeChange>,
     is_out_of_reach: bool,
-    pub spots: Vec<Spot>,
+    pub origins: Vec<OriginEntry>,
     pub callees: Vec<Callee>,
     /// Each with the entry that leads to it.
     pub springboards: Vec<(u64, u64)>,
@@ -57,22 +57,30 @@ fn word(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
-impl Writer {
+impl PlanWriter {
     /// Holds the address of the runtime's slow path.
     pub const SEARCH_SLOT: u32 = 0;
 
-    pub fn new(origin: u64) -> Writer {
-        let (code, fixes, changes, spots, callees, springboards) = Default::default();
-        let mut out =
-            Writer { origin, code, fixes, changes, is_out_of_reach: false, spots, callees, springboards };
-        out.put_address(Fix::Search);
+    pub fn new(origin: u64) -> PlanWriter {
+        let (code, fixups, changes, origins, callees, springboards) = Default::default();
+        let mut out = PlanWriter {
+            origin,
+            code,
+            fixups,
+            changes,
+            is_out_of_reach: false,
+            origins,
+            callees,
+            springboards,
+        };
+        out.put_address(Fixup::Search);
         out
     }
 
     /// Ample for nearly any function. What is not written to costs nothing.
     pub fn reserve(&mut self, functions: usize) {
         self.code.reserve(160 * functions);
-        self.spots.reserve(16 * functions);
+        self.origins.reserve(16 * functions);
         self.changes.reserve(2 * functions);
     }
 
@@ -86,11 +94,11 @@ impl Writer {
         id
     }
 
-    pub fn stands_for(&mut self, address: u64, role: Role) -> &mut Writer {
-        // A spot that covers no byte would only take memory.
+    pub fn stands_for(&mut self, address: u64, role: CodeRole) -> &mut PlanWriter {
+        // A entry that covers no byte would only take memory.
         let offset = self.offset();
-        self.spots.pop_if(|last| last.offset == offset);
-        self.spots.push(Spot { offset, role, address });
+        self.origins.pop_if(|last| last.offset == offset);
+        self.origins.push(OriginEntry { offset, role, address });
         self
     }
 
@@ -98,22 +106,22 @@ impl Writer {
         self.springboards.push((address, entry));
     }
 
-    pub fn put(&mut self, bytes: &[u8]) -> &mut Writer {
+    pub fn put(&mut self, bytes: &[u8]) -> &mut PlanWriter {
         self.code.extend_from_slice(bytes);
         self
     }
 
-    pub fn pad_to(&mut self, offset: u32) -> &mut Writer {
+    pub fn pad_to(&mut self, offset: u32) -> &mut PlanWriter {
         self.code.resize(offset as usize, INT3);
         self
     }
 
-    pub fn put_address(&mut self, of: Fix) -> &mut Writer {
-        self.fixes.push(of.at(self.offset()));
+    pub fn put_address(&mut self, of: Fixup) -> &mut PlanWriter {
+        self.fixups.push(of.at(self.offset()));
         self.put(&[0; 8])
     }
 
-    pub fn put_short_distance(&mut self, target: u32) -> &mut Writer {
+    pub fn put_short_distance(&mut self, target: u32) -> &mut PlanWriter {
         self.put(&[target.wrapping_sub(self.offset() + 1) as u8])
     }
 
@@ -121,7 +129,7 @@ impl Writer {
         self.code[field as usize] = target.wrapping_sub(field + 1) as u8;
     }
 
-    pub fn put_distance(&mut self, target: u32) -> &mut Writer {
+    pub fn put_distance(&mut self, target: u32) -> &mut PlanWriter {
         self.put(&target.wrapping_sub(self.offset() + 4).to_le_bytes())
     }
 
@@ -130,8 +138,8 @@ impl Writer {
     }
 
     /// `bytes_after` is what follows the distance in its instruction.
-    pub fn put_distance_to_module(&mut self, address: u64, bytes_after: usize) -> &mut Writer {
-        self.fixes.push(Fix::Distance.at(self.offset()));
+    pub fn put_distance_to_module(&mut self, address: u64, bytes_after: usize) -> &mut PlanWriter {
+        self.fixups.push(Fixup::Distance.at(self.offset()));
         let distance = self.distance(self.address_of(self.offset() + 4 + bytes_after as u32), address);
         self.put(&distance)
     }
@@ -139,7 +147,7 @@ impl Writer {
     /// Replaces the start of `before`, which is what the file has at `address`.
     pub fn overwrite(&mut self, address: u64, before: &[u8], after: &[u8]) {
         let (before, bytes) = (word(&before[..after.len().min(before.len())]), after.len() as u64);
-        self.changes.push(Change { address, before, after: word(after), bytes });
+        self.changes.push(CodeChange { address, before, after: word(after), bytes });
     }
 
     pub fn overwrite_with_distance(&mut self, address: u64, before: &[u8], opcode: &[u8], target: u32) {
@@ -172,15 +180,16 @@ impl Writer {
         if self.changes_overlap() {
             return Err(refusals::CONTRADICTORY);
         }
-        let [changes, spots, fixes, code_bytes] =
-            [self.changes.len(), self.spots.len(), self.fixes.len(), self.code.len()].map(|it| it as u64);
-        let head = [self.origin, changes, spots, fixes, code_bytes];
-        let change = |it: &Change| [it.address, it.before, it.after, it.bytes];
+        let [changes, origins, fixups, code_bytes] =
+            [self.changes.len(), self.origins.len(), self.fixups.len(), self.code.len()].map(|it| it as u64);
+        let head = [self.origin, changes, origins, fixups, code_bytes];
+        let change = |it: &CodeChange| [it.address, it.before, it.after, it.bytes];
         let changes: Vec<_> = self.changes.iter().map(change).collect();
-        let spot =
-            |it: &Spot| [u64::from(it.offset) | (u64::from(it.role.words_pushed) * 8) << 32, it.address];
-        let spots: Vec<_> = self.spots.iter().map(spot).collect();
-        Ok([head.as_bytes(), changes.as_bytes(), spots.as_bytes(), self.fixes.as_bytes(), &self.code]
+        let entry = |it: &OriginEntry| {
+            [u64::from(it.offset) | (u64::from(it.role.words_pushed) * 8) << 32, it.address]
+        };
+        let origins: Vec<_> = self.origins.iter().map(entry).collect();
+        Ok([head.as_bytes(), changes.as_bytes(), origins.as_bytes(), self.fixups.as_bytes(), &self.code]
             .concat())
     }
 }

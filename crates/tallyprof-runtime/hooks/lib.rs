@@ -9,5 +9,6 @@
 
 mod atomics;
 #[allow(dead_code, reason = "some of it is for the runtime")]
-mod interface;
+#[path = "../src/hook_interface.rs"]
+mod hook_interface;
 mod x86_64;

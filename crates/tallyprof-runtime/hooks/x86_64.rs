@@ -6,7 +6,7 @@
 use core::arch::global_asm;
 use core::mem::offset_of;
 
-use crate::interface::{self, Link};
+use crate::hook_interface::{self, HookSwitch};
 
 global_asm!(
     ".pushsection .bss.tallyprof_link, \"aw\", @nobits",
@@ -65,7 +65,7 @@ global_asm!(
     "je 2b",
     ".endif",
     "6:",
-    // Between cells, an access is counted in a plane of bytes.
+    // Between cells, an access is counted in a shadow page of bytes.
     ".if \\misalignment",
     "test dil, \\misalignment",
     "jz 8f",
@@ -179,24 +179,24 @@ global_asm!(
     "ret",
     ".cfi_endproc",
     ".popsection",
-    name_bytes = const interface::NOTE_NAME.len(),
-    version = const interface::VERSION,
-    cache_slot = const offset_of!(Link, cache_slot),
-    count = const offset_of!(Link, count),
-    read = const interface::READ,
-    write = const interface::WRITE,
-    carry = const interface::CARRY,
-    copy = const interface::COPY,
-    fill = const interface::FILL,
-    start = const interface::START,
-    tag_bias = const interface::TAG_BIAS,
-    row_bytes = const interface::ROW_BYTES,
-    own_tags = const interface::OWN_TAGS,
-    shared_tags = const interface::SHARED_TAGS,
-    cells = const interface::CELLS,
-    holders = const interface::HOLDERS,
-    own_number = const interface::OWN_NUMBER,
-    readers = const interface::READERS,
+    name_bytes = const hook_interface::NOTE_NAME.len(),
+    version = const hook_interface::VERSION,
+    cache_slot = const offset_of!(HookSwitch, cache_slot),
+    count = const offset_of!(HookSwitch, count),
+    read = const hook_interface::READ,
+    write = const hook_interface::WRITE,
+    carry = const hook_interface::CARRY,
+    copy = const hook_interface::COPY,
+    fill = const hook_interface::FILL,
+    start = const hook_interface::START,
+    tag_bias = const hook_interface::TAG_BIAS,
+    row_bytes = const hook_interface::ROW_BYTES,
+    own_tags = const hook_interface::OWN_TAGS,
+    shared_tags = const hook_interface::SHARED_TAGS,
+    cells = const hook_interface::CELLS,
+    holders = const hook_interface::HOLDERS,
+    own_number = const hook_interface::OWN_NUMBER,
+    readers = const hook_interface::READERS,
 );
 
 /// Sixteen bytes, for which Rust has no stable atomic type.

@@ -8,7 +8,7 @@ use crate::arch;
 use crate::layout::{self, ArcSlot};
 use crate::process::{self, Mode};
 use crate::session::Session;
-use crate::thread::{self, Inside, Table};
+use crate::thread::{self, ArcTable, InRuntime};
 
 /// A table is left once one slot in this many is used, which keeps most arcs in their first slot.
 const SLOTS_PER_ARC: u64 = 4;
@@ -40,7 +40,7 @@ pub fn count_early_calls(session: Session, count: usize) {
 /// Called, on a stack of the runtime's, when the gate is closed or the table is crowded. Returns whether the hook should try again.
 pub extern "C" fn make_room() -> bool {
     let Some(session) = Session::current() else { return false };
-    let Some(inside) = Inside::enter(thread::current()) else {
+    let Some(in_runtime) = InRuntime::enter(thread::current()) else {
         session.header.reentries.fetch_add(1, Relaxed);
         return false;
     };
@@ -48,30 +48,30 @@ pub extern "C" fn make_room() -> bool {
         process::switch_off();
         return false;
     }
-    process::notice_fork(session, &inside);
+    process::notice_fork(session, &in_runtime);
     process::refresh_gate();
-    let is_impatient = inside.thread.patience.get() < 0;
-    if is_impatient {
-        inside.thread.patience.set(i64::MAX);
+    let misses_often = in_runtime.thread.misses_left.get() < 0;
+    if misses_often {
+        in_runtime.thread.misses_left.set(i64::MAX);
     }
-    let has_room = inside.table.get().room > 0;
-    let has_grown = (is_impatient || !has_room) && add_table(session, &inside).is_some();
-    if has_room || has_grown || is_impatient {
+    let has_room = in_runtime.table.get().room > 0;
+    let has_grown = (misses_often || !has_room) && add_table(session, &in_runtime).is_some();
+    if has_room || has_grown || misses_often {
         return process::is_in(Mode::Counting);
     }
     session.header.overflows.fetch_add(1, Relaxed);
     false
 }
 
-fn add_table(session: Session, inside: &Inside<'_>) -> Option<()> {
-    let record = thread::register(session, inside)?;
+fn add_table(session: Session, in_runtime: &InRuntime<'_>) -> Option<()> {
+    let record = thread::register(session, in_runtime)?;
     let index = record.tables.iter().position(|table| table.load(Relaxed) == 0)?;
     let (slots, slot_bytes) = (layout::table_slots(index), size_of::<ArcSlot>() as u64);
     let block = session.allocate_zeroed(slots * slot_bytes)?;
     record.tables[index].store(block.offset, Release);
     let room = (slots / SLOTS_PER_ARC) as i64;
-    inside.table.set(Table { slots: block.start.cast(), mask: (slots - 1) * slot_bytes, room });
-    inside.thread.patience.set(if slots < SPARSE_ENOUGH_SLOTS {
+    in_runtime.table.set(ArcTable { slots: block.start.cast(), mask: (slots - 1) * slot_bytes, room });
+    in_runtime.thread.misses_left.set(if slots < SPARSE_ENOUGH_SLOTS {
         (slots * SEARCHES_PER_SLOT) as i64
     } else {
         i64::MAX

@@ -14,7 +14,7 @@ use crate::session::Session;
 use crate::{arch, clock, kernel, loader, lookup, preload, process, system_call, thread, timer};
 
 /// The recorder holds a thread for some microseconds, unless it was killed in them.
-const HOLD_PATIENCE_NS: u64 = 1_000_000_000;
+const HOLD_TIMEOUT_NS: u64 = 1_000_000_000;
 
 /// The file of a program, as `execveat` takes it.
 #[derive(Clone, Copy)]
@@ -128,7 +128,7 @@ fn choose_entry(executable: Executable, handover: &mut Option<Handover>) -> Opti
 
 /// A setuid program that starts while its thread is being traced does not get its privileges.
 fn bar_tracing(record: &Thread) {
-    let deadline = clock::now_ns() + HOLD_PATIENCE_NS;
+    let deadline = clock::now_ns() + HOLD_TIMEOUT_NS;
     while record.tracing.compare_exchange(layout::UNTRACED, layout::UNTRACEABLE, SeqCst, SeqCst)
         == Err(layout::TRACED)
         && clock::now_ns() < deadline

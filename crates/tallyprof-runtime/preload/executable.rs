@@ -2,7 +2,7 @@
 
 use core::ffi::CStr;
 
-use crate::arch::{self, Call};
+use crate::arch::{self, Syscall};
 use crate::exec::Target;
 use crate::kernel::{self, Descriptor};
 use crate::sandbox;
@@ -28,7 +28,7 @@ impl Executable {
 
     fn examine_within(target: Target, scripts: usize) -> Option<Executable> {
         const SETS_ID: u32 = 0o6000;
-        if !sandbox::allows(Call::Stat) {
+        if !sandbox::allows(Syscall::Stat) {
             return Some(Executable::Closed);
         }
         let mode = kernel::status(target.folder, target.path).filter(|it| it.is_executable_file())?.mode;

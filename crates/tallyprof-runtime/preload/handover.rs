@@ -6,7 +6,7 @@
 use core::ffi::{CStr, c_int};
 use core::mem::size_of;
 
-use crate::arch::Call;
+use crate::arch::Syscall;
 use crate::kernel::{self, Descriptor, call, input, output};
 use crate::session::Session;
 use crate::{identity, layout, lookup};
@@ -35,11 +35,11 @@ impl Handover {
         let (mut pair, mut rights) = ([0 as c_int; 2], Rights::default());
         // SAFETY: the structures have the kernel's layout, and the descriptors that it gives are new.
         let files = unsafe {
-            call(Call::Socketpair, [UNIX, DATAGRAM_CLOEXEC, 0, output(&mut pair)]).ok()?;
+            call(Syscall::Socketpair, [UNIX, DATAGRAM_CLOEXEC, 0, output(&mut pair)]).ok()?;
             let [ours, theirs] = pair.map(|number| Descriptor::own(number as usize));
             identity::ask(session, layout::QUESTION_FILES, theirs.number() as u64)?;
             let mut message = [0, 0, 0, 0, output(&mut rights), size_of::<Rights>(), 0];
-            call(Call::Recvmsg, [ours.number(), output(&mut message), DONTWAIT_CLOEXEC]).ok()?;
+            call(Syscall::Recvmsg, [ours.number(), output(&mut message), DONTWAIT_CLOEXEC]).ok()?;
             (rights.bytes == size_of::<Rights>()).then_some(())?;
             rights.descriptors.map(|number| Descriptor::own(number as usize))
         };

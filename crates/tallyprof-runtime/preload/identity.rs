@@ -22,9 +22,9 @@ pub fn note_start(session: Session) {
 }
 
 pub fn note_fork() {
-    let forebear = OWN_PID.swap(kernel::pid(), Relaxed);
+    let ancestor = OWN_PID.swap(kernel::pid(), Relaxed);
     // Only the recorder can tell what lies between the two.
-    IS_IN_OTHER_NAMESPACE.fetch_or(kernel::parent_pid().is_some_and(|parent| parent != forebear), Relaxed);
+    IS_IN_OTHER_NAMESPACE.fetch_or(kernel::parent_pid().is_some_and(|parent| parent != ancestor), Relaxed);
 }
 
 /// A question about the calling thread. The recorder tells it from others of its number by a word in its memory.

@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use core::ptr;
 use core::sync::atomic::AtomicU32;
 
-use crate::arch::{self, Call, FileStatus};
+use crate::arch::{self, FileStatus, Syscall};
 use crate::sandbox;
 
 pub const CLOCK_MONOTONIC: i32 = 1;
@@ -28,7 +28,7 @@ const NS_PER_SECOND: u64 = 1_000_000_000;
 
 /// # Safety
 /// The arguments must be valid for the call.
-pub unsafe fn call<const N: usize>(call: Call, given: [usize; N]) -> Result<usize, usize> {
+pub unsafe fn call<const N: usize>(call: Syscall, given: [usize; N]) -> Result<usize, usize> {
     if !sandbox::allows(call) {
         return Err(EPERM);
     }
@@ -46,46 +46,46 @@ pub fn output<T: ?Sized>(value: &mut T) -> usize {
     ptr::from_mut(value).cast::<u8>() as usize
 }
 
-fn query(what: Call) -> Option<u64> {
+fn query(what: Syscall) -> Option<u64> {
     // SAFETY: used only for calls that take no argument.
     unsafe { call(what, []) }.ok().map(|answer| answer as u64)
 }
 
 /// Only for a process's first thread.
 pub fn pid() -> u64 {
-    query(Call::Getpid).unwrap_or_else(tid)
+    query(Syscall::Getpid).unwrap_or_else(tid)
 }
 
 pub fn parent_pid() -> Option<u64> {
-    query(Call::Getppid)
+    query(Syscall::Getppid)
 }
 
 pub fn tid() -> u64 {
     // SAFETY: the C library's record of the thread is larger than that.
     let noted = || unsafe { *((arch::thread_pointer() + arch::THREAD_ID_OFFSET) as *const u32) }.into();
-    query(Call::Gettid).unwrap_or_else(noted)
+    query(Syscall::Gettid).unwrap_or_else(noted)
 }
 
 pub fn user_and_group() -> (u64, u64) {
-    (query(Call::Geteuid).unwrap_or(0), query(Call::Getegid).unwrap_or(0))
+    (query(Syscall::Geteuid).unwrap_or(0), query(Syscall::Getegid).unwrap_or(0))
 }
 
 pub fn yield_cpu() {
-    if query(Call::Yield).is_none() {
+    if query(Syscall::Yield).is_none() {
         core::hint::spin_loop();
     }
 }
 
 /// The end of the program's data, which the heap moves up.
 pub fn program_break() -> u64 {
-    query(Call::Brk).unwrap_or(0)
+    query(Syscall::Brk).unwrap_or(0)
 }
 
 pub fn stack_limit() -> u64 {
     const RLIMIT_STACK: usize = 3;
     let mut limits = [0u64; 2];
     // SAFETY: `limits` has the size of the kernel's structure.
-    let _ = unsafe { call(Call::Getrlimit, [RLIMIT_STACK, output(&mut limits)]) };
+    let _ = unsafe { call(Syscall::Getrlimit, [RLIMIT_STACK, output(&mut limits)]) };
     limits[0]
 }
 
@@ -94,7 +94,7 @@ pub fn populate(start: *mut u8, bytes: usize) {
     const MADV_POPULATE_WRITE: usize = 23;
     // SAFETY: it changes no content.
     let _ = unsafe {
-        call(Call::Madvise, [start as usize & !(arch::PAGE_BYTES - 1), bytes, MADV_POPULATE_WRITE])
+        call(Syscall::Madvise, [start as usize & !(arch::PAGE_BYTES - 1), bytes, MADV_POPULATE_WRITE])
     };
 }
 
@@ -106,14 +106,14 @@ pub fn timespec(ns: u64) -> [u64; 2] {
 pub fn clock_ns(clock: i32) -> u64 {
     let mut time = [0u64; 2];
     // SAFETY: `time` has the size of a timespec.
-    let _ = unsafe { call(Call::ClockGettime, [clock as usize, output(&mut time)]) };
+    let _ = unsafe { call(Syscall::ClockGettime, [clock as usize, output(&mut time)]) };
     time[0] * NS_PER_SECOND + time[1]
 }
 
 pub fn thread_name() -> [u64; 2] {
     let mut name = [0u64; 2];
     // SAFETY: a name has at most 16 bytes.
-    let _ = unsafe { call(Call::GetName, [arch::PR_GET_NAME as usize, output(&mut name)]) };
+    let _ = unsafe { call(Syscall::GetName, [arch::PR_GET_NAME as usize, output(&mut name)]) };
     name
 }
 
@@ -122,7 +122,7 @@ pub fn status(folder: usize, path: usize) -> Option<FileStatus> {
     const AT_EMPTY_PATH: usize = 0x1000;
     let mut status = FileStatus::default();
     // SAFETY: the kernel checks the path, and `status` has its layout.
-    unsafe { call(Call::Stat, [folder, path, output(&mut status), AT_EMPTY_PATH]) }.ok().map(|_| status)
+    unsafe { call(Syscall::Stat, [folder, path, output(&mut status), AT_EMPTY_PATH]) }.ok().map(|_| status)
 }
 
 impl FileStatus {
@@ -140,7 +140,7 @@ pub fn file_identity(path: &CStr) -> Option<(u64, u64)> {
 /// Returns the length.
 pub fn read_link(path: &CStr, out: &mut [u8]) -> Option<usize> {
     // SAFETY: the path ends in NUL, and `out` has that much room.
-    unsafe { call(Call::Readlink, [input(path), output(out), out.len()]) }.ok()
+    unsafe { call(Syscall::Readlink, [input(path), output(out), out.len()]) }.ok()
 }
 
 pub fn read_start<'a>(path: &CStr, out: &'a mut [u8]) -> Option<&'a [u8]> {
@@ -151,7 +151,7 @@ pub fn read_start<'a>(path: &CStr, out: &'a mut [u8]) -> Option<&'a [u8]> {
 /// Leaves the position of the program's descriptor as it is. Returns the length.
 pub fn read_at_start(descriptor: usize, out: &mut [u8]) -> Option<usize> {
     // SAFETY: `out` has that much room.
-    unsafe { call(Call::Pread, [descriptor, output(out), out.len(), 0]) }.ok()
+    unsafe { call(Syscall::Pread, [descriptor, output(out), out.len(), 0]) }.ok()
 }
 
 /// None is kept for longer than a call of the runtime's, so the program can neither see nor close it.
@@ -168,9 +168,9 @@ impl Descriptor {
         const CLOEXEC: usize = 0o2000000;
         let open = || {
             // SAFETY: the path ends in NUL.
-            unsafe { call(Call::Openat, [folder, input(path), access | CLOEXEC]) }.ok()
+            unsafe { call(Syscall::Openat, [folder, input(path), access | CLOEXEC]) }.ok()
         };
-        sandbox::allows(Call::Close).then(open)?.map(Descriptor)
+        sandbox::allows(Syscall::Close).then(open)?.map(Descriptor)
     }
 
     pub fn number(&self) -> usize {
@@ -180,21 +180,21 @@ impl Descriptor {
     /// Returns the length.
     pub fn read(&self, out: &mut [u8]) -> Option<usize> {
         // SAFETY: `out` has that much room.
-        unsafe { call(Call::Read, [self.0, output(out), out.len()]) }.ok()
+        unsafe { call(Syscall::Read, [self.0, output(out), out.len()]) }.ok()
     }
 
     /// The copy survives `exec`.
     pub fn copy(&self, lowest_number: usize) -> Option<Descriptor> {
         const F_DUPFD: usize = 0;
         // SAFETY: takes no pointer.
-        unsafe { call(Call::Fcntl, [self.0, F_DUPFD, lowest_number]) }.ok().map(Descriptor)
+        unsafe { call(Syscall::Fcntl, [self.0, F_DUPFD, lowest_number]) }.ok().map(Descriptor)
     }
 }
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
         // SAFETY: it is ours.
-        let _ = unsafe { call(Call::Close, [self.0]) };
+        let _ = unsafe { call(Syscall::Close, [self.0]) };
     }
 }
 
@@ -203,7 +203,9 @@ pub fn wait_for_change(word: &AtomicU32, seen: u32, at_most_ns: u64) {
     const FUTEX_WAIT: usize = 0;
     let timeout = timespec(at_most_ns);
     // SAFETY: both pointers outlive the call.
-    if unsafe { call(Call::Futex, [input(word), FUTEX_WAIT, seen as usize, input(&timeout)]) } == Err(EPERM) {
+    if unsafe { call(Syscall::Futex, [input(word), FUTEX_WAIT, seen as usize, input(&timeout)]) }
+        == Err(EPERM)
+    {
         yield_cpu();
     }
 }
@@ -211,13 +213,13 @@ pub fn wait_for_change(word: &AtomicU32, seen: u32, at_most_ns: u64) {
 pub fn wake_one(word: &AtomicU32) {
     const FUTEX_WAKE: usize = 1;
     // SAFETY: the word outlives the call.
-    let _ = unsafe { call(Call::Futex, [input(word), FUTEX_WAKE, 1]) };
+    let _ = unsafe { call(Syscall::Futex, [input(word), FUTEX_WAKE, 1]) };
 }
 
 /// The kernel reads a mask before it finds that it is not told what to do with it.
 pub fn is_readable(address: usize) -> bool {
     // SAFETY: the call fails, and changes nothing.
-    unsafe { call(Call::Sigprocmask, [usize::MAX, address, 0, 8]) != Err(EFAULT) }
+    unsafe { call(Syscall::Sigprocmask, [usize::MAX, address, 0, 8]) != Err(EFAULT) }
 }
 
 /// Returns the mask as it was.
@@ -225,7 +227,7 @@ pub fn set_signal_mask(signals: u64) -> u64 {
     const SIG_SETMASK: usize = 2;
     let mut before = 0u64;
     // SAFETY: the kernel's signal sets have 8 bytes.
-    let _ = unsafe { call(Call::Sigprocmask, [SIG_SETMASK, input(&signals), output(&mut before), 8]) };
+    let _ = unsafe { call(Syscall::Sigprocmask, [SIG_SETMASK, input(&signals), output(&mut before), 8]) };
     before
 }
 
@@ -242,7 +244,7 @@ pub struct SignalAction {
 pub fn signal_handler(signal: i32) -> Option<usize> {
     let mut action = SignalAction::default();
     // SAFETY: `action` has the kernel's layout.
-    unsafe { call(Call::Sigaction, [signal as usize, 0, output(&mut action), 8]) }
+    unsafe { call(Syscall::Sigaction, [signal as usize, 0, output(&mut action), 8]) }
         .ok()
         .map(|_| action.handler)
 }
@@ -261,7 +263,7 @@ pub unsafe fn set_signal_handler(signal: i32, handler: *const ()) -> Option<()> 
         mask: !0,
     };
     // SAFETY: `action` has the kernel's layout, and the caller vouches for the handler.
-    unsafe { call(Call::Sigaction, [signal as usize, input(&action), 0, 8]) }.ok().map(drop)
+    unsafe { call(Syscall::Sigaction, [signal as usize, input(&action), 0, 8]) }.ok().map(drop)
 }
 
 /// Zeroed memory of this process alone, since the program's allocator is not ours to use.
@@ -281,7 +283,7 @@ impl Pages {
         const MADV_NOHUGEPAGE: usize = 15;
         let pages = Pages::map(0, bytes, NO_RESERVE)?;
         // SAFETY: the mapping is ours.
-        let _ = unsafe { call(Call::Madvise, [pages.start as usize, bytes, MADV_NOHUGEPAGE]) };
+        let _ = unsafe { call(Syscall::Madvise, [pages.start as usize, bytes, MADV_NOHUGEPAGE]) };
         Some(pages)
     }
 
@@ -292,9 +294,10 @@ impl Pages {
     fn map(address: usize, bytes: usize, flags: usize) -> Option<Pages> {
         const PRIVATE_ANONYMOUS: usize = 0x22;
         // SAFETY: maps fresh memory wherever there is room.
-        let start =
-            unsafe { call(Call::Mmap, [address, bytes, READ_WRITE, PRIVATE_ANONYMOUS | flags, usize::MAX]) }
-                .ok()?;
+        let start = unsafe {
+            call(Syscall::Mmap, [address, bytes, READ_WRITE, PRIVATE_ANONYMOUS | flags, usize::MAX])
+        }
+        .ok()?;
         Some(Pages { start: start as *mut u8, bytes })
     }
 
@@ -311,7 +314,7 @@ impl Pages {
 
     pub fn make_executable(&mut self) -> Option<()> {
         // SAFETY: the mapping is ours, and not borrowed.
-        unsafe { call(Call::Mprotect, [self.start as usize, self.bytes, READ_EXECUTE]) }.ok().map(drop)
+        unsafe { call(Syscall::Mprotect, [self.start as usize, self.bytes, READ_EXECUTE]) }.ok().map(drop)
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {
@@ -323,6 +326,6 @@ impl Pages {
 impl Drop for Pages {
     fn drop(&mut self) {
         // SAFETY: no borrow of the mapping outlives `self`.
-        let _ = unsafe { call(Call::Munmap, [self.start as usize, self.bytes]) };
+        let _ = unsafe { call(Syscall::Munmap, [self.start as usize, self.bytes]) };
     }
 }

@@ -8,6 +8,9 @@
 #![no_std]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+#[allow(dead_code, reason = "some of it is for the recorder")]
+#[path = "../src/access_layout.rs"]
+mod access_layout;
 mod arch;
 mod clock;
 mod counting;
@@ -16,17 +19,14 @@ mod executable;
 mod filter;
 mod handlers;
 mod handover;
-mod identity;
 #[allow(dead_code, reason = "some of it is for the hooks")]
-#[path = "../hooks/interface.rs"]
-mod interface;
+#[path = "../src/hook_interface.rs"]
+mod hook_interface;
+mod identity;
 mod kernel;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 #[path = "../src/layout.rs"]
 mod layout;
-#[allow(dead_code, reason = "some of it is for the recorder")]
-#[path = "../src/ledger.rs"]
-mod ledger;
 mod libc;
 mod loader;
 mod lookup;

@@ -7,9 +7,9 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicPtr};
 
-use crate::arch::{self, Call, PAGE_BYTES};
+use crate::arch::{self, PAGE_BYTES, Syscall};
 use crate::kernel::{self, call};
-use crate::layout::{self, LOADED_AT_START, SETTLED, Segment};
+use crate::layout::{self, LOADED_AT_START, PAST_PATCHING, Segment};
 use crate::libc::Strings;
 use crate::lookup::{self, LoaderDebug};
 use crate::modules::Listed;
@@ -27,7 +27,7 @@ pub fn at_exit() {
     if counting::has_counted() {
         process::with_session(|session, _| {
             if modules::any_while_locked(|segment| patch::was_undone(session, segment)) {
-                session.note_mishap(layout::MISHAP_PATCHES_UNDONE);
+                session.warn(layout::WARNING_PATCHES_UNDONE);
             }
         });
     }
@@ -47,24 +47,24 @@ pub unsafe fn start(session: Session, arguments: Strings) {
     // SAFETY: passed on to the caller.
     match unsafe { hook_loader() } {
         Some(()) => IS_HOOKED.store(true, Relaxed),
-        None => session.note_mishap(layout::MISHAP_NO_LOADER_HOOK),
+        None => session.warn(layout::WARNING_NO_LOADER_HOOK),
     }
 }
 
 /// A `-pg` program is starting. Its calls of hooks are patched too, as trampolines are faster.
 pub fn speed_up_hooks(session: Session) {
-    if !spawn::has_made_threads() && modules::listed().any(|(segment, _)| is_unsettled(segment)) {
+    if !spawn::has_made_threads() && modules::listed().any(|(segment, _)| is_patchable(segment)) {
         // SAFETY: this is the only thread.
         unsafe { patch_modules(session, modules::listed()) };
         modules::post(session, modules::listed());
     }
 }
 
-fn is_unsettled(segment: &Segment) -> bool {
-    segment.stage.load(Relaxed) != SETTLED
+fn is_patchable(segment: &Segment) -> bool {
+    segment.stage.load(Relaxed) != PAST_PATCHING
 }
 
-/// Patches those of the modules that are not settled.
+/// Patches those of the modules that can still be patched.
 ///
 /// # Safety
 /// No other thread may be running their code.
@@ -73,11 +73,11 @@ unsafe fn patch_modules(session: Session, mut rest: Listed) {
     loop {
         let from_here = rest.clone().map(|(segment, _)| segment);
         let Some((first, record)) = rest.next() else { return };
-        if is_unsettled(first) {
+        if is_patchable(first) {
             let own = from_here.take_while(|it| module(it) == module(first));
             // SAFETY: passed on to the caller.
             unsafe { patch::patch_module(session, record, own.clone()) };
-            own.for_each(|segment| segment.stage.store(SETTLED, Relaxed));
+            own.for_each(|segment| segment.stage.store(PAST_PATCHING, Relaxed));
         }
     }
 }
@@ -105,9 +105,9 @@ pub unsafe fn overwrite(place: usize, code: &[u8]) -> Option<()> {
     let page = place & !(PAGE_BYTES - 1);
     // SAFETY: passed on to the caller.
     unsafe {
-        call(Call::Mprotect, [page, place + code.len() - page, kernel::READ_WRITE_EXECUTE]).ok()?;
+        call(Syscall::Mprotect, [page, place + code.len() - page, kernel::READ_WRITE_EXECUTE]).ok()?;
         (place as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len());
-        call(Call::Mprotect, [page, place + code.len() - page, kernel::READ_EXECUTE]).ok().map(drop)
+        call(Syscall::Mprotect, [page, place + code.len() - page, kernel::READ_EXECUTE]).ok().map(drop)
     }
 }
 
@@ -116,7 +116,7 @@ pub extern "C" fn report_changes() {
     process::with_session_here(|session, _| {
         // SAFETY: it is null, or the loader's own.
         if unsafe { LOADER.load(Relaxed).as_ref() }.is_some_and(LoaderDebug::has_other_namespaces) {
-            session.note_mishap(layout::MISHAP_OTHER_NAMESPACE);
+            session.warn(layout::WARNING_OTHER_NAMESPACE);
         }
         let mut has_lost_code = false;
         let new = modules::refresh(|unloaded| {
@@ -125,7 +125,7 @@ pub extern "C" fn report_changes() {
         });
         // The counts so far must be read before other code can take an unloaded library's place.
         if has_lost_code && counting::has_counted() && !session.await_recorder() {
-            session.note_mishap(layout::MISHAP_UNANSWERED);
+            session.warn(layout::WARNING_UNANSWERED);
         }
         let Some((objects_before, new)) = new else { return };
         // In any program: with `RTLD_DEEPBIND`, a library would call the C library's hooks and not ours.
@@ -133,7 +133,7 @@ pub extern "C" fn report_changes() {
             // SAFETY: the loader has only just mapped the new modules, and has run nothing in them.
             unsafe { patch_modules(session, new.clone()) };
         } else {
-            new.clone().for_each(|(segment, _)| segment.stage.store(SETTLED, Relaxed));
+            new.clone().for_each(|(segment, _)| segment.stage.store(PAST_PATCHING, Relaxed));
         }
         modules::post(session, new);
         modules::for_each_object_from(objects_before, |object| memory::note_module(session, object));

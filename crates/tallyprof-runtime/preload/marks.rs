@@ -87,7 +87,7 @@ unsafe extern "C" fn tallyprof_own_mark_v1(
 unsafe fn write_any(kind: u32, name: *const u8, name_bytes: usize, value: u64, text: *const u8) {
     let text_bytes = if kind == marks::TAG { value as usize } else { 0 };
     if name_bytes.max(text_bytes) > LONGEST_TEXT {
-        note(marks::MISHAP_TEXT_CUT);
+        note(marks::WARNING_TEXT_CUT);
     }
     let (name, text) = ((name, name_bytes.min(LONGEST_TEXT)), (text, text_bytes.min(LONGEST_TEXT)));
     match kind {
@@ -99,8 +99,8 @@ unsafe fn write_any(kind: u32, name: *const u8, name_bytes: usize, value: u64, t
 }
 
 #[cold]
-fn note(mishap: u64) {
-    Session::current().into_iter().for_each(|session| session.note_mishap(mishap));
+fn note(warning: u64) {
+    Session::current().into_iter().for_each(|session| session.warn(warning));
 }
 
 type Bytes = (*const u8, usize);
@@ -119,7 +119,7 @@ unsafe fn write(kind: u32, name: Bytes, value: u64, text: Bytes) {
     // The work of writing stays outside the stretch that is measured.
     let is_end = matches!(kind, marks::PHASE_END | marks::CYCLE_END);
     let ended_ns = is_end.then(clock::now_ns);
-    if let Some(mark) = log.take(head.places()[2]) {
+    if let Some(mark) = log.take(head.word_offsets()[2]) {
         // SAFETY: the log is this thread's, stays mapped, and has room for the mark.
         unsafe {
             fill_in(mark, head, name, value, text);
@@ -145,7 +145,7 @@ unsafe fn write(kind: u32, name: Bytes, value: u64, text: Bytes) {
 /// As for [`write`], and `mark` must have room.
 #[inline(always)]
 unsafe fn fill_in(mark: *mut u64, head: Head, name: Bytes, value: u64, text: Bytes) {
-    let [name_at, text_at, _] = head.places();
+    let [name_at, text_at, _] = head.word_offsets();
     // SAFETY: passed on to the caller.
     unsafe {
         mark.write(head.0);
@@ -167,9 +167,9 @@ unsafe fn defer(log: &Log, head: Head, name: Bytes, value: u64, text: Bytes) {
         log.deferred
             .set(Pages::new(DEFERRED_BYTES).map_or(core::ptr::null_mut(), |it| it.into_raw().0.cast()));
     }
-    let (at, words) = (log.deferred_words.get(), head.places()[2]);
+    let (at, words) = (log.deferred_words.get(), head.word_offsets()[2]);
     if log.deferred.get().is_null() || 8 * (at + words) > DEFERRED_BYTES {
-        note(marks::MISHAP_MARK_INTERRUPTED);
+        note(marks::WARNING_MARK_INTERRUPTED);
     } else {
         // SAFETY: there is room, and the log is this process's.
         unsafe {
@@ -192,7 +192,7 @@ fn add_deferred(log: &Log) {
     unsafe {
         while done < log.deferred_words.get() {
             let from = log.deferred.get().add(done);
-            let words = Head(from.read()).places()[2];
+            let words = Head(from.read()).word_offsets()[2];
             if let Some(mark) = log.take(words) {
                 (0..words).for_each(|index| mark.add(index).write_volatile(from.add(index).read()));
                 log.publish();
@@ -236,11 +236,11 @@ unsafe fn copy_padded((from, bytes): Bytes, out: *mut u64) {
 #[inline(never)]
 fn renew(log: &Log) -> bool {
     let mut is_renewed = false;
-    process::with_session(|session, inside| {
+    process::with_session(|session, in_runtime| {
         let bytes =
             (log.capacity.get() * 8 * 3).next_power_of_two().clamp(FIRST_LOG_BYTES, LARGEST_LOG_BYTES);
         let body_bytes = bytes - size_of::<Message>();
-        let draft = thread::register(session, inside)
+        let draft = thread::register(session, in_runtime)
             .and_then(|_| session.draft_essential(marks::MESSAGE_MARKS, body_bytes));
         let Some(draft) = draft else { return };
         log.start.set(draft.body().cast());
@@ -260,7 +260,7 @@ fn renew(log: &Log) -> bool {
 }
 
 fn wait_for_room(session: Session) {
-    session.note_mishap(marks::MISHAP_MARKS_WAITED);
+    session.warn(marks::WARNING_MARKS_WAITED);
     if !session.await_recorder() {
         session.give_up_if_abandoned();
     }
@@ -278,7 +278,7 @@ fn control(kind: u32) {
         unsafe { draft.body().cast::<u64>().write(kind.into()) };
         session.post(draft);
         if !session.await_recorder() {
-            session.note_mishap(marks::MISHAP_CONTROL_LATE);
+            session.warn(marks::WARNING_CONTROL_LATE);
             session.give_up_if_abandoned();
         }
     });

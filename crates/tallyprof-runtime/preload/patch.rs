@@ -4,9 +4,9 @@ use core::mem::size_of;
 use core::slice;
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use crate::arch::{self, Call, PAGE_BYTES};
+use crate::arch::{self, PAGE_BYTES, Syscall};
 use crate::kernel::{self, Pages, call};
-use crate::layout::{self, Change, Fix, PlanHead, PlanRequest, Segment, Spot};
+use crate::layout::{self, CodeChange, Fixup, OriginEntry, PlanHead, Query, Segment};
 use crate::process::GATE;
 use crate::session::Session;
 
@@ -17,9 +17,9 @@ const LOWEST_ADDRESS: u64 = 1 << 16;
 
 struct Plan {
     origin: u64,
-    changes: &'static [Change],
-    spots: &'static [Spot],
-    fixes: &'static [u32],
+    changes: &'static [CodeChange],
+    origins: &'static [OriginEntry],
+    fixups: &'static [u32],
     code: &'static [u8],
 }
 
@@ -45,9 +45,9 @@ pub unsafe fn patch_module<'a>(
 }
 
 /// What a place in the trampolines of a module's first segment stands for. It needs no recorder.
-pub fn spot_at(segment: &Segment, offset: u64) -> Option<&'static Spot> {
-    let spots = Plan::at(Session::current()?, segment.plan.load(Relaxed))?.spots;
-    spots.get(spots.partition_point(|spot| u64::from(spot.offset) <= offset).checked_sub(1)?)
+pub fn origin_at(segment: &Segment, offset: u64) -> Option<&'static OriginEntry> {
+    let origins = Plan::at(Session::current()?, segment.plan.load(Relaxed))?.origins;
+    origins.get(origins.partition_point(|entry| u64::from(entry.offset) <= offset).checked_sub(1)?)
 }
 
 /// Whether some of the code of a module's first segment is the file's again, as after `MADV_DONTNEED`.
@@ -75,23 +75,23 @@ pub unsafe fn free_trampolines(segment: &Segment) {
     }
 }
 
-/// See [`PlanRequest`]. Waits for as long as the recorder lives.
+/// See [`Query`]. Waits for as long as the recorder lives.
 pub fn ask(session: Session, record: &[u8], question: u64, argument: u64) -> Option<u64> {
     let unanswered = || {
         if !session.is_closed() {
-            session.note_mishap(layout::MISHAP_UNANSWERED);
+            session.warn(layout::WARNING_UNANSWERED);
         }
         None
     };
     if session.is_closed() || session.is_known_to_be_stalled() {
         return unanswered();
     }
-    let draft = session.draft(layout::MESSAGE_PLAN_REQUEST, size_of::<PlanRequest>() + record.len())?;
+    let draft = session.draft(layout::MESSAGE_QUERY, size_of::<Query>() + record.len())?;
     // SAFETY: the body is aligned, has room for both, and stays ours until it is freed below.
     let request = unsafe {
-        draft.body().write_bytes(0, size_of::<PlanRequest>());
-        draft.body().add(size_of::<PlanRequest>()).copy_from_nonoverlapping(record.as_ptr(), record.len());
-        &*draft.body().cast::<PlanRequest>()
+        draft.body().write_bytes(0, size_of::<Query>());
+        draft.body().add(size_of::<Query>()).copy_from_nonoverlapping(record.as_ptr(), record.len());
+        &*draft.body().cast::<Query>()
     };
     request.question.store(question, Relaxed);
     request.argument.store(argument, Relaxed);
@@ -118,19 +118,22 @@ impl Plan {
         unsafe {
             let head = &*session.reach(offset, head_bytes)?.cast::<PlanHead>();
             let bytes = head_bytes
-                + head.changes * size_of::<Change>() as u64
-                + head.spots * size_of::<Spot>() as u64
-                + head.fixes * 4
+                + head.changes * size_of::<CodeChange>() as u64
+                + head.origins * size_of::<OriginEntry>() as u64
+                + head.fixups * 4
                 + head.code_bytes;
-            let changes = session.reach(offset, bytes)?.add(head_bytes as usize).cast::<Change>();
-            let spots = changes.add(head.changes as usize).cast::<Spot>();
-            let fixes = spots.add(head.spots as usize).cast::<u32>();
+            let changes = session.reach(offset, bytes)?.add(head_bytes as usize).cast::<CodeChange>();
+            let origins = changes.add(head.changes as usize).cast::<OriginEntry>();
+            let fixups = origins.add(head.origins as usize).cast::<u32>();
             Some(Plan {
                 origin: head.origin,
                 changes: slice::from_raw_parts(changes, head.changes as usize),
-                spots: slice::from_raw_parts(spots, head.spots as usize),
-                fixes: slice::from_raw_parts(fixes, head.fixes as usize),
-                code: slice::from_raw_parts(fixes.add(head.fixes as usize).cast(), head.code_bytes as usize),
+                origins: slice::from_raw_parts(origins, head.origins as usize),
+                fixups: slice::from_raw_parts(fixups, head.fixups as usize),
+                code: slice::from_raw_parts(
+                    fixups.add(head.fixups as usize).cast(),
+                    head.code_bytes as usize,
+                ),
             })
         }
     }
@@ -149,7 +152,7 @@ impl Plan {
         let shift = i32::try_from((area.bytes().as_ptr() as u64).wrapping_sub(origin) as i64).ok()?;
         self.fill(area.bytes(), shift)?;
         area.make_executable()?;
-        let code_of = |change: &Change| {
+        let code_of = |change: &CodeChange| {
             let start = bias.wrapping_add(change.address);
             let holds = |it: &Segment| {
                 it.start.load(Relaxed) <= start && start + change.bytes <= it.end.load(Relaxed)
@@ -160,7 +163,7 @@ impl Plan {
             segments.clone().any(holds).then(code)
         };
         // A debugger's breakpoint, for one, makes the code differ from the file.
-        let is_as_planned = |change: &Change| {
+        let is_as_planned = |change: &CodeChange| {
             let is_unchanged =
                 |code: &mut [u8]| code.iter().zip(change.before.to_le_bytes()).all(|(&a, b)| a == b);
             change.shifted(shift).is_some() && code_of(change).is_some_and(is_unchanged)
@@ -181,15 +184,15 @@ impl Plan {
     /// `shift` is how far the area lies from where the plan takes it to be.
     fn fill(&self, area: &mut [u8], shift: i32) -> Option<()> {
         area.copy_from_slice(self.code);
-        for &fix in self.fixes {
-            let (kind, offset) = Fix::parse(fix);
+        for &fixup in self.fixups {
+            let (kind, offset) = Fixup::parse(fixup);
             let field = area.get_mut(offset..)?;
             match kind {
-                Fix::Gate => *field.first_chunk_mut()? = kernel::input(&GATE).to_le_bytes(),
-                Fix::Search => {
+                Fixup::Gate => *field.first_chunk_mut()? = kernel::input(&GATE).to_le_bytes(),
+                Fixup::Search => {
                     *field.first_chunk_mut()? = (arch::count_patched as *const () as usize).to_le_bytes()
                 }
-                Fix::Distance => {
+                Fixup::Distance => {
                     let distance = field.first_chunk_mut()?;
                     *distance = i32::from_le_bytes(*distance).checked_sub(shift)?.to_le_bytes();
                 }
@@ -202,7 +205,8 @@ impl Plan {
 fn protect(segment: &Segment, protection: usize) -> bool {
     let start = segment.start.load(Relaxed) as usize & !(PAGE_BYTES - 1);
     // SAFETY: the code stays executable, and ends up as the loader had it.
-    unsafe { call(Call::Mprotect, [start, segment.end.load(Relaxed) as usize - start, protection]) }.is_ok()
+    unsafe { call(Syscall::Mprotect, [start, segment.end.load(Relaxed) as usize - start, protection]) }
+        .is_ok()
 }
 
 /// Below the module if there is room. Above it, far enough to leave room for the program's heap.

@@ -9,7 +9,7 @@ use core::mem::size_of;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::arch::Call;
+use crate::arch::Syscall;
 use crate::kernel::{self, Pages};
 use crate::libc::Strings;
 use crate::session::runtime_path;
@@ -53,13 +53,13 @@ pub fn prepare() {
 
 /// The runtime's path leads through the recorder's descriptors, which other users cannot follow.
 pub fn can_children_open_runtime() -> bool {
-    if ![Call::Openat, Call::Read, Call::Mmap].into_iter().all(sandbox::allows) {
+    if ![Syscall::Openat, Syscall::Read, Syscall::Mmap].into_iter().all(sandbox::allows) {
         return false;
     }
     let (user, group) = kernel::user_and_group();
     let is_allowed = user == 0 || (user, group) == (USER.load(Relaxed), GROUP.load(Relaxed));
     is_allowed
-        && match sandbox::allows(Call::Stat) {
+        && match sandbox::allows(Syscall::Stat) {
             true => {
                 kernel::file_identity(runtime_path()).is_some_and(|it| it.0 == RUNTIME_INODE.load(Relaxed))
             }

@@ -4,13 +4,13 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
-use crate::arch::{self, Call};
+use crate::arch::{self, Syscall};
 use crate::kernel::{self, call, input};
 use crate::layout::{self, MESSAGE_PAUSE, MESSAGE_RESUME};
 use crate::libc::{Next, Strings};
 use crate::session::Session;
 use crate::signal_stack::SignalStack;
-use crate::thread::{self, Inside};
+use crate::thread::{self, InRuntime};
 use crate::{clock, counting, exec, handover, identity, loader, lookup, memory, modules, preload, sandbox};
 use crate::{spawn, system_call, timer, unwinding};
 
@@ -128,64 +128,64 @@ fn start() {
         // SAFETY: the kernel puts the environment after the null that ends the arguments.
         unsafe { preload::blank_own_entry(arguments.add(preload::as_slice(arguments).len() + 1)) };
     }
-    match session.filter(|session| !session.is_closed()).zip(Inside::enter(thread::current())) {
-        Some((session, inside)) => join(session, &inside, arguments),
+    match session.filter(|session| !session.is_closed()).zip(InRuntime::enter(thread::current())) {
+        Some((session, in_runtime)) => join(session, &in_runtime, arguments),
         None => switch_off(),
     }
     // Also after the recording, when children must not look for the runtime any more.
     // SAFETY: see above.
     if unsafe { exec::hook_c_library() }.is_none() {
-        session.inspect(|session| session.note_mishap(layout::MISHAP_NO_LOADER_HOOK));
+        session.inspect(|session| session.warn(layout::WARNING_NO_LOADER_HOOK));
     }
 }
 
-fn join(session: Session, inside: &Inside<'_>, arguments: Strings) {
+fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
     static REGISTER_ATFORK: Next = Next::new(c"__register_atfork");
     let signal_mask = kernel::set_signal_mask(!0);
     preload::prepare();
     spawn::prepare(session);
     // SAFETY: the gate is one whole page of ours; the handler takes no arguments and is never unloaded.
     unsafe {
-        let _ = call(Call::Madvise, [input(&GATE), arch::PAGE_BYTES, kernel::MADV_WIPEONFORK]);
+        let _ = call(Syscall::Madvise, [input(&GATE), arch::PAGE_BYTES, kernel::MADV_WIPEONFORK]);
         REGISTER_ATFORK.call([0, 0, after_fork as *const () as usize, 0]);
     }
     // The arguments lie just above the first frame.
-    inside.thread.set_stack(arguments as usize, MAIN_STACK_BYTES);
+    in_runtime.thread.set_stack(arguments as usize, MAIN_STACK_BYTES);
     identity::note_start(session);
-    take_number(session, inside);
+    take_number(session, in_runtime);
     // Before patching, so that the time for that is sampled too.
-    timer::start(session, inside.thread);
+    timer::start(session, in_runtime.thread);
     // SAFETY: these are the program's own arguments, and this is its only thread.
     unsafe { loader::start(session, arguments) };
-    announce(session, inside);
+    announce(session, in_runtime);
     modules::for_each_object(|object| memory::note_module(session, object));
     // glibc sees to the other threads.
     kernel::set_signal_mask(signal_mask & !timer::SIGNAL_BIT);
 }
 
-fn take_number(session: Session, inside: &Inside<'_>) {
+fn take_number(session: Session, in_runtime: &InRuntime<'_>) {
     GATE.process.store(session.header.last_process.fetch_add(1, Relaxed) + 1, Relaxed);
-    GATE.pid.store(identity::learn(session, inside.thread), Relaxed);
+    GATE.pid.store(identity::learn(session, in_runtime.thread), Relaxed);
 }
 
-fn announce(session: Session, inside: &Inside<'_>) {
+fn announce(session: Session, in_runtime: &InRuntime<'_>) {
     modules::post(session, modules::listed());
-    thread::register(session, inside);
+    thread::register(session, in_runtime);
     if is_in(Mode::Paused) {
         post_pause(session, true);
     }
 }
 
 /// In the child of a fork, leaves the parent's tables behind and announces the new process.
-pub fn notice_fork(session: Session, inside: &Inside<'_>) {
+pub fn notice_fork(session: Session, in_runtime: &InRuntime<'_>) {
     if GATE.process.load(Relaxed) == 0 && !is_in(Mode::Starting) {
-        inside.forget_tables();
-        memory::Books::leave();
-        SignalStack::forget_all_but(inside.thread.timer.stack.get());
+        in_runtime.forget_tables();
+        memory::ProcessCounts::leave();
+        SignalStack::forget_all_but(in_runtime.thread.timer.stack.get());
         identity::note_fork();
-        take_number(session, inside);
-        timer::start(session, inside.thread);
-        announce(session, inside);
+        take_number(session, in_runtime);
+        timer::start(session, in_runtime.thread);
+        announce(session, in_runtime);
         refresh_gate();
     }
 }
@@ -198,21 +198,21 @@ pub fn notice_bare_fork() {
 }
 
 /// Runs `work` as the runtime's own, in a process that the recorder knows of.
-pub fn with_session(work: impl FnOnce(Session, &Inside<'_>)) {
+pub fn with_session(work: impl FnOnce(Session, &InRuntime<'_>)) {
     if !is_in(Mode::Off) {
         on_own_stack(|| with_session_here(work));
     }
 }
 
 /// The same, for a thread that is on a stack of the runtime's.
-pub fn with_session_here(work: impl FnOnce(Session, &Inside<'_>)) {
+pub fn with_session_here(work: impl FnOnce(Session, &InRuntime<'_>)) {
     let Some(session) = Session::current().filter(|_| !is_in(Mode::Off)) else { return };
     if session.is_closed() {
         return switch_off();
     }
-    if let Some(inside) = Inside::enter(thread::current()) {
-        notice_fork(session, &inside);
-        work(session, &inside);
+    if let Some(in_runtime) = InRuntime::enter(thread::current()) {
+        notice_fork(session, &in_runtime);
+        work(session, &in_runtime);
     }
 }
 
@@ -249,7 +249,7 @@ extern "C" fn moncontrol(on: c_int) {
         if MODE.compare_exchange(from as u8, to as u8, SeqCst, SeqCst).is_ok() {
             refresh_gate();
             if on == 0 {
-                memory::Books::empty_caches();
+                memory::ProcessCounts::empty_caches();
             }
             post_pause(session, on == 0);
         }

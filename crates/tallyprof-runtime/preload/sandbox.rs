@@ -7,7 +7,7 @@ use core::ffi::c_int;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::arch::{self, Call};
+use crate::arch::{self, Syscall};
 use crate::filter::{self, Rule, Verdict};
 use crate::kernel;
 use crate::libc::Next;
@@ -15,16 +15,16 @@ use crate::session::Session;
 use crate::{clock, layout, process, spawn, timer};
 
 /// The loader has made these, to load the runtime.
-const LOADERS_CALLS: u64 = Call::Openat.bit()
-    | Call::Read.bit()
-    | Call::Close.bit()
-    | Call::Mmap.bit()
-    | Call::Mprotect.bit()
-    | Call::Munmap.bit();
+const LOADERS_CALLS: u64 = Syscall::Openat.bit()
+    | Syscall::Read.bit()
+    | Syscall::Close.bit()
+    | Syscall::Mmap.bit()
+    | Syscall::Mprotect.bit()
+    | Syscall::Munmap.bit();
 /// Another thread may be between its look at [`FORBIDDEN`] and its call, or waiting for the recorder.
-const SETTLING_NS: [u64; 2] = [2_000_000, 1_000_000_000];
+const GRACE_NS: [u64; 2] = [2_000_000, 1_000_000_000];
 
-/// A bit for each [`Call`]. At first nothing is known of the filters that the process has inherited.
+/// A bit for each [`Syscall`]. At first nothing is known of the filters that the process has inherited.
 pub static FORBIDDEN: AtomicU64 = AtomicU64::new(!LOADERS_CALLS);
 static FILTERS: AtomicU64 = AtomicU64::new(0);
 static PRCTL: Next = Next::new(c"prctl");
@@ -43,7 +43,7 @@ pub enum Filter {
 }
 
 #[inline]
-pub fn allows(call: Call) -> bool {
+pub fn allows(call: Syscall) -> bool {
     FORBIDDEN.load(SeqCst) & call.bit() == 0
 }
 
@@ -92,20 +92,21 @@ impl Filter {
     /// # Safety
     /// As for [`Filter::install`].
     unsafe fn forbidden_calls(self) -> u64 {
-        let Filter::Rules { program, .. } = self else { return !Call::Sigreturn.bit() };
+        let Filter::Rules { program, .. } = self else { return !Syscall::Sigreturn.bit() };
         // SAFETY: passed on to the caller.
         let rules = unsafe {
             let program = kernel::is_readable(program).then(|| (program as *const Program).read());
             let program = program.filter(|it| !it.rules.is_null() && kernel::is_readable(it.rules as usize));
             program.map_or(&[][..], |it| core::slice::from_raw_parts(it.rules, it.length.into()))
         };
-        let is_forbidden = |call: &&Call| match filter::verdict(rules, |offset| call.filtered_word(offset)) {
+        let is_forbidden = |call: &&Syscall| match filter::verdict(rules, |offset| call.filtered_word(offset))
+        {
             Verdict::Allowed => false,
             // Those two cannot do with an error: one would not return, and one leave signals blocked.
-            Verdict::Refused => matches!(call, Call::Sigreturn | Call::Sigprocmask),
+            Verdict::Refused => matches!(call, Syscall::Sigreturn | Syscall::Sigprocmask),
             Verdict::Forbidden => true,
         };
-        Call::ALL.iter().filter(is_forbidden).fold(0, |calls, call| calls | call.bit())
+        Syscall::ALL.iter().filter(is_forbidden).fold(0, |calls, call| calls | call.bit())
     }
 
     /// `real` makes the program's call, and returns its result.
@@ -133,18 +134,18 @@ impl Filter {
 
 /// Does first what can no longer be done afterwards.
 fn restrict(calls: u64, awaits_other_threads: bool) {
-    if calls & Call::Sigreturn.bit() != 0 {
+    if calls & Syscall::Sigreturn.bit() != 0 {
         timer::stop_all();
     }
-    if let Some(session) = Session::current().filter(|_| calls & Call::Mremap.bit() != 0) {
+    if let Some(session) = Session::current().filter(|_| calls & Syscall::Mremap.bit() != 0) {
         session.map_ahead();
     }
     let (before, start) = (FORBIDDEN.fetch_or(calls, SeqCst), clock::now_ns());
-    let is_settled = || {
+    let has_waited = || {
         let waited = clock::now_ns() - start;
-        waited > SETTLING_NS[usize::from(arch::stacks_in_use() > 1)]
+        waited > GRACE_NS[usize::from(arch::stacks_in_use() > 1)]
     };
-    while awaits_other_threads && calls & !before != 0 && !is_settled() {
+    while awaits_other_threads && calls & !before != 0 && !has_waited() {
         core::hint::spin_loop();
     }
 }

@@ -5,14 +5,14 @@ use core::mem::size_of;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::arch::{Call, PAGE_BYTES};
+use crate::arch::{PAGE_BYTES, Syscall};
 use crate::kernel::{self, Descriptor, call};
 use crate::layout::{self, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER};
 use crate::thread::{self, ThreadState};
 use crate::{clock, process, sandbox};
 
 /// A recorder that finishes no round for this long is taken for stopped.
-const PATIENCE_NS: u64 = 2_000_000_000;
+const TIMEOUT_NS: u64 = 2_000_000_000;
 /// What is mapped at once if a filter is going to forbid mapping more.
 const LAST_VIEW_BYTES: u64 = 4 << 30;
 const ABANDONED_BYTES: u64 = 256 << 20;
@@ -77,13 +77,16 @@ impl Session {
         let session = file.and_then(|file| Session::map(file, FIRST_VIEW_BYTES));
         filters.inspect(|&filters| sandbox::inherit(filters, session));
         let (file, session) = (file?, session?);
-        if !sandbox::allows(Call::Mremap) {
+        if !sandbox::allows(Syscall::Mremap) {
             session.last_view_sizes().find_map(|bytes| Session::map(file, bytes));
         }
         let view = VIEW.load(Acquire);
         // SAFETY: it changes no content.
         let _ = unsafe {
-            call(Call::Madvise, [view & !(PAGE_BYTES - 1), 1 << (view % PAGE_BYTES), kernel::MADV_DONTDUMP])
+            call(
+                Syscall::Madvise,
+                [view & !(PAGE_BYTES - 1), 1 << (view % PAGE_BYTES), kernel::MADV_DONTDUMP],
+            )
         };
         Some(session)
     }
@@ -92,7 +95,7 @@ impl Session {
         const SHARED: usize = 1;
         // SAFETY: maps a file of our own wherever there is room.
         let start =
-            unsafe { call(Call::Mmap, [0, bytes as usize, kernel::READ_WRITE, SHARED, file.number()]) };
+            unsafe { call(Syscall::Mmap, [0, bytes as usize, kernel::READ_WRITE, SHARED, file.number()]) };
         VIEW.store(start.ok()? + bytes.ilog2() as usize, Release);
         Session::current()
     }
@@ -122,8 +125,8 @@ impl Session {
         self.header.recorder_life.load(Relaxed) & layout::OWNER_DIED != 0
     }
 
-    pub fn note_mishap(self, mishap: u64) {
-        self.header.mishaps.fetch_or(mishap, Relaxed);
+    pub fn warn(self, warning: u64) {
+        self.header.warnings.fetch_or(warning, Relaxed);
     }
 
     /// The address of some bytes of the file, mapping a larger view if need be.
@@ -135,7 +138,7 @@ impl Session {
         if end > 1 << (view % PAGE_BYTES) {
             let larger = end.next_power_of_two() as usize;
             // SAFETY: with an old size of 0 this maps the same pages again, and leaves the old view.
-            start = unsafe { call(Call::Mremap, [start, 0, larger, MAY_MOVE]) }.ok()?;
+            start = unsafe { call(Syscall::Mremap, [start, 0, larger, MAY_MOVE]) }.ok()?;
             // If another thread was first, both views serve.
             let _ = VIEW.compare_exchange(view, start + larger.ilog2() as usize, Release, Relaxed);
         }
@@ -200,7 +203,7 @@ impl Session {
         }
         let draft = self.draft(kind, body_bytes);
         if draft.is_none() {
-            self.note_mishap(layout::MISHAP_NO_MEMORY);
+            self.warn(layout::WARNING_NO_MEMORY);
         }
         draft
     }
@@ -231,7 +234,7 @@ impl Session {
     pub fn give_up_if_abandoned(self) {
         let Header { unread_bytes, unread_threads, .. } = self.header;
         if unread_bytes.load(Relaxed) > ABANDONED_BYTES || unread_threads.load(Relaxed) > ABANDONED_THREADS {
-            self.note_mishap(layout::MISHAP_NO_MEMORY);
+            self.warn(layout::WARNING_NO_MEMORY);
             process::switch_off();
         }
     }
@@ -250,7 +253,7 @@ impl Session {
     /// Waits until the recorder has read all that was posted. Returns false if it does not answer.
     pub fn await_recorder(self) -> bool {
         let begun = self.header.rounds_begun.load(SeqCst);
-        let deadline = clock::now_ns() + PATIENCE_NS;
+        let deadline = clock::now_ns() + TIMEOUT_NS;
         loop {
             let done = self.header.rounds_done.load(Acquire);
             if done.wrapping_sub(begun) as i32 > 0 || self.is_closed() {
@@ -261,7 +264,7 @@ impl Session {
                 return false;
             }
             self.wake_recorder();
-            kernel::wait_for_change(&self.header.rounds_done, done, PATIENCE_NS / 20);
+            kernel::wait_for_change(&self.header.rounds_done, done, TIMEOUT_NS / 20);
         }
     }
 }

@@ -9,7 +9,7 @@ use core::mem::size_of;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize};
 
-use crate::arch::{self, Call, SignalContext};
+use crate::arch::{self, SignalContext, Syscall};
 use crate::handlers;
 use crate::kernel::{self, Pages, call, input, output};
 use crate::libc::{self, Next};
@@ -31,14 +31,14 @@ const AUTODISARM: c_int = 1 << 31;
 /// `stack_t`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub struct Extent {
+pub struct AltStack {
     start: usize,
     flags: c_int,
     bytes: usize,
 }
 
-impl Extent {
-    const NONE: Extent = Extent { start: 0, flags: DISABLED, bytes: 0 };
+impl AltStack {
+    const NONE: AltStack = AltStack { start: 0, flags: DISABLED, bytes: 0 };
 
     fn holds(&self, stack_pointer: usize) -> bool {
         stack_pointer.wrapping_sub(self.start).wrapping_sub(1) < self.bytes
@@ -57,7 +57,7 @@ pub struct SignalStack {
     /// That of the thread's timer, or negative. It is here since any thread may have to stop them all.
     pub timer: AtomicI32,
     /// The program's own, unless it has taken the kernel's setting over.
-    programs: Cell<Option<Extent>>,
+    programs: Cell<Option<AltStack>>,
 }
 
 static STACKS: AtomicPtr<SignalStack> = AtomicPtr::new(core::ptr::null_mut());
@@ -72,10 +72,10 @@ pub fn all() -> impl Iterator<Item = &'static SignalStack> {
 }
 
 /// Returns the setting as it was.
-fn set(new: Option<&Extent>) -> Option<Extent> {
-    let mut old = Extent::default();
+fn set(new: Option<&AltStack>) -> Option<AltStack> {
+    let mut old = AltStack::default();
     // SAFETY: both have the kernel's layout. Our stacks are never unmapped.
-    unsafe { call(Call::Sigaltstack, [new.map_or(0, input), output(&mut old)]) }.ok().map(|_| old)
+    unsafe { call(Syscall::Sigaltstack, [new.map_or(0, input), output(&mut old)]) }.ok().map(|_| old)
 }
 
 impl SignalStack {
@@ -130,8 +130,8 @@ impl SignalStack {
         });
     }
 
-    fn extent(&self) -> Extent {
-        Extent { start: input(self) - STACK_BYTES, flags: 0, bytes: STACK_BYTES }
+    fn extent(&self) -> AltStack {
+        AltStack { start: input(self) - STACK_BYTES, flags: 0, bytes: STACK_BYTES }
     }
 
     pub fn is_on_the_programs(&self, stack_pointer: usize) -> bool {
@@ -140,7 +140,7 @@ impl SignalStack {
 
     /// Puts the program's own back, in a thread that is ending.
     pub fn remove(&self) {
-        let is_in_use = |now: Extent| now.start == self.extent().start;
+        let is_in_use = |now: AltStack| now.start == self.extent().start;
         if set(None).is_some_and(|now| !is_in_use(now) || set(self.programs.get().as_ref()).is_some()) {
             self.release();
         }
@@ -182,7 +182,7 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
         if ours.bytes != STACK_BYTES || !ours.holds(frame) || ours.holds(interrupted) {
             return 0;
         }
-        let programs = (*(ours.end() as *const SignalStack)).programs.get().unwrap_or(Extent::NONE);
+        let programs = (*(ours.end() as *const SignalStack)).programs.get().unwrap_or(AltStack::NONE);
         // Go asks the kernel, and so takes our stack for the thread's own.
         let wants_one = wants_one && (programs.bytes != 0 || handlers::has_go());
         let top = if !wants_one || programs.holds(interrupted) {
@@ -198,7 +198,7 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
         (moved as *mut u8).copy_from_nonoverlapping(frame as *const u8, ours.end() - frame);
         let context = &mut *((moved + size_of::<usize>()) as *mut SignalContext);
         context.note_move(distance);
-        context.signal_stack = Extent { flags: programs.flags | NOT_TO_BE_RESTORED, ..programs };
+        context.signal_stack = AltStack { flags: programs.flags | NOT_TO_BE_RESTORED, ..programs };
         distance
     }
 }
@@ -206,13 +206,13 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
 static SIGALTSTACK: Next = Next::new(c"sigaltstack");
 
 /// The calling thread's own signal stack, while ours stands in for it.
-fn programs(thread: &ThreadState) -> Option<(&Cell<Option<Extent>>, Extent)> {
+fn programs(thread: &ThreadState) -> Option<(&Cell<Option<AltStack>>, AltStack)> {
     let noted = &thread.timer.stack.get()?.programs;
     Some((noted, noted.get()?))
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sigaltstack(new: *const Extent, old: *mut Extent) -> c_int {
+unsafe extern "C" fn sigaltstack(new: *const AltStack, old: *mut AltStack) -> c_int {
     const SMALLEST_BYTES: usize = 2048;
     // SAFETY: the program's own arguments.
     unsafe {
@@ -226,11 +226,11 @@ unsafe extern "C" fn sigaltstack(new: *const Extent, old: *mut Extent) -> c_int 
         match new.as_ref().copied() {
             None => {}
             Some(_) if is_on_it => return libc::fail(kernel::EPERM),
-            Some(Extent { flags: DISABLED, .. }) => noted.set(Some(Extent::NONE)),
-            Some(Extent { flags: 0 | ON_STACK, bytes: ..SMALLEST_BYTES, .. }) => {
+            Some(AltStack { flags: DISABLED, .. }) => noted.set(Some(AltStack::NONE)),
+            Some(AltStack { flags: 0 | ON_STACK, bytes: ..SMALLEST_BYTES, .. }) => {
                 return libc::fail(kernel::ENOMEM);
             }
-            Some(new @ Extent { flags: 0 | ON_STACK, .. }) => noted.set(Some(Extent { flags: 0, ..new })),
+            Some(new @ AltStack { flags: 0 | ON_STACK, .. }) => noted.set(Some(AltStack { flags: 0, ..new })),
             // Only the kernel can disarm a stack for the time of a handler, or say what is wrong with the flags.
             Some(new) => match SIGALTSTACK.call([input(&new), 0]) as c_int {
                 0 => noted.set(noted.get().filter(|_| new.flags & AUTODISARM == 0)),
@@ -238,7 +238,7 @@ unsafe extern "C" fn sigaltstack(new: *const Extent, old: *mut Extent) -> c_int 
             },
         }
         if let Some(old) = old.as_mut() {
-            *old = Extent { flags: if is_on_it { ON_STACK } else { present.flags }, ..present };
+            *old = AltStack { flags: if is_on_it { ON_STACK } else { present.flags }, ..present };
         }
     }
     0

@@ -27,7 +27,7 @@ static HAS_MADE_THREADS: AtomicBool = AtomicBool::new(false);
 static EXIT_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
 /// What a starting thread is to run. A static pool, since the program's allocator is not ours to use.
-pub struct Handover {
+pub struct PendingThread {
     is_taken: AtomicBool,
     routine: AtomicUsize,
     argument: AtomicUsize,
@@ -36,8 +36,8 @@ pub struct Handover {
     made_stack_bytes: AtomicUsize,
 }
 
-static HANDOVERS: [Handover; 512] = [const {
-    Handover {
+static PENDING: [PendingThread; 512] = [const {
+    PendingThread {
         is_taken: AtomicBool::new(false),
         routine: AtomicUsize::new(0),
         argument: AtomicUsize::new(0),
@@ -72,15 +72,15 @@ pub fn has_made_threads() -> bool {
 
 /// Threads that were starting when their process forked do not exist in the child.
 pub fn forget_starting_threads() {
-    let taken = HANDOVERS.iter().filter(|handover| handover.is_taken.load(Relaxed));
-    taken.for_each(|handover| handover.is_taken.store(false, Relaxed));
+    let taken = PENDING.iter().filter(|pending| pending.is_taken.load(Relaxed));
+    taken.for_each(|pending| pending.is_taken.store(false, Relaxed));
 }
 
-fn take_handover() -> &'static Handover {
+fn take_pending() -> &'static PendingThread {
     loop {
-        let take = |it: &&Handover| it.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
-        match HANDOVERS.iter().find(take) {
-            Some(handover) => return handover,
+        let take = |it: &&PendingThread| it.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
+        match PENDING.iter().find(take) {
+            Some(pending) => return pending,
             None => kernel::yield_cpu(),
         }
     }
@@ -119,7 +119,7 @@ unsafe fn create_sampled(
     if !is_timed && !memory::is_active() {
         return create(start.routine, start.argument) as c_int;
     }
-    let (handover, mut stack_bytes) = (take_handover(), DEFAULT_STACK_BYTES);
+    let (pending, mut stack_bytes) = (take_pending(), DEFAULT_STACK_BYTES);
     // SAFETY: passed on to the caller.
     let made_stack = unsafe {
         if !attributes.is_null() {
@@ -127,31 +127,31 @@ unsafe fn create_sampled(
         }
         memory::is_active().then(|| stack_to_make(attributes))
     };
-    handover.made_stack_bytes.store(made_stack.flatten().unwrap_or(0), Relaxed);
-    handover.routine.store(start.routine, Relaxed);
-    handover.argument.store(start.argument, Relaxed);
-    handover.stack_bytes.store(stack_bytes, Relaxed);
-    let error = create(arch::begin_thread as *const () as usize, kernel::input(handover)) as c_int;
+    pending.made_stack_bytes.store(made_stack.flatten().unwrap_or(0), Relaxed);
+    pending.routine.store(start.routine, Relaxed);
+    pending.argument.store(start.argument, Relaxed);
+    pending.stack_bytes.store(stack_bytes, Relaxed);
+    let error = create(arch::begin_thread as *const () as usize, kernel::input(pending)) as c_int;
     if error != 0 {
-        handover.is_taken.store(false, Release);
+        pending.is_taken.store(false, Release);
     }
     error
 }
 
 /// The first thing that a new thread runs.
 #[unsafe(export_name = "tallyprof_own_thread_start")]
-pub extern "C" fn begin(handover: &Handover, stack_pointer: usize) -> Start {
-    let start = Start { routine: handover.routine.load(Relaxed), argument: handover.argument.load(Relaxed) };
+pub extern "C" fn begin(pending: &PendingThread, stack_pointer: usize) -> Start {
+    let start = Start { routine: pending.routine.load(Relaxed), argument: pending.argument.load(Relaxed) };
     let (stack_bytes, made_stack_bytes) =
-        (handover.stack_bytes.load(Relaxed), handover.made_stack_bytes.load(Relaxed));
-    handover.is_taken.store(false, Release);
-    process::with_session(|session, inside| {
-        inside.thread.set_stack(stack_pointer + START_FRAMES_BYTES, stack_bytes);
+        (pending.stack_bytes.load(Relaxed), pending.made_stack_bytes.load(Relaxed));
+    pending.is_taken.store(false, Release);
+    process::with_session(|session, in_runtime| {
+        in_runtime.thread.set_stack(stack_pointer + START_FRAMES_BYTES, stack_bytes);
         // SAFETY: a key that does not exist is refused. Its destructor runs for any value but null.
         if unsafe { SET_SPECIFIC.call([EXIT_KEY.load(Relaxed) as usize, 1]) } as c_int == 0 {
-            timer::start(session, inside.thread);
+            timer::start(session, in_runtime.thread);
         }
-        thread::register(session, inside);
+        thread::register(session, in_runtime);
         if made_stack_bytes != 0 {
             memory::add_thread_stack(session, start.routine as u64, made_stack_bytes as u64);
         }
@@ -199,7 +199,7 @@ unsafe extern "C" fn clone(
     let is_bare = flags & SETTLS != 0 || flags & (VM | VFORK) == VM;
     HAS_MADE_THREADS.fetch_or(is_bare, Relaxed);
     if let Some(session) = Session::current().filter(|_| is_bare && counting::has_counted()) {
-        session.note_mishap(layout::MISHAP_BARE_THREAD);
+        session.warn(layout::WARNING_BARE_THREAD);
         if flags & SETTLS != 0 {
             process::switch_off();
         }

@@ -20,10 +20,12 @@ pub unsafe extern "C" fn inspect(
     e: usize,
     f: usize,
 ) -> isize {
-    type Syscall = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> isize;
+    type SyscallFunction = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> isize;
     // SAFETY: passed on to the caller. Only an environment is replaced, by another.
     unsafe {
-        let with = |c, d| core::mem::transmute::<usize, Syscall>(SYSCALL.resolve())(number, a, b, c, d, e, f);
+        let with = |c, d| {
+            core::mem::transmute::<usize, SyscallFunction>(SYSCALL.resolve())(number, a, b, c, d, e, f)
+        };
         let filter = match number as u32 {
             arch::SYS_EXECVE => return exec::start(Target::path(a), c, |environment| with(environment, d)),
             arch::SYS_EXECVEAT => {

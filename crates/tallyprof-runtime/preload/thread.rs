@@ -5,7 +5,7 @@ use core::mem::{offset_of, size_of};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU64, compiler_fence};
 
-use crate::arch::{self, Call};
+use crate::arch::{self, Syscall};
 use crate::identity;
 use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
@@ -32,11 +32,11 @@ pub struct ThreadState {
     /// How many more arcs the table takes.
     pub room: Cell<i64>,
     /// How many more calls may miss their first slot before a sparser table is worth its memory.
-    pub patience: Cell<i64>,
+    pub misses_left: Cell<i64>,
     pub record: Cell<Option<&'static Thread>>,
     /// As the recorder knows it. 0 until the thread has a record.
     pub tid: Cell<u64>,
-    is_inside: Cell<bool>,
+    is_in_runtime: Cell<bool>,
     pub stack_top: Cell<usize>,
     pub stack_bytes: Cell<usize>,
     pub memory: MemoryState,
@@ -47,15 +47,15 @@ pub struct ThreadState {
 }
 
 #[derive(Clone, Copy)]
-pub struct Table {
+pub struct ArcTable {
     pub slots: *const ArcSlot,
     pub mask: u64,
     pub room: i64,
 }
 
-impl Table {
-    fn none() -> Table {
-        Table { slots: NO_TABLE.as_ptr().cast(), mask: 0, room: 0 }
+impl ArcTable {
+    fn none() -> ArcTable {
+        ArcTable { slots: NO_TABLE.as_ptr().cast(), mask: 0, room: 0 }
     }
 }
 
@@ -76,10 +76,10 @@ impl ThreadState {
         self.record.get().filter(|_| GATE.process.load(Relaxed) != 0).filter(is_own)
     }
 
-    fn swap_table(&self, table: Table) -> Table {
+    fn swap_table(&self, table: ArcTable) -> ArcTable {
         compiler_fence(SeqCst);
         let (slots, mask, room) = (&self.table, &self.mask, &self.room);
-        let before = Table {
+        let before = ArcTable {
             slots: slots.replace(table.slots),
             mask: mask.replace(table.mask),
             room: room.replace(table.room),
@@ -91,32 +91,32 @@ impl ThreadState {
 
 /// While this lives, the thread does the runtime's work: its table is put aside, so that any `-pg`
 /// code that the work reaches is not taken for the program's doing.
-pub struct Inside<'a> {
+pub struct InRuntime<'a> {
     pub thread: &'a ThreadState,
-    pub table: Cell<Table>,
+    pub table: Cell<ArcTable>,
 }
 
-impl Inside<'_> {
+impl InRuntime<'_> {
     /// `None` if the thread is inside already. It must be on a stack of the runtime's, with signals blocked.
-    pub fn enter(thread: &ThreadState) -> Option<Inside<'_>> {
-        if thread.is_inside.get() {
+    pub fn enter(thread: &ThreadState) -> Option<InRuntime<'_>> {
+        if thread.is_in_runtime.get() {
             return None;
         }
-        thread.is_inside.set(true);
-        Some(Inside { thread, table: Cell::new(thread.swap_table(Table::none())) })
+        thread.is_in_runtime.set(true);
+        Some(InRuntime { thread, table: Cell::new(thread.swap_table(ArcTable::none())) })
     }
 
     pub fn forget_tables(&self) {
-        self.table.set(Table::none());
+        self.table.set(ArcTable::none());
         self.thread.record.set(None);
         self.thread.tid.set(0);
     }
 }
 
-impl Drop for Inside<'_> {
+impl Drop for InRuntime<'_> {
     fn drop(&mut self) {
         self.thread.swap_table(self.table.get());
-        self.thread.is_inside.set(false);
+        self.thread.is_in_runtime.set(false);
     }
 }
 
@@ -125,12 +125,12 @@ pub fn store_name(name: &layout::ThreadName) {
 }
 
 /// Returns the thread's record, announcing the thread first if it has none.
-pub fn register(session: Session, inside: &Inside<'_>) -> Option<&'static Thread> {
-    if let Some(record) = inside.thread.record.get() {
+pub fn register(session: Session, in_runtime: &InRuntime<'_>) -> Option<&'static Thread> {
+    if let Some(record) = in_runtime.thread.record.get() {
         return Some(record);
     }
-    if inside.thread.tid.get() == 0 {
-        identity::learn(session, inside.thread);
+    if in_runtime.thread.tid.get() == 0 {
+        identity::learn(session, in_runtime.thread);
     }
     let draft = session.draft_essential(layout::MESSAGE_THREAD, size_of::<Thread>())?;
     // SAFETY: the body is ours, aligned and of this size, and stays so until the thread has ended.
@@ -143,17 +143,19 @@ pub fn register(session: Session, inside: &Inside<'_>) -> Option<&'static Thread
     record.life.store(tid, Relaxed);
     record.own_tid.store(tid, Relaxed);
     record.process_word.store(GATE.process.as_ptr() as u64, Relaxed);
-    record.stack[0].store(inside.thread.stack_top.get() as u64, Relaxed);
-    record.stack[1].store(inside.thread.stack_bytes.get() as u64, Relaxed);
-    record.start_ns.store(inside.thread.timer.start_ns.get(), Relaxed);
-    record.has_timer.store(inside.thread.timer.is_running().into(), Relaxed);
+    record.stack[0].store(in_runtime.thread.stack_top.get() as u64, Relaxed);
+    record.stack[1].store(in_runtime.thread.stack_bytes.get() as u64, Relaxed);
+    record.start_ns.store(in_runtime.thread.timer.start_ns.get(), Relaxed);
+    record.has_timer.store(in_runtime.thread.timer.is_running().into(), Relaxed);
     link_robust_futex(record);
-    inside.thread.record.set(Some(record));
+    in_runtime.thread.record.set(Some(record));
     let unread = session.header.unread_threads.fetch_add(1, Relaxed);
     session.post(draft);
     if unread >= THREADS_TO_WAIT && !session.await_recorder() {
         session.give_up_if_abandoned();
-    } else if unread == THREADS_TO_WAKE || (timer::is_wanted(session) && !inside.thread.timer.is_running()) {
+    } else if unread == THREADS_TO_WAKE
+        || (timer::is_wanted(session) && !in_runtime.thread.timer.is_running())
+    {
         session.wake_recorder();
     }
     Some(record)
@@ -170,7 +172,7 @@ pub fn link_robust_futex(record: &Thread) {
     let (mut head, mut head_bytes) = (arch::thread_pointer() + arch::ROBUST_LIST_OFFSET, 0usize);
     // SAFETY: the call writes two words; the head that it names is the C library's, for this thread.
     let head = unsafe {
-        let _ = call(Call::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]);
+        let _ = call(Syscall::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]);
         (head as *const Head).as_ref()
     };
     let futex_offset = offset_of!(Thread, life) as isize - offset_of!(Thread, robust_next) as isize;

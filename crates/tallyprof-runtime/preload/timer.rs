@@ -6,7 +6,7 @@ use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::arch::{self, Call, SignalContext};
+use crate::arch::{self, SignalContext, Syscall};
 use crate::kernel::{
     self, CLOCK_THREAD_CPU, CLOCK_THREAD_TICKS, CLOCK_THREAD_USER_TICKS, SignalAction, call, input, output,
 };
@@ -23,8 +23,13 @@ const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
 const TICKS_PER_CHECK: u64 = 6;
 const BACKLOG_TO_WAKE: u64 = 4 << 20;
 const BACKLOG_TO_DROP: u64 = 64 << 20;
-const NEEDED_CALLS: [Call; 5] =
-    [Call::Sigreturn, Call::Sigaction, Call::Sigaltstack, Call::TimerCreate, Call::TimerSettime];
+const NEEDED_CALLS: [Syscall; 5] = [
+    Syscall::Sigreturn,
+    Syscall::Sigaction,
+    Syscall::Sigaltstack,
+    Syscall::TimerCreate,
+    Syscall::TimerSettime,
+];
 
 /// glibc's handler, which gets every signal that is not from a timer.
 static LIBRARY_HANDLER: AtomicUsize = AtomicUsize::new(0);
@@ -137,7 +142,7 @@ pub fn start(session: Session, thread: &ThreadState) {
     let has_room = (signal_stack::IN_USE.load(Relaxed) as u64) < session.header.most_timers.load(Relaxed);
     let is_possible = has_room && NEEDED_CALLS.into_iter().all(sandbox::allows);
     if is_wanted(session) && is_possible && arm(session, thread).is_none() {
-        session.note_mishap(layout::MISHAP_NO_TIMER);
+        session.warn(layout::WARNING_NO_TIMER);
     }
 }
 
@@ -163,16 +168,16 @@ fn arm(session: Session, thread: &ThreadState) -> Option<()> {
     let mut id = 0i32;
     // SAFETY: the structures have the kernel's layout, and the thread's state outlives its timer.
     unsafe {
-        call(Call::TimerCreate, [clock_of(session) as usize, input(&event), output(&mut id)]).ok()?;
+        call(Syscall::TimerCreate, [clock_of(session) as usize, input(&event), output(&mut id)]).ok()?;
         stack.timer.store(id, SeqCst);
-        call(Call::TimerSettime, [id as usize, 0, input(&times)]).ok().map(drop)
+        call(Syscall::TimerSettime, [id as usize, 0, input(&times)]).ok().map(drop)
     }
 }
 
 fn stop(stack: &SignalStack) {
     if let id @ 0.. = stack.timer.swap(-1, SeqCst) {
         // SAFETY: takes no pointer.
-        let _ = unsafe { call(Call::TimerDelete, [id as usize]) };
+        let _ = unsafe { call(Syscall::TimerDelete, [id as usize]) };
     }
 }
 
@@ -258,13 +263,14 @@ fn set_pace(session: Session, timer: &TimerState, is_slowed: bool) {
         let slow_ns = TICKS_PER_CHECK * period_ns.max(session.header.tick_ns.load(Relaxed));
         let times = [kernel::timespec(if is_slowed { slow_ns } else { period_ns }); 2];
         // SAFETY: the times have the kernel's layout. A timer that was stopped has a number that is refused.
-        let _ = unsafe { call(Call::TimerSettime, [stack.timer.load(Relaxed) as usize, 0, input(&times)]) };
+        let _ =
+            unsafe { call(Syscall::TimerSettime, [stack.timer.load(Relaxed) as usize, 0, input(&times)]) };
     }
 }
 
 fn post(session: Session, thread: &ThreadState, context: &SignalContext, weight_ns: u64, in_kernel: bool) {
-    let stack = Stack::above(context.stack_pointer(), thread);
-    let top = Stack::under_handler(context.stack_pointer(), thread).filter(|_| !stack.is_the_threads);
+    let stack = StackRange::above(context.stack_pointer(), thread);
+    let top = StackRange::under_handler(context.stack_pointer(), thread).filter(|_| !stack.is_the_threads);
     let has_room = session.header.unread_bytes.load(Relaxed) < BACKLOG_TO_DROP;
     let draft = has_room.then(|| {
         session.draft_for(
@@ -300,25 +306,25 @@ fn post(session: Session, thread: &ThreadState, context: &SignalContext, weight_
     }
 }
 
-struct Stack {
+struct StackRange {
     start: usize,
     bytes: usize,
     is_the_threads: bool,
 }
 
-impl Stack {
-    fn above(start: usize, thread: &ThreadState) -> Stack {
+impl StackRange {
+    fn above(start: usize, thread: &ThreadState) -> StackRange {
         let extent = [thread.stack_top.get(), thread.stack_bytes.get()].map(|it| it as u64);
         let (bytes, is_the_threads) = layout::stack_to_copy(start as u64, extent);
-        Stack { start, bytes: bytes as usize, is_the_threads }
+        StackRange { start, bytes: bytes as usize, is_the_threads }
     }
 
     /// The top of the thread's own, if a handler of the program's has interrupted that.
-    fn under_handler(stack_pointer: usize, thread: &ThreadState) -> Option<Stack> {
+    fn under_handler(stack_pointer: usize, thread: &ThreadState) -> Option<StackRange> {
         thread.timer.stack.get().filter(|stack| stack.is_on_the_programs(stack_pointer))?;
         // The C library keeps a part of a thread's stack for itself.
         let bytes = (layout::STACK_TOP_BYTES as usize).min(thread.stack_bytes.get() / 2) & !7;
-        Some(Stack { start: thread.stack_top.get() - bytes, bytes, is_the_threads: false })
+        Some(StackRange { start: thread.stack_top.get() - bytes, bytes, is_the_threads: false })
     }
 
     /// Copies as much as is readable, and returns how much that was.
@@ -328,8 +334,9 @@ impl Stack {
     unsafe fn copy_to(&self, out: *mut u8) -> usize {
         let (to, from) = ([out as usize, self.bytes], [self.start, self.bytes]);
         // SAFETY: the kernel stops at the first page that cannot be read, where a plain copy would fault.
-        match unsafe { call(Call::ProcessVmReadv, [kernel::tid() as usize, input(&to), 1, input(&from), 1]) }
-        {
+        match unsafe {
+            call(Syscall::ProcessVmReadv, [kernel::tid() as usize, input(&to), 1, input(&from), 1])
+        } {
             Ok(copied) => copied,
             // Some containers and filters deny that call.
             Err(error) if error != kernel::EFAULT => {

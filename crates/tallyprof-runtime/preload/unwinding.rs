@@ -39,10 +39,10 @@ unsafe extern "C" fn _dl_find_object(address: usize, found: *mut FoundObject) ->
     }
     let mut outcome = -1;
     modules::with_trampoline_at(address as u64, |segment, offset| {
-        let Some(spot) = patch::spot_at(segment, offset) else { return };
+        let Some(entry) = patch::origin_at(segment, offset) else { return };
         let (space, origin) =
-            (&thread::current().unwinding_table.0, spot.address.wrapping_add(segment.bias.load(Relaxed)));
-        space.set(arch::unwinding_table(address as u64, origin, spot.bytes_pushed.into()));
+            (&thread::current().unwinding_table.0, entry.address.wrapping_add(segment.bias.load(Relaxed)));
+        space.set(arch::unwinding_table(address as u64, origin, entry.bytes_pushed.into()));
         let table = space.as_ptr().cast_const().cast();
         // SAFETY: the caller gave room for the result.
         unsafe {

@@ -80,8 +80,8 @@ pub struct Header {
     pub patches_entries: AtomicU64,
     /// Not 0 if the command installs seccomp filters without the C library.
     pub hides_filters: AtomicU64,
-    /// Not 0 if ledgers may be read while their processes run.
-    pub reads_live_ledgers: AtomicU64,
+    /// Not 0 if access tables may be read while their processes run.
+    pub reads_live_accesses: AtomicU64,
     /// A robust futex. It becomes [`OWNER_DIED`] when the recording ends, or the recorder is killed.
     pub recorder_life: AtomicU32,
     /// A futex. The runtime sets it to ask for a round.
@@ -111,8 +111,8 @@ pub struct Header {
     pub accesses_lost: AtomicU64,
     /// Not 0 between a program's pause and its resume.
     pub accesses_paused: AtomicU64,
-    /// The `MISHAP_` bits of all processes.
-    pub mishaps: AtomicU64,
+    /// The `WARNING_` bits of all processes.
+    pub warnings: AtomicU64,
 }
 
 pub const PERF_SEES_USER: u64 = 1;
@@ -133,15 +133,15 @@ impl Header {
     }
 }
 
-pub const MISHAP_NO_TIMER: u64 = 1;
-pub const MISHAP_NO_LOADER_HOOK: u64 = 2;
-pub const MISHAP_UNANSWERED: u64 = 8;
-pub const MISHAP_NO_MEMORY: u64 = 16;
-pub const MISHAP_OTHER_NAMESPACE: u64 = 32;
-pub const MISHAP_PATCHES_UNDONE: u64 = 64;
-pub const MISHAP_BARE_THREAD: u64 = 128;
-pub const MISHAP_NEWER_HOOKS: u64 = 512;
-pub const MISHAP_OTHERS_UNGOVERNED: u64 = 2048;
+pub const WARNING_NO_TIMER: u64 = 1;
+pub const WARNING_NO_LOADER_HOOK: u64 = 2;
+pub const WARNING_UNANSWERED: u64 = 8;
+pub const WARNING_NO_MEMORY: u64 = 16;
+pub const WARNING_OTHER_NAMESPACE: u64 = 32;
+pub const WARNING_PATCHES_UNDONE: u64 = 64;
+pub const WARNING_BARE_THREAD: u64 = 128;
+pub const WARNING_NEWER_HOOKS: u64 = 512;
+pub const WARNING_OTHERS_NOT_PAUSED: u64 = 2048;
 
 /// Not 0, so that an inbox that was wiped does not pass for an empty one.
 pub const NO_MESSAGE: u64 = 0x656e_6f6e;
@@ -194,10 +194,10 @@ pub const MESSAGE_SAMPLE: u64 = 3;
 /// `moncontrol` was called. These have no body.
 pub const MESSAGE_PAUSE: u64 = 4;
 pub const MESSAGE_RESUME: u64 = 5;
-/// The body is a [`PlanRequest`], then a [`Caller`] or a module's first [`Segment`] and its path. The runtime frees it.
-pub const MESSAGE_PLAN_REQUEST: u64 = 6;
-/// The body is a `ledger::Ledger`.
-pub const MESSAGE_LEDGER: u64 = 7;
+/// The body is a [`Query`], then a [`Caller`] or a module's first [`Segment`] and its path. The runtime frees it.
+pub const MESSAGE_QUERY: u64 = 6;
+/// The body is a `access_layout::AccessTable`.
+pub const MESSAGE_ACCESS_TABLE: u64 = 7;
 
 /// Executable memory. The path follows, padded to a multiple of 8 bytes.
 #[repr(C)]
@@ -213,7 +213,7 @@ pub struct Segment {
     pub protection: AtomicU64,
     /// Not 0 in the process's own executable.
     pub is_program: AtomicU64,
-    /// [`JUST_MAPPED`], [`LOADED_AT_START`], [`SETTLED`] or [`UNLOADED`].
+    /// [`JUST_MAPPED`], [`LOADED_AT_START`], [`PAST_PATCHING`] or [`UNLOADED`].
     pub stage: AtomicU64,
     /// Where the module's trampolines are, or 0. Only its first segment has their size, and their plan.
     pub trampolines: AtomicU64,
@@ -225,11 +225,11 @@ pub struct Segment {
 pub const JUST_MAPPED: u64 = 0;
 pub const LOADED_AT_START: u64 = 1;
 /// The time for patching it has passed.
-pub const SETTLED: u64 = 2;
+pub const PAST_PATCHING: u64 = 2;
 pub const UNLOADED: u64 = 3;
 
 #[repr(C)]
-pub struct PlanRequest {
+pub struct Query {
     /// A futex, which becomes [`ANSWERED`].
     pub state: AtomicU32,
     pub question: AtomicU64,
@@ -242,10 +242,10 @@ pub const ANSWERED: u32 = 1;
 
 /// For the offset of the module's [`PlanHead`].
 pub const QUESTION_PLAN: u64 = 0;
-/// For the `ledger::Frame` of the call at an address.
-pub const QUESTION_FRAME: u64 = 1;
+/// For the `access_layout::CallSite` of the call at an address.
+pub const QUESTION_CALL_SITE: u64 = 1;
 /// The same, but only its place is wanted.
-pub const QUESTION_PLACE: u64 = 2;
+pub const QUESTION_LOCATION: u64 = 2;
 /// For the number that the [`Caller`] has in the recorder's namespace.
 pub const QUESTION_TASK: u64 = 3;
 /// For the runtime and the shared memory, to be sent through a socket of the [`Caller`]'s.
@@ -259,14 +259,14 @@ pub struct Caller {
     pub process_word: u64,
 }
 
-/// Followed by so many [`Change`]s, [`Spot`]s and [`Fix`]es of 32 bits, and then the trampolines.
+/// Followed by so many [`CodeChange`]s, [`OriginEntry`]s and [`Fixup`]s of 32 bits, and then the trampolines.
 #[repr(C)]
 pub struct PlanHead {
     /// All distances are as if the trampolines started at this address of the module.
     pub origin: u64,
     pub changes: u64,
-    pub spots: u64,
-    pub fixes: u64,
+    pub origins: u64,
+    pub fixups: u64,
     pub code_bytes: u64,
 }
 
@@ -274,14 +274,14 @@ pub const MOST_TRAMPOLINE_BYTES: u64 = 1 << 29;
 
 /// A few bytes of a module's code. If they are four or more, they end in a distance to a trampoline.
 #[repr(C)]
-pub struct Change {
+pub struct CodeChange {
     pub address: u64,
     pub before: u64,
     pub after: u64,
     pub bytes: u64,
 }
 
-impl Change {
+impl CodeChange {
     /// `after`, for trampolines that lie `shift` bytes from the origin.
     pub fn shifted(&self, shift: i32) -> Option<u64> {
         let Some(opcode_bits) = self.bytes.checked_sub(4).map(|bytes| 8 * bytes) else {
@@ -294,7 +294,7 @@ impl Change {
 
 /// From `offset` on, the trampolines run in place of the module's code at `address`. They are in order.
 #[repr(C)]
-pub struct Spot {
+pub struct OriginEntry {
     pub offset: u32,
     /// Beyond what the module's code would have.
     pub bytes_pushed: u32,
@@ -303,7 +303,7 @@ pub struct Spot {
 
 /// A field of the trampolines that only the runtime can fill in.
 #[derive(Clone, Copy)]
-pub enum Fix {
+pub enum Fixup {
     /// 32 bits of distance to the module.
     Distance,
     /// The address of the word that tells whether to count, and where each thread's table is.
@@ -312,18 +312,18 @@ pub enum Fix {
     Search,
 }
 
-impl Fix {
+impl Fixup {
     pub const fn at(self, offset: u32) -> u32 {
         offset << 2 | self as u32
     }
 
-    pub const fn parse(fix: u32) -> (Fix, usize) {
-        let kind = match fix & 3 {
-            0 => Fix::Distance,
-            1 => Fix::Gate,
-            _ => Fix::Search,
+    pub const fn parse(fixup: u32) -> (Fixup, usize) {
+        let kind = match fixup & 3 {
+            0 => Fixup::Distance,
+            1 => Fixup::Gate,
+            _ => Fixup::Search,
         };
-        (kind, (fix >> 2) as usize)
+        (kind, (fixup >> 2) as usize)
     }
 }
 

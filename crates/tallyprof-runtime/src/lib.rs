@@ -5,13 +5,13 @@
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
+#[allow(missing_docs)]
+pub mod access_layout;
 #[cfg(test)]
 #[path = "../preload/filter.rs"]
 mod filter;
 #[allow(missing_docs)]
 pub mod layout;
-#[allow(missing_docs)]
-pub mod ledger;
 #[allow(missing_docs)]
 pub mod mark_layout;
 

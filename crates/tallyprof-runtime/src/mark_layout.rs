@@ -39,10 +39,10 @@ pub const HAS_DEFERRED: u64 = 1 << 63;
 pub const LONGEST_TEXT: usize = 1000;
 pub const LARGEST_LOG_BYTES: usize = 256 << 10;
 
-pub const MISHAP_TEXT_CUT: u64 = 1 << 30;
-pub const MISHAP_MARK_INTERRUPTED: u64 = 1 << 31;
-pub const MISHAP_MARKS_WAITED: u64 = 1 << 32;
-pub const MISHAP_CONTROL_LATE: u64 = 1 << 33;
+pub const WARNING_TEXT_CUT: u64 = 1 << 30;
+pub const WARNING_MARK_INTERRUPTED: u64 = 1 << 31;
+pub const WARNING_MARKS_WAITED: u64 = 1 << 32;
+pub const WARNING_CONTROL_LATE: u64 = 1 << 33;
 
 #[derive(Clone, Copy)]
 pub struct Head(pub u64);
@@ -63,7 +63,7 @@ impl Head {
     }
 
     /// Where the name starts, where the text does, and where the mark ends, in words.
-    pub const fn places(self) -> [usize; 3] {
+    pub const fn word_offsets(self) -> [usize; 3] {
         let name = if matches!(self.kind(), COUNT..=OBSERVE) { 3 } else { 2 };
         let text = name + ((self.0 >> 32) as u16 as usize).div_ceil(8);
         [name, text, text + ((self.0 >> 48) as usize).div_ceil(8)]

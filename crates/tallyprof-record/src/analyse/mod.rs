@@ -175,8 +175,8 @@ impl Analyser {
                 let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
                 self.calls.add(&arcs, space, &mut self.code, self.threads.get(task), run);
             }
-            Event::Accessed { message, has_ended, is_void } => {
-                self.memory.iter_mut().for_each(|memory| memory.add(message, has_ended, is_void, run));
+            Event::Accessed { message, has_ended, is_discarded } => {
+                self.memory.iter_mut().for_each(|memory| memory.add(message, has_ended, is_discarded, run));
             }
             Event::ThreadEnded { task, age_ns } => {
                 self.weights.end(age_ns, &self.threads.get(task).balance);

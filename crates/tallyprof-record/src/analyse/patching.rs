@@ -1,18 +1,18 @@
 //! What `--calls` has to say of the modules that it patched, or left alone.
 
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
-use tallyprof_rewrite::{Plan, Reason};
+use tallyprof_rewrite::{Plan, SkipReason};
 
 use super::coverage::Coverage;
 use crate::collect::files::ModuleFile;
 
-const STATISTICS: [(Reason, Statistic); 6] = [
-    (Reason::TooShort, Statistic::LeftTooShort),
-    (Reason::EnteredMidway, Statistic::LeftEnteredMidway),
-    (Reason::UnusualCode, Statistic::LeftUnusualCode),
-    (Reason::NotCalled, Statistic::LeftNotCalled),
-    (Reason::RunsEarly, Statistic::LeftRunsEarly),
-    (Reason::ColdPart, Statistic::NamelessColdParts),
+const STATISTICS: [(SkipReason, Statistic); 6] = [
+    (SkipReason::TooShort, Statistic::LeftTooShort),
+    (SkipReason::EnteredMidway, Statistic::LeftEnteredMidway),
+    (SkipReason::UnusualCode, Statistic::LeftUnusualCode),
+    (SkipReason::NotCalled, Statistic::LeftNotCalled),
+    (SkipReason::RunsEarly, Statistic::LeftRunsEarly),
+    (SkipReason::ColdPart, Statistic::NamelessColdParts),
 ];
 
 const NOT_APPLIED: &str = "could not be patched in every process: its code was changed in memory, as by a debugger, \
@@ -35,7 +35,7 @@ pub fn describe<'a>(modules: impl Iterator<Item = (&'a ModuleFile, &'a Coverage)
     run.account(Statistic::FunctionsPatched, sum(&|plan| plan.patched_entries().count()));
     run.account(
         Statistic::FunctionsLeftAlone,
-        sum(&|plan| plan.left_alone.iter().filter(|&&it| it != Reason::ColdPart).count()),
+        sum(&|plan| plan.left_alone.iter().filter(|&&it| it != SkipReason::ColdPart).count()),
     );
     run.account(Statistic::TrampolineBytes, sum(&|plan| plan.trampoline_bytes as usize));
     for (reason, statistic) in STATISTICS {

@@ -41,7 +41,7 @@ struct Process {
     /// By the offset of their records.
     threads: BTreeMap<u64, LiveThread>,
     /// The offsets of the messages that hold its counts of accesses.
-    ledgers: Vec<u64>,
+    access_tables: Vec<u64>,
     /// By `exec`, which keeps the process ID.
     is_replaced: bool,
 }
@@ -129,7 +129,7 @@ impl Inbox {
             if let Some(&Process { pid, .. }) =
                 self.processes.get(&process).filter(|it| it.threads.is_empty())
             {
-                self.offer_ledgers(process, true, events);
+                self.offer_access_tables(process, true, events);
                 events.push((self.latest_ns, Event::ProcessGone { process, pid }));
                 self.processes.remove(&process);
             }
@@ -178,11 +178,11 @@ impl Inbox {
                 self.note_code(&envelope, code.iter().any(|loaded| loaded.is_unloaded), events);
                 Event::Modules { process, pid: task.pid, code }
             }
-            layout::MESSAGE_LEDGER => {
-                self.process(process, task.pid).ledgers.push(offset);
+            layout::MESSAGE_ACCESS_TABLE => {
+                self.process(process, task.pid).access_tables.push(offset);
                 return Some(());
             }
-            layout::MESSAGE_PLAN_REQUEST => {
+            layout::MESSAGE_QUERY => {
                 return self.planner.send(messages::plan_request(&self.memory, &envelope, files)?).ok();
             }
             layout::MESSAGE_SAMPLE => {
@@ -211,7 +211,7 @@ impl Inbox {
         if !self.processes.contains_key(&number) {
             self.processes.values_mut().for_each(|earlier| earlier.is_replaced |= earlier.pid == pid);
         }
-        let new = || Process { pid, threads: BTreeMap::new(), ledgers: Vec::new(), is_replaced: false };
+        let new = || Process { pid, threads: BTreeMap::new(), access_tables: Vec::new(), is_replaced: false };
         self.processes.entry(number).or_insert_with(new)
     }
 

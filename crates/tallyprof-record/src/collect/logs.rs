@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use rustc_hash::FxHashMap;
 
 use super::messages::Envelope;
-use crate::mark_layout::{HAS_DEFERRED, MISHAP_MARK_INTERRUPTED};
+use crate::mark_layout::{HAS_DEFERRED, WARNING_MARK_INTERRUPTED};
 use crate::marks::{ThreadKey, Timeline};
 use crate::sys::shared::SharedMemory;
 
@@ -32,7 +32,7 @@ impl Log {
     fn note_deferred(&self, memory: &SharedMemory) {
         if memory.get::<AtomicU64>(self.envelope.body).is_some_and(|it| it.load(Acquire) & HAS_DEFERRED != 0)
         {
-            memory.header().mishaps.fetch_or(MISHAP_MARK_INTERRUPTED, Relaxed);
+            memory.header().warnings.fetch_or(WARNING_MARK_INTERRUPTED, Relaxed);
         }
     }
 

@@ -12,7 +12,7 @@ use tallyprof_symbols::Registers;
 use super::files::{FileIdentity, ModuleFile, ModuleFiles};
 use super::outer_stack::OuterStack;
 use crate::event::{Loaded, Mapping, ProcessNumber, Sample, Source, SpaceId, Task, until_nul};
-use crate::layout::{self, Message, PlanRequest, Segment, ThreadName};
+use crate::layout::{self, Message, Query, Segment, ThreadName};
 use crate::mark_layout::LARGEST_LOG_BYTES;
 use crate::namespaces::Caller;
 use crate::patch::planner::{Request, Subject};
@@ -113,8 +113,8 @@ pub fn code(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles)
 }
 
 pub fn plan_request(memory: &SharedMemory, envelope: &Envelope, files: &mut ModuleFiles) -> Option<Request> {
-    let mut offset = envelope.body + size_of::<PlanRequest>() as u64;
-    let PlanRequest { question, argument, .. } = memory.get(envelope.body)?;
+    let mut offset = envelope.body + size_of::<Query>() as u64;
+    let Query { question, argument, .. } = memory.get(envelope.body)?;
     let [question, argument] = [question, argument].map(|word| word.load(Relaxed));
     let subject = if matches!(question, layout::QUESTION_TASK | layout::QUESTION_FILES) {
         let [own_tid, process_word] = memory.slice::<AtomicU64>(offset, 2)? else { return None };

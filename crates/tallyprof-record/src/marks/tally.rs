@@ -64,7 +64,7 @@ impl Tally {
     /// `mark` has the length that its head states.
     #[inline]
     pub fn follow(&mut self, thread: &mut Thread, head: Head, mark: &[u64]) {
-        let [name_at, text_at, _] = head.places();
+        let [name_at, text_at, _] = head.word_offsets();
         let (now, name) = (self.moment(mark[1]), &mark[name_at..]);
         let (kind, value) = match head.kind() {
             layout::PHASE_BEGIN => return self.begin_phase(thread, name, now),

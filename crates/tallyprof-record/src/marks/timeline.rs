@@ -32,7 +32,8 @@ impl Stream {
     #[inline]
     fn follow_next(&mut self, tally: &mut Tally) -> Option<()> {
         let head = Head(self.words[self.next]);
-        let mark = self.words.get(self.next..self.next + head.places()[2]).filter(|_| head.is_possible())?;
+        let mark =
+            self.words.get(self.next..self.next + head.word_offsets()[2]).filter(|_| head.is_possible())?;
         self.next += mark.len();
         tally.follow(&mut self.thread, head, mark);
         Some(())

@@ -11,13 +11,13 @@ use tallyprof_rewrite::Plan;
 
 use super::{Choice, workers};
 use crate::collect::files::ModuleFile;
-use crate::layout::{self, PlanRequest};
+use crate::layout::{self, Query};
 use crate::namespaces::Caller;
 use crate::places::Places;
 use crate::sys::shared::{self, SharedMemory};
 
 pub struct Request {
-    /// Of the [`PlanRequest`] that takes the answer.
+    /// Of the [`Query`] that takes the answer.
     pub offset: u64,
     pub question: u64,
     pub argument: u64,
@@ -61,11 +61,11 @@ pub fn serve(
                 let publish = || plan.first_callee().and_then(|_| memory.append(&plan.bytes));
                 *published.entry(file.index).or_insert_with(publish)
             }
-            (layout::QUESTION_FRAME, Subject::Module { file, is_program, .. }) => {
+            (layout::QUESTION_CALL_SITE, Subject::Module { file, is_program, .. }) => {
                 Some(places.frame(&file, is_program, argument).pack())
             }
-            (layout::QUESTION_PLACE, Subject::Module { file, .. }) => {
-                Some(places.place(&file, argument).pack())
+            (layout::QUESTION_LOCATION, Subject::Module { file, .. }) => {
+                Some(places.location(&file, argument).pack())
             }
             (layout::QUESTION_TASK, Subject::Thread(caller)) => caller.find().map(u64::from),
             (layout::QUESTION_FILES, Subject::Thread(caller)) => {
@@ -74,7 +74,7 @@ pub fn serve(
             _ => None,
         };
         memory.follow_growth();
-        if let Some(request) = memory.get::<PlanRequest>(offset) {
+        if let Some(request) = memory.get::<Query>(offset) {
             request.answer.store(answer.unwrap_or(0), Relaxed);
             request.state.store(layout::ANSWERED, Release);
             shared::wake_all(&request.state);

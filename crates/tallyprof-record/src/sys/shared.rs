@@ -16,8 +16,8 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
 
+use crate::access_layout;
 use crate::layout::{self, Header};
-use crate::ledger;
 
 /// # Safety
 /// The type must consist of atomics alone.
@@ -25,7 +25,7 @@ pub unsafe trait Atomics {}
 
 macro_rules! only_atomics {
     ($($type:ty),*) => {$(
-        // SAFETY: see the definitions in `layout` and `ledger`.
+        // SAFETY: see the definitions in `layout` and `access_layout`.
         unsafe impl Atomics for $type {}
     )*};
 }
@@ -34,14 +34,20 @@ only_atomics!(
     AtomicU64,
     Header,
     layout::Message,
-    layout::PlanRequest,
+    layout::Query,
     layout::Segment,
     layout::Thread,
     layout::ArcSlot,
     layout::Sample
 );
-only_atomics!(ledger::Ledger, ledger::Chunk, ledger::Page, ledger::Sheet, ledger::Plane);
-only_atomics!(ledger::Allocations, ledger::Watch, ledger::Party);
+only_atomics!(
+    access_layout::AccessTable,
+    access_layout::Chunk,
+    access_layout::TrackedPage,
+    access_layout::ShadowSet,
+    access_layout::ShadowPage
+);
+only_atomics!(access_layout::Allocations, access_layout::Watch, access_layout::LineUser);
 
 /// The unit in which stretches that were never written are skipped.
 const PIECE_BYTES: u64 = 32 << 10;

@@ -4,8 +4,8 @@
 //! works in rax and one more register, the *slot*, and pushes those that are not known to be dead.
 
 use super::liveness::RegisterSet;
-use crate::writer::{Role, Writer};
-use tallyprof_runtime::layout::{self, Fix};
+use crate::writer::{CodeRole, PlanWriter};
+use tallyprof_runtime::layout::{self, Fixup};
 
 /// Where the function's return address is, at the place where a trampoline is entered.
 #[derive(Clone, Copy)]
@@ -28,8 +28,8 @@ const RED_ZONE_BYTES: u8 = 128;
 
 const _: () = assert!(layout::HASH_SHIFT == 3);
 
-struct Counter<'a> {
-    out: &'a mut Writer,
+struct CounterWriter<'a> {
+    out: &'a mut PlanWriter,
     address: u64,
     return_address: ReturnAddress,
     /// rax, rcx, both or neither.
@@ -39,7 +39,7 @@ struct Counter<'a> {
 
 /// Returns the offset at which to enter it, in place of the code at `address`.
 pub fn write(
-    out: &mut Writer,
+    out: &mut PlanWriter,
     address: u64,
     callee: u64,
     return_address: ReturnAddress,
@@ -53,7 +53,7 @@ pub fn write(
     let slow_path = start - SLOW_PATH_BYTES;
     out.pad_to(slow_path);
     let mut counter =
-        Counter { out, address, return_address, saved, words_pushed: skipped + saved.len() as u8 };
+        CounterWriter { out, address, return_address, saved, words_pushed: skipped + saved.len() as u8 };
     let way_out = counter.slow_path(callee);
     counter.out.pad_to(start);
     counter.note_stack(-skipped.cast_signed());
@@ -69,7 +69,7 @@ pub fn write(
     start
 }
 
-impl Counter<'_> {
+impl CounterWriter<'_> {
     /// Returns where the distance to the end goes.
     fn slow_path(&mut self, callee: u64) -> u32 {
         self.note_stack(0);
@@ -79,7 +79,7 @@ impl Counter<'_> {
         }
         self.with_memory(0x8b, RAX, self.caller()); // mov rax, caller
         self.out.put(&[0xb9]).put(&(callee as u32).to_le_bytes()); // mov ecx, callee
-        self.out.put(&[0xff, 0x15]).put_distance(Writer::SEARCH_SLOT); // call [rip + search]
+        self.out.put(&[0xff, 0x15]).put_distance(PlanWriter::SEARCH_SLOT); // call [rip + search]
         self.pop(&[RAX, RCX]);
         self.out.put(&[0xeb, 0]).offset() - 1 // jmp
     }
@@ -88,7 +88,7 @@ impl Counter<'_> {
         let (id, hash) = ((callee as u32).to_le_bytes(), (layout::hash(callee, 0) as u32).to_le_bytes());
         let (high, low) = (slot >> 3, slot & 7);
         self.push(self.saved);
-        self.out.put(&[0x48, 0xa1]).put_address(Fix::Gate); // mov rax, [gate]
+        self.out.put(&[0x48, 0xa1]).put_address(Fixup::Gate); // mov rax, [gate]
         self.out.put(&[0x48, 0x85, 0xc0, 0x74]).put_short_distance(slow_path); // test rax, rax; jz
         self.with_memory(0x8b, slot, self.caller()); // mov slot, caller
         self.out.put(&[0x48 | high << 2 | high << 1, 0x8d, low << 3 | 4, 0xc5 | low << 3]); // lea slot,
@@ -111,7 +111,7 @@ impl Counter<'_> {
     }
 
     /// A 64-bit operation on `[base + displacement]` and a register, or a further part of the opcode.
-    fn with_memory(&mut self, opcode: u8, register: u8, (base, displacement): (u8, u8)) -> &mut Writer {
+    fn with_memory(&mut self, opcode: u8, register: u8, (base, displacement): (u8, u8)) -> &mut PlanWriter {
         let prefix = 0x48 | (register >> 3) << 2 | base >> 3;
         let (size, displacement): (u8, &[u8]) = match displacement {
             0 => (0, &[]),
@@ -138,6 +138,6 @@ impl Counter<'_> {
 
     fn note_stack(&mut self, change: i8) {
         self.words_pushed = self.words_pushed.wrapping_add_signed(change);
-        self.out.stands_for(self.address, Role { words_pushed: self.words_pushed, is_counting: true });
+        self.out.stands_for(self.address, CodeRole { words_pushed: self.words_pushed, is_counting: true });
     }
 }

@@ -10,48 +10,48 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tallyprof_symbols::Start;
 
-use super::region::Region;
-use super::survey::{Means, Survey};
-use super::{JUMP_BYTES, SHORT_JUMP_BYTES, doubts};
-use crate::reason::Reason;
+use super::prologue::Prologue;
+use super::references::{CrossReferences, ReferenceKind};
+use super::{JUMP_BYTES, SHORT_JUMP_BYTES, exclusions};
+use crate::reason::SkipReason;
 
-pub struct Entry {
-    pub region: Region,
+pub struct PatchedEntry {
+    pub prologue: Prologue,
     pub springboard: Option<u64>,
 }
 
 #[derive(Default)]
-pub struct Entries {
+pub struct PatchedEntries {
     /// By the index of their stretch.
-    pub chosen: BTreeMap<usize, Entry>,
-    pub left_alone: Vec<Reason>,
+    pub chosen: BTreeMap<usize, PatchedEntry>,
+    pub left_alone: Vec<SkipReason>,
     /// The end of each piece of unused padding, by its start.
     padding: BTreeMap<u64, u64>,
 }
 
-impl Entries {
+impl PatchedEntries {
     /// Passes over the functions in `skipped`, which count their own calls or are not the program's.
-    pub fn choose(survey: &Survey<'_>, skipped: &FxHashSet<u64>) -> Entries {
-        let mut entries = Entries { padding: unused_padding(survey), ..Entries::default() };
-        let doubts = doubts::find(survey);
-        let stretches = survey.anatomy.stretches.par_iter().enumerate();
+    pub fn choose(xrefs: &CrossReferences<'_>, skipped: &FxHashSet<u64>) -> PatchedEntries {
+        let mut entries = PatchedEntries { padding: unused_padding(xrefs), ..PatchedEntries::default() };
+        let exclusions = exclusions::find(xrefs);
+        let stretches = xrefs.anatomy.stretches.par_iter().enumerate();
         let functions =
             stretches.filter(|(_, it)| it.start != Start::Other && !skipped.contains(&it.range.start));
         let regions: Vec<_> =
-            functions.map(|(index, _)| (index, entries.region(survey, index, JUMP_BYTES))).collect();
+            functions.map(|(index, _)| (index, entries.prologue(xrefs, index, JUMP_BYTES))).collect();
         let mut cramped = Vec::new();
-        for (index, region) in regions {
-            match (doubts.get(&index), region) {
+        for (index, prologue) in regions {
+            match (exclusions.get(&index), prologue) {
                 (Some(&reason), _) => entries.left_alone.push(reason),
                 (None, Err(reason)) => cramped.push((index, reason)),
-                (None, Ok(region)) => {
-                    entries.claim(survey, index, JUMP_BYTES);
-                    entries.chosen.insert(index, Entry { region, springboard: None });
+                (None, Ok(prologue)) => {
+                    entries.claim(xrefs, index, JUMP_BYTES);
+                    entries.chosen.insert(index, PatchedEntry { prologue, springboard: None });
                 }
             }
         }
         for (index, reason) in cramped {
-            if entries.add_with_springboard(survey, index).is_none() {
+            if entries.add_with_springboard(xrefs, index).is_none() {
                 entries.left_alone.push(reason);
             }
         }
@@ -59,32 +59,33 @@ impl Entries {
     }
 
     /// The calls and tail calls of `entry` that have a 32-bit distance, and stay where they are.
-    pub fn direct_calls(&self, survey: &Survey<'_>, entry: u64) -> impl Iterator<Item = Instruction> {
-        survey.arrivals_in(entry..entry + 1).iter().filter_map(move |arrival| {
-            let index = survey.index_at(arrival.source)?;
+    pub fn direct_calls(&self, xrefs: &CrossReferences<'_>, entry: u64) -> impl Iterator<Item = Instruction> {
+        xrefs.references_in(entry..entry + 1).iter().filter_map(move |reference| {
+            let index = xrefs.index_at(reference.source)?;
             let function =
-                survey.anatomy.stretches[index].entry.filter(|_| !survey.traits[index].is_undecodable)?;
-            let is_call = arrival.means == Means::Call || (arrival.means == Means::Jump && function != entry);
+                xrefs.anatomy.stretches[index].entry.filter(|_| !xrefs.facts[index].is_undecodable)?;
+            let is_call = reference.kind == ReferenceKind::Call
+                || (reference.kind == ReferenceKind::Jump && function != entry);
             let has_moved =
-                self.chosen.get(&index).is_some_and(|caller| arrival.source < caller.region.end());
-            let call = (is_call && !has_moved).then(|| survey.instruction_at(arrival.source));
+                self.chosen.get(&index).is_some_and(|caller| reference.source < caller.prologue.end());
+            let call = (is_call && !has_moved).then(|| xrefs.instruction_at(reference.source));
             call.filter(|call| call.is_call_near() || call.is_jmp_near())
         })
     }
 
-    fn region(&self, survey: &Survey<'_>, index: usize, room: u64) -> Result<Region, Reason> {
-        let function = &survey.anatomy.stretches[index].range;
+    fn prologue(&self, xrefs: &CrossReferences<'_>, index: usize, room: u64) -> Result<Prologue, SkipReason> {
+        let function = &xrefs.anatomy.stretches[index].range;
         let usable_end = self.padding.get(&function.end).copied().unwrap_or(function.end);
         if function.start + room > usable_end {
-            Err(Reason::TooShort)
+            Err(SkipReason::TooShort)
         } else {
-            Region::choose(survey, index, room)
+            Prologue::choose(xrefs, index, room)
         }
     }
 
     /// Takes the padding that a jump at the function's entry would run into.
-    fn claim(&mut self, survey: &Survey<'_>, index: usize, room: u64) {
-        let function = &survey.anatomy.stretches[index].range;
+    fn claim(&mut self, xrefs: &CrossReferences<'_>, index: usize, room: u64) {
+        let function = &xrefs.anatomy.stretches[index].range;
         if function.start + room > function.end {
             self.take_padding(function.end, function.start + room - function.end);
         }
@@ -96,10 +97,10 @@ impl Entries {
         }
     }
 
-    fn add_with_springboard(&mut self, survey: &Survey<'_>, index: usize) -> Option<()> {
-        let region = self.region(survey, index, SHORT_JUMP_BYTES).ok()?;
-        self.claim(survey, index, SHORT_JUMP_BYTES);
-        let from = region.entry + SHORT_JUMP_BYTES;
+    fn add_with_springboard(&mut self, xrefs: &CrossReferences<'_>, index: usize) -> Option<()> {
+        let prologue = self.prologue(xrefs, index, SHORT_JUMP_BYTES).ok()?;
+        self.claim(xrefs, index, SHORT_JUMP_BYTES);
+        let from = prologue.entry + SHORT_JUMP_BYTES;
         let reach = from.saturating_add_signed(i8::MIN.into())..=from.saturating_add_signed(i8::MAX.into());
         let padding = self.padding.range(reach.clone()).find(|&(start, end)| end - start >= JUMP_BYTES);
         let springboard = match padding {
@@ -107,38 +108,39 @@ impl Entries {
                 self.take_padding(start, JUMP_BYTES);
                 start
             }
-            None => self.widen_neighbour(survey, index, reach)?,
+            None => self.widen_neighbour(xrefs, index, reach)?,
         };
-        self.chosen.insert(index, Entry { region, springboard: Some(springboard) });
+        self.chosen.insert(index, PatchedEntry { prologue, springboard: Some(springboard) });
         Some(())
     }
 
     fn widen_neighbour(
         &mut self,
-        survey: &Survey<'_>,
+        xrefs: &CrossReferences<'_>,
         index: usize,
         reach: std::ops::RangeInclusive<u64>,
     ) -> Option<u64> {
         // No more stretches than bytes lie within reach.
         let span = (reach.end() - reach.start()) as usize;
         self.chosen.range_mut(index.saturating_sub(span)..index + span).find_map(|(&host, entry)| {
-            let spare = entry.region.entry + entry.region.room;
-            if !reach.contains(&spare) || spare + JUMP_BYTES > survey.anatomy.stretches[host].range.end {
+            let spare = entry.prologue.entry + entry.prologue.room;
+            if !reach.contains(&spare) || spare + JUMP_BYTES > xrefs.anatomy.stretches[host].range.end {
                 return None;
             }
-            entry.region = Region::choose(survey, host, entry.region.room + JUMP_BYTES).ok()?;
+            entry.prologue = Prologue::choose(xrefs, host, entry.prologue.room + JUMP_BYTES).ok()?;
             Some(spare)
         })
     }
 }
 
 /// Compilers point the impossible cases of a jump table past the end of its function.
-fn unused_padding(survey: &Survey<'_>) -> BTreeMap<u64, u64> {
-    let pairs = survey.anatomy.stretches.array_windows().zip(survey.traits.array_windows());
-    let unused = pairs.filter_map(|([before, gap], [before_traits, traits])| {
-        let is_padding = traits.is_padding && gap.entry.is_none() && before.range.end == gap.range.start;
-        let is_unreached = || survey.arrivals_in(gap.range.clone()).iter().all(|it| it.means == Means::Table);
-        (is_padding && before_traits.is_closed && is_unreached()).then_some((gap.range.start, gap.range.end))
+fn unused_padding(xrefs: &CrossReferences<'_>) -> BTreeMap<u64, u64> {
+    let pairs = xrefs.anatomy.stretches.array_windows().zip(xrefs.facts.array_windows());
+    let unused = pairs.filter_map(|([before, gap], [before_facts, facts])| {
+        let is_padding = facts.is_padding && gap.entry.is_none() && before.range.end == gap.range.start;
+        let is_unreached =
+            || xrefs.references_in(gap.range.clone()).iter().all(|it| it.kind == ReferenceKind::Table);
+        (is_padding && before_facts.is_closed && is_unreached()).then_some((gap.range.start, gap.range.end))
     });
     unused.collect()
 }

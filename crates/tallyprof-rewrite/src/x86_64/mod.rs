@@ -1,23 +1,23 @@
 //! Plans the trampolines of x86-64 code, and the jumps to them.
 
 mod counter;
-mod doubts;
 mod entries;
+mod exclusions;
 mod liveness;
-mod region;
+mod prologue;
+pub mod references;
 mod relocate;
-pub mod survey;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tallyprof_symbols::{Anatomy, Binary};
 
 use self::counter::ReturnAddress;
-use self::entries::{Entries, Entry};
+use self::entries::{PatchedEntries, PatchedEntry};
 use self::liveness::RegisterSet;
-use self::survey::{Means, Survey};
-use crate::reason::Reason;
-use crate::writer::Writer;
+use self::references::{CrossReferences, ReferenceKind};
+use crate::reason::SkipReason;
+use crate::writer::PlanWriter;
 use tallyprof_runtime::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
 
 const JUMP: u8 = 0xe9;
@@ -61,7 +61,7 @@ pub fn hook_calls(binary: &Binary) -> Vec<HookCall> {
     calls.filter_map(describe).filter(is_usual).collect()
 }
 
-pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
+pub fn replace_hook_call(out: &mut PlanWriter, call: &HookCall) {
     let place =
         if call.hook == HOOK_MCOUNT { ReturnAddress::AboveFramePointer } else { ReturnAddress::OnTop };
     let callee = out.new_callee(call.entry, call.hook);
@@ -84,29 +84,29 @@ pub fn replace_hook_call(out: &mut Writer, call: &HookCall) {
 ///
 /// Code that `may_change` itself keeps its calls, so that they still arrive at the entries.
 pub fn patch_entries(
-    out: &mut Writer,
+    out: &mut PlanWriter,
     anatomy: &Anatomy,
     skipped: &FxHashSet<u64>,
     may_change: bool,
-) -> Vec<Reason> {
-    let survey = Survey::of(anatomy);
-    let entries = Entries::choose(&survey, skipped);
-    let calls = survey.arrivals.iter().filter(|it| it.means == Means::Call).count();
+) -> Vec<SkipReason> {
+    let xrefs = CrossReferences::of(anatomy);
+    let entries = PatchedEntries::choose(&xrefs, skipped);
+    let calls = xrefs.references.iter().filter(|it| it.kind == ReferenceKind::Call).count();
     let is_tuned = calls <= MOST_CALLS_TO_TUNE && !may_change;
     out.reserve(entries.chosen.len());
-    let dead_at = |entry: &Entry| liveness::dead_at(entry.region.entry, |at| anatomy.bytes_from(at));
+    let dead_at = |entry: &PatchedEntry| liveness::dead_at(entry.prologue.entry, |at| anatomy.bytes_from(at));
     let dead: Vec<_> =
         entries.chosen.par_iter().map(|(_, it)| if is_tuned { dead_at(it) } else { 0 }).collect();
     for ((&index, entry), dead) in entries.chosen.iter().zip(dead) {
-        let address = entry.region.entry;
-        let place = match doubts::may_have_live_red_zone(&survey, index) {
+        let address = entry.prologue.entry;
+        let place = match exclusions::may_have_live_red_zone(&xrefs, index) {
             true => ReturnAddress::OnTopOfRedZone,
             false => ReturnAddress::OnTop,
         };
         let callee = out.new_callee(address, HOOK_PATCH);
         let start = counter::write(out, address, callee, place, dead);
         move_entry(out, anatomy, entry, start);
-        for call in entries.direct_calls(&survey, address).take_while(|_| is_tuned) {
+        for call in entries.direct_calls(&xrefs, address).take_while(|_| is_tuned) {
             let distance = call.next_ip() - 4;
             out.overwrite_with_distance(distance, anatomy.bytes_from(distance), &[], start);
         }
@@ -115,17 +115,25 @@ pub fn patch_entries(
 }
 
 /// Finishes the trampoline that begins at `start`, and leads the function there.
-fn move_entry(out: &mut Writer, anatomy: &Anatomy, Entry { region, springboard }: &Entry, start: u32) {
-    let copies = relocate::write(out, anatomy, region);
+fn move_entry(
+    out: &mut PlanWriter,
+    anatomy: &Anatomy,
+    PatchedEntry { prologue, springboard }: &PatchedEntry,
+    start: u32,
+) {
+    let copies = relocate::write(out, anatomy, prologue);
     let mut lead = |address: u64, opcode: &[u8], offset: u32| {
         out.overwrite_with_distance(address, anatomy.bytes_from(address), opcode, offset);
     };
-    lead(springboard.unwrap_or(region.entry), &[JUMP], start);
-    region.doors.iter().for_each(|&door| lead(door, &[JUMP], copies.of(door)));
-    region.redirected.iter().for_each(|jump| lead(jump.next_ip() - 4, &[], copies.of(jump.near_branch64())));
+    lead(springboard.unwrap_or(prologue.entry), &[JUMP], start);
+    prologue.side_entries.iter().for_each(|&side_entry| lead(side_entry, &[JUMP], copies.of(side_entry)));
+    prologue
+        .redirected
+        .iter()
+        .for_each(|jump| lead(jump.next_ip() - 4, &[], copies.of(jump.near_branch64())));
     if let Some(springboard) = *springboard {
-        let distance = springboard.wrapping_sub(region.entry + SHORT_JUMP_BYTES) as u8;
-        out.overwrite(region.entry, anatomy.bytes_from(region.entry), &[SHORT_JUMP, distance]);
-        out.add_springboard(springboard, region.entry);
+        let distance = springboard.wrapping_sub(prologue.entry + SHORT_JUMP_BYTES) as u8;
+        out.overwrite(prologue.entry, anatomy.bytes_from(prologue.entry), &[SHORT_JUMP, distance]);
+        out.add_springboard(springboard, prologue.entry);
     }
 }

@@ -1,11 +1,11 @@
-//! Copies a region's instructions into a trampoline, so that they mean there what they meant.
+//! Copies a prologue's instructions into a trampoline, so that they mean there what they meant.
 
 use iced_x86::{ConstantOffsets, FlowControl, Instruction, OpKind};
 use tallyprof_symbols::Anatomy;
 
-use super::region::Region;
-use super::{JUMP, survey};
-use crate::writer::{Role, Writer};
+use super::prologue::Prologue;
+use super::{JUMP, references};
+use crate::writer::{CodeRole, PlanWriter};
 
 /// Where each instruction's copy starts, in the order of the originals.
 pub struct Copies(Vec<(u64, u32)>);
@@ -16,12 +16,12 @@ impl Copies {
     }
 }
 
-pub fn write(out: &mut Writer, anatomy: &Anatomy, region: &Region) -> Copies {
+pub fn write(out: &mut PlanWriter, anatomy: &Anatomy, prologue: &Prologue) -> Copies {
     let (mut copies, mut inner_jumps) = (Copies(Vec::new()), Vec::new());
-    for (instruction, offsets) in &region.instructions {
+    for (instruction, offsets) in &prologue.instructions {
         let bytes = &anatomy.bytes_from(instruction.ip())[..instruction.len()];
         copies.0.push((instruction.ip(), out.offset()));
-        out.stands_for(instruction.ip(), Role::copy(0));
+        out.stands_for(instruction.ip(), CodeRole::copy(0));
         if is_call(instruction) {
             write_call(out, instruction, offsets, bytes);
         } else if instruction.op0_kind() != OpKind::NearBranch64 {
@@ -29,7 +29,7 @@ pub fn write(out: &mut Writer, anatomy: &Anatomy, region: &Region) -> Copies {
         } else {
             let target = instruction.near_branch64();
             write_long_opcode(out, instruction, bytes);
-            if region.has_instruction_at(target) {
+            if prologue.has_instruction_at(target) {
                 inner_jumps.push((out.offset(), target));
                 out.put(&[0; 4]);
             } else {
@@ -37,22 +37,22 @@ pub fn write(out: &mut Writer, anatomy: &Anatomy, region: &Region) -> Copies {
             }
         }
     }
-    if region.instructions.last().is_some_and(|(last, _)| survey::goes_on(last) && !is_call(last)) {
-        write_way_back(out, region.end());
+    if prologue.instructions.last().is_some_and(|(last, _)| references::goes_on(last) && !is_call(last)) {
+        write_way_back(out, prologue.end());
     }
     inner_jumps.into_iter().for_each(|(field, target)| out.set_distance(field, copies.of(target)));
     copies
 }
 
-pub fn write_way_back(out: &mut Writer, address: u64) {
-    out.stands_for(address, Role::copy(0)).put(&[JUMP]).put_distance_to_module(address, 0);
+pub fn write_way_back(out: &mut PlanWriter, address: u64) {
+    out.stands_for(address, CodeRole::copy(0)).put(&[JUMP]).put_distance_to_module(address, 0);
 }
 
 fn is_call(instruction: &Instruction) -> bool {
     matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
 }
 
-fn write_plain(out: &mut Writer, instruction: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
+fn write_plain(out: &mut PlanWriter, instruction: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
     if !instruction.is_ip_rel_memory_operand() {
         out.put(bytes);
         return;
@@ -62,7 +62,7 @@ fn write_plain(out: &mut Writer, instruction: &Instruction, offsets: &ConstantOf
     out.put(before).put_distance_to_module(instruction.ip_rel_memory_address(), after.len()).put(after);
 }
 
-fn write_long_opcode(out: &mut Writer, jump: &Instruction, bytes: &[u8]) {
+fn write_long_opcode(out: &mut PlanWriter, jump: &Instruction, bytes: &[u8]) {
     let condition = |from_end: usize| 0x80 | (bytes[bytes.len() - from_end] & 0x0f);
     if jump.is_jmp_short_or_near() {
         out.put(&[JUMP]);
@@ -76,13 +76,13 @@ fn write_long_opcode(out: &mut Writer, jump: &Instruction, bytes: &[u8]) {
 
 /// The callee must see the original return address: exceptions unwind by it, and it names the caller.
 /// A real call comes first, so that the CPU's guesses of outer returns stay in step.
-fn write_call(out: &mut Writer, call: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
+fn write_call(out: &mut PlanWriter, call: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
     out.put(&[0xe8, 1, 0, 0, 0, 0xcc]); // call over an int3
-    out.stands_for(call.ip(), Role::copy(1)).put(&[0x50]); // push rax
-    out.stands_for(call.ip(), Role::copy(2));
+    out.stands_for(call.ip(), CodeRole::copy(1)).put(&[0x50]); // push rax
+    out.stands_for(call.ip(), CodeRole::copy(2));
     out.put(&[0x48, 0x8d, 0x05]).put_distance_to_module(call.next_ip(), 0); // lea rax, [rip + return]
     out.put(&[0x48, 0x89, 0x44, 0x24, 0x08, 0x58]); // mov [rsp + 8], rax; pop rax
-    out.stands_for(call.ip(), Role::copy(1));
+    out.stands_for(call.ip(), CodeRole::copy(1));
     if call.is_call_near() {
         out.put(&[JUMP]).put_distance_to_module(call.near_branch64(), 0);
         return;

@@ -11,13 +11,13 @@ pub const SYS_EXECVEAT: u32 = 322;
 macro_rules! calls {
     ($($name:ident = $number:expr,)*) => {
         #[derive(Clone, Copy)]
-        pub enum Call { $($name,)* }
+        pub enum Syscall { $($name,)* }
 
-        impl Call {
-            pub const ALL: &[Call] = &[$(Call::$name,)*];
+        impl Syscall {
+            pub const ALL: &[Syscall] = &[$(Syscall::$name,)*];
 
             pub const fn number(self) -> u32 {
-                match self { $(Call::$name => $number,)* }
+                match self { $(Syscall::$name => $number,)* }
             }
         }
     };
@@ -63,7 +63,7 @@ calls! {
 
 pub const PR_GET_NAME: u32 = 16;
 
-impl Call {
+impl Syscall {
     pub const fn bit(self) -> u64 {
         1 << self as u32
     }
@@ -74,9 +74,9 @@ impl Call {
         match (self, offset) {
             (_, 0) => Some(self.number()),
             (_, 4) => Some(AUDIT_ARCH_X86_64),
-            (Call::GetName, 16) => Some(PR_GET_NAME),
-            (Call::Mmap, 32) => Some(crate::kernel::READ_WRITE as u32),
-            (Call::GetName, 20) | (Call::Mmap, 36) => Some(0),
+            (Syscall::GetName, 16) => Some(PR_GET_NAME),
+            (Syscall::Mmap, 32) => Some(crate::kernel::READ_WRITE as u32),
+            (Syscall::GetName, 20) | (Syscall::Mmap, 36) => Some(0),
             _ => None,
         }
     }

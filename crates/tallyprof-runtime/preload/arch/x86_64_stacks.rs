@@ -5,10 +5,10 @@ use core::mem::offset_of;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
-use super::Call;
+use super::Syscall;
 use crate::layout::REGISTERS;
 use crate::process::{GATE, Gate};
-use crate::signal_stack::{self, Extent};
+use crate::signal_stack::{self, AltStack};
 use crate::{handlers, sandbox, timer};
 
 pub const RED_ZONE_BYTES: usize = 128;
@@ -96,10 +96,10 @@ global_asm!(
     ".cfi_endproc",
     ".size tallyprof_own_stack, . - tallyprof_own_stack",
     forbidden = sym sandbox::FORBIDDEN,
-    mask_bit = const Call::Sigprocmask.bit(),
-    mask_call = const Call::Sigprocmask.number(),
-    yield_bit = const Call::Yield.bit(),
-    yield_call = const Call::Yield.number(),
+    mask_bit = const Syscall::Sigprocmask.bit(),
+    mask_call = const Syscall::Sigprocmask.number(),
+    yield_bit = const Syscall::Yield.bit(),
+    yield_call = const Syscall::Yield.number(),
     gate = sym GATE,
     taken = const offset_of!(Gate, stacks),
     all_taken = const (1 << STACK_COUNT) - 1,
@@ -185,7 +185,7 @@ pub extern "C" fn return_from_signal() {
 #[repr(C)]
 pub struct SignalContext {
     flags_and_link: [u64; 2],
-    pub signal_stack: Extent,
+    pub signal_stack: AltStack,
     registers: [u64; 23],
     vector_registers: usize,
     reserved: [u64; 8],

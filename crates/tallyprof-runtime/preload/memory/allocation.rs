@@ -9,10 +9,10 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use super::access::note_unseen;
-use super::books::Lane;
-use super::owners::{self, Released, Role};
-use super::sites::{self, Caller};
-use crate::ledger::{GRANULE_BYTES, Kind, Owner, PAGE_BYTES, Site, UNPLACED, ZEROED};
+use super::owners::{self, Level, Released};
+use super::shards::Shard;
+use super::sites::{self, EntryStack};
+use crate::access_layout::{GRANULE_BYTES, Owner, PAGE_BYTES, Site, SiteKind, UNPLACED, ZEROED};
 use crate::libc::{self, Next};
 use crate::{arch, layout};
 
@@ -20,12 +20,12 @@ const MAP_FAILED: u64 = u64::MAX;
 
 /// What the jump to a tracker has put on the stack.
 #[repr(C)]
-pub struct Call {
+pub struct AllocatorCall {
     arguments: [u64; 6],
-    caller: Caller,
+    caller: EntryStack,
 }
 
-struct Function {
+struct Interposed {
     name: &'static CStr,
     next: Next,
     /// Where its jump leads.
@@ -45,17 +45,17 @@ pub const fn c_name(name: &'static str) -> &'static CStr {
 
 macro_rules! functions {
     ($($name:ident $track:expr,)*) => {
-        static FUNCTIONS: &[&Function] = &[$(&$name::FUNCTION,)*];
+        static FUNCTIONS: &[&Interposed] = &[$(&$name::FUNCTION,)*];
         $(mod $name {
             use super::*;
 
             pub static TARGET: AtomicPtr<()> = AtomicPtr::new(tracker as *mut ());
             const NAME: &CStr = c_name(concat!(stringify!($name), "\0"));
-            pub static FUNCTION: Function = Function { name: NAME, next: Next::new(NAME), target: &TARGET, tracker };
+            pub static FUNCTION: Interposed = Interposed { name: NAME, next: Next::new(NAME), target: &TARGET, tracker };
             arch::redirected!($name, TARGET, tracker, track);
 
-            extern "C" fn track(call: &Call) -> u64 {
-                let track: fn(&Call, [u64; 6], &dyn Fn() -> u64) -> u64 = $track;
+            extern "C" fn track(call: &AllocatorCall) -> u64 {
+                let track: fn(&AllocatorCall, [u64; 6], &dyn Fn() -> u64) -> u64 = $track;
                 FUNCTION.run(call, track)
             }
         })*
@@ -101,9 +101,9 @@ functions! {
     pvalloc |call, [bytes, ..], real| allocated(call, real(), bytes.checked_next_multiple_of(PAGE_BYTES).unwrap_or(0)),
 }
 
-impl Function {
+impl Interposed {
     #[inline(always)]
-    fn run(&self, call: &Call, track: fn(&Call, [u64; 6], &dyn Fn() -> u64) -> u64) -> u64 {
+    fn run(&self, call: &AllocatorCall, track: fn(&AllocatorCall, [u64; 6], &dyn Fn() -> u64) -> u64) -> u64 {
         // SAFETY: the program's own arguments.
         let real = || unsafe { self.next.call(call.arguments.map(|word| word as usize)) } as u64;
         if super::is_active() { track(call, call.arguments, &real) } else { real() }
@@ -117,9 +117,9 @@ pub fn bypass() {
     }
 }
 
-/// The loaded modules must have their homes.
+/// The loaded modules must have their regions.
 pub fn start_tracking() {
-    let module = |address: usize| owners::home_at(address as u64);
+    let module = |address: usize| owners::region_at(address as u64);
     IS_GLIBCS.store(
         module(malloc::FUNCTION.next.resolve()) == module(libc::getauxval as *const () as usize),
         Relaxed,
@@ -183,21 +183,21 @@ fn unmap(start: u64, bytes: u64) -> Option<Released> {
     Some(owners::release_mapping(start..end))
 }
 
-/// Counts what was made, and has `place` give it its memory.
+/// Counts what was made, and has `assign` give it its memory.
 #[inline]
 fn add(
-    call: &Call,
-    kind: Kind,
+    call: &AllocatorCall,
+    kind: SiteKind,
     bytes: Range<u64>,
     traits: u64,
-    place: impl FnOnce(Option<&'static Lane>, Owner) -> Option<()>,
+    assign: impl FnOnce(Option<&'static Shard>, Owner) -> Option<()>,
 ) {
-    let ((place_in_code, lacks_hooks), lane) = (sites::place(&call.caller), Lane::current());
-    let (site, is_counting) = (Site::new(place_in_code, kind), super::is_counting());
+    let ((location, lacks_hooks), shard) = (sites::location(&call.caller), Shard::current());
+    let (site, is_counting) = (Site::new(location, kind), super::is_counting());
     let counted =
-        lane.filter(|_| is_counting).map(|it| it.count_allocation(site, bytes.end - bytes.start, traits));
-    if place(lane, Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
-        super::note_mishap(layout::MISHAP_NO_MEMORY);
+        shard.filter(|_| is_counting).map(|it| it.count_allocation(site, bytes.end - bytes.start, traits));
+    if assign(shard, Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
+        super::warn(layout::WARNING_NO_MEMORY);
     }
     // Whoever makes a block uses it, as `strdup` does.
     if lacks_hooks && is_counting {
@@ -212,24 +212,24 @@ fn note_unseen_use(address: u64) {
 
 /// Some allocators put their smallest blocks two to a granule, where their accesses cannot be told apart.
 #[cold]
-fn add_crowded_block(call: &Call, bytes: Range<u64>) {
+fn add_crowded_block(call: &AllocatorCall, bytes: Range<u64>) {
     if !bytes.start.is_multiple_of(GRANULE_BYTES) {
         CROWDED_BELOW.fetch_max((bytes.end - bytes.start).max(1).next_multiple_of(8) + 1, Relaxed);
         // Its neighbour is about to lose the granule.
         note_unseen_use(bytes.start);
     }
-    add(call, Kind::Block, bytes.clone(), UNPLACED, |lane, _| {
-        owners::add_block(lane, bytes, owners::heap(), None)
+    add(call, SiteKind::Block, bytes.clone(), UNPLACED, |shard, _| {
+        owners::add_block(shard, bytes, owners::heap(), None)
     });
 }
 
 #[inline]
-fn allocated(call: &Call, block: u64, bytes: u64) -> u64 {
+fn allocated(call: &AllocatorCall, block: u64, bytes: u64) -> u64 {
     add_block(call, block, bytes, 0, None)
 }
 
 #[inline]
-fn add_block(call: &Call, block: u64, bytes: u64, traits: u64, before: Option<&Released>) -> u64 {
+fn add_block(call: &AllocatorCall, block: u64, bytes: u64, traits: u64, before: Option<&Released>) -> u64 {
     if block == 0 {
         return block;
     }
@@ -238,26 +238,26 @@ fn add_block(call: &Call, block: u64, bytes: u64, traits: u64, before: Option<&R
         return block;
     }
     let bytes = block..block + bytes;
-    add(call, Kind::Block, bytes.clone(), traits, |lane, owner| {
-        let home = match placement(block) {
+    add(call, SiteKind::Block, bytes.clone(), traits, |shard, owner| {
+        let region = match placement(block) {
             Some(Placement::Alone(mapping)) => {
-                return owners::assign(Role::Home, owners::pages_around(&mapping), owner, before);
+                return owners::assign(Level::Region, owners::pages_around(&mapping), owner, before);
             }
             Some(Placement::ThreadHeap(start)) => Owner::new(Site::THREAD_HEAPS, start),
             Some(Placement::Heap) => owners::heap(),
-            None => return owners::add_block(lane, bytes, owner, before),
+            None => return owners::add_block(shard, bytes, owner, before),
         };
-        owners::ensure_home(&bytes, home, before)?;
-        owners::add_block(lane, bytes, owner, before)
+        owners::ensure_region(&bytes, region, before)?;
+        owners::add_block(shard, bytes, owner, before)
     });
     block
 }
 
-fn mapped(call: &Call, start: u64, bytes: u64, before: Option<&Released>) -> u64 {
+fn mapped(call: &AllocatorCall, start: u64, bytes: u64, before: Option<&Released>) -> u64 {
     if start != MAP_FAILED {
         let bytes = start..start + bytes;
-        add(call, Kind::Mapping, bytes.clone(), 0, |_, owner| {
-            owners::assign(Role::Home, owners::pages_around(&bytes), owner, before)
+        add(call, SiteKind::Mapping, bytes.clone(), 0, |_, owner| {
+            owners::assign(Level::Region, owners::pages_around(&bytes), owner, before)
         });
     }
     start

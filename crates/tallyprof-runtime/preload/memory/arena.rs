@@ -5,8 +5,8 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::moving::Move;
+use crate::access_layout::{self, AccessTable, CHUNK_BYTES, Chunk, LINE_BYTES};
 use crate::kernel::{self, Pages};
-use crate::ledger::{self, CHUNK_BYTES, Chunk, LINE_BYTES, Ledger};
 use crate::process;
 use crate::session::Session;
 
@@ -27,7 +27,15 @@ macro_rules! zeroed {
 }
 pub(super) use zeroed;
 
-zeroed!(Chunk, ledger::Page, ledger::Sheet, ledger::Plane, ledger::Allocations, ledger::Watch, ledger::Party);
+zeroed!(
+    Chunk,
+    access_layout::TrackedPage,
+    access_layout::ShadowSet,
+    access_layout::ShadowPage,
+    access_layout::Allocations,
+    access_layout::Watch,
+    access_layout::LineUser
+);
 
 pub fn address_of<T>(piece: &'static T) -> u64 {
     kernel::input(piece) as u64
@@ -91,8 +99,8 @@ impl Arena {
         }
     }
 
-    /// Memory that the recorder finds through `ledger`.
-    pub fn shared(&self, ledger: &Ledger, bytes: u64) -> Option<u64> {
+    /// Memory that the recorder finds through `table`.
+    pub fn shared(&self, table: &AccessTable, bytes: u64) -> Option<u64> {
         self.cut(bytes, || {
             let session = Session::current()?;
             if session.is_closed() {
@@ -103,8 +111,8 @@ impl Arena {
             kernel::populate(block.start, CHUNK_BYTES as usize);
             let chunk: &Chunk = at(block.start as u64)?;
             chunk.address.store(block.start as u64, Relaxed);
-            let _move = Move::begin(ledger);
-            let _ = ledger.chunks.fetch_update(Release, Relaxed, |first| {
+            let _move = Move::begin(table);
+            let _ = table.chunks.fetch_update(Release, Relaxed, |first| {
                 chunk.next.store(first, Relaxed);
                 Some(block.offset)
             });

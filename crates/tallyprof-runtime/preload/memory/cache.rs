@@ -4,12 +4,12 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 
-use crate::arch::Call;
-use crate::interface::{
+use crate::access_layout::AccessClass;
+use crate::arch::Syscall;
+use crate::hook_interface::{
     self, CACHE_BYTES, CACHE_PAGES, CELLS, HOLDERS, OWN_TAGS, ROW_BYTES, ROWS, SHARED_TAGS,
 };
 use crate::kernel::{self, Pages, call};
-use crate::ledger::Tally;
 use crate::libc::Next;
 
 /// Holds no page. It is only ever read, so it takes no memory.
@@ -57,34 +57,34 @@ impl Cache {
         let (start, bytes) = Pages::sparse(CACHE_BYTES)?.into_raw();
         // SAFETY: the pages are ours. Emptied, they keep a forked child out of its parent's counts.
         unsafe {
-            let _ = call(Call::Madvise, [start as usize, bytes, kernel::MADV_WIPEONFORK]);
-            start.add(interface::OWN_NUMBER).cast::<u32>().write(number);
+            let _ = call(Syscall::Madvise, [start as usize, bytes, kernel::MADV_WIPEONFORK]);
+            start.add(hook_interface::OWN_NUMBER).cast::<u32>().write(number);
         }
         Some(Cache(start as u64))
     }
 
-    fn row(tally: Tally) -> usize {
-        usize::from(tally.is_write()) * ROWS / 2 + tally.kind()
+    fn row(class: AccessClass) -> usize {
+        usize::from(class.is_write()) * ROWS / 2 + class.kind()
     }
 
     fn tags(holders: u64) -> usize {
         if holders == 0 { OWN_TAGS } else { SHARED_TAGS }
     }
 
-    pub fn holds(self, tally: Tally, page: u64, holders: u64) -> bool {
-        self.word(Cache::tags(holders), Cache::row(tally), page).load(Relaxed) == interface::tag(page)
+    pub fn holds(self, class: AccessClass, page: u64, holders: u64) -> bool {
+        self.word(Cache::tags(holders), Cache::row(class), page).load(Relaxed) == hook_interface::tag(page)
     }
 
     fn word(self, table: usize, row: usize, address: u64) -> &'static AtomicU64 {
-        let column = interface::tag(address) as usize % CACHE_PAGES;
+        let column = hook_interface::tag(address) as usize % CACHE_PAGES;
         // SAFETY: it lies in the cache, which is never unmapped.
         unsafe { &*((self.0 as usize + table + row % ROWS * ROW_BYTES + 8 * column) as *const AtomicU64) }
     }
 
     /// Only the cache's thread may do this, and not from a handler that has interrupted it.
     /// `holders` is 0 for a page that is the thread's alone.
-    pub fn enter(self, tally: Tally, page: u64, cells: u64, holders: u64) {
-        let word = |table| self.word(table, Cache::row(tally), page);
+    pub fn enter(self, class: AccessClass, page: u64, cells: u64, holders: u64) {
+        let word = |table| self.word(table, Cache::row(class), page);
         // A word is written only if need be, so that tables which are not used take no memory.
         for tag in [word(OWN_TAGS), word(SHARED_TAGS)].into_iter().filter(|tag| tag.load(Relaxed) != 0) {
             tag.store(0, Relaxed);
@@ -94,18 +94,19 @@ impl Cache {
         if holders != 0 {
             word(HOLDERS).store(holders, Release);
         }
-        word(Cache::tags(holders)).store(interface::tag(page), SeqCst);
+        word(Cache::tags(holders)).store(hook_interface::tag(page), SeqCst);
     }
 
     /// Any thread may do this.
     pub fn remove(self, page: u64) {
         let tags = (0..ROWS).flat_map(|row| [OWN_TAGS, SHARED_TAGS].map(|table| self.word(table, row, page)));
-        tags.filter(|tag| tag.load(SeqCst) == interface::tag(page)).for_each(|tag| tag.store(0, Relaxed));
+        tags.filter(|tag| tag.load(SeqCst) == hook_interface::tag(page))
+            .for_each(|tag| tag.store(0, Relaxed));
     }
 
     /// Any thread may do this. The other tables stay, since a hook may be about to read them.
     pub fn clear(self) {
         // SAFETY: the tags come first, and read as zeros afterwards.
-        let _ = unsafe { call(Call::Madvise, [self.0 as usize, CELLS, kernel::MADV_DONTNEED]) };
+        let _ = unsafe { call(Syscall::Madvise, [self.0 as usize, CELLS, kernel::MADV_DONTNEED]) };
     }
 }

@@ -7,11 +7,11 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
 use super::arena::{self, zeroed};
-use super::maps::{Index, PageMap};
-use crate::ledger::{Kind, Owner, PAGE_BYTES, Site};
+use super::maps::{HashTrie, PageMap};
+use crate::access_layout::{Owner, PAGE_BYTES, Site, SiteKind};
 
 /// No memory has this site. With it, an [`Owner`] refers to the extent that begins at its start.
-const REFERENCE: Site = Site::new(Site::NOWHERE, Kind::Module);
+const REFERENCE: Site = Site::new(Site::NOWHERE, SiteKind::Module);
 
 /// Pages go on referring to it when they are given up, and are nobody's then.
 struct Extent {
@@ -25,12 +25,12 @@ zeroed!(Extent);
 pub struct OwnerMap {
     /// Owners and references.
     pub words: PageMap,
-    extents: Index,
+    extents: HashTrie,
 }
 
 impl OwnerMap {
     pub const fn new() -> OwnerMap {
-        OwnerMap { words: PageMap::new(), extents: Index::new() }
+        OwnerMap { words: PageMap::new(), extents: HashTrie::new() }
     }
 
     /// The extent in use that `page` is part of, if its word is a reference.

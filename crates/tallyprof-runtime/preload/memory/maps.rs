@@ -13,7 +13,7 @@ const IS_NODE: u64 = 1;
 
 type Node = [AtomicU64; 1 << NODE_BITS];
 
-/// A word for each page of the address space, 0 at first. A stretch of equal words takes little room.
+/// A word for each page of the address space, 0 at first. A span of equal words takes little room.
 pub struct PageMap {
     root: AtomicU64,
 }
@@ -46,7 +46,7 @@ impl PageMap {
 
     /// A page's word, and a later page up to which all have it.
     #[inline]
-    pub fn stretch(&self, page: u64) -> (u64, u64) {
+    pub fn span(&self, page: u64) -> (u64, u64) {
         let (mut word, mut level) = (self.root.load(Acquire), LEVELS);
         while let Some(node) = node(word).filter(|_| level > 0) {
             level -= 1;
@@ -57,13 +57,13 @@ impl PageMap {
 
     #[inline]
     pub fn get(&self, page: u64) -> u64 {
-        self.stretch(page).0
+        self.span(page).0
     }
 
-    /// Divides `pages` into stretches of one word.
-    pub fn stretches(&self, mut pages: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
+    /// Divides `pages` into spans of one word.
+    pub fn spans(&self, mut pages: Range<u64>) -> impl Iterator<Item = (u64, Range<u64>)> {
         core::iter::from_fn(move || {
-            let (word, end) = (!pages.is_empty()).then(|| self.stretch(pages.start))?;
+            let (word, end) = (!pages.is_empty()).then(|| self.span(pages.start))?;
             let start = core::mem::replace(&mut pages.start, end);
             Some((word, start..end.min(pages.end)))
         })
@@ -71,7 +71,7 @@ impl PageMap {
 
     /// The pages from `start` on that have `word`, up to the first that has not.
     pub fn run(&self, start: u64, word: u64) -> Range<u64> {
-        let equal = self.stretches(start..1 << (NODE_BITS * LEVELS)).take_while(|(found, _)| *found == word);
+        let equal = self.spans(start..1 << (NODE_BITS * LEVELS)).take_while(|(found, _)| *found == word);
         start..equal.last().map_or(start, |(_, pages)| pages.end)
     }
 
@@ -127,7 +127,7 @@ impl PageSet {
     /// Removes and visits the members among `pages`.
     pub fn drain(&self, pages: Range<u64>, visit: impl Fn(u64) + Copy) {
         let (top, shift) = (PageSet::LEVELS - 1, PageSet::WORD_BITS * PageSet::LEVELS);
-        let words = self.levels[top].stretches(pages.start >> shift..pages.end.div_ceil(1 << shift));
+        let words = self.levels[top].spans(pages.start >> shift..pages.end.div_ceil(1 << shift));
         for (_, keys) in words.filter(|&(word, _)| word != 0) {
             self.drain_word(top, keys.start, &pages, visit);
         }
@@ -155,7 +155,7 @@ impl PageSet {
 }
 
 /// A word for each key, 0 at first: a trie over the keys' hashes.
-pub struct Index {
+pub struct HashTrie {
     root: AtomicU64,
 }
 
@@ -167,9 +167,9 @@ struct Entry {
 
 zeroed!(Entry);
 
-impl Index {
-    pub const fn new() -> Index {
-        Index { root: AtomicU64::new(0) }
+impl HashTrie {
+    pub const fn new() -> HashTrie {
+        HashTrie { root: AtomicU64::new(0) }
     }
 
     #[inline]

@@ -3,15 +3,15 @@
 mod access;
 mod allocation;
 mod arena;
-mod books;
 mod cache;
-mod cells;
 mod extents;
+mod flush;
 mod maps;
 mod moving;
 mod owners;
 mod pages;
-mod settling;
+mod shadow;
+mod shards;
 mod sharing;
 mod sites;
 mod unseen;
@@ -20,12 +20,12 @@ use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-pub use self::books::{Books, MemoryState};
 pub use self::cache::EMPTY as EMPTY_CACHE;
+pub use self::shards::{MemoryState, ProcessCounts};
 use self::unseen::imports;
-use crate::interface::{self, Link, Note};
-use crate::layout::{self, QUESTION_PLACE};
-use crate::ledger::{Kind, Owner, PAGE_BYTES, Site};
+use crate::access_layout::{Owner, PAGE_BYTES, Site, SiteKind};
+use crate::hook_interface::{self, HookSwitch, Note};
+use crate::layout::{self, QUESTION_LOCATION};
 use crate::libc::{self, LoadedObject, ProgramHeader};
 use crate::process::{self, Mode};
 use crate::session::Session;
@@ -52,19 +52,19 @@ pub fn set_paused(session: Session, is_paused: bool) {
     session.header.accesses_paused.store(is_paused.into(), SeqCst);
     // Even if another process has paused already.
     if is_paused {
-        Books::empty_caches();
+        ProcessCounts::empty_caches();
     }
 }
 
 pub fn reset(session: Session) {
     if is_active() {
-        Books::abandon();
-        Books::open(session);
+        ProcessCounts::abandon();
+        ProcessCounts::open(session);
     }
 }
 
-fn note_mishap(mishap: u64) {
-    Session::current().filter(|_| is_active()).inspect(|session| session.note_mishap(mishap));
+fn warn(warning: u64) {
+    Session::current().filter(|_| is_active()).inspect(|session| session.warn(warning));
 }
 
 #[cold]
@@ -80,10 +80,10 @@ pub fn prepare(main_stack_top: u64) {
     allocation::bypass();
 }
 
-/// The [`Link`] of an instrumented module, and the version of its hooks.
+/// The [`HookSwitch`] of an instrumented module, and the version of its hooks.
 ///
 /// mold puts notes of different alignments into one segment, where their sizes do not lead from one to the next.
-fn link_of(object: &LoadedObject) -> Option<(&'static Link, u32)> {
+fn link_of(object: &LoadedObject) -> Option<(&'static HookSwitch, u32)> {
     const NOTE: u32 = 4;
     object.segments().iter().filter(|segment| segment.kind == NOTE).find_map(|segment| {
         let start = object.bias.wrapping_add(segment.address);
@@ -94,7 +94,7 @@ fn link_of(object: &LoadedObject) -> Option<(&'static Link, u32)> {
         let note = notes.find(|note| note.is_ours())?;
         let link = (&raw const note.link as u64).wrapping_add_signed(note.link.into());
         // SAFETY: our note leads to a link, in the module's data.
-        Some((unsafe { &*(link as *const Link) }, note.version))
+        Some((unsafe { &*(link as *const HookSwitch) }, note.version))
     })
 }
 
@@ -103,23 +103,23 @@ pub fn note_module(session: Session, object: &LoadedObject) {
     let link = link_of(object);
     match (IS_ACTIVE.load(Relaxed), link) {
         (false, None) => return,
-        (false, Some(_)) if !cache::restore_empty() => return session.note_mishap(layout::MISHAP_NO_MEMORY),
+        (false, Some(_)) if !cache::restore_empty() => return session.warn(layout::WARNING_NO_MEMORY),
         (false, Some(_)) => activate(session),
-        (true, _) if has_home(object) => {}
+        (true, _) if has_region(object) => {}
         (true, _) => {
             add_module(session, object);
             imports::note_module(object, link.is_some());
         }
     }
     match link {
-        Some((link, interface::VERSION)) => {
+        Some((link, hook_interface::VERSION)) => {
             // Even if it never counts, the recorder is to know that it could have.
-            Books::open(session);
-            link.count.store(access::count as interface::Count as usize, SeqCst);
+            ProcessCounts::open(session);
+            link.count.store(access::count as hook_interface::Count as usize, SeqCst);
             let slot = offset_of!(ThreadState, memory) + offset_of!(MemoryState, cache);
             link.cache_slot.store(arch::thread_state_offset().wrapping_add(slot), SeqCst);
         }
-        Some(_) => session.note_mishap(layout::MISHAP_NEWER_HOOKS),
+        Some(_) => session.warn(layout::WARNING_NEWER_HOOKS),
         None => {}
     }
 }
@@ -137,12 +137,12 @@ fn activate(session: Session) {
     modules::for_each_object(|object| imports::note_module(object, link_of(object).is_some()));
 }
 
-fn has_home(object: &LoadedObject) -> bool {
+fn has_region(object: &LoadedObject) -> bool {
     let first = object.segments().iter().find(|segment| segment.is_loaded());
-    let home = first.map_or(Owner::NOBODY, |it| owners::home_at(object.bias.wrapping_add(it.address)));
-    home.site().kind() == Kind::Module
-        && home.site().place() >= Site::FIRST_PLACE
-        && home.start() == object.bias
+    let region = first.map_or(Owner::NOBODY, |it| owners::region_at(object.bias.wrapping_add(it.address)));
+    region.site().kind() == SiteKind::Module
+        && region.site().location() >= Site::FIRST_LOCATION
+        && region.start() == object.bias
 }
 
 fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
@@ -150,9 +150,10 @@ fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
     let loaded = || object.segments().iter().filter(|segment| segment.is_loaded());
     let bytes = loaded().map(start).min()?..loaded().map(|it| start(it) + it.memory_bytes).max()?;
     let code = loaded().find(|segment| segment.is_code());
-    let place = code.map_or(Site::NOWHERE, |code| sites::ask(session, QUESTION_PLACE, start(code)).place);
-    let site = if place == Site::NOWHERE { Site::OTHER } else { Site::new(place, Kind::Module) };
-    owners::set_home(owners::pages_around(&bytes), Owner::new(site, object.bias))
+    let location =
+        code.map_or(Site::NOWHERE, |code| sites::ask(session, QUESTION_LOCATION, start(code)).location);
+    let site = if location == Site::NOWHERE { Site::OTHER } else { Site::new(location, SiteKind::Module) };
+    owners::set_region(owners::pages_around(&bytes), Owner::new(site, object.bias))
 }
 
 /// The module that had code at `address` is gone.
@@ -172,7 +173,7 @@ fn add_main_stack() {
     // The program's name is the last thing above the arguments and the environment.
     let bytes = top.saturating_sub(kernel::stack_limit().clamp(ROOM[0], ROOM[1]))
         ..libc::getauxval(AT_EXECFN).max(top);
-    owners::set_home(owners::pages_around(&bytes), Owner::new(Site::MAIN_STACK, top));
+    owners::set_region(owners::pages_around(&bytes), Owner::new(Site::MAIN_STACK, top));
 }
 
 /// Those of other threads are at the top of their stacks.
@@ -183,7 +184,7 @@ fn add_main_thread_locals() {
         let blocks = object.segments().iter().filter(|segment| segment.kind == TLS);
         bytes += blocks.map(|block| block.memory_bytes + block.alignment).sum::<u64>();
     });
-    owners::set_home(
+    owners::set_region(
         owners::pages_around(&(top.saturating_sub(bytes)..top)),
         Owner::new(Site::THREAD_LOCALS, top),
     );
@@ -194,6 +195,6 @@ pub fn add_thread_stack(session: Session, routine: u64, bytes: u64) {
     // The thread's own variables lie just below its pointer, and its stack below them.
     let top = arch::thread_pointer() as u64;
     let end = top / PAGE_BYTES + 1;
-    let site = Site::new(sites::ask(session, QUESTION_PLACE, routine).place, Kind::Stack);
-    owners::set_home(end.saturating_sub(bytes / PAGE_BYTES)..end, Owner::new(site, top));
+    let site = Site::new(sites::ask(session, QUESTION_LOCATION, routine).location, SiteKind::Stack);
+    owners::set_region(end.saturating_sub(bytes / PAGE_BYTES)..end, Owner::new(site, top));
 }

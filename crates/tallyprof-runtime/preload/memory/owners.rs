@@ -1,17 +1,17 @@
 //! Who owns each address now. This is the process's own memory, so a forked child inherits it.
 //!
-//! A page has a home, which is its region. A large block of the heap owns its whole pages, and every
+//! A page has a region, which is its region. A large block of the heap owns its whole pages, and every
 //! other block owns granules.
 
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::books::{Books, Lane};
 use super::extents::OwnerMap;
 use super::maps::PageMap;
+use super::shards::{ProcessCounts, Shard};
 use super::{arena, pages};
-use crate::ledger::{ADDRESS_BITS, GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Site};
+use crate::access_layout::{ADDRESS_BITS, GRANULE_BYTES, GRANULES, Owner, PAGE_BYTES, Site};
 use crate::{kernel, libc};
 
 /// A block is large if it holds so many whole pages.
@@ -19,7 +19,7 @@ const LARGE_PAGES: u64 = 4;
 
 pub type Granules = [AtomicU64; GRANULES];
 
-static HOMES: OwnerMap = OwnerMap::new();
+static REGIONS: OwnerMap = OwnerMap::new();
 static BLOCKS: OwnerMap = OwnerMap::new();
 static GRANULE_OWNERS: PageMap = PageMap::new();
 static HEAP_START: AtomicU64 = AtomicU64::new(0);
@@ -42,17 +42,17 @@ pub fn pages_around(bytes: &Range<u64>) -> Range<u64> {
     bytes.start / PAGE_BYTES..bytes.end.div_ceil(PAGE_BYTES)
 }
 
-pub fn home_at(address: u64) -> Owner {
-    HOMES.get(address / PAGE_BYTES)
+pub fn region_at(address: u64) -> Owner {
+    REGIONS.get(address / PAGE_BYTES)
 }
 
 pub fn is_owned(address: u64) -> bool {
-    address < 1 << ADDRESS_BITS && home_at(address) != Owner::NOBODY
+    address < 1 << ADDRESS_BITS && region_at(address) != Owner::NOBODY
 }
 
-/// A page's home, its large block and the owners of its granules.
+/// A page's region, its large block and the owners of its granules.
 pub fn of_page(number: u64) -> (Owner, Owner, Option<&'static Granules>) {
-    let home = match HOMES.get(number) {
+    let region = match REGIONS.get(number) {
         Owner::NOBODY
             if pages_around(&(HEAP_START.load(Relaxed)..kernel::program_break())).contains(&number) =>
         {
@@ -61,95 +61,94 @@ pub fn of_page(number: u64) -> (Owner, Owner, Option<&'static Granules>) {
         Owner::NOBODY => Owner::new(Site::OTHER, MAPPINGS_TOP.load(Relaxed)),
         known => known,
     };
-    (home, BLOCKS.get(number), arena::at(GRANULE_OWNERS.get(number)))
+    (region, BLOCKS.get(number), arena::at(GRANULE_OWNERS.get(number)))
 }
 
 fn mark_stale(numbers: Range<u64>) {
-    if let Some(books) = Books::current() {
-        pages::mark_stale(books, numbers);
+    if let Some(counts) = ProcessCounts::current() {
+        pages::mark_stale(counts, numbers);
     }
 }
 
 /// What a page's owner is to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum Level {
     /// The page was mapped anew, or unmapped, and so loses its blocks.
-    Home,
+    Region,
     Block,
 }
 
 /// Gives whole pages to an owner, or to none. `before` is what it has been resized from.
-pub fn assign(role: Role, numbers: Range<u64>, owner: Owner, before: Option<&Released>) -> Option<()> {
-    let map = if role == Role::Home { &HOMES } else { &BLOCKS };
+pub fn assign(level: Level, numbers: Range<u64>, owner: Owner, before: Option<&Released>) -> Option<()> {
+    let map = if level == Level::Region { &REGIONS } else { &BLOCKS };
     let reference = before.and_then(|_| map.begin_extent(numbers.clone(), owner));
-    let gained = gained(role, numbers.clone(), before.filter(|_| reference.is_some()));
-    let granules =
-        GRANULE_OWNERS.stretches(gained.clone()).filter_map(|(link, _)| arena::at::<Granules>(link));
+    let gained = gained(level, numbers.clone(), before.filter(|_| reference.is_some()));
+    let granules = GRANULE_OWNERS.spans(gained.clone()).filter_map(|(link, _)| arena::at::<Granules>(link));
     granules.flatten().for_each(|owner| owner.store(0, Relaxed));
-    let emptied = if role == Role::Home { BLOCKS.words.fill(gained.clone(), 0) } else { Some(()) };
+    let emptied = if level == Level::Region { BLOCKS.words.fill(gained.clone(), 0) } else { Some(()) };
     let filled = map.words.fill(gained, reference.unwrap_or(owner.0));
     mark_stale(numbers);
     filled.and(emptied)
 }
 
 /// Those of the pages that do not refer to the extent which was released where they start.
-fn gained(role: Role, numbers: Range<u64>, before: Option<&Released>) -> Range<u64> {
-    let kept = before.filter(|it| it.was_extent && it.role == role && it.numbers.start == numbers.start);
+fn gained(level: Level, numbers: Range<u64>, before: Option<&Released>) -> Range<u64> {
+    let kept = before.filter(|it| it.was_extent && it.level == level && it.numbers.start == numbers.start);
     kept.map_or(numbers.start, |it| it.numbers.end.min(numbers.end))..numbers.end
 }
 
-pub fn set_home(numbers: Range<u64>, home: Owner) -> Option<()> {
-    assign(Role::Home, numbers, home, None)
+pub fn set_region(numbers: Range<u64>, region: Owner) -> Option<()> {
+    assign(Level::Region, numbers, region, None)
 }
 
-/// Gives the pages around a block this home. Those that have it keep their blocks.
+/// Gives the pages around a block this region. Those that have it keep their blocks.
 #[inline]
-pub fn ensure_home(block: &Range<u64>, home: Owner, before: Option<&Released>) -> Option<()> {
+pub fn ensure_region(block: &Range<u64>, region: Owner, before: Option<&Released>) -> Option<()> {
     let mut numbers = pages_around(block);
-    if let Some(before) = before.filter(|it| it.role == Role::Block && it.owner.start() == block.start) {
+    if let Some(before) = before.filter(|it| it.level == Level::Block && it.owner.start() == block.start) {
         numbers.start = before.numbers.end;
     }
-    let mut others = HOMES.words.stretches(numbers).filter(|&(found, _)| found != home.0);
-    others.try_for_each(|(found, numbers)| match HOMES.owner(found, numbers.start) {
+    let mut others = REGIONS.words.spans(numbers).filter(|&(found, _)| found != region.0);
+    others.try_for_each(|(found, numbers)| match REGIONS.owner(found, numbers.start) {
         // Nothing is known of these, but another thread may be placing a block in them too.
-        Owner::NOBODY => HOMES.words.fill(numbers.clone(), home.0).map(|()| mark_stale(numbers)),
-        _ => set_home(numbers, home),
+        Owner::NOBODY => REGIONS.words.fill(numbers.clone(), region.0).map(|()| mark_stale(numbers)),
+        _ => set_region(numbers, region),
     })
 }
 
 /// Unmaps the module that holds `address`.
 pub fn remove_module(address: u64) {
-    let home = home_at(address);
-    if home != Owner::NOBODY {
-        set_home(HOMES.words.run(home.start() / PAGE_BYTES, home.0), Owner::NOBODY);
+    let region = region_at(address);
+    if region != Owner::NOBODY {
+        set_region(REGIONS.words.run(region.start() / PAGE_BYTES, region.0), Owner::NOBODY);
     }
 }
 
 #[inline]
 pub fn add_block(
-    lane: Option<&'static Lane>,
+    shard: Option<&'static Shard>,
     bytes: Range<u64>,
     block: Owner,
     before: Option<&Released>,
 ) -> Option<()> {
     let whole = bytes.start.div_ceil(PAGE_BYTES)..bytes.end / PAGE_BYTES;
     if whole.end < whole.start + LARGE_PAGES {
-        return set_granules(lane, bytes, block);
+        return set_granules(shard, bytes, block);
     }
-    set_granules(lane, bytes.start..whole.start * PAGE_BYTES, block)?;
-    set_granules(lane, whole.end * PAGE_BYTES..bytes.end, block)?;
-    assign(Role::Block, whole, block, before)
+    set_granules(shard, bytes.start..whole.start * PAGE_BYTES, block)?;
+    set_granules(shard, whole.end * PAGE_BYTES..bytes.end, block)?;
+    assign(Level::Block, whole, block, before)
 }
 
 #[inline]
-fn set_granules(lane: Option<&'static Lane>, bytes: Range<u64>, block: Owner) -> Option<()> {
+fn set_granules(shard: Option<&'static Shard>, bytes: Range<u64>, block: Owner) -> Option<()> {
     pages_around(&bytes).filter(|_| !bytes.is_empty()).try_for_each(|number| {
         let within = |address: u64| address.saturating_sub(number * PAGE_BYTES).min(PAGE_BYTES);
         let granules = (within(bytes.start) / GRANULE_BYTES) as usize
             ..within(bytes.end).div_ceil(GRANULE_BYTES) as usize;
         // The page comes first, since making it copies the owners.
         let counted =
-            lane.map(|lane| pages::hand_over(lane, pages::get(lane, number)?, granules.clone(), block));
+            shard.map(|shard| pages::hand_over(shard, pages::get(shard, number)?, granules.clone(), block));
         let known = arena::at::<Granules>(GRANULE_OWNERS.get(number));
         let owners = known.or_else(|| arena::follow_or(GRANULE_OWNERS.slot(number)?, arena::private))?;
         owners.get(granules)?.iter().for_each(|owner| owner.store(block.0, Relaxed));
@@ -161,22 +160,22 @@ fn set_granules(lane: Option<&'static Lane>, bytes: Range<u64>, block: Owner) ->
 pub struct Released {
     numbers: Range<u64>,
     owner: Owner,
-    role: Role,
+    level: Level,
     was_extent: bool,
 }
 
 impl Released {
-    fn new(role: Role, numbers: Range<u64>, owner: Owner, was_extent: bool) -> Released {
+    fn new(level: Level, numbers: Range<u64>, owner: Owner, was_extent: bool) -> Released {
         if was_extent {
             mark_stale(numbers.clone());
         } else {
-            assign(role, numbers.clone(), Owner::NOBODY, None);
+            assign(level, numbers.clone(), Owner::NOBODY, None);
         }
-        Released { numbers, owner, role, was_extent }
+        Released { numbers, owner, level, was_extent }
     }
 
     pub fn restore(&self) {
-        assign(self.role, self.numbers.clone(), self.owner, Some(self).filter(|it| it.was_extent));
+        assign(self.level, self.numbers.clone(), self.owner, Some(self).filter(|it| it.was_extent));
     }
 }
 
@@ -187,11 +186,11 @@ pub fn release_block(start: u64) -> Option<Released> {
     let owner = Some(BLOCKS.get(first)).filter(|&it| it != Owner::NOBODY && it.start() == start)?;
     let extent = BLOCKS.cut_extent(first..u64::MAX);
     let numbers = extent.clone().unwrap_or_else(|| BLOCKS.words.run(first, owner.0));
-    Some(Released::new(Role::Block, numbers, owner, extent.is_some()))
+    Some(Released::new(Level::Block, numbers, owner, extent.is_some()))
 }
 
 pub fn release_mapping(bytes: Range<u64>) -> Released {
-    let (numbers, owner) = (pages_around(&bytes), home_at(bytes.start));
-    let was_extent = HOMES.cut_extent(numbers.clone()).is_some_and(|whole| whole == numbers);
-    Released::new(Role::Home, numbers, owner, was_extent)
+    let (numbers, owner) = (pages_around(&bytes), region_at(bytes.start));
+    let was_extent = REGIONS.cut_extent(numbers.clone()).is_some_and(|whole| whole == numbers);
+    Released::new(Level::Region, numbers, owner, was_extent)
 }

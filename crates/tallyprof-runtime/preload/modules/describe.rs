@@ -5,7 +5,7 @@ use core::mem::size_of;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::arch::Call;
+use crate::arch::Syscall;
 use crate::kernel::{self, call, output};
 use crate::layout::Segment;
 use crate::libc::{self, LoadedObject, ProgramHeader, Strings};
@@ -84,7 +84,7 @@ fn write_path(out: &mut [u8], name: &CStr) -> Option<usize> {
         [b'/', ..] => 0,
         _ => {
             // SAFETY: `out` has that much room. The length includes the NUL, which becomes the separator.
-            let found = unsafe { call(Call::Getcwd, [output(out.get_mut(..PATH_MAX)?), PATH_MAX]) };
+            let found = unsafe { call(Syscall::Getcwd, [output(out.get_mut(..PATH_MAX)?), PATH_MAX]) };
             let end = found
                 .ok()
                 .and_then(|bytes| bytes.checked_sub(1))

@@ -10,9 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{ContendedLine, Contention, Fact, Part, PartUse, RunBuilder, Sharing};
 use tallyprof_stats::{Merge, Peak};
 
-use super::books::Books;
+use super::reader::AccessReader;
 use super::sites::Sites;
-use crate::ledger::{GRANULE_BYTES, LINE_BYTES, Owner, Party, Watch};
+use crate::access_layout::{GRANULE_BYTES, LINE_BYTES, LineUser, Owner, Watch};
 
 const BYTES: usize = LINE_BYTES as usize;
 /// A thread competes for a line if it has taken it so often since the watch began.
@@ -21,27 +21,27 @@ const COMPETING_TRANSFERS: u64 = 3;
 const REGULAR_ONE_IN: u64 = 16;
 const KEPT_LINES: usize = 1000;
 
-/// The figures of a [`Party`].
+/// The figures of a [`LineUser`].
 #[derive(Clone, Copy)]
-struct Dealings {
+struct UserCounts {
     transfers: u64,
     accesses: [u64; 2],
     uses: [[u64; BYTES]; 2],
 }
 
-impl Dealings {
-    const NONE: Dealings = Dealings { transfers: 0, accesses: [0; 2], uses: [[0; BYTES]; 2] };
+impl UserCounts {
+    const NONE: UserCounts = UserCounts { transfers: 0, accesses: [0; 2], uses: [[0; BYTES]; 2] };
 }
 
-/// What earlier periods were given of one ledger's watches, by [`Books::key_of`].
+/// What earlier periods were given of one table's watches, by [`AccessReader::key_of`].
 #[derive(Default)]
 pub struct EarlierWatches {
     watches: FxHashSet<usize>,
-    parties: FxHashMap<usize, Dealings>,
+    users: FxHashMap<usize, UserCounts>,
 }
 
-/// One thread's dealings with a line, in one period.
-struct Rival {
+/// One thread's use of a line, in one period.
+struct Competitor {
     transfers: u64,
     accesses: [u64; 2],
     /// For each byte, after how many transfers it wrote it, and used it in any way.
@@ -49,19 +49,19 @@ struct Rival {
     uses: [u64; BYTES],
 }
 
-impl Rival {
-    fn of(books: &Books<'_>, party: &Party, earlier: &mut Dealings) -> Rival {
+impl Competitor {
+    fn of(reader: &AccessReader<'_>, user: &LineUser, earlier: &mut UserCounts) -> Competitor {
         let gain = |word: &AtomicU64, earlier: &mut u64| {
-            let now = Some(word.load(Relaxed)).filter(|&now| books.is_possible(now)).unwrap_or(*earlier);
+            let now = Some(word.load(Relaxed)).filter(|&now| reader.is_possible(now)).unwrap_or(*earlier);
             now.saturating_sub(std::mem::replace(earlier, now))
         };
         // The bound keeps sums from overflowing, whatever the program has written here.
         let [reads, writes]: [[u64; BYTES]; 2] = from_fn(|way| {
-            from_fn(|byte| gain(&party.uses[way][byte], &mut earlier.uses[way][byte]).min(1 << 40))
+            from_fn(|byte| gain(&user.uses[way][byte], &mut earlier.uses[way][byte]).min(1 << 40))
         });
-        Rival {
-            transfers: gain(&party.transfers, &mut earlier.transfers),
-            accesses: from_fn(|way| gain(&party.accesses[way], &mut earlier.accesses[way])),
+        Competitor {
+            transfers: gain(&user.transfers, &mut earlier.transfers),
+            accesses: from_fn(|way| gain(&user.accesses[way], &mut earlier.accesses[way])),
             writes,
             uses: from_fn(|byte| reads[byte].max(writes[byte])),
         }
@@ -76,22 +76,24 @@ impl Rival {
 
 /// False if most transfers would not have happened had each thread's bytes a line to themselves.
 /// `None` if the data was only written once and then read.
-fn sharing(rivals: &[Rival]) -> Option<Sharing> {
-    let total = |figure: fn(&Rival) -> &[u64; BYTES]| -> [u64; BYTES] {
-        from_fn(|byte| rivals.iter().map(|rival| figure(rival)[byte]).fold(0, u64::saturating_add))
+fn sharing(competitors: &[Competitor]) -> Option<Sharing> {
+    let total = |figure: fn(&Competitor) -> &[u64; BYTES]| -> [u64; BYTES] {
+        from_fn(|byte| {
+            competitors.iter().map(|competitor| figure(competitor)[byte]).fold(0, u64::saturating_add)
+        })
     };
-    let (writes, uses) = (total(|rival| &rival.writes), total(|rival| &rival.uses));
-    let needed = |rival: &Rival| {
+    let (writes, uses) = (total(|competitor| &competitor.writes), total(|competitor| &competitor.uses));
+    let needed = |competitor: &Competitor| {
         let conflicts: [u64; BYTES] = from_fn(|byte| {
-            let (written, used) = (rival.writes[byte], rival.uses[byte]);
+            let (written, used) = (competitor.writes[byte], competitor.uses[byte]);
             used.min(writes[byte] - written).max(written.min(uses[byte] - used))
         });
         // One byte may explain every transfer, or each transfer may be for other bytes.
-        let share = conflicts.iter().sum::<u64>() as f64 / rival.uses.iter().sum::<u64>().max(1) as f64;
-        (conflicts.into_iter().fold(0, u64::max) as f64).max(share * rival.transfers as f64)
+        let share = conflicts.iter().sum::<u64>() as f64 / competitor.uses.iter().sum::<u64>().max(1) as f64;
+        (conflicts.into_iter().fold(0, u64::max) as f64).max(share * competitor.transfers as f64)
     };
-    let transfers: f64 = rivals.iter().map(|rival| rival.transfers as f64).sum();
-    match 2.0 * rivals.iter().map(needed).sum::<f64>() >= transfers {
+    let transfers: f64 = competitors.iter().map(|competitor| competitor.transfers as f64).sum();
+    match 2.0 * competitors.iter().map(needed).sum::<f64>() >= transfers {
         true => writes.iter().any(|&count| count > 1).then_some(Sharing::True),
         false => Some(Sharing::False),
     }
@@ -102,10 +104,10 @@ fn without_index(field: &str) -> &str {
     field.rsplit_once(['[', '(']).filter(|_| field.ends_with([']', ')'])).map_or(field, |(array, _)| array)
 }
 
-fn parts(watch: &Watch, rivals: &[Rival], sites: &mut Sites) -> BTreeMap<Part, PartUse> {
+fn parts(watch: &Watch, competitors: &[Competitor], sites: &mut Sites) -> BTreeMap<Part, PartUse> {
     let mut parts: Vec<(Part, Vec<(bool, bool)>)> = Vec::new();
     for byte in 0..BYTES {
-        let roles: Vec<_> = rivals.iter().map(|rival| rival.role(byte)).collect();
+        let roles: Vec<_> = competitors.iter().map(|competitor| competitor.role(byte)).collect();
         if roles.iter().all(|&(uses, _)| !uses) {
             continue;
         }
@@ -133,38 +135,49 @@ fn parts(watch: &Watch, rivals: &[Rival], sites: &mut Sites) -> BTreeMap<Part, P
 }
 
 #[derive(Default)]
-pub struct Lines(BTreeMap<ContendedLine, Contention>);
+pub struct ContendedLines(BTreeMap<ContendedLine, Contention>);
 
-impl Lines {
-    /// Adds what is new in a ledger's watches. Returns how many it has.
-    pub fn add(&mut self, books: &Books<'_>, earlier: &mut EarlierWatches, sites: &mut Sites) -> u64 {
+impl ContendedLines {
+    /// Adds what is new in an access table's watches. Returns how many it has.
+    pub fn add(&mut self, reader: &AccessReader<'_>, earlier: &mut EarlierWatches, sites: &mut Sites) -> u64 {
         let mut watches = 0;
-        for watch in books.list(&books.ledger.watches, |watch: &Watch| &watch.next) {
-            let rival = |party| {
-                Rival::of(books, party, earlier.parties.entry(books.key_of(party)).or_insert(Dealings::NONE))
+        for watch in reader.list(&reader.table.watches, |watch: &Watch| &watch.next) {
+            let competitor = |user| {
+                Competitor::of(
+                    reader,
+                    user,
+                    earlier.users.entry(reader.key_of(user)).or_insert(UserCounts::NONE),
+                )
             };
-            let rivals = books.list(&watch.parties, |party: &Party| &party.next).map(rival).collect();
-            let is_new = earlier.watches.insert(books.key_of(watch));
-            if books.check(watch.owners.iter().all(|owner| sites.knows(Owner(owner.load(Relaxed))))) {
-                self.add_watch(watch, is_new, rivals, sites);
+            let competitors =
+                reader.list(&watch.users, |user: &LineUser| &user.next).map(competitor).collect();
+            let is_new = earlier.watches.insert(reader.key_of(watch));
+            if reader.check(watch.owners.iter().all(|owner| sites.knows(Owner(owner.load(Relaxed))))) {
+                self.add_watch(watch, is_new, competitors, sites);
             }
             watches += 1;
         }
         watches
     }
 
-    fn add_watch(&mut self, watch: &Watch, is_new: bool, mut rivals: Vec<Rival>, sites: &mut Sites) {
+    fn add_watch(
+        &mut self,
+        watch: &Watch,
+        is_new: bool,
+        mut competitors: Vec<Competitor>,
+        sites: &mut Sites,
+    ) {
         let mut contention = Contention::default();
         contention.transfers.add(if is_new { watch.earlier_transfers.load(Relaxed) } else { 0 });
-        rivals.iter().for_each(|rival| contention.transfers.add(rival.transfers));
-        rivals.retain(|rival| rival.transfers >= COMPETING_TRANSFERS);
-        let Some(sharing) = (rivals.len() > 1).then(|| sharing(&rivals)).flatten() else { return };
-        contention.threads.record(rivals.len() as u64);
-        for Rival { accesses: [reads, writes], .. } in &rivals {
+        competitors.iter().for_each(|competitor| contention.transfers.add(competitor.transfers));
+        competitors.retain(|competitor| competitor.transfers >= COMPETING_TRANSFERS);
+        let Some(sharing) = (competitors.len() > 1).then(|| sharing(&competitors)).flatten() else { return };
+        contention.threads.record(competitors.len() as u64);
+        for Competitor { accesses: [reads, writes], .. } in &competitors {
             contention.reads.add(*reads);
             contention.writes.add(*writes);
         }
-        contention.parts = parts(watch, &rivals, sites);
+        contention.parts = parts(watch, &competitors, sites);
         if let Some(Part { object, offset, .. }) = contention.parts.keys().next().cloned() {
             self.0.entry(ContendedLine { object, offset, sharing }).or_default().merge(&contention);
         }

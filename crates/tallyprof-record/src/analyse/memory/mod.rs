@@ -1,12 +1,12 @@
 //! Adds up the accesses of each process, when it has ended and at the end of each period.
 //!
-//! Counts move about in a ledger as memory changes its owner, so a period's are found only after
+//! Counts move about in an access table as memory changes its owner, so a period's are found only after
 //! adding up: they are all so far, less what earlier periods were given.
 
-mod books;
 mod contention;
 mod counts;
 mod hold;
+mod reader;
 mod sites;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,11 +14,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{EarlierAccesses, Fact, RunBuilder, Statistic};
 
-use self::books::{Books, ledger_in};
-use self::contention::{EarlierWatches, Lines};
-use self::counts::Counts;
+use self::contention::{ContendedLines, EarlierWatches};
+use self::counts::AccessTotals;
+use self::reader::{AccessReader, table_in};
+use crate::access_layout::{self, CHUNK_BYTES, Site, SiteKind};
 use crate::collect::DAMAGED;
-use crate::ledger::{self, CHUNK_BYTES, Kind, Site};
 use crate::places::Places;
 use crate::sys::shared::SharedMemory;
 
@@ -31,15 +31,15 @@ pub struct Memory {
     shared: SharedMemory,
     places: Places,
     /// Of the processes that have ended, since the recording began.
-    ended: Counts,
-    /// The messages that hold the ledgers of running processes, to be read as this period ends.
+    ended: AccessTotals,
+    /// The messages that hold the tables of running processes, to be read as this period ends.
     running: Vec<u64>,
     /// Those that could not be held, and are not waited for as long again.
     unheld: FxHashSet<u64>,
     earlier: Option<EarlierAccesses>,
     /// By message.
     earlier_watches: FxHashMap<u64, EarlierWatches>,
-    lines: Lines,
+    lines: ContendedLines,
     was_counted: bool,
     had_any: bool,
 }
@@ -47,7 +47,7 @@ pub struct Memory {
 impl Memory {
     pub fn new(shared: SharedMemory, places: Places) -> Memory {
         let (running, unheld, earlier, earlier_watches, lines) = Default::default();
-        let ended = Counts::new(&places);
+        let ended = AccessTotals::new(&places);
         Memory {
             shared,
             places,
@@ -62,39 +62,41 @@ impl Memory {
         }
     }
 
-    /// Takes the ledger in the message at this offset, and frees its counts if its process has ended.
-    pub fn add(&mut self, message: u64, has_ended: bool, is_void: bool, run: &mut RunBuilder) {
+    /// Takes the table in the message at this offset, and frees its counts if its process has ended.
+    pub fn add(&mut self, message: u64, has_ended: bool, is_discarded: bool, run: &mut RunBuilder) {
         self.was_counted = true;
         self.running.retain(|&other| other != message);
         if !has_ended {
-            return self.running.extend((!is_void).then_some(message));
+            return self.running.extend((!is_discarded).then_some(message));
         }
         let mut earlier = self.earlier_watches.remove(&message).unwrap_or_default();
         self.shared.follow_growth();
-        let Some(books) = Books::open(&self.shared, message) else { return run.fact(Fact::Warning, DAMAGED) };
-        if !is_void {
-            read(&books, &mut self.ended, &mut self.lines, &mut earlier, run);
+        let Some(reader) = AccessReader::open(&self.shared, message) else {
+            return run.fact(Fact::Warning, DAMAGED);
+        };
+        if !is_discarded {
+            read(&reader, &mut self.ended, &mut self.lines, &mut earlier, run);
         }
-        match books.is_damaged() {
+        match reader.is_damaged() {
             true => run.fact(Fact::Warning, DAMAGED),
-            false => books.chunks().for_each(|chunk| self.shared.free(chunk, CHUNK_BYTES)),
+            false => reader.chunks().for_each(|chunk| self.shared.free(chunk, CHUNK_BYTES)),
         }
     }
 
-    fn add_running(&mut self, message: u64, counts: &mut Counts, run: &mut RunBuilder) {
-        let can_hold = self.shared.header().reads_live_ledgers.load(Relaxed) != 0;
+    fn add_running(&mut self, message: u64, counts: &mut AccessTotals, run: &mut RunBuilder) {
+        let can_hold = self.shared.header().reads_live_accesses.load(Relaxed) != 0;
         self.shared.follow_growth();
         let failed_last_time = self.unheld.remove(&message);
         let is_still =
-            can_hold && ledger_in(&self.shared, message).is_some_and(|it| hold::begin(it, failed_last_time));
+            can_hold && table_in(&self.shared, message).is_some_and(|it| hold::begin(it, failed_last_time));
         self.unheld.extend((!is_still).then_some(message));
         self.shared.follow_growth();
-        let is_sound = Books::open(&self.shared, message).is_some_and(|books| {
-            read(&books, counts, &mut self.lines, self.earlier_watches.entry(message).or_default(), run);
-            !books.is_damaged()
+        let is_sound = AccessReader::open(&self.shared, message).is_some_and(|reader| {
+            read(&reader, counts, &mut self.lines, self.earlier_watches.entry(message).or_default(), run);
+            !reader.is_damaged()
         });
         // Unless it is held, a process may link to a chunk that was not yet listed.
-        match (can_hold, ledger_in(&self.shared, message).is_some_and(hold::end) && is_still) {
+        match (can_hold, table_in(&self.shared, message).is_some_and(hold::end) && is_still) {
             (true, true) if !is_sound => run.fact(Fact::Warning, DAMAGED),
             (true, false) => run.fact(Fact::Warning, NOT_HELD),
             _ => {}
@@ -103,7 +105,7 @@ impl Memory {
 
     pub fn reset(&mut self) {
         self.had_any |= self.ended.has_any;
-        self.ended = Counts::new(&self.places);
+        self.ended = AccessTotals::new(&self.places);
         (self.earlier, self.earlier_watches, self.lines) = Default::default();
     }
 
@@ -112,7 +114,7 @@ impl Memory {
             return;
         }
         let mut counts = match is_last {
-            true => std::mem::replace(&mut self.ended, Counts::new(&self.places)),
+            true => std::mem::replace(&mut self.ended, AccessTotals::new(&self.places)),
             false => self.ended.clone(),
         };
         std::mem::take(&mut self.running).into_iter().for_each(|it| self.add_running(it, &mut counts, run));
@@ -120,7 +122,7 @@ impl Memory {
         run.memory_counted();
         run.account(Statistic::AccessesLost, self.shared.header().accesses_lost.swap(0, Relaxed));
         let modules = self.places.in_instrumented_modules().into_iter();
-        counts.sites.finish(modules.map(|place| Site::new(place, Kind::Module)).collect(), run);
+        counts.sites.finish(modules.map(|place| Site::new(place, SiteKind::Module)).collect(), run);
         if !is_last || self.earlier.is_some() {
             run.keep_new_accesses(self.earlier.get_or_insert_default());
         }
@@ -139,15 +141,15 @@ impl Memory {
 }
 
 fn read(
-    books: &Books<'_>,
-    counts: &mut Counts,
-    lines: &mut Lines,
+    reader: &AccessReader<'_>,
+    counts: &mut AccessTotals,
+    lines: &mut ContendedLines,
     earlier: &mut EarlierWatches,
     run: &mut RunBuilder,
 ) {
-    counts.add(books);
-    let watches = lines.add(books, earlier, &mut counts.sites);
-    run.account(Statistic::AccessTableBytes, books.chunks().len() as u64 * CHUNK_BYTES);
+    counts.add(reader);
+    let watches = lines.add(reader, earlier, &mut counts.sites);
+    run.account(Statistic::AccessTableBytes, reader.chunks().len() as u64 * CHUNK_BYTES);
     run.account(Statistic::WatchedLines, watches);
-    run.account(Statistic::WatchThreshold, ledger::watch_threshold(watches));
+    run.account(Statistic::WatchThreshold, access_layout::watch_threshold(watches));
 }

@@ -9,33 +9,33 @@ use tallyprof_profile::{
 };
 use tallyprof_rewrite::has_memory_hooks;
 
+use crate::access_layout::{ADDRESS_BITS, AccessClass, Owner, Site, SiteKind, UNPLACED, ZEROED};
 use crate::collect::files::ModuleFile;
 use crate::instrument::function_with_unseen_vectors;
-use crate::ledger::{ADDRESS_BITS, Kind, Owner, Site, Tally, UNPLACED, ZEROED};
 use crate::places::Places;
 
 /// An address and its count. Lists of them are in order.
-pub type Cell = (u64, u64);
+pub type CellCount = (u64, u64);
 
 /// The second of a site's regions holds a module's constants, or what lies above a stack.
 type Zone = (Site, bool);
 
 /// Where an address is in its zone.
 #[derive(Clone, Copy)]
-struct Spot {
+struct ZoneOffset {
     zone: Zone,
     offset: u64,
     /// Whether offsets fall as addresses rise.
     is_depth: bool,
 }
 
-impl Spot {
-    fn of(owner: Owner, address: u64) -> Spot {
+impl ZoneOffset {
+    fn of(owner: Owner, address: u64) -> ZoneOffset {
         let (site, offset) = (owner.site(), owner.offset(address));
         let (is_below, depth) = (offset >> (ADDRESS_BITS - 1) != 0, !offset % (1 << ADDRESS_BITS));
-        let is_depth = site == Site::OTHER || (site.kind() == Kind::Stack && is_below);
-        let is_above = site.kind() == Kind::Stack && !is_below;
-        Spot { zone: (site, is_above), offset: if is_depth { depth } else { offset }, is_depth }
+        let is_depth = site == Site::OTHER || (site.kind() == SiteKind::Stack && is_below);
+        let is_above = site.kind() == SiteKind::Stack && !is_below;
+        ZoneOffset { zone: (site, is_above), offset: if is_depth { depth } else { offset }, is_depth }
     }
 
     /// For how many bytes from `address` on the zone stays the same.
@@ -51,33 +51,38 @@ impl Spot {
 }
 
 /// Takes the first cell, and those that are less than `reach` bytes after it.
-fn take<'a>(cells: &mut &'a [Cell], reach: u64) -> &'a [Cell] {
-    let is_beyond = |&(address, _): &Cell| address - cells[0].0 >= reach.max(1);
+fn take<'a>(cells: &mut &'a [CellCount], reach: u64) -> &'a [CellCount] {
+    let is_beyond = |&(address, _): &CellCount| address - cells[0].0 >= reach.max(1);
     let count = cells.last().filter(|last| is_beyond(last)).and_then(|_| cells.iter().position(is_beyond));
     cells.split_off(..count.unwrap_or(cells.len())).unwrap_or_default()
 }
 
-fn add(accesses: &mut Accesses, tally: Tally, cells: &[Cell]) {
+fn add(accesses: &mut Accesses, class: AccessClass, cells: &[CellCount]) {
     let count = cells.iter().map(|&(_, count)| count).fold(0, u64::saturating_add);
-    let direction = if tally.is_write() { Direction::Write } else { Direction::Read };
-    match tally.width() {
-        0 if tally.is_unseen() => accesses.add_unseen(direction, count),
-        0 if tally.counts_bytes() => accesses.add_other(direction, 0, count),
+    let direction = if class.is_write() { Direction::Write } else { Direction::Read };
+    match class.width() {
+        0 if class.is_unseen() => accesses.add_unseen(direction, count),
+        0 if class.counts_bytes() => accesses.add_other(direction, 0, count),
         0 => accesses.add_other(direction, count, 0),
         width => accesses.add(direction, width, count),
     }
 }
 
-fn add_cells<const MOST: usize>(heat: &mut Heat<MOST>, owner: Owner, tally: Tally, mut cells: &[Cell]) {
+fn add_cells<const MOST: usize>(
+    heat: &mut Heat<MOST>,
+    owner: Owner,
+    class: AccessClass,
+    mut cells: &[CellCount],
+) {
     while let Some(&(address, _)) = cells.first() {
-        let spot = Spot::of(owner, address);
-        let in_bucket = take(&mut cells, spot.reach(heat.bits()));
-        add(heat.at(spot.offset), tally, in_bucket);
+        let position = ZoneOffset::of(owner, address);
+        let in_bucket = take(&mut cells, position.reach(heat.bits()));
+        add(heat.at(position.offset), class, in_bucket);
     }
 }
 
 #[derive(Clone)]
-struct Module {
+struct ModuleGlobals {
     file: Arc<ModuleFile>,
     globals: Globals,
 }
@@ -86,10 +91,10 @@ struct Module {
 pub struct Sites {
     places: Places,
     /// As last asked, which saves a lock for every cell.
-    first_unknown_place: u32,
+    first_unknown_location: u32,
     regions: FxHashMap<Zone, RegionHeat>,
     objects: FxHashMap<Zone, ObjectUse>,
-    modules: FxHashMap<Site, Option<Module>>,
+    modules: FxHashMap<Site, Option<ModuleGlobals>>,
     /// Of the sites that allocated.
     traits: FxHashMap<Site, u64>,
 }
@@ -97,16 +102,16 @@ pub struct Sites {
 impl Sites {
     pub fn new(places: Places) -> Sites {
         let (regions, objects, modules, traits) = Default::default();
-        Sites { places, first_unknown_place: Site::FIRST_PLACE, regions, objects, modules, traits }
+        Sites { places, first_unknown_location: Site::FIRST_LOCATION, regions, objects, modules, traits }
     }
 
     /// Whether the recorder has given the site's number to any place.
     #[inline]
     pub fn knows_site(&mut self, site: Site) -> bool {
-        if site.place() >= self.first_unknown_place {
-            self.first_unknown_place = self.places.first_unknown();
+        if site.location() >= self.first_unknown_location {
+            self.first_unknown_location = self.places.first_unknown();
         }
-        site.place() < self.first_unknown_place
+        site.location() < self.first_unknown_location
     }
 
     #[inline]
@@ -114,17 +119,17 @@ impl Sites {
         owner.0.is_multiple_of(2) && self.knows_site(owner.site())
     }
 
-    fn module(&mut self, site: Site) -> Option<&mut Module> {
+    fn module(&mut self, site: Site) -> Option<&mut ModuleGlobals> {
         let open = || {
-            let (file, _) = self.places.get(site.place())?;
+            let (file, _) = self.places.get(site.location())?;
             let globals = Globals::of(&*file.binary().ok()?, &file.name());
-            Some(Module { file, globals })
+            Some(ModuleGlobals { file, globals })
         };
-        (site.kind() == Kind::Module).then(|| self.modules.entry(site).or_insert_with(open))?.as_mut()
+        (site.kind() == SiteKind::Module).then(|| self.modules.entry(site).or_insert_with(open))?.as_mut()
     }
 
-    pub fn is_constant(&mut self, home: Owner, address: u64) -> bool {
-        self.module(home.site()).is_some_and(|it| it.globals.constancy(home.offset(address)).0)
+    pub fn is_constant(&mut self, region: Owner, address: u64) -> bool {
+        self.module(region.site()).is_some_and(|it| it.globals.constancy(region.offset(address)).0)
     }
 
     pub fn note_traits(&mut self, site: Site, traits: u64) {
@@ -133,37 +138,39 @@ impl Sites {
 
     /// A block from `malloc` that was read has been written, whether or not that was seen.
     fn note_gaps(&self, site: Site, used: &mut ObjectUse) {
-        let Some(traits) = self.traits.get(&site).filter(|_| site.kind() == Kind::Block) else { return };
+        let Some(traits) = self.traits.get(&site).filter(|_| site.kind() == SiteKind::Block) else { return };
         let all = used.heat.total();
         let is_only_read = all.count(Direction::Read) > 0 && all.count(Direction::Write) == 0;
         used.lacks_reads = traits & UNPLACED != 0;
         used.lacks_writes = traits & UNPLACED != 0 || (is_only_read && traits & ZEROED == 0);
     }
 
-    pub fn add_to_region(&mut self, home: Owner, tally: Tally, mut cells: &[Cell]) {
+    pub fn add_to_region(&mut self, region: Owner, class: AccessClass, mut cells: &[CellCount]) {
         while let Some(&(address, _)) = cells.first() {
-            let (mut spot, mut reach) = (Spot::of(home, address), Spot::zone_reach(home, address));
-            if let Some(Module { globals, .. }) = self.module(home.site()) {
-                (spot.zone.1, reach) = globals.constancy(spot.offset);
+            let (mut position, mut reach) =
+                (ZoneOffset::of(region, address), ZoneOffset::zone_reach(region, address));
+            if let Some(ModuleGlobals { globals, .. }) = self.module(region.site()) {
+                (position.zone.1, reach) = globals.constancy(position.offset);
             }
-            add_cells(self.regions.entry(spot.zone).or_default(), home, tally, take(&mut cells, reach));
+            add_cells(self.regions.entry(position.zone).or_default(), region, class, take(&mut cells, reach));
         }
     }
 
-    pub fn add_to_object(&mut self, owner: Owner, tally: Tally, mut cells: &[Cell]) {
+    pub fn add_to_object(&mut self, owner: Owner, class: AccessClass, mut cells: &[CellCount]) {
         while let Some(&(address, _)) = cells.first() {
-            let (spot, mut reach) = (Spot::of(owner, address), Spot::zone_reach(owner, address));
-            if let Some(Module { globals, .. }) = self.module(owner.site()) {
-                reach = globals.reach(spot.offset);
-                if let Some(accesses) = globals.at(spot.offset) {
-                    add(accesses, tally, take(&mut cells, reach));
+            let (position, mut reach) =
+                (ZoneOffset::of(owner, address), ZoneOffset::zone_reach(owner, address));
+            if let Some(ModuleGlobals { globals, .. }) = self.module(owner.site()) {
+                reach = globals.reach(position.offset);
+                if let Some(accesses) = globals.at(position.offset) {
+                    add(accesses, class, take(&mut cells, reach));
                     continue;
                 }
             }
             add_cells(
-                &mut self.objects.entry(spot.zone).or_default().heat,
+                &mut self.objects.entry(position.zone).or_default().heat,
                 owner,
-                tally,
+                class,
                 take(&mut cells, reach),
             );
         }
@@ -175,18 +182,21 @@ impl Sites {
 
     /// The object at `address`, the offset in it, and the name of the field there.
     pub fn locate(&mut self, owner: Owner, address: u64) -> (ObjectName, u64, String) {
-        let spot = Spot::of(owner, address);
-        let global = self.module(owner.site()).and_then(|Module { file, globals }| {
-            let (name, offset) = globals.locate(spot.offset)?;
-            let field =
-                file.binary().ok().filter(|it| has_memory_hooks(it)).and_then(|it| it.field_at(spot.offset));
+        let position = ZoneOffset::of(owner, address);
+        let global = self.module(owner.site()).and_then(|ModuleGlobals { file, globals }| {
+            let (name, offset) = globals.locate(position.offset)?;
+            let field = file
+                .binary()
+                .ok()
+                .filter(|it| has_memory_hooks(it))
+                .and_then(|it| it.field_at(position.offset));
             Some((name, offset, field.unwrap_or_default()))
         });
-        global.unwrap_or_else(|| (self.object_name(spot.zone), spot.offset, String::new()))
+        global.unwrap_or_else(|| (self.object_name(position.zone), position.offset, String::new()))
     }
 
     fn object_name(&self, (site, is_above): Zone) -> ObjectName {
-        let of_place = |kind| self.places.name(site.place(), kind);
+        let of_place = |kind| self.places.name(site.location(), kind);
         match (site, site.kind()) {
             (Site::HEAP | Site::THREAD_HEAPS, _) => ObjectName::new(ObjectKind::Heap, "[unknown block]"),
             (Site::MAIN_STACK, _) if is_above => {
@@ -194,17 +204,17 @@ impl Sites {
             }
             (Site::MAIN_STACK, _) => ObjectName::new(ObjectKind::Stack, "[stack]"),
             (Site::THREAD_LOCALS, _) => ObjectName::new(ObjectKind::Stack, "[thread-local variables]"),
-            (_, Kind::Stack) => {
+            (_, SiteKind::Stack) => {
                 let routine = of_place(ObjectKind::Stack).map_or("a thread".to_owned(), |it| it.name);
                 ObjectName::new(ObjectKind::Stack, format!("[stack of {routine}]"))
             }
-            (_, Kind::Block) => {
+            (_, SiteKind::Block) => {
                 of_place(ObjectKind::Heap).unwrap_or(ObjectName::new(ObjectKind::Heap, "[unknown site]"))
             }
-            (_, Kind::Mapping) => of_place(ObjectKind::Mapping)
+            (_, SiteKind::Mapping) => of_place(ObjectKind::Mapping)
                 .unwrap_or(ObjectName::new(ObjectKind::Mapping, "[unknown site]")),
-            (_, Kind::Module) => {
-                let file = self.places.get(site.place());
+            (_, SiteKind::Module) => {
+                let file = self.places.get(site.location());
                 ObjectName::new(
                     ObjectKind::Mapping,
                     file.map_or("[other]".to_owned(), |it| format!("[{}]", it.0.name())),
@@ -214,16 +224,16 @@ impl Sites {
     }
 
     fn region(&self, zone @ (site, is_second): Zone) -> Region {
-        let mut region = Region::named(match (site, site.kind(), self.places.get(site.place())) {
+        let mut region = Region::named(match (site, site.kind(), self.places.get(site.location())) {
             (Site::HEAP, ..) => "[heap]".to_owned(),
             (Site::THREAD_HEAPS, ..) => "[thread heaps]".to_owned(),
-            (_, Kind::Module, Some((file, _))) if is_second => format!("{} (constants)", file.name()),
-            (_, Kind::Module, Some((file, _))) => file.name(),
-            (_, Kind::Block, _) => format!("block from {}", self.object_name(zone)),
-            (_, Kind::Mapping, _) => format!("mapping from {}", self.object_name(zone)),
+            (_, SiteKind::Module, Some((file, _))) if is_second => format!("{} (constants)", file.name()),
+            (_, SiteKind::Module, Some((file, _))) => file.name(),
+            (_, SiteKind::Block, _) => format!("block from {}", self.object_name(zone)),
+            (_, SiteKind::Mapping, _) => format!("mapping from {}", self.object_name(zone)),
             _ => self.object_name(zone).name,
         });
-        region.has_all_reads = !(is_second && site.kind() == Kind::Module);
+        region.has_all_reads = !(is_second && site.kind() == SiteKind::Module);
         region
     }
 
@@ -233,10 +243,10 @@ impl Sites {
             self.module(site);
         }
         let lacks_any = self.warn_of_unseen_vectors(run);
-        self.regions.values_mut().filter(|_| lacks_any).for_each(doubt_every_bucket);
+        self.regions.values_mut().filter(|_| lacks_any).for_each(mark_every_bucket_unseen);
         self.regions.iter().for_each(|(&zone, heat)| run.region(self.region(zone), heat));
         for (zone, mut used) in std::mem::take(&mut self.objects) {
-            if zone.0.kind() == Kind::Stack {
+            if zone.0.kind() == SiteKind::Stack {
                 let deepest = used.heat.grouped(0).into_keys().next_back().unwrap_or(0);
                 used.bytes.record(deepest + (1 << used.heat.bits()));
             }
@@ -245,7 +255,7 @@ impl Sites {
             used.lacks_writes |= lacks_any;
             run.object(self.object_name(zone), &used);
         }
-        for Module { file, globals } in self.modules.into_values().flatten() {
+        for ModuleGlobals { file, globals } in self.modules.into_values().flatten() {
             let Ok(binary) = file.binary() else { continue };
             let sight = match (has_memory_hooks(&binary), lacks_any) {
                 (false, _) => Sight::OthersHooks,
@@ -259,7 +269,7 @@ impl Sites {
     /// Returns whether there are any. They may have moved any data.
     fn warn_of_unseen_vectors(&self, run: &mut RunBuilder) -> bool {
         let mut has_any = false;
-        for Module { file, .. } in self.modules.values().flatten() {
+        for ModuleGlobals { file, .. } in self.modules.values().flatten() {
             let Some(function) = file.binary().ok().and_then(|it| function_with_unseen_vectors(&it)) else {
                 continue;
             };
@@ -277,7 +287,7 @@ impl Sites {
 }
 
 /// By an amount that grows with the counts, so that each period has some of it.
-fn doubt_every_bucket(heat: &mut RegionHeat) {
+fn mark_every_bucket_unseen(heat: &mut RegionHeat) {
     for (start, accesses) in heat.grouped(0) {
         heat.at(start).add_unseen(Direction::Read, accesses.total());
         heat.at(start).add_unseen(Direction::Write, accesses.total());

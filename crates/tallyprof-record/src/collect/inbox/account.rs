@@ -12,7 +12,8 @@ use crate::event::{Event, Timed};
 use crate::layout;
 use crate::marks::Findings;
 
-const LOSE_CALLS: u64 = layout::MISHAP_BARE_THREAD | layout::MISHAP_NO_MEMORY | layout::MISHAP_PATCHES_UNDONE;
+const LOSE_CALLS: u64 =
+    layout::WARNING_BARE_THREAD | layout::WARNING_NO_MEMORY | layout::WARNING_PATCHES_UNDONE;
 
 impl Inbox {
     /// Tells processes that outlive the recording to stop, and not to wait for us.
@@ -27,7 +28,7 @@ impl Inbox {
     pub(super) fn note_losses(&self, events: &mut Vec<Timed>) {
         let header = self.memory.header();
         let has_lost_calls =
-            header.overflows.load(Relaxed) != 0 || header.mishaps.load(Relaxed) & LOSE_CALLS != 0;
+            header.overflows.load(Relaxed) != 0 || header.warnings.load(Relaxed) & LOSE_CALLS != 0;
         events.extend(has_lost_calls.then_some((self.latest_ns, Event::CallsLost)));
         events.extend(
             (header.programs_missed.load(Relaxed) != 0).then_some((self.latest_ns, Event::ProgramMissed)),
@@ -45,7 +46,7 @@ impl Inbox {
         let header = self.memory.header();
         // Those of markers pass. The others spoil all that follows too.
         let passing = OF_MARKERS.iter().fold(0, |bits, (bit, _)| bits | bit);
-        let mishaps = header.mishaps.fetch_and(!passing, Relaxed);
+        let mishaps = header.warnings.fetch_and(!passing, Relaxed);
         let happened = MISHAPS.iter().chain(OF_MARKERS).filter(|(bit, _)| mishaps & bit != 0);
         notes.warnings.extend(happened.map(|&(_, text)| text));
         notes.warnings.extend((header.programs_missed.load(Relaxed) != 0).then_some(PROGRAM_MISSED));

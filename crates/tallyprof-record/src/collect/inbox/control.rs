@@ -14,14 +14,16 @@ use crate::{layout, mark_layout};
 impl Inbox {
     /// The runtime sees to the caller's own accesses, and to those of processes that start later.
     fn govern_accesses(&mut self, control: Control, caller: ProcessNumber) {
-        let others =
-            self.processes.iter_mut().filter(|(number, it)| **number != caller && !it.ledgers.is_empty());
+        let others = self
+            .processes
+            .iter_mut()
+            .filter(|(number, it)| **number != caller && !it.access_tables.is_empty());
         for (_, process) in others {
             match (control, process.is_replaced || is_gone(process.pid)) {
-                (Control::Reset, true) => process.ledgers.clear(),
+                (Control::Reset, true) => process.access_tables.clear(),
                 (Control::Resume, _) | (Control::Pause, true) => {}
                 (_, false) => {
-                    self.memory.header().mishaps.fetch_or(layout::MISHAP_OTHERS_UNGOVERNED, Relaxed);
+                    self.memory.header().warnings.fetch_or(layout::WARNING_OTHERS_NOT_PAUSED, Relaxed);
                 }
             }
         }

@@ -25,7 +25,7 @@ fn settings(header: &Header) -> [u64; 11] {
         header.timer_user_only.load(Relaxed),
         header.most_timers.load(Relaxed),
         header.patches_entries.load(Relaxed),
-        header.reads_live_ledgers.load(Relaxed),
+        header.reads_live_accesses.load(Relaxed),
         header.hides_filters.load(Relaxed),
     ]
 }
@@ -55,7 +55,7 @@ impl HeaderCheck {
             && (std::mem::replace(&mut self.top, top)..=file_bytes).contains(&top)
             && top.is_multiple_of(layout::SMALLEST_BLOCK)
             && highest_free < Some(top)
-            && header.mishaps.load(Relaxed) & !known == 0
+            && header.warnings.load(Relaxed) & !known == 0
             && header.accesses_paused.load(Relaxed) <= 1
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Envelope, Inbox, LiveThread, Process, TableReader, is_gone};
+use crate::access_layout::{self, AccessTable};
 use crate::analyse::weights::MANY_ENDED;
 use crate::collect::{messages, tables};
 use crate::event::{Event, ProcessNumber, Tid, Timed};
 use crate::layout::{Message, OWNER_DIED, Thread};
-use crate::ledger::{self, Ledger};
 use crate::trace::Known;
 
 /// Whether the words that only the runtime and the kernel write are as those leave them.
@@ -130,14 +130,19 @@ impl Inbox {
         }
     }
 
-    /// Whether a ledger is void is read here, in step with the resets: the analyser may come to it much later.
-    pub(super) fn offer_ledgers(&mut self, process: ProcessNumber, has_ended: bool, events: &mut Vec<Timed>) {
-        for &message in self.processes.get(&process).into_iter().flat_map(|process| &process.ledgers) {
-            let ledger = self.memory.get::<Ledger>(message + size_of::<Message>() as u64);
-            let state = ledger.map(|ledger| ledger.state.load(Relaxed));
-            self.is_damaged |= !matches!(state, Some(0 | ledger::VOID));
-            let is_void = state == Some(ledger::VOID);
-            events.push((self.latest_ns, Event::Accessed { message, has_ended, is_void }));
+    /// Whether an access table is discarded is read here, in step with the resets: the analyser may come to it much later.
+    pub(super) fn offer_access_tables(
+        &mut self,
+        process: ProcessNumber,
+        has_ended: bool,
+        events: &mut Vec<Timed>,
+    ) {
+        for &message in self.processes.get(&process).into_iter().flat_map(|process| &process.access_tables) {
+            let access_table = self.memory.get::<AccessTable>(message + size_of::<Message>() as u64);
+            let state = access_table.map(|access_table| access_table.state.load(Relaxed));
+            self.is_damaged |= !matches!(state, Some(0 | access_layout::DISCARDED));
+            let is_discarded = state == Some(access_layout::DISCARDED);
+            events.push((self.latest_ns, Event::Accessed { message, has_ended, is_discarded }));
         }
     }
 
@@ -152,7 +157,7 @@ impl Inbox {
         for (process, has_ended) in
             Vec::from_iter(self.processes.iter().map(|(&number, it)| (number, has_ended(it))))
         {
-            self.offer_ledgers(process, has_ended, events);
+            self.offer_access_tables(process, has_ended, events);
         }
     }
 }

@@ -1,17 +1,17 @@
 //! Finds the pointers among the arguments of `printf` and `scanf`.
 
 use super::note_unseen;
-use super::x86_64::Arguments;
+use super::x86_64::VaList;
 
 /// Reading stays at the string's end, or at once if it is null.
-struct Format(*const u8);
+struct FormatString(*const u8);
 
-impl Format {
+impl FormatString {
     /// # Safety
     /// `address` must be null or a string.
-    unsafe fn new(address: u64) -> Format {
+    unsafe fn new(address: u64) -> FormatString {
         note_unseen(address, false);
-        Format(address as *const u8)
+        FormatString(address as *const u8)
     }
 
     fn next_if(&mut self, is_wanted: impl Fn(u8) -> bool) -> Option<u8> {
@@ -47,7 +47,7 @@ impl Format {
 ///
 /// # Safety
 /// There must be so many arguments.
-unsafe fn note_pointer(arguments: &mut Arguments, position: Option<u8>, is_write: bool) {
+unsafe fn note_pointer(arguments: &mut VaList, position: Option<u8>, is_write: bool) {
     let (mut from_first, count) = (*arguments, position.unwrap_or(1));
     let arguments = if position.is_some() { &mut from_first } else { arguments };
     // SAFETY: passed on to the caller.
@@ -56,10 +56,10 @@ unsafe fn note_pointer(arguments: &mut Arguments, position: Option<u8>, is_write
 
 /// # Safety
 /// The format and the arguments must be valid for `printf`.
-pub unsafe fn note_printed(format: u64, arguments: &mut Arguments) {
+pub unsafe fn note_printed(format: u64, arguments: &mut VaList) {
     // SAFETY: passed on to the caller.
     unsafe {
-        let mut format = Format::new(format);
+        let mut format = FormatString::new(format);
         while let Some(position) = format.next_conversion() {
             let (mut longs, is_in_turn) = (0, position.is_none());
             let conversion = loop {
@@ -87,10 +87,10 @@ pub unsafe fn note_printed(format: u64, arguments: &mut Arguments) {
 
 /// # Safety
 /// The format and the arguments must be valid for `scanf`.
-pub unsafe fn note_scanned(format: u64, arguments: &mut Arguments) {
+pub unsafe fn note_scanned(format: u64, arguments: &mut VaList) {
     // SAFETY: passed on to the caller.
     unsafe {
-        let mut format = Format::new(format);
+        let mut format = FormatString::new(format);
         while let Some(position) = format.next_conversion() {
             if format.next_if(|it| it == b'%' || it == b'*').is_none() {
                 note_pointer(arguments, position, true);

@@ -8,9 +8,9 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::TARGETS;
 use super::functions::{COUNTED_BY_HOOKS, FUNCTIONS};
 use super::x86_64::{self, ABSOLUTE, GLOBAL_DATA, JUMP_SLOT};
-use crate::arch::{self, Call};
+use crate::access_layout::PAGE_BYTES;
+use crate::arch::{self, Syscall};
 use crate::kernel::{self, call};
-use crate::ledger::PAGE_BYTES;
 use crate::libc::{self, LoadedObject, ProgramHeader};
 use crate::lookup;
 use crate::memory::arena::{self, zeroed};
@@ -147,7 +147,7 @@ impl Module<'_> {
         let guarded = guarded.start & !(PAGE_BYTES - 1)..guarded.end & !(PAGE_BYTES - 1);
         // SAFETY: the pages are the module's, and end up as the loader left them.
         let protect = |how| unsafe {
-            call(Call::Mprotect, [guarded.start as usize, (guarded.end - guarded.start) as usize, how])
+            call(Syscall::Mprotect, [guarded.start as usize, (guarded.end - guarded.start) as usize, how])
         };
         let mut is_open = false;
         for (name, address, kind) in self.imports()? {
@@ -194,7 +194,7 @@ fn first_definition(name: &CStr) -> u64 {
 }
 
 fn is_same_module(one: u64, other: u64) -> bool {
-    owners::home_at(one) == owners::home_at(other)
+    owners::region_at(one) == owners::region_at(other)
 }
 
 /// Or the vDSO's or the loader's. Their code is never unloaded, and is not the program's own by the same name.

@@ -12,7 +12,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use self::functions::FUNCTIONS;
-use self::x86_64::{Arguments, Call};
+use self::x86_64::{ImportCall, VaList};
 use super::access::note_unseen;
 use super::{is_counting, owners};
 
@@ -20,14 +20,14 @@ use super::{is_counting, owners};
 static TARGETS: [AtomicU64; FUNCTIONS.len()] = [const { AtomicU64::new(0) }; _];
 
 /// Returns the function's address.
-extern "C" fn note_call(index: usize, call: &Call) -> u64 {
+extern "C" fn note_call(index: usize, call: &ImportCall) -> u64 {
     if is_counting() {
         note_arguments(FUNCTIONS[index].arguments, &mut call.arguments());
     }
     TARGETS[index].load(Relaxed)
 }
 
-fn note_arguments(letters: &[u8], arguments: &mut Arguments) {
+fn note_arguments(letters: &[u8], arguments: &mut VaList) {
     for &letter in letters {
         // SAFETY: these are the arguments that the function itself is about to take.
         unsafe {

@@ -56,19 +56,19 @@ pub const JUMP_SLOT: u32 = 7;
 
 /// What a thunk has put on the stack. The further arguments follow.
 #[repr(C)]
-pub struct Call {
+pub struct ImportCall {
     registers: [u64; 6],
     saved: [u64; 2],
     returns_to: u64,
 }
 
-impl Call {
-    pub fn arguments(&self) -> Arguments {
+impl ImportCall {
+    pub fn arguments(&self) -> VaList {
         let registers = core::ptr::from_ref(self) as u64;
-        Arguments {
+        VaList {
             word_offset: 0,
             float_offset: WORDS_END,
-            stack: registers + size_of::<Call>() as u64,
+            stack: registers + size_of::<ImportCall>() as u64,
             registers,
         }
     }
@@ -80,14 +80,14 @@ const FLOATS_END: u32 = WORDS_END + 8 * 16;
 /// A `va_list`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Arguments {
+pub struct VaList {
     word_offset: u32,
     float_offset: u32,
     stack: u64,
     registers: u64,
 }
 
-impl Arguments {
+impl VaList {
     /// Takes an integer or a pointer.
     ///
     /// # Safety
@@ -108,9 +108,9 @@ impl Arguments {
     ///
     /// # Safety
     /// The next argument must be one.
-    pub unsafe fn list(&mut self) -> Arguments {
+    pub unsafe fn list(&mut self) -> VaList {
         // SAFETY: passed on to the caller.
-        unsafe { (self.word() as *const Arguments).read_unaligned() }
+        unsafe { (self.word() as *const VaList).read_unaligned() }
     }
 
     pub fn skip_float(&mut self, is_long_double: bool) {

@@ -15,7 +15,7 @@ pub struct Note {
     content_bytes: u32,
     pub version: u32,
     name: [u8; NOTE_NAME.len()],
-    /// The distance from here to the module's [`Link`].
+    /// The distance from here to the module's [`HookSwitch`].
     pub link: i32,
 }
 
@@ -27,7 +27,7 @@ impl Note {
 
 /// Zeros until the runtime fills it in.
 #[repr(C)]
-pub struct Link {
+pub struct HookSwitch {
     /// From the thread pointer to the word that points to the thread's cache.
     pub cache_slot: AtomicUsize,
     /// A [`Count`].

@@ -1,4 +1,4 @@
-//! Reads one process's ledger. The program may have written anything there, so every link is checked.
+//! Reads one process's table. The program may have written anything there, so every link is checked.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use rustc_hash::FxHashSet;
 
+use crate::access_layout::{AccessClass, AccessTable, CHUNK_BYTES, Chunk, LINE_BYTES, ShadowPage};
 use crate::layout::Message;
-use crate::ledger::{CHUNK_BYTES, Chunk, LINE_BYTES, Ledger, Plane, Tally};
 use crate::sys::shared::{Atomics, SharedMemory};
 
-pub struct Books<'a> {
+pub struct AccessReader<'a> {
     memory: &'a SharedMemory,
-    pub ledger: &'a Ledger,
+    pub table: &'a AccessTable,
     /// The offset of each, by its address in the process.
     chunks: BTreeMap<u64, u64>,
     /// No two links lead to one piece, so they cannot lead to more than this. It ends any loop.
@@ -23,16 +23,16 @@ pub struct Books<'a> {
     is_damaged: Cell<bool>,
 }
 
-pub fn ledger_in(memory: &SharedMemory, message: u64) -> Option<&Ledger> {
+pub fn table_in(memory: &SharedMemory, message: u64) -> Option<&AccessTable> {
     memory.get(message + size_of::<Message>() as u64)
 }
 
-impl<'a> Books<'a> {
-    /// `message` is the offset of the message that holds the ledger.
-    pub fn open(memory: &'a SharedMemory, message: u64) -> Option<Books<'a>> {
-        let ledger = ledger_in(memory, message)?;
+impl<'a> AccessReader<'a> {
+    /// `message` is the offset of the message that holds the table.
+    pub fn open(memory: &'a SharedMemory, message: u64) -> Option<AccessReader<'a>> {
+        let table = table_in(memory, message)?;
         let (mut chunks, mut seen, mut offset) =
-            (BTreeMap::new(), FxHashSet::default(), ledger.chunks.load(Acquire));
+            (BTreeMap::new(), FxHashSet::default(), table.chunks.load(Acquire));
         while offset != 0 {
             let is_block = memory.is_block(offset, CHUNK_BYTES);
             let chunk = memory.get::<Chunk>(offset).filter(|_| is_block && seen.insert(offset))?;
@@ -40,9 +40,9 @@ impl<'a> Books<'a> {
             offset = chunk.next.load(Relaxed);
         }
         let bytes_left = Cell::new(chunks.len() as u64 * CHUNK_BYTES);
-        Some(Books {
+        Some(AccessReader {
             memory,
-            ledger,
+            table,
             chunks,
             bytes_left,
             most: memory.most_by_all_threads(),
@@ -103,25 +103,26 @@ impl<'a> Books<'a> {
 
     /// Visits the offset and the count of each cell that is not empty, in order.
     #[inline]
-    pub fn cells(&self, lowest: &AtomicU64, tally: Tally, mut visit: impl FnMut(u64, u64)) {
-        let bits = tally.digit_bits();
-        let planes = self.list(lowest, |plane: &Plane| &plane.higher).take(u64::BITS.div_ceil(bits) as usize);
-        let planes: Vec<_> = planes.collect();
-        let mut words = vec![0; planes.len()];
-        for index in 0..planes.first().map_or(0, |plane| plane.cells.len()) {
+    pub fn cells(&self, lowest: &AtomicU64, class: AccessClass, mut visit: impl FnMut(u64, u64)) {
+        let bits = class.digit_bits();
+        let shadows =
+            self.list(lowest, |shadow: &ShadowPage| &shadow.higher).take(u64::BITS.div_ceil(bits) as usize);
+        let shadows: Vec<_> = shadows.collect();
+        let mut words = vec![0; shadows.len()];
+        for index in 0..shadows.first().map_or(0, |shadow| shadow.cells.len()) {
             // Highest first, so that a carry in between is missed for now, and never counted twice.
             words
                 .iter_mut()
-                .zip(&planes)
+                .zip(&shadows)
                 .rev()
-                .for_each(|(word, plane)| *word = plane.cells[index].load(Acquire));
+                .for_each(|(word, shadow)| *word = shadow.cells[index].load(Acquire));
             let mut occupied = words.iter().fold(0, |all, word| all | word);
             while occupied != 0 {
                 let (shift, mask) = (occupied.trailing_zeros() & !bits, u64::MAX >> (63 - bits));
                 let digits = words.iter().rev().map(|word| (word >> shift) & mask);
                 let count =
                     digits.fold(0u64, |count, digit| count.saturating_mul(1 << bits).saturating_add(digit));
-                if tally.counts_bytes() || self.is_possible(count) {
+                if class.counts_bytes() || self.is_possible(count) {
                     visit(8 * index as u64 + u64::from(shift / 8), count);
                 }
                 occupied &= !(mask << shift);

@@ -14,7 +14,7 @@ const STRETCHES_PER_TASK: usize = 1024;
 const BASE_LABELS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Means {
+pub enum ReferenceKind {
     Call,
     Jump,
     Branch,
@@ -27,21 +27,21 @@ pub enum Means {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Arrival {
+pub struct Reference {
     pub target: u64,
     pub source: u64,
-    pub means: Means,
+    pub kind: ReferenceKind,
 }
 
-impl Arrival {
+impl Reference {
     pub fn is_direct_jump(&self) -> bool {
-        matches!(self.means, Means::Jump | Means::Branch)
+        matches!(self.kind, ReferenceKind::Jump | ReferenceKind::Branch)
     }
 }
 
 /// What one stretch of code does.
 #[derive(Clone, Copy, Default)]
-pub struct Traits {
+pub struct CodeFacts {
     pub is_undecodable: bool,
     pub is_padding: bool,
     /// Its last instruction, padding aside, cannot go on to the next.
@@ -51,24 +51,24 @@ pub struct Traits {
     pub uses_red_zone: bool,
 }
 
-pub struct Survey<'a> {
+pub struct CrossReferences<'a> {
     pub anatomy: &'a Anatomy,
     /// For each stretch.
-    pub traits: Vec<Traits>,
+    pub facts: Vec<CodeFacts>,
     /// By target.
-    pub arrivals: Vec<Arrival>,
+    pub references: Vec<Reference>,
     code: Range<u64>,
 }
 
 #[derive(Default)]
 struct Findings {
-    traits: Vec<Traits>,
-    arrivals: Vec<Arrival>,
-    tables: Vec<Table>,
+    facts: Vec<CodeFacts>,
+    references: Vec<Reference>,
+    tables: Vec<JumpTable>,
 }
 
 /// Data that code with an indirect jump refers to.
-struct Table {
+struct JumpTable {
     start: u64,
     user: u64,
     /// If its entries are relative to a label, and not to its start.
@@ -91,29 +91,30 @@ pub fn goes_on(instruction: &Instruction) -> bool {
     !matches!(instruction.flow_control(), UnconditionalBranch | IndirectBranch | Return | Exception)
 }
 
-impl<'a> Survey<'a> {
-    pub fn of(anatomy: &'a Anatomy) -> Survey<'a> {
+impl<'a> CrossReferences<'a> {
+    pub fn of(anatomy: &'a Anatomy) -> CrossReferences<'a> {
         let ends = anatomy.stretches.first().zip(anatomy.stretches.last());
         let code = ends.map_or(0..0, |(first, last)| first.range.start..last.range.end);
-        let mut survey = Survey { anatomy, traits: Vec::new(), arrivals: Vec::new(), code };
+        let mut xrefs = CrossReferences { anatomy, facts: Vec::new(), references: Vec::new(), code };
         let parts: Vec<_> =
-            anatomy.stretches.par_chunks(STRETCHES_PER_TASK).map(|part| survey.scan_all(part)).collect();
+            anatomy.stretches.par_chunks(STRETCHES_PER_TASK).map(|part| xrefs.scan_all(part)).collect();
         let mut tables = Vec::new();
-        survey.arrivals.reserve(parts.iter().map(|part| part.arrivals.len()).sum::<usize>() * 2);
+        xrefs.references.reserve(parts.iter().map(|part| part.references.len()).sum::<usize>() * 2);
         for part in parts {
-            survey.traits.extend(part.traits);
-            survey.arrivals.extend(part.arrivals);
+            xrefs.facts.extend(part.facts);
+            xrefs.references.extend(part.references);
             tables.extend(part.tables);
         }
-        survey.read_tables(tables);
-        survey.add_pointers();
-        survey.arrivals.par_sort_unstable_by_key(|arrival| arrival.target);
-        survey
+        xrefs.read_tables(tables);
+        xrefs.add_pointers();
+        xrefs.references.par_sort_unstable_by_key(|reference| reference.target);
+        xrefs
     }
 
-    pub fn arrivals_in(&self, range: Range<u64>) -> &[Arrival] {
-        let rest = &self.arrivals[self.arrivals.partition_point(|arrival| arrival.target < range.start)..];
-        &rest[..rest.iter().take_while(|arrival| arrival.target < range.end).count()]
+    pub fn references_in(&self, range: Range<u64>) -> &[Reference] {
+        let rest =
+            &self.references[self.references.partition_point(|reference| reference.target < range.start)..];
+        &rest[..rest.iter().take_while(|reference| reference.target < range.end).count()]
     }
 
     pub fn index_at(&self, address: u64) -> Option<usize> {
@@ -132,21 +133,26 @@ impl<'a> Survey<'a> {
 
     fn scan_all(&self, stretches: &[Stretch]) -> Findings {
         let (mut found, mut addresses) = (Findings::default(), Vec::new());
-        found.arrivals.reserve(stretches.len() * 16);
+        found.references.reserve(stretches.len() * 16);
         for stretch in stretches {
             addresses.clear();
-            let traits = self.scan(stretch, &mut found.arrivals, &mut addresses);
-            if traits.jumps_indirectly {
+            let facts = self.scan(stretch, &mut found.references, &mut addresses);
+            if facts.jumps_indirectly {
                 self.list_tables(stretch, &addresses, &mut found.tables);
             }
-            found.traits.push(traits);
+            found.facts.push(facts);
         }
         found
     }
 
     /// `addresses` gets those that the code computes.
-    fn scan(&self, stretch: &Stretch, arrivals: &mut Vec<Arrival>, addresses: &mut Vec<u64>) -> Traits {
-        let mut traits = Traits { is_padding: true, ..Traits::default() };
+    fn scan(
+        &self,
+        stretch: &Stretch,
+        references: &mut Vec<Reference>,
+        addresses: &mut Vec<u64>,
+    ) -> CodeFacts {
+        let mut facts = CodeFacts { is_padding: true, ..CodeFacts::default() };
         let (mut decoder, mut instruction) =
             (decoder(self.anatomy, stretch.range.clone()), Instruction::new());
         while decoder.can_decode() {
@@ -154,35 +160,35 @@ impl<'a> Survey<'a> {
             if is_filler(&instruction) {
                 continue;
             }
-            traits.note(&instruction);
-            let Some((target, means)) = reference(&instruction, &stretch.range) else { continue };
-            if means == Means::Address {
+            facts.note(&instruction);
+            let Some((target, kind)) = target_of(&instruction, &stretch.range) else { continue };
+            if kind == ReferenceKind::Address {
                 addresses.push(target);
             }
             let is_far_inside =
                 stretch.range.contains(&target) && target - stretch.range.start >= LONGEST_MOVE;
             if self.code.contains(&target) && !is_far_inside {
-                arrivals.push(Arrival { target, source: instruction.ip(), means });
+                references.push(Reference { target, source: instruction.ip(), kind });
             }
         }
-        traits
+        facts
     }
 
-    fn list_tables(&self, stretch: &Stretch, addresses: &[u64], tables: &mut Vec<Table>) {
+    fn list_tables(&self, stretch: &Stretch, addresses: &[u64], tables: &mut Vec<JumpTable>) {
         let is_label = |address: &u64| stretch.range.contains(address) && *address != stretch.range.start;
         let labels: Vec<_> = addresses.iter().copied().filter(is_label).take(BASE_LABELS).map(Some).collect();
         for &start in addresses {
-            let table = |&label| Table { start, user: stretch.range.start, label };
+            let table = |&label| JumpTable { start, user: stretch.range.start, label };
             tables.extend([None].iter().chain(&labels).map(table));
         }
     }
 
     /// A table is taken to go on while its entries lead to code, up to the next table.
-    fn read_tables(&mut self, mut tables: Vec<Table>) {
+    fn read_tables(&mut self, mut tables: Vec<JumpTable>) {
         tables.sort_unstable_by_key(|table| (table.start, table.user, table.label));
         tables.dedup_by_key(|table| (table.start, table.user, table.label));
         let (anatomy, code) = (self.anatomy, self.code.clone());
-        for &Table { start, user, label } in &tables {
+        for &JumpTable { start, user, label } in &tables {
             let next = tables.get(tables.partition_point(|table| table.start <= start));
             let most = next.map_or(usize::MAX, |next| ((next.start - start) / 4) as usize);
             // Small numbers would all lead to code, if they were added to an address in the code.
@@ -193,15 +199,15 @@ impl<'a> Survey<'a> {
             let entries = anatomy.bytes_from(start).as_chunks().0.iter().take(most);
             let targets =
                 entries.map(|&it| label.unwrap_or(start).wrapping_add_signed(i32::from_le_bytes(it).into()));
-            let arrival = |target| Arrival { target, source: user, means: Means::Table };
-            self.arrivals.extend(targets.take_while(|target| reach.contains(target)).map(arrival));
+            let reference = |target| Reference { target, source: user, kind: ReferenceKind::Table };
+            self.references.extend(targets.take_while(|target| reach.contains(target)).map(reference));
         }
     }
 
     /// Whether it could be the stripped cold part of a function that dispatches through a table.
     fn may_be_case(&self, address: u64) -> bool {
         self.index_at(address).is_some_and(|index| {
-            let Traits { has_frame, jumps_indirectly, uses_red_zone, .. } = self.traits[index];
+            let CodeFacts { has_frame, jumps_indirectly, uses_red_zone, .. } = self.facts[index];
             self.anatomy.stretches[index].start == Start::Nameless
                 && !has_frame
                 && (jumps_indirectly || uses_red_zone)
@@ -220,17 +226,20 @@ impl<'a> Survey<'a> {
                     Ok(_) => Some(target),
                     Err(_) => users.first().copied().filter(|_| self.may_be_case(target)),
                 };
-                let means = if user.is_some() { Means::Table } else { Means::Pointer };
-                self.arrivals.push(Arrival { target, source: user.unwrap_or(0), means });
+                let kind = if user.is_some() { ReferenceKind::Table } else { ReferenceKind::Pointer };
+                self.references.push(Reference { target, source: user.unwrap_or(0), kind });
             }
         }
-        let labels =
-            anatomy.labels.iter().map(|&target| Arrival { target, source: 0, means: Means::Pointer });
-        self.arrivals.extend(labels);
+        let labels = anatomy.labels.iter().map(|&target| Reference {
+            target,
+            source: 0,
+            kind: ReferenceKind::Pointer,
+        });
+        self.references.extend(labels);
     }
 }
 
-impl Traits {
+impl CodeFacts {
     fn note(&mut self, instruction: &Instruction) {
         self.is_padding = false;
         self.is_undecodable |= instruction.is_invalid();
@@ -244,14 +253,14 @@ impl Traits {
 }
 
 /// The address that an instruction goes to or computes.
-fn reference(instruction: &Instruction, own_code: &Range<u64>) -> Option<(u64, Means)> {
+fn target_of(instruction: &Instruction, own_code: &Range<u64>) -> Option<(u64, ReferenceKind)> {
     if instruction.op0_kind() == OpKind::NearBranch64 {
-        let means = match instruction.flow_control() {
-            FlowControl::Call => Means::Call,
-            FlowControl::UnconditionalBranch => Means::Jump,
-            _ => Means::Branch,
+        let kind = match instruction.flow_control() {
+            FlowControl::Call => ReferenceKind::Call,
+            FlowControl::UnconditionalBranch => ReferenceKind::Jump,
+            _ => ReferenceKind::Branch,
         };
-        return Some((instruction.near_branch64(), means));
+        return Some((instruction.near_branch64(), kind));
     }
     let address = match (instruction.mnemonic(), instruction.op1_kind()) {
         (Mnemonic::Lea, _) => {
@@ -262,5 +271,5 @@ fn reference(instruction: &Instruction, own_code: &Range<u64>) -> Option<(u64, M
         }
         _ => None,
     };
-    Some((address?, Means::Address))
+    Some((address?, ReferenceKind::Address))
 }

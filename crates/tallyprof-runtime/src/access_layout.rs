@@ -14,22 +14,22 @@ pub const CHUNK_BYTES: u64 = 256 << 10;
 /// Addresses have this many bits, and offsets wrap at it.
 pub const ADDRESS_BITS: u32 = 48;
 
-/// The body of `MESSAGE_LEDGER`. It stays in use until the process has ended.
+/// The body of `MESSAGE_ACCESS_TABLE`. It stays in use until the process has ended.
 #[repr(C)]
-pub struct Ledger {
+pub struct AccessTable {
     /// The offset of a [`Chunk`].
     pub chunks: AtomicU64,
     pub pages: AtomicU64,
     pub allocations: AtomicU64,
     pub watches: AtomicU64,
     pub watch_count: AtomicU64,
-    /// [`VOID`] after a reset, and else 0. The process goes on in another ledger.
+    /// [`DISCARDED`] after a reset, and else 0. The process goes on in another table.
     pub state: AtomicU64,
     /// A futex: the threads that are moving counts or adding a chunk, and [`BEING_READ`].
     pub movers: AtomicU32,
 }
 
-pub const VOID: u64 = 0x6469_6f76;
+pub const DISCARDED: u64 = 0x6469_6f76;
 /// While the recorder has set this, no thread starts to move counts, which would be read twice or not at all.
 pub const BEING_READ: u32 = 1 << 31;
 
@@ -42,12 +42,12 @@ pub struct Chunk {
     pub used: AtomicU64,
 }
 
-/// What made some memory. The recorder numbers places in the code, and the kind is added to that.
+/// What made some memory. The recorder numbers locations in the code, and the kind is added to that.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Site(pub u32);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum SiteKind {
     Module,
     Block,
     Mapping,
@@ -55,26 +55,26 @@ pub enum Kind {
 }
 
 impl Site {
-    /// A place that could not be found.
+    /// A location that could not be found.
     pub const NOWHERE: u32 = 0;
-    pub const FIRST_PLACE: u32 = 3;
-    pub const PLACES: u32 = 1 << 18;
-    pub const OTHER: Site = Site::new(1, Kind::Module);
-    pub const HEAP: Site = Site::new(1, Kind::Block);
-    pub const THREAD_HEAPS: Site = Site::new(1, Kind::Mapping);
-    pub const MAIN_STACK: Site = Site::new(1, Kind::Stack);
-    pub const THREAD_LOCALS: Site = Site::new(2, Kind::Stack);
+    pub const FIRST_LOCATION: u32 = 3;
+    pub const LOCATIONS: u32 = 1 << 18;
+    pub const OTHER: Site = Site::new(1, SiteKind::Module);
+    pub const HEAP: Site = Site::new(1, SiteKind::Block);
+    pub const THREAD_HEAPS: Site = Site::new(1, SiteKind::Mapping);
+    pub const MAIN_STACK: Site = Site::new(1, SiteKind::Stack);
+    pub const THREAD_LOCALS: Site = Site::new(2, SiteKind::Stack);
 
-    pub const fn new(place: u32, kind: Kind) -> Site {
-        Site(place << 2 | kind as u32)
+    pub const fn new(location: u32, kind: SiteKind) -> Site {
+        Site(location << 2 | kind as u32)
     }
 
-    pub const fn place(self) -> u32 {
+    pub const fn location(self) -> u32 {
         self.0 >> 2
     }
 
-    pub const fn kind(self) -> Kind {
-        [Kind::Module, Kind::Block, Kind::Mapping, Kind::Stack][self.0 as usize & 3]
+    pub const fn kind(self) -> SiteKind {
+        [SiteKind::Module, SiteKind::Block, SiteKind::Mapping, SiteKind::Stack][self.0 as usize & 3]
     }
 }
 
@@ -107,95 +107,95 @@ impl Owner {
     }
 }
 
-/// What the counts of a [`Page`] go to. When memory changes its owner, they move to pages whose
+/// What the counts of a [`TrackedPage`] go to. When memory changes its owner, they move to pages whose
 /// addresses are offsets.
 pub const FOR_REGION: u64 = 1;
 pub const FOR_OBJECT: u64 = 2;
 
-/// An access belongs to the region of `home`. Its object is that of its granule, or else `block`, or
-/// else `home`.
+/// An access belongs to the region of `region`. Its object is that of its granule, or else `block`, or
+/// else `region`.
 #[repr(C)]
-pub struct Page {
+pub struct TrackedPage {
     pub next: AtomicU64,
     pub address: AtomicU64,
     pub purpose: AtomicU64,
-    pub home: AtomicU64,
+    pub region: AtomicU64,
     pub block: AtomicU64,
     /// [`GRANULES`] owners.
     pub owners: AtomicU64,
-    pub sheets: AtomicU64,
+    pub sets: AtomicU64,
     /// The rest is the runtime's own.
-    pub keeper: AtomicU64,
+    pub used_by: AtomicU64,
     pub lines: AtomicU64,
 }
 
-/// What one thread did in a page. A thread that starts takes over the sheets of one that has ended.
+/// What one thread did in a page. A thread that starts takes over the shadow sets of one that has ended.
 #[repr(C)]
-pub struct Sheet {
+pub struct ShadowSet {
     pub next: AtomicU64,
-    pub lane: AtomicU64,
+    pub shard: AtomicU64,
     pub page: AtomicU64,
-    /// A bit for each of the planes that exists.
-    pub tallies: AtomicU64,
-    /// By [`Tally`].
-    pub planes: [AtomicU64; Tally::COUNT],
+    /// A bit for each of the shadow pages that exists.
+    pub classes: AtomicU64,
+    /// By [`AccessClass`].
+    pub shadows: [AtomicU64; AccessClass::COUNT],
 }
 
-/// One [`Tally`] for a page. Each cell lies at the offset of the accesses that it counts, and
+/// One [`AccessClass`] for a page. Each cell lies at the offset of the accesses that it counts, and
 /// holds one digit of their number. Its top bit is a carry that has not yet been moved on.
 #[repr(C)]
-pub struct Plane {
+pub struct ShadowPage {
     pub cells: [AtomicU64; PAGE_BYTES as usize / 8],
-    /// The plane of the next digit.
+    /// The shadow page of the next digit.
     pub higher: AtomicU64,
 }
 
-/// What a [`Plane`] counts.
+/// What a [`ShadowPage`] counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Tally(pub usize);
+pub struct AccessClass(pub usize);
 
-impl Tally {
+impl AccessClass {
     /// For each direction: five widths, four of them again for addresses between cells, and then the
     /// number of accesses of other widths, their bytes, and the uses by code without hooks.
     const KINDS: usize = 12;
     const OTHER_BYTES: usize = 10;
     const UNSEEN: usize = 11;
-    pub const COUNT: usize = 2 * Tally::KINDS;
-    const WIDTHS: [u64; Tally::KINDS] = [1, 2, 4, 8, 16, 2, 4, 8, 16, 0, 0, 0];
-    const CELL_BYTES: [u64; Tally::KINDS] = [1, 2, 4, 8, 4, 1, 1, 1, 1, 1, 1, 1];
+    pub const COUNT: usize = 2 * AccessClass::KINDS;
+    const WIDTHS: [u64; AccessClass::KINDS] = [1, 2, 4, 8, 16, 2, 4, 8, 16, 0, 0, 0];
+    const CELL_BYTES: [u64; AccessClass::KINDS] = [1, 2, 4, 8, 4, 1, 1, 1, 1, 1, 1, 1];
 
-    pub const fn of(is_write: bool, address: u64, bytes: u64) -> Tally {
+    pub const fn of(is_write: bool, address: u64, bytes: u64) -> AccessClass {
         let kind = match bytes {
             1 | 2 | 4 | 8 | 16 => bytes.ilog2() as usize,
             _ => 9,
         };
-        let is_between_cells = address & (Tally::CELL_BYTES[kind] - 1) != 0;
-        Tally(is_write as usize * Tally::KINDS + kind + 4 * is_between_cells as usize)
+        let is_between_cells = address & (AccessClass::CELL_BYTES[kind] - 1) != 0;
+        AccessClass(is_write as usize * AccessClass::KINDS + kind + 4 * is_between_cells as usize)
     }
 
-    pub const fn unseen(is_write: bool) -> Tally {
-        Tally(is_write as usize * Tally::KINDS + Tally::UNSEEN)
+    pub const fn unseen(is_write: bool) -> AccessClass {
+        AccessClass(is_write as usize * AccessClass::KINDS + AccessClass::UNSEEN)
     }
 
     pub const fn is_unseen(self) -> bool {
-        self.kind() == Tally::UNSEEN
+        self.kind() == AccessClass::UNSEEN
     }
 
     pub const fn counts_accesses(self) -> bool {
-        self.kind() < Tally::OTHER_BYTES
+        self.kind() < AccessClass::OTHER_BYTES
     }
 
     pub const fn is_write(self) -> bool {
-        self.0 >= Tally::KINDS
+        self.0 >= AccessClass::KINDS
     }
 
     /// 0 for other widths.
     pub const fn width(self) -> u64 {
-        Tally::WIDTHS[self.0 % Tally::KINDS]
+        AccessClass::WIDTHS[self.0 % AccessClass::KINDS]
     }
 
     pub const fn cell_bytes(self) -> u64 {
-        Tally::CELL_BYTES[self.0 % Tally::KINDS]
+        AccessClass::CELL_BYTES[self.0 % AccessClass::KINDS]
     }
 
     pub const fn digit_bits(self) -> u32 {
@@ -208,9 +208,9 @@ impl Tally {
             [self.cell_bytes().trailing_zeros() as usize % 4]
     }
 
-    /// Its place among those of its direction.
+    /// Its index among those of its direction.
     pub const fn kind(self) -> usize {
-        self.0 % Tally::KINDS
+        self.0 % AccessClass::KINDS
     }
 
     pub const fn is_between_cells(self) -> bool {
@@ -218,12 +218,12 @@ impl Tally {
     }
 
     pub const fn counts_bytes(self) -> bool {
-        self.kind() == Tally::OTHER_BYTES
+        self.kind() == AccessClass::OTHER_BYTES
     }
 
-    /// For accesses of other widths, the tally of their bytes.
-    pub const fn bytes(self) -> Tally {
-        Tally(self.0 + 1)
+    /// For accesses of other widths, the class of their bytes.
+    pub const fn bytes(self) -> AccessClass {
+        AccessClass(self.0 + 1)
     }
 }
 
@@ -259,18 +259,18 @@ pub struct Watch {
     /// Of the objects in its granules.
     pub owners: [AtomicU64; (LINE_BYTES / GRANULE_BYTES) as usize],
     pub earlier_transfers: AtomicU64,
-    pub parties: AtomicU64,
+    pub users: AtomicU64,
     /// The rest is the runtime's own.
     pub holder: AtomicU64,
     pub version: AtomicU64,
     pub is_first: AtomicU64,
 }
 
-/// One thread's dealings with a watched line. Arrays of two are for reads and for writes.
+/// One thread's use of a watched line. Arrays of two are for reads and for writes.
 #[repr(C)]
-pub struct Party {
+pub struct LineUser {
     pub next: AtomicU64,
-    pub lane: AtomicU64,
+    pub shard: AtomicU64,
     pub transfers: AtomicU64,
     pub accesses: [AtomicU64; 2],
     /// For each byte, after how many of those transfers it used it.
@@ -281,20 +281,20 @@ pub struct Party {
     pub took_to_read: AtomicU64,
 }
 
-/// How much of a name a place on an allocation's stack gives it.
+/// How much of a name a location on an allocation's stack gives it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
+pub enum CodeKind {
     /// The C library or the loader.
-    Plumbing,
+    System,
     Library,
     OwnCode,
 }
 
 /// The recorder's answer about a return address, in one word that is not 0.
 #[derive(Clone, Copy)]
-pub struct Frame {
-    pub place: u32,
-    pub rank: Rank,
+pub struct CallSite {
+    pub location: u32,
+    pub code_kind: CodeKind,
     /// Whether its code may use a block that it allocates, and not report that.
     pub lacks_hooks: bool,
     pub is_from_frame_pointer: bool,
@@ -303,10 +303,10 @@ pub struct Frame {
     pub size: u32,
 }
 
-impl Frame {
-    pub const UNKNOWN: Frame = Frame {
-        place: Site::NOWHERE,
-        rank: Rank::Plumbing,
+impl CallSite {
+    pub const UNKNOWN: CallSite = CallSite {
+        location: Site::NOWHERE,
+        code_kind: CodeKind::System,
         lacks_hooks: false,
         is_from_frame_pointer: false,
         frame_pointer_slot: 0,
@@ -316,18 +316,19 @@ impl Frame {
 
     pub const fn pack(self) -> u64 {
         1 | (self.is_from_frame_pointer as u64) << 1
-            | (self.rank as u64) << 2
-            | (self.place as u64) << 4
+            | (self.code_kind as u64) << 2
+            | (self.location as u64) << 4
             | (self.frame_pointer_slot as u16 as u64) << 22
             | (self.lacks_hooks as u64) << 38
             | (self.size as u64) << 39
     }
 
-    pub const fn unpack(word: u64) -> Frame {
-        Frame {
+    pub const fn unpack(word: u64) -> CallSite {
+        CallSite {
             is_from_frame_pointer: word & 2 != 0,
-            rank: [Rank::Plumbing, Rank::Library, Rank::OwnCode, Rank::OwnCode][(word >> 2) as usize & 3],
-            place: (word >> 4) as u32 % Site::PLACES,
+            code_kind: [CodeKind::System, CodeKind::Library, CodeKind::OwnCode, CodeKind::OwnCode]
+                [(word >> 2) as usize & 3],
+            location: (word >> 4) as u32 % Site::LOCATIONS,
             frame_pointer_slot: (word >> 22) as i16,
             lacks_hooks: word >> 38 & 1 != 0,
             size: (word >> 39) as u32,
