@@ -3,11 +3,11 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use tallyprof_symbolize::{BinaryFinder, module_name};
 use tallyprof_symbols::Binary;
 
 use crate::error::{Fault, Place};
 use crate::format::Format;
-use crate::modules::Binaries;
 
 /// What the files do not say themselves.
 #[derive(Clone, Debug, Default)]
@@ -28,20 +28,21 @@ pub struct Options {
 /// The options, and what is worth keeping from one file to the next. Each thread has its own.
 pub(crate) struct Context<'a> {
     pub options: &'a Options,
-    pub binaries: Binaries,
+    pub binaries: BinaryFinder,
     program: OnceCell<Program>,
 }
 
 /// The program that `--exe` names.
 pub(crate) struct Program {
     pub binary: Binary,
+    pub path: PathBuf,
     /// The name of its module, as `record` would give it.
     pub name: String,
 }
 
 impl<'a> Context<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Context { options, binaries: Binaries::default(), program: OnceCell::new() }
+        Context { options, binaries: BinaryFinder::new(options.exe.clone()), program: OnceCell::new() }
     }
 
     /// `None` without `--exe`.
@@ -64,8 +65,7 @@ impl Program {
 
     pub fn read(path: &Path) -> Result<Program, tallyprof_symbols::Error> {
         // Past any link, as the loader names it.
-        let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let binary = Binary::open(path)?;
-        Ok(Program { binary, name: path.file_name().unwrap_or_default().to_string_lossy().into_owned() })
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Ok(Program { binary: Binary::open(&path)?, name: module_name(&path), path })
     }
 }

@@ -30,7 +30,6 @@ pub mod gprof;
 mod input;
 mod lines;
 mod merging;
-mod modules;
 mod naming;
 mod parquet;
 mod perf;

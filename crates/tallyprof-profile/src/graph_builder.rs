@@ -16,25 +16,20 @@ use crate::totals::{Amounts, FunctionTotals, Totals};
 ///
 /// Names hold from one run to the next, so it is much faster than making a profile of each run and
 /// merging those. The result is the same.
+#[derive(Default)]
 pub struct GraphBuilder {
     profile: Profile,
-    module: ModuleId,
+    module: Option<ModuleId>,
     run: Map<FunctionId, (Amounts, Option<bool>)>,
 }
 
 impl GraphBuilder {
-    /// For the executable of this file name and build ID.
-    pub fn new(name: &str, build: &str) -> GraphBuilder {
-        let mut profile = Profile::default();
-        let (module, described) = profile.names.module(name);
+    /// Names the executable, by its file name and build ID.
+    pub fn module(&mut self, name: &str, build: &str) -> ModuleId {
+        let (module, described) = self.profile.names.module(name);
         described.builds.insert(build.to_owned());
         described.is_command = true;
-        GraphBuilder { profile, module, run: Map::default() }
-    }
-
-    /// The executable.
-    pub fn module(&self) -> ModuleId {
-        self.module
+        *self.module.insert(module)
     }
 
     /// Names a function. Definitions with one key are one function.
@@ -113,7 +108,7 @@ impl GraphBuilder {
             (function, FunctionTotals { amounts, counted: counted.unwrap_or(false) })
         };
         let functions = self.run.drain(..).map(listed).collect();
-        let modules = [(self.module, others_counted)].into();
+        let modules = self.module.iter().map(|&module| (module, others_counted)).collect();
         let totals = Totals { timed, modules, functions, ..Totals::default() };
         self.profile.ranks.add_totals(&totals, "", &self.profile.names);
         self.profile.add_run(totals);

@@ -27,14 +27,7 @@ pub struct Task {
     pub tid: Tid,
 }
 
-/// Executable memory. Without a file it is generated code.
-#[derive(Clone)]
-pub struct Mapping {
-    pub start: u64,
-    pub end: u64,
-    pub file_offset: u64,
-    pub file: Option<Arc<ModuleFile>>,
-}
+pub type Mapping = tallyprof_symbolize::Mapping<Arc<ModuleFile>>;
 
 /// Code as the runtime lists it.
 pub struct Loaded {

@@ -6,56 +6,17 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use tallyprof_profile::{ObjectKind, ObjectName};
 use tallyprof_rewrite::has_memory_hooks;
+use tallyprof_symbolize::{allocation_site, is_own_code};
 use tallyprof_symbols::Binary;
 
 use crate::access_layout::{CallSite, CodeKind, Site};
 use crate::collect::files::ModuleFile;
-
-const LIBRARY_FOLDERS: [&str; 6] =
-    ["/usr/include/", "/include/c++/", "/libstdc++-v3/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
-const LIBRARY_NAMES: [&str; 8] =
-    ["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rust", "__rdl_", "_gfortran"];
 
 /// Numbered in the order of asking, the same for all the processes of a run.
 #[derive(Clone, Default)]
 pub struct Places(Arc<Mutex<Numbered>>);
 
 type Numbered = IndexMap<(usize, u64), Arc<ModuleFile>, FxBuildHasher>;
-
-/// One level of the source at an address.
-struct Level {
-    function: String,
-    path: Option<String>,
-    line: Option<u32>,
-}
-
-impl Level {
-    fn is_own_code(&self) -> bool {
-        // A template's name starts with its type, and that of a Rust method with `<`.
-        let words = self.function.trim_start_matches('<').split(['(', '<']).next().unwrap_or_default();
-        let is_named_so = |name: &&str| words.rsplit(' ').next().is_some_and(|last| last.starts_with(name));
-        let is_librarys = match self.path.as_ref().filter(|path| path.contains('/')) {
-            Some(path) if path.ends_with(".rs") && path.contains("/.cargo/registry/") => true,
-            Some(path) => LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder)),
-            None => LIBRARY_NAMES.iter().any(is_named_so),
-        };
-        !is_librarys && !words.starts_with("operator new") && !words.starts_with("__rust")
-    }
-}
-
-/// Outermost first.
-fn levels(binary: &Binary, address: u64) -> Vec<Level> {
-    let physical = binary.function(binary.entry_at(address).unwrap_or(address));
-    let level = |frame: tallyprof_symbols::SourceFrame| {
-        let function = frame.inlined.unwrap_or_else(|| physical.clone());
-        Level {
-            function: function.name,
-            path: function.path.filter(|_| frame.path.is_none()).or(frame.path),
-            line: frame.line,
-        }
-    };
-    binary.frames_at(address).into_iter().map(level).collect()
-}
 
 fn code_kind(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> CodeKind {
     let is_system =
@@ -64,11 +25,7 @@ fn code_kind(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64)
         return CodeKind::System;
     }
     let may_be_own = is_program || has_memory_hooks(binary) || !file.is_the_systems();
-    if may_be_own && levels(binary, address).iter().any(Level::is_own_code) {
-        CodeKind::OwnCode
-    } else {
-        CodeKind::Library
-    }
+    if may_be_own && is_own_code(binary, address) { CodeKind::OwnCode } else { CodeKind::Library }
 }
 
 /// Whether the function there only passes on the block that it gets.
@@ -143,16 +100,8 @@ impl Places {
         Some(allocator.name())
     }
 
-    /// After the innermost function of the user's own there, or else the physical one.
     pub fn name(&self, place: u32, kind: ObjectKind) -> Option<ObjectName> {
         let (file, address) = self.get(place)?;
-        let mut levels = levels(&*file.binary().ok()?, address);
-        let Level { function, path, line } =
-            levels.swap_remove(levels.iter().rposition(Level::is_own_code).unwrap_or(0));
-        let mut name = ObjectName::new(kind, function);
-        name.module = file.name();
-        name.file = path.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned();
-        name.line = line.unwrap_or(0);
-        Some(name)
+        Some(allocation_site(&*file.binary().ok()?, &file.path, address, kind))
     }
 }

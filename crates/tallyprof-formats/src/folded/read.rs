@@ -1,9 +1,12 @@
 //! Reads folded stacks.
 
+use std::path::Path;
+
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{
     Definition, Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, ThreadTally,
 };
+use tallyprof_symbolize::add_module;
 
 use super::counts::{Count, Counts};
 use crate::context::Context;
@@ -58,7 +61,7 @@ struct Stacks {
 impl Stacks {
     fn new(counts: Counts) -> Stacks {
         let mut run = RunBuilder::default();
-        let module = run.module(MODULE, "");
+        let module = add_module(Path::new(MODULE), "", &mut run);
         run.module_is_command(module);
         run.timed();
         let (threads, functions, frames, found, with_two_counts, first_foreign) = Default::default();

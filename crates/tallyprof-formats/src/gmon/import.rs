@@ -1,8 +1,8 @@
 //! Makes a run of each gmon.out.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_globals::Namer;
 use tallyprof_profile::{Fact, Frame, FunctionId, GraphBuilder, Placeholder, Profile, Statistic};
+use tallyprof_symbolize::Symbolizer;
 
 use super::HOOKS;
 use super::data::{Gmon, Histogram};
@@ -22,21 +22,11 @@ pub(super) fn start<'a>(context: &'a Context<'_>) -> Result<Box<dyn Batch + 'a>,
     let remedy = "name the program that wrote it with --exe";
     let needs_exe = || Fault::at(Place::Whole, "a gmon.out holds only addresses", remedy);
     let target = Target::new(context.program()?.ok_or_else(needs_exe)?);
-    let build = target.program.binary.identity();
-    let builder = GraphBuilder::new(&target.program.name, &build);
-    let hooks = Hooks::of(&target);
-    let stripped = target.lack_of_names();
-    let (functions, frames) = (FxHashMap::default(), FxHashMap::default());
-    Ok(Box::new(Importer {
-        target,
-        build,
-        builder,
-        hooks,
-        stripped,
-        functions,
-        frames,
-        nodes: Map::default(),
-    }))
+    let mut builder = GraphBuilder::default();
+    let symbolizer = Symbolizer::new(&target.program.path, &target.program.binary.identity(), &mut builder);
+    let (hooks, stripped) = (Hooks::of(&target), target.lack_of_names());
+    let (functions, frames, nodes) = Default::default();
+    Ok(Box::new(Importer { target, symbolizer, builder, hooks, stripped, functions, frames, nodes }))
 }
 
 /// Which functions count their calls, as a rule and the entries of its exceptions.
@@ -62,7 +52,7 @@ impl Hooks {
 
 struct Importer<'a> {
     target: Target<'a>,
-    build: String,
+    symbolizer: Symbolizer,
     builder: GraphBuilder,
     hooks: Hooks,
     stripped: Option<String>,
@@ -111,11 +101,7 @@ impl Importer<'_> {
             Some(piece) if piece.symbol.as_deref().is_some_and(|symbol| HOOKS.contains(&symbol)) => {
                 self.builder.placeholder(Placeholder::Overhead)
             }
-            Some(piece) => *self.functions.entry(piece.entry).or_insert_with(|| {
-                let namer =
-                    Namer { binary: &program.binary, module: self.builder.module(), build: &self.build };
-                namer.physical(piece.entry, &mut self.builder)
-            }),
+            Some(piece) => self.symbolizer.function(&program.binary, piece.entry, &mut self.builder),
         };
         self.functions.insert(address, function);
         function
@@ -161,8 +147,7 @@ impl Importer<'_> {
         let (node, function) = (self.node(address), self.function(address));
         self.nodes[node] += ns as f64;
         let frames = self.frames.entry(address).or_insert_with(|| {
-            let (binary, module) = (&self.target.program.binary, self.builder.module());
-            Namer { binary, module, build: &self.build }.frames(function, address, &mut self.builder)
+            self.symbolizer.frames_in(function, &self.target.program.binary, address, &mut self.builder)
         });
         self.builder.sample(frames, ns);
     }

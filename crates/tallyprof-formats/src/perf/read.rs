@@ -8,10 +8,11 @@ use linux_perf_data::linux_perf_event_reader::{
 use linux_perf_data::{Endianness, PerfFile, PerfFileRecord};
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic, ThreadTally};
+use tallyprof_symbolize::Mapping;
 
 use super::events::{self, Event, Role};
 use super::stacks::{Method, Stacks};
-use super::tasks::{Mapping, Tasks};
+use super::tasks::Tasks;
 use super::{container, damaged};
 use crate::Map;
 use crate::context::Context;
@@ -133,7 +134,7 @@ impl<'a> Reader<'a> {
         let build_id = build_id.or_else(|| self.build_ids.get(&path).cloned()).unwrap_or_default();
         let file = is_file.then(|| self.stacks.file(path, build_id));
         self.command = self.command.or(file);
-        self.tasks.map(process, start, Mapping { end: start.saturating_add(length), file_offset, file });
+        self.tasks.map(process, Mapping { start, end: start.saturating_add(length), file_offset, file });
     }
 
     fn add_sample(&mut self, sample: &SampleRecord<'_>, event: usize) {

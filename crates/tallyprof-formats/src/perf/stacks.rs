@@ -2,13 +2,13 @@
 
 use linux_perf_data::linux_perf_event_reader::constants::{PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
 use linux_perf_data::linux_perf_event_reader::{CpuMode, Regs, SampleRecord};
-use tallyprof_profile::{Definition, Frame, Placeholder, RunBuilder};
+use tallyprof_profile::{Frame, Placeholder, RunBuilder};
+use tallyprof_symbolize::ImportedModule;
 use tallyprof_symbols::{Registers, StackCopy, Step};
 
 use super::tasks::Space;
 use crate::Map;
 use crate::context::Context;
-use crate::modules::Module;
 
 /// The position of each of DWARF's x86-64 registers among perf's.
 const X86_64_REGISTERS: [u64; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8];
@@ -20,9 +20,7 @@ const MOST_FRAMES: usize = 10_000;
 enum Site {
     /// A file, and an offset in it.
     Code(usize, u64),
-    Unknown,
-    Kernel,
-    Truncated,
+    Placeholder(Placeholder),
 }
 
 /// How a stack was found.
@@ -40,7 +38,7 @@ pub(super) struct Stacks<'a> {
     context: &'a Context<'a>,
     is_x86_64: bool,
     /// By path and build ID. A file is opened when a sample needs it.
-    files: Map<(String, String), Option<Module>>,
+    files: Map<(String, String), Option<ImportedModule>>,
     sites: Map<Site, Box<[Frame]>>,
     /// Of the present sample, innermost first.
     levels: Vec<Site>,
@@ -59,10 +57,10 @@ impl<'a> Stacks<'a> {
         file
     }
 
-    fn module(&mut self, file: usize) -> (&mut Module, &mut RunBuilder) {
+    fn module(&mut self, file: usize) -> (&mut ImportedModule, &mut RunBuilder) {
         let ((path, build_id), module) = self.files.get_index_mut(file).expect("the file was named");
         (
-            module.get_or_insert_with(|| Module::open(path, build_id, self.context, &mut self.run)),
+            module.get_or_insert_with(|| self.context.binaries.open(path, build_id, &mut self.run)),
             &mut self.run,
         )
     }
@@ -71,7 +69,7 @@ impl<'a> Stacks<'a> {
     pub fn of(&mut self, sample: &SampleRecord<'_>, space: &Space) -> (Box<[u32]>, Method) {
         self.levels.clear();
         let is_in_user_code = sample.cpu_mode == CpuMode::User;
-        self.levels.extend((!is_in_user_code).then_some(Site::Kernel));
+        self.levels.extend((!is_in_user_code).then_some(Site::Placeholder(Placeholder::Kernel)));
         let (site, kernel_levels) = (|address| site(space, address), self.levels.len());
         let method = match (&sample.user_regs, &sample.user_stack, &sample.callchain) {
             (Some(registers), Some((copy, used)), _) => {
@@ -95,9 +93,10 @@ impl<'a> Stacks<'a> {
             _ => Method::None,
         };
         if is_in_user_code && self.levels.len() == kernel_levels {
-            self.levels.push(sample.ip.map_or(Site::Unknown, site));
+            self.levels.push(sample.ip.map_or(Site::Placeholder(Placeholder::Unknown), site));
         }
-        self.levels.extend((method == Method::Truncated).then_some(Site::Truncated));
+        self.levels
+            .extend((method == Method::Truncated).then_some(Site::Placeholder(Placeholder::Truncated)));
         ((0..self.levels.len()).rev().map(|level| self.name(self.levels[level])).collect(), method)
     }
 
@@ -135,12 +134,7 @@ impl<'a> Stacks<'a> {
                 let (module, run) = self.module(file);
                 module.frames(offset, run)
             }
-            Site::Unknown => [self.run.placeholder(Placeholder::Unknown).into()].into(),
-            Site::Truncated => [self.run.placeholder(Placeholder::Truncated).into()].into(),
-            Site::Kernel => {
-                let module = self.run.module("[kernel.kallsyms]", "");
-                [self.run.function(&Definition::physical(module, "[kernel code]")).into()].into()
-            }
+            Site::Placeholder(placeholder) => [self.run.placeholder(placeholder).into()].into(),
         };
         self.sites.insert_full(site, frames).0 as u32
     }
@@ -155,7 +149,7 @@ impl<'a> Stacks<'a> {
             let Some(module) = module else { continue };
             module.finish(&mut self.run);
             if Some(file) == command {
-                self.run.module_is_command(module.id);
+                self.run.module_is_command(module.id());
             }
         }
         self.run
@@ -163,5 +157,7 @@ impl<'a> Stacks<'a> {
 }
 
 fn site(space: &Space, address: u64) -> Site {
-    space.find(address).map_or(Site::Unknown, |(file, offset)| Site::Code(file, offset))
+    space
+        .find(address)
+        .map_or(Site::Placeholder(Placeholder::Unknown), |(&file, offset)| Site::Code(file, offset))
 }

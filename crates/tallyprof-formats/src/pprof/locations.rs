@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::path::Path;
 
 use prost::Message;
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Definition, FileId, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
+use tallyprof_symbolize::{ImportedModule, add_module};
 use tallyprof_symbols::demangle;
 
 use super::tables::{Tables, damaged, lacking};
 use super::wire::{Line, Location, Mapping};
 use crate::context::Context;
 use crate::error::{Fault, Place};
-use crate::modules::Module;
 use crate::naming::{base_name, is_mangled, placeholder_named};
 
 /// For functions of no mapping, as those of interpreters are.
@@ -38,7 +39,7 @@ struct Namer<'a> {
     described: FxHashMap<u64, Described<'a>>,
     /// By mapping.
     modules: FxHashMap<u64, ModuleId>,
-    opened: FxHashMap<u64, Module>,
+    opened: FxHashMap<u64, ImportedModule>,
     /// By module, function and whether it is inlined.
     functions: FxHashMap<(ModuleId, u64, bool), FunctionId>,
     /// See [`file_keys`].
@@ -129,13 +130,13 @@ impl<'a> Namer<'a> {
         let module = self
             .opened
             .entry(mapping.id)
-            .or_insert_with(|| Module::open(path, build_id, self.context, self.run));
+            .or_insert_with(|| self.context.binaries.open(path, build_id, self.run));
         if self.tables.mappings[0].id == mapping.id {
-            self.run.module_is_command(module.id);
+            self.run.module_is_command(module.id());
         }
         let offset = location.address.wrapping_sub(mapping.start).wrapping_add(mapping.file_offset);
         frames.extend(module.frames(offset, self.run));
-        Ok(Some(module.id))
+        Ok(Some(module.id()))
     }
 
     fn module(&mut self, mapping: u64) -> Result<ModuleId, Fault> {
@@ -146,7 +147,8 @@ impl<'a> Namer<'a> {
             Some(mapping) => (self.tables.text(mapping.path)?, self.tables.text(mapping.build_id)?),
             None => ("", ""),
         };
-        let module = self.run.module(if path.is_empty() { NO_MODULE } else { base_name(path) }, build_id);
+        let module =
+            add_module(Path::new(if path.is_empty() { NO_MODULE } else { path }), build_id, self.run);
         if self.tables.mappings.first().is_none_or(|first| first.id == mapping) {
             self.run.module_is_command(module);
         }

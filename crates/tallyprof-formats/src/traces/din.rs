@@ -2,8 +2,8 @@
 
 use std::num::NonZeroU8;
 
-use tallyprof_globals::Sight;
 use tallyprof_profile::{Direction, Profile, Statistic};
+use tallyprof_symbolize::AccessesSeen;
 
 use super::profile::{self, Counts};
 use super::tally::Tally;
@@ -158,6 +158,6 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
             din.strays
         ));
     }
-    let sight = if din.is_extended == Some(false) { Sight::NoWidths } else { Sight::Everything };
-    Ok(profile::finish(din.tally, sight, notes, input.path()))
+    let seen = if din.is_extended == Some(false) { AccessesSeen::NoWidths } else { AccessesSeen::Everything };
+    Ok(profile::finish(din.tally, seen, notes, input.path()))
 }

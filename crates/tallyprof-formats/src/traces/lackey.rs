@@ -1,7 +1,7 @@
 //! Valgrind's lackey: `I  ADDRESS,SIZE` for a fetch, and `L`, `S` or `M` for a load, a store or both.
 
-use tallyprof_globals::Sight;
 use tallyprof_profile::{Direction, Profile};
+use tallyprof_symbolize::AccessesSeen;
 
 use super::profile::{self, Counts};
 use super::tally::Tally;
@@ -130,5 +130,5 @@ impl Grammar for Lackey<'_> {
 pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     let mut lackey = Lackey { tally: profile::start(context, &LOAD_ADDRESSES)?, is_from_valgrind: false };
     let notes = text::read(input, &mut lackey)?;
-    Ok(profile::finish(lackey.tally, Sight::Everything, notes, input.path()))
+    Ok(profile::finish(lackey.tally, AccessesSeen::Everything, notes, input.path()))
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_globals::{Functions, Globals, Sight};
 use tallyprof_profile::{Direction, FunctionId, Placeholder, RunBuilder, Work};
+use tallyprof_symbolize::{AccessesSeen, Globals, Symbolizer};
 
 use super::tally::Executions;
 use crate::context::Program;
@@ -45,7 +45,7 @@ impl<'a> Placement<'a> {
             program,
             bias,
             addresses: image.addresses.clone(),
-            globals: Globals::of(&program.binary, &program.name),
+            globals: Globals::of(&program.binary, &program.path),
             has_data: false,
             instructions: FxHashMap::default(),
             elsewhere: Executions::default(),
@@ -103,12 +103,17 @@ impl<'a> Placement<'a> {
     }
 
     /// Returns the reasons to doubt the names.
-    pub fn finish(mut self, before_any_fetch: Executions, sight: Sight, run: &mut RunBuilder) -> Vec<String> {
-        let (Program { binary, name }, doubt) = (self.program, self.doubt());
-        let mut functions = Functions::of(binary, name, run);
-        run.module_is_command(functions.module());
+    pub fn finish(
+        mut self,
+        before_any_fetch: Executions,
+        seen: AccessesSeen,
+        run: &mut RunBuilder,
+    ) -> Vec<String> {
+        let (Program { binary, path, .. }, doubt) = (self.program, self.doubt());
+        let mut symbolizer = Symbolizer::new(path, &binary.identity(), run);
+        run.module_is_command(symbolizer.module());
         for (&address, &executions) in &self.instructions {
-            match functions.at(binary, address, run) {
+            match symbolizer.function_or_section_at(binary, address, run) {
                 Some(function) => add_work(run, function, executions),
                 None => self.elsewhere.add(executions),
             }
@@ -119,7 +124,7 @@ impl<'a> Placement<'a> {
             let unknown = run.placeholder(Placeholder::Unknown);
             add_work(run, unknown, self.elsewhere);
         }
-        self.globals.finish(binary, sight, run);
+        self.globals.finish(binary, seen, run);
         doubt.into_iter().chain(binary.problems()).collect()
     }
 }

@@ -1,8 +1,8 @@
 //! or1ksim's `sim.mprofile`: records of an address in four bytes, a type, and three bytes of garbage.
 
-use tallyprof_globals::Sight;
 use tallyprof_profile::Direction;
 use tallyprof_profile::{Profile, Statistic};
+use tallyprof_symbolize::AccessesSeen;
 
 use super::chunks::for_each_chunk;
 use super::profile::{self, Notes};
@@ -141,5 +141,5 @@ pub(super) fn read(
 ) -> Result<Profile, Fault> {
     let mut tally = profile::start(context, &[])?;
     let notes = count(input, order, "give --input-format or1ksim-le or or1ksim-be", &mut tally)?;
-    Ok(profile::finish(tally, Sight::Everything, notes, input.path()))
+    Ok(profile::finish(tally, AccessesSeen::Everything, notes, input.path()))
 }

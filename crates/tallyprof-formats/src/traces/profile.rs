@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use tallyprof_globals::Sight;
 use tallyprof_profile::{Direction, Fact, Origin, Profile, Region, RegionHeat, RunBuilder, Statistic, Work};
 use tallyprof_stats::Merge;
+use tallyprof_symbolize::AccessesSeen;
 
 use super::naming::Placement;
 use super::singles::Singles;
@@ -62,14 +62,14 @@ pub(super) fn start<'a>(
     Ok(Tally::new(Counts { heat: RegionHeat::default(), singles: Singles::default(), placements }))
 }
 
-pub(super) fn finish(tally: Tally<Counts<'_>>, sight: Sight, mut notes: Notes, path: &Path) -> Profile {
+pub(super) fn finish(tally: Tally<Counts<'_>>, seen: AccessesSeen, mut notes: Notes, path: &Path) -> Profile {
     let (Counts { heat: repeated, singles, mut placements }, before_any_fetch) = tally.finish();
     let mut heat = singles.finish();
     heat.merge(&repeated);
     let (mut run, all) = (RunBuilder::default(), heat.total());
     let mut region = Region::named(REGION);
     // Many traces are of data alone, and a program that ran has fetched.
-    (region.has_fetches, region.has_widths) = (all.fetches() > 0, sight == Sight::Everything);
+    (region.has_fetches, region.has_widths) = (all.fetches() > 0, seen == AccessesSeen::Everything);
     if region.has_fetches {
         run.metric(Work::Fetches.name(), all.fetches());
     }
@@ -78,7 +78,7 @@ pub(super) fn finish(tally: Tally<Counts<'_>>, sight: Sight, mut notes: Notes, p
     run.region(region, &heat);
     if !placements.is_empty() {
         let chosen = placements.iter().position(Placement::was_entered).unwrap_or(0);
-        notes.warnings.extend(placements.swap_remove(chosen).finish(before_any_fetch, sight, &mut run));
+        notes.warnings.extend(placements.swap_remove(chosen).finish(before_any_fetch, seen, &mut run));
     }
     notes.add_to(&mut run, path);
     run.finish(Origin::Imported)

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tallyprof_profile::{FunctionId, Placeholder, RunBuilder, Statistic};
 
 use super::code::Code;
-use super::space::{Place, Space};
+use super::space::{ModuleAddress, Space};
 use super::threads::Thread;
 use crate::event::CountedArc;
 use crate::layout::FIRST_PATCHED_CALLEE;
@@ -28,7 +28,7 @@ impl Calls {
         for arc in arcs {
             // A call can be a function's last instruction, and then returns to the next function.
             let mut before = |address: u64| {
-                space.find(address.wrapping_sub(1)).and_then(|(file, at)| code.place(file, at))
+                space.modules.find(address.wrapping_sub(1)).and_then(|(file, at)| code.locate(file, at))
             };
             let caller = before(arc.caller);
             let callee = if arc.callee >= FIRST_PATCHED_CALLEE {
@@ -39,7 +39,7 @@ impl Calls {
                     place => place,
                 }
             };
-            let mut function = |place: Option<Place>, unknown_calls: &mut u64| {
+            let mut function = |place: Option<ModuleAddress>, unknown_calls: &mut u64| {
                 place.and_then(|place| code.function(place, run)).unwrap_or_else(|| {
                     *unknown_calls = unknown_calls.saturating_add(arc.calls);
                     run.placeholder(Placeholder::Unknown)

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_globals::Namer;
 use tallyprof_profile::{Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
 use tallyprof_rewrite::{CALL_HOOKS, has_memory_hooks, is_memory_hook};
+use tallyprof_symbolize::Symbolizer;
 use tallyprof_symbols::Binary;
 
 use super::coverage::Coverage;
-use super::space::Place;
+use super::space::ModuleAddress;
 use crate::collect::files::ModuleFile;
 
 /// What the code at an address is.
@@ -32,10 +32,8 @@ pub enum Site {
 struct Module {
     file: Arc<ModuleFile>,
     /// `None` for the runtime, and for a file that cannot be read.
-    id: Option<ModuleId>,
+    symbolizer: Option<Symbolizer>,
     build: String,
-    /// By entry.
-    functions: FxHashMap<u64, FunctionId>,
     coverage: Coverage,
     was_needed: bool,
 }
@@ -44,7 +42,7 @@ struct Module {
 pub struct Code {
     /// By [`ModuleFile::index`].
     modules: FxHashMap<usize, Module>,
-    sites: FxHashMap<Place, Site>,
+    sites: FxHashMap<ModuleAddress, Site>,
     /// The index of each patched module, by the first ID of its callees.
     patched: BTreeMap<u64, usize>,
     /// A program ran uncounted, and it is not known which modules it had.
@@ -54,28 +52,26 @@ pub struct Code {
 }
 
 impl Module {
+    fn id(&self) -> Option<ModuleId> {
+        self.symbolizer.as_ref().map(Symbolizer::module)
+    }
+
     fn enter(&mut self, run: &mut RunBuilder) {
-        self.functions.clear();
         self.was_needed = false;
         let file = Arc::clone(&self.file);
         let Some(binary) = file.binary().ok().filter(|_| !file.is_runtime) else { return };
-        let id = *self.id.insert(run.module(&file.name(), &self.build));
+        let id = self.symbolizer.insert(Symbolizer::new(&file.path, &self.build, run)).module();
         if file.is_command {
             run.module_is_command(id);
         }
         self.settle_coverage(&binary, run);
     }
 
-    fn function(&mut self, binary: &Binary, id: ModuleId, entry: u64, run: &mut RunBuilder) -> FunctionId {
-        let namer = Namer { binary, module: id, build: &self.build };
-        *self.functions.entry(entry).or_insert_with(|| namer.physical(entry, run))
-    }
-
     /// The exceptions are named now, while the program runs, and not when the user is waiting.
     fn settle_coverage(&mut self, binary: &Binary, run: &mut RunBuilder) {
-        let Some(id) = self.id else { return };
+        let Some(symbolizer) = &mut self.symbolizer else { return };
         for entry in self.coverage.settle(binary) {
-            self.function(binary, id, entry, run);
+            symbolizer.function(binary, entry, run);
         }
     }
 
@@ -87,7 +83,7 @@ impl Module {
         run: &mut RunBuilder,
     ) {
         run.module_counted(id, self.coverage.is_mostly_counted && called.is_none());
-        for (&entry, &function) in &self.functions {
+        for (entry, function) in self.symbolizer.iter().flat_map(Symbolizer::functions) {
             let is_counted =
                 called.map_or(self.coverage.is_counted(entry), |called| called.contains(&function));
             run.function_counted(function, is_counted);
@@ -106,8 +102,7 @@ impl Module {
                 _ => Site::Hook,
             });
         }
-        // Code that neither a symbol nor an unwinding table covers is taken address by address.
-        let (id, entry) = (self.id?, binary.entry_at(address).unwrap_or(address));
+        let entry = binary.entry_at(address).unwrap_or(address);
         let is_hook_stub =
             |name: &str| name.strip_suffix("@plt").is_some_and(|name| CALL_HOOKS.contains(&name));
         if self.coverage.has_hooks() && is_hook_stub(&binary.function(entry).name) {
@@ -116,9 +111,7 @@ impl Module {
         if has_memory_hooks(&binary) && is_memory_hook(&binary.function(entry).name) {
             return Some(Site::Hook);
         }
-        let physical = self.function(&binary, id, entry, run);
-        let namer = Namer { binary: &binary, module: id, build: &self.build };
-        Some(Site::Program(namer.frames(physical, address, run)))
+        Some(Site::Program(self.symbolizer.as_mut()?.frames_at(&binary, address, run)))
     }
 }
 
@@ -129,8 +122,8 @@ impl Code {
         self.modules.entry(file.index).or_insert_with(|| {
             let binary = file.binary().ok().filter(|_| !file.is_runtime);
             let (build, coverage) = binary.map(|it| (it.identity(), Coverage::of(&it))).unwrap_or_default();
-            let (file, functions) = (Arc::clone(file), FxHashMap::default());
-            let mut module = Module { file, id: None, build, functions, coverage, was_needed: false };
+            let mut module =
+                Module { file: Arc::clone(file), symbolizer: None, build, coverage, was_needed: false };
             module.enter(run);
             module
         });
@@ -159,18 +152,18 @@ impl Code {
         }
     }
 
-    pub fn patched_callee(&mut self, id: u64) -> Option<Place> {
+    pub fn patched_callee(&mut self, id: u64) -> Option<ModuleAddress> {
         let (_, &file) = self.patched.range(..=id).next_back()?;
         let module = self.modules.get_mut(&file)?;
         module.was_needed = true;
-        Some(Place { file, address: module.file.plan.get()?.entry_of_callee(id)? })
+        Some(ModuleAddress { file, address: module.file.plan.get()?.entry_of_callee(id)? })
     }
 
     /// See [`Coverage::saw_hook_in`].
-    pub fn saw_hook_at(&mut self, place: Place) -> bool {
-        self.modules.get_mut(&place.file).is_none_or(|module| {
-            let entry = module.file.binary().ok().and_then(|binary| binary.entry_at(place.address));
-            module.coverage.saw_hook_in(entry.unwrap_or(place.address))
+    pub fn saw_hook_at(&mut self, at: ModuleAddress) -> bool {
+        self.modules.get_mut(&at.file).is_none_or(|module| {
+            let entry = module.file.binary().ok().and_then(|binary| binary.entry_at(at.address));
+            module.coverage.saw_hook_in(entry.unwrap_or(at.address))
         })
     }
 
@@ -178,33 +171,30 @@ impl Code {
         self.modules.values().map(|module| (&*module.file, &module.coverage))
     }
 
-    pub fn file(&self, place: Place) -> Option<&ModuleFile> {
-        Some(&self.modules.get(&place.file)?.file)
+    pub fn file(&self, at: ModuleAddress) -> Option<&ModuleFile> {
+        Some(&self.modules.get(&at.file)?.file)
     }
 
-    /// Finds the place of a byte of a file, and notes that the file was needed.
-    pub fn place(&mut self, file: &ModuleFile, offset: u64) -> Option<Place> {
+    /// Finds the address of a byte of a file, and notes that the file was needed.
+    pub fn locate(&mut self, file: &ModuleFile, offset: u64) -> Option<ModuleAddress> {
         self.modules.get_mut(&file.index)?.was_needed = true;
-        Some(Place { file: file.index, address: file.binary().ok()?.address_of_offset(offset)? })
+        Some(ModuleAddress { file: file.index, address: file.binary().ok()?.address_of_offset(offset)? })
     }
 
-    pub fn site(&mut self, place: Place, run: &mut RunBuilder) -> &Site {
-        self.sites.entry(place).or_insert_with(|| {
-            let module = self.modules.get_mut(&place.file);
-            module.and_then(|module| module.site(place.address, run)).unwrap_or(Site::Unknown)
+    pub fn site(&mut self, at: ModuleAddress, run: &mut RunBuilder) -> &Site {
+        self.sites.entry(at).or_insert_with(|| {
+            let module = self.modules.get_mut(&at.file);
+            module.and_then(|module| module.site(at.address, run)).unwrap_or(Site::Unknown)
         })
     }
 
-    /// The physical function at a place, without reading its lines.
-    pub fn function(&mut self, place: Place, run: &mut RunBuilder) -> Option<FunctionId> {
-        let module = self.modules.get_mut(&place.file)?;
-        let file = Arc::clone(&module.file);
-        if file.is_runtime {
+    /// The physical function at an address, without reading its lines.
+    pub fn function(&mut self, at: ModuleAddress, run: &mut RunBuilder) -> Option<FunctionId> {
+        let module = self.modules.get_mut(&at.file)?;
+        if module.file.is_runtime {
             return Some(run.placeholder(Placeholder::Overhead));
         }
-        let binary = file.binary().ok()?;
-        let entry = binary.entry_at(place.address).unwrap_or(place.address);
-        Some(module.function(&binary, module.id?, entry, run))
+        Some(module.symbolizer.as_mut()?.function_at(&*module.file.binary().ok()?, at.address, run))
     }
 
     pub fn ran_without_runtime(&mut self, file: &ModuleFile) {
@@ -225,13 +215,13 @@ impl Code {
             |it: &Module| it.coverage.counts_any() && it.coverage.was_reached() && !self.has_lost_calls;
         // Files of one name are one module.
         let ids = |is_wanted: &dyn Fn(&Module) -> bool| {
-            FxHashSet::from_iter(self.modules.values().filter(|it| is_wanted(it)).filter_map(|it| it.id))
+            FxHashSet::from_iter(self.modules.values().filter(|it| is_wanted(it)).filter_map(Module::id))
         };
         let (counted, missed) = (ids(&is_counted), ids(&|it| !is_counted(it) || it.coverage.is_partial));
         for module in self.modules.values() {
             let (path, coverage) = (module.file.path.display(), &module.coverage);
-            let is_missed = module.id.is_some_and(|id| missed.contains(&id));
-            let outcome = match module.id.filter(|id| counted.contains(id)) {
+            let is_missed = module.id().is_some_and(|id| missed.contains(&id));
+            let outcome = match module.id().filter(|id| counted.contains(id)) {
                 Some(id) => {
                     module.say_what_is_counted(id, (is_missed || self.is_all_partial).then_some(called), run);
                     is_missed.then_some("are only a part")
@@ -253,7 +243,7 @@ impl Code {
                 Ok(binary) => binary.problems(),
                 Err(cause) => vec![format!(
                     "cannot read {path} ({cause}), so its code is shown as [unknown]; \
-                     keep it in place and readable while recording"
+                     keep it in at and readable while recording"
                 )],
             };
             problems.iter().for_each(|problem| run.fact(Fact::Warning, problem));

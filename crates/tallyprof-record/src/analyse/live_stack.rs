@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_symbols::Binary;
 
 use super::code::Code;
-use super::space::Place;
+use super::space::ModuleAddress;
 use super::unwind::Level;
 use crate::event::Tid;
 use crate::remote;
@@ -62,9 +62,9 @@ impl LiveStack {
 #[derive(Default)]
 pub struct CallChecker {
     /// With the callee's function.
-    verdicts: FxHashMap<[Place; 2], (Call, Place)>,
+    verdicts: FxHashMap<[ModuleAddress; 2], (Call, ModuleAddress)>,
     /// The functions that are known to be called directly.
-    called: FxHashSet<Place>,
+    called: FxHashSet<ModuleAddress>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +82,7 @@ impl CallChecker {
             let binary = |place| code.file(place)?.binary().ok();
             let (verdict, function) = *self.verdicts.entry([callee, call]).or_insert_with(|| {
                 let entry = binary(callee).and_then(|it| it.entry_at(callee.address));
-                let function = Place { address: entry.unwrap_or(callee.address), ..callee };
+                let function = ModuleAddress { address: entry.unwrap_or(callee.address), ..callee };
                 let verdict = binary(call).map_or(Call::Possible, |binary| judge(&binary, call, function));
                 self.called.extend((verdict == Call::Direct).then_some(function));
                 (verdict, function)
@@ -98,11 +98,12 @@ impl CallChecker {
 }
 
 /// `call` is the last byte of a call instruction. Only a direct one can be ruled out.
-fn judge(binary: &Binary, call: Place, function: Place) -> Call {
+fn judge(binary: &Binary, call: ModuleAddress, function: ModuleAddress) -> Call {
     let end = call.address.wrapping_add(1);
     let bytes = binary.bytes_at(end.wrapping_sub(DIRECT_CALL_BYTES), DIRECT_CALL_BYTES).unwrap_or_default();
     let [DIRECT_CALL, a, b, c, d] = bytes[..] else { return Call::Possible };
-    let target = Place { address: end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()), ..call };
+    let target =
+        ModuleAddress { address: end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()), ..call };
     let is_possible = || match binary.function(target.address).name.strip_suffix("@plt") {
         Some(import) => function.file != call.file || !binary.imports_any(&[import]),
         None => may_jump_out(binary, target.address),

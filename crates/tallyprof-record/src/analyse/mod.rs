@@ -241,7 +241,7 @@ impl Analyser {
                 self.target.feedback.forbid_tracing();
             }
         }
-        self.spaces.entry(space).or_default().map(mapping);
+        self.spaces.entry(space).or_default().modules.map(mapping);
     }
 
     fn modules(&mut self, process: ProcessNumber, pid: Pid, code: Vec<Loaded>) {
@@ -309,7 +309,7 @@ impl Analyser {
     fn end_perf_space(&mut self, pid: Pid) {
         let (process, space) = (self.perf_processes.remove(&pid), self.spaces.remove(&SpaceId::Perf(pid)));
         if let (Some(PerfProcess { has_runtime: false, .. }), Some(space)) = (process, space) {
-            space.files().for_each(|file| self.code.ran_without_runtime(file));
+            space.modules.files().for_each(|file| self.code.ran_without_runtime(file));
         }
     }
 }

@@ -8,7 +8,7 @@ use tallyprof_symbols::{Registers, StackCopy, Step};
 
 use super::code::Code;
 use super::live_stack::{CallChecker, LiveStack};
-use super::space::{Place, Space};
+use super::space::{ModuleAddress, Space};
 use crate::collect::files::ModuleFile;
 use crate::event::Sample;
 use crate::sys::usage::clock_ns;
@@ -23,7 +23,7 @@ const REMEMBERED_CHAINS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Level {
-    Module(Place),
+    Module(ModuleAddress),
     /// The part of a trampoline that counts. The next level is the function that it counts.
     Counter,
     /// The next level was interrupted by a signal.
@@ -199,8 +199,10 @@ impl Unwinder {
                     *address = origin.address;
                     registers.move_to(*address, registers.sp().wrapping_add(origin.bytes_pushed));
                 }
-                last =
-                    space.find(*address).and_then(|(file, at)| Some((*address, file, code.place(file, at)?)));
+                last = space
+                    .modules
+                    .find(*address)
+                    .and_then(|(file, at)| Some((*address, file, code.locate(file, at)?)));
             }
             let Some((_, file, place)) = last else {
                 self.levels.push(Level::Nowhere);

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustc_hash::FxHashMap;
 use tallyprof_rewrite::Plan;
+use tallyprof_symbolize::module_name;
 use tallyprof_symbols::Binary;
 
 use crate::event::Pid;
@@ -19,7 +20,6 @@ use crate::runtime;
 const VDSO: &str = "[vdso]";
 const SYSTEM_FOLDERS: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/libexec"];
 const SPARE_DESCRIPTORS: usize = 8;
-const DELETED: &str = " (deleted)";
 
 /// What the program saw of a file when it loaded it. Perf does not give the time.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,8 +57,7 @@ pub struct ModuleFile {
 
 impl ModuleFile {
     pub fn name(&self) -> String {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        name.strip_suffix(DELETED).unwrap_or(&name).to_owned()
+        module_name(&self.path)
     }
 
     pub fn is_the_systems(&self) -> bool {

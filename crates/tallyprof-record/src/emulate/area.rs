@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tallyprof_globals::{Functions, Globals, Sight};
 use tallyprof_profile::{
     Direction, Fact, FunctionId, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder,
 };
 use tallyprof_stats::Merge;
+use tallyprof_symbolize::{AccessesSeen, Globals, Symbolizer, module_name};
 use tallyprof_symbols::Binary;
 
 use super::records::MappedFile;
@@ -17,7 +17,7 @@ use crate::collect::files::FileIdentity;
 struct Module {
     binary: Binary,
     globals: Globals,
-    functions: Functions,
+    symbolizer: Symbolizer,
 }
 
 enum Contents {
@@ -52,19 +52,19 @@ impl Area {
         }
     }
 
-    pub fn module(binary: Binary, name: &str, is_command: bool, run: &mut RunBuilder) -> Area {
-        let (globals, functions) = (Globals::of(&binary, name), Functions::of(&binary, name, run));
+    pub fn module(binary: Binary, path: &Path, is_command: bool, run: &mut RunBuilder) -> Area {
+        let (globals, symbolizer) =
+            (Globals::of(&binary, path), Symbolizer::new(path, &binary.identity(), run));
         if is_command {
-            run.module_is_command(functions.module());
+            run.module_is_command(symbolizer.module());
         }
-        let contents = Contents::Module(Box::new(Module { binary, globals, functions }));
-        Area { contents, ..Area::object(ObjectKind::Global, name) }
+        let contents = Contents::Module(Box::new(Module { binary, globals, symbolizer }));
+        Area { contents, ..Area::object(ObjectKind::Global, &module_name(path)) }
     }
 
     pub fn file(file: &MappedFile, debug_folders: &[PathBuf], run: &mut RunBuilder) -> Area {
-        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
         match file.is_module.then(|| open(file)) {
-            Some(Ok(binary)) => return Area::module(binary.with_debug_folders(debug_folders.to_vec()), &name, false, run),
+            Some(Ok(binary)) => return Area::module(binary.with_debug_folders(debug_folders.to_vec()), &file.path, false, run),
             Some(Err(cause)) => run.fact(
                 Fact::Warning,
                 &format!(
@@ -75,7 +75,7 @@ impl Area {
             ),
             None => {}
         }
-        Area::object(ObjectKind::Mapping, &format!("[file {name}]"))
+        Area::object(ObjectKind::Mapping, &format!("[file {}]", module_name(&file.path)))
     }
 
     pub fn binary(&self) -> Option<&Binary> {
@@ -120,7 +120,7 @@ impl Area {
     pub fn add_fetches(&mut self, offset: u64, count: u64, run: &mut RunBuilder) -> Option<FunctionId> {
         self.heat.at(offset).add_fetches(count);
         let Contents::Module(module) = &mut self.contents else { return None };
-        module.functions.at(&module.binary, offset, run)
+        module.symbolizer.function_or_section_at(&module.binary, offset, run)
     }
 
     pub fn finish(self, run: &mut RunBuilder) {
@@ -132,7 +132,7 @@ impl Area {
         run.region(region, &self.heat);
         match (self.contents, self.touched) {
             (Contents::Module(module), _) => {
-                module.globals.finish(&module.binary, Sight::Everything, run);
+                module.globals.finish(&module.binary, AccessesSeen::Everything, run);
                 module.binary.problems().iter().for_each(|problem| run.fact(Fact::Warning, problem));
             }
             (Contents::Object(kind), Some(touched)) => {

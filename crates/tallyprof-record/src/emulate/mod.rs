@@ -111,7 +111,7 @@ impl Emulator {
     fn executable(&self, run: &mut RunBuilder) -> Result<(PathBuf, Area), Error> {
         let path = self.program.path.canonicalize().map_err(failed_to("find the program"))?;
         let binary = open(&path)?.with_debug_folders(self.options.debug_folders.clone());
-        let area = Area::module(binary, &path.file_name().unwrap_or_default().to_string_lossy(), true, run);
+        let area = Area::module(binary, &path, true, run);
         Ok((path, area))
     }
 }

@@ -16,7 +16,7 @@ const PLACEHOLDERS: [(Placeholder, &str); 6] = [
     (Placeholder::Unknown, "is code in no known module, such as code made at run time."),
     (
         Placeholder::Kernel,
-        "is the kernel's work in starting and ending programs, or where perf may not see its caller.",
+        "is the kernel's work in starting and ending programs, where perf may not see its caller, or in a perf.data.",
     ),
     (
         Placeholder::Unsampled,

@@ -2,10 +2,12 @@
 
 mod stack;
 
-use tallyprof_globals::Functions;
+use std::path::Path;
+
 use tallyprof_profile::{
     Definition, FunctionId, ModuleId, Origin, Profile, RunBuilder, Statistic, ThreadTally, Work,
 };
+use tallyprof_symbolize::{Symbolizer, add_module};
 use tallyprof_symbols::demangle;
 
 use self::stack::Stack;
@@ -102,7 +104,7 @@ impl Grammar for Calls {
 /// Names each function as the program does, or else as the file does.
 struct Namer<'a> {
     module: ModuleId,
-    program: Option<(&'a Program, Functions, u64)>,
+    program: Option<(&'a Program, Symbolizer, u64)>,
     strangers: u64,
 }
 
@@ -110,25 +112,25 @@ impl<'a> Namer<'a> {
     fn new(program: Option<&'a Program>, load_address: Option<u64>, run: &mut RunBuilder) -> Self {
         let program = program.map(|program| {
             let bias = load_address.map_or(0, |address| naming::bias(program, address));
-            (program, Functions::of(&program.binary, &program.name, run), bias)
+            (program, Symbolizer::new(&program.path, &program.binary.identity(), run), bias)
         });
-        let module = program.as_ref().map_or_else(|| run.module(MODULE, ""), |it| it.1.module());
+        let module =
+            program.as_ref().map_or_else(|| add_module(Path::new(MODULE), "", run), |it| it.1.module());
         run.module_is_command(module);
         run.module_counted(module, true);
         Namer { module, program, strangers: 0 }
     }
 
     fn function(&mut self, address: u64, name: &[u8], is_repeat: bool, run: &mut RunBuilder) -> FunctionId {
-        if let Some((Program { binary, .. }, functions, bias)) =
+        if let Some((Program { binary, .. }, symbolizer, bias)) =
             self.program.as_mut().filter(|_| address != OUTSIDE)
         {
             let stated = address.wrapping_sub(*bias);
-            let is_entry = binary.entry_at(stated) == Some(stated);
-            match is_entry.then(|| functions.at(binary, stated, run)).flatten() {
-                Some(function) => return function,
-                // Code may call a label that has no symbol, to learn its own address.
-                None => self.strangers += u64::from(!name.starts_with(b"@")),
+            if binary.entry_at(stated) == Some(stated) {
+                return symbolizer.function(binary, stated, run);
             }
+            // Code may call a label that has no symbol, to learn its own address.
+            self.strangers += u64::from(!name.starts_with(b"@"));
         }
         let name = demangle(&String::from_utf8_lossy(name));
         let name = if is_repeat { format!("{name}@{address:08x}") } else { name };

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tallyprof_globals::{Globals, Sight};
 use tallyprof_profile::{
     Accesses, Direction, Fact, Heat, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder,
 };
 use tallyprof_rewrite::has_memory_hooks;
+use tallyprof_symbolize::{AccessesSeen, Globals};
 
 use crate::access_layout::{ADDRESS_BITS, AccessClass, Owner, Site, SiteKind, UNPLACED, ZEROED};
 use crate::collect::files::ModuleFile;
@@ -122,7 +122,7 @@ impl Sites {
     fn module(&mut self, site: Site) -> Option<&mut ModuleGlobals> {
         let open = || {
             let (file, _) = self.places.get(site.location())?;
-            let globals = Globals::of(&*file.binary().ok()?, &file.name());
+            let globals = Globals::of(&*file.binary().ok()?, &file.path);
             Some(ModuleGlobals { file, globals })
         };
         (site.kind() == SiteKind::Module).then(|| self.modules.entry(site).or_insert_with(open))?.as_mut()
@@ -257,12 +257,12 @@ impl Sites {
         }
         for ModuleGlobals { file, globals } in self.modules.into_values().flatten() {
             let Ok(binary) = file.binary() else { continue };
-            let sight = match (has_memory_hooks(&binary), lacks_any) {
-                (false, _) => Sight::OthersHooks,
-                (true, false) => Sight::OwnHooks,
-                (true, true) => Sight::SomeHooks,
+            let seen = match (has_memory_hooks(&binary), lacks_any) {
+                (false, _) => AccessesSeen::OthersHooks,
+                (true, false) => AccessesSeen::OwnHooks,
+                (true, true) => AccessesSeen::SomeHooks,
             };
-            globals.finish(&binary, sight, run);
+            globals.finish(&binary, seen, run);
         }
     }
 

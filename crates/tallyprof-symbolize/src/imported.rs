@@ -5,76 +5,77 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tallyprof_globals::Namer;
-use tallyprof_profile::{Definition, Fact, Frame, FunctionId, ModuleId, RunBuilder};
+use tallyprof_profile::{Fact, Frame, ModuleId, RunBuilder};
 use tallyprof_symbols::Binary;
 
-use crate::context::Context;
-use crate::naming::base_name;
+use crate::symbolizer::Symbolizer;
 
 /// A binary, or what is wrong with it.
 type Found = Rc<Result<Binary, &'static str>>;
 
-/// By path and build ID. Many files of one program read its DWARF once.
-#[derive(Default)]
-pub(crate) struct Binaries(RefCell<FxHashMap<(String, String), Found>>);
-
-/// A module of one run.
-pub(crate) struct Module {
-    pub id: ModuleId,
-    path: String,
-    build: String,
-    found: Found,
-    is_unchecked: bool,
-    /// By entry.
-    functions: FxHashMap<u64, FunctionId>,
+/// Keeps what it has found, so that many files of one program read its DWARF once.
+#[derive(Debug)]
+pub struct BinaryFinder {
+    exe: Option<PathBuf>,
+    /// By path and build ID.
+    found: RefCell<FxHashMap<(String, String), Found>>,
 }
 
-impl Module {
-    /// `build_id` is in hex, or empty.
-    pub fn open(path: &str, build_id: &str, context: &Context<'_>, run: &mut RunBuilder) -> Module {
-        let mut known = context.binaries.0.borrow_mut();
-        let search = || Rc::new(find(path, build_id, context.options.exe.as_deref()));
-        let found = Rc::clone(known.entry((path.to_owned(), build_id.to_owned())).or_insert_with(search));
-        let build = (*found).as_ref().map_or(build_id.to_owned(), Binary::identity);
-        let id = run.module(base_name(path), &build);
-        Module {
-            id,
-            path: path.to_owned(),
-            build,
-            found,
-            is_unchecked: build_id.is_empty(),
-            functions: FxHashMap::default(),
-        }
+impl BinaryFinder {
+    /// `exe` is the program that the user named, which is tried first.
+    pub fn new(exe: Option<PathBuf>) -> BinaryFinder {
+        BinaryFinder { exe, found: RefCell::default() }
     }
 
+    /// Adds a module to `run`, found or not. `build_id` is in hex, or empty.
+    pub fn open(&self, path: &str, build_id: &str, run: &mut RunBuilder) -> ImportedModule {
+        let mut known = self.found.borrow_mut();
+        let search = || Rc::new(find(path, build_id, self.exe.as_deref()));
+        let found = Rc::clone(known.entry((path.to_owned(), build_id.to_owned())).or_insert_with(search));
+        let build = (*found).as_ref().map_or(build_id.to_owned(), Binary::identity);
+        let symbolizer = Symbolizer::new(Path::new(path), &build, run);
+        ImportedModule { symbolizer, path: path.to_owned(), found, is_unchecked: build_id.is_empty() }
+    }
+}
+
+/// A module of one imported run.
+#[derive(Debug)]
+pub struct ImportedModule {
+    symbolizer: Symbolizer,
+    path: String,
+    found: Found,
+    is_unchecked: bool,
+}
+
+impl ImportedModule {
+    /// Its ID in the profile.
+    pub fn id(&self) -> ModuleId {
+        self.symbolizer.module()
+    }
+
+    /// `None` if the build that was profiled was not found.
     pub fn binary(&self) -> Option<&Binary> {
         (*self.found).as_ref().ok()
     }
 
     /// The physical function at an offset in the file, then those inlined there.
     pub fn frames(&mut self, offset: u64, run: &mut RunBuilder) -> Box<[Frame]> {
-        let binary = (*self.found).as_ref().ok();
-        let Some((binary, address)) = binary.and_then(|it| Some((it, it.address_of_offset(offset)?))) else {
-            let name = format!("[{}]", base_name(&self.path).trim_matches(['[', ']']));
-            return [run.function(&Definition::physical(self.id, &name)).into()].into();
-        };
-        let namer = Namer { binary, module: self.id, build: &self.build };
-        let entry = binary.entry_at(address).unwrap_or(address);
-        let physical = *self.functions.entry(entry).or_insert_with(|| namer.physical(entry, run));
-        namer.frames(physical, address, run)
+        match (*self.found).as_ref().ok().and_then(|it| Some((it, it.address_of_offset(offset)?))) {
+            Some((binary, address)) => self.symbolizer.frames_at(binary, address, run),
+            None => [self.symbolizer.whole_module(run).into()].into(),
+        }
     }
 
     /// Says what could not be read.
     pub fn finish(&self, run: &mut RunBuilder) {
         let problems = match &*self.found {
             Ok(binary) if self.is_unchecked => {
-                let doubt = format!(
+                let warning = format!(
                     "no build ID was recorded for {}, so its names are wrong if it has been rebuilt since; \
                      perf records one unless it writes to a pipe or is given -B",
                     self.path
                 );
-                binary.problems().into_iter().chain([doubt]).collect()
+                binary.problems().into_iter().chain([warning]).collect()
             }
             Ok(binary) => binary.problems(),
             Err(_) if self.path.starts_with('[') => Vec::new(),

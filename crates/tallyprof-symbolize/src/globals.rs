@@ -1,25 +1,20 @@
-//! Gives accesses to the globals and functions of one program or library, whatever counted them.
+//! Gives accesses to the globals of one module, whatever counted them.
 //!
-//! Addresses are those stated in the file. Data without a symbol, such as a string literal, goes to
-//! an object that is named after its section, like `[.rodata]`.
-
-#![forbid(unsafe_code)]
-
-mod functions;
-mod namer;
+//! Data without a symbol, such as a string literal, goes to an object that is named after its section,
+//! like `[.rodata]`.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use tallyprof_profile::{Accesses, ObjectKind, ObjectName, ObjectUse, RunBuilder};
 use tallyprof_symbols::{Binary, Variable};
 
-pub use crate::functions::Functions;
-pub use crate::namer::{Namer, Names};
+use crate::names::object_name;
 
 /// The globals of one module, and their accesses so far.
 #[derive(Clone, Debug)]
 pub struct Globals {
-    module: String,
+    path: PathBuf,
     /// The variables, and after them the sections. Each of the two lists is sorted.
     all: Vec<Variable>,
     variables: usize,
@@ -29,7 +24,7 @@ pub struct Globals {
 /// How much of what happened to a module's data was seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Sight {
+pub enum AccessesSeen {
     /// Every access, with its width.
     Everything,
     /// Every access, but not its width.
@@ -43,8 +38,8 @@ pub enum Sight {
 }
 
 impl Globals {
-    /// Reads the symbols of `binary`, whose name in reports is `module`.
-    pub fn of(binary: &Binary, module: &str) -> Globals {
+    /// Reads the symbols of `binary`, which was loaded from `path`.
+    pub fn of(binary: &Binary, path: &Path) -> Globals {
         let mut all = binary.variables();
         let variables = all.len();
         number_namesakes(&mut all);
@@ -52,7 +47,7 @@ impl Globals {
             section.name = format!("[{}]", section.name);
             section
         }));
-        Globals { module: module.to_owned(), all, variables, used: BTreeMap::new() }
+        Globals { path: path.to_owned(), all, variables, used: BTreeMap::new() }
     }
 
     fn index(&self, address: u64) -> Option<usize> {
@@ -65,11 +60,7 @@ impl Globals {
     }
 
     fn name(&self, variable: &Variable) -> ObjectName {
-        let mut name = ObjectName::new(ObjectKind::Global, variable.name.clone());
-        name.module.clone_from(&self.module);
-        name.file =
-            variable.file.as_deref().and_then(|file| file.rsplit('/').next()).unwrap_or_default().to_owned();
-        name
+        object_name(ObjectKind::Global, variable.name.clone(), &self.path, variable.file.as_deref())
     }
 
     /// The counts at `address`, to be added to. `None` outside the module's sections.
@@ -103,9 +94,9 @@ impl Globals {
 
     /// Adds the globals that were touched to `run`. Those whose accesses could not be seen are added
     /// too, since their absence would pass for none.
-    pub fn finish(mut self, binary: &Binary, sight: Sight, run: &mut RunBuilder) {
-        if matches!(sight, Sight::OwnHooks | Sight::SomeHooks) {
-            let is_unseen = |it: &Variable| is_own(it) && (it.is_constant || sight == Sight::SomeHooks);
+    pub fn finish(mut self, binary: &Binary, seen: AccessesSeen, run: &mut RunBuilder) {
+        if matches!(seen, AccessesSeen::OwnHooks | AccessesSeen::SomeHooks) {
+            let is_unseen = |it: &Variable| is_own(it) && (it.is_constant || seen == AccessesSeen::SomeHooks);
             for (index, _) in self.all[..self.variables].iter().enumerate().filter(|(_, it)| is_unseen(it)) {
                 self.used.entry(index).or_default();
             }
@@ -114,11 +105,11 @@ impl Globals {
             let variable = &self.all[index];
             let Variable { addresses, is_constant, .. } = variable;
             used.bytes.record(addresses.end - addresses.start);
-            let lacks_any = matches!(sight, Sight::SomeHooks | Sight::OthersHooks);
-            used.lacks_reads = lacks_any || (*is_constant && sight == Sight::OwnHooks);
+            let lacks_any = matches!(seen, AccessesSeen::SomeHooks | AccessesSeen::OthersHooks);
+            used.lacks_reads = lacks_any || (*is_constant && seen == AccessesSeen::OwnHooks);
             used.lacks_writes = lacks_any && !is_constant;
-            used.lacks_widths = sight == Sight::NoWidths;
-            if sight != Sight::OthersHooks && index < self.variables {
+            used.lacks_widths = seen == AccessesSeen::NoWidths;
+            if seen != AccessesSeen::OthersHooks && index < self.variables {
                 let field = |offset: u64| Some((offset, binary.field_at(addresses.start + offset)?));
                 used.fields = used.heat.grouped(0).into_keys().filter_map(field).collect();
             }
@@ -129,9 +120,9 @@ impl Globals {
 
 /// The symbol table has only the base name of a file, so statics of two files may share all their name.
 fn number_namesakes(variables: &mut [Variable]) {
-    let mut seen = BTreeMap::<_, u32>::new();
+    let mut counts = BTreeMap::<_, u32>::new();
     for variable in variables {
-        let number = seen.entry((variable.name.clone(), variable.file.clone())).or_default();
+        let number = counts.entry((variable.name.clone(), variable.file.clone())).or_default();
         *number += 1;
         if *number > 1 {
             variable.name += &format!(" #{number}");

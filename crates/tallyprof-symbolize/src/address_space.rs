@@ -1,0 +1,58 @@
+//! The code that one process has mapped.
+
+use std::collections::BTreeMap;
+
+/// Executable memory. `F` is the caller's handle of a file.
+#[derive(Clone, Debug)]
+pub struct Mapping<F> {
+    /// The first address.
+    pub start: u64,
+    /// The address after the last.
+    pub end: u64,
+    /// Where `start` lies in the file.
+    pub file_offset: u64,
+    /// `None` for code that is made at run time.
+    pub file: Option<F>,
+}
+
+/// Disjoint mappings, by their start.
+#[derive(Clone, Debug)]
+pub struct AddressSpace<F>(BTreeMap<u64, Mapping<F>>);
+
+impl<F> Default for AddressSpace<F> {
+    fn default() -> Self {
+        AddressSpace(BTreeMap::new())
+    }
+}
+
+impl<F: Clone> AddressSpace<F> {
+    /// Like `mmap`, replaces whatever it overlaps.
+    pub fn map(&mut self, new: Mapping<F>) {
+        if new.start < new.end {
+            self.split(new.start);
+            self.split(new.end);
+            self.0.extract_if(new.start..new.end, |_, _| true).for_each(drop);
+            self.0.insert(new.start, new);
+        }
+    }
+
+    fn split(&mut self, at: u64) {
+        if let Some((_, old)) = self.0.range_mut(..at).next_back().filter(|(_, old)| at < old.end) {
+            let file_offset = old.file_offset.wrapping_add(at - old.start);
+            let tail = Mapping { start: at, file_offset, ..old.clone() };
+            old.end = at;
+            self.0.insert(at, tail);
+        }
+    }
+
+    /// The file behind an address, and the offset in it.
+    pub fn find(&self, address: u64) -> Option<(&F, u64)> {
+        let (_, mapping) = self.0.range(..=address).next_back().filter(|(_, it)| address < it.end)?;
+        Some((mapping.file.as_ref()?, mapping.file_offset.wrapping_add(address - mapping.start)))
+    }
+
+    /// The file of each mapping that has one.
+    pub fn files(&self) -> impl Iterator<Item = &F> {
+        self.0.values().filter_map(|mapping| mapping.file.as_ref())
+    }
+}

@@ -1,0 +1,66 @@
+//! Enters modules, functions, files and objects into a profile that is being built.
+
+use std::path::Path;
+
+use tallyprof_profile::{
+    Definition, FileId, FunctionId, GraphBuilder, ModuleId, ObjectKind, ObjectName, RunBuilder,
+};
+
+/// What keeps the names of a profile that is being built.
+pub trait Names {
+    /// Names a module. Call it through [`add_module`].
+    fn module(&mut self, name: &str, build: &str) -> ModuleId;
+    /// Names a function.
+    fn function(&mut self, definition: &Definition<'_>) -> FunctionId;
+    /// Names a source file.
+    fn file(&mut self, path: &str) -> FileId;
+}
+
+impl Names for RunBuilder {
+    fn module(&mut self, name: &str, build: &str) -> ModuleId {
+        self.module(name, build)
+    }
+
+    fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
+        self.function(definition)
+    }
+
+    fn file(&mut self, path: &str) -> FileId {
+        self.file(path)
+    }
+}
+
+impl Names for GraphBuilder {
+    fn module(&mut self, name: &str, build: &str) -> ModuleId {
+        self.module(name, build)
+    }
+
+    fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
+        self.function(definition)
+    }
+
+    fn file(&mut self, path: &str) -> FileId {
+        self.file(path)
+    }
+}
+
+/// What reports call the module at `path`.
+pub fn module_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+    // The kernel adds this to the path of a file that was removed while it was mapped.
+    name.strip_suffix(" (deleted)").unwrap_or(&name).to_owned()
+}
+
+/// Adds the module that was loaded from `path`. `build` is its build ID in hex, another mark of its
+/// contents, or empty. Where no file is known, `path` is a name in brackets.
+pub fn add_module(path: &Path, build: &str, names: &mut impl Names) -> ModuleId {
+    names.module(&module_name(path), build)
+}
+
+/// An object that the module at `module` defines or allocates, in the source file `source`.
+pub(crate) fn object_name(kind: ObjectKind, name: String, module: &Path, source: Option<&str>) -> ObjectName {
+    let mut object = ObjectName::new(kind, name);
+    object.module = module_name(module);
+    object.file = source.and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned();
+    object
+}
