@@ -8,7 +8,8 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tallyprof_symbols::{Binary, Error, Registers, StackCopy, Step, demangle};
 
-use crate::workshop::{Workshop, assert_one_problem, name_at};
+use crate::binaries::{assert_one_problem, name_at};
+use crate::folder::Folder;
 
 fn runner(cases: u32) -> TestRunner {
     TestRunner::new(Config {
@@ -41,10 +42,10 @@ fn ask_everything(binary: &Binary, addresses: &[u64]) {
 fn cut_and_corrupted_files_give_well_formed_answers() {
     for flags in ["-g", "-gdwarf-4 -gz"] {
         // Without padding between segments, more of the damage lands on something that is read.
-        let workshop = Workshop::shapes(&format!("cc {flags} -Wl,-z,noseparate-code,-z,norelro"));
-        let intact = std::fs::read(workshop.path("app")).unwrap();
-        let addresses = ["in_inner", "in_left_cold"].map(|name| workshop.address("app", name));
-        let addresses = [&addresses[..], &[workshop.address("app", "_init") + 48]].concat();
+        let folder = Folder::shapes(&format!("cc {flags} -Wl,-z,noseparate-code,-z,norelro"));
+        let intact = std::fs::read(folder.path("app")).unwrap();
+        let addresses = ["in_inner", "in_left_cold"].map(|name| folder.address("app", name));
+        let addresses = [&addresses[..], &[folder.address("app", "_init") + 48]].concat();
         let scribble = (any::<Index>(), 1..9usize, prop_oneof![Just(0), Just(255), any::<u8>()]);
         let damage = (prop::collection::vec(scribble, 1..24), prop::option::weighted(0.1, any::<Index>()));
         let outcome = runner(1500).run(&damage, |(scribbles, cut)| {
@@ -74,9 +75,8 @@ fn any_symbol_has_a_name() {
 
 #[test]
 fn what_is_not_elf_is_told_from_what_is_missing() {
-    let workshop = Workshop::new();
-    workshop.run(r"mkfifo pipe; printf '\177ELF\2\1\1' > stump");
-    let open = |name| Binary::open(&workshop.path(name)).unwrap_err();
+    let folder = Folder::build(r"mkfifo pipe; printf '\177ELF\2\1\1' > stump");
+    let open = |name| Binary::open(&folder.path(name)).unwrap_err();
     assert!(matches!(open("shapes.c"), Error::NotElf { .. }));
     assert!(matches!(open("pipe"), Error::NotElf { .. }));
     assert!(matches!(open("stump"), Error::Damaged { .. }));
@@ -85,29 +85,29 @@ fn what_is_not_elf_is_told_from_what_is_missing() {
 
 #[test]
 fn damaged_dwarf_is_reported_and_symbols_still_serve() {
-    let workshop = Workshop::shapes("cc -g");
-    workshop.run("objcopy --update-section .debug_abbrev=shapes.h app");
-    let binary = workshop.open("app");
-    assert_eq!(name_at(&binary, workshop.address("app", "in_inner")), "outer");
+    let folder = Folder::shapes("cc -g");
+    folder.run("objcopy --update-section .debug_abbrev=shapes.h app");
+    let binary = folder.open("app");
+    assert_eq!(name_at(&binary, folder.address("app", "in_inner")), "outer");
     assert_one_problem(&binary, "damage in its debugging information");
 }
 
 #[test]
 fn a_file_overwritten_in_place_gives_a_problem_and_no_names() {
-    let workshop = Workshop::shapes("cc -g");
-    let main = workshop.address("app", "main");
-    workshop.run("touch -t 200101010000 app; objcopy --redefine-sym main=niam app other");
-    let binary = workshop.open("app");
-    workshop.run("cat other > app");
+    let folder = Folder::shapes("cc -g");
+    let main = folder.address("app", "main");
+    folder.run("touch -t 200101010000 app; objcopy --redefine-sym main=niam app other");
+    let binary = folder.open("app");
+    folder.run("cat other > app");
     assert!(!binary.function(main).named);
     assert_one_problem(&binary, "changed while in use");
 }
 
 #[test]
 fn a_deleted_file_is_still_read() {
-    let workshop = Workshop::shapes("cc -g");
-    let in_inner = workshop.address("app", "in_inner");
-    let file = File::open(workshop.path("app")).unwrap();
-    workshop.run("rm app");
-    workshop.assert_full_frames(&Binary::from_file(file, &workshop.path("app")).unwrap(), in_inner);
+    let folder = Folder::shapes("cc -g");
+    let in_inner = folder.address("app", "in_inner");
+    let file = File::open(folder.path("app")).unwrap();
+    folder.run("rm app");
+    folder.assert_full_frames(&Binary::from_file(file, &folder.path("app")).unwrap(), in_inner);
 }

@@ -2,11 +2,12 @@
 
 use tallyprof_symbols::{Binary, SourceFrame};
 
-use crate::workshop::{SHAPES, Workshop, hex, name_at, names};
+use crate::binaries::{SHAPES, hex, name_at, names};
+use crate::folder::Folder;
 
 fn assert_full_frames(compiler: &str) {
-    let workshop = Workshop::shapes(compiler);
-    workshop.assert_full_frames(&workshop.open("app"), workshop.address("app", "in_inner"));
+    let folder = Folder::shapes(compiler);
+    folder.assert_full_frames(&folder.open("app"), folder.address("app", "in_inner"));
 }
 
 #[test]
@@ -26,14 +27,14 @@ fn clang_and_lld_give_the_same_frames() {
 
 #[test]
 fn cold_parts_go_to_the_twin_in_their_own_file() {
-    let workshop = Workshop::shapes("cc -g");
-    let binary = workshop.open("app");
-    assert_eq!(workshop.text("nm app").matches(" twin.cold").count(), 2);
+    let folder = Folder::shapes("cc -g");
+    let binary = folder.open("app");
+    assert_eq!(folder.run("nm app").matches(" twin.cold").count(), 2);
     for side in ["left", "right"] {
         let twin =
-            binary.function(binary.entry_at(workshop.address("app", &format!("in_{side}_cold"))).unwrap());
+            binary.function(binary.entry_at(folder.address("app", &format!("in_{side}_cold"))).unwrap());
         assert_eq!((twin.name.as_str(), twin.file_key), ("twin", format!("{side}/util.c")));
-        assert_eq!(binary.function(workshop.address("app", side)).file_key, "util.c");
+        assert_eq!(binary.function(folder.address("app", side)).file_key, "util.c");
     }
     let mut all = names(&binary, binary.entries());
     all.retain(|name| !name.starts_with('_') && !name.ends_with("_clones") && name != "frame_dummy");
@@ -42,40 +43,39 @@ fn cold_parts_go_to_the_twin_in_their_own_file() {
 
 #[test]
 fn link_time_optimisation_keeps_names_and_keys() {
-    let workshop = Workshop::shapes("cc -g -flto -flto-partition=max");
-    assert!(workshop.text("nm app").contains("twin.lto_priv."));
-    let binary = workshop.open("app");
-    let twin = binary.function(binary.entry_at(workshop.address("app", "in_right_cold")).unwrap());
+    let folder = Folder::shapes("cc -g -flto -flto-partition=max");
+    assert!(folder.run("nm app").contains("twin.lto_priv."));
+    let binary = folder.open("app");
+    let twin = binary.function(binary.entry_at(folder.address("app", "in_right_cold")).unwrap());
     assert_eq!([twin.name, twin.file_key], ["twin", "right/util.c"]);
 }
 
 #[test]
 fn without_dwarf_only_local_functions_have_a_file() {
-    let workshop = Workshop::shapes("cc");
-    let binary = workshop.open("app");
-    assert_eq!(binary.function(workshop.address("app", "twin")).path.as_deref(), Some("util.c"));
-    let main = binary.function(workshop.address("app", "main"));
+    let folder = Folder::shapes("cc");
+    let binary = folder.open("app");
+    assert_eq!(binary.function(folder.address("app", "twin")).path.as_deref(), Some("util.c"));
+    let main = binary.function(folder.address("app", "main"));
     assert_eq!((main.path, main.file_key.as_str()), (None, ""));
-    assert_eq!(binary.frames_at(workshop.address("app", "in_inner")), [SourceFrame::default()]);
+    assert_eq!(binary.frames_at(folder.address("app", "in_inner")), [SourceFrame::default()]);
 }
 
 #[test]
 fn stripped_code_is_not_given_to_an_exported_neighbour() {
-    let workshop = Workshop::shapes("cc -shared -fPIC");
-    workshop.run("strip app -o lib.so");
-    let binary = workshop.open("lib.so");
-    let twin = workshop.address("app", "twin");
+    let folder = Folder::shapes("cc -shared -fPIC");
+    folder.run("strip app -o lib.so");
+    let binary = folder.open("lib.so");
+    let twin = folder.address("app", "twin");
     assert_eq!(name_at(&binary, twin + 1), format!("lib.so+{twin:#x}"));
     assert!(!binary.function(twin).named);
     assert!(binary.entries().contains(&twin));
-    assert_eq!(name_at(&binary, workshop.address("app", "left") + 1), "left");
+    assert_eq!(name_at(&binary, folder.address("app", "left") + 1), "left");
 }
 
 #[test]
 fn symbols_without_sizes_stop_at_unwinding_entries() {
-    let workshop = Workshop::new();
-    workshop.run("cc labels.s -o app");
-    let (binary, main) = (workshop.open("app"), workshop.address("app", "main"));
+    let folder = Folder::build("cc labels.s -o app");
+    let (binary, main) = (folder.open("app"), folder.address("app", "main"));
     let nameless = format!("app+{:#x}", main + 7);
     let found: Vec<_> = (main..main + 9).map(|address| name_at(&binary, address)).collect();
     assert_eq!(found, ["main", "main", "?", "?", "bare", "bare", "bare", &nameless, &nameless]);
@@ -85,21 +85,21 @@ fn symbols_without_sizes_stop_at_unwinding_entries() {
 
 #[test]
 fn discarded_code_does_not_claim_addresses() {
-    let workshop = Workshop::new();
+    let folder = Folder::build("");
     // Its records say that it starts at 0, and it is long enough to cover all the live code.
-    workshop.run(r#"echo 'void unused(void) { __asm__(".skip 65536"); }' > unused.c"#);
-    workshop.run(&format!("cc -g -O2 -ffunction-sections -Wl,--gc-sections unused.c {SHAPES} -o app"));
-    let binary = workshop.open("app");
-    workshop.assert_full_frames(&binary, workshop.address("app", "in_inner"));
-    assert_eq!(binary.frames_at(workshop.address("app", "_start")), [SourceFrame::default()]);
+    folder.run(r#"echo 'void unused(void) { __asm__(".skip 65536"); }' > unused.c"#);
+    folder.run(&format!("cc -g -O2 -ffunction-sections -Wl,--gc-sections unused.c {SHAPES} -o app"));
+    let binary = folder.open("app");
+    folder.assert_full_frames(&binary, folder.address("app", "in_inner"));
+    assert_eq!(binary.frames_at(folder.address("app", "_start")), [SourceFrame::default()]);
 }
 
 #[test]
 fn the_c_library_goes_by_its_public_names() {
-    let workshop = Workshop::new();
-    let path = workshop.text("cc -print-file-name=libc.so.6");
+    let folder = Folder::build("");
+    let path = folder.run("cc -print-file-name=libc.so.6");
     let binary = Binary::open(path.trim().as_ref()).unwrap();
-    let listing = workshop.text(&format!("nm -D {path}"));
+    let listing = folder.run(&format!("nm -D {path}"));
     for name in ["malloc", "free", "read", "clock_gettime", "puts", "raise", "open", "pthread_mutex_lock"] {
         let line = listing.lines().find(|line| line.contains(&format!(" {name}@@"))).unwrap();
         assert_eq!(name_at(&binary, hex(&line[..16]) + 1), name);
@@ -108,39 +108,38 @@ fn the_c_library_goes_by_its_public_names() {
 
 #[test]
 fn identity_is_the_build_id_or_follows_the_code() {
-    let workshop = Workshop::shapes("cc -Wl,--build-id=0x0123abcd");
-    assert_eq!(workshop.open("app").identity(), "0123abcd");
-    workshop.run(&format!(
+    let folder = Folder::shapes("cc -Wl,--build-id=0x0123abcd");
+    assert_eq!(folder.open("app").identity(), "0123abcd");
+    folder.run(&format!(
         "for n in 1 2; do cc -O$n -Wl,--build-id=none {SHAPES} -o app$n; done; strip app1 -o bare"
     ));
-    assert_eq!(workshop.open("app1").build_id(), None);
-    assert_eq!(workshop.open("app1").identity(), workshop.open("bare").identity());
-    assert_ne!(workshop.open("app1").identity(), workshop.open("app2").identity());
+    assert_eq!(folder.open("app1").build_id(), None);
+    assert_eq!(folder.open("app1").identity(), folder.open("bare").identity());
+    assert_ne!(folder.open("app1").identity(), folder.open("app2").identity());
 }
 
 #[test]
 fn offsets_of_code_become_addresses() {
-    let workshop = Workshop::shapes("cc -no-pie");
-    let listing = workshop.text("objdump -dF app");
+    let folder = Folder::shapes("cc -no-pie");
+    let listing = folder.run("objdump -dF app");
     let offset = listing.split("<main> (File Offset: 0x").nth(1).unwrap().split(')').next().unwrap();
-    let binary = workshop.open("app");
-    assert_eq!(binary.address_of_offset(hex(offset)), Some(workshop.address("app", "main")));
+    let binary = folder.open("app");
+    assert_eq!(binary.address_of_offset(hex(offset)), Some(folder.address("app", "main")));
     assert_eq!(binary.address_of_offset(u64::MAX), None);
     assert!(binary.is_x86_64());
-    assert!(workshop.text("readelf -l app").contains(&format!(": {}]", binary.interpreter().unwrap())));
+    assert!(folder.run("readelf -l app").contains(&format!(": {}]", binary.interpreter().unwrap())));
 }
 
 #[test]
 #[ignore = "needs clang and lld"]
 fn other_classes_and_byte_orders_are_read() {
-    let workshop = Workshop::new();
-    workshop.run("mkdir include; echo 'int printf(const char *, ...);' > include/stdio.h");
-    workshop.run("echo '__SIZE_TYPE__ strlen(const char *);' > include/string.h");
+    let folder = Folder::build("mkdir include; echo 'int printf(const char *, ...);' > include/stdio.h");
+    folder.run("echo '__SIZE_TYPE__ strlen(const char *);' > include/string.h");
     for target in ["i686-linux-gnu", "powerpc-linux-gnu", "aarch64_be-linux-gnu", "thumbv7-linux-gnueabi"] {
         let flags = "-g -gz -O2 -nostdinc -Iinclude -nostdlib -shared -fPIC -fuse-ld=lld";
-        workshop.run(&format!("clang --target={target} {flags} {SHAPES} -o app"));
-        let binary = workshop.open("app");
+        folder.run(&format!("clang --target={target} {flags} {SHAPES} -o app"));
+        let binary = folder.open("app");
         assert!(!binary.is_x86_64());
-        workshop.assert_full_frames(&binary, workshop.address("app", "in_inner"));
+        folder.assert_full_frames(&binary, folder.address("app", "in_inner"));
     }
 }

@@ -1,6 +1,7 @@
 //! Linkage stubs, imports and their callers.
 
-use crate::workshop::{SHAPES, Workshop, hex, name_at, names};
+use crate::binaries::{SHAPES, hex, name_at, names};
+use crate::folder::Folder;
 
 const LAYOUTS: [&str; 4] = ["", "-no-pie -fno-pie", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt"];
 const HOOKS: [&str; 2] = ["mcount", "__fentry__"];
@@ -8,9 +9,9 @@ const HOOKS: [&str; 2] = ["mcount", "__fentry__"];
 #[test]
 fn stubs_are_named_as_objdump_names_them() {
     for flags in LAYOUTS {
-        let workshop = Workshop::shapes(&format!("cc {flags}"));
-        let binary = workshop.open("app");
-        let listing = workshop.text("objdump -d app");
+        let folder = Folder::shapes(&format!("cc {flags}"));
+        let binary = folder.open("app");
+        let listing = folder.run("objdump -d app");
         let stubs: Vec<_> = listing.lines().filter(|line| line.ends_with("@plt>:")).collect();
         assert!(stubs.len() >= 2);
         for line in stubs {
@@ -23,21 +24,21 @@ fn stubs_are_named_as_objdump_names_them() {
 
 #[test]
 fn a_static_programs_stubs_are_named_by_their_resolvers() {
-    let workshop = Workshop::shapes("cc -static");
-    let listing = workshop.text("objdump -d --no-show-raw-insn --disassemble=main app");
+    let folder = Folder::shapes("cc -static");
+    let listing = folder.run("objdump -d --no-show-raw-insn --disassemble=main app");
     let last_call = listing.rsplit("call ").next().unwrap().split_whitespace().next().unwrap();
-    let binary = workshop.open("app");
+    let binary = folder.open("app");
     assert_eq!(name_at(&binary, hex(last_call)), "strlen@plt");
     assert_eq!(binary.interpreter(), None);
 }
 
 fn assert_hooked_functions(compiler: &str, flags: &str) {
-    let workshop = Workshop::new();
+    let folder = Folder::build("");
     let others = SHAPES.replace("left/util.c", "hooked.o");
-    workshop.run(&format!(
+    folder.run(&format!(
         "{compiler} {flags} -pg -c left/util.c -o hooked.o; {compiler} {flags} {others} -o app"
     ));
-    let binary = workshop.open("app");
+    let binary = folder.open("app");
     assert_eq!(names(&binary, binary.callers_of_imports(&HOOKS)), ["left", "twin"], "{flags}");
     let is_static = flags == "-static";
     assert_eq!((binary.imports_any(&HOOKS), binary.defines_any(&HOOKS)), (!is_static, is_static));

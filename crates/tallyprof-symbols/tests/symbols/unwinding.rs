@@ -6,7 +6,8 @@ use std::os::unix::fs::FileExt;
 
 use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
 
-use crate::workshop::{Workshop, hex, name_at};
+use crate::binaries::{hex, name_at};
+use crate::folder::Folder;
 
 const CALL_CHAIN: [&str; 4] = ["traced", "framed", "realigned", "leaf"];
 
@@ -28,8 +29,9 @@ struct Walk {
     end: Step,
 }
 
-fn record(workshop: &Workshop, mode: &str) -> (Vec<Module>, Vec<Snapshot>) {
-    let output = workshop.run(&format!("unset LD_BIND_NOW; ./app {mode}"));
+fn record(folder: &Folder, mode: &str) -> (Vec<Module>, Vec<Snapshot>) {
+    let output = folder.shell(&format!("unset LD_BIND_NOW; ./app {mode}")).output().unwrap();
+    assert!(output.status.success());
     let mut snapshots = Vec::new();
     let mut rest = &output.stdout[..];
     while let Some((header, body)) = rest.split_first_chunk::<{ 18 * 8 }>() {
@@ -76,8 +78,8 @@ fn walk(modules: &[Module], snapshot: &Snapshot, stack_size: usize) -> Walk {
 }
 
 /// Checks every stack, and returns the names of the functions stepped through.
-fn assert_complete_stacks(workshop: &Workshop, mode: &str, root: &[&str]) -> BTreeSet<String> {
-    let (modules, snapshots) = record(workshop, mode);
+fn assert_complete_stacks(folder: &Folder, mode: &str, root: &[&str]) -> BTreeSet<String> {
+    let (modules, snapshots) = record(folder, mode);
     let mut innermost = BTreeSet::new();
     let mut outer_parts = BTreeSet::new();
     for snapshot in &snapshots {
@@ -98,15 +100,14 @@ fn assert_complete_stacks(workshop: &Workshop, mode: &str, root: &[&str]) -> BTr
     innermost
 }
 
-fn stepper(compiler: &str) -> Workshop {
-    let workshop = Workshop::new();
-    workshop.run(&format!("{compiler} -pthread stepper.c -o app"));
-    workshop
+fn stepper(compiler: &str) -> Folder {
+    let folder = Folder::build(&format!("{compiler} -pthread stepper.c -o app"));
+    folder
 }
 
 fn assert_unwinds_through_lazy_binding(compiler: &str) {
-    let workshop = stepper(&format!("{compiler} -Wl,-z,lazy"));
-    assert!(assert_complete_stacks(&workshop, "plain", &["_start", "main"]).contains("getppid@plt"));
+    let folder = stepper(&format!("{compiler} -Wl,-z,lazy"));
+    assert!(assert_complete_stacks(&folder, "plain", &["_start", "main"]).contains("getppid@plt"));
 }
 
 #[test]
@@ -129,8 +130,8 @@ fn stubs_unwind_without_tables() {
 #[test]
 fn compiled_code_unwinds_without_any_table() {
     for flags in ["-O0", "-O2", "-O2 -fno-omit-frame-pointer -fcf-protection"] {
-        let workshop = stepper(&format!("cc {flags} -DALIGNMENT=8 -fno-asynchronous-unwind-tables"));
-        assert_complete_stacks(&workshop, "plain", &["_start", "main"]);
+        let folder = stepper(&format!("cc {flags} -DALIGNMENT=8 -fno-asynchronous-unwind-tables"));
+        assert_complete_stacks(&folder, "plain", &["_start", "main"]);
     }
 }
 
@@ -156,17 +157,17 @@ fn clang_and_llds_stubs_unwind() {
 #[test]
 fn handlers_threads_and_contexts_unwind_to_their_roots() {
     for flags in ["", "-static -Wl,--no-eh-frame-hdr"] {
-        let workshop = stepper(&format!("cc -O2 {flags}"));
-        assert_complete_stacks(&workshop, "signal", &["_start", "main", "on_alarm"]);
-        assert_complete_stacks(&workshop, "thread", &["in_thread"]);
-        assert_complete_stacks(&workshop, "context", &["in_context"]);
+        let folder = stepper(&format!("cc -O2 {flags}"));
+        assert_complete_stacks(&folder, "signal", &["_start", "main", "on_alarm"]);
+        assert_complete_stacks(&folder, "thread", &["in_thread"]);
+        assert_complete_stacks(&folder, "context", &["in_context"]);
     }
 }
 
 #[test]
 fn a_short_copy_gives_true_frames_and_then_sticks() {
-    let workshop = stepper("cc -O2");
-    let (modules, snapshots) = record(&workshop, "plain");
+    let folder = stepper("cc -O2");
+    let (modules, snapshots) = record(&folder, "plain");
     assert!(!snapshots.is_empty());
     for snapshot in &snapshots {
         let short = walk(&modules, snapshot, snapshot.stack.len() / 3);
@@ -197,9 +198,8 @@ fn step_with_rax(binary: &Binary, address: u64, rax: u64) -> (Step, u64, u64) {
 
 #[test]
 fn code_without_a_table_unwinds_where_its_way_out_is_certain() {
-    let workshop = Workshop::new();
-    workshop.run("cc tableless.s -o app");
-    let step = |label| step_with_rax(&workshop.open("app"), workshop.address("app", label), 0);
+    let folder = Folder::build("cc tableless.s -o app");
+    let step = |label| step_with_rax(&folder.open("app"), folder.address("app", label), 0);
     assert_eq!(step("before_push"), (Step::Caller, 100, 4104));
     assert_eq!(step("after_push"), (Step::Caller, 101, 4112));
     assert_eq!(step("before_tail_call"), (Step::Caller, 103, 4128));
@@ -214,11 +214,11 @@ fn code_without_a_table_unwinds_where_its_way_out_is_certain() {
 
 #[test]
 fn after_clone_the_parent_has_its_caller_and_the_new_thread_is_whole() {
-    let workshop = stepper("cc -static");
-    let (binary, mut tested) = (workshop.open("app"), 0);
+    let folder = stepper("cc -static");
+    let (binary, mut tested) = (folder.open("app"), 0);
     for name in ["__clone", "__clone3"] {
         // From the system call to the parent's return. Older libraries have no clone3.
-        let listing = workshop.text(&format!(
+        let listing = folder.run(&format!(
             "start=$(nm app | awk '$3 == \"{name}\" {{ print $1 }}'); [ -n \"$start\" ] || exit 0
              objdump -d --no-show-raw-insn app --start-address=0x$start | sed -n '/syscall/,$p; /\\tret/q'"
         ));
@@ -237,32 +237,31 @@ fn after_clone_the_parent_has_its_caller_and_the_new_thread_is_whole() {
 
 #[test]
 fn the_c_librarys_signal_return_unwinds_while_the_kernel_is_at_work() {
-    let workshop = stepper("cc -static");
-    let after_call = workshop.address("app", "__restore_rt") + 9;
-    assert_eq!(step_with_rax(&workshop.open("app"), after_call, 0), (Step::Interrupted, 121, 120));
+    let folder = stepper("cc -static");
+    let after_call = folder.address("app", "__restore_rt") + 9;
+    assert_eq!(step_with_rax(&folder.open("app"), after_call, 0), (Step::Interrupted, 121, 120));
 }
 
 #[test]
 fn vfork_keeps_its_return_address_in_a_register() {
-    let workshop = Workshop::shapes("cc -static -Wl,-u,vfork");
-    let listing = workshop.text(
+    let folder = Folder::shapes("cc -static -Wl,-u,vfork");
+    let listing = folder.run(
         "objdump -d app --start-address=0x$(nm app | awk '$3 == \"vfork\" { print $1 }') | grep -m1 syscall",
     );
     let address = hex(listing.trim().split(':').next().unwrap());
-    assert_eq!(step_from(&workshop.open("app"), address), (Step::Caller, 0x5678, 4096));
+    assert_eq!(step_from(&folder.open("app"), address), (Step::Caller, 0x5678, 4096));
 }
 
 #[test]
 fn the_loaders_entry_code_is_outermost_with_or_without_symbols() {
-    let workshop = Workshop::shapes("cc");
-    let loader = workshop.open("app").interpreter().unwrap().to_owned();
-    workshop
-        .run(&format!("objcopy -R .note.gnu.build-id -R .gnu_debuglink {loader} bare; cp {loader} loader"));
-    let header = workshop.text("readelf -h loader | grep Entry");
+    let folder = Folder::shapes("cc");
+    let loader = folder.open("app").interpreter().unwrap().to_owned();
+    folder.run(&format!("objcopy -R .note.gnu.build-id -R .gnu_debuglink {loader} bare; cp {loader} loader"));
+    let header = folder.run("readelf -h loader | grep Entry");
     let entry = hex(header.trim().rsplit("0x").next().unwrap());
     for name in ["loader", "bare"] {
         for offset in [0, 7, 40] {
-            assert_eq!(step_from(&workshop.open(name), entry + offset).0, Step::Outermost, "{name}+{offset}");
+            assert_eq!(step_from(&folder.open(name), entry + offset).0, Step::Outermost, "{name}+{offset}");
         }
     }
 }

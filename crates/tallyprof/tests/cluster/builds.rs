@@ -1,33 +1,29 @@
 //! Profiles of one program that was built with and without debug information.
 
-#![cfg(can_record)]
-
-use std::fs;
-
 use serde_json::json;
 
-use crate::Folder;
+use crate::harness::{Folder, Report};
 
 /// Records `prog` as `debug.tally` and as `bare.tally`. Both must give each `encode` its own `calls`.
 fn assert_one_row_each(files: &[(&str, &str)], build: &str, calls: &[u64]) {
     let folder = Folder::new();
-    folder.run("mkdir left right", 0);
-    files.iter().for_each(|(name, text)| fs::write(folder.path(name), text).unwrap());
+    folder.run("mkdir left right");
+    files.iter().for_each(|(name, text)| folder.write(name, text));
     for (flag, name) in [("-g", "debug"), ("", "bare")] {
-        folder.run(&format!("{build} {flag} -o prog; tallyprof record --calls -o {name}.tally -- ./prog"), 0);
+        folder.run(&format!("{build} {flag} -o prog; tallyprof record --calls -o {name}.tally -- ./prog"));
     }
     let is_encode = |name: &serde_json::Value| name.as_str().unwrap().contains("encode");
-    folder.run("tallyprof merge bare.tally debug.tally -o both.tally", 0);
+    folder.run("tallyprof merge bare.tally debug.tally -o both.tally");
     for inputs in ["debug.tally bare.tally", "both.tally"] {
         let report = folder.report(&format!("{inputs} --view functions --sort calls"));
-        let rows = report["rows"].as_array().unwrap().iter().filter(|row| is_encode(&row["function"]));
+        let rows = report.rows().iter().filter(|row| is_encode(&row["function"]));
         let found: Vec<_> = rows.map(|row| json!([row["calls"]["min"], row["calls"]["max"]])).collect();
         assert_eq!(found, calls.iter().map(|it| json!([it, it])).collect::<Vec<_>>(), "{inputs}");
     }
     for sides in ["debug.tally bare.tally", "bare.tally both.tally"] {
-        let diff = folder.run(&format!("tallyprof diff {sides} --format json"), 0).0;
+        let diff = folder.run(&format!("tallyprof diff {sides} --format json"));
         let diff: serde_json::Value = serde_json::from_str(&diff).unwrap();
-        let rows = diff["rows"].as_array().unwrap().iter();
+        let rows = diff.rows().iter();
         let rows = rows.filter(|row| is_encode(&row["name"]) && row["metric"] == "calls");
         assert_eq!(rows.map(|row| &row["verdict"]).collect::<Vec<_>>(), vec!["same"; calls.len()], "{sides}");
     }

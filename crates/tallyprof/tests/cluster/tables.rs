@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 use tallyprof_profile::{Definition, Fact, Origin, Profile, RunBuilder, RunId, ThreadTally};
 
-use crate::Folder;
+use crate::harness::{Folder, Report};
 
 const PYTHON: &str =
     "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.stdin.read()).fetchall(), default=str))";
@@ -48,8 +48,8 @@ fn run(seed: u64, origin: Origin) -> Profile {
 /// Single runs, merged ones, two imports that are alike, and a job; the branch `main` in a folder of its own.
 fn fleet() -> Folder {
     let folder = Folder::new();
-    folder.run("mkdir main next", 0);
-    let write = |name: String, profile: &Profile| fs::write(folder.path(&name), profile.to_bytes()).unwrap();
+    folder.run("mkdir main next");
+    let write = |name: String, profile: &Profile| folder.write(&name, profile.to_bytes());
     let mut merged = Profile::default();
     for seed in 0..30 {
         let (run, branch) =
@@ -72,11 +72,9 @@ fn fleet() -> Folder {
 }
 
 fn sql(folder: &Folder, query: &str) -> Value {
-    fs::write(folder.path("query.sql"), query).unwrap();
-    serde_json::from_str(
-        &folder.run(&format!("\"${{DUCKDB_PYTHON:-python3}}\" -c '{PYTHON}' < query.sql"), 0).0,
-    )
-    .unwrap()
+    folder.write("query.sql", query);
+    serde_json::from_str(&folder.run(&format!("\"${{DUCKDB_PYTHON:-python3}}\" -c '{PYTHON}' < query.sql")))
+        .unwrap()
 }
 
 /// The count, mean and deviation by function and metric. Time that is 0 in all runs has no row.
@@ -96,7 +94,7 @@ fn the_manuals_query_gives_the_means_and_deviations_of_report() {
     let found: Spreads = rows.as_array().unwrap().iter().map(spread).collect();
 
     let mut compared = 0;
-    for row in folder.report("main --view functions")["rows"].as_array().unwrap() {
+    for row in folder.report("main --view functions").rows() {
         for metric in ["calls", "self_ns", "total_ns"] {
             let (key, expected) = ((text(&row["function"]), metric.to_owned()), &row[metric]);
             let Some(found) = found.get(&key) else {
@@ -119,7 +117,7 @@ fn the_manuals_query_gives_the_means_and_deviations_of_report() {
 #[ignore = "needs DuckDB"]
 fn integers_are_exact_and_totals_agree() {
     let folder = fleet();
-    folder.run("tallyprof merge next -o next.tally; tallyprof export next.tally --to parquet -o t", 0);
+    folder.run("tallyprof merge next -o next.tally; tallyprof export next.tally --to parquet -o t");
     let metrics =
         "SELECT metric, labels['site'], n, sum, sum_of_squares, max, round(m2, 6) FROM 't/metrics.parquet'";
     // The seeds are 0, 3, ..., 27.
@@ -144,14 +142,13 @@ fn a_failed_export_leaves_the_tables_that_were_there() {
         0,
         "10 runs in 10 profiles",
     );
-    assert_eq!(folder.names("tables").len(), 10);
+    assert_eq!(folder.list("tables").len(), 10);
     folder.says(
         "tallyprof export main main/1 --to parquet -o tables",
         1,
         "cannot merge main/1: it repeats run",
     );
-    folder
-        .run("diff -r before tables; tallyprof export next --to parquet -o tables; diff -r before tables", 0);
+    folder.run("diff -r before tables; tallyprof export next --to parquet -o tables; diff -r before tables");
     folder.says("tallyprof export next --to parquet -o main/1", 1, "name a folder with -o");
     folder.says("tallyprof export next --to parquet", 2, "--output");
     folder.says(

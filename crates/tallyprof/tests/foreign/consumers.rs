@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crate::by_hand::overflowing_gmon;
-use crate::support::{FIXED_CASE, Folder, Row, flat_rows, unnumbered};
+use super::by_hand::overflowing_gmon;
+use super::support::{FIXED_CASE, Row, flat_rows, unnumbered};
+use crate::harness::{Folder, Outcome};
 
 /// Time and calls of a program with recursion, a cycle and calls into the C library.
 fn recorded() -> (Folder, BTreeMap<String, Row>) {
-    let folder = Folder::with(&[]);
-    folder.run("cc -O1 -g \"$CORPUS\"/src/calls.c -o prog; $T record --calls -- ./prog 600");
+    let folder = Folder::new();
+    folder.run(
+        "cc -O1 -g \"$TESTS\"/foreign/corpus/src/calls.c -o prog; tallyprof record --calls -- ./prog 600",
+    );
     let rows = folder.functions("profile.tally");
     assert!(rows["fib"].calls == Some(1973) && rows["fib"].self_ns > Some(0));
     (folder, rows)
@@ -34,7 +37,7 @@ pub fn times(rows: &BTreeMap<String, Row>) -> BTreeMap<String, (u64, u64)> {
 #[ignore = "needs Go"]
 fn pprof_finds_our_times_calls_lines_and_build_id() {
     let (folder, rows) = recorded();
-    folder.run("$T export --to pprof -o out.pb.gz");
+    folder.run("tallyprof export --to pprof -o out.pb.gz");
     let mut top = pprof_top(&folder, "-noinlines -unit=ns out.pb.gz");
     top.retain(|_, &mut (_, total)| total > 0);
     assert_eq!(top, times(&rows));
@@ -43,7 +46,7 @@ fn pprof_finds_our_times_calls_lines_and_build_id() {
         assert_eq!(Some(calls[name].0), row.calls, "{name}");
     }
     let lines = pprof_top(&folder, "-lines -unit=ns out.pb.gz");
-    let hottest = &folder.json("$T report --view lines")["rows"][0];
+    let hottest = &folder.report("--view lines")["rows"][0];
     let place = format!("{} {}:{}", hottest["function"], hottest["file"], hottest["line"]).replace('"', "");
     assert_eq!(hottest["self_ns"], lines[&place].0);
     let id = folder.run("readelf -n prog | grep -o 'Build ID: .*'");
@@ -54,10 +57,10 @@ fn pprof_finds_our_times_calls_lines_and_build_id() {
 #[ignore = "needs valgrind"]
 fn callgrind_annotate_finds_our_times_and_calls() {
     let (folder, rows) = recorded();
-    folder.run("$T export --to callgrind -o out");
+    folder.run("tallyprof export --to callgrind -o out");
     let annotate = |options: &str| {
-        let (text, stderr) =
-            folder.shell(&format!("callgrind_annotate --auto=no --threshold=100 {options} out"), 0);
+        let Outcome { stdout: text, stderr, .. } =
+            folder.exits(&format!("callgrind_annotate --auto=no --threshold=100 {options} out"), 0);
         assert_eq!(stderr, "");
         text.replace(',', "")
     };
@@ -80,7 +83,7 @@ fn callgrind_annotate_finds_our_times_and_calls() {
 #[ignore = "needs GNU gprof"]
 fn gnu_gprof_finds_our_times_and_calls_even_past_its_fields() {
     let (folder, rows) = recorded();
-    folder.says("$T export --to gmon --exe prog -o gmon.out", 0, "wrote gmon.out");
+    folder.says("tallyprof export --to gmon --exe prog -o gmon.out", 0, "wrote gmon.out");
     let theirs = flat_rows(&folder.run("gprof -b -p prog"));
     for name in ["heavy", "light", "leaf", "ping", "pong", "op_xor"] {
         let row = theirs.iter().find(|row| row.name == name).unwrap();
@@ -89,7 +92,9 @@ fn gnu_gprof_finds_our_times_and_calls_even_past_its_fields() {
     }
     let folder = Folder::of_case(FIXED_CASE);
     folder.write("big", &overflowing_gmon());
-    for command in ["$T export big big --exe prog --to gmon -o gmon.sum", "$T gprof -s prog big big"] {
+    for command in
+        ["tallyprof export big big --exe prog --to gmon -o gmon.sum", "tallyprof gprof -s prog big big"]
+    {
         let leaf = &flat_rows(&folder.run(&format!("{command}; gprof -b -p prog gmon.sum")))[0];
         assert_eq!((&*leaf.name, leaf.seconds, leaf.calls), ("leaf", 1400.0, Some(8_589_934_602)));
     }
@@ -97,7 +102,8 @@ fn gnu_gprof_finds_our_times_and_calls_even_past_its_fields() {
 
 /// The label of each node, by the function's name.
 fn gprof2dot(folder: &Folder, listing: &str) -> BTreeMap<String, Vec<String>> {
-    let (dot, stderr) = folder.shell(&format!("{listing} 2>/dev/null | gprof2dot -n 0 -e 0"), 0);
+    let Outcome { stdout: dot, stderr, .. } =
+        folder.exits(&format!("{listing} 2>/dev/null | gprof2dot -n 0 -e 0"), 0);
     assert_eq!(stderr, "", "{listing}");
     let labels =
         dot.lines().filter(|line| !line.contains("->")).filter_map(|line| line.split("label=\"").nth(1));
@@ -113,10 +119,10 @@ fn gprof2dot_reads_our_listings_as_it_does_gnus() {
         let folder = Folder::of_case(case);
         let theirs = gprof2dot(&folder, "cat graph.txt");
         assert!(theirs.len() > 5);
-        assert_eq!(gprof2dot(&folder, "$T gprof prog"), theirs);
+        assert_eq!(gprof2dot(&folder, "tallyprof gprof prog"), theirs);
     }
     let (folder, rows) = recorded();
-    let nodes = gprof2dot(&folder, "$T gprof profile.tally");
+    let nodes = gprof2dot(&folder, "tallyprof gprof profile.tally");
     let share = |label: &str| label.trim_matches(['(', ')', '%']).parse::<f64>().unwrap() / 100.0;
     let all_ns = rows.values().filter_map(|row| row.self_ns).sum::<u64>() as f64;
     assert!(share(&nodes["main"][0]) > 0.9 && nodes["fib"][2] == "1973×", "{nodes:?}");
@@ -136,7 +142,7 @@ fn options_work_as_in_gnu_gprof() {
                    -k light/leaf|-pcalls.c|-p12|-pcalls.c:light|-pcalls.c:|-p:fib|--graph=fib --flat-profile";
     for options in options.split('|') {
         let listing = |gprof: &str| unnumbered(&folder.run(&format!("{gprof} -b {options} prog gmon.out")));
-        assert_eq!(listing("$T gprof"), listing("gprof"), "{options}");
+        assert_eq!(listing("tallyprof gprof"), listing("gprof"), "{options}");
     }
 }
 
@@ -157,17 +163,19 @@ fn entries(listing: &str) -> Vec<Vec<String>> {
 #[test]
 #[ignore = "needs GNU gprof and objcopy, and downloads the sources of Lua and SQLite"]
 fn lua_and_sqlite_have_gnus_listings() {
-    let folder = Folder::with(&[]);
+    let folder = Folder::new();
     let bench =
-        format!("{} run -q --manifest-path \"$CRATE\"/../tallyprof-bench/Cargo.toml --", env!("CARGO"));
-    let (_, said) = folder.shell(&format!("{bench} --tallyprof \"$T\" --only calls- --build-only"), 0);
+        format!("{} run -q --manifest-path \"$TESTS\"/../../tallyprof-bench/Cargo.toml --", env!("CARGO"));
+    let Outcome { stderr: said, .. } = folder
+        .exits(&format!("{bench} --tallyprof \"$(command -v tallyprof)\" --only calls- --build-only"), 0);
     let workloads = said.rsplit("The workloads are in ").next().unwrap().trim();
     for (program, work) in [("lua-pg", 30), ("sqlite-pg", 100_000)] {
         folder.run(&format!("cp '{workloads}/{program}' built; ./built {work} > /dev/null"));
         // The documented differences are taken out: GNU gprof gets to see clones, and neither sees cold parts.
         folder.run("nm built | awk '$2 == \"t\" { print $3 }' > locals; grep -v cold locals > clones");
         folder.run("objcopy --globalize-symbols=clones --wildcard --strip-symbol='*.cold*' built prog");
-        let [ours, theirs] = ["$T gprof", "gprof"].map(|gprof| folder.run(&format!("{gprof} -b prog")));
+        let [ours, theirs] =
+            ["tallyprof gprof", "gprof"].map(|gprof| folder.run(&format!("{gprof} -b prog")));
         let without_stubs = |listing: &str| {
             let rows = flat_rows(listing).into_iter();
             rows.filter(|row| row.calls.is_some()).collect::<Vec<_>>()

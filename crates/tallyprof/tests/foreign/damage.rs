@@ -8,14 +8,15 @@ use proptest::sample::Index;
 use tallyprof_formats::gprof::Command;
 use tallyprof_formats::{Export, ExportOptions, Format, Options};
 
-use crate::by_hand::{
+use super::by_hand::{
     CPU_CLOCK, LEAF, MAIN, arc, blocks, gmon, message, perf_data, perf_record, pprof, samples,
 };
-use crate::support::{FIXED_CASE, Folder, corpus, gzipped, seeded};
+use super::support::{FIXED_CASE, corpus, gzipped};
+use crate::harness::{Folder, seeded};
 
 /// Each with its format.
 static SOUND: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
-    let perf = |is_pipe| perf_data(CPU_CLOCK, "/gone/prog", is_pipe, &crate::perf::samples());
+    let perf = |is_pipe| perf_data(CPU_CLOCK, "/gone/prog", is_pipe, &super::perf::samples());
     vec![
         ("gmon", gmon(&[samples(LEAF, 9), arc(MAIN, LEAF, 2), arc(LEAF, MAIN, 1), blocks(&[[LEAF, 1]])])),
         ("gmon", fs::read(corpus("x86_64-bsd43", "gmon.out")).unwrap()),
@@ -32,7 +33,11 @@ static SOUND: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
 #[track_caller]
 fn refused(bytes: &[u8], message: &str) {
     let folder = Folder::with(&[("bad", bytes)]);
-    folder.says(&format!("$T report bad --exe \"$CORPUS\"/{FIXED_CASE}/prog"), 1, &format!("bad: {message}"));
+    folder.says(
+        &format!("tallyprof report bad --exe \"$TESTS\"/foreign/corpus/{FIXED_CASE}/prog"),
+        1,
+        &format!("bad: {message}"),
+    );
 }
 
 #[test]
@@ -54,7 +59,7 @@ fn an_unknown_record_is_refused() {
         "byte 136: a record has the unknown kind 999",
     );
     let folder = Folder::with(&[("bad", &pprof("cpu", "nanoseconds", &[0x0f]))]);
-    folder.says("$T report bad --input-format pprof", 1, "bad: byte 173: this is no protobuf field");
+    folder.says("tallyprof report bad --input-format pprof", 1, "bad: byte 173: this is no protobuf field");
 }
 
 #[test]
@@ -88,7 +93,7 @@ fn a_file_that_expands_without_end_is_refused() {
         // Gzip members follow each other, so this holds 8 GiB.
         let member = gzipped(&filler.repeat((1 << 20) / filler.len()));
         let folder = Folder::with(&[("bomb", &[gzipped(&start), member.repeat(8192)].concat())]);
-        let command = format!("$T report bomb --exe \"$CORPUS\"/{FIXED_CASE}/prog");
+        let command = format!("tallyprof report bomb --exe \"$TESTS\"/foreign/corpus/{FIXED_CASE}/prog");
         folder.says(&command, 1, "may never end");
     }
 }

@@ -3,8 +3,9 @@
 use proptest::prelude::*;
 use tallyprof_profile::{Definition, Frame, Origin, RunBuilder, ThreadTally};
 
-use crate::by_hand::overflowing_gmon;
-use crate::support::{FIXED_CASE, Folder, Row, seeded};
+use super::by_hand::overflowing_gmon;
+use super::support::{FIXED_CASE, Row};
+use crate::harness::{Folder, seeded};
 
 /// The last is inlined. Two are namesakes.
 const FUNCTIONS: [(&str, &str); 5] = [
@@ -49,9 +50,9 @@ proptest! {
         calls in 1..1u64 << 40,
     ) {
         let folder = Folder::with(&[("profile.tally", &profile(&stacks, calls))]);
-        folder.run("$T export --to pprof -o pprof; $T export --to folded > out.folded");
+        folder.run("tallyprof export --to pprof -o pprof; tallyprof export --to folded > out.folded");
         for view in ["functions", "functions --inlines", "graph", "lines"] {
-            let rows = |file| folder.json(&format!("$T report {file} --view {view}"))["rows"].clone();
+            let rows = |file| folder.report(&format!("{file} --view {view}"))["rows"].clone();
             prop_assert_eq!(rows("pprof"), rows("profile.tally"));
         }
         let self_times = |file| {
@@ -68,10 +69,10 @@ fn folded_stacks_are_sorted_and_may_have_inlined_frames() {
         "profile.tally",
         &profile(&[(vec![3, 4], 1, 5), (vec![3], 1, 2), (vec![], 1, 1)], 1),
     )]);
-    assert_eq!(folder.run("$T export --to folded"), "main 1\nmain;f<[u8: 4]>(int, char) 7\n");
+    assert_eq!(folder.run("tallyprof export --to folded"), "main 1\nmain;f<[u8: 4]>(int, char) 7\n");
     assert!(
         folder
-            .run("$T export --to folded --inlines")
+            .run("tallyprof export --to folded --inlines")
             .ends_with("char) 2\nmain;f<[u8: 4]>(int, char);step 5\n")
     );
 }
@@ -79,7 +80,7 @@ fn folded_stacks_are_sorted_and_may_have_inlined_frames() {
 #[test]
 fn callgrind_has_costs_by_line_and_counts_by_call() {
     let folder = Folder::with(&[("profile.tally", &profile(&[(vec![1, 1], 3, 50), (vec![], 9, 4)], 6))]);
-    let text = folder.run("$T export --to callgrind");
+    let text = folder.run("tallyprof export --to callgrind");
     for part in [
         "events: ns\nsummary: 54\n",
         "fl=(1) left/u.c\nfn=(1) util\n3 50\n",
@@ -94,11 +95,10 @@ fn gmon_comes_back_for_every_cpu_with_its_lines() {
     for case in ["x86_64-pie-O2", "x86_64-cxx", "arm-thumb", "powerpc", "s390x", "i686-bsd43"] {
         let folder = Folder::of_case(case);
         folder.run(
-            "$T merge gmon.out --exe prog -o made.tally; $T export made.tally --to gmon --exe prog -o back",
+            "tallyprof merge gmon.out --exe prog -o made.tally; tallyprof export made.tally --to gmon --exe prog -o back",
         );
         for view in ["functions", "graph", "lines"] {
-            let rows =
-                |file| folder.json(&format!("$T report {file} --exe prog --view {view}"))["rows"].clone();
+            let rows = |file| folder.report(&format!("{file} --exe prog --view {view}"))["rows"].clone();
             let (back, original) = (rows("back"), rows("gmon.out"));
             assert_eq!(back.as_array().unwrap().len(), original.as_array().unwrap().len(), "{case}: {view}");
             for (back, original) in back.as_array().unwrap().iter().zip(original.as_array().unwrap()) {
@@ -116,7 +116,7 @@ fn gmon_comes_back_for_every_cpu_with_its_lines() {
 fn gmon_holds_more_than_its_fields_do() {
     let folder = Folder::of_case(FIXED_CASE);
     folder.write("big", &overflowing_gmon());
-    folder.run("$T export big big big --to gmon --exe prog -o back");
+    folder.run("tallyprof export big big big --to gmon --exe prog -o back");
     let ns = Some(2_100_000_000_000);
     assert_eq!(
         folder.functions("back --exe prog")["leaf"],
@@ -127,21 +127,25 @@ fn gmon_holds_more_than_its_fields_do() {
 #[test]
 fn nothing_is_destroyed_and_nothing_is_guessed() {
     let folder = Folder::of_case(FIXED_CASE);
-    folder.run("$T merge gmon.out --exe prog -o profile.tally; cp gmon.out kept");
-    folder.says("$T export gmon.out --exe prog --to gmon -o ./gmon.out", 1, "would destroy");
-    folder.says("$T export gmon.out --exe prog --to gmon -o prog", 1, "would destroy");
-    folder.says("$T export gmon.out --exe prog --to pprof -o profile.tally", 1, "would destroy");
-    folder.says("$T export --to gmon -o gmon.out", 1, "--exe");
-    folder.says("$T export --to gmon --exe \"$CORPUS\"/i686/prog -o gmon.out", 1, "is not in the profile");
-    folder.says("$T export --to pprof -o nowhere/out", 1, "cannot write nowhere/out");
-    folder.says("$T export --to pprof -o /dev/full", 1, "No space left");
-    folder.says("$T export --to pprof --inlines", 2, "--inlines");
+    folder.run("tallyprof merge gmon.out --exe prog -o profile.tally; cp gmon.out kept");
+    folder.says("tallyprof export gmon.out --exe prog --to gmon -o ./gmon.out", 1, "would destroy");
+    folder.says("tallyprof export gmon.out --exe prog --to gmon -o prog", 1, "would destroy");
+    folder.says("tallyprof export gmon.out --exe prog --to pprof -o profile.tally", 1, "would destroy");
+    folder.says("tallyprof export --to gmon -o gmon.out", 1, "--exe");
+    folder.says(
+        "tallyprof export --to gmon --exe \"$TESTS\"/foreign/corpus/i686/prog -o gmon.out",
+        1,
+        "is not in the profile",
+    );
+    folder.says("tallyprof export --to pprof -o nowhere/out", 1, "cannot write nowhere/out");
+    folder.says("tallyprof export --to pprof -o /dev/full", 1, "No space left");
+    folder.says("tallyprof export --to pprof --inlines", 2, "--inlines");
     folder.run("cmp gmon.out kept");
 }
 
 #[test]
 fn an_export_of_stacks_from_a_file_without_any_says_what_it_lacks() {
     let folder = Folder::of_case("x86_64-pie-O0");
-    folder.says("$T export gmon.out --exe prog --to pprof -o out.pb", 0, "holds self time alone");
-    folder.says("$T report out.pb", 0, "holds self time alone");
+    folder.says("tallyprof export gmon.out --exe prog --to pprof -o out.pb", 0, "holds self time alone");
+    folder.says("tallyprof report out.pb", 0, "holds self time alone");
 }

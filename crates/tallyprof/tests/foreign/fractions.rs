@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use crate::support::{Folder, seeded};
+use crate::harness::{Folder, Report, seeded};
 
 const FRACTIONS: &[u8] = b"main;a 0.4\nmain;a 0.4\nmain;a 0.4\nmain;b 0.6\n";
 
@@ -18,8 +18,8 @@ fn fractions_keep_their_shares() {
     assert_eq!(times(&folder, "f"), [1_200_000, 600_000, 1_800_000]);
     assert_eq!(times(&folder, "f --folded-unit 1us"), [1200, 600, 1800]);
     assert_eq!(times(&folder, "powers"), [12_000, 6000, 18_000]);
-    folder.says("$T report f", 0, "is taken for 1 ms");
-    folder.says("$T report f --folded-unit 1ns", 1, "give a larger --folded-unit");
+    folder.says("tallyprof report f", 0, "is taken for 1 ms");
+    folder.says("tallyprof report f --folded-unit 1ns", 1, "give a larger --folded-unit");
 }
 
 #[test]
@@ -32,11 +32,13 @@ fn parts_of_a_nanosecond_add_up() {
 fn files_with_and_without_fractions_get_one_unit() {
     let folder = Folder::with(&[("f", FRACTIONS), ("whole", b"main;a 1\nmain;b 3\n")]);
     assert_eq!(times(&folder, "whole f"), [2_200_000, 3_600_000, 5_800_000]);
-    let diff = folder.json("$T diff whole f");
-    let row = diff["rows"].as_array().unwrap().iter().find(|row| row["name"] == "b").unwrap();
+    let diff = folder.json("tallyprof diff whole f");
+    let row = diff.rows().iter().find(|row| row["name"] == "b").unwrap();
     assert_eq!([&row["old"]["sum"], &row["new"]["sum"]], [3_000_000, 600_000]);
-    folder.run("$T merge whole -o stored");
-    for command in ["$T report stored f", "$T diff stored f", "cat whole | $T report f /dev/stdin"] {
+    folder.run("tallyprof merge whole -o stored");
+    for command in
+        ["tallyprof report stored f", "tallyprof diff stored f", "cat whole | tallyprof report f /dev/stdin"]
+    {
         folder.says(command, 1, "with one --folded-unit");
     }
 }
@@ -56,8 +58,8 @@ proptest! {
         let (real, whole) = (file(|it| (it as f64 / 1e3).to_string()), file(|it| it.to_string()));
         let folder = Folder::with(&[("real", real.as_bytes()), ("whole", whole.as_bytes())]);
         for command in ["report --format csv --view functions", "report --format csv --view graph", "export --to folded"] {
-            let expected = folder.run(&format!("$T {command} whole --folded-unit 1us"));
-            prop_assert_eq!(folder.run(&format!("$T {command} real")), expected);
+            let expected = folder.run(&format!("tallyprof {command} whole --folded-unit 1us"));
+            prop_assert_eq!(folder.run(&format!("tallyprof {command} real")), expected);
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::by_hand::{LEAF, gmon, samples};
-use crate::support::{FIXED_CASE, Folder, cases, corpus, flat_rows};
+use super::by_hand::{LEAF, gmon, samples};
+use super::support::{FIXED_CASE, cases, corpus, flat_rows};
+use crate::harness::{Folder, Outcome, Report};
 
 const MS: u64 = 1_000_000;
 
@@ -26,8 +27,8 @@ fn every_arc_of_the_corpus_is_the_one_that_its_source_implies() {
         let pairs = listed.lines().filter_map(|line| line.rsplit_once('\t'));
         let expected: BTreeMap<_, _> =
             pairs.map(|(ends, calls)| (ends.to_owned(), runs * calls.parse::<u64>().unwrap())).collect();
-        let graph = Folder::of_case(&case).json("$T report gmon.out --exe prog --view graph");
-        let found = graph["rows"].as_array().unwrap().iter().map(|row| {
+        let graph = Folder::of_case(&case).report("gmon.out --exe prog --view graph");
+        let found = graph.rows().iter().map(|row| {
             let ends = ["caller", "callee"].map(|end| plain(row[end].as_str().unwrap()));
             (ends.join("\t"), row["calls"].as_u64().unwrap())
         });
@@ -45,7 +46,7 @@ fn every_time_of_the_corpus_is_gnus() {
             .into_iter()
             .map(|(name, row)| (plain(&name), row))
             .collect();
-        let theirs = flat_rows(&folder.text("flat.txt"));
+        let theirs = flat_rows(&folder.read("flat.txt"));
         for row in &theirs {
             assert_eq!(
                 ours[&row.name].self_ns,
@@ -67,15 +68,14 @@ fn many_files_are_many_runs() {
         folder.functions("runs --exe prog")["fib"].self_ns,
         folder.functions("gmon.out --exe prog")["fib"].self_ns
     );
-    let json = folder.json("$T report runs --exe prog --view functions --function fib");
+    let json = folder.report("runs --exe prog --view functions --function fib");
     let calls = &json["rows"][0]["calls"];
     assert_eq!((&calls["n"], &calls["min"], &calls["stddev"]), (&3.into(), &1973.into(), &0.0.into()));
 
-    let diff = folder.json("$T diff runs gmon.out --exe prog");
-    let row =
-        diff["rows"].as_array().unwrap().iter().find(|row| row["name"] == "fib" && row["metric"] == "calls");
+    let diff = folder.json("tallyprof diff runs gmon.out --exe prog");
+    let row = diff.rows().iter().find(|row| row["name"] == "fib" && row["metric"] == "calls");
     assert_eq!(row.unwrap()["change"], 2.0);
-    folder.says("$T merge --one-run runs --exe prog -o job", 0, "1 run (3 ranks)");
+    folder.says("tallyprof merge --one-run runs --exe prog -o job", 0, "1 run (3 ranks)");
 }
 
 #[test]
@@ -84,9 +84,9 @@ fn files_read_together_give_the_bytes_of_files_read_apart() {
     folder.write("timed.gmon", &gmon(&[samples(0x1300, 7)]));
     folder.run("mkdir all; for n in 1 2 3 4 5; do for f in *.gmon; do cp $f all/$n$f; done; done");
     folder.run(
-        "$T merge all --exe prog -o together; for f in all/*; do $T merge $f --exe prog -o $f.tally; done",
+        "tallyprof merge all --exe prog -o together; for f in all/*; do tallyprof merge $f --exe prog -o $f.tally; done",
     );
-    folder.run("$T merge all/*.tally -o apart; cmp together apart");
+    folder.run("tallyprof merge all/*.tally -o apart; cmp together apart");
 }
 
 #[test]
@@ -96,9 +96,9 @@ fn its_share_of_a_profile_with_stacks_is_named() {
     folder.write("stacks", b"main;leaf 9\n");
     let inputs = "board stacks --exe prog --folded-unit 10ms";
     let warning = "25.0% of the time is from files without stacks";
-    folder.says(&format!("$T export {inputs} --to folded"), 0, warning);
-    folder.run(&format!("$T report {inputs} -o flame.svg"));
-    assert!(folder.text("flame.svg").contains(warning));
+    folder.says(&format!("tallyprof export {inputs} --to folded"), 0, warning);
+    folder.run(&format!("tallyprof report {inputs} -o flame.svg"));
+    assert!(folder.read("flame.svg").contains(warning));
 }
 
 #[test]
@@ -107,24 +107,27 @@ fn a_file_without_calls_leaves_them_unmeasured() {
     folder.write("board", &gmon(&[samples(LEAF, 3)]));
     let leaf = folder.functions("board --exe prog")["leaf"];
     assert_eq!((leaf.calls, leaf.self_ns), (None, Some(30 * MS)));
-    folder.says("$T report board", 1, "--exe");
+    folder.says("tallyprof report board", 1, "--exe");
 }
 
 #[test]
 fn no_file_of_the_corpus_passes_for_another_programs() {
-    let (folder, cases) = (Folder::with(&[]), cases());
+    let (folder, cases) = (Folder::new(), cases());
     let program = |case: &str| fs::read(corpus(case, "prog")).unwrap();
     for (file, other) in cases.iter().flat_map(|file| cases.iter().map(move |other| (file, other))) {
         if program(file) != program(other) {
             let command = format!(
-                "$T gprof \"$CORPUS\"/{other}/prog \"$CORPUS\"/{file}/gmon.out 2>&1 >/dev/null || true"
+                "tallyprof gprof \"$TESTS\"/foreign/corpus/{other}/prog \"$TESTS\"/foreign/corpus/{file}/gmon.out 2>&1 >/dev/null || true"
             );
             let said = folder.run(&command);
             assert!(said.contains("give the very build that wrote it"), "{file} as {other}: {said}");
         }
     }
-    let mixed =
-        |file: &str| format!("$T report \"$CORPUS\"/{file}/gmon.out --exe \"$CORPUS\"/x86_64-pie-O0/prog");
+    let mixed = |file: &str| {
+        format!(
+            "tallyprof report \"$TESTS\"/foreign/corpus/{file}/gmon.out --exe \"$TESTS\"/foreign/corpus/x86_64-pie-O0/prog"
+        )
+    };
     folder.says(
         &mixed("powerpc"),
         1,
@@ -144,10 +147,10 @@ fn run_time_addresses_of_an_old_pie_file_are_moved_back() {
         }
     }
     folder.write("old", &bytes);
-    let (flat, warning) = folder.shell("$T gprof -bp prog old", 0);
-    assert!(flat == folder.text("flat.txt") && warning.contains("run-time addresses"), "{flat}{warning}");
+    let Outcome { stdout: flat, stderr: warning, .. } = folder.exits("tallyprof gprof -bp prog old", 0);
+    assert!(flat == folder.read("flat.txt") && warning.contains("run-time addresses"), "{flat}{warning}");
     folder.write("part", &gmon(&[samples(0x5555_5555_5300, 1)]));
-    folder.says("$T gprof prog part", 1, "run-time addresses");
+    folder.says("tallyprof gprof prog part", 1, "run-time addresses");
 }
 
 /// gprof spreads the bins evenly, which here would put the loop in the padding before it.

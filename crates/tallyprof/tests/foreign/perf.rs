@@ -1,9 +1,10 @@
 //! perf.data files that were put together by hand, also with events that this machine may lack.
 
-use crate::by_hand::{
+use super::by_hand::{
     CACHE_MISSES, CPU_CLOCK, CYCLES, FIB, HEAVY, LEAF, MAIN, perf_data, perf_record, perf_sample,
 };
-use crate::support::{FIXED_CASE, Folder, gzipped};
+use super::support::{FIXED_CASE, gzipped};
+use crate::harness::{Folder, Report};
 
 const PATH: &str = "/elsewhere/prog";
 
@@ -21,8 +22,8 @@ fn chains_are_named_in_files_and_pipes() {
     let totals: Vec<_> = rows.iter().map(|(name, row)| (&**name, row.total_ns.unwrap())).collect();
     assert_eq!(totals, [("fib", 400), ("leaf", 100), ("main", 400)]);
     assert_eq!(folder.functions("- --exe prog < pipe"), rows);
-    assert_eq!(folder.json("$T report file --exe prog --view threads")["rows"][0]["self_ns"]["n"], 2);
-    folder.says("$T report file", 0, "/elsewhere/prog cannot be read");
+    assert_eq!(folder.report("file --exe prog --view threads")["rows"][0]["self_ns"]["n"], 2);
+    folder.says("tallyprof report file", 0, "/elsewhere/prog cannot be read");
 }
 
 #[test]
@@ -32,7 +33,7 @@ fn cycles_share_out_the_time_that_the_frequency_tells() {
     folder.write("cycles", &perf_data(CYCLES, PATH, false, &samples));
     let rows = folder.functions("cycles --exe prog");
     assert_eq!((rows["fib"].self_ns, rows["leaf"].self_ns), (Some(1_500_000), Some(500_000)));
-    folder.says("$T report cycles --exe prog", 0, "times are estimated");
+    folder.says("tallyprof report cycles --exe prog", 0, "times are estimated");
 }
 
 #[test]
@@ -45,15 +46,17 @@ fn samples_without_stacks_give_no_total_time() {
     let (sample_type_at, call_chain) = (104 + 24, 32);
     file[sample_type_at] &= !call_chain;
     folder.write("flat", &file);
-    folder.run("$T merge flat --exe prog -o flat.tally");
+    folder.run("tallyprof merge flat --exe prog -o flat.tally");
     let rows = folder.functions("flat.tally");
     let times = ["fib", "main"].map(|name| (rows[name].self_ns, rows[name].total_ns));
     assert_eq!(times, [(Some(300), None), (Some(100), None)]);
     assert!(
-        folder.run("$T report flat.tally --view lines --function fib").contains("300 ns (75.0%), total -")
+        folder
+            .run("tallyprof report flat.tally --view lines --function fib")
+            .contains("300 ns (75.0%), total -")
     );
-    let diff = folder.json("$T diff flat.tally flat.tally");
-    assert!(diff["rows"].as_array().unwrap().iter().any(|row| row["name"] == "fib"));
+    let diff = folder.json("tallyprof diff flat.tally flat.tally");
+    assert!(diff.rows().iter().any(|row| row["name"] == "fib"));
 }
 
 #[test]
@@ -62,6 +65,6 @@ fn what_cannot_be_read_as_time_is_refused() {
         ("misses", &perf_data(CACHE_MISSES, PATH, false, &samples())),
         ("packed", &perf_data(CPU_CLOCK, PATH, false, &[perf_record(81, &[0; 8])])),
     ]);
-    folder.says("$T report misses", 1, "CacheMisses");
-    folder.says("$T report packed", 1, "without -z");
+    folder.says("tallyprof report misses", 1, "CacheMisses");
+    folder.says("tallyprof report packed", 1, "without -z");
 }

@@ -1,7 +1,8 @@
 //! pprof files that were put together by hand.
 
-use crate::by_hand::{FIB, MAIN, message, numbers, pprof};
-use crate::support::{FIXED_CASE, Folder, gzipped};
+use super::by_hand::{FIB, MAIN, message, numbers, pprof};
+use super::support::{FIXED_CASE, gzipped};
+use crate::harness::Folder;
 
 #[test]
 fn stacks_lines_and_inlined_functions_are_read() {
@@ -16,7 +17,7 @@ fn stacks_lines_and_inlined_functions_are_read() {
         ["main None Some(1000000) Some(4000000)", "work(int) None Some(3000000) Some(3000000)"]
     );
     assert_eq!(times("cpu --inlines")[1], "step None Some(3000000) Some(3000000)");
-    let line = &folder.json("$T report cpu --view lines")["rows"][0];
+    let line = &folder.report("cpu --view lines")["rows"][0];
     assert_eq!((&line["file"], &line["line"]), (&"src/a.cc".into(), &30.into()));
 }
 
@@ -35,10 +36,10 @@ fn what_is_not_cpu_time_is_never_taken_for_it_in_silence() {
         ("wall", &pprof("wall", "nanoseconds", &[])),
         ("difference", &pprof("cpu", "nanoseconds", &negative)),
     ]);
-    folder.says("$T report heap", 1, "it holds inuse_space (bytes), and neither CPU time nor calls");
-    folder.says("$T report waits", 1, "it holds delay");
-    folder.says("$T report wall", 0, "time on the clock");
-    folder.says("$T report difference", 1, "a value is negative");
+    folder.says("tallyprof report heap", 1, "it holds inuse_space (bytes), and neither CPU time nor calls");
+    folder.says("tallyprof report waits", 1, "it holds delay");
+    folder.says("tallyprof report wall", 0, "time on the clock");
+    folder.says("tallyprof report difference", 1, "a value is negative");
 }
 
 #[test]
@@ -54,5 +55,5 @@ fn bare_addresses_are_named_from_the_program() {
     folder.write("bare", &pprof("cpu", "nanoseconds", &more.concat()));
     assert_eq!(folder.functions("bare --exe prog")["fib"].self_ns, Some(50));
     assert_eq!(folder.functions("bare")["[prog]"].self_ns, Some(50));
-    folder.says("$T report bare", 0, "/bin/prog cannot be read");
+    folder.says("tallyprof report bare", 0, "/bin/prog cannot be read");
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::consumers::{pprof_top, times};
-use crate::support::Folder;
+use super::consumers::{pprof_top, times};
+use crate::harness::Folder;
 
 #[test]
 #[ignore = "needs Go"]
 fn a_go_test_has_pprofs_times() {
     let folder = Folder::with(&[("go.mod", b"module busy\n")]);
-    folder.run("cp \"$CRATE\"/tests/programs/busy_test.go .; go test -cpuprofile cpu -memprofile heap");
+    folder.run("cp \"$TESTS\"/programs/busy_test.go .; go test -cpuprofile cpu -memprofile heap");
     let theirs = pprof_top(&folder, "-noinlines -unit=ns cpu");
     assert!(theirs["busy.fib"].0 > 0);
     assert_eq!(times(&folder.functions("cpu")), theirs);
@@ -18,7 +18,7 @@ fn a_go_test_has_pprofs_times() {
         Some(with_inlines["busy.mix (inline)"].0),
         folder.functions("cpu --inlines")["busy.mix"].self_ns
     );
-    folder.says("$T report heap", 1, "alloc_space");
+    folder.says("tallyprof report heap", 1, "alloc_space");
 }
 
 /// Of each function of `prog`: the sum of the periods of its samples, and its share with its callees.
@@ -38,7 +38,7 @@ fn perf_report(folder: &Folder) -> BTreeMap<String, (u64, f64)> {
 #[test]
 #[ignore = "needs perf"]
 fn perf_record_has_perf_reports_times() {
-    let folder = Folder::with(&[]);
+    let folder = Folder::new();
     // Some sandboxes forbid what perf needs, and then there is nothing to compare with.
     if folder
         .run("perf --version; perf record -o perf.data -e cpu-clock -N true 2>&1 || true")
@@ -47,9 +47,9 @@ fn perf_record_has_perf_reports_times() {
         return eprintln!("perf may not record here");
     }
     folder.run("perf record --threads -o many -e cpu-clock -N true");
-    folder.says("$T report many", 1, "without --threads");
+    folder.says("tallyprof report many", 1, "without --threads");
     for (flags, stacks) in [("-O0", "-g"), ("-O2 -fomit-frame-pointer", "--call-graph dwarf")] {
-        folder.run(&format!("cc -g {flags} \"$CORPUS\"/src/calls.c -o prog"));
+        folder.run(&format!("cc -g {flags} \"$TESTS\"/foreign/corpus/src/calls.c -o prog"));
         folder.run(&format!(
             "perf record -o perf.data -e cpu-clock -F 999 -N --no-bpf-event {stacks} sh -c './prog 300; true'"
         ));
@@ -67,6 +67,6 @@ fn perf_record_has_perf_reports_times() {
             );
         }
     }
-    folder.run("cc -O1 \"$CORPUS\"/src/calls.c -o prog");
-    folder.says("$T report perf.data", 0, "prog is another build now");
+    folder.run("cc -O1 \"$TESTS\"/foreign/corpus/src/calls.c -o prog");
+    folder.says("tallyprof report perf.data", 0, "prog is another build now");
 }

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::by_hand::{arc, gmon, samples};
-use crate::support::Folder;
+use super::by_hand::{arc, gmon, samples};
+use crate::harness::Folder;
 
 const FUNCTIONS: u64 = 400_000;
 
@@ -25,13 +25,13 @@ fn a_gmon_file_with_a_wide_caller_a_deep_chain_and_a_long_cycle() {
     folder.write("back", &gmon(&[arc(at(FUNCTIONS), at(1), 1)]));
     for files in ["wide", "deep", "deep back"] {
         let found = folder.run(&format!(
-            "$T gprof -b prog {files} | grep '^\\[' > entries; grep -c . entries; grep ' f0 ' entries"
+            "tallyprof gprof -b prog {files} | grep '^\\[' > entries; grep -c . entries; grep ' f0 ' entries"
         ));
         let words: Vec<_> = found.split_whitespace().collect();
         let entries = FUNCTIONS + files.split(' ').count() as u64;
         assert_eq!([words[0], words[2], words[4]], [&entries.to_string(), "100.0", "3.00"], "{files}");
     }
-    let json = folder.json("$T report deep --exe prog --view functions --function f0");
+    let json = folder.report("deep --exe prog --view functions --function f0");
     assert_eq!(json["rows"][0]["total_ns"]["sum"], 3_000_000_000u64);
 }
 
@@ -42,13 +42,13 @@ fn a_deep_stack_and_a_wide_caller_pass_through_every_format() {
     stacks += " 600000\n";
     (0..FUNCTIONS).for_each(|n| writeln!(stacks, "main;f{n} 1").unwrap());
     let folder = Folder::with(&[("stacks", stacks.as_bytes())]);
-    folder.run("$T merge stacks -o profile.tally; $T export --to pprof -o pprof");
-    let json = folder.json("$T report profile.tally --view functions --function main");
+    folder.run("tallyprof merge stacks -o profile.tally; tallyprof export --to pprof -o pprof");
+    let json = folder.report("profile.tally --view functions --function main");
     assert_eq!(json["rows"][0]["total_ns"]["sum"], 1_000_000);
     assert_eq!(
-        folder.run("$T export pprof --to folded | awk '{ sum += $NF } END { print sum / 1000 }'"),
+        folder.run("tallyprof export pprof --to folded | awk '{ sum += $NF } END { print sum / 1000 }'"),
         "1000\n"
     );
-    assert_eq!(folder.run("$T export --to callgrind | grep -c '^calls='"), "799999\n");
-    assert_eq!(folder.run("$T gprof -bq profile.tally | grep -c '^\\[.* f[0-9]'"), "400000\n");
+    assert_eq!(folder.run("tallyprof export --to callgrind | grep -c '^calls='"), "799999\n");
+    assert_eq!(folder.run("tallyprof gprof -bq profile.tally | grep -c '^\\[.* f[0-9]'"), "400000\n");
 }

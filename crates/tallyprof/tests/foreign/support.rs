@@ -1,14 +1,11 @@
-//! A temporary folder in which `$T` is tallyprof, and readers of what commands print there.
+//! The corpus of gmon.out files, and readers of listings.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use proptest::test_runner::{Config, RngSeed};
-use serde_json::Value;
-use tempfile::TempDir;
+use crate::harness::{Folder, Report};
 
 pub const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/foreign/corpus");
 /// The case that files made by hand belong to.
@@ -25,10 +22,6 @@ pub fn corpus(case: &str, file: &str) -> PathBuf {
     Path::new(CORPUS).join(case).join(file)
 }
 
-pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
-}
-
 pub fn gzipped(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(bytes).unwrap();
@@ -43,65 +36,18 @@ pub struct Row {
     pub total_ns: Option<u64>,
 }
 
-pub struct Folder(TempDir);
-
 impl Folder {
-    pub fn with(files: &[(&str, &[u8])]) -> Folder {
-        let folder = Folder(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, bytes)| folder.write(name, bytes));
-        folder
-    }
-
     pub fn of_case(case: &str) -> Folder {
-        let folder = Folder::with(&[]);
-        folder.run(&format!("cp \"$CORPUS\"/{case}/* ."));
+        let folder = Folder::new();
+        folder.run(&format!("cp '{CORPUS}'/{case}/* ."));
         folder
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    pub fn write(&self, name: &str, bytes: &[u8]) {
-        fs::write(self.path(name), bytes).unwrap();
-    }
-
-    pub fn text(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    /// Returns stdout and stderr.
-    #[track_caller]
-    pub fn shell(&self, script: &str, status: i32) -> (String, String) {
-        let mut shell = Command::new("sh");
-        shell.current_dir(&self.0).args(["-ec", script]).env("T", env!("CARGO_BIN_EXE_tallyprof"));
-        let output = shell.env("CORPUS", CORPUS).env("CRATE", env!("CARGO_MANIFEST_DIR")).output().unwrap();
-        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        assert_eq!(output.status.code(), Some(status), "{script}: {stderr}");
-        (String::from_utf8(output.stdout).unwrap(), stderr)
-    }
-
-    #[track_caller]
-    pub fn run(&self, script: &str) -> String {
-        self.shell(script, 0).0
-    }
-
-    #[track_caller]
-    pub fn says(&self, script: &str, status: i32, message: &str) {
-        let (_, stderr) = self.shell(script, status);
-        assert!(stderr.contains(message), "{script}: no {message:?} in {stderr}");
-    }
-
-    #[track_caller]
-    pub fn json(&self, command: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("{command} --format json"))).unwrap()
     }
 
     /// By name. Namesakes are added up.
     #[track_caller]
     pub fn functions(&self, arguments: &str) -> BTreeMap<String, Row> {
         let mut rows = BTreeMap::<_, Row>::new();
-        for row in self.json(&format!("$T report {arguments} --view functions"))["rows"].as_array().unwrap() {
+        for row in self.report(&format!("{arguments} --view functions")).rows() {
             let Row { calls, self_ns, total_ns } =
                 rows.entry(row["function"].as_str().unwrap().to_owned()).or_default();
             for (sum, field) in [(calls, "calls"), (self_ns, "self_ns"), (total_ns, "total_ns")] {

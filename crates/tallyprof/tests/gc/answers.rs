@@ -5,7 +5,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::{report, row};
+use super::row;
+use crate::harness::Folder;
+
+/// The summary holds the phases and the counters too.
+fn report(path: &Path, view: &str) -> Value {
+    Folder::new().report(&format!("'{}' --view {view}", path.display()))
+}
 
 #[track_caller]
 fn assert_times(found: &Value, expected: &Value, name: &str) {

@@ -3,12 +3,12 @@
 //! Its `sh` blocks run in order, each in a shell of its own, in one copy of `docs/guides/examples`.
 //! A `text` block shows what the `sh` block before it printed, and may leave lines out.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
 use serde_json::Value;
-use tempfile::TempDir;
+
+use crate::harness::{Folder, Outcome, Report, TESTS};
 
 /// These differ from run to run, as numbers do.
 const UNSTEADY_WORDS: [&str; 10] = ["ns", "µs", "ms", "s", "B", "KiB", "MiB", "same", "unsure", "to"];
@@ -23,7 +23,7 @@ const OPEN_MPI: [(&str, &str); 5] = [
 ];
 
 pub struct Session {
-    folder: TempDir,
+    folder: Folder,
     /// All `text` blocks.
     shown: String,
     /// By all `sh` blocks, on either stream.
@@ -31,7 +31,7 @@ pub struct Session {
 }
 
 fn guides() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/guides")
+    Path::new(TESTS).join("../../../docs/guides")
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
@@ -53,9 +53,9 @@ impl Session {
     /// Fails if a command does, or if the page shows a line that was not printed.
     pub fn of(page: &str) -> Session {
         let text = fs::read_to_string(guides().join(page)).unwrap();
-        let folder = tempfile::tempdir().unwrap();
+        let folder = Folder::new();
         for example in fs::read_dir(guides().join("examples")).unwrap().map(Result::unwrap) {
-            fs::copy(example.path(), folder.path().join(example.file_name())).unwrap();
+            fs::copy(example.path(), folder.path(example.file_name())).unwrap();
         }
         let mut session = Session { folder, shown: String::new(), printed: String::new() };
         let mut latest = String::new();
@@ -79,21 +79,13 @@ impl Session {
     /// The standard output of more commands, in the folder as the page left it.
     #[track_caller]
     pub fn run(&self, commands: &str) -> String {
-        let own_folder = Path::new(env!("CARGO_BIN_EXE_tallyprof")).parent().unwrap();
-        let path = format!("{}:{}", own_folder.display(), env::var("PATH").unwrap());
-        let mut shell = Command::new("bash");
-        shell.args(["-ec", commands]).current_dir(&self.folder).env("PATH", path).env_remove("COLUMNS");
-        let output = shell.envs(OPEN_MPI).output().unwrap();
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-        assert!(output.status.success(), "{commands}\nended with {}:\n{stdout}{stderr}", output.status);
-        stdout.into_owned()
+        Outcome::of(self.folder.command("bash").args(["-ec", commands]).envs(OPEN_MPI)).exits(0).stdout
     }
 
     /// The rows of `tallyprof report ARGUMENTS`.
     #[track_caller]
     pub fn rows(&self, arguments: &str) -> Vec<Value> {
-        let json = self.run(&format!("tallyprof report --format json {arguments}"));
-        serde_json::from_str::<Value>(&json).unwrap()["rows"].as_array().unwrap().clone()
+        self.folder.report(arguments).rows().to_vec()
     }
 
     /// For what must be the same in every run, such as an exact count.

@@ -1,13 +1,11 @@
 //! From Git, from packaged crates, and from a Debian package.
 
-use std::path::Path;
-
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::run;
+use super::run;
+use crate::harness::Folder;
 
-const CONFINED: &str = r#"bash "$CHECKOUT/crates/tallyprof/tests/install/confine.sh""#;
+const CONFINED: &str = r#"bash "$TESTS/install/confine.sh""#;
 
 /// 1,000 calls, each of which reads and writes the global once.
 const PROGRAM: &str = "volatile long total;
@@ -31,10 +29,10 @@ tallyprof report accesses.tally --format json --view objects --filter total
 tallyprof report emulated.tally --format json --view objects --filter total
 "#;
 
-fn assert_it_works(lab: &Path) {
-    std::fs::write(lab.join("prog.c"), PROGRAM).unwrap();
-    std::fs::write(lab.join("jobs"), JOBS).unwrap();
-    let printed = run(lab, &format!("chmod -R a+rX .; {CONFINED} bash -e ../jobs"));
+fn assert_it_works(folder: &Folder) {
+    folder.write("prog.c", PROGRAM);
+    folder.write("jobs", JOBS);
+    let printed = run(folder, &format!("chmod -R a+rX .; {CONFINED} bash -e ../jobs"));
     let reports = serde_json::Deserializer::from_str(&printed).into_iter::<Value>().map(Result::unwrap);
     let sums =
         reports.zip(["calls", "reads", "writes"]).map(|(it, field)| it["rows"][0][field]["sum"].clone());
@@ -84,9 +82,9 @@ cd ../..; rm -r crates
 #[ignore = "needs git, dpkg-dev, qemu-user, the registry and a mount namespace"]
 fn each_route_gives_a_binary_that_works() {
     for route in [FROM_GIT, FROM_DEBIAN_PACKAGE, FROM_PACKAGED_CRATES] {
-        let lab = TempDir::new().unwrap();
-        run(lab.path(), route);
-        assert_it_works(lab.path());
+        let folder = Folder::new();
+        run(&folder, route);
+        assert_it_works(&folder);
     }
 }
 
@@ -99,7 +97,7 @@ read -r _ < go
 
 /// Prints the name of each file that its owner could change, and another user cannot.
 const TRY_AS_TWO_USERS: &str = r#"
-chmod 777 .; chmod 755 witness; install "$T" tallyprof; mkfifo -m 666 paths go
+chmod 777 .; chmod 755 witness; install "$(command -v tallyprof)" .; mkfifo -m 666 paths go
 as() { setpriv --reuid "$1" --regid "$1" --clear-groups env PATH=/usr/bin:/bin "${@:2}"; }
 try() {
     as 65534 timeout 60 ./tallyprof "$@" &
@@ -116,12 +114,12 @@ try record --emulate -- /bin/sh -c './witness; true'
 #[test]
 #[ignore = "needs qemu-user"]
 fn no_other_user_can_touch_what_is_handed_over() {
-    let lab = TempDir::new().unwrap();
-    if run(lab.path(), "id -u").trim() != "0" {
+    let folder = Folder::new();
+    if run(&folder, "id -u").trim() != "0" {
         return eprintln!("only root can act as two users");
     }
-    std::fs::write(lab.path().join("witness"), WITNESS).unwrap();
-    let printed = run(lab.path(), TRY_AS_TWO_USERS);
+    folder.write("witness", WITNESS);
+    let printed = run(&folder, TRY_AS_TWO_USERS);
     for name in ["runtime", "hooks", "specs", "plugin"] {
         assert!(printed.contains(&format!("/memfd:tallyprof-{name}")), "{name}: {printed}");
     }

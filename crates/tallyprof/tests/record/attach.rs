@@ -3,8 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Stdio};
 
-use crate::lab::{Lab, is_root};
-use crate::recording::Recording;
+use crate::harness::{Folder, Outcome, Recording, is_root};
 
 /// A byte at a time, so that the rest stays in the pipe.
 fn read_line(stream: &mut impl Read) -> String {
@@ -14,20 +13,18 @@ fn read_line(stream: &mut impl Read) -> String {
 }
 
 /// It ends with its input, and so with the test.
-fn start(lab: &Lab, as_nobody: bool) -> Child {
-    let mut shell = lab.shell_as("GMON_OUT_PREFIX=gmon exec ./prog", as_nobody);
+fn start(folder: &Folder, unprivileged: bool) -> Child {
+    let mut shell = folder.shell_as("GMON_OUT_PREFIX=gmon exec ./prog", unprivileged);
     let mut program = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     assert_eq!(read_line(program.stdout.as_mut().unwrap()), "ready\n");
     program
 }
 
 /// `None` on a machine that denies perf.
-fn attach(lab: &Lab, program: &Child, options: &str, as_nobody: bool) -> Option<Child> {
-    let script = format!(
-        "rm -f profile.*; exec env --default-signal ./tallyprof record -p {} {options}",
-        program.id()
-    );
-    let mut recorder = lab.shell_as(&script, as_nobody).stderr(Stdio::piped()).spawn().unwrap();
+fn attach(folder: &Folder, program: &Child, options: &str, unprivileged: bool) -> Option<Child> {
+    let script =
+        format!("rm -f profile.*; exec env --default-signal tallyprof record -p {} {options}", program.id());
+    let mut recorder = folder.shell_as(&script, unprivileged).stderr(Stdio::piped()).spawn().unwrap();
     let line = read_line(recorder.stderr.as_mut().unwrap());
     if line.contains("Ctrl-C ends the recording") {
         return Some(recorder);
@@ -42,10 +39,10 @@ fn set_off(program: &mut Child) {
 }
 
 #[track_caller]
-fn result(lab: &Lab, recorder: Child, then: &str) -> Recording {
+fn result(folder: &Folder, recorder: Child, then: &str) -> Recording {
     let output = recorder.wait_with_output().unwrap();
-    lab.run(then);
-    let recording = Recording::read(lab, "record -p".to_owned(), output);
+    folder.run(then);
+    let recording = Recording::read(folder, Outcome::new("record -p".to_owned(), output));
     assert_eq!(recording.status, Some(0), "{recording}");
     recording
 }
@@ -55,20 +52,20 @@ const BURNERS: [(&str, u64); 4] =
 
 #[test]
 fn old_and_new_threads_and_children_are_sampled_until_ctrl_c() {
-    let lab = Lab::build("cc -pg -pthread running.c -o prog");
-    for as_nobody in [false, true].into_iter().filter(|&as_nobody| !as_nobody || is_root()) {
-        let mut program = start(&lab, as_nobody);
-        if let Some(recorder) = attach(&lab, &program, "", as_nobody) {
+    let folder = Folder::build("cc -pg -pthread running.c -o prog");
+    for unprivileged in [false, true].into_iter().filter(|&unprivileged| !unprivileged || is_root()) {
+        let mut program = start(&folder, unprivileged);
+        if let Some(recorder) = attach(&folder, &program, "", unprivileged) {
             set_off(&mut program);
             assert_eq!(read_line(program.stdout.as_mut().unwrap()), "done\n");
-            lab.run(&format!("kill -s INT {}", recorder.id()));
-            let recording = result(&lab, recorder, "");
+            folder.run(&format!("kill -s INT {}", recorder.id()));
+            let recording = result(&folder, recorder, "");
             recording.assert_total_ms(&BURNERS);
             assert!(recording.function("before").is_none() && recording.calls("old_thread").is_none());
             assert_eq!(recording.callers("new_child"), ["main"]);
             assert!(!recording.warnings().contains("incomplete"), "{recording}");
             let [user_ns, peak] =
-                ["user_ns", "max_rss_bytes"].map(|name| lab.figure("runs", name, "value/sum"));
+                ["user_ns", "max_rss_bytes"].map(|name| folder.figure("runs", name, "value/sum"));
             assert!((600..895).contains(&(user_ns.unwrap() / 1_000_000)) && peak.is_none(), "{user_ns:?}");
             let lacks_kernel = recording.warnings().contains("time in the kernel is under [kernel]");
             assert_eq!(recording.statistic("samples_in_kernel").is_none(), lacks_kernel);
@@ -80,13 +77,13 @@ fn old_and_new_threads_and_children_are_sampled_until_ctrl_c() {
 
 #[test]
 fn periods_add_up_and_end_with_a_process_whose_file_is_gone() {
-    let lab = Lab::build("cc -pthread running.c -o prog");
-    let mut program = start(&lab, false);
-    lab.run("rm prog");
-    if let Some(recorder) = attach(&lab, &program, "--every 100ms", false) {
+    let folder = Folder::build("cc -pthread running.c -o prog");
+    let mut program = start(&folder, false);
+    folder.run("rm prog");
+    if let Some(recorder) = attach(&folder, &program, "--every 100ms", false) {
         set_off(&mut program);
         assert!(program.wait().unwrap().success());
-        let recording = result(&lab, recorder, "./tallyprof merge profile.*.tally -o profile.tally");
+        let recording = result(&folder, recorder, "tallyprof merge profile.*.tally -o profile.tally");
         recording.assert_total_ms(&BURNERS);
         assert!(recording.summary["runs"].as_u64() > Some(1), "{recording}");
         assert!(recording.statistic("cpu_ns") > Some(750_000_000), "{recording}");
@@ -96,39 +93,39 @@ fn periods_add_up_and_end_with_a_process_whose_file_is_gone() {
 
 #[test]
 fn threads_that_begin_while_attaching_are_sampled_once() {
-    let lab = Lab::build("cc -pthread multiplying.c -o prog");
-    let mut program = start(&lab, false);
-    if let Some(recorder) = attach(&lab, &program, "", false) {
+    let folder = Folder::build("cc -pthread multiplying.c -o prog");
+    let mut program = start(&folder, false);
+    if let Some(recorder) = attach(&folder, &program, "", false) {
         set_off(&mut program);
-        result(&lab, recorder, "").assert_total_ms(&[("work", 500)]);
+        result(&folder, recorder, "").assert_total_ms(&[("work", 500)]);
     }
     program.wait().unwrap();
 }
 
 #[test]
 fn a_process_whose_first_thread_has_ended_keeps_its_names() {
-    let lab = Lab::build("cc -pthread headless.c -o prog");
-    let mut program = start(&lab, false);
-    lab.run("rm prog");
-    if let Some(recorder) = attach(&lab, &program, "", false) {
+    let folder = Folder::build("cc -pthread headless.c -o prog");
+    let mut program = start(&folder, false);
+    folder.run("rm prog");
+    if let Some(recorder) = attach(&folder, &program, "", false) {
         set_off(&mut program);
-        result(&lab, recorder, "").assert_total_ms(&[("survivor", 200)]);
+        result(&folder, recorder, "").assert_total_ms(&[("survivor", 200)]);
     }
     program.wait().unwrap();
 }
 
 #[test]
 fn time_in_the_kernel_has_its_share_also_where_perf_may_not_see_it() {
-    let lab = Lab::build(
+    let folder = Folder::build(
         "cc -O1 -fno-inline -pthread shares.c -o shares; echo 'exec ./shares kernel wait' > prog; chmod +x prog",
     );
-    for as_nobody in [false, true].into_iter().filter(|&as_nobody| !as_nobody || is_root()) {
-        let mut program = start(&lab, as_nobody);
-        if let Some(recorder) = attach(&lab, &program, "", as_nobody) {
+    for unprivileged in [false, true].into_iter().filter(|&unprivileged| !unprivileged || is_root()) {
+        let mut program = start(&folder, unprivileged);
+        if let Some(recorder) = attach(&folder, &program, "", unprivileged) {
             set_off(&mut program);
             read_line(program.stdout.as_mut().unwrap());
-            lab.run(&format!("kill -s INT {}", recorder.id()));
-            let recording = result(&lab, recorder, "");
+            folder.run(&format!("kill -s INT {}", recorder.id()));
+            let recording = result(&folder, recorder, "");
             let all_ms = recording.statistic("cpu_ns").unwrap() as f64 / 1e6;
             let [first, second, kernel] =
                 ["first", "second", "[kernel]"].map(|it| recording.ms(it, "total_ns") / all_ms);
@@ -142,10 +139,10 @@ fn time_in_the_kernel_has_its_share_also_where_perf_may_not_see_it() {
 
 #[test]
 fn an_idle_process_has_no_time_and_outlives_the_duration() {
-    let lab = Lab::build("cc -pthread running.c -o prog");
-    let mut program = start(&lab, false);
-    if let Some(recorder) = attach(&lab, &program, "--duration 0.1", false) {
-        let recording = result(&lab, recorder, "");
+    let folder = Folder::build("cc -pthread running.c -o prog");
+    let mut program = start(&folder, false);
+    if let Some(recorder) = attach(&folder, &program, "--duration 0.1", false) {
+        let recording = result(&folder, recorder, "");
         assert_eq!(["processes", "threads"].map(|name| recording.statistic(name)), [Some(2), Some(3)]);
         assert!(recording.statistic("samples").unwrap() < 5 && program.try_wait().unwrap().is_none());
     }
@@ -154,9 +151,9 @@ fn an_idle_process_has_no_time_and_outlives_the_duration() {
 
 #[test]
 fn what_cannot_be_sampled_is_refused_with_a_remedy() {
-    let lab = Lab::build("cc -pthread running.c -o prog; cc deny_perf.c -o deny_perf");
-    let mut program = start(&lab, false);
-    let (pid, record) = (program.id(), "./tallyprof record --duration 1 -p");
+    let folder = Folder::build("cc -pthread running.c -o prog; cc deny_perf.c -o deny_perf");
+    let mut program = start(&folder, false);
+    let (pid, record) = (program.id(), "tallyprof record --duration 1 -p");
     let thread = format!("$(ls /proc/{pid}/task | grep -vx {pid})");
     let mut mistakes = vec![
         (format!("{record} 2147483647"), false, "no such process".to_owned()),
@@ -171,11 +168,9 @@ fn what_cannot_be_sampled_is_refused_with_a_remedy() {
     mistakes.extend(
         is_root().then(|| (format!("{record} {pid}"), true, "run tallyprof as that user".to_owned())),
     );
-    for (script, as_nobody, message) in mistakes {
-        let output = lab.shell_as(&script, as_nobody).output().unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(125) && stderr.contains(&message), "{script}: {stderr}");
-        assert!(!lab.path("profile.tally").exists());
+    for (script, unprivileged, message) in mistakes {
+        Outcome::of(&mut folder.shell_as(&script, unprivileged)).says(125, &message);
+        assert!(!folder.path("profile.tally").exists());
     }
     program.wait().unwrap();
 }

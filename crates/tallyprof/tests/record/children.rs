@@ -1,35 +1,34 @@
 //! Children that are started in unusual ways and places.
 
-use crate::lab::{Lab, Machine, is_root, machines};
+use crate::harness::{Folder, USUAL, is_root, permissions};
 
-fn build() -> Lab {
-    Lab::build("cc starts.c -o prog")
+fn build() -> Folder {
+    Folder::build("cc starts.c -o prog")
 }
 
 #[test]
 fn a_child_without_an_environment_is_counted_however_it_is_started() {
-    let lab = build();
+    let folder = build();
     for how in ["system", "popen", "wordexp", "execlp", "fexecve", "execveat", "syscall"] {
-        let recording = lab.record_on(Machine::Usual, &format!("--calls ./prog {how}"));
+        let recording = folder.record(USUAL, &format!("--calls ./prog {how}"));
         recording.assert_calls(&[("leaf", 1010), ("in_child", 1)]);
     }
-    lab.record_on(Machine::Usual, "--calls-in libc ./prog system")
-        .assert_calls(&[("leaf", 1010), ("system", 1)]);
+    folder.record(USUAL, "--calls-in libc ./prog system").assert_calls(&[("leaf", 1010), ("system", 1)]);
 }
 
 #[test]
 #[ignore = "needs the right to make user namespaces"]
 fn a_child_in_namespaces_of_its_own_is_counted_and_sampled() {
-    let lab = build();
-    for machine in machines() {
+    let folder = build();
+    for setup in permissions() {
         for namespaces in ["-Urfp", "-Urfp --mount-proc", "-Urnimufp --mount-proc"] {
-            let recording = lab.record_on(machine, &format!("--calls unshare {namespaces} ./prog system"));
+            let recording = folder.record(setup, &format!("--calls unshare {namespaces} ./prog system"));
             recording.assert_calls(&[("leaf", 1010)]);
             recording.assert_total_ms(&[("in_child", 100)]);
             assert_eq!(recording.statistic("programs_missed"), Some(0));
         }
         let descriptors = "unshare -Urfp --mount-proc sh -c 'ls /proc/self/fd'";
-        assert_eq!(lab.record_on(machine, descriptors).stdout, lab.run(descriptors));
+        assert_eq!(folder.record(setup, descriptors).stdout, folder.run(descriptors));
     }
 }
 
@@ -37,10 +36,9 @@ fn a_child_in_namespaces_of_its_own_is_counted_and_sampled() {
 #[ignore = "needs root"]
 fn a_child_of_another_user_costs_its_parent_no_count() {
     assert!(is_root());
-    let lab = build();
+    let folder = build();
     for sampler in ["auto", "timer"] {
-        let recording =
-            lab.record_on(Machine::Usual, &format!("--calls --sampler {sampler} ./prog as-nobody"));
+        let recording = folder.record(USUAL, &format!("--calls --sampler {sampler} ./prog as-nobody"));
         recording.assert_calls(&[("leaf", 10)]);
         recording.assert_warns("only the part of the other processes");
         assert!(recording.function("in_child").is_none_or(|row| row["calls"].is_null()), "{recording}");
@@ -51,13 +49,13 @@ fn a_child_of_another_user_costs_its_parent_no_count() {
 #[test]
 #[ignore = "needs gcc for i686, and a kernel that runs its programs"]
 fn a_32_bit_child_says_what_it_would_alone() {
-    let lab = build();
-    lab.run(
+    let folder = build();
+    folder.run(
         "lib=/usr/i686-linux-gnu/lib; i686-linux-gnu-gcc only_main.c -Wl,--dynamic-linker=$lib/ld-linux.so.2,-rpath=$lib -o small
          printf '#!%s\\n' $PWD/small > script; chmod +x script",
     );
     for child in ["./small", "./script"] {
-        let recording = lab.record_on(Machine::Usual, &format!("--calls sh -c '{child} 2>&1; ./prog'"));
+        let recording = folder.record(USUAL, &format!("--calls sh -c '{child} 2>&1; ./prog'"));
         assert_eq!((recording.stdout.as_str(), recording.statistic("programs_missed")), ("", Some(1)));
         recording.assert_calls(&[("leaf", 1000)]);
     }
@@ -66,8 +64,8 @@ fn a_32_bit_child_says_what_it_would_alone() {
 #[test]
 #[ignore = "needs musl-gcc"]
 fn a_child_with_another_c_library_runs() {
-    let lab = build();
-    lab.run("musl-gcc starts.c -o other");
-    let recording = lab.record_on(Machine::Usual, "--calls sh -c './other execlp 2>&1; ./prog'");
+    let folder = build();
+    folder.run("musl-gcc starts.c -o other");
+    let recording = folder.record(USUAL, "--calls sh -c './other execlp 2>&1; ./prog'");
     assert_eq!(recording.stdout, "");
 }

@@ -1,30 +1,28 @@
 //! `compare` and `diff` on a real program, whose change is known exactly.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::lab::Lab;
+use crate::harness::{Folder, Report};
 
 /// The two builds differ in their name and in that of their source.
-fn lab() -> Lab {
-    Lab::build(
+fn build() -> Folder {
+    Folder::build(
         "cp regression.c changed.c; cc -g -pg regression.c -o old; cc -g -pg -DEXTRA=50 changed.c -o new",
     )
 }
 
 /// The exit status, stdout and stderr. The log starts empty.
-fn tallyprof(lab: &Lab, arguments: &str) -> (i32, String, String) {
-    let output = lab.shell(&format!(": > log; exec ./tallyprof {arguments}")).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+fn tallyprof(folder: &Folder, arguments: &str) -> (i32, String, String) {
+    let outcome = folder.outcome(&format!(": > log; exec tallyprof {arguments}"));
+    (outcome.status.unwrap(), outcome.stdout, outcome.stderr)
 }
 
-fn log(lab: &Lab) -> String {
-    fs::read_to_string(lab.path("log")).unwrap()
+fn log(folder: &Folder) -> String {
+    folder.read("log")
 }
 
 fn json(text: &str) -> Value {
@@ -32,54 +30,51 @@ fn json(text: &str) -> Value {
 }
 
 fn calls_of_step(report: &Value) -> &Value {
-    report["rows"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|row| row["name"] == "step" && row["metric"] == "calls")
-        .unwrap()
+    report.rows().iter().find(|row| row["name"] == "step" && row["metric"] == "calls").unwrap()
 }
 
 #[test]
 fn ten_pairs_are_taken_in_turn_and_the_saved_profiles_give_the_same_report() {
-    let lab = lab();
+    let folder = build();
     let (status, report, messages) =
-        tallyprof(&lab, "compare --format json --save-old a --save-new b './old o' './new n'");
-    assert_eq!((status, log(&lab)), (0, "onno".repeat(5)), "{messages}");
+        tallyprof(&folder, "compare --format json --save-old a --save-new b './old o' './new n'");
+    assert_eq!((status, log(&folder)), (0, "onno".repeat(5)), "{messages}");
     assert_eq!((&json(&report)["paired"], &json(&report)["old_runs"]), (&true.into(), &10.into()));
     let step = calls_of_step(&json(&report)).clone();
     assert_eq!(
         (&step["verdict"], &step["change"], &step["new"]["sum"]),
         (&"changed".into(), &0.5.into(), &1500.into())
     );
-    assert_eq!(tallyprof(&lab, "diff --format json a b").1, report);
+    assert_eq!(tallyprof(&folder, "diff --format json a b").1, report);
 }
 
 #[test]
 fn a_regression_exits_with_3_in_every_format() {
-    let lab = lab();
+    let folder = build();
     let gate = "--fail-above 49% --fail-on calls";
     let (status, text, _) =
-        tallyprof(&lab, &format!("compare -r 1 {gate} --save-old a --save-new b './old o' './new n'"));
+        tallyprof(&folder, &format!("compare -r 1 {gate} --save-old a --save-new b './old o' './new n'"));
     assert!(status == 3 && text.contains("Regression above 49%: step (calls) +50%."), "{text}");
     let (status, nothing, messages) =
-        tallyprof(&lab, &format!("diff a b {gate} --format markdown -o comment.md"));
+        tallyprof(&folder, &format!("diff a b {gate} --format markdown -o comment.md"));
     assert!(status == 3 && nothing.is_empty() && messages.contains("Regression above"), "{messages}");
     assert!(
-        lab.run("cat comment.md")
+        folder
+            .run("cat comment.md")
             .contains("| **changed** | **+50%** | **exact** | **100** | **150** | **`step`** |")
     );
-    assert_eq!(tallyprof(&lab, &format!("diff b a {gate}")).0, 0);
-    assert_eq!(tallyprof(&lab, "diff a b --fail-above 50% --fail-on calls").0, 0);
-    assert_eq!(tallyprof(&lab, "diff a b --fail-above 5%").0, 0, "only times fail by default");
+    assert_eq!(tallyprof(&folder, &format!("diff b a {gate}")).0, 0);
+    assert_eq!(tallyprof(&folder, "diff a b --fail-above 50% --fail-on calls").0, 0);
+    assert_eq!(tallyprof(&folder, "diff a b --fail-above 5%").0, 0, "only times fail by default");
 }
 
 #[test]
 fn warm_ups_are_left_out_and_every_run_reads_the_same_input() {
-    let lab = lab();
-    lab.run("printf . > input");
-    let (_, report, _) = tallyprof(&lab, "compare -r 2 --warmup 1 --format json './old o' './new n' < input");
-    assert_eq!((log(&lab).as_str(), &json(&report)["runs"]), ("o.n.n.o.o.n.", &4.into()));
+    let folder = build();
+    folder.run("printf . > input");
+    let (_, report, _) =
+        tallyprof(&folder, "compare -r 2 --warmup 1 --format json './old o' './new n' < input");
+    assert_eq!((log(&folder).as_str(), &json(&report)["runs"]), ("o.n.n.o.o.n.", &4.into()));
 }
 
 #[test]
@@ -87,24 +82,24 @@ fn a_pipe_that_only_the_first_run_could_read_is_pointed_out() {
     let (reader, mut writer) = std::io::pipe().unwrap();
     writer.write_all(b".").unwrap();
     drop(writer);
-    let lab = lab();
-    let output = lab.shell("./tallyprof compare -r 1 './old o' './new n'").stdin(reader).output().unwrap();
-    assert_eq!(log(&lab), "o.n");
+    let folder = build();
+    let output = folder.shell("tallyprof compare -r 1 './old o' './new n'").stdin(reader).output().unwrap();
+    assert_eq!(log(&folder), "o.n");
     assert!(String::from_utf8_lossy(&output.stderr).contains("a pipe that ran dry"));
 }
 
 #[test]
 fn calls_are_compared_in_plain_builds_too() {
-    let lab = Lab::build("cc regression.c -o old; cc -DEXTRA=50 regression.c -o new");
-    let (_, report, _) = tallyprof(&lab, "compare -r 1 --calls --format json './old o' './new n'");
+    let folder = Folder::build("cc regression.c -o old; cc -DEXTRA=50 regression.c -o new");
+    let (_, report, _) = tallyprof(&folder, "compare -r 1 --calls --format json './old o' './new n'");
     assert_eq!(calls_of_step(&json(&report))["change"], 0.5);
 }
 
 #[test]
 fn the_profiles_of_stat_can_be_compared() {
-    let lab = lab();
-    lab.run("./tallyprof stat -r 3 -o a ./old o; ./tallyprof stat -r 4 -o b ./new n");
-    let (status, report, _) = tallyprof(&lab, "diff a b --format json");
+    let folder = build();
+    folder.run("tallyprof stat -r 3 -o a ./old o; tallyprof stat -r 4 -o b ./new n");
+    let (status, report, _) = tallyprof(&folder, "diff a b --format json");
     let (report, wall) = (json(&report), json(&report)["rows"][0].clone());
     assert_eq!(
         (status, &wall["name"], &wall["old"]["n"], &wall["new"]["n"]),
@@ -115,27 +110,27 @@ fn the_profiles_of_stat_can_be_compared() {
 
 #[test]
 fn programs_that_a_shell_starts_are_matched_too() {
-    let (_, report, _) = tallyprof(&lab(), "compare -r 1 --format json './old o | cat' 'X=1 ./new n'");
+    let (_, report, _) = tallyprof(&build(), "compare -r 1 --format json './old o | cat' 'X=1 ./new n'");
     assert_eq!(calls_of_step(&json(&report))["change"], 0.5);
 }
 
 #[test]
 fn both_programs_inherit_the_signals_limits_and_descriptors_of_a_plain_run() {
-    let lab = Lab::build("true");
+    let folder = Folder::build("true");
     for probe in ["grep -E '^SigBlk' /proc/self/status", "cat /proc/self/limits", "ls /proc/self/fd"] {
-        let compare = format!("./tallyprof compare -r 1 --show-output -o report \"{probe}\" \"{probe}\"");
-        let output = |command: &str| lab.run(&format!("ulimit -Sn 200; {command}"));
+        let compare = format!("tallyprof compare -r 1 --show-output -o report \"{probe}\" \"{probe}\"");
+        let output = |command: &str| folder.run(&format!("ulimit -Sn 200; {command}"));
         assert_eq!(output(&compare), output(probe).repeat(2));
     }
 }
 
 #[test]
 fn a_run_that_fails_or_is_killed_ends_the_series_and_its_pair_is_left_out() {
-    let lab = lab();
+    let folder = build();
     for (ending, how) in [("exit", "exit status: 7"), ("kill", "SIGKILL")] {
         let (status, report, messages) =
-            tallyprof(&lab, &format!("compare --format json './old o' './new n 6 {ending}'"));
-        assert_eq!((status, log(&lab).as_str(), &json(&report)["runs"]), (1, "onnoon", &4.into()));
+            tallyprof(&folder, &format!("compare --format json './old o' './new n 6 {ending}'"));
+        assert_eq!((status, log(&folder).as_str(), &json(&report)["runs"]), (1, "onnoon", &4.into()));
         assert!(
             messages.contains("the new command failed in pair 3 of 10") && messages.contains(how),
             "{messages}"
@@ -145,32 +140,34 @@ fn a_run_that_fails_or_is_killed_ends_the_series_and_its_pair_is_left_out() {
 
 #[test]
 fn a_failed_run_is_averaged_only_on_request_and_with_a_warning() {
-    let lab = lab();
+    let folder = build();
     let warning = "new: in 1 of 2 runs the program exited with status 7";
-    let (status, _, messages) =
-        tallyprof(&lab, "compare -r 2 --ignore-failure --save-old a --save-new b './old o' './new n 2 exit'");
+    let (status, _, messages) = tallyprof(
+        &folder,
+        "compare -r 2 --ignore-failure --save-old a --save-new b './old o' './new n 2 exit'",
+    );
     assert!(status == 0 && messages.contains(warning), "{messages}");
-    let (status, markdown, messages) = tallyprof(&lab, "diff a b --format markdown");
+    let (status, markdown, messages) = tallyprof(&folder, "diff a b --format markdown");
     assert!(status == 0 && messages.contains(warning) && markdown.contains(warning), "{markdown}");
-    let (status, _, messages) = tallyprof(&lab, "diff a b --fail-above 5%");
+    let (status, _, messages) = tallyprof(&folder, "diff a b --fail-above 5%");
     assert!(status == 1 && messages.contains("b holds a run that exited with status 7"), "{messages}");
-    assert_eq!(tallyprof(&lab, "diff a b --fail-above 5% --fail-on calls --ignore-failure").0, 3);
+    assert_eq!(tallyprof(&folder, "diff a b --fail-above 5% --fail-on calls --ignore-failure").0, 3);
 }
 
 #[test]
 fn an_interruption_reports_and_saves_the_pairs_that_finished() {
     for (signal, aim, length, status) in [("INT", "-", 5, 130), ("INT", "-", 6, 130), ("TERM", "", 6, 143)] {
-        let lab = lab();
+        let folder = build();
         let commands = format!("'./old o {length} wait' './new n {length} wait'");
-        let mut shell = lab.shell(&format!(
-            "exec env --default-signal ./tallyprof compare --format json --save-new b {commands}"
+        let mut shell = folder.shell(&format!(
+            "exec env --default-signal tallyprof compare --format json --save-new b {commands}"
         ));
         shell.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut compare = shell.spawn().unwrap();
         let (mut stderr, mut messages) = (BufReader::new(compare.stderr.take().unwrap()), String::new());
         stderr.read_line(&mut messages).unwrap();
         assert_eq!(messages, "waiting\n");
-        lab.run(&format!("kill -s {signal} -- {aim}{}", compare.id()));
+        folder.run(&format!("kill -s {signal} -- {aim}{}", compare.id()));
         let output = compare.wait_with_output().unwrap();
         stderr.read_to_string(&mut messages).unwrap();
         assert!(messages.contains("pair 3 of 10 was interrupted"), "{messages}");
@@ -180,14 +177,14 @@ fn an_interruption_reports_and_saves_the_pairs_that_finished() {
             (output.status.code(), &report["old_runs"], &report["new_runs"]),
             (Some(status), &2.into(), &2.into())
         );
-        assert_eq!(json(&lab.run("./tallyprof report b --format json"))["runs"], 2);
+        assert_eq!(json(&folder.run("tallyprof report b --format json"))["runs"], 2);
     }
 }
 
 #[test]
 fn mistakes_are_named_before_the_runs_are_spent() {
-    let lab = lab();
-    lab.run("./tallyprof record -o a ./old o");
+    let folder = build();
+    folder.run("tallyprof record -o a ./old o");
     let mistakes = [
         ("compare './old o' ./absent", 1, "./absent: command not found", ""),
         ("compare './old o' ''", 2, "the command is empty", ""),
@@ -203,9 +200,9 @@ fn mistakes_are_named_before_the_runs_are_spent() {
         ("diff a regression.c", 1, "regression.c", ""),
     ];
     for (arguments, expected, message, runs) in mistakes {
-        let (status, report, messages) = tallyprof(&lab, arguments);
+        let (status, report, messages) = tallyprof(&folder, arguments);
         assert_eq!(
-            (status, report.as_str(), log(&lab).as_str()),
+            (status, report.as_str(), log(&folder).as_str()),
             (expected, "", runs),
             "{arguments}: {messages}"
         );

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::lab::{Lab, USUAL, Way, is_root};
+use crate::harness::{Folder, Report, Setup, USUAL};
 
 const COMPILERS: [&str; 5] = [
     "cc",
@@ -11,7 +11,7 @@ const COMPILERS: [&str; 5] = [
     "powerpc-linux-gnu-gcc",
     "riscv64-linux-gnu-gcc",
 ];
-const EMULATE: Way = Way { options: "--emulate", ..USUAL };
+const EMULATE: Setup = Setup { options: "--emulate", ..USUAL };
 
 /// Those with a system call convention of their own too.
 fn all_compilers() -> impl Iterator<Item = &'static str> {
@@ -19,7 +19,7 @@ fn all_compilers() -> impl Iterator<Item = &'static str> {
 }
 
 fn row<'a>(view: &'a Value, name: &str) -> Option<&'a Value> {
-    view["rows"].as_array().unwrap().iter().find(|row| row["object"] == name || row["function"] == name)
+    view.rows().iter().find(|row| row["object"] == name || row["function"] == name)
 }
 
 /// An object or a function without a row has none.
@@ -27,8 +27,8 @@ fn sums<const N: usize>(view: &Value, name: &str, fields: [&str; N]) -> [u64; N]
     fields.map(|field| row(view, name).map_or(0, |row| row[field]["sum"].as_u64().unwrap()))
 }
 
-fn assert_counts_of_the_source(lab: &Lab, how: &str) {
-    let (objects, functions) = (lab.view("objects"), lab.view("functions"));
+fn assert_counts_of_the_source(folder: &Folder, how: &str) {
+    let (objects, functions) = (folder.view("objects"), folder.view("functions"));
     for (name, reads, writes, width) in [
         ("bytes", 50, 100, 1),
         ("halves", 25, 50, 2),
@@ -47,7 +47,7 @@ fn assert_counts_of_the_source(lab: &Lab, how: &str) {
     // A function may also save registers, and load addresses.
     let [reads, writes] = sums(&functions, "work", ["reads", "writes"]);
     assert!((1_600_000..1_600_100).contains(&reads) && (800_000..800_100).contains(&writes), "{how}");
-    assert!(lab.view("objects --object record").to_string().contains("\"value\""), "{how}");
+    assert!(folder.view("objects --object record").to_string().contains("\"value\""), "{how}");
     for (name, kind) in [("[stack]", "stack"), ("[thread stacks]", "stack"), ("[heap]", "heap")] {
         assert_eq!(row(&objects, name).map(|row| &row["kind"]), Some(&kind.into()), "{name} with {how}");
     }
@@ -60,10 +60,10 @@ fn every_cpu_gives_the_counts_of_the_source_static_dynamic_and_position_independ
     for compiler in COMPILERS {
         for linking in ["-static", "-fno-pie -no-pie", "-fPIE -pie"] {
             let how = format!("{compiler} -O1 -g -pthread {linking} emulated.c -o program");
-            let lab = Lab::build(&how);
-            let recording = lab.record(EMULATE, "./program");
+            let folder = Folder::build(&how);
+            let recording = folder.record(EMULATE, "./program");
             assert_eq!(recording.statistic("threads"), Some(9), "{how}");
-            assert_counts_of_the_source(&lab, &how);
+            assert_counts_of_the_source(&folder, &how);
         }
     }
 }
@@ -72,9 +72,9 @@ fn every_cpu_gives_the_counts_of_the_source_static_dynamic_and_position_independ
 #[ignore = "needs qemu-user and cross compilers"]
 fn fetches_are_exact_across_the_ends_of_pages() {
     for compiler in all_compilers() {
-        let lab = Lab::build(&format!("{compiler} -O1 -static emulated_straight.c -o program"));
-        lab.record(EMULATE, "./program");
-        let functions = lab.view("functions");
+        let folder = Folder::build(&format!("{compiler} -O1 -static emulated_straight.c -o program"));
+        folder.record(EMULATE, "./program");
+        let functions = folder.view("functions");
         let [[straight], [empty]] = ["straight", "empty"].map(|name| sums(&functions, name, ["fetches"]));
         // On MIPS, only the empty function needs a filler for the delay slot of its return.
         let spared = if compiler.starts_with("mips") { 10 } else { 0 };
@@ -86,8 +86,8 @@ fn fetches_are_exact_across_the_ends_of_pages() {
 #[ignore = "needs qemu-user and cross compilers"]
 fn bulk_accesses_are_all_counted_or_warned_of_and_atomics_read_and_write() {
     for compiler in all_compilers() {
-        let lab = Lab::build(&format!("{compiler} -O1 -pthread emulated_bulk.c -o program"));
-        let (recording, objects) = (lab.record(EMULATE, "./program"), lab.view("objects"));
+        let folder = Folder::build(&format!("{compiler} -O1 -pthread emulated_bulk.c -o program"));
+        let (recording, objects) = (folder.record(EMULATE, "./program"), folder.view("objects"));
         let moved = [("cleared", "bytes_written"), ("copy", "bytes_written"), ("source", "bytes_read")];
         if moved.iter().any(|&(name, field)| sums(&objects, name, [field])[0] < 1 << 16) {
             recording.assert_warns("does not report the accesses");
@@ -105,15 +105,15 @@ fn an_address_that_is_used_again_goes_to_its_new_owner() {
         let library =
             |name| format!("{compiler} -O1 -shared -fPIC -DNAME={name} emulated_library.c -o {name}.so");
         let (first, second) = (library("first"), library("second"));
-        let lab =
-            Lab::build(&format!("{first}; {second}; {compiler} -O1 emulated_mappings.c -o program -ldl"));
-        lab.record(EMULATE, "./program");
-        let objects = lab.view("objects");
+        let folder =
+            Folder::build(&format!("{first}; {second}; {compiler} -O1 emulated_mappings.c -o program -ldl"));
+        folder.record(EMULATE, "./program");
+        let objects = folder.view("objects");
         let counts = ["first", "second", "[file emulated_library.c]"]
             .map(|it| sums(&objects, it, ["reads", "writes"]));
         assert_eq!(counts, [[0, 15], [0, 22], [33, 0]], "{compiler}");
         assert!(sums(&objects, "[anonymous]", ["reads"])[0] >= 100_000, "{compiler}");
-        assert_eq!(lab.view("functions --function touch")["rows"].as_array().unwrap().len(), 2, "{compiler}");
+        assert_eq!(folder.view("functions --function touch").rows().len(), 2, "{compiler}");
     }
 }
 
@@ -121,11 +121,11 @@ fn an_address_that_is_used_again_goes_to_its_new_owner() {
 #[ignore = "needs qemu-user and cross compilers"]
 fn counts_take_in_children_and_survive_any_ending() {
     for compiler in all_compilers() {
-        let lab = Lab::build(&format!("{compiler} -O1 emulated_endings.c -o program"));
+        let folder = Folder::build(&format!("{compiler} -O1 emulated_endings.c -o program"));
         for (ending, status) in [("return", 0), ("kill", 137), ("exec", 7)] {
-            let recording = lab.record_ending(EMULATE, &format!("./program {ending}"), status);
+            let recording = folder.record_ending(EMULATE, &format!("./program {ending}"), status);
             assert_eq!(
-                sums(&lab.view("objects"), "total", ["writes"]),
+                sums(&folder.view("objects"), "total", ["writes"]),
                 [2_000_001],
                 "{compiler}: {recording}"
             );
@@ -142,27 +142,27 @@ fn counts_take_in_children_and_survive_any_ending() {
 #[test]
 #[ignore = "needs qemu-user"]
 fn the_program_behaves_as_alone_runs_merge_and_no_time_is_shown() {
-    let lab = Lab::build("mkdir bin; cc -O1 -pthread emulated.c -o bin/program");
-    let script = "PATH=bin:$PATH ./tallyprof record --emulate -r 2 --label a=b -- program -h 'x, y'";
-    let recording = lab.observe(script, is_root());
+    let folder = Folder::build("cc -O1 -pthread emulated.c -o bin/program");
+    let script = "tallyprof record --emulate -r 2 --label a=b -- program -h 'x, y'";
+    let recording = folder.record_script(script, true);
     assert_eq!((recording.status, recording.stdout.as_str()), (Some(2), &*"program\n-h\nx, y\n".repeat(2)));
     let fill = recording.function("fill").unwrap();
     assert_eq!((fill["writes"]["n"].as_u64(), fill["writes"]["mean"].as_f64()), (Some(2), Some(100.0)));
     assert!(fill["self_ns"].is_null() && fill["calls"].is_null() && fill["self_cycles"].is_null());
-    assert!(!lab.view("runs").to_string().contains("_ns"));
+    assert!(!folder.view("runs").to_string().contains("_ns"));
     assert_eq!(recording.summary["commands"][0]["text"], "program -h 'x, y'");
-    assert_eq!(lab.run("./tallyprof record --emulate ls /proc/self/fd"), lab.run("ls /proc/self/fd"));
+    assert_eq!(folder.run("tallyprof record --emulate ls /proc/self/fd"), folder.run("ls /proc/self/fd"));
 }
 
 #[test]
 #[ignore = "needs qemu-user"]
 fn counts_are_exact_around_every_carry_and_at_any_alignment() {
-    let lab = Lab::build("cc -O1 emulated_counts.c -o program");
+    let folder = Folder::build("cc -O1 emulated_counts.c -o program");
     // With little room, the first thread counts as any other does.
     for limit in ["", "ulimit -f 100000;"] {
-        let recording = lab.observe(&format!("{limit} ./tallyprof record --emulate ./program"), false);
+        let recording = folder.record_script(&format!("{limit} tallyprof record --emulate ./program"), false);
         assert_eq!((recording.status, &*recording.warnings()), (Some(0), "[]"));
-        let (objects, functions) = (lab.view("objects"), lab.view("functions"));
+        let (objects, functions) = (folder.view("objects"), folder.view("functions"));
         for times in [127, 128, 129, 255, 256, 16383, 16384, 32768, 2_097_152, 4_194_431] {
             assert_eq!(sums(&objects, &format!("written_{times}"), ["reads", "writes"]), [0, times]);
             assert_eq!(sums(&functions, &format!("write_{times}"), ["writes"]), [times]);
@@ -174,29 +174,29 @@ fn counts_are_exact_around_every_carry_and_at_any_alignment() {
 #[test]
 #[ignore = "needs qemu-user"]
 fn a_lack_of_room_is_said() {
-    let lab = Lab::build("cc -O1 -pthread emulated.c -o program");
-    let recording = lab.observe("ulimit -f 2048; ./tallyprof record --emulate ./program", false);
+    let folder = Folder::build("cc -O1 -pthread emulated.c -o program");
+    let recording = folder.record_script("ulimit -f 2048; tallyprof record --emulate ./program", false);
     assert_eq!(recording.status, Some(0));
     recording.assert_warns("counts are too low");
 }
 
 #[test]
 fn the_newest_plugin_interface_is_served() {
-    let lab = Lab::build("cc -rdynamic -falign-functions=64 -O2 fake_qemu.c -o qemu-x86_64 -ldl");
-    let recording = lab.observe("PATH=. ./tallyprof record --emulate ./qemu-x86_64", false);
+    let folder = Folder::build("cc -rdynamic -falign-functions=64 -O2 fake_qemu.c -o qemu-x86_64 -ldl");
+    let recording = folder.record_script("PATH=. bin/tallyprof record --emulate ./qemu-x86_64", false);
     assert_eq!(sums(&recording.summary, "pretend", ["fetches", "reads", "writes"]), [10, 0, 5]);
-    assert_eq!(sums(&lab.view("objects"), "target", ["reads", "bytes_written"]), [0, 20]);
+    assert_eq!(sums(&folder.view("objects"), "target", ["reads", "bytes_written"]), [0, 20]);
     assert_eq!(recording.warnings(), "[]");
 }
 
 #[test]
 fn what_cannot_be_emulated_is_refused_with_a_remedy() {
-    let lab = Lab::build(
+    let folder = Folder::build(
         r#"mkdir none new static; cc -rdynamic -DVERSION=8 fake_qemu.c -o new/qemu-x86_64 -ldl
         printf '#!/bin/sh\necho "qemu: unknown option" >&2' > static/qemu-x86_64; chmod +x static/*
         cp new/qemu-x86_64 avr; printf '\123' | dd of=avr bs=1 seek=18 conv=notrunc"#,
     );
-    for (folder, command, words) in [
+    for (path, command, words) in [
         ("none", "/bin/true", "needs qemu-x86_64, which is not in PATH; install the package qemu-user"),
         ("new", "/bin/true", "interface that is too new"),
         ("static", "/bin/true", "built without plugins"),
@@ -204,10 +204,7 @@ fn what_cannot_be_emulated_is_refused_with_a_remedy() {
         ("new", "./avr", "ELF machine 83"),
         ("new", "--calls /bin/true", "cannot be used with"),
     ] {
-        let output =
-            lab.shell(&format!("PATH={folder} ./tallyprof record --emulate {command}")).output().unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(125) && stderr.contains(words), "{command}: {stderr}");
-        assert!(!lab.path("profile.tally").exists());
+        folder.says(&format!("PATH={path} bin/tallyprof record --emulate {command}"), 125, words);
+        assert!(!folder.path("profile.tally").exists());
     }
 }

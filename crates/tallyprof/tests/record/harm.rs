@@ -1,18 +1,18 @@
 //! Programs that a profiler could easily kill or disturb.
 
-use crate::lab::{Lab, Machine, machines};
+use crate::harness::{ALL_DENIED, Folder, PERF_DENIED, UNPRIVILEGED, USUAL, permissions};
 
 const CC: &str = "cc -O1 -fno-inline -falign-functions=16 -pthread -Wl,-z,now -D_FORTIFY_SOURCE=2";
 
 #[test]
 fn a_program_with_a_seccomp_filter_runs_and_is_recorded() {
-    let lab = Lab::build("cc -pthread -Wl,-z,now sandbox.c -o prog");
-    for machine in machines() {
+    let folder = Folder::build("cc -pthread -Wl,-z,now sandbox.c -o prog");
+    for setup in permissions() {
         for (how, options) in ["thread", "fork", "running", "least", "exec", "sleepy"]
             .into_iter()
             .zip(["", "--calls"].repeat(3))
         {
-            let recording = lab.record_on(machine, &format!("{options} ./prog {how}"));
+            let recording = folder.record(setup, &format!("{options} ./prog {how}"));
             assert_eq!(recording.stdout, "done\n");
             recording.assert_total_ms(&[("decode", 200)]);
         }
@@ -22,14 +22,14 @@ fn a_program_with_a_seccomp_filter_runs_and_is_recorded() {
 #[test]
 fn calls_are_counted_under_any_filter() {
     for (flags, options) in [("", "--calls"), ("-pg", "--sampler timer")] {
-        let lab = Lab::build(&format!("cc {flags} -pthread -Wl,-z,now sandbox.c -o prog"));
+        let folder = Folder::build(&format!("cc {flags} -pthread -Wl,-z,now sandbox.c -o prog"));
         // A process that has a filter, as in a container, cannot enter the strict mode.
-        let has_filter = lab.run("grep -c '^Seccomp:.*2' /proc/self/status || :") == "1\n";
+        let has_filter = folder.run("grep -c '^Seccomp:.*2' /proc/self/status || :") == "1\n";
         for how in ["thread", "fork", "running", "least", "exec"]
             .into_iter()
             .chain((!has_filter).then_some("strict"))
         {
-            let recording = lab.record_on(Machine::Usual, &format!("{options} ./prog {how}"));
+            let recording = folder.record(USUAL, &format!("{options} ./prog {how}"));
             recording.assert_calls(&[("target10", 40), ("target49", 40), ("call_all", 1)]);
         }
     }
@@ -37,22 +37,22 @@ fn calls_are_counted_under_any_filter() {
 
 #[test]
 fn a_filter_that_does_not_pass_through_the_c_library_is_obeyed() {
-    let lab = Lab::build("cc -DBARE -pthread -Wl,-z,now sandbox.c -o prog");
-    for machine in machines() {
-        let recording = lab.record_on(machine, "--calls ./prog thread");
+    let folder = Folder::build("cc -DBARE -pthread -Wl,-z,now sandbox.c -o prog");
+    for setup in permissions() {
+        let recording = folder.record(setup, "--calls ./prog thread");
         recording.assert_total_ms(&[("decode", 200)]);
         recording.assert_calls(&[("target10", 40)]);
         // The new program knows only that it has a filter.
-        lab.record_on(machine, "--calls ./prog exec").assert_calls(&[("target10", 40)]);
+        folder.record(setup, "--calls ./prog exec").assert_calls(&[("target10", 40)]);
     }
 }
 
 #[test]
 fn small_stacks_are_left_to_the_program() {
-    let lab = Lab::build(&format!("{CC} small_stacks.c -o prog"));
-    for machine in machines().chain([Machine::AllDenied]) {
+    let folder = Folder::build(&format!("{CC} small_stacks.c -o prog"));
+    for setup in permissions().chain([ALL_DENIED]) {
         for how in ["signal", "handler", "overflow", "coroutine"] {
-            let recording = lab.record_on(machine, &format!("--calls ./prog {how}"));
+            let recording = folder.record(setup, &format!("--calls ./prog {how}"));
             assert_eq!(recording.stdout, "done\n");
             recording.assert_calls(&[("leaf", 100)]);
             recording.assert_total_ms(&[("work", 200), ("raises", if how == "handler" { 200 } else { 0 })]);
@@ -62,15 +62,15 @@ fn small_stacks_are_left_to_the_program() {
 
 #[test]
 fn short_handlers_of_short_threads_keep_their_callers() {
-    let lab = Lab::build(&format!("{CC} small_stacks.c -o prog"));
-    for recording in machines().map(|machine| lab.record_on(machine, "./prog threads")) {
+    let folder = Folder::build(&format!("{CC} small_stacks.c -o prog"));
+    for recording in permissions().map(|setup| folder.record(setup, "./prog threads")) {
         recording.assert_total_ms(&[("briefly", 400), ("raises", 400)]);
     }
 }
 
 #[test]
 fn a_program_keeps_its_signals_and_its_limits() {
-    let lab = Lab::build(&format!("{CC} demands.c -lrt -o prog"));
+    let folder = Folder::build(&format!("{CC} demands.c -lrt -o prog"));
     for how in [
         "large-handler",
         "chain",
@@ -82,18 +82,18 @@ fn a_program_keeps_its_signals_and_its_limits() {
         "timers",
         "exec",
     ] {
-        let alone = lab.run(&format!("ulimit -c 0; sh -c './prog {how}; echo $?' 2>/dev/null"));
+        let alone = folder.run(&format!("ulimit -c 0; sh -c './prog {how}; echo $?' 2>/dev/null"));
         assert!(alone.ends_with(if how == "overflow" { "139\n" } else { "0\n" }), "{how}: {alone}");
-        for machine in machines() {
+        for setup in permissions() {
             let limit = if how == "timers" { "prlimit --sigpending=400" } else { "" };
             let script = format!(
-                "ulimit -c 0; {limit} ./tallyprof record --sampler {} ./prog {how} || echo $?",
-                if machine == Machine::PerfDenied { "timer" } else { "auto" }
+                "ulimit -c 0; {limit} tallyprof record --sampler {} ./prog {how} || echo $?",
+                if setup == PERF_DENIED { "timer" } else { "auto" }
             );
-            let recording = lab.observe(&script, machine == Machine::AsNobody);
+            let recording = folder.record_script(&script, setup == UNPRIVILEGED);
             // The libraries of glibc 2.28 are by themselves more than a user may lock.
             let script = format!("ulimit -c 0; {limit} ./prog {how} || echo $?");
-            let alone = lab.shell_as(&script, machine == Machine::AsNobody).output().unwrap();
+            let alone = folder.shell_as(&script, setup == UNPRIVILEGED).output().unwrap();
             assert_eq!(recording.stdout.as_bytes(), alone.stdout, "{recording}");
             assert!(!recording.stderr.contains("still running"), "{recording}");
             if how == "raw-signals" {
@@ -106,8 +106,8 @@ fn a_program_keeps_its_signals_and_its_limits() {
 #[test]
 #[ignore = "needs Go"]
 fn go_handles_its_signals_in_a_dynamic_program() {
-    let lab = Lab::build("GOCACHE=$PWD/cache go build -o prog faults.go");
-    for recording in machines().map(|machine| lab.record_on(machine, "./prog")) {
+    let folder = Folder::build("GOCACHE=$PWD/cache go build -o prog faults.go");
+    for recording in permissions().map(|setup| folder.record(setup, "./prog")) {
         assert_eq!(recording.stdout, "recovered 20000\n");
         assert!(recording.statistic("runtime_version").is_some(), "{recording}");
     }
@@ -116,37 +116,38 @@ fn go_handles_its_signals_in_a_dynamic_program() {
 #[test]
 fn counting_takes_at_most_the_stated_bytes_of_a_stack() {
     for (flags, options) in [("", "--calls"), ("-pg", ""), ("-pg -mfentry", "")] {
-        let lab = Lab::build(&format!("{CC} {flags} small_stacks.c -o prog; {CC} small_stacks.c -o plain"));
+        let folder =
+            Folder::build(&format!("{CC} {flags} small_stacks.c -o prog; {CC} small_stacks.c -o plain"));
         let used = |said: &str| {
             said.split("used ").nth(1).unwrap().split(' ').next().unwrap().parse::<u64>().unwrap()
         };
-        let alone = used(&lab.run("./plain fresh 2>&1"));
-        let recorded = used(&lab.record_on(Machine::Usual, &format!("{options} ./prog fresh")).stderr);
+        let alone = used(&folder.run("./plain fresh 2>&1"));
+        let recorded = used(&folder.record(USUAL, &format!("{options} ./prog fresh")).stderr);
         assert!((alone + 1..=alone + 400).contains(&recorded), "{alone} and {recorded} bytes with {flags}");
     }
 }
 
 #[test]
 fn no_system_call_is_cut_short() {
-    let lab = Lab::build("cc -O1 -pthread interrupted.c -o prog");
-    for recording in machines().map(|machine| lab.record_on(machine, "timeout 100 ./prog")) {
+    let folder = Folder::build("cc -O1 -pthread interrupted.c -o prog");
+    for recording in permissions().map(|setup| folder.record(setup, "timeout 100 ./prog")) {
         assert_eq!(recording.stdout, "0 cut short\n", "{recording}");
     }
 }
 
 #[test]
 fn an_old_kernel_gets_a_timer_that_never_expires_in_a_system_call() {
-    let lab = Lab::build("cc system_calls.c -o prog; cc -DSTRICTLY deny_perf.c -o deny_all");
-    let recording = lab.observe("setarch --uname-2.6 ./deny_all ./tallyprof record ./prog", false);
+    let folder = Folder::build("cc system_calls.c -o prog; cc -DSTRICTLY deny_perf.c -o deny_all");
+    let recording = folder.record_script("setarch --uname-2.6 ./deny_all tallyprof record ./prog", false);
     recording.assert_total_ms(&[("computes", 300), ("[kernel]", 300), ("reads", 0)]);
     recording.assert_adds_up();
 }
 
 #[test]
 fn the_c_librarys_own_threads_timers_and_cancellation_work() {
-    let lab = Lab::build("cc -pthread own_timer.c -lrt -o prog; echo true > script; chmod +x script");
-    for machine in machines().chain([Machine::AllDenied]) {
-        let recording = lab.record_on(machine, "./prog");
+    let folder = Folder::build("cc -pthread own_timer.c -lrt -o prog; echo true > script; chmod +x script");
+    for setup in permissions().chain([ALL_DENIED]) {
+        let recording = folder.record(setup, "./prog");
         assert_eq!(recording.stdout, "fired\nspawned\ncleaned\n");
         recording.assert_total_ms(&[("afterwards", 200)]);
     }
@@ -155,6 +156,6 @@ fn the_c_librarys_own_threads_timers_and_cancellation_work() {
 #[test]
 #[ignore = "needs the sanitizers' libraries"]
 fn a_leak_checker_may_trace_its_own_threads() {
-    let lab = Lab::build("cc -fsanitize=address threads.c -pthread -o prog");
-    assert!(!lab.record_on(Machine::PerfDenied, "setarch -R ./prog").stderr.contains("Sanitizer"));
+    let folder = Folder::build("cc -fsanitize=address threads.c -pthread -o prog");
+    assert!(!folder.record(PERF_DENIED, "setarch -R ./prog").stderr.contains("Sanitizer"));
 }

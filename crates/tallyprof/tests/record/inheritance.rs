@@ -1,6 +1,6 @@
 //! A program finds its descriptors and signals as it would alone, whichever command starts it.
 
-use crate::lab::Lab;
+use crate::harness::Folder;
 
 const SETUPS: [&str; 5] = [
     "exec <&-; exec",
@@ -11,12 +11,12 @@ const SETUPS: [&str; 5] = [
 ];
 
 fn assert_as_alone(commands: &[&str]) {
-    let lab = Lab::build("cc inheritance.c -o prog");
-    let seen = |command: String| lab.run(&format!("rm -f seen; ({command}) >/dev/null; sort -u seen"));
+    let folder = Folder::build("cc inheritance.c -o prog");
+    let seen = |command: String| folder.run(&format!("rm -f seen; ({command}) >/dev/null; sort -u seen"));
     for setup in SETUPS {
         let alone = seen(format!("{setup} ./prog"));
         for command in commands {
-            assert_eq!(seen(format!("{setup} ./tallyprof {command} ./prog")), alone, "{setup} {command}");
+            assert_eq!(seen(format!("{setup} tallyprof {command} ./prog")), alone, "{setup} {command}");
         }
     }
 }
@@ -40,5 +40,5 @@ fn closed_streams_stay_closed_under_the_emulator() {
 
 #[test]
 fn a_write_to_a_closed_stream_fails() {
-    assert_eq!(Lab::build("").run("./tallyprof record -- /bin/echo hi >&- || echo $?"), "1\n");
+    assert_eq!(Folder::build("").run("tallyprof record -- /bin/echo hi >&- || echo $?"), "1\n");
 }

@@ -4,16 +4,14 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::lab::{Lab, USUAL, ways};
+use crate::harness::{Folder, Report, USUAL, samplers};
 
-fn lab() -> Lab {
-    Lab::build("./tallyprof header > tallyprof.h; cc -O2 -g -pthread markers.c -o markers")
+fn build() -> Folder {
+    Folder::build("tallyprof header > tallyprof.h; cc -O2 -g -pthread markers.c -o markers")
 }
 
 fn names(view: &Value, key: &str) -> Vec<String> {
-    let mut names = Vec::from_iter(
-        view["rows"].as_array().unwrap().iter().map(|row| row[key].as_str().unwrap().to_owned()),
-    );
+    let mut names = Vec::from_iter(view.rows().iter().map(|row| row[key].as_str().unwrap().to_owned()));
     names.sort();
     names
 }
@@ -21,14 +19,14 @@ fn names(view: &Value, key: &str) -> Vec<String> {
 #[track_caller]
 fn figure(view: &Value, name: &str, field: &str) -> u64 {
     let is_it = |row: &&Value| ["phase", "name", "function"].iter().any(|key| row[key] == name);
-    let row = view["rows"].as_array().unwrap().iter().find(is_it);
+    let row = view.rows().iter().find(is_it);
     row.and_then(|row| row.pointer(&format!("/{field}"))?.as_u64())
         .unwrap_or_else(|| panic!("{name} {field}: {view}"))
 }
 
 #[track_caller]
-fn assert_cycles(lab: &Lab, runs: u64) {
-    let (phases, counters) = (lab.view("phases"), lab.view("counters"));
+fn assert_cycles(folder: &Folder, runs: u64) {
+    let (phases, counters) = (folder.view("phases"), folder.view("counters"));
     assert_eq!(names(&phases, "phase"), ["compact", "compact/fixup", "compact/move"]);
     let of_move = |field| figure(&phases, "compact/move", field);
     assert_eq!(["span_ns/n", "workers/min", "workers/max"].map(of_move), [2 * runs, 2, 2]);
@@ -51,48 +49,48 @@ fn assert_cycles(lab: &Lab, runs: u64) {
 
 #[test]
 fn phases_counters_and_the_samples_of_a_phase_are_recorded_in_every_way() {
-    let lab = lab();
-    for way in ways() {
-        lab.record(way, "./markers cycles");
-        assert_cycles(&lab, 1);
+    let folder = build();
+    for setup in samplers() {
+        folder.record(setup, "./markers cycles");
+        assert_cycles(&folder, 1);
         for (phase, inside, ms) in
             [("move", &["in_move"][..], 240), ("compact", &["in_fixup", "in_move"], 320)]
         {
-            let functions = lab.view(&format!("functions --phase {phase}"));
+            let functions = folder.view(&format!("functions --phase {phase}"));
             let mut burners = names(&functions, "function");
             burners.retain(|name| ["in_move", "in_fixup", "outside"].contains(&name.as_str()));
-            assert_eq!(burners, inside, "{way:?}");
+            assert_eq!(burners, inside, "{setup:?}");
             let found: u64 =
                 inside.iter().map(|name| figure(&functions, name, "total_ns/sum") / 1_000_000).sum();
-            assert!((ms * 7 / 10..ms * 3 / 2).contains(&found), "{found} ms in {phase}, {way:?}");
+            assert!((ms * 7 / 10..ms * 3 / 2).contains(&found), "{found} ms in {phase}, {setup:?}");
         }
     }
 }
 
 #[test]
 fn stat_collects_them_and_is_told_of_those_in_a_child() {
-    let lab = lab();
-    let summary = lab.run("./tallyprof stat -r 2 -o profile.tally --summary - ./markers cycles");
+    let folder = build();
+    let summary = folder.run("tallyprof stat -r 2 -o profile.tally --summary - ./markers cycles");
     assert!(summary.contains("compact/move") && summary.contains("compact/moved_bytes"), "{summary}");
-    assert_cycles(&lab, 2);
+    assert_cycles(&folder, 2);
     for (option, phases) in [("", 0), ("--markers", 26)] {
-        lab.run(&format!("./tallyprof stat {option} -o profile.tally sh -c './markers lengths; true'"));
-        assert_eq!(names(&lab.view("phases"), "phase").len(), phases);
+        folder.run(&format!("tallyprof stat {option} -o profile.tally sh -c './markers lengths; true'"));
+        assert_eq!(names(&folder.view("phases"), "phase").len(), phases);
     }
 }
 
 #[test]
 fn no_mark_of_any_thread_or_child_is_lost() {
-    let lab = lab();
-    lab.record(USUAL, "./markers flood");
-    assert_eq!(figure(&lab.view("phases"), "tiny", "span_ns/n"), 1_500_001);
-    assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 1_500_000);
+    let folder = build();
+    folder.record(USUAL, "./markers flood");
+    assert_eq!(figure(&folder.view("phases"), "tiny", "span_ns/n"), 1_500_001);
+    assert_eq!(figure(&folder.view("counters"), "steps", "value/sum"), 1_500_000);
 }
 
 #[test]
 fn pause_resume_and_reset_govern_marks_calls_and_samples() {
-    let lab = lab();
-    for recording in lab.record_every_way("--calls ./markers control") {
+    let folder = build();
+    for recording in folder.record_with_each_sampler("--calls ./markers control") {
         recording.assert_calls(&[("step", 3000), ("in_move", 1), ("in_fixup", 0), ("outside", 0)]);
         recording.assert_total_ms(&[("in_move", 60)]);
         assert_eq!(
@@ -100,46 +98,46 @@ fn pause_resume_and_reset_govern_marks_calls_and_samples() {
             0.0,
             "{recording}"
         );
-        assert_eq!(names(&lab.view("phases"), "phase"), ["kept"]);
-        assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 3000);
+        assert_eq!(names(&folder.view("phases"), "phase"), ["kept"]);
+        assert_eq!(figure(&folder.view("counters"), "steps", "value/sum"), 3000);
     }
 }
 
 #[test]
 fn mistakes_are_named_and_leave_the_rest_right() {
-    let lab = lab();
-    let recording = lab.record(USUAL, "./markers mistakes");
+    let folder = build();
+    let recording = folder.record(USUAL, "./markers mistakes");
     for words in ["an end of 'stray'", "ended inside 'deserted'", "has no name", "was cut", "too many names"]
     {
         recording.assert_warns(words);
     }
-    assert_eq!(figure(&lab.view("phases"), "good", "span_ns/n"), 3);
-    assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 10_005);
+    assert_eq!(figure(&folder.view("phases"), "good", "span_ns/n"), 3);
+    assert_eq!(figure(&folder.view("counters"), "steps", "value/sum"), 10_005);
 }
 
 #[test]
 fn a_signal_handler_and_the_marker_that_it_interrupts_both_count() {
-    let lab = lab();
-    let recording = lab.record(USUAL, "./markers signals");
+    let folder = build();
+    let recording = folder.record(USUAL, "./markers signals");
     assert!(!recording.warnings().contains("marker"), "{recording}");
     let [in_loop, in_handler] =
-        ["loop", "handler"].map(|name| figure(&lab.view("phases"), name, "span_ns/n"));
+        ["loop", "handler"].map(|name| figure(&folder.view("phases"), name, "span_ns/n"));
     assert_eq!(format!("{in_loop} {in_handler}"), recording.stdout);
-    lab.run("cc -O2 -fPIC -fno-plt deserted_marker.c -o deserted");
-    lab.record(USUAL, "./deserted").assert_warns("never returned");
+    folder.run("cc -O2 -fPIC -fno-plt deserted_marker.c -o deserted");
+    folder.record(USUAL, "./deserted").assert_warns("never returned");
 }
 
 #[test]
 fn what_was_finished_survives_sigkill() {
-    let lab = lab();
-    lab.record_ending(USUAL, "./markers killed", 137).assert_warns("ended inside 'last'");
-    assert_eq!(figure(&lab.view("phases"), "done", "span_ns/n"), 100);
-    assert_eq!(figure(&lab.view("counters"), "steps", "value/sum"), 200);
+    let folder = build();
+    folder.record_ending(USUAL, "./markers killed", 137).assert_warns("ended inside 'last'");
+    assert_eq!(figure(&folder.view("phases"), "done", "span_ns/n"), 100);
+    assert_eq!(figure(&folder.view("counters"), "steps", "value/sum"), 200);
 }
 
 #[test]
 fn the_header_works_however_the_program_is_built() {
-    let lab = lab();
+    let folder = build();
     let alphabet = Vec::from_iter((1..=26).map(|length| &"abcdefghijklmnopqrstuvwxyz"[..length]));
     for (flags, expected) in [
         ("-O0 -pg", &alphabet[..]),
@@ -148,37 +146,37 @@ fn the_header_works_however_the_program_is_built() {
         ("-O2 -DTALLYPROF_DISABLED", &[]),
         ("-O2 -static", &[]),
     ] {
-        lab.run(&format!("cc {flags} -Wall -Wextra -Werror -pthread markers.c -o built; ./built lengths"));
-        let recording = lab.record(USUAL, "./built lengths");
-        assert_eq!(names(&lab.view("phases"), "phase"), expected, "{flags}");
+        folder.run(&format!("cc {flags} -Wall -Wextra -Werror -pthread markers.c -o built; ./built lengths"));
+        let recording = folder.record(USUAL, "./built lengths");
+        assert_eq!(names(&folder.view("phases"), "phase"), expected, "{flags}");
         assert_eq!(recording.warnings().contains("its markers are not recorded"), flags.ends_with("-static"));
         assert!(!recording.summary.to_string().contains("\"tallyprof_"), "{recording}");
     }
-    lab.run("cc -O2 -shared -fPIC -Wl,-z,defs -Dmain=run -pthread markers.c -o libmarkers.so");
-    lab.run("echo 'int run(int, char **); int main(int n, char **a) { return run(n, a); }' | cc -xc - -xnone ./libmarkers.so -o built");
-    lab.record(USUAL, "./built lengths");
-    assert_eq!(names(&lab.view("phases"), "phase"), alphabet);
+    folder.run("cc -O2 -shared -fPIC -Wl,-z,defs -Dmain=run -pthread markers.c -o libmarkers.so");
+    folder.run("echo 'int run(int, char **); int main(int n, char **a) { return run(n, a); }' | cc -xc - -xnone ./libmarkers.so -o built");
+    folder.record(USUAL, "./built lengths");
+    assert_eq!(names(&folder.view("phases"), "phase"), alphabet);
 }
 
 #[test]
 #[ignore = "needs g++ and clang"]
 fn guards_end_with_their_scope_in_cpp() {
-    let lab = lab();
+    let folder = build();
     for compiler in ["g++", "clang++"] {
-        lab.run(&format!(
+        folder.run(&format!(
             "{compiler} -std=c++11 -Wall -Wextra -Wpedantic -Wold-style-cast -Werror guards.cpp -o guards"
         ));
-        assert!(!lab.record(USUAL, "./guards").warnings().contains("unbalanced"));
-        assert_eq!(names(&lab.view("phases"), "phase"), ["gc", "gc/sweep"]);
+        assert!(!folder.record(USUAL, "./guards").warnings().contains("unbalanced"));
+        assert_eq!(names(&folder.view("phases"), "phase"), ["gc", "gc/sweep"]);
     }
 }
 
 fn compactor(features: &str) -> String {
     let build = ["build", "--offline", "--message-format=json", "-ptallyprof-probe", "--example=compactor"];
     // A folder of its own, where this build disturbs no other.
-    let folder = concat!("--target-dir=", env!("CARGO_TARGET_TMPDIR"), "/compactor");
+    let target = concat!("--target-dir=", env!("CARGO_TARGET_TMPDIR"), "/compactor");
     let output =
-        Command::new(env!("CARGO")).args(build).args([folder, "--features", features]).output().unwrap();
+        Command::new(env!("CARGO")).args(build).args([target, "--features", features]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     messages.find_map(|message| Some(message.unwrap()["executable"].as_str()?.to_owned())).unwrap()
@@ -186,9 +184,9 @@ fn compactor(features: &str) -> String {
 
 #[test]
 fn the_example_collectors_own_statistics_agree_with_its_markers() {
-    let lab = Lab::build("true");
-    let own = lab.record(USUAL, &format!("'{}' 3 400000", compactor(""))).stdout;
-    let (phases, counters) = (lab.view("phases"), lab.view("counters"));
+    let folder = Folder::build("true");
+    let own = folder.record(USUAL, &format!("'{}' 3 400000", compactor(""))).outcome.stdout;
+    let (phases, counters) = (folder.view("phases"), folder.view("counters"));
     let (times, counts) = own.split_once("\n\n").unwrap();
     assert_eq!(
         (times.lines().count(), counts.contains("reason="), counts.contains("prevented=")),
@@ -208,18 +206,19 @@ fn the_example_collectors_own_statistics_agree_with_its_markers() {
         assert!(marked("busy_ns/sum") / own[0] >= (own[3] - 0.1) * 1e3, "{name}");
     }
 
-    let unmarked = lab.record(USUAL, &format!("'{}' 3 400000", compactor("disabled"))).stdout;
-    assert!(unmarked.ends_with(counts) && names(&lab.view("phases"), "phase").is_empty());
+    let unmarked = folder.record(USUAL, &format!("'{}' 3 400000", compactor("disabled"))).outcome.stdout;
+    assert!(unmarked.ends_with(counts) && names(&folder.view("phases"), "phase").is_empty());
 }
 
 #[test]
 fn the_markers_of_a_static_program_are_said_to_be_missed() {
-    let lab = lab();
-    lab.run(
+    let folder = build();
+    folder.run(
         "cc -static -s -O2 -Wl,--gc-sections -pthread markers.c -o built; cc -static only_main.c -o without",
     );
-    lab.record(USUAL, "./built lengths")
+    folder
+        .record(USUAL, "./built lengths")
         .assert_warns("is statically linked, so its markers are not recorded");
-    assert!(lab.run("./tallyprof stat -r 1 ./built lengths 2>&1").contains("its markers are not recorded"));
-    assert!(!lab.record(USUAL, "./without").warnings().contains("markers"));
+    assert!(folder.run("tallyprof stat -r 1 ./built lengths 2>&1").contains("its markers are not recorded"));
+    assert!(!folder.record(USUAL, "./without").warnings().contains("markers"));
 }

@@ -2,18 +2,18 @@
 
 use std::process::Command;
 
-use crate::lab::{Lab, SYSROOT};
+use crate::harness::{Folder, SYSROOT, USUAL};
 
 const CORE_TESTS: [&str; 9] = [
-    "harm::",
-    "cases::cc::",
-    "children::a_child_without",
-    "calls::a_library_that_starts",
-    "calls::libraries_are_patched",
-    "calls::threads_children",
-    "hooks::calls_before_and_after",
-    "hooks::a_library_keeps",
-    "sampling::system_calls",
+    "record::harm::",
+    "record::cases::cc::",
+    "record::children::a_child_without",
+    "record::calls::a_library_that_starts",
+    "record::calls::libraries_are_patched",
+    "record::calls::threads_children",
+    "record::hooks::calls_before_and_after",
+    "record::hooks::a_library_keeps",
+    "record::sampling::system_calls",
 ];
 
 /// `.ci/run` installs them where any user can read them.
@@ -29,10 +29,10 @@ fn assert_core_tests_pass(release: &str) {
 
 #[test]
 fn programs_run_with_the_glibc_that_is_meant() {
-    let lab = Lab::build("cc glibc_release.c -o prog");
-    let systems = || lab.run("getconf GNU_LIBC_VERSION").replace("glibc", "");
+    let folder = Folder::build("cc glibc_release.c -o prog");
+    let systems = || folder.run("getconf GNU_LIBC_VERSION").replace("glibc", "");
     let meant = std::env::var("GLIBC_RELEASE").unwrap_or_else(|_| systems());
-    let recording = lab.record(crate::lab::USUAL, "--calls ./prog");
+    let recording = folder.record(USUAL, "--calls ./prog");
     assert_eq!(recording.stdout.trim(), meant.trim());
     recording.assert_calls(&[("main", 1)]);
 }

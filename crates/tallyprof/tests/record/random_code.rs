@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-use crate::lab::{Lab, USUAL};
+use crate::harness::{Folder, USUAL};
 
 const FUNCTIONS: usize = 2000;
 /// A function calls only deeper ones, so that every call ends.
@@ -119,7 +119,7 @@ impl Machine {
 
 #[test]
 fn every_count_is_right_or_null_and_the_result_is_unchanged() {
-    let lab = Lab::build("");
+    let folder = Folder::build("");
     for seed in 0..6 {
         let random = &mut Rng::with_seed(seed);
         let functions: Vec<_> = (0..FUNCTIONS).map(|index| function(index, random)).collect();
@@ -128,9 +128,9 @@ fn every_count_is_right_or_null_and_the_result_is_unchanged() {
             machine.fuel = FUEL;
             machine.call(&functions, index);
         }
-        std::fs::write(lab.path("random.s"), assembly(&functions, random)).unwrap();
-        lab.run("cc random.s -o prog");
-        let recording = lab.record_ending(USUAL, "--calls ./prog", (machine.value & 0xff) as i32);
+        folder.write("random.s", assembly(&functions, random));
+        folder.run("cc random.s -o prog");
+        let recording = folder.record_ending(USUAL, "--calls ./prog", (machine.value & 0xff) as i32);
         let found: Vec<_> = (0..FUNCTIONS).map(|index| recording.calls(&format!("f{index}"))).collect();
         for (index, (found, &expected)) in found.iter().zip(&machine.calls).enumerate() {
             assert!(

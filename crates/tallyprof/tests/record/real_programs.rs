@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::lab::{Lab, USUAL};
+use crate::harness::{Folder, USUAL};
 
-fn assert_unchanged_and_counted(lab: &Lab, command: &str) {
-    let alone = lab.run(command);
-    let recording = lab.record(USUAL, &format!("--calls {command}"));
+fn assert_unchanged_and_counted(folder: &Folder, command: &str) {
+    let alone = folder.run(command);
+    let recording = folder.record(USUAL, &format!("--calls {command}"));
     assert_eq!(recording.stdout, alone, "{command}");
     let [patched, left, calls] = ["functions_patched", "functions_left_alone", "patched_calls"]
         .map(|it| recording.statistic(it).unwrap());
@@ -19,8 +19,8 @@ fn assert_unchanged_and_counted(lab: &Lab, command: &str) {
 
 #[test]
 fn the_c_compiler_and_its_children() {
-    let lab = Lab::build("");
-    assert_unchanged_and_counted(&lab, "sh -c 'cc -O2 counts.c -o prog && cksum prog'");
+    let folder = Folder::build("");
+    assert_unchanged_and_counted(&folder, "sh -c 'cc -O2 counts.c -o prog && cksum prog'");
 }
 
 #[test]
@@ -30,19 +30,19 @@ fn cargo() {
         env!("CARGO"),
         env!("CARGO_MANIFEST_PATH")
     );
-    assert_unchanged_and_counted(&Lab::build(""), &command);
+    assert_unchanged_and_counted(&Folder::build(""), &command);
 }
 
 #[test]
 #[ignore = "needs Debian's python3, git and gdb"]
 fn python_git_and_gdb() {
-    let lab = Lab::build("cc -g counts.c -o prog; git init -q; git add '*.c'");
+    let folder = Folder::build("cc -g counts.c -o prog; git init -q; git add '*.c'");
     let python = "import difflib, json; a = open(\"counts.c\").read(); \
                   print(json.dumps(list(difflib.ndiff(a.split(), a.upper().split()))))";
-    assert_unchanged_and_counted(&lab, &format!("/usr/bin/python3 -c '{python}'"));
-    assert_unchanged_and_counted(&lab, "git diff --cached --stat --patch");
+    assert_unchanged_and_counted(&folder, &format!("/usr/bin/python3 -c '{python}'"));
+    assert_unchanged_and_counted(&folder, "git diff --cached --stat --patch");
     // The unknown name makes gdb throw an exception.
-    assert_unchanged_and_counted(&lab, "gdb -nx -batch -ex 'print nothing' -ex 'disassemble /s fib' prog");
+    assert_unchanged_and_counted(&folder, "gdb -nx -batch -ex 'print nothing' -ex 'disassemble /s fib' prog");
 }
 
 /// By callee, for the functions of `prog`.
@@ -65,11 +65,11 @@ fn callgrind_calls(output: &str) -> BTreeMap<&str, u64> {
 #[test]
 #[ignore = "needs valgrind and SQLite's static library"]
 fn sqlite_has_callgrinds_counts() {
-    let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/../tallyprof-bench/workloads/sqlite_main.c");
-    let lab = Lab::build(&format!("cc -O2 '{driver}' -l:libsqlite3.a -lm -o prog"));
+    let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/.tallyprof-bench/workloads/sqlite_main.c");
+    let folder = Folder::build(&format!("cc -O2 '{driver}' -l:libsqlite3.a -lm -o prog"));
     let options = "--compress-strings=no --separate-recs=1 --show-below-main=yes --callgrind-out-file=out";
-    let output = lab.run(&format!("valgrind --tool=callgrind {options} ./prog 5000 > /dev/null; cat out"));
-    let (code, recording) = (lab.run("objdump -d prog"), lab.record(USUAL, "--calls ./prog 5000"));
+    let output = folder.run(&format!("valgrind --tool=callgrind {options} ./prog 5000 > /dev/null; cat out"));
+    let (code, recording) = (folder.run("objdump -d prog"), folder.record(USUAL, "--calls ./prog 5000"));
     // Callgrind takes a jump to a function's own entry for a call.
     let loops_to_entry = |name: &str| {
         let body = code.split(&format!("<{name}>:\n")).nth(1).unwrap().split("\n\n").next().unwrap();

@@ -1,26 +1,24 @@
 //! Stacks and time, in programs that were not built for profiling.
 
-use crate::lab::{Lab, USUAL, Way, is_root, machines};
-
-const TIMER: Way = Way { options: "--sampler timer", as_nobody: false };
+use crate::harness::{Folder, TIMER, UNPRIVILEGED, USUAL, is_root, permissions};
 
 #[test]
 fn a_plain_program_has_time_and_no_counts() {
-    let lab = Lab::build("cc -O2 -fno-inline -fno-optimize-sibling-calls -g uneven.c -o prog");
-    for recording in lab.record_every_way("./prog") {
+    let folder = Folder::build("cc -O2 -fno-inline -fno-optimize-sibling-calls -g uneven.c -o prog");
+    for recording in folder.record_with_each_sampler("./prog") {
         recording.assert_total_ms(&[("costly", 500), ("main", 500)]);
         assert_eq!(recording.calls("costly"), None);
         for statistic in ["mcount_calls", "functions", "arcs", "longest_probe", "overflows"] {
             assert_eq!(recording.statistic(statistic), None, "{statistic}");
         }
-        let line = &lab.view("lines")["rows"][0];
+        let line = &folder.view("lines")["rows"][0];
         assert!(line["file"].as_str().unwrap().ends_with("/uneven.c") && line["line"] == 3, "{line}");
     }
 }
 
 #[test]
 fn system_calls_are_under_the_function_that_made_them() {
-    for recording in Lab::build("cc system_calls.c -o prog").record_every_way("./prog") {
+    for recording in Folder::build("cc system_calls.c -o prog").record_with_each_sampler("./prog") {
         recording.assert_total_ms(&[("reads", 300), ("computes", 300)]);
         assert!(recording.statistic("samples_in_kernel") > Some(10), "{recording}");
     }
@@ -28,7 +26,7 @@ fn system_calls_are_under_the_function_that_made_them() {
 
 #[test]
 fn recursion_counts_once_in_total_time() {
-    for recording in Lab::build("cc deep.c -o prog").record_every_way("./prog 300") {
+    for recording in Folder::build("cc deep.c -o prog").record_with_each_sampler("./prog 300") {
         recording.assert_total_ms(&[("descend", 200), ("through", 200)]);
         assert_eq!(recording.callers("descend"), ["descend", "through"]);
     }
@@ -36,7 +34,7 @@ fn recursion_counts_once_in_total_time() {
 
 #[test]
 fn very_deep_recursion_keeps_its_callers() {
-    for recording in Lab::build("cc deep.c -o prog").record_every_way("./prog 50000") {
+    for recording in Folder::build("cc deep.c -o prog").record_with_each_sampler("./prog 50000") {
         recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 0), ("through", 200)]);
         assert!(recording.callers("descend").ends_with(&["descend", "through"]), "{recording}");
     }
@@ -44,8 +42,8 @@ fn very_deep_recursion_keeps_its_callers() {
 
 #[test]
 fn large_and_untouched_frames_keep_their_own_callers() {
-    let lab = Lab::build("cc -O1 -fno-inline big_frames.c -o prog");
-    for recording in machines().map(|machine| lab.record_on(machine, "./prog")) {
+    let folder = Folder::build("cc -O1 -fno-inline big_frames.c -o prog");
+    for recording in permissions().map(|setup| folder.record(setup, "./prog")) {
         let main_ms = recording.ms("main", "total_ns");
         assert!((1100.0..1400.0).contains(&main_ms), "{recording}");
         for callee in ["unused_buffer", "first_caller", "same_array", "descend"] {
@@ -59,8 +57,8 @@ fn large_and_untouched_frames_keep_their_own_callers() {
 
 #[test]
 fn a_stack_that_cannot_be_finished_says_so() {
-    let lab = Lab::build("cc through_made_code.c -o prog");
-    for recording in lab.record_every_way("./prog") {
+    let folder = Folder::build("cc through_made_code.c -o prog");
+    for recording in folder.record_with_each_sampler("./prog") {
         recording.assert_total_ms(&[("bottom", 200), ("[truncated]", 200), ("main", 0)]);
         recording.assert_warns("of stacks are truncated");
     }
@@ -68,44 +66,44 @@ fn a_stack_that_cannot_be_finished_says_so() {
 
 #[test]
 fn the_timer_steps_in_where_perf_is_denied() {
-    let lab = Lab::build("cc deny_perf.c -o deny_perf; cc only_main.c -o prog");
-    let recording = lab.observe("./deny_perf ./tallyprof record ./prog", false);
+    let folder = Folder::build("cc deny_perf.c -o deny_perf; cc only_main.c -o prog");
+    let recording = folder.record_script("./deny_perf tallyprof record ./prog", false);
     recording.assert_warns("so the timer sampler was used");
     recording.assert_total_ms(&[("main", 300)]);
-    let refusal = lab.run("./deny_perf ./tallyprof record --sampler perf echo ran 2>&1 || echo $?");
+    let refusal = folder.run("./deny_perf tallyprof record --sampler perf echo ran 2>&1 || echo $?");
     assert!(refusal.ends_with("use --sampler timer, or --sampler auto\n125\n"), "{refusal}");
 }
 
 #[test]
 fn stripped_code_is_named_by_its_entry() {
-    let lab = Lab::build("cc -pg uneven.c -o whole; strip whole -o prog");
-    let entry = lab.run("nm whole | sed -n 's/^0*\\(.*\\) T work$/\\1/p'");
-    let (recording, name) = (lab.record(USUAL, "./prog"), format!("prog+0x{}", entry.trim()));
+    let folder = Folder::build("cc -pg uneven.c -o whole; strip whole -o prog");
+    let entry = folder.run("nm whole | sed -n 's/^0*\\(.*\\) T work$/\\1/p'");
+    let (recording, name) = (folder.record(USUAL, "./prog"), format!("prog+0x{}", entry.trim()));
     recording.assert_calls(&[(&name, 100)]);
     recording.assert_total_ms(&[(&name, 500)]);
 }
 
 #[test]
 fn a_static_program_gets_what_can_be_had() {
-    let lab = Lab::build("cc -static only_main.c -o prog");
-    let recording = lab.record(USUAL, "./prog");
+    let folder = Folder::build("cc -static only_main.c -o prog");
+    let recording = folder.record(USUAL, "./prog");
     recording.assert_warns("is statically linked, so its calls cannot be counted");
     if !recording.warnings().contains("its time cannot be sampled") {
         recording.assert_total_ms(&[("main", 300)]);
     }
-    let recording = lab.record(TIMER, "./prog");
+    let recording = folder.record(TIMER, "./prog");
     recording.assert_warns("its time cannot be sampled");
     assert_eq!(recording.functions().count(), 0);
     assert_eq!(["samples", "samples_lost", "threads"].map(|name| recording.statistic(name)), [None; 3]);
-    assert!(lab.view("runs --filter user_ns")["rows"][0]["value"]["sum"].as_u64() > Some(200_000_000));
+    assert!(folder.view("runs --filter user_ns")["rows"][0]["value"]["sum"].as_u64() > Some(200_000_000));
 }
 
 #[test]
 #[ignore = "needs root, and a temporary folder that honours the setuid bit"]
 fn a_setuid_program_runs_and_is_explained() {
     assert!(is_root());
-    let lab = Lab::build("cp \"$(command -v id)\" prog; chmod 4755 prog");
-    let recording = lab.record(Way { as_nobody: true, ..USUAL }, "./prog -u");
+    let folder = Folder::build("cp \"$(command -v id)\" prog; chmod 4755 prog");
+    let recording = folder.record(UNPRIVILEGED, "./prog -u");
     assert_eq!(recording.stdout, "0\n");
     recording.assert_warns("is setuid or setgid");
     assert!(!recording.stderr.contains("ld.so"), "{recording}");
@@ -113,8 +111,8 @@ fn a_setuid_program_runs_and_is_explained() {
 
 #[test]
 fn time_that_no_sampler_saw_has_a_row() {
-    let lab = Lab::build("cc -static only_main.c -o prog");
-    let recording = lab.record(TIMER, "sh -c './prog; :'");
+    let folder = Folder::build("cc -static only_main.c -o prog");
+    let recording = folder.record(TIMER, "sh -c './prog; :'");
     recording.assert_total_ms(&[("[unsampled]", 300)]);
     recording.assert_warns("the rest is [unsampled]");
     recording.assert_adds_up();
@@ -122,15 +120,15 @@ fn time_that_no_sampler_saw_has_a_row() {
 
 #[test]
 fn sampling_goes_on_after_the_c_library_starts_a_thread() {
-    for recording in Lab::build("cc library_thread.c -lrt -o prog").record_every_way("./prog") {
+    for recording in Folder::build("cc library_thread.c -lrt -o prog").record_with_each_sampler("./prog") {
         recording.assert_total_ms(&[("afterwards", 300)]);
     }
 }
 
 #[test]
 fn repeats_are_not_sampled_at_the_same_points() {
-    let lab = Lab::build("cc only_main.c -o prog");
-    let recording = lab.record(USUAL, "-F 10 -r 6 ./prog");
+    let folder = Folder::build("cc only_main.c -o prog");
+    let recording = folder.record(USUAL, "-F 10 -r 6 ./prog");
     let main = &recording.function("main").unwrap()["total_ns"];
     assert!(main["min"] != main["max"], "{main}");
     assert_eq!(recording.statistic("sampling_rate_hz"), Some(10));

@@ -1,7 +1,6 @@
 //! Work that a sampler could easily misjudge, against the program's own clocks.
 
-use crate::lab::{Lab, machines};
-use crate::recording::Recording;
+use crate::harness::{Folder, Recording, permissions};
 
 /// A busy machine may spoil a run. A sampler that is unfair spoils nearly all.
 const TRIES: usize = 3;
@@ -16,9 +15,9 @@ fn mistake(recording: &Recording) -> Option<String> {
 }
 
 fn assert_right_shares(how: &str) {
-    let lab = Lab::build("cc -O1 -fno-inline -pthread shares.c -o prog");
-    for machine in machines() {
-        let run = |_| mistake(&lab.record_on(machine, &format!("./prog {how}")));
+    let folder = Folder::build("cc -O1 -fno-inline -pthread shares.c -o prog");
+    for setup in permissions() {
+        let run = |_| mistake(&folder.record(setup, &format!("./prog {how}")));
         let mistakes = Vec::from_iter((0..TRIES).map_while(run));
         assert!(mistakes.len() < TRIES, "{}", mistakes.join("\n"));
     }

@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use crate::{Folder, NUMBERED, Outcome, TALLYPROF};
+use super::{NUMBERED, with_subject};
+use crate::harness::{Folder, Outcome};
 
 const MIXED: &str = "case $n in 2) exit 7;; 4) kill -KILL $$;; esac";
 
@@ -13,7 +14,7 @@ fn failed_runs_are_left_out_and_named_also_in_the_profile() {
     let folder = Folder::new();
     let outcome = folder.stat_script("-r 5 -o p", MIXED);
     assert_eq!((folder.runs_started(), outcome.figure("wall_ns", "n")), (5, 3));
-    let report = folder.shell("\"$TALLYPROF\" report p");
+    let report = folder.outcome("tallyprof report p");
     for how in ["exited with status 7", "was killed by SIGKILL"] {
         let warning = format!("in 1 of 5 runs the program {how}; their figures are left out");
         outcome.says(7, &warning);
@@ -53,7 +54,7 @@ fn a_failed_preparation_ends_the_series_and_keeps_its_runs() {
 #[test]
 fn a_command_that_cannot_start_has_a_shells_status() {
     let folder = Folder::new();
-    folder.shell("echo true > plain; echo '#!/no/such/shell' > lost; chmod +x lost");
+    folder.outcome("echo true > plain; echo '#!/no/such/shell' > lost; chmod +x lost");
     folder.stat("no-such-program").says(127, "command not found");
     folder.stat("./lost").says(127, "its #! line");
     folder.stat("./plain").says(126, "cannot run ./plain");
@@ -61,7 +62,7 @@ fn a_command_that_cannot_start_has_a_shells_status() {
 
 /// Sends the signal once the script has printed a line. A `target` of `-` is the group, as for Ctrl-C.
 fn interrupted(folder: &Folder, options: &[&str], script: &str, signal: &str, target: &str) -> Outcome {
-    let mut command = folder.command(TALLYPROF);
+    let mut command = folder.command("tallyprof");
     command.args(["stat", "--format", "json"]).args(options).args([
         "sh",
         "-c",
@@ -69,8 +70,8 @@ fn interrupted(folder: &Folder, options: &[&str], script: &str, signal: &str, ta
     ]);
     let mut child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    assert_eq!(folder.shell(&format!("kill -{signal} {target}{}", child.id())).status, Some(0));
-    child.wait_with_output().unwrap().into()
+    assert_eq!(folder.outcome(&format!("kill -{signal} {target}{}", child.id())).status, Some(0));
+    Outcome::new(script.to_owned(), child.wait_with_output().unwrap())
 }
 
 const HANGS: &str = "echo waiting; exec sleep 600";
@@ -84,17 +85,17 @@ fn an_interruption_reports_and_saves_the_runs_that_finished() {
         let outcome = interrupted(&folder, &["-r", "9", "-o", "p"], &script, "TERM", target);
         outcome.says(143, "interrupted at run 4, which is left out");
         assert_eq!((folder.runs_started(), outcome.figure("wall_ns", "n")), (4, 3));
-        assert!(folder.shell("\"$TALLYPROF\" report p --view runs").stdout.contains("Metrics of 3 runs"));
+        assert!(folder.outcome("tallyprof report p --view runs").stdout.contains("Metrics of 3 runs"));
     }
 }
 
 #[test]
 fn ctrl_c_leaves_out_a_run_that_takes_it_well() {
-    let folder = Folder::with_subject();
+    let folder = with_subject();
     let script = format!("{NUMBERED} trap \"exit 0\" INT; [ $n -lt 3 ] || kill -INT 0");
     let mut command = folder.command("./subject");
-    command.args(["heed-ctrl-c", TALLYPROF, "stat", "--format", "json", "-r", "9", "sh", "-c", &script]);
-    let outcome = Outcome::from(command.process_group(0).output().unwrap());
+    command.args(["heed-ctrl-c", "tallyprof", "stat", "--format", "json", "-r", "9", "sh", "-c", &script]);
+    let outcome = Outcome::of(command.process_group(0));
     assert_eq!(outcome.says(130, "interrupted at run 3").figure("wall_ns", "n"), 2);
 }
 
@@ -112,6 +113,6 @@ fn an_interruption_before_the_first_run_leaves_no_figures() {
         let folder = Folder::new();
         let outcome = interrupted(&folder, &[&options[..], &["-o", "p"]].concat(), HANGS, "TERM", "");
         outcome.says(143, "interrupted before any run was measured");
-        assert_eq!((folder.runs_started(), folder.0.path().join("p").exists()), (started, false));
+        assert_eq!((folder.runs_started(), folder.path("p").exists()), (started, false));
     }
 }

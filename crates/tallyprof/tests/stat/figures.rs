@@ -1,6 +1,7 @@
 //! The figures, against programs that do a known amount.
 
-use crate::{Folder, Outcome};
+use super::with_subject;
+use crate::harness::{Folder, Outcome};
 
 const MS: u64 = 1_000_000;
 const MIB: u64 = 1 << 20;
@@ -18,7 +19,7 @@ fn assert_faults(outcome: &Outcome, metric: &str, pages: u64) {
 #[test]
 fn faults_add_up_over_the_tree_and_memory_is_the_largest_process() {
     let script = format!("./subject touch {PAGES}; ./subject touch {PAGES}; true");
-    let outcome = Folder::with_subject().stat_script("-r 3", &script);
+    let outcome = with_subject().stat_script("-r 3", &script);
     assert_faults(&outcome, "minor_faults", 2 * PAGES);
     assert!((60 * MIB..72 * MIB).contains(&outcome.figure("max_rss_bytes", "max")), "{}", outcome.stderr);
 }
@@ -26,21 +27,21 @@ fn faults_add_up_over_the_tree_and_memory_is_the_largest_process() {
 #[test]
 fn a_large_run_does_not_raise_the_next_ones_peak() {
     let script = format!("[ $n = 2 ] || ./subject touch {PAGES}");
-    let outcome = Folder::with_subject().stat_script("-r 2", &script);
+    let outcome = with_subject().stat_script("-r 2", &script);
     assert!(outcome.figure("max_rss_bytes", "min") < 16 * MIB, "{}", outcome.stderr);
     assert!(outcome.figure("max_rss_bytes", "max") > 60 * MIB, "{}", outcome.stderr);
 }
 
 #[test]
 fn a_process_that_nobody_waits_for_is_counted_and_reaped() {
-    let outcome = Folder::with_subject().stat(&format!("--format json -r 2 ./subject orphan {PAGES}"));
+    let outcome = with_subject().stat(&format!("--format json -r 2 ./subject orphan {PAGES}"));
     assert_eq!(outcome.status, Some(0));
     assert_faults(&outcome, "minor_faults", PAGES);
 }
 
 #[test]
 fn a_process_that_outlives_its_run_is_named_and_not_charged_to_the_next() {
-    let folder = Folder::with_subject();
+    let folder = with_subject();
     let late = format!("read go < gate; exec ./subject touch {PAGES}");
     let second = "echo > gate; while kill -0 $(cat late) 2> /dev/null; do ./subject nap 100; done";
     let script = format!("if [ $n = 1 ]; then mkfifo gate; ({late}) & echo $! > late; else {second}; fi");
@@ -51,7 +52,7 @@ fn a_process_that_outlives_its_run_is_named_and_not_charged_to_the_next() {
 
 #[test]
 fn cpu_time_and_waiting_are_told_apart() {
-    let folder = Folder::with_subject();
+    let folder = with_subject();
     let cpu_ns = |outcome: &Outcome| outcome.figure("user_ns", "sum") + outcome.figure("system_ns", "sum");
     let busy = folder.stat_script("", "./subject burn 100; ./subject burn 100");
     assert!(cpu_ns(&busy) >= 199 * MS, "{}", busy.stderr);
@@ -65,7 +66,7 @@ fn cpu_time_and_waiting_are_told_apart() {
 #[test]
 fn warm_up_and_preparation_are_not_measured() {
     let options = format!("-r 2 --warmup 1 --prepare './subject touch {PAGES}; printf p >> order'");
-    let folder = Folder::with_subject();
+    let folder = with_subject();
     let outcome =
         folder.stat_script(&options, &format!("printf r >> order; [ $n -gt 1 ] || ./subject touch {PAGES}"));
     assert_eq!((folder.read("order").as_str(), outcome.figure("wall_ns", "n")), ("prprpr", 2));
@@ -74,10 +75,10 @@ fn warm_up_and_preparation_are_not_measured() {
 
 #[test]
 fn an_event_is_counted_in_every_child_if_the_kernel_allows() {
-    let folder = Folder::with_subject();
+    let folder = with_subject();
     let outcome =
         folder.stat_script("-r 2 -e faults:u -e page-faults:u", &format!("./subject touch {PAGES}; true"));
-    match folder.shell("./subject may-use-perf").status {
+    match folder.outcome("./subject may-use-perf").status {
         Some(0) => assert_faults(&outcome, "page-faults:u", PAGES),
         _ => assert_eq!(outcome.row("page-faults:u")["status"], "not supported"),
     }
@@ -94,16 +95,16 @@ fn a_hardware_event_is_never_zero() {
 
 #[test]
 fn without_perf_event_open_the_rest_still_works() {
-    let folder = Folder::with_subject();
-    folder.compile("programs/deny_perf.c", "deny_perf");
-    let stat = "./deny_perf \"$TALLYPROF\" stat -r 2 -e cycles,cs";
-    let outcome = folder.shell(&format!("{stat} --format json ./subject touch {PAGES}"));
+    let folder = with_subject();
+    folder.run(r#"cc "$TESTS/programs/deny_perf.c" -o deny_perf"#);
+    let stat = "./deny_perf tallyprof stat -r 2 -e cycles,cs";
+    let outcome = folder.outcome(&format!("{stat} --format json ./subject touch {PAGES}"));
     for event in ["cycles", "context-switches"] {
         assert!(outcome.row(event)["value"].is_null() && outcome.row(event)["status"] == "not supported");
     }
     assert_faults(&outcome, "minor_faults", PAGES);
     folder
-        .shell(&format!("{stat} true"))
+        .outcome(&format!("{stat} true"))
         .says(0, "not supported")
         .says(0, "perf_event_open is not available");
 }

@@ -1,6 +1,6 @@
 //! The goal, the forms of the summary, the profile, and mistakes in asking for them.
 
-use crate::Folder;
+use crate::harness::Folder;
 
 #[test]
 fn a_precision_out_of_reach_stops_at_the_limit() {
@@ -30,7 +30,7 @@ fn the_summary_is_the_runs_view_of_the_profile() {
     let folder = Folder::new();
     for format in ["text", "json", "csv"] {
         let stat = folder.stat(&format!("-r 3 -e cycles -o p --format {format} --summary - true"));
-        let report = folder.shell(&format!("\"$TALLYPROF\" report p --view runs --format {format}"));
+        let report = folder.outcome(&format!("tallyprof report p --view runs --format {format}"));
         assert!(stat.stdout.contains("cycles"));
         assert_eq!((stat.stdout, stat.stderr), (report.stdout, report.stderr));
     }
@@ -41,9 +41,9 @@ fn profiles_merge_as_runs_but_not_with_themselves() {
     let folder = Folder::new();
     folder.stat("-r 2 -o p true");
     folder.stat("-r 3 -o p --label side=new true");
-    folder.shell("\"$TALLYPROF\" merge p p.old -o both").says(0, "5 runs");
-    folder.shell("cp p copy; \"$TALLYPROF\" merge p copy -o twice").says(1, "counted twice");
-    assert!(folder.shell("\"$TALLYPROF\" report both").stdout.contains("side=new (3 runs)"));
+    folder.outcome("tallyprof merge p p.old -o both").says(0, "5 runs");
+    folder.outcome("cp p copy; tallyprof merge p copy -o twice").says(1, "counted twice");
+    assert!(folder.outcome("tallyprof report both").stdout.contains("side=new (3 runs)"));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn nothing_is_written_unless_asked_for() {
     let folder = Folder::new();
     folder.stat("true").says(0, "Metrics of 1 run");
     folder.stat("--summary out --prepare false true").says(125, "--prepare");
-    assert_eq!(folder.0.path().read_dir().unwrap().count(), 0);
+    assert_eq!(folder.list(".").len(), 0);
 }
 
 #[test]
@@ -84,5 +84,5 @@ fn mistakes_are_found_before_any_run() {
 fn a_summary_that_cannot_be_written_does_not_cost_the_profile() {
     let folder = Folder::new();
     folder.stat("-o p --summary /dev/full true").says(125, "cannot write the summary to /dev/full");
-    assert!(folder.0.path().join("p").exists());
+    assert!(folder.path("p").exists());
 }

@@ -1,6 +1,6 @@
 //! The program gets what it would get alone.
 
-use crate::Folder;
+use crate::harness::Folder;
 
 #[test]
 fn its_streams_are_its_own() {
@@ -16,9 +16,9 @@ fn it_inherits_the_same_environment_descriptors_signals_and_limits() {
         ["env", "ls /proc/self/fd", "grep -E '^Sig(Blk|Ign)' /proc/self/status", "cat /proc/self/limits"];
     for setting in ["", "trap '' PIPE HUP CHLD; exec 7< /dev/null;"] {
         for probe in probes {
-            let alone = folder.shell(&format!("{setting} exec {probe}")).stdout;
-            let stat = "\"$TALLYPROF\" stat -r 2 -e faults --prepare true";
-            let measured = folder.shell(&format!("{setting} exec {stat} {probe}")).stdout;
+            let alone = folder.outcome(&format!("{setting} exec {probe}")).stdout;
+            let stat = "tallyprof stat -r 2 -e faults --prepare true";
+            let measured = folder.outcome(&format!("{setting} exec {stat} {probe}")).stdout;
             assert!(!alone.is_empty() && measured == alone.repeat(2), "{probe}: {alone} but {measured}");
         }
     }
@@ -26,17 +26,16 @@ fn it_inherits_the_same_environment_descriptors_signals_and_limits() {
 
 #[test]
 fn every_run_reads_a_file_from_the_same_place() {
-    let line =
-        "printf 'a\\nb\\n' > in; { read skip; \"$TALLYPROF\" stat -r 3 --prepare 'cat >&2' cat; } < in";
-    assert_eq!(Folder::new().shell(line).stdout, "b\nb\nb\n");
+    let line = "printf 'a\\nb\\n' > in; { read skip; tallyprof stat -r 3 --prepare 'cat >&2' cat; } < in";
+    assert_eq!(Folder::new().outcome(line).stdout, "b\nb\nb\n");
 }
 
 #[test]
 fn a_pipe_is_pointed_out_only_if_a_run_used_it_up() {
     // The reader starts once the writer has ended.
     let piped = |writer: &str, program: &str| {
-        let reader = format!("read go < gate; \"$TALLYPROF\" stat -r 2 {program}");
-        Folder::new().shell(&format!("mkfifo gate; {{ {writer}; echo > gate; }} | {{ {reader}; }}"))
+        let reader = format!("read go < gate; tallyprof stat -r 2 {program}");
+        Folder::new().outcome(&format!("mkfifo gate; {{ {writer}; echo > gate; }} | {{ {reader}; }}"))
     };
     piped("echo data", "cat").says(0, "standard input is a pipe that ran dry");
     for harmless in [piped("echo data", "true"), piped("true", "cat")] {

@@ -5,23 +5,14 @@ use std::fmt::Write;
 use std::fs;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use tallyprof_formats::{Format, Options};
 use tallyprof_profile::{Direction, Figures, Work};
 
-use crate::{SAMPLES, Trace, records, sample};
+use super::{SAMPLES, records, sample, with_trace};
+use crate::harness::seeded;
 
 /// Read, write or fetch; address; log of the width.
 type Access = (usize, u64, u32);
-
-fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(6),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
 
 fn read(bytes: &[u8], format: &str, exe: Option<&str>) -> Result<Figures, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -122,11 +113,11 @@ fn lines_across_the_ends_of_chunks_and_endless_ones_are_read() {
 #[test]
 fn memory_does_not_follow_the_length_of_a_trace() {
     // 200 MB pass through a process that may take 80 MB.
-    let trace = Trace::new(records((0..1 << 17).map(|index| (index * 4, 0x24))));
-    let pipe = "for i in $(seq 200); do cat trace; done | (ulimit -d 81920; $T";
-    let (table, _) = trace.shell(&format!("{pipe} mprofile -m a -g 20 -f -)"), 0);
+    let trace = with_trace(records((0..1 << 17).map(|index| (index * 4, 0x24))));
+    let pipe = "for i in $(seq 200); do cat trace; done | (ulimit -d 81920; tallyprof";
+    let table = trace.run(&format!("{pipe} mprofile -m a -g 20 -f -)"));
     assert!(table.ends_with(&format!(" {}\n", 200 << 17)), "{table}");
-    let (report, _) = trace.shell(&format!("{pipe} report - --view memory --group-bits 20 --format csv)"), 0);
+    let report = trace.run(&format!("{pipe} report - --view memory --group-bits 20 --format csv)"));
     assert!(report.contains(&format!(",{},", 200 << 17)), "{report}");
 }
 

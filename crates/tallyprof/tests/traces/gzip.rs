@@ -5,14 +5,15 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::{Trace, records};
+use super::{buckets, records, statistic, with_trace};
+use crate::harness::{Folder, Report};
 
 /// All of `bytes` can be expanded, but the stream has no end.
-fn unfinished(bytes: &[u8]) -> Trace {
+fn unfinished(bytes: &[u8]) -> Folder {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.flush().unwrap();
-    Trace::new(encoder.get_ref().clone())
+    with_trace(encoder.get_ref().clone())
 }
 
 #[test]
@@ -28,10 +29,10 @@ fn the_whole_records_before_a_cut_are_kept() {
         ];
         for bytes in traces {
             let trace = unfinished(&bytes);
-            let view = trace.view("memory");
-            assert_eq!(view.buckets(), [(0x100, [0, 0, count as u64])]);
+            let view = trace.trace_view("memory");
+            assert_eq!(buckets(&view), [(0x100, [0, 0, count as u64])]);
             assert!(view.warnings().contains("the gzip data is cut short"));
-            assert_eq!(trace.statistic("trace_records_cut"), Some(1));
+            assert_eq!(statistic(&trace, "trace_records_cut"), Some(1));
         }
     }
 }
@@ -44,9 +45,9 @@ fn a_first_address_that_looks_like_gzip_is_an_address() {
             let bytes = records([(first, 0x09)].into_iter().chain((0..fetches).map(|it| (it % 2 * 4, 0x24))));
             let half = u64::from(fetches / 2);
             let expected = [(0, [0, 0, half]), (4, [0, 0, half]), (first.into(), [1, 0, 0])];
-            for trace in [Trace::new(&bytes), unfinished(&bytes)] {
-                assert_eq!(trace.view("memory").buckets(), expected);
-                assert_eq!(trace.view("memory --input-format or1ksim-le").buckets(), expected);
+            for trace in [with_trace(&bytes), unfinished(&bytes)] {
+                assert_eq!(buckets(&trace.trace_view("memory")), expected);
+                assert_eq!(buckets(&trace.trace_view("memory --input-format or1ksim-le")), expected);
             }
         }
     }
@@ -57,7 +58,7 @@ fn gzip_whose_own_bytes_look_like_records_is_expanded() {
     // Without compression, 15 bytes come before the data, so its sixth bytes stand where types do.
     let mut encoder = GzEncoder::new(Vec::new(), Compression::none());
     encoder.write_all(&[0, 1, 0, 0, 0x24, 0x24, 0, 0].repeat(100)).unwrap();
-    assert_eq!(Trace::new(encoder.finish().unwrap()).view("memory").buckets(), [(0x100, [0, 0, 100])]);
+    assert_eq!(buckets(&with_trace(encoder.finish().unwrap()).trace_view("memory")), [(0x100, [0, 0, 100])]);
 }
 
 #[test]
@@ -67,5 +68,5 @@ fn a_wrong_checksum_is_an_error() {
     let mut bytes = encoder.finish().unwrap();
     let checksum = bytes.len() - 8;
     bytes[checksum] ^= 1;
-    Trace::new(bytes).assert_refused("$T report trace", &["the gzip data is damaged"]);
+    with_trace(bytes).assert_refused("tallyprof report trace", &["the gzip data is damaged"]);
 }

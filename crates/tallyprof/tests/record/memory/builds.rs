@@ -2,7 +2,7 @@
 
 use super::counts::assert_rust;
 use super::{INSTRUMENT, Objects, build};
-use crate::lab::{Lab, USUAL};
+use crate::harness::{Folder, USUAL};
 
 const LIBRARY_COUNTS: [(&str, u64, u64, &str); 2] =
     [("library_count", 10, 0, "2"), ("use_library", 0, 10, "4")];
@@ -10,20 +10,20 @@ const CALLER: &str = "echo 'void use_library(void); int main(void) { use_library
 
 #[test]
 fn a_library_counts_whether_it_is_linked_or_loaded_by_a_plain_program() {
-    let lab = Lab::build(&format!(
+    let folder = Folder::build(&format!(
         "{INSTRUMENT} cc -O2 -fPIC -c data_library.c; {INSTRUMENT} cc -shared -Wl,-z,defs data_library.o -o libdata.so
          cc -DHOST data_library.c -ldl -o host; {CALLER}
          {INSTRUMENT} cc -std=c89 -pedantic-errors caller.c ./libdata.so -o linked; ./host; ./linked"
     ));
-    Objects::record(&lab, "./linked").assert(1, &LIBRARY_COUNTS);
-    Objects::record(&lab, "./host").assert(2, &LIBRARY_COUNTS);
-    Objects::record(&lab, "sh -c './host; ./linked'").assert(3, &LIBRARY_COUNTS);
+    Objects::record(&folder, "./linked").assert(1, &LIBRARY_COUNTS);
+    Objects::record(&folder, "./host").assert(2, &LIBRARY_COUNTS);
+    Objects::record(&folder, "sh -c './host; ./linked'").assert(3, &LIBRARY_COUNTS);
 }
 
 #[test]
 #[ignore = "needs make, cmake, clang and lld"]
 fn make_and_cmake() {
-    let lab = Lab::build(&format!(
+    let folder = Folder::build(&format!(
         r#"{CALLER}
         printf 'caller: caller.o data_library.o\n' > Makefile; make CC="$PWD/{INSTRUMENT} gcc" CFLAGS='-O2 -MD'
         printf 'again: caller.o data_library.o\n\t$(CC) -Wl,--dependency-file=link.d caller.o data_library.o -o again\n-include link.d\n' > again.mk
@@ -33,13 +33,13 @@ fn make_and_cmake() {
         for cc in gcc clang; do CC="$PWD/{INSTRUMENT} $cc" LDFLAGS=-fuse-ld=lld cmake -B by-$cc; cmake --build by-$cc; done"#
     ));
     for program in ["./caller", "by-gcc/prog", "by-clang/prog"] {
-        Objects::record(&lab, program).assert(1, &LIBRARY_COUNTS);
+        Objects::record(&folder, program).assert(1, &LIBRARY_COUNTS);
     }
 }
 
 #[test]
 fn cargo_keeps_instrumented_builds_apart_and_the_users_flags_in_force() {
-    let lab = Lab::build(
+    let folder = Folder::build(
         r#"mkdir src .cargo; cp data_counts.rs src/main.rs
         printf '[package]\nname = "demo"\nedition = "2024"\n[workspace]\n' > Cargo.toml
         printf '[build]\nrustflags = ["--cfg=mine"]\ntarget-dir = "out"\n' > .cargo/config.toml
@@ -47,89 +47,49 @@ fn cargo_keeps_instrumented_builds_apart_and_the_users_flags_in_force() {
         echo 'fn main() { assert!(std::env::var_os("CARGO_CFG_MINE").is_some()) }' > build.rs"#,
     );
     let cargo = |wrapper: &str| {
-        lab.run(&format!("unset RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_TARGET_DIR; {wrapper} cargo build --release --offline"))
+        folder.run(&format!("unset RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_TARGET_DIR; {wrapper} cargo build --release --offline"))
     };
     cargo("");
     cargo(INSTRUMENT);
-    assert_rust(&Objects::record(&lab, "out/release/demo"), "demo");
+    assert_rust(&Objects::record(&folder, "out/release/demo"), "demo");
     assert!(
-        lab.run(&format!("unset RUSTFLAGS; {INSTRUMENT} cargo test --doc --offline")).contains("1 passed")
+        folder.run(&format!("unset RUSTFLAGS; {INSTRUMENT} cargo test --doc --offline")).contains("1 passed")
     );
     cargo("");
-    assert!(Objects::record(&lab, "out/release/demo").rows.is_empty());
+    assert!(Objects::record(&folder, "out/release/demo").rows.is_empty());
 }
 
 #[test]
 fn a_rust_that_is_too_old_gets_an_error_with_the_least_version() {
-    let lab = Lab::build(
+    let folder = Folder::build(
         r#"printf '#!/bin/sh\necho "rustc 1.75.0"; echo "LLVM version: 17.0.6"' > rustc; chmod +x rustc"#,
     );
-    let output = lab.shell(&format!("{INSTRUMENT} ./rustc data_counts.rs")).output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(message.contains("rustc 1.75.0 has LLVM 17") && message.contains("Rust 1.78 or"), "{message}");
-    assert_eq!(output.status.code(), Some(1));
+    let outcome = folder.outcome(&format!("{INSTRUMENT} ./rustc data_counts.rs"));
+    outcome.says(1, "rustc 1.75.0 has LLVM 17").says(1, "Rust 1.78 or");
 }
 
 #[test]
 #[ignore = "needs Rust 1.85 in target/rust-1.85"]
 fn an_older_rust_counts_as_well() {
     let bin = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/rust-1.85/bin");
-    let lab = Lab::build(&format!(
+    let folder = Folder::build(&format!(
         r#"mkdir src; cp data_counts.rs src/main.rs
         printf '[package]\nname = "demo"\nedition = "2024"\n[workspace]\n' > Cargo.toml
         RUSTC='{bin}/rustc' RUSTFLAGS=-Ctarget-cpu=native {INSTRUMENT} '{bin}/cargo' build --release --offline --target-dir out"#
     ));
-    assert_rust(&Objects::record(&lab, "out/release/demo"), "demo");
+    assert_rust(&Objects::record(&folder, "out/release/demo"), "demo");
 }
 
 #[test]
 fn a_build_that_cannot_count_says_so() {
-    let lab = Lab::build(&format!("cc -c only_main.c; {INSTRUMENT} cc only_main.o -o prog"));
-    lab.record(USUAL, "./prog").assert_warns("no access to memory was seen");
+    let folder = Folder::build(&format!("cc -c only_main.c; {INSTRUMENT} cc only_main.o -o prog"));
+    folder.record(USUAL, "./prog").assert_warns("no access to memory was seen");
     build("cc -static -pthread data_counts.c").record(USUAL, "./prog").assert_warns("accesses");
     for (command, message) in [
         ("ls", "ls is not gcc"),
         ("no-such-cc a.c", "cannot run no-such-cc"),
         ("cc -fsanitize=undefined,address only_main.c", "cannot be combined"),
     ] {
-        let output = lab.shell(&format!("{INSTRUMENT} {command}")).output().unwrap();
-        assert!(
-            output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(message),
-            "{output:?}"
-        );
-    }
-    assert_eq!(lab.run(&format!("{INSTRUMENT} cc --version")), lab.run("cc --version"));
-}
-
-#[test]
-#[ignore = "needs g++ and gfortran"]
-fn unusual_but_valid_commands_still_compile() {
-    Lab::build(&format!(
-        "echo 'void f(char *p) {{ __builtin_memset(p, 0, 9); }}' > cast.cpp; cp data_counts.f90 upper.F90
-         {INSTRUMENT} g++ -Wall -Wextra -Wold-style-cast -Wconversion -Werror -c cast.cpp; nm cast.o | grep memset
-         {INSTRUMENT} gcc -Werror -c upper.F90; {INSTRUMENT} gcc -traditional-cpp -E -xc cast.cpp"
-    ));
-}
-
-#[test]
-#[ignore = "needs g++"]
-fn allocations_that_go_past_the_runtime_are_warned_of() {
-    let lab = Lab::build(&format!(
-        "{INSTRUMENT} g++ -pthread data_counts.cpp -o prog
-         g++ -fPIC -shared data_allocator.cpp -o liballocator.so"
-    ));
-    lab.record(USUAL, "env LD_PRELOAD=./liballocator.so ./prog")
-        .assert_warns("liballocator.so has its own operator new");
-    assert!(!lab.record(USUAL, "./prog").warnings().contains("wrong object"));
-}
-
-#[test]
-fn a_library_that_binds_deeply_has_its_blocks() {
-    for binding in ["RTLD_NOW", "RTLD_LAZY"] {
-        let lab = Lab::build(&format!(
-            "{INSTRUMENT} cc -fPIC -shared data_library.c -o libdata.so
-             sed 's/RTLD_NOW/{binding}|RTLD_DEEPBIND/' data_library.c | cc -DHOST -xc - -ldl -o deep"
-        ));
-        Objects::record(&lab, "./deep").assert(2, &LIBRARY_COUNTS);
+        folder.says(&format!("{INSTRUMENT} {command}"), 1, message);
     }
 }

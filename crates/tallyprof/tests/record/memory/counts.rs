@@ -1,13 +1,13 @@
 //! Counts that follow from the source, under each compiler.
 
 use super::{Objects, build, heat, rows};
-use crate::lab::{USUAL, ways};
+use crate::harness::{Folder, USUAL, samplers};
 
 fn counts_follow_from_c(compiler: &str) {
     for flags in ["-O0", "-O2 -no-pie -Wl,--gc-sections", "-O3 -march=native"] {
-        let lab = build(&format!("{compiler} {flags} -Wall -Werror -pthread data_counts.c"));
+        let folder = build(&format!("{compiler} {flags} -Wall -Werror -pthread data_counts.c"));
         for threads in [1, 4] {
-            let objects = Objects::record(&lab, &format!("./prog {}", threads - 1));
+            let objects = Objects::record(&folder, &format!("./prog {}", threads - 1));
             let expected = [
                 ("left", 0, 1000, "1"),
                 ("right", 2000, 0, "1"),
@@ -30,9 +30,9 @@ fn counts_follow_from_c(compiler: &str) {
             assert_eq!(kinds, ["global", "heap", "mapping"]);
             assert!(objects.get("table")["reads"].is_null() && objects.get("table")["bytes"] == 16);
         }
-        assert_eq!(heat(&lab, "rows"), ["32 [2].key 0 4000", "56 [3].value 4000 0"]);
-        assert_eq!(heat(&lab, "packed"), ["1 odd 0 4000"]);
-        assert_eq!(heat(&lab, "make_ints"), ["4 - 0 4000", "60 - 0 4000"]);
+        assert_eq!(heat(&folder, "rows"), ["32 [2].key 0 4000", "56 [3].value 4000 0"]);
+        assert_eq!(heat(&folder, "packed"), ["1 odd 0 4000"]);
+        assert_eq!(heat(&folder, "make_ints"), ["4 - 0 4000", "60 - 0 4000"]);
     }
 }
 
@@ -61,10 +61,10 @@ fn bytes_add_up(compiler: &str) {
 }
 
 fn atomics_are_done_and_counted(compiler: &str) {
-    let lab = build(&format!("{compiler} -O2 -pthread data_atomics.c"));
-    let plain = lab.run(&format!("{compiler} -O2 -pthread data_atomics.c -o plain && ./plain"));
-    let objects = Objects::record(&lab, "./prog");
-    assert_eq!([&lab.run("./prog"), &objects.stdout], [&plain; 2]);
+    let folder = build(&format!("{compiler} -O2 -pthread data_atomics.c"));
+    let plain = folder.run(&format!("{compiler} -O2 -pthread data_atomics.c -o plain && ./plain"));
+    let objects = Objects::record(&folder, "./prog");
+    assert_eq!([&folder.run("./prog"), &objects.stdout], [&plain; 2]);
     let both =
         [("one", 200_001, 200_000, "1"), ("two", 200_001, 200_000, "2"), ("four", 200_001, 200_000, "4")];
     objects.assert(1, &both);
@@ -75,10 +75,10 @@ fn atomics_are_done_and_counted(compiler: &str) {
 }
 
 fn fields_are_named(compiler: &str) {
-    let lab = build(&format!("{compiler} data_fields.c"));
-    let objects = Objects::record(&lab, "./prog");
-    assert_eq!(heat(&lab, "records"), ["40 [1].whole 0 1", "60 [1].nested[2].pair[1] 0 1"]);
-    assert_eq!(heat(&lab, "grid"), ["52 [2][3] 0 1"]);
+    let folder = build(&format!("{compiler} data_fields.c"));
+    let objects = Objects::record(&folder, "./prog");
+    assert_eq!(heat(&folder, "records"), ["40 [1].whole 0 1", "60 [1].nested[2].pair[1] 0 1"]);
+    assert_eq!(heat(&folder, "grid"), ["52 [2][3] 0 1"]);
     assert_eq!([&objects.get("[stack]")["kind"], &objects.get("kept")["file"]], ["stack", "data_fields.c"]);
     objects.assert(1, &[("[stack]", 0, 1, "1")]);
 }
@@ -94,9 +94,9 @@ fn c_under_the_default_compiler() {
 #[test]
 #[ignore = "needs clang"]
 fn c_under_clang() {
-    let lab = build("clang -O2 data_intrinsics.c");
-    lab.record(USUAL, "./prog").assert_warns("as in copy_wide");
-    let to = rows(&lab, "objects").into_iter().find(|it| it["object"] == "to").unwrap();
+    let folder = build("clang -O2 data_intrinsics.c");
+    folder.record(USUAL, "./prog").assert_warns("as in copy_wide");
+    let to = rows(&folder, "objects").into_iter().find(|it| it["object"] == "to").unwrap();
     assert!(to["writes"].is_null() && to["writes_seen"] == 0, "{to}");
     fields_are_named("clang -gsplit-dwarf");
     counts_follow_from_c("clang");
@@ -108,10 +108,10 @@ fn c_under_clang() {
 #[ignore = "needs g++ and clang++"]
 fn cpp() {
     for command in ["g++ -O0", "g++ -O2", "clang++ -O0", "clang++ -O2"] {
-        let lab = build(&format!("{command} -pthread data_counts.cpp"));
-        Objects::record(&lab, "./prog").assert(2, &[("by_new", 0, 100, "4"), ("by_vector", 0, 100, "8")]);
+        let folder = build(&format!("{command} -pthread data_counts.cpp"));
+        Objects::record(&folder, "./prog").assert(2, &[("by_new", 0, 100, "4"), ("by_vector", 0, 100, "8")]);
         let fields = ["4 [0].y 0 100", "8 [0].score 100 100", "20 [1].y 0 100", "24 [1].score 100 100"];
-        assert_eq!(heat(&lab, "game::players"), fields, "{command}");
+        assert_eq!(heat(&folder, "game::players"), fields, "{command}");
     }
 }
 
@@ -119,9 +119,9 @@ fn cpp() {
 #[ignore = "needs gfortran"]
 fn fortran() {
     for level in ["-O0", "-O3 -march=native"] {
-        let lab = build(&format!("gfortran {level} -Werror -fopenmp data_counts.f90"));
-        Objects::record(&lab, "./prog").assert(2, &[("cells::heat (data_counts.f90:10)", 100, 1, "4")]);
-        assert_eq!(heat(&lab, "cells::plate"), ["16 (3,1) 0 100", "48 (3,2) 0 100"]);
+        let folder = build(&format!("gfortran {level} -Werror -fopenmp data_counts.f90"));
+        Objects::record(&folder, "./prog").assert(2, &[("cells::heat (data_counts.f90:10)", 100, 1, "4")]);
+        assert_eq!(heat(&folder, "cells::plate"), ["16 (3,1) 0 100", "48 (3,2) 0 100"]);
     }
 }
 
@@ -137,19 +137,19 @@ pub fn assert_rust(objects: &Objects, name: &str) {
 #[test]
 fn rust() {
     for flags in ["", "-O -Ctarget-cpu=native", "-O -Clto"] {
-        let lab = build(&format!("rustc --edition 2024 {flags} data_counts.rs"));
-        assert_rust(&Objects::record(&lab, "./prog"), "data_counts");
+        let folder = build(&format!("rustc --edition 2024 {flags} data_counts.rs"));
+        assert_rust(&Objects::record(&folder, "./prog"), "data_counts");
         let fields =
             ["0 [0].small 1000 0", "8 [0].large 0 1000", "16 [1].small 1000 0", "24 [1].large 0 1000"];
-        assert_eq!(heat(&lab, "PAIRS"), fields, "{flags}");
+        assert_eq!(heat(&folder, "PAIRS"), fields, "{flags}");
     }
 }
 
 #[test]
 fn reused_addresses_go_to_their_owners() {
-    let lab = build("cc -O1 -pthread data_churn.c");
+    let folder = build("cc -O1 -pthread data_churn.c");
     for threads in [0, 3] {
-        let objects = Objects::record(&lab, &format!("./prog {threads}"));
+        let objects = Objects::record(&folder, &format!("./prog {threads}"));
         assert_eq!(objects.stdout.lines().count(), 6);
         for line in objects.stdout.lines() {
             let site = line.split(' ').next().unwrap();
@@ -158,7 +158,7 @@ fn reused_addresses_go_to_their_owners() {
         }
         // Whatever was moved from an address to an object is still in its region.
         let total = |view, pick: fn(&serde_json::Value) -> Option<u64>| {
-            rows(&lab, view).iter().filter_map(pick).sum::<u64>()
+            rows(&folder, view).iter().filter_map(pick).sum::<u64>()
         };
         assert_eq!(
             total("memory", |row| row["writes_seen"].as_u64()),
@@ -169,9 +169,9 @@ fn reused_addresses_go_to_their_owners() {
 
 #[test]
 fn runs_merge_in_spite_of_address_randomisation() {
-    let lab = build("cc -O2 -pthread data_counts.c");
+    let folder = build("cc -O2 -pthread data_counts.c");
     let buckets = |runs: u64| {
-        let rows = rows(&lab, "memory");
+        let rows = rows(&folder, "memory");
         let per_run = |row: &serde_json::Value, field| row[field].as_u64().unwrap() as f64 / runs as f64;
         let line = |it| {
             format!(
@@ -184,29 +184,29 @@ fn runs_merge_in_spite_of_address_randomisation() {
         };
         rows.iter().map(line).collect::<Vec<_>>()
     };
-    Objects::record(&lab, "./prog 1");
+    Objects::record(&folder, "./prog 1");
     let once = buckets(1);
     for region in ["\"prog\"", "[heap]", "[thread heaps]", "[stack]", "mapping from work"] {
         assert!(once.iter().any(|bucket| bucket.contains(region)), "no {region} in {once:?}");
     }
-    for way in ways() {
-        lab.record(way, "-r 3 ./prog 1");
+    for setup in samplers() {
+        folder.record(setup, "-r 3 ./prog 1");
         let apart_from_arguments =
             |all: &[String]| all.iter().filter(|it| !it.contains("[arguments")).cloned().collect::<Vec<_>>();
-        assert_eq!(apart_from_arguments(&buckets(3)), apart_from_arguments(&once), "{way:?}");
-        let left = rows(&lab, "objects --filter left").remove(0);
+        assert_eq!(apart_from_arguments(&buckets(3)), apart_from_arguments(&once), "{setup:?}");
+        let left = rows(&folder, "objects --filter left").remove(0);
         assert_eq!([&left["writes"]["n"], &left["writes"]["min"], &left["writes"]["max"]], [3, 2000, 2000]);
     }
 }
 
 #[test]
 fn statics_of_files_with_one_name_stay_apart() {
-    let lab = crate::lab::Lab::build(
+    let folder = Folder::build(
         "for n in 1 2; do mkdir $n; echo \"static volatile int count; void f$n(void) { for (int i = 0; i < $n; i++) count = 0; }\" > $n/u.c; done
-         echo 'void f1(void), f2(void); int main(void) { f1(); f2(); }' > m.c; ./tallyprof instrument cc m.c 1/u.c 2/u.c -o prog",
+         echo 'void f1(void), f2(void); int main(void) { f1(); f2(); }' > m.c; tallyprof instrument cc m.c 1/u.c 2/u.c -o prog",
     );
-    lab.record(USUAL, "./prog");
-    let found: Vec<_> = rows(&lab, "objects --filter count")
+    folder.record(USUAL, "./prog");
+    let found: Vec<_> = rows(&folder, "objects --filter count")
         .iter()
         .map(|it| format!("{} {}", it["object"], it["writes"]["sum"]))
         .collect();

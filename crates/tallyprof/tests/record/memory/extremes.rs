@@ -1,16 +1,16 @@
 //! Very many accesses, very much memory, and awkward endings.
 
 use super::{INSTRUMENT, Objects, build, rows};
-use crate::lab::{Lab, USUAL};
+use crate::harness::{Folder, USUAL};
 
-fn strain(mode: &str) -> (Lab, Objects) {
-    let lab = build("cc -O2 data_extremes.c");
-    let objects = Objects::record(&lab, &format!("./prog {mode}"));
-    (lab, objects)
+fn strain(mode: &str) -> (Folder, Objects) {
+    let folder = build("cc -O2 data_extremes.c");
+    let objects = Objects::record(&folder, &format!("./prog {mode}"));
+    (folder, objects)
 }
 
-fn table_bytes(lab: &Lab) -> u64 {
-    rows(lab, "recorder --filter access_table_bytes")[0]["value"].as_u64().unwrap()
+fn table_bytes(folder: &Folder) -> u64 {
+    rows(folder, "recorder --filter access_table_bytes")[0]["value"].as_u64().unwrap()
 }
 
 #[test]
@@ -20,40 +20,40 @@ fn a_count_passes_32_bits() {
 
 #[test]
 fn counts_survive_sigkill() {
-    let lab = build("cc -O2 data_extremes.c");
-    let how = lab.record_ending(USUAL, "./prog killed", 128 + 9).to_string();
-    let objects = Objects { rows: rows(&lab, "objects"), stdout: String::new(), how };
+    let folder = build("cc -O2 data_extremes.c");
+    let how = folder.record_ending(USUAL, "./prog killed", 128 + 9).to_string();
+    let objects = Objects { rows: rows(&folder, "objects"), stdout: String::new(), how };
     objects.assert(3_000_000, &[("byte", 1, 0, "1"), ("make_block", 0, 1, "8")]);
 }
 
 #[test]
 fn a_sparse_terabyte_takes_little_memory() {
-    let (lab, objects) = strain("sparse");
+    let (folder, objects) = strain("sparse");
     objects.assert(1, &[("reserve", 0, 1024, "1")]);
     assert_eq!(objects.get("reserve")["bytes"], 1u64 << 40);
-    assert!(table_bytes(&lab) < 1024 * 4096 * 3 / 2);
-    let last = rows(&lab, "memory --filter reserve").pop().unwrap();
+    assert!(table_bytes(&folder) < 1024 * 4096 * 3 / 2);
+    let last = rows(&folder, "memory --filter reserve").pop().unwrap();
     assert_eq!((last["address"].as_str(), last["bucket_bytes"].as_u64()), (Some("0xffc0000000"), Some(1)));
 }
 
 #[test]
 fn ten_million_allocations_take_memory_only_for_those_that_stay() {
-    let (lab, objects) = strain("blocks");
+    let (folder, objects) = strain("blocks");
     objects.assert(1, &[("make_block", 0, 10_000_000, "8")]);
     assert_eq!(objects.sums("make_block", ["allocations"]), [10_000_000]);
-    assert!(table_bytes(&lab) < 2 * 1_000_000 * 32);
+    assert!(table_bytes(&folder) < 2 * 1_000_000 * 32);
 }
 
 #[test]
 fn gigabytes_give_coarse_buckets_and_a_small_file() {
-    let (lab, objects) = strain("gigabytes");
+    let (folder, objects) = strain("gigabytes");
     objects.assert(1, &[("reserve", 131_072, 0, "1")]);
-    assert!(lab.path("profile.tally").metadata().unwrap().len() < 1 << 20);
-    let finer = lab.view("memory --filter reserve --group-bits 12 --top 1");
+    assert!(folder.path("profile.tally").metadata().unwrap().len() < 1 << 20);
+    let finer = folder.view("memory --filter reserve --group-bits 12 --top 1");
     assert_eq!([&finer["rows"][0]["bucket_bytes"], &finer["rows"][0]["reads"]], [65_536, 2]);
     assert!(finer["warnings"].to_string().contains("finer buckets than were kept (64.0 KiB in mapping"));
     assert!(
-        !lab.view("memory --filter reserve --group-bits 16 --top 1")["warnings"]
+        !folder.view("memory --filter reserve --group-bits 16 --top 1")["warnings"]
             .to_string()
             .contains("finer")
     );
@@ -81,9 +81,9 @@ fn nothing_is_counted_while_paused() {
 
 #[test]
 fn the_recorder_survives_a_program_that_writes_over_its_counts() {
-    let lab = build("cc scribble.c");
+    let folder = build("cc scribble.c");
     for seed in 0..8 {
-        let recording = lab.observe(&format!("./tallyprof record ./prog {seed}"), false);
+        let recording = folder.record_script(&format!("tallyprof record ./prog {seed}"), false);
         assert!(!recording.stderr.contains("panicked"), "{recording}");
         recording.assert_warns("wrote over");
     }
@@ -91,18 +91,18 @@ fn the_recorder_survives_a_program_that_writes_over_its_counts() {
 
 #[test]
 fn markers_pause_resume_and_reset_the_counts() {
-    let lab = Lab::build(&format!(
-        "./tallyprof header > tallyprof.h; {INSTRUMENT} cc -O2 -pthread data_governed.c -o prog"
+    let folder = Folder::build(&format!(
+        "tallyprof header > tallyprof.h; {INSTRUMENT} cc -O2 -pthread data_governed.c -o prog"
     ));
-    let objects = Objects::record(&lab, "./prog");
+    let objects = Objects::record(&folder, "./prog");
     objects.assert(305, &[("word", 0, 1, "1"), ("main", 0, 1, "4")]);
     assert!(!objects.how.contains("another instrumented process"), "{}", objects.how);
 }
 
 #[test]
 fn a_process_that_pauses_after_another_stops_counting_too() {
-    let lab = Lab::build(&format!(
-        "./tallyprof header > tallyprof.h; {INSTRUMENT} cc -O2 -pthread data_governed.c -o prog"
+    let folder = Folder::build(&format!(
+        "tallyprof header > tallyprof.h; {INSTRUMENT} cc -O2 -pthread data_governed.c -o prog"
     ));
-    Objects::record(&lab, "./prog in_turn").assert(1, &[("word", 0, 7, "1")]);
+    Objects::record(&folder, "./prog in_turn").assert(1, &[("word", 0, 7, "1")]);
 }

@@ -1,11 +1,11 @@
 //! One block that grows in many small steps.
 
 use super::{Objects, build};
-use crate::lab::Lab;
+use crate::harness::Folder;
 
 /// Checks the counts, and returns the CPU time.
-fn grow(lab: &Lab, how: &str, sites: u32, mebibytes: u32) -> u64 {
-    let objects = Objects::record(lab, &format!("./prog {how} {sites} {mebibytes}"));
+fn grow(folder: &Folder, how: &str, sites: u32, mebibytes: u32) -> u64 {
+    let objects = Objects::record(folder, &format!("./prog {how} {sites} {mebibytes}"));
     let printed: Vec<u64> = objects.stdout.split_whitespace().map(|it| it.parse().unwrap()).collect();
     let [first, second, microseconds] = printed[..] else { panic!("{}", objects.how) };
     objects.assert(1, &[("first", first + (first + second) / 64, first, "1")]);
@@ -18,9 +18,9 @@ fn grow(lab: &Lab, how: &str, sites: u32, mebibytes: u32) -> u64 {
 /// Eight times the size would take 64 times as long if each step took time for the whole block.
 #[test]
 fn time_is_linear_and_each_site_has_its_counts() {
-    let lab = build("cc -O1 data_growth.c");
+    let folder = build("cc -O1 data_growth.c");
     for (how, sites) in ["heap", "mapped", "mremap"].into_iter().flat_map(|how| [(how, 1), (how, 2)]) {
-        let is_linear = |_| grow(&lab, how, sites, 32) < 20 * grow(&lab, how, sites, 4);
+        let is_linear = |_| grow(&folder, how, sites, 32) < 20 * grow(&folder, how, sites, 4);
         assert!((0..3).any(is_linear), "{how} from {sites} sites");
     }
 }

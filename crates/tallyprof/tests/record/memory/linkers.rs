@@ -1,13 +1,13 @@
 //! Each linker lays out the note and the hooks in its own way.
 
 use super::{INSTRUMENT, Objects};
-use crate::lab::Lab;
+use crate::harness::Folder;
 
 fn counts_with(compiler: &str, linker: &str) {
     for flags in ["", "-ffunction-sections -fdata-sections -Wl,--gc-sections", "-no-pie -Wl,--build-id=none"]
     {
         let cc = format!("{INSTRUMENT} {compiler} -O2 -fuse-ld={linker} {flags}");
-        let lab = Lab::build(&format!(
+        let folder = Folder::build(&format!(
             "{cc} -fPIC -shared data_library.c -o libdata.so; {cc} data_linked.c ./libdata.so -o prog; ./prog"
         ));
         let expected = [
@@ -16,7 +16,7 @@ fn counts_with(compiler: &str, linker: &str) {
             ("library_count", 10, 0, "2"),
             ("use_library", 0, 10, "4"),
         ];
-        Objects::record(&lab, "./prog").assert(1, &expected);
+        Objects::record(&folder, "./prog").assert(1, &expected);
     }
 }
 

@@ -10,16 +10,16 @@ mod unseen;
 
 use serde_json::Value;
 
-use crate::lab::{Lab, USUAL};
+use crate::harness::{Folder, Report, USUAL};
 
-const INSTRUMENT: &str = "./tallyprof instrument";
+const INSTRUMENT: &str = "tallyprof instrument";
 
-fn build(command: &str) -> Lab {
-    Lab::build(&format!("{INSTRUMENT} {command} -o prog"))
+fn build(command: &str) -> Folder {
+    Folder::build(&format!("{INSTRUMENT} {command} -o prog"))
 }
 
-fn rows(lab: &Lab, view: &str) -> Vec<Value> {
-    lab.view(view)["rows"].as_array().unwrap().clone()
+fn rows(folder: &Folder, view: &str) -> Vec<Value> {
+    folder.view(view).rows().to_vec()
 }
 
 struct Objects {
@@ -30,9 +30,13 @@ struct Objects {
 
 impl Objects {
     #[track_caller]
-    fn record(lab: &Lab, command: &str) -> Objects {
-        let recording = lab.record(USUAL, command);
-        Objects { rows: rows(lab, "objects"), how: recording.to_string(), stdout: recording.stdout }
+    fn record(folder: &Folder, command: &str) -> Objects {
+        let recording = folder.record(USUAL, command);
+        Objects {
+            rows: rows(folder, "objects"),
+            how: recording.to_string(),
+            stdout: recording.outcome.stdout,
+        }
     }
 
     /// By its name, or by the function that allocates it.
@@ -69,7 +73,7 @@ impl Objects {
 }
 
 /// The offset, field, reads and writes of each part of an object that was touched.
-fn heat(lab: &Lab, object: &str) -> Vec<String> {
+fn heat(folder: &Folder, object: &str) -> Vec<String> {
     let line = |row: &Value| {
         format!(
             "{} {} {} {}",
@@ -79,5 +83,5 @@ fn heat(lab: &Lab, object: &str) -> Vec<String> {
             row["writes"]
         )
     };
-    rows(lab, &format!("objects --object '{object}'")).iter().map(line).collect()
+    rows(folder, &format!("objects --object '{object}'")).iter().map(line).collect()
 }

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{build, rows};
-use crate::lab::USUAL;
+use crate::harness::USUAL;
 
 #[test]
 fn false_sharing_is_told_from_true_and_from_handing_over() {
-    let lab = build("cc -O2 -pthread data_sharing.c");
+    let folder = build("cc -O2 -pthread data_sharing.c");
     let lines = |mode: &str| {
-        lab.record(USUAL, &format!("./prog {mode}"));
-        rows(&lab, "sharing")
+        folder.record(USUAL, &format!("./prog {mode}"));
+        rows(&folder, "sharing")
     };
     let only = |mode: &str| -> Value {
         let [line] = lines(mode).try_into().unwrap();

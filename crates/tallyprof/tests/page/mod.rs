@@ -2,18 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use tempfile::TempDir;
+use crate::harness::{Folder, Outcome};
 
 fn in_browser(tests: &str) {
-    let mut node = Command::new("node");
-    node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/page").join(tests));
-    let output = node.env("TALLYPROF", env!("CARGO_BIN_EXE_tallyprof")).output().unwrap();
-    let printed = [output.stdout, output.stderr].concat();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&printed));
+    Folder::new().run(&format!(r#"TALLYPROF=$(command -v tallyprof) node "$TESTS/page/{tests}""#));
 }
 
 #[test]
@@ -34,25 +28,21 @@ fn memory_and_logs_work_in_a_browser() {
     in_browser("imported.test.js");
 }
 
-fn folder() -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    let stacks = "main 10\nmain;parse 30\nmain;parse;read 10\nmain;solve;read 25\nmain;solve;read;copy 25\n";
-    fs::write(folder.path().join("stacks"), stacks).unwrap();
-    fs::write(folder.path().join("trace.din"), "r 1000 4\n".repeat(100)).unwrap();
-    fs::write(folder.path().join("flat"), "main 10\nparse 30\n").unwrap();
-    folder
+fn folder() -> Folder {
+    Folder::with(&[
+        (
+            "stacks",
+            b"main 10\nmain;parse 30\nmain;parse;read 10\nmain;solve;read 25\nmain;solve;read;copy 25\n",
+        ),
+        ("trace.din", "r 1000 4\n".repeat(100).as_bytes()),
+        ("flat", b"main 10\nparse 30\n"),
+    ])
 }
 
-/// The exit status, stdout and stderr. The browser writes its argument to the file `opened`.
-fn tallyprof(folder: &TempDir, words: &str) -> (i32, String, String) {
-    let browser = folder.path().join("browser");
-    let mut command = Command::new("sh");
-    let script = r#"printf '#!/bin/sh\nprintf %%s "$1" >opening; mv opening opened\n' >browser; chmod +x browser; exec "$@""#;
-    command.args(["-c", script, "sh", env!("CARGO_BIN_EXE_tallyprof")]).args(words.split(' '));
-    command.current_dir(folder).env("BROWSER", browser).env("TMPDIR", folder.path());
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+/// The browser writes its argument to the file `opened`.
+fn tallyprof(folder: &Folder, words: &str) -> Outcome {
+    folder.write("browser", "#!/bin/sh\nprintf %s \"$1\" > opening; mv opening opened\n");
+    folder.outcome(&format!("install browser open; BROWSER=$PWD/open TMPDIR=$PWD tallyprof {words}"))
 }
 
 /// Each box's tooltip, left edge and width.
@@ -69,7 +59,7 @@ fn boxes(svg: &str) -> Vec<(&str, f64, f64)> {
 
 #[test]
 fn a_picture_has_a_box_as_wide_as_each_frames_time() {
-    let (_, svg, _) = tallyprof(&folder(), "report stacks --folded-unit 1ms --format svg");
+    let svg = tallyprof(&folder(), "report stacks --folded-unit 1ms --format svg").stdout;
     let percent = |pixels: f64| (pixels / 11.76).round();
     let found: Vec<_> = boxes(&svg)
         .iter()
@@ -88,7 +78,7 @@ fn a_picture_has_a_box_as_wide_as_each_frames_time() {
 
 #[test]
 fn a_picture_of_one_function_joins_its_callers() {
-    let (_, svg, _) = tallyprof(&folder(), "report stacks --folded-unit 1ms --format svg --function read");
+    let svg = tallyprof(&folder(), "report stacks --folded-unit 1ms --format svg --function read").stdout;
     let titles: Vec<_> = boxes(&svg).iter().map(|it| it.0).collect();
     assert_eq!(titles, ["read (60.0 ms, 100.0%)", "copy (25.0 ms, 41.7%)"]);
     assert!(svg.contains("60.0 ms of CPU time under read"));
@@ -97,8 +87,8 @@ fn a_picture_of_one_function_joins_its_callers() {
 #[test]
 fn a_picture_of_a_diff_has_both_times() {
     let folder = folder();
-    fs::write(folder.path().join("later"), "main;parse 900\n").unwrap();
-    let (_, svg, _) = tallyprof(&folder, "diff stacks later --folded-unit 1ms --format svg");
+    folder.write("later", "main;parse 900\n");
+    let svg = tallyprof(&folder, "diff stacks later --folded-unit 1ms --format svg").stdout;
     let titles: Vec<_> = boxes(&svg).iter().map(|it| it.0).collect();
     assert_eq!(titles, ["main (900 ms, 100.0%, was 100 ms)", "parse (900 ms, 100.0%, was 40.0 ms)"]);
 }
@@ -108,8 +98,8 @@ fn the_ending_of_the_file_chooses_html_or_svg_unless_a_format_is_given() {
     let folder = folder();
     let cases = [("a.html", "<!doctype html>"), ("b.SVG", "<svg "), ("c.html --format csv", "function,")];
     for (words, start) in cases {
-        assert_eq!(tallyprof(&folder, &format!("report stacks --folded-unit 1ms -o {words}")).0, 0);
-        let written = fs::read_to_string(folder.path().join(words.split(' ').next().unwrap())).unwrap();
+        tallyprof(&folder, &format!("report stacks --folded-unit 1ms -o {words}")).exits(0);
+        let written = fs::read_to_string(folder.path(words.split(' ').next().unwrap())).unwrap();
         assert!(written.starts_with(start), "{words}");
     }
 }
@@ -117,9 +107,9 @@ fn the_ending_of_the_file_chooses_html_or_svg_unless_a_format_is_given() {
 #[test]
 fn open_gives_the_browser_a_private_page() {
     let folder = folder();
-    let (status, stdout, stderr) = tallyprof(&folder, "report trace.din --open");
-    assert_eq!((status, stdout.as_str()), (0, ""), "{stderr}");
-    let (began, opened) = (Instant::now(), folder.path().join("opened"));
+    let Outcome { stdout, stderr, .. } = tallyprof(&folder, "report trace.din --open").exits(0);
+    assert_eq!(stdout, "");
+    let (began, opened) = (Instant::now(), folder.path("opened"));
     while !opened.exists() && began.elapsed() < Duration::from_secs(60) {
         std::thread::sleep(Duration::from_millis(10));
     }
@@ -141,8 +131,7 @@ fn what_cannot_be_drawn_or_has_no_effect_is_refused() {
     ];
     let folder = folder();
     for (words, expected, message) in cases {
-        let (status, _, stderr) = tallyprof(&folder, &format!("report {words}"));
-        assert!(status == expected && stderr.contains(message), "{words}: {status}: {stderr}");
+        tallyprof(&folder, &format!("report {words}")).says(expected, message);
     }
-    assert!(!folder.path().join("a.svg").exists());
+    assert!(!folder.path("a.svg").exists());
 }

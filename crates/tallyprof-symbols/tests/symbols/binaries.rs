@@ -1,45 +1,15 @@
-//! A temporary folder in which to build the test programs.
-
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+//! Builds the test programs, and asks other tools about them.
 
 use tallyprof_symbols::Binary;
 
+use crate::folder::Folder;
+
 pub const SHAPES: &str = "shapes.c left/util.c right/util.c";
 
-pub struct Workshop {
-    _guard: tempfile::TempDir,
-    folder: PathBuf,
-}
-
-impl Workshop {
-    pub fn new() -> Workshop {
-        let guard = tempfile::tempdir().unwrap();
-        let workshop = Workshop { folder: guard.path().canonicalize().unwrap(), _guard: guard };
-        let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/.");
-        assert!(Command::new("cp").arg("-R").arg(programs).arg(&workshop.folder).status().unwrap().success());
-        workshop
-    }
-
+impl Folder {
     /// With `app` built from the shapes program by `compiler`, which may include flags.
-    pub fn shapes(compiler: &str) -> Workshop {
-        let workshop = Workshop::new();
-        workshop.run(&format!("{compiler} -O2 {SHAPES} -o app"));
-        workshop
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
-    }
-
-    pub fn run(&self, script: &str) -> Output {
-        let output = Command::new("sh").args(["-ec", script]).current_dir(&self.folder).output().unwrap();
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
-        output
-    }
-
-    pub fn text(&self, script: &str) -> String {
-        String::from_utf8_lossy(&self.run(script).stdout).into_owned()
+    pub fn shapes(compiler: &str) -> Folder {
+        Folder::build(&format!("{compiler} -O2 {SHAPES} -o app"))
     }
 
     pub fn open(&self, name: &str) -> Binary {
@@ -48,7 +18,7 @@ impl Workshop {
 
     /// By `nm`.
     pub fn address(&self, file: &str, symbol: &str) -> u64 {
-        let listing = self.text(&format!("nm {file}"));
+        let listing = self.run(&format!("nm {file}"));
         let line = listing.lines().find(|line| line.ends_with(&format!(" {symbol}")));
         hex(line.unwrap_or_else(|| panic!("{file} lacks {symbol}")).split(' ').next().unwrap())
     }
@@ -56,7 +26,7 @@ impl Workshop {
     /// Checks all that DWARF should tell about the inlined code in `outer`.
     pub fn assert_full_frames(&self, binary: &Binary, in_inner: u64) {
         let place = |file: &str, mark: &str| {
-            let source = std::fs::read_to_string(self.path(file)).unwrap();
+            let source = self.read(file);
             let index = source.lines().position(|line| line.contains(&format!("mark: {mark}"))).unwrap();
             let path = Some(self.path(file).display().to_string());
             (mark.to_owned(), path.clone(), file.to_owned(), path, Some(index as u32 + 1))

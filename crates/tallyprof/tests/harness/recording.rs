@@ -1,43 +1,44 @@
 //! A finished recording, as `report --format json` shows it.
 
 use std::fmt;
-use std::process::Output;
+use std::ops::Deref;
 
 use serde_json::Value;
 
-use crate::lab::Lab;
+use super::folder::{Folder, Outcome};
+use super::report::Report;
 
 pub struct Recording {
-    pub status: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
+    pub outcome: Outcome,
     pub summary: Value,
-    how: String,
     graph: Value,
     recorder: Value,
 }
 
-impl fmt::Display for Recording {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}\n{}", self.how, self.stderr)
+impl Deref for Recording {
+    type Target = Outcome;
+
+    fn deref(&self) -> &Outcome {
+        &self.outcome
     }
 }
 
-fn rows(view: &Value) -> impl Iterator<Item = &Value> {
-    view["rows"].as_array().unwrap().iter()
+impl fmt::Display for Recording {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.outcome.fmt(out)
+    }
 }
 
 impl Recording {
     #[track_caller]
-    pub fn read(lab: &Lab, how: String, output: Output) -> Recording {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert!(lab.path("profile.tally").exists(), "no profile from {how}\n{stderr}");
-        let [summary, graph, recorder] = ["summary", "graph", "recorder"].map(|view| lab.view(view));
-        Recording { status: output.status.code(), stdout, stderr, summary, how, graph, recorder }
+    pub fn read(folder: &Folder, outcome: Outcome) -> Recording {
+        assert!(folder.path("profile.tally").exists(), "no profile from {outcome}");
+        let [summary, graph, recorder] = ["summary", "graph", "recorder"].map(|view| folder.view(view));
+        Recording { outcome, summary, graph, recorder }
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &Value> {
-        rows(&self.summary)
+        self.summary.rows().iter()
     }
 
     pub fn function(&self, name: &str) -> Option<&Value> {
@@ -59,18 +60,18 @@ impl Recording {
     }
 
     pub fn arc(&self, caller: &str, callee: &str) -> Option<&Value> {
-        rows(&self.graph).find(|row| row["caller"] == caller && row["callee"] == callee)
+        self.graph.rows().iter().find(|row| row["caller"] == caller && row["callee"] == callee)
     }
 
     pub fn callers(&self, callee: &str) -> Vec<&str> {
-        let arcs = rows(&self.graph).filter(|row| row["callee"] == callee);
+        let arcs = self.graph.rows().iter().filter(|row| row["callee"] == callee);
         let mut callers: Vec<_> = arcs.map(|row| row["caller"].as_str().unwrap()).collect();
         callers.sort();
         callers
     }
 
     pub fn statistic(&self, name: &str) -> Option<u64> {
-        rows(&self.recorder).find(|row| row["name"] == name).unwrap()["value"].as_u64()
+        self.recorder.row("name", name)["value"].as_u64()
     }
 
     pub fn warnings(&self) -> String {
@@ -111,23 +112,5 @@ impl Recording {
     #[track_caller]
     pub fn assert_warns(&self, words: &str) {
         assert!(self.warnings().contains(words) && self.stderr.contains(words), "no {words:?} in {self}");
-    }
-}
-
-impl Lab {
-    /// A field, such as `reads/sum`, of the row whose name is `name`, or that and more words.
-    #[track_caller]
-    pub fn figure(&self, view: &str, name: &str, field: &str) -> Option<u64> {
-        let is_name =
-            |text: &str| text.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
-        let is_it = |row: &&Value| {
-            ["phase", "name", "metric", "object"].iter().any(|key| row[key].as_str().is_some_and(is_name))
-        };
-        rows(&self.view(view)).find(is_it)?.pointer(&format!("/{field}"))?.as_u64()
-    }
-
-    /// Of `profile.tally`. Options may follow the view's name.
-    pub fn view(&self, view: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("./tallyprof report --format json --view {view}"))).unwrap()
     }
 }

@@ -3,25 +3,17 @@
 mod answers;
 
 use std::io::Write;
-use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
 
-/// The summary holds the phases and the counters too.
-fn report(path: &Path, view: &str) -> Value {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
-    let output = command.args(["report", "--format", "json", "--view", view]).arg(path).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice(&output.stdout).unwrap()
-}
+use crate::harness::{Folder, Report};
 
 fn summary_of(files: &[&str]) -> Value {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = Folder::new();
     for (number, text) in files.iter().enumerate() {
-        std::fs::write(folder.path().join(format!("gc.log.{number}")), text).unwrap();
+        folder.write(&format!("gc.log.{number}"), text);
     }
-    report(folder.path(), "summary")
+    folder.report(".")
 }
 
 /// Null if there is none.
@@ -120,9 +112,7 @@ fn a_cut_gzipped_log_gives_what_was_finished() {
     for log in [hotspot, &cut_in_a_line, &J9[..J9.find("<warning details=\"clock").unwrap() + 5]] {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(log.as_bytes()).and_then(|()| encoder.flush()).unwrap();
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, encoder.get_ref()).unwrap();
-        let summary = report(file.path(), "summary");
+        let summary = Folder::with(&[("log", encoder.get_ref())]).report("log");
         assert_eq!(pauses(&summary), [1, 2_000_000], "{log}");
         assert!(summary["warnings"].to_string().contains("cut short"), "{log}");
     }
@@ -156,20 +146,15 @@ fn the_sum_inside_reference_processing_is_no_second_occurrence() {
 
 #[test]
 fn diff_finds_longer_pauses_and_other_reasons() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = Folder::new();
     for (side, ms, cause) in [("old", 10, "A"), ("new", 20, "B")] {
-        std::fs::create_dir(folder.path().join(side)).unwrap();
+        std::fs::create_dir(folder.path(side)).unwrap();
         for run in 0..5 {
             let log = format!("[0.0s][gc] Using G1\n[0.1s][gc] GC(0) Pause Young ({cause}) {ms}.{run}00ms\n");
-            std::fs::write(folder.path().join(format!("{side}/jvm{run}.log")), log).unwrap();
+            folder.write(&format!("{side}/jvm{run}.log"), log);
         }
     }
-    let diff = |new: &str| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
-        let output =
-            command.args(["diff", "--format", "json", "old", new]).current_dir(&folder).output().unwrap();
-        serde_json::from_slice::<Value>(&output.stdout).unwrap()["rows"].as_array().unwrap().clone()
-    };
+    let diff = |new: &str| folder.json(&format!("tallyprof diff old {new}")).rows().to_vec();
     let verdict = |rows: &[Value], name: &str, metric: &str| {
         let is_it = |it: &&Value| it["name"].as_str().unwrap().ends_with(name) && it["metric"] == metric;
         rows.iter().find(is_it).unwrap_or_else(|| panic!("no {name} in {rows:?}"))["verdict"].clone()

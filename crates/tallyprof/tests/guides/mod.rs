@@ -1,7 +1,5 @@
 //! The commands of each worked page run, and what the page concludes from them is true.
 
-#![cfg(can_record)]
-
 mod session;
 
 use serde_json::Value;

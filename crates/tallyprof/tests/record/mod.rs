@@ -1,7 +1,5 @@
 //! `tallyprof record` on real programs. Each program in `../programs` states its right result.
 
-#![cfg(can_record)]
-
 mod attach;
 mod calls;
 mod cases;
@@ -13,7 +11,6 @@ mod entries;
 mod harm;
 mod hooks;
 mod inheritance;
-mod lab;
 mod languages;
 mod limits;
 mod markers;
@@ -23,8 +20,11 @@ mod ordeals;
 mod periods;
 mod random_code;
 mod real_programs;
-mod recording;
 mod rings;
 mod sampling;
 mod shares;
 mod stray_writes;
+
+/// What programs that include `chores.h` need.
+const FOR_CHORES: &str =
+    "tallyprof header > tallyprof.h; cc -shared -fPIC -DWORK=first plugin.c -o libfirst.so";
