@@ -57,20 +57,21 @@ impl Plan {
         };
         let may_change = at_entries
             && (binary.has_section("__patchable_function_entries") || binary.imports_any(&["mprotect"]));
-        let anatomy = at_entries.then(|| refusals::anatomy_if_safe(&binary)).transpose();
+        let patchable = at_entries.then(|| refusals::code_if_safe(&binary)).transpose();
         drop(binary);
-        let anatomy = match anatomy {
-            Ok(anatomy) => anatomy,
+        let patchable = match patchable {
+            Ok(patchable) => patchable,
             Err(refusal) => return Plan { refusal: Some(refusal), ..Plan::default() },
         };
-        let first_code = anatomy.as_ref().and_then(|it| it.stretches.first()).map(|it| it.range.start);
+        let first_code = patchable.as_ref().and_then(|it| it.ranges.first()).map(|it| it.range.start);
         let Some(origin) = first_code.or(hook_calls.first().map(|call| call.entry)) else {
             return Plan::default();
         };
         let mut out = PlanWriter::new(origin);
         hook_calls.iter().for_each(|call| x86_64::replace_hook_call(&mut out, call));
-        let left_alone =
-            anatomy.map(|it| x86_64::patch_entries(&mut out, &it, &skipped, may_change)).unwrap_or_default();
+        let left_alone = patchable
+            .map(|it| x86_64::patch_entries(&mut out, &it, &skipped, may_change))
+            .unwrap_or_default();
         let bytes = match out.to_bytes() {
             Ok(bytes) => bytes,
             Err(refusal) => return Plan { refusal: at_entries.then_some(refusal), ..Plan::default() },

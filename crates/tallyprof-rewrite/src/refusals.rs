@@ -1,6 +1,6 @@
 //! The modules that are left alone as a whole. Each text goes on from the module's path.
 
-use tallyprof_symbols::{Anatomy, Binary, Start};
+use tallyprof_symbols::{Binary, PatchableCode, StartKind};
 
 pub const UNREADABLE: &str = "cannot be read, or is not x86-64 code";
 pub const TOO_LARGE: &str = "spans more than the 2 GiB that a jump can reach";
@@ -20,7 +20,7 @@ const BY_SYMBOL: [(&[&str], &str); 5] = [
     (&["BORINGSSL_bcm_text_start", "BORINGSSL_integrity_test"], "checks its own code against a checksum"),
 ];
 
-pub fn anatomy_if_safe(binary: &Binary) -> Result<Anatomy, &'static str> {
+pub fn code_if_safe(binary: &Binary) -> Result<PatchableCode, &'static str> {
     if GO_SECTIONS.iter().any(|name| binary.has_section(name)) {
         return Err("holds Go, whose runtime must know all code that it interrupts");
     }
@@ -36,16 +36,16 @@ pub fn anatomy_if_safe(binary: &Binary) -> Result<Anatomy, &'static str> {
     if !binary.has_section(".dynamic") {
         return Err("has no section headers to tell its code from its data");
     }
-    let anatomy = binary.anatomy().ok_or(UNREADABLE)?;
-    if anatomy.has_text_relocations {
+    let patchable = binary.patchable_code().ok_or(UNREADABLE)?;
+    if patchable.has_text_relocations {
         return Err("has relocations in its code (build it with -fPIC)");
     }
     if binary.has_section(".text")
         && !binary.has_section(".symtab")
         && binary.interpreter().is_some()
-        && anatomy.stretches.iter().all(|stretch| stretch.start == Start::Other)
+        && patchable.ranges.iter().all(|code_range| code_range.start == StartKind::Other)
     {
         return Err("has neither symbols nor unwinding tables to find its functions by");
     }
-    Ok(anatomy)
+    Ok(patchable)
 }

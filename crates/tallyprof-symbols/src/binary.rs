@@ -1,28 +1,29 @@
 //! The questions that a program or library can be asked.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::anatomy::Anatomy;
-use crate::arch::x86_64::find_rule;
 use crate::code_map::CodeMap;
 use crate::debug_files::DebugFolders;
+use crate::dwarf::Fields;
 use crate::elf::{Elf, Source, hex};
 use crate::error::{Error, Problems};
-use crate::function::{Function, Namer, SourceFrame};
+use crate::function::{Function, FunctionNamer, SourceFrame};
 use crate::image::Image;
-use crate::layout::Layout;
-use crate::unwind::Unwinder;
+use crate::layout::CodeLayout;
+use crate::patchable::PatchableCode;
+use crate::unwind::{FrameLayout, Registers, StackCopy, Step, Unwinder, find_rule};
 use crate::variables::{self, Variable};
-use crate::{FrameLayout, Registers, StackCopy, Step};
 
 /// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
 pub struct Binary {
-    layout: Layout,
-    namer: Namer,
+    layout: CodeLayout,
+    namer: FunctionNamer,
     unwinder: Unwinder,
+    fields: OnceCell<Fields>,
 }
 
 impl Binary {
@@ -131,7 +132,8 @@ impl Binary {
     /// The part of a variable that holds `address`, such as `rows[3].key`. `None` if it has no parts,
     /// or DWARF does not describe it. The first call reads all the DWARF.
     pub fn field_at(&self, address: u64) -> Option<String> {
-        self.namer.whole_debug_info(&self.layout)?.field_at(address)
+        let info = self.namer.whole_debug_info(&self.layout)?;
+        self.fields.get_or_init(|| Fields::read(info)).at(info, address)
     }
 
     /// Whether one of `names` is an undefined dynamic symbol.
@@ -167,8 +169,8 @@ impl Binary {
     }
 
     /// Reads all that is loaded of the file. `None` if that fails, and for other CPUs than x86-64.
-    pub fn anatomy(&self) -> Option<Anatomy> {
-        self.is_x86_64().then(|| Anatomy::of(&self.layout)).flatten()
+    pub fn patchable_code(&self) -> Option<PatchableCode> {
+        self.is_x86_64().then(|| PatchableCode::of(&self.layout)).flatten()
     }
 
     /// Turns the registers of a frame in this binary into those of its caller.
@@ -195,7 +197,8 @@ impl Binary {
     }
 
     fn new(elf: Arc<Elf>, folders: DebugFolders) -> Binary {
-        Binary { layout: Layout::new(elf, folders), namer: Namer::default(), unwinder: Unwinder::default() }
+        let (namer, unwinder, fields) = Default::default();
+        Binary { layout: CodeLayout::new(elf, folders), namer, unwinder, fields }
     }
 
     fn elf(&self) -> &Elf {

@@ -1,9 +1,9 @@
-//! All of a binary's code at once, for formats that count by stretches of addresses.
+//! All of a binary's code at once, for formats that count by ranges of addresses.
 
 use std::ops::Range;
 
 use crate::image::Image;
-use crate::layout::{Layout, sorted};
+use crate::layout::{CodeLayout, sorted};
 
 /// How a binary's code is divided.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct CodeMap {
     pub pieces: Vec<CodePiece>,
 }
 
-/// An unbroken stretch of one function or linkage stub.
+/// An unbroken range of one function or linkage stub.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CodePiece {
@@ -32,7 +32,7 @@ pub struct CodePiece {
 }
 
 impl CodeMap {
-    pub(crate) fn of(layout: &Layout) -> CodeMap {
+    pub(crate) fn of(layout: &CodeLayout) -> CodeMap {
         let (binary, table) = (&layout.binary, layout.own_symbols());
         let mut defined = table.symbols.iter().filter(|symbol| symbol.is_definition());
         CodeMap {
@@ -49,7 +49,7 @@ impl CodeMap {
     }
 }
 
-fn pieces(layout: &Layout) -> Vec<CodePiece> {
+fn pieces(layout: &CodeLayout) -> Vec<CodePiece> {
     let mut starts = layout.entries();
     starts.extend(layout.symbols().ranges().map(|range| range.start));
     for section in layout.binary.code_ranges() {

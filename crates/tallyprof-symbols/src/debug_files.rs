@@ -141,7 +141,7 @@ fn alternate_link(file: &Elf) -> Option<(PathBuf, Vec<u8>)> {
 
 /// DWARF 5's form of the same: a version, a flag, a name, and a checksum that both files carry.
 fn supplement_link(file: &Elf) -> Option<(PathBuf, Vec<u8>)> {
-    let mut link = file.window(".debug_sup");
+    let mut link = file.reader(".debug_sup");
     link.skip(3).ok()?;
     let name = link.read_null_terminated_slice().ok()?.text().ok()?;
     let length = usize::try_from(link.read_uleb128().ok()?).ok()?;

@@ -5,8 +5,8 @@ use std::cell::{OnceCell, RefCell};
 use rustc_hash::FxHashMap;
 
 use crate::demangle::{demangle, stable_symbol};
-use crate::dwarf::{DebugInfo, Definition};
-use crate::layout::Layout;
+use crate::dwarf::{DebugInfo, DwarfFunction};
+use crate::layout::CodeLayout;
 use crate::paths;
 
 /// A physical or inlined function.
@@ -38,17 +38,17 @@ pub struct SourceFrame {
 }
 
 #[derive(Default)]
-pub(crate) struct Namer {
+pub(crate) struct FunctionNamer {
     debug_info: OnceCell<Option<DebugInfo>>,
     /// The files that define a physical function of each symbol.
     namesake_paths: RefCell<FxHashMap<String, Vec<String>>>,
     /// By entry, for functions that are local to a file.
     symbol_keys: RefCell<FxHashMap<u64, String>>,
-    inlined: RefCell<FxHashMap<Definition, Function>>,
+    inlined: RefCell<FxHashMap<DwarfFunction, Function>>,
 }
 
-impl Namer {
-    pub fn function(&self, layout: &Layout, entry: u64) -> Function {
+impl FunctionNamer {
+    pub fn function(&self, layout: &CodeLayout, entry: u64) -> Function {
         if let Some(symbol) = layout.symbols().name(entry).filter(|symbol| !symbol.is_empty()) {
             let (name, key) = (demangle(&symbol), self.symbol_key(layout, entry, &symbol));
             return match self.dwarf_path(layout, entry, &symbol) {
@@ -80,49 +80,49 @@ impl Namer {
         })
     }
 
-    pub fn frames_at(&self, layout: &Layout, address: u64) -> Vec<SourceFrame> {
-        let places = self.debug_info(layout, address).and_then(|info| {
+    pub fn frames_at(&self, layout: &CodeLayout, address: u64) -> Vec<SourceFrame> {
+        let found = self.debug_info(layout, address).and_then(|info| {
             let symbol = layout.entry_at(address).and_then(|entry| layout.symbols().name(entry));
-            info.places(address, symbol.as_deref())
+            info.frames(address, symbol.as_deref())
         });
-        let Some(places) = places else { return vec![SourceFrame::default()] };
+        let Some(found) = found else { return vec![SourceFrame::default()] };
         let mut frames = Vec::new();
-        for place in places {
-            let inlined = match place.inlined.map(|definition| self.inlined(layout, definition)) {
+        for frame in found {
+            let inlined = match frame.inlined.map(|definition| self.inlined(layout, definition)) {
                 // The frames so far are right without the rest: the last one's place is this call.
                 Some(None) => break,
                 inlined => inlined.flatten(),
             };
-            frames.push(SourceFrame { inlined, path: place.path, line: place.line });
+            frames.push(SourceFrame { inlined, path: frame.path, line: frame.line });
         }
         frames
     }
 
     /// No DWARF describes a linkage stub, and finding that out can take a pass over all of it.
-    fn debug_info(&self, layout: &Layout, address: u64) -> Option<&DebugInfo> {
+    fn debug_info(&self, layout: &CodeLayout, address: u64) -> Option<&DebugInfo> {
         if layout.binary.code_around(address).is_none() || layout.plt_holding(address).is_some() {
             return None;
         }
         self.whole_debug_info(layout)
     }
 
-    pub fn whole_debug_info(&self, layout: &Layout) -> Option<&DebugInfo> {
+    pub fn whole_debug_info(&self, layout: &CodeLayout) -> Option<&DebugInfo> {
         self.debug_info
-            .get_or_init(|| DebugInfo::new(&layout.binary, layout.debug_holder(), &layout.folders))
+            .get_or_init(|| DebugInfo::new(&layout.binary, layout.dwarf_file(), &layout.folders))
             .as_ref()
     }
 
-    fn path(&self, layout: &Layout, entry: u64, symbol: &str) -> Option<String> {
+    fn path(&self, layout: &CodeLayout, entry: u64, symbol: &str) -> Option<String> {
         self.dwarf_path(layout, entry, symbol).or_else(|| layout.symbols().file(entry))
     }
 
-    fn dwarf_path(&self, layout: &Layout, entry: u64, symbol: &str) -> Option<String> {
+    fn dwarf_path(&self, layout: &CodeLayout, entry: u64, symbol: &str) -> Option<String> {
         self.debug_info(layout, entry)?.definition(entry, Some(symbol))?.path
     }
 
     /// Symbol tables give only a base name, and no file at all after link-time optimisation. Namesakes
     /// that this leaves alike are numbered.
-    fn symbol_key(&self, layout: &Layout, entry: u64, symbol: &str) -> String {
+    fn symbol_key(&self, layout: &CodeLayout, entry: u64, symbol: &str) -> String {
         let symbols = layout.symbols();
         if symbols.file(entry).is_none() && !symbol.contains(".lto_priv.") {
             return String::new();
@@ -141,7 +141,7 @@ impl Namer {
         known.get(&entry).cloned().unwrap_or_default()
     }
 
-    fn inlined(&self, layout: &Layout, definition: Definition) -> Option<Function> {
+    fn inlined(&self, layout: &CodeLayout, definition: DwarfFunction) -> Option<Function> {
         if let Some(function) = self.inlined.borrow().get(&definition) {
             return Some(function.clone());
         }
@@ -150,7 +150,7 @@ impl Namer {
         Some(function)
     }
 
-    fn defined(&self, layout: &Layout, definition: &Definition) -> Option<Function> {
+    fn defined(&self, layout: &CodeLayout, definition: &DwarfFunction) -> Option<Function> {
         let (symbol, name) = match (&definition.symbol, &definition.name) {
             (Some(symbol), _) => (symbol, demangle(symbol)),
             (None, name) => (name.as_ref()?, name.clone()?),
@@ -158,12 +158,12 @@ impl Namer {
         Some(self.named(layout, symbol, name, definition.path.clone()))
     }
 
-    fn named(&self, layout: &Layout, symbol: &str, name: String, path: Option<String>) -> Function {
+    fn named(&self, layout: &CodeLayout, symbol: &str, name: String, path: Option<String>) -> Function {
         let file_key = path.as_deref().map(|path| self.file_key(layout, symbol, path)).unwrap_or_default();
         Function { name, named: true, path, file_key, symbol_key: None }
     }
 
-    fn file_key(&self, layout: &Layout, symbol: &str, path: &str) -> String {
+    fn file_key(&self, layout: &CodeLayout, symbol: &str, path: &str) -> String {
         let mut known = self.namesake_paths.borrow_mut();
         let rivals = known.entry(stable_symbol(symbol).into_owned()).or_insert_with(|| {
             let namesakes = layout.symbols().namesakes(symbol).into_iter();

@@ -3,15 +3,15 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use object::elf::{SHT_DYNSYM, SHT_SYMTAB};
+use object::elf::{ET_EXEC, SHT_DYNSYM, SHT_SYMTAB};
 
-use crate::arch::x86_64::{self, Plt, Target};
+use crate::arch::x86_64::{self, Plt, SlotTarget};
 use crate::debug_files::DebugFolders;
 use crate::elf::{Elf, SymbolTable};
+use crate::frame_tables::FrameTables;
 use crate::symbols::Symbols;
-use crate::unwind::FrameTables;
 
-pub(crate) struct Layout {
+pub(crate) struct CodeLayout {
     pub binary: Arc<Elf>,
     pub folders: DebugFolders,
     debug_file: OnceCell<Option<Arc<Elf>>>,
@@ -22,9 +22,9 @@ pub(crate) struct Layout {
     plt: OnceCell<Plt>,
 }
 
-impl Layout {
-    pub fn new(binary: Arc<Elf>, folders: DebugFolders) -> Layout {
-        Layout {
+impl CodeLayout {
+    pub fn new(binary: Arc<Elf>, folders: DebugFolders) -> CodeLayout {
+        CodeLayout {
             binary,
             folders,
             debug_file: OnceCell::new(),
@@ -37,7 +37,7 @@ impl Layout {
     }
 
     /// The file with the DWARF: a separate one if the binary has none and one is found.
-    pub fn debug_holder(&self) -> &Arc<Elf> {
+    pub fn dwarf_file(&self) -> &Arc<Elf> {
         let find = || self.folders.debug_file(&self.binary).map(Arc::new);
         let separate = self.debug_file.get_or_init(|| if self.binary.has_dwarf() { None } else { find() });
         separate.as_ref().unwrap_or(&self.binary)
@@ -55,8 +55,10 @@ impl Layout {
         self.symbols.get_or_init(|| {
             // Stripping may leave a table with only some of the symbols.
             let size = |file: &Elf| file.section(".symtab").map_or(0, |section| section.size);
-            let full = match self.debug_holder() {
-                holder if size(holder) > size(&self.binary) => Arc::new(holder.symbol_table(SHT_SYMTAB)),
+            let full = match self.dwarf_file() {
+                dwarf_file if size(dwarf_file) > size(&self.binary) => {
+                    Arc::new(dwarf_file.symbol_table(SHT_SYMTAB))
+                }
                 _ => self.own_symbols().clone(),
             };
             Symbols::new(&self.binary, [full, self.dynamic_symbols().clone()], self.frames())
@@ -64,7 +66,7 @@ impl Layout {
     }
 
     pub fn frames(&self) -> &FrameTables {
-        self.frames.get_or_init(|| FrameTables::new(&self.binary, self.debug_holder()))
+        self.frames.get_or_init(|| FrameTables::new(&self.binary, self.dwarf_file()))
     }
 
     pub fn plt_holding(&self, address: u64) -> Option<&Plt> {
@@ -105,13 +107,21 @@ impl Layout {
     pub fn stub_symbol(&self, entry: u64) -> Option<String> {
         let (_, stub) = self.plt_holding(entry)?.stub_at(entry)?;
         let name = match stub.target? {
-            Target::Indirect(resolver) => self.symbols().indirect_name(resolver)?,
-            Target::Symbol(index) => {
+            SlotTarget::Indirect(resolver) => self.symbols().indirect_name(resolver)?,
+            SlotTarget::Symbol(index) => {
                 let table = self.dynamic_symbols();
                 String::from_utf8_lossy(table.name(table.symbols.get(index)?))
             }
         };
         (!name.is_empty()).then(|| name.into_owned())
+    }
+
+    /// Whether the kernel starts a process there. A library's entry point means nothing: linkers have set it
+    /// to the start of its code.
+    pub fn is_program_start(&self, address: u64) -> bool {
+        let headers = &self.binary.headers;
+        let is_loader = || self.dynamic_symbols().defines_any(&["_r_debug", "_dl_debug_state"]);
+        address == headers.entry && (headers.kind == ET_EXEC || headers.interpreter.is_some() || is_loader())
     }
 
     pub fn callers_of(&self, names: &[&str]) -> Vec<u64> {
@@ -123,11 +133,11 @@ impl Layout {
             return Vec::new();
         }
         let table = self.dynamic_symbols();
-        let is_wanted = |target: Target| match target {
-            Target::Symbol(index) => {
+        let is_wanted = |target: SlotTarget| match target {
+            SlotTarget::Symbol(index) => {
                 table.symbols.get(index).is_some_and(|symbol| table.is_among(symbol, names))
             }
-            Target::Indirect(_) => false,
+            SlotTarget::Indirect(_) => false,
         };
         let slots = x86_64::slot_targets(&self.binary).into_iter().filter(|&(_, target)| is_wanted(target));
         let stubs = self.plt().stubs().iter().filter(|(_, stub)| stub.target.is_some_and(is_wanted));

@@ -17,7 +17,6 @@
 
 #![forbid(unsafe_code)]
 
-mod anatomy;
 mod arch;
 mod binary;
 mod code_map;
@@ -26,22 +25,23 @@ mod demangle;
 mod dwarf;
 mod elf;
 mod error;
+mod frame_tables;
 mod function;
 mod image;
 mod layout;
+mod patchable;
 mod paths;
 mod range_map;
 mod symbols;
 mod unwind;
 mod variables;
 
-pub use anatomy::{Anatomy, Start, Stretch};
-pub use arch::x86_64::{FrameLayout, Registers};
 pub use binary::Binary;
 pub use code_map::{CodeMap, CodePiece};
 pub use demangle::demangle;
 pub use error::Error;
 pub use function::{Function, SourceFrame};
 pub use image::Image;
-pub use unwind::{StackCopy, Step};
+pub use patchable::{CodeRange, PatchableCode, StartKind};
+pub use unwind::{FrameLayout, Registers, StackCopy, Step};
 pub use variables::Variable;

@@ -6,7 +6,7 @@ use object::elf;
 
 use crate::demangle::demangle;
 use crate::elf::{Symbol, SymbolTable};
-use crate::layout::Layout;
+use crate::layout::CodeLayout;
 use crate::symbols::{aliases, source_file};
 
 /// A global or static variable, a constant, or a whole section.
@@ -23,7 +23,7 @@ pub struct Variable {
     pub is_constant: bool,
 }
 
-pub(crate) fn sections(layout: &Layout) -> Vec<Variable> {
+pub(crate) fn sections(layout: &CodeLayout) -> Vec<Variable> {
     // The addresses of `.tbss` are also those of the next section.
     let loaded =
         layout.binary.headers.sections.iter().filter(|it| it.loaded && !it.thread_local && it.size > 0);
@@ -53,7 +53,7 @@ fn data_symbols(table: &SymbolTable) -> impl Iterator<Item = (&Symbol, &[u8], Op
     })
 }
 
-pub(crate) fn variables(layout: &Layout) -> Vec<Variable> {
+pub(crate) fn variables(layout: &CodeLayout) -> Vec<Variable> {
     let (tables, sections) = (layout.symbols().tables(), sections(layout));
     let mut symbols: Vec<_> = tables.iter().flat_map(|table| data_symbols(table)).collect();
     // Of symbols that overlap, the outermost wins, and of aliases the plainest.

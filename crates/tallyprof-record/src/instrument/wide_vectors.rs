@@ -10,7 +10,7 @@ const WIDEST_HOOK: usize = 16;
 
 /// A function of a module from clang that moves data in a way that is not counted.
 pub fn function_with_unseen_vectors(binary: &Binary) -> Option<String> {
-    let anatomy = binary.defines_any(&[CLANG_MARK]).then(|| binary.anatomy())??;
+    let code = binary.defines_any(&[CLANG_MARK]).then(|| binary.patchable_code())??;
     let sections = binary.sections();
     let is_data = |instruction: &Instruction| match instruction.memory_base() {
         // Spills. Vector code keeps a frame pointer, since it has to align its stack.
@@ -27,9 +27,7 @@ pub fn function_with_unseen_vectors(binary: &Binary) -> Option<String> {
             && instruction.op_kinds().any(|kind| kind == OpKind::Memory)
             && is_data(&instruction)
     };
-    let found = anatomy
-        .stretches
-        .iter()
-        .find(|stretch| decoder(&anatomy, stretch.range.clone()).into_iter().any(is_unseen))?;
+    let found =
+        code.ranges.iter().find(|part| decoder(&code, part.range.clone()).into_iter().any(is_unseen))?;
     Some(binary.function(found.entry.unwrap_or(found.range.start)).name)
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use iced_x86::Instruction;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use tallyprof_symbols::Start;
+use tallyprof_symbols::StartKind;
 
 use super::prologue::Prologue;
 use super::references::{CrossReferences, ReferenceKind};
@@ -22,7 +22,7 @@ pub struct PatchedEntry {
 
 #[derive(Default)]
 pub struct PatchedEntries {
-    /// By the index of their stretch.
+    /// By the index of their range.
     pub chosen: BTreeMap<usize, PatchedEntry>,
     pub left_alone: Vec<SkipReason>,
     /// The end of each piece of unused padding, by its start.
@@ -34,9 +34,9 @@ impl PatchedEntries {
     pub fn choose(xrefs: &CrossReferences<'_>, skipped: &FxHashSet<u64>) -> PatchedEntries {
         let mut entries = PatchedEntries { padding: unused_padding(xrefs), ..PatchedEntries::default() };
         let exclusions = exclusions::find(xrefs);
-        let stretches = xrefs.anatomy.stretches.par_iter().enumerate();
+        let code_ranges = xrefs.patchable.ranges.par_iter().enumerate();
         let functions =
-            stretches.filter(|(_, it)| it.start != Start::Other && !skipped.contains(&it.range.start));
+            code_ranges.filter(|(_, it)| it.start != StartKind::Other && !skipped.contains(&it.range.start));
         let regions: Vec<_> =
             functions.map(|(index, _)| (index, entries.prologue(xrefs, index, JUMP_BYTES))).collect();
         let mut cramped = Vec::new();
@@ -63,7 +63,7 @@ impl PatchedEntries {
         xrefs.references_in(entry..entry + 1).iter().filter_map(move |reference| {
             let index = xrefs.index_at(reference.source)?;
             let function =
-                xrefs.anatomy.stretches[index].entry.filter(|_| !xrefs.facts[index].is_undecodable)?;
+                xrefs.patchable.ranges[index].entry.filter(|_| !xrefs.facts[index].is_undecodable)?;
             let is_call = reference.kind == ReferenceKind::Call
                 || (reference.kind == ReferenceKind::Jump && function != entry);
             let has_moved =
@@ -74,7 +74,7 @@ impl PatchedEntries {
     }
 
     fn prologue(&self, xrefs: &CrossReferences<'_>, index: usize, room: u64) -> Result<Prologue, SkipReason> {
-        let function = &xrefs.anatomy.stretches[index].range;
+        let function = &xrefs.patchable.ranges[index].range;
         let usable_end = self.padding.get(&function.end).copied().unwrap_or(function.end);
         if function.start + room > usable_end {
             Err(SkipReason::TooShort)
@@ -85,7 +85,7 @@ impl PatchedEntries {
 
     /// Takes the padding that a jump at the function's entry would run into.
     fn claim(&mut self, xrefs: &CrossReferences<'_>, index: usize, room: u64) {
-        let function = &xrefs.anatomy.stretches[index].range;
+        let function = &xrefs.patchable.ranges[index].range;
         if function.start + room > function.end {
             self.take_padding(function.end, function.start + room - function.end);
         }
@@ -120,11 +120,11 @@ impl PatchedEntries {
         index: usize,
         reach: std::ops::RangeInclusive<u64>,
     ) -> Option<u64> {
-        // No more stretches than bytes lie within reach.
+        // No more ranges than bytes lie within reach.
         let span = (reach.end() - reach.start()) as usize;
         self.chosen.range_mut(index.saturating_sub(span)..index + span).find_map(|(&host, entry)| {
             let spare = entry.prologue.entry + entry.prologue.room;
-            if !reach.contains(&spare) || spare + JUMP_BYTES > xrefs.anatomy.stretches[host].range.end {
+            if !reach.contains(&spare) || spare + JUMP_BYTES > xrefs.patchable.ranges[host].range.end {
                 return None;
             }
             entry.prologue = Prologue::choose(xrefs, host, entry.prologue.room + JUMP_BYTES).ok()?;
@@ -135,7 +135,7 @@ impl PatchedEntries {
 
 /// Compilers point the impossible cases of a jump table past the end of its function.
 fn unused_padding(xrefs: &CrossReferences<'_>) -> BTreeMap<u64, u64> {
-    let pairs = xrefs.anatomy.stretches.array_windows().zip(xrefs.facts.array_windows());
+    let pairs = xrefs.patchable.ranges.array_windows().zip(xrefs.facts.array_windows());
     let unused = pairs.filter_map(|([before, gap], [before_facts, facts])| {
         let is_padding = facts.is_padding && gap.entry.is_none() && before.range.end == gap.range.start;
         let is_unreached =

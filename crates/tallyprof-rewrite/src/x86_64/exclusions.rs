@@ -1,21 +1,23 @@
 //! Finds the functions whose entry is reached in ways that are not calls, or too early to count.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_symbols::Start;
+use tallyprof_symbols::StartKind;
 
 use super::references::{CrossReferences, Reference, ReferenceKind};
 use crate::reason::SkipReason;
 
-/// By the index of their stretch.
+/// By the index of their range.
 pub fn find(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
     let parts = possible_parts(xrefs);
     let mut exclusions = parts.clone();
     exclusions.extend(run_by_loader(xrefs).into_iter().map(|index| (index, SkipReason::RunsEarly)));
-    for (index, stretch) in xrefs.anatomy.stretches.iter().enumerate() {
-        let reason = match stretch.start {
-            Start::Unusual => SkipReason::NotCalled,
-            Start::Named | Start::Nameless if xrefs.facts[index].is_undecodable => SkipReason::UnusualCode,
-            Start::Named | Start::Nameless if may_loop_unseen(xrefs, index, &parts) => {
+    for (index, code_range) in xrefs.patchable.ranges.iter().enumerate() {
+        let reason = match code_range.start {
+            StartKind::Unusual => SkipReason::NotCalled,
+            StartKind::Named | StartKind::Nameless if xrefs.facts[index].is_undecodable => {
+                SkipReason::UnusualCode
+            }
+            StartKind::Named | StartKind::Nameless if may_loop_unseen(xrefs, index, &parts) => {
                 SkipReason::EnteredMidway
             }
             _ => continue,
@@ -31,20 +33,20 @@ pub fn may_have_live_red_zone(xrefs: &CrossReferences<'_>, index: usize) -> bool
 }
 
 fn at_start<'a>(xrefs: &'a CrossReferences<'_>, index: usize) -> &'a [Reference] {
-    let start = xrefs.anatomy.stretches[index].range.start;
+    let start = xrefs.patchable.ranges[index].range.start;
     xrefs.references_in(start..start + 1)
 }
 
 /// In stripped code, the cold part of a function without a frame starts just as a function does.
 /// Flags and data below the stack pointer may be live there, and going there is no call.
 fn possible_parts(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
-    let stretches = &xrefs.anatomy.stretches;
+    let code_ranges = &xrefs.patchable.ranges;
     let is_reached = |index: usize, ways: &[ReferenceKind]| {
-        let is_foreign = |reference: &Reference| !stretches[index].range.contains(&reference.source);
+        let is_foreign = |reference: &Reference| !code_ranges[index].range.contains(&reference.source);
         at_start(xrefs, index).iter().any(|reference| ways.contains(&reference.kind) && is_foreign(reference))
     };
     let is_unproven = |&index: &usize| {
-        stretches[index].start == Start::Nameless
+        code_ranges[index].start == StartKind::Nameless
             && !is_reached(index, &[ReferenceKind::Call, ReferenceKind::Address])
     };
     let is_branched_to = |&index: &usize| {
@@ -55,16 +57,16 @@ fn possible_parts(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
     };
     let judge = |index: usize| {
         let sources = at_start(xrefs, index).iter().map(|reference| xrefs.entry_at(reference.source));
-        let mut others = sources.filter(|&entry| entry != stretches[index].entry);
+        let mut others = sources.filter(|&entry| entry != code_ranges[index].entry);
         let has_one_owner =
             others.next().is_some_and(|first| first.is_some() && others.all(|it| it == first));
         (index, if has_one_owner { SkipReason::ColdPart } else { SkipReason::NotCalled })
     };
     let mut parts: FxHashMap<_, _> =
-        (0..stretches.len()).filter(is_unproven).filter(is_branched_to).map(judge).collect();
+        (0..code_ranges.len()).filter(is_unproven).filter(is_branched_to).map(judge).collect();
     let mut returning = Vec::new();
-    for (index, whole) in stretches.iter().enumerate() {
-        if whole.start != Start::Other && !parts.contains_key(&index) {
+    for (index, whole) in code_ranges.iter().enumerate() {
+        if whole.start != StartKind::Other && !parts.contains_key(&index) {
             let inside = xrefs.references_in(whole.range.start + 1..whole.range.end).iter();
             let foreign = inside.filter(|it| it.is_direct_jump() && !whole.range.contains(&it.source));
             returning.extend(foreign.filter_map(|it| xrefs.index_at(it.source)).filter(is_unproven));
@@ -76,7 +78,7 @@ fn possible_parts(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
 
 /// A direct jump of the function's own to its entry is redirected. These cannot be.
 fn may_loop_unseen(xrefs: &CrossReferences<'_>, index: usize, parts: &FxHashMap<usize, SkipReason>) -> bool {
-    let (entry, facts) = (xrefs.anatomy.stretches[index].range.start, xrefs.facts[index]);
+    let (entry, facts) = (xrefs.patchable.ranges[index].range.start, xrefs.facts[index]);
     let is_own = |reference: &Reference| xrefs.entry_at(reference.source) == Some(entry);
     at_start(xrefs, index).iter().any(|reference| match reference.kind {
         ReferenceKind::Table => is_own(reference),
@@ -92,10 +94,10 @@ fn may_loop_unseen(xrefs: &CrossReferences<'_>, index: usize, parts: &FxHashMap<
 /// Resolvers, and all that they call directly, run before anything can be patched.
 fn run_by_loader(xrefs: &CrossReferences<'_>) -> FxHashSet<usize> {
     let mut found: FxHashSet<usize> =
-        xrefs.anatomy.resolvers.iter().filter_map(|&it| xrefs.index_at(it)).collect();
+        xrefs.patchable.resolvers.iter().filter_map(|&it| xrefs.index_at(it)).collect();
     let mut latest = found.clone();
     while !latest.is_empty() {
-        let mut ranges: Vec<_> = latest.iter().map(|&index| &xrefs.anatomy.stretches[index].range).collect();
+        let mut ranges: Vec<_> = latest.iter().map(|&index| &xrefs.patchable.ranges[index].range).collect();
         ranges.sort_unstable_by_key(|range| range.start);
         let is_from_latest = |reference: &&Reference| {
             let range = ranges.get(ranges.partition_point(|range| range.end <= reference.source));

@@ -10,7 +10,7 @@ mod relocate;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use tallyprof_symbols::{Anatomy, Binary};
+use tallyprof_symbols::{Binary, PatchableCode};
 
 use self::counter::ReturnAddress;
 use self::entries::{PatchedEntries, PatchedEntry};
@@ -85,16 +85,17 @@ pub fn replace_hook_call(out: &mut PlanWriter, call: &HookCall) {
 /// Code that `may_change` itself keeps its calls, so that they still arrive at the entries.
 pub fn patch_entries(
     out: &mut PlanWriter,
-    anatomy: &Anatomy,
+    patchable: &PatchableCode,
     skipped: &FxHashSet<u64>,
     may_change: bool,
 ) -> Vec<SkipReason> {
-    let xrefs = CrossReferences::of(anatomy);
+    let xrefs = CrossReferences::of(patchable);
     let entries = PatchedEntries::choose(&xrefs, skipped);
     let calls = xrefs.references.iter().filter(|it| it.kind == ReferenceKind::Call).count();
     let is_tuned = calls <= MOST_CALLS_TO_TUNE && !may_change;
     out.reserve(entries.chosen.len());
-    let dead_at = |entry: &PatchedEntry| liveness::dead_at(entry.prologue.entry, |at| anatomy.bytes_from(at));
+    let dead_at =
+        |entry: &PatchedEntry| liveness::dead_at(entry.prologue.entry, |at| patchable.bytes_from(at));
     let dead: Vec<_> =
         entries.chosen.par_iter().map(|(_, it)| if is_tuned { dead_at(it) } else { 0 }).collect();
     for ((&index, entry), dead) in entries.chosen.iter().zip(dead) {
@@ -105,10 +106,10 @@ pub fn patch_entries(
         };
         let callee = out.new_callee(address, HOOK_PATCH);
         let start = counter::write(out, address, callee, place, dead);
-        move_entry(out, anatomy, entry, start);
+        move_entry(out, patchable, entry, start);
         for call in entries.direct_calls(&xrefs, address).take_while(|_| is_tuned) {
             let distance = call.next_ip() - 4;
-            out.overwrite_with_distance(distance, anatomy.bytes_from(distance), &[], start);
+            out.overwrite_with_distance(distance, patchable.bytes_from(distance), &[], start);
         }
     }
     entries.left_alone
@@ -117,13 +118,13 @@ pub fn patch_entries(
 /// Finishes the trampoline that begins at `start`, and leads the function there.
 fn move_entry(
     out: &mut PlanWriter,
-    anatomy: &Anatomy,
+    patchable: &PatchableCode,
     PatchedEntry { prologue, springboard }: &PatchedEntry,
     start: u32,
 ) {
-    let copies = relocate::write(out, anatomy, prologue);
+    let copies = relocate::write(out, patchable, prologue);
     let mut lead = |address: u64, opcode: &[u8], offset: u32| {
-        out.overwrite_with_distance(address, anatomy.bytes_from(address), opcode, offset);
+        out.overwrite_with_distance(address, patchable.bytes_from(address), opcode, offset);
     };
     lead(springboard.unwrap_or(prologue.entry), &[JUMP], start);
     prologue.side_entries.iter().for_each(|&side_entry| lead(side_entry, &[JUMP], copies.of(side_entry)));
@@ -133,7 +134,7 @@ fn move_entry(
         .for_each(|jump| lead(jump.next_ip() - 4, &[], copies.of(jump.near_branch64())));
     if let Some(springboard) = *springboard {
         let distance = springboard.wrapping_sub(prologue.entry + SHORT_JUMP_BYTES) as u8;
-        out.overwrite(prologue.entry, anatomy.bytes_from(prologue.entry), &[SHORT_JUMP, distance]);
+        out.overwrite(prologue.entry, patchable.bytes_from(prologue.entry), &[SHORT_JUMP, distance]);
         out.add_springboard(springboard, prologue.entry);
     }
 }

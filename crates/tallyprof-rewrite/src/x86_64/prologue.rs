@@ -28,8 +28,8 @@ pub struct Prologue {
 impl Prologue {
     /// `room` may reach past the function's end only if padding follows.
     pub fn choose(xrefs: &CrossReferences<'_>, index: usize, room: u64) -> Result<Prologue, SkipReason> {
-        let function = &xrefs.anatomy.stretches[index].range;
-        let mut decoder = references::decoder(xrefs.anatomy, function.clone());
+        let function = &xrefs.patchable.ranges[index].range;
+        let mut decoder = references::decoder(xrefs.patchable, function.clone());
         let (instructions, side_entries, redirected) = (Vec::with_capacity(3), Vec::new(), Vec::new());
         let mut prologue = Prologue { entry: function.start, room, instructions, side_entries, redirected };
         let mut wanted_end = (function.start + room).min(function.end);
@@ -49,7 +49,7 @@ impl Prologue {
             (side_entry >= free_from).then_some(()).ok_or(SkipReason::EnteredMidway)?;
             free_from = side_entry + JUMP_BYTES;
         }
-        if expects_flags(references::decoder(xrefs.anatomy, function.clone())) {
+        if expects_flags(references::decoder(xrefs.patchable, function.clone())) {
             Err(SkipReason::NotCalled)
         } else {
             Ok(prologue)

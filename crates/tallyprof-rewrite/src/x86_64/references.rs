@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rayon::prelude::*;
-use tallyprof_symbols::{Anatomy, Start, Stretch};
+use tallyprof_symbols::{CodeRange, PatchableCode, StartKind};
 
 /// Only the start of a function is ever moved, so jumps within the rest of it need not be kept.
 pub const LONGEST_MOVE: u64 = 320;
 const LONGEST_INSTRUCTION: u64 = 15;
-const STRETCHES_PER_TASK: usize = 1024;
+const RANGES_PER_TASK: usize = 1024;
 /// A table of differences between labels is tried against at most this many labels.
 const BASE_LABELS: usize = 4;
 
@@ -39,7 +39,7 @@ impl Reference {
     }
 }
 
-/// What one stretch of code does.
+/// What one range of code does.
 #[derive(Clone, Copy, Default)]
 pub struct CodeFacts {
     pub is_undecodable: bool,
@@ -52,8 +52,8 @@ pub struct CodeFacts {
 }
 
 pub struct CrossReferences<'a> {
-    pub anatomy: &'a Anatomy,
-    /// For each stretch.
+    pub patchable: &'a PatchableCode,
+    /// For each range.
     pub facts: Vec<CodeFacts>,
     /// By target.
     pub references: Vec<Reference>,
@@ -76,8 +76,8 @@ struct JumpTable {
 }
 
 /// Decodes a range of a module's code.
-pub fn decoder(anatomy: &Anatomy, range: Range<u64>) -> Decoder<'_> {
-    let bytes = anatomy.bytes_from(range.start);
+pub fn decoder(patchable: &PatchableCode, range: Range<u64>) -> Decoder<'_> {
+    let bytes = patchable.bytes_from(range.start);
     let bytes = &bytes[..bytes.len().min((range.end - range.start) as usize)];
     Decoder::with_ip(64, bytes, range.start, DecoderOptions::NONE)
 }
@@ -92,12 +92,12 @@ pub fn goes_on(instruction: &Instruction) -> bool {
 }
 
 impl<'a> CrossReferences<'a> {
-    pub fn of(anatomy: &'a Anatomy) -> CrossReferences<'a> {
-        let ends = anatomy.stretches.first().zip(anatomy.stretches.last());
+    pub fn of(patchable: &'a PatchableCode) -> CrossReferences<'a> {
+        let ends = patchable.ranges.first().zip(patchable.ranges.last());
         let code = ends.map_or(0..0, |(first, last)| first.range.start..last.range.end);
-        let mut xrefs = CrossReferences { anatomy, facts: Vec::new(), references: Vec::new(), code };
+        let mut xrefs = CrossReferences { patchable, facts: Vec::new(), references: Vec::new(), code };
         let parts: Vec<_> =
-            anatomy.stretches.par_chunks(STRETCHES_PER_TASK).map(|part| xrefs.scan_all(part)).collect();
+            patchable.ranges.par_chunks(RANGES_PER_TASK).map(|part| xrefs.scan_all(part)).collect();
         let mut tables = Vec::new();
         xrefs.references.reserve(parts.iter().map(|part| part.references.len()).sum::<usize>() * 2);
         for part in parts {
@@ -118,27 +118,27 @@ impl<'a> CrossReferences<'a> {
     }
 
     pub fn index_at(&self, address: u64) -> Option<usize> {
-        let stretches = &self.anatomy.stretches;
-        let index = stretches.partition_point(|stretch| stretch.range.end <= address);
-        stretches.get(index).filter(|stretch| stretch.range.contains(&address)).map(|_| index)
+        let code_ranges = &self.patchable.ranges;
+        let index = code_ranges.partition_point(|code_range| code_range.range.end <= address);
+        code_ranges.get(index).filter(|code_range| code_range.range.contains(&address)).map(|_| index)
     }
 
     pub fn entry_at(&self, address: u64) -> Option<u64> {
-        self.anatomy.stretches[self.index_at(address)?].entry
+        self.patchable.ranges[self.index_at(address)?].entry
     }
 
     pub fn instruction_at(&self, address: u64) -> Instruction {
-        decoder(self.anatomy, address..address + LONGEST_INSTRUCTION).decode()
+        decoder(self.patchable, address..address + LONGEST_INSTRUCTION).decode()
     }
 
-    fn scan_all(&self, stretches: &[Stretch]) -> Findings {
+    fn scan_all(&self, code_ranges: &[CodeRange]) -> Findings {
         let (mut found, mut addresses) = (Findings::default(), Vec::new());
-        found.references.reserve(stretches.len() * 16);
-        for stretch in stretches {
+        found.references.reserve(code_ranges.len() * 16);
+        for code_range in code_ranges {
             addresses.clear();
-            let facts = self.scan(stretch, &mut found.references, &mut addresses);
+            let facts = self.scan(code_range, &mut found.references, &mut addresses);
             if facts.jumps_indirectly {
-                self.list_tables(stretch, &addresses, &mut found.tables);
+                self.list_tables(code_range, &addresses, &mut found.tables);
             }
             found.facts.push(facts);
         }
@@ -148,25 +148,25 @@ impl<'a> CrossReferences<'a> {
     /// `addresses` gets those that the code computes.
     fn scan(
         &self,
-        stretch: &Stretch,
+        code_range: &CodeRange,
         references: &mut Vec<Reference>,
         addresses: &mut Vec<u64>,
     ) -> CodeFacts {
         let mut facts = CodeFacts { is_padding: true, ..CodeFacts::default() };
         let (mut decoder, mut instruction) =
-            (decoder(self.anatomy, stretch.range.clone()), Instruction::new());
+            (decoder(self.patchable, code_range.range.clone()), Instruction::new());
         while decoder.can_decode() {
             decoder.decode_out(&mut instruction);
             if is_filler(&instruction) {
                 continue;
             }
             facts.note(&instruction);
-            let Some((target, kind)) = target_of(&instruction, &stretch.range) else { continue };
+            let Some((target, kind)) = target_of(&instruction, &code_range.range) else { continue };
             if kind == ReferenceKind::Address {
                 addresses.push(target);
             }
             let is_far_inside =
-                stretch.range.contains(&target) && target - stretch.range.start >= LONGEST_MOVE;
+                code_range.range.contains(&target) && target - code_range.range.start >= LONGEST_MOVE;
             if self.code.contains(&target) && !is_far_inside {
                 references.push(Reference { target, source: instruction.ip(), kind });
             }
@@ -174,11 +174,12 @@ impl<'a> CrossReferences<'a> {
         facts
     }
 
-    fn list_tables(&self, stretch: &Stretch, addresses: &[u64], tables: &mut Vec<JumpTable>) {
-        let is_label = |address: &u64| stretch.range.contains(address) && *address != stretch.range.start;
+    fn list_tables(&self, code_range: &CodeRange, addresses: &[u64], tables: &mut Vec<JumpTable>) {
+        let is_label =
+            |address: &u64| code_range.range.contains(address) && *address != code_range.range.start;
         let labels: Vec<_> = addresses.iter().copied().filter(is_label).take(BASE_LABELS).map(Some).collect();
         for &start in addresses {
-            let table = |&label| JumpTable { start, user: stretch.range.start, label };
+            let table = |&label| JumpTable { start, user: code_range.range.start, label };
             tables.extend([None].iter().chain(&labels).map(table));
         }
     }
@@ -187,16 +188,16 @@ impl<'a> CrossReferences<'a> {
     fn read_tables(&mut self, mut tables: Vec<JumpTable>) {
         tables.sort_unstable_by_key(|table| (table.start, table.user, table.label));
         tables.dedup_by_key(|table| (table.start, table.user, table.label));
-        let (anatomy, code) = (self.anatomy, self.code.clone());
+        let (patchable, code) = (self.patchable, self.code.clone());
         for &JumpTable { start, user, label } in &tables {
             let next = tables.get(tables.partition_point(|table| table.start <= start));
             let most = next.map_or(usize::MAX, |next| ((next.start - start) / 4) as usize);
             // Small numbers would all lead to code, if they were added to an address in the code.
             let reach = match (label.is_some() || code.contains(&start), self.index_at(user)) {
-                (true, Some(index)) => anatomy.stretches[index].range.clone(),
+                (true, Some(index)) => patchable.ranges[index].range.clone(),
                 _ => code.start..code.end + 1,
             };
-            let entries = anatomy.bytes_from(start).as_chunks().0.iter().take(most);
+            let entries = patchable.bytes_from(start).as_chunks().0.iter().take(most);
             let targets =
                 entries.map(|&it| label.unwrap_or(start).wrapping_add_signed(i32::from_le_bytes(it).into()));
             let reference = |target| Reference { target, source: user, kind: ReferenceKind::Table };
@@ -208,7 +209,7 @@ impl<'a> CrossReferences<'a> {
     fn may_be_case(&self, address: u64) -> bool {
         self.index_at(address).is_some_and(|index| {
             let CodeFacts { has_frame, jumps_indirectly, uses_red_zone, .. } = self.facts[index];
-            self.anatomy.stretches[index].start == Start::Nameless
+            self.patchable.ranges[index].start == StartKind::Nameless
                 && !has_frame
                 && (jumps_indirectly || uses_red_zone)
         })
@@ -216,8 +217,8 @@ impl<'a> CrossReferences<'a> {
 
     /// A pointer next to one into the middle of a function is in that function's jump table.
     fn add_pointers(&mut self) {
-        let anatomy = self.anatomy;
-        for run in anatomy.pointers.chunk_by(|(slot, _), (next, _)| slot.wrapping_add(8) == *next) {
+        let patchable = self.patchable;
+        for run in patchable.pointers.chunk_by(|(slot, _), (next, _)| slot.wrapping_add(8) == *next) {
             let entered = |&(_, target): &(u64, u64)| self.entry_at(target).filter(|&entry| entry != target);
             let mut users: Vec<u64> = run.iter().filter_map(entered).collect();
             users.sort_unstable();
@@ -230,7 +231,7 @@ impl<'a> CrossReferences<'a> {
                 self.references.push(Reference { target, source: user.unwrap_or(0), kind });
             }
         }
-        let labels = anatomy.labels.iter().map(|&target| Reference {
+        let labels = patchable.labels.iter().map(|&target| Reference {
             target,
             source: 0,
             kind: ReferenceKind::Pointer,

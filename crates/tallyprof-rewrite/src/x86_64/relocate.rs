@@ -1,7 +1,7 @@
 //! Copies a prologue's instructions into a trampoline, so that they mean there what they meant.
 
 use iced_x86::{ConstantOffsets, FlowControl, Instruction, OpKind};
-use tallyprof_symbols::Anatomy;
+use tallyprof_symbols::PatchableCode;
 
 use super::prologue::Prologue;
 use super::{JUMP, references};
@@ -16,10 +16,10 @@ impl Copies {
     }
 }
 
-pub fn write(out: &mut PlanWriter, anatomy: &Anatomy, prologue: &Prologue) -> Copies {
+pub fn write(out: &mut PlanWriter, patchable: &PatchableCode, prologue: &Prologue) -> Copies {
     let (mut copies, mut inner_jumps) = (Copies(Vec::new()), Vec::new());
     for (instruction, offsets) in &prologue.instructions {
-        let bytes = &anatomy.bytes_from(instruction.ip())[..instruction.len()];
+        let bytes = &patchable.bytes_from(instruction.ip())[..instruction.len()];
         copies.0.push((instruction.ip(), out.offset()));
         out.stands_for(instruction.ip(), CodeRole::copy(0));
         if is_call(instruction) {

@@ -1,17 +1,18 @@
 //! Finds the variables that have an address, and reads their types.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, DwAt, Operation, Result, UnitOffset};
 use rustc_hash::FxHashMap;
 
-use super::DebugInfo;
-use super::definition::first_text;
-use super::outline::Entry;
-use super::shape::{Array, Inside, Member, Shape};
+use super::debug_info::DebugInfo;
+use super::definition::{Entries, first_text};
+use super::type_layout::{Array, Member, Parts, TypeLayout};
 use super::unit::Unit;
-use crate::elf::Window;
+use super::unit_index::Entry;
+use crate::elf::SectionReader;
 
 /// References in a damaged file can form a loop.
 const DEEPEST_TYPE: usize = 64;
@@ -19,7 +20,7 @@ const DEEPEST_TYPE: usize = 64;
 const RUST_WRAPPERS: [&str; 5] = ["Atomic", "UnsafeCell<", "Cell<", "MaybeUninit<", "ManuallyDrop<"];
 const CPP_WRAPPED: [&str; 5] = ["_M_i", "_M_elems", "__a_", "__a_value", "__elems_"];
 
-struct Placed {
+struct StaticVariable {
     unit: Arc<Unit>,
     entry: UnitOffset,
     /// The symbol is then the block's, and the variable is one of its fields.
@@ -27,10 +28,10 @@ struct Placed {
 }
 
 #[derive(Default)]
-pub(super) struct Fields {
-    by_address: BTreeMap<u64, Placed>,
+pub(crate) struct Fields {
+    by_address: BTreeMap<u64, StaticVariable>,
     /// By unit and entry.
-    shapes: FxHashMap<(usize, UnitOffset), Arc<Shape>>,
+    layouts: RefCell<FxHashMap<(usize, UnitOffset), Arc<TypeLayout>>>,
 }
 
 fn number(entry: &Entry, attribute: DwAt) -> Option<i64> {
@@ -64,99 +65,102 @@ fn static_address(unit: &Unit, entry: &Entry) -> Option<u64> {
     }
 }
 
-fn place_variables(unit: &Arc<Unit>, by_address: &mut BTreeMap<u64, Placed>) -> Result<()> {
+fn find_variables(unit: &Arc<Unit>, by_address: &mut BTreeMap<u64, StaticVariable>) -> Result<()> {
     let (mut entries, mut entry) = (unit.parsed.entries_raw(None)?, Entry::null());
     let mut common_block = None;
     while !entries.is_empty() {
         let (offset, depth) = (entries.next_offset(), entries.next_depth());
-        let Some(shape) = entries.read_abbreviation()? else { continue };
+        let Some(abbreviation) = entries.read_abbreviation()? else { continue };
         common_block = common_block.filter(|&block| block < depth);
-        if shape.tag() == gimli::DW_TAG_common_block {
+        if abbreviation.tag() == gimli::DW_TAG_common_block {
             common_block = Some(depth);
         }
-        if shape.tag() != gimli::DW_TAG_variable {
-            entries.skip_attributes(shape.attributes())?;
+        if abbreviation.tag() != gimli::DW_TAG_variable {
+            entries.skip_attributes(abbreviation.attributes())?;
             continue;
         }
-        entries.read_attributes(shape.attributes(), &mut entry.attrs)?;
+        entries.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
         if let Some(address) = static_address(unit, &entry) {
-            let placed =
-                Placed { unit: unit.clone(), entry: offset, is_in_common_block: common_block.is_some() };
-            by_address.entry(address).or_insert(placed);
+            let variable = StaticVariable {
+                unit: unit.clone(),
+                entry: offset,
+                is_in_common_block: common_block.is_some(),
+            };
+            by_address.entry(address).or_insert(variable);
         }
     }
     Ok(())
 }
 
-impl DebugInfo {
-    /// The first call reads every unit.
-    pub fn field_at(&self, address: u64) -> Option<String> {
-        let mut fields = self.fields.get_or_init(|| self.read_fields().into()).borrow_mut();
-        let Fields { by_address, shapes } = &mut *fields;
-        let (&start, placed) = by_address.range(..=address).next_back()?;
-        let chain = self.checked(self.chain(&placed.unit, placed.entry))?;
-        let typed = chain.iter().find(|link| link.entry.attr_value(gimli::DW_AT_type).is_some())?;
-        let shape = Types { info: self, shapes }.of(&typed.unit, &typed.entry, 0);
-        let own_name = || first_text(&chain, &[gimli::DW_AT_name]).ok()?;
-        let mut path = placed.is_in_common_block.then(own_name).flatten().unwrap_or_default();
-        shape.name(Some(address - start).filter(|&offset| offset < shape.bytes)?, &mut path);
-        Some(path.trim_start_matches('.').to_owned()).filter(|path| !path.is_empty())
-    }
-
-    fn read_fields(&self) -> Fields {
-        let (mut fields, mut headers) = (Fields::default(), self.units.dwarf.units());
-        while let Some(header) = self.checked(headers.next()).flatten() {
-            if let Some(unit) = self.full_unit(header.offset().0) {
-                self.checked(place_variables(&unit, &mut fields.by_address));
+impl Fields {
+    /// Reads every unit.
+    pub fn read(info: &DebugInfo) -> Fields {
+        let (mut fields, mut headers) = (Fields::default(), info.entries.units.dwarf.units());
+        while let Some(header) = info.checked(headers.next()).flatten() {
+            if let Some(unit) = info.full_unit(header.offset().0) {
+                info.checked(find_variables(&unit, &mut fields.by_address));
             }
         }
         fields
     }
+
+    pub fn at(&self, info: &DebugInfo, address: u64) -> Option<String> {
+        let (&start, variable) = self.by_address.range(..=address).next_back()?;
+        let chain = info.checked(info.entries.chain(&variable.unit, variable.entry))?;
+        let typed = chain.iter().find(|link| link.entry.attr_value(gimli::DW_AT_type).is_some())?;
+        let layouts = &mut *self.layouts.borrow_mut();
+        let layout = TypeReader { entries: &info.entries, layouts }.of(&typed.unit, &typed.entry, 0);
+        let own_name = || first_text(&chain, &[gimli::DW_AT_name]).ok()?;
+        let mut path = variable.is_in_common_block.then(own_name).flatten().unwrap_or_default();
+        layout.name(Some(address - start).filter(|&offset| offset < layout.bytes)?, &mut path);
+        Some(path.trim_start_matches('.').to_owned()).filter(|path| !path.is_empty())
+    }
 }
 
-struct Types<'a> {
-    info: &'a DebugInfo,
-    shapes: &'a mut FxHashMap<(usize, UnitOffset), Arc<Shape>>,
+struct TypeReader<'a> {
+    entries: &'a Entries,
+    layouts: &'a mut FxHashMap<(usize, UnitOffset), Arc<TypeLayout>>,
 }
 
-impl Types<'_> {
-    /// The shape of an entry's type. One that cannot be read, as from a type unit, has no size.
-    fn of(&mut self, unit: &Arc<Unit>, entry: &Entry, depth: usize) -> Arc<Shape> {
-        let reference: Option<AttributeValue<Window>> = entry.attr_value(gimli::DW_AT_type);
-        let found = reference.filter(|_| depth < DEEPEST_TYPE).and_then(|it| self.info.follow(unit, it).ok());
+impl TypeReader<'_> {
+    /// The layout of an entry's type. One that cannot be read, as from a type unit, has no size.
+    fn of(&mut self, unit: &Arc<Unit>, entry: &Entry, depth: usize) -> Arc<TypeLayout> {
+        let reference: Option<AttributeValue<SectionReader>> = entry.attr_value(gimli::DW_AT_type);
+        let found =
+            reference.filter(|_| depth < DEEPEST_TYPE).and_then(|it| self.entries.follow(unit, it).ok());
         let Some((unit, offset)) = found else { return Arc::default() };
         let key = (Arc::as_ptr(&unit) as usize, offset);
-        if !self.shapes.contains_key(&key) {
-            self.shapes.insert(key, Arc::default());
-            let shape = self.read(&unit, offset, depth + 1).unwrap_or_default();
-            self.shapes.insert(key, shape);
+        if !self.layouts.contains_key(&key) {
+            self.layouts.insert(key, Arc::default());
+            let layout = self.read(&unit, offset, depth + 1).unwrap_or_default();
+            self.layouts.insert(key, layout);
         }
-        self.shapes[&key].clone()
+        self.layouts[&key].clone()
     }
 
-    fn read(&mut self, unit: &Arc<Unit>, offset: UnitOffset, depth: usize) -> Result<Arc<Shape>> {
+    fn read(&mut self, unit: &Arc<Unit>, offset: UnitOffset, depth: usize) -> Result<Arc<TypeLayout>> {
         let entry = unit.parsed.entry(offset)?;
         let bytes = number(&entry, gimli::DW_AT_byte_size).map(i64::cast_unsigned);
-        let (bytes, inside) = match entry.tag() {
+        let (bytes, parts) = match entry.tag() {
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
-                (bytes.unwrap_or(0), Inside::Members(self.members(unit, &entry, depth)?))
+                (bytes.unwrap_or(0), Parts::Members(self.members(unit, &entry, depth)?))
             }
             gimli::DW_TAG_array_type => {
                 let array = self.array(unit, &entry, depth)?;
                 let lengths = array.dimensions.iter().map(|&(_, length)| length);
-                (lengths.fold(array.element.bytes, u64::saturating_mul), Inside::Elements(array))
+                (lengths.fold(array.element.bytes, u64::saturating_mul), Parts::Elements(array))
             }
             gimli::DW_TAG_pointer_type
             | gimli::DW_TAG_reference_type
             | gimli::DW_TAG_rvalue_reference_type => {
-                (bytes.unwrap_or(unit.parsed.encoding().address_size.into()), Inside::Nothing)
+                (bytes.unwrap_or(unit.parsed.encoding().address_size.into()), Parts::Nothing)
             }
             _ => match bytes {
-                Some(bytes) => (bytes, Inside::Nothing),
+                Some(bytes) => (bytes, Parts::Nothing),
                 None => return Ok(self.of(unit, &entry, depth)),
             },
         };
-        Ok(Arc::new(Shape { bytes, inside }))
+        Ok(Arc::new(TypeLayout { bytes, parts }))
     }
 
     fn members(&mut self, unit: &Arc<Unit>, holder: &Entry, depth: usize) -> Result<Vec<Member>> {
@@ -182,11 +186,13 @@ impl Types<'_> {
             members.push(Member {
                 offset: offset.cast_unsigned(),
                 name,
-                shape: self.of(unit, &entry, depth),
+                layout: self.of(unit, &entry, depth),
             });
         }
         // An empty base class has a size, and lies on top of a real field.
-        members.retain(|it| !matches!(&it.shape.inside, Inside::Members(inner) if inner.is_empty() && it.name.is_empty()));
+        members.retain(
+            |it| !matches!(&it.layout.parts, Parts::Members(inner) if inner.is_empty() && it.name.is_empty()),
+        );
         Ok(members)
     }
 

@@ -2,8 +2,8 @@
 
 use gimli::{AttributeValue, Result, UnitOffset, UnitRef};
 
-use super::outline::{Entry, code_ranges};
-use crate::elf::Window;
+use super::unit_index::{Entry, code_ranges};
+use crate::elf::SectionReader;
 use crate::range_map::RangeMap;
 
 pub(super) struct InlinedCalls {
@@ -20,7 +20,7 @@ pub(super) struct InlinedCall {
 }
 
 impl InlinedCalls {
-    pub fn read(unit: UnitRef<'_, Window>, function: UnitOffset) -> Result<InlinedCalls> {
+    pub fn read(unit: UnitRef<'_, SectionReader>, function: UnitOffset) -> Result<InlinedCalls> {
         let (mut calls, mut ranges) = (Vec::new(), Vec::new());
         let mut open: Vec<(isize, usize)> = Vec::new();
         // A nested function, such as an OpenMP body, is a physical one with calls of its own.

@@ -4,31 +4,31 @@ use std::num::NonZeroU32;
 
 use gimli::{IncompleteLineProgram, Result};
 
-use crate::elf::{Elf, Window};
+use crate::elf::{Elf, SectionReader};
 use crate::range_map::RangeMap;
 
 /// Sequences of rows, each sorted by address.
 #[derive(Default)]
-pub(super) struct Lines(RangeMap<Vec<Row>>);
+pub(super) struct Lines(RangeMap<Vec<UnwindRow>>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Row {
+pub(super) struct UnwindRow {
     address: u64,
     pub file: u32,
     pub line: Option<NonZeroU32>,
 }
 
 impl Lines {
-    pub fn read(program: Option<IncompleteLineProgram<Window>>, holder: &Elf) -> Result<Lines> {
+    pub fn read(program: Option<IncompleteLineProgram<SectionReader>>, dwarf_file: &Elf) -> Result<Lines> {
         let Some(program) = program else { return Ok(Lines::default()) };
         let mut sequences = Vec::new();
-        let mut sequence: Vec<Row> = Vec::new();
+        let mut sequence: Vec<UnwindRow> = Vec::new();
         let mut rows = program.rows();
         while let Some((_, row)) = rows.next_row()? {
             let address = row.address();
             if row.end_sequence() {
                 let range = sequence.first().map_or(address, |first| first.address)..address;
-                if holder.is_live_code(&range) {
+                if dwarf_file.is_live_code(&range) {
                     sequences.push((range, sequence.clone()));
                 }
                 sequence.clear();
@@ -37,12 +37,12 @@ impl Lines {
             // Of several rows at one address, only the last covers any code.
             sequence.pop_if(|last| last.address == address);
             let line = row.line().and_then(|line| line.try_into().ok());
-            sequence.push(Row { address, file: row.file_index().try_into().unwrap_or(u32::MAX), line });
+            sequence.push(UnwindRow { address, file: row.file_index().try_into().unwrap_or(u32::MAX), line });
         }
         Ok(Lines(RangeMap::new(sequences)))
     }
 
-    pub fn row_at(&self, address: u64) -> Option<Row> {
+    pub fn row_at(&self, address: u64) -> Option<UnwindRow> {
         let (_, rows) = self.0.holding(address).next()?;
         rows[..rows.partition_point(|row| row.address <= address)].last().copied()
     }

@@ -6,15 +6,14 @@ use std::sync::Arc;
 
 use gimli::{DwarfPackage, SectionId};
 
-use super::unit::{Home, Unit};
-use super::{Dwarf, sections};
+use super::unit::{Dwarf, FileKind, Unit, sections};
 use crate::debug_files::DebugFolders;
-use crate::elf::{Elf, Source, Window};
+use crate::elf::{Elf, SectionReader, Source};
 
 pub(super) struct SplitFiles {
     binary: Arc<Elf>,
     folders: DebugFolders,
-    packages: OnceCell<Vec<DwarfPackage<Window>>>,
+    packages: OnceCell<Vec<DwarfPackage<SectionReader>>>,
     /// One sentence is enough when a whole build folder is gone.
     has_complained: Cell<bool>,
 }
@@ -47,15 +46,16 @@ impl SplitFiles {
         unit
     }
 
-    fn packages(&self) -> &[DwarfPackage<Window>] {
+    fn packages(&self) -> &[DwarfPackage<SectionReader>] {
         self.packages.get_or_init(|| {
             let name = Path::new(self.binary.source.path.file_name().unwrap_or_default())
                 .with_added_extension("dwp");
             let read = |path: PathBuf| {
                 let file = Elf::new(self.open(&path)?).ok()?;
-                let window =
-                    |id: SectionId| id.dwo_name().map_or_else(|| file.no_window(), |name| file.window(name));
-                DwarfPackage::load(|id| gimli::Result::Ok(window(id)), file.no_window()).ok()
+                let reader = |id: SectionId| {
+                    id.dwo_name().map_or_else(|| file.empty_reader(), |name| file.reader(name))
+                };
+                DwarfPackage::load(|id| gimli::Result::Ok(reader(id)), file.empty_reader()).ok()
             };
             self.folders.beside(&self.binary, &name).into_iter().filter_map(read).collect()
         })
@@ -81,5 +81,5 @@ fn matching_unit(dwarf: Dwarf, skeleton: &Arc<Unit>) -> Option<Unit> {
         .filter_map(|header| dwarf.unit(header).ok())
         .find(|unit| unit.dwo_id == skeleton.parsed.dwo_id)?;
     parsed.copy_relocated_attributes(&skeleton.parsed);
-    Some(Unit::new(Arc::new(dwarf), parsed, Home::Split { skeleton: skeleton.clone() }))
+    Some(Unit::new(Arc::new(dwarf), parsed, FileKind::Split { skeleton: skeleton.clone() }))
 }

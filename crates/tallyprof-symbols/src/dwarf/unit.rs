@@ -6,17 +6,18 @@ use std::sync::{Arc, Mutex, OnceLock};
 use gimli::{AttributeValue, DebugInfoOffset, Error, Result, UnitOffset, UnitRef};
 use rustc_hash::FxHashMap;
 
-use super::Dwarf;
 use super::inlines::InlinedCalls;
 use super::lines::Lines;
-use super::outline::Outline;
-use crate::elf::{Elf, Window};
+use super::unit_index::UnitIndex;
+use crate::elf::{Elf, SectionReader};
 use crate::error::lock;
 use crate::paths;
 
+pub(super) type Dwarf = gimli::Dwarf<SectionReader>;
+
 /// The file that a unit is in, which decides what its references mean.
 #[derive(Clone)]
-pub(super) enum Home {
+pub(super) enum FileKind {
     Main,
     Supplement,
     /// A `.dwo` or `.dwp` file. The line table stays with the skeleton in the main file.
@@ -27,38 +28,38 @@ pub(super) enum Home {
 
 pub(super) struct Unit {
     pub dwarf: Arc<Dwarf>,
-    pub parsed: gimli::Unit<Window>,
-    pub home: Home,
-    outline: OnceLock<Result<Outline>>,
+    pub parsed: gimli::Unit<SectionReader>,
+    pub file_kind: FileKind,
+    index: OnceLock<Result<UnitIndex>>,
     lines: OnceLock<Result<Lines>>,
     paths: Mutex<FxHashMap<u64, Option<String>>>,
     inlined_calls: Mutex<FxHashMap<UnitOffset, Result<Arc<InlinedCalls>>>>,
 }
 
 impl Unit {
-    pub fn new(dwarf: Arc<Dwarf>, parsed: gimli::Unit<Window>, home: Home) -> Unit {
-        let (outline, lines, paths, inlined_calls) = Default::default();
-        Unit { dwarf, parsed, home, outline, lines, paths, inlined_calls }
+    pub fn new(dwarf: Arc<Dwarf>, parsed: gimli::Unit<SectionReader>, file_kind: FileKind) -> Unit {
+        let (index, lines, paths, inlined_calls) = Default::default();
+        Unit { dwarf, parsed, file_kind, index, lines, paths, inlined_calls }
     }
 
-    pub fn reader(&self) -> UnitRef<'_, Window> {
+    pub fn reader(&self) -> UnitRef<'_, SectionReader> {
         self.parsed.unit_ref(&self.dwarf)
     }
 
     pub fn is_skeleton(&self) -> bool {
-        self.parsed.dwo_id.is_some() && matches!(self.home, Home::Main)
+        self.parsed.dwo_id.is_some() && matches!(self.file_kind, FileKind::Main)
     }
 
-    pub fn text(&self, value: AttributeValue<Window>) -> Result<String> {
+    pub fn text(&self, value: AttributeValue<SectionReader>) -> Result<String> {
         self.reader().attr_string(value)?.text()
     }
 
-    pub fn outline(&self, holder: &Elf) -> Result<&Outline> {
-        self.outline.get_or_init(|| Outline::read(self.reader(), holder)).as_ref().map_err(|error| *error)
+    pub fn index(&self, dwarf_file: &Elf) -> Result<&UnitIndex> {
+        self.index.get_or_init(|| UnitIndex::read(self.reader(), dwarf_file)).as_ref().map_err(|error| *error)
     }
 
-    pub fn lines(&self, holder: &Elf) -> Result<&Lines> {
-        let read = || Lines::read(self.line_owner().parsed.line_program.clone(), holder);
+    pub fn lines(&self, dwarf_file: &Elf) -> Result<&Lines> {
+        let read = || Lines::read(self.line_owner().parsed.line_program.clone(), dwarf_file);
         self.lines.get_or_init(read).as_ref().map_err(|error| *error)
     }
 
@@ -85,7 +86,7 @@ impl Unit {
         let Some(file) = header.file(index).filter(|_| index > 0 || header.version() >= 5) else {
             return Ok(None);
         };
-        let build_folder = self.parsed.comp_dir.as_ref().map(Window::text).transpose()?;
+        let build_folder = self.parsed.comp_dir.as_ref().map(SectionReader::text).transpose()?;
         // Folder 0 repeats the build folder, which may be relative.
         let folder = file.directory(header).filter(|_| file.directory_index() > 0 || build_folder.is_none());
         let folder = folder.map(|folder| self.text(folder)).transpose()?.unwrap_or_default();
@@ -93,8 +94,8 @@ impl Unit {
     }
 
     fn line_owner(&self) -> &Unit {
-        match &self.home {
-            Home::Split { skeleton } => skeleton,
+        match &self.file_kind {
+            FileKind::Split { skeleton } => skeleton,
             _ => self,
         }
     }
@@ -103,21 +104,21 @@ impl Unit {
 /// The units of one file.
 pub(super) struct Units {
     pub dwarf: Arc<Dwarf>,
-    home: Home,
+    file_kind: FileKind,
     parsed: RefCell<FxHashMap<usize, Result<Arc<Unit>>>>,
     /// Where the units end, as far as references have led.
     ends: RefCell<Vec<usize>>,
 }
 
 impl Units {
-    pub fn new(dwarf: Arc<Dwarf>, home: Home) -> Units {
-        Units { dwarf, home, parsed: RefCell::default(), ends: RefCell::default() }
+    pub fn new(dwarf: Arc<Dwarf>, file_kind: FileKind) -> Units {
+        Units { dwarf, file_kind, parsed: RefCell::default(), ends: RefCell::default() }
     }
 
     pub fn starting_at(&self, offset: usize) -> Result<Arc<Unit>> {
         let parse = || {
             let parsed = self.dwarf.unit(self.dwarf.unit_header(DebugInfoOffset(offset))?)?;
-            Ok(Arc::new(Unit::new(self.dwarf.clone(), parsed, self.home.clone())))
+            Ok(Arc::new(Unit::new(self.dwarf.clone(), parsed, self.file_kind.clone())))
         };
         self.parsed.borrow_mut().entry(offset).or_insert_with(parse).clone()
     }
@@ -135,4 +136,14 @@ impl Units {
             offset.to_unit_offset(&unit.parsed.header).ok_or(Error::NoEntryAtGivenOffset(offset.0 as u64))?;
         Ok((unit, entry))
     }
+}
+
+pub(super) fn sections(file: &Elf, name: impl Fn(gimli::SectionId) -> Option<&'static str>) -> Dwarf {
+    let load = |id| {
+        Ok::<_, std::convert::Infallible>(
+            name(id).map_or_else(|| file.empty_reader(), |name| file.reader(name)),
+        )
+    };
+    let Ok(dwarf) = Dwarf::load(load);
+    dwarf
 }

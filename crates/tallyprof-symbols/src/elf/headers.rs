@@ -111,7 +111,7 @@ fn read_class<'a, Class: FileHeader<Endian = Endianness>>(
         kind: header.e_type(endian),
         entry: header.e_entry(endian).into(),
         flags: header.e_flags(endian).0,
-        interpreter: interpreter.map(|bytes| String::from_utf8_lossy(super::until_nul(bytes)).into()),
+        interpreter: interpreter.map(|bytes| String::from_utf8_lossy(until_nul(bytes)).into()),
         build_id,
         segments,
         sections,
@@ -144,8 +144,7 @@ fn read_sections<'a, Class: FileHeader>(
         let name = names.get(raw.sh_name(endian) as usize..).unwrap_or_default();
         let flags = raw.sh_flags(endian);
         Section {
-            name: String::from_utf8_lossy(super::until_nul(&name[..name.len().min(LONGEST_SECTION_NAME)]))
-                .into(),
+            name: String::from_utf8_lossy(until_nul(&name[..name.len().min(LONGEST_SECTION_NAME)])).into(),
             kind: raw.sh_type(endian),
             executable: flags.contains(elf::SHF_EXECINSTR),
             loaded: flags.contains(elf::SHF_ALLOC),
@@ -169,4 +168,8 @@ fn build_id(notes: &[u8], align: u64, endian: Endianness) -> Option<Vec<u8>> {
         .find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID)
         .map(|note| note.desc().to_vec())
         .filter(|id| !id.is_empty())
+}
+
+pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }

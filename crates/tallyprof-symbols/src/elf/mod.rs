@@ -3,9 +3,9 @@
 mod headers;
 mod mapped;
 mod pages;
+mod section_reader;
 mod source;
 mod tables;
-mod window;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,11 +16,12 @@ use object::{Endianness, elf};
 
 use crate::error::Error;
 use crate::range_map::RangeMap;
+pub(crate) use headers::until_nul;
 use headers::{Class32, Class64, Headers, Section, Segment};
 use pages::{Codec, Extent, Pages};
+pub(crate) use section_reader::SectionReader;
 pub(crate) use source::Source;
 pub(crate) use tables::{Relocation, Symbol, SymbolTable};
-pub(crate) use window::Window;
 
 pub(crate) struct Elf {
     pub source: Arc<Source>,
@@ -94,8 +95,8 @@ impl Elf {
     }
 
     /// What is loaded from `address` to the end of its segment.
-    pub fn window_from(&self, address: u64) -> Option<Window> {
-        Some(Window::new(Pages::plain(self.extent_from(address)?)?, self.endian()))
+    pub fn reader_from(&self, address: u64) -> Option<SectionReader> {
+        Some(SectionReader::new(Pages::plain(self.extent_from(address)?)?, self.endian()))
     }
 
     pub fn has_dwarf(&self) -> bool {
@@ -103,7 +104,7 @@ impl Elf {
     }
 
     /// The content of a section, inflated if need be; empty if there is none.
-    pub fn window(&self, name: &str) -> Window {
+    pub fn reader(&self, name: &str) -> SectionReader {
         let section = self.section(name).or_else(|| self.section(&name.replacen(".debug", ".zdebug", 1)));
         let pages = section.and_then(|section| {
             let pages = self.pages(section);
@@ -112,11 +113,11 @@ impl Elf {
             }
             pages
         });
-        Window::new(pages.unwrap_or_default(), self.endian())
+        SectionReader::new(pages.unwrap_or_default(), self.endian())
     }
 
-    pub fn no_window(&self) -> Window {
-        Window::new(Pages::default(), self.endian())
+    pub fn empty_reader(&self) -> SectionReader {
+        SectionReader::new(Pages::default(), self.endian())
     }
 
     fn pages(&self, section: &Section) -> Option<Pages> {
@@ -162,10 +163,6 @@ impl Elf {
         let offset = segment.offset.checked_add(skipped)?;
         Some(Extent { source: self.source.clone(), offset, size: segment.size - skipped })
     }
-}
-
-pub(crate) fn until_nul(bytes: &[u8]) -> &[u8] {
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

@@ -17,7 +17,7 @@ pub(super) enum Codec {
     Zstd,
 }
 
-/// A stretch of a file. Reading consumes it.
+/// A range of a file. Reading consumes it.
 pub(super) struct Extent {
     pub source: Arc<Source>,
     pub offset: u64,
@@ -39,18 +39,18 @@ impl Read for Extent {
 pub(super) struct Pages {
     pub size: usize,
     pages: Box<[OnceLock<Box<[u8]>>]>,
-    supply: Supply,
+    supply: PageSource,
 }
 
 #[derive(Default)]
-enum Supply {
+enum PageSource {
     #[default]
     Nothing,
     Plain(Extent),
-    Compressed(Mutex<Inflation>),
+    Compressed(Mutex<Decompression>),
 }
 
-struct Inflation {
+struct Decompression {
     /// Gone after a failure, since what it gave next would land at the wrong offset.
     decoder: Option<Box<dyn Read + Send>>,
     pages_done: usize,
@@ -59,7 +59,7 @@ struct Inflation {
 impl Pages {
     pub fn plain(extent: Extent) -> Option<Pages> {
         extent.source.holds(extent.offset, extent.size).then_some(())?;
-        Pages::new(extent.size, Supply::Plain(extent))
+        Pages::new(extent.size, PageSource::Plain(extent))
     }
 
     pub fn compressed(extent: Extent, codec: Codec, size: u64) -> Option<Pages> {
@@ -71,10 +71,13 @@ impl Pages {
             Codec::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(input)),
             Codec::Zstd => Box::new(ZstdFrames { input, frame: ruzstd::decoding::FrameDecoder::new() }),
         };
-        Pages::new(size, Supply::Compressed(Mutex::new(Inflation { decoder: Some(decoder), pages_done: 0 })))
+        Pages::new(
+            size,
+            PageSource::Compressed(Mutex::new(Decompression { decoder: Some(decoder), pages_done: 0 })),
+        )
     }
 
-    fn new(size: u64, supply: Supply) -> Option<Pages> {
+    fn new(size: u64, supply: PageSource) -> Option<Pages> {
         let size = usize::try_from(size).ok()?;
         Some(Pages { size, pages: (0..size.div_ceil(PAGE)).map(|_| OnceLock::new()).collect(), supply })
     }
@@ -92,17 +95,17 @@ impl Pages {
     #[cold]
     fn load(&self, index: usize) -> Option<&[u8]> {
         match &self.supply {
-            Supply::Nothing => {}
-            Supply::Plain(Extent { source, offset, .. }) => {
+            PageSource::Nothing => {}
+            PageSource::Plain(Extent { source, offset, .. }) => {
                 let bytes = source.read(offset + (index * PAGE) as u64, self.page_size(index) as u64)?;
                 self.pages[index].get_or_init(|| bytes.into());
             }
-            Supply::Compressed(inflation) => self.inflate_through(index, &mut lock(inflation))?,
+            PageSource::Compressed(inflation) => self.inflate_through(index, &mut lock(inflation))?,
         }
         self.pages[index].get().map(|page| &**page)
     }
 
-    fn inflate_through(&self, index: usize, inflation: &mut Inflation) -> Option<()> {
+    fn inflate_through(&self, index: usize, inflation: &mut Decompression) -> Option<()> {
         let mut decoder = inflation.decoder.take()?;
         while inflation.pages_done <= index {
             let mut bytes = vec![0; self.page_size(inflation.pages_done)];

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Label, Labels, Piece};
+use super::labels::{Label, Labels, SymbolRange};
 
 /// A part whose function is in doubt stays by itself, under its own name.
-pub(super) fn join_to_functions(labels: &Labels, pieces: &mut [(Range<u64>, Piece)]) {
+pub(super) fn join_to_functions(labels: &Labels, pieces: &mut [(Range<u64>, SymbolRange)]) {
     let mut parts = Vec::new();
     let mut candidates: FxHashMap<&[u8], Vec<&Label>> = FxHashMap::default();
     for (_, piece) in pieces {

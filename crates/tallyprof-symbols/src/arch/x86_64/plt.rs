@@ -17,7 +17,7 @@ pub(crate) struct Plt(RangeMap<Stub>);
 
 #[derive(Default)]
 pub(crate) struct Stub {
-    pub target: Option<Target>,
+    pub target: Option<SlotTarget>,
     /// `None` for code of an unknown shape.
     pushes: Option<Pushes>,
 }
@@ -32,7 +32,7 @@ struct Pushes {
 
 /// What the loader puts into a slot of the global offset table.
 #[derive(Clone, Copy)]
-pub(crate) enum Target {
+pub(crate) enum SlotTarget {
     /// The dynamic symbol of this index.
     Symbol(usize),
     /// The choice of the resolver at this address.
@@ -80,28 +80,33 @@ impl Plt {
     }
 
     /// How many words lie on top of the return address at `address`.
-    pub(super) fn words_pushed(&self, address: u64) -> Option<u8> {
+    pub fn words_pushed(&self, address: u64) -> Option<u8> {
         let (range, stub) = self.stub_at(address)?;
         let pushes = stub.pushes?;
         Some(pushes.on_entry + u8::from(address - range.start >= pushes.one_more_from))
     }
 }
 
-pub(crate) fn slot_targets(binary: &Elf) -> FxHashMap<u64, Target> {
+pub(crate) fn slot_targets(binary: &Elf) -> FxHashMap<u64, SlotTarget> {
     let relocations = binary.relocations(&[".rela.plt", ".rela.dyn", ".rela.iplt"]);
     relocations.iter().filter_map(|relocation| Some((relocation.slot, target(relocation)?))).collect()
 }
 
-fn target(relocation: &Relocation) -> Option<Target> {
+fn target(relocation: &Relocation) -> Option<SlotTarget> {
     match relocation.kind {
-        elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => Some(Target::Symbol(relocation.symbol)),
-        elf::R_X86_64_IRELATIVE => Some(Target::Indirect(relocation.addend.cast_unsigned())),
+        elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => Some(SlotTarget::Symbol(relocation.symbol)),
+        elf::R_X86_64_IRELATIVE => Some(SlotTarget::Indirect(relocation.addend.cast_unsigned())),
         _ => None,
     }
 }
 
 /// The size and meaning of the stub at the start of `code`.
-fn decode(code: &[u8], address: u64, slots: &FxHashMap<u64, Target>, lazy: &[Relocation]) -> (usize, Stub) {
+fn decode(
+    code: &[u8],
+    address: u64,
+    slots: &FxHashMap<u64, SlotTarget>,
+    lazy: &[Relocation],
+) -> (usize, Stub) {
     let body = code.strip_prefix(ENDBR64).unwrap_or(code);
     let body = body.strip_prefix(BND_PREFIX).unwrap_or(body);
     let prefixes = (code.len() - body.len()) as u64;

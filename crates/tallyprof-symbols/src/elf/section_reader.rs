@@ -8,25 +8,25 @@ use gimli::{Error, Reader, ReaderOffsetId, Result, RunTimeEndian};
 
 use super::pages::Pages;
 
-/// A stretch of a section.
+/// A range of a section.
 #[derive(Clone)]
-pub(crate) struct Window {
+pub(crate) struct SectionReader {
     pages: Arc<Pages>,
     start: usize,
     end: usize,
     endian: RunTimeEndian,
 }
 
-impl Window {
-    pub(super) fn new(pages: Pages, endian: RunTimeEndian) -> Window {
-        Window { start: 0, end: pages.size, pages: Arc::new(pages), endian }
+impl SectionReader {
+    pub(super) fn new(pages: Pages, endian: RunTimeEndian) -> SectionReader {
+        SectionReader { start: 0, end: pages.size, pages: Arc::new(pages), endian }
     }
 
     pub fn text(&self) -> Result<String> {
         self.to_string_lossy().map(Cow::into_owned)
     }
 
-    /// The bytes from `offset` that are both in the window and in one page: at least one.
+    /// The bytes from `offset` that are both in its range and in one page: at least one.
     #[inline]
     fn run_at(&self, offset: usize) -> Result<&[u8]> {
         self.require(offset - self.start + 1)?;
@@ -40,13 +40,13 @@ impl Window {
     }
 }
 
-impl fmt::Debug for Window {
+impl fmt::Debug for SectionReader {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Window({:#x}..{:#x})", self.start, self.end)
+        write!(formatter, "SectionReader({:#x}..{:#x})", self.start, self.end)
     }
 }
 
-impl Reader for Window {
+impl Reader for SectionReader {
     type Endian = RunTimeEndian;
     type Offset = usize;
 

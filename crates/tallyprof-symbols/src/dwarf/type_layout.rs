@@ -4,13 +4,13 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 #[derive(Default)]
-pub(super) struct Shape {
+pub(super) struct TypeLayout {
     pub bytes: u64,
-    pub inside: Inside,
+    pub parts: Parts,
 }
 
 #[derive(Default)]
-pub(super) enum Inside {
+pub(super) enum Parts {
     #[default]
     Nothing,
     Members(Vec<Member>),
@@ -21,25 +21,25 @@ pub(super) struct Member {
     pub offset: u64,
     /// Empty for a base class, an anonymous union, or the inside of a library's wrapper.
     pub name: String,
-    pub shape: Arc<Shape>,
+    pub layout: Arc<TypeLayout>,
 }
 
 pub(super) struct Array {
-    pub element: Arc<Shape>,
+    pub element: Arc<TypeLayout>,
     /// The first index and the length of each, as the source lists them.
     pub dimensions: Vec<(i64, u64)>,
     /// Fortran's arrays vary fastest in their first index.
     pub is_fortran: bool,
 }
 
-impl Shape {
+impl TypeLayout {
     /// Appends the path to the innermost field at `offset`, such as `.rows[3].key`.
     pub fn name(&self, offset: u64, path: &mut String) {
-        match &self.inside {
-            Inside::Nothing => {}
-            Inside::Members(members) => {
+        match &self.parts {
+            Parts::Nothing => {}
+            Parts::Members(members) => {
                 let holds =
-                    |it: &&Member| offset.checked_sub(it.offset).is_some_and(|rest| rest < it.shape.bytes);
+                    |it: &&Member| offset.checked_sub(it.offset).is_some_and(|rest| rest < it.layout.bytes);
                 // Bit fields overlap by their types, so the one that starts last is the one meant.
                 let Some(member) = members.iter().rev().filter(holds).max_by_key(|it| it.offset) else {
                     return;
@@ -47,9 +47,9 @@ impl Shape {
                 if !member.name.is_empty() {
                     let _ = write!(path, ".{}", member.name);
                 }
-                member.shape.name(offset - member.offset, path);
+                member.layout.name(offset - member.offset, path);
             }
-            Inside::Elements(array) => {
+            Parts::Elements(array) => {
                 let Some(index) = offset.checked_div(array.element.bytes) else { return };
                 *path += &array.subscripts(index);
                 array.element.name(offset % array.element.bytes, path);

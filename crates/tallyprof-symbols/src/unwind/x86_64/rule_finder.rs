@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use gimli::{CfaRule, RegisterRule, X86_64};
-use object::elf;
-
-use super::{ENDBR64, Rule, look_ahead};
-use crate::layout::Layout;
-use crate::unwind::FrameTables;
+use super::{Rule, look_ahead};
+use crate::arch::x86_64::ENDBR64;
+use crate::layout::CodeLayout;
 
 const ENTRY_CODE_NAMES: [&str; 3] = ["_start", "_dl_start_user", "__start_context"];
 
@@ -23,7 +20,7 @@ const SIGNAL_RETURNS: [&[u8]; 2] =
 const SYSCALL_BYTES: usize = 2;
 
 /// `is_return` tells that `address` is one less than a return address.
-pub(crate) fn find_rule(layout: &Layout, address: u64, is_return: bool) -> Rule {
+pub(crate) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> Rule {
     if !layout.binary.is_x86_64() {
         return Rule::Stuck;
     }
@@ -43,26 +40,7 @@ pub(crate) fn find_rule(layout: &Layout, address: u64, is_return: bool) -> Rule 
     .unwrap_or(Rule::Stuck)
 }
 
-/// Tells most cold parts from functions in stripped code: they start in the midst of a frame.
-pub(crate) fn starts_like_a_function(frames: &FrameTables, start: u64) -> bool {
-    let has_no_caller =
-        || frames.ask_at(start, |rules| rules.register(X86_64::RA) == Some(RegisterRule::Undefined));
-    is_as_after_a_call(frames, start) == Some(true) || has_no_caller() == Some(true)
-}
-
-/// Whether the return address is on top of the stack. `None` where no table says.
-pub(crate) fn is_as_after_a_call(frames: &FrameTables, address: u64) -> Option<bool> {
-    frames.ask_at(address, |rules| {
-        *rules.cfa() == CfaRule::RegisterAndOffset { register: X86_64::RSP, offset: 8 }
-            && rules.register(X86_64::RA) == Some(RegisterRule::Offset(-8))
-    })
-}
-
-pub(crate) fn is_program_start(layout: &Layout, address: u64) -> bool {
-    address == layout.binary.headers.entry && is_started_by_kernel(layout)
-}
-
-fn is_start_context(layout: &Layout, extent: Range<u64>) -> bool {
+fn is_start_context(layout: &CodeLayout, extent: Range<u64>) -> bool {
     extent.end - extent.start <= LONGEST_ENTRY_CODE
         && layout
             .binary
@@ -70,14 +48,14 @@ fn is_start_context(layout: &Layout, extent: Range<u64>) -> bool {
             .is_some_and(|code| code.strip_prefix(ENDBR64).unwrap_or(&code).starts_with(START_CONTEXT))
 }
 
-fn rule_without_table(layout: &Layout, address: u64, is_return: bool) -> Option<Rule> {
+fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Option<Rule> {
     if let Some(plt) = layout.plt_holding(address) {
         return plt.words_pushed(address).filter(|_| !is_return).map(Rule::after_pushing);
     }
     let symbol = layout.symbols().piece_at(address);
     let is_entry_code = |start| {
         layout.symbols().name(start).is_some_and(|name| ENTRY_CODE_NAMES.contains(&&*name))
-            || is_program_start(layout, start)
+            || layout.is_program_start(start)
     };
     if symbol
         .as_ref()
@@ -99,7 +77,7 @@ fn rule_without_table(layout: &Layout, address: u64, is_return: bool) -> Option<
 }
 
 /// Whether `code` starts so many bytes before `address`.
-fn follows(layout: &Layout, address: u64, distance: u64, code: &[u8]) -> bool {
+fn follows(layout: &CodeLayout, address: u64, distance: u64, code: &[u8]) -> bool {
     layout
         .binary
         .bytes_at(address.wrapping_sub(distance), code.len() as u64)
@@ -107,7 +85,7 @@ fn follows(layout: &Layout, address: u64, distance: u64, code: &[u8]) -> bool {
 }
 
 /// While the kernel is at work, the program counter is past the end of that code, and of its table.
-fn is_signal_return(layout: &Layout, pc: u64, is_return: bool) -> bool {
+fn is_signal_return(layout: &CodeLayout, pc: u64, is_return: bool) -> bool {
     SIGNAL_RETURNS.iter().any(|code| {
         let places = [0, code.len() - SYSCALL_BYTES, code.len()];
         places[..if is_return { 1 } else { places.len() }]
@@ -118,7 +96,7 @@ fn is_signal_return(layout: &Layout, pc: u64, is_return: bool) -> bool {
 
 /// glibc ends the table of `clone` and `clone3` before the system call, after which two threads run
 /// `test %rax, %rax`, `jl` to the error and `jz` to the new thread's start.
-fn is_after_clone(layout: &Layout, address: u64) -> bool {
+fn is_after_clone(layout: &CodeLayout, address: u64) -> bool {
     let has_call_before =
         |distance: u64| match layout.binary.bytes_at(address.wrapping_sub(distance), 12).as_deref() {
             Some([0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, _, 0x74, ..]) => distance <= 7,
@@ -128,18 +106,11 @@ fn is_after_clone(layout: &Layout, address: u64) -> bool {
     [2, 5, 7, 11].into_iter().any(has_call_before)
 }
 
-fn is_nameless_entry_code(layout: &Layout, address: u64) -> bool {
+fn is_nameless_entry_code(layout: &CodeLayout, address: u64) -> bool {
     let entry = layout.binary.headers.entry;
     let end =
         layout.frames().next_start(entry).unwrap_or(u64::MAX).min(entry.saturating_add(LONGEST_ENTRY_CODE));
     (entry..end).contains(&address)
         && layout.frames().extent_at(entry).is_none()
-        && is_started_by_kernel(layout)
-}
-
-/// A library's entry point means nothing: linkers have set it to the start of its code.
-fn is_started_by_kernel(layout: &Layout) -> bool {
-    let headers = &layout.binary.headers;
-    let is_loader = || layout.dynamic_symbols().defines_any(&["_r_debug", "_dl_debug_state"]);
-    headers.kind == elf::ET_EXEC || headers.interpreter.is_some() || is_loader()
+        && layout.is_program_start(entry)
 }

@@ -4,9 +4,10 @@
 
 use gimli::{CfaRule, RegisterRule};
 
-use super::expression::Machine;
+use super::expression::ExpressionInputs;
 use super::registers::{COUNT, PRESERVED, RAX, RBP, RIP, RSP, Registers};
-use crate::unwind::{POPPED_REACH, Row, StackCopy, Step};
+use crate::frame_tables::UnwindRow;
+use crate::unwind::step::{POPPED_REACH, StackCopy, Step};
 
 /// For each register in DWARF's order, the word of a `ucontext_t` that holds it.
 const CONTEXT_WORDS: [i64; COUNT] = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21];
@@ -41,14 +42,14 @@ pub struct FrameLayout {
 }
 
 pub(crate) struct GeneralRule {
-    cfa: Recovery,
-    registers: [Recovery; COUNT],
+    cfa: ValueRule,
+    registers: [ValueRule; COUNT],
     is_signal_frame: bool,
 }
 
 /// Where a value of the caller's is.
 #[derive(PartialEq)]
-pub(super) enum Recovery {
+pub(super) enum ValueRule {
     Unknown,
     RegisterPlus(usize, i64),
     CfaPlus(i64),
@@ -65,23 +66,23 @@ impl Rule {
     }
 
     /// For a frame whose return address is just below `cfa`.
-    pub(super) fn of_frame(cfa: Recovery, preserved: impl Fn(usize) -> Recovery) -> Rule {
+    pub(super) fn of_frame(cfa: ValueRule, preserved: impl Fn(usize) -> ValueRule) -> Rule {
         let registers = std::array::from_fn(|register| match register {
-            RIP => Recovery::AtCfaPlus(-8),
-            RSP => Recovery::CfaPlus(0),
+            RIP => ValueRule::AtCfaPlus(-8),
+            RSP => ValueRule::CfaPlus(0),
             _ if PRESERVED.contains(&register) => preserved(register),
-            _ => Recovery::Unknown,
+            _ => ValueRule::Unknown,
         });
         GeneralRule { cfa, registers, is_signal_frame: false }.into()
     }
 
     /// For the code that a signal handler returns to, which has the kernel's context on top of the stack.
     pub(super) fn signal_return() -> Rule {
-        let registers = CONTEXT_WORDS.map(|word| Recovery::AtCfaPlus(8 * word));
-        GeneralRule { cfa: Recovery::RegisterPlus(RSP, 0), registers, is_signal_frame: true }.into()
+        let registers = CONTEXT_WORDS.map(|word| ValueRule::AtCfaPlus(8 * word));
+        GeneralRule { cfa: ValueRule::RegisterPlus(RSP, 0), registers, is_signal_frame: true }.into()
     }
 
-    pub(super) fn from_row(row: &Row<'_>) -> Option<Rule> {
+    pub(super) fn from_row(row: &UnwindRow<'_>) -> Option<Rule> {
         let rule_of = |register: usize| row.rules.register(gimli::Register(register as u16));
         if usize::from(row.return_address.0) != RIP {
             return None;
@@ -91,12 +92,12 @@ impl Rule {
         }
         let cfa = match row.rules.cfa() {
             CfaRule::RegisterAndOffset { register, offset } => {
-                Recovery::RegisterPlus(register.0.into(), *offset)
+                ValueRule::RegisterPlus(register.0.into(), *offset)
             }
-            CfaRule::Expression(code) => Recovery::Expression(row.expression(code)?),
+            CfaRule::Expression(code) => ValueRule::Expression(row.expression(code)?),
         };
         let registers = std::array::from_fn(|register| {
-            Recovery::new(register, rule_of(register), row).unwrap_or(Recovery::Unknown)
+            ValueRule::new(register, rule_of(register), row).unwrap_or(ValueRule::Unknown)
         });
         Some(GeneralRule { cfa, registers, is_signal_frame: row.is_signal_frame }.into())
     }
@@ -133,32 +134,32 @@ impl From<GeneralRule> for Rule {
     }
 }
 
-impl Recovery {
-    fn new(register: usize, rule: Option<RegisterRule<usize>>, row: &Row<'_>) -> Option<Recovery> {
+impl ValueRule {
+    fn new(register: usize, rule: Option<RegisterRule<usize>>, row: &UnwindRow<'_>) -> Option<ValueRule> {
         Some(match rule {
-            None if register == RSP => Recovery::CfaPlus(0),
-            None if PRESERVED.contains(&register) => Recovery::RegisterPlus(register, 0),
-            Some(RegisterRule::SameValue) if register != RIP => Recovery::RegisterPlus(register, 0),
-            Some(RegisterRule::Register(other)) => Recovery::RegisterPlus(other.0.into(), 0),
-            Some(RegisterRule::Offset(offset)) => Recovery::AtCfaPlus(offset),
-            Some(RegisterRule::ValOffset(offset)) => Recovery::CfaPlus(offset),
-            Some(RegisterRule::Expression(code)) => Recovery::AtExpression(row.expression(&code)?),
-            Some(RegisterRule::ValExpression(code)) => Recovery::Expression(row.expression(&code)?),
+            None if register == RSP => ValueRule::CfaPlus(0),
+            None if PRESERVED.contains(&register) => ValueRule::RegisterPlus(register, 0),
+            Some(RegisterRule::SameValue) if register != RIP => ValueRule::RegisterPlus(register, 0),
+            Some(RegisterRule::Register(other)) => ValueRule::RegisterPlus(other.0.into(), 0),
+            Some(RegisterRule::Offset(offset)) => ValueRule::AtCfaPlus(offset),
+            Some(RegisterRule::ValOffset(offset)) => ValueRule::CfaPlus(offset),
+            Some(RegisterRule::Expression(code)) => ValueRule::AtExpression(row.expression(&code)?),
+            Some(RegisterRule::ValExpression(code)) => ValueRule::Expression(row.expression(&code)?),
             _ => return None,
         })
     }
 
-    fn value(&self, register: usize, cfa: Option<u64>, machine: &Machine<'_>) -> Option<u64> {
+    fn value(&self, register: usize, cfa: Option<u64>, machine: &ExpressionInputs<'_>) -> Option<u64> {
         let from_slot = |slot| saved_value(register, slot, machine.registers, machine.stack);
         match self {
-            Recovery::Unknown => None,
-            Recovery::RegisterPlus(other, offset) => {
+            ValueRule::Unknown => None,
+            ValueRule::RegisterPlus(other, offset) => {
                 machine.registers.get(*other)?.checked_add_signed(*offset)
             }
-            Recovery::CfaPlus(offset) => cfa?.checked_add_signed(*offset),
-            Recovery::AtCfaPlus(offset) => from_slot(cfa?.checked_add_signed(*offset)?),
-            Recovery::Expression(code) => machine.evaluate(code, cfa),
-            Recovery::AtExpression(code) => from_slot(machine.evaluate(code, cfa)?),
+            ValueRule::CfaPlus(offset) => cfa?.checked_add_signed(*offset),
+            ValueRule::AtCfaPlus(offset) => from_slot(cfa?.checked_add_signed(*offset)?),
+            ValueRule::Expression(code) => machine.evaluate(code, cfa),
+            ValueRule::AtExpression(code) => from_slot(machine.evaluate(code, cfa)?),
         }
     }
 }
@@ -195,15 +196,17 @@ impl PlainRule {
 
 impl GeneralRule {
     fn as_plain(&self) -> Option<PlainRule> {
-        let Recovery::RegisterPlus(cfa_register, cfa_offset) = self.cfa else { return None };
+        let ValueRule::RegisterPlus(cfa_register, cfa_offset) = self.cfa else { return None };
         let mut slots = [0; PRESERVED.len()];
         for (register, recovery) in self.registers.iter().enumerate() {
             match (PRESERVED.iter().position(|&preserved| preserved == register), recovery) {
-                (Some(index), &Recovery::AtCfaPlus(offset @ ..0)) => slots[index] = offset.try_into().ok()?,
-                (Some(_), &Recovery::RegisterPlus(other, 0)) if other == register => {}
-                (None, Recovery::AtCfaPlus(-8)) if register == RIP => {}
-                (None, Recovery::CfaPlus(0)) if register == RSP => {}
-                (None, Recovery::Unknown) if register != RIP && register != RSP => {}
+                (Some(index), &ValueRule::AtCfaPlus(offset @ ..0)) => {
+                    slots[index] = offset.try_into().ok()?
+                }
+                (Some(_), &ValueRule::RegisterPlus(other, 0)) if other == register => {}
+                (None, ValueRule::AtCfaPlus(-8)) if register == RIP => {}
+                (None, ValueRule::CfaPlus(0)) if register == RSP => {}
+                (None, ValueRule::Unknown) if register != RIP && register != RSP => {}
                 _ => return None,
             }
         }
@@ -212,14 +215,14 @@ impl GeneralRule {
     }
 
     fn apply(&self, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Option<Step> {
-        let machine = Machine { registers, stack, bias };
+        let machine = ExpressionInputs { registers, stack, bias };
         let cfa = self.cfa.value(RSP, None, &machine)?;
         let slots_are_stale = self.has_popped_frame_pointer(cfa, &machine);
         let mut caller = registers.clone();
         for (register, recovery) in self.registers.iter().enumerate() {
             if !(slots_are_stale
                 && PRESERVED.contains(&register)
-                && matches!(recovery, Recovery::AtExpression(_)))
+                && matches!(recovery, ValueRule::AtExpression(_)))
             {
                 caller.set(register, recovery.value(register, Some(cfa), &machine));
             }
@@ -228,7 +231,7 @@ impl GeneralRule {
         if pc == 0 && !self.is_signal_frame {
             return Some(Step::Outermost);
         }
-        let may_stay = self.is_signal_frame || matches!(self.registers[RIP], Recovery::RegisterPlus(..));
+        let may_stay = self.is_signal_frame || matches!(self.registers[RIP], ValueRule::RegisterPlus(..));
         if sp <= registers.sp() && !(may_stay && (pc, sp) != (registers.pc(), registers.sp())) {
             return None;
         }
@@ -238,11 +241,11 @@ impl GeneralRule {
 
     /// A function that gcc realigns finds its slots through rbp, and its rules go on saying so after
     /// rbp is popped. Following them then would give the registers of the caller's caller.
-    fn has_popped_frame_pointer(&self, cfa: u64, machine: &Machine<'_>) -> bool {
-        let Recovery::AtExpression(code) = &self.registers[RBP] else { return false };
+    fn has_popped_frame_pointer(&self, cfa: u64, machine: &ExpressionInputs<'_>) -> bool {
+        let ValueRule::AtExpression(code) = &self.registers[RBP] else { return false };
         let frame = machine.registers.sp()..cfa;
         !self.is_signal_frame
-            && matches!(self.cfa, Recovery::RegisterPlus(..))
+            && matches!(self.cfa, ValueRule::RegisterPlus(..))
             && machine.evaluate(code, Some(cfa)).is_some_and(|slot| !frame.contains(&slot))
     }
 }

@@ -9,9 +9,9 @@ use iced_x86::{
 use rustc_hash::FxHashMap;
 
 use super::registers::{PRESERVED, RBP, RIP, RSP};
-use super::rule::{Recovery, Rule};
-use super::rule_finder::is_as_after_a_call;
-use crate::layout::Layout;
+use super::rule::{Rule, ValueRule};
+use crate::arch::x86_64::is_as_after_a_call;
+use crate::layout::CodeLayout;
 
 const MOST_INSTRUCTIONS: usize = 4096;
 const LONGEST_INSTRUCTION: usize = 15;
@@ -41,7 +41,7 @@ struct Path {
 }
 
 /// `is_return` tells that `pc` follows a call.
-pub(super) fn rule(layout: &Layout, pc: u64, is_return: bool) -> Option<Rule> {
+pub(super) fn rule(layout: &CodeLayout, pc: u64, is_return: bool) -> Option<Rule> {
     let registers = std::array::from_fn(|register| Value::Is((register, 0)));
     let mut paths =
         VecDeque::from([Path { pc, registers, stores: Vec::new(), call: is_return.then_some((RSP, 0)) }]);
@@ -73,7 +73,7 @@ pub(super) fn rule(layout: &Layout, pc: u64, is_return: bool) -> Option<Rule> {
 }
 
 /// `code` is what was read last, with its address.
-fn decode(layout: &Layout, pc: u64, code: &mut (u64, Vec<u8>)) -> Option<Instruction> {
+fn decode(layout: &CodeLayout, pc: u64, code: &mut (u64, Vec<u8>)) -> Option<Instruction> {
     let end = layout.binary.code_around(pc)?.end;
     let rest =
         |(start, bytes): &(u64, Vec<u8>)| bytes.len().checked_sub(pc.checked_sub(*start)?.try_into().ok()?);
@@ -202,11 +202,11 @@ impl Path {
         // it is another function.
         let is_aligned = self.call.is_none_or(|(other, sp)| other != base || cfa.wrapping_sub(sp) % 16 == 0);
         let recovery = |register: usize| match self.registers[register] {
-            Value::Is((other, offset)) => Recovery::RegisterPlus(other, offset),
-            Value::At((other, offset)) if other == base => Recovery::AtCfaPlus(offset.wrapping_sub(cfa)),
-            _ => Recovery::Unknown,
+            Value::Is((other, offset)) => ValueRule::RegisterPlus(other, offset),
+            Value::At((other, offset)) if other == base => ValueRule::AtCfaPlus(offset.wrapping_sub(cfa)),
+            _ => ValueRule::Unknown,
         };
         (is_aligned && self.load(self.registers[RSP]) == Value::At((base, top)))
-            .then(|| Rule::of_frame(Recovery::RegisterPlus(base, cfa), recovery))
+            .then(|| Rule::of_frame(ValueRule::RegisterPlus(base, cfa), recovery))
     }
 }

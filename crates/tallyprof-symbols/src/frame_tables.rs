@@ -6,29 +6,29 @@ use std::sync::Arc;
 
 use gimli::{BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Reader, UnwindContext, UnwindSection};
 
-use crate::elf::{Elf, Window};
+use crate::elf::{Elf, SectionReader};
 
 type Rules = gimli::UnwindTableRow<usize>;
-type Cie = gimli::CommonInformationEntry<Window>;
-type Fde = gimli::FrameDescriptionEntry<Window>;
+type Cie = gimli::CommonInformationEntry<SectionReader>;
+type Fde = gimli::FrameDescriptionEntry<SectionReader>;
 
 /// The first address and the offset of each FDE, sorted.
 type Index = Vec<(u64, usize)>;
 
 pub(crate) struct FrameTables {
-    eh_frame: Table<EhFrame<Window>>,
-    debug_frame: Table<DebugFrame<Window>>,
+    eh_frame: FdeTable<EhFrame<SectionReader>>,
+    debug_frame: FdeTable<DebugFrame<SectionReader>>,
 }
 
 /// The rules in force at one address.
-pub(crate) struct Row<'a> {
+pub(crate) struct UnwindRow<'a> {
     pub rules: Rules,
     pub return_address: gimli::Register,
     pub is_signal_frame: bool,
-    section: &'a Window,
+    section: &'a SectionReader,
 }
 
-struct Table<S> {
+struct FdeTable<S> {
     file: Arc<Elf>,
     section: S,
     bases: BaseAddresses,
@@ -40,13 +40,13 @@ struct Table<S> {
 }
 
 impl FrameTables {
-    /// `debug_frame_holder` is the binary or its debug file.
-    pub fn new(binary: &Arc<Elf>, debug_frame_holder: &Arc<Elf>) -> FrameTables {
-        let mut debug_frame = DebugFrame::from(debug_frame_holder.window(".debug_frame"));
+    /// `dwarf_file` is the binary or its debug file.
+    pub fn new(binary: &Arc<Elf>, dwarf_file: &Arc<Elf>) -> FrameTables {
+        let mut debug_frame = DebugFrame::from(dwarf_file.reader(".debug_frame"));
         debug_frame.set_address_size(binary.address_size());
         FrameTables {
             eh_frame: eh_frame(binary),
-            debug_frame: Table::new(debug_frame_holder, debug_frame, BaseAddresses::default()),
+            debug_frame: FdeTable::new(dwarf_file, debug_frame, BaseAddresses::default()),
         }
     }
 
@@ -59,7 +59,7 @@ impl FrameTables {
         self.fde_at(address).is_some_and(|fde| fde.is_signal_trampoline())
     }
 
-    pub fn row_at(&self, address: u64) -> Option<Row<'_>> {
+    pub fn row_at(&self, address: u64) -> Option<UnwindRow<'_>> {
         self.eh_frame.row_at(address).or_else(|| self.debug_frame.row_at(address))
     }
 
@@ -89,7 +89,7 @@ impl FrameTables {
     }
 }
 
-impl Row<'_> {
+impl UnwindRow<'_> {
     pub fn expression(&self, expression: &gimli::UnwindExpression<usize>) -> Option<Vec<u8>> {
         let mut code = self.section.clone();
         code.skip(expression.offset).ok()?;
@@ -101,21 +101,21 @@ fn extent(fde: &Fde) -> Range<u64> {
     fde.initial_address()..fde.initial_address().saturating_add(fde.len())
 }
 
-fn eh_frame(binary: &Arc<Elf>) -> Table<EhFrame<Window>> {
-    let (address, window, index) = match read_search_table(binary) {
-        Some((address, window, index)) => (address, window, OnceCell::from(index)),
+fn eh_frame(binary: &Arc<Elf>) -> FdeTable<EhFrame<SectionReader>> {
+    let (address, reader, index) = match read_search_table(binary) {
+        Some((address, reader, index)) => (address, reader, OnceCell::from(index)),
         None => {
             let address = binary.section(".eh_frame").map_or(0, |section| section.address);
-            (address, binary.window(".eh_frame"), OnceCell::new())
+            (address, binary.reader(".eh_frame"), OnceCell::new())
         }
     };
-    let mut section = EhFrame::from(window);
+    let mut section = EhFrame::from(reader);
     section.set_address_size(binary.address_size());
-    Table { index, ..Table::new(binary, section, BaseAddresses::default().set_eh_frame(address)) }
+    FdeTable { index, ..FdeTable::new(binary, section, BaseAddresses::default().set_eh_frame(address)) }
 }
 
 /// The address, content and index of `.eh_frame`, as `.eh_frame_hdr` gives them.
-fn read_search_table(binary: &Elf) -> Option<(u64, Window, Index)> {
+fn read_search_table(binary: &Elf) -> Option<(u64, SectionReader, Index)> {
     let segment =
         binary.headers.segments.iter().find(|segment| segment.kind == object::elf::PT_GNU_EH_FRAME)?;
     let bytes = binary.bytes_at(segment.address, segment.size)?;
@@ -127,13 +127,13 @@ fn read_search_table(binary: &Elf) -> Option<(u64, Window, Index)> {
         let (start, fde) = row.ok()?;
         index.push((start.direct().ok()?, fde.direct().ok()?.checked_sub(address)?.try_into().ok()?));
     }
-    index.is_sorted_by_key(|&(start, _)| start).then_some((address, binary.window_from(address)?, index))
+    index.is_sorted_by_key(|&(start, _)| start).then_some((address, binary.reader_from(address)?, index))
 }
 
-impl<S: UnwindSection<Window> + gimli::Section<Window>> Table<S> {
+impl<S: UnwindSection<SectionReader> + gimli::Section<SectionReader>> FdeTable<S> {
     fn new(file: &Arc<Elf>, section: S, bases: BaseAddresses) -> Self {
         let (index, context, last_cie, last_fde) = Default::default();
-        Table { file: file.clone(), section, bases, index, context, last_cie, last_fde }
+        FdeTable { file: file.clone(), section, bases, index, context, last_cie, last_fde }
     }
 
     fn parse_fde(&self, offset: usize) -> Option<Fde> {
@@ -185,8 +185,8 @@ impl<S: UnwindSection<Window> + gimli::Section<Window>> Table<S> {
         Some(question(rules, &fde))
     }
 
-    fn row_at(&self, address: u64) -> Option<Row<'_>> {
-        self.ask_at(address, |rules, fde| Row {
+    fn row_at(&self, address: u64) -> Option<UnwindRow<'_>> {
+        self.ask_at(address, |rules, fde| UnwindRow {
             rules: rules.clone(),
             return_address: fde.cie().return_address_register(),
             is_signal_frame: fde.is_signal_trampoline(),

@@ -6,7 +6,7 @@ use object::elf;
 
 use crate::arch::x86_64;
 use crate::elf::Elf;
-use crate::layout::{Layout, sorted};
+use crate::layout::{CodeLayout, sorted};
 
 /// Compilers' helpers that are jumped to, or called with live flags or on a tiny stack.
 const UNUSUAL_NAMES: [&str; 6] = [
@@ -21,9 +21,9 @@ const UNUSUAL_NAMES: [&str; 6] = [
 /// An x86-64 binary's code, divided up, with all that points into it from outside the code.
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct Anatomy {
+pub struct PatchableCode {
     /// Every byte of code, in order.
-    pub stretches: Vec<Stretch>,
+    pub ranges: Vec<CodeRange>,
     /// The address of every symbol in the code, sorted.
     pub labels: Vec<u64>,
     /// Each word of data that holds an address of code, as (its address, its value), sorted.
@@ -37,19 +37,19 @@ pub struct Anatomy {
 
 /// Unbroken code that belongs to one function, or to none.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stretch {
+pub struct CodeRange {
     /// Never empty.
     pub range: Range<u64>,
     /// As [`Binary::entry_at`](crate::Binary::entry_at) gives it.
     pub entry: Option<u64>,
     /// What its first byte is.
-    pub start: Start,
+    pub start: StartKind,
 }
 
-/// What starts a [`Stretch`].
+/// What starts a [`CodeRange`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Start {
+pub enum StartKind {
     /// A function that has a symbol.
     Named,
     /// Code without a symbol, whose stack is as a call leaves it.
@@ -60,7 +60,7 @@ pub enum Start {
     Other,
 }
 
-impl Anatomy {
+impl PatchableCode {
     /// The file's bytes from `address` to the end of their segment.
     pub fn bytes_from(&self, address: u64) -> &[u8] {
         let within = |(start, bytes): &'_ (u64, Vec<u8>)| {
@@ -70,27 +70,27 @@ impl Anatomy {
     }
 
     /// `None` if the file cannot be read whole.
-    pub(crate) fn of(layout: &Layout) -> Option<Anatomy> {
+    pub(crate) fn of(layout: &CodeLayout) -> Option<PatchableCode> {
         let binary = &*layout.binary;
         let read = || {
             let loads = binary.loaded_segments();
             loads.map(|it| Some((it.address, binary.source.read(it.offset, it.size)?))).collect::<Option<_>>()
         };
-        let mut anatomy = std::thread::scope(|scope| {
+        let mut code = std::thread::scope(|scope| {
             let reader = std::thread::Builder::new().spawn_scoped(scope, read);
-            let stretches = stretches(layout);
+            let ranges = ranges(layout);
             let segments = reader.map_or_else(|_| read(), |reader| reader.join().ok()?)?;
-            Some(Anatomy { stretches, segments, ..Anatomy::default() })
+            Some(PatchableCode { ranges, segments, ..PatchableCode::default() })
         })?;
-        anatomy.labels = layout.symbols().addresses().collect();
-        anatomy.read_relocations(layout);
-        anatomy.add_plain_pointers(binary);
+        code.labels = layout.symbols().addresses().collect();
+        code.read_relocations(layout);
+        code.add_plain_pointers(binary);
         let is_read =
-            |it: &Stretch| anatomy.bytes_from(it.range.start).len() as u64 >= it.range.end - it.range.start;
-        anatomy.stretches.iter().all(is_read).then_some(anatomy)
+            |it: &CodeRange| code.bytes_from(it.range.start).len() as u64 >= it.range.end - it.range.start;
+        code.ranges.iter().all(is_read).then_some(code)
     }
 
-    fn read_relocations(&mut self, layout: &Layout) {
+    fn read_relocations(&mut self, layout: &CodeLayout) {
         let binary = &layout.binary;
         for relocation in binary.relocations(&[".rela.dyn", ".rela.plt"]) {
             let target = relocation.addend.cast_unsigned();
@@ -108,8 +108,8 @@ impl Anatomy {
 
     /// Without position independence, or with packed relocations, the word itself is the only trace.
     fn add_plain_pointers(&mut self, binary: &Elf) {
-        let (Some(first), Some(last)) = (self.stretches.first(), self.stretches.last()) else { return };
-        let code = first.range.start..last.range.end;
+        let (Some(first), Some(last)) = (self.ranges.first(), self.ranges.last()) else { return };
+        let addresses = first.range.start..last.range.end;
         let mut pointers = std::mem::take(&mut self.pointers);
         if binary.headers.kind == elf::ET_EXEC || binary.section(".relr.dyn").is_some() {
             let sections = binary.headers.sections.iter();
@@ -117,7 +117,7 @@ impl Anatomy {
                 let slots = (data.address & !7..data.addresses().end).step_by(8);
                 let words = self.bytes_from(data.address & !7).as_chunks().0.iter();
                 let all = slots.zip(words.copied().map(u64::from_le_bytes));
-                pointers.extend(all.filter(|(_, target)| code.contains(target)));
+                pointers.extend(all.filter(|(_, target)| addresses.contains(target)));
             }
         }
         pointers.sort_unstable();
@@ -126,42 +126,46 @@ impl Anatomy {
     }
 }
 
-fn stretches(layout: &Layout) -> Vec<Stretch> {
+fn ranges(layout: &CodeLayout) -> Vec<CodeRange> {
     let (binary, symbols, frames) = (&layout.binary, layout.symbols(), layout.frames());
     let has_own_symbol = |start: u64| symbols.piece_at(start).is_some_and(|(range, _)| range.start == start);
     let unnamed = frames.starts().filter(|&start| !has_own_symbol(start));
     let extents = unnamed.filter_map(|start| frames.extent_at(start));
-    let ranges = binary.code_ranges().chain(symbols.ranges()).chain(extents);
-    let borders = sorted(ranges.flat_map(|range| [range.start, range.end]));
-    let mut stretches: Vec<Stretch> = Vec::new();
+    let known = binary.code_ranges().chain(symbols.ranges()).chain(extents);
+    let borders = sorted(known.flat_map(|range| [range.start, range.end]));
+    let mut ranges: Vec<CodeRange> = Vec::new();
     for &[start, end] in borders.array_windows().filter(|[start, _]| binary.code_around(*start).is_some()) {
         let entry = layout.entry_at(start).filter(|_| layout.plt_holding(start).is_none());
-        match stretches.last_mut() {
+        match ranges.last_mut() {
             Some(last)
                 if last.range.end == start && last.entry == entry && entry.is_some_and(|it| it != start) =>
             {
                 last.range.end = end;
             }
             _ => {
-                let kind = if entry == Some(start) { what_starts(layout, start) } else { Start::Other };
-                stretches.push(Stretch { range: start..end, entry, start: kind });
+                let kind = if entry == Some(start) { what_starts(layout, start) } else { StartKind::Other };
+                ranges.push(CodeRange { range: start..end, entry, start: kind });
             }
         }
     }
-    stretches
+    ranges
 }
 
-fn what_starts(layout: &Layout, entry: u64) -> Start {
+fn what_starts(layout: &CodeLayout, entry: u64) -> StartKind {
     let (symbols, is_as_called) = (layout.symbols(), x86_64::is_as_after_a_call(layout.frames(), entry));
     let has_unusual_name =
         || symbols.name(entry).is_some_and(|name| UNUSUAL_NAMES.iter().any(|it| name.starts_with(it)));
     // Else it may be the rest of a function whose symbol is too short.
     let starts_frame = || layout.frames().extent_at(entry).is_some_and(|code| code.start == entry);
     match symbols.piece_at(entry) {
-        None if is_as_called == Some(true) && starts_frame() => Start::Nameless,
-        Some((_, piece)) if piece.is_callable && !x86_64::is_program_start(layout, entry) => {
-            if is_as_called == Some(false) || has_unusual_name() { Start::Unusual } else { Start::Named }
+        None if is_as_called == Some(true) && starts_frame() => StartKind::Nameless,
+        Some((_, piece)) if piece.is_callable && !layout.is_program_start(entry) => {
+            if is_as_called == Some(false) || has_unusual_name() {
+                StartKind::Unusual
+            } else {
+                StartKind::Named
+            }
         }
-        _ => Start::Other,
+        _ => StartKind::Other,
     }
 }

@@ -12,13 +12,13 @@ const ENCODING: gimli::Encoding =
 const MOST_OPERATIONS: u32 = 256;
 
 /// What an expression may read.
-pub(super) struct Machine<'a> {
+pub(super) struct ExpressionInputs<'a> {
     pub registers: &'a Registers,
     pub stack: &'a StackCopy<'a>,
     pub bias: u64,
 }
 
-impl Machine<'_> {
+impl ExpressionInputs<'_> {
     pub fn evaluate(&self, code: &[u8], initial: Option<u64>) -> Option<u64> {
         let mut evaluation = gimli::Expression(EndianSlice::new(code, LittleEndian)).evaluation(ENCODING);
         evaluation.set_max_iterations(MOST_OPERATIONS);

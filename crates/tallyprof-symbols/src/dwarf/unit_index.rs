@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use gimli::{AttributeValue, DebuggingInformationEntry, DwTag, Result, UnitOffset, UnitRef};
 
-use crate::elf::{Elf, Window};
+use crate::elf::{Elf, SectionReader};
 use crate::range_map::RangeMap;
 
-pub(super) type Entry = DebuggingInformationEntry<Window>;
+pub(super) type Entry = DebuggingInformationEntry<SectionReader>;
 
-pub(super) struct Outline {
+pub(super) struct UnitIndex {
     functions: RangeMap<UnitOffset>,
     /// In the order of their entries.
     scopes: Vec<Scope>,
@@ -22,8 +22,8 @@ struct Scope {
     parent: Option<usize>,
 }
 
-impl Outline {
-    pub fn read(unit: UnitRef<'_, Window>, holder: &Elf) -> Result<Outline> {
+impl UnitIndex {
+    pub fn read(unit: UnitRef<'_, SectionReader>, dwarf_file: &Elf) -> Result<UnitIndex> {
         let mut functions = Vec::new();
         let mut scopes: Vec<Scope> = Vec::new();
         let mut open: Vec<(isize, usize)> = Vec::new();
@@ -45,13 +45,14 @@ impl Outline {
             };
             if shape.tag() == gimli::DW_TAG_subprogram && shape.attributes().iter().any(is_code) {
                 entries.read_attributes(shape.attributes(), &mut entry.attrs)?;
-                let live = code_ranges(unit, &entry)?.into_iter().filter(|range| holder.is_live_code(range));
+                let live =
+                    code_ranges(unit, &entry)?.into_iter().filter(|range| dwarf_file.is_live_code(range));
                 functions.extend(live.map(|range| (range, offset)));
             } else {
                 entries.skip_attributes(shape.attributes())?;
             }
         }
-        Ok(Outline { functions: RangeMap::new(functions), scopes })
+        Ok(UnitIndex { functions: RangeMap::new(functions), scopes })
     }
 
     pub fn functions_at(&self, address: u64) -> impl Iterator<Item = UnitOffset> {
@@ -82,7 +83,7 @@ fn is_scope(tag: DwTag) -> bool {
 
 /// The code of an entry. Unlike `gimli`'s own, this takes in its stride the highest address, with
 /// which linkers mark discarded code.
-pub(super) fn code_ranges(unit: UnitRef<'_, Window>, entry: &Entry) -> Result<Vec<Range<u64>>> {
+pub(super) fn code_ranges(unit: UnitRef<'_, SectionReader>, entry: &Entry) -> Result<Vec<Range<u64>>> {
     let mut ranges = Vec::new();
     if let Some(value) = entry.attr_value(gimli::DW_AT_ranges) {
         if let Some(mut list) = unit.attr_ranges(value)? {
