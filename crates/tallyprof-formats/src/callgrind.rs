@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Arc, Fact, Figures, Function, FunctionId, Kind, Line};
 
-use crate::export::Exported;
+use crate::exported::Exported;
 use crate::naming::one_line;
 
 const UNKNOWN: &str = "???";

@@ -5,8 +5,6 @@ use std::{fmt, io};
 
 use tallyprof_profile::{FormatError, MergeError};
 
-use crate::format::Format;
-
 /// A [`Fault`] in a file.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -20,7 +18,7 @@ pub struct Error {
 /// Where in a file something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Place {
+pub enum Position {
     /// The file as a whole.
     Whole,
     /// A line, from 1.
@@ -36,27 +34,21 @@ pub enum Fault {
     /// The system refused to open or read it.
     #[error("{0}; check the path and its permissions")]
     Io(io::Error),
-    /// It is of no known format.
-    #[error(
-        "not a tallyprof profile, and it does not start as any of {}; if it is one of those, give --input-format",
-        Format::foreign_names()
-    )]
-    Unrecognised,
     /// It is a damaged `.tally` file.
     #[error(transparent)]
     Profile(FormatError),
     /// It does not go with the files before it.
     #[error(transparent)]
     Merge(MergeError),
-    /// It breaks its format's rules or one of our limits, or needs an option.
-    #[error("{place}{problem}; {remedy}")]
+    /// It is of no known format, breaks its format's rules or one of our limits, or needs an option.
+    #[error("{position}{problem}; {remedy}")]
     #[allow(missing_docs)]
-    Content { place: Place, problem: String, remedy: String },
+    Content { position: Position, problem: String, remedy: String },
 }
 
 impl Fault {
-    pub(crate) fn at(place: Place, problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
-        Fault::Content { place, problem: problem.into(), remedy: remedy.into() }
+    pub(crate) fn at(position: Position, problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
+        Fault::Content { position, problem: problem.into(), remedy: remedy.into() }
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Error {
@@ -75,12 +67,12 @@ impl From<io::Error> for Fault {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Position {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Place::Whole => Ok(()),
-            Place::Line(line) => write!(formatter, "line {line}: "),
-            Place::Byte(offset) => write!(formatter, "byte {offset}: "),
+            Position::Whole => Ok(()),
+            Position::Line(line) => write!(formatter, "line {line}: "),
+            Position::Byte(offset) => write!(formatter, "byte {offset}: "),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::format::Format;
-use crate::tally;
+use crate::native;
 
 /// The profiles in a folder, in name order.
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Listing {
             (None, [first, ..]) if first.is_native() => Some(*first),
             // The content could not settle it, which is what the option is for.
             (None, _) if wanted.is_some() => None,
-            (None, []) if contents.contains(&Content::Unreadable) => Some(&tally::FORMAT),
+            (None, []) if contents.contains(&Content::Unreadable) => Some(&native::FORMAT),
             (None, []) => return Err(FolderError::NoProfile(folder.into())),
             (None, [only]) => Some(*only),
             (None, _) => return Err(FolderError::Mixed(folder.into(), present)),
@@ -99,7 +99,7 @@ fn content_of(path: &Path, wanted: Option<&'static Format>) -> Content {
     match path.is_file() {
         // A file that is named as a profile but does not start as one is damaged, not foreign.
         is_file if path.extension() == Some(OsStr::new("tally")) && (is_file || !path.exists()) => {
-            Content::Profile(&tally::FORMAT)
+            Content::Profile(&native::FORMAT)
         }
         true => Format::of_file(path, wanted)
             .map_or(Content::Unreadable, |format| format.map_or(Content::Other, Content::Profile)),

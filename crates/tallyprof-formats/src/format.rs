@@ -1,35 +1,15 @@
-//! The table of the formats that can be read.
+//! What the module of a format provides, and what its reader is told beside the file.
 
-use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tallyprof_profile::Profile;
+use tallyprof_symbolize::BinaryFinder;
 
-use crate::context::Context;
-use crate::error::{Error, Fault};
-use crate::input::Input;
-use crate::{folded, tally, traces};
-
-/// The first to recognise a file gets it, so the surer a format's signs, the earlier it stands.
-const FORMATS: &[&Format] = &[
-    // Known by a magic number.
-    &tally::FORMAT,
-    &crate::perf::FORMAT,
-    &crate::gmon::FORMAT,
-    // Known by their records.
-    &traces::OR1KSIM,
-    &traces::OR1KSIM_LE,
-    &traces::OR1KSIM_BE,
-    &crate::pprof::FORMAT,
-    // Known by their text, which takes longest to try.
-    &traces::OR1KSIM_CALLS,
-    &traces::LACKEY,
-    &traces::DIN,
-    &crate::gc::OPENJ9,
-    &crate::gc::HOTSPOT,
-    &folded::FORMAT,
-];
+use crate::error::{Error, Fault, Position};
+use crate::input::{FileStart, Input};
+use crate::program::Program;
 
 /// A kind of file that can be read.
 pub struct Format {
@@ -38,7 +18,7 @@ pub struct Format {
     /// For `--help`.
     pub(crate) description: &'static str,
     /// Also decides what is taken from a folder, so it must turn down notes, sources and programs.
-    pub(crate) recognises: fn(&Start<'_>) -> bool,
+    pub(crate) recognises: fn(&FileStart<'_>) -> bool,
     pub(crate) reader: Reader,
 }
 
@@ -66,30 +46,7 @@ pub(crate) type Inputs<'a> = dyn Iterator<Item = Result<Input, Error>> + 'a;
 /// A run, with the first of its files.
 pub(crate) type Run = (PathBuf, Profile);
 
-/// What is known of a file before it is read.
-pub(crate) struct Start<'a> {
-    pub path: &'a Path,
-    /// The first 16 KiB, or all of a shorter file. Already expanded, if the file is gzipped.
-    pub bytes: &'a [u8],
-    /// The length of the contents. Unknown for a pipe or a gzipped file that is longer than `bytes`.
-    pub size: Option<u64>,
-}
-
-impl Start<'_> {
-    /// The start as text, up to its last whole line if it has one.
-    pub fn text(&self) -> Cow<'_, str> {
-        let mut text = encoding_rs::UTF_8.decode(self.bytes).0;
-        if let Some(end) = text.rfind('\n').filter(|_| self.size != Some(self.bytes.len() as u64)) {
-            text.to_mut().truncate(end + 1);
-        }
-        text
-    }
-}
-
 impl Format {
-    /// Every format, tallyprof's own first.
-    pub const ALL: &[&Format] = FORMATS;
-
     /// The name that `--input-format` takes.
     pub fn name(&self) -> &'static str {
         self.name
@@ -98,35 +55,6 @@ impl Format {
     /// What it is, in a few words.
     pub fn description(&self) -> &'static str {
         self.description
-    }
-
-    /// Whether this is the format of `.tally` files.
-    pub fn is_native(&self) -> bool {
-        *self == tally::FORMAT
-    }
-
-    /// The format of the regular file at `path`, by its first bytes. `preferred` is asked first.
-    ///
-    /// # Errors
-    /// If the file cannot be read.
-    pub fn of_file(
-        path: &Path,
-        preferred: Option<&'static Format>,
-    ) -> Result<Option<&'static Format>, Error> {
-        let input = Input::open(path).map_err(|fault| fault.in_file(path))?;
-        Ok(Format::recognise(&input.start(), preferred))
-    }
-
-    pub(crate) fn recognise(
-        start: &Start<'_>,
-        preferred: Option<&'static Format>,
-    ) -> Option<&'static Format> {
-        preferred.iter().chain(FORMATS).copied().find(|format| (format.recognises)(start))
-    }
-
-    pub(crate) fn foreign_names() -> String {
-        let foreign = FORMATS.iter().filter(|format| !format.is_native());
-        foreign.map(|format| format.name).collect::<Vec<_>>().join(", ")
     }
 }
 
@@ -139,5 +67,46 @@ impl PartialEq for Format {
 impl fmt::Debug for Format {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.name)
+    }
+}
+
+/// What the files do not say themselves.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The program, for formats that hold only addresses.
+    pub exe: Option<PathBuf>,
+    /// Where a trace has the start of that program, if not where its file or its tracer puts it.
+    pub load_address: Option<u64>,
+    /// The format of every file that is not a `.tally` file. By default each is recognised.
+    pub format: Option<&'static Format>,
+    /// The nanoseconds that a count of 1 stands for in folded stacks.
+    pub folded_unit_ns: Option<u64>,
+    /// Without that, whether to take all folded stacks in the unit of those that have fractions.
+    pub folded_has_fractions: bool,
+}
+
+/// The options, and what is worth keeping from one file to the next. Each thread has its own.
+pub(crate) struct Context<'a> {
+    pub options: &'a Options,
+    pub binaries: BinaryFinder,
+    program: OnceCell<Program>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Context { options, binaries: BinaryFinder::new(options.exe.clone()), program: OnceCell::new() }
+    }
+
+    /// `None` without `--exe`.
+    pub fn program(&self) -> Result<Option<&Program>, Fault> {
+        let Some(path) = &self.options.exe else { return Ok(None) };
+        if self.program.get().is_none() {
+            let program = Program::read(path).map_err(|error| {
+                Fault::at(Position::Whole, error.to_string(), "give --exe the program that was profiled")
+            })?;
+            return Ok(Some(self.program.get_or_init(|| program)));
+        }
+        Ok(self.program.get())
     }
 }

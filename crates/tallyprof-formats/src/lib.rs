@@ -18,9 +18,9 @@
 
 mod call_graph;
 mod callgrind;
-mod context;
 mod error;
 mod export;
+mod exported;
 mod folded;
 mod folder;
 mod format;
@@ -30,24 +30,26 @@ pub mod gprof;
 mod input;
 mod lines;
 mod merging;
+pub mod mprofile;
 mod naming;
+mod native;
 mod parquet;
 mod perf;
 mod pprof;
+mod program;
+mod registry;
 mod runs;
-mod tally;
 mod traces;
 
-pub use context::Options;
-pub use error::{Error, Fault, Place};
-pub use export::{Export, ExportError, ExportOptions, Exported};
+pub use error::{Error, Fault, Position};
+pub use export::{Export, ExportOptions};
+pub use exported::{ExportError, Exported};
 pub use folded::check_folded_units;
 pub use folder::{FolderError, Listing};
-pub use format::Format;
+pub use format::{Format, Options};
 pub use input::STANDARD_INPUT;
 pub use merging::{Merged, Merging, merge};
 pub use parquet::{Tables, TablesError};
 pub use runs::for_each_run;
-pub use traces::mprofile;
 
 type Map<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
 use crate::input::Input;
 
 /// Room for a folded stack of a million frames.
@@ -25,7 +25,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn fault(&self, problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
-        Fault::at(Place::Line(self.number), problem, remedy)
+        Fault::at(Position::Line(self.number), problem, remedy)
     }
 }
 
@@ -58,7 +58,7 @@ impl Input {
             if begun.len() > LONGEST_LINE_MIB << 20 {
                 let problem = format!("the line is longer than the limit of {LONGEST_LINE_MIB} MiB");
                 return Err(Fault::at(
-                    Place::Line(number),
+                    Position::Line(number),
                     problem,
                     "check that it is the right file, and undamaged",
                 ));

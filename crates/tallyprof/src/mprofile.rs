@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tallyprof_formats::Fault;
-use tallyprof_formats::mprofile::{ByteOrder, Mode, Request, Table};
+use tallyprof_formats::mprofile::{AccessTable, ByteOrder, Mode, Request};
 
 use crate::terminal::{self, WrongUsage};
 use crate::values;
@@ -109,7 +109,7 @@ fn print(arguments: &Arguments) -> Result<()> {
         WrongUsage("the range ends before it starts; give the lower address first".to_owned())
     );
     let table =
-        Table::read(&arguments.filename, arguments.request()).map_err(|error| match &error.fault {
+        AccessTable::read(&arguments.filename, arguments.request()).map_err(|error| match &error.fault {
             Fault::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 anyhow!(
                     "there is no {}; run or1ksim with --enable-mprofile, or give -f FILE",

@@ -177,18 +177,24 @@ impl Crate {
         }
     }
 
+    /// Each use of an item: the module that uses it, the one that defines it, and its name.
+    fn uses(&self) -> impl Iterator<Item = (&Segments, Segments, String)> {
+        let mentions = self.0.iter().flat_map(|(user, it)| it.mentions.iter().map(move |path| (user, path)));
+        mentions.filter_map(|(user, path)| {
+            let (owner, item) = self.resolve(user, path, 8)?;
+            Some((user, owner, item?))
+        })
+    }
+
     /// A use within a folder is also a use by the folder. So `a::x` using `b::y` leads from `a` to `b`.
     fn graph(&self) -> Graph {
         let mut graph = Graph::new();
-        for (user, module) in &self.0 {
-            for path in &module.mentions {
-                let Some((owner, Some(item))) = self.resolve(user, path, 8) else { continue };
-                let shared = user.iter().zip(&owner).take_while(|(a, b)| a == b).count();
-                let [from, to] = [user, &owner].map(|it| it[..it.len().min(shared + 1)].to_vec());
-                if from != to {
-                    let example = format!("{} uses {}::{item}", shown(user), shown(&owner));
-                    graph.entry(from).or_default().entry(to).or_insert(example);
-                }
+        for (user, owner, item) in self.uses() {
+            let shared = user.iter().zip(&owner).take_while(|(a, b)| a == b).count();
+            let [from, to] = [user, &owner].map(|it| it[..it.len().min(shared + 1)].to_vec());
+            if from != to {
+                let example = format!("{} uses {}::{item}", shown(user), shown(&owner));
+                graph.entry(from).or_default().entry(to).or_insert(example);
             }
         }
         graph
@@ -288,6 +294,21 @@ fn a_circle_is_found_however_it_is_written() {
         circles_in(&format!("{parent} fn f(_: A) {{}}")),
         ["crate -> a -> crate: crate uses a::A; a uses crate::Shared"]
     );
+}
+
+#[test]
+fn no_format_uses_another() {
+    let modules = Crate::read(&workspace().join("crates/tallyprof-formats/src/lib.rs"));
+    let is_only_written = |name: &Segments| ["callgrind", "parquet"].contains(&&*shown(name));
+    let is_format =
+        |(name, module): &(&Segments, &Module)| module.items.contains("FORMAT") || is_only_written(name);
+    let formats: Vec<_> = modules.0.iter().filter(is_format).map(|(name, _)| name).collect();
+    assert!(formats.iter().any(|name| shown(name) == "traces::din"), "{formats:?}");
+    let format_of = |module: &Segments| formats.iter().find(|format| module.starts_with(format));
+    for (user, owner, item) in modules.uses() {
+        let is_foreign = format_of(user).zip(format_of(&owner)).is_some_and(|(ours, theirs)| ours != theirs);
+        assert!(!is_foreign, "{} uses {}::{item}; move that to a shared module", shown(user), shown(&owner));
+    }
 }
 
 /// By crate, the others of the workspace that it uses. Names are without `tallyprof-`.

@@ -9,10 +9,9 @@ use tallyprof_profile::{
 use tallyprof_symbolize::add_module;
 
 use super::counts::{Count, Counts};
-use crate::context::Context;
-use crate::error::{Fault, Place};
-use crate::format::Start;
-use crate::input::Input;
+use crate::error::{Fault, Position};
+use crate::format::Context;
+use crate::input::{FileStart, Input};
 use crate::lines::Line;
 use crate::naming::placeholder_named;
 
@@ -20,7 +19,7 @@ const EXTENSIONS: [&str; 2] = ["folded", "collapsed"];
 /// The format names no modules.
 const MODULE: &str = "[folded]";
 
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+pub(super) fn recognises(start: &FileStart<'_>) -> bool {
     let name = start.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_named_so = name.split('.').skip(1).any(|extension| EXTENSIONS.contains(&extension));
     let text = start.text();
@@ -125,14 +124,14 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
     let Stacks { mut run, threads, counts, found, with_two_counts, first_foreign, .. } = stacks;
     if found == 0 {
         return Err(Fault::at(
-            Place::Whole,
+            Position::Whole,
             "it holds no folded stack",
             "each line must be like `main;parse 12`",
         ));
     }
     if with_two_counts == found {
         let remedy = "if it compares two profiles, give those to `tallyprof diff`";
-        return Err(Fault::at(Place::Whole, "each line ends in two counts", remedy));
+        return Err(Fault::at(Position::Whole, "each line ends in two counts", remedy));
     }
     if let Some(line) = first_foreign {
         let path = input.path().display();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tallyprof_profile::{Figures, Kind};
 
-use crate::export::ExportError;
+use crate::exported::ExportError;
 use crate::naming::one_line;
 
 /// Sorted, with each stack once, as flame graph tools like them.

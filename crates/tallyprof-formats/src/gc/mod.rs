@@ -1,15 +1,14 @@
 //! The logs of Java's garbage collectors, as phases and counters.
 //!
 //! A reader turns each file into parts, one for each JVM in it. `rotation` joins the parts of one JVM,
-//! and their `ledger`s add up to its run.
+//! and their `log_stats` add up to its run.
 
-mod hotspot;
-mod ledger;
-mod openj9;
+pub(crate) mod hotspot;
+pub(crate) mod openj9;
+
+// What these share.
+mod log_stats;
 mod rotation;
-
-pub(crate) use self::hotspot::FORMAT as HOTSPOT;
-pub(crate) use self::openj9::FORMAT as OPENJ9;
 
 fn whole_number(digits: &[u8]) -> Option<u64> {
     let add =

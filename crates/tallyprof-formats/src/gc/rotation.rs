@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tallyprof_profile::{Origin, RunBuilder, Witness};
 
-use super::ledger::{Flaw, Ledger};
+use super::log_stats::{LogFlaw, LogStats};
 use crate::error::{Error, Fault};
 use crate::format::{Inputs, Run};
 use crate::input::Input;
@@ -16,19 +16,19 @@ use crate::input::Input;
 /// Threads take their time before their turn to write.
 const CLOCK_SLACK_MS: u64 = 1000;
 /// Files of unlike names are joined only if they are this close in time, where it is known.
-const SEAM_MS: u64 = 600_000;
+const LONGEST_BREAK_MS: u64 = 600_000;
 
 /// When a record was written, as far as it says.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stamp {
+pub struct Timestamp {
     pub uptime_ms: Option<u64>,
     pub wall_ms: Option<u64>,
     pub pid: Option<u64>,
 }
 
-impl Stamp {
+impl Timestamp {
     /// Negative if `later` is not.
-    fn until(self, later: Stamp) -> Option<i128> {
+    fn until(self, later: Timestamp) -> Option<i128> {
         let (from, to) = self.uptime_ms.zip(later.uptime_ms).or(self.wall_ms.zip(later.wall_ms))?;
         Some(i128::from(to) - i128::from(from))
     }
@@ -36,8 +36,8 @@ impl Stamp {
 
 /// What one JVM wrote to one file.
 #[derive(Default)]
-pub struct Part {
-    pub ledger: Ledger,
+pub struct LogPart {
+    pub log: LogStats,
     /// It holds the JVM's start, or its exit.
     pub is_first: bool,
     pub is_last: bool,
@@ -45,30 +45,30 @@ pub struct Part {
     pub ids: Option<(u64, u64)>,
     /// By how much two collections in a row may differ in number.
     pub id_step: u64,
-    pub stamps: [Stamp; 2],
+    pub stamps: [Timestamp; 2],
     /// The numbers of pauses that began here and did not end, and of the first few that only ended.
     pub open_pauses: Vec<u64>,
     pub ended_pauses: Vec<u64>,
 }
 
-impl Part {
+impl LogPart {
     pub fn saw_id(&mut self, id: u64) {
         self.ids = Some(self.ids.map_or((id, id), |(first, highest)| (first, highest.max(id))));
     }
 }
 
 /// The parts of one JVM so far, added up.
-struct Chain {
+struct JvmLog {
     path: PathBuf,
-    whole: Part,
+    whole: LogPart,
     logged_ms: Option<u64>,
     /// Of its latest part.
     latest_ids: Option<(u64, u64)>,
 }
 
-/// How well a part goes on from a chain. The less, the better.
+/// How well a part goes on from a JVM's log. The less, the better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
+struct Continuity {
     has_gap: bool,
     leaves_pause_unpaired: bool,
     is_earlier: bool,
@@ -76,8 +76,8 @@ struct Fit {
     ms_apart: u128,
 }
 
-impl Chain {
-    fn fit(&self, path: &Path, part: &Part) -> Option<Fit> {
+impl JvmLog {
+    fn fit(&self, path: &Path, part: &LogPart) -> Option<Continuity> {
         let (end, start) = (self.whole.stamps[1], part.stamps[0]);
         let is_other_process = end.pid.zip(start.pid).is_some_and(|(ours, theirs)| ours != theirs);
         let has_gap = match self.whole.ids.zip(part.ids) {
@@ -88,10 +88,10 @@ impl Chain {
         let ms_apart = end.until(start);
         let goes_back = ms_apart.is_some_and(|ms| ms < -i128::from(CLOCK_SLACK_MS));
         let is_named_otherwise = stem(&self.path) != stem(path);
-        let is_seamless =
-            !has_gap && part.ids.is_some() && ms_apart.is_some_and(|ms| ms <= i128::from(SEAM_MS));
+        let follows_closely =
+            !has_gap && part.ids.is_some() && ms_apart.is_some_and(|ms| ms <= i128::from(LONGEST_BREAK_MS));
         let cannot_follow = is_other_process || goes_back || (self.whole.is_last && part.ids.is_some());
-        (!cannot_follow && (is_seamless || !is_named_otherwise)).then(|| Fit {
+        (!cannot_follow && (follows_closely || !is_named_otherwise)).then(|| Continuity {
             has_gap,
             leaves_pause_unpaired: self.whole.open_pauses.last() != part.ended_pauses.first(),
             is_earlier: ms_apart.is_some_and(|ms| ms < 0),
@@ -100,8 +100,8 @@ impl Chain {
         })
     }
 
-    fn new(path: PathBuf, part: Part) -> Chain {
-        Chain {
+    fn new(path: PathBuf, part: LogPart) -> JvmLog {
+        JvmLog {
             path,
             logged_ms: duration_ms(part.stamps[0], part.stamps[1]),
             latest_ids: part.ids,
@@ -109,7 +109,7 @@ impl Chain {
         }
     }
 
-    fn extend(&mut self, part: Part, has_gap: bool) {
+    fn extend(&mut self, part: LogPart, has_gap: bool) {
         let whole = &mut self.whole;
         let ends_alike = whole.stamps[1].until(part.stamps[1]).is_none_or(|ms| ms == 0);
         let has_same_ids = std::mem::replace(&mut self.latest_ids, part.ids) == part.ids;
@@ -118,35 +118,35 @@ impl Chain {
             && has_same_ids
             && part.ids.is_some_and(|(first, highest)| highest - first > part.id_step)
         {
-            return whole.ledger.flaw(Flaw::Repeat);
+            return whole.log.flaw(LogFlaw::Repeat);
         }
         let added = duration_ms(if has_gap { part.stamps[0] } else { whole.stamps[1] }, part.stamps[1]);
         self.logged_ms = self.logged_ms.zip(added).map(|(earlier, added)| earlier.saturating_add(added));
         if has_gap {
-            whole.ledger.flaw(Flaw::Gap);
+            whole.log.flaw(LogFlaw::Gap);
         }
         part.ids.into_iter().for_each(|(_, highest)| whole.saw_id(highest));
         whole.is_last |= part.is_last;
         whole.stamps[1] = part.stamps[1];
         whole.open_pauses.retain(|id| !part.ended_pauses.contains(id));
         whole.open_pauses.extend(part.open_pauses);
-        whole.ledger.absorb(part.ledger);
+        whole.log.absorb(part.log);
     }
 
     fn into_run(self, witness: Witness) -> Run {
-        let Part { mut ledger, open_pauses, ids, .. } = self.whole;
-        open_pauses.iter().for_each(|_| ledger.flaw(Flaw::UnfinishedPause));
-        if witness == Witness::HotSpot && ids.is_some() && open_pauses.is_empty() && !ledger.has_pauses() {
-            ledger.flaw(Flaw::NoPauses);
+        let LogPart { mut log, open_pauses, ids, .. } = self.whole;
+        open_pauses.iter().for_each(|_| log.flaw(LogFlaw::UnfinishedPause));
+        if witness == Witness::HotSpot && ids.is_some() && open_pauses.is_empty() && !log.has_pauses() {
+            log.flaw(LogFlaw::NoPauses);
         }
         let mut run = RunBuilder::default();
-        ledger.add_to(&mut run, witness);
+        log.add_to(&mut run, witness);
         self.logged_ms.into_iter().for_each(|ms| run.metric("logged_ns", ms.saturating_mul(1_000_000)));
         (self.path, run.finish(Origin::Imported))
     }
 }
 
-fn duration_ms(from: Stamp, to: Stamp) -> Option<u64> {
+fn duration_ms(from: Timestamp, to: Timestamp) -> Option<u64> {
     from.until(to)?.try_into().ok()
 }
 
@@ -167,27 +167,27 @@ fn stem(path: &Path) -> String {
 pub fn read_runs(
     inputs: &mut Inputs<'_>,
     witness: Witness,
-    read: fn(&mut Input) -> Result<Vec<Part>, Fault>,
+    read: fn(&mut Input) -> Result<Vec<LogPart>, Fault>,
 ) -> Result<Vec<Run>, Error> {
-    let mut by_folder: BTreeMap<PathBuf, Vec<(PathBuf, Part)>> = BTreeMap::new();
+    let mut by_folder: BTreeMap<PathBuf, Vec<(PathBuf, LogPart)>> = BTreeMap::new();
     for input in inputs {
         let mut input = input?;
         let path = input.path().to_owned();
         input.end_at_cut();
         let mut parts = read(&mut input).map_err(|fault| fault.in_file(&path))?;
         if let Some(last) = parts.last_mut().filter(|_| input.cut_warning().is_some()) {
-            last.ledger.flaw(Flaw::Cut);
+            last.log.flaw(LogFlaw::Cut);
         }
         let folder = std::path::absolute(&path).unwrap_or_default().with_file_name("");
         by_folder.entry(folder).or_default().extend(parts.into_iter().map(|part| (path.clone(), part)));
     }
-    Ok(by_folder.into_values().flat_map(chains).map(|chain| chain.into_run(witness)).collect())
+    Ok(by_folder.into_values().flat_map(join_parts).map(|jvm| jvm.into_run(witness)).collect())
 }
 
-fn chains(mut parts: Vec<(PathBuf, Part)>) -> Vec<Chain> {
+fn join_parts(mut parts: Vec<(PathBuf, LogPart)>) -> Vec<JvmLog> {
     // A part without collections is the start or the end of its log, unless a clock says more.
     parts.sort_by_cached_key(|(path, part)| {
-        let Stamp { uptime_ms, wall_ms, .. } = part.stamps[0];
+        let Timestamp { uptime_ms, wall_ms, .. } = part.stamps[0];
         (
             !part.is_first,
             uptime_ms.or(wall_ms),
@@ -195,13 +195,13 @@ fn chains(mut parts: Vec<(PathBuf, Part)>) -> Vec<Chain> {
             path.clone(),
         )
     });
-    let mut chains: Vec<Chain> = Vec::new();
+    let mut jvms: Vec<JvmLog> = Vec::new();
     for (path, part) in parts {
-        let candidates = if part.is_first { &[][..] } else { &chains }.iter().enumerate();
-        match candidates.filter_map(|(place, chain)| Some((chain.fit(&path, &part)?, place))).min() {
-            Some((fit, place)) => chains[place].extend(part, fit.has_gap),
-            None => chains.push(Chain::new(path, part)),
+        let candidates = if part.is_first { &[][..] } else { &jvms }.iter().enumerate();
+        match candidates.filter_map(|(index, jvm)| Some((jvm.fit(&path, &part)?, index))).min() {
+            Some((fit, index)) => jvms[index].extend(part, fit.has_gap),
+            None => jvms.push(JvmLog::new(path, part)),
         }
     }
-    chains
+    jvms
 }

@@ -6,23 +6,35 @@ use rustc_hash::FxHashMap;
 
 use crate::Map;
 
+/// The routines that count calls, where they are linked into the program.
+pub(crate) const HOOKS: [&str; 8] = [
+    "mcount",
+    "_mcount",
+    "__mcount",
+    "__mcount_internal",
+    "_gprof_mcount",
+    "__mcleanup",
+    "__fentry__",
+    "__gnu_mcount_nc",
+];
+
 #[derive(Default)]
 pub(crate) struct Gmon {
     pub histograms: Vec<Histogram>,
-    pub arcs: Vec<Arc>,
+    pub arcs: Vec<CallArc>,
     /// How often the basic block at an address ran.
     pub blocks: Vec<(u64, u64)>,
 }
 
 pub(crate) struct Histogram {
-    pub shape: Shape,
+    pub shape: HistogramShape,
     /// The bins that are not empty, by ascending position.
     pub counts: Vec<(u32, u64)>,
 }
 
 /// Histograms of one shape add up bin by bin.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Shape {
+pub(crate) struct HistogramShape {
     pub addresses: Range<u64>,
     pub bins: u32,
     /// Samples per unit. Never 0.
@@ -32,7 +44,7 @@ pub(crate) struct Shape {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Arc {
+pub(crate) struct CallArc {
     /// In the caller.
     pub from: u64,
     /// In the callee.
@@ -47,7 +59,7 @@ pub(crate) struct Bin {
     pub count: u64,
 }
 
-impl Shape {
+impl HistogramShape {
     pub const SECONDS: [u8; 16] = *b"seconds\0\0\0\0\0\0\0\0s";
 
     pub fn unit_name(&self) -> String {
@@ -128,7 +140,7 @@ impl Gmon {
 
     /// Turns run-time addresses into those that the program's file states.
     pub(super) fn subtract(&mut self, bias: u64) {
-        for Histogram { shape: Shape { addresses, .. }, .. } in &mut self.histograms {
+        for Histogram { shape: HistogramShape { addresses, .. }, .. } in &mut self.histograms {
             *addresses = addresses.start - bias..addresses.end - bias;
         }
         for arc in &mut self.arcs {
@@ -140,13 +152,13 @@ impl Gmon {
 
 /// Adds files up. Everything stays in the order in which it was first seen.
 #[derive(Default)]
-pub(crate) struct Sum {
-    histograms: Map<Shape, FxHashMap<u32, u64>>,
+pub(crate) struct GmonSum {
+    histograms: Map<HistogramShape, FxHashMap<u32, u64>>,
     arcs: Map<(u64, u64), u64>,
     blocks: Map<u64, u64>,
 }
 
-impl Sum {
+impl GmonSum {
     pub fn add(&mut self, gmon: &Gmon) {
         let add = |sum: &mut u64, count| *sum = sum.saturating_add(count);
         for Histogram { shape, counts } in &gmon.histograms {
@@ -158,14 +170,14 @@ impl Sum {
     }
 
     pub fn finish(self) -> Gmon {
-        let histogram = |(shape, sums): (Shape, FxHashMap<u32, u64>)| {
+        let histogram = |(shape, sums): (HistogramShape, FxHashMap<u32, u64>)| {
             let mut counts: Vec<_> = sums.into_iter().collect();
             counts.sort_unstable();
             Histogram { shape, counts }
         };
         Gmon {
             histograms: self.histograms.into_iter().map(histogram).collect(),
-            arcs: self.arcs.into_iter().map(|((from, to), calls)| Arc { from, to, calls }).collect(),
+            arcs: self.arcs.into_iter().map(|((from, to), calls)| CallArc { from, to, calls }).collect(),
             blocks: self.blocks.into_iter().collect(),
         }
     }

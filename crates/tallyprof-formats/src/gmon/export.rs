@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{Figures, Function, Kind, Line};
 use tallyprof_symbols::{Binary, CodeMap};
 
-use super::data::{Arc, Gmon, Histogram, Shape};
+use super::data::{CallArc, Gmon, Histogram, HistogramShape};
 use super::write::{FULLEST_BIN, to_bytes};
-use crate::context::Program;
-use crate::export::{ExportError, Exported};
+use crate::exported::{ExportError, Exported};
+use crate::program::Program;
 
 const SECOND_NS: u128 = 1_000_000_000;
 /// Fine enough for gprof's hundredths of a second.
@@ -22,20 +22,20 @@ const NEAR_STEPS: u64 = 64;
 
 pub(crate) fn export(figures: &Figures, program: &Program) -> Result<Exported, ExportError> {
     let code = program.binary.code_map();
-    let mut places = Places::new(&program.binary, &code, module_of(figures, program)?);
+    let mut addresses = AddressFinder::new(&program.binary, &code, module_of(figures, program)?);
     let (mut times, mut lost_ns) = (BTreeMap::<u64, u128>::new(), 0);
     for line in figures.lines().filter(|line| line.self_ns > 0) {
-        *places.step_of(&line).map_or(&mut lost_ns, |step| times.entry(step).or_default()) += line.self_ns;
+        *addresses.step_of(&line).map_or(&mut lost_ns, |step| times.entry(step).or_default()) += line.self_ns;
     }
     if figures.timed_runs() > 0 && times.is_empty() {
         times.insert(code.image.entry / 2, 0);
     }
     let (mut arcs, mut lost_calls) = (Vec::new(), 0);
     for arc in figures.arcs() {
-        match (places.entry_of(arc.caller), places.entry_of(arc.callee), arc.calls.unwrap_or(0)) {
+        match (addresses.entry_of(arc.caller), addresses.entry_of(arc.callee), arc.calls.unwrap_or(0)) {
             (_, _, 0) => {}
             (Some(from), Some(to), calls) => {
-                arcs.push(Arc {
+                arcs.push(CallArc {
                     from,
                     to,
                     calls: calls.try_into().map_err(|_| ExportError::TooLargeForGmon)?,
@@ -64,7 +64,7 @@ fn module_of<'a>(figures: &'a Figures, program: &Program) -> Result<&'a str, Exp
 /// A source line, within the function that it belongs to, if that is an inlined one.
 type LineKey = (Option<String>, Option<String>, Option<u32>);
 
-struct Places<'a> {
+struct AddressFinder<'a> {
     binary: &'a Binary,
     module: &'a str,
     /// By name and file key.
@@ -77,7 +77,7 @@ struct Places<'a> {
     lines: FxHashMap<u64, FxHashMap<LineKey, u64>>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> AddressFinder<'a> {
     fn new(binary: &'a Binary, code: &CodeMap, module: &'a str) -> Self {
         let [mut entries, mut entries_by_symbol] = [FxHashMap::default(), FxHashMap::default()];
         let mut steps = FxHashMap::default();
@@ -91,7 +91,7 @@ impl<'a> Places<'a> {
                 steps.insert(piece.entry, piece.range.start.div_ceil(2)..piece.range.end / 2);
             }
         }
-        Places { binary, module, entries, entries_by_symbol, steps, lines: FxHashMap::default() }
+        AddressFinder { binary, module, entries, entries_by_symbol, steps, lines: FxHashMap::default() }
     }
 
     fn entry_of(&self, function: Function<'_>) -> Option<u64> {
@@ -149,7 +149,10 @@ fn histograms(times: &BTreeMap<u64, u128>) -> Vec<Histogram> {
         let (first, end) = (near[0].0, near[near.len() - 1].0 + 1);
         let (addresses, bins) = (2 * first..2 * end, (end - first) as u32);
         let counts = near.iter().map(|&(step, count)| ((step - first) as u32, count)).collect();
-        Histogram { shape: Shape { addresses, bins, rate: rate as u32, unit: Shape::SECONDS }, counts }
+        Histogram {
+            shape: HistogramShape { addresses, bins, rate: rate as u32, unit: HistogramShape::SECONDS },
+            counts,
+        }
     };
     counts.chunk_by(|a, b| b.0 - a.0 <= NEAR_STEPS).map(histogram).collect()
 }

@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 use tallyprof_symbols::CodeMap;
 
 use super::data::{Bin, Gmon};
-use super::layout::Layout;
 use super::parse::parse;
-use crate::context::Program;
-use crate::error::{Fault, Place};
+use super::word_format::WordFormat;
+use crate::error::{Fault, Position};
 use crate::input::Input;
+use crate::program::Program;
 
 const PAGE_BYTES: u64 = 4096;
 /// The call of the hook ends within this many bytes of a function's entry.
@@ -23,47 +23,47 @@ const ODD_ARCS: &str = "calls arrive where no function counts them";
 const FINE_BIN_BYTES: f64 = 16.5;
 
 /// A program, ready to have its files read.
-pub(crate) struct Target<'a> {
+pub(crate) struct GmonReader<'a> {
     pub program: &'a Program,
     pub code: CodeMap,
-    arrivals: RefCell<FxHashMap<u64, Arrival>>,
+    callee_kinds: RefCell<FxHashMap<u64, CalleeKind>>,
 }
 
 /// What is at the address that an arc gives for its callee.
 #[derive(Clone, Copy, PartialEq)]
-enum Arrival {
+enum CalleeKind {
     NoCode,
     Odd,
     Plausible,
 }
 
-impl<'a> Target<'a> {
+impl<'a> GmonReader<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Target { program, code: program.binary.code_map(), arrivals: RefCell::default() }
+        GmonReader { program, code: program.binary.code_map(), callee_kinds: RefCell::default() }
     }
 
-    /// The file, with the addresses that the program states, and any doubts about it.
+    /// The file, with the addresses that the program states, and any warnings.
     pub fn read(&self, input: &mut Input) -> Result<(Gmon, Vec<String>), Fault> {
-        let (layout, name) = (Layout::of(&self.code), &self.program.name);
-        let suiting = Layout::ALL.into_iter().find(|other| other.suits(&input.start()));
-        if let Some(other) = suiting.filter(|_| !layout.suits(&input.start())) {
-            let problem = format!("a {other} program wrote it, but {name} is {layout}");
-            return Err(Fault::at(Place::Whole, problem, RIGHT_PROGRAM));
+        let (words, name) = (WordFormat::of(&self.code), &self.program.name);
+        let suiting = WordFormat::ALL.into_iter().find(|other| other.suits(&input.start()));
+        if let Some(other) = suiting.filter(|_| !words.suits(&input.start())) {
+            let problem = format!("a {other} program wrote it, but {name} is {words}");
+            return Err(Fault::at(Position::Whole, problem, RIGHT_PROGRAM));
         }
-        let mut gmon = parse(input, layout)?;
-        let mut doubts = Vec::new();
+        let mut gmon = parse(input, words)?;
+        let mut warnings = Vec::new();
         if let Some(bias) = self.load_bias(&gmon) {
             gmon.subtract(bias);
-            doubts.push(format!(
+            warnings.push(format!(
                 "a gmon.out holds run-time addresses, as glibc before 2.27 wrote them; they were moved to those of {name}"
             ));
         }
-        doubts.extend(self.check(&gmon)?);
-        doubts.extend(self.coarseness(&gmon));
-        Ok((gmon, doubts))
+        warnings.extend(self.check(&gmon)?);
+        warnings.extend(self.coarseness(&gmon));
+        Ok((gmon, warnings))
     }
 
-    /// The doubt about a program without symbols.
+    /// The warning about a program without symbols.
     pub fn lack_of_names(&self) -> Option<String> {
         let name = &self.program.name;
         (!self.code.pieces.iter().any(|piece| piece.symbol.is_some())).then(|| {
@@ -92,19 +92,20 @@ impl<'a> Target<'a> {
         [self.code.image.addresses.start, self.code.image.entry].iter().any(|start| start & !3 == address)
     }
 
-    /// One sign of another build is a doubt. Two are an error, as is data that mostly misses the code.
+    /// One sign of another build is a warning. Two are an error, as is data that mostly misses the code.
     fn check(&self, gmon: &Gmon) -> Result<Option<String>, Fault> {
         let (mut outside, mut odd) = (0, 0);
-        let mut arrivals = self.arrivals.borrow_mut();
+        let mut callee_kinds = self.callee_kinds.borrow_mut();
         for arc in &gmon.arcs {
-            let arrival = *arrivals.entry(arc.to).or_insert_with(|| self.arrival(arc.to));
-            outside += usize::from(arrival == Arrival::NoCode);
-            odd += usize::from(arrival != Arrival::Plausible);
+            let callee_kind = *callee_kinds.entry(arc.to).or_insert_with(|| self.callee_kind(arc.to));
+            outside += usize::from(callee_kind == CalleeKind::NoCode);
+            odd += usize::from(callee_kind != CalleeKind::Plausible);
         }
         outside += gmon.bins().filter(|bin| self.pieces_in(bin) == 0).count();
         let name = &self.program.name;
-        let misfit =
-            |sign: String, remedy| Fault::at(Place::Whole, format!("it does not fit {name}: {sign}"), remedy);
+        let misfit = |sign: String, remedy| {
+            Fault::at(Position::Whole, format!("it does not fit {name}: {sign}"), remedy)
+        };
         if 2 * outside > gmon.arcs.len() + gmon.bins().count() {
             let remedy = if self.code.image.is_relocatable { RIGHT_PROGRAM_OR_NO_PIE } else { RIGHT_PROGRAM };
             return Err(misfit("most of its addresses are outside that program's code".to_owned(), remedy));
@@ -145,9 +146,9 @@ impl<'a> Target<'a> {
             .then(|| format!("the code that was profiled ends at {theirs:#x}, not at {ours:#x}"))
     }
 
-    fn arrival(&self, address: u64) -> Arrival {
+    fn callee_kind(&self, address: u64) -> CalleeKind {
         let Some(piece) = self.code.piece_at(address).map(|index| &self.code.pieces[index]) else {
-            return Arrival::NoCode;
+            return CalleeKind::NoCode;
         };
         let binary = &self.program.binary;
         let follows_call = || {
@@ -160,6 +161,6 @@ impl<'a> Target<'a> {
             } else {
                 address - piece.range.start <= LONGEST_PROLOGUE
             };
-        if is_plausible { Arrival::Plausible } else { Arrival::Odd }
+        if is_plausible { CalleeKind::Plausible } else { CalleeKind::Odd }
     }
 }

@@ -4,14 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{Fact, Frame, FunctionId, GraphBuilder, Placeholder, Profile, Statistic};
 use tallyprof_symbolize::Symbolizer;
 
-use super::HOOKS;
-use super::data::{Gmon, Histogram};
-use super::fit::Target;
+use super::data::{Gmon, HOOKS, Histogram};
+use super::fit::GmonReader;
 use crate::Map;
-use crate::call_graph::{CallGraph, Link};
-use crate::context::Context;
-use crate::error::{Fault, Place};
-use crate::format::Batch;
+use crate::call_graph::{CallGraph, Edge};
+use crate::error::{Fault, Position};
+use crate::format::{Batch, Context};
 use crate::input::Input;
 
 const ESTIMATE: &str = "gmon.out has no stacks, so total time is an estimate that takes all calls of a function \
@@ -20,13 +18,13 @@ const BLOCKS: &str = "the counts of basic blocks are left out; `tallyprof gprof 
 
 pub(super) fn start<'a>(context: &'a Context<'_>) -> Result<Box<dyn Batch + 'a>, Fault> {
     let remedy = "name the program that wrote it with --exe";
-    let needs_exe = || Fault::at(Place::Whole, "a gmon.out holds only addresses", remedy);
-    let target = Target::new(context.program()?.ok_or_else(needs_exe)?);
+    let needs_exe = || Fault::at(Position::Whole, "a gmon.out holds only addresses", remedy);
+    let reader = GmonReader::new(context.program()?.ok_or_else(needs_exe)?);
     let mut builder = GraphBuilder::default();
-    let symbolizer = Symbolizer::new(&target.program.path, &target.program.binary.identity(), &mut builder);
-    let (hooks, stripped) = (Hooks::of(&target), target.lack_of_names());
+    let symbolizer = Symbolizer::new(&reader.program.path, &reader.program.binary.identity(), &mut builder);
+    let (hooks, stripped) = (Hooks::of(&reader), reader.lack_of_names());
     let (functions, frames, nodes) = Default::default();
-    Ok(Box::new(Importer { target, symbolizer, builder, hooks, stripped, functions, frames, nodes }))
+    Ok(Box::new(Importer { reader, symbolizer, builder, hooks, stripped, functions, frames, nodes }))
 }
 
 /// Which functions count their calls, as a rule and the entries of its exceptions.
@@ -37,8 +35,8 @@ struct Hooks {
 
 impl Hooks {
     /// Where the code cannot tell, every function is taken to count.
-    fn of(target: &Target<'_>) -> Hooks {
-        let binary = &target.program.binary;
+    fn of(reader: &GmonReader<'_>) -> Hooks {
+        let binary = &reader.program.binary;
         let hooked = binary.callers_of_imports(&HOOKS);
         if hooked.is_empty() {
             return Hooks { are_usual: true, exceptions: Vec::new() };
@@ -51,7 +49,7 @@ impl Hooks {
 }
 
 struct Importer<'a> {
-    target: Target<'a>,
+    reader: GmonReader<'a>,
     symbolizer: Symbolizer,
     builder: GraphBuilder,
     hooks: Hooks,
@@ -65,21 +63,21 @@ struct Importer<'a> {
 
 impl Batch for Importer<'_> {
     fn add(&mut self, input: &mut Input) -> Result<(), Fault> {
-        let (gmon, mut doubts) = self.target.read(input)?;
+        let (gmon, mut warnings) = self.reader.read(input)?;
         if let Some(unit) =
             gmon.histograms.iter().map(|it| it.shape.unit_name()).find(|unit| unit != "seconds")
         {
             let problem = format!("its histogram counts {unit:?}, and a profile holds time");
-            return Err(Fault::at(Place::Whole, problem, "show it with `tallyprof gprof`"));
+            return Err(Fault::at(Position::Whole, problem, "show it with `tallyprof gprof`"));
         }
         let (is_timed, is_counted) = (!gmon.histograms.is_empty(), !gmon.arcs.is_empty());
         gmon.histograms.iter().for_each(|histogram| self.add_samples(histogram));
         self.add_calls(&gmon);
-        doubts.extend(self.stripped.clone());
-        doubts.extend(is_timed.then(|| ESTIMATE.to_owned()));
-        doubts.extend((!gmon.blocks.is_empty()).then(|| BLOCKS.to_owned()));
-        doubts.extend(self.target.program.binary.problems());
-        doubts.iter().for_each(|doubt| self.builder.fact(Fact::Warning, doubt));
+        warnings.extend(self.stripped.clone());
+        warnings.extend(is_timed.then(|| ESTIMATE.to_owned()));
+        warnings.extend((!gmon.blocks.is_empty()).then(|| BLOCKS.to_owned()));
+        warnings.extend(self.reader.program.binary.problems());
+        warnings.iter().for_each(|warning| self.builder.fact(Fact::Warning, warning));
         self.builder.fact(Fact::Sampler, "gmon.out");
         self.builder.end_run(is_timed, is_counted && self.hooks.are_usual);
         Ok(())
@@ -95,7 +93,7 @@ impl Importer<'_> {
         if let Some(&function) = self.functions.get(&address) {
             return function;
         }
-        let Target { program, code, .. } = &self.target;
+        let GmonReader { program, code, .. } = &self.reader;
         let function = match code.piece_at(address).map(|index| &code.pieces[index]) {
             None => self.builder.placeholder(Placeholder::Unknown),
             Some(piece) if piece.symbol.as_deref().is_some_and(|symbol| HOOKS.contains(&symbol)) => {
@@ -121,7 +119,7 @@ impl Importer<'_> {
         for bin in histogram.true_bins() {
             let ns = u128::from(bin.count) * 1_000_000_000 / rate;
             let left =
-                bin.divide(&self.target.code.pieces, |it| &it.range, |_, at, steps| parts.push((at, steps)));
+                bin.divide(&self.reader.code.pieces, |it| &it.range, |_, at, steps| parts.push((at, steps)));
             // A bin that holds any code was hit there, and not in the gap beside it.
             let width = match parts.is_empty() {
                 true => parts.push_mut((bin.steps.start * 2, left)).1,
@@ -147,28 +145,28 @@ impl Importer<'_> {
         let (node, function) = (self.node(address), self.function(address));
         self.nodes[node] += ns as f64;
         let frames = self.frames.entry(address).or_insert_with(|| {
-            self.symbolizer.frames_in(function, &self.target.program.binary, address, &mut self.builder)
+            self.symbolizer.frames_in(function, &self.reader.program.binary, address, &mut self.builder)
         });
         self.builder.sample(frames, ns);
     }
 
     fn add_calls(&mut self, gmon: &Gmon) {
-        let mut links = Vec::with_capacity(gmon.arcs.len());
+        let mut edges = Vec::with_capacity(gmon.arcs.len());
         for arc in gmon.arcs.iter().filter(|arc| arc.calls > 0) {
             let (caller, callee) = (self.node(arc.from), self.node(arc.to));
-            links.push(Link { caller, callee, calls: arc.calls.into(), measured: None });
+            edges.push(Edge { caller, callee, calls: arc.calls.into(), measured: None });
         }
-        let graph = CallGraph::new(self.nodes.len(), links);
+        let graph = CallGraph::new(self.nodes.len(), edges);
         let (functions, own): (Vec<_>, Vec<_>) = self.nodes.drain(..).unzip();
         let times = graph.times(&own, |_| true);
-        for (link, share) in graph.links.iter().zip(&times.links) {
-            let (caller, callee) = (functions[link.caller], functions[link.callee]);
-            self.builder.calls(caller, callee, link.calls as u64, (share.total() + 0.5) as u64);
+        for (edge, share) in graph.edges.iter().zip(&times.edges) {
+            let (caller, callee) = (functions[edge.caller], functions[edge.callee]);
+            self.builder.calls(caller, callee, edge.calls as u64, (share.total() + 0.5) as u64);
         }
         for ((&function, calls), share) in functions.iter().zip(&graph.calls).zip(&times.nodes) {
             // It ran, so its calls went uncounted: it has no hook, or a library called it, as one does `main`.
             let calls = (calls.outer > 0).then(|| (calls.outer + calls.inner).try_into().unwrap_or(u64::MAX));
-            self.builder.totals(function, calls, (share.below + 0.5) as u64);
+            self.builder.totals(function, calls, (share.children + 0.5) as u64);
         }
         if !gmon.arcs.is_empty() {
             self.add_exceptions(&functions);

@@ -4,13 +4,13 @@ mod data;
 mod export;
 mod fit;
 mod import;
-mod layout;
 mod parse;
+mod word_format;
 mod write;
 
-pub(crate) use data::{Bin, Gmon, Sum};
+pub(crate) use data::{Bin, Gmon, GmonSum, HOOKS};
 pub(crate) use export::export;
-pub(crate) use fit::Target;
+pub(crate) use fit::GmonReader;
 pub(crate) use write::to_bytes;
 
 use crate::format::{Format, Reader};
@@ -18,18 +18,6 @@ use crate::format::{Format, Reader};
 pub(crate) static FORMAT: Format = Format {
     name: "gmon",
     description: "gprof's gmon.out, tagged or BSD; needs --exe",
-    recognises: layout::recognises,
+    recognises: word_format::recognises,
     reader: Reader::Batched(import::start),
 };
-
-/// The routines that count calls, where they are linked into the program.
-pub(crate) const HOOKS: [&str; 8] = [
-    "mcount",
-    "_mcount",
-    "__mcount",
-    "__mcount_internal",
-    "_gprof_mcount",
-    "__mcleanup",
-    "__fentry__",
-    "__gnu_mcount_nc",
-];

@@ -2,9 +2,9 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::data::{Arc, Gmon, Histogram, Shape};
-use super::layout::{BSD_44_VERSION, Layout, MAGIC, TAGGED_HEADER_BYTES};
-use crate::error::{Fault, Place};
+use super::data::{CallArc, Gmon, Histogram, HistogramShape};
+use super::word_format::{BSD_44_VERSION, MAGIC, TAGGED_HEADER_BYTES, WordFormat};
+use crate::error::{Fault, Position};
 use crate::input::Input;
 
 pub(super) const HISTOGRAM: u8 = 0;
@@ -20,7 +20,7 @@ const STRIDE: usize = 128;
 
 struct Parser<'a> {
     input: &'a mut Input,
-    layout: Layout,
+    words: WordFormat,
     offset: u64,
     /// Where the record that is being read began.
     record: u64,
@@ -28,10 +28,10 @@ struct Parser<'a> {
     gmon: Gmon,
 }
 
-pub(super) fn parse(input: &mut Input, layout: Layout) -> Result<Gmon, Fault> {
+pub(super) fn parse(input: &mut Input, words: WordFormat) -> Result<Gmon, Fault> {
     input.refuse_endless_expansion();
     let is_tagged = input.start().bytes.starts_with(MAGIC);
-    let mut parser = Parser { input, layout, offset: 0, record: 0, entries: 0, gmon: Gmon::default() };
+    let mut parser = Parser { input, words, offset: 0, record: 0, entries: 0, gmon: Gmon::default() };
     if is_tagged { parser.tagged() } else { parser.bsd() }?;
     Ok(parser.gmon)
 }
@@ -39,7 +39,7 @@ pub(super) fn parse(input: &mut Input, layout: Layout) -> Result<Gmon, Fault> {
 impl Parser<'_> {
     fn tagged(&mut self) -> Result<(), Fault> {
         let header: [u8; TAGGED_HEADER_BYTES] = self.bytes(TAGGED_HEADER_BYTES)?;
-        let version = self.layout.number(&header[4..8]);
+        let version = self.words.number(&header[4..8]);
         if version > 1 {
             return Err(self.fault(format!("its version is {version}, and only 0 and 1 are known")));
         }
@@ -49,14 +49,14 @@ impl Parser<'_> {
                     let addresses = self.word()?..self.word()?;
                     let (bins, rate) = (self.number(4)? as u32, self.number(4)? as u32);
                     let unit = self.bytes(16)?;
-                    self.histogram(Shape { addresses, bins, rate, unit })?;
+                    self.histogram(HistogramShape { addresses, bins, rate, unit })?;
                 }
                 [ARC] => self.arc(4)?,
                 [BLOCKS] if version == 1 => self.blocks()?,
                 [BLOCKS] => {
                     let problem = "the basic-block records of version 0 cannot be read";
                     return Err(Fault::at(
-                        Place::Byte(self.record),
+                        Position::Byte(self.record),
                         problem,
                         "convert it with GNU's `gprof -s`",
                     ));
@@ -71,25 +71,30 @@ impl Parser<'_> {
         let (addresses, size) = (self.word()?..self.word()?, self.number(4)?);
         let next = self.input.start().bytes.get(self.offset as usize..self.offset as usize + 4);
         let mut rate = USUAL_RATE;
-        if next.is_some_and(|bytes| self.layout.number(bytes) == BSD_44_VERSION) {
+        if next.is_some_and(|bytes| self.words.number(bytes) == BSD_44_VERSION) {
             let rest: [u8; 20] = self.bytes(20)?;
-            rate = self.layout.number(&rest[4..8]) as u32;
-            if let bits @ (32 | 64) = (self.layout.number(&rest[8..12]) as i32).unsigned_abs() {
+            rate = self.words.number(&rest[4..8]) as u32;
+            if let bits @ (32 | 64) = (self.words.number(&rest[8..12]) as i32).unsigned_abs() {
                 let problem = format!("it has bins of {bits} bits, as some profiles of FreeBSD's kernel do");
-                return Err(Fault::at(Place::Whole, problem, "read it with FreeBSD's gprof"));
+                return Err(Fault::at(Position::Whole, problem, "read it with FreeBSD's gprof"));
             }
         }
         let bytes = size.checked_sub(self.offset).filter(|bytes| bytes.is_multiple_of(2));
         let bytes = bytes.ok_or_else(|| self.fault("it does not start as a gmon.out does".to_owned()))?;
-        self.histogram(Shape { addresses, bins: (bytes / 2) as u32, rate, unit: Shape::SECONDS })?;
+        self.histogram(HistogramShape {
+            addresses,
+            bins: (bytes / 2) as u32,
+            rate,
+            unit: HistogramShape::SECONDS,
+        })?;
         while self.has_record()? {
-            self.arc(self.layout.word)?;
+            self.arc(self.words.word)?;
         }
         Ok(())
     }
 
-    fn histogram(&mut self, shape: Shape) -> Result<(), Fault> {
-        let Shape { addresses, bins, rate, .. } = &shape;
+    fn histogram(&mut self, shape: HistogramShape) -> Result<(), Fault> {
+        let HistogramShape { addresses, bins, rate, .. } = &shape;
         if addresses.is_empty() || *rate == 0 {
             let (low, high) = (addresses.start, addresses.end);
             return Err(
@@ -104,11 +109,11 @@ impl Parser<'_> {
             let size = (buffer.len() as u64).min(total - done) as usize & !1;
             let found = counts.len();
             if size > 0 {
-                add_bins(&buffer[..size], (done / 2) as u32, self.layout, &mut counts);
+                add_bins(&buffer[..size], (done / 2) as u32, self.words, &mut counts);
                 self.input.consume(size);
                 self.offset += size as u64;
             } else {
-                add_bins(&self.bytes::<2>(2)?, (done / 2) as u32, self.layout, &mut counts);
+                add_bins(&self.bytes::<2>(2)?, (done / 2) as u32, self.words, &mut counts);
             }
             done += size.max(2) as u64;
             self.count_entries(counts.len() - found)?;
@@ -118,17 +123,18 @@ impl Parser<'_> {
     }
 
     fn arc(&mut self, count_bytes: usize) -> Result<(), Fault> {
-        let word = self.layout.word;
+        let word = self.words.word;
         let bytes: [u8; 24] = self.bytes(2 * word + count_bytes)?;
-        let field = |at: usize, size: usize| self.layout.number(&bytes[at..at + size]);
-        let arc = Arc { from: field(0, word), to: field(word, word), calls: field(2 * word, count_bytes) };
+        let field = |at: usize, size: usize| self.words.number(&bytes[at..at + size]);
+        let arc =
+            CallArc { from: field(0, word), to: field(word, word), calls: field(2 * word, count_bytes) };
         self.gmon.arcs.push(arc);
         Ok(())
     }
 
     fn blocks(&mut self) -> Result<(), Fault> {
         let count = self.number(4)?;
-        self.expect(count * 2 * self.layout.word as u64, &format!("a record of {count} basic blocks"))?;
+        self.expect(count * 2 * self.words.word as u64, &format!("a record of {count} basic blocks"))?;
         self.count_entries(count as usize)?;
         for _ in 0..count {
             let block = (self.word()?, self.word()?);
@@ -176,21 +182,21 @@ impl Parser<'_> {
 
     fn number(&mut self, size: usize) -> Result<u64, Fault> {
         let bytes: [u8; 8] = self.bytes(size)?;
-        Ok(self.layout.number(&bytes[..size]))
+        Ok(self.words.number(&bytes[..size]))
     }
 
     fn word(&mut self) -> Result<u64, Fault> {
-        self.number(self.layout.word)
+        self.number(self.words.word)
     }
 
     fn fault(&self, problem: String) -> Fault {
-        Fault::at(Place::Byte(self.record), problem, COPY_AGAIN)
+        Fault::at(Position::Byte(self.record), problem, COPY_AGAIN)
     }
 }
 
-fn add_bins(bytes: &[u8], first: u32, layout: Layout, counts: &mut Vec<(u32, u64)>) {
+fn add_bins(bytes: &[u8], first: u32, words: WordFormat, counts: &mut Vec<(u32, u64)>) {
     let mut add = |stretch: &[u8], at: usize| {
-        let bins = stretch.chunks_exact(2).map(|bin| layout.number(bin)).enumerate();
+        let bins = stretch.chunks_exact(2).map(|bin| words.number(bin)).enumerate();
         counts.extend(
             bins.filter(|&(_, count)| count > 0).map(|(i, count)| (first + (at / 2 + i) as u32, count)),
         );

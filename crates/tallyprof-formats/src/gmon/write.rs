@@ -4,35 +4,35 @@
 use tallyprof_symbols::CodeMap;
 
 use super::data::{Gmon, Histogram};
-use super::layout::{Layout, MAGIC, TAGGED_HEADER_BYTES};
 use super::parse::{ARC, BLOCKS, HISTOGRAM};
-use crate::export::ExportError;
+use super::word_format::{MAGIC, TAGGED_HEADER_BYTES, WordFormat};
+use crate::exported::ExportError;
 
 /// GNU gprof adds bins in a signed 32-bit number.
 pub(super) const FULLEST_BIN: u64 = i32::MAX as u64;
 const MOST_BYTES: u128 = 1 << 28;
 
 pub(crate) fn to_bytes(gmon: &Gmon, code: &CodeMap) -> Result<Vec<u8>, ExportError> {
-    let layout = Layout::of(code);
-    let largest_word = u64::MAX >> (64 - 8 * layout.word);
+    let words = WordFormat::of(code);
+    let largest_word = u64::MAX >> (64 - 8 * words.word);
     check_size(gmon, largest_word)?;
     let mut bytes = MAGIC.to_vec();
-    layout.put(&mut bytes, 1, 4);
+    words.put(&mut bytes, 1, 4);
     bytes.resize(TAGGED_HEADER_BYTES, 0);
-    gmon.histograms.iter().for_each(|histogram| put_histogram(&mut bytes, histogram, layout));
+    gmon.histograms.iter().for_each(|histogram| put_histogram(&mut bytes, histogram, words));
     for arc in &gmon.arcs {
         for calls in parts(arc.calls, u32::MAX.into()) {
             bytes.push(ARC);
-            [arc.from, arc.to].iter().for_each(|&address| layout.put(&mut bytes, address, layout.word));
-            layout.put(&mut bytes, calls, 4);
+            [arc.from, arc.to].iter().for_each(|&address| words.put(&mut bytes, address, words.word));
+            words.put(&mut bytes, calls, 4);
         }
     }
     let pairs = |&(address, count): &(u64, u64)| parts(count, largest_word).map(move |part| [address, part]);
     let blocks: Vec<_> = gmon.blocks.iter().flat_map(pairs).collect();
     if !blocks.is_empty() {
         bytes.push(BLOCKS);
-        layout.put(&mut bytes, blocks.len() as u64, 4);
-        blocks.iter().flatten().for_each(|&word| layout.put(&mut bytes, word, layout.word));
+        words.put(&mut bytes, blocks.len() as u64, 4);
+        blocks.iter().flatten().for_each(|&word| words.put(&mut bytes, word, words.word));
     }
     Ok(bytes)
 }
@@ -64,20 +64,18 @@ fn check_size(gmon: &Gmon, largest_word: u64) -> Result<(), ExportError> {
     fits.then_some(()).ok_or(ExportError::TooLargeForGmon)
 }
 
-fn put_histogram(bytes: &mut Vec<u8>, histogram: &Histogram, layout: Layout) {
+fn put_histogram(bytes: &mut Vec<u8>, histogram: &Histogram, words: WordFormat) {
     let Histogram { shape, counts } = histogram;
     let largest = u64::from(u16::MAX);
     for repeat in 0..repeats(fullest(histogram), largest) {
         bytes.push(HISTOGRAM);
-        [shape.addresses.start, shape.addresses.end]
-            .iter()
-            .for_each(|&it| layout.put(bytes, it, layout.word));
-        [shape.bins, shape.rate].iter().for_each(|&number| layout.put(bytes, number.into(), 4));
+        [shape.addresses.start, shape.addresses.end].iter().for_each(|&it| words.put(bytes, it, words.word));
+        [shape.bins, shape.rate].iter().for_each(|&number| words.put(bytes, number.into(), 4));
         bytes.extend(shape.unit);
         let start = bytes.len();
         for &(position, count) in counts {
             bytes.resize(start + 2 * position as usize, 0);
-            layout.put(bytes, count.saturating_sub(repeat * largest).min(largest), 2);
+            words.put(bytes, count.saturating_sub(repeat * largest).min(largest), 2);
         }
         bytes.resize(start + 2 * shape.bins as usize, 0);
     }

@@ -3,20 +3,20 @@
 use std::cmp::Ordering;
 
 use super::command::Request;
-use super::table::{Symbol, Table};
-use crate::call_graph::{Adjacency, CallGraph, Calls, Link, Share, Times};
+use super::data::{ListingData, Symbol};
+use crate::call_graph::{Adjacency, CallGraph, Calls, Edge, SplitTime, Times};
 
 /// What has an entry in the call graph.
 #[derive(Clone, Copy)]
 pub(super) enum Entry {
     Symbol(usize),
-    /// By its group.
+    /// By its component.
     Cycle(usize),
 }
 
 /// What a symbol or cycle takes over from its callers.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Standing {
+pub(super) struct Inherited {
     pub is_shown: bool,
     /// The part of its time that counts in the call graph.
     pub weight: f64,
@@ -26,50 +26,50 @@ pub(super) struct Standing {
 
 pub(super) struct Analysis<'a> {
     pub request: &'a Request,
-    pub table: Table,
+    pub data: ListingData,
     pub graph: CallGraph,
     pub incoming: Adjacency,
     pub times: Times,
-    symbols: Vec<Standing>,
-    groups: Vec<Standing>,
-    /// The groups that are cycles. A cycle's number is its position here, from 1.
+    symbols: Vec<Inherited>,
+    components: Vec<Inherited>,
+    /// The components that are cycles. A cycle's number is its position here, from 1.
     pub cycles: Vec<usize>,
     cycle_numbers: Vec<Option<usize>>,
-    /// By group: the samples that entered it.
+    /// By component: the samples that entered it.
     stand_ins: Vec<u128>,
     pub entries: Vec<Entry>,
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(mut table: Table, request: &'a Request) -> Self {
+    pub fn new(mut data: ListingData, request: &'a Request) -> Self {
         for symbol in
-            table.symbols.iter_mut().filter(|symbol| !request.flat.filter.keeps_symbol(symbol, false))
+            data.symbols.iter_mut().filter(|symbol| !request.flat.filter.keeps_symbol(symbol, false))
         {
-            table.samples -= std::mem::take(&mut symbol.samples);
+            data.samples -= std::mem::take(&mut symbol.samples);
         }
-        let graph = graph(&mut table, request);
-        let incoming = Adjacency::new(table.symbols.len(), &graph.links, |link| link.callee);
-        let (symbols, groups) = standings(&table, &graph, &incoming, request);
-        let own: Vec<_> = table.symbols.iter().map(|symbol| symbol.samples).collect();
+        let graph = graph(&mut data, request);
+        let incoming = Adjacency::new(data.symbols.len(), &graph.edges, |edge| edge.callee);
+        let (symbols, components) = inherit(&data, &graph, &incoming, request);
+        let own: Vec<_> = data.symbols.iter().map(|symbol| symbol.samples).collect();
         let times = graph.times(&own, |symbol| symbols[symbol].weight > 0.0);
 
-        let members = |group: usize| graph.groups.members(group);
+        let members = |component: usize| graph.components.members(component);
         let mut cycles: Vec<_> =
-            (0..graph.groups.count()).filter(|&group| members(group).len() > 1).collect();
-        cycles.sort_by_key(|&group| (table.symbols[members(group)[0]].address, members(group)[0]));
-        let mut cycle_numbers = vec![None; graph.groups.count()];
-        cycles.iter().zip(1..).for_each(|(&group, number)| cycle_numbers[group] = Some(number));
-        let (mut stand_ins, entries) = (vec![0; graph.groups.count()], Vec::new());
-        let entering = graph.links.iter().filter(|link| !graph.groups.holds(link));
-        entering.for_each(|link| stand_ins[graph.groups.of(link.callee)] += stand_in(link));
+            (0..graph.components.count()).filter(|&component| members(component).len() > 1).collect();
+        cycles.sort_by_key(|&component| (data.symbols[members(component)[0]].address, members(component)[0]));
+        let mut cycle_numbers = vec![None; graph.components.count()];
+        cycles.iter().zip(1..).for_each(|(&component, number)| cycle_numbers[component] = Some(number));
+        let (mut stand_ins, entries) = (vec![0; graph.components.count()], Vec::new());
+        let entering = graph.edges.iter().filter(|edge| !graph.components.holds(edge));
+        entering.for_each(|edge| stand_ins[graph.components.of(edge.callee)] += stand_in(edge));
         let mut analysis = Analysis {
             request,
-            table,
+            data,
             graph,
             incoming,
             times,
             symbols,
-            groups,
+            components,
             cycles,
             cycle_numbers,
             stand_ins,
@@ -88,7 +88,7 @@ impl<'a> Analysis<'a> {
         for (&entry, rank) in entries.iter().zip(1..) {
             match entry {
                 Entry::Symbol(symbol) => self.symbols[symbol].rank = rank,
-                Entry::Cycle(group) => self.groups[group].rank = rank,
+                Entry::Cycle(component) => self.components[component].rank = rank,
             }
         }
         self.entries = entries;
@@ -106,48 +106,48 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn symbol(&self, symbol: usize) -> &Symbol {
-        &self.table.symbols[symbol]
+        &self.data.symbols[symbol]
     }
 
-    pub fn standing(&self, entry: Entry) -> Standing {
+    pub fn inherited(&self, entry: Entry) -> Inherited {
         match entry {
             Entry::Symbol(symbol) => self.symbols[symbol],
-            Entry::Cycle(group) => self.groups[group],
+            Entry::Cycle(component) => self.components[component],
         }
     }
 
     /// The time that the call graph shows, in samples.
-    pub fn share(&self, entry: Entry) -> Share {
+    pub fn share(&self, entry: Entry) -> SplitTime {
         let whole = match entry {
             Entry::Symbol(symbol) => self.times.nodes[symbol],
-            Entry::Cycle(group) => self.times.groups[group],
+            Entry::Cycle(component) => self.times.components[component],
         };
-        whole.times(self.standing(entry).weight)
+        whole.times(self.inherited(entry).weight)
     }
 
-    pub fn link_share(&self, link: usize) -> Share {
-        self.times.links[link].times(self.symbols[self.graph.links[link].caller].weight)
+    pub fn link_share(&self, edge: usize) -> SplitTime {
+        self.times.edges[edge].times(self.symbols[self.graph.edges[edge].caller].weight)
     }
 
-    /// The calls of a link, and all those of its callee or cycle. Where none were counted samples stand
+    /// The calls of an edge, and all those of its callee or cycle. Where none were counted samples stand
     /// in, since gprof2dot and its like share time out by these numbers.
-    pub fn link_calls(&self, link: &Link) -> (u128, u128) {
-        let group = self.graph.groups.of(link.callee);
-        match self.graph.group_calls[group].outer {
-            0 if link.calls == 0 => (stand_in(link), self.stand_ins[group]),
-            all => (link.calls, all),
+    pub fn link_calls(&self, edge: &Edge) -> (u128, u128) {
+        let component = self.graph.components.of(edge.callee);
+        match self.graph.component_calls[component].outer {
+            0 if edge.calls == 0 => (stand_in(edge), self.stand_ins[component]),
+            all => (edge.calls, all),
         }
     }
 
     pub fn calls(&self, entry: Entry) -> Calls {
         match entry {
             Entry::Symbol(symbol) => self.graph.calls[symbol],
-            Entry::Cycle(group) => self.graph.group_calls[group],
+            Entry::Cycle(component) => self.graph.component_calls[component],
         }
     }
 
-    pub fn cycle_number(&self, group: usize) -> Option<usize> {
-        self.cycle_numbers[group]
+    pub fn cycle_number(&self, component: usize) -> Option<usize> {
+        self.cycle_numbers[component]
     }
 
     /// Whether the flat profile and the index list it.
@@ -157,14 +157,14 @@ impl<'a> Analysis<'a> {
     }
 }
 
-fn stand_in(link: &Link) -> u128 {
-    link.measured.map_or(0, |share| share.total().round().max(1.0) as u128)
+fn stand_in(edge: &Edge) -> u128 {
+    edge.measured.map_or(0, |share| share.total().round().max(1.0) as u128)
 }
 
-fn graph(table: &mut Table, request: &Request) -> CallGraph {
-    let (mut links, symbols) = (std::mem::take(&mut table.links), &table.symbols);
-    let is_kept = |link: &Link| {
-        let ends = [&symbols[link.caller], &symbols[link.callee]];
+fn graph(data: &mut ListingData, request: &Request) -> CallGraph {
+    let (mut edges, symbols) = (std::mem::take(&mut data.edges), &data.symbols);
+    let is_kept = |edge: &Edge| {
+        let ends = [&symbols[edge.caller], &symbols[edge.callee]];
         request.arcs.keeps(
             |[caller, callee]| caller.matches(ends[0]) && callee.matches(ends[1]),
             false,
@@ -172,37 +172,37 @@ fn graph(table: &mut Table, request: &Request) -> CallGraph {
         )
     };
     // Measured times overlap within a cycle, so they must not be added up even if `-k` breaks it.
-    if links.iter().any(|link| link.measured.is_some()) {
-        return CallGraph::new(symbols.len(), links).retain(is_kept);
+    if edges.iter().any(|edge| edge.measured.is_some()) {
+        return CallGraph::new(symbols.len(), edges).retain(is_kept);
     }
-    links.retain(is_kept);
-    CallGraph::new(symbols.len(), links)
+    edges.retain(is_kept);
+    CallGraph::new(symbols.len(), edges)
 }
 
-/// By symbol and by group. The members of a cycle inherit together, and not from each other.
-fn standings(
-    table: &Table,
+/// By symbol and by component. The members of a cycle inherit together, and not from each other.
+fn inherit(
+    data: &ListingData,
     graph: &CallGraph,
     incoming: &Adjacency,
     request: &Request,
-) -> (Vec<Standing>, Vec<Standing>) {
-    let mut symbols = vec![Standing::default(); table.symbols.len()];
-    let mut groups = vec![Standing::default(); graph.groups.count()];
-    let amount = |link: &Link| link.measured.map_or(link.calls as f64, Share::total);
-    for (group, inherited) in groups.iter_mut().enumerate().rev() {
-        let members = graph.groups.members(group);
+) -> (Vec<Inherited>, Vec<Inherited>) {
+    let mut symbols = vec![Inherited::default(); data.symbols.len()];
+    let mut components = vec![Inherited::default(); graph.components.count()];
+    let amount = |edge: &Edge| edge.measured.map_or(edge.calls as f64, SplitTime::total);
+    for (component, inherited) in components.iter_mut().enumerate().rev() {
+        let members = graph.components.members(component);
         // In this order the parts add up to 1 with GNU gprof's rounding, which decides between equal totals.
-        let links = members.iter().flat_map(|&member| incoming.of(member).iter().rev());
-        let links = links.map(|&link| &graph.links[link]).filter(|link| !graph.groups.holds(link));
-        let all: f64 = links.clone().map(amount).sum();
-        for link in links {
-            inherited.is_shown |= symbols[link.caller].is_shown;
+        let edges = members.iter().flat_map(|&member| incoming.of(member).iter().rev());
+        let edges = edges.map(|&edge| &graph.edges[edge]).filter(|edge| !graph.components.holds(edge));
+        let all: f64 = edges.clone().map(amount).sum();
+        for edge in edges {
+            inherited.is_shown |= symbols[edge.caller].is_shown;
             inherited.weight +=
-                if all > 0.0 { symbols[link.caller].weight * (amount(link) / all) } else { 0.0 };
+                if all > 0.0 { symbols[edge.caller].weight * (amount(edge) / all) } else { 0.0 };
         }
-        let Standing { is_shown, weight, .. } = *inherited;
+        let Inherited { is_shown, weight, .. } = *inherited;
         for &member in members {
-            let symbol = &table.symbols[member];
+            let symbol = &data.symbols[member];
             symbols[member].is_shown = request.graph.filter.keeps_symbol(symbol, is_shown);
             if request.time.keeps_symbol(symbol, weight > 0.0) {
                 symbols[member].weight = if weight > 0.0 { weight } else { 1.0 };
@@ -214,5 +214,5 @@ fn standings(
             inherited.weight = members.iter().map(|&member| symbols[member].weight).fold(0.0, f64::max);
         }
     }
-    (symbols, groups)
+    (symbols, components)
 }

@@ -70,9 +70,9 @@ pub enum Command {
 #[derive(Debug, Default)]
 pub struct Request {
     pub(super) files: Vec<PathBuf>,
-    pub(super) flat: Listing,
-    pub(super) graph: Listing,
-    pub(super) counts: Listing,
+    pub(super) flat: ListingOptions,
+    pub(super) graph: ListingOptions,
+    pub(super) counts: ListingOptions,
     pub(super) time: Filter<Symspec>,
     pub(super) arcs: Filter<[Symspec; 2]>,
     pub(super) brief: bool,
@@ -87,7 +87,7 @@ pub struct Request {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Listing {
+pub(super) struct ListingOptions {
     /// `None` unless an option says.
     pub is_wanted: Option<bool>,
     pub filter: Filter<Symspec>,

@@ -6,16 +6,16 @@ use super::analysis::Analysis;
 use crate::naming::one_line;
 
 pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
-    let Analysis { table, graph, request, .. } = analysis;
+    let Analysis { data, graph, request, .. } = analysis;
     let called = graph.calls.iter().enumerate().filter(|&(at, calls)| {
-        calls.outer > 0 || (request.unused && !table.symbols[at].is_inner && !table.symbols[at].is_filler)
+        calls.outer > 0 || (request.unused && !data.symbols[at].is_inner && !data.symbols[at].is_filler)
     });
     let mut rows: Vec<_> = called
-        .map(|(at, calls)| (&table.symbols[at], table.symbols[at].address.unwrap_or(0), calls.outer))
+        .map(|(at, calls)| (&data.symbols[at], data.symbols[at].address.unwrap_or(0), calls.outer))
         .collect();
     let blocks =
-        table.blocks.iter().filter(|&&(_, _, count)| request.by_line && (count > 0 || request.unused));
-    rows.extend(blocks.map(|&(at, address, count)| (&table.symbols[at], address, count.into())));
+        data.blocks.iter().filter(|&&(_, _, count)| request.by_line && (count > 0 || request.unused));
+    rows.extend(blocks.map(|&(at, address, count)| (&data.symbols[at], address, count.into())));
     rows.retain(|(symbol, ..)| request.counts.filter.keeps_symbol(symbol, false));
     rows.sort_by_key(|&(symbol, address, _)| (&symbol.path, symbol.line, address));
     for (symbol, address, count) in rows {

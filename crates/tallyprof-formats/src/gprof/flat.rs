@@ -22,12 +22,12 @@ const PREFIXES: [(char, f64); 11] = [
 ];
 
 pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
-    let Analysis { table, graph, request, times, .. } = analysis;
-    let (rate, calls) = (table.rate(), |symbol: usize| graph.calls[symbol].outer);
+    let Analysis { data, graph, request, times, .. } = analysis;
+    let (rate, calls) = (data.rate(), |symbol: usize| graph.calls[symbol].outer);
     let is_listed = |&symbol: &usize| {
         analysis.is_used(symbol) && request.flat.filter.keeps_symbol(analysis.symbol(symbol), false)
     };
-    let mut rows: Vec<_> = (0..table.symbols.len()).filter(is_listed).collect();
+    let mut rows: Vec<_> = (0..data.symbols.len()).filter(is_listed).collect();
     rows.sort_by(|&a, &b| {
         let (first, second) = (analysis.symbol(a), analysis.symbol(b));
         let by_figures = second.samples.total_cmp(&first.samples).then(calls(b).cmp(&calls(a)));
@@ -39,13 +39,13 @@ pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
     let fitting = PREFIXES.into_iter().find(|(_, factor)| (1.0..1000.0).contains(&(longest * factor)));
     let (prefix, factor) = fitting.unwrap_or(PREFIXES[0]);
 
-    let has_time = table.samples > 0.0 && rows.iter().any(|&symbol| analysis.symbol(symbol).samples > 0.0);
+    let has_time = data.samples > 0.0 && rows.iter().any(|&symbol| analysis.symbol(symbol).samples > 0.0);
     write_header(out, analysis, prefix, has_time)?;
     let mut cumulative = 0.0;
     for symbol in rows {
         let samples = analysis.symbol(symbol).samples;
         cumulative += samples;
-        let percent = if has_time { 100.0 * samples / table.samples } else { 0.0 };
+        let percent = if has_time { 100.0 * samples / data.samples } else { 0.0 };
         write!(out, "{percent:6.2} {:9.2} {:8.2} ", cumulative / rate, samples / rate)?;
         match calls(symbol) {
             0 => write!(out, "{:26}", "")?,
@@ -55,13 +55,13 @@ pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
                 write!(out, "{count:8} {own:8.2} {total:8.2}")?;
             }
         }
-        writeln!(out, "  {}", analysis.symbol(symbol).label(request))?;
+        writeln!(out, "  {}", request.label(analysis.symbol(symbol)))?;
     }
     out.write_str(if request.brief { "" } else { explanations::FLAT })
 }
 
 fn write_header(out: &mut String, analysis: &Analysis<'_>, prefix: char, has_time: bool) -> fmt::Result {
-    let sampling = analysis.table.sampling.as_ref();
+    let sampling = analysis.data.sampling.as_ref();
     let (unit, letter) = sampling.map_or(("seconds".into(), 's'), |it| (one_line(&it.unit), it.letter));
     out.write_str("Flat profile:\n\n")?;
     if let Some(sampling) = sampling {

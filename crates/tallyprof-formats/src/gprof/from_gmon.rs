@@ -7,85 +7,85 @@ use tallyprof_profile::Placeholder;
 use tallyprof_symbols::{Binary, CodePiece, demangle};
 
 use super::command::Request;
+use super::data::{ListingData, Sampling, Symbol};
 use super::symspec::Symspec;
-use super::table::{Sampling, Symbol, Table};
 use crate::Map;
-use crate::call_graph::Link;
-use crate::gmon::{Bin, Gmon, Target};
+use crate::call_graph::Edge;
+use crate::gmon::{Bin, Gmon, GmonReader};
 use crate::naming::is_mangled;
 
 /// Code that belongs to one symbol.
-struct Stretch {
+struct ListedRange {
     range: Range<u64>,
     symbol: usize,
     /// The symbol that calls to it are counted for.
     function: usize,
 }
 
-struct Builder<'a> {
+struct DataBuilder<'a> {
     binary: &'a Binary,
     request: &'a Request,
-    table: Table,
-    stretches: Vec<Stretch>,
+    data: ListingData,
+    ranges: Vec<ListedRange>,
 }
 
 /// The first symbol stands for all that is outside the program's code.
 const UNKNOWN: usize = 0;
 
-pub(super) fn table(gmon: &Gmon, target: &Target<'_>, request: &Request) -> Table {
+pub(super) fn data(gmon: &Gmon, reader: &GmonReader<'_>, request: &Request) -> ListingData {
     let name = Placeholder::Unknown.name().to_owned();
     let unknown = Symbol { raw_name: name.clone(), name, is_filler: true, ..Symbol::default() };
-    let table = Table { symbols: vec![unknown], ..Table::default() };
-    let mut builder = Builder { binary: &target.program.binary, request, table, stretches: Vec::new() };
-    builder.add_functions(&target.code.pieces);
+    let data = ListingData { symbols: vec![unknown], ..ListingData::default() };
+    let mut builder = DataBuilder { binary: &reader.program.binary, request, data, ranges: Vec::new() };
+    builder.add_functions(&reader.code.pieces);
     let used = builder.used_symbols(gmon);
-    let needs_all = request.unused || request.symspecs().any(Symspec::needs_places);
+    let needs_all = request.unused || request.symspecs().any(Symspec::needs_lines);
     let is_used = |symbol: usize| needs_all || used.contains(&symbol);
-    builder.place_functions(is_used);
+    builder.locate_functions(is_used);
     if request.by_line {
         builder.divide_into_lines(is_used);
     }
     builder.add_samples(gmon);
     builder.add_counts(gmon);
-    builder.table
+    builder.data
 }
 
-impl Builder<'_> {
+impl DataBuilder<'_> {
     fn add_functions(&mut self, pieces: &[CodePiece]) {
         let mut by_entry = FxHashMap::default();
         for piece in pieces {
-            let before = self.stretches.last().filter(|_| self.request.no_static && piece.is_local);
+            let before = self.ranges.last().filter(|_| self.request.no_static && piece.is_local);
             let symbol = match before {
                 Some(before) if piece.entry == piece.range.start || !by_entry.contains_key(&piece.entry) => {
                     before.symbol
                 }
                 _ => *by_entry.entry(piece.entry).or_insert_with(|| {
-                    self.table.symbols.push(function(piece, self.binary, self.request));
-                    self.table.symbols.len() - 1
+                    self.data.symbols.push(function(piece, self.binary, self.request));
+                    self.data.symbols.len() - 1
                 }),
             };
-            self.stretches.push(Stretch { range: piece.range.clone(), symbol, function: symbol });
+            self.ranges.push(ListedRange { range: piece.range.clone(), symbol, function: symbol });
         }
     }
 
-    fn stretch_at(&self, address: u64) -> Option<&Stretch> {
-        let index = self.stretches.partition_point(|stretch| stretch.range.end <= address);
-        self.stretches.get(index).filter(|stretch| stretch.range.start <= address)
+    fn range_at(&self, address: u64) -> Option<&ListedRange> {
+        let index = self.ranges.partition_point(|listed| listed.range.end <= address);
+        self.ranges.get(index).filter(|listed| listed.range.start <= address)
     }
 
     fn used_symbols(&self, gmon: &Gmon) -> FxHashSet<usize> {
         let ends = gmon.arcs.iter().flat_map(|arc| [arc.from, arc.to]);
         let counted = ends.chain(gmon.blocks.iter().map(|&(address, _)| address));
         let mut used: FxHashSet<_> =
-            counted.filter_map(|address| Some(self.stretch_at(address)?.symbol)).collect();
+            counted.filter_map(|address| Some(self.range_at(address)?.symbol)).collect();
         for bin in gmon.bins() {
-            bin.divide(&self.stretches, |it| &it.range, |at, _, _| used.extend([self.stretches[at].symbol]));
+            bin.divide(&self.ranges, |it| &it.range, |at, _, _| used.extend([self.ranges[at].symbol]));
         }
         used
     }
 
-    fn place_functions(&mut self, is_used: impl Fn(usize) -> bool) {
-        for (_, symbol) in self.table.symbols.iter_mut().enumerate().filter(|&(index, _)| is_used(index)) {
+    fn locate_functions(&mut self, is_used: impl Fn(usize) -> bool) {
+        for (_, symbol) in self.data.symbols.iter_mut().enumerate().filter(|&(index, _)| is_used(index)) {
             if let Some(frame) =
                 symbol.address.and_then(|entry| self.binary.frames_at(entry).into_iter().next())
             {
@@ -96,10 +96,10 @@ impl Builder<'_> {
 
     /// A new symbol starts wherever the line changes. Inlined code goes by the name of its own function.
     fn divide_into_lines(&mut self, is_used: impl Fn(usize) -> bool) {
-        for whole in std::mem::take(&mut self.stretches) {
-            let (host, function) = (self.table.symbols[whole.symbol].clone(), whole.function);
+        for whole in std::mem::take(&mut self.ranges) {
+            let (host, function) = (self.data.symbols[whole.symbol].clone(), whole.function);
             if !is_used(whole.symbol) || host.path.is_none() {
-                self.stretches.push(whole);
+                self.ranges.push(whole);
                 continue;
             }
             let mut last = None;
@@ -115,13 +115,13 @@ impl Builder<'_> {
                     if let Some(inlined) = &frame.inlined {
                         (inner.name, inner.raw_name) = (inlined.name.clone(), inlined.name.clone());
                     }
-                    symbol = self.table.symbols.len();
-                    self.table.symbols.push(inner);
+                    symbol = self.data.symbols.len();
+                    self.data.symbols.push(inner);
                 }
-                if let Some(before) = self.stretches.last_mut().filter(|_| last.is_some()) {
+                if let Some(before) = self.ranges.last_mut().filter(|_| last.is_some()) {
                     before.range.end = address;
                 }
-                self.stretches.push(Stretch { range: address..whole.range.end, symbol, function });
+                self.ranges.push(ListedRange { range: address..whole.range.end, symbol, function });
                 last = Some(frame);
             }
         }
@@ -132,7 +132,7 @@ impl Builder<'_> {
         let Some(first) = gmon.histograms.first().map(|histogram| &histogram.shape) else { return };
         let (rate, letter) = (f64::from(first.rate), char::from(first.unit[15]));
         let bytes = first.scale() as u64 * 2;
-        self.table.sampling = Some(Sampling { rate, unit: first.unit_name(), letter, bytes });
+        self.data.sampling = Some(Sampling { rate, unit: first.unit_name(), letter, bytes });
         for histogram in &gmon.histograms {
             let (weight, scale) = (rate / f64::from(histogram.shape.rate), histogram.shape.scale());
             histogram.bins().for_each(|bin| self.add_bin(&bin, bin.count as f64 * weight, scale.max(1.0)));
@@ -140,38 +140,37 @@ impl Builder<'_> {
     }
 
     fn add_bin(&mut self, bin: &Bin, samples: f64, scale: f64) {
-        let (symbols, stretches) = (&mut self.table.symbols, &self.stretches);
-        let credit = |at: usize, _, steps: u64| {
-            symbols[stretches[at].symbol].samples += steps as f64 * samples / scale
-        };
-        let (width, left) = (bin.steps.end - bin.steps.start, bin.divide(stretches, |it| &it.range, credit));
+        let (symbols, ranges) = (&mut self.data.symbols, &self.ranges);
+        let credit =
+            |at: usize, _, steps: u64| symbols[ranges[at].symbol].samples += steps as f64 * samples / scale;
+        let (width, left) = (bin.steps.end - bin.steps.start, bin.divide(ranges, |it| &it.range, credit));
         if left == width {
             symbols[UNKNOWN].samples += samples;
         } else if left > 0 {
             // The gap between two sections cannot have been hit.
             let rest = samples * left as f64 / scale / (width - left) as f64;
             bin.divide(
-                stretches,
+                ranges,
                 |it| &it.range,
-                |at, _, steps| symbols[stretches[at].symbol].samples += steps as f64 * rest,
+                |at, _, steps| symbols[ranges[at].symbol].samples += steps as f64 * rest,
             );
         }
-        self.table.samples += samples;
+        self.data.samples += samples;
     }
 
     fn add_counts(&mut self, gmon: &Gmon) {
         let mut calls = Map::<_, u128>::default();
         for arc in &gmon.arcs {
-            let caller = self.stretch_at(arc.from).map_or(UNKNOWN, |stretch| stretch.symbol);
-            let callee = self.stretch_at(arc.to).map_or(UNKNOWN, |stretch| stretch.function);
+            let caller = self.range_at(arc.from).map_or(UNKNOWN, |listed| listed.symbol);
+            let callee = self.range_at(arc.to).map_or(UNKNOWN, |listed| listed.function);
             *calls.entry((caller, callee)).or_default() += u128::from(arc.calls);
         }
-        let link = |((caller, callee), calls)| Link { caller, callee, calls, measured: None };
-        self.table.links = calls.into_iter().map(link).collect();
+        let edge = |((caller, callee), calls)| Edge { caller, callee, calls, measured: None };
+        self.data.edges = calls.into_iter().map(edge).collect();
         let block = |&(address, count): &(u64, u64)| {
-            (self.stretch_at(address).map_or(UNKNOWN, |stretch| stretch.symbol), address, count)
+            (self.range_at(address).map_or(UNKNOWN, |listed| listed.symbol), address, count)
         };
-        self.table.blocks = gmon.blocks.iter().map(block).collect();
+        self.data.blocks = gmon.blocks.iter().map(block).collect();
     }
 }
 

@@ -5,22 +5,22 @@ use std::fmt::{self, Display, Write};
 
 use super::analysis::{Analysis, Entry};
 use super::explanations;
-use crate::call_graph::{Calls, Share};
+use crate::call_graph::{Calls, SplitTime};
 use crate::naming::one_line;
 
 const RULE: &str = "-----------------------------------------------\n";
 
 pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
-    let Analysis { table, request, .. } = analysis;
-    let samples: f64 = (0..table.symbols.len()).map(|symbol| analysis.share(Entry::Symbol(symbol)).own).sum();
+    let Analysis { data, request, .. } = analysis;
+    let samples: f64 = (0..data.symbols.len()).map(|symbol| analysis.share(Entry::Symbol(symbol)).own).sum();
     out.write_str(if request.brief {
         "\t\t\tCall graph\n"
     } else {
         "\t\t     Call graph (explanation follows)\n"
     })?;
-    let bytes = table.sampling.as_ref().map_or(0, |sampling| sampling.bytes);
+    let bytes = data.sampling.as_ref().map_or(0, |sampling| sampling.bytes);
     write!(out, "\n\ngranularity: each sample hit covers {bytes} byte(s) ")?;
-    match table.sampling.as_ref().filter(|_| samples > 0.0) {
+    match data.sampling.as_ref().filter(|_| samples > 0.0) {
         Some(it) => {
             write!(out, "for {:.2}% of {:.2} {}", 100.0 / samples, samples / it.rate, one_line(&it.unit))?
         }
@@ -31,7 +31,7 @@ pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
     for &entry in analysis.entries.iter().filter(|&&entry| has_entry(analysis, entry)) {
         match entry {
             Entry::Symbol(symbol) => writer.symbol(symbol)?,
-            Entry::Cycle(group) => writer.cycle(group)?,
+            Entry::Cycle(component) => writer.cycle(component)?,
         }
         writer.out.write_str(RULE)?;
     }
@@ -41,7 +41,7 @@ pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
 fn has_entry(analysis: &Analysis<'_>, entry: Entry) -> bool {
     let Calls { outer, inner } = analysis.calls(entry);
     let is_active = outer + inner > 0 || analysis.share(entry).total() > 0.0;
-    analysis.standing(entry).is_shown
+    analysis.inherited(entry).is_shown
         && match entry {
             Entry::Cycle(_) => !analysis.request.by_line && (is_active || analysis.request.unused),
             Entry::Symbol(symbol) => {
@@ -53,8 +53,8 @@ fn has_entry(analysis: &Analysis<'_>, entry: Entry) -> bool {
 
 /// `[n]`, or `(n)` if the entry is not shown.
 pub(super) fn reference(analysis: &Analysis<'_>, entry: Entry) -> String {
-    let standing = analysis.standing(entry);
-    if standing.is_shown { format!("[{}]", standing.rank) } else { format!("({})", standing.rank) }
+    let inherited = analysis.inherited(entry);
+    if inherited.is_shown { format!("[{}]", inherited.rank) } else { format!("({})", inherited.rank) }
 }
 
 struct Writer<'a> {
@@ -73,18 +73,18 @@ impl Writer<'_> {
         if callers.is_empty() {
             writeln!(self.out, "{:49}<spontaneous>", "")?;
         }
-        callers.into_iter().try_for_each(|link| self.link(link, graph.links[link].caller))?;
+        callers.into_iter().try_for_each(|edge| self.edge(edge, graph.edges[edge].caller))?;
         self.primary(Entry::Symbol(symbol))?;
         self.name(symbol)?;
-        callees.into_iter().try_for_each(|link| self.link(link, graph.links[link].callee))
+        callees.into_iter().try_for_each(|edge| self.edge(edge, graph.edges[edge].callee))
     }
 
-    fn cycle(&mut self, group: usize) -> fmt::Result {
+    fn cycle(&mut self, component: usize) -> fmt::Result {
         let analysis = self.analysis;
-        self.primary(Entry::Cycle(group))?;
-        let number = analysis.cycle_number(group).unwrap_or(0);
-        writeln!(self.out, "<cycle {number} as a whole> {}", reference(analysis, Entry::Cycle(group)))?;
-        let mut members = analysis.graph.groups.members(group).to_vec();
+        self.primary(Entry::Cycle(component))?;
+        let number = analysis.cycle_number(component).unwrap_or(0);
+        writeln!(self.out, "<cycle {number} as a whole> {}", reference(analysis, Entry::Cycle(component)))?;
+        let mut members = analysis.graph.components.members(component).to_vec();
         let time = |member| analysis.share(Entry::Symbol(member)).total();
         let calls = |member: usize| analysis.graph.calls[member].outer + analysis.graph.calls[member].inner;
         members.sort_by(|&a, &b| time(b).total_cmp(&time(a)).then(calls(b).cmp(&calls(a))));
@@ -100,9 +100,9 @@ impl Writer<'_> {
     /// Recursion is least, then calls within the cycle by count, then the others by time and count.
     fn compare(&self, a: usize, b: usize) -> Ordering {
         let key = |position: usize| {
-            let link = &self.analysis.graph.links[position];
-            let kind = (link.caller != link.callee, !self.analysis.graph.groups.holds(link));
-            (kind, self.analysis.link_share(position).total(), link.calls)
+            let edge = &self.analysis.graph.edges[position];
+            let kind = (edge.caller != edge.callee, !self.analysis.graph.components.holds(edge));
+            (kind, self.analysis.link_share(position).total(), edge.calls)
         };
         key(a).partial_cmp(&key(b)).unwrap_or(Ordering::Equal)
     }
@@ -117,11 +117,11 @@ impl Writer<'_> {
         }
     }
 
-    fn link(&mut self, position: usize, other_end: usize) -> fmt::Result {
+    fn edge(&mut self, position: usize, other_end: usize) -> fmt::Result {
         let graph = &self.analysis.graph;
-        let link = &graph.links[position];
-        let (calls, all) = self.analysis.link_calls(link);
-        if graph.groups.holds(link) {
+        let edge = &graph.edges[position];
+        let (calls, all) = self.analysis.link_calls(edge);
+        if graph.components.holds(edge) {
             write!(self.out, "{:28} {calls:7}{:13}", "", "")?;
         } else {
             let times = self.times(self.analysis.link_share(position));
@@ -132,17 +132,17 @@ impl Writer<'_> {
 
     fn name(&mut self, symbol: usize) -> fmt::Result {
         let analysis = self.analysis;
-        write!(self.out, "{}", analysis.symbol(symbol).label(analysis.request))?;
-        if let Some(number) = analysis.cycle_number(analysis.graph.groups.of(symbol)) {
+        write!(self.out, "{}", analysis.request.label(analysis.symbol(symbol)))?;
+        if let Some(number) = analysis.cycle_number(analysis.graph.components.of(symbol)) {
             write!(self.out, " <cycle {number}>")?;
         }
         writeln!(self.out, " {}", reference(analysis, Entry::Symbol(symbol)))
     }
 
-    fn times(&self, share: Share) -> impl Display + use<> {
-        let rate = self.analysis.table.rate();
+    fn times(&self, share: SplitTime) -> impl Display + use<> {
+        let rate = self.analysis.data.rate();
         fmt::from_fn(move |formatter| {
-            write!(formatter, "{:7.2} {:7.2}", share.own / rate, share.below / rate)
+            write!(formatter, "{:7.2} {:7.2}", share.own / rate, share.children / rate)
         })
     }
 }

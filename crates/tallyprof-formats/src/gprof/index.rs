@@ -11,7 +11,7 @@ const COLUMNS: usize = 3;
 const REFERENCE_WIDTH: usize = 5;
 
 pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
-    let mut symbols: Vec<_> = (0..analysis.table.symbols.len()).filter(|&it| analysis.is_used(it)).collect();
+    let mut symbols: Vec<_> = (0..analysis.data.symbols.len()).filter(|&it| analysis.is_used(it)).collect();
     symbols.sort_by_key(|&symbol| &analysis.symbol(symbol).raw_name);
     let cycles = analysis.cycles.iter().copied().map(Entry::Cycle);
     let entries: Vec<_> = symbols.into_iter().map(Entry::Symbol).chain(cycles).collect();
@@ -35,12 +35,12 @@ pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
 fn label(analysis: &Analysis<'_>, entry: Entry) -> String {
     let request = analysis.request;
     match entry {
-        Entry::Cycle(group) => format!("<cycle {}>", analysis.cycle_number(group).unwrap_or(0)),
+        Entry::Cycle(component) => format!("<cycle {}>", analysis.cycle_number(component).unwrap_or(0)),
         Entry::Symbol(symbol) => {
             let symbol = analysis.symbol(symbol);
-            match symbol.file(request).filter(|_| symbol.is_local && !request.by_line) {
-                Some(file) => format!("{} ({})", symbol.label(request), one_line(file)),
-                None => symbol.label(request).to_string(),
+            match request.file_of(symbol).filter(|_| symbol.is_local && !request.by_line) {
+                Some(file) => format!("{} ({})", request.label(symbol), one_line(file)),
+                None => request.label(symbol).to_string(),
             }
         }
     }

@@ -3,15 +3,16 @@
 mod analysis;
 mod command;
 mod counts;
+mod data;
 mod explanations;
 mod flat;
 mod from_gmon;
 mod from_profile;
 mod graph;
 mod index;
+mod label;
 mod run;
 mod symspec;
-mod table;
 
 pub use command::{Command, HELP, Request, UsageError};
 pub use run::{GprofError, Output};

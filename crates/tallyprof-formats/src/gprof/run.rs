@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use tallyprof_profile::{Figures, Kind};
 
 use super::analysis::Analysis;
-use super::command::{Listing, Request};
-use super::table::Table;
+use super::command::{ListingOptions, Request};
+use super::data::ListingData;
 use super::{counts, flat, from_gmon, from_profile, graph, index};
-use crate::context::{Options, Program};
-use crate::error::{Error, Fault, Place};
-use crate::export::ExportError;
-use crate::format::Format;
-use crate::gmon::{self, Gmon, Sum, Target};
-use crate::input::Input;
+use crate::error::{Error, Fault, Position};
+use crate::exported::ExportError;
+use crate::format::{Format, Options};
+use crate::gmon::{self, Gmon, GmonReader, GmonSum};
+use crate::program::Program;
+use crate::registry;
 
 const USUAL_PROGRAM: &str = "a.out";
 const USUAL_FILE: &str = "gmon.out";
@@ -65,12 +65,12 @@ impl Request {
         let (program, files) = self.program_and_files();
         let mut output = Output::default();
         let is_other = |file: &PathBuf| format_of(file).is_some_and(|format| *format != gmon::FORMAT);
-        let table = match files.iter().any(is_other) {
+        let data = match files.iter().any(is_other) {
             true => self.read_profiles(program, &files, &mut output)?,
             false => self.read_gmons(program.unwrap_or(Path::new(USUAL_PROGRAM)), &files, &mut output)?,
         };
-        if let Some(table) = table {
-            self.write_listings(table, &mut output)?;
+        if let Some(data) = data {
+            self.write_listings(data, &mut output)?;
         }
         Ok(output)
     }
@@ -87,7 +87,7 @@ impl Request {
         self.sum && self.listings().iter().all(|listing| listing.is_wanted != Some(true))
     }
 
-    fn listings(&self) -> [&Listing; 3] {
+    fn listings(&self) -> [&ListingOptions; 3] {
         [&self.flat, &self.graph, &self.counts]
     }
 
@@ -96,10 +96,10 @@ impl Request {
         program: &Path,
         files: &[PathBuf],
         output: &mut Output,
-    ) -> Result<Option<Table>, GprofError> {
+    ) -> Result<Option<ListingData>, GprofError> {
         let program = Program::read(program)?;
-        let target = Target::new(&program);
-        let gmon = sum(&target, files, &mut output.warnings)?;
+        let reader = GmonReader::new(&program);
+        let gmon = sum(&reader, files, &mut output.warnings)?;
         if self.sum {
             if gmon.histograms.iter().any(|it| it.shape.rate != gmon.histograms[0].shape.rate) {
                 return Err(GprofError::Lacking(
@@ -107,17 +107,17 @@ impl Request {
                      join them with `tallyprof merge`",
                 ));
             }
-            output.sum = Some(gmon::to_bytes(&gmon, &target.code)?);
+            output.sum = Some(gmon::to_bytes(&gmon, &reader.code)?);
         }
         if self.wants_only_sum() {
             return Ok(None);
         }
-        let table = from_gmon::table(&gmon, &target, self);
+        let data = from_gmon::data(&gmon, &reader, self);
         if !gmon.blocks.is_empty() && !self.by_line {
             output.warnings.push("the counts of basic blocks are left out; -l -C lists them".to_owned());
         }
-        output.warnings.extend(target.lack_of_names().into_iter().chain(program.binary.problems()));
-        Ok(Some(table))
+        output.warnings.extend(reader.lack_of_names().into_iter().chain(program.binary.problems()));
+        Ok(Some(data))
     }
 
     fn read_profiles(
@@ -125,7 +125,7 @@ impl Request {
         program: Option<&Path>,
         files: &[PathBuf],
         output: &mut Output,
-    ) -> Result<Option<Table>, GprofError> {
+    ) -> Result<Option<ListingData>, GprofError> {
         self.check_for_profiles()?;
         let options = Options { exe: program.map(Path::to_owned), ..Options::default() };
         let figures = crate::merge(files, &options)?.into_figures();
@@ -138,12 +138,12 @@ impl Request {
         if self.wants_only_sum() {
             return Ok(None);
         }
-        let table =
+        let data =
             if self.by_line { from_profile::lines(&figures) } else { from_profile::functions(&figures) };
-        if self.chosen(&table)[1] && has_uncounted_calls(&figures) {
+        if self.chosen(&data)[1] && has_uncounted_calls(&figures) {
             output.warnings.push(UNCOUNTED.to_owned());
         }
-        Ok(Some(table))
+        Ok(Some(data))
     }
 
     fn check_for_profiles(&self) -> Result<(), GprofError> {
@@ -162,35 +162,35 @@ impl Request {
     }
 
     /// Which of [`Request::listings`] to write.
-    fn chosen(&self, table: &Table) -> [bool; 3] {
+    fn chosen(&self, data: &ListingData) -> [bool; 3] {
         let wishes = self.listings().map(|listing| listing.is_wanted);
         if wishes.contains(&Some(true)) {
             return wishes.map(|wish| wish == Some(true));
         }
-        let (has_time, has_calls) = (table.sampling.is_some(), !table.links.is_empty());
-        let has_data = [has_time, has_calls, !has_time && !has_calls && !table.blocks.is_empty()];
+        let (has_time, has_calls) = (data.sampling.is_some(), !data.edges.is_empty());
+        let has_data = [has_time, has_calls, !has_time && !has_calls && !data.blocks.is_empty()];
         std::array::from_fn(|index| has_data[index] && wishes[index].is_none())
     }
 
-    fn write_listings(&self, table: Table, output: &mut Output) -> Result<(), GprofError> {
-        let chosen = self.chosen(&table);
-        if chosen[1] && table.links.is_empty() {
+    fn write_listings(&self, data: ListingData, output: &mut Output) -> Result<(), GprofError> {
+        let chosen = self.chosen(&data);
+        if chosen[1] && data.edges.is_empty() {
             return Err(GprofError::Lacking(
                 "the file has no call-graph data; compile with -pg, or leave out -q",
             ));
         }
-        if chosen[0] && table.sampling.is_none() {
+        if chosen[0] && data.sampling.is_none() {
             output.warnings.push("the file has no samples, so its times stand as 0".to_owned());
         }
-        if table.sampling.is_none() && table.links.is_empty() && table.blocks.is_empty() {
+        if data.sampling.is_none() && data.edges.is_empty() && data.blocks.is_empty() {
             return Err(GprofError::Lacking(
                 "the file has neither samples nor calls; profile the program again",
             ));
         }
-        for spec in self.symspecs().filter(|spec| !table.symbols.iter().any(|symbol| spec.matches(symbol))) {
+        for spec in self.symspecs().filter(|spec| !data.symbols.iter().any(|symbol| spec.matches(symbol))) {
             output.warnings.push(format!("no symbol matches {}; give a name as it is listed", spec.text));
         }
-        let analysis = Analysis::new(table, self);
+        let analysis = Analysis::new(data, self);
         write_chosen(&mut output.text, &analysis, chosen).expect("a string takes any text");
         Ok(())
     }
@@ -218,21 +218,21 @@ fn has_uncounted_calls(figures: &Figures) -> bool {
     })
 }
 
-fn sum(target: &Target<'_>, files: &[PathBuf], warnings: &mut Vec<String>) -> Result<Gmon, Error> {
-    let (mut sum, mut unit) = (Sum::default(), None);
+fn sum(reader: &GmonReader<'_>, files: &[PathBuf], warnings: &mut Vec<String>) -> Result<Gmon, Error> {
+    let (mut sum, mut unit) = (GmonSum::default(), None);
     for path in files {
-        let read = Input::open(path).and_then(|mut input| target.read(&mut input));
-        let (gmon, doubts) = read.map_err(|fault| fault.in_file(path))?;
+        let read = registry::open(path).and_then(|mut input| reader.read(&mut input));
+        let (gmon, file_warnings) = read.map_err(|fault| fault.in_file(path))?;
         for name in gmon.histograms.iter().map(|histogram| histogram.shape.unit_name()) {
             let first = unit.get_or_insert_with(|| name.clone());
             if *first != name {
                 let problem = format!("a histogram counts {name:?}, and an earlier one {first:?}");
-                return Err(Fault::at(Place::Whole, problem, "show them apart").in_file(path));
+                return Err(Fault::at(Position::Whole, problem, "show them apart").in_file(path));
             }
         }
-        for doubt in doubts {
-            if !warnings.contains(&doubt) {
-                warnings.push(doubt);
+        for warning in file_warnings {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
             }
         }
         sum.add(&gmon);

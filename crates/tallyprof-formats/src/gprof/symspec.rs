@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::table::Symbol;
+use super::data::Symbol;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Symspec {
@@ -29,7 +29,7 @@ impl Symspec {
         }
     }
 
-    pub fn needs_places(&self) -> bool {
+    pub fn needs_lines(&self) -> bool {
         self.file.is_some() || self.line.is_some()
     }
 

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use flate2::read::MultiGzDecoder;
 
-use super::Stream;
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
+
+pub(super) type Stream = Box<dyn Read + Send>;
 
 /// Past one of these sizes, a profile that has expanded more than so many times is taken to be endless.
 const MOST_EXPANSION: [(u64, u64); 2] = [(32 << 20, 200), (256 << 20, 50)];
@@ -41,7 +42,7 @@ impl Expander {
             return Ok(());
         };
         let problem = format!("the gzip data expands more than {times} times, and may never end");
-        Err(Fault::at(Place::Byte(self.expanded), problem, "if it is a real profile, unpack it first")
+        Err(Fault::at(Position::Byte(self.expanded), problem, "if it is a real profile, unpack it first")
             .into_io())
     }
 }
@@ -69,6 +70,6 @@ impl Read for Expander {
         if ends_at_cut.load(Ordering::Relaxed) && is_cut.load(Ordering::Relaxed) {
             return Ok(0);
         }
-        Err(Fault::at(Place::Byte(self.expanded), problem, "copy or compress the file again").into_io())
+        Err(Fault::at(Position::Byte(self.expanded), problem, "copy or compress the file again").into_io())
     }
 }

@@ -2,28 +2,23 @@
 
 mod gzip;
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use flate2::read::MultiGzDecoder;
-
-use self::gzip::{Expander, Expansion};
-use crate::error::{Fault, Place};
-use crate::format::{Format, Start};
-use crate::traces::OR1KSIM;
+use self::gzip::{Expander, Expansion, Stream};
+use crate::error::{Fault, Position};
 
 /// The path that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";
-const START_BYTES: u64 = 16 << 10;
+pub(crate) const START_BYTES: u64 = 16 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
-type Stream = Box<dyn Read + Send>;
-
-/// Reads from the first byte. `?` turns its errors into faults that name the place.
+/// Reads from the first byte. `?` turns its errors into faults that name the position.
 pub(crate) struct Input {
     path: PathBuf,
     start: Vec<u8>,
@@ -34,20 +29,29 @@ pub(crate) struct Input {
     stream: BufReader<Stream>,
 }
 
-/// A `sim.mprofile` starts with an address, whose bytes may happen to be gzip's.
-fn is_gzip(path: &Path, bytes: &[u8]) -> bool {
-    let expands_to_a_format = || {
-        let mut expanded = Vec::new();
-        // What comes before an error is enough to judge by.
-        let _ = MultiGzDecoder::new(bytes).take(START_BYTES).read_to_end(&mut expanded);
-        Format::recognise(&Start { path, bytes: &expanded, size: None }, None).is_some()
-    };
-    bytes.starts_with(GZIP_MAGIC)
-        && (!(OR1KSIM.recognises)(&Start { path, bytes, size: None }) || expands_to_a_format())
+/// What is known of a file before it is read.
+pub(crate) struct FileStart<'a> {
+    pub path: &'a Path,
+    /// The first 16 KiB, or all of a shorter file. Already expanded, if the file is gzipped.
+    pub bytes: &'a [u8],
+    /// The length of the contents. Unknown for a pipe or a gzipped file that is longer than `bytes`.
+    pub size: Option<u64>,
+}
+
+impl FileStart<'_> {
+    /// The start as text, up to its last whole line if it has one.
+    pub fn text(&self) -> Cow<'_, str> {
+        let mut text = encoding_rs::UTF_8.decode(self.bytes).0;
+        if let Some(end) = text.rfind('\n').filter(|_| self.size != Some(self.bytes.len() as u64)) {
+            text.to_mut().truncate(end + 1);
+        }
+        text
+    }
 }
 
 impl Input {
-    pub fn open(path: &Path) -> Result<Input, Fault> {
+    /// `is_gzip` judges a file that starts with gzip's magic number.
+    pub fn open(path: &Path, is_gzip: fn(&Path, &[u8]) -> bool) -> Result<Input, Fault> {
         let (mut rest, file_size): (Stream, _) = if path == Path::new(STANDARD_INPUT) {
             (Box::new(io::stdin()), None)
         } else {
@@ -57,7 +61,7 @@ impl Input {
         };
         let mut start = Vec::with_capacity(START_BYTES as usize);
         rest.by_ref().take(START_BYTES).read_to_end(&mut start)?;
-        let is_gzipped = is_gzip(path, &start);
+        let is_gzipped = start.starts_with(GZIP_MAGIC) && is_gzip(path, &start);
         let mut is_whole = start.len() < START_BYTES as usize;
         let expansion = Arc::default();
         if is_gzipped {
@@ -85,8 +89,8 @@ impl Input {
         &self.path
     }
 
-    pub fn start(&self) -> Start<'_> {
-        Start { path: &self.path, bytes: &self.start, size: self.size }
+    pub fn start(&self) -> FileStart<'_> {
+        FileStart { path: &self.path, bytes: &self.start, size: self.size }
     }
 
     /// Whether opening the path again gives the same bytes, as it does not for a pipe.
@@ -94,13 +98,9 @@ impl Input {
         self.is_file
     }
 
-    /// Damage near the start of a gzipped file, or emptiness, says more than that nothing knew it.
-    pub fn why_unrecognised(&mut self) -> Fault {
-        match io::copy(&mut self.take(START_BYTES), &mut io::sink()) {
-            Err(damage) => damage.into(),
-            Ok(0) => Fault::at(Place::Whole, "it is empty", "check what was meant to write it"),
-            Ok(_) => Fault::Unrecognised,
-        }
+    /// Whether it holds nothing. Reads its start, and so finds damage there if it is gzipped.
+    pub fn is_empty(&mut self) -> Result<bool, Fault> {
+        Ok(io::copy(&mut self.take(START_BYTES), &mut io::sink())? == 0)
     }
 
     /// For a format that never compresses as well as a trace of one loop does.
@@ -130,7 +130,7 @@ impl Input {
         });
         copied.map_err(|error| match error.into() {
             Fault::Io(cause) => Fault::at(
-                Place::Whole,
+                Position::Whole,
                 format!("it cannot be copied to a temporary file: {cause}"),
                 "set TMPDIR",
             ),
@@ -143,7 +143,7 @@ impl Input {
         let limit = limit_mib << 20;
         let too_large = |verb: &str| {
             let problem = format!("it {verb} more than {limit_mib} MiB, the limit for its format");
-            Fault::at(Place::Whole, problem, "check that it is the right file, and undamaged")
+            Fault::at(Position::Whole, problem, "check that it is the right file, and undamaged")
         };
         if self.size.is_some_and(|size| size > limit) {
             return Err(too_large("holds"));

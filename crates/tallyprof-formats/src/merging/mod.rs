@@ -1,19 +1,19 @@
 //! Merges any number of files on all cores. Each core holds one file at a time, and its merge so far.
 
-mod gathered;
-mod turns;
+mod partial;
+mod queue;
 
 use std::path::{Path, PathBuf};
 use std::{fs, panic, thread};
 
 use tallyprof_profile::Profile;
 
-use self::gathered::Gathered;
-use self::turns::{Turn, Turns};
-use crate::context::{Context, Options};
+use self::partial::PartialMerge;
+use self::queue::{FileQueue, Turn};
 use crate::error::{Error, Fault};
 use crate::folded::check_folded_units;
-use crate::runs::{self, Batches, Part};
+use crate::format::{Context, Options};
+use crate::runs::{self, Batches, DeferredFile};
 
 /// Less is read sooner than a thread has opened the files' program.
 const FILES_PER_THREAD: usize = 8;
@@ -27,7 +27,7 @@ pub struct Merging<'a> {
     pub one_run: bool,
     /// Skips the files that cannot be read or merged.
     pub keep_going: bool,
-    /// Called after each file, on any thread, with its place among all, from 1.
+    /// Called after each file, on any thread, with its number among all, from 1.
     pub progress: Option<&'a (dyn Fn(usize) + Sync)>,
 }
 
@@ -49,11 +49,11 @@ pub fn merge(paths: &[PathBuf], options: &Options) -> Result<Profile, Error> {
     Ok(Merging::default().run(paths, options)?.profile)
 }
 
-/// What one thread has made of its files. The numbers are their places among all.
+/// What one thread has made of its files. The numbers are their indices among all.
 #[derive(Default)]
-struct Share<'a> {
-    gathered: Gathered,
-    parts: Vec<(usize, Part<'a>)>,
+struct ThreadResult<'a> {
+    partial: PartialMerge,
+    deferred: Vec<(usize, DeferredFile<'a>)>,
     failures: Vec<(usize, Error)>,
 }
 
@@ -76,67 +76,79 @@ impl Merging<'_> {
 
     fn on_threads(&self, threads: usize, paths: &[PathBuf], options: &Options) -> Result<Merged, Error> {
         // A pipe allows no second pass.
-        let mut turns = Turns::new(paths.len(), threads <= 1 || !paths.iter().all(|path| path.is_file()));
-        let mut all = self.pass(threads, &turns, paths, options);
-        if turns.need_line() {
+        let mut queue = FileQueue::new(paths.len(), threads <= 1 || !paths.iter().all(|path| path.is_file()));
+        let mut all = self.pass(threads, &queue, paths, options);
+        if queue.needs_ordered_pass() {
             drop(all);
-            turns = Turns::new(paths.len(), true);
-            all = self.pass(threads, &turns, paths, options);
+            queue = FileQueue::new(paths.len(), true);
+            all = self.pass(threads, &queue, paths, options);
         }
-        let Share { mut gathered, mut parts, mut failures } = all;
+        let ThreadResult { mut partial, mut deferred, mut failures } = all;
         if self.keep_going || failures.is_empty() {
-            parts.sort_by_key(|(place, _)| *place);
-            self.add_parts(parts, options, &mut gathered, &mut failures)?;
+            deferred.sort_by_key(|(index, _)| *index);
+            self.add_deferred(deferred, options, &mut partial, &mut failures)?;
         }
-        failures.sort_by_key(|(place, _)| *place);
+        failures.sort_by_key(|(index, _)| *index);
         let mut skipped = failures.into_iter().map(|(_, error)| error);
         match if self.keep_going { None } else { skipped.next() } {
             Some(first) => Err(first),
-            None => Ok(Merged { profile: gathered.finish(paths)?, skipped: skipped.collect() }),
+            None => Ok(Merged { profile: partial.finish(paths)?, skipped: skipped.collect() }),
         }
     }
 
-    fn pass<'a>(&self, threads: usize, turns: &Turns, paths: &'a [PathBuf], options: &Options) -> Share<'a> {
-        let work = || self.work(turns, paths, options);
+    fn pass<'a>(
+        &self,
+        threads: usize,
+        queue: &FileQueue,
+        paths: &'a [PathBuf],
+        options: &Options,
+    ) -> ThreadResult<'a> {
+        let work = || self.work(queue, paths, options);
         thread::scope(|scope| {
             // The others do the work of a thread that the system refuses.
             let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (1..threads).filter_map(start).collect();
             let mut all = work();
             for helper in helpers {
-                let share = helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
-                all.gathered.join(share.gathered, self.one_run);
-                all.parts.extend(share.parts);
-                all.failures.extend(share.failures);
+                let result = helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+                all.partial.join(result.partial, self.one_run);
+                all.deferred.extend(result.deferred);
+                all.failures.extend(result.failures);
             }
             all
         })
     }
 
-    fn work<'a>(&self, turns: &Turns, paths: &'a [PathBuf], options: &Options) -> Share<'a> {
+    fn work<'a>(&self, queue: &FileQueue, paths: &'a [PathBuf], options: &Options) -> ThreadResult<'a> {
         let context = Context::new(options);
-        let (mut share, mut batches, mut parts) = (Share::default(), Batches::new(), Vec::new());
-        while let Some(turn) = turns.take() {
-            let (place, path) = (turn.place, &paths[turn.place]);
-            let outcome = runs::read(path, &context, &mut batches, &mut parts).and_then(|profile| {
+        let (mut result, mut batches, mut deferred) = (ThreadResult::default(), Batches::new(), Vec::new());
+        while let Some(turn) = queue.take() {
+            let (index, path) = (turn.index, &paths[turn.index]);
+            let outcome = runs::read(path, &context, &mut batches, &mut deferred).and_then(|profile| {
                 let alone = || batches.pop_if(|_| self.one_run).map(|(_, batch)| batch.finish());
-                profile.or_else(alone).map_or(Ok(()), |it| self.add(it, path, turn, &mut share.gathered))
+                profile.or_else(alone).map_or(Ok(()), |it| self.add(it, path, turn, &mut result.partial))
             });
-            share.parts.extend(parts.drain(..).map(|part| (place, part)));
+            result.deferred.extend(deferred.drain(..).map(|file| (index, file)));
             if let Err(fault) = outcome {
-                share.failures.push((place, fault.in_file(path)));
+                result.failures.push((index, fault.in_file(path)));
                 if !self.keep_going {
-                    turns.stop();
+                    queue.stop();
                 }
             }
-            self.progress.inspect(|report| report(place + 1));
+            self.progress.inspect(|report| report(index + 1));
         }
-        batches.into_iter().for_each(|(_, batch)| share.gathered.add(batch.finish(), false));
-        share
+        batches.into_iter().for_each(|(_, batch)| result.partial.add(batch.finish(), false));
+        result
     }
 
-    fn add(&self, mut profile: Profile, path: &Path, turn: Turn<'_>, to: &mut Gathered) -> Result<(), Fault> {
-        let place = turn.place;
+    fn add(
+        &self,
+        mut profile: Profile,
+        path: &Path,
+        turn: Turn<'_>,
+        to: &mut PartialMerge,
+    ) -> Result<(), Fault> {
+        let index = turn.index;
         let is_launched = self.one_run && profile.unfinished_jobs().next().is_some();
         if is_launched {
             profile.check_one_job().map_err(Fault::Merge)?;
@@ -145,7 +157,7 @@ impl Merging<'_> {
         }
         turn.admit(&profile).map_err(Fault::Merge)?;
         if is_launched {
-            to.add_launched(place, profile)
+            to.add_launched(index, profile)
         } else {
             to.add(profile, self.one_run)
         }
@@ -153,18 +165,18 @@ impl Merging<'_> {
     }
 
     /// Without a file that fails, the others are read again, which a pipe does not allow.
-    fn add_parts(
+    fn add_deferred(
         &self,
-        mut parts: Vec<(usize, Part<'_>)>,
+        mut deferred: Vec<(usize, DeferredFile<'_>)>,
         options: &Options,
-        gathered: &mut Gathered,
+        partial: &mut PartialMerge,
         failures: &mut Vec<(usize, Error)>,
     ) -> Result<(), Error> {
-        let can_skip = self.keep_going && parts.iter().all(|(_, part)| part.is_file());
+        let can_skip = self.keep_going && deferred.iter().all(|(_, file)| file.is_file());
         loop {
-            let mut logs = Gathered::default();
-            let all = parts.iter_mut().map(|(_, part)| part.take()).collect();
-            let outcome = runs::read_parts(all, &Context::new(options), |path, mut run| {
+            let mut logs = PartialMerge::default();
+            let all = deferred.iter_mut().map(|(_, file)| file.take()).collect();
+            let outcome = runs::read_deferred(all, &Context::new(options), |path, mut run| {
                 if self.one_run {
                     run.name_rank(&path.to_string_lossy()).map_err(|it| Fault::Merge(it).in_file(path))?;
                 }
@@ -172,11 +184,11 @@ impl Merging<'_> {
                 Ok::<(), Error>(())
             });
             let Err(error) = outcome else {
-                gathered.join(logs, self.one_run);
+                partial.join(logs, self.one_run);
                 return Ok(());
             };
-            match parts.iter().position(|(_, part)| can_skip && part.path == error.path) {
-                Some(blamed) => failures.push((parts.remove(blamed).0, error)),
+            match deferred.iter().position(|(_, file)| can_skip && file.path == error.path) {
+                Some(blamed) => failures.push((deferred.remove(blamed).0, error)),
                 None => return Err(error),
             }
         }
@@ -231,8 +243,8 @@ mod tests {
         ) {
             let folder = tempfile::tempdir().unwrap();
             let (mut paths, mut expected, mut refused) = (Vec::new(), Profile::default(), Vec::new());
-            for (place, bytes) in files.iter().map(|members| file(members)).enumerate() {
-                let path = paths.push_mut(folder.path().join(place.to_string()));
+            for (index, bytes) in files.iter().map(|members| file(members)).enumerate() {
+                let path = paths.push_mut(folder.path().join(index.to_string()));
                 fs::write(&path, &bytes).unwrap();
                 if !Profile::from_bytes(&bytes).is_ok_and(|profile| expected.merge(&profile).is_ok()) {
                     refused.push(path.clone());

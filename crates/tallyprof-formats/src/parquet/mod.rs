@@ -12,11 +12,24 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{Fact, Figures, Profile, Roll};
 use twox_hash::XxHash3_128;
 
-use self::rows::{LAYOUTS, Source};
+use self::rows::{Layout, Source};
 use self::table::{Labels, Row, Table, Value};
-use crate::context::Options;
 use crate::error::{Error, Fault};
+use crate::format::Options;
 use crate::runs::for_each_run;
+
+const LAYOUTS: [Layout; 10] = [
+    rows::PROFILES,
+    rows::FACTS,
+    spreads::SCOPES,
+    spreads::FUNCTIONS,
+    spreads::METRICS,
+    spreads::PHASES,
+    spreads::OBJECTS,
+    rows::ARCS,
+    rows::LINES,
+    rows::STACKS,
+];
 
 /// A fleet's warnings differ in their numbers. The table `facts` has them all.
 const MOST_WARNINGS: usize = 10;

@@ -6,7 +6,6 @@ use tallyprof_profile::{Fact, Figures, Function, Kind};
 use tallyprof_stats::Summary;
 use twox_hash::XxHash3_128;
 
-use super::spreads;
 use super::table::{Row, Value};
 
 pub type Emit<'e> = dyn FnMut(Row<'_>) -> io::Result<()> + 'e;
@@ -24,18 +23,12 @@ pub struct Source<'a> {
     pub figures: &'a Figures,
 }
 
-pub const LAYOUTS: [Layout; 10] = [
-    Layout { name: "profiles", model: || profile(None), rows: |source, emit| emit(profile(Some(source))) },
-    Layout { name: "facts", model: || fact(None, None, None), rows: facts },
-    spreads::SCOPES,
-    spreads::FUNCTIONS,
-    spreads::METRICS,
-    spreads::PHASES,
-    spreads::OBJECTS,
-    Layout { name: "arcs", model: || arc(None), rows: arcs },
-    Layout { name: "lines", model: || line(None), rows: lines },
-    Layout { name: "stacks", model: || stack(None, None, None), rows: stacks },
-];
+pub const PROFILES: Layout =
+    Layout { name: "profiles", model: || profile(None), rows: |source, emit| emit(profile(Some(source))) };
+pub const FACTS: Layout = Layout { name: "facts", model: || fact(None, None, None), rows: facts };
+pub const ARCS: Layout = Layout { name: "arcs", model: || arc(None), rows: arcs };
+pub const LINES: Layout = Layout { name: "lines", model: || line(None), rows: lines };
+pub const STACKS: Layout = Layout { name: "stacks", model: || stack(None, None, None), rows: stacks };
 
 pub fn count(count: Option<u64>) -> Value<'static> {
     Value::Integer(count.and_then(|count| count.try_into().ok()))

@@ -7,8 +7,7 @@ use std::ops::Range;
 
 use linux_perf_data::{Feature, PerfFile, PerfFileReader, PerfRecordIter};
 
-use super::damaged;
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
 use crate::input::Input;
 
 /// Little-endian, and big-endian.
@@ -28,7 +27,7 @@ const COMPRESSED: [u64; 2] = [81, 83];
 
 pub(super) type Records = PerfRecordIter<BufReader<File>>;
 
-struct Checker {
+struct LengthChecker {
     file: BufReader<File>,
     size: u64,
     offset: u64,
@@ -37,21 +36,22 @@ struct Checker {
 
 pub(super) fn open(input: &mut Input) -> Result<(PerfFile, Records), Fault> {
     let magic = MAGICS.iter().position(|magic| input.start().bytes.starts_with(magic));
-    let magic = magic.ok_or_else(|| damaged(Place::Whole, "it does not start as a perf.data does"))?;
+    let magic = magic.ok_or_else(|| damaged(Position::Whole, "it does not start as a perf.data does"))?;
     input.refuse_endless_expansion();
     let file = input.seekable()?;
     let size = file.metadata()?.len();
-    let mut checker = Checker { file: BufReader::new(file), size, offset: 0, is_big_endian: magic == 1 };
+    let mut checker =
+        LengthChecker { file: BufReader::new(file), size, offset: 0, is_big_endian: magic == 1 };
     let is_pipe = checker.number(8, 8)? == PIPE_HEADER_BYTES;
     if is_pipe { checker.records(PIPE_HEADER_BYTES..size) } else { checker.sections() }?;
     checker.file.seek(SeekFrom::Start(0))?;
     let parse = if is_pipe { PerfFileReader::parse_pipe } else { PerfFileReader::parse_file };
     let reader = parse(checker.file)
-        .map_err(|error| damaged(Place::Whole, format!("its header is damaged ({error})")))?;
+        .map_err(|error| damaged(Position::Whole, format!("its header is damaged ({error})")))?;
     Ok((reader.perf_file, reader.record_iter))
 }
 
-impl Checker {
+impl LengthChecker {
     fn number(&mut self, at: u64, size: usize) -> Result<u64, Fault> {
         self.within(at, size as u64, "a header")?;
         let mut bytes = [0; 8];
@@ -69,7 +69,7 @@ impl Checker {
         let problem =
             || format!("{what} needs {length} bytes, but the file is cut short at byte {}", self.size);
         let end = start.checked_add(length).filter(|&end| end <= self.size);
-        Ok(start..end.ok_or_else(|| damaged(Place::Byte(start), problem()))?)
+        Ok(start..end.ok_or_else(|| damaged(Position::Byte(start), problem()))?)
     }
 
     /// The section whose offset and size stand at `at`.
@@ -83,7 +83,10 @@ impl Checker {
         if !(64..=attributes.end - attributes.start).contains(&attribute_bytes)
             || !self.section(56)?.is_empty()
         {
-            return Err(damaged(Place::Byte(16), "its list of events is damaged, or of a perf before 3.12"));
+            return Err(damaged(
+                Position::Byte(16),
+                "its list of events is damaged, or of a perf before 3.12",
+            ));
         }
         let mut id_bytes = 0;
         for event in 1..=(attributes.end - attributes.start) / attribute_bytes {
@@ -93,7 +96,7 @@ impl Checker {
         }
         if data.is_empty() {
             let remedy = "record again, and end `perf record` with Ctrl-C at worst";
-            return Err(Fault::at(Place::Byte(48), "perf did not finish writing it", remedy));
+            return Err(Fault::at(Position::Byte(48), "perf did not finish writing it", remedy));
         }
         let mut next = data.end;
         for feature in 0..256 {
@@ -109,7 +112,7 @@ impl Checker {
     fn feature(&mut self, feature: u64, section: Range<u64>) -> Result<(), Fault> {
         if feature == Feature::DIR_FORMAT.0.into() {
             let remedy = "run `perf record` without --threads";
-            return Err(Fault::at(Place::Whole, "its samples are in other files", remedy));
+            return Err(Fault::at(Position::Whole, "its samples are in other files", remedy));
         }
         let mut end = section.start;
         if feature == Feature::CMDLINE.0.into() {
@@ -126,7 +129,7 @@ impl Checker {
             }
         }
         match end > section.end {
-            true => Err(damaged(Place::Byte(section.start), "a list is longer than its section")),
+            true => Err(damaged(Position::Byte(section.start), "a list is longer than its section")),
             false => Ok(()),
         }
     }
@@ -134,10 +137,11 @@ impl Checker {
     fn records(&mut self, data: Range<u64>) -> Result<(), Fault> {
         let mut at = data.start;
         while at < data.end {
-            let (kind, mut length, place) = (self.number(at, 4)?, self.number(at + 6, 2)?, Place::Byte(at));
+            let (kind, mut length, position) =
+                (self.number(at, 4)?, self.number(at + 6, 2)?, Position::Byte(at));
             if !KNOWN_RECORDS.iter().any(|known| known.contains(&kind)) || length < RECORD_HEADER_BYTES {
                 return Err(damaged(
-                    place,
+                    position,
                     format!("a record has the unknown kind {kind}, or the wrong length {length}"),
                 ));
             }
@@ -145,14 +149,14 @@ impl Checker {
             match kind {
                 _ if COMPRESSED.contains(&kind) => {
                     return Err(Fault::at(
-                        place,
+                        position,
                         "its records are compressed",
                         "run `perf record` without -z",
                     ));
                 }
                 TRACING_DATA => {
                     return Err(Fault::at(
-                        place,
+                        position,
                         "it is a pipe with tracepoints",
                         "let `perf record` write a file",
                     ));
@@ -161,7 +165,7 @@ impl Checker {
                     if self.number(at + 4, 2)? & HAS_BUILD_ID != 0
                         && self.number(at + 40, 1)? > MOST_BUILD_ID_BYTES =>
                 {
-                    return Err(damaged(place, "a mapping's build ID is too long"));
+                    return Err(damaged(position, "a mapping's build ID is too long"));
                 }
                 AUXTRACE => length = length.saturating_add(self.number(at + 8, 8)?),
                 FEATURE if length >= 16 => {
@@ -174,4 +178,8 @@ impl Checker {
         }
         Ok(())
     }
+}
+
+pub(super) fn damaged(position: Position, problem: impl Into<String>) -> Fault {
+    Fault::at(position, problem, "copy or record the perf.data again")
 }

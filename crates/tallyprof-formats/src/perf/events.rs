@@ -5,11 +5,11 @@ use linux_perf_data::linux_perf_event_reader::{
     HardwareEventId, PerfEventType, SampleFormat, SamplingPolicy, SoftwareCounterType,
 };
 
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
 
 const REMEDY: &str = "record with `perf record -e cpu-clock -g`";
 
-pub(super) struct Event {
+pub(super) struct PerfEvent {
     pub name: String,
     pub role: Role,
     /// Samples per second of CPU time, if that is known.
@@ -30,9 +30,9 @@ pub(super) enum Role {
 }
 
 /// One clock is used, or else the cycles of each kind of core. More would count time twice.
-pub(super) fn choose(attributes: &[AttributeDescription]) -> Result<Vec<Event>, Fault> {
+pub(super) fn choose(attributes: &[AttributeDescription]) -> Result<Vec<PerfEvent>, Fault> {
     if attributes.iter().any(|it| it.attr.sample_format.contains(SampleFormat::READ)) {
-        return Err(Fault::at(Place::Whole, "its samples read a group of counters, as with :S", REMEDY));
+        return Err(Fault::at(Position::Whole, "its samples read a group of counters, as with :S", REMEDY));
     }
     let mut events: Vec<_> = attributes.iter().map(event).collect();
     let has_clock = events.iter().any(|event| event.role == Role::Clock);
@@ -47,12 +47,12 @@ pub(super) fn choose(attributes: &[AttributeDescription]) -> Result<Vec<Event>, 
         let names = events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>().join(", ");
         let problem =
             format!("it samples {names}, and only a clock, or cycles at a frequency, tell CPU time");
-        return Err(Fault::at(Place::Whole, problem, REMEDY));
+        return Err(Fault::at(Position::Whole, problem, REMEDY));
     }
     Ok(events)
 }
 
-fn event(described: &AttributeDescription) -> Event {
+fn event(described: &AttributeDescription) -> PerfEvent {
     use SoftwareCounterType::{CpuClock, TaskClock};
     let inverse = |it: u64| (1_000_000_000 + it / 2) / it;
     let (role, rate, usual_period) = match (described.attr.type_, described.attr.sampling_policy) {
@@ -69,10 +69,10 @@ fn event(described: &AttributeDescription) -> Event {
         _ => (Role::Other, None, 1),
     };
     let name = described.name.clone().unwrap_or_else(|| format!("{:?}", described.attr.type_));
-    Event { name, role, rate, usual_period, samples: 0, periods: 0 }
+    PerfEvent { name, role, rate, usual_period, samples: 0, periods: 0 }
 }
 
-impl Event {
+impl PerfEvent {
     /// The time that periods stand for, once all samples are counted.
     pub fn nanoseconds(&self, periods: u64) -> u64 {
         match (self.role, self.rate) {

@@ -2,11 +2,10 @@
 
 mod container;
 mod events;
+mod processes;
 mod read;
 mod stacks;
-mod tasks;
 
-use crate::error::{Fault, Place};
 use crate::format::{Format, Reader};
 
 pub(crate) static FORMAT: Format = Format {
@@ -15,7 +14,3 @@ pub(crate) static FORMAT: Format = Format {
     recognises: |start| container::MAGICS.iter().any(|magic| start.bytes.starts_with(magic)),
     reader: Reader::EachFile(read::read),
 };
-
-fn damaged(place: Place, problem: impl Into<String>) -> Fault {
-    Fault::at(place, problem, "copy or record the perf.data again")
-}

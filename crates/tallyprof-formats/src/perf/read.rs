@@ -10,13 +10,13 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic, ThreadTally};
 use tallyprof_symbolize::Mapping;
 
-use super::events::{self, Event, Role};
-use super::stacks::{Method, Stacks};
-use super::tasks::Tasks;
-use super::{container, damaged};
+use super::container::{self, damaged};
+use super::events::{self, PerfEvent, Role};
+use super::processes::Processes;
+use super::stacks::{StackSource, Stacks};
 use crate::Map;
-use crate::context::Context;
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
+use crate::format::Context;
 use crate::input::Input;
 
 const EXECUTABLE: u32 = 4;
@@ -32,15 +32,15 @@ const CYCLES: &str = "perf sampled cycles, so times are estimated from its frequ
 const IDLED: &str = "perf's samples of idle processors are left out";
 const THROTTLED: &str = "the kernel throttled perf's sampling, so times are too low; record with a lower -F";
 
-struct Reader<'a> {
-    events: Vec<Event>,
+struct PerfReader<'a> {
+    events: Vec<PerfEvent>,
     stacks: Stacks<'a>,
-    tasks: Tasks,
+    processes: Processes,
     /// In hex, by path.
     build_ids: FxHashMap<String, String>,
     /// The first file that was mapped.
     command: Option<usize>,
-    /// By thread, event and sites. What a period stands for is known only at the end.
+    /// By thread, event and stack entries. What a period stands for is known only at the end.
     periods: Map<(i32, usize, Box<[u32]>), u64>,
     truncated: u64,
     lost: u64,
@@ -50,8 +50,8 @@ struct Reader<'a> {
 pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     let (mut file, mut records) = container::open(input)?;
     let fault =
-        |error: &dyn std::fmt::Display| damaged(Place::Whole, format!("a record is damaged ({error})"));
-    let mut reader = Reader::new(&file, context)?;
+        |error: &dyn std::fmt::Display| damaged(Position::Whole, format!("a record is damaged ({error})"));
+    let mut reader = PerfReader::new(&file, context)?;
     while let Some(record) = records.next_record(&mut file).map_err(|error| fault(&error))? {
         let PerfFileRecord::EventRecord { attr_index, record } = record else { continue };
         if record.record_type != RecordType::SAMPLE || reader.events[attr_index].role != Role::Other {
@@ -73,15 +73,15 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-impl<'a> Reader<'a> {
+impl<'a> PerfReader<'a> {
     fn new(file: &PerfFile, context: &'a Context<'a>) -> Result<Self, Fault> {
         let ids = file.build_ids().unwrap_or_default().into_values();
         let is_x86_64 = file.endian() == Endianness::LittleEndian
             && file.arch().ok().flatten().is_none_or(|name| name == "x86_64");
-        Ok(Reader {
+        Ok(PerfReader {
             events: events::choose(file.event_attributes())?,
             stacks: Stacks::new(context, is_x86_64),
-            tasks: Tasks::default(),
+            processes: Processes::default(),
             build_ids: ids
                 .map(|it| (String::from_utf8_lossy(&it.path).into_owned(), hex(&it.build_id)))
                 .collect(),
@@ -104,11 +104,11 @@ impl<'a> Reader<'a> {
                 let build_id = if let Mmap2FileId::BuildId(id) = &it.file_id { Some(hex(id)) } else { None };
                 self.map(it.pid, [it.address, it.length, it.page_offset], text(&it.path), build_id);
             }
-            EventRecord::Fork(it) => self.tasks.fork((it.ppid, it.ptid), (it.pid, it.tid)),
+            EventRecord::Fork(it) => self.processes.fork((it.ppid, it.ptid), (it.pid, it.tid)),
             EventRecord::Comm(it) => {
-                self.tasks.rename(it.tid, text(&it.name));
+                self.processes.rename(it.tid, text(&it.name));
                 if it.is_execve {
-                    self.tasks.exec(it.pid);
+                    self.processes.exec(it.pid);
                 }
             }
             EventRecord::Lost(it) => self.lost = self.lost.saturating_add(it.count),
@@ -134,34 +134,34 @@ impl<'a> Reader<'a> {
         let build_id = build_id.or_else(|| self.build_ids.get(&path).cloned()).unwrap_or_default();
         let file = is_file.then(|| self.stacks.file(path, build_id));
         self.command = self.command.or(file);
-        self.tasks.map(process, Mapping { start, end: start.saturating_add(length), file_offset, file });
+        self.processes.map(process, Mapping { start, end: start.saturating_add(length), file_offset, file });
     }
 
     fn add_sample(&mut self, sample: &SampleRecord<'_>, event: usize) {
-        let (sites, method) = self.stacks.of(sample, self.tasks.space(sample.pid.unwrap_or(-1)));
-        match method {
-            Method::None => self.warn(NO_STACKS),
-            Method::FramePointers => self.warn(FRAME_POINTERS),
-            Method::Truncated => self.truncated += 1,
-            Method::Unwound => {}
+        let (entries, source) = self.stacks.of(sample, self.processes.space(sample.pid.unwrap_or(-1)));
+        match source {
+            StackSource::None => self.warn(NO_STACKS),
+            StackSource::FramePointers => self.warn(FRAME_POINTERS),
+            StackSource::Truncated => self.truncated += 1,
+            StackSource::Unwound => {}
         }
         let period = sample.period.unwrap_or(self.events[event].usual_period);
         self.events[event].samples += 1;
         self.events[event].periods += u128::from(period);
-        let sum = self.periods.entry((sample.tid.unwrap_or(-1), event, sites)).or_default();
+        let sum = self.periods.entry((sample.tid.unwrap_or(-1), event, entries)).or_default();
         *sum = sum.saturating_add(period);
     }
 
     fn finish(mut self) -> RunBuilder {
         let (mut threads, mut all_ns) = (BTreeMap::<_, ThreadTally>::new(), 0u64);
-        for ((thread, event, sites), &periods) in &self.periods {
-            let (frames, ns) = (self.stacks.frames(sites), self.events[*event].nanoseconds(periods));
+        for ((thread, event, entries), &periods) in &self.periods {
+            let (frames, ns) = (self.stacks.frames(entries), self.events[*event].nanoseconds(periods));
             self.stacks.run.sample(threads.entry(*thread).or_default(), &frames, ns);
             all_ns = all_ns.saturating_add(ns);
         }
         let mut run = self.stacks.finish(self.command);
         for (thread, tally) in threads {
-            run.end_thread(tally, self.tasks.name(thread), thread.unsigned_abs().into());
+            run.end_thread(tally, self.processes.name(thread), thread.unsigned_abs().into());
         }
         let (used, others): (Vec<_>, Vec<_>) =
             self.events.iter().partition(|event| event.role != Role::Other);

@@ -6,9 +6,9 @@ use tallyprof_profile::{Frame, Placeholder, RunBuilder};
 use tallyprof_symbolize::ImportedModule;
 use tallyprof_symbols::{Registers, StackCopy, Step};
 
-use super::tasks::Space;
+use super::processes::Space;
 use crate::Map;
-use crate::context::Context;
+use crate::format::Context;
 
 /// The position of each of DWARF's x86-64 registers among perf's.
 const X86_64_REGISTERS: [u64; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8];
@@ -17,15 +17,19 @@ const MOST_FRAMES: usize = 10_000;
 
 /// One level of a stack.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Site {
+enum StackEntry {
     /// A file, and an offset in it.
     Code(usize, u64),
     Placeholder(Placeholder),
 }
 
+const KERNEL: StackEntry = StackEntry::Placeholder(Placeholder::Kernel);
+const TRUNCATED: StackEntry = StackEntry::Placeholder(Placeholder::Truncated);
+const UNKNOWN: StackEntry = StackEntry::Placeholder(Placeholder::Unknown);
+
 /// How a stack was found.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Method {
+pub(super) enum StackSource {
     /// There is none but the sampled place.
     None,
     FramePointers,
@@ -39,15 +43,15 @@ pub(super) struct Stacks<'a> {
     is_x86_64: bool,
     /// By path and build ID. A file is opened when a sample needs it.
     files: Map<(String, String), Option<ImportedModule>>,
-    sites: Map<Site, Box<[Frame]>>,
+    entries: Map<StackEntry, Box<[Frame]>>,
     /// Of the present sample, innermost first.
-    levels: Vec<Site>,
+    levels: Vec<StackEntry>,
 }
 
 impl<'a> Stacks<'a> {
     pub fn new(context: &'a Context<'a>, is_x86_64: bool) -> Self {
-        let (run, files, sites, levels) = Default::default();
-        Stacks { run, context, is_x86_64, files, sites, levels }
+        let (run, files, entries, levels) = Default::default();
+        Stacks { run, context, is_x86_64, files, entries, levels }
     }
 
     pub fn file(&mut self, path: String, build_id: String) -> usize {
@@ -65,20 +69,20 @@ impl<'a> Stacks<'a> {
         )
     }
 
-    /// The sample's sites, outermost first.
-    pub fn of(&mut self, sample: &SampleRecord<'_>, space: &Space) -> (Box<[u32]>, Method) {
+    /// The sample's entries, outermost first.
+    pub fn of(&mut self, sample: &SampleRecord<'_>, space: &Space) -> (Box<[u32]>, StackSource) {
         self.levels.clear();
         let is_in_user_code = sample.cpu_mode == CpuMode::User;
-        self.levels.extend((!is_in_user_code).then_some(Site::Placeholder(Placeholder::Kernel)));
-        let (site, kernel_levels) = (|address| site(space, address), self.levels.len());
-        let method = match (&sample.user_regs, &sample.user_stack, &sample.callchain) {
+        self.levels.extend((!is_in_user_code).then_some(KERNEL));
+        let (entry_at, kernel_levels) = (|address| entry_at(space, address), self.levels.len());
+        let source = match (&sample.user_regs, &sample.user_stack, &sample.callchain) {
             (Some(registers), Some((copy, used)), _) => {
                 let copy = copy.as_slice();
                 let is_whole =
                     self.is_x86_64 && self.unwind(registers, &copy[..copy.len().min(*used as usize)], space);
-                if is_whole { Method::Unwound } else { Method::Truncated }
+                if is_whole { StackSource::Unwound } else { StackSource::Truncated }
             }
-            (None, Some(_), _) => Method::Unwound,
+            (None, Some(_), _) => StackSource::Unwound,
             (_, _, Some(chain)) => {
                 let all = (0..chain.len()).filter_map(|index| chain.get(index));
                 let user = all
@@ -86,18 +90,18 @@ impl<'a> Stacks<'a> {
                     .skip(1)
                     .take_while(|&it| it < PERF_CONTEXT_MAX);
                 // A return address is past its call, and perhaps on another line or in another function.
-                self.levels
-                    .extend(user.enumerate().map(|(depth, it)| site(it.wrapping_sub((depth > 0).into()))));
-                Method::FramePointers
+                self.levels.extend(
+                    user.enumerate().map(|(depth, it)| entry_at(it.wrapping_sub((depth > 0).into()))),
+                );
+                StackSource::FramePointers
             }
-            _ => Method::None,
+            _ => StackSource::None,
         };
         if is_in_user_code && self.levels.len() == kernel_levels {
-            self.levels.push(sample.ip.map_or(Site::Placeholder(Placeholder::Unknown), site));
+            self.levels.push(sample.ip.map_or(UNKNOWN, entry_at));
         }
-        self.levels
-            .extend((method == Method::Truncated).then_some(Site::Placeholder(Placeholder::Truncated)));
-        ((0..self.levels.len()).rev().map(|level| self.name(self.levels[level])).collect(), method)
+        self.levels.extend((source == StackSource::Truncated).then_some(TRUNCATED));
+        ((0..self.levels.len()).rev().map(|level| self.name(self.levels[level])).collect(), source)
     }
 
     /// Returns whether the outermost frame was reached.
@@ -106,9 +110,9 @@ impl<'a> Stacks<'a> {
         let (Some(start), Some(mut address)) = (values[7], values[16]) else { return false };
         let mut registers = Registers::x86_64(values.map(|value| value.unwrap_or(0)));
         while self.levels.len() < MOST_FRAMES {
-            let site = site(space, address);
-            self.levels.push(site);
-            let Site::Code(file, offset) = site else { return false };
+            let entry = entry_at(space, address);
+            self.levels.push(entry);
+            let StackEntry::Code(file, offset) = entry else { return false };
             let binary = self.module(file).0.binary().filter(|binary| binary.is_x86_64());
             let Some((binary, stated)) = binary.and_then(|it| Some((it, it.address_of_offset(offset)?)))
             else {
@@ -125,22 +129,22 @@ impl<'a> Stacks<'a> {
         false
     }
 
-    fn name(&mut self, site: Site) -> u32 {
-        if let Some(index) = self.sites.get_index_of(&site) {
+    fn name(&mut self, entry: StackEntry) -> u32 {
+        if let Some(index) = self.entries.get_index_of(&entry) {
             return index as u32;
         }
-        let frames = match site {
-            Site::Code(file, offset) => {
+        let frames = match entry {
+            StackEntry::Code(file, offset) => {
                 let (module, run) = self.module(file);
                 module.frames(offset, run)
             }
-            Site::Placeholder(placeholder) => [self.run.placeholder(placeholder).into()].into(),
+            StackEntry::Placeholder(placeholder) => [self.run.placeholder(placeholder).into()].into(),
         };
-        self.sites.insert_full(site, frames).0 as u32
+        self.entries.insert_full(entry, frames).0 as u32
     }
 
-    pub fn frames(&self, sites: &[u32]) -> Vec<Frame> {
-        sites.iter().flat_map(|&site| &self.sites[site as usize]).copied().collect()
+    pub fn frames(&self, entries: &[u32]) -> Vec<Frame> {
+        entries.iter().flat_map(|&entry| &self.entries[entry as usize]).copied().collect()
     }
 
     /// `command` is the file of the recorded command's executable.
@@ -156,8 +160,6 @@ impl<'a> Stacks<'a> {
     }
 }
 
-fn site(space: &Space, address: u64) -> Site {
-    space
-        .find(address)
-        .map_or(Site::Placeholder(Placeholder::Unknown), |(&file, offset)| Site::Code(file, offset))
+fn entry_at(space: &Space, address: u64) -> StackEntry {
+    space.find(address).map_or(UNKNOWN, |(&file, offset)| StackEntry::Code(file, offset))
 }

@@ -12,8 +12,8 @@ use tallyprof_symbols::demangle;
 
 use super::tables::{Tables, damaged, lacking};
 use super::wire::{Line, Location, Mapping};
-use crate::context::Context;
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
+use crate::format::Context;
 use crate::naming::{base_name, is_mangled, placeholder_named};
 
 /// For functions of no mapping, as those of interpreters are.
@@ -56,7 +56,7 @@ impl Locations {
             location.clear();
             location
                 .merge(bytes)
-                .map_err(|_| damaged(Place::Whole, "a location is not as pprof defines it"))?;
+                .map_err(|_| damaged(Position::Whole, "a location is not as pprof defines it"))?;
             let start = locations.frames.len();
             let module = namer.add_frames(&location, &mut locations.frames)?;
             locations.by_id.insert(location.id, (start..locations.frames.len(), module));

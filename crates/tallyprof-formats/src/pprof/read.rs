@@ -10,8 +10,8 @@ use super::locations::Locations;
 use super::tables::{Tables, damaged, samples};
 use super::values::Columns;
 use super::wire::Sample;
-use crate::context::Context;
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
+use crate::format::Context;
 use crate::input::Input;
 
 const LIMIT_MIB: u64 = 512;
@@ -29,10 +29,10 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
     let (threads, frames, called, seen) = Default::default();
     let mut reader = Reader { run, columns, locations, threads, frames, called, seen, samples: 0, ns: 0 };
     let mut sample = Sample::default();
-    for (place, bytes) in samples(&bytes) {
+    for (position, bytes) in samples(&bytes) {
         sample.clear();
-        sample.merge(bytes).map_err(|_| damaged(place, "a sample is not as pprof defines it"))?;
-        reader.add(&sample, place)?;
+        sample.merge(bytes).map_err(|_| damaged(position, "a sample is not as pprof defines it"))?;
+        reader.add(&sample, position)?;
     }
     Ok(reader.finish(&tables))
 }
@@ -51,23 +51,23 @@ struct Reader {
 }
 
 impl Reader {
-    fn add(&mut self, sample: &Sample, place: Place) -> Result<(), Fault> {
+    fn add(&mut self, sample: &Sample, position: Position) -> Result<(), Fault> {
         let (values, expected) = (&sample.values, self.columns.count);
         if values.len() != expected {
             return Err(damaged(
-                place,
+                position,
                 format!("a sample has {} values instead of {expected}", values.len()),
             ));
         }
         let value = |column: Option<usize>| {
             let remedy = "it is a difference of profiles, so give those to `tallyprof diff`";
             u64::try_from(column.map_or(0, |it| values[it]))
-                .map_err(|_| Fault::at(place, "a value is negative", remedy))
+                .map_err(|_| Fault::at(position, "a value is negative", remedy))
         };
         let (column, unit_ns) = self.columns.time.unzip();
         let ns =
             value(column)?.checked_mul(unit_ns.unwrap_or(0)).filter(|&ns| self.ns.checked_add(ns).is_some());
-        let ns = ns.ok_or_else(|| damaged(place, "its time adds up to more than 2^64 nanoseconds"))?;
+        let ns = ns.ok_or_else(|| damaged(position, "its time adds up to more than 2^64 nanoseconds"))?;
         (self.ns, self.samples) = (self.ns + ns, self.samples.saturating_add(value(self.columns.samples)?));
         if self.columns.calls.is_some() {
             self.add_calls(sample, value(self.columns.calls)?)?;
@@ -76,7 +76,7 @@ impl Reader {
         for &id in sample.locations.iter().rev() {
             self.frames.extend_from_slice(self.locations.get(id)?.0);
             if self.frames.len() > MOST_FRAMES {
-                return Err(damaged(place, format!("a stack has more than {MOST_FRAMES} frames")));
+                return Err(damaged(position, format!("a stack has more than {MOST_FRAMES} frames")));
             }
         }
         if self.frames.is_empty() && ns > 0 {
@@ -124,8 +124,8 @@ impl Reader {
         if let Some(period) = columns.period_ns.filter(|&ns| ns <= 1_000_000_000) {
             run.account(Statistic::SamplingRate, (1_000_000_000 + period / 2) / period);
         }
-        if tables.has_text(crate::export::NO_STACKS) {
-            run.fact(Fact::Warning, crate::export::NO_STACKS);
+        if tables.has_text(crate::exported::NO_STACKS) {
+            run.fact(Fact::Warning, crate::exported::NO_STACKS);
             run.fact(Fact::NoCallers, "pprof");
         }
         if columns.is_wall_time {

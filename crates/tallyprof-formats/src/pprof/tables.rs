@@ -6,8 +6,8 @@ use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::wire::{Function, Mapping, ValueType};
-use crate::error::{Fault, Place};
-use crate::format::Start;
+use crate::error::{Fault, Position};
+use crate::input::FileStart;
 
 /// In all tables together, and the samples apart.
 const MOST_ENTRIES: usize = 1 << 23;
@@ -40,8 +40,8 @@ enum Flaw {
     Malformed,
 }
 
-pub(super) fn damaged(place: Place, problem: impl Into<String>) -> Fault {
-    Fault::at(place, problem, "copy or write the pprof file again")
+pub(super) fn damaged(position: Position, problem: impl Into<String>) -> Fault {
+    Fault::at(position, problem, "copy or write the pprof file again")
 }
 
 /// Takes one field off the front of `rest`.
@@ -61,7 +61,7 @@ fn field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Value<'a>), Flaw> {
 }
 
 /// The format has no magic number, so the first fields must all be its own.
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+pub(super) fn recognises(start: &FileStart<'_>) -> bool {
     let (mut rest, mut tables, mut fields) = (start.bytes, Tables::default(), 0);
     let mut has_message = false;
     while !rest.is_empty() && (fields < TELLING_FIELDS || !has_message) {
@@ -85,21 +85,21 @@ impl<'a> Tables<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Tables<'a>, Fault> {
         let (mut rest, mut tables, mut entries) = (bytes, Tables::default(), 0);
         while !rest.is_empty() {
-            let place = Place::Byte((bytes.len() - rest.len()) as u64);
+            let position = Position::Byte((bytes.len() - rest.len()) as u64);
             let (tag, value) = field(&mut rest).map_err(|flaw| match flaw {
                 Flaw::Cut => damaged(
-                    place,
+                    position,
                     format!("the file is cut short: a field runs past its {} bytes", bytes.len()),
                 ),
-                Flaw::Malformed => damaged(place, "this is no protobuf field"),
+                Flaw::Malformed => damaged(position, "this is no protobuf field"),
             })?;
             tables
                 .add(tag, value)
-                .ok_or_else(|| damaged(place, format!("field {tag} is not as pprof defines it")))?;
+                .ok_or_else(|| damaged(position, format!("field {tag} is not as pprof defines it")))?;
             entries += usize::from(tag != SAMPLE);
             if entries > MOST_ENTRIES {
                 return Err(damaged(
-                    place,
+                    position,
                     format!("it has more than {MOST_ENTRIES} locations, functions and texts"),
                 ));
             }
@@ -136,17 +136,17 @@ impl<'a> Tables<'a> {
 
 pub(super) fn lacking(what: &str, id: u64) -> Fault {
     damaged(
-        Place::Whole,
+        Position::Whole,
         format!("it refers to {what} {id}, which it does not hold, so it is cut short or damaged"),
     )
 }
 
 /// Each sample's place and bytes, from a file that [`Tables::read`] has taken.
-pub(super) fn samples(bytes: &[u8]) -> impl Iterator<Item = (Place, &[u8])> {
+pub(super) fn samples(bytes: &[u8]) -> impl Iterator<Item = (Position, &[u8])> {
     let mut rest = bytes;
     let fields = std::iter::from_fn(move || Some((bytes.len() - rest.len(), field(&mut rest).ok()?)));
     fields.filter_map(|(offset, field)| match field {
-        (SAMPLE, Value::Bytes(sample)) => Some((Place::Byte(offset as u64), sample)),
+        (SAMPLE, Value::Bytes(sample)) => Some((Position::Byte(offset as u64), sample)),
         _ => None,
     })
 }

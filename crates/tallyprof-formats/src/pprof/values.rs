@@ -2,7 +2,7 @@
 
 use super::tables::Tables;
 use super::wire::ValueType;
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
 
 const CPU_TIMES: [&str; 7] = ["cpu", "cpu-time", "cpu_time", "cpu-clock", "task-clock", "samples", "time"];
 const WALL_TIMES: [&str; 3] = ["wall", "wall-time", "wall_time"];
@@ -53,7 +53,7 @@ impl Columns {
             let held = if names.is_empty() { "no values".to_owned() } else { names.join(", ") };
             let problem = format!("it holds {held}, and neither CPU time nor calls");
             return Err(Fault::at(
-                Place::Whole,
+                Position::Whole,
                 problem,
                 "give a CPU profile, as from `go test -cpuprofile`",
             ));

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{Figures, Function, FunctionId, Kind, Stack, Statistic};
 
 use super::wire::{self, ValueType};
-use crate::export::ExportError;
+use crate::exported::ExportError;
 
 /// Self time that has yet to be given to a stack, by line. The last is given first.
 type Lines = Vec<(u32, u128)>;

@@ -5,15 +5,21 @@ use std::num::NonZeroU8;
 use tallyprof_profile::{Direction, Profile, Statistic};
 use tallyprof_symbolize::AccessesSeen;
 
-use super::profile::{self, Counts};
-use super::tally::Tally;
-use super::text::{self, Grammar, LINE_ENDS, Parsed, hex_field};
-use super::window::{Window, hex_at, size_at};
-use crate::context::Context;
+use super::access_cache::AccessCache;
+use super::profile::{self, TraceCounts};
+use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex_field};
+use super::window::{LineWindow, hex_at, size_at};
 use crate::error::Fault;
-use crate::format::Start;
-use crate::input::Input;
+use crate::format::{Context, Format, Reader};
+use crate::input::{FileStart, Input};
 use crate::lines::Line;
+
+pub(crate) static FORMAT: Format = Format {
+    name: "din",
+    description: "Dinero's din, classic or extended",
+    recognises,
+    reader: Reader::EachFile(read),
+};
 
 const EXTENSIONS: [&str; 2] = ["din", "xdin"];
 const GUESS: &str = "it is read as a trace in Dinero's din, but may be any table of numbers; \
@@ -69,13 +75,13 @@ fn is_remark(line: &[u8]) -> bool {
     matches!(line.trim_ascii_start().first(), None | Some(b'#'))
 }
 
-fn is_named_so(start: &Start<'_>) -> bool {
+fn is_named_so(start: &FileStart<'_>) -> bool {
     let name = start.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name.split('.').skip(1).any(|extension| EXTENSIONS.contains(&extension))
 }
 
 /// Real addresses soon have a letter in them.
-fn may_be_a_table(start: &Start<'_>) -> bool {
+fn may_be_a_table(start: &FileStart<'_>) -> bool {
     let is_decimal = |line: &str| {
         line.split_ascii_whitespace().nth(1).is_some_and(|field| field.bytes().all(|it| it.is_ascii_digit()))
     };
@@ -83,7 +89,7 @@ fn may_be_a_table(start: &Start<'_>) -> bool {
         && start.text().split(LINE_ENDS).filter(|line| record(line.as_bytes()).is_some()).all(is_decimal)
 }
 
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
     let lines = || text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !is_remark(line));
     let records = lines().filter_map(record).count();
@@ -92,14 +98,14 @@ pub(super) fn recognises(start: &Start<'_>) -> bool {
 }
 
 struct Din<'a> {
-    tally: Tally<Counts<'a>>,
+    cache: AccessCache<TraceCounts<'a>>,
     /// By the first record. A trace is of one form, so a line of the other is a stray.
     is_extended: Option<bool>,
     strays: u64,
     cache_commands: u64,
 }
 
-impl Grammar for Din<'_> {
+impl LineFormat for Din<'_> {
     type Record = Record;
     const REMEDY: &'static str = "each line must be like `2 400f10`, or in extended din `i 400f10 4`";
     const FOREIGN: &'static str =
@@ -107,7 +113,7 @@ impl Grammar for Din<'_> {
 
     #[inline(always)]
     fn parse_quickly(text: &[u8]) -> Option<(Record, usize)> {
-        let window: &Window = text.first_chunk()?;
+        let window: &LineWindow = text.first_chunk()?;
         let kind = KINDS[usize::from(window[0])].filter(|_| window[1] == b' ')?;
         let (address, end) = hex_at(window, 2)?;
         if window[0].is_ascii_digit() {
@@ -133,20 +139,20 @@ impl Grammar for Din<'_> {
             return Ok(());
         }
         if kind.get() & FETCH != 0 {
-            self.tally.fetch(address);
+            self.cache.fetch(address);
         } else if kind.get() & CACHE_COMMAND != 0 {
             self.cache_commands += 1;
         } else {
             let direction = if kind.get() & READ != 0 { Direction::Read } else { Direction::Write };
-            self.tally.access(address, direction, size.unwrap_or(0));
+            self.cache.access(address, direction, size.unwrap_or(0));
         }
         Ok(())
     }
 }
 
-pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
+fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     let mut din =
-        Din { tally: profile::start(context, &[])?, is_extended: None, strays: 0, cache_commands: 0 };
+        Din { cache: profile::start(context, &[])?, is_extended: None, strays: 0, cache_commands: 0 };
     let mut notes = text::read(input, &mut din)?;
     notes.statistics.push((Statistic::CacheCommands, din.cache_commands));
     if context.options.format.is_none() && may_be_a_table(&input.start()) {
@@ -159,5 +165,5 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
         ));
     }
     let seen = if din.is_extended == Some(false) { AccessesSeen::NoWidths } else { AccessesSeen::Everything };
-    Ok(profile::finish(din.tally, seen, notes, input.path()))
+    Ok(profile::finish(din.cache, seen, notes, input.path()))
 }

@@ -3,15 +3,21 @@
 use tallyprof_profile::{Direction, Profile};
 use tallyprof_symbolize::AccessesSeen;
 
-use super::profile::{self, Counts};
-use super::tally::Tally;
-use super::text::{self, Grammar, LINE_ENDS, Parsed, hex};
-use super::window::{Window, hex_at, size_at};
-use crate::context::Context;
+use super::access_cache::AccessCache;
+use super::profile::{self, TraceCounts};
+use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex};
+use super::window::{LineWindow, hex_at, size_at};
 use crate::error::Fault;
-use crate::format::Start;
-use crate::input::Input;
+use crate::format::{Context, Format, Reader};
+use crate::input::{FileStart, Input};
 use crate::lines::Line;
+
+pub(crate) static FORMAT: Format = Format {
+    name: "lackey",
+    description: "Valgrind's --tool=lackey --trace-mem=yes",
+    recognises,
+    reader: Reader::EachFile(read),
+};
 
 const BANNER: &str = "== Lackey, an example Valgrind tool";
 /// Where older and newer releases of Valgrind load a position-independent program. The older put
@@ -68,7 +74,7 @@ fn is_remark(line: &[u8]) -> bool {
     }
 }
 
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
     let lines = || text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !line.trim_ascii().is_empty());
     let records = lines().filter(|line| record(line).is_some()).count();
@@ -77,19 +83,19 @@ pub(super) fn recognises(start: &Start<'_>) -> bool {
 }
 
 struct Lackey<'a> {
-    tally: Tally<Counts<'a>>,
+    cache: AccessCache<TraceCounts<'a>>,
     /// Valgrind's own addresses are never short, so a line with one is the program's.
     is_from_valgrind: bool,
 }
 
-impl Grammar for Lackey<'_> {
+impl LineFormat for Lackey<'_> {
     type Record = Record;
     const REMEDY: &'static str = "run valgrind --tool=lackey with --trace-mem=yes";
     const FOREIGN: &'static str = "Valgrind's --log-file keeps the program's own output apart";
 
     #[inline(always)]
     fn parse_quickly(text: &[u8]) -> Option<(Record, usize)> {
-        let window: &Window = text.first_chunk()?;
+        let window: &LineWindow = text.first_chunk()?;
         let letter = match *window {
             [b'I', b' ', b' ', ..] => b'I',
             [b' ', letter @ (b'L' | b'S' | b'M'), b' ', ..] => letter,
@@ -116,19 +122,19 @@ impl Grammar for Lackey<'_> {
     #[inline(always)]
     fn count(&mut self, Record { letter, address, size }: Record, _: &Line<'_>) -> Result<(), Fault> {
         match letter {
-            b'I' => self.tally.fetch(address),
-            b'S' => self.tally.access(address, Direction::Write, size),
-            _ => self.tally.access(address, Direction::Read, size),
+            b'I' => self.cache.fetch(address),
+            b'S' => self.cache.access(address, Direction::Write, size),
+            _ => self.cache.access(address, Direction::Read, size),
         }
         if letter == b'M' {
-            self.tally.access(address, Direction::Write, size);
+            self.cache.access(address, Direction::Write, size);
         }
         Ok(())
     }
 }
 
-pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
-    let mut lackey = Lackey { tally: profile::start(context, &LOAD_ADDRESSES)?, is_from_valgrind: false };
+fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
+    let mut lackey = Lackey { cache: profile::start(context, &LOAD_ADDRESSES)?, is_from_valgrind: false };
     let notes = text::read(input, &mut lackey)?;
-    Ok(profile::finish(lackey.tally, AccessesSeen::Everything, notes, input.path()))
+    Ok(profile::finish(lackey.cache, AccessesSeen::Everything, notes, input.path()))
 }

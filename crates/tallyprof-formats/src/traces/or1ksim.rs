@@ -4,13 +4,33 @@ use tallyprof_profile::Direction;
 use tallyprof_profile::{Profile, Statistic};
 use tallyprof_symbolize::AccessesSeen;
 
+use super::access_cache::{AccessCache, AccessSink};
 use super::chunks::for_each_chunk;
-use super::profile::{self, Notes};
-use super::tally::{Sink, Tally};
-use crate::context::Context;
-use crate::error::{Fault, Place};
-use crate::format::Start;
-use crate::input::Input;
+use super::profile::{self, TraceNotes};
+use crate::error::{Fault, Position};
+use crate::format::{Context, Format, Reader};
+use crate::input::{FileStart, Input};
+
+pub(crate) static FORMAT: Format = Format {
+    name: "or1ksim",
+    description: "or1ksim's sim.mprofile",
+    recognises,
+    reader: Reader::EachFile(|input, context| read(input, context, None)),
+};
+
+pub(crate) static LITTLE_ENDIAN: Format = Format {
+    name: "or1ksim-le",
+    description: "The same, known to be from a little-endian host",
+    recognises: |_| false,
+    reader: Reader::EachFile(|input, context| read(input, context, Some(ByteOrder::Little))),
+};
+
+pub(crate) static BIG_ENDIAN: Format = Format {
+    name: "or1ksim-be",
+    description: "The same, known to be from a big-endian host",
+    recognises: |_| false,
+    reader: Reader::EachFile(|input, context| read(input, context, Some(ByteOrder::Big))),
+};
 
 const RECORD_BYTES: usize = 8;
 const FETCH: u8 = 0x24;
@@ -50,7 +70,7 @@ fn data_access(record: &Record) -> Option<(Direction, u32)> {
     matches!(kind, 0x09 | 0x0a | 0x11 | 0x12 | 0x21 | 0x22).then_some((direction, u32::from(kind >> 3)))
 }
 
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+fn recognises(start: &FileStart<'_>) -> bool {
     let records: &[Record] = start.bytes.as_chunks().0;
     let sound = records.iter().filter(|it| type_of(it) == FETCH || data_access(it).is_some()).count();
     // Tab, line feed, `!`, `"` and `$` are types too.
@@ -72,14 +92,18 @@ fn byte_order(start: &[u8]) -> Option<ByteOrder> {
 
 /// Returns the index of the first record that is none.
 #[inline(never)]
-fn count_chunk<S: Sink>(records: &[Record], order: ByteOrder, tally: &mut Tally<S>) -> Result<(), usize> {
+fn count_chunk<S: AccessSink>(
+    records: &[Record],
+    order: ByteOrder,
+    cache: &mut AccessCache<S>,
+) -> Result<(), usize> {
     for (index, record) in records.iter().enumerate() {
         let address = order.address(record).into();
         if type_of(record) == FETCH {
-            tally.fetch(address);
+            cache.fetch(address);
         } else {
             let (direction, width) = data_access(record).ok_or(index)?;
-            tally.access(address, direction, width);
+            cache.access(address, direction, width);
         }
     }
     Ok(())
@@ -91,17 +115,17 @@ fn bad_record(record: &Record, offset: u64) -> Fault {
         0 => "give a file that or1ksim wrote with --enable-mprofile".to_owned(),
         _ => format!("the file is damaged there, and `head -c {offset}` gives the part before"),
     };
-    Fault::at(Place::Byte(offset + 4), problem, remedy)
+    Fault::at(Position::Byte(offset + 4), problem, remedy)
 }
 
 /// Counts every record. `remedy` says how to state the byte order.
-pub(super) fn count<S: Sink>(
+pub(crate) fn count<S: AccessSink>(
     input: &mut Input,
     given: Option<ByteOrder>,
     remedy: &str,
-    tally: &mut Tally<S>,
-) -> Result<Notes, Fault> {
-    let (mut notes, mut bytes) = (Notes::default(), 0);
+    cache: &mut AccessCache<S>,
+) -> Result<TraceNotes, Fault> {
+    let (mut notes, mut bytes) = (TraceNotes::default(), 0);
     let order = given.or_else(|| byte_order(input.start().bytes)).unwrap_or_else(|| {
         notes
             .warnings
@@ -111,7 +135,7 @@ pub(super) fn count<S: Sink>(
     input.end_at_cut();
     for_each_chunk(&mut *input, |chunk| {
         let records = chunk.as_chunks().0;
-        count_chunk(records, order, tally)
+        count_chunk(records, order, cache)
             .map_err(|index| bad_record(&records[index], bytes + (index * RECORD_BYTES) as u64))?;
         bytes += chunk.len() as u64;
         Ok(())
@@ -120,7 +144,7 @@ pub(super) fn count<S: Sink>(
     let (records, left) = (bytes / RECORD_BYTES as u64, bytes % RECORD_BYTES as u64);
     if records == 0 {
         return Err(Fault::at(
-            Place::Whole,
+            Position::Whole,
             "it holds no whole record",
             "run or1ksim with --enable-mprofile",
         ));
@@ -134,12 +158,8 @@ pub(super) fn count<S: Sink>(
     Ok(notes)
 }
 
-pub(super) fn read(
-    input: &mut Input,
-    context: &Context<'_>,
-    order: Option<ByteOrder>,
-) -> Result<Profile, Fault> {
-    let mut tally = profile::start(context, &[])?;
-    let notes = count(input, order, "give --input-format or1ksim-le or or1ksim-be", &mut tally)?;
-    Ok(profile::finish(tally, AccessesSeen::Everything, notes, input.path()))
+fn read(input: &mut Input, context: &Context<'_>, order: Option<ByteOrder>) -> Result<Profile, Fault> {
+    let mut cache = profile::start(context, &[])?;
+    let notes = count(input, order, "give --input-format or1ksim-le or or1ksim-be", &mut cache)?;
+    Ok(profile::finish(cache, AccessesSeen::Everything, notes, input.path()))
 }

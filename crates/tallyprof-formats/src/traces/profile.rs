@@ -6,39 +6,39 @@ use tallyprof_profile::{Direction, Fact, Origin, Profile, Region, RegionHeat, Ru
 use tallyprof_stats::Merge;
 use tallyprof_symbolize::AccessesSeen;
 
-use super::naming::Placement;
-use super::singles::Singles;
-use super::tally::{Executions, Sink, Tally};
-use crate::context::Context;
+use super::access_cache::{AccessCache, AccessSink, Executions};
+use super::loaded_program::LoadedProgram;
+use super::single_accesses::SingleAccesses;
 use crate::error::Fault;
+use crate::format::Context;
 
 const REGION: &str = "[trace]";
 
 /// What a reader has to say of its file, beside the counts.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(crate) struct TraceNotes {
     pub warnings: Vec<String>,
     pub statistics: Vec<(Statistic, u64)>,
 }
 
-impl Notes {
+impl TraceNotes {
     pub fn add_to(&self, run: &mut RunBuilder, path: &Path) {
         self.warnings.iter().for_each(|text| run.fact(Fact::Warning, &format!("{}: {text}", path.display())));
         self.statistics.iter().for_each(|&(statistic, value)| run.account(statistic, value));
     }
 }
 
-pub(super) struct Counts<'a> {
+pub(super) struct TraceCounts<'a> {
     heat: RegionHeat,
-    singles: Singles,
+    singles: SingleAccesses,
     /// Where the program may have been loaded, the likeliest first. Empty without `--exe`.
-    placements: Vec<Placement<'a>>,
+    candidates: Vec<LoadedProgram<'a>>,
 }
 
-impl Sink for Counts<'_> {
+impl AccessSink for TraceCounts<'_> {
     fn instruction(&mut self, address: u64, executions: Executions) {
         self.heat.at(address).add_fetches(executions.fetches);
-        self.placements.iter_mut().for_each(|placement| placement.instruction(address, executions));
+        self.candidates.iter_mut().for_each(|candidate| candidate.instruction(address, executions));
     }
 
     fn data(&mut self, address: u64, direction: Direction, width: u32, count: u64) {
@@ -46,7 +46,7 @@ impl Sink for Counts<'_> {
             1 => self.singles.add((address, direction, width)),
             _ => self.heat.at(address).add(direction, width.into(), count),
         }
-        self.placements.iter_mut().for_each(|placement| placement.data(address, direction, width, count));
+        self.candidates.iter_mut().for_each(|candidate| candidate.data(address, direction, width, count));
     }
 }
 
@@ -54,16 +54,25 @@ impl Sink for Counts<'_> {
 pub(super) fn start<'a>(
     context: &'a Context<'_>,
     usual_addresses: &[u64],
-) -> Result<Tally<Counts<'a>>, Fault> {
-    let placements = match context.program()? {
-        Some(program) => Placement::candidates(program, context.options.load_address, usual_addresses),
+) -> Result<AccessCache<TraceCounts<'a>>, Fault> {
+    let candidates = match context.program()? {
+        Some(program) => LoadedProgram::candidates(program, context.options.load_address, usual_addresses),
         None => Vec::new(),
     };
-    Ok(Tally::new(Counts { heat: RegionHeat::default(), singles: Singles::default(), placements }))
+    Ok(AccessCache::new(TraceCounts {
+        heat: RegionHeat::default(),
+        singles: SingleAccesses::default(),
+        candidates,
+    }))
 }
 
-pub(super) fn finish(tally: Tally<Counts<'_>>, seen: AccessesSeen, mut notes: Notes, path: &Path) -> Profile {
-    let (Counts { heat: repeated, singles, mut placements }, before_any_fetch) = tally.finish();
+pub(super) fn finish(
+    cache: AccessCache<TraceCounts<'_>>,
+    seen: AccessesSeen,
+    mut notes: TraceNotes,
+    path: &Path,
+) -> Profile {
+    let (TraceCounts { heat: repeated, singles, mut candidates }, before_any_fetch) = cache.finish();
     let mut heat = singles.finish();
     heat.merge(&repeated);
     let (mut run, all) = (RunBuilder::default(), heat.total());
@@ -76,9 +85,9 @@ pub(super) fn finish(tally: Tally<Counts<'_>>, seen: AccessesSeen, mut notes: No
     run.metric(Work::Reads.name(), all.count(Direction::Read));
     run.metric(Work::Writes.name(), all.count(Direction::Write));
     run.region(region, &heat);
-    if !placements.is_empty() {
-        let chosen = placements.iter().position(Placement::was_entered).unwrap_or(0);
-        notes.warnings.extend(placements.swap_remove(chosen).finish(before_any_fetch, seen, &mut run));
+    if !candidates.is_empty() {
+        let chosen = candidates.iter().position(LoadedProgram::was_entered).unwrap_or(0);
+        notes.warnings.extend(candidates.swap_remove(chosen).finish(before_any_fetch, seen, &mut run));
     }
     notes.add_to(&mut run, path);
     run.finish(Origin::Imported)

@@ -3,8 +3,8 @@
 use tallyprof_profile::Statistic;
 
 use super::chunks::for_each_chunk;
-use super::profile::Notes;
-use crate::error::{Fault, Place};
+use super::profile::TraceNotes;
+use crate::error::{Fault, Position};
 use crate::input::Input;
 use crate::lines::Line;
 
@@ -55,7 +55,7 @@ pub(super) enum Parsed<R> {
 }
 
 /// A text format.
-pub(super) trait Grammar {
+pub(super) trait LineFormat {
     type Record;
     /// What to do about a file without any record.
     const REMEDY: &str;
@@ -69,8 +69,8 @@ pub(super) trait Grammar {
 }
 
 #[derive(Default)]
-struct Reading {
-    notes: Notes,
+struct LineReader {
+    notes: TraceNotes,
     lines: u64,
     /// The part of a line that was in earlier chunks.
     begun: Vec<u8>,
@@ -84,7 +84,7 @@ struct Reading {
     longest: usize,
 }
 
-impl Reading {
+impl LineReader {
     fn skip(&mut self, line: &Line<'_>) {
         self.skipped += 1;
         self.first_skipped.get_or_insert(line.number);
@@ -107,10 +107,10 @@ impl Reading {
         !self.is_cut
     }
 
-    fn line<G: Grammar>(&mut self, bytes: &[u8], is_ended: bool, grammar: &mut G) -> Result<(), Fault> {
+    fn line<G: LineFormat>(&mut self, bytes: &[u8], is_ended: bool, format: &mut G) -> Result<(), Fault> {
         self.lines += 1;
         let line = &Line { number: self.lines, bytes, is_ended };
-        let record = match grammar.parse(line.bytes) {
+        let record = match format.parse(line.bytes) {
             Parsed::Record(record) => Some(record),
             Parsed::Glued(record) => {
                 self.skip(line);
@@ -128,20 +128,20 @@ impl Reading {
         };
         self.records += 1;
         (self.shortest, self.longest) = (self.shortest.min(bytes.len()), self.longest.max(bytes.len()));
-        grammar.count(record, line)
+        format.count(record, line)
     }
 
     /// Counts the lines that can be parsed quickly, and returns the rest.
     #[inline(never)]
-    fn usual_lines<'t, G: Grammar>(
+    fn usual_lines<'t, G: LineFormat>(
         &mut self,
         mut rest: &'t [u8],
-        grammar: &mut G,
+        format: &mut G,
     ) -> Result<&'t [u8], Fault> {
         let (mut number, mut shortest, mut longest) = (self.lines, self.shortest, self.longest);
         while let Some((record, length)) = G::parse_quickly(rest) {
             (number, shortest, longest) = (number + 1, shortest.min(length), longest.max(length));
-            grammar.count(record, &Line { number, bytes: &rest[..length], is_ended: true })?;
+            format.count(record, &Line { number, bytes: &rest[..length], is_ended: true })?;
             rest = &rest[length + 1..];
         }
         self.follows_return &= number == self.lines;
@@ -150,18 +150,18 @@ impl Reading {
         Ok(rest)
     }
 
-    fn chunk<G: Grammar>(&mut self, mut rest: &[u8], grammar: &mut G) -> Result<(), Fault> {
+    fn chunk<G: LineFormat>(&mut self, mut rest: &[u8], format: &mut G) -> Result<(), Fault> {
         while let Some(end) = memchr::memchr2(b'\n', b'\r', rest) {
             let follows_return = std::mem::replace(&mut self.follows_return, rest[end] == b'\r');
             if follows_return && rest[0] == b'\n' && self.begun.is_empty() {
                 // The second half of one line end.
             } else if self.begun.is_empty() {
-                self.line(&rest[..end], true, grammar)?;
+                self.line(&rest[..end], true, format)?;
             } else {
                 let whole = [&std::mem::take(&mut self.begun), &rest[..end]].concat();
-                self.line(&whole, true, grammar)?;
+                self.line(&whole, true, format)?;
             }
-            rest = self.usual_lines(&rest[end + 1..], grammar)?;
+            rest = self.usual_lines(&rest[end + 1..], format)?;
         }
         self.begun.extend_from_slice(rest);
         self.begun.drain(..self.begun.len().saturating_sub(LONGEST_LINE));
@@ -169,18 +169,18 @@ impl Reading {
     }
 }
 
-pub(super) fn read<G: Grammar>(input: &mut Input, grammar: &mut G) -> Result<Notes, Fault> {
-    let mut reading = Reading { shortest: usize::MAX, ..Reading::default() };
+pub(super) fn read<G: LineFormat>(input: &mut Input, format: &mut G) -> Result<TraceNotes, Fault> {
+    let mut reader = LineReader { shortest: usize::MAX, ..LineReader::default() };
     input.end_at_cut();
-    for_each_chunk(input.text(), |chunk| reading.chunk(chunk, grammar))?;
+    for_each_chunk(input.text(), |chunk| reader.chunk(chunk, format))?;
     let cut = input.cut_warning();
-    reading.is_gzip_cut = cut.is_some();
-    reading.notes.warnings.extend(cut);
-    let unended = std::mem::take(&mut reading.begun);
-    reading.line(&unended, false, grammar)?;
-    let Reading { mut notes, records, skipped, first_skipped, is_cut, .. } = reading;
+    reader.is_gzip_cut = cut.is_some();
+    reader.notes.warnings.extend(cut);
+    let unended = std::mem::take(&mut reader.begun);
+    reader.line(&unended, false, format)?;
+    let LineReader { mut notes, records, skipped, first_skipped, is_cut, .. } = reader;
     if records == 0 {
-        return Err(Fault::at(Place::Whole, "it holds no record of a trace", G::REMEDY));
+        return Err(Fault::at(Position::Whole, "it holds no record of a trace", G::REMEDY));
     }
     if let Some(first) = first_skipped {
         let lines = match skipped {

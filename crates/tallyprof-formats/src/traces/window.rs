@@ -1,7 +1,7 @@
 //! Parses lines as tracers print them, two digits at a time and with no search for their ends.
 
 /// The start of a line and what follows it. It holds any such line with room to spare.
-pub(super) type Window = [u8; 40];
+pub(super) type LineWindow = [u8; 40];
 
 /// Added to the value of a pair's first digit, if the second byte is none.
 const ONE_DIGIT: u16 = 0x100;
@@ -32,14 +32,14 @@ const fn digit(byte: usize) -> Option<u16> {
 }
 
 #[inline(always)]
-fn pair_at(window: &Window, at: usize) -> u16 {
+fn pair_at(window: &LineWindow, at: usize) -> u16 {
     PAIRS[usize::from(u16::from_le_bytes(*window[at..].first_chunk().expect("a window has room")))]
 }
 
 /// The number of up to 16 digits at `start`, and where it ends. Since branches find that end, the CPU
 /// can guess it and begin the next line.
 #[inline(always)]
-pub(super) fn hex_at(window: &Window, start: usize) -> Option<(u64, usize)> {
+pub(super) fn hex_at(window: &LineWindow, start: usize) -> Option<(u64, usize)> {
     let mut value = 0;
     for at in (0..8).map(|pairs| start + 2 * pairs) {
         match pair_at(window, at) {
@@ -53,7 +53,7 @@ pub(super) fn hex_at(window: &Window, start: usize) -> Option<(u64, usize)> {
 
 /// The number of exactly eight digits at `start`.
 #[inline(always)]
-pub(super) fn word_at(window: &Window, start: usize) -> Option<u64> {
+pub(super) fn word_at(window: &LineWindow, start: usize) -> Option<u64> {
     let pairs = [0, 2, 4, 6].map(|offset| u64::from(pair_at(window, start + offset)));
     let [a, b, c, d] = pairs;
     (a | b | c | d < ONE_DIGIT.into()).then_some(a << 24 | b << 16 | c << 8 | d)
@@ -61,7 +61,7 @@ pub(super) fn word_at(window: &Window, start: usize) -> Option<u64> {
 
 /// The size at `separator`, which ends the line, and the line's length.
 #[inline(always)]
-pub(super) fn size_at(window: &Window, at: usize, separator: u8, radix: u32) -> Option<(u32, usize)> {
+pub(super) fn size_at(window: &LineWindow, at: usize, separator: u8, radix: u32) -> Option<(u32, usize)> {
     let digit = |byte: u8| char::from(byte).to_digit(radix);
     match *window.get(at..)? {
         [first, ones, b'\n', ..] if first == separator => Some((digit(ones)?, at + 2)),

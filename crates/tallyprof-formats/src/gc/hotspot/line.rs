@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use tallyprof_profile::Shares;
 
-use crate::gc::rotation::Stamp;
+use crate::gc::rotation::Timestamp;
 use crate::gc::{millionths, wall_clock_ms, whole_number};
 
 /// A phase that the JVM may sum up with a colon, just before its own line.
@@ -66,8 +66,8 @@ pub fn decorators(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter_map(|it| Some(it[..memchr::memchr(b']', it)?].trim_ascii()))
 }
 
-pub fn stamp(text: &[u8]) -> Stamp {
-    let (mut stamp, mut numbers) = (Stamp::default(), Vec::new());
+pub fn stamp(text: &[u8]) -> Timestamp {
+    let (mut stamp, mut numbers) = (Timestamp::default(), Vec::new());
     for decorator in decorators(text) {
         let in_unit = |unit: &[u8]| decorator.strip_suffix(unit);
         match in_unit(b"ms").and_then(whole_number) {
@@ -82,7 +82,7 @@ pub fn stamp(text: &[u8]) -> Stamp {
         numbers.extend(whole_number(decorator));
     }
     // A lone number may be the thread's.
-    Stamp { pid: if let [pid, _] = numbers[..] { Some(pid) } else { None }, ..stamp }
+    Timestamp { pid: if let [pid, _] = numbers[..] { Some(pid) } else { None }, ..stamp }
 }
 
 /// The collector that the first line of a log names.

@@ -5,11 +5,11 @@ mod line;
 use tallyprof_profile::{Occurrence, Shares, Witness};
 
 use self::line::Message;
-use super::ledger::{Flaw, lasting};
-use super::rotation::{self, Part};
+use super::log_stats::{LogFlaw, lasting};
+use super::rotation::{self, LogPart};
 use crate::error::Fault;
-use crate::format::{Format, Reader, Start};
-use crate::input::Input;
+use crate::format::{Format, Reader};
+use crate::input::{FileStart, Input};
 use crate::lines::Line;
 
 pub(crate) static FORMAT: Format = Format {
@@ -22,7 +22,7 @@ pub(crate) static FORMAT: Format = Format {
 /// Pauses do not overlap, so more open ones than this have lost their ends.
 const MOST_OPEN_PAUSES: usize = 4;
 
-fn recognises(start: &Start<'_>) -> bool {
+fn recognises(start: &FileStart<'_>) -> bool {
     let is_of_log = |text: &[u8]| {
         let (decorators, message) = line::split_plain(text);
         let of_collection = |before: &[u8]| before.is_empty() || before.ends_with(b"] ");
@@ -40,8 +40,8 @@ fn is_exit(message: &[u8]) -> bool {
     message.trim_ascii_start().starts_with(b"class space    used ")
 }
 
-fn read(input: &mut Input) -> Result<Vec<Part>, Fault> {
-    let (mut parts, mut reader) = (Vec::new(), PartReader::default());
+fn read(input: &mut Input) -> Result<Vec<LogPart>, Fault> {
+    let (mut parts, mut reader) = (Vec::new(), HotSpotReader::default());
     input.for_each_line(|line| {
         if let Some(collector) = reader.read(line) {
             // A second JVM was appended.
@@ -57,8 +57,8 @@ fn read(input: &mut Input) -> Result<Vec<Part>, Fault> {
 }
 
 #[derive(Default)]
-struct PartReader {
-    part: Part,
+struct HotSpotReader {
+    part: LogPart,
     /// The decorators of the first and the latest line that had any.
     decorators: [Vec<u8>; 2],
     /// The number and duration of the last pause, if it was a full collection.
@@ -68,12 +68,12 @@ struct PartReader {
     tasks: Option<(String, Shares)>,
 }
 
-impl PartReader {
+impl HotSpotReader {
     fn start(&mut self, collector: &str, line: Line<'_>) {
         self.part.is_first = true;
-        self.part.ledger.collector = Some(collector.to_owned());
-        self.part.ledger.records += 1;
-        self.part.ledger.records_used += 1;
+        self.part.log.collector = Some(collector.to_owned());
+        self.part.log.records += 1;
+        self.part.log.records_used += 1;
         self.note_decorators(line::split_plain(line.bytes).0);
     }
 
@@ -89,17 +89,16 @@ impl PartReader {
         let Some((decorators, id, text)) = line::split(line.bytes) else {
             return self.read_plain(line.bytes);
         };
-        self.part.ledger.records += 1;
+        self.part.log.records += 1;
         // A last line that does not end in a unit of time may have lost digits.
         if !line.is_ended && !text.ends_with(b"s") {
-            self.part.ledger.flaw(Flaw::Cut);
+            self.part.log.flaw(LogFlaw::Cut);
             return None;
         }
         self.note_decorators(decorators);
         self.part.saw_id(id);
         let message = line::message(text);
-        self.part.ledger.records_used +=
-            u64::from(!matches!(message, Message::Other | Message::DamagedPause));
+        self.part.log.records_used += u64::from(!matches!(message, Message::Other | Message::DamagedPause));
         self.follow(id, message);
         None
     }
@@ -109,7 +108,7 @@ impl PartReader {
         if let Some(collector) = line::collector(message) {
             return Some(collector);
         }
-        self.part.ledger.records += u64::from(!text.trim_ascii().is_empty());
+        self.part.log.records += u64::from(!text.trim_ascii().is_empty());
         // A program's own output may start with brackets too.
         if memchr::memmem::find(decorators, b"[gc").is_some() || is_exit(message) {
             self.note_decorators(decorators);
@@ -119,28 +118,28 @@ impl PartReader {
     }
 
     fn follow(&mut self, id: u64, message: Message<'_>) {
-        let ledger = &mut self.part.ledger;
+        let log = &mut self.part.log;
         match message {
             Message::PauseBegins => self.begin_pause(id),
             Message::Pause { kind, causes, ns } => self.end_pause(id, kind, causes, ns),
-            Message::DamagedPause => ledger.flaw(Flaw::Damaged),
+            Message::DamagedPause => log.flaw(LogFlaw::Damaged),
             Message::PhaseBegins(name) => name.clone_into(&mut self.begun_phase),
             Message::ReferencesSummed { .. } if self.begun_phase == line::REFERENCES => {}
-            Message::ReferencesSummed { ns } => ledger.phase(line::REFERENCES, &lasting(ns)),
+            Message::ReferencesSummed { ns } => log.phase(line::REFERENCES, &lasting(ns)),
             Message::Phase { name, ns } => {
                 if name == line::REFERENCES {
                     self.begun_phase.clear();
                 }
                 let shares = self.tasks.take_if(|(phase, _)| phase == name).map(|(_, shares)| shares);
-                ledger.phase(name, &Occurrence { shares, ..lasting(ns) });
+                log.phase(name, &Occurrence { shares, ..lasting(ns) });
             }
             Message::Task { name, ns } => {
                 let one = Shares { workers: 1, busy_ns: ns, least_ns: ns, most_ns: ns };
-                ledger.phase(name, &Occurrence { shares: Some(one), ..lasting(ns) });
+                log.phase(name, &Occurrence { shares: Some(one), ..lasting(ns) });
                 self.add_task(one);
             }
             Message::Workers { name, shares } => {
-                ledger.phase(name, &Occurrence { shares: Some(shares), ..Occurrence::default() });
+                log.phase(name, &Occurrence { shares: Some(shares), ..Occurrence::default() });
             }
             Message::Other => {}
         }
@@ -159,15 +158,15 @@ impl PartReader {
     fn begin_pause(&mut self, id: u64) {
         if self.part.open_pauses.len() == MOST_OPEN_PAUSES {
             self.part.open_pauses.remove(0);
-            self.part.ledger.flaw(Flaw::UnfinishedPause);
+            self.part.log.flaw(LogFlaw::UnfinishedPause);
         }
         self.part.open_pauses.push(id);
     }
 
     fn end_pause(&mut self, id: u64, kind: &str, causes: &str, ns: u64) {
-        let Part { open_pauses, ended_pauses, ledger, .. } = &mut self.part;
+        let LogPart { open_pauses, ended_pauses, log, .. } = &mut self.part;
         match open_pauses.iter().rposition(|&open| open == id) {
-            Some(place) => drop(open_pauses.remove(place)),
+            Some(index) => drop(open_pauses.remove(index)),
             None if ended_pauses.len() < MOST_OPEN_PAUSES => ended_pauses.push(id),
             None => {}
         }
@@ -179,10 +178,10 @@ impl PartReader {
         self.tasks = None;
         let causes =
             causes.strip_prefix('(').and_then(|it| it.strip_suffix(')')).map(|it| it.replace(") (", ", "));
-        ledger.pause(kind, causes.as_deref().map(|text| ("reason", text)), ns);
+        log.pause(kind, causes.as_deref().map(|text| ("reason", text)), ns);
     }
 
-    fn finish(self) -> Part {
-        Part { stamps: self.decorators.map(|text| line::stamp(&text)), id_step: 1, ..self.part }
+    fn finish(self) -> LogPart {
+        LogPart { stamps: self.decorators.map(|text| line::stamp(&text)), id_step: 1, ..self.part }
     }
 }

@@ -1,18 +1,20 @@
 //! OpenJ9's verbose GC log, and that of IBM's J9 before it.
 
-mod older;
+mod j9;
+mod pause;
 mod tags;
 
 use tallyprof_profile::Witness;
 
-use self::older::Older;
-use self::tags::{Shape, Tag};
-use super::ledger::{Flaw, Ledger, lasting};
-use super::rotation::{self, Part, Stamp};
+use self::j9::J9Reader;
+use self::pause::{Compaction, MOVED, Pause};
+use self::tags::{Tag, TagKind};
+use super::log_stats::{LogFlaw, lasting};
+use super::rotation::{self, LogPart, Timestamp};
 use super::{millionths, wall_clock_ms, whole_number};
 use crate::error::Fault;
-use crate::format::{Format, Reader, Start};
-use crate::input::Input;
+use crate::format::{Format, Reader};
+use crate::input::{FileStart, Input};
 
 pub(crate) static FORMAT: Format = Format {
     name: "openj9",
@@ -25,13 +27,11 @@ pub(crate) static FORMAT: Format = Format {
 const ID_STEP: u64 = 16;
 /// That of a JVM's first pause, which follows only its header.
 const FIRST_ID: u64 = 2;
-const MOST_COLLECTIONS_NAMED: usize = 4;
-const MOVED: [(&str, &str); 2] = [("movecount", "moved_objects"), ("movebytes", "moved_bytes")];
 /// Those that hold figures.
 const VITAL: [&[u8]; 7] =
     [b"exclusive-end", b"gc-op", b"compact-info", b"warning", b"time", b"timesms", b"compaction"];
 
-fn recognises(start: &Start<'_>) -> bool {
+fn recognises(start: &FileStart<'_>) -> bool {
     let opens_log = |line: &str| {
         let line = line
             .strip_prefix("<?xml")
@@ -44,12 +44,12 @@ fn recognises(start: &Start<'_>) -> bool {
     start.text().lines().any(opens_log)
 }
 
-fn read(input: &mut Input) -> Result<Vec<Part>, Fault> {
-    let (mut parts, mut reader) = (Vec::new(), PartReader::default());
+fn read(input: &mut Input) -> Result<Vec<LogPart>, Fault> {
+    let (mut parts, mut reader) = (Vec::new(), OpenJ9Reader::default());
     tags::for_each_tag(input.text(), |tag| {
         // Files were joined, or a restored JVM appended to its log.
         if tag.name == b"verbosegc"
-            && tag.shape == Shape::Start
+            && tag.kind == TagKind::Start
             && (reader.has_root || reader.part.ids.is_some())
         {
             parts.push(std::mem::take(&mut reader).finish());
@@ -60,46 +60,6 @@ fn read(input: &mut Input) -> Result<Vec<Part>, Fault> {
     Ok(parts)
 }
 
-/// What a pause has held so far.
-#[derive(Default)]
-struct Pause {
-    collections: Vec<String>,
-    trigger: Option<String>,
-}
-
-impl Pause {
-    fn add_collection(&mut self, kind: Option<String>) {
-        let has_room = self.collections.len() < MOST_COLLECTIONS_NAMED;
-        self.collections.extend(kind.filter(|kind| has_room && !self.collections.contains(kind)));
-    }
-
-    /// `ns` is `None` after a clock error.
-    fn end(self, ns: Option<u64>, ledger: &mut Ledger) {
-        let Some(ns) = ns else { return ledger.flaw(Flaw::ClockErrorInPause) };
-        let kind =
-            if self.collections.is_empty() { "no collection".to_owned() } else { self.collections.join("+") };
-        ledger.pause(&kind, self.trigger.as_deref().map(|text| ("trigger", text)), ns);
-    }
-}
-
-#[derive(Default)]
-struct Compaction {
-    moved: [Option<u64>; 2],
-    reason: Option<String>,
-}
-
-impl Compaction {
-    fn read(tag: &Tag<'_>) -> Result<Compaction, Fault> {
-        let [objects, bytes] = MOVED.map(|(attribute, _)| tag.number(attribute, whole_number));
-        Ok(Compaction { moved: [objects?, bytes?], reason: tag.text("reason") })
-    }
-
-    fn add_to(self, ledger: &mut Ledger, ns: Option<u64>) {
-        MOVED.iter().zip(self.moved).for_each(|((_, counter), amount)| ledger.count(counter, amount));
-        self.reason.into_iter().for_each(|reason| ledger.tag(&format!("compact/reason={reason}"), ns));
-    }
-}
-
 /// A `gc-op`, which counts only once it is closed.
 struct Operation {
     name: String,
@@ -108,8 +68,8 @@ struct Operation {
 }
 
 #[derive(Default)]
-struct PartReader {
-    part: Part,
+struct OpenJ9Reader {
+    part: LogPart,
     has_root: bool,
     is_closed: bool,
     /// The warning comes just before the element that it is about.
@@ -117,25 +77,25 @@ struct PartReader {
     is_after_broken_tag: bool,
     pause: Pause,
     operation: Option<Operation>,
-    older: Older,
+    j9: J9Reader,
 }
 
-impl PartReader {
+impl OpenJ9Reader {
     fn read(&mut self, tag: &Tag<'_>) -> Result<(), Fault> {
         // At the very end, it is the cut.
         if std::mem::take(&mut self.is_after_broken_tag) && tag.name != b"verbosegc" {
-            self.part.ledger.flaw(Flaw::Damaged);
+            self.part.log.flaw(LogFlaw::Damaged);
         }
-        match (tag.shape, tag.name) {
-            (Shape::Broken, name) => self.is_after_broken_tag = VITAL.contains(&name),
-            (Shape::End, b"gc-op") => self.end_operation(),
-            (Shape::End, b"verbosegc") => self.is_closed = true,
-            (Shape::End, name) => self.older.end(name, &mut self.part),
-            (Shape::Start | Shape::Empty, _) => {
+        match (tag.kind, tag.name) {
+            (TagKind::Broken, name) => self.is_after_broken_tag = VITAL.contains(&name),
+            (TagKind::End, b"gc-op") => self.end_operation(),
+            (TagKind::End, b"verbosegc") => self.is_closed = true,
+            (TagKind::End, name) => self.j9.end(name, &mut self.part),
+            (TagKind::Start | TagKind::Empty, _) => {
                 let has_clock_error = std::mem::take(&mut self.has_clock_error);
                 let is_used = self.begin(tag, has_clock_error)?;
-                self.part.ledger.records += 1;
-                self.part.ledger.records_used += u64::from(is_used);
+                self.part.log.records += 1;
+                self.part.log.records_used += u64::from(is_used);
             }
         }
         Ok(())
@@ -158,14 +118,14 @@ impl PartReader {
             b"verbosegc" => self.has_root = true,
             b"attribute" if tag.text("name").as_deref() == Some("gcPolicy") => {
                 let policy = tag.text("value").unwrap_or_default();
-                self.part.ledger.collector = policy.strip_prefix("-Xgcpolicy:").map(str::to_owned);
+                self.part.log.collector = policy.strip_prefix("-Xgcpolicy:").map(str::to_owned);
             }
             b"exclusive-start" => self.begin_pause(tag),
             b"gc-end" => self.pause.add_collection(tag.text("type")),
             b"exclusive-end" => {
-                self.note_place(tag);
+                self.note_time_and_id(tag);
                 self.part.open_pauses.clear();
-                std::mem::take(&mut self.pause).end(duration("durationms")?, &mut self.part.ledger);
+                std::mem::take(&mut self.pause).end(duration("durationms")?, &mut self.part.log);
             }
             b"gc-op" => self.begin_operation(tag, duration("timems")?)?,
             b"compact-info" => {
@@ -173,15 +133,15 @@ impl PartReader {
                 self.operation = self.operation.take().map(|operation| Operation { compaction, ..operation });
             }
             b"warning" => self.warning(&tag.text("details").unwrap_or_default()),
-            _ => return self.older.begin(tag, has_clock_error, &mut self.part),
+            _ => return self.j9.begin(tag, has_clock_error, &mut self.part),
         }
         Ok(true)
     }
 
-    fn note_place(&mut self, tag: &Tag<'_>) {
-        let stamp = Stamp {
+    fn note_time_and_id(&mut self, tag: &Tag<'_>) {
+        let stamp = Timestamp {
             wall_ms: tag.text("timestamp").and_then(|it| wall_clock_ms(it.as_bytes())),
-            ..Stamp::default()
+            ..Timestamp::default()
         };
         let id = tag.text("id").and_then(|id| whole_number(id.as_bytes()));
         if self.part.ids.is_none() {
@@ -192,9 +152,9 @@ impl PartReader {
     }
 
     fn begin_pause(&mut self, tag: &Tag<'_>) {
-        self.note_place(tag);
+        self.note_time_and_id(tag);
         if self.part.open_pauses.pop().is_some() {
-            self.part.ledger.flaw(Flaw::UnfinishedPause);
+            self.part.log.flaw(LogFlaw::UnfinishedPause);
         }
         self.part.open_pauses.push(0);
         self.pause = Pause::default();
@@ -203,9 +163,9 @@ impl PartReader {
     fn begin_operation(&mut self, tag: &Tag<'_>, ns: Option<u64>) -> Result<(), Fault> {
         let name = tag.text("type").ok_or_else(|| tag.fault("type", "is missing"))?;
         if self.operation.replace(Operation { name, ns, compaction: None }).is_some() {
-            self.part.ledger.flaw(Flaw::Damaged);
+            self.part.log.flaw(LogFlaw::Damaged);
         }
-        if tag.shape == Shape::Empty {
+        if tag.kind == TagKind::Empty {
             self.end_operation();
         }
         Ok(())
@@ -213,33 +173,33 @@ impl PartReader {
 
     fn end_operation(&mut self) {
         let Some(Operation { name, ns, compaction }) = self.operation.take() else { return };
-        let ledger = &mut self.part.ledger;
+        let log = &mut self.part.log;
         // A compaction that was prevented is none.
         if compaction.as_ref().is_some_and(|it| it.moved == [None; 2]) && ns.unwrap_or(0) == 0 {
             return;
         }
-        compaction.into_iter().for_each(|compaction| compaction.add_to(ledger, ns));
+        compaction.into_iter().for_each(|compaction| compaction.add_to(log, ns));
         match ns {
-            Some(ns) => ledger.phase(&name, &lasting(ns)),
-            None => ledger.flaw(Flaw::ClockErrorInOperation),
+            Some(ns) => log.phase(&name, &lasting(ns)),
+            None => log.flaw(LogFlaw::ClockErrorInOperation),
         }
     }
 
     fn warning(&mut self, details: &str) {
         self.has_clock_error = details.starts_with("clock error");
         let Some(cause) = details.strip_prefix("compaction prevented due to ") else {
-            return self.part.ledger.tag(&format!("warning={details}"), None);
+            return self.part.log.tag(&format!("warning={details}"), None);
         };
-        self.part.ledger.tag(&format!("compact/prevented={cause}"), None);
+        self.part.log.tag(&format!("compact/prevented={cause}"), None);
         self.operation.take_if(|operation| operation.name == "compact");
     }
 
-    fn finish(mut self) -> Part {
-        self.older.finish(&mut self.part);
-        MOVED.iter().for_each(|(_, counter)| self.part.ledger.count(counter, None));
+    fn finish(mut self) -> LogPart {
+        self.j9.finish(&mut self.part);
+        MOVED.iter().for_each(|(_, counter)| self.part.log.count(counter, None));
         if !self.is_closed {
-            self.part.ledger.flaw(Flaw::Cut);
+            self.part.log.flaw(LogFlaw::Cut);
         }
-        Part { id_step: ID_STEP, ..self.part }
+        LogPart { id_step: ID_STEP, ..self.part }
     }
 }

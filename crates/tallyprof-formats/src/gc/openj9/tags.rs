@@ -11,13 +11,13 @@ use quick_xml::XmlVersion;
 use quick_xml::events::BytesStart;
 use quick_xml::parser::{ElementParser, Parser};
 
-use crate::error::{Fault, Place};
+use crate::error::{Fault, Position};
 
 /// A longer tag is broken. Only the JVM's arguments come near it.
 const LONGEST_TAG: u64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum TagKind {
     Start,
     End,
     Empty,
@@ -27,7 +27,7 @@ pub enum Shape {
 
 pub struct Tag<'a> {
     pub name: &'a [u8],
-    pub shape: Shape,
+    pub kind: TagKind,
     /// Between the angle brackets.
     content: &'a [u8],
     line: u64,
@@ -51,7 +51,11 @@ impl Tag<'_> {
 
     pub fn fault(&self, attribute: &str, problem: &str) -> Fault {
         let problem = format!("{attribute} of <{}> {problem}", String::from_utf8_lossy(self.name));
-        Fault::at(Place::Line(self.line), problem, "use the log as the JVM wrote it, or delete the element")
+        Fault::at(
+            Position::Line(self.line),
+            problem,
+            "use the log as the JVM wrote it, or delete the element",
+        )
     }
 }
 
@@ -61,13 +65,13 @@ fn parse(piece: &[u8], line: u64) -> Option<Tag<'_>> {
     let piece = &piece[usize::from(is_end)..];
     let length =
         piece.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || b"-_:".contains(&byte)).count();
-    let (content, shape) = match ElementParser::default().feed(piece).map(|close| &piece[..close]) {
-        None => (piece, Shape::Broken),
-        Some(content) if is_end => (content, Shape::End),
-        Some([content @ .., b'/']) => (content, Shape::Empty),
-        Some(content) => (content, Shape::Start),
+    let (content, kind) = match ElementParser::default().feed(piece).map(|close| &piece[..close]) {
+        None => (piece, TagKind::Broken),
+        Some(content) if is_end => (content, TagKind::End),
+        Some([content @ .., b'/']) => (content, TagKind::Empty),
+        Some(content) => (content, TagKind::Start),
     };
-    (length > 0).then(|| Tag { name: &piece[..length], shape, content, line })
+    (length > 0).then(|| Tag { name: &piece[..length], kind, content, line })
 }
 
 pub fn for_each_tag(
@@ -89,7 +93,7 @@ pub fn for_each_tag(
     }
     match is_in_comment {
         true => Err(Fault::at(
-            Place::Line(line),
+            Position::Line(line),
             "the log ends inside a comment",
             "close it with -->, or delete its <!--",
         )),

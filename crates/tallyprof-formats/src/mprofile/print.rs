@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use super::{Mode, Table};
+use super::table::{AccessTable, Mode};
 
 const CHUNK_BYTES: usize = 64 << 10;
 const NUMBER_COLUMNS: usize = 10;
 
 fn push_address(text: &mut Vec<u8>, address: u64) {
     let digits: [u8; 8] =
-        std::array::from_fn(|place| b"0123456789abcdef"[(address >> (28 - 4 * place)) as usize % 16]);
+        std::array::from_fn(|index| b"0123456789abcdef"[(address >> (28 - 4 * index)) as usize % 16]);
     text.extend_from_slice(&digits);
     text.push(b':');
 }
@@ -49,7 +49,7 @@ fn push_counts(text: &mut Vec<u8>, mode: Mode, counts: [u64; 3]) {
     text.push(b'\n');
 }
 
-impl Table {
+impl AccessTable {
     /// Writes a header, and a line for each bucket of the range.
     ///
     /// # Errors

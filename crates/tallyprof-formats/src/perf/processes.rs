@@ -9,14 +9,14 @@ use tallyprof_symbolize::{AddressSpace, Mapping};
 pub(super) type Space = AddressSpace<usize>;
 
 #[derive(Default)]
-pub(super) struct Tasks {
+pub(super) struct Processes {
     /// By process. A child shares its parent's until either maps something.
     spaces: FxHashMap<i32, Rc<Space>>,
     /// By thread.
     names: FxHashMap<i32, String>,
 }
 
-impl Tasks {
+impl Processes {
     pub fn space(&mut self, process: i32) -> &Space {
         self.spaces.entry(process).or_default()
     }
@@ -53,13 +53,13 @@ mod tests {
 
     #[test]
     fn a_mapping_replaces_the_middle_of_another_in_its_own_process_only() {
-        let mut tasks = Tasks::default();
-        tasks.map(1, Mapping { start: 100, end: 200, file_offset: 1000, file: Some(0) });
-        tasks.fork((1, 1), (2, 2));
-        tasks.map(2, Mapping { start: 140, end: 160, file_offset: 0, file: Some(1) });
+        let mut processes = Processes::default();
+        processes.map(1, Mapping { start: 100, end: 200, file_offset: 1000, file: Some(0) });
+        processes.fork((1, 1), (2, 2));
+        processes.map(2, Mapping { start: 140, end: 160, file_offset: 0, file: Some(1) });
         let found = [99, 139, 140, 160, 200]
-            .map(|address| tasks.space(2).find(address).map(|(&file, offset)| (file, offset)));
+            .map(|address| processes.space(2).find(address).map(|(&file, offset)| (file, offset)));
         assert_eq!(found, [None, Some((0, 1039)), Some((1, 0)), Some((0, 1060)), None]);
-        assert_eq!(tasks.space(1).find(140), Some((&0, 1040)));
+        assert_eq!(processes.space(1).find(140), Some((&0, 1040)));
     }
 }

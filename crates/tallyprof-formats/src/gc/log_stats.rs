@@ -15,7 +15,7 @@ const PAUSE: &str = "pause";
 
 /// Something that a log lacks, or that was left out of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flaw {
+pub enum LogFlaw {
     UnfinishedPause,
     ClockErrorInPause,
     ClockErrorInOperation,
@@ -27,35 +27,35 @@ pub enum Flaw {
     TooManyNames,
 }
 
-impl Flaw {
+impl LogFlaw {
     fn warning(self) -> &'static str {
         match self {
-            Flaw::UnfinishedPause => {
+            LogFlaw::UnfinishedPause => {
                 "a pause began but has no end in the GC log, as when the JVM is killed or still running; \
                  it is left out, and --view recorder counts it"
             }
-            Flaw::ClockErrorInPause => {
+            LogFlaw::ClockErrorInPause => {
                 "the JVM reported a clock error in a pause, which is left out; --view recorder counts it"
             }
-            Flaw::ClockErrorInOperation => {
+            LogFlaw::ClockErrorInOperation => {
                 "the JVM reported a clock error in a GC operation, whose time is left out"
             }
-            Flaw::Cut => {
+            LogFlaw::Cut => {
                 "the GC log is cut short, as when the JVM is killed or still running; all that was finished is counted"
             }
-            Flaw::Damaged => {
+            LogFlaw::Damaged => {
                 "a record of the GC log is damaged, perhaps by other output, and is left out; \
                  have the JVM write the log to a file of its own"
             }
-            Flaw::Gap => {
+            LogFlaw::Gap => {
                 "collections are missing between two rotated files of the GC log; give all of the JVM's files, \
                  and keep other JVMs' files in other folders"
             }
-            Flaw::Repeat => {
+            LogFlaw::Repeat => {
                 "a rotated file of the GC log is there twice, and is counted once; remove the copy"
             }
-            Flaw::NoPauses => "the GC log has collections but none of their pauses; log with -Xlog:gc*",
-            Flaw::TooManyNames => {
+            LogFlaw::NoPauses => "the GC log has collections but none of their pauses; log with -Xlog:gc*",
+            LogFlaw::TooManyNames => {
                 "the GC log has more than 4096 names of phases or tags, or one of over 1000 bytes, and those are left out"
             }
         }
@@ -63,20 +63,20 @@ impl Flaw {
 
     fn statistic(self) -> Option<Statistic> {
         match self {
-            Flaw::UnfinishedPause => Some(Statistic::UnfinishedPauses),
-            Flaw::ClockErrorInPause => Some(Statistic::ClockErrorPauses),
+            LogFlaw::UnfinishedPause => Some(Statistic::UnfinishedPauses),
+            LogFlaw::ClockErrorInPause => Some(Statistic::ClockErrorPauses),
             _ => None,
         }
     }
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct LogStats {
     /// Lines or elements.
     pub records: u64,
     pub records_used: u64,
     pub collector: Option<String>,
-    flaws: BTreeMap<Flaw, u64>,
+    flaws: BTreeMap<LogFlaw, u64>,
     /// Apart from the other phases, so that those cannot crowd it out.
     pauses: PhaseStats,
     phases: FxHashMap<String, PhaseStats>,
@@ -96,8 +96,8 @@ pub fn lasting(ns: u64) -> Occurrence {
     Occurrence { span_ns: Some(ns), ..Occurrence::default() }
 }
 
-impl Ledger {
-    pub fn flaw(&mut self, flaw: Flaw) {
+impl LogStats {
+    pub fn flaw(&mut self, flaw: LogFlaw) {
         *self.flaws.entry(flaw).or_default() += 1;
     }
 
@@ -118,13 +118,13 @@ impl Ledger {
     pub fn phase(&mut self, name: &str, occurrence: &Occurrence) {
         match row(&mut self.phases, name).filter(|_| name != PAUSE) {
             Some(stats) => stats.record(occurrence),
-            None => self.flaw(Flaw::TooManyNames),
+            None => self.flaw(LogFlaw::TooManyNames),
         }
     }
 
     /// `span_ns` is the duration of what it describes.
     pub fn tag(&mut self, name: &str, span_ns: Option<u64>) {
-        let Some(stats) = row(&mut self.tags, name) else { return self.flaw(Flaw::TooManyNames) };
+        let Some(stats) = row(&mut self.tags, name) else { return self.flaw(LogFlaw::TooManyNames) };
         stats.values.record(1);
         stats.cycle_ns.extend(span_ns);
     }
@@ -136,7 +136,7 @@ impl Ledger {
         stats.per_cycle.extend(per_cycle);
     }
 
-    pub fn absorb(&mut self, other: Ledger) {
+    pub fn absorb(&mut self, other: LogStats) {
         self.records += other.records;
         self.records_used += other.records_used;
         self.collector = self.collector.take().or(other.collector);
@@ -149,7 +149,7 @@ impl Ledger {
 
     pub fn add_to(&self, run: &mut RunBuilder, witness: Witness) {
         let of = |name: &str| Some(witness).filter(|&it| it != Witness::HotSpot || name.starts_with(PAUSE));
-        if !self.flaws.contains_key(&Flaw::NoPauses) {
+        if !self.flaws.contains_key(&LogFlaw::NoPauses) {
             run.watched_by(witness);
         }
         run.phase(PAUSE, &self.pauses, Some(witness));

@@ -1,16 +1,12 @@
 //! What the listings are made from, whatever files it came from.
 
-use std::fmt;
-
-use super::command::Request;
-use crate::call_graph::Link;
-use crate::naming::{base_name, one_line};
+use crate::call_graph::Edge;
 
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct ListingData {
     pub symbols: Vec<Symbol>,
     /// Between positions in `symbols`, in the order first seen.
-    pub links: Vec<Link>,
+    pub edges: Vec<Edge>,
     /// All samples. Those of the symbols add up to a little more or less, by gprof's rule for bins.
     pub samples: f64,
     /// `None` if time was not sampled.
@@ -28,7 +24,7 @@ pub(super) struct Sampling {
     pub bytes: u64,
 }
 
-/// A function, or with `-l` a stretch of one source line.
+/// A function, or with `-l` a range of one source line.
 #[derive(Clone, Default)]
 pub(super) struct Symbol {
     pub name: String,
@@ -45,28 +41,8 @@ pub(super) struct Symbol {
     pub is_filler: bool,
 }
 
-impl Table {
+impl ListingData {
     pub fn rate(&self) -> f64 {
         self.sampling.as_ref().map_or(1.0, |sampling| sampling.rate)
-    }
-}
-
-impl Symbol {
-    pub fn file(&self, request: &Request) -> Option<&str> {
-        self.path.as_deref().map(|path| if request.full_paths { path } else { base_name(path) })
-    }
-
-    /// The name, with its place if the request asks for that.
-    pub fn label<'a>(&'a self, request: &'a Request) -> impl fmt::Display + 'a {
-        fmt::from_fn(move |formatter| {
-            formatter.write_str(&one_line(&self.name))?;
-            let place = self.file(request).filter(|_| request.by_line || request.inline_files);
-            let Some(file) = place else { return Ok(()) };
-            write!(formatter, " ({}:{}", one_line(file), self.line.unwrap_or(0))?;
-            if let Some(address) = self.address.filter(|_| request.by_line) {
-                write!(formatter, " @ {address:x}")?;
-            }
-            formatter.write_str(")")
-        })
     }
 }

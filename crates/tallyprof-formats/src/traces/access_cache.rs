@@ -6,7 +6,7 @@ const SLOTS: usize = 1 << 14;
 
 /// What one instruction did.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Executions {
+pub(crate) struct Executions {
     pub fetches: u64,
     /// Reads, then writes.
     pub data: [u64; 2],
@@ -20,7 +20,7 @@ impl Executions {
 }
 
 /// Takes counts in any order, and the same address any number of times.
-pub(super) trait Sink {
+pub(crate) trait AccessSink {
     fn instruction(&mut self, address: u64, executions: Executions);
     fn data(&mut self, address: u64, direction: Direction, width: u32, count: u64);
 }
@@ -41,7 +41,7 @@ struct DataSlot {
 
 impl CodeSlot {
     #[inline(never)]
-    fn evict(&mut self, next: u64, sink: &mut impl Sink) {
+    fn evict(&mut self, next: u64, sink: &mut impl AccessSink) {
         if self.executions.fetches > 0 {
             sink.instruction(self.address, self.executions);
         }
@@ -51,7 +51,7 @@ impl CodeSlot {
 
 impl DataSlot {
     #[inline(never)]
-    fn evict(&mut self, next: u64, kind: u64, sink: &mut impl Sink) {
+    fn evict(&mut self, next: u64, kind: u64, sink: &mut impl AccessSink) {
         if self.count > 0 {
             let direction = if self.kind & 1 == 0 { Direction::Read } else { Direction::Write };
             sink.data(self.address, direction, (self.kind >> 1) as u32, self.count);
@@ -67,7 +67,7 @@ fn slot_of(address: u64, salt: u64) -> usize {
         % SLOTS
 }
 
-pub(super) struct Tally<S> {
+pub(crate) struct AccessCache<S> {
     /// The last slot is for data accesses before the first fetch.
     code: Box<[CodeSlot; SLOTS + 1]>,
     data: Box<[DataSlot; SLOTS]>,
@@ -79,9 +79,9 @@ fn empty_slots<T: Copy + Default, const N: usize>() -> Box<[T; N]> {
     vec![T::default(); N].try_into().unwrap_or_else(|_| unreachable!("it has that length"))
 }
 
-impl<S: Sink> Tally<S> {
+impl<S: AccessSink> AccessCache<S> {
     pub fn new(sink: S) -> Self {
-        Tally { code: empty_slots(), data: empty_slots(), last_fetched: SLOTS, sink }
+        AccessCache { code: empty_slots(), data: empty_slots(), last_fetched: SLOTS, sink }
     }
 
     #[inline(always)]

@@ -28,14 +28,14 @@ fn caught_up(adder: &Mutex<Adder>) -> MutexGuard<'_, Adder> {
 }
 
 #[derive(Default)]
-pub(super) struct Singles {
+pub(super) struct SingleAccesses {
     pending: Vec<Access>,
     adder: Arc<Mutex<Adder>>,
     /// Without a thread, a batch is added when the next is handed over.
     worker: Option<JoinHandle<()>>,
 }
 
-impl Singles {
+impl SingleAccesses {
     pub fn add(&mut self, access: Access) {
         self.pending.push(access);
         if self.pending.len() >= BATCH {

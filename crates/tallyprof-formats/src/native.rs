@@ -2,10 +2,9 @@
 
 use tallyprof_profile::{FormatError, Profile};
 
-use crate::context::Context;
 use crate::error::Fault;
-use crate::format::{Format, Reader, Start};
-use crate::input::Input;
+use crate::format::{Context, Format, Reader};
+use crate::input::{FileStart, Input};
 
 pub(crate) static FORMAT: Format =
     Format { name: "tally", description: "tallyprof's own", recognises, reader: Reader::EachFile(read) };
@@ -15,7 +14,7 @@ const LIMIT_MIB: u64 = 1025;
 /// Enough to tell whether a file is meant as a profile.
 const MAGIC_BYTES: usize = 16;
 
-fn recognises(start: &Start<'_>) -> bool {
+fn recognises(start: &FileStart<'_>) -> bool {
     let magic = &start.bytes[..start.bytes.len().min(MAGIC_BYTES)];
     // One that is named as a profile but is empty was cut.
     (!magic.is_empty() || start.path.extension().is_some_and(|extension| extension == "tally"))

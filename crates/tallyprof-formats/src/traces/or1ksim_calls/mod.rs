@@ -10,22 +10,26 @@ use tallyprof_profile::{
 use tallyprof_symbolize::{Symbolizer, add_module};
 use tallyprof_symbols::demangle;
 
-use self::stack::Stack;
-use super::naming;
-use super::profile::Notes;
-use super::text::{self, Grammar, LINE_ENDS, Parsed, hex_field};
-use super::window::{Window, word_at};
-use crate::context::{Context, Program};
+use self::stack::{OUTSIDE, Stack};
+use super::loaded_program;
+use super::profile::TraceNotes;
+use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex_field};
+use super::window::{LineWindow, word_at};
 use crate::error::Fault;
-use crate::format::Start;
-use crate::input::Input;
+use crate::format::{Context, Format, Reader};
+use crate::input::{FileStart, Input};
 use crate::lines::Line;
+use crate::program::Program;
+
+pub(crate) static FORMAT: Format = Format {
+    name: "or1ksim-profile",
+    description: "or1ksim's sim.profile",
+    recognises,
+    reader: Reader::EachFile(read),
+};
 
 /// The format names no modules.
 const MODULE: &str = "[or1ksim]";
-/// The address of the frame that or1ksim opens first and closes last.
-const OUTSIDE: u64 = 0xffff_ffff;
-const OUTSIDE_NAME: &str = "[outside_functions]";
 const CYCLE_DIGITS: usize = 8;
 
 enum Event {
@@ -49,7 +53,7 @@ fn record(line: &[u8]) -> Option<(u64, Event)> {
     }
 }
 
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
     let lines = || text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !line.trim_ascii().is_empty());
     let events = || lines().filter_map(record);
@@ -61,14 +65,14 @@ struct Calls {
     unmatched_returns: u64,
 }
 
-impl Grammar for Calls {
+impl LineFormat for Calls {
     type Record = (u64, Event);
     const REMEDY: &'static str = "run or1ksim with --enable-profile";
     const FOREIGN: &'static str = "check that nothing else wrote to the file";
 
     #[inline(always)]
     fn parse_quickly(text: &[u8]) -> Option<(Self::Record, usize)> {
-        let window: &Window = text.first_chunk()?;
+        let window: &LineWindow = text.first_chunk()?;
         let (cycle, address) = (word_at(window, 1)?, word_at(window, 10)?);
         match [0, 9, 18, 27].map(|at| window[at]) {
             [b'-', b' ', b'\n', _] => Some(((cycle, Event::Return { target: address }), 18)),
@@ -102,23 +106,23 @@ impl Grammar for Calls {
 }
 
 /// Names each function as the program does, or else as the file does.
-struct Namer<'a> {
+struct CallNamer<'a> {
     module: ModuleId,
     program: Option<(&'a Program, Symbolizer, u64)>,
     strangers: u64,
 }
 
-impl<'a> Namer<'a> {
+impl<'a> CallNamer<'a> {
     fn new(program: Option<&'a Program>, load_address: Option<u64>, run: &mut RunBuilder) -> Self {
         let program = program.map(|program| {
-            let bias = load_address.map_or(0, |address| naming::bias(program, address));
+            let bias = load_address.map_or(0, |address| loaded_program::bias(program, address));
             (program, Symbolizer::new(&program.path, &program.binary.identity(), run), bias)
         });
         let module =
             program.as_ref().map_or_else(|| add_module(Path::new(MODULE), "", run), |it| it.1.module());
         run.module_is_command(module);
         run.module_counted(module, true);
-        Namer { module, program, strangers: 0 }
+        CallNamer { module, program, strangers: 0 }
     }
 
     fn function(&mut self, address: u64, name: &[u8], is_repeat: bool, run: &mut RunBuilder) -> FunctionId {
@@ -138,7 +142,7 @@ impl<'a> Namer<'a> {
     }
 }
 
-fn add_doubts(notes: &mut Notes, calls: &Calls) {
+fn add_warnings(notes: &mut TraceNotes, calls: &Calls) {
     let unmatched = calls.unmatched_returns;
     notes.statistics.push((Statistic::UnmatchedReturns, unmatched));
     if unmatched > 0 {
@@ -153,12 +157,12 @@ fn add_doubts(notes: &mut Notes, calls: &Calls) {
     }
 }
 
-pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
+fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
-    let mut namer = Namer::new(context.program()?, context.options.load_address, &mut run);
+    let mut namer = CallNamer::new(context.program()?, context.options.load_address, &mut run);
     let mut calls = Calls { stack: Stack::new(), unmatched_returns: 0 };
     let mut notes = text::read(input, &mut calls)?;
-    add_doubts(&mut notes, &calls);
+    add_warnings(&mut notes, &calls);
     let (functions, arcs) = calls.stack.finish();
     let mut seen = rustc_hash::FxHashSet::default();
     // Static functions may share a name.

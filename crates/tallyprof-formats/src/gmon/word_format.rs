@@ -4,28 +4,28 @@ use std::fmt;
 
 use tallyprof_symbols::CodeMap;
 
-use crate::format::Start;
+use crate::input::FileStart;
 
 pub(super) const MAGIC: &[u8] = b"gmon";
 pub(super) const TAGGED_HEADER_BYTES: usize = 20;
 pub(super) const BSD_44_VERSION: u64 = 0x0005_1879;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Layout {
+pub(crate) struct WordFormat {
     pub word: usize,
     pub is_big_endian: bool,
 }
 
-impl Layout {
-    pub const ALL: [Layout; 4] = [
-        Layout { word: 8, is_big_endian: false },
-        Layout { word: 4, is_big_endian: false },
-        Layout { word: 8, is_big_endian: true },
-        Layout { word: 4, is_big_endian: true },
+impl WordFormat {
+    pub const ALL: [WordFormat; 4] = [
+        WordFormat { word: 8, is_big_endian: false },
+        WordFormat { word: 4, is_big_endian: false },
+        WordFormat { word: 8, is_big_endian: true },
+        WordFormat { word: 4, is_big_endian: true },
     ];
 
-    pub fn of(code: &CodeMap) -> Layout {
-        Layout { word: if code.image.is_64 { 8 } else { 4 }, is_big_endian: code.image.is_big_endian }
+    pub fn of(code: &CodeMap) -> WordFormat {
+        WordFormat { word: if code.image.is_64 { 8 } else { 4 }, is_big_endian: code.image.is_big_endian }
     }
 
     /// Of 2, 4 or 8 bytes.
@@ -48,7 +48,7 @@ impl Layout {
     }
 
     /// Whether the file starts with a histogram that makes sense in this layout.
-    pub fn suits(self, start: &Start<'_>) -> bool {
+    pub fn suits(self, start: &FileStart<'_>) -> bool {
         match start.bytes.starts_with(MAGIC) {
             true => self.suits_tagged(start.bytes),
             false => self.suits_bsd(start),
@@ -71,7 +71,7 @@ impl Layout {
         Some(self.number(&bytes[4..8]) <= 1 && rate > 0 && is_text && unit[0] != 0 && unit[15] != 0)
     }
 
-    fn suits_bsd(self, start: &Start<'_>) -> Option<bool> {
+    fn suits_bsd(self, start: &FileStart<'_>) -> Option<bool> {
         let (length, size, version) = self.range_and_numbers(start.bytes)?;
         // The 4.3 format has no magic number. Its bins are a power of two wide, and whole arcs follow them.
         let bins = size.checked_sub(2 * self.word as u64 + 4)? / 2;
@@ -84,7 +84,7 @@ impl Layout {
     }
 }
 
-impl fmt::Display for Layout {
+impl fmt::Display for WordFormat {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             formatter,
@@ -95,11 +95,11 @@ impl fmt::Display for Layout {
     }
 }
 
-pub(super) fn recognises(start: &Start<'_>) -> bool {
+pub(super) fn recognises(start: &FileStart<'_>) -> bool {
     let is_tagged = start.bytes.starts_with(MAGIC) && start.bytes.get(5).is_none_or(|&byte| byte == 0);
     // A 4.3 file that was cut is known only by its name.
     let is_named_so = start.path.file_name().is_some_and(|name| name == "gmon.out")
         || start.path.extension().is_some_and(|extension| extension == "gmon");
-    let whole = Start { size: start.size.filter(|_| !is_named_so), ..*start };
-    is_tagged || Layout::ALL.iter().any(|layout| layout.suits(&whole))
+    let whole = FileStart { size: start.size.filter(|_| !is_named_so), ..*start };
+    is_tagged || WordFormat::ALL.iter().any(|words| words.suits(&whole))
 }

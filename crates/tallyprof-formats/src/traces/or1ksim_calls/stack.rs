@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{OUTSIDE, OUTSIDE_NAME};
+/// The address of the frame that or1ksim opens first and closes last.
+pub(super) const OUTSIDE: u64 = 0xffff_ffff;
+const OUTSIDE_NAME: &str = "[outside_functions]";
 
 #[derive(Default)]
-pub(super) struct Function {
+pub(super) struct CalledFunction {
     pub address: u64,
     pub name: Box<[u8]>,
     pub self_cycles: u64,
@@ -15,7 +17,7 @@ pub(super) struct Function {
     outermost_began: u64,
 }
 
-struct Frame {
+struct OpenCall {
     function: usize,
     returns_to: u64,
 }
@@ -25,10 +27,10 @@ pub(super) type Arcs = FxHashMap<(usize, usize), u64>;
 
 /// Function 0 stands for the code outside all calls. It has no frame.
 pub(super) struct Stack {
-    functions: Vec<Function>,
+    functions: Vec<CalledFunction>,
     by_address: FxHashMap<u64, usize>,
     arcs: Arcs,
-    frames: Vec<Frame>,
+    frames: Vec<OpenCall>,
     /// How many frames return to each address, so that a stray return costs no search.
     awaited: FxHashMap<u64, u64>,
     now: Option<u64>,
@@ -37,8 +39,11 @@ pub(super) struct Stack {
 
 impl Stack {
     pub fn new() -> Stack {
-        let outside =
-            Function { address: OUTSIDE, name: OUTSIDE_NAME.as_bytes().into(), ..Function::default() };
+        let outside = CalledFunction {
+            address: OUTSIDE,
+            name: OUTSIDE_NAME.as_bytes().into(),
+            ..CalledFunction::default()
+        };
         Stack {
             functions: vec![outside],
             by_address: FxHashMap::default(),
@@ -71,12 +76,12 @@ impl Stack {
             return;
         }
         let index = *self.by_address.entry(address).or_insert_with(|| {
-            self.functions.push(Function { address, name: name.into(), ..Function::default() });
+            self.functions.push(CalledFunction { address, name: name.into(), ..CalledFunction::default() });
             self.functions.len() - 1
         });
         *self.arcs.entry((self.running(), index)).or_default() += 1;
         *self.awaited.entry(returns_to).or_default() += 1;
-        self.frames.push(Frame { function: index, returns_to });
+        self.frames.push(OpenCall { function: index, returns_to });
         let function = &mut self.functions[index];
         if function.open_frames == 0 {
             function.outermost_began = self.now.unwrap_or(0);
@@ -87,7 +92,7 @@ impl Stack {
     /// Returns where the frame was to return to.
     #[inline]
     fn close_frame(&mut self) -> Option<u64> {
-        let Frame { function, returns_to } = self.frames.pop()?;
+        let OpenCall { function, returns_to } = self.frames.pop()?;
         *self.awaited.get_mut(&returns_to)? -= 1;
         let function = &mut self.functions[function];
         function.open_frames -= 1;
@@ -113,7 +118,7 @@ impl Stack {
         !self.has_ended
     }
 
-    pub fn finish(mut self) -> (Vec<Function>, Arcs) {
+    pub fn finish(mut self) -> (Vec<CalledFunction>, Arcs) {
         while self.close_frame().is_some() {}
         (self.functions, self.arcs)
     }

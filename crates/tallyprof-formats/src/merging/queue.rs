@@ -1,7 +1,7 @@
 //! Hands files out to threads, and checks that no two hold the same recording.
 //!
 //! Of two files that hold the same run, the later is to blame, whichever thread gets there first.
-//! But waiting in line paces all threads by the slowest, so a first pass only finds out whether there are any.
+//! But waiting for their turn paces all threads by the slowest, so a first pass only finds out whether there are any.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicUsize;
@@ -10,9 +10,9 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use tallyprof_profile::{MergeError, Profile, Roll};
 
-pub struct Turns {
+pub struct FileQueue {
     files: usize,
-    in_line: bool,
+    is_ordered: bool,
     taken: AtomicUsize,
     order: Mutex<Order>,
     has_moved: Condvar,
@@ -30,15 +30,15 @@ struct Order {
 
 /// Over when it is dropped, so that a failure holds nobody up.
 pub struct Turn<'a> {
-    turns: &'a Turns,
-    pub place: usize,
+    queue: &'a FileQueue,
+    pub index: usize,
 }
 
-impl Turns {
-    pub fn new(files: usize, in_line: bool) -> Turns {
-        Turns {
+impl FileQueue {
+    pub fn new(files: usize, is_ordered: bool) -> FileQueue {
+        FileQueue {
             files,
-            in_line,
+            is_ordered,
             taken: AtomicUsize::new(0),
             order: Mutex::default(),
             has_moved: Condvar::new(),
@@ -46,8 +46,8 @@ impl Turns {
     }
 
     pub fn take(&self) -> Option<Turn<'_>> {
-        let place = self.taken.fetch_add(1, Relaxed);
-        (place < self.files).then(|| Turn { turns: self, place })
+        let index = self.taken.fetch_add(1, Relaxed);
+        (index < self.files).then(|| Turn { queue: self, index })
     }
 
     /// No further file is handed out.
@@ -55,8 +55,8 @@ impl Turns {
         self.taken.fetch_max(self.files, Relaxed);
     }
 
-    /// Whether two files clashed out of line, so that the wrong one may have been blamed.
-    pub fn need_line(&self) -> bool {
+    /// Whether two files clashed out of order, so that the wrong one may have been blamed.
+    pub fn needs_ordered_pass(&self) -> bool {
         self.order().has_clashed
     }
 
@@ -66,19 +66,19 @@ impl Turns {
 }
 
 impl Turn<'_> {
-    /// In line, waits until the earlier files have been read, but not until they are merged.
+    /// In an ordered pass, waits until the earlier files have been read, but not until they are merged.
     pub fn admit(self, profile: &Profile) -> Result<(), MergeError> {
         if !profile.has_identity() {
             return Ok(());
         }
-        let turns = self.turns;
+        let queue = self.queue;
         let waited =
-            turns.has_moved.wait_while(turns.order(), |order| turns.in_line && order.first < self.place);
+            queue.has_moved.wait_while(queue.order(), |order| queue.is_ordered && order.first < self.index);
         let mut order = waited.unwrap_or_else(PoisonError::into_inner);
         let outcome = order.roll.admit(profile);
-        if outcome.is_err() && !turns.in_line {
+        if outcome.is_err() && !queue.is_ordered {
             order.has_clashed = true;
-            turns.stop();
+            queue.stop();
         }
         outcome
     }
@@ -86,11 +86,11 @@ impl Turn<'_> {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let order = &mut *self.turns.order();
-        order.over.insert(self.place);
+        let order = &mut *self.queue.order();
+        order.over.insert(self.index);
         while order.over.remove(&order.first) {
             order.first += 1;
         }
-        self.turns.has_moved.notify_all();
+        self.queue.has_moved.notify_all();
     }
 }

@@ -6,11 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{Direction, FunctionId, Placeholder, RunBuilder, Work};
 use tallyprof_symbolize::{AccessesSeen, Globals, Symbolizer};
 
-use super::tally::Executions;
-use crate::context::Program;
+use super::access_cache::Executions;
+use crate::program::Program;
 
 /// The program, taken to lie at one address.
-pub(super) struct Placement<'a> {
+pub(super) struct LoadedProgram<'a> {
     program: &'a Program,
     /// The address in the trace, less the one that the file states.
     bias: u64,
@@ -33,15 +33,15 @@ fn add_work(run: &mut RunBuilder, function: FunctionId, Executions { fetches, da
     }
 }
 
-impl<'a> Placement<'a> {
-    pub fn candidates(program: &'a Program, given: Option<u64>, usual: &[u64]) -> Vec<Placement<'a>> {
+impl<'a> LoadedProgram<'a> {
+    pub fn candidates(program: &'a Program, given: Option<u64>, usual: &[u64]) -> Vec<LoadedProgram<'a>> {
         let image = program.binary.image();
         let biases = match given {
             Some(address) => vec![bias(program, address)],
             None if image.is_relocatable && !usual.is_empty() => usual.to_vec(),
             None => vec![0],
         };
-        let placement = |bias| Placement {
+        let candidate = |bias| LoadedProgram {
             program,
             bias,
             addresses: image.addresses.clone(),
@@ -50,7 +50,7 @@ impl<'a> Placement<'a> {
             instructions: FxHashMap::default(),
             elsewhere: Executions::default(),
         };
-        biases.into_iter().map(placement).collect()
+        biases.into_iter().map(candidate).collect()
     }
 
     fn stated(&self, address: u64) -> Option<u64> {
@@ -91,7 +91,7 @@ impl<'a> Placement<'a> {
         }
     }
 
-    fn doubt(&self) -> Option<String> {
+    fn mismatch_warning(&self) -> Option<String> {
         (!self.fits()).then(|| {
             format!(
                 "its addresses do not fit {} at {:#x}, so names may be wrong or missing; give --exe the very \
@@ -102,14 +102,14 @@ impl<'a> Placement<'a> {
         })
     }
 
-    /// Returns the reasons to doubt the names.
+    /// Returns the warnings about the names.
     pub fn finish(
         mut self,
         before_any_fetch: Executions,
         seen: AccessesSeen,
         run: &mut RunBuilder,
     ) -> Vec<String> {
-        let (Program { binary, path, .. }, doubt) = (self.program, self.doubt());
+        let (Program { binary, path, .. }, mismatch_warning) = (self.program, self.mismatch_warning());
         let mut symbolizer = Symbolizer::new(path, &binary.identity(), run);
         run.module_is_command(symbolizer.module());
         for (&address, &executions) in &self.instructions {
@@ -125,6 +125,6 @@ impl<'a> Placement<'a> {
             add_work(run, unknown, self.elsewhere);
         }
         self.globals.finish(binary, seen, run);
-        doubt.into_iter().chain(binary.problems()).collect()
+        mismatch_warning.into_iter().chain(binary.problems()).collect()
     }
 }

@@ -1,18 +1,15 @@
-//! The table that or1ksim's `mprofile` makes of a `sim.mprofile`.
-
-mod print;
+//! Counts the accesses of each bucket.
 
 use std::ops::RangeInclusive;
 use std::path::Path;
 
 use tallyprof_profile::Direction;
 
-pub use super::or1ksim::ByteOrder;
-use super::tally::{Executions, Sink, Tally};
-use super::{OR1KSIM, or1ksim};
-use crate::error::{Error, Fault, Place};
-use crate::format::Format;
+use crate::error::{Error, Fault, Position};
 use crate::input::Input;
+use crate::registry;
+use crate::traces::access_cache::{AccessCache, AccessSink, Executions};
+use crate::traces::or1ksim::{self, ByteOrder};
 
 /// New counts are sorted in when there are as many as old ones, and at least this many.
 const LEAST_UNSORTED: usize = 1 << 16;
@@ -49,22 +46,22 @@ pub struct Request {
 }
 
 impl Request {
-    fn mask(&self) -> u32 {
+    pub(super) fn mask(&self) -> u32 {
         !u32::MAX.unbounded_shl(self.group_bits)
     }
 }
 
 /// The counts, exact at any size.
 #[derive(Debug)]
-pub struct Table {
-    request: Request,
+pub struct AccessTable {
+    pub(super) request: Request,
     /// The first address of a bucket and two bits for the column, with a count.
-    cells: Vec<(u64, u64)>,
+    pub(super) cells: Vec<(u64, u64)>,
     sorted: usize,
     warnings: Vec<String>,
 }
 
-impl Sink for Table {
+impl AccessSink for AccessTable {
     fn instruction(&mut self, address: u64, executions: Executions) {
         if !self.request.data_only {
             self.add(address as u32, THIRD_COLUMN, executions.fetches);
@@ -77,29 +74,34 @@ impl Sink for Table {
     }
 }
 
-impl Table {
+impl AccessTable {
     /// Reads a `sim.mprofile`, which may be gzipped or a pipe.
     ///
     /// # Errors
     /// If it cannot be read, is empty or damaged, or is of another kind.
-    pub fn read(path: &Path, request: Request) -> Result<Table, Error> {
-        Input::open(path).and_then(|input| Table::count(input, request)).map_err(|fault| fault.in_file(path))
+    pub fn read(path: &Path, request: Request) -> Result<AccessTable, Error> {
+        registry::open(path)
+            .and_then(|input| AccessTable::count(input, request))
+            .map_err(|fault| fault.in_file(path))
     }
 
-    /// Reasons to doubt the table.
+    /// Sentences for the user.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    fn count(mut input: Input, request: Request) -> Result<Table, Fault> {
-        if let Some(other) = Format::recognise(&input.start(), Some(&OR1KSIM)).filter(|&it| *it != OR1KSIM) {
+    fn count(mut input: Input, request: Request) -> Result<AccessTable, Fault> {
+        if let Some(other) =
+            registry::recognise(&input.start(), Some(&or1ksim::FORMAT)).filter(|&it| *it != or1ksim::FORMAT)
+        {
             let problem = format!("it is of the format {}, and no sim.mprofile", other.name());
-            return Err(Fault::at(Place::Whole, problem, "`tallyprof report` reads it"));
+            return Err(Fault::at(Position::Whole, problem, "`tallyprof report` reads it"));
         }
         let order = request.byte_order;
-        let mut tally = Tally::new(Table { request, cells: Vec::new(), sorted: 0, warnings: Vec::new() });
-        let notes = or1ksim::count(&mut input, order, "give --byte-order", &mut tally)?;
-        let (mut table, _) = tally.finish();
+        let mut cache =
+            AccessCache::new(AccessTable { request, cells: Vec::new(), sorted: 0, warnings: Vec::new() });
+        let notes = or1ksim::count(&mut input, order, "give --byte-order", &mut cache)?;
+        let (mut table, _) = cache.finish();
         table.sort();
         let about_file = notes.warnings.iter().map(|text| format!("{}: {text}", input.path().display()));
         table.warnings = about_file.chain(table.partial_buckets()).collect();
@@ -141,7 +143,7 @@ impl Table {
         ))
     }
 
-    fn range(&self) -> RangeInclusive<u32> {
+    pub(super) fn range(&self) -> RangeInclusive<u32> {
         let bucket = |cell: Option<&(u64, u64)>| cell.map_or(0, |(key, _)| (key >> 2) as u32);
         let counted = bucket(self.cells.first())..=bucket(self.cells.last()) | self.request.mask();
         self.request.range.clone().unwrap_or(counted)
