@@ -10,8 +10,6 @@ use super::processes::Space;
 use crate::Map;
 use crate::format::Context;
 
-/// The position of each of DWARF's x86-64 registers among perf's.
-const X86_64_REGISTERS: [u64; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8];
 /// More than a copy of 64 kB can hold.
 const MOST_FRAMES: usize = 10_000;
 
@@ -106,9 +104,8 @@ impl<'a> Stacks<'a> {
 
     /// Returns whether the outermost frame was reached.
     fn unwind(&mut self, registers: &Regs<'_>, copy: &[u8], space: &Space) -> bool {
-        let values = X86_64_REGISTERS.map(|register| registers.get(register));
-        let (Some(start), Some(mut address)) = (values[7], values[16]) else { return false };
-        let mut registers = Registers::x86_64(values.map(|value| value.unwrap_or(0)));
+        let Some(mut registers) = Registers::from_perf(|number| registers.get(number)) else { return false };
+        let (stack, mut address) = (StackCopy::new(registers.sp(), copy), registers.pc());
         while self.levels.len() < MOST_FRAMES {
             let entry = entry_at(space, address);
             self.levels.push(entry);
@@ -118,7 +115,6 @@ impl<'a> Stacks<'a> {
             else {
                 return false;
             };
-            let stack = StackCopy::new(start, copy);
             address = match binary.unwind(stated, address.wrapping_sub(stated), &mut registers, &stack) {
                 Step::Caller => registers.pc().wrapping_sub(1),
                 Step::Interrupted => registers.pc(),

@@ -191,17 +191,17 @@ impl PerfSource {
         let first_new = events.len();
         for Cpu { pace, ring, fullest, sources, .. } in &mut self.cpus {
             let waiting = ring.drain(|record| match perf_records::parse(record, pace.period_ns, files) {
-                Ok(Record::Event(event)) => events.push(event),
-                Ok(Record::Sample { time, source, sample }) => {
+                Some(Record::Event(event)) => events.push(event),
+                Some(Record::Sample { time, source, sample }) => {
                     if self.events.is_empty() || *sources.entry(sample.task.tid).or_insert(source) == source {
                         self.throttling.sampled_ns += pace.period_ns;
                         events.push((time, Event::Sample(sample)));
                     }
                 }
-                Ok(Record::Lost(count)) => self.lost += count,
-                Ok(Record::Throttled) => self.throttling.count += 1,
-                Ok(Record::Other) => {}
-                Err(_) => self.lost += 1,
+                Some(Record::Lost(count)) => self.lost += count,
+                Some(Record::Throttled) => self.throttling.count += 1,
+                Some(Record::Other) => {}
+                None => self.lost += 1,
             });
             *fullest = waiting.max(*fullest);
         }
@@ -256,7 +256,7 @@ fn attributes(pace: Pace, reach: Reach) -> perf_event_attr {
         size: size_of::<perf_event_attr>() as u32,
         type_: bindings::PERF_TYPE_SOFTWARE,
         config: bindings::PERF_COUNT_SW_CPU_CLOCK.into(),
-        sample_type: perf_records::SAMPLE_FIELDS,
+        sample_type: perf_records::SAMPLE_FIELDS.bits(),
         sample_regs_user: perf_records::REGISTER_MASK,
         sample_stack_user: pace.stack_bytes as u32,
         clockid: libc::CLOCK_MONOTONIC,
@@ -295,7 +295,7 @@ mod tests {
         // Type 5 and 56 bytes, then a time, two IDs, and what ends every record.
         let record = [5 | 56 << 48, 9, 1, 1, 7, 9, 1_u64].map(u64::to_le_bytes);
         let mut files = ModuleFiles::new("".as_ref(), "".as_ref(), Vec::new());
-        assert!(matches!(perf_records::parse(record.as_flattened(), 1, &mut files), Ok(Record::Throttled)));
+        assert!(matches!(perf_records::parse(record.as_flattened(), 1, &mut files), Some(Record::Throttled)));
         let mut throttling = Throttling { count: 1, sampled_ns: 500_000_000 };
         assert_eq!([throttling.take_warning(), throttling.take_warning()], [Some(THROTTLED), None]);
         assert_eq!(Throttling { count: 1, sampled_ns: 5_000_000_000 }.take_warning(), None);

@@ -1,27 +1,46 @@
-//! Reads the records in a perf ring, as `perf_event_open(2)` lays them out.
+//! Turns the records in a perf ring into events.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use bytes::{Buf, TryGetError};
-use perf_event_open_sys::bindings::{self as perf};
+use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
+use linux_perf_event_reader::{
+    BranchSampleFormat, CpuMode, Endianness, EventRecord, Mmap2FileId, Mmap2Record, RawEventRecord,
+    ReadFormat, RecordIdParseInfo, RecordParseInfo, RecordType, SampleFormat, SampleRecord,
+};
 use tallyprof_symbols::Registers;
 
 use super::files::{FileIdentity, ModuleFiles};
-use crate::event::{Event, Mapping, Sample, Source, SpaceId, Task, Timed, until_nul};
-use crate::layout::REGISTERS;
+use crate::event::{Event, Mapping, Sample, Source, SpaceId, Task, Timed};
 
-pub const SAMPLE_FIELDS: u64 = (perf::PERF_SAMPLE_TID
-    | perf::PERF_SAMPLE_TIME
-    | perf::PERF_SAMPLE_ID
-    | perf::PERF_SAMPLE_REGS_USER
-    | perf::PERF_SAMPLE_STACK_USER) as u64;
+pub const SAMPLE_FIELDS: SampleFormat = SampleFormat::TID
+    .union(SampleFormat::TIME)
+    .union(SampleFormat::ID)
+    .union(SampleFormat::REGS_USER)
+    .union(SampleFormat::STACK_USER);
 
 /// ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15.
 pub const REGISTER_MASK: u64 = 0x00ff_01ff;
-/// For each register in DWARF's order, its place among those.
-const DWARF_ORDER: [usize; REGISTERS] = [0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8];
+
+/// A sample starts with the task, the time and the event's ID, a word each. Every other record ends with them.
+const PARSE_INFO: RecordParseInfo = RecordParseInfo {
+    endian: Endianness::NATIVE,
+    sample_format: SAMPLE_FIELDS,
+    branch_sample_format: BranchSampleFormat::empty(),
+    read_format: ReadFormat::empty(),
+    sample_regs_user: REGISTER_MASK,
+    user_regs_count: REGISTER_MASK.count_ones() as u8,
+    sample_regs_intr: 0,
+    intr_regs_count: 0,
+    common_data_offset_from_end: Some(24),
+    nonsample_record_time_offset_from_end: Some(16),
+    sample_record_time_offset_from_start: Some(8),
+    id_parse_info: RecordIdParseInfo {
+        nonsample_record_id_offset_from_end: Some(8),
+        sample_record_id_offset_from_start: Some(16),
+    },
+};
 
 pub enum Record {
     Event(Timed),
@@ -36,80 +55,63 @@ pub enum Record {
     Other,
 }
 
-type Parsed<T> = Result<T, TryGetError>;
-
-pub fn parse(mut record: &[u8], period_ns: u64, files: &mut ModuleFiles) -> Parsed<Record> {
-    let (kind, misc, _size) =
-        (record.try_get_u32_ne()?, u32::from(record.try_get_u16_ne()?), record.try_get_u16_ne()?);
-    if kind == perf::PERF_RECORD_SAMPLE {
-        let in_kernel = misc & perf::PERF_RECORD_MISC_CPUMODE_MASK != perf::PERF_RECORD_MISC_USER;
-        return sample(record, period_ns, in_kernel);
+/// `None` if the record is damaged.
+pub fn parse(record: &[u8], period_ns: u64, files: &mut ModuleFiles) -> Option<Record> {
+    let (&[a, b, c, d, low, high, _, _], body) = record.split_first_chunk()?;
+    let (kind, mut misc) = (RecordType(u32::from_ne_bytes([a, b, c, d])), u16::from_ne_bytes([low, high]));
+    // We ask for inodes, whatever this says, and the parser panics at one that it takes for a build ID.
+    if kind == RecordType::MMAP2 {
+        misc &= !PERF_RECORD_MISC_MMAP_BUILD_ID;
     }
-    // Every other record ends with the time and the event's ID.
-    let [time, _] = words(&mut &record[record.len().saturating_sub(16)..])?;
-    let event = match kind {
-        perf::PERF_RECORD_MMAP2 => mapped(record, files)?,
-        perf::PERF_RECORD_COMM => Event::Named {
-            task: task(&mut record)?,
-            name: String::from_utf8_lossy(until_nul(record)).into_owned(),
-            by_exec: misc & perf::PERF_RECORD_MISC_COMM_EXEC != 0,
-        },
-        perf::PERF_RECORD_FORK => {
-            family(record).map(|(child, parent)| Event::Forked { child, parent, time_ns: time })?
+    let raw = RawEventRecord::new(kind, misc, body.into(), PARSE_INFO);
+    let time = raw.timestamp()?;
+    let event = match raw.parse().ok()? {
+        EventRecord::Sample(it) => {
+            return Some(Record::Sample { time, source: it.id?, sample: Box::new(sample(&it, period_ns)?) });
         }
-        perf::PERF_RECORD_EXIT => Event::Exited(family(record)?.0),
-        perf::PERF_RECORD_LOST => return words(&mut record).map(|[_id, count]| Record::Lost(count)),
-        perf::PERF_RECORD_THROTTLE => return Ok(Record::Throttled),
-        _ => return Ok(Record::Other),
+        EventRecord::Mmap2(it) => mapped(&it, files)?,
+        EventRecord::Comm(it) => Event::Named {
+            task: task(it.pid, it.tid),
+            name: String::from_utf8_lossy(&it.name.as_slice()).into_owned(),
+            by_exec: it.is_execve,
+        },
+        EventRecord::Fork(it) => {
+            Event::Forked { child: task(it.pid, it.tid), parent: task(it.ppid, it.ptid), time_ns: time }
+        }
+        EventRecord::Exit(it) => Event::Exited(task(it.pid, it.tid)),
+        EventRecord::Lost(it) => return Some(Record::Lost(it.count)),
+        EventRecord::Throttle(_) => return Some(Record::Throttled),
+        _ => return Some(Record::Other),
     };
-    Ok(Record::Event((time, event)))
+    Some(Record::Event((time, event)))
 }
 
-fn task(record: &mut &[u8]) -> Parsed<Task> {
-    Ok(Task { pid: record.try_get_u32_ne()?, tid: record.try_get_u32_ne()? })
+fn task(pid: i32, tid: i32) -> Task {
+    Task { pid: pid.cast_unsigned(), tid: tid.cast_unsigned() }
 }
 
-fn words<const N: usize>(record: &mut &[u8]) -> Parsed<[u64; N]> {
-    let mut words = [0; N];
-    for word in &mut words {
-        *word = record.try_get_u64_ne()?;
-    }
-    Ok(words)
+fn mapped(record: &Mmap2Record<'_>, files: &mut ModuleFiles) -> Option<Event> {
+    let Mmap2FileId::InodeAndVersion(id) = &record.file_id else { return None };
+    let (pid, path) = (record.pid.cast_unsigned(), record.path.as_slice());
+    let identity = FileIdentity { inode: id.inode, modified_ns: None };
+    let file = files.open(pid, Path::new(OsStr::from_bytes(&path)), identity);
+    let (start, end) = (record.address, record.address.saturating_add(record.length));
+    Some(Event::Mapped { pid, mapping: Mapping { start, end, file_offset: record.page_offset, file } })
 }
 
-fn family(mut record: &[u8]) -> Parsed<(Task, Task)> {
-    let (pid, parent_pid) = (record.try_get_u32_ne()?, record.try_get_u32_ne()?);
-    let (tid, parent_tid) = (record.try_get_u32_ne()?, record.try_get_u32_ne()?);
-    Ok((Task { pid, tid }, Task { pid: parent_pid, tid: parent_tid }))
-}
-
-fn mapped(mut record: &[u8], files: &mut ModuleFiles) -> Parsed<Event> {
-    let pid = task(&mut record)?.pid;
-    let [start, bytes, file_offset, _device, inode, _generation, _protection] = words(&mut record)?;
-    let path = Path::new(OsStr::from_bytes(until_nul(record)));
-    let file = files.open(pid, path, FileIdentity { inode, modified_ns: None });
-    Ok(Event::Mapped { pid, mapping: Mapping { start, end: start.saturating_add(bytes), file_offset, file } })
-}
-
-fn sample(mut record: &[u8], weight_ns: u64, in_kernel: bool) -> Parsed<Record> {
-    let task = task(&mut record)?;
-    let [time, source, abi] = words(&mut record)?;
-    let registers: Option<[u64; REGISTERS]> = (abi != 0).then(|| words(&mut record)).transpose()?;
-    let [reserved] = words(&mut record)?;
-    let (stack, mut rest) = record.split_at((reserved as usize).min(record.len()));
-    let copied = if reserved == 0 { 0 } else { rest.try_get_u64_ne()? as usize };
-    let sample = Sample {
+fn sample(record: &SampleRecord<'_>, weight_ns: u64) -> Option<Sample> {
+    let (task, (reserved, copied)) = (task(record.pid?, record.tid?), record.user_stack?);
+    Some(Sample {
         space: SpaceId::Perf(task.pid),
         task,
         source: Source::Perf,
-        time_ns: time,
+        time_ns: record.timestamp?,
         weight_ns,
-        in_kernel,
-        registers: registers.map(|registers| Registers::x86_64(DWARF_ORDER.map(|place| registers[place]))),
-        stack: stack[..copied.min(stack.len())].to_vec(),
+        in_kernel: record.cpu_mode != CpuMode::User,
+        registers: record.user_regs.as_ref().and_then(|it| Registers::from_perf(|number| it.get(number))),
+        stack: reserved.as_slice()[..reserved.len().min(copied as usize)].to_vec(),
         thread_name: None,
         outer_stack: None,
         phases: Vec::new(),
-    };
-    Ok(Record::Sample { time, source, sample: Box::new(sample) })
+    })
 }

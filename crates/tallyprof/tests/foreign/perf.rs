@@ -27,6 +27,17 @@ fn chains_are_named_in_files_and_pipes() {
 }
 
 #[test]
+fn the_kernel_is_named_as_in_a_recording() {
+    let folder = Folder::of_case(FIXED_CASE);
+    let (mut in_kernel, mode_at, kernel_mode) = (perf_sample(7, 300, &[FIB + 20, MAIN + 20]), 4, 1);
+    in_kernel[mode_at] = kernel_mode;
+    folder.write("file", perf_data(CPU_CLOCK, PATH, false, &[in_kernel]));
+    let rows = folder.functions("file --exe prog");
+    let times = ["[kernel]", "fib"].map(|name| (rows[name].self_ns, rows[name].total_ns));
+    assert_eq!(times, [(Some(300), Some(300)), (Some(0), Some(300))]);
+}
+
+#[test]
 fn cycles_share_out_the_time_that_the_frequency_tells() {
     let folder = Folder::of_case(FIXED_CASE);
     let samples = [perf_sample(7, 3000, &[FIB]), perf_sample(7, 1000, &[LEAF])];

@@ -9,6 +9,9 @@ pub(super) const RIP: usize = 16;
 /// rbx, rbp and r12 to r15: those that a function hands back to its caller unchanged.
 pub(super) const PRESERVED: [usize; 6] = [3, RBP, 12, 13, 14, 15];
 
+/// For each register in DWARF's order, its number in perf.
+const PERF_NUMBERS: [u64; COUNT] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8];
+
 /// The registers of one frame, each known or not. The program counter and stack pointer always are.
 #[derive(Clone, Debug)]
 pub struct Registers {
@@ -20,6 +23,12 @@ impl Registers {
     /// All registers, in DWARF's order: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip.
     pub fn x86_64(values: [u64; 17]) -> Registers {
         Registers { values, known: (1 << COUNT) - 1 }
+    }
+
+    /// Asks `get` for each register by its number in perf. `None` without the program counter or the stack pointer.
+    pub fn from_perf(get: impl Fn(u64) -> Option<u64>) -> Option<Registers> {
+        let values = PERF_NUMBERS.map(get);
+        values[RIP].and(values[RSP]).map(|_| Registers::x86_64(values.map(|value| value.unwrap_or(0))))
     }
 
     /// The program counter.
