@@ -1,33 +1,116 @@
-//! Each released format version still opens, whole.
+//! Each released version of the file still opens, whole.
 //!
-//! `formats/version-N.tally` is two runs of `programs/threads.c`. Beside it is what its own release
-//! showed of it, by view. Neither is ever made again.
-
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+//! `version-N` has profiles that hold between them all that the version can, and transcripts of what its
+//! own release showed of them. A transcript names its profiles, and then has each command and its output.
 
 use serde_json::Value;
 
-/// Later releases may add fields and rows.
-fn holds(now: &Value, then: &Value) -> bool {
+use crate::harness::{Folder, Report};
+
+/// Releases of version 1 gave these as 0 for functions that nobody measured.
+const ONCE_ZERO: [&str; 5] = ["fetches", "reads", "writes", "self_cycles", "total_cycles"];
+
+fn version_1() -> Folder {
+    let folder = Folder::new();
+    folder.run(r#"cp "$TESTS"/formats/version-1/* .; gunzip *.gz"#);
+    folder
+}
+
+/// Where `now` lacks what `then` has. Later releases may add fields, and break ties in another order.
+fn difference(now: &Value, then: &Value) -> Option<String> {
     match (now, then) {
-        (_, Value::Object(fields)) => fields.iter().all(|(name, value)| holds(&now[name], value)),
-        (Value::Array(now), Value::Array(then)) => then.iter().all(|row| now.iter().any(|it| holds(it, row))),
-        _ => now == then,
+        (Value::Object(_), Value::Object(fields)) => fields.iter().find_map(|(name, value)| {
+            let is_unmeasured =
+                ONCE_ZERO.contains(&name.as_str()) && now[name].is_null() && value["sum"] == 0;
+            Some(format!("/{name}{}", difference(&now[name], value).filter(|_| !is_unmeasured)?))
+        }),
+        (Value::Array(rows), Value::Array(old_rows)) if rows.len() == old_rows.len() => {
+            let mut left = Vec::from_iter(rows);
+            old_rows.iter().find_map(|old| match left.iter().position(|row| difference(row, old).is_none()) {
+                Some(position) => {
+                    left.remove(position);
+                    None
+                }
+                None => Some(format!("{} in {old}", difference(left[0], old)?)),
+            })
+        }
+        _ => (now != then).then(|| format!(" is {now}, not {then}")),
     }
+}
+
+fn difference_of_output(now: &str, then: &str) -> Option<String> {
+    let parse = |text: &str| {
+        let lines = || text.lines().filter(|line| !line.starts_with("creator:")).collect();
+        serde_json::from_str::<Value>(text).unwrap_or_else(|_| lines())
+    };
+    let (mut now, then) = (parse(now), parse(then));
+    if then["view"] == "recorder" {
+        // It lists every statistic that a release knows.
+        now["rows"]
+            .as_array_mut()
+            .unwrap()
+            .retain(|row| then.rows().iter().any(|old| old["name"] == row["name"]));
+    }
+    difference(&now, &then)
+}
+
+/// Before each transcript, `prepare` may change `$PROFILES`.
+fn assert_transcripts_hold(prepare: &str) {
+    let (folder, mut differences) = (version_1(), Vec::new());
+    let names = Vec::from_iter(folder.list(".").into_iter().filter(|name| name.ends_with(".txt")));
+    assert_eq!(names.len(), 37);
+    for name in names {
+        let transcript = folder.read(&name);
+        let mut parts = transcript.trim_end().split("\n$ ");
+        let profiles =
+            folder.run(&format!("PROFILES='{}'; {prepare}; echo $PROFILES", parts.next().unwrap()));
+        for (command, then) in parts.map(|part| part.split_once('\n').unwrap_or((part, ""))) {
+            let now = folder.run(&format!("PROFILES='{}'; tallyprof {command}", profiles.trim()));
+            let difference = difference_of_output(now.trim_end(), then.trim_end());
+            differences.extend(difference.map(|it| format!("{name}: {command}: {it:.1000}")));
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]
 fn version_1_shows_what_it_always_did() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
-    let views: Value = serde_json::from_slice(&fs::read(folder.join("version-1.json")).unwrap()).unwrap();
-    for (view, then) in views.as_object().unwrap() {
-        let mut report = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
-        report.current_dir(&folder).args(["report", "version-1.tally", "--format", "json", "--view", view]);
-        let now: Value = serde_json::from_slice(&report.output().unwrap().stdout).unwrap();
-        assert!(holds(&now, then), "{view}: {now}");
+    assert_transcripts_hold(":");
+}
+
+#[test]
+fn version_1_loses_nothing_when_it_is_rewritten() {
+    assert_transcripts_hold("tallyprof merge $PROFILES -o new.tally; PROFILES=new.tally");
+}
+
+#[test]
+fn version_1_merges_with_what_is_written_now() {
+    assert_transcripts_hold(
+        r#"set -- $PROFILES; tallyprof merge $1 -o new.tally; shift; PROFILES="new.tally $*""#,
+    );
+}
+
+#[test]
+#[cfg(can_record)]
+fn version_1_shares_its_rows_with_a_new_recording_of_its_program() {
+    let folder = Folder::build(
+        r#"cp "$TESTS"/formats/version-1/hundred.tally .; cc -g -O1 -ffile-prefix-map=$PWD=. ranks.c -o ranks
+        tallyprof record --calls -o new.tally ./ranks 102; tallyprof merge hundred.tally new.tally -o both.tally"#,
+    );
+    for profiles in ["hundred.tally new.tally", "both.tally"] {
+        let report = folder.report(&format!("{profiles} --view functions --function step"));
+        let calls = ["n", "min", "mean", "max"].map(|part| &report.rows()[0]["calls"][part]);
+        assert_eq!(calls, [101, 1000, 2000, 102_000], "{report}");
+        assert_eq!(report.rows().len(), 1, "{report}");
     }
-    let tick = serde_json::json!([{"function": "tick", "calls": {"n": 2, "mean": 20_000_000}}]);
-    assert!(holds(&views["summary"]["rows"], &tick));
+}
+
+#[test]
+fn a_changed_figure_and_a_lost_or_added_row_are_differences() {
+    let then = r#"{"rows": [{"calls": 1}, {"calls": 2, "reads": {"sum": 0}, "writes": {"sum": 3}}]}"#;
+    let same = r#"{"rows": [{"calls": 2, "reads": null, "writes": {"sum": 3}}, {"calls": 1, "more": 0}]}"#;
+    assert_eq!(difference_of_output(same, then), None);
+    for (old, new) in [("2", "4"), (r#"{"sum": 3}"#, "null"), (r#"{"calls": 1},"#, ""), ("[", "[{},")] {
+        assert!(difference_of_output(&then.replace(old, new), then).is_some(), "{old}");
+    }
 }
