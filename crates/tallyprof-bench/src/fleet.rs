@@ -44,14 +44,17 @@ fn name(file: usize) -> String {
 /// library is used since it reads SQLite's symbols once, which is most of the cost of so short a run.
 #[cfg(can_record)]
 pub fn record_series(series: usize) -> Result<()> {
+    use tallyprof_launch::{Runner, Supervisor};
+
     let mut options = tallyprof_record::Options::default();
     (options.frequency, options.calls) = (std::num::NonZeroU32::new(20_000), series == 0);
     let command = ["../sqlite".into(), (2000 + 500 * series).to_string().into()];
     let mut recorder = tallyprof_record::Recorder::new(&command, options)?;
+    let mut supervisor = Supervisor::new()?;
     for file in (series..FILES).step_by(SERIES) {
-        let run = recorder.run()?;
-        ensure!(run.status.success() && recorder.interruption().is_none(), "SQLite ended early");
-        fs::write(name(file), run.profile.to_bytes())?;
+        let run = recorder.run(&mut supervisor, &[])?;
+        ensure!(run.status.success() && supervisor.interruption().is_none(), "SQLite ended early");
+        fs::write(name(file), run.output.to_bytes())?;
     }
     Ok(())
 }

@@ -3,11 +3,12 @@
 mod access;
 
 use std::fs::File;
-use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
+use tallyprof_launch::procfs::{self, MapsEntry, Stat};
+use tallyprof_launch::{CommandFacts, Error, ProcessTree, Supervisor, new_run_id};
 use tallyprof_profile::{Fact, RunId};
 
 use self::access::{code_of, examine, perf_refusal, refusal};
@@ -15,16 +16,12 @@ use crate::analyse::{Analyser, Analysis, Target};
 use crate::collect::Collector;
 use crate::collect::files::{ModuleFiles, raise_descriptor_limit};
 use crate::collect::perf::{PerfSource, Reach, Sampled};
-use crate::describe::{self, Setting};
 use crate::event::{Event, Mapping, Pid, Task, Tid};
-use crate::family::{Family, Used};
-use crate::periods::{Cut, Period, Schedule, Stop, Subject};
-use crate::procfs::{self, Region, Stat};
-use crate::program::Program;
+use crate::executable::Executable;
+use crate::options::{Options, Sampler};
+use crate::periods::{Cut, Period, Schedule, Stop, Subject, Used};
 use crate::queue::queue;
 use crate::sampling::{self, Sampling};
-use crate::supervise::Supervisor;
-use crate::{Error, Options, Sampler, failed_to};
 
 /// A thread inherits the sampler from the one that starts it. So only those that were started by a
 /// thread not yet reached need another pass, but a busy process always has new ones.
@@ -41,7 +38,7 @@ const NO_MARKERS: &str = "the program's markers and counts of accesses are not r
 pub struct Attachment {
     process: Process,
     options: Options,
-    setting: Setting,
+    facts: CommandFacts,
     perf: PerfSource,
     files: ModuleFiles,
     warnings: Vec<&'static str>,
@@ -52,7 +49,7 @@ struct Process {
     pid: Pid,
     /// Unlike the ID, it never comes to mean another process.
     stat: File,
-    family: Family,
+    tree: ProcessTree,
     supervisor: Supervisor,
     accounted_ns: u64,
 }
@@ -71,15 +68,15 @@ impl Attachment {
                           start it under `tallyprof record`, with --duration or --every";
             return Err(refusal(pid, reason));
         }
-        let ((stat, thread), id) = (examine(pid)?, describe::new_run_id()?);
-        let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
+        let ((stat, thread), id) = (examine(pid)?, new_run_id()?);
+        let supervisor = Supervisor::new()?;
         raise_descriptor_limit();
         let frequency = options.frequency.map(|hz| hz.get().into());
         let perf = PerfSource::open(Sampled::Running(pid), frequency, sampling::stretch(id.0, false));
-        let program = Program::running(thread);
+        let program = Executable::open(&procfs::folder(thread).join("exe"));
         let mut attachment = Attachment {
-            process: Process { pid, stat, family: Family::of(pid), supervisor, accounted_ns: 0 },
-            setting: Setting::new(&program, &options.labels),
+            process: Process { pid, stat, tree: ProcessTree::of(pid), supervisor, accounted_ns: 0 },
+            facts: CommandFacts::new(&procfs::arguments(thread), &options.labels),
             perf: perf.map_err(|cause| perf_refusal(pid, &cause))?,
             files: ModuleFiles::new("".as_ref(), &program.path, options.debug_folders.clone()),
             warnings: Vec::from_iter(
@@ -94,12 +91,10 @@ impl Attachment {
     }
 
     fn follow_threads(&mut self) -> Result<(), Error> {
-        let (Process { pid: root, family, .. }, mut reached) =
-            (&mut self.process, FxHashSet::<Tid>::default());
+        let (Process { pid: root, tree, .. }, mut reached) = (&mut self.process, FxHashSet::<Tid>::default());
         for _ in 0..MOST_PASSES {
-            family.read();
-            let tasks =
-                family.members().flat_map(|pid| procfs::threads(pid).map(move |tid| Task { pid, tid }));
+            tree.read();
+            let tasks = tree.members().flat_map(|pid| procfs::threads(pid).map(move |tid| Task { pid, tid }));
             let new = Vec::from_iter(tasks.filter(|task| reached.insert(task.tid)));
             if new.is_empty() {
                 break;
@@ -121,7 +116,7 @@ impl Attachment {
     /// What perf would have said, had it followed the processes from their start.
     fn history(&mut self) -> Vec<Event> {
         let mut events = Vec::new();
-        for pid in self.process.family.members() {
+        for pid in self.process.tree.members() {
             let Ok(Some((thread, code))) = code_of(pid) else { continue };
             let first = Task { pid, tid: pid };
             events.push(Event::Named { task: first, name: procfs::name(pid), by_exec: true });
@@ -130,7 +125,7 @@ impl Attachment {
                 events.push(Event::Named { task, name: procfs::name(task.tid), by_exec: false });
             }
             for region in code {
-                let (file, Region { start, end, file_offset, .. }) =
+                let (file, MapsEntry { start, end, file_offset, .. }) =
                     (self.files.open_mapped(thread, &region), region);
                 events.push(Event::Mapped { pid, mapping: Mapping { start, end, file_offset, file } });
             }
@@ -153,10 +148,10 @@ impl Attachment {
         // Once to open the files, which takes time, and again for what has changed meanwhile.
         self.history();
         self.perf.discard();
-        self.process.family.read();
+        self.process.tree.read();
         self.process.accounted_ns = self.perf.counted_ns().unwrap_or(0);
         let history = self.history();
-        let Attachment { mut process, options, setting, perf, mut files, warnings, id } = self;
+        let Attachment { mut process, options, facts, perf, mut files, warnings, id } = self;
         let sampling = Sampling::by_perf_alone(&perf);
         let (mut sender, events) = queue();
         let (samplers, feedback) = (sampling.samplers, Arc::clone(&sender.feedback));
@@ -166,7 +161,7 @@ impl Attachment {
         let finish = |mut analysis: Analysis, cut: Cut| {
             analysis.run.timed();
             sampling.describe(&options, &mut analysis.run);
-            setting.describe(&mut analysis.run, cut.started);
+            facts.add_to(&mut analysis.run, cut.started);
             warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
             cut.into_period(analysis, id)
         };
@@ -183,18 +178,18 @@ impl Subject for Process {
         Ok(())
     }
 
-    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> io::Result<Stop> {
+    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> Result<Stop, Error> {
         let has_ended = || Ok(Stat::read(&self.stat).is_none_or(|stat| stat.has_ended).then_some(()));
-        Ok(match self.supervisor.wait_until(deadline, None, collector, has_ended)? {
+        Ok(match self.supervisor.wait_until(deadline, None, Some(collector), has_ended)? {
             Some(()) => Stop::ProgramEnded,
-            None if self.supervisor.interrupted_by.is_some() => Stop::Interruption,
+            None if self.supervisor.interruption().is_some() => Stop::Interruption,
             None => Stop::Deadline,
         })
     }
 
     /// The kernel's peak memory may date from before the recording, so there is none.
     fn used(&mut self, collector: &Collector<'_>) -> Used {
-        let used = Used::of(self.family.read(), None);
+        let used = Used::of(self.tree.read(), None);
         if let Some(cpu_ns) = used.cpu_ns {
             self.accounted_ns += cpu_ns;
             return used;

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+pub use tallyprof_launch::procfs::{Pid, Tid};
 use tallyprof_symbols::Registers;
 
 use crate::collect::files::ModuleFile;
 use crate::collect::outer_stack::OuterStack;
-
-pub type Pid = u32;
-pub type Tid = u32;
 
 /// The runtime's number for an address space: every `exec` and `fork` makes a new one.
 pub type ProcessNumber = u64;

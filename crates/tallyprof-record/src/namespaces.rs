@@ -2,9 +2,11 @@
 
 use std::os::fd::RawFd;
 
+use tallyprof_launch::procfs;
+
 use crate::event::{Pid, ProcessNumber, Tid};
+use crate::remote;
 use crate::sys::rights;
-use crate::{procfs, remote};
 
 /// So many of the latest thread IDs are tried before all threads are.
 const NEWEST: usize = 32;

@@ -1,18 +1,17 @@
 //! Follows a program to the end of the recording, and cuts that into periods.
 
-use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
+use tallyprof_launch::procfs::CpuNs;
+use tallyprof_launch::{Error, Poller, failed_to};
 use tallyprof_profile::{Origin, Profile, RunId, Statistic};
 
 use crate::analyse::{Analyser, Analysis};
 use crate::collect::files::check_spare_descriptors;
 use crate::collect::{Collector, Notes};
 use crate::event::Event;
-use crate::family::Used;
-use crate::{Error, failed_to};
 
 /// How often a program's questions are answered while the analyser finishes.
 const LAST_ROUNDS: Duration = Duration::from_millis(2);
@@ -53,9 +52,26 @@ pub enum Stop {
 /// A program that is being recorded.
 pub trait Subject {
     fn begin(&mut self) -> Result<(), Error>;
-    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> io::Result<Stop>;
+    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> Result<Stop, Error>;
     /// Since the last time.
     fn used(&mut self, collector: &Collector<'_>) -> Used;
+}
+
+/// What a program used in a period, as far as that is known.
+#[derive(Clone, Copy, Default)]
+pub struct Used {
+    pub user_ns: Option<u64>,
+    pub system_ns: Option<u64>,
+    /// Both together.
+    pub cpu_ns: Option<u64>,
+    pub max_rss_bytes: Option<u64>,
+}
+
+impl Used {
+    pub fn of(time: Option<CpuNs>, max_rss_bytes: Option<u64>) -> Used {
+        let [user_ns, system_ns] = [0, 1].map(|kind| time.map(|time| time[kind]));
+        Used { user_ns, system_ns, cpu_ns: time.map(|time| time.iter().sum()), max_rss_bytes }
+    }
 }
 
 /// All that is known of a period without the analyser.
@@ -140,11 +156,11 @@ impl Schedule {
         loop {
             let next = self.next(elapsed);
             let deadline = next.and_then(|(time, _)| began.checked_add(time));
-            let stop = subject.wait(&mut collector, deadline).map_err(failed_to("wait for the program"))?;
+            let stop = subject.wait(&mut collector, deadline)?;
             elapsed = began.elapsed();
             let goes_on = stop == Stop::Deadline && next.is_some_and(|(_, is_end)| !is_end);
             if goes_on && number - delivered.load(Relaxed) >= MOST_WAITING {
-                collector.round();
+                collector.poll();
                 continue;
             }
             number += 1;
@@ -159,7 +175,7 @@ impl Schedule {
                 let notes = collector.leave();
                 // The runtime must go on following the program's memory until that has been read.
                 while !is_analysed() {
-                    collector.round();
+                    collector.poll();
                     std::thread::sleep(LAST_ROUNDS);
                 }
                 return Ok(cut(notes));

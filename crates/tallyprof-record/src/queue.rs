@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use tallyprof_launch::clock_ns;
+
 use crate::event::Event;
-use crate::sys::usage::clock_ns;
 
 /// Past this backlog samples are dropped, and counted. It covers reading a large program's DWARF.
 const DROP_SAMPLES_BYTES: usize = 192 << 20;

@@ -10,6 +10,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use tallyprof_launch::procfs::{self, Pid};
+use tallyprof_launch::{
+    CommandFacts, Error, Launcher, Program, Run, Runner, Supervisor, failed_to, new_run_id,
+};
 use tallyprof_profile::{Fact, Profile};
 
 use self::launched::Launched;
@@ -18,19 +22,16 @@ use crate::analyse::memory::Memory;
 use crate::analyse::{Analyser, Target};
 use crate::collect::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
 use crate::collect::{Collector, Inbox, STILL_RUNNING};
-use crate::describe;
+use crate::executable::Executable;
+use crate::options::Options;
 use crate::patch::{Choice, planner};
 use crate::periods::{Period, Schedule};
 use crate::places::Places;
-use crate::program::Program;
 use crate::queue::{Feedback, queue};
 use crate::runtime::Runtime;
 use crate::sampling::{self, Sampling};
-use crate::supervise::Supervisor;
-use crate::sys::launcher::{Child, Launcher};
 use crate::sys::shared::SharedMemory;
 use crate::trace::Tracer;
-use crate::{Error, Options, failed_to};
 
 /// A program that was started just before the recording ended needs so long to open the runtime.
 const GRACE: Duration = Duration::from_millis(200);
@@ -38,26 +39,14 @@ const GRACE: Duration = Duration::from_millis(200);
 /// Records one command. Symbols are read once, however many runs there are.
 pub struct Recorder {
     options: Options,
-    program: Program,
+    executable: Executable,
+    facts: CommandFacts,
     runtime: Runtime,
     launcher: Launcher,
-    supervisor: Supervisor,
     files: ModuleFiles,
     choice: Arc<Choice>,
-    warnings: Vec<String>,
     has_run: bool,
     hides_filters: bool,
-    left_running: Option<Child>,
-}
-
-/// One run of the command.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Run {
-    /// What it did, however it ended.
-    pub profile: Profile,
-    /// How it ended.
-    pub status: ExitStatus,
 }
 
 /// How a recording by a [`Schedule`] ended.
@@ -72,132 +61,70 @@ pub struct Outcome {
     pub pid: u32,
 }
 
+impl Runner<Profile> for Recorder {
+    fn run(&mut self, supervisor: &mut Supervisor, warnings: &[&'static str]) -> Result<Run<Profile>, Error> {
+        let Outcome { period, status, .. } = self.record(supervisor, Schedule::default(), warnings, drop)?;
+        Ok(Run { output: period.profile, status: status.expect("only a duration leaves a program running") })
+    }
+}
+
 impl Recorder {
-    /// Prepares to record `command`, a program and its arguments.
-    ///
-    /// Call it before starting any thread. It blocks, for good, the signals that would end this
-    /// process; during a run they are passed on to the program. See [`Recorder::interruption`].
+    /// Prepares to record `command`, a program and its arguments. Call it before making the [`Supervisor`].
     ///
     /// # Errors
     /// If there is no such program, or the system refuses.
     pub fn new(command: &[OsString], options: Options) -> Result<Recorder, Error> {
-        Recorder::take_over(Recorder::prepare(command)?, options)
-    }
-
-    /// Prepares to record two commands, which may then be run in any order. A second call of
-    /// [`Recorder::new`] will not do: its program would inherit the blocked signals.
-    ///
-    /// A signal reaches only one of the two, so ask both for their [`Recorder::interruption`].
-    ///
-    /// # Errors
-    /// As [`Recorder::new`].
-    pub fn pair(commands: [&[OsString]; 2], options: Options) -> Result<[Recorder; 2], Error> {
-        let [first, second] = [Recorder::prepare(commands[0])?, Recorder::prepare(commands[1])?];
-        Ok([Recorder::take_over(first, options.clone())?, Recorder::take_over(second, options)?])
-    }
-
-    /// The steps that need this process's signals and limits as they were inherited.
-    fn prepare(command: &[OsString]) -> Result<(Program, Runtime, Launcher), Error> {
         let program = Program::find(command)?;
+        let executable = Executable::open(&program.path);
         let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
-        let invocation = program.invocation(&runtime).map_err(failed_to("pass the command on"))?;
-        let launcher = Launcher::new(&invocation).map_err(failed_to("start a process"))?;
-        Ok((program, runtime, launcher))
-    }
-
-    fn take_over(prepared: (Program, Runtime, Launcher), options: Options) -> Result<Recorder, Error> {
-        let (program, runtime, launcher) = prepared;
-        let supervisor = Supervisor::new().map_err(failed_to("watch for signals"))?;
-        raise_descriptor_limit();
-        let files = ModuleFiles::new(&runtime.path(), &program.path, options.debug_folders.clone());
-        let choice = Arc::new(Choice::new(&options));
         Ok(Recorder {
-            hides_filters: program.hides_filters(),
-            options,
-            program,
-            runtime,
-            launcher,
-            supervisor,
-            files,
-            choice,
-            warnings: Vec::new(),
+            launcher: Launcher::new(program, executable.preload(&runtime))?,
+            files: ModuleFiles::new(&runtime.path, &executable.path, options.debug_folders.clone()),
+            facts: CommandFacts::new(command, &options.labels),
+            choice: Arc::new(Choice::new(&options)),
             has_run: false,
-            left_running: None,
+            hides_filters: false,
+            options,
+            executable,
+            runtime,
         })
     }
 
-    /// The number of the signal, such as Ctrl-C's, that has asked for recording to stop.
-    pub fn interruption(&mut self) -> Option<i32> {
-        self.supervisor.interruption()
-    }
-
-    /// Stores a doubt with the next run.
-    pub fn warn(&mut self, text: &str) {
-        self.warnings.push(text.to_owned());
-    }
-
-    /// Runs the command to its end.
+    /// Runs the command, and records it as `schedule` says. Each period is handed to `deliver` as it
+    /// ends, on another thread, but for the last, which is returned. `warnings` are stored with each.
     ///
     /// # Errors
     /// If it cannot be started. A program that starts and then fails is no error.
-    pub fn run(&mut self) -> Result<Run, Error> {
-        let Outcome { period, status, .. } = self.record(Schedule::default(), drop)?;
-        Ok(Run { profile: period.profile, status: status.expect("only a duration leaves a program running") })
-    }
-
-    /// Runs the command, and records it as `schedule` says. Each period is handed to `deliver` as it
-    /// ends, on another thread, but for the last, which is returned.
-    ///
-    /// # Errors
-    /// As [`Recorder::run`].
     pub fn record(
         &mut self,
+        supervisor: &mut Supervisor,
         schedule: Schedule,
+        warnings: &[&'static str],
         mut deliver: impl FnMut(Period) + Send,
     ) -> Result<Outcome, Error> {
-        let id = describe::new_run_id()?;
-        let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
-        memory.header().reads_live_accesses.store((schedule != Schedule::default()).into(), Relaxed);
-        memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
-        let stretch = sampling::stretch(id.0, std::mem::replace(&mut self.has_run, true));
-        let places = Places::default();
+        let (id, is_repeat) = (new_run_id()?, self.begin_run());
+        let (memory, places) = (self.new_shared_memory(schedule)?, Places::default());
         let planner = self.start_planner(&memory, places.clone())?;
         let accesses = Memory::new(memory.another_view().map_err(failed_to("set up shared memory"))?, places);
-        let child = self.launcher.new_child().map_err(failed_to("start a process"))?;
-        let (pid, (sender, events)) = (child.pid.as_raw() as u32, queue());
-        let (feedback, has_runtime) = (Arc::clone(&sender.feedback), self.program.why_no_runtime().is_none());
-        let started = Sampling::start(&self.options, stretch, child.pid, has_runtime, memory.header())
-            .and_then(|sampling| {
-                let tracer = start_tracer(&sampling.0, &memory, pid, &feedback)
-                    .map_err(failed_to("start a thread"))?;
-                Ok((
-                    sampling,
-                    Inbox::new(memory, planner, tracer).map_err(failed_to("set up shared memory"))?,
-                ))
-            });
-        let ((sampling, perf), inbox) = match started {
-            Ok(started) => started,
-            Err(error) => {
-                child.dismiss();
-                return Err(error);
-            }
-        };
-        let collector = Collector::new(Some(inbox), perf, &mut self.files, sender);
-        let target =
-            Target { pid, patches_entries: self.choice.is_wanted, samplers: sampling.samplers, feedback };
-        let mut narrator = Narrator::new(&mut self.program, &self.options, &self.choice, sampling, id);
-        narrator.warnings.append(&mut self.warnings);
-        let mut launched = Launched::new(&self.launcher, child, &mut self.supervisor, self.runtime.path());
+        let (pid, (sender, events)) = (self.launcher.fork()?, queue());
+        let (feedback, has_runtime) =
+            (Arc::clone(&sender.feedback), self.executable.why_no_runtime().is_none());
+        let stretch = sampling::stretch(id.0, is_repeat);
+        let (sampling, perf) = Sampling::start(&self.options, stretch, pid, has_runtime, memory.header())?;
+        let tracer = start_tracer(&sampling, &memory, pid, &feedback).map_err(failed_to("start a thread"))?;
+        let inbox = Inbox::new(memory, planner, tracer).map_err(failed_to("set up shared memory"))?;
+        let Recorder { options, executable, facts, runtime, launcher, files, choice, .. } = self;
+        let collector = Collector::new(Some(inbox), perf, files, sender);
+        let target = Target { pid, patches_entries: choice.is_wanted, samplers: sampling.samplers, feedback };
+        let mut narrator = Narrator { executable, options, choice, facts, warnings, sampling, id };
+        let mut launched = Launched::new(launcher, pid, supervisor, &runtime.path);
 
         let each = |analysis, cut| deliver(narrator.finish(analysis, cut, false));
         let analyser = (Analyser::new(target, Some(accesses)), events);
         let (mut analysis, cut) = schedule.follow(&mut launched, collector, analyser, each)?;
-        let (status, left_children) = (launched.status(), launched.left_children);
-        self.left_running = status.is_none().then_some(launched.child);
-        if let Some(cause) = self.launcher.failure_to_start() {
-            return Err(narrator.program.failure_to_start(cause));
-        }
-        if let Some(failure) = status.and_then(|it| describe::failure(it, self.supervisor.interrupted_by)) {
+        let (status, left_children) = (launched.exit.map(|exit| exit.status), launched.left_children);
+        launcher.start()?;
+        if let Some(failure) = status.and_then(|status| supervisor.failure(status)) {
             analysis.run.fact(Fact::Failure, &failure);
         }
         if left_children {
@@ -209,17 +136,33 @@ impl Recorder {
         Ok(Outcome { period: narrator.finish(analysis, cut, true), status, pid })
     }
 
-    /// Waits for the program that the last recording left running, if any, and passes signals on to it.
+    /// Waits for the program that the last recording left running, and passes signals on to it.
     ///
     /// # Errors
-    /// If the system refuses.
-    pub fn await_program(&mut self) -> Result<Option<ExitStatus>, Error> {
-        let Some(child) = self.left_running.take() else { return Ok(None) };
+    /// If there is none, or the system refuses.
+    pub fn await_program(&self, supervisor: &mut Supervisor) -> Result<ExitStatus, Error> {
+        let reap = || self.launcher.try_wait();
         // Its SIGCHLD may have been read already.
-        let ending = child.try_wait().transpose();
-        let ending =
-            ending.unwrap_or_else(|| self.supervisor.wait_idly(&self.launcher, &child, || child.try_wait()));
-        Ok(Some(ending.map_err(failed_to("wait for the program"))?.status))
+        let exit = reap().map_err(failed_to("wait for the program"))?;
+        Ok(exit.map_or_else(|| supervisor.wait(&self.launcher, None, reap), Ok)?.status)
+    }
+
+    /// Returns whether there has been a run before.
+    fn begin_run(&mut self) -> bool {
+        // Not in `new`: a launcher that is made after that would inherit the limit, and the memory.
+        if !self.has_run {
+            raise_descriptor_limit();
+            self.hides_filters = self.executable.hides_filters();
+        }
+        std::mem::replace(&mut self.has_run, true)
+    }
+
+    fn new_shared_memory(&mut self, schedule: Schedule) -> Result<SharedMemory, Error> {
+        let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        memory.header().reads_live_accesses.store((schedule != Schedule::default()).into(), Relaxed);
+        memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
+        memory.header().patches_entries.store(self.choice.is_wanted.into(), Relaxed);
+        Ok(memory)
     }
 
     fn start_planner(
@@ -227,16 +170,17 @@ impl Recorder {
         memory: &SharedMemory,
         places: Places,
     ) -> Result<mpsc::Sender<planner::Request>, Error> {
-        memory.header().patches_entries.store(self.choice.is_wanted.into(), Relaxed);
         let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
         // Before the clock starts, so that the first run is like the others.
-        if let Some(file) = self.files.open_present(&self.program.path).filter(is_dynamic) {
+        if let Some(file) = self.files.open_present(&self.executable.path).filter(is_dynamic) {
             planner::plan_of(&file, self.choice.includes(&file, &file.path, true));
         }
         let (planner, requests) = mpsc::channel();
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
-        let (image, choice) =
-            (self.runtime.image().map_err(failed_to("set up the runtime"))?, Arc::clone(&self.choice));
+        let (image, choice) = (
+            self.runtime.image.try_clone().map_err(failed_to("set up the runtime"))?,
+            Arc::clone(&self.choice),
+        );
         let thread = std::thread::Builder::new().name("planner".to_owned());
         thread
             .spawn(move || planner::serve(requests, (view, image), &choice, &places))
@@ -249,7 +193,7 @@ impl Recorder {
 fn start_tracer(
     sampling: &Sampling,
     memory: &SharedMemory,
-    command: u32,
+    command: Pid,
     feedback: &Arc<Feedback>,
 ) -> std::io::Result<Option<(Tracer, u64)>> {
     let (samplers, period) = (sampling.samplers, Duration::from_nanos(sampling.samplers.period_ns));
@@ -259,5 +203,5 @@ fn start_tracer(
             samplers.young_ns(),
         ))
     };
-    (!samplers.has_perf && crate::procfs::has_our_numbers()).then(start).transpose()
+    (!samplers.has_perf && procfs::has_our_numbers()).then(start).transpose()
 }

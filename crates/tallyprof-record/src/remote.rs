@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use tallyprof_launch::procfs;
+
 use crate::event::Tid;
-use crate::procfs;
 
 /// Containers that deny `process_vm_readv` allow this.
 pub struct Memory(Option<File>);

@@ -1,18 +1,18 @@
 //! Chooses and sets up the samplers of one run.
 
-use std::fs;
-use std::io;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{fs, io};
 
 use nix::sys::resource::{Resource, getrlimit};
 use nix::time::ClockId;
-use nix::unistd::Pid;
+use tallyprof_launch::Error;
+use tallyprof_launch::procfs::Pid;
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use crate::analyse::weights::Samplers;
 use crate::collect::perf::{PerfSource, Reach, Sampled};
 use crate::layout::{self, Header};
-use crate::{Error, Options, Sampler};
+use crate::options::{Options, Sampler};
 
 /// Not a round number, so that sampling does not keep step with periodic work.
 pub const DEFAULT_FREQUENCY: u64 = 999;
@@ -69,7 +69,10 @@ impl Sampling {
             (options.sampler != Sampler::Timer).then(|| PerfSource::open(sampled, frequency, stretch));
         let (perf, fallback) = match opened {
             Some(Err(cause)) if options.sampler == Sampler::Perf => {
-                return Err(Error::PerfDenied(explain(&cause)));
+                let cause = explain(&cause);
+                return Err(Error::Unavailable(format!(
+                    "perf_event_open is not available ({cause}); use --sampler timer, or --sampler auto"
+                )));
             }
             Some(Err(cause)) => (None, Some(explain(&cause))),
             opened => (opened.and_then(Result::ok), None),

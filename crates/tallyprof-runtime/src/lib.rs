@@ -22,3 +22,6 @@ pub const PRELOAD_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runti
 /// The object file that is linked into a program to count its accesses to memory.
 #[cfg(has_images)]
 pub const HOOKS_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hooks.o"));
+
+/// A symbol that is defined wherever clang has linked those hooks.
+pub const CLANG_MARK: &str = "__tallyprof_clang";

@@ -27,6 +27,10 @@ pub fn words(commands: [&OsStr; 2]) -> [Vec<OsString>; 2] {
     }
 }
 
+pub fn needs_shell(command: &OsStr) -> bool {
+    plain_words(command).is_none()
+}
+
 fn plain_words(command: &OsStr) -> Option<Vec<OsString>> {
     let words = shlex::bytes::split(command.as_bytes())?;
     let is_plain = !words.first()?.contains(&b'=') && !has_shell_sign(command.as_bytes());

@@ -2,19 +2,19 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use anyhow::{Context, Result, ensure};
+use clap::builder::{OsStringValueParser, TypedValueParser, UnknownArgumentValueParser};
+use tallyprof_launch::{Round, Run, RunLoop, Runner, Series};
 use tallyprof_profile::Profile;
-use tallyprof_record::Recorder;
 
 use crate::recording::RecordingArguments;
+use crate::repeating::{self, RepeatingArguments};
 use crate::saving::Output;
-use crate::standard_input::{DRAINED_PIPE, StandardInput};
 use crate::verdict::VerdictArguments;
 use crate::{command_line, run_status, terminal};
 
@@ -25,11 +25,12 @@ Each command is one argument. A shell runs them only if one needs it, as for a p
 
 Examples:
   tallyprof compare './before input.txt' './after input.txt'
+  tallyprof compare --prepare 'make clean' 'make -j2' 'make -j4'
   tallyprof compare --fail-above 5% --format markdown -o comment.md main/bench branch/bench";
 
 /// Record two commands in turn, and show what changed from the first to the second
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args = options_of_record_alone())]
 pub struct Arguments {
     /// The command from before the change, with its arguments
     #[arg(value_name = "OLD_COMMAND", value_parser = OsStringValueParser::new().try_map(command_line::checked))]
@@ -43,9 +44,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "RUNS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
     runs: u64,
 
-    /// Run each command this many times first, and leave those runs out
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    warmup: u64,
+    #[command(flatten)]
+    repeating: RepeatingArguments,
 
     /// Write the old command's profile to FILE
     #[arg(long, value_name = "FILE")]
@@ -66,18 +66,41 @@ pub struct Arguments {
     recording: RecordingArguments,
 }
 
+/// They are known only so as to be refused with the reason.
+fn options_of_record_alone() -> [clap::Arg; 5] {
+    let refused = |name: &'static str, reason: &str| {
+        let advice =
+            format!("{reason}; use `tallyprof record --{name}` for each side, then `tallyprof diff`");
+        clap::Arg::new(name).long(name).hide(true).value_parser(UnknownArgumentValueParser::suggest(advice))
+    };
+    let whole_runs = "compare runs each command from its start to its end";
+    let no_ranks = "compare judges the runs of one process, and makes no job of ranks";
+    [
+        refused("pid", whole_runs).value_name("PID").short('p'),
+        refused("duration", whole_runs).value_name("TIME"),
+        refused("every", whole_runs).value_name("TIME"),
+        refused("job", no_ranks).value_name("NAME"),
+        refused("no-job", no_ranks).action(clap::ArgAction::SetTrue),
+    ]
+}
+
 pub fn run(arguments: &Arguments) -> ExitCode {
     run_status::exit_code(Ok(terminal::status_of(compare(arguments))))
 }
 
 fn compare(arguments: &Arguments) -> Result<u8> {
     let destinations = destinations(arguments)?;
-    let recorders = recorders(arguments)?;
-    let mut pairs = Pairs::new(arguments, recorders);
-    let outcome = pairs.record();
-    let Pairs { profiles, kept, pipe_ran_dry, .. } = pairs;
+    let (mut runners, mut run_loop) = set_up(arguments)?;
+    let mut pairs =
+        Pairs { arguments, pair: [None, None], profiles: Default::default(), kept: 0, is_checked: false };
+    let outcome = run_loop.run(&mut runners, &mut pairs);
+    if let Ok(Some(interruption)) = outcome {
+        repeating::print_interruption("pair", interruption);
+    }
+    let Pairs { profiles, kept, .. } = pairs;
     // A series that was cut short must not pass for a whole one, whatever its verdict.
-    let mut statuses = vec![outcome.map(|signal| signal.map_or(0, run_status::of_signal))];
+    let mut statuses =
+        vec![outcome.map(|interruption| interruption.map_or(0, |it| run_status::of_signal(it.signal)))];
     if kept > 0 {
         for (profile, destination) in profiles.iter().zip(destinations) {
             statuses.extend(destination.map(|it| it.save(profile).map(|_| 0)));
@@ -85,25 +108,30 @@ fn compare(arguments: &Arguments) -> Result<u8> {
         let runs = arguments.runs;
         let shortfall = format!("recording ended early, so this report has only {kept} of the {runs} pairs");
         let sides = profiles.map(Profile::into_figures);
-        let warnings = [(kept < runs).then_some(shortfall), pipe_ran_dry.then(|| DRAINED_PIPE.to_owned())];
-        statuses.push(arguments.verdict.report(&sides, warnings.into_iter().flatten()));
+        statuses.push(arguments.verdict.report(&sides, (kept < runs).then_some(shortfall)));
     }
     let statuses: Vec<_> = statuses.into_iter().map(terminal::status_of).collect();
     Ok(statuses.into_iter().find(|&status| status != 0).unwrap_or(0))
 }
 
-/// The programs get the standard output that this process has while their recorders are made.
-fn recorders(arguments: &Arguments) -> Result<[Recorder; 2]> {
-    let [old, new] = command_line::words([&arguments.old, &arguments.new]);
-    let options = arguments.recording.options()?;
+/// The programs get the standard output that this process has meanwhile.
+fn set_up(arguments: &Arguments) -> Result<(Vec<Box<dyn Runner<Profile>>>, RunLoop)> {
+    let commands = [&*arguments.old, &*arguments.new];
+    ensure!(
+        !arguments.recording.emulate || !commands.into_iter().any(command_line::needs_shell),
+        "--emulate would count only the shell that a pipe, a redirection, a variable or a pattern needs; \
+         give each command as a program and its arguments, and put the rest before tallyprof or in --prepare"
+    );
     let own_output = io::stdout().as_fd().try_clone_to_owned().context("cannot keep standard output")?;
     if !arguments.show_output {
         let nowhere = File::options().write(true).open("/dev/null");
         nix::unistd::dup2_stdout(nowhere.context("cannot open /dev/null; add --show-output")?)?;
     }
-    let recorders = Recorder::pair([&old, &new], options);
+    let runners: Result<_> =
+        command_line::words(commands).iter().map(|it| arguments.recording.runner(it)).collect();
+    let outcome = runners.and_then(|runners| Ok((runners, arguments.repeating.run_loop()?)));
     nix::unistd::dup2_stdout(own_output)?;
-    Ok(recorders?)
+    outcome
 }
 
 /// Finds now what would otherwise fail after all the runs.
@@ -124,81 +152,51 @@ fn destinations(arguments: &Arguments) -> Result<[Option<Output>; 2]> {
     Ok([old?, new?])
 }
 
+/// Keeps whole pairs only.
 struct Pairs<'a> {
     arguments: &'a Arguments,
-    recorders: [Recorder; 2],
-    input: StandardInput,
-    pipe_ran_dry: bool,
+    /// The present one.
+    pair: [Option<Profile>; 2],
     profiles: [Profile; 2],
     kept: u64,
+    is_checked: bool,
 }
 
-impl<'a> Pairs<'a> {
-    fn new(arguments: &'a Arguments, recorders: [Recorder; 2]) -> Self {
-        Pairs {
-            arguments,
-            recorders,
-            input: StandardInput::as_inherited(),
-            pipe_ran_dry: false,
-            profiles: Default::default(),
-            kept: 0,
-        }
+impl Series<Profile> for Pairs<'_> {
+    type Error = anyhow::Error;
+
+    fn expected(&mut self, _: u64) -> u64 {
+        self.arguments.runs
     }
 
-    /// Keeps whole pairs only. Returns the signal that interrupted it, if one did.
-    fn record(&mut self) -> Result<Option<i32>> {
-        let Arguments { warmup, runs, .. } = *self.arguments;
-        for index in 0..warmup.saturating_add(runs) {
-            let name = match index.checked_sub(warmup) {
-                Some(kept) => format!("pair {} of {runs}", kept + 1),
-                None => format!("warm-up pair {} of {warmup}", index + 1),
-            };
-            if io::stderr().is_terminal() {
-                terminal::print_note(&name);
-            }
-            let Some(pair) = self.record_pair(index, &name)? else {
-                terminal::print_note(format_args!("{name} was interrupted, and is left out"));
-                return Ok(self.interruption());
-            };
-            if index == 0 {
-                // A misspelt --fail-on should not cost all the runs.
-                self.arguments.verdict.diff(&pair.clone().map(Profile::into_figures))?;
-            }
-            if index >= warmup {
-                self.profiles.iter_mut().zip(&pair).try_for_each(|(profile, run)| profile.merge(run))?;
-                self.kept += 1;
-            }
-        }
-        Ok(None)
+    fn announce(&mut self, round: Round) {
+        repeating::announce("pair", round);
     }
 
-    /// The sides take turns to lead, so that neither gains from a steady drift or from going second.
-    fn record_pair(&mut self, index: u64, name: &str) -> Result<Option<[Profile; 2]>> {
-        let mut pair: [Profile; 2] = Default::default();
-        for side in if index.is_multiple_of(2) { [0, 1] } else { [1, 0] } {
-            if self.interruption().is_some() {
-                return Ok(None);
-            }
-            self.input.rewind()?;
-            self.pipe_ran_dry |= self.input.has_run_dry();
-            let run = self.recorders[side].run()?;
-            if self.interruption().is_some() {
-                return Ok(None);
-            }
-            if !run.status.success() && !self.arguments.verdict.ignore_failure {
-                bail!(
-                    "the {} command failed in {name} ({}), which is left out; \
-                     fix it, or add --ignore-failure if that is how it should end",
-                    SIDES[side],
-                    run.status
-                );
-            }
-            pair[side] = run.profile;
-        }
-        Ok(Some(pair))
+    fn keeps_interrupted(&self, _: Round) -> bool {
+        false
     }
 
-    fn interruption(&mut self) -> Option<i32> {
-        self.recorders.iter_mut().find_map(Recorder::interruption)
+    fn add(&mut self, round: Round, side: usize, run: Run<Profile>) -> Result<()> {
+        ensure!(
+            run.status.success() || self.arguments.verdict.ignore_failure,
+            "the {} command failed in {} ({}), which is left out; \
+             fix it, or add --ignore-failure if that is how it should end",
+            SIDES[side],
+            repeating::name("pair", round),
+            run.status
+        );
+        self.pair[side] = Some(run.output);
+        let [Some(old), Some(new)] = &self.pair else { return Ok(()) };
+        if !std::mem::replace(&mut self.is_checked, true) {
+            // A misspelt --fail-on should not cost all the runs.
+            self.arguments.verdict.diff(&[old, new].map(|run| run.clone().into_figures()))?;
+        }
+        if !round.is_warmup {
+            self.profiles.iter_mut().zip([old, new]).try_for_each(|(profile, run)| profile.merge(run))?;
+            self.kept += 1;
+        }
+        self.pair = [None, None];
+        Ok(())
     }
 }

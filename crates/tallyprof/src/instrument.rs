@@ -1,12 +1,11 @@
 //! `tallyprof instrument`.
 
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
-use tallyprof_record::instrument::{self, Error};
+use tallyprof_instrument::{self as instrument, Error};
 
-use crate::terminal;
+use crate::{run_status, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,7 +27,7 @@ pub struct Arguments {
 
 fn exit_code(outcome: Result<ExitStatus, Error>) -> ExitCode {
     match outcome {
-        Ok(status) => ExitCode::from(status.code().or(status.signal().map(|it| 128 + it)).unwrap_or(1) as u8),
+        Ok(status) => run_status::of_exit(status).into(),
         Err(error) => {
             terminal::print_error(&error.into());
             ExitCode::FAILURE

@@ -29,13 +29,13 @@ mod progress;
 mod record;
 #[cfg(can_record)]
 mod recording;
+#[cfg(can_record)]
+mod repeating;
 mod report;
 #[cfg(can_record)]
 mod run_status;
 #[cfg(can_record)]
 mod saving;
-#[cfg(can_record)]
-mod standard_input;
 #[cfg(can_record)]
 mod stat;
 mod terminal;

@@ -1,10 +1,14 @@
-//! The options that say how a run is recorded.
+//! The options that say how a run is recorded, for `record` and `compare` alike.
 
+use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use tallyprof_record::{Options, Sampler};
+use tallyprof_emulate::Emulator;
+use tallyprof_launch::Runner;
+use tallyprof_profile::Profile;
+use tallyprof_record::{Options, Recorder, Sampler};
 
 use crate::values::label;
 
@@ -17,6 +21,10 @@ pub struct RecordingArguments {
     /// Count calls in this library too, by name (libm), path or folder; implies --calls; may be repeated
     #[arg(long, value_name = "LIBRARY")]
     calls_in: Vec<PathBuf>,
+
+    /// Count every fetch, read and write, and no time: runs a program of any CPU under qemu-user
+    #[arg(long, conflicts_with_all = ["calls", "calls_in", "frequency", "sampler"])]
+    pub emulate: bool,
 
     /// Samples per second of CPU time [default: 999, or less where buffers are small]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
@@ -46,6 +54,14 @@ enum SamplerName {
 }
 
 impl RecordingArguments {
+    pub fn runner(&self, command: &[OsString]) -> Result<Box<dyn Runner<Profile>>> {
+        let options = self.options()?;
+        Ok(match self.emulate {
+            true => Box::new(Emulator::new(command, &options.labels, options.debug_folders)?),
+            false => Box::new(Recorder::new(command, options)?),
+        })
+    }
+
     pub fn options(&self) -> Result<Options> {
         if let Some(folder) = self.debug_folders.iter().find(|folder| !folder.is_dir()) {
             bail!("--debug-dir {} is not a folder", folder.display());

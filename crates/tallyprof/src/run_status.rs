@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::Result;
-use tallyprof_record::Error;
+use tallyprof_launch::{Error, Interruption, RunLoop};
 
 use crate::terminal;
 
@@ -18,7 +18,7 @@ const INTERRUPTED: u8 = KILLED + 2;
 /// The program's status, or the one that stands for the error, which is printed.
 pub fn exit_code(outcome: Result<u8>) -> ExitCode {
     if outcome.as_ref().is_ok_and(|&status| status == INTERRUPTED) {
-        tallyprof_record::end_if_ctrl_c_was_typed();
+        tallyprof_launch::end_if_ctrl_c_was_typed();
     }
     ExitCode::from(outcome.unwrap_or_else(|error| {
         terminal::print_error(&error);
@@ -30,12 +30,17 @@ pub fn exit_code(outcome: Result<u8>) -> ExitCode {
     }))
 }
 
-pub fn failure(status: ExitStatus) -> Option<u8> {
-    let code = status.code().or(status.signal().map(|signal| i32::from(KILLED) + signal))?;
-    (code != 0).then_some(code as u8)
+/// What a shell gives for it.
+pub fn of_exit(status: ExitStatus) -> u8 {
+    status.code().map(|code| code as u8).or(status.signal().map(of_signal)).unwrap_or(OWN_FAILURE)
 }
 
 /// What a shell gives for a program that the signal killed.
 pub fn of_signal(signal: i32) -> u8 {
     KILLED + signal as u8
+}
+
+/// That of the first failure, or else of the signal that cut the series short.
+pub fn of_series(run_loop: &RunLoop, interruption: Option<Interruption>) -> u8 {
+    run_loop.first_failure().map(of_exit).or(interruption.map(|it| of_signal(it.signal))).unwrap_or(0)
 }

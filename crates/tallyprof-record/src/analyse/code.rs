@@ -243,7 +243,7 @@ impl Code {
                 Ok(binary) => binary.problems(),
                 Err(cause) => vec![format!(
                     "cannot read {path} ({cause}), so its code is shown as [unknown]; \
-                     keep it in at and readable while recording"
+                     keep it in place and readable while recording"
                 )],
             };
             problems.iter().for_each(|problem| run.fact(Fact::Warning, problem));

@@ -5,6 +5,7 @@
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_launch::clock_ns;
 use tallyprof_symbols::Binary;
 
 use super::code::Code;
@@ -12,7 +13,6 @@ use super::space::ModuleAddress;
 use super::unwind::Level;
 use crate::event::Tid;
 use crate::remote;
-use crate::sys::usage::clock_ns;
 
 const PAGE_BYTES: u64 = 4096;
 const PAGES_AT_ONCE: usize = 8;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_launch::clock_ns;
 use tallyprof_symbols::{Registers, StackCopy, Step};
 
 use super::code::Code;
@@ -11,7 +12,6 @@ use super::live_stack::{CallChecker, LiveStack};
 use super::space::{ModuleAddress, Space};
 use crate::collect::files::ModuleFile;
 use crate::event::Sample;
-use crate::sys::usage::clock_ns;
 
 /// Past so many levels, a round of recursion that makes no new call is left out, which changes no total.
 const MOST_LEVELS: usize = 10_000;

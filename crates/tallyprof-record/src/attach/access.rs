@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io;
 
-use crate::event::{Pid, Tid};
-use crate::procfs::{self, Region};
-use crate::{Error, sampling};
+use tallyprof_launch::Error;
+use tallyprof_launch::procfs::{self, MapsEntry, Pid, Tid};
+
+use crate::sampling;
 
 pub fn refusal(pid: Pid, reason: &str) -> Error {
-    Error::Attach(format!("cannot sample process {pid}: {reason}"))
+    Error::Unavailable(format!("cannot sample process {pid}: {reason}"))
 }
 
 /// Returns its `stat` and a living thread, if it can be sampled as far as `/proc` goes.
@@ -45,7 +46,7 @@ pub fn examine(pid: Pid) -> Result<(File, Tid), Error> {
 }
 
 /// With the thread through which `/proc` shows it, since the first may have ended. `None` if all have.
-pub fn code_of(pid: Pid) -> io::Result<Option<(Tid, Vec<Region>)>> {
+pub fn code_of(pid: Pid) -> io::Result<Option<(Tid, Vec<MapsEntry>)>> {
     for thread in procfs::threads(pid) {
         match procfs::code_in(&procfs::folder(thread)) {
             Ok(regions) if !regions.is_empty() => return Ok(Some((thread, regions))),

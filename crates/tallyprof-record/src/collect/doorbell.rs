@@ -9,12 +9,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
+use tallyprof_launch::wake_supervisor;
 
 use crate::sys::shared::{self, SharedMemory};
 
-/// It is ignored by default, so a late one does no harm.
-pub const SIGNAL: Signal = Signal::SIGURG;
 /// The word may have been set by a stray write, or by a runtime that may not wake anybody.
 const PATIENCE: Duration = Duration::from_millis(100);
 
@@ -31,7 +29,7 @@ impl Doorbell {
             while !is_over.load(SeqCst) {
                 match view.header().doorbell.swap(0, SeqCst) {
                     0 => shared::wait_for_change(&view.header().doorbell, 0, PATIENCE),
-                    _ => drop(kill(nix::unistd::Pid::this(), SIGNAL)),
+                    _ => wake_supervisor(),
                 }
             }
         })?;

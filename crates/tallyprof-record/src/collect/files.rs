@@ -9,40 +9,18 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustc_hash::FxHashMap;
+use tallyprof_launch::files::FileIdentity;
+use tallyprof_launch::procfs::{self, MapsEntry};
 use tallyprof_rewrite::Plan;
 use tallyprof_symbolize::module_name;
 use tallyprof_symbols::Binary;
 
 use crate::event::Pid;
-use crate::procfs::{self, Region};
 use crate::runtime;
 
 const VDSO: &str = "[vdso]";
 const SYSTEM_FOLDERS: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/libexec"];
 const SPARE_DESCRIPTORS: usize = 8;
-
-/// What the program saw of a file when it loaded it. Perf does not give the time.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct FileIdentity {
-    pub inode: u64,
-    pub modified_ns: Option<u64>,
-}
-
-impl FileIdentity {
-    pub fn of(file: &Metadata) -> FileIdentity {
-        let modified_ns =
-            (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64);
-        FileIdentity { inode: file.ino(), modified_ns: Some(modified_ns) }
-    }
-
-    fn matches(self, found: FileIdentity) -> bool {
-        match self.modified_ns {
-            Some(_) => self == found,
-            // An overlay file system changes the upper bits.
-            None => self.inode as u32 == found.inode as u32,
-        }
-    }
-}
 
 pub struct ModuleFile {
     /// Unique among one recorder's files, and small.
@@ -135,7 +113,7 @@ impl ModuleFiles {
     }
 
     /// The file of a running process's code, even if an upgrade has since replaced it.
-    pub fn open_mapped(&mut self, pid: Pid, region: &Region) -> Option<Arc<ModuleFile>> {
+    pub fn open_mapped(&mut self, pid: Pid, region: &MapsEntry) -> Option<Arc<ModuleFile>> {
         let identity = FileIdentity { inode: region.inode, modified_ns: None };
         // Only root can follow this link.
         let link = procfs::folder(pid).join(format!("map_files/{:x}-{:x}", region.start, region.end));
@@ -223,7 +201,7 @@ pub fn raise_descriptor_limit() {
 /// The kernel gives every 64-bit process the same.
 fn own_vdso() -> io::Result<Vec<u8>> {
     let code = procfs::code_in(Path::new("/proc/self"))?;
-    let Region { start, end, .. } =
+    let MapsEntry { start, end, .. } =
         code.into_iter().find(|it| it.path == Path::new(VDSO)).ok_or(io::ErrorKind::NotFound)?;
     let mut bytes = vec![0; (end - start) as usize];
     File::open("/proc/self/mem")?.read_exact_at(&mut bytes, start)?;

@@ -12,6 +12,7 @@ use std::sync::mpsc;
 
 use nix::errno::Errno;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_launch::clock_ns;
 
 use self::header::HeaderCheck;
 use super::doorbell::Doorbell;
@@ -26,7 +27,6 @@ use crate::mark_layout;
 use crate::patch::planner::Request;
 use crate::sys::presence::Presence;
 use crate::sys::shared::{self, SharedMemory};
-use crate::sys::usage::clock_ns;
 use crate::trace::Tracer;
 
 struct LiveThread {

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tallyprof_launch::files::FileIdentity;
 use tallyprof_symbols::Registers;
 
-use super::files::{FileIdentity, ModuleFile, ModuleFiles};
+use super::files::{ModuleFile, ModuleFiles};
 use super::outer_stack::OuterStack;
 use crate::event::{Loaded, Mapping, ProcessNumber, Sample, Source, SpaceId, Task, until_nul};
 use crate::layout::{self, Message, Query, Segment, ThreadName};

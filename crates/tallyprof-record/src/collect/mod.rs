@@ -1,6 +1,6 @@
 //! Empties perf's rings and the runtime's inbox, and passes their events on in order.
 
-pub mod doorbell;
+mod doorbell;
 pub mod files;
 mod inbox;
 mod logs;
@@ -15,6 +15,7 @@ mod tables;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
+use tallyprof_launch::{Poller, clock_ns};
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
 
 use self::files::ModuleFiles;
@@ -25,7 +26,6 @@ use self::pool::Usage;
 use crate::event::{Event, Timed};
 use crate::marks::{Findings, Timeline};
 use crate::queue::{Sender, queue};
-use crate::sys::usage::clock_ns;
 
 const ROUND: Duration = Duration::from_millis(20);
 const HURRIED_ROUND: Duration = Duration::from_millis(1);
@@ -44,7 +44,7 @@ pub struct Collector<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
     account: Vec<(Statistic, u64)>,
-    warnings: Vec<&'static str>,
+    pub warnings: Vec<&'static str>,
     /// `None` if the runtime never started, so that no marker could be seen.
     marks: Option<Findings>,
 }
@@ -54,6 +54,23 @@ impl Notes {
         self.marks.iter().for_each(|marks| marks.add_to(run));
         self.account.into_iter().for_each(|(statistic, value)| run.account(statistic, value));
         self.warnings.into_iter().for_each(|text| run.fact(Fact::Warning, text));
+    }
+}
+
+impl Poller for Collector<'_> {
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        self.perf.iter().flat_map(PerfSource::descriptors).collect()
+    }
+
+    fn interval(&self) -> Duration {
+        if self.sender.feedback.is_in_a_hurry() { HURRIED_ROUND } else { ROUND }
+    }
+
+    fn poll(&mut self) {
+        // Whatever led to an event before this moment is in some buffer by now.
+        let settled = clock_ns();
+        self.read_buffers();
+        self.release(settled);
     }
 }
 
@@ -74,22 +91,6 @@ impl<'a> Collector<'a> {
 
     pub fn perf(&self) -> Option<&PerfSource> {
         self.perf.as_ref()
-    }
-
-    pub fn rings(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.perf.iter().flat_map(PerfSource::descriptors)
-    }
-
-    /// The longest time between two rounds.
-    pub fn patience(&self) -> Duration {
-        if self.sender.feedback.is_in_a_hurry() { HURRIED_ROUND } else { ROUND }
-    }
-
-    pub fn round(&mut self) {
-        // Whatever led to an event before this moment is in some buffer by now.
-        let settled = clock_ns();
-        self.read_buffers();
-        self.release(settled);
     }
 
     fn read_buffers(&mut self) {
@@ -154,7 +155,7 @@ impl<'a> Collector<'a> {
         // Counts mean nothing before their threads and modules are known.
         self.read_buffers();
         self.inbox.iter_mut().for_each(|inbox| inbox.read_counts(false, &mut self.held));
-        self.round();
+        self.poll();
     }
 
     /// Takes all that is left, and ends the stream of events.

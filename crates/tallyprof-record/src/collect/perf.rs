@@ -6,17 +6,17 @@ mod sizes;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::{fs, io};
 
-use nix::unistd::{Pid, SysconfVar, sysconf};
+use nix::unistd::{SysconfVar, sysconf};
 use perf_event_open_sys::bindings::{self, perf_event_attr};
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_launch::procfs;
 
 use self::locked_memory::Mapper;
 use self::sizes::{Pace, Rate, Sizes};
 use super::files::ModuleFiles;
 use super::perf_records::{self, Record};
 use super::pool::Usage;
-use crate::event::{Event, Tid, Timed};
-use crate::procfs;
+use crate::event::{Event, Pid, Tid, Timed};
 use crate::sys::perf::{self, Ring};
 
 /// A throttled event rests until the kernel's next tick, at the latest.
@@ -36,7 +36,7 @@ pub enum Sampled {
     /// the memory that it locks.
     Child { pid: Pid, timer_may_stand_in: bool },
     /// See [`PerfSource::follow`].
-    Running(u32),
+    Running(Pid),
 }
 
 impl Sampled {
@@ -47,7 +47,7 @@ impl Sampled {
     /// Empty if that is not known.
     fn allowed_cpus(self) -> FxHashSet<i32> {
         match self {
-            Sampled::Child { pid, .. } => perf::affinity(pid.as_raw()).collect(),
+            Sampled::Child { pid, .. } => perf::affinity(pid as i32).collect(),
             Sampled::Running(pid) => {
                 procfs::threads(pid).flat_map(|tid| perf::affinity(tid as i32)).collect()
             }
@@ -239,7 +239,7 @@ impl Cpu {
             attributes.set_disabled(1);
             attributes.set_enable_on_exec(child.is_some().into());
             attributes.set_inherit(child.is_some().into());
-            let open = || perf::open(attributes, child.map_or(0, Pid::as_raw), number);
+            let open = || perf::open(attributes, child.unwrap_or(0) as i32, number);
             let ring = match mapper.map(open, pace.ring_bytes) {
                 Err(offline) if offline.raw_os_error() == Some(libc::ENODEV) && !cpus.is_empty() => continue,
                 mapped => mapped?,

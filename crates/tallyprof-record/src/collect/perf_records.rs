@@ -9,9 +9,10 @@ use linux_perf_event_reader::{
     BranchSampleFormat, CpuMode, Endianness, EventRecord, Mmap2FileId, Mmap2Record, RawEventRecord,
     ReadFormat, RecordIdParseInfo, RecordParseInfo, RecordType, SampleFormat, SampleRecord,
 };
+use tallyprof_launch::files::FileIdentity;
 use tallyprof_symbols::Registers;
 
-use super::files::{FileIdentity, ModuleFiles};
+use super::files::ModuleFiles;
 use crate::event::{Event, Mapping, Sample, Source, SpaceId, Task, Timed};
 
 pub const SAMPLE_FIELDS: SampleFormat = SampleFormat::TID

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::Options;
 use crate::collect::files::ModuleFile;
+use crate::options::Options;
 
 pub struct Choice {
     pub is_wanted: bool,

@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use rayon::ThreadPoolBuilder;
-
-use crate::limits::{memory_is_limited, tasks_are_scarce};
+use tallyprof_launch::limits::{memory_is_limited, tasks_are_scarce};
 
 static HAS_POOL: LazyLock<bool> = LazyLock::new(|| {
     !tasks_are_scarce() && !memory_is_limited() && ThreadPoolBuilder::new().build_global().is_ok()

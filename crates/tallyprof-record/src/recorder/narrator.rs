@@ -1,14 +1,14 @@
 //! Has each run of a command say what ran, how it was sampled, and what could not be had.
 
+use tallyprof_launch::CommandFacts;
 use tallyprof_profile::{Fact, RunId};
 
-use crate::Options;
 use crate::analyse::Analysis;
 use crate::collect::perf::Reach;
-use crate::describe::Setting;
+use crate::executable::Executable;
+use crate::options::Options;
 use crate::patch::Choice;
 use crate::periods::{Cut, Period};
-use crate::program::Program;
 use crate::sampling::Sampling;
 
 const NO_RUNTIME: (&str, &str) =
@@ -16,28 +16,16 @@ const NO_RUNTIME: (&str, &str) =
 
 pub struct Narrator<'a> {
     /// Not shared, since its symbols are read on demand, and on the analyser's thread.
-    pub program: &'a mut Program,
-    pub warnings: Vec<String>,
-    options: &'a Options,
-    choice: &'a Choice,
-    setting: Setting,
-    sampling: Sampling,
-    id: RunId,
+    pub executable: &'a mut Executable,
+    pub options: &'a Options,
+    pub choice: &'a Choice,
+    pub facts: &'a CommandFacts,
+    pub warnings: &'a [&'static str],
+    pub sampling: Sampling,
+    pub id: RunId,
 }
 
-impl<'a> Narrator<'a> {
-    pub fn new(
-        program: &'a mut Program,
-        options: &'a Options,
-        choice: &'a Choice,
-        sampling: Sampling,
-        id: RunId,
-    ) -> Self {
-        let (setting, warnings) =
-            (Setting::new(program, &options.labels), Vec::from_iter(program.static_markers()));
-        Narrator { program, warnings, options, choice, setting, sampling, id }
-    }
-
+impl Narrator<'_> {
     pub fn finish(&mut self, mut analysis: Analysis, cut: Cut, is_last: bool) -> Period {
         let is_timed = match self.sampling.perf_reach {
             Some(_) => analysis.perf_saw_code,
@@ -53,10 +41,13 @@ impl<'a> Narrator<'a> {
                 library.display()
             )
         });
-        for text in never_loaded.chain(self.no_runtime(&analysis, is_last)).chain(self.warnings.clone()) {
+        for text in
+            never_loaded.chain(self.no_runtime(&analysis, is_last)).chain(self.executable.static_markers())
+        {
             analysis.run.fact(Fact::Warning, &text);
         }
-        self.setting.describe(&mut analysis.run, cut.started);
+        self.warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
+        self.facts.add_to(&mut analysis.run, cut.started);
         cut.into_period(analysis, self.id)
     }
 
@@ -65,15 +56,15 @@ impl<'a> Narrator<'a> {
         if analysis.runtime_entered_command {
             return None;
         }
-        let (reason, remedy) = self.program.why_no_runtime().or(is_last.then_some(NO_RUNTIME))?;
-        let counts = if self.program.is_instrumented() { "calls and accesses" } else { "calls" };
+        let (reason, remedy) = self.executable.why_no_runtime().or(is_last.then_some(NO_RUNTIME))?;
+        let counts = if self.executable.is_instrumented() { "calls and accesses" } else { "calls" };
         let time = match self.sampling.perf_reach.filter(|_| analysis.perf_saw_code) {
             Some(Reach::UserAndKernel) => "",
             Some(Reach::UserOnly) => " and its time in the kernel cannot be sampled",
             None => " and its time cannot be sampled",
         };
-        let gmon = if self.program.writes_gmon() { " (it writes its own gmon.out)" } else { "" };
-        let path = self.program.path.display();
+        let gmon = if self.executable.writes_gmon() { " (it writes its own gmon.out)" } else { "" };
+        let path = self.executable.path.display();
         Some(format!("{path} {reason}, so its {counts} cannot be counted{time}{gmon}; {remedy}"))
     }
 }

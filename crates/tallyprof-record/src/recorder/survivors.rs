@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
+use tallyprof_launch::procfs;
+
 use crate::event::Pid;
-use crate::procfs;
 
 /// Older processes have had the time to tell of themselves.
 const NEWEST: usize = 256;

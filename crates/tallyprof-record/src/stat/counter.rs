@@ -3,34 +3,37 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use nix::unistd::Pid;
 use perf_event_open_sys::bindings::{self, perf_event_attr};
+use tallyprof_launch::procfs::Pid;
 
-use super::event::{Event, Scope};
+use super::event::{PerfEvent, Scope};
 use crate::sampling::explain;
 use crate::sys::perf;
 
-const THIS_PROCESS: Pid = Pid::from_raw(0);
+const THIS_PROCESS: Pid = 0;
 const ANY_CPU: i32 = -1;
 /// CPU time that may go to starting and ending a short program.
 const SLACK_NS: u64 = 20_000_000;
 
 /// The events that were asked for, sorted by what this machine and user can have.
 #[derive(Clone, Debug, Default)]
-pub struct Plan {
-    pub countable: Vec<Event>,
-    pub unsupported: Vec<Event>,
+pub struct EventSupport {
+    pub countable: Vec<PerfEvent>,
+    pub unsupported: Vec<PerfEvent>,
     /// Why some are missing or narrowed, where the user can change that.
     pub warnings: Vec<String>,
 }
 
-impl Plan {
-    pub fn new(events: &[Event]) -> io::Result<Plan> {
-        Plan::by_trying(events, |event| Counter::open(event, THIS_PROCESS).map(drop))
+impl EventSupport {
+    pub fn new(events: &[PerfEvent]) -> io::Result<EventSupport> {
+        EventSupport::by_trying(events, |event| Counter::open(event, THIS_PROCESS).map(drop))
     }
 
-    fn by_trying(events: &[Event], open: impl Fn(&Event) -> io::Result<()>) -> io::Result<Plan> {
-        let mut plan = Plan::default();
+    fn by_trying(
+        events: &[PerfEvent],
+        open: impl Fn(&PerfEvent) -> io::Result<()>,
+    ) -> io::Result<EventSupport> {
+        let mut support = EventSupport::default();
         for wanted in events {
             let (event, outcome) = match (open(wanted), wanted.in_user_code()) {
                 (Err(cause), Some(narrowed)) if is_denial(&cause) => {
@@ -40,20 +43,20 @@ impl Plan {
                 (outcome, _) => (wanted.clone(), outcome),
             };
             match outcome {
-                Ok(()) => plan.count(event, wanted),
+                Ok(()) => support.count(event, wanted),
                 Err(cause) if is_denial(&cause) => {
                     let reason = why_denied(wanted, &cause, open(&any_user_event()).is_ok());
-                    add_once(&mut plan.warnings, reason);
-                    add_once(&mut plan.unsupported, wanted.clone());
+                    add_once(&mut support.warnings, reason);
+                    add_once(&mut support.unsupported, wanted.clone());
                 }
-                Err(cause) if is_lack(&cause) => add_once(&mut plan.unsupported, wanted.clone()),
+                Err(cause) if is_lack(&cause) => add_once(&mut support.unsupported, wanted.clone()),
                 Err(cause) => return Err(cause),
             }
         }
-        Ok(plan)
+        Ok(support)
     }
 
-    fn count(&mut self, event: Event, wanted: &Event) {
+    fn count(&mut self, event: PerfEvent, wanted: &PerfEvent) {
         if event.to_string() != wanted.to_string() {
             let text = "events marked :u leave out the kernel's part; \
                         to count it, set kernel.perf_event_paranoid to 1";
@@ -69,7 +72,7 @@ fn add_once<T: PartialEq>(items: &mut Vec<T>, item: T) {
     }
 }
 
-fn any_user_event() -> Event {
+fn any_user_event() -> PerfEvent {
     "page-faults:u".parse().expect("it is in the table of events")
 }
 
@@ -82,7 +85,7 @@ fn is_lack(cause: &io::Error) -> bool {
     cause.raw_os_error().is_some_and(|number| lacks.contains(&number))
 }
 
-fn why_denied(event: &Event, cause: &io::Error, may_count_user_code: bool) -> String {
+fn why_denied(event: &PerfEvent, cause: &io::Error, may_count_user_code: bool) -> String {
     match may_count_user_code {
         true => format!("{event} is counted in the kernel; for that, set kernel.perf_event_paranoid to 1"),
         false => format!(
@@ -96,7 +99,7 @@ pub struct Counter(File);
 
 impl Counter {
     /// Counting begins when the process calls `exec`.
-    pub fn open(event: &Event, process: Pid) -> io::Result<Counter> {
+    pub fn open(event: &PerfEvent, process: Pid) -> io::Result<Counter> {
         let times = bindings::PERF_FORMAT_TOTAL_TIME_ENABLED | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING;
         let mut attributes = perf_event_attr {
             size: size_of::<perf_event_attr>() as u32,
@@ -111,7 +114,7 @@ impl Counter {
         attributes.set_exclude_kernel((event.scope == Scope::User).into());
         attributes.set_exclude_user((event.scope == Scope::Kernel).into());
         attributes.set_exclude_hv((event.scope != Scope::All).into());
-        perf::open(attributes, process.as_raw(), ANY_CPU).map(|descriptor| Counter(descriptor.into()))
+        perf::open(attributes, process as i32, ANY_CPU).map(|descriptor| Counter(descriptor.into()))
     }
 
     pub fn read(mut self) -> io::Result<Reading> {
@@ -159,18 +162,19 @@ mod tests {
     use crate::stat::seeded;
 
     /// The names of the countable and of the unsupported events, and the warnings.
-    fn planned(names: &str, refusal: impl Fn(&Event) -> Option<i32>) -> (String, String, Vec<String>) {
-        let events: Vec<Event> = names.split(',').map(|name| name.parse().unwrap()).collect();
-        let open = |event: &Event| refusal(event).map(io::Error::from_raw_os_error).map_or(Ok(()), Err);
-        let plan = Plan::by_trying(&events, open).unwrap();
-        let joined = |events: &[Event]| events.iter().map(Event::to_string).collect::<Vec<_>>().join(",");
-        (joined(&plan.countable), joined(&plan.unsupported), plan.warnings)
+    fn supported(names: &str, refusal: impl Fn(&PerfEvent) -> Option<i32>) -> (String, String, Vec<String>) {
+        let events: Vec<PerfEvent> = names.split(',').map(|name| name.parse().unwrap()).collect();
+        let open = |event: &PerfEvent| refusal(event).map(io::Error::from_raw_os_error).map_or(Ok(()), Err);
+        let support = EventSupport::by_trying(&events, open).unwrap();
+        let joined =
+            |events: &[PerfEvent]| events.iter().map(PerfEvent::to_string).collect::<Vec<_>>().join(",");
+        (joined(&support.countable), joined(&support.unsupported), support.warnings)
     }
 
     #[test]
     fn an_ordinary_user_gets_user_code_and_no_false_zero() {
         let names = "faults,faults:u,task-clock,cs,faults:k,cycles";
-        let (countable, unsupported, warnings) = planned(names, |event| match event.scope {
+        let (countable, unsupported, warnings) = supported(names, |event| match event.scope {
             Scope::User => (event.kind == bindings::PERF_TYPE_HARDWARE).then_some(libc::ENOENT),
             _ => Some(libc::EACCES),
         });
@@ -183,15 +187,15 @@ mod tests {
 
     #[test]
     fn a_closed_system_call_is_one_warning() {
-        let (countable, unsupported, warnings) = planned("cs,cycles", |_| Some(libc::EPERM));
+        let (countable, unsupported, warnings) = supported("cs,cycles", |_| Some(libc::EPERM));
         assert_eq!((countable.as_str(), unsupported.as_str()), ("", "context-switches,cycles"));
         assert!(matches!(&warnings[..], [only] if only.starts_with("perf_event_open is not available")));
     }
 
     #[test]
     fn a_shortage_does_not_pass_for_a_missing_event() {
-        let open = |_: &Event| Err(io::Error::from_raw_os_error(libc::EMFILE));
-        assert!(Plan::by_trying(&[any_user_event()], open).is_err());
+        let open = |_: &PerfEvent| Err(io::Error::from_raw_os_error(libc::EMFILE));
+        assert!(EventSupport::by_trying(&[any_user_event()], open).is_err());
     }
 
     #[test]

@@ -68,7 +68,7 @@ pub(super) enum Scope {
 
 /// Something that `perf_event_open` counts. It is parsed from, and shown as, perf's name for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Event {
+pub struct PerfEvent {
     name: String,
     pub(super) kind: u32,
     pub(super) config: u64,
@@ -106,65 +106,71 @@ fn choices() -> String {
     )
 }
 
-impl Event {
-    fn new(name: impl Into<String>, kind: u32, config: impl Into<u64>) -> Event {
-        Event { name: name.into(), kind, config: config.into(), scope: Scope::All, occurs: Occurs::Anywhere }
+impl PerfEvent {
+    fn new(name: impl Into<String>, kind: u32, config: impl Into<u64>) -> PerfEvent {
+        PerfEvent {
+            name: name.into(),
+            kind,
+            config: config.into(),
+            scope: Scope::All,
+            occurs: Occurs::Anywhere,
+        }
     }
 
-    fn named(name: &str) -> Option<Event> {
+    fn named(name: &str) -> Option<PerfEvent> {
         let has_name = |names: &[&str]| names.iter().any(|known| known.eq_ignore_ascii_case(name));
         if let Some(&(names, config)) = HARDWARE.iter().find(|event| has_name(event.0)) {
-            return Some(Event::new(names[0], perf::PERF_TYPE_HARDWARE, config));
+            return Some(PerfEvent::new(names[0], perf::PERF_TYPE_HARDWARE, config));
         }
         if let Some(&(names, config, occurs)) = SOFTWARE.iter().find(|event| has_name(event.0)) {
-            return Some(Event { occurs, ..Event::new(names[0], perf::PERF_TYPE_SOFTWARE, config) });
+            return Some(PerfEvent { occurs, ..PerfEvent::new(names[0], perf::PERF_TYPE_SOFTWARE, config) });
         }
         cache_events().find(|event| has_name(&[&event.name])).or_else(|| raw_event(name))
     }
 
     /// The same event in user code alone, if that says anything.
-    pub(super) fn in_user_code(&self) -> Option<Event> {
+    pub(super) fn in_user_code(&self) -> Option<PerfEvent> {
         (self.occurs != Occurs::InKernel && self.scope == Scope::All)
-            .then(|| Event { scope: Scope::User, ..self.clone() })
+            .then(|| PerfEvent { scope: Scope::User, ..self.clone() })
     }
 }
 
-fn cache_events() -> impl Iterator<Item = Event> {
+fn cache_events() -> impl Iterator<Item = PerfEvent> {
     let pairs = CACHES.into_iter().flat_map(|cache| ACCESSES.map(|access| (cache, access)));
     pairs.flat_map(|((cache, cache_id), (all, misses, access_id))| {
         [(all, perf::PERF_COUNT_HW_CACHE_RESULT_ACCESS), (misses, perf::PERF_COUNT_HW_CACHE_RESULT_MISS)].map(
             |(ending, result_id)| {
                 let config = cache_id | access_id << 8 | result_id << 16;
-                Event::new(format!("{cache}-{ending}"), perf::PERF_TYPE_HW_CACHE, config)
+                PerfEvent::new(format!("{cache}-{ending}"), perf::PERF_TYPE_HW_CACHE, config)
             },
         )
     })
 }
 
-fn raw_event(name: &str) -> Option<Event> {
+fn raw_event(name: &str) -> Option<PerfEvent> {
     let digits = name.strip_prefix('r').filter(|digits| !digits.starts_with('+'))?;
     let config = u64::from_str_radix(digits, 16).ok()?;
-    Some(Event::new(format!("r{config:04x}"), perf::PERF_TYPE_RAW, config))
+    Some(PerfEvent::new(format!("r{config:04x}"), perf::PERF_TYPE_RAW, config))
 }
 
-impl FromStr for Event {
+impl FromStr for PerfEvent {
     type Err = EventError;
 
-    fn from_str(text: &str) -> Result<Event, EventError> {
+    fn from_str(text: &str) -> Result<PerfEvent, EventError> {
         let text = text.trim();
         let (name, modifier) = text.split_once(':').unwrap_or((text, "uk"));
-        let event = Event::named(name).ok_or(EventError::Unknown)?;
+        let event = PerfEvent::named(name).ok_or(EventError::Unknown)?;
         match modifier {
             "uk" | "ku" => Ok(event),
             "u" | "k" if event.occurs == Occurs::Undivided => Err(EventError::Undivided),
             "u" => event.in_user_code().ok_or(EventError::NeverInUserCode),
-            "k" => Ok(Event { scope: Scope::Kernel, ..event }),
+            "k" => Ok(PerfEvent { scope: Scope::Kernel, ..event }),
             _ => Err(EventError::Modifier),
         }
     }
 }
 
-impl fmt::Display for Event {
+impl fmt::Display for PerfEvent {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let modifier = match (self.occurs, self.scope) {
             (Occurs::Undivided, _) | (_, Scope::All) => "",
@@ -199,7 +205,7 @@ mod tests {
             ("r1C2", "r01c2", 4, 0x1c2),
         ];
         for (typed, shown, kind, config) in known {
-            let event: Event = typed.parse().unwrap();
+            let event: PerfEvent = typed.parse().unwrap();
             assert_eq!((event.to_string().as_str(), event.kind, event.config), (shown, kind, config));
         }
     }
@@ -207,12 +213,12 @@ mod tests {
     #[test]
     fn mistakes_are_told_apart() {
         for unknown in ["", "cycle", "r", "r+1", "r10000000000000000", "LLC", "sched:sched_switch"] {
-            assert_eq!(unknown.parse::<Event>(), Err(EventError::Unknown), "{unknown}");
+            assert_eq!(unknown.parse::<PerfEvent>(), Err(EventError::Unknown), "{unknown}");
         }
-        assert_eq!("cycles:".parse::<Event>(), Err(EventError::Modifier));
-        assert_eq!("cycles:pp".parse::<Event>(), Err(EventError::Modifier));
-        assert_eq!("cs:u".parse::<Event>(), Err(EventError::NeverInUserCode));
-        assert_eq!("task-clock:u".parse::<Event>(), Err(EventError::Undivided));
+        assert_eq!("cycles:".parse::<PerfEvent>(), Err(EventError::Modifier));
+        assert_eq!("cycles:pp".parse::<PerfEvent>(), Err(EventError::Modifier));
+        assert_eq!("cs:u".parse::<PerfEvent>(), Err(EventError::NeverInUserCode));
+        assert_eq!("task-clock:u".parse::<PerfEvent>(), Err(EventError::Undivided));
     }
 
     proptest! {
@@ -222,13 +228,13 @@ mod tests {
         fn an_event_reads_back_from_its_name(
             text in "(r[0-9a-fA-F]{1,16}|faults|(LLC|iTLB|node)-(loads|store-misses))(:(u|k|uk))?",
         ) {
-            let event: Event = text.parse().unwrap();
+            let event: PerfEvent = text.parse().unwrap();
             prop_assert_eq!(event.to_string().parse(), Ok(event));
         }
 
         #[test]
         fn stray_characters_are_refused(text in "(cycles|r1a)?(:u)?[^a-zA-Z0-9\\s]\\PC{0,4}[^a-zA-Z0-9\\s]") {
-            prop_assert!(text.parse::<Event>().is_err());
+            prop_assert!(text.parse::<PerfEvent>().is_err());
         }
     }
 }

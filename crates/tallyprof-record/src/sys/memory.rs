@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::Pid;
+use tallyprof_launch::{last_released, limits};
 
-use super::{launcher, presence};
-use crate::limits;
+use super::presence;
 
 static STATUS: AtomicI32 = AtomicI32::new(1);
 
@@ -72,8 +73,8 @@ fn run_out() -> ! {
     let message = b"tallyprof: error: out of memory; raise ulimit -v and ulimit -d, or free some\n";
     let _ = nix::unistd::write(std::io::stderr(), message);
     // Whoever started us takes our end for the program's.
-    let released = launcher::last_released();
-    if let Some(program) = *released {
+    let released = last_released();
+    if let Some(program) = released.map(|pid| Pid::from_raw(pid as i32)) {
         presence::withdraw_latest();
         let _ = SigSet::from(Signal::SIGTERM).thread_unblock();
         while waitid(Id::Pid(program), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) == Err(Errno::EINTR) {}

@@ -191,7 +191,7 @@ mod tests {
 
     #[test]
     fn reading_the_written_parts_of_a_block_leaves_its_holes_alone() {
-        let file = crate::runtime::memory_file("test").unwrap();
+        let (file, _) = tallyprof_launch::files::memory_file("test").unwrap();
         file.set_len(64 << 20).unwrap();
         [5000, 30 << 20].into_iter().for_each(|at| file.write_all_at(&[7], at).unwrap());
         let mut memory = SharedMemory::new(file).unwrap();

@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use tallyprof_launch::procfs::{self, Stat};
+
 use crate::event::Tid;
-use crate::procfs::{self, Stat};
 use crate::remote;
 
 /// The time that a thread has run, which is exact only while it is stopped, and has waited for a CPU.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use tallyprof_launch::{clock_ns, procfs};
 use tallyprof_symbols::Registers;
 
 use super::candidate::Candidate;
@@ -14,10 +15,8 @@ use super::{Moment, Shared};
 use crate::collect::outer_stack::OuterStack;
 use crate::event::{Event, Sample, Source, SpaceId, Tid};
 use crate::layout::{self, Message, Thread};
-use crate::procfs;
 use crate::sys::shared::SharedMemory;
 use crate::sys::trace::{self, State, Tracee};
-use crate::sys::usage::clock_ns;
 
 /// A thread that is on another CPU stops within about this time.
 const PROMPT: Duration = Duration::from_micros(60);

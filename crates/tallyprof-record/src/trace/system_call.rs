@@ -6,9 +6,11 @@
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
+use tallyprof_launch::procfs;
+
 use crate::event::Tid;
 use crate::sys::trace::{self, Registers};
-use crate::{layout, procfs, remote};
+use crate::{layout, remote};
 
 /// The first and the last of the kernel's own results for "start it again".
 const ERESTARTSYS: i64 = 512;

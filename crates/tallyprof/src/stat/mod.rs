@@ -2,7 +2,7 @@
 
 mod goal;
 mod progress;
-mod repeat;
+mod series;
 mod summary;
 
 use std::ffi::OsString;
@@ -10,11 +10,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tallyprof_record::stat::{Event, Meter, Options};
+use tallyprof_launch::CommandFacts;
+use tallyprof_record::stat::{Measurements, Meter, Options, PerfEvent};
 
 use self::goal::Goal;
-use self::repeat::Repetition;
+use self::series::TimedRuns;
 use self::summary::SummaryArguments;
+use crate::repeating::RepeatingArguments;
 use crate::saving::Output;
 use crate::{job, output_name, run_status, terminal, values};
 
@@ -37,17 +39,12 @@ pub struct Arguments {
     #[command(flatten)]
     goal: Goal,
 
-    /// Run the program this many times first, and leave those runs out
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    warmup: u64,
-
-    /// Run this shell command, unmeasured, before every run
-    #[arg(long, value_name = "CMD")]
-    prepare: Option<OsString>,
+    #[command(flatten)]
+    repeating: RepeatingArguments,
 
     /// Also count these events, by perf's names, such as cycles,instructions; may be repeated
     #[arg(short, long = "event", value_name = "EVENTS", value_delimiter = ',')]
-    events: Vec<Event>,
+    events: Vec<PerfEvent>,
 
     /// Count the runs that fail together with those that succeed
     #[arg(long)]
@@ -73,10 +70,7 @@ impl Arguments {
     fn options(&self) -> Options {
         let mut options = Options::default();
         options.events.clone_from(&self.events);
-        options.prepare.clone_from(&self.prepare);
-        options.labels.clone_from(&self.labels);
         options.markers = self.markers;
-        options.keep_failed = self.keep_failed;
         options
     }
 }
@@ -90,13 +84,20 @@ fn stat(arguments: &Arguments) -> Result<u8> {
     let rank = job::rank_number();
     let output = arguments.output.as_deref().map(|it| output_name::prepare(it, rank, false)).transpose()?;
     let destination = output.as_deref().map(Output::open).transpose()?;
-    let meter = Meter::new(&arguments.command, arguments.options())?;
+    let meter = Meter::new(&arguments.command, &arguments.options())?;
+    let mut run_loop = arguments.repeating.run_loop()?;
     let summary = arguments.summary.of_rank(rank)?;
     let claim = summary.claim(output.as_deref())?;
 
-    let mut repetition = Repetition::new(meter);
-    let outcome = repetition.run(arguments.warmup, &arguments.goal);
-    let Some(profile) = repetition.series.profile()? else {
+    let facts = CommandFacts::new(&arguments.command, &arguments.labels);
+    let mut measurements = Measurements::new(&meter, facts, arguments.keep_failed);
+    let outcome =
+        run_loop.run(&mut [Box::new(meter)], &mut TimedRuns::new(&arguments.goal, &mut measurements));
+    if let Ok(Some(interruption)) = outcome {
+        measurements.warn(format!("interrupted at run {}, which is left out", interruption.round.done + 1));
+    }
+    let outcome = outcome.map(|interruption| run_status::of_series(&run_loop, interruption));
+    let Some(profile) = measurements.profile()? else {
         return outcome.inspect(|_| terminal::print_note("interrupted before any run was measured"));
     };
     let saved = destination.map_or(Ok(()), |destination| destination.save(&profile).map(drop));

@@ -18,6 +18,14 @@ fn repeated_runs_give_a_spread_and_leave_the_warm_up_out() {
 }
 
 #[test]
+fn a_preparation_precedes_every_run_and_is_not_recorded() {
+    let folder = Folder::build("cc -pg uneven.c -o prog");
+    let recording = folder.record(USUAL, "-r 2 --warmup 1 --prepare './prog; echo ready' -- echo ran");
+    assert_eq!(recording.stdout, "ready\nran\n".repeat(3));
+    assert!(recording.function("work").is_none(), "{recording}");
+}
+
+#[test]
 fn every_run_reads_the_same_input_file() {
     let recording = Folder::build("echo line > input").record(USUAL, "-r 2 cat < input");
     assert_eq!(recording.stdout, "line\nline\n");

@@ -78,6 +78,53 @@ fn warm_ups_are_left_out_and_every_run_reads_the_same_input() {
 }
 
 #[test]
+fn every_run_is_prepared_and_what_that_prints_stays_out_of_the_report() {
+    let folder = build();
+    let options = "-r 2 --warmup 1 --prepare 'printf p | tee -a log' --format json";
+    let (status, report, messages) = tallyprof(&folder, &format!("compare {options} './old o' './new n'"));
+    assert_eq!((status, log(&folder).as_str()), (0, "popnpnpopopn"), "{messages}");
+    assert_eq!(json(&report)["runs"], 4);
+}
+
+#[test]
+fn a_failed_preparation_ends_the_series_and_its_pair_is_left_out() {
+    let folder = build();
+    let options = "--prepare '[ $(wc -c < log) -lt 3 ]' --format json";
+    let (status, report, messages) = tallyprof(&folder, &format!("compare {options} './old o' './new n'"));
+    assert_eq!((status, log(&folder).as_str(), &json(&report)["runs"]), (1, "onn", &2.into()));
+    assert!(messages.contains("the --prepare command failed (exit status: 1)"), "{messages}");
+}
+
+#[test]
+#[ignore = "needs qemu-user"]
+fn emulated_programs_are_compared_by_their_exact_counts() {
+    let folder = Folder::build("cc regression.c -o old; cc -DEXTRA=50 regression.c -o new");
+    let options = "-r 2 --emulate --label how=emulated --save-new b --format json";
+    let (status, report, messages) = tallyprof(&folder, &format!("compare {options} './old o' './new n'"));
+    assert_eq!((status, log(&folder).as_str()), (0, "onno"), "{messages}");
+    let report = json(&report);
+    let is_wanted = |row: &&Value| row["name"] == "step" && row["metric"].to_string().contains("fetches");
+    assert_eq!(report.rows().iter().find(is_wanted).unwrap()["change"], 0.5, "{report}");
+    assert!(folder.run("tallyprof report b --format json").contains("how=emulated"));
+}
+
+#[test]
+fn every_option_of_record_is_taken_or_refused_with_a_reason() {
+    let folder = Folder::new();
+    let (record, compare) = (folder.run("tallyprof record -h"), folder.run("tallyprof compare -h"));
+    let options = |help: &str| -> Vec<String> {
+        let rows = help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+        rows.filter_map(|row| Some(row.split(' ').find(|word| word.starts_with("--"))?.to_owned())).collect()
+    };
+    let (wanted, taken) = (options(&record), options(&compare));
+    assert!(wanted.contains(&"--emulate".to_owned()), "{record}");
+    for option in wanted.iter().filter(|option| !taken.contains(option)) {
+        let advice = format!("use `tallyprof record {option}` for each side");
+        folder.says(&format!("tallyprof compare {option} 1 true true"), 2, &advice);
+    }
+}
+
+#[test]
 fn a_pipe_that_only_the_first_run_could_read_is_pointed_out() {
     let (reader, mut writer) = std::io::pipe().unwrap();
     writer.write_all(b".").unwrap();
@@ -194,6 +241,9 @@ fn mistakes_are_named_before_the_runs_are_spent() {
         ("compare './old o' './new n' -o no/x", 1, "cannot write no/x", ""),
         ("compare './old o' './new n' -o a", 1, "a is a profile", ""),
         ("compare './old o' './new n' --fail-above 5% --fail-on wall", 1, "wall_ns", "on"),
+        ("compare --emulate './old o' './new n | cat'", 1, "--emulate would count only the shell", ""),
+        ("compare --emulate --calls './old o' './new n'", 2, "cannot be used with '--calls'", ""),
+        ("compare -p 1 './old o' './new n'", 2, "from its start to its end", ""),
         ("diff a a --fail-above -5%", 2, "a percentage of 0 or more", ""),
         ("diff a a --fail-on calls", 2, "--fail-above", ""),
         ("diff a absent", 1, "there is no absent", ""),

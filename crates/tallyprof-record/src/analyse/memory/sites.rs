@@ -11,8 +11,8 @@ use tallyprof_symbolize::{AccessesSeen, Globals};
 
 use crate::access_layout::{ADDRESS_BITS, AccessClass, Owner, Site, SiteKind, UNPLACED, ZEROED};
 use crate::collect::files::ModuleFile;
-use crate::instrument::function_with_unseen_vectors;
 use crate::places::Places;
+use crate::wide_vectors::function_with_unseen_vectors;
 
 /// An address and its count. Lists of them are in order.
 pub type CellCount = (u64, u64);

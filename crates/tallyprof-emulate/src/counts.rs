@@ -1,0 +1,179 @@
+//! From the plugin's records to the figures of a run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustc_hash::FxHashMap;
+use tallyprof_profile::{Direction, Fact, Placeholder, RunBuilder, Statistic, Work};
+use zerocopy::IntoBytes;
+
+use crate::area::Area;
+use crate::areas::Areas;
+use crate::cpu::Cpu;
+use crate::layout::{Class, DIGIT_BITS, TILE_COUNTERS, state};
+use crate::records::{Record, Records, Tile};
+use crate::unseen::Unseen;
+
+/// That of the file in which the plugin counts.
+pub const COUNTS_NAME: &str = "tallyprof-emulated-counts";
+
+const LOST: &str = "some accesses were not counted for lack of memory, so counts are too low; \
+    raise the limits on address space and file size (ulimit -v, ulimit -f)";
+const DAMAGED: &str =
+    "the program overwrote the emulator's counters, so counts are wrong; look for a stray pointer";
+const EXEC: &str = "the program called exec, and QEMU does not follow it, so what ran after that is not counted; \
+    record that program on its own";
+const SURVIVOR: &str = "a child was still running when the program ended, so its later accesses are not counted; \
+    make the program wait for it";
+
+struct Block {
+    owner: u64,
+    first_counter: u64,
+    offsets: Vec<u64>,
+}
+
+pub struct Counts<'a> {
+    records: Records,
+    areas: Areas<'a>,
+    blocks: Vec<Block>,
+    /// The tiles of all threads, added up, by their first counter.
+    code: FxHashMap<u64, Box<Tile>>,
+}
+
+fn first_used(cells: &[u8]) -> Option<usize> {
+    let unused = 16 * cells.as_chunks().0.iter().take_while(|&&chunk: &&[u8; 16]| chunk == [0; 16]).count();
+    cells[unused..].iter().position(|&cell| cell > 0).map(|index| unused + index)
+}
+
+/// Where much memory was touched, buckets are large, and many cells are added at once.
+fn add_data(areas: &mut Areas<'_>, (owner, page): (u64, u64), class: Class, weight_bits: u32, cells: &[u8]) {
+    let direction = if class.is_write() { Direction::Write } else { Direction::Read };
+    let (width, address) = (1 << class.width_bits(), |index: usize| page.wrapping_add(index as u64));
+    let mut next = 0;
+    while let Some(low) = first_used(&cells[next..]).map(|gap| next + gap) {
+        let (area, offset) = areas.locate(owner, address(low));
+        let more = area.counted_with(offset).min((cells.len() - 1 - low) as u64) as usize;
+        let mut high = low + cells[low..=low + more].iter().rposition(|&cell| cell > 0).unwrap_or(0);
+        let first_area = std::ptr::from_ref(area);
+        let (mut area, mut last) = areas.locate(owner, address(high));
+        // The heap may begin or end within a bucket.
+        if !std::ptr::eq(area, first_area) {
+            (high, (area, last)) = (low, areas.locate(owner, address(low)));
+        }
+        let sum: u32 = cells[low..=high].iter().copied().map(u32::from).sum();
+        area.add_data(offset, direction, width, u64::from(sum) << weight_bits);
+        area.add_data(last, direction, width, 0);
+        next = high + 1;
+    }
+}
+
+fn is_still_counting(process: u64) -> bool {
+    let maps = fs::read(format!("/proc/{process}/maps")).unwrap_or_default();
+    memchr::memmem::find(&maps, COUNTS_NAME.as_bytes()).is_some()
+}
+
+impl<'a> Counts<'a> {
+    pub fn new(records: Records, debug_folders: &'a [PathBuf]) -> Self {
+        let heap = records.header[state::HEAP_START]..records.header[state::HEAP_END];
+        Counts {
+            records,
+            areas: Areas::new(heap, debug_folders),
+            blocks: Vec::new(),
+            code: FxHashMap::default(),
+        }
+    }
+
+    /// Says whether the program got as far as its first instruction.
+    pub fn read(&mut self, program: (&Path, Area), run: &mut RunBuilder) -> io::Result<bool> {
+        let mut program = Some(program);
+        while let Some(record) = self.records.next()? {
+            match record {
+                Record::Start { host_base, first_address, maps } => {
+                    if let Some(program) = program.take() {
+                        self.areas.start(&maps, [host_base, first_address], program, run);
+                    }
+                }
+                Record::Process { id } => {
+                    run.account(Statistic::Processes, 1);
+                    is_still_counting(id).then(|| run.fact(Fact::Warning, SURVIVOR));
+                }
+                Record::File { owner, file } => self.areas.add_file(owner, &file, run),
+                Record::Block { owner, first_counter, offsets } => {
+                    self.blocks.push(Block { owner, first_counter, offsets: offsets.to_vec() });
+                }
+                Record::Code { first_counter, tiles } => {
+                    for (index, tile) in tiles.iter().enumerate().filter(|(_, it)| **it != [0; TILE_COUNTERS])
+                    {
+                        let first = first_counter.wrapping_add((index * TILE_COUNTERS) as u64);
+                        let totals = self.code.entry(first).or_insert_with(|| Box::new([0; TILE_COUNTERS]));
+                        totals
+                            .iter_mut()
+                            .zip(tile)
+                            .for_each(|(total, &more)| *total = total.saturating_add(more));
+                    }
+                }
+                Record::Data { owner, offset, class, counter_pages } => {
+                    for (counter_page, weight_bits) in
+                        counter_pages.iter().zip((0..).step_by(DIGIT_BITS as usize))
+                    {
+                        add_data(
+                            &mut self.areas,
+                            (owner, offset),
+                            class,
+                            weight_bits,
+                            counter_page[1..].as_bytes(),
+                        );
+                    }
+                }
+                Record::Digits | Record::Unfinished => {}
+                Record::Damaged => run.fact(Fact::Warning, DAMAGED),
+            }
+        }
+        run.account(Statistic::EmulatorTableBytes, self.records.bytes_in_use()?);
+        Ok(program.is_none())
+    }
+
+    /// Fetches, reads and writes, by owner and offset. An instruction may be in several blocks.
+    fn instructions(&self) -> BTreeMap<(u64, u64), [u64; 3]> {
+        let mut instructions = BTreeMap::<_, [u64; 3]>::new();
+        for Block { owner, first_counter, offsets } in &self.blocks {
+            let count = |index: u64| {
+                let counter = first_counter.wrapping_add(index);
+                let slot = counter % TILE_COUNTERS as u64;
+                self.code.get(&(counter - slot)).map_or(0, |tile| tile[slot as usize])
+            };
+            for (&offset, reads) in offsets.iter().zip((1..).step_by(2)).filter(|_| count(0) > 0) {
+                let totals = instructions.entry((*owner, offset)).or_default();
+                totals
+                    .iter_mut()
+                    .zip([0, reads, reads + 1])
+                    .for_each(|(it, at)| *it = it.saturating_add(count(at)));
+            }
+        }
+        instructions
+    }
+
+    pub fn finish(mut self, cpu: Cpu, run: &mut RunBuilder) {
+        let (mut totals, mut unseen) = ([0_u64; 3], Unseen::new(cpu));
+        for ((owner, offset), counts) in self.instructions() {
+            let (area, offset) = self.areas.locate(owner, offset);
+            let function = area.add_fetches(offset, counts[0], run);
+            let function = function.unwrap_or_else(|| run.placeholder(Placeholder::Unknown));
+            area.binary().into_iter().for_each(|binary| unseen.check(binary, offset, counts));
+            for ((work, count), total) in Work::ACCESSES.into_iter().zip(counts).zip(&mut totals) {
+                run.work(function, work, count);
+                *total = total.saturating_add(count);
+            }
+        }
+        Work::ACCESSES.into_iter().zip(totals).for_each(|(work, total)| run.metric(work.name(), total));
+        self.areas.all.into_iter().for_each(|area| area.finish(run));
+        let header = &self.records.header;
+        run.account(Statistic::Threads, header[state::THREADS]);
+        let problems = [(state::HAS_LOST, LOST), (state::EXECS, EXEC)]
+            .into_iter()
+            .filter(|&(word, _)| header[word] != 0);
+        problems.for_each(|(_, text)| run.fact(Fact::Warning, text));
+        unseen.add_to(run);
+    }
+}

@@ -1,0 +1,208 @@
+//! What `/proc` says of other processes. Names and paths there are any bytes.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{SysconfVar, sysconf};
+
+/// A process ID.
+pub type Pid = u32;
+/// A thread ID.
+pub type Tid = u32;
+/// In user code, and in the kernel.
+pub type CpuNs = [u64; 2];
+
+/// What `stat` says of a process or thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stat {
+    pub(crate) parent: Pid,
+    /// Tells it from a later process with its ID.
+    pub(crate) start: u64,
+    /// With all its threads.
+    pub has_ended: bool,
+    /// Or waiting for a CPU.
+    pub is_running: bool,
+    /// The one that it was last on.
+    pub cpu: Option<u64>,
+    pub(crate) own: CpuNs,
+    /// Of those that it has waited for.
+    pub(crate) children: CpuNs,
+}
+
+/// A line of `maps`.
+#[derive(Debug, PartialEq)]
+pub struct MapsEntry {
+    /// The first address.
+    pub start: u64,
+    /// The address after the last.
+    pub end: u64,
+    /// That of `start`.
+    pub file_offset: u64,
+    /// 0 if no file is behind it.
+    pub inode: u64,
+    /// Or a name such as `[vdso]`, or empty.
+    pub path: PathBuf,
+}
+
+/// That of a thread, or of a process.
+pub fn folder(thread: Tid) -> PathBuf {
+    Path::new("/proc").join(thread.to_string())
+}
+
+/// Its files tell of the thread alone.
+pub fn thread_folder(thread: Tid) -> PathBuf {
+    format!("/proc/{thread}/task/{thread}").into()
+}
+
+fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+/// False if `/proc` belongs to an outer namespace, where processes have other numbers.
+pub fn has_our_numbers() -> bool {
+    fs::read_link("/proc/self").is_ok_and(|own| own == Path::new(&std::process::id().to_string()))
+}
+
+/// The number that was last given to a process or thread.
+pub fn last_pid() -> Option<Pid> {
+    fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok()
+}
+
+/// Those of all processes.
+pub fn pids() -> impl Iterator<Item = Pid> {
+    numbered_entries(Path::new("/proc"))
+}
+
+pub(crate) fn processes() -> impl Iterator<Item = (Pid, Stat)> {
+    let stat = |pid| Some((pid, Stat::read(&File::open(folder(pid).join("stat")).ok()?)?));
+    pids().filter_map(stat)
+}
+
+/// None if the process is gone.
+pub fn threads(pid: Pid) -> impl Iterator<Item = Tid> {
+    numbered_entries(&folder(pid).join("task"))
+}
+
+/// Empty if the thread is gone.
+pub fn name(thread: Tid) -> String {
+    let name = fs::read(folder(thread).join("comm")).unwrap_or_default();
+    String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)).into_owned()
+}
+
+/// The command line.
+pub fn arguments(pid: Pid) -> Vec<OsString> {
+    let line = fs::read(folder(pid).join("cmdline")).unwrap_or_default();
+    let end = line.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    line[..end].split(|&byte| byte == 0).map(|word| OsStr::from_bytes(word).to_owned()).collect()
+}
+
+/// A number in `status`, such as `Tgid`.
+pub fn status(thread: Tid, field: &str) -> Option<u64> {
+    status_line(thread, field)?.split_whitespace().next()?.parse().ok()
+}
+
+/// The number that a thread has in its own PID namespace.
+pub fn own_tid(thread: Tid) -> Option<u64> {
+    status_line(thread, "NSpid")?.split_whitespace().next_back()?.parse().ok()
+}
+
+/// A bit for each, from signal 1 on.
+pub fn handled_signals(thread: Tid) -> Option<u64> {
+    u64::from_str_radix(status_line(thread, "SigCgt")?.trim(), 16).ok()
+}
+
+/// All that follows `field` in `status`.
+pub fn status_line(thread: Tid, field: &str) -> Option<String> {
+    let text = fs::read(folder(thread).join("status")).ok()?;
+    String::from_utf8_lossy(&text)
+        .lines()
+        .find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.to_owned()))
+}
+
+/// The executable mappings of the process that has this folder.
+pub fn code_in(folder: &Path) -> io::Result<Vec<MapsEntry>> {
+    Ok(fs::read(folder.join("maps"))?.split(|&byte| byte == b'\n').filter_map(MapsEntry::parse).collect())
+}
+
+impl MapsEntry {
+    /// `None` unless it is executable.
+    fn parse(line: &[u8]) -> Option<MapsEntry> {
+        MapsEntry::parse_any(line).and_then(|(entry, is_code)| is_code.then_some(entry))
+    }
+
+    /// With whether it is executable.
+    pub fn parse_any(line: &[u8]) -> Option<(MapsEntry, bool)> {
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let mut text = || str::from_utf8(fields.next()?).ok();
+        let ((start, end), permissions, offset, _device, inode) =
+            (text()?.split_once('-')?, text()?, text()?, text()?, text()?);
+        let hex = |text| u64::from_str_radix(text, 16).ok();
+        let path = OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into();
+        let entry = MapsEntry {
+            start: hex(start)?,
+            end: hex(end)?,
+            file_offset: hex(offset)?,
+            inode: inode.parse().ok()?,
+            path,
+        };
+        Some((entry, permissions.contains('x')))
+    }
+}
+
+impl Stat {
+    /// `None` once the process has been reaped.
+    pub fn read(file: &File) -> Option<Stat> {
+        let mut text = [0; 2048];
+        let bytes = file.read_at(&mut text, 0).ok()?;
+        Stat::parse(&text[..bytes], 1_000_000_000 / sysconf(SysconfVar::CLK_TCK).ok()?? as u64)
+    }
+
+    fn parse(text: &[u8], tick_ns: u64) -> Option<Stat> {
+        let after_name = str::from_utf8(text.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let fields: Vec<_> = after_name.split_whitespace().collect();
+        // As proc_pid_stat(5) numbers them.
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        let time = |field| Some([number(field)? * tick_ns, number(field + 1)? * tick_ns]);
+        Some(Stat {
+            parent: number(4)? as Pid,
+            start: number(22)?,
+            // The first thread may end before the others.
+            has_ended: matches!(*fields.first()?, "Z" | "X") && number(20)? <= 1,
+            is_running: fields[0] == "R",
+            cpu: number(39),
+            own: time(14)?,
+            children: time(16)?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_hold_anything() {
+        let text = b"7 (a) Z \xff\n) S 3 7 7 0 -1 4194304 9 0 0 0 14 15 16 17 20 0 2 0 2200 1 1\n";
+        let stat = Stat { parent: 3, start: 2200, own: [140, 150], children: [160, 170], ..Stat::default() };
+        assert_eq!(Stat::parse(text, 10), Some(stat));
+    }
+
+    #[test]
+    fn only_code_is_listed_and_its_path_is_whole() {
+        let path = OsStr::from_bytes(b"/a b/\xff (deleted)").into();
+        let entry = MapsEntry { start: 0x1000, end: 0x3000, file_offset: 0xa000, inode: 52, path };
+        assert_eq!(
+            MapsEntry::parse(b"1000-3000 r-xp 0000a000 fe:00 52      /a b/\xff (deleted)"),
+            Some(entry)
+        );
+        assert_eq!(MapsEntry::parse(b"1000-3000 rw-p 0000a000 fe:00 52      /a"), None);
+        assert_eq!(MapsEntry::parse(b"1000-3000 rwxp 00000000 00:00 0 ").unwrap().path, Path::new(""));
+    }
+}

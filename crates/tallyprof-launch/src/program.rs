@@ -1,0 +1,93 @@
+//! The command to run: finding it, and telling why it does not start.
+
+use std::env;
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+use tallyprof_symbols::Binary;
+
+use crate::error::Error;
+use crate::sys::helper::Invocation;
+
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
+const PRELOAD: &str = "LD_PRELOAD";
+
+/// A program that exists, with its arguments.
+pub struct Program {
+    /// Its file.
+    pub path: PathBuf,
+    words: Vec<OsString>,
+}
+
+impl Program {
+    /// Finds the program as a shell would.
+    pub fn find(words: &[OsString]) -> Result<Program, Error> {
+        let name =
+            Path::new(words.first().ok_or_else(|| Error::NotFound("no command was given".to_owned()))?);
+        let candidates: Vec<PathBuf> = if name.as_os_str().as_bytes().contains(&b'/') {
+            vec![name.to_owned()]
+        } else {
+            let folders = env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
+            env::split_paths(&folders).map(|folder| folder.join(name)).filter(|path| path.is_file()).collect()
+        };
+        let runnable = candidates.iter().find(|path| access(*path, AccessFlags::X_OK).is_ok());
+        let path = runnable.or(candidates.first()).filter(|path| !matches!(path.try_exists(), Ok(false)));
+        let path = path.ok_or_else(|| not_found(name))?.clone();
+        if path.is_dir() {
+            return Err(Error::NotExecutable(path, io::ErrorKind::IsADirectory.into()));
+        }
+        Ok(Program { path, words: words.to_vec() })
+    }
+
+    pub(crate) fn invocation(&self, preload: Option<OsString>) -> io::Result<Invocation> {
+        let mut variables: Vec<_> = env::vars_os().collect();
+        if let Some(preload) = preload {
+            variables.retain(|(name, _)| name != PRELOAD);
+            variables.push((PRELOAD.into(), preload));
+        }
+        let c_string = |text: &OsStr| CString::new(text.as_bytes());
+        let environment =
+            variables.into_iter().map(|(name, value)| c_string(&[name, value].join("=".as_ref())));
+        Ok(Invocation {
+            path: c_string(self.path.as_os_str())?,
+            arguments: self.words.iter().map(|word| c_string(word)).collect::<Result<_, _>>()?,
+            environment: environment.collect::<Result<_, _>>()?,
+            may_be_script: self.starts_as_text(),
+        })
+    }
+
+    fn starts_as_text(&self) -> bool {
+        let mut start = Vec::new();
+        let read = || File::open(&self.path)?.take(128).read_to_end(&mut start);
+        self.path.is_file() && { read }().is_ok() && !start.contains(&0)
+    }
+
+    pub(crate) fn failure_to_start(&self, cause: io::Error) -> Error {
+        if cause.kind() != io::ErrorKind::NotFound {
+            return Error::NotExecutable(self.path.clone(), cause);
+        }
+        let missing = match Binary::open(&self.path).ok().as_ref().and_then(Binary::interpreter) {
+            Some(loader) => format!("its loader, {loader}, is not installed"),
+            None => "the interpreter on its #! line is not there; check that line, and that it does not end in CRLF"
+                .to_owned(),
+        };
+        Error::NotFound(format!("cannot run {}: {missing}", self.path.display()))
+    }
+}
+
+fn not_found(name: &Path) -> Error {
+    let shown = name.display();
+    Error::NotFound(match name.is_file() {
+        true => format!("{shown}: command not found; to run the file in this folder, write ./{shown}"),
+        false if name.to_string_lossy().contains(' ') => {
+            format!(
+                "{shown}: command not found; give the program and its arguments as separate words, without quotes"
+            )
+        }
+        false => format!("{shown}: command not found; check its name, or give its path"),
+    })
+}

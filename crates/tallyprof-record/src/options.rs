@@ -1,0 +1,33 @@
+//! What to record, and how.
+
+use std::path::PathBuf;
+
+/// How time is sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sampler {
+    /// Perf where the kernel allows it, else the timer.
+    #[default]
+    Auto,
+    /// `perf_event_open`, with the timer for what that does not see.
+    Perf,
+    /// A CPU timer in each thread, and `ptrace` between its ticks.
+    Timer,
+}
+
+/// How to record.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How time is sampled.
+    pub sampler: Sampler,
+    /// Samples per second of CPU time. The default is 999, or what the buffers can take.
+    pub frequency: Option<std::num::NonZeroU32>,
+    /// Counts calls with no rebuild, in each executable and the libraries outside the system's folders.
+    pub calls: bool,
+    /// Further libraries to count calls in, by name, path or folder. Any implies `calls`.
+    pub calls_in: Vec<PathBuf>,
+    /// Texts of the form `KEY=VALUE`, stored with each run.
+    pub labels: Vec<String>,
+    /// Further places to look for separate debug files.
+    pub debug_folders: Vec<PathBuf>,
+}
