@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-pub use tallyprof_launch::procfs::{Pid, Tid};
 use tallyprof_symbols::Registers;
 
-use crate::collect::files::ModuleFile;
-use crate::collect::outer_stack::OuterStack;
-
-/// The runtime's number for an address space: every `exec` and `fork` makes a new one.
-pub type ProcessNumber = u64;
+use crate::ids::{Pid, ProcessNumber, TaskId};
+use crate::markers::Control;
+use crate::modules::loaded::{LoadedCode, Mapping};
+use crate::period::PeriodEnd;
 
 /// Whose account of the loaded code applies. The two are kept apart because perf may lose records,
 /// and exact counts must not depend on them.
@@ -17,25 +15,6 @@ pub type ProcessNumber = u64;
 pub enum SpaceId {
     Perf(Pid),
     Runtime(ProcessNumber),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Task {
-    pub pid: Pid,
-    pub tid: Tid,
-}
-
-pub type Mapping = tallyprof_symbolize::Mapping<Arc<ModuleFile>>;
-
-/// Code as the runtime lists it.
-pub struct Loaded {
-    pub mapping: Mapping,
-    pub bias: u64,
-    /// Where the module's trampolines start, if it was patched.
-    pub trampolines: Option<u64>,
-    /// Its loading was cut short by a fork, so it cannot run here.
-    pub is_unfinished: bool,
-    pub is_unloaded: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +34,7 @@ pub enum Source {
 
 pub struct Sample {
     pub space: SpaceId,
-    pub task: Task,
+    pub task: TaskId,
     pub source: Source,
     pub time_ns: u64,
     /// As its sampler has it.
@@ -78,6 +57,19 @@ impl Sample {
     }
 }
 
+/// The outermost part of a stack that is deeper than its copy.
+pub struct OuterStack {
+    pub start: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl OuterStack {
+    pub fn word(&self, address: u64) -> Option<u64> {
+        let rest = self.bytes.get(usize::try_from(address.checked_sub(self.start)?).ok()?..)?;
+        rest.first_chunk().copied().map(u64::from_le_bytes)
+    }
+}
+
 pub struct CountedArc {
     pub caller: u64,
     pub callee: u64,
@@ -88,25 +80,25 @@ pub enum Event {
     Sample(Box<Sample>),
 
     // From perf.
-    Forked { child: Task, parent: Task, time_ns: u64 },
-    Named { task: Task, name: String, by_exec: bool },
+    Forked { child: TaskId, parent: TaskId, time_ns: u64 },
+    Named { task: TaskId, name: String, by_exec: bool },
     Mapped { pid: Pid, mapping: Mapping },
-    Exited(Task),
+    Exited(TaskId),
 
     // From the runtime.
-    Modules { process: ProcessNumber, pid: Pid, code: Vec<Loaded> },
+    Modules { process: ProcessNumber, pid: Pid, code: Vec<LoadedCode> },
     ProcessGone { process: ProcessNumber, pid: Pid },
-    ThreadBegan { task: Task, name: String, has_timer: bool },
-    Counted { process: ProcessNumber, task: Task, arcs: Vec<CountedArc> },
-    ThreadEnded { task: Task, age_ns: Option<u64> },
+    ThreadBegan { task: TaskId, name: String, has_timer: bool },
+    Counted { process: ProcessNumber, task: TaskId, arcs: Vec<CountedArc> },
+    ThreadEnded { task: TaskId, age_ns: Option<u64> },
     ProgramMissed,
     CallsLost,
     Accessed { message: u64, has_ended: bool, is_discarded: bool },
     Paused { pid: Pid, paused: bool },
-    Control(crate::marks::Control),
+    Control(Control),
 
     // From the clock.
-    PeriodEnded(Box<crate::periods::Cut>),
+    PeriodEnded(Box<PeriodEnd>),
 }
 
 /// An event and its time on `CLOCK_MONOTONIC`.
@@ -128,9 +120,4 @@ impl Event {
                 _ => 0,
             }
     }
-}
-
-/// The part of a fixed-size field before its first NUL.
-pub fn until_nul(field: &[u8]) -> &[u8] {
-    field.split(|&byte| byte == 0).next().unwrap_or_default()
 }

@@ -1,39 +1,41 @@
-//! Runs a program and makes its profile: sampled stacks, and exact calls if it was built with
-//! `-pg` or is patched (`patch`). Empty on targets other than x86-64 Linux with glibc.
+//! Collects from a live program, and makes its profile. Empty on targets other than x86-64 Linux with glibc.
 //!
-//! Three threads share the work. One empties the buffers that the kernel and the runtime fill
-//! (`collect`), and must never stall. One unwinds and names (`analyse`), and may. The third answers
-//! the runtime's questions (`patch::planner`).
+//! Each source of figures has a folder: `samples`, `counts` (of calls), `accesses` and `markers`. `stat` has whole runs alone.
+//!
+//! Three threads drive them. The `collector` empties the buffers that the kernel and the runtime fill, and
+//! must never stall. The `analyser` unwinds and names, and may. The third answers the runtime's `queries`.
 
 #![cfg(can_record)]
 
-mod analyse;
+mod accesses;
+mod analyser;
 mod attach;
-mod collect;
+mod collector;
+mod counts;
 mod event;
 mod executable;
-mod marks;
-mod namespaces;
+mod ids;
+mod markers;
+mod modules;
 mod options;
-mod own_filters;
-mod patch;
-mod periods;
-mod places;
+mod period;
+mod queries;
 mod queue;
 mod recorder;
 mod remote;
 mod runtime;
-mod sampling;
+mod samples;
+mod schedule;
 pub mod stat;
 #[allow(unsafe_code)]
 mod sys;
-mod trace;
-mod wide_vectors;
+mod thread_costs;
 
 use tallyprof_runtime::{access_layout, layout, mark_layout};
 
 pub use attach::Attachment;
 pub use options::{Options, Sampler};
-pub use periods::{Period, Schedule};
+pub use period::Period;
 pub use recorder::{Outcome, Recorder};
+pub use schedule::Schedule;
 pub use sys::memory::Allocator;

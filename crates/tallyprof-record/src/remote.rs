@@ -5,14 +5,14 @@ use std::os::unix::fs::FileExt;
 
 use tallyprof_launch::procfs;
 
-use crate::event::Tid;
+use crate::ids::Tid;
 
 /// Containers that deny `process_vm_readv` allow this.
-pub struct Memory(Option<File>);
+pub struct RemoteMemory(Option<File>);
 
-impl Memory {
-    pub fn of(thread: Tid) -> Memory {
-        Memory(File::open(procfs::folder(thread).join("mem")).ok())
+impl RemoteMemory {
+    pub fn of(thread: Tid) -> RemoteMemory {
+        RemoteMemory(File::open(procfs::folder(thread).join("mem")).ok())
     }
 
     /// Up to `bytes`, as far as they are readable.
@@ -25,7 +25,7 @@ impl Memory {
 }
 
 pub fn read(thread: Tid, address: u64, bytes: usize) -> Vec<u8> {
-    Memory::of(thread).read(address, bytes)
+    RemoteMemory::of(thread).read(address, bytes)
 }
 
 pub fn word(thread: Tid, address: u64) -> Option<u64> {

@@ -6,7 +6,7 @@ use std::io;
 use tallyprof_launch::Error;
 use tallyprof_launch::procfs::{self, MapsEntry, Pid, Tid};
 
-use crate::sampling;
+use crate::samples::setup;
 
 pub fn refusal(pid: Pid, reason: &str) -> Error {
     Error::Unavailable(format!("cannot sample process {pid}: {reason}"))
@@ -70,7 +70,7 @@ pub fn perf_refusal(pid: Pid, cause: &io::Error) -> Error {
             _ => format!(
                 "perf_event_open is not available ({}); set kernel.perf_event_paranoid to 2 or less, give a container \
                  CAP_PERFMON, or {otherwise}, which needs no permission",
-                sampling::explain(cause)
+                setup::explain(cause)
             ),
         },
     )

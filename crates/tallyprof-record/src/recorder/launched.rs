@@ -7,8 +7,9 @@ use tallyprof_launch::procfs::Pid;
 use tallyprof_launch::{Error, Exit, Launcher, ProcessTree, Supervisor};
 
 use super::survivors;
-use crate::collect::Collector;
-use crate::periods::{Stop, Subject, Used};
+use crate::collector::Collector;
+use crate::period::PeriodUsage;
+use crate::schedule::{Profiled, WaitEnd};
 
 pub struct Launched<'a> {
     launcher: &'a mut Launcher,
@@ -41,24 +42,24 @@ impl<'a> Launched<'a> {
     }
 }
 
-impl Subject for Launched<'_> {
+impl Profiled for Launched<'_> {
     fn begin(&mut self) -> Result<(), Error> {
         self.launcher.release()
     }
 
-    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> Result<Stop, Error> {
+    fn wait(&mut self, collector: &mut Collector<'_>, deadline: Option<Instant>) -> Result<WaitEnd, Error> {
         let reap = || self.launcher.try_wait();
         self.exit = self.supervisor.wait_until(deadline, Some(self.launcher), Some(collector), reap)?;
         self.left_children = self.exit.is_some() && survivors::any_newborn(self.pid, self.runtime);
-        Ok(if self.exit.is_some() { Stop::ProgramEnded } else { Stop::Deadline })
+        Ok(if self.exit.is_some() { WaitEnd::ProgramEnded } else { WaitEnd::Deadline })
     }
 
-    fn used(&mut self, _: &Collector<'_>) -> Used {
+    fn used(&mut self, _: &Collector<'_>) -> PeriodUsage {
         match &self.exit {
             Some(Exit { usage, .. }) => {
-                Used::of(self.tree.read_last(usage.cpu_ns()), Some(usage.max_rss_bytes))
+                PeriodUsage::of(self.tree.read_last(usage.cpu_ns()), Some(usage.max_rss_bytes))
             }
-            None => Used::of(self.tree.read(), self.tree.peak_bytes()),
+            None => PeriodUsage::of(self.tree.read(), self.tree.peak_bytes()),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tallyprof_launch::procfs;
 
-use crate::event::Pid;
+use crate::ids::Pid;
 
 /// Older processes have had the time to tell of themselves.
 const NEWEST: usize = 256;

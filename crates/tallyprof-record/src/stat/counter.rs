@@ -7,7 +7,7 @@ use perf_event_open_sys::bindings::{self, perf_event_attr};
 use tallyprof_launch::procfs::Pid;
 
 use super::event::{PerfEvent, Scope};
-use crate::sampling::explain;
+use crate::samples::setup::explain;
 use crate::sys::perf;
 
 const THIS_PROCESS: Pid = 0;

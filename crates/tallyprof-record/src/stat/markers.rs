@@ -5,22 +5,22 @@ use std::sync::mpsc;
 
 use tallyprof_launch::{Error, failed_to};
 
-use crate::collect::files::ModuleFiles;
-use crate::collect::{Collector, Inbox};
-use crate::patch::Choice;
-use crate::patch::planner::{self, Request, Subject};
+use crate::collector::{Collector, RuntimeReader};
+use crate::counts::selection::PatchSelection;
+use crate::modules::files::ModuleFiles;
+use crate::queries::{self, PendingQuery, QuerySubject};
 use crate::queue::queue;
-use crate::runtime::Runtime;
+use crate::runtime::image::Runtime;
 
-pub struct Listener {
+pub struct MarkerListener {
     pub runtime: Runtime,
     files: ModuleFiles,
 }
 
-impl Listener {
-    pub fn new(program: &Path) -> Result<Listener, Error> {
+impl MarkerListener {
+    pub fn new(program: &Path) -> Result<MarkerListener, Error> {
         let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
-        Ok(Listener { files: ModuleFiles::new(&runtime.path, program, Vec::new()), runtime })
+        Ok(MarkerListener { files: ModuleFiles::new(&runtime.path, program, Vec::new()), runtime })
     }
 
     /// For one run. Nobody takes its events, and every request for a patch is refused.
@@ -28,21 +28,22 @@ impl Listener {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
         let image = self.runtime.image.try_clone().map_err(failed_to("set up the runtime"))?;
-        let (planner, requests) = mpsc::channel::<Request>();
+        let (query_sender, requests) = mpsc::channel::<PendingQuery>();
         let refuse = move || {
             let requests = requests.into_iter().map(|request| match request.subject {
-                Subject::Thread(_) => request,
-                _ => Request { subject: Subject::Nothing, ..request },
+                QuerySubject::Thread(_) => request,
+                _ => PendingQuery { subject: QuerySubject::Nothing, ..request },
             });
-            planner::serve(
+            queries::serve(
                 requests,
                 (view, image),
-                &Choice::new(&crate::options::Options::default()),
+                &PatchSelection::new(&crate::options::Options::default()),
                 &Default::default(),
             );
         };
         std::thread::Builder::new().spawn(refuse).map_err(failed_to("start a thread"))?;
-        let inbox = Inbox::new(memory, planner, None).map_err(failed_to("set up shared memory"))?;
-        Ok(Collector::new(Some(inbox), None, &mut self.files, queue().0))
+        let reader =
+            RuntimeReader::new(memory, query_sender, None).map_err(failed_to("set up shared memory"))?;
+        Ok(Collector::new(Some(reader), None, &mut self.files, queue().0))
     }
 }

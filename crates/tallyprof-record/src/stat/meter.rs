@@ -10,9 +10,10 @@ use tallyprof_launch::{
 
 use super::counter::{Counter, EventSupport, Reading};
 use super::event::PerfEvent;
-use super::markers::Listener;
-use crate::collect::{Collector, Notes};
+use super::markers::MarkerListener;
+use crate::collector::Collector;
 use crate::executable::Executable;
+use crate::period::Notes;
 
 const SURVIVORS: &str = "the program left processes running, so the figures, events aside, lack their CPU time and \
                          memory, and they may disturb later runs; make it wait for them";
@@ -30,7 +31,7 @@ pub struct Options {
 /// Measures one command. A run reaps any child of this process that ends, and must be in the main thread.
 pub struct Meter {
     launcher: Launcher,
-    listener: Option<Listener>,
+    listener: Option<MarkerListener>,
     pub(super) support: EventSupport,
 }
 
@@ -56,7 +57,7 @@ impl Meter {
         let program = Program::find(command)?;
         let executable = Executable::open(&program.path);
         let has_markers = options.markers || executable.has_markers();
-        let listener = has_markers.then(|| Listener::new(&program.path)).transpose()?;
+        let listener = has_markers.then(|| MarkerListener::new(&program.path)).transpose()?;
         let launcher =
             Launcher::new(program, listener.as_ref().and_then(|it| executable.preload(&it.runtime)))?;
         let mut support = EventSupport::new(&options.events).map_err(failed_to("open a counter"))?;
@@ -71,7 +72,7 @@ impl Runner<Measurement> for Meter {
         supervisor: &mut Supervisor,
         warnings: &[&'static str],
     ) -> Result<Run<Measurement>, Error> {
-        let mut collector = self.listener.as_mut().map(Listener::collector).transpose()?;
+        let mut collector = self.listener.as_mut().map(MarkerListener::collector).transpose()?;
         let (mut reaper, pid) = (Reaper::begin()?, self.launcher.fork()?);
         let counters = self.support.countable.iter().map(|event| Counter::open(event, pid));
         let counters = counters.collect::<io::Result<Vec<_>>>().map_err(failed_to("open a counter"))?;

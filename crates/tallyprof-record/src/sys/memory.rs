@@ -10,7 +10,7 @@ use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 use tallyprof_launch::{last_released, limits};
 
-use super::presence;
+use super::alive_flag;
 
 static STATUS: AtomicI32 = AtomicI32::new(1);
 
@@ -75,7 +75,7 @@ fn run_out() -> ! {
     // Whoever started us takes our end for the program's.
     let released = last_released();
     if let Some(program) = released.map(|pid| Pid::from_raw(pid as i32)) {
-        presence::withdraw_latest();
+        alive_flag::clear_latest();
         let _ = SigSet::from(Signal::SIGTERM).thread_unblock();
         while waitid(Id::Pid(program), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) == Err(Errno::EINTR) {}
     }

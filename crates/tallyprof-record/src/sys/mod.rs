@@ -1,8 +1,8 @@
 //! The system calls that have no safe wrapper. All of this crate's `unsafe` is here.
 
+pub mod alive_flag;
 pub mod memory;
 pub mod perf;
-pub mod presence;
 pub mod rights;
 pub mod shared;
 pub mod trace;

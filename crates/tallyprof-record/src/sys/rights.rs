@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 
-use crate::event::Pid;
+use crate::ids::Pid;
 
 /// Borrows the process's `socket`, which needs Linux 5.6 and the right to trace it.
 pub fn send_through(pid: Pid, socket: RawFd, descriptors: &[RawFd]) -> io::Result<()> {

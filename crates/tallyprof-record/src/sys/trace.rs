@@ -1,13 +1,13 @@
 //! Stops a thread of the program for a moment, with `ptrace`.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use nix::errno::Errno;
 
-use crate::event::Tid;
+use crate::ids::Tid;
 use crate::layout::TIMER_SIGNAL;
 
 pub type Registers = libc::user_regs_struct;
@@ -111,5 +111,5 @@ pub fn socket_protocol(link: &Path) -> Option<Vec<u8>> {
     let bytes = unsafe {
         libc::getxattr(link.as_ptr(), c"system.sockprotoname".as_ptr(), name.as_mut_ptr().cast(), name.len())
     };
-    Some(crate::event::until_nul(name.get(..usize::try_from(bytes).ok()?)?).to_vec())
+    Some(CStr::from_bytes_until_nul(name.get(..usize::try_from(bytes).ok()?)?).ok()?.to_bytes().to_vec())
 }

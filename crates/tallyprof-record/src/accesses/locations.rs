@@ -1,0 +1,108 @@
+//! The locations in the code that the runtime asks about: whose code each is, and what it is called.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use tallyprof_profile::{ObjectKind, ObjectName};
+use tallyprof_rewrite::has_memory_hooks;
+use tallyprof_symbolize::{allocation_site, is_own_code};
+use tallyprof_symbols::Binary;
+
+use crate::access_layout::{CallSite, CodeKind, Site};
+use crate::modules::files::ModuleFile;
+
+/// Numbered in the order of asking, the same for all the processes of a run.
+#[derive(Clone, Default)]
+pub struct Locations(Arc<Mutex<Numbered>>);
+
+type Numbered = IndexMap<(usize, u64), Arc<ModuleFile>, FxBuildHasher>;
+
+fn code_kind(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> CodeKind {
+    let is_system =
+        || file.is_runtime || ["libc.so", "libc-", "ld-"].iter().any(|it| file.name().starts_with(it));
+    if is_system() {
+        return CodeKind::System;
+    }
+    let may_be_own = is_program || has_memory_hooks(binary) || !file.is_the_systems();
+    if may_be_own && is_own_code(binary, address) { CodeKind::OwnCode } else { CodeKind::Library }
+}
+
+/// Whether the function there only passes on the block that it gets.
+fn is_allocator(file: &ModuleFile, binary: &Binary, address: u64) -> bool {
+    let name = binary.function(binary.entry_at(address).unwrap_or(address)).name;
+    file.is_runtime || name.starts_with("operator new") || name.ends_with("reallocarray")
+}
+
+impl Locations {
+    fn numbered(&self) -> MutexGuard<'_, Numbered> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The location alone, with nothing about its frame.
+    pub fn location(&self, file: &Arc<ModuleFile>, address: u64) -> CallSite {
+        let index = self.numbered().insert_full((file.index, address), Arc::clone(file)).0;
+        let location =
+            u32::try_from(index + Site::FIRST_LOCATION as usize).ok().filter(|&it| it < Site::LOCATIONS);
+        CallSite { location: location.unwrap_or(Site::NOWHERE), ..CallSite::UNKNOWN }
+    }
+
+    pub fn call_site(&self, file: &Arc<ModuleFile>, is_program: bool, address: u64) -> CallSite {
+        let mut site = self.location(file, address);
+        let Ok(binary) = file.binary() else { return site };
+        site.code_kind = code_kind(file, &binary, is_program, address);
+        site.lacks_hooks = !has_memory_hooks(&binary) && !is_allocator(file, &binary, address);
+        if let Some(layout) = binary.frame_layout(address) {
+            site.size =
+                u32::try_from(layout.size).ok().filter(|&it| it <= CallSite::LARGEST_SIZE).unwrap_or(0);
+            site.is_from_frame_pointer = layout.is_from_frame_pointer;
+            site.frame_pointer_slot = layout.frame_pointer_slot;
+        }
+        site
+    }
+
+    pub fn first_unknown(&self) -> u32 {
+        (Site::FIRST_LOCATION as usize + self.numbered().len()).min(Site::LOCATIONS as usize) as u32
+    }
+
+    pub fn get(&self, location: u32) -> Option<(Arc<ModuleFile>, u64)> {
+        let numbered = self.numbered();
+        let (&(_, address), file) =
+            numbered.get_index(location.checked_sub(Site::FIRST_LOCATION)? as usize)?;
+        Some((Arc::clone(file), address))
+    }
+
+    /// Each with the first of its locations.
+    fn files(&self) -> Vec<(Arc<ModuleFile>, u32)> {
+        let (numbered, mut seen) = (self.numbered(), FxHashSet::default());
+        let all = numbered.values().cloned().zip(Site::FIRST_LOCATION..Site::LOCATIONS);
+        all.filter(|(file, _)| seen.insert(file.index)).collect()
+    }
+
+    /// A location in each module that has hooks.
+    pub fn in_instrumented_modules(&self) -> Vec<u32> {
+        let files = self.files().into_iter();
+        files
+            .filter(|(file, _)| file.binary().is_ok_and(|binary| has_memory_hooks(&binary)))
+            .map(|(_, location)| location)
+            .collect()
+    }
+
+    /// The name of an allocator that serves `new` without a call of `malloc`, if instrumented code uses that.
+    pub fn allocator_with_own_new(&self) -> Option<String> {
+        const NEW: [&str; 2] = ["_Znwm", "_Znam"];
+        let files = self.files();
+        let is =
+            |file: &ModuleFile, test: fn(&Binary) -> bool| file.binary().is_ok_and(|binary| test(&binary));
+        files.iter().find(|(file, _)| is(file, |it| has_memory_hooks(it) && it.imports_any(&NEW)))?;
+        let (allocator, _) = files
+            .iter()
+            .find(|(file, _)| is(file, |it| it.defines_any(&NEW) && it.defines_any(&["malloc"])))?;
+        Some(allocator.name())
+    }
+
+    pub fn name(&self, location: u32, kind: ObjectKind) -> Option<ObjectName> {
+        let (file, address) = self.get(location)?;
+        Some(allocation_site(&*file.binary().ok()?, &file.path, address, kind))
+    }
+}

@@ -1,0 +1,315 @@
+//! Turns the stream of events into a run's profile, while the program runs.
+
+mod threads;
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_profile::RunBuilder;
+
+use self::threads::Threads;
+use crate::accesses::AccessCounts;
+use crate::counts::arcs::Calls;
+use crate::counts::summary;
+use crate::event::{Event, Sample, SpaceId};
+use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
+use crate::markers::Control;
+use crate::modules::code::Code;
+use crate::modules::files::ModuleFile;
+use crate::modules::loaded::{LoadedCode, Mapping};
+use crate::modules::space::Space;
+use crate::period::PeriodEnd;
+use crate::queue::Feedback;
+use crate::samples::attribution::Samples;
+use crate::samples::unwind::Unwinder;
+use crate::samples::weights::{Samplers, Weights};
+
+pub struct Analyser {
+    target: Target,
+    analysis: Analysis,
+    code: Code,
+    spaces: FxHashMap<SpaceId, Space>,
+    perf_processes: FxHashMap<Pid, PerfProcess>,
+    paused: FxHashSet<Pid>,
+    is_all_paused: bool,
+    threads: Threads,
+    weights: Weights,
+    unwinder: Unwinder,
+    samples: Samples,
+    /// By how much the samples of earlier periods exceeded the kernel's account, which is coarse.
+    surplus_ns: u64,
+    calls: Calls,
+    /// `None` without a runtime.
+    accesses: Option<AccessCounts>,
+}
+
+/// What is recorded, and how.
+pub struct Target {
+    pub pid: Pid,
+    pub patches_entries: bool,
+    pub samplers: Samplers,
+    pub feedback: Arc<Feedback>,
+}
+
+#[derive(Default)]
+pub struct Analysis {
+    pub run: RunBuilder,
+    pub is_timed: bool,
+    pub perf_saw_code: bool,
+    pub runtime_entered_command: bool,
+}
+
+#[derive(Default)]
+struct PerfProcess {
+    /// A set, since perf may tell twice of a thread that began while it was being attached.
+    threads: FxHashSet<Tid>,
+    has_runtime: bool,
+}
+
+impl Analyser {
+    pub fn new(target: Target, accesses: Option<AccessCounts>) -> Analyser {
+        Analyser {
+            weights: Weights::new(target.samplers),
+            unwinder: Unwinder::default(),
+            surplus_ns: 0,
+            target,
+            analysis: Analysis::default(),
+            code: Code::default(),
+            spaces: FxHashMap::default(),
+            perf_processes: FxHashMap::default(),
+            paused: FxHashSet::default(),
+            is_all_paused: false,
+            threads: Threads::default(),
+            samples: Samples::default(),
+            calls: Calls::default(),
+            accesses,
+        }
+    }
+
+    /// Hands each period to `deliver`, but for the last. See [`Analyser::finish`].
+    pub fn run(
+        mut self,
+        events: impl Iterator<Item = Event>,
+        mut deliver: impl FnMut(Analysis, PeriodEnd),
+    ) -> Analyser {
+        for event in events {
+            let Event::PeriodEnded(cut) = event else {
+                self.handle(event);
+                continue;
+            };
+            self.end_period(false);
+            deliver(self.account(&cut), *cut);
+            self.code.begin_period(&mut self.analysis.run);
+        }
+        self.end_period(true);
+        self
+    }
+
+    /// The last period. Its accesses were read in [`Analyser::run`], while the program was still served.
+    pub fn finish(mut self, cut: &PeriodEnd) -> Analysis {
+        self.account(cut)
+    }
+
+    fn account(&mut self, cut: &PeriodEnd) -> Analysis {
+        let (mut run, mut samples) =
+            (std::mem::take(&mut self.analysis.run), std::mem::take(&mut self.samples));
+        let (samplers, is_timed) = (self.target.samplers, samples.count() > 0);
+        let has_sampler = is_timed || self.analysis.perf_saw_code || self.analysis.runtime_entered_command;
+        if let Some(cpu_ns) = cut.used.cpu_ns.filter(|_| has_sampler) {
+            let unseen_kernel_ns =
+                if samplers.sees_kernel() { 0 } else { cut.used.system_ns.unwrap_or(cpu_ns) };
+            self.surplus_ns = samples.reconcile(cpu_ns, self.surplus_ns, unseen_kernel_ns, &mut run);
+        }
+        samples.finish(samplers, &mut run);
+        Analysis { run, is_timed, ..self.analysis }
+    }
+
+    fn end_period(&mut self, is_last: bool) {
+        let mut run = std::mem::take(&mut self.analysis.run);
+        self.threads.end_period(&mut run);
+        let called = std::mem::take(&mut self.calls).finish(&mut run);
+        self.accesses.iter_mut().for_each(|accesses| accesses.end_period(is_last, &mut run));
+        self.code.finish(&called, self.accesses.is_some(), is_last, &mut run);
+        if self.target.patches_entries {
+            summary::describe(self.code.modules(), &mut run);
+        }
+        self.analysis.run = run;
+    }
+
+    fn handle(&mut self, event: Event) {
+        let run = &mut self.analysis.run;
+        match event {
+            Event::Sample(sample) => self.sample(*sample),
+            Event::Forked { child, parent, time_ns } => {
+                self.forked(child, parent);
+                self.threads.get(child).clock.born_ns = time_ns;
+                self.weights.note_start(&mut self.threads.get(parent).clock);
+            }
+            Event::Named { task, name, by_exec } => self.named(task, name, by_exec),
+            Event::Mapped { pid, mapping } => {
+                self.analysis.perf_saw_code = true;
+                self.map(SpaceId::Perf(pid), mapping);
+            }
+            Event::Exited(task) => self.exited(task),
+            Event::Modules { process, pid, code } => self.modules(process, pid, code),
+            Event::ProcessGone { process, pid } => {
+                self.spaces.remove(&SpaceId::Runtime(process));
+                self.threads.release(TaskId { pid, tid: pid }, run);
+            }
+            Event::ThreadBegan { task, name, has_timer } => {
+                let thread = self.threads.hold(task);
+                (thread.name, thread.clock) = (name, self.weights.begin(has_timer, thread.clock.born_ns));
+            }
+            Event::Counted { process, task, arcs } => {
+                let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
+                self.calls.add(&arcs, space, &mut self.code, &mut self.threads.get(task).costs, run);
+            }
+            Event::Accessed { message, has_ended, is_discarded } => {
+                self.accesses
+                    .iter_mut()
+                    .for_each(|accesses| accesses.add(message, has_ended, is_discarded, run));
+            }
+            Event::ThreadEnded { task, age_ns } => {
+                self.weights.end(age_ns, &self.threads.get(task).clock);
+                self.threads.release(task, run);
+            }
+            // Perf tells which modules the program ran.
+            Event::ProgramMissed => self.code.is_all_partial |= !self.target.samplers.has_perf,
+            Event::CallsLost => self.code.has_lost_calls = true,
+            Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
+            Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
+            Event::Control(control) => self.control(control),
+            Event::PeriodEnded(_) => {}
+        }
+    }
+
+    /// The collector has already kept from us the counts that were made during a pause.
+    fn control(&mut self, control: Control) {
+        match control {
+            Control::Pause => self.is_all_paused = true,
+            Control::Resume => self.is_all_paused = false,
+            Control::Reset => {
+                self.analysis.run.reset();
+                self.threads.reset();
+                self.samples.reset();
+                self.accesses.iter_mut().for_each(AccessCounts::reset);
+                self.calls = Calls::default();
+            }
+        }
+    }
+
+    fn sample(&mut self, mut sample: Sample) {
+        let thread = self.threads.get(sample.task);
+        if let Some(name) = sample.thread_name.take() {
+            thread.name = name;
+        }
+        let has_skidded = thread.skid.is_in_call_by_skid(&sample);
+        sample.weight_ns = self.weights.weigh(&sample, &mut thread.clock);
+        if sample.weight_ns == 0 {
+            return;
+        }
+        if self.is_all_paused || self.paused.contains(&sample.task.pid) {
+            return self.samples.skip_paused(&sample);
+        }
+        let nowhere = Space::default();
+        let space = self.spaces.get(&sample.space).unwrap_or(&nowhere);
+        let is_whole = self.unwinder.unwind(&sample, space, &mut self.code, &mut thread.callers);
+        if self.unwinder.has_read_live {
+            self.target.feedback.hurry();
+        }
+        if has_skidded {
+            sample.in_kernel = false;
+            self.unwinder.leave_system_call(&self.code);
+        }
+        let stack = (&self.unwinder.levels[..], is_whole);
+        self.samples.add(&sample, stack, &mut self.code, &mut thread.costs, &mut self.analysis.run);
+    }
+
+    fn map(&mut self, space: SpaceId, mapping: Mapping) {
+        if let Some(file) = &mapping.file {
+            let is_new = self.code.load(file, &mut self.analysis.run);
+            if is_new && !self.target.samplers.has_perf && traces_threads(file) {
+                self.target.feedback.forbid_tracing();
+            }
+        }
+        self.spaces.entry(space).or_default().modules.map(mapping);
+    }
+
+    fn modules(&mut self, process: ProcessNumber, pid: Pid, code: Vec<LoadedCode>) {
+        let own = SpaceId::Runtime(process);
+        if let Entry::Vacant(space) = self.spaces.entry(own) {
+            space.insert(Space::default());
+            // The first thread of a process lives on through `exec`.
+            self.threads.hold(TaskId { pid, tid: pid });
+            self.paused.remove(&pid);
+        }
+        self.analysis.runtime_entered_command |= pid == self.target.pid;
+        let mut spaces = vec![own];
+        if let Some(process) = self.perf_processes.get_mut(&pid) {
+            process.has_runtime = true;
+            spaces.push(SpaceId::Perf(pid));
+        }
+        for loaded in code {
+            for &space in spaces.iter().filter(|_| loaded.trampolines.is_some()) {
+                Arc::make_mut(&mut self.spaces.entry(space).or_default().trampolines).update(&loaded);
+            }
+            if loaded.is_unloaded {
+                self.map(own, Mapping { file: None, ..loaded.mapping });
+                continue;
+            }
+            self.map(own, loaded.mapping.clone());
+            if let Some(file) = loaded.mapping.file.as_ref().filter(|_| !loaded.is_unfinished) {
+                self.code.note_patching(file, loaded.trampolines.is_some(), &mut self.analysis.run);
+            }
+        }
+    }
+
+    fn forked(&mut self, child: TaskId, parent: TaskId) {
+        let name = self.threads.get(parent).name.clone();
+        self.threads.seen_by_perf(child).name = name;
+        let of_parent = self.perf_processes.entry(parent.pid).or_default();
+        of_parent.threads.insert(parent.tid);
+        if child.pid == parent.pid {
+            of_parent.threads.insert(child.tid);
+            return;
+        }
+        let has_runtime = of_parent.has_runtime;
+        self.perf_processes
+            .insert(child.pid, PerfProcess { threads: FxHashSet::from_iter([child.tid]), has_runtime });
+        let inherited = self.spaces.get(&SpaceId::Perf(parent.pid)).cloned();
+        self.spaces.insert(SpaceId::Perf(child.pid), inherited.unwrap_or_default());
+        self.paused.remove(&child.pid);
+    }
+
+    fn named(&mut self, task: TaskId, name: String, by_exec: bool) {
+        if !by_exec {
+            return self.threads.rename(task, name);
+        }
+        self.end_perf_space(task.pid);
+        self.perf_processes.entry(task.pid).or_default().threads.insert(task.tid);
+        self.paused.remove(&task.pid);
+        self.threads.seen_by_perf(task).name = name;
+    }
+
+    fn exited(&mut self, task: TaskId) {
+        self.threads.exited(task, &mut self.analysis.run);
+        let was_last =
+            |process: &mut PerfProcess| process.threads.remove(&task.tid) && process.threads.is_empty();
+        if self.perf_processes.get_mut(&task.pid).is_none_or(was_last) {
+            self.end_perf_space(task.pid);
+        }
+    }
+
+    fn end_perf_space(&mut self, pid: Pid) {
+        let (process, space) = (self.perf_processes.remove(&pid), self.spaces.remove(&SpaceId::Perf(pid)));
+        if let (Some(PerfProcess { has_runtime: false, .. }), Some(space)) = (process, space) {
+            space.modules.files().for_each(|file| self.code.ran_without_runtime(file));
+        }
+    }
+}
+
+/// A thread can have only one tracer, and a leak checker or a debugger in the program must be that one.
+fn traces_threads(file: &ModuleFile) -> bool {
+    file.binary().is_ok_and(|it| it.imports_any(&["ptrace"]) || it.defines_any(&["__lsan_do_leak_check"]))
+}

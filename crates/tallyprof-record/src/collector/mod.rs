@@ -1,0 +1,168 @@
+//! Empties perf's rings and the runtime's messages, and passes their events on in order.
+
+mod runtime_reader;
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use tallyprof_launch::{Poller, clock_ns};
+use tallyprof_profile::Statistic;
+
+pub use self::runtime_reader::RuntimeReader;
+use crate::event::{Event, Timed};
+use crate::markers::{MarkerResults, Timeline};
+use crate::modules::files::ModuleFiles;
+use crate::period::Notes;
+use crate::queue::{Sender, queue};
+use crate::runtime::block_usage::MemoryUse;
+use crate::samples::outer_stack;
+use crate::samples::perf::PerfSource;
+
+const ROUND: Duration = Duration::from_millis(20);
+const HURRIED_ROUND: Duration = Duration::from_millis(1);
+
+pub struct Collector<'a> {
+    /// `None` for a process that has no runtime, since it was running already.
+    runtime: Option<RuntimeReader>,
+    perf: Option<PerfSource>,
+    files: &'a mut ModuleFiles,
+    /// Events too recent to be sure that nothing earlier is still to come.
+    held: Vec<Timed>,
+    sender: Sender,
+}
+
+impl Poller for Collector<'_> {
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        self.perf.iter().flat_map(PerfSource::descriptors).collect()
+    }
+
+    fn interval(&self) -> Duration {
+        if self.sender.feedback.is_in_a_hurry() { HURRIED_ROUND } else { ROUND }
+    }
+
+    fn poll(&mut self) {
+        // Whatever led to an event before this moment is in some buffer by now.
+        let settled = clock_ns();
+        self.read_buffers();
+        self.release(settled);
+    }
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(
+        runtime: Option<RuntimeReader>,
+        perf: Option<PerfSource>,
+        files: &'a mut ModuleFiles,
+        sender: Sender,
+    ) -> Self {
+        Collector { runtime, perf, files, held: Vec::new(), sender }
+    }
+
+    /// Passes an event on at once, ahead of any that are held.
+    pub fn send(&mut self, event: Event) {
+        self.sender.send(vec![event]);
+    }
+
+    pub fn perf(&self) -> Option<&PerfSource> {
+        self.perf.as_ref()
+    }
+
+    fn read_buffers(&mut self) {
+        let known = self.held.len();
+        if let Some(runtime) = &mut self.runtime {
+            runtime.round(self.files, &mut self.held);
+        }
+        if let Some(perf) = &mut self.perf {
+            perf.drain(self.files, &mut self.held);
+        }
+        if let Some(runtime) = self.runtime.as_ref().filter(|_| self.sender.has_room_to_spare()) {
+            let new = &mut self.held[known..];
+            // A process may be deep in its stack at once, and gone before perf has a few samples of it.
+            let has_begun = new
+                .iter()
+                .any(|(_, it)| matches!(it, Event::ThreadBegan { task, .. } if task.tid == task.pid));
+            if outer_stack::attach(new, |tid| runtime.stack_of(tid)) || has_begun {
+                self.sender.feedback.hurry();
+            }
+        }
+    }
+
+    fn release(&mut self, until_ns: u64) {
+        self.held.sort_by_key(|&(time, _)| time);
+        let ready = self.held.partition_point(|&(time, _)| time <= until_ns);
+        self.follow_marks(ready, until_ns);
+        self.sender.send(self.held.drain(..ready).map(|(_, event)| event).collect());
+    }
+
+    /// Here and not in the analyser, which may stall: the program would have to wait for it.
+    fn follow_marks(&mut self, ready: usize, until_ns: u64) {
+        let Some(runtime) = &mut self.runtime else { return };
+        let (timeline, now_ns) = (&mut runtime.logs.timeline, clock_ns());
+        for (time_ns, event) in &mut self.held[..ready] {
+            timeline.advance(*time_ns, now_ns);
+            match event {
+                Event::Sample(sample) => sample.phases = timeline.phases_of(sample.task.tid),
+                Event::Control(control) => timeline.control(*control, *time_ns),
+                _ => {}
+            }
+        }
+        timeline.advance(until_ns, now_ns);
+    }
+
+    /// Ends a period: passes on all that has happened so far, and goes on.
+    pub fn cut(&mut self) -> Notes {
+        self.catch_up();
+        self.take_notes(Notes::default(), Timeline::take_results)
+    }
+
+    /// Ends the stream of events while the program runs on. Its questions are still answered, in
+    /// rounds that lead nowhere, until this is dropped.
+    pub fn leave(&mut self) -> Notes {
+        self.runtime.iter_mut().for_each(RuntimeReader::stop_tracing);
+        self.catch_up();
+        let notes = self.take_notes(Notes::default(), |timeline| std::mem::take(timeline).cut_short());
+        (self.sender, self.perf) = (queue().0, None);
+        notes
+    }
+
+    fn catch_up(&mut self) {
+        // Counts mean nothing before their threads and modules are known.
+        self.read_buffers();
+        self.runtime.iter_mut().for_each(|runtime| runtime.read_counts(false, &mut self.held));
+        self.poll();
+    }
+
+    /// Takes all that is left, and ends the stream of events.
+    pub fn finish(mut self) -> Notes {
+        self.runtime.iter_mut().for_each(RuntimeReader::close);
+        self.read_buffers();
+        let mut notes = Notes::default();
+        if let Some(runtime) = &mut self.runtime {
+            runtime.note_survivors(&mut notes);
+            runtime.read_counts(true, &mut self.held);
+        }
+        self.release(u64::MAX);
+        let notes = self.take_notes(notes, |timeline| std::mem::take(timeline).finish());
+        // The analyser can finish while the rings are unmapped.
+        drop(self.sender);
+        notes
+    }
+
+    fn take_notes(&mut self, mut notes: Notes, results: fn(&mut Timeline) -> MarkerResults) -> Notes {
+        let mut buffers = MemoryUse::default();
+        if let Some(runtime) = &mut self.runtime {
+            let marks = results(&mut runtime.logs.timeline);
+            buffers += runtime.take_notes(marks, &mut notes);
+        }
+        notes.account.push((Statistic::SamplesLost, std::mem::take(&mut self.sender.samples_dropped)));
+        if let Some(perf) = &mut self.perf {
+            notes.account.push((Statistic::SamplesLost, std::mem::take(&mut perf.lost)));
+            notes.warnings.extend(perf.take_warnings());
+            buffers += perf.usage();
+        }
+        notes
+            .account
+            .extend(buffers.as_account(Statistic::SampleBufferBytes, Statistic::SampleBufferUnusedBytes));
+        notes
+    }
+}

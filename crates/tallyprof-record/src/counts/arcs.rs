@@ -1,0 +1,68 @@
+//! From counted pairs of addresses to arcs between functions.
+
+use rustc_hash::FxHashSet;
+use tallyprof_profile::{FunctionId, Placeholder, RunBuilder, Statistic};
+
+use crate::event::CountedArc;
+use crate::layout::FIRST_PATCHED_CALLEE;
+use crate::modules::code::Code;
+use crate::modules::space::{ModuleAddress, Space};
+use crate::thread_costs::ThreadCosts;
+
+#[derive(Default)]
+pub struct Calls {
+    arcs: FxHashSet<(FunctionId, FunctionId)>,
+    from_unknown: u64,
+    to_unknown: u64,
+}
+
+impl Calls {
+    pub fn add(
+        &mut self,
+        arcs: &[CountedArc],
+        space: &Space,
+        code: &mut Code,
+        thread: &mut ThreadCosts,
+        run: &mut RunBuilder,
+    ) {
+        for arc in arcs {
+            // A call can be a function's last instruction, and then returns to the next function.
+            let mut before = |address: u64| {
+                space.modules.find(address.wrapping_sub(1)).and_then(|(file, at)| code.locate(file, at))
+            };
+            let caller = before(arc.caller);
+            let callee = if arc.callee >= FIRST_PATCHED_CALLEE {
+                code.patched_callee(arc.callee)
+            } else {
+                match before(arc.callee) {
+                    Some(address) if !code.saw_hook_at(address) => continue,
+                    address => address,
+                }
+            };
+            let mut function = |address: Option<ModuleAddress>, unknown_calls: &mut u64| {
+                address.and_then(|address| code.function(address, run)).unwrap_or_else(|| {
+                    *unknown_calls = unknown_calls.saturating_add(arc.calls);
+                    run.placeholder(Placeholder::Unknown)
+                })
+            };
+            let caller = function(caller, &mut self.from_unknown);
+            let callee = function(callee, &mut self.to_unknown);
+            self.arcs.insert((caller, callee));
+            thread.add_calls(caller, callee, arc.calls, run);
+        }
+    }
+
+    /// Returns the functions that were called.
+    pub fn finish(&self, run: &mut RunBuilder) -> FxHashSet<FunctionId> {
+        if self.to_unknown > 0 {
+            let unknown = run.placeholder(Placeholder::Unknown);
+            run.function_counted(unknown, true);
+        }
+        let callees: FxHashSet<FunctionId> = self.arcs.iter().map(|&(_, callee)| callee).collect();
+        run.account(Statistic::Functions, callees.len() as u64);
+        run.account(Statistic::Arcs, self.arcs.len() as u64);
+        run.account(Statistic::CallsFromUnknownCode, self.from_unknown);
+        run.account(Statistic::CallsToUnknownCode, self.to_unknown);
+        callees
+    }
+}

@@ -1,0 +1,70 @@
+//! Has each run of a command say what ran, how it was sampled, and what could not be had.
+
+use tallyprof_launch::CommandFacts;
+use tallyprof_profile::{Fact, RunId};
+
+use crate::analyser::Analysis;
+use crate::counts::selection::PatchSelection;
+use crate::executable::Executable;
+use crate::options::Options;
+use crate::period::{Period, PeriodEnd};
+use crate::samples::perf::PerfScope;
+use crate::samples::setup::Sampling;
+
+const NO_RUNTIME: (&str, &str) =
+    ("did not load the profiler's runtime", "check that it starts, and that it has no file capabilities");
+
+pub struct Describer<'a> {
+    /// Not shared, since its symbols are read on demand, and on the analyser's thread.
+    pub executable: &'a mut Executable,
+    pub options: &'a Options,
+    pub selection: &'a PatchSelection,
+    pub facts: &'a CommandFacts,
+    pub warnings: &'a [&'static str],
+    pub sampling: Sampling,
+    pub id: RunId,
+}
+
+impl Describer<'_> {
+    pub fn finish(&mut self, mut analysis: Analysis, cut: PeriodEnd, is_last: bool) -> Period {
+        let is_timed = match self.sampling.perf_scope {
+            Some(_) => analysis.perf_saw_code,
+            None => analysis.runtime_entered_command,
+        };
+        if is_timed || analysis.is_timed {
+            analysis.run.timed();
+            self.sampling.describe(self.options, &mut analysis.run);
+        }
+        let never_loaded = self.selection.never_loaded().map(|library| {
+            format!(
+                "--calls-in {} matches no library that was loaded and can be patched; see ldd",
+                library.display()
+            )
+        });
+        for text in
+            never_loaded.chain(self.no_runtime(&analysis, is_last)).chain(self.executable.static_markers())
+        {
+            analysis.run.fact(Fact::Warning, &text);
+        }
+        self.warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
+        self.facts.add_to(&mut analysis.run, cut.started);
+        cut.into_period(analysis.run, self.id)
+    }
+
+    /// Names what could not be had without the runtime. Before the end, that may just be slow to start.
+    fn no_runtime(&self, analysis: &Analysis, is_last: bool) -> Option<String> {
+        if analysis.runtime_entered_command {
+            return None;
+        }
+        let (reason, remedy) = self.executable.why_no_runtime().or(is_last.then_some(NO_RUNTIME))?;
+        let counts = if self.executable.is_instrumented() { "calls and accesses" } else { "calls" };
+        let time = match self.sampling.perf_scope.filter(|_| analysis.perf_saw_code) {
+            Some(PerfScope::UserAndKernel) => "",
+            Some(PerfScope::UserOnly) => " and its time in the kernel cannot be sampled",
+            None => " and its time cannot be sampled",
+        };
+        let gmon = if self.executable.writes_gmon() { " (it writes its own gmon.out)" } else { "" };
+        let path = self.executable.path.display();
+        Some(format!("{path} {reason}, so its {counts} cannot be counted{time}{gmon}; {remedy}"))
+    }
+}

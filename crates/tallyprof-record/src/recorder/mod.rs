@@ -1,0 +1,215 @@
+//! One command, recorded any number of times.
+
+mod describer;
+mod launched;
+mod survivors;
+
+use std::ffi::OsString;
+use std::process::ExitStatus;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use tallyprof_launch::procfs::{self, Pid};
+use tallyprof_launch::{
+    CommandFacts, Error, Launcher, Program, Run, Runner, Supervisor, failed_to, new_run_id,
+};
+use tallyprof_profile::{Fact, Profile};
+
+use self::describer::Describer;
+use self::launched::Launched;
+use crate::accesses::AccessCounts;
+use crate::accesses::locations::Locations;
+use crate::analyser::{Analyser, Target};
+use crate::collector::{Collector, RuntimeReader};
+use crate::counts::planning::plan_of;
+use crate::counts::selection::PatchSelection;
+use crate::executable::Executable;
+use crate::modules::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
+use crate::options::Options;
+use crate::period::Period;
+use crate::queries;
+use crate::queue::{Feedback, queue};
+use crate::runtime::image::Runtime;
+use crate::runtime::warnings::STILL_RUNNING;
+use crate::samples::setup::{self, Sampling};
+use crate::samples::tracer::Tracer;
+use crate::schedule::Schedule;
+use crate::sys::shared::SharedMemory;
+
+/// A program that was started just before the recording ended needs so long to open the runtime.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// Records one command. Symbols are read once, however many runs there are.
+pub struct Recorder {
+    options: Options,
+    executable: Executable,
+    facts: CommandFacts,
+    runtime: Runtime,
+    launcher: Launcher,
+    files: ModuleFiles,
+    selection: Arc<PatchSelection>,
+    has_run: bool,
+    hides_filters: bool,
+}
+
+/// How a recording by a [`Schedule`] ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Its last period, or its only one.
+    pub period: Period,
+    /// `None` if the program was left running.
+    pub status: Option<ExitStatus>,
+    /// The program's process.
+    pub pid: u32,
+}
+
+impl Runner<Profile> for Recorder {
+    fn run(&mut self, supervisor: &mut Supervisor, warnings: &[&'static str]) -> Result<Run<Profile>, Error> {
+        let Outcome { period, status, .. } = self.record(supervisor, Schedule::default(), warnings, drop)?;
+        Ok(Run { output: period.profile, status: status.expect("only a duration leaves a program running") })
+    }
+}
+
+impl Recorder {
+    /// Prepares to record `command`, a program and its arguments. Call it before making the [`Supervisor`].
+    ///
+    /// # Errors
+    /// If there is no such program, or the system refuses.
+    pub fn new(command: &[OsString], options: Options) -> Result<Recorder, Error> {
+        let program = Program::find(command)?;
+        let executable = Executable::open(&program.path);
+        let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
+        Ok(Recorder {
+            launcher: Launcher::new(program, executable.preload(&runtime))?,
+            files: ModuleFiles::new(&runtime.path, &executable.path, options.debug_folders.clone()),
+            facts: CommandFacts::new(command, &options.labels),
+            selection: Arc::new(PatchSelection::new(&options)),
+            has_run: false,
+            hides_filters: false,
+            options,
+            executable,
+            runtime,
+        })
+    }
+
+    /// Runs the command, and records it as `schedule` says. Each period is handed to `deliver` as it
+    /// ends, on another thread, but for the last, which is returned. `warnings` are stored with each.
+    ///
+    /// # Errors
+    /// If it cannot be started. A program that starts and then fails is no error.
+    pub fn record(
+        &mut self,
+        supervisor: &mut Supervisor,
+        schedule: Schedule,
+        warnings: &[&'static str],
+        mut deliver: impl FnMut(Period) + Send,
+    ) -> Result<Outcome, Error> {
+        let (id, is_repeat) = (new_run_id()?, self.begin_run());
+        let (memory, locations) = (self.new_shared_memory(schedule)?, Locations::default());
+        let query_sender = self.serve_queries(&memory, locations.clone())?;
+        let accesses =
+            AccessCounts::new(memory.another_view().map_err(failed_to("set up shared memory"))?, locations);
+        let (pid, (sender, events)) = (self.launcher.fork()?, queue());
+        let (feedback, has_runtime) =
+            (Arc::clone(&sender.feedback), self.executable.why_no_runtime().is_none());
+        let rate_factor = setup::rate_factor(id.0, is_repeat);
+        let (sampling, perf) =
+            Sampling::start(&self.options, rate_factor, pid, has_runtime, memory.header())?;
+        let tracer = start_tracer(&sampling, &memory, pid, &feedback).map_err(failed_to("start a thread"))?;
+        let reader =
+            RuntimeReader::new(memory, query_sender, tracer).map_err(failed_to("set up shared memory"))?;
+        let Recorder { options, executable, facts, runtime, launcher, files, selection, .. } = self;
+        let collector = Collector::new(Some(reader), perf, files, sender);
+        let target =
+            Target { pid, patches_entries: selection.is_wanted, samplers: sampling.samplers, feedback };
+        let mut describer = Describer { executable, options, selection, facts, warnings, sampling, id };
+        let mut launched = Launched::new(launcher, pid, supervisor, &runtime.path);
+
+        let each = |analysis, cut| deliver(describer.finish(analysis, cut, false));
+        let analyser = (Analyser::new(target, Some(accesses)), events);
+        let (mut analysis, cut) = schedule.follow(&mut launched, collector, analyser, each)?;
+        let (status, left_children) = (launched.exit.map(|exit| exit.status), launched.left_children);
+        launcher.start()?;
+        if let Some(failure) = status.and_then(|status| supervisor.failure(status)) {
+            analysis.run.fact(Fact::Failure, &failure);
+        }
+        if left_children {
+            analysis.run.fact(Fact::Warning, STILL_RUNNING);
+        }
+        if left_children || status.is_none() {
+            std::thread::sleep(GRACE);
+        }
+        Ok(Outcome { period: describer.finish(analysis, cut, true), status, pid })
+    }
+
+    /// Waits for the program that the last recording left running, and passes signals on to it.
+    ///
+    /// # Errors
+    /// If there is none, or the system refuses.
+    pub fn await_program(&self, supervisor: &mut Supervisor) -> Result<ExitStatus, Error> {
+        let reap = || self.launcher.try_wait();
+        // Its SIGCHLD may have been read already.
+        let exit = reap().map_err(failed_to("wait for the program"))?;
+        Ok(exit.map_or_else(|| supervisor.wait(&self.launcher, None, reap), Ok)?.status)
+    }
+
+    /// Returns whether there has been a run before.
+    fn begin_run(&mut self) -> bool {
+        // Not in `new`: a launcher that is made after that would inherit the limit, and the memory.
+        if !self.has_run {
+            raise_descriptor_limit();
+            self.hides_filters = self.executable.hides_filters();
+        }
+        std::mem::replace(&mut self.has_run, true)
+    }
+
+    fn new_shared_memory(&mut self, schedule: Schedule) -> Result<SharedMemory, Error> {
+        let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        memory.header().reads_live_accesses.store((schedule != Schedule::default()).into(), Relaxed);
+        memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
+        memory.header().patches_entries.store(self.selection.is_wanted.into(), Relaxed);
+        Ok(memory)
+    }
+
+    fn serve_queries(
+        &mut self,
+        memory: &SharedMemory,
+        locations: Locations,
+    ) -> Result<mpsc::Sender<queries::PendingQuery>, Error> {
+        let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
+        // Before the clock starts, so that the first run is like the others.
+        if let Some(file) = self.files.open_present(&self.executable.path).filter(is_dynamic) {
+            plan_of(&file, self.selection.includes(&file, &file.path, true));
+        }
+        let (query_sender, requests) = mpsc::channel();
+        let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
+        let (image, selection) = (
+            self.runtime.image.try_clone().map_err(failed_to("set up the runtime"))?,
+            Arc::clone(&self.selection),
+        );
+        let thread = std::thread::Builder::new().name("queries".to_owned());
+        thread
+            .spawn(move || queries::serve(requests, (view, image), &selection, &locations))
+            .map_err(failed_to("start a thread"))?;
+        Ok(query_sender)
+    }
+}
+
+/// With the age up to which a thread is left to the timer. `None` if perf samples the program.
+fn start_tracer(
+    sampling: &Sampling,
+    memory: &SharedMemory,
+    command: Pid,
+    feedback: &Arc<Feedback>,
+) -> std::io::Result<Option<(Tracer, u64)>> {
+    let (samplers, period) = (sampling.samplers, Duration::from_nanos(sampling.samplers.period_ns));
+    let start = || {
+        Ok((
+            Tracer::start(memory.another_view()?, command, period, Arc::clone(feedback))?,
+            samplers.young_ns(),
+        ))
+    };
+    (!samplers.has_perf && procfs::has_our_numbers()).then(start).transpose()
+}

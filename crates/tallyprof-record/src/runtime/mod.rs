@@ -1,0 +1,9 @@
+//! The recorder's end of the runtime: handing it over, and what every source needs to read its messages.
+
+pub mod block_usage;
+pub mod header;
+pub mod image;
+pub mod message;
+pub mod namespaces;
+pub mod waker;
+pub mod warnings;

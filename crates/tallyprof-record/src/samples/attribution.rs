@@ -1,0 +1,201 @@
+//! Names the frames of each sample, and accounts for the time of all.
+
+use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder, Statistic, ThreadTally};
+
+use super::unwind::StackLevel;
+use super::weights::Samplers;
+use crate::event::Sample;
+use crate::modules::code::{Code, CodeRole};
+use crate::thread_costs::ThreadCosts;
+
+/// Whose time a sample is.
+#[derive(Clone, Copy, PartialEq)]
+enum Charged {
+    Program,
+    /// Either's: it was counting a call of this function.
+    Counter(FunctionId),
+    Profiler,
+}
+
+/// For time that is no single thread's.
+fn add_threadless(placeholder: Placeholder, ns: u64, run: &mut RunBuilder) {
+    if ns > 0 {
+        let (frames, mut all_threads) = ([run.placeholder(placeholder).into()], ThreadTally::default());
+        run.sample(&mut all_threads, &frames, ns);
+        run.end_all_threads(all_threads);
+    }
+}
+
+#[derive(Default)]
+pub struct Samples {
+    in_user_code: u64,
+    in_kernel: u64,
+    in_hooks: u64,
+    in_no_module: u64,
+    truncated: u64,
+    sampled_ns: u64,
+    paused_ns: u64,
+    /// The part of `sampled_ns` that is the runtime's own work, outside any stack, and has no row yet.
+    runtime_ns: u64,
+    addresses: Option<(u64, u64)>,
+    /// Reused for every sample.
+    frames: Vec<Frame>,
+}
+
+impl Samples {
+    pub fn skip_paused(&mut self, sample: &Sample) {
+        self.paused_ns = self.paused_ns.saturating_add(sample.weight_ns);
+    }
+
+    /// The time so far still has to be accounted for, so it counts as paused.
+    pub fn reset(&mut self) {
+        *self = Samples { paused_ns: self.paused_ns.saturating_add(self.sampled_ns), ..Samples::default() };
+    }
+
+    /// `levels` has the innermost first.
+    pub fn add(
+        &mut self,
+        sample: &Sample,
+        (levels, is_whole): (&[StackLevel], bool),
+        code: &mut Code,
+        thread: &mut ThreadCosts,
+        run: &mut RunBuilder,
+    ) {
+        let is_in_module = levels.first().is_some_and(|&level| level != StackLevel::Nowhere);
+        let mut charged = Charged::Program;
+        self.frames.clear();
+        // In `exec` and `exit` the kernel runs while the process has no code, or no stack.
+        if sample.in_kernel && (!is_in_module || sample.has_lost_its_stack()) {
+            self.frames.push(run.placeholder(Placeholder::Kernel).into());
+            self.in_kernel += 1;
+        } else {
+            charged = self.name_frames(levels, is_whole, code, run);
+            *match charged {
+                Charged::Counter(_) | Charged::Profiler => &mut self.in_hooks,
+                Charged::Program if !is_in_module => &mut self.in_no_module,
+                Charged::Program if sample.in_kernel => &mut self.in_kernel,
+                Charged::Program => &mut self.in_user_code,
+            } += 1;
+        }
+        if let Some(pc) = sample.registers.as_ref().map(|registers| registers.pc()) {
+            self.addresses = Some(self.addresses.map_or((pc, pc), |(low, high)| (low.min(pc), high.max(pc))));
+        }
+        let Sample { phases, weight_ns, .. } = sample;
+        self.sampled_ns = self.sampled_ns.saturating_add(*weight_ns);
+        match charged {
+            Charged::Program => {}
+            Charged::Counter(function) if thread.defer_sample(function, &self.frames, phases, *weight_ns) => {
+                return;
+            }
+            _ if self.frames.is_empty() && phases.is_empty() => return self.runtime_ns += weight_ns,
+            _ => self.frames.push(run.placeholder(Placeholder::Overhead).into()),
+        }
+        thread.add_sample(&self.frames, phases, *weight_ns, run);
+    }
+
+    /// Fills `frames`, outermost first.
+    fn name_frames(
+        &mut self,
+        levels: &[StackLevel],
+        is_whole: bool,
+        code: &mut Code,
+        run: &mut RunBuilder,
+    ) -> Charged {
+        let (mut charged, mut function, mut is_runtimes) = (Charged::Profiler, None, false);
+        for &level in levels.iter().rev() {
+            let role = match level {
+                // A handler is the program's, whatever it interrupts.
+                StackLevel::Signal => {
+                    is_runtimes = false;
+                    continue;
+                }
+                _ if is_runtimes => continue,
+                StackLevel::Module(place) => code.role(place, run),
+                StackLevel::Counter => &CodeRole::Counter,
+                StackLevel::Nowhere => &CodeRole::Unknown,
+            };
+            is_runtimes = matches!(role, CodeRole::RuntimeWork);
+            charged = match role {
+                CodeRole::Program(frames) => {
+                    function = frames.first().map(|frame| frame.function);
+                    self.frames.extend_from_slice(frames);
+                    Charged::Program
+                }
+                CodeRole::Unknown | CodeRole::Exec => {
+                    let placeholder = if matches!(role, CodeRole::Exec) {
+                        Placeholder::Kernel
+                    } else {
+                        Placeholder::Unknown
+                    };
+                    self.frames.push(run.placeholder(placeholder).into());
+                    Charged::Program
+                }
+                CodeRole::Counter => function.map_or(Charged::Profiler, Charged::Counter),
+                CodeRole::Hook | CodeRole::RuntimeWork => Charged::Profiler,
+            };
+        }
+        // A stack of the runtime's own ends in the timer's handler, or where the runtime changed to it.
+        if !is_whole && !self.frames.is_empty() {
+            self.frames.insert(0, run.placeholder(Placeholder::Truncated).into());
+            self.truncated += 1;
+        }
+        charged
+    }
+
+    /// Makes the rows add up to the kernel's account. Returns by how much they still exceed it.
+    ///
+    /// Perf counts the time that a virtual machine's host takes to supply pages, and the kernel does not.
+    /// Patching takes many, so an excess comes off the runtime's own work first.
+    pub fn reconcile(
+        &mut self,
+        cpu_ns: u64,
+        surplus_ns: u64,
+        unseen_kernel_ns: u64,
+        run: &mut RunBuilder,
+    ) -> u64 {
+        let seen_ns = self.seen_ns().saturating_add(surplus_ns);
+        let excess_ns = seen_ns.saturating_sub(cpu_ns).min(self.runtime_ns);
+        (self.runtime_ns, self.sampled_ns) = (self.runtime_ns - excess_ns, self.sampled_ns - excess_ns);
+        self.add_rest(cpu_ns.saturating_sub(seen_ns), unseen_kernel_ns, run);
+        (seen_ns - excess_ns).saturating_sub(cpu_ns)
+    }
+
+    fn seen_ns(&self) -> u64 {
+        self.sampled_ns.saturating_add(self.paused_ns)
+    }
+
+    /// Gives rows to CPU time that no sample stands for, but for the share of it that fell in pauses. Up to
+    /// `unseen_kernel_ns` of it is known to be the kernel's.
+    fn add_rest(&self, rest_ns: u64, unseen_kernel_ns: u64, run: &mut RunBuilder) {
+        let paused_ns =
+            (u128::from(rest_ns) * u128::from(self.paused_ns) / u128::from(self.seen_ns().max(1))) as u64;
+        let kernel_ns = (rest_ns - paused_ns).min(unseen_kernel_ns);
+        add_threadless(Placeholder::Kernel, kernel_ns, run);
+        add_threadless(Placeholder::Unsampled, rest_ns - paused_ns - kernel_ns, run);
+        run.account(Statistic::SampledNs, kernel_ns);
+        run.account(Statistic::UnsampledNs, rest_ns - paused_ns - kernel_ns);
+        run.account(Statistic::PausedNs, paused_ns);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.in_user_code + self.in_kernel + self.in_hooks + self.in_no_module
+    }
+
+    pub fn finish(&self, samplers: Samplers, run: &mut RunBuilder) {
+        add_threadless(Placeholder::Overhead, self.runtime_ns, run);
+        run.account(Statistic::Samples, self.count());
+        run.account(Statistic::SamplesInUserCode, self.in_user_code);
+        if samplers.sees_kernel() || !samplers.has_perf {
+            run.account(Statistic::SamplesInKernel, self.in_kernel);
+        }
+        run.account(Statistic::SamplesInHooks, self.in_hooks);
+        run.account(Statistic::SamplesInNoModule, self.in_no_module);
+        run.account(Statistic::SamplesTruncated, self.truncated);
+        run.account(Statistic::SampledNs, self.sampled_ns);
+        run.account(Statistic::PausedNs, self.paused_ns);
+        if let Some((lowest, highest)) = self.addresses {
+            run.account(Statistic::LowestAddress, lowest);
+            run.account(Statistic::HighestAddress, highest);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Reads a stack from the running program, where a sample's copy ends too early.
+//!
+//! That is a moment after the sample, and the outer frames of a deep stack seldom change in it. If they
+//! have, their return addresses mostly no longer fit the calls in the code, and are then not believed.
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_launch::clock_ns;
+use tallyprof_symbols::Binary;
+
+use super::unwind::StackLevel;
+use crate::ids::Tid;
+use crate::modules::code::Code;
+use crate::modules::space::ModuleAddress;
+use crate::remote;
+
+const PAGE_BYTES: u64 = 4096;
+const PAGES_AT_ONCE: usize = 8;
+const DIRECT_CALL: u8 = 0xe8;
+const DIRECT_CALL_BYTES: u64 = 5;
+/// A longer function is taken to have a tail call.
+const LONGEST_FUNCTION: u64 = 64 << 10;
+
+#[derive(Default)]
+pub struct LiveStack {
+    tid: Tid,
+    read_ns: u64,
+    pages: FxHashMap<u64, Vec<u8>>,
+    was_read: bool,
+}
+
+impl LiveStack {
+    /// What was read serves all the samples from before.
+    pub fn renew(&mut self, tid: Tid, sample_ns: u64) {
+        if sample_ns > self.read_ns {
+            *self = LiveStack { tid, read_ns: clock_ns(), ..LiveStack::default() };
+        }
+        self.was_read = false;
+    }
+
+    /// Since it was last renewed.
+    pub fn was_read(&self) -> bool {
+        self.was_read
+    }
+
+    pub fn word(&mut self, address: u64) -> Option<u64> {
+        let page = address / PAGE_BYTES;
+        if !self.pages.contains_key(&page) {
+            let bytes = remote::read(self.tid, page * PAGE_BYTES, PAGES_AT_ONCE * PAGE_BYTES as usize);
+            for (page, bytes) in (page..).zip(bytes.chunks(PAGE_BYTES as usize)) {
+                self.pages.entry(page).or_insert_with(|| bytes.to_vec());
+            }
+        }
+        let word =
+            self.pages.entry(page).or_default().get((address % PAGE_BYTES) as usize..)?.first_chunk()?;
+        self.was_read = true;
+        Some(u64::from_le_bytes(*word))
+    }
+}
+
+/// Tells whether each frame can have been called from where its return address says.
+#[derive(Default)]
+pub struct CallChecker {
+    /// With the callee's function.
+    verdicts: FxHashMap<[ModuleAddress; 2], (Call, ModuleAddress)>,
+    /// The functions that are known to be called directly.
+    called: FxHashSet<ModuleAddress>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Call {
+    Direct,
+    Possible,
+    Impossible,
+}
+
+impl CallChecker {
+    /// `levels` has the innermost first.
+    pub fn accepts(&mut self, levels: &[StackLevel], code: &Code) -> bool {
+        levels.array_windows().all(|pair| {
+            let &[StackLevel::Module(callee), StackLevel::Module(call)] = pair else { return true };
+            let binary = |place| code.file(place)?.binary().ok();
+            let (verdict, function) = *self.verdicts.entry([callee, call]).or_insert_with(|| {
+                let entry = binary(callee).and_then(|it| it.entry_at(callee.address));
+                let function = ModuleAddress { address: entry.unwrap_or(callee.address), ..callee };
+                let verdict = binary(call).map_or(Call::Possible, |binary| judge(&binary, call, function));
+                self.called.extend((verdict == Call::Direct).then_some(function));
+                (verdict, function)
+            });
+            let is_the_systems =
+                |place| code.file(place).is_some_and(|it| it.is_the_systems() || it.is_vdso());
+            // A library may call anything through a pointer, but hardly what the program calls itself.
+            let is_unlikely =
+                || self.called.contains(&function) && is_the_systems(call) && !is_the_systems(callee);
+            verdict == Call::Direct || (verdict == Call::Possible && !is_unlikely())
+        })
+    }
+}
+
+/// `call` is the last byte of a call instruction. Only a direct one can be ruled out.
+fn judge(binary: &Binary, call: ModuleAddress, function: ModuleAddress) -> Call {
+    let end = call.address.wrapping_add(1);
+    let bytes = binary.bytes_at(end.wrapping_sub(DIRECT_CALL_BYTES), DIRECT_CALL_BYTES).unwrap_or_default();
+    let [DIRECT_CALL, a, b, c, d] = bytes[..] else { return Call::Possible };
+    let target =
+        ModuleAddress { address: end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()), ..call };
+    let is_possible = || match binary.function(target.address).name.strip_suffix("@plt") {
+        Some(import) => function.file != call.file || !binary.imports_any(&[import]),
+        None => may_jump_out(binary, target.address),
+    };
+    match target == function {
+        true => Call::Direct,
+        false if binary.entry_at(target.address) != Some(target.address) || is_possible() => Call::Possible,
+        false => Call::Impossible,
+    }
+}
+
+fn may_jump_out(binary: &Binary, entry: u64) -> bool {
+    let (code, is_inside) =
+        (binary.bytes_at(entry, LONGEST_FUNCTION), |at| binary.entry_at(at) == Some(entry));
+    for instruction in Decoder::with_ip(64, &code.unwrap_or_default(), entry, DecoderOptions::NONE) {
+        match instruction.flow_control() {
+            _ if !is_inside(instruction.ip()) => return false,
+            _ if instruction.is_invalid() => return true,
+            FlowControl::IndirectBranch => return true,
+            FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch
+                if !is_inside(instruction.near_branch_target()) =>
+            {
+                return true;
+            }
+            _ => {}
+        }
+    }
+    true
+}

@@ -1,0 +1,12 @@
+//! Sampled CPU time: three samplers (perf, the timer and the tracer), one unwinder, and the weight of each sample.
+
+pub mod attribution;
+mod live_stack;
+pub mod outer_stack;
+pub mod perf;
+pub mod setup;
+pub mod skid;
+pub mod timer;
+pub mod tracer;
+pub mod unwind;
+pub mod weights;

@@ -1,0 +1,139 @@
+//! Decides which threads are sampled by stopping them.
+//!
+//! The others are left to the timer: young ones, of which there may be very many, and those that were
+//! found in a call that a stop disturbs.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::snapshot::{Clocks, Snapshot};
+use crate::event::Timed;
+use crate::ids::{ProcessNumber, TaskId, Tid};
+use crate::remote;
+
+/// After so long without running, a thread is no longer watched in every interval.
+const IDLE: Duration = Duration::from_secs(1);
+const MOST_FAILURES: u32 = 3;
+
+/// What the runtime has told of a thread.
+#[derive(Clone, Copy)]
+pub struct ThreadInfo {
+    pub task: TaskId,
+    pub process: ProcessNumber,
+    pub process_word: u64,
+    pub stack: [u64; 2],
+    /// The timer samples it for so much of its CPU time. 0 if it has none.
+    pub young_ns: u64,
+    /// Its CPU time when the runtime first saw it.
+    pub start_ns: u64,
+}
+
+/// What the tracer shares with the collector.
+#[derive(Default)]
+pub struct TracerState {
+    /// By the offset of their records, which stay theirs for as long as they are in here.
+    pub threads: BTreeMap<u64, Candidate>,
+    pub samples: Vec<Timed>,
+    pub is_over: bool,
+    pub was_denied: bool,
+}
+
+enum Mode {
+    /// With its CPU time when it was last looked at, and whether it has run since.
+    Timed {
+        cpu_ns: u64,
+        has_run: bool,
+    },
+    Sampled {
+        last_run: Instant,
+    },
+    Refused,
+}
+
+pub struct Candidate {
+    pub info: ThreadInfo,
+    mode: Mode,
+    failures: u32,
+    is_recognised: bool,
+    /// A bit for each of its last stops that was fair, and in its own code.
+    plain_stops: u16,
+}
+
+impl Candidate {
+    pub fn new(info: ThreadInfo) -> Candidate {
+        let mode = Mode::Timed { cpu_ns: 0, has_run: info.young_ns == 0 };
+        Candidate { info, mode, failures: 0, is_recognised: false, plain_stops: 0 }
+    }
+
+    pub fn tid(&self) -> Tid {
+        self.info.task.tid
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        matches!(self.mode, Mode::Sampled { .. })
+    }
+
+    pub fn is_busy(&self) -> bool {
+        matches!(self.mode, Mode::Sampled { .. } | Mode::Timed { has_run: true, .. })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        matches!(self.mode, Mode::Timed { has_run: false, .. })
+    }
+
+    pub fn note_tick(&mut self) -> bool {
+        if let Mode::Timed { has_run, .. } = &mut self.mode {
+            *has_run = true;
+        }
+        self.is_sampled()
+    }
+
+    /// Returns whether it is given up. A thread that is ending cannot be attached to either, but only once or twice.
+    pub fn note_failure(&mut self) -> bool {
+        self.failures += 1;
+        if self.failures == MOST_FAILURES {
+            self.refuse();
+        }
+        self.failures == MOST_FAILURES
+    }
+
+    pub fn refuse(&mut self) {
+        self.mode = Mode::Refused;
+    }
+
+    /// Returns whether the timer has little to add.
+    pub fn note_stop(&mut self, is_plain: bool) -> bool {
+        self.plain_stops = self.plain_stops << 1 | u16::from(is_plain);
+        self.plain_stops.count_zeros() <= 1
+    }
+
+    /// `None` unless the thread is running, and to be sampled.
+    pub fn snapshot_if_running(&mut self) -> Option<Snapshot> {
+        if let Mode::Timed { cpu_ns: before, .. } = self.mode {
+            let now = self.cpu_ns();
+            self.mode = Mode::Timed { cpu_ns: now, has_run: false };
+            if (now > before || self.info.young_ns == 0) && now >= self.info.young_ns {
+                self.mode = Mode::Sampled { last_run: Instant::now() };
+            }
+        }
+        let Mode::Sampled { last_run } = self.mode else { return None };
+        let snapshot = Snapshot::at(self.tid());
+        if snapshot.as_ref().is_some_and(|snapshot| snapshot.is_running) {
+            self.mode = Mode::Sampled { last_run: Instant::now() };
+        } else if snapshot.is_none() || last_run.elapsed() > IDLE {
+            self.mode = Mode::Timed { cpu_ns: self.cpu_ns(), has_run: false };
+        }
+        snapshot.filter(|snapshot| snapshot.is_running)
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        Clocks::of(self.tid()).map_or(0, |clocks| clocks.cpu_ns)
+    }
+
+    /// The word tells that the number is not some other process's, as it may be from another namespace.
+    pub fn is_recognised(&mut self) -> bool {
+        let ThreadInfo { task, process, process_word, .. } = self.info;
+        self.is_recognised = self.is_recognised || remote::word(task.tid, process_word) == Some(process);
+        self.is_recognised
+    }
+}

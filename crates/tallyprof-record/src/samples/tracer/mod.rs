@@ -1,0 +1,190 @@
+//! Samples busy threads between the kernel's ticks, where there is no perf.
+//!
+//! A CPU timer fires only on a tick, so it sees work that keeps step with the clock at the same few
+//! points. No other timer can signal a thread without interrupting its system calls. So a thread of the
+//! recorder stops a running thread with `ptrace`, takes its registers and stack, and lets it go.
+
+mod candidate;
+mod snapshot;
+mod stop;
+mod system_call;
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+pub use self::candidate::ThreadInfo;
+use self::candidate::{Candidate, TracerState};
+use self::stop::{SamplingPoint, Stop};
+use crate::event::Timed;
+use crate::ids::Pid;
+use crate::queue::Feedback;
+use crate::sys::shared::SharedMemory;
+use crate::sys::trace;
+
+/// Successive multiples of it, past the point, are spread as evenly as can be and never repeat.
+const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+/// The interval grows with the threads, so that stopping them and watching them take a few percent of one CPU.
+const INTERVAL_PER_STOP: Duration = Duration::from_millis(1);
+const INTERVAL_PER_SNAPSHOT: Duration = Duration::from_micros(250);
+/// So many of the threads that seem idle are looked at in each interval.
+const SWEPT: usize = 4;
+/// A tracer that wakes later got its CPU when the scheduler saw fit, which is not at random for the program.
+const LATE: Duration = Duration::from_micros(300);
+const LAST_WAIT: Duration = Duration::from_secs(1);
+
+pub struct Tracer {
+    shared: Arc<Mutex<TracerState>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Worker {
+    shared: Arc<Mutex<TracerState>>,
+    memory: SharedMemory,
+    feedback: Arc<Feedback>,
+    command: Pid,
+    stops: Vec<Stop>,
+    /// The record after which the sweep goes on.
+    swept: u64,
+}
+
+fn lock(shared: &Mutex<TracerState>) -> MutexGuard<'_, TracerState> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Tracer {
+    pub fn start(
+        memory: SharedMemory,
+        command: Pid,
+        period: Duration,
+        feedback: Arc<Feedback>,
+    ) -> io::Result<Tracer> {
+        let shared = Arc::<Mutex<TracerState>>::default();
+        let worker =
+            Worker { shared: Arc::clone(&shared), memory, feedback, command, stops: Vec::new(), swept: 0 };
+        let thread =
+            std::thread::Builder::new().name("tracer".to_owned()).spawn(move || worker.run(period))?;
+        Ok(Tracer { shared, thread: Some(thread) })
+    }
+
+    pub fn add(&self, record: u64, thread: ThreadInfo) {
+        lock(&self.shared).threads.insert(record, Candidate::new(thread));
+    }
+
+    pub fn remove(&self, record: u64) {
+        lock(&self.shared).threads.remove(&record);
+    }
+
+    /// The timer has fired in a thread. Returns whether that is being sampled here.
+    pub fn note_tick(&self, record: u64) -> bool {
+        lock(&self.shared).threads.get_mut(&record).is_some_and(Candidate::note_tick)
+    }
+
+    pub fn was_denied(&self) -> bool {
+        lock(&self.shared).was_denied
+    }
+
+    pub fn take_samples(&self, events: &mut Vec<Timed>) {
+        events.append(&mut lock(&self.shared).samples);
+    }
+
+    /// Lets every thread go.
+    pub fn stop(&mut self) {
+        lock(&self.shared).is_over = true;
+        if let Some(thread) = self.thread.take() {
+            thread.thread().unpark();
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Worker {
+    /// Time is divided into intervals, and each has one moment of sampling.
+    fn run(mut self, period: Duration) {
+        trace::prepare_to_trace();
+        let (mut start, mut interval) = (Instant::now(), period);
+        let mut phase = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
+        while !lock(&self.shared).is_over {
+            phase = (phase + GOLDEN_RATIO).fract();
+            let due = start + interval.mul_f64(phase);
+            self.serve_until(due);
+            let load =
+                self.interrupt_running_threads(SamplingPoint { interval, is_on_time: due.elapsed() < LATE });
+            // Intervals that have passed meanwhile are skipped.
+            start = (start + interval).max(Instant::now() - interval);
+            interval = period.max((interval * 7 + load) / 8);
+        }
+        self.stops.iter_mut().for_each(Stop::hurry);
+        let deadline = Instant::now() + LAST_WAIT;
+        while !self.stops.is_empty() && Instant::now() < deadline {
+            self.serve();
+            std::thread::sleep(LATE);
+        }
+    }
+
+    fn serve_until(&mut self, moment: Instant) {
+        loop {
+            self.serve();
+            let left = moment.saturating_duration_since(Instant::now());
+            if left.is_zero() || lock(&self.shared).is_over {
+                return;
+            }
+            match self.stops.iter().map(Stop::age).min() {
+                _ if self.stops.iter().any(Stop::is_imminent) => std::hint::spin_loop(),
+                Some(age) => std::thread::sleep(left.min(age / 2)),
+                None => std::thread::park_timeout(left),
+            }
+        }
+    }
+
+    fn serve(&mut self) {
+        let Worker { shared, memory, command, .. } = self;
+        self.stops.retain_mut(|stop| stop.advance(&mut lock(shared), memory, stop.tid == *command));
+    }
+
+    /// Returns the interval that this much work calls for.
+    fn interrupt_running_threads(&mut self, moment: SamplingPoint) -> Duration {
+        let (mut load, due) = (Duration::ZERO, self.due());
+        for record in due {
+            let mut shared = lock(&self.shared);
+            let Some(thread) = shared.threads.get_mut(&record) else { continue };
+            let is_stopping = self.stops.iter().any(|stop| stop.tid == thread.tid());
+            if self.feedback.forbids_tracing() {
+                thread.refuse();
+            } else if !is_stopping && let Some(snapshot) = thread.snapshot_if_running() {
+                self.memory.follow_growth();
+                match Stop::begin(record, thread, &self.memory, (moment, snapshot)) {
+                    Ok(stop) => self.stops.extend(stop),
+                    Err(cause) => {
+                        let is_lasting = thread.note_failure();
+                        shared.was_denied |= is_lasting && cause.kind() == io::ErrorKind::PermissionDenied;
+                    }
+                }
+                load += INTERVAL_PER_STOP;
+            } else if thread.is_sampled() {
+                load += INTERVAL_PER_SNAPSHOT;
+            }
+            drop(shared);
+            self.serve();
+        }
+        load
+    }
+
+    /// The threads that are being sampled or have just run, and the next few of the others.
+    fn due(&mut self) -> Vec<u64> {
+        let threads = &lock(&self.shared).threads;
+        let in_turn = threads.range(self.swept + 1..).chain(threads.range(..=self.swept));
+        let mut due =
+            Vec::from_iter(in_turn.filter(|(_, it)| it.is_idle()).map(|(&record, _)| record).take(SWEPT));
+        self.swept = due.last().copied().unwrap_or(0);
+        due.extend(threads.iter().filter(|(_, it)| it.is_busy()).map(|(&record, _)| record));
+        due
+    }
+}
