@@ -36,16 +36,9 @@ fn perf_report(folder: &Folder) -> BTreeMap<String, (u64, f64)> {
 }
 
 #[test]
-#[ignore = "needs perf"]
+#[ignore = "needs perf and perf_event_open"]
 fn perf_record_has_perf_reports_times() {
     let folder = Folder::new();
-    // Some sandboxes forbid what perf needs, and then there is nothing to compare with.
-    if folder
-        .run("perf --version; perf record -o perf.data -e cpu-clock -N true 2>&1 || true")
-        .contains("ermission")
-    {
-        return eprintln!("perf may not record here");
-    }
     folder.run("perf record --threads -o many -e cpu-clock -N true");
     folder.says("tallyprof report many", 1, "without --threads");
     for (flags, stacks) in [("-O0", "-g"), ("-O2 -fomit-frame-pointer", "--call-graph dwarf")] {

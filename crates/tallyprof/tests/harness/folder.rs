@@ -4,6 +4,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 use std::{env, fmt, fs};
 
 use tempfile::TempDir;
@@ -18,11 +19,13 @@ const CC_FOR_SYSROOT: &str = r#"gcc=$TALLYPROF_TEST_SYSROOT/lib; r=$TALLYPROF_TE
         -Wl,--dynamic-linker=$r/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=$r/lib64:$gcc" > bin/cc
     chmod +x bin/cc"#;
 
-pub struct Folder(TempDir);
+/// It is removed with its last clone.
+#[derive(Clone)]
+pub struct Folder(Arc<TempDir>);
 
 impl Folder {
     pub fn new() -> Folder {
-        Folder(tempfile::tempdir_in(env::temp_dir().canonicalize().unwrap()).unwrap())
+        Folder(Arc::new(tempfile::tempdir_in(env::temp_dir().canonicalize().unwrap()).unwrap()))
     }
 
     pub fn with(files: &[(&str, &[u8])]) -> Folder {
@@ -74,7 +77,7 @@ impl Folder {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = [self.path("bin")].into_iter().chain(build).chain(env::split_paths(&inherited));
         let mut command = Command::new(program);
-        command.current_dir(&self.0).stdin(Stdio::null()).env_remove("COLUMNS");
+        command.current_dir(self.0.path()).stdin(Stdio::null()).env_remove("COLUMNS");
         command.env("PATH", env::join_paths(path).unwrap()).env("TESTS", TESTS);
         command
     }

@@ -1,18 +1,22 @@
 //! A finished recording, as `report --format json` shows it.
 
-use std::fmt;
 use std::ops::Deref;
+use std::{fmt, iter};
 
 use serde_json::Value;
 
 use super::folder::{Folder, Outcome};
 use super::report::Report;
 
+const TRIES: usize = 5;
+
 pub struct Recording {
     pub outcome: Outcome,
     pub summary: Value,
     graph: Value,
     recorder: Value,
+    /// Records the same command anew.
+    pub(super) again: Option<Box<dyn Fn() -> Recording>>,
 }
 
 impl Deref for Recording {
@@ -34,7 +38,7 @@ impl Recording {
     pub fn read(folder: &Folder, outcome: Outcome) -> Recording {
         assert!(folder.path("profile.tally").exists(), "no profile from {outcome}");
         let [summary, graph, recorder] = ["summary", "graph", "recorder"].map(|view| folder.view(view));
-        Recording { outcome, summary, graph, recorder }
+        Recording { outcome, summary, graph, recorder, again: None }
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &Value> {
@@ -89,13 +93,36 @@ impl Recording {
         }
     }
 
-    /// The programs burn CPU time by the kernel's clock, so load on the machine hardly shows.
+    /// Within 2% and three of the timer's samples. On a busy machine the timer misses the end of a thread,
+    /// so up to 15% more may be lacking, if the profile shows that much as unsampled.
+    pub fn is_close_ms(&self, found: f64, right: u64) -> bool {
+        let right = right as f64;
+        let (slack, unsampled) = (0.02 * right + 12.0, self.ms("[unsampled]", "self_ns").min(0.15 * right));
+        (right - slack - unsampled..=right + slack).contains(&found)
+    }
+
+    /// Against the time that the program burns by its own CPU clock.
     #[track_caller]
     pub fn assert_total_ms(&self, expected: &[(&str, u64)]) {
-        for &(name, ms) in expected {
-            let (found, ms) = (self.ms(name, "total_ns"), ms as f64);
-            assert!((ms * 0.7..=ms * 1.5 + 25.0).contains(&found), "{name}: {found} ms, not {ms}, in {self}");
+        self.assert_times(|recording| {
+            expected.iter().find_map(|&(name, ms)| {
+                let found = recording.ms(name, "total_ns");
+                (!recording.is_close_ms(found, ms)).then(|| format!("{name}: {found} ms, not {ms}"))
+            })
+        });
+    }
+
+    /// A busy machine may spoil a run, but a sampler that is wrong spoils all. So if `mistake` finds one,
+    /// the command is recorded again, a few times.
+    #[track_caller]
+    pub fn assert_times(&self, mistake: impl Fn(&Recording) -> Option<String>) {
+        let repeats = self.again.iter().flat_map(iter::repeat_with).map(|it| mistake(&it));
+        let mut mistakes = Vec::new();
+        for found in iter::once(mistake(self)).chain(repeats).take(TRIES) {
+            let Some(found) = found else { return };
+            mistakes.push(found);
         }
+        panic!("{}\nin {self}", mistakes.join("\n"));
     }
 
     /// The rows' own times add up to the kernel's account.

@@ -60,7 +60,11 @@ impl Folder {
     pub fn record_script(&self, script: &str, unprivileged: bool) -> Recording {
         let _ = fs::remove_file(self.path("profile.tally"));
         let output = self.shell_as(script, unprivileged).output().unwrap();
-        Recording::read(self, Outcome::new(format!("{script} (unprivileged: {unprivileged})"), output))
+        let mut recording =
+            Recording::read(self, Outcome::new(format!("{script} (unprivileged: {unprivileged})"), output));
+        let (folder, script) = (self.clone(), script.to_owned());
+        recording.again = Some(Box::new(move || folder.record_script(&script, unprivileged)));
+        recording
     }
 
     #[track_caller]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::run;
-use crate::harness::Folder;
+use crate::harness::{Folder, is_root};
 
 const CONFINED: &str = r#"bash "$TESTS/install/confine.sh""#;
 
@@ -112,12 +112,10 @@ try record --emulate -- /bin/sh -c './witness; true'
 "#;
 
 #[test]
-#[ignore = "needs qemu-user"]
-fn no_other_user_can_touch_what_is_handed_over() {
+#[ignore = "needs root and qemu-user"]
+fn as_root_no_other_user_can_touch_what_is_handed_over() {
+    assert!(is_root());
     let folder = Folder::new();
-    if run(&folder, "id -u").trim() != "0" {
-        return eprintln!("only root can act as two users");
-    }
     folder.write("witness", WITNESS);
     let printed = run(&folder, TRY_AS_TWO_USERS);
     for name in ["runtime", "hooks", "specs", "plugin"] {

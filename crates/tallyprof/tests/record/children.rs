@@ -34,7 +34,7 @@ fn a_child_in_namespaces_of_its_own_is_counted_and_sampled() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_child_of_another_user_costs_its_parent_no_count() {
+fn as_root_a_child_of_another_user_costs_its_parent_no_count() {
     assert!(is_root());
     let folder = build();
     for sampler in ["auto", "timer"] {

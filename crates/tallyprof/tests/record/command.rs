@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use crate::harness::{Folder, Outcome, Recording, USUAL, is_root};
+use crate::harness::{Folder, Outcome, Recording, USUAL};
 
 #[test]
 fn repeated_runs_give_a_spread_and_leave_the_warm_up_out() {
@@ -84,7 +84,7 @@ fn a_profile_that_is_replaced_is_kept() {
 #[test]
 fn mistakes_are_found_before_anything_runs() {
     let folder = Folder::build("mkdir -m 555 locked; printf '#!/no/such/shell\\n' > orphan; chmod +x orphan");
-    let mut mistakes = vec![
+    let mistakes = [
         ("no-such-program", 127, "no-such-program: command not found"),
         ("burn.h", 127, "write ./burn.h"),
         ("./orphan", 127, "the interpreter on its #! line is not there"),
@@ -96,7 +96,8 @@ fn mistakes_are_found_before_anything_runs() {
         ("--label nameless touch ran", 125, "KEY=VALUE"),
         ("", 125, "COMMAND"),
     ];
-    mistakes.extend((!is_root()).then_some(("-o locked/out.tally touch ran", 125, "locked/out.tally")));
+    Outcome::of(&mut folder.shell_as("tallyprof record -o locked/out.tally touch ran", true))
+        .says(125, "locked/out.tally");
     for (arguments, status, message) in mistakes {
         folder.says(&format!("tallyprof record {arguments}"), status, message);
         assert!(!folder.path("ran").exists() && !folder.path("profile.tally").exists());

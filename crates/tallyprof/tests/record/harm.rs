@@ -19,20 +19,25 @@ fn a_program_with_a_seccomp_filter_runs_and_is_recorded() {
     }
 }
 
-#[test]
-fn calls_are_counted_under_any_filter() {
+fn assert_calls_are_counted_in(modes: &[&str]) {
     for (flags, options) in [("", "--calls"), ("-pg", "--sampler timer")] {
         let folder = Folder::build(&format!("cc {flags} -pthread -Wl,-z,now sandbox.c -o prog"));
-        // A process that has a filter, as in a container, cannot enter the strict mode.
-        let has_filter = folder.run("grep -c '^Seccomp:.*2' /proc/self/status || :") == "1\n";
-        for how in ["thread", "fork", "running", "least", "exec"]
-            .into_iter()
-            .chain((!has_filter).then_some("strict"))
-        {
+        for how in modes {
             let recording = folder.record(USUAL, &format!("{options} ./prog {how}"));
             recording.assert_calls(&[("target10", 40), ("target49", 40), ("call_all", 1)]);
         }
     }
+}
+
+#[test]
+fn calls_are_counted_under_any_filter() {
+    assert_calls_are_counted_in(&["thread", "fork", "running", "least", "exec"]);
+}
+
+#[test]
+#[ignore = "needs to run without a seccomp filter, which most containers have"]
+fn calls_are_counted_in_seccomps_strict_mode() {
+    assert_calls_are_counted_in(&["strict"]);
 }
 
 #[test]
@@ -139,7 +144,12 @@ fn no_system_call_is_cut_short() {
 fn an_old_kernel_gets_a_timer_that_never_expires_in_a_system_call() {
     let folder = Folder::build("cc system_calls.c -o prog; cc -DSTRICTLY deny_perf.c -o deny_all");
     let recording = folder.record_script("setarch --uname-2.6 ./deny_all tallyprof record ./prog", false);
-    recording.assert_total_ms(&[("computes", 300), ("[kernel]", 300), ("reads", 0)]);
+    recording.assert_total_ms(&[("reads", 0)]);
+    // Each is 300 ms. Such a kernel divides the time by its ticks, which a busy machine makes unfair.
+    recording.assert_times(|recording| {
+        let found = ["computes", "[kernel]"].map(|name| recording.ms(name, "total_ns"));
+        (!found.iter().all(|ms| (200.0..400.0).contains(ms))).then(|| format!("{found:?} ms"))
+    });
     recording.assert_adds_up();
 }
 

@@ -51,18 +51,19 @@ fn assert_cycles(folder: &Folder, runs: u64) {
 fn phases_counters_and_the_samples_of_a_phase_are_recorded_in_every_way() {
     let folder = build();
     for setup in samplers() {
-        folder.record(setup, "./markers cycles");
+        let recording = folder.record(setup, "./markers cycles");
         assert_cycles(&folder, 1);
         for (phase, inside, ms) in
             [("move", &["in_move"][..], 240), ("compact", &["in_fixup", "in_move"], 320)]
         {
-            let functions = folder.view(&format!("functions --phase {phase}"));
-            let mut burners = names(&functions, "function");
-            burners.retain(|name| ["in_move", "in_fixup", "outside"].contains(&name.as_str()));
-            assert_eq!(burners, inside, "{setup:?}");
-            let found: u64 =
-                inside.iter().map(|name| figure(&functions, name, "total_ns/sum") / 1_000_000).sum();
-            assert!((ms * 7 / 10..ms * 3 / 2).contains(&found), "{found} ms in {phase}, {setup:?}");
+            recording.assert_times(|recording| {
+                let functions = folder.view(&format!("functions --phase {phase}"));
+                let mut burners = names(&functions, "function");
+                burners.retain(|name| ["in_move", "in_fixup", "outside"].contains(&name.as_str()));
+                assert_eq!(burners, inside, "{setup:?}");
+                let ns: u64 = inside.iter().map(|name| figure(&functions, name, "total_ns/sum")).sum();
+                (!recording.is_close_ms(ns as f64 / 1e6, ms)).then(|| format!("{ns} ns in {phase}"))
+            });
         }
     }
 }

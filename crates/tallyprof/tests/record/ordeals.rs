@@ -96,7 +96,7 @@ fn a_profile_that_fits_nowhere_is_said_to_be_lost_and_the_old_one_stays() {
 
 #[test]
 #[ignore = "needs root, and the right to mount"]
-fn a_full_disk_is_found_at_the_start_or_the_profile_is_saved_elsewhere() {
+fn as_root_a_full_disk_is_found_at_the_start_or_the_profile_is_saved_elsewhere() {
     assert!(is_root());
     let folder = Folder::build("mkdir small rescue; cc -pg uneven.c -o prog");
     let script =

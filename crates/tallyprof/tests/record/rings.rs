@@ -14,7 +14,7 @@ fn a_program_is_followed_to_cpus_that_it_did_not_start_with() {
 
 #[test]
 #[ignore = "needs root, io_uring and perf_event_open"]
-fn the_program_can_lock_as_much_as_alone() {
+fn as_root_the_program_can_lock_as_much_as_alone() {
     let folder = Folder::build("cc -O2 locked_buffers.c -o prog");
     // A user of its own, since other tests' locked memory would count too.
     let as_user = "setpriv --reuid 65531 --regid 65531 --clear-groups";

@@ -84,13 +84,15 @@ fn stripped_code_is_named_by_its_entry() {
 }
 
 #[test]
+#[ignore = "needs perf_event_open"]
+fn perf_samples_a_static_program() {
+    Folder::build("cc -static only_main.c -o prog").record(USUAL, "./prog").assert_total_ms(&[("main", 300)]);
+}
+
+#[test]
 fn a_static_program_gets_what_can_be_had() {
     let folder = Folder::build("cc -static only_main.c -o prog");
-    let recording = folder.record(USUAL, "./prog");
-    recording.assert_warns("is statically linked, so its calls cannot be counted");
-    if !recording.warnings().contains("its time cannot be sampled") {
-        recording.assert_total_ms(&[("main", 300)]);
-    }
+    folder.record(USUAL, "./prog").assert_warns("is statically linked, so its calls cannot be counted");
     let recording = folder.record(TIMER, "./prog");
     recording.assert_warns("its time cannot be sampled");
     assert_eq!(recording.functions().count(), 0);
@@ -100,7 +102,7 @@ fn a_static_program_gets_what_can_be_had() {
 
 #[test]
 #[ignore = "needs root, and a temporary folder that honours the setuid bit"]
-fn a_setuid_program_runs_and_is_explained() {
+fn as_root_a_setuid_program_runs_and_is_explained() {
     assert!(is_root());
     let folder = Folder::build("cp \"$(command -v id)\" prog; chmod 4755 prog");
     let recording = folder.record(UNPRIVILEGED, "./prog -u");

@@ -2,24 +2,19 @@
 
 use crate::harness::{Folder, Recording, permissions};
 
-/// A busy machine may spoil a run. A sampler that is unfair spoils nearly all.
-const TRIES: usize = 3;
-
 fn mistake(recording: &Recording) -> Option<String> {
     let right = Vec::from_iter(recording.stdout.split_whitespace().map(|ms| ms.parse::<f64>().unwrap()));
     let found = ["first", "second"].map(|name| recording.ms(name, "total_ns"));
     let (share, seen) = (|ms: &[f64]| ms[0] / (ms[0] + ms[1]), (found[0] + found[1]) / (right[0] + right[1]));
     let is_right = (share(&found) - share(&right)).abs() < 0.05 && (0.85..1.15).contains(&seen);
     recording.assert_adds_up();
-    (!is_right).then(|| format!("{found:?}, not {right:?}, in {recording}"))
+    (!is_right).then(|| format!("{found:?}, not {right:?}"))
 }
 
 fn assert_right_shares(how: &str) {
     let folder = Folder::build("cc -O1 -fno-inline -pthread shares.c -o prog");
     for setup in permissions() {
-        let run = |_| mistake(&folder.record(setup, &format!("./prog {how}")));
-        let mistakes = Vec::from_iter((0..TRIES).map_while(run));
-        assert!(mistakes.len() < TRIES, "{}", mistakes.join("\n"));
+        folder.record(setup, &format!("./prog {how}")).assert_times(mistake);
     }
 }
 

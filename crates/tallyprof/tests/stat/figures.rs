@@ -74,14 +74,12 @@ fn warm_up_and_preparation_are_not_measured() {
 }
 
 #[test]
-fn an_event_is_counted_in_every_child_if_the_kernel_allows() {
+#[ignore = "needs perf_event_open"]
+fn an_event_is_counted_in_every_child() {
     let folder = with_subject();
     let outcome =
         folder.stat_script("-r 2 -e faults:u -e page-faults:u", &format!("./subject touch {PAGES}; true"));
-    match folder.outcome("./subject may-use-perf").status {
-        Some(0) => assert_faults(&outcome, "page-faults:u", PAGES),
-        _ => assert_eq!(outcome.row("page-faults:u")["status"], "not supported"),
-    }
+    assert_faults(&outcome, "page-faults:u", PAGES);
 }
 
 #[test]

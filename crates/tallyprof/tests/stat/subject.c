@@ -1,11 +1,9 @@
 /* Does a known amount of something, for `tallyprof stat` to find. */
 #define _GNU_SOURCE
-#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -38,12 +36,6 @@ static void touch_in_orphan(long pages) {
     while (kill(orphan, 0) == 0) usleep(1000);
 }
 
-static int may_use_perf(void) {
-    struct perf_event_attr event = {
-        .size = sizeof event, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS, .exclude_kernel = 1};
-    return syscall(SYS_perf_event_open, &event, 0, -1, -1, 0) >= 0;
-}
-
 int main(int argc, char **argv) {
     const char *job = argv[1];
     long amount = argc > 2 ? atol(argv[2]) : 0;
@@ -51,7 +43,6 @@ int main(int argc, char **argv) {
     else if (!strcmp(job, "burn")) burn(amount);
     else if (!strcmp(job, "orphan")) touch_in_orphan(amount);
     else if (!strcmp(job, "nap")) while (amount--) usleep(2000);
-    else if (!strcmp(job, "may-use-perf")) return !may_use_perf();
     else if (!strcmp(job, "heed-ctrl-c")) return signal(SIGINT, SIG_DFL), execvp(argv[2], argv + 2);
     else return 2;
     return 0;
