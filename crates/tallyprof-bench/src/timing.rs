@@ -56,9 +56,11 @@ pub fn interleaved(places: usize, rounds: NonZeroUsize) -> impl Iterator<Item = 
     (0..rounds.get()).flat_map(move |round| running_order(places, round))
 }
 
-/// Rotates, so that no command always runs first or last.
-fn running_order(places: usize, round: usize) -> impl Iterator<Item = usize> {
-    (0..places).map(move |turn| (round + turn) % places)
+/// Shuffled, so that no command always runs first, or after the same other. It is the same in every benchmark.
+fn running_order(places: usize, round: usize) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..places);
+    fastrand::Rng::with_seed(round as u64).shuffle(&mut order);
+    order
 }
 
 fn summarise(runs: &[Run], plain: &[Duration]) -> Timing {
@@ -80,9 +82,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_round_starts_one_place_later() {
-        let orders = [0, 1, 2, 3].map(|round| Vec::from_iter(running_order(3, round)));
-        assert_eq!(orders, [[0, 1, 2], [1, 2, 0], [2, 0, 1], [0, 1, 2]]);
+    fn each_round_runs_all_and_each_command_follows_every_other() {
+        let orders = Vec::from_iter((0..20).map(|round| running_order(4, round)));
+        assert!(orders.iter().all(|order| order.len() == 4 && (0..4).all(|place| order.contains(&place))));
+        let pairs = std::collections::BTreeSet::from_iter(orders.iter().flat_map(|order| order.windows(2)));
+        assert_eq!(pairs.len(), 4 * 3);
     }
 
     #[test]
