@@ -46,8 +46,8 @@ fn name(file: usize) -> String {
 pub fn record_series(series: usize) -> Result<()> {
     use tallyprof_launch::{Runner, Supervisor};
 
-    let mut options = tallyprof_record::Options::default();
-    (options.frequency, options.calls) = (std::num::NonZeroU32::new(20_000), series == 0);
+    let frequency = std::num::NonZeroU32::new(20_000);
+    let options = tallyprof_record::Options { frequency, calls: series == 0, ..Default::default() };
     let command = ["../sqlite".into(), (2000 + 500 * series).to_string().into()];
     let mut recorder = tallyprof_record::Recorder::new(&command, options)?;
     let mut supervisor = Supervisor::new()?;

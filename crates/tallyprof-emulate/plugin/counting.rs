@@ -1,10 +1,11 @@
 //! Each thread's own counters, so that counting needs no lock and no atomic instruction.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::counter_page::CounterPage;
 use crate::layout::{Class, PAGE_BYTES, TILE_COUNTERS, kind, state};
@@ -150,10 +151,10 @@ pub fn with_thread(cpu: u32, work: impl FnOnce(&mut Thread)) {
 fn with_new_thread(cpu: u32, work: impl FnOnce(&mut Thread)) {
     let Some(entry) = THREADS.get(cpu as usize) else { return shared::note_loss() };
     shared::header(state::THREADS).fetch_add(1, Relaxed);
-    let mut process = process::lock();
-    process.cpus.insert(cpu);
-    let mut thread = process.idle_threads.pop().unwrap_or_else(Thread::new);
-    drop(process);
+    let mut threads = lock();
+    threads.cpus.insert(cpu);
+    let mut thread = threads.idle.pop().unwrap_or_else(Thread::new);
+    drop(threads);
     work(&mut thread);
     entry.store(Box::into_raw(thread), Relaxed);
 }
@@ -164,13 +165,28 @@ fn take(cpu: u32) -> Option<*mut Thread> {
 
 /// The thread has ended. The next one goes on in its counters.
 pub fn release(cpu: u32) {
-    let mut process = process::lock();
-    process.cpus.remove(&cpu);
+    let mut threads = lock();
+    threads.cpus.remove(&cpu);
     // SAFETY: it came from `Box::into_raw`, and its thread will run no more code.
-    process.idle_threads.extend(take(cpu).map(|thread| unsafe { Box::from_raw(thread) }));
+    threads.idle.extend(take(cpu).map(|thread| unsafe { Box::from_raw(thread) }));
 }
 
-/// After a fork. The counters are the parent's, and another thread may have been changing the rest.
-pub fn abandon(cpu: u32) {
-    take(cpu);
+pub struct Threads {
+    /// Those that have counters.
+    cpus: BTreeSet<u32>,
+    #[allow(clippy::vec_box, reason = "a thread is large, and is used through its address")]
+    idle: Vec<Box<Thread>>,
+}
+
+pub fn lock() -> MutexGuard<'static, Threads> {
+    static LISTS: Mutex<Threads> = Mutex::new(Threads { cpus: BTreeSet::new(), idle: Vec::new() });
+    LISTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Threads {
+    /// After a fork. The counters are the parent's, and another thread may have been changing the rest.
+    pub fn abandon(&mut self) {
+        std::mem::take(&mut self.cpus).into_iter().for_each(|cpu| _ = take(cpu));
+        self.idle.clear();
+    }
 }

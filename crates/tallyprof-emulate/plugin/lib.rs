@@ -8,6 +8,7 @@
 mod counter_page;
 mod counting;
 mod first;
+mod fork;
 #[allow(dead_code, reason = "some of it is for the recorder")]
 mod layout;
 mod process;

@@ -1,70 +1,26 @@
 //! What the threads of one emulated process share.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::c_int;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::counting::{self, Thread};
 use crate::layout::{kind, state};
+use crate::shared;
 use crate::space::Space;
-use crate::{first, shared};
-
-unsafe extern "C" {
-    safe fn pthread_atfork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn())
-    -> c_int;
-}
 
 pub struct Process {
     pub space: Space,
-    /// Those that have counters.
-    pub cpus: BTreeSet<u32>,
-    #[allow(clippy::vec_box, reason = "a thread is large, and is used through its address")]
-    pub idle_threads: Vec<Box<Thread>>,
     /// The host's address of the program's address 0. Known from the first translation on.
     pub host_base: Option<u64>,
     /// The first counter of each block, by owner and offsets. QEMU may translate a block many times.
     blocks: BTreeMap<(u64, Vec<u64>), usize>,
 }
 
-static PROCESS: Mutex<Process> = Mutex::new(Process {
-    space: Space::new(),
-    cpus: BTreeSet::new(),
-    idle_threads: Vec::new(),
-    host_base: None,
-    blocks: BTreeMap::new(),
-});
-
-thread_local! {
-    static HELD_FOR_FORK: RefCell<Option<MutexGuard<'static, Process>>> = const { RefCell::new(None) };
-}
+static PROCESS: Mutex<Process> =
+    Mutex::new(Process { space: Space::new(), host_base: None, blocks: BTreeMap::new() });
 
 pub fn lock() -> MutexGuard<'static, Process> {
     PROCESS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn announce() {
-    shared::append(kind::PROCESS, &[std::process::id().into()], 0);
-}
-
-pub fn start() {
-    extern "C" fn before_fork() {
-        HELD_FOR_FORK.set(Some(lock()));
-    }
-    extern "C" fn in_parent() {
-        HELD_FOR_FORK.take();
-    }
-    extern "C" fn in_child() {
-        let Some(mut process) = HELD_FOR_FORK.take() else { return };
-        std::mem::take(&mut process.cpus).into_iter().for_each(counting::abandon);
-        process.idle_threads.clear();
-        first::end();
-        announce();
-    }
-    pthread_atfork(before_fork, in_parent, in_child);
-    announce();
-    first::start();
 }
 
 impl Process {

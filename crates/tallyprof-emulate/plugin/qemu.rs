@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::layout::{Class, FILE_ARGUMENT, GREETING, PAGE_BYTES, VERSION_MARKER};
-use crate::{counting, first, process, shared, space, system_calls};
+use crate::{counting, first, fork, process, shared, space, system_calls};
 
 const FIRST_VERSION_WITHOUT_IDS: c_int = 7;
 /// By then an atomic update is reported as a load and a store, and the bit for a load has other uses.
@@ -154,11 +154,11 @@ extern "C" fn on_translation(block: Handle) {
     // another page. A callback of its own is left out with it.
     let may_cross =
         |last: &mut Handle| PAGE_BYTES - qemu_plugin_insn_vaddr(*last) % PAGE_BYTES < LONGEST_INSTRUCTION;
-    let doubtful = if instructions.len() > 1 { instructions.pop_if(may_cross) } else { None };
+    let crossing = if instructions.len() > 1 { instructions.pop_if(may_cross) } else { None };
     if !instructions.is_empty() {
         qemu_plugin_register_vcpu_tb_exec_cb(block, on_execution, USES_NO_REGISTERS, watch(&instructions));
     }
-    if let Some(last) = doubtful {
+    if let Some(last) = crossing {
         qemu_plugin_register_vcpu_insn_exec_cb(last, on_execution, USES_NO_REGISTERS, watch(&[last]));
     }
 }
@@ -179,22 +179,20 @@ extern "C" fn on_return(cpu: u32, _: i64, result: i64) {
     counting::with_thread(cpu, |thread| thread.call.take().into_iter().for_each(|call| call.leave(result)));
 }
 
-mod with_id {
-    pub extern "C" fn on_translation(_: u64, block: super::Handle) {
-        super::on_translation(block);
-    }
+extern "C" fn old_on_translation(_: u64, block: Handle) {
+    on_translation(block);
+}
 
-    pub extern "C" fn on_thread_end(_: u64, cpu: u32) {
-        super::on_thread_end(cpu);
-    }
+extern "C" fn old_on_thread_end(_: u64, cpu: u32) {
+    on_thread_end(cpu);
+}
 
-    pub extern "C" fn on_call(_: u64, cpu: u32, number: i64, a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) {
-        super::on_call(cpu, number, a, b, c, d, e, f);
-    }
+extern "C" fn old_on_call(_: u64, cpu: u32, number: i64, a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) {
+    on_call(cpu, number, a, b, c, d, e, f);
+}
 
-    pub extern "C" fn on_return(_: u64, cpu: u32, number: i64, result: i64) {
-        super::on_return(cpu, number, result);
-    }
+extern "C" fn old_on_return(_: u64, cpu: u32, number: i64, result: i64) {
+    on_return(cpu, number, result);
 }
 
 fn register(plugin: u64, version: c_int) {
@@ -204,12 +202,12 @@ fn register(plugin: u64, version: c_int) {
     unsafe {
         qemu_plugin_register_vcpu_tb_trans_cb(
             plugin,
-            choose(with_id::on_translation as _, on_translation as _),
+            choose(old_on_translation as _, on_translation as _),
             0,
         );
-        qemu_plugin_register_vcpu_exit_cb(plugin, choose(with_id::on_thread_end as _, on_thread_end as _), 0);
-        qemu_plugin_register_vcpu_syscall_cb(plugin, choose(with_id::on_call as _, on_call as _), 0);
-        qemu_plugin_register_vcpu_syscall_ret_cb(plugin, choose(with_id::on_return as _, on_return as _), 0);
+        qemu_plugin_register_vcpu_exit_cb(plugin, choose(old_on_thread_end as _, on_thread_end as _), 0);
+        qemu_plugin_register_vcpu_syscall_cb(plugin, choose(old_on_call as _, on_call as _), 0);
+        qemu_plugin_register_vcpu_syscall_ret_cb(plugin, choose(old_on_return as _, on_return as _), 0);
     }
 }
 
@@ -232,7 +230,7 @@ extern "C" fn install(
     if shared::open(path).is_none() {
         return 1;
     }
-    process::start();
+    fork::start();
     register(plugin, emulator.version);
     0
 }

@@ -16,7 +16,6 @@ pub enum Sampler {
 
 /// How to record.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// How time is sampled.
     pub sampler: Sampler,

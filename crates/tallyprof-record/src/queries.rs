@@ -1,33 +1,35 @@
 //! Answers the runtime's queries, such as for a module's plan, in a thread of its own, since the collector must not stall.
 
-use std::fs::File;
+use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::{Arc, mpsc};
 
 use rustc_hash::FxHashMap;
 
+use self::QuerySubject::{Module, Nothing, Thread};
 use crate::accesses::locations::Locations;
 use crate::counts::planning::plan_of;
 use crate::counts::selection::PatchSelection;
 use crate::layout::{self, Query};
 use crate::modules::files::{ModuleFile, ModuleFiles};
 use crate::modules::loaded::read_segment;
+use crate::runtime::image::Runtime;
 use crate::runtime::message::Received;
 use crate::runtime::namespaces::AskingThread;
 use crate::sys::shared::{self, SharedMemory};
 
 pub struct PendingQuery {
     /// Of the [`Query`] that takes the answer.
-    pub offset: u64,
-    pub question: u64,
-    pub argument: u64,
-    pub subject: QuerySubject,
+    offset: u64,
+    question: u64,
+    argument: u64,
+    subject: QuerySubject,
 }
 
-pub enum QuerySubject {
+enum QuerySubject {
     Module {
         file: Arc<ModuleFile>,
         loaded_as: PathBuf,
@@ -46,48 +48,50 @@ pub fn read(memory: &SharedMemory, message: &Received, files: &mut ModuleFiles) 
     let subject = if matches!(question, layout::QUESTION_TASK | layout::QUESTION_FILES) {
         let [own_tid, process_word] = memory.slice::<AtomicU64>(offset, 2)? else { return None };
         let [own_tid, process_word] = [own_tid, process_word].map(|word| word.load(Relaxed));
-        QuerySubject::Thread(AskingThread { own_tid, process: message.process, process_word })
+        Thread(AskingThread { own_tid, process: message.process, process_word })
     } else {
         let (segment, loaded_as, file) = read_segment(memory, message, &mut offset, files)?;
         let is_program = segment.is_program.load(Relaxed) != 0;
-        file.map_or(QuerySubject::Nothing, |file| QuerySubject::Module { file, loaded_as, is_program })
+        file.map_or(Nothing, |file| Module { file, loaded_as, is_program })
     };
     Some(PendingQuery { offset: message.body, question, argument, subject })
 }
 
-/// Ends with the requests. `image` is the runtime's file.
+/// Starts the thread, which ends when the sender is dropped. Without `modules`, it refuses every query about one.
 pub fn serve(
-    requests: impl IntoIterator<Item = PendingQuery>,
-    (mut memory, image): (SharedMemory, File),
-    selection: &PatchSelection,
-    locations: &Locations,
-) {
+    memory: &SharedMemory,
+    runtime: &Runtime,
+    modules: Option<(Arc<PatchSelection>, Locations)>,
+) -> io::Result<mpsc::Sender<PendingQuery>> {
+    let (mut memory, image) = (memory.another_view()?, runtime.image.try_clone()?);
+    let (sender, queries) = mpsc::channel();
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
-    for PendingQuery { offset, question, argument, subject } in requests {
-        let answer = match (question, subject) {
-            (layout::QUESTION_PLAN, QuerySubject::Module { file, loaded_as, is_program }) => {
-                let at_entries = selection.includes(&file, &loaded_as, is_program);
-                let plan = plan_of(&file, at_entries);
+    let answer = move |PendingQuery { offset, question, argument, subject }| {
+        let answer = match (question, subject, &modules) {
+            (layout::QUESTION_PLAN, Module { file, loaded_as, is_program }, Some((selection, _))) => {
+                let plan = plan_of(&file, selection.includes(&file, &loaded_as, is_program));
                 let publish = || plan.first_callee().and_then(|_| memory.append(&plan.bytes));
                 *published.entry(file.index).or_insert_with(publish)
             }
-            (layout::QUESTION_CALL_SITE, QuerySubject::Module { file, is_program, .. }) => {
+            (layout::QUESTION_CALL_SITE, Module { file, is_program, .. }, Some((_, locations))) => {
                 Some(locations.call_site(&file, is_program, argument).pack())
             }
-            (layout::QUESTION_LOCATION, QuerySubject::Module { file, .. }) => {
+            (layout::QUESTION_LOCATION, Module { file, .. }, Some((_, locations))) => {
                 Some(locations.location(&file, argument).pack())
             }
-            (layout::QUESTION_TASK, QuerySubject::Thread(caller)) => caller.find().map(u64::from),
-            (layout::QUESTION_FILES, QuerySubject::Thread(caller)) => {
-                caller.send(argument as RawFd, &[image.as_raw_fd(), memory.descriptor()]).map(|()| 1)
+            (layout::QUESTION_TASK, Thread(thread), _) => thread.find().map(u64::from),
+            (layout::QUESTION_FILES, Thread(thread), _) => {
+                thread.send(argument as RawFd, &[image.as_raw_fd(), memory.descriptor()]).map(|()| 1)
             }
             _ => None,
         };
         memory.follow_growth();
-        if let Some(request) = memory.get::<Query>(offset) {
-            request.answer.store(answer.unwrap_or(0), Relaxed);
-            request.state.store(layout::ANSWERED, Release);
-            shared::wake_all(&request.state);
+        if let Some(query) = memory.get::<Query>(offset) {
+            query.answer.store(answer.unwrap_or(0), Relaxed);
+            query.state.store(layout::ANSWERED, Release);
+            shared::wake_all(&query.state);
         }
-    }
+    };
+    std::thread::Builder::new().name("queries".to_owned()).spawn(|| queries.into_iter().for_each(answer))?;
+    Ok(sender)
 }

@@ -19,7 +19,6 @@ const MOST_WAITING: u64 = 16;
 
 /// When a recording ends, and how it is divided. By default it is one run that ends with the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Schedule {
     /// After this time the recording ends, and the program is left running.
     pub duration: Option<Duration>,
@@ -67,8 +66,8 @@ impl Schedule {
         mut deliver: impl FnMut(Analysis, PeriodEnd) + Send,
     ) -> Result<(Analysis, PeriodEnd), Error> {
         let delivered = AtomicU64::new(0);
-        let deliver = |analysis, cut| {
-            deliver(analysis, cut);
+        let deliver = |analysis, end| {
+            deliver(analysis, end);
             delivered.fetch_add(1, Relaxed);
         };
         std::thread::scope(|scope| {
@@ -76,9 +75,9 @@ impl Schedule {
             let analysis = thread
                 .spawn_scoped(scope, || analyser.run(events, deliver))
                 .map_err(failed_to("start a thread"))?;
-            let cut = self.collect(program, collector, &delivered, || analysis.is_finished())?;
+            let end = self.collect(program, collector, &delivered, || analysis.is_finished())?;
             let analyser = analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok((analyser.finish(&cut), cut))
+            Ok((analyser.finish(&end), end))
         })
     }
 
@@ -90,26 +89,26 @@ impl Schedule {
         is_analysed: impl Fn() -> bool,
     ) -> Result<PeriodEnd, Error> {
         let (mut started, began, mut number) = (SystemTime::now(), Instant::now(), 0);
-        let (mut elapsed, mut last_cut) = (Duration::ZERO, Duration::ZERO);
+        let (mut elapsed, mut last_end) = (Duration::ZERO, Duration::ZERO);
         check_spare_descriptors().map_err(failed_to("open the program's files"))?;
         program.begin()?;
         loop {
             let next = self.next(elapsed);
             let deadline = next.and_then(|(time, _)| began.checked_add(time));
-            let stop = program.wait(&mut collector, deadline)?;
+            let wait_end = program.wait(&mut collector, deadline)?;
             elapsed = began.elapsed();
-            let goes_on = stop == WaitEnd::Deadline && next.is_some_and(|(_, is_end)| !is_end);
+            let goes_on = wait_end == WaitEnd::Deadline && next.is_some_and(|(_, is_end)| !is_end);
             if goes_on && number - delivered.load(Relaxed) >= MOST_WAITING {
                 collector.poll();
                 continue;
             }
             number += 1;
-            let wall = elapsed - std::mem::replace(&mut last_cut, elapsed);
+            let wall = elapsed - std::mem::replace(&mut last_end, elapsed);
             let started = std::mem::replace(&mut started, SystemTime::now());
             let used = program.used(&collector);
-            let cut = |notes| PeriodEnd { number, started, wall, used, notes };
-            if stop == WaitEnd::ProgramEnded {
-                return Ok(cut(collector.finish()));
+            let end = |notes| PeriodEnd { number, started, wall, used, notes };
+            if wait_end == WaitEnd::ProgramEnded {
+                return Ok(end(collector.finish()));
             }
             if !goes_on {
                 let notes = collector.leave();
@@ -118,10 +117,10 @@ impl Schedule {
                     collector.poll();
                     std::thread::sleep(LAST_ROUNDS);
                 }
-                return Ok(cut(notes));
+                return Ok(end(notes));
             }
-            let notes = collector.cut();
-            collector.send(Event::PeriodEnded(Box::new(cut(notes))));
+            let notes = collector.end_period();
+            collector.send(Event::PeriodEnded(Box::new(end(notes))));
         }
     }
 }

@@ -66,17 +66,17 @@ impl RecordingArguments {
         if let Some(folder) = self.debug_folders.iter().find(|folder| !folder.is_dir()) {
             bail!("--debug-dir {} is not a folder", folder.display());
         }
-        let mut options = Options::default();
-        options.sampler = match self.sampler {
-            SamplerName::Auto => Sampler::Auto,
-            SamplerName::Perf => Sampler::Perf,
-            SamplerName::Timer => Sampler::Timer,
-        };
-        options.frequency = self.frequency.and_then(NonZeroU32::new);
-        options.calls = self.calls;
-        options.calls_in.clone_from(&self.calls_in);
-        options.labels.clone_from(&self.labels);
-        options.debug_folders.clone_from(&self.debug_folders);
-        Ok(options)
+        Ok(Options {
+            sampler: match self.sampler {
+                SamplerName::Auto => Sampler::Auto,
+                SamplerName::Perf => Sampler::Perf,
+                SamplerName::Timer => Sampler::Timer,
+            },
+            frequency: self.frequency.and_then(NonZeroU32::new),
+            calls: self.calls,
+            calls_in: self.calls_in.clone(),
+            labels: self.labels.clone(),
+            debug_folders: self.debug_folders.clone(),
+        })
     }
 }

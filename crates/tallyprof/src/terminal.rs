@@ -4,13 +4,10 @@ use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::path::Path;
 use std::process::ExitCode;
 
-use tallyprof_profile::Figures;
-use tallyprof_report::{Options, Report, Screen, visible};
+use tallyprof_report::{Screen, visible};
 
-use crate::inputs::DEFAULT_FILE;
 use crate::limits;
 
 /// The exit status for wrong usage.
@@ -75,15 +72,6 @@ pub fn print_error(error: &anyhow::Error) {
     print_note(limits::with_remedy(format!("error: {error:#}")));
     let candidates = error.downcast_ref().map_or(&[][..], tallyprof_report::Error::candidates);
     candidates.iter().for_each(|name| print_line(&format!("  {name}")));
-}
-
-/// Prints the run metrics and top functions of the profile at `path`, and the command that tells more.
-pub fn print_brief(figures: &Figures, path: &Path) {
-    let mut options = Options::default();
-    options.inputs.extend((path != Path::new(DEFAULT_FILE)).then(|| path.to_owned()));
-    if let Ok(brief) = Report::brief(figures, &options) {
-        let _ = brief.write(&mut io::stderr(), screen_of(&io::stderr()));
-    }
 }
 
 /// Prints the help, the version or the mistake that the parser ended with.

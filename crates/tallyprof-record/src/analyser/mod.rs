@@ -94,12 +94,12 @@ impl Analyser {
         mut deliver: impl FnMut(Analysis, PeriodEnd),
     ) -> Analyser {
         for event in events {
-            let Event::PeriodEnded(cut) = event else {
+            let Event::PeriodEnded(end) = event else {
                 self.handle(event);
                 continue;
             };
             self.end_period(false);
-            deliver(self.account(&cut), *cut);
+            deliver(self.account(&end), *end);
             self.code.begin_period(&mut self.analysis.run);
         }
         self.end_period(true);
@@ -107,18 +107,18 @@ impl Analyser {
     }
 
     /// The last period. Its accesses were read in [`Analyser::run`], while the program was still served.
-    pub fn finish(mut self, cut: &PeriodEnd) -> Analysis {
-        self.account(cut)
+    pub fn finish(mut self, end: &PeriodEnd) -> Analysis {
+        self.account(end)
     }
 
-    fn account(&mut self, cut: &PeriodEnd) -> Analysis {
+    fn account(&mut self, end: &PeriodEnd) -> Analysis {
         let (mut run, mut samples) =
             (std::mem::take(&mut self.analysis.run), std::mem::take(&mut self.samples));
         let (samplers, is_timed) = (self.target.samplers, samples.count() > 0);
         let has_sampler = is_timed || self.analysis.perf_saw_code || self.analysis.runtime_entered_command;
-        if let Some(cpu_ns) = cut.used.cpu_ns.filter(|_| has_sampler) {
+        if let Some(cpu_ns) = end.used.cpu_ns.filter(|_| has_sampler) {
             let unseen_kernel_ns =
-                if samplers.sees_kernel() { 0 } else { cut.used.system_ns.unwrap_or(cpu_ns) };
+                if samplers.sees_kernel() { 0 } else { end.used.system_ns.unwrap_or(cpu_ns) };
             self.surplus_ns = samples.reconcile(cpu_ns, self.surplus_ns, unseen_kernel_ns, &mut run);
         }
         samples.finish(samplers, &mut run);

@@ -40,7 +40,6 @@ const NO_MARKERS: &str = "the program's markers and counts of accesses are not r
 /// A running process that is being sampled, with all its threads and descendants.
 pub struct Attachment {
     process: Attached,
-    options: Options,
     facts: CommandFacts,
     perf: PerfSource,
     files: ModuleFiles,
@@ -81,11 +80,10 @@ impl Attachment {
             process: Attached { pid, stat, tree: ProcessTree::of(pid), supervisor, accounted_ns: 0 },
             facts: CommandFacts::new(&procfs::arguments(thread), &options.labels),
             perf: perf.map_err(|cause| perf_refusal(pid, &cause))?,
-            files: ModuleFiles::new("".as_ref(), &program.path, options.debug_folders.clone()),
+            files: ModuleFiles::new("".as_ref(), &program.path, options.debug_folders),
             warnings: Vec::from_iter(
                 (program.has_any_markers() || program.is_instrumented()).then_some(NO_MARKERS),
             ),
-            options,
             id,
         };
         attachment.warnings.extend((attachment.perf.scope == PerfScope::UserOnly).then_some(USER_ONLY));
@@ -156,25 +154,25 @@ impl Attachment {
         self.process.tree.read();
         self.process.accounted_ns = self.perf.counted_ns().unwrap_or(0);
         let history = self.history();
-        let Attachment { mut process, options, facts, perf, mut files, warnings, id } = self;
+        let Attachment { mut process, facts, perf, mut files, warnings, id } = self;
         let sampling = Sampling::by_perf_alone(&perf);
         let (mut sender, events) = queue();
         let (samplers, feedback) = (sampling.samplers, Arc::clone(&sender.feedback));
         let target = Target { pid: process.pid, patches_entries: false, samplers, feedback };
         sender.send(history);
         announce();
-        let finish = |mut analysis: Analysis, cut: PeriodEnd| {
+        let finish = |mut analysis: Analysis, end: PeriodEnd| {
             analysis.run.timed();
-            sampling.describe(&options, &mut analysis.run);
-            facts.add_to(&mut analysis.run, cut.started);
+            sampling.describe(&mut analysis.run);
+            facts.add_to(&mut analysis.run, end.started);
             warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
-            cut.into_period(analysis.run, id)
+            end.into_period(analysis.run, id)
         };
         let collector = Collector::new(None, Some(perf), &mut files, sender);
-        let each = |analysis, cut| deliver(finish(analysis, cut));
-        let (analysis, cut) =
+        let each = |analysis, end| deliver(finish(analysis, end));
+        let (analysis, end) =
             schedule.follow(&mut process, collector, (Analyser::new(target, None), events), each)?;
-        Ok(finish(analysis, cut))
+        Ok(finish(analysis, end))
     }
 }
 

@@ -109,8 +109,8 @@ impl<'a> Collector<'a> {
         timeline.advance(until_ns, now_ns);
     }
 
-    /// Ends a period: passes on all that has happened so far, and goes on.
-    pub fn cut(&mut self) -> Notes {
+    /// Passes on all that has happened so far, and goes on.
+    pub fn end_period(&mut self) -> Notes {
         self.catch_up();
         self.take_notes(Notes::default(), Timeline::take_results)
     }

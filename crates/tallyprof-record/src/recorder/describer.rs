@@ -6,7 +6,6 @@ use tallyprof_profile::{Fact, RunId};
 use crate::analyser::Analysis;
 use crate::counts::selection::PatchSelection;
 use crate::executable::Executable;
-use crate::options::Options;
 use crate::period::{Period, PeriodEnd};
 use crate::samples::perf::PerfScope;
 use crate::samples::setup::Sampling;
@@ -17,7 +16,6 @@ const NO_RUNTIME: (&str, &str) =
 pub struct Describer<'a> {
     /// Not shared, since its symbols are read on demand, and on the analyser's thread.
     pub executable: &'a mut Executable,
-    pub options: &'a Options,
     pub selection: &'a PatchSelection,
     pub facts: &'a CommandFacts,
     pub warnings: &'a [&'static str],
@@ -26,14 +24,14 @@ pub struct Describer<'a> {
 }
 
 impl Describer<'_> {
-    pub fn finish(&mut self, mut analysis: Analysis, cut: PeriodEnd, is_last: bool) -> Period {
+    pub fn finish(&mut self, mut analysis: Analysis, end: PeriodEnd, is_last: bool) -> Period {
         let is_timed = match self.sampling.perf_scope {
             Some(_) => analysis.perf_saw_code,
             None => analysis.runtime_entered_command,
         };
         if is_timed || analysis.is_timed {
             analysis.run.timed();
-            self.sampling.describe(self.options, &mut analysis.run);
+            self.sampling.describe(&mut analysis.run);
         }
         let never_loaded = self.selection.never_loaded().map(|library| {
             format!(
@@ -47,8 +45,8 @@ impl Describer<'_> {
             analysis.run.fact(Fact::Warning, &text);
         }
         self.warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
-        self.facts.add_to(&mut analysis.run, cut.started);
-        cut.into_period(analysis.run, self.id)
+        self.facts.add_to(&mut analysis.run, end.started);
+        end.into_period(analysis.run, self.id)
     }
 
     /// Names what could not be had without the runtime. Before the end, that may just be slow to start.

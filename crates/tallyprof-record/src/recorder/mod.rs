@@ -6,11 +6,11 @@ mod survivors;
 
 use std::ffi::OsString;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use tallyprof_launch::procfs::{self, Pid};
+use tallyprof_launch::procfs::Pid;
 use tallyprof_launch::{
     CommandFacts, Error, Launcher, Program, Run, Runner, Supervisor, failed_to, new_run_id,
 };
@@ -29,7 +29,7 @@ use crate::modules::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
 use crate::options::Options;
 use crate::period::Period;
 use crate::queries;
-use crate::queue::{Feedback, queue};
+use crate::queue::queue;
 use crate::runtime::image::Runtime;
 use crate::runtime::warnings::STILL_RUNNING;
 use crate::samples::setup::{self, Sampling};
@@ -62,7 +62,7 @@ pub struct Outcome {
     /// `None` if the program was left running.
     pub status: Option<ExitStatus>,
     /// The program's process.
-    pub pid: u32,
+    pub pid: Pid,
 }
 
 impl Runner<Profile> for Recorder {
@@ -108,7 +108,8 @@ impl Recorder {
     ) -> Result<Outcome, Error> {
         let (id, is_repeat) = (new_run_id()?, self.begin_run());
         let (memory, locations) = (self.new_shared_memory(schedule)?, Locations::default());
-        let query_sender = self.serve_queries(&memory, locations.clone())?;
+        let modules = Some((Arc::clone(&self.selection), locations.clone()));
+        let queries = queries::serve(&memory, &self.runtime, modules).map_err(failed_to("start a thread"))?;
         let accesses =
             AccessCounts::new(memory.another_view().map_err(failed_to("set up shared memory"))?, locations);
         let (pid, (sender, events)) = (self.launcher.fork()?, queue());
@@ -117,19 +118,20 @@ impl Recorder {
         let rate_factor = setup::rate_factor(id.0, is_repeat);
         let (sampling, perf) =
             Sampling::start(&self.options, rate_factor, pid, has_runtime, memory.header())?;
-        let tracer = start_tracer(&sampling, &memory, pid, &feedback).map_err(failed_to("start a thread"))?;
+        let tracer =
+            Tracer::start(sampling.samplers, &memory, pid, &feedback).map_err(failed_to("start a thread"))?;
         let reader =
-            RuntimeReader::new(memory, query_sender, tracer).map_err(failed_to("set up shared memory"))?;
-        let Recorder { options, executable, facts, runtime, launcher, files, selection, .. } = self;
+            RuntimeReader::new(memory, queries, tracer).map_err(failed_to("set up shared memory"))?;
+        let Recorder { executable, facts, runtime, launcher, files, selection, .. } = self;
         let collector = Collector::new(Some(reader), perf, files, sender);
         let target =
             Target { pid, patches_entries: selection.is_wanted, samplers: sampling.samplers, feedback };
-        let mut describer = Describer { executable, options, selection, facts, warnings, sampling, id };
+        let mut describer = Describer { executable, selection, facts, warnings, sampling, id };
         let mut launched = Launched::new(launcher, pid, supervisor, &runtime.path);
 
-        let each = |analysis, cut| deliver(describer.finish(analysis, cut, false));
+        let each = |analysis, end| deliver(describer.finish(analysis, end, false));
         let analyser = (Analyser::new(target, Some(accesses)), events);
-        let (mut analysis, cut) = schedule.follow(&mut launched, collector, analyser, each)?;
+        let (mut analysis, end) = schedule.follow(&mut launched, collector, analyser, each)?;
         let (status, left_children) = (launched.exit.map(|exit| exit.status), launched.left_children);
         launcher.start()?;
         if let Some(failure) = status.and_then(|status| supervisor.failure(status)) {
@@ -141,7 +143,7 @@ impl Recorder {
         if left_children || status.is_none() {
             std::thread::sleep(GRACE);
         }
-        Ok(Outcome { period: describer.finish(analysis, cut, true), status, pid })
+        Ok(Outcome { period: describer.finish(analysis, end, true), status, pid })
     }
 
     /// Waits for the program that the last recording left running, and passes signals on to it.
@@ -162,6 +164,11 @@ impl Recorder {
             raise_descriptor_limit();
             self.hides_filters = self.executable.hides_filters();
         }
+        let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
+        // Before the clock starts, so that the first run is like the others.
+        if let Some(file) = self.files.open_present(&self.executable.path).filter(is_dynamic) {
+            plan_of(&file, self.selection.includes(&file, &file.path, true));
+        }
         std::mem::replace(&mut self.has_run, true)
     }
 
@@ -172,44 +179,4 @@ impl Recorder {
         memory.header().patches_entries.store(self.selection.is_wanted.into(), Relaxed);
         Ok(memory)
     }
-
-    fn serve_queries(
-        &mut self,
-        memory: &SharedMemory,
-        locations: Locations,
-    ) -> Result<mpsc::Sender<queries::PendingQuery>, Error> {
-        let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
-        // Before the clock starts, so that the first run is like the others.
-        if let Some(file) = self.files.open_present(&self.executable.path).filter(is_dynamic) {
-            plan_of(&file, self.selection.includes(&file, &file.path, true));
-        }
-        let (query_sender, requests) = mpsc::channel();
-        let view = memory.another_view().map_err(failed_to("set up shared memory"))?;
-        let (image, selection) = (
-            self.runtime.image.try_clone().map_err(failed_to("set up the runtime"))?,
-            Arc::clone(&self.selection),
-        );
-        let thread = std::thread::Builder::new().name("queries".to_owned());
-        thread
-            .spawn(move || queries::serve(requests, (view, image), &selection, &locations))
-            .map_err(failed_to("start a thread"))?;
-        Ok(query_sender)
-    }
-}
-
-/// With the age up to which a thread is left to the timer. `None` if perf samples the program.
-fn start_tracer(
-    sampling: &Sampling,
-    memory: &SharedMemory,
-    command: Pid,
-    feedback: &Arc<Feedback>,
-) -> std::io::Result<Option<(Tracer, u64)>> {
-    let (samplers, period) = (sampling.samplers, Duration::from_nanos(sampling.samplers.period_ns));
-    let start = || {
-        Ok((
-            Tracer::start(memory.another_view()?, command, period, Arc::clone(feedback))?,
-            samplers.young_ns(),
-        ))
-    };
-    (!samplers.has_perf && procfs::has_our_numbers()).then(start).transpose()
 }

@@ -8,7 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_launch::clock_ns;
 use tallyprof_symbols::Binary;
 
-use super::unwind::StackLevel;
 use crate::ids::Tid;
 use crate::modules::code::Code;
 use crate::modules::space::ModuleAddress;
@@ -58,7 +57,7 @@ impl LiveStack {
     }
 }
 
-/// Tells whether each frame can have been called from where its return address says.
+/// Tells whether a frame can have been called from where its return address says.
 #[derive(Default)]
 pub struct CallChecker {
     /// With the callee's function.
@@ -75,25 +74,20 @@ enum Call {
 }
 
 impl CallChecker {
-    /// `levels` has the innermost first.
-    pub fn accepts(&mut self, levels: &[StackLevel], code: &Code) -> bool {
-        levels.array_windows().all(|pair| {
-            let &[StackLevel::Module(callee), StackLevel::Module(call)] = pair else { return true };
-            let binary = |place| code.file(place)?.binary().ok();
-            let (verdict, function) = *self.verdicts.entry([callee, call]).or_insert_with(|| {
-                let entry = binary(callee).and_then(|it| it.entry_at(callee.address));
-                let function = ModuleAddress { address: entry.unwrap_or(callee.address), ..callee };
-                let verdict = binary(call).map_or(Call::Possible, |binary| judge(&binary, call, function));
-                self.called.extend((verdict == Call::Direct).then_some(function));
-                (verdict, function)
-            });
-            let is_the_systems =
-                |place| code.file(place).is_some_and(|it| it.is_the_systems() || it.is_vdso());
-            // A library may call anything through a pointer, but hardly what the program calls itself.
-            let is_unlikely =
-                || self.called.contains(&function) && is_the_systems(call) && !is_the_systems(callee);
-            verdict == Call::Direct || (verdict == Call::Possible && !is_unlikely())
-        })
+    pub fn accepts(&mut self, callee: ModuleAddress, call: ModuleAddress, code: &Code) -> bool {
+        let binary = |at| code.file(at)?.binary().ok();
+        let (verdict, function) = *self.verdicts.entry([callee, call]).or_insert_with(|| {
+            let entry = binary(callee).and_then(|it| it.entry_at(callee.address));
+            let function = ModuleAddress { address: entry.unwrap_or(callee.address), ..callee };
+            let verdict = binary(call).map_or(Call::Possible, |binary| judge(&binary, call, function));
+            self.called.extend((verdict == Call::Direct).then_some(function));
+            (verdict, function)
+        });
+        let is_the_systems = |at| code.file(at).is_some_and(|it| it.is_the_systems() || it.is_vdso());
+        // A library may call anything through a pointer, but hardly what the program calls itself.
+        let is_unlikely =
+            || self.called.contains(&function) && is_the_systems(call) && !is_the_systems(callee);
+        verdict == Call::Direct || (verdict == Call::Possible && !is_unlikely())
     }
 }
 

@@ -22,8 +22,7 @@ pub struct Sampling {
     pub samplers: Samplers,
     period_ns: u64,
     stack_bytes: u64,
-    /// Why `auto` could not use perf.
-    fallback: Option<String>,
+    warnings: Vec<String>,
 }
 
 fn tick_ns() -> u64 {
@@ -48,6 +47,35 @@ fn timers_spare_system_calls() -> bool {
 pub fn rate_factor(id: u128, is_repeat: bool) -> f64 {
     let (middle, spread) = if is_repeat { (1.0, 0.2) } else { (1.014, 0.006) };
     middle + spread * f64::from(id as i32) / f64::from(i32::MAX)
+}
+
+fn set_timers(header: &Header, period_ns: u64, perf_scope: Option<PerfScope>, sees_kernel: bool) {
+    let perf_sees = perf_scope.map_or(0, |scope| match scope {
+        PerfScope::UserOnly => layout::PERF_SEES_USER,
+        PerfScope::UserAndKernel => layout::PERF_SEES_USER | layout::PERF_SEES_KERNEL,
+    });
+    header.timer_period_ns.store(period_ns, Relaxed);
+    header.tick_ns.store(tick_ns(), Relaxed);
+    header.most_timers.store(getrlimit(Resource::RLIMIT_SIGPENDING).map_or(0, |it| it.0 / 4), Relaxed);
+    header.perf_sees.store(perf_sees, Relaxed);
+    header.timer_user_only.store((!sees_kernel).into(), Relaxed);
+}
+
+fn rate_of(period_ns: u64) -> u64 {
+    (NS_PER_SECOND + period_ns / 2) / period_ns
+}
+
+/// `fallback` is why `auto` could not use perf.
+fn timer_warnings(rate: u64, wanted: Option<u64>, fallback: Option<String>) -> Vec<String> {
+    let without_perf = fallback.map(|cause| {
+        format!(
+            "perf_event_open is not available ({cause}), so the timer sampler was used, at {rate} Hz; \
+             --sampler timer chooses it without this note"
+        )
+    });
+    let slower =
+        |wanted| format!("the timer fires on the kernel's tick, so it sampled at {rate} Hz and not {wanted}");
+    without_perf.into_iter().chain(wanted.filter(|&wanted| wanted > rate).map(slower)).collect()
 }
 
 impl Sampling {
@@ -77,17 +105,7 @@ impl Sampling {
         let timer_period_ns = (NS_PER_SECOND / frequency.unwrap_or(DEFAULT_FREQUENCY)).max(1);
         let perf_scope = perf.as_ref().map(|perf| perf.scope);
         let timer_sees_kernel = timers_spare_system_calls();
-        header.timer_period_ns.store(timer_period_ns, Relaxed);
-        header.tick_ns.store(tick_ns(), Relaxed);
-        let perf_sees = perf_scope.map_or(0, |scope| match scope {
-            PerfScope::UserOnly => layout::PERF_SEES_USER,
-            PerfScope::UserAndKernel => layout::PERF_SEES_USER | layout::PERF_SEES_KERNEL,
-        });
-        header
-            .most_timers
-            .store(getrlimit(Resource::RLIMIT_SIGPENDING).map_or(0, |(most, _)| most / 4), Relaxed);
-        header.perf_sees.store(perf_sees, Relaxed);
-        header.timer_user_only.store((!timer_sees_kernel).into(), Relaxed);
+        set_timers(header, timer_period_ns, perf_scope, timer_sees_kernel);
         let (period_ns, stack_bytes) = match &perf {
             Some(perf) => (perf.nominal_period_ns, perf.stack_bytes),
             None => (timer_period_ns.max(tick_ns()), layout::STACK_COPY_BYTES),
@@ -98,7 +116,9 @@ impl Sampling {
             timer_sees_kernel,
             period_ns: period_ns.max(tick_ns()),
         };
-        Ok((Sampling { perf_scope, samplers, period_ns, stack_bytes, fallback }, perf))
+        let warnings =
+            if perf.is_some() { Vec::new() } else { timer_warnings(rate_of(period_ns), frequency, fallback) };
+        Ok((Sampling { perf_scope, samplers, period_ns, stack_bytes, warnings }, perf))
     }
 
     /// For a process that was running already, and so has no timer.
@@ -106,33 +126,19 @@ impl Sampling {
         let (period_ns, stack_bytes) = (perf.nominal_period_ns, perf.stack_bytes);
         let perf_sees_kernel = perf.scope == PerfScope::UserAndKernel;
         let samplers = Samplers { has_perf: true, perf_sees_kernel, timer_sees_kernel: false, period_ns };
-        Sampling { perf_scope: Some(perf.scope), samplers, period_ns, stack_bytes, fallback: None }
+        Sampling { perf_scope: Some(perf.scope), samplers, period_ns, stack_bytes, warnings: Vec::new() }
     }
 
-    pub fn describe(&self, options: &Options, run: &mut RunBuilder) {
+    pub fn describe(&self, run: &mut RunBuilder) {
         let name = match self.perf_scope {
             Some(PerfScope::UserOnly) if self.samplers.timer_sees_kernel => "perf+timer",
             Some(_) => "perf",
             None => "timer",
         };
-        let rate = (NS_PER_SECOND + self.period_ns / 2) / self.period_ns;
         run.fact(Fact::Sampler, name);
-        run.account(Statistic::SamplingRate, rate);
+        run.account(Statistic::SamplingRate, rate_of(self.period_ns));
         run.account(Statistic::StackCopyBytes, self.stack_bytes);
-        if let Some(cause) = &self.fallback {
-            let text = format!(
-                "perf_event_open is not available ({cause}), so the timer sampler was used, at {rate} Hz; \
-                 --sampler timer chooses it without this note"
-            );
-            run.fact(Fact::Warning, &text);
-        }
-        if let Some(wanted) =
-            options.frequency.filter(|wanted| self.perf_scope.is_none() && u64::from(wanted.get()) > rate)
-        {
-            let text =
-                format!("the timer fires on the kernel's tick, so it sampled at {rate} Hz and not {wanted}");
-            run.fact(Fact::Warning, &text);
-        }
+        self.warnings.iter().for_each(|text| run.fact(Fact::Warning, text));
     }
 }
 

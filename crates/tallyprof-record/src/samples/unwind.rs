@@ -174,7 +174,13 @@ impl Unwinder {
         let start = sample.registers.as_ref().map_or(0, Registers::sp);
         let walk = self.walk(from, &StackCopy::new(start, &sample.stack).continued_by(&read), space, code);
         self.has_read_live = callers.live.get_mut().was_read();
-        if !matches!(walk, Walk::Whole) || !self.checker.accepts(&self.levels[known..], code) {
+        let is_possible = |pair: &[StackLevel; 2]| match *pair {
+            [StackLevel::Module(callee), StackLevel::Module(call)] => {
+                self.checker.accepts(callee, call, code)
+            }
+            _ => true,
+        };
+        if !matches!(walk, Walk::Whole) || !self.levels[known..].array_windows().all(is_possible) {
             return remembered(&callers.chains, &mut self.levels, code);
         }
         let frames = self.frames.iter().map(|&(start, index)| (start, index - known)).collect();

@@ -20,7 +20,6 @@ const SURVIVORS: &str = "the program left processes running, so the figures, eve
 
 /// How to measure.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// What to count, beyond what the kernel accounts for every process.
     pub events: Vec<PerfEvent>,

@@ -5,7 +5,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::Rank;
+use super::rank::Rank;
 use super::surroundings::Surroundings;
 
 /// Slurm's numbers from here on are for the batch script, the shell of `salloc` and the like.

@@ -1,12 +1,13 @@
 //! The options of `record`.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tallyprof_profile::Profile;
-use tallyprof_record::Schedule;
+use tallyprof_report::{Options, Report};
 
 use crate::inputs::DEFAULT_FILE;
 use crate::job::{JobArguments, Rank};
@@ -56,12 +57,17 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Prints the run metrics and top functions of the profile, and the command that tells more.
     pub fn print_summary(&self, profile: Profile, written: &Path, rank: Option<&Rank>) {
         if let Some(rank) = rank {
             return rank.print_summary(&self.output);
         }
         let figures = profile.into_figures();
-        terminal::print_brief(&figures, written);
+        let mut options = Options::default();
+        options.inputs.extend((written != Path::new(DEFAULT_FILE)).then(|| written.to_owned()));
+        if let Ok(brief) = Report::brief(&figures, &options) {
+            let _ = brief.write(&mut io::stderr(), terminal::screen_of(&io::stderr()));
+        }
         terminal::print_warnings(figures.warnings());
     }
 }
@@ -95,11 +101,5 @@ fn period(text: &str) -> Result<Duration> {
 impl ServiceArguments {
     pub fn is_wanted(&self) -> bool {
         self.pid.is_some() || self.duration.is_some() || self.every.is_some()
-    }
-
-    pub fn schedule(&self) -> Schedule {
-        let mut schedule = Schedule::default();
-        (schedule.duration, schedule.every) = (self.duration, self.every);
-        schedule
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use tallyprof_launch::Supervisor;
-use tallyprof_record::{Attachment, Period, Recorder};
+use tallyprof_record::{Attachment, Period, Recorder, Schedule};
 
 use super::arguments::Arguments;
 use super::period_files::PeriodFiles;
@@ -51,7 +51,8 @@ fn follow(
     rank: Option<&Rank>,
     deliver: impl FnMut(Period) + Send,
 ) -> Result<(Period, Ending)> {
-    let (schedule, options) = (arguments.service.schedule(), arguments.recording.options()?);
+    let schedule = Schedule { duration: arguments.service.duration, every: arguments.service.every };
+    let options = arguments.recording.options()?;
     let say = |note: String| {
         if rank.is_none_or(|rank| rank.number == 0) {
             terminal::print_note(note);

@@ -66,15 +66,6 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-impl Arguments {
-    fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.events.clone_from(&self.events);
-        options.markers = self.markers;
-        options
-    }
-}
-
 pub fn run(arguments: &Arguments) -> ExitCode {
     run_status::exit_code(stat(arguments))
 }
@@ -84,7 +75,8 @@ fn stat(arguments: &Arguments) -> Result<u8> {
     let rank = job::rank_number();
     let output = arguments.output.as_deref().map(|it| output_name::prepare(it, rank, false)).transpose()?;
     let destination = output.as_deref().map(Output::open).transpose()?;
-    let meter = Meter::new(&arguments.command, &arguments.options())?;
+    let options = Options { events: arguments.events.clone(), markers: arguments.markers };
+    let meter = Meter::new(&arguments.command, &options)?;
     let mut run_loop = arguments.repeating.run_loop()?;
     let summary = arguments.summary.of_rank(rank)?;
     let claim = summary.claim(output.as_deref())?;

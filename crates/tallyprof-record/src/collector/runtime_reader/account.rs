@@ -51,7 +51,7 @@ impl RuntimeReader {
         let happened = LASTING.iter().chain(OF_MARKERS).filter(|(bit, _)| bits & bit != 0);
         notes.warnings.extend(happened.map(|&(_, text)| text));
         notes.warnings.extend((header.programs_missed.load(Relaxed) != 0).then_some(PROGRAM_MISSED));
-        notes.warnings.extend(self.tracer.as_ref().is_some_and(|it| it.0.was_denied()).then_some(NOT_TRACED));
+        notes.warnings.extend(self.tracer.as_ref().is_some_and(|it| it.was_denied()).then_some(NOT_TRACED));
         let losses = [
             (Statistic::ProgramsMissed, &header.programs_missed),
             (Statistic::Reentries, &header.reentries),

@@ -48,8 +48,7 @@ pub struct RuntimeReader {
     memory: SharedMemory,
     alive_flag: AliveFlag,
     _waker: Waker,
-    /// With the age up to which a thread is left to the timer.
-    tracer: Option<(Tracer, u64)>,
+    tracer: Option<Tracer>,
     /// The offset of each live thread's latest record, and the top and size of its stack.
     records: FxHashMap<Tid, (u64, [u64; 2])>,
     header: HeaderCheck,
@@ -79,7 +78,7 @@ impl RuntimeReader {
     pub fn new(
         memory: SharedMemory,
         queries: mpsc::Sender<PendingQuery>,
-        tracer: Option<(Tracer, u64)>,
+        tracer: Option<Tracer>,
     ) -> io::Result<RuntimeReader> {
         memory.header().inbox.store(layout::NO_MESSAGE, Relaxed);
         Ok(RuntimeReader {

@@ -30,7 +30,7 @@ impl RuntimeReader {
             self.is_damaged |= self.read(message, files, events).is_none();
         }
         self.logs.read(&self.memory);
-        self.tracer.iter().for_each(|(tracer, _)| tracer.take_samples(events));
+        self.tracer.iter().for_each(|tracer| tracer.take_samples(events));
         self.note_losses(events);
         self.latest_ns = self.latest_ns.max(noted_ns);
         for (process, record) in ended {
@@ -99,7 +99,7 @@ impl RuntimeReader {
             }
             layout::MESSAGE_SAMPLE => {
                 let traced = self.tracer.as_ref().zip(self.records.get(&task.tid));
-                let is_traced = traced.is_some_and(|((tracer, _), &(record, _))| tracer.note_tick(record));
+                let is_traced = traced.is_some_and(|(tracer, &(record, _))| tracer.note_tick(record));
                 let [top, _] = self.stack_of(task.tid).unwrap_or_default();
                 Event::Sample(Box::new(timer::read_sample(&self.memory, &message, is_traced, top)?))
             }

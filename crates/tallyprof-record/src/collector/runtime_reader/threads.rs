@@ -9,7 +9,7 @@ use crate::event::{Event, Timed};
 use crate::ids::{ProcessNumber, Tid};
 use crate::layout::{Message, OWNER_DIED, Thread};
 use crate::runtime::message::{Received, thread_name};
-use crate::samples::tracer::ThreadInfo;
+use crate::samples::tracer::{ThreadInfo, Tracer};
 use crate::samples::weights::MANY_ENDED;
 
 /// Whether the words that only the runtime and the kernel write are as those leave them.
@@ -25,20 +25,10 @@ impl RuntimeReader {
         let record = self.memory.get::<Thread>(message.body)?;
         let (name, has_timer) = (thread_name(&record.name), record.has_timer.load(Relaxed) != 0);
         let stack = record.stack.each_ref().map(|word| word.load(Relaxed));
-        if let Some((tracer, young_ns)) = &self.tracer {
-            let process_word = record.process_word.load(Relaxed);
-            let young_ns = if has_timer { *young_ns } else { 0 };
-            tracer.add(
-                offset,
-                ThreadInfo {
-                    task,
-                    process,
-                    process_word,
-                    stack,
-                    young_ns,
-                    start_ns: record.start_ns.load(Relaxed),
-                },
-            );
+        if let Some(tracer) = &self.tracer {
+            let (process_word, start_ns) = (record.process_word.load(Relaxed), record.start_ns.load(Relaxed));
+            let young_ns = if has_timer { tracer.young_ns } else { 0 };
+            tracer.add(offset, ThreadInfo { task, process, process_word, stack, young_ns, start_ns });
         }
         let thread = LiveThread { message, own_tid: record.own_tid.load(Relaxed), taken: Default::default() };
         self.process(process, task.pid).threads.insert(offset, thread);
@@ -52,7 +42,7 @@ impl RuntimeReader {
     }
 
     pub fn stop_tracing(&mut self) {
-        self.tracer.iter_mut().for_each(|(tracer, _)| tracer.stop());
+        self.tracer.iter_mut().for_each(Tracer::stop);
     }
 
     pub(super) fn has_ended(&self, thread: &LiveThread) -> bool {
@@ -115,7 +105,7 @@ impl RuntimeReader {
         if self.threads_ended == MANY_ENDED {
             self.memory.header().perf_sees.store(0, Relaxed);
         }
-        self.tracer.iter().for_each(|(tracer, _)| tracer.remove(record));
+        self.tracer.iter().for_each(|tracer| tracer.remove(record));
         if self.records.get(&task.tid).is_some_and(|&(latest, _)| latest == record) {
             self.records.remove(&task.tid);
         }

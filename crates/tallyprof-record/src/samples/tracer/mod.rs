@@ -14,9 +14,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use tallyprof_launch::procfs;
+
 pub use self::candidate::ThreadInfo;
 use self::candidate::{Candidate, TracerState};
 use self::stop::{SamplingPoint, Stop};
+use super::weights::Samplers;
 use crate::event::Timed;
 use crate::ids::Pid;
 use crate::queue::Feedback;
@@ -35,6 +38,8 @@ const LATE: Duration = Duration::from_micros(300);
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Tracer {
+    /// The age up to which a thread is left to its timer.
+    pub young_ns: u64,
     shared: Arc<Mutex<TracerState>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -54,18 +59,22 @@ fn lock(shared: &Mutex<TracerState>) -> MutexGuard<'_, TracerState> {
 }
 
 impl Tracer {
+    /// `None` if perf samples the program, or its threads cannot be found.
     pub fn start(
-        memory: SharedMemory,
+        samplers: Samplers,
+        memory: &SharedMemory,
         command: Pid,
-        period: Duration,
-        feedback: Arc<Feedback>,
-    ) -> io::Result<Tracer> {
-        let shared = Arc::<Mutex<TracerState>>::default();
+        feedback: &Arc<Feedback>,
+    ) -> io::Result<Option<Tracer>> {
+        if samplers.has_perf || !procfs::has_our_numbers() {
+            return Ok(None);
+        }
+        let (shared, memory, feedback) = (Arc::default(), memory.another_view()?, Arc::clone(feedback));
         let worker =
             Worker { shared: Arc::clone(&shared), memory, feedback, command, stops: Vec::new(), swept: 0 };
-        let thread =
-            std::thread::Builder::new().name("tracer".to_owned()).spawn(move || worker.run(period))?;
-        Ok(Tracer { shared, thread: Some(thread) })
+        let run = move || worker.run(Duration::from_nanos(samplers.period_ns));
+        let thread = std::thread::Builder::new().name("tracer".to_owned()).spawn(run)?;
+        Ok(Some(Tracer { young_ns: samplers.young_ns(), shared, thread: Some(thread) }))
     }
 
     pub fn add(&self, record: u64, thread: ThreadInfo) {
