@@ -9,37 +9,37 @@ use std::sync::Arc;
 use crate::code_map::CodeMap;
 use crate::debug_files::DebugFolders;
 use crate::dwarf::Fields;
-use crate::elf::{Elf, Source, hex};
+use crate::elf::{Elf, FileBytes, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, FunctionNamer, SourceFrame};
 use crate::image::Image;
 use crate::layout::CodeLayout;
 use crate::patchable::PatchableCode;
-use crate::unwind::{FrameLayout, Registers, StackCopy, Step, Unwinder, find_rule};
+use crate::unwind::{FrameLayout, Registers, RuleCache, StackCopy, Step, find_rule};
 use crate::variables::{self, Variable};
 
 /// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
 pub struct Binary {
     layout: CodeLayout,
     namer: FunctionNamer,
-    unwinder: Unwinder,
+    rules: RuleCache,
     fields: OnceCell<Fields>,
 }
 
 impl Binary {
     /// Opens the file and reads its headers.
     pub fn open(path: &Path) -> Result<Binary, Error> {
-        Binary::from_source(Source::open(path, Problems::default())?)
+        Binary::from_source(FileBytes::open(path, Problems::default())?)
     }
 
     /// Reads the headers of an open file. `path` names it and leads to its debug files; it may be gone.
     pub fn from_file(file: File, path: &Path) -> Result<Binary, Error> {
-        Binary::from_source(Source::from_file(file, path, Problems::default())?)
+        Binary::from_source(FileBytes::from_file(file, path, Problems::default())?)
     }
 
     /// Takes a file that is in memory, such as the vDSO.
     pub fn from_bytes(bytes: Vec<u8>, path: &Path) -> Result<Binary, Error> {
-        Binary::from_source(Source::from_bytes(bytes, path, Problems::default()))
+        Binary::from_source(FileBytes::from_bytes(bytes, path, Problems::default()))
     }
 
     /// Searches `folders` for debug files, before `/usr/lib/debug`.
@@ -179,7 +179,7 @@ impl Binary {
     /// [`Step::Interrupted`], and otherwise one less. `bias` is the run-time address minus the stated
     /// one. The registers stay as they are on [`Step::Outermost`] and [`Step::Stuck`].
     pub fn unwind(&self, address: u64, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {
-        self.unwinder.step(&self.layout, address, bias, registers, stack)
+        self.rules.step(&self.layout, address, bias, registers, stack)
     }
 
     /// The layout of the frame whose call instruction holds `address`, if it is that simple.
@@ -192,13 +192,13 @@ impl Binary {
         self.elf().source.problems.sentences()
     }
 
-    fn from_source(source: Source) -> Result<Binary, Error> {
+    fn from_source(source: FileBytes) -> Result<Binary, Error> {
         Ok(Binary::new(Arc::new(Elf::new(source)?), DebugFolders::default()))
     }
 
     fn new(elf: Arc<Elf>, folders: DebugFolders) -> Binary {
-        let (namer, unwinder, fields) = Default::default();
-        Binary { layout: CodeLayout::new(elf, folders), namer, unwinder, fields }
+        let (namer, rules, fields) = Default::default();
+        Binary { layout: CodeLayout::new(elf, folders), namer, rules, fields }
     }
 
     fn elf(&self) -> &Elf {

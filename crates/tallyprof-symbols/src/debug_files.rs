@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gimli::{Endianity, Reader};
 
-use crate::elf::{Elf, Source, hex, until_nul};
+use crate::elf::{Elf, FileBytes, hex, until_nul};
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
@@ -96,7 +96,7 @@ fn first_that_belongs(owner: &Elf, candidates: Vec<PathBuf>, belongs: impl Fn(&E
     let problems = &owner.source.problems;
     let mut complaints = Vec::new();
     for path in candidates.into_iter().filter(|path| path.is_file()) {
-        match Source::open(&path, problems.clone()).and_then(Elf::new) {
+        match FileBytes::open(&path, problems.clone()).and_then(Elf::new) {
             Ok(file) if belongs(&file) => return Some(file),
             Ok(_) => complaints.push(format!("{} does not match this build", path.display())),
             Err(error) => complaints.push(error.to_string()),
@@ -118,7 +118,7 @@ fn folder_of(file: &Elf) -> PathBuf {
     real.parent().map(Path::to_path_buf).unwrap_or_default()
 }
 
-fn checksum(source: &Source) -> u32 {
+fn checksum(source: &FileBytes) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     source.chunks(0, source.size, 0).for_each(|(_, bytes)| hasher.update(&bytes));
     hasher.finalize()

@@ -43,5 +43,6 @@ pub use error::Error;
 pub use function::{Function, SourceFrame};
 pub use image::Image;
 pub use patchable::{CodeRange, PatchableCode, StartKind};
+pub use paths::distinguishing_tail;
 pub use unwind::{FrameLayout, Registers, StackCopy, Step};
 pub use variables::Variable;

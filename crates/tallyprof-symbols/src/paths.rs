@@ -16,9 +16,10 @@ pub(crate) fn join(parts: &[&str]) -> String {
 }
 
 /// The fewest trailing components of `path` that tell it from each different path among `others`.
-pub(crate) fn distinguishing_tail<'a>(path: &'a str, others: &[String]) -> &'a str {
-    let shared = |other: &String| path.rsplit('/').zip(other.rsplit('/')).take_while(|(a, b)| a == b).count();
-    let most_shared = others.iter().filter(|other| *other != path).map(shared).max().unwrap_or(0);
+pub fn distinguishing_tail<'a>(path: &'a str, others: &[impl AsRef<str>]) -> &'a str {
+    let shared = |other: &str| path.rsplit('/').zip(other.rsplit('/')).take_while(|(a, b)| a == b).count();
+    let most_shared =
+        others.iter().map(AsRef::as_ref).filter(|&other| other != path).map(shared).max().unwrap_or(0);
     path.rmatch_indices('/').nth(most_shared).map_or(path, |(slash, _)| &path[slash + 1..])
 }
 
@@ -36,9 +37,7 @@ mod tests {
 
     #[test]
     fn a_tail_is_as_long_as_the_closest_rival_requires() {
-        let tail = |others: &[&str]| {
-            distinguishing_tail("/p/a/src/u.c", &others.iter().map(|s| s.to_string()).collect::<Vec<_>>())
-        };
+        let tail = |others: &[&str]| distinguishing_tail("/p/a/src/u.c", others);
         assert_eq!(tail(&["/p/a/src/u.c", "/p/a/src/v.c"]), "u.c");
         assert_eq!(tail(&["/p/u.c"]), "src/u.c");
         assert_eq!(tail(&["/p/u.c", "/p/b/src/u.c"]), "a/src/u.c");

@@ -20,13 +20,13 @@ pub(crate) const HOOKS: [&str; 8] = [
 
 #[derive(Default)]
 pub(crate) struct Gmon {
-    pub histograms: Vec<Histogram>,
+    pub histograms: Vec<PcHistogram>,
     pub arcs: Vec<CallArc>,
     /// How often the basic block at an address ran.
     pub blocks: Vec<(u64, u64)>,
 }
 
-pub(crate) struct Histogram {
+pub(crate) struct PcHistogram {
     pub shape: HistogramShape,
     /// The bins that are not empty, by ascending position.
     pub counts: Vec<(u32, u64)>,
@@ -79,7 +79,7 @@ impl HistogramShape {
     }
 }
 
-impl Histogram {
+impl PcHistogram {
     /// Placed as gprof places them: spread evenly over the range.
     pub fn bins(&self) -> impl Iterator<Item = Bin> {
         let scale = self.shape.scale();
@@ -135,12 +135,12 @@ impl Bin {
 
 impl Gmon {
     pub fn bins(&self) -> impl Iterator<Item = Bin> {
-        self.histograms.iter().flat_map(Histogram::bins)
+        self.histograms.iter().flat_map(PcHistogram::bins)
     }
 
     /// Turns run-time addresses into those that the program's file states.
     pub(super) fn subtract(&mut self, bias: u64) {
-        for Histogram { shape: HistogramShape { addresses, .. }, .. } in &mut self.histograms {
+        for PcHistogram { shape: HistogramShape { addresses, .. }, .. } in &mut self.histograms {
             *addresses = addresses.start - bias..addresses.end - bias;
         }
         for arc in &mut self.arcs {
@@ -161,7 +161,7 @@ pub(crate) struct GmonSum {
 impl GmonSum {
     pub fn add(&mut self, gmon: &Gmon) {
         let add = |sum: &mut u64, count| *sum = sum.saturating_add(count);
-        for Histogram { shape, counts } in &gmon.histograms {
+        for PcHistogram { shape, counts } in &gmon.histograms {
             let sums = self.histograms.entry(shape.clone()).or_default();
             counts.iter().for_each(|&(position, count)| add(sums.entry(position).or_default(), count));
         }
@@ -173,7 +173,7 @@ impl GmonSum {
         let histogram = |(shape, sums): (HistogramShape, FxHashMap<u32, u64>)| {
             let mut counts: Vec<_> = sums.into_iter().collect();
             counts.sort_unstable();
-            Histogram { shape, counts }
+            PcHistogram { shape, counts }
         };
         Gmon {
             histograms: self.histograms.into_iter().map(histogram).collect(),

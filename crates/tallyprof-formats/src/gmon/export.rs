@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{Figures, Function, Kind, Line};
 use tallyprof_symbols::{Binary, CodeMap};
 
-use super::data::{CallArc, Gmon, Histogram, HistogramShape};
+use super::data::{CallArc, Gmon, HistogramShape, PcHistogram};
 use super::write::{FULLEST_BIN, to_bytes};
 use crate::exported::{ExportError, Exported};
 use crate::program::Program;
@@ -135,7 +135,7 @@ fn rate(times: &BTreeMap<u64, u128>) -> u128 {
     rate
 }
 
-fn histograms(times: &BTreeMap<u64, u128>) -> Vec<Histogram> {
+fn histograms(times: &BTreeMap<u64, u128>) -> Vec<PcHistogram> {
     let rate = rate(times);
     let (period, mut all_ns, mut given) = (SECOND_NS / rate, 0, 0);
     // Rounding the running total keeps the sum of every function, and of the whole, within one sample.
@@ -149,7 +149,7 @@ fn histograms(times: &BTreeMap<u64, u128>) -> Vec<Histogram> {
         let (first, end) = (near[0].0, near[near.len() - 1].0 + 1);
         let (addresses, bins) = (2 * first..2 * end, (end - first) as u32);
         let counts = near.iter().map(|&(step, count)| ((step - first) as u32, count)).collect();
-        Histogram {
+        PcHistogram {
             shape: HistogramShape { addresses, bins, rate: rate as u32, unit: HistogramShape::SECONDS },
             counts,
         }

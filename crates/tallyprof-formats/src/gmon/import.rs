@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::{Fact, Frame, FunctionId, GraphBuilder, Placeholder, Profile, Statistic};
 use tallyprof_symbolize::Symbolizer;
 
-use super::data::{Gmon, HOOKS, Histogram};
+use super::data::{Gmon, HOOKS, PcHistogram};
 use super::fit::GmonReader;
 use crate::Map;
 use crate::call_graph::{CallGraph, Edge};
@@ -113,7 +113,7 @@ impl Importer<'_> {
         node
     }
 
-    fn add_samples(&mut self, histogram: &Histogram) {
+    fn add_samples(&mut self, histogram: &PcHistogram) {
         let rate = u128::from(histogram.shape.rate);
         let (mut samples, mut all_ns, mut parts) = (0u64, 0u64, Vec::new());
         for bin in histogram.true_bins() {

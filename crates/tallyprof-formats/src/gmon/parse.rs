@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::data::{CallArc, Gmon, Histogram, HistogramShape};
+use super::data::{CallArc, Gmon, HistogramShape, PcHistogram};
 use super::word_format::{BSD_44_VERSION, MAGIC, TAGGED_HEADER_BYTES, WordFormat};
 use crate::error::{Fault, Position};
 use crate::input::Input;
@@ -118,7 +118,7 @@ impl Parser<'_> {
             done += size.max(2) as u64;
             self.count_entries(counts.len() - found)?;
         }
-        self.gmon.histograms.push(Histogram { shape, counts });
+        self.gmon.histograms.push(PcHistogram { shape, counts });
         Ok(())
     }
 
@@ -195,8 +195,8 @@ impl Parser<'_> {
 }
 
 fn add_bins(bytes: &[u8], first: u32, words: WordFormat, counts: &mut Vec<(u32, u64)>) {
-    let mut add = |stretch: &[u8], at: usize| {
-        let bins = stretch.chunks_exact(2).map(|bin| words.number(bin)).enumerate();
+    let mut add = |bytes: &[u8], at: usize| {
+        let bins = bytes.chunks_exact(2).map(|bin| words.number(bin)).enumerate();
         counts.extend(
             bins.filter(|&(_, count)| count > 0).map(|(i, count)| (first + (at / 2 + i) as u32, count)),
         );

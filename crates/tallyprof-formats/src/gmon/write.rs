@@ -3,7 +3,7 @@
 
 use tallyprof_symbols::CodeMap;
 
-use super::data::{Gmon, Histogram};
+use super::data::{Gmon, PcHistogram};
 use super::parse::{ARC, BLOCKS, HISTOGRAM};
 use super::word_format::{MAGIC, TAGGED_HEADER_BYTES, WordFormat};
 use crate::exported::ExportError;
@@ -47,7 +47,7 @@ fn parts(count: u64, largest: u64) -> impl Iterator<Item = u64> {
     (0..repeats(count, largest)).map(move |part| (count - part * largest).min(largest))
 }
 
-fn fullest(histogram: &Histogram) -> u64 {
+fn fullest(histogram: &PcHistogram) -> u64 {
     histogram.counts.iter().map(|&(_, count)| count).max().unwrap_or(0)
 }
 
@@ -64,8 +64,8 @@ fn check_size(gmon: &Gmon, largest_word: u64) -> Result<(), ExportError> {
     fits.then_some(()).ok_or(ExportError::TooLargeForGmon)
 }
 
-fn put_histogram(bytes: &mut Vec<u8>, histogram: &Histogram, words: WordFormat) {
-    let Histogram { shape, counts } = histogram;
+fn put_histogram(bytes: &mut Vec<u8>, histogram: &PcHistogram, words: WordFormat) {
+    let PcHistogram { shape, counts } = histogram;
     let largest = u64::from(u16::MAX);
     for repeat in 0..repeats(fullest(histogram), largest) {
         bytes.push(HISTOGRAM);

@@ -8,7 +8,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Definition, FileId, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
 use tallyprof_symbolize::{ImportedModule, add_module};
-use tallyprof_symbols::demangle;
+use tallyprof_symbols::{demangle, distinguishing_tail};
 
 use super::tables::{Tables, damaged, lacking};
 use super::wire::{Line, Location, Mapping};
@@ -172,22 +172,33 @@ impl<'a> Namer<'a> {
     }
 }
 
-/// A function is known by the base name of its file. Where namesakes share that too, by its path from
-/// the folder in which they part.
+/// As in a binary, a function is known by the end of its path that tells it from its namesakes.
 fn file_keys<'a>(described: &FxHashMap<u64, Described<'a>>) -> FxHashMap<u64, &'a str> {
-    let mut all: Vec<_> =
-        described.iter().map(|(&id, it)| (&it.name, base_name(it.path), it.path, id)).collect();
-    all.sort_unstable();
+    let mut all: Vec<_> = described.iter().map(|(&id, it)| (&it.name, it.path, id)).collect();
+    // The paths that share the longest end with one then stand next to it.
+    all.sort_unstable_by(|a, b| a.0.cmp(b.0).then_with(|| a.1.rsplit('/').cmp(b.1.rsplit('/'))));
     let mut keys = FxHashMap::default();
-    for namesakes in all.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-        let (first, last) = (namesakes[0].2, namesakes[namesakes.len() - 1].2);
-        if first != last {
-            let shared =
-                first.split_inclusive('/').zip(last.split_inclusive('/')).take_while(|(a, b)| a == b);
-            let length: usize =
-                shared.filter(|(part, _)| part.ends_with('/')).map(|(part, _)| part.len()).sum();
-            keys.extend(namesakes.iter().map(|&(_, _, path, id)| (id, &path[length..])));
+    for namesakes in all.chunk_by(|a, b| a.0 == b.0).filter(|namesakes| namesakes.len() > 1) {
+        let mut paths: Vec<_> = namesakes.iter().map(|it| it.1).collect();
+        paths.dedup();
+        for (index, alike) in namesakes.chunk_by(|a, b| a.1 == b.1).enumerate() {
+            let neighbours = &paths[index.saturating_sub(1)..paths.len().min(index + 2)];
+            keys.extend(alike.iter().map(|&(_, path, id)| (id, distinguishing_tail(path, neighbours))));
         }
     }
     keys
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn namesakes_get_the_keys_that_their_binary_would_give() {
+        let paths = ["/p/x/u.c", "/p/y/z/u.c", "/p/y/z/u.c", "/p/w/z/u.c", "/p/y/v.c", "/q/a/u.c"];
+        let described = paths.map(|path| Described { name: "f".into(), path, file: None });
+        let keys = file_keys(&(0..).zip(described).collect());
+        assert_eq!([0, 1, 2, 3, 4, 5].map(|id| keys[&id]), paths.map(|it| distinguishing_tail(it, &paths)));
+        assert_eq!([keys[&1], keys[&5]], ["y/z/u.c", "a/u.c"]);
+    }
 }

@@ -9,20 +9,23 @@ use crate::range_map::RangeMap;
 
 /// Sequences of rows, each sorted by address.
 #[derive(Default)]
-pub(super) struct Lines(RangeMap<Vec<UnwindRow>>);
+pub(super) struct LineTable(RangeMap<Vec<LineRow>>);
 
 #[derive(Clone, Copy)]
-pub(super) struct UnwindRow {
+pub(super) struct LineRow {
     address: u64,
     pub file: u32,
     pub line: Option<NonZeroU32>,
 }
 
-impl Lines {
-    pub fn read(program: Option<IncompleteLineProgram<SectionReader>>, dwarf_file: &Elf) -> Result<Lines> {
-        let Some(program) = program else { return Ok(Lines::default()) };
+impl LineTable {
+    pub fn read(
+        program: Option<IncompleteLineProgram<SectionReader>>,
+        dwarf_file: &Elf,
+    ) -> Result<LineTable> {
+        let Some(program) = program else { return Ok(LineTable::default()) };
         let mut sequences = Vec::new();
-        let mut sequence: Vec<UnwindRow> = Vec::new();
+        let mut sequence: Vec<LineRow> = Vec::new();
         let mut rows = program.rows();
         while let Some((_, row)) = rows.next_row()? {
             let address = row.address();
@@ -37,12 +40,12 @@ impl Lines {
             // Of several rows at one address, only the last covers any code.
             sequence.pop_if(|last| last.address == address);
             let line = row.line().and_then(|line| line.try_into().ok());
-            sequence.push(UnwindRow { address, file: row.file_index().try_into().unwrap_or(u32::MAX), line });
+            sequence.push(LineRow { address, file: row.file_index().try_into().unwrap_or(u32::MAX), line });
         }
-        Ok(Lines(RangeMap::new(sequences)))
+        Ok(LineTable(RangeMap::new(sequences)))
     }
 
-    pub fn row_at(&self, address: u64) -> Option<UnwindRow> {
+    pub fn row_at(&self, address: u64) -> Option<LineRow> {
         let (_, rows) = self.0.holding(address).next()?;
         rows[..rows.partition_point(|row| row.address <= address)].last().copied()
     }

@@ -8,7 +8,7 @@ use gimli::{DwarfPackage, SectionId};
 
 use super::unit::{Dwarf, FileKind, Unit, sections};
 use crate::debug_files::DebugFolders;
-use crate::elf::{Elf, SectionReader, Source};
+use crate::elf::{Elf, FileBytes, SectionReader};
 
 pub(super) struct SplitFiles {
     binary: Arc<Elf>,
@@ -64,14 +64,14 @@ impl SplitFiles {
     /// Read whole, because a program can have more of them than a process may keep open.
     fn read_dwo(&self, path: &Path, parent: &Dwarf) -> Option<Dwarf> {
         let on_disk = Elf::new(self.open(path)?).ok()?.source;
-        let copy = Source::from_bytes(on_disk.read(0, on_disk.size)?, path, on_disk.problems.clone());
+        let copy = FileBytes::from_bytes(on_disk.read(0, on_disk.size)?, path, on_disk.problems.clone());
         let mut dwarf = sections(&Elf::new(copy).ok()?, SectionId::dwo_name);
         dwarf.make_dwo(parent);
         Some(dwarf)
     }
 
-    fn open(&self, path: &Path) -> Option<Source> {
-        Source::open(path, self.binary.source.problems.clone()).ok()
+    fn open(&self, path: &Path) -> Option<FileBytes> {
+        FileBytes::open(path, self.binary.source.problems.clone()).ok()
     }
 }
 

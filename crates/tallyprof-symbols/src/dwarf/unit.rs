@@ -7,7 +7,7 @@ use gimli::{AttributeValue, DebugInfoOffset, Error, Result, UnitOffset, UnitRef}
 use rustc_hash::FxHashMap;
 
 use super::inlines::InlinedCalls;
-use super::lines::Lines;
+use super::lines::LineTable;
 use super::unit_index::UnitIndex;
 use crate::elf::{Elf, SectionReader};
 use crate::error::lock;
@@ -31,7 +31,7 @@ pub(super) struct Unit {
     pub parsed: gimli::Unit<SectionReader>,
     pub file_kind: FileKind,
     index: OnceLock<Result<UnitIndex>>,
-    lines: OnceLock<Result<Lines>>,
+    lines: OnceLock<Result<LineTable>>,
     paths: Mutex<FxHashMap<u64, Option<String>>>,
     inlined_calls: Mutex<FxHashMap<UnitOffset, Result<Arc<InlinedCalls>>>>,
 }
@@ -58,8 +58,8 @@ impl Unit {
         self.index.get_or_init(|| UnitIndex::read(self.reader(), dwarf_file)).as_ref().map_err(|error| *error)
     }
 
-    pub fn lines(&self, dwarf_file: &Elf) -> Result<&Lines> {
-        let read = || Lines::read(self.line_owner().parsed.line_program.clone(), dwarf_file);
+    pub fn lines(&self, dwarf_file: &Elf) -> Result<&LineTable> {
+        let read = || LineTable::read(self.line_owner().parsed.line_program.clone(), dwarf_file);
         self.lines.get_or_init(read).as_ref().map_err(|error| *error)
     }
 

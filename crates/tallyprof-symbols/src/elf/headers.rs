@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{Endianness, ReadCache, ReadRef, elf};
 
-use super::source::{Cursor, Source};
+use super::source::{FileBytes, HeaderReader};
 use crate::error::Error;
 
 pub(super) type Class32 = elf::FileHeader32<Endianness>;
@@ -70,8 +70,8 @@ impl Section {
 }
 
 impl Headers {
-    pub fn read(source: &Source) -> Result<Headers, Error> {
-        let data = &ReadCache::new(Cursor { source, position: 0 });
+    pub fn read(source: &FileBytes) -> Result<Headers, Error> {
+        let data = &ReadCache::new(HeaderReader { source, position: 0 });
         let headers = match data.read_bytes_at(0, 5) {
             Ok(b"\x7fELF\x01") => read_class::<Class32>(source, data),
             Ok(b"\x7fELF\x02") => read_class::<Class64>(source, data),
@@ -82,7 +82,7 @@ impl Headers {
 }
 
 fn read_class<'a, Class: FileHeader<Endian = Endianness>>(
-    source: &Source,
+    source: &FileBytes,
     data: impl ReadRef<'a>,
 ) -> object::Result<Headers> {
     let header = Class::parse(data)?;

@@ -20,17 +20,17 @@ pub(crate) use headers::until_nul;
 use headers::{Class32, Class64, Headers, Section, Segment};
 use pages::{Codec, Extent, Pages};
 pub(crate) use section_reader::SectionReader;
-pub(crate) use source::Source;
+pub(crate) use source::FileBytes;
 pub(crate) use tables::{Relocation, Symbol, SymbolTable};
 
 pub(crate) struct Elf {
-    pub source: Arc<Source>,
+    pub source: Arc<FileBytes>,
     pub headers: Headers,
     code: RangeMap<()>,
 }
 
 impl Elf {
-    pub fn new(source: Source) -> Result<Elf, Error> {
+    pub fn new(source: FileBytes) -> Result<Elf, Error> {
         let headers = Headers::read(&source)?;
         let mut elf = Elf { source: Arc::new(source), headers, code: RangeMap::default() };
         let sections = elf.headers.sections.iter().filter(|section| section.executable && section.loaded);

@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Read};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::Source;
+use super::FileBytes;
 use crate::error::lock;
 
 const PAGE: usize = 1 << 14;
@@ -19,7 +19,7 @@ pub(super) enum Codec {
 
 /// A range of a file. Reading consumes it.
 pub(super) struct Extent {
-    pub source: Arc<Source>,
+    pub source: Arc<FileBytes>,
     pub offset: u64,
     pub size: u64,
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::mapped::Mapped;
 use crate::error::{Error, Problems};
 
-pub(crate) struct Source {
+pub(crate) struct FileBytes {
     pub path: PathBuf,
     pub size: u64,
     pub problems: Problems,
@@ -24,29 +24,29 @@ enum Content {
     Memory(Vec<u8>),
 }
 
-impl Source {
-    pub fn open(path: &Path, problems: Problems) -> Result<Source, Error> {
+impl FileBytes {
+    pub fn open(path: &Path, problems: Problems) -> Result<FileBytes, Error> {
         let failed = |cause| Error::Io { path: path.into(), cause };
         // Opening a FIFO would wait for ever.
         if !path.metadata().map_err(failed)?.is_file() {
             return Err(Error::NotElf { path: path.into() });
         }
-        Source::from_file(File::open(path).map_err(failed)?, path, problems)
+        FileBytes::from_file(File::open(path).map_err(failed)?, path, problems)
     }
 
-    pub fn from_file(file: File, path: &Path, problems: Problems) -> Result<Source, Error> {
+    pub fn from_file(file: File, path: &Path, problems: Problems) -> Result<FileBytes, Error> {
         let metadata = file.metadata().map_err(|cause| Error::Io { path: path.into(), cause })?;
         let size = metadata.len();
         let content = match Mapped::instead_of(&file, size) {
             Some(mapped) => Content::Mapped(mapped, metadata),
             None => Content::File(file, metadata),
         };
-        Ok(Source { path: path.into(), size, problems, content, unreadable: false.into() })
+        Ok(FileBytes { path: path.into(), size, problems, content, unreadable: false.into() })
     }
 
-    pub fn from_bytes(bytes: Vec<u8>, path: &Path, problems: Problems) -> Source {
+    pub fn from_bytes(bytes: Vec<u8>, path: &Path, problems: Problems) -> FileBytes {
         let size = bytes.len() as u64;
-        Source {
+        FileBytes {
             path: path.into(),
             size,
             problems,
@@ -126,12 +126,12 @@ impl Source {
 }
 
 /// Lets `object` read the headers.
-pub(super) struct Cursor<'a> {
-    pub source: &'a Source,
+pub(super) struct HeaderReader<'a> {
+    pub source: &'a FileBytes,
     pub position: u64,
 }
 
-impl object::ReadCacheOps for Cursor<'_> {
+impl object::ReadCacheOps for HeaderReader<'_> {
     fn len(&mut self) -> Result<u64, ()> {
         Ok(self.source.size)
     }

@@ -8,18 +8,18 @@ use std::cell::RefCell;
 use rustc_hash::FxHashMap;
 
 pub use self::step::{StackCopy, Step};
-use self::x86_64::Rule;
+use self::x86_64::UnwindRule;
 pub(crate) use self::x86_64::find_rule;
 pub use self::x86_64::{FrameLayout, Registers};
 use crate::layout::CodeLayout;
 
 /// Remembers the rule of each address, apart for program counters and return addresses.
 #[derive(Default)]
-pub(crate) struct Unwinder {
-    rules: RefCell<FxHashMap<(u64, bool), Rule>>,
+pub(crate) struct RuleCache {
+    rules: RefCell<FxHashMap<(u64, bool), UnwindRule>>,
 }
 
-impl Unwinder {
+impl RuleCache {
     pub fn step(
         &self,
         layout: &CodeLayout,

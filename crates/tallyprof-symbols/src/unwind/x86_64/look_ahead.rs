@@ -9,7 +9,7 @@ use iced_x86::{
 use rustc_hash::FxHashMap;
 
 use super::registers::{PRESERVED, RBP, RIP, RSP};
-use super::rule::{Rule, ValueRule};
+use super::rule::{UnwindRule, ValueRule};
 use crate::arch::x86_64::is_as_after_a_call;
 use crate::layout::CodeLayout;
 
@@ -41,7 +41,7 @@ struct Path {
 }
 
 /// `is_return` tells that `pc` follows a call.
-pub(super) fn rule(layout: &CodeLayout, pc: u64, is_return: bool) -> Option<Rule> {
+pub(super) fn rule(layout: &CodeLayout, pc: u64, is_return: bool) -> Option<UnwindRule> {
     let registers = std::array::from_fn(|register| Value::Is((register, 0)));
     let mut paths =
         VecDeque::from([Path { pc, registers, stores: Vec::new(), call: is_return.then_some((RSP, 0)) }]);
@@ -194,7 +194,7 @@ impl Path {
     }
 
     /// For a path that has the return address on top of the stack.
-    fn rule(&self) -> Option<Rule> {
+    fn rule(&self) -> Option<UnwindRule> {
         let (base, top) =
             self.registers[RSP].sum().filter(|&(base, top)| [RSP, RBP].contains(&base) && top >= 0)?;
         let cfa = top.checked_add(8)?;
@@ -207,6 +207,6 @@ impl Path {
             _ => ValueRule::Unknown,
         };
         (is_aligned && self.load(self.registers[RSP]) == Value::At((base, top)))
-            .then(|| Rule::of_frame(ValueRule::RegisterPlus(base, cfa), recovery))
+            .then(|| UnwindRule::of_frame(ValueRule::RegisterPlus(base, cfa), recovery))
     }
 }

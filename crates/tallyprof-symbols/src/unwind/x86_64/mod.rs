@@ -8,5 +8,5 @@ mod rule_finder;
 
 pub use registers::Registers;
 pub use rule::FrameLayout;
-pub(crate) use rule::Rule;
+pub(crate) use rule::UnwindRule;
 pub(crate) use rule_finder::find_rule;

@@ -12,7 +12,7 @@ use crate::unwind::step::{POPPED_REACH, StackCopy, Step};
 /// For each register in DWARF's order, the word of a `ucontext_t` that holds it.
 const CONTEXT_WORDS: [i64; COUNT] = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21];
 
-pub(crate) enum Rule {
+pub(crate) enum UnwindRule {
     Stuck,
     Outermost,
     /// Just after the system call of `clone`, which returns 0 in the new thread.
@@ -58,15 +58,15 @@ pub(super) enum ValueRule {
     AtExpression(Vec<u8>),
 }
 
-impl Rule {
+impl UnwindRule {
     /// For code that has changed nothing since it was called, except for pushing `words`.
-    pub(super) fn after_pushing(words: u8) -> Rule {
+    pub(super) fn after_pushing(words: u8) -> UnwindRule {
         let cfa_offset = 8 + 8 * i32::from(words);
-        Rule::Plain(PlainRule { cfa_register: RSP as u8, cfa_offset, slots: Default::default() })
+        UnwindRule::Plain(PlainRule { cfa_register: RSP as u8, cfa_offset, slots: Default::default() })
     }
 
     /// For a frame whose return address is just below `cfa`.
-    pub(super) fn of_frame(cfa: ValueRule, preserved: impl Fn(usize) -> ValueRule) -> Rule {
+    pub(super) fn of_frame(cfa: ValueRule, preserved: impl Fn(usize) -> ValueRule) -> UnwindRule {
         let registers = std::array::from_fn(|register| match register {
             RIP => ValueRule::AtCfaPlus(-8),
             RSP => ValueRule::CfaPlus(0),
@@ -77,18 +77,18 @@ impl Rule {
     }
 
     /// For the code that a signal handler returns to, which has the kernel's context on top of the stack.
-    pub(super) fn signal_return() -> Rule {
+    pub(super) fn signal_return() -> UnwindRule {
         let registers = CONTEXT_WORDS.map(|word| ValueRule::AtCfaPlus(8 * word));
         GeneralRule { cfa: ValueRule::RegisterPlus(RSP, 0), registers, is_signal_frame: true }.into()
     }
 
-    pub(super) fn from_row(row: &UnwindRow<'_>) -> Option<Rule> {
+    pub(super) fn from_row(row: &UnwindRow<'_>) -> Option<UnwindRule> {
         let rule_of = |register: usize| row.rules.register(gimli::Register(register as u16));
         if usize::from(row.return_address.0) != RIP {
             return None;
         }
         if rule_of(RIP) == Some(RegisterRule::Undefined) {
-            return Some(Rule::Outermost);
+            return Some(UnwindRule::Outermost);
         }
         let cfa = match row.rules.cfa() {
             CfaRule::RegisterAndOffset { register, offset } => {
@@ -103,7 +103,7 @@ impl Rule {
     }
 
     pub fn frame_layout(&self) -> Option<FrameLayout> {
-        let Rule::Plain(PlainRule { cfa_register, cfa_offset, slots }) = self else { return None };
+        let UnwindRule::Plain(PlainRule { cfa_register, cfa_offset, slots }) = self else { return None };
         [RSP, RBP].contains(&usize::from(*cfa_register)).then_some(FrameLayout {
             is_from_frame_pointer: usize::from(*cfa_register) == RBP,
             size: *cfa_offset,
@@ -115,22 +115,22 @@ impl Rule {
     #[inline]
     pub fn apply(&self, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {
         match self {
-            Rule::Stuck => None,
-            Rule::Outermost => Some(Step::Outermost),
-            Rule::Cloned => registers.get(RAX).map(|result| match result {
+            UnwindRule::Stuck => None,
+            UnwindRule::Outermost => Some(Step::Outermost),
+            UnwindRule::Cloned => registers.get(RAX).map(|result| match result {
                 0 => Step::Outermost,
-                _ => Rule::after_pushing(0).apply(bias, registers, stack),
+                _ => UnwindRule::after_pushing(0).apply(bias, registers, stack),
             }),
-            Rule::Plain(rule) => rule.apply(registers, stack),
-            Rule::General(rule) => rule.apply(bias, registers, stack),
+            UnwindRule::Plain(rule) => rule.apply(registers, stack),
+            UnwindRule::General(rule) => rule.apply(bias, registers, stack),
         }
         .unwrap_or(Step::Stuck)
     }
 }
 
-impl From<GeneralRule> for Rule {
-    fn from(general: GeneralRule) -> Rule {
-        general.as_plain().map_or_else(|| Rule::General(Box::new(general)), Rule::Plain)
+impl From<GeneralRule> for UnwindRule {
+    fn from(general: GeneralRule) -> UnwindRule {
+        general.as_plain().map_or_else(|| UnwindRule::General(Box::new(general)), UnwindRule::Plain)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Rule, look_ahead};
+use super::{UnwindRule, look_ahead};
 use crate::arch::x86_64::ENDBR64;
 use crate::layout::CodeLayout;
 
@@ -20,24 +20,24 @@ const SIGNAL_RETURNS: [&[u8]; 2] =
 const SYSCALL_BYTES: usize = 2;
 
 /// `is_return` tells that `address` is one less than a return address.
-pub(crate) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> Rule {
+pub(crate) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> UnwindRule {
     if !layout.binary.is_x86_64() {
-        return Rule::Stuck;
+        return UnwindRule::Stuck;
     }
     // `makecontext` plants a return address that follows no call.
     let pc = address.wrapping_add(is_return.into());
     if layout.frames().extent_at(pc).is_some_and(|extent| is_start_context(layout, extent)) {
-        return Rule::Outermost;
+        return UnwindRule::Outermost;
     }
     if layout.frames().extent_at(pc).is_none() && is_signal_return(layout, pc, is_return) {
-        return Rule::signal_return();
+        return UnwindRule::signal_return();
     }
     match layout.frames().row_at(address) {
-        Some(row) => Rule::from_row(&row),
+        Some(row) => UnwindRule::from_row(&row),
         None if layout.frames().extent_at(address).is_some() => None,
         None => rule_without_table(layout, address, is_return),
     }
-    .unwrap_or(Rule::Stuck)
+    .unwrap_or(UnwindRule::Stuck)
 }
 
 fn is_start_context(layout: &CodeLayout, extent: Range<u64>) -> bool {
@@ -48,9 +48,9 @@ fn is_start_context(layout: &CodeLayout, extent: Range<u64>) -> bool {
             .is_some_and(|code| code.strip_prefix(ENDBR64).unwrap_or(&code).starts_with(START_CONTEXT))
 }
 
-fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Option<Rule> {
+fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Option<UnwindRule> {
     if let Some(plt) = layout.plt_holding(address) {
-        return plt.words_pushed(address).filter(|_| !is_return).map(Rule::after_pushing);
+        return plt.words_pushed(address).filter(|_| !is_return).map(UnwindRule::after_pushing);
     }
     let symbol = layout.symbols().piece_at(address);
     let is_entry_code = |start| {
@@ -61,7 +61,7 @@ fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Opt
         .as_ref()
         .map_or_else(|| is_nameless_entry_code(layout, address), |(range, _)| is_entry_code(range.start))
     {
-        return Some(Rule::Outermost);
+        return Some(UnwindRule::Outermost);
     }
     if is_return {
         return look_ahead::rule(layout, address.wrapping_add(1), true);
@@ -69,10 +69,10 @@ fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Opt
     let is_untouched =
         |bytes| bytes == 0 || (bytes == ENDBR64.len() as u64 && follows(layout, address, bytes, ENDBR64));
     if symbol.is_some_and(|(range, piece)| piece.is_callable && is_untouched(address - range.start)) {
-        return Some(Rule::after_pushing(0));
+        return Some(UnwindRule::after_pushing(0));
     }
     is_after_clone(layout, address)
-        .then_some(Rule::Cloned)
+        .then_some(UnwindRule::Cloned)
         .or_else(|| look_ahead::rule(layout, address, false))
 }
 
