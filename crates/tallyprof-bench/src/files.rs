@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::jobs::{GLIBC_PG, Job, Measure};
+use crate::jobs::{FileKind, GLIBC_PG, Job, Measure};
 use crate::markdown::table;
 use crate::quartiles::Quartiles;
 use crate::report;
@@ -40,26 +40,14 @@ pub const GMON: Job = Job {
     arguments: &[],
     // Only so that its build is made.
     contenders: &[GLIBC_PG],
-    measure: Measure::Files(Race {
-        prepare: |shell| copies(shell, r#""$P-pg" 300000; mv gmon.out made"#),
-        commands: &[
-            r#"$T gprof -b "$P-pg" all/*"#,
-            r#"$T report --exe "$P-pg" all"#,
-            r#"gprof -b "$P-pg" all/*"#,
-        ],
-        target: 10.0,
-    }),
+    measure: Measure::Files(FileKind::Gmon),
 };
 
 pub const PPROF: Job = Job {
     name: "files-pprof",
     title: "1,000 pprof files of SQLite",
     contenders: &[],
-    measure: Measure::Files(Race {
-        prepare: |shell| copies(shell, r#"$T record -- "$P" 300000; $T export --to pprof -o made"#),
-        commands: &["$T merge all -o merged", "$T export all --to pprof", "go tool pprof -proto all/*"],
-        target: 3.0,
-    }),
+    measure: Measure::Files(FileKind::Pprof),
     ..GMON
 };
 
@@ -68,13 +56,39 @@ pub const GRAPH: Job = Job {
     name: "files-graph",
     title: "A caller of 400,000 functions in a chain, beside four of 100,000",
     program: Program::Installed("true"),
-    measure: Measure::Files(Race {
-        prepare: |shell| [100_000, 400_000].into_iter().try_for_each(|size| graph(shell, size)),
-        commands: &["$T gprof -b 400000", "for part in 1 2 3 4; do $T gprof -b 100000; done"],
-        target: 0.5,
-    }),
+    measure: Measure::Files(FileKind::Graph),
     ..PPROF
 };
+
+impl Race {
+    pub fn of(kind: FileKind) -> Race {
+        match kind {
+            FileKind::Gmon => Race {
+                prepare: |shell| copies(shell, r#""$P-pg" 300000; mv gmon.out made"#),
+                commands: &[
+                    r#"$T gprof -b "$P-pg" all/*"#,
+                    r#"$T report --exe "$P-pg" all"#,
+                    r#"gprof -b "$P-pg" all/*"#,
+                ],
+                target: 10.0,
+            },
+            FileKind::Pprof => Race {
+                prepare: |shell| copies(shell, r#"$T record -- "$P" 300000; $T export --to pprof -o made"#),
+                commands: &[
+                    "$T merge all -o merged",
+                    "$T export all --to pprof",
+                    "go tool pprof -proto all/*",
+                ],
+                target: 3.0,
+            },
+            FileKind::Graph => Race {
+                prepare: |shell| [100_000, 400_000].into_iter().try_for_each(|size| graph(shell, size)),
+                commands: &["$T gprof -b 400000", "for part in 1 2 3 4; do $T gprof -b 100000; done"],
+                target: 0.5,
+            },
+        }
+    }
+}
 
 pub struct Shell<'a> {
     tallyprof: &'a Path,
@@ -153,7 +167,7 @@ mod tests {
 
     #[test]
     fn each_command_is_judged_against_the_last() {
-        let Measure::Files(race) = GMON.measure else { panic!() };
+        let race = Race::of(FileKind::Gmon);
         let text = section(&GMON, &race, &[vec![0.5], vec![1.0], vec![6.0]]);
         let verdict = |speed: &str| text.lines().find(|line| line.contains(speed)).unwrap().contains("yes");
         assert!(verdict("12.00×") && !verdict("6.00×"));

@@ -1,11 +1,8 @@
 //! The hardware and software that the figures belong to.
 
 use std::fs;
-use std::process::Command;
 
-use anyhow::{Context, Result};
-
-use crate::workloads::{COMMON_FLAGS, COMPILER};
+use crate::workloads::{COMMON_FLAGS, compiler};
 
 /// A Markdown list of the CPU, the kernel and the compiler.
 pub fn describe() -> String {
@@ -16,13 +13,6 @@ pub fn describe() -> String {
     let compiler = or_unknown(compiler().ok());
     let flags = COMMON_FLAGS.join(" ");
     format!("- CPU: {cpu}, {cores} cores\n- Kernel: Linux {kernel}\n- Compiler: {compiler}, `{flags}`\n")
-}
-
-/// The C compiler's name and version.
-pub fn compiler() -> Result<String> {
-    let output = Command::new(COMPILER).arg("--version").output();
-    let banner = output.with_context(|| format!("cannot run {COMPILER}, which the workloads need"))?.stdout;
-    Ok(String::from_utf8_lossy(&banner).lines().next().unwrap_or(COMPILER).to_owned())
 }
 
 /// The first value of `key` in a file of `key: value` lines.

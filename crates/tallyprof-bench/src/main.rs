@@ -6,6 +6,7 @@ mod cargo;
 mod emulation;
 mod files;
 mod fleet;
+mod job_list;
 mod jobs;
 mod machine;
 mod markdown;
@@ -28,7 +29,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 
-use crate::jobs::{JOBS, Job, Measure};
+use crate::job_list::JOBS;
+use crate::jobs::{Job, Measure};
 use crate::runner::{Failure, Runner};
 
 /// Measures tallyprof beside its peers, and prints the results as Markdown.
@@ -129,7 +131,8 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             println!("{}", traces::section(job, runner, rounds)?);
             Ok(0)
         }
-        Measure::Files(race) => {
+        Measure::Files(kind) => {
+            let race = &files::Race::of(*kind);
             println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
             Ok(0)
         }

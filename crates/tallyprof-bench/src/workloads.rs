@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{cargo, machine};
+use crate::cargo;
 
 pub const COMPILER: &str = "cc";
 pub const COMMON_FLAGS: &[&str] = &["-O2", "-g"];
@@ -99,7 +99,7 @@ impl Program {
         // Another tallyprof may link other hooks.
         let hooks = build.is_instrumented.then(|| fs::metadata(tallyprof).and_then(|it| it.modified()).ok());
         let hooks = hooks.flatten().map(|time| format!("\n{time:?}")).unwrap_or_default();
-        let recipe = format!("{}\n{command:?}\n{driver}{hooks}", machine::compiler()?);
+        let recipe = format!("{}\n{command:?}\n{driver}{hooks}", compiler()?);
         let recipe_file = executable.with_extension("recipe");
         if executable.exists() && fs::read_to_string(&recipe_file).is_ok_and(|last| last == recipe) {
             return Ok(());
@@ -134,4 +134,11 @@ impl Workload {
         command.arg("-I").arg(&library).args(sources).args(self.libraries);
         Ok(())
     }
+}
+
+/// The C compiler's name and version.
+pub fn compiler() -> Result<String> {
+    let output = Command::new(COMPILER).arg("--version").output();
+    let banner = output.with_context(|| format!("cannot run {COMPILER}, which the workloads need"))?.stdout;
+    Ok(String::from_utf8_lossy(&banner).lines().next().unwrap_or(COMPILER).to_owned())
 }

@@ -8,10 +8,9 @@
 mod local;
 mod outcome;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
-use std::{fmt, iter, panic};
+use std::{iter, panic};
 
 use clap::Parser;
 use mpi::Threading;
@@ -20,7 +19,7 @@ use mpi::traits::{Communicator, CommunicatorCollectives, Destination as _, Root,
 use tallyprof_profile::Destination;
 
 use crate::local::Files;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, say};
 
 /// Merge the .tally files that each rank sees. Start it with mpirun or srun
 #[derive(Parser)]
@@ -91,9 +90,4 @@ fn reduce(world: &SimpleCommunicator, mut outcome: Outcome) -> Option<Outcome> {
         }
     }
     Some(outcome)
-}
-
-fn say(kind: &str, text: impl fmt::Display) {
-    let line = format!("tallyprof-mpi-merge: {kind}{text}");
-    let _ = writeln!(io::stderr(), "{}", tallyprof_report::visible(&line));
 }

@@ -1,13 +1,13 @@
 //! What came of the files of some ranks.
 
 use std::collections::BTreeSet;
+use std::fmt;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
 use prost::Message;
 use tallyprof_profile::{Destination, Profile};
-
-use crate::say;
 
 /// MPI counts a message's bytes in 31 bits.
 const MOST_BYTES: usize = i32::MAX as usize;
@@ -141,4 +141,9 @@ impl Outcome {
         figures.warnings().iter().for_each(|warning| say("warning: ", warning));
         true
     }
+}
+
+pub fn say(kind: &str, text: impl fmt::Display) {
+    let line = format!("tallyprof-mpi-merge: {kind}{text}");
+    let _ = writeln!(io::stderr(), "{}", tallyprof_report::visible(&line));
 }

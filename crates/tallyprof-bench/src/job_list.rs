@@ -1,0 +1,114 @@
+//! What is measured, against whom, and to what target. A new job is one more entry here.
+
+use crate::jobs::{
+    CALLGRIND, DHAT, GLIBC_PG, Job, Measure, PERF, RECORD, RECORD_BY_TIMER, RECORD_CALLS,
+    RECORD_INSTRUMENTED, RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG, RELEASE_RECORD, Target,
+    TimeLimit, UFTRACE,
+};
+use crate::workloads::{LUA, Program, SQLITE};
+
+const SAMPLED_LUA: Job = Job {
+    name: "sampled-lua",
+    title: "Sampled stacks",
+    program: Program::Compiled(&LUA),
+    arguments: &["100"],
+    contenders: &[RECORD, RELEASE_RECORD, RECORD_BY_TIMER, RELEASE_BY_TIMER, PERF],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.05), file_bytes: Some(100_000) }),
+};
+
+const SAMPLED_SQLITE: Job = Job {
+    name: "sampled-sqlite",
+    program: Program::Compiled(&SQLITE),
+    arguments: &["300000"],
+    ..SAMPLED_LUA
+};
+
+const PATCHED_LUA: Job = Job {
+    name: "patched-lua",
+    title: "Exact calls, no rebuild",
+    contenders: &[RECORD_CALLS, RELEASE_CALLS, CALLGRIND],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.35), file_bytes: None }),
+    ..SAMPLED_LUA
+};
+
+/// A tenth of the work, since uftrace writes gigabytes for each second.
+const TRACED_LUA: Job = Job { name: "traced-lua", arguments: &["10"], contenders: &[UFTRACE], ..PATCHED_LUA };
+
+const MEMORY_LUA: Job = Job {
+    name: "memory-lua",
+    title: "Accesses to memory",
+    contenders: &[RECORD_INSTRUMENTED, DHAT],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(5.0), file_bytes: None }),
+    ..SAMPLED_LUA
+};
+
+pub const JOBS: &[Job] = &[
+    SAMPLED_LUA,
+    SAMPLED_SQLITE,
+    Job {
+        name: "calls-lua",
+        title: "Exact calls",
+        contenders: &[RECORD_PG, RELEASE_PG, GLIBC_PG],
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.5), file_bytes: None }),
+        ..SAMPLED_LUA
+    },
+    Job {
+        name: "calls-sqlite",
+        title: "Exact calls",
+        contenders: &[RECORD_PG, RELEASE_PG, GLIBC_PG],
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.25), file_bytes: None }),
+        ..SAMPLED_SQLITE
+    },
+    PATCHED_LUA,
+    Job {
+        name: "patched-sqlite",
+        program: SAMPLED_SQLITE.program,
+        arguments: SAMPLED_SQLITE.arguments,
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.25), file_bytes: None }),
+        ..PATCHED_LUA
+    },
+    TRACED_LUA,
+    Job { name: "traced-sqlite", program: SAMPLED_SQLITE.program, arguments: &["30000"], ..TRACED_LUA },
+    MEMORY_LUA,
+    Job {
+        name: "memory-sqlite",
+        program: SAMPLED_SQLITE.program,
+        arguments: SAMPLED_SQLITE.arguments,
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(6.0), file_bytes: None }),
+        ..MEMORY_LUA
+    },
+    Job {
+        name: "patched-cargo",
+        title: "Patching a large program: the time until it prints",
+        program: Program::Cargo,
+        arguments: &["--version"],
+        contenders: &[RECORD_CALLS, RELEASE_CALLS],
+        measure: Measure::TimeToOutput(Target { time: TimeLimit::Milliseconds(500.0), file_bytes: None }),
+    },
+    Job {
+        name: "startup",
+        title: "Starting and stopping",
+        program: Program::Installed("true"),
+        arguments: &[],
+        contenders: &[RECORD, RELEASE_RECORD, RECORD_BY_TIMER, RELEASE_BY_TIMER, PERF],
+        measure: Measure::Time(Target { time: TimeLimit::Milliseconds(50.0), file_bytes: None }),
+    },
+    crate::files::GMON,
+    crate::files::PPROF,
+    crate::files::GRAPH,
+    crate::fleet::JOB,
+    crate::per_run::JOB,
+    Job {
+        name: "recorder-memory",
+        title: "The recorder's own peak memory",
+        contenders: &[RECORD],
+        measure: Measure::PeakMemory { longer_arguments: &["1000"] },
+        ..SAMPLED_LUA
+    },
+    crate::emulation::LUA_JOB,
+    crate::emulation::SQLITE_JOB,
+    crate::traces::JOB,
+    crate::phases::JOB,
+    crate::pages::JOB,
+    crate::verdicts::JOB,
+];
