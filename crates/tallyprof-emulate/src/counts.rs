@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Direction, Fact, Placeholder, RunBuilder, Statistic, Work};
+use tallyprof_profile::metrics::{FETCHES, READS, WRITES};
+use tallyprof_profile::{Direction, Fact, Placeholder, RunBuilder, Statistic};
 use zerocopy::IntoBytes;
 
 use crate::area::Area;
@@ -155,18 +156,21 @@ impl<'a> Counts<'a> {
     }
 
     pub fn finish(mut self, cpu: Cpu, run: &mut RunBuilder) {
-        let (mut totals, mut unseen) = ([0_u64; 3], Unseen::new(cpu));
+        let (mut by_function, mut unseen) = (Vec::new(), Unseen::new(cpu));
         for ((owner, offset), counts) in self.instructions() {
             let (area, offset) = self.areas.locate(owner, offset);
             let function = area.add_fetches(offset, counts[0], run);
             let function = function.unwrap_or_else(|| run.placeholder(Placeholder::Unknown));
             area.binary().into_iter().for_each(|binary| unseen.check(binary, offset, counts));
-            for ((work, count), total) in Work::ACCESSES.into_iter().zip(counts).zip(&mut totals) {
-                run.work(function, work, count);
-                *total = total.saturating_add(count);
-            }
+            by_function.push((function, counts));
         }
-        Work::ACCESSES.into_iter().zip(totals).for_each(|(work, total)| run.metric(work.name(), total));
+        for (at, metric) in [&FETCHES, &READS, &WRITES].into_iter().enumerate() {
+            run.run_metric(
+                metric,
+                by_function.iter().map(|(_, counts)| counts[at]).fold(0, u64::saturating_add),
+            );
+        }
+        run.executions(by_function);
         self.areas.all.into_iter().for_each(|area| area.finish(run));
         let header = &self.records.header;
         run.account(Statistic::Threads, header[state::THREADS]);

@@ -1,10 +1,10 @@
-//! Writes callgrind's format, with nanoseconds as its one event.
+//! Writes callgrind's format, with a metric as its one event.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Arc, Fact, Figures, Function, FunctionId, Kind, Line};
+use tallyprof_profile::{Fact, Figures, Function, FunctionId, Kind, Line, MetricFigures};
 
 use crate::exported::Exported;
 use crate::naming::one_line;
@@ -14,31 +14,44 @@ const STAND_INS: &str =
     "callgrind's format needs a count for each call, so calls that were not counted stand as 1";
 const UNTIMED: &str = "time was not sampled, so it stands as 0";
 
+struct Call<'a> {
+    caller: Function<'a>,
+    callee: Function<'a>,
+    calls: Option<u128>,
+    cost: u128,
+}
+
 /// All that is written under one physical function.
 struct Block<'a> {
     function: Function<'a>,
     lines: Vec<Line<'a>>,
-    /// The callee, the calls and their time.
+    /// The callee, the calls and their cost.
     calls: Vec<(Function<'a>, u128, u128)>,
 }
 
-pub(crate) fn write(figures: &Figures) -> Exported {
+pub(crate) fn write<'a>(figures: &'a Figures, metric: MetricFigures<'a>) -> Exported {
     let mut blocks = BTreeMap::new();
-    for line in figures.lines().filter(|line| line.self_ns > 0) {
+    for line in metric.lines().filter(|line| line.self_cost > 0) {
         block(&mut blocks, line.host).lines.push(line);
     }
-    let arcs: Vec<_> = figures.arcs().filter(is_written).collect();
-    for (arc, ns) in arcs.iter().zip(call_times(&arcs)) {
-        block(&mut blocks, arc.caller).calls.push((arc.callee, arc.calls.unwrap_or(1), ns));
+    let call = |arc: tallyprof_profile::Arc<'a>| {
+        let (calls, cost) = (figures.calls().of_arc(arc, false), metric.of_arc(arc, false).unwrap_or(0));
+        Call { caller: arc.caller, callee: arc.callee, calls, cost }
+    };
+    let arcs: Vec<_> =
+        figures.arcs().into_iter().map(call).filter(|call| is_written(figures, call)).collect();
+    for (arc, cost) in arcs.iter().zip(call_costs(metric, &arcs)) {
+        block(&mut blocks, arc.caller).calls.push((arc.callee, arc.calls.unwrap_or(1), cost));
     }
     let has_stand_ins = arcs.iter().any(|arc| arc.calls.is_none());
-    let notes = [(has_stand_ins, STAND_INS), (figures.timed_runs() == 0, UNTIMED)];
+    let notes = [(has_stand_ins, STAND_INS), (metric.runs() == 0, UNTIMED)];
     let notes: Vec<_> =
         notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| (*note).to_owned()).collect();
 
     let mut writer = Writer::default();
-    let written =
-        writer.header(figures, &notes).and_then(|()| blocks.values().try_for_each(|it| writer.block(it)));
+    let written = writer
+        .header(figures, metric, &notes)
+        .and_then(|()| blocks.values().try_for_each(|it| writer.block(it)));
     written.expect("a string takes any text");
     Exported { bytes: writer.text.into_bytes(), notes }
 }
@@ -50,25 +63,25 @@ fn block<'a, 'b>(
     blocks.entry(function.id()).or_insert_with(|| Block { function, lines: Vec::new(), calls: Vec::new() })
 }
 
-/// Readers take the time of 0 calls for self time, and a stand-in must not spoil a count that is known.
-fn is_written(arc: &Arc<'_>) -> bool {
+/// Readers take the cost of 0 calls for a self cost, and a stand-in must not spoil a count that is known.
+fn is_written(figures: &Figures, arc: &Call<'_>) -> bool {
     let is_physical = arc.caller.kind() != Kind::Inlined && arc.callee.kind() != Kind::Inlined;
     is_physical
         && match arc.calls {
             Some(calls) => calls > 0,
-            None => arc.total_ns > Some(0) && arc.callee.over_ranks().calls.is_none(),
+            None => arc.cost > 0 && figures.calls().over_ranks(arc.callee).self_cost.is_none(),
         }
 }
 
-/// Readers take the calls into a function for its total time, so recursion must not count twice.
-fn call_times(arcs: &[Arc<'_>]) -> Vec<u128> {
-    let time = |arc: &Arc<'_>| if arc.caller.id() == arc.callee.id() { 0 } else { arc.total_ns.unwrap_or(0) };
+/// Readers take the calls into a function for its total cost, so recursion must not count twice.
+fn call_costs(metric: MetricFigures<'_>, arcs: &[Call<'_>]) -> Vec<u128> {
+    let cost = |arc: &Call<'_>| if arc.caller.id() == arc.callee.id() { 0 } else { arc.cost };
     let mut entering = FxHashMap::<FunctionId, u128>::default();
-    arcs.iter().for_each(|arc| *entering.entry(arc.callee.id()).or_default() += time(arc));
-    let scaled = |arc: &Arc<'_>| {
+    arcs.iter().for_each(|arc| *entering.entry(arc.callee.id()).or_default() += cost(arc));
+    let scaled = |arc: &Call<'_>| {
         let (total, all) =
-            (arc.callee.over_ranks().total_ns.map_or(0, |it| it.sum()), entering[&arc.callee.id()]);
-        if all <= total { time(arc) } else { (time(arc) as f64 * total as f64 / all as f64).round() as u128 }
+            (metric.over_ranks(arc.callee).total_cost.map_or(0, |it| it.sum()), entering[&arc.callee.id()]);
+        if all <= total { cost(arc) } else { (cost(arc) as f64 * total as f64 / all as f64).round() as u128 }
     };
     arcs.iter().map(scaled).collect()
 }
@@ -81,7 +94,7 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn header(&mut self, figures: &Figures, notes: &[String]) -> fmt::Result {
+    fn header(&mut self, figures: &Figures, metric: MetricFigures<'_>, notes: &[String]) -> fmt::Result {
         writeln!(
             self.text,
             "# callgrind format\nversion: 1\ncreator: tallyprof {}",
@@ -92,19 +105,24 @@ impl<'a> Writer<'a> {
         }
         writeln!(self.text, "desc: Runs: {}", figures.runs())?;
         notes.iter().try_for_each(|note| writeln!(self.text, "desc: Note: {note}"))?;
-        let total: u128 = figures.lines().map(|line| line.self_ns).sum();
+        let total: u128 = metric.lines().map(|line| line.self_cost).sum();
+        let (event, unit) = (
+            metric.self_field.trim_start_matches("self_"),
+            ["", " in nanoseconds", " in bytes"][metric.unit as usize],
+        );
         writeln!(
             self.text,
-            "positions: line\nevent: ns : CPU time in nanoseconds\nevents: ns\nsummary: {total}"
+            "positions: line\nevent: {event} : {}{unit}\nevents: {event}\nsummary: {total}",
+            metric.title
         )
     }
 
     fn block(&mut self, Block { function, lines, calls }: &Block<'a>) -> fmt::Result {
         self.text.push('\n');
         self.function(["ob", "fl", "fn"], *function)?;
-        for &(callee, count, ns) in calls {
+        for &(callee, count, cost) in calls {
             self.function(["cob", "cfi", "cfn"], callee)?;
-            writeln!(self.text, "calls={count} 0\n0 {ns}")?;
+            writeln!(self.text, "calls={count} 0\n0 {cost}")?;
         }
         let mut file = function.file();
         for line in lines {
@@ -115,7 +133,7 @@ impl<'a> Writer<'a> {
                 file = function.file();
                 self.name("fe", 1, file)?;
             }
-            writeln!(self.text, "{} {}", line.line.unwrap_or(0), line.self_ns)?;
+            writeln!(self.text, "{} {}", line.line.unwrap_or(0), line.self_cost)?;
         }
         Ok(())
     }

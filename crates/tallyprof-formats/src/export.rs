@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tallyprof_profile::Figures;
+use tallyprof_profile::{Detail, Figures, MetricFigures};
 
 use crate::exported::{ExportError, Exported, NO_STACKS};
 use crate::program::Program;
@@ -16,9 +16,9 @@ pub enum Export {
     Gmon,
     /// A gzipped `profile.proto`.
     Pprof,
-    /// Folded stacks, in nanoseconds.
+    /// Folded stacks of one metric.
     Folded,
-    /// Callgrind's format, in nanoseconds.
+    /// Callgrind's format, with one metric and the calls.
     Callgrind,
 }
 
@@ -30,6 +30,8 @@ pub struct ExportOptions<'a> {
     pub exe: Option<&'a Path>,
     /// Whether folded stacks have frames for inlined functions.
     pub inlines: bool,
+    /// For the formats that hold only one, and as the default of pprof. Without it, the profile's main one.
+    pub metric: Option<MetricFigures<'a>>,
 }
 
 impl Export {
@@ -61,16 +63,34 @@ impl Export {
         matches!(self, Export::Folded | Export::Callgrind)
     }
 
-    /// Writes the time and the calls of `figures`.
+    /// Writes what the format can hold of `figures`.
     ///
     /// # Errors
     /// If the format cannot hold them, or needs an option.
-    pub fn write(self, figures: &Figures, options: &ExportOptions<'_>) -> Result<Exported, ExportError> {
-        if figures.timed_runs() == 0 && figures.arcs().next().is_none() {
+    pub fn write<'a>(
+        self,
+        figures: &'a Figures,
+        options: &ExportOptions<'a>,
+    ) -> Result<Exported, ExportError> {
+        let (main, cpu, arcs) =
+            (options.metric.unwrap_or(figures.main_metric()), figures.cpu(), figures.arcs());
+        let stack_metric = match main.detail {
+            Detail::Stacks => main,
+            _ if options.metric.is_some() && self != Export::Pprof => {
+                return Err(ExportError::NoStacks(main.label.clone()));
+            }
+            _ => cpu,
+        };
+        let held = match self {
+            Export::Pprof => main,
+            Export::Gmon => cpu,
+            Export::Folded | Export::Callgrind => stack_metric,
+        };
+        if held.runs() == 0 && arcs.is_empty() {
             return Err(ExportError::Empty("samples and no calls"));
         }
-        let lacks_stacks =
-            figures.stacks().all(|it| it.parent.is_none()) && figures.arcs().any(|it| it.total_ns > Some(0));
+        let lacks_stacks = cpu.stacks().iter().all(|it| it.parent.is_none())
+            && arcs.iter().any(|&it| cpu.of_arc(it, false) > Some(0));
         let notes = Vec::from_iter(lacks_stacks.then(|| NO_STACKS.to_owned()));
         let plain = |bytes| Exported { bytes, notes: notes.clone() };
         match self {
@@ -78,9 +98,9 @@ impl Export {
                 let program = Program::read(options.exe.ok_or(ExportError::NoProgram)?);
                 gmon::export(figures, &program.map_err(ExportError::Program)?)
             }
-            Export::Pprof => pprof::write(figures, lacks_stacks.then_some(NO_STACKS)).map(plain),
-            Export::Folded => folded::write(figures, options.inlines).map(plain),
-            Export::Callgrind => Ok(callgrind::write(figures)),
+            Export::Pprof => pprof::write(figures, main, lacks_stacks.then_some(NO_STACKS)).map(plain),
+            Export::Folded => folded::write(stack_metric, options.inlines).map(plain),
+            Export::Callgrind => Ok(callgrind::write(figures, stack_metric)),
         }
     }
 }

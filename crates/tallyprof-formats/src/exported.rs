@@ -29,6 +29,9 @@ pub enum ExportError {
     /// There is nothing that the format could hold.
     #[error("the profile has no {0}; `tallyprof record` takes them")]
     Empty(&'static str),
+    /// The format needs stacks or lines.
+    #[error("the metric {0} has no stacks; --to pprof takes it")]
+    NoStacks(String),
     /// Even repeated records cannot hold the counts.
     #[error("the counts are too large for a gmon.out of 256 MiB; export fewer runs, or to another format")]
     TooLargeForGmon,

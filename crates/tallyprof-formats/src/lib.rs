@@ -10,7 +10,7 @@
 //!
 //! let figures = tallyprof_formats::merge(&[file.path().into()], &Options::default())?.into_figures();
 //! let main = figures.functions().find(|function| function.name() == "main").unwrap();
-//! assert_eq!(main.over_runs().total_ns.unwrap().sum(), 40);
+//! assert_eq!(figures.cpu().over_runs(main).total_cost.unwrap().sum(), 40);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use tallyprof_formats::Options;
-use tallyprof_profile::{Definition, Origin, RunBuilder, RunId, ThreadTally};
+use tallyprof_profile::metrics::CPU;
+use tallyprof_profile::{Definition, Origin, RunBuilder, RunId, ThreadCosts};
 use tempfile::TempDir;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_tallyprof-mpi-merge");
@@ -16,12 +17,12 @@ const MPIRUN: &str = "--allow-run-as-root --oversubscribe --timeout 120 --mca oo
 
 /// Runs, imports, and the ranks of one job.
 fn profile(number: u32) -> Vec<u8> {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let module = run.module("prog", "build");
     let names = ["main".to_owned(), format!("f{}", number % 7)];
     let stack = names.map(|name| run.function(&Definition::physical(module, &name)).into());
-    run.sample(&mut thread, &stack, 1000 + u64::from(number));
-    run.end_thread(thread, "prog", 1);
+    run.sample(&mut thread, &CPU, &stack, 1000 + u64::from(number));
+    run.end_thread(thread, "prog", "prog", 1);
     let origin = match number % 3 {
         0 => Origin::Recorded(RunId(number.into())),
         1 => Origin::Rank { job: RunId(1), rank: number / 3, size: 10 },

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::population::Members;
-use crate::profile::Profile;
+use crate::ids::Count;
 
 /// A kind of text that describes a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,14 +20,12 @@ pub enum Fact {
     Label,
     /// How a run that did not succeed ended, such as `exited with status 1`.
     Failure,
-    /// A doubt about the figures. It holds no number that differs from run to run.
+    /// A reason to doubt the figures. It holds no number that differs from run to run.
     Warning,
     /// The name of an event that was asked for, but that the machine would not count.
     Unsupported,
     /// The name of an event that was asked for, but never had a turn on a counter.
     Uncounted,
-    /// The source of samples that were taken without their callers, and so tell no total time.
-    NoCallers,
 }
 
 impl Fact {
@@ -44,17 +41,9 @@ impl Fact {
             Fact::Warning => "warning",
             Fact::Unsupported => "unsupported",
             Fact::Uncounted => "uncounted",
-            Fact::NoCallers => "no callers",
         }
     }
 }
 
-impl Profile {
-    /// Whether any of its runs gave this text.
-    pub fn has_fact(&self, fact: Fact, text: &str) -> bool {
-        self.facts.contains_key(&(fact.key().to_owned(), text.to_owned()))
-    }
-}
-
 /// By kind and text, the number of ranks that gave it.
-pub(crate) type Facts = BTreeMap<(String, String), Members>;
+pub(crate) type Facts = BTreeMap<(String, String), Count>;

@@ -1,26 +1,21 @@
 //! The ranks of a parallel job, and how they become one run.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::memory::ObjectSpreads;
-use crate::population::Population;
-use crate::profile::{MergeError, Profile, RunId};
+use tallyprof_stats::{Counter, Summary};
+
+use crate::facts::Fact;
+use crate::loads::{Load, Loads};
+use crate::metric::metrics::CPU;
+use crate::mpi;
+use crate::names::Names;
+use crate::profile::{MergeError, OpenJob, Profile, RunId};
 use crate::totals::Totals;
 
 /// How many jobs' IDs belong to the periods of one launch.
 const MOST_PERIODS: u128 = 1 << 48;
 
-/// A job of which some ranks have arrived. It becomes a run when all have.
-#[derive(Clone, Debug)]
-pub(crate) struct OpenJob {
-    /// Without it the job stays open.
-    pub size: Option<u32>,
-    pub arrived: BTreeSet<u32>,
-    pub totals: Totals,
-}
-
-/// The runs and ranks of many profiles, without their figures.
+/// The runs, ranks and metrics of many profiles, without their figures.
 #[derive(Debug, Default)]
 pub struct Roll(Profile);
 
@@ -34,7 +29,14 @@ impl Roll {
             (id, OpenJob { size: job.size, arrived: job.arrived.clone(), totals: Totals::default() })
         };
         let open_jobs: BTreeMap<_, _> = profile.open_jobs.iter().map(bare).collect();
-        self.0.merge(&Profile { recordings: profile.recordings.clone(), open_jobs, ..Profile::default() })
+        let (metrics, run_metrics) = (profile.names.metrics.clone(), profile.names.run_metrics.clone());
+        let names = Names { metrics, run_metrics, ..Names::default() };
+        self.0.merge(&Profile {
+            names,
+            recordings: profile.recordings.clone(),
+            open_jobs,
+            ..Profile::default()
+        })
     }
 }
 
@@ -59,7 +61,7 @@ impl Profile {
     pub fn become_rank(&mut self, job: RunId, rank: u32, size: Option<u32>) -> Result<(), MergeError> {
         assert!(size.is_none_or(|size| rank < size), "rank {rank} in a job of {size:?}");
         self.name_rank(&format!("rank {rank}"))?;
-        for name in self.slowest_threads_mut().filter(|name| !name.is_empty()) {
+        for name in self.slowest_threads_mut() {
             *name += &format!(" of rank {rank}");
         }
         self.recordings.clear();
@@ -88,12 +90,32 @@ impl Profile {
     /// If the profile is not exactly one run.
     pub fn name_rank(&mut self, name: &str) -> Result<(), MergeError> {
         self.only_run()?;
-        self.ranks.name_slowest(name);
-        self.marks.sampled.values_mut().for_each(|sampled| sampled.ranks.name_slowest(name));
-        if self.ranks.size.0 == 1 && self.loads.is_empty() {
+        for summary in self.ranks.functions.values_mut().flat_map(|functions| functions.values_mut()) {
+            if summary.slowest.amount > 0 && summary.slowest.name.is_empty() {
+                name.clone_into(&mut summary.slowest.name);
+            }
+        }
+        if self.ranks.count.0 == 1 && self.loads.is_empty() {
             self.loads = self.loads_as_rank(name);
         }
         Ok(())
+    }
+
+    /// For a profile of one run of one rank.
+    fn loads_as_rank(&self, rank: &str) -> Loads {
+        let host = self.facts.keys().find(|(kind, _)| kind == Fact::Host.key()).map_or("", |(_, host)| host);
+        let metrics =
+            Load::METRICS.into_iter().filter_map(|name| Some((name, self.run_metrics.get(name)?.max()?)));
+        let cpu = self.names.metric_id(&CPU);
+        let is_timed = cpu.and_then(|cpu| self.ranks.coverage.get(&cpu)).is_some_and(|it| it.anywhere.0 > 0);
+        let times = [Load::COMPUTE, Load::MPI].into_iter().zip(mpi::time_outside_and_inside(self));
+        let load = |name: &str, value: u64| {
+            let total = Load::PACES.contains(&name).then(|| (rank.to_owned(), Counter::new(value.into())));
+            let (rank, host) = (rank.to_owned(), host.to_owned());
+            Load { summary: Summary::of(value), rank, host, totals: total.into_iter().collect() }
+        };
+        let measured = metrics.chain(times.filter(|_| is_timed));
+        measured.map(|(name, value)| (name.to_owned(), load(name, value))).collect()
     }
 
     /// Adds the single run of `rank` to this profile's single run, as part of the same job.
@@ -103,7 +125,7 @@ impl Profile {
     /// If either holds more than one run, or both the same. `self` is then unchanged.
     pub fn add_rank(&mut self, rank: &Profile) -> Result<(), MergeError> {
         rank.only_run()?;
-        if self.ranks.size.0 > 0 {
+        if self.ranks.count.0 > 0 {
             self.only_run()?;
         }
         self.merge(rank)?;
@@ -117,11 +139,11 @@ impl Profile {
     /// # Errors
     /// If it holds none or several.
     pub fn check_one_job(&self) -> Result<(), MergeError> {
-        if (self.runs.size.0, self.open_jobs.len()) == (0, 1) { Ok(()) } else { self.only_run() }
+        if (self.runs.count.0, self.open_jobs.len()) == (0, 1) { Ok(()) } else { self.only_run() }
     }
 
     fn only_run(&self) -> Result<(), MergeError> {
-        match (self.runs.size.0, self.open_jobs.len()) {
+        match (self.runs.count.0, self.open_jobs.len()) {
             (1, 0) => Ok(()),
             (runs, jobs) => Err(MergeError::NotOneRun(runs, jobs)),
         }
@@ -132,31 +154,5 @@ impl Profile {
         let mut whole = parts.next().unwrap_or_default();
         parts.for_each(|part| whole.add_ranks(&part, &self.names));
         whole
-    }
-
-    /// Undoes [`Profile::add_run`], for the few runs whose totals are kept.
-    pub(crate) fn take_runs(&mut self) -> Vec<Totals> {
-        self.marks.forget_runs();
-        self.runs = Population::default();
-        self.object_spreads = ObjectSpreads::default();
-        self.metrics.clear();
-        self.kept_metrics.clear();
-        std::mem::take(&mut self.kept_runs)
-    }
-
-    pub(crate) fn add_to_job(&mut self, id: RunId, ranks: OpenJob) {
-        let job = match self.open_jobs.entry(id) {
-            Entry::Vacant(entry) => entry.insert_entry(ranks),
-            Entry::Occupied(mut entry) => {
-                entry.get_mut().arrived.extend(ranks.arrived);
-                entry.get_mut().totals.add_ranks(&ranks.totals, &self.names);
-                entry
-            }
-        };
-        if job.get().size.is_some_and(|size| job.get().arrived.len() >= size as usize) {
-            let totals = job.remove().totals;
-            self.recordings.insert(id);
-            self.add_run(totals);
-        }
     }
 }

@@ -1,20 +1,19 @@
 //! The model in the middle of tallyprof.
 //!
-//! A [`RunBuilder`] turns samples and calls into a [`Profile`]. Profiles merge, in any order and
+//! A [`RunBuilder`] turns samples and counts of any [`Metric`] into a [`Profile`]. Profiles merge, in any order and
 //! grouping, to the same bytes. [`Figures`] is a profile made ready for reading.
 //!
 //! ```
-//! use tallyprof_profile::{Definition, Origin, Profile, RunBuilder, ThreadTally};
+//! use tallyprof_profile::{BaseUnit, Definition, Detail, Method, Metric, Origin, Profile, RunBuilder, ThreadCosts};
 //!
-//! let run = |calls| {
-//!     let mut run = RunBuilder::default();
+//! let sent = Metric::new("sent_bytes", BaseUnit::Bytes, Detail::Stacks, Method::Exact);
+//! let run = |bytes| {
+//!     let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
 //!     let module = run.module("prog", "build-1");
-//!     run.module_counted(module, true);
-//!     let main = run.function(&Definition::physical(module, "main"));
-//!     let work = run.function(&Definition::physical(module, "work"));
-//!     let mut thread = ThreadTally::default();
-//!     run.calls(&mut thread, main, work, calls);
-//!     run.end_thread(thread, "prog", 1);
+//!     let stack = ["main", "send"].map(|name| run.function(&Definition::physical(module, name)).into());
+//!     run.measured(&sent);
+//!     run.sample(&mut thread, &sent, &stack, bytes);
+//!     run.end_thread(thread, "prog", "prog", 1);
 //!     run.finish(Origin::Imported)
 //! };
 //! let mut profile = Profile::default();
@@ -22,47 +21,49 @@
 //! profile.merge(&run(0))?;
 //!
 //! let figures = profile.into_figures();
-//! let work = figures.functions().find(|function| function.name() == "work").unwrap();
-//! assert_eq!(work.over_runs().calls.unwrap().mean(), Some(5.0));
+//! let main = figures.functions().find(|function| function.name() == "main").unwrap();
+//! assert_eq!(figures.metric(&sent).unwrap().over_runs(main).total_cost.unwrap().mean(), 5.0);
 //! # Ok::<(), tallyprof_profile::MergeError>(())
 //! ```
 
 #![forbid(unsafe_code)]
 
 mod account;
+mod breakdown;
 mod builder;
-mod builds;
+mod coverage;
+mod definition;
 mod facts;
 mod figures;
 mod file;
-mod graph_builder;
+mod ids;
 mod job;
 mod loads;
 mod marks;
 mod memory;
+mod metric;
+mod mpi;
 mod names;
-mod paths;
-mod population;
 mod profile;
+mod summaries;
 mod totals;
-mod warnings;
-mod work;
 
 pub use account::{Rule, Statistic};
-pub use builder::{Frame, Origin, RunBuilder, ThreadTally};
+pub use builder::{EarlierAccesses, Frame, GraphBuilder, Origin, RunBuilder, ThreadCosts};
+pub use definition::{Definition, Kind, Placeholder};
 pub use facts::Fact;
-pub use figures::{Arc, EachRun, Figures, Function, Line, Metric, PerRun, Spreads, Stack};
+pub use figures::{
+    Arc, Costs, Figures, Function, Line, MetricFigures, PerRun, RunMetric, SplitError, Spread, Stack,
+};
 pub use file::{Destination, FormatError, ReadError, WriteError};
-pub use graph_builder::GraphBuilder;
+pub use ids::{FileId, FunctionId, ModuleId};
 pub use job::Roll;
 pub use loads::Load;
 pub use marks::{CounterKind, CounterStats, Crew, Measure, Occurrence, PhaseStats, Shares, Witness};
 pub use memory::{
-    Accesses, ContendedLine, Contention, Direction, EarlierAccesses, Heat, Object, ObjectHeat, ObjectKind,
-    ObjectName, ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
+    Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
+    ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
 };
-pub use names::{Definition, FileId, FunctionId, Kind, ModuleId, Placeholder};
+pub use metric::{BaseUnit, Detail, Method, Metric, metrics};
+pub use names::Task;
 pub use profile::{MergeError, Profile, RunId};
-pub use work::Work;
-
-type Map<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

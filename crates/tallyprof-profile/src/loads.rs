@@ -8,20 +8,6 @@ use std::collections::BTreeMap;
 
 use tallyprof_stats::{Counter, Merge, Summary};
 
-use crate::facts::Fact;
-use crate::figures::Figures;
-use crate::names::FunctionId;
-use crate::profile::Profile;
-
-/// The starts, up to a `.` or `_`, of the file names of the libraries of Open MPI, MPICH and their kin.
-const MPI_LIBRARIES: [&str; 6] =
-    ["libmpich", "libmpifort", "libmpichfort", "libopen-pal", "libopen-rte", "libpmix"];
-/// How the word after `libmpi_` starts in bindings and vendors' builds. Users name their own libraries so too.
-const MPI_VARIANTS: [&str; 11] =
-    ["mpifh", "usempi", "cxx", "java", "gnu", "cray", "intel", "nvidia", "aocc", "gtl", "ibm"];
-/// The standard reserves these.
-const MPI_PREFIXES: [&str; 2] = ["MPI_", "PMPI_"];
-
 /// One figure over the ranks that measured it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -70,64 +56,3 @@ impl Merge for Load {
 }
 
 pub(crate) type Loads = BTreeMap<String, Load>;
-
-impl Profile {
-    /// For a profile of one run of one rank.
-    pub(crate) fn loads_as_rank(&self, rank: &str) -> Loads {
-        let host = self.facts.keys().find(|(kind, _)| kind == Fact::Host.key()).map_or("", |(_, host)| host);
-        let metrics =
-            Load::METRICS.into_iter().filter_map(|name| Some((name, self.metrics.get(name)?.max()?)));
-        let times = [Load::COMPUTE, Load::MPI].into_iter().zip(self.time_outside_and_in_mpi());
-        let load = |name: &str, value: u64| {
-            let total = Load::PACES.contains(&name).then(|| (rank.to_owned(), Counter::new(value.into())));
-            let (rank, host) = (rank.to_owned(), host.to_owned());
-            Load { summary: Summary::of(value), rank, host, totals: total.into_iter().collect() }
-        };
-        let measured = metrics.chain(times.filter(|_| self.ranks.timed.0 > 0));
-        measured.map(|(name, value)| (name.to_owned(), load(name, value))).collect()
-    }
-
-    fn time_outside_and_in_mpi(&self) -> [u64; 2] {
-        let (mut times, mut is_inside) = ([0_u64; 2], Vec::with_capacity(self.paths.stacks.len()));
-        for (node, ns) in &self.paths.stacks {
-            let inside = node.parent.is_some_and(|it| is_inside[it as usize]) || self.is_mpi(node.function);
-            let time = &mut times[usize::from(inside)];
-            *time = time.saturating_add(ns.get().try_into().unwrap_or(u64::MAX));
-            is_inside.push(inside);
-        }
-        times
-    }
-
-    fn is_mpi(&self, function: FunctionId) -> bool {
-        let key = self.names.key(function);
-        key.module.is_some_and(|module| is_mpi_library(self.names.module_name(module)))
-            || MPI_PREFIXES.iter().any(|prefix| key.name.starts_with(prefix))
-    }
-}
-
-fn is_mpi_library(file_name: &str) -> bool {
-    let mut words = file_name.split('.').next().unwrap_or_default().split('_');
-    match words.next().unwrap_or_default() {
-        "libmpi" => words.next().is_none_or(|word| MPI_VARIANTS.iter().any(|it| word.starts_with(it))),
-        first => MPI_LIBRARIES.contains(&first),
-    }
-}
-
-impl Figures {
-    /// A figure of whole ranks, by one of the names in [`Load`]. Runs that are no job take no part.
-    pub fn load(&self, name: &str) -> Option<&Load> {
-        self.profile.loads.get(name).filter(|_| self.only_phase().is_none())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_users_library_is_not_taken_for_mpi() {
-        let real = ["libmpi.so.40", "libmpi_usempif08.so.40", "libmpi_gnu_91.so.12", "libmpifort_cray.so"];
-        assert_eq!(real.map(is_mpi_library), [true; 4]);
-        assert_eq!(["libmpi_solver.so", "libmpint.so", "mpi"].map(is_mpi_library), [false; 3]);
-    }
-}

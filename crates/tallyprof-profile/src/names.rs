@@ -1,110 +1,43 @@
-//! What things are called. Everything else in a profile refers to these tables by index.
+//! What things are called. Everything else in a profile refers to these tables by position.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 
 use tallyprof_stats::Merge;
 
-use crate::Map;
+use crate::definition::{Definition, Kind, Placeholder};
+use crate::ids::{FileId, FunctionId, Map, MetricId, ModuleId, Rename, Renaming, StackId, TaskId};
+use crate::metric::Metric;
 
-/// An executable or a library, within one profile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ModuleId(pub(crate) u32);
-
-/// A function, within one profile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FunctionId(pub(crate) u32);
-
-/// A source file, within one profile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId(pub(crate) u32);
-
-/// In what sense something is a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    /// Machine code with an entry of its own.
-    Physical,
-    /// All the inlined copies of one source function in a module.
-    Inlined,
-    /// A [`Placeholder`].
-    Placeholder,
+/// Whether two builds are of one program depends on all the others in the profile. So merging keeps them
+/// apart, which keeps it associative, and they are joined only for reading.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ModuleKey {
+    pub name: String,
+    pub builds: BTreeSet<String>,
 }
 
-/// Stands in a stack or an arc where no function of the program can.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Placeholder {
-    /// The callers that could not be found.
-    Truncated,
-    /// The callers that were left out of a stored stack, to bound memory.
-    Pruned,
-    /// Code outside any module.
-    Unknown,
-    /// The kernel, where the caller is not known: it starts or ends a program, or the sampler may not see it.
-    Kernel,
-    /// CPU time that no sample stands for.
-    Unsampled,
-    /// The profiler's hooks.
-    Overhead,
-}
-
-impl Placeholder {
-    /// The name that reports show.
-    pub fn name(self) -> &'static str {
-        match self {
-            Placeholder::Truncated => "[truncated]",
-            Placeholder::Pruned => "[pruned]",
-            Placeholder::Unknown => "[unknown]",
-            Placeholder::Kernel => "[kernel]",
-            Placeholder::Unsampled => "[unsampled]",
-            Placeholder::Overhead => "[profiler overhead]",
-        }
+impl ModuleKey {
+    /// For a module that nothing but its build tells from another.
+    pub fn with_build(&self, label: &str) -> String {
+        format!("{label} [{:.8}]", self.builds.first().map_or("", String::as_str))
     }
 }
 
-/// A function as its module describes it.
-#[derive(Clone, Copy, Debug)]
-pub struct Definition<'a> {
-    module: ModuleId,
-    kind: Kind,
-    name: &'a str,
-    file_key: &'a str,
-    path: Option<&'a str>,
-    symbol_key: Option<&'a str>,
-    build: &'a str,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Module {
+    pub is_command: bool,
+    /// What told it from other files of its name in one rank, such as `left/prog`.
+    pub labels: BTreeSet<String>,
+    /// Whether some run has another build of its name too, perhaps in another rank.
+    pub shares_a_run: bool,
 }
 
-impl<'a> Definition<'a> {
-    /// A function with an entry of its own. The name is demangled and has no hash.
-    pub fn physical(module: ModuleId, name: &'a str) -> Self {
-        Definition {
-            module,
-            kind: Kind::Physical,
-            name,
-            file_key: "",
-            path: None,
-            symbol_key: None,
-            build: "",
-        }
-    }
-
-    /// A function that was inlined into others.
-    pub fn inlined(module: ModuleId, name: &'a str) -> Self {
-        Definition { kind: Kind::Inlined, ..Definition::physical(module, name) }
-    }
-
-    /// Adds the source file. Only `key`, the end of the path, identifies the function, so that
-    /// builds from different folders merge. An empty `path` is none.
-    pub fn in_file(self, path: &'a str, key: &'a str) -> Self {
-        Definition { path: Some(path).filter(|path| !path.is_empty()), file_key: key, ..self }
-    }
-
-    /// Adds the file key that the function has in a build without debug information.
-    pub fn without_dwarf(self, key: &'a str) -> Self {
-        Definition { symbol_key: Some(key), ..self }
-    }
-
-    /// Ties the function to one build, for code that is named by its address.
-    pub fn only_in_build(self, build: &'a str) -> Self {
-        Definition { build, ..self }
+impl Merge for Module {
+    fn merge(&mut self, other: &Self) {
+        self.is_command |= other.is_command;
+        self.labels.merge(&other.labels);
+        self.shares_a_run |= other.shares_a_run;
     }
 }
 
@@ -117,74 +50,103 @@ pub(crate) struct FunctionKey {
     pub build: String,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Module {
-    pub builds: BTreeSet<String>,
-    pub is_command: bool,
-}
-
-impl Merge for Module {
-    fn merge(&mut self, other: &Self) {
-        self.builds.merge(&other.builds);
-        self.is_command |= other.is_command;
-    }
-}
-
 /// What is known of a function's source, beside its key.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Source {
     /// The full paths under which it was seen.
     pub paths: BTreeSet<FileId>,
-    /// Its file keys in builds without debug information, sorted. Empty unless such information named it.
-    pub symbol_keys: Vec<String>,
+    /// Its file keys in builds without debug information. Empty unless such information named it.
+    pub symbol_keys: BTreeSet<String>,
 }
 
-impl Source {
-    pub fn add_symbol_key(&mut self, key: &str) {
-        if let Err(place) = self.symbol_keys.binary_search_by(|known| known.as_str().cmp(key)) {
-            self.symbol_keys.insert(place, key.to_owned());
+/// A node of the call tree: its parent, which is an earlier one, and its function.
+pub(crate) type StackKey = (Option<StackId>, FunctionId);
+
+/// The threads of one name in the processes of one name. Both are empty where the input does not tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Task {
+    /// As `ps` shows it when the process has started its program.
+    pub process: String,
+    /// With `#` for each number, unless it is the process's name.
+    pub thread: String,
+}
+
+impl Task {
+    /// The task of a thread. Threads that differ only in a number share one.
+    pub fn new(process: &str, thread: &str) -> Task {
+        let mut letters: Vec<_> = thread.chars().collect();
+        if thread != process {
+            letters.dedup_by(|next, last| next.is_ascii_digit() && last.is_ascii_digit());
+            letters.iter_mut().filter(|letter| letter.is_ascii_digit()).for_each(|digit| *digit = '#');
         }
+        Task { process: process.to_owned(), thread: letters.into_iter().collect() }
+    }
+
+    /// Whether the input told its names.
+    pub fn is_named(&self) -> bool {
+        *self != Task::default()
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Names {
-    pub modules: Map<String, Module>,
+    pub modules: Map<ModuleKey, Module>,
     pub files: Map<String, ()>,
     pub functions: Map<FunctionKey, Source>,
+    pub stacks: Map<StackKey, ()>,
+    pub tasks: Map<Task, ()>,
+    pub phases: Map<String, ()>,
+    pub metrics: Map<String, Metric>,
+    pub run_metrics: BTreeMap<String, Metric>,
 }
 
-/// Returns the index of `key` in `table`, adding it if it is new, and its value.
-fn intern<'t, K, Q, V>(table: &'t mut Map<K, V>, key: &Q) -> (u32, &'t mut V)
+/// Returns the position of `key` in `table`, adding it if it is new, and its value.
+pub(crate) fn intern<'t, K, Q, V>(table: &'t mut Map<K, V>, key: &Q) -> (u32, &'t mut V)
 where
-    Q: ToOwned<Owned = K> + indexmap::Equivalent<K> + std::hash::Hash + ?Sized,
-    K: std::hash::Hash + Eq,
+    Q: ToOwned<Owned = K> + indexmap::Equivalent<K> + Hash + ?Sized,
+    K: Hash + Eq,
     V: Default,
 {
     let index = table.get_index_of(key).unwrap_or_else(|| table.insert_full(key.to_owned(), V::default()).0);
     (index as u32, &mut table[index])
 }
 
+fn key_at<K, V>(table: &Map<K, V>, position: u32) -> &K {
+    table.get_index(position as usize).expect("the ID belongs to another profile").0
+}
+
 impl Names {
-    pub fn module(&mut self, name: &str) -> (ModuleId, &mut Module) {
-        let (index, module) = intern(&mut self.modules, name);
-        (ModuleId(index), module)
+    pub fn module(&mut self, path: &str, build: &str) -> ModuleId {
+        let key = ModuleKey {
+            name: path.rsplit('/').next().unwrap_or(path).to_owned(),
+            builds: [build.to_owned()].into(),
+        };
+        ModuleId(intern(&mut self.modules, &key).0)
     }
 
     pub fn file(&mut self, path: &str) -> FileId {
         FileId(intern(&mut self.files, path).0)
     }
 
-    fn function<'k>(
-        &mut self,
-        key: &FunctionKey,
-        paths: impl IntoIterator<Item = FileId>,
-        symbol_keys: impl IntoIterator<Item = &'k str>,
-    ) -> FunctionId {
-        let (index, source) = intern(&mut self.functions, key);
-        source.paths.extend(paths);
-        symbol_keys.into_iter().for_each(|key| source.add_symbol_key(key));
-        FunctionId(index)
+    pub fn stack(&mut self, key: StackKey) -> StackId {
+        StackId(self.stacks.insert_full(key, ()).0 as u32)
+    }
+
+    pub fn task(&mut self, task: &Task) -> TaskId {
+        TaskId(intern(&mut self.tasks, task).0)
+    }
+
+    pub fn metric_id(&self, metric: &Metric) -> Option<MetricId> {
+        self.metrics.get_index_of(&metric.name).map(|position| MetricId(position as u32))
+    }
+
+    /// The first declaration of a name holds.
+    pub fn declare(&mut self, metric: &Metric) -> MetricId {
+        let known = self.metric_id(metric);
+        known.unwrap_or_else(|| {
+            MetricId(self.metrics.insert_full(metric.name.clone(), metric.clone()).0 as u32)
+        })
     }
 
     pub fn define(&mut self, definition: &Definition<'_>) -> FunctionId {
@@ -196,94 +158,152 @@ impl Names {
             build: definition.build.to_owned(),
         };
         let path = definition.path.map(|path| self.file(path));
-        self.function(&key, path, definition.symbol_key)
+        let (position, source) = intern(&mut self.functions, &key);
+        source.paths.extend(path);
+        source.symbol_keys.extend(definition.symbol_key.map(str::to_owned));
+        FunctionId(position)
     }
 
     pub fn placeholder(&mut self, placeholder: Placeholder) -> FunctionId {
-        let key = FunctionKey {
-            module: None,
-            kind: Kind::Placeholder,
-            file: String::new(),
-            name: placeholder.name().to_owned(),
-            build: String::new(),
-        };
-        self.function(&key, None, None)
+        let (name, file, build) = (placeholder.name().to_owned(), String::new(), String::new());
+        let key = FunctionKey { module: None, kind: Kind::Placeholder, file, name, build };
+        FunctionId(intern(&mut self.functions, &key).0)
     }
 
     pub fn key(&self, function: FunctionId) -> &FunctionKey {
-        self.functions.get_index(function.0 as usize).expect("the ID belongs to another profile").0
+        key_at(&self.functions, function.0)
     }
 
     pub fn module_name(&self, module: ModuleId) -> &str {
-        self.modules.get_index(module.0 as usize).expect("the ID belongs to another profile").0
+        &key_at(&self.modules, module.0).name
     }
 
     pub fn path(&self, file: FileId) -> &str {
-        self.files.get_index(file.0 as usize).expect("the ID belongs to another profile").0
+        key_at(&self.files, file.0).as_str()
     }
 
-    /// The module whose being counted decides, by default, whether this function was.
-    pub fn counting_module(&self, function: FunctionId) -> Option<ModuleId> {
+    pub fn node(&self, stack: StackId) -> StackKey {
+        *key_at(&self.stacks, stack.0)
+    }
+
+    pub fn task_names(&self, task: TaskId) -> &Task {
+        key_at(&self.tasks, task.0)
+    }
+
+    /// Whether a stack has more than one physical function.
+    pub fn has_callers(&self, stack: StackId) -> bool {
+        let mut nodes = std::iter::successors(Some(self.node(stack)), |node| Some(self.node(node.0?)));
+        nodes.any(|(parent, function)| parent.is_some() && self.key(function).kind != Kind::Inlined)
+    }
+
+    /// The module whose being measured decides, by default, whether this function was.
+    pub fn deciding_module(&self, function: FunctionId) -> Option<ModuleId> {
         let key = self.key(function);
         key.module.filter(|_| key.kind == Kind::Physical)
     }
 
+    /// A metric that the two declare in ways that do not add up.
+    pub fn disagreement<'a>(&self, other: &'a Names) -> Option<&'a str> {
+        let of_functions = other.metrics.values().map(|theirs| (theirs, self.metrics.get(&theirs.name)));
+        let of_runs = other.run_metrics.values().map(|theirs| (theirs, self.run_metrics.get(&theirs.name)));
+        let mut all = of_functions.chain(of_runs);
+        Some(&all.find(|(theirs, ours)| ours.is_some_and(|ours| !ours.agrees_with(theirs)))?.0.name)
+    }
+
     /// Adds the names of `other`, and returns where each went.
     pub fn absorb(&mut self, other: &Names) -> Renaming {
+        self.absorb_as(other, other.modules.keys(), |function| function)
+    }
+
+    /// The same, with other keys for its modules, and each function taken for the one that `same` gives.
+    pub fn absorb_as<'k>(
+        &mut self,
+        other: &Names,
+        modules: impl Iterator<Item = &'k ModuleKey>,
+        same: impl Fn(FunctionId) -> FunctionId,
+    ) -> Renaming {
         let mut renaming = Renaming::default();
-        for (name, module) in &other.modules {
-            let (id, ours) = self.module(name);
+        for (key, module) in modules.zip(other.modules.values()) {
+            let (position, ours) = intern(&mut self.modules, key);
             ours.merge(module);
-            renaming.modules.push(id);
+            renaming.modules.push(position);
         }
-        renaming.files = other.files.keys().map(|path| self.file(path)).collect();
-        for (key, source) in &other.functions {
-            let key = FunctionKey { module: key.module.map(|module| renaming.module(module)), ..key.clone() };
-            let paths = source.paths.iter().map(|&path| renaming.file(path));
-            let id = self.function(&key, paths, source.symbol_keys.iter().map(String::as_str));
-            renaming.functions.push(id);
+        renaming.files = other.files.keys().map(|path| self.file(path).0).collect();
+        renaming.tasks = other.tasks.keys().map(|task| self.task(task).0).collect();
+        renaming.phases = other.phases.keys().map(|phase| intern(&mut self.phases, phase).0).collect();
+        for metric in other.metrics.values() {
+            let MetricId(position) = self.declare(metric);
+            self.metrics[position as usize].merge(metric);
+            renaming.metrics.push(position);
+        }
+        for (name, metric) in &other.run_metrics {
+            match self.run_metrics.get_mut(name) {
+                Some(ours) => ours.merge(metric),
+                None => drop(self.run_metrics.insert(name.clone(), metric.clone())),
+            }
+        }
+        for FunctionId(function) in (0..other.functions.len() as u32).map(FunctionId).map(same) {
+            let (key, source) = (other.key(FunctionId(function)), &other.functions[function as usize]);
+            let (position, ours) = match key.module.renamed(&renaming) {
+                module if module == key.module => intern(&mut self.functions, key),
+                module => intern(&mut self.functions, &FunctionKey { module, ..key.clone() }),
+            };
+            ours.paths.extend(source.paths.iter().map(|path| path.renamed(&renaming)));
+            ours.symbol_keys.merge(&source.symbol_keys);
+            renaming.functions.push(position);
+        }
+        for node in other.stacks.keys() {
+            renaming.stacks.push(self.stack(node.renamed(&renaming)).0);
         }
         renaming
     }
 
-    /// The same names, each table sorted. Absorbing `self` into them gives the canonical indices.
-    pub fn sorted(&self) -> Names {
-        let mut sorted =
-            Names { modules: self.modules.clone(), files: self.files.clone(), functions: Map::default() };
-        sorted.modules.sort_unstable_keys();
-        sorted.files.sort_unstable_keys();
-        sorted.absorb(self);
-        sorted.functions.sort_unstable_keys();
-        sorted
+    /// The same names in an order that depends only on them, and where each went.
+    pub fn sorted(&self) -> (Names, Renaming) {
+        let mut to = Renaming::default();
+        let mut names = Names {
+            modules: sorted(self.modules.clone(), &mut to.modules),
+            files: sorted(self.files.clone(), &mut to.files),
+            tasks: sorted(self.tasks.clone(), &mut to.tasks),
+            phases: sorted(self.phases.clone(), &mut to.phases),
+            metrics: sorted(self.metrics.clone(), &mut to.metrics),
+            run_metrics: self.run_metrics.clone(),
+            ..Names::default()
+        };
+        let functions = self.functions.iter().map(|(key, source)| {
+            let paths = source.paths.iter().map(|path| path.renamed(&to)).collect();
+            let source = Source { paths, symbol_keys: source.symbol_keys.clone() };
+            (FunctionKey { module: key.module.renamed(&to), ..key.clone() }, source)
+        });
+        names.functions = sorted(functions.collect::<Vec<_>>(), &mut to.functions);
+        names.add_depth_first(&self.stacks, &mut to);
+        (names, to)
+    }
+
+    /// Siblings go by function.
+    fn add_depth_first(&mut self, stacks: &Map<StackKey, ()>, to: &mut Renaming) {
+        let keys = stacks.keys().map(|&(parent, function)| (parent, function.renamed(to)));
+        let mut by_parent: Vec<(StackKey, u32)> = keys.zip(0..).collect();
+        by_parent.sort_unstable();
+        let children = |parent: Option<StackId>| {
+            let start = by_parent.partition_point(|(key, _)| key.0 < parent);
+            let count = by_parent[start..].iter().take_while(|(key, _)| key.0 == parent).count();
+            by_parent[start..start + count].iter().rev()
+        };
+        to.stacks = vec![0; stacks.len()];
+        self.stacks.reserve(stacks.len());
+        let mut pending: Vec<_> = children(None).collect();
+        while let Some(&((parent, function), old)) = pending.pop() {
+            to.stacks[old as usize] = self.stack((parent.renamed(to), function)).0;
+            pending.extend(children(Some(StackId(old))));
+        }
     }
 }
 
-/// From the indices of one profile to those of another.
-#[derive(Default)]
-pub(crate) struct Renaming {
-    modules: Vec<ModuleId>,
-    files: Vec<FileId>,
-    functions: Vec<FunctionId>,
-}
-
-impl Renaming {
-    /// Within one profile: the first function of each pair becomes the second.
-    pub fn joining(names: &Names, pairs: &[(FunctionId, FunctionId)]) -> Renaming {
-        let mut functions: Vec<_> = (0..names.functions.len() as u32).map(FunctionId).collect();
-        pairs.iter().for_each(|&(from, to)| functions[from.0 as usize] = to);
-        let modules = (0..names.modules.len() as u32).map(ModuleId).collect();
-        Renaming { modules, files: (0..names.files.len() as u32).map(FileId).collect(), functions }
-    }
-
-    pub fn module(&self, module: ModuleId) -> ModuleId {
-        self.modules[module.0 as usize]
-    }
-
-    pub fn file(&self, file: FileId) -> FileId {
-        self.files[file.0 as usize]
-    }
-
-    pub fn function(&self, function: FunctionId) -> FunctionId {
-        self.functions[function.0 as usize]
-    }
+fn sorted<K: Ord + Hash, V>(table: impl IntoIterator<Item = (K, V)>, positions: &mut Vec<u32>) -> Map<K, V> {
+    let mut entries: Vec<_> = table.into_iter().zip(0..).collect();
+    entries.sort_unstable_by(|((one, _), _), ((other, _), _)| one.cmp(other));
+    *positions = vec![0; entries.len()];
+    entries.iter().zip(0..).for_each(|(&(_, old), new): (&(_, usize), _)| positions[old] = new);
+    entries.into_iter().map(|(entry, _)| entry).collect()
 }

@@ -2,54 +2,71 @@
 
 use std::collections::BTreeMap;
 
+use crate::coverage::Coverage;
+use crate::ids::{FunctionId, MetricId, Rename, Renaming, Scope, TaskId};
 use crate::marks::RunMarks;
 use crate::memory::RunObjects;
-use crate::names::{FunctionId, ModuleId, Names, Renaming};
-use crate::work::RunWork;
+use crate::names::Names;
 
-/// What one function did in one thread, rank or run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Amounts {
-    pub calls: u64,
-    pub self_ns: u64,
-    /// Self time, less that of the code inlined into the function.
-    pub own_ns: u64,
-    pub total_ns: u64,
+/// A function's self, leaf and total cost, as [`Costs`](crate::Costs) defines them.
+pub(crate) type Amounts = [u64; 3];
+
+pub(crate) fn add(amounts: &mut Amounts, more: Amounts) {
+    *amounts = std::array::from_fn(|part| amounts[part].saturating_add(more[part]));
 }
 
-impl Amounts {
-    pub fn add(&mut self, other: &Amounts) {
-        self.calls = self.calls.saturating_add(other.calls);
-        self.self_ns = self.self_ns.saturating_add(other.self_ns);
-        self.own_ns = self.own_ns.saturating_add(other.own_ns);
-        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+/// What each function cost in each task, sorted, and without rows of zeros.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FunctionTotals(Vec<((FunctionId, TaskId), Amounts)>);
+
+impl Extend<((FunctionId, TaskId), Amounts)> for FunctionTotals {
+    fn extend<I: IntoIterator<Item = ((FunctionId, TaskId), Amounts)>>(&mut self, rows: I) {
+        self.0.extend(rows.into_iter().filter(|(_, amounts)| *amounts != [0; 3]));
+        self.0.sort_by_key(|&(key, _)| key);
+        self.0.dedup_by(|next, last| (next.0 == last.0).then(|| add(&mut last.1, next.1)).is_some());
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct FunctionTotals {
-    pub amounts: Amounts,
-    /// Whether `amounts.calls` is complete.
-    pub counted: bool,
+impl FunctionTotals {
+    pub fn rows(&self) -> impl Iterator<Item = ((FunctionId, TaskId), Amounts)> {
+        self.0.iter().copied()
+    }
+
+    /// Each function in all tasks together.
+    pub fn by_function(&self) -> impl Iterator<Item = (FunctionId, Amounts)> {
+        self.0.chunk_by(|one, next| one.0.0 == next.0.0).map(|rows| (rows[0].0.0, sum(rows)))
+    }
+
+    pub fn of(&self, function: FunctionId) -> Amounts {
+        let from = &self.0[self.0.partition_point(|row| row.0.0 < function)..];
+        sum(&from[..from.iter().take_while(|row| row.0.0 == function).count()])
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(FunctionId, TaskId) -> bool) {
+        self.0.retain(|&((function, task), _)| is_kept(function, task));
+    }
+}
+
+fn sum<K>(rows: &[(K, Amounts)]) -> Amounts {
+    let mut sum = [0; 3];
+    rows.iter().for_each(|row| add(&mut sum, row.1));
+    sum
 }
 
 /// The run metrics of one observation. They sort by their start, which pairs interleaved runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Metrics {
+pub(crate) struct RunValues {
     pub started_unix_ns: u64,
     pub values: BTreeMap<String, u64>,
 }
 
-impl Metrics {
-    /// Ranks run side by side, so these are the largest of any rank. Other metrics add up.
-    const PEAKS: [&str; 2] = ["wall_ns", "max_rss_bytes"];
-
-    fn add_rank(&mut self, rank: &Metrics) {
-        self.started_unix_ns = self.started_unix_ns.min(rank.started_unix_ns);
+impl RunValues {
+    fn add_ranks(&mut self, ranks: &RunValues, names: &Names) {
+        self.started_unix_ns = self.started_unix_ns.min(ranks.started_unix_ns);
         // A sum over some of the ranks would pass for the whole job's.
         self.values.retain(|name, value| {
-            let Some(&other) = rank.values.get(name) else { return false };
-            let is_peak = Self::PEAKS.contains(&name.as_str());
+            let Some(&other) = ranks.values.get(name) else { return false };
+            let is_peak = names.run_metrics.get(name).is_some_and(|metric| metric.is_peak);
             *value = if is_peak { other.max(*value) } else { other.saturating_add(*value) };
             true
         });
@@ -58,69 +75,51 @@ impl Metrics {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Totals {
-    pub metrics: Metrics,
-    /// Whether time was sampled.
-    pub timed: bool,
-    /// The modules that were loaded, and whether their unlisted functions were counted.
-    pub modules: BTreeMap<ModuleId, bool>,
-    pub work: RunWork,
-    pub functions: BTreeMap<FunctionId, FunctionTotals>,
+    pub run: RunValues,
+    pub coverage: BTreeMap<MetricId, Coverage>,
+    /// Those outside the coverage are of only some ranks.
+    pub functions: BTreeMap<Scope, FunctionTotals>,
+    /// The number in each task that has names.
+    pub threads: BTreeMap<TaskId, u64>,
     pub marks: RunMarks,
     /// `None` if accesses to memory were not counted.
     pub objects: Option<RunObjects>,
 }
 
 impl Totals {
-    /// Whether an unlisted function was counted; `None` if its module was never loaded.
-    pub fn counted_by_default(&self, function: FunctionId, names: &Names) -> Option<bool> {
-        self.modules.get(&names.counting_module(function)?).copied()
+    /// Each scope that has figures, with the coverage of its metric.
+    pub fn scopes(&self) -> impl Iterator<Item = (Scope, &FunctionTotals, &Coverage)> {
+        self.functions.iter().filter_map(|(&scope, rows)| Some((scope, rows, self.coverage.get(&scope.0)?)))
     }
 
     /// Adds other ranks of the same job. A figure stays measured only if every rank measured it.
     pub fn add_ranks(&mut self, ranks: &Totals, names: &Names) {
-        for (&function, ours) in &mut self.functions {
-            if !ranks.functions.contains_key(&function) {
-                ours.counted &= ranks.counted_by_default(function, names).unwrap_or(true);
-            }
-        }
-        for (&function, theirs) in &ranks.functions {
-            let counted = self.counted_by_default(function, names).unwrap_or(true);
-            let unlisted = FunctionTotals { amounts: Amounts::default(), counted };
-            let ours = self.functions.entry(function).or_insert(unlisted);
-            ours.amounts.add(&theirs.amounts);
-            ours.counted &= theirs.counted;
-        }
-        for (&module, &counted) in &ranks.modules {
-            *self.modules.entry(module).or_insert(true) &= counted;
-        }
-        self.marks.add_ranks(&ranks.marks, names);
-        self.metrics.add_rank(&ranks.metrics);
+        self.coverage
+            .retain(|metric, ours| ranks.coverage.get(metric).map(|it| ours.add_ranks(it, names)).is_some());
+        self.add_by_name(ranks, &Renaming::default());
+        self.marks.add_ranks(&ranks.marks);
+        self.run.add_ranks(&ranks.run, names);
         self.objects = RunObjects::of_ranks(self.objects.take(), ranks.objects.as_ref());
-        self.timed &= ranks.timed;
-        self.work.add_ranks(&ranks.work);
+    }
+
+    fn add_by_name(&mut self, other: &Totals, renaming: &Renaming) {
+        for (scope, theirs) in &other.functions {
+            let rows = theirs.rows().map(|(key, amounts)| (key.renamed(renaming), amounts));
+            self.functions.entry(scope.renamed(renaming)).or_default().extend(rows);
+        }
+        for (task, &threads) in &other.threads {
+            let ours = self.threads.entry(task.renamed(renaming)).or_default();
+            *ours = ours.saturating_add(threads);
+        }
     }
 
     /// Functions that get one name are added up.
     pub fn renamed(&self, renaming: &Renaming) -> Totals {
-        let renamed = || self.functions.iter().map(|(&id, &totals)| (renaming.function(id), totals));
-        let mut functions: BTreeMap<_, _> = renamed().collect();
-        if functions.len() < self.functions.len() {
-            functions.clear();
-            for (id, FunctionTotals { amounts, counted }) in renamed() {
-                let sum =
-                    functions.entry(id).or_insert(FunctionTotals { amounts: Amounts::default(), counted });
-                sum.amounts.add(&amounts);
-                sum.counted &= counted;
-            }
-        }
-        Totals {
-            work: self.work.renamed(renaming),
-            metrics: self.metrics.clone(),
-            timed: self.timed,
-            marks: self.marks.renamed(renaming),
-            objects: self.objects.clone(),
-            modules: self.modules.iter().map(|(&id, &counted)| (renaming.module(id), counted)).collect(),
-            functions,
-        }
+        let coverage =
+            self.coverage.iter().map(|(metric, it)| (metric.renamed(renaming), it.renamed(renaming)));
+        let (run, marks, objects) = (self.run.clone(), self.marks.clone(), self.objects.clone());
+        let mut renamed = Totals { run, coverage: coverage.collect(), marks, objects, ..Totals::default() };
+        renamed.add_by_name(self, renaming);
+        renamed
     }
 }

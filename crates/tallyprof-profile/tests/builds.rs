@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tallyprof_profile::{Definition, Origin, Profile, RunBuilder, RunId, ThreadTally};
+use tallyprof_profile::metrics::CALLS;
+use tallyprof_profile::{Definition, Origin, Profile, RunBuilder, RunId, ThreadCosts};
 
 /// Namesakes: the file that defines each, and its file in the symbol table.
 const FUNCTIONS: [(&str, &str); 3] = [("global.c", ""), ("static.c", "static.c"), ("header.h", "user.c")];
@@ -16,9 +17,9 @@ enum Build {
 }
 
 fn run(build: Build, calls: [u64; 3], origin: Origin) -> Profile {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
-    let module = run.module("prog", "");
-    run.module_counted(module, true);
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
+    let module = run.module("prog", &format!("{build:?}"));
+    run.measured_in(&CALLS, module, true);
     for ((file, symbol_key), calls) in FUNCTIONS.into_iter().zip(calls).filter(|&(_, calls)| calls > 0) {
         let (bare, path) = (Definition::physical(module, "f"), format!("/src/{file}"));
         let function = run.function(&match build {
@@ -26,9 +27,9 @@ fn run(build: Build, calls: [u64; 3], origin: Origin) -> Profile {
             Build::Unkeyed => bare.in_file(&path, file),
             Build::Bare => bare.in_file(symbol_key, symbol_key),
         });
-        run.calls(&mut thread, function, function, calls);
+        run.count_pair(&mut thread, &CALLS, (function, function), calls);
     }
-    run.end_thread(thread, "prog", 1);
+    run.end_thread(thread, "prog", "prog", 1);
     Profile::from_bytes(&run.finish(origin).to_bytes()).unwrap()
 }
 
@@ -43,7 +44,8 @@ fn rows(profile: Profile) -> Vec<[u128; 4]> {
     let figures = profile.into_figures();
     let mut rows = Vec::new();
     for function in figures.functions() {
-        let [runs, ranks] = [function.over_runs(), function.over_ranks()].map(|it| it.calls.unwrap());
+        let [runs, ranks] = [figures.calls().over_runs(function), figures.calls().over_ranks(function)]
+            .map(|it| it.self_cost.unwrap().summary().unwrap());
         let [least, most, in_a_rank] = [runs.min(), runs.max(), ranks.max()].map(|it| it.unwrap().into());
         rows.push([runs.sum(), least, most, in_a_rank]);
     }

@@ -20,7 +20,7 @@ fn example() -> Profile {
 fn with_valid_envelope(body: &[u8]) -> Vec<u8> {
     let stored = miniz_oxide::deflate::compress_to_vec(body, 1);
     let lengths = [stored.len() as u64, body.len() as u64].map(u64::to_le_bytes).concat();
-    let head = [&b"\x89TALLY\r\n\x01\0\0\0"[..], &lengths].concat();
+    let head = [&b"\x89TALLY\r\n\x02\0\0\0"[..], &lengths].concat();
     let checksum = crc32fast::hash(&[&head[..], &stored].concat());
     [&head[..], &checksum.to_le_bytes(), &stored].concat()
 }
@@ -55,7 +55,7 @@ fn each_kind_of_wrong_file_is_named() {
     let with = |place: usize, part: &[u8]| [&bytes[..place], part, &bytes[place + part.len()..]].concat();
     for (wrong, error) in [
         (b"gmon\x01\0\0\0".to_vec(), FormatError::NotAProfile),
-        (with(8, &[2]), FormatError::Newer(2)),
+        (with(8, &[3]), FormatError::Newer(3)),
         (with(20, &(1u64 << 40).to_le_bytes()), FormatError::TooLarge(1 << 40)),
         (with(40, b"damage"), FormatError::Checksum),
         ([&bytes[..], &bytes].concat(), FormatError::Trailing(bytes.len() as u64)),
@@ -94,7 +94,7 @@ proptest! {
         prop_assert_eq!(Profile::from_bytes(&rewritten).map(|again| again.to_bytes()), Ok(rewritten));
         let figures = profile.into_figures();
         for function in figures.functions() {
-            prop_assert!(function.over_runs().calls.is_none_or(|calls| calls.count() <= figures.runs()));
+            prop_assert!(figures.calls().over_runs(function).self_cost.is_none_or(|calls| calls.count() <= figures.runs()));
         }
     }
 }

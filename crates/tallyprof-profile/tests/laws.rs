@@ -4,7 +4,7 @@ mod support;
 
 use proptest::prelude::*;
 use support::{FUNCTIONS, Plan, merged, plans, seeded};
-use tallyprof_profile::{Origin, Profile, RunId};
+use tallyprof_profile::{Origin, Profile, RunId, Spread};
 
 /// Whole runs, imported ones, and the ranks of two jobs, of which the second may stay unfinished.
 fn mixed_profiles() -> impl Strategy<Value = Vec<Profile>> {
@@ -70,9 +70,9 @@ proptest! {
             let Some(index) = (0..FUNCTIONS).find(|&it| support::name(it) == function.name()) else { continue };
             let calls: Vec<u64> = plans.iter().filter_map(|plan| plan.calls_of(index)).collect();
             let totals: Vec<u64> = plans.iter().filter_map(|plan| plan.total_ns_of(index)).collect();
-            let expected = |values: Vec<u64>| (!values.is_empty()).then(|| values.into_iter().collect());
-            prop_assert_eq!(function.over_runs().calls, expected(calls));
-            prop_assert_eq!(function.over_runs().total_ns, expected(totals));
+            let expected = |values: Vec<u64>| Spread::of(values.into_iter().collect());
+            prop_assert_eq!(figures.calls().over_runs(function).self_cost, expected(calls));
+            prop_assert_eq!(figures.cpu().over_runs(function).total_cost, expected(totals));
         }
     }
 
@@ -83,10 +83,9 @@ proptest! {
         let starts: Vec<_> = figures.run_starts().collect();
         prop_assert!(starts.len() == plans.len() && starts.is_sorted());
         for function in figures.functions() {
-            let (each, spreads) = (function.each_run(), function.over_runs());
-            let summary = |values: Vec<u64>| (!values.is_empty()).then(|| values.into_iter().collect());
-            prop_assert_eq!(summary(each.calls), spreads.calls);
-            prop_assert_eq!(summary(each.self_ns), spreads.self_ns);
+            for metric in figures.metrics() {
+                prop_assert_eq!(Spread::of(metric.each_run(function).into_iter().collect()), metric.over_runs(function).self_cost);
+            }
         }
     }
 
@@ -98,7 +97,7 @@ proptest! {
             let Some(index) = (0..FUNCTIONS).find(|&it| support::name(it) == function.name()) else { continue };
             let loaded = plans.iter().filter(|plan| plan.loads(index));
             let expected: Option<u64> = loaded.map(|plan| plan.calls_of(index)).sum();
-            prop_assert_eq!(function.over_runs().calls.map(|calls| calls.sum()), expected.map(u128::from));
+            prop_assert_eq!(figures.calls().over_runs(function).self_cost.map(|calls| calls.sum()), expected.map(u128::from));
         }
     }
 }

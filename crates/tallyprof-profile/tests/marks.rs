@@ -4,9 +4,10 @@ mod support;
 
 use proptest::prelude::*;
 use support::{merged, seeded};
+use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{
     CounterKind, CounterStats, Crew, Definition, Measure, Occurrence, Origin, PhaseStats, Profile,
-    RunBuilder, RunId, Shares, ThreadTally, Witness,
+    RunBuilder, RunId, Shares, Spread, ThreadCosts, Witness,
 };
 use tallyprof_stats::Merge;
 
@@ -71,10 +72,10 @@ fn plans() -> impl Strategy<Value = Plan> {
 impl Plan {
     fn build(&self, origin: Origin) -> Profile {
         let (mut run, mut thread, witness) =
-            (RunBuilder::default(), ThreadTally::default(), Some(Witness::Markers));
+            (RunBuilder::default(), ThreadCosts::default(), Some(Witness::Markers));
         if self.is_watched {
             run.watched_by(Witness::Markers);
-            run.timed();
+            run.measured(&CPU);
         }
         for &(name, ns) in &self.phases {
             let mut stats = PhaseStats::default();
@@ -90,10 +91,12 @@ impl Plan {
         for &(phase, function, ns) in &self.samples {
             let module = run.module("prog", "");
             let frames = [run.function(&Definition::physical(module, &support::name(function))).into()];
-            run.sample(&mut thread, &frames, ns);
-            phase.into_iter().for_each(|phase| run.sample_in_phase(&mut thread, NAMES[phase], &frames, ns));
+            run.sample(&mut thread, &CPU, &frames, ns);
+            phase
+                .into_iter()
+                .for_each(|phase| run.sample_in_phase(&mut thread, NAMES[phase], &CPU, &frames, ns));
         }
-        run.end_thread(thread, "prog", 1);
+        run.end_thread(thread, "prog", "prog", 1);
         run.finish(origin)
     }
 
@@ -155,9 +158,9 @@ proptest! {
         let function = figures.functions().find(|function| function.name() == "f0");
         prop_assert_eq!(function.is_some(), expected.iter().any(|&ns| ns > 0));
         if let Some(function) = function {
-            prop_assert_eq!(function.over_runs().self_ns, Some(expected.iter().copied().collect()));
-            prop_assert_eq!(sorted(function.each_run().self_ns), expected);
-            prop_assert_eq!((function.over_runs().calls, function.over_threads().calls), (None, None));
+            prop_assert_eq!(figures.cpu().over_runs(function).self_cost, Spread::of(expected.iter().copied().collect()));
+            prop_assert_eq!(sorted(figures.cpu().each_run(function)), expected);
+            prop_assert_eq!((figures.calls().over_runs(function).self_cost, figures.calls().over_threads(function).self_cost), (None, None));
         }
     }
 }

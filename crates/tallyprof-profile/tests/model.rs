@@ -3,9 +3,10 @@
 mod support;
 
 use support::merged;
+use tallyprof_profile::metrics::{CALLS, CPU, USER, WALL};
 use tallyprof_profile::{
-    Definition, Figures, Frame, Function, MergeError, Origin, Profile, RunBuilder, RunId, Statistic,
-    ThreadTally,
+    Definition, Figures, Frame, Function, MergeError, Origin, Profile, RunBuilder, RunId, Spread, Statistic,
+    ThreadCosts,
 };
 
 fn function<'a>(figures: &'a Figures, name: &str) -> Function<'a> {
@@ -16,17 +17,17 @@ fn function<'a>(figures: &'a Figures, name: &str) -> Function<'a> {
 fn run_of(origin: Origin, work_ns: &[u64]) -> Profile {
     let mut run = RunBuilder::default();
     let module = run.module("prog", "1");
-    run.module_counted(module, true);
+    run.measured_in(&CALLS, module, true);
     let [main, work] = ["main", "work"].map(|name| run.function(&Definition::physical(module, name)));
     for (&ns, number) in work_ns.iter().zip(2..) {
-        let mut thread = ThreadTally::default();
-        run.calls(&mut thread, main, work, 1);
-        run.sample(&mut thread, &[main.into(), work.into()], ns);
-        run.end_thread(thread, "worker", number);
+        let mut thread = ThreadCosts::default();
+        run.count_pair(&mut thread, &CALLS, (main, work), 1);
+        run.sample(&mut thread, &CPU, &[main.into(), work.into()], ns);
+        run.end_thread(thread, "prog", "worker", number);
     }
-    run.end_thread(ThreadTally::default(), "prog", 1);
-    run.metric("wall_ns", work_ns.iter().copied().max().unwrap_or(0));
-    run.metric("user_ns", work_ns.iter().sum());
+    run.end_thread(ThreadCosts::default(), "prog", "prog", 1);
+    run.run_metric(&WALL, work_ns.iter().copied().max().unwrap_or(0));
+    run.run_metric(&USER, work_ns.iter().sum());
     run.finish(origin)
 }
 
@@ -38,17 +39,20 @@ fn rank(rank: u32, size: u32, ns: u64) -> Profile {
 fn the_deviation_of_huge_values_does_not_cancel() {
     let runs = [0, 1, 2].map(|extra| run_of(Origin::Imported, &[10u64.pow(18) + extra]));
     let figures = Profile::from_bytes(&merged(&runs).to_bytes()).unwrap().into_figures();
-    assert_eq!(function(&figures, "work").over_runs().self_ns.unwrap().stddev(), Some(1.0));
+    assert_eq!(
+        figures.cpu().over_runs(function(&figures, "work")).self_cost.unwrap().summary().unwrap().stddev(),
+        Some(1.0)
+    );
 }
 
 #[test]
 fn threads_that_ran_a_function_are_summarised_and_the_slowest_is_named() {
     let figures = run_of(Origin::Imported, &[10, 30, 30]).into_figures();
-    let spread = function(&figures, "work").over_threads();
-    assert_eq!(spread.self_ns, Some([10, 30, 30].into_iter().collect()));
+    let spread = figures.cpu().over_threads(function(&figures, "work"));
+    assert_eq!(spread.self_cost, Spread::of([10, 30, 30].into_iter().collect()));
     assert_eq!((spread.slowest, figures.threads()), (Some("worker#3"), 4));
     let alone = run_of(Origin::Imported, &[10]).into_figures();
-    assert_eq!(function(&alone, "work").over_threads().slowest, Some("worker"));
+    assert_eq!(alone.cpu().over_threads(function(&alone, "work")).slowest, Some("worker"));
 }
 
 #[test]
@@ -56,10 +60,11 @@ fn ranks_add_up_into_one_run() {
     let figures = merged(&[rank(2, 3, 5), rank(0, 3, 10), rank(1, 3, 40)]).into_figures();
     let work = function(&figures, "work");
     assert_eq!((figures.runs(), figures.ranks(), figures.warnings()), (1, 3, &[][..]));
-    assert_eq!(work.over_runs().self_ns, Some([55].into_iter().collect()));
-    assert_eq!(work.over_ranks().self_ns, Some([5, 10, 40].into_iter().collect()));
-    assert_eq!(work.over_ranks().slowest, Some("rank 1"));
-    let metrics: Vec<_> = figures.metrics().map(|metric| (metric.name, metric.values)).collect();
+    assert_eq!(figures.cpu().over_runs(work).self_cost, Spread::of([55].into_iter().collect()));
+    assert_eq!(figures.cpu().over_ranks(work).self_cost, Spread::of([5, 10, 40].into_iter().collect()));
+    assert_eq!(figures.cpu().over_ranks(work).slowest, Some("rank 1"));
+    let metrics: Vec<_> =
+        figures.run_metrics().map(|metric| (&metric.metric.name[..], metric.values)).collect();
     assert_eq!(metrics, [("user_ns", vec![55]), ("wall_ns", vec![40])]);
 }
 
@@ -97,17 +102,27 @@ fn recursion_counts_once_per_sample_and_inlined_code_belongs_to_its_host() {
     let module = run.module("prog", "1");
     let [even, odd] = ["even", "odd"].map(|name| run.function(&Definition::physical(module, name)));
     let small = run.function(&Definition::inlined(module, "small"));
-    let mut thread = ThreadTally::default();
-    run.sample(&mut thread, &[even, odd, even, odd, small].map(Frame::from), 7);
-    run.end_thread(thread, "prog", 1);
+    let mut thread = ThreadCosts::default();
+    run.sample(&mut thread, &CPU, &[even, odd, even, odd, small].map(Frame::from), 7);
+    run.end_thread(thread, "prog", "prog", 1);
     let figures = run.finish(Origin::Imported).into_figures();
     let times = |name| {
-        let spread = function(&figures, name).over_runs();
-        [spread.self_ns, spread.own_ns, spread.total_ns].map(|summary| summary.unwrap().sum())
+        let spread = figures.cpu().over_runs(function(&figures, name));
+        [spread.self_cost, spread.leaf_cost, spread.total_cost].map(|summary| summary.unwrap().sum())
     };
     assert_eq!([times("even"), times("odd"), times("small")], [[0, 0, 7], [7, 0, 7], [0, 7, 7]]);
-    let arcs: Vec<_> =
-        figures.arcs().map(|arc| (arc.caller.name(), arc.callee.name(), arc.total_ns, arc.calls)).collect();
+    let arcs: Vec<_> = figures
+        .arcs()
+        .into_iter()
+        .map(|arc| {
+            (
+                arc.caller.name(),
+                arc.callee.name(),
+                figures.cpu().of_arc(arc, false),
+                figures.calls().of_arc(arc, false),
+            )
+        })
+        .collect();
     assert_eq!(
         arcs,
         [("even", "odd", Some(7), None), ("odd", "even", Some(7), None), ("odd", "small", Some(0), None)]
@@ -121,9 +136,9 @@ fn builds_in_other_folders_merge_but_nameless_code_does_not() {
         let (module, path) = (run.module("prog", folder), format!("/{folder}/a.c"));
         let named = run.function(&Definition::physical(module, "f").in_file(&path, "a.c"));
         let nameless = run.function(&Definition::physical(module, "prog+0x10").only_in_build(folder));
-        let mut thread = ThreadTally::default();
-        run.sample(&mut thread, &[named.into(), nameless.into()], 1);
-        run.end_thread(thread, "prog", 1);
+        let mut thread = ThreadCosts::default();
+        run.sample(&mut thread, &CPU, &[named.into(), nameless.into()], 1);
+        run.end_thread(thread, "prog", "prog", 1);
         run.finish(Origin::Imported)
     };
     let figures = merged(&[build("new"), build("old")]).into_figures();
@@ -138,24 +153,26 @@ fn endless_new_stacks_take_bounded_memory_and_leave_the_figures_exact() {
     let mut run = RunBuilder::default();
     let module = run.module("prog", "1");
     let functions = ["left", "right"].map(|name| run.function(&Definition::physical(module, name)));
-    let mut thread = ThreadTally::default();
+    let mut thread = ThreadCosts::default();
     for sample in 1..=20_000u64 {
         let bits = sample.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
         let frames: Vec<_> = (0..64).map(|bit| Frame::from(functions[(bits >> bit & 1) as usize])).collect();
-        run.sample(&mut thread, &frames, 1);
+        run.sample(&mut thread, &CPU, &frames, 1);
     }
-    run.end_thread(thread, "prog", 1);
+    run.end_thread(thread, "prog", "prog", 1);
     let figures = run.finish(Origin::Imported).into_figures();
-    assert!(figures.stacks().count() < 200_100 && figures.statistic(Statistic::SamplesPruned) > Some(10_000));
-    assert_eq!(figures.stacks().map(|stack| stack.self_ns).sum::<u128>(), 20_000);
-    assert_eq!(function(&figures, "right").over_runs().total_ns.unwrap().sum(), 20_000);
+    assert!(
+        figures.cpu().stacks().len() < 200_100 && figures.statistic(Statistic::SamplesPruned) > Some(10_000)
+    );
+    assert_eq!(figures.cpu().stacks().iter().map(|stack| stack.self_cost).sum::<u128>(), 20_000);
+    assert_eq!(figures.cpu().over_runs(function(&figures, "right")).total_cost.unwrap().sum(), 20_000);
 }
 
 #[test]
 fn imported_time_is_not_held_against_the_kernels_figure() {
     let run = |sampled_ns, cpu_ns: Option<u64>| {
         let mut run = RunBuilder::default();
-        run.timed();
+        run.measured(&CPU);
         run.account(Statistic::SamplingRate, 1000);
         run.account(Statistic::SampledNs, sampled_ns);
         cpu_ns.into_iter().for_each(|ns| run.account(Statistic::CpuNs, ns));
@@ -172,10 +189,10 @@ fn imported_time_is_not_held_against_the_kernels_figure() {
 #[test]
 fn time_without_stacks_is_named_beside_time_with_them() {
     let flat = |origin| {
-        let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+        let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
         let module = run.module("prog", "1");
         let work = run.function(&Definition::physical(module, "work"));
-        run.sample(&mut thread, &[work.into()], 100);
+        run.sample(&mut thread, &CPU, &[work.into()], 100);
         run.end_all_threads(thread);
         run.finish(origin)
     };
@@ -190,12 +207,12 @@ fn time_without_stacks_is_named_beside_time_with_them() {
 }
 
 #[test]
-fn doubts_follow_from_the_account() {
+fn warnings_follow_from_the_account() {
     let warnings = |account: &[(Statistic, u64)]| {
         let mut run = RunBuilder::default();
         let module = run.module("prog", "build");
-        run.module_counted(module, true);
-        run.timed();
+        run.measured_in(&CALLS, module, true);
+        run.measured(&CPU);
         run.account(Statistic::SamplingRate, 1000);
         account.iter().for_each(|&(statistic, value)| run.account(statistic, value));
         run.finish(Origin::Imported).into_figures().warnings().join("\n")

@@ -88,9 +88,9 @@ pub enum Event {
     // From the runtime.
     Modules { process: ProcessNumber, pid: Pid, code: Vec<LoadedCode> },
     ProcessGone { process: ProcessNumber, pid: Pid },
-    ThreadBegan { task: TaskId, name: String, has_timer: bool },
+    ThreadBegan { process: ProcessNumber, task: TaskId, name: String, has_timer: bool },
     Counted { process: ProcessNumber, task: TaskId, arcs: Vec<CountedArc> },
-    ThreadEnded { task: TaskId, age_ns: Option<u64> },
+    ThreadEnded { task: TaskId, age_ns: Option<u64>, name: Option<String> },
     ProgramMissed,
     CallsLost,
     Accessed { message: u64, has_ended: bool, is_discarded: bool },

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use tallyprof_launch::procfs::CpuNs;
+use tallyprof_profile::metrics::{MAX_RSS, SYSTEM, USER, WALL};
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, RunId, Statistic};
 
 use crate::markers::MarkerResults;
@@ -68,11 +69,10 @@ impl PeriodEnd {
         let PeriodEnd { number, started, wall, used, notes } = self;
         let wall_ns = wall.as_nanos() as u64;
         notes.add_to(&mut run);
-        run.metric("wall_ns", wall_ns);
-        let metrics =
-            [("user_ns", used.user_ns), ("system_ns", used.system_ns), ("max_rss_bytes", used.max_rss_bytes)];
-        for (name, value) in metrics {
-            value.into_iter().for_each(|value| run.metric(name, value));
+        run.run_metric(&WALL, wall_ns);
+        let metrics = [(&USER, used.user_ns), (&SYSTEM, used.system_ns), (&MAX_RSS, used.max_rss_bytes)];
+        for (metric, value) in metrics {
+            value.into_iter().for_each(|value| run.run_metric(metric, value));
         }
         if let Some(cpu_ns) = used.cpu_ns {
             run.account(Statistic::IdleNs, wall_ns.saturating_sub(cpu_ns));

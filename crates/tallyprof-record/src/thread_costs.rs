@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder, ThreadCosts};
 
 /// A counter is about 15 instructions, on a slow machine.
 const MOST_NS_PER_CALL: u64 = 6;
@@ -18,18 +19,18 @@ pub type Phases = Vec<Arc<str>>;
 
 /// A thread's calls are known only when it ends, or the period does.
 #[derive(Default)]
-pub struct ThreadCosts {
-    totals: ThreadTally,
+pub struct RunningCosts {
+    totals: ThreadCosts,
     /// Samples, by the function that was being counted.
     in_counters: FxHashMap<FunctionId, FxHashMap<(Vec<Frame>, Phases), u64>>,
     frames: usize,
     calls: FxHashMap<FunctionId, u64>,
 }
 
-impl ThreadCosts {
+impl RunningCosts {
     pub fn add_sample(&mut self, frames: &[Frame], phases: &Phases, ns: u64, run: &mut RunBuilder) {
-        run.sample(&mut self.totals, frames, ns);
-        phases.iter().for_each(|phase| run.sample_in_phase(&mut self.totals, phase, frames, ns));
+        run.sample(&mut self.totals, &CPU, frames, ns);
+        phases.iter().for_each(|phase| run.sample_in_phase(&mut self.totals, phase, &CPU, frames, ns));
     }
 
     /// Holds back a sample in the counter of `function`. Returns false if there is no room for it.
@@ -46,12 +47,12 @@ impl ThreadCosts {
     }
 
     pub fn add_calls(&mut self, caller: FunctionId, callee: FunctionId, calls: u64, run: &mut RunBuilder) {
-        run.calls(&mut self.totals, caller, callee, calls);
+        run.count_pair(&mut self.totals, &CALLS, (caller, callee), calls);
         let total = self.calls.entry(callee).or_default();
         *total = total.saturating_add(calls);
     }
 
-    pub fn finish(mut self, run: &mut RunBuilder) -> ThreadTally {
+    pub fn finish(mut self, run: &mut RunBuilder) -> ThreadCosts {
         for (function, stacks) in std::mem::take(&mut self.in_counters) {
             let most_ns = self.calls.get(&function).map_or(0, |calls| calls.saturating_mul(MOST_NS_PER_CALL));
             let share = (most_ns as f64 / stacks.values().sum::<u64>() as f64).min(1.0);

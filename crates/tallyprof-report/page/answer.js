@@ -8,14 +8,13 @@
 import { html } from "page/dom.js";
 import { count, counted, share, spread, time } from "page/format.js";
 import { MODES, total } from "page/memory/scale.js";
+import { cost, metric } from "page/metric.js";
 import { phaseLink } from "page/phases/view.js";
 import { addressOfView } from "page/state.js";
 
 const OVERHEAD = "[profiler overhead]";
 const NAME_LETTERS = 44;
 const FEWEST_SAMPLES = 20;
-/** @type {Record<string, string | undefined>} */
-const WHOLES = { self_ns: "CPU time", self_cycles: "cycles", fetches: "instructions" };
 
 /**
  * @param {Child} headline
@@ -40,29 +39,30 @@ function inMean(runs) {
  * @param {Costs} costs
  * @param {number[]} top The costliest rows.
  * @param {number | null} samples
- * @param {boolean} isOfPhase
+ * @param {string | null} only What the figures are restricted to.
  */
-export function aboutFunctions(names, costs, top, samples, isOfPhase) {
+export function aboutFunctions(names, costs, top, samples, only) {
   const [row = top[0], second] = top.filter((row) => names.label(costs.frame(row)) !== OVERHEAD);
-  const [frame, metric] = [costs.frame(row), costs.shareMetric ?? "calls"];
-  const { n: runs = 1, mean = 0 } = costs.spread(metric, row) ?? {};
-  const claim = WHOLES[metric]
-    ? ` takes ${share(costs.share(row) ?? 0)} of the ${isOfPhase ? "phase's " : ""}${WHOLES[metric]}`
-    : " is called most";
+  const [frame, { title, isExact }] = [costs.frame(row), metric()];
+  const { n: runs = 1, mean = 0 } = costs.spread(costs.first, row) ?? {};
+  const isCalls = costs.first !== "self";
+  const claim = isCalls
+    ? " is called most"
+    : ` takes ${share(costs.share(row) ?? 0)} of the ${only ? `${only}'s ` : ""}${title}`;
   const headline = [names.link(frame, names.fitting(frame, NAME_LETTERS) + names.packed.tag[frame]), claim];
-  if (metric !== "self_ns")
-    return answer(headline, [`That is ${count(mean)}${inMean(runs)}, counted exactly.`]);
+  if (isCalls || isExact)
+    return answer(headline, [`That is ${(isCalls ? count : cost)(mean)}${inMean(runs)}, counted exactly.`]);
   if (samples !== null && samples < FEWEST_SAMPLES) {
     const advice = "let the program run longer, repeat it with -r, or raise -F";
     return answer("Too few samples to tell where the time goes", [
-      `${isOfPhase ? "The phase has about" : "The profile has"} ${count(samples)}; ${advice}.`,
+      `${only ? `The ${only} has about` : "The profile has"} ${count(samples)}; ${advice}.`,
     ]);
   }
   const [interval, rival] = [costs.interval(row), second === undefined ? null : costs.interval(second)];
-  const bounds = interval ? `; with 95% confidence, ${time(interval[0])} to ${time(interval[1])}` : "";
-  const basis = samples ? ` and ${isOfPhase ? "about " : ""}${counted(samples, "sample")}` : "";
+  const bounds = interval ? `; with 95% confidence, ${cost(interval[0])} to ${cost(interval[1])}` : "";
+  const basis = samples ? ` and ${only ? "about " : ""}${counted(samples, "sample")}` : "";
   return answer(headline, [
-    `That is ${time(mean)}${inMean(runs)}${bounds}.`,
+    `That is ${cost(mean)}${inMean(runs)}${bounds}.`,
     !interval && "The input does not say how many samples it rests on.",
     interval && rival && rival[1] > interval[0] && "Its lead over the next is not certain.",
     runs === 1 && `This rests on one run${basis}, so it does not show how much runs differ.`,
@@ -86,7 +86,7 @@ export function aboutPhase(phase) {
   return answer(
     [phaseLink(phase), ` takes ${time(perRun.mean)} ${perRun.n > 1 ? "per run" : "in all"}`],
     [
-      `Of ${counted(span.n, "occurrence")}${perRun.n > 1 ? ` in ${counted(perRun.n, "run")}` : ""}, half took up to ${time(phase.p50 ?? 0)}, and the longest ${time(span.max)}.`,
+      `Of ${counted(span.n, "occurrence")}${perRun.n > 1 ? ` in ${counted(perRun.n, "run")}` : ""}, half took up to ${time(phase.p50 ?? 0)}, and the longest ${time(span.max ?? 0)}.`,
     ],
   );
 }

@@ -25,7 +25,7 @@ const ROWS_WORTH_FILTERING = 12;
 /** The most change that the chart of intervals shows either way, as a fraction. */
 const WIDEST_CHANGE = 1;
 
-/** @param {"lines" | "threads" | "ranks" | "sharing" | "counters" | "recorder"} name */
+/** @param {"lines" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder"} name */
 export async function blocksView(name) {
   return blocks(await part(name));
 }

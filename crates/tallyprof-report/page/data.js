@@ -2,12 +2,22 @@
 
 /** @import { Parts } from "page/types.d.ts" */
 
+import { metric, metrics } from "page/metric.js";
+
+const BY_METRIC = /^(overview|flame|functions|details|listings|lines|threads|ranks|tasks)\b/;
+
 /** @type {Map<string, Promise<unknown>>} */
 const unpacked = new Map();
 
-/** @param {keyof Parts} name */
+/** @param {string} name */
+function idOf(name) {
+  const position = BY_METRIC.test(name) ? metrics.indexOf(metric()) : 0;
+  return position > 0 ? `part-${name}@${position}` : `part-${name}`;
+}
+
+/** @param {string} name */
 export function hasPart(name) {
-  return document.getElementById(`part-${name}`) !== null;
+  return document.getElementById(idOf(name)) !== null;
 }
 
 /**
@@ -16,8 +26,9 @@ export function hasPart(name) {
  * @returns {Promise<Parts[Name]>}
  */
 export function part(name) {
-  if (!unpacked.has(name)) unpacked.set(name, unpack(name));
-  return /** @type {Promise<Parts[Name]>} */ (unpacked.get(name));
+  const id = idOf(name);
+  if (!unpacked.has(id)) unpacked.set(id, unpack(id));
+  return /** @type {Promise<Parts[Name]>} */ (unpacked.get(id));
 }
 
 /**
@@ -33,11 +44,11 @@ export function variant(name, inlines) {
 }
 
 /**
- * @param {string} name
+ * @param {string} id
  * @returns {Promise<unknown>}
  */
-function unpack(name) {
-  const letters = atob(document.getElementById(`part-${name}`)?.textContent ?? "");
+function unpack(id) {
+  const letters = atob(document.getElementById(id)?.textContent ?? "");
   const bytes = new Uint8Array(letters.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
   return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"))).json();

@@ -74,17 +74,6 @@ export function share(fraction) {
 }
 
 /**
- * @param {number} old
- * @param {number} now
- */
-export function change(old, now) {
-  if (old === now) return "no change";
-  const sign = now < old ? "-" : "+";
-  const difference = Math.abs(now - old);
-  return `${sign}${time(difference)} (${old === 0 ? "from 0" : sign + share(difference / old)})`;
-}
-
-/**
  * @param {PackedSpread | undefined} packed
  * @returns {Spread | null}
  */

@@ -2,11 +2,12 @@
 
 import { blocksView } from "page/blocks.js";
 import { changesView } from "page/changes.js";
-import { part } from "page/data.js";
+import { hasPart, part } from "page/data.js";
 import { card, fill, html } from "page/dom.js";
 import { flameView } from "page/flame/view.js";
 import { functionsView } from "page/functions/view.js";
 import { memoryView, objectsView } from "page/memory/view.js";
+import { metrics } from "page/metric.js";
 import { overview } from "page/overview.js";
 import { phasesView } from "page/phases/view.js";
 import { runsView } from "page/runs.js";
@@ -23,6 +24,7 @@ const VIEWS = {
   lines: () => blocksView("lines"),
   threads: () => blocksView("threads"),
   ranks: () => blocksView("ranks"),
+  tasks: () => blocksView("tasks"),
   runs: runsView,
   memory: memoryView,
   objects: objectsView,
@@ -68,10 +70,12 @@ function failure(error) {
 try {
   if (!document.getElementById("end")) throw new Error("its end is missing");
   const head = await part("head");
+  metrics.push(...head.metrics);
   begin(head.start, () => {
     document.documentElement.dataset.theme = get("theme");
-    const view = head.views.includes(get("view")) ? get("view") : head.views[0];
-    show(view, header(head, view));
+    const views = head.views.filter(hasPart);
+    const view = views.includes(get("view")) ? get("view") : views[0];
+    show(view, header({ ...head, views }, view));
   });
 } catch (error) {
   document.querySelector(".waiting")?.replaceWith(html("main", {}, failure(error)));

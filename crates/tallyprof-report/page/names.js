@@ -82,12 +82,12 @@ export class Names {
 
   /** @param {number} frame */
   module(frame) {
-    return this.packed.places[this.packed.module[frame]];
+    return this.packed.texts[this.packed.module[frame]];
   }
 
   /** @param {number} frame */
   place(frame) {
-    return [this.module(frame), shortPath(this.packed.places[this.packed.file[frame]])]
+    return [this.module(frame), shortPath(this.packed.texts[this.packed.file[frame]])]
       .filter(Boolean)
       .join(" · ");
   }

@@ -12,6 +12,7 @@ import { flamePreview } from "page/flame/view.js";
 import { counted } from "page/format.js";
 import { Costs } from "page/functions/costs.js";
 import { regionPreview } from "page/memory/view.js";
+import { metric } from "page/metric.js";
 import { Names } from "page/names.js";
 import { phasePreview } from "page/phases/view.js";
 import { runPlots } from "page/runs.js";
@@ -61,13 +62,14 @@ function leading(view, section, text = viewTitle(view)) {
  * @param {Overview} data
  * @returns {Promise<Subject | null>}
  */
-async function functions({ samples, isOfPhase }) {
+async function functions({ samples, part: only }) {
   if (!hasPart("functions")) return null;
   const [names, costs] = await Promise.all([Names.load(), Costs.load(wantsInlines())]);
   const rows = costs.costliest(TOP_FUNCTIONS);
   if (rows.length === 0) return null;
   const columns = costs.columns(names, (row) => names.link(costs.frame(row)));
-  const heading = costs.shareMetric === "self_ns" ? "Where the time goes" : "Costliest functions";
+  const heading =
+    metric().unit === "ns" && costs.first === "self" ? "Where the time goes" : "Costliest functions";
   const list = card(
     [heading, wantsInlines() && inlinesSwitch()],
     table({ columns, rows }),
@@ -78,7 +80,7 @@ async function functions({ samples, isOfPhase }) {
     // Where counting accesses took most of the time, those are the answer.
     answer:
       !(hasPart("memory") && isMostlyOverhead(names, costs)) &&
-      aboutFunctions(names, costs, rows, samples, isOfPhase),
+      aboutFunctions(names, costs, rows, samples, only),
     cards: [
       leading("functions", list, `All ${counted(costs.rows.length, "function")}`),
       leading("flame", flame, "Zoom and search"),

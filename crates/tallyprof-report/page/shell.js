@@ -2,9 +2,10 @@
 
 /** @import { Head } from "page/types.d.ts" */
 
-import { button } from "page/controls.js";
+import { button, choice } from "page/controls.js";
 import { definitions, html, prose, svg } from "page/dom.js";
 import { counted } from "page/format.js";
+import { metrics } from "page/metric.js";
 import { addressOfTab, addressOfView, adjust, get } from "page/state.js";
 
 /** @type {Record<string, string | undefined>} */
@@ -33,7 +34,8 @@ export function header(head, shown) {
       { class: "badge", href: addressOfView({ view: head.views[0] }) },
       `⚠ ${counted(head.warnings.length, "warning")}`,
     );
-  const phase = head.facts.find(([label]) => label === "only the phase");
+  const [, only = []] = head.facts.find(([label]) => label === "only the") ?? [];
+  const labels = metrics.map(({ label }) => /** @type {[string, string]} */ ([label, label]));
   return html(
     "header",
     {},
@@ -42,7 +44,8 @@ export function header(head, shown) {
       { class: "masthead" },
       html("span", { class: "brand" }, logo(), "tallyprof"),
       html("h1", { title: head.title }, head.title),
-      phase && html("span", { class: "badge" }, `phase ${phase[1]}`),
+      only.map((text) => html("span", { class: "badge" }, text)),
+      labels.length > 1 && choice("metric", "Metric", labels, { zoom: null }),
       badge,
       themeSwitch(),
     ),

@@ -67,7 +67,7 @@ export function addressOfTab(view) {
 
 /** The settings that hold in all views. */
 function shared() {
-  return { theme: get("theme"), inlines: get("inlines") };
+  return { theme: get("theme"), inlines: get("inlines"), metric: get("metric") };
 }
 
 /**
@@ -102,7 +102,7 @@ export function watch(keys, react) {
 }
 
 /** These settings change what a view is made of. */
-const REBUILDING = ["view", "inlines", "theme"];
+const REBUILDING = ["view", "inlines", "metric", "theme"];
 
 /** @param {string[]} keys */
 function snapshot(keys) {

@@ -3,22 +3,30 @@
 /** A number, or the digits of a count that is too large for one. */
 export type Amount = number | string;
 
-/** Nothing measured, a single value, or count, mean, standard deviation, least and greatest. */
-export type PackedSpread = null | Amount | [number, Amount, number, Amount, Amount];
+/** Nothing measured, a single value, or count, mean, standard deviation, least and greatest, as far as known. */
+export type PackedSpread = null | Amount | [number, Amount, number | null, Amount | null, Amount | null];
 
 export interface Spread {
   n: number;
   mean: Amount;
   stddev: number | null;
-  min: Amount;
-  max: Amount;
+  min: Amount | null;
+  max: Amount | null;
 }
 
 export type Unit = "ns" | "bytes" | "count";
 
+export interface Metric {
+  label: string;
+  title: string;
+  unit: Unit;
+  isExact: boolean;
+}
+
 export interface Head {
   title: string;
   views: string[];
+  metrics: Metric[];
   facts: [string, string[]][];
   warnings: string[];
   start: [string, string][];
@@ -51,7 +59,7 @@ export interface Blocks {
 export interface Overview {
   tiles: { label: string; value: string; margin: string | null }[];
   samples: number | null;
-  isOfPhase: boolean;
+  part: string | null;
   absence: string;
   highlights: [string, Blocks][];
 }
@@ -71,38 +79,39 @@ export interface PackedNames {
   module: number[];
   file: number[];
   kind: number[];
-  places: string[];
+  texts: string[];
 }
 
 export interface Stacks {
   up: number[];
   frame: number[];
   /** The profile's; in a diff, the new side's and the old side's. */
-  ns: number[][];
+  costs: number[][];
   runs: number[];
   invertedFrom: number;
   rest: number;
-  periodsNs: [number, number] | null;
+  periods: [number, number] | null;
   notes: string[];
 }
 
 export interface PackedCosts {
   runs: number;
   frame: number[];
-  metrics: Record<string, PackedSpread[] | undefined>;
-  shareOf: [string, number] | null;
+  /** The keys `self` and `total` are the chosen metric's. */
+  columns: { key: string; title: string; unit: Unit; values: PackedSpread[] }[];
+  whole: number;
   interval: ([Amount, Amount] | null)[];
   notes: string[];
 }
 
 export interface Members {
-  ns: PackedSpread[] | null;
+  cost: PackedSpread[] | null;
   calls: PackedSpread[] | null;
   slowest: (string | null)[];
 }
 
 export interface Details {
-  pairs: { caller: number[]; callee: number[]; ns: (Amount | null)[]; calls: (Amount | null)[] };
+  pairs: { caller: number[]; callee: number[]; cost: (Amount | null)[]; calls: (Amount | null)[] };
   threads: Members | null;
   ranks: Members | null;
   eachRun: Record<number, number[] | undefined>;
@@ -111,8 +120,8 @@ export interface Details {
 export interface Listing {
   frame: number;
   file: number;
-  /** Line, self time, total time. */
-  times: [number | null, Amount | null, Amount | null][];
+  /** Line, self cost, total cost. */
+  costs: [number | null, Amount | null, Amount | null][];
   shown: number[];
   remark: string | null;
 }
@@ -181,6 +190,7 @@ export interface Parts {
   lines: Blocks;
   threads: Blocks;
   ranks: Blocks;
+  tasks: Blocks;
   sharing: Blocks;
   counters: Blocks;
   recorder: Blocks;

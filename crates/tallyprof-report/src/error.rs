@@ -20,11 +20,23 @@ pub enum Error {
     /// It matches only functions that have no rows of their own.
     #[error("'{name}' was only seen inlined into other functions; add --inlines")]
     OnlyInlined { name: String },
-    /// A phase was chosen for a view that has no sampled time.
+    /// An option for the costs of functions was given to a view that has none.
     #[error(
-        "--phase restricts sampled time, which the {view} view does not show; --filter narrows it by name"
+        "{option} is for the costs of functions, which the {view} view does not show; --filter narrows it by name"
     )]
-    NoSamplesInView { view: &'static str },
+    NoCostsInView { view: &'static str, option: &'static str },
+    /// The profile has no such metric of functions.
+    #[error("the profile has no metric '{name}'; {}", choices(.metrics, "it measured none, so leave out --metric"))]
+    NotMeasured { name: String, metrics: Vec<String> },
+    /// No process, or no thread, has that name.
+    #[error("no {noun} in the profile matches '{name}'; {}", choices(.names, "it names none, as a new recording would"))]
+    NoSuchTask { noun: &'static str, name: String, names: Vec<String> },
+    /// Several have that part in their names.
+    #[error("'{name}' is part of several {noun} names; give one of {}", names.join(", "))]
+    AmbiguousTask { noun: &'static str, name: String, names: Vec<String> },
+    /// The profile cannot be divided by process or thread.
+    #[error(transparent)]
+    Split(#[from] tallyprof_profile::SplitError),
     /// No phase has that name.
     #[error("the profile has no phase '{name}'; {}", phase_advice(.phases))]
     NoSuchPhase { name: String, phases: Vec<String> },
@@ -68,6 +80,10 @@ fn advice(candidates: &[String]) -> &'static str {
     if candidates.is_empty() { "it holds none, so leave out --function" } else { "the costliest are:" }
 }
 
+fn choices(names: &[String], without: &str) -> String {
+    if names.is_empty() { without.to_owned() } else { format!("choose from {}", names.join(", ")) }
+}
+
 fn phase_advice(phases: &[String]) -> String {
     match phases {
         [] => "it holds none, so leave out --phase".to_owned(),
@@ -83,7 +99,7 @@ impl Error {
             Error::SortKey { .. }
                 | Error::NoFunctionsInView { .. }
                 | Error::NoBucketsInView { .. }
-                | Error::NoSamplesInView { .. }
+                | Error::NoCostsInView { .. }
                 | Error::NotForFormat { .. }
         )
     }

@@ -1,74 +1,186 @@
-//! A view's fields, from which its sort keys, its order and its table for programs all follow.
+//! A view's fields. Its sort keys, its order, its table for programs and its tables for people all follow from them.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::fmt;
+use std::ops::RangeBounds;
 
 use crate::mean::Mean;
-use crate::table::{Cell, Column, Content, Row, Table};
+use crate::table::{Cell, Column, Content, Row, SPREAD_PARTS, Table};
 use crate::units::Unit;
 
-/// What `--sort` accepts for a field.
-#[derive(Clone, Copy)]
-pub(crate) struct Key {
-    pub name: &'static str,
-    pub short: &'static str,
+/// What `--sort` accepts for a field: its name, and a short form if it has one.
+pub(crate) type Key = (String, Option<&'static str>);
+
+type Value<'q, 'a, R> = Box<dyn Fn(&R) -> Cell<'a> + 'q>;
+
+pub(crate) struct Field<'q, 'a, R> {
+    /// The name is empty if only people see it.
+    column: Column,
+    short: Option<&'static str>,
+    value: Value<'q, 'a, R>,
+    /// Among the columns for programs. `None` leaves it only a sort key.
+    group: Option<u8>,
+    shown: Vec<Shown<'q, 'a, R>>,
 }
 
-impl fmt::Display for Key {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.name == self.short {
-            true => formatter.write_str(self.name),
-            false => write!(formatter, "{} ({})", self.name, self.short),
-        }
+/// A field as a column for people.
+struct Shown<'q, 'a, R> {
+    position: u8,
+    column: Column,
+    draw: Option<Value<'q, 'a, R>>,
+    /// A position in [`SPREAD_PARTS`].
+    part: Option<usize>,
+}
+
+impl<'q, 'a, R> Field<'q, 'a, R> {
+    pub fn short(&mut self, short: impl Into<Option<&'static str>>) -> &mut Self {
+        self.short = short.into();
+        self
+    }
+
+    /// A field that programs do not get is still a sort key.
+    pub fn column_if(&mut self, is_column: bool) -> &mut Self {
+        self.group = self.group.filter(|_| is_column);
+        self
+    }
+
+    /// Puts it after the others, so that a profile that has it has those where all profiles do.
+    pub fn last_if(&mut self, is_last: bool) -> &mut Self {
+        self.group = self.group.map(|_| is_last.into());
+        self
+    }
+
+    /// Gives it one more column for people. Those of one position keep their order.
+    pub fn shown(&mut self, position: u8, heading: impl Into<Cow<'static, str>>) -> &mut Self {
+        self.shown.push(Shown {
+            position,
+            column: Column::new(heading, self.column.content),
+            draw: None,
+            part: None,
+        });
+        self
+    }
+
+    /// Returns `is_shown`.
+    pub fn shown_if(&mut self, is_shown: bool, position: u8, heading: &'static str) -> bool {
+        is_shown.then(|| self.shown(position, heading)).is_some()
+    }
+
+    /// Gives it a column for one part of a spread.
+    pub fn part(&mut self, position: u8, heading: impl Into<Cow<'static, str>>, part: &str) -> &mut Self {
+        self.shown(position, heading).change(|shown| {
+            (shown.column.content, shown.part) =
+                (Content::Number, SPREAD_PARTS.iter().position(|&it| it == part));
+        })
+    }
+
+    /// Says what the latest of those columns holds in place of the field's value.
+    pub fn drawn(&mut self, draw: impl Fn(&R) -> Cell<'a> + 'q) -> &mut Self {
+        self.change(|shown| shown.draw = Some(Box::new(draw)))
+    }
+
+    /// See [`Column::spare`].
+    pub fn spare(&mut self, order: u8) -> &mut Self {
+        self.change(|shown| shown.column.spare = Some(order))
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut Shown<'q, 'a, R>)) -> &mut Self {
+        self.shown.last_mut().map(change).expect("the field is shown");
+        self
+    }
+
+    fn is_called(&self, key: &str) -> bool {
+        self.column.name == key || self.short == Some(key)
     }
 }
 
-pub(crate) struct Field<'a, R> {
-    key: Key,
-    content: Content,
-    value: fn(&R) -> Cell<'a>,
-    is_column: bool,
-}
+pub(crate) struct Fields<'q, 'a, R>(Vec<Field<'q, 'a, R>>);
 
-impl<'a, R> Field<'a, R> {
-    pub fn new(name: &'static str, content: Content, value: fn(&R) -> Cell<'a>) -> Self {
-        Field { key: Key { name, short: name }, content, value, is_column: true }
+impl<'q, 'a, R> Fields<'q, 'a, R> {
+    pub fn new() -> Self {
+        Fields(Vec::new())
     }
 
-    pub fn short(self, short: &'static str) -> Self {
-        Field { key: Key { short, ..self.key }, ..self }
+    pub fn add(
+        &mut self,
+        name: impl Into<Cow<'static, str>>,
+        content: Content,
+        value: impl Fn(&R) -> Cell<'a> + 'q,
+    ) -> &mut Field<'q, 'a, R> {
+        let (column, value) = (Column::new(name, content), Box::new(value));
+        self.0.push_mut(Field { column, short: None, value, group: Some(0), shown: Vec::new() })
     }
 
-    /// A field that is no column is still a sort key.
-    pub fn column_if(self, is_column: bool) -> Self {
-        Field { is_column, ..self }
+    /// Adds a column that only people see.
+    pub fn show(
+        &mut self,
+        position: u8,
+        heading: impl Into<Cow<'static, str>>,
+        content: Content,
+        value: impl Fn(&R) -> Cell<'a> + 'q,
+    ) -> &mut Field<'q, 'a, R> {
+        self.add("", content, value).column_if(false).shown(position, heading)
     }
-}
 
-pub(crate) struct Fields<'a, R>(pub Vec<Field<'a, R>>);
-
-impl<'a, R> Fields<'a, R> {
     pub fn keys(&self) -> Vec<Key> {
-        self.0.iter().map(|field| field.key).collect()
+        let named = self.0.iter().filter(|field| !field.column.name.is_empty());
+        named.map(|field| (field.column.name.to_string(), field.short)).collect()
     }
 
-    /// Sorts by the first of `names` that tells two rows apart. Rows that none does keep their order.
-    pub fn sort<'n>(&self, rows: &mut [R], names: impl IntoIterator<Item = &'n str>) {
-        let named = |name| self.0.iter().find(|field| field.key.name == name);
-        let fields: Vec<_> = names.into_iter().filter_map(named).collect();
+    /// Sorts by the first of `keys` that tells two rows apart. Rows that none does keep their order.
+    pub fn sort<'k>(&self, rows: &mut [R], keys: impl IntoIterator<Item = &'k str>) {
+        let fields: Vec<_> =
+            keys.into_iter().filter_map(|key| self.0.iter().find(|it| it.is_called(key))).collect();
         rows.sort_by_cached_key(|row| {
             fields.iter().map(|field| rank((field.value)(row))).collect::<Vec<_>>()
         });
     }
 
+    /// For programs.
     pub fn table(&self, rows: &[R]) -> Table<'a> {
-        let fields = || self.0.iter().filter(|field| field.is_column);
-        let columns = fields().map(|field| Column::new(field.key.name, field.content)).collect();
-        Table::new(
-            columns,
-            rows.iter().map(|row| Row::new(fields().map(|field| (field.value)(row)).collect())),
-        )
+        let mut fields: Vec<_> = self.0.iter().filter(|field| field.group.is_some()).collect();
+        fields.sort_by_key(|field| field.group);
+        let row = |row| Row::new(fields.iter().map(|field| (field.value)(row)).collect());
+        Table::new(fields.iter().map(|field| field.column.clone()).collect(), rows.iter().map(row))
+    }
+
+    /// The table for people that has the columns at these positions.
+    pub fn layout(&self, positions: impl RangeBounds<u8>, sort: Option<&str>) -> Layout<'_, 'q, 'a, R> {
+        let all = self.0.iter().flat_map(|field| field.shown.iter().map(move |shown| (field, shown)));
+        let mut shown: Vec<_> = all.filter(|(_, shown)| positions.contains(&shown.position)).collect();
+        shown.sort_by_key(|(_, shown)| shown.position);
+        // The column that explains the order must not be the one to make room.
+        let column = |(field, shown): &(&Field<'_, '_, R>, &Shown<'_, '_, R>)| Column {
+            spare: shown.column.spare.filter(|_| !sort.is_some_and(|key| field.is_called(key))),
+            ..shown.column.clone()
+        };
+        Layout { columns: shown.iter().map(column).collect(), shown }
+    }
+}
+
+pub(crate) struct Layout<'f, 'q, 'a, R> {
+    pub columns: Vec<Column>,
+    shown: Vec<(&'f Field<'q, 'a, R>, &'f Shown<'q, 'a, R>)>,
+}
+
+impl<'a, R> Layout<'_, '_, 'a, R> {
+    pub fn row(&self, row: &R) -> Row<'a> {
+        let cell = |(field, shown): &(&Field<'_, 'a, R>, &Shown<'_, 'a, R>)| {
+            let cell = shown.draw.as_ref().unwrap_or(&field.value)(row);
+            match (shown.part, &cell) {
+                (Some(part), Cell::Spread(..)) => cell.spread_parts()[part].clone(),
+                _ => cell,
+            }
+        };
+        Row::new(self.shown.iter().map(cell).collect())
+    }
+
+    /// A mean of fewer values than `out_of` is marked.
+    pub fn table<'r>(&self, rows: impl IntoIterator<Item = &'r R>, out_of: u64) -> Table<'a>
+    where
+        R: 'r,
+    {
+        Table::new(self.columns.clone(), rows.into_iter().map(|row| self.row(row).out_of(out_of)))
     }
 }
 
@@ -94,8 +206,6 @@ fn rank(cell: Cell<'_>) -> Rank<'_> {
         Cell::Total(total, _) => amount((total, 0)),
         Cell::Mean(mean, _) => amount(mean.fixed_point()),
         Cell::Real(real, _) => amount((real as u128, (real.fract() * u64::MAX as f64) as u64)),
-        Cell::Spread(summary, _) => {
-            Mean::of(&summary).map_or(Rank::Missing, |mean| amount(mean.fixed_point()))
-        }
+        Cell::Spread(spread, _) => Mean::of(*spread).map_or(Rank::Missing, |mean| amount(mean.fixed_point())),
     }
 }

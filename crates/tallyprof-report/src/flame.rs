@@ -1,46 +1,49 @@
 //! What a static flame graph shows.
 
-use crate::call_tree::{CallTree, Frame};
+use tallyprof_profile::Metric;
+
+use crate::call_tree::{CallTree, Label};
 use crate::error::Error;
+use crate::function_index::FunctionIndex;
 use crate::query::Query;
-use crate::render::shorten;
-use crate::roster::Roster;
 use crate::units::counted;
 use crate::views::about::title;
+use crate::{selection, shorten};
 
 const CHOSEN_COLUMNS: usize = 80;
 pub(crate) const PARTLY_STACKED: &str =
-    "Not every sampled run has stacks, so the times are the total of those that do.";
+    "Not every sampled run has stacks, so the figures are the total of those that do.";
 
 #[derive(Debug)]
 pub(crate) struct Flame<'a> {
     pub title: String,
-    /// Follows the words "… of CPU time".
+    pub metric: &'a Metric,
+    /// Follows the words "… of CPU time", or of another metric.
     pub caption: String,
     pub warnings: Vec<String>,
-    pub frames: Vec<Frame<'a>>,
+    pub frames: Vec<Label<'a>>,
     pub tree: CallTree,
-    /// For a diff, the time that a sample stands for on each side, or 0 if that is not known.
-    pub periods_ns: Option<[f64; 2]>,
+    /// For a diff, what a sample stands for on each side, or 0 if that is not known.
+    pub periods: Option<[f64; 2]>,
 }
 
 impl<'a> Flame<'a> {
     pub fn of_profile(query: &Query<'a, '_>) -> Result<Self, Error> {
-        let (figures, roster) = (query.figures, Roster::new(query));
-        let (frames, mut tree) = (roster.frames(query.naming()), roster.call_tree(query));
+        let (figures, index) = (query.figures, FunctionIndex::new(query.figures));
+        let (frames, mut tree) = (index.labels(query.naming()), index.call_tree(query));
         if let Some(chosen) = query.chosen {
             tree = tree.under(|frame| frames[frame].symbol.name == chosen);
         }
         if tree.is_empty() {
-            return Err(Error::NoStacks(if query.chosen.is_some() {
-                "that function has"
-            } else {
-                "the profile has"
-            }));
+            let subject = match query.chosen {
+                _ if query.options.metric.is_some() && !query.metric.has_stacks() => "that metric has",
+                Some(_) => "that function has",
+                None => "the profile has",
+            };
+            return Err(Error::NoStacks(subject));
         }
-        let phase = figures.only_phase().map(|phase| format!(" in the phase {phase}")).unwrap_or_default();
         let under = |name| format!(" under {}", shorten::name(name, CHOSEN_COLUMNS));
-        let scope = query.chosen.map(under).unwrap_or_default() + &phase;
+        let scope = query.chosen.map(under).unwrap_or_default() + &selection::within(figures, query.options);
         let caption = match tree.runs[0] {
             Some(1) => format!("{scope}, in 1 run."),
             Some(runs) => format!("{scope}, mean of {}.", counted(runs, "run")),
@@ -49,11 +52,12 @@ impl<'a> Flame<'a> {
         let warnings = figures.warnings().to_vec();
         Ok(Flame {
             title: title(query.figures, &query.options.inputs),
+            metric: query.metric.declaration(),
             caption,
             warnings,
             frames,
             tree,
-            periods_ns: None,
+            periods: None,
         })
     }
 }

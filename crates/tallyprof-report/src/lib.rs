@@ -4,11 +4,11 @@
 //! table, and never knows which view made it.
 //!
 //! ```
-//! use tallyprof_profile::{Origin, RunBuilder};
+//! use tallyprof_profile::{Origin, RunBuilder, metrics};
 //! use tallyprof_report::{Format, Options, Report, Screen, View};
 //!
 //! let mut run = RunBuilder::default();
-//! run.metric("wall_ns", 1500);
+//! run.run_metric(&metrics::WALL, 1500);
 //! let figures = run.finish(Origin::Imported).into_figures();
 //!
 //! let mut options = Options::default();
@@ -27,18 +27,19 @@ mod diff;
 mod error;
 mod fields;
 mod flame;
+mod function_index;
 mod html;
 mod listing;
 mod mean;
 mod naming;
 mod options;
 mod page;
-mod phase_choice;
 mod precision;
 mod query;
 mod render;
 mod report;
-mod roster;
+mod selection;
+mod shorten;
 mod source;
 mod table;
 mod units;
@@ -48,7 +49,7 @@ mod visible;
 pub use diff::{Diff, DiffOptions};
 pub use error::Error;
 pub use options::{Format, Mode, Options, Screen, View};
-pub use phase_choice::restrict_to_phase;
 pub use precision::relative_margin;
 pub use report::Report;
+pub use selection::{chosen_metric, select};
 pub use visible::visible;

@@ -1,9 +1,9 @@
-//! The sampled lines of a function, and the stretches of its source that are worth showing.
+//! The sampled lines of a function, and the parts of its source that are worth showing.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use tallyprof_profile::{Function, Line};
+use tallyprof_profile::{Function, Line, MetricFigures};
 
 use crate::options::Options;
 use crate::source::Source;
@@ -14,47 +14,52 @@ const INLINED_CONTEXT: u32 = 1;
 /// A fold takes a row itself, so a shorter stretch is shown.
 const SHORTEST_FOLD: u32 = 3;
 
-/// The sampled lines of one function in one file. Times are over all runs.
+/// The sampled lines of one function in one file. Costs are over all runs.
 pub(crate) struct Listing<'a> {
     pub function: Function<'a>,
     pub file: Option<&'a str>,
-    pub lines: BTreeMap<Option<u32>, Times>,
+    pub lines: BTreeMap<Option<u32>, LineCosts>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Times {
-    pub self_ns: u128,
-    pub total_ns: Option<u128>,
+pub(crate) struct LineCosts {
+    pub self_cost: u128,
+    pub total_cost: Option<u128>,
 }
 
-/// The function's own listings, and those of the code inlined into it; the most self time first.
+/// The function's own listings, and those of the code inlined into it; the most self cost first.
 /// `lines` are those that it is the host or the function of.
-pub(crate) fn of<'a>(chosen: Function<'a>, lines: &[Line<'a>]) -> (Vec<Listing<'a>>, Vec<Listing<'a>>) {
+pub(crate) fn of<'a>(
+    metric: MetricFigures<'_>,
+    chosen: Function<'a>,
+    lines: &[Line<'a>],
+) -> (Vec<Listing<'a>>, Vec<Listing<'a>>) {
     let is_own = |function: Function<'_>| function.id() == chosen.id();
     // Copies of an inlined function can be on one stack, and adding their totals would then count a
     // sample twice. That never happened if its lines add up to exactly its own total.
-    let own_totals = lines.iter().filter(|line| is_own(line.function)).map(|line| line.total_ns);
-    let totals_add =
-        chosen.over_ranks().total_ns.map(|ns| ns.sum()) == Some(own_totals.fold(0, u128::saturating_add));
+    let own_totals = lines.iter().filter(|line| is_own(line.function)).map(|line| line.total_cost);
+    let totals_add = metric.over_ranks(chosen).total_cost.map(|cost| cost.sum())
+        == Some(own_totals.fold(0, u128::saturating_add));
     let mut listings = BTreeMap::new();
     for line in lines {
         let empty = Listing { function: line.function, file: line.file, lines: BTreeMap::new() };
         let listing = listings.entry((line.function.id(), line.file)).or_insert(empty);
-        let add = |times: &mut Times| {
-            times.self_ns = times.self_ns.saturating_add(line.self_ns);
-            times.total_ns = times.total_ns.filter(|_| totals_add).map(|ns| ns.saturating_add(line.total_ns));
+        let add = |costs: &mut LineCosts| {
+            costs.self_cost = costs.self_cost.saturating_add(line.self_cost);
+            costs.total_cost =
+                costs.total_cost.filter(|_| totals_add).map(|cost| cost.saturating_add(line.total_cost));
         };
-        let first = Times { self_ns: line.self_ns, total_ns: Some(line.total_ns) };
+        let first = LineCosts { self_cost: line.self_cost, total_cost: Some(line.total_cost) };
         listing.lines.entry(line.line).and_modify(add).or_insert(first);
     }
     let mut listings: Vec<_> = listings.into_values().collect();
-    listings.sort_by_cached_key(|listing| Reverse(listing.self_ns()));
+    listings.sort_by_cached_key(|listing| Reverse(listing.self_cost()));
     listings.into_iter().partition(|listing| is_own(listing.function))
 }
 
 impl Listing<'_> {
-    pub fn self_ns(&self) -> u128 {
-        self.lines.values().map(|times| times.self_ns).fold(0, u128::saturating_add)
+    pub fn self_cost(&self) -> u128 {
+        self.lines.values().map(|costs| costs.self_cost).fold(0, u128::saturating_add)
     }
 
     /// The sampled lines that `source` has, and those around them.
@@ -70,7 +75,7 @@ impl Listing<'_> {
     }
 
     /// A reason to think that the source is not the one that was compiled.
-    pub fn doubt(&self, source: &Source, options: &Options) -> Option<String> {
+    pub fn warning(&self, source: &Source, options: &Options) -> Option<String> {
         let path = source.path.display();
         if self.lines.keys().any(|&line| line > Some(source.line_count())) {
             let length = counted(source.line_count(), "line");

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use tallyprof_stats::Summary;
+use tallyprof_profile::Spread;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Mean {
@@ -15,8 +15,9 @@ impl Mean {
         Some(Mean { sum, count: NonZeroU64::new(count)? })
     }
 
-    pub fn of(summary: &Summary) -> Option<Mean> {
-        Mean::new(summary.sum(), summary.count())
+    pub fn of(spread: impl Into<Spread>) -> Option<Mean> {
+        let spread = spread.into();
+        Mean::new(spread.sum(), spread.count())
     }
 
     pub fn count(self) -> u64 {

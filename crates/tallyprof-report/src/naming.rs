@@ -23,7 +23,8 @@ struct Namesakes<'a> {
 
 impl<'a> Naming<'a> {
     pub fn new(figures: &'a Figures) -> Self {
-        let mut paths: FxHashSet<&str> = figures.lines().filter_map(|line| line.file).collect();
+        let mut paths: FxHashSet<&str> =
+            figures.metrics().iter().flat_map(|it| it.lines()).filter_map(|line| line.file).collect();
         let mut namesakes = FxHashMap::default();
         for function in figures.functions() {
             paths.extend(function.file());

@@ -5,67 +5,54 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crate::error::Error;
-use crate::views;
 
-/// A way to look at a profile.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum View {
-    /// The top of each view that has data.
-    #[default]
-    Summary,
-    /// Time and calls of each function.
-    Functions,
-    /// Callers and callees.
-    Graph,
-    /// Source lines.
-    Lines,
-    /// Functions over threads.
-    Threads,
-    /// Functions over the ranks of parallel jobs.
-    Ranks,
-    /// Metrics of whole runs.
-    Runs,
-    /// Marked phases, or those of a GC log.
-    Phases,
-    /// Counters, peaks, observations and tags.
-    Counters,
-    /// Accesses to memory, by address.
-    Memory,
-    /// Accesses by global, allocation site, stack and mapping.
-    Objects,
-    /// Cache lines that threads take from each other.
-    Sharing,
-    /// The profiler's account of itself.
-    Recorder,
+macro_rules! views {
+    ($($(#[$default:meta])? $view:ident $name:literal $purpose:literal,)*) => {
+        /// A way to look at a profile.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum View { $(#[doc = $purpose] $(#[$default])? $view,)* }
+
+        impl View {
+            /// All of them, in the order of the manual.
+            pub const ALL: &[View] = &[$(View::$view),*];
+
+            /// The name on the command line and in JSON.
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            /// What it shows, in a few words.
+            pub fn purpose(self) -> &'static str {
+                [$($purpose),*][self as usize]
+            }
+        }
+    };
+}
+
+views! {
+    #[default] Summary "summary" "what was run, and the top of each view",
+    Functions "functions" "time, calls and other costs of each function",
+    Graph "graph" "callers and callees",
+    Lines "lines" "source lines; with --function, its annotated source",
+    Threads "threads" "how evenly threads share each function",
+    Ranks "ranks" "how evenly a job's ranks share each function",
+    Tasks "tasks" "the cost of each process and thread, by name",
+    Runs "runs" "wall time, CPU time and memory of whole runs",
+    Memory "memory" "accesses by address",
+    Objects "objects" "accesses by global, allocation site, stack and mapping",
+    Sharing "sharing" "cache lines that threads take from each other",
+    Phases "phases" "duration, work and balance of each marked phase, or of a GC log's",
+    Counters "counters" "the program's own counters, peaks, observations and tags, or a GC log's",
+    Recorder "recorder" "the profiler's account of itself",
 }
 
 impl View {
-    /// All of them, in the order of the manual.
-    pub const ALL: &[View] = &[
-        View::Summary,
-        View::Functions,
-        View::Graph,
-        View::Lines,
-        View::Threads,
-        View::Ranks,
-        View::Runs,
-        View::Memory,
-        View::Objects,
-        View::Sharing,
-        View::Phases,
-        View::Counters,
-        View::Recorder,
-    ];
-
-    /// The name on the command line and in JSON.
-    pub fn name(self) -> &'static str {
-        views::maker(self).name
-    }
-
-    /// What it shows, in a few words.
-    pub fn purpose(self) -> &'static str {
-        views::maker(self).purpose
+    fn has_functions(self) -> bool {
+        matches!(
+            self,
+            View::Summary | View::Functions | View::Graph | View::Lines | View::Threads | View::Ranks
+        )
     }
 }
 
@@ -139,6 +126,14 @@ pub struct Options {
     pub view: View,
     /// The format.
     pub format: Format,
+    /// What text sorts by and shows shares of, and what a flame graph draws.
+    pub metric: Option<String>,
+    /// For [`select`](crate::select): keeps one phase, by its row or an end of it that no other has.
+    pub phase: Option<String>,
+    /// Likewise keeps the processes of one name: the whole, or a part that no other name has.
+    pub process: Option<String>,
+    /// The same for threads.
+    pub thread: Option<String>,
     /// A column's JSON name, or its short form.
     pub sort: Option<String>,
     /// Keeps the rows whose name has this part, in any case.
@@ -178,8 +173,18 @@ impl Options {
     /// If the options do not suit the view or the format.
     pub fn check(&self) -> Result<(), Error> {
         self.check_format()?;
-        if self.function.is_some() && !views::maker(self.view).has_functions {
+        if self.function.is_some() && !self.view.has_functions() {
             return Err(Error::NoFunctionsInView { view: self.view.name() });
+        }
+        let of_costs = [
+            ("--metric", &self.metric),
+            ("--phase", &self.phase),
+            ("--process", &self.process),
+            ("--thread", &self.thread),
+        ];
+        let has_costs = self.view.has_functions() || self.view == View::Tasks;
+        if let Some(&(option, _)) = of_costs.iter().find(|(_, value)| value.is_some() && !has_costs) {
+            return Err(Error::NoCostsInView { view: self.view.name(), option });
         }
         let has_objects = matches!(self.view, View::Memory | View::Objects);
         let has_buckets = self.view == View::Memory || (has_objects && self.object.is_some());
@@ -192,7 +197,7 @@ impl Options {
         if let Some(&(option, _)) = misplaced.iter().find(|(_, is_misplaced)| *is_misplaced) {
             return Err(Error::NoBucketsInView { view: self.view.name(), option });
         }
-        self.sort_field().map(drop)
+        Ok(())
     }
 
     fn check_format(&self) -> Result<(), Error> {
@@ -215,20 +220,6 @@ impl Options {
         match { unusable }.find(|&(_, is_given)| is_given) {
             Some((option, _)) => Err(Error::NotForFormat { option, format: self.format.name() }),
             None => Ok(()),
-        }
-    }
-
-    /// The full name of the field to sort by.
-    pub(crate) fn sort_field(&self) -> Result<Option<&'static str>, Error> {
-        let Some(wanted) = &self.sort else { return Ok(None) };
-        let keys = (views::maker(self.view).keys)();
-        match keys.iter().find(|key| key.name == wanted || key.short == wanted) {
-            Some(key) => Ok(Some(key.name)),
-            None => Err(Error::SortKey {
-                view: self.view.name(),
-                key: wanted.clone(),
-                keys: keys.iter().map(ToString::to_string).collect(),
-            }),
         }
     }
 }

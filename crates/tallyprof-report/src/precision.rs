@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use statrs::distribution::{ContinuousCDF, StudentsT};
-use tallyprof_profile::{Figures, Statistic};
+use tallyprof_profile::MetricFigures;
 use tallyprof_stats::Summary;
 
 const CONFIDENCE: f64 = 0.95;
@@ -27,52 +27,46 @@ fn student_quantile(degrees_of_freedom: u64) -> Option<f64> {
     Some(student.inverse_cdf(f64::midpoint(1.0, CONFIDENCE)))
 }
 
-/// The time that the mean sample stands for.
-pub(crate) fn sampling_period_ns(figures: &Figures) -> Option<f64> {
-    let amount = |statistic| figures.statistic(statistic).filter(|&it| it > 0).map(|it| it as f64);
-    // The timer's samples may each stand for several periods, so the rate is only the second choice.
-    let by_weight =
-        amount(Statistic::SampledNs).zip(amount(Statistic::Samples)).map(|(ns, count)| ns / count);
-    by_weight.or(amount(Statistic::SamplingRate).map(|rate| 1e9 / rate))
-}
-
-/// Gives 95% intervals for the mean of a run's sampled time in each function.
-pub(crate) struct TimeIntervals {
-    period_ns: Option<f64>,
+/// Gives 95% intervals for the mean of a run's sampled cost in each function.
+pub(crate) struct SampledIntervals {
+    period: Option<f64>,
     /// Of all functions, over all runs.
-    sampled_ns: f64,
+    whole: f64,
     /// By the number of runs. Each takes a search.
     quantiles: FxHashMap<u64, Option<f64>>,
 }
 
-impl TimeIntervals {
-    pub fn new(figures: &Figures, sampled_ns: u128) -> Self {
-        let period_ns = sampling_period_ns(figures);
-        TimeIntervals { period_ns, sampled_ns: sampled_ns as f64, quantiles: FxHashMap::default() }
+impl SampledIntervals {
+    pub fn new(metric: MetricFigures<'_>) -> Self {
+        SampledIntervals {
+            period: metric.period(),
+            whole: metric.sum() as f64,
+            quantiles: FxHashMap::default(),
+        }
     }
 
     /// Covers both the spread between runs and the chance in sampling: a few runs that agree on one
     /// sample each prove little. `None` if neither is known.
-    pub fn of(&mut self, time: &Summary) -> Option<[f64; 2]> {
-        match (self.between_runs(time), self.of_sampling(time)) {
+    pub fn of(&mut self, cost: &Summary) -> Option<[f64; 2]> {
+        match (self.between_runs(cost), self.of_sampling(cost)) {
             (Some([low, high]), Some([least, most])) => Some([low.min(least), high.max(most)]),
             (one, other) => one.or(other),
         }
     }
 
-    fn between_runs(&mut self, time: &Summary) -> Option<[f64; 2]> {
-        let (mean, runs) = (time.mean()?, time.count());
-        let error = time.stddev()? / (runs as f64).sqrt();
+    fn between_runs(&mut self, cost: &Summary) -> Option<[f64; 2]> {
+        let (mean, runs) = (cost.mean()?, cost.count());
+        let error = cost.stddev()? / (runs as f64).sqrt();
         let margin = error * (*self.quantiles.entry(runs).or_insert_with(|| student_quantile(runs - 1)))?;
         Some([(mean - margin).max(0.0), mean + margin])
     }
 
     /// Wilson's interval for its share of the samples.
-    fn of_sampling(&self, time: &Summary) -> Option<[f64; 2]> {
-        let samples = Some(self.sampled_ns / self.period_ns?).filter(|&samples| samples > 0.0)?;
-        let (share, pull) = (time.sum() as f64 / self.sampled_ns, NORMAL_QUANTILE.powi(2) / samples);
+    fn of_sampling(&self, cost: &Summary) -> Option<[f64; 2]> {
+        let samples = Some(self.whole / self.period?).filter(|&samples| samples > 0.0)?;
+        let (share, pull) = (cost.sum() as f64 / self.whole, NORMAL_QUANTILE.powi(2) / samples);
         let margin = (pull * (share * (1.0 - share) + pull / 4.0)).sqrt();
-        let per_run = self.sampled_ns / time.count() as f64 / (1.0 + pull);
+        let per_run = self.whole / cost.count() as f64 / (1.0 + pull);
         Some([-margin, margin].map(|margin| (share + pull / 2.0 + margin).max(0.0) * per_run))
     }
 }
@@ -81,8 +75,8 @@ impl TimeIntervals {
 mod tests {
     use super::*;
 
-    fn interval(period_ns: Option<f64>, sampled_ns: f64, times: &[u64]) -> Option<[f64; 2]> {
-        let mut intervals = TimeIntervals { period_ns, sampled_ns, quantiles: FxHashMap::default() };
+    fn interval(period: Option<f64>, whole: f64, times: &[u64]) -> Option<[f64; 2]> {
+        let mut intervals = SampledIntervals { period, whole, quantiles: FxHashMap::default() };
         intervals.of(&times.iter().copied().collect()).map(|ends| ends.map(f64::round))
     }
 

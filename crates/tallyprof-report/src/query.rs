@@ -4,13 +4,13 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
-use tallyprof_profile::{Figures, Function, Kind, Spreads};
-use tallyprof_stats::Summary;
+use tallyprof_profile::{Costs, Detail, Figures, Function, Kind, MetricFigures, Spread};
 
 use crate::error::Error;
 use crate::mean::Mean;
 use crate::naming::Naming;
 use crate::options::Options;
+use crate::selection::chosen_metric;
 use crate::table::{Cell, Table};
 use crate::units::grouped;
 
@@ -19,31 +19,57 @@ const CANDIDATES: usize = 10;
 pub(crate) struct Query<'a, 'o> {
     pub figures: &'a Figures,
     pub options: &'o Options,
-    /// The full name of the field to sort by.
-    pub sort: Option<&'static str>,
+    /// All that the profile declares.
+    pub metrics: Vec<MetricFigures<'a>>,
+    /// The one that text sorts by and shows shares of.
+    pub metric: MetricFigures<'a>,
+    /// The same for pairs, lines and threads. It is CPU time if `metric` has no stacks and was not asked for.
+    pub stack_metric: MetricFigures<'a>,
+    pub sort: Option<&'o str>,
     /// The exact name of the chosen function. Several functions may have it.
     pub chosen: Option<&'a str>,
     lowercase_filter: Option<String>,
     naming: OnceCell<Naming<'a>>,
-    sampled_ns: OnceCell<u128>,
 }
 
 impl<'a, 'o> Query<'a, 'o> {
     pub fn new(figures: &'a Figures, options: &'o Options) -> Result<Self, Error> {
         options.check()?;
         let mut query = Query {
-            sort: options.sort_field()?,
+            sort: options.sort.as_deref(),
             lowercase_filter: options.filter.as_deref().map(str::to_lowercase),
-            ..Query::of_all(figures, options)
+            ..Query::of_all(figures, options, chosen_metric(figures, options.metric.as_deref())?)
         };
         query.chosen = options.function.as_deref().map(|name| query.choose(name)).transpose()?;
         Ok(query)
     }
 
     /// Wants every row, in the usual order.
-    pub fn of_all(figures: &'a Figures, options: &'o Options) -> Self {
-        let (naming, sampled_ns) = Default::default();
-        Query { figures, options, sort: None, chosen: None, lowercase_filter: None, naming, sampled_ns }
+    pub fn of_all(figures: &'a Figures, options: &'o Options, metric: MetricFigures<'a>) -> Self {
+        let stack_metric =
+            if options.metric.is_some() || metric.detail == Detail::Stacks { metric } else { figures.cpu() };
+        let (sort, chosen, lowercase_filter, naming) = Default::default();
+        Query {
+            figures,
+            options,
+            metrics: figures.metrics(),
+            metric,
+            stack_metric,
+            sort,
+            chosen,
+            lowercase_filter,
+            naming,
+        }
+    }
+
+    /// In [`Query::metrics`].
+    pub fn position(&self, metric: MetricFigures<'_>) -> usize {
+        self.metrics.iter().take_while(|other| other.name != metric.name).count()
+    }
+
+    /// Whether only some profiles have its fields.
+    pub fn is_extra(&self, metric: MetricFigures<'_>) -> bool {
+        [self.figures.cpu(), self.figures.calls()].iter().all(|usual| usual.name != metric.name)
     }
 
     /// The one function name that `name` stands for.
@@ -55,14 +81,15 @@ impl<'a, 'o> Query<'a, 'o> {
                 self.figures.functions().filter(|function| function.name().to_lowercase().contains(&part)),
             );
         }
-        let names = names_by_cost(found.iter().copied().filter(|&function| self.has_row(function)));
+        let names = self.names_by_cost(found.iter().copied().filter(|&function| self.has_row(function)));
         let first_few = |names: &[&str]| names.iter().take(CANDIDATES).map(|&name| name.to_owned()).collect();
         let name = name.to_owned();
         match names[..] {
             [only] => Ok(only),
             [] if !found.is_empty() => Err(Error::OnlyInlined { name }),
             [] => {
-                let all = names_by_cost(self.figures.functions().filter(|&function| self.has_row(function)));
+                let all =
+                    self.names_by_cost(self.figures.functions().filter(|&function| self.has_row(function)));
                 Err(Error::NoSuchFunction { name, candidates: first_few(&all) })
             }
             _ => Err(Error::AmbiguousFunction { name, count: names.len(), candidates: first_few(&names) }),
@@ -86,17 +113,22 @@ impl<'a, 'o> Query<'a, 'o> {
         self.figures.functions().filter(|&function| self.has_row(function) && self.wants(function.name()))
     }
 
-    /// Inlined code is either its host's or its own, so that self times always add up to the whole.
-    pub fn self_ns(&self, spreads: &Spreads<'_>) -> Option<Summary> {
-        if self.options.inlines { spreads.own_ns } else { spreads.self_ns }
+    /// Inlined code is either its host's or its own, so that self costs always add up to the whole.
+    pub fn self_cost(&self, costs: &Costs<'_>) -> Option<Spread> {
+        if self.options.inlines { costs.leaf_cost } else { costs.self_cost }
     }
 
-    /// The self time of all functions, over all runs.
-    pub fn sampled_ns(&self) -> u128 {
-        *self.sampled_ns.get_or_init(|| {
-            let own = self.figures.functions().filter_map(|function| function.over_runs().own_ns);
-            own.map(|summary| summary.sum()).fold(0, u128::saturating_add)
-        })
+    fn names_by_cost(&self, functions: impl Iterator<Item = Function<'a>>) -> Vec<&'a str> {
+        let mut functions: Vec<_> = functions.collect();
+        functions.sort_by_cached_key(|&function| {
+            let (costs, calls) = (self.metric.over_runs(function), self.figures.calls().over_runs(function));
+            (
+                Reverse([costs.self_cost, costs.total_cost, calls.self_cost].map(|it| it.map(|it| it.sum()))),
+                function.name(),
+            )
+        });
+        let mut seen = FxHashSet::default();
+        functions.iter().map(Function::name).filter(|&name| seen.insert(name)).collect()
     }
 
     pub fn naming(&self) -> &Naming<'a> {
@@ -127,13 +159,6 @@ impl<'a, 'o> Query<'a, 'o> {
         let (shown, left_out) = rows.split_at(rows.len().min(self.limit(default)));
         let mut table = draw(shown);
         table.footer = (!left_out.is_empty()).then(|| more(left_out.len()));
-        // The column that explains the order must not be the one to make room.
-        let sorted_by = self.sort.map(|name| name.trim_end_matches("_ns"));
-        table
-            .columns
-            .iter_mut()
-            .filter(|column| Some(column.name) == sorted_by)
-            .for_each(|column| column.spare = None);
         table
     }
 }
@@ -151,32 +176,12 @@ pub(crate) fn more(left_out: usize) -> String {
     format!("… {} more; --top 0 shows all", grouped(left_out as u64))
 }
 
-/// A total over all runs, as a mean of the runs that measured `figure` of `function`.
+/// A total over all runs of what was spent in or under `function`, as a mean of the runs that measured that.
 ///
 /// A job of which only some ranks measured it is in the total but is not such a run. There is no
 /// true mean then.
-pub(crate) fn per_run(
-    total: u128,
-    function: Function<'_>,
-    figure: fn(Spreads<'_>) -> Option<Summary>,
-) -> Option<Mean> {
-    let (runs, ranks) = (figure(function.over_runs())?, figure(function.over_ranks())?);
-    Mean::new(total, runs.count()).filter(|_| runs.sum() == ranks.sum())
-}
-
-/// [`per_run`], for time spent in or under `function`.
-pub(crate) fn time_per_run(ns: u128, function: Function<'_>) -> Option<Mean> {
-    per_run(ns, function, |spreads| spreads.total_ns.or(spreads.own_ns))
-}
-
-fn names_by_cost<'a>(functions: impl Iterator<Item = Function<'a>>) -> Vec<&'a str> {
-    let mut functions: Vec<_> = functions.collect();
-    functions.sort_by_cached_key(|function| {
-        let spreads = function.over_runs();
-        let costs =
-            [spreads.self_ns, spreads.total_ns, spreads.calls].map(|cost| cost.map(|cost| cost.sum()));
-        (Reverse(costs), function.name())
-    });
-    let mut seen = FxHashSet::default();
-    functions.iter().map(Function::name).filter(|&name| seen.insert(name)).collect()
+pub(crate) fn per_run(metric: MetricFigures<'_>, function: Function<'_>, total: u128) -> Option<Mean> {
+    let [runs, ranks] =
+        [metric.over_runs(function), metric.over_ranks(function)].map(|it| it.total_cost.or(it.leaf_cost));
+    Mean::new(total, runs?.count()).filter(|_| runs.map(|it| it.sum()) == ranks.map(|it| it.sum()))
 }

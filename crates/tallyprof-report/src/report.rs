@@ -12,13 +12,13 @@ use crate::page::{Block, Page};
 use crate::query::Query;
 use crate::table::{Cell, Dataset, Extra};
 use crate::units::Unit;
-use crate::{render, views};
+use crate::{render, selection, views};
 
 /// A report that is ready to be written.
 #[derive(Debug)]
 pub struct Report<'a> {
     body: Body<'a>,
-    doubts: Vec<String>,
+    warnings: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -36,30 +36,33 @@ impl<'a> Report<'a> {
     /// Makes the report. Only the annotated source and the web page read files.
     ///
     /// # Errors
-    /// As [`Options::check`], or if the chosen function or object is not exactly one of the profile's,
+    /// As [`Options::check`], or if the metric, sort key, function or object is not exactly one of the profile's,
     /// or a flame graph would have no stacks.
     pub fn new(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
         let query = Query::new(figures, options)?;
         let maker = views::maker(options.view);
-        let mut doubts = views::doubts(&query)?;
-        let warnings = [figures.warnings(), &doubts].concat();
+        check_sort_key(&query, &maker)?;
+        let mut own_warnings = views::memory::warnings(&query)?;
+        own_warnings.extend(selection::warning(figures, options));
+        let warnings = [figures.warnings(), &own_warnings].concat();
         let dataset = || {
             let mut dataset = (maker.dataset)(&query);
             let common = [
-                ("view", Extra::Cell(Cell::text(maker.name))),
+                ("view", Extra::Cell(Cell::text(options.view.name()))),
                 ("runs", Extra::Cell(Cell::Total(figures.runs().into(), Unit::Count))),
                 ("warnings", Extra::Texts(warnings.clone())),
             ];
-            let phase = figures.only_phase().map(|phase| ("phase", Extra::Cell(Cell::text(phase))));
-            dataset.header.splice(..0, common.into_iter().chain(phase));
+            let only = selection::restrictions(figures, options).into_iter();
+            dataset.header.splice(
+                ..0,
+                common.into_iter().chain(only.map(|(noun, it)| (noun, Extra::Cell(Cell::text(it))))),
+            );
             dataset
         };
         let page = || {
             let mut page = (maker.page)(&query);
-            let phase = figures
-                .only_phase()
-                .map(|phase| format!("Only the time sampled in the phase {phase} is shown."));
-            page.blocks.splice(..0, phase.map(Block::Sentence));
+            let only = || format!("Only what was measured{} is shown.", selection::within(figures, options));
+            page.blocks.splice(..0, (!figures.is_whole()).then(only).map(Block::Sentence));
             page
         };
         let body = match options.format {
@@ -69,12 +72,12 @@ impl<'a> Report<'a> {
             Format::Markdown => Body::Markdown(page(), warnings),
             Format::Html => {
                 let document = html::report(&query);
-                doubts.extend(html::doubt(&document, options.view));
+                own_warnings.extend(html::warning(&document, options.view));
                 Body::Html(document)
             }
             Format::Svg => Body::Svg(Flame::of_profile(&query)?),
         };
-        Ok(Report { body, doubts })
+        Ok(Report { body, warnings: own_warnings })
     }
 
     /// How many source files the report quotes from without showing it at first sight.
@@ -83,12 +86,12 @@ impl<'a> Report<'a> {
     }
 
     /// Warnings of this report's own, beyond the profile's: where it cannot show what was asked for.
-    pub fn doubts(&self) -> &[String] {
-        &self.doubts
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
-    pub(crate) fn with_body(body: Body<'a>, doubts: Vec<String>) -> Report<'a> {
-        Report { body, doubts }
+    pub(crate) fn with_body(body: Body<'a>, warnings: Vec<String>) -> Report<'a> {
+        Report { body, warnings }
     }
 
     /// About ten lines of text, for the end of a recording: the run metrics, the top functions and
@@ -97,7 +100,7 @@ impl<'a> Report<'a> {
     /// # Errors
     /// As [`Report::new`].
     pub fn brief(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
-        Ok(Report { body: Body::Text(views::brief(&Query::new(figures, options)?)), doubts: Vec::new() })
+        Ok(Report { body: Body::Text(views::brief(&Query::new(figures, options)?)), warnings: Vec::new() })
     }
 
     /// Writes the report, buffered, and flushes it. Text and CSV do not hold the warnings, so the
@@ -117,4 +120,15 @@ impl<'a> Report<'a> {
         }?;
         out.flush()
     }
+}
+
+fn check_sort_key(query: &Query<'_, '_>, maker: &views::Maker) -> Result<(), Error> {
+    let Some(key) = query.sort else { return Ok(()) };
+    let keys = (maker.keys)(query);
+    if keys.iter().any(|(name, short)| name == key || *short == Some(key)) {
+        return Ok(());
+    }
+    let keys =
+        keys.into_iter().map(|(name, short)| short.map_or(name.clone(), |short| format!("{name} ({short})")));
+    Err(Error::SortKey { view: query.options.view.name(), key: key.to_owned(), keys: keys.collect() })
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tallyprof_stats::Summary;
+use tallyprof_profile::Spread;
 
 use crate::mean::Mean;
 use crate::units::Unit;
@@ -18,7 +18,7 @@ pub(crate) enum Cell<'a> {
     Total(u128, Unit),
     Mean(Mean, Unit),
     Real(f64, Unit),
-    Spread(Box<Summary>, Unit),
+    Spread(Box<Spread>, Unit),
     /// A count of which only this much was seen.
     AtLeast(u64),
     /// The least and the greatest change as fractions, around an estimate, and the text for them.
@@ -67,9 +67,9 @@ impl<'a> Cell<'a> {
         real.map_or(Cell::Unmeasured, |real| Cell::Real(real, unit))
     }
 
-    pub fn spread(summary: Option<Summary>, unit: Unit) -> Self {
-        let measured = summary.filter(|summary| summary.count() > 0);
-        measured.map_or(Cell::Unmeasured, |summary| Cell::Spread(Box::new(summary), unit))
+    pub fn spread(spread: Option<impl Into<Spread>>, unit: Unit) -> Self {
+        let measured = spread.map(Into::into).filter(|spread: &Spread| spread.count() > 0);
+        measured.map_or(Cell::Unmeasured, |spread| Cell::Spread(Box::new(spread), unit))
     }
 
     pub fn share(part: Option<u128>, whole: u128) -> Self {
@@ -78,12 +78,12 @@ impl<'a> Cell<'a> {
 
     /// In the order of [`SPREAD_PARTS`]. All are unmeasured unless this is a spread.
     pub fn spread_parts(&self) -> [Cell<'static>; 6] {
-        let Cell::Spread(summary, unit) = self else { return [const { Cell::Unmeasured }; 6] };
-        let (summary, unit) = (**summary, *unit);
+        let Cell::Spread(spread, unit) = self else { return [const { Cell::Unmeasured }; 6] };
+        let (summary, unit) = (spread.summary().unwrap_or_default(), *unit);
         [
-            Cell::Total(summary.count().into(), Unit::Count),
-            Cell::Total(summary.sum(), unit),
-            Cell::mean(Mean::of(&summary), unit),
+            Cell::Total(spread.count().into(), Unit::Count),
+            Cell::Total(spread.sum(), unit),
+            Cell::mean(Mean::of(**spread), unit),
             Cell::real(summary.stddev(), unit),
             Cell::total(summary.min(), unit),
             Cell::total(summary.max(), unit),
@@ -106,17 +106,17 @@ pub(crate) enum Content {
     Prose,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Column {
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
     pub content: Content,
     /// A narrow screen leaves out spare columns, the lowest number first.
     pub spare: Option<u8>,
 }
 
 impl Column {
-    pub fn new(name: &'static str, content: Content) -> Self {
-        Column { name, content, spare: None }
+    pub fn new(name: impl Into<Cow<'static, str>>, content: Content) -> Self {
+        Column { name: name.into(), content, spare: None }
     }
 
     pub fn number(name: &'static str) -> Self {

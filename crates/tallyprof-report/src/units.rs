@@ -1,5 +1,7 @@
 //! Figures as people read them.
 
+use tallyprof_profile::BaseUnit;
+
 use crate::mean::Mean;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +22,14 @@ pub(crate) enum Unit {
 const TIME: (f64, &[&str]) = (1000.0, &["ns", "µs", "ms", "s"]);
 const SIZE: (f64, &[&str]) = (1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]);
 
+impl From<BaseUnit> for Unit {
+    fn from(unit: BaseUnit) -> Unit {
+        [Unit::Count, Unit::Nanoseconds, Unit::Bytes][unit as usize]
+    }
+}
+
 impl Unit {
-    /// Metrics and statistics give their unit by the ending of their name. Events have perf's names.
+    /// Statistics, and the counters that programs name, give their unit by the ending of their name.
     pub fn of(name: &str) -> Unit {
         match name.rsplit_once('_').map(|(_, ending)| ending) {
             Some("ns") => Unit::Nanoseconds,
@@ -29,7 +37,6 @@ impl Unit {
             Some("hz") => Unit::Hertz,
             Some("address") => Unit::Address,
             Some("version") => Unit::Ordinal,
-            _ if matches!(name, "task-clock" | "cpu-clock") => Unit::Nanoseconds,
             _ => Unit::Count,
         }
     }

@@ -185,10 +185,11 @@ pub fn stop_all() {
     signal_stack::all().for_each(stop);
 }
 
-/// Tells the recorder how long the calling thread has run, as it is about to end.
+/// Tells the recorder how long the calling thread has run and what it is called, as it is about to end.
 pub fn note_age(thread: &ThreadState) {
     let session = Session::current().filter(|_| thread.timer.stack.get().is_some());
     if let Some((session, record)) = session.zip(thread.own_record()) {
+        thread::store_name(&record.name);
         record.last_age_ns.store(thread.timer.age_ns(session), Relaxed);
     }
 }

@@ -9,7 +9,7 @@ use tallyprof_profile::{
 /// What keeps the names of a profile that is being built.
 pub trait Names {
     /// Names a module. Call it through [`add_module`].
-    fn module(&mut self, name: &str, build: &str) -> ModuleId;
+    fn module(&mut self, path: &str, build: &str) -> ModuleId;
     /// Names a function.
     fn function(&mut self, definition: &Definition<'_>) -> FunctionId;
     /// Names a source file.
@@ -17,8 +17,8 @@ pub trait Names {
 }
 
 impl Names for RunBuilder {
-    fn module(&mut self, name: &str, build: &str) -> ModuleId {
-        self.module(name, build)
+    fn module(&mut self, path: &str, build: &str) -> ModuleId {
+        self.module(path, build)
     }
 
     fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
@@ -31,8 +31,8 @@ impl Names for RunBuilder {
 }
 
 impl Names for GraphBuilder {
-    fn module(&mut self, name: &str, build: &str) -> ModuleId {
-        self.module(name, build)
+    fn module(&mut self, path: &str, build: &str) -> ModuleId {
+        self.module(path, build)
     }
 
     fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
@@ -54,7 +54,7 @@ pub fn module_name(path: &Path) -> String {
 /// Adds the module that was loaded from `path`. `build` is its build ID in hex, another mark of its
 /// contents, or empty. Where no file is known, `path` is a name in brackets.
 pub fn add_module(path: &Path, build: &str, names: &mut impl Names) -> ModuleId {
-    names.module(&module_name(path), build)
+    names.module(&path.with_file_name(module_name(path)).to_string_lossy(), build)
 }
 
 /// An object that the module at `module` defines or allocates, in the source file `source`.

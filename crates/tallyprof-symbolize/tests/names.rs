@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Origin, RunBuilder};
 use tallyprof_symbolize::Symbolizer;
 use tallyprof_symbols::Binary;
@@ -13,7 +14,7 @@ fn nameless_code_is_named_after_the_module_and_not_after_its_copy() {
     let mut symbolizer = Symbolizer::new(Path::new("/usr/lib/libz.so.1 (deleted)"), "abcd", &mut run);
     let (in_header, mut thread) = (0x10, Default::default());
     let frames = symbolizer.frames_at(&copy, in_header, &mut run);
-    run.sample(&mut thread, &frames, 1);
+    run.sample(&mut thread, &CPU, &frames, 1);
     run.end_all_threads(thread);
     let figures = run.finish(Origin::Imported).into_figures();
     let function = figures.functions().next().unwrap();

@@ -10,8 +10,10 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::PossibleValue;
 use tallyprof_formats::{Export, ExportOptions, Format, Tables, TablesError};
+use tallyprof_report::chosen_metric;
 
 use crate::inputs::{self, InputArguments};
+use crate::selection::SelectionArguments;
 use crate::terminal::{self, WrongUsage};
 use crate::values::one_of;
 use crate::{progress, writing};
@@ -62,6 +64,9 @@ pub struct Arguments {
     inlines: bool,
 
     #[command(flatten)]
+    selection: SelectionArguments,
+
+    #[command(flatten)]
     inputs: InputArguments,
 }
 
@@ -69,6 +74,13 @@ pub fn run(arguments: &Arguments) -> ExitCode {
     terminal::exit_code(match arguments.to {
         to if arguments.inlines && to != Target::File(Export::Folded) => {
             Err(WrongUsage("--inlines is only for --to folded; pprof always has them".to_owned()).into())
+        }
+        Target::Parquet if arguments.selection != SelectionArguments::default() => Err(WrongUsage(
+            "parquet holds whole profiles and every metric; choose among them in SQL".to_owned(),
+        )
+        .into()),
+        Target::File(Export::Gmon) if arguments.selection.metric.is_some() => {
+            Err(WrongUsage("a gmon.out holds only CPU time and calls; leave out --metric".to_owned()).into())
         }
         Target::File(format) => export(arguments, format),
         Target::Parquet => export_tables(arguments),
@@ -94,7 +106,7 @@ fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<
     Ok(())
 }
 
-fn export(Arguments { files, output, inlines, inputs, .. }: &Arguments, to: Export) -> Result<()> {
+fn export(Arguments { files, output, inlines, selection, inputs, .. }: &Arguments, to: Export) -> Result<()> {
     let (files, exe) = (inputs.files(files)?, inputs.options().exe);
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
     match output {
@@ -105,9 +117,11 @@ fn export(Arguments { files, output, inlines, inputs, .. }: &Arguments, to: Expo
             to.name()
         ),
     }
-    let figures = inputs.merge_runs(&files)?.into_figures();
+    let figures = tallyprof_report::select(inputs.merge_runs(&files)?.into_figures(), &selection.options())?;
     let mut options = ExportOptions::default();
     (options.exe, options.inlines) = (exe.as_deref(), *inlines);
+    options.metric =
+        selection.metric.as_deref().map(|name| chosen_metric(&figures, Some(name))).transpose()?;
     let exported = to.write(&figures, &options)?;
     match output {
         Some(path) => writing::replace(path, &exported.bytes)?,

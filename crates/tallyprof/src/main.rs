@@ -37,6 +37,7 @@ mod run_status;
 #[cfg(can_record)]
 mod saving;
 #[cfg(can_record)]
+mod selection;
 mod stat;
 mod terminal;
 mod values;

@@ -10,6 +10,7 @@ use clap::builder::PossibleValue;
 use tallyprof_report::{Mode, Options, Report, View};
 
 use crate::output::OutputArguments;
+use crate::selection::SelectionArguments;
 use crate::values::{self, one_of};
 use crate::{inputs, terminal};
 
@@ -19,6 +20,8 @@ Examples:
   tallyprof report --open
   tallyprof report --view functions --sort calls --top 40
   tallyprof report --view lines --function parse_header
+  tallyprof report --thread worker
+  tallyprof report heap.pprof --metric alloc_space
   tallyprof report --view memory --group-bits 12 --mode pretty
   tallyprof report nightly/ --view graph --format json -o graph.json";
 
@@ -54,9 +57,8 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 
-    /// Keep the time that was sampled in one marked phase or cycle, such as compact/move
-    #[arg(long, value_name = "NAME")]
-    phase: Option<String>,
+    #[command(flatten)]
+    selection: SelectionArguments,
 
     /// Give inlined functions rows of their own
     #[arg(long)]
@@ -109,21 +111,18 @@ fn report(arguments: &Arguments) -> Result<()> {
     options.check()?;
     check_paths(arguments)?;
     let files = arguments.inputs.files(&arguments.files)?;
-    let mut figures = arguments.inputs.merge_runs(&files)?.into_figures();
-    if let Some(phase) = &arguments.phase {
-        figures = tallyprof_report::restrict_to_phase(figures, phase, options.view)?;
-    }
+    let figures = tallyprof_report::select(arguments.inputs.merge_runs(&files)?.into_figures(), &options)?;
     options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
     let report = Report::new(&figures, &options)?;
     let written = arguments.output.write(&report);
     // Last, so that a long report does not scroll them away.
     terminal::print_warnings(figures.warnings());
-    terminal::print_warnings(report.doubts());
+    terminal::print_warnings(report.warnings());
     written
 }
 
 fn options(arguments: &Arguments) -> Options {
-    let mut options = Options::default();
+    let mut options = arguments.selection.options();
     let means_objects = arguments.view == View::default() && arguments.object.is_some();
     options.view = if means_objects { View::Objects } else { arguments.view };
     options.object.clone_from(&arguments.object);

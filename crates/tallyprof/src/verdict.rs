@@ -86,7 +86,7 @@ impl VerdictArguments {
         warnings.into_iter().for_each(|warning| diff.warn(warning));
         let report = diff.report(self.output.format(), self.top);
         let written = self.output.write(&report);
-        [diff.warnings(), report.doubts()].into_iter().for_each(terminal::print_warnings);
+        [diff.warnings(), report.warnings()].into_iter().for_each(terminal::print_warnings);
         written?;
         let Some(regression) = diff.regression() else { return Ok(0) };
         // A job's log should say why it failed, wherever the report went.

@@ -10,6 +10,7 @@ mod guides;
 mod harness;
 #[cfg(can_record)]
 mod install;
+mod metrics;
 mod page;
 #[cfg(can_record)]
 mod record;

@@ -4,18 +4,21 @@ use std::fs;
 use std::io::Read;
 use std::process::Command;
 
-use tallyprof_profile::{Definition, Figures, Origin, Profile, RunBuilder, RunId, Spreads, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{
+    Costs, Definition, Figures, Origin, Profile, RunBuilder, RunId, Spread, ThreadCosts,
+};
 use tempfile::TempDir;
 
 /// A run or rank in which `work` takes `ns` and is called as many times.
 fn profile(ns: u64, origin: Origin) -> Vec<u8> {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let module = run.module("prog", "build");
-    run.module_counted(module, true);
+    run.measured_in(&CALLS, module, true);
     let [main, work] = ["main", "work"].map(|name| run.function(&Definition::physical(module, name)));
-    run.calls(&mut thread, main, work, ns);
-    run.sample(&mut thread, &[main.into(), work.into()], ns);
-    run.end_thread(thread, "prog", 1);
+    run.count_pair(&mut thread, &CALLS, (main, work), ns);
+    run.sample(&mut thread, &CPU, &[main.into(), work.into()], ns);
+    run.end_thread(thread, "prog", "prog", 1);
     run.finish(origin).to_bytes()
 }
 
@@ -54,9 +57,9 @@ impl Folder {
 }
 
 /// `work` over runs, and over ranks.
-fn work(figures: &Figures) -> (Spreads<'_>, Spreads<'_>) {
+fn work(figures: &Figures) -> (Costs<'_>, Costs<'_>) {
     let work = figures.functions().find(|function| function.name() == "work").unwrap();
-    (work.over_runs(), work.over_ranks())
+    (figures.cpu().over_runs(work), figures.cpu().over_ranks(work))
 }
 
 #[test]
@@ -66,7 +69,7 @@ fn any_order_and_grouping_gives_the_same_runs() {
     folder.merge("c b -o part", 0, "2 runs");
     folder.merge("part a -o regrouped", 0, "3 runs from 2 files");
     assert_eq!(folder.bytes("all"), folder.bytes("regrouped"));
-    assert_eq!(work(&folder.figures("all")).0.calls, Some([10, 20, 60].into_iter().collect()));
+    assert_eq!(work(&folder.figures("all")).0.self_cost, Spread::of([10, 20, 60].into_iter().collect()));
 }
 
 #[test]
@@ -75,10 +78,10 @@ fn one_run_adds_ranks_that_are_named_by_their_paths() {
     folder.merge("--one-run a ./c b -o job", 0, "wrote job: 1 run (3 ranks) from 3 files");
     let figures = folder.figures("job");
     let (over_runs, over_ranks) = work(&figures);
-    assert_eq!(over_runs.self_ns, Some([90].into_iter().collect()));
+    assert_eq!(over_runs.self_cost, Spread::of([90].into_iter().collect()));
     assert_eq!(
-        (over_ranks.self_ns, over_ranks.slowest),
-        (Some([10, 20, 60].into_iter().collect()), Some("./c"))
+        (over_ranks.self_cost, over_ranks.slowest),
+        (Spread::of([10, 20, 60].into_iter().collect()), Some("./c"))
     );
 }
 
@@ -99,7 +102,10 @@ fn a_job_stays_open_until_its_last_rank_arrives() {
     folder.merge("rank0 rank2 -o job", 0, "lacks 1 of its 3 ranks (1)");
     folder.merge("job rank1 -o job", 0, "1 run (3 ranks)");
     let figures = folder.figures("job");
-    assert_eq!((work(&figures).0.calls, figures.warnings().len()), (Some([15].into_iter().collect()), 0));
+    assert_eq!(
+        (work(&figures).0.self_cost, figures.warnings().len()),
+        (Spread::of([15].into_iter().collect()), 0)
+    );
 }
 
 #[test]

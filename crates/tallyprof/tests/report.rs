@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use serde_json::Value;
-use tallyprof_profile::{Definition, Fact, Origin, RunBuilder, RunId, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{Definition, Fact, Origin, RunBuilder, RunId, ThreadCosts};
 use tallyprof_report::View;
 use tempfile::TempDir;
 
@@ -14,18 +15,18 @@ const LONG_NAME: &str =
 
 /// A run in which `LONG_NAME` is called `calls` times, which is also its ID.
 fn profile(calls: u64, warning: Option<&str>) -> Vec<u8> {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let module = run.module("prog", "build");
-    run.module_counted(module, true);
+    run.measured_in(&CALLS, module, true);
     let [main, refine] = ["main", LONG_NAME].map(|name| run.function(&Definition::physical(module, name)));
-    run.calls(&mut thread, main, refine, calls);
-    run.sample(&mut thread, &[main.into(), refine.into()], 1000);
+    run.count_pair(&mut thread, &CALLS, (main, refine), calls);
+    run.sample(&mut thread, &CPU, &[main.into(), refine.into()], 1000);
     // Enough rows to overflow the buffers on the way out.
     for index in 0..500 {
         let cold = run.function(&Definition::physical(module, &format!("cold{index}")));
-        run.calls(&mut thread, main, cold, 1);
+        run.count_pair(&mut thread, &CALLS, (main, cold), 1);
     }
-    run.end_thread(thread, "prog", 1);
+    run.end_thread(thread, "prog", "prog", 1);
     warning.iter().for_each(|warning| run.fact(Fact::Warning, warning));
     run.finish(Origin::Recorded(RunId(calls.into()))).to_bytes()
 }

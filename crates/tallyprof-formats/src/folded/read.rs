@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
+use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{
-    Definition, Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, ThreadTally,
+    Definition, Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, ThreadCosts,
 };
 use tallyprof_symbolize::add_module;
 
@@ -46,7 +47,7 @@ fn split(line: &[u8]) -> Option<(&[u8], &[u8])> {
 
 struct Stacks {
     run: RunBuilder,
-    threads: ThreadTally,
+    threads: ThreadCosts,
     module: ModuleId,
     functions: FxHashMap<Box<[u8]>, FunctionId>,
     frames: Vec<Frame>,
@@ -62,7 +63,7 @@ impl Stacks {
         let mut run = RunBuilder::default();
         let module = add_module(Path::new(MODULE), "", &mut run);
         run.module_is_command(module);
-        run.timed();
+        run.measured(&CPU);
         let (threads, functions, frames, found, with_two_counts, first_foreign) = Default::default();
         Stacks { run, threads, module, functions, frames, counts, found, with_two_counts, first_foreign }
     }
@@ -80,7 +81,7 @@ impl Stacks {
         };
         let count = Count::parse(&line, count)?;
         if let Some(factor) = self.counts.fit_unit(count) {
-            self.run.scale_samples(&mut self.threads, factor);
+            self.threads.scale(factor);
         }
         self.found += 1;
         self.with_two_counts += u64::from(split(stack).is_some());
@@ -96,7 +97,7 @@ impl Stacks {
         let too_long =
             || line.fault("the counts add up to more than 2^64 nanoseconds", "check them, and --folded-unit");
         let ns = self.counts.add(count, self.frames[self.frames.len() - 1].function).ok_or_else(too_long)?;
-        self.run.sample(&mut self.threads, &self.frames, ns);
+        self.run.sample(&mut self.threads, &CPU, &self.frames, ns);
         Ok(())
     }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use tallyprof_profile::{Origin, RunBuilder, Witness};
+use tallyprof_profile::{BaseUnit, Metric, Origin, RunBuilder, Witness};
 
 use super::log_stats::{LogFlaw, LogStats};
 use crate::error::{Error, Fault};
@@ -141,7 +141,9 @@ impl JvmLog {
         }
         let mut run = RunBuilder::default();
         log.add_to(&mut run, witness);
-        self.logged_ms.into_iter().for_each(|ms| run.metric("logged_ns", ms.saturating_mul(1_000_000)));
+        self.logged_ms.into_iter().for_each(|ms| {
+            run.run_metric(&Metric::of_run("logged_ns", BaseUnit::Nanoseconds), ms.saturating_mul(1_000_000))
+        });
         (self.path, run.finish(Origin::Imported))
     }
 }

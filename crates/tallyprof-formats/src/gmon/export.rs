@@ -24,15 +24,20 @@ pub(crate) fn export(figures: &Figures, program: &Program) -> Result<Exported, E
     let code = program.binary.code_map();
     let mut addresses = AddressFinder::new(&program.binary, &code, module_of(figures, program)?);
     let (mut times, mut lost_ns) = (BTreeMap::<u64, u128>::new(), 0);
-    for line in figures.lines().filter(|line| line.self_ns > 0) {
-        *addresses.step_of(&line).map_or(&mut lost_ns, |step| times.entry(step).or_default()) += line.self_ns;
+    for line in figures.cpu().lines().filter(|line| line.self_cost > 0) {
+        *addresses.step_of(&line).map_or(&mut lost_ns, |step| times.entry(step).or_default()) +=
+            line.self_cost;
     }
-    if figures.timed_runs() > 0 && times.is_empty() {
+    if figures.cpu().runs() > 0 && times.is_empty() {
         times.insert(code.image.entry / 2, 0);
     }
     let (mut arcs, mut lost_calls) = (Vec::new(), 0);
     for arc in figures.arcs() {
-        match (addresses.entry_of(arc.caller), addresses.entry_of(arc.callee), arc.calls.unwrap_or(0)) {
+        match (
+            addresses.entry_of(arc.caller),
+            addresses.entry_of(arc.callee),
+            figures.calls().of_arc(arc, false).unwrap_or(0),
+        ) {
             (_, _, 0) => {}
             (Some(from), Some(to), calls) => {
                 arcs.push(CallArc {
@@ -56,8 +61,7 @@ pub(crate) fn export(figures: &Figures, program: &Program) -> Result<Exported, E
 /// Any build would give a file that fits it, but its lines would be wrong.
 fn module_of<'a>(figures: &'a Figures, program: &Program) -> Result<&'a str, ExportError> {
     let build = program.binary.identity();
-    let mut modules = figures.modules().map(|(name, _)| name);
-    let module = modules.find(|module| figures.builds(module).any(|it| it == build));
+    let module = figures.modules().find(|(_, builds)| builds.contains(&build)).map(|(name, _)| name);
     module.ok_or_else(|| ExportError::OtherProgram(program.name.clone()))
 }
 

@@ -13,11 +13,12 @@ pub(super) fn functions(figures: &Figures) -> ListingData {
     let all = figures.functions().chain(figures.idle_functions());
     for function in all.filter(|function| function.kind() != Kind::Inlined) {
         positions.insert(function.id(), data.symbols.len());
-        let ns = function.over_ranks().self_ns.map_or(0, |summary| summary.sum());
+        let ns = figures.cpu().over_ranks(function).self_cost.map_or(0, |summary| summary.sum());
         data.symbols.push(Symbol { samples: ns as f64 / period, ..symbol(function) });
     }
     for arc in figures.arcs() {
-        let (calls, ns) = (arc.calls.unwrap_or(0), arc.total_ns.unwrap_or(0));
+        let [calls, ns] =
+            [figures.calls(), figures.cpu()].map(|metric| metric.of_arc(arc, false).unwrap_or(0));
         if arc.callee.kind() == Kind::Inlined || arc.caller.kind() == Kind::Inlined || calls + ns == 0 {
             continue;
         }
@@ -39,8 +40,8 @@ pub(super) fn functions(figures: &Figures) -> ListingData {
 /// A row for each source line. Calls are not known by line.
 pub(super) fn lines(figures: &Figures) -> ListingData {
     let (mut data, period) = empty_table(figures);
-    for line in figures.lines().filter(|line| line.self_ns > 0) {
-        let (path, samples) = (line.file.map(str::to_owned), line.self_ns as f64 / period);
+    for line in figures.cpu().lines().filter(|line| line.self_cost > 0) {
+        let (path, samples) = (line.file.map(str::to_owned), line.self_cost as f64 / period);
         data.symbols.push(Symbol { path, line: line.line, samples, is_inner: true, ..symbol(line.function) });
         data.samples += samples;
     }
@@ -52,7 +53,7 @@ fn empty_table(figures: &Figures) -> (ListingData, f64) {
     let rate =
         figures.statistic(Statistic::SamplingRate).filter(|&rate| rate > 0).map_or(1e9, |rate| rate as f64);
     let sampling =
-        (figures.timed_runs() > 0).then(|| Sampling { rate, unit: "seconds".into(), letter: 's', bytes: 1 });
+        (figures.cpu().runs() > 0).then(|| Sampling { rate, unit: "seconds".into(), letter: 's', bytes: 1 });
     (ListingData { sampling, ..ListingData::default() }, 1e9 / rate)
 }
 
@@ -83,7 +84,7 @@ fn split_link_times(
     let mut own = vec![0.0; edges.len()];
     // By node of the call tree: its physical function, and the edge that led into that one's component.
     let mut nodes: Vec<(Option<usize>, Option<usize>)> = Vec::new();
-    for stack in figures.stacks() {
+    for stack in figures.cpu().stacks() {
         let outer = stack.parent.map_or((None, None), |parent| nodes[parent]);
         let node = match (outer, positions.get(&stack.function.id()).copied()) {
             (_, None) => outer,
@@ -95,8 +96,8 @@ fn split_link_times(
             }
         };
         if let (Some(function), Some(edge)) = node {
-            own[edge] += stack.self_ns as f64 / period;
-            unplaced[components.of(function)] -= stack.self_ns as f64 / period;
+            own[edge] += stack.self_cost as f64 / period;
+            unplaced[components.of(function)] -= stack.self_cost as f64 / period;
         }
         nodes.push(node);
     }

@@ -213,8 +213,9 @@ fn write_chosen(text: &mut String, analysis: &Analysis<'_>, [flat, graph, counts
 }
 
 fn has_uncounted_calls(figures: &Figures) -> bool {
-    figures.arcs().any(|arc| {
-        arc.calls.is_none() && [arc.caller, arc.callee].iter().all(|it| it.kind() == Kind::Physical)
+    figures.arcs().into_iter().any(|arc| {
+        figures.calls().of_arc(arc, false).is_none()
+            && [arc.caller, arc.callee].iter().all(|it| it.kind() == Kind::Physical)
     })
 }
 

@@ -218,7 +218,7 @@ mod tests {
         let mut profile = Profile::default();
         for &member in members {
             let mut run = RunBuilder::default();
-            run.metric("wall_ns", member.into());
+            run.run_metric(&tallyprof_profile::metrics::WALL, member.into());
             let origin = match member {
                 0..3 => Origin::Rank { job: RunId(100), rank: member.into(), size: 3 },
                 3..6 => Origin::Imported,

@@ -2,6 +2,7 @@
 
 mod rows;
 mod spreads;
+mod stacks;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +19,7 @@ use crate::error::{Error, Fault};
 use crate::format::Options;
 use crate::runs::for_each_run;
 
-const LAYOUTS: [Layout; 10] = [
+const LAYOUTS: [Layout; 13] = [
     rows::PROFILES,
     rows::FACTS,
     spreads::SCOPES,
@@ -26,9 +27,12 @@ const LAYOUTS: [Layout; 10] = [
     spreads::METRICS,
     spreads::PHASES,
     spreads::OBJECTS,
-    rows::ARCS,
-    rows::LINES,
-    rows::STACKS,
+    stacks::ARCS,
+    stacks::LINES,
+    stacks::STACKS,
+    stacks::ARC_METRICS,
+    stacks::LINE_METRICS,
+    stacks::STACK_METRICS,
 ];
 
 /// A fleet's warnings differ in their numbers. The table `facts` has them all.

@@ -26,9 +26,6 @@ pub struct Source<'a> {
 pub const PROFILES: Layout =
     Layout { name: "profiles", model: || profile(None), rows: |source, emit| emit(profile(Some(source))) };
 pub const FACTS: Layout = Layout { name: "facts", model: || fact(None, None, None), rows: facts };
-pub const ARCS: Layout = Layout { name: "arcs", model: || arc(None), rows: arcs };
-pub const LINES: Layout = Layout { name: "lines", model: || line(None), rows: lines };
-pub const STACKS: Layout = Layout { name: "stacks", model: || stack(None, None, None), rows: stacks };
 
 pub fn count(count: Option<u64>) -> Value<'static> {
     Value::Integer(count.and_then(|count| count.try_into().ok()))
@@ -48,12 +45,12 @@ fn kind_name(function: Function<'_>) -> &'static str {
 }
 
 /// Of all that tells functions apart in a merge.
-fn function_id(function: Function<'_>) -> i64 {
+pub fn function_id(function: Function<'_>) -> i64 {
     let (module, build) = (function.module().unwrap_or(""), function.only_build().unwrap_or(""));
     id_of(&[module, kind_name(function), function.file_key(), function.name(), build].map(str::as_bytes))
 }
 
-fn reference<'a>([id, name]: [&'static str; 2], function: Option<Function<'a>>) -> Row<'a> {
+pub fn reference<'a>([id, name]: [&'static str; 2], function: Option<Function<'a>>) -> Row<'a> {
     vec![(id, Value::Integer(function.map(function_id))), (name, Value::Text(function.map(|it| it.name())))]
 }
 
@@ -109,49 +106,4 @@ fn facts(source: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
         texts.try_for_each(|(text, ranks)| emit(fact(Some(kind.key()), Some(text), Some(ranks))))?;
     }
     source.figures.warnings().iter().try_for_each(|text| emit(fact(Some("warning"), Some(text), None)))
-}
-
-fn arc(arc: Option<tallyprof_profile::Arc<'_>>) -> Row<'_> {
-    let mut row = reference(["caller_id", "caller"], arc.map(|arc| arc.caller));
-    row.extend(reference(["callee_id", "callee"], arc.map(|arc| arc.callee)));
-    row.push(("calls", Value::Exact(arc.and_then(|arc| arc.calls))));
-    row.push(("total_ns", Value::Exact(arc.and_then(|arc| arc.total_ns))));
-    row
-}
-
-/// With inlined functions folded into their hosts.
-fn arcs(source: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
-    let mut arcs = source.figures.arcs().filter(|it| it.calls > Some(0) || it.total_ns > Some(0));
-    arcs.try_for_each(|it| emit(arc(Some(it))))
-}
-
-fn line(line: Option<tallyprof_profile::Line<'_>>) -> Row<'_> {
-    let mut row = reference(["function_id", "function"], line.map(|line| line.host));
-    row.extend([
-        ("file", Value::Text(line.and_then(|line| line.file))),
-        ("line", count(line.and_then(|line| line.line).map(u64::from))),
-        ("self_ns", Value::Exact(line.map(|line| line.self_ns))),
-    ]);
-    row
-}
-
-fn lines(source: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
-    source.figures.lines().filter(|it| it.self_ns > 0).try_for_each(|it| emit(line(Some(it))))
-}
-
-fn stack(id: Option<i64>, parent: Option<i64>, node: Option<tallyprof_profile::Stack<'_>>) -> Row<'_> {
-    let mut row = vec![("stack_id", Value::Integer(id)), ("parent_id", Value::Integer(parent))];
-    row.extend(reference(["function_id", "function"], node.map(|node| node.function)));
-    row.push(("self_ns", Value::Exact(node.map(|node| node.self_ns))));
-    row
-}
-
-fn stacks(source: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
-    let mut ids: Vec<i64> = Vec::new();
-    source.figures.stacks().try_for_each(|node| {
-        let parent = node.parent.map(|parent| ids[parent]);
-        let id = id_of(&[&parent.unwrap_or(0).to_le_bytes(), &function_id(node.function).to_le_bytes()]);
-        ids.push(id);
-        emit(stack(Some(id), parent, Some(node)))
-    })
 }

@@ -5,16 +5,14 @@
 
 use std::io;
 
-use tallyprof_profile::{CounterKind, Function, Kind, Measure, Object, Work};
+use tallyprof_profile::metrics::CPU;
+use tallyprof_profile::{CounterKind, Detail, Kind, Measure, MetricFigures, Object};
 use tallyprof_stats::Summary;
 
 use super::rows::{Emit, Layout, Source, count, function, id_of, summary};
 use super::table::{Row, Value};
 
-const TIME: &str = "time";
 const ACCESSES: &str = "accesses";
-/// The scope of calls that no module's being counted vouches for.
-const OTHER_CALLS: &str = "calls";
 
 pub const SCOPES: Layout = Layout { name: "scopes", model: || scope(None, None), rows: scopes };
 pub const FUNCTIONS: Layout =
@@ -24,8 +22,13 @@ pub const OBJECTS: Layout =
 pub const METRICS: Layout = Layout { name: "metrics", model: || metric(None, None, None), rows: metrics };
 pub const PHASES: Layout = Layout { name: "phases", model: || phase(None, None, None), rows: phases };
 
-fn calls_in(module: &str) -> String {
-    format!("calls in {module}")
+/// A metric with stacks is measured in all code. Any other has a scope for each module, and one for the rest.
+fn scope_name(metric: MetricFigures<'_>, module: Option<&str>) -> String {
+    match module.filter(|_| metric.detail != Detail::Stacks) {
+        Some(module) => format!("{} in {module}", metric.name),
+        None if metric.name == CPU.name => "time".to_owned(),
+        None => metric.name.clone(),
+    }
 }
 
 fn scope(name: Option<&str>, runs: Option<u64>) -> Row<'_> {
@@ -33,11 +36,15 @@ fn scope(name: Option<&str>, runs: Option<u64>) -> Row<'_> {
 }
 
 fn scopes(Source { figures, .. }: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
-    let whole = [(TIME, figures.timed_runs()), (ACCESSES, figures.memory_runs()), (OTHER_CALLS, 0)];
-    let work = Work::ALL.map(|work| (work.name(), figures.work_runs(work)));
-    whole.into_iter().chain(work).try_for_each(|(name, runs)| emit(scope(Some(name), Some(runs))))?;
-    let mut modules = figures.modules().map(|(module, _)| module);
-    modules.try_for_each(|module| emit(scope(Some(&calls_in(module)), Some(figures.counted_runs(module)))))
+    emit(scope(Some(ACCESSES), Some(figures.memory_runs())))?;
+    for metric in figures.metrics() {
+        let modules =
+            figures.modules().map(|(module, _)| Some(module)).filter(|_| metric.detail != Detail::Stacks);
+        for module in modules.chain([None]) {
+            emit(scope(Some(&scope_name(metric, module)), Some(metric.runs_in(module))))?;
+        }
+    }
+    Ok(())
 }
 
 fn scoped<'a>(
@@ -52,24 +59,29 @@ fn scoped<'a>(
 }
 
 fn functions(Source { figures, .. }: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
-    let counting_module =
-        |it: &Function<'_>| it.module().filter(|_| it.kind() == Kind::Physical).map(str::to_owned);
-    let listed = figures.functions().map(|it| (it, true));
+    let (listed, metrics) = (figures.functions().map(|it| (it, true)), figures.metrics());
     for (it, is_listed) in listed.chain(figures.idle_functions().map(|it| (it, false))) {
-        let (over, module, names) = (it.over_runs(), counting_module(&it), function(Some(it)));
-        let calls_scope = module.as_deref().map_or(OTHER_CALLS.to_owned(), calls_in);
-        // An exception to its scope needs a row, even one that says that no run counted it.
-        let usual_runs = module.map_or(0, |module| figures.counted_runs(&module));
-        let runs = over.calls.map_or(0, |calls| calls.count());
-        if runs != usual_runs || (is_listed && runs > 0) {
-            emit(scoped(names.clone(), Some("calls"), Some(&calls_scope), over.calls))?;
-        }
-        let times = [("self_ns", over.self_ns), ("own_ns", over.own_ns), ("total_ns", over.total_ns)];
-        let work = Work::ALL.map(|work| (work.name(), work.name(), it.work(work)));
-        for (metric, scope, over) in times.map(|(metric, over)| (metric, TIME, over)).into_iter().chain(work)
-        {
-            if over.is_some_and(|over| over.sum() > 0) {
-                emit(scoped(names.clone(), Some(metric), Some(scope), over))?;
+        let (module, names) = (it.module().filter(|_| it.kind() == Kind::Physical), function(Some(it)));
+        for &metric in metrics.iter().filter(|metric| metric.is_measured()) {
+            let (costs, scope) = (metric.over_runs(it), scope_name(metric, module));
+            let runs = costs.self_cost.map_or(0, |cost| cost.count());
+            // An exception to its scope needs a row, even one that says that no run measured it.
+            let is_needed =
+                runs != metric.runs_in(module) || (metric.detail == Detail::Pairs && is_listed && runs > 0);
+            let leaf = (metric.detail == Detail::Stacks)
+                .then(|| (metric.self_field.replacen("self", "own", 1), costs.leaf_cost));
+            let total = metric.has_totals().then(|| (metric.total_field.clone(), costs.total_cost));
+            for (field, cost) in
+                [Some((metric.self_field.clone(), costs.self_cost)), leaf, total].into_iter().flatten()
+            {
+                if is_needed || cost.is_some_and(|cost| cost.sum() > 0) {
+                    emit(scoped(
+                        names.clone(),
+                        Some(&field),
+                        Some(&scope),
+                        cost.and_then(|it| it.summary()),
+                    ))?;
+                }
             }
         }
     }
@@ -106,7 +118,9 @@ fn metric<'a>(kind: Option<&'a str>, name: Option<&'a str>, over: Option<Summary
 }
 
 fn metrics(Source { figures, .. }: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
-    figures.metrics().try_for_each(|it| emit(metric(Some("run"), Some(it.name), Some(it.summary))))?;
+    figures
+        .run_metrics()
+        .try_for_each(|it| emit(metric(Some("run"), Some(&it.metric.name), Some(it.summary))))?;
     for (name, kind, stats) in figures.counters() {
         let over_runs = |measure| figures.per_run(name, measure).map(|it| it.summary);
         let over = match kind {

@@ -12,8 +12,18 @@ pub(super) type Space = AddressSpace<usize>;
 pub(super) struct Processes {
     /// By process. A child shares its parent's until either maps something.
     spaces: FxHashMap<i32, Rc<Space>>,
-    /// By thread.
-    names: FxHashMap<i32, String>,
+    /// By thread ID, which may be used again: a position in `threads`.
+    current: FxHashMap<i32, usize>,
+    pub threads: Vec<Thread>,
+}
+
+/// A thread, from its start or an `exec` to its end or the next.
+#[derive(Clone, Default)]
+pub(super) struct Thread {
+    pub id: i32,
+    pub process: String,
+    pub name: String,
+    has_samples: bool,
 }
 
 impl Processes {
@@ -31,19 +41,43 @@ impl Processes {
             let space = self.spaces.get(&parent.0).cloned().unwrap_or_default();
             self.spaces.insert(child.0, space);
         }
-        self.names.insert(child.1, self.name(parent.1).to_owned());
+        let parent = self.thread(parent);
+        self.begin(Thread { id: child.1, has_samples: false, ..self.threads[parent].clone() });
     }
 
-    pub fn exec(&mut self, process: i32) {
+    pub fn exec(&mut self, (process, thread): (i32, i32), name: String) {
         self.spaces.remove(&process);
+        self.begin(Thread { id: thread, process: name.clone(), name, has_samples: false });
     }
 
-    pub fn rename(&mut self, thread: i32, name: String) {
-        self.names.insert(thread, name);
+    /// A process that ran before perf did is first named in this way too.
+    pub fn rename(&mut self, ids: (i32, i32), name: String) {
+        let position = self.thread(ids);
+        let thread = &mut self.threads[position];
+        if ids.0 == ids.1 && !thread.has_samples {
+            thread.process.clone_from(&name);
+        }
+        thread.name = name;
     }
 
-    pub fn name(&self, thread: i32) -> &str {
-        self.names.get(&thread).map_or("", String::as_str)
+    /// The position in `threads` of the one that a sample is of.
+    pub fn sampled(&mut self, ids: (i32, i32)) -> usize {
+        let position = self.thread(ids);
+        self.threads[position].has_samples = true;
+        position
+    }
+
+    fn thread(&mut self, (process, id): (i32, i32)) -> usize {
+        self.current.get(&id).copied().unwrap_or_else(|| {
+            let process = self.current.get(&process).map(|&first| self.threads[first].process.clone());
+            self.begin(Thread { id, process: process.unwrap_or_default(), ..Thread::default() })
+        })
+    }
+
+    fn begin(&mut self, thread: Thread) -> usize {
+        self.current.insert(thread.id, self.threads.len());
+        self.threads.push(thread);
+        self.threads.len() - 1
     }
 }
 

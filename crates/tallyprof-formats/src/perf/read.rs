@@ -7,7 +7,8 @@ use linux_perf_data::linux_perf_event_reader::{
 };
 use linux_perf_data::{Endianness, PerfFile, PerfFileRecord};
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic, ThreadTally};
+use tallyprof_profile::metrics::CPU;
+use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic, ThreadCosts};
 use tallyprof_symbolize::Mapping;
 
 use super::container::{self, damaged};
@@ -41,7 +42,7 @@ struct PerfReader<'a> {
     /// The first file that was mapped.
     command: Option<usize>,
     /// By thread, event and stack entries. What a period stands for is known only at the end.
-    periods: Map<(i32, usize, Box<[u32]>), u64>,
+    periods: Map<(usize, usize, Box<[u32]>), u64>,
     truncated: u64,
     lost: u64,
     warnings: Vec<&'static str>,
@@ -105,12 +106,8 @@ impl<'a> PerfReader<'a> {
                 self.map(it.pid, [it.address, it.length, it.page_offset], text(&it.path), build_id);
             }
             EventRecord::Fork(it) => self.processes.fork((it.ppid, it.ptid), (it.pid, it.tid)),
-            EventRecord::Comm(it) => {
-                self.processes.rename(it.tid, text(&it.name));
-                if it.is_execve {
-                    self.processes.exec(it.pid);
-                }
-            }
+            EventRecord::Comm(it) if it.is_execve => self.processes.exec((it.pid, it.tid), text(&it.name)),
+            EventRecord::Comm(it) => self.processes.rename((it.pid, it.tid), text(&it.name)),
             EventRecord::Lost(it) => self.lost = self.lost.saturating_add(it.count),
             EventRecord::Throttle(_) => self.warn(THROTTLED),
             _ => {}
@@ -148,25 +145,27 @@ impl<'a> PerfReader<'a> {
         let period = sample.period.unwrap_or(self.events[event].usual_period);
         self.events[event].samples += 1;
         self.events[event].periods += u128::from(period);
-        let sum = self.periods.entry((sample.tid.unwrap_or(-1), event, entries)).or_default();
+        let thread = self.processes.sampled((sample.pid.unwrap_or(-1), sample.tid.unwrap_or(-1)));
+        let sum = self.periods.entry((thread, event, entries)).or_default();
         *sum = sum.saturating_add(period);
     }
 
     fn finish(mut self) -> RunBuilder {
-        let (mut threads, mut all_ns) = (BTreeMap::<_, ThreadTally>::new(), 0u64);
+        let (mut threads, mut all_ns) = (BTreeMap::<_, ThreadCosts>::new(), 0u64);
         for ((thread, event, entries), &periods) in &self.periods {
             let (frames, ns) = (self.stacks.frames(entries), self.events[*event].nanoseconds(periods));
-            self.stacks.run.sample(threads.entry(*thread).or_default(), &frames, ns);
+            self.stacks.run.sample(threads.entry(*thread).or_default(), &CPU, &frames, ns);
             all_ns = all_ns.saturating_add(ns);
         }
         let mut run = self.stacks.finish(self.command);
-        for (thread, tally) in threads {
-            run.end_thread(tally, self.processes.name(thread), thread.unsigned_abs().into());
+        for (thread, costs) in threads {
+            let thread = &self.processes.threads[thread];
+            run.end_thread(costs, &thread.process, &thread.name, thread.id.unsigned_abs().into());
         }
         let (used, others): (Vec<_>, Vec<_>) =
             self.events.iter().partition(|event| event.role != Role::Other);
         let samples = used.iter().map(|event| event.samples).sum();
-        run.timed();
+        run.measured(&CPU);
         run.account(Statistic::Samples, samples);
         run.account(Statistic::SamplesLost, self.lost);
         run.account(Statistic::SampledNs, all_ns);
@@ -179,7 +178,7 @@ impl<'a> PerfReader<'a> {
         );
         self.warnings.iter().for_each(|warning| run.fact(Fact::Warning, warning));
         if self.warnings.contains(&NO_STACKS) {
-            run.fact(Fact::NoCallers, "perf.data");
+            run.lacks_callers(&CPU);
         }
         for event in others.iter().filter(|event| event.samples > 0) {
             run.fact(

@@ -13,7 +13,7 @@ use crate::format::{Format, Reader};
 
 pub(crate) static FORMAT: Format = Format {
     name: "pprof",
-    description: "A CPU profile in pprof's protobuf",
+    description: "A profile in pprof's protobuf",
     recognises: tables::recognises,
     reader: Reader::EachFile(read::read),
 };

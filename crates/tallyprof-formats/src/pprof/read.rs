@@ -2,32 +2,33 @@
 
 use prost::Message;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_profile::metrics::{CPU, WALL};
 use tallyprof_profile::{
-    Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, Statistic, ThreadTally,
+    Detail, Fact, Frame, FunctionId, ModuleId, Origin, Placeholder, Profile, RunBuilder, Statistic,
+    ThreadCosts,
 };
 
 use super::locations::Locations;
 use super::tables::{Tables, damaged, samples};
-use super::values::Columns;
+use super::values::{Column, SAMPLES, columns};
 use super::wire::Sample;
 use crate::error::{Fault, Position};
+use crate::exported::NO_STACKS;
 use crate::format::Context;
 use crate::input::Input;
 
 const LIMIT_MIB: u64 = 512;
 const MOST_FRAMES: usize = 1 << 20;
-const WALL_TIME: &str =
-    "a pprof file holds time on the clock, waiting included, which is shown as if it were CPU time";
 
 pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     input.refuse_endless_expansion();
     let bytes = input.read_all(LIMIT_MIB)?;
     let tables = Tables::read(&bytes)?;
-    let columns = Columns::of(&tables)?;
+    let columns = columns(&tables)?.into_iter().map(|column| (column, Seen::default())).collect();
     let mut run = RunBuilder::default();
     let locations = Locations::of(&tables, context, &mut run)?;
-    let (threads, frames, called, seen) = Default::default();
-    let mut reader = Reader { run, columns, locations, threads, frames, called, seen, samples: 0, ns: 0 };
+    let ((threads, frames, seen), types) = (Default::default(), tables.sample_types.len());
+    let mut reader = Reader { run, types, columns, locations, threads, frames, seen };
     let mut sample = Sample::default();
     for (position, bytes) in samples(&bytes) {
         sample.clear();
@@ -37,102 +38,120 @@ pub(super) fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, 
     Ok(reader.finish(&tables))
 }
 
+/// What a column has held so far.
+#[derive(Default)]
+struct Seen {
+    sum: u64,
+    /// Only for a metric without stacks: the physical functions that have some of it.
+    functions: FxHashSet<FunctionId>,
+}
+
 struct Reader {
     run: RunBuilder,
-    columns: Columns,
+    types: usize,
+    columns: Vec<(Column, Seen)>,
     locations: Locations,
-    threads: ThreadTally,
+    threads: ThreadCosts,
     frames: Vec<Frame>,
-    /// Only for a file with calls: the physical functions that have some, and all of them.
-    called: FxHashSet<FunctionId>,
+    /// Only for a file with such a metric: all physical functions.
     seen: FxHashMap<FunctionId, Option<ModuleId>>,
-    samples: u64,
-    ns: u64,
 }
 
 impl Reader {
     fn add(&mut self, sample: &Sample, position: Position) -> Result<(), Fault> {
-        let (values, expected) = (&sample.values, self.columns.count);
-        if values.len() != expected {
+        if sample.values.len() != self.types {
             return Err(damaged(
                 position,
-                format!("a sample has {} values instead of {expected}", values.len()),
+                format!("a sample has {} values instead of {}", sample.values.len(), self.types),
             ));
         }
-        let value = |column: Option<usize>| {
+        let (caller, callee) = self.read_stack(sample, position)?;
+        for (Column { metric, position: at, factor }, seen) in &mut self.columns {
             let remedy = "it is a difference of profiles, so give those to `tallyprof diff`";
-            u64::try_from(column.map_or(0, |it| values[it]))
-                .map_err(|_| Fault::at(position, "a value is negative", remedy))
-        };
-        let (column, unit_ns) = self.columns.time.unzip();
-        let ns =
-            value(column)?.checked_mul(unit_ns.unwrap_or(0)).filter(|&ns| self.ns.checked_add(ns).is_some());
-        let ns = ns.ok_or_else(|| damaged(position, "its time adds up to more than 2^64 nanoseconds"))?;
-        (self.ns, self.samples) = (self.ns + ns, self.samples.saturating_add(value(self.columns.samples)?));
-        if self.columns.calls.is_some() {
-            self.add_calls(sample, value(self.columns.calls)?)?;
+            let value = u64::try_from(sample.values[*at])
+                .map_err(|_| Fault::at(position, "a value is negative", remedy))?;
+            let amount = value.checked_mul(*factor).filter(|&amount| seen.sum.checked_add(amount).is_some());
+            let amount = amount.ok_or_else(|| {
+                damaged(position, format!("its {} adds up to more than 2^64", metric.title))
+            })?;
+            seen.sum += amount;
+            match metric.detail {
+                Detail::Stacks => self.run.sample(&mut self.threads, metric, &self.frames, amount),
+                Detail::Pairs if amount > 0 => {
+                    let caller = caller.unwrap_or_else(|| self.run.placeholder(Placeholder::Unknown));
+                    self.run.count_pair(&mut self.threads, metric, (caller, callee), amount);
+                }
+                _ => self.run.count(&mut self.threads, metric, callee, amount),
+            }
+            seen.functions.extend((metric.detail != Detail::Stacks && amount > 0).then_some(callee));
         }
+        Ok(())
+    }
+
+    /// Fills `frames`. Returns the innermost physical function, after the one before it.
+    fn read_stack(
+        &mut self,
+        sample: &Sample,
+        position: Position,
+    ) -> Result<(Option<FunctionId>, FunctionId), Fault> {
+        let has_counts = self.columns.iter().any(|(column, _)| column.metric.detail != Detail::Stacks);
+        let mut ends = (None, None);
         self.frames.clear();
         for &id in sample.locations.iter().rev() {
-            self.frames.extend_from_slice(self.locations.get(id)?.0);
+            let (frames, module) = self.locations.get(id)?;
+            self.frames.extend_from_slice(frames);
             if self.frames.len() > MOST_FRAMES {
                 return Err(damaged(position, format!("a stack has more than {MOST_FRAMES} frames")));
             }
+            ends = (ends.1, Some(frames[0].function));
+            self.seen.extend(has_counts.then_some((frames[0].function, module)));
         }
-        if self.frames.is_empty() && ns > 0 {
-            self.frames.push(self.run.placeholder(Placeholder::Unknown).into());
-        }
-        self.run.sample(&mut self.threads, &self.frames, ns);
-        Ok(())
+        let callee = ends.1.unwrap_or_else(|| {
+            self.frames.push_mut(self.run.placeholder(Placeholder::Unknown).into()).function
+        });
+        Ok((ends.0, callee))
     }
 
-    /// They are calls of the innermost physical function, from the one before it.
-    fn add_calls(&mut self, sample: &Sample, calls: u64) -> Result<(), Fault> {
-        let mut ends = [None; 2];
-        for (depth, &id) in sample.locations.iter().enumerate() {
-            let (frames, module) = self.locations.get(id)?;
-            self.seen.insert(frames[0].function, module);
-            if let Some(end) = ends.get_mut(depth) {
-                *end = Some(frames[0].function);
+    /// The file does not say where a metric without stacks was measured, so its values have to.
+    fn note_coverage(&mut self) {
+        for (Column { metric, .. }, Seen { functions, .. }) in &self.columns {
+            self.run.declare(metric);
+            match metric.detail {
+                Detail::Stacks => self.run.measured(metric),
+                Detail::Totals => self.run.lacks_callers(metric),
+                Detail::Functions | Detail::Pairs => {}
+            }
+            for (&function, &module) in self.seen.iter().filter(|_| metric.detail != Detail::Stacks) {
+                let has_some = functions.contains(&function);
+                // A function that ran and has no calls was not counted.
+                if has_some || metric.detail == Detail::Pairs {
+                    self.run.measured_for(metric, function, has_some);
+                }
+                module.filter(|_| has_some).inspect(|&module| self.run.measured_in(metric, module, true));
             }
         }
-        if let [Some(callee), caller] = ends
-            && calls > 0
-        {
-            let caller = caller.unwrap_or_else(|| self.run.placeholder(Placeholder::Unknown));
-            self.run.calls(&mut self.threads, caller, callee, calls);
-            self.called.insert(callee);
-        }
-        Ok(())
     }
 
-    fn finish(self, tables: &Tables<'_>) -> Profile {
-        let Reader { mut run, columns, threads, called, seen, samples, ns, .. } = self;
-        // A function that ran and has no calls was not counted.
-        for (&function, &module) in &seen {
-            run.function_counted(function, called.contains(&function));
-            module.filter(|_| called.contains(&function)).inspect(|&module| run.module_counted(module, true));
-        }
-        if columns.time.is_some() {
-            run.timed();
+    fn finish(mut self, tables: &Tables<'_>) -> Profile {
+        self.note_coverage();
+        let Reader { mut run, columns, threads, .. } = self;
+        let column = |name: &str| columns.iter().find(|(column, _)| column.metric.name == name);
+        if columns.iter().any(|(column, _)| column.metric.detail == Detail::Stacks) {
             run.fact(Fact::Sampler, "pprof");
-            run.account(Statistic::SampledNs, ns);
         }
-        if columns.samples.is_some() {
-            run.account(Statistic::Samples, samples);
+        column(SAMPLES).inspect(|(_, seen)| run.account(Statistic::Samples, seen.sum));
+        if let Some((Column { metric, .. }, seen)) = column(&CPU.name) {
+            run.account(Statistic::SampledNs, seen.sum);
+            if let period @ 1..=1_000_000_000 = metric.period {
+                run.account(Statistic::SamplingRate, (1_000_000_000 + period / 2) / period);
+            }
         }
-        if let Some(period) = columns.period_ns.filter(|&ns| ns <= 1_000_000_000) {
-            run.account(Statistic::SamplingRate, (1_000_000_000 + period / 2) / period);
-        }
-        if tables.has_text(crate::exported::NO_STACKS) {
-            run.fact(Fact::Warning, crate::exported::NO_STACKS);
-            run.fact(Fact::NoCallers, "pprof");
-        }
-        if columns.is_wall_time {
-            run.fact(Fact::Warning, WALL_TIME);
+        if tables.has_text(NO_STACKS) {
+            run.fact(Fact::Warning, NO_STACKS);
+            run.lacks_callers(&CPU);
         }
         if tables.duration_ns > 0 {
-            run.metric("wall_ns", tables.duration_ns);
+            run.run_metric(&WALL, tables.duration_ns);
         }
         run.started(tables.started_unix_ns);
         run.end_all_threads(threads);

@@ -28,6 +28,7 @@ pub(super) struct Tables<'a> {
     pub duration_ns: u64,
     pub period_type: Option<ValueType>,
     pub period: u64,
+    pub default_sample_type: u64,
 }
 
 enum Value<'a> {
@@ -118,7 +119,8 @@ impl<'a> Tables<'a> {
             (10, Value::Number(ns)) => self.duration_ns = ns,
             (11, Value::Bytes(bytes)) => self.period_type = Some(Message::decode(bytes).ok()?),
             (12, Value::Number(period)) => self.period = period,
-            (SAMPLE, Value::Bytes(_)) | (7 | 8 | 14, Value::Number(_)) | (13 | 15.., _) => {}
+            (14, Value::Number(name)) => self.default_sample_type = name,
+            (SAMPLE, Value::Bytes(_)) | (7 | 8, Value::Number(_)) | (13 | 15.., _) => {}
             _ => return None,
         }
         Some(())

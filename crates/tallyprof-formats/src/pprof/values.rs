@@ -1,72 +1,145 @@
-//! Which of a sample's values are time, which are calls, and which count samples.
+//! The metric that each of a sample's values is.
+
+use tallyprof_profile::metrics::{CALLS, CPU, SIMULATED};
+use tallyprof_profile::{BaseUnit, Detail, Method, Metric};
 
 use super::tables::Tables;
 use super::wire::ValueType;
 use crate::error::{Fault, Position};
 
+const MOST_TYPES: usize = 100;
 const CPU_TIMES: [&str; 7] = ["cpu", "cpu-time", "cpu_time", "cpu-clock", "task-clock", "samples", "time"];
 const WALL_TIMES: [&str; 3] = ["wall", "wall-time", "wall_time"];
+/// They would give a field that a view has already.
+const TAKEN_NAMES: [&str; 6] = ["ns", "cpu_ns", "calls", "process", "thread", "threads"];
+pub(super) const SAMPLES: &str = "samples";
+/// The place of a file's default type among metrics. Its others follow.
+const FIRST_ORDER: u8 = 100;
 
-/// Positions among a sample's values.
-pub(super) struct Columns {
-    pub count: usize,
-    /// With the nanoseconds in its unit.
-    pub time: Option<(usize, u64)>,
-    pub is_wall_time: bool,
-    pub calls: Option<usize>,
-    pub samples: Option<usize>,
-    /// What one sample stands for.
-    pub period_ns: Option<u64>,
+pub(super) struct Column {
+    pub metric: Metric,
+    /// Among a sample's values.
+    pub position: usize,
+    /// From the file's unit to the metric's.
+    pub factor: u64,
 }
 
-fn unit_ns(unit: &str) -> Option<u64> {
-    match unit.to_lowercase().as_str() {
-        "nanoseconds" | "nanosecond" | "ns" => Some(1),
-        "microseconds" | "microsecond" | "us" => Some(1_000),
-        "milliseconds" | "millisecond" | "ms" => Some(1_000_000),
-        "seconds" | "second" | "s" => Some(1_000_000_000),
-        _ => None,
+/// The comment by which an export marks a type whose samples are single functions.
+pub(super) fn without_stacks(label: &str) -> String {
+    format!("{label} is known by function only, so its cum is its flat")
+}
+
+pub(super) fn unit_name(unit: BaseUnit) -> &'static str {
+    ["count", "nanoseconds", "bytes"][unit as usize]
+}
+
+struct Type<'a> {
+    name: &'a str,
+    unit: BaseUnit,
+    factor: u64,
+}
+
+impl<'a> Type<'a> {
+    fn of(tables: &'a Tables<'_>, described: &ValueType) -> Result<Type<'a>, Fault> {
+        let unit = tables.text(described.unit)?.to_lowercase();
+        let (unit, factor) = match unit.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(&unit) {
+            "nanosecond" | "ns" => (BaseUnit::Nanoseconds, 1),
+            "microsecond" | "us" => (BaseUnit::Nanoseconds, 1_000),
+            "millisecond" | "ms" => (BaseUnit::Nanoseconds, 1_000_000),
+            "second" | "s" => (BaseUnit::Nanoseconds, 1_000_000_000),
+            "byte" | "b" => (BaseUnit::Bytes, 1),
+            "kilobyte" | "kb" => (BaseUnit::Bytes, 1 << 10),
+            "megabyte" | "mb" => (BaseUnit::Bytes, 1 << 20),
+            "gigabyte" | "gb" => (BaseUnit::Bytes, 1 << 30),
+            _ => (BaseUnit::Count, 1),
+        };
+        Ok(Type { name: tables.text(described.name)?, unit, factor })
     }
-}
 
-impl Columns {
-    pub fn of(tables: &Tables<'_>) -> Result<Columns, Fault> {
-        let texts =
-            |it: &ValueType| Ok::<_, Fault>((tables.text(it.name)?.to_lowercase(), tables.text(it.unit)?));
-        let types: Vec<_> = tables.sample_types.iter().map(texts).collect::<Result<_, _>>()?;
-        let period_type = tables.period_type.as_ref().map(texts).transpose()?;
-        let counting =
-            |wanted: &str| types.iter().position(|(name, unit)| name == wanted && unit_ns(unit).is_none());
-        let period_of = |names: &[&str]| {
-            let (_, unit) = period_type.as_ref().filter(|(name, _)| names.contains(&name.as_str()))?;
-            unit_ns(unit)?.checked_mul(tables.period).filter(|&ns| ns > 0)
+    fn is(&self, names: &[&str], unit: BaseUnit) -> bool {
+        self.unit == unit && names.iter().any(|name| name.eq_ignore_ascii_case(self.name))
+    }
+
+    /// Of CPU time or of time on the clock, which have several names each.
+    fn time(&self) -> Option<Metric> {
+        let wall = || Metric {
+            label: "wall".into(),
+            title: "wall time".into(),
+            order: FIRST_ORDER,
+            ..Metric::new("wall_ns", BaseUnit::Nanoseconds, Detail::Stacks, Method::Sampled)
         };
-        let time_of = |names: &[&str]| {
-            let mut named = types.iter().enumerate().filter(|(_, (name, _))| names.contains(&name.as_str()));
-            let stated = named.find_map(|(position, (_, unit))| Some((position, unit_ns(unit)?)));
-            stated.or_else(|| counting("samples").zip(period_of(names)))
-        };
-        let (cpu, calls) = (time_of(&CPU_TIMES), counting("calls"));
-        let time = cpu.or_else(|| time_of(&WALL_TIMES));
-        if time.is_none() && calls.is_none() {
-            let names: Vec<_> = types.iter().map(|(name, unit)| format!("{name} ({unit})")).collect();
-            let held = if names.is_empty() { "no values".to_owned() } else { names.join(", ") };
-            let problem = format!("it holds {held}, and neither CPU time nor calls");
-            return Err(Fault::at(
-                Position::Whole,
-                problem,
-                "give a CPU profile, as from `go test -cpuprofile`",
-            ));
+        self.is(&CPU_TIMES, BaseUnit::Nanoseconds)
+            .then(|| CPU.clone())
+            .or_else(|| self.is(&WALL_TIMES, BaseUnit::Nanoseconds).then(wall))
+    }
+
+    fn known(&self, tables: &Tables<'_>) -> Option<Metric> {
+        let own = SIMULATED
+            .iter()
+            .filter(|_| tables.has_text(&without_stacks(self.name)))
+            .chain(&[&CALLS])
+            .copied()
+            .collect::<Vec<_>>();
+        self.time()
+            .or_else(|| own.into_iter().find(|it| self.is(&[&it.label], it.unit)).map(|it| Metric::clone(it)))
+    }
+
+    fn new_metric(&self, tables: &Tables<'_>, is_free: impl Fn(&str) -> bool) -> Metric {
+        let stem = self.name.to_ascii_lowercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        let stem = if stem.is_empty() { "value".to_owned() } else { stem };
+        let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}_{number}")));
+        let name = names.find(|name| is_free(name) && !TAKEN_NAMES.contains(&&name[..])).unwrap_or_default();
+        let detail =
+            if tables.has_text(&without_stacks(self.name)) { Detail::Functions } else { Detail::Stacks };
+        let is_label = !self.name.is_empty() && self.name.chars().all(Metric::is_plain);
+        let label = if is_label { self.name } else { &name }.to_owned();
+        // What is in use was taken at one moment.
+        Metric {
+            is_peak: name.starts_with("inuse"),
+            title: label.clone(),
+            label,
+            ..Metric::new(&name, self.unit, detail, Method::Sampled)
         }
-        let (samples, period_ns) =
-            (counting("samples"), period_of(&CPU_TIMES).or_else(|| period_of(&WALL_TIMES)));
-        Ok(Columns {
-            count: types.len(),
-            time,
-            is_wall_time: cpu.is_none() && time.is_some(),
-            calls,
-            samples,
-            period_ns,
-        })
     }
+}
+
+/// A column for each type of value. One more is time, if the file has only its samples and their period.
+pub(super) fn columns(tables: &Tables<'_>) -> Result<Vec<Column>, Fault> {
+    if !(1..=MOST_TYPES).contains(&tables.sample_types.len()) {
+        let problem =
+            format!("it has {} types of value, and 1 to {MOST_TYPES} are read", tables.sample_types.len());
+        return Err(Fault::at(Position::Whole, problem, "copy or write the pprof file again"));
+    }
+    let period = tables.period_type.as_ref().map(|it| Type::of(tables, it)).transpose()?;
+    let period =
+        period.and_then(|it| Some((it.factor.checked_mul(tables.period).filter(|&amount| amount > 0)?, it)));
+    let default = tables.sample_types.iter().rposition(|it| it.name == tables.default_sample_type);
+    let mut columns = Vec::<Column>::new();
+    for (position, described) in tables.sample_types.iter().enumerate() {
+        let found = Type::of(tables, described)?;
+        let is_free = |name: &str| columns.iter().all(|column| column.metric.name != name);
+        let mut metric = found.known(tables).filter(|it| is_free(&it.name)).unwrap_or_else(|| {
+            let is_default = position == default.unwrap_or(tables.sample_types.len() - 1);
+            Metric {
+                order: FIRST_ORDER + if is_default { 1 } else { 2 + position as u8 },
+                ..found.new_metric(tables, is_free)
+            }
+        });
+        if metric.method == Method::Sampled {
+            let of_file = period.as_ref().filter(|(_, it)| it.unit == found.unit).map_or(0, |it| it.0);
+            metric.period = if found.is(&[SAMPLES], BaseUnit::Count) { 1 } else { of_file };
+        }
+        columns.push(Column { metric, position, factor: found.factor });
+    }
+    let samples = columns.iter().find(|it| it.metric.name == SAMPLES && it.metric.unit == BaseUnit::Count);
+    if let (Some(samples), Some((factor, found))) = (samples, period)
+        && let Some(time) = found.time().filter(|time| columns.iter().all(|it| it.metric.name != time.name))
+    {
+        columns.push(Column {
+            metric: Metric { period: factor, ..time },
+            position: samples.position,
+            factor,
+        });
+    }
+    Ok(columns)
 }

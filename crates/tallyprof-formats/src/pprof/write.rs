@@ -6,19 +6,23 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Figures, Function, FunctionId, Kind, Stack, Statistic};
+use tallyprof_profile::metrics::WALL;
+use tallyprof_profile::{Detail, Figures, Function, FunctionId, Kind, MetricFigures, Stack, Statistic};
 
+use super::values::{unit_name, without_stacks};
 use super::wire::{self, ValueType};
+use crate::Map;
 use crate::exported::ExportError;
 
-/// Self time that has yet to be given to a stack, by line. The last is given first.
+/// A self cost that has yet to be given to a stack, by line. The last is given first.
 type Lines = Vec<(u32, u128)>;
 
 struct Writer<'a> {
     figures: &'a Figures,
     profile: wire::Profile,
-    /// Whether there is a value for time, and one for calls.
-    has_values: [bool; 2],
+    metrics: Vec<MetricFigures<'a>>,
+    /// By stack: a value for each metric.
+    samples: Map<Vec<u64>, Vec<i64>>,
     texts: FxHashMap<&'a str, u64>,
     mappings: FxHashMap<&'a str, u64>,
     functions: FxHashMap<FunctionId, u64>,
@@ -26,24 +30,43 @@ struct Writer<'a> {
     locations: FxHashMap<(Vec<u64>, u32), u64>,
 }
 
-pub(crate) fn write(figures: &Figures, comment: Option<&'static str>) -> Result<Vec<u8>, ExportError> {
-    let has_values = [figures.timed_runs() > 0, figures.arcs().any(|arc| arc.calls.is_some())];
-    let totals =
-        [figures.stacks().map(|it| it.self_ns).sum(), figures.arcs().filter_map(|it| it.calls).sum()];
-    if totals.iter().any(|&total: &u128| total > i64::MAX as u128) {
+/// A sample type for each metric. `main` is the default one.
+pub(crate) fn write<'a>(
+    figures: &'a Figures,
+    main: MetricFigures<'a>,
+    comment: Option<&'static str>,
+) -> Result<Vec<u8>, ExportError> {
+    let mut metrics = figures.metrics();
+    metrics.retain(MetricFigures::is_measured);
+    metrics.sort_by_key(|metric| metric.detail);
+    if metrics.iter().any(|metric| metric.sum() > i64::MAX as u128) {
         return Err(ExportError::TooLargeForPprof);
     }
-    let (profile, texts, mappings, functions, locations) = Default::default();
-    let mut writer = Writer { figures, profile, has_values, texts, mappings, functions, locations };
-    writer.describe();
-    let comment = comment.map(|text| writer.text(text));
-    writer.profile.comments.extend(comment);
+    let (profile, samples, texts, mappings, functions, locations) = Default::default();
+    let mut writer = Writer { figures, profile, metrics, samples, texts, mappings, functions, locations };
+    writer.describe(main, comment);
     writer.add_mappings();
-    writer.add_stacks();
-    for arc in figures.arcs().filter(|arc| arc.calls > Some(0)) {
-        let locations = vec![writer.location(&[arc.callee], 0), writer.location(&[arc.caller], 0)];
-        writer.add_sample(locations, [0, arc.calls.unwrap_or(0)]);
+    for (column, metric) in writer.metrics.clone().into_iter().enumerate() {
+        match metric.detail {
+            Detail::Stacks => writer.add_stacks(column),
+            Detail::Pairs => figures.arcs().into_iter().for_each(|arc| {
+                writer.add_functions(
+                    &[arc.callee, arc.caller],
+                    column,
+                    metric.of_arc(arc, false).unwrap_or(0),
+                );
+            }),
+            Detail::Totals | Detail::Functions => figures.functions().for_each(|function| {
+                writer.add_functions(
+                    &[function],
+                    column,
+                    metric.over_ranks(function).self_cost.map_or(0, |it| it.sum()),
+                );
+            }),
+        }
     }
+    writer.profile.samples =
+        writer.samples.into_iter().map(|(locations, values)| wire::Sample { locations, values }).collect();
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     let packed = encoder.write_all(&writer.profile.encode_to_vec()).and_then(|()| encoder.finish());
     Ok(packed.expect("a vector takes any bytes"))
@@ -57,38 +80,45 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn describe(&mut self) {
-        let figures = self.figures;
+    fn value_type(&mut self, metric: MetricFigures<'a>) -> ValueType {
+        ValueType { name: self.text(&metric.declaration().label), unit: self.text(unit_name(metric.unit)) }
+    }
+
+    fn describe(&mut self, main: MetricFigures<'a>, comment: Option<&'static str>) {
+        let (figures, metrics) = (self.figures, self.metrics.clone());
         self.text("");
-        for (position, (name, unit)) in [("cpu", "nanoseconds"), ("calls", "count")].into_iter().enumerate() {
-            if self.has_values[position] {
-                let described = ValueType { name: self.text(name), unit: self.text(unit) };
-                self.profile.sample_types.push(described);
-            }
-        }
-        let first = self.profile.sample_types.first().copied().unwrap_or_default();
-        self.profile.default_sample_type = first.name;
-        // pprof cannot merge files without it.
-        self.profile.period_type = Some(first);
-        let rate = figures.statistic(Statistic::SamplingRate).filter(|&rate| rate > 0);
-        self.profile.period = rate.map_or(0, |rate| (1_000_000_000 / rate) as u64);
+        self.profile.sample_types = metrics.iter().map(|&metric| self.value_type(metric)).collect();
+        let main = metrics.first().copied().filter(|_| !main.is_measured()).unwrap_or(main);
+        let main_type = self.value_type(main);
+        // pprof cannot merge files without the period's type.
+        (self.profile.default_sample_type, self.profile.period_type) = (main_type.name, Some(main_type));
+        let rate = figures
+            .statistic(Statistic::SamplingRate)
+            .filter(|&rate| rate > 0 && main.name == figures.cpu().name);
+        self.profile.period = rate.map_or(main.period, |rate| (1_000_000_000 / rate) as u64);
         self.profile.started_unix_ns = figures.run_starts().next().unwrap_or(0);
-        let wall = figures.metrics().find(|it| it.name == "wall_ns" && it.summary.count() == figures.runs());
+        let wall = figures
+            .run_metrics()
+            .find(|it| it.metric.name == WALL.name && it.summary.count() == figures.runs());
         self.profile.duration_ns =
             wall.and_then(|it| i64::try_from(it.summary.sum()).ok()).unwrap_or(0) as u64;
-        self.profile.comments = figures.warnings().iter().map(|warning| self.text(warning)).collect();
+        self.profile.comments =
+            figures.warnings().iter().map(String::as_str).chain(comment).map(|it| self.text(it)).collect();
+        for metric in metrics.iter().filter(|it| [Detail::Totals, Detail::Functions].contains(&it.detail)) {
+            self.profile.comments.push(self.profile.strings.len() as u64);
+            self.profile.strings.push(without_stacks(&metric.label));
+        }
     }
 
     /// The program comes first. Everything is named already, so no address is needed.
     fn add_mappings(&mut self) {
         let figures = self.figures;
-        for name in figures.executables().chain(figures.modules().map(|(name, _)| name)) {
-            if self.mappings.contains_key(name) {
-                continue;
-            }
+        let (programs, others): (Vec<_>, Vec<_>) =
+            figures.modules().partition(|it| figures.executables().any(|name| name == it.0));
+        for (name, builds) in programs.into_iter().chain(others) {
             let id = self.mappings.len() as u64 + 1;
             self.mappings.insert(name, id);
-            let builds: Vec<_> = figures.builds(name).collect();
+            let builds: Vec<_> = builds.iter().map(String::as_str).collect();
             let (path, build_id) =
                 (self.text(name), self.text(if let [only] = builds[..] { only } else { "" }));
             let [has_functions, has_files, has_lines, has_inlined_frames] = [true; 4];
@@ -98,39 +128,45 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// A profile knows time by stack and by line, but not by both. So each function's lines are dealt
+    /// A profile knows a cost by stack and by line, but not by both. So each function's lines are dealt
     /// out over its stacks, which keeps both totals exact.
-    fn add_stacks(&mut self) {
+    fn add_stacks(&mut self, column: usize) {
         let mut lines = FxHashMap::<_, Lines>::default();
-        for line in self.figures.lines().filter(|line| line.self_ns > 0) {
+        for line in self.metrics[column].lines().filter(|line| line.self_cost > 0) {
             // pprof takes a line's file from its function.
             let number = line.line.filter(|_| line.file == line.function.file()).unwrap_or(0);
-            lines.entry((line.host.id(), line.function.id())).or_default().push((number, line.self_ns));
+            lines.entry((line.host.id(), line.function.id())).or_default().push((number, line.self_cost));
         }
-        let stacks: Vec<_> = self.figures.stacks().collect();
+        let stacks = self.metrics[column].stacks();
         // By node: its location without a line, and the node that called its physical function.
         let mut places: Vec<(u64, Option<usize>)> = Vec::with_capacity(stacks.len());
         for (node, stack) in stacks.iter().enumerate() {
             let (functions, caller) = inlined_chain(&stacks, node);
             places.push((self.location(&functions, 0), caller));
             let own = lines.entry((functions[functions.len() - 1].id(), stack.function.id())).or_default();
-            let mut left = stack.self_ns;
+            let mut left = stack.self_cost;
             while left > 0 {
-                let (line, ns) = deal(own, left);
+                let (line, cost) = deal(own, left);
                 let callers =
                     std::iter::successors(caller, |&node| places[node].1).map(|node| places[node].0);
                 let locations = [self.location(&functions, line)].into_iter().chain(callers).collect();
-                self.add_sample(locations, [ns, 0]);
-                left -= ns;
+                self.add_sample(locations, column, cost);
+                left -= cost;
             }
         }
     }
 
-    fn add_sample(&mut self, locations: Vec<u64>, values: [u128; 2]) {
-        let present = values.into_iter().zip(self.has_values).filter(|&(_, is_present)| is_present);
-        self.profile
-            .samples
-            .push(wire::Sample { locations, values: present.map(|(it, _)| it as i64).collect() });
+    /// `functions` are physical, and innermost first.
+    fn add_functions(&mut self, functions: &[Function<'a>], column: usize, amount: u128) {
+        if amount > 0 {
+            let locations = functions.iter().map(|&function| self.location(&[function], 0)).collect();
+            self.add_sample(locations, column, amount);
+        }
+    }
+
+    fn add_sample(&mut self, locations: Vec<u64>, column: usize, amount: u128) {
+        let value = &mut self.samples.entry(locations).or_insert_with(|| vec![0; self.metrics.len()])[column];
+        *value = value.saturating_add(amount.try_into().unwrap_or(i64::MAX));
     }
 
     /// `functions` are innermost first.
@@ -176,9 +212,9 @@ fn inlined_chain<'a>(stacks: &[Stack<'a>], mut node: usize) -> (Vec<Function<'a>
 
 /// Takes up to `wanted` from one line.
 fn deal(lines: &mut Lines, wanted: u128) -> (u32, u128) {
-    let Some((line, ns)) = lines.pop() else { return (0, wanted) };
-    if ns > wanted {
-        lines.push((line, ns - wanted));
+    let Some((line, cost)) = lines.pop() else { return (0, wanted) };
+    if cost > wanted {
+        lines.push((line, cost - wanted));
     }
-    (line, ns.min(wanted))
+    (line, cost.min(wanted))
 }

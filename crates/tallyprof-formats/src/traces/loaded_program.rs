@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_profile::{Direction, FunctionId, Placeholder, RunBuilder, Work};
+use tallyprof_profile::{Direction, Placeholder, RunBuilder};
 use tallyprof_symbolize::{AccessesSeen, Globals, Symbolizer};
 
 use super::access_cache::Executions;
@@ -25,12 +25,6 @@ pub(super) struct LoadedProgram<'a> {
 /// What is to be added to the program's stated addresses, if it was loaded at `load_address`.
 pub(super) fn bias(program: &Program, load_address: u64) -> u64 {
     load_address.wrapping_sub(program.binary.image().addresses.start)
-}
-
-fn add_work(run: &mut RunBuilder, function: FunctionId, Executions { fetches, data }: Executions) {
-    for (work, count) in Work::ACCESSES.into_iter().zip([fetches, data[0], data[1]]) {
-        run.work(function, work, count);
-    }
 }
 
 impl<'a> LoadedProgram<'a> {
@@ -112,17 +106,20 @@ impl<'a> LoadedProgram<'a> {
         let (Program { binary, path, .. }, mismatch_warning) = (self.program, self.mismatch_warning());
         let mut symbolizer = Symbolizer::new(path, &binary.identity(), run);
         run.module_is_command(symbolizer.module());
+        let mut counts = Vec::new();
         for (&address, &executions) in &self.instructions {
             match symbolizer.function_or_section_at(binary, address, run) {
-                Some(function) => add_work(run, function, executions),
+                Some(function) => counts.push((function, executions)),
                 None => self.elsewhere.add(executions),
             }
         }
         // Without any fetch, nothing tells which function made an access.
         if !self.instructions.is_empty() || self.elsewhere.fetches > 0 {
             self.elsewhere.add(before_any_fetch);
-            let unknown = run.placeholder(Placeholder::Unknown);
-            add_work(run, unknown, self.elsewhere);
+            counts.push((run.placeholder(Placeholder::Unknown), self.elsewhere));
+            let counts =
+                counts.into_iter().map(|(function, it)| (function, [it.fetches, it.data[0], it.data[1]]));
+            run.executions(counts);
         }
         self.globals.finish(binary, seen, run);
         mismatch_warning.into_iter().chain(binary.problems()).collect()

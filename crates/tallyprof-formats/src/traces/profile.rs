@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use tallyprof_profile::{Direction, Fact, Origin, Profile, Region, RegionHeat, RunBuilder, Statistic, Work};
+use tallyprof_profile::metrics::{FETCHES, READS, WRITES};
+use tallyprof_profile::{Direction, Fact, Origin, Profile, Region, RegionHeat, RunBuilder, Statistic};
 use tallyprof_stats::Merge;
 use tallyprof_symbolize::AccessesSeen;
 
@@ -80,10 +81,10 @@ pub(super) fn finish(
     // Many traces are of data alone, and a program that ran has fetched.
     (region.has_fetches, region.has_widths) = (all.fetches() > 0, seen == AccessesSeen::Everything);
     if region.has_fetches {
-        run.metric(Work::Fetches.name(), all.fetches());
+        run.run_metric(&FETCHES, all.fetches());
     }
-    run.metric(Work::Reads.name(), all.count(Direction::Read));
-    run.metric(Work::Writes.name(), all.count(Direction::Write));
+    run.run_metric(&READS, all.count(Direction::Read));
+    run.run_metric(&WRITES, all.count(Direction::Write));
     run.region(region, &heat);
     if !candidates.is_empty() {
         let chosen = candidates.iter().position(LoadedProgram::was_entered).unwrap_or(0);

@@ -9,17 +9,19 @@ use std::time::Duration;
 use nix::sys::time::TimeSpec;
 use nix::time::ClockId;
 
+use tallyprof_profile::metrics::{MAX_RSS, SYSTEM, USER};
+use tallyprof_profile::{BaseUnit, Metric};
+
 use crate::procfs::{CpuNs, Pid};
 
 /// The amounts that add up over processes, under the names of their metrics.
-const AMOUNTS: [&str; 6] =
-    ["user_ns", "system_ns", "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches"];
+const COUNTS: [&str; 4] = ["minor_faults", "major_faults", "voluntary_switches", "involuntary_switches"];
 
 /// What one or more processes used.
 #[derive(Debug, Default)]
 pub struct ResourceUsage {
     /// Time in user code and in the kernel, minor and major faults, voluntary and involuntary switches.
-    pub amounts: [u64; AMOUNTS.len()],
+    pub amounts: [u64; 2 + COUNTS.len()],
     /// Of the largest process.
     pub max_rss_bytes: u64,
 }
@@ -37,9 +39,12 @@ impl ResourceUsage {
         [self.amounts[0], self.amounts[1]]
     }
 
-    /// Each figure, under the name of its metric.
-    pub fn metrics(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        [("max_rss_bytes", self.max_rss_bytes)].into_iter().chain(AMOUNTS.into_iter().zip(self.amounts))
+    /// Each figure, with its metric.
+    pub fn metrics(&self) -> impl Iterator<Item = (Metric, u64)> {
+        let metrics = [USER.clone(), SYSTEM.clone()]
+            .into_iter()
+            .chain(COUNTS.map(|it| Metric::of_run(it, BaseUnit::Count)));
+        metrics.zip(self.amounts).chain([(MAX_RSS.clone(), self.max_rss_bytes)])
     }
 
     /// Leaves out what the process had used before it became the program.

@@ -1,14 +1,9 @@
-//! Adds phases and counters to a run, and the samples that were taken in each phase.
-
-use std::mem::swap;
+//! Adds phases and counters to a run.
 
 use tallyprof_stats::Merge;
 
-use super::{Frame, RunBuilder, ThreadTally};
-use crate::marks::{Amount, CounterKind, CounterStats, Marks, Measure, PhaseStats, RunMarks, Witness};
-use crate::paths::Paths;
-use crate::population::Population;
-use crate::totals::{Amounts, FunctionTotals, Totals};
+use super::run::RunBuilder;
+use crate::marks::{Amount, CounterKind, CounterStats, Measure, PhaseStats, Witness};
 
 impl RunBuilder {
     /// Says that `witness` watched the run. A name that it gives for other runs counts as 0 for this one.
@@ -50,56 +45,5 @@ impl RunBuilder {
         witness.into_iter().for_each(|witness| self.watched_by(witness));
         let witnesses = witness.map_or(0, Witness::bit);
         self.totals.marks.add((name.to_owned(), measure), Amount { value, witnesses });
-    }
-
-    /// Says that a stack given to [`RunBuilder::sample`] was taken in `phase`. It may be in several.
-    pub fn sample_in_phase(&mut self, thread: &mut ThreadTally, phase: &str, frames: &[Frame], ns: u64) {
-        if ns == 0 {
-            return;
-        }
-        let (mut sampled, pruned) = (std::mem::take(&mut self.profile.marks.sampled), self.pruned);
-        let paths = &mut sampled.entry(phase.to_owned()).or_default().paths;
-        swap(&mut self.profile.paths, paths);
-        self.sample(thread.phases.entry(phase.to_owned()).or_default(), frames, ns);
-        swap(&mut self.profile.paths, paths);
-        (self.profile.marks.sampled, self.pruned) = (sampled, pruned);
-    }
-
-    /// Forgets the samples, calls, accesses, phases and counters so far. Names and facts stay. The caller starts
-    /// each running thread's tally anew.
-    pub fn reset(&mut self) {
-        self.profile.paths = Paths::default();
-        self.profile.threads = Population::default();
-        self.profile.marks = Marks::default();
-        self.totals.marks = RunMarks { witnesses: self.totals.marks.witnesses, ..RunMarks::default() };
-        self.profile.memory = Default::default();
-        self.totals.objects.iter_mut().for_each(|objects| *objects = Default::default());
-        self.amounts.clear();
-        self.threads_by_name.clear();
-        self.pruned = 0;
-    }
-
-    pub(super) fn end_thread_in_phases(&mut self, thread: &ThreadTally, label: &str) {
-        for (phase, tally) in &thread.phases {
-            self.profile
-                .marks
-                .sampled
-                .entry(phase.clone())
-                .or_default()
-                .threads
-                .add_thread(&tally.functions, label);
-            let totals = self.totals.marks.sampled.entry(phase.clone()).or_default();
-            for (&function, amounts) in &tally.functions {
-                let unlisted = FunctionTotals { amounts: Amounts::default(), counted: false };
-                totals.functions.entry(function).or_insert(unlisted).amounts.add(amounts);
-            }
-        }
-    }
-
-    pub(super) fn end_rank_in_phases(&mut self) {
-        for (phase, totals) in &self.totals.marks.sampled {
-            let ranks = &mut self.profile.marks.sampled.entry(phase.clone()).or_default().ranks;
-            ranks.add_totals(&Totals { timed: true, ..totals.clone() }, "", &self.profile.names);
-        }
     }
 }

@@ -1,13 +1,11 @@
 //! Phases and counters, ready to be read.
 
 use std::collections::BTreeSet;
-use std::mem::take;
 
 use tallyprof_stats::Summary;
 
-use super::Figures;
-use crate::marks::{CounterKind, CounterStats, Measure, PhaseStats, Sampled};
-use crate::population::{Members, Population};
+use super::whole::Figures;
+use crate::marks::{CounterKind, CounterStats, Measure, PhaseStats};
 use crate::totals::Totals;
 
 /// A figure of a phase or counter, for each run.
@@ -65,38 +63,11 @@ impl Figures {
 
     /// The names that [`Figures::in_phase`] knows. One that never ended has samples but no figures.
     pub fn phase_names(&self) -> BTreeSet<&str> {
-        let marks = &self.profile.marks;
-        marks.phases.keys().chain(marks.sampled.keys()).map(String::as_str).collect()
-    }
-
-    /// The phase to which sampled time is restricted, if any.
-    pub fn only_phase(&self) -> Option<&str> {
-        self.only_phase.as_deref()
-    }
-
-    /// Keeps only the time that was sampled in one phase. Calls and accesses are not counted by phase, and go.
-    #[must_use]
-    pub fn in_phase(mut self, phase: &str) -> Figures {
-        let profile = &mut self.profile;
-        let Sampled { runs, ranks, threads, paths } =
-            take(&mut profile.marks.sampled).remove(phase).unwrap_or_default();
-        for (whole, part) in
-            [(&mut profile.runs, runs), (&mut profile.ranks, ranks), (&mut profile.threads, threads)]
-        {
-            *whole = Population { size: whole.size, timed: whole.timed, ..part };
-            whole.functions.values_mut().for_each(|spread| spread.also_counted = Members(0));
-        }
-        profile.paths = paths;
-        (profile.memory, profile.object_spreads) = Default::default();
-        for run in &mut profile.kept_runs {
-            run.functions = take(&mut run.marks.sampled).remove(phase).unwrap_or_default().functions;
-            run.modules.clear();
-        }
-        Figures { only_phase: Some(phase.to_owned()), ..self }
+        self.profile.marks.phases.keys().chain(self.profile.names.phases.keys()).map(String::as_str).collect()
     }
 
     /// Runs hold their totals in 64 bits.
-    pub(crate) fn saturated_total(&self) -> Option<&str> {
+    pub(super) fn saturated_total(&self) -> Option<&str> {
         let mut sums = self.profile.marks.over_runs.iter().filter(|((_, measure), _)| measure.is_sum());
         sums.find(|(_, it)| it.summary.max() == Some(u64::MAX)).map(|((name, _), _)| name.as_str())
     }

@@ -11,7 +11,7 @@
 
 /// As in PNG, the first and last two bytes show a transfer that took the file for text.
 const MAGIC: &[u8; 8] = b"\x89TALLY\r\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 pub(super) const HEADER_BYTES: usize = 32;
 const CHECKSUM_AT: usize = 28;
 const BODY_LIMIT: u64 = 1 << 30;
@@ -51,6 +51,7 @@ pub enum FormatError {
 }
 
 pub(super) struct Header {
+    version: u32,
     pub stored_bytes: u64,
     inflated_bytes: u64,
     checksum: u32,
@@ -71,6 +72,7 @@ impl Header {
             return Err(FormatError::Newer(version));
         }
         let header = Header {
+            version,
             stored_bytes: long(12).ok_or_else(cut)?,
             inflated_bytes: long(20).ok_or_else(cut)?,
             checksum: word(CHECKSUM_AT).ok_or_else(cut)?,
@@ -101,7 +103,8 @@ pub(super) fn pack(body: &[u8]) -> Vec<u8> {
     bytes
 }
 
-pub(super) fn unpack(bytes: &[u8]) -> Result<Vec<u8>, FormatError> {
+/// The format version, and the body.
+pub(super) fn unpack(bytes: &[u8]) -> Result<(u32, Vec<u8>), FormatError> {
     let header = Header::parse(bytes)?;
     let (found, expected) = (bytes.len() as u64, HEADER_BYTES as u64 + header.stored_bytes);
     if found < expected {
@@ -117,5 +120,6 @@ pub(super) fn unpack(bytes: &[u8]) -> Result<Vec<u8>, FormatError> {
     miniz_oxide::inflate::decompress_to_vec_with_limit(stored, header.inflated_bytes as usize)
         .ok()
         .filter(|body| body.len() as u64 == header.inflated_bytes)
+        .map(|body| (header.version, body))
         .ok_or_else(|| FormatError::Inconsistent("its body does not inflate to the stated size".to_owned()))
 }

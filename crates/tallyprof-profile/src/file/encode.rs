@@ -1,62 +1,54 @@
 //! From a profile in canonical order to its messages.
 
-mod marks;
-
-use tallyprof_stats::{Counter, Summary};
-
+use super::columns::{Packed, Writer};
+use super::marks;
 use super::memory::ObjectNames;
-use super::wire;
+use super::numbers::{encode, encode_summary};
+use super::wire::profile as wire;
 use crate::loads::Load;
 use crate::names::Names;
-use crate::paths::Paths;
-use crate::population::Population;
 use crate::profile::Profile;
-use crate::totals::{Metrics, Totals};
+use crate::totals::{RunValues, Totals};
 
 pub(super) fn profile(profile: &Profile) -> wire::Profile {
-    let Profile { names, paths, account, .. } = profile;
-    let objects = ObjectNames::of(profile);
-    let modules = names.modules.iter().map(|(name, module)| wire::Module {
-        name: name.clone(),
-        builds: module.builds.iter().cloned().collect(),
-        is_command: module.is_command,
-    });
+    let (account, objects) = (&profile.account, ObjectNames::of(profile));
     let open_jobs = profile.open_jobs.iter().map(|(id, job)| wire::OpenJob {
-        id: number(&id.0.to_le_bytes()),
+        id: encode(id.0),
         size: job.size.unwrap_or(0),
         arrived: job.arrived.iter().copied().collect(),
         totals: totals(&job.totals, &objects),
     });
-    let (facts, last_periods) = (profile.facts.iter(), profile.last_periods.iter());
+    let last_periods =
+        profile.last_periods.iter().map(|&(rank, job)| wire::LastPeriod { rank, job: encode(job.0) });
+    let facts = profile.facts.clone().into_iter().map(|((kind, text), ranks)| wire::Fact {
+        kind,
+        text,
+        ranks: ranks.0,
+    });
     wire::Profile {
-        modules: modules.collect(),
-        files: names.files.keys().cloned().collect(),
-        functions: functions(names),
-        recordings: profile.recordings.iter().map(|id| number(&id.0.to_le_bytes())).collect(),
+        recordings: profile.recordings.iter().map(|id| encode(id.0)).collect(),
         open_jobs: open_jobs.collect(),
-        runs: population(&profile.runs),
-        ranks: population(&profile.ranks),
-        threads: population(&profile.threads),
-        metrics: profile.metrics.iter().map(|(name, value)| (name.clone(), summary(value))).collect(),
+        costs: Writer::one(|row| {
+            profile.runs.pack(row);
+            profile.ranks.pack(row);
+            profile.threads.pack(row);
+            profile.tasks.pack(row);
+            profile.breakdowns.pack(row);
+            profile.without_callers.pack(row);
+        }),
+        run_metrics: profile
+            .run_metrics
+            .iter()
+            .map(|(name, it)| (name.clone(), encode_summary(it)))
+            .collect(),
         loads: profile.loads.iter().map(|(name, value)| (name.clone(), load(value))).collect(),
-        last_periods: last_periods
-            .map(|&(rank, job)| wire::LastPeriod { rank, job: number(&job.0.to_le_bytes()) })
-            .collect(),
+        last_periods: last_periods.collect(),
         kept_runs: profile.kept_runs.iter().map(|run| totals(run, &objects)).collect(),
-        kept_metrics: profile.kept_metrics.iter().map(metrics).collect(),
-        marks: marks::marks(&profile.marks),
-        stacks: stacks(paths),
-        arcs: arcs(paths),
-        lines: lines(paths),
+        kept_values: profile.kept_values.iter().map(run_values).collect(),
+        marks: marks::encode_marks(&profile.marks),
         memory: objects.encode(profile),
-        facts: facts
-            .map(|((kind, text), ranks)| wire::Fact {
-                kind: kind.clone(),
-                text: text.clone(),
-                ranks: ranks.0,
-            })
-            .collect(),
-        account_sums: account.sums.iter().map(|(name, sum)| (name.clone(), counter(sum))).collect(),
+        facts: facts.collect(),
+        account_sums: account.sums.iter().map(|(name, sum)| (name.clone(), encode(sum.get()))).collect(),
         account_peaks: account
             .peaks
             .iter()
@@ -67,38 +59,18 @@ pub(super) fn profile(profile: &Profile) -> wire::Profile {
             .iter()
             .filter_map(|(name, it)| Some((name.clone(), it.get()?)))
             .collect(),
+        ..names(&profile.names)
     }
 }
 
-fn number(little_endian: &[u8]) -> Vec<u8> {
-    let length = little_endian.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-    little_endian[..length].to_vec()
-}
-
-pub(super) fn counter(counter: &Counter) -> Vec<u8> {
-    number(&counter.get().to_le_bytes())
-}
-
-pub(super) fn summary(summary: &Summary) -> wire::Summary {
-    let short =
-        wire::Summary { count: summary.count(), min: summary.min().unwrap_or(0), ..Default::default() };
-    if short.count <= 1 {
-        return short;
-    }
-    wire::Summary {
-        max: summary.max().unwrap_or(0),
-        sum: number(&summary.sum().to_le_bytes()),
-        sum_of_squares: number(summary.sum_of_squares().map(u64::to_le_bytes).as_flattened()),
-        ..short
-    }
-}
-
-fn load(load: &Load) -> wire::Load {
-    let totals = load.totals.iter().map(|(rank, total)| (rank.clone(), counter(total))).collect();
-    wire::Load { summary: summary(&load.summary), rank: load.rank.clone(), host: load.host.clone(), totals }
-}
-
-fn functions(names: &Names) -> Vec<wire::Function> {
+fn names(names: &Names) -> wire::Profile {
+    let modules = names.modules.iter().map(|(key, module)| wire::Module {
+        name: key.name.clone(),
+        builds: key.builds.iter().cloned().collect(),
+        is_command: module.is_command,
+        labels: module.labels.iter().cloned().collect(),
+        shares_a_run: module.shares_a_run,
+    });
     let functions = names.functions.iter().map(|(key, source)| wire::Function {
         module: key.module.map(|module| module.0),
         kind: wire::KINDS.iter().take_while(|&&kind| kind != key.kind).count() as u32,
@@ -106,86 +78,53 @@ fn functions(names: &Names) -> Vec<wire::Function> {
         name: key.name.clone(),
         build: key.build.clone(),
         paths: source.paths.iter().map(|file| file.0).collect(),
-        symbol_keys: source.symbol_keys.clone(),
+        symbol_keys: source.symbol_keys.iter().cloned().collect(),
     });
-    functions.collect()
-}
-
-fn population(population: &Population) -> wire::Population {
-    let functions = population.functions.iter().map(|(function, spread)| wire::Spread {
-        function: function.0,
-        calls: summary(&spread.calls),
-        self_ns: summary(&spread.self_ns),
-        own_ns: summary(&spread.own_ns),
-        total_ns: summary(&spread.total_ns),
-        slowest_ns: spread.slowest.ns,
-        slowest_name: spread.slowest.name.clone(),
-        also_counted: spread.also_counted.0,
-        not_counted: spread.not_counted.0,
-        also_timed: spread.also_timed.0,
-    });
-    wire::Population {
-        work: super::work::Spreads::encode(&population.work),
-        size: population.size.0,
-        timed: population.timed.0,
-        counted_modules: population.counted.iter().map(|(module, members)| (module.0, members.0)).collect(),
+    let nodes = names
+        .stacks
+        .keys()
+        .zip(0..)
+        .map(|((parent, function), at)| (parent.map_or(0, |it| at - it.0), function.0));
+    let (parent_distances, stack_functions) = nodes.unzip();
+    wire::Profile {
+        modules: modules.collect(),
+        files: names.files.keys().cloned().collect(),
         functions: functions.collect(),
+        parent_distances,
+        stack_functions,
+        other_names: Writer::one(|row| {
+            names.tasks.pack(row);
+            names.phases.pack(row);
+            names.metrics.pack(row);
+            names.run_metrics.pack(row);
+        }),
+        ..wire::Profile::default()
     }
 }
 
-fn metrics(metrics: &Metrics) -> wire::Metrics {
-    wire::Metrics { started_unix_ns: metrics.started_unix_ns, values: metrics.values.clone() }
+fn load(load: &Load) -> wire::Load {
+    let totals = load.totals.iter().map(|(rank, total)| (rank.clone(), encode(total.get()))).collect();
+    wire::Load {
+        summary: encode_summary(&load.summary),
+        rank: load.rank.clone(),
+        host: load.host.clone(),
+        totals,
+    }
+}
+
+fn run_values(run: &RunValues) -> wire::RunValues {
+    wire::RunValues { started_unix_ns: run.started_unix_ns, values: run.values.clone() }
 }
 
 fn totals(totals: &Totals, objects: &ObjectNames) -> wire::Totals {
-    let functions = totals.functions.iter().map(|(function, listed)| wire::FunctionTotals {
-        function: function.0,
-        counted: listed.counted,
-        calls: listed.amounts.calls,
-        self_ns: listed.amounts.self_ns,
-        own_ns: listed.amounts.own_ns,
-        total_ns: listed.amounts.total_ns,
-    });
     wire::Totals {
-        work: super::work::Run::encode(&totals.work),
-        metrics: metrics(&totals.metrics),
-        timed: totals.timed,
-        marks: marks::run_marks(&totals.marks, objects),
+        run: run_values(&totals.run),
+        marks: marks::encode_run(&totals.marks),
         objects: totals.objects.as_ref().map(|run| objects.encode_run(run)),
-        modules: totals.modules.iter().map(|(module, &counted)| (module.0, counted)).collect(),
-        functions: functions.collect(),
+        costs: Writer::one(|row| {
+            totals.coverage.pack(row);
+            totals.functions.pack(row);
+            totals.threads.pack(row);
+        }),
     }
-}
-
-fn stacks(paths: &Paths) -> wire::Stacks {
-    let distances =
-        paths.stacks.keys().zip(0..).map(|(key, index)| key.parent.map_or(0, |parent| index - parent));
-    wire::Stacks {
-        parent_distances: distances.collect(),
-        functions: paths.stacks.keys().map(|key| key.function.0).collect(),
-        self_ns: paths.stacks.values().map(counter).collect(),
-    }
-}
-
-fn arcs(paths: &Paths) -> Vec<wire::Arc> {
-    let arcs = paths.arcs.iter().map(|(key, arc)| wire::Arc {
-        caller: key.caller.0,
-        callee: key.callee.0,
-        calls: counter(&arc.calls),
-        total_ns: counter(&arc.total_ns),
-        direct_ns: counter(&arc.direct_ns),
-    });
-    arcs.collect()
-}
-
-fn lines(paths: &Paths) -> Vec<wire::Line> {
-    let lines = paths.lines.iter().map(|(key, line)| wire::Line {
-        host: key.host.0,
-        function: key.function.0,
-        file: key.file.map(|file| file.0),
-        line: key.line,
-        self_ns: counter(&line.self_ns),
-        total_ns: counter(&line.total_ns),
-    });
-    lines.collect()
 }

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use prost::Message;
 use tallyprof_stats::{Peak, Summary};
 
-use super::decode::{self, Checked, all};
-use super::encode;
+use super::numbers::{Checked, all, counter, encode, encode_summary, summary};
 use super::wire::memory::{Heat, Line, Memory, Name, Object, Part, Region, Run, Spread};
+use crate::ids::Count;
 use crate::memory::{self as model, Accesses, ObjectKind, ObjectName, ObjectSpreads, RunObjects, Sharing};
-use crate::population::Members;
 use crate::profile::Profile;
 
 fn encode_heat<const MOST: usize>(heat: &model::Heat<MOST>) -> Heat {
@@ -23,7 +22,9 @@ fn encode_heat<const MOST: usize>(heat: &model::Heat<MOST>) -> Heat {
             bits | 1 << bit
         }));
     }
-    message.unseen.truncate(if heat.total().unseen == [0; 2] { 0 } else { usize::MAX });
+    if heat.total().unseen == [0; 2] {
+        message.unseen.clear();
+    }
     message
 }
 
@@ -105,7 +106,7 @@ impl ObjectNames {
         });
         let spreads = object_spreads.objects.iter().map(|(name, figures)| Spread {
             name: self.index(name),
-            figures: figures.iter().map(encode::summary).collect(),
+            figures: figures.iter().map(encode_summary).collect(),
         });
         let message = Memory {
             names: names
@@ -142,13 +143,13 @@ impl ObjectNames {
             lines: all(message.lines, |line| names.decode_line(line))?,
         };
         let objects = all(message.spreads, |spread| {
-            let figures: Vec<Summary> = all(&spread.figures, decode::summary)?;
+            let figures: Vec<Summary> = all(&spread.figures, summary)?;
             if figures.iter().any(|summary| summary.count() > message.runs) {
                 return Err(format!("object {} was seen more often than it was measured", spread.name));
             }
             Ok((names.name(spread.name)?, figures.try_into().or(Err("an object lacks figures"))?))
         })?;
-        Ok((names, memory, ObjectSpreads { runs: Members(message.runs), objects }))
+        Ok((names, memory, ObjectSpreads { runs: Count(message.runs), objects }))
     }
 
     fn encode_object(&self, name: &ObjectName, used: &model::ObjectUse) -> Object {
@@ -206,9 +207,9 @@ impl ObjectNames {
             offset: line.offset,
             is_true_sharing: line.sharing == Sharing::True,
             threads: contention.threads.get(),
-            transfers: encode::counter(&contention.transfers),
-            reads: encode::counter(&contention.reads),
-            writes: encode::counter(&contention.writes),
+            transfers: encode(contention.transfers.get()),
+            reads: encode(contention.reads.get()),
+            writes: encode(contention.writes.get()),
             parts: parts.collect(),
         }
     }
@@ -223,9 +224,9 @@ impl ObjectNames {
         let sharing = if line.is_true_sharing { Sharing::True } else { Sharing::False };
         let contention = model::Contention {
             threads: peak(line.threads),
-            transfers: decode::counter(&line.transfers)?,
-            reads: decode::counter(&line.reads)?,
-            writes: decode::counter(&line.writes)?,
+            transfers: counter(&line.transfers)?,
+            reads: counter(&line.reads)?,
+            writes: counter(&line.writes)?,
             parts,
         };
         Ok((model::ContendedLine { object: self.name(line.name)?, offset: line.offset, sharing }, contention))

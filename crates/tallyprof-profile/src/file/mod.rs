@@ -1,12 +1,16 @@
 //! The `.tally` file. `docs/file-format.md` describes it.
 
+mod columns;
 mod container;
 mod decode;
 mod destination;
 mod encode;
+mod marks;
 mod memory;
+mod numbers;
+mod rows;
+mod version1;
 mod wire;
-mod work;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -42,9 +46,16 @@ impl Profile {
     /// # Errors
     /// If the bytes are cut, damaged, of a newer version, or no profile at all.
     pub fn from_bytes(bytes: &[u8]) -> Result<Profile, FormatError> {
-        let message = wire::Profile::decode(&container::unpack(bytes)?[..]);
-        let profile = message.map_err(|error| error.to_string()).and_then(decode::profile);
-        profile.map_err(FormatError::Inconsistent)
+        let (version, body) = container::unpack(bytes)?;
+        let read = || {
+            let malformed = |error: prost::DecodeError| error.to_string();
+            let mut profile = decode::profile(Message::decode(&body[..]).map_err(malformed)?, version > 1)?;
+            if version <= 1 {
+                version1::migrate(&mut profile, Message::decode(&body[..]).map_err(malformed)?)?;
+            }
+            decode::check(&profile).map(|()| profile)
+        };
+        read().map_err(FormatError::Inconsistent)
     }
 
     /// Reads a profile's file.

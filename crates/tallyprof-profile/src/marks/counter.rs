@@ -47,6 +47,6 @@ pub struct CounterStats {
 impl CounterStats {
     /// The observation that `fraction` of them do not exceed, within 1%.
     pub fn quantile(&self, fraction: f64) -> Option<u64> {
-        super::quantile(&self.distribution, &self.values, fraction)
+        super::quantile::quantile(&self.distribution, &self.values, fraction)
     }
 }

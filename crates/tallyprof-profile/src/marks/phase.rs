@@ -140,7 +140,7 @@ impl PhaseStats {
 
     /// The span that `fraction` of the occurrences do not exceed, within 1%.
     pub fn quantile_ns(&self, fraction: f64) -> Option<u64> {
-        super::quantile(&self.spans, &self.span_ns, fraction)
+        super::quantile::quantile(&self.spans, &self.span_ns, fraction)
     }
 
     /// Busy time as a share of span times workers: 1 if all worked throughout.

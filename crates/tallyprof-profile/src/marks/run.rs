@@ -2,9 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::names::{Names, Renaming};
-use crate::totals::Totals;
-
 /// Reports every event of its kind, so a name that it does not give did not occur.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -83,8 +80,6 @@ pub(crate) struct RunMarks {
     /// Those that watched every rank.
     pub witnesses: Witnesses,
     pub amounts: BTreeMap<AmountKey, Amount>,
-    /// Each function's time in each phase.
-    pub sampled: BTreeMap<String, Totals>,
 }
 
 impl RunMarks {
@@ -96,12 +91,9 @@ impl RunMarks {
         ours.witnesses |= amount.witnesses;
     }
 
-    pub fn add_ranks(&mut self, ranks: &RunMarks, names: &Names) {
+    pub fn add_ranks(&mut self, ranks: &RunMarks) {
         self.witnesses &= ranks.witnesses;
         ranks.amounts.iter().for_each(|(key, &amount)| self.add(key.clone(), amount));
-        for (phase, totals) in &ranks.sampled {
-            self.sampled.entry(phase.clone()).or_default().add_ranks(totals, names);
-        }
     }
 
     /// `None` if the run lacks it. A sum over only some of the ranks would pass for the whole job's.
@@ -118,10 +110,5 @@ impl RunMarks {
             _ => whole(measure)?,
         };
         Some(u64::try_from(value).unwrap_or(u64::MAX))
-    }
-
-    pub fn renamed(&self, renaming: &Renaming) -> RunMarks {
-        let sampled = self.sampled.iter().map(|(phase, totals)| (phase.clone(), totals.renamed(renaming)));
-        RunMarks { witnesses: self.witnesses, amounts: self.amounts.clone(), sampled: sampled.collect() }
     }
 }

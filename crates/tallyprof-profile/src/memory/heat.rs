@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tallyprof_stats::Merge;
 
 use super::accesses::Accesses;
-use crate::Map;
+use crate::ids::Map;
 
 /// The buckets of a region.
 pub type RegionHeat = Heat<65_536>;
@@ -55,7 +55,7 @@ impl<const MOST: usize> Heat<MOST> {
         index
     }
 
-    pub(super) fn coarsen_to(&mut self, bits: u32) {
+    pub(crate) fn coarsen_to(&mut self, bits: u32) {
         if bits > self.bits {
             self.bits = bits;
             // The table keeps its room, which it is about to need again.

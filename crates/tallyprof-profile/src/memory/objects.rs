@@ -7,7 +7,7 @@ use tallyprof_stats::{Merge, Peak, Summary};
 use super::accesses::Direction;
 use super::heat::{ObjectHeat, bucket_start};
 use super::names::ObjectName;
-use crate::population::Members;
+use crate::ids::Count;
 
 /// What was done with an object.
 #[derive(Clone, Debug, Default)]
@@ -89,7 +89,7 @@ impl RunObjects {
 /// Each object over the runs that touched it. The other runs' zeros are added when showing.
 #[derive(Clone, Debug, Default, Merge)]
 pub(crate) struct ObjectSpreads {
-    pub runs: Members,
+    pub runs: Count,
     pub objects: BTreeMap<ObjectName, [Summary; FIGURES]>,
 }
 
@@ -115,7 +115,7 @@ pub struct Object<'a> {
 
 impl ObjectSpreads {
     pub fn add_run(&mut self, run: &RunObjects) {
-        self.runs.merge(&Members(1));
+        self.runs.merge(&Count(1));
         for (name, &figures) in &run.0 {
             self.objects.entry(name.clone()).or_default().merge(&figures.map(Summary::of));
         }

@@ -5,9 +5,10 @@
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
+use tallyprof_profile::metrics::{CALLS, CPU, USER, WALL};
 use tallyprof_profile::{
     ContendedLine, Contention, Definition, Direction, Fact, Frame, ObjectKind, ObjectName, ObjectUse, Origin,
-    Part, PartUse, Profile, Region, RegionHeat, RunBuilder, Sharing, Statistic, ThreadTally,
+    Part, PartUse, Profile, Region, RegionHeat, RunBuilder, Sharing, Statistic, ThreadCosts,
 };
 
 /// Even ones are in the program, odd ones in a library.
@@ -91,10 +92,10 @@ impl Plan {
             let module = module(run, function);
             run.function(&Definition::physical(module, &name(function)).in_file(&path, "code.c"))
         };
-        let mut threads = [ThreadTally::default(), ThreadTally::default()];
+        let mut threads = [ThreadCosts::default(), ThreadCosts::default()];
         for &(thread, caller, callee, calls) in &self.calls {
             let (caller, callee) = (define(&mut run, caller), define(&mut run, callee));
-            run.calls(&mut threads[thread], caller, callee, calls);
+            run.count_pair(&mut threads[thread], &CALLS, (caller, callee), calls);
         }
         for (thread, stack, ns) in &self.samples {
             let file = Some(run.file(&path));
@@ -105,17 +106,20 @@ impl Plan {
             frames.extend(
                 (ns % 2 == 0).then(|| Frame::from(run.function(&Definition::inlined(host, "small")))),
             );
-            run.sample(&mut threads[*thread], &frames, *ns);
+            run.sample(&mut threads[*thread], &CPU, &frames, *ns);
         }
         for function in (0..FUNCTIONS).filter(|&function| self.loads(function)) {
             let module = module(&mut run, function);
-            run.module_counted(module, self.modules_counted[function % 2]);
+            run.measured_in(&CALLS, module, self.modules_counted[function % 2]);
             if let Some(counted) = self.exceptions[function] {
                 let function = define(&mut run, function);
-                run.function_counted(function, counted);
+                run.measured_for(&CALLS, function, counted);
             }
         }
-        threads.into_iter().zip(1..).for_each(|(thread, number)| run.end_thread(thread, "worker", number));
+        threads
+            .into_iter()
+            .zip(1..)
+            .for_each(|(thread, number)| run.end_thread(thread, "prog", "worker", number));
         self.describe(&mut run);
         self.touch_memory(&mut run);
         run.finish(origin)
@@ -150,11 +154,11 @@ impl Plan {
 
     fn describe(&self, run: &mut RunBuilder) {
         if self.timed {
-            run.timed();
-            run.metric("user_ns", self.variety);
+            run.measured(&CPU);
+            run.run_metric(&USER, self.variety);
         }
         run.started(self.variety / 2);
-        run.metric("wall_ns", self.variety * 1000);
+        run.run_metric(&WALL, self.variety * 1000);
         run.fact(Fact::Host, &format!("node{}", self.variety % 3));
         for statistic in [Statistic::Threads, Statistic::Arcs, Statistic::LowestAddress] {
             run.account(statistic, self.variety);

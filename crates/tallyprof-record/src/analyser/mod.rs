@@ -157,20 +157,22 @@ impl Analyser {
                 self.spaces.remove(&SpaceId::Runtime(process));
                 self.threads.release(TaskId { pid, tid: pid }, run);
             }
-            Event::ThreadBegan { task, name, has_timer } => {
+            Event::ThreadBegan { process, task, name, has_timer } => {
                 let thread = self.threads.hold(task);
-                (thread.name, thread.clock) = (name, self.weights.begin(has_timer, thread.clock.born_ns));
+                thread.begin_in(process, name, run);
+                thread.clock = self.weights.begin(has_timer, thread.clock.born_ns);
             }
             Event::Counted { process, task, arcs } => {
                 let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
-                self.calls.add(&arcs, space, &mut self.code, &mut self.threads.get(task).costs, run);
+                self.calls.add(&arcs, space, &mut self.code, self.threads.get(task).costs_in(process), run);
             }
             Event::Accessed { message, has_ended, is_discarded } => {
                 self.accesses
                     .iter_mut()
                     .for_each(|accesses| accesses.add(message, has_ended, is_discarded, run));
             }
-            Event::ThreadEnded { task, age_ns } => {
+            Event::ThreadEnded { task, age_ns, name } => {
+                name.into_iter().for_each(|name| self.threads.rename(task, name));
                 self.weights.end(age_ns, &self.threads.get(task).clock);
                 self.threads.release(task, run);
             }
@@ -202,7 +204,7 @@ impl Analyser {
     fn sample(&mut self, mut sample: Sample) {
         let thread = self.threads.get(sample.task);
         if let Some(name) = sample.thread_name.take() {
-            thread.name = name;
+            thread.current.name = name;
         }
         let has_skidded = thread.skid.is_in_call_by_skid(&sample);
         sample.weight_ns = self.weights.weigh(&sample, &mut thread.clock);
@@ -223,7 +225,7 @@ impl Analyser {
             self.unwinder.leave_system_call(&self.code);
         }
         let stack = (&self.unwinder.levels[..], is_whole);
-        self.samples.add(&sample, stack, &mut self.code, &mut thread.costs, &mut self.analysis.run);
+        self.samples.add(&sample, stack, &mut self.code, &mut thread.current.costs, &mut self.analysis.run);
     }
 
     fn map(&mut self, space: SpaceId, mapping: Mapping) {
@@ -266,8 +268,8 @@ impl Analyser {
     }
 
     fn forked(&mut self, child: TaskId, parent: TaskId) {
-        let name = self.threads.get(parent).name.clone();
-        self.threads.seen_by_perf(child).name = name;
+        let names = self.threads.get(parent).names();
+        self.threads.seen_by_perf(child).inherit(names);
         let of_parent = self.perf_processes.entry(parent.pid).or_default();
         of_parent.threads.insert(parent.tid);
         if child.pid == parent.pid {
@@ -289,7 +291,7 @@ impl Analyser {
         self.end_perf_space(task.pid);
         self.perf_processes.entry(task.pid).or_default().threads.insert(task.tid);
         self.paused.remove(&task.pid);
-        self.threads.seen_by_perf(task).name = name;
+        self.threads.seen_by_perf(task).exec(name, &mut self.analysis.run);
     }
 
     fn exited(&mut self, task: TaskId) {

@@ -3,16 +3,27 @@
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{RunBuilder, Statistic};
 
-use crate::ids::{TaskId, Tid};
+use crate::ids::{ProcessNumber, TaskId, Tid};
 use crate::samples::skid::Skid;
 use crate::samples::unwind::Callers;
 use crate::samples::weights::ThreadClock;
-use crate::thread_costs::ThreadCosts;
+use crate::thread_costs::RunningCosts;
+
+/// A thread's time in one program, up to an `exec`.
+#[derive(Default)]
+pub struct InProgram {
+    process: String,
+    pub name: String,
+    pub costs: RunningCosts,
+    /// What the runtime calls the program, once it has begun there.
+    runtime_process: Option<ProcessNumber>,
+}
 
 #[derive(Default)]
 pub struct ThreadState {
-    pub name: String,
-    pub costs: ThreadCosts,
+    pub current: InProgram,
+    /// Its calls arrive only after the `exec`.
+    former: Option<InProgram>,
     pub clock: ThreadClock,
     pub skid: Skid,
     pub callers: Callers,
@@ -25,9 +36,51 @@ pub struct ThreadState {
 }
 
 impl ThreadState {
+    /// Takes the names of the thread that started it.
+    pub fn inherit(&mut self, (process, name): (String, String)) {
+        (self.current.process, self.current.name) = (process, name);
+    }
+
+    pub fn names(&self) -> (String, String) {
+        (self.current.process.clone(), self.current.name.clone())
+    }
+
+    /// It has started another program, which gives it and its process a name.
+    pub fn exec(&mut self, name: String, run: &mut RunBuilder) {
+        self.end_former(run);
+        let next = InProgram { process: name.clone(), name, ..InProgram::default() };
+        self.former = Some(std::mem::replace(&mut self.current, next));
+    }
+
+    /// Without perf, only the runtime's beginning anew shows an `exec`.
+    pub fn begin_in(&mut self, process: ProcessNumber, name: String, run: &mut RunBuilder) {
+        let is_other = self.current.runtime_process.is_some_and(|known| known != process);
+        if self.is_first && is_other {
+            self.exec(name.clone(), run);
+        } else if self.current.process.is_empty() {
+            self.current.process.clone_from(&name);
+        }
+        (self.current.name, self.current.runtime_process) = (name, Some(process));
+    }
+
+    pub fn costs_in(&mut self, process: ProcessNumber) -> &mut RunningCosts {
+        let former = self.former.as_mut().filter(|former| former.runtime_process == Some(process));
+        &mut former.unwrap_or(&mut self.current).costs
+    }
+
+    /// A child that did nothing but `exec` is no thread of its parent's program.
+    fn end_former(&mut self, run: &mut RunBuilder) {
+        let Some(InProgram { process, name, costs, .. }) = self.former.take() else { return };
+        let costs = costs.finish(run);
+        if !costs.is_empty() {
+            run.end_thread(costs, &process, &name, self.number);
+        }
+    }
+
     fn end_period(&mut self, run: &mut RunBuilder) {
-        let totals = std::mem::take(&mut self.costs).finish(run);
-        run.end_thread(totals, &self.name, self.number);
+        self.end_former(run);
+        let costs = std::mem::take(&mut self.current.costs).finish(run);
+        run.end_thread(costs, &self.current.process, &self.current.name, self.number);
     }
 }
 
@@ -42,18 +95,21 @@ pub struct Threads {
 
 impl Threads {
     pub fn get(&mut self, task: TaskId) -> &mut ThreadState {
+        let first = self.live.get(&task.pid).filter(|_| !self.live.contains_key(&task.tid));
+        let process = first.map(|first| first.current.process.clone()).unwrap_or_default();
         self.live.entry(task.tid).or_insert_with(|| {
             self.begun += 1;
             let is_first = task.tid == task.pid;
             self.threads += 1;
             self.processes += u64::from(is_first);
-            ThreadState { name: "thread".to_owned(), number: self.begun, is_first, ..ThreadState::default() }
+            let current = InProgram { process, name: "thread".to_owned(), ..InProgram::default() };
+            ThreadState { current, number: self.begun, is_first, ..ThreadState::default() }
         })
     }
 
     pub fn rename(&mut self, task: TaskId, name: String) {
         if let Some(thread) = self.live.get_mut(&task.tid) {
-            thread.name = name;
+            thread.current.name = name;
         }
     }
 
@@ -88,7 +144,7 @@ impl Threads {
     }
 
     pub fn reset(&mut self) {
-        self.live.values_mut().for_each(|thread| thread.costs = ThreadCosts::default());
+        self.live.values_mut().for_each(|thread| (thread.current.costs, thread.former) = Default::default());
     }
 
     /// A thread that lives on is one of the next period's threads too.

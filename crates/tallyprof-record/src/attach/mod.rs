@@ -9,6 +9,7 @@ use std::time::Instant;
 use rustc_hash::FxHashSet;
 use tallyprof_launch::procfs::{self, MapsEntry, Stat};
 use tallyprof_launch::{CommandFacts, Error, ProcessTree, Supervisor, new_run_id};
+use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Fact, RunId};
 
 use self::access::{code_of, examine, perf_refusal, refusal};
@@ -162,7 +163,7 @@ impl Attachment {
         sender.send(history);
         announce();
         let finish = |mut analysis: Analysis, end: PeriodEnd| {
-            analysis.run.timed();
+            analysis.run.measured(&CPU);
             sampling.describe(&mut analysis.run);
             facts.add_to(&mut analysis.run, end.started);
             warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));

@@ -1,13 +1,14 @@
 //! From counted pairs of addresses to arcs between functions.
 
 use rustc_hash::FxHashSet;
+use tallyprof_profile::metrics::CALLS;
 use tallyprof_profile::{FunctionId, Placeholder, RunBuilder, Statistic};
 
 use crate::event::CountedArc;
 use crate::layout::FIRST_PATCHED_CALLEE;
 use crate::modules::code::Code;
 use crate::modules::space::{ModuleAddress, Space};
-use crate::thread_costs::ThreadCosts;
+use crate::thread_costs::RunningCosts;
 
 #[derive(Default)]
 pub struct Calls {
@@ -22,7 +23,7 @@ impl Calls {
         arcs: &[CountedArc],
         space: &Space,
         code: &mut Code,
-        thread: &mut ThreadCosts,
+        thread: &mut RunningCosts,
         run: &mut RunBuilder,
     ) {
         for arc in arcs {
@@ -56,7 +57,7 @@ impl Calls {
     pub fn finish(&self, run: &mut RunBuilder) -> FxHashSet<FunctionId> {
         if self.to_unknown > 0 {
             let unknown = run.placeholder(Placeholder::Unknown);
-            run.function_counted(unknown, true);
+            run.measured_for(&CALLS, unknown, true);
         }
         let callees: FxHashSet<FunctionId> = self.arcs.iter().map(|&(_, callee)| callee).collect();
         run.account(Statistic::Functions, callees.len() as u64);

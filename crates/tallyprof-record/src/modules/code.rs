@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_profile::metrics::CALLS;
 use tallyprof_profile::{Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
 use tallyprof_rewrite::{CALL_HOOKS, has_memory_hooks, is_memory_hook};
 use tallyprof_symbolize::Symbolizer;
@@ -82,11 +83,11 @@ impl Module {
         called: Option<&FxHashSet<FunctionId>>,
         run: &mut RunBuilder,
     ) {
-        run.module_counted(id, self.coverage.is_mostly_counted && called.is_none());
+        run.measured_in(&CALLS, id, self.coverage.is_mostly_counted && called.is_none());
         for (entry, function) in self.symbolizer.iter().flat_map(Symbolizer::functions) {
             let is_counted =
                 called.map_or(self.coverage.is_counted(entry), |called| called.contains(&function));
-            run.function_counted(function, is_counted);
+            run.measured_for(&CALLS, function, is_counted);
         }
     }
 

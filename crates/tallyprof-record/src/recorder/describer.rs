@@ -1,6 +1,7 @@
 //! Has each run of a command say what ran, how it was sampled, and what could not be had.
 
 use tallyprof_launch::CommandFacts;
+use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Fact, RunId};
 
 use crate::analyser::Analysis;
@@ -30,7 +31,7 @@ impl Describer<'_> {
             None => analysis.runtime_entered_command,
         };
         if is_timed || analysis.is_timed {
-            analysis.run.timed();
+            analysis.run.measured(&CPU);
             self.sampling.describe(&mut analysis.run);
         }
         let never_loaded = self.selection.never_loaded().map(|library| {

@@ -1,12 +1,13 @@
 //! Names the frames of each sample, and accounts for the time of all.
 
-use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder, Statistic, ThreadTally};
+use tallyprof_profile::metrics::CPU;
+use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder, Statistic, ThreadCosts};
 
 use super::unwind::StackLevel;
 use super::weights::Samplers;
 use crate::event::Sample;
 use crate::modules::code::{Code, CodeRole};
-use crate::thread_costs::ThreadCosts;
+use crate::thread_costs::RunningCosts;
 
 /// Whose time a sample is.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,8 +21,8 @@ enum Charged {
 /// For time that is no single thread's.
 fn add_threadless(placeholder: Placeholder, ns: u64, run: &mut RunBuilder) {
     if ns > 0 {
-        let (frames, mut all_threads) = ([run.placeholder(placeholder).into()], ThreadTally::default());
-        run.sample(&mut all_threads, &frames, ns);
+        let (frames, mut all_threads) = ([run.placeholder(placeholder).into()], ThreadCosts::default());
+        run.sample(&mut all_threads, &CPU, &frames, ns);
         run.end_all_threads(all_threads);
     }
 }
@@ -58,7 +59,7 @@ impl Samples {
         sample: &Sample,
         (levels, is_whole): (&[StackLevel], bool),
         code: &mut Code,
-        thread: &mut ThreadCosts,
+        thread: &mut RunningCosts,
         run: &mut RunBuilder,
     ) {
         let is_in_module = levels.first().is_some_and(|&level| level != StackLevel::Nowhere);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use perf_event_open_sys::bindings as perf;
+use tallyprof_profile::{BaseUnit, Metric};
 
 /// An event's first name is the one that profiles hold, so that they merge however it was typed.
 const HARDWARE: [(&[&str], u32); 10] = [
@@ -107,6 +108,11 @@ fn choices() -> String {
 }
 
 impl PerfEvent {
+    pub(super) fn metric(&self) -> Metric {
+        let is_clock = self.occurs == Occurs::Undivided;
+        Metric::of_run(&self.to_string(), if is_clock { BaseUnit::Nanoseconds } else { BaseUnit::Count })
+    }
+
     fn new(name: impl Into<String>, kind: u32, config: impl Into<u64>) -> PerfEvent {
         PerfEvent {
             name: name.into(),

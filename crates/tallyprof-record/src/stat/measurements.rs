@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tallyprof_launch::{CommandFacts, Error, Run, failed_to, new_run_id};
+use tallyprof_profile::metrics::WALL;
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder};
 use tallyprof_stats::{Merge, Summary};
 
@@ -113,15 +114,15 @@ impl Measurements {
         let mut builder = RunBuilder::default();
         self.facts.add_to(&mut builder, run.started);
         run.notes.clone().add_to(&mut builder);
-        builder.metric("wall_ns", run.wall_ns);
-        run.usage.metrics().for_each(|(name, amount)| builder.metric(name, amount));
+        builder.run_metric(&WALL, run.wall_ns);
+        run.usage.metrics().for_each(|(metric, amount)| builder.run_metric(&metric, amount));
         for (event, reading) in self.support.countable.iter().zip(&run.readings) {
             let has_followed = reading.has_followed(run.usage.cpu_ns().iter().sum());
             if !has_followed {
                 builder.fact(Fact::Warning, UNFOLLOWED);
             }
             match reading.estimate().filter(|_| has_followed) {
-                Some(count) => builder.metric(&event.to_string(), count),
+                Some(count) => builder.run_metric(&event.metric(), count),
                 None => builder.fact(Fact::Uncounted, &event.to_string()),
             }
         }
@@ -191,14 +192,15 @@ mod tests {
     fn counters_that_the_kernel_dropped_give_no_figure() {
         let usage = ResourceUsage { amounts: [5_000_000, 0, 0, 0, 0, 0], ..ResourceUsage::default() };
         let figures = figures_of([Measurement { usage, ..run_that_counted([(0, 1000); 2]) }]);
-        assert!(figures.metrics().all(|metric| metric.name != "cycles"));
+        assert!(figures.run_metrics().all(|it| it.metric.name != "cycles"));
         assert_eq!(figures.warnings(), [UNFOLLOWED]);
     }
 
     #[test]
     fn events_that_took_turns_are_scaled_and_flagged() {
         let figures = figures_of([[(100, 250), (0, 0)], [(300, 500), (0, 0)]].map(run_that_counted));
-        let values = |name| figures.metrics().find(|metric| metric.name == name).map(|metric| metric.values);
+        let values =
+            |name| figures.run_metrics().find(|it| it.metric.name == name).map(|metric| metric.values);
         assert_eq!((values("cycles"), values("branches")), (Some(vec![400, 600]), None));
         assert_eq!(Vec::from_iter(figures.facts(Fact::Uncounted)), [("branches", 2)]);
         let start = "cycles is an estimate, scaled up from as little as 25% of a run";

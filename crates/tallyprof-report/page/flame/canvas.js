@@ -13,7 +13,7 @@ import { ALL } from "page/flame/tree.js";
  * @property {number} width
  * @property {[number, number]} [crumbs] The left and width of the children that are too narrow to see.
  */
-/** @typedef {{ start: number, length: number }} Window The time that fills the width. */
+/** @typedef {{ start: number, length: number }} Window The cost that fills the width. */
 
 /**
  * @typedef {object} Scene
@@ -96,7 +96,7 @@ export function paint(canvas, { rows, names, colouring, zoomed, reached, matches
     const width = outer - Math.min(1, outer / 4);
     const [fill, opacity] = colouring.of(node);
     if (crumbs) {
-      // Left blank, they would pass for self time.
+      // Left blank, they would pass for self cost.
       [pen.globalAlpha, pen.fillStyle] = [1, colour("--frame-other")];
       pen.fillRect(crumbs[0], top + ROW, crumbs[1], CRUMBS_HEIGHT);
     }

@@ -22,7 +22,7 @@ const OTHER = "--frame-other";
  * @returns {Colouring}
  */
 export function colouring(stacks, names) {
-  return stacks.periodsNs ? byChange(stacks.periodsNs, stacks.runs) : byModule(stacks, names);
+  return stacks.periods ? byChange(stacks.periods, stacks.runs) : byModule(stacks, names);
 }
 
 /**
@@ -32,11 +32,11 @@ export function colouring(stacks, names) {
  */
 function byModule(stacks, names) {
   /** @type {Map<string, number>} */
-  const times = new Map();
+  const costs = new Map();
   for (const [at, frame] of stacks.frame.entries()) {
-    times.set(names.module(frame), (times.get(names.module(frame)) ?? 0) + stacks.ns[0][at]);
+    costs.set(names.module(frame), (costs.get(names.module(frame)) ?? 0) + stacks.costs[0][at]);
   }
-  const busiest = [...times]
+  const busiest = [...costs]
     .filter(([module]) => module)
     .sort((one, other) => other[1] - one[1])
     .slice(0, MODULE_COLOURS);
@@ -49,28 +49,28 @@ function byModule(stacks, names) {
       const shade = (Math.imul(frame + 1, 0x9e3779b1) >>> 24) / 255;
       return [colours.get(names.module(frame)) ?? OTHER, names.isInlined(frame) ? 0.42 : 0.72 + 0.28 * shade];
     },
-    keys: times.size > keys.length ? [...keys, [OTHER, "other"]] : keys,
+    keys: costs.size > keys.length ? [...keys, [OTHER, "other"]] : keys,
   };
 }
 
 /**
  * A change stays grey if it is slight, or within twice what sampling alone would cause.
- * @param {number[]} periodsNs
+ * @param {number[]} periods
  * @param {number[]} runs
  * @returns {Colouring}
  */
-function byChange(periodsNs, runs) {
+function byChange(periods, runs) {
   return {
     of({ total: [now, old] }) {
-      const variance = (now * periodsNs[0]) / runs[0] + (old * periodsNs[1]) / runs[1];
+      const variance = (now * periods[0]) / runs[0] + (old * periods[1]) / runs[1];
       if (Math.abs(now - old) <= Math.max(2 * Math.sqrt(variance), LEAST_CHANGE * old)) return [OTHER, 1];
       const strength = Math.min(1, 0.25 + (1.5 * Math.abs(now - old)) / Math.max(now, old));
       return [now > old ? "--frame-more" : "--frame-less", strength];
     },
     keys: [
-      ["--frame-less", "less time"],
+      ["--frame-less", "less"],
       [OTHER, "no clear change"],
-      ["--frame-more", "more time"],
+      ["--frame-more", "more"],
     ],
   };
 }

@@ -6,8 +6,9 @@
 import { hasPart, part } from "page/data.js";
 import { definitions, html } from "page/dom.js";
 import { ALL } from "page/flame/tree.js";
-import { change, share, time } from "page/format.js";
+import { share } from "page/format.js";
 import { Costs } from "page/functions/costs.js";
+import { change, cost } from "page/metric.js";
 
 /** Longer names are in full only in the function's details. */
 const LONGEST_NAME = 400;
@@ -20,7 +21,7 @@ export async function describer(names, inlines) {
   const ofFunction = hasPart("verdicts") ? await verdicts() : await figures(inlines);
   return (/** @type {FlameTree} */ tree, /** @type {FlameNode} */ node) => {
     const { frame } = node;
-    const here = definitions(tree.stacks.periodsNs ? changes(tree, node) : times(tree, node));
+    const here = definitions(tree.stacks.periods ? changes(tree, node) : costs(tree, node));
     if (frame === ALL) return [html("div", { class: "name" }, "all"), here];
     const entries = ofFunction(frame);
     return [
@@ -53,8 +54,8 @@ async function figures(inlines) {
  * @param {FlameNode} node
  * @returns {([string, string] | false)[]}
  */
-function times(tree, { total, self }) {
-  const text = (/** @type {number} */ ns) => `${time(ns)} (${share(ns / tree.root.total[0])})`;
+function costs(tree, { total, self }) {
+  const text = (/** @type {number} */ amount) => `${cost(amount)} (${share(amount / tree.root.total[0])})`;
   return [["here", text(total[0])], self[0] > 0 && ["self here", text(self[0])]];
 }
 
@@ -64,6 +65,6 @@ function times(tree, { total, self }) {
  * @returns {([string, string] | false)[]}
  */
 function changes(tree, { total, self }) {
-  const text = (/** @type {number[]} */ [now, old]) => `${time(old)} → ${time(now)}, ${change(old, now)}`;
+  const text = (/** @type {number[]} */ [now, old]) => `${cost(old)} → ${cost(now)}, ${change(old, now)}`;
   return [["here", text(total)], !tree.isInverted && self[0] + self[1] > 0 && ["self here", text(self)]];
 }

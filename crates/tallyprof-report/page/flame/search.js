@@ -1,9 +1,10 @@
-// Finds frames by name, and says how much time is under them.
+// Finds frames by name, and says how much cost is under them.
 
 /** @import { FlameTree } from "page/flame/tree.js" */
 /** @import { Names } from "page/names.js" */
 
-import { counted, share, time } from "page/format.js";
+import { counted, share } from "page/format.js";
+import { cost } from "page/metric.js";
 
 /**
  * @param {Names} names
@@ -38,7 +39,7 @@ export function search(names, tree, text) {
  * @param {Uint8Array} matches
  */
 function amount(tree, matches) {
-  const ns = tree.timeUnder(matches, 0);
-  if (tree.stacks.periodsNs) return `old ${time(tree.timeUnder(matches, 1))}, new ${time(ns)}`;
-  return `${time(ns)}, ${share(ns / tree.weight(tree.root))} of all`;
+  const own = tree.costUnder(matches, 0);
+  if (tree.stacks.periods) return `old ${cost(tree.costUnder(matches, 1))}, new ${cost(own)}`;
+  return `${cost(own)}, ${share(own / tree.weight(tree.root))} of all`;
 }

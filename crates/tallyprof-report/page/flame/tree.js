@@ -10,13 +10,13 @@ export class FlameNode {
   total = [0, 0];
   self = [0, 0];
   /**
-   * The stored nodes that it stands for. When inverted, they alternate with the leaves whose time they carry.
+   * The stored nodes that it stands for. When inverted, they alternate with the leaves whose cost they carry.
    * @type {number[]}
    */
   members = [];
   /** @type {FlameNode[] | null} */
   expanded = null;
-  /** The time to the left of it within its parent. */
+  /** The cost to the left of it within its parent. */
   offset = 0;
   depth = 0;
 
@@ -51,31 +51,31 @@ export class FlameTree {
     this.root = new FlameNode(ALL, null);
     /** The stored nodes that make up this graph. */
     this.length = isInverted ? stacks.frame.length : stacks.invertedFrom;
-    this.self = stacks.ns.map((ns) => Float64Array.from(ns));
+    this.self = stacks.costs.map((amounts) => Float64Array.from(amounts));
     if (isInverted) for (let at = 0; at < stacks.invertedFrom; at++) this.#dropIfRest(at);
-    this.totals = isInverted ? this.self : this.self.map((ns) => this.#addedUp(ns));
+    this.totals = isInverted ? this.self : this.self.map((amounts) => this.#addedUp(amounts));
     // Top down, slot 0 is for the roots and slot `at + 1` for the children of node `at`.
     this.firstChild = new Int32Array(isInverted ? 0 : this.length + 1).fill(-1);
     this.nextSibling = new Int32Array(isInverted ? 0 : this.length);
     for (let at = 0; at < this.length; at++) {
-      if (isInverted && this.self.some((ns) => ns[at] > 0)) this.root.members.push(at, at);
+      if (isInverted && this.self.some((amounts) => amounts[at] > 0)) this.root.members.push(at, at);
       if (isInverted) continue;
       this.nextSibling[at] = this.firstChild[this.#parentOf(at) + 1];
       this.firstChild[this.#parentOf(at) + 1] = at;
     }
     if (!isInverted) this.root.members.push(-1);
-    for (const [side, ns] of this.self.entries()) {
+    for (const [side, amounts] of this.self.entries()) {
       this.root.total[side] =
-        ns.subarray(0, this.length).reduce((sum, more) => sum + more, 0) / stacks.runs[side];
+        amounts.subarray(0, this.length).reduce((sum, more) => sum + more, 0) / stacks.runs[side];
     }
   }
 
   /**
-   * Inverted, pruned time is credited to the functions that it was spent in, which are stored apart.
+   * Inverted, pruned cost is credited to the functions that it was spent in, which are stored apart.
    * @param {number} at
    */
   #dropIfRest(at) {
-    if (this.stacks.frame[at] === this.stacks.rest) for (const ns of this.self) ns[at] = 0;
+    if (this.stacks.frame[at] === this.stacks.rest) for (const amounts of this.self) amounts[at] = 0;
   }
 
   /** @param {number} at */
@@ -152,11 +152,11 @@ export class FlameTree {
   }
 
   /**
-   * The time of the stacks that hold a marked frame, each counted once.
+   * The cost of the stacks that hold a marked frame, each counted once.
    * @param {Uint8Array} marked By frame.
    * @param {number} side
    */
-  timeUnder(marked, side) {
+  costUnder(marked, side) {
     const isUnder = new Uint8Array(this.length);
     let sum = 0;
     for (let at = 0; at < this.length; at++) {

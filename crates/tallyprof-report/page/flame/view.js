@@ -10,12 +10,13 @@ import { describer } from "page/flame/describe.js";
 import { FlameGraph } from "page/flame/graph.js";
 import { search } from "page/flame/search.js";
 import { ALL, FlameTree } from "page/flame/tree.js";
-import { counted, share, time } from "page/format.js";
+import { counted, share } from "page/format.js";
+import { cost, metric } from "page/metric.js";
 import { Names } from "page/names.js";
 import { addressOfView, get, go, watch } from "page/state.js";
 
 const ABOUT_CHANGES =
-  "Colours compare each stack's time in the mean old and new run. They are not tested against the spread between runs; the tooltip's verdicts are.";
+  "Colours compare each stack's cost in the mean old and new run. They are not tested against the spread between runs; the tooltip's verdicts are.";
 
 /** @param {FlameNode} node */
 function zoomSetting(node) {
@@ -50,7 +51,7 @@ export async function flamePreview() {
 
 export async function flameView() {
   const { names, stacks, owner, key } = await load((node) => go({ zoom: zoomSetting(node) }));
-  const isDiff = stacks.periodsNs !== null;
+  const isDiff = stacks.periods !== null;
   const shape = () =>
     /** @type {const} */ ([get("graph") === "inverted", Number(isDiff && get("widths") === "old")]);
   const graph = new FlameGraph(owner, new FlameTree(stacks, ...shape()));
@@ -100,7 +101,7 @@ export async function flameView() {
       "Click a frame to zoom. Arrow keys move, Enter zooms in and Escape out. A thin grey strip stands for frames that are too narrow to see.",
       "A search in double quotes finds exactly that function.",
       ...(isDiff ? [ABOUT_CHANGES] : []),
-      ...(stacks.periodsNs?.includes(0)
+      ...(stacks.periods?.includes(0)
         ? ["The input does not say how many samples it has, so a colour may be only noise."]
         : []),
     ]),
@@ -113,17 +114,17 @@ export async function flameView() {
  * @param {FlameNode} node
  */
 function zoomStatus(names, tree, node) {
-  const [ns, runs] = [tree.weight(node), tree.stacks.runs[tree.side]];
-  const side = tree.stacks.periodsNs ? ["new ", "old "][tree.side] : "";
+  const [amount, runs] = [tree.weight(node), tree.stacks.runs[tree.side]];
+  const side = tree.stacks.periods ? ["new ", "old "][tree.side] : "";
   const scope = runs > 1 ? `, mean of ${counted(runs, `${side}run`)}` : side && ` in the ${side}run`;
-  if (node.frame === ALL) return html("div", {}, html("b", {}, time(ns)), `of CPU time${scope}`);
+  if (node.frame === ALL) return html("div", {}, html("b", {}, cost(amount)), `of ${metric().title}${scope}`);
   const hasDetails = hasPart("functions") && node.frame !== tree.stacks.rest;
   return html(
     "div",
     {},
     button({}, "Zoom out", () => go({ zoom: null })),
     hasDetails ? names.link(node.frame) : html("span", { class: "name" }, names.brief(node.frame)),
-    html("b", {}, time(ns)),
-    `${share(ns / tree.weight(tree.root))} of all${scope}`,
+    html("b", {}, cost(amount)),
+    `${share(amount / tree.weight(tree.root))} of all${scope}`,
   );
 }

@@ -3,24 +3,12 @@
 /** @import { Child } from "page/dom.js" */
 /** @import { Names } from "page/names.js" */
 /** @import { Column } from "page/table.js" */
-/** @import { PackedCosts, Unit } from "page/types.d.ts" */
+/** @import { PackedCosts } from "page/types.d.ts" */
 
 import { variant } from "page/data.js";
 import { inUnit, share, spread, suffix } from "page/format.js";
 import { bar } from "page/marks.js";
 import { figure } from "page/table.js";
-
-/** @type {{ metric: string, title: string, unit: Unit }[]} */
-const METRICS = [
-  { metric: "self_ns", title: "self", unit: "ns" },
-  { metric: "total_ns", title: "total", unit: "ns" },
-  { metric: "self_cycles", title: "self cycles", unit: "count" },
-  { metric: "total_cycles", title: "total cycles", unit: "count" },
-  { metric: "fetches", title: "fetches", unit: "count" },
-  { metric: "reads", title: "reads", unit: "count" },
-  { metric: "writes", title: "writes", unit: "count" },
-  { metric: "calls", title: "calls", unit: "count" },
-];
 
 /** @type {WeakMap<PackedCosts, Costs>} */
 const made = new WeakMap();
@@ -29,9 +17,10 @@ export class Costs {
   /** @param {PackedCosts} packed */
   constructor(packed) {
     this.packed = packed;
-    this.shareMetric = packed.shareOf?.[0] ?? null;
-    this.metrics = METRICS.filter(({ metric }) => packed.metrics[metric]);
-    const keys = this.metrics.map(({ metric }) => packed.frame.map((_, row) => this.mean(metric, row) ?? -1));
+    this.byKey = new Map(packed.columns.map(({ key, values }) => [key, values]));
+    /** The column that the rows are ranked by. */
+    this.first = packed.columns[0]?.key ?? "";
+    const keys = packed.columns.map(({ key }) => packed.frame.map((_, row) => this.mean(key, row) ?? -1));
     /** The costliest first. */
     this.rows = packed.frame.map((_, row) => row);
     this.rows.sort((one, other) => {
@@ -63,28 +52,28 @@ export class Costs {
 
   /** @param {number} most */
   costliest(most) {
-    return this.rows.slice(0, most).filter((row) => this.mean(this.shareMetric ?? "calls", row));
+    return this.rows.slice(0, most).filter((row) => this.mean(this.first, row));
   }
 
   /**
-   * @param {string} metric
+   * @param {string} key
    * @param {number} row
    */
-  spread(metric, row) {
-    return spread(this.packed.metrics[metric]?.[row]);
+  spread(key, row) {
+    return spread(this.byKey.get(key)?.[row]);
   }
 
   /**
-   * @param {string} metric
+   * @param {string} key
    * @param {number} row
    */
-  mean(metric, row) {
-    const packed = this.packed.metrics[metric]?.[row];
+  mean(key, row) {
+    const packed = this.byKey.get(key)?.[row];
     return packed == null ? null : Number(Array.isArray(packed) ? packed[1] : packed);
   }
 
   /**
-   * The 95% interval of the mean self time.
+   * The 95% interval of the mean self cost.
    * @param {number} row
    */
   interval(row) {
@@ -93,21 +82,21 @@ export class Costs {
 
   /**
    * @param {number} row
-   * @param {string | null} [metric]
+   * @param {string} [key]
    */
-  share(row, metric = this.shareMetric) {
-    const [part, shareOf] = [this.spread(metric ?? "", row), this.packed.shareOf];
-    return part && shareOf && (part.n * Number(part.mean)) / shareOf[1];
+  share(row, key = "self") {
+    const part = this.spread(key, row);
+    return part && this.packed.whole > 0 ? (part.n * Number(part.mean)) / this.packed.whole : null;
   }
 
   /**
-   * Each metric's title and mean, with the deviation between runs.
+   * Each column's title and mean, with the deviation between runs.
    * @param {number} row
    * @returns {[string, string][]}
    */
   figures(row) {
-    return this.metrics.map(({ metric, title, unit }) => {
-      const figure = this.spread(metric, row);
+    return this.packed.columns.map(({ key, title, unit }) => {
+      const figure = this.spread(key, row);
       return [title, figure ? inUnit(figure.mean, unit) + suffix(figure, this.packed.runs) : "not measured"];
     });
   }
@@ -115,11 +104,11 @@ export class Costs {
   /** What the signs in the columns of these rows mean. */
   signs(rows = this.rows) {
     const { interval, runs } = this.packed;
-    const basis = runs > 1 ? "of the mean self time" : "of the self time, from the number of samples";
+    const basis = runs > 1 ? "of the mean self cost" : "of the self cost, from the number of samples";
     return [
       interval.some(Boolean) && `Error bars are the 95% interval ${basis}.`,
       runs > 1 && "± is the standard deviation between runs.",
-      this.metrics.some(({ metric }) => rows.some((row) => (this.spread(metric, row)?.n ?? runs) < runs)) &&
+      this.packed.columns.some(({ key }) => rows.some((row) => (this.spread(key, row)?.n ?? runs) < runs)) &&
         "A star marks a mean of only the runs that measured it.",
     ]
       .filter(Boolean)
@@ -135,7 +124,7 @@ export class Costs {
     const module = (/** @type {number} */ row) => names.module(this.frame(row));
     return [
       ...this.#shareColumns(),
-      ...this.metrics.map((metric) => this.#column(metric)),
+      ...this.packed.columns.map((column) => this.#column(column)),
       { name: "function", kind: "wide", draw: drawName, key: (row) => names.label(this.frame(row)) },
       { name: "module", kind: "module spare", draw: module, key: module },
     ];
@@ -143,13 +132,12 @@ export class Costs {
 
   /** @returns {Column<number>[]} */
   #shareColumns() {
-    const metric = this.shareMetric;
-    if (!metric) return [];
+    if (this.packed.whole === 0) return [];
     const reach = (/** @type {number} */ row) =>
-      Math.max(this.mean(metric, row) ?? 0, this.interval(row)?.[1] ?? 0);
+      Math.max(this.mean("self", row) ?? 0, this.interval(row)?.[1] ?? 0);
     const most = this.rows.reduce((most, row) => Math.max(most, reach(row)), 0);
     const chart = (/** @type {number} */ row) => {
-      const mean = this.mean(metric, row) ?? 0;
+      const mean = this.mean("self", row) ?? 0;
       return (
         mean > 0 &&
         bar(
@@ -166,24 +154,23 @@ export class Costs {
   }
 
   /**
-   * @param {(typeof METRICS)[number]} metric
+   * @param {PackedCosts["columns"][number]} column
    * @returns {Column<number>}
    */
-  #column({ metric, title, unit }) {
-    const { runs, metrics } = this.packed;
+  #column({ key, title, unit, values }) {
+    const { runs } = this.packed;
     const hasSuffixes =
-      runs > 1 &&
-      !!metrics[metric]?.some((it) => it !== null && (!Array.isArray(it) || it[0] < runs || it[2] > 0));
+      runs > 1 && values.some((it) => it !== null && (!Array.isArray(it) || it[0] < runs || !!it[2]));
     const draw = (/** @type {number} */ row) => {
-      const value = this.spread(metric, row);
+      const value = this.spread(key, row);
       return figure(value ? inUnit(value.mean, unit) : "-", value ? suffix(value, runs) : "", hasSuffixes);
     };
     return {
       name: title,
-      kind: metric === (this.shareMetric ?? "calls") ? "number" : "number minor",
+      kind: key === this.first ? "number" : "number minor",
       hasSuffixes,
       draw,
-      key: (row) => this.mean(metric, row),
+      key: (row) => this.mean(key, row),
     };
   }
 }

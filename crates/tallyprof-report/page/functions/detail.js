@@ -7,10 +7,11 @@
 import { button, closeButton, wantsInlines } from "page/controls.js";
 import { hasPart, part, variant } from "page/data.js";
 import { html, tile } from "page/dom.js";
-import { count, share, time } from "page/format.js";
+import { count, share } from "page/format.js";
 import { balance } from "page/functions/members.js";
 import { source } from "page/functions/source.js";
 import { bar } from "page/marks.js";
+import { cost, metric } from "page/metric.js";
 import { inFlameGraph } from "page/names.js";
 import { runPlot } from "page/runs.js";
 import { go } from "page/state.js";
@@ -29,7 +30,7 @@ export async function detail(names, costs, frame) {
   const close = closeButton({ function: null });
   const inFlame = html("a", { href: inFlameGraph(names.label(frame)) }, "Find in the flame graph");
   const values = details.eachRun[frame];
-  const series = values && [{ name: "", values, mean: costs.mean("self_ns", row) ?? 0, margin: null }];
+  const series = values && [{ name: "", values, mean: costs.mean("self", row) ?? 0, margin: null }];
   return [
     close,
     html("h2", { class: "name" }, names.label(frame)),
@@ -38,7 +39,7 @@ export async function detail(names, costs, frame) {
       { class: "muted" },
       names.place(frame),
       " ",
-      hasPart("flame") && !!costs.mean("total_ns", row) && inFlame,
+      hasPart("flame") && !!costs.mean("total", row) && inFlame,
     ),
     row >= 0
       ? tiles(costs, row)
@@ -60,8 +61,8 @@ export async function detail(names, costs, frame) {
     ...balance("thread", details.threads, row, costs.packed.runs),
     ...balance("rank", details.ranks, row, costs.packed.runs),
     ...source(names, listings, frame),
-    series && html("h3", {}, "Self time in each run"),
-    series && runPlot({ label: "self time", unit: "ns", series }),
+    series && html("h3", {}, `Self ${metric().title} in each run`),
+    series && runPlot({ label: `self ${metric().title}`, unit: metric().unit, series }),
   ];
 }
 
@@ -71,10 +72,10 @@ export async function detail(names, costs, frame) {
  */
 function tiles(costs, row) {
   const interval = costs.interval(row);
-  const totalShare = costs.share(row, "total_ns");
+  const totalShare = costs.share(row, "total");
   /** @type {Record<string, string | null | false | undefined>} */
   const remarks = {
-    self: interval && `95%: ${time(interval[0])} to ${time(interval[1])}`,
+    self: interval && `95%: ${cost(interval[0])} to ${cost(interval[1])}`,
     total: totalShare !== null && `${share(totalShare)} of all`,
   };
   return html(
@@ -91,13 +92,13 @@ function tiles(costs, row) {
  * @param {(pair: number) => boolean} isWanted
  * @param {number[]} otherEnds
  */
-function neighbours(heading, names, { ns, calls }, isWanted, otherEnds) {
+function neighbours(heading, names, { cost: costs, calls }, isWanted, otherEnds) {
   const found = [...otherEnds.keys()].filter(isWanted);
   if (found.length === 0) return [];
-  const [hasTimes, hasCalls] = [ns, calls].map((column) => found.some((pair) => column[pair] !== null));
-  const most = found.reduce((most, pair) => Math.max(most, Number(ns[pair])), 0);
+  const [hasCosts, hasCalls] = [costs, calls].map((column) => found.some((pair) => column[pair] !== null));
+  const most = found.reduce((most, pair) => Math.max(most, Number(costs[pair])), 0);
   const line = (/** @type {number} */ pair) => {
-    const [pairNs, pairCalls, other] = [ns[pair], calls[pair], otherEnds[pair]];
+    const [pairCost, pairCalls, other] = [costs[pair], calls[pair], otherEnds[pair]];
     const name = button({ class: "name", title: names.label(other) }, names.brief(other), () =>
       go({ function: names.label(other) }),
     );
@@ -106,9 +107,9 @@ function neighbours(heading, names, { ns, calls }, isWanted, otherEnds) {
       {},
       html("td", { class: "wide" }, name),
       hasCalls && html("td", { class: "number" }, pairCalls === null ? "-" : count(pairCalls)),
-      hasTimes && [
-        html("td", { class: "number" }, pairNs === null ? "-" : time(pairNs)),
-        html("td", { class: "chart" }, bar(Number(pairNs) / most)),
+      hasCosts && [
+        html("td", { class: "number" }, pairCost === null ? "-" : cost(pairCost)),
+        html("td", { class: "chart" }, bar(Number(pairCost) / most)),
       ],
     );
   };
@@ -120,13 +121,13 @@ function neighbours(heading, names, { ns, calls }, isWanted, otherEnds) {
     more.hidden = body.rows.length === found.length;
   };
   show(NEIGHBOURS_AT_FIRST);
-  const titles = [hasCalls && "calls", hasTimes && "total"].map(
+  const titles = [hasCalls && "calls", hasCosts && "total"].map(
     (title) => title && html("th", { class: "number" }, title),
   );
   const head = html(
     "thead",
     {},
-    html("tr", {}, html("th", {}, html("h3", {}, heading)), titles, hasTimes && html("td")),
+    html("tr", {}, html("th", {}, html("h3", {}, heading)), titles, hasCosts && html("td")),
   );
   return [
     html("div", { class: "table neighbours" }, html("table", { "aria-label": heading }, head, body), more),

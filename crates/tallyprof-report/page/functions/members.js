@@ -5,6 +5,7 @@
 import { html } from "page/dom.js";
 import { counted, inUnit, spread } from "page/format.js";
 import { range } from "page/marks.js";
+import { metric } from "page/metric.js";
 
 /**
  * @param {string} noun
@@ -13,8 +14,8 @@ import { range } from "page/marks.js";
  * @param {number} runs
  */
 export function balance(noun, members, row, runs) {
-  const [ns, calls] = [spread(members?.ns?.[row]), spread(members?.calls?.[row])];
-  const taking = Math.max(ns?.n ?? 0, calls?.n ?? 0);
+  const [cost, calls] = [spread(members?.cost?.[row]), spread(members?.calls?.[row])];
+  const taking = Math.max(cost?.n ?? 0, calls?.n ?? 0);
   if (taking === 0) return [];
   const slowest = members?.slowest[row];
   const titles = ["least", "mean", "most"].map((title) => html("th", { class: "number" }, title));
@@ -29,7 +30,12 @@ export function balance(noun, members, row, runs) {
     titles,
     html("td"),
   );
-  const body = html("tbody", {}, ns && line("self time", ns, "ns"), calls && line("calls", calls, "count"));
+  const body = html(
+    "tbody",
+    {},
+    cost && line(`self ${metric().title}`, cost, metric().unit),
+    calls && line("calls", calls, "count"),
+  );
   return [
     html(
       "div",
@@ -48,7 +54,9 @@ export function balance(noun, members, row, runs) {
  * @param {Unit} unit
  */
 function line(title, { min, mean, max }, unit) {
-  const figures = [min, mean, max].map((amount) => html("td", { class: "number" }, inUnit(amount, unit)));
+  const figures = [min, mean, max].map((amount) =>
+    html("td", { class: "number" }, amount === null ? "-" : inUnit(amount, unit)),
+  );
   const chart =
     Number(max) > 0 && range(Number(min) / Number(max), Number(mean) / Number(max), 1, "from-zero");
   return html("tr", {}, html("td", { class: "wide" }, title), figures, html("td", { class: "chart" }, chart));

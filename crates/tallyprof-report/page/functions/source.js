@@ -1,11 +1,12 @@
-// A function's source with its time in the margin, and then the code that was inlined into it.
+// A function's source with its cost in the margin, and then the code that was inlined into it.
 
 /** @import { Names } from "page/names.js" */
 /** @import { Amount, Listing, Listings } from "page/types.d.ts" */
 
 import { button } from "page/controls.js";
 import { html, percent, prose } from "page/dom.js";
-import { counted, time } from "page/format.js";
+import { counted } from "page/format.js";
+import { cost } from "page/metric.js";
 import { shortPath } from "page/names.js";
 
 /**
@@ -15,18 +16,18 @@ import { shortPath } from "page/names.js";
  */
 export function source(names, { functions, files }, frame) {
   const all = functions[frame] ?? [];
-  const hottest = all.flatMap((it) => it.times).reduce((most, [, self]) => Math.max(most, Number(self)), 0);
+  const hottest = all.flatMap((it) => it.costs).reduce((most, [, self]) => Math.max(most, Number(self)), 0);
   const sections = all.map((listing) => {
     const { path, lines } = files[listing.file];
     const isInlined = listing.frame !== frame;
-    const self = listing.times.reduce((sum, [, self]) => sum + Number(self), 0);
+    const self = listing.costs.reduce((sum, [, self]) => sum + Number(self), 0);
     const title = isInlined
       ? html("span", { class: "name" }, names.brief(listing.frame))
       : html("span", {}, shortPath(path));
     const details = html(
       "details",
       { class: "source", open: !isInlined },
-      html("summary", { title: path }, html("span", { class: "muted" }, time(self)), title),
+      html("summary", { title: path }, html("span", { class: "muted" }, cost(self)), title),
     );
     const draw = () => {
       if (!details.open || details.children.length > 1) return;
@@ -38,7 +39,7 @@ export function source(names, { functions, files }, frame) {
     return { details, draw };
   });
   const toHottest = () => {
-    const section = sections[all.findIndex((it) => it.times.some(([, self]) => Number(self) === hottest))];
+    const section = sections[all.findIndex((it) => it.costs.some(([, self]) => Number(self) === hottest))];
     section.details.open = true;
     section.draw();
     section.details.querySelector(".hottest")?.scrollIntoView({ block: "center" });
@@ -52,18 +53,18 @@ export function source(names, { functions, files }, frame) {
  * @param {Listings["files"][number]["lines"]} texts
  * @param {number} hottest
  */
-function lineTable({ times, shown }, texts, hottest) {
-  const timed = new Map(times.map(([line, self, total]) => [line ?? 0, { self, total }]));
+function lineTable({ costs, shown }, texts, hottest) {
+  const sampled = new Map(costs.map(([line, self, total]) => [line ?? 0, { self, total }]));
   const [quoted, numbers] = [
     new Set(shown),
-    [...new Set([...shown, ...timed.keys()])].sort((one, other) => one - other),
+    [...new Set([...shown, ...sampled.keys()])].sort((one, other) => one - other),
   ];
   const indents = shown.map((line) => texts[line]?.search(/\S/) ?? -1).filter((indent) => indent >= 0);
   const indent = indents.reduce((least, next) => Math.min(least, next), Infinity);
-  const margin = (/** @type {Amount | null | undefined} */ ns) =>
-    html("td", { class: "number" }, ns === null ? "-" : !!ns && time(ns));
+  const margin = (/** @type {Amount | null | undefined} */ amount) =>
+    html("td", { class: "number" }, amount === null ? "-" : !!amount && cost(amount));
   const rows = numbers.flatMap((line, index) => {
-    const { self, total } = timed.get(line) ?? {};
+    const { self, total } = sampled.get(line) ?? {};
     const gap = line - numbers[index - 1] - 1;
     const fold =
       gap > 0 &&
@@ -75,7 +76,7 @@ function lineTable({ times, shown }, texts, hottest) {
         html("td", {}, counted(gap, "line")),
       );
     const heat = Number(self ?? 0) / hottest;
-    const kind = timed.has(line) ? (heat === 1 ? "hottest" : null) : "faint";
+    const kind = sampled.has(line) ? (heat === 1 ? "hottest" : null) : "faint";
     const text = html("td", { class: "code" }, quoted.has(line) && texts[line]?.slice(indent));
     const number = html("td", { class: "number line" }, line === 0 ? "?" : String(line));
     return [

@@ -19,7 +19,7 @@ export async function functionsView() {
     24,
     Math.round(innerWidth / PIXELS_PER_LETTER) -
       26 -
-      costs.metrics.length * (costs.packed.runs > 1 ? 16 : 10),
+      costs.packed.columns.length * (costs.packed.runs > 1 ? 16 : 10),
   );
   const label = (/** @type {number} */ row) => names.label(costs.frame(row));
   const name = (/** @type {number} */ row) => {

@@ -141,7 +141,7 @@ function detail(phase) {
         tile("occurrences", count(span.n), (spread(phase.total)?.n ?? 1) > 1 && "in all runs"),
         tile("p50", time(phase.p50 ?? 0)),
         tile("p99", time(phase.p99 ?? 0)),
-        tile("longest", time(span.max)),
+        tile("longest", time(span.max ?? 0)),
       ),
     span && html("h3", {}, "Occurrences by span"),
     span && histogram(phase),

@@ -1,37 +1,36 @@
 //! A diff for programs.
 
-use super::Diff;
+use super::changes::Diff;
 use super::figure::Side;
 use super::judge::Row;
+use crate::fields::Fields;
 use crate::query::row_limit;
-use crate::table::{self, Cell, Column, Content, Dataset, Extra, Table};
+use crate::table::{Cell, Content, Dataset, Extra};
 use crate::units::Unit;
 
-type Field = (&'static str, Content, for<'a> fn(&Row<'a>) -> Cell<'a>);
-
-const FIELDS: [Field; 14] = [
-    ("kind", Content::Text, |row| Cell::text(row.kind.name)),
-    ("name", Content::Text, |row| Cell::text(row.figure.subject.name)),
-    ("metric", Content::Text, |row| Cell::text(row.figure.metric)),
-    ("old", Content::Spread, |row| spread(row, Side::Old)),
-    ("new", Content::Spread, |row| spread(row, Side::New)),
-    ("change", Content::Number, |row| Cell::real(row.figure.change(), Unit::Change)),
-    ("low", Content::Number, |row| bound(row, 0)),
-    ("high", Content::Number, |row| bound(row, 1)),
-    ("verdict", Content::Text, |row| Cell::text(row.verdict.name())),
-    ("runs_needed", Content::Number, |row| Cell::total(row.runs_needed, Unit::Count)),
-    ("fails", Content::Text, |row| Cell::Flag(row.fails)),
-    ("only_in", Content::Text, |row| Cell::known(row.figure.subject.only_in.map(Side::name))),
-    ("module", Content::Text, |row| Cell::known(row.figure.subject.module)),
-    ("file", Content::Path, |row| Cell::known(row.figure.subject.file)),
-];
-
-fn spread(row: &Row<'_>, side: Side) -> Cell<'static> {
-    Cell::spread(row.figure.sides[side as usize].as_ref().map(|series| series.summary), row.figure.unit())
-}
-
-fn bound(row: &Row<'_>, end: usize) -> Cell<'static> {
-    Cell::real(row.bounds.map(|bounds| bounds[end]).filter(|bound| bound.is_finite()), Unit::Change)
+fn fields<'a>() -> Fields<'a, 'a, &'a Row<'a>> {
+    let mut fields = Fields::<&Row<'a>>::new();
+    fields.add("kind", Content::Text, |row| Cell::text(row.kind.name));
+    fields.add("name", Content::Text, |row| Cell::text(row.figure.subject.name));
+    fields.add("metric", Content::Text, |row| Cell::text(row.figure.metric));
+    for side in Side::BOTH {
+        let summary =
+            move |row: &Row<'_>| row.figure.sides[side as usize].as_ref().map(|series| series.summary);
+        fields.add(side.name(), Content::Spread, move |row| Cell::spread(summary(row), row.figure.unit));
+    }
+    fields.add("change", Content::Number, |row| Cell::real(row.figure.change(), Unit::Change));
+    for (end, name) in ["low", "high"].into_iter().enumerate() {
+        fields.add(name, Content::Number, move |row| {
+            Cell::real(row.bounds.map(|it| it[end]).filter(|it| it.is_finite()), Unit::Change)
+        });
+    }
+    fields.add("verdict", Content::Text, |row| Cell::text(row.verdict.name()));
+    fields.add("runs_needed", Content::Number, |row| Cell::total(row.runs_needed, Unit::Count));
+    fields.add("fails", Content::Text, |row| Cell::Flag(row.fails));
+    fields.add("only_in", Content::Text, |row| Cell::known(row.figure.subject.only_in.map(Side::name)));
+    fields.add("module", Content::Text, |row| Cell::known(row.figure.subject.module));
+    fields.add("file", Content::Path, |row| Cell::known(row.figure.subject.file));
+    fields
 }
 
 pub(super) fn dataset<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Dataset<'a> {
@@ -51,7 +50,5 @@ pub(super) fn dataset<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Dataset<'a>
     let rows = diff
         .tables()
         .flat_map(|rows| rows.iter().take(if rows[0].kind.is_ranked { limit } else { usize::MAX }));
-    let columns = FIELDS.iter().map(|&(name, content, _)| Column::new(name, content)).collect();
-    let cells = |row| table::Row::new(FIELDS.iter().map(|(_, _, cell)| cell(row)).collect());
-    Dataset { header, table: Table::new(columns, rows.map(cells)) }
+    Dataset { header, table: fields().table(&Vec::from_iter(rows)) }
 }

@@ -1,14 +1,17 @@
 //! What a diff compares: one figure of one thing, on both sides.
 
+use std::rc::Rc;
+
+use tallyprof_profile::{Method, Metric};
 use tallyprof_stats::Summary;
 
 use super::ratio::{Moments, Ratio, covariance};
 use crate::units::Unit;
 
-/// Times below this share of the whole, on both sides, are not tested: there are so many of them
+/// Sampled costs below this share of the whole, on both sides, are not tested: there are so many of them
 /// that correcting for them would hide the changes that matter.
 pub(super) const LEAST_SHARE: f64 = 0.01;
-/// The variance, in steps, that rounding to whole steps at both ends of a stretch causes.
+/// The variance, in steps, that rounding to whole steps at both ends of an interval causes.
 const ROUNDING_VARIANCE: f64 = 1.0 / 6.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,15 +28,27 @@ impl Side {
     }
 }
 
-/// How a figure was obtained, which limits how well it can be known.
+/// What limits how well a figure can be known.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Method {
-    /// Every event was counted, and the program alone decides the number. One run is evidence.
-    Counted,
-    /// Read from a clock or a counter that the machine affects.
-    Measured,
-    /// A part of `whole_ns`, the mean time of a run, estimated from a sample every `period_ns`.
-    Sampled { period_ns: f64, whole_ns: f64 },
+pub(super) enum Noise {
+    /// The program alone decides it. One run is evidence.
+    None,
+    Machine,
+    /// It is a part of `whole`, the mean of a run, estimated from a sample every `period`.
+    Sampling {
+        period: f64,
+        whole: f64,
+    },
+}
+
+impl Noise {
+    pub fn of(metric: &Metric, period: f64, whole: f64) -> Noise {
+        match metric.method {
+            Method::Exact => Noise::None,
+            Method::Measured => Noise::Machine,
+            Method::Sampled => Noise::Sampling { period, whole },
+        }
+    }
 }
 
 /// A figure over the runs of one side.
@@ -42,15 +57,15 @@ pub(super) struct Series {
     pub summary: Summary,
     /// Earliest run first. Empty unless every run measured it and the profile kept them all.
     pub values: Vec<f64>,
-    pub method: Method,
+    pub noise: Noise,
 }
 
 impl Series {
     /// `values` are those that the profile kept, of its `runs` runs.
-    pub fn new(summary: Summary, values: &[u64], runs: u64, method: Method) -> Series {
+    pub fn new(summary: Summary, values: &[u64], runs: u64, noise: Noise) -> Series {
         let is_complete = values.len() as u64 == runs;
         let values = values.iter().filter(|_| is_complete).map(|&value| value as f64).collect();
-        Series { summary, values, method }
+        Series { summary, values, noise }
     }
 
     pub fn mean(&self) -> f64 {
@@ -58,14 +73,14 @@ impl Series {
     }
 
     fn is_slight(&self) -> bool {
-        matches!(self.method, Method::Sampled { whole_ns, .. } if self.mean() <= 0.0 || self.mean() < LEAST_SHARE * whole_ns)
+        matches!(self.noise, Noise::Sampling { whole, .. } if self.mean() <= 0.0 || self.mean() < LEAST_SHARE * whole)
     }
 
     fn moments(&self, unit: Unit) -> Option<Moments> {
-        let least_variance = match self.method {
-            Method::Sampled { period_ns, whole_ns } => {
-                let elsewhere = (1.0 - self.mean() / whole_ns).max(0.0);
-                period_ns * (self.mean() * elsewhere + period_ns * ROUNDING_VARIANCE)
+        let least_variance = match self.noise {
+            Noise::Sampling { period, whole } => {
+                let elsewhere = (1.0 - self.mean() / whole).max(0.0);
+                period * (self.mean() * elsewhere + period * ROUNDING_VARIANCE)
             }
             _ if unit == Unit::Count => ROUNDING_VARIANCE,
             _ => 0.0,
@@ -89,22 +104,35 @@ pub(super) struct Subject<'a> {
 #[derive(Clone, Debug)]
 pub(super) struct Figure<'a> {
     pub subject: Subject<'a>,
-    /// Its ending gives the unit.
+    /// Its field, and another name that `--fail-on` takes.
     pub metric: &'a str,
+    pub label: &'a str,
+    pub unit: Unit,
+    pub more_is_worse: bool,
+    /// Of the table in which it belongs.
+    pub heading: Rc<str>,
     /// Old and new. `None` was not measured.
     pub sides: [Option<Series>; 2],
 }
 
-impl Figure<'_> {
-    pub fn unit(&self) -> Unit {
-        match Unit::of(self.metric) {
-            unit @ (Unit::Nanoseconds | Unit::Bytes) => unit,
-            _ => Unit::Count,
-        }
+impl<'a> Figure<'a> {
+    pub fn new(
+        subject: Subject<'a>,
+        field: &'a str,
+        metric: &Metric,
+        heading: Rc<str>,
+        sides: [Option<Series>; 2],
+    ) -> Self {
+        let (unit, more_is_worse) = (metric.unit.into(), metric.more_is_worse);
+        Figure { subject, metric: field, label: field, unit, more_is_worse, heading, sides }
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.sides.iter().flatten().any(|series| matches!(series.noise, Noise::Sampling { .. }))
     }
 
     pub fn is_time(&self) -> bool {
-        self.unit() == Unit::Nanoseconds
+        self.unit == Unit::Nanoseconds
     }
 
     pub fn both(&self) -> Option<[&Series; 2]> {
@@ -120,11 +148,11 @@ impl Figure<'_> {
         self.both().is_some_and(|[old, new]| {
             let (least, most) =
                 (old.summary.min().min(new.summary.min()), old.summary.max().max(new.summary.max()));
-            least == most && old.method == Method::Measured
+            least == most && old.noise == Noise::Machine
         })
     }
 
-    /// Whether it is too small a part of the time to be tested.
+    /// Whether it is too small a part of the whole to be tested.
     pub fn is_slight(&self) -> bool {
         self.sides.iter().flatten().all(Series::is_slight)
     }
@@ -138,7 +166,7 @@ impl Figure<'_> {
     pub fn exact(&self) -> Option<[u64; 2]> {
         let constant = |series: &Series| {
             let summary = &series.summary;
-            summary.min().filter(|_| series.method == Method::Counted && summary.min() == summary.max())
+            summary.min().filter(|_| series.noise == Noise::None && summary.min() == summary.max())
         };
         let [old, new] = self.both()?;
         Some([constant(old)?, constant(new)?])
@@ -167,8 +195,8 @@ impl Figure<'_> {
         let [old, new] = self.both()?;
         let has_pairs = paired && !old.values.is_empty() && !new.values.is_empty();
         Some(Ratio {
-            old: old.moments(self.unit())?,
-            new: new.moments(self.unit())?,
+            old: old.moments(self.unit)?,
+            new: new.moments(self.unit)?,
             covariance: has_pairs.then(|| covariance(&old.values, &new.values)),
         })
     }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::DiffOptions;
-use super::figure::{Method, Side};
+use tallyprof_profile::metrics::CPU;
+
+use super::changes::DiffOptions;
+use super::figure::{Noise, Side};
 use super::judge::{Row, Verdict};
 use crate::error::Error;
 use crate::units::grouped;
@@ -13,7 +15,9 @@ const EVERY_TIME: &str = "time";
 const NAMED_AT_MOST: usize = 3;
 
 fn is_named(row: &Row<'_>, name: &str) -> bool {
-    row.figure.both().is_some() && (row.figure.metric == name || (name == EVERY_TIME && row.figure.is_time()))
+    row.figure.both().is_some()
+        && ([row.figure.metric, row.figure.label].contains(&name)
+            || (name == EVERY_TIME && row.figure.is_time()))
 }
 
 fn is_gated(row: &Row<'_>, options: &DiffOptions) -> bool {
@@ -22,7 +26,9 @@ fn is_gated(row: &Row<'_>, options: &DiffOptions) -> bool {
 
 pub(super) fn mark_failures(rows: &mut [Row<'_>], options: &DiffOptions) -> Result<(), Error> {
     // A program may end before its first sample, and its functions' time is still a metric.
-    let is_known = |name: &&String| *name == "self_ns" || rows.iter().any(|row| is_named(row, name));
+    let is_known = |name: &&String| {
+        [&CPU.self_field, &CPU.label].contains(name) || rows.iter().any(|row| is_named(row, name))
+    };
     if let Some(name) = options.fail_on.iter().find(|name| *name != EVERY_TIME && !is_known(name)) {
         let measured = rows.iter().filter(|row| row.figure.both().is_some()).map(|row| row.figure.metric);
         let metrics: BTreeSet<_> = measured.chain([EVERY_TIME]).map(str::to_owned).collect();
@@ -39,21 +45,22 @@ pub(super) fn mark_failures(rows: &mut [Row<'_>], options: &DiffOptions) -> Resu
     Ok(())
 }
 
-/// Time that grew from 0 may only have moved, as when a function is renamed. It fails if, less what
+/// A sampled cost that grew from 0 may only have moved, as when a function is renamed. It fails if, less what
 /// others of its kind gave up, it is above the threshold as a share of the old run.
 fn outweighs_losses(row: &Row<'_>, rows: &[Row<'_>], threshold: f64) -> bool {
-    let method = row.figure.sides[0].as_ref().map(|old| old.method);
-    let (Some(Method::Sampled { whole_ns, .. }), Some(evidence)) = (method, row.evidence) else {
+    let noise = row.figure.sides[0].as_ref().map(|old| old.noise);
+    let (Some(Noise::Sampling { whole, .. }), Some(evidence)) = (noise, row.evidence) else {
         return true;
     };
-    let peers = rows.iter().filter(|other| other.kind.name == row.kind.name && other.figure.is_time());
+    let peers =
+        rows.iter().filter(|other| other.kind.name == row.kind.name && other.figure.unit == row.figure.unit);
+    let peers = peers.filter(|other| !row.kind.has_parts || other.figure.metric == row.figure.metric);
     let lost =
         peers.filter(|it| it.verdict == Verdict::Better || it.figure.subject.only_in == Some(Side::Old));
-    evidence.own.least_gain(evidence.alpha) + lost.map(|it| it.figure.gain()).sum::<f64>()
-        > threshold * whole_ns
+    evidence.own.least_gain(evidence.alpha) + lost.map(|it| it.figure.gain()).sum::<f64>() > threshold * whole
 }
 
-pub(super) fn doubt(rows: &[Row<'_>], options: &DiffOptions) -> Option<String> {
+pub(super) fn warning(rows: &[Row<'_>], options: &DiffOptions) -> Option<String> {
     let is_judged = |row: &Row<'_>| row.evidence.is_some() || row.verdict != Verdict::Unsure;
     let can_fail = rows.iter().any(|row| is_gated(row, options) && is_judged(row));
     (!options.fail_on.is_empty() && !can_fail).then(|| {
@@ -71,7 +78,7 @@ pub(super) fn regression(rows: &[Row<'_>], options: &DiffOptions) -> Option<Stri
         let (name, metric) =
             (format!("{}{}", row.figure.subject.name, row.figure.subject.tag), row.figure.metric);
         let change = row.figure.change_text();
-        if name == metric || row.figure.is_time() {
+        if name == metric || (row.figure.is_time() && (!row.kind.has_parts || metric == CPU.self_field)) {
             format!("{name} {change}")
         } else {
             format!("{name} ({metric}) {change}")

@@ -4,15 +4,16 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tallyprof_profile::Fact;
 
+use super::changes::Diff;
 use super::figure::Side;
 use super::judge::{Row, Verdict};
-use super::{Diff, page, stacks};
-use crate::call_tree::Frame;
+use super::{page, stacks};
+use crate::call_tree::Label;
 use crate::html::{self, Document, Head, Plot};
 use crate::page::{Block, Page};
 use crate::query::row_limit;
 use crate::render::cells::draw;
-use crate::render::shorten;
+use crate::shorten;
 use crate::table::{Cell, Column, Content, Table};
 use crate::units::grouped;
 
@@ -40,10 +41,14 @@ pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
         "changes",
         &Changes { tone, headline, result: page::result(diff).into(), tables: html::Blocks::of(&tables) },
     );
+    document.add_metric(flame.metric);
     if !flame.tree.is_empty() {
         document.add("verdicts", &verdicts(diff, &flame.frames));
-        let stacks = html::Stacks::new(flame.tree, flame.frames.len(), flame.periods_ns);
-        document.add_view("flame", &stacks.noting(&diff.sides));
+        let stacks = html::Stacks::new(flame.tree, flame.metric, flame.frames.len(), flame.periods);
+        document.add_view(
+            "flame",
+            &stacks.noting(diff.sides.iter().filter_map(|side| side.metric(flame.metric))),
+        );
         document.add("names", &html::Names::new(&flame.frames));
     }
     let plots = plots(diff);
@@ -102,25 +107,29 @@ fn first_table<'a>(diff: &Diff<'_>, mut rows: Vec<&'a Row<'_>>) -> Vec<Block<'a>
     }
     let left_out = rows.split_off(rows.len().min(SIGNIFICANT_ROWS)).len();
     let mut table = page::draw(diff, &rows);
-    table.columns.iter_mut().filter(|it| it.name == rows[0].kind.noun).for_each(|it| it.name = "name");
+    table.columns.iter_mut().filter(|it| it.name == rows[0].kind.noun).for_each(|it| it.name = "name".into());
     table.columns.push(Column::new("in", Content::Text));
-    table.rows.iter_mut().zip(&rows).for_each(|(drawn, row)| drawn.cells.push(Cell::text(row.heading())));
+    table
+        .rows
+        .iter_mut()
+        .zip(&rows)
+        .for_each(|(drawn, row)| drawn.cells.push(Cell::text(row.figure.heading.to_string())));
     let footer = (left_out > 0).then(|| format!("… {} more in the tables below", grouped(left_out as u64)));
     vec![Block::Heading("Significant changes".to_owned()), Block::Table(Table { footer, ..table })]
 }
 
 /// For the tooltips: what was found for each frame's function, as a label and a text.
-fn verdicts(diff: &Diff<'_>, frames: &[Frame<'_>]) -> FxHashMap<usize, Vec<[String; 2]>> {
-    let places: FxHashMap<_, _> =
+fn verdicts(diff: &Diff<'_>, frames: &[Label<'_>]) -> FxHashMap<usize, Vec<[String; 2]>> {
+    let positions: FxHashMap<_, _> =
         frames.iter().map(|it| (it.symbol.name, it.module, it.file)).zip(0..).collect();
     let mut verdicts = FxHashMap::<usize, Vec<_>>::default();
     for row in diff.rows.iter().filter(|row| row.kind.name == "function" && row.figure.both().is_some()) {
         let subject = &row.figure.subject;
-        let Some(&place) = places.get(&(subject.name, subject.module, subject.file)) else { continue };
+        let Some(&position) = positions.get(&(subject.name, subject.module, subject.file)) else { continue };
         let [old, new] = Side::BOTH.map(|side| draw(&page::mean(row, side), 0).text);
         let interval = bracketed_interval(row);
         let text = format!("{old} → {new}, {}{interval}", row.verdict.name());
-        verdicts.entry(place).or_default().push([row.heading().to_owned(), text]);
+        verdicts.entry(position).or_default().push([row.figure.heading.to_string(), text]);
     }
     verdicts
 }
@@ -129,7 +138,11 @@ fn plots(diff: &Diff<'_>) -> Vec<Plot> {
     let metrics = diff.rows.iter().filter(|row| row.kind.name == "run");
     let plot = |row: &Row<'_>| {
         let series = Side::BOTH.into_iter().zip(row.figure.both()?);
-        Plot::new(row.figure.metric, series.map(|(side, it)| (side.name(), it.summary, it.values.clone())))
+        Plot::new(
+            row.figure.metric,
+            row.figure.unit,
+            series.map(|(side, it)| (side.name(), it.summary, it.values.clone())),
+        )
     };
     metrics.filter_map(plot).collect()
 }

@@ -1,13 +1,13 @@
 //! From figures to verdicts, with the chance of a false alarm shared out among them.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::evidence::{ALPHA, Evidence};
 use super::figure::{Figure, Series, Subject};
 use super::kinds::Kind;
 use super::ratio::Ratio;
 use super::rest::Rest;
-use crate::units::Unit;
 
 /// In the order in which rows are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,13 +42,7 @@ pub(super) struct Row<'a> {
     pub fails: bool,
 }
 
-impl Row<'_> {
-    pub fn heading(&self) -> &'static str {
-        (self.kind.heading)(self.figure.metric)
-    }
-}
-
-/// A kind's times, or its other figures. Each family has its own part of [`ALPHA`], so that a
+/// A kind's parts of one sampled metric, its other times, or the rest of its figures. Each family has its own part of [`ALPHA`], so that a
 /// thousand call counts cannot blunt the test of wall time.
 struct Family<'a> {
     kind: &'static Kind,
@@ -64,14 +58,15 @@ pub(super) fn rows<'a>(
 ) -> Vec<Row<'a>> {
     let mut families = Vec::new();
     for (kind, figures) in kinds {
-        let (times, others) = figures.into_iter().partition(Figure::is_time);
-        families.push(Family {
-            kind,
-            figures: times,
-            weight: kind.weight_of_times,
-            are_parts: kind.times_are_parts,
-        });
-        families.push(Family { kind, figures: others, weight: 1.0, are_parts: false });
+        let mut by_family = BTreeMap::<_, Vec<_>>::new();
+        for figure in figures {
+            let parts_of = (kind.has_parts && figure.is_sampled()).then_some(figure.metric);
+            by_family.entry((!figure.is_time(), parts_of.is_none(), parts_of)).or_default().push(figure);
+        }
+        for ((is_no_time, _, parts_of), figures) in by_family {
+            let weight = if is_no_time { 1.0 } else { kind.weight_of_times };
+            families.push(Family { kind, figures, weight, are_parts: parts_of.is_some() });
+        }
     }
     let tested = families.iter().filter(|family| family.figures.iter().any(needs_test));
     let whole: f64 = tested.map(|family| family.weight).sum();
@@ -114,7 +109,7 @@ fn ranked(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
             let Subject { name, module, file, .. } = row.figure.subject;
             // The bits of floats that are not negative sort as their values do.
             let size = Reverse(row.figure.gain().abs().to_bits());
-            (row.heading(), row.figure.is_slight(), row.verdict, size, name, module, file)
+            (row.figure.heading.clone(), row.figure.is_slight(), row.verdict, size, name, module, file)
         });
     }
     rows
@@ -125,7 +120,7 @@ fn row<'a>(kind: &'static Kind, figure: Figure<'a>, evidence: Option<Evidence>, 
         (Some(evidence), _) => tested(&figure, &evidence, threshold),
         (None, Some([old, new])) => (
             figure.change().map(|change| [change; 2]),
-            if old == new { Verdict::Same } else { Verdict::Changed },
+            if old == new { Verdict::Same } else { direction(&figure, new > old) },
         ),
         // What remains with repeated runs and a size worth testing had one value in them all.
         (None, None) if figure.is_repeated() && !figure.is_slight() => (None, Verdict::Same),
@@ -136,12 +131,16 @@ fn row<'a>(kind: &'static Kind, figure: Figure<'a>, evidence: Option<Evidence>, 
     Row { kind, figure, evidence, bounds, verdict, runs_needed, fails: false }
 }
 
+fn direction(figure: &Figure<'_>, has_grown: bool) -> Verdict {
+    match (figure.more_is_worse, has_grown) {
+        (false, _) => Verdict::Changed,
+        (true, true) => Verdict::Worse,
+        (true, false) => Verdict::Better,
+    }
+}
+
 fn tested(figure: &Figure<'_>, evidence: &Evidence, threshold: f64) -> (Option<[f64; 2]>, Verdict) {
-    let changed = match figure.unit() {
-        Unit::Count => Verdict::Changed,
-        _ if figure.gain() > 0.0 => Verdict::Worse,
-        _ => Verdict::Better,
-    };
+    let changed = direction(figure, figure.gain() > 0.0);
     let Some(change) = figure.change() else {
         return (None, if evidence.excludes(1.0) { changed } else { Verdict::Unsure });
     };

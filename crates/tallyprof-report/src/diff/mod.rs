@@ -4,8 +4,8 @@
 //! `ratio` and of the `rest` of the run. `gate` says which fail, and `page`, `dataset` and `html` show
 //! them. `stacks` lays the two call trees over each other.
 
+mod changes;
 mod dataset;
-mod doubts;
 mod evidence;
 mod figure;
 mod gate;
@@ -19,45 +19,15 @@ mod rest;
 #[cfg(test)]
 mod simulations;
 mod stacks;
-
-use std::path::PathBuf;
+mod warnings;
 
 use tallyprof_profile::Figures;
 
-use self::judge::Row;
+pub use self::changes::{Diff, DiffOptions};
 use self::kinds::KINDS;
 use crate::error::Error;
 use crate::options::Format;
 use crate::report::{Body, Report};
-
-/// How changes are judged.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DiffOptions {
-    /// A change whose whole interval is within this fraction is none. The default is 0.05.
-    pub threshold: f64,
-    /// The metrics that fail when their whole interval is above the threshold. `time` stands for
-    /// every time. The default is none.
-    pub fail_on: Vec<String>,
-    /// Where the old and the new profile were read from, for a page to name.
-    pub inputs: Option<[PathBuf; 2]>,
-}
-
-impl Default for DiffOptions {
-    fn default() -> Self {
-        DiffOptions { threshold: 0.05, fail_on: Vec::new(), inputs: None }
-    }
-}
-
-/// The changes from one profile to another, each with its interval and verdict.
-#[derive(Debug)]
-pub struct Diff<'a> {
-    sides: [&'a Figures; 2],
-    options: DiffOptions,
-    paired: bool,
-    rows: Vec<Row<'a>>,
-    warnings: Vec<String>,
-}
 
 impl<'a> Diff<'a> {
     /// Tests every change. Runs that were interleaved are tested as pairs.
@@ -73,8 +43,8 @@ impl<'a> Diff<'a> {
             return Err(Error::NothingInCommon);
         }
         gate::mark_failures(&mut rows, options)?;
-        let mut warnings = doubts::about(sides);
-        warnings.extend(gate::doubt(&rows, options));
+        let mut warnings = warnings::about(sides);
+        warnings.extend(gate::warning(&rows, options));
         Ok(Diff { sides, options: options.clone(), paired, rows, warnings })
     }
 
@@ -88,7 +58,7 @@ impl<'a> Diff<'a> {
         &self.warnings
     }
 
-    /// Puts a doubt of the caller's own before the others.
+    /// Puts a warning of the caller's own before the others.
     pub fn warn(&mut self, warning: String) {
         self.warnings.insert(0, warning);
     }
@@ -105,12 +75,7 @@ impl<'a> Diff<'a> {
         };
         // The verdict matters more than its picture, so this is no error.
         let is_blank = matches!(&body, Body::Svg(flame) if flame.tree.is_empty());
-        let doubt = is_blank.then(|| Error::NoStacks("some runs have").to_string());
-        Report::with_body(body, doubt.into_iter().collect())
-    }
-
-    /// The rows, divided by their heading. No part is empty.
-    fn tables(&self) -> impl Iterator<Item = &[Row<'a>]> {
-        self.rows.chunk_by(|one, next| one.heading() == next.heading())
+        let warning = is_blank.then(|| Error::NoStacks("some runs have").to_string());
+        Report::with_body(body, warning.into_iter().collect())
     }
 }

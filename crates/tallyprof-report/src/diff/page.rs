@@ -2,10 +2,11 @@
 
 use tallyprof_profile::Fact;
 
+use super::changes::Diff;
 use super::evidence::MOST_RUNS;
 use super::figure::Side;
+use super::gate;
 use super::judge::{Row, Verdict};
-use super::{Diff, gate};
 use crate::mean::Mean;
 use crate::options::Format;
 use crate::page::{Block, Page};
@@ -59,7 +60,7 @@ pub(super) fn facts(diff: &Diff<'_>) -> Vec<(&'static str, Vec<String>)> {
 
 /// Of many rows, only those are shown that have something to say.
 fn is_shown(row: &Row<'_>) -> bool {
-    let is_same_count = !row.figure.is_time() && row.verdict == Verdict::Same;
+    let is_same_count = !row.figure.is_time() && !row.figure.is_sampled() && row.verdict == Verdict::Same;
     !row.kind.is_ranked || (row.figure.is_comparable() && !is_same_count)
 }
 
@@ -69,7 +70,14 @@ fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &'a [Row<'_>], li
     let slight = hidden.iter().filter(|row| row.figure.is_slight()).count();
     let same = hidden.iter().filter(|row| row.verdict == Verdict::Same).count();
     let reasons = [
-        (slight, "under 1% of the time, not tested"),
+        (
+            slight,
+            if rows[0].figure.is_time() {
+                "under 1% of the time, not tested"
+            } else {
+                "under 1% of all, not tested"
+            },
+        ),
         (same, "the same"),
         (hidden.len() - slight - same, "measured on one side only"),
     ];
@@ -79,7 +87,7 @@ fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &'a [Row<'_>], li
     let remarks: Vec<_> =
         (!left_out.is_empty()).then(|| more(left_out.len())).into_iter().chain(remarks).collect();
     let footer = (!remarks.is_empty()).then(|| remarks.join(". ") + ".");
-    page.blocks.push(Block::Heading(rows[0].heading().to_owned()));
+    page.blocks.push(Block::Heading(rows[0].figure.heading.to_string()));
     match shown.is_empty() {
         true => page.blocks.extend(footer.map(Block::Sentence)),
         false => page.blocks.push(Block::Table(Table { footer, ..draw(diff, &shown) })),
@@ -143,7 +151,7 @@ pub(super) fn interval_text(row: &Row<'_>) -> Option<String> {
 
 pub(super) fn mean(row: &Row<'_>, side: Side) -> Cell<'static> {
     let series = row.figure.sides[side as usize].as_ref();
-    Cell::mean(series.and_then(|series| Mean::of(&series.summary)), row.figure.unit())
+    Cell::mean(series.and_then(|series| Mean::of(series.summary)), row.figure.unit)
 }
 
 fn needs(row: &Row<'_>) -> Cell<'static> {

@@ -1,45 +1,45 @@
-//! Sets each part of a run's time against the rest of that run.
+//! Sets each part of a run's cost against the rest of that run.
 //!
 //! Most noise is the whole machine's, and cancels in that quotient. The rest must itself be
 //! unchanged, so parts that stand out are taken from it, and it is given up if it changed as a whole.
 
-use super::figure::{Figure, Method};
+use super::figure::{Figure, Noise};
 use super::ratio::{Moments, Ratio, covariance, mean};
 
-/// The time of some parts, in each old and each new run.
-type Times = [Vec<f64>; 2];
+/// The cost of some parts, in each old and each new run.
+type Costs = [Vec<f64>; 2];
 
 pub(super) struct Rest {
     paired: bool,
-    periods_ns: [f64; 2],
+    periods: [f64; 2],
     /// By the position of its figure. The slight figures are one last part together.
-    parts: Vec<Option<Times>>,
+    parts: Vec<Option<Costs>>,
     is_steady: Vec<bool>,
-    steady_total: Times,
+    steady_total: Costs,
 }
 
 impl Rest {
-    /// `figures` are disjoint parts of the sampled time. A part stands out at the level `alpha`, and
+    /// `figures` are disjoint parts of the sampled cost. A part stands out at the level `alpha`, and
     /// the whole at `whole_alpha`. `None` if no rest can be trusted.
     pub fn new(figures: &[Figure<'_>], paired: bool, alpha: f64, whole_alpha: f64) -> Option<Rest> {
         let first = figures.iter().find_map(|figure| figure.both())?;
-        let period = |method| if let Method::Sampled { period_ns, .. } = method { period_ns } else { 0.0 };
+        let period = |noise| if let Noise::Sampling { period, .. } = noise { period } else { 0.0 };
         let zeros = first.map(|series| vec![0.0; series.values.len()]);
         if zeros.iter().any(|runs| runs.len() < 2) {
             return None;
         }
         let (mut parts, mut slight) = (Vec::new(), zeros.clone());
         for figure in figures {
-            let mut times = figure.both().map(|sides| sides.map(|series| series.values.clone()));
-            times.take_if(|_| figure.is_slight()).inspect(|times| add(&mut slight, times, 1.0));
-            parts.push(times);
+            let mut costs = figure.both().map(|sides| sides.map(|series| series.values.clone()));
+            costs.take_if(|_| figure.is_slight()).inspect(|costs| add(&mut slight, costs, 1.0));
+            parts.push(costs);
         }
         parts.push(Some(slight).filter(|slight| *slight != zeros));
         let mut steady_total = zeros;
-        parts.iter().flatten().for_each(|times| add(&mut steady_total, times, 1.0));
+        parts.iter().flatten().for_each(|costs| add(&mut steady_total, costs, 1.0));
         let is_steady = parts.iter().map(Option::is_some).collect();
-        let periods_ns = first.map(|series| period(series.method));
-        let mut rest = Rest { paired, periods_ns, parts, is_steady, steady_total };
+        let periods = first.map(|series| period(series.noise));
+        let mut rest = Rest { paired, periods, parts, is_steady, steady_total };
         rest.drop_those_that_stand_out(alpha)?;
         let whole = rest.ratio_of(&rest.steady_total, [0.0; 2]);
         (whole.p_value(1.0) >= whole_alpha).then_some(rest)
@@ -65,23 +65,23 @@ impl Rest {
 
     /// The figure at `position`, divided by the steady parts other than itself.
     pub fn against(&self, position: usize) -> Option<Ratio> {
-        let times = self.parts[position].as_ref()?;
+        let costs = self.parts[position].as_ref()?;
         let mut others = self.steady_total.clone();
-        add(&mut others, times, if self.is_steady[position] { -1.0 } else { 0.0 });
-        if others.iter().flatten().any(|&ns| ns <= 0.0) {
+        add(&mut others, costs, if self.is_steady[position] { -1.0 } else { 0.0 });
+        if others.iter().flatten().any(|&cost| cost <= 0.0) {
             return None;
         }
-        let quotients: Times =
-            [0, 1].map(|side| times[side].iter().zip(&others[side]).map(|(ns, rest)| ns / rest).collect());
+        let quotients: Costs = [0, 1]
+            .map(|side| costs[side].iter().zip(&others[side]).map(|(cost, rest)| cost / rest).collect());
         // Both are counts of samples, and their relative variances add.
         let least_variances = [0, 1].map(|side| {
             let quotient = mean(&quotients[side]);
-            self.periods_ns[side] * quotient * (1.0 + quotient) / mean(&others[side])
+            self.periods[side] * quotient * (1.0 + quotient) / mean(&others[side])
         });
         Some(self.ratio_of(&quotients, least_variances))
     }
 
-    fn ratio_of(&self, values: &Times, least_variances: [f64; 2]) -> Ratio {
+    fn ratio_of(&self, values: &Costs, least_variances: [f64; 2]) -> Ratio {
         let [old, new] = [0, 1].map(|side| Moments {
             least_variance: least_variances[side],
             ..Moments::of_values(&values[side])
@@ -90,7 +90,7 @@ impl Rest {
     }
 }
 
-fn add(total: &mut Times, part: &Times, factor: f64) {
+fn add(total: &mut Costs, part: &Costs, factor: f64) {
     for (total, part) in total.iter_mut().zip(part) {
         total.iter_mut().zip(part).for_each(|(total, part)| *total += factor * part);
     }

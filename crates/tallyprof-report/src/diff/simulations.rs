@@ -3,8 +3,9 @@
 //! `TRIALS=2000 cargo test -p tallyprof-report --lib simulations -- --nocapture` prints closer rates.
 
 use fastrand::Rng;
+use tallyprof_profile::metrics::CPU;
 
-use super::figure::{Figure, Method, Series, Subject};
+use super::figure::{Figure, Noise, Series, Subject};
 use super::judge::{self, Row, Verdict};
 use super::kinds::KINDS;
 
@@ -13,7 +14,7 @@ const DEFAULT_TRIALS: u32 = 200;
 const PERIOD_NS: f64 = 1e6;
 
 /// A deviate with a standard deviation of 1.
-type Noise = fn(&mut Rng) -> f64;
+type Draw = fn(&mut Rng) -> f64;
 
 fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
@@ -43,7 +44,7 @@ fn poisson(mean: f64, random: &mut Rng) -> f64 {
 struct World {
     runs: [usize; 2],
     paired: bool,
-    noise: Noise,
+    noise: Draw,
     /// Deviations, as fractions: of the machine from pair to pair, from run to run, and of one function.
     drift: f64,
     machine: f64,
@@ -92,13 +93,18 @@ impl World {
         let wholes =
             [0, 1].map(|side| times[side].iter().flatten().sum::<u64>() as f64 / self.runs[side] as f64);
         let series = |side: usize, values: &[u64]| {
-            let method = Method::Sampled { period_ns: PERIOD_NS, whole_ns: wholes[side] };
-            Some(Series::new(values.iter().copied().collect(), values, values.len() as u64, method))
+            let noise = Noise::Sampling { period: PERIOD_NS, whole: wholes[side] };
+            Some(Series::new(values.iter().copied().collect(), values, values.len() as u64, noise))
         };
-        let figure = |function: usize| Figure {
-            subject: Subject { name: &names[function], ..Subject::default() },
-            metric: "self_ns",
-            sides: [0, 1].map(|side| series(side, &times[side][function])),
+        let figure = |function: usize| {
+            let subject = Subject { name: &names[function], ..Subject::default() };
+            Figure::new(
+                subject,
+                "self_ns",
+                &CPU,
+                "".into(),
+                [0, 1].map(|side| series(side, &times[side][function])),
+            )
         };
         (0..FUNCTIONS).map(figure).collect()
     }

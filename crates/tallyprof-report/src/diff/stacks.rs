@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::changes::Diff;
 use super::figure::Side;
-use super::{Diff, kinds, page};
-use crate::call_tree::{CallTree, Frame};
+use super::{kinds, page};
+use crate::call_tree::{CallTree, Label};
 use crate::flame::Flame;
+use crate::function_index::label;
 use crate::naming::Naming;
-use crate::precision::sampling_period_ns;
-use crate::roster::frame;
 use crate::views::about;
 
 /// The order of the sides in a tree.
@@ -17,16 +17,19 @@ const NEW_FIRST: [Side; 2] = [Side::New, Side::Old];
 /// Inlined functions are part of their hosts, as in the rows. The tree is empty unless all runs have stacks.
 pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
     let namings = diff.sides.map(Naming::new);
-    let (mut frames, mut positions) = (Vec::<Frame<'a>>::new(), FxHashMap::default());
+    let (mut frames, mut positions) = (Vec::<Label<'a>>::new(), FxHashMap::default());
     for found in kinds::matches(diff.sides) {
         let sides = NEW_FIRST.map(|side| side as usize).into_iter();
         let functions: Vec<_> = sides.filter_map(|side| Some((side, found.functions[side]?))).collect();
         positions.extend(functions.iter().map(|&(side, function)| ((side, function.id()), frames.len())));
-        frames.extend(functions.first().map(|&(side, function)| frame(&namings[side], function)));
+        frames.extend(functions.first().map(|&(side, function)| label(&namings[side], function)));
     }
-    let mut tree = CallTree::default();
+    let (mut tree, metric) =
+        (CallTree::default(), diff.sides[Side::New as usize].main_metric().declaration());
+    let metrics = diff.sides.map(|side| side.metric(metric));
     for (place, side) in NEW_FIRST.map(|side| side as usize).into_iter().enumerate() {
-        tree.add(place, diff.sides[side], |function| positions.get(&(side, function.id())).copied());
+        let Some(metric) = metrics[side] else { continue };
+        tree.add(place, metric, |function| positions.get(&(side, function.id())).copied());
     }
     let caption = match tree.runs.contains(&None) {
         true => {
@@ -37,11 +40,12 @@ pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
     };
     Flame {
         title: title(diff),
+        metric,
         caption: format!("{caption} {}", page::result(diff)),
         warnings: diff.warnings.clone(),
         frames,
         tree,
-        periods_ns: Some(NEW_FIRST.map(|side| sampling_period_ns(diff.sides[side as usize]).unwrap_or(0.0))),
+        periods: Some(NEW_FIRST.map(|side| metrics[side as usize].and_then(|it| it.period()).unwrap_or(0.0))),
     }
 }
 

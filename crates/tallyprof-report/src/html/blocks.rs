@@ -8,6 +8,9 @@ use crate::page::{self, Page};
 use crate::render::cells::{self, Legend};
 use crate::table::{self, Emphasis};
 
+/// The most rows of a table without `--top`. The table of functions has them all.
+pub(crate) const ROWS: usize = 5_000;
+
 #[derive(Serialize)]
 pub(crate) struct Blocks {
     blocks: Vec<Block>,
@@ -25,7 +28,7 @@ enum Block {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Column {
-    name: &'static str,
+    name: Text,
     is_number: bool,
 }
 
@@ -72,8 +75,8 @@ impl Blocks {
 fn table(table: &table::Table<'_>, legend: &mut Legend) -> Block {
     let positions: Vec<_> = table.columns_with_data().collect();
     let column = |&position: &usize| {
-        let column = table.columns[position];
-        Column { name: column.name, is_number: column.holds_figures() }
+        let column = &table.columns[position];
+        Column { name: Text::from(&column.name), is_number: column.holds_figures() }
     };
     let row = |row: &table::Row<'_>| {
         let drawn = |&position: &usize| row.cells.get(position).map(|it| cell(it, row.out_of, legend));
@@ -100,7 +103,7 @@ fn cell(cell: &table::Cell<'_>, out_of: u64, legend: &mut Legend) -> Cell {
         table::Cell::AtLeast(count) => Some(*count as f64),
         table::Cell::Mean(mean, _) => Some(mean.to_f64()),
         table::Cell::Real(real, _) => Some(*real),
-        table::Cell::Spread(summary, _) => summary.mean(),
+        table::Cell::Spread(spread, _) => Some(spread.mean()),
         _ => None,
     };
     Cell { value, ..plain }

@@ -4,76 +4,100 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use tallyprof_profile::{Function, Spreads, Work};
+use tallyprof_profile::{Detail, Function, Method};
 
-use super::Text;
-use super::values::{Amount, Spread, column};
+use super::values::{Amount, PackedSpread, Text, column, unit_name};
+use crate::function_index::FunctionIndex;
 use crate::page::Page;
-use crate::precision::TimeIntervals;
+use crate::precision::SampledIntervals;
 use crate::query::Query;
-use crate::roster::Roster;
-use crate::views::{graph, members, notes, work};
+use crate::views::members::{self, Members};
+use crate::views::{graph, notes};
 
-/// For so many of the costliest, the page holds each run's time.
+/// For so many of the costliest, the page holds each run's self cost.
 const PLOTTED: usize = 500;
 
 /// A list for each field, with an item for each row.
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Costs {
+pub(super) struct FunctionCosts {
     runs: u64,
     /// The position among the names.
     frame: Vec<usize>,
-    /// By the names of the JSON view. Only those that were measured.
-    metrics: BTreeMap<&'static str, Vec<Spread>>,
-    /// The metric that shares are of, if there is one, and its sum over the rows and the runs.
-    share_of: Option<(&'static str, f64)>,
-    /// The 95% interval of the mean self time.
+    /// Only those that were measured, the chosen metric's first.
+    columns: Vec<CostColumn>,
+    /// The chosen metric's sum over the rows and the runs.
+    whole: f64,
+    /// The 95% interval of its mean self cost.
     interval: Vec<Option<[Amount; 2]>>,
     notes: Vec<Text>,
 }
 
-fn rows<'a>(query: &Query<'a, '_>) -> Vec<Function<'a>> {
-    query.functions().collect()
+#[derive(Serialize)]
+struct CostColumn {
+    /// `self` or `total` of the chosen metric, and else the name in JSON.
+    key: String,
+    title: Text,
+    unit: &'static str,
+    values: Vec<PackedSpread>,
 }
 
-impl Costs {
-    pub fn new(query: &Query<'_, '_>, roster: &Roster<'_>) -> Costs {
-        let rows = rows(query);
-        let spreads: Vec<_> = rows.iter().map(Function::over_runs).collect();
-        let self_times = || spreads.iter().map(|spreads| query.self_ns(spreads));
-        let columns = [
-            ("self_ns", column(self_times())),
-            ("total_ns", column(spreads.iter().map(|spreads| spreads.total_ns))),
-            ("calls", column(spreads.iter().map(|spreads| spreads.calls))),
-        ];
-        let of_work = Work::ALL.map(|work| (work.name(), column(rows.iter().map(|it| it.work(work)))));
-        let metrics = columns.into_iter().chain(of_work).filter_map(|(name, it)| Some((name, it?))).collect();
-        let whole = work::whole(query).map(|(work, whole)| (work.name(), whole));
-        let share_of = whole.or(Some(("self_ns", query.sampled_ns()))).filter(|&(_, whole)| whole > 0);
-        let mut intervals = TimeIntervals::new(query.figures, query.sampled_ns());
-        let interval = |time| Some(intervals.of(&time?)?.map(Amount::rounded));
+impl FunctionCosts {
+    pub fn new(query: &Query<'_, '_>, index: &FunctionIndex<'_>) -> FunctionCosts {
+        let (rows, chosen): (Vec<_>, _) = (query.functions().collect(), query.metric);
+        let mut metrics = query.metrics.clone();
+        metrics.sort_by_key(|metric| (metric.name != chosen.name, metric.detail));
+        let mut columns = Vec::new();
+        for metric in metrics.iter().filter(|metric| metric.is_measured()) {
+            let (is_chosen, has_stacks) = (metric.name == chosen.name, metric.detail == Detail::Stacks);
+            let costs: Vec<_> = rows.iter().map(|&function| metric.over_runs(function)).collect();
+            let own = ("self", &metric.self_field, column(costs.iter().map(|it| query.self_cost(it))));
+            let total = ("total", &metric.total_field, column(costs.iter().map(|it| it.total_cost)));
+            for (part, field, values) in
+                [own, total].into_iter().take(1 + usize::from(is_chosen || !has_stacks))
+            {
+                let key = if is_chosen { part } else { field }.to_owned();
+                let title = if !has_stacks {
+                    field.replace('_', " ")
+                } else if is_chosen {
+                    key.clone()
+                } else {
+                    metric.label.clone()
+                };
+                columns.extend(values.map(|values| CostColumn {
+                    key,
+                    title: title.into(),
+                    unit: unit_name(metric.unit.into()),
+                    values,
+                }));
+            }
+        }
+        let mut intervals = SampledIntervals::new(chosen);
+        let interval = |&function| {
+            let cost =
+                query.self_cost(&chosen.over_runs(function)).filter(|_| chosen.method == Method::Sampled)?;
+            Some(intervals.of(&cost.summary()?)?.map(Amount::rounded))
+        };
         let mut page = Page::default();
         notes::functions(&mut page, query, rows.iter().copied());
-        Costs {
+        FunctionCosts {
             runs: query.figures.runs(),
-            frame: rows.iter().map(|&function| roster.position(function)).collect(),
-            metrics,
-            share_of: share_of.map(|(name, whole)| (name, whole as f64)),
-            interval: self_times().map(interval).collect(),
-            notes: page.notes.iter().map(Text::from).collect(),
+            frame: rows.iter().map(|&function| index.position(function)).collect(),
+            columns,
+            whole: chosen.sum() as f64,
+            interval: rows.iter().map(interval).collect(),
+            notes: page.notes.iter().filter(|note| !note.contains("--metric")).map(Text::from).collect(),
         }
     }
 }
 
-/// What is shown of a chosen function. Lists are by row, as in [`Costs`].
+/// What is shown of a chosen function. Lists are by row, as in [`FunctionCosts`].
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Details {
     pairs: Pairs,
-    threads: Option<Members>,
-    ranks: Option<Members>,
-    /// Self time, by the position among the names.
+    threads: Option<Balance>,
+    ranks: Option<Balance>,
+    /// Self cost, by the position among the names.
     each_run: BTreeMap<usize, Vec<u64>>,
 }
 
@@ -82,58 +106,65 @@ pub(super) struct Details {
 struct Pairs {
     caller: Vec<usize>,
     callee: Vec<usize>,
-    ns: Vec<Option<Amount>>,
+    cost: Vec<Option<Amount>>,
     calls: Vec<Option<Amount>>,
 }
 
 #[derive(Serialize)]
-struct Members {
-    ns: Option<Vec<Spread>>,
-    calls: Option<Vec<Spread>>,
+struct Balance {
+    cost: Option<Vec<PackedSpread>>,
+    calls: Option<Vec<PackedSpread>>,
     slowest: Vec<Option<Text>>,
 }
 
 impl Details {
-    pub fn new<'a>(query: &Query<'a, '_>, roster: &Roster<'_>) -> Details {
-        let (figures, rows) = (query.figures, rows(query));
-        let mut pairs = Pairs::default();
+    pub fn new(query: &Query<'_, '_>, index: &FunctionIndex<'_>) -> Details {
+        let (figures, metric, rows): (_, _, Vec<_>) =
+            (query.figures, query.metric, query.functions().collect());
+        let (mut pairs, calls) = (Pairs::default(), figures.calls());
         for pair in graph::pairs(query) {
-            pairs.caller.push(roster.position(pair.caller));
-            pairs.callee.push(roster.position(pair.callee));
-            pairs.ns.push(pair.ns_per_run().map(|mean| Amount::rounded(mean.to_f64())));
-            pairs.calls.push(pair.calls_per_run().map(Amount::from));
+            let cost = pair.per_run(query, metric).filter(|_| metric.detail == Detail::Stacks);
+            pairs.caller.push(index.position(pair.arc.caller));
+            pairs.callee.push(index.position(pair.arc.callee));
+            pairs.cost.push(cost.map(|mean| Amount::of(mean, metric.unit)));
+            pairs.calls.push(pair.per_run(query, calls).map(Amount::from));
         }
-        let members = |over: fn(&Function<'a>) -> Spreads<'a>| {
-            let spreads: Vec<_> = rows.iter().map(over).collect();
-            let slowest = |(&function, it)| members::slowest(function, it, query.self_ns(it)).map(Text::from);
-            Members {
-                ns: column(spreads.iter().map(|spreads| query.self_ns(spreads))),
-                calls: column(spreads.iter().map(|spreads| spreads.calls)),
-                slowest: rows.iter().zip(&spreads).map(slowest).collect(),
+        let balance = |members: Members| {
+            let costs: Vec<_> = rows.iter().map(|&function| members.costs(metric, function)).collect();
+            Balance {
+                cost: column(costs.iter().map(|costs| query.self_cost(costs)))
+                    .filter(|_| metric.name != calls.name),
+                calls: column(rows.iter().map(|&function| members.costs(calls, function).self_cost)),
+                slowest: rows
+                    .iter()
+                    .zip(&costs)
+                    .map(|(&it, costs)| members::slowest(query, it, costs).map(Text::from))
+                    .collect(),
             }
         };
         Details {
             pairs,
-            threads: (figures.threads() > figures.ranks()).then(|| members(Function::over_threads)),
-            ranks: (figures.ranks() > figures.runs()).then(|| members(Function::over_ranks)),
-            each_run: each_run(query, roster, rows),
+            threads: (figures.threads() > figures.ranks()).then(|| balance(Members::Threads)),
+            ranks: (figures.ranks() > figures.runs()).then(|| balance(Members::Ranks)),
+            each_run: each_run(query, index, rows),
         }
     }
 }
 
-/// A run's value has the inlined code in it, so it is no use where a row's self time does not.
+/// A run's value has the inlined code in it, so it is no use where a row's self cost does not.
 fn each_run(
     query: &Query<'_, '_>,
-    roster: &Roster<'_>,
+    index: &FunctionIndex<'_>,
     mut rows: Vec<Function<'_>>,
 ) -> BTreeMap<usize, Vec<u64>> {
-    rows.retain(|function| {
-        let spreads = function.over_runs();
-        spreads.self_ns.is_some_and(|ns| ns.count() > 1 && ns.sum() > 0)
-            && spreads.self_ns == query.self_ns(&spreads)
+    let metric = query.metric;
+    rows.retain(|&function| {
+        let costs = metric.over_runs(function);
+        costs.self_cost.is_some_and(|it| it.count() > 1 && it.sum() > 0)
+            && costs.self_cost == query.self_cost(&costs)
     });
-    rows.sort_by_cached_key(|function| Reverse(function.over_runs().self_ns.map(|ns| ns.sum())));
+    rows.sort_by_cached_key(|&function| Reverse(metric.over_runs(function).self_cost.map(|it| it.sum())));
     let values =
-        rows.iter().take(PLOTTED).map(|&function| (roster.position(function), function.each_run().self_ns));
+        rows.iter().take(PLOTTED).map(|&function| (index.position(function), metric.each_run(function)));
     values.filter(|(_, values)| !values.is_empty()).collect()
 }

@@ -7,8 +7,9 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
+use tallyprof_profile::{Method, Metric};
 
-use super::Text;
+use super::values::{Text, unit_name};
 use crate::visible::markup;
 
 macro_rules! sources {
@@ -49,6 +50,7 @@ const SCRIPTS: &[(&str, &str)] = sources![
     "memory/heat-map.js",
     "memory/scale.js",
     "memory/view.js",
+    "metric.js",
     "names.js",
     "overview.js",
     "phases/histogram.js",
@@ -65,6 +67,7 @@ const SCRIPTS: &[(&str, &str)] = sources![
 pub(crate) struct Document {
     title: String,
     views: Vec<&'static str>,
+    metrics: Vec<Shown>,
     parts: Vec<(String, Vec<u8>)>,
     pub source_files: usize,
 }
@@ -74,10 +77,21 @@ pub(crate) struct Document {
 pub(crate) struct Head {
     title: Text,
     views: Vec<&'static str>,
+    metrics: Vec<Shown>,
     facts: Vec<(&'static str, Vec<Text>)>,
     warnings: Vec<Text>,
     /// The selection to open with, if the address has none.
     pub start: Vec<(&'static str, Text)>,
+}
+
+/// A metric that the page can switch to.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Shown {
+    label: Text,
+    title: Text,
+    unit: &'static str,
+    is_exact: bool,
 }
 
 impl Head {
@@ -91,16 +105,34 @@ impl Head {
 
 impl Document {
     pub fn new(title: &str) -> Document {
-        Document { title: title.to_owned(), views: Vec::new(), parts: Vec::new(), source_files: 0 }
+        Document {
+            title: title.to_owned(),
+            views: Vec::new(),
+            metrics: Vec::new(),
+            parts: Vec::new(),
+            source_files: 0,
+        }
+    }
+
+    /// The parts from here on are for this metric. `page/data.js` lists those that depend on it.
+    pub fn add_metric(&mut self, metric: &Metric) {
+        let (label, title, unit) =
+            (Text::from(&metric.label), Text::from(&metric.title), unit_name(metric.unit.into()));
+        self.metrics.push(Shown { label, title, unit, is_exact: metric.method == Method::Exact });
     }
 
     pub fn add(&mut self, name: &str, part: &impl Serialize) {
-        self.parts.push((name.to_owned(), packed(part).expect("memory takes any JSON")));
+        let name = if self.metrics.len() > 1 {
+            format!("{name}@{}", self.metrics.len() - 1)
+        } else {
+            name.to_owned()
+        };
+        self.parts.push((name, packed(part).expect("memory takes any JSON")));
     }
 
     /// Adds a part that has a tab of its own.
     pub fn add_view(&mut self, name: &'static str, part: &impl Serialize) {
-        self.views.push(name);
+        self.views.extend((!self.has_view(name)).then_some(name));
         self.add(name, part);
     }
 
@@ -109,7 +141,8 @@ impl Document {
     }
 
     pub fn finish(mut self, head: Head) -> Document {
-        self.add("head", &Head { title: Text::from(&self.title), views: self.views.clone(), ..head });
+        let (views, metrics) = (self.views.clone(), std::mem::take(&mut self.metrics));
+        self.add("head", &Head { title: Text::from(&self.title), views, metrics, ..head });
         self
     }
 

@@ -1,4 +1,4 @@
-//! Each function's lines with their time, and as much of their text as the page has room for.
+//! Each function's lines with their cost, and as much of their text as the page has room for.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,10 +11,10 @@ use tallyprof_profile::{Function, FunctionId, Line};
 
 use super::Text;
 use super::values::Amount;
+use crate::function_index::FunctionIndex;
 use crate::listing::{self, Listing};
-use crate::query::{Query, time_per_run};
-use crate::render::shorten;
-use crate::roster::Roster;
+use crate::query::{Query, per_run};
+use crate::shorten;
 use crate::source::Source;
 
 /// The costliest functions get theirs first.
@@ -34,8 +34,8 @@ struct Entry {
     frame: usize,
     /// A position in `files`.
     file: usize,
-    /// The line, and its self and total time in a mean run. Lines around those are in `shown`.
-    times: Vec<(Option<u32>, Option<Amount>, Option<Amount>)>,
+    /// The line, and its self and total cost in a mean run. Lines around those are in `shown`.
+    costs: Vec<(Option<u32>, Option<Amount>, Option<Amount>)>,
     shown: Vec<u32>,
     remark: Option<Text>,
 }
@@ -60,9 +60,9 @@ struct Quoter<'q, 'a> {
 }
 
 impl Listings {
-    pub fn new<'a>(query: &Query<'a, '_>, roster: &Roster<'_>) -> Listings {
+    pub fn new<'a>(query: &Query<'a, '_>, index: &FunctionIndex<'_>) -> Listings {
         let mut groups = FxHashMap::<FunctionId, (Function<'a>, Vec<Line<'a>>)>::default();
-        for line in query.figures.lines().filter(|line| line.file.is_some()) {
+        for line in query.metric.lines().filter(|line| line.file.is_some()) {
             let inlined = Some(line.function).filter(|function| function.id() != line.host.id());
             for function in [line.host].into_iter().chain(inlined) {
                 groups.entry(function.id()).or_insert((function, Vec::new())).1.push(line);
@@ -70,15 +70,15 @@ impl Listings {
         }
         let mut groups: Vec<_> = groups.into_values().collect();
         groups.sort_by_cached_key(|(function, _)| {
-            (Reverse(function.over_ranks().total_ns.map(|ns| ns.sum())), function.id())
+            (Reverse(query.metric.over_ranks(*function).total_cost.map(|it| it.sum())), function.id())
         });
         let (mut quoter, mut functions) =
             (Quoter { query, files: IndexMap::new(), bytes: 0 }, BTreeMap::new());
         for (function, lines) in groups {
-            let (own, inlined) = listing::of(function, &lines);
+            let (own, inlined) = listing::of(query.metric, function, &lines);
             let entry =
-                |listing: &Listing<'a>| quoter.entry(listing, roster, listing.function.id() != function.id());
-            functions.insert(roster.position(function), own.iter().chain(&inlined).map(entry).collect());
+                |listing: &Listing<'a>| quoter.entry(listing, index, listing.function.id() != function.id());
+            functions.insert(index.position(function), own.iter().chain(&inlined).map(entry).collect());
         }
         let files =
             quoter.files.into_iter().map(|(path, Quoted { lines, .. })| File { path: path.into(), lines });
@@ -91,18 +91,22 @@ impl Listings {
 }
 
 impl<'a> Quoter<'_, 'a> {
-    fn entry(&mut self, listing: &Listing<'a>, roster: &Roster<'_>, is_inlined: bool) -> Entry {
-        let per_run = |ns: Option<u128>| Some(Amount::rounded(time_per_run(ns?, listing.function)?.to_f64()));
-        let times =
-            listing.lines.iter().map(|(&line, it)| (line, per_run(Some(it.self_ns)), per_run(it.total_ns)));
+    fn entry(&mut self, listing: &Listing<'a>, index: &FunctionIndex<'_>, is_inlined: bool) -> Entry {
+        let metric = self.query.metric;
+        let per_run =
+            |cost: Option<u128>| Some(Amount::of(per_run(metric, listing.function, cost?)?, metric.unit));
+        let costs = listing
+            .lines
+            .iter()
+            .map(|(&line, it)| (line, per_run(Some(it.self_cost)), per_run(it.total_cost)));
         let entry = self.files.entry(listing.file.unwrap_or_default());
         let file = entry.index();
         entry.or_default();
         let (shown, remark) = self.quote(listing, file, is_inlined);
         Entry {
-            frame: roster.position(listing.function),
+            frame: index.position(listing.function),
             file,
-            times: times.collect(),
+            costs: costs.collect(),
             shown,
             remark: remark.map(Text::from),
         }
@@ -136,6 +140,6 @@ impl<'a> Quoter<'_, 'a> {
                 text.into()
             });
         }
-        (shown.into_iter().collect(), listing.doubt(source, options))
+        (shown.into_iter().collect(), listing.warning(source, options))
     }
 }

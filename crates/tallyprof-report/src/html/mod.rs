@@ -12,13 +12,10 @@ mod runs;
 mod stacks;
 mod values;
 
-pub(crate) use blocks::Blocks;
+pub(crate) use blocks::{Blocks, ROWS};
 pub(crate) use document::{Document, Head};
 pub(crate) use names::Names;
-pub(crate) use report::{doubt, report};
+pub(crate) use report::{report, warning};
 pub(crate) use runs::{Plot, Runs};
 pub(crate) use stacks::Stacks;
 pub(crate) use values::Text;
-
-/// The most rows of a table without `--top`. The table of functions has them all.
-pub(crate) const ROWS: usize = 5_000;

@@ -6,8 +6,8 @@ use serde::Serialize;
 use tallyprof_profile::Kind;
 
 use super::Text;
-use crate::call_tree::Frame;
-use crate::render::shorten;
+use crate::call_tree::Label;
+use crate::shorten;
 use crate::table::Symbol;
 
 const BRIEF_COLUMNS: usize = 72;
@@ -22,11 +22,11 @@ pub(crate) struct Names {
     /// Shorter forms. Empty where the name itself serves.
     brief: Vec<Text>,
     bare: Vec<Text>,
-    /// Positions in `places`.
+    /// Positions in `texts`.
     module: Vec<usize>,
     file: Vec<usize>,
     kind: Vec<u8>,
-    places: Vec<Text>,
+    texts: Vec<Text>,
 }
 
 /// `None` if the name is short as it is.
@@ -35,12 +35,12 @@ pub(super) fn brief(name: &str) -> Option<String> {
 }
 
 impl Names {
-    pub fn new(frames: &[Frame<'_>]) -> Names {
-        let (mut names, mut places) = (Names::default(), IndexSet::new());
+    pub fn new(frames: &[Label<'_>]) -> Names {
+        let (mut names, mut texts) = (Names::default(), IndexSet::new());
         let symbol = Symbol { lead: "", name: REST, tag: String::new() };
-        let rest = Frame { symbol, module: None, file: None, kind: Kind::Placeholder };
+        let rest = Label { symbol, module: None, file: None, kind: Kind::Placeholder };
         let mut labels = FxHashMap::default();
-        for Frame { symbol, module, file, kind } in frames.iter().chain([&rest]) {
+        for Label { symbol, module, file, kind } in frames.iter().chain([&rest]) {
             names.name.push(symbol.name.into());
             // The page finds a function by its label, which builds of one library may share.
             let copies =
@@ -50,14 +50,14 @@ impl Names {
             );
             names.brief.push(brief(symbol.name).unwrap_or_default().into());
             names.bare.push(shorten::bare(symbol.name).unwrap_or_default().into());
-            names.module.push(places.insert_full(module.unwrap_or_default()).0);
-            names.file.push(places.insert_full(file.unwrap_or_default()).0);
+            names.module.push(texts.insert_full(module.unwrap_or_default()).0);
+            names.file.push(texts.insert_full(file.unwrap_or_default()).0);
             names.kind.push(match kind {
                 Kind::Physical => 0,
                 Kind::Inlined => 1,
                 Kind::Placeholder => 2,
             });
         }
-        Names { places: places.into_iter().map(Text::from).collect(), ..names }
+        Names { texts: texts.into_iter().map(Text::from).collect(), ..names }
     }
 }

@@ -1,9 +1,11 @@
 //! The phases, with the distribution of their spans.
 
 use serde::Serialize;
+use tallyprof_profile::Spread;
 
-use super::values::Spread;
-use super::{Blocks, ROWS, Text};
+use super::blocks::ROWS;
+use super::values::PackedSpread;
+use super::{Blocks, Text};
 use crate::query::Query;
 use crate::views::phases;
 
@@ -18,12 +20,12 @@ pub(super) struct Phases {
 #[serde(rename_all = "camelCase")]
 struct Phase {
     name: Text,
-    total: Spread,
-    span: Spread,
+    total: PackedSpread,
+    span: PackedSpread,
     /// Null where these would only repeat the span.
-    covered: Spread,
-    busy: Spread,
-    workers: Spread,
+    covered: PackedSpread,
+    busy: PackedSpread,
+    workers: PackedSpread,
     p50: Option<u64>,
     p99: Option<u64>,
     /// The lowest and highest span of each bucket, and how many fell in it.
@@ -34,12 +36,15 @@ impl Phases {
     pub fn new(query: &Query<'_, '_>, tables: Blocks) -> Phases {
         let phase = |row: &phases::Phase<'_>| {
             let stats = row.stats;
-            let shared =
-                |summary| Spread(Some(summary).filter(|_| row.is_shared() || stats.span_ns.count() == 0));
+            let shared = |summary| {
+                PackedSpread(
+                    Some(Spread::Summary(summary)).filter(|_| row.is_shared() || stats.span_ns.count() == 0),
+                )
+            };
             Phase {
                 name: row.name.into(),
-                total: Spread(row.span_ns_per_run),
-                span: Spread(Some(stats.span_ns)),
+                total: PackedSpread(row.span_ns_per_run.map(Spread::Summary)),
+                span: PackedSpread(Some(stats.span_ns.into())),
                 covered: shared(stats.covered_ns),
                 busy: shared(stats.busy_ns),
                 workers: shared(stats.workers),

@@ -1,35 +1,40 @@
 //! Chooses the parts of a profile's page: every view that has data.
 
 use serde::Serialize;
-use tallyprof_profile::{Figures, Kind, Statistic};
+use tallyprof_profile::{Detail, Figures, Kind, Statistic};
 
-use super::costs::{Costs, Details};
+use super::costs::{Details, FunctionCosts};
 use super::heat::{Objects, Regions};
 use super::listings::Listings;
 use super::phases::Phases;
 use super::{Blocks, Document, Head, Names, Plot, ROWS, Runs, Stacks, Text};
+use crate::function_index::FunctionIndex;
 use crate::mean::Mean;
 use crate::options::{Options, View};
 use crate::page::{Block, Page};
-use crate::precision::{relative_margin, sampling_period_ns};
+use crate::precision::relative_margin;
 use crate::query::Query;
-use crate::roster::Roster;
+use crate::selection::restrictions;
 use crate::table::Emphasis;
 use crate::units::Unit;
 use crate::views::memory::heat;
-use crate::views::{self, about, notes, runs};
+use crate::views::{self, about, notes, runs, tasks};
 
 const HIGHLIGHTED: [View; 3] = [View::Objects, View::Sharing, View::Counters];
 const HIGHLIGHT_ROWS: usize = 6;
 const TILES: usize = 4;
+/// Each has parts of its own. The table of functions has them all.
+const MOST_METRICS: usize = 8;
+const BY_METRIC: [View; 4] = [View::Lines, View::Threads, View::Ranks, View::Tasks];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Overview {
     tiles: Vec<Tile>,
-    /// Estimated, for a phase.
+    /// Of CPU time. Estimated, for a part of the profile.
     samples: Option<u128>,
-    is_of_phase: bool,
+    /// `phase`, `thread` or `process`, if the figures are of only that.
+    part: Option<&'static str>,
     /// What to say if there is nothing to lead with.
     absence: &'static str,
     /// The top of other views, by name.
@@ -55,13 +60,14 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
         top: asked.options.top.or(Some(ROWS)),
         ..asked.options.clone()
     };
-    let query = Query::of_all(figures, &whole);
+    let query = Query::of_all(figures, &whole, asked.metric);
     let mut document = Document::new(&about::title(figures, &whole.inputs));
-    document.add_view("overview", &overview(figures, &whole));
-    add_functions(&mut document, &query);
+    let index = FunctionIndex::new(figures);
+    document.add("names", &Names::new(&index.labels(query.naming())));
+    add_metric(&mut document, &query, &index);
     let chosen =
         asked.options.object.as_deref().and_then(|name| heat::choose(asked, name).ok()).unwrap_or_default();
-    for &view in View::ALL.iter().filter(|&&view| has_data(figures, view)) {
+    for &view in View::ALL.iter().filter(|&&view| !BY_METRIC.contains(&view) && has_data(&query, view)) {
         let tables = || Blocks::of(&page(&query, view));
         match view {
             View::Memory => Regions::new(&query).iter().for_each(|it| document.add_view(view.name(), it)),
@@ -71,8 +77,16 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
             _ => document.add_view(view.name(), &tables()),
         }
     }
+    let others = query
+        .metrics
+        .iter()
+        .filter(|it| it.is_measured() && it.detail == Detail::Stacks && it.name != query.metric.name);
+    for &metric in others.take(MOST_METRICS - 1) {
+        add_metric(&mut document, &Query::of_all(figures, &whole, metric), &index);
+    }
     let mut facts = about::facts(figures);
-    facts.extend(figures.only_phase().map(|phase| ("only the phase", vec![phase.to_owned()])));
+    let only = restrictions(figures, &whole).into_iter().map(|(noun, name)| format!("{noun} {name}"));
+    facts.push(("only the", only.collect()));
     let mut head = Head::new(&facts, figures.warnings());
     head.start = start(asked);
     head.start.extend(chosen.first().map(|object| ("object", object.name.to_string().into())));
@@ -80,7 +94,7 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
 }
 
 /// Says so if the view that was asked for has no tab.
-pub(crate) fn doubt(document: &Document, view: View) -> Option<String> {
+pub(crate) fn warning(document: &Document, view: View) -> Option<String> {
     let tab = match view {
         View::Summary => "overview",
         View::Graph => View::Functions.name(),
@@ -91,15 +105,17 @@ pub(crate) fn doubt(document: &Document, view: View) -> Option<String> {
         .then(|| format!("the {name} view has no data, so the page opens on its overview"))
 }
 
-/// Of the views besides those of functions. Under `--phase`, those of whole runs would mislead.
-fn has_data(figures: &Figures, view: View) -> bool {
-    let (has_functions, is_whole) = (figures.functions().next().is_some(), figures.only_phase().is_none());
+/// Of the views besides those of functions. For a part of the profile, those of whole runs would mislead.
+fn has_data(query: &Query<'_, '_>, view: View) -> bool {
+    let figures = query.figures;
+    let (has_functions, is_whole) = (figures.functions().next().is_some(), figures.is_whole());
     match view {
         View::Summary | View::Functions | View::Graph => false,
-        View::Lines => figures.lines().any(|line| line.file.is_some() && line.self_ns > 0),
+        View::Lines => query.stack_metric.lines().any(|line| line.file.is_some() && line.self_cost > 0),
         View::Threads => has_functions && figures.threads() > figures.ranks(),
         View::Ranks => has_functions && figures.ranks() > figures.runs(),
-        View::Runs => is_whole && figures.metrics().next().is_some(),
+        View::Tasks => tasks::are_several(query),
+        View::Runs => is_whole && figures.run_metrics().next().is_some(),
         View::Memory => figures.regions().next().is_some(),
         View::Objects => figures.objects().next().is_some(),
         View::Sharing => figures.contended_lines().next().is_some(),
@@ -119,41 +135,41 @@ fn page<'a>(query: &Query<'a, '_>, view: View) -> Page<'a> {
     page
 }
 
-fn add_functions(document: &mut Document, query: &Query<'_, '_>) {
-    let figures = query.figures;
+/// The parts that depend on the metric.
+fn add_metric<'a>(document: &mut Document, query: &Query<'a, '_>, index: &FunctionIndex<'a>) {
+    let (figures, metric) = (query.figures, query.metric);
+    document.add_metric(&metric);
+    document.add_view("overview", &overview(query));
     if figures.functions().next().is_none() {
         return;
     }
-    let roster = Roster::new(query);
-    let frames = roster.frames(query.naming());
-    document.add("names", &Names::new(&frames));
-    let tree = roster.call_tree(query);
-    let has_stacks = !tree.is_empty();
-    if has_stacks {
-        document.add_view("flame", &Stacks::new(tree, frames.len(), None).noting(&[figures]));
+    let with_inlines = Options { inlines: true, ..query.options.clone() };
+    let inlined = Query::of_all(figures, &with_inlines, metric);
+    let has_inlined = figures.functions().any(|function| function.kind() == Kind::Inlined);
+    let stacks = |query: &Query<'a, '_>| {
+        Stacks::new(index.call_tree(query), &metric, index.len(), None).noting([metric].into_iter())
+    };
+    if metric.has_stacks() {
+        document.add_view("flame", &stacks(query));
+        has_inlined.then(|| document.add("flame-inlined", &stacks(&inlined)));
     }
-    document.add_view("functions", &Costs::new(query, &roster));
-    document.add("details", &Details::new(query, &roster));
-    if frames.iter().any(|frame| frame.kind == Kind::Inlined) {
-        let options = Options { inlines: true, ..query.options.clone() };
-        let query = Query::of_all(figures, &options);
-        if has_stacks {
-            document.add(
-                "flame-inlined",
-                &Stacks::new(roster.call_tree(&query), frames.len(), None).noting(&[figures]),
-            );
-        }
-        document.add("functions-inlined", &Costs::new(&query, &roster));
-        document.add("details-inlined", &Details::new(&query, &roster));
+    document.add_view("functions", &FunctionCosts::new(query, index));
+    document.add("details", &Details::new(query, index));
+    if has_inlined {
+        document.add("functions-inlined", &FunctionCosts::new(&inlined, index));
+        document.add("details-inlined", &Details::new(&inlined, index));
     }
-    let listings = Listings::new(query, &roster);
-    document.source_files = listings.quoted_files();
+    let listings = Listings::new(query, index);
+    document.source_files = document.source_files.max(listings.quoted_files());
     document.add("listings", &listings);
+    for view in BY_METRIC.into_iter().filter(|&view| has_data(query, view)) {
+        document.add_view(view.name(), &Blocks::of(&page(query, view)));
+    }
 }
 
-fn overview(figures: &Figures, whole: &Options) -> Overview {
-    let options = Options { top: Some(HIGHLIGHT_ROWS), ..whole.clone() };
-    let query = Query::of_all(figures, &options);
+fn overview(whole: &Query<'_, '_>) -> Overview {
+    let (figures, options) = (whole.figures, Options { top: Some(HIGHLIGHT_ROWS), ..whole.options.clone() });
+    let query = Query::of_all(figures, &options, whole.metric);
     let highlight = |view: View| {
         let mut page = page(&query, view);
         // A heading and its table. The view's tab has the rest.
@@ -163,31 +179,31 @@ fn overview(figures: &Figures, whole: &Options) -> Overview {
         }
         (view.name(), Blocks::of(&page))
     };
-    let tile = |metric: &runs::Metric<'_>| {
+    let tile = |metric: &runs::RunFigure<'_>| {
         Some(Tile {
             label: runs::label(metric.name).trim_end_matches("_ns").into(),
-            value: Unit::of(metric.name).mean(Mean::of(&metric.summary)?),
+            value: metric.unit.mean(Mean::of(metric.summary)?),
             margin: relative_margin(&metric.summary).map(|margin| Unit::Share.real(margin)),
         })
     };
-    let metrics = if has_data(figures, View::Runs) { runs::metrics(figures) } else { Vec::new() };
-    let is_of_phase = figures.only_phase().is_some();
+    let metrics = if has_data(&query, View::Runs) { runs::metrics(figures) } else { Vec::new() };
     Overview {
         tiles: metrics.iter().filter_map(tile).take(TILES).collect(),
-        samples: figures.statistic(Statistic::Samples).map(|all| {
-            let period_ns = sampling_period_ns(figures).filter(|_| is_of_phase);
-            period_ns.map_or(all, |period_ns| (query.sampled_ns() as f64 / period_ns).round() as u128)
+        samples: figures.statistic(Statistic::Samples).filter(|_| !query.is_extra(query.metric)).map(|all| {
+            let period = query.metric.period().filter(|_| !figures.is_whole());
+            period.map_or(all, |period| (query.metric.sum() as f64 / period).round() as u128)
         }),
-        is_of_phase,
+        part: restrictions(figures, &options).last().map(|&(noun, _)| noun),
         absence: notes::no_functions(&query),
-        highlights: HIGHLIGHTED.into_iter().filter(|&view| has_data(figures, view)).map(highlight).collect(),
+        highlights: HIGHLIGHTED.into_iter().filter(|&view| has_data(&query, view)).map(highlight).collect(),
     }
 }
 
 fn plots(figures: &Figures) -> Vec<Plot> {
-    let plot = |metric: &runs::Metric<'_>| {
+    let plot = |metric: &runs::RunFigure<'_>| {
         Plot::new(
             metric.name,
+            metric.unit,
             [("", metric.summary, metric.values.iter().map(|&value| value as f64).collect())],
         )
     };

@@ -35,6 +35,7 @@ impl Plot {
     /// `None` unless some series has several values, and not all are 0.
     pub fn new(
         metric: &str,
+        unit: Unit,
         series: impl IntoIterator<Item = (&'static str, Summary, Vec<f64>)>,
     ) -> Option<Plot> {
         let one = |(name, summary, values): (_, Summary, _)| {
@@ -42,11 +43,7 @@ impl Plot {
             Series { name, values, mean, margin: relative_margin(&summary).map(|margin| margin * mean) }
         };
         let series: Vec<_> = series.into_iter().map(one).collect();
-        let unit = match Unit::of(metric) {
-            Unit::Nanoseconds => "ns",
-            Unit::Bytes => "bytes",
-            _ => "count",
-        };
+        let unit = super::values::unit_name(unit);
         let is_telling = series.iter().any(|it| it.values.len() > 1) && series.iter().any(|it| it.mean > 0.0);
         is_telling.then(|| Plot { label: runs::label(metric).trim_end_matches("_ns").into(), unit, series })
     }

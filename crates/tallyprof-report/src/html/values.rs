@@ -1,9 +1,10 @@
 //! Texts and figures as the page's scripts read them.
 
 use serde::{Serialize, Serializer};
-use tallyprof_stats::Summary;
+use tallyprof_profile::{BaseUnit, Spread};
 
 use crate::mean::Mean;
+use crate::units::Unit;
 use crate::visible::visible;
 
 /// Beyond this, JavaScript's numbers skip integers.
@@ -26,7 +27,20 @@ pub(super) enum Amount {
     Real(f64),
 }
 
+pub(super) fn unit_name(unit: Unit) -> &'static str {
+    match unit {
+        Unit::Nanoseconds => "ns",
+        Unit::Bytes => "bytes",
+        _ => "count",
+    }
+}
+
 impl Amount {
+    /// Only a count's fraction is worth its room.
+    pub fn of(mean: Mean, unit: BaseUnit) -> Amount {
+        if unit == BaseUnit::Count { mean.into() } else { Amount::rounded(mean.to_f64()) }
+    }
+
     /// To the nearest whole, for times: their further digits are noise, and would not compress.
     pub fn rounded(value: f64) -> Amount {
         Amount::Whole(value.round() as u128)
@@ -57,21 +71,25 @@ impl Serialize for Amount {
 
 /// Null if nothing was measured, a single value alone, and else `[n, mean, stddev, min, max]`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Spread(pub Option<Summary>);
+pub(super) struct PackedSpread(pub Option<Spread>);
 
-impl Serialize for Spread {
+impl Serialize for PackedSpread {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Some((summary, mean)) = self.0.and_then(|summary| Some((summary, Mean::of(&summary)?))) else {
+        let Some((spread, mean)) = self.0.and_then(|spread| Some((spread, Amount::from(Mean::of(spread)?))))
+        else {
             return serializer.serialize_none();
         };
-        let Some(stddev) = summary.stddev() else { return Amount::from(mean).serialize(serializer) };
+        if spread.count() == 1 {
+            return mean.serialize(serializer);
+        }
+        let summary = spread.summary().unwrap_or_default();
         let [min, max] = [summary.min(), summary.max()].map(|end| end.map(Amount::from));
-        (summary.count(), Amount::from(mean), stddev as f32, min, max).serialize(serializer)
+        (spread.count(), mean, summary.stddev().map(|it| it as f32), min, max).serialize(serializer)
     }
 }
 
 /// `None` for a column in which nothing was measured.
-pub(super) fn column(summaries: impl Iterator<Item = Option<Summary>>) -> Option<Vec<Spread>> {
-    let spreads: Vec<_> = summaries.map(Spread).collect();
+pub(super) fn column(spreads: impl Iterator<Item = Option<Spread>>) -> Option<Vec<PackedSpread>> {
+    let spreads: Vec<_> = spreads.map(PackedSpread).collect();
     spreads.iter().any(|spread| spread.0.is_some()).then_some(spreads)
 }

@@ -31,16 +31,16 @@ pub(crate) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
         Cell::Total(total, unit) => plain(unit.total(*total)),
         Cell::Real(real, unit) => plain(unit.real(*real)),
         Cell::Mean(mean, unit) => averaged(*mean, *unit),
-        Cell::Spread(summary, unit) => {
-            let mut drawn = Mean::of(summary).map(|mean| averaged(mean, *unit)).unwrap_or_default();
-            drawn.suffix.extend(deviation(summary));
+        Cell::Spread(spread, unit) => {
+            let mut drawn = Mean::of(**spread).map(|mean| averaged(mean, *unit)).unwrap_or_default();
+            drawn.suffix.extend(spread.summary().and_then(deviation));
             drawn
         }
     }
 }
 
 /// As a share of the mean, which takes less room than a second figure. Equal values have none.
-fn deviation(summary: &Summary) -> Option<String> {
+fn deviation(summary: Summary) -> Option<String> {
     let percent = 100.0 * summary.stddev().filter(|&deviation| deviation > 0.0)? / summary.mean()?;
     Some(match percent {
         ..0.05 => " ±<0.1%".to_owned(),
@@ -55,7 +55,7 @@ pub(crate) struct Legend {
     has_deviation: bool,
     has_partial: bool,
     has_unmeasured: bool,
-    no_room_for: Vec<&'static str>,
+    no_room_for: Vec<String>,
 }
 
 impl Legend {
@@ -69,7 +69,7 @@ impl Legend {
         self.has_deviation |= items.iter().any(|item| item.contains(" ± "));
     }
 
-    pub fn note_no_room_for(&mut self, column: &'static str) {
+    pub fn note_no_room_for(&mut self, column: String) {
         if !self.no_room_for.contains(&column) {
             self.no_room_for.push(column);
         }

@@ -13,7 +13,7 @@ pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> 
     let names = table.columns.iter().flat_map(|column| match column.content {
         Content::Spread => SPREAD_PARTS.map(|part| format!("{}_{part}", column.name)).to_vec(),
         Content::Parts(parts) => parts.iter().map(|part| format!("{}_{part}", column.name)).collect(),
-        _ => vec![column.name.to_owned()],
+        _ => vec![column.name.to_string()],
     });
     writer.write_record(names).map_err(cause)?;
     for row in &table.rows {

@@ -57,7 +57,7 @@ struct Named<'t>(&'t [Column], &'t Row<'t>);
 
 impl Serialize for Named<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|column| column.name).zip(&self.1.cells))
+        serializer.collect_map(self.0.iter().map(|column| &column.name).zip(&self.1.cells))
     }
 }
 

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::cells::{Drawn, Legend, draw};
-use super::shorten;
+use crate::shorten;
 use crate::table::{Cell, Column, Content, Row, Table};
 
 const GAP: &str = "  ";
@@ -36,7 +36,7 @@ struct DrawnColumn {
 
 impl DrawnColumn {
     fn new(table: &Table<'_>, position: usize) -> Self {
-        let column = table.columns[position];
+        let column = table.columns[position].clone();
         let draw =
             |row: &Row<'_>| row.cells.get(position).map(|cell| draw(cell, row.out_of)).unwrap_or_default();
         let cells: Vec<_> = table.rows.iter().map(draw).collect();
@@ -87,7 +87,7 @@ impl<'t> Layout<'t> {
     }
 
     pub fn header(&self) -> String {
-        let title = |drawn: &DrawnColumn| drawn.padded(&shorten::end(drawn.column.name, drawn.width), "");
+        let title = |drawn: &DrawnColumn| drawn.padded(&shorten::end(&drawn.column.name, drawn.width), "");
         self.columns.iter().map(title).collect::<Vec<_>>().join(GAP)
     }
 
@@ -117,14 +117,14 @@ impl<'t> Layout<'t> {
 }
 
 /// Keeps the spare columns that fit, the most wanted first. Returns the names of the others.
-fn make_room(columns: &mut Vec<DrawnColumn>, width: usize) -> Vec<&'static str> {
+fn make_room(columns: &mut Vec<DrawnColumn>, width: usize) -> Vec<String> {
     let mut spares: Vec<_> = columns.extract_if(.., |drawn| drawn.column.spare.is_some()).collect();
     let mut left_out = Vec::new();
     while let Some(order) = spares.iter().map(|drawn| drawn.column.spare).max() {
         let kept = columns.len();
         columns.extend(spares.extract_if(.., |drawn| drawn.column.spare == order));
         if needed(columns, COMFORTABLE) > width {
-            left_out.extend(columns.drain(kept..).map(|drawn| drawn.column.name));
+            left_out.extend(columns.drain(kept..).map(|drawn| drawn.column.name.to_string()));
         }
     }
     columns.sort_by_key(|drawn| drawn.position);

@@ -43,7 +43,7 @@ fn table(table: &Table<'_>, legend: &mut Legend) -> String {
     };
     let rule =
         |position: usize| if table.columns[position].holds_figures() { "--:" } else { "---" }.to_owned();
-    let mut lines = vec![line(&mut |position| table.columns[position].name.to_owned()), line(&mut { rule })];
+    let mut lines = vec![line(&mut |position| table.columns[position].name.to_string()), line(&mut { rule })];
     lines.extend(table.rows.iter().map(|row| line(&mut |position| cell(row, position, legend))));
     lines.extend(table.footer.iter().map(|footer| format!("\n{}", prose(footer))));
     lines.join("\n")

@@ -5,6 +5,5 @@ pub(crate) mod csv;
 pub(crate) mod json;
 mod layout;
 pub(crate) mod markdown;
-pub(crate) mod shorten;
 pub(crate) mod svg;
 pub(crate) mod text;

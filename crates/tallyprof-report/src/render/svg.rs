@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 use tallyprof_profile::Kind;
 
-use super::{layout, shorten};
-use crate::call_tree::{Frame, Times};
+use super::layout;
+use crate::call_tree::{Label, Sides};
 use crate::flame::Flame;
+use crate::shorten;
 use crate::units::{Unit, counted};
 use crate::visible::{markup, visible};
 
@@ -25,7 +26,7 @@ const FEWEST_LETTERS: usize = 3;
 const LEAST_CHANGE: f64 = 0.02;
 const MODULE_COLOURS: [&str; 5] = ["#f6c56f", "#93cdf0", "#7fd1b5", "#e6b3d1", "#f1ec9b"];
 const OTHER_COLOUR: &str = "#d3d7de";
-/// For less time and for more.
+/// For less and for more.
 const CHANGE_COLOURS: [&str; 2] = ["#4f9fe6", "#f08a3c"];
 
 struct Placed {
@@ -37,18 +38,19 @@ struct Placed {
 
 struct Layout {
     boxes: Vec<Placed>,
-    /// The depth, left and width of each stretch of frames that are too narrow. Left blank, it would
-    /// pass for self time.
-    crumbs: Vec<(usize, f64, f64)>,
+    /// The depth, left and width of each row of frames that are too narrow. Left blank, it would
+    /// pass for self cost.
+    gaps: Vec<(usize, f64, f64)>,
     left_out: usize,
 }
 
 pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     let totals: Vec<_> = flame.tree.totals().into_iter().map(|total| flame.tree.per_run(total)).collect();
     let roots = flame.tree.nodes.keys().zip(&totals).filter(|(node, _)| node.parent.is_none());
-    let whole_ns: f64 = roots.map(|(_, total)| total[0]).sum();
-    let Layout { boxes, crumbs, left_out } = place(flame, &totals, whole_ns);
-    let mut caption = format!("{} of CPU time{}", Unit::Nanoseconds.real(whole_ns), flame.caption);
+    let whole: f64 = roots.map(|(_, total)| total[0]).sum();
+    let Layout { boxes, gaps, left_out } = place(flame, &totals, whole);
+    let mut caption =
+        format!("{} of {}{}", Unit::from(flame.metric.unit).real(whole), flame.metric.title, flame.caption);
     if left_out > 0 {
         caption += &format!(" Too small or deep to draw: {}.", counted(left_out as u64, "frame"));
     }
@@ -77,7 +79,7 @@ pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     }
     let modules = busiest_modules(flame);
     write_legend(flame, &modules, legend_top, out)?;
-    for (depth, left, width) in crumbs {
+    for (depth, left, width) in gaps {
         let top = top + ROW * depth as f64;
         writeln!(
             out,
@@ -87,14 +89,14 @@ pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
     for placed in boxes {
         let frame = &flame.frames[flame.tree.nodes.get_index(placed.node).map_or(0, |(node, _)| node.frame)];
         let (total, paint) = (totals[placed.node], paint(flame, frame, totals[placed.node], &modules));
-        write_box(&placed, top, frame, &paint, &figures(flame, total, whole_ns), out)?;
+        write_box(&placed, top, frame, &paint, &figures(flame, total, whole), out)?;
     }
     writeln!(out, "</svg>")
 }
 
 /// Each box's children go from the widest to the narrowest.
-fn place(flame: &Flame<'_>, totals: &[Times], whole_ns: f64) -> Layout {
-    let width = |node: usize| totals[node][0] / whole_ns * (WIDTH - 2.0 * MARGIN);
+fn place(flame: &Flame<'_>, totals: &[Sides], whole: f64) -> Layout {
+    let width = |node: usize| totals[node][0] / whole * (WIDTH - 2.0 * MARGIN);
     let mut order: Vec<_> = (0..totals.len()).filter(|&node| totals[node][0] > 0.0).collect();
     let all = order.len();
     // The sort is stable, so a parent stays before a child that is as wide.
@@ -102,12 +104,12 @@ fn place(flame: &Flame<'_>, totals: &[Times], whole_ns: f64) -> Layout {
     let parents: Vec<_> = flame.tree.nodes.keys().map(|node| node.parent).collect();
     let mut next_child = FxHashMap::from_iter([(None, (0, MARGIN))]);
     let mut boxes = Vec::new();
-    let mut crumbs = BTreeMap::new();
+    let mut gaps = BTreeMap::new();
     for node in order {
         let Some(next) = next_child.get_mut(&parents[node]) else { continue };
         let (depth, left) = *next;
         if width(node) < NARROWEST || boxes.len() == MOST_BOXES || depth == MOST_ROWS {
-            crumbs.entry(parents[node]).or_insert((depth, left, 0.0)).2 += width(node);
+            gaps.entry(parents[node]).or_insert((depth, left, 0.0)).2 += width(node);
             continue;
         }
         next.1 += width(node);
@@ -115,33 +117,27 @@ fn place(flame: &Flame<'_>, totals: &[Times], whole_ns: f64) -> Layout {
         boxes.push(Placed { node, depth, left, width: width(node) });
     }
     let left_out = all - boxes.len();
-    Layout {
-        boxes,
-        crumbs: crumbs.into_values().filter(|&(.., width)| width >= NARROWEST).collect(),
-        left_out,
-    }
+    Layout { boxes, gaps: gaps.into_values().filter(|&(.., width)| width >= NARROWEST).collect(), left_out }
 }
 
 fn busiest_modules<'a>(flame: &Flame<'a>) -> Vec<&'a str> {
-    let mut times = FxHashMap::<&str, f64>::default();
-    for (node, ns) in &flame.tree.nodes {
+    let mut sums = FxHashMap::<&str, f64>::default();
+    for (node, costs) in &flame.tree.nodes {
         flame.frames[node.frame]
             .module
             .into_iter()
-            .for_each(|module| *times.entry(module).or_default() += ns[0]);
+            .for_each(|module| *sums.entry(module).or_default() += costs[0]);
     }
-    let mut modules: Vec<_> = times.into_iter().collect();
+    let mut modules: Vec<_> = sums.into_iter().collect();
     modules.sort_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(other.0)));
     modules.into_iter().take(MODULE_COLOURS.len()).map(|(module, _)| module).collect()
 }
 
 fn write_legend(flame: &Flame<'_>, modules: &[&str], top: f64, out: &mut impl Write) -> io::Result<()> {
-    let keys: Vec<_> = match flame.periods_ns {
-        Some(_) => vec![
-            ("less time", CHANGE_COLOURS[0]),
-            ("no clear change", OTHER_COLOUR),
-            ("more time", CHANGE_COLOURS[1]),
-        ],
+    let keys: Vec<_> = match flame.periods {
+        Some(_) => {
+            vec![("less", CHANGE_COLOURS[0]), ("no clear change", OTHER_COLOUR), ("more", CHANGE_COLOURS[1])]
+        }
         None => modules.iter().copied().zip(MODULE_COLOURS).chain([("other", OTHER_COLOUR)]).collect(),
     };
     let mut left = MARGIN;
@@ -158,8 +154,8 @@ fn write_legend(flame: &Flame<'_>, modules: &[&str], top: f64, out: &mut impl Wr
     Ok(())
 }
 
-fn paint(flame: &Flame<'_>, frame: &Frame<'_>, [new, old]: Times, modules: &[&str]) -> String {
-    let (colour, opacity) = match flame.periods_ns {
+fn paint(flame: &Flame<'_>, frame: &Label<'_>, [new, old]: Sides, modules: &[&str]) -> String {
+    let (colour, opacity) = match flame.periods {
         None => {
             let rank = modules.iter().position(|&module| Some(module) == frame.module);
             (
@@ -167,8 +163,8 @@ fn paint(flame: &Flame<'_>, frame: &Frame<'_>, [new, old]: Times, modules: &[&st
                 if frame.kind == Kind::Inlined { 0.55 } else { 1.0 },
             )
         }
-        Some(periods_ns) => {
-            let variance: f64 = flame.tree.per_run([new * periods_ns[0], old * periods_ns[1]]).iter().sum();
+        Some(periods) => {
+            let variance: f64 = flame.tree.per_run([new * periods[0], old * periods[1]]).iter().sum();
             match (new - old).abs() > (2.0 * variance.sqrt()).max(LEAST_CHANGE * old) {
                 true => (
                     CHANGE_COLOURS[usize::from(new > old)],
@@ -181,18 +177,19 @@ fn paint(flame: &Flame<'_>, frame: &Frame<'_>, [new, old]: Times, modules: &[&st
     format!(r#"fill="{colour}" fill-opacity="{opacity:.2}""#)
 }
 
-fn figures(flame: &Flame<'_>, [new, old]: Times, whole_ns: f64) -> String {
-    let time = format!("{}, {}", Unit::Nanoseconds.real(new), Unit::Share.real(new / whole_ns));
-    match flame.periods_ns {
-        Some(_) => format!("{time}, was {}", Unit::Nanoseconds.real(old)),
-        None => time,
+fn figures(flame: &Flame<'_>, [new, old]: Sides, whole: f64) -> String {
+    let unit = Unit::from(flame.metric.unit);
+    let cost = format!("{}, {}", unit.real(new), Unit::Share.real(new / whole));
+    match flame.periods {
+        Some(_) => format!("{cost}, was {}", unit.real(old)),
+        None => cost,
     }
 }
 
 fn write_box(
     &Placed { depth, left, width, .. }: &Placed,
     top: f64,
-    frame: &Frame<'_>,
+    frame: &Label<'_>,
     paint: &str,
     figures: &str,
     out: &mut impl Write,

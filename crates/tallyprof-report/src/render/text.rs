@@ -7,9 +7,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::cells::Legend;
 use super::layout::{Layout, wrap};
-use super::shorten;
 use crate::options::Screen;
 use crate::page::{Block, Page, Suggestion};
+use crate::shorten;
 use crate::table::{Emphasis, Table};
 use crate::visible::visible;
 

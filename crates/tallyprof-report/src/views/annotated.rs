@@ -1,21 +1,21 @@
-//! A function's source with its time in the margin, and then the code that was inlined into it.
+//! A function's source with its cost in the margin, and then the code that was inlined into it.
 
 use std::collections::BTreeMap;
 use std::io;
 
-use tallyprof_profile::{Function, Kind, Line};
+use tallyprof_profile::{Function, Kind, Line, Spread};
 
 use super::{functions, notes};
-use crate::listing::{self, Listing, Times};
+use crate::listing::{self, LineCosts, Listing};
 use crate::page::{Block, Page};
-use crate::query::{Query, more, time_per_run};
+use crate::query::{Query, more, per_run};
 use crate::source::Source;
 use crate::table::{Cell, Column, Content, Emphasis, Row, Table};
 use crate::units::{Unit, counted};
 
 pub(super) const NO_LINE_TABLE: &str = "Lines are known only in code built with -g.";
 const DEFAULT_INLINED: usize = 10;
-/// A line is hot if it has one part in this many of its listing's self time.
+/// A line is hot if it has one part in this many of its listing's self cost.
 const HOT_PART: u128 = 10;
 
 pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
@@ -41,11 +41,11 @@ struct Annotator<'q, 'a> {
 impl<'a> Annotator<'_, 'a> {
     fn add_function(&mut self, function: Function<'a>) {
         let is_in_it = |line: &Line<'_>| [line.host.id(), line.function.id()].contains(&function.id());
-        let lines: Vec<_> = self.query.figures.lines().filter(is_in_it).collect();
-        let (own, inlined) = listing::of(function, &lines);
+        let lines: Vec<_> = self.query.stack_metric.lines().filter(is_in_it).collect();
+        let (own, inlined) = listing::of(self.query.stack_metric, function, &lines);
         self.page.blocks.push(Block::Title(self.query.naming().symbol("", function)));
         if own.is_empty() {
-            return self.page.say("No sample fell in it, so its lines have no time.");
+            return self.page.say("No sample fell in it, so its lines have no cost.");
         }
         self.page.say(self.totals(function));
         own.iter().for_each(|listing| self.add_listing(listing, false));
@@ -63,17 +63,19 @@ impl<'a> Annotator<'_, 'a> {
     }
 
     fn totals(&self, function: Function<'a>) -> String {
-        let spreads = function.over_runs();
-        let self_ns = if function.kind() == Kind::Inlined { spreads.own_ns } else { spreads.self_ns };
-        let describe = |name: &str, ns: Option<tallyprof_stats::Summary>| {
-            let Some(ns) = ns else { return format!("{name} -") };
-            let share = Unit::Share.real(ns.sum() as f64 / self.query.sampled_ns().max(1) as f64);
-            format!("{name} {} ({share})", Unit::Nanoseconds.real(ns.mean().unwrap_or(0.0)))
+        let metric = self.query.stack_metric;
+        let costs = metric.over_runs(function);
+        let self_cost = if function.kind() == Kind::Inlined { costs.leaf_cost } else { costs.self_cost };
+        let describe = |name: &str, cost: Option<Spread>| {
+            let Some(cost) = cost else { return format!("{name} -") };
+            let share = Unit::Share.real(cost.sum() as f64 / metric.sum().max(1) as f64);
+            format!("{name} {} ({share})", Unit::from(metric.unit).real(cost.mean()))
         };
-        let totals = format!("{}, {}", describe("self", self_ns), describe("total", spreads.total_ns));
+        let totals = format!("{}, {}", describe("self", self_cost), describe("total", costs.total_cost));
+        let totals = notes::by_metric(&totals, self.query, metric);
         match self.query.figures.runs() {
             1 => totals,
-            _ => format!("{totals}, mean of {}", counted(self.query.figures.timed_runs(), "sampled run")),
+            _ => format!("{totals}, mean of {}", counted(metric.runs(), "sampled run")),
         }
     }
 
@@ -88,16 +90,16 @@ impl<'a> Annotator<'_, 'a> {
                 .ok()
         });
         let last = source.map_or(0, Source::line_count);
-        for (&line, &times) in listing.lines.iter().filter(|(line, _)| line.is_none_or(|line| line > last)) {
-            let mut cells = margin(listing, Some(times));
+        for (&line, &costs) in listing.lines.iter().filter(|(line, _)| line.is_none_or(|line| line > last)) {
+            let mut cells = margin(query, listing, Some(costs));
             cells.push(
                 listing.file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, line))),
             );
             cells.push(query.symbol("", listing.function));
             self.unlisted.push(Row::new(cells).out_of(query.figures.runs()));
         }
-        let has_total = listing.function.over_ranks().total_ns.is_some();
-        if has_total && listing.lines.values().any(|times| times.total_ns.is_none()) {
+        let has_total = query.stack_metric.over_ranks(listing.function).total_cost.is_some();
+        if has_total && listing.lines.values().any(|costs| costs.total_cost.is_none()) {
             page.note("A line has no total where several inlined copies of it may share a stack.");
         }
         if listing.file.is_none() && listing.function.kind() != Kind::Placeholder {
@@ -108,11 +110,11 @@ impl<'a> Annotator<'_, 'a> {
         if is_inlined && !table.rows.is_empty() {
             page.blocks.push(Block::Title(query.naming().symbol("", listing.function)));
         }
-        match (listing.doubt(source, query.options), table.rows.is_empty()) {
-            (Some(doubt), true) => page.note(doubt),
+        match (listing.warning(source, query.options), table.rows.is_empty()) {
+            (Some(warning), true) => page.note(warning),
             (None, true) => {}
-            (doubt, false) => {
-                page.say(doubt.unwrap_or_else(|| source.path.display().to_string()));
+            (warning, false) => {
+                page.say(warning.unwrap_or_else(|| source.path.display().to_string()));
                 page.blocks.push(Block::Table(table));
             }
         }
@@ -131,12 +133,16 @@ impl<'a> Annotator<'_, 'a> {
     }
 }
 
-fn margin<'a>(listing: &Listing<'a>, times: Option<Times>) -> Vec<Cell<'a>> {
-    let cell = |ns: Option<u128>| match ns {
+fn margin<'a>(query: &Query<'_, '_>, listing: &Listing<'a>, costs: Option<LineCosts>) -> Vec<Cell<'a>> {
+    let metric = query.stack_metric;
+    let cell = |cost: Option<u128>| match cost {
         Some(0) => Cell::Blank,
-        ns => Cell::mean(ns.and_then(|ns| time_per_run(ns, listing.function)), Unit::Nanoseconds),
+        cost => Cell::mean(cost.and_then(|cost| per_run(metric, listing.function, cost)), metric.unit.into()),
     };
-    times.map_or_else(|| vec![Cell::Blank; 2], |times| vec![cell(Some(times.self_ns)), cell(times.total_ns)])
+    costs.map_or_else(
+        || vec![Cell::Blank; 2],
+        |costs| vec![cell(Some(costs.self_cost)), cell(costs.total_cost)],
+    )
 }
 
 fn source_table<'a>(
@@ -145,14 +151,14 @@ fn source_table<'a>(
     source: &Source,
     is_inlined: bool,
 ) -> Table<'a> {
-    let hot_ns = (listing.self_ns() / HOT_PART).max(1);
+    let hot = (listing.self_cost() / HOT_PART).max(1);
     let row = |line: u32| {
-        let times = listing.lines.get(&Some(line)).copied();
-        let mut cells = margin(listing, times);
+        let costs = listing.lines.get(&Some(line)).copied();
+        let mut cells = margin(query, listing, costs);
         cells.extend([Cell::Total(line.into(), Unit::Ordinal), Cell::text(source.line(line))]);
-        Row::new(cells).out_of(query.figures.runs()).with(match times {
+        Row::new(cells).out_of(query.figures.runs()).with(match costs {
             None => Emphasis::Faint,
-            Some(times) if times.self_ns >= hot_ns => Emphasis::Strong,
+            Some(costs) if costs.self_cost >= hot => Emphasis::Strong,
             Some(_) => Emphasis::Plain,
         })
     };

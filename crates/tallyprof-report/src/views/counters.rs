@@ -1,23 +1,22 @@
 //! One row per counter, peak, observation or tag value.
 
+use std::ops::Range;
+
 use tallyprof_profile::{CounterKind, CounterStats, Figures, Measure};
 use tallyprof_stats::Summary;
 
-use super::{Maker, notes};
-use crate::fields::{Field, Fields};
-use crate::mean::Mean;
+use super::maker::Maker;
+use super::notes;
+use crate::fields::Fields;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Row, Table};
+use crate::table::{Cell, Content};
 use crate::units::Unit;
 
 const DEFAULT_ROWS: usize = 40;
 
 pub(super) const MAKER: Maker = Maker {
-    name: "counters",
-    purpose: "the program's own counters, peaks, observations and tags, or a GC log's",
-    has_functions: false,
-    keys: || fields().keys(),
+    keys: |_| fields().keys(),
     dataset: |query| fields().table(query.top(&rows(query))).into(),
     page: |query| {
         let mut page = Page::default();
@@ -63,18 +62,37 @@ impl<'a> Counter<'a> {
     }
 }
 
-fn fields<'a>() -> Fields<'a, Counter<'a>> {
-    let field = Field::<Counter<'a>>::new;
-    Fields(vec![
-        field("name", Content::Text, |it| Cell::text(it.name)),
-        field("kind", Content::Text, |it| Cell::text(it.kind.name())),
-        field("value", Content::Spread, |it| Cell::spread(it.value, it.unit)),
-        field("per_cycle", Content::Spread, |it| Cell::spread(Some(it.per_cycle), it.unit)),
-        field("cycle_ns", Content::Spread, |it| Cell::spread(Some(it.stats.cycle_ns), Unit::Nanoseconds)),
-        field("p50", Content::Number, |it| it.quantile(0.5)),
-        field("p90", Content::Number, |it| it.quantile(0.9)),
-        field("p99", Content::Number, |it| it.quantile(0.99)),
-    ])
+/// The positions of the columns of each table.
+const TOTALS: Range<u8> = 0..10;
+const OBSERVATIONS: Range<u8> = 10..20;
+const TAGS: Range<u8> = 20..30;
+
+fn fields<'a>() -> Fields<'a, 'a, Counter<'a>> {
+    let mut fields = Fields::<Counter<'a>>::new();
+    fields
+        .add("name", Content::Text, |it| Cell::text(it.name))
+        .shown(4, "name")
+        .shown(17, "name")
+        .shown(23, "tag");
+    fields.add("kind", Content::Text, |it| Cell::text(it.kind.name())).shown(3, "kind");
+    let value = fields.add("value", Content::Spread, |it| Cell::spread(it.value, it.unit));
+    value.shown(0, "value").shown(20, "count").part(10, "count", "n").part(11, "mean", "mean");
+    value.part(12, "stddev", "stddev").spare(0).part(13, "min", "min").spare(1).part(16, "max", "max");
+    let per_cycle = fields.add("per_cycle", Content::Spread, |it| Cell::spread(Some(it.per_cycle), it.unit));
+    per_cycle.shown(1, "per cycle").drawn(|it| rounded(it.per_cycle.mean(), it.unit)).spare(1);
+    per_cycle
+        .shown(2, "most in one")
+        .drawn(|it| it.per_cycle.max().map_or(Cell::Blank, |most| Cell::Total(most.into(), it.unit)))
+        .spare(0);
+    let spans = fields
+        .add("cycle_ns", Content::Spread, |it| Cell::spread(Some(it.stats.cycle_ns), Unit::Nanoseconds));
+    let time = |ns: Option<f64>| ns.map_or(Cell::Blank, |ns| Cell::Real(ns, Unit::Nanoseconds));
+    spans.shown(21, "mean span").drawn(move |it| time(it.stats.cycle_ns.mean())).spare(1);
+    spans.shown(22, "longest").drawn(move |it| time(it.stats.cycle_ns.max().map(|ns| ns as f64))).spare(0);
+    fields.add("p50", Content::Number, |it| it.quantile(0.5)).shown(14, "p50").spare(2);
+    fields.add("p90", Content::Number, |it| it.quantile(0.9));
+    fields.add("p99", Content::Number, |it| it.quantile(0.99)).shown(15, "p99").spare(3);
+    fields
 }
 
 fn rows<'a>(query: &Query<'a, '_>) -> Vec<Counter<'a>> {
@@ -86,92 +104,28 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<Counter<'a>> {
 
 /// Returns false if there are no rows.
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) -> bool {
-    type Draw<'a> = fn(&[&Counter<'a>], u64) -> Table<'a>;
-    let rows = rows(query);
-    let tables: [(String, &[CounterKind], Draw<'a>); 3] = [
-        (notes::per_run("Counters", query), &[CounterKind::Counter, CounterKind::Peak], draw_totals),
-        ("Observations".to_owned(), &[CounterKind::Observation], draw_observations),
-        (notes::per_run("Tags", query), &[CounterKind::Tag], draw_tags),
+    let (rows, fields, runs) = (rows(query), fields(), query.figures.runs());
+    let tables: [(String, &[CounterKind], _, _); 3] = [
+        (notes::per_run("Counters", query), &[CounterKind::Counter, CounterKind::Peak], TOTALS, runs),
+        ("Observations".to_owned(), &[CounterKind::Observation], OBSERVATIONS, 0),
+        (notes::per_run("Tags", query), &[CounterKind::Tag], TAGS, runs),
     ];
-    for (heading, kinds, draw) in tables {
+    for (heading, kinds, positions, out_of) in tables {
         let of_kind: Vec<_> = rows.iter().filter(|row| kinds.contains(&row.kind)).collect();
+        let layout = fields.layout(positions, query.sort);
         if !of_kind.is_empty() {
             page.section(
                 heading,
-                query.top_table(&of_kind, default_rows, |shown| draw(shown, query.figures.runs())),
+                query.top_table(&of_kind, default_rows, |shown| layout.table(shown.iter().copied(), out_of)),
             );
         }
     }
     !rows.is_empty()
 }
 
-fn draw_totals<'a>(shown: &[&Counter<'a>], runs: u64) -> Table<'a> {
-    let columns = vec![
-        Column::new("value", Content::Spread),
-        Column::number("per cycle").spare(1),
-        Column::number("most in one").spare(0),
-        Column::new("kind", Content::Text),
-        Column::new("name", Content::Text),
-    ];
-    let row = |it: &&Counter<'a>| {
-        let cells = vec![
-            Cell::spread(it.value, it.unit),
-            it.per_cycle.mean().map_or(Cell::Blank, |mean| rounded(mean, it.unit)),
-            it.per_cycle.max().map_or(Cell::Blank, |most| Cell::Total(most.into(), it.unit)),
-            Cell::text(it.kind.name()),
-            Cell::text(it.name),
-        ];
-        Row::new(cells).out_of(runs)
-    };
-    Table::new(columns, shown.iter().map(row))
-}
-
 /// The fraction of a large mean is clutter.
-fn rounded(mean: f64, unit: Unit) -> Cell<'static> {
-    if mean >= 100.0 { Cell::Total(mean.round() as u128, unit) } else { Cell::Real(mean, unit) }
-}
-
-fn draw_observations<'a>(shown: &[&Counter<'a>], _: u64) -> Table<'a> {
-    let columns = vec![
-        Column::number("count"),
-        Column::number("mean"),
-        Column::number("stddev").spare(0),
-        Column::number("min").spare(1),
-        Column::number("p50").spare(2),
-        Column::number("p99").spare(3),
-        Column::number("max"),
-        Column::new("name", Content::Text),
-    ];
-    let row = |it: &&Counter<'a>| {
-        let [count, _, _, stddev, min, max] = Cell::spread(it.value, it.unit).spread_parts();
-        let mean = Cell::mean(Mean::of(&it.stats.values), it.unit);
-        Row::new(vec![
-            count,
-            mean,
-            stddev,
-            min,
-            it.quantile(0.5),
-            it.quantile(0.99),
-            max,
-            Cell::text(it.name),
-        ])
-    };
-    Table::new(columns, shown.iter().map(row))
-}
-
-fn draw_tags<'a>(shown: &[&Counter<'a>], runs: u64) -> Table<'a> {
-    let columns = vec![
-        Column::new("count", Content::Spread),
-        Column::number("mean span").spare(1),
-        Column::number("longest").spare(0),
-        Column::new("tag", Content::Text),
-    ];
-    let row = |it: &&Counter<'a>| {
-        let spans = &it.stats.cycle_ns;
-        let time = |ns: Option<f64>| ns.map_or(Cell::Blank, |ns| Cell::Real(ns, Unit::Nanoseconds));
-        let longest = time(spans.max().map(|ns| ns as f64));
-        Row::new(vec![Cell::spread(it.value, it.unit), time(spans.mean()), longest, Cell::text(it.name)])
-            .out_of(runs)
-    };
-    Table::new(columns, shown.iter().map(row))
+fn rounded(mean: Option<f64>, unit: Unit) -> Cell<'static> {
+    mean.map_or(Cell::Blank, |mean| {
+        if mean >= 100.0 { Cell::Total(mean.round() as u128, unit) } else { Cell::Real(mean, unit) }
+    })
 }

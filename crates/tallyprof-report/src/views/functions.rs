@@ -1,26 +1,18 @@
 //! One row per function.
 
-use tallyprof_profile::{Function, Kind};
-use tallyprof_stats::Summary;
+use tallyprof_profile::{Detail, Function, Kind, MetricFigures, Spread};
 
-use super::{DEFAULT_ROWS, Maker, notes, work};
-use crate::fields::{Field, Fields};
+use super::maker::{DEFAULT_ROWS, Maker};
+use super::notes;
+use crate::fields::Fields;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Row, Table};
+use crate::table::{Cell, Content, Table};
 use crate::units::Unit;
 
-/// Fetches and cycles stand after the times.
-const WORK_COLUMN: usize = 3;
-
 pub(super) const MAKER: Maker = Maker {
-    name: "functions",
-    purpose: "time and calls of each function",
-    has_functions: true,
-    keys: || fields(false, false).keys(),
-    dataset: |query| {
-        fields(query.options.inlines, work::was_counted(query.figures)).table(query.top(&rows(query))).into()
-    },
+    keys: |query| fields(query).keys(),
+    dataset: |query| fields(query).table(query.top(&sorted(query, query.sort))).into(),
     page: |query| {
         let mut page = Page::default();
         add_section(&mut page, query, DEFAULT_ROWS);
@@ -28,102 +20,122 @@ pub(super) const MAKER: Maker = Maker {
     },
 };
 
+/// The columns from here on are left out of a brief table.
+const PER_CALL: u8 = 5;
+
 /// A function over runs.
 pub(super) struct Cost<'a> {
     pub function: Function<'a>,
-    pub calls: Option<Summary>,
-    pub self_ns: Option<Summary>,
-    pub total_ns: Option<Summary>,
+    /// Its self and its total cost, for each of [`Query::metrics`].
+    pub by_metric: Vec<[Option<Spread>; 2]>,
 }
 
-impl Cost<'_> {
-    /// Unmeasured if some runs have only one of the two figures.
-    fn per_call(&self, time: Option<Summary>) -> Cell<'static> {
-        let both =
-            time.zip(self.calls).filter(|(time, calls)| time.count() == calls.count() && calls.sum() > 0);
-        Cell::real(both.map(|(time, calls)| time.sum() as f64 / calls.sum() as f64), Unit::Nanoseconds)
-    }
-}
-
-fn fields<'a>(inlines: bool, has_work: bool) -> Fields<'a, Cost<'a>> {
-    let field = Field::<Cost<'a>>::new;
-    let mut fields = Fields(vec![
-        field("function", Content::Text, |cost| Cell::text(cost.function.name())).short("name"),
-        field("module", Content::Text, |cost| Cell::known(cost.function.module())),
-        field("file", Content::Path, |cost| Cell::known(cost.function.file())),
-        field("calls", Content::Spread, |cost| Cell::spread(cost.calls, Unit::Count)),
-        field("self_ns", Content::Spread, |cost| Cell::spread(cost.self_ns, Unit::Nanoseconds)).short("self"),
-        field("total_ns", Content::Spread, |cost| Cell::spread(cost.total_ns, Unit::Nanoseconds))
-            .short("total"),
-        field("self_ns_per_call", Content::Number, |cost| cost.per_call(cost.self_ns)).short("self/call"),
-        field("total_ns_per_call", Content::Number, |cost| cost.per_call(cost.total_ns)).short("total/call"),
-        field("inlined", Content::Text, |cost| Cell::Flag(cost.function.kind() == Kind::Inlined))
-            .column_if(inlines),
-    ]);
-    fields.0.extend(work::fields(has_work));
+fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Cost<'a>> {
+    let mut fields = Fields::<Cost<'a>>::new();
+    let (chosen, whole) = (query.position(query.metric), query.metric.sum());
+    fields
+        .show(0, "share", Content::Number, move |it| {
+            Cell::share(it.by_metric[chosen][0].map(|it| it.sum()), whole)
+        })
+        .spare(4);
+    let name = fields.add("function", Content::Text, |it| Cell::text(it.function.name()));
+    name.short("name").shown(8, "function").drawn(|it| query.symbol("", it.function));
+    let module = fields.add("module", Content::Text, |it| Cell::known(it.function.module()));
+    module.shown(9, "module").drawn(|it| it.function.module().map_or(Cell::Blank, Cell::text)).spare(1);
+    fields.add("file", Content::Path, |it| Cell::known(it.function.file()));
+    query.metrics.iter().for_each(|&metric| add_metric(&mut fields, query, metric));
+    fields
+        .add("inlined", Content::Text, |it| Cell::Flag(it.function.kind() == Kind::Inlined))
+        .column_if(query.options.inlines);
     fields
 }
 
-/// The wanted functions, in the order of the fields named `first` and then the usual one.
-pub(super) fn sorted<'a>(
+fn add_metric<'q, 'a>(
+    fields: &mut Fields<'q, 'a, Cost<'a>>,
     query: &Query<'a, '_>,
-    first: impl IntoIterator<Item = &'static str>,
+    metric: MetricFigures<'a>,
+) {
+    let (at, calls, unit) =
+        (query.position(metric), query.position(query.figures.calls()), Unit::from(metric.unit));
+    let (is_chosen, is_extra) = (metric.name == query.metric.name, query.is_extra(metric));
+    let parts = [(&metric.self_field, "self"), (&metric.total_field, "total")];
+    let parts = || parts.into_iter().enumerate().take(1 + usize::from(metric.has_totals()));
+    for (part, (name, short)) in parts() {
+        let field =
+            fields.add(name.clone(), Content::Spread, move |it| Cell::spread(it.by_metric[at][part], unit));
+        field.last_if(is_extra).short(is_chosen.then_some(short));
+        match (is_chosen, metric.detail, part) {
+            (true, Detail::Stacks, 0) => field.shown(1, short),
+            (true, Detail::Stacks, _) => field.shown(1, short).spare(3),
+            (true, ..) => field.shown(1, name.clone()),
+            (false, Detail::Stacks, 0) => field.shown(2, metric.label.clone()).spare(2),
+            (false, Detail::Stacks, _) => field,
+            (false, Detail::Pairs, _) => field.shown(3, name.clone()).spare(5),
+            (false, ..) => field.shown(2, name.clone()).spare(3),
+        };
+    }
+    let is_per_call = metric.detail == Detail::Stacks
+        && !metric.is_peak
+        && (!is_extra || query.figures.calls().is_measured());
+    for (part, (name, _)) in parts().filter(|_| is_per_call) {
+        let value =
+            move |it: &Cost<'a>| Cell::real(per_call(it.by_metric[at][part], it.by_metric[calls][0]), unit);
+        let (field, short) = (
+            fields.add(format!("{name}_per_call"), Content::Number, value),
+            ["self/call", "total/call"][part],
+        );
+        if field.last_if(is_extra).short(is_chosen.then_some(short)).shown_if(is_chosen, PER_CALL, short) {
+            field.spare([2, 0][part]);
+        }
+    }
+}
+
+/// Unmeasured if some runs have only one of the two figures.
+fn per_call(cost: Option<Spread>, calls: Option<Spread>) -> Option<f64> {
+    let (cost, calls) =
+        cost.zip(calls).filter(|(cost, calls)| cost.count() == calls.count() && calls.sum() > 0)?;
+    Some(cost.sum() as f64 / calls.sum() as f64)
+}
+
+/// The wanted functions, in the order of the fields named `first` and then the usual one.
+pub(super) fn sorted<'a, 'k>(
+    query: &Query<'a, '_>,
+    first: impl IntoIterator<Item = &'k str>,
 ) -> Vec<Cost<'a>> {
-    let cost = |function: Function<'a>| {
-        let spreads = function.over_runs();
-        Cost { function, calls: spreads.calls, self_ns: query.self_ns(&spreads), total_ns: spreads.total_ns }
+    let cost = |function| {
+        let costs = query.metrics.iter().map(|metric| metric.over_runs(function));
+        Cost { function, by_metric: costs.map(|costs| [query.self_cost(&costs), costs.total_cost]).collect() }
     };
     let mut rows: Vec<_> = query.functions().map(cost).collect();
-    let usual = ["self_ns", "total_ns"].into_iter().chain(work::order()).chain(["calls", "function"]);
-    fields(false, false).sort(&mut rows, first.into_iter().chain(usual));
+    let mut others: Vec<_> =
+        query.metrics.iter().filter(|it| it.is_measured() && it.name != query.metric.name).collect();
+    others.sort_by_key(|metric| metric.detail);
+    others.dedup_by_key(|metric| metric.detail);
+    let mut keys = Vec::from_iter(first);
+    keys.extend(["self"].into_iter().chain((query.metric.detail == Detail::Stacks).then_some("total")));
+    let others = others.iter().filter(|it| it.detail != query.metric.detail).map(|it| it.self_field.as_str());
+    fields(query).sort(&mut rows, keys.into_iter().chain(others).chain(["function"]));
     rows
 }
 
-pub(super) fn rows<'a>(query: &Query<'a, '_>) -> Vec<Cost<'a>> {
-    sorted(query, query.sort)
-}
-
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {
-    let rows = rows(query);
+    let rows = sorted(query, query.sort);
     if rows.is_empty() {
         return page.say(notes::no_functions(query));
     }
     let table = query.top_table(&rows, default_rows, |shown| {
         notes::functions(page, query, shown.iter().map(|cost| cost.function));
-        draw(query, shown, true)
+        fields(query).layout(.., query.sort).table(shown, query.figures.runs())
     });
-    page.section(notes::per_run("Functions", query), table);
+    page.section(notes::per_run(&notes::by_metric("Functions", query, query.metric), query), table);
 }
 
-pub(super) fn draw<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>], per_call: bool) -> Table<'a> {
-    let mut columns = vec![
-        Column::number("share").spare(4),
-        Column::new("self", Content::Spread),
-        Column::new("total", Content::Spread).spare(3),
-        Column::new("calls", Content::Spread).spare(5),
-        Column::number("self/call").spare(2),
-        Column::number("total/call").spare(0),
-        Column::new("function", Content::Text),
-        Column::new("module", Content::Text).spare(1),
-    ];
-    columns.splice(WORK_COLUMN..WORK_COLUMN, work::columns());
-    let whole_work = work::whole(query);
-    let row = |cost: &Cost<'a>| {
-        let mut cells = vec![
-            match whole_work {
-                Some((work, whole)) => Cell::share(cost.function.work(work).map(|it| it.sum()), whole),
-                None => Cell::share(cost.self_ns.map(|ns| ns.sum()), query.sampled_ns()),
-            },
-            Cell::spread(cost.self_ns, Unit::Nanoseconds),
-            Cell::spread(cost.total_ns, Unit::Nanoseconds),
-            Cell::spread(cost.calls, Unit::Count),
-            cost.per_call(cost.self_ns.filter(|_| per_call)),
-            cost.per_call(cost.total_ns.filter(|_| per_call)),
-            query.symbol("", cost.function),
-            cost.function.module().map_or(Cell::Blank, Cell::text),
-        ];
-        cells.splice(WORK_COLUMN..WORK_COLUMN, work::cells(cost.function));
-        Row::new(cells).out_of(query.figures.runs())
-    };
-    Table::new(columns, shown.iter().map(row))
+/// Without the figures per call.
+pub(super) fn brief<'a>(query: &Query<'a, '_>, shown: &[Cost<'a>]) -> Table<'a> {
+    let fields = fields(query);
+    let mut table = fields.layout(.., None).table(shown, query.figures.runs());
+    let per_call =
+        fields.layout(..PER_CALL, None).columns.len()..fields.layout(..=PER_CALL, None).columns.len();
+    table.rows.iter_mut().for_each(|row| row.cells[per_call.clone()].fill(Cell::Blank));
+    table
 }

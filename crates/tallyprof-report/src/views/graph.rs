@@ -1,17 +1,17 @@
 //! Callers and callees: a row per pair for programs, a block per function for people.
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Function, FunctionId, Kind};
-use tallyprof_stats::Summary;
+use tallyprof_profile::{Arc, Detail, Function, FunctionId, Kind, MetricFigures};
 
 use super::functions::{self, Cost};
-use super::{Maker, notes};
-use crate::fields::{Field, Fields};
+use super::maker::Maker;
+use super::notes;
+use crate::fields::{Fields, Layout};
 use crate::mean::Mean;
 use crate::page::Page;
-use crate::query::{Query, per_run, time_per_run};
-use crate::table::{Cell, Column, Content, Dataset, Emphasis, Row, Table};
-use crate::units::{Unit, grouped};
+use crate::query::{Query, per_run};
+use crate::table::{Cell, Content, Emphasis, Row, Table};
+use crate::units::grouped;
 
 const DEFAULT_BLOCKS: usize = 12;
 /// Callers, and callees, in each block of many.
@@ -22,77 +22,72 @@ const CALLER: &str = "  ← ";
 const CALLEE: &str = "  → ";
 
 pub(super) const MAKER: Maker = Maker {
-    name: "graph",
-    purpose: "callers and callees",
-    has_functions: true,
-    keys: || fields(false).keys(),
-    dataset,
+    keys: |query| fields(query).keys(),
+    dataset: |query| fields(query).table(query.top(&pairs(query))).into(),
     page,
 };
 
-/// Totals over all runs.
 pub(crate) struct Pair<'a> {
-    pub caller: Function<'a>,
-    pub callee: Function<'a>,
-    calls: Option<u128>,
-    total_ns: Option<u128>,
-    callee_self_ns: Option<u128>,
+    pub arc: Arc<'a>,
+    /// Over all runs, for each of [`Query::metrics`].
+    totals: Vec<Option<u128>>,
 }
 
 impl Pair<'_> {
-    pub fn ns_per_run(&self) -> Option<Mean> {
-        time_per_run(self.total_ns?, self.callee)
-    }
-
-    pub fn calls_per_run(&self) -> Option<Mean> {
-        per_run(self.calls?, self.callee, |spreads| spreads.calls)
+    pub fn per_run(&self, query: &Query<'_, '_>, metric: MetricFigures<'_>) -> Option<Mean> {
+        per_run(metric, self.arc.callee, self.totals[query.position(metric)]?)
     }
 }
 
-fn fields<'a>(inlines: bool) -> Fields<'a, Pair<'a>> {
-    let field = Field::<Pair<'a>>::new;
-    Fields(vec![
-        field("caller", Content::Text, |pair| Cell::text(pair.caller.name())).short("name"),
-        field("callee", Content::Text, |pair| Cell::text(pair.callee.name())),
-        field("calls", Content::Number, |pair| Cell::total(pair.calls, Unit::Count)),
-        field("total_ns", Content::Number, |pair| Cell::total(pair.total_ns, Unit::Nanoseconds))
-            .short("total"),
-        field("self_ns", Content::Number, |pair| Cell::total(pair.callee_self_ns, Unit::Nanoseconds))
-            .short("self")
-            .column_if(false),
-        field("caller_module", Content::Text, |pair| Cell::known(pair.caller.module())),
-        field("caller_file", Content::Path, |pair| Cell::known(pair.caller.file())),
-        field("callee_module", Content::Text, |pair| Cell::known(pair.callee.module())),
-        field("callee_file", Content::Path, |pair| Cell::known(pair.callee.file())),
-        field("caller_inlined", Content::Text, |pair| Cell::Flag(pair.caller.kind() == Kind::Inlined))
-            .column_if(inlines),
-        field("callee_inlined", Content::Text, |pair| Cell::Flag(pair.callee.kind() == Kind::Inlined))
-            .column_if(inlines),
-    ])
+fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Pair<'a>> {
+    let (mut fields, chosen) = (Fields::<Pair<'a>>::new(), query.stack_metric);
+    fields.add("caller", Content::Text, |it| Cell::text(it.arc.caller.name())).short("name");
+    fields.add("callee", Content::Text, |it| Cell::text(it.arc.callee.name()));
+    for (at, &metric) in query
+        .metrics
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| [Detail::Stacks, Detail::Pairs].contains(&it.detail))
+    {
+        let name = if metric.has_totals() { &metric.total_field } else { &metric.self_field };
+        let field = fields
+            .add(name.clone(), Content::Number, move |it| Cell::total(it.totals[at], metric.unit.into()));
+        field.last_if(query.is_extra(metric)).short((metric.name == chosen.name).then_some("total"));
+    }
+    let of_callee = move |it: &Pair<'a>| {
+        Cell::total(query.self_cost(&chosen.over_runs(it.arc.callee)).map(|it| it.sum()), chosen.unit.into())
+    };
+    fields.add(chosen.self_field.clone(), Content::Number, of_callee).short("self").column_if(false);
+    let ends: [(_, fn(&Pair<'a>) -> Function<'a>); 2] =
+        [("caller", |it| it.arc.caller), ("callee", |it| it.arc.callee)];
+    for (name, end) in ends {
+        fields.add(format!("{name}_module"), Content::Text, move |it| Cell::known(end(it).module()));
+        fields.add(format!("{name}_file"), Content::Path, move |it| Cell::known(end(it).file()));
+    }
+    for (name, end) in ends {
+        let is_inlined = move |it: &Pair<'a>| Cell::Flag(end(it).kind() == Kind::Inlined);
+        fields.add(format!("{name}_inlined"), Content::Text, is_inlined).column_if(query.options.inlines);
+    }
+    fields
 }
 
 pub(crate) fn pairs<'a>(query: &Query<'a, '_>) -> Vec<Pair<'a>> {
-    let arcs = query.figures.arcs().filter(|arc| query.has_row(arc.caller) && query.has_row(arc.callee));
+    let arcs =
+        query.figures.arcs().into_iter().filter(|arc| query.has_row(arc.caller) && query.has_row(arc.callee));
     let wanted = arcs.filter(|arc| query.wants(arc.caller.name()) || query.wants(arc.callee.name()));
-    let pairs = wanted.map(|arc| Pair {
-        caller: arc.caller,
-        callee: arc.callee,
-        calls: arc.calls,
-        total_ns: if query.options.inlines { arc.direct_ns } else { arc.total_ns },
-        callee_self_ns: query.self_ns(&arc.callee.over_runs()).as_ref().map(Summary::sum),
-    });
-    let mut pairs: Vec<_> = pairs.filter(|pair| pair.calls > Some(0) || pair.total_ns > Some(0)).collect();
-    fields(false).sort(&mut pairs, query.sort.into_iter().chain(["total_ns", "calls", "caller", "callee"]));
+    let pair = |arc| Pair {
+        arc,
+        totals: query.metrics.iter().map(|it| it.of_arc(arc, query.options.inlines)).collect(),
+    };
+    let mut pairs: Vec<_> =
+        wanted.map(pair).filter(|pair| pair.totals.iter().any(|&it| it > Some(0))).collect();
+    fields(query).sort(&mut pairs, query.sort.into_iter().chain(["total", "calls", "caller", "callee"]));
     pairs
-}
-
-fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
-    fields(query.options.inlines).table(query.top(&pairs(query))).into()
 }
 
 fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let mut page = Page::default();
-    let centres = functions::sorted(query, query.sort.map(function_field).into_iter().chain(["total_ns"]));
+    let centres = functions::sorted(query, query.sort.map(function_field).into_iter().chain(["total"]));
     if centres.is_empty() {
         page.say(notes::no_functions(query));
         return page;
@@ -101,18 +96,20 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     if query.options.inlines {
         page.note("Calls made from inlined code are counted under the function that it was inlined into.");
     }
-    let pairs = pairs(query);
+    let (mut pairs, shown_metrics) =
+        (pairs(query), [query.metric, query.figures.calls()].map(|it| query.position(it)));
+    pairs.retain(|pair| shown_metrics.iter().any(|&at| pair.totals[at] > Some(0)));
     let table = query.top_table(&centres, DEFAULT_BLOCKS, |shown| {
         let blocks = blocks(query, shown, &pairs);
         notes::functions(&mut page, query, blocks.iter().flat_map(Block::functions));
         draw(query, &blocks)
     });
-    page.section(notes::per_run("Callers and callees", query), table);
+    page.section(notes::per_run(&notes::by_metric("Callers and callees", query, query.metric), query), table);
     page
 }
 
 /// The field of a function that orders the blocks as `pair_field` orders the pairs.
-fn function_field(pair_field: &'static str) -> &'static str {
+fn function_field(pair_field: &str) -> &str {
     match pair_field {
         "caller" | "callee" => "function",
         _ => pair_field.trim_start_matches("caller_").trim_start_matches("callee_"),
@@ -147,16 +144,11 @@ impl<'p, 'a> Side<'p, 'a> {
         }
     }
 
-    fn rows(&self, query: &Query<'a, '_>, lead: &'static str) -> Vec<Row<'a>> {
-        let row = |&(neighbour, pair): &(Function<'a>, &Pair<'a>)| {
-            let total_ns = Cell::mean(pair.ns_per_run(), Unit::Nanoseconds);
-            let calls = Cell::mean(pair.calls_per_run(), Unit::Count);
-            let cells = vec![Cell::Blank, total_ns, Cell::Blank, calls, query.symbol(lead, neighbour)];
-            Row::new(cells).out_of(query.figures.runs())
-        };
-        let mut rows: Vec<_> = self.shown.iter().map(row).collect();
+    fn rows(&self, layout: &Layout<'_, '_, 'a, Entry<'p, 'a>>, lead: &'static str) -> Vec<Row<'a>> {
+        let mut rows: Vec<_> =
+            self.shown.iter().map(|&(it, pair)| layout.row(&Entry::Neighbour(lead, it, pair))).collect();
         if self.left_out > 0 {
-            let mut cells = vec![Cell::Blank; 4];
+            let mut cells = vec![Cell::Blank; layout.columns.len() - 1];
             cells.push(Cell::text(format!("{lead}… {} more (--top 0)", grouped(self.left_out as u64))));
             rows.push(Row::new(cells).with(Emphasis::Faint));
         }
@@ -179,39 +171,61 @@ fn blocks<'p, 'a>(
     let positions: FxHashMap<FunctionId, usize> =
         centres.iter().map(|cost| cost.function.id()).zip(0..).collect();
     for pair in pairs {
-        if let Some(&position) = positions.get(&pair.callee.id()) {
-            blocks[position].callers.offer(pair.caller, pair, limit);
+        if let Some(&position) = positions.get(&pair.arc.callee.id()) {
+            blocks[position].callers.offer(pair.arc.caller, pair, limit);
         }
-        if let Some(&position) = positions.get(&pair.caller.id()) {
-            blocks[position].callees.offer(pair.callee, pair, limit);
+        if let Some(&position) = positions.get(&pair.arc.caller.id()) {
+            blocks[position].callees.offer(pair.arc.callee, pair, limit);
         }
     }
     blocks
 }
 
-fn draw<'a>(query: &Query<'a, '_>, blocks: &[Block<'_, 'a>]) -> Table<'a> {
-    let columns = vec![
-        Column::number("share").spare(0),
-        Column::new("total", Content::Spread),
-        Column::new("self", Content::Spread).spare(1),
-        Column::new("calls", Content::Spread).spare(2),
-        Column::new("function", Content::Text),
-    ];
-    let mut rows = Vec::new();
-    for Block { centre, callers, callees } in blocks {
-        if !rows.is_empty() {
-            rows.push(Row::default());
+/// A row of a block.
+enum Entry<'p, 'a> {
+    Centre(&'p Cost<'a>),
+    Neighbour(&'static str, Function<'a>, &'p Pair<'a>),
+}
+
+fn block_fields<'q, 'p, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Entry<'p, 'a>> {
+    let (mut fields, metric, calls) = (Fields::<Entry<'p, 'a>>::new(), query.metric, query.figures.calls());
+    let (chosen, whole) = (query.position(metric), metric.sum());
+    let cost = move |metric: MetricFigures<'a>, part: usize, has_pairs: bool| {
+        move |entry: &Entry<'p, 'a>| match entry {
+            Entry::Centre(cost) => {
+                Cell::spread(cost.by_metric[query.position(metric)][part], metric.unit.into())
+            }
+            Entry::Neighbour(.., pair) if has_pairs => {
+                Cell::mean(pair.per_run(query, metric), metric.unit.into())
+            }
+            Entry::Neighbour(..) => Cell::Blank,
         }
-        let cells = vec![
-            Cell::share(centre.total_ns.map(|ns| ns.sum()), query.sampled_ns()),
-            Cell::spread(centre.total_ns, Unit::Nanoseconds),
-            Cell::spread(centre.self_ns, Unit::Nanoseconds),
-            Cell::spread(centre.calls, Unit::Count),
-            query.symbol("", centre.function),
-        ];
-        rows.extend(callers.rows(query, CALLER));
-        rows.push(Row::new(cells).out_of(query.figures.runs()).with(Emphasis::Strong));
-        rows.extend(callees.rows(query, CALLEE));
+    };
+    let share = move |entry: &Entry<'p, 'a>| match entry {
+        Entry::Centre(cost) => Cell::share(cost.by_metric[chosen][1].map(|it| it.sum()), whole),
+        Entry::Neighbour(..) => Cell::Blank,
+    };
+    if metric.name != calls.name {
+        fields.show(0, "share", Content::Number, share).spare(0);
+        fields.show(1, "total", Content::Spread, cost(metric, 1, metric.detail == Detail::Stacks));
+        fields.show(2, "self", Content::Spread, cost(metric, 0, false)).spare(1);
     }
-    Table::new(columns, rows)
+    fields.show(3, "calls", Content::Spread, cost(calls, 0, true)).spare(2);
+    fields.show(4, "function", Content::Text, |entry| match *entry {
+        Entry::Centre(cost) => query.symbol("", cost.function),
+        Entry::Neighbour(lead, function, _) => query.symbol(lead, function),
+    });
+    fields
+}
+
+fn draw<'a>(query: &Query<'a, '_>, blocks: &[Block<'_, 'a>]) -> Table<'a> {
+    let (fields, mut rows) = (block_fields(query), Vec::new());
+    let layout = fields.layout(.., None);
+    for Block { centre, callers, callees } in blocks {
+        rows.extend((!rows.is_empty()).then(Row::default));
+        rows.extend(callers.rows(&layout, CALLER));
+        rows.push(layout.row(&Entry::Centre(centre)).with(Emphasis::Strong));
+        rows.extend(callees.rows(&layout, CALLEE));
+    }
+    Table::new(layout.columns, rows.into_iter().map(|row| row.out_of(query.figures.runs())))
 }

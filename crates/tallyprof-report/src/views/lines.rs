@@ -1,87 +1,116 @@
-//! One row per source line that has self time.
+//! One row per source line that has a self cost.
 
 use std::collections::BTreeMap;
 
-use tallyprof_profile::{Function, Kind};
+use tallyprof_profile::{Detail, Function, Kind};
 
-use super::{DEFAULT_ROWS, Maker, annotated, notes, suggestions};
-use crate::fields::{Field, Fields};
-use crate::page::Page;
-use crate::query::{Query, time_per_run};
-use crate::table::{Cell, Column, Content, Row, Table};
+use super::maker::{DEFAULT_ROWS, Maker};
+use super::{annotated, notes, suggestions};
+use crate::fields::Fields;
+use crate::page::{Page, Suggestion};
+use crate::query::{Query, per_run};
+use crate::table::{Cell, Content};
 use crate::units::Unit;
 
 pub(super) const MAKER: Maker = Maker {
-    name: "lines",
-    purpose: "source lines; with --function, its annotated source",
-    has_functions: true,
-    keys: || fields(false).keys(),
-    dataset: |query| fields(query.options.inlines).table(query.top(&rows(query))).into(),
+    keys: |query| fields(query).keys(),
+    dataset: |query| fields(query).table(query.top(&rows(query))).into(),
     page,
 };
 
 pub(super) struct LineCost<'a> {
-    pub function: Function<'a>,
+    function: Function<'a>,
     pub file: Option<&'a str>,
     line: Option<u32>,
-    /// Over all runs.
-    self_ns: u128,
+    /// Over all runs, for each of [`Query::metrics`].
+    self_costs: Vec<u128>,
 }
 
-fn fields<'a>(inlines: bool) -> Fields<'a, LineCost<'a>> {
-    let field = Field::<LineCost<'a>>::new;
-    Fields(vec![
-        field("function", Content::Text, |cost| Cell::text(cost.function.name())).short("name"),
-        field("file", Content::Path, |cost| Cell::known(cost.file)),
-        field("line", Content::Number, |cost| Cell::total(cost.line, Unit::Ordinal)),
-        field("self_ns", Content::Number, |cost| Cell::Total(cost.self_ns, Unit::Nanoseconds)).short("self"),
-        field("module", Content::Text, |cost| Cell::known(cost.function.module())),
-        field("inlined", Content::Text, |cost| Cell::Flag(cost.function.kind() == Kind::Inlined))
-            .column_if(inlines),
-    ])
-}
-
-pub(super) fn rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
-    let mut by_place = BTreeMap::new();
-    for sampled in query.figures.lines().filter(|sampled| sampled.self_ns > 0) {
-        let function = if query.options.inlines { sampled.function } else { sampled.host };
-        if query.wants(function.name()) {
-            let (file, line) = (sampled.file, sampled.line);
-            let cost = by_place.entry((function.id(), file, line)).or_insert(LineCost {
-                function,
-                file,
-                line,
-                self_ns: 0,
-            });
-            cost.self_ns = cost.self_ns.saturating_add(sampled.self_ns);
+fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, LineCost<'a>> {
+    let mut fields = Fields::<LineCost<'a>>::new();
+    let name = fields.add("function", Content::Text, |it| Cell::text(it.function.name()));
+    name.short("name").shown(3, "function").drawn(|it| query.symbol("", it.function));
+    let file = fields.add("file", Content::Path, |it| Cell::known(it.file)).shown(2, "line");
+    file.drawn(|it| {
+        it.file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, it.line)))
+    });
+    fields.add("line", Content::Number, |it| Cell::total(it.line, Unit::Ordinal));
+    for (at, &metric) in query.metrics.iter().enumerate().filter(|(_, it)| it.detail == Detail::Stacks) {
+        let unit = Unit::from(metric.unit);
+        let value =
+            move |it: &LineCost<'a>| Cell::total(metric.is_measured().then_some(it.self_costs[at]), unit);
+        let field =
+            fields.add(metric.self_field.clone(), Content::Number, value).last_if(query.is_extra(metric));
+        if metric.name == query.stack_metric.name {
+            let whole = metric.lines().map(|line| line.self_cost).fold(0, u128::saturating_add);
+            field
+                .short("self")
+                .shown(0, "share")
+                .drawn(move |it| Cell::share(Some(it.self_costs[at]), whole))
+                .spare(0);
+            field
+                .shown(1, "self")
+                .drawn(move |it| Cell::mean(per_run(metric, it.function, it.self_costs[at]), unit));
         }
     }
-    let mut rows: Vec<_> = by_place.into_values().collect();
-    let order: &[&str] = match query.sort {
-        Some("file") => &["line", "function"],
-        _ => &["self_ns", "function", "file", "line"],
+    fields.add("module", Content::Text, |it| Cell::known(it.function.module()));
+    fields
+        .add("inlined", Content::Text, |it| Cell::Flag(it.function.kind() == Kind::Inlined))
+        .column_if(query.options.inlines);
+    fields
+}
+
+fn rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
+    let mut by_line = BTreeMap::new();
+    for (at, metric) in query.metrics.iter().enumerate() {
+        for sampled in metric.lines().filter(|sampled| sampled.self_cost > 0) {
+            let function = if query.options.inlines { sampled.function } else { sampled.host };
+            if query.wants(function.name()) {
+                let (file, line) = (sampled.file, sampled.line);
+                let new = || LineCost { function, file, line, self_costs: vec![0; query.metrics.len()] };
+                let cost = &mut by_line.entry((function.id(), file, line)).or_insert_with(new).self_costs[at];
+                *cost = cost.saturating_add(sampled.self_cost);
+            }
+        }
+    }
+    let mut rows: Vec<_> = by_line.into_values().collect();
+    let order: &[&str] = if query.sort == Some("file") {
+        &["line", "function"]
+    } else {
+        &["self", "function", "file", "line"]
     };
-    fields(false).sort(&mut rows, query.sort.into_iter().chain(order.iter().copied()));
+    fields(query).sort(&mut rows, query.sort.into_iter().chain(order.iter().copied()));
     rows
 }
 
+/// Those of the one metric that people see.
+pub(super) fn shown_rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
+    let chosen = query.position(query.stack_metric);
+    rows(query).into_iter().filter(|row| row.self_costs[chosen] > 0).collect()
+}
+
 fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let mut page = Page::default();
-    if query.figures.timed_runs() == 0 {
+    let (mut page, metric) = (Page::default(), query.stack_metric);
+    if metric.detail != Detail::Stacks {
+        page.say(format!("The metric {} is not known by line.", metric.label));
+    } else if metric.runs() == 0 {
         page.say(notes::NOT_SAMPLED);
-        return page;
-    }
-    if query.chosen.is_some() {
+    } else if query.chosen.is_some() {
         return annotated::page(query);
+    } else {
+        let rows = shown_rows(query);
+        match (rows.is_empty(), query.is_narrowed()) {
+            (true, true) => page.say("No function with a self cost matches --filter."),
+            (true, false) => page.say(notes::no_functions(query)),
+            (false, _) => add_section(&mut page, query, &rows, DEFAULT_ROWS),
+        }
+        page.next.extend(source_suggestion(query, &rows));
     }
-    let rows = rows(query);
-    match (rows.is_empty(), query.is_narrowed()) {
-        (true, true) => page.say("No function with self time matches --filter."),
-        (true, false) => page.say(notes::no_functions(query)),
-        (false, _) => add_section(&mut page, query, &rows, DEFAULT_ROWS),
-    }
-    page.next.extend(suggestions::source(query, &rows));
     page
+}
+
+pub(super) fn source_suggestion(query: &Query<'_, '_>, rows: &[LineCost<'_>]) -> Option<Suggestion> {
+    suggestions::source(query, rows.iter().filter_map(|row| Some((row.function, row.file?))))
 }
 
 pub(super) fn add_section<'a>(
@@ -90,28 +119,12 @@ pub(super) fn add_section<'a>(
     rows: &[LineCost<'a>],
     default_rows: usize,
 ) {
-    let sampled_ns = query.figures.lines().map(|line| line.self_ns).fold(0, u128::saturating_add);
-    let columns = vec![
-        Column::number("share").spare(0),
-        Column::number("self"),
-        Column::new("line", Content::Path),
-        Column::new("function", Content::Text),
-    ];
-    let row = |cost: &LineCost<'a>| {
-        let cells = vec![
-            Cell::share(Some(cost.self_ns), sampled_ns),
-            Cell::mean(time_per_run(cost.self_ns, cost.function), Unit::Nanoseconds),
-            cost.file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, cost.line))),
-            query.symbol("", cost.function),
-        ];
-        Row::new(cells).out_of(query.figures.runs())
-    };
     let table = query.top_table(rows, default_rows, |shown| {
         if shown.iter().any(|cost| cost.file.is_none() && cost.function.kind() != Kind::Placeholder) {
             page.note(annotated::NO_LINE_TABLE);
         }
         notes::placeholders(page, shown.iter().map(|cost| cost.function));
-        Table::new(columns, shown.iter().map(row))
+        fields(query).layout(.., query.sort).table(shown, query.figures.runs())
     });
-    page.section(notes::per_run("Lines", query), table);
+    page.section(notes::per_run(&notes::by_metric("Lines", query, query.stack_metric), query), table);
 }

@@ -3,8 +3,9 @@
 use tallyprof_profile::{Figures, Load};
 use tallyprof_stats::Summary;
 
+use crate::fields::Fields;
 use crate::page::Page;
-use crate::table::{Cell, Column, Content, Extra, Row, Table};
+use crate::table::{Cell, Content, Extra};
 use crate::units::{Unit, counted};
 
 /// By name, with the words for people.
@@ -22,7 +23,10 @@ pub(super) fn imbalance(summary: Option<Summary>) -> Option<f64> {
     Some(paced.saturating_sub(summary.sum()) as f64 / summary.sum() as f64)
 }
 
-fn loads(figures: &Figures) -> impl Iterator<Item = (&'static str, &'static str, &Load)> {
+/// With its name and its words.
+type Row<'a> = (&'static str, &'static str, &'a Load);
+
+fn loads(figures: &Figures) -> impl Iterator<Item = Row<'_>> {
     let all = FIGURES.into_iter().filter_map(|(name, words)| Some((name, words, figures.load(name)?)));
     all.filter(|(.., load)| load.summary.count() > 1)
 }
@@ -32,54 +36,45 @@ fn slowest(figures: &Figures) -> Option<(&'static str, (&str, f64))> {
     loads(figures).find_map(|(_, words, load)| Some((words, load.slowest()?)))
 }
 
-/// No rank has the most of nothing.
-fn leader(load: &Load) -> [Cell<'_>; 2] {
-    [&load.rank, &load.host]
-        .map(|text| Cell::known(Some(&text[..]).filter(|it| !it.is_empty() && load.summary.sum() > 0)))
+fn fields<'a>() -> Fields<'a, 'a, Row<'a>> {
+    let mut fields = Fields::<Row<'a>>::new();
+    // No rank has the most of nothing.
+    let leader = |load: &Load, text: &'a str| {
+        Cell::known(Some(text).filter(|it| !it.is_empty() && load.summary.sum() > 0))
+    };
+    fields
+        .add("metric", Content::Text, |it| Cell::text(it.0))
+        .shown(4, "figure")
+        .drawn(|it| Cell::text(it.1));
+    let value = fields.add("value", Content::Spread, |it| Cell::spread(Some(it.2.summary), Unit::of(it.0)));
+    value.part(0, "min", "min").part(0, "mean", "mean").part(0, "max", "max");
+    fields
+        .add("imbalance", Content::Number, |it| Cell::real(imbalance(Some(it.2.summary)), Unit::Share))
+        .shown(1, "imbalance");
+    fields.add("rank", Content::Path, move |it| leader(it.2, &it.2.rank)).shown(2, "most in");
+    fields.add("host", Content::Text, move |it| leader(it.2, &it.2.host)).shown(3, "on host").spare(0);
+    fields
 }
 
 pub(super) fn extras(figures: &Figures) -> Vec<(&'static str, Extra<'_>)> {
-    let columns = [
-        ("metric", Content::Text),
-        ("value", Content::Spread),
-        ("imbalance", Content::Number),
-        ("rank", Content::Text),
-        ("host", Content::Text),
-    ];
-    let rows = loads(figures).map(|(name, _, load)| {
-        let over_ranks = Some(load.summary);
-        let cells = [
-            Cell::text(name),
-            Cell::spread(over_ranks, Unit::of(name)),
-            Cell::real(imbalance(over_ranks), Unit::Share),
-        ];
-        Row::new(cells.into_iter().chain(leader(load)).collect())
-    });
     vec![
         ("slowest", Extra::Cell(Cell::known(slowest(figures).map(|(_, (rank, _))| rank)))),
-        ("balance", Extra::Table(Table::new(columns.map(|(name, it)| Column::new(name, it)).into(), rows))),
+        ("balance", Extra::Table(fields().table(&Vec::from_iter(loads(figures))))),
     ]
 }
 
 pub(super) fn add_section<'a>(page: &mut Page<'a>, figures: &'a Figures) {
     let Some((words, (rank, excess))) = slowest(figures) else { return };
     let ranks = loads(figures).map(|(.., load)| load.summary.count()).max().unwrap_or(0);
-    let rows = loads(figures).filter(|(.., load)| load.summary.sum() > 0).map(|(name, words, load)| {
-        let [_, _, mean, _, min, max] = Cell::spread(Some(load.summary), Unit::of(name)).spread_parts();
-        let cells = [min, mean, max, Cell::real(imbalance(Some(load.summary)), Unit::Share)];
-        Row::new(cells.into_iter().chain(leader(load)).chain([Cell::text(words)]).collect()).out_of(ranks)
-    });
-    let mut columns = Vec::from(["min", "mean", "max", "imbalance"].map(Column::number));
-    columns.extend([
-        Column::new("most in", Content::Path),
-        Column::new("on host", Content::Text).spare(0),
-        Column::new("figure", Content::Text),
-    ]);
+    let rows: Vec<_> = loads(figures).filter(|(.., load)| load.summary.sum() > 0).collect();
     let (within, together) = match figures.runs() {
         ..=1 => (String::new(), ""),
         runs => (format!(" in {}", counted(runs, "run")), " over all runs together"),
     };
-    page.section(format!("Balance of {}{within}", counted(ranks, "rank")), Table::new(columns, rows));
+    page.section(
+        format!("Balance of {}{within}", counted(ranks, "rank")),
+        fields().layout(.., None).table(&rows, ranks),
+    );
     let excess = Unit::Share.real(excess);
     page.say(format!("The slowest{together} is {rank}: its {words} is {excess} above the mean."));
     if figures.runs() > 1 {

@@ -1,165 +1,169 @@
 //! Each function over the threads, or the ranks, of all runs.
 
-use tallyprof_profile::{Function, Kind, Spreads};
-use tallyprof_stats::Summary;
+use tallyprof_profile::{Costs, Detail, Function, Kind, MetricFigures, Spread};
 
-use super::{DEFAULT_ROWS, Maker, loads, notes};
-use crate::fields::{Field, Fields};
+use super::maker::{DEFAULT_ROWS, Maker};
+use super::{loads, notes};
+use crate::fields::Fields;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Dataset, Row, Table};
+use crate::table::{Cell, Content, Dataset, Table};
 use crate::units::{Unit, counted};
 
 pub(super) const THREADS: Maker = Maker {
-    name: "threads",
-    purpose: "how evenly threads share each function",
-    has_functions: true,
-    keys: || fields(false).keys(),
+    keys: |query| Members::Threads.fields(query).keys(),
     dataset: |query| Members::Threads.dataset(query),
     page: |query| Members::Threads.page(query),
 };
 
 pub(super) const RANKS: Maker = Maker {
-    name: "ranks",
-    purpose: "how evenly a job's ranks share each function",
     dataset: |query| Dataset { header: loads::extras(query.figures), ..Members::Ranks.dataset(query) },
     page: |query| Members::Ranks.page(query),
     ..THREADS
 };
 
-#[derive(Clone, Copy)]
-pub(super) enum Members {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Members {
     Threads,
     Ranks,
 }
 
 struct Balance<'a> {
     function: Function<'a>,
-    calls: Option<Summary>,
-    self_ns: Option<Summary>,
+    /// For each of [`Query::metrics`].
+    self_costs: Vec<Option<Spread>>,
     slowest: Option<&'a str>,
 }
 
-fn fields<'a>(inlines: bool) -> Fields<'a, Balance<'a>> {
-    let field = Field::<Balance<'a>>::new;
-    Fields(vec![
-        field("function", Content::Text, |row| Cell::text(row.function.name())).short("name"),
-        field("calls", Content::Spread, |row| Cell::spread(row.calls, Unit::Count)),
-        field("self_ns", Content::Spread, |row| Cell::spread(row.self_ns, Unit::Nanoseconds)).short("self"),
-        field("slowest", Content::Text, |row| Cell::known(row.slowest)),
-        field("module", Content::Text, |row| Cell::known(row.function.module())),
-        field("file", Content::Path, |row| Cell::known(row.function.file())),
-        field("inlined", Content::Text, |row| Cell::Flag(row.function.kind() == Kind::Inlined))
-            .column_if(inlines),
-        field("imbalance", Content::Number, |row| Cell::real(loads::imbalance(row.self_ns), Unit::Share)),
-    ])
+impl Balance<'_> {
+    fn members(&self) -> Option<u64> {
+        self.self_costs.iter().flatten().map(Spread::count).max()
+    }
 }
 
-/// The profile ranks members by a function's time with its inlined code. Where `self_ns` leaves
-/// some of that out, another member may have the most.
+/// The profile ranks members by a function's cost with its inlined code. Where the self cost that is shown
+/// leaves some of that out, another member may have the most.
 pub(crate) fn slowest<'a>(
-    function: Function<'a>,
-    spreads: &Spreads<'a>,
-    self_ns: Option<Summary>,
+    query: &Query<'_, '_>,
+    function: Function<'_>,
+    costs: &Costs<'a>,
 ) -> Option<&'a str> {
-    let self_ns = self_ns.filter(|ns| ns.sum() > 0)?;
-    let is_ranked =
-        function.kind() == Kind::Inlined || self_ns.count() == 1 || spreads.self_ns == Some(self_ns);
-    spreads.slowest.filter(|_| is_ranked)
+    let shown = query.self_cost(costs).filter(|cost| cost.sum() > 0)?;
+    costs
+        .slowest
+        .filter(|_| function.kind() == Kind::Inlined || shown.count() == 1 || costs.self_cost == Some(shown))
 }
 
 impl Members {
+    pub fn costs<'a>(self, metric: MetricFigures<'a>, function: Function<'_>) -> Costs<'a> {
+        if self == Members::Threads { metric.over_threads(function) } else { metric.over_ranks(function) }
+    }
+
+    fn noun(self) -> &'static str {
+        ["thread", "rank"][self as usize]
+    }
+
+    fn fields<'q, 'a>(self, query: &'q Query<'a, '_>) -> Fields<'q, 'a, Balance<'a>> {
+        let (mut fields, chosen) = (Fields::<Balance<'a>>::new(), query.position(query.stack_metric));
+        fields.show(0, format!("{}s", self.noun()), Content::Number, |it| {
+            Cell::total(it.members(), Unit::Count)
+        });
+        let name = fields.add("function", Content::Text, |it| Cell::text(it.function.name()));
+        name.short("name").shown(5, "function").drawn(|it| query.symbol("", it.function));
+        for (at, &metric) in query.metrics.iter().enumerate() {
+            let value = move |it: &Balance<'a>| Cell::spread(it.self_costs[at], metric.unit.into());
+            let field =
+                fields.add(metric.self_field.clone(), Content::Spread, value).last_if(query.is_extra(metric));
+            if at == chosen {
+                field
+                    .short("self")
+                    .part(1, "min self", "min")
+                    .spare(3)
+                    .part(1, "mean self", "mean")
+                    .part(1, "max self", "max");
+            } else if metric.detail == Detail::Pairs {
+                for (part, order) in [("min", 0), ("mean", 2), ("max", 0)] {
+                    field.part(3, format!("{part} {}", metric.label), part).spare(order);
+                }
+            }
+        }
+        let slowest = fields.add("slowest", Content::Path, |it| Cell::known(it.slowest));
+        slowest.shown(4, "slowest").drawn(|it| it.slowest.map_or(Cell::Blank, Cell::text)).spare(4);
+        fields.add("module", Content::Text, |it| Cell::known(it.function.module()));
+        fields.add("file", Content::Path, |it| Cell::known(it.function.file()));
+        fields
+            .add("inlined", Content::Text, |it| Cell::Flag(it.function.kind() == Kind::Inlined))
+            .column_if(query.options.inlines);
+        let imbalance = move |it: &Balance<'a>| {
+            Cell::real(loads::imbalance(it.self_costs[chosen].and_then(|it| it.summary())), Unit::Share)
+        };
+        // Threads have different jobs, so theirs is seldom worth the width.
+        fields.add("imbalance", Content::Number, imbalance).shown_if(self == Members::Ranks, 2, "imbalance");
+        fields
+    }
+
     fn rows<'a>(self, query: &Query<'a, '_>) -> Vec<Balance<'a>> {
-        let balance = |function: Function<'a>| {
-            let spreads = match self {
-                Members::Threads => function.over_threads(),
-                Members::Ranks => function.over_ranks(),
-            };
-            let self_ns = query.self_ns(&spreads);
-            Balance { function, calls: spreads.calls, self_ns, slowest: slowest(function, &spreads, self_ns) }
+        let balance = |function| Balance {
+            function,
+            self_costs: query
+                .metrics
+                .iter()
+                .map(|&metric| query.self_cost(&self.costs(metric, function)))
+                .collect(),
+            slowest: slowest(query, function, &self.costs(query.stack_metric, function)),
         };
         let mut rows: Vec<_> = query.functions().map(balance).collect();
-        fields(false).sort(&mut rows, query.sort.into_iter().chain(["self_ns", "calls", "function"]));
+        self.fields(query).sort(&mut rows, query.sort.into_iter().chain(["self", "calls", "function"]));
         rows
     }
 
     fn dataset<'a>(self, query: &Query<'a, '_>) -> Dataset<'a> {
-        fields(query.options.inlines).table(query.top(&self.rows(query))).into()
+        self.fields(query).table(query.top(&self.rows(query))).into()
     }
 
     fn page<'a>(self, query: &Query<'a, '_>) -> Page<'a> {
         let mut page = Page::default();
         self.add_section(&mut page, query, DEFAULT_ROWS);
-        match self {
-            Members::Threads => {
-                page.note("A thread takes part in a function if it called it or was sampled in it.")
-            }
-            Members::Ranks if query.figures.ranks() == query.figures.runs() => {
-                page.note(
-                    "No run has several ranks; `tallyprof merge --one-run` joins the files of one job.",
-                );
-            }
-            Members::Ranks => {
-                page.note(
-                    "imbalance is how far the most is above the mean; for a function, of its self time.",
-                );
-                page.note("A rank that never ran a function counts as 0 for it.");
-            }
+        if self == Members::Threads {
+            page.note("A thread takes part in a function if it called it or was sampled in it.");
+        } else if query.figures.ranks() == query.figures.runs() {
+            page.note("No run has several ranks; `tallyprof merge --one-run` joins the files of one job.");
+        } else {
+            page.note("imbalance is how far the most is above the mean; for a function, of its self cost.");
+            page.note("A rank that never ran a function counts as 0 for it.");
         }
         page
     }
 
     pub fn add_section<'a>(self, page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {
-        if matches!(self, Members::Ranks) {
+        if self == Members::Ranks {
             loads::add_section(page, query.figures);
         }
-        let rows = self.rows(query);
+        let (rows, count) =
+            (self.rows(query), [query.figures.threads(), query.figures.ranks()][self as usize]);
         if rows.is_empty() {
             return page.say(notes::no_functions(query));
         }
-        if matches!(self, Members::Threads) && query.figures.threads() == 0 {
+        if count == 0 {
             return page.say("The profile was made from files that do not tell threads apart.");
         }
-        let (noun, plural, count) = match self {
-            Members::Threads => ("thread", "threads", query.figures.threads()),
-            Members::Ranks => ("rank", "ranks", query.figures.ranks()),
-        };
+        let fields = self.fields(query);
+        let layout = fields.layout(.., query.sort);
         let table = query.top_table(&rows, default_rows, |shown| {
             notes::functions(page, query, shown.iter().map(|row| row.function));
-            Table::new(columns(plural), shown.iter().map(|row| draw(query, row, self)))
+            Table::new(
+                layout.columns.clone(),
+                shown.iter().map(|it| layout.row(it).out_of(it.members().unwrap_or(0))),
+            )
         });
-        let population = format!("{} in {}", counted(count, noun), counted(query.figures.runs(), "run"));
-        page.section(format!("Per {noun} ({population})"), table);
+        let heading = notes::by_metric(&format!("Per {}", self.noun()), query, query.stack_metric);
+        page.section(
+            format!(
+                "{heading} ({} in {})",
+                counted(count, self.noun()),
+                counted(query.figures.runs(), "run")
+            ),
+            table,
+        );
     }
-}
-
-fn columns(members: &'static str) -> Vec<Column> {
-    vec![
-        Column::number(members),
-        Column::number("min self").spare(3),
-        Column::number("mean self"),
-        Column::number("max self"),
-        Column::number("imbalance"),
-        Column::number("min calls").spare(0),
-        Column::number("mean calls").spare(2),
-        Column::number("max calls").spare(0),
-        Column::new("slowest", Content::Path).spare(4),
-        Column::new("function", Content::Text),
-    ]
-}
-
-fn draw<'a>(query: &Query<'a, '_>, row: &Balance<'a>, of: Members) -> Row<'a> {
-    let members = row.calls.iter().chain(&row.self_ns).map(Summary::count).max();
-    let mut cells = vec![Cell::total(members, Unit::Count)];
-    let range = |summary, unit| {
-        let [_, _, mean, _, min, max] = Cell::spread(summary, unit).spread_parts();
-        [min, mean, max]
-    };
-    cells.extend(range(row.self_ns, Unit::Nanoseconds));
-    // Threads have different jobs, so theirs is seldom worth the width.
-    let imbalance = loads::imbalance(row.self_ns).filter(|_| matches!(of, Members::Ranks));
-    cells.push(Cell::real(imbalance, Unit::Share));
-    cells.extend(range(row.calls, Unit::Count));
-    cells.extend([row.slowest.map_or(Cell::Blank, Cell::text), query.symbol("", row.function)]);
-    Row::new(cells).out_of(members.unwrap_or(0))
 }

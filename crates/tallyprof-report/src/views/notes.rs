@@ -1,6 +1,6 @@
 //! Sentences that several views need.
 
-use tallyprof_profile::{Function, Kind, Placeholder};
+use tallyprof_profile::{Detail, Function, Kind, Method, MetricFigures, Placeholder};
 
 use crate::page::Page;
 use crate::query::Query;
@@ -41,17 +41,25 @@ pub(crate) fn functions<'a>(
     query: &Query<'_, '_>,
     shown: impl Iterator<Item = Function<'a>> + Clone,
 ) {
-    let is_counted = |function: Function<'_>| function.over_ranks().calls.is_some();
-    if let Some(note) = super::work::note(query) {
-        page.note(note);
+    let (metric, calls) = (query.metric, query.figures.calls());
+    let is_counted = |function| calls.over_ranks(function).self_cost.is_some();
+    let others = query
+        .metrics
+        .iter()
+        .filter(|it| it.is_measured() && it.name != metric.name && it.detail != Detail::Pairs);
+    let others = others.map(|it| it.label.as_str()).collect::<Vec<_>>().join(", ");
+    if !others.is_empty() {
+        page.note(format!("Shares are of {}; --metric chooses another: {others}.", metric.title));
+    }
+    if query.is_extra(metric) {
         return placeholders(page, shown);
     }
-    if query.figures.timed_runs() == 0 {
+    if metric.runs() == 0 && metric.method == Method::Sampled {
         page.note(NOT_SAMPLED);
     }
     if query.figures.only_phase().is_some() {
         page.note("Calls are not counted by phase.");
-    } else if !query.figures.functions().any(is_counted) {
+    } else if !calls.is_measured() {
         page.note("Calls were not counted; record with --calls to count them.");
     } else if shown.clone().any(|function| function.kind() == Kind::Physical && !is_counted(function)) {
         page.note("Some functions were not counted. --calls-in adds a library to --calls; --view recorder tells what that left alone.");
@@ -61,8 +69,11 @@ pub(crate) fn functions<'a>(
 
 /// Why a view of functions has no rows.
 pub(crate) fn no_functions(query: &Query<'_, '_>) -> &'static str {
-    match (query.figures.functions().next(), query.figures.timed_runs()) {
+    match (query.figures.functions().next(), query.metric.runs()) {
         (Some(_), _) if query.options.filter.is_some() => "No function matches --filter.",
+        (_, 1..) if query.is_extra(query.metric) || !query.figures.is_whole() => {
+            "No function has any cost here."
+        }
         (_, 0) if query.figures.regions().next().is_some() => {
             "No function is known; for a trace, --exe names those whose instructions it has."
         }
@@ -78,5 +89,14 @@ pub(super) fn per_run(heading: &str, query: &Query<'_, '_>) -> String {
     match query.figures.runs() {
         0 | 1 => heading.to_owned(),
         runs => format!("{heading} (mean of {})", counted(runs, "run")),
+    }
+}
+
+/// A heading that names the metric, unless it is the usual one.
+pub(super) fn by_metric(heading: &str, query: &Query<'_, '_>, metric: MetricFigures<'_>) -> String {
+    if metric.name == query.figures.cpu().name {
+        heading.to_owned()
+    } else {
+        format!("{heading} by {}", metric.title)
     }
 }

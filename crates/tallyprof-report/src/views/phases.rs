@@ -6,21 +6,18 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{Measure, PhaseStats};
 use tallyprof_stats::Summary;
 
-use super::{Maker, notes};
-use crate::fields::{Field, Fields};
-use crate::mean::Mean;
+use super::maker::Maker;
+use super::notes;
+use crate::fields::Fields;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Row, Table};
+use crate::table::{Cell, Content};
 use crate::units::Unit::{self, Nanoseconds};
 
 const DEFAULT_ROWS: usize = 40;
 
 pub(super) const MAKER: Maker = Maker {
-    name: "phases",
-    purpose: "duration, work and balance of each marked phase, or of a GC log's",
-    has_functions: false,
-    keys: || fields().keys(),
+    keys: |_| fields().keys(),
     dataset: |query| fields().table(query.top(&rows(query))).into(),
     page: |query| {
         let mut page = Page::default();
@@ -54,33 +51,60 @@ impl Phase<'_> {
     }
 }
 
-fn fields<'a>() -> Fields<'a, Phase<'a>> {
-    let field = Field::<Phase<'a>>::new;
-    fn time(summary: Summary) -> Cell<'static> {
-        Cell::spread(Some(summary), Nanoseconds)
-    }
-    Fields(vec![
-        field("phase", Content::Text, |it| Cell::text(it.name)).short("name"),
-        field("span_ns", Content::Spread, |it| time(it.stats.span_ns)).short("span"),
-        field("covered_ns", Content::Spread, |it| time(it.stats.covered_ns)).short("covered"),
-        field("busy_ns", Content::Spread, |it| time(it.stats.busy_ns)).short("busy"),
-        field("workers", Content::Spread, |it| Cell::spread(Some(it.stats.workers), Unit::Count)),
-        field("p50_ns", Content::Number, |it| it.quantile(0.5)).short("p50"),
-        field("p90_ns", Content::Number, |it| it.quantile(0.9)).short("p90"),
-        field("p99_ns", Content::Number, |it| it.quantile(0.99)).short("p99"),
-        field("efficiency", Content::Number, |it| Cell::real(it.stats.efficiency(), Unit::Share)),
-        field("imbalance", Content::Number, |it| Cell::real(it.stats.imbalance(), Unit::Share)),
-        field("least_worker_ns", Content::Number, |it| {
-            Cell::total(it.stats.least_worker_ns.get(), Nanoseconds)
-        }),
-        field("most_worker_ns", Content::Number, |it| {
-            Cell::total(it.stats.most_worker_ns.get(), Nanoseconds)
-        }),
-        field("occurrences", Content::Number, |it| Cell::Total(it.stats.occurrences(), Unit::Count))
-            .short("count"),
-        field("span_ns_per_run", Content::Spread, |it| Cell::spread(it.span_ns_per_run, Nanoseconds))
-            .short("total"),
-    ])
+/// Where the columns of the table of times end, and those of the workers' begin.
+const WORKERS: u8 = 10;
+
+fn fields<'a>() -> Fields<'a, 'a, Phase<'a>> {
+    let mut fields = Fields::<Phase<'a>>::new();
+    let time = |summary: Summary| Cell::spread(Some(summary), Nanoseconds);
+    fields
+        .add("phase", Content::Text, |it| Cell::text(it.name))
+        .short("name")
+        .shown(7, "phase")
+        .shown(16, "phase");
+    let span = fields.add("span_ns", Content::Spread, move |it| time(it.stats.span_ns)).short("span");
+    // Only means of runs are marked as partial.
+    span.part(2, "mean", "mean").drawn(|it| Cell::real(it.stats.span_ns.mean(), Nanoseconds));
+    span.part(3, "min", "min").spare(0).part(6, "max", "max").spare(3).part(WORKERS, "span", "mean");
+    fields
+        .add("covered_ns", Content::Spread, move |it| time(it.stats.covered_ns))
+        .short("covered")
+        .part(11, "covered", "mean")
+        .spare(0);
+    fields
+        .add("busy_ns", Content::Spread, move |it| time(it.stats.busy_ns))
+        .short("busy")
+        .part(12, "busy", "mean");
+    fields
+        .add("workers", Content::Spread, |it| Cell::spread(Some(it.stats.workers), Unit::Count))
+        .part(13, "workers", "mean");
+    fields.add("p50_ns", Content::Number, |it| it.quantile(0.5)).short("p50").shown(4, "p50").spare(1);
+    fields.add("p90_ns", Content::Number, |it| it.quantile(0.9)).short("p90");
+    fields.add("p99_ns", Content::Number, |it| it.quantile(0.99)).short("p99").shown(5, "p99").spare(2);
+    let share = |fraction| Cell::real(fraction, Unit::Share);
+    fields
+        .add("efficiency", Content::Number, move |it| share(it.stats.efficiency()))
+        .shown(14, "efficiency")
+        .spare(2);
+    fields
+        .add("imbalance", Content::Number, move |it| share(it.stats.imbalance()))
+        .shown(15, "imbalance")
+        .spare(1);
+    fields.add("least_worker_ns", Content::Number, |it| {
+        Cell::total(it.stats.least_worker_ns.get(), Nanoseconds)
+    });
+    fields
+        .add("most_worker_ns", Content::Number, |it| Cell::total(it.stats.most_worker_ns.get(), Nanoseconds));
+    let count =
+        fields.add("occurrences", Content::Number, |it| Cell::Total(it.stats.occurrences(), Unit::Count));
+    count
+        .short("count")
+        .part(1, "count", "mean")
+        .drawn(|it| Cell::spread(it.occurrences_per_run, Unit::Count));
+    let total =
+        fields.add("span_ns_per_run", Content::Spread, |it| Cell::spread(it.span_ns_per_run, Nanoseconds));
+    total.short("total").shown(0, "total");
+    fields
 }
 
 /// Each cycle is followed by its phases, and the longest comes first.
@@ -109,76 +133,23 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
     if rows.is_empty() {
         return false;
     }
-    let runs = query.figures.runs();
+    let fields = fields();
+    let (times, workers) = (fields.layout(..WORKERS, query.sort), fields.layout(WORKERS.., query.sort));
     let timed: Vec<_> = rows.iter().filter(|phase| phase.stats.span_ns.count() > 0).collect();
     if !timed.is_empty() {
-        let table = query.top_table(&timed, default_rows, |shown| draw_times(shown, runs));
+        let table = query.top_table(&timed, default_rows, |shown| {
+            times.table(shown.iter().copied(), query.figures.runs())
+        });
         page.section(notes::per_run("Phases", query), table);
     }
     let shared: Vec<_> =
         rows.iter().filter(|phase| phase.is_shared() || phase.stats.span_ns.count() == 0).collect();
     if !shared.is_empty() {
-        page.section("Workers, in the mean occurrence", query.top_table(&shared, default_rows, draw_workers));
+        let table = query.top_table(&shared, default_rows, |shown| workers.table(shown.iter().copied(), 0));
+        page.section("Workers, in the mean occurrence", table);
         page.note(
             "efficiency is busy time over span × workers; imbalance is how far the busiest worker is above the mean.",
         );
     }
     true
-}
-
-fn mean(summary: &Summary, unit: Unit) -> Cell<'static> {
-    Cell::mean(Mean::of(summary), unit)
-}
-
-fn draw_times<'a>(shown: &[&Phase<'a>], runs: u64) -> Table<'a> {
-    let columns = vec![
-        Column::new("total", Content::Spread),
-        Column::number("count"),
-        Column::number("mean"),
-        Column::number("min").spare(0),
-        Column::number("p50").spare(1),
-        Column::number("p99").spare(2),
-        Column::number("max").spare(3),
-        Column::new("phase", Content::Text),
-    ];
-    let row = |phase: &&Phase<'a>| {
-        let spans = &phase.stats.span_ns;
-        // Only means of runs are marked as partial.
-        let cells = vec![
-            Cell::spread(phase.span_ns_per_run, Nanoseconds),
-            Cell::mean(phase.occurrences_per_run.as_ref().and_then(Mean::of), Unit::Count),
-            Cell::real(spans.mean(), Nanoseconds),
-            Cell::total(spans.min(), Nanoseconds),
-            phase.quantile(0.5),
-            phase.quantile(0.99),
-            Cell::total(spans.max(), Nanoseconds),
-            Cell::text(phase.name),
-        ];
-        Row::new(cells).out_of(runs)
-    };
-    Table::new(columns, shown.iter().map(row))
-}
-
-fn draw_workers<'a>(shown: &[&Phase<'a>]) -> Table<'a> {
-    let columns = vec![
-        Column::number("span"),
-        Column::number("covered").spare(0),
-        Column::number("busy"),
-        Column::number("workers"),
-        Column::number("efficiency").spare(2),
-        Column::number("imbalance").spare(1),
-        Column::new("phase", Content::Text),
-    ];
-    let row = |&&Phase { name, stats, .. }: &&Phase<'a>| {
-        Row::new(vec![
-            mean(&stats.span_ns, Nanoseconds),
-            mean(&stats.covered_ns, Nanoseconds),
-            mean(&stats.busy_ns, Nanoseconds),
-            mean(&stats.workers, Unit::Count),
-            Cell::real(stats.efficiency(), Unit::Share),
-            Cell::real(stats.imbalance(), Unit::Share),
-            Cell::text(name),
-        ])
-    };
-    Table::new(columns, shown.iter().map(row))
 }

@@ -2,18 +2,15 @@
 
 use tallyprof_profile::{Figures, Rule, Statistic};
 
-use super::Maker;
-use crate::fields::{Field, Fields};
+use super::maker::Maker;
+use crate::fields::Fields;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Emphasis, Row, Table};
+use crate::table::{Cell, Content, Emphasis, Table};
 use crate::units::{Unit, counted};
 
 pub(super) const MAKER: Maker = Maker {
-    name: "recorder",
-    purpose: "the profiler's account of itself",
-    has_functions: false,
-    keys: || fields().keys(),
+    keys: |_| fields().keys(),
     dataset: |query| fields().table(query.top(&rows(query))).into(),
     page,
 };
@@ -25,23 +22,16 @@ struct Entry {
     meaning: &'static str,
 }
 
-impl Entry {
-    fn rule(&self) -> Cell<'static> {
-        Cell::text(match self.rule {
-            Rule::Sum => "sum",
-            Rule::Max => "max",
-            Rule::Min => "min",
-        })
-    }
-}
-
-fn fields<'a>() -> Fields<'a, Entry> {
-    let field = Field::<Entry>::new;
-    Fields(vec![
-        field("name", Content::Text, |entry| Cell::text(entry.name)),
-        field("merge", Content::Text, |entry| entry.rule()),
-        field("value", Content::Number, |entry| entry.value.clone()),
-    ])
+fn fields<'a>() -> Fields<'a, 'a, Entry> {
+    let mut fields = Fields::<Entry>::new();
+    fields.add("name", Content::Text, |it| Cell::text(it.name)).shown(0, "name");
+    fields
+        .add("merge", Content::Text, |it| Cell::text(["sum", "max", "min"][it.rule as usize]))
+        .shown(2, "merge")
+        .spare(0);
+    fields.add("value", Content::Number, |it| it.value.clone()).shown(1, "value");
+    fields.show(3, "meaning", Content::Prose, |it| Cell::text(it.meaning));
+    fields
 }
 
 /// A ratio of sums, so a merge weighs each run by its calls.
@@ -87,18 +77,13 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     if !rows.iter().any(is_measured) {
         page.note("None of these was measured. `tallyprof record` notes them; those about calls need --calls or -pg.");
     }
-    let columns = vec![
-        Column::new("name", Content::Text),
-        Column::number("value"),
-        Column::new("merge", Content::Text).spare(0),
-        Column::new("meaning", Content::Prose),
-    ];
+    let fields = fields();
+    let layout = fields.layout(.., query.sort);
     let row = |entry: &Entry| {
-        let cells =
-            vec![Cell::text(entry.name), entry.value.clone(), entry.rule(), Cell::text(entry.meaning)];
-        Row::new(cells).with(if is_measured(entry) { Emphasis::Plain } else { Emphasis::Faint })
+        layout.row(entry).with(if is_measured(entry) { Emphasis::Plain } else { Emphasis::Faint })
     };
-    let table = query.top_table(&rows, usize::MAX, |shown| Table::new(columns, shown.iter().map(row)));
+    let table =
+        query.top_table(&rows, usize::MAX, |shown| Table::new(layout.columns.clone(), shown.iter().map(row)));
     page.section(format!("The profiler's account of {}", counted(query.figures.runs(), "run")), table);
     page
 }

@@ -3,22 +3,21 @@
 use tallyprof_profile::{Fact, Figures};
 use tallyprof_stats::Summary;
 
-use super::{Maker, counters, phases};
-use crate::fields::{Field, Fields};
+use super::maker::Maker;
+use super::{counters, phases};
+use crate::fields::Fields;
 use crate::mean::Mean;
+use crate::options::View;
 use crate::page::Page;
 use crate::precision::{relative_margin, relative_standard_error};
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Dataset, Row, Table};
+use crate::table::{Cell, Content, Dataset, Extra, Row, Table};
 use crate::units::{Unit, counted, grouped};
 
 pub(super) const MAKER: Maker = Maker {
-    name: "runs",
-    purpose: "wall time, CPU time and memory of whole runs",
-    has_functions: false,
-    keys: || fields().keys(),
+    keys: |_| fields().keys(),
     dataset: |query| Dataset {
-        header: if query.options.with_marks { super::marks_as_extras(query) } else { Vec::new() },
+        header: if query.options.with_marks { marks_as_extras(query) } else { Vec::new() },
         table: fields().table(query.top(&rows(query))),
     },
     page,
@@ -39,60 +38,70 @@ const LEADING: [(&str, &str); 8] = [
 /// The reasons for an event to have no figure. If runs differ, the first is given.
 const ABSENCES: [(Fact, &str); 2] = [(Fact::Uncounted, "not counted"), (Fact::Unsupported, "not supported")];
 
-pub(crate) struct Metric<'a> {
+pub(crate) struct RunFigure<'a> {
     pub name: &'a str,
+    pub unit: Unit,
     pub summary: Summary,
     pub values: Vec<u64>,
     /// Why no run measured it.
     absence: Option<&'static str>,
 }
 
-pub(super) fn fields<'a>() -> Fields<'a, Metric<'a>> {
-    let field = Field::<Metric<'a>>::new;
-    Fields(vec![
-        field("metric", Content::Text, |metric| Cell::text(metric.name)).short("name"),
-        field("value", Content::Spread, |metric| Cell::spread(Some(metric.summary), Unit::of(metric.name)))
-            .short("mean"),
-        field("median", Content::Number, |metric| Cell::mean(median(metric), Unit::of(metric.name))),
-        field("relative_stderr", Content::Number, standard_error),
-        field("relative_ci95", Content::Number, |metric| {
-            Cell::real(relative_margin(&metric.summary), Unit::Share)
-        }),
-        field("status", Content::Text, |metric| Cell::text(metric.absence.unwrap_or("measured"))),
-    ])
+/// Where the columns for one run end, and those for many begin.
+const MANY: u8 = 2;
+
+pub(super) fn fields<'a>() -> Fields<'a, 'a, RunFigure<'a>> {
+    let mut fields = Fields::<RunFigure<'a>>::new();
+    fields
+        .add("metric", Content::Text, |it| Cell::text(it.name))
+        .short("name")
+        .shown(0, "metric")
+        .shown(MANY, "metric");
+    let spread = |it: &RunFigure<'a>| Cell::spread(Some(it.summary), it.unit);
+    let value = fields.add("value", Content::Spread, spread).short("mean");
+    value.part(1, "value", "sum").drawn(move |it| it.absence.map_or(spread(it), Cell::text));
+    value.part(3, "runs", "n").part(4, "mean", "mean").part(5, "stddev", "stddev");
+    value.part(8, "min", "min").spare(0).part(9, "max", "max").spare(0);
+    fields.add("median", Content::Number, |it| Cell::mean(median(it), it.unit)).shown(7, "median").spare(1);
+    let error = |it: &RunFigure<'a>| Cell::real(relative_standard_error(&it.summary), Unit::Share);
+    // A mean of 0 was measured, but nothing is relative to it.
+    let drawn = move |it: &RunFigure<'a>| if it.summary.sum() == 0 { Cell::Blank } else { error(it) };
+    fields.add("relative_stderr", Content::Number, error).shown(6, "error").drawn(drawn);
+    fields.add("relative_ci95", Content::Number, |it| Cell::real(relative_margin(&it.summary), Unit::Share));
+    fields.add("status", Content::Text, |it| Cell::text(it.absence.unwrap_or("measured")));
+    fields
 }
 
-fn standard_error<'a>(metric: &Metric<'a>) -> Cell<'a> {
-    Cell::real(relative_standard_error(&metric.summary), Unit::Share)
+/// The phases and the counters, as far as there are any, for the head of another view.
+pub(super) fn marks_as_extras<'a>(query: &Query<'a, '_>) -> Vec<(&'static str, Extra<'a>)> {
+    let tables = [(View::Phases, phases::MAKER), (View::Counters, counters::MAKER)];
+    let tables = tables.map(|(view, maker)| (view.name(), (maker.dataset)(query).table));
+    tables
+        .into_iter()
+        .filter(|(_, it)| !it.rows.is_empty())
+        .map(|(name, it)| (name, Extra::Table(it)))
+        .collect()
 }
 
-fn median(metric: &Metric<'_>) -> Option<Mean> {
+fn median(metric: &RunFigure<'_>) -> Option<Mean> {
     let mut values = metric.values.clone();
     values.sort_unstable();
     let (low, high) = (values.get(values.len().checked_sub(1)? / 2)?, values.get(values.len() / 2)?);
     Mean::new(u128::from(*low) + u128::from(*high), 2)
 }
 
-pub(crate) fn metrics(figures: &Figures) -> Vec<Metric<'_>> {
-    let measured = figures.metrics().filter(|metric| metric.summary.count() > 0);
-    let mut metrics: Vec<_> = measured
-        .map(|metric| Metric {
-            name: metric.name,
-            summary: metric.summary,
-            values: metric.values,
-            absence: None,
-        })
-        .collect();
+pub(crate) fn metrics(figures: &Figures) -> Vec<RunFigure<'_>> {
+    let measured = figures.run_metrics().filter(|it| it.summary.count() > 0).map(|it| {
+        let (name, unit) = (it.metric.name.as_str(), it.metric.unit.into());
+        RunFigure { name, unit, summary: it.summary, values: it.values, absence: None }
+    });
+    let mut metrics: Vec<_> = measured.collect();
     for (fact, absence) in ABSENCES {
         for (name, _) in figures.facts(fact) {
-            if metrics.iter().all(|metric| metric.name != name) {
-                metrics.push(Metric {
-                    name,
-                    summary: Summary::default(),
-                    values: vec![],
-                    absence: Some(absence),
-                });
-            }
+            let (unit, summary, values, absence) =
+                (Unit::Count, Summary::default(), Vec::new(), Some(absence));
+            let is_new = metrics.iter().all(|metric| metric.name != name);
+            metrics.extend(is_new.then_some(RunFigure { name, unit, summary, values, absence }));
         }
     }
     metrics.sort_by_key(|metric| {
@@ -101,7 +110,7 @@ pub(crate) fn metrics(figures: &Figures) -> Vec<Metric<'_>> {
     metrics
 }
 
-fn rows<'a>(query: &Query<'a, '_>) -> Vec<Metric<'a>> {
+fn rows<'a>(query: &Query<'a, '_>) -> Vec<RunFigure<'a>> {
     let mut rows = metrics(query.figures);
     rows.retain(|metric| query.wants(metric.name));
     fields().sort(&mut rows, query.sort);
@@ -114,9 +123,9 @@ pub(crate) fn label(metric: &str) -> &str {
 
 /// Each metric in a few words, such as `wall 1.20 s ± 14.0 ms`. The page's notes explain the sign.
 pub(super) fn phrases(figures: &Figures) -> Vec<String> {
-    let phrase = |metric: &Metric<'_>| {
-        let (label, unit, summary) = (label(metric.name), Unit::of(metric.name), metric.summary);
-        let mut phrase = format!("{label} {}", unit.mean(Mean::of(&summary)?));
+    let phrase = |metric: &RunFigure<'_>| {
+        let (label, unit, summary) = (label(metric.name), metric.unit, metric.summary);
+        let mut phrase = format!("{label} {}", unit.mean(Mean::of(summary)?));
         if let Some(deviation) = summary.stddev() {
             phrase += &format!(" ± {}", unit.real(deviation));
         }
@@ -136,8 +145,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
         (true, true) => page.say("No metric matches --filter."),
         (true, false) => page.say("The profile has no run metrics; `tallyprof record` measures them."),
         (false, _) => {
-            let draw =
-                |metrics: &[Metric<'a>]| if runs == 1 { draw_one(metrics) } else { draw_many(metrics, runs) };
+            let draw = |shown: &[RunFigure<'a>]| draw(query, shown);
             page.section(
                 format!("Metrics of {}", counted(runs, "run")),
                 query.top_table(&rows, usize::MAX, draw),
@@ -160,52 +168,26 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     page
 }
 
-fn wall_interval(metrics: &[Metric<'_>]) -> Option<String> {
+fn wall_interval(metrics: &[RunFigure<'_>]) -> Option<String> {
     let wall = metrics.iter().find(|metric| metric.name == "wall_ns")?.summary;
-    let (mean, margin) =
-        (Unit::Nanoseconds.mean(Mean::of(&wall)?), Unit::Share.real(relative_margin(&wall)?));
+    let (mean, margin) = (Unit::Nanoseconds.mean(Mean::of(wall)?), Unit::Share.real(relative_margin(&wall)?));
     Some(format!("Mean wall time: {mean} ± {margin} (95% confidence interval)"))
 }
 
-fn draw_one<'a>(metrics: &[Metric<'a>]) -> Table<'a> {
-    let row = |metric: &Metric<'a>| {
-        let value = Cell::Total(metric.summary.sum(), Unit::of(metric.name));
-        Row::new(vec![Cell::text(metric.name), metric.absence.map_or(value, Cell::text)])
-    };
-    Table::new(vec![Column::new("metric", Content::Text), Column::number("value")], metrics.iter().map(row))
-}
-
-fn draw_many<'a>(metrics: &[Metric<'a>], all_runs: u64) -> Table<'a> {
-    let columns = vec![
-        Column::new("metric", Content::Text),
-        Column::number("runs"),
-        Column::number("mean"),
-        Column::number("stddev"),
-        Column::number("error"),
-        Column::number("median").spare(1),
-        Column::number("min").spare(0),
-        Column::number("max").spare(0),
-    ];
+fn draw<'a>(query: &Query<'_, '_>, metrics: &[RunFigure<'a>]) -> Table<'a> {
+    let (fields, runs) = (fields(), query.figures.runs());
+    if runs == 1 {
+        return fields.layout(..MANY, None).table(metrics, 0);
+    }
+    let mut table = fields.layout(MANY.., query.sort).table(metrics, 0);
     // A column that would only repeat the heading is left blank, and so takes no room.
-    let is_partial = metrics.iter().any(|metric| (1..all_runs).contains(&metric.summary.count()));
-    let row = |metric: &Metric<'a>| {
-        if let Some(absence) = metric.absence {
-            return Row::new(vec![Cell::text(metric.name), Cell::Blank, Cell::text(absence)]);
+    let is_partial = metrics.iter().any(|metric| (1..runs).contains(&metric.summary.count()));
+    for (row, metric) in table.rows.iter_mut().zip(metrics) {
+        match metric.absence {
+            Some(absence) => *row = Row::new(vec![Cell::text(metric.name), Cell::Blank, Cell::text(absence)]),
+            None if !is_partial => row.cells[1] = Cell::Blank,
+            None => {}
         }
-        let unit = Unit::of(metric.name);
-        let [runs, _, mean, stddev, min, max] = Cell::spread(Some(metric.summary), unit).spread_parts();
-        // A mean of 0 was measured, but nothing is relative to it.
-        let error = if metric.summary.sum() == 0 { Cell::Blank } else { standard_error(metric) };
-        Row::new(vec![
-            Cell::text(metric.name),
-            if is_partial { runs } else { Cell::Blank },
-            mean,
-            stddev,
-            error,
-            Cell::mean(median(metric), unit),
-            min,
-            max,
-        ])
-    };
-    Table::new(columns, metrics.iter().map(row))
+    }
+    table
 }

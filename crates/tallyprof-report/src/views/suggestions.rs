@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use tallyprof_profile::Kind;
+use tallyprof_profile::{Function, Kind};
 
-use super::lines::LineCost;
 use crate::options::View;
 use crate::page::Suggestion;
 use crate::query::Query;
+use crate::selection::restrictions;
 use crate::visible::is_hidden;
 
 const MOST_FILES: usize = 3;
@@ -39,20 +39,24 @@ pub(super) fn report(query: &Query<'_, '_>) -> String {
 
 pub(super) fn view(query: &Query<'_, '_>, view: View, purpose: &'static str) -> Suggestion {
     let inlines = if query.options.inlines { " --inlines" } else { "" };
-    let phase = query.figures.only_phase().map(phase_option).unwrap_or_default();
-    Suggestion { command: format!("{} --view {}{inlines}{phase}", report(query), view.name()), purpose }
+    let metric = query.options.metric.as_ref().map(|_| ("metric", query.metric.label.clone()));
+    let chosen = metric.into_iter().chain(restrictions(query.figures, query.options));
+    let chosen: String = chosen.map(|(noun, name)| option(noun, &name)).collect();
+    Suggestion { command: format!("{} --view {}{inlines}{chosen}", report(query), view.name()), purpose }
 }
 
-pub(super) fn phase_option(phase: &str) -> String {
-    format!(" --phase {}", quoted(phase).as_deref().unwrap_or("NAME"))
+pub(super) fn option(option: &str, name: &str) -> String {
+    format!(" --{option} {}", quoted(name).as_deref().unwrap_or("NAME"))
 }
 
-/// How to see the source around the first of `lines` that has any. A system library's is seldom at hand.
-pub(super) fn source(query: &Query<'_, '_>, lines: &[LineCost<'_>]) -> Option<Suggestion> {
-    let mut with_source =
-        lines.iter().filter(|line| line.file.is_some() && line.function.kind() != Kind::Placeholder);
-    let is_at_hand = |line: &&LineCost<'_>| line.file.is_some_and(|file| Path::new(file).is_file());
-    let function = with_source.clone().take(LINES_TO_TRY).find(is_at_hand).or(with_source.next())?.function;
+/// How to see the source around the first of `lines`, each a function and a file. A system library's is seldom at hand.
+pub(super) fn source<'a>(
+    query: &Query<'_, '_>,
+    lines: impl Iterator<Item = (Function<'a>, &'a str)> + Clone,
+) -> Option<Suggestion> {
+    let mut lines = lines.filter(|(function, _)| function.kind() != Kind::Placeholder);
+    let at_hand = lines.clone().take(LINES_TO_TRY).find(|(_, file)| Path::new(file).is_file());
+    let (function, _) = at_hand.or(lines.next())?;
     let name = function.name();
     let stem = name.split(['(', '<']).next().unwrap_or(name);
     let last = |path: &'_ str| path.rsplit([':', ' ']).next().map(str::to_owned);

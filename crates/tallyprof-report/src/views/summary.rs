@@ -1,9 +1,10 @@
 //! What was run, and the top of each view that has data.
 
-use tallyprof_profile::{Fact, Work};
+use tallyprof_profile::Fact;
 
+use super::maker::Maker;
 use super::members::Members;
-use super::{Maker, about, counters, functions, lines, memory, notes, phases, runs, suggestions, work};
+use super::{about, counters, functions, lines, memory, notes, phases, runs, suggestions, tasks};
 use crate::options::View;
 use crate::page::{Block, Page, Suggestion};
 use crate::query::Query;
@@ -14,13 +15,7 @@ const FUNCTION_ROWS: usize = 10;
 const OTHER_ROWS: usize = 5;
 const BRIEF_ROWS: usize = 5;
 
-pub(super) const MAKER: Maker = Maker {
-    name: "summary",
-    purpose: "what was run, and the top of each view",
-    dataset,
-    page,
-    ..functions::MAKER
-};
+pub(super) const MAKER: Maker = Maker { dataset, page, ..functions::MAKER };
 
 fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
     let figures = query.figures;
@@ -45,7 +40,7 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
         ("labels", texts(Fact::Label)),
         ("metrics", Extra::Table(runs::fields().table(&runs::metrics(figures)))),
     ];
-    header.extend(super::marks_as_extras(query));
+    header.extend(runs::marks_as_extras(query));
     Dataset { header, ..(functions::MAKER.dataset)(query) }
 }
 
@@ -55,7 +50,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let mut facts = about::facts(figures);
     facts.push((if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)));
     page.blocks.push(Block::Facts(facts));
-    if !add_marks(&mut page, query) || figures.timed_runs() > 0 || figures.functions().next().is_some() {
+    if !add_marks(&mut page, query) || query.metric.runs() > 0 || figures.functions().next().is_some() {
         functions::add_section(&mut page, query, FUNCTION_ROWS);
     }
     memory::add_sections(&mut page, query, OTHER_ROWS);
@@ -63,13 +58,17 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
         return page;
     }
     page.next
-        .extend(figures.arcs().next().map(|_| suggestions::view(query, View::Graph, "callers and callees")));
-    let lines = lines::rows(query);
+        .extend(figures.arcs().first().map(|_| suggestions::view(query, View::Graph, "callers and callees")));
+    let lines = lines::shown_rows(query);
     if lines.iter().any(|line| line.file.is_some()) {
         lines::add_section(&mut page, query, &lines, OTHER_ROWS);
-        page.next.extend(suggestions::source(query, &lines));
+        page.next.extend(lines::source_suggestion(query, &lines));
     } else if !lines.is_empty() {
         page.note(super::annotated::NO_LINE_TABLE);
+    }
+    if query.chosen.is_none() && tasks::are_several(query) {
+        tasks::add_section(&mut page, query, OTHER_ROWS);
+        page.next.push(suggestions::view(query, View::Tasks, "all processes and threads"));
     }
     if figures.threads() > figures.ranks() {
         Members::Threads.add_section(&mut page, query, OTHER_ROWS);
@@ -87,7 +86,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
 
 /// Returns whether there are any phases or counters.
 fn add_marks<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) -> bool {
-    if query.figures.only_phase().is_some() || query.chosen.is_some() {
+    if !query.figures.is_whole() || query.chosen.is_some() {
         return false;
     }
     let (has_phases, has_counters) =
@@ -95,8 +94,8 @@ fn add_marks<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) -> bool {
     page.next.extend(has_phases.then(|| suggestions::view(query, View::Phases, "all phases")));
     page.next.extend(has_counters.then(|| suggestions::view(query, View::Counters, "all counters")));
     let busiest = query.figures.phases().max_by_key(|(_, stats)| stats.busy_ns.sum());
-    if let Some((name, _)) = busiest.filter(|_| query.figures.timed_runs() > 0) {
-        let command = suggestions::report(query) + &suggestions::phase_option(name);
+    if let Some((name, _)) = busiest.filter(|_| query.stack_metric.runs() > 0) {
+        let command = suggestions::report(query) + &suggestions::option("phase", name);
         page.next.push(Suggestion { command, purpose: "the functions of one phase" });
     }
     has_phases || has_counters
@@ -109,16 +108,11 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         phrases.push(format!("mean of {}", counted(query.figures.runs(), "run")));
     }
     page.blocks.push(Block::Facts(vec![("", phrases)]));
-    let mut rows = functions::sorted(query, ["self_ns"].into_iter().chain(work::order()).chain(["calls"]));
-    rows.retain(|cost| {
-        [cost.self_ns, cost.calls, cost.function.work(Work::Fetches)]
-            .iter()
-            .flatten()
-            .any(|figure| figure.sum() > 0)
-    });
+    let mut rows = functions::sorted(query, ["self", "calls"]);
+    rows.retain(|cost| cost.by_metric.iter().any(|[self_cost, _]| self_cost.is_some_and(|it| it.sum() > 0)));
     match rows.len().min(BRIEF_ROWS) {
         0 => page.say(notes::no_functions(query)),
-        shown => page.blocks.push(Block::Table(functions::draw(query, &rows[..shown], false))),
+        shown => page.blocks.push(Block::Table(functions::brief(query, &rows[..shown]))),
     }
     let marks = [(query.figures.phases().count(), "phase"), (query.figures.counters().count(), "counter")];
     let marks =

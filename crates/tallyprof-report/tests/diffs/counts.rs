@@ -1,6 +1,7 @@
 //! Calls, and the other figures that are no times.
 
 use crate::{json, pairs, picked, runs};
+use tallyprof_profile::metrics::CALLS;
 
 #[test]
 fn exact_counts_that_differ_at_all_show_from_one_run() {
@@ -57,7 +58,7 @@ fn a_function_that_was_never_called_counts_as_0_only_where_calls_were_counted() 
 fn a_function_that_was_listed_as_uncounted_stays_unknown() {
     let old = runs(1, |run, _| {
         let plain = run.function("plain");
-        run.builder.function_counted(plain, false);
+        run.builder.measured_for(&CALLS, plain, false);
         run.calls("main", 1)
     });
     let new = runs(1, |run, _| run.calls("main", 1).calls("plain", 9));

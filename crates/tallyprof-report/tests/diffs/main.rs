@@ -7,7 +7,10 @@ mod matching;
 mod times;
 
 use serde_json::Value;
-use tallyprof_profile::{Definition, Figures, Origin, Profile, RunBuilder, Statistic, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU, MAX_RSS, SYSTEM, USER, WALL};
+use tallyprof_profile::{
+    BaseUnit, Definition, Figures, Metric, Origin, Profile, RunBuilder, Statistic, ThreadCosts,
+};
 use tallyprof_report::{Diff, DiffOptions, Format, Screen};
 
 const MS: u64 = 1_000_000;
@@ -15,7 +18,7 @@ const MS: u64 = 1_000_000;
 /// One run of a program, sampled every millisecond.
 struct Run {
     builder: RunBuilder,
-    thread: ThreadTally,
+    thread: ThreadCosts,
     module: &'static str,
     build: &'static str,
 }
@@ -46,8 +49,8 @@ impl Run {
 
     fn time(&mut self, name: &str, ms: u64) -> &mut Run {
         let function = self.function(name);
-        self.builder.timed();
-        self.builder.sample(&mut self.thread, &[function.into()], ms * MS);
+        self.builder.measured(&CPU);
+        self.builder.sample(&mut self.thread, &CPU, &[function.into()], ms * MS);
         self.builder.account(Statistic::Samples, ms);
         self.builder.account(Statistic::SampledNs, ms * MS);
         self
@@ -55,13 +58,13 @@ impl Run {
 
     fn calls(&mut self, name: &str, calls: u64) -> &mut Run {
         let (module, function) = (self.builder.module(self.module, self.build), self.function(name));
-        self.builder.module_counted(module, true);
-        self.builder.calls(&mut self.thread, function, function, calls);
+        self.builder.measured_in(&CALLS, module, true);
+        self.builder.count_pair(&mut self.thread, &CALLS, (function, function), calls);
         self
     }
 
     fn metric(&mut self, name: &str, value: u64) -> &mut Run {
-        self.builder.metric(name, value);
+        self.builder.run_metric(&run_metric(name), value);
         self
     }
 }
@@ -71,9 +74,9 @@ fn runs(count: usize, fill: impl Fn(&mut Run, usize) -> &mut Run) -> Figures {
     let mut profile = Profile::default();
     for index in (0..count).rev() {
         let mut run =
-            Run { builder: RunBuilder::default(), thread: ThreadTally::default(), module: "prog", build: "" };
+            Run { builder: RunBuilder::default(), thread: ThreadCosts::default(), module: "prog", build: "" };
         fill(&mut run, index);
-        run.builder.end_thread(run.thread, "prog", 1);
+        run.builder.end_thread(run.thread, "prog", "prog", 1);
         profile.merge(&run.builder.finish(Origin::Imported)).unwrap();
     }
     Profile::from_bytes(&profile.to_bytes()).unwrap().into_figures()
@@ -123,4 +126,12 @@ fn picked(report: &Value, fields: &str) -> Vec<String> {
 #[track_caller]
 fn assert_warns(report: &Value, part: &str) {
     assert!(report["warnings"].to_string().contains(part), "no {part:?} in {}", report["warnings"]);
+}
+
+/// As `stat` declares it.
+fn run_metric(name: &str) -> Metric {
+    let known = [&WALL, &USER, &SYSTEM, &MAX_RSS].into_iter().find(|metric| metric.name == name);
+    let unit =
+        if name.ends_with("_ns") || name == "task-clock" { BaseUnit::Nanoseconds } else { BaseUnit::Count };
+    known.map_or_else(|| Metric::of_run(name, unit), |metric| Metric::clone(metric))
 }

@@ -1,4 +1,5 @@
-use tallyprof_profile::{Definition, Fact, Figures, Frame, Profile};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{BaseUnit, Definition, Fact, Figures, Frame, Metric, Profile};
 use tallyprof_report::{Format, Screen, View};
 use unicode_width::UnicodeWidthStr;
 
@@ -11,13 +12,13 @@ const HOSTILE: &str = "=cmd(\"a,b\")\n\u{1b}[2J\u{9b}\u{202e}";
 fn named(name: &str) -> Profile {
     run_of(&["main"], true, |run, thread, ids| {
         let module = run.module(name, "build");
-        run.module_counted(module, true);
+        run.measured_in(&CALLS, module, true);
         let function = run.function(&Definition::physical(module, name).in_file(name, name));
         let frame = Frame { function, file: Some(run.file(name)), line: 1 };
-        run.sample(thread, &[ids[0].into(), frame], 500 * MS);
-        run.calls(thread, ids[0], function, 20_000_000);
+        run.sample(thread, &CPU, &[ids[0].into(), frame], 500 * MS);
+        run.count_pair(thread, &CALLS, (ids[0], function), 20_000_000);
         [Fact::Command, Fact::Host, Fact::Label, Fact::Warning].iter().for_each(|&fact| run.fact(fact, name));
-        run.metric(name, 1);
+        run.run_metric(&Metric::of_run(name, BaseUnit::Count), 1);
     })
 }
 
@@ -41,8 +42,11 @@ fn csv_spreads_take_six_columns_and_the_unmeasured_is_empty() {
 
 #[test]
 fn integers_are_exact_past_64_bits() {
-    let run =
-        || run_of(&["main", "hot"], true, |run, thread, ids| run.calls(thread, ids[0], ids[1], u64::MAX));
+    let run = || {
+        run_of(&["main", "hot"], true, |run, thread, ids| {
+            run.count_pair(thread, &CALLS, (ids[0], ids[1]), u64::MAX)
+        })
+    };
     let figures = merged([run(), run(), run()]);
     let shown = |name, format| written(&figures, &view(name), format, Screen::default());
     assert!(

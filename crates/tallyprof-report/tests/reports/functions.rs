@@ -1,5 +1,6 @@
 use serde_json::json;
-use tallyprof_profile::{Definition, Origin, RunBuilder, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{Definition, Origin, RunBuilder, ThreadCosts};
 use tallyprof_report::{Error, Report, View};
 
 use crate::profiles::{MS, merged, one_run, program, run_of, three_runs};
@@ -70,8 +71,8 @@ fn sorting_puts_the_unmeasured_last() {
 #[test]
 fn counts_too_close_for_a_float_still_sort() {
     let run = run_of(&["main", "a", "b"], true, |run, thread, ids| {
-        run.calls(thread, ids[0], ids[1], 1 << 60);
-        run.calls(thread, ids[0], ids[2], (1 << 60) + 1);
+        run.count_pair(thread, &CALLS, (ids[0], ids[1]), 1 << 60);
+        run.count_pair(thread, &CALLS, (ids[0], ids[2]), (1 << 60) + 1);
     });
     assert_eq!(picked(&run.into_figures(), &view(View::Functions), &["function"]), ["b", "a"]);
 }
@@ -91,7 +92,7 @@ fn a_filter_keeps_the_shares_of_the_whole_and_top_says_what_is_left() {
 fn only_text_has_a_default_limit() {
     let names: Vec<_> = (0..40).map(|index| format!("f{index}")).collect();
     let run = run_of(&names.iter().map(String::as_str).collect::<Vec<_>>(), false, |run, thread, ids| {
-        ids.iter().for_each(|&id| run.sample(thread, &[id.into()], MS));
+        ids.iter().for_each(|&id| run.sample(thread, &CPU, &[id.into()], MS));
     });
     let figures = run.into_figures();
     let shown = |options| text(&figures, &options).iter().filter(|line| line.starts_with("2.5%")).count();
@@ -102,13 +103,13 @@ fn only_text_has_a_default_limit() {
 
 #[test]
 fn namesakes_are_told_apart_by_their_files() {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let module = run.module("prog", "build");
     for (path, ms) in [("/src/net/util.c", 3), ("/src/disk/util.c", 1)] {
         let function = run.function(&Definition::physical(module, "init").in_file(path, path));
-        run.sample(&mut thread, &[function.into()], ms * MS);
+        run.sample(&mut thread, &CPU, &[function.into()], ms * MS);
     }
-    run.end_thread(thread, "prog", 1);
+    run.end_thread(thread, "prog", "prog", 1);
     let text = text(&run.finish(Origin::Imported).into_figures(), &view(View::Functions));
     assert_has(
         &text,
@@ -118,7 +119,8 @@ fn namesakes_are_told_apart_by_their_files() {
 
 #[test]
 fn a_function_is_chosen_by_its_name_or_a_unique_part() {
-    let other = run_of(&["work_harder"], false, |run, thread, ids| run.sample(thread, &[ids[0].into()], MS));
+    let other =
+        run_of(&["work_harder"], false, |run, thread, ids| run.sample(thread, &CPU, &[ids[0].into()], MS));
     let figures = merged([program("/src", 1, true), other]);
     let choosing = |name: &str| view_with(View::Functions, |options| options.function = Some(name.into()));
     assert_eq!(picked(&figures, &choosing("work"), &["function"]), ["work"]);

@@ -1,4 +1,5 @@
 use tallyprof_profile::Profile;
+use tallyprof_profile::metrics::{CALLS, CPU};
 use tallyprof_report::View;
 
 use crate::profiles::{MS, merged, one_run, program, run_of, three_runs};
@@ -59,7 +60,7 @@ fn calls_that_only_some_ranks_of_a_job_counted_give_no_mean() {
 
 #[test]
 fn a_function_without_arcs_has_its_block() {
-    let run = run_of(&["alone"], false, |run, thread, ids| run.sample(thread, &[ids[0].into()], MS));
+    let run = run_of(&["alone"], false, |run, thread, ids| run.sample(thread, &CPU, &[ids[0].into()], MS));
     assert_has(&text(&run.into_figures(), &view(View::Graph)), &["100.0% 1.00 ms 1.00 ms alone"]);
 }
 
@@ -68,8 +69,8 @@ fn a_function_without_arcs_has_its_block() {
 fn one_caller_of_very_many_functions_is_shown_in_part_or_whole() {
     let names: Vec<_> = (0..=100_000).map(|index| format!("f{index}")).collect();
     let run = run_of(&names.iter().map(String::as_str).collect::<Vec<_>>(), true, |run, thread, ids| {
-        run.sample(thread, &[ids[0].into()], MS);
-        ids[1..].iter().for_each(|&callee| run.calls(thread, ids[0], callee, 1));
+        run.sample(thread, &CPU, &[ids[0].into()], MS);
+        ids[1..].iter().for_each(|&callee| run.count_pair(thread, &CALLS, (ids[0], callee), 1));
     });
     let figures = run.into_figures();
     assert!(mentions(&text(&figures, &view(View::Graph)), "→ … 99,994 more"));

@@ -2,6 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
 
+use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Definition, Frame};
 use tallyprof_report::{Options, View};
 
@@ -129,8 +130,8 @@ fn copies_of_an_inlined_line_add_up_unless_they_share_a_stack() {
             let function = run.function(&Definition::inlined(module, "apply"));
             let apply = Frame { function, file: Some(run.file("/gone/apply.h")), line: 7 };
             let stack = [ids[0].into(), apply, ids[1].into(), apply];
-            run.sample(thread, &stack[..2], MS);
-            run.sample(thread, if nested { &stack } else { &stack[2..] }, 2 * MS);
+            run.sample(thread, &CPU, &stack[..2], MS);
+            run.sample(thread, &CPU, if nested { &stack } else { &stack[2..] }, 2 * MS);
         });
         let options = view_with(View::Lines, |options| {
             (options.inlines, options.function) = (true, Some("apply".into()))

@@ -9,6 +9,7 @@ mod memory;
 mod profiles;
 mod runs;
 mod summary;
+mod tasks;
 
 use serde_json::Value;
 use tallyprof_profile::Figures;

@@ -1,4 +1,5 @@
-use tallyprof_profile::{Definition, Fact, Figures, Origin, Profile, RunBuilder, RunId, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{Definition, Fact, Figures, Origin, Profile, RunBuilder, RunId, ThreadCosts};
 use tallyprof_report::View;
 
 use crate::profiles::{MS, program, run_of};
@@ -8,16 +9,16 @@ use crate::{assert_has, picked, text, view, view_with};
 fn workers() -> Figures {
     let mut run = RunBuilder::default();
     let module = run.module("prog", "build");
-    run.module_counted(module, true);
+    run.measured_in(&CALLS, module, true);
     let [start, work] = ["start", "work"].map(|name| run.function(&Definition::physical(module, name)));
     let step = run.function(&Definition::inlined(module, "step"));
     for (number, own_ms, inlined_ms, calls) in [(1, 2, 8, 1), (2, 1, 29, 4), (3, 0, 0, 0)] {
-        let mut thread = ThreadTally::default();
-        run.sample(&mut thread, &[start.into()], MS);
-        run.sample(&mut thread, &[start.into(), work.into()], own_ms * MS);
-        run.sample(&mut thread, &[start.into(), work.into(), step.into()], inlined_ms * MS);
-        run.calls(&mut thread, start, work, calls);
-        run.end_thread(thread, "worker", number);
+        let mut thread = ThreadCosts::default();
+        run.sample(&mut thread, &CPU, &[start.into()], MS);
+        run.sample(&mut thread, &CPU, &[start.into(), work.into()], own_ms * MS);
+        run.sample(&mut thread, &CPU, &[start.into(), work.into(), step.into()], inlined_ms * MS);
+        run.count_pair(&mut thread, &CALLS, (start, work), calls);
+        run.end_thread(thread, "prog", "worker", number);
     }
     run.finish(Origin::Imported).into_figures()
 }
@@ -40,7 +41,7 @@ fn no_thread_is_called_slowest_for_time_that_the_row_leaves_out() {
 
 #[test]
 fn a_rank_counts_as_zero_for_what_it_never_ran() {
-    let idle = run_of(&["wait"], true, |run, thread, ids| run.sample(thread, &[ids[0].into()], MS));
+    let idle = run_of(&["wait"], true, |run, thread, ids| run.sample(thread, &CPU, &[ids[0].into()], MS));
     let mut job = Profile::default();
     for (name, mut rank) in [("a", program("/src", 1, true)), ("b", program("/src", 2, true)), ("c", idle)] {
         rank.name_rank(name).unwrap();
@@ -57,8 +58,8 @@ fn the_slowest_rank_is_the_one_that_the_others_wait_for() {
     let mut job = Profile::default();
     for (rank, work_ms) in (0..).zip([20, 100, 60, 20]) {
         let mut run = run_of(&["work", "MPI_Barrier", "poll"], true, |run, thread, ids| {
-            run.sample(thread, &[ids[0].into()], work_ms * MS);
-            run.sample(thread, &[ids[1].into(), ids[2].into()], (100 - work_ms) * MS);
+            run.sample(thread, &CPU, &[ids[0].into()], work_ms * MS);
+            run.sample(thread, &CPU, &[ids[1].into(), ids[2].into()], (100 - work_ms) * MS);
             run.fact(Fact::Host, &format!("node{}", rank / 2));
         });
         run.become_rank(RunId(1), rank, Some(4)).unwrap();
@@ -80,8 +81,9 @@ fn the_slowest_rank_is_the_one_that_the_others_wait_for() {
 #[test]
 fn over_periods_the_slowest_has_the_most_in_all_and_ranks_that_ended_are_not_missed() {
     let period = |(rank, number, work_ms, is_last): (u32, u128, u64, bool)| {
-        let mut run =
-            run_of(&["work"], true, |run, thread, ids| run.sample(thread, &[ids[0].into()], work_ms * MS));
+        let mut run = run_of(&["work"], true, |run, thread, ids| {
+            run.sample(thread, &CPU, &[ids[0].into()], work_ms * MS)
+        });
         run.become_rank(RunId(number), rank, Some(2)).unwrap();
         if is_last {
             run.end_periods(RunId(number), rank);

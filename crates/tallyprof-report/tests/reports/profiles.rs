@@ -1,7 +1,8 @@
 //! The profiles that the tests read.
 
+use tallyprof_profile::metrics::{CALLS, CPU, MAX_RSS, WALL};
 use tallyprof_profile::{
-    Definition, Fact, Figures, Frame, FunctionId, Origin, Placeholder, Profile, RunBuilder, ThreadTally,
+    Definition, Fact, Figures, Frame, FunctionId, Origin, Placeholder, Profile, RunBuilder, ThreadCosts,
 };
 
 pub const MS: u64 = 1_000_000;
@@ -16,15 +17,15 @@ pub fn merged(runs: impl IntoIterator<Item = Profile>) -> Figures {
 pub fn run_of(
     names: &[&str],
     counted: bool,
-    fill: impl FnOnce(&mut RunBuilder, &mut ThreadTally, &[FunctionId]),
+    fill: impl FnOnce(&mut RunBuilder, &mut ThreadCosts, &[FunctionId]),
 ) -> Profile {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let module = run.module("prog", "build");
-    run.module_counted(module, counted);
+    run.measured_in(&CALLS, module, counted);
     let functions: Vec<_> =
         names.iter().map(|name| run.function(&Definition::physical(module, name))).collect();
     fill(&mut run, &mut thread, &functions);
-    run.end_thread(thread, "prog", 1);
+    run.end_thread(thread, "prog", "prog", 1);
     run.finish(Origin::Imported)
 }
 
@@ -39,9 +40,9 @@ pub fn run_of(
 ///     overhead               5 ms    from prog.c:20
 /// ```
 pub fn program(folder: &str, scale: u64, counted: bool) -> Profile {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let (prog, libc) = (run.module("prog", "build"), run.module("libc.so.6", "build"));
-    run.module_counted(prog, counted);
+    run.measured_in(&CALLS, prog, counted);
     let (source, header) = (format!("{folder}/prog.c"), format!("{folder}/util.h"));
     let [main, work, leaf] = ["main", "work", "leaf"]
         .map(|name| run.function(&Definition::physical(prog, name).in_file(&source, "prog.c")));
@@ -62,16 +63,16 @@ pub fn program(folder: &str, scale: u64, counted: bool) -> Profile {
         (&[at(main, 4), at(work, 40), memcpy.into()], 15),
         (&[at(main, 4), at(work, 20), overhead.into()], 5),
     ];
-    samples.iter().for_each(|(frames, ms)| run.sample(&mut thread, frames, ms * scale * MS));
-    run.calls(&mut thread, main, work, 3 * scale);
-    run.calls(&mut thread, work, leaf, 1000 * scale);
-    run.end_thread(thread, "prog", 1);
+    samples.iter().for_each(|(frames, ms)| run.sample(&mut thread, &CPU, frames, ms * scale * MS));
+    run.count_pair(&mut thread, &CALLS, (main, work), 3 * scale);
+    run.count_pair(&mut thread, &CALLS, (work, leaf), 1000 * scale);
+    run.end_thread(thread, "prog", "prog", 1);
     for (fact, text) in [(Fact::Command, "./prog --fast"), (Fact::Host, "box"), (Fact::Sampler, "perf")] {
         run.fact(fact, text);
     }
     run.fact(Fact::Label, &format!("scale={scale}"));
-    run.metric("wall_ns", 120 * scale * MS);
-    run.metric("max_rss_bytes", 3 << 20);
+    run.run_metric(&WALL, 120 * scale * MS);
+    run.run_metric(&MAX_RSS, 3 << 20);
     run.finish(Origin::Imported)
 }
 

@@ -1,4 +1,5 @@
-use tallyprof_profile::{Fact, Profile, Statistic};
+use tallyprof_profile::metrics::{CPU, MAX_RSS, SYSTEM, USER, WALL};
+use tallyprof_profile::{BaseUnit, Fact, Metric, Profile, Statistic};
 use tallyprof_report::View;
 use tallyprof_stats::Summary;
 
@@ -6,12 +7,14 @@ use crate::profiles::{MS, merged, run_of};
 use crate::{assert_has, mentions, picked, rows, text, view};
 
 fn with_metrics(metrics: &[(&str, u64)]) -> Profile {
-    run_of(&[], false, |run, _, _| metrics.iter().for_each(|&(name, value)| run.metric(name, value)))
+    run_of(&[], false, |run, _, _| {
+        metrics.iter().for_each(|&(name, value)| run.run_metric(&run_metric(name), value))
+    })
 }
 
 fn with_account(statistics: &[(Statistic, u64)]) -> Profile {
     run_of(&[], true, |run, _, _| {
-        run.timed();
+        run.measured(&CPU);
         statistics.iter().for_each(|&(statistic, value)| run.account(statistic, value))
     })
 }
@@ -141,7 +144,7 @@ fn the_interval_is_labelled_and_needs_two_runs() {
 fn an_event_without_a_count_says_why_and_is_never_zero() {
     let lacking = || {
         run_of(&[], false, |run, _, _| {
-            run.metric("task-clock", 2 * MS);
+            run.run_metric(&run_metric("task-clock"), 2 * MS);
             run.fact(Fact::Unsupported, "cycles");
             run.fact(Fact::Uncounted, "branches");
         })
@@ -192,4 +195,12 @@ fn no_calls_give_no_mean_probe() {
         [Statistic::FirstProbeHits, Statistic::TableSearches, Statistic::SearchProbes].map(|name| (name, 0));
     let rows = rows(&with_account(&none).into_figures(), &view(View::Recorder));
     assert!(rows.iter().any(|row| row["name"] == "mean_probe" && row["value"].is_null()));
+}
+
+/// As `stat` declares it.
+fn run_metric(name: &str) -> Metric {
+    let known = [&WALL, &USER, &SYSTEM, &MAX_RSS].into_iter().find(|metric| metric.name == name);
+    let unit =
+        if name.ends_with("_ns") || name == "task-clock" { BaseUnit::Nanoseconds } else { BaseUnit::Count };
+    known.map_or_else(|| Metric::of_run(name, unit), |metric| Metric::clone(metric))
 }

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::{Value, json};
-use tallyprof_profile::{Definition, Fact, Origin, Profile, RunBuilder, RunId, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{
+    BaseUnit, Definition, Fact, Metric, Origin, Profile, RunBuilder, RunId, ThreadCosts,
+};
 
 use crate::harness::{Folder, Report};
 
@@ -14,34 +17,35 @@ const ODD_NAME: &str = "f<'a', \"ü\">\n";
 
 /// Functions come and go, some runs count calls and some sample, and `huge` has squares past any decimal.
 fn run(seed: u64, origin: Origin) -> Profile {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let mut random = fastrand::Rng::with_seed(seed);
     let is_rank = matches!(origin, Origin::Rank { .. });
     let (is_counted, is_timed) = (is_rank || !seed.is_multiple_of(4), is_rank || !seed.is_multiple_of(5));
     let modules = ["prog", "lib.so"].map(|name| run.module(name, "build"));
-    run.module_counted(modules[0], is_counted);
+    run.measured_in(&CALLS, modules[0], is_counted);
     let main = run.function(&Definition::physical(modules[0], "main"));
     for (place, name) in ["a", "b", ODD_NAME, "c"].into_iter().enumerate() {
         let function = run.function(&Definition::physical(modules[place % 2], name));
         if !is_rank && random.u8(..4) == 0 {
-            run.function_counted(function, random.bool());
+            run.measured_for(&CALLS, function, random.bool());
         }
         if random.bool() {
-            run.calls(&mut thread, main, function, random.u64(..1000));
+            run.count_pair(&mut thread, &CALLS, (main, function), random.u64(..1000));
             run.sample(
                 &mut thread,
+                &CPU,
                 &[main.into(), function.into()],
                 random.u64(..1 << 30) * u64::from(is_timed),
             );
         }
     }
     if let Origin::Recorded(_) = origin {
-        run.metric("steady", 1_000_000_000_000 + seed);
-        run.metric("huge", u64::MAX - seed);
+        run.run_metric(&Metric::of_run("steady", BaseUnit::Count), 1_000_000_000_000 + seed);
+        run.run_metric(&Metric::of_run("huge", BaseUnit::Count), u64::MAX - seed);
     }
     run.fact(Fact::Label, if is_rank || !seed.is_multiple_of(3) { "branch=main" } else { "branch=next" });
     run.fact(Fact::Label, "site=a=b");
-    run.end_thread(thread, "prog", 1);
+    run.end_thread(thread, "prog", "prog", 1);
     run.finish(origin)
 }
 

@@ -22,7 +22,7 @@ pub fn pprof_top(folder: &Folder, arguments: &str) -> BTreeMap<String, (u64, u64
     let top = folder.run(&format!("go tool pprof -top -nodefraction=0 -nodecount=100000 {arguments}"));
     let row = |line: &str| {
         let words: Vec<_> = line.split_whitespace().collect();
-        let number = |at: usize| words[at].trim_end_matches("ns").parse().unwrap();
+        let number = |at: usize| words[at].trim_end_matches(char::is_alphabetic).parse().unwrap();
         (words[5..].join(" "), (number(0), number(3)))
     };
     top.lines().skip_while(|line| !line.contains("flat%")).skip(1).map(row).collect()

@@ -1,7 +1,8 @@
 //! `tallyprof export`, judged by reading its files back. `consumers` has the real readers.
 
 use proptest::prelude::*;
-use tallyprof_profile::{Definition, Frame, Origin, RunBuilder, ThreadTally};
+use tallyprof_profile::metrics::{CALLS, CPU};
+use tallyprof_profile::{Definition, Frame, Origin, RunBuilder, ThreadCosts};
 
 use super::by_hand::overflowing_gmon;
 use super::support::{FIXED_CASE, Row};
@@ -20,9 +21,9 @@ type Stack = (Vec<usize>, u32, u64);
 
 /// Each function that runs is called `calls` times by `main`.
 fn profile(stacks: &[Stack], calls: u64) -> Vec<u8> {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let module = run.module("prog", "0123abcd");
-    run.module_counted(module, true);
+    run.measured_in(&CALLS, module, true);
     let frames = FUNCTIONS.map(|(name, path)| {
         let bare = if name == "step" {
             Definition::inlined(module, name)
@@ -31,13 +32,15 @@ fn profile(stacks: &[Stack], calls: u64) -> Vec<u8> {
         };
         Frame { function: run.function(&bare.in_file(path, path)), file: Some(run.file(path)), line: 0 }
     });
-    frames[..4].iter().for_each(|callee| run.calls(&mut thread, frames[0].function, callee.function, calls));
+    frames[..4]
+        .iter()
+        .for_each(|callee| run.count_pair(&mut thread, &CALLS, (frames[0].function, callee.function), calls));
     for (functions, line, ns) in stacks {
         let stack: Vec<_> =
             [0].iter().chain(functions).map(|&it| Frame { line: *line, ..frames[it] }).collect();
-        run.sample(&mut thread, &stack, *ns);
+        run.sample(&mut thread, &CPU, &stack, *ns);
     }
-    run.end_thread(thread, "prog", 1);
+    run.end_thread(thread, "prog", "prog", 1);
     run.finish(Origin::Imported).to_bytes()
 }
 

@@ -2,7 +2,7 @@
 
 use super::by_hand::{FIB, MAIN, message, numbers, pprof};
 use super::support::{FIXED_CASE, gzipped};
-use crate::harness::Folder;
+use crate::harness::{Folder, Report};
 
 #[test]
 fn stacks_lines_and_inlined_functions_are_read() {
@@ -28,18 +28,45 @@ fn counts_of_samples_stand_for_the_period() {
 }
 
 #[test]
-fn what_is_not_cpu_time_is_never_taken_for_it_in_silence() {
+fn what_is_not_cpu_time_is_a_metric_of_its_own() {
+    for (name, unit, field, main) in [
+        ("inuse_space", "kilobytes", "total_inuse_space", 4096),
+        ("delay", "microseconds", "total_delay", 4000),
+        ("wall", "nanoseconds", "total_wall_ns", 4),
+        ("=Odd |name\n", "things", "total__odd__name_", 4),
+        ("ns", "count", "total_ns_2", 4),
+    ] {
+        let folder = Folder::with(&[("file", &pprof(name, unit, &[]))]);
+        folder.run("tallyprof merge file -o file.tally; tallyprof export file.tally --to pprof -o again");
+        for file in ["file", "again"] {
+            let report = folder.report(&format!("{file} --view functions"));
+            let row = report.row("function", "main");
+            assert!(row[field]["sum"] == main && row["total_ns"].is_null(), "{file}: {row}");
+        }
+    }
+}
+
+#[test]
+fn samples_without_a_period_are_a_count() {
+    let folder = Folder::with(&[("counts", &pprof("samples", "count", &numbers(&[(12, 0)])))]);
+    let report = folder.report("counts --view functions");
+    assert!(
+        report.rows()[0]["self_samples"]["sum"] == 3 && report.rows()[0]["self_ns"].is_null(),
+        "{report}"
+    );
+    assert_eq!(folder.run("tallyprof export counts --to folded"), "main 1\nmain;work(int) 3\n");
+}
+
+#[test]
+fn differences_and_one_name_for_two_units_are_refused() {
     let negative = message(2, &numbers(&[(1, 10), (2, -1i64 as u64)]));
     let folder = Folder::with(&[
-        ("heap", &pprof("inuse_space", "bytes", &[])),
-        ("waits", &pprof("delay", "nanoseconds", &[])),
-        ("wall", &pprof("wall", "nanoseconds", &[])),
         ("difference", &pprof("cpu", "nanoseconds", &negative)),
+        ("bytes", &pprof("space", "bytes", &[])),
+        ("count", &pprof("space", "count", &[])),
     ]);
-    folder.says("tallyprof report heap", 1, "it holds inuse_space (bytes), and neither CPU time nor calls");
-    folder.says("tallyprof report waits", 1, "it holds delay");
-    folder.says("tallyprof report wall", 0, "time on the clock");
     folder.says("tallyprof report difference", 1, "a value is negative");
+    folder.says("tallyprof report bytes count", 1, "its metric 'space' has another unit");
 }
 
 #[test]

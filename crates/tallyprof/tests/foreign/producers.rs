@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::consumers::{pprof_top, times};
-use crate::harness::Folder;
+use crate::harness::{Folder, Report};
 
 #[test]
 #[ignore = "needs Go"]
 fn a_go_test_has_pprofs_times() {
     let folder = Folder::with(&[("go.mod", b"module busy\n")]);
-    folder.run("cp \"$TESTS\"/programs/busy_test.go .; go test -cpuprofile cpu -memprofile heap");
+    folder.run("cp \"$TESTS\"/programs/busy_test.go .; go test -cpuprofile cpu");
     let theirs = pprof_top(&folder, "-noinlines -unit=ns cpu");
     assert!(theirs["busy.fib"].0 > 0);
     assert_eq!(times(&folder.functions("cpu")), theirs);
@@ -18,7 +18,64 @@ fn a_go_test_has_pprofs_times() {
         Some(with_inlines["busy.mix (inline)"].0),
         folder.functions("cpu --inlines")["busy.mix"].self_ns
     );
-    folder.says("tallyprof report heap", 1, "alloc_space");
+}
+
+/// Self and total of each function that has any.
+fn costs(folder: &Folder, arguments: &str, metric: &str) -> BTreeMap<String, (u64, u64)> {
+    let mut costs = BTreeMap::<_, (u64, u64)>::new();
+    for row in folder.report(&format!("{arguments} --view functions")).rows() {
+        let [own, total] =
+            ["self", "total"].map(|part| row[format!("{part}_{metric}")]["sum"].as_u64().unwrap());
+        let sums = costs.entry(row["function"].as_str().unwrap().to_owned()).or_default();
+        *sums = (sums.0 + own, sums.1 + total);
+    }
+    costs.retain(|_, &mut (_, total)| total > 0);
+    costs
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn every_sample_type_of_go_has_pprofs_figures_before_and_after_a_round_trip() {
+    let folder = Folder::with(&[("go.mod", b"module costly\n")]);
+    folder.run(
+        "cp \"$TESTS\"/programs/costly_test.go .; go test -memprofilerate 1 -memprofile heap -mutexprofile mutex -blockprofile block
+        for file in heap mutex block; do
+            tallyprof merge $file -o $file.tally; tallyprof export $file.tally --to pprof -o $file.again
+            tallyprof merge $file $file.again -o $file.twice; done",
+    );
+    let heap = [
+        ("alloc_objects", ""),
+        ("alloc_space", "-unit=B"),
+        ("inuse_objects", ""),
+        ("inuse_space", "-unit=B"),
+    ];
+    let waits = [("contentions", ""), ("delay", "-unit=ns")];
+    for (file, types) in [("heap", &heap[..]), ("mutex", &waits), ("block", &waits)] {
+        for (metric, unit) in types {
+            let top = |file: &str, options: &str| {
+                let mut top = pprof_top(&folder, &format!("{options} -sample_index={metric} {unit} {file}"));
+                top.retain(|_, &mut (_, total)| total > 0);
+                top
+            };
+            let theirs = top(file, "-noinlines");
+            assert!(theirs.keys().any(|name| name.starts_with("costly.")), "{metric}: {theirs:?}");
+            for suffix in ["", ".tally", ".again"] {
+                assert_eq!(
+                    costs(&folder, &format!("{file}{suffix}"), metric),
+                    theirs,
+                    "{metric} of {file}{suffix}"
+                );
+            }
+            assert_eq!(top(&format!("{file}.again"), ""), top(file, ""), "{metric} of {file}");
+            let twice = theirs.into_iter().map(|(name, (own, total))| (name, (2 * own, 2 * total))).collect();
+            assert_eq!(costs(&folder, &format!("{file}.twice"), metric), twice);
+        }
+    }
+    assert_eq!(costs(&folder, "heap --inlines", "alloc_space")["costly.small"].0, 3000 * 48);
+    assert_eq!(
+        folder.json("tallyprof diff heap heap.twice").row("metric", "self_alloc_space")["change"],
+        0.0
+    );
 }
 
 /// Of each function of `prog`: the sum of the periods of its samples, and its share with its callees.

@@ -4,7 +4,9 @@ import {
   amount,
   assertShows,
   openTab,
+  pointAt,
   rows,
+  settled,
   TESTS,
   table,
   tabs,
@@ -157,5 +159,42 @@ test("a count that no double can hold keeps every digit", async () => {
     await openTab(page, "Functions");
     const leaf = (await table(page.locator(".table"))).find((row) => row.function === "leaf");
     assert.equal(leaf.calls, ((2n ** 21n + 1n) * (2n ** 32n - 1n)).toLocaleString("en-US"));
+  });
+});
+
+/** A protobuf field: a number below 128, or a short message of these parts. */
+function field(tag, ...parts) {
+  if (typeof parts[0] === "number") return Buffer.from([tag << 3, parts[0]]);
+  const body = Buffer.concat(parts.map((part) => Buffer.from(part)));
+  return Buffer.concat([Buffer.from([(tag << 3) | 2, body.length]), body]);
+}
+
+test("a page switches between the metrics of its profile", async () => {
+  const texts = ["", "objects", "count", "space", "bytes", "main", "many", "large"];
+  const sample = (leaf, objects, space) =>
+    field(2, field(1, leaf), field(1, 5), field(2, objects), field(2, space));
+  const heap = [
+    ...[1, 3].map((name) => field(1, field(1, name), field(2, name + 1))),
+    sample(6, 9, 20),
+    sample(7, 1, 80),
+    ...[5, 6, 7].flatMap((id) => [
+      field(4, field(1, id), field(4, field(1, id))),
+      field(5, field(1, id), field(2, id)),
+    ]),
+    ...texts.map((text) => field(6, text)),
+  ];
+  write("heap.pb", Buffer.concat(heap));
+  tallyprof("report", "heap.pb", "-o", "heap.html");
+  await withPage("heap.html", async (page) => {
+    assert.match(await page.locator(".answer").textContent(), /large takes 80.0% of the space.*That is 80 B/);
+    await openTab(page, "Flame graph");
+    assert.deepEqual(Object.values(await pointAt(page, 0.1, 2)).slice(0, 2), ["large", "80 B (80.0%)"]);
+    await page.getByRole("button", { name: "objects" }).click();
+    await page.waitForSelector(".status:has-text('of objects')");
+    await settled(page);
+    assert.deepEqual(Object.values(await pointAt(page, 0.2, 2)).slice(0, 2), ["many", "9 (90.0%)"]);
+    await openTab(page, "Functions");
+    const [{ share, self, space }] = await table(page.locator("main table"));
+    assert.deepEqual([share, self, space], ["90.0%", "9", "20 B"]);
   });
 });

@@ -24,6 +24,7 @@ mod rings;
 mod sampling;
 mod shares;
 mod stray_writes;
+mod tasks;
 
 /// What programs that include `chores.h` need.
 const FOR_CHORES: &str =

@@ -6,7 +6,8 @@ use std::fs;
 
 use proptest::prelude::*;
 use tallyprof_formats::{Format, Options};
-use tallyprof_profile::{Direction, Figures, Work};
+use tallyprof_profile::metrics::{FETCHES, READS, WRITES};
+use tallyprof_profile::{Direction, Figures};
 
 use super::{SAMPLES, records, sample, with_trace};
 use crate::harness::seeded;
@@ -72,8 +73,8 @@ proptest! {
                 in_mix[kind] += u128::from(is_running);
             }
             let mix = figures.functions().find(|function| function.name() == "mix");
-            let count = |work| mix.map_or(0, |mix| mix.work(work).unwrap().sum());
-            prop_assert_eq!([Work::Reads, Work::Writes, Work::Fetches].map(count), in_mix);
+            let count = |metric| mix.map_or(0, |mix| figures.metric(metric).unwrap().over_runs(mix).self_cost.unwrap().sum());
+            prop_assert_eq!([&*READS, &WRITES, &FETCHES].map(count), in_mix);
         }
     }
 

@@ -4,8 +4,9 @@ mod stack;
 
 use std::path::Path;
 
+use tallyprof_profile::metrics::{CALLS, CYCLES, SIMULATED, SIMULATED_CYCLES};
 use tallyprof_profile::{
-    Definition, FunctionId, ModuleId, Origin, Profile, RunBuilder, Statistic, ThreadTally, Work,
+    Definition, FunctionId, ModuleId, Origin, Profile, RunBuilder, Statistic, ThreadCosts,
 };
 use tallyprof_symbolize::{Symbolizer, add_module};
 use tallyprof_symbols::demangle;
@@ -121,7 +122,8 @@ impl<'a> CallNamer<'a> {
         let module =
             program.as_ref().map_or_else(|| add_module(Path::new(MODULE), "", run), |it| it.1.module());
         run.module_is_command(module);
-        run.module_counted(module, true);
+        [&CALLS, &CYCLES].iter().for_each(|metric| run.measured_in(metric, module, true));
+        SIMULATED.iter().for_each(|metric| run.declare(metric));
         CallNamer { module, program, strangers: 0 }
     }
 
@@ -158,7 +160,7 @@ fn add_warnings(notes: &mut TraceNotes, calls: &Calls) {
 }
 
 fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
-    let (mut run, mut thread) = (RunBuilder::default(), ThreadTally::default());
+    let (mut run, mut thread) = (RunBuilder::default(), ThreadCosts::default());
     let mut namer = CallNamer::new(context.program()?, context.options.load_address, &mut run);
     let mut calls = Calls { stack: Stack::new(), unmatched_returns: 0 };
     let mut notes = text::read(input, &mut calls)?;
@@ -170,14 +172,16 @@ fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     let ids: Vec<_> =
         names.map(|(address, name, is_repeat)| namer.function(address, name, is_repeat, &mut run)).collect();
     for (function, &id) in functions.iter().zip(&ids) {
-        run.work(id, Work::SelfCycles, function.self_cycles);
-        run.work(id, Work::TotalCycles, function.total_cycles);
+        run.count(&mut thread, &CYCLES, id, function.self_cycles);
+        run.count_total(&mut thread, &CYCLES, id, function.total_cycles);
     }
-    run.starts_in(ids[0]);
-    arcs.into_iter()
-        .for_each(|((caller, callee), count)| run.calls(&mut thread, ids[caller], ids[callee], count));
-    run.end_thread(thread, "", 0);
-    run.metric("simulated_cycles", functions[0].total_cycles);
+    // The run starts in a function that has no caller.
+    run.count(&mut thread, &CALLS, ids[0], 1);
+    arcs.into_iter().for_each(|((caller, callee), count)| {
+        run.count_pair(&mut thread, &CALLS, (ids[caller], ids[callee]), count)
+    });
+    run.end_thread(thread, "", "", 0);
+    run.run_metric(&SIMULATED_CYCLES, functions[0].total_cycles);
     if namer.strangers > 0 {
         let text =
             "it calls functions that the program does not have; give --exe the very program that was run";

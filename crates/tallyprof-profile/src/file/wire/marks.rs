@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
-use super::{Arc, Line, Population, Stacks, Summary, Totals};
+use super::numbers::Summary;
 
 #[derive(Message)]
 pub struct Marks {
@@ -17,8 +17,6 @@ pub struct Marks {
     pub watched: BTreeMap<u32, u64>,
     #[prost(message, repeated, tag = "4")]
     pub over_runs: Vec<OverRuns>,
-    #[prost(message, repeated, tag = "5")]
-    pub sampled: Vec<Sampled>,
 }
 
 /// Each occupied bucket's lowest value, and its count.
@@ -93,31 +91,11 @@ pub struct OverRuns {
 }
 
 #[derive(Message)]
-pub struct Sampled {
-    #[prost(string, tag = "1")]
-    pub phase: String,
-    #[prost(message, required, tag = "2")]
-    pub runs: Population,
-    #[prost(message, required, tag = "3")]
-    pub ranks: Population,
-    #[prost(message, required, tag = "4")]
-    pub threads: Population,
-    #[prost(message, required, tag = "5")]
-    pub stacks: Stacks,
-    #[prost(message, repeated, tag = "6")]
-    pub arcs: Vec<Arc>,
-    #[prost(message, repeated, tag = "7")]
-    pub lines: Vec<Line>,
-}
-
-#[derive(Message)]
 pub struct RunMarks {
     #[prost(uint32, tag = "1")]
     pub witnesses: u32,
     #[prost(message, repeated, tag = "2")]
     pub amounts: Vec<Amount>,
-    #[prost(message, repeated, tag = "3")]
-    pub sampled: Vec<RunSampled>,
 }
 
 #[derive(Message)]
@@ -130,12 +108,4 @@ pub struct Amount {
     pub value: Vec<u8>,
     #[prost(uint32, tag = "4")]
     pub witnesses: u32,
-}
-
-#[derive(Message)]
-pub struct RunSampled {
-    #[prost(string, tag = "1")]
-    pub phase: String,
-    #[prost(message, required, tag = "2")]
-    pub totals: Totals,
 }

@@ -92,7 +92,7 @@ pub struct Spread {
     #[prost(uint32, tag = "1")]
     pub name: u32,
     #[prost(message, repeated, tag = "2")]
-    pub figures: Vec<super::Summary>,
+    pub figures: Vec<super::numbers::Summary>,
 }
 
 /// In a run's totals: five figures for each name.

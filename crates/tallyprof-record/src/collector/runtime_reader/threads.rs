@@ -33,7 +33,7 @@ impl RuntimeReader {
         let thread = LiveThread { message, own_tid: record.own_tid.load(Relaxed), taken: Default::default() };
         self.process(process, task.pid).threads.insert(offset, thread);
         self.records.insert(task.tid, (offset, stack));
-        events.push((self.latest_ns, Event::ThreadBegan { task, name, has_timer }));
+        events.push((self.latest_ns, Event::ThreadBegan { process, task, name, has_timer }));
         Some(())
     }
 
@@ -113,7 +113,11 @@ impl RuntimeReader {
             self.memory.get::<Thread>(body).map(|it| it.last_age_ns.load(Relaxed)).filter(|&ns| ns != 0);
         let tables = self.read_calls(&mut thread, events);
         self.logs.end_thread(&self.memory, &thread.message, self.latest_ns);
-        events.push((self.latest_ns, Event::ThreadEnded { task, age_ns }));
+        // A thread notes both as it ends, unless its process does first.
+        let name =
+            self.memory.get::<Thread>(body).filter(|_| age_ns.is_some()).map(|it| thread_name(&it.name));
+        let name = name.filter(|name| !name.is_empty());
+        events.push((self.latest_ns, Event::ThreadEnded { task, age_ns, name }));
         // Damaged links may lead to blocks that are in use.
         if let Some(tables) = tables {
             tables.into_iter().for_each(|(table, bytes)| self.memory.free(table, bytes));

@@ -3,44 +3,32 @@
 
 use std::collections::BTreeSet;
 
-use tallyprof_profile::{CounterKind, Figures, Measure};
+use tallyprof_profile::{BaseUnit, CounterKind, Detail, Figures, Measure, Method, Metric};
 
-use super::Kind;
-use crate::diff::figure::{Figure, Method, Series, Side, Subject};
+use super::kind::Kind;
+use crate::diff::figure::{Figure, Noise, Series, Side, Subject};
 use crate::units::Unit;
 
 pub(super) const PHASES: Kind = Kind {
     name: "phase",
     noun: "phase",
-    heading: |metric| match metric {
-        "span_ns" => "Phases: span per run",
-        "busy_ns" => "Phases: busy time per run",
-        _ => "Phases: occurrences",
-    },
     figures: phases,
-    times_are_parts: false,
+    has_parts: false,
     weight_of_times: 2.0,
     is_ranked: true,
     kept_runs: 100,
 };
 
-pub(super) const COUNTERS: Kind = Kind {
-    name: "counter",
-    noun: "counter",
-    heading: |metric| match metric {
-        "total" => "Counters",
-        "total_ns" => "Counters of time",
-        "peak" => "Peaks",
-        "peak_ns" => "Peaks of time",
-        "observations" => "Observations: number",
-        "sum" => "Observations: sum",
-        "mean_ns" => "Observations: mean time",
-        _ => "Tags",
-    },
-    figures: counters,
-    weight_of_times: 1.0,
-    ..PHASES
-};
+pub(super) const COUNTERS: Kind =
+    Kind { name: "counter", noun: "counter", figures: counters, weight_of_times: 1.0, ..PHASES };
+
+/// A field, the heading of its table, and whether it is a time.
+type Row = (&'static str, &'static str, bool, Measure);
+
+const SPAN: Row = ("span_ns", "Phases: span per run", true, Measure::SpanNs);
+const BUSY: Row = ("busy_ns", "Phases: busy time per run", true, Measure::BusyNs);
+const OCCURRENCES: Row = ("occurrences", "Phases: occurrences", false, Measure::Occurrences);
+const OBSERVATIONS: Row = ("observations", "Observations: number", false, Measure::Observations);
 
 fn phases(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let all = || sides.into_iter().flat_map(Figures::phases);
@@ -48,30 +36,30 @@ fn phases(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let shared: BTreeSet<_> =
         all().filter(|(_, it)| it.busy_ns != it.span_ns).map(|(name, _)| name).collect();
     let figures = |name| {
-        let busy = shared.contains(name).then_some(("busy_ns", Measure::BusyNs));
-        let metrics =
-            [("span_ns", Measure::SpanNs), ("occurrences", Measure::Occurrences)].into_iter().chain(busy);
-        metrics.filter_map(move |(metric, measure)| figure(sides, name, metric, measure))
+        [SPAN, OCCURRENCES]
+            .into_iter()
+            .chain(shared.contains(name).then_some(BUSY))
+            .filter_map(move |row| figure(sides, name, row))
     };
     BTreeSet::from_iter(all().map(|(name, _)| name)).into_iter().flat_map(figures).collect()
 }
 
 fn counters(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let figures = |(name, kind)| {
-        let metrics: &[_] = match (kind, Unit::of(name) == Unit::Nanoseconds) {
-            (CounterKind::Counter, false) => &[("total", Measure::Total)],
-            (CounterKind::Counter, true) => &[("total_ns", Measure::Total)],
-            (CounterKind::Peak, false) => &[("peak", Measure::Peak)],
-            (CounterKind::Peak, true) => &[("peak_ns", Measure::Peak)],
+        let rows: &[Row] = match (kind, Unit::of(name) == Unit::Nanoseconds) {
+            (CounterKind::Counter, false) => &[("total", "Counters", false, Measure::Total)],
+            (CounterKind::Counter, true) => &[("total_ns", "Counters of time", true, Measure::Total)],
+            (CounterKind::Peak, false) => &[("peak", "Peaks", false, Measure::Peak)],
+            (CounterKind::Peak, true) => &[("peak_ns", "Peaks of time", true, Measure::Peak)],
             (CounterKind::Observation, false) => {
-                &[("observations", Measure::Observations), ("sum", Measure::ObservedSum)]
+                &[OBSERVATIONS, ("sum", "Observations: sum", false, Measure::ObservedSum)]
             }
             (CounterKind::Observation, true) => {
-                &[("observations", Measure::Observations), ("mean_ns", Measure::ObservedMean)]
+                &[OBSERVATIONS, ("mean_ns", "Observations: mean time", true, Measure::ObservedMean)]
             }
-            (CounterKind::Tag, _) => &[("tagged", Measure::Tagged)],
+            (CounterKind::Tag, _) => &[("tagged", "Tags", false, Measure::Tagged)],
         };
-        metrics.iter().filter_map(move |&(metric, measure)| figure(sides, name, metric, measure))
+        rows.iter().filter_map(move |&row| figure(sides, name, row))
     };
     let all = sides.into_iter().flat_map(Figures::counters).map(|(name, kind, _)| (name, kind));
     BTreeSet::from_iter(all).into_iter().flat_map(figures).collect()
@@ -80,13 +68,14 @@ fn counters(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
 fn figure<'a>(
     sides: [&Figures; 2],
     name: &'a str,
-    metric: &'static str,
-    measure: Measure,
+    (field, heading, is_time, measure): Row,
 ) -> Option<Figure<'a>> {
-    let method = if Unit::of(metric) == Unit::Nanoseconds { Method::Measured } else { Method::Counted };
+    let (unit, method) =
+        if is_time { (BaseUnit::Nanoseconds, Method::Measured) } else { (BaseUnit::Count, Method::Exact) };
+    let metric = Metric::new(field, unit, Detail::Functions, method);
     let series = [0, 1].map(|side| {
         let per_run = sides[side].per_run_as_in(sides[1 - side], name, measure)?;
-        Some(Series::new(per_run.summary, &per_run.values, sides[side].runs(), method))
+        Some(Series::new(per_run.summary, &per_run.values, sides[side].runs(), Noise::of(&metric, 0.0, 0.0)))
     });
     let only_in = match sides.map(|side| side.per_run(name, measure).is_some()) {
         [false, false] => return None,
@@ -95,5 +84,5 @@ fn figure<'a>(
             Some(if in_old { Side::Old } else { Side::New }).filter(|_| series.iter().all(Option::is_some))
         }
     };
-    Some(Figure { subject: Subject { name, only_in, ..Subject::default() }, metric, sides: series })
+    Some(Figure::new(Subject { name, only_in, ..Subject::default() }, field, &metric, heading.into(), series))
 }

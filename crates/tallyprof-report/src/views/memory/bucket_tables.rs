@@ -3,12 +3,12 @@
 use tallyprof_profile::{Accesses, Direction};
 
 use super::buckets::{Bucket, Source, last_byte};
-use super::{UNSEEN, in_all_runs};
-use crate::fields::Field;
+use super::words::{UNSEEN, in_all_runs};
+use crate::fields::Fields;
 use crate::options::Mode;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Emphasis, Row, Table};
+use crate::table::{Cell, Content, Emphasis, Row, Table};
 use crate::units::{Unit, grouped};
 
 pub(super) const WIDTH_NAMES: &[&str] = &["1", "2", "4", "8", "16", "other"];
@@ -36,42 +36,54 @@ impl Bucket<'_> {
     fn bytes<'c>(&self, direction: Direction, is_measured: bool) -> Cell<'c> {
         Cell::total((is_measured && self.seen.widths).then(|| self.accesses.bytes(direction)), Unit::Bytes)
     }
-
-    fn figures<'c>(&self, mode: Mode, most: u64) -> Vec<Cell<'c>> {
-        let Bucket { accesses, seen, .. } = self;
-        match mode {
-            Mode::Detail => vec![
-                at_least(accesses.count(Direction::Read), seen.all_reads),
-                at_least(accesses.count(Direction::Write), seen.all_writes),
-                count(accesses.fetches(), seen.fetches),
-            ],
-            Mode::Access => vec![at_least(accesses.total(), seen.all())],
-            Mode::Pretty => {
-                vec![at_least(accesses.total(), seen.all()), Cell::text(bar(accesses.total(), most))]
-            }
-            Mode::Width => accesses
-                .widths()
-                .map(|it| if seen.widths { at_least(it, seen.all()) } else { Cell::Unmeasured })
-                .into(),
-        }
-    }
 }
 
-/// The fields that follow a bucket's place.
-pub(super) fn figure_fields<'a>() -> [Field<'a, Bucket<'a>>; 10] {
-    let number = |name, value| Field::<Bucket<'a>>::new(name, Content::Number, value);
-    [
-        number("bucket_bytes", |it| Cell::Total(1 << it.bits, Unit::Bytes)),
-        number("reads", |it| count(it.accesses.count(Direction::Read), it.seen.all_reads)),
-        number("writes", |it| count(it.accesses.count(Direction::Write), it.seen.all_writes)),
-        number("fetches", |it| count(it.accesses.fetches(), it.seen.fetches)),
-        Field::new("widths", Content::Parts(WIDTH_NAMES), |it| widths(&it.accesses, it.seen.widths)),
-        number("bytes_read", |it| it.bytes(Direction::Read, it.seen.all_reads)),
-        number("bytes_written", |it| it.bytes(Direction::Write, it.seen.all_writes)),
-        number("reads_seen", |it| count(it.accesses.count(Direction::Read), true)),
-        number("writes_seen", |it| count(it.accesses.count(Direction::Write), true)),
-        number("total", |it| count(it.accesses.total(), true)).column_if(false),
-    ]
+/// The fields that follow a bucket's address. Bars are full at `most`.
+pub(super) fn add_figures<'a>(fields: &mut Fields<'a, 'a, Bucket<'a>>, mode: Mode, most: u64) {
+    let directions = [("reads", Direction::Read), ("writes", Direction::Write)];
+    let is_whole = |it: &Bucket<'a>, direction| [it.seen.all_reads, it.seen.all_writes][direction as usize];
+    fields.show(1, "field", Content::Path, |it| it.field_label().map_or(Cell::Blank, Cell::text));
+    fields.add("bucket_bytes", Content::Number, |it| Cell::Total(1 << it.bits, Unit::Bytes));
+    for (name, direction) in directions {
+        let field = fields.add(name, Content::Number, move |it| {
+            count(it.accesses.count(direction), is_whole(it, direction))
+        });
+        if field.shown_if(mode == Mode::Detail, 2, name) {
+            field.drawn(move |it| at_least(it.accesses.count(direction), is_whole(it, direction)));
+        }
+    }
+    fields.add("fetches", Content::Number, |it| count(it.accesses.fetches(), it.seen.fetches)).shown_if(
+        mode == Mode::Detail,
+        2,
+        "fetches",
+    );
+    fields.add("widths", Content::Parts(WIDTH_NAMES), |it| widths(&it.accesses, it.seen.widths));
+    for (at, name) in
+        ["1 B", "2 B", "4 B", "8 B", "16 B", "other"].into_iter().enumerate().filter(|_| mode == Mode::Width)
+    {
+        let seen = move |it: &Bucket<'a>| at_least(it.accesses.widths()[at], it.seen.all());
+        fields.show(
+            2,
+            name,
+            Content::Number,
+            move |it| if it.seen.widths { seen(it) } else { Cell::Unmeasured },
+        );
+    }
+    for (name, direction) in [("bytes_read", Direction::Read), ("bytes_written", Direction::Write)] {
+        fields.add(name, Content::Number, move |it| it.bytes(direction, is_whole(it, direction)));
+    }
+    for (name, direction) in directions {
+        fields.add(format!("{name}_seen"), Content::Number, move |it| {
+            count(it.accesses.count(direction), true)
+        });
+    }
+    let total = fields
+        .add("total", Content::Number, |it| at_least(it.accesses.total(), it.seen.all()))
+        .column_if(false);
+    total.shown_if([Mode::Access, Mode::Pretty].contains(&mode), 2, "accesses");
+    if mode == Mode::Pretty {
+        fields.show(3, "log scale", Content::Text, move |it| Cell::text(bar(it.accesses.total(), most)));
+    }
 }
 
 /// Its length follows the logarithm of `count`, and is full at `most`.
@@ -84,29 +96,14 @@ pub(super) fn most(buckets: &[Bucket<'_>]) -> u64 {
     buckets.iter().map(|bucket| bucket.accesses.total()).fold(0, u64::max)
 }
 
-/// The columns of [`Bucket::figures`].
-fn figure_columns(mode: Mode) -> Vec<Column> {
-    let numbers = |names: &[&'static str]| names.iter().map(|name| Column::number(name)).collect();
-    match mode {
-        Mode::Detail => numbers(&["reads", "writes", "fetches"]),
-        Mode::Access => numbers(&["accesses"]),
-        Mode::Pretty => {
-            vec![Column::number("accesses"), Column::new("log scale", Content::Text)]
-        }
-        Mode::Width => numbers(&["1 B", "2 B", "4 B", "8 B", "16 B", "other"]),
-    }
-}
-
-/// A row for each bucket and, in the order of addresses, one for each stretch of empty ones.
+/// A row for each bucket and, in the order of addresses, one for each run of empty ones.
 pub(super) fn draw<'a>(
     page: &mut Page<'a>,
     query: &Query<'_, '_>,
     buckets: &[Bucket<'a>],
-    place: (&'static str, Unit),
-    most: u64,
+    fields: &Fields<'a, 'a, Bucket<'a>>,
 ) -> Table<'a> {
-    let mut columns = vec![Column::number(place.0), Column::new("field", Content::Path)];
-    columns.extend(figure_columns(query.options.mode));
+    let layout = fields.layout(.., query.sort);
     let (mut rows, mut end) = (Vec::new(), None);
     for bucket in buckets {
         let gap = end.replace(last_byte(bucket.start, bucket.bits)).filter(|_| query.sort.is_none());
@@ -114,16 +111,12 @@ pub(super) fn draw<'a>(
             let folded = format!("({} empty)", Unit::Bytes.total(bytes.into()));
             rows.push(Row::new(vec![Cell::text(folded)]).with(Emphasis::Faint));
         }
-        let field = bucket.field_label();
-        let mut cells =
-            vec![Cell::Total(bucket.start.into(), place.1), field.map_or(Cell::Blank, Cell::text)];
-        cells.extend(bucket.figures(query.options.mode, most));
-        rows.push(Row::new(cells));
+        rows.push(layout.row(bucket));
     }
     if buckets.iter().any(|bucket| !bucket.seen.all()) {
         page.note(UNSEEN);
     }
-    Table::new(columns, rows)
+    Table::new(layout.columns, rows)
 }
 
 pub(super) fn heading(query: &Query<'_, '_>, source: &Source<'_>, bits: u32) -> String {

@@ -112,7 +112,7 @@ impl<'a> Source<'a> {
     }
 }
 
-pub(super) fn doubts(query: &Query<'_, '_>, sources: &[Source<'_>]) -> Vec<String> {
+pub(super) fn warnings(query: &Query<'_, '_>, sources: &[Source<'_>]) -> Vec<String> {
     let sizes = |is_affected: &dyn Fn(&&Source<'_>) -> bool| {
         let size =
             |source: &Source<'_>| format!("{} in {}", Unit::Bytes.total(1 << source.kept_bits), source.name);

@@ -9,7 +9,7 @@ use tallyprof_stats::Merge;
 use super::bucket_tables;
 use super::buckets::{Bucket, Seen, Source};
 use crate::error::Error;
-use crate::fields::{Field, Fields};
+use crate::fields::Fields;
 use crate::page::Page;
 use crate::query::Query;
 use crate::table::{Cell, Column, Content, Dataset, Row, Table};
@@ -65,25 +65,26 @@ fn chosen<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
     sources(query, objects.unwrap_or_default())
 }
 
-fn fields<'a>() -> Fields<'a, Bucket<'a>> {
-    let field = Field::<Bucket<'a>>::new;
-    let place = [
-        field("object", Content::Text, |it| Cell::text(it.source.clone())),
-        field("offset", Content::Number, |it| Cell::Total(it.start.into(), Unit::Ordinal)),
-        field("field", Content::Text, |it| Cell::known(it.field.map(|(name, _)| name))),
-    ];
-    Fields(place.into_iter().chain(bucket_tables::figure_fields()).collect())
+fn fields<'a>(query: &Query<'_, '_>, most: u64) -> Fields<'a, 'a, Bucket<'a>> {
+    let mut fields = Fields::<Bucket<'a>>::new();
+    fields.add("object", Content::Text, |it| Cell::text(it.source.clone()));
+    fields
+        .add("offset", Content::Number, |it| Cell::Total(it.start.into(), Unit::Ordinal))
+        .shown(0, "offset");
+    fields.add("field", Content::Text, |it| Cell::known(it.field.map(|(name, _)| name)));
+    bucket_tables::add_figures(&mut fields, query.options.mode, most);
+    fields
 }
 
 fn rows<'a>(query: &Query<'_, '_>, source: &Source<'a>, bits: u32) -> Vec<Bucket<'a>> {
     let mut rows = source.buckets(bits);
-    fields().sort(&mut rows, query.sort);
+    fields(query, 0).sort(&mut rows, query.sort);
     rows
 }
 
 pub(super) fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
     let all = chosen(query).into_iter().flat_map(|it| rows(query, &it, it.bits_for(query, usize::MAX)));
-    fields().table(query.top(&all.collect::<Vec<_>>())).into()
+    fields(query, 0).table(query.top(&all.collect::<Vec<_>>())).into()
 }
 
 pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
@@ -100,13 +101,8 @@ pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
         let bits = source.bits_for(query, ROWS);
         let rows = rows(query, &source, bits);
         let draw = |shown: &[_]| {
-            let mut table = bucket_tables::draw(
-                &mut page,
-                query,
-                shown,
-                ("offset", Unit::Ordinal),
-                bucket_tables::most(&rows),
-            );
+            let mut table =
+                bucket_tables::draw(&mut page, query, shown, &fields(query, bucket_tables::most(&rows)));
             // Between fields, a gap is only the rest of a field.
             table.rows.retain(|row| bits > 0 || row.cells.len() > 1);
             table

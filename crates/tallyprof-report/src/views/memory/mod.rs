@@ -6,34 +6,29 @@ pub(crate) mod heat;
 mod objects;
 pub(crate) mod regions;
 mod sharing;
+mod words;
 
 pub(super) use objects::MAKER as OBJECTS;
 pub(super) use regions::MAKER as MEMORY;
 pub(super) use sharing::MAKER as SHARING;
-use tallyprof_profile::ObjectName;
 
 use super::suggestions;
 use crate::error::Error;
 use crate::options::View;
 use crate::page::Page;
 use crate::query::Query;
-use crate::table::Cell;
-use crate::units::counted;
-
-const NOT_COUNTED: &str = "Accesses to memory were not counted; build the program with `tallyprof instrument`, and `tallyprof record` counts them.";
-const UNSEEN: &str = "Not all accesses to some data were seen: it is constant, or was used by code that is not instrumented, such as the C library.";
 
 /// What the chosen view cannot show as it was asked to.
 ///
 /// # Errors
 /// If `--object` does not stand for one object.
-pub(crate) fn doubts(query: &Query<'_, '_>) -> Result<Vec<String>, Error> {
+pub(crate) fn warnings(query: &Query<'_, '_>) -> Result<Vec<String>, Error> {
     let sources = match (query.options.view, &query.options.object) {
         (_, Some(name)) => heat::sources(query, heat::choose(query, name)?),
         (View::Memory, None) => regions::sources(query),
         _ => Vec::new(),
     };
-    Ok(buckets::doubts(query, &sources))
+    Ok(buckets::warnings(query, &sources))
 }
 
 /// The top of the objects and of the contended lines, for the summary.
@@ -48,20 +43,4 @@ pub(super) fn add_sections<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, rows:
     if sharing::add_section(page, query, rows) {
         page.next.push(suggestions::view(query, View::Sharing, "contended cache lines"));
     }
-}
-
-/// A heading that says, if there are several runs, that the figures are for all of them.
-fn in_all_runs(heading: &str, query: &Query<'_, '_>) -> String {
-    match query.figures.memory_runs() {
-        0 | 1 => heading.to_owned(),
-        runs => format!("{heading} (total of {})", counted(runs, "run")),
-    }
-}
-
-fn if_known(text: &str) -> Cell<'_> {
-    Cell::known(Some(text).filter(|text| !text.is_empty()))
-}
-
-fn label<'a>(object: &ObjectName) -> Cell<'a> {
-    Cell::text(object.to_string())
 }

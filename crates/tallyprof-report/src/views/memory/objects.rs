@@ -4,24 +4,23 @@ use tallyprof_profile::{Accesses, Direction, Object};
 use tallyprof_stats::Summary;
 
 use super::bucket_tables::{self, WIDTH_NAMES};
-use super::{NOT_COUNTED, UNSEEN, heat, if_known, label};
-use crate::fields::{Field, Fields};
+use super::heat;
+use super::words::{NOT_COUNTED, UNSEEN, if_known, label};
+use crate::fields::Fields;
 use crate::mean::Mean;
 use crate::options::View;
 use crate::page::{Page, Suggestion};
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Row, Table};
+use crate::table::{Cell, Content};
 use crate::units::Unit;
-use crate::views::{DEFAULT_ROWS, Maker, notes, suggestions};
+use crate::views::maker::{DEFAULT_ROWS, Maker};
+use crate::views::{notes, suggestions};
 
 pub(in crate::views) const MAKER: Maker = Maker {
-    name: "objects",
-    purpose: "accesses by global, allocation site, stack and mapping",
-    has_functions: false,
-    keys: || fields().keys(),
+    keys: |query| fields(query).keys(),
     dataset: |query| match query.options.object {
         Some(_) => heat::dataset(query),
-        None => fields().table(query.top(&rows(query))).into(),
+        None => fields(query).table(query.top(&rows(query))).into(),
     },
     page,
 };
@@ -32,43 +31,57 @@ struct Cost<'a> {
     accesses: Accesses,
 }
 
-fn fields<'a>() -> Fields<'a, Cost<'a>> {
-    let field = Field::<Cost<'a>>::new;
-    Fields(vec![
-        field("object", Content::Text, |it| label(it.object.name)).short("name"),
-        field("kind", Content::Text, |it| Cell::text(it.object.name.kind.name())),
-        field("bytes", Content::Number, |it| Cell::total(it.object.used.bytes.get(), Unit::Bytes)),
-        field("reads", Content::Spread, |it| Cell::spread(it.object.reads, Unit::Count)),
-        field("writes", Content::Spread, |it| Cell::spread(it.object.writes, Unit::Count)),
-        field("bytes_read", Content::Spread, |it| Cell::spread(it.object.bytes_read, Unit::Bytes)),
-        field("bytes_written", Content::Spread, |it| Cell::spread(it.object.bytes_written, Unit::Bytes)),
-        field("allocations", Content::Spread, |it| Cell::spread(it.object.allocations, Unit::Count)),
-        field("allocated_bytes", Content::Number, |it| {
-            Cell::total(it.object.allocations.map(|_| it.object.used.allocated_bytes), Unit::Bytes)
-        }),
-        field("widths", Content::Parts(WIDTH_NAMES), |it| {
-            bucket_tables::widths(&it.accesses, !it.object.used.lacks_widths)
-        }),
-        field("reads_seen", Content::Number, |it| {
-            Cell::Total(it.accesses.count(Direction::Read).into(), Unit::Count)
-        }),
-        field("writes_seen", Content::Number, |it| {
-            Cell::Total(it.accesses.count(Direction::Write).into(), Unit::Count)
-        }),
-        field("module", Content::Text, |it| if_known(&it.object.name.module)),
-        field("file", Content::Path, |it| if_known(&it.object.name.file)),
-        field("line", Content::Number, |it| {
-            Cell::total(Some(it.object.name.line).filter(|&line| line > 0), Unit::Ordinal)
-        }),
-        field("total", Content::Number, |it| Cell::Total(it.accesses.total().into(), Unit::Count))
-            .column_if(false),
-    ])
+fn fields<'a>(query: &Query<'_, '_>) -> Fields<'a, 'a, Cost<'a>> {
+    let (mut fields, runs) = (Fields::<Cost<'a>>::new(), query.figures.memory_runs());
+    let all: u128 = query.figures.objects().map(|object| u128::from(object.used.heat.total().total())).sum();
+    fields
+        .show(0, "share", Content::Number, move |it| Cell::share(Some(it.accesses.total().into()), all))
+        .spare(1);
+    fields.add("object", Content::Path, |it| label(it.object.name)).short("name").shown(6, "object");
+    fields.add("kind", Content::Text, |it| Cell::text(it.object.name.kind.name())).shown(5, "kind");
+    fields
+        .add("bytes", Content::Number, |it| Cell::total(it.object.used.bytes.get(), Unit::Bytes))
+        .shown(3, "size")
+        .spare(3);
+    let directions = [("reads", Direction::Read), ("writes", Direction::Write)];
+    for (name, direction) in directions {
+        let count = move |it: &Cost<'a>| [it.object.reads, it.object.writes][direction as usize];
+        let field = fields.add(name, Content::Spread, move |it| Cell::spread(count(it), Unit::Count));
+        field.shown(1, name).drawn(move |it| per_run(count(it), it.accesses.count(direction), runs));
+    }
+    fields.add("bytes_read", Content::Spread, |it| Cell::spread(it.object.bytes_read, Unit::Bytes));
+    fields.add("bytes_written", Content::Spread, |it| Cell::spread(it.object.bytes_written, Unit::Bytes));
+    let blocks = |it: &Cost<'a>| Cell::spread(it.object.allocations, Unit::Count);
+    let drawn = move |it: &Cost<'a>| it.object.allocations.map_or(Cell::Blank, |_| blocks(it));
+    fields.add("allocations", Content::Spread, blocks).shown(4, "blocks").drawn(drawn).spare(2);
+    let allocated = |it: &Cost<'a>| {
+        Cell::total(it.object.allocations.map(|_| it.object.used.allocated_bytes), Unit::Bytes)
+    };
+    fields.add("allocated_bytes", Content::Number, allocated);
+    fields.add("widths", Content::Parts(WIDTH_NAMES), |it| {
+        bucket_tables::widths(&it.accesses, !it.object.used.lacks_widths)
+    });
+    for (name, direction) in directions {
+        fields.add(format!("{name}_seen"), Content::Number, move |it| {
+            Cell::Total(it.accesses.count(direction).into(), Unit::Count)
+        });
+    }
+    let module = fields.add("module", Content::Text, |it| if_known(&it.object.name.module));
+    module.shown(7, "module").drawn(|it| Cell::text(it.object.name.module.as_str())).spare(0);
+    fields.add("file", Content::Path, |it| if_known(&it.object.name.file));
+    fields.add("line", Content::Number, |it| {
+        Cell::total(Some(it.object.name.line).filter(|&line| line > 0), Unit::Ordinal)
+    });
+    fields
+        .add("total", Content::Number, |it| Cell::Total(it.accesses.total().into(), Unit::Count))
+        .column_if(false);
+    fields
 }
 
 fn rows<'a>(query: &Query<'a, '_>) -> Vec<Cost<'a>> {
     let wanted = query.figures.objects().filter(|object| query.wants(&object.name.to_string()));
     let mut rows: Vec<_> = wanted.map(|object| Cost { object, accesses: object.used.heat.total() }).collect();
-    fields().sort(&mut rows, query.sort.into_iter().chain(["total", "allocations", "object"]));
+    fields(query).sort(&mut rows, query.sort.into_iter().chain(["total", "allocations", "object"]));
     rows
 }
 
@@ -107,36 +120,11 @@ fn per_run<'a>(count: Option<Summary>, seen: u64, runs: u64) -> Cell<'a> {
 /// Returns whether there are any objects.
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) -> bool {
     let rows = rows(query);
-    let all: u128 = query.figures.objects().map(|object| u128::from(object.used.heat.total().total())).sum();
-    let runs = query.figures.memory_runs();
-    let columns = vec![
-        Column::number("share").spare(1),
-        Column::new("reads", Content::Spread),
-        Column::new("writes", Content::Spread),
-        Column::number("size").spare(3),
-        Column::new("blocks", Content::Spread).spare(2),
-        Column::new("kind", Content::Text),
-        Column::new("object", Content::Path),
-        Column::new("module", Content::Text).spare(0),
-    ];
-    let row = |Cost { object, accesses }: &Cost<'a>| {
-        let cells = vec![
-            Cell::share(Some(accesses.total().into()), all),
-            per_run(object.reads, accesses.count(Direction::Read), runs),
-            per_run(object.writes, accesses.count(Direction::Write), runs),
-            Cell::total(object.used.bytes.get(), Unit::Bytes),
-            object.allocations.map_or(Cell::Blank, |blocks| Cell::spread(Some(blocks), Unit::Count)),
-            Cell::text(object.name.kind.name()),
-            label(object.name),
-            Cell::text(object.name.module.as_str()),
-        ];
-        Row::new(cells).out_of(query.figures.runs())
-    };
     let table = query.top_table(&rows, default_rows, |shown| {
         if shown.iter().any(|cost| cost.object.used.was_seen() != [true; 2]) {
             page.note(UNSEEN);
         }
-        Table::new(columns, shown.iter().map(row))
+        fields(query).layout(.., query.sort).table(shown, query.figures.runs())
     });
     if !rows.is_empty() {
         page.section(notes::per_run("Objects", query), table);

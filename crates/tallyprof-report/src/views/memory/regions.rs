@@ -5,13 +5,14 @@ use std::cmp::Reverse;
 use tallyprof_profile::{Region, RegionHeat};
 
 use super::buckets::{Bucket, Seen, Source};
-use super::{NOT_COUNTED, bucket_tables, heat};
-use crate::fields::{Field, Fields};
+use super::words::NOT_COUNTED;
+use super::{bucket_tables, heat};
+use crate::fields::Fields;
 use crate::page::Page;
 use crate::query::Query;
 use crate::table::{Cell, Content, Dataset};
 use crate::units::{Unit, counted};
-use crate::views::Maker;
+use crate::views::maker::Maker;
 
 /// Text shows so many regions, each in buckets large enough to make so many rows.
 const REGIONS: usize = 6;
@@ -21,22 +22,16 @@ const ROWS_ALONE: usize = 48;
 /// The most rows per region of a size that the user chose.
 const CHOSEN_ROWS: usize = 256;
 
-pub(in crate::views) const MAKER: Maker = Maker {
-    name: "memory",
-    purpose: "accesses by address",
-    has_functions: false,
-    keys: || fields().keys(),
-    dataset,
-    page,
-};
+pub(in crate::views) const MAKER: Maker = Maker { keys: |query| fields(query, 0).keys(), dataset, page };
 
-fn fields<'a>() -> Fields<'a, Bucket<'a>> {
-    let field = Field::<Bucket<'a>>::new;
-    let place = [
-        field("region", Content::Text, |it| Cell::text(it.source.clone())).short("name"),
-        field("address", Content::Number, |it| Cell::Total(it.start.into(), Unit::Address)),
-    ];
-    Fields(place.into_iter().chain(bucket_tables::figure_fields()).collect())
+fn fields<'a>(query: &Query<'_, '_>, most: u64) -> Fields<'a, 'a, Bucket<'a>> {
+    let mut fields = Fields::<Bucket<'a>>::new();
+    fields.add("region", Content::Text, |it| Cell::text(it.source.clone())).short("name");
+    fields
+        .add("address", Content::Number, |it| Cell::Total(it.start.into(), Unit::Address))
+        .shown(0, "address");
+    bucket_tables::add_figures(&mut fields, query.options.mode, most);
+    fields
 }
 
 /// The busiest first.
@@ -59,7 +54,7 @@ pub(crate) fn sources<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
 fn sorted<'a>(query: &Query<'_, '_>, mut buckets: Vec<Bucket<'a>>) -> Vec<Bucket<'a>> {
     match query.sort {
         Some("address") => buckets.sort_by_key(|bucket| bucket.start),
-        other => fields().sort(&mut buckets, other),
+        other => fields(query, 0).sort(&mut buckets, other),
     }
     buckets
 }
@@ -69,7 +64,7 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
         return heat::dataset(query);
     }
     let all = sources(query).into_iter().flat_map(|it| it.buckets(it.bits_for(query, usize::MAX)));
-    fields().table(query.top(&sorted(query, all.collect()))).into()
+    fields(query, 0).table(query.top(&sorted(query, all.collect()))).into()
 }
 
 fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
@@ -91,8 +86,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let regions: Vec<_> = sized.map(|(it, bits)| (it, bits, sorted(query, it.buckets(bits)))).collect();
     let most = regions.iter().map(|(_, _, buckets)| bucket_tables::most(buckets)).fold(0, u64::max);
     for (source, bits, buckets) in &regions {
-        let draw =
-            |shown: &[_]| bucket_tables::draw(&mut page, query, shown, ("address", Unit::Address), most);
+        let draw = |shown: &[_]| bucket_tables::draw(&mut page, query, shown, &fields(query, most));
         let table = query.top_table(buckets, CHOSEN_ROWS, draw);
         page.section(bucket_tables::heading(query, source, *bits), table);
     }

@@ -1,0 +1,233 @@
+//! Gathers the samples, counts and names of one run.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::thread::{Frame, Sums, ThreadCosts};
+use crate::account::Statistic;
+use crate::coverage::{Coverage, note};
+use crate::definition::{Definition, Placeholder};
+use crate::facts::Fact;
+use crate::ids::{Count, FileId, FunctionId, Map, ModuleId, PhaseId, Scope, TaskId};
+use crate::marks::RunMarks;
+use crate::metric::Metric;
+use crate::names::{Task, intern};
+use crate::profile::Profile;
+use crate::totals::{self, Amounts, Totals};
+
+/// Past this many in a run, new names of threads and processes share [`OTHER_TASKS`].
+const MOST_TASKS: usize = 1000;
+const OTHER_TASKS: &str = "[other]";
+
+/// Gathers one run or rank. Its memory follows the distinct things seen, not their number.
+#[derive(Default)]
+pub struct RunBuilder {
+    pub(super) profile: Profile,
+    pub(super) totals: Totals,
+    /// The first path of each module.
+    pub(super) module_paths: Map<ModuleId, String>,
+    pub(super) amounts: Map<Scope, Map<(FunctionId, TaskId), Amounts>>,
+    /// The number of threads that ran each function, by any metric.
+    pub(super) runners: Map<(Option<PhaseId>, TaskId), Map<FunctionId, u64>>,
+    pub(super) threads_by_name: FxHashMap<String, u64>,
+    pub(super) pruned: u64,
+}
+
+impl RunBuilder {
+    /// Names a module by its path or its file name. `build` is its build ID, or another mark of its contents.
+    pub fn module(&mut self, path: &str, build: &str) -> ModuleId {
+        let module = self.profile.names.module(path, build);
+        self.module_paths.entry(module).or_insert_with(|| path.to_owned());
+        module
+    }
+
+    /// Marks the module as the executable of the command itself.
+    pub fn module_is_command(&mut self, module: ModuleId) {
+        self.profile.names.modules[module.0 as usize].is_command = true;
+    }
+
+    /// Names a function. Definitions with one key are one function.
+    pub fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
+        self.profile.names.define(definition)
+    }
+
+    /// Names a stand-in for a function.
+    pub fn placeholder(&mut self, placeholder: Placeholder) -> FunctionId {
+        self.profile.names.placeholder(placeholder)
+    }
+
+    /// Names a source file.
+    pub fn file(&mut self, path: &str) -> FileId {
+        self.profile.names.file(path)
+    }
+
+    /// Gives reports the fields of a metric. They are null unless it is measured too.
+    pub fn declare(&mut self, metric: &Metric) {
+        self.profile.names.declare(metric);
+    }
+
+    fn coverage(&mut self, metric: &Metric) -> &mut Coverage {
+        self.totals.coverage.entry(self.profile.names.declare(metric)).or_default()
+    }
+
+    /// Says that a metric was measured in all code, so that a function without any of it has 0.
+    pub fn measured(&mut self, metric: &Metric) {
+        self.coverage(metric).everywhere = true;
+    }
+
+    /// Says whether it was measured for a module's physical functions. The default is no, and one no
+    /// outweighs any yes, since a partial count would be a wrong one.
+    pub fn measured_in(&mut self, metric: &Metric, module: ModuleId, is_measured: bool) {
+        note(&mut self.coverage(metric).modules, module, is_measured);
+    }
+
+    /// Says the same of one function, in place of what was said of its module.
+    pub fn measured_for(&mut self, metric: &Metric, function: FunctionId, is_measured: bool) {
+        note(&mut self.coverage(metric).functions, function, is_measured);
+    }
+
+    /// Says that a metric's samples were taken without their callers, and so tell no totals.
+    pub fn lacks_callers(&mut self, metric: &Metric) {
+        self.profile.without_callers.insert(self.profile.names.declare(metric), Count(1));
+    }
+
+    /// Sets when the run began.
+    pub fn started(&mut self, unix_ns: u64) {
+        self.totals.run.started_unix_ns = unix_ns;
+    }
+
+    /// Sets a figure of the whole run.
+    pub fn run_metric(&mut self, metric: &Metric, value: u64) {
+        self.profile.names.run_metrics.insert(metric.name.clone(), metric.clone());
+        self.totals.run.values.insert(metric.name.clone(), value);
+    }
+
+    /// Describes the run. Saying the same twice changes nothing.
+    pub fn fact(&mut self, fact: Fact, text: &str) {
+        self.profile.facts.insert((fact.key().to_owned(), text.to_owned()), Count(1));
+    }
+
+    /// Adds to the profiler's account of itself, by the statistic's rule.
+    pub fn account(&mut self, statistic: Statistic, value: u64) {
+        self.profile.account.note(statistic, value);
+    }
+
+    fn sums<'t>(
+        &mut self,
+        thread: &'t mut ThreadCosts,
+        metric: &Metric,
+        phase: Option<&str>,
+    ) -> &'t mut Sums {
+        let phase = phase.map(|name| PhaseId(intern(&mut self.profile.names.phases, name).0));
+        thread.0.entry((self.profile.names.declare(metric), phase)).or_default()
+    }
+
+    /// Adds a stack, outermost frame first, that stands for `amount` of a metric which is measured in all code.
+    pub fn sample(&mut self, thread: &mut ThreadCosts, metric: &Metric, frames: &[Frame], amount: u64) {
+        if amount > 0 {
+            self.measured(metric);
+            self.pruned += u64::from(self.sums(thread, metric, None).add_sample(
+                frames,
+                amount,
+                &mut self.profile.names,
+            ));
+        }
+    }
+
+    /// Says that a stack given to [`RunBuilder::sample`] was taken in `phase`. It may be in several.
+    pub fn sample_in_phase(
+        &mut self,
+        thread: &mut ThreadCosts,
+        phase: &str,
+        metric: &Metric,
+        frames: &[Frame],
+        amount: u64,
+    ) {
+        if amount > 0 {
+            self.sums(thread, metric, Some(phase)).add_sample(frames, amount, &mut self.profile.names);
+        }
+    }
+
+    /// Adds to a physical function's self cost, for a metric without stacks.
+    pub fn count(&mut self, thread: &mut ThreadCosts, metric: &Metric, function: FunctionId, amount: u64) {
+        if amount > 0 {
+            self.sums(thread, metric, None).add_to_function(function, [amount, amount, 0]);
+        }
+    }
+
+    /// Adds to its total cost, for a metric that has totals but no stacks.
+    pub fn count_total(
+        &mut self,
+        thread: &mut ThreadCosts,
+        metric: &Metric,
+        function: FunctionId,
+        amount: u64,
+    ) {
+        if amount > 0 {
+            self.sums(thread, metric, None).add_to_function(function, [0, 0, amount]);
+        }
+    }
+
+    /// Adds to a pair of physical functions, and to its callee's self cost.
+    pub fn count_pair(
+        &mut self,
+        thread: &mut ThreadCosts,
+        metric: &Metric,
+        (caller, callee): (FunctionId, FunctionId),
+        amount: u64,
+    ) {
+        if amount > 0 {
+            let sums = self.sums(thread, metric, None);
+            sums.add_to_function(callee, [amount, amount, 0]);
+            sums.add_to_arc((caller, callee), amount);
+        }
+    }
+
+    /// Ends a thread. It is called `name`, or `name#number` if the run has others of that name.
+    pub fn end_thread(&mut self, thread: ThreadCosts, process: &str, name: &str, number: u64) {
+        let (names, task) = (&mut self.profile.names, Task::new(process, name));
+        let has_room = names.tasks.len() < MOST_TASKS || names.tasks.contains_key(&task);
+        let id = names.task(&if has_room { task } else { Task::new(OTHER_TASKS, OTHER_TASKS) });
+        if names.task_names(id).is_named() {
+            *self.totals.threads.entry(id).or_default() += 1;
+        }
+        *self.threads_by_name.entry(name.to_owned()).or_default() += 1;
+        self.profile.threads.add(1);
+        let (label, mut seen) = (format!("{name}#{number}"), FxHashSet::default());
+        for (&scope, sums) in &thread.0 {
+            let summaries = &mut self.profile.breakdowns.entry((scope, id)).or_default().threads;
+            let runners = self.runners.entry((scope.1, id)).or_default();
+            for (function, amounts) in sums.functions() {
+                summaries.entry(function).or_default().record(amounts, &label);
+                *runners.entry(function).or_default() += u64::from(seen.insert((scope.1, function)));
+            }
+        }
+        self.add_to_task(thread, id);
+    }
+
+    /// Takes what all threads did together, where they cannot be told apart.
+    pub fn end_all_threads(&mut self, threads: ThreadCosts) {
+        let task = self.profile.names.task(&Task::default());
+        self.add_to_task(threads, task);
+    }
+
+    fn add_to_task(&mut self, thread: ThreadCosts, task: TaskId) {
+        for (scope, sums) in thread.0 {
+            let all = self.amounts.entry(scope).or_default();
+            sums.functions()
+                .for_each(|(function, more)| totals::add(all.entry((function, task)).or_default(), more));
+            sums.add_to(self.profile.breakdowns.entry((scope, task)).or_default());
+        }
+    }
+
+    /// Forgets the samples, counts, accesses, phases and counters so far. Names and facts stay. The caller
+    /// starts each running thread's costs anew.
+    pub fn reset(&mut self) {
+        let Profile { names, threads, breakdowns, marks, memory, .. } = &mut self.profile;
+        (names.stacks, names.phases, names.tasks, *threads, *breakdowns, *marks, *memory) =
+            Default::default();
+        (self.totals.threads, self.amounts, self.runners, self.threads_by_name, self.pruned) =
+            Default::default();
+        self.totals.marks = RunMarks { witnesses: self.totals.marks.witnesses, ..RunMarks::default() };
+        self.totals.objects.iter_mut().for_each(|objects| *objects = Default::default());
+    }
+}

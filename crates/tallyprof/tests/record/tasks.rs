@@ -1,0 +1,65 @@
+//! Processes and threads by name, and programs that share a file name.
+
+use serde_json::Value;
+
+use crate::harness::{Folder, PERF_DENIED, Report, samplers};
+
+/// The named rows, each as process, thread, threads and calls.
+fn tasks(report: &Value) -> Vec<String> {
+    let named = report.rows().iter().filter(|row| !row["process"].is_null());
+    let row = |it: &Value| {
+        format!("{} {} {} {}", it["process"], it["thread"], it["threads"]["sum"], it["calls"]["sum"])
+    };
+    let mut rows: Vec<_> = named.map(|it| row(it).replace('"', "")).collect();
+    rows.sort();
+    rows
+}
+
+#[test]
+fn threads_are_known_by_their_names_and_a_process_by_each_program_that_it_runs() {
+    let folder = Folder::build("cc -O1 -g -pg -pthread named_threads.c -o first; cp first second");
+    for setup in samplers().chain([PERF_DENIED]) {
+        let recording = folder.record(setup, "./first ./second");
+        // Each thread calls `run`, and all but the idle one `work`.
+        let of = |name| {
+            [
+                format!("{name} {name} 1 2"),
+                format!("{name} idle 1 1"),
+                format!("{name} io 1 2"),
+                format!("{name} worker-# 2 4"),
+            ]
+        };
+        let mut expected = [of("first"), of("second")].concat();
+        expected.sort();
+        assert_eq!(tasks(&folder.view("tasks")), expected, "{recording}");
+        let work =
+            |options: &str| folder.view(&format!("functions {options}")).row("function", "work").clone();
+        let [all, workers, io] = ["", "--thread worker", "--process second --thread io"].map(work);
+        assert_eq!([&all, &workers, &io].map(|it| &it["calls"]["sum"]), [8, 4, 1], "{recording}");
+        let share = |part: &Value| {
+            part["total_ns"]["sum"].as_f64().unwrap() / all["total_ns"]["sum"].as_f64().unwrap()
+        };
+        assert!(
+            (share(&workers) - 240.0 / 340.0).abs() < 0.1 && share(&io) < 0.2,
+            "{all} {workers} {io} in {recording}"
+        );
+        let stacks = folder.run("tallyprof export --to folded --process first --thread first");
+        assert!(stacks.contains("main;work") && !stacks.contains("run;work"), "{stacks}");
+    }
+}
+
+#[test]
+fn two_programs_of_one_file_name_are_two_modules() {
+    let folder = Folder::build(
+        "for side in left:3 right:40; do mkdir ${side%:*}
+            echo \"void work(void) {} int main(void) { for (int i = 0; i < ${side#*:}; i++) work(); }\" > main.c
+            cc -g main.c -o ${side%:*}/prog; done
+        tallyprof record --calls-in prog sh -c 'left/prog; right/prog; left/prog'",
+    );
+    let report = folder.view("functions --function work");
+    assert_eq!(
+        ["left/prog", "right/prog"].map(|module| &report.row("module", module)["calls"]["sum"]),
+        [6, 40]
+    );
+    assert!(!report.warnings().contains("different builds"), "{report}");
+}
