@@ -1,6 +1,7 @@
 //! tallyprof as its users run it. These tests are one program, since each program takes long to link.
 
 mod cluster;
+mod commands;
 mod foreign;
 mod formats;
 mod gc;

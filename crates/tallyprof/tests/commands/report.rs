@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use serde_json::Value;
 use tallyprof_profile::metrics::{CALLS, CPU};
 use tallyprof_profile::{Definition, Fact, Origin, RunBuilder, RunId, ThreadCosts};
 use tallyprof_report::View;
-use tempfile::TempDir;
+
+use crate::harness::{Folder, Outcome};
 
 const LONG_NAME: &str =
     "geometry::Mesh<std::vector<geometry::Point>, std::allocator<geometry::Point> >::refine(int)";
@@ -31,33 +32,19 @@ fn profile(calls: u64, warning: Option<&str>) -> Vec<u8> {
     run.finish(Origin::Recorded(RunId(calls.into()))).to_bytes()
 }
 
-fn folder(files: &[(&str, &[u8])]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-    folder
+fn recorded() -> Folder {
+    Folder::with(&[("profile.tally", &profile(10, None))])
 }
 
-fn recorded() -> TempDir {
-    folder(&[("profile.tally", &profile(10, None))])
-}
-
-fn report(folder: &TempDir, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
-    command.current_dir(folder).env_remove("COLUMNS").arg("report").args(arguments);
+fn report(folder: &Folder, arguments: &[&str]) -> Command {
+    let mut command = folder.command("tallyprof");
+    command.arg("report").args(arguments);
     command
-}
-
-/// The exit status, stdout and stderr.
-fn outcome(command: &mut Command) -> (i32, String, String) {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    (status.code().unwrap(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
 }
 
 #[track_caller]
 fn assert_fails(command: &mut Command, expected_status: i32, message: &str) {
-    let (status, stdout, stderr) = outcome(command);
-    assert_eq!((status, stdout.as_str()), (expected_status, ""), "{stderr}");
-    assert!(stderr.contains(message), "no {message:?} in {stderr}");
+    assert_eq!(Outcome::of(command).says(expected_status, message).stdout, "");
 }
 
 fn full_disk() -> File {
@@ -66,18 +53,18 @@ fn full_disk() -> File {
 
 #[test]
 fn the_default_is_the_summary_of_the_default_file() {
-    let (status, stdout, stderr) = outcome(&mut report(&recorded(), &[]));
-    assert_eq!((status, stderr.as_str()), (0, ""));
+    let Outcome { status, stdout, stderr, .. } = Outcome::of(&mut report(&recorded(), &[]));
+    assert_eq!((status, stderr.as_str()), (Some(0), ""));
     assert!(
         stdout.contains(&format!("100 ns  {LONG_NAME}")) && stdout.contains("tallyprof report --view graph")
     );
     assert!(!stdout.contains('\u{1b}'));
-    assert_fails(&mut report(&folder(&[]), &[]), 1, "run `tallyprof record");
+    assert_fails(&mut report(&Folder::new(), &[]), 1, "run `tallyprof record");
 }
 
 #[test]
 fn columns_sets_the_width_of_a_pipe() {
-    let (_, stdout, _) = outcome(report(&recorded(), &[]).env("COLUMNS", "60"));
+    let Outcome { stdout, .. } = Outcome::of(report(&recorded(), &[]).env("COLUMNS", "60"));
     assert!(
         stdout.lines().all(|line| line.chars().count() <= 60) && stdout.contains("::refine("),
         "{stdout}"
@@ -86,7 +73,7 @@ fn columns_sets_the_width_of_a_pipe() {
 
 #[test]
 fn a_folder_stands_for_the_profiles_in_it() {
-    let folder = folder(&[
+    let folder = Folder::with(&[
         ("a.tally", &profile(10, None)),
         ("no-extension", &profile(30, None)),
         ("a.tally.old", &profile(500, None)),
@@ -94,8 +81,8 @@ fn a_folder_stands_for_the_profiles_in_it() {
         ("notes.txt", b"two runs"),
         ("done", b""),
     ]);
-    let (_, stdout, stderr) =
-        outcome(&mut report(&folder, &[".", "--view", "functions", "--format", "json"]));
+    let Outcome { stdout, stderr, .. } =
+        Outcome::of(&mut report(&folder, &[".", "--view", "functions", "--format", "json"]));
     let json: Value = serde_json::from_str(&stdout).unwrap();
     assert_eq!((json["runs"].as_u64(), json["rows"][0]["calls"]["mean"].as_u64()), (Some(2), Some(20)));
     assert!(stderr.contains("skipped 2 files"), "{stderr}");
@@ -104,25 +91,25 @@ fn a_folder_stands_for_the_profiles_in_it() {
 #[test]
 fn a_damaged_profile_is_never_skipped() {
     let whole = profile(10, None);
-    let with = |name, bytes| folder(&[("a.tally", &whole), (name, bytes)]);
+    let with = |name, bytes| Folder::with(&[("a.tally", &whole), (name, bytes)]);
     assert_fails(&mut report(&with("cut", &whole[..50]), &["."]), 1, "cut: the profile is cut short");
     assert_fails(&mut report(&with("b.tally", &[0; 50]), &["."]), 1, "b.tally: not a tallyprof profile");
     assert_fails(&mut report(&with("copy", &whole), &["."]), 1, "cannot merge ./copy: it repeats run");
-    assert_fails(&mut report(&folder(&[("notes.txt", b"none")]), &["."]), 1, "holds no profile");
+    assert_fails(&mut report(&Folder::with(&[("notes.txt", b"none")]), &["."]), 1, "holds no profile");
 }
 
 #[test]
 fn warnings_reach_stderr_in_every_format() {
-    let folder = folder(&[("profile.tally", &profile(10, Some("odd \u{1b}[31m")))]);
+    let folder = Folder::with(&[("profile.tally", &profile(10, Some("odd \u{1b}[31m")))]);
     for format in ["text", "json", "csv"] {
-        let (status, _, stderr) = outcome(&mut report(&folder, &["--format", format]));
-        assert_eq!((status, stderr.as_str()), (0, "tallyprof: warning: odd \\u{1b}[31m\n"));
+        let Outcome { status, stderr, .. } = Outcome::of(&mut report(&folder, &["--format", format]));
+        assert_eq!((status, stderr.as_str()), (Some(0), "tallyprof: warning: odd \\u{1b}[31m\n"));
     }
 }
 
 #[test]
 fn wrong_usage_is_found_before_any_file_is_read() {
-    let empty = folder(&[]);
+    let empty = Folder::new();
     assert_fails(
         &mut report(&empty, &["--view", "runs", "--sort", "self"]),
         2,
@@ -142,19 +129,17 @@ fn errors_name_what_was_given_and_what_could_be() {
 #[test]
 fn the_output_is_a_file_but_never_a_profile() {
     let folder = recorded();
-    let expected = outcome(&mut report(&folder, &["--format", "csv"])).1;
-    assert_eq!(
-        outcome(&mut report(&folder, &["--format", "csv", "-o", "out.csv"])),
-        (0, String::new(), String::new())
-    );
-    assert_eq!(fs::read_to_string(folder.path().join("out.csv")).unwrap(), expected);
-    assert_eq!(outcome(&mut report(&folder, &["--format", "csv", "-o", "-"])).1, expected);
+    let expected = Outcome::of(&mut report(&folder, &["--format", "csv"])).stdout;
+    let written = Outcome::of(&mut report(&folder, &["--format", "csv", "-o", "out.csv"])).exits(0);
+    assert_eq!([written.stdout, written.stderr], [""; 2]);
+    assert_eq!(folder.read("out.csv"), expected);
+    assert_eq!(Outcome::of(&mut report(&folder, &["--format", "csv", "-o", "-"])).stdout, expected);
 
-    std::os::unix::fs::symlink("profile.tally", folder.path().join("link")).unwrap();
+    std::os::unix::fs::symlink("profile.tally", folder.path("link")).unwrap();
     for name in ["profile.tally", "link"] {
         assert_fails(&mut report(&folder, &["-o", name]), 1, "is a profile");
     }
-    assert_eq!(fs::read(folder.path().join("profile.tally")).unwrap(), profile(10, None));
+    assert_eq!(fs::read(folder.path("profile.tally")).unwrap(), profile(10, None));
 }
 
 #[test]
@@ -163,9 +148,9 @@ fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
     for format in ["text", "json", "csv"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let (status, _, stderr) =
-            outcome(report(&folder, &["--format", format, "--top", "0"]).stdout(writer));
-        assert_eq!((status, stderr.as_str()), (0, ""), "{format}");
+        let Outcome { status, stderr, .. } =
+            Outcome::of(report(&folder, &["--format", format, "--top", "0"]).stdout(writer));
+        assert_eq!((status, stderr.as_str()), (Some(0), ""), "{format}");
         assert_fails(
             report(&folder, &["--format", format, "--top", "1"]).stdout(full_disk()),
             1,
@@ -177,9 +162,9 @@ fn a_closed_pipe_is_quiet_and_a_full_disk_is_an_error() {
 
 #[test]
 fn a_stderr_that_fails_does_not_change_the_status() {
-    let folder = folder(&[("profile.tally", &profile(10, Some("odd")))]);
+    let folder = Folder::with(&[("profile.tally", &profile(10, Some("odd")))]);
     for (arguments, status) in [(&[][..], 0), (&["gone"], 1), (&["--nonsense"], 2)] {
-        assert_eq!(outcome(report(&folder, arguments).stderr(full_disk())).0, status);
+        assert_eq!(Outcome::of(report(&folder, arguments).stderr(full_disk())).status, Some(status));
     }
 }
 
@@ -189,7 +174,7 @@ fn the_manual_has_every_view_and_every_recorder_row_with_its_rule() {
         fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/report.md")).unwrap();
     View::ALL.iter().for_each(|view| assert!(manual.contains(&format!("| `{}` |", view.name())), "{view:?}"));
 
-    let csv = outcome(&mut report(&recorded(), &["--view", "recorder", "--format", "csv"])).1;
+    let csv = Outcome::of(&mut report(&recorded(), &["--view", "recorder", "--format", "csv"])).stdout;
     let reported: Vec<Vec<_>> = csv.lines().skip(1).map(|row| row.split(',').take(2).collect()).collect();
     let table = manual.lines().skip_while(|line| !line.starts_with("| Row | Merge |")).skip(2);
     let listed: Vec<Vec<_>> = table

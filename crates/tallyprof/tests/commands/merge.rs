@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io::Read;
-use std::process::Command;
 
 use tallyprof_profile::metrics::{CALLS, CPU};
 use tallyprof_profile::{
     Costs, Definition, Figures, Origin, Profile, RunBuilder, RunId, Spread, ThreadCosts,
 };
-use tempfile::TempDir;
+
+use crate::harness::Folder;
 
 /// A run or rank in which `work` takes `ns` and is called as many times.
 fn profile(ns: u64, origin: Origin) -> Vec<u8> {
@@ -23,36 +23,26 @@ fn profile(ns: u64, origin: Origin) -> Vec<u8> {
 }
 
 /// Holds the runs `a`, `b` and `c`, of 10, 20 and 60 ns.
-struct Folder(TempDir);
+fn three_runs() -> Folder {
+    let folder = Folder::new();
+    for (name, ns) in [("a", 10), ("b", 20), ("c", 60)] {
+        folder.write(name, profile(ns, Origin::Recorded(RunId(ns.into()))));
+    }
+    folder
+}
 
 impl Folder {
-    fn new() -> Folder {
-        let folder = Folder(tempfile::tempdir().unwrap());
-        for (name, ns) in [("a", 10), ("b", 20), ("c", 60)] {
-            folder.write(name, &profile(ns, Origin::Recorded(RunId(ns.into()))));
-        }
-        folder
-    }
-
-    fn write(&self, name: &str, bytes: &[u8]) {
-        fs::write(self.0.path().join(name), bytes).unwrap();
-    }
-
     fn bytes(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.0.path().join(name)).ok()
+        fs::read(self.path(name)).ok()
     }
 
     fn figures(&self, name: &str) -> Figures {
-        Profile::read(&self.0.path().join(name)).unwrap().into_figures()
+        Profile::read(&self.path(name)).unwrap().into_figures()
     }
 
     #[track_caller]
     fn merge(&self, arguments: &str, status: i32, message: &str) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
-        let output = command.current_dir(&self.0).arg("merge").args(arguments.split(' ')).output().unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(status), 0), "{stderr}");
-        assert!(stderr.contains(message), "no {message:?} in {stderr}");
+        assert_eq!(self.outcome(&format!("tallyprof merge {arguments}")).says(status, message).stdout, "");
     }
 }
 
@@ -64,7 +54,7 @@ fn work(figures: &Figures) -> (Costs<'_>, Costs<'_>) {
 
 #[test]
 fn any_order_and_grouping_gives_the_same_runs() {
-    let folder = Folder::new();
+    let folder = three_runs();
     folder.merge(". -o all", 0, "wrote all: 3 runs from 3 files");
     folder.merge("c b -o part", 0, "2 runs");
     folder.merge("part a -o regrouped", 0, "3 runs from 2 files");
@@ -74,7 +64,7 @@ fn any_order_and_grouping_gives_the_same_runs() {
 
 #[test]
 fn one_run_adds_ranks_that_are_named_by_their_paths() {
-    let folder = Folder::new();
+    let folder = three_runs();
     folder.merge("--one-run a ./c b -o job", 0, "wrote job: 1 run (3 ranks) from 3 files");
     let figures = folder.figures("job");
     let (over_runs, over_ranks) = work(&figures);
@@ -87,7 +77,7 @@ fn one_run_adds_ranks_that_are_named_by_their_paths() {
 
 #[test]
 fn several_runs_cannot_become_a_rank() {
-    let folder = Folder::new();
+    let folder = three_runs();
     folder.merge("a b -o two", 0, "2 runs");
     folder.merge("--one-run c two -o job", 1, "cannot merge two: it holds 2 finished runs");
     assert_eq!(folder.bytes("job"), None);
@@ -95,9 +85,9 @@ fn several_runs_cannot_become_a_rank() {
 
 #[test]
 fn a_job_stays_open_until_its_last_rank_arrives() {
-    let folder = Folder::new();
+    let folder = three_runs();
     for rank in 0..3 {
-        folder.write(&format!("rank{rank}"), &profile(5, Origin::Rank { job: RunId(1), rank, size: 3 }));
+        folder.write(&format!("rank{rank}"), profile(5, Origin::Rank { job: RunId(1), rank, size: 3 }));
     }
     folder.merge("rank0 rank2 -o job", 0, "lacks 1 of its 3 ranks (1)");
     folder.merge("job rank1 -o job", 0, "1 run (3 ranks)");
@@ -110,7 +100,7 @@ fn a_job_stays_open_until_its_last_rank_arrives() {
 
 #[test]
 fn the_output_may_be_an_input_and_survives_a_failure() {
-    let folder = Folder::new();
+    let folder = three_runs();
     let before = folder.bytes("a");
     folder.merge("a b -o a", 0, "2 runs");
     assert_eq!((folder.figures("a").runs(), folder.bytes("a.old")), (2, before));
@@ -122,7 +112,7 @@ fn the_output_may_be_an_input_and_survives_a_failure() {
 
 #[test]
 fn the_output_is_checked_before_the_inputs() {
-    let folder = Folder::new();
+    let folder = three_runs();
     folder.merge("gone -o nowhere/out", 1, "cannot write nowhere/out");
     folder.merge("gone -o out", 1, "there is no gone");
     folder.merge("a b -o /dev/full", 1, "No space left");
@@ -131,7 +121,7 @@ fn the_output_is_checked_before_the_inputs() {
 
 #[test]
 fn a_bad_file_stops_the_merge_by_name_unless_it_keeps_going() {
-    let folder = Folder::new();
+    let folder = three_runs();
     folder.merge("a b c -o good", 0, "3 runs");
     folder.write("cut", &folder.bytes("a").unwrap()[..40]);
     folder.write("bad.gz", b"\x1f\x8b\x08 and no more");
@@ -153,7 +143,7 @@ fn a_bad_file_stops_the_merge_by_name_unless_it_keeps_going() {
 
 #[test]
 fn a_bad_log_is_skipped_although_logs_are_read_together() {
-    let folder = Folder::new();
+    let folder = three_runs();
     folder.write(
         "gc.log",
         b"[0.004s][info][gc] Using G1\n[0.100s][info][gc] GC(0) Pause Full 9M->1M(20M) 2.000ms\n",
@@ -166,9 +156,9 @@ fn a_bad_log_is_skipped_although_logs_are_read_together() {
 
 #[test]
 fn progress_is_drawn_only_on_a_terminal() {
-    let folder = Folder::new();
-    let mut merge = Command::new(env!("CARGO_BIN_EXE_tallyprof"));
-    merge.current_dir(&folder.0).args(["merge", "a", "b", "c", "-o", "all"]).env("TERM", "xterm");
+    let folder = three_runs();
+    let mut merge = folder.command("tallyprof");
+    merge.args(["merge", "a", "b", "c", "-o", "all"]).env("TERM", "xterm");
     assert_eq!(merge.output().unwrap().stderr, b"tallyprof: wrote all: 3 runs from 3 files\n");
 
     let terminal = nix::pty::openpty(None, None).unwrap();

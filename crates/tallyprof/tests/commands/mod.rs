@@ -1,0 +1,4 @@
+//! `merge` and `report` as processes.
+
+mod merge;
+mod report;
