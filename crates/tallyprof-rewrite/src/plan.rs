@@ -3,12 +3,12 @@
 use std::ops::Deref;
 
 use rustc_hash::FxHashSet;
-use tallyprof_runtime::layout::HOOK_PATCH;
+use tallyprof_runtime::layout::{HOOK_PATCH, OriginEntry};
 use tallyprof_symbols::Binary;
 
 use crate::hooks::{hooked_functions, memory_hooks};
 use crate::reason::SkipReason;
-use crate::writer::{Callee, CodeRole, OriginEntry, PlanWriter};
+use crate::writer::{Callee, PlanWriter};
 use crate::{refusals, x86_64};
 
 /// The changes to one module's code, and its trampolines.
@@ -100,7 +100,7 @@ impl Plan {
     pub fn origin(&self, offset: u64) -> Option<Origin> {
         let entry =
             self.origins[..self.origins.partition_point(|entry| u64::from(entry.offset) <= offset)].last()?;
-        let CodeRole { words_pushed, is_counting } = entry.role;
-        Some(Origin { address: entry.address, bytes_pushed: u64::from(words_pushed) * 8, is_counting })
+        let (bytes_pushed, is_counting) = (entry.bytes_pushed.into(), entry.is_counting != 0);
+        Some(Origin { address: entry.address, bytes_pushed, is_counting })
     }
 }

@@ -3,36 +3,15 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tallyprof_runtime::layout::{self, CodeChange, Fixup, OriginEntry};
 use zerocopy::IntoBytes;
 
 use crate::refusals;
-use tallyprof_runtime::layout::{self, CodeChange, Fixup};
 
 const INT3: u8 = 0xcc;
 
 /// Callees are numbered across all modules, since one table counts them all.
 static CALLEES: AtomicU64 = AtomicU64::new(0);
-
-#[derive(Clone, Copy)]
-pub struct CodeRole {
-    /// Beyond what the module's code would have.
-    pub words_pushed: u8,
-    /// Else it is a copy of that code.
-    pub is_counting: bool,
-}
-
-impl CodeRole {
-    pub fn copy(words_pushed: u8) -> CodeRole {
-        CodeRole { words_pushed, is_counting: false }
-    }
-}
-
-/// From `offset` on, a trampoline runs in place of the module's code at `address`.
-pub struct OriginEntry {
-    pub offset: u32,
-    pub role: CodeRole,
-    pub address: u64,
-}
 
 pub struct Callee {
     pub id: u64,
@@ -40,6 +19,7 @@ pub struct Callee {
     pub hook: u64,
 }
 
+#[derive(Default)]
 pub struct PlanWriter {
     /// Distances are written as if the trampolines started at this address of the module.
     origin: u64,
@@ -62,17 +42,7 @@ impl PlanWriter {
     pub const SEARCH_SLOT: u32 = 0;
 
     pub fn new(origin: u64) -> PlanWriter {
-        let (code, fixups, changes, origins, callees, springboards) = Default::default();
-        let mut out = PlanWriter {
-            origin,
-            code,
-            fixups,
-            changes,
-            is_out_of_reach: false,
-            origins,
-            callees,
-            springboards,
-        };
+        let mut out = PlanWriter { origin, ..PlanWriter::default() };
         out.put_address(Fixup::Search);
         out
     }
@@ -94,16 +64,13 @@ impl PlanWriter {
         id
     }
 
-    pub fn stands_for(&mut self, address: u64, role: CodeRole) -> &mut PlanWriter {
-        // A entry that covers no byte would only take memory.
-        let offset = self.offset();
+    /// What follows runs in place of the module's code at `address`, with so much more on the stack.
+    pub fn stands_for(&mut self, address: u64, words_pushed: u8, is_counting: bool) -> &mut PlanWriter {
+        // An entry that covers no byte would only take memory.
+        let (offset, bytes_pushed) = (self.offset(), 8 * u16::from(words_pushed));
         self.origins.pop_if(|last| last.offset == offset);
-        self.origins.push(OriginEntry { offset, role, address });
+        self.origins.push(OriginEntry { offset, bytes_pushed, is_counting: is_counting.into(), address });
         self
-    }
-
-    pub fn add_springboard(&mut self, address: u64, entry: u64) {
-        self.springboards.push((address, entry));
     }
 
     pub fn put(&mut self, bytes: &[u8]) -> &mut PlanWriter {
@@ -186,7 +153,10 @@ impl PlanWriter {
         let change = |it: &CodeChange| [it.address, it.before, it.after, it.bytes];
         let changes: Vec<_> = self.changes.iter().map(change).collect();
         let entry = |it: &OriginEntry| {
-            [u64::from(it.offset) | (u64::from(it.role.words_pushed) * 8) << 32, it.address]
+            [
+                u64::from(it.offset) | u64::from(it.bytes_pushed) << 32 | u64::from(it.is_counting) << 48,
+                it.address,
+            ]
         };
         let origins: Vec<_> = self.origins.iter().map(entry).collect();
         Ok([head.as_bytes(), changes.as_bytes(), origins.as_bytes(), self.fixups.as_bytes(), &self.code]

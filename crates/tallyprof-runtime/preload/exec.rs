@@ -1,4 +1,4 @@
-//! Hands the runtime on to the programs that this one starts. See `preload` and `handover`.
+//! Hands the runtime on to the programs that this one starts. See `environment` and `handover`.
 //!
 //! The C library starts nearly all of them through its own `execve`, also for `system`, `popen` and
 //! `posix_spawn`. A library cannot stand in front of that, so a jump replaces its system call.
@@ -6,32 +6,16 @@
 use core::ffi::{CStr, c_int};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::executable::Executable;
+use crate::executable::{Executable, Target};
 use crate::handover::Handover;
 use crate::layout::{self, Thread};
 use crate::libc::{Next, Strings};
 use crate::session::Session;
-use crate::{arch, clock, kernel, loader, lookup, preload, process, system_call, thread, timer};
+use crate::thread::ThreadState;
+use crate::{arch, clock, environment, identity, kernel, loader, lookup, own_stack, process, timer};
 
 /// The recorder holds a thread for some microseconds, unless it was killed in them.
 const HOLD_TIMEOUT_NS: u64 = 1_000_000_000;
-
-/// The file of a program, as `execveat` takes it.
-#[derive(Clone, Copy)]
-pub struct Target {
-    pub folder: usize,
-    pub path: usize,
-}
-
-impl Target {
-    pub fn path(path: usize) -> Target {
-        Target::at(kernel::AT_FDCWD, path)
-    }
-
-    pub fn at(folder: usize, path: usize) -> Target {
-        Target { folder, path }
-    }
-}
 
 /// # Safety
 /// No other thread may be running, and `--calls` must have patched the C library if it is going to.
@@ -39,16 +23,19 @@ pub unsafe fn hook_c_library() -> Option<()> {
     let execve = lookup::in_glibc(c"execve")?;
     // SAFETY: the function is longer than this, and the jump leads to code that does what it replaces.
     unsafe {
-        let (address, jump) = arch::jump_from_execve(&*(execve as *const [u8; 32]))?;
+        let (address, jump) =
+            arch::jump_from_execve(&*(execve as *const [u8; 32]), in_execve as *const () as usize)?;
         loader::overwrite(address, &jump)
     }
 }
+
+arch::execve_detour!(in_execve, execve);
 
 /// Returns what the system call does.
 ///
 /// # Safety
 /// As for `execve`.
-pub unsafe extern "C" fn execve(path: usize, arguments: usize, environment: usize) -> isize {
+unsafe extern "C" fn execve(path: usize, arguments: usize, environment: usize) -> isize {
     // SAFETY: passed on to the caller.
     unsafe { start(Target::path(path), environment, |environment| call_execve(path, arguments, environment)) }
 }
@@ -62,21 +49,6 @@ pub unsafe extern "C" fn execve(path: usize, arguments: usize, environment: usiz
 unsafe fn call_execve(path: usize, arguments: usize, environment: usize) -> isize {
     // SAFETY: passed on to the caller.
     unsafe { arch::syscall(arch::SYS_EXECVE, [path, arguments, environment, 0, 0, 0]) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn execveat(
-    folder: usize,
-    path: usize,
-    arguments: usize,
-    environment: usize,
-    flags: usize,
-) -> c_int {
-    // SAFETY: the program's own arguments.
-    unsafe {
-        system_call::inspect(arch::SYS_EXECVEAT as usize, folder, path, arguments, environment, flags, 0)
-            as c_int
-    }
 }
 
 #[unsafe(no_mangle)]
@@ -96,14 +68,14 @@ unsafe extern "C" fn fexecve(file: usize, arguments: usize, environment: usize) 
 pub unsafe fn start(target: Target, environment: usize, real: impl FnOnce(usize) -> isize) -> isize {
     process::notice_bare_fork();
     let (mut changed, mut handover, mut record) = (None, None, None);
-    process::on_own_stack(|| {
+    own_stack::run(|| {
         let is_valid = |_: &Executable| environment == 0 || kernel::is_readable(environment);
         let Some(executable) = Executable::examine(target).filter(is_valid) else { return };
         let entry = choose_entry(executable, &mut handover);
         // SAFETY: passed on to the caller.
-        changed = unsafe { preload::environment_with(environment as Strings, entry) };
-        timer::note_age(thread::current());
-        record = thread::current().own_record().inspect(|record| bar_tracing(record));
+        changed = unsafe { environment::environment_with(environment as Strings, entry) };
+        timer::note_age(ThreadState::current());
+        record = identity::own_record(ThreadState::current()).inspect(|record| bar_tracing(record));
     });
     let result = real(changed.map_or(environment, |changed| changed as usize));
     record.inspect(|record| record.tracing.store(layout::UNTRACED, SeqCst));
@@ -115,7 +87,7 @@ fn choose_entry(executable: Executable, handover: &mut Option<Handover>) -> Opti
     let session = Session::current().filter(|session| !session.is_closed())?;
     let entry = match executable {
         Executable::Foreign => None,
-        _ if preload::can_children_open_runtime() => Some(crate::session::runtime_path()),
+        _ if environment::can_children_open_runtime() => Some(crate::session::runtime_path()),
         // Nothing would close the descriptors.
         Executable::Closed => None,
         Executable::Dynamic => Handover::receive(session).map(|new| handover.insert(new).runtime_path()),

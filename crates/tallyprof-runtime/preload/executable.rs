@@ -3,12 +3,27 @@
 use core::ffi::CStr;
 
 use crate::arch::{self, Syscall};
-use crate::exec::Target;
 use crate::kernel::{self, Descriptor};
-use crate::sandbox;
 
 /// As deep as the kernel follows interpreters.
 const MOST_SCRIPTS: usize = 5;
+
+/// The file of a program, as `execveat` takes it.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub folder: usize,
+    pub path: usize,
+}
+
+impl Target {
+    pub fn path(path: usize) -> Target {
+        Target::at(kernel::AT_FDCWD, path)
+    }
+
+    pub fn at(folder: usize, path: usize) -> Target {
+        Target { folder, path }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Executable {
@@ -28,7 +43,7 @@ impl Executable {
 
     fn examine_within(target: Target, scripts: usize) -> Option<Executable> {
         const SETS_ID: u32 = 0o6000;
-        if !sandbox::allows(Syscall::Stat) {
+        if !kernel::allows(Syscall::Stat) {
             return Some(Executable::Closed);
         }
         let mode = kernel::status(target.folder, target.path).filter(|it| it.is_executable_file())?.mode;

@@ -97,7 +97,6 @@ fn action(result: u32) -> Verdict {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -140,7 +139,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Config::default() })]
+        #![proptest_config(crate::testing::cases(2000))]
 
         #[test]
         fn no_argument_fares_worse_than_the_verdict(

@@ -3,19 +3,19 @@
 //! A relay stands for one handler for good, so it serves as that wherever the program may come by it.
 
 use core::ffi::c_int;
+use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::arch::{self, RELAY_BYTES, RELAYS, SignalContext};
+use crate::arch::{self, AltStack, RELAY_BYTES, RELAYS, SignalContext};
 use crate::kernel::input;
 use crate::libc::Next;
-use crate::signal_stack::{self, Relayed};
+use crate::signal_stack::{self, HAS_GO, Relayed};
+use crate::thread::ThreadState;
 
 const SA_ONSTACK: c_int = 0x0800_0000;
 
 /// By their relays.
 static HANDLERS: [AtomicUsize; RELAYS] = [const { AtomicUsize::new(0) }; _];
-static HAS_GO: AtomicBool = AtomicBool::new(false);
 
 /// The C library's `struct sigaction`.
 #[derive(Clone, Copy)]
@@ -25,10 +25,6 @@ struct Action {
     mask: [u64; 16],
     flags: c_int,
     restorer: usize,
-}
-
-pub fn has_go() -> bool {
-    HAS_GO.load(Relaxed)
 }
 
 /// Go sets one handler for nearly all signals, in their order, and always in this way.
@@ -51,17 +47,20 @@ fn relay_for(handler: usize) -> Option<usize> {
     let take =
         |slot: &AtomicUsize| slot.compare_exchange(0, handler, SeqCst, SeqCst).unwrap_or_else(|taken| taken);
     let index = HANDLERS.iter().map(take).position(|before| before == 0 || before == handler)?;
-    Some(arch::relays as *const () as usize + index * RELAY_BYTES)
+    Some(relays as *const () as usize + index * RELAY_BYTES)
 }
 
 fn behind_relay(handler: usize) -> usize {
-    let index = handler.wrapping_sub(arch::relays as *const () as usize) / RELAY_BYTES;
+    let index = handler.wrapping_sub(relays as *const () as usize) / RELAY_BYTES;
     HANDLERS.get(index).map_or(handler, |slot| slot.load(SeqCst))
 }
 
+arch::handler_row!(relays, relay_signal);
+arch::relaying_handler!(relay_signal, relay);
+
 /// # Safety
 /// As for [`signal_stack::move_frame`].
-pub unsafe extern "C" fn relay(
+unsafe extern "C" fn relay(
     _: c_int,
     _: usize,
     context: *const SignalContext,
@@ -105,3 +104,21 @@ macro_rules! returning_a_handler {
 }
 
 returning_a_handler!(signal = c"signal", __sysv_signal = c"__sysv_signal");
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaltstack(new: *const AltStack, old: *mut AltStack) -> c_int {
+    // SAFETY: the program's own arguments.
+    unsafe { signal_stack::set_programs(ThreadState::current().timer.stack.get(), new, old) }
+}
+
+arch::checked_longjmp!(choose_longjmp);
+
+/// Where a fortified `longjmp` leads. The real one may leave a higher stack only if the kernel has that
+/// for the signal stack.
+extern "C" fn choose_longjmp(stack_pointer: usize) -> usize {
+    static CHECKED: Next = Next::new(c"__longjmp_chk");
+    static UNCHECKED: Next = Next::new(c"siglongjmp");
+    let is_on_it =
+        ThreadState::current().timer.stack.get().is_some_and(|it| it.is_on_the_programs(stack_pointer));
+    if is_on_it { &UNCHECKED } else { &CHECKED }.resolve()
+}

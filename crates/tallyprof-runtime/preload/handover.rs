@@ -4,7 +4,6 @@
 //! row, loads the runtime from the first, and closes both before any of its own code runs.
 
 use core::ffi::{CStr, c_int};
-use core::mem::size_of;
 
 use crate::arch::Syscall;
 use crate::kernel::{self, Descriptor, call, input, output};

@@ -1,14 +1,18 @@
-//! The numbers by which the recorder knows this process and its threads. They are not the process's
+//! Announces threads to the recorder, by the numbers that it knows them by. Those are not the process's
 //! own if that is in another PID namespace.
 
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::layout::{self, QUESTION_TASK};
-use crate::process::GATE;
+use crate::gate::GATE;
+use crate::kernel;
+use crate::layout::{self, QUESTION_TASK, Thread};
 use crate::session::Session;
-use crate::thread::ThreadState;
-use crate::{kernel, patch};
+use crate::thread::{self, InRuntime, ThreadState};
+
+/// Past these numbers of new threads, the recorder is woken, and then awaited, to reuse the old ones.
+const THREADS_TO_WAKE: u64 = 32;
+const THREADS_TO_WAIT: u64 = 128;
 
 static IS_IN_OTHER_NAMESPACE: AtomicBool = AtomicBool::new(false);
 /// A forked child finds here that of the last process to call the runtime.
@@ -32,7 +36,7 @@ pub fn ask(session: Session, question: u64, argument: u64) -> Option<u64> {
     let caller = layout::Caller { tid: kernel::tid(), process_word: GATE.process.as_ptr() as u64 };
     // SAFETY: it is two words.
     let bytes = unsafe { core::mem::transmute::<layout::Caller, [u8; 16]>(caller) };
-    patch::ask(session, &bytes, question, argument)
+    session.ask(&bytes, question, argument)
 }
 
 /// Learns the calling thread's number, which in a new process is also that of the process.
@@ -43,4 +47,40 @@ pub fn learn(session: Session, thread: &ThreadState) -> u64 {
     }
     thread.tid.set(outer.unwrap_or_else(kernel::tid));
     thread.tid.get()
+}
+
+/// `None` in a child of `vfork`, which has its parent's state.
+pub fn own_record(thread: &ThreadState) -> Option<&'static Thread> {
+    let is_own = |record: &&Thread| record.own_tid.load(Relaxed) == kernel::tid() as u32;
+    thread.record.get().filter(|_| GATE.process.load(Relaxed) != 0).filter(is_own)
+}
+
+/// Returns the thread's record, announcing the thread first if it has none.
+pub fn register(session: Session, in_runtime: &InRuntime<'_>) -> Option<&'static Thread> {
+    if let Some(record) = in_runtime.thread.record.get() {
+        return Some(record);
+    }
+    if in_runtime.thread.tid.get() == 0 {
+        learn(session, in_runtime.thread);
+    }
+    let (draft, record) = session.draft_zeroed::<Thread>(layout::MESSAGE_THREAD)?;
+    thread::store_name(&record.name);
+    let tid = kernel::tid() as u32;
+    record.life.store(tid, Relaxed);
+    record.own_tid.store(tid, Relaxed);
+    record.process_word.store(GATE.process.as_ptr() as u64, Relaxed);
+    record.stack[0].store(in_runtime.thread.stack_top.get() as u64, Relaxed);
+    record.stack[1].store(in_runtime.thread.stack_bytes.get() as u64, Relaxed);
+    record.start_ns.store(in_runtime.thread.timer.start_ns.get(), Relaxed);
+    record.has_timer.store(in_runtime.thread.timer.is_running().into(), Relaxed);
+    thread::link_robust_futex(record);
+    in_runtime.thread.record.set(Some(record));
+    let unread = session.header.unread_threads.fetch_add(1, Relaxed);
+    session.post(draft);
+    if unread >= THREADS_TO_WAIT && !session.await_recorder() {
+        session.give_up_if_abandoned();
+    } else if unread == THREADS_TO_WAKE || (session.wants_timer() && !in_runtime.thread.timer.is_running()) {
+        session.wake_recorder();
+    }
+    Some(record)
 }

@@ -2,10 +2,10 @@
 
 use core::ffi::CStr;
 use core::ptr;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::arch::{self, FileStatus, Syscall};
-use crate::sandbox;
 
 pub const CLOCK_MONOTONIC: i32 = 1;
 pub const CLOCK_THREAD_CPU: i32 = 3;
@@ -26,10 +26,25 @@ pub const EFAULT: usize = 14;
 
 const NS_PER_SECOND: u64 = 1_000_000_000;
 
+/// The loader has made these, to load the runtime.
+pub const LOADERS_CALLS: u64 = Syscall::Openat.bit()
+    | Syscall::Read.bit()
+    | Syscall::Close.bit()
+    | Syscall::Mmap.bit()
+    | Syscall::Mprotect.bit()
+    | Syscall::Munmap.bit();
+/// A bit for each [`Syscall`]. At first nothing is known of the filters that the process has inherited.
+pub static FORBIDDEN: AtomicU64 = AtomicU64::new(!LOADERS_CALLS);
+
+#[inline]
+pub fn allows(call: Syscall) -> bool {
+    FORBIDDEN.load(SeqCst) & call.bit() == 0
+}
+
 /// # Safety
 /// The arguments must be valid for the call.
 pub unsafe fn call<const N: usize>(call: Syscall, given: [usize; N]) -> Result<usize, usize> {
-    if !sandbox::allows(call) {
+    if !allows(call) {
         return Err(EPERM);
     }
     let arguments = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
@@ -170,7 +185,7 @@ impl Descriptor {
             // SAFETY: the path ends in NUL.
             unsafe { call(Syscall::Openat, [folder, input(path), access | CLOEXEC]) }.ok()
         };
-        sandbox::allows(Syscall::Close).then(open)?.map(Descriptor)
+        allows(Syscall::Close).then(open)?.map(Descriptor)
     }
 
     pub fn number(&self) -> usize {

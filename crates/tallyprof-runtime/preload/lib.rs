@@ -5,49 +5,81 @@
 //! directly and never enters the C library. That keeps `errno`, locks and the upper halves of the
 //! vector registers as they were, and keeps sanitizers' interceptors out of it.
 
-#![no_std]
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![cfg_attr(not(test), no_std)]
+#![cfg_attr(test, allow(dead_code, unused_imports, unused_macros, reason = "the entry points are left out"))]
+#![allow(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
-#[allow(dead_code, reason = "some of it is for the recorder")]
+// What the recorder and the hooks compile too.
+#[allow(dead_code, reason = "some of it is for the other side")]
 #[path = "../src/access_layout.rs"]
 mod access_layout;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/hook_interface.rs"]
+mod hook_interface;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/layout.rs"]
+mod layout;
+#[path = "../src/link.rs"]
+mod link;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/lock_free.rs"]
+mod lock_free;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/mark_layout.rs"]
+mod mark_layout;
+
 mod arch;
 mod clock;
 mod counting;
-mod exec;
+mod environment;
 mod executable;
 mod filter;
-mod handlers;
+mod gate;
 mod handover;
-#[allow(dead_code, reason = "some of it is for the hooks")]
-#[path = "../src/hook_interface.rs"]
-mod hook_interface;
 mod identity;
 mod kernel;
-#[allow(dead_code, reason = "some of it is for the recorder")]
-#[path = "../src/layout.rs"]
-mod layout;
 mod libc;
 mod loader;
 mod lookup;
-#[allow(dead_code, reason = "some of it is for the recorder")]
-#[path = "../src/mark_layout.rs"]
-mod mark_layout;
-mod marks;
 mod memory;
 mod modules;
+mod own_stack;
 mod patch;
-mod preload;
 mod process;
 mod sandbox;
 mod session;
 mod signal_stack;
-mod spawn;
-mod system_call;
+mod tables;
 mod thread;
+mod thread_start;
 mod timer;
+
+// What the program calls. In a test these would take the place of the test's own C library.
+#[cfg(not(test))]
+mod exec;
+#[cfg(not(test))]
+mod gmon;
+#[cfg(not(test))]
+mod handlers;
+#[cfg(not(test))]
+mod marks;
+#[cfg(not(test))]
+mod spawn;
+#[cfg(not(test))]
+mod startup;
+#[cfg(not(test))]
+mod system_call;
+#[cfg(not(test))]
 mod unwinding;
 
+#[cfg(test)]
+mod testing;
+
+use core::sync::atomic::AtomicU64;
+
+#[cfg(not(test))]
 #[panic_handler]
 fn on_panic(_: &core::panic::PanicInfo<'_>) -> ! {
     arch::trap()

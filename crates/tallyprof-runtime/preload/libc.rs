@@ -7,6 +7,9 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::lookup;
 
+/// Asks `getauxval` for the address of the loader.
+pub const AT_BASE: u64 = 7;
+
 pub type Strings = *const *const c_char;
 
 #[repr(C)]
@@ -64,6 +67,14 @@ pub fn fail(error: usize) -> c_int {
     // SAFETY: it is the calling thread's own.
     unsafe { __errno_location().write(error as c_int) };
     -1
+}
+
+/// Once this is resolved, the calls that are of no interest jump straight there.
+pub static SYSCALL: Next = Next::new(c"syscall");
+
+pub const fn c_name(name: &'static str) -> &'static CStr {
+    let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!() };
+    name
 }
 
 /// The function that one of ours stands in front of.

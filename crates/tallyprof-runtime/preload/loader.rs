@@ -14,7 +14,7 @@ use crate::libc::Strings;
 use crate::lookup::{self, LoaderDebug};
 use crate::modules::Listed;
 use crate::session::Session;
-use crate::{counting, memory, modules, patch, process, spawn};
+use crate::{counting, memory, modules, own_stack, patch, process, thread};
 
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
@@ -22,7 +22,7 @@ static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
 pub fn at_exit() {
     // Without the hook, this still names the calls in libraries that stayed loaded.
     if !IS_HOOKED.load(Relaxed) {
-        process::on_own_stack(|| report_changes());
+        own_stack::run(|| report_changes());
     }
     if counting::has_counted() {
         process::with_session(|session, _| {
@@ -53,7 +53,7 @@ pub unsafe fn start(session: Session, arguments: Strings) {
 
 /// A `-pg` program is starting. Its calls of hooks are patched too, as trampolines are faster.
 pub fn speed_up_hooks(session: Session) {
-    if !spawn::has_made_threads() && modules::listed().any(|(segment, _)| is_patchable(segment)) {
+    if !thread::has_made_threads() && modules::listed().any(|(segment, _)| is_patchable(segment)) {
         // SAFETY: this is the only thread.
         unsafe { patch_modules(session, modules::listed()) };
         modules::post(session, modules::listed());
@@ -91,8 +91,7 @@ unsafe fn hook_loader() -> Option<()> {
         let breakpoint = (*LOADER.load(Relaxed)).breakpoint;
         let code =
             (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *const [u8; 16])?;
-        let (place, jump) =
-            arch::jump_over_empty_function(&*code, arch::on_loader_event as *const () as usize)?;
+        let (place, jump) = arch::jump_over_empty_function(&*code, on_loader_event as *const () as usize)?;
         overwrite(place, &jump)
     }
 }
@@ -111,8 +110,10 @@ pub unsafe fn overwrite(place: usize, code: &[u8]) -> Option<()> {
     }
 }
 
+arch::on_own_stack!(on_loader_event, report_changes);
+
 /// It is called on a stack of the runtime's.
-pub extern "C" fn report_changes() {
+extern "C" fn report_changes() {
     process::with_session_here(|session, _| {
         // SAFETY: it is null, or the loader's own.
         if unsafe { LOADER.load(Relaxed).as_ref() }.is_some_and(LoaderDebug::has_other_namespaces) {

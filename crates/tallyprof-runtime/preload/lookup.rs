@@ -33,18 +33,18 @@ struct LinkMap {
 }
 
 #[repr(C)]
-struct Symbol {
-    name: u32,
+pub struct Symbol {
+    pub name: u32,
     kind: u8,
     visibility: u8,
-    section: u16,
+    pub section: u16,
     address: usize,
     bytes: u64,
 }
 
 const HASH: usize = 4;
-const STRINGS: usize = 5;
-const SYMBOLS: usize = 6;
+pub const STRINGS: usize = 5;
+pub const SYMBOLS: usize = 6;
 const GNU_HASH: usize = 0x6fff_fef5;
 const VERSIONS: usize = 0x6fff_fff0;
 
@@ -56,7 +56,8 @@ unsafe extern "C" {
 fn modules() -> impl Iterator<Item = &'static LinkMap> {
     // SAFETY: these are the loader's own links.
     unsafe {
-        let first = arch::loader_debug().as_ref().and_then(|debug| debug.first.as_ref());
+        let first =
+            arch::loader_debug().cast::<LoaderDebug>().as_ref().and_then(|debug| debug.first.as_ref());
         core::iter::successors(first, |module| module.next.as_ref())
     }
 }
@@ -86,22 +87,42 @@ pub fn in_glibc(name: &CStr) -> Option<usize> {
     from_the_runtime_on().find(|module| module.find(c"gnu_get_libc_version").is_some())?.find(name)
 }
 
-impl LinkMap {
-    fn table<T>(&self, tag: usize) -> Option<*const T> {
+/// That of a loaded module.
+#[derive(Clone, Copy)]
+pub struct DynamicSection {
+    bias: usize,
+    entries: *const [usize; 2],
+}
+
+impl DynamicSection {
+    /// # Safety
+    /// `entries` must be null or the section, and stay loaded for as long as this is used.
+    pub unsafe fn new(bias: usize, entries: *const [usize; 2]) -> DynamicSection {
+        DynamicSection { bias, entries }
+    }
+
+    pub fn value(self, tag: usize) -> Option<usize> {
         // SAFETY: a dynamic section ends with a tag of 0.
         let entries =
-            (0..).map_while(|index| unsafe { self.dynamic.as_ref().map(|_| *self.dynamic.add(index)) });
-        let [_, address] = entries.take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag)?;
+            (0..).map_while(|index| unsafe { self.entries.as_ref().map(|_| *self.entries.add(index)) });
+        entries.take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag).map(|entry| entry[1])
+    }
+
+    pub fn table<T>(self, tag: usize) -> Option<*const T> {
+        let address = self.value(tag)?;
         // The loader has added the bias only where it can write.
         Some(if address < self.bias { address.wrapping_add(self.bias) } else { address } as *const T)
     }
+}
 
+impl LinkMap {
     /// The default version of a symbol that the module defines.
     fn find(&self, name: &CStr) -> Option<usize> {
         const HIDDEN_VERSION: u16 = 0x8000;
         const INDIRECT_FUNCTION: u8 = 10;
-        let (symbols, strings) = (self.table::<Symbol>(SYMBOLS)?, self.table::<u8>(STRINGS)?);
-        let versions = self.table::<u16>(VERSIONS);
+        let dynamic = DynamicSection { bias: self.bias, entries: self.dynamic };
+        let (symbols, strings) = (dynamic.table::<Symbol>(SYMBOLS)?, dynamic.table::<u8>(STRINGS)?);
+        let versions = dynamic.table::<u16>(VERSIONS);
         // SAFETY: the loader reads the same tables in the same way. Comparing stops at either name's end.
         unsafe {
             let is_wanted = |index: usize| {
@@ -111,9 +132,9 @@ impl LinkMap {
                     && versions.is_none_or(|versions| *versions.add(index) & HIDDEN_VERSION == 0)
                     && letters.all(|(&letter, at)| *strings.add(at) == letter)
             };
-            let index = match self.table(GNU_HASH) {
+            let index = match dynamic.table(GNU_HASH) {
                 Some(table) => search_gnu_hash(table, name, is_wanted),
-                None => (0..*self.table::<u32>(HASH)?.add(1) as usize).find(|&index| is_wanted(index)),
+                None => (0..*dynamic.table::<u32>(HASH)?.add(1) as usize).find(|&index| is_wanted(index)),
             };
             let symbol = &*symbols.add(index?);
             let address = self.bias.wrapping_add(symbol.address);

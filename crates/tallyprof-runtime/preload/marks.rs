@@ -2,16 +2,15 @@
 //! recorder pairs and adds them, so there is no table to fill or lock to take.
 
 use core::cell::Cell;
-use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, compiler_fence};
 
+use crate::gate::GATE;
 use crate::kernel::{self, Pages};
 use crate::layout::Message;
 use crate::mark_layout::{self as marks, Head, LARGEST_LOG_BYTES, LONGEST_TEXT};
-use crate::process::{self, GATE};
 use crate::session::Session;
-use crate::{clock, memory, thread};
+use crate::{arch, clock, identity, memory, process};
 
 /// Logs grow from this, which holds the longest mark, so that a thread with few marks takes little.
 const FIRST_LOG_BYTES: usize = 4 << 10;
@@ -20,7 +19,7 @@ const BACKLOG_TO_WAIT: u64 = 32 << 20;
 const DEFERRED_BYTES: usize = 1 << 20;
 
 /// A thread's present log. Starts as zeros.
-pub struct Log {
+pub struct MarkLog {
     /// The count of filled words. They follow it.
     start: Cell<*mut u64>,
     filled: Cell<usize>,
@@ -33,7 +32,9 @@ pub struct Log {
     deferred_words: Cell<usize>,
 }
 
-impl Log {
+arch::per_thread!(MarkLog, const 0);
+
+impl MarkLog {
     #[inline(always)]
     fn is_ours(&self) -> bool {
         self.process.get() == GATE.process.load(Relaxed)
@@ -109,7 +110,7 @@ type Bytes = (*const u8, usize);
 /// Both strings must be readable, and no longer than [`LONGEST_TEXT`].
 #[inline(always)]
 unsafe fn write(kind: u32, name: Bytes, value: u64, text: Bytes) {
-    let (log, head) = (&thread::current().marks, Head::new(kind, name.1, text.1));
+    let (log, head) = (MarkLog::current(), Head::new(kind, name.1, text.1));
     if log.is_writing.get() || log.deferred_words.get() != 0 {
         // SAFETY: passed on to the caller.
         return unsafe { defer(log, head, name, value, text) };
@@ -161,7 +162,7 @@ unsafe fn fill_in(mark: *mut u64, head: Head, name: Bytes, value: u64, text: Byt
 /// As for [`write`].
 #[cold]
 #[inline(never)]
-unsafe fn defer(log: &Log, head: Head, name: Bytes, value: u64, text: Bytes) {
+unsafe fn defer(log: &MarkLog, head: Head, name: Bytes, value: u64, text: Bytes) {
     let signal_mask = kernel::set_signal_mask(!0);
     if log.deferred.get().is_null() {
         log.deferred
@@ -186,7 +187,7 @@ unsafe fn defer(log: &Log, head: Head, name: Bytes, value: u64, text: Bytes) {
 
 #[cold]
 #[inline(never)]
-fn add_deferred(log: &Log) {
+fn add_deferred(log: &MarkLog) {
     let (signal_mask, mut done) = (kernel::set_signal_mask(!0), 0);
     // SAFETY: `defer` has mapped the pages, and has written whole marks there.
     unsafe {
@@ -234,13 +235,13 @@ unsafe fn copy_padded((from, bytes): Bytes, out: *mut u64) {
 /// Returns whether there is a new log.
 #[cold]
 #[inline(never)]
-fn renew(log: &Log) -> bool {
+fn renew(log: &MarkLog) -> bool {
     let mut is_renewed = false;
     process::with_session(|session, in_runtime| {
         let bytes =
             (log.capacity.get() * 8 * 3).next_power_of_two().clamp(FIRST_LOG_BYTES, LARGEST_LOG_BYTES);
         let body_bytes = bytes - size_of::<Message>();
-        let draft = thread::register(session, in_runtime)
+        let draft = identity::register(session, in_runtime)
             .and_then(|_| session.draft_essential(marks::MESSAGE_MARKS, body_bytes));
         let Some(draft) = draft else { return };
         log.start.set(draft.body().cast());

@@ -1,16 +1,15 @@
 //! Asks the recorder how to patch a module, and does it: wholly, or not at all.
 
-use core::mem::size_of;
 use core::slice;
-use core::sync::atomic::Ordering::{Acquire, Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 
-use crate::arch::{self, PAGE_BYTES, Syscall};
+use crate::arch::{PAGE_BYTES, Syscall};
+use crate::counting;
+use crate::gate::GATE;
 use crate::kernel::{self, Pages, call};
-use crate::layout::{self, CodeChange, Fixup, OriginEntry, PlanHead, Query, Segment};
-use crate::process::GATE;
+use crate::layout::{self, CodeChange, Fixup, OriginEntry, PlanHead, Segment};
 use crate::session::Session;
 
-const POLL_NS: u64 = 100_000_000;
 /// Leaves the other half of a jump's reach to the module's own size.
 const NEAR_BYTES: u64 = 1 << 30;
 const LOWEST_ADDRESS: u64 = 1 << 16;
@@ -33,7 +32,7 @@ pub unsafe fn patch_module<'a>(
     segments: impl Iterator<Item = &'a Segment> + Clone,
 ) {
     let Some(first) = segments.clone().next() else { return };
-    let Some(offset) = ask(session, record, layout::QUESTION_PLAN, 0) else { return };
+    let Some(offset) = session.ask(record, layout::QUESTION_PLAN, 0) else { return };
     // SAFETY: passed on to the caller.
     let area = Plan::at(session, offset)
         .and_then(|plan| unsafe { plan.apply(first.bias.load(Relaxed), segments.clone()) });
@@ -75,65 +74,19 @@ pub unsafe fn free_trampolines(segment: &Segment) {
     }
 }
 
-/// See [`Query`]. Waits for as long as the recorder lives.
-pub fn ask(session: Session, record: &[u8], question: u64, argument: u64) -> Option<u64> {
-    let unanswered = || {
-        if !session.is_closed() {
-            session.warn(layout::WARNING_UNANSWERED);
-        }
-        None
-    };
-    if session.is_closed() || session.is_known_to_be_stalled() {
-        return unanswered();
-    }
-    let draft = session.draft(layout::MESSAGE_QUERY, size_of::<Query>() + record.len())?;
-    // SAFETY: the body is aligned, has room for both, and stays ours until it is freed below.
-    let request = unsafe {
-        draft.body().write_bytes(0, size_of::<Query>());
-        draft.body().add(size_of::<Query>()).copy_from_nonoverlapping(record.as_ptr(), record.len());
-        &*draft.body().cast::<Query>()
-    };
-    request.question.store(question, Relaxed);
-    request.argument.store(argument, Relaxed);
-    let kept = draft.clone();
-    session.post(draft);
-    session.wake_recorder();
-    loop {
-        kernel::wait_for_change(&request.state, 0, POLL_NS);
-        if request.state.load(Acquire) == layout::ANSWERED {
-            let answer = request.answer.load(Relaxed);
-            session.free(kept);
-            return (answer != 0).then_some(answer);
-        }
-        if session.is_closed() || !session.await_recorder() {
-            return unanswered();
-        }
-    }
-}
-
 impl Plan {
-    fn at(session: Session, offset: u64) -> Option<Plan> {
-        let head_bytes = size_of::<PlanHead>() as u64;
-        // SAFETY: the recorder wrote a plan here, aligned, and nothing changes or frees it.
+    /// The program may have written over it, so `None` unless all of it lies in the shared memory.
+    fn at(session: Session, mut offset: u64) -> Option<Plan> {
+        // SAFETY: these types consist of integers.
         unsafe {
-            let head = &*session.reach(offset, head_bytes)?.cast::<PlanHead>();
-            let bytes = head_bytes
-                + head.changes * size_of::<CodeChange>() as u64
-                + head.origins * size_of::<OriginEntry>() as u64
-                + head.fixups * 4
-                + head.code_bytes;
-            let changes = session.reach(offset, bytes)?.add(head_bytes as usize).cast::<CodeChange>();
-            let origins = changes.add(head.changes as usize).cast::<OriginEntry>();
-            let fixups = origins.add(head.origins as usize).cast::<u32>();
+            let PlanHead { origin, changes, origins, fixups, code_bytes } =
+                *take(session, &mut offset, 1)?.first()?;
             Some(Plan {
-                origin: head.origin,
-                changes: slice::from_raw_parts(changes, head.changes as usize),
-                origins: slice::from_raw_parts(origins, head.origins as usize),
-                fixups: slice::from_raw_parts(fixups, head.fixups as usize),
-                code: slice::from_raw_parts(
-                    fixups.add(head.fixups as usize).cast(),
-                    head.code_bytes as usize,
-                ),
+                origin,
+                changes: take(session, &mut offset, changes)?,
+                origins: take(session, &mut offset, origins)?,
+                fixups: take(session, &mut offset, fixups)?,
+                code: take(session, &mut offset, code_bytes)?,
             })
         }
     }
@@ -155,7 +108,8 @@ impl Plan {
         let code_of = |change: &CodeChange| {
             let start = bias.wrapping_add(change.address);
             let holds = |it: &Segment| {
-                it.start.load(Relaxed) <= start && start + change.bytes <= it.end.load(Relaxed)
+                let room = it.end.load(Relaxed).checked_sub(start);
+                it.start.load(Relaxed) <= start && room.is_some_and(|room| change.bytes <= room)
             };
             // SAFETY: it is in the module's code, which is writable whenever this is used.
             let code =
@@ -190,7 +144,7 @@ impl Plan {
             match kind {
                 Fixup::Gate => *field.first_chunk_mut()? = kernel::input(&GATE).to_le_bytes(),
                 Fixup::Search => {
-                    *field.first_chunk_mut()? = (arch::count_patched as *const () as usize).to_le_bytes()
+                    *field.first_chunk_mut()? = (counting::count_patched as *const () as usize).to_le_bytes()
                 }
                 Fixup::Distance => {
                     let distance = field.first_chunk_mut()?;
@@ -200,6 +154,19 @@ impl Plan {
         }
         Some(())
     }
+}
+
+/// The `count` items of a plan at `offset`, which is moved past them.
+///
+/// # Safety
+/// Any bits must be a valid `T`.
+unsafe fn take<T>(session: Session, offset: &mut u64, count: u64) -> Option<&'static [T]> {
+    let bytes = count.checked_mul(size_of::<T>() as u64)?;
+    let start = Some(session.reach(*offset, bytes)?.cast::<T>()).filter(|it| it.is_aligned())?;
+    *offset += bytes;
+    // SAFETY: the items are aligned and in a view, which is never unmapped. The recorder never changes or frees
+    // a plan. A stray write of the program's may, so no address from it is used unchecked.
+    Some(unsafe { slice::from_raw_parts(start, count as usize) })
 }
 
 fn protect(segment: &Segment, protection: usize) -> bool {
@@ -217,4 +184,33 @@ fn place_near(origin: u64, bytes: usize) -> Option<Pages> {
         let mut pages = Pages::preferably_at(hint as usize & !(PAGE_BYTES - 1), bytes)?;
         ((pages.bytes().as_ptr() as u64).abs_diff(origin) <= NEAR_BYTES).then_some(pages)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sizes of its parts, if a plan with this head is accepted.
+    fn read(head: [u64; 5], misalignment: u64) -> Option<[usize; 4]> {
+        let session = crate::testing::session();
+        let block = session.allocate_zeroed(4096).unwrap();
+        // SAFETY: the block is ours, and large enough.
+        unsafe { block.start.add(misalignment as usize).cast::<[u64; 5]>().write_unaligned(head) };
+        let plan = Plan::at(session, block.offset + misalignment)?;
+        Some([plan.changes.len(), plan.origins.len(), plan.fixups.len(), plan.code.len()])
+    }
+
+    #[test]
+    fn a_plan_that_was_written_over_is_refused_unless_it_lies_in_the_shared_memory() {
+        assert_eq!(read([0, 1, 2, 3, 4], 0), Some([1, 2, 3, 4]));
+        assert_eq!(read([0, 1, 2, 3, 4], 4), None);
+        // Multiplied by the size of any item but a byte, the first wraps to 0.
+        for stray in [2f64.to_bits(), u64::MAX, 1 << 40] {
+            for word in 1..5 {
+                let mut head = [0, 1, 2, 3, 4];
+                head[word] = stray;
+                assert_eq!(read(head, 0), None, "{head:x?}");
+            }
+        }
+    }
 }

@@ -4,30 +4,16 @@
 //! of its process does. Every part of the runtime has a way to do without a call, or to do less.
 
 use core::ffi::c_int;
-use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::SeqCst;
 
-use crate::arch::{self, Syscall};
+use crate::arch::Syscall;
 use crate::filter::{self, Rule, Verdict};
-use crate::kernel;
-use crate::libc::Next;
+use crate::kernel::{self, FORBIDDEN, LOADERS_CALLS};
 use crate::session::Session;
-use crate::{clock, layout, process, spawn, timer};
+use crate::{clock, own_stack, thread, timer};
 
-/// The loader has made these, to load the runtime.
-const LOADERS_CALLS: u64 = Syscall::Openat.bit()
-    | Syscall::Read.bit()
-    | Syscall::Close.bit()
-    | Syscall::Mmap.bit()
-    | Syscall::Mprotect.bit()
-    | Syscall::Munmap.bit();
 /// Another thread may be between its look at [`FORBIDDEN`] and its call, or waiting for the recorder.
 const GRACE_NS: [u64; 2] = [2_000_000, 1_000_000_000];
-
-/// A bit for each [`Syscall`]. At first nothing is known of the filters that the process has inherited.
-pub static FORBIDDEN: AtomicU64 = AtomicU64::new(!LOADERS_CALLS);
-static FILTERS: AtomicU64 = AtomicU64::new(0);
-static PRCTL: Next = Next::new(c"prctl");
 
 /// `struct sock_fprog`.
 #[repr(C)]
@@ -42,30 +28,9 @@ pub enum Filter {
     Rules { program: usize, is_for_all_threads: bool },
 }
 
-#[inline]
-pub fn allows(call: Syscall) -> bool {
-    FORBIDDEN.load(SeqCst) & call.bit() == 0
-}
-
-/// How many the process has. `None` if that cannot be read.
-pub fn count_filters() -> Option<u64> {
-    kernel::read_start(c"/proc/self/status", &mut [0; 16 << 10]).map(layout::seccomp_filters)
-}
-
-/// Finds out whose filters the process starts under. Those of the recorder harm nothing that it does.
-pub fn inherit(filters: u64, session: Option<Session>) {
-    FILTERS.store(filters, Relaxed);
-    let header = session.map(|session| session.header);
-    if filters <= header.map_or(0, |header| header.recorder_filters.load(Relaxed)) {
-        FORBIDDEN.store(0, SeqCst);
-    } else if let Some(header) = header.filter(|header| filters <= header.known_filters.load(Relaxed)) {
-        FORBIDDEN.store(header.forbidden_calls.load(Relaxed), SeqCst);
-    }
-}
-
 /// For a program that installs filters with instructions of its own, and so at an unknown moment.
 pub fn expect_unseen_filter() {
-    process::on_own_stack(|| restrict(!LOADERS_CALLS, false));
+    own_stack::run(|| restrict(!LOADERS_CALLS, false));
 }
 
 impl Filter {
@@ -114,19 +79,17 @@ impl Filter {
     /// # Safety
     /// The rules must be readable.
     pub unsafe fn install(self, real: impl FnOnce() -> isize) -> isize {
-        process::ensure_started();
         let is_for_all_threads = matches!(self, Filter::Rules { is_for_all_threads: true, .. });
-        process::on_own_stack(|| {
+        own_stack::run(|| {
             // SAFETY: passed on to the caller.
-            restrict(unsafe { self.forbidden_calls() }, is_for_all_threads && spawn::has_made_threads());
+            restrict(unsafe { self.forbidden_calls() }, is_for_all_threads && thread::has_made_threads());
         });
         if matches!(self, Filter::Strict) {
             clock::use_ticks();
         }
         let result = real();
         if let Some(session) = Session::current().filter(|_| result >= 0) {
-            session.header.forbidden_calls.fetch_or(FORBIDDEN.load(SeqCst), SeqCst);
-            session.header.known_filters.fetch_max(FILTERS.fetch_add(1, Relaxed) + 1, SeqCst);
+            session.note_filter();
         }
         result
     }
@@ -143,18 +106,9 @@ fn restrict(calls: u64, awaits_other_threads: bool) {
     let (before, start) = (FORBIDDEN.fetch_or(calls, SeqCst), clock::now_ns());
     let has_waited = || {
         let waited = clock::now_ns() - start;
-        waited > GRACE_NS[usize::from(arch::stacks_in_use() > 1)]
+        waited > GRACE_NS[usize::from(own_stack::stacks_in_use() > 1)]
     };
     while awaits_other_threads && calls & !before != 0 && !has_waited() {
         core::hint::spin_loop();
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn prctl(option: usize, a: usize, b: usize, c: usize, d: usize) -> c_int {
-    // SAFETY: the program's own arguments.
-    unsafe {
-        let real = || PRCTL.call([option, a, b, c, d]) as c_int as isize;
-        Filter::of_prctl([option, a, b]).map_or_else(real, |filter| filter.install(real)) as c_int
     }
 }

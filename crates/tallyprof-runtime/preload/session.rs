@@ -1,20 +1,21 @@
 //! The runtime's side of the shared memory: blocks, messages, and waiting for the recorder.
 
 use core::ffi::CStr;
-use core::mem::size_of;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::arch::{PAGE_BYTES, Syscall};
-use crate::kernel::{self, Descriptor, call};
-use crate::layout::{self, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER};
-use crate::thread::{self, ThreadState};
-use crate::{clock, process, sandbox};
+use crate::kernel::{self, Descriptor, FORBIDDEN, call};
+use crate::layout::{self, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER, Query};
+use crate::tables::Zeroed;
+use crate::thread::ThreadState;
+use crate::{clock, gate, lock_free};
 
 /// A recorder that finishes no round for this long is taken for stopped.
 const TIMEOUT_NS: u64 = 2_000_000_000;
 /// What is mapped at once if a filter is going to forbid mapping more.
 const LAST_VIEW_BYTES: u64 = 4 << 30;
+const POLL_NS: u64 = 100_000_000;
 const ABANDONED_BYTES: u64 = 256 << 20;
 const ABANDONED_THREADS: u64 = 20_000;
 
@@ -29,6 +30,8 @@ static PATHS: [[u8; PATH_BYTES]; 2] = {
 static VIEW: AtomicUsize = AtomicUsize::new(0);
 /// One more than the round at which we gave up waiting, so that a stopped recorder delays us once.
 static GAVE_UP_AT: AtomicU64 = AtomicU64::new(0);
+/// How many seccomp filters the process has.
+static FILTERS: AtomicU64 = AtomicU64::new(0);
 
 fn path(index: usize) -> &'static CStr {
     // The compiler must not assume that the bytes are still those that it wrote.
@@ -38,6 +41,17 @@ fn path(index: usize) -> &'static CStr {
 /// The runtime's entry in `LD_PRELOAD`.
 pub fn runtime_path() -> &'static CStr {
     path(0)
+}
+
+/// Finds out whose filters the process starts under. Those of the recorder harm nothing that it does.
+fn inherit_filters(filters: u64, session: Option<Session>) {
+    FILTERS.store(filters, Relaxed);
+    let header = session.map(|session| session.header);
+    if filters <= header.map_or(0, |header| header.recorder_filters.load(Relaxed)) {
+        FORBIDDEN.store(0, SeqCst);
+    } else if let Some(header) = header.filter(|header| filters <= header.known_filters.load(Relaxed)) {
+        FORBIDDEN.store(header.forbidden_calls.load(Relaxed), SeqCst);
+    }
 }
 
 /// Exists once the shared memory is mapped.
@@ -71,13 +85,14 @@ impl Session {
     pub fn open(inherited: Option<&Descriptor>) -> Option<Session> {
         const READ_AND_WRITE: usize = 2;
         // First, since there may be only one descriptor to spare.
-        let filters = sandbox::count_filters();
+        let filters =
+            kernel::read_start(c"/proc/self/status", &mut [0; 16 << 10]).map(layout::seccomp_filters);
         let opened = inherited.is_none().then(|| Descriptor::open(kernel::AT_FDCWD, path(1), READ_AND_WRITE));
         let file = inherited.or(opened.as_ref().and_then(Option::as_ref));
         let session = file.and_then(|file| Session::map(file, FIRST_VIEW_BYTES));
-        filters.inspect(|&filters| sandbox::inherit(filters, session));
+        filters.inspect(|&filters| inherit_filters(filters, session));
         let (file, session) = (file?, session?);
-        if !sandbox::allows(Syscall::Mremap) {
+        if !kernel::allows(Syscall::Mremap) {
             session.last_view_sizes().find_map(|bytes| Session::map(file, bytes));
         }
         let view = VIEW.load(Acquire);
@@ -125,6 +140,16 @@ impl Session {
         self.header.recorder_life.load(Relaxed) & layout::OWNER_DIED != 0
     }
 
+    pub fn wants_timer(self) -> bool {
+        self.header.timer_period_ns.load(Relaxed) != 0 && !self.is_closed()
+    }
+
+    /// The program has installed a filter, which the programs that it starts will inherit.
+    pub fn note_filter(self) {
+        self.header.forbidden_calls.fetch_or(FORBIDDEN.load(SeqCst), SeqCst);
+        self.header.known_filters.fetch_max(FILTERS.fetch_add(1, Relaxed) + 1, SeqCst);
+    }
+
     pub fn warn(self, warning: u64) {
         self.header.warnings.fetch_or(warning, Relaxed);
     }
@@ -148,18 +173,10 @@ impl Session {
     fn allocate(self, bytes: u64) -> Option<Block> {
         let size_class = layout::size_class(bytes);
         let (free, bytes) = (self.header.free.get(size_class)?, layout::block_bytes(size_class));
-        loop {
-            let head = free.load(Acquire);
-            let offset = layout::first_free_block(head);
-            if offset == 0 {
-                break;
-            }
-            let start = self.reach(offset, bytes)?;
-            // SAFETY: the block is mapped and aligned. If it was taken meanwhile, the exchange fails.
-            let next = unsafe { AtomicU64::from_ptr(start.cast()) }.load(Relaxed);
-            if free.compare_exchange(head, layout::next_free_head(head, next), Acquire, Relaxed).is_ok() {
-                return Some(Block { offset, start, was_used: true });
-            }
+        // SAFETY: a block is aligned, and stays mapped.
+        let link_of = |offset| Some(unsafe { AtomicU64::from_ptr(self.reach(offset, bytes)?.cast()) });
+        if let Some(offset) = free.pop(link_of) {
+            return Some(Block { offset, start: self.reach(offset, bytes)?, was_used: true });
         }
         let mut start = core::ptr::null_mut();
         let claim = |top: u64| self.reach(top, bytes).inspect(|&at| start = at).map(|_| top + bytes);
@@ -178,7 +195,7 @@ impl Session {
 
     /// Begins a message. Its body holds whatever the block held before.
     pub fn draft(self, kind: u64, body_bytes: usize) -> Option<Draft> {
-        self.draft_for(thread::current(), kind, body_bytes)
+        self.draft_for(ThreadState::current(), kind, body_bytes)
     }
 
     pub fn draft_for(self, sender: &ThreadState, kind: u64, body_bytes: usize) -> Option<Draft> {
@@ -189,8 +206,8 @@ impl Session {
         message.kind.store(kind, Relaxed);
         message.body_bytes.store(body_bytes as u64, Relaxed);
         message.size_class.store(layout::size_class(bytes) as u64, Relaxed);
-        message.process.store(process::GATE.process.load(Relaxed), Relaxed);
-        message.pid.store(process::GATE.pid.load(Relaxed), Relaxed);
+        message.process.store(gate::GATE.process.load(Relaxed), Relaxed);
+        message.pid.store(gate::GATE.pid.load(Relaxed), Relaxed);
         message.tid.store(sender.tid.get(), Relaxed);
         message.time_ns.store(clock::now_ns(), Relaxed);
         Some(Draft { block, message })
@@ -208,6 +225,18 @@ impl Session {
         draft
     }
 
+    /// The same, for a message whose body stays in use for as long as its thread or process.
+    pub fn draft_zeroed<T: Zeroed>(self, kind: u64) -> Option<(Draft, &'static T)> {
+        const { assert!(align_of::<T>() <= align_of::<Message>()) };
+        let draft = self.draft_essential(kind, size_of::<T>())?;
+        let body = draft.body().cast::<T>();
+        // SAFETY: the body is ours, aligned and of this size, and zeros are a valid `T`.
+        unsafe {
+            body.write_bytes(0, 1);
+            Some((draft, &*body))
+        }
+    }
+
     /// Returns how many bytes now wait for the recorder.
     pub fn post(self, draft: Draft) -> u64 {
         let bytes = layout::block_bytes(draft.message.size_class.load(Relaxed) as usize);
@@ -217,17 +246,17 @@ impl Session {
             core::slice::from_raw_parts(draft.body().cast(), draft.message.sealed_words() as usize)
         };
         let digest = draft.message.digest(draft.block.offset, sealed);
-        let _ = self.header.inbox.fetch_update(SeqCst, Relaxed, |latest| {
+        lock_free::push(&self.header.inbox, draft.block.offset, |latest| {
             draft.message.next.store(latest, Relaxed);
             draft.message.seal.store(digest.wrapping_add(latest), Relaxed);
-            Some(draft.block.offset)
         });
         unread.wrapping_add(bytes)
     }
 
     /// Gives back the block of a message that the recorder is done with.
-    pub fn free(self, Draft { block, message }: Draft) {
-        self.header.free_block(message.size_class.load(Relaxed) as usize, block.offset, &message.next);
+    fn free(self, Draft { block, message }: Draft) {
+        let list = self.header.free.get(message.size_class.load(Relaxed) as usize);
+        list.inspect(|list| list.push(block.offset, &message.next));
     }
 
     /// Stops recording if nobody has read the inbox for so long that it would fill the machine.
@@ -235,7 +264,7 @@ impl Session {
         let Header { unread_bytes, unread_threads, .. } = self.header;
         if unread_bytes.load(Relaxed) > ABANDONED_BYTES || unread_threads.load(Relaxed) > ABANDONED_THREADS {
             self.warn(layout::WARNING_NO_MEMORY);
-            process::switch_off();
+            gate::switch_off();
         }
     }
 
@@ -248,6 +277,42 @@ impl Session {
     /// Whether the recorder has done nothing since this process last gave up waiting for it.
     pub fn is_known_to_be_stalled(self) -> bool {
         GAVE_UP_AT.load(Relaxed) == u64::from(self.header.rounds_done.load(Acquire)) + 1
+    }
+
+    /// See [`Query`]. Waits for as long as the recorder lives.
+    pub fn ask(self, record: &[u8], question: u64, argument: u64) -> Option<u64> {
+        let unanswered = || {
+            if !self.is_closed() {
+                self.warn(layout::WARNING_UNANSWERED);
+            }
+            None
+        };
+        if self.is_closed() || self.is_known_to_be_stalled() {
+            return unanswered();
+        }
+        let draft = self.draft(layout::MESSAGE_QUERY, size_of::<Query>() + record.len())?;
+        // SAFETY: the body is aligned, has room for both, and stays ours until it is freed below.
+        let request = unsafe {
+            draft.body().write_bytes(0, size_of::<Query>());
+            draft.body().add(size_of::<Query>()).copy_from_nonoverlapping(record.as_ptr(), record.len());
+            &*draft.body().cast::<Query>()
+        };
+        request.question.store(question, Relaxed);
+        request.argument.store(argument, Relaxed);
+        let kept = draft.clone();
+        self.post(draft);
+        self.wake_recorder();
+        loop {
+            kernel::wait_for_change(&request.state, 0, POLL_NS);
+            if request.state.load(Acquire) == layout::ANSWERED {
+                let answer = request.answer.load(Relaxed);
+                self.free(kept);
+                return (answer != 0).then_some(answer);
+            }
+            if self.is_closed() || !self.await_recorder() {
+                return unanswered();
+            }
+        }
     }
 
     /// Waits until the recorder has read all that was posted. Returns false if it does not answer.
@@ -266,5 +331,71 @@ impl Session {
             self.wake_recorder();
             kernel::wait_for_change(&self.header.rounds_done, done, TIMEOUT_NS / 20);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::testing::{THREADS, in_threads, session};
+
+    #[test]
+    fn a_block_has_one_user_at_a_time_and_is_used_again() {
+        // No other test takes blocks of this size.
+        const BODY_BYTES: usize = 1500;
+        let cycle = |thread: u64| {
+            let drafts = [0; 3].map(|_| session().draft(0, BODY_BYTES).unwrap());
+            let marks = |index: usize| 3 * thread + index as u64;
+            drafts
+                .iter()
+                .enumerate()
+                .for_each(|(index, draft)| draft.message.seal.store(marks(index), SeqCst));
+            assert!(
+                drafts
+                    .iter()
+                    .enumerate()
+                    .all(|(index, draft)| draft.message.seal.load(SeqCst) == marks(index))
+            );
+            let offsets = drafts.each_ref().map(|draft| draft.block.offset);
+            drafts.into_iter().for_each(|draft| session().free(draft));
+            offsets
+        };
+        let used = in_threads(|thread| BTreeSet::from_iter((0..20_000).flat_map(|_| cycle(thread))));
+        assert!(BTreeSet::from_iter(used.into_iter().flatten()).len() as u64 <= 3 * THREADS);
+    }
+
+    #[test]
+    fn the_inbox_has_every_message_sealed_and_in_its_threads_order() {
+        const KIND: u64 = 1000;
+        const MESSAGES: u64 = 5000;
+        let post = |thread: u64, number: u64| {
+            let draft = session().draft(KIND + thread, 0).unwrap();
+            draft.message.time_ns.store(number, Relaxed);
+            session().post(draft);
+        };
+        in_threads(|thread| (0..MESSAGES).for_each(|number| post(thread, number)));
+        let (mut offset, mut left) = (session().header.inbox.load(SeqCst), [MESSAGES; THREADS as usize]);
+        while offset != layout::NO_MESSAGE {
+            // SAFETY: a message was posted there, and nobody frees it.
+            let message = unsafe { &*session().reach(offset, 256).unwrap().cast::<Message>() };
+            let next = message.next.load(Relaxed);
+            if let Some(thread) = message.kind.load(Relaxed).checked_sub(KIND) {
+                left[thread as usize] -= 1;
+                assert_eq!(message.time_ns.load(Relaxed), left[thread as usize]);
+                assert_eq!(message.seal.load(Relaxed), message.digest(offset, &[]).wrapping_add(next));
+            }
+            offset = next;
+        }
+        assert_eq!(left, [0; THREADS as usize]);
+    }
+
+    #[test]
+    fn nothing_is_given_out_past_the_end_of_the_file() {
+        let file_bytes = session().header.file_bytes.load(Relaxed);
+        assert!(session().allocate(file_bytes).is_none());
+        assert!(session().reach(file_bytes - 8, 16).is_none() && session().reach(8, u64::MAX).is_none());
+        assert!(session().allocate(256).is_some());
     }
 }

@@ -5,37 +5,25 @@
 
 use core::cell::Cell;
 use core::ffi::c_int;
-use core::mem::size_of;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
 
-use crate::arch::{self, SignalContext, Syscall};
-use crate::handlers;
+use crate::arch::{self, AltStack, SignalContext, Syscall};
 use crate::kernel::{self, Pages, call, input, output};
 use crate::libc::{self, Next};
-use crate::thread::{self, ThreadState};
+use crate::link::{Link, list_nodes};
+use crate::lock_free::FreeList;
 
 /// It also serves Go, and the handlers that are set without the C library. No other has this size.
 const STACK_BYTES: usize = SLOT_BYTES - 0x50;
 const SLOT_BYTES: usize = 40 << 10;
 /// Stacks are mapped in groups, and without guards, so as to take few of the process's mappings.
 const MOST_AT_ONCE: usize = 64;
-/// The head of the free list counts its changes above these bits, so that a stale pop fails.
-const ADDRESS_BITS: u32 = 48;
 const ON_STACK: c_int = 1;
 const DISABLED: c_int = 2;
 /// No such flag exists, so the kernel keeps our stack when a handler returns with this in its context.
 const NOT_TO_BE_RESTORED: c_int = 1 << 30;
 const AUTODISARM: c_int = 1 << 31;
-
-/// `stack_t`.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct AltStack {
-    start: usize,
-    flags: c_int,
-    bytes: usize,
-}
 
 impl AltStack {
     const NONE: AltStack = AltStack { start: 0, flags: DISABLED, bytes: 0 };
@@ -52,23 +40,27 @@ impl AltStack {
 /// Lies just above its stack. A thread that starts takes over that of one that has ended.
 #[repr(C)]
 pub struct SignalStack {
-    next: AtomicPtr<SignalStack>,
-    next_free: AtomicUsize,
+    next: Link<SignalStack>,
+    next_free: AtomicU64,
     /// That of the thread's timer, or negative. It is here since any thread may have to stop them all.
     pub timer: AtomicI32,
-    /// The program's own, unless it has taken the kernel's setting over.
+    /// The program's own, unless it has taken the kernel's setting over. Only the stack's thread uses this.
     programs: Cell<Option<AltStack>>,
 }
 
-static STACKS: AtomicPtr<SignalStack> = AtomicPtr::new(core::ptr::null_mut());
-static FREE: AtomicUsize = AtomicUsize::new(0);
+list_nodes!(SignalStack);
+
+// SAFETY: other threads use only the atomic fields.
+unsafe impl Sync for SignalStack {}
+
+static STACKS: Link<SignalStack> = Link::new();
+static FREE: FreeList<1, 48> = FreeList(AtomicU64::new(0));
+pub static HAS_GO: AtomicBool = AtomicBool::new(false);
 static MADE: AtomicUsize = AtomicUsize::new(0);
 pub static IN_USE: AtomicUsize = AtomicUsize::new(0);
 
 pub fn all() -> impl Iterator<Item = &'static SignalStack> {
-    // SAFETY: the list only grows, and its stacks are never unmapped.
-    let follow = |link: &AtomicPtr<SignalStack>| unsafe { link.load(Acquire).as_ref() };
-    core::iter::successors(follow(&STACKS), move |stack| follow(&stack.next))
+    STACKS.iter()
 }
 
 /// Returns the setting as it was.
@@ -93,16 +85,12 @@ impl SignalStack {
 
     fn take_free() -> Option<&'static SignalStack> {
         // SAFETY: the list holds only stacks, which are never unmapped.
-        let first = |head: usize| unsafe { ((head % (1 << ADDRESS_BITS)) as *const SignalStack).as_ref() };
-        let pop = |head| Some(next_head(head, first(head)?.next_free.load(Relaxed)));
-        FREE.fetch_update(Acquire, Acquire, pop).ok().and_then(first)
+        let at = |address: u64| unsafe { (address as *const SignalStack).as_ref() };
+        FREE.pop(|address| Some(&at(address)?.next_free)).and_then(at)
     }
 
     fn put_free(&self) {
-        let _ = FREE.fetch_update(Release, Relaxed, |head| {
-            self.next_free.store(head % (1 << ADDRESS_BITS), Relaxed);
-            Some(next_head(head, input(self)))
-        });
+        FREE.push(input(self) as u64, &self.next_free);
     }
 
     fn release(&self) {
@@ -122,12 +110,9 @@ impl SignalStack {
         Some(stack(0))
     }
 
-    fn list(&self) {
+    fn list(&'static self) {
         self.timer.store(-1, Relaxed);
-        let _ = STACKS.fetch_update(Release, Relaxed, |first| {
-            self.next.store(first, Relaxed);
-            Some(core::ptr::from_ref(self).cast_mut())
-        });
+        STACKS.push(self);
     }
 
     fn extent(&self) -> AltStack {
@@ -147,19 +132,15 @@ impl SignalStack {
     }
 
     /// In the child of a fork, where the other threads and all timers are gone.
-    pub fn forget_all_but(own: Option<&SignalStack>) {
-        STACKS.store(core::ptr::null_mut(), Relaxed);
-        FREE.store(0, Relaxed);
+    pub fn forget_all_but(own: Option<&'static SignalStack>) {
+        STACKS.take();
+        FREE.0.store(0, Relaxed);
         IN_USE.store(own.is_some().into(), Relaxed);
         own.into_iter().for_each(SignalStack::list);
     }
 }
 
 const _: () = assert!(size_of::<SignalStack>() <= SLOT_BYTES - STACK_BYTES);
-
-fn next_head(head: usize, first: usize) -> usize {
-    ((head >> ADDRESS_BITS) + 1) << ADDRESS_BITS | first
-}
 
 /// A handler, and the distance by which its frame was moved.
 #[repr(C)]
@@ -184,7 +165,7 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
         }
         let programs = (*(ours.end() as *const SignalStack)).programs.get().unwrap_or(AltStack::NONE);
         // Go asks the kernel, and so takes our stack for the thread's own.
-        let wants_one = wants_one && (programs.bytes != 0 || handlers::has_go());
+        let wants_one = wants_one && (programs.bytes != 0 || HAS_GO.load(Relaxed));
         let top = if !wants_one || programs.holds(interrupted) {
             interrupted - arch::RED_ZONE_BYTES
         } else {
@@ -205,18 +186,15 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
 
 static SIGALTSTACK: Next = Next::new(c"sigaltstack");
 
-/// The calling thread's own signal stack, while ours stands in for it.
-fn programs(thread: &ThreadState) -> Option<(&Cell<Option<AltStack>>, AltStack)> {
-    let noted = &thread.timer.stack.get()?.programs;
-    Some((noted, noted.get()?))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn sigaltstack(new: *const AltStack, old: *mut AltStack) -> c_int {
+/// Does what `sigaltstack` would, in a thread that has `ours`.
+///
+/// # Safety
+/// As for that.
+pub unsafe fn set_programs(ours: Option<&SignalStack>, new: *const AltStack, old: *mut AltStack) -> c_int {
     const SMALLEST_BYTES: usize = 2048;
-    // SAFETY: the program's own arguments.
+    // SAFETY: passed on to the caller.
     unsafe {
-        let Some((noted, present)) = programs(thread::current()) else {
+        let Some((noted, present)) = ours.and_then(|it| Some((&it.programs, it.programs.get()?))) else {
             return SIGALTSTACK.call([new as usize, old as usize]) as c_int;
         };
         if [new as usize, old as usize].into_iter().any(|it| it != 0 && !kernel::is_readable(it)) {
@@ -242,13 +220,4 @@ unsafe extern "C" fn sigaltstack(new: *const AltStack, old: *mut AltStack) -> c_
         }
     }
     0
-}
-
-/// Where a fortified `longjmp` leads. The real one may leave a higher stack only if the kernel has that
-/// for the signal stack.
-pub extern "C" fn checked_longjmp(stack_pointer: usize) -> usize {
-    static CHECKED: Next = Next::new(c"__longjmp_chk");
-    static UNCHECKED: Next = Next::new(c"siglongjmp");
-    let is_on_it = thread::current().timer.stack.get().is_some_and(|it| it.is_on_the_programs(stack_pointer));
-    if is_on_it { &UNCHECKED } else { &CHECKED }.resolve()
 }

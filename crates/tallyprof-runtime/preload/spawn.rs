@@ -1,90 +1,24 @@
-//! Gives each new thread its timer and its stack a name, by standing in front of the functions that make threads.
+//! Stands in front of the functions that make threads. See `thread_start`.
 
 use core::ffi::{c_int, c_void};
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use core::sync::atomic::Ordering::Relaxed;
 
-use crate::kernel::{self, output};
+use crate::kernel::output;
 use crate::libc::Next;
 use crate::session::Session;
-use crate::{arch, counting, layout, memory, process, thread, timer};
+use crate::thread::HAS_MADE_THREADS;
+use crate::thread_start::{self, Start};
+use crate::{counting, gate, layout, memory, process, startup};
 
-/// Room, above a thread's routine, for the frames of the C library that started it.
-const START_FRAMES_BYTES: usize = 1024;
 /// Every thread's stack is at least this large, unless its attributes say otherwise.
 const DEFAULT_STACK_BYTES: usize = 2 << 20;
-const NO_KEY: u32 = u32::MAX;
 
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
 static CLONE: Next = Next::new(c"clone");
 static THRD_CREATE: Next = Next::new(c"thrd_create");
-static KEY_CREATE: Next = Next::new(c"pthread_key_create");
-static SET_SPECIFIC: Next = Next::new(c"pthread_setspecific");
 static ATTRIBUTES_INIT: Next = Next::new(c"pthread_attr_init");
 static GET_STACK: Next = Next::new(c"pthread_attr_getstack");
 static GET_STACK_SIZE: Next = Next::new(c"pthread_attr_getstacksize");
-static HAS_MADE_THREADS: AtomicBool = AtomicBool::new(false);
-static EXIT_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
-
-/// What a starting thread is to run. A static pool, since the program's allocator is not ours to use.
-pub struct PendingThread {
-    is_taken: AtomicBool,
-    routine: AtomicUsize,
-    argument: AtomicUsize,
-    stack_bytes: AtomicUsize,
-    /// The exact size of a stack that the C library makes, if accesses are counted. Else 0.
-    made_stack_bytes: AtomicUsize,
-}
-
-static PENDING: [PendingThread; 512] = [const {
-    PendingThread {
-        is_taken: AtomicBool::new(false),
-        routine: AtomicUsize::new(0),
-        argument: AtomicUsize::new(0),
-        stack_bytes: AtomicUsize::new(0),
-        made_stack_bytes: AtomicUsize::new(0),
-    }
-}; _];
-
-#[repr(C)]
-pub struct Start {
-    routine: usize,
-    argument: usize,
-}
-
-pub fn prepare(session: Session) {
-    let (mut key, destructor) = (NO_KEY, end as *const () as usize);
-    // SAFETY: the destructor is never unloaded.
-    if timer::is_wanted(session) && unsafe { KEY_CREATE.call([output(&mut key), destructor]) } as c_int == 0 {
-        EXIT_KEY.store(key, Relaxed);
-    }
-}
-
-#[unsafe(export_name = "tallyprof_own_thread_end")]
-extern "C" fn end(_: *mut c_void) {
-    timer::end(thread::current());
-    thread::current().environment.free();
-}
-
-pub fn has_made_threads() -> bool {
-    HAS_MADE_THREADS.load(Relaxed)
-}
-
-/// Threads that were starting when their process forked do not exist in the child.
-pub fn forget_starting_threads() {
-    let taken = PENDING.iter().filter(|pending| pending.is_taken.load(Relaxed));
-    taken.for_each(|pending| pending.is_taken.store(false, Relaxed));
-}
-
-fn take_pending() -> &'static PendingThread {
-    loop {
-        let take = |it: &&PendingThread| it.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok();
-        match PENDING.iter().find(take) {
-            Some(pending) => return pending,
-            None => kernel::yield_cpu(),
-        }
-    }
-}
 
 /// The size of the stack that these attributes ask for. `None` if they bring their own.
 ///
@@ -111,15 +45,14 @@ unsafe fn create_sampled(
     attributes: *const c_void,
     create: impl FnOnce(usize, usize) -> usize,
 ) -> c_int {
-    process::ensure_started();
+    startup::ensure_started();
     HAS_MADE_THREADS.store(true, Relaxed);
     // After a bare fork, this thread must drop its parent's tables before another opens the gate.
     process::notice_bare_fork();
-    let is_timed = EXIT_KEY.load(Relaxed) != NO_KEY && Session::current().is_some_and(timer::is_wanted);
-    if !is_timed && !memory::is_active() {
+    if !thread_start::is_timed() && !memory::is_active() {
         return create(start.routine, start.argument) as c_int;
     }
-    let (pending, mut stack_bytes) = (take_pending(), DEFAULT_STACK_BYTES);
+    let mut stack_bytes = DEFAULT_STACK_BYTES;
     // SAFETY: passed on to the caller.
     let made_stack = unsafe {
         if !attributes.is_null() {
@@ -127,36 +60,7 @@ unsafe fn create_sampled(
         }
         memory::is_active().then(|| stack_to_make(attributes))
     };
-    pending.made_stack_bytes.store(made_stack.flatten().unwrap_or(0), Relaxed);
-    pending.routine.store(start.routine, Relaxed);
-    pending.argument.store(start.argument, Relaxed);
-    pending.stack_bytes.store(stack_bytes, Relaxed);
-    let error = create(arch::begin_thread as *const () as usize, kernel::input(pending)) as c_int;
-    if error != 0 {
-        pending.is_taken.store(false, Release);
-    }
-    error
-}
-
-/// The first thing that a new thread runs.
-#[unsafe(export_name = "tallyprof_own_thread_start")]
-pub extern "C" fn begin(pending: &PendingThread, stack_pointer: usize) -> Start {
-    let start = Start { routine: pending.routine.load(Relaxed), argument: pending.argument.load(Relaxed) };
-    let (stack_bytes, made_stack_bytes) =
-        (pending.stack_bytes.load(Relaxed), pending.made_stack_bytes.load(Relaxed));
-    pending.is_taken.store(false, Release);
-    process::with_session(|session, in_runtime| {
-        in_runtime.thread.set_stack(stack_pointer + START_FRAMES_BYTES, stack_bytes);
-        // SAFETY: a key that does not exist is refused. Its destructor runs for any value but null.
-        if unsafe { SET_SPECIFIC.call([EXIT_KEY.load(Relaxed) as usize, 1]) } as c_int == 0 {
-            timer::start(session, in_runtime.thread);
-        }
-        thread::register(session, in_runtime);
-        if made_stack_bytes != 0 {
-            memory::add_thread_stack(session, start.routine as u64, made_stack_bytes as u64);
-        }
-    });
-    start
+    thread_start::create(start, stack_bytes, made_stack.flatten().unwrap_or(0), create)
 }
 
 #[unsafe(no_mangle)]
@@ -201,7 +105,7 @@ unsafe extern "C" fn clone(
     if let Some(session) = Session::current().filter(|_| is_bare && counting::has_counted()) {
         session.warn(layout::WARNING_BARE_THREAD);
         if flags & SETTLS != 0 {
-            process::switch_off();
+            gate::switch_off();
         }
     }
     // SAFETY: the program's own arguments. The kernel looks at the last three only as the flags say.

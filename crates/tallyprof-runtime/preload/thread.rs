@@ -1,30 +1,20 @@
 //! What the runtime keeps for each thread.
 
 use core::cell::Cell;
-use core::mem::{offset_of, size_of};
+use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU64, compiler_fence};
+use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 
 use crate::arch::{self, Syscall};
-use crate::identity;
 use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
-use crate::memory::MemoryState;
-use crate::preload::Scratch;
-use crate::process::GATE;
-use crate::session::Session;
-use crate::timer::{self, TimerState};
-use crate::unwinding::TableSpace;
-
-/// Past these numbers of new threads, the recorder is woken, and then awaited, to reuse the old ones.
-const THREADS_TO_WAKE: u64 = 32;
-const THREADS_TO_WAIT: u64 = 128;
+use crate::signal_stack::SignalStack;
 
 /// The table of a thread that has none: one free slot that it has no room to fill.
 pub static NO_TABLE: [u64; 4] = [0; 4];
 
-/// Starts as zeros, but for `table` and the cache of `memory`.
-#[repr(C)]
+/// Starts as zeros, but for `table`.
+#[repr(C, align(64))]
 pub struct ThreadState {
     pub table: Cell<*const ArcSlot>,
     /// Turns a hash into the byte offset of a slot.
@@ -39,11 +29,32 @@ pub struct ThreadState {
     is_in_runtime: Cell<bool>,
     pub stack_top: Cell<usize>,
     pub stack_bytes: Cell<usize>,
-    pub memory: MemoryState,
     pub timer: TimerState,
-    pub marks: crate::marks::Log,
-    pub unwinding_table: TableSpace,
-    pub environment: Scratch,
+}
+
+arch::per_thread!(ThreadState, sym NO_TABLE);
+
+pub static HAS_MADE_THREADS: AtomicBool = AtomicBool::new(false);
+
+pub fn has_made_threads() -> bool {
+    HAS_MADE_THREADS.load(Relaxed)
+}
+
+pub struct TimerState {
+    pub stack: Cell<Option<&'static SignalStack>>,
+    /// What the first sample stands for at least. It makes threads shorter than a period count fairly.
+    pub first_weight_ns: Cell<u64>,
+    pub start_ns: Cell<u64>,
+    pub signals: Cell<u64>,
+    pub is_slowed: Cell<bool>,
+    pub ticks_ns: Cell<u64>,
+    pub user_ticks_ns: Cell<u64>,
+}
+
+impl TimerState {
+    pub fn is_running(&self) -> bool {
+        self.stack.get().is_some_and(|stack| stack.timer.load(Relaxed) >= 0)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -59,21 +70,10 @@ impl ArcTable {
     }
 }
 
-pub fn current() -> &'static ThreadState {
-    // SAFETY: the loader gives every thread this storage, and `Cell` keeps it from other threads.
-    unsafe { &*(arch::thread_pointer().wrapping_add(arch::thread_state_offset()) as *const ThreadState) }
-}
-
 impl ThreadState {
     pub fn set_stack(&self, top: usize, bytes: usize) {
         self.stack_top.set(top);
         self.stack_bytes.set(bytes);
-    }
-
-    /// `None` in a child of `vfork`, which has its parent's state.
-    pub fn own_record(&self) -> Option<&'static Thread> {
-        let is_own = |record: &&Thread| record.own_tid.load(Relaxed) == kernel::tid() as u32;
-        self.record.get().filter(|_| GATE.process.load(Relaxed) != 0).filter(is_own)
     }
 
     fn swap_table(&self, table: ArcTable) -> ArcTable {
@@ -122,43 +122,6 @@ impl Drop for InRuntime<'_> {
 
 pub fn store_name(name: &layout::ThreadName) {
     name.iter().zip(kernel::thread_name()).for_each(|(word, text)| word.store(text, Relaxed));
-}
-
-/// Returns the thread's record, announcing the thread first if it has none.
-pub fn register(session: Session, in_runtime: &InRuntime<'_>) -> Option<&'static Thread> {
-    if let Some(record) = in_runtime.thread.record.get() {
-        return Some(record);
-    }
-    if in_runtime.thread.tid.get() == 0 {
-        identity::learn(session, in_runtime.thread);
-    }
-    let draft = session.draft_essential(layout::MESSAGE_THREAD, size_of::<Thread>())?;
-    // SAFETY: the body is ours, aligned and of this size, and stays so until the thread has ended.
-    let record = unsafe {
-        draft.body().write_bytes(0, size_of::<Thread>());
-        &*draft.body().cast::<Thread>()
-    };
-    store_name(&record.name);
-    let tid = kernel::tid() as u32;
-    record.life.store(tid, Relaxed);
-    record.own_tid.store(tid, Relaxed);
-    record.process_word.store(GATE.process.as_ptr() as u64, Relaxed);
-    record.stack[0].store(in_runtime.thread.stack_top.get() as u64, Relaxed);
-    record.stack[1].store(in_runtime.thread.stack_bytes.get() as u64, Relaxed);
-    record.start_ns.store(in_runtime.thread.timer.start_ns.get(), Relaxed);
-    record.has_timer.store(in_runtime.thread.timer.is_running().into(), Relaxed);
-    link_robust_futex(record);
-    in_runtime.thread.record.set(Some(record));
-    let unread = session.header.unread_threads.fetch_add(1, Relaxed);
-    session.post(draft);
-    if unread >= THREADS_TO_WAIT && !session.await_recorder() {
-        session.give_up_if_abandoned();
-    } else if unread == THREADS_TO_WAKE
-        || (timer::is_wanted(session) && !in_runtime.thread.timer.is_running())
-    {
-        session.wake_recorder();
-    }
-    Some(record)
 }
 
 /// Has the kernel mark the record when this thread ends. This is what locking a robust mutex does,

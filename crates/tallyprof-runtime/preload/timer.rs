@@ -2,7 +2,6 @@
 
 use core::cell::Cell;
 use core::ffi::c_int;
-use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -14,8 +13,8 @@ use crate::layout::{self, Sample, TIMER_SIGNAL as SIGNAL};
 use crate::libc::Next;
 use crate::session::Session;
 use crate::signal_stack::{self, Relayed, SignalStack};
-use crate::thread::{self, ThreadState};
-use crate::{clock, sandbox};
+use crate::thread::{self, ThreadState, TimerState};
+use crate::{clock, identity};
 
 pub const SIGNAL_BIT: u64 = 1 << (SIGNAL - 1);
 const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -35,22 +34,7 @@ const NEEDED_CALLS: [Syscall; 5] = [
 static LIBRARY_HANDLER: AtomicUsize = AtomicUsize::new(0);
 static HAS_CLAIMED: AtomicBool = AtomicBool::new(false);
 
-pub struct TimerState {
-    pub stack: Cell<Option<&'static SignalStack>>,
-    /// What the first sample stands for at least. It makes threads shorter than a period count fairly.
-    first_weight_ns: Cell<u64>,
-    pub start_ns: Cell<u64>,
-    signals: Cell<u64>,
-    is_slowed: Cell<bool>,
-    ticks_ns: Cell<u64>,
-    user_ticks_ns: Cell<u64>,
-}
-
 impl TimerState {
-    pub fn is_running(&self) -> bool {
-        self.stack.get().is_some_and(|stack| stack.timer.load(Relaxed) >= 0)
-    }
-
     /// The time that the kernel's ticks have found the thread running since the last call: all, and in user code.
     fn advance(&self) -> (u64, u64) {
         let since = |last: &Cell<u64>, clock| {
@@ -85,10 +69,6 @@ pub struct SignalInfo {
     thread: *const ThreadState,
 }
 
-pub fn is_wanted(session: Session) -> bool {
-    session.header.timer_period_ns.load(Relaxed) != 0 && !session.is_closed()
-}
-
 fn is_user_only(session: Session) -> bool {
     session.header.timer_user_only.load(Relaxed) != 0
 }
@@ -98,7 +78,7 @@ fn clock_of(session: Session) -> i32 {
 }
 
 fn claim_signal() -> Option<()> {
-    let (ours, present) = (arch::on_timer_signal as *const (), kernel::signal_handler(SIGNAL)?);
+    let (ours, present) = (on_timer_signal as *const (), kernel::signal_handler(SIGNAL)?);
     if present != ours as usize {
         LIBRARY_HANDLER.store(present, SeqCst);
         // SAFETY: the handler takes no lock and makes only system calls.
@@ -140,8 +120,8 @@ unsafe extern "C" fn pthread_cancel(thread: usize) -> c_int {
 pub fn start(session: Session, thread: &ThreadState) {
     thread.timer.start_ns.set(0);
     let has_room = (signal_stack::IN_USE.load(Relaxed) as u64) < session.header.most_timers.load(Relaxed);
-    let is_possible = has_room && NEEDED_CALLS.into_iter().all(sandbox::allows);
-    if is_wanted(session) && is_possible && arm(session, thread).is_none() {
+    let is_possible = has_room && NEEDED_CALLS.into_iter().all(kernel::allows);
+    if session.wants_timer() && is_possible && arm(session, thread).is_none() {
         session.warn(layout::WARNING_NO_TIMER);
     }
 }
@@ -188,7 +168,7 @@ pub fn stop_all() {
 /// Tells the recorder how long the calling thread has run and what it is called, as it is about to end.
 pub fn note_age(thread: &ThreadState) {
     let session = Session::current().filter(|_| thread.timer.stack.get().is_some());
-    if let Some((session, record)) = session.zip(thread.own_record()) {
+    if let Some((session, record)) = session.zip(identity::own_record(thread)) {
         thread::store_name(&record.name);
         record.last_age_ns.store(thread.timer.age_ns(session), Relaxed);
     }
@@ -202,6 +182,8 @@ pub fn end(thread: &ThreadState) {
         stack.remove();
     }
 }
+
+arch::relaying_handler!(on_timer_signal, on_signal);
 
 /// Takes a sample, or returns the handler that is to run next.
 ///

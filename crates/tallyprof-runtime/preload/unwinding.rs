@@ -9,7 +9,7 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::libc::Next;
-use crate::{arch, modules, patch, thread};
+use crate::{arch, modules, patch};
 
 static FIND_OBJECT: Next = Next::new(c"_dl_find_object");
 
@@ -27,6 +27,8 @@ struct FoundObject {
 #[repr(C, align(8))]
 pub struct TableSpace(Cell<[u8; arch::UNWINDING_TABLE_BYTES]>);
 
+arch::per_thread!(TableSpace, const 0);
+
 pub fn prepare() {
     FIND_OBJECT.resolve();
 }
@@ -41,7 +43,7 @@ unsafe extern "C" fn _dl_find_object(address: usize, found: *mut FoundObject) ->
     modules::with_trampoline_at(address as u64, |segment, offset| {
         let Some(entry) = patch::origin_at(segment, offset) else { return };
         let (space, origin) =
-            (&thread::current().unwinding_table.0, entry.address.wrapping_add(segment.bias.load(Relaxed)));
+            (&TableSpace::current().0, entry.address.wrapping_add(segment.bias.load(Relaxed)));
         space.set(arch::unwinding_table(address as u64, origin, entry.bytes_pushed.into()));
         let table = space.as_ptr().cast_const().cast();
         // SAFETY: the caller gave room for the result.

@@ -5,23 +5,31 @@
 
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
+use crate::hook_interface::HookCache;
+use crate::link::{Link, list_nodes};
+
 pub const PAGE_BYTES: u64 = 4096;
 pub const LINE_BYTES: u64 = 64;
 /// Blocks of the heap start at multiples of this, so no two share one.
 pub const GRANULE_BYTES: u64 = 16;
 pub const GRANULES: usize = (PAGE_BYTES / GRANULE_BYTES) as usize;
+pub const LINES: usize = (PAGE_BYTES / LINE_BYTES) as usize;
 pub const CHUNK_BYTES: u64 = 256 << 10;
 /// Addresses have this many bits, and offsets wrap at it.
 pub const ADDRESS_BITS: u32 = 48;
+
+pub type GranuleOwners = [AtomicU64; GRANULES];
+
+list_nodes!(TrackedPage, ShadowSet, ShadowPage, Allocations, Watch, LineUser);
 
 /// The body of `MESSAGE_ACCESS_TABLE`. It stays in use until the process has ended.
 #[repr(C)]
 pub struct AccessTable {
     /// The offset of a [`Chunk`].
     pub chunks: AtomicU64,
-    pub pages: AtomicU64,
-    pub allocations: AtomicU64,
-    pub watches: AtomicU64,
+    pub pages: Link<TrackedPage>,
+    pub allocations: Link<Allocations>,
+    pub watches: Link<Watch>,
     pub watch_count: AtomicU64,
     /// [`DISCARDED`] after a reset, and else 0. The process goes on in another table.
     pub state: AtomicU64,
@@ -112,33 +120,43 @@ impl Owner {
 pub const FOR_REGION: u64 = 1;
 pub const FOR_OBJECT: u64 = 2;
 
-/// An access belongs to the region of `region`. Its object is that of its granule, or else `block`, or
-/// else `region`.
+/// An access belongs to `region`. Its object is the owner of its granule, or else `block`, or else `region`.
 #[repr(C)]
 pub struct TrackedPage {
-    pub next: AtomicU64,
+    pub next: Link<TrackedPage>,
     pub address: AtomicU64,
     pub purpose: AtomicU64,
     pub region: AtomicU64,
     pub block: AtomicU64,
-    /// [`GRANULES`] owners.
-    pub owners: AtomicU64,
-    pub sets: AtomicU64,
+    pub owners: Link<GranuleOwners>,
+    pub sets: Link<ShadowSet>,
     /// The rest is the runtime's own.
     pub used_by: AtomicU64,
-    pub lines: AtomicU64,
+    pub lines: Link<CacheLines>,
+}
+
+/// The cache lines of a page that several threads have touched. The recorder does not see them.
+#[repr(C)]
+pub struct CacheLines {
+    /// First, for the hooks.
+    pub holders: [AtomicU32; LINES],
+    /// The number of transfers, and above those 16 bits the shard that made the last.
+    pub histories: [AtomicU32; LINES],
+    /// The latest, which may have ended.
+    pub watches: [Link<Watch>; LINES],
 }
 
 /// What one thread did in a page. A thread that starts takes over the shadow sets of one that has ended.
 #[repr(C)]
 pub struct ShadowSet {
-    pub next: AtomicU64,
-    pub shard: AtomicU64,
-    pub page: AtomicU64,
+    pub next: Link<ShadowSet>,
+    /// The thread's, which also tells whose the set is.
+    pub cache: Link<HookCache>,
+    pub page: Link<TrackedPage>,
     /// A bit for each of the shadow pages that exists.
     pub classes: AtomicU64,
     /// By [`AccessClass`].
-    pub shadows: [AtomicU64; AccessClass::COUNT],
+    pub shadows: [Link<ShadowPage>; AccessClass::COUNT],
 }
 
 /// One [`AccessClass`] for a page. Each cell lies at the offset of the accesses that it counts, and
@@ -147,7 +165,7 @@ pub struct ShadowSet {
 pub struct ShadowPage {
     pub cells: [AtomicU64; PAGE_BYTES as usize / 8],
     /// The shadow page of the next digit.
-    pub higher: AtomicU64,
+    pub next: Link<ShadowPage>,
 }
 
 /// What a [`ShadowPage`] counts.
@@ -230,7 +248,7 @@ impl AccessClass {
 /// What one thread allocated at one site.
 #[repr(C)]
 pub struct Allocations {
-    pub next: AtomicU64,
+    pub next: Link<Allocations>,
     pub site: AtomicU64,
     pub count: AtomicU64,
     pub bytes: AtomicU64,
@@ -254,12 +272,12 @@ pub const fn watch_threshold(watches: u64) -> u64 {
 /// A cache line that has changed hands several times, until it gets a new owner.
 #[repr(C)]
 pub struct Watch {
-    pub next: AtomicU64,
+    pub next: Link<Watch>,
     pub address: AtomicU64,
     /// Of the objects in its granules.
     pub owners: [AtomicU64; (LINE_BYTES / GRANULE_BYTES) as usize],
     pub earlier_transfers: AtomicU64,
-    pub users: AtomicU64,
+    pub users: Link<LineUser>,
     /// The rest is the runtime's own.
     pub holder: AtomicU64,
     pub version: AtomicU64,
@@ -269,7 +287,7 @@ pub struct Watch {
 /// One thread's use of a watched line. Arrays of two are for reads and for writes.
 #[repr(C)]
 pub struct LineUser {
-    pub next: AtomicU64,
+    pub next: Link<LineUser>,
     pub shard: AtomicU64,
     pub transfers: AtomicU64,
     pub accesses: [AtomicU64; 2],

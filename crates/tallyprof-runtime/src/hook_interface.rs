@@ -3,7 +3,7 @@
 //! Users keep their instrumented programs, so this is a promise. A change takes a new [`VERSION`], and
 //! the runtime goes on serving the old one.
 
-use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// A module has a [`Note`] of this name and type.
 pub const NOTE_NAME: &[u8] = b"tallyprof\0";
@@ -16,7 +16,7 @@ pub struct Note {
     pub version: u32,
     name: [u8; NOTE_NAME.len()],
     /// The distance from here to the module's [`HookSwitch`].
-    pub link: i32,
+    pub switch: i32,
 }
 
 impl Note {
@@ -66,6 +66,9 @@ pub const HOLDERS: usize = 3 * TABLE_BYTES;
 /// The thread's number as a holder.
 pub const OWN_NUMBER: usize = 4 * TABLE_BYTES;
 pub const CACHE_BYTES: usize = OWN_NUMBER + 4096;
+
+#[repr(transparent)]
+pub struct HookCache(pub [AtomicU64; CACHE_BYTES / 8]);
 
 /// The holder of a line that any thread may read without taking it.
 pub const READERS: u32 = 0x7fff_ffff;

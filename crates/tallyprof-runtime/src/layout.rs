@@ -5,8 +5,10 @@
 //! the free lists. Nothing holds a lock, so a process that dies at any instruction blocks nobody.
 //! Blocks are named by their offset in the file, and 0 means none.
 
-use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::lock_free::FreeList;
 
 /// Raised whenever this layout or the meaning of what the runtime counts changes.
 pub const VERSION: u64 = 3;
@@ -31,15 +33,6 @@ pub const fn size_class(bytes: u64) -> usize {
 
 pub const fn block_bytes(size_class: usize) -> u64 {
     SMALLEST_BLOCK << size_class
-}
-
-/// A free list's head counts its changes in its upper half, so that a stale pop fails.
-pub const fn next_free_head(head: u64, first_block: u64) -> u64 {
-    ((head >> 32).wrapping_add(1) << 32) | ((first_block / SMALLEST_BLOCK) & 0xffff_ffff)
-}
-
-pub const fn first_free_block(head: u64) -> u64 {
-    (head & 0xffff_ffff) * SMALLEST_BLOCK
 }
 
 /// The number that `text` starts with.
@@ -93,7 +86,7 @@ pub struct Header {
     /// The end of the blocks taken so far.
     pub top: AtomicU64,
     /// Each free block starts with the offset of the next.
-    pub free: [AtomicU64; SIZE_CLASSES],
+    pub free: [FreeList<SMALLEST_BLOCK, 32>; SIZE_CLASSES],
     /// The latest message, or [`NO_MESSAGE`]. Each links to the one before.
     pub inbox: AtomicU64,
     pub unread_bytes: AtomicU64,
@@ -117,21 +110,6 @@ pub struct Header {
 
 pub const PERF_SEES_USER: u64 = 1;
 pub const PERF_SEES_KERNEL: u64 = 2;
-
-/// The recorder gives up an exchange after so many, or a program that keeps writing there could hold it.
-pub const MOST_TRIES: u32 = 10_000;
-
-impl Header {
-    /// Puts the block at `offset`, whose first word is `link`, on its free list.
-    pub fn free_block(&self, size_class: usize, offset: u64, link: &AtomicU64) {
-        let Some(list) = self.free.get(size_class) else { return };
-        let mut tries = 0..MOST_TRIES;
-        let _ = list.fetch_update(Release, Relaxed, |head| {
-            link.store(first_free_block(head), Relaxed);
-            tries.next().map(|_| next_free_head(head, offset))
-        });
-    }
-}
 
 pub const WARNING_NO_TIMER: u64 = 1;
 pub const WARNING_NO_LOADER_HOOK: u64 = 2;
@@ -244,7 +222,7 @@ pub const ANSWERED: u32 = 1;
 pub const QUESTION_PLAN: u64 = 0;
 /// For the `access_layout::CallSite` of the call at an address.
 pub const QUESTION_CALL_SITE: u64 = 1;
-/// The same, but only its place is wanted.
+/// The same, but only its location is wanted.
 pub const QUESTION_LOCATION: u64 = 2;
 /// For the number that the [`Caller`] has in the recorder's namespace.
 pub const QUESTION_TASK: u64 = 3;
@@ -297,7 +275,9 @@ impl CodeChange {
 pub struct OriginEntry {
     pub offset: u32,
     /// Beyond what the module's code would have.
-    pub bytes_pushed: u32,
+    pub bytes_pushed: u16,
+    /// 0 in a copy of that code.
+    pub is_counting: u16,
     pub address: u64,
 }
 

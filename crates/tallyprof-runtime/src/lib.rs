@@ -4,16 +4,17 @@
 //! Empty on targets other than x86-64 Linux.
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![allow(missing_docs, reason = "the layouts explain what their names do not")]
 
-#[allow(missing_docs)]
 pub mod access_layout;
-#[cfg(test)]
-#[path = "../preload/filter.rs"]
-mod filter;
-#[allow(missing_docs)]
+pub mod hook_interface;
 pub mod layout;
-#[allow(missing_docs)]
+#[allow(dead_code, unsafe_code, reason = "only the preloaded library follows links")]
+pub mod link;
+pub mod lock_free;
 pub mod mark_layout;
+
+use core::sync::atomic::AtomicU64;
 
 /// The shared library that a program preloads.
 #[cfg(has_images)]

@@ -141,7 +141,7 @@ impl ContendedLines {
     /// Adds what is new in an access table's watches. Returns how many it has.
     pub fn add(&mut self, reader: &AccessReader<'_>, earlier: &mut EarlierWatches, sites: &mut Sites) -> u64 {
         let mut watches = 0;
-        for watch in reader.list(&reader.table.watches, |watch: &Watch| &watch.next) {
+        for watch in reader.list(&reader.table.watches) {
             let competitor = |user| {
                 Competitor::of(
                     reader,
@@ -149,8 +149,7 @@ impl ContendedLines {
                     earlier.users.entry(reader.key_of(user)).or_insert(UserCounts::NONE),
                 )
             };
-            let competitors =
-                reader.list(&watch.users, |user: &LineUser| &user.next).map(competitor).collect();
+            let competitors = reader.list(&watch.users).map(competitor).collect();
             let is_new = earlier.watches.insert(reader.key_of(watch));
             if reader.check(watch.owners.iter().all(|owner| sites.knows(Owner(owner.load(Relaxed))))) {
                 self.add_watch(watch, is_new, competitors, sites);

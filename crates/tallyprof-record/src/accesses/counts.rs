@@ -1,14 +1,12 @@
 //! Adds up the accesses and allocations in tables.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::locations::Locations;
 use super::reader::AccessReader;
 use super::sites::{CellCount, Sites};
 use crate::access_layout::{
-    ADDRESS_BITS, AccessClass, Allocations, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, Owner,
-    PAGE_BYTES, ShadowSet, Site, TrackedPage,
+    ADDRESS_BITS, AccessClass, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, Owner, PAGE_BYTES, Site, TrackedPage,
 };
 
 #[derive(Clone)]
@@ -25,10 +23,8 @@ impl AccessTotals {
     }
 
     pub fn add(&mut self, reader: &AccessReader<'_>) {
-        reader
-            .list(&reader.table.pages, |page: &TrackedPage| &page.next)
-            .for_each(|page| self.add_page(reader, page));
-        for made in reader.list(&reader.table.allocations, |made: &Allocations| &made.next) {
+        reader.list(&reader.table.pages).for_each(|page| self.add_page(reader, page));
+        for made in reader.list(&reader.table.allocations) {
             let [site, count] = [&made.site, &made.count].map(|it| it.load(Relaxed));
             let site = u32::try_from(site).ok().map(Site).filter(|&site| self.sites.knows_site(site));
             reader.check(site.is_some());
@@ -43,11 +39,11 @@ impl AccessTotals {
 
     fn add_page(&mut self, reader: &AccessReader<'_>, page: &TrackedPage) {
         // First, since a page is complete only once it has a shadow set.
-        let mut sets = reader.list(&page.sets, |set: &ShadowSet| &set.next).peekable();
+        let mut sets = reader.list(&page.sets).peekable();
         sets.peek();
         let [start, purpose, region, block] =
             [&page.address, &page.purpose, &page.region, &page.block].map(|it| it.load(Relaxed));
-        let owners = reader.slice::<AtomicU64>(&page.owners, GRANULES as u64).unwrap_or_default();
+        let owners = reader.follow(&page.owners).map_or(&[][..], |owners| owners);
         let owner_of = |&(address, _): &CellCount| {
             let own =
                 owners.get((address % PAGE_BYTES / GRANULE_BYTES) as usize).map_or(0, |it| it.load(Relaxed));

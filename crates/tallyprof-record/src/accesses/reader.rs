@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use rustc_hash::FxHashSet;
+use tallyprof_runtime::link::{Link, ListNode};
 
 use crate::access_layout::{AccessClass, AccessTable, CHUNK_BYTES, Chunk, LINE_BYTES, ShadowPage};
 use crate::layout::Message;
@@ -16,7 +16,7 @@ pub struct AccessReader<'a> {
     pub table: &'a AccessTable,
     /// The offset of each, by its address in the process.
     chunks: BTreeMap<u64, u64>,
-    /// No two links lead to one piece, so they cannot lead to more than this. It ends any loop.
+    /// No two links lead to one node, so they cannot lead to more than this. It ends any loop.
     bytes_left: Cell<u64>,
     /// A greater count is a stray write.
     most: u64,
@@ -69,44 +69,35 @@ impl<'a> AccessReader<'a> {
         self.check(count <= self.most)
     }
 
-    /// Tells a piece from all others, at every reading.
-    pub fn key_of<T>(&self, piece: &T) -> usize {
-        self.memory.offset_of(piece)
+    /// Tells a node from all others, at every reading.
+    pub fn key_of<T>(&self, node: &T) -> usize {
+        self.memory.offset_of(node)
     }
 
-    pub fn slice<T: Atomics>(&self, link: &AtomicU64, count: u64) -> Option<&'a [T]> {
-        let address = Some(link.load(Acquire)).filter(|&address| address != 0)?;
+    pub fn follow<T: Atomics>(&self, link: &Link<T>) -> Option<&'a T> {
+        let address = Some(link.address()).filter(|&address| address != 0)?;
         let find = || {
-            let bytes = count * size_of::<T>() as u64;
+            let bytes = size_of::<T>() as u64;
             self.bytes_left.set(self.bytes_left.get().checked_sub(bytes.next_multiple_of(LINE_BYTES))?);
             let (start, offset) = self.chunks.range(..=address).next_back()?;
             let within = Some(address - start)
                 .filter(|&it| it <= CHUNK_BYTES - bytes && it.is_multiple_of(LINE_BYTES))?;
-            self.memory.slice(offset + within, count)
+            self.memory.get(offset + within)
         };
         let found = find();
         self.check(found.is_some());
         found
     }
 
-    pub fn follow<T: Atomics>(&self, link: &AtomicU64) -> Option<&'a T> {
-        self.slice(link, 1)?.first()
-    }
-
-    pub fn list<T: Atomics + 'a>(
-        &self,
-        head: &AtomicU64,
-        next: fn(&T) -> &AtomicU64,
-    ) -> impl Iterator<Item = &'a T> {
-        std::iter::successors(self.follow(head), move |&piece| self.follow(next(piece)))
+    pub fn list<T: Atomics + ListNode>(&self, head: &Link<T>) -> impl Iterator<Item = &'a T> {
+        std::iter::successors(self.follow(head), move |node| self.follow(node.next()))
     }
 
     /// Visits the offset and the count of each cell that is not empty, in order.
     #[inline]
-    pub fn cells(&self, lowest: &AtomicU64, class: AccessClass, mut visit: impl FnMut(u64, u64)) {
+    pub fn cells(&self, lowest: &Link<ShadowPage>, class: AccessClass, mut visit: impl FnMut(u64, u64)) {
         let bits = class.digit_bits();
-        let shadows =
-            self.list(lowest, |shadow: &ShadowPage| &shadow.higher).take(u64::BITS.div_ceil(bits) as usize);
+        let shadows = self.list(lowest).take(u64::BITS.div_ceil(bits) as usize);
         let shadows: Vec<_> = shadows.collect();
         let mut words = vec![0; shadows.len()];
         for index in 0..shadows.first().map_or(0, |shadow| shadow.cells.len()) {

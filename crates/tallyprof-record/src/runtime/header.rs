@@ -45,7 +45,7 @@ impl HeaderCheck {
     }
 
     pub fn holds_for(&mut self, header: &Header) -> bool {
-        let highest_free = header.free.iter().map(|head| layout::first_free_block(head.load(Acquire))).max();
+        let highest_free = header.free.iter().map(|list| list.first()).max();
         let (top, [file_bytes, ..]) = (header.top.load(Acquire), self.settings);
         let known = LASTING.iter().chain(OF_MARKERS).fold(0, |bits, (bit, _)| bits | bit);
         let last_process = header.last_process.load(Relaxed);

@@ -47,7 +47,12 @@ only_atomics!(
     access_layout::ShadowSet,
     access_layout::ShadowPage
 );
-only_atomics!(access_layout::Allocations, access_layout::Watch, access_layout::LineUser);
+only_atomics!(
+    access_layout::Allocations,
+    access_layout::Watch,
+    access_layout::LineUser,
+    access_layout::GranuleOwners
+);
 
 /// The unit in which stretches that were never written are skipped.
 const PIECE_BYTES: u64 = 32 << 10;
@@ -121,7 +126,7 @@ impl SharedMemory {
     /// Stores `bytes` for good. Returns their offset, or `None` if there is no room.
     pub fn append(&self, bytes: &[u8]) -> Option<u64> {
         let size = (bytes.len() as u64).next_multiple_of(layout::SMALLEST_BLOCK);
-        let mut tries = 0..layout::MOST_TRIES;
+        let mut tries = 0..tallyprof_runtime::lock_free::MOST_TRIES;
         let grow = |top: u64| tries.next().and(top.checked_add(size)).filter(|&end| end <= self.file_bytes);
         let offset = self.header().top.fetch_update(Relaxed, Relaxed, grow).ok()?;
         self.file.write_all_at(bytes, offset).ok().map(|()| offset)
@@ -129,8 +134,8 @@ impl SharedMemory {
 
     /// Gives a block back to the runtime.
     pub fn free(&self, offset: u64, bytes: u64) {
-        if let Some(link) = self.get::<AtomicU64>(offset) {
-            self.header().free_block(layout::size_class(bytes), offset, link);
+        if let Some((list, link)) = self.header().free.get(layout::size_class(bytes)).zip(self.get(offset)) {
+            list.push(offset, link);
         }
     }
 

@@ -3,9 +3,10 @@
 //! It is the first probe of the runtime's hooks, with the callee's share of the hash worked out. It
 //! works in rax and one more register, the *slot*, and pushes those that are not known to be dead.
 
-use super::liveness::RegisterSet;
-use crate::writer::{CodeRole, PlanWriter};
 use tallyprof_runtime::layout::{self, Fixup};
+
+use super::liveness::RegisterSet;
+use crate::writer::PlanWriter;
 
 /// Where the function's return address is, at the place where a trampoline is entered.
 #[derive(Clone, Copy)]
@@ -138,6 +139,6 @@ impl CounterWriter<'_> {
 
     fn note_stack(&mut self, change: i8) {
         self.words_pushed = self.words_pushed.wrapping_add_signed(change);
-        self.out.stands_for(self.address, CodeRole { words_pushed: self.words_pushed, is_counting: true });
+        self.out.stands_for(self.address, self.words_pushed, true);
     }
 }

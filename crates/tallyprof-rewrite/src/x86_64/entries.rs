@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use tallyprof_symbols::StartKind;
 
+use super::exclusions;
+use super::jumps::{JUMP_BYTES, SHORT_JUMP_BYTES};
 use super::prologue::Prologue;
 use super::references::{CrossReferences, ReferenceKind};
-use super::{JUMP_BYTES, SHORT_JUMP_BYTES, exclusions};
 use crate::reason::SkipReason;
 
 pub struct PatchedEntry {

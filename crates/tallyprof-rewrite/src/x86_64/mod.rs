@@ -3,6 +3,7 @@
 mod counter;
 mod entries;
 mod exclusions;
+mod jumps;
 mod liveness;
 mod prologue;
 pub mod references;
@@ -10,20 +11,17 @@ mod relocate;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
+use tallyprof_runtime::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
 use tallyprof_symbols::{Binary, PatchableCode};
 
 use self::counter::ReturnAddress;
 use self::entries::{PatchedEntries, PatchedEntry};
+use self::jumps::{JUMP, JUMP_BYTES, SHORT_JUMP, SHORT_JUMP_BYTES};
 use self::liveness::RegisterSet;
 use self::references::{CrossReferences, ReferenceKind};
 use crate::reason::SkipReason;
 use crate::writer::PlanWriter;
-use tallyprof_runtime::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
 
-const JUMP: u8 = 0xe9;
-const SHORT_JUMP: u8 = 0xeb;
-const JUMP_BYTES: u64 = 5;
-const SHORT_JUMP_BYTES: u64 = 2;
 const LOOKAHEAD_BYTES: u64 = 256;
 const CHANGED_BY_HOOKS: RegisterSet = 1 << 11;
 /// In a module with no more direct calls than this, they are led straight to the trampolines, which
@@ -62,7 +60,7 @@ pub fn hook_calls(binary: &Binary) -> Vec<HookCall> {
 }
 
 pub fn replace_hook_call(out: &mut PlanWriter, call: &HookCall) {
-    let place =
+    let return_address =
         if call.hook == HOOK_MCOUNT { ReturnAddress::AboveFramePointer } else { ReturnAddress::OnTop };
     let callee = out.new_callee(call.entry, call.hook);
     // Through a slot, the call has one byte more than through a stub.
@@ -73,7 +71,7 @@ pub fn replace_hook_call(out: &mut PlanWriter, call: &HookCall) {
         out,
         call.address,
         callee,
-        place,
+        return_address,
         liveness::dead_at(next, code_from) | CHANGED_BY_HOOKS,
     );
     relocate::write_way_back(out, next);
@@ -100,12 +98,12 @@ pub fn patch_entries(
         entries.chosen.par_iter().map(|(_, it)| if is_tuned { dead_at(it) } else { 0 }).collect();
     for ((&index, entry), dead) in entries.chosen.iter().zip(dead) {
         let address = entry.prologue.entry;
-        let place = match exclusions::may_have_live_red_zone(&xrefs, index) {
+        let return_address = match exclusions::may_have_live_red_zone(&xrefs, index) {
             true => ReturnAddress::OnTopOfRedZone,
             false => ReturnAddress::OnTop,
         };
         let callee = out.new_callee(address, HOOK_PATCH);
-        let start = counter::write(out, address, callee, place, dead);
+        let start = counter::write(out, address, callee, return_address, dead);
         move_entry(out, patchable, entry, start);
         for call in entries.direct_calls(&xrefs, address).take_while(|_| is_tuned) {
             let distance = call.next_ip() - 4;
@@ -135,6 +133,6 @@ fn move_entry(
     if let Some(springboard) = *springboard {
         let distance = springboard.wrapping_sub(prologue.entry + SHORT_JUMP_BYTES) as u8;
         out.overwrite(prologue.entry, patchable.bytes_from(prologue.entry), &[SHORT_JUMP, distance]);
-        out.add_springboard(springboard, prologue.entry);
+        out.springboards.push((springboard, prologue.entry));
     }
 }

@@ -6,7 +6,7 @@
 
 use iced_x86::{ConstantOffsets, Decoder, FlowControl, Instruction, Mnemonic, Register, RflagsBits};
 
-use super::JUMP_BYTES;
+use super::jumps::JUMP_BYTES;
 use super::references::{self, CrossReferences, LONGEST_MOVE, Reference};
 use crate::reason::SkipReason;
 

@@ -1,11 +1,15 @@
 //! Copies a prologue's instructions into a trampoline, so that they mean there what they meant.
+//!
+//! iced's `BlockEncoder` makes planning a tenth slower, while the program waits, and would still leave the calls
+//! and the fixups to this file.
 
 use iced_x86::{ConstantOffsets, FlowControl, Instruction, OpKind};
 use tallyprof_symbols::PatchableCode;
 
+use super::jumps::JUMP;
 use super::prologue::Prologue;
-use super::{JUMP, references};
-use crate::writer::{CodeRole, PlanWriter};
+use super::references;
+use crate::writer::PlanWriter;
 
 /// Where each instruction's copy starts, in the order of the originals.
 pub struct Copies(Vec<(u64, u32)>);
@@ -21,7 +25,7 @@ pub fn write(out: &mut PlanWriter, patchable: &PatchableCode, prologue: &Prologu
     for (instruction, offsets) in &prologue.instructions {
         let bytes = &patchable.bytes_from(instruction.ip())[..instruction.len()];
         copies.0.push((instruction.ip(), out.offset()));
-        out.stands_for(instruction.ip(), CodeRole::copy(0));
+        out.stands_for(instruction.ip(), 0, false);
         if is_call(instruction) {
             write_call(out, instruction, offsets, bytes);
         } else if instruction.op0_kind() != OpKind::NearBranch64 {
@@ -45,7 +49,7 @@ pub fn write(out: &mut PlanWriter, patchable: &PatchableCode, prologue: &Prologu
 }
 
 pub fn write_way_back(out: &mut PlanWriter, address: u64) {
-    out.stands_for(address, CodeRole::copy(0)).put(&[JUMP]).put_distance_to_module(address, 0);
+    out.stands_for(address, 0, false).put(&[JUMP]).put_distance_to_module(address, 0);
 }
 
 fn is_call(instruction: &Instruction) -> bool {
@@ -78,11 +82,11 @@ fn write_long_opcode(out: &mut PlanWriter, jump: &Instruction, bytes: &[u8]) {
 /// A real call comes first, so that the CPU's guesses of outer returns stay in step.
 fn write_call(out: &mut PlanWriter, call: &Instruction, offsets: &ConstantOffsets, bytes: &[u8]) {
     out.put(&[0xe8, 1, 0, 0, 0, 0xcc]); // call over an int3
-    out.stands_for(call.ip(), CodeRole::copy(1)).put(&[0x50]); // push rax
-    out.stands_for(call.ip(), CodeRole::copy(2));
+    out.stands_for(call.ip(), 1, false).put(&[0x50]); // push rax
+    out.stands_for(call.ip(), 2, false);
     out.put(&[0x48, 0x8d, 0x05]).put_distance_to_module(call.next_ip(), 0); // lea rax, [rip + return]
     out.put(&[0x48, 0x89, 0x44, 0x24, 0x08, 0x58]); // mov [rsp + 8], rax; pop rax
-    out.stands_for(call.ip(), CodeRole::copy(1));
+    out.stands_for(call.ip(), 1, false);
     if call.is_call_near() {
         out.put(&[JUMP]).put_distance_to_module(call.near_branch64(), 0);
         return;

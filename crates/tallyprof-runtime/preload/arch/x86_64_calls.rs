@@ -71,11 +71,12 @@ impl Syscall {
     /// A word of `struct seccomp_data`, if it is the same whenever the runtime makes this call.
     pub fn filtered_word(self, offset: u32) -> Option<u32> {
         const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
+        const READ_WRITE: u32 = 3;
         match (self, offset) {
             (_, 0) => Some(self.number()),
             (_, 4) => Some(AUDIT_ARCH_X86_64),
             (Syscall::GetName, 16) => Some(PR_GET_NAME),
-            (Syscall::Mmap, 32) => Some(crate::kernel::READ_WRITE as u32),
+            (Syscall::Mmap, 32) => Some(READ_WRITE),
             (Syscall::GetName, 20) | (Syscall::Mmap, 36) => Some(0),
             _ => None,
         }

@@ -4,55 +4,13 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 
 use super::shadow::Shadow;
-use super::shards::Shard;
-use super::unseen::imports;
-use super::{allocation, arena, is_counting, note_loss, pages, sharing};
+use super::shards::{MemoryState, Shard};
+use super::state::{is_counting, note_loss};
+use super::{pages, sharing};
 use crate::access_layout::{ADDRESS_BITS, AccessClass, PAGE_BYTES, ShadowSet, TrackedPage};
-use crate::hook_interface::{CARRY, COPY, FILL, READ, START, WRITE};
-use crate::thread;
+use crate::link::address_of;
 
-/// gcc reports the copy of an aggregate, and then, if that is larger than this, may call `memcpy` for it.
-const ALWAYS_INLINE_BYTES: u64 = 32;
-/// That call comes within so many bytes of code.
-const NEARBY_BYTES: u64 = 128;
-
-/// See [`crate::hook_interface::Count`].
-#[unsafe(export_name = "tallyprof_count_access")]
-pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64, source: u64) {
-    let is_write = request & WRITE != 0;
-    if request == START {
-        return imports::redirect_pending(allocation::is_past_us(address));
-    }
-    if request & CARRY != 0 {
-        carry(address, AccessClass::of(is_write, address, bytes));
-        return;
-    }
-    if !is_counting() || bytes == 0 {
-        return;
-    }
-    let latest_range = &thread::current().memory.latest_range;
-    match request {
-        READ | WRITE => {
-            if is_write && bytes > ALWAYS_INLINE_BYTES {
-                latest_range.set([address, bytes, returns_to]);
-            }
-            add(address, bytes, is_write);
-        }
-        COPY | FILL => {
-            let [written, size, from] = latest_range.take();
-            if [written, size] == [address, bytes] && returns_to.wrapping_sub(from) < NEARBY_BYTES {
-                return;
-            }
-            if request == COPY {
-                add(source, bytes, false);
-            }
-            add(address, bytes, true);
-        }
-        _ => {}
-    }
-}
-
-fn add(address: u64, bytes: u64, is_write: bool) {
+pub fn add(address: u64, bytes: u64, is_write: bool) {
     // The program is about to fault there, and must be the one to do so.
     let is_possible = address.checked_add(bytes).is_some_and(|end| end < 1 << (ADDRESS_BITS - 1));
     if is_possible && Shard::current().and_then(|shard| add_in(shard, address, bytes, is_write)).is_none() {
@@ -63,14 +21,11 @@ fn add(address: u64, bytes: u64, is_write: bool) {
 /// Code without hooks is about to use the data at `address`, which may be any number.
 pub fn note_unseen(address: u64, is_write: bool) {
     let note = |shard: &'static Shard| {
-        let (page, set) = set(shard, address / PAGE_BYTES)?;
+        let (page, set) = shadow_set(shard, address / PAGE_BYTES)?;
         // Brings its owners up to date.
         pages::used_by(shard, page);
-        Shadow::of(shard.counts(), set, AccessClass::unseen(is_write))?.add(
-            shard.counts(),
-            address % PAGE_BYTES,
-            1,
-        )
+        let counts = shard.counts();
+        Shadow::of(counts, set, AccessClass::unseen(is_write))?.add(counts, address % PAGE_BYTES, 1)
     };
     let is_possible = (PAGE_BYTES..1 << (ADDRESS_BITS - 1)).contains(&address);
     if is_possible && Shard::current().and_then(note).is_none() {
@@ -79,27 +34,25 @@ pub fn note_unseen(address: u64, is_write: bool) {
 }
 
 #[inline]
-fn set(shard: &'static Shard, number: u64) -> Option<(&'static TrackedPage, &'static ShadowSet)> {
-    let known = arena::at::<ShadowSet>(shard.sets.get(number));
-    let new = || arena::follow_or(shard.sets.slot(number)?, || shard.set_in(pages::get(shard, number)?));
-    let set = known.or_else(new)?;
-    Some((arena::follow(&set.page)?, set))
+fn shadow_set(shard: &'static Shard, number: u64) -> Option<(&'static TrackedPage, &'static ShadowSet)> {
+    let set = shard.sets.get_or_init(number, || shard.set_in(pages::get(shard, number)?))?;
+    Some((set.page.get()?, set))
 }
 
 #[inline]
 fn add_in(shard: &'static Shard, address: u64, bytes: u64, is_write: bool) -> Option<()> {
     let (number, offset, counts) = (address / PAGE_BYTES, address % PAGE_BYTES, shard.counts());
-    let (page, first_set) = set(shard, number)?;
+    let (page, first_set) = shadow_set(shard, number)?;
     let lines = sharing::lines(shard, page);
     if let Some(lines) = lines {
         lines.touch(shard, page, first_set, offset..(offset + bytes).min(PAGE_BYTES), is_write);
     }
-    let cells = Shadow::of(counts, first_set, AccessClass::of(is_write, address, bytes))?;
-    cells.add(counts, offset, 1)?;
-    if cells.class.width() == 0 {
-        Shadow::of(counts, first_set, cells.class.bytes())?.add(counts, offset, bytes)?;
-    } else if lines.is_none() || !cells.class.is_between_cells() {
-        remember(shard, page, cells, lines.map_or(0, arena::address_of));
+    let shadow = Shadow::of(counts, first_set, AccessClass::of(is_write, address, bytes))?;
+    shadow.add(counts, offset, 1)?;
+    if shadow.class.width() == 0 {
+        Shadow::of(counts, first_set, shadow.class.bytes())?.add(counts, offset, bytes)?;
+    } else if lines.is_none() || !shadow.class.is_between_cells() {
+        remember(shard, page, shadow, lines.map_or(0, address_of));
     }
     touch_further_pages(shard, number + 1, address + bytes, is_write);
     Some(())
@@ -111,7 +64,7 @@ fn touch_further_pages(shard: &'static Shard, first: u64, end: u64, is_write: bo
     /// Nobody fights over all of a copy this large, and a wild size must not take the machine's memory.
     const MOST_PAGES: usize = 256;
     (first..end.div_ceil(PAGE_BYTES)).take(MOST_PAGES).try_for_each(|number| {
-        let (page, set) = set(shard, number)?;
+        let (page, set) = shadow_set(shard, number)?;
         if let Some(lines) = sharing::lines(shard, page) {
             lines.touch(shard, page, set, 0..(end - number * PAGE_BYTES).min(PAGE_BYTES), is_write);
         }
@@ -119,13 +72,13 @@ fn touch_further_pages(shard: &'static Shard, first: u64, end: u64, is_write: bo
     })
 }
 
-fn remember(shard: &'static Shard, page: &TrackedPage, cells: Shadow, holders: u64) {
-    let (is_filling, address) = (&thread::current().memory.is_filling_cache, page.address.load(Relaxed));
-    if shard.cache().holds(cells.class, address, holders) || is_filling.replace(true) {
+fn remember(shard: &'static Shard, page: &TrackedPage, shadow: Shadow, holders: u64) {
+    let (is_filling, address) = (&MemoryState::current().is_filling_cache, page.address.load(Relaxed));
+    if shard.cache().holds(shadow.class, address, holders) || is_filling.replace(true) {
         return;
     }
     compiler_fence(SeqCst);
-    shard.cache().enter(cells.class, address, cells.address(), holders);
+    shard.cache().enter(shadow.class, address, shadow.address(), holders);
     // Whoever changed any of this meanwhile may have looked at the cache too early.
     let used_by = if holders == 0 { shard.number() } else { pages::SEVERAL };
     if page.used_by.load(SeqCst) != used_by || !is_counting() || !shard.is_current() {
@@ -135,10 +88,10 @@ fn remember(shard: &'static Shard, page: &TrackedPage, cells: Shadow, holders: u
     is_filling.set(false);
 }
 
-fn carry(address: u64, class: AccessClass) {
+pub fn carry(address: u64, class: AccessClass) {
     let carry = |shard: &'static Shard| {
         // Without a shadow set, the cell is from before a reset.
-        let Some(set) = arena::at::<ShadowSet>(shard.sets.get(address / PAGE_BYTES)) else { return Some(()) };
+        let Some(set) = shard.sets.get(address / PAGE_BYTES) else { return Some(()) };
         Shadow::of(shard.counts(), set, class)?.carry(shard.counts(), address % PAGE_BYTES)
     };
     if Shard::current().and_then(carry).is_none() {

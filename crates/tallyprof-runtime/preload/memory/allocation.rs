@@ -9,11 +9,12 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use super::access::note_unseen;
-use super::owners::{self, Level, Released};
+use super::assignment::{self, OwnerKind, Released};
 use super::shards::Shard;
 use super::sites::{self, EntryStack};
+use super::{owners, state};
 use crate::access_layout::{GRANULE_BYTES, Owner, PAGE_BYTES, Site, SiteKind, UNPLACED, ZEROED};
-use crate::libc::{self, Next};
+use crate::libc::{self, Next, c_name};
 use crate::{arch, layout};
 
 const MAP_FAILED: u64 = u64::MAX;
@@ -37,11 +38,6 @@ struct Interposed {
 static IS_GLIBCS: AtomicBool = AtomicBool::new(false);
 /// Blocks of fewer bytes than this may share a granule.
 static CROWDED_BELOW: AtomicU64 = AtomicU64::new(0);
-
-pub const fn c_name(name: &'static str) -> &'static CStr {
-    let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!() };
-    name
-}
 
 macro_rules! functions {
     ($($name:ident $track:expr,)*) => {
@@ -106,7 +102,7 @@ impl Interposed {
     fn run(&self, call: &AllocatorCall, track: fn(&AllocatorCall, [u64; 6], &dyn Fn() -> u64) -> u64) -> u64 {
         // SAFETY: the program's own arguments.
         let real = || unsafe { self.next.call(call.arguments.map(|word| word as usize)) } as u64;
-        if super::is_active() { track(call, call.arguments, &real) } else { real() }
+        if state::is_active() { track(call, call.arguments, &real) } else { real() }
     }
 }
 
@@ -170,7 +166,7 @@ fn placement(block: u64) -> Option<Placement> {
 fn release(block: u64) -> Option<Released> {
     match placement(block) {
         Some(Placement::Alone(bytes)) => unmap(bytes.start, bytes.end - bytes.start),
-        _ => owners::release_block(block),
+        _ => assignment::release_block(block),
     }
 }
 
@@ -180,7 +176,7 @@ fn restore_if(has_failed: bool, released: Option<&Released>) {
 
 fn unmap(start: u64, bytes: u64) -> Option<Released> {
     let end = start.checked_add(bytes).filter(|&end| end < 1 << 47 && start.is_multiple_of(PAGE_BYTES))?;
-    Some(owners::release_mapping(start..end))
+    Some(assignment::release_mapping(start..end))
 }
 
 /// Counts what was made, and has `assign` give it its memory.
@@ -193,11 +189,11 @@ fn add(
     assign: impl FnOnce(Option<&'static Shard>, Owner) -> Option<()>,
 ) {
     let ((location, lacks_hooks), shard) = (sites::location(&call.caller), Shard::current());
-    let (site, is_counting) = (Site::new(location, kind), super::is_counting());
+    let (site, is_counting) = (Site::new(location, kind), state::is_counting());
     let counted =
         shard.filter(|_| is_counting).map(|it| it.count_allocation(site, bytes.end - bytes.start, traits));
     if assign(shard, Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
-        super::warn(layout::WARNING_NO_MEMORY);
+        state::warn(layout::WARNING_NO_MEMORY);
     }
     // Whoever makes a block uses it, as `strdup` does.
     if lacks_hooks && is_counting {
@@ -219,7 +215,7 @@ fn add_crowded_block(call: &AllocatorCall, bytes: Range<u64>) {
         note_unseen_use(bytes.start);
     }
     add(call, SiteKind::Block, bytes.clone(), UNPLACED, |shard, _| {
-        owners::add_block(shard, bytes, owners::heap(), None)
+        assignment::add_block(shard, bytes, owners::heap(), None)
     });
 }
 
@@ -241,14 +237,14 @@ fn add_block(call: &AllocatorCall, block: u64, bytes: u64, traits: u64, before: 
     add(call, SiteKind::Block, bytes.clone(), traits, |shard, owner| {
         let region = match placement(block) {
             Some(Placement::Alone(mapping)) => {
-                return owners::assign(Level::Region, owners::pages_around(&mapping), owner, before);
+                return assignment::assign(OwnerKind::Region, owners::pages_around(&mapping), owner, before);
             }
             Some(Placement::ThreadHeap(start)) => Owner::new(Site::THREAD_HEAPS, start),
             Some(Placement::Heap) => owners::heap(),
-            None => return owners::add_block(shard, bytes, owner, before),
+            None => return assignment::add_block(shard, bytes, owner, before),
         };
-        owners::ensure_region(&bytes, region, before)?;
-        owners::add_block(shard, bytes, owner, before)
+        assignment::ensure_region(&bytes, region, before)?;
+        assignment::add_block(shard, bytes, owner, before)
     });
     block
 }
@@ -257,7 +253,7 @@ fn mapped(call: &AllocatorCall, start: u64, bytes: u64, before: Option<&Released
     if start != MAP_FAILED {
         let bytes = start..start + bytes;
         add(call, SiteKind::Mapping, bytes.clone(), 0, |_, owner| {
-            owners::assign(Level::Region, owners::pages_around(&bytes), owner, before)
+            assignment::assign(OwnerKind::Region, owners::pages_around(&bytes), owner, before)
         });
     }
     start

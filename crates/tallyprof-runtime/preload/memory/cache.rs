@@ -4,13 +4,15 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 
+use super::state::IS_ACTIVE;
 use crate::access_layout::AccessClass;
 use crate::arch::Syscall;
 use crate::hook_interface::{
-    self, CACHE_BYTES, CACHE_PAGES, CELLS, HOLDERS, OWN_TAGS, ROW_BYTES, ROWS, SHARED_TAGS,
+    self, CACHE_PAGES, CELLS, HOLDERS, HookCache, OWN_TAGS, ROW_BYTES, ROWS, SHARED_TAGS,
 };
 use crate::kernel::{self, Pages, call};
 use crate::libc::Next;
+use crate::link::address_of;
 
 /// Holds no page. It is only ever read, so it takes no memory.
 #[repr(C, align(4096))]
@@ -20,13 +22,13 @@ pub static EMPTY: Empty = Empty([const { AtomicU64::new(0) }; _]);
 static IS_EMPTY_MAPPED: AtomicBool = AtomicBool::new(true);
 
 /// This fails unless all the mappings of the process fit its limit, and [`EMPTY`] alone is larger than most limits.
-#[unsafe(no_mangle)]
+#[cfg_attr(not(test), unsafe(no_mangle))]
 unsafe extern "C" fn mlockall(flags: usize) -> c_int {
     static LOCK_ALL: Next = Next::new(c"mlockall");
     // SAFETY: only hooks read it, and none is linked unless it is there. The argument is the program's own.
     unsafe {
-        if !super::IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
-            drop(Pages::from_raw(Cache::empty() as *mut u8, size_of::<Empty>()));
+        if !IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
+            drop(Pages::from_raw(empty() as *mut u8, size_of::<Empty>()));
         }
         LOCK_ALL.call([flags]) as c_int
     }
@@ -34,10 +36,9 @@ unsafe extern "C" fn mlockall(flags: usize) -> c_int {
 
 /// Returns whether [`EMPTY`] is there.
 pub fn restore_empty() -> bool {
-    let is_in_place = |pages: &mut Pages| pages.bytes().as_ptr() as u64 == Cache::empty();
+    let is_in_place = |pages: &mut Pages| pages.bytes().as_ptr() as u64 == empty();
     if !IS_EMPTY_MAPPED.load(SeqCst)
-        && let Some(pages) =
-            Pages::preferably_at(Cache::empty() as usize, size_of::<Empty>()).take_if(is_in_place)
+        && let Some(pages) = Pages::preferably_at(empty() as usize, size_of::<Empty>()).take_if(is_in_place)
     {
         pages.into_raw();
         IS_EMPTY_MAPPED.store(true, SeqCst);
@@ -45,22 +46,20 @@ pub fn restore_empty() -> bool {
     IS_EMPTY_MAPPED.load(SeqCst)
 }
 
-#[derive(Clone, Copy)]
-pub struct Cache(pub u64);
+pub fn empty() -> u64 {
+    address_of(&EMPTY)
+}
 
-impl Cache {
-    pub fn empty() -> u64 {
-        kernel::input(&EMPTY) as u64
-    }
-
-    pub fn new(number: u32) -> Option<Cache> {
-        let (start, bytes) = Pages::sparse(CACHE_BYTES)?.into_raw();
-        // SAFETY: the pages are ours. Emptied, they keep a forked child out of its parent's counts.
-        unsafe {
+impl HookCache {
+    pub fn new(number: u64) -> Option<&'static HookCache> {
+        let (start, bytes) = Pages::sparse(size_of::<HookCache>())?.into_raw();
+        // SAFETY: the pages are ours, and never unmapped. Emptied, they keep a forked child out of its parent's counts.
+        let cache = unsafe {
             let _ = call(Syscall::Madvise, [start as usize, bytes, kernel::MADV_WIPEONFORK]);
-            start.add(hook_interface::OWN_NUMBER).cast::<u32>().write(number);
-        }
-        Some(Cache(start as u64))
+            &*start.cast::<HookCache>()
+        };
+        cache.0[hook_interface::OWN_NUMBER / 8].store(number, Relaxed);
+        Some(cache)
     }
 
     fn row(class: AccessClass) -> usize {
@@ -71,20 +70,19 @@ impl Cache {
         if holders == 0 { OWN_TAGS } else { SHARED_TAGS }
     }
 
-    pub fn holds(self, class: AccessClass, page: u64, holders: u64) -> bool {
-        self.word(Cache::tags(holders), Cache::row(class), page).load(Relaxed) == hook_interface::tag(page)
+    pub fn holds(&self, class: AccessClass, page: u64, holders: u64) -> bool {
+        self.word(Self::tags(holders), Self::row(class), page).load(Relaxed) == hook_interface::tag(page)
     }
 
-    fn word(self, table: usize, row: usize, address: u64) -> &'static AtomicU64 {
+    fn word(&self, table: usize, row: usize, address: u64) -> &AtomicU64 {
         let column = hook_interface::tag(address) as usize % CACHE_PAGES;
-        // SAFETY: it lies in the cache, which is never unmapped.
-        unsafe { &*((self.0 as usize + table + row % ROWS * ROW_BYTES + 8 * column) as *const AtomicU64) }
+        &self.0[(table + row % ROWS * ROW_BYTES) / 8 + column]
     }
 
     /// Only the cache's thread may do this, and not from a handler that has interrupted it.
     /// `holders` is 0 for a page that is the thread's alone.
-    pub fn enter(self, class: AccessClass, page: u64, cells: u64, holders: u64) {
-        let word = |table| self.word(table, Cache::row(class), page);
+    pub fn enter(&self, class: AccessClass, page: u64, cells: u64, holders: u64) {
+        let word = |table| self.word(table, Self::row(class), page);
         // A word is written only if need be, so that tables which are not used take no memory.
         for tag in [word(OWN_TAGS), word(SHARED_TAGS)].into_iter().filter(|tag| tag.load(Relaxed) != 0) {
             tag.store(0, Relaxed);
@@ -94,19 +92,19 @@ impl Cache {
         if holders != 0 {
             word(HOLDERS).store(holders, Release);
         }
-        word(Cache::tags(holders)).store(hook_interface::tag(page), SeqCst);
+        word(Self::tags(holders)).store(hook_interface::tag(page), SeqCst);
     }
 
     /// Any thread may do this.
-    pub fn remove(self, page: u64) {
+    pub fn remove(&self, page: u64) {
         let tags = (0..ROWS).flat_map(|row| [OWN_TAGS, SHARED_TAGS].map(|table| self.word(table, row, page)));
         tags.filter(|tag| tag.load(SeqCst) == hook_interface::tag(page))
             .for_each(|tag| tag.store(0, Relaxed));
     }
 
     /// Any thread may do this. The other tables stay, since a hook may be about to read them.
-    pub fn clear(self) {
+    pub fn clear(&self) {
         // SAFETY: the tags come first, and read as zeros afterwards.
-        let _ = unsafe { call(Syscall::Madvise, [self.0 as usize, CELLS, kernel::MADV_DONTNEED]) };
+        let _ = unsafe { call(Syscall::Madvise, [kernel::input(self), CELLS, kernel::MADV_DONTNEED]) };
     }
 }

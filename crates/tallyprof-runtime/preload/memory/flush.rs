@@ -5,10 +5,11 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::shadow::Shadow;
-use super::shards::{self, Shard};
-use super::{arena, pages, warn};
+use super::shards::Shard;
+use super::state::warn;
 use crate::access_layout::{ADDRESS_BITS, FOR_OBJECT, FOR_REGION, Owner, PAGE_BYTES, ShadowSet, TrackedPage};
 use crate::layout::WARNING_NO_MEMORY;
+use crate::link::Link;
 
 /// `offsets` are whole granules of `page` that belonged to `block`, or to nobody.
 pub fn flush(shard: &'static Shard, page: &TrackedPage, block: Owner, offsets: Range<u64>) {
@@ -25,7 +26,9 @@ pub fn flush(shard: &'static Shard, page: &TrackedPage, block: Owner, offsets: R
         let room =
             targets.iter().map(|target| PAGE_BYTES - target.owner.offset(addresses.start) % PAGE_BYTES);
         let bytes = room.fold(addresses.end - addresses.start, u64::min);
-        if shards::sets(page)
+        if page
+            .sets
+            .iter()
             .try_for_each(|set| move_counts(shard, set, addresses.start, bytes, targets))
             .is_none()
         {
@@ -49,14 +52,14 @@ fn move_counts(
     for (set, target) in sets.iter_mut().zip(targets) {
         *set = target.known_set(shard, address);
     }
-    for cells in Shadow::all(from) {
-        cells.prefetch(address);
-        let flushed = sets[0].and_then(|set| Shadow::present(set, cells.class)).zip(targets.first());
+    for shadow in Shadow::all(from) {
+        shadow.prefetch(address);
+        let flushed = sets[0].and_then(|set| Shadow::present(set, shadow.class)).zip(targets.first());
         flushed.inspect(|(flushed, target)| flushed.prefetch(target.owner.offset(address)));
     }
     for lowest in Shadow::all(from) {
         let digits =
-            core::iter::successors(Some(lowest), |cells| cells.higher()).map(|it| it.words(address, bytes));
+            core::iter::successors(Some(lowest), |shadow| shadow.higher()).map(|it| it.words(address, bytes));
         for (words, level) in digits.zip(0..) {
             if words.iter().fold(0, |bits, word| bits | word.load(Relaxed)) == 0 {
                 continue;
@@ -64,7 +67,7 @@ fn move_counts(
             for (set, target) in sets.iter_mut().zip(targets) {
                 *set = set.or_else(|| target.set(shard, address));
                 let flushed = Shadow::of(counts, (*set)?, lowest.class)?;
-                let flushed = (0..level).try_fold(flushed, |cells, _| cells.make_higher(counts))?;
+                let flushed = (0..level).try_fold(flushed, |shadow, _| shadow.make_higher(counts))?;
                 flushed.add_words(counts, target.owner.offset(address), words)?;
             }
             words.iter().for_each(|word| word.store(0, Relaxed));
@@ -84,8 +87,8 @@ impl FlushTarget {
         (u64::from(self.owner.site().0) << 2 | self.purpose) << (ADDRESS_BITS - PAGE_BYTES.ilog2()) | number
     }
 
-    /// Looking through the whole index would take longer than all the rest.
-    fn recent(&self, shard: &'static Shard, number: u64) -> &'static [AtomicU64; 2] {
+    /// Looking through the whole trie would take longer than all the rest.
+    fn recent(&self, shard: &'static Shard, number: u64) -> &'static (AtomicU64, Link<ShadowSet>) {
         let key = self.key(number);
         &shard.recently_flushed[(key ^ key >> 28) as usize % shard.recently_flushed.len()]
     }
@@ -93,21 +96,19 @@ impl FlushTarget {
     #[inline]
     fn known_set(&self, shard: &'static Shard, address: u64) -> Option<&'static ShadowSet> {
         let number = self.owner.offset(address) / PAGE_BYTES;
-        let [key, set] = self.recent(shard, number);
-        arena::follow(set).filter(|_| key.load(Relaxed) == self.key(number))
+        let (key, set) = self.recent(shard, number);
+        set.get().filter(|_| key.load(Relaxed) == self.key(number))
     }
 
     #[inline(never)]
     fn set(&self, shard: &'static Shard, address: u64) -> Option<&'static ShadowSet> {
         self.known_set(shard, address).or_else(|| {
             let (counts, number) = (shard.counts(), self.owner.offset(address) / PAGE_BYTES);
-            let new = || {
-                pages::new_page(counts, number * PAGE_BYTES, self.purpose, Owner::new(self.owner.site(), 0))
-            };
-            let found = shard.set_in(arena::follow_or(counts.flushed.slot(self.key(number))?, new)?)?;
-            let [key, set] = self.recent(shard, number);
+            let new = || counts.new_page(number * PAGE_BYTES, self.purpose, Owner::new(self.owner.site(), 0));
+            let found = shard.set_in(counts.flushed.slot(self.key(number))?.get_or_init(new)?)?;
+            let (key, set) = self.recent(shard, number);
             key.store(0, Release);
-            set.store(arena::address_of(found), Release);
+            set.set(found);
             key.store(self.key(number), Release);
             Some(found)
         })

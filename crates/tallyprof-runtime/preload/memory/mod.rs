@@ -2,57 +2,45 @@
 
 mod access;
 mod allocation;
-mod arena;
+mod assignment;
 mod cache;
-mod extents;
 mod flush;
-mod maps;
 mod moving;
 mod owners;
 mod pages;
+mod requests;
 mod shadow;
 mod shards;
 mod sharing;
 mod sites;
+mod state;
 mod unseen;
 
-use core::mem::offset_of;
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU64};
 
-pub use self::cache::EMPTY as EMPTY_CACHE;
-pub use self::shards::{MemoryState, ProcessCounts};
+pub use self::shards::empty_caches;
+use self::shards::{MemoryState, ProcessCounts};
+use self::state::IS_ACTIVE;
+pub use self::state::is_active;
 use self::unseen::imports;
 use crate::access_layout::{Owner, PAGE_BYTES, Site, SiteKind};
+use crate::gate::{self, Mode};
 use crate::hook_interface::{self, HookSwitch, Note};
 use crate::layout::{self, QUESTION_LOCATION};
 use crate::libc::{self, LoadedObject, ProgramHeader};
-use crate::process::{self, Mode};
 use crate::session::Session;
-use crate::thread::ThreadState;
-use crate::{arch, kernel, modules};
+use crate::{arch, kernel, modules, process};
 
-static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
 static MAIN_STACK_TOP: AtomicU64 = AtomicU64::new(0);
 static MAIN_THREAD_POINTER: AtomicU64 = AtomicU64::new(0);
-
-#[inline]
-pub fn is_active() -> bool {
-    IS_ACTIVE.load(Relaxed) && !process::is_in(Mode::Off)
-}
-
-#[inline]
-fn is_counting() -> bool {
-    process::is_in(Mode::Counting)
-        && Session::current().is_some_and(|it| it.header.accesses_paused.load(SeqCst) == 0)
-}
 
 /// Another process obeys only for pages that are not in its threads' caches.
 pub fn set_paused(session: Session, is_paused: bool) {
     session.header.accesses_paused.store(is_paused.into(), SeqCst);
     // Even if another process has paused already.
     if is_paused {
-        ProcessCounts::empty_caches();
+        empty_caches();
     }
 }
 
@@ -63,19 +51,11 @@ pub fn reset(session: Session) {
     }
 }
 
-fn warn(warning: u64) {
-    Session::current().filter(|_| is_active()).inspect(|session| session.warn(warning));
-}
-
-#[cold]
-fn note_loss(accesses: u64) {
-    Session::current().filter(|_| is_active()).map(|it| it.header.accesses_lost.fetch_add(accesses, Relaxed));
-}
-
 /// In every process, whether or not it has hooks.
 pub fn prepare(main_stack_top: u64) {
     MAIN_STACK_TOP.store(main_stack_top, Relaxed);
     MAIN_THREAD_POINTER.store(arch::thread_pointer() as u64, Relaxed);
+    process::AFTER_FORK.set(&(ProcessCounts::leave as fn()));
     owners::note_layout();
     allocation::bypass();
 }
@@ -83,7 +63,7 @@ pub fn prepare(main_stack_top: u64) {
 /// The [`HookSwitch`] of an instrumented module, and the version of its hooks.
 ///
 /// mold puts notes of different alignments into one segment, where their sizes do not lead from one to the next.
-fn link_of(object: &LoadedObject) -> Option<(&'static HookSwitch, u32)> {
+fn switch_of(object: &LoadedObject) -> Option<(&'static HookSwitch, u32)> {
     const NOTE: u32 = 4;
     object.segments().iter().filter(|segment| segment.kind == NOTE).find_map(|segment| {
         let start = object.bias.wrapping_add(segment.address);
@@ -92,32 +72,31 @@ fn link_of(object: &LoadedObject) -> Option<(&'static HookSwitch, u32)> {
         let mut notes =
             (start.next_multiple_of(4)..=last).step_by(4).map(|it| unsafe { &*(it as *const Note) });
         let note = notes.find(|note| note.is_ours())?;
-        let link = (&raw const note.link as u64).wrapping_add_signed(note.link.into());
-        // SAFETY: our note leads to a link, in the module's data.
-        Some((unsafe { &*(link as *const HookSwitch) }, note.version))
+        let switch = (&raw const note.switch as u64).wrapping_add_signed(note.switch.into());
+        // SAFETY: our note leads to a switch, in the module's data.
+        Some((unsafe { &*(switch as *const HookSwitch) }, note.version))
     })
 }
 
 /// A module is listed, and nothing in it has run.
 pub fn note_module(session: Session, object: &LoadedObject) {
-    let link = link_of(object);
-    match (IS_ACTIVE.load(Relaxed), link) {
+    let switch = switch_of(object);
+    match (IS_ACTIVE.load(Relaxed), switch) {
         (false, None) => return,
         (false, Some(_)) if !cache::restore_empty() => return session.warn(layout::WARNING_NO_MEMORY),
         (false, Some(_)) => activate(session),
         (true, _) if has_region(object) => {}
         (true, _) => {
             add_module(session, object);
-            imports::note_module(object, link.is_some());
+            imports::note_module(object, switch.is_some());
         }
     }
-    match link {
-        Some((link, hook_interface::VERSION)) => {
+    match switch {
+        Some((switch, hook_interface::VERSION)) => {
             // Even if it never counts, the recorder is to know that it could have.
             ProcessCounts::open(session);
-            link.count.store(access::count as hook_interface::Count as usize, SeqCst);
-            let slot = offset_of!(ThreadState, memory) + offset_of!(MemoryState, cache);
-            link.cache_slot.store(arch::thread_state_offset().wrapping_add(slot), SeqCst);
+            switch.count.store(requests::count as hook_interface::Count as usize, SeqCst);
+            switch.cache_slot.store(MemoryState::offset(), SeqCst);
         }
         Some(_) => session.warn(layout::WARNING_NEWER_HOOKS),
         None => {}
@@ -128,13 +107,13 @@ pub fn note_module(session: Session, object: &LoadedObject) {
 fn activate(session: Session) {
     add_main_stack();
     // A module that is loaded later has its variables elsewhere, and would make the size wrong.
-    if process::is_in(Mode::Starting) {
+    if gate::is_in(Mode::Starting) {
         add_main_thread_locals();
     }
     modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
     IS_ACTIVE.store(true, SeqCst);
     allocation::start_tracking();
-    modules::for_each_object(|object| imports::note_module(object, link_of(object).is_some()));
+    modules::for_each_object(|object| imports::note_module(object, switch_of(object).is_some()));
 }
 
 fn has_region(object: &LoadedObject) -> bool {
@@ -153,15 +132,15 @@ fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
     let location =
         code.map_or(Site::NOWHERE, |code| sites::ask(session, QUESTION_LOCATION, start(code)).location);
     let site = if location == Site::NOWHERE { Site::OTHER } else { Site::new(location, SiteKind::Module) };
-    owners::set_region(owners::pages_around(&bytes), Owner::new(site, object.bias))
+    assignment::set_region(owners::pages_around(&bytes), Owner::new(site, object.bias))
 }
 
 /// The module that had code at `address` is gone.
 pub fn note_unloading(address: u64) {
     if IS_ACTIVE.load(Relaxed) {
-        sites::forget_frames();
+        sites::forget_call_sites();
         imports::forget_pending();
-        owners::remove_module(address);
+        assignment::remove_module(address);
     }
 }
 
@@ -173,7 +152,7 @@ fn add_main_stack() {
     // The program's name is the last thing above the arguments and the environment.
     let bytes = top.saturating_sub(kernel::stack_limit().clamp(ROOM[0], ROOM[1]))
         ..libc::getauxval(AT_EXECFN).max(top);
-    owners::set_region(owners::pages_around(&bytes), Owner::new(Site::MAIN_STACK, top));
+    assignment::set_region(owners::pages_around(&bytes), Owner::new(Site::MAIN_STACK, top));
 }
 
 /// Those of other threads are at the top of their stacks.
@@ -184,7 +163,7 @@ fn add_main_thread_locals() {
         let blocks = object.segments().iter().filter(|segment| segment.kind == TLS);
         bytes += blocks.map(|block| block.memory_bytes + block.alignment).sum::<u64>();
     });
-    owners::set_region(
+    assignment::set_region(
         owners::pages_around(&(top.saturating_sub(bytes)..top)),
         Owner::new(Site::THREAD_LOCALS, top),
     );
@@ -196,5 +175,5 @@ pub fn add_thread_stack(session: Session, routine: u64, bytes: u64) {
     let top = arch::thread_pointer() as u64;
     let end = top / PAGE_BYTES + 1;
     let site = Site::new(sites::ask(session, QUESTION_LOCATION, routine).location, SiteKind::Stack);
-    owners::set_region(end.saturating_sub(bytes / PAGE_BYTES)..end, Owner::new(site, top));
+    assignment::set_region(end.saturating_sub(bytes / PAGE_BYTES)..end, Owner::new(site, top));
 }

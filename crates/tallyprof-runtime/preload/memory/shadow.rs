@@ -4,15 +4,15 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU64};
 
-use super::arena;
 use super::shards::ProcessCounts;
 use crate::access_layout::{AccessClass, PAGE_BYTES, ShadowPage, ShadowSet};
 use crate::arch;
+use crate::link::address_of;
 
 /// A shadow page, with what it counts.
 #[derive(Clone, Copy)]
 pub struct Shadow {
-    shadow: &'static ShadowPage,
+    page: &'static ShadowPage,
     pub class: AccessClass,
 }
 
@@ -24,14 +24,14 @@ impl Shadow {
 
     #[cold]
     fn add_shadow(counts: &ProcessCounts, set: &ShadowSet, class: AccessClass) -> Option<Shadow> {
-        let shadow = arena::follow_or(set.shadows.get(class.0)?, || counts.piece())?;
+        let page = set.shadows.get(class.0)?.get_or_init(|| counts.allocate())?;
         set.classes.fetch_or(1 << class.0, Release);
-        Some(Shadow { shadow, class })
+        Some(Shadow { page, class })
     }
 
     #[inline]
     pub fn present(set: &ShadowSet, class: AccessClass) -> Option<Shadow> {
-        Some(Shadow { shadow: arena::follow(set.shadows.get(class.0)?)?, class })
+        Some(Shadow { page: set.shadows.get(class.0)?.get()?, class })
     }
 
     /// Those that a shadow set has so far.
@@ -46,17 +46,17 @@ impl Shadow {
     }
 
     pub fn address(self) -> u64 {
-        arena::address_of(self.shadow)
+        address_of(self.page)
     }
 
     #[inline]
     pub fn higher(self) -> Option<Shadow> {
-        Some(Shadow { shadow: arena::follow(&self.shadow.higher)?, ..self })
+        Some(Shadow { page: self.page.next.get()?, ..self })
     }
 
     #[inline]
     pub fn make_higher(self, counts: &ProcessCounts) -> Option<Shadow> {
-        Some(Shadow { shadow: arena::follow_or(&self.shadow.higher, || counts.piece())?, ..self })
+        Some(Shadow { page: self.page.next.get_or_init(|| counts.allocate())?, ..self })
     }
 
     #[inline]
@@ -111,12 +111,12 @@ impl Shadow {
     #[inline]
     pub fn words(self, offset: u64, bytes: u64) -> &'static [AtomicU64] {
         let first = (offset % PAGE_BYTES / 8) as usize;
-        self.shadow.cells.get(first..first + bytes as usize / 8).unwrap_or_default()
+        self.page.cells.get(first..first + bytes as usize / 8).unwrap_or_default()
     }
 
     #[inline]
     pub fn prefetch(self, offset: u64) {
-        arch::prefetch(&self.shadow.cells[(offset % PAGE_BYTES / 8) as usize]);
+        arch::prefetch(&self.page.cells[(offset % PAGE_BYTES / 8) as usize]);
     }
 
     /// Adds words of cells like these, which must be the calling thread's own, from `offset` on.
@@ -143,5 +143,54 @@ impl Shadow {
             }
         }
         Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{cases, session};
+
+    fn new_shadow(class: usize) -> (&'static ProcessCounts, Shadow) {
+        let counts = ProcessCounts::open(session()).unwrap();
+        (counts, Shadow::of(counts, counts.allocate().unwrap(), AccessClass(class)).unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(cases(200))]
+
+        #[test]
+        fn a_cell_carries_into_further_pages_and_never_into_its_neighbour(
+            class in 0..AccessClass::COUNT,
+            amounts in prop::collection::vec((0..8u64, any::<u64>(), 8..64u32), 0..60),
+        ) {
+            let ((counts, shadow), mut expected) = (new_shadow(class), [0; 8]);
+            let cell_bytes = shadow.class.cell_bytes();
+            for (cell, bits, shift) in amounts {
+                shadow.add(counts, cell * cell_bytes, bits >> shift).unwrap();
+                expected[(cell * cell_bytes / 8) as usize] += bits >> shift;
+            }
+            prop_assert_eq!(core::array::from_fn(|word| shadow.total(8 * word as u64..8 * word as u64 + 8)), expected);
+        }
+
+        #[test]
+        fn adding_whole_words_adds_each_cell(
+            class in 0..AccessClass::COUNT,
+            bits in any::<[u64; 4]>(),
+            times in 1..300u64,
+        ) {
+            let (counts, shadow) = new_shadow(class);
+            // The sum of cells of 63 bits would not fit.
+            let allowed = if shadow.class.cell_bytes() == 8 { u64::MAX >> 16 } else { !shadow.class.top_bits() };
+            let (_, source) = new_shadow(class);
+            source.words(0, 32).iter().zip(bits).for_each(|(word, bits)| word.store(bits & allowed, Relaxed));
+            (0..times).for_each(|_| shadow.add_words(counts, 64, source.words(0, 32)).unwrap());
+            for word in [0, 8, 16, 24] {
+                prop_assert_eq!(shadow.total(64 + word..72 + word), times * source.total(word..word + 8));
+            }
+            prop_assert_eq!(shadow.total(0..PAGE_BYTES), times * source.total(0..32));
+        }
     }
 }

@@ -5,59 +5,35 @@
 //! to it is noted with its bytes.
 
 use core::ops::Range;
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::arena::{self, zeroed};
-use super::pages::{self, NOBODY, SEVERAL};
+use super::pages::{self, NOBODY, SEVERAL, UNTOUCHED};
 use super::shadow::Shadow;
 use super::shards::Shard;
 use crate::access_layout::{
-    self, GRANULE_BYTES, LINE_BYTES, LineUser, Owner, PAGE_BYTES, ShadowSet, TrackedPage, Watch,
+    self, CacheLines, GRANULE_BYTES, LINE_BYTES, LINES, LineUser, Owner, ShadowSet, TrackedPage, Watch,
 };
 use crate::hook_interface::READERS;
+use crate::tables;
 
-const LINES: usize = (PAGE_BYTES / LINE_BYTES) as usize;
-/// A holder is a shard's number, [`READERS`], or one of these.
-const UNTOUCHED: u32 = 0;
+/// A holder is a shard's number, [`READERS`], [`UNTOUCHED`] or this.
 const WATCHED: u32 = u32::MAX;
-
-#[repr(C)]
-pub struct Lines {
-    /// First, for the hooks.
-    holders: [AtomicU32; LINES],
-    /// The number of transfers, and above those 16 bits the shard that made the last.
-    histories: [AtomicU32; LINES],
-    /// The latest, which may have ended.
-    watches: [AtomicU64; LINES],
-}
-
-zeroed!(Lines);
 
 /// The page's lines, unless it is this shard's alone.
 #[inline]
-pub fn lines(shard: &'static Shard, page: &'static TrackedPage) -> Option<&'static Lines> {
+pub fn lines(shard: &'static Shard, page: &'static TrackedPage) -> Option<&'static CacheLines> {
     loop {
         let used_by = pages::used_by(shard, page);
         let next = match used_by {
-            SEVERAL => return arena::follow(&page.lines),
+            SEVERAL => return page.lines.get(),
             NOBODY => shard.number(),
             _ if used_by == shard.number() => return None,
-            _ => arena::follow_or::<Lines>(&page.lines, arena::private).map(|_| SEVERAL)?,
+            _ => page.lines.get_or_init(tables::allocate).map(|_| SEVERAL)?,
         };
         if page.used_by.compare_exchange(used_by, next, SeqCst, Relaxed).is_ok() && next == SEVERAL {
-            pages::recall(page);
+            pages::uncache(page);
         }
-    }
-}
-
-/// These bytes are new data, so what happened to their lines before is no part of its history.
-#[inline]
-pub fn forget(page: &TrackedPage, offsets: Range<u64>) {
-    let Some(lines) = arena::follow::<Lines>(&page.lines) else { return };
-    for line in (offsets.start / LINE_BYTES..offsets.end.div_ceil(LINE_BYTES)).map(|it| it as usize % LINES) {
-        lines.histories[line].store(0, Relaxed);
-        lines.holders[line].store(UNTOUCHED, Relaxed);
     }
 }
 
@@ -72,7 +48,7 @@ struct LineAccess {
     is_write: bool,
 }
 
-impl Lines {
+impl CacheLines {
     pub fn touch(
         &self,
         shard: &'static Shard,
@@ -122,11 +98,11 @@ impl Lines {
     #[cold]
     fn begin_watch(&self, LineAccess { shard, page, line, .. }: LineAccess, transfers: u64) -> Option<()> {
         let (counts, link) = (shard.counts(), &self.watches[line]);
-        let before = link.load(SeqCst);
+        let before = link.address();
         if self.holders[line].load(SeqCst) == WATCHED {
             return Some(());
         }
-        let watch = counts.piece::<Watch>()?;
+        let watch = counts.allocate::<Watch>()?;
         watch.address.store(page.address.load(Relaxed) + line as u64 * LINE_BYTES, Relaxed);
         for (owner, granule) in watch.owners.iter().zip(line * (LINE_BYTES / GRANULE_BYTES) as usize..) {
             owner.store(pages::block_at(page, granule).or(Owner(page.region.load(Relaxed))).0, Relaxed);
@@ -135,8 +111,8 @@ impl Lines {
         watch.version.store(1, Relaxed);
         watch.is_first.store((before == 0).into(), Relaxed);
         // Of two threads that get here at once, one wins. The loser's first access is then noted there.
-        if link.compare_exchange(before, arena::address_of(watch), SeqCst, Relaxed).is_ok() {
-            arena::push(&counts.table().watches, watch, &watch.next);
+        if link.set_if_at(before, watch) {
+            counts.table().watches.push(watch);
             counts.table().watch_count.fetch_add(1, Relaxed);
         }
         self.holders[line].store(WATCHED, SeqCst);
@@ -146,9 +122,9 @@ impl Lines {
     /// Each write by a new holder makes a version. A thread that reads one it has not seen, or writes
     /// while another holds the line, has taken it.
     fn watched(&self, touch: LineAccess) -> Option<()> {
-        let (watch, me) = (arena::follow::<Watch>(&self.watches[touch.line])?, touch.shard.number());
-        let mut users = arena::list(&watch.users, |user: &LineUser| &user.next);
-        let user = users.find(|user| user.shard.load(Relaxed) == me).or_else(|| join(watch, touch))?;
+        let (watch, me) = (self.watches[touch.line].get()?, touch.shard.number());
+        let user =
+            watch.users.iter().find(|user| user.shard.load(Relaxed) == me).or_else(|| join(watch, touch))?;
         if watch.holder.load(Relaxed) != me {
             let is_current = user.version_seen.load(Relaxed) == watch.version.load(Relaxed);
             if !is_current || (touch.is_write && user.took_to_read.load(Relaxed) == 0) {
@@ -184,16 +160,16 @@ fn increase(word: &AtomicU64, amount: u64) {
 
 #[cold]
 fn join(watch: &Watch, LineAccess { shard, set, line, .. }: LineAccess) -> Option<&'static LineUser> {
-    let user = shard.counts().piece::<LineUser>()?;
+    let user = shard.counts().allocate::<LineUser>()?;
     user.shard.store(shard.number(), Relaxed);
     // What the thread did before is in its shadow set, but an earlier watch may have counted that too.
-    for cells in
-        Shadow::all(set).filter(|cells| cells.class.counts_accesses() && watch.is_first.load(Relaxed) != 0)
+    for shadow in
+        Shadow::all(set).filter(|shadow| shadow.class.counts_accesses() && watch.is_first.load(Relaxed) != 0)
     {
         let (start, accesses) =
-            (line as u64 * LINE_BYTES, &user.accesses[usize::from(cells.class.is_write())]);
-        increase(accesses, cells.total(start..start + LINE_BYTES));
+            (line as u64 * LINE_BYTES, &user.accesses[usize::from(shadow.class.is_write())]);
+        increase(accesses, shadow.total(start..start + LINE_BYTES));
     }
-    arena::push(&watch.users, user, &user.next);
+    watch.users.push(user);
     Some(user)
 }

@@ -1,7 +1,6 @@
 //! Makes the record of one segment of code: where it lies, and which file it comes from.
 
 use core::ffi::CStr;
-use core::mem::size_of;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -20,8 +19,7 @@ static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
 /// # Safety
 /// `arguments` must be the program's `argv`.
 pub unsafe fn prepare(arguments: Strings) {
-    const AT_BASE: u64 = 7;
-    if libc::getauxval(AT_BASE) == 0 {
+    if libc::getauxval(libc::AT_BASE) == 0 {
         // SAFETY: `argv` has at least its closing null.
         PROGRAM_PATH.store(unsafe { *arguments } as usize, Relaxed);
     }

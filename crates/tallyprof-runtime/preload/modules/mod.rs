@@ -6,7 +6,6 @@
 mod describe;
 
 use core::ffi::{c_int, c_void};
-use core::mem::size_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 

@@ -2,7 +2,7 @@
 
 use core::ffi::CStr;
 
-use crate::memory::allocation::c_name;
+use crate::libc::c_name;
 
 pub struct Function {
     pub name: &'static CStr,

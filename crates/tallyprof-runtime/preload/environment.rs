@@ -5,15 +5,14 @@
 
 use core::cell::Cell;
 use core::ffi::{CStr, c_char};
-use core::mem::size_of;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::arch::Syscall;
+use crate::arch::{self, Syscall};
 use crate::kernel::{self, Pages};
 use crate::libc::Strings;
 use crate::session::runtime_path;
-use crate::{layout, lookup, sandbox, thread};
+use crate::{layout, lookup};
 
 const VARIABLE: &[u8] = b"LD_PRELOAD=";
 
@@ -26,6 +25,8 @@ pub struct Scratch {
     start: Cell<*mut u8>,
     bytes: Cell<usize>,
 }
+
+arch::per_thread!(Scratch, const 0);
 
 impl Scratch {
     fn zeroed(&self, bytes: usize) -> Option<*mut u8> {
@@ -53,13 +54,13 @@ pub fn prepare() {
 
 /// The runtime's path leads through the recorder's descriptors, which other users cannot follow.
 pub fn can_children_open_runtime() -> bool {
-    if ![Syscall::Openat, Syscall::Read, Syscall::Mmap].into_iter().all(sandbox::allows) {
+    if ![Syscall::Openat, Syscall::Read, Syscall::Mmap].into_iter().all(kernel::allows) {
         return false;
     }
     let (user, group) = kernel::user_and_group();
     let is_allowed = user == 0 || (user, group) == (USER.load(Relaxed), GROUP.load(Relaxed));
     is_allowed
-        && match sandbox::allows(Syscall::Stat) {
+        && match kernel::allows(Syscall::Stat) {
             true => {
                 kernel::file_identity(runtime_path()).is_some_and(|it| it.0 == RUNTIME_INODE.load(Relaxed))
             }
@@ -131,7 +132,7 @@ pub unsafe fn environment_with(environment: Strings, wanted: Option<&CStr>) -> O
     let listed = wanted.into_iter().chain(entries(list).filter(|entry| !is_ours(entry)));
     let text = VARIABLE.iter().chain(listed.clone().flat_map(|entry| b":".iter().chain(entry)).skip(1));
     let (pointer_bytes, text_bytes) = ((variables.len() + 2) * size_of::<usize>(), text.clone().count());
-    let memory = thread::current().environment.zeroed(pointer_bytes + text_bytes + 1)?;
+    let memory = Scratch::current().zeroed(pointer_bytes + text_bytes + 1)?;
     // SAFETY: the memory is ours, zeroed, aligned and large enough for both parts.
     let (pointers, variable) = unsafe {
         let pointers = core::slice::from_raw_parts_mut(memory.cast(), variables.len() + 2);

@@ -5,13 +5,18 @@
 //! instruction, so a handler that counts calls of its own may interrupt anywhere.
 
 use core::arch::{global_asm, naked_asm};
-use core::mem::{offset_of, size_of};
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::counting::{self, EARLY_CALLS, EARLY_CAPACITY, EARLY_COUNT};
+use super::tables;
+use crate::gate::{GATE, MODE, Mode};
 use crate::layout::{self, ArcSlot};
-use crate::loader;
-use crate::process::{GATE, MODE, Mode};
 use crate::thread::ThreadState;
+
+/// Calls made before the runtime has started, as (callee, caller, hook).
+pub const EARLY_CAPACITY: usize = 16_384;
+pub static EARLY_CALLS: [[AtomicU64; 3]; EARLY_CAPACITY] = [const { [const { AtomicU64::new(0) }; 3] }; _];
+pub static EARLY_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 const _: () = assert!(offset_of!(ArcSlot, callee) == 0 && offset_of!(ArcSlot, caller) == 8);
 const _: () = assert!(offset_of!(ArcSlot, calls) == 16 && offset_of!(ArcSlot, hook) == 24);
@@ -92,23 +97,6 @@ pub extern "C" fn count_patched() {
     )
 }
 
-/// What the dynamic loader jumps to when it has changed its list of modules.
-#[unsafe(naked)]
-pub extern "C" fn on_loader_event() {
-    naked_asm!(
-        ".cfi_startproc",
-        "push r11; .cfi_adjust_cfa_offset 8",
-        "push rax; .cfi_adjust_cfa_offset 8",
-        "lea r11, [rip + {report}]",
-        "call tallyprof_own_stack",
-        "pop rax; .cfi_adjust_cfa_offset -8",
-        "pop r11; .cfi_adjust_cfa_offset -8",
-        "ret",
-        ".cfi_endproc",
-        report = sym loader::report_changes,
-    )
-}
-
 global_asm!(
     // Finds or adds the arc (rdi callee, rsi caller, edx hook), then restores the parked registers.
     ".p2align 6",
@@ -182,7 +170,7 @@ global_asm!(
     claimed = const layout::CLAIMED,
     room = const offset_of!(ThreadState, room),
     misses_left = const offset_of!(ThreadState, misses_left),
-    make_room = sym counting::make_room,
+    make_room = sym tables::make_room,
     early_count = sym EARLY_COUNT,
     early_capacity = const EARLY_CAPACITY,
     early_calls = sym EARLY_CALLS,

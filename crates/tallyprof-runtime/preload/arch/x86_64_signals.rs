@@ -1,0 +1,59 @@
+//! x86-64: the frames of signals.
+
+use core::arch::naked_asm;
+use core::ffi::c_int;
+
+use crate::layout::REGISTERS;
+
+pub const RED_ZONE_BYTES: usize = 128;
+/// That of the vector registers in it.
+pub const SIGNAL_FRAME_ALIGNMENT: usize = 64;
+
+pub const RELAYS: usize = 128;
+pub const RELAY_BYTES: usize = 15;
+
+/// `stack_t`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct AltStack {
+    pub start: usize,
+    pub flags: c_int,
+    pub bytes: usize,
+}
+
+/// Where a signal handler returns to. Debuggers know a signal frame by these very bytes.
+#[unsafe(naked)]
+pub extern "C" fn return_from_signal() {
+    naked_asm!("mov rax, 15", "syscall")
+}
+
+/// The kernel's `struct ucontext`.
+#[repr(C)]
+pub struct SignalContext {
+    flags_and_link: [u64; 2],
+    pub signal_stack: AltStack,
+    registers: [u64; 23],
+    vector_registers: usize,
+    reserved: [u64; 8],
+    pub signal_mask: u64,
+}
+
+impl SignalContext {
+    pub fn dwarf_registers(&self) -> [u64; REGISTERS] {
+        [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16].map(|index| self.registers[index])
+    }
+
+    pub fn stack_pointer(&self) -> usize {
+        self.registers[15] as usize
+    }
+
+    /// `syscall` leaves the return address in rcx. A call that is to restart points back at itself.
+    pub fn is_leaving_system_call(&self) -> bool {
+        matches!(self.registers[14].wrapping_sub(self.registers[16]), 0 | 2)
+    }
+
+    /// Its frame was copied to a place at this distance.
+    pub fn note_move(&mut self, distance: usize) {
+        self.vector_registers = self.vector_registers.wrapping_add(distance);
+    }
+}

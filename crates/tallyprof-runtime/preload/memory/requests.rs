@@ -1,0 +1,50 @@
+//! What the hooks of an instrumented module call when they cannot count on their own.
+
+use super::access::{add, carry};
+use super::allocation;
+use super::shards::MemoryState;
+use super::state::is_counting;
+use super::unseen::imports;
+use crate::access_layout::AccessClass;
+use crate::hook_interface::{CARRY, COPY, FILL, READ, START, WRITE};
+
+/// gcc reports the copy of an aggregate, and then, if that is larger than this, may call `memcpy` for it.
+const ALWAYS_INLINE_BYTES: u64 = 32;
+/// That call comes within so many bytes of code.
+const NEARBY_BYTES: u64 = 128;
+
+/// See [`crate::hook_interface::Count`].
+#[unsafe(export_name = "tallyprof_count_access")]
+pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64, source: u64) {
+    let is_write = request & WRITE != 0;
+    if request == START {
+        return imports::redirect_pending(allocation::is_past_us(address));
+    }
+    if request & CARRY != 0 {
+        carry(address, AccessClass::of(is_write, address, bytes));
+        return;
+    }
+    if !is_counting() || bytes == 0 {
+        return;
+    }
+    let latest_range = &MemoryState::current().latest_range;
+    match request {
+        READ | WRITE => {
+            if is_write && bytes > ALWAYS_INLINE_BYTES {
+                latest_range.set([address, bytes, returns_to]);
+            }
+            add(address, bytes, is_write);
+        }
+        COPY | FILL => {
+            let [written, size, from] = latest_range.take();
+            if [written, size] == [address, bytes] && returns_to.wrapping_sub(from) < NEARBY_BYTES {
+                return;
+            }
+            if request == COPY {
+                add(source, bytes, false);
+            }
+            add(address, bytes, true);
+        }
+        _ => {}
+    }
+}
