@@ -15,10 +15,13 @@ use tallyprof_profile::Profile;
 use crate::recording::RecordingArguments;
 use crate::repeating::{self, RepeatingArguments};
 use crate::saving::Output;
+use crate::terminal::WrongUsage;
 use crate::verdict::VerdictArguments;
 use crate::{command_line, run_status, terminal};
 
 const SIDES: [&str; 2] = ["old", "new"];
+
+type Runners = Vec<Box<dyn Runner<Profile>>>;
 
 const EXAMPLES: &str = "\
 Each command is one argument. A shell runs them only if one needs it, as for a pipe or a variable.
@@ -89,6 +92,9 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 }
 
 fn compare(arguments: &Arguments) -> Result<u8> {
+    if arguments.recording.emulate {
+        check_emulation(arguments)?;
+    }
     let destinations = destinations(arguments)?;
     let (mut runners, mut run_loop) = set_up(arguments)?;
     let mut pairs =
@@ -114,21 +120,29 @@ fn compare(arguments: &Arguments) -> Result<u8> {
     Ok(statuses.into_iter().find(|&status| status != 0).unwrap_or(0))
 }
 
-/// The programs get the standard output that this process has meanwhile.
-fn set_up(arguments: &Arguments) -> Result<(Vec<Box<dyn Runner<Profile>>>, RunLoop)> {
-    let commands = [&*arguments.old, &*arguments.new];
-    ensure!(
-        !arguments.recording.emulate || !commands.into_iter().any(command_line::needs_shell),
+fn check_emulation(arguments: &Arguments) -> Result<(), WrongUsage> {
+    let mistake = if [&arguments.old, &arguments.new].into_iter().any(|it| command_line::needs_shell(it)) {
         "--emulate would count only the shell that a pipe, a redirection, a variable or a pattern needs; \
          give each command as a program and its arguments, and put the rest before tallyprof or in --prepare"
-    );
+    } else if arguments.verdict.gates_only_time() {
+        "--emulate measures no time, so --fail-above could never fail; name a count, as in --fail-on fetches"
+    } else {
+        return Ok(());
+    };
+    Err(WrongUsage(mistake.to_owned()))
+}
+
+/// The programs get the standard output that this process has meanwhile.
+fn set_up(arguments: &Arguments) -> Result<(Runners, RunLoop)> {
     let own_output = io::stdout().as_fd().try_clone_to_owned().context("cannot keep standard output")?;
     if !arguments.show_output {
         let nowhere = File::options().write(true).open("/dev/null");
         nix::unistd::dup2_stdout(nowhere.context("cannot open /dev/null; add --show-output")?)?;
     }
-    let runners: Result<_> =
-        command_line::words(commands).iter().map(|it| arguments.recording.runner(it)).collect();
+    let runners: Result<_> = command_line::words([&arguments.old, &arguments.new])
+        .iter()
+        .map(|it| arguments.recording.runner(it))
+        .collect();
     let outcome = runners.and_then(|runners| Ok((runners, arguments.repeating.run_loop()?)));
     nix::unistd::dup2_stdout(own_output)?;
     outcome

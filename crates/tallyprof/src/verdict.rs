@@ -64,6 +64,10 @@ impl VerdictArguments {
         self.fail_above.is_some()
     }
 
+    pub fn gates_only_time(&self) -> bool {
+        self.is_gate() && self.fail_on == ["time"]
+    }
+
     pub fn check_output(&self) -> Result<()> {
         self.output.check()?;
         self.output.probe()

@@ -99,9 +99,10 @@ fn a_failed_preparation_ends_the_series_and_its_pair_is_left_out() {
 #[ignore = "needs qemu-user"]
 fn emulated_programs_are_compared_by_their_exact_counts() {
     let folder = Folder::build("cc regression.c -o old; cc -DEXTRA=50 regression.c -o new");
-    let options = "-r 2 --emulate --label how=emulated --save-new b --format json";
+    let options =
+        "-r 2 --emulate --fail-above 0% --fail-on fetches --label how=emulated --save-new b --format json";
     let (status, report, messages) = tallyprof(&folder, &format!("compare {options} './old o' './new n'"));
-    assert_eq!((status, log(&folder).as_str()), (0, "onno"), "{messages}");
+    assert_eq!((status, log(&folder).as_str()), (3, "onno"), "{messages}");
     let report = json(&report);
     let is_wanted = |row: &&Value| row["name"] == "step" && row["metric"].to_string().contains("fetches");
     assert_eq!(report.rows().iter().find(is_wanted).unwrap()["change"], 0.5, "{report}");
@@ -241,7 +242,8 @@ fn mistakes_are_named_before_the_runs_are_spent() {
         ("compare './old o' './new n' -o no/x", 1, "cannot write no/x", ""),
         ("compare './old o' './new n' -o a", 1, "a is a profile", ""),
         ("compare './old o' './new n' --fail-above 5% --fail-on wall", 1, "wall_ns", "on"),
-        ("compare --emulate './old o' './new n | cat'", 1, "--emulate would count only the shell", ""),
+        ("compare --emulate './old o' './new n | cat'", 2, "--emulate would count only the shell", ""),
+        ("compare --emulate --fail-above 1% './old o' './new n'", 2, "--fail-on fetches", ""),
         ("compare --emulate --calls './old o' './new n'", 2, "cannot be used with '--calls'", ""),
         ("compare -p 1 './old o' './new n'", 2, "from its start to its end", ""),
         ("diff a a --fail-above -5%", 2, "a percentage of 0 or more", ""),
