@@ -246,7 +246,7 @@ impl Session {
             core::slice::from_raw_parts(draft.body().cast(), draft.message.sealed_words() as usize)
         };
         let digest = draft.message.digest(draft.block.offset, sealed);
-        lock_free::push(&self.header.inbox, draft.block.offset, |latest| {
+        lock_free::push(&self.header.messages, draft.block.offset, |latest| {
             draft.message.next.store(latest, Relaxed);
             draft.message.seal.store(digest.wrapping_add(latest), Relaxed);
         });
@@ -259,7 +259,7 @@ impl Session {
         list.inspect(|list| list.push(block.offset, &message.next));
     }
 
-    /// Stops recording if nobody has read the inbox for so long that it would fill the machine.
+    /// Stops recording if nobody has read the messages for so long that it would fill the machine.
     pub fn give_up_if_abandoned(self) {
         let Header { unread_bytes, unread_threads, .. } = self.header;
         if unread_bytes.load(Relaxed) > ABANDONED_BYTES || unread_threads.load(Relaxed) > ABANDONED_THREADS {
@@ -269,8 +269,8 @@ impl Session {
     }
 
     pub fn wake_recorder(self) {
-        if self.header.doorbell.swap(1, SeqCst) == 0 {
-            kernel::wake_one(&self.header.doorbell);
+        if self.header.wake_recorder.swap(1, SeqCst) == 0 {
+            kernel::wake_one(&self.header.wake_recorder);
         }
     }
 
@@ -367,7 +367,7 @@ mod tests {
     }
 
     #[test]
-    fn the_inbox_has_every_message_sealed_and_in_its_threads_order() {
+    fn the_list_has_every_message_sealed_and_in_its_threads_order() {
         const KIND: u64 = 1000;
         const MESSAGES: u64 = 5000;
         let post = |thread: u64, number: u64| {
@@ -376,7 +376,7 @@ mod tests {
             session().post(draft);
         };
         in_threads(|thread| (0..MESSAGES).for_each(|number| post(thread, number)));
-        let (mut offset, mut left) = (session().header.inbox.load(SeqCst), [MESSAGES; THREADS as usize]);
+        let (mut offset, mut left) = (session().header.messages.load(SeqCst), [MESSAGES; THREADS as usize]);
         while offset != layout::NO_MESSAGE {
             // SAFETY: a message was posted there, and nobody frees it.
             let message = unsafe { &*session().reach(offset, 256).unwrap().cast::<Message>() };

@@ -26,7 +26,7 @@ pub fn session() -> Session {
         FORBIDDEN.store(0, SeqCst);
         session.header.file_bytes.store(FILE_BYTES, SeqCst);
         session.header.top.store(layout::HEADER_BYTES, SeqCst);
-        session.header.inbox.store(layout::NO_MESSAGE, SeqCst);
+        session.header.messages.store(layout::NO_MESSAGE, SeqCst);
         GATE.process.store(1, SeqCst);
         gate::enter(Mode::Counting);
     });

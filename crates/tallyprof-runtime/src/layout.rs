@@ -1,7 +1,7 @@
 //! The memory that the runtime shares with the recorder. Both compile this file.
 //!
 //! One sparse file holds a [`Header`] and then blocks whose sizes are powers of two. The runtime
-//! takes blocks, fills them and pushes them on the inbox; the recorder reads them and puts them on
+//! takes blocks, fills them and pushes them on the list of messages; the recorder reads them and puts them on
 //! the free lists. Nothing holds a lock, so a process that dies at any instruction blocks nobody.
 //! Blocks are named by their offset in the file, and 0 means none.
 
@@ -78,8 +78,8 @@ pub struct Header {
     /// A robust futex. It becomes [`OWNER_DIED`] when the recording ends, or the recorder is killed.
     pub recorder_life: AtomicU32,
     /// A futex. The runtime sets it to ask for a round.
-    pub doorbell: AtomicU32,
-    /// In a round, the recorder reads the whole inbox. `rounds_done` is a futex.
+    pub wake_recorder: AtomicU32,
+    /// In a round, the recorder reads all messages. `rounds_done` is a futex.
     pub rounds_begun: AtomicU32,
     pub rounds_done: AtomicU32,
 
@@ -88,7 +88,7 @@ pub struct Header {
     /// Each free block starts with the offset of the next.
     pub free: [FreeList<SMALLEST_BLOCK, 32>; SIZE_CLASSES],
     /// The latest message, or [`NO_MESSAGE`]. Each links to the one before.
-    pub inbox: AtomicU64,
+    pub messages: AtomicU64,
     pub unread_bytes: AtomicU64,
     pub unread_threads: AtomicU64,
     pub last_process: AtomicU64,
@@ -121,7 +121,7 @@ pub const WARNING_BARE_THREAD: u64 = 128;
 pub const WARNING_NEWER_HOOKS: u64 = 512;
 pub const WARNING_OTHERS_NOT_PAUSED: u64 = 2048;
 
-/// Not 0, so that an inbox that was wiped does not pass for an empty one.
+/// Not 0, so that a list that was wiped does not pass for an empty one.
 pub const NO_MESSAGE: u64 = 0x656e_6f6e;
 
 /// The start of every message. Its body follows.

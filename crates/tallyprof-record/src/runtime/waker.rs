@@ -27,8 +27,8 @@ impl Waker {
         let (view, is_over) = (memory.another_view()?, Arc::clone(&waker.is_over));
         std::thread::Builder::new().name("waker".to_owned()).spawn(move || {
             while !is_over.load(SeqCst) {
-                match view.header().doorbell.swap(0, SeqCst) {
-                    0 => shared::wait_for_change(&view.header().doorbell, 0, LONGEST_WAIT),
+                match view.header().wake_recorder.swap(0, SeqCst) {
+                    0 => shared::wait_for_change(&view.header().wake_recorder, 0, LONGEST_WAIT),
                     _ => wake_supervisor(),
                 }
             }
@@ -40,6 +40,6 @@ impl Waker {
 impl Drop for Waker {
     fn drop(&mut self) {
         self.is_over.store(true, SeqCst);
-        shared::wake_all(&self.memory.header().doorbell);
+        shared::wake_all(&self.memory.header().wake_recorder);
     }
 }

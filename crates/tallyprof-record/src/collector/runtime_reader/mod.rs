@@ -80,7 +80,7 @@ impl RuntimeReader {
         queries: mpsc::Sender<PendingQuery>,
         tracer: Option<Tracer>,
     ) -> io::Result<RuntimeReader> {
-        memory.header().inbox.store(layout::NO_MESSAGE, Relaxed);
+        memory.header().messages.store(layout::NO_MESSAGE, Relaxed);
         Ok(RuntimeReader {
             alive_flag: AliveFlag::set(&memory)?,
             _waker: Waker::new(&memory)?,

@@ -59,7 +59,7 @@ impl RuntimeReader {
 
     /// Oldest first.
     fn take_messages(&mut self) -> Vec<Received> {
-        let mut offset = self.memory.header().inbox.swap(layout::NO_MESSAGE, SeqCst);
+        let mut offset = self.memory.header().messages.swap(layout::NO_MESSAGE, SeqCst);
         self.memory.follow_growth();
         let (mut messages, mut seen) = (Vec::new(), FxHashSet::default());
         while offset != layout::NO_MESSAGE {
