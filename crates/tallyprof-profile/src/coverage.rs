@@ -53,6 +53,23 @@ impl Coverage {
         self.everywhere &= ranks.everywhere;
     }
 
+    /// Makes builds that `renaming` joins one module, as if each had been a rank of its own.
+    pub fn with_builds_joined(&self, renaming: &Renaming, [before, after]: [&Names; 2]) -> Coverage {
+        let empty = Coverage { everywhere: self.everywhere, ..Coverage::default() };
+        let mut builds = BTreeMap::<Option<ModuleId>, Coverage>::new();
+        for (&module, &is_measured) in &self.modules {
+            builds
+                .insert(Some(module), Coverage { modules: [(module, is_measured)].into(), ..empty.clone() });
+        }
+        for (&function, &is_measured) in &self.functions {
+            let build = builds.entry(before.key(function).module).or_insert_with(|| empty.clone());
+            build.functions.insert(function, is_measured);
+        }
+        let mut joined = empty;
+        builds.values().for_each(|build| joined.add_ranks(&build.renamed(renaming), after));
+        joined
+    }
+
     pub fn renamed(&self, renaming: &Renaming) -> Coverage {
         let mut renamed = Coverage { everywhere: self.everywhere, ..Coverage::default() };
         self.modules.iter().for_each(|(key, &it)| note(&mut renamed.modules, key.renamed(renaming), it));

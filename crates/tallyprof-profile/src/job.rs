@@ -41,11 +41,6 @@ impl Roll {
 }
 
 impl Profile {
-    /// Whether it holds a recording, which can be merged only once. Imported runs have no identity.
-    pub fn has_identity(&self) -> bool {
-        !self.recordings.is_empty() || !self.open_jobs.is_empty()
-    }
-
     /// The jobs that still lack ranks.
     pub fn unfinished_jobs(&self) -> impl Iterator<Item = RunId> {
         self.open_jobs.keys().copied()

@@ -57,9 +57,7 @@ pub enum MergeError {
     #[error("it holds {0} finished runs and {1} unfinished jobs, and only a single run can become a rank")]
     NotOneRun(u64, usize),
     /// They mean different things by one name.
-    #[error(
-        "its metric '{0}' has another unit or other detail than in an earlier profile; read the two apart"
-    )]
+    #[error("its metric '{0}' has another unit or other detail than in another profile; read the two apart")]
     OtherMetric(String),
 }
 

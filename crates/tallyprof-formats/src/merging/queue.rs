@@ -68,9 +68,6 @@ impl FileQueue {
 impl Turn<'_> {
     /// In an ordered pass, waits until the earlier files have been read, but not until they are merged.
     pub fn admit(self, profile: &Profile) -> Result<(), MergeError> {
-        if !profile.has_identity() {
-            return Ok(());
-        }
         let queue = self.queue;
         let waited =
             queue.has_moved.wait_while(queue.order(), |order| queue.is_ordered && order.first < self.index);

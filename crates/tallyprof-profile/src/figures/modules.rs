@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::ids::Rename;
 use crate::names::{Module, ModuleKey, Names};
 use crate::profile::Profile;
 
@@ -38,7 +39,13 @@ impl Profile {
         joined.absorb(&self, &renaming);
         // Where the ranks of a run differ in their builds, its total is the sum of both.
         if !self.kept_runs.is_empty() && self.names.modules.values().any(|module| module.shares_a_run) {
-            joined.take_runs().into_iter().for_each(|run| joined.add_run(run));
+            for (mut run, apart) in joined.take_runs().into_iter().zip(&self.kept_runs) {
+                for (metric, coverage) in &apart.coverage {
+                    let coverage = coverage.with_builds_joined(&renaming, [&self.names, &joined.names]);
+                    run.coverage.insert(metric.renamed(&renaming), coverage);
+                }
+                joined.add_run(run);
+            }
         }
         joined
     }

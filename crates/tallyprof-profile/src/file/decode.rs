@@ -84,6 +84,14 @@ pub(super) fn check(profile: &Profile) -> Checked<()> {
         return Err("a metric's name is not plain text".to_owned());
     }
     for over in [&profile.runs, &profile.ranks] {
+        for coverage in over.coverage.values() {
+            let of_modules = coverage.modules.keys().map(|&module| coverage.of_module(Some(module)));
+            let of_functions = coverage.functions.keys().map(|&function| coverage.of(function, names));
+            if of_modules.chain(of_functions).chain([coverage.everywhere.0]).any(|count| count > over.count.0)
+            {
+                return Err("a metric was measured in more runs than it has".to_owned());
+            }
+        }
         for ((metric, _), functions) in &over.functions {
             let coverage = over.coverage.get(metric);
             for (&function, summary) in functions {

@@ -146,7 +146,7 @@ fn a_failed_export_leaves_the_tables_that_were_there() {
         0,
         "10 runs in 10 profiles",
     );
-    assert_eq!(folder.list("tables").len(), 10);
+    assert_eq!(folder.list("tables").len(), 13);
     folder.says(
         "tallyprof export main main/1 --to parquet -o tables",
         1,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::harness::{Folder, Report};
 
-/// Releases of version 1 gave these as 0 for functions that nobody measured.
+/// Releases of version 1 gave these as 0 in the runs that did not measure a function.
 const ONCE_ZERO: [&str; 5] = ["fetches", "reads", "writes", "self_cycles", "total_cycles"];
 
 fn version_1() -> Folder {
@@ -20,8 +20,15 @@ fn version_1() -> Folder {
 fn difference(now: &Value, then: &Value) -> Option<String> {
     match (now, then) {
         (Value::Object(_), Value::Object(fields)) => fields.iter().find_map(|(name, value)| {
-            let is_unmeasured =
-                ONCE_ZERO.contains(&name.as_str()) && now[name].is_null() && value["sum"] == 0;
+            let is_without_zeros = match now[name].is_null() {
+                true => value["sum"] == 0,
+                false => {
+                    now[name]["n"].as_u64() < value["n"].as_u64()
+                        && value["min"] == 0
+                        && ["sum", "max"].iter().all(|it| now[name][it] == value[it])
+                }
+            };
+            let is_unmeasured = ONCE_ZERO.contains(&name.as_str()) && is_without_zeros;
             Some(format!("/{name}{}", difference(&now[name], value).filter(|_| !is_unmeasured)?))
         }),
         (Value::Array(rows), Value::Array(old_rows)) if rows.len() == old_rows.len() => {

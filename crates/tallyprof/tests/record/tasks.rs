@@ -32,15 +32,16 @@ fn threads_are_known_by_their_names_and_a_process_by_each_program_that_it_runs()
         let mut expected = [of("first"), of("second")].concat();
         expected.sort();
         assert_eq!(tasks(&folder.view("tasks")), expected, "{recording}");
-        let work =
-            |options: &str| folder.view(&format!("functions {options}")).row("function", "work").clone();
-        let [all, workers, io] = ["", "--thread worker", "--process second --thread io"].map(work);
-        assert_eq!([&all, &workers, &io].map(|it| &it["calls"]["sum"]), [8, 4, 1], "{recording}");
+        let work = |options: &str| {
+            folder.view(&format!("functions --process second {options}")).row("function", "work").clone()
+        };
+        let [all, workers, io] = ["", "--thread worker", "--thread io"].map(work);
+        assert_eq!([&all, &workers, &io].map(|it| &it["calls"]["sum"]), [4, 2, 1], "{recording}");
         let share = |part: &Value| {
             part["total_ns"]["sum"].as_f64().unwrap() / all["total_ns"]["sum"].as_f64().unwrap()
         };
         assert!(
-            (share(&workers) - 240.0 / 340.0).abs() < 0.1 && share(&io) < 0.2,
+            (share(&workers) - 120.0 / 170.0).abs() < 0.1 && (share(&io) - 30.0 / 170.0).abs() < 0.1,
             "{all} {workers} {io} in {recording}"
         );
         let stacks = folder.run("tallyprof export --to folded --process first --thread first");
