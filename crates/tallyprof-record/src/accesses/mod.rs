@@ -124,7 +124,7 @@ impl AccessCounts {
         run.memory_counted();
         run.account(Statistic::AccessesLost, self.shared.header().accesses_lost.swap(0, Relaxed));
         let modules = self.locations.in_instrumented_modules().into_iter();
-        counts.sites.finish(modules.map(|place| Site::new(place, SiteKind::Module)).collect(), run);
+        counts.sites.finish(modules.map(|it| Site::new(it, SiteKind::Module)).collect(), run);
         if !is_last || self.earlier.is_some() {
             run.keep_new_accesses(self.earlier.get_or_insert_default());
         }

@@ -105,7 +105,7 @@ impl Sites {
         Sites { locations, first_unknown_location: Site::FIRST_LOCATION, regions, objects, modules, traits }
     }
 
-    /// Whether the recorder has given the site's number to any place.
+    /// Whether the recorder has given the site's number to any location.
     #[inline]
     pub fn knows_site(&mut self, site: Site) -> bool {
         if site.location() >= self.first_unknown_location {
