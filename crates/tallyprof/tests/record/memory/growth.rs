@@ -21,6 +21,7 @@ fn time_is_linear_and_each_site_has_its_counts() {
     let folder = build("cc -O1 data_growth.c");
     for (how, sites) in ["heap", "mapped", "mremap"].into_iter().flat_map(|how| [(how, 1), (how, 2)]) {
         let is_linear = |_| grow(&folder, how, sites, 32) < 20 * grow(&folder, how, sites, 4);
-        assert!((0..3).any(is_linear), "{how} from {sites} sites");
+        // On a busy machine, remapping sometimes takes four times as long.
+        assert!((0..6).any(is_linear), "{how} from {sites} sites");
     }
 }
