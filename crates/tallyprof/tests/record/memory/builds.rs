@@ -25,12 +25,12 @@ fn a_library_counts_whether_it_is_linked_or_loaded_by_a_plain_program() {
 fn make_and_cmake() {
     let folder = Folder::build(&format!(
         r#"{CALLER}
-        printf 'caller: caller.o data_library.o\n' > Makefile; make CC="$PWD/{INSTRUMENT} gcc" CFLAGS='-O2 -MD'
+        printf 'caller: caller.o data_library.o\n' > Makefile; make CC="{INSTRUMENT} gcc" CFLAGS='-O2 -MD'
         printf 'again: caller.o data_library.o\n\t$(CC) -Wl,--dependency-file=link.d caller.o data_library.o -o again\n-include link.d\n' > again.mk
-        make -f again.mk CC="$PWD/{INSTRUMENT} gcc"; grep -q caller.o link.d; make -q -f again.mk
+        make -f again.mk CC="{INSTRUMENT} gcc"; grep -q caller.o link.d; make -q -f again.mk
         printf 'cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_library(data SHARED data_library.c)
             add_executable(prog caller.c)\ntarget_link_libraries(prog data)\n' > CMakeLists.txt
-        for cc in gcc clang; do CC="$PWD/{INSTRUMENT} $cc" LDFLAGS=-fuse-ld=lld cmake -B by-$cc; cmake --build by-$cc; done"#
+        for cc in gcc clang; do CC="{INSTRUMENT} $cc" LDFLAGS=-fuse-ld=lld cmake -B by-$cc; cmake --build by-$cc; done"#
     ));
     for program in ["./caller", "by-gcc/prog", "by-clang/prog"] {
         Objects::record(&folder, program).assert(1, &LIBRARY_COUNTS);
