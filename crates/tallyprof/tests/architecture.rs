@@ -253,7 +253,6 @@ fn workspace() -> &'static Path {
 }
 
 #[test]
-#[ignore = "some crates still have circles"]
 fn no_imports_run_in_a_circle() {
     let (roots, mut found) = (roots(&workspace().join("crates")), Vec::new());
     assert!(roots.contains(&workspace().join("crates/tallyprof/src/main.rs")), "{roots:?}");

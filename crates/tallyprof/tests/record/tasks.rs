@@ -37,15 +37,16 @@ fn threads_are_known_by_their_names_and_a_process_by_each_program_that_it_runs()
         };
         let [all, workers, io] = ["", "--thread worker", "--thread io"].map(work);
         assert_eq!([&all, &workers, &io].map(|it| &it["calls"]["sum"]), [4, 2, 1], "{recording}");
-        let share = |part: &Value| {
-            part["total_ns"]["sum"].as_f64().unwrap() / all["total_ns"]["sum"].as_f64().unwrap()
-        };
-        assert!(
-            (share(&workers) - 120.0 / 170.0).abs() < 0.1 && (share(&io) - 30.0 / 170.0).abs() < 0.1,
-            "{all} {workers} {io} in {recording}"
-        );
-        let stacks = folder.run("tallyprof export --to folded --process first --thread first");
-        assert!(stacks.contains("main;work") && !stacks.contains("run;work"), "{stacks}");
+        recording.assert_times(|_| {
+            let [all, workers, io] = ["", "--thread worker", "--thread io"]
+                .map(|options| work(options)["total_ns"]["sum"].as_f64().unwrap_or(0.0));
+            let is_fair =
+                (workers / all - 120.0 / 170.0).abs() < 0.1 && (io / all - 30.0 / 170.0).abs() < 0.1;
+            let stacks = folder.outcome("tallyprof export --to folded --process first --thread first").stdout;
+            assert!(!stacks.contains("run;work"), "{stacks}");
+            (!is_fair || !stacks.contains("main;work"))
+                .then(|| format!("{workers} and {io} of {all} ns; {stacks}"))
+        });
     }
 }
 
