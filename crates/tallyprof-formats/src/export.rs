@@ -5,7 +5,7 @@ use std::path::Path;
 use tallyprof_profile::{Detail, Figures, MetricFigures};
 
 use crate::exported::{ExportError, Exported, NO_STACKS};
-use crate::program::Program;
+use crate::format::Program;
 use crate::{callgrind, folded, gmon, pprof};
 
 /// A kind of file that can be written. All of them hold totals over the runs, without spreads.

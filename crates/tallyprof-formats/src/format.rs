@@ -2,14 +2,14 @@
 
 use std::cell::OnceCell;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tallyprof_profile::Profile;
-use tallyprof_symbolize::BinaryFinder;
+use tallyprof_symbolize::{BinaryFinder, module_name};
+use tallyprof_symbols::Binary;
 
 use crate::error::{Error, Fault, Position};
 use crate::input::{FileStart, Input};
-use crate::program::Program;
 
 /// A kind of file that can be read.
 pub struct Format {
@@ -108,5 +108,21 @@ impl<'a> Context<'a> {
             return Ok(Some(self.program.get_or_init(|| program)));
         }
         Ok(self.program.get())
+    }
+}
+
+/// The program that `--exe` names.
+pub(crate) struct Program {
+    pub binary: Binary,
+    pub path: PathBuf,
+    /// The name of its module, as `record` would give it.
+    pub name: String,
+}
+
+impl Program {
+    pub fn read(path: &Path) -> Result<Program, tallyprof_symbols::Error> {
+        // Past any link, as the loader names it.
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Ok(Program { binary: Binary::open(&path)?, name: module_name(&path), path })
     }
 }

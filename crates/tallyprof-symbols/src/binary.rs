@@ -6,13 +6,12 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::code_map::CodeMap;
+use crate::code_map::{CodeMap, Image};
 use crate::debug_files::DebugFolders;
 use crate::dwarf::Fields;
 use crate::elf::{Elf, FileBytes, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, FunctionNamer, SourceFrame};
-use crate::image::Image;
 use crate::layout::CodeLayout;
 use crate::patchable::PatchableCode;
 use crate::unwind::{FrameLayout, Registers, RuleCache, StackCopy, Step, find_rule};

@@ -1,8 +1,11 @@
-//! All of a binary's code at once, for formats that count by ranges of addresses.
+//! All of a binary at once: how it lies in memory, and how its code is divided.
 
 use std::ops::Range;
 
-use crate::image::Image;
+use object::{Endianness, elf};
+
+use crate::arch;
+use crate::elf::Elf;
 use crate::layout::{CodeLayout, sorted};
 
 /// How a binary's code is divided.
@@ -65,4 +68,45 @@ fn pieces(layout: &CodeLayout) -> Vec<CodePiece> {
         Some(CodePiece { range: start..end, entry, symbol, is_local: layout.symbols().is_local(entry) })
     };
     starts.iter().zip(ends).filter_map(piece).collect()
+}
+
+/// The CPU that a program or library is for, and how it lies in memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Image {
+    /// ELF's number for the CPU.
+    pub machine: u16,
+    /// ELF's flags, whose meaning depends on the CPU.
+    pub flags: u32,
+    /// Whether addresses have 64 bits, and not 32.
+    pub is_64: bool,
+    /// Its byte order.
+    pub is_big_endian: bool,
+    /// Whether it may be loaded at any address.
+    pub is_relocatable: bool,
+    /// The address of its first instruction.
+    pub entry: u64,
+    /// From its first segment to the end of its last, zeroed data included.
+    pub addresses: Range<u64>,
+    /// The address that the file's first byte has, or would have, in its first segment.
+    pub file_start: u64,
+}
+
+impl Image {
+    pub(crate) fn of(binary: &Elf) -> Image {
+        let headers = &binary.headers;
+        let first = binary.loaded_segments().min_by_key(|segment| segment.address);
+        let end =
+            binary.loaded_segments().map(|segment| segment.address.saturating_add(segment.memory_size)).max();
+        Image {
+            machine: headers.machine.0,
+            flags: headers.flags,
+            is_64: headers.is_64,
+            is_big_endian: headers.endian == Endianness::Big,
+            is_relocatable: headers.kind == elf::ET_DYN,
+            entry: arch::code_address(binary, headers.entry),
+            addresses: first.map_or(0, |segment| segment.address)..end.unwrap_or(0),
+            file_start: first.map_or(0, |segment| segment.address.wrapping_sub(segment.offset)),
+        }
+    }
 }

@@ -7,7 +7,7 @@ use object::elf;
 use crate::demangle::demangle;
 use crate::elf::{Symbol, SymbolTable};
 use crate::layout::CodeLayout;
-use crate::symbols::{aliases, source_file};
+use crate::symbols::{alias_rank, source_file};
 
 /// A global or static variable, a constant, or a whole section.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub(crate) fn variables(layout: &CodeLayout) -> Vec<Variable> {
     let (tables, sections) = (layout.symbols().tables(), sections(layout));
     let mut symbols: Vec<_> = tables.iter().flat_map(|table| data_symbols(table)).collect();
     // Of symbols that overlap, the outermost wins, and of aliases the plainest.
-    symbols.sort_by_key(|&(symbol, name, _)| (symbol.address, !symbol.size, aliases::rank(symbol, name)));
+    symbols.sort_by_key(|&(symbol, name, _)| (symbol.address, !symbol.size, alias_rank(symbol, name)));
     let mut variables: Vec<Variable> = Vec::new();
     for (symbol, name, file) in symbols {
         let section = sections.iter().find(|section| section.addresses.contains(&symbol.address));

@@ -5,7 +5,7 @@ use tallyprof_profile::{Fact, FunctionId, Profile, RunBuilder, Statistic};
 
 use crate::error::{Fault, Position};
 use crate::format::Options;
-use crate::lines::Line;
+use crate::input::Line;
 
 /// The unit of a file with fractions, which nanoseconds would round away.
 const MILLISECOND: u64 = 1_000_000;

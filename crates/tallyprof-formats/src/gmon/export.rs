@@ -10,7 +10,7 @@ use tallyprof_symbols::{Binary, CodeMap};
 use super::data::{CallArc, Gmon, HistogramShape, PcHistogram};
 use super::write::{FULLEST_BIN, to_bytes};
 use crate::exported::{ExportError, Exported};
-use crate::program::Program;
+use crate::format::Program;
 
 const SECOND_NS: u128 = 1_000_000_000;
 /// Fine enough for gprof's hundredths of a second.

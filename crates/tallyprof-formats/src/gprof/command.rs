@@ -1,11 +1,14 @@
 //! GNU gprof's command line.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::path::PathBuf;
 
 use lexopt::{Arg, Parser, ValueExt};
 
+use super::data::Symbol;
 use super::symspec::{Filter, Symspec};
+use crate::naming::{base_name, one_line};
 
 /// What `--help` prints.
 pub const HELP: &str = include_str!("help.txt");
@@ -220,5 +223,23 @@ impl Request {
     pub(super) fn symspecs(&self) -> impl Iterator<Item = &Symspec> {
         let filters = [&self.flat.filter, &self.graph.filter, &self.counts.filter, &self.time];
         filters.into_iter().flat_map(Filter::all).chain(self.arcs.all().flatten())
+    }
+
+    pub(super) fn file_of<'a>(&self, symbol: &'a Symbol) -> Option<&'a str> {
+        symbol.path.as_deref().map(|path| if self.full_paths { path } else { base_name(path) })
+    }
+
+    /// The name, with its file and line if those are asked for.
+    pub(super) fn label<'a>(&'a self, symbol: &'a Symbol) -> impl fmt::Display + 'a {
+        fmt::from_fn(move |formatter| {
+            formatter.write_str(&one_line(&symbol.name))?;
+            let file = self.file_of(symbol).filter(|_| self.by_line || self.inline_files);
+            let Some(file) = file else { return Ok(()) };
+            write!(formatter, " ({}:{}", one_line(file), symbol.line.unwrap_or(0))?;
+            if let Some(address) = symbol.address.filter(|_| self.by_line) {
+                write!(formatter, " @ {address:x}")?;
+            }
+            formatter.write_str(")")
+        })
     }
 }

@@ -1,10 +1,20 @@
-//! The flat profile.
+//! The flat listings: the profile, and the execution counts.
 
 use std::fmt::{self, Write};
 
 use super::analysis::Analysis;
-use super::explanations;
 use crate::naming::one_line;
+
+/// What `-b` leaves out. Scripts find the end of the table by the ` %` that starts this.
+const EXPLANATION: &str = "
+ % time      The share of all samples that fell in the function's own code.
+ cumulative  The self time of this row and of all rows above it.
+ self        Time in the function's own code, without its callees. Rows go
+             by this, then by calls, then by name.
+ calls       Calls from other functions. Blank if none was counted.
+ self/call   Self time for one call, on average.
+ total/call  The same, with the time of its callees added.
+";
 
 /// Each with the number of such units in one.
 const PREFIXES: [(char, f64); 11] = [
@@ -57,7 +67,7 @@ pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
         }
         writeln!(out, "  {}", request.label(analysis.symbol(symbol)))?;
     }
-    out.write_str(if request.brief { "" } else { explanations::FLAT })
+    out.write_str(if request.brief { "" } else { EXPLANATION })
 }
 
 fn write_header(out: &mut String, analysis: &Analysis<'_>, prefix: char, has_time: bool) -> fmt::Result {
@@ -88,6 +98,32 @@ fn significant(value: f64) -> String {
         zeros @ 0..=4 => trimmed(&format!("{value:.0$}", 5 + zeros)),
         zeros => format!("{}e-{zeros:02}", trimmed(digits)),
     }
+}
+
+/// How often each function was called, and each basic block ran.
+pub(super) fn write_counts(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
+    let Analysis { data, graph, request, .. } = analysis;
+    let called = graph.calls.iter().enumerate().filter(|&(at, calls)| {
+        calls.outer > 0 || (request.unused && !data.symbols[at].is_inner && !data.symbols[at].is_filler)
+    });
+    let mut rows: Vec<_> = called
+        .map(|(at, calls)| (&data.symbols[at], data.symbols[at].address.unwrap_or(0), calls.outer))
+        .collect();
+    let blocks =
+        data.blocks.iter().filter(|&&(_, _, count)| request.by_line && (count > 0 || request.unused));
+    rows.extend(blocks.map(|&(at, address, count)| (&data.symbols[at], address, count.into())));
+    rows.retain(|(symbol, ..)| request.counts.filter.keeps_symbol(symbol, false));
+    rows.sort_by_key(|&(symbol, address, _)| (&symbol.path, symbol.line, address));
+    for (symbol, address, count) in rows {
+        let (path, line) = (symbol.path.as_deref().unwrap_or("<unknown>"), symbol.line.unwrap_or(0));
+        writeln!(
+            out,
+            "{}:{line}: ({}:{address:#x}) {count} executions",
+            one_line(path),
+            one_line(&symbol.name)
+        )?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

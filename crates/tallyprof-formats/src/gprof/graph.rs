@@ -1,14 +1,43 @@
-//! The call graph.
+//! The call graph, and its index by name.
 
 use std::cmp::Ordering;
 use std::fmt::{self, Display, Write};
 
 use super::analysis::{Analysis, Entry};
-use super::explanations;
 use crate::call_graph::{Calls, SplitTime};
 use crate::naming::one_line;
 
 const RULE: &str = "-----------------------------------------------\n";
+
+/// What `-b` leaves out.
+const EXPLANATION: &str = "
+ Each entry is about the function on the line that starts with [n]. Its
+ callers stand above that line, and its callees below. Entries go by self
+ and children together, largest first.
+
+ On the function's own line:
+   % time    Self and children, as a share of all time.
+   self      Time in its own code.
+   children  Time in its callees, and in theirs.
+   called    Calls from other functions, and after a + those from itself.
+
+ On the line of a caller or a callee:
+   self      The part of the callee's self time that these calls stand for.
+   children  The same for the time in the callee's children.
+   called    These calls, and after the / all calls of the callee.
+
+ A gmon.out has no stacks, so its time is shared out by calls, as if all
+ calls of a function cost the same. For a profile with stacks it is measured,
+ and if a callee's own line has no calls, samples stand in for them.
+
+ <spontaneous> means that no caller is known. A number in round brackets
+ belongs to an entry that is not shown.
+
+ Functions that call each other in a ring are a cycle. It has an entry of its
+ own, which lists its members, and gives its calls from outside and, after
+ the +, those between members. Time is passed to callers for the cycle as a
+ whole, so the lines between members have only counts.
+";
 
 pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
     let Analysis { data, request, .. } = analysis;
@@ -35,7 +64,7 @@ pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
         }
         writer.out.write_str(RULE)?;
     }
-    out.write_str(if request.brief { "" } else { explanations::GRAPH })
+    out.write_str(if request.brief { "" } else { EXPLANATION })
 }
 
 fn has_entry(analysis: &Analysis<'_>, entry: Entry) -> bool {
@@ -52,7 +81,7 @@ fn has_entry(analysis: &Analysis<'_>, entry: Entry) -> bool {
 }
 
 /// `[n]`, or `(n)` if the entry is not shown.
-pub(super) fn reference(analysis: &Analysis<'_>, entry: Entry) -> String {
+fn reference(analysis: &Analysis<'_>, entry: Entry) -> String {
     let inherited = analysis.inherited(entry);
     if inherited.is_shown { format!("[{}]", inherited.rank) } else { format!("({})", inherited.rank) }
 }
@@ -152,4 +181,44 @@ fn counts(Calls { outer, inner }: Calls) -> impl Display {
         0 => write!(formatter, "{outer:7}{:8}", ""),
         _ => write!(formatter, "{outer:7}+{inner:<7}"),
     })
+}
+
+const COLUMNS: usize = 3;
+/// References are aligned to the right within this width.
+const REFERENCE_WIDTH: usize = 5;
+
+pub(super) fn write_index(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
+    let mut symbols: Vec<_> = (0..analysis.data.symbols.len()).filter(|&it| analysis.is_used(it)).collect();
+    symbols.sort_by_key(|&symbol| &analysis.symbol(symbol).raw_name);
+    let cycles = analysis.cycles.iter().copied().map(Entry::Cycle);
+    let entries: Vec<_> = symbols.into_iter().map(Entry::Symbol).chain(cycles).collect();
+    let (rows, column_width) =
+        (entries.len().div_ceil(COLUMNS), analysis.request.width.saturating_sub(1) / COLUMNS);
+    out.write_str("\x0c\nIndex by function name\n\n")?;
+    for row in 0..rows {
+        // As in GNU gprof, the spaces around a reference are not counted.
+        let mut used = 0;
+        for (column, &entry) in entries[row..].iter().step_by(rows).enumerate() {
+            let (reference, label) = (reference(analysis, entry), label(analysis, entry));
+            let padding = (column * column_width + REFERENCE_WIDTH).saturating_sub(used + reference.len());
+            write!(out, "{:padding$} {reference} {label}", "")?;
+            used += padding + reference.len() + label.len();
+        }
+        out.push('\n');
+    }
+    Ok(())
+}
+
+fn label(analysis: &Analysis<'_>, entry: Entry) -> String {
+    let request = analysis.request;
+    match entry {
+        Entry::Cycle(component) => format!("<cycle {}>", analysis.cycle_number(component).unwrap_or(0)),
+        Entry::Symbol(symbol) => {
+            let symbol = analysis.symbol(symbol);
+            match request.file_of(symbol).filter(|_| symbol.is_local && !request.by_line) {
+                Some(file) => format!("{} ({})", request.label(symbol), one_line(file)),
+                None => request.label(symbol).to_string(),
+            }
+        }
+    }
 }

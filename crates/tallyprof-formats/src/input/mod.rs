@@ -16,6 +16,8 @@ use crate::error::{Fault, Position};
 pub const STANDARD_INPUT: &str = "-";
 pub(crate) const START_BYTES: u64 = 16 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
+/// Room for a folded stack of a million frames.
+const LONGEST_LINE_MIB: usize = 64;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
 /// Reads from the first byte. `?` turns its errors into faults that name the position.
@@ -161,6 +163,44 @@ impl Input {
         let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
         BufReader::with_capacity(BUFFER_BYTES, decoder.utf8_passthru(true).strip_bom(true).build(self))
     }
+
+    /// Hands over the lines of [`Input::text`], blank ones too.
+    pub fn for_each_line(
+        &mut self,
+        mut each: impl FnMut(Line<'_>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let (mut text, mut number) = (self.text(), 1);
+        // The part of a line that was in earlier buffers.
+        let mut begun = Vec::new();
+        loop {
+            let buffer = text.fill_buf()?;
+            if buffer.is_empty() {
+                return if begun.is_empty() { Ok(()) } else { each(Line::new(number, &begun, false)) };
+            }
+            let mut start = 0;
+            for end in memchr::memchr_iter(b'\n', buffer) {
+                let mut bytes = &buffer[start..end];
+                if !begun.is_empty() {
+                    begun.extend_from_slice(bytes);
+                    bytes = &begun;
+                }
+                each(Line::new(number, bytes, true))?;
+                begun.clear();
+                (start, number) = (end + 1, number + 1);
+            }
+            begun.extend_from_slice(&buffer[start..]);
+            if begun.len() > LONGEST_LINE_MIB << 20 {
+                let problem = format!("the line is longer than the limit of {LONGEST_LINE_MIB} MiB");
+                return Err(Fault::at(
+                    Position::Line(number),
+                    problem,
+                    "check that it is the right file, and undamaged",
+                ));
+            }
+            let used = buffer.len();
+            text.consume(used);
+        }
+    }
 }
 
 impl Read for Input {
@@ -181,5 +221,26 @@ impl BufRead for Input {
 
     fn consume(&mut self, amount: usize) {
         self.stream.consume(amount);
+    }
+}
+
+/// A line without its `\n` or `\r\n`.
+#[derive(Clone, Copy)]
+pub(crate) struct Line<'a> {
+    /// From 1.
+    pub number: u64,
+    pub bytes: &'a [u8],
+    /// False for a last line without a line end, which may have been cut.
+    pub is_ended: bool,
+}
+
+impl<'a> Line<'a> {
+    #[inline]
+    fn new(number: u64, bytes: &'a [u8], is_ended: bool) -> Self {
+        Line { number, bytes: bytes.strip_suffix(b"\r").unwrap_or(bytes), is_ended }
+    }
+
+    pub fn fault(&self, problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
+        Fault::at(Position::Line(self.number), problem, remedy)
     }
 }

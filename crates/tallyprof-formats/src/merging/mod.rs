@@ -1,14 +1,12 @@
 //! Merges any number of files on all cores. Each core holds one file at a time, and its merge so far.
 
-mod partial;
 mod queue;
 
 use std::path::{Path, PathBuf};
 use std::{fs, panic, thread};
 
-use tallyprof_profile::Profile;
+use tallyprof_profile::{MergeError, Profile};
 
-use self::partial::PartialMerge;
 use self::queue::{FileQueue, Turn};
 use crate::error::{Error, Fault};
 use crate::folded::check_folded_units;
@@ -203,6 +201,51 @@ fn threads_for(paths: &[PathBuf]) -> usize {
     let bytes: u64 = paths.iter().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum();
     let worthwhile = (paths.len() / FILES_PER_THREAD).max((bytes / BYTES_PER_THREAD) as usize);
     worthwhile.min(paths.len()).min(cores)
+}
+
+/// The merge of some of the files.
+#[derive(Default)]
+struct PartialMerge {
+    runs: Option<Profile>,
+    /// When making one run: the ranks that know their job, and so join by themselves, and the first one's index.
+    launched: Option<(usize, Profile)>,
+    /// Files are checked against each other first, but logs and gmon.out files are not.
+    refusal: Option<MergeError>,
+}
+
+impl PartialMerge {
+    fn add(&mut self, profile: Profile, as_rank: bool) {
+        let outcome = match &mut self.runs {
+            None => return self.runs = Some(profile),
+            Some(runs) if as_rank => runs.add_rank(&profile),
+            Some(runs) => runs.merge(&profile),
+        };
+        self.refusal = self.refusal.take().or(outcome.err());
+    }
+
+    fn add_launched(&mut self, index: usize, profile: Profile) {
+        let (first, job) = self.launched.get_or_insert_with(|| (index, Profile::default()));
+        *first = index.min(*first);
+        self.refusal = self.refusal.take().or(job.merge(&profile).err());
+    }
+
+    fn join(&mut self, other: PartialMerge, as_ranks: bool) {
+        self.refusal = self.refusal.take().or(other.refusal);
+        other.runs.into_iter().for_each(|runs| self.add(runs, as_ranks));
+        other.launched.into_iter().for_each(|(index, job)| self.add_launched(index, job));
+    }
+
+    fn finish(self, paths: &[PathBuf]) -> Result<Profile, Error> {
+        if let Some(cause) = self.refusal {
+            return Err(Fault::Merge(cause).in_file(&paths[0]));
+        }
+        let Some((index, job)) = self.launched else { return Ok(self.runs.unwrap_or_default()) };
+        let whole = match self.runs {
+            Some(mut run) => run.add_rank(&job).map(|()| run),
+            None => job.check_one_job().map(|()| job),
+        };
+        whole.map_err(|cause| Fault::Merge(cause).in_file(&paths[index]))
+    }
 }
 
 #[cfg(test)]

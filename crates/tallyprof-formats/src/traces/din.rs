@@ -11,8 +11,7 @@ use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex_field};
 use super::window::{LineWindow, hex_at, size_at};
 use crate::error::Fault;
 use crate::format::{Context, Format, Reader};
-use crate::input::{FileStart, Input};
-use crate::lines::Line;
+use crate::input::{FileStart, Input, Line};
 
 pub(crate) static FORMAT: Format = Format {
     name: "din",

@@ -7,7 +7,7 @@ use tallyprof_profile::{Direction, Placeholder, RunBuilder};
 use tallyprof_symbolize::{AccessesSeen, Globals, Symbolizer};
 
 use super::access_cache::Executions;
-use crate::program::Program;
+use crate::format::Program;
 
 /// The program, taken to lie at one address.
 pub(super) struct LoadedProgram<'a> {

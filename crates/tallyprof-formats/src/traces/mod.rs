@@ -10,6 +10,5 @@ pub(crate) mod access_cache;
 mod chunks;
 mod loaded_program;
 mod profile;
-mod single_accesses;
 mod text;
 mod window;

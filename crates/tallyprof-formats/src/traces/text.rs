@@ -5,8 +5,7 @@ use tallyprof_profile::Statistic;
 use super::chunks::for_each_chunk;
 use super::profile::TraceNotes;
 use crate::error::{Fault, Position};
-use crate::input::Input;
-use crate::lines::Line;
+use crate::input::{Input, Line};
 
 pub(super) const LINE_ENDS: [char; 2] = ['\n', '\r'];
 /// Of a longer line only the end is kept, where a record may be.

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use gimli::{AttributeValue, Error, Result, UnitOffset};
 
-use super::inlines::file_index;
 use super::unit::{FileKind, Unit, Units};
-use super::unit_index::Entry;
+use super::unit_index::{Entry, file_index};
 use crate::elf::{Elf, SectionReader};
 
 /// References in a damaged file can form a loop.

@@ -6,10 +6,7 @@
 mod debug_info;
 mod definition;
 mod fields;
-mod inlines;
-mod lines;
 mod split;
-mod type_layout;
 mod unit;
 mod unit_index;
 

@@ -1,7 +1,6 @@
 //! An ELF file whose parts are read on demand.
 
 mod headers;
-mod mapped;
 mod pages;
 mod section_reader;
 mod source;

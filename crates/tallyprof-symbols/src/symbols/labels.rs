@@ -1,12 +1,12 @@
-//! The symbols that mark code, and how far each reaches.
+//! The symbols that mark code: how far each reaches, and which function it belongs to.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use object::elf;
+use rustc_hash::FxHashMap;
 
-use super::aliases;
 use crate::arch;
 use crate::elf::{Elf, Symbol, SymbolTable};
 use crate::frame_tables::FrameTables;
@@ -88,7 +88,7 @@ impl Labels {
     }
 
     pub fn rank(&self, label: &Label) -> impl Ord {
-        aliases::rank(self.symbol(label), self.name(label))
+        alias_rank(self.symbol(label), self.name(label))
     }
 
     pub fn pieces(&self, binary: &Elf, frames: &FrameTables) -> Vec<(Range<u64>, SymbolRange)> {
@@ -134,4 +134,71 @@ fn unsized_extent(start: u64, is_typed: bool, frames: &FrameTables) -> Option<(u
         Some(extent) => Some((extent.end, extent.start == start)),
         None => Some((frames.next_start(start).unwrap_or(u64::MAX), is_typed)),
     }
+}
+
+/// Of the symbols at one address, that of the lowest rank is the one that a user would write. The order is total.
+pub(crate) fn alias_rank<'a>(symbol: &Symbol, name: &'a [u8]) -> impl Ord + use<'a> {
+    let unversioned = &name[..memchr::memchr(b'@', name).unwrap_or(name.len())];
+    let underscores = unversioned.iter().take_while(|&&byte| byte == b'_').count();
+    (
+        name.is_empty(),
+        // An indirect function's symbol stands at its resolver, which is another function.
+        symbol.kind != elf::STT_FUNC,
+        symbol.binding == elf::STB_LOCAL,
+        name.starts_with(b"__GI_"),
+        underscores,
+        // Libraries keep historical names as weak aliases: `index` of `strchr`.
+        symbol.binding == elf::STB_WEAK,
+        unversioned.len(),
+        name,
+    )
+}
+
+/// Gives the parts that a compiler moved out of line back to their functions.
+/// A part whose function is in doubt stays by itself, under its own name.
+pub(super) fn join_cold_parts(labels: &Labels, pieces: &mut [(Range<u64>, SymbolRange)]) {
+    let mut parts = Vec::new();
+    let mut candidates: FxHashMap<&[u8], Vec<&Label>> = FxHashMap::default();
+    for (_, piece) in pieces {
+        let mut aliases = labels.list[piece.labels.clone()].iter();
+        if let Some((label, owner)) = aliases.find_map(|label| Some((label, owner_name(labels.name(label))?)))
+        {
+            candidates.entry(owner).or_default();
+            parts.push((piece, label, owner));
+        }
+    }
+    if parts.is_empty() {
+        return;
+    }
+    for label in &labels.list {
+        if let Some(namesakes) = candidates.get_mut(labels.name(label)) {
+            namesakes.push(label);
+        }
+    }
+    for (piece, part, owner) in parts {
+        let namesakes = &candidates[owner];
+        let in_same_file =
+            |label: &Label| part.file.is_some() && (label.table, label.file) == (part.table, part.file);
+        let owner = match namesakes.iter().any(|label| in_same_file(label)) {
+            true => only_address(namesakes, in_same_file),
+            false if part.file.is_none() => only_address(namesakes, |_| true),
+            false => only_address(namesakes, |label| labels.file_name(label).is_none())
+                .or_else(|| only_address(namesakes, |_| true)),
+        };
+        piece.entry = owner.unwrap_or(piece.entry);
+        piece.is_callable = false;
+    }
+}
+
+fn only_address(labels: &[&Label], wanted: impl Fn(&Label) -> bool) -> Option<u64> {
+    let mut addresses = labels.iter().filter(|label| wanted(label)).map(|label| label.address);
+    let first = addresses.next()?;
+    addresses.all(|address| address == first).then_some(first)
+}
+
+/// `f` for `f.cold`, `f.cold.2`, BOLT's `f.warm`, and clang's `f.__part.1` and `f.eh`.
+fn owner_name(name: &[u8]) -> Option<&[u8]> {
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let stem = if digits == 0 { name } else { name[..name.len() - digits].strip_suffix(b".")? };
+    [".cold", ".warm", ".__part", ".eh"].iter().find_map(|ending| stem.strip_suffix(ending.as_bytes()))
 }

@@ -1,7 +1,5 @@
 //! The functions that symbol tables describe: their extents, their names and their cold parts.
 
-pub(crate) mod aliases;
-mod cold;
 mod labels;
 
 use std::borrow::Cow;
@@ -13,6 +11,7 @@ use std::sync::Arc;
 use object::elf;
 use rustc_hash::FxBuildHasher;
 
+pub(crate) use self::labels::alias_rank;
 use self::labels::{Label, Labels, SymbolRange};
 use crate::demangle::stable_symbol;
 use crate::elf::{Elf, SymbolTable};
@@ -31,7 +30,7 @@ impl Symbols {
     pub fn new(binary: &Elf, tables: [Arc<SymbolTable>; 2], frames: &FrameTables) -> Symbols {
         let labels = Labels::new(binary, tables);
         let mut pieces = labels.pieces(binary, frames);
-        cold::join_to_functions(&labels, &mut pieces);
+        labels::join_cold_parts(&labels, &mut pieces);
         Symbols { labels, pieces: RangeMap::new(pieces), by_name: OnceCell::new() }
     }
 

@@ -9,8 +9,7 @@ use super::log_stats::{LogFlaw, lasting};
 use super::rotation::{self, LogPart};
 use crate::error::Fault;
 use crate::format::{Format, Reader};
-use crate::input::{FileStart, Input};
-use crate::lines::Line;
+use crate::input::{FileStart, Input, Line};
 
 pub(crate) static FORMAT: Format = Format {
     name: "hotspot",

@@ -17,10 +17,8 @@ use super::profile::TraceNotes;
 use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex_field};
 use super::window::{LineWindow, word_at};
 use crate::error::Fault;
-use crate::format::{Context, Format, Reader};
-use crate::input::{FileStart, Input};
-use crate::lines::Line;
-use crate::program::Program;
+use crate::format::{Context, Format, Program, Reader};
+use crate::input::{FileStart, Input, Line};
 
 pub(crate) static FORMAT: Format = Format {
     name: "or1ksim-profile",

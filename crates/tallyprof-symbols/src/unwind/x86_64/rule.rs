@@ -2,9 +2,8 @@
 //!
 //! The CFA (canonical frame address) is the stack pointer as it was just before the call.
 
-use gimli::{CfaRule, RegisterRule};
+use gimli::{CfaRule, EndianSlice, EvaluationResult, LittleEndian, Location, RegisterRule, Value};
 
-use super::expression::ExpressionInputs;
 use super::registers::{COUNT, PRESERVED, RAX, RBP, RIP, RSP, Registers};
 use crate::frame_tables::UnwindRow;
 use crate::unwind::step::{POPPED_REACH, StackCopy, Step};
@@ -247,5 +246,47 @@ impl GeneralRule {
         !self.is_signal_frame
             && matches!(self.cfa, ValueRule::RegisterPlus(..))
             && machine.evaluate(code, Some(cfa)).is_some_and(|slot| !frame.contains(&slot))
+    }
+}
+
+const ENCODING: gimli::Encoding =
+    gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
+
+/// Expressions can loop; real ones have about ten operations.
+const MOST_OPERATIONS: u32 = 256;
+
+/// What an expression may read.
+struct ExpressionInputs<'a> {
+    registers: &'a Registers,
+    stack: &'a StackCopy<'a>,
+    bias: u64,
+}
+
+impl ExpressionInputs<'_> {
+    fn evaluate(&self, code: &[u8], initial: Option<u64>) -> Option<u64> {
+        let mut evaluation = gimli::Expression(EndianSlice::new(code, LittleEndian)).evaluation(ENCODING);
+        evaluation.set_max_iterations(MOST_OPERATIONS);
+        if let Some(value) = initial {
+            evaluation.set_initial_value(value);
+        }
+        let mut state = evaluation.evaluate();
+        loop {
+            state =
+                match state.ok()? {
+                    EvaluationResult::Complete => break,
+                    EvaluationResult::RequiresMemory { address, size, .. } => evaluation
+                        .resume_with_memory(Value::Generic(self.stack.integer(address, size.into())?)),
+                    EvaluationResult::RequiresRegister { register, .. } => evaluation
+                        .resume_with_register(Value::Generic(self.registers.get(register.0.into())?)),
+                    EvaluationResult::RequiresRelocatedAddress(stated) => {
+                        evaluation.resume_with_relocated_address(stated.wrapping_add(self.bias))
+                    }
+                    _ => return None,
+                };
+        }
+        match evaluation.as_result() {
+            [gimli::Piece { location: Location::Address { address }, .. }] => Some(*address),
+            _ => None,
+        }
     }
 }

@@ -1,5 +1,6 @@
-//! Counts the accesses of each bucket.
+//! The table that or1ksim's `mprofile` makes of a `sim.mprofile`.
 
+use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -9,11 +10,14 @@ use crate::error::{Error, Fault, Position};
 use crate::input::Input;
 use crate::registry;
 use crate::traces::access_cache::{AccessCache, AccessSink, Executions};
-use crate::traces::or1ksim::{self, ByteOrder};
+use crate::traces::or1ksim;
+pub use crate::traces::or1ksim::ByteOrder;
 
 /// New counts are sorted in when there are as many as old ones, and at least this many.
 const LEAST_UNSORTED: usize = 1 << 16;
 const THIRD_COLUMN: u64 = 2;
+const CHUNK_BYTES: usize = 64 << 10;
+const NUMBER_COLUMNS: usize = 10;
 
 /// What each line shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,7 +50,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub(super) fn mask(&self) -> u32 {
+    fn mask(&self) -> u32 {
         !u32::MAX.unbounded_shl(self.group_bits)
     }
 }
@@ -54,9 +58,9 @@ impl Request {
 /// The counts, exact at any size.
 #[derive(Debug)]
 pub struct AccessTable {
-    pub(super) request: Request,
+    request: Request,
     /// The first address of a bucket and two bits for the column, with a count.
-    pub(super) cells: Vec<(u64, u64)>,
+    cells: Vec<(u64, u64)>,
     sorted: usize,
     warnings: Vec<String>,
 }
@@ -88,6 +92,31 @@ impl AccessTable {
     /// Sentences for the user.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Writes a header, and a line for each bucket of the range, so often millions.
+    ///
+    /// # Errors
+    /// If `output` fails.
+    pub fn write(&self, output: &mut dyn Write) -> io::Result<()> {
+        let ((from, to), mask) = (self.range().into_inner(), self.request.mask());
+        let (first, mut cells) = (from & !mask, self.cells.iter().peekable());
+        let header = format!("start = {from:08x} ({first:08x}); end = {to:08x}; group_bits = {mask:08x}\n");
+        let (mut text, mut bucket) = (header.into_bytes(), u64::from(first));
+        while bucket <= to.into() {
+            let mut counts = [0; 3];
+            while let Some((key, count)) = cells.next_if(|(key, _)| key >> 2 == bucket) {
+                counts[*key as usize % 4] = *count;
+            }
+            push_address(&mut text, bucket);
+            push_counts(&mut text, self.request.mode, counts);
+            if text.len() >= CHUNK_BYTES {
+                output.write_all(&text)?;
+                text.clear();
+            }
+            bucket += u64::from(mask) + 1;
+        }
+        output.write_all(&text).and_then(|()| output.flush())
     }
 
     fn count(mut input: Input, request: Request) -> Result<AccessTable, Fault> {
@@ -143,9 +172,51 @@ impl AccessTable {
         ))
     }
 
-    pub(super) fn range(&self) -> RangeInclusive<u32> {
+    fn range(&self) -> RangeInclusive<u32> {
         let bucket = |cell: Option<&(u64, u64)>| cell.map_or(0, |(key, _)| (key >> 2) as u32);
         let counted = bucket(self.cells.first())..=bucket(self.cells.last()) | self.request.mask();
         self.request.range.clone().unwrap_or(counted)
     }
+}
+
+fn push_address(text: &mut Vec<u8>, address: u64) {
+    let digits: [u8; 8] =
+        std::array::from_fn(|index| b"0123456789abcdef"[(address >> (28 - 4 * index)) as usize % 16]);
+    text.extend_from_slice(&digits);
+    text.push(b':');
+}
+
+fn push_number(text: &mut Vec<u8>, number: Option<u64>) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = number.map_or("", |number| buffer.format(number));
+    text.extend_from_slice(&[b' '; 1 + NUMBER_COLUMNS]);
+    text.truncate(text.len() - digits.len().min(NUMBER_COLUMNS));
+    text.extend_from_slice(digits.as_bytes());
+}
+
+/// Two marks for each doubling, and one for half of it.
+fn bar_length(total: u64) -> usize {
+    let Some(top_bit) = total.checked_ilog2() else { return 0 };
+    let half = top_bit.checked_sub(1).map_or(0, |bit| total >> bit & 1);
+    2 * top_bit as usize + 1 + half as usize
+}
+
+fn push_counts(text: &mut Vec<u8>, mode: Mode, counts: [u64; 3]) {
+    let total = counts.iter().sum();
+    match mode {
+        Mode::Detail | Mode::Width => {
+            for (count, &letter) in counts.into_iter().zip(if mode == Mode::Detail { b"RWF" } else { b"BHW" })
+            {
+                push_number(text, Some(count).filter(|&count| count > 0));
+                text.extend_from_slice(&[b' ', letter]);
+            }
+        }
+        Mode::Access => push_number(text, Some(total)),
+        Mode::Pretty => {
+            push_number(text, Some(total));
+            text.push(b' ');
+            text.resize(text.len() + bar_length(total), b'#');
+        }
+    }
+    text.push(b'\n');
 }

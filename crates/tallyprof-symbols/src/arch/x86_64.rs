@@ -1,17 +1,69 @@
-//! The stubs of the procedure linkage table, as GNU ld, gold and lld lay them out.
+//! x86-64: linkage stubs, call instructions and the entries of functions.
 
 use std::ops::Range;
 
+use gimli::{CfaRule, RegisterRule, X86_64};
 use object::elf;
 use rustc_hash::FxHashMap;
 
-use super::{ENDBR64, displaced};
 use crate::elf::{Elf, Relocation};
+use crate::frame_tables::FrameTables;
 use crate::range_map::RangeMap;
+
+pub(crate) const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+
+/// The address that the 32-bit displacement at the start of `operand` refers to, if it ends its
+/// instruction and lies at `address`.
+fn displaced(operand: &[u8], address: u64) -> Option<u64> {
+    let displacement = i32::from_le_bytes(*operand.first_chunk()?);
+    Some(address.wrapping_add(4).wrapping_add_signed(displacement.into()))
+}
+
+const LONGEST_CALL: u64 = 6;
+
+/// The addresses of `call target` and `call *slot(%rip)`, in no order and perhaps repeated.
+///
+/// Bytes are matched without decoding: other code would have to spell both the opcode and the
+/// exact distance to a target by chance.
+pub(crate) fn call_sites(binary: &Elf, targets: &[u64], slots: &[u64]) -> Vec<u64> {
+    let mut sites = Vec::new();
+    for segment in binary.code_segments() {
+        for (distance, code) in binary.source.chunks(segment.offset, segment.size, LONGEST_CALL) {
+            for index in memchr::memchr2_iter(0xe8, 0xff, &code) {
+                let site = segment.address.wrapping_add(distance + index as u64);
+                let (operand, opcode_size, wanted) = match &code[index..] {
+                    [0xe8, operand @ ..] => (operand, 1, targets),
+                    [0xff, 0x15, operand @ ..] => (operand, 2, slots),
+                    _ => continue,
+                };
+                if displaced(operand, site.wrapping_add(opcode_size)).is_some_and(|to| wanted.contains(&to)) {
+                    sites.push(site);
+                }
+            }
+        }
+    }
+    sites
+}
+
+/// Tells most cold parts from functions in stripped code: they start in the midst of a frame.
+pub(crate) fn starts_like_a_function(frames: &FrameTables, start: u64) -> bool {
+    let has_no_caller =
+        || frames.ask_at(start, |rules| rules.register(X86_64::RA) == Some(RegisterRule::Undefined));
+    is_as_after_a_call(frames, start) == Some(true) || has_no_caller() == Some(true)
+}
+
+/// Whether the return address is on top of the stack. `None` where no table says.
+pub(crate) fn is_as_after_a_call(frames: &FrameTables, address: u64) -> Option<bool> {
+    frames.ask_at(address, |rules| {
+        *rules.cfa() == CfaRule::RegisterAndOffset { register: X86_64::RSP, offset: 8 }
+            && rules.register(X86_64::RA) == Some(RegisterRule::Offset(-8))
+    })
+}
 
 const SECTIONS: [&str; 5] = [".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"];
 const BND_PREFIX: &[u8] = &[0xf2];
 
+/// The stubs of the procedure linkage table, as GNU ld, gold and lld lay them out.
 #[derive(Default)]
 pub(crate) struct Plt(RangeMap<Stub>);
 
