@@ -43,10 +43,9 @@ impl Globals {
         let mut all = binary.variables();
         let variables = all.len();
         number_namesakes(&mut all);
-        all.extend(binary.sections().into_iter().map(|mut section| {
-            section.name = format!("[{}]", section.name);
-            section
-        }));
+        let mut sections = binary.sections();
+        sections.iter_mut().for_each(|section| section.name = format!("[{}]", section.name));
+        all.extend(sections);
         Globals { path: path.to_owned(), all, variables, used: BTreeMap::new() }
     }
 

@@ -38,11 +38,7 @@ fn scopes(binary: &Binary, address: u64) -> Vec<Scope> {
     let physical = binary.function(binary.entry_at(address).unwrap_or(address));
     let scope = |frame: SourceFrame| {
         let function = frame.inlined.unwrap_or_else(|| physical.clone());
-        Scope {
-            function: function.name,
-            path: function.path.filter(|_| frame.path.is_none()).or(frame.path),
-            line: frame.line,
-        }
+        Scope { function: function.name, path: frame.path.or(function.path), line: frame.line }
     };
     binary.frames_at(address).into_iter().map(scope).collect()
 }

@@ -1,27 +1,27 @@
-//! The questions that a program or library can be asked.
+//! The questions that a program or library can be asked. Those about all of it have files of their own.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::code_map::{CodeMap, Image};
+use rustc_hash::FxHashMap;
+
 use crate::debug_files::DebugFolders;
 use crate::dwarf::Fields;
 use crate::elf::{Elf, FileBytes, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, FunctionNamer, SourceFrame};
-use crate::layout::CodeLayout;
-use crate::patchable::PatchableCode;
-use crate::unwind::{FrameLayout, Registers, RuleCache, StackCopy, Step, find_rule};
-use crate::variables::{self, Variable};
+use crate::layout::{CodeLayout, sorted};
+use crate::unwind::{FrameLayout, Registers, StackCopy, Step, UnwindRule, find_rule};
 
 /// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
 pub struct Binary {
-    layout: CodeLayout,
+    pub(crate) layout: CodeLayout,
     namer: FunctionNamer,
-    rules: RuleCache,
+    /// By address, apart for program counters and return addresses.
+    rules: RefCell<FxHashMap<(u64, bool), UnwindRule>>,
     fields: OnceCell<Fields>,
 }
 
@@ -59,9 +59,8 @@ impl Binary {
         }
         // Profiles store this, so it must not vary with the platform or a library's version.
         let (mut checksum, mut size) = (crc32fast::Hasher::new(), 0);
-        for (_, bytes) in
-            self.elf().code_segments().flat_map(|s| self.elf().source.chunks(s.offset, s.size, 0))
-        {
+        let elf = self.elf();
+        for (_, bytes) in elf.code_segments().flat_map(|it| elf.source.chunks(it.offset, it.size, 0)) {
             checksum.update(&bytes);
             size += bytes.len();
         }
@@ -71,11 +70,6 @@ impl Binary {
     /// Whether this is 64-bit code for x86-64, the only kind that can be unwound.
     pub fn is_x86_64(&self) -> bool {
         self.elf().is_x86_64()
-    }
-
-    /// Its CPU, and its extent in memory.
-    pub fn image(&self) -> Image {
-        Image::of(self.elf())
     }
 
     /// The dynamic loader that the program asks for.
@@ -102,11 +96,6 @@ impl Binary {
         self.layout.entries()
     }
 
-    /// Divides all the code into functions and linkage stubs. Reads no DWARF.
-    pub fn code_map(&self) -> CodeMap {
-        CodeMap::of(&self.layout)
-    }
-
     /// The function that starts at `entry`; a nameless one if neither symbols nor DWARF know it.
     pub fn function(&self, entry: u64) -> Function {
         self.namer.function(&self.layout, entry)
@@ -116,16 +105,6 @@ impl Binary {
     /// outermost first. Never empty.
     pub fn frames_at(&self, address: u64) -> Vec<SourceFrame> {
         self.namer.frames_at(&self.layout, address)
-    }
-
-    /// The variables and constants that have a symbol: sorted, and disjoint.
-    pub fn variables(&self) -> Vec<Variable> {
-        variables::variables(&self.layout)
-    }
-
-    /// The sections that are loaded, sorted.
-    pub fn sections(&self) -> Vec<Variable> {
-        variables::sections(&self.layout)
     }
 
     /// The part of a variable that holds `address`, such as `rows[3].key`. `None` if it has no parts,
@@ -149,7 +128,7 @@ impl Binary {
     /// The sorted entries of the functions that call one of `names`: through its slot, through its
     /// stub, or directly where it is linked in. Empty for other CPUs than x86-64.
     pub fn callers_of_imports(&self, names: &[&str]) -> Vec<u64> {
-        self.layout.callers_of(names)
+        sorted(self.calls_of_imports(names).into_iter().filter_map(|site| self.entry_at(site)))
     }
 
     /// The sorted addresses of the instructions that make those calls.
@@ -167,18 +146,15 @@ impl Binary {
         self.elf().bytes_at(address, size)
     }
 
-    /// Reads all that is loaded of the file. `None` if that fails, and for other CPUs than x86-64.
-    pub fn patchable_code(&self) -> Option<PatchableCode> {
-        self.is_x86_64().then(|| PatchableCode::of(&self.layout)).flatten()
-    }
-
     /// Turns the registers of a frame in this binary into those of its caller.
     ///
     /// `address` is the stated address to look up: the program counter for the first frame and after
     /// [`Step::Interrupted`], and otherwise one less. `bias` is the run-time address minus the stated
     /// one. The registers stay as they are on [`Step::Outermost`] and [`Step::Stuck`].
     pub fn unwind(&self, address: u64, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {
-        self.rules.step(&self.layout, address, bias, registers, stack)
+        let is_return = registers.pc().wrapping_sub(bias) != address;
+        let find = || find_rule(&self.layout, address, is_return);
+        self.rules.borrow_mut().entry((address, is_return)).or_insert_with(find).apply(bias, registers, stack)
     }
 
     /// The layout of the frame whose call instruction holds `address`, if it is that simple.
@@ -200,7 +176,7 @@ impl Binary {
         Binary { layout: CodeLayout::new(elf, folders), namer, rules, fields }
     }
 
-    fn elf(&self) -> &Elf {
+    pub(crate) fn elf(&self) -> &Elf {
         &self.layout.binary
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use object::{Endianness, elf};
 
 use crate::arch;
-use crate::elf::Elf;
+use crate::binary::Binary;
 use crate::layout::{CodeLayout, sorted};
 
 /// How a binary's code is divided.
@@ -35,16 +35,6 @@ pub struct CodePiece {
 }
 
 impl CodeMap {
-    pub(crate) fn of(layout: &CodeLayout) -> CodeMap {
-        let (binary, table) = (&layout.binary, layout.own_symbols());
-        let mut defined = table.symbols.iter().filter(|symbol| symbol.is_definition());
-        CodeMap {
-            image: Image::of(binary),
-            text_end: defined.find(|it| table.is_among(it, &["etext", "__etext"])).map(|it| it.address),
-            pieces: pieces(layout),
-        }
-    }
-
     /// The position in `pieces` of the one that holds `address`.
     pub fn piece_at(&self, address: u64) -> Option<usize> {
         let index = self.pieces.partition_point(|piece| piece.range.end <= address);
@@ -92,9 +82,10 @@ pub struct Image {
     pub file_start: u64,
 }
 
-impl Image {
-    pub(crate) fn of(binary: &Elf) -> Image {
-        let headers = &binary.headers;
+impl Binary {
+    /// Its CPU, and its extent in memory.
+    pub fn image(&self) -> Image {
+        let (binary, headers) = (self.elf(), &self.elf().headers);
         let first = binary.loaded_segments().min_by_key(|segment| segment.address);
         let end =
             binary.loaded_segments().map(|segment| segment.address.saturating_add(segment.memory_size)).max();
@@ -108,5 +99,13 @@ impl Image {
             addresses: first.map_or(0, |segment| segment.address)..end.unwrap_or(0),
             file_start: first.map_or(0, |segment| segment.address.wrapping_sub(segment.offset)),
         }
+    }
+
+    /// Divides all the code into functions and linkage stubs. Reads no DWARF.
+    pub fn code_map(&self) -> CodeMap {
+        let table = self.layout.own_symbols();
+        let mut defined = table.symbols.iter().filter(|symbol| symbol.is_definition());
+        let text_end = defined.find(|it| table.is_among(it, &["etext", "__etext"])).map(|it| it.address);
+        CodeMap { image: self.image(), text_end, pieces: pieces(&self.layout) }
     }
 }

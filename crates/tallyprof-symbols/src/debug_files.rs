@@ -70,9 +70,8 @@ impl DebugFolders {
 
     fn by_build_id(&self, id: &[u8]) -> Vec<PathBuf> {
         let (first, rest) = id.split_at(id.len().min(1));
-        self.all()
-            .map(|folder| folder.join(format!(".build-id/{}/{}.debug", hex(first), hex(rest))))
-            .collect()
+        let name = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
+        self.all().map(|folder| folder.join(&name)).collect()
     }
 
     fn by_link(&self, binary: &Elf, name: &Path) -> Vec<PathBuf> {

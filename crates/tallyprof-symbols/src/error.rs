@@ -9,27 +9,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 #[non_exhaustive]
 pub enum Error {
     /// The system refused to open or read the file.
-    #[error("cannot read {}: {cause}", path.display())]
-    Io {
-        /// The file.
-        path: PathBuf,
-        /// The system's answer.
-        cause: io::Error,
-    },
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Io(PathBuf, io::Error),
     /// The file is something else, such as a script.
-    #[error("{} is not an ELF file", path.display())]
-    NotElf {
-        /// The file.
-        path: PathBuf,
-    },
+    #[error("{} is not an ELF file", .0.display())]
+    NotElf(PathBuf),
     /// The file starts as ELF, but its headers make no sense.
-    #[error("{} is damaged: {reason}", path.display())]
-    Damaged {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it.
-        reason: String,
-    },
+    #[error("{} is damaged: {}", .0.display(), .1)]
+    Damaged(PathBuf, String),
 }
 
 /// Sentences for the user, each kept once. Clones share one list.

@@ -44,10 +44,8 @@ impl FrameTables {
     pub fn new(binary: &Arc<Elf>, dwarf_file: &Arc<Elf>) -> FrameTables {
         let mut debug_frame = DebugFrame::from(dwarf_file.reader(".debug_frame"));
         debug_frame.set_address_size(binary.address_size());
-        FrameTables {
-            eh_frame: eh_frame(binary),
-            debug_frame: FdeTable::new(dwarf_file, debug_frame, BaseAddresses::default()),
-        }
+        let debug_frame = FdeTable::new(dwarf_file, debug_frame, BaseAddresses::default());
+        FrameTables { eh_frame: eh_frame(binary), debug_frame }
     }
 
     /// The code that the FDE around `address` covers.
@@ -72,11 +70,8 @@ impl FrameTables {
     /// Where the first FDE after `address` starts.
     pub fn next_start(&self, address: u64) -> Option<u64> {
         let next = |index: &Index| index.get(index.partition_point(|&(start, _)| start <= address)).copied();
-        [self.eh_frame.index(), self.debug_frame.index()]
-            .into_iter()
-            .filter_map(next)
-            .map(|(start, _)| start)
-            .min()
+        let nexts = [self.eh_frame.index(), self.debug_frame.index()].map(next);
+        nexts.into_iter().flatten().map(|(start, _)| start).min()
     }
 
     /// Where FDEs start, in no order and perhaps repeated.

@@ -10,7 +10,7 @@ use crate::layout::CodeLayout;
 use crate::paths;
 
 /// A physical or inlined function.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
     /// The demangled name, or `<file name>+0x<entry>` for code without one.
     pub name: String,
@@ -51,18 +51,11 @@ impl FunctionNamer {
     pub fn function(&self, layout: &CodeLayout, entry: u64) -> Function {
         if let Some(symbol) = layout.symbols().name(entry).filter(|symbol| !symbol.is_empty()) {
             let (name, key) = (demangle(&symbol), self.symbol_key(layout, entry, &symbol));
-            return match self.dwarf_path(layout, entry, &symbol) {
-                Some(path) => {
-                    Function { symbol_key: Some(key), ..self.named(layout, &symbol, name, Some(path)) }
-                }
-                None => Function {
-                    name,
-                    named: true,
-                    path: layout.symbols().file(entry),
-                    file_key: key,
-                    symbol_key: None,
-                },
+            let Some(path) = self.dwarf_path(layout, entry, &symbol) else {
+                let path = layout.symbols().file(entry);
+                return Function { name, named: true, path, file_key: key, symbol_key: None };
             };
+            return Function { symbol_key: Some(key), ..self.named(layout, &symbol, name, Some(path)) };
         }
         if let Some(symbol) = layout.stub_symbol(entry) {
             return self.named(layout, &symbol, demangle(&symbol) + "@plt", None);
@@ -70,13 +63,7 @@ impl FunctionNamer {
         let definition = self.debug_info(layout, entry).and_then(|info| info.definition(entry, None));
         definition.and_then(|definition| self.defined(layout, &definition)).unwrap_or_else(|| {
             let file = layout.binary.source.path.file_name().unwrap_or_default().to_string_lossy();
-            Function {
-                name: format!("{file}+{entry:#x}"),
-                named: false,
-                path: None,
-                file_key: String::new(),
-                symbol_key: None,
-            }
+            Function { name: format!("{file}+{entry:#x}"), named: false, ..Function::default() }
         })
     }
 
@@ -107,13 +94,8 @@ impl FunctionNamer {
     }
 
     pub fn whole_debug_info(&self, layout: &CodeLayout) -> Option<&DebugInfo> {
-        self.debug_info
-            .get_or_init(|| DebugInfo::new(&layout.binary, layout.dwarf_file(), &layout.folders))
-            .as_ref()
-    }
-
-    fn path(&self, layout: &CodeLayout, entry: u64, symbol: &str) -> Option<String> {
-        self.dwarf_path(layout, entry, symbol).or_else(|| layout.symbols().file(entry))
+        let read = || DebugInfo::new(&layout.binary, layout.dwarf_file(), &layout.folders);
+        self.debug_info.get_or_init(read).as_ref()
     }
 
     fn dwarf_path(&self, layout: &CodeLayout, entry: u64, symbol: &str) -> Option<String> {
@@ -167,7 +149,9 @@ impl FunctionNamer {
         let mut known = self.namesake_paths.borrow_mut();
         let rivals = known.entry(stable_symbol(symbol).into_owned()).or_insert_with(|| {
             let namesakes = layout.symbols().namesakes(symbol).into_iter();
-            namesakes.filter_map(|entry| self.path(layout, entry, symbol)).collect()
+            let path =
+                |entry| self.dwarf_path(layout, entry, symbol).or_else(|| layout.symbols().file(entry));
+            namesakes.filter_map(path).collect()
         });
         paths::distinguishing_tail(path, rivals).to_owned()
     }

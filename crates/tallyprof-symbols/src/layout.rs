@@ -24,16 +24,8 @@ pub(crate) struct CodeLayout {
 
 impl CodeLayout {
     pub fn new(binary: Arc<Elf>, folders: DebugFolders) -> CodeLayout {
-        CodeLayout {
-            binary,
-            folders,
-            debug_file: OnceCell::new(),
-            dynamic_symbols: OnceCell::new(),
-            own_symbols: OnceCell::new(),
-            symbols: OnceCell::new(),
-            frames: OnceCell::new(),
-            plt: OnceCell::new(),
-        }
+        let (debug_file, dynamic_symbols, own_symbols, symbols, frames, plt) = Default::default();
+        CodeLayout { binary, folders, debug_file, dynamic_symbols, own_symbols, symbols, frames, plt }
     }
 
     /// The file with the DWARF: a separate one if the binary has none and one is found.
@@ -55,11 +47,9 @@ impl CodeLayout {
         self.symbols.get_or_init(|| {
             // Stripping may leave a table with only some of the symbols.
             let size = |file: &Elf| file.section(".symtab").map_or(0, |section| section.size);
-            let full = match self.dwarf_file() {
-                dwarf_file if size(dwarf_file) > size(&self.binary) => {
-                    Arc::new(dwarf_file.symbol_table(SHT_SYMTAB))
-                }
-                _ => self.own_symbols().clone(),
+            let full = match size(self.dwarf_file()) > size(&self.binary) {
+                true => Arc::new(self.dwarf_file().symbol_table(SHT_SYMTAB)),
+                false => self.own_symbols().clone(),
             };
             Symbols::new(&self.binary, [full, self.dynamic_symbols().clone()], self.frames())
         })
@@ -122,10 +112,6 @@ impl CodeLayout {
         let headers = &self.binary.headers;
         let is_loader = || self.dynamic_symbols().defines_any(&["_r_debug", "_dl_debug_state"]);
         address == headers.entry && (headers.kind == ET_EXEC || headers.interpreter.is_some() || is_loader())
-    }
-
-    pub fn callers_of(&self, names: &[&str]) -> Vec<u64> {
-        sorted(self.calls_of(names).into_iter().filter_map(|site| self.entry_at(site)))
     }
 
     pub fn calls_of(&self, names: &[&str]) -> Vec<u64> {

@@ -38,6 +38,7 @@ mod variables;
 pub use binary::Binary;
 pub use code_map::{CodeMap, CodePiece, Image};
 pub use demangle::demangle;
+pub use elf::hex;
 pub use error::Error;
 pub use function::{Function, SourceFrame};
 pub use patchable::{CodeRange, PatchableCode, StartKind};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use object::elf;
 
 use crate::arch::x86_64;
+use crate::binary::Binary;
 use crate::elf::Elf;
 use crate::layout::{CodeLayout, sorted};
 
@@ -40,7 +41,7 @@ pub struct PatchableCode {
 pub struct CodeRange {
     /// Never empty.
     pub range: Range<u64>,
-    /// As [`Binary::entry_at`](crate::Binary::entry_at) gives it.
+    /// As [`Binary::entry_at`] gives it.
     pub entry: Option<u64>,
     /// What its first byte is.
     pub start: StartKind,
@@ -60,18 +61,13 @@ pub enum StartKind {
     Other,
 }
 
-impl PatchableCode {
-    /// The file's bytes from `address` to the end of their segment.
-    pub fn bytes_from(&self, address: u64) -> &[u8] {
-        let within = |(start, bytes): &'_ (u64, Vec<u8>)| {
-            usize::try_from(address.checked_sub(*start)?).ok().filter(|&skipped| skipped < bytes.len())
-        };
-        self.segments.iter().find_map(|segment| Some(&segment.1[within(segment)?..])).unwrap_or_default()
-    }
-
-    /// `None` if the file cannot be read whole.
-    pub(crate) fn of(layout: &CodeLayout) -> Option<PatchableCode> {
-        let binary = &*layout.binary;
+impl Binary {
+    /// Reads all that is loaded of the file. `None` if that fails, and for other CPUs than x86-64.
+    pub fn patchable_code(&self) -> Option<PatchableCode> {
+        let (layout, binary) = (&self.layout, self.elf());
+        if !binary.is_x86_64() {
+            return None;
+        }
         let read = || {
             let loads = binary.loaded_segments();
             loads.map(|it| Some((it.address, binary.source.read(it.offset, it.size)?))).collect::<Option<_>>()
@@ -88,6 +84,16 @@ impl PatchableCode {
         let is_read =
             |it: &CodeRange| code.bytes_from(it.range.start).len() as u64 >= it.range.end - it.range.start;
         code.ranges.iter().all(is_read).then_some(code)
+    }
+}
+
+impl PatchableCode {
+    /// The file's bytes from `address` to the end of their segment.
+    pub fn bytes_from(&self, address: u64) -> &[u8] {
+        let within = |(start, bytes): &'_ (u64, Vec<u8>)| {
+            usize::try_from(address.checked_sub(*start)?).ok().filter(|&skipped| skipped < bytes.len())
+        };
+        self.segments.iter().find_map(|segment| Some(&segment.1[within(segment)?..])).unwrap_or_default()
     }
 
     fn read_relocations(&mut self, layout: &CodeLayout) {
@@ -136,16 +142,14 @@ fn ranges(layout: &CodeLayout) -> Vec<CodeRange> {
     let mut ranges: Vec<CodeRange> = Vec::new();
     for &[start, end] in borders.array_windows().filter(|[start, _]| binary.code_around(*start).is_some()) {
         let entry = layout.entry_at(start).filter(|_| layout.plt_holding(start).is_none());
-        match ranges.last_mut() {
-            Some(last)
-                if last.range.end == start && last.entry == entry && entry.is_some_and(|it| it != start) =>
-            {
-                last.range.end = end;
-            }
-            _ => {
-                let kind = if entry == Some(start) { what_starts(layout, start) } else { StartKind::Other };
-                ranges.push(CodeRange { range: start..end, entry, start: kind });
-            }
+        let is_inside = entry.is_some_and(|it| it != start);
+        if let Some(last) =
+            ranges.last_mut().filter(|it| is_inside && it.range.end == start && it.entry == entry)
+        {
+            last.range.end = end;
+        } else {
+            let kind = if entry == Some(start) { what_starts(layout, start) } else { StartKind::Other };
+            ranges.push(CodeRange { range: start..end, entry, start: kind });
         }
     }
     ranges
@@ -160,11 +164,8 @@ fn what_starts(layout: &CodeLayout, entry: u64) -> StartKind {
     match symbols.piece_at(entry) {
         None if is_as_called == Some(true) && starts_frame() => StartKind::Nameless,
         Some((_, piece)) if piece.is_callable && !layout.is_program_start(entry) => {
-            if is_as_called == Some(false) || has_unusual_name() {
-                StartKind::Unusual
-            } else {
-                StartKind::Named
-            }
+            let is_unusual = is_as_called == Some(false) || has_unusual_name();
+            if is_unusual { StartKind::Unusual } else { StartKind::Named }
         }
         _ => StartKind::Other,
     }

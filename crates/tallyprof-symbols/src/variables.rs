@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use object::elf;
 
+use crate::binary::Binary;
 use crate::demangle::demangle;
-use crate::elf::{Symbol, SymbolTable};
-use crate::layout::CodeLayout;
+use crate::elf::{Section, Symbol, SymbolTable};
 use crate::symbols::{alias_rank, source_file};
 
 /// A global or static variable, a constant, or a whole section.
@@ -23,20 +23,45 @@ pub struct Variable {
     pub is_constant: bool,
 }
 
-pub(crate) fn sections(layout: &CodeLayout) -> Vec<Variable> {
-    // The addresses of `.tbss` are also those of the next section.
-    let loaded =
-        layout.binary.headers.sections.iter().filter(|it| it.loaded && !it.thread_local && it.size > 0);
-    let mut sections: Vec<_> = loaded
-        .map(|section| Variable {
+impl Binary {
+    /// The sections that are loaded, sorted.
+    pub fn sections(&self) -> Vec<Variable> {
+        // The addresses of `.tbss` are also those of the next section.
+        let loaded =
+            self.elf().headers.sections.iter().filter(|it| it.loaded && !it.thread_local && it.size > 0);
+        let whole = |section: &Section| Variable {
             name: section.name.clone(),
             addresses: section.addresses(),
             file: None,
             is_constant: !section.writable || section.name.ends_with(".rel.ro"),
-        })
-        .collect();
-    sections.sort_by_key(|section| section.addresses.start);
-    sections
+        };
+        let mut sections: Vec<_> = loaded.map(whole).collect();
+        sections.sort_by_key(|section| section.addresses.start);
+        sections
+    }
+
+    /// The variables and constants that have a symbol: sorted, and disjoint.
+    pub fn variables(&self) -> Vec<Variable> {
+        let (tables, sections) = (self.layout.symbols().tables(), self.sections());
+        let mut symbols: Vec<_> = tables.iter().flat_map(|table| data_symbols(table)).collect();
+        // Of symbols that overlap, the outermost wins, and of aliases the plainest.
+        symbols.sort_by_key(|&(symbol, name, _)| (symbol.address, !symbol.size, alias_rank(symbol, name)));
+        let mut variables: Vec<Variable> = Vec::new();
+        for (symbol, name, file) in symbols {
+            let section = sections.iter().find(|section| section.addresses.contains(&symbol.address));
+            let is_taken = variables.last().is_some_and(|last| last.addresses.end > symbol.address);
+            let Some(section) = section.filter(|_| !is_taken) else { continue };
+            let end = symbol.address.saturating_add(symbol.size).min(section.addresses.end);
+            let (name, file) = (demangle(&String::from_utf8_lossy(name)), file.and_then(source_file));
+            variables.push(Variable {
+                name,
+                addresses: symbol.address..end,
+                file,
+                is_constant: section.is_constant,
+            });
+        }
+        variables
+    }
 }
 
 /// Each with the name of the file that it is local to.
@@ -51,23 +76,4 @@ fn data_symbols(table: &SymbolTable) -> impl Iterator<Item = (&Symbol, &[u8], Op
         let (name, file) = (table.name(symbol), file.filter(|_| symbol.binding == elf::STB_LOCAL));
         (is_data && symbol.size > 0 && !name.is_empty()).then_some((symbol, name, file))
     })
-}
-
-pub(crate) fn variables(layout: &CodeLayout) -> Vec<Variable> {
-    let (tables, sections) = (layout.symbols().tables(), sections(layout));
-    let mut symbols: Vec<_> = tables.iter().flat_map(|table| data_symbols(table)).collect();
-    // Of symbols that overlap, the outermost wins, and of aliases the plainest.
-    symbols.sort_by_key(|&(symbol, name, _)| (symbol.address, !symbol.size, alias_rank(symbol, name)));
-    let mut variables: Vec<Variable> = Vec::new();
-    for (symbol, name, file) in symbols {
-        let section = sections.iter().find(|section| section.addresses.contains(&symbol.address));
-        let is_taken = variables.last().is_some_and(|last| last.addresses.end > symbol.address);
-        variables.extend(section.filter(|_| !is_taken).map(|section| Variable {
-            name: demangle(&String::from_utf8_lossy(name)),
-            addresses: symbol.address..symbol.address.saturating_add(symbol.size).min(section.addresses.end),
-            file: file.and_then(source_file),
-            is_constant: section.is_constant,
-        }));
-    }
-    variables
 }

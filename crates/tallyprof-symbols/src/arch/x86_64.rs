@@ -118,9 +118,7 @@ impl Plt {
     pub fn holds(binary: &Elf, address: u64) -> bool {
         let Some(code) = binary.code_around(address).filter(|_| binary.is_x86_64()) else { return false };
         let mut sections = binary.headers.sections.iter();
-        sections.any(|section| {
-            section.address == code.start && SECTIONS.contains(&&*section.name) && section.size > 0
-        })
+        sections.any(|it| it.address == code.start && SECTIONS.contains(&&*it.name) && it.size > 0)
     }
 
     pub fn stub_at(&self, address: u64) -> Option<&(Range<u64>, Stub)> {

@@ -83,11 +83,8 @@ impl DebugInfo {
         self.checked(self.read_frames(&found, address))
     }
 
-    fn read_frames(
-        &self,
-        FunctionEntry { unit, function }: &FunctionEntry,
-        address: u64,
-    ) -> Result<Vec<DwarfFrame>> {
+    fn read_frames(&self, found: &FunctionEntry, address: u64) -> Result<Vec<DwarfFrame>> {
+        let FunctionEntry { unit, function } = found;
         let mut frames = Vec::new();
         let mut inlined = None;
         if let Some(function) = *function {
@@ -133,11 +130,7 @@ impl DebugInfo {
     }
 
     fn has_symbol(&self, unit: &Arc<Unit>, function: UnitOffset, symbol: Option<&str>) -> bool {
-        let own = self
-            .entries
-            .define(unit, function)
-            .ok()
-            .and_then(|definition| definition.symbol.or(definition.name));
+        let own = self.entries.define(unit, function).ok().and_then(|it| it.symbol.or(it.name));
         own.zip(symbol).is_some_and(|(own, symbol)| stable_symbol(&own) == stable_symbol(symbol))
     }
 
@@ -156,19 +149,15 @@ impl DebugInfo {
         let mut headers = dwarf.units();
         while let Some(header) = self.checked(headers.next()).flatten() {
             let offset = header.offset().0;
-            if listed.contains(&offset)
-                || !matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_))
-            {
+            let has_code = matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_));
+            if !has_code || listed.contains(&offset) {
                 continue;
             }
             let code = dwarf
                 .unit(header)
                 .and_then(|unit| code_ranges(unit.unit_ref(dwarf), &unit.entry(unit.header.root_offset())?));
-            let live = self
-                .checked(code)
-                .into_iter()
-                .flatten()
-                .filter(|range| self.entries.dwarf_file.is_live_code(range));
+            let code = self.checked(code).into_iter().flatten();
+            let live = code.filter(|range| self.entries.dwarf_file.is_live_code(range));
             ranges.extend(live.map(|range| (range, offset)));
         }
         RangeMap::new(ranges)

@@ -90,10 +90,8 @@ impl Entries {
                 gimli::DW_TAG_namespace => "(anonymous namespace)",
                 _ => "{unnamed}",
             };
-            name = format!(
-                "{}::{name}",
-                first_text(&chain, &[gimli::DW_AT_name])?.as_deref().unwrap_or(unnamed)
-            );
+            let own = first_text(&chain, &[gimli::DW_AT_name])?;
+            name = format!("{}::{name}", own.as_deref().unwrap_or(unnamed));
         }
         Ok(Some(name))
     }
@@ -101,10 +99,8 @@ impl Entries {
 
 pub(super) fn first_text(chain: &[UnitEntry], attributes: &[gimli::DwAt]) -> Result<Option<String>> {
     let text = |link: &UnitEntry| {
-        attributes
-            .iter()
-            .find_map(|&attribute| link.entry.attr_value(attribute))
-            .map(|value| link.unit.text(value))
+        let value = attributes.iter().find_map(|&attribute| link.entry.attr_value(attribute))?;
+        Some(link.unit.text(value))
     };
     Ok(chain.iter().find_map(text).transpose()?.filter(|text| !text.is_empty()))
 }

@@ -12,7 +12,6 @@ use super::debug_info::DebugInfo;
 use super::definition::{Entries, first_text};
 use super::unit::Unit;
 use super::unit_index::Entry;
-use crate::elf::SectionReader;
 
 /// References in a damaged file can form a loop.
 const DEEPEST_TYPE: usize = 64;
@@ -81,11 +80,8 @@ fn find_variables(unit: &Arc<Unit>, by_address: &mut BTreeMap<u64, StaticVariabl
         }
         entries.read_attributes(abbreviation.attributes(), &mut entry.attrs)?;
         if let Some(address) = static_address(unit, &entry) {
-            let variable = StaticVariable {
-                unit: unit.clone(),
-                entry: offset,
-                is_in_common_block: common_block.is_some(),
-            };
+            let is_in_common_block = common_block.is_some();
+            let variable = StaticVariable { unit: unit.clone(), entry: offset, is_in_common_block };
             by_address.entry(address).or_insert(variable);
         }
     }
@@ -125,9 +121,8 @@ struct TypeReader<'a> {
 impl TypeReader<'_> {
     /// The layout of an entry's type. One that cannot be read, as from a type unit, has no size.
     fn of(&mut self, unit: &Arc<Unit>, entry: &Entry, depth: usize) -> Arc<TypeLayout> {
-        let reference: Option<AttributeValue<SectionReader>> = entry.attr_value(gimli::DW_AT_type);
-        let found =
-            reference.filter(|_| depth < DEEPEST_TYPE).and_then(|it| self.entries.follow(unit, it).ok());
+        let reference = entry.attr_value(gimli::DW_AT_type).filter(|_| depth < DEEPEST_TYPE);
+        let found = reference.and_then(|it| self.entries.follow(unit, it).ok());
         let Some((unit, offset)) = found else { return Arc::default() };
         let key = (Arc::as_ptr(&unit) as usize, offset);
         if !self.layouts.contains_key(&key) {
@@ -183,11 +178,8 @@ impl TypeReader<'_> {
                     name.strip_prefix("__").filter(|it| it.parse::<u32>().is_ok()).unwrap_or(&name).to_owned()
                 }
             };
-            members.push(Member {
-                offset: offset.cast_unsigned(),
-                name,
-                layout: self.of(unit, &entry, depth),
-            });
+            let layout = self.of(unit, &entry, depth);
+            members.push(Member { offset: offset.cast_unsigned(), name, layout });
         }
         // An empty base class has a size, and lies on top of a real field.
         members.retain(

@@ -51,11 +51,9 @@ impl SplitFiles {
             let name = Path::new(self.binary.source.path.file_name().unwrap_or_default())
                 .with_added_extension("dwp");
             let read = |path: PathBuf| {
-                let file = Elf::new(self.open(&path)?).ok()?;
-                let reader = |id: SectionId| {
-                    id.dwo_name().map_or_else(|| file.empty_reader(), |name| file.reader(name))
-                };
-                DwarfPackage::load(|id| gimli::Result::Ok(reader(id)), file.empty_reader()).ok()
+                let file = self.open(&path)?;
+                let reader = |id: SectionId| gimli::Result::Ok(file.optional_reader(id.dwo_name()));
+                DwarfPackage::load(reader, file.optional_reader(None)).ok()
             };
             self.folders.beside(&self.binary, &name).into_iter().filter_map(read).collect()
         })
@@ -63,15 +61,15 @@ impl SplitFiles {
 
     /// Read whole, because a program can have more of them than a process may keep open.
     fn read_dwo(&self, path: &Path, parent: &Dwarf) -> Option<Dwarf> {
-        let on_disk = Elf::new(self.open(path)?).ok()?.source;
+        let on_disk = self.open(path)?.source;
         let copy = FileBytes::from_bytes(on_disk.read(0, on_disk.size)?, path, on_disk.problems.clone());
         let mut dwarf = sections(&Elf::new(copy).ok()?, SectionId::dwo_name);
         dwarf.make_dwo(parent);
         Some(dwarf)
     }
 
-    fn open(&self, path: &Path) -> Option<FileBytes> {
-        FileBytes::open(path, self.binary.source.problems.clone()).ok()
+    fn open(&self, path: &Path) -> Option<Elf> {
+        FileBytes::open(path, self.binary.source.problems.clone()).and_then(Elf::new).ok()
     }
 }
 

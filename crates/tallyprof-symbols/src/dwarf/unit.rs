@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use gimli::{AttributeValue, DebugInfoOffset, Error, IncompleteLineProgram, Result, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DebugInfoOffset, Error, Result, UnitOffset, UnitRef};
 use rustc_hash::FxHashMap;
 
 use super::unit_index::{InlinedCalls, UnitIndex};
@@ -59,7 +59,7 @@ impl Unit {
     }
 
     pub fn lines(&self, dwarf_file: &Elf) -> Result<&LineTable> {
-        let read = || LineTable::read(self.line_owner().parsed.line_program.clone(), dwarf_file);
+        let read = || LineTable::read(self.line_owner(), dwarf_file);
         self.lines.get_or_init(read).as_ref().map_err(|error| *error)
     }
 
@@ -139,12 +139,7 @@ impl Units {
 }
 
 pub(super) fn sections(file: &Elf, name: impl Fn(gimli::SectionId) -> Option<&'static str>) -> Dwarf {
-    let load = |id| {
-        Ok::<_, std::convert::Infallible>(
-            name(id).map_or_else(|| file.empty_reader(), |name| file.reader(name)),
-        )
-    };
-    let Ok(dwarf) = Dwarf::load(load);
+    let Ok(dwarf) = Dwarf::load(|id| Ok::<_, std::convert::Infallible>(file.optional_reader(name(id))));
     dwarf
 }
 
@@ -160,11 +155,8 @@ pub(super) struct LineRow {
 }
 
 impl LineTable {
-    pub fn read(
-        program: Option<IncompleteLineProgram<SectionReader>>,
-        dwarf_file: &Elf,
-    ) -> Result<LineTable> {
-        let Some(program) = program else { return Ok(LineTable::default()) };
+    fn read(unit: &Unit, dwarf_file: &Elf) -> Result<LineTable> {
+        let Some(program) = unit.parsed.line_program.clone() else { return Ok(LineTable::default()) };
         let mut sequences = Vec::new();
         let mut sequence: Vec<LineRow> = Vec::new();
         let mut rows = program.rows();

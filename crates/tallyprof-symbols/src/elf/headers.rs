@@ -75,9 +75,9 @@ impl Headers {
         let headers = match data.read_bytes_at(0, 5) {
             Ok(b"\x7fELF\x01") => read_class::<Class32>(source, data),
             Ok(b"\x7fELF\x02") => read_class::<Class64>(source, data),
-            _ => return Err(Error::NotElf { path: source.path.clone() }),
+            _ => return Err(Error::NotElf(source.path.clone())),
         };
-        headers.map_err(|error| Error::Damaged { path: source.path.clone(), reason: error.to_string() })
+        headers.map_err(|error| Error::Damaged(source.path.clone(), error.to_string()))
     }
 }
 

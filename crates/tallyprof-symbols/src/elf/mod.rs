@@ -9,14 +9,14 @@ mod tables;
 use std::ops::Range;
 use std::sync::Arc;
 
-use gimli::{Reader, RunTimeEndian};
+use gimli::RunTimeEndian;
 use object::read::elf::{CompressionHeader, FileHeader};
 use object::{Endianness, elf};
 
 use crate::error::Error;
 use crate::range_map::RangeMap;
-pub(crate) use headers::until_nul;
-use headers::{Class32, Class64, Headers, Section, Segment};
+use headers::{Class32, Class64, Headers, Segment};
+pub(crate) use headers::{Section, until_nul};
 use pages::{Codec, Extent, Pages};
 pub(crate) use section_reader::SectionReader;
 pub(crate) use source::FileBytes;
@@ -115,8 +115,9 @@ impl Elf {
         SectionReader::new(pages.unwrap_or_default(), self.endian())
     }
 
-    pub fn empty_reader(&self) -> SectionReader {
-        SectionReader::new(Pages::default(), self.endian())
+    /// The same, for one of gimli's sections, which may have no name in this kind of file.
+    pub fn optional_reader(&self, name: Option<&str>) -> SectionReader {
+        name.map_or_else(|| SectionReader::new(Pages::default(), self.endian()), |name| self.reader(name))
     }
 
     fn pages(&self, section: &Section) -> Option<Pages> {
@@ -151,8 +152,7 @@ impl Elf {
 
     fn gnu_compression(&self, section: &Section) -> Option<(u64, Codec, u64)> {
         let header = self.source.read(section.offset, 12)?;
-        let size =
-            gimli::EndianSlice::new(header.strip_prefix(b"ZLIB")?, gimli::BigEndian).read_u64().ok()?;
+        let size = u64::from_be_bytes(header.strip_prefix(b"ZLIB")?.try_into().ok()?);
         Some((header.len() as u64, Codec::Zlib, size))
     }
 
@@ -164,6 +164,7 @@ impl Elf {
     }
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// Two digits for each byte, as a build ID is written.
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -71,10 +71,8 @@ impl Pages {
             Codec::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(input)),
             Codec::Zstd => Box::new(ZstdFrames { input, frame: ruzstd::decoding::FrameDecoder::new() }),
         };
-        Pages::new(
-            size,
-            PageSource::Compressed(Mutex::new(Decompression { decoder: Some(decoder), pages_done: 0 })),
-        )
+        let decompression = Decompression { decoder: Some(decoder), pages_done: 0 };
+        Pages::new(size, PageSource::Compressed(Mutex::new(decompression)))
     }
 
     fn new(size: u64, supply: PageSource) -> Option<Pages> {

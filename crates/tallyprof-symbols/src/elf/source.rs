@@ -30,16 +30,16 @@ enum Content {
 
 impl FileBytes {
     pub fn open(path: &Path, problems: Problems) -> Result<FileBytes, Error> {
-        let failed = |cause| Error::Io { path: path.into(), cause };
+        let failed = |cause| Error::Io(path.into(), cause);
         // Opening a FIFO would wait for ever.
         if !path.metadata().map_err(failed)?.is_file() {
-            return Err(Error::NotElf { path: path.into() });
+            return Err(Error::NotElf(path.into()));
         }
         FileBytes::from_file(File::open(path).map_err(failed)?, path, problems)
     }
 
     pub fn from_file(file: File, path: &Path, problems: Problems) -> Result<FileBytes, Error> {
-        let metadata = file.metadata().map_err(|cause| Error::Io { path: path.into(), cause })?;
+        let metadata = file.metadata().map_err(|cause| Error::Io(path.into(), cause))?;
         let size = metadata.len();
         let content = match Mapped::instead_of(&file, size) {
             Some(mapped) => Content::Mapped(mapped, metadata),
@@ -49,14 +49,8 @@ impl FileBytes {
     }
 
     pub fn from_bytes(bytes: Vec<u8>, path: &Path, problems: Problems) -> FileBytes {
-        let size = bytes.len() as u64;
-        FileBytes {
-            path: path.into(),
-            size,
-            problems,
-            content: Content::Memory(bytes),
-            unreadable: false.into(),
-        }
+        let (size, content) = (bytes.len() as u64, Content::Memory(bytes));
+        FileBytes { path: path.into(), size, problems, content, unreadable: false.into() }
     }
 
     pub fn holds(&self, offset: u64, size: u64) -> bool {
@@ -115,11 +109,8 @@ impl FileBytes {
             Content::Mapped(mapped, at_first) => {
                 let is_same_file =
                     |now: &Metadata| (now.dev(), now.ino()) == (at_first.dev(), at_first.ino());
-                (
-                    mapped.read_exact_at(buffer, offset),
-                    at_first,
-                    self.path.metadata().ok().filter(is_same_file),
-                )
+                let outcome = mapped.read_exact_at(buffer, offset);
+                (outcome, at_first, self.path.metadata().ok().filter(is_same_file))
             }
         };
         if now.is_some_and(|now| now.len() != self.size || now.modified().ok() != at_first.modified().ok()) {
@@ -185,10 +176,8 @@ impl Mapped {
 
     fn new(file: &File, size: u64) -> Option<Mapped> {
         let memory = OWN_MEMORY.clone().filter(|shared| Arc::strong_count(shared) < MOST_MAPPINGS)?;
-        Some(Mapped {
-            mapping: MmapOptions::new().len(size.try_into().ok()?).map_raw_read_only(file).ok()?,
-            memory,
-        })
+        let mapping = MmapOptions::new().len(size.try_into().ok()?).map_raw_read_only(file).ok()?;
+        Some(Mapped { mapping, memory })
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {

@@ -64,13 +64,17 @@ impl Elf {
     }
 
     /// The relocations with addends that the loader applies, from the sections that `wanted` names.
+    /// Only for a 64-bit file.
     pub fn relocations(&self, wanted: &[&str]) -> Vec<Relocation> {
-        let read = if self.headers.is_64 {
-            Elf::read_relocations::<Class64>
-        } else {
-            Elf::read_relocations::<Class32>
+        let endian = self.headers.endian;
+        let relocation = |raw: &elf::Rela64<Endianness>| Relocation {
+            slot: raw.r_offset(endian),
+            kind: raw.r_type(endian, false),
+            symbol: raw.r_sym(endian, false) as usize,
+            addend: raw.r_addend(endian),
         };
-        wanted.iter().filter_map(|name| read(self, self.section(name)?)).flatten().collect()
+        let sections = wanted.iter().filter_map(|name| self.section(name));
+        sections.filter_map(|section| self.read_records(section, relocation)).flatten().collect()
     }
 
     fn read_symbols<Class: FileHeader<Endian = Endianness>>(&self, section: &Section) -> Option<SymbolTable> {
@@ -85,19 +89,6 @@ impl Elf {
             size: raw.st_size(endian).into(),
         })?;
         Some(SymbolTable { symbols, names: self.source.read(names.offset, names.size)? })
-    }
-
-    fn read_relocations<Class: FileHeader<Endian = Endianness>>(
-        &self,
-        section: &Section,
-    ) -> Option<Vec<Relocation>> {
-        let endian = self.headers.endian;
-        self.read_records(section, |raw: &Class::Rela| Relocation {
-            slot: raw.r_offset(endian).into(),
-            kind: raw.r_type(endian, false),
-            symbol: raw.r_sym(endian, false) as usize,
-            addend: raw.r_addend(endian).into(),
-        })
     }
 
     fn read_records<Raw: Pod, T>(&self, section: &Section, convert: impl Fn(&Raw) -> T) -> Option<Vec<T>> {

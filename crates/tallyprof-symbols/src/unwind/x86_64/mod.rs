@@ -47,11 +47,9 @@ pub(crate) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> U
 }
 
 fn is_start_context(layout: &CodeLayout, extent: Range<u64>) -> bool {
+    let code = || layout.binary.bytes_at(extent.start, (ENDBR64.len() + START_CONTEXT.len()) as u64);
     extent.end - extent.start <= LONGEST_ENTRY_CODE
-        && layout
-            .binary
-            .bytes_at(extent.start, (ENDBR64.len() + START_CONTEXT.len()) as u64)
-            .is_some_and(|code| code.strip_prefix(ENDBR64).unwrap_or(&code).starts_with(START_CONTEXT))
+        && code().is_some_and(|code| code.strip_prefix(ENDBR64).unwrap_or(&code).starts_with(START_CONTEXT))
 }
 
 fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Option<UnwindRule> {
@@ -63,10 +61,7 @@ fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Opt
         layout.symbols().name(start).is_some_and(|name| ENTRY_CODE_NAMES.contains(&&*name))
             || layout.is_program_start(start)
     };
-    if symbol
-        .as_ref()
-        .map_or_else(|| is_nameless_entry_code(layout, address), |(range, _)| is_entry_code(range.start))
-    {
+    if symbol.map_or_else(|| is_nameless_entry_code(layout, address), |it| is_entry_code(it.0.start)) {
         return Some(UnwindRule::Outermost);
     }
     if is_return {
@@ -84,19 +79,15 @@ fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Opt
 
 /// Whether `code` starts so many bytes before `address`.
 fn follows(layout: &CodeLayout, address: u64, distance: u64, code: &[u8]) -> bool {
-    layout
-        .binary
-        .bytes_at(address.wrapping_sub(distance), code.len() as u64)
-        .is_some_and(|found| found == code)
+    layout.binary.bytes_at(address.wrapping_sub(distance), code.len() as u64).as_deref() == Some(code)
 }
 
 /// While the kernel is at work, the program counter is past the end of that code, and of its table.
 fn is_signal_return(layout: &CodeLayout, pc: u64, is_return: bool) -> bool {
     SIGNAL_RETURNS.iter().any(|code| {
         let places = [0, code.len() - SYSCALL_BYTES, code.len()];
-        places[..if is_return { 1 } else { places.len() }]
-            .iter()
-            .any(|&it| follows(layout, pc, it as u64, code))
+        let places = if is_return { &places[..1] } else { &places };
+        places.iter().any(|&it| follows(layout, pc, it as u64, code))
     })
 }
 

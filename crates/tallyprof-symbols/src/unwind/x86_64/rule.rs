@@ -219,10 +219,8 @@ impl GeneralRule {
         let slots_are_stale = self.has_popped_frame_pointer(cfa, &machine);
         let mut caller = registers.clone();
         for (register, recovery) in self.registers.iter().enumerate() {
-            if !(slots_are_stale
-                && PRESERVED.contains(&register)
-                && matches!(recovery, ValueRule::AtExpression(_)))
-            {
+            let is_stale = slots_are_stale && matches!(recovery, ValueRule::AtExpression(_));
+            if !(is_stale && PRESERVED.contains(&register)) {
                 caller.set(register, recovery.value(register, Some(cfa), &machine));
             }
         }
