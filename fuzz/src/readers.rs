@@ -43,7 +43,7 @@ fn read(format: &str, input: &[u8], program: Option<PathBuf>) {
     let files = files_of(input);
     let paths: Vec<_> = files.iter().map(MemoryFile::path).collect();
     let mut options = Options::default();
-    options.format = Some(Format::ALL.iter().find(|it| it.name() == format).unwrap());
+    options.format = Some(Format::ALL.iter().find(|it| it.name == format).unwrap());
     options.exe = program;
     let mut profiles = Vec::new();
     let outcome = tallyprof_formats::for_each_run(&paths, &options, |_, profile| {

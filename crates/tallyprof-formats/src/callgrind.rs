@@ -31,8 +31,9 @@ struct Block<'a> {
 
 pub(crate) fn write<'a>(figures: &'a Figures, metric: MetricFigures<'a>) -> Exported {
     let mut blocks = BTreeMap::new();
+    let empty = |function| Block { function, lines: Vec::new(), calls: Vec::new() };
     for line in metric.lines().filter(|line| line.self_cost > 0) {
-        block(&mut blocks, line.host).lines.push(line);
+        blocks.entry(line.host.id()).or_insert(empty(line.host)).lines.push(line);
     }
     let call = |arc: tallyprof_profile::Arc<'a>| {
         let (calls, cost) = (figures.calls().of_arc(arc, false), metric.of_arc(arc, false).unwrap_or(0));
@@ -41,7 +42,8 @@ pub(crate) fn write<'a>(figures: &'a Figures, metric: MetricFigures<'a>) -> Expo
     let arcs: Vec<_> =
         figures.arcs().into_iter().map(call).filter(|call| is_written(figures, call)).collect();
     for (arc, cost) in arcs.iter().zip(call_costs(metric, &arcs)) {
-        block(&mut blocks, arc.caller).calls.push((arc.callee, arc.calls.unwrap_or(1), cost));
+        let block = blocks.entry(arc.caller.id()).or_insert(empty(arc.caller));
+        block.calls.push((arc.callee, arc.calls.unwrap_or(1), cost));
     }
     let has_stand_ins = arcs.iter().any(|arc| arc.calls.is_none());
     let notes = [(has_stand_ins, STAND_INS), (metric.runs() == 0, UNTIMED)];
@@ -49,18 +51,9 @@ pub(crate) fn write<'a>(figures: &'a Figures, metric: MetricFigures<'a>) -> Expo
         notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| (*note).to_owned()).collect();
 
     let mut writer = Writer::default();
-    let written = writer
-        .header(figures, metric, &notes)
-        .and_then(|()| blocks.values().try_for_each(|it| writer.block(it)));
-    written.expect("a string takes any text");
+    writer.header(figures, metric, &notes).expect("a string takes any text");
+    blocks.values().try_for_each(|it| writer.block(it)).expect("a string takes any text");
     Exported { bytes: writer.text.into_bytes(), notes }
-}
-
-fn block<'a, 'b>(
-    blocks: &'b mut BTreeMap<FunctionId, Block<'a>>,
-    function: Function<'a>,
-) -> &'b mut Block<'a> {
-    blocks.entry(function.id()).or_insert_with(|| Block { function, lines: Vec::new(), calls: Vec::new() })
 }
 
 /// Readers take the cost of 0 calls for a self cost, and a stand-in must not spoil a count that is known.
@@ -95,26 +88,18 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn header(&mut self, figures: &Figures, metric: MetricFigures<'_>, notes: &[String]) -> fmt::Result {
-        writeln!(
-            self.text,
-            "# callgrind format\nversion: 1\ncreator: tallyprof {}",
-            env!("CARGO_PKG_VERSION")
-        )?;
+        let version = env!("CARGO_PKG_VERSION");
+        writeln!(self.text, "# callgrind format\nversion: 1\ncreator: tallyprof {version}")?;
         if let Some((command, _)) = figures.facts(Fact::Command).next() {
             writeln!(self.text, "cmd: {}", one_line(command))?;
         }
         writeln!(self.text, "desc: Runs: {}", figures.runs())?;
         notes.iter().try_for_each(|note| writeln!(self.text, "desc: Note: {note}"))?;
         let total: u128 = metric.lines().map(|line| line.self_cost).sum();
-        let (event, unit) = (
-            metric.self_field.trim_start_matches("self_"),
-            ["", " in nanoseconds", " in bytes"][metric.unit as usize],
-        );
-        writeln!(
-            self.text,
-            "positions: line\nevent: {event} : {}{unit}\nevents: {event}\nsummary: {total}",
-            metric.title
-        )
+        let event = metric.self_field.trim_start_matches("self_");
+        let unit = ["", " in nanoseconds", " in bytes"][metric.unit as usize];
+        writeln!(self.text, "positions: line\nevent: {event} : {}{unit}", metric.title)?;
+        writeln!(self.text, "events: {event}\nsummary: {total}")
     }
 
     fn block(&mut self, Block { function, lines, calls }: &Block<'a>) -> fmt::Result {

@@ -6,7 +6,8 @@ use std::{fmt, io};
 use tallyprof_profile::{FormatError, MergeError};
 
 /// A [`Fault`] in a file.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}: {fault}", fault.lead(), path.display())]
 #[non_exhaustive]
 pub struct Error {
     /// The file, as it was given.
@@ -51,16 +52,24 @@ impl Fault {
         Fault::Content { position, problem: problem.into(), remedy: remedy.into() }
     }
 
+    pub(crate) fn whole(problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
+        Fault::at(Position::Whole, problem, remedy)
+    }
+
     pub(crate) fn in_file(self, path: &Path) -> Error {
         Error { path: path.to_owned(), fault: self }
     }
 
-    /// For passing through a reader. `Fault::from` takes it out again.
-    pub(crate) fn into_io(self) -> io::Error {
-        io::Error::other(self)
+    fn lead(&self) -> &'static str {
+        match self {
+            Fault::Io(_) => "cannot read ",
+            Fault::Merge(_) => "cannot merge ",
+            _ => "",
+        }
     }
 }
 
+/// Gives back a fault that was passed through a reader.
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Fault {
         error.downcast().unwrap_or_else(Fault::Io)
@@ -76,16 +85,3 @@ impl fmt::Display for Position {
         }
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let action = match self.fault {
-            Fault::Io(_) => "cannot read ",
-            Fault::Merge(_) => "cannot merge ",
-            _ => "",
-        };
-        write!(formatter, "{action}{}: {}", self.path.display(), self.fault)
-    }
-}
-
-impl std::error::Error for Error {}

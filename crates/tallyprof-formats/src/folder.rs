@@ -71,7 +71,7 @@ impl Listing {
         if files.is_empty() {
             return Err(FolderError::NoFile(folder.into()));
         }
-        let kind = chosen.filter(|_| present.len() > 1).map_or(String::new(), |it| format!("{} ", it.name()));
+        let kind = chosen.filter(|_| present.len() > 1).map_or(String::new(), |it| format!("{} ", it.name));
         let note = match (contents.len() - files.len(), folder.display()) {
             (0, _) => None,
             (1, name) => Some(format!("skipped 1 file in {name} that is not a {kind}profile")),

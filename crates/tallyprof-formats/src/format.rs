@@ -8,15 +8,15 @@ use tallyprof_profile::Profile;
 use tallyprof_symbolize::{BinaryFinder, module_name};
 use tallyprof_symbols::Binary;
 
-use crate::error::{Error, Fault, Position};
+use crate::error::{Error, Fault};
 use crate::input::{FileStart, Input};
 
 /// A kind of file that can be read.
 pub struct Format {
-    /// For `--input-format`.
-    pub(crate) name: &'static str,
-    /// For `--help`.
-    pub(crate) description: &'static str,
+    /// The name that `--input-format` takes.
+    pub name: &'static str,
+    /// What it is, in a few words.
+    pub description: &'static str,
     /// Also decides what is taken from a folder, so it must turn down notes, sources and programs.
     pub(crate) recognises: fn(&FileStart<'_>) -> bool,
     pub(crate) reader: Reader,
@@ -45,18 +45,6 @@ pub(crate) type Inputs<'a> = dyn Iterator<Item = Result<Input, Error>> + 'a;
 
 /// A run, with the first of its files.
 pub(crate) type Run = (PathBuf, Profile);
-
-impl Format {
-    /// The name that `--input-format` takes.
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// What it is, in a few words.
-    pub fn description(&self) -> &'static str {
-        self.description
-    }
-}
 
 impl PartialEq for Format {
     fn eq(&self, other: &Format) -> bool {
@@ -101,13 +89,12 @@ impl<'a> Context<'a> {
     /// `None` without `--exe`.
     pub fn program(&self) -> Result<Option<&Program>, Fault> {
         let Some(path) = &self.options.exe else { return Ok(None) };
-        if self.program.get().is_none() {
-            let program = Program::read(path).map_err(|error| {
-                Fault::at(Position::Whole, error.to_string(), "give --exe the program that was profiled")
-            })?;
-            return Ok(Some(self.program.get_or_init(|| program)));
+        if let Some(program) = self.program.get() {
+            return Ok(Some(program));
         }
-        Ok(self.program.get())
+        let unreadable = |error| Fault::whole(format!("{error}"), "give --exe the program that was profiled");
+        let program = Program::read(path).map_err(unreadable)?;
+        Ok(Some(self.program.get_or_init(|| program)))
     }
 }
 

@@ -6,8 +6,7 @@ use std::path::Path;
 
 use tallyprof_profile::Direction;
 
-use crate::error::{Error, Fault, Position};
-use crate::input::Input;
+use crate::error::{Error, Fault};
 use crate::registry;
 use crate::traces::access_cache::{AccessCache, AccessSink, Executions};
 use crate::traces::or1ksim;
@@ -62,7 +61,8 @@ pub struct AccessTable {
     /// The first address of a bucket and two bits for the column, with a count.
     cells: Vec<(u64, u64)>,
     sorted: usize,
-    warnings: Vec<String>,
+    /// Sentences for the user.
+    pub warnings: Vec<String>,
 }
 
 impl AccessSink for AccessTable {
@@ -84,14 +84,7 @@ impl AccessTable {
     /// # Errors
     /// If it cannot be read, is empty or damaged, or is of another kind.
     pub fn read(path: &Path, request: Request) -> Result<AccessTable, Error> {
-        registry::open(path)
-            .and_then(|input| AccessTable::count(input, request))
-            .map_err(|fault| fault.in_file(path))
-    }
-
-    /// Sentences for the user.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
+        AccessTable::count(path, request).map_err(|fault| fault.in_file(path))
     }
 
     /// Writes a header, and a line for each bucket of the range, so often millions.
@@ -119,12 +112,12 @@ impl AccessTable {
         output.write_all(&text).and_then(|()| output.flush())
     }
 
-    fn count(mut input: Input, request: Request) -> Result<AccessTable, Fault> {
-        if let Some(other) =
-            registry::recognise(&input.start(), Some(&or1ksim::FORMAT)).filter(|&it| *it != or1ksim::FORMAT)
-        {
-            let problem = format!("it is of the format {}, and no sim.mprofile", other.name());
-            return Err(Fault::at(Position::Whole, problem, "`tallyprof report` reads it"));
+    fn count(path: &Path, request: Request) -> Result<AccessTable, Fault> {
+        let mut input = registry::open(path)?;
+        let format = registry::recognise(&input.start(), Some(&or1ksim::FORMAT));
+        if let Some(other) = format.filter(|&it| *it != or1ksim::FORMAT) {
+            let problem = format!("it is of the format {}, and no sim.mprofile", other.name);
+            return Err(Fault::whole(problem, "`tallyprof report` reads it"));
         }
         let order = request.byte_order;
         let mut cache =
@@ -132,7 +125,7 @@ impl AccessTable {
         let notes = or1ksim::count(&mut input, order, "give --byte-order", &mut cache)?;
         let (mut table, _) = cache.finish();
         table.sort();
-        let about_file = notes.warnings.iter().map(|text| format!("{}: {text}", input.path().display()));
+        let about_file = notes.warnings.iter().map(|text| format!("{}: {text}", input.path.display()));
         table.warnings = about_file.chain(table.partial_buckets()).collect();
         Ok(table)
     }
@@ -165,11 +158,8 @@ impl AccessTable {
             (false, true) => "the last line counts",
             (false, false) => return None,
         };
-        Some(format!(
-            "{which} only part of a bucket; {:#x} {:#x} takes in whole ones",
-            from & !mask,
-            to | mask
-        ))
+        let (first, last) = (from & !mask, to | mask);
+        Some(format!("{which} only part of a bucket; {first:#x} {last:#x} takes in whole ones"))
     }
 
     fn range(&self) -> RangeInclusive<u32> {

@@ -5,36 +5,34 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use crate::error::{Error, Fault, Position};
+use crate::error::{Error, Fault};
 use crate::format::Format;
 use crate::gc::{hotspot, openj9};
 use crate::input::{FileStart, Input, START_BYTES};
 use crate::traces::{din, lackey, or1ksim, or1ksim_calls};
 use crate::{folded, gmon, native, perf, pprof};
 
-/// The first to recognise a file gets it, so the surer a format's signs, the earlier it stands.
-const FORMATS: &[&Format] = &[
-    // Known by a magic number.
-    &native::FORMAT,
-    &perf::FORMAT,
-    &gmon::FORMAT,
-    // Known by their records.
-    &or1ksim::FORMAT,
-    &or1ksim::LITTLE_ENDIAN,
-    &or1ksim::BIG_ENDIAN,
-    &pprof::FORMAT,
-    // Known by their text, which takes longest to try.
-    &or1ksim_calls::FORMAT,
-    &lackey::FORMAT,
-    &din::FORMAT,
-    &openj9::FORMAT,
-    &hotspot::FORMAT,
-    &folded::FORMAT,
-];
-
 impl Format {
     /// Every format, tallyprof's own first.
-    pub const ALL: &[&Format] = FORMATS;
+    /// The first to recognise a file gets it, so the surer a format's signs, the earlier it stands.
+    pub const ALL: &[&Format] = &[
+        // Known by a magic number.
+        &native::FORMAT,
+        &perf::FORMAT,
+        &gmon::FORMAT,
+        // Known by their records.
+        &or1ksim::FORMAT,
+        &or1ksim::LITTLE_ENDIAN,
+        &or1ksim::BIG_ENDIAN,
+        &pprof::FORMAT,
+        // Known by their text, which takes longest to try.
+        &or1ksim_calls::FORMAT,
+        &lackey::FORMAT,
+        &din::FORMAT,
+        &openj9::FORMAT,
+        &hotspot::FORMAT,
+        &folded::FORMAT,
+    ];
 
     /// Whether this is the format of `.tally` files.
     pub fn is_native(&self) -> bool {
@@ -73,7 +71,7 @@ pub(crate) fn recognise(
     start: &FileStart<'_>,
     preferred: Option<&'static Format>,
 ) -> Option<&'static Format> {
-    preferred.iter().chain(FORMATS).copied().find(|format| (format.recognises)(start))
+    preferred.iter().chain(Format::ALL).copied().find(|format| (format.recognises)(start))
 }
 
 /// The format to read `input` in. `given` does not apply to a `.tally` file.
@@ -84,9 +82,9 @@ pub(crate) fn choose(input: &mut Input, given: Option<&'static Format>) -> Resul
     }
     // Damage near the start of a gzipped file, or emptiness, says more than that nothing knew it.
     if input.is_empty()? {
-        return Err(Fault::at(Position::Whole, "it is empty", "check what was meant to write it"));
+        return Err(Fault::whole("it is empty", "check what was meant to write it"));
     }
-    let names: Vec<_> = FORMATS.iter().filter(|it| !it.is_native()).map(|it| it.name).collect();
+    let names: Vec<_> = Format::ALL.iter().filter(|it| !it.is_native()).map(|it| it.name).collect();
     let problem = format!("not a tallyprof profile, and it does not start as any of {}", names.join(", "));
-    Err(Fault::at(Position::Whole, problem, "if it is one of those, give --input-format"))
+    Err(Fault::whole(problem, "if it is one of those, give --input-format"))
 }

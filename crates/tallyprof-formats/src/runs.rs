@@ -24,10 +24,8 @@ pub fn for_each_run<E: From<Error>>(
         let mut batches = Batches::new();
         let profile =
             read(path, &context, &mut batches, &mut deferred).map_err(|fault| fault.in_file(path))?;
-        profile
-            .into_iter()
-            .chain(batches.pop().map(|(_, batch)| batch.finish()))
-            .try_for_each(|it| each(path, it))?;
+        let batched = || batches.pop().map(|(_, batch)| batch.finish());
+        profile.or_else(batched).map_or(Ok(()), |it| each(path, it))?;
     }
     read_deferred(deferred, &context, each)
 }
@@ -53,7 +51,7 @@ impl<'a> DeferredFile<'a> {
 
 pub(crate) type Batches<'a> = Vec<(&'static Format, Box<dyn Batch + 'a>)>;
 
-/// Gives the file's profile, or adds the file to `batches` or to `parts`.
+/// Gives the file's profile, or adds the file to `batches` or to `deferred`.
 pub(crate) fn read<'a, 'c>(
     path: &'a Path,
     context: &'c Context<'_>,
@@ -65,7 +63,7 @@ pub(crate) fn read<'a, 'c>(
     match format.reader {
         Reader::EachFile(read) => return read(&mut input, context).map(Some),
         Reader::AllFiles(_) => {
-            deferred.push(DeferredFile { path, format, pipe: (!input.is_file()).then_some(input) })
+            deferred.push(DeferredFile { path, format, pipe: (!input.is_file).then_some(input) })
         }
         Reader::Batched(start) => match batches.iter_mut().find(|(known, _)| *known == format) {
             Some((_, batch)) => batch.add(&mut input)?,

@@ -28,7 +28,7 @@ pub struct InputArguments {
 
     /// Their format [default: known by the content]
     #[arg(long, value_name = "FORMAT")]
-    #[arg(value_parser = one_of(Format::ALL, |it| PossibleValue::new(it.name()).help(it.description())))]
+    #[arg(value_parser = one_of(Format::ALL, |it| PossibleValue::new(it.name).help(it.description)))]
     input_format: Option<&'static Format>,
 
     /// The time that a count of 1 stands for in folded stacks, such as 10ms [default: 1ns, or 1ms if any has a fraction]
@@ -54,7 +54,7 @@ impl InputArguments {
 
     /// For commands that are suggested.
     pub fn as_given(&self) -> Vec<(&'static str, PathBuf)> {
-        let format = self.input_format.map(|format| format.name().into());
+        let format = self.input_format.map(|format| format.name.into());
         let unit = self
             .folded_unit
             .map(|ns| humantime::format_duration(Duration::from_nanos(ns)).to_string().into());

@@ -119,7 +119,7 @@ fn print(arguments: &Arguments) -> Result<()> {
             _ => error.into(),
         })?;
     let written = table.write(&mut io::stdout().lock());
-    table.warnings().iter().for_each(terminal::print_warning);
+    table.warnings.iter().for_each(terminal::print_warning);
     match written {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),

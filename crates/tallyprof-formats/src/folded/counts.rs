@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Fact, FunctionId, Profile, RunBuilder, Statistic};
 
-use crate::error::{Fault, Position};
+use crate::error::Fault;
 use crate::format::Options;
 use crate::input::Line;
 
@@ -25,7 +25,7 @@ pub fn check_folded_units(profiles: &[&Profile]) -> Result<(), Fault> {
     if [AS_NANOSECONDS, AS_MILLISECONDS].iter().all(is_used) {
         let problem =
             "some of the folded stacks were read as nanoseconds, and those with fractions as milliseconds";
-        return Err(Fault::at(Position::Whole, problem, "read or convert them all with one --folded-unit"));
+        return Err(Fault::whole(problem, "read or convert them all with one --folded-unit"));
     }
     Ok(())
 }
@@ -106,7 +106,7 @@ impl Counts {
     pub fn finish(self, run: &mut RunBuilder) -> Result<(), Fault> {
         if self.remainders.values().map(|ns| ns.abs()).sum::<f64>() > self.all_ns as f64 * TOLERANCE {
             let problem = "its counts are too small to be kept in whole nanoseconds";
-            return Err(Fault::at(Position::Whole, problem, "give a larger --folded-unit, such as 1s"));
+            return Err(Fault::whole(problem, "give a larger --folded-unit, such as 1s"));
         }
         if !self.is_unit_given {
             run.fact(Fact::Warning, if self.unit_ns == 1 { AS_NANOSECONDS } else { AS_MILLISECONDS });

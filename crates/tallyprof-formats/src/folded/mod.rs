@@ -14,10 +14,10 @@ use tallyprof_profile::{
 use tallyprof_symbolize::add_module;
 
 use self::counts::{Count, Counts};
-use crate::error::{Fault, Position};
+use crate::error::Fault;
 use crate::exported::ExportError;
 use crate::format::{Context, Format, Reader};
-use crate::input::{FileStart, Input, Line};
+use crate::input::{FileStart, Input, Line, is_blank_or_comment};
 use crate::naming::{one_line, placeholder_named};
 pub use counts::check_folded_units;
 
@@ -33,21 +33,15 @@ const EXTENSIONS: [&str; 2] = ["folded", "collapsed"];
 const MODULE: &str = "[folded]";
 
 fn recognises(start: &FileStart<'_>) -> bool {
-    let name = start.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_named_so = name.split('.').skip(1).any(|extension| EXTENSIONS.contains(&extension));
     let text = start.text();
-    let lines: Vec<_> = text.lines().map(str::as_bytes).filter(|line| !is_remark(line)).collect();
+    let lines: Vec<_> = text.lines().map(str::as_bytes).filter(|line| !is_blank_or_comment(line)).collect();
     let stacks: Vec<_> = lines.iter().filter_map(|line| split(line)).map(|(stack, _)| stack).collect();
     let has_calls = |stack: &&[u8]| stack.windows(2).any(|pair| pair[0] == b';' && pair[1] != b' ');
     let is_one_long_stack = !text.contains(['\n', '\0']) && text.matches(';').count() > 100;
     !text.contains('\0')
-        && (is_named_so
+        && (start.has_extension(&EXTENSIONS)
             || is_one_long_stack
             || (stacks.len() * 2 >= lines.len() && stacks.iter().any(has_calls)))
-}
-
-fn is_remark(line: &[u8]) -> bool {
-    matches!(line.trim_ascii_start().first(), None | Some(b'#'))
 }
 
 /// The stack, and its count as written.
@@ -81,7 +75,7 @@ impl Stacks {
     }
 
     fn add(&mut self, line: Line<'_>) -> Result<(), Fault> {
-        if is_remark(line.bytes) {
+        if is_blank_or_comment(line.bytes) {
             return Ok(());
         }
         let Some((stack, count)) = split(line.bytes) else {
@@ -98,8 +92,8 @@ impl Stacks {
         self.found += 1;
         self.with_two_counts += u64::from(split(stack).is_some());
         self.frames.clear();
-        for name in stack.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|name| !name.is_empty())
-        {
+        let names = stack.split(|&byte| byte == b';').map(<[u8]>::trim_ascii);
+        for name in names.filter(|name| !name.is_empty()) {
             let function = self.function(name);
             self.frames.push(function.into());
         }
@@ -136,22 +130,15 @@ fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     })?;
     let Stacks { mut run, threads, counts, found, with_two_counts, first_foreign, .. } = stacks;
     if found == 0 {
-        return Err(Fault::at(
-            Position::Whole,
-            "it holds no folded stack",
-            "each line must be like `main;parse 12`",
-        ));
+        return Err(Fault::whole("it holds no folded stack", "each line must be like `main;parse 12`"));
     }
     if with_two_counts == found {
         let remedy = "if it compares two profiles, give those to `tallyprof diff`";
-        return Err(Fault::at(Position::Whole, "each line ends in two counts", remedy));
+        return Err(Fault::whole("each line ends in two counts", remedy));
     }
     if let Some(line) = first_foreign {
-        let path = input.path().display();
-        run.fact(
-            Fact::Warning,
-            &format!("{path}: lines that do not end in a count were skipped, from line {line}"),
-        );
+        let text = format!("lines that do not end in a count were skipped, from line {line}");
+        run.fact(Fact::Warning, &format!("{}: {text}", input.path.display()));
     }
     counts.finish(&mut run)?;
     run.end_all_threads(threads);
@@ -168,13 +155,11 @@ pub(crate) fn write(metric: MetricFigures<'_>, inlines: bool) -> Result<Vec<u8>,
         if inlines || stack.function.kind() != Kind::Inlined || text.is_empty() {
             let name = one_line(stack.function.name()).replace(';', ":");
             // A line that starts with `#` would pass for a remark.
-            text += if !text.is_empty() {
-                ";"
+            if !text.is_empty() {
+                text.push(';');
             } else if name.trim_start().starts_with('#') {
-                "_"
-            } else {
-                ""
-            };
+                text.push('_');
+            }
             text += &name;
         }
         ends.push(text.len());

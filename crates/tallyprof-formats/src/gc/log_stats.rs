@@ -60,14 +60,6 @@ impl LogFlaw {
             }
         }
     }
-
-    fn statistic(self) -> Option<Statistic> {
-        match self {
-            LogFlaw::UnfinishedPause => Some(Statistic::UnfinishedPauses),
-            LogFlaw::ClockErrorInPause => Some(Statistic::ClockErrorPauses),
-            _ => None,
-        }
-    }
 }
 
 #[derive(Default)]
@@ -161,11 +153,9 @@ impl LogStats {
         self.collector.iter().for_each(|name| run.fact(Fact::Label, &format!("collector={name}")));
         run.account(Statistic::LogRecordsUsed, self.records_used);
         run.account(Statistic::LogRecordsSkipped, self.records.saturating_sub(self.records_used));
-        run.account(Statistic::UnfinishedPauses, 0);
-        run.account(Statistic::ClockErrorPauses, 0);
-        for (flaw, &count) in &self.flaws {
-            run.fact(Fact::Warning, flaw.warning());
-            flaw.statistic().into_iter().for_each(|statistic| run.account(statistic, count));
-        }
+        let count = |flaw| self.flaws.get(&flaw).copied().unwrap_or(0);
+        run.account(Statistic::UnfinishedPauses, count(LogFlaw::UnfinishedPause));
+        run.account(Statistic::ClockErrorPauses, count(LogFlaw::ClockErrorInPause));
+        self.flaws.keys().for_each(|flaw| run.fact(Fact::Warning, flaw.warning()));
     }
 }

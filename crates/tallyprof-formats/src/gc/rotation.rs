@@ -101,12 +101,8 @@ impl JvmLog {
     }
 
     fn new(path: PathBuf, part: LogPart) -> JvmLog {
-        JvmLog {
-            path,
-            logged_ms: duration_ms(part.stamps[0], part.stamps[1]),
-            latest_ids: part.ids,
-            whole: part,
-        }
+        let logged_ms = duration_ms(part.stamps[0], part.stamps[1]);
+        JvmLog { path, logged_ms, latest_ids: part.ids, whole: part }
     }
 
     fn extend(&mut self, part: LogPart, has_gap: bool) {
@@ -114,10 +110,8 @@ impl JvmLog {
         let ends_alike = whole.stamps[1].until(part.stamps[1]).is_none_or(|ms| ms == 0);
         let has_same_ids = std::mem::replace(&mut self.latest_ids, part.ids) == part.ids;
         // A few lines may all be about two collections, one of them concurrent.
-        if ends_alike
-            && has_same_ids
-            && part.ids.is_some_and(|(first, highest)| highest - first > part.id_step)
-        {
+        let is_long = part.ids.is_some_and(|(first, highest)| highest - first > part.id_step);
+        if ends_alike && has_same_ids && is_long {
             return whole.log.flaw(LogFlaw::Repeat);
         }
         let added = duration_ms(if has_gap { part.stamps[0] } else { whole.stamps[1] }, part.stamps[1]);
@@ -174,7 +168,7 @@ pub fn read_runs(
     let mut by_folder: BTreeMap<PathBuf, Vec<(PathBuf, LogPart)>> = BTreeMap::new();
     for input in inputs {
         let mut input = input?;
-        let path = input.path().to_owned();
+        let path = input.path.clone();
         input.end_at_cut();
         let mut parts = read(&mut input).map_err(|fault| fault.in_file(&path))?;
         if let Some(last) = parts.last_mut().filter(|_| input.cut_warning().is_some()) {
@@ -190,12 +184,8 @@ fn join_parts(mut parts: Vec<(PathBuf, LogPart)>) -> Vec<JvmLog> {
     // A part without collections is the start or the end of its log, unless a clock says more.
     parts.sort_by_cached_key(|(path, part)| {
         let Timestamp { uptime_ms, wall_ms, .. } = part.stamps[0];
-        (
-            !part.is_first,
-            uptime_ms.or(wall_ms),
-            part.ids.map_or((u64::MAX, 0), |(first, highest)| (highest, first)),
-            path.clone(),
-        )
+        let ids = part.ids.map_or((u64::MAX, 0), |(first, highest)| (highest, first));
+        (!part.is_first, uptime_ms.or(wall_ms), ids, path.clone())
     });
     let mut jvms: Vec<JvmLog> = Vec::new();
     for (path, part) in parts {

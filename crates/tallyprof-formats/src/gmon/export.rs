@@ -33,20 +33,12 @@ pub(crate) fn export(figures: &Figures, program: &Program) -> Result<Exported, E
     }
     let (mut arcs, mut lost_calls) = (Vec::new(), 0);
     for arc in figures.arcs() {
-        match (
-            addresses.entry_of(arc.caller),
-            addresses.entry_of(arc.callee),
-            figures.calls().of_arc(arc, false).unwrap_or(0),
-        ) {
-            (_, _, 0) => {}
-            (Some(from), Some(to), calls) => {
-                arcs.push(CallArc {
-                    from,
-                    to,
-                    calls: calls.try_into().map_err(|_| ExportError::TooLargeForGmon)?,
-                });
-            }
-            (_, _, calls) => lost_calls += calls,
+        let Some(calls @ 1..) = figures.calls().of_arc(arc, false) else { continue };
+        if let Some((from, to)) = addresses.entry_of(arc.caller).zip(addresses.entry_of(arc.callee)) {
+            let calls = calls.try_into().map_err(|_| ExportError::TooLargeForGmon)?;
+            arcs.push(CallArc { from, to, calls });
+        } else {
+            lost_calls += calls;
         }
     }
     let bytes = to_bytes(&Gmon { histograms: histograms(&times), arcs, blocks: Vec::new() }, &code)?;
@@ -101,11 +93,8 @@ impl<'a> AddressFinder<'a> {
     fn entry_of(&self, function: Function<'_>) -> Option<u64> {
         let key = |file: &str| (function.name().to_owned(), file.to_owned());
         let by_symbol = || self.entries_by_symbol.get(&key(function.symbol_key()));
-        self.entries
-            .get(&key(function.file_key()))
-            .or_else(by_symbol)
-            .copied()
-            .filter(|_| function.module() == Some(self.module))
+        let entry = self.entries.get(&key(function.file_key())).or_else(by_symbol);
+        entry.copied().filter(|_| function.module() == Some(self.module))
     }
 
     fn step_of(&mut self, line: &Line<'_>) -> Option<u64> {
@@ -153,10 +142,8 @@ fn histograms(times: &BTreeMap<u64, u128>) -> Vec<PcHistogram> {
         let (first, end) = (near[0].0, near[near.len() - 1].0 + 1);
         let (addresses, bins) = (2 * first..2 * end, (end - first) as u32);
         let counts = near.iter().map(|&(step, count)| ((step - first) as u32, count)).collect();
-        PcHistogram {
-            shape: HistogramShape { addresses, bins, rate: rate as u32, unit: HistogramShape::SECONDS },
-            counts,
-        }
+        let shape = HistogramShape { addresses, bins, rate: rate as u32, unit: HistogramShape::SECONDS };
+        PcHistogram { shape, counts }
     };
     counts.chunk_by(|a, b| b.0 - a.0 <= NEAR_STEPS).map(histogram).collect()
 }

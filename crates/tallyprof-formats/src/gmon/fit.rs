@@ -9,7 +9,7 @@ use tallyprof_symbols::CodeMap;
 use super::data::{Bin, Gmon};
 use super::parse::parse;
 use super::word_format::WordFormat;
-use crate::error::{Fault, Position};
+use crate::error::Fault;
 use crate::format::Program;
 use crate::input::Input;
 
@@ -48,7 +48,7 @@ impl<'a> GmonReader<'a> {
         let suiting = WordFormat::ALL.into_iter().find(|other| other.suits(&input.start()));
         if let Some(other) = suiting.filter(|_| !words.suits(&input.start())) {
             let problem = format!("a {other} program wrote it, but {name} is {words}");
-            return Err(Fault::at(Position::Whole, problem, RIGHT_PROGRAM));
+            return Err(Fault::whole(problem, RIGHT_PROGRAM));
         }
         let mut gmon = parse(input, words)?;
         let mut warnings = Vec::new();
@@ -103,9 +103,7 @@ impl<'a> GmonReader<'a> {
         }
         outside += gmon.bins().filter(|bin| self.pieces_in(bin) == 0).count();
         let name = &self.program.name;
-        let misfit = |sign: String, remedy| {
-            Fault::at(Position::Whole, format!("it does not fit {name}: {sign}"), remedy)
-        };
+        let misfit = |sign: String, remedy| Fault::whole(format!("it does not fit {name}: {sign}"), remedy);
         if 2 * outside > gmon.arcs.len() + gmon.bins().count() {
             let remedy = if self.code.image.is_relocatable { RIGHT_PROGRAM_OR_NO_PIE } else { RIGHT_PROGRAM };
             return Err(misfit("most of its addresses are outside that program's code".to_owned(), remedy));
@@ -155,12 +153,9 @@ impl<'a> GmonReader<'a> {
             let before = binary.bytes_at(address.saturating_sub(6), 6).unwrap_or_default();
             matches!(before[..], [_, 0xe8, _, _, _, _] | [0xff, 0x15, _, _, _, _] | [.., 0xff, 0xd0..=0xd7])
         };
-        let is_plausible = address == piece.entry
-            || if binary.is_x86_64() {
-                follows_call()
-            } else {
-                address - piece.range.start <= LONGEST_PROLOGUE
-            };
+        let is_near_entry = address - piece.range.start <= LONGEST_PROLOGUE;
+        let is_plausible =
+            address == piece.entry || if binary.is_x86_64() { follows_call() } else { is_near_entry };
         if is_plausible { CalleeKind::Plausible } else { CalleeKind::Odd }
     }
 }

@@ -55,11 +55,8 @@ impl Parser<'_> {
                 [BLOCKS] if version == 1 => self.blocks()?,
                 [BLOCKS] => {
                     let problem = "the basic-block records of version 0 cannot be read";
-                    return Err(Fault::at(
-                        Position::Byte(self.record),
-                        problem,
-                        "convert it with GNU's `gprof -s`",
-                    ));
+                    let remedy = "convert it with GNU's `gprof -s`";
+                    return Err(Fault::at(Position::Byte(self.record), problem, remedy));
                 }
                 [tag] => return Err(self.fault(format!("a record has the unknown tag {tag}"))),
             }
@@ -76,17 +73,13 @@ impl Parser<'_> {
             rate = self.words.number(&rest[4..8]) as u32;
             if let bits @ (32 | 64) = (self.words.number(&rest[8..12]) as i32).unsigned_abs() {
                 let problem = format!("it has bins of {bits} bits, as some profiles of FreeBSD's kernel do");
-                return Err(Fault::at(Position::Whole, problem, "read it with FreeBSD's gprof"));
+                return Err(Fault::whole(problem, "read it with FreeBSD's gprof"));
             }
         }
         let bytes = size.checked_sub(self.offset).filter(|bytes| bytes.is_multiple_of(2));
         let bytes = bytes.ok_or_else(|| self.fault("it does not start as a gmon.out does".to_owned()))?;
-        self.histogram(HistogramShape {
-            addresses,
-            bins: (bytes / 2) as u32,
-            rate,
-            unit: HistogramShape::SECONDS,
-        })?;
+        let bins = (bytes / 2) as u32;
+        self.histogram(HistogramShape { addresses, bins, rate, unit: HistogramShape::SECONDS })?;
         while self.has_record()? {
             self.arc(self.words.word)?;
         }
@@ -97,20 +90,19 @@ impl Parser<'_> {
         let HistogramShape { addresses, bins, rate, .. } = &shape;
         if addresses.is_empty() || *rate == 0 {
             let (low, high) = (addresses.start, addresses.end);
-            return Err(
-                self.fault(format!("a histogram from {low:#x} to {high:#x} at rate {rate} makes no sense"))
-            );
+            let problem = format!("a histogram from {low:#x} to {high:#x} at rate {rate} makes no sense");
+            return Err(self.fault(problem));
         }
         let total = 2 * u64::from(*bins);
         self.expect(total, &format!("a histogram of {bins} bins"))?;
         let (mut counts, mut done) = (Vec::new(), 0);
         while done < total {
-            let buffer = self.input.fill_buf()?;
+            let buffer = self.input.stream.fill_buf()?;
             let size = (buffer.len() as u64).min(total - done) as usize & !1;
             let found = counts.len();
             if size > 0 {
                 add_bins(&buffer[..size], (done / 2) as u32, self.words, &mut counts);
-                self.input.consume(size);
+                self.input.stream.consume(size);
                 self.offset += size as u64;
             } else {
                 add_bins(&self.bytes::<2>(2)?, (done / 2) as u32, self.words, &mut counts);
@@ -146,7 +138,7 @@ impl Parser<'_> {
     fn has_record(&mut self) -> Result<bool, Fault> {
         self.record = self.offset;
         self.count_entries(1)?;
-        Ok(!self.input.fill_buf()?.is_empty())
+        Ok(!self.input.stream.fill_buf()?.is_empty())
     }
 
     fn count_entries(&mut self, more: usize) -> Result<(), Fault> {
@@ -159,20 +151,17 @@ impl Parser<'_> {
 
     /// Refuses at once a length that the file cannot have.
     fn expect(&self, bytes: u64, what: &str) -> Result<(), Fault> {
-        match self.input.start().size.filter(|&size| self.offset + bytes > size) {
-            Some(size) => {
-                Err(self
-                    .fault(format!("{what} needs {bytes} bytes, but the file is cut short at byte {size}")))
-            }
-            None => Ok(()),
-        }
+        let Some(size) = self.input.start().size.filter(|&size| self.offset + bytes > size) else {
+            return Ok(());
+        };
+        Err(self.fault(format!("{what} needs {bytes} bytes, but the file is cut short at byte {size}")))
     }
 
     /// The next `size` bytes, at the start of an array.
     #[inline]
     fn bytes<const N: usize>(&mut self, size: usize) -> Result<[u8; N], Fault> {
         let mut bytes = [0; N];
-        self.input.read_exact(&mut bytes[..size]).map_err(|error| match error.kind() {
+        self.input.stream.read_exact(&mut bytes[..size]).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => self.fault("the file is cut short in this record".to_owned()),
             _ => error.into(),
         })?;

@@ -86,12 +86,8 @@ impl WordFormat {
 
 impl fmt::Display for WordFormat {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            formatter,
-            "{}-bit {}-endian",
-            self.word * 8,
-            if self.is_big_endian { "big" } else { "little" }
-        )
+        let order = if self.is_big_endian { "big" } else { "little" };
+        write!(formatter, "{}-bit {order}-endian", self.word * 8)
     }
 }
 

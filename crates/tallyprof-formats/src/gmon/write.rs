@@ -53,10 +53,8 @@ fn fullest(histogram: &PcHistogram) -> u64 {
 
 fn check_size(gmon: &Gmon, largest_word: u64) -> Result<(), ExportError> {
     let repeats = |count: u64, largest: u64| u128::from(repeats(count, largest));
-    let histograms = gmon
-        .histograms
-        .iter()
-        .map(|it| repeats(fullest(it), u16::MAX.into()) * (41 + 2 * u128::from(it.shape.bins)));
+    let bytes = |it: &PcHistogram| 41 + 2 * u128::from(it.shape.bins);
+    let histograms = gmon.histograms.iter().map(|it| repeats(fullest(it), u16::MAX.into()) * bytes(it));
     let arcs = gmon.arcs.iter().map(|arc| 21 * repeats(arc.calls, u32::MAX.into()));
     let blocks = gmon.blocks.iter().map(|&(_, count)| 16 * repeats(count, largest_word));
     let fits = gmon.histograms.iter().all(|histogram| fullest(histogram) <= FULLEST_BIN)

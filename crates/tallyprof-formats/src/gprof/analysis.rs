@@ -34,7 +34,8 @@ pub(super) struct Analysis<'a> {
     components: Vec<Inherited>,
     /// The components that are cycles. A cycle's number is its position here, from 1.
     pub cycles: Vec<usize>,
-    cycle_numbers: Vec<Option<usize>>,
+    /// By component.
+    pub cycle_numbers: Vec<Option<usize>>,
     /// By component: the samples that entered it.
     stand_ins: Vec<u128>,
     pub entries: Vec<Entry>,
@@ -42,9 +43,8 @@ pub(super) struct Analysis<'a> {
 
 impl<'a> Analysis<'a> {
     pub fn new(mut data: ListingData, request: &'a Request) -> Self {
-        for symbol in
-            data.symbols.iter_mut().filter(|symbol| !request.flat.filter.keeps_symbol(symbol, false))
-        {
+        let is_left_out = |symbol: &&mut Symbol| !request.flat.filter.keeps_symbol(symbol, false);
+        for symbol in data.symbols.iter_mut().filter(is_left_out) {
             data.samples -= std::mem::take(&mut symbol.samples);
         }
         let graph = graph(&mut data, request);
@@ -146,10 +146,6 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    pub fn cycle_number(&self, component: usize) -> Option<usize> {
-        self.cycle_numbers[component]
-    }
-
     /// Whether the flat profile and the index list it.
     pub fn is_used(&self, symbol: usize) -> bool {
         let Symbol { samples, is_filler, .. } = *self.symbol(symbol);
@@ -164,12 +160,8 @@ fn stand_in(edge: &Edge) -> u128 {
 fn graph(data: &mut ListingData, request: &Request) -> CallGraph {
     let (mut edges, symbols) = (std::mem::take(&mut data.edges), &data.symbols);
     let is_kept = |edge: &Edge| {
-        let ends = [&symbols[edge.caller], &symbols[edge.callee]];
-        request.arcs.keeps(
-            |[caller, callee]| caller.matches(ends[0]) && callee.matches(ends[1]),
-            false,
-            false,
-        )
+        let (caller, callee) = (&symbols[edge.caller], &symbols[edge.callee]);
+        request.arcs.keeps(|[from, to]| from.matches(caller) && to.matches(callee), false, false)
     };
     // Measured times overlap within a cycle, so they must not be added up even if `-k` breaks it.
     if edges.iter().any(|edge| edge.measured.is_some()) {

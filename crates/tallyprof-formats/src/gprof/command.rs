@@ -20,29 +20,20 @@ const NO_DEMANGLE: char = '\u{2}';
 const INLINE_FILES: char = '\u{3}';
 const LACKING: char = '\u{4}';
 
-/// Those that we lack are listed too, so that an abbreviation means what it means to GNU gprof.
-const LONG_OPTIONS: [(&str, char); 34] = [
-    ("all-lines", LACKING),
-    ("annotated-source", LACKING),
+/// Listed so that an abbreviation means what it means to GNU gprof.
+const LACKING_OPTIONS: &str = "all-lines annotated-source debug directory-path external-symbol-table \
+    file-format file-info file-ordering function-ordering ignore-non-functions \
+    min-count no-annotated-source separate-files static-call-graph";
+const LONG_OPTIONS: [(&str, char); 20] = [
     ("brief", 'b'),
-    ("debug", LACKING),
     ("demangle", DEMANGLE),
-    ("directory-path", LACKING),
     ("display-unused-functions", 'z'),
     ("exec-counts", 'C'),
-    ("external-symbol-table", LACKING),
-    ("file-format", LACKING),
-    ("file-info", LACKING),
-    ("file-ordering", LACKING),
     ("flat-profile", 'p'),
-    ("function-ordering", LACKING),
     ("graph", 'q'),
     ("help", 'h'),
-    ("ignore-non-functions", LACKING),
     ("inline-file-names", INLINE_FILES),
     ("line", 'l'),
-    ("min-count", LACKING),
-    ("no-annotated-source", LACKING),
     ("no-demangle", NO_DEMANGLE),
     ("no-exec-counts", 'Z'),
     ("no-flat-profile", 'P'),
@@ -50,8 +41,6 @@ const LONG_OPTIONS: [(&str, char); 34] = [
     ("no-static", 'a'),
     ("no-time", 'N'),
     ("print-path", 'L'),
-    ("separate-files", LACKING),
-    ("static-call-graph", LACKING),
     ("sum", 's'),
     ("time", 'n'),
     ("version", 'v'),
@@ -150,10 +139,11 @@ impl Command {
 }
 
 fn letter_of(name: &str) -> Result<char, UsageError> {
-    let mut begun = LONG_OPTIONS.iter().filter(|(whole, _)| whole.starts_with(name));
+    let lacking = LACKING_OPTIONS.split(' ').map(|whole| (whole, LACKING));
+    let mut begun = LONG_OPTIONS.into_iter().chain(lacking).filter(|(whole, _)| whole.starts_with(name));
     match (begun.next(), begun.next()) {
         (None, _) => Ok(LACKING),
-        (Some(&(_, letter)), None) => Ok(letter),
+        (Some((_, letter)), None) => Ok(letter),
         _ => Err(UsageError::Ambiguous(name.to_owned())),
     }
 }

@@ -82,11 +82,8 @@ fn write_header(out: &mut String, analysis: &Analysis<'_>, prefix: char, has_tim
     }
     let per_call = format!("{prefix}{}/call", one_line(letter.encode_utf8(&mut [0; 4])));
     out.write_str("  %   cumulative   self              self     total           \n")?;
-    writeln!(
-        out,
-        " time {:>10.10} {unit:>8.8}    calls {per_call:>8} {per_call:>8}  name    ",
-        format!("{unit} ")
-    )
+    let padded = format!("{unit} ");
+    writeln!(out, " time {padded:>10.10} {unit:>8.8}    calls {per_call:>8} {per_call:>8}  name    ")
 }
 
 /// A number up to 1, as C's `%g` writes it.
@@ -115,13 +112,9 @@ pub(super) fn write_counts(out: &mut String, analysis: &Analysis<'_>) -> fmt::Re
     rows.retain(|(symbol, ..)| request.counts.filter.keeps_symbol(symbol, false));
     rows.sort_by_key(|&(symbol, address, _)| (&symbol.path, symbol.line, address));
     for (symbol, address, count) in rows {
-        let (path, line) = (symbol.path.as_deref().unwrap_or("<unknown>"), symbol.line.unwrap_or(0));
-        writeln!(
-            out,
-            "{}:{line}: ({}:{address:#x}) {count} executions",
-            one_line(path),
-            one_line(&symbol.name)
-        )?;
+        let (path, line) =
+            (one_line(symbol.path.as_deref().unwrap_or("<unknown>")), symbol.line.unwrap_or(0));
+        writeln!(out, "{path}:{line}: ({}:{address:#x}) {count} executions", one_line(&symbol.name))?;
     }
     Ok(())
 }

@@ -149,11 +149,8 @@ impl DataBuilder<'_> {
         } else if left > 0 {
             // The gap between two sections cannot have been hit.
             let rest = samples * left as f64 / scale / (width - left) as f64;
-            bin.divide(
-                ranges,
-                |it| &it.range,
-                |at, _, steps| symbols[ranges[at].symbol].samples += steps as f64 * rest,
-            );
+            let credit = |at: usize, _, steps| symbols[ranges[at].symbol].samples += steps as f64 * rest;
+            bin.divide(ranges, |it| &it.range, credit);
         }
         self.data.samples += samples;
     }

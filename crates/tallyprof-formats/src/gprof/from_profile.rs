@@ -59,13 +59,8 @@ fn empty_table(figures: &Figures) -> (ListingData, f64) {
 
 fn symbol(function: Function<'_>) -> Symbol {
     let (name, path) = (function.name().to_owned(), function.file().map(str::to_owned));
-    Symbol {
-        raw_name: name.clone(),
-        name,
-        path,
-        is_filler: function.kind() != Kind::Physical,
-        ..Symbol::default()
-    }
+    let is_filler = function.kind() != Kind::Physical;
+    Symbol { raw_name: name.clone(), name, path, is_filler, ..Symbol::default() }
 }
 
 /// Finds the part of each edge's time that was spent in the callee, or its cycle, itself.
@@ -103,13 +98,9 @@ fn split_link_times(
     }
     let total = |edge: &Edge| edge.measured.map_or(0.0, SplitTime::total);
     let mut entering = vec![0.0; components.count()];
-    edges
-        .iter()
-        .filter(|edge| !components.holds(edge))
-        .for_each(|edge| entering[components.of(edge.callee)] += total(edge));
-    for (edge, own) in
-        edges.iter_mut().zip(own).filter(|(edge, _)| total(edge) > 0.0 && !components.holds(edge))
-    {
+    let is_entering = |edge: &Edge| total(edge) > 0.0 && !components.holds(edge);
+    edges.iter().filter(|it| is_entering(it)).for_each(|it| entering[components.of(it.callee)] += total(it));
+    for (edge, own) in edges.iter_mut().zip(own).filter(|(edge, _)| is_entering(edge)) {
         let component = components.of(edge.callee);
         let own = (own + unplaced[component].max(0.0) * total(edge) / entering[component]).min(total(edge));
         edge.measured = Some(SplitTime { own, children: total(edge) - own });

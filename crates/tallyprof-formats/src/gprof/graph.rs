@@ -42,11 +42,8 @@ const EXPLANATION: &str = "
 pub(super) fn write(out: &mut String, analysis: &Analysis<'_>) -> fmt::Result {
     let Analysis { data, request, .. } = analysis;
     let samples: f64 = (0..data.symbols.len()).map(|symbol| analysis.share(Entry::Symbol(symbol)).own).sum();
-    out.write_str(if request.brief {
-        "\t\t\tCall graph\n"
-    } else {
-        "\t\t     Call graph (explanation follows)\n"
-    })?;
+    let title = if request.brief { "\tCall graph" } else { "     Call graph (explanation follows)" };
+    writeln!(out, "\t\t{title}")?;
     let bytes = data.sampling.as_ref().map_or(0, |sampling| sampling.bytes);
     write!(out, "\n\ngranularity: each sample hit covers {bytes} byte(s) ")?;
     match data.sampling.as_ref().filter(|_| samples > 0.0) {
@@ -111,7 +108,7 @@ impl Writer<'_> {
     fn cycle(&mut self, component: usize) -> fmt::Result {
         let analysis = self.analysis;
         self.primary(Entry::Cycle(component))?;
-        let number = analysis.cycle_number(component).unwrap_or(0);
+        let number = analysis.cycle_numbers[component].unwrap_or(0);
         writeln!(self.out, "<cycle {number} as a whole> {}", reference(analysis, Entry::Cycle(component)))?;
         let mut members = analysis.graph.components.members(component).to_vec();
         let time = |member| analysis.share(Entry::Symbol(member)).total();
@@ -162,7 +159,7 @@ impl Writer<'_> {
     fn name(&mut self, symbol: usize) -> fmt::Result {
         let analysis = self.analysis;
         write!(self.out, "{}", analysis.request.label(analysis.symbol(symbol)))?;
-        if let Some(number) = analysis.cycle_number(analysis.graph.components.of(symbol)) {
+        if let Some(number) = analysis.cycle_numbers[analysis.graph.components.of(symbol)] {
             write!(self.out, " <cycle {number}>")?;
         }
         writeln!(self.out, " {}", reference(analysis, Entry::Symbol(symbol)))
@@ -212,7 +209,7 @@ pub(super) fn write_index(out: &mut String, analysis: &Analysis<'_>) -> fmt::Res
 fn label(analysis: &Analysis<'_>, entry: Entry) -> String {
     let request = analysis.request;
     match entry {
-        Entry::Cycle(component) => format!("<cycle {}>", analysis.cycle_number(component).unwrap_or(0)),
+        Entry::Cycle(component) => format!("<cycle {}>", analysis.cycle_numbers[component].unwrap_or(0)),
         Entry::Symbol(symbol) => {
             let symbol = analysis.symbol(symbol);
             match request.file_of(symbol).filter(|_| symbol.is_local && !request.by_line) {

@@ -17,7 +17,7 @@ use tallyprof_profile::{Figures, Kind};
 use self::analysis::Analysis;
 use self::command::ListingOptions;
 use self::data::ListingData;
-use crate::error::{Error, Fault, Position};
+use crate::error::{Error, Fault};
 use crate::exported::ExportError;
 use crate::format::{Format, Options, Program};
 use crate::gmon::{self, Gmon, GmonReader, GmonSum};
@@ -73,12 +73,9 @@ impl Request {
         let (program, files) = self.program_and_files();
         let mut output = Output::default();
         let is_other = |file: &PathBuf| format_of(file).is_some_and(|format| *format != gmon::FORMAT);
-        let data = match files.iter().any(is_other) {
-            true => self.read_profiles(program, &files, &mut output)?,
-            false => self.read_gmons(program.unwrap_or(Path::new(USUAL_PROGRAM)), &files, &mut output)?,
-        };
-        if let Some(data) = data {
-            self.write_listings(data, &mut output)?;
+        match files.iter().any(is_other) {
+            true => self.run_on_profiles(program, &files, &mut output)?,
+            false => self.run_on_gmons(program.unwrap_or(Path::new(USUAL_PROGRAM)), &files, &mut output)?,
         }
         Ok(output)
     }
@@ -99,12 +96,7 @@ impl Request {
         [&self.flat, &self.graph, &self.counts]
     }
 
-    fn read_gmons(
-        &self,
-        program: &Path,
-        files: &[PathBuf],
-        output: &mut Output,
-    ) -> Result<Option<ListingData>, GprofError> {
+    fn run_on_gmons(&self, program: &Path, files: &[PathBuf], output: &mut Output) -> Result<(), GprofError> {
         let program = Program::read(program)?;
         let reader = GmonReader::new(&program);
         let gmon = sum(&reader, files, &mut output.warnings)?;
@@ -118,22 +110,22 @@ impl Request {
             output.sum = Some(gmon::to_bytes(&gmon, &reader.code)?);
         }
         if self.wants_only_sum() {
-            return Ok(None);
+            return Ok(());
         }
         let data = from_gmon::data(&gmon, &reader, self);
         if !gmon.blocks.is_empty() && !self.by_line {
             output.warnings.push("the counts of basic blocks are left out; -l -C lists them".to_owned());
         }
         output.warnings.extend(reader.lack_of_names().into_iter().chain(program.binary.problems()));
-        Ok(Some(data))
+        self.write_listings(data, output)
     }
 
-    fn read_profiles(
+    fn run_on_profiles(
         &self,
         program: Option<&Path>,
         files: &[PathBuf],
         output: &mut Output,
-    ) -> Result<Option<ListingData>, GprofError> {
+    ) -> Result<(), GprofError> {
         self.check_for_profiles()?;
         let options = Options { exe: program.map(Path::to_owned), ..Options::default() };
         let figures = crate::merge(files, &options)?.into_figures();
@@ -144,14 +136,14 @@ impl Request {
             output.sum = Some(sum.bytes);
         }
         if self.wants_only_sum() {
-            return Ok(None);
+            return Ok(());
         }
         let data =
             if self.by_line { from_profile::lines(&figures) } else { from_profile::functions(&figures) };
         if self.chosen(&data)[1] && has_uncounted_calls(&figures) {
             output.warnings.push(UNCOUNTED.to_owned());
         }
-        Ok(Some(data))
+        self.write_listings(data, output)
     }
 
     fn check_for_profiles(&self) -> Result<(), GprofError> {
@@ -183,17 +175,15 @@ impl Request {
     fn write_listings(&self, data: ListingData, output: &mut Output) -> Result<(), GprofError> {
         let chosen = self.chosen(&data);
         if chosen[1] && data.edges.is_empty() {
-            return Err(GprofError::Lacking(
-                "the file has no call-graph data; compile with -pg, or leave out -q",
-            ));
+            let problem = "the file has no call-graph data; compile with -pg, or leave out -q";
+            return Err(GprofError::Lacking(problem));
         }
         if chosen[0] && data.sampling.is_none() {
             output.warnings.push("the file has no samples, so its times stand as 0".to_owned());
         }
         if data.sampling.is_none() && data.edges.is_empty() && data.blocks.is_empty() {
-            return Err(GprofError::Lacking(
-                "the file has neither samples nor calls; profile the program again",
-            ));
+            let problem = "the file has neither samples nor calls; profile the program again";
+            return Err(GprofError::Lacking(problem));
         }
         for spec in self.symspecs().filter(|spec| !data.symbols.iter().any(|symbol| spec.matches(symbol))) {
             output.warnings.push(format!("no symbol matches {}; give a name as it is listed", spec.text));
@@ -231,19 +221,16 @@ fn sum(reader: &GmonReader<'_>, files: &[PathBuf], warnings: &mut Vec<String>) -
     let (mut sum, mut unit) = (GmonSum::default(), None);
     for path in files {
         let read = registry::open(path).and_then(|mut input| reader.read(&mut input));
-        let (gmon, file_warnings) = read.map_err(|fault| fault.in_file(path))?;
+        let (gmon, mut file_warnings) = read.map_err(|fault| fault.in_file(path))?;
         for name in gmon.histograms.iter().map(|histogram| histogram.shape.unit_name()) {
             let first = unit.get_or_insert_with(|| name.clone());
             if *first != name {
                 let problem = format!("a histogram counts {name:?}, and an earlier one {first:?}");
-                return Err(Fault::at(Position::Whole, problem, "show them apart").in_file(path));
+                return Err(Fault::whole(problem, "show them apart").in_file(path));
             }
         }
-        for warning in file_warnings {
-            if !warnings.contains(&warning) {
-                warnings.push(warning);
-            }
-        }
+        file_warnings.retain(|warning| !warnings.contains(warning));
+        warnings.extend(file_warnings);
         sum.add(&gmon);
     }
     Ok(sum.finish())

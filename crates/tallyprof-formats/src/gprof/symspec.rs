@@ -21,12 +21,8 @@ impl Symspec {
         };
         let line = rest.parse().ok();
         let given = |part: &str| (!part.is_empty()).then(|| part.to_owned());
-        Symspec {
-            text: text.to_owned(),
-            file: given(file),
-            name: given(rest).filter(|_| line.is_none()),
-            line,
-        }
+        let name = given(rest).filter(|_| line.is_none());
+        Symspec { text: text.to_owned(), file: given(file), name, line }
     }
 
     pub fn needs_lines(&self) -> bool {

@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 
 use crate::error::{Fault, Position};
 
-pub(super) type Stream = Box<dyn Read + Send>;
+pub(crate) type Stream = Box<dyn Read + Send>;
 
 /// Past one of these sizes, a profile that has expanded more than so many times is taken to be endless.
 const MOST_EXPANSION: [(u64, u64); 2] = [(32 << 20, 200), (256 << 20, 50)];
@@ -42,8 +42,11 @@ impl Expander {
             return Ok(());
         };
         let problem = format!("the gzip data expands more than {times} times, and may never end");
-        Err(Fault::at(Position::Byte(self.expanded), problem, "if it is a real profile, unpack it first")
-            .into_io())
+        Err(self.fault(problem, "if it is a real profile, unpack it first"))
+    }
+
+    fn fault(&self, problem: String, remedy: &str) -> io::Error {
+        io::Error::other(Fault::at(Position::Byte(self.expanded), problem, remedy))
     }
 }
 
@@ -70,6 +73,6 @@ impl Read for Expander {
         if ends_at_cut.load(Ordering::Relaxed) && is_cut.load(Ordering::Relaxed) {
             return Ok(0);
         }
-        Err(Fault::at(Position::Byte(self.expanded), problem, "copy or compress the file again").into_io())
+        Err(self.fault(problem, "copy or compress the file again"))
     }
 }

@@ -18,17 +18,19 @@ pub(crate) const START_BYTES: u64 = 16 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
 /// Room for a folded stack of a million frames.
 const LONGEST_LINE_MIB: usize = 64;
+const WRONG_FILE: &str = "check that it is the right file, and undamaged";
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
 /// Reads from the first byte. `?` turns its errors into faults that name the position.
 pub(crate) struct Input {
-    path: PathBuf,
+    pub path: PathBuf,
     start: Vec<u8>,
     size: Option<u64>,
-    is_file: bool,
+    /// Whether opening the path again gives the same bytes, as it does not for a pipe.
+    pub is_file: bool,
     is_gzipped: bool,
     expansion: Arc<Expansion>,
-    stream: BufReader<Stream>,
+    pub stream: BufReader<Stream>,
 }
 
 /// What is known of a file before it is read.
@@ -41,6 +43,12 @@ pub(crate) struct FileStart<'a> {
 }
 
 impl FileStart<'_> {
+    /// Whether any part of the name after a dot is one of `extensions`, in any case.
+    pub fn has_extension(&self, extensions: &[&str]) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        name.split('.').skip(1).any(|extension| extensions.contains(&extension))
+    }
+
     /// The start as text, up to its last whole line if it has one.
     pub fn text(&self) -> Cow<'_, str> {
         let mut text = encoding_rs::UTF_8.decode(self.bytes).0;
@@ -76,33 +84,17 @@ impl Input {
         let size = if is_whole { Some(start.len() as u64) } else { file_size.filter(|_| !is_gzipped) };
         let stream: Stream = Box::new(Cursor::new(start.clone()).chain(rest));
         let stream = BufReader::with_capacity(BUFFER_BYTES, stream);
-        Ok(Input {
-            path: path.to_owned(),
-            start,
-            size,
-            is_file: file_size.is_some(),
-            is_gzipped,
-            expansion,
-            stream,
-        })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
+        let is_file = file_size.is_some();
+        Ok(Input { path: path.to_owned(), start, size, is_file, is_gzipped, expansion, stream })
     }
 
     pub fn start(&self) -> FileStart<'_> {
         FileStart { path: &self.path, bytes: &self.start, size: self.size }
     }
 
-    /// Whether opening the path again gives the same bytes, as it does not for a pipe.
-    pub fn is_file(&self) -> bool {
-        self.is_file
-    }
-
     /// Whether it holds nothing. Reads its start, and so finds damage there if it is gzipped.
     pub fn is_empty(&mut self) -> Result<bool, Fault> {
-        Ok(io::copy(&mut self.take(START_BYTES), &mut io::sink())? == 0)
+        Ok(io::copy(&mut self.stream.by_ref().take(START_BYTES), &mut io::sink())? == 0)
     }
 
     /// For a format that never compresses as well as a trace of one loop does.
@@ -131,11 +123,9 @@ impl Input {
             copy.rewind().map(|()| copy)
         });
         copied.map_err(|error| match error.into() {
-            Fault::Io(cause) => Fault::at(
-                Position::Whole,
-                format!("it cannot be copied to a temporary file: {cause}"),
-                "set TMPDIR",
-            ),
+            Fault::Io(cause) => {
+                Fault::whole(format!("it cannot be copied to a temporary file: {cause}"), "set TMPDIR")
+            }
             other => other,
         })
     }
@@ -145,7 +135,7 @@ impl Input {
         let limit = limit_mib << 20;
         let too_large = |verb: &str| {
             let problem = format!("it {verb} more than {limit_mib} MiB, the limit for its format");
-            Fault::at(Position::Whole, problem, "check that it is the right file, and undamaged")
+            Fault::whole(problem, WRONG_FILE)
         };
         if self.size.is_some_and(|size| size > limit) {
             return Err(too_large("holds"));
@@ -161,7 +151,8 @@ impl Input {
     /// The contents as UTF-8, without a byte-order mark.
     pub fn text(&mut self) -> impl BufRead + Send + '_ {
         let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-        BufReader::with_capacity(BUFFER_BYTES, decoder.utf8_passthru(true).strip_bom(true).build(self))
+        decoder.utf8_passthru(true).strip_bom(true);
+        BufReader::with_capacity(BUFFER_BYTES, decoder.build(&mut self.stream))
     }
 
     /// Hands over the lines of [`Input::text`], blank ones too.
@@ -191,36 +182,11 @@ impl Input {
             begun.extend_from_slice(&buffer[start..]);
             if begun.len() > LONGEST_LINE_MIB << 20 {
                 let problem = format!("the line is longer than the limit of {LONGEST_LINE_MIB} MiB");
-                return Err(Fault::at(
-                    Position::Line(number),
-                    problem,
-                    "check that it is the right file, and undamaged",
-                ));
+                return Err(Fault::at(Position::Line(number), problem, WRONG_FILE));
             }
             let used = buffer.len();
             text.consume(used);
         }
-    }
-}
-
-impl Read for Input {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream.read(buffer)
-    }
-
-    #[inline]
-    fn read_exact(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        self.stream.read_exact(buffer)
-    }
-}
-
-impl BufRead for Input {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        self.stream.fill_buf()
-    }
-
-    fn consume(&mut self, amount: usize) {
-        self.stream.consume(amount);
     }
 }
 
@@ -243,4 +209,8 @@ impl<'a> Line<'a> {
     pub fn fault(&self, problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
         Fault::at(Position::Line(self.number), problem, remedy)
     }
+}
+
+pub(crate) fn is_blank_or_comment(line: &[u8]) -> bool {
+    matches!(line.trim_ascii_start().first(), None | Some(b'#'))
 }

@@ -154,10 +154,9 @@ impl Merging<'_> {
             profile.name_rank(&path.to_string_lossy()).map_err(Fault::Merge)?;
         }
         turn.admit(&profile).map_err(Fault::Merge)?;
-        if is_launched {
-            to.add_launched(index, profile)
-        } else {
-            to.add(profile, self.one_run)
+        match is_launched {
+            true => to.add_launched(index, profile),
+            false => to.add(profile, self.one_run),
         }
         Ok(())
     }

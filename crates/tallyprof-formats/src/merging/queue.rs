@@ -10,6 +10,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use tallyprof_profile::{MergeError, Profile, Roll};
 
+#[derive(Default)]
 pub struct FileQueue {
     files: usize,
     is_ordered: bool,
@@ -36,13 +37,7 @@ pub struct Turn<'a> {
 
 impl FileQueue {
     pub fn new(files: usize, is_ordered: bool) -> FileQueue {
-        FileQueue {
-            files,
-            is_ordered,
-            taken: AtomicUsize::new(0),
-            order: Mutex::default(),
-            has_moved: Condvar::new(),
-        }
+        FileQueue { files, is_ordered, ..FileQueue::default() }
     }
 
     pub fn take(&self) -> Option<Turn<'_>> {

@@ -19,21 +19,9 @@ use crate::error::{Error, Fault};
 use crate::format::Options;
 use crate::runs::for_each_run;
 
-const LAYOUTS: [Layout; 13] = [
-    rows::PROFILES,
-    rows::FACTS,
-    spreads::SCOPES,
-    spreads::FUNCTIONS,
-    spreads::METRICS,
-    spreads::PHASES,
-    spreads::OBJECTS,
-    stacks::ARCS,
-    stacks::LINES,
-    stacks::STACKS,
-    stacks::ARC_METRICS,
-    stacks::LINE_METRICS,
-    stacks::STACK_METRICS,
-];
+fn layouts() -> impl Iterator<Item = &'static Layout> {
+    rows::LAYOUTS.iter().chain(spreads::LAYOUTS).chain(stacks::LAYOUTS)
+}
 
 /// A fleet's warnings differ in their numbers. The table `facts` has them all.
 const MOST_WARNINGS: usize = 10;
@@ -77,17 +65,13 @@ impl Tables {
         let (mut writer, mut jobs) = (Writer::new(folder).map_err(unwritable)?, Jobs::default());
         for_each_run(paths, options, |path, profile| {
             let whole = jobs.add(path, profile).map_err(|fault| fault.in_file(path))?;
-            whole
-                .into_iter()
-                .try_for_each(|(path, profile)| writer.add(&path, profile))
-                .map_err(unwritable)?;
+            whole.map_or(Ok(()), |(path, profile)| writer.add(&path, profile)).map_err(unwritable)?;
             progress();
             Ok::<(), TablesError>(())
         })?;
-        jobs.waiting
-            .into_iter()
-            .try_for_each(|(path, profile)| writer.add(&path, profile))
-            .map_err(unwritable)?;
+        for (path, profile) in jobs.waiting {
+            writer.add(&path, profile).map_err(unwritable)?;
+        }
         writer.finish(folder).map_err(unwritable)
     }
 }
@@ -105,9 +89,8 @@ impl Jobs {
         self.roll.admit(&profile).map_err(Fault::Merge)?;
         let own: BTreeSet<_> = profile.unfinished_jobs().collect();
         let mut joined = (path.to_owned(), profile);
-        for mut earlier in
-            self.waiting.extract_if(.., |(_, it)| it.unfinished_jobs().any(|id| own.contains(&id)))
-        {
+        let is_same_job = |(_, it): &mut (PathBuf, Profile)| it.unfinished_jobs().any(|id| own.contains(&id));
+        for mut earlier in self.waiting.extract_if(.., is_same_job) {
             earlier.1.merge(&joined.1).map_err(Fault::Merge)?;
             joined = earlier;
         }
@@ -133,13 +116,9 @@ fn with_origin<'a>(profile: Option<&'a str>, labels: &'a Labels, row: Row<'a>) -
 impl Writer {
     fn new(folder: &Path) -> io::Result<Writer> {
         fs::create_dir_all(folder)?;
-        let tables =
-            LAYOUTS.iter().map(|layout| Table::new(folder, &with_origin(None, &[], (layout.model)())));
-        Ok(Writer {
-            tables: tables.collect::<io::Result<_>>()?,
-            copies: FxHashMap::default(),
-            written: Tables::default(),
-        })
+        let table = |layout: &Layout| Table::new(folder, &with_origin(None, &[], (layout.model)()));
+        let tables = layouts().map(table).collect::<io::Result<_>>()?;
+        Ok(Writer { tables, copies: FxHashMap::default(), written: Tables::default() })
     }
 
     fn add(&mut self, path: &Path, profile: Profile) -> io::Result<()> {
@@ -150,7 +129,7 @@ impl Writer {
         let (labels, doubt) = common_labels(&figures);
         let labels: Vec<_> = labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
         let source = Source { path: &path, figures: &figures };
-        for (layout, table) in LAYOUTS.iter().zip(&mut self.tables) {
+        for (layout, table) in layouts().zip(&mut self.tables) {
             (layout.rows)(&source, &mut |row| table.push(&with_origin(Some(&id), &labels, row)))?;
         }
         let Tables { profiles, runs, warnings } = &mut self.written;
@@ -165,7 +144,7 @@ impl Writer {
 
     fn finish(self, folder: &Path) -> io::Result<Tables> {
         let files = self.tables.into_iter().map(Table::finish).collect::<io::Result<Vec<_>>>()?;
-        for (layout, file) in LAYOUTS.iter().zip(files) {
+        for (layout, file) in layouts().zip(files) {
             file.persist(folder.join(layout.name).with_extension("parquet"))?;
         }
         Ok(self.written)

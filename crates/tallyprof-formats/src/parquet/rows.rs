@@ -23,9 +23,10 @@ pub struct Source<'a> {
     pub figures: &'a Figures,
 }
 
-pub const PROFILES: Layout =
-    Layout { name: "profiles", model: || profile(None), rows: |source, emit| emit(profile(Some(source))) };
-pub const FACTS: Layout = Layout { name: "facts", model: || fact(None, None, None), rows: facts };
+pub const LAYOUTS: &[Layout] = &[
+    Layout { name: "profiles", model: || profile(None), rows: |source, emit| emit(profile(Some(source))) },
+    Layout { name: "facts", model: || fact(None, None, None), rows: facts },
+];
 
 pub fn count(count: Option<u64>) -> Value<'static> {
     Value::Integer(count.and_then(|count| count.try_into().ok()))

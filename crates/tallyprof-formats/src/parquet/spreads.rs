@@ -14,13 +14,13 @@ use super::table::{Row, Value};
 
 const ACCESSES: &str = "accesses";
 
-pub const SCOPES: Layout = Layout { name: "scopes", model: || scope(None, None), rows: scopes };
-pub const FUNCTIONS: Layout =
-    Layout { name: "functions", model: || scoped(function(None), None, None, None), rows: functions };
-pub const OBJECTS: Layout =
-    Layout { name: "objects", model: || scoped(object(None), None, None, None), rows: objects };
-pub const METRICS: Layout = Layout { name: "metrics", model: || metric(None, None, None), rows: metrics };
-pub const PHASES: Layout = Layout { name: "phases", model: || phase(None, None, None), rows: phases };
+pub const LAYOUTS: &[Layout] = &[
+    Layout { name: "scopes", model: || scope(None, None), rows: scopes },
+    Layout { name: "functions", model: || scoped(function(None), None, None, None), rows: functions },
+    Layout { name: "objects", model: || scoped(object(None), None, None, None), rows: objects },
+    Layout { name: "metrics", model: || metric(None, None, None), rows: metrics },
+    Layout { name: "phases", model: || phase(None, None, None), rows: phases },
+];
 
 /// A metric with stacks is measured in all code. Any other has a scope for each module, and one for the rest.
 fn scope_name(metric: MetricFigures<'_>, module: Option<&str>) -> String {
@@ -75,12 +75,8 @@ fn functions(Source { figures, .. }: &Source<'_>, emit: &mut Emit<'_>) -> io::Re
                 [Some((metric.self_field.clone(), costs.self_cost)), leaf, total].into_iter().flatten()
             {
                 if is_needed || cost.is_some_and(|cost| cost.sum() > 0) {
-                    emit(scoped(
-                        names.clone(),
-                        Some(&field),
-                        Some(&scope),
-                        cost.and_then(|it| it.summary()),
-                    ))?;
+                    let over = cost.and_then(|it| it.summary());
+                    emit(scoped(names.clone(), Some(&field), Some(&scope), over))?;
                 }
             }
         }

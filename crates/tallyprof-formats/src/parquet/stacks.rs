@@ -7,19 +7,18 @@ use tallyprof_profile::{Arc, Detail, Figures, Line, MetricFigures, Stack};
 use super::rows::{Emit, Layout, Source, count, function_id, id_of, reference};
 use super::table::{Row, Value};
 
-pub const ARCS: Layout = Layout { name: "arcs", model: || with_time(arc(None), [None; 2]), rows: arcs };
-pub const LINES: Layout = Layout { name: "lines", model: || with_self_ns(line(None), None), rows: lines };
-pub const STACKS: Layout =
-    Layout { name: "stacks", model: || with_self_ns(stack(None, None, None), None), rows: stacks };
-pub const ARC_METRICS: Layout =
-    Layout { name: "arc_metrics", model: || with_value(arc(None), None), rows: arc_metrics };
-pub const LINE_METRICS: Layout =
-    Layout { name: "line_metrics", model: || with_value(line(None), None), rows: line_metrics };
-pub const STACK_METRICS: Layout = Layout {
-    name: "stack_metrics",
-    model: || with_value(stack(None, None, None), None),
-    rows: stack_metrics,
-};
+pub const LAYOUTS: &[Layout] = &[
+    Layout { name: "arcs", model: || with_time(arc(None), [None; 2]), rows: arcs },
+    Layout { name: "lines", model: || with_self_ns(line(None), None), rows: lines },
+    Layout { name: "stacks", model: || with_self_ns(stack(None, None, None), None), rows: stacks },
+    Layout { name: "arc_metrics", model: || with_value(arc(None), None), rows: arc_metrics },
+    Layout { name: "line_metrics", model: || with_value(line(None), None), rows: line_metrics },
+    Layout {
+        name: "stack_metrics",
+        model: || with_value(stack(None, None, None), None),
+        rows: stack_metrics,
+    },
+];
 
 fn with_time(mut row: Row<'_>, [calls, total_ns]: [Option<u128>; 2]) -> Row<'_> {
     row.extend([("calls", Value::Exact(calls)), ("total_ns", Value::Exact(total_ns))]);
@@ -32,26 +31,18 @@ fn with_self_ns(mut row: Row<'_>, ns: Option<u128>) -> Row<'_> {
 }
 
 fn with_value<'a>(mut row: Row<'a>, value: Option<(&'a str, u128)>) -> Row<'a> {
-    row.extend([
-        ("metric", Value::Text(value.map(|it| it.0))),
-        ("value", Value::Exact(value.map(|it| it.1))),
-    ]);
+    let (metric, value) = value.unzip();
+    row.extend([("metric", Value::Text(metric)), ("value", Value::Exact(value))]);
     row
 }
 
 fn others(figures: &Figures) -> impl Iterator<Item = MetricFigures<'_>> {
-    figures
-        .metrics()
-        .into_iter()
-        .filter(|metric| metric.detail == Detail::Stacks && metric.name != figures.cpu().name)
+    figures.metrics().into_iter().filter(|it| it.detail == Detail::Stacks && it.name != figures.cpu().name)
 }
 
 fn arc(arc: Option<Arc<'_>>) -> Row<'_> {
-    [
-        reference(["caller_id", "caller"], arc.map(|it| it.caller)),
-        reference(["callee_id", "callee"], arc.map(|it| it.callee)),
-    ]
-    .concat()
+    let caller = reference(["caller_id", "caller"], arc.map(|it| it.caller));
+    [caller, reference(["callee_id", "callee"], arc.map(|it| it.callee))].concat()
 }
 
 /// With inlined functions folded into their hosts.
@@ -64,10 +55,8 @@ fn arcs(Source { figures, .. }: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<
 
 fn arc_metrics(Source { figures, .. }: &Source<'_>, emit: &mut Emit<'_>) -> io::Result<()> {
     others(figures).try_for_each(|metric| {
-        let mut arcs = figures
-            .arcs()
-            .into_iter()
-            .filter_map(|it| Some((it, metric.of_arc(it, false).filter(|&it| it > 0)?)));
+        let with_total = |it| Some((it, metric.of_arc(it, false).filter(|&total| total > 0)?));
+        let mut arcs = figures.arcs().into_iter().filter_map(with_total);
         arcs.try_for_each(|(it, total)| emit(with_value(arc(Some(it)), Some((&metric.total_field, total)))))
     })
 }

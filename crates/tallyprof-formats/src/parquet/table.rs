@@ -1,6 +1,5 @@
 //! One Parquet file, written a group of rows at a time.
 
-use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
@@ -119,12 +118,7 @@ pub struct Table {
 impl Table {
     /// With the columns of `model`, which is not written.
     pub fn new(folder: &Path, model: &Row<'_>) -> io::Result<Table> {
-        let (mut columns, mut schema) = (Vec::new(), String::new());
-        for &(name, value) in model {
-            let (column, line) = Column::like(name, value);
-            columns.push(column);
-            let _ = writeln!(schema, "{line}");
-        }
+        let (columns, schema): (_, String) = model.iter().map(|&(name, it)| Column::like(name, it)).unzip();
         let schema = Arc::new(parse_message_type(&format!("message schema {{ {schema} }}"))?);
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let (file, path) =

@@ -58,11 +58,8 @@ impl LengthChecker {
         self.file.seek_relative(at.wrapping_sub(self.offset) as i64)?;
         self.file.read_exact(&mut bytes[..size])?;
         self.offset = at + size as u64;
-        Ok(if self.is_big_endian {
-            u64::from_be_bytes(bytes) >> (64 - 8 * size)
-        } else {
-            u64::from_le_bytes(bytes)
-        })
+        let little = u64::from_le_bytes(bytes);
+        Ok(if self.is_big_endian { little.swap_bytes() >> (64 - 8 * size) } else { little })
     }
 
     fn within(&self, start: u64, length: u64, what: &str) -> Result<Range<u64>, Fault> {
@@ -80,13 +77,10 @@ impl LengthChecker {
 
     fn sections(&mut self) -> Result<(), Fault> {
         let (attribute_bytes, attributes, data) = (self.number(16, 8)?, self.section(24)?, self.section(40)?);
-        if !(64..=attributes.end - attributes.start).contains(&attribute_bytes)
-            || !self.section(56)?.is_empty()
-        {
-            return Err(damaged(
-                Position::Byte(16),
-                "its list of events is damaged, or of a perf before 3.12",
-            ));
+        let fits = (64..=attributes.end - attributes.start).contains(&attribute_bytes);
+        if !fits || !self.section(56)?.is_empty() {
+            let problem = "its list of events is damaged, or of a perf before 3.12";
+            return Err(damaged(Position::Byte(16), problem));
         }
         let mut id_bytes = 0;
         for event in 1..=(attributes.end - attributes.start) / attribute_bytes {
@@ -112,7 +106,7 @@ impl LengthChecker {
     fn feature(&mut self, feature: u64, section: Range<u64>) -> Result<(), Fault> {
         if feature == Feature::DIR_FORMAT.0.into() {
             let remedy = "run `perf record` without --threads";
-            return Err(Fault::at(Position::Whole, "its samples are in other files", remedy));
+            return Err(Fault::whole("its samples are in other files", remedy));
         }
         let mut end = section.start;
         if feature == Feature::CMDLINE.0.into() {
@@ -140,26 +134,17 @@ impl LengthChecker {
             let (kind, mut length, position) =
                 (self.number(at, 4)?, self.number(at + 6, 2)?, Position::Byte(at));
             if !KNOWN_RECORDS.iter().any(|known| known.contains(&kind)) || length < RECORD_HEADER_BYTES {
-                return Err(damaged(
-                    position,
-                    format!("a record has the unknown kind {kind}, or the wrong length {length}"),
-                ));
+                let problem = format!("a record has the unknown kind {kind}, or the wrong length {length}");
+                return Err(damaged(position, problem));
             }
             self.within(at, length, "a record")?;
+            let refuse = |problem, remedy| Err(Fault::at(position, problem, remedy));
             match kind {
                 _ if COMPRESSED.contains(&kind) => {
-                    return Err(Fault::at(
-                        position,
-                        "its records are compressed",
-                        "run `perf record` without -z",
-                    ));
+                    return refuse("its records are compressed", "run `perf record` without -z");
                 }
                 TRACING_DATA => {
-                    return Err(Fault::at(
-                        position,
-                        "it is a pipe with tracepoints",
-                        "let `perf record` write a file",
-                    ));
+                    return refuse("it is a pipe with tracepoints", "let `perf record` write a file");
                 }
                 MMAP2
                     if self.number(at + 4, 2)? & HAS_BUILD_ID != 0

@@ -5,7 +5,7 @@ use linux_perf_data::linux_perf_event_reader::{
     HardwareEventId, PerfEventType, SampleFormat, SamplingPolicy, SoftwareCounterType,
 };
 
-use crate::error::{Fault, Position};
+use crate::error::Fault;
 
 const REMEDY: &str = "record with `perf record -e cpu-clock -g`";
 
@@ -32,7 +32,7 @@ pub(super) enum Role {
 /// One clock is used, or else the cycles of each kind of core. More would count time twice.
 pub(super) fn choose(attributes: &[AttributeDescription]) -> Result<Vec<PerfEvent>, Fault> {
     if attributes.iter().any(|it| it.attr.sample_format.contains(SampleFormat::READ)) {
-        return Err(Fault::at(Position::Whole, "its samples read a group of counters, as with :S", REMEDY));
+        return Err(Fault::whole("its samples read a group of counters, as with :S", REMEDY));
     }
     let mut events: Vec<_> = attributes.iter().map(event).collect();
     let has_clock = events.iter().any(|event| event.role == Role::Clock);
@@ -47,25 +47,22 @@ pub(super) fn choose(attributes: &[AttributeDescription]) -> Result<Vec<PerfEven
         let names = events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>().join(", ");
         let problem =
             format!("it samples {names}, and only a clock, or cycles at a frequency, tell CPU time");
-        return Err(Fault::at(Position::Whole, problem, REMEDY));
+        return Err(Fault::whole(problem, REMEDY));
     }
     Ok(events)
 }
 
 fn event(described: &AttributeDescription) -> PerfEvent {
+    use PerfEventType::{Hardware, Software};
+    use SamplingPolicy::{Frequency, Period};
     use SoftwareCounterType::{CpuClock, TaskClock};
     let inverse = |it: u64| (1_000_000_000 + it / 2) / it;
     let (role, rate, usual_period) = match (described.attr.type_, described.attr.sampling_policy) {
-        (PerfEventType::Software(CpuClock | TaskClock), SamplingPolicy::Period(ns)) => {
-            (Role::Clock, Some(inverse(ns.get())), ns.get())
+        (Software(CpuClock | TaskClock), Period(ns)) => (Role::Clock, Some(inverse(ns.get())), ns.get()),
+        (Software(CpuClock | TaskClock), Frequency(rate @ 1..)) => (Role::Clock, Some(rate), inverse(rate)),
+        (Hardware(HardwareEventId::CpuCycles, core), Frequency(rate @ 1..)) => {
+            (Role::Cycles(core.0), Some(rate), 1)
         }
-        (PerfEventType::Software(CpuClock | TaskClock), SamplingPolicy::Frequency(rate @ 1..)) => {
-            (Role::Clock, Some(rate), inverse(rate))
-        }
-        (
-            PerfEventType::Hardware(HardwareEventId::CpuCycles, core),
-            SamplingPolicy::Frequency(rate @ 1..),
-        ) => (Role::Cycles(core.0), Some(rate), 1),
         _ => (Role::Other, None, 1),
     };
     let name = described.name.clone().unwrap_or_else(|| format!("{:?}", described.attr.type_));

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic, ThreadCosts};
 use tallyprof_symbolize::Mapping;
+use tallyprof_symbols::hex;
 
 use self::container::damaged;
 use self::events::{PerfEvent, Role};
@@ -82,28 +83,15 @@ fn text(bytes: &RawData<'_>) -> String {
     String::from_utf8_lossy(&bytes.as_slice()).into_owned()
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 impl<'a> PerfReader<'a> {
     fn new(file: &PerfFile, context: &'a Context<'a>) -> Result<Self, Fault> {
         let ids = file.build_ids().unwrap_or_default().into_values();
         let is_x86_64 = file.endian() == Endianness::LittleEndian
             && file.arch().ok().flatten().is_none_or(|name| name == "x86_64");
-        Ok(PerfReader {
-            events: events::choose(file.event_attributes())?,
-            stacks: Stacks::new(context, is_x86_64),
-            processes: Processes::default(),
-            build_ids: ids
-                .map(|it| (String::from_utf8_lossy(&it.path).into_owned(), hex(&it.build_id)))
-                .collect(),
-            command: None,
-            periods: Map::default(),
-            truncated: 0,
-            lost: 0,
-            warnings: Vec::new(),
-        })
+        let build_ids = ids.map(|it| (String::from_utf8_lossy(&it.path).into(), hex(&it.build_id))).collect();
+        let (events, stacks) = (events::choose(file.event_attributes())?, Stacks::new(context, is_x86_64));
+        let (processes, command, periods, truncated, lost, warnings) = Default::default();
+        Ok(PerfReader { events, stacks, processes, build_ids, command, periods, truncated, lost, warnings })
     }
 
     fn add(&mut self, record: EventRecord<'_>, event: usize) {
@@ -132,13 +120,8 @@ impl<'a> PerfReader<'a> {
         }
     }
 
-    fn map(
-        &mut self,
-        process: i32,
-        [start, length, file_offset]: [u64; 3],
-        path: String,
-        build_id: Option<String>,
-    ) {
+    fn map(&mut self, process: i32, range: [u64; 3], path: String, build_id: Option<String>) {
+        let [start, length, file_offset] = range;
         let is_file = (path.starts_with('/') && !path.starts_with("//")) || path == "[vdso]";
         let build_id = build_id.or_else(|| self.build_ids.get(&path).cloned()).unwrap_or_default();
         let file = is_file.then(|| self.stacks.file(path, build_id));
@@ -181,22 +164,17 @@ impl<'a> PerfReader<'a> {
         run.account(Statistic::Samples, samples);
         run.account(Statistic::SamplesLost, self.lost);
         run.account(Statistic::SampledNs, all_ns);
-        used.iter()
-            .filter_map(|event| event.rate)
-            .for_each(|rate| run.account(Statistic::SamplingRate, rate));
+        used.iter().filter_map(|it| it.rate).for_each(|rate| run.account(Statistic::SamplingRate, rate));
         self.warnings.extend(used.iter().any(|event| event.role != Role::Clock).then_some(CYCLES));
-        self.warnings.extend(
-            (self.truncated as f64 > (samples as f64 * TRUNCATED_SHARE).max(2.0)).then_some(TRUNCATED),
-        );
+        let is_truncated = self.truncated as f64 > (samples as f64 * TRUNCATED_SHARE).max(2.0);
+        self.warnings.extend(is_truncated.then_some(TRUNCATED));
         self.warnings.iter().for_each(|warning| run.fact(Fact::Warning, warning));
         if self.warnings.contains(&NO_STACKS) {
             run.lacks_callers(&CPU);
         }
         for event in others.iter().filter(|event| event.samples > 0) {
-            run.fact(
-                Fact::Warning,
-                &format!("perf's samples of {} are left out; `perf report` shows them", event.name),
-            );
+            let text = format!("perf's samples of {} are left out; `perf report` shows them", event.name);
+            run.fact(Fact::Warning, &text);
         }
         run
     }
@@ -205,12 +183,7 @@ impl<'a> PerfReader<'a> {
 fn describe(file: &PerfFile, run: &mut RunBuilder) {
     run.fact(Fact::Sampler, "perf.data");
     let command = file.cmdline().ok().flatten().and_then(|words| shlex::try_join(words).ok());
-    let facts = [
-        (Fact::Command, Ok(command.as_deref())),
-        (Fact::Host, file.hostname()),
-        (Fact::Cpu, file.cpu_desc()),
-    ];
-    for (fact, text) in facts {
-        text.ok().flatten().inspect(|text| run.fact(fact, text));
-    }
+    command.inspect(|text| run.fact(Fact::Command, text));
+    file.hostname().ok().flatten().inspect(|text| run.fact(Fact::Host, text));
+    file.cpu_desc().ok().flatten().inspect(|text| run.fact(Fact::Cpu, text));
 }

@@ -61,10 +61,8 @@ impl<'a> Stacks<'a> {
 
     fn module(&mut self, file: usize) -> (&mut ImportedModule, &mut RunBuilder) {
         let ((path, build_id), module) = self.files.get_index_mut(file).expect("the file was named");
-        (
-            module.get_or_insert_with(|| self.context.binaries.open(path, build_id, &mut self.run)),
-            &mut self.run,
-        )
+        let module = module.get_or_insert_with(|| self.context.binaries.open(path, build_id, &mut self.run));
+        (module, &mut self.run)
     }
 
     /// The sample's entries, outermost first.
@@ -83,14 +81,10 @@ impl<'a> Stacks<'a> {
             (None, Some(_), _) => StackSource::Unwound,
             (_, _, Some(chain)) => {
                 let all = (0..chain.len()).filter_map(|index| chain.get(index));
-                let user = all
-                    .skip_while(|&it| it != PERF_CONTEXT_USER)
-                    .skip(1)
-                    .take_while(|&it| it < PERF_CONTEXT_MAX);
+                let user = all.skip_while(|&it| it != PERF_CONTEXT_USER).skip(1);
+                let user = user.take_while(|&it| it < PERF_CONTEXT_MAX).enumerate();
                 // A return address is past its call, and perhaps on another line or in another function.
-                self.levels.extend(
-                    user.enumerate().map(|(depth, it)| entry_at(it.wrapping_sub((depth > 0).into()))),
-                );
+                self.levels.extend(user.map(|(depth, it)| entry_at(it.wrapping_sub((depth > 0).into()))));
                 StackSource::FramePointers
             }
             _ => StackSource::None,
@@ -110,11 +104,8 @@ impl<'a> Stacks<'a> {
             let entry = entry_at(space, address);
             self.levels.push(entry);
             let StackEntry::Code(file, offset) = entry else { return false };
-            let binary = self.module(file).0.binary().filter(|binary| binary.is_x86_64());
-            let Some((binary, stated)) = binary.and_then(|it| Some((it, it.address_of_offset(offset)?)))
-            else {
-                return false;
-            };
+            let Some(binary) = self.module(file).0.binary().filter(|it| it.is_x86_64()) else { return false };
+            let Some(stated) = binary.address_of_offset(offset) else { return false };
             address = match binary.unwind(stated, address.wrapping_sub(stated), &mut registers, &stack) {
                 Step::Caller => registers.pc().wrapping_sub(1),
                 Step::Interrupted => registers.pc(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use prost::Message;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tallyprof_profile::{Definition, FileId, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
 use tallyprof_symbolize::{ImportedModule, add_module};
 use tallyprof_symbols::{demangle, distinguishing_tail};
@@ -32,6 +32,8 @@ struct Described<'a> {
 }
 
 struct Namer<'a> {
+    /// Of all locations so far.
+    frames: Vec<Frame>,
     tables: &'a Tables<'a>,
     context: &'a Context<'a>,
     run: &'a mut RunBuilder,
@@ -49,20 +51,18 @@ struct Namer<'a> {
 impl Locations {
     pub fn of(tables: &Tables<'_>, context: &Context<'_>, run: &mut RunBuilder) -> Result<Locations, Fault> {
         let mut namer = Namer::new(tables, context, run)?;
-        let mut locations = Locations { frames: Vec::new(), by_id: FxHashMap::default() };
-        locations.by_id.reserve(tables.locations.len());
+        let mut by_id = FxHashMap::with_capacity_and_hasher(tables.locations.len(), FxBuildHasher);
         let mut location = Location::default();
         for &bytes in &tables.locations {
             location.clear();
             location
                 .merge(bytes)
                 .map_err(|_| damaged(Position::Whole, "a location is not as pprof defines it"))?;
-            let start = locations.frames.len();
-            let module = namer.add_frames(&location, &mut locations.frames)?;
-            locations.by_id.insert(location.id, (start..locations.frames.len(), module));
+            let (start, module) = (namer.frames.len(), namer.add_frames(&location)?);
+            by_id.insert(location.id, (start..namer.frames.len(), module));
         }
         namer.opened.values().for_each(|module| module.finish(namer.run));
-        Ok(locations)
+        Ok(Locations { frames: namer.frames, by_id })
     }
 
     /// The physical function first.
@@ -75,8 +75,7 @@ impl Locations {
 
 impl<'a> Namer<'a> {
     fn new(tables: &'a Tables<'a>, context: &'a Context<'a>, run: &'a mut RunBuilder) -> Result<Self, Fault> {
-        let mut described = FxHashMap::default();
-        described.reserve(tables.functions.len());
+        let mut described = FxHashMap::with_capacity_and_hasher(tables.functions.len(), FxBuildHasher);
         let mut files = FxHashMap::default();
         for function in &tables.functions {
             let name = tables.text(if function.name == 0 { function.symbol } else { function.name })?;
@@ -87,55 +86,41 @@ impl<'a> Namer<'a> {
             described.insert(function.id, Described { name, path, file });
         }
         let mappings = tables.mappings.iter().map(|mapping| (mapping.id, mapping)).collect();
-        let (modules, opened, functions) = Default::default();
+        let (frames, modules, opened, functions) = Default::default();
         let keys = file_keys(&described);
-        Ok(Namer { tables, context, run, mappings, described, modules, opened, functions, keys })
+        Ok(Namer { frames, tables, context, run, mappings, described, modules, opened, functions, keys })
     }
 
-    fn add_frames(
-        &mut self,
-        location: &Location,
-        frames: &mut Vec<Frame>,
-    ) -> Result<Option<ModuleId>, Fault> {
+    fn add_frames(&mut self, location: &Location) -> Result<Option<ModuleId>, Fault> {
         let Some((physical, inlined)) = location.lines.split_last() else {
-            return self.add_unnamed(location, frames);
+            return self.add_unnamed(location);
         };
-        let name = self.described.get(&physical.function).map(|it| &it.name);
-        if let Some(placeholder) =
-            name.and_then(|name| placeholder_named(name)).filter(|_| location.mapping == 0)
-        {
-            frames.push(self.run.placeholder(placeholder).into());
+        let placeholder = self.described.get(&physical.function).and_then(|it| placeholder_named(&it.name));
+        if let Some(placeholder) = placeholder.filter(|_| location.mapping == 0) {
+            self.frames.push(self.run.placeholder(placeholder).into());
             return Ok(None);
         }
         let module = self.module(location.mapping)?;
-        frames.push(self.frame(module, physical, false)?);
-        for line in inlined.iter().rev() {
-            frames.push(self.frame(module, line, true)?);
-        }
+        self.add_frame(module, physical, false)?;
+        inlined.iter().rev().try_for_each(|line| self.add_frame(module, line, true))?;
         Ok(Some(module))
     }
 
     /// A file that holds only addresses is named from its binaries.
-    fn add_unnamed(
-        &mut self,
-        location: &Location,
-        frames: &mut Vec<Frame>,
-    ) -> Result<Option<ModuleId>, Fault> {
+    fn add_unnamed(&mut self, location: &Location) -> Result<Option<ModuleId>, Fault> {
         let mapping = self.mappings.get(&location.mapping).copied().filter(|mapping| mapping.path != 0);
         let Some(mapping) = mapping else {
-            frames.push(self.run.placeholder(Placeholder::Unknown).into());
+            self.frames.push(self.run.placeholder(Placeholder::Unknown).into());
             return Ok(None);
         };
         let (path, build_id) = (self.tables.text(mapping.path)?, self.tables.text(mapping.build_id)?);
-        let module = self
-            .opened
-            .entry(mapping.id)
-            .or_insert_with(|| self.context.binaries.open(path, build_id, self.run));
+        let open = || self.context.binaries.open(path, build_id, self.run);
+        let module = self.opened.entry(mapping.id).or_insert_with(open);
         if self.tables.mappings[0].id == mapping.id {
             self.run.module_is_command(module.id());
         }
         let offset = location.address.wrapping_sub(mapping.start).wrapping_add(mapping.file_offset);
-        frames.extend(module.frames(offset, self.run));
+        self.frames.extend(module.frames(offset, self.run));
         Ok(Some(module.id()))
     }
 
@@ -156,19 +141,17 @@ impl<'a> Namer<'a> {
         Ok(module)
     }
 
-    fn frame(&mut self, module: ModuleId, line: &Line, is_inlined: bool) -> Result<Frame, Fault> {
+    fn add_frame(&mut self, module: ModuleId, line: &Line, is_inlined: bool) -> Result<(), Fault> {
         let Described { name, path, file } =
             self.described.get(&line.function).ok_or_else(|| lacking("function", line.function))?;
         let function = *self.functions.entry((module, line.function, is_inlined)).or_insert_with(|| {
-            let bare = if is_inlined {
-                Definition::inlined(module, name)
-            } else {
-                Definition::physical(module, name)
-            };
+            let define = if is_inlined { Definition::inlined } else { Definition::physical };
+            let bare = define(module, name);
             let key = self.keys.get(&line.function).copied().unwrap_or(base_name(path));
             self.run.function(&if path.is_empty() { bare } else { bare.in_file(path, key) })
         });
-        Ok(Frame { function, file: *file, line: line.line.try_into().unwrap_or(0) })
+        self.frames.push(Frame { function, file: *file, line: line.line.try_into().unwrap_or(0) });
+        Ok(())
     }
 }
 

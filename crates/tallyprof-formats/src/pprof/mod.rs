@@ -74,10 +74,8 @@ struct SampleReader {
 impl SampleReader {
     fn add(&mut self, sample: &Sample, position: Position) -> Result<(), Fault> {
         if sample.values.len() != self.types {
-            return Err(damaged(
-                position,
-                format!("a sample has {} values instead of {}", sample.values.len(), self.types),
-            ));
+            let problem = format!("a sample has {} values instead of {}", sample.values.len(), self.types);
+            return Err(damaged(position, problem));
         }
         let (caller, callee) = self.read_stack(sample, position)?;
         for (Column { metric, position: at, factor }, seen) in &mut self.columns {

@@ -87,22 +87,17 @@ impl<'a> Tables<'a> {
         let (mut rest, mut tables, mut entries) = (bytes, Tables::default(), 0);
         while !rest.is_empty() {
             let position = Position::Byte((bytes.len() - rest.len()) as u64);
+            let fault = |problem: String| damaged(position, problem);
             let (tag, value) = field(&mut rest).map_err(|flaw| match flaw {
-                Flaw::Cut => damaged(
-                    position,
-                    format!("the file is cut short: a field runs past its {} bytes", bytes.len()),
-                ),
+                Flaw::Cut => {
+                    fault(format!("the file is cut short: a field runs past its {} bytes", bytes.len()))
+                }
                 Flaw::Malformed => damaged(position, "this is no protobuf field"),
             })?;
-            tables
-                .add(tag, value)
-                .ok_or_else(|| damaged(position, format!("field {tag} is not as pprof defines it")))?;
+            tables.add(tag, value).ok_or_else(|| fault(format!("field {tag} is not as pprof defines it")))?;
             entries += usize::from(tag != SAMPLE);
             if entries > MOST_ENTRIES {
-                return Err(damaged(
-                    position,
-                    format!("it has more than {MOST_ENTRIES} locations, functions and texts"),
-                ));
+                return Err(fault(format!("it has more than {MOST_ENTRIES} locations, functions and texts")));
             }
         }
         Ok(tables)
@@ -137,10 +132,8 @@ impl<'a> Tables<'a> {
 }
 
 pub(super) fn lacking(what: &str, id: u64) -> Fault {
-    damaged(
-        Position::Whole,
-        format!("it refers to {what} {id}, which it does not hold, so it is cut short or damaged"),
-    )
+    let problem = format!("it refers to {what} {id}, which it does not hold, so it is cut short or damaged");
+    damaged(Position::Whole, problem)
 }
 
 /// Each sample's place and bytes, from a file that [`Tables::read`] has taken.

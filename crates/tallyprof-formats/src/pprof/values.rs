@@ -5,7 +5,7 @@ use tallyprof_profile::{BaseUnit, Detail, Method, Metric};
 
 use super::tables::Tables;
 use super::wire::ValueType;
-use crate::error::{Fault, Position};
+use crate::error::Fault;
 
 const MOST_TYPES: usize = 100;
 const CPU_TIMES: [&str; 7] = ["cpu", "cpu-time", "cpu_time", "cpu-clock", "task-clock", "samples", "time"];
@@ -74,14 +74,9 @@ impl<'a> Type<'a> {
     }
 
     fn known(&self, tables: &Tables<'_>) -> Option<Metric> {
-        let own = SIMULATED
-            .iter()
-            .filter(|_| tables.has_text(&without_stacks(self.name)))
-            .chain(&[&CALLS])
-            .copied()
-            .collect::<Vec<_>>();
-        self.time()
-            .or_else(|| own.into_iter().find(|it| self.is(&[&it.label], it.unit)).map(|it| Metric::clone(it)))
+        let simulated = SIMULATED.iter().filter(|_| tables.has_text(&without_stacks(self.name)));
+        let own = simulated.copied().chain([&CALLS]).find(|it| self.is(&[&it.label], it.unit));
+        self.time().or_else(|| own.map(|it| Metric::clone(it)))
     }
 
     fn new_metric(&self, tables: &Tables<'_>, is_free: impl Fn(&str) -> bool) -> Metric {
@@ -108,7 +103,7 @@ pub(super) fn columns(tables: &Tables<'_>) -> Result<Vec<Column>, Fault> {
     if !(1..=MOST_TYPES).contains(&tables.sample_types.len()) {
         let problem =
             format!("it has {} types of value, and 1 to {MOST_TYPES} are read", tables.sample_types.len());
-        return Err(Fault::at(Position::Whole, problem, "copy or write the pprof file again"));
+        return Err(Fault::whole(problem, "copy or write the pprof file again"));
     }
     let period = tables.period_type.as_ref().map(|it| Type::of(tables, it)).transpose()?;
     let period =
@@ -135,11 +130,8 @@ pub(super) fn columns(tables: &Tables<'_>) -> Result<Vec<Column>, Fault> {
     if let (Some(samples), Some((factor, found))) = (samples, period)
         && let Some(time) = found.time().filter(|time| columns.iter().all(|it| it.metric.name != time.name))
     {
-        columns.push(Column {
-            metric: Metric { period: factor, ..time },
-            position: samples.position,
-            factor,
-        });
+        let (metric, position) = (Metric { period: factor, ..time }, samples.position);
+        columns.push(Column { metric, position, factor });
     }
     Ok(columns)
 }

@@ -50,18 +50,12 @@ pub(crate) fn write<'a>(
         match metric.detail {
             Detail::Stacks => writer.add_stacks(column),
             Detail::Pairs => figures.arcs().into_iter().for_each(|arc| {
-                writer.add_functions(
-                    &[arc.callee, arc.caller],
-                    column,
-                    metric.of_arc(arc, false).unwrap_or(0),
-                );
+                let amount = metric.of_arc(arc, false).unwrap_or(0);
+                writer.add_functions(&[arc.callee, arc.caller], column, amount);
             }),
             Detail::Totals | Detail::Functions => figures.functions().for_each(|function| {
-                writer.add_functions(
-                    &[function],
-                    column,
-                    metric.over_ranks(function).self_cost.map_or(0, |it| it.sum()),
-                );
+                let amount = metric.over_ranks(function).self_cost.map_or(0, |it| it.sum());
+                writer.add_functions(&[function], column, amount);
             }),
         }
     }
@@ -92,16 +86,13 @@ impl<'a> Writer<'a> {
         let main_type = self.value_type(main);
         // pprof cannot merge files without the period's type.
         (self.profile.default_sample_type, self.profile.period_type) = (main_type.name, Some(main_type));
-        let rate = figures
-            .statistic(Statistic::SamplingRate)
-            .filter(|&rate| rate > 0 && main.name == figures.cpu().name);
+        let is_cpu = main.name == figures.cpu().name;
+        let rate = figures.statistic(Statistic::SamplingRate).filter(|&rate| rate > 0 && is_cpu);
         self.profile.period = rate.map_or(main.period, |rate| (1_000_000_000 / rate) as u64);
         self.profile.started_unix_ns = figures.run_starts().next().unwrap_or(0);
-        let wall = figures
-            .run_metrics()
-            .find(|it| it.metric.name == WALL.name && it.summary.count() == figures.runs());
-        self.profile.duration_ns =
-            wall.and_then(|it| i64::try_from(it.summary.sum()).ok()).unwrap_or(0) as u64;
+        let wall = figures.run_metrics().find(|it| it.metric.name == WALL.name).map(|it| it.summary);
+        let wall_ns = wall.filter(|it| it.count() == figures.runs()).map_or(0, |it| it.sum());
+        self.profile.duration_ns = i64::try_from(wall_ns).unwrap_or(0) as u64;
         self.profile.comments =
             figures.warnings().iter().map(String::as_str).chain(comment).map(|it| self.text(it)).collect();
         for metric in metrics.iter().filter(|it| [Detail::Totals, Detail::Functions].contains(&it.detail)) {

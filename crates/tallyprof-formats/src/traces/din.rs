@@ -11,7 +11,7 @@ use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex_field};
 use super::window::{LineWindow, hex_at, size_at};
 use crate::error::Fault;
 use crate::format::{Context, Format, Reader};
-use crate::input::{FileStart, Input, Line};
+use crate::input::{FileStart, Input, Line, is_blank_or_comment};
 
 pub(crate) static FORMAT: Format = Format {
     name: "din",
@@ -70,30 +70,21 @@ fn record(line: &[u8]) -> Option<Record> {
     Some(Record { kind, address, size })
 }
 
-fn is_remark(line: &[u8]) -> bool {
-    matches!(line.trim_ascii_start().first(), None | Some(b'#'))
-}
-
-fn is_named_so(start: &FileStart<'_>) -> bool {
-    let name = start.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.split('.').skip(1).any(|extension| EXTENSIONS.contains(&extension))
-}
-
 /// Real addresses soon have a letter in them.
 fn may_be_a_table(start: &FileStart<'_>) -> bool {
     let is_decimal = |line: &str| {
         line.split_ascii_whitespace().nth(1).is_some_and(|field| field.bytes().all(|it| it.is_ascii_digit()))
     };
-    !is_named_so(start)
+    !start.has_extension(&EXTENSIONS)
         && start.text().split(LINE_ENDS).filter(|line| record(line.as_bytes()).is_some()).all(is_decimal)
 }
 
 fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
-    let lines = || text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !is_remark(line));
+    let lines = || text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !is_blank_or_comment(line));
     let records = lines().filter_map(record).count();
     // A short table of numbers may start with a few lines that look like records.
-    records > 0 && (is_named_so(start) || records * 4 >= lines().count() * 3)
+    records > 0 && (start.has_extension(&EXTENSIONS) || records * 4 >= lines().count() * 3)
 }
 
 struct Din<'a> {
@@ -118,14 +109,14 @@ impl LineFormat for Din<'_> {
         if window[0].is_ascii_digit() {
             return (window[end] == b'\n').then_some((Record { kind, address, size: None }, end));
         }
-        size_at(window, end, b' ', 16)
-            .map(|(size, length)| (Record { kind, address, size: Some(size) }, length))
+        let (size, length) = size_at(window, end, b' ', 16)?;
+        Some((Record { kind, address, size: Some(size) }, length))
     }
 
     fn parse(&mut self, line: &[u8]) -> Parsed<Record> {
         match record(line) {
             Some(record) => Parsed::Record(record),
-            None if is_remark(line) => Parsed::Remark,
+            None if is_blank_or_comment(line) => Parsed::Remark,
             None => Parsed::Foreign,
         }
     }
@@ -164,5 +155,5 @@ fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
         ));
     }
     let seen = if din.is_extended == Some(false) { AccessesSeen::NoWidths } else { AccessesSeen::Everything };
-    Ok(profile::finish(din.cache, seen, notes, input.path()))
+    Ok(profile::finish(din.cache, seen, notes, &input.path))
 }

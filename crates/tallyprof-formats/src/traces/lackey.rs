@@ -106,9 +106,8 @@ impl LineFormat for Lackey<'_> {
 
     fn parse(&mut self, line: &[u8]) -> Parsed<Record> {
         let address = || line.split(|&byte| byte == b',').next()?.rsplit(u8::is_ascii_whitespace).next();
-        match record(line)
-            .filter(|_| !self.is_from_valgrind || address().is_some_and(|it| it.len() >= LEAST_DIGITS))
-        {
+        let is_own = || !self.is_from_valgrind || address().is_some_and(|it| it.len() >= LEAST_DIGITS);
+        match record(line).filter(|_| is_own()) {
             Some(record) => Parsed::Record(record),
             None if is_remark(line) => {
                 self.is_from_valgrind = true;
@@ -135,5 +134,5 @@ impl LineFormat for Lackey<'_> {
 fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     let mut lackey = Lackey { cache: profile::start(context, &LOAD_ADDRESSES)?, is_from_valgrind: false };
     let notes = text::read(input, &mut lackey)?;
-    Ok(profile::finish(lackey.cache, AccessesSeen::Everything, notes, input.path()))
+    Ok(profile::finish(lackey.cache, AccessesSeen::Everything, notes, &input.path))
 }

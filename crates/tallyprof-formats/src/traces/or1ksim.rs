@@ -1,7 +1,6 @@
 //! or1ksim's `sim.mprofile`: records of an address in four bytes, a type, and three bytes of garbage.
 
-use tallyprof_profile::Direction;
-use tallyprof_profile::{Profile, Statistic};
+use tallyprof_profile::{Direction, Profile, Statistic};
 use tallyprof_symbolize::AccessesSeen;
 
 use super::access_cache::{AccessCache, AccessSink};
@@ -127,13 +126,12 @@ pub(crate) fn count<S: AccessSink>(
 ) -> Result<TraceNotes, Fault> {
     let (mut notes, mut bytes) = (TraceNotes::default(), 0);
     let order = given.or_else(|| byte_order(input.start().bytes)).unwrap_or_else(|| {
-        notes
-            .warnings
-            .push(format!("no fetches tell its byte order, so it is taken for little-endian; {remedy}"));
+        let text = format!("no fetches tell its byte order, so it is taken for little-endian; {remedy}");
+        notes.warnings.push(text);
         ByteOrder::Little
     });
     input.end_at_cut();
-    for_each_chunk(&mut *input, |chunk| {
+    for_each_chunk(&mut input.stream, |chunk| {
         let records = chunk.as_chunks().0;
         count_chunk(records, order, cache)
             .map_err(|index| bad_record(&records[index], bytes + (index * RECORD_BYTES) as u64))?;
@@ -143,16 +141,11 @@ pub(crate) fn count<S: AccessSink>(
     notes.warnings.extend(input.cut_warning());
     let (records, left) = (bytes / RECORD_BYTES as u64, bytes % RECORD_BYTES as u64);
     if records == 0 {
-        return Err(Fault::at(
-            Position::Whole,
-            "it holds no whole record",
-            "run or1ksim with --enable-mprofile",
-        ));
+        return Err(Fault::whole("it holds no whole record", "run or1ksim with --enable-mprofile"));
     }
     if left > 0 {
-        notes
-            .warnings
-            .push(format!("its last record is cut after {left} of {RECORD_BYTES} bytes, and is left out"));
+        let text = format!("its last record is cut after {left} of {RECORD_BYTES} bytes, and is left out");
+        notes.warnings.push(text);
     }
     notes.statistics.extend([(Statistic::TraceRecords, records), (Statistic::TraceRecordsCut, left.min(1))]);
     Ok(notes)
@@ -161,5 +154,5 @@ pub(crate) fn count<S: AccessSink>(
 fn read(input: &mut Input, context: &Context<'_>, order: Option<ByteOrder>) -> Result<Profile, Fault> {
     let mut cache = profile::start(context, &[])?;
     let notes = count(input, order, "give --input-format or1ksim-le or or1ksim-be", &mut cache)?;
-    Ok(profile::finish(cache, AccessesSeen::Everything, notes, input.path()))
+    Ok(profile::finish(cache, AccessesSeen::Everything, notes, &input.path))
 }

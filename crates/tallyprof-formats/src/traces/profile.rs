@@ -61,11 +61,8 @@ pub(super) fn start<'a>(
         Some(program) => LoadedProgram::candidates(program, context.options.load_address, usual_addresses),
         None => Vec::new(),
     };
-    Ok(AccessCache::new(TraceCounts {
-        heat: RegionHeat::default(),
-        singles: SingleAccesses::default(),
-        candidates,
-    }))
+    let (heat, singles) = Default::default();
+    Ok(AccessCache::new(TraceCounts { heat, singles, candidates }))
 }
 
 pub(super) fn finish(

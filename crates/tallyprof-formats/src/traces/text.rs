@@ -4,7 +4,7 @@ use tallyprof_profile::Statistic;
 
 use super::chunks::for_each_chunk;
 use super::profile::TraceNotes;
-use crate::error::{Fault, Position};
+use crate::error::Fault;
 use crate::input::{Input, Line};
 
 pub(super) const LINE_ENDS: [char; 2] = ['\n', '\r'];
@@ -94,14 +94,12 @@ impl LineReader {
     fn keeps_unended(&mut self, line: &Line<'_>, parses: bool) -> bool {
         let (number, length) = (line.number, line.bytes.len());
         self.is_cut = !parses || self.is_gzip_cut || (self.records > 0 && length < self.shortest);
-        if self.is_cut {
-            self.notes
-                .warnings
-                .push(format!("its last record, on line {number}, is cut short, and is left out"));
-        } else if length < self.longest {
-            let text =
-                format!("its last record, on line {number}, is counted, but has no line end and may be cut");
-            self.notes.warnings.push(text);
+        if self.is_cut || length < self.longest {
+            let fate = match self.is_cut {
+                true => "is cut short, and is left out",
+                false => "is counted, but has no line end and may be cut",
+            };
+            self.notes.warnings.push(format!("its last record, on line {number}, {fate}"));
         }
         !self.is_cut
     }
@@ -179,7 +177,7 @@ pub(super) fn read<G: LineFormat>(input: &mut Input, format: &mut G) -> Result<T
     reader.line(&unended, false, format)?;
     let LineReader { mut notes, records, skipped, first_skipped, is_cut, .. } = reader;
     if records == 0 {
-        return Err(Fault::at(Position::Whole, "it holds no record of a trace", G::REMEDY));
+        return Err(Fault::whole("it holds no record of a trace", G::REMEDY));
     }
     if let Some(first) = first_skipped {
         let lines = match skipped {

@@ -19,7 +19,7 @@ fn read(bytes: &[u8], format: &str, exe: Option<&str>) -> Result<Figures, String
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, bytes).unwrap();
     let mut options = Options::default();
-    options.format = Format::ALL.iter().copied().find(|it| it.name() == format);
+    options.format = Format::ALL.iter().copied().find(|it| it.name == format);
     options.exe = exe.map(|exe| format!("{SAMPLES}/{exe}").into());
     let profile =
         tallyprof_formats::merge(&[file.path().into()], &options).map_err(|error| error.to_string())?;

@@ -149,11 +149,9 @@ fn timed(text: &str) -> Option<(&str, u64)> {
 
 /// Turns down the sentences that merely end in a time, such as predictions.
 fn is_name(label: &str) -> bool {
-    let words = label
-        .strip_prefix("Phase ")
-        .and_then(|it| it.get(2..))
-        .or(label.split_once(": ").filter(|it| it.0.len() == 1).map(|it| it.1));
-    let words = words.unwrap_or(label).as_bytes();
+    let after_letter = label.split_once(": ").filter(|it| it.0.len() == 1).map(|it| it.1);
+    let after_number = label.strip_prefix("Phase ").and_then(|it| it.get(2..));
+    let words = after_number.or(after_letter).unwrap_or(label).as_bytes();
     label.starts_with(|first: char| first.is_ascii_alphabetic())
         && words.iter().all(|byte| byte.is_ascii_alphanumeric() || b" -/&".contains(byte))
         && !words.windows(2).any(|pair| pair.iter().all(u8::is_ascii_digit))

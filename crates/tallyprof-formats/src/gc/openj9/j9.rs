@@ -7,9 +7,6 @@ use crate::gc::log_stats::{LogFlaw, lasting};
 use crate::gc::rotation::LogPart;
 use crate::gc::{millionths, whole_number};
 
-const PAUSES: [(&[u8], &str); 3] =
-    [(b"af", "allocation failure"), (b"sys", "explicit"), (b"con", "end of concurrent marking")];
-
 struct OpenPause {
     element: &'static [u8],
     pause: Pause,
@@ -29,19 +26,14 @@ pub struct J9Reader {
 impl J9Reader {
     /// Returns false for an element that is skipped.
     pub fn begin(&mut self, tag: &Tag<'_>, has_clock_error: bool, part: &mut LogPart) -> Result<bool, Fault> {
+        let is_start = tag.kind == TagKind::Start;
         match tag.name {
             // A `con` may also be an event inside a pause.
             b"con" if self.open.as_ref().is_some_and(|open| open.element != b"con") => return Ok(false),
-            b"af" | b"sys" | b"con" if tag.kind == TagKind::Start => {
-                self.finish(part);
-                self.open =
-                    PAUSES.iter().find(|(name, _)| *name == tag.name).map(|&(element, trigger)| OpenPause {
-                        element,
-                        pause: Pause { trigger: Some(trigger.to_owned()), ..Pause::default() },
-                        ns: None,
-                    });
-            }
-            b"gc" if tag.kind == TagKind::Start => {
+            b"af" if is_start => self.begin_pause(b"af", "allocation failure", part),
+            b"sys" if is_start => self.begin_pause(b"sys", "explicit", part),
+            b"con" if is_start => self.begin_pause(b"con", "end of concurrent marking", part),
+            b"gc" if is_start => {
                 self.collection = tag.text("type");
                 self.open.iter_mut().for_each(|open| open.pause.add_collection(self.collection.clone()));
                 let id = tag.number("totalid", whole_number)?;
@@ -62,6 +54,12 @@ impl J9Reader {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    fn begin_pause(&mut self, element: &'static [u8], trigger: &str, part: &mut LogPart) {
+        self.finish(part);
+        let pause = Pause { trigger: Some(trigger.to_owned()), ..Pause::default() };
+        self.open = Some(OpenPause { element, pause, ns: None });
     }
 
     /// A phase that did not run has 0.

@@ -33,11 +33,8 @@ const VITAL: [&[u8]; 7] =
 
 fn recognises(start: &FileStart<'_>) -> bool {
     let opens_log = |line: &str| {
-        let line = line
-            .strip_prefix("<?xml")
-            .and_then(|it| it.split_once("?>"))
-            .map_or(line, |it| it.1)
-            .trim_start();
+        let declared = line.strip_prefix("<?xml").and_then(|it| it.split_once("?>"));
+        let line = declared.map_or(line, |(_, rest)| rest).trim_start();
         ["<verbosegc ", "<verbosegc>", "<exclusive-start id="].iter().any(|tag| line.starts_with(tag))
             || line == "<verbosegc"
     };
@@ -48,10 +45,8 @@ fn read(input: &mut Input) -> Result<Vec<LogPart>, Fault> {
     let (mut parts, mut reader) = (Vec::new(), OpenJ9Reader::default());
     tags::for_each_tag(input.text(), |tag| {
         // Files were joined, or a restored JVM appended to its log.
-        if tag.name == b"verbosegc"
-            && tag.kind == TagKind::Start
-            && (reader.has_root || reader.part.ids.is_some())
-        {
+        let is_root = tag.name == b"verbosegc" && tag.kind == TagKind::Start;
+        if is_root && (reader.has_root || reader.part.ids.is_some()) {
             parts.push(std::mem::take(&mut reader).finish());
         }
         reader.read(tag)
@@ -139,10 +134,8 @@ impl OpenJ9Reader {
     }
 
     fn note_time_and_id(&mut self, tag: &Tag<'_>) {
-        let stamp = Timestamp {
-            wall_ms: tag.text("timestamp").and_then(|it| wall_clock_ms(it.as_bytes())),
-            ..Timestamp::default()
-        };
+        let wall_ms = tag.text("timestamp").and_then(|it| wall_clock_ms(it.as_bytes()));
+        let stamp = Timestamp { wall_ms, ..Timestamp::default() };
         let id = tag.text("id").and_then(|id| whole_number(id.as_bytes()));
         if self.part.ids.is_none() {
             (self.part.stamps[0], self.part.is_first) = (stamp, id.is_none_or(|id| id <= FIRST_ID));

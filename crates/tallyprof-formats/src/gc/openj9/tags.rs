@@ -51,11 +51,8 @@ impl Tag<'_> {
 
     pub fn fault(&self, attribute: &str, problem: &str) -> Fault {
         let problem = format!("{attribute} of <{}> {problem}", String::from_utf8_lossy(self.name));
-        Fault::at(
-            Position::Line(self.line),
-            problem,
-            "use the log as the JVM wrote it, or delete the element",
-        )
+        let remedy = "use the log as the JVM wrote it, or delete the element";
+        Fault::at(Position::Line(self.line), problem, remedy)
     }
 }
 
@@ -91,12 +88,9 @@ pub fn for_each_tag(
         follows_bracket = piece.ends_with(b"<");
         piece.clear();
     }
-    match is_in_comment {
-        true => Err(Fault::at(
-            Position::Line(line),
-            "the log ends inside a comment",
-            "close it with -->, or delete its <!--",
-        )),
-        false => Ok(()),
+    if is_in_comment {
+        let remedy = "close it with -->, or delete its <!--";
+        return Err(Fault::at(Position::Line(line), "the log ends inside a comment", remedy));
     }
+    Ok(())
 }

@@ -151,7 +151,7 @@ fn add_warnings(notes: &mut TraceNotes, calls: &Calls) {
              call through a pointer: such calls are missing, and their cycles are the caller's"
         ));
     }
-    if calls.stack.is_open() {
+    if !calls.stack.has_ended {
         let text = "it ends before the simulation does, so the calls under way are closed at its last record";
         notes.warnings.push(text.to_owned());
     }
@@ -185,6 +185,6 @@ fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
             "it calls functions that the program does not have; give --exe the very program that was run";
         notes.warnings.push(text.to_owned());
     }
-    notes.add_to(&mut run, input.path());
+    notes.add_to(&mut run, &input.path);
     Ok(run.finish(Origin::Imported))
 }

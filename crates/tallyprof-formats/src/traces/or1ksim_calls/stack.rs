@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 /// The address of the frame that or1ksim opens first and closes last.
 pub(super) const OUTSIDE: u64 = 0xffff_ffff;
-const OUTSIDE_NAME: &str = "[outside_functions]";
+const OUTSIDE_NAME: &[u8] = b"[outside_functions]";
 
 #[derive(Default)]
 pub(super) struct CalledFunction {
@@ -26,6 +26,7 @@ struct OpenCall {
 pub(super) type Arcs = FxHashMap<(usize, usize), u64>;
 
 /// Function 0 stands for the code outside all calls. It has no frame.
+#[derive(Default)]
 pub(super) struct Stack {
     functions: Vec<CalledFunction>,
     by_address: FxHashMap<u64, usize>,
@@ -34,25 +35,14 @@ pub(super) struct Stack {
     /// How many frames return to each address, so that a stray return costs no search.
     awaited: FxHashMap<u64, u64>,
     now: Option<u64>,
-    has_ended: bool,
+    /// Whether the last record was the one that ends a simulation.
+    pub has_ended: bool,
 }
 
 impl Stack {
     pub fn new() -> Stack {
-        let outside = CalledFunction {
-            address: OUTSIDE,
-            name: OUTSIDE_NAME.as_bytes().into(),
-            ..CalledFunction::default()
-        };
-        Stack {
-            functions: vec![outside],
-            by_address: FxHashMap::default(),
-            arcs: Arcs::default(),
-            frames: Vec::new(),
-            awaited: FxHashMap::default(),
-            now: None,
-            has_ended: false,
-        }
+        let outside = CalledFunction { address: OUTSIDE, name: OUTSIDE_NAME.into(), ..<_>::default() };
+        Stack { functions: vec![outside], ..Stack::default() }
     }
 
     fn running(&self) -> usize {
@@ -111,11 +101,6 @@ impl Stack {
             is_usual || self.has_ended || self.awaited.get(&target).is_some_and(|&frames| frames > 0);
         while is_awaited && self.close_frame().is_some_and(|returns_to| returns_to != target) {}
         is_awaited
-    }
-
-    /// Whether the record that ends a simulation is missing.
-    pub fn is_open(&self) -> bool {
-        !self.has_ended
     }
 
     pub fn finish(mut self) -> (Vec<CalledFunction>, Arcs) {
