@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use tallyprof_formats::mprofile::{Mode, Request, AccessTable};
+use tallyprof_formats::mprofile::{AccessTable, Mode, Request};
 use tallyprof_formats::{Error, Format, Options, gprof};
 use tallyprof_profile::Profile;
 
@@ -61,16 +61,18 @@ fn read(format: &str, input: &[u8], program: Option<PathBuf>) {
 
 /// Takes a whole file, or a bare body, which gets the compression and checksum that no mutation would hit.
 pub fn tally(input: &[u8]) {
-    let mut file = b"\x89TALLY\r\n\x01\0\0\0".to_vec();
-    if input.starts_with(&file[..6]) {
+    if input.starts_with(b"\x89TALLY") {
         return read("tally", input, None);
     }
     let stored = deflated_as_is(input);
-    file.extend([stored.len() as u64, input.len() as u64].map(u64::to_le_bytes).as_flattened());
-    file.extend(crc32fast::hash(&[&file[..], &stored].concat()).to_le_bytes());
-    file.extend(stored);
-    if let Ok(profile) = Profile::from_bytes(&file) {
-        laws::check(vec![profile], None, crc32fast::hash(input));
+    for version in [1_u32, 2] {
+        let mut file = [&b"\x89TALLY\r\n"[..], &version.to_le_bytes()].concat();
+        file.extend([stored.len() as u64, input.len() as u64].map(u64::to_le_bytes).as_flattened());
+        file.extend(crc32fast::hash(&[&file[..], &stored].concat()).to_le_bytes());
+        file.extend(&stored);
+        if let Ok(profile) = Profile::from_bytes(&file) {
+            laws::check(vec![profile], None, crc32fast::hash(input));
+        }
     }
 }
 

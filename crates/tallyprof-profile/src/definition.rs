@@ -13,6 +13,10 @@ pub enum Kind {
     Placeholder,
 }
 
+impl Kind {
+    pub(crate) const ALL: [Kind; 3] = [Kind::Physical, Kind::Inlined, Kind::Placeholder];
+}
+
 /// Stands in a stack or an arc where no function of the program can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Placeholder {

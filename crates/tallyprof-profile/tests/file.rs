@@ -3,10 +3,12 @@
 mod support;
 
 use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use support::{merged, seeded, some_plans};
-use tallyprof_profile::{Destination, FormatError, Origin, Profile, RunId};
+use tallyprof_profile::{Destination, FormatError, Origin, Profile, RunBuilder, RunId, Statistic};
 
 fn example() -> Profile {
     let origin = |index: u32| match index {
@@ -17,21 +19,32 @@ fn example() -> Profile {
 }
 
 /// The envelope as `docs/file-format.md` describes it.
-fn with_valid_envelope(body: &[u8]) -> Vec<u8> {
+fn with_valid_envelope(version: u8, body: &[u8]) -> Vec<u8> {
     let stored = miniz_oxide::deflate::compress_to_vec(body, 1);
     let lengths = [stored.len() as u64, body.len() as u64].map(u64::to_le_bytes).concat();
-    let head = [&b"\x89TALLY\r\n\x02\0\0\0"[..], &lengths].concat();
+    let head = [&b"\x89TALLY\r\n"[..], &[version, 0, 0, 0], &lengths].concat();
     let checksum = crc32fast::hash(&[&head[..], &stored].concat());
     [&head[..], &checksum.to_le_bytes(), &stored].concat()
 }
 
-fn body_of(profile: &Profile) -> Vec<u8> {
-    miniz_oxide::inflate::decompress_to_vec(&profile.to_bytes()[32..]).unwrap()
+fn body_of(file: &[u8]) -> Vec<u8> {
+    miniz_oxide::inflate::decompress_to_vec(&file[32..]).unwrap()
 }
+
+/// Of both versions, and with every part that a profile can have.
+static BODIES: LazyLock<Vec<(u8, Vec<u8>)>> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tallyprof/tests/formats/version-1");
+    let mut bodies = vec![(2, body_of(&example().to_bytes()))];
+    for name in ["emulated-job", "gc", "sharing", "unsized-job"] {
+        let file = fs::read(folder.join(name).with_extension("tally")).unwrap();
+        bodies.extend([(2, body_of(&Profile::from_bytes(&file).unwrap().to_bytes())), (1, body_of(&file))]);
+    }
+    bodies
+});
 
 #[test]
 fn the_envelope_is_as_documented() {
-    let read = Profile::from_bytes(&with_valid_envelope(&body_of(&example()))).unwrap();
+    let read = Profile::from_bytes(&with_valid_envelope(2, &body_of(&example().to_bytes()))).unwrap();
     assert_eq!(read.to_bytes(), example().to_bytes());
 }
 
@@ -68,28 +81,29 @@ fn each_kind_of_wrong_file_is_named() {
 
 #[test]
 fn a_total_that_leaves_no_room_for_sums_is_refused() {
-    let with_total_of = |bytes: u8| {
-        // One of the recorder's sums, named `x`.
-        let field =
-            [&[0x82, 1, 5 + bytes, 0x0a, 1, b'x', 0x12, bytes][..], &vec![0xff; bytes.into()]].concat();
-        Profile::from_bytes(&with_valid_envelope(&[body_of(&example()), field].concat())).err()
+    let doubled = |times: u32| {
+        let mut run = RunBuilder::default();
+        run.account(Statistic::TraceRecords, u64::MAX);
+        let mut profile = run.finish(Origin::Imported);
+        (0..times).for_each(|_| profile.merge(&profile.clone()).unwrap());
+        Profile::from_bytes(&profile.to_bytes()).err()
     };
-    assert_eq!(with_total_of(12), None);
+    assert_eq!(doubled(32), None);
     let refusal = FormatError::Inconsistent("a total is past the limit of 96 bits".to_owned());
-    assert_eq!(with_total_of(13), Some(refusal));
+    assert_eq!(doubled(33), Some(refusal));
 }
 
 proptest! {
-    #![proptest_config(seeded(1500))]
+    #![proptest_config(seeded(3000))]
 
     #[test]
     fn a_wrong_body_with_a_right_checksum_is_refused_or_is_sound(
+        which in any::<prop::sample::Index>(),
         changes in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![0..8u8, any::<u8>()]), 1..3),
     ) {
-        static BODY: std::sync::LazyLock<Vec<u8>> = std::sync::LazyLock::new(|| body_of(&example()));
-        let mut body = BODY.clone();
+        let (version, mut body) = which.get(&BODIES).clone();
         changes.iter().for_each(|(place, byte)| *place.get_mut(&mut body) = *byte);
-        let Ok(profile) = Profile::from_bytes(&with_valid_envelope(&body)) else { return Ok(()) };
+        let Ok(profile) = Profile::from_bytes(&with_valid_envelope(version, &body)) else { return Ok(()) };
         let rewritten = profile.to_bytes();
         prop_assert_eq!(Profile::from_bytes(&rewritten).map(|again| again.to_bytes()), Ok(rewritten));
         let figures = profile.into_figures();

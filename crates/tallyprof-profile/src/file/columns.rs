@@ -1,17 +1,40 @@
 //! Stores rows as columns of numbers, which are quick to read and compress well.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
-use super::numbers::{Checked, table};
-use super::wire::numbers::{Column, Columns};
+use prost::Message;
+
+use super::check::{Checked, table};
 use crate::ids::Map;
-use crate::names::Names;
+
+/// Rows of values that each take a fixed number of columns.
+#[derive(Message)]
+struct Columns {
+    /// The first column, each row as its difference from the one before.
+    #[prost(sint64, repeated, tag = "1")]
+    key_steps: Vec<i64>,
+    /// The others. Zeros at the end of a column, and empty columns at the end, are left out.
+    #[prost(message, repeated, tag = "2")]
+    columns: Vec<Column>,
+    /// The texts that are not empty, in the order of the rows. Their column holds 1.
+    #[prost(string, repeated, tag = "3")]
+    texts: Vec<String>,
+    /// The lists and maps that are not empty, likewise.
+    #[prost(message, repeated, tag = "4")]
+    nested: Vec<Columns>,
+}
+
+#[derive(Message)]
+struct Column {
+    #[prost(uint64, repeated, tag = "1")]
+    values: Vec<u64>,
+}
 
 /// A value that takes a fixed number of columns.
 pub(super) trait Packed: Sized {
     fn pack(&self, row: &mut Writer);
-    fn unpack(row: &mut Reader<'_>) -> Checked<Self>;
+    fn unpack(row: &mut Reader) -> Checked<Self>;
 }
 
 #[derive(Default)]
@@ -23,28 +46,25 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn rows<R>(rows: impl IntoIterator<Item = R>, pack: impl Fn(R, &mut Writer)) -> Columns {
+    pub fn nest<R>(&mut self, rows: impl IntoIterator<Item = R>, pack: impl Fn(R, &mut Writer)) {
         let mut writer = Writer::default();
         for row in rows {
             pack(row, &mut writer);
             (writer.row, writer.column) = (writer.row + 1, 0);
         }
-        writer.message
+        (writer.row > 0).pack(self);
+        self.message.nested.extend((writer.row > 0).then_some(writer.message));
     }
 
-    /// The one row that `pack` writes.
-    pub fn one(pack: impl Fn(&mut Writer)) -> Columns {
-        Writer::rows([()], |(), row| pack(row))
-    }
-
-    pub fn nest<R>(&mut self, rows: impl IntoIterator<Item = R>, pack: impl Fn(R, &mut Writer)) {
-        self.message.nested.push(Writer::rows(rows, pack));
-        0_u64.pack(self);
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.message.encode_to_vec()
     }
 }
 
-pub(super) struct Reader<'a> {
-    pub names: &'a Names,
+pub(super) struct Reader {
+    /// Of the tables that values refer to.
+    pub sizes: [u64; 7],
+    key_steps: Vec<i64>,
     columns: Vec<Column>,
     texts: std::vec::IntoIter<String>,
     nested: std::vec::IntoIter<Columns>,
@@ -53,24 +73,23 @@ pub(super) struct Reader<'a> {
     key: u64,
 }
 
-impl<'a> Reader<'a> {
-    pub fn rows<T: Packed>(message: Columns, names: &'a Names) -> impl Iterator<Item = Checked<T>> {
-        let Columns { key_steps, columns, texts, nested } = message;
+impl Reader {
+    fn new(Columns { key_steps, columns, texts, nested }: Columns, sizes: [u64; 7]) -> Reader {
         let (texts, nested) = (texts.into_iter(), nested.into_iter());
-        let mut reader = Reader { names, columns, texts, nested, row: 0, column: 0, key: 0 };
-        key_steps.into_iter().enumerate().map(move |(row, step)| {
-            (reader.row, reader.column, reader.key) = (row, 0, reader.key.wrapping_add_signed(step));
-            T::unpack(&mut reader)
-        })
+        Reader { sizes, key_steps, columns, texts, nested, row: 0, column: 0, key: 0 }
     }
 
-    pub fn one<T: Packed>(message: Columns, names: &'a Names) -> Checked<T> {
-        Reader::rows(message, names).next().ok_or("a table is empty")?
+    pub fn from_bytes(bytes: &[u8]) -> Checked<Reader> {
+        Ok(Reader::new(Columns::decode(bytes).map_err(|error| error.to_string())?, [0; 7]))
     }
 
-    pub fn nested<T: Packed>(&mut self) -> Checked<impl Iterator<Item = Checked<T>> + use<'a, T>> {
-        self.column += 1;
-        Ok(Reader::rows(self.nested.next().ok_or("a table is missing")?, self.names))
+    pub fn nested<T: Packed>(&mut self) -> Checked<impl Iterator<Item = Checked<T>> + use<T>> {
+        let message = if self.read()? { self.nested.next() } else { Some(Columns::default()) };
+        let mut reader = Reader::new(message.ok_or("a table is missing")?, self.sizes);
+        Ok((0..reader.key_steps.len()).map(move |row| {
+            (reader.row, reader.column) = (row, 0);
+            reader.read()
+        }))
     }
 
     pub fn read<T: Packed>(&mut self) -> Checked<T> {
@@ -92,12 +111,13 @@ impl Packed for u64 {
         *column += 1;
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<u64> {
+    fn unpack(row: &mut Reader) -> Checked<u64> {
         row.column += 1;
-        let value = |column| {
-            row.columns.get(column).and_then(|it: &Column| it.values.get(row.row)).map_or(0, |&it| it)
+        let Some(column) = row.column.checked_sub(2) else {
+            row.key = row.key.wrapping_add_signed(*row.key_steps.get(row.row).ok_or("a table is empty")?);
+            return Ok(row.key);
         };
-        Ok(row.column.checked_sub(2).map_or(row.key, value))
+        Ok(row.columns.get(column).and_then(|it| it.values.get(row.row)).map_or(0, |&it| it))
     }
 }
 
@@ -106,7 +126,7 @@ impl Packed for bool {
         u64::from(*self).pack(row);
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<bool> {
+    fn unpack(row: &mut Reader) -> Checked<bool> {
         Ok(row.read::<u64>()? != 0)
     }
 }
@@ -117,7 +137,7 @@ impl Packed for String {
         row.message.texts.extend((!self.is_empty()).then(|| self.clone()));
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<String> {
+    fn unpack(row: &mut Reader) -> Checked<String> {
         Ok(if row.read()? { row.texts.next().ok_or("a text is missing")? } else { String::new() })
     }
 }
@@ -125,7 +145,7 @@ impl Packed for String {
 impl Packed for () {
     fn pack(&self, _: &mut Writer) {}
 
-    fn unpack(_: &mut Reader<'_>) -> Checked<()> {
+    fn unpack(_: &mut Reader) -> Checked<()> {
         Ok(())
     }
 }
@@ -136,7 +156,7 @@ impl<A: Packed, B: Packed> Packed for (A, B) {
         self.1.pack(row);
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<Self> {
+    fn unpack(row: &mut Reader) -> Checked<Self> {
         Ok((row.read()?, row.read()?))
     }
 }
@@ -146,7 +166,7 @@ impl<T: Packed + Copy + Default, const N: usize> Packed for [T; N] {
         self.iter().for_each(|value| value.pack(row));
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<Self> {
+    fn unpack(row: &mut Reader) -> Checked<Self> {
         let mut values = [T::default(); N];
         values.iter_mut().try_for_each(|value| row.read().map(|read| *value = read))?;
         Ok(values)
@@ -163,8 +183,8 @@ impl<K: Packed + Hash + Eq, V: Packed> Packed for Map<K, V> {
         row.nest(self, pack_entry);
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<Self> {
-        table("row", row.nested()?, |entry| entry)
+    fn unpack(row: &mut Reader) -> Checked<Self> {
+        table(row.nested()?)
     }
 }
 
@@ -173,7 +193,27 @@ impl<K: Packed + Ord, V: Packed> Packed for BTreeMap<K, V> {
         row.nest(self, pack_entry);
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<Self> {
+    fn unpack(row: &mut Reader) -> Checked<Self> {
+        row.nested()?.collect()
+    }
+}
+
+impl<T: Packed + Ord> Packed for BTreeSet<T> {
+    fn pack(&self, row: &mut Writer) {
+        row.nest(self, T::pack);
+    }
+
+    fn unpack(row: &mut Reader) -> Checked<Self> {
+        row.nested()?.collect()
+    }
+}
+
+impl<T: Packed> Packed for Vec<T> {
+    fn pack(&self, row: &mut Writer) {
+        row.nest(self, T::pack);
+    }
+
+    fn unpack(row: &mut Reader) -> Checked<Self> {
         row.nested()?.collect()
     }
 }

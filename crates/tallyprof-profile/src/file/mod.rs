@@ -1,26 +1,21 @@
 //! The `.tally` file. `docs/file-format.md` describes it.
 
+mod check;
 mod columns;
 mod container;
-mod decode;
 mod destination;
-mod encode;
-mod marks;
-mod memory;
-mod numbers;
 mod rows;
 mod version1;
-mod wire;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use prost::Message;
-
 pub use container::FormatError;
 pub use destination::{Destination, WriteError};
 
+use self::check::Checked;
+use self::columns::{Packed, Reader, Writer};
 use crate::profile::Profile;
 
 /// Why a file gave no profile.
@@ -38,7 +33,9 @@ pub enum ReadError {
 impl Profile {
     /// The contents of the profile's file. Equal profiles give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        container::pack(&encode::profile(&self.canonical()).encode_to_vec())
+        let (profile, mut row) = (self.canonical(), Writer::default());
+        (rows::sizes(&profile.names), profile).pack(&mut row);
+        container::pack(&row.into_bytes())
     }
 
     /// The inverse of [`Profile::to_bytes`].
@@ -47,15 +44,8 @@ impl Profile {
     /// If the bytes are cut, damaged, of a newer version, or no profile at all.
     pub fn from_bytes(bytes: &[u8]) -> Result<Profile, FormatError> {
         let (version, body) = container::unpack(bytes)?;
-        let read = || {
-            let malformed = |error: prost::DecodeError| error.to_string();
-            let mut profile = decode::profile(Message::decode(&body[..]).map_err(malformed)?, version > 1)?;
-            if version <= 1 {
-                version1::migrate(&mut profile, Message::decode(&body[..]).map_err(malformed)?)?;
-            }
-            decode::check(&profile).map(|()| profile)
-        };
-        read().map_err(FormatError::Inconsistent)
+        let profile = if version > 1 { unpack(&body) } else { version1::profile(&body) };
+        profile.and_then(check::consistent).map_err(FormatError::Inconsistent)
     }
 
     /// Reads a profile's file.
@@ -73,4 +63,12 @@ impl Profile {
         file.take(stored + 1).read_to_end(&mut bytes).map_err(io_error)?;
         Profile::from_bytes(&bytes).map_err(format_error)
     }
+}
+
+fn unpack(body: &[u8]) -> Checked<Profile> {
+    let mut row = Reader::from_bytes(body)?;
+    row.sizes = row.read()?;
+    let profile: Profile = row.read()?;
+    let is_as_stated = rows::sizes(&profile.names) == row.sizes;
+    Ok(is_as_stated.then_some(profile).ok_or("its names are not as many as it states")?)
 }

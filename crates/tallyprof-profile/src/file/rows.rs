@@ -1,16 +1,25 @@
 //! The columns of each part of the model, in their order. Changing them needs a new format version.
 
-use tallyprof_stats::{Counter, Summary};
+use tallyprof_stats::{Counter, Floor, Histogram, Peak, Summary};
 
+use super::check::{Checked, bounded, heat, histogram, narrow, one_of, summary, within};
 use super::columns::{Packed, Reader, Writer};
-use super::numbers::{Checked, bounded, summary_of, within};
+use crate::account::Account;
 use crate::breakdown::{Breakdown, LineKey};
 use crate::coverage::{Coverage, CoverageCounts};
+use crate::definition::Kind;
 use crate::ids::{Count, FileId, FunctionId, MetricId, ModuleId, PhaseId, StackId, TaskId};
+use crate::loads::Load;
+use crate::marks::{Amount, CounterKind, CounterStats, Marks, Measure, OverRuns, PhaseStats, RunMarks};
+use crate::memory::{
+    Accesses, ContendedLine, Contention, Memory, ObjectHeat, ObjectKind, ObjectName, ObjectSpreads,
+    ObjectUse, Part, PartUse, Region, RegionHeat, RunObjects, Sharing,
+};
 use crate::metric::{BaseUnit, Detail, Method, Metric};
-use crate::names::Task;
+use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, Task};
+use crate::profile::{OpenJob, Profile, RunId};
 use crate::summaries::{FunctionSummary, Slowest, Summaries, TaskSummaries};
-use crate::totals::FunctionTotals;
+use crate::totals::{FunctionTotals, RunValues, Totals};
 
 macro_rules! structs {
     ($($type:ident { $($field:tt),* })*) => {$(
@@ -19,7 +28,7 @@ macro_rules! structs {
                 $(self.$field.pack(row);)*
             }
 
-            fn unpack(row: &mut Reader<'_>) -> Checked<Self> {
+            fn unpack(row: &mut Reader) -> Checked<Self> {
                 Ok($type { $($field: row.read()?),* })
             }
         }
@@ -27,8 +36,21 @@ macro_rules! structs {
 }
 
 structs! {
-    Metric { name, unit, detail, is_peak, method, more_is_worse, order, label, title, self_field, total_field, period }
+    Profile {
+        names, recordings, open_jobs, last_periods, runs, ranks, threads, tasks, breakdowns, without_callers,
+        run_metrics, loads, marks, kept_runs, kept_values, memory, object_spreads, facts, account
+    }
+    Names { modules, files, functions, stacks, tasks, phases, metrics, run_metrics }
+    ModuleKey { name, builds }
+    Module { is_command, labels, shares_a_run }
+    FunctionKey { module, kind, file, name, build }
+    Source { paths, symbol_keys }
     Task { process, thread }
+    Metric { name, unit, detail, is_peak, method, more_is_worse, order, label, title, self_field, total_field, period }
+
+    OpenJob { size, arrived, totals }
+    Totals { run, coverage, functions, threads, marks, objects }
+    RunValues { started_unix_ns, values }
     Coverage { everywhere, modules, functions }
     CoverageCounts { anywhere, by_task, everywhere, modules, functions }
     Summaries { count, coverage, functions }
@@ -36,56 +58,101 @@ structs! {
     Breakdown { threads, stacks, arcs, lines }
     LineKey { host, function, file, line }
     Slowest { amount, name }
+    Load { summary, rank, host, totals }
+    Account { sums, peaks, floors }
     Count { 0 }
+
+    Marks { phases, counters, watched, over_runs }
+    PhaseStats {
+        occurrences, span_ns, covered_ns, busy_ns, workers, least_worker_ns, most_worker_ns, spans, offered_ns,
+        used_ns, paced_ns
+    }
+    CounterStats { values, distribution, per_cycle, cycle_ns, cycles }
+    OverRuns { summary, unwitnessed, witnesses }
+    RunMarks { witnesses, amounts }
+
+    Memory { regions, objects, lines }
+    Region { name, has_all_reads, has_fetches, has_widths }
+    Accesses { data, other_bytes, fetches, unseen }
+    ObjectName { kind, name, module, file, line }
+    ObjectUse { bytes, allocations, allocated_bytes, lacks_reads, lacks_writes, lacks_widths, heat, fields }
+    ObjectSpreads { runs, objects }
+    RunObjects { 0 }
+    ContendedLine { object, offset, sharing }
+    Contention { threads, transfers, reads, writes, parts }
+    Part { line_offset, bytes, object, offset, field }
+    PartUse { threads, writers }
 }
 
-/// Values that are one number: how to get it, and how to get them back.
-macro_rules! numbers {
-    ($($type:ty: |$value:ident| $pack:expr, |$number:ident, $names:pat_param| $unpack:expr;)*) => {$(
+/// Types that are stored as another: how to get that, and how to get them back.
+macro_rules! stored_as {
+    ($($type:ty = $stored:ty: |$value:ident| $pack:expr, |$read:pat_param $(, $sizes:ident)?| $unpack:expr;)*) => {$(
         impl Packed for $type {
             fn pack(&self, row: &mut Writer) {
-                let $value = *self;
-                u64::from($pack).pack(row);
+                let $value = self;
+                <$stored>::pack(&$pack, row);
             }
 
-            fn unpack(row: &mut Reader<'_>) -> Checked<Self> {
-                let ($number, $names): (u64, _) = (row.read()?, row.names);
+            fn unpack(row: &mut Reader) -> Checked<Self> {
+                $(let $sizes = row.sizes;)?
+                let $read: $stored = row.read()?;
                 $unpack
             }
         }
     )*};
 }
 
-numbers! {
-    u8: |it| it, |number, _| within(number, 1 << 8, "order").map(|it| it as u8);
-    u32: |it| it, |number, _| u32::try_from(number).or(Err(format!("there is no line {number}")));
-    BaseUnit: |it| it as u8, |at, _| one_of(at, [BaseUnit::Count, BaseUnit::Nanoseconds, BaseUnit::Bytes]);
-    Detail: |it| it as u8, |at, _| one_of(at, [Detail::Stacks, Detail::Totals, Detail::Functions, Detail::Pairs]);
-    Method: |it| it as u8, |at, _| one_of(at, [Method::Sampled, Method::Measured, Method::Exact]);
-    ModuleId: |it| it.0, |at, names| within(at, names.modules.len(), "module").map(ModuleId);
-    FunctionId: |it| it.0, |at, names| within(at, names.functions.len(), "function").map(FunctionId);
-    StackId: |it| it.0, |at, names| within(at, names.stacks.len(), "stack").map(StackId);
-    TaskId: |it| it.0, |at, names| within(at, names.tasks.len(), "task").map(TaskId);
-    MetricId: |it| it.0, |at, names| within(at, names.metrics.len(), "metric").map(MetricId);
-    Option<FileId>: |it| it.map_or(0, |it| it.0 + 1),
-        |at, names| Ok(within(at, names.files.len() + 1, "file")?.checked_sub(1).map(FileId));
-    Option<PhaseId>: |it| it.map_or(0, |it| it.0 + 1),
-        |at, names| Ok(within(at, names.phases.len() + 1, "phase")?.checked_sub(1).map(PhaseId));
+stored_as! {
+    u8 = u64: |it| (*it).into(), |number| narrow(number);
+    u32 = u64: |it| (*it).into(), |number| narrow(number);
+    Option<u32> = u32: |size| size.unwrap_or(0), |size| Ok((size > 0).then_some(size));
+    u128 = [u64; 2]: |it| [*it as u64, (*it >> 64) as u64], |[low, high]| Ok(u128::from(high) << 64 | u128::from(low));
+    Counter = u128: |it| it.get(), |total| bounded(total);
+    RunId = u128: |it| it.0, |id| Ok(RunId(id));
+    Amount = (Counter, u32): |it| (Counter::new(it.value), it.witnesses),
+        |(total, witnesses)| Ok(Amount { value: total.get(), witnesses });
+    Peak = (bool, u64): |it| (it.get().is_some(), it.get().unwrap_or(0)),
+        |(is_set, value)| Ok(if is_set { Peak::new(value) } else { Peak::default() });
+    Floor = Peak: |it| it.get().map(Peak::new).unwrap_or_default(),
+        |it| Ok(it.get().map(Floor::new).unwrap_or_default());
+    Histogram = Vec<(u64, u64)>: |it| it.buckets().map(|it| (it.lowest, it.count)).collect(), |it| histogram(it);
+    RegionHeat = (u32, Vec<(u64, Accesses)>): |it| (it.bits, Vec::from_iter(it.grouped(0))), |it| heat(it.0, it.1);
+    ObjectHeat = (u32, Vec<(u64, Accesses)>): |it| (it.bits, Vec::from_iter(it.grouped(0))), |it| heat(it.0, it.1);
+    Option<RunObjects> = Vec<RunObjects>: |it| it.as_slice().to_vec(), |list| Ok(list.into_iter().next());
+    BaseUnit = u64: |it| *it as u64, |at| one_of(at, [BaseUnit::Count, BaseUnit::Nanoseconds, BaseUnit::Bytes]);
+    Detail = u64: |it| *it as u64, |at| one_of(at, [Detail::Stacks, Detail::Totals, Detail::Functions, Detail::Pairs]);
+    Method = u64: |it| *it as u64, |at| one_of(at, [Method::Sampled, Method::Measured, Method::Exact]);
+    Kind = u64: |it| *it as u64, |at| one_of(at, Kind::ALL);
+    CounterKind = u64: |it| *it as u64, |at| one_of(at, CounterKind::ALL);
+    Measure = u64: |it| *it as u64, |at| one_of(at, Measure::ALL);
+    ObjectKind = u64: |it| *it as u64, |at| one_of(at, ObjectKind::ALL);
+    Sharing = u64: |it| *it as u64, |at| one_of(at, Sharing::ALL);
 }
 
-fn one_of<T: Copy, const N: usize>(position: u64, all: [T; N]) -> Checked<T> {
-    Ok(all[within(position, N, "kind of metric")? as usize])
+/// Positions in the tables of names. One that may be missing counts from 1.
+macro_rules! references {
+    ($($id:ident $what:literal in $table:ident = $at:literal,)*) => {
+        /// The sizes of those tables. They come first in a file, since the tables refer to each other.
+        pub(super) fn sizes(names: &Names) -> [u64; 7] {
+            [$(names.$table.len() as u64),*]
+        }
+
+        stored_as! {$(
+            $id = u64: |it| it.0.into(), |at, sizes| within(at, sizes[$at] as usize, $what).map($id);
+            Option<$id> = u64: |it| it.map_or(0, |it| u64::from(it.0) + 1),
+                |at, sizes| at.checked_sub(1).map(|at| within(at, sizes[$at] as usize, $what).map($id)).transpose();
+        )*}
+    };
 }
 
-impl Packed for Counter {
-    fn pack(&self, row: &mut Writer) {
-        [self.get() as u64, (self.get() >> 64) as u64].pack(row);
-    }
-
-    fn unpack(row: &mut Reader<'_>) -> Checked<Counter> {
-        let [low, high]: [u64; 2] = row.read()?;
-        bounded(u128::from(high) << 64 | u128::from(low))
-    }
+references! {
+    ModuleId "module" in modules = 0,
+    FileId "file" in files = 1,
+    FunctionId "function" in functions = 2,
+    StackId "stack" in stacks = 3,
+    TaskId "task" in tasks = 4,
+    PhaseId "phase" in phases = 5,
+    MetricId "metric" in metrics = 6,
 }
 
 impl Packed for Summary {
@@ -95,8 +162,8 @@ impl Packed for Summary {
         (Counter::new(rest.sum()), rest.sum_of_squares()).pack(row);
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<Summary> {
-        summary_of(row.read()?, row.read()?, row.read()?)
+    fn unpack(row: &mut Reader) -> Checked<Summary> {
+        summary(row.read()?, row.read()?, row.read()?)
     }
 }
 
@@ -109,7 +176,7 @@ impl Packed for FunctionSummary {
         self.slowest.pack(row);
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<FunctionSummary> {
+    fn unpack(row: &mut Reader) -> Checked<FunctionSummary> {
         let (differs, [self_cost, leaf_cost, total_cost]): (bool, [Summary; 3]) = row.read()?;
         let costs = [self_cost, if differs { leaf_cost } else { self_cost }, total_cost];
         Ok(FunctionSummary { costs, slowest: row.read()? })
@@ -122,7 +189,7 @@ impl Packed for FunctionTotals {
         row.nest(self.rows(), |(key, [own, leaf, total]), row| (key, [own, leaf ^ own, total]).pack(row));
     }
 
-    fn unpack(row: &mut Reader<'_>) -> Checked<FunctionTotals> {
+    fn unpack(row: &mut Reader) -> Checked<FunctionTotals> {
         let rows: Vec<(_, [u64; 3])> = row.nested()?.collect::<Checked<_>>()?;
         let mut totals = FunctionTotals::default();
         totals.extend(rows.into_iter().map(|(key, [own, bits, total])| (key, [own, bits ^ own, total])));

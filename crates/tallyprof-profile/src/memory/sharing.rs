@@ -15,6 +15,10 @@ pub enum Sharing {
     True,
 }
 
+impl Sharing {
+    pub(crate) const ALL: [Sharing; 2] = [Sharing::False, Sharing::True];
+}
+
 /// Identifies a line by the first of its bytes that the threads used. The blocks of one site share it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ContendedLine {
