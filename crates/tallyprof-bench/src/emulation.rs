@@ -1,8 +1,8 @@
 //! Counting every access under QEMU, beside DHAT, which needs no rebuild either.
 
-use crate::jobs::{Contender, DHAT, Job, Measure, TALLYPROF};
-use crate::markdown::table;
+use crate::jobs::{DHAT, Job, Measure};
 use crate::report;
+use crate::runner::{Contender, TALLYPROF};
 use crate::timing::Timings;
 use crate::workloads::{Build, LUA, Program, SQLITE};
 
@@ -32,18 +32,11 @@ pub fn section(job: &Job, timings: &Timings) -> String {
         let mut cells = vec![format!("{:.1} s", timing.milliseconds / 1e3), report::ratio(ratio, 1)];
         if let Some(peer) = peer.filter(|_| contender.is_tallyprof()) {
             let to_peer = ratio.median / peer.times_plain.median;
-            cells.extend([format!("{to_peer:.2}×"), report::yes_or_no(to_peer < 1.0).to_owned()]);
+            cells.extend([format!("{to_peer:.2}×"), report::yes_or_no(to_peer < 1.0)]);
         }
         cells
     });
-    let method = format!(
-        "{}. Medians, with quartiles, over interleaved rounds: {}.",
-        report::command(job, job.arguments),
-        timings.rounds
-    );
-    report::section(
-        job,
-        &method,
-        &table(&["Command", "Wall time", "Ratio to plain", "To peer", "Faster"], &rows),
-    )
+    let (command, rounds) = (report::command(job, job.arguments), timings.rounds);
+    let method = format!("{command}. Medians, with quartiles, over interleaved rounds: {rounds}.");
+    report::section(job, &method, &["Command", "Wall time", "Ratio to plain", "To peer", "Faster"], &rows)
 }

@@ -9,8 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::jobs::{FileKind, GLIBC_PG, Job, Measure};
-use crate::markdown::table;
+use crate::jobs::{GLIBC_PG, Job, Measure};
 use crate::quartiles::Quartiles;
 use crate::report;
 use crate::runner::Runner;
@@ -24,7 +23,7 @@ const RUNS: usize = 4;
 const NOT_FOUND: i32 = 127;
 
 /// Commands for a shell, in which `$T` is tallyprof and `$P` the program.
-pub struct Race {
+struct Race {
     /// Fills the working folder.
     prepare: fn(&Shell<'_>) -> Result<()>,
     /// The last is what the others are compared with.
@@ -40,14 +39,14 @@ pub const GMON: Job = Job {
     arguments: &[],
     // Only so that its build is made.
     contenders: &[GLIBC_PG],
-    measure: Measure::Files(FileKind::Gmon),
+    measure: Measure::Custom(|job, runner, rounds| measure(job, &GMON_RACE, runner, rounds)),
 };
 
 pub const PPROF: Job = Job {
     name: "files-pprof",
     title: "1,000 pprof files of SQLite",
     contenders: &[],
-    measure: Measure::Files(FileKind::Pprof),
+    measure: Measure::Custom(|job, runner, rounds| measure(job, &PPROF_RACE, runner, rounds)),
     ..GMON
 };
 
@@ -56,41 +55,33 @@ pub const GRAPH: Job = Job {
     name: "files-graph",
     title: "A caller of 400,000 functions in a chain, beside four of 100,000",
     program: Program::Installed("true"),
-    measure: Measure::Files(FileKind::Graph),
+    measure: Measure::Custom(|job, runner, rounds| measure(job, &GRAPH_RACE, runner, rounds)),
     ..PPROF
 };
 
-impl Race {
-    pub fn of(kind: FileKind) -> Race {
-        match kind {
-            FileKind::Gmon => Race {
-                prepare: |shell| copies(shell, r#""$P-pg" 300000; mv gmon.out made"#),
-                commands: &[
-                    r#"$T gprof -b "$P-pg" all/*"#,
-                    r#"$T report --exe "$P-pg" all"#,
-                    r#"gprof -b "$P-pg" all/*"#,
-                ],
-                target: 10.0,
-            },
-            FileKind::Pprof => Race {
-                prepare: |shell| copies(shell, r#"$T record -- "$P" 300000; $T export --to pprof -o made"#),
-                commands: &[
-                    "$T merge all -o merged",
-                    "$T export all --to pprof",
-                    "go tool pprof -proto all/*",
-                ],
-                target: 3.0,
-            },
-            FileKind::Graph => Race {
-                prepare: |shell| [100_000, 400_000].into_iter().try_for_each(|size| graph(shell, size)),
-                commands: &["$T gprof -b 400000", "for part in 1 2 3 4; do $T gprof -b 100000; done"],
-                target: 0.5,
-            },
-        }
-    }
-}
+const GMON_RACE: Race = Race {
+    prepare: |shell| copies(shell, r#""$P-pg" 300000; mv gmon.out made"#),
+    commands: &[
+        r#"$T gprof -b "$P-pg" all/*"#,
+        r#"$T report --exe "$P-pg" all"#,
+        r#"gprof -b "$P-pg" all/*"#,
+    ],
+    target: 10.0,
+};
 
-pub struct Shell<'a> {
+const PPROF_RACE: Race = Race {
+    prepare: |shell| copies(shell, r#"$T record -- "$P" 300000; $T export --to pprof -o made"#),
+    commands: &["$T merge all -o merged", "$T export all --to pprof", "go tool pprof -proto all/*"],
+    target: 3.0,
+};
+
+const GRAPH_RACE: Race = Race {
+    prepare: |shell| [100_000, 400_000].into_iter().try_for_each(|size| graph(shell, size)),
+    commands: &["$T gprof -b 400000", "for part in 1 2 3 4; do $T gprof -b 100000; done"],
+    target: 0.5,
+};
+
+struct Shell<'a> {
     tallyprof: &'a Path,
     program: &'a Path,
     folder: &'a Path,
@@ -129,8 +120,7 @@ fn graph(shell: &Shell<'_>, size: usize) -> Result<()> {
     Ok(fs::write(shell.folder.join(size.to_string()), stacks)?)
 }
 
-/// For each command, its seconds in each round. Empty if it is not installed.
-pub fn measure(job: &Job, race: &Race, runner: &Runner, rounds: NonZeroUsize) -> Result<Vec<Vec<f64>>> {
+fn measure(job: &Job, race: &Race, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     let folder = tempfile::tempdir_in(&runner.folder).context("cannot make a working folder")?;
     let program = job.program.executable(Build::PLAIN, &runner.folder);
     let shell = Shell { tallyprof: &runner.tallyprof, program: &program, folder: folder.path() };
@@ -139,10 +129,11 @@ pub fn measure(job: &Job, race: &Race, runner: &Runner, rounds: NonZeroUsize) ->
     for place in interleaved(race.commands.len(), rounds) {
         seconds[place].extend(shell.time(race.commands[place])?);
     }
-    Ok(seconds)
+    Ok(section(job, race, &seconds))
 }
 
-pub fn section(job: &Job, race: &Race, seconds: &[Vec<f64>]) -> String {
+/// For each command, `seconds` has those of each round, or none if it is not installed.
+fn section(job: &Job, race: &Race, seconds: &[Vec<f64>]) -> String {
     let peer = &seconds[seconds.len() - 1];
     let row = |(place, own): (usize, &Vec<f64>)| {
         let median = (!own.is_empty()).then(|| format!("{:.2} s", Quartiles::of(own.iter().copied()).median));
@@ -151,14 +142,13 @@ pub fn section(job: &Job, race: &Race, seconds: &[Vec<f64>]) -> String {
         if place + 1 < seconds.len() && !peer.is_empty() {
             let ratio = Quartiles::of(peer.iter().zip(own).map(|(peer, own)| peer / own));
             let verdict = report::yes_or_no(ratio.median >= race.target);
-            let speed = report::ratio(&ratio, 2);
-            cells.extend([speed, format!("{}×", race.target), verdict.to_owned()]);
+            cells.extend([report::ratio(&ratio, 2), format!("{}×", race.target), verdict]);
         }
         cells
     };
     let rows: Vec<_> = seconds.iter().enumerate().map(row).collect();
     let method = format!("Medians, with quartiles, over interleaved rounds: {}.", seconds[0].len());
-    report::section(job, &method, &table(&["Command", "Time", "Speed, to the last", "Target", "Met"], &rows))
+    report::section(job, &method, &["Command", "Time", "Speed, to the last", "Target", "Met"], &rows)
 }
 
 #[cfg(test)]
@@ -167,10 +157,9 @@ mod tests {
 
     #[test]
     fn each_command_is_judged_against_the_last() {
-        let race = Race::of(FileKind::Gmon);
-        let text = section(&GMON, &race, &[vec![0.5], vec![1.0], vec![6.0]]);
+        let text = section(&GMON, &GMON_RACE, &[vec![0.5], vec![1.0], vec![6.0]]);
         let verdict = |speed: &str| text.lines().find(|line| line.contains(speed)).unwrap().contains("yes");
         assert!(verdict("12.00×") && !verdict("6.00×"));
-        assert!(section(&GMON, &race, &[vec![0.5], vec![1.0], vec![]]).contains("not installed"));
+        assert!(section(&GMON, &GMON_RACE, &[vec![0.5], vec![1.0], vec![]]).contains("not installed"));
     }
 }

@@ -9,9 +9,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use crate::jobs::{Job, Measure};
-use crate::markdown::table;
 use crate::quartiles::Quartiles;
-use crate::runner::Runner;
+use crate::runner::{Runner, output};
 use crate::timing::interleaved;
 use crate::workloads::{Program, SQLITE};
 use crate::{memory, report};
@@ -22,7 +21,7 @@ pub const JOB: Job = Job {
     program: Program::Compiled(&SQLITE),
     arguments: &[],
     contenders: &[],
-    measure: Measure::Fleet,
+    measure: Measure::Custom(section),
 };
 
 const SERIES: usize = 10;
@@ -92,19 +91,11 @@ fn merge(runner: &Runner, folder: &Path, (files, on_one_core): (usize, bool)) ->
 /// The distinct stacks of a merged file, their bytes as folded text, and the file's own.
 fn sizes(runner: &Runner, files: usize) -> Result<[usize; 3]> {
     let merged = runner.folder.join(format!("fleet-{files}.tally"));
-    let folded = Command::new(&runner.tallyprof)
-        .args(["export", "--to", "folded", "--inlines"])
-        .arg(&merged)
-        .output()?;
-    ensure!(folded.status.success(), "{}", String::from_utf8_lossy(&folded.stderr));
-    Ok([
-        folded.stdout.iter().filter(|&&byte| byte == b'\n').count(),
-        folded.stdout.len(),
-        fs::read(merged)?.len(),
-    ])
+    let folded = output(runner.command(&runner.folder, "export --to folded --inlines").arg(&merged))?;
+    Ok([folded.lines().count(), folded.len(), fs::read(merged)?.len()])
 }
 
-pub fn section(runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
+fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     let folder = runner.folder.join("fleet");
     record(&folder)?;
     let mut results = TRIALS.map(|_| Vec::new());
@@ -130,7 +121,7 @@ pub fn section(runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
             peak,
             format!("{stacks}, {text}"),
             merged,
-            report::yes_or_no(is_met).to_owned(),
+            report::yes_or_no(is_met),
         ]);
     }
     let method = format!(
@@ -139,5 +130,5 @@ pub fn section(runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     );
     let header =
         ["Files", "Their size", "Time", "Per file", "Peak memory", "Distinct stacks", "Merged file", "Met"];
-    Ok(report::section(&JOB, &method, &table(&header, &rows)))
+    Ok(report::section(job, &method, &header, &rows))
 }

@@ -1,9 +1,11 @@
 //! What a job is, and the tools that contend in jobs. A new peer is one more entry here.
 
-use crate::workloads::{Build, Program};
+use std::num::NonZeroUsize;
 
-/// As the first word of a command, stands for the binary under test.
-pub const TALLYPROF: &str = "tallyprof";
+use anyhow::Result;
+
+use crate::runner::{Contender, Runner, TALLYPROF};
+use crate::workloads::{Build, Program};
 
 /// One program run under several tools. Each job makes one table.
 pub struct Job {
@@ -18,18 +20,8 @@ pub struct Job {
 pub enum Measure {
     /// The wall time of the whole command, which has to be less than that of the last contender.
     AgainstPeer,
-    /// How fast generated traces are read.
-    Traces,
-    /// How fast files are read, against the last of some commands.
-    Files(FileKind),
-    /// The time, memory and output of merging many recordings.
-    Fleet,
-    /// How often `tallyprof compare` finds a known change, and how often one that is not there.
-    Verdicts,
-    /// The size of web pages, and how soon they can be used.
-    Pages,
-    /// The cost of a marked phase, and the speed of reading GC logs.
-    Phases,
+    /// In a way of its own, which gives the job's section of the report.
+    Custom(fn(&Job, &Runner, NonZeroUsize) -> Result<String>),
     /// The wall time of the whole command, against the plain program's.
     Time(Target),
     /// The same, but only until the program prints.
@@ -38,13 +30,6 @@ pub enum Measure {
     PeakMemory { longer_arguments: &'static [&'static str] },
     /// What a timer costs and reports for each of many runs, against the last contender.
     PerRun { times_peer: f64 },
-}
-
-#[derive(Clone, Copy)]
-pub enum FileKind {
-    Gmon,
-    Pprof,
-    Graph,
 }
 
 /// What tallyprof has to stay within. Peers are not held to it.
@@ -56,16 +41,6 @@ pub struct Target {
 pub enum TimeLimit {
     TimesPlain(f64),
     Milliseconds(f64),
-}
-
-/// One way to profile a program.
-pub struct Contender {
-    pub label: &'static str,
-    /// The words before the program's own command line.
-    pub command: &'static [&'static str],
-    pub build: Build,
-    /// What it must leave in its working folder.
-    pub file: &'static str,
 }
 
 pub const RECORD: Contender = Contender {
@@ -167,9 +142,5 @@ impl Contender {
     /// So slow that noise does not matter, and one run will do.
     pub fn is_slow(&self) -> bool {
         [CALLGRIND.command, UFTRACE.command, DHAT.command].contains(&self.command)
-    }
-
-    pub fn is_tallyprof(&self) -> bool {
-        self.command.first() == Some(&TALLYPROF)
     }
 }

@@ -9,7 +9,6 @@ mod fleet;
 mod job_list;
 mod jobs;
 mod machine;
-mod markdown;
 mod memory;
 mod pages;
 mod per_run;
@@ -127,29 +126,8 @@ fn run_job(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<usize> {
             println!("{}", emulation::section(job, &timings));
             Ok(explain_failures(job, &timings.contenders))
         }
-        Measure::Traces => {
-            println!("{}", traces::section(job, runner, rounds)?);
-            Ok(0)
-        }
-        Measure::Files(kind) => {
-            let race = &files::Race::of(*kind);
-            println!("{}", files::section(job, race, &files::measure(job, race, runner, rounds)?));
-            Ok(0)
-        }
-        Measure::Fleet => {
-            println!("{}", fleet::section(runner, rounds)?);
-            Ok(0)
-        }
-        Measure::Pages => {
-            println!("{}", pages::section(job, runner, rounds)?);
-            Ok(0)
-        }
-        Measure::Phases => {
-            println!("{}", phases::section(job, runner, rounds)?);
-            Ok(0)
-        }
-        Measure::Verdicts => {
-            println!("{}", verdicts::section(job, &verdicts::measure(job, runner, rounds)?));
+        Measure::Custom(section) => {
+            println!("{}", section(job, runner, rounds)?);
             Ok(0)
         }
     }

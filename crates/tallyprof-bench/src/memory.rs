@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::jobs::{Contender, Job};
+use crate::jobs::Job;
 use crate::machine::proc_field;
-use crate::runner::{Failure, Runner, Trial};
+use crate::runner::{Contender, Failure, Runner, Trial};
 
 /// The kernel keeps the mark, so only growth in the last such interval before exit can be missed.
 const POLL_INTERVAL: Duration = Duration::from_millis(1);

@@ -3,15 +3,13 @@
 use std::fs;
 use std::num::NonZeroUsize;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::jobs::{Job, Measure};
-use crate::markdown::table;
 use crate::report::{self, quartiles_row};
-use crate::runner::{Runner, output};
+use crate::runner::{Runner, output, seconds};
 use crate::workloads::{Build, Program, SQLITE};
 
 pub const JOB: Job = Job {
@@ -20,7 +18,7 @@ pub const JOB: Job = Job {
     program: Program::Compiled(&SQLITE),
     arguments: &["300000"],
     contenders: &[],
-    measure: Measure::Pages,
+    measure: Measure::Custom(section),
 };
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/browser/open.js");
@@ -47,23 +45,15 @@ fn folded_stacks(run: u64) -> String {
         let trunk = (leaf * 7919 + run * 1009) % TRUNKS;
         let callers = (0..8 + trunk % 20)
             .map(|depth| name((trunk >> 12_u64.saturating_sub(depth)) * 31 % FUNCTIONS + depth));
-        format!(
-            "main{}{} {}\n",
-            callers.collect::<String>(),
-            name(leaf),
-            1 + 50_000 / (leaf + 1) + (leaf + run) % 3
-        )
+        let samples = 1 + 50_000 / (leaf + 1) + (leaf + run) % 3;
+        format!("main{}{} {samples}\n", callers.collect::<String>(), name(leaf))
     };
     (0..FUNCTIONS).map(stack).collect()
 }
 
-pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
+fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     let folder = TempDir::new_in(&runner.folder)?;
-    let tallyprof = |words: &str| {
-        let mut command = Command::new(&runner.tallyprof);
-        command.args(words.split(' ')).current_dir(&folder);
-        command
-    };
+    let tallyprof = |line| runner.command(&folder, line);
     let size_row = |name: &str, file: &str, target: &str| -> Result<Vec<String>> {
         let megabytes = fs::metadata(folder.path().join(file))?.len() as f64 / 1e6;
         Ok(vec![name.to_owned(), format!("{megabytes:.2} MB"), target.to_owned()])
@@ -74,16 +64,11 @@ pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Strin
     fs::create_dir(folder.path().join("runs"))?;
     (0..RUNS).try_for_each(|run| fs::write(folder.path().join(format!("runs/{run}")), folded_stacks(run)))?;
     output(&mut tallyprof("merge runs --folded-unit 1ms -o large.tally"))?;
-    let began = Instant::now();
-    output(&mut tallyprof("report large.tally -o large.html"))?;
+    let writing = seconds(&mut tallyprof("report large.tally -o large.html"))?;
     let mut rows = vec![
         size_row("SQLite: 10 runs, with calls and source", "sqlite.html", "2 MB")?,
         size_row("100,000 functions and 500,000 stacks", "large.html", "")?,
-        vec![
-            "Writing that, once".to_owned(),
-            format!("{:.1} s", began.elapsed().as_secs_f64()),
-            String::new(),
-        ],
+        vec!["Writing that, once".to_owned(), format!("{writing:.1} s")],
     ];
     let mut node = Command::new("node");
     let printed = output(node.arg(SCRIPT).arg(folder.path().join("large.html")).arg(rounds.to_string()))?;
@@ -93,5 +78,5 @@ pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Strin
     }
     let method =
         format!("Until painted in headless Chromium. Medians, with quartiles, over rounds: {rounds}.");
-    Ok(report::section(job, &method, &table(&["", "Measured", "Target"], &rows)))
+    Ok(report::section(job, &method, &["", "Measured", "Target"], &rows))
 }

@@ -9,11 +9,10 @@ use std::process::Child;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::jobs::{Contender, Job, Measure, TALLYPROF};
-use crate::markdown::table;
+use crate::jobs::{Job, Measure};
 use crate::quartiles::Quartiles;
 use crate::report;
-use crate::runner::{Failure, Runner, Trial};
+use crate::runner::{Contender, Failure, Runner, TALLYPROF, Trial};
 use crate::timing::interleaved;
 use crate::workloads::{Build, Program};
 
@@ -43,12 +42,13 @@ pub const JOB: Job = Job {
 };
 
 /// One round's microseconds for a run: the mean that the tool reported, and its share of the tool's own life.
-pub type Round = [f64; 2];
+type Round = [f64; 2];
+type Outcome = Result<Vec<Round>, Failure>;
 
 /// One outcome for each of the job's contenders.
-pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Vec<Result<Vec<Round>, Failure>>> {
+pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Vec<Outcome>> {
     let trial = Trial::new(runner, job.program, job.arguments)?;
-    let mut outcomes: Vec<Result<Vec<Round>, Failure>> = job.contenders.iter().map(|_| Ok(vec![])).collect();
+    let mut outcomes: Vec<Outcome> = job.contenders.iter().map(|_| Ok(vec![])).collect();
     for place in interleaved(job.contenders.len(), rounds) {
         let Ok(earlier) = &mut outcomes[place] else { continue };
         match run(&trial, &job.contenders[place]) {
@@ -77,19 +77,13 @@ fn runs_and_mean(text: &str) -> Option<(f64, f64)> {
     Some((wall["n"].as_f64()?, wall["mean"].as_f64()? / 1e3))
 }
 
-pub fn section(
-    job: &Job,
-    limit: f64,
-    rounds: NonZeroUsize,
-    outcomes: &[Result<Vec<Round>, Failure>],
-) -> String {
+pub fn section(job: &Job, limit: f64, rounds: NonZeroUsize, outcomes: &[Outcome]) -> String {
     let peer = outcomes.last().and_then(|outcome| outcome.as_ref().ok());
     let rows = report::contender_rows(job, outcomes, |contender, own| {
         let median = |figure: usize| Quartiles::of(own.iter().map(|round| round[figure])).median;
         let mut cells = [0, 1].map(|figure| format!("{:.0} µs", median(figure))).to_vec();
-        cells.extend(
-            peer.filter(|_| contender.is_tallyprof()).into_iter().flat_map(|peer| against(own, peer, limit)),
-        );
+        let peer = peer.filter(|_| contender.is_tallyprof());
+        cells.extend(peer.into_iter().flat_map(|peer| against(own, peer, limit)));
         cells
     });
     let header = ["Command", "Reported", "Spent", "Reported, to peer", "Spent, to peer", "Target", "Met"];
@@ -98,7 +92,7 @@ pub fn section(
          Medians, with quartiles, over interleaved rounds: {rounds}.",
         job.program.name()
     );
-    report::section(job, &method, &table(&header, &rows))
+    report::section(job, &method, &header, &rows)
 }
 
 /// The two ratios, taken within each round, then the target and the verdict.
@@ -107,7 +101,7 @@ fn against(own: &[Round], peer: &[Round], limit: f64) -> [String; 4] {
         .map(|figure| Quartiles::of(own.iter().zip(peer).map(|(own, peer)| own[figure] / peer[figure])));
     let verdict = report::yes_or_no(ratios.iter().all(|ratio| ratio.median <= limit));
     let [reported, spent] = ratios.map(|ratio| report::ratio(&ratio, 2));
-    [reported, spent, format!("{limit}×"), verdict.to_owned()]
+    [reported, spent, format!("{limit}×"), verdict]
 }
 
 #[cfg(test)]

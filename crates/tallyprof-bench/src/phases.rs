@@ -3,15 +3,13 @@
 use std::fs;
 use std::num::NonZeroUsize;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::jobs::{Job, Measure};
-use crate::markdown::table;
 use crate::report::{self, quartiles_row};
-use crate::runner::{Runner, output};
+use crate::runner::{Runner, output, seconds};
 use crate::workloads::{Build, Program};
 
 pub const JOB: Job = Job {
@@ -20,7 +18,7 @@ pub const JOB: Job = Job {
     program: Program::Standalone("phases"),
     arguments: &[],
     contenders: &[],
-    measure: Measure::Phases,
+    measure: Measure::Custom(section),
 };
 
 const LOG_BYTES: usize = 50_000_000;
@@ -53,18 +51,13 @@ fn pairs(command: &mut Command) -> Result<Vec<(f64, f64)>> {
     output(command)?.lines().map(|line| pair(line).context("the workload printed no times")).collect()
 }
 
-pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
+fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     let (folder, program) =
         (TempDir::new_in(&runner.folder)?, job.program.executable(Build::PLAIN, &runner.folder));
-    let tallyprof = |words: [&str; 2]| {
-        let mut command = Command::new(&runner.tallyprof);
-        command.args(words).current_dir(&folder);
-        command
-    };
     let (mut off, mut on) = (Vec::new(), Vec::new());
     for _ in 0..rounds.get() {
         off.extend(pairs(&mut Command::new(&program))?);
-        on.extend(pairs(tallyprof(["record", "--"]).arg(&program))?);
+        on.extend(pairs(runner.command(&folder, "record --").arg(&program))?);
     }
     let mut rows = vec![
         quartiles_row("A phase, not recorded", "ns", off.iter().map(|it| it.0), "1 ns"),
@@ -72,20 +65,14 @@ pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Strin
         quartiles_row("A recorded phase, beyond those", "ns", on.iter().map(|it| it.0 - it.1), "10 ns"),
     ];
     for (name, start, repeated) in LOGS {
-        fs::write(
-            folder.path().join("gc.log"),
-            [start, &repeated.repeat(LOG_BYTES / repeated.len())].concat(),
-        )?;
-        let speed = |_| {
-            let began = Instant::now();
-            output(&mut tallyprof(["report", "gc.log"]))
-                .map(|_| LOG_BYTES as f64 / 1e6 / began.elapsed().as_secs_f64())
-        };
+        let log = [start, &repeated.repeat(LOG_BYTES / repeated.len())].concat();
+        fs::write(folder.path().join("gc.log"), log)?;
+        let speed = |_| Ok(LOG_BYTES as f64 / 1e6 / seconds(&mut runner.command(&folder, "report gc.log"))?);
         let speeds = (0..rounds.get()).map(speed).collect::<Result<Vec<_>>>()?;
         rows.push(quartiles_row(&format!("Reading {name}'s log"), "MB/s", speeds, "100 MB/s"));
     }
     let method = format!(
         "Medians, with quartiles, over rounds: {rounds}. Phases and clock reads alternate within a run."
     );
-    Ok(report::section(job, &method, &table(&["", "Measured", "Target"], &rows)))
+    Ok(report::section(job, &method, &["", "Measured", "Target"], &rows))
 }

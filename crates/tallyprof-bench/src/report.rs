@@ -1,10 +1,9 @@
 //! Turns a job's measurements into a section of the report.
 
-use crate::jobs::{Contender, Job, Measure, Target, TimeLimit};
-use crate::markdown::table;
+use crate::jobs::{Job, Measure, Target, TimeLimit};
 use crate::memory::Peaks;
 use crate::quartiles::Quartiles;
-use crate::runner::Failure;
+use crate::runner::{Contender, Failure};
 use crate::timing::{Timing, Timings};
 
 pub fn time_section(job: &Job, target: &Target, timings: &Timings) -> String {
@@ -25,7 +24,7 @@ pub fn time_section(job: &Job, target: &Target, timings: &Timings) -> String {
     let header = ["Command", "Wall time", "Ratio to plain", "Quartiles", "File", "Target", "Met"];
     let method =
         format!("{}. Medians over interleaved rounds: {}.", command(job, job.arguments), timings.rounds);
-    section(job, &method, &table(&header, &rows))
+    section(job, &method, &header, &rows)
 }
 
 pub fn memory_section(job: &Job, longer_arguments: &[&str], peaks: &[Result<Peaks, Failure>]) -> String {
@@ -34,11 +33,11 @@ pub fn memory_section(job: &Job, longer_arguments: &[&str], peaks: &[Result<Peak
         vec![size(short), size(long), format!("{:.2}×", long / short)]
     });
     let header = ["Command", &command(job, job.arguments), &command(job, longer_arguments), "Growth"];
-    section(job, "`VmHWM` of the tool's process alone, from one run each.", &table(&header, &rows))
+    section(job, "`VmHWM` of the tool's process alone, from one run each.", &header, &rows)
 }
 
-pub fn section(job: &Job, method: &str, table: &str) -> String {
-    format!("## {} (`{}`)\n\n{method}\n\n{table}", job.title, job.name)
+pub fn section(job: &Job, method: &str, header: &[&str], rows: &[Vec<String>]) -> String {
+    format!("## {} (`{}`)\n\n{method}\n\n{}", job.title, job.name, table(header, rows))
 }
 
 pub fn contender_rows<T>(
@@ -72,8 +71,8 @@ pub fn ratio(Quartiles { lower, median, upper }: &Quartiles, decimals: usize) ->
     format!("{median:.decimals$}× ({lower:.decimals$} to {upper:.decimals$})")
 }
 
-pub fn yes_or_no(is_met: bool) -> &'static str {
-    if is_met { "yes" } else { "no" }
+pub fn yes_or_no(is_met: bool) -> String {
+    if is_met { "yes" } else { "no" }.to_owned()
 }
 
 fn describe_target(target: &Target) -> String {
@@ -81,10 +80,7 @@ fn describe_target(target: &Target) -> String {
         TimeLimit::TimesPlain(limit) => format!("{limit}×"),
         TimeLimit::Milliseconds(limit) => format!("{limit} ms"),
     };
-    match target.file_bytes {
-        Some(limit) => format!("{time}, {}", size(limit as f64)),
-        None => time,
-    }
+    target.file_bytes.map_or(time.clone(), |limit| format!("{time}, {}", size(limit as f64)))
 }
 
 fn verdict(target: &Target, timing: &Timing) -> &'static str {
@@ -117,6 +113,25 @@ pub fn size(bytes: f64) -> String {
     }
 }
 
+/// In Markdown that also lines up in a terminal. Rows shorter than the header end in empty cells.
+fn table(header: &[&str], rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        let cells = rows.iter().filter_map(|row| row.get(column)).map(String::as_str);
+        cells.chain([header[column]]).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..header.len()).map(width).collect();
+    let rule: Vec<String> = widths.iter().map(|&width| "-".repeat(width)).collect();
+    let mut text = line(header, &widths) + &line(&rule, &widths);
+    text.extend(rows.iter().map(|row| line(row, &widths)));
+    text
+}
+
+fn line(cells: &[impl AsRef<str>], widths: &[usize]) -> String {
+    let cells = cells.iter().map(AsRef::as_ref).chain(std::iter::repeat(""));
+    let padded: Vec<String> = cells.zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+    format!("| {} |\n", padded.join(" | "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -141,5 +156,12 @@ mod tests {
     #[test]
     fn sizes_use_decimal_units() {
         assert_eq!([999.0, 1500.0, 8e6].map(size), ["999 B", "1.5 kB", "8.0 MB"]);
+    }
+
+    #[test]
+    fn columns_line_up_and_short_rows_are_filled() {
+        let rows = [vec!["plain".into()], vec!["perf".into(), "1.02×".into()]];
+        let expected = "| Tool  | Time  |\n| ----- | ----- |\n| plain |       |\n| perf  | 1.02× |\n";
+        assert_eq!(table(&["Tool", "Time"], &rows), expected);
     }
 }

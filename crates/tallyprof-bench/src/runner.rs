@@ -10,13 +10,40 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
 
-use crate::jobs::Contender;
 use crate::workloads::{Build, Program};
+
+/// As the first word of a command, stands for the binary under test.
+pub const TALLYPROF: &str = "tallyprof";
+
+/// One way to profile a program.
+pub struct Contender {
+    pub label: &'static str,
+    /// The words before the program's own command line.
+    pub command: &'static [&'static str],
+    pub build: Build,
+    /// What it must leave in its working folder.
+    pub file: &'static str,
+}
+
+impl Contender {
+    pub fn is_tallyprof(&self) -> bool {
+        self.command.first() == Some(&TALLYPROF)
+    }
+}
 
 pub struct Runner {
     pub tallyprof: PathBuf,
     /// Holds the compiled workloads, and each command's working folder while it runs.
     pub folder: PathBuf,
+}
+
+impl Runner {
+    /// tallyprof, to be run in `folder` with the words of `line`.
+    pub fn command(&self, folder: &impl AsRef<Path>, line: &str) -> Command {
+        let mut command = Command::new(&self.tallyprof);
+        command.args(line.split(' ')).current_dir(folder);
+        command
+    }
 }
 
 /// Why a contender has no figures.
@@ -147,6 +174,13 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+/// How long the command takes, with its output discarded.
+pub fn seconds(command: &mut Command) -> Result<f64> {
+    let start = Instant::now();
+    output(command.stdout(Stdio::null()))?;
+    Ok(start.elapsed().as_secs_f64())
+}
+
 fn bytes_under(path: &Path) -> io::Result<u64> {
     match fs::metadata(path)? {
         found if found.is_dir() => fs::read_dir(path)?.map(|entry| bytes_under(&entry?.path())).sum(),
@@ -175,7 +209,6 @@ impl Finished {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::jobs::TALLYPROF;
 
     fn run_echo_under(command: &'static [&'static str]) -> Result<Run, Failure> {
         let folder = TempDir::new().unwrap();

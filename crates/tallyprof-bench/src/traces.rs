@@ -3,18 +3,15 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use tempfile::NamedTempFile;
 
 use crate::jobs::{Job, Measure};
-use crate::markdown::table;
 use crate::quartiles::Quartiles;
 use crate::report;
-use crate::runner::Runner;
+use crate::runner::{Runner, seconds};
 use crate::timing::interleaved;
 use crate::workloads::Program;
 
@@ -24,7 +21,7 @@ pub const JOB: Job = Job {
     program: Program::Installed("true"),
     arguments: &[],
     contenders: &[],
-    measure: Measure::Traces,
+    measure: Measure::Custom(section),
 };
 
 const REPORT: &[&str] = &["report", "--view", "memory"];
@@ -131,14 +128,6 @@ fn write_or1ksim(file: &mut dyn Write, (kind, address): (usize, u64)) -> io::Res
     file.write_all(&(address | [0x24, 0x21, 0x22][kind] << 32).to_le_bytes())
 }
 
-fn seconds(program: &Path, arguments: &[&str], trace: &Path) -> Result<f64> {
-    let start = Instant::now();
-    let output = Command::new(program).args(arguments).arg(trace).stdout(Stdio::null()).output();
-    let output = output.with_context(|| format!("cannot run {}", program.display()))?;
-    ensure!(output.status.success(), "{arguments:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(start.elapsed().as_secs_f64())
-}
-
 fn row(trace: &Trace, command: &[&str], bytes: u64, [own, peer]: [&[f64]; 2]) -> Vec<String> {
     let median = Quartiles::of(own.iter().copied()).median;
     let ratio = Quartiles::of(own.iter().zip(peer).map(|(own, peer)| own / peer));
@@ -156,7 +145,7 @@ fn row(trace: &Trace, command: &[&str], bytes: u64, [own, peer]: [&[f64]; 2]) ->
         format!("{megabytes:.0} MB/s"),
         report::ratio(&ratio, 1),
         target,
-        report::yes_or_no(is_met).to_owned(),
+        report::yes_or_no(is_met),
     ]
 }
 
@@ -170,23 +159,19 @@ fn measure_trace(trace: &Trace, runner: &Runner, rounds: NonZeroUsize) -> Result
     let mut times = vec![Vec::new(); peer + 1];
     for place in interleaved(peer + 1, rounds) {
         times[place].push(match trace.commands.get(place) {
-            Some(command) => seconds(&runner.tallyprof, command, file.path())?,
-            None => seconds("wc".as_ref(), &["-l"], file.path())?,
+            Some(command) => seconds(Command::new(&runner.tallyprof).args(*command).arg(file.path()))?,
+            None => seconds(Command::new("wc").arg("-l").arg(file.path()))?,
         });
     }
     let bytes = file.as_file().metadata()?.len();
-    Ok(trace
-        .commands
-        .iter()
-        .zip(&times)
-        .map(|(command, own)| row(trace, command, bytes, [own, &times[peer]]))
-        .collect())
+    let timed = trace.commands.iter().zip(&times);
+    Ok(timed.map(|(command, own)| row(trace, command, bytes, [own, &times[peer]])).collect())
 }
 
-pub fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
+fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     let rows: Result<Vec<_>> = TRACES.iter().map(|trace| measure_trace(trace, runner, rounds)).collect();
     let header = ["Trace", "Command", "Wall time", "Records", "Bytes", "To `wc -l`", "Target", "Met"];
     let method =
         format!("The whole command, with its output discarded. Medians over interleaved rounds: {rounds}.");
-    Ok(report::section(job, &method, &table(&header, &rows?.concat())))
+    Ok(report::section(job, &method, &header, &rows?.concat()))
 }

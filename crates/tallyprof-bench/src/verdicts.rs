@@ -1,13 +1,11 @@
 //! Whether `tallyprof compare` can be trusted: it is given changes whose size is known.
 
 use std::num::NonZeroUsize;
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::jobs::{Job, Measure};
-use crate::markdown::table;
 use crate::quartiles::Quartiles;
 use crate::report;
 use crate::runner::Runner;
@@ -19,7 +17,7 @@ pub const JOB: Job = Job {
     program: Program::Standalone("stages"),
     arguments: &["750"],
     contenders: &[],
-    measure: Measure::Verdicts,
+    measure: Measure::Custom(measure),
 };
 
 /// The function that the workload's last argument gives more work.
@@ -42,7 +40,7 @@ struct Outcome {
 }
 
 /// The comparisons for one amount of extra work.
-pub struct Series {
+struct Series {
     extra: u32,
     outcomes: Vec<Outcome>,
 }
@@ -65,13 +63,11 @@ impl Series {
 }
 
 /// False alarms are meant to be rare, so the unchanged program gets twice the rounds.
-pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Vec<Series>> {
+fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     let series = |extra, rounds| -> Result<Series> {
         eprintln!("  {extra}% more work");
-        Ok(Series {
-            extra,
-            outcomes: (0..rounds).map(|_| compare(job, runner, extra)).collect::<Result<_>>()?,
-        })
+        let outcomes = (0..rounds).map(|_| compare(job, runner, extra)).collect::<Result<_>>()?;
+        Ok(Series { extra, outcomes })
     };
     let mut all = vec![series(0, 2 * rounds.get())?];
     for extra in EXTRA_WORK {
@@ -79,25 +75,17 @@ pub fn measure(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<Vec<S
             break;
         }
     }
-    Ok(all)
+    Ok(section(job, &all))
 }
 
 fn compare(job: &Job, runner: &Runner, extra: u32) -> Result<Outcome> {
     let program = job.program.executable(Build::PLAIN, ".".as_ref());
     let command = |extra| format!("{} {} {extra}", program.display(), job.arguments.join(" "));
-    let output = Command::new(&runner.tallyprof)
-        .args(["compare", "--fail-above", "5%", "--format", "json", &command(0), &command(extra)])
-        .current_dir(&runner.folder)
-        .stdin(Stdio::null())
-        .output()
-        .context("cannot run tallyprof")?;
+    let mut compare = runner.command(&runner.folder, "compare --fail-above 5% --format json");
+    let output = compare.args([command(0), command(extra)]).output().context("cannot run tallyprof")?;
     let fails = output.status.code() == Some(REGRESSION);
-    ensure!(
-        fails || output.status.success(),
-        "{}\n{}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(fails || output.status.success(), "{}\n{complaint}", output.status);
     read(&serde_json::from_slice(&output.stdout)?, fails)
         .with_context(|| format!("the report lacks {CHANGED}"))
 }
@@ -116,7 +104,7 @@ fn read(report: &Value, fails: bool) -> Option<Outcome> {
     })
 }
 
-pub fn section(job: &Job, all: &[Series]) -> String {
+fn section(job: &Job, all: &[Series]) -> String {
     let row = |series: &Series| {
         let times = |holds| format!("{} of {}", series.count(holds), series.outcomes.len());
         let target = match series.extra {
@@ -130,8 +118,9 @@ pub fn section(job: &Job, all: &[Series]) -> String {
             times(|outcome| outcome.fails),
             times(|outcome| outcome.blames_another),
         ];
-        let met = report::yes_or_no(series.is_reliable());
-        cells.extend(target.into_iter().flat_map(|target| [target, met]).map(str::to_owned));
+        cells.extend(
+            target.into_iter().flat_map(|it| [it.to_owned(), report::yes_or_no(series.is_reliable())]),
+        );
         cells
     };
     let smallest = all.iter().rfind(|series| series.extra > 0 && series.is_reliable());
@@ -143,7 +132,7 @@ pub fn section(job: &Job, all: &[Series]) -> String {
         smallest.map_or("none".to_owned(), |series| format!("{}%", series.extra)),
     );
     let header = ["More work", "Median change", "Found", "Exit 3", "Another blamed", "Target", "Met"];
-    report::section(job, &method, &table(&header, &all.iter().map(row).collect::<Vec<_>>()))
+    report::section(job, &method, &header, &all.iter().map(row).collect::<Vec<_>>())
 }
 
 #[cfg(test)]
