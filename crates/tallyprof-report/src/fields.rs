@@ -1,12 +1,14 @@
 //! A view's fields. Its sort keys, its order, its table for programs and its tables for people all follow from them.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::cmp::Reverse;
 use std::ops::RangeBounds;
 
-use crate::mean::Mean;
+use itertools::Itertools;
+use tallyprof_profile::Spread;
+
 use crate::table::{Cell, Column, Content, Row, SPREAD_PARTS, Table};
-use crate::units::Unit;
+use crate::units::{Mean, Unit};
 
 /// What `--sort` accepts for a field: its name, and a short form if it has one.
 pub(crate) type Key = (String, Option<&'static str>);
@@ -51,13 +53,9 @@ impl<'q, 'a, R> Field<'q, 'a, R> {
     }
 
     /// Gives it one more column for people. Those of one position keep their order.
-    pub fn shown(&mut self, position: u8, heading: impl Into<Cow<'static, str>>) -> &mut Self {
-        self.shown.push(Shown {
-            position,
-            column: Column::new(heading, self.column.content),
-            draw: None,
-            part: None,
-        });
+    pub fn shown(&mut self, position: u8, heading: &str) -> &mut Self {
+        let column = Column::new(heading, self.column.content);
+        self.shown.push(Shown { position, column, draw: None, part: None });
         self
     }
 
@@ -67,11 +65,9 @@ impl<'q, 'a, R> Field<'q, 'a, R> {
     }
 
     /// Gives it a column for one part of a spread.
-    pub fn part(&mut self, position: u8, heading: impl Into<Cow<'static, str>>, part: &str) -> &mut Self {
-        self.shown(position, heading).change(|shown| {
-            (shown.column.content, shown.part) =
-                (Content::Number, SPREAD_PARTS.iter().position(|&it| it == part));
-        })
+    pub fn part(&mut self, position: u8, heading: &str, part: &str) -> &mut Self {
+        let part = SPREAD_PARTS.iter().position(|&it| it == part);
+        self.shown(position, heading).change(|it| (it.column.content, it.part) = (Content::Number, part))
     }
 
     /// Says what the latest of those columns holds in place of the field's value.
@@ -103,7 +99,7 @@ impl<'q, 'a, R> Fields<'q, 'a, R> {
 
     pub fn add(
         &mut self,
-        name: impl Into<Cow<'static, str>>,
+        name: &str,
         content: Content,
         value: impl Fn(&R) -> Cell<'a> + 'q,
     ) -> &mut Field<'q, 'a, R> {
@@ -111,11 +107,42 @@ impl<'q, 'a, R> Fields<'q, 'a, R> {
         self.0.push_mut(Field { column, short: None, value, group: Some(0), shown: Vec::new() })
     }
 
+    /// Here and below, `None` was not measured.
+    pub fn text(&mut self, name: &str, of: impl Fn(&R) -> Option<&'a str> + 'q) -> &mut Field<'q, 'a, R> {
+        self.add(name, Content::Text, move |row| Cell::known(of(row)))
+    }
+
+    pub fn flag(&mut self, name: &str, of: impl Fn(&R) -> bool + 'q) -> &mut Field<'q, 'a, R> {
+        self.add(name, Content::Text, move |row| Cell::Flag(of(row)))
+    }
+
+    pub fn total<T: Into<u128>>(
+        &mut self,
+        name: &str,
+        unit: Unit,
+        of: impl Fn(&R) -> Option<T> + 'q,
+    ) -> &mut Field<'q, 'a, R> {
+        self.add(name, Content::Number, move |row| Cell::total(of(row), unit))
+    }
+
+    pub fn spread<T: Into<Spread>>(
+        &mut self,
+        name: &str,
+        unit: Unit,
+        of: impl Fn(&R) -> Option<T> + 'q,
+    ) -> &mut Field<'q, 'a, R> {
+        self.add(name, Content::Spread, move |row| Cell::spread(of(row), unit))
+    }
+
+    pub fn share(&mut self, name: &str, of: impl Fn(&R) -> Option<f64> + 'q) -> &mut Field<'q, 'a, R> {
+        self.add(name, Content::Number, move |row| Cell::real(of(row), Unit::Share))
+    }
+
     /// Adds a column that only people see.
     pub fn show(
         &mut self,
         position: u8,
-        heading: impl Into<Cow<'static, str>>,
+        heading: &str,
         content: Content,
         value: impl Fn(&R) -> Cell<'a> + 'q,
     ) -> &mut Field<'q, 'a, R> {
@@ -124,16 +151,15 @@ impl<'q, 'a, R> Fields<'q, 'a, R> {
 
     pub fn keys(&self) -> Vec<Key> {
         let named = self.0.iter().filter(|field| !field.column.name.is_empty());
-        named.map(|field| (field.column.name.to_string(), field.short)).collect()
+        named.map(|field| (field.column.name.clone(), field.short)).collect()
     }
 
     /// Sorts by the first of `keys` that tells two rows apart. Rows that none does keep their order.
-    pub fn sort<'k>(&self, rows: &mut [R], keys: impl IntoIterator<Item = &'k str>) {
-        let fields: Vec<_> =
-            keys.into_iter().filter_map(|key| self.0.iter().find(|it| it.is_called(key))).collect();
-        rows.sort_by_cached_key(|row| {
-            fields.iter().map(|field| rank((field.value)(row))).collect::<Vec<_>>()
-        });
+    pub fn sorted<'k>(&self, mut rows: Vec<R>, keys: impl IntoIterator<Item = &'k str>) -> Vec<R> {
+        let fields =
+            keys.into_iter().filter_map(|key| self.0.iter().find(|it| it.is_called(key))).collect_vec();
+        rows.sort_by_cached_key(|row| fields.iter().map(|field| rank((field.value)(row))).collect_vec());
+        rows
     }
 
     /// For programs.
@@ -176,11 +202,8 @@ impl<'a, R> Layout<'_, '_, 'a, R> {
     }
 
     /// A mean of fewer values than `out_of` is marked.
-    pub fn table<'r>(&self, rows: impl IntoIterator<Item = &'r R>, out_of: u64) -> Table<'a>
-    where
-        R: 'r,
-    {
-        Table::new(self.columns.clone(), rows.into_iter().map(|row| self.row(row).out_of(out_of)))
+    pub fn table(&self, rows: &[impl Borrow<R>], out_of: u64) -> Table<'a> {
+        Table::new(self.columns.clone(), rows.iter().map(|row| self.row(row.borrow()).out_of(out_of)))
     }
 }
 

@@ -2,9 +2,8 @@
 
 use tallyprof_profile::Metric;
 
-use crate::call_tree::{CallTree, Label};
+use crate::call_tree::{CallTree, FunctionIndex, Label};
 use crate::error::Error;
-use crate::function_index::FunctionIndex;
 use crate::query::Query;
 use crate::units::counted;
 use crate::views::about::title;
@@ -49,9 +48,9 @@ impl<'a> Flame<'a> {
             Some(runs) => format!("{scope}, mean of {}.", counted(runs, "run")),
             None => format!("{scope}. {PARTLY_STACKED}"),
         };
-        let warnings = figures.warnings().to_vec();
+        let (title, warnings) = (title(figures, &query.options.inputs), figures.warnings().to_vec());
         Ok(Flame {
-            title: title(query.figures, &query.options.inputs),
+            title,
             metric: query.metric.declaration(),
             caption,
             warnings,

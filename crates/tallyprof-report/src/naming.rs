@@ -58,9 +58,8 @@ impl<'a> Naming<'a> {
             marks.push("inlined");
         }
         if let Some(group) = self.namesakes.get(&(function.name(), function.kind())) {
-            marks.extend(
-                function.module().filter(|_| group.modules_differ).map(|it| it.trim_matches(['[', ']'])),
-            );
+            let module = function.module().filter(|_| group.modules_differ);
+            marks.extend(module.map(|it| it.trim_matches(['[', ']'])));
             marks.extend(function.file().filter(|_| group.files_differ).map(|path| self.file(path)));
             // The number of a namesake that its file does not tell apart.
             let key = function.file_key();

@@ -49,10 +49,8 @@ views! {
 
 impl View {
     fn has_functions(self) -> bool {
-        matches!(
-            self,
-            View::Summary | View::Functions | View::Graph | View::Lines | View::Threads | View::Ranks
-        )
+        use View::{Functions, Graph, Lines, Ranks, Summary, Threads};
+        matches!(self, Summary | Functions | Graph | Lines | Threads | Ranks)
     }
 }
 
@@ -82,14 +80,7 @@ impl Format {
 
     /// The name on the command line.
     pub fn name(self) -> &'static str {
-        match self {
-            Format::Text => "text",
-            Format::Json => "json",
-            Format::Csv => "csv",
-            Format::Markdown => "markdown",
-            Format::Html => "html",
-            Format::Svg => "svg",
-        }
+        ["text", "json", "csv", "markdown", "html", "svg"][self as usize]
     }
 }
 

@@ -38,11 +38,7 @@ pub(crate) struct SampledIntervals {
 
 impl SampledIntervals {
     pub fn new(metric: MetricFigures<'_>) -> Self {
-        SampledIntervals {
-            period: metric.period(),
-            whole: metric.sum() as f64,
-            quantiles: FxHashMap::default(),
-        }
+        Self { period: metric.period(), whole: metric.sum() as f64, quantiles: FxHashMap::default() }
     }
 
     /// Covers both the spread between runs and the chance in sampling: a few runs that agree on one

@@ -3,17 +3,19 @@
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashSet;
+use itertools::Itertools;
 use tallyprof_profile::{Costs, Detail, Figures, Function, Kind, MetricFigures, Spread};
 
 use crate::error::Error;
-use crate::mean::Mean;
+use crate::fields::Key;
 use crate::naming::Naming;
 use crate::options::Options;
 use crate::selection::chosen_metric;
-use crate::table::{Cell, Table};
-use crate::units::grouped;
+use crate::table::{Cell, Dataset, Page, Table};
+use crate::units::{Mean, grouped};
 
+/// Rows of text when `--top` is not given.
+pub(crate) const DEFAULT_ROWS: usize = 25;
 const CANDIDATES: usize = 10;
 
 pub(crate) struct Query<'a, 'o> {
@@ -48,23 +50,19 @@ impl<'a, 'o> Query<'a, 'o> {
     pub fn of_all(figures: &'a Figures, options: &'o Options, metric: MetricFigures<'a>) -> Self {
         let stack_metric =
             if options.metric.is_some() || metric.detail == Detail::Stacks { metric } else { figures.cpu() };
-        let (sort, chosen, lowercase_filter, naming) = Default::default();
-        Query {
-            figures,
-            options,
-            metrics: figures.metrics(),
-            metric,
-            stack_metric,
-            sort,
-            chosen,
-            lowercase_filter,
-            naming,
-        }
+        let (metrics, naming) = (figures.metrics(), OnceCell::new());
+        let (sort, chosen, lowercase_filter) = (None, None, None);
+        Query { figures, options, metrics, metric, stack_metric, sort, chosen, lowercase_filter, naming }
     }
 
     /// In [`Query::metrics`].
     pub fn position(&self, metric: MetricFigures<'_>) -> usize {
         self.metrics.iter().take_while(|other| other.name != metric.name).count()
+    }
+
+    /// The measured metrics besides [`Query::metric`].
+    pub fn others(&self) -> impl Iterator<Item = MetricFigures<'a>> {
+        self.metrics.iter().copied().filter(|it| it.is_measured() && it.name != self.metric.name)
     }
 
     /// Whether only some profiles have its fields.
@@ -77,20 +75,17 @@ impl<'a, 'o> Query<'a, 'o> {
         let part = name.to_lowercase();
         let mut found: Vec<_> = self.figures.functions().filter(|function| function.name() == name).collect();
         if found.is_empty() {
-            found.extend(
-                self.figures.functions().filter(|function| function.name().to_lowercase().contains(&part)),
-            );
+            found.extend(self.figures.functions().filter(|it| it.name().to_lowercase().contains(&part)));
         }
-        let names = self.names_by_cost(found.iter().copied().filter(|&function| self.has_row(function)));
+        let names = self.names_by_cost(found.iter().copied());
         let first_few = |names: &[&str]| names.iter().take(CANDIDATES).map(|&name| name.to_owned()).collect();
         let name = name.to_owned();
         match names[..] {
             [only] => Ok(only),
             [] if !found.is_empty() => Err(Error::OnlyInlined { name }),
             [] => {
-                let all =
-                    self.names_by_cost(self.figures.functions().filter(|&function| self.has_row(function)));
-                Err(Error::NoSuchFunction { name, candidates: first_few(&all) })
+                let candidates = first_few(&self.names_by_cost(self.figures.functions()));
+                Err(Error::NoSuchFunction { name, candidates })
             }
             _ => Err(Error::AmbiguousFunction { name, count: names.len(), candidates: first_few(&names) }),
         }
@@ -118,17 +113,14 @@ impl<'a, 'o> Query<'a, 'o> {
         if self.options.inlines { costs.leaf_cost } else { costs.self_cost }
     }
 
+    /// Of those that have a row.
     fn names_by_cost(&self, functions: impl Iterator<Item = Function<'a>>) -> Vec<&'a str> {
-        let mut functions: Vec<_> = functions.collect();
-        functions.sort_by_cached_key(|&function| {
+        let sorted = functions.filter(|&it| self.has_row(it)).sorted_by_cached_key(|&function| {
             let (costs, calls) = (self.metric.over_runs(function), self.figures.calls().over_runs(function));
-            (
-                Reverse([costs.self_cost, costs.total_cost, calls.self_cost].map(|it| it.map(|it| it.sum()))),
-                function.name(),
-            )
+            let sums = [costs.self_cost, costs.total_cost, calls.self_cost].map(|it| it.map(|it| it.sum()));
+            (Reverse(sums), function.name())
         });
-        let mut seen = FxHashSet::default();
-        functions.iter().map(Function::name).filter(|&name| seen.insert(name)).collect()
+        sorted.map(|function| function.name()).unique().collect()
     }
 
     pub fn naming(&self) -> &Naming<'a> {
@@ -157,9 +149,7 @@ impl<'a, 'o> Query<'a, 'o> {
         draw: impl FnOnce(&[R]) -> Table<'a>,
     ) -> Table<'a> {
         let (shown, left_out) = rows.split_at(rows.len().min(self.limit(default)));
-        let mut table = draw(shown);
-        table.footer = (!left_out.is_empty()).then(|| more(left_out.len()));
-        table
+        Table { footer: (!left_out.is_empty()).then(|| more(left_out.len())), ..draw(shown) }
     }
 }
 
@@ -184,4 +174,11 @@ pub(crate) fn per_run(metric: MetricFigures<'_>, function: Function<'_>, total: 
     let [runs, ranks] =
         [metric.over_runs(function), metric.over_ranks(function)].map(|it| it.total_cost.or(it.leaf_cost));
     Mean::new(total, runs?.count()).filter(|_| runs.map(|it| it.sum()) == ranks.map(|it| it.sum()))
+}
+
+/// How a view answers a query.
+pub(crate) struct Maker {
+    pub keys: fn(&Query<'_, '_>) -> Vec<Key>,
+    pub dataset: for<'a> fn(&Query<'a, '_>) -> Dataset<'a>,
+    pub page: for<'a> fn(&mut Page<'a>, &Query<'a, '_>),
 }

@@ -8,24 +8,23 @@ use crate::error::Error;
 use crate::flame::Flame;
 use crate::html::{self, Document};
 use crate::options::{Format, Options, Screen};
-use crate::page::{Block, Page};
-use crate::query::Query;
-use crate::table::{Cell, Dataset, Extra};
-use crate::units::Unit;
+use crate::query::{Maker, Query};
+use crate::render::json::Object;
+use crate::table::{Cell, Page, Table};
 use crate::{render, selection, views};
 
 /// A report that is ready to be written.
 #[derive(Debug)]
 pub struct Report<'a> {
-    body: Body<'a>,
-    warnings: Vec<String>,
+    pub(crate) body: Body<'a>,
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Debug)]
 pub(crate) enum Body<'a> {
     Text(Page<'a>),
-    Json(Dataset<'a>),
-    Csv(Dataset<'a>),
+    Json(Object<'a>),
+    Csv(Table<'a>),
     /// With its warnings, since its readers do not see the terminal.
     Markdown(Page<'a>, Vec<String>),
     Html(Document),
@@ -45,30 +44,24 @@ impl<'a> Report<'a> {
         let mut own_warnings = views::memory::warnings(&query)?;
         own_warnings.extend(selection::warning(figures, options));
         let warnings = [figures.warnings(), &own_warnings].concat();
-        let dataset = || {
+        let object = |warnings| {
             let mut dataset = (maker.dataset)(&query);
-            let common = [
-                ("view", Extra::Cell(Cell::text(options.view.name()))),
-                ("runs", Extra::Cell(Cell::Total(figures.runs().into(), Unit::Count))),
-                ("warnings", Extra::Texts(warnings.clone())),
-            ];
             let only = selection::restrictions(figures, options).into_iter();
-            dataset.header.splice(
-                ..0,
-                common.into_iter().chain(only.map(|(noun, it)| (noun, Extra::Cell(Cell::text(it))))),
-            );
-            dataset
+            dataset.header.splice(..0, only.map(|(noun, name)| (noun, Cell::text(name))));
+            Object { view: options.view.name(), runs: figures.runs(), warnings, dataset }
         };
         let page = || {
-            let mut page = (maker.page)(&query);
-            let only = || format!("Only what was measured{} is shown.", selection::within(figures, options));
-            page.blocks.splice(..0, (!figures.is_whole()).then(only).map(Block::Sentence));
+            let mut page = Page::default();
+            if !figures.is_whole() {
+                page.say(format!("Only what was measured{} is shown.", selection::within(figures, options)));
+            }
+            (maker.page)(&mut page, &query);
             page
         };
         let body = match options.format {
             Format::Text => Body::Text(page()),
-            Format::Json => Body::Json(dataset()),
-            Format::Csv => Body::Csv(dataset()),
+            Format::Json => Body::Json(object(warnings)),
+            Format::Csv => Body::Csv((maker.dataset)(&query).table),
             Format::Markdown => Body::Markdown(page(), warnings),
             Format::Html => {
                 let document = html::report(&query);
@@ -90,10 +83,6 @@ impl<'a> Report<'a> {
         &self.warnings
     }
 
-    pub(crate) fn with_body(body: Body<'a>, warnings: Vec<String>) -> Report<'a> {
-        Report { body, warnings }
-    }
-
     /// About ten lines of text, for the end of a recording: the run metrics, the top functions and
     /// the command that tells more.
     ///
@@ -112,8 +101,8 @@ impl<'a> Report<'a> {
         let mut out = io::BufWriter::new(out);
         match &self.body {
             Body::Text(page) => render::text::write(page, &mut out, screen),
-            Body::Json(dataset) => render::json::write(dataset, &mut out),
-            Body::Csv(dataset) => render::csv::write(&dataset.table, &mut out, screen),
+            Body::Json(object) => render::json::write(object, &mut out),
+            Body::Csv(table) => render::csv::write(table, &mut out, screen),
             Body::Markdown(page, warnings) => render::markdown::write(page, warnings, &mut out),
             Body::Html(document) => document.write(&mut out),
             Body::Svg(flame) => render::svg::write(flame, &mut out),
@@ -122,7 +111,7 @@ impl<'a> Report<'a> {
     }
 }
 
-fn check_sort_key(query: &Query<'_, '_>, maker: &views::Maker) -> Result<(), Error> {
+fn check_sort_key(query: &Query<'_, '_>, maker: &Maker) -> Result<(), Error> {
     let Some(key) = query.sort else { return Ok(()) };
     let keys = (maker.keys)(query);
     if keys.iter().any(|(name, short)| name == key || *short == Some(key)) {

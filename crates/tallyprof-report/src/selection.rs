@@ -58,16 +58,15 @@ fn keep_named(
     let (all, part) = (BTreeSet::from_iter(tasks.iter().map(of)), name.to_lowercase());
     let cut = &name[..name.floor_char_boundary(NAME_BYTES)];
     let whole = [name, cut, &Task::new("", cut).thread].into_iter().find_map(|name| all.get(name).copied());
-    let found = whole.map_or_else(
-        || all.iter().copied().filter(|it| it.to_lowercase().contains(&part)).collect(),
-        |it| vec![it],
-    );
-    let (name, only) = (name.to_owned(), found.first().map(|&it| it.to_owned()));
-    match only {
-        None => Err(Error::NoSuchTask { noun, name, names: first_few(all) }),
-        Some(_) if found.len() > 1 => Err(Error::AmbiguousTask { noun, name, names: first_few(found) }),
-        Some(only) => Ok(tasks.retain(|task| of(task) == only)),
-    }
+    let has_part = |it: &&str| it.to_lowercase().contains(&part);
+    let found = whole.map_or_else(|| all.iter().copied().filter(has_part).collect(), |it| vec![it]);
+    let only = match found[..] {
+        [] => return Err(Error::NoSuchTask { noun, name: name.to_owned(), names: first_few(all) }),
+        [only] => only.to_owned(),
+        _ => return Err(Error::AmbiguousTask { noun, name: name.to_owned(), names: first_few(found) }),
+    };
+    tasks.retain(|task| of(task) == only);
+    Ok(())
 }
 
 /// `name` is the phase's row, such as `compact/move`, or an end of it that no other row has, such as `move`.
@@ -108,10 +107,8 @@ pub(crate) fn within(figures: &Figures, options: &Options) -> String {
 /// Says so if `--thread` has a number, and stands for more threads than that one.
 pub(crate) fn warning(figures: &Figures, options: &Options) -> Option<String> {
     let (given, (task, _)) = (options.thread.as_ref()?, figures.tasks().next()?);
-    (task.thread.contains('#') && given.contains(|it: char| it.is_ascii_digit())).then(|| {
-        format!(
-            "threads that differ only in a number share a name, so {given} stands for all of {}",
-            task.thread
-        )
+    let name = &task.thread;
+    (name.contains('#') && given.contains(|it: char| it.is_ascii_digit())).then(|| {
+        format!("threads that differ only in a number share a name, so {given} stands for all of {name}")
     })
 }

@@ -56,10 +56,8 @@ pub(super) fn label(full: &str, width: usize) -> String {
     }
     let plain = barest.split(" [clone ").next().unwrap_or_default();
     let tails = plain.match_indices("::").map(|(at, _)| &plain[at + 2..]);
-    let tails: Vec<_> = [plain]
-        .into_iter()
-        .chain(tails.filter(|tail| !tail.starts_with('{') && !tail.starts_with("operator")))
-        .collect();
+    let tails = tails.filter(|tail| !tail.starts_with('{') && !tail.starts_with("operator"));
+    let tails: Vec<_> = [plain].into_iter().chain(tails).collect();
     end(tails.iter().find(|tail| tail.width() <= width).unwrap_or(&tails[tails.len() - 1]), width)
 }
 
@@ -104,10 +102,7 @@ fn tokens(name: &str) -> Option<Vec<Token>> {
         let word = rest.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(rest.len());
         let length = match &rest[..word] {
             "operator" => {
-                word + OPERATORS
-                    .iter()
-                    .find(|sign| rest[word..].starts_with(**sign))
-                    .map_or(0, |sign| sign.len())
+                word + OPERATORS.into_iter().find(|sign| rest[word..].starts_with(sign)).map_or(0, str::len)
             }
             "" if rest.starts_with("::") || rest.starts_with("->") => 2,
             "" if rest.starts_with("{anon}") => "{anon}".len(),

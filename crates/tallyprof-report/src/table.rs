@@ -1,11 +1,10 @@
-//! Typed tables: what views make and renderers draw.
+//! What views make and renderers draw: typed tables, in datasets for programs and in pages for people.
 
 use std::borrow::Cow;
 
 use tallyprof_profile::Spread;
 
-use crate::mean::Mean;
-use crate::units::Unit;
+use crate::units::{Mean, Unit};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Cell<'a> {
@@ -55,6 +54,15 @@ impl<'a> Cell<'a> {
         text.map_or(Cell::Unmeasured, Cell::text)
     }
 
+    pub fn count(count: impl Into<u128>) -> Self {
+        Cell::Total(count.into(), Unit::Count)
+    }
+
+    /// Rows for JSON to nest.
+    pub fn list(table: Table<'a>) -> Self {
+        Cell::List(Box::new(table), String::new())
+    }
+
     pub fn total(total: Option<impl Into<u128>>, unit: Unit) -> Self {
         total.map_or(Cell::Unmeasured, |total| Cell::Total(total.into(), unit))
     }
@@ -81,7 +89,7 @@ impl<'a> Cell<'a> {
         let Cell::Spread(spread, unit) = self else { return [const { Cell::Unmeasured }; 6] };
         let (summary, unit) = (spread.summary().unwrap_or_default(), *unit);
         [
-            Cell::Total(spread.count().into(), Unit::Count),
+            Cell::count(spread.count()),
             Cell::Total(spread.sum(), unit),
             Cell::mean(Mean::of(**spread), unit),
             Cell::real(summary.stddev(), unit),
@@ -108,14 +116,14 @@ pub(crate) enum Content {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
-    pub name: Cow<'static, str>,
+    pub name: String,
     pub content: Content,
     /// A narrow screen leaves out spare columns, the lowest number first.
     pub spare: Option<u8>,
 }
 
 impl Column {
-    pub fn new(name: impl Into<Cow<'static, str>>, content: Content) -> Self {
+    pub fn new(name: &str, content: Content) -> Self {
         Column { name: name.into(), content, spare: None }
     }
 
@@ -126,10 +134,6 @@ impl Column {
     /// Figures are aligned to the right, and never cut.
     pub fn holds_figures(&self) -> bool {
         matches!(self.content, Content::Number | Content::Spread)
-    }
-
-    pub fn spare(self, order: u8) -> Self {
-        Column { spare: Some(order), ..self }
     }
 }
 
@@ -153,6 +157,12 @@ pub(crate) struct Row<'a> {
 impl<'a> Row<'a> {
     pub fn new(cells: Vec<Cell<'a>>) -> Self {
         Row { cells, ..Row::default() }
+    }
+
+    /// A faint row that has only `text`, after so many blank cells.
+    pub fn remark(blanks: usize, text: String) -> Self {
+        let cells = std::iter::repeat_n(Cell::Blank, blanks).chain([Cell::text(text)]);
+        Row::new(cells.collect()).with(Emphasis::Faint)
     }
 
     pub fn out_of(self, members: u64) -> Self {
@@ -189,19 +199,60 @@ impl<'a> Table<'a> {
 /// A view for programs: one table, and facts about it for the formats that have room for them.
 #[derive(Debug)]
 pub(crate) struct Dataset<'a> {
-    pub header: Vec<(&'static str, Extra<'a>)>,
+    pub header: Vec<(&'static str, Cell<'a>)>,
     pub table: Table<'a>,
-}
-
-#[derive(Debug)]
-pub(crate) enum Extra<'a> {
-    Cell(Cell<'a>),
-    Texts(Vec<String>),
-    Table(Table<'a>),
 }
 
 impl<'a> From<Table<'a>> for Dataset<'a> {
     fn from(table: Table<'a>) -> Self {
         Dataset { header: Vec::new(), table }
+    }
+}
+
+/// A view for people: tables with words around them.
+#[derive(Debug, Default)]
+pub(crate) struct Page<'a> {
+    pub blocks: Vec<Block<'a>>,
+    /// Sentences that explain the blocks, or say how to get what they lack.
+    pub notes: Vec<String>,
+    pub next: Vec<Suggestion>,
+    /// Leaves no blank lines between the blocks.
+    pub compact: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Block<'a> {
+    /// Starts a section. What follows, up to the next heading, stays close to it.
+    Heading(String),
+    /// The same, for a function.
+    Title(Symbol<'a>),
+    Sentence(String),
+    /// Labelled lists. A line is broken between items where it can be.
+    Facts(Vec<(&'static str, Vec<String>)>),
+    Table(Table<'a>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Suggestion {
+    /// Quoted for a shell.
+    pub command: String,
+    pub purpose: &'static str,
+}
+
+impl<'a> Page<'a> {
+    pub fn section(&mut self, heading: impl Into<String>, table: Table<'a>) {
+        self.blocks.extend([Block::Heading(heading.into()), Block::Table(table)]);
+    }
+
+    pub fn say(&mut self, sentence: impl Into<String>) {
+        self.blocks.push(Block::Sentence(sentence.into()));
+    }
+
+    /// Adds a note, unless the page has it already.
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
     }
 }

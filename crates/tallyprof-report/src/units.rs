@@ -1,8 +1,9 @@
 //! Figures as people read them.
 
-use tallyprof_profile::BaseUnit;
+use std::num::NonZeroU64;
 
-use crate::mean::Mean;
+use itertools::Itertools;
+use tallyprof_profile::{BaseUnit, Spread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {
@@ -74,14 +75,7 @@ impl Unit {
 
 pub(crate) fn grouped(value: impl Into<u128>) -> String {
     let digits = value.into().to_string();
-    let mut text = String::new();
-    for (position, digit) in digits.chars().enumerate() {
-        if position > 0 && (digits.len() - position).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
 }
 
 /// `1 run`, `2,000 runs`.
@@ -133,6 +127,49 @@ fn three_digits(value: f64) -> String {
         ..9.995 => format!("{value:.2}"),
         ..99.95 => format!("{value:.1}"),
         _ => grouped(value.round() as u128),
+    }
+}
+
+/// A quotient that stays exact until it is shown.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mean {
+    sum: u128,
+    count: NonZeroU64,
+}
+
+impl Mean {
+    pub fn new(sum: u128, count: u64) -> Option<Mean> {
+        Some(Mean { sum, count: NonZeroU64::new(count)? })
+    }
+
+    pub fn of(spread: impl Into<Spread>) -> Option<Mean> {
+        let spread = spread.into();
+        Mean::new(spread.sum(), spread.count())
+    }
+
+    pub fn count(self) -> u64 {
+        self.count.get()
+    }
+
+    /// The whole part, and what is left of the sum.
+    pub fn divided(self) -> (u128, u128) {
+        let count = u128::from(self.count());
+        (self.sum / count, self.sum % count)
+    }
+
+    pub fn whole(self) -> Option<u128> {
+        let (whole, rest) = self.divided();
+        (rest == 0).then_some(whole)
+    }
+
+    pub fn to_f64(self) -> f64 {
+        self.sum as f64 / self.count() as f64
+    }
+
+    /// The whole part and 64 bits of fraction: floats would take large counts that differ for equal.
+    pub fn fixed_point(self) -> (u128, u64) {
+        let (whole, rest) = self.divided();
+        (whole, ((rest << 64) / u128::from(self.count())) as u64)
     }
 }
 

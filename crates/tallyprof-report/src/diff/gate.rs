@@ -1,7 +1,6 @@
 //! Which rows fail a check, as in CI.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use tallyprof_profile::metrics::CPU;
 
 use super::changes::DiffOptions;
@@ -31,8 +30,8 @@ pub(super) fn mark_failures(rows: &mut [Row<'_>], options: &DiffOptions) -> Resu
     };
     if let Some(name) = options.fail_on.iter().find(|name| *name != EVERY_TIME && !is_known(name)) {
         let measured = rows.iter().filter(|row| row.figure.both().is_some()).map(|row| row.figure.metric);
-        let metrics: BTreeSet<_> = measured.chain([EVERY_TIME]).map(str::to_owned).collect();
-        return Err(Error::NoSuchMetric { name: name.clone(), metrics: metrics.into_iter().collect() });
+        let metrics = measured.chain([EVERY_TIME]).sorted().dedup().map(str::to_owned).collect();
+        return Err(Error::NoSuchMetric { name: name.clone(), metrics });
     }
     for position in 0..rows.len() {
         let row = &rows[position];

@@ -1,5 +1,6 @@
 //! A diff as a web page.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tallyprof_profile::Fact;
@@ -7,14 +8,13 @@ use tallyprof_profile::Fact;
 use super::changes::Diff;
 use super::figure::Side;
 use super::judge::{Row, Verdict};
-use super::{page, stacks};
+use super::{fields, page, stacks};
 use crate::call_tree::Label;
-use crate::html::{self, Document, Head, Plot};
-use crate::page::{Block, Page};
+use crate::html::{self, Document, Plot};
 use crate::query::row_limit;
 use crate::render::cells::draw;
 use crate::shorten;
-use crate::table::{Cell, Column, Content, Table};
+use crate::table::{Block, Cell, Content, Page, Table};
 use crate::units::grouped;
 
 const SIGNIFICANT_ROWS: usize = 12;
@@ -31,42 +31,35 @@ struct Changes {
 
 pub(super) fn document(diff: &Diff<'_>, top: Option<usize>) -> Document {
     let flame = stacks::flame(diff);
-    let mut document = Document::new(&flame.title);
+    let mut facts = page::facts(diff);
+    let inputs = ["old file", "new file"].into_iter().zip(diff.options.inputs.iter().flatten());
+    facts.extend(inputs.map(|(label, path)| (label, vec![path.display().to_string()])));
+    facts.push(("host", machines(diff)));
+    let mut document = Document::new(&flame.title, &facts, &diff.warnings);
     let mut tables = page::tables(diff, row_limit(top, html::ROWS));
     let changes = significant(diff);
     let (verdict, headline) = headline(diff, changes.first().copied());
-    let (tone, headline) = (verdict.name(), headline.into());
+    let (tone, headline, result) = (verdict.name(), headline.into(), page::result(diff).into());
     tables.blocks.splice(..0, first_table(diff, changes));
-    document.add_view(
-        "changes",
-        &Changes { tone, headline, result: page::result(diff).into(), tables: html::Blocks::of(&tables) },
-    );
+    document.add_view("changes", &Changes { tone, headline, result, tables: html::Blocks::of(&tables) });
     document.add_metric(flame.metric);
     if !flame.tree.is_empty() {
         document.add("verdicts", &verdicts(diff, &flame.frames));
         let stacks = html::Stacks::new(flame.tree, flame.metric, flame.frames.len(), flame.periods);
-        document.add_view(
-            "flame",
-            &stacks.noting(diff.sides.iter().filter_map(|side| side.metric(flame.metric))),
-        );
+        let sides = diff.sides.iter().filter_map(|side| side.metric(flame.metric));
+        document.add_view("flame", &stacks.noting(sides));
         document.add("names", &html::Names::new(&flame.frames));
     }
     let plots = plots(diff);
     if !plots.is_empty() {
         document.add_view("runs", &html::Runs { plots, tables: html::Blocks::of(&Page::default()) });
     }
-    let mut facts = page::facts(diff);
-    for (side, path) in Side::BOTH.into_iter().zip(diff.options.inputs.iter().flatten()) {
-        facts.push((["old file", "new file"][side as usize], vec![path.display().to_string()]));
-    }
-    facts.push(("host", machines(diff)));
-    document.finish(Head::new(&facts, &diff.warnings))
+    document
 }
 
 fn machines(diff: &Diff<'_>) -> Vec<String> {
     let facts = [Fact::Host, Fact::Cpu].into_iter().flat_map(|fact| diff.sides.map(|side| side.facts(fact)));
-    let texts: indexmap::IndexSet<_> = facts.flat_map(|texts| texts.take(2)).map(|(text, _)| text).collect();
-    texts.into_iter().map(str::to_owned).collect()
+    facts.flat_map(|texts| texts.take(2)).map(|(text, _)| text.to_owned()).unique().collect()
 }
 
 /// The changes of all tables: those that fail, then by verdict, then the largest. A function says more
@@ -98,22 +91,17 @@ fn headline(diff: &Diff<'_>, first: Option<&Row<'_>>) -> (Verdict, String) {
 }
 
 fn bracketed_interval(row: &Row<'_>) -> String {
-    page::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default()
+    fields::interval_text(row).map(|text| format!(" ({text})")).unwrap_or_default()
 }
 
-fn first_table<'a>(diff: &Diff<'_>, mut rows: Vec<&'a Row<'_>>) -> Vec<Block<'a>> {
+fn first_table<'a>(diff: &Diff<'_>, mut rows: Vec<&'a Row<'a>>) -> Vec<Block<'a>> {
     if rows.is_empty() {
         return Vec::new();
     }
     let left_out = rows.split_off(rows.len().min(SIGNIFICANT_ROWS)).len();
-    let mut table = page::draw(diff, &rows);
-    table.columns.iter_mut().filter(|it| it.name == rows[0].kind.noun).for_each(|it| it.name = "name".into());
-    table.columns.push(Column::new("in", Content::Text));
-    table
-        .rows
-        .iter_mut()
-        .zip(&rows)
-        .for_each(|(drawn, row)| drawn.cells.push(Cell::text(row.figure.heading.to_string())));
+    let mut fields = fields::fields("name");
+    fields.show(u8::MAX, "in", Content::Text, |row| Cell::text(row.figure.heading.to_string()));
+    let table = fields::draw(diff, &fields, &rows);
     let footer = (left_out > 0).then(|| format!("… {} more in the tables below", grouped(left_out as u64)));
     vec![Block::Heading("Significant changes".to_owned()), Block::Table(Table { footer, ..table })]
 }
@@ -126,7 +114,7 @@ fn verdicts(diff: &Diff<'_>, frames: &[Label<'_>]) -> FxHashMap<usize, Vec<[Stri
     for row in diff.rows.iter().filter(|row| row.kind.name == "function" && row.figure.both().is_some()) {
         let subject = &row.figure.subject;
         let Some(&position) = positions.get(&(subject.name, subject.module, subject.file)) else { continue };
-        let [old, new] = Side::BOTH.map(|side| draw(&page::mean(row, side), 0).text);
+        let [old, new] = Side::BOTH.map(|side| draw(&fields::mean(row, side), 0).text);
         let interval = bracketed_interval(row);
         let text = format!("{old} → {new}, {}{interval}", row.verdict.name());
         verdicts.entry(position).or_default().push([row.figure.heading.to_string(), text]);
@@ -138,11 +126,8 @@ fn plots(diff: &Diff<'_>) -> Vec<Plot> {
     let metrics = diff.rows.iter().filter(|row| row.kind.name == "run");
     let plot = |row: &Row<'_>| {
         let series = Side::BOTH.into_iter().zip(row.figure.both()?);
-        Plot::new(
-            row.figure.metric,
-            row.figure.unit,
-            series.map(|(side, it)| (side.name(), it.summary, it.values.clone())),
-        )
+        let series = series.map(|(side, it)| (side.name(), it.summary, it.values.clone()));
+        Plot::new(row.figure.metric, row.figure.unit, series)
     };
     metrics.filter_map(plot).collect()
 }

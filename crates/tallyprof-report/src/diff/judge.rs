@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::evidence::{ALPHA, Evidence};
-use super::figure::{Figure, Series, Subject};
-use super::kinds::Kind;
+use super::figure::{Figure, Kind, Series, Subject};
 use super::ratio::Ratio;
 use super::rest::Rest;
 

@@ -1,19 +1,18 @@
 //! What changed between two profiles, and how sure that is.
 //!
 //! Each of the `kinds` lists its `figure`s. `judge` gives them verdicts, from the `evidence` of a
-//! `ratio` and of the `rest` of the run. `gate` says which fail, and `page`, `dataset` and `html` show
+//! `ratio` and of the `rest` of the run. `gate` says which fail, and `fields`, `page` and `html` show
 //! them. `stacks` lays the two call trees over each other.
 
 mod changes;
-mod dataset;
 mod evidence;
+mod fields;
 mod figure;
 mod gate;
 mod html;
 mod judge;
 mod kinds;
 mod page;
-mod pairing;
 mod ratio;
 mod rest;
 #[cfg(test)]
@@ -36,7 +35,7 @@ impl<'a> Diff<'a> {
     /// If the two have no figure in common, or [`DiffOptions::fail_on`] names one that they lack.
     pub fn new(old: &'a Figures, new: &'a Figures, options: &DiffOptions) -> Result<Diff<'a>, Error> {
         let sides = [old, new];
-        let paired = pairing::are_pairs(sides.map(|side| side.run_starts().collect()));
+        let paired = ratio::are_pairs(sides.map(|side| side.run_starts().collect()));
         let figures = KINDS.iter().map(|kind| (kind, (kind.figures)(sides))).collect();
         let mut rows = judge::rows(figures, paired, options.threshold);
         if rows.iter().all(|row| row.figure.both().is_none()) {
@@ -67,8 +66,8 @@ impl<'a> Diff<'a> {
     pub fn report(&self, format: Format, top: Option<usize>) -> Report<'_> {
         let body = match format {
             Format::Text => Body::Text(page::page(self, format, top)),
-            Format::Json => Body::Json(dataset::dataset(self, top)),
-            Format::Csv => Body::Csv(dataset::dataset(self, top)),
+            Format::Json => Body::Json(fields::object(self, top)),
+            Format::Csv => Body::Csv(fields::table(self, top)),
             Format::Markdown => Body::Markdown(page::page(self, format, top), self.warnings.clone()),
             Format::Html => Body::Html(html::document(self, top)),
             Format::Svg => Body::Svg(stacks::flame(self)),
@@ -76,6 +75,6 @@ impl<'a> Diff<'a> {
         // The verdict matters more than its picture, so this is no error.
         let is_blank = matches!(&body, Body::Svg(flame) if flame.tree.is_empty());
         let warning = is_blank.then(|| Error::NoStacks("some runs have").to_string());
-        Report::with_body(body, warning.into_iter().collect())
+        Report { body, warnings: warning.into_iter().collect() }
     }
 }

@@ -111,7 +111,7 @@ impl Ratio {
         let bound = |end: f64| {
             let unchanged = Some(0.5).filter(|middle| (middle - estimate) * (end - estimate) > 0.0);
             let rejected = unchanged.into_iter().chain([end]).find(|&at| self.p_value_at(at) < alpha);
-            rejected.map_or(end, |rejected| self.last_accepted(estimate, rejected, alpha))
+            rejected.map_or(end, |rejected| bisect(estimate, rejected, |at| self.p_value_at(at) < alpha))
         };
         let interval = Interval { low: ratio_at(bound(0.0)), high: ratio_at(bound(1.0)) };
         interval.hull(Interval { low: self.estimate(), high: self.estimate() })
@@ -125,10 +125,6 @@ impl Ratio {
             Ratio { old, ..*self }.p_value(1.0) < alpha
         };
         if gain > 0.0 && is_too_small(0.0) { bisect(gain, 0.0, is_too_small) } else { 0.0 }
-    }
-
-    fn last_accepted(&self, accepted: f64, rejected: f64, alpha: f64) -> f64 {
-        bisect(accepted, rejected, |at| self.p_value_at(at) < alpha)
     }
 
     fn p_value_at(&self, position: f64) -> f64 {
@@ -179,4 +175,32 @@ fn two_tails(gap: f64, variance: f64, degrees: f64) -> f64 {
     let statistic = gap / variance.sqrt();
     let student = StudentsT::new(0.0, 1.0, degrees).ok().filter(|_| degrees < MOST_DEGREES);
     2.0 * student.map_or_else(|| Normal::standard().sf(statistic), |student| student.sf(statistic))
+}
+
+/// Whether the runs, in order of time, come two by two with one from each side. Each list ascends.
+pub(super) fn are_pairs([old, new]: [Vec<u64>; 2]) -> bool {
+    let pairs: Vec<_> = old.iter().zip(&new).map(|(&old, &new)| [old.min(new), old.max(new)]).collect();
+    let is_in_turn = pairs.as_flattened().is_sorted_by(|earlier, later| 0 < *earlier && earlier < later);
+    old.len() == new.len() && pairs.len() > 1 && is_in_turn
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn either_side_may_lead_a_pair() {
+        assert!(are_pairs([vec![1, 3, 5], vec![2, 4, 6]]));
+        assert!(are_pairs([vec![1, 4, 5], vec![2, 3, 6]]));
+    }
+
+    #[test]
+    fn blocks_extra_runs_and_unknown_times_are_not_pairs() {
+        assert!(!are_pairs([vec![1, 2], vec![3, 4]]));
+        assert!(!are_pairs([vec![1, 3, 4], vec![2, 5, 6]]));
+        assert!(!are_pairs([vec![1, 3, 5], vec![2, 4]]));
+        assert!(!are_pairs([vec![1, 3], vec![1, 3]]));
+        assert!(!are_pairs([vec![0, 2], vec![1, 3]]));
+        assert!(!are_pairs([vec![1], vec![2]]));
+    }
 }

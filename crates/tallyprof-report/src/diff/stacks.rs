@@ -5,9 +5,8 @@ use rustc_hash::FxHashMap;
 use super::changes::Diff;
 use super::figure::Side;
 use super::{kinds, page};
-use crate::call_tree::{CallTree, Label};
+use crate::call_tree::{CallTree, Label, label};
 use crate::flame::Flame;
-use crate::function_index::label;
 use crate::naming::Naming;
 use crate::views::about;
 

@@ -1,5 +1,6 @@
 //! Reasons why a difference may not be the program's.
 
+use itertools::Itertools;
 use tallyprof_profile::{Fact, Figures, Statistic};
 
 use super::figure::Side;
@@ -19,7 +20,7 @@ pub(super) fn about(sides: [&Figures; 2]) -> Vec<String> {
 }
 
 fn texts(figures: &Figures, fact: Fact) -> String {
-    figures.facts(fact).map(|(text, _)| text).collect::<Vec<_>>().join(" and ")
+    figures.facts(fact).map(|(text, _)| text).join(" and ")
 }
 
 fn cpus(sides: [&Figures; 2]) -> Option<String> {

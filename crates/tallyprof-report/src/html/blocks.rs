@@ -1,12 +1,12 @@
 //! Any view's page, with each cell as text shows it and a value to sort it by.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::Text;
 use super::names::brief;
-use crate::page::{self, Page};
 use crate::render::cells::{self, Legend};
-use crate::table::{self, Emphasis};
+use crate::table::{self, Emphasis, Page};
 
 /// The most rows of a table without `--top`. The table of functions has them all.
 pub(crate) const ROWS: usize = 5_000;
@@ -57,15 +57,15 @@ struct Cell {
 impl Blocks {
     pub fn of(page: &Page<'_>) -> Blocks {
         let mut legend = Legend::default();
-        let block = |block: &page::Block<'_>| match block {
-            page::Block::Heading(heading) => Block::Heading(heading.into()),
-            page::Block::Title(symbol) => Block::Heading(symbol.to_string().into()),
-            page::Block::Sentence(sentence) => Block::Sentence(sentence.into()),
-            page::Block::Facts(facts) => {
-                let facts = facts.iter().map(|(label, items)| format!("{label}: {}", items.join(", ")));
-                Block::Sentence(facts.collect::<Vec<_>>().join("; ").into())
+        let block = |block: &table::Block<'_>| match block {
+            table::Block::Heading(heading) => Block::Heading(heading.into()),
+            table::Block::Title(symbol) => Block::Heading(symbol.to_string().into()),
+            table::Block::Sentence(sentence) => Block::Sentence(sentence.into()),
+            table::Block::Facts(facts) => {
+                let mut facts = facts.iter().map(|(label, items)| format!("{label}: {}", items.join(", ")));
+                Block::Sentence(facts.join("; ").into())
             }
-            page::Block::Table(shown) => table(shown, &mut legend),
+            table::Block::Table(shown) => table(shown, &mut legend),
         };
         let blocks = page.blocks.iter().map(block).collect();
         Blocks { blocks, notes: legend.sentences(false).iter().chain(&page.notes).map(Text::from).collect() }

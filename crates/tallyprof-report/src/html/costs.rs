@@ -7,10 +7,10 @@ use serde::Serialize;
 use tallyprof_profile::{Detail, Function, Method};
 
 use super::values::{Amount, PackedSpread, Text, column, unit_name};
-use crate::function_index::FunctionIndex;
-use crate::page::Page;
+use crate::call_tree::FunctionIndex;
 use crate::precision::SampledIntervals;
 use crate::query::Query;
+use crate::table::Page;
 use crate::views::members::{self, Members};
 use crate::views::{graph, notes};
 
@@ -52,23 +52,16 @@ impl FunctionCosts {
             let costs: Vec<_> = rows.iter().map(|&function| metric.over_runs(function)).collect();
             let own = ("self", &metric.self_field, column(costs.iter().map(|it| query.self_cost(it))));
             let total = ("total", &metric.total_field, column(costs.iter().map(|it| it.total_cost)));
-            for (part, field, values) in
-                [own, total].into_iter().take(1 + usize::from(is_chosen || !has_stacks))
-            {
+            let parts = [own, total].into_iter().take(1 + usize::from(is_chosen || !has_stacks));
+            for (part, field, values) in parts {
                 let key = if is_chosen { part } else { field }.to_owned();
-                let title = if !has_stacks {
-                    field.replace('_', " ")
-                } else if is_chosen {
-                    key.clone()
-                } else {
-                    metric.label.clone()
+                let title = match (has_stacks, is_chosen) {
+                    (false, _) => field.replace('_', " ").into(),
+                    (true, true) => part.into(),
+                    (true, false) => Text::from(&metric.label),
                 };
-                columns.extend(values.map(|values| CostColumn {
-                    key,
-                    title: title.into(),
-                    unit: unit_name(metric.unit.into()),
-                    values,
-                }));
+                let unit = unit_name(metric.unit.into());
+                columns.extend(values.map(|values| CostColumn { key, title, unit, values }));
             }
         }
         let mut intervals = SampledIntervals::new(chosen);
@@ -131,16 +124,11 @@ impl Details {
         }
         let balance = |members: Members| {
             let costs: Vec<_> = rows.iter().map(|&function| members.costs(metric, function)).collect();
-            Balance {
-                cost: column(costs.iter().map(|costs| query.self_cost(costs)))
-                    .filter(|_| metric.name != calls.name),
-                calls: column(rows.iter().map(|&function| members.costs(calls, function).self_cost)),
-                slowest: rows
-                    .iter()
-                    .zip(&costs)
-                    .map(|(&it, costs)| members::slowest(query, it, costs).map(Text::from))
-                    .collect(),
-            }
+            let cost =
+                column(costs.iter().map(|it| query.self_cost(it))).filter(|_| metric.name != calls.name);
+            let calls = column(rows.iter().map(|&function| members.costs(calls, function).self_cost));
+            let slowest = rows.iter().zip(&costs).map(|(&it, costs)| members::slowest(query, it, costs));
+            Balance { cost, calls, slowest: slowest.map(|it| it.map(Text::from)).collect() }
         };
         Details {
             pairs,

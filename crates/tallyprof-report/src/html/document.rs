@@ -66,14 +66,13 @@ const SCRIPTS: &[(&str, &str)] = sources![
 #[derive(Debug)]
 pub(crate) struct Document {
     title: String,
-    views: Vec<&'static str>,
-    metrics: Vec<Shown>,
+    pub head: Head,
     parts: Vec<(String, Vec<u8>)>,
     pub source_files: usize,
 }
 
 /// What stands above every view.
-#[derive(Default, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub(crate) struct Head {
     title: Text,
     views: Vec<&'static str>,
@@ -85,7 +84,7 @@ pub(crate) struct Head {
 }
 
 /// A metric that the page can switch to.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Shown {
     label: Text,
@@ -94,60 +93,41 @@ struct Shown {
     is_exact: bool,
 }
 
-impl Head {
-    pub fn new(facts: &[(&'static str, Vec<String>)], warnings: &[String]) -> Head {
+impl Document {
+    pub fn new(title: &str, facts: &[(&'static str, Vec<String>)], warnings: &[String]) -> Document {
         let texts = |texts: &[String]| texts.iter().map(Text::from).collect();
         let known = facts.iter().filter(|(_, items)| !items.is_empty());
         let facts = known.map(|(label, items)| (*label, texts(items))).collect();
-        Head { facts, warnings: texts(warnings), ..Head::default() }
-    }
-}
-
-impl Document {
-    pub fn new(title: &str) -> Document {
-        Document {
-            title: title.to_owned(),
-            views: Vec::new(),
-            metrics: Vec::new(),
-            parts: Vec::new(),
-            source_files: 0,
-        }
+        let head = Head { title: title.into(), facts, warnings: texts(warnings), ..Head::default() };
+        Document { title: title.to_owned(), head, parts: Vec::new(), source_files: 0 }
     }
 
     /// The parts from here on are for this metric. `page/data.js` lists those that depend on it.
     pub fn add_metric(&mut self, metric: &Metric) {
         let (label, title, unit) =
             (Text::from(&metric.label), Text::from(&metric.title), unit_name(metric.unit.into()));
-        self.metrics.push(Shown { label, title, unit, is_exact: metric.method == Method::Exact });
+        self.head.metrics.push(Shown { label, title, unit, is_exact: metric.method == Method::Exact });
     }
 
     pub fn add(&mut self, name: &str, part: &impl Serialize) {
-        let name = if self.metrics.len() > 1 {
-            format!("{name}@{}", self.metrics.len() - 1)
-        } else {
-            name.to_owned()
-        };
+        let metrics = self.head.metrics.len();
+        let name = if metrics > 1 { format!("{name}@{}", metrics - 1) } else { name.to_owned() };
         self.parts.push((name, packed(part).expect("memory takes any JSON")));
     }
 
     /// Adds a part that has a tab of its own.
     pub fn add_view(&mut self, name: &'static str, part: &impl Serialize) {
-        self.views.extend((!self.has_view(name)).then_some(name));
+        self.head.views.extend((!self.has_view(name)).then_some(name));
         self.add(name, part);
     }
 
     pub fn has_view(&self, name: &str) -> bool {
-        self.views.contains(&name)
-    }
-
-    pub fn finish(mut self, head: Head) -> Document {
-        let (views, metrics) = (self.views.clone(), std::mem::take(&mut self.metrics));
-        self.add("head", &Head { title: Text::from(&self.title), views, metrics, ..head });
-        self
+        self.head.views.contains(&name)
     }
 
     /// Users' text is in the title and in base64, and nowhere else.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let head = ("head".to_owned(), packed(&self.head)?);
         for line in TEMPLATE.lines() {
             match line.trim() {
                 "<title>tallyprof</title>" => {
@@ -157,7 +137,7 @@ impl Document {
                     STYLES.iter().try_for_each(|(_, style)| writeln!(out, "<style>\n{style}</style>"))
                 }
                 "<!-- modules -->" => writeln!(out, r#"<script type="importmap">{}</script>"#, import_map()),
-                "<!-- parts -->" => self.parts.iter().try_for_each(|(name, packed)| {
+                "<!-- parts -->" => self.parts.iter().chain([&head]).try_for_each(|(name, packed)| {
                     let encoded = STANDARD.encode(packed);
                     writeln!(out, r#"<script type="application/gzip" id="part-{name}">{encoded}</script>"#)
                 }),

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::Serialize;
 use tallyprof_profile::{Accesses, Direction, Object};
 
@@ -76,11 +77,10 @@ impl Objects {
 }
 
 fn maps(query: &Query<'_, '_>, sources: &[Source<'_>], most: usize) -> Vec<HeatMap> {
-    let mut sizes: Vec<_> = sources.iter().map(|source| source.kept.len()).collect();
-    sizes.sort_unstable();
+    let sizes = sources.iter().map(|source| source.kept.len()).sorted_unstable();
     let (mut room, mut cap) = (most, usize::MAX);
-    for (done, &size) in sizes.iter().enumerate() {
-        let fair = room / (sizes.len() - done);
+    for (done, size) in sizes.enumerate() {
+        let fair = room / (sources.len() - done);
         if size > fair {
             cap = fair;
             break;
@@ -95,25 +95,18 @@ fn map(source: &Source<'_>, bits: u32) -> HeatMap {
     let counts = |count: &dyn Fn(&Accesses) -> u64| {
         buckets.iter().map(|bucket| count(&bucket.accesses).into()).collect()
     };
-    let starts = buckets.iter().map(|bucket| bucket.start >> bits);
+    let starts = [0].into_iter().chain(buckets.iter().map(|bucket| bucket.start >> bits));
+    let fields = buckets.iter().enumerate().filter_map(|(at, it)| Some((at, it.field_label()?.into())));
     HeatMap {
         name: Text::from(&source.name),
         seen: source.seen,
         bits,
         finer_bits: Some(source.kept_bits).filter(|&kept| kept < bits),
-        step: starts
-            .clone()
-            .zip([0].into_iter().chain(starts))
-            .map(|(start, last)| (start - last).into())
-            .collect(),
+        step: starts.tuple_windows().map(|(last, start)| (start - last).into()).collect(),
         reads: counts(&|it| it.count(Direction::Read)),
         writes: counts(&|it| it.count(Direction::Write)),
         fetches: counts(&|it| it.fetches()),
         widths: std::array::from_fn(|width| counts(&|it| it.widths()[width])),
-        fields: buckets
-            .iter()
-            .enumerate()
-            .filter_map(|(position, it)| Some((position, it.field_label()?.into())))
-            .collect(),
+        fields: fields.collect(),
     }
 }

@@ -11,11 +11,10 @@ use tallyprof_profile::{Function, FunctionId, Line};
 
 use super::Text;
 use super::values::Amount;
-use crate::function_index::FunctionIndex;
-use crate::listing::{self, Listing};
+use crate::call_tree::FunctionIndex;
+use crate::listing::{self, Listing, Source};
 use crate::query::{Query, per_run};
 use crate::shorten;
-use crate::source::Source;
 
 /// The costliest functions get theirs first.
 const MOST_TEXT_BYTES: usize = 2 << 20;
@@ -95,21 +94,14 @@ impl<'a> Quoter<'_, 'a> {
         let metric = self.query.metric;
         let per_run =
             |cost: Option<u128>| Some(Amount::of(per_run(metric, listing.function, cost?)?, metric.unit));
-        let costs = listing
-            .lines
-            .iter()
-            .map(|(&line, it)| (line, per_run(Some(it.self_cost)), per_run(it.total_cost)));
+        let costs = listing.lines.iter();
+        let costs = costs.map(|(&line, it)| (line, per_run(Some(it.self_cost)), per_run(it.total_cost)));
         let entry = self.files.entry(listing.file.unwrap_or_default());
         let file = entry.index();
         entry.or_default();
         let (shown, remark) = self.quote(listing, file, is_inlined);
-        Entry {
-            frame: index.position(listing.function),
-            file,
-            costs: costs.collect(),
-            shown,
-            remark: remark.map(Text::from),
-        }
+        let frame = index.position(listing.function);
+        Entry { frame, file, costs: costs.collect(), shown, remark: remark.map(Text::from) }
     }
 
     /// The lines whose text is kept, and what to say about them.

@@ -45,9 +45,8 @@ impl Names {
             // The page finds a function by its label, which builds of one library may share.
             let copies =
                 labels.entry((symbol.name, &symbol.tag)).and_modify(|copies| *copies += 1).or_insert(1);
-            names.tag.push(
-                if *copies > 1 { format!("{} #{copies}", symbol.tag) } else { symbol.tag.clone() }.into(),
-            );
+            let number = if *copies > 1 { format!(" #{copies}") } else { String::new() };
+            names.tag.push((symbol.tag.clone() + &number).into());
             names.brief.push(brief(symbol.name).unwrap_or_default().into());
             names.bare.push(shorten::bare(symbol.name).unwrap_or_default().into());
             names.module.push(texts.insert_full(module.unwrap_or_default()).0);

@@ -6,17 +6,15 @@ use tallyprof_profile::{Detail, Figures, Kind, Statistic};
 use super::costs::{Details, FunctionCosts};
 use super::heat::{Objects, Regions};
 use super::listings::Listings;
-use super::phases::Phases;
-use super::{Blocks, Document, Head, Names, Plot, ROWS, Runs, Stacks, Text};
-use crate::function_index::FunctionIndex;
-use crate::mean::Mean;
+use super::plots::Phases;
+use super::{Blocks, Document, Names, Plot, ROWS, Runs, Stacks, Text};
+use crate::call_tree::FunctionIndex;
 use crate::options::{Options, View};
-use crate::page::{Block, Page};
 use crate::precision::relative_margin;
 use crate::query::Query;
 use crate::selection::restrictions;
-use crate::table::Emphasis;
-use crate::units::Unit;
+use crate::table::{Block, Emphasis, Page};
+use crate::units::{Mean, Unit};
 use crate::views::memory::heat;
 use crate::views::{self, about, notes, runs, tasks};
 
@@ -61,7 +59,10 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
         ..asked.options.clone()
     };
     let query = Query::of_all(figures, &whole, asked.metric);
-    let mut document = Document::new(&about::title(figures, &whole.inputs));
+    let mut facts = about::facts(figures);
+    let only = restrictions(figures, &whole).into_iter().map(|(noun, name)| format!("{noun} {name}"));
+    facts.push(("only the", only.collect()));
+    let mut document = Document::new(&about::title(figures, &whole.inputs), &facts, figures.warnings());
     let index = FunctionIndex::new(figures);
     document.add("names", &Names::new(&index.labels(query.naming())));
     add_metric(&mut document, &query, &index);
@@ -77,20 +78,13 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
             _ => document.add_view(view.name(), &tables()),
         }
     }
-    let others = query
-        .metrics
-        .iter()
-        .filter(|it| it.is_measured() && it.detail == Detail::Stacks && it.name != query.metric.name);
-    for &metric in others.take(MOST_METRICS - 1) {
+    let others = query.others().filter(|it| it.detail == Detail::Stacks);
+    for metric in others.take(MOST_METRICS - 1) {
         add_metric(&mut document, &Query::of_all(figures, &whole, metric), &index);
     }
-    let mut facts = about::facts(figures);
-    let only = restrictions(figures, &whole).into_iter().map(|(noun, name)| format!("{noun} {name}"));
-    facts.push(("only the", only.collect()));
-    let mut head = Head::new(&facts, figures.warnings());
-    head.start = start(asked);
-    head.start.extend(chosen.first().map(|object| ("object", object.name.to_string().into())));
-    document.finish(head)
+    document.head.start = start(asked);
+    document.head.start.extend(chosen.first().map(|object| ("object", object.name.to_string().into())));
+    document
 }
 
 /// Says so if the view that was asked for has no tab.
@@ -126,7 +120,8 @@ fn has_data(query: &Query<'_, '_>, view: View) -> bool {
 }
 
 fn page<'a>(query: &Query<'a, '_>, view: View) -> Page<'a> {
-    let mut page = (views::maker(view).page)(query);
+    let mut page = Page::default();
+    (views::maker(view).page)(&mut page, query);
     for block in &mut page.blocks {
         if let (Block::Table(table), View::Recorder) = (block, view) {
             table.rows.retain(|row| row.emphasis != Emphasis::Faint);
@@ -201,11 +196,8 @@ fn overview(whole: &Query<'_, '_>) -> Overview {
 
 fn plots(figures: &Figures) -> Vec<Plot> {
     let plot = |metric: &runs::RunFigure<'_>| {
-        Plot::new(
-            metric.name,
-            metric.unit,
-            [("", metric.summary, metric.values.iter().map(|&value| value as f64).collect())],
-        )
+        let values = metric.values.iter().map(|&value| value as f64).collect();
+        Plot::new(metric.name, metric.unit, [("", metric.summary, values)])
     };
     runs::metrics(figures).iter().filter_map(plot).collect()
 }
@@ -214,11 +206,7 @@ fn start(asked: &Query<'_, '_>) -> Vec<(&'static str, Text)> {
     let Options { view, filter, inlines, .. } = asked.options;
     let chosen = asked.chosen.and_then(|_| asked.functions().next());
     let is_narrowed = chosen.is_some() || (filter.is_some() && *view == View::Summary);
-    let view = match view {
-        _ if is_narrowed => View::Functions,
-        View::Graph => View::Functions,
-        other => *other,
-    };
+    let view = if is_narrowed || *view == View::Graph { View::Functions } else { *view };
     let settings = [
         ("view", (view != View::Summary).then(|| view.name().into())),
         ("function", chosen.map(|function| asked.naming().symbol("", function).to_string().into())),

@@ -3,8 +3,7 @@
 use serde::{Serialize, Serializer};
 use tallyprof_profile::{BaseUnit, Spread};
 
-use crate::mean::Mean;
-use crate::units::Unit;
+use crate::units::{Mean, Unit};
 use crate::visible::visible;
 
 /// Beyond this, JavaScript's numbers skip integers.

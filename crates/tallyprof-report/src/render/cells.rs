@@ -1,10 +1,11 @@
 //! A cell as people read it, in any format, and the legend for its signs.
 
+use indexmap::IndexSet;
+use itertools::Itertools;
 use tallyprof_stats::Summary;
 
-use crate::mean::Mean;
 use crate::table::Cell;
-use crate::units::Unit;
+use crate::units::{Mean, Unit, grouped};
 use crate::visible::visible;
 
 /// A cell as text. Marks and deviations hang to the right of the aligned figure.
@@ -24,7 +25,7 @@ pub(crate) fn draw(cell: &Cell<'_>, out_of: u64) -> Drawn {
         Cell::Unmeasured => plain("-".to_owned()),
         Cell::Blank | Cell::Parts(..) => Drawn::default(),
         Cell::List(_, text) | Cell::Interval(_, text) => plain(visible(text).into_owned()),
-        Cell::AtLeast(count) => plain(format!("≥ {}", Unit::Count.total((*count).into()))),
+        Cell::AtLeast(count) => plain(format!("≥ {}", grouped(*count))),
         Cell::Text(text) => plain(visible(text).into_owned()),
         Cell::Symbol(symbol) => plain(visible(&symbol.to_string()).into_owned()),
         Cell::Flag(flag) => plain(if *flag { "yes" } else { "no" }.to_owned()),
@@ -55,7 +56,7 @@ pub(crate) struct Legend {
     has_deviation: bool,
     has_partial: bool,
     has_unmeasured: bool,
-    no_room_for: Vec<String>,
+    pub no_room_for: IndexSet<String>,
 }
 
 impl Legend {
@@ -69,12 +70,6 @@ impl Legend {
         self.has_deviation |= items.iter().any(|item| item.contains(" ± "));
     }
 
-    pub fn note_no_room_for(&mut self, column: String) {
-        if !self.no_room_for.contains(&column) {
-            self.no_room_for.push(column);
-        }
-    }
-
     pub fn sentences(&self, compact: bool) -> Vec<String> {
         let signs = [
             (self.has_deviation, "± is the standard deviation between runs."),
@@ -84,7 +79,7 @@ impl Legend {
         let mut sentences: Vec<_> =
             signs.iter().filter(|(drawn, _)| *drawn).map(|&(_, text)| text.to_owned()).collect();
         if !self.no_room_for.is_empty() && !compact {
-            sentences.push(format!("A wider terminal also shows: {}.", self.no_room_for.join(", ")));
+            sentences.push(format!("A wider terminal also shows: {}.", self.no_room_for.iter().join(", ")));
         }
         sentences
     }

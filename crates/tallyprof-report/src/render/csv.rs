@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::options::Screen;
 use crate::table::{Cell, Content, SPREAD_PARTS, Table};
-use crate::units::Unit;
+use crate::units::{Mean, Unit};
 use crate::visible::visible;
 
 pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> io::Result<()> {
@@ -13,7 +13,7 @@ pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> 
     let names = table.columns.iter().flat_map(|column| match column.content {
         Content::Spread => SPREAD_PARTS.map(|part| format!("{}_{part}", column.name)).to_vec(),
         Content::Parts(parts) => parts.iter().map(|part| format!("{}_{part}", column.name)).collect(),
-        _ => vec![column.name.to_string()],
+        _ => vec![column.name.clone()],
     });
     writer.write_record(names).map_err(cause)?;
     for row in &table.rows {
@@ -22,9 +22,7 @@ pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> 
             match (column.content, cell) {
                 (_, Cell::Parts(_, parts)) => fields.extend(parts.iter().map(|part| field(part, screen))),
                 (Content::Parts(names), _) => fields.extend(names.iter().map(|_| String::new())),
-                (Content::Spread, _) => {
-                    fields.extend(cell.spread_parts().iter().map(|part| field(part, screen)))
-                }
+                (Content::Spread, _) => fields.extend(cell.spread_parts().map(|part| field(&part, screen))),
                 _ => fields.push(field(cell, screen)),
             }
         }
@@ -50,14 +48,9 @@ fn field(cell: &Cell<'_>, screen: Screen) -> String {
         Cell::Flag(flag) => flag.to_string(),
         Cell::Total(address, Unit::Address) => Unit::Address.total(*address),
         Cell::Total(total, _) => total.to_string(),
-        Cell::Mean(mean, _) => {
-            mean.whole().map_or_else(|| mean.to_f64().to_string(), |whole| whole.to_string())
-        }
+        Cell::Mean(mean, _) => mean.whole().map_or_else(|| mean.to_f64().to_string(), |it| it.to_string()),
         Cell::Real(real, _) => real.to_string(),
-        Cell::Spread(..) => {
-            let [_, _, mean, ..] = cell.spread_parts();
-            field(&mean, screen)
-        }
+        Cell::Spread(spread, unit) => field(&Cell::mean(Mean::of(**spread), *unit), screen),
     }
 }
 

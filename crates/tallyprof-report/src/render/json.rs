@@ -5,12 +5,20 @@ use std::io::{self, Write};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::ser::Formatter;
 
-use crate::table::{Cell, Column, Dataset, Extra, Row, SPREAD_PARTS, Table};
+use crate::table::{Cell, Column, Dataset, Row, SPREAD_PARTS, Table};
 use crate::units::Unit;
 use crate::visible::is_hidden;
 
-pub(crate) fn write(dataset: &Dataset<'_>, out: &mut impl Write) -> io::Result<()> {
-    dataset.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, RowPerLine))?;
+#[derive(Debug)]
+pub(crate) struct Object<'a> {
+    pub view: &'static str,
+    pub runs: u64,
+    pub warnings: Vec<String>,
+    pub dataset: Dataset<'a>,
+}
+
+pub(crate) fn write(object: &Object<'_>, out: &mut impl Write) -> io::Result<()> {
+    object.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, RowPerLine))?;
     writeln!(out)
 }
 
@@ -32,17 +40,14 @@ impl Formatter for RowPerLine {
     }
 }
 
-impl Serialize for Dataset<'_> {
+impl Serialize for Object<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut object = serializer.serialize_map(None)?;
-        for (name, extra) in &self.header {
-            match extra {
-                Extra::Cell(cell) => object.serialize_entry(name, cell),
-                Extra::Texts(texts) => object.serialize_entry(name, texts),
-                Extra::Table(table) => object.serialize_entry(name, table),
-            }?;
-        }
-        object.serialize_entry("rows", &self.table)?;
+        object.serialize_entry("view", self.view)?;
+        object.serialize_entry("runs", &self.runs)?;
+        object.serialize_entry("warnings", &self.warnings)?;
+        self.dataset.header.iter().try_for_each(|(name, cell)| object.serialize_entry(name, cell))?;
+        object.serialize_entry("rows", &self.dataset.table)?;
         object.end()
     }
 }

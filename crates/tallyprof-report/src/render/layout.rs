@@ -1,5 +1,6 @@
 //! Fits a table to a width. Figures are never cut: spare columns go, and then names shrink.
 
+use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
 use super::cells::{Drawn, Legend, draw};
@@ -73,7 +74,7 @@ impl<'t> Layout<'t> {
     pub fn new(table: &'t Table<'t>, width: usize, legend: &mut Legend) -> Self {
         let mut columns: Vec<_> =
             table.columns_with_data().map(|position| DrawnColumn::new(table, position)).collect();
-        make_room(&mut columns, width).into_iter().for_each(|name| legend.note_no_room_for(name));
+        legend.no_room_for.extend(make_room(&mut columns, width));
         narrow(&mut columns, width);
         if width == usize::MAX {
             columns.iter_mut().for_each(|column| column.most_padding = WIDEST_IN_A_FILE);
@@ -88,7 +89,7 @@ impl<'t> Layout<'t> {
 
     pub fn header(&self) -> String {
         let title = |drawn: &DrawnColumn| drawn.padded(&shorten::end(&drawn.column.name, drawn.width), "");
-        self.columns.iter().map(title).collect::<Vec<_>>().join(GAP)
+        self.columns.iter().map(title).join(GAP)
     }
 
     /// The lines of one row: several if its prose wraps.
@@ -124,7 +125,7 @@ fn make_room(columns: &mut Vec<DrawnColumn>, width: usize) -> Vec<String> {
         let kept = columns.len();
         columns.extend(spares.extract_if(.., |drawn| drawn.column.spare == order));
         if needed(columns, COMFORTABLE) > width {
-            left_out.extend(columns.drain(kept..).map(|drawn| drawn.column.name.to_string()));
+            left_out.extend(columns.drain(kept..).map(|drawn| drawn.column.name));
         }
     }
     columns.sort_by_key(|drawn| drawn.position);

@@ -5,9 +5,10 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
+
 use super::cells::{Legend, draw};
-use crate::page::{Block, Page};
-use crate::table::{Cell, Emphasis, Row, Table};
+use crate::table::{Block, Cell, Emphasis, Page, Row, Table};
 use crate::visible::visible;
 
 pub(crate) fn write(page: &Page<'_>, warnings: &[String], out: &mut impl Write) -> io::Result<()> {
@@ -28,9 +29,9 @@ fn block(block: &Block<'_>, legend: &mut Legend) -> String {
         Block::Facts(facts) => {
             let line = |(label, items): &(&str, Vec<String>)| {
                 legend.note_facts(items);
-                format!("- {label}: {}", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", "))
+                format!("- {label}: {}", items.iter().map(|item| quoted(item)).join(", "))
             };
-            facts.iter().filter(|(_, items)| !items.is_empty()).map(line).collect::<Vec<_>>().join("\n")
+            facts.iter().filter(|(_, items)| !items.is_empty()).map(line).join("\n")
         }
         Block::Table(shown) => table(shown, legend),
     }
@@ -39,11 +40,11 @@ fn block(block: &Block<'_>, legend: &mut Legend) -> String {
 fn table(table: &Table<'_>, legend: &mut Legend) -> String {
     let positions: Vec<_> = table.columns_with_data().collect();
     let line = |cell: &mut dyn FnMut(usize) -> String| {
-        format!("| {} |", positions.iter().map(|&position| cell(position)).collect::<Vec<_>>().join(" | "))
+        format!("| {} |", positions.iter().map(|&position| cell(position)).join(" | "))
     };
     let rule =
         |position: usize| if table.columns[position].holds_figures() { "--:" } else { "---" }.to_owned();
-    let mut lines = vec![line(&mut |position| table.columns[position].name.to_string()), line(&mut { rule })];
+    let mut lines = vec![line(&mut |position| table.columns[position].name.clone()), line(&mut { rule })];
     lines.extend(table.rows.iter().map(|row| line(&mut |position| cell(row, position, legend))));
     lines.extend(table.footer.iter().map(|footer| format!("\n{}", prose(footer))));
     lines.join("\n")
@@ -76,7 +77,7 @@ fn prose(text: &str) -> String {
 fn words(text: &str) -> String {
     let words: Vec<_> = text.split(' ').collect();
     let runs = words.chunk_by(|word, next| !is_inert(word) && !is_inert(next));
-    runs.map(|run| quoted(&run.join(" "))).collect::<Vec<_>>().join(" ")
+    runs.map(|run| quoted(&run.join(" "))).join(" ")
 }
 
 fn quoted(text: &str) -> String {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tallyprof_profile::Kind;
 
@@ -70,12 +71,8 @@ pub(crate) fn write(flame: &Flame<'_>, out: &mut impl Write) -> io::Result<()> {
         2.0 * MARGIN
     )?;
     for (row, line) in lines.iter().enumerate() {
-        writeln!(
-            out,
-            r#"<text x="{MARGIN}" y="{}">{}</text>"#,
-            2.0 * MARGIN + ROW * (row + 1) as f64,
-            markup(line)
-        )?;
+        let baseline = 2.0 * MARGIN + ROW * (row + 1) as f64;
+        writeln!(out, r#"<text x="{MARGIN}" y="{baseline}">{}</text>"#, markup(line))?;
     }
     let modules = busiest_modules(flame);
     write_legend(flame, &modules, legend_top, out)?;
@@ -123,14 +120,12 @@ fn place(flame: &Flame<'_>, totals: &[Sides], whole: f64) -> Layout {
 fn busiest_modules<'a>(flame: &Flame<'a>) -> Vec<&'a str> {
     let mut sums = FxHashMap::<&str, f64>::default();
     for (node, costs) in &flame.tree.nodes {
-        flame.frames[node.frame]
-            .module
-            .into_iter()
-            .for_each(|module| *sums.entry(module).or_default() += costs[0]);
+        if let Some(module) = flame.frames[node.frame].module {
+            *sums.entry(module).or_default() += costs[0];
+        }
     }
-    let mut modules: Vec<_> = sums.into_iter().collect();
-    modules.sort_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(other.0)));
-    modules.into_iter().take(MODULE_COLOURS.len()).map(|(module, _)| module).collect()
+    let modules = sums.into_iter().sorted_by(|one, other| other.1.total_cmp(&one.1).then(one.0.cmp(other.0)));
+    modules.take(MODULE_COLOURS.len()).map(|(module, _)| module).collect()
 }
 
 fn write_legend(flame: &Flame<'_>, modules: &[&str], top: f64, out: &mut impl Write) -> io::Result<()> {
@@ -158,20 +153,14 @@ fn paint(flame: &Flame<'_>, frame: &Label<'_>, [new, old]: Sides, modules: &[&st
     let (colour, opacity) = match flame.periods {
         None => {
             let rank = modules.iter().position(|&module| Some(module) == frame.module);
-            (
-                rank.map_or(OTHER_COLOUR, |rank| MODULE_COLOURS[rank]),
-                if frame.kind == Kind::Inlined { 0.55 } else { 1.0 },
-            )
+            let colour = rank.map_or(OTHER_COLOUR, |rank| MODULE_COLOURS[rank]);
+            (colour, if frame.kind == Kind::Inlined { 0.55 } else { 1.0 })
         }
         Some(periods) => {
             let variance: f64 = flame.tree.per_run([new * periods[0], old * periods[1]]).iter().sum();
-            match (new - old).abs() > (2.0 * variance.sqrt()).max(LEAST_CHANGE * old) {
-                true => (
-                    CHANGE_COLOURS[usize::from(new > old)],
-                    (0.25 + 1.5 * (new - old).abs() / new.max(old)).min(1.0),
-                ),
-                false => (OTHER_COLOUR, 1.0),
-            }
+            let is_clear = (new - old).abs() > (2.0 * variance.sqrt()).max(LEAST_CHANGE * old);
+            let strength = (0.25 + 1.5 * (new - old).abs() / new.max(old)).min(1.0);
+            if is_clear { (CHANGE_COLOURS[usize::from(new > old)], strength) } else { (OTHER_COLOUR, 1.0) }
         }
     };
     format!(r#"fill="{colour}" fill-opacity="{opacity:.2}""#)
@@ -180,10 +169,7 @@ fn paint(flame: &Flame<'_>, frame: &Label<'_>, [new, old]: Sides, modules: &[&st
 fn figures(flame: &Flame<'_>, [new, old]: Sides, whole: f64) -> String {
     let unit = Unit::from(flame.metric.unit);
     let cost = format!("{}, {}", unit.real(new), Unit::Share.real(new / whole));
-    match flame.periods {
-        Some(_) => format!("{cost}, was {}", unit.real(old)),
-        None => cost,
-    }
+    if flame.periods.is_some() { format!("{cost}, was {}", unit.real(old)) } else { cost }
 }
 
 fn write_box(

@@ -8,9 +8,8 @@ use unicode_width::UnicodeWidthStr;
 use super::cells::Legend;
 use super::layout::{Layout, wrap};
 use crate::options::Screen;
-use crate::page::{Block, Page, Suggestion};
 use crate::shorten;
-use crate::table::{Emphasis, Table};
+use crate::table::{Block, Emphasis, Page, Suggestion, Table};
 use crate::visible::visible;
 
 const HEADING: Style = AnsiColor::Cyan.on_default().bold();
@@ -24,9 +23,7 @@ pub(crate) fn write(page: &Page<'_>, out: &mut impl Write, screen: Screen) -> io
     let mut previous: Option<&Block<'_>> = None;
     for block in &page.blocks {
         let starts_section = matches!(block, Block::Heading(_) | Block::Title(_));
-        if previous
-            .is_some_and(|previous| starts_section || matches!(previous, Block::Table(_) | Block::Facts(_)))
-        {
+        if previous.is_some_and(|it| starts_section || matches!(it, Block::Table(_) | Block::Facts(_))) {
             pen.gap()?;
         }
         pen.block(block)?;
@@ -107,9 +104,7 @@ impl<W: Write> Pen<'_, W> {
         let Some(widest) = suggestions.iter().map(|next| next.command.width()).max() else { return Ok(()) };
         self.gap()?;
         if self.compact {
-            return suggestions
-                .iter()
-                .try_for_each(|next| self.line(PLAIN, &format!("Next: {}", next.command)));
+            return suggestions.iter().try_for_each(|it| self.line(PLAIN, &format!("Next: {}", it.command)));
         }
         self.line(HEADING, "Next")?;
         let has_room =

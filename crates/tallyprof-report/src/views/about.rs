@@ -31,8 +31,7 @@ pub(crate) fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
     if figures.threads() > figures.ranks() {
         runs.push(format!("{} in all", counted(figures.threads(), "thread")));
     }
-    let mut hosts = texts(figures, Fact::Host, TEXTS_PER_FACT);
-    hosts.extend(texts(figures, Fact::Cpu, TEXTS_PER_FACT));
+    let hosts = [Fact::Host, Fact::Cpu].map(|fact| texts(figures, fact, TEXTS_PER_FACT)).concat();
     // A command may hold commas, so each has a line.
     let commands =
         texts(figures, Fact::Command, TEXTS_PER_FACT).into_iter().map(|command| ("command", vec![command]));
@@ -65,9 +64,8 @@ fn sampling(figures: &Figures) -> Vec<String> {
     let mut phrases = texts(figures, Fact::Sampler, TEXTS_PER_FACT);
     // A merge keeps only the highest rate.
     let bound = if figures.ranks() > 1 { "up to " } else { "" };
-    phrases.extend(
-        figures.statistic(Statistic::SamplingRate).map(|rate| format!("{bound}{}", Unit::Hertz.total(rate))),
-    );
+    let rate = figures.statistic(Statistic::SamplingRate);
+    phrases.extend(rate.map(|rate| format!("{bound}{}", Unit::Hertz.total(rate))));
     let scope = if figures.runs() > 1 { " in all" } else { "" };
     phrases.extend(figures.statistic(Statistic::Samples).map(|samples| counted(samples, "sample") + scope));
     phrases

@@ -6,11 +6,9 @@ use std::io;
 use tallyprof_profile::{Function, Kind, Line, Spread};
 
 use super::{functions, notes};
-use crate::listing::{self, LineCosts, Listing};
-use crate::page::{Block, Page};
+use crate::listing::{self, LineCosts, Listing, Source};
 use crate::query::{Query, more, per_run};
-use crate::source::Source;
-use crate::table::{Cell, Column, Content, Emphasis, Row, Table};
+use crate::table::{Block, Cell, Column, Content, Emphasis, Page, Row, Table};
 use crate::units::{Unit, counted};
 
 pub(super) const NO_LINE_TABLE: &str = "Lines are known only in code built with -g.";
@@ -18,21 +16,19 @@ const DEFAULT_INLINED: usize = 10;
 /// A line is hot if it has one part in this many of its listing's self cost.
 const HOT_PART: u128 = 10;
 
-pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let mut annotator =
-        Annotator { query, page: Page::default(), sources: BTreeMap::new(), unlisted: Vec::new() };
+pub(super) fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let chosen = functions::sorted(query, None);
     if chosen.is_empty() {
-        annotator.page.say(notes::no_functions(query));
+        page.say(notes::no_functions(query));
     }
+    let mut annotator = Annotator { query, page, sources: BTreeMap::new(), unlisted: Vec::new() };
     chosen.iter().for_each(|cost| annotator.add_function(cost.function));
-    notes::placeholders(&mut annotator.page, chosen.iter().map(|cost| cost.function));
-    annotator.page
+    notes::placeholders(page, chosen.iter().map(|cost| cost.function));
 }
 
 struct Annotator<'q, 'a> {
     query: &'q Query<'a, 'q>,
-    page: Page<'a>,
+    page: &'q mut Page<'a>,
     sources: BTreeMap<&'a str, io::Result<Source>>,
     /// Rows of the lines that have no source to stand beside.
     unlisted: Vec<Row<'a>>,
@@ -80,22 +76,17 @@ impl<'a> Annotator<'_, 'a> {
     }
 
     fn add_listing(&mut self, listing: &Listing<'a>, is_inlined: bool) {
-        let (query, page) = (self.query, &mut self.page);
+        let (query, page) = (self.query, &mut *self.page);
         let source = listing.file.and_then(|file| {
             let read =
                 self.sources.entry(file).or_insert_with(|| Source::read(file, &query.options.source_dirs));
             let remedy = "If it has moved, give its folder with --source-dir.";
-            read.as_ref()
-                .inspect_err(|cause| page.note(format!("Cannot show {file}: {cause}. {remedy}")))
-                .ok()
+            read.as_ref().inspect_err(|why| page.note(format!("Cannot show {file}: {why}. {remedy}"))).ok()
         });
         let last = source.map_or(0, Source::line_count);
         for (&line, &costs) in listing.lines.iter().filter(|(line, _)| line.is_none_or(|line| line > last)) {
             let mut cells = margin(query, listing, Some(costs));
-            cells.push(
-                listing.file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, line))),
-            );
-            cells.push(query.symbol("", listing.function));
+            cells.extend([location(query, listing.file, line), query.symbol("", listing.function)]);
             self.unlisted.push(Row::new(cells).out_of(query.figures.runs()));
         }
         let has_total = query.stack_metric.over_ranks(listing.function).total_cost.is_some();
@@ -121,16 +112,16 @@ impl<'a> Annotator<'_, 'a> {
     }
 
     fn add_unlisted(&mut self) {
-        let columns = vec![
-            Column::number("self"),
-            Column::number("total"),
-            Column::new("line", Content::Path),
-            Column::new("function", Content::Text),
-        ];
+        let names = [Column::new("line", Content::Path), Column::new("function", Content::Text)];
+        let columns = [["self", "total"].map(Column::number), names].concat();
         if !self.unlisted.is_empty() {
             self.page.blocks.push(Block::Table(Table::new(columns, self.unlisted.drain(..))));
         }
     }
+}
+
+pub(super) fn location<'a>(query: &Query<'a, '_>, file: Option<&'a str>, line: Option<u32>) -> Cell<'a> {
+    file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, line)))
 }
 
 fn margin<'a>(query: &Query<'_, '_>, listing: &Listing<'a>, costs: Option<LineCosts>) -> Vec<Cell<'a>> {
@@ -139,10 +130,7 @@ fn margin<'a>(query: &Query<'_, '_>, listing: &Listing<'a>, costs: Option<LineCo
         Some(0) => Cell::Blank,
         cost => Cell::mean(cost.and_then(|cost| per_run(metric, listing.function, cost)), metric.unit.into()),
     };
-    costs.map_or_else(
-        || vec![Cell::Blank; 2],
-        |costs| vec![cell(Some(costs.self_cost)), cell(costs.total_cost)],
-    )
+    costs.map_or(vec![Cell::Blank; 2], |costs| vec![cell(Some(costs.self_cost)), cell(costs.total_cost)])
 }
 
 fn source_table<'a>(

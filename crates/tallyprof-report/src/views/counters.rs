@@ -5,12 +5,10 @@ use std::ops::Range;
 use tallyprof_profile::{CounterKind, CounterStats, Figures, Measure};
 use tallyprof_stats::Summary;
 
-use super::maker::Maker;
 use super::notes;
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::query::Query;
-use crate::table::{Cell, Content};
+use crate::query::{Maker, Query};
+use crate::table::{Cell, Content, Page};
 use crate::units::Unit;
 
 const DEFAULT_ROWS: usize = 40;
@@ -18,16 +16,10 @@ const DEFAULT_ROWS: usize = 40;
 pub(super) const MAKER: Maker = Maker {
     keys: |_| fields().keys(),
     dataset: |query| fields().table(query.top(&rows(query))).into(),
-    page: |query| {
-        let mut page = Page::default();
-        match (add_section(&mut page, query, DEFAULT_ROWS), query.figures.counters().next()) {
-            (true, _) => {}
-            (false, Some(_)) => page.say("No counter matches --filter."),
-            (false, None) => {
-                page.say("The profile has no counters; `tallyprof header` has the markers, and `tallyprof record` collects them from a dynamically linked program.")
-            }
+    page: |page, query| {
+        if !add_section(page, query, DEFAULT_ROWS) {
+            page.say(notes::no_marks("counter", query.figures.counters().next().is_some()));
         }
-        page
     },
 };
 
@@ -69,23 +61,17 @@ const TAGS: Range<u8> = 20..30;
 
 fn fields<'a>() -> Fields<'a, 'a, Counter<'a>> {
     let mut fields = Fields::<Counter<'a>>::new();
-    fields
-        .add("name", Content::Text, |it| Cell::text(it.name))
-        .shown(4, "name")
-        .shown(17, "name")
-        .shown(23, "tag");
-    fields.add("kind", Content::Text, |it| Cell::text(it.kind.name())).shown(3, "kind");
+    fields.text("name", |it| Some(it.name)).shown(4, "name").shown(17, "name").shown(23, "tag");
+    fields.text("kind", |it| Some(it.kind.name())).shown(3, "kind");
     let value = fields.add("value", Content::Spread, |it| Cell::spread(it.value, it.unit));
     value.shown(0, "value").shown(20, "count").part(10, "count", "n").part(11, "mean", "mean");
     value.part(12, "stddev", "stddev").spare(0).part(13, "min", "min").spare(1).part(16, "max", "max");
     let per_cycle = fields.add("per_cycle", Content::Spread, |it| Cell::spread(Some(it.per_cycle), it.unit));
     per_cycle.shown(1, "per cycle").drawn(|it| rounded(it.per_cycle.mean(), it.unit)).spare(1);
-    per_cycle
-        .shown(2, "most in one")
-        .drawn(|it| it.per_cycle.max().map_or(Cell::Blank, |most| Cell::Total(most.into(), it.unit)))
-        .spare(0);
-    let spans = fields
-        .add("cycle_ns", Content::Spread, |it| Cell::spread(Some(it.stats.cycle_ns), Unit::Nanoseconds));
+    let most =
+        |it: &Counter<'a>| it.per_cycle.max().map_or(Cell::Blank, |most| Cell::Total(most.into(), it.unit));
+    per_cycle.shown(2, "most in one").drawn(most).spare(0);
+    let spans = fields.spread("cycle_ns", Unit::Nanoseconds, |it| Some(it.stats.cycle_ns));
     let time = |ns: Option<f64>| ns.map_or(Cell::Blank, |ns| Cell::Real(ns, Unit::Nanoseconds));
     spans.shown(21, "mean span").drawn(move |it| time(it.stats.cycle_ns.mean())).spare(1);
     spans.shown(22, "longest").drawn(move |it| time(it.stats.cycle_ns.max().map(|ns| ns as f64))).spare(0);
@@ -97,9 +83,7 @@ fn fields<'a>() -> Fields<'a, 'a, Counter<'a>> {
 
 fn rows<'a>(query: &Query<'a, '_>) -> Vec<Counter<'a>> {
     let wanted = query.figures.counters().filter(|(name, ..)| query.wants(name));
-    let mut rows: Vec<_> = wanted.map(|counter| Counter::new(query.figures, counter)).collect();
-    fields().sort(&mut rows, query.sort);
-    rows
+    fields().sorted(wanted.map(|counter| Counter::new(query.figures, counter)).collect(), query.sort)
 }
 
 /// Returns false if there are no rows.
@@ -114,10 +98,7 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
         let of_kind: Vec<_> = rows.iter().filter(|row| kinds.contains(&row.kind)).collect();
         let layout = fields.layout(positions, query.sort);
         if !of_kind.is_empty() {
-            page.section(
-                heading,
-                query.top_table(&of_kind, default_rows, |shown| layout.table(shown.iter().copied(), out_of)),
-            );
+            page.section(heading, query.top_table(&of_kind, default_rows, |it| layout.table(it, out_of)));
         }
     }
     !rows.is_empty()

@@ -1,23 +1,18 @@
 //! One row per function.
 
+use itertools::Itertools;
 use tallyprof_profile::{Detail, Function, Kind, MetricFigures, Spread};
 
-use super::maker::{DEFAULT_ROWS, Maker};
 use super::notes;
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::query::Query;
-use crate::table::{Cell, Content, Table};
+use crate::query::{DEFAULT_ROWS, Maker, Query};
+use crate::table::{Cell, Content, Page, Table};
 use crate::units::Unit;
 
 pub(super) const MAKER: Maker = Maker {
     keys: |query| fields(query).keys(),
     dataset: |query| fields(query).table(query.top(&sorted(query, query.sort))).into(),
-    page: |query| {
-        let mut page = Page::default();
-        add_section(&mut page, query, DEFAULT_ROWS);
-        page
-    },
+    page: |page, query| add_section(page, query, DEFAULT_ROWS),
 };
 
 /// The columns from here on are left out of a brief table.
@@ -33,20 +28,15 @@ pub(super) struct Cost<'a> {
 fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Cost<'a>> {
     let mut fields = Fields::<Cost<'a>>::new();
     let (chosen, whole) = (query.position(query.metric), query.metric.sum());
-    fields
-        .show(0, "share", Content::Number, move |it| {
-            Cell::share(it.by_metric[chosen][0].map(|it| it.sum()), whole)
-        })
-        .spare(4);
-    let name = fields.add("function", Content::Text, |it| Cell::text(it.function.name()));
+    let share = move |it: &Cost<'a>| Cell::share(it.by_metric[chosen][0].map(|it| it.sum()), whole);
+    fields.show(0, "share", Content::Number, share).spare(4);
+    let name = fields.text("function", |it| Some(it.function.name()));
     name.short("name").shown(8, "function").drawn(|it| query.symbol("", it.function));
-    let module = fields.add("module", Content::Text, |it| Cell::known(it.function.module()));
+    let module = fields.text("module", |it| it.function.module());
     module.shown(9, "module").drawn(|it| it.function.module().map_or(Cell::Blank, Cell::text)).spare(1);
-    fields.add("file", Content::Path, |it| Cell::known(it.function.file()));
+    fields.text("file", |it| it.function.file());
     query.metrics.iter().for_each(|&metric| add_metric(&mut fields, query, metric));
-    fields
-        .add("inlined", Content::Text, |it| Cell::Flag(it.function.kind() == Kind::Inlined))
-        .column_if(query.options.inlines);
+    fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
     fields
 }
 
@@ -61,17 +51,16 @@ fn add_metric<'q, 'a>(
     let parts = [(&metric.self_field, "self"), (&metric.total_field, "total")];
     let parts = || parts.into_iter().enumerate().take(1 + usize::from(metric.has_totals()));
     for (part, (name, short)) in parts() {
-        let field =
-            fields.add(name.clone(), Content::Spread, move |it| Cell::spread(it.by_metric[at][part], unit));
+        let field = fields.spread(name, unit, move |it| it.by_metric[at][part]);
         field.last_if(is_extra).short(is_chosen.then_some(short));
         match (is_chosen, metric.detail, part) {
             (true, Detail::Stacks, 0) => field.shown(1, short),
             (true, Detail::Stacks, _) => field.shown(1, short).spare(3),
-            (true, ..) => field.shown(1, name.clone()),
-            (false, Detail::Stacks, 0) => field.shown(2, metric.label.clone()).spare(2),
+            (true, ..) => field.shown(1, name),
+            (false, Detail::Stacks, 0) => field.shown(2, &metric.label).spare(2),
             (false, Detail::Stacks, _) => field,
-            (false, Detail::Pairs, _) => field.shown(3, name.clone()).spare(5),
-            (false, ..) => field.shown(2, name.clone()).spare(3),
+            (false, Detail::Pairs, _) => field.shown(3, name).spare(5),
+            (false, ..) => field.shown(2, name).spare(3),
         };
     }
     let is_per_call = metric.detail == Detail::Stacks
@@ -80,10 +69,8 @@ fn add_metric<'q, 'a>(
     for (part, (name, _)) in parts().filter(|_| is_per_call) {
         let value =
             move |it: &Cost<'a>| Cell::real(per_call(it.by_metric[at][part], it.by_metric[calls][0]), unit);
-        let (field, short) = (
-            fields.add(format!("{name}_per_call"), Content::Number, value),
-            ["self/call", "total/call"][part],
-        );
+        let field = fields.add(&format!("{name}_per_call"), Content::Number, value);
+        let short = ["self/call", "total/call"][part];
         if field.last_if(is_extra).short(is_chosen.then_some(short)).shown_if(is_chosen, PER_CALL, short) {
             field.spare([2, 0][part]);
         }
@@ -106,16 +93,13 @@ pub(super) fn sorted<'a, 'k>(
         let costs = query.metrics.iter().map(|metric| metric.over_runs(function));
         Cost { function, by_metric: costs.map(|costs| [query.self_cost(&costs), costs.total_cost]).collect() }
     };
-    let mut rows: Vec<_> = query.functions().map(cost).collect();
-    let mut others: Vec<_> =
-        query.metrics.iter().filter(|it| it.is_measured() && it.name != query.metric.name).collect();
-    others.sort_by_key(|metric| metric.detail);
-    others.dedup_by_key(|metric| metric.detail);
+    let others = query.others().map(|it| it.declaration()).sorted_by_key(|it| it.detail);
+    let others = others.dedup_by(|one, next| one.detail == next.detail);
     let mut keys = Vec::from_iter(first);
     keys.extend(["self"].into_iter().chain((query.metric.detail == Detail::Stacks).then_some("total")));
-    let others = others.iter().filter(|it| it.detail != query.metric.detail).map(|it| it.self_field.as_str());
-    fields(query).sort(&mut rows, keys.into_iter().chain(others).chain(["function"]));
-    rows
+    let others = others.filter(|it| it.detail != query.metric.detail).map(|it| it.self_field.as_str());
+    let keys = keys.into_iter().chain(others).chain(["function"]);
+    fields(query).sorted(query.functions().map(cost).collect(), keys)
 }
 
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {

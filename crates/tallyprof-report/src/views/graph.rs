@@ -4,14 +4,11 @@ use rustc_hash::FxHashMap;
 use tallyprof_profile::{Arc, Detail, Function, FunctionId, Kind, MetricFigures};
 
 use super::functions::{self, Cost};
-use super::maker::Maker;
 use super::notes;
 use crate::fields::{Fields, Layout};
-use crate::mean::Mean;
-use crate::page::Page;
-use crate::query::{Query, per_run};
-use crate::table::{Cell, Content, Emphasis, Row, Table};
-use crate::units::grouped;
+use crate::query::{Maker, Query, per_run};
+use crate::table::{Cell, Content, Emphasis, Page, Row, Table};
+use crate::units::{Mean, grouped};
 
 const DEFAULT_BLOCKS: usize = 12;
 /// Callers, and callees, in each block of many.
@@ -41,32 +38,25 @@ impl Pair<'_> {
 
 fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Pair<'a>> {
     let (mut fields, chosen) = (Fields::<Pair<'a>>::new(), query.stack_metric);
-    fields.add("caller", Content::Text, |it| Cell::text(it.arc.caller.name())).short("name");
-    fields.add("callee", Content::Text, |it| Cell::text(it.arc.callee.name()));
-    for (at, &metric) in query
-        .metrics
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| [Detail::Stacks, Detail::Pairs].contains(&it.detail))
-    {
+    fields.text("caller", |it| Some(it.arc.caller.name())).short("name");
+    fields.text("callee", |it| Some(it.arc.callee.name()));
+    let metrics = query.metrics.iter().enumerate();
+    for (at, &metric) in metrics.filter(|(_, it)| [Detail::Stacks, Detail::Pairs].contains(&it.detail)) {
         let name = if metric.has_totals() { &metric.total_field } else { &metric.self_field };
-        let field = fields
-            .add(name.clone(), Content::Number, move |it| Cell::total(it.totals[at], metric.unit.into()));
+        let field = fields.total(name, metric.unit.into(), move |it| it.totals[at]);
         field.last_if(query.is_extra(metric)).short((metric.name == chosen.name).then_some("total"));
     }
-    let of_callee = move |it: &Pair<'a>| {
-        Cell::total(query.self_cost(&chosen.over_runs(it.arc.callee)).map(|it| it.sum()), chosen.unit.into())
-    };
-    fields.add(chosen.self_field.clone(), Content::Number, of_callee).short("self").column_if(false);
-    let ends: [(_, fn(&Pair<'a>) -> Function<'a>); 2] =
-        [("caller", |it| it.arc.caller), ("callee", |it| it.arc.callee)];
+    let of_callee = move |it: &Pair<'a>| Some(query.self_cost(&chosen.over_runs(it.arc.callee))?.sum());
+    fields.total(&chosen.self_field, chosen.unit.into(), of_callee).short("self").column_if(false);
+    let ends = [("caller", 0), ("callee", 1)]
+        .map(|(name, at)| (name, move |it: &Pair<'a>| [it.arc.caller, it.arc.callee][at]));
     for (name, end) in ends {
-        fields.add(format!("{name}_module"), Content::Text, move |it| Cell::known(end(it).module()));
-        fields.add(format!("{name}_file"), Content::Path, move |it| Cell::known(end(it).file()));
+        fields.text(&format!("{name}_module"), move |it| end(it).module());
+        fields.text(&format!("{name}_file"), move |it| end(it).file());
     }
     for (name, end) in ends {
-        let is_inlined = move |it: &Pair<'a>| Cell::Flag(end(it).kind() == Kind::Inlined);
-        fields.add(format!("{name}_inlined"), Content::Text, is_inlined).column_if(query.options.inlines);
+        let inlined = fields.flag(&format!("{name}_inlined"), move |it| end(it).kind() == Kind::Inlined);
+        inlined.column_if(query.options.inlines);
     }
     fields
 }
@@ -79,18 +69,14 @@ pub(crate) fn pairs<'a>(query: &Query<'a, '_>) -> Vec<Pair<'a>> {
         arc,
         totals: query.metrics.iter().map(|it| it.of_arc(arc, query.options.inlines)).collect(),
     };
-    let mut pairs: Vec<_> =
-        wanted.map(pair).filter(|pair| pair.totals.iter().any(|&it| it > Some(0))).collect();
-    fields(query).sort(&mut pairs, query.sort.into_iter().chain(["total", "calls", "caller", "callee"]));
-    pairs
+    let pairs = wanted.map(pair).filter(|pair| pair.totals.iter().any(|&it| it > Some(0))).collect();
+    fields(query).sorted(pairs, query.sort.into_iter().chain(["total", "calls", "caller", "callee"]))
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let mut page = Page::default();
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let centres = functions::sorted(query, query.sort.map(function_field).into_iter().chain(["total"]));
     if centres.is_empty() {
-        page.say(notes::no_functions(query));
-        return page;
+        return page.say(notes::no_functions(query));
     }
     page.note("← is a caller and → a callee, each with the figures of that pair alone.");
     if query.options.inlines {
@@ -101,11 +87,10 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     pairs.retain(|pair| shown_metrics.iter().any(|&at| pair.totals[at] > Some(0)));
     let table = query.top_table(&centres, DEFAULT_BLOCKS, |shown| {
         let blocks = blocks(query, shown, &pairs);
-        notes::functions(&mut page, query, blocks.iter().flat_map(Block::functions));
+        notes::functions(page, query, blocks.iter().flat_map(Block::functions));
         draw(query, &blocks)
     });
     page.section(notes::per_run(&notes::by_metric("Callers and callees", query, query.metric), query), table);
-    page
 }
 
 /// The field of a function that orders the blocks as `pair_field` orders the pairs.
@@ -148,9 +133,8 @@ impl<'p, 'a> Side<'p, 'a> {
         let mut rows: Vec<_> =
             self.shown.iter().map(|&(it, pair)| layout.row(&Entry::Neighbour(lead, it, pair))).collect();
         if self.left_out > 0 {
-            let mut cells = vec![Cell::Blank; layout.columns.len() - 1];
-            cells.push(Cell::text(format!("{lead}… {} more (--top 0)", grouped(self.left_out as u64))));
-            rows.push(Row::new(cells).with(Emphasis::Faint));
+            let more = format!("{lead}… {} more (--top 0)", grouped(self.left_out as u64));
+            rows.push(Row::remark(layout.columns.len() - 1, more));
         }
         rows
     }
@@ -191,13 +175,10 @@ fn block_fields<'q, 'p, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Entry<'p
     let (mut fields, metric, calls) = (Fields::<Entry<'p, 'a>>::new(), query.metric, query.figures.calls());
     let (chosen, whole) = (query.position(metric), metric.sum());
     let cost = move |metric: MetricFigures<'a>, part: usize, has_pairs: bool| {
+        let (at, unit) = (query.position(metric), metric.unit.into());
         move |entry: &Entry<'p, 'a>| match entry {
-            Entry::Centre(cost) => {
-                Cell::spread(cost.by_metric[query.position(metric)][part], metric.unit.into())
-            }
-            Entry::Neighbour(.., pair) if has_pairs => {
-                Cell::mean(pair.per_run(query, metric), metric.unit.into())
-            }
+            Entry::Centre(cost) => Cell::spread(cost.by_metric[at][part], unit),
+            Entry::Neighbour(.., pair) if has_pairs => Cell::mean(pair.per_run(query, metric), unit),
             Entry::Neighbour(..) => Cell::Blank,
         }
     };

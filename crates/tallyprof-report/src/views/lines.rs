@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use tallyprof_profile::{Detail, Function, Kind};
 
-use super::maker::{DEFAULT_ROWS, Maker};
 use super::{annotated, notes, suggestions};
 use crate::fields::Fields;
-use crate::page::{Page, Suggestion};
-use crate::query::{Query, per_run};
-use crate::table::{Cell, Content};
+use crate::query::{DEFAULT_ROWS, Maker, Query, per_run};
+use crate::table::{Cell, Content, Page, Suggestion};
 use crate::units::Unit;
 
 pub(super) const MAKER: Maker = Maker {
@@ -28,35 +26,25 @@ pub(super) struct LineCost<'a> {
 
 fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, LineCost<'a>> {
     let mut fields = Fields::<LineCost<'a>>::new();
-    let name = fields.add("function", Content::Text, |it| Cell::text(it.function.name()));
+    let name = fields.text("function", |it| Some(it.function.name()));
     name.short("name").shown(3, "function").drawn(|it| query.symbol("", it.function));
     let file = fields.add("file", Content::Path, |it| Cell::known(it.file)).shown(2, "line");
-    file.drawn(|it| {
-        it.file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, it.line)))
-    });
-    fields.add("line", Content::Number, |it| Cell::total(it.line, Unit::Ordinal));
+    file.drawn(|it| annotated::location(query, it.file, it.line));
+    fields.total("line", Unit::Ordinal, |it| it.line);
     for (at, &metric) in query.metrics.iter().enumerate().filter(|(_, it)| it.detail == Detail::Stacks) {
         let unit = Unit::from(metric.unit);
-        let value =
-            move |it: &LineCost<'a>| Cell::total(metric.is_measured().then_some(it.self_costs[at]), unit);
-        let field =
-            fields.add(metric.self_field.clone(), Content::Number, value).last_if(query.is_extra(metric));
+        let value = move |it: &LineCost<'a>| metric.is_measured().then_some(it.self_costs[at]);
+        let field = fields.total(&metric.self_field, unit, value).last_if(query.is_extra(metric));
         if metric.name == query.stack_metric.name {
             let whole = metric.lines().map(|line| line.self_cost).fold(0, u128::saturating_add);
-            field
-                .short("self")
-                .shown(0, "share")
-                .drawn(move |it| Cell::share(Some(it.self_costs[at]), whole))
-                .spare(0);
-            field
-                .shown(1, "self")
-                .drawn(move |it| Cell::mean(per_run(metric, it.function, it.self_costs[at]), unit));
+            field.shown(0, "share").drawn(move |it| Cell::share(Some(it.self_costs[at]), whole)).spare(0);
+            let mean =
+                move |it: &LineCost<'a>| Cell::mean(per_run(metric, it.function, it.self_costs[at]), unit);
+            field.short("self").shown(1, "self").drawn(mean);
         }
     }
-    fields.add("module", Content::Text, |it| Cell::known(it.function.module()));
-    fields
-        .add("inlined", Content::Text, |it| Cell::Flag(it.function.kind() == Kind::Inlined))
-        .column_if(query.options.inlines);
+    fields.text("module", |it| it.function.module());
+    fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
     fields
 }
 
@@ -73,14 +61,11 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
             }
         }
     }
-    let mut rows: Vec<_> = by_line.into_values().collect();
-    let order: &[&str] = if query.sort == Some("file") {
-        &["line", "function"]
-    } else {
-        &["self", "function", "file", "line"]
+    let order: &[&str] = match query.sort {
+        Some("file") => &["line", "function"],
+        _ => &["self", "function", "file", "line"],
     };
-    fields(query).sort(&mut rows, query.sort.into_iter().chain(order.iter().copied()));
-    rows
+    fields(query).sorted(by_line.into_values().collect(), query.sort.into_iter().chain(order.iter().copied()))
 }
 
 /// Those of the one metric that people see.
@@ -89,24 +74,23 @@ pub(super) fn shown_rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
     rows(query).into_iter().filter(|row| row.self_costs[chosen] > 0).collect()
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let (mut page, metric) = (Page::default(), query.stack_metric);
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
+    let metric = query.stack_metric;
     if metric.detail != Detail::Stacks {
         page.say(format!("The metric {} is not known by line.", metric.label));
     } else if metric.runs() == 0 {
         page.say(notes::NOT_SAMPLED);
     } else if query.chosen.is_some() {
-        return annotated::page(query);
+        annotated::page(page, query);
     } else {
         let rows = shown_rows(query);
         match (rows.is_empty(), query.is_narrowed()) {
             (true, true) => page.say("No function with a self cost matches --filter."),
             (true, false) => page.say(notes::no_functions(query)),
-            (false, _) => add_section(&mut page, query, &rows, DEFAULT_ROWS),
+            (false, _) => add_section(page, query, &rows, DEFAULT_ROWS),
         }
         page.next.extend(source_suggestion(query, &rows));
     }
-    page
 }
 
 pub(super) fn source_suggestion(query: &Query<'_, '_>, rows: &[LineCost<'_>]) -> Option<Suggestion> {

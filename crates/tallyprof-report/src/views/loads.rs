@@ -4,8 +4,7 @@ use tallyprof_profile::{Figures, Load};
 use tallyprof_stats::Summary;
 
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::table::{Cell, Content, Extra};
+use crate::table::{Cell, Content, Page};
 use crate::units::{Unit, counted};
 
 /// By name, with the words for people.
@@ -42,25 +41,18 @@ fn fields<'a>() -> Fields<'a, 'a, Row<'a>> {
     let leader = |load: &Load, text: &'a str| {
         Cell::known(Some(text).filter(|it| !it.is_empty() && load.summary.sum() > 0))
     };
-    fields
-        .add("metric", Content::Text, |it| Cell::text(it.0))
-        .shown(4, "figure")
-        .drawn(|it| Cell::text(it.1));
+    fields.text("metric", |it| Some(it.0)).shown(4, "figure").drawn(|it| Cell::text(it.1));
     let value = fields.add("value", Content::Spread, |it| Cell::spread(Some(it.2.summary), Unit::of(it.0)));
     value.part(0, "min", "min").part(0, "mean", "mean").part(0, "max", "max");
-    fields
-        .add("imbalance", Content::Number, |it| Cell::real(imbalance(Some(it.2.summary)), Unit::Share))
-        .shown(1, "imbalance");
+    fields.share("imbalance", |it| imbalance(Some(it.2.summary))).shown(1, "imbalance");
     fields.add("rank", Content::Path, move |it| leader(it.2, &it.2.rank)).shown(2, "most in");
     fields.add("host", Content::Text, move |it| leader(it.2, &it.2.host)).shown(3, "on host").spare(0);
     fields
 }
 
-pub(super) fn extras(figures: &Figures) -> Vec<(&'static str, Extra<'_>)> {
-    vec![
-        ("slowest", Extra::Cell(Cell::known(slowest(figures).map(|(_, (rank, _))| rank)))),
-        ("balance", Extra::Table(fields().table(&Vec::from_iter(loads(figures))))),
-    ]
+pub(super) fn extras(figures: &Figures) -> Vec<(&'static str, Cell<'_>)> {
+    let balance = Cell::list(fields().table(&Vec::from_iter(loads(figures))));
+    vec![("slowest", Cell::known(slowest(figures).map(|(_, (rank, _))| rank))), ("balance", balance)]
 }
 
 pub(super) fn add_section<'a>(page: &mut Page<'a>, figures: &'a Figures) {
@@ -71,10 +63,8 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, figures: &'a Figures) {
         ..=1 => (String::new(), ""),
         runs => (format!(" in {}", counted(runs, "run")), " over all runs together"),
     };
-    page.section(
-        format!("Balance of {}{within}", counted(ranks, "rank")),
-        fields().layout(.., None).table(&rows, ranks),
-    );
+    let table = fields().layout(.., None).table(&rows, ranks);
+    page.section(format!("Balance of {}{within}", counted(ranks, "rank")), table);
     let excess = Unit::Share.real(excess);
     page.say(format!("The slowest{together} is {rank}: its {words} is {excess} above the mean."));
     if figures.runs() > 1 {

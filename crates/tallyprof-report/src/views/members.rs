@@ -2,23 +2,21 @@
 
 use tallyprof_profile::{Costs, Detail, Function, Kind, MetricFigures, Spread};
 
-use super::maker::{DEFAULT_ROWS, Maker};
 use super::{loads, notes};
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::query::Query;
-use crate::table::{Cell, Content, Dataset, Table};
+use crate::query::{DEFAULT_ROWS, Maker, Query};
+use crate::table::{Cell, Content, Dataset, Page, Table};
 use crate::units::{Unit, counted};
 
 pub(super) const THREADS: Maker = Maker {
     keys: |query| Members::Threads.fields(query).keys(),
     dataset: |query| Members::Threads.dataset(query),
-    page: |query| Members::Threads.page(query),
+    page: |page, query| Members::Threads.page(page, query),
 };
 
 pub(super) const RANKS: Maker = Maker {
     dataset: |query| Dataset { header: loads::extras(query.figures), ..Members::Ranks.dataset(query) },
-    page: |query| Members::Ranks.page(query),
+    page: |page, query| Members::Ranks.page(page, query),
     ..THREADS
 };
 
@@ -65,65 +63,50 @@ impl Members {
 
     fn fields<'q, 'a>(self, query: &'q Query<'a, '_>) -> Fields<'q, 'a, Balance<'a>> {
         let (mut fields, chosen) = (Fields::<Balance<'a>>::new(), query.position(query.stack_metric));
-        fields.show(0, format!("{}s", self.noun()), Content::Number, |it| {
-            Cell::total(it.members(), Unit::Count)
-        });
-        let name = fields.add("function", Content::Text, |it| Cell::text(it.function.name()));
+        let heading = format!("{}s", self.noun());
+        fields.show(0, &heading, Content::Number, |it| Cell::total(it.members(), Unit::Count));
+        let name = fields.text("function", |it| Some(it.function.name()));
         name.short("name").shown(5, "function").drawn(|it| query.symbol("", it.function));
         for (at, &metric) in query.metrics.iter().enumerate() {
-            let value = move |it: &Balance<'a>| Cell::spread(it.self_costs[at], metric.unit.into());
-            let field =
-                fields.add(metric.self_field.clone(), Content::Spread, value).last_if(query.is_extra(metric));
+            let field = fields.spread(&metric.self_field, metric.unit.into(), move |it| it.self_costs[at]);
+            field.last_if(query.is_extra(metric));
             if at == chosen {
-                field
-                    .short("self")
-                    .part(1, "min self", "min")
-                    .spare(3)
-                    .part(1, "mean self", "mean")
-                    .part(1, "max self", "max");
+                field.short("self").part(1, "min self", "min").spare(3);
+                field.part(1, "mean self", "mean").part(1, "max self", "max");
             } else if metric.detail == Detail::Pairs {
                 for (part, order) in [("min", 0), ("mean", 2), ("max", 0)] {
-                    field.part(3, format!("{part} {}", metric.label), part).spare(order);
+                    field.part(3, &format!("{part} {}", metric.label), part).spare(order);
                 }
             }
         }
         let slowest = fields.add("slowest", Content::Path, |it| Cell::known(it.slowest));
         slowest.shown(4, "slowest").drawn(|it| it.slowest.map_or(Cell::Blank, Cell::text)).spare(4);
-        fields.add("module", Content::Text, |it| Cell::known(it.function.module()));
-        fields.add("file", Content::Path, |it| Cell::known(it.function.file()));
-        fields
-            .add("inlined", Content::Text, |it| Cell::Flag(it.function.kind() == Kind::Inlined))
-            .column_if(query.options.inlines);
-        let imbalance = move |it: &Balance<'a>| {
-            Cell::real(loads::imbalance(it.self_costs[chosen].and_then(|it| it.summary())), Unit::Share)
-        };
+        fields.text("module", |it| it.function.module());
+        fields.text("file", |it| it.function.file());
+        fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
+        let imbalance = move |it: &Balance<'a>| loads::imbalance(it.self_costs[chosen]?.summary());
         // Threads have different jobs, so theirs is seldom worth the width.
-        fields.add("imbalance", Content::Number, imbalance).shown_if(self == Members::Ranks, 2, "imbalance");
+        fields.share("imbalance", imbalance).shown_if(self == Members::Ranks, 2, "imbalance");
         fields
     }
 
     fn rows<'a>(self, query: &Query<'a, '_>) -> Vec<Balance<'a>> {
-        let balance = |function| Balance {
-            function,
-            self_costs: query
-                .metrics
-                .iter()
-                .map(|&metric| query.self_cost(&self.costs(metric, function)))
-                .collect(),
-            slowest: slowest(query, function, &self.costs(query.stack_metric, function)),
+        let balance = |function| {
+            let self_costs =
+                query.metrics.iter().map(|&it| query.self_cost(&self.costs(it, function))).collect();
+            let slowest = slowest(query, function, &self.costs(query.stack_metric, function));
+            Balance { function, self_costs, slowest }
         };
-        let mut rows: Vec<_> = query.functions().map(balance).collect();
-        self.fields(query).sort(&mut rows, query.sort.into_iter().chain(["self", "calls", "function"]));
-        rows
+        let keys = query.sort.into_iter().chain(["self", "calls", "function"]);
+        self.fields(query).sorted(query.functions().map(balance).collect(), keys)
     }
 
     fn dataset<'a>(self, query: &Query<'a, '_>) -> Dataset<'a> {
         self.fields(query).table(query.top(&self.rows(query))).into()
     }
 
-    fn page<'a>(self, query: &Query<'a, '_>) -> Page<'a> {
-        let mut page = Page::default();
-        self.add_section(&mut page, query, DEFAULT_ROWS);
+    fn page<'a>(self, page: &mut Page<'a>, query: &Query<'a, '_>) {
+        self.add_section(page, query, DEFAULT_ROWS);
         if self == Members::Threads {
             page.note("A thread takes part in a function if it called it or was sampled in it.");
         } else if query.figures.ranks() == query.figures.runs() {
@@ -132,7 +115,6 @@ impl Members {
             page.note("imbalance is how far the most is above the mean; for a function, of its self cost.");
             page.note("A rank that never ran a function counts as 0 for it.");
         }
-        page
     }
 
     pub fn add_section<'a>(self, page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {
@@ -151,19 +133,11 @@ impl Members {
         let layout = fields.layout(.., query.sort);
         let table = query.top_table(&rows, default_rows, |shown| {
             notes::functions(page, query, shown.iter().map(|row| row.function));
-            Table::new(
-                layout.columns.clone(),
-                shown.iter().map(|it| layout.row(it).out_of(it.members().unwrap_or(0))),
-            )
+            let rows = shown.iter().map(|it| layout.row(it).out_of(it.members().unwrap_or(0)));
+            Table::new(layout.columns.clone(), rows)
         });
         let heading = notes::by_metric(&format!("Per {}", self.noun()), query, query.stack_metric);
-        page.section(
-            format!(
-                "{heading} ({} in {})",
-                counted(count, self.noun()),
-                counted(query.figures.runs(), "run")
-            ),
-            table,
-        );
+        let (members, runs) = (counted(count, self.noun()), counted(query.figures.runs(), "run"));
+        page.section(format!("{heading} ({members} in {runs})"), table);
     }
 }

@@ -7,7 +7,6 @@ mod functions;
 pub(crate) mod graph;
 mod lines;
 mod loads;
-mod maker;
 pub(crate) mod members;
 pub(crate) mod memory;
 pub(crate) mod notes;
@@ -18,10 +17,10 @@ mod suggestions;
 mod summary;
 pub(crate) mod tasks;
 
-pub(crate) use maker::Maker;
 pub(crate) use summary::brief;
 
 use crate::options::View;
+use crate::query::Maker;
 
 pub(crate) fn maker(view: View) -> Maker {
     match view {

@@ -1,9 +1,10 @@
 //! Sentences that several views need.
 
+use itertools::Itertools;
 use tallyprof_profile::{Detail, Function, Kind, Method, MetricFigures, Placeholder};
 
-use crate::page::Page;
 use crate::query::Query;
+use crate::table::Page;
 use crate::units::counted;
 
 const PLACEHOLDERS: [(Placeholder, &str); 6] = [
@@ -43,11 +44,8 @@ pub(crate) fn functions<'a>(
 ) {
     let (metric, calls) = (query.metric, query.figures.calls());
     let is_counted = |function| calls.over_ranks(function).self_cost.is_some();
-    let others = query
-        .metrics
-        .iter()
-        .filter(|it| it.is_measured() && it.name != metric.name && it.detail != Detail::Pairs);
-    let others = others.map(|it| it.label.as_str()).collect::<Vec<_>>().join(", ");
+    let others = query.others().filter(|it| it.detail != Detail::Pairs);
+    let others = others.map(|it| it.declaration().label.as_str()).join(", ");
     if !others.is_empty() {
         page.note(format!("Shares are of {}; --metric chooses another: {others}.", metric.title));
     }
@@ -84,6 +82,16 @@ pub(crate) fn no_functions(query: &Query<'_, '_>) -> &'static str {
     }
 }
 
+/// Why a view of phases or counters has no rows.
+pub(super) fn no_marks(noun: &str, has_any: bool) -> String {
+    match has_any {
+        true => format!("No {noun} matches --filter."),
+        false => format!(
+            "The profile has no {noun}s; `tallyprof header` has the markers, and `tallyprof record` collects them from a dynamically linked program."
+        ),
+    }
+}
+
 /// A heading that says, if there are several runs, that the figures are for one.
 pub(super) fn per_run(heading: &str, query: &Query<'_, '_>) -> String {
     match query.figures.runs() {
@@ -94,9 +102,6 @@ pub(super) fn per_run(heading: &str, query: &Query<'_, '_>) -> String {
 
 /// A heading that names the metric, unless it is the usual one.
 pub(super) fn by_metric(heading: &str, query: &Query<'_, '_>, metric: MetricFigures<'_>) -> String {
-    if metric.name == query.figures.cpu().name {
-        heading.to_owned()
-    } else {
-        format!("{heading} by {}", metric.title)
-    }
+    let is_usual = metric.name == query.figures.cpu().name;
+    if is_usual { heading.to_owned() } else { format!("{heading} by {}", metric.title) }
 }

@@ -2,11 +2,9 @@
 
 use tallyprof_profile::{Figures, Rule, Statistic};
 
-use super::maker::Maker;
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::query::Query;
-use crate::table::{Cell, Content, Emphasis, Table};
+use crate::query::{Maker, Query};
+use crate::table::{Cell, Content, Emphasis, Page, Table};
 use crate::units::{Unit, counted};
 
 pub(super) const MAKER: Maker = Maker {
@@ -24,11 +22,8 @@ struct Entry {
 
 fn fields<'a>() -> Fields<'a, 'a, Entry> {
     let mut fields = Fields::<Entry>::new();
-    fields.add("name", Content::Text, |it| Cell::text(it.name)).shown(0, "name");
-    fields
-        .add("merge", Content::Text, |it| Cell::text(["sum", "max", "min"][it.rule as usize]))
-        .shown(2, "merge")
-        .spare(0);
+    fields.text("name", |it| Some(it.name)).shown(0, "name");
+    fields.text("merge", |it| Some(["sum", "max", "min"][it.rule as usize])).shown(2, "merge").spare(0);
     fields.add("value", Content::Number, |it| it.value.clone()).shown(1, "value");
     fields.show(3, "meaning", Content::Prose, |it| Cell::text(it.meaning));
     fields
@@ -50,28 +45,21 @@ fn mean_probe(figures: &Figures) -> Entry {
 fn rows(query: &Query<'_, '_>) -> Vec<Entry> {
     let mut rows = Vec::new();
     for &statistic in Statistic::ALL {
-        let value = Cell::total(query.figures.statistic(statistic), Unit::of(statistic.name()));
-        rows.push(Entry {
-            name: statistic.name(),
-            rule: statistic.rule(),
-            value,
-            meaning: statistic.meaning(),
-        });
+        let name = statistic.name();
+        let value = Cell::total(query.figures.statistic(statistic), Unit::of(name));
+        rows.push(Entry { name, rule: statistic.rule(), value, meaning: statistic.meaning() });
         if statistic == Statistic::SearchProbes {
             rows.push(mean_probe(query.figures));
         }
     }
     rows.retain(|entry| query.wants(entry.name));
-    fields().sort(&mut rows, query.sort);
-    rows
+    fields().sorted(rows, query.sort)
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let mut page = Page::default();
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let rows = rows(query);
     if rows.is_empty() {
-        page.say("No statistic matches --filter.");
-        return page;
+        return page.say("No statistic matches --filter.");
     }
     let is_measured = |entry: &Entry| !matches!(entry.value, Cell::Unmeasured);
     if !rows.iter().any(is_measured) {
@@ -85,5 +73,4 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let table =
         query.top_table(&rows, usize::MAX, |shown| Table::new(layout.columns.clone(), shown.iter().map(row)));
     page.section(format!("The profiler's account of {}", counted(query.figures.runs(), "run")), table);
-    page
 }

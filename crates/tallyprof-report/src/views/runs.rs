@@ -3,16 +3,13 @@
 use tallyprof_profile::{Fact, Figures};
 use tallyprof_stats::Summary;
 
-use super::maker::Maker;
 use super::{counters, phases};
 use crate::fields::Fields;
-use crate::mean::Mean;
 use crate::options::View;
-use crate::page::Page;
 use crate::precision::{relative_margin, relative_standard_error};
-use crate::query::Query;
-use crate::table::{Cell, Content, Dataset, Extra, Row, Table};
-use crate::units::{Unit, counted, grouped};
+use crate::query::{Maker, Query};
+use crate::table::{Cell, Content, Dataset, Page, Row, Table};
+use crate::units::{Mean, Unit, counted, grouped};
 
 pub(super) const MAKER: Maker = Maker {
     keys: |_| fields().keys(),
@@ -52,11 +49,7 @@ const MANY: u8 = 2;
 
 pub(super) fn fields<'a>() -> Fields<'a, 'a, RunFigure<'a>> {
     let mut fields = Fields::<RunFigure<'a>>::new();
-    fields
-        .add("metric", Content::Text, |it| Cell::text(it.name))
-        .short("name")
-        .shown(0, "metric")
-        .shown(MANY, "metric");
+    fields.text("metric", |it| Some(it.name)).short("name").shown(0, "metric").shown(MANY, "metric");
     let spread = |it: &RunFigure<'a>| Cell::spread(Some(it.summary), it.unit);
     let value = fields.add("value", Content::Spread, spread).short("mean");
     value.part(1, "value", "sum").drawn(move |it| it.absence.map_or(spread(it), Cell::text));
@@ -67,20 +60,17 @@ pub(super) fn fields<'a>() -> Fields<'a, 'a, RunFigure<'a>> {
     // A mean of 0 was measured, but nothing is relative to it.
     let drawn = move |it: &RunFigure<'a>| if it.summary.sum() == 0 { Cell::Blank } else { error(it) };
     fields.add("relative_stderr", Content::Number, error).shown(6, "error").drawn(drawn);
-    fields.add("relative_ci95", Content::Number, |it| Cell::real(relative_margin(&it.summary), Unit::Share));
-    fields.add("status", Content::Text, |it| Cell::text(it.absence.unwrap_or("measured")));
+    fields.share("relative_ci95", |it| relative_margin(&it.summary));
+    fields.text("status", |it| it.absence.or(Some("measured")));
     fields
 }
 
 /// The phases and the counters, as far as there are any, for the head of another view.
-pub(super) fn marks_as_extras<'a>(query: &Query<'a, '_>) -> Vec<(&'static str, Extra<'a>)> {
+pub(super) fn marks_as_extras<'a>(query: &Query<'a, '_>) -> Vec<(&'static str, Cell<'a>)> {
     let tables = [(View::Phases, phases::MAKER), (View::Counters, counters::MAKER)];
     let tables = tables.map(|(view, maker)| (view.name(), (maker.dataset)(query).table));
-    tables
-        .into_iter()
-        .filter(|(_, it)| !it.rows.is_empty())
-        .map(|(name, it)| (name, Extra::Table(it)))
-        .collect()
+    let with_rows = tables.into_iter().filter(|(_, table)| !table.rows.is_empty());
+    with_rows.map(|(name, table)| (name, Cell::list(table))).collect()
 }
 
 fn median(metric: &RunFigure<'_>) -> Option<Mean> {
@@ -104,17 +94,13 @@ pub(crate) fn metrics(figures: &Figures) -> Vec<RunFigure<'_>> {
             metrics.extend(is_new.then_some(RunFigure { name, unit, summary, values, absence }));
         }
     }
-    metrics.sort_by_key(|metric| {
-        LEADING.iter().position(|&(name, _)| name == metric.name).unwrap_or(LEADING.len())
-    });
+    metrics.sort_by_key(|it| LEADING.iter().take_while(|&&(name, _)| name != it.name).count());
     metrics
 }
 
 fn rows<'a>(query: &Query<'a, '_>) -> Vec<RunFigure<'a>> {
-    let mut rows = metrics(query.figures);
-    rows.retain(|metric| query.wants(metric.name));
-    fields().sort(&mut rows, query.sort);
-    rows
+    let wanted = metrics(query.figures).into_iter().filter(|metric| query.wants(metric.name));
+    fields().sorted(wanted.collect(), query.sort)
 }
 
 pub(crate) fn label(metric: &str) -> &str {
@@ -137,25 +123,21 @@ pub(super) fn phrases(figures: &Figures) -> Vec<String> {
     metrics(figures).iter().filter_map(phrase).collect()
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let mut page = Page::default();
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let rows = rows(query);
     let runs = query.figures.runs();
     match (rows.is_empty(), query.is_narrowed()) {
         (true, true) => page.say("No metric matches --filter."),
         (true, false) => page.say("The profile has no run metrics; `tallyprof record` measures them."),
         (false, _) => {
-            let draw = |shown: &[RunFigure<'a>]| draw(query, shown);
-            page.section(
-                format!("Metrics of {}", counted(runs, "run")),
-                query.top_table(&rows, usize::MAX, draw),
-            );
+            let table = query.top_table(&rows, usize::MAX, |shown| draw(query, shown));
+            page.section(format!("Metrics of {}", counted(runs, "run")), table);
             wall_interval(&rows).into_iter().for_each(|sentence| page.say(sentence));
         }
     }
     if query.options.with_marks {
-        phases::add_section(&mut page, query, usize::MAX);
-        counters::add_section(&mut page, query, usize::MAX);
+        phases::add_section(page, query, usize::MAX);
+        counters::add_section(page, query, usize::MAX);
     }
     if runs == 1 {
         page.note("One run has no spread; -r 10 takes ten.");
@@ -165,7 +147,6 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     if rows.iter().any(|metric| metric.absence.is_none() && metric.values.is_empty()) {
         page.note("There is no median: past 10,000 runs, each run's values are not kept.");
     }
-    page
 }
 
 fn wall_interval(metrics: &[RunFigure<'_>]) -> Option<String> {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use tallyprof_profile::{Function, Kind};
 
 use crate::options::View;
-use crate::page::Suggestion;
 use crate::query::Query;
 use crate::selection::restrictions;
+use crate::table::Suggestion;
 use crate::visible::is_hidden;
 
 const MOST_FILES: usize = 3;
@@ -64,7 +64,6 @@ pub(super) fn source<'a>(
     let mut short = parts.filter(|part| (1..=LONGEST_NAME).contains(&part.len()));
     let part = short.find(|part| query.choose(part).is_ok_and(|chosen| chosen == name));
     let mut suggestion = view(query, View::Lines, "its source");
-    suggestion.command +=
-        &format!(" --function {}", part.as_deref().and_then(quoted).as_deref().unwrap_or("NAME"));
+    suggestion.command += &option("function", part.as_deref().unwrap_or("NAME"));
     Some(suggestion)
 }

@@ -1,14 +1,14 @@
 //! What was run, and the top of each view that has data.
 
+use itertools::Itertools;
 use tallyprof_profile::Fact;
 
-use super::maker::Maker;
 use super::members::Members;
 use super::{about, counters, functions, lines, memory, notes, phases, runs, suggestions, tasks};
+use crate::fields::Fields;
 use crate::options::View;
-use crate::page::{Block, Page, Suggestion};
-use crate::query::Query;
-use crate::table::{Cell, Column, Content, Dataset, Extra, Row, Table};
+use crate::query::{Maker, Query};
+use crate::table::{Block, Cell, Dataset, Page, Suggestion};
 use crate::units::{Unit, counted};
 
 const FUNCTION_ROWS: usize = 10;
@@ -19,69 +19,60 @@ pub(super) const MAKER: Maker = Maker { dataset, page, ..functions::MAKER };
 
 fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
     let figures = query.figures;
-    let count = |count: u64| Extra::Cell(Cell::Total(count.into(), Unit::Count));
-    let texts = |fact| {
-        let row = |(text, ranks): (&'a str, u64)| {
-            Row::new(vec![Cell::text(text), Cell::Total(ranks.into(), Unit::Count)])
-        };
-        let columns = vec![Column::new("text", Content::Text), Column::number("ranks")];
-        Extra::Table(Table::new(columns, figures.facts(fact).map(row)))
-    };
+    let mut fields = Fields::<(&'a str, u64)>::new();
+    fields.text("text", |it| Some(it.0));
+    fields.total("ranks", Unit::Count, |it| Some(it.1));
+    let texts = |fact| Cell::list(fields.table(&figures.facts(fact).collect_vec()));
     let mut header = vec![
-        ("ranks", count(figures.ranks())),
-        (
-            "threads",
-            Extra::Cell(Cell::total(Some(figures.threads()).filter(|&threads| threads > 0), Unit::Count)),
-        ),
+        ("ranks", Cell::count(figures.ranks())),
+        ("threads", Cell::total(Some(figures.threads()).filter(|&threads| threads > 0), Unit::Count)),
         ("commands", texts(Fact::Command)),
         ("hosts", texts(Fact::Host)),
         ("cpus", texts(Fact::Cpu)),
         ("samplers", texts(Fact::Sampler)),
         ("labels", texts(Fact::Label)),
-        ("metrics", Extra::Table(runs::fields().table(&runs::metrics(figures)))),
+        ("metrics", Cell::list(runs::fields().table(&runs::metrics(figures)))),
     ];
     header.extend(runs::marks_as_extras(query));
     Dataset { header, ..(functions::MAKER.dataset)(query) }
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let figures = query.figures;
-    let mut page = Page::default();
     let mut facts = about::facts(figures);
     facts.push((if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)));
     page.blocks.push(Block::Facts(facts));
-    if !add_marks(&mut page, query) || query.metric.runs() > 0 || figures.functions().next().is_some() {
-        functions::add_section(&mut page, query, FUNCTION_ROWS);
+    if !add_marks(page, query) || query.metric.runs() > 0 || figures.functions().next().is_some() {
+        functions::add_section(page, query, FUNCTION_ROWS);
     }
-    memory::add_sections(&mut page, query, OTHER_ROWS);
+    memory::add_sections(page, query, OTHER_ROWS);
     if query.functions().next().is_none() {
-        return page;
+        return;
     }
     page.next
         .extend(figures.arcs().first().map(|_| suggestions::view(query, View::Graph, "callers and callees")));
     let lines = lines::shown_rows(query);
     if lines.iter().any(|line| line.file.is_some()) {
-        lines::add_section(&mut page, query, &lines, OTHER_ROWS);
+        lines::add_section(page, query, &lines, OTHER_ROWS);
         page.next.extend(lines::source_suggestion(query, &lines));
     } else if !lines.is_empty() {
         page.note(super::annotated::NO_LINE_TABLE);
     }
     if query.chosen.is_none() && tasks::are_several(query) {
-        tasks::add_section(&mut page, query, OTHER_ROWS);
+        tasks::add_section(page, query, OTHER_ROWS);
         page.next.push(suggestions::view(query, View::Tasks, "all processes and threads"));
     }
     if figures.threads() > figures.ranks() {
-        Members::Threads.add_section(&mut page, query, OTHER_ROWS);
+        Members::Threads.add_section(page, query, OTHER_ROWS);
         page.next.push(suggestions::view(query, View::Threads, "balance of threads"));
     }
     if figures.ranks() > figures.runs() {
-        Members::Ranks.add_section(&mut page, query, OTHER_ROWS);
+        Members::Ranks.add_section(page, query, OTHER_ROWS);
         page.next.push(suggestions::view(query, View::Ranks, "balance of ranks"));
     }
     if figures.runs() > 1 {
         page.next.push(suggestions::view(query, View::Runs, "medians and ranges"));
     }
-    page
 }
 
 /// Returns whether there are any phases or counters.
@@ -116,10 +107,9 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     }
     let marks = [(query.figures.phases().count(), "phase"), (query.figures.counters().count(), "counter")];
     let marks =
-        marks.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count as u64, noun));
-    let marks: Vec<_> = marks.collect();
+        marks.iter().filter(|it| it.0 > 0).map(|&(count, noun)| counted(count as u64, noun)).join(" and ");
     if !marks.is_empty() {
-        page.say(format!("The markers gave {}.", marks.join(" and ")));
+        page.say(format!("The markers gave {marks}."));
     }
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
     page.next.extend(query.figures.objects().next().map(|_| suggestions::view(query, View::Objects, "")));

@@ -2,29 +2,27 @@
 
 use tallyprof_profile::{Detail, Spread, Task};
 
-use super::maker::{DEFAULT_ROWS, Maker};
 use super::notes;
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::query::Query;
-use crate::table::{Cell, Content};
+use crate::query::{DEFAULT_ROWS, Maker, Query};
+use crate::table::{Cell, Content, Page};
 use crate::units::Unit;
 
 pub(super) const MAKER: Maker = Maker {
     keys: |query| fields(query).keys(),
     dataset: |query| fields(query).table(query.top(&rows(query))).into(),
-    page: |query| {
-        let mut page = Page::default();
-        match (rows(query).iter().any(|(task, _)| task.is_named()), query.is_narrowed()) {
-            (true, _) => add_section(&mut page, query, DEFAULT_ROWS),
-            (false, true) => page.say("No process or thread matches --filter."),
-            (false, false) => {
-                page.say("The profile does not name its processes and threads; `tallyprof record` does.")
-            }
-        }
-        page
-    },
+    page,
 };
+
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
+    match (rows(query).iter().any(|(task, _)| task.is_named()), query.is_narrowed()) {
+        (true, _) => add_section(page, query, DEFAULT_ROWS),
+        (false, true) => page.say("No process or thread matches --filter."),
+        (false, false) => {
+            page.say("The profile does not name its processes and threads; `tallyprof record` does.")
+        }
+    }
+}
 
 /// With its number of threads.
 type Row<'a> = (&'a Task, Option<Spread>);
@@ -32,21 +30,16 @@ type Row<'a> = (&'a Task, Option<Spread>);
 fn fields<'q, 'a: 'q>(query: &Query<'a, '_>) -> Fields<'q, 'a, Row<'a>> {
     let (mut fields, chosen, whole) = (Fields::<Row<'a>>::new(), query.metric, query.metric.sum());
     let name = |name: &'a str| Cell::known(Some(name).filter(|name| !name.is_empty()));
-    fields
-        .show(0, "share", Content::Number, move |it| {
-            Cell::share(chosen.of_task(it.0).map(|it| it.sum()), whole)
-        })
-        .spare(1);
+    let share = move |it: &Row<'a>| Cell::share(chosen.of_task(it.0).map(|it| it.sum()), whole);
+    fields.show(0, "share", Content::Number, share).spare(1);
     fields.add("process", Content::Text, move |it| name(&it.0.process)).short("name").shown(5, "process");
     fields.add("thread", Content::Text, move |it| name(&it.0.thread)).shown(6, "thread");
-    fields.add("threads", Content::Spread, |it| Cell::spread(it.1, Unit::Count)).shown(4, "threads").spare(2);
+    fields.spread("threads", Unit::Count, |it| it.1).shown(4, "threads").spare(2);
     for &metric in &query.metrics {
-        let field = fields.add(metric.name.clone(), Content::Spread, move |it| {
-            Cell::spread(metric.of_task(it.0), metric.unit.into())
-        });
+        let field = fields.spread(&metric.name, metric.unit.into(), move |it| metric.of_task(it.0));
         match metric.name == chosen.name {
-            true => field.short("self").shown(1, metric.label.clone()),
-            false => field.shown(2 + u8::from(metric.detail == Detail::Pairs), metric.label.clone()).spare(0),
+            true => field.short("self").shown(1, &metric.label),
+            false => field.shown(2 + u8::from(metric.detail == Detail::Pairs), &metric.label).spare(0),
         };
     }
     fields
@@ -58,9 +51,8 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<Row<'a>> {
             || query.metrics.iter().any(|it| it.of_task(task).is_some_and(|it| it.sum() > 0));
         has_any && (query.wants(&task.process) || query.wants(&task.thread))
     };
-    let mut rows: Vec<_> = query.figures.tasks().filter(is_wanted).collect();
-    fields(query).sort(&mut rows, query.sort.into_iter().chain(["self", "process", "thread"]));
-    rows
+    let keys = query.sort.into_iter().chain(["self", "process", "thread"]);
+    fields(query).sorted(query.figures.tasks().filter(is_wanted).collect(), keys)
 }
 
 /// Whether there are any to tell apart.

@@ -7,9 +7,8 @@ use rustc_hash::FxHashSet;
 use tallyprof_profile::{Figures, Function, Method, Metric, MetricFigures, Placeholder};
 use tallyprof_stats::Summary;
 
-use super::kind::Kind;
 use super::matching::{self, Match};
-use crate::diff::figure::{Figure, LEAST_SHARE, Noise, Series, Side, Subject};
+use crate::diff::figure::{Figure, Kind, LEAST_SHARE, Noise, Series, Side, Subject};
 use crate::naming::Naming;
 
 pub(super) const KIND: Kind = Kind {
@@ -40,10 +39,8 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
             let sides = [0, 1].map(|side| readers[side].read(&found, side, position));
             if sides.iter().flatten().any(|series| series.summary.sum() > 0) {
                 let (field, heading) = (&metric.self_field, Rc::clone(heading));
-                figures.push(Figure {
-                    label: &metric.label,
-                    ..Figure::new(subject.clone(), field, metric, heading, sides)
-                });
+                let figure = Figure::new(subject.clone(), field, metric, heading, sides);
+                figures.push(Figure { label: &metric.label, ..figure });
             }
         }
     }
@@ -141,12 +138,8 @@ impl<'a> Reader<'a> {
     fn read(&self, found: &Match<'_>, side: usize, metric: usize) -> Option<Series> {
         let (runs, (metric, noise)) = (self.figures.runs(), self.metrics[metric]?);
         if let Some(function) = found.functions[side] {
-            return Some(Series::new(
-                metric.over_runs(function).self_cost?.summary()?,
-                &metric.each_run(function),
-                runs,
-                noise,
-            ));
+            let summary = metric.over_runs(function).self_cost?.summary()?;
+            return Some(Series::new(summary, &metric.each_run(function), runs, noise));
         }
         let count = Some(metric.runs_in(found.modules[side]))
             .filter(|&count| count > 0 && self.could_name(found, side))?;

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 
 use tallyprof_profile::{BaseUnit, CounterKind, Detail, Figures, Measure, Method, Metric};
 
-use super::kind::Kind;
-use crate::diff::figure::{Figure, Noise, Series, Side, Subject};
+use crate::diff::figure::{Figure, Kind, Noise, Series, Side, Subject};
 use crate::units::Unit;
 
 pub(super) const PHASES: Kind = Kind {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Figures, Function, Kind};
 
@@ -41,11 +42,8 @@ pub(in crate::diff) fn matches(sides: [&Figures; 2]) -> Vec<Match<'_>> {
 fn module_pairs(sides: [&Figures; 2]) -> Vec<[Option<&str>; 2]> {
     let [mut old, mut new] = sides.map(|side| side.modules().map(|(name, _)| name).collect::<BTreeSet<_>>());
     let mut candidates: Vec<_> = old.intersection(&new).map(|&name| (name, name)).collect();
-    if let [[ours], [theirs]] =
-        sides.map(|side| side.executables().collect::<Vec<_>>()).each_ref().map(Vec::as_slice)
-    {
-        candidates.push((ours, theirs));
-    }
+    let [ours, theirs] = sides.map(|side| side.executables().exactly_one().ok());
+    candidates.extend(ours.zip(theirs));
     candidates.extend(by_shared_names(sides, [&old - &new, &new - &old]));
     let mut pairs = Vec::new();
     for (ours, theirs) in candidates {
@@ -64,24 +62,18 @@ fn by_shared_names<'a>(sides: [&'a Figures; 2], modules: [BTreeSet<&'a str>; 2])
         let names = |module: &'a str| {
             let inside: Vec<_> = sides[side].functions().filter(|it| it.module() == Some(module)).collect();
             let crate_name = crate_of(Some(module), &inside);
-            (
-                module,
-                inside.iter().map(|function| portable_name(function, &crate_name)).collect::<BTreeSet<_>>(),
-            )
+            (module, BTreeSet::from_iter(inside.iter().map(|function| portable_name(function, &crate_name))))
         };
         modules[side].iter().copied().map(names).collect::<Vec<_>>()
     });
     let mut pairs = Vec::new();
-    for (ours, our_names) in &old {
-        for (theirs, their_names) in &new {
-            let shared = our_names.intersection(their_names).count();
-            if 2 * shared > our_names.len().min(their_names.len()) {
-                pairs.push((Reverse(shared), *ours, *theirs));
-            }
+    for ((ours, our_names), (theirs, their_names)) in old.iter().cartesian_product(&new) {
+        let shared = our_names.intersection(their_names).count();
+        if 2 * shared > our_names.len().min(their_names.len()) {
+            pairs.push((Reverse(shared), *ours, *theirs));
         }
     }
-    pairs.sort_unstable();
-    pairs.into_iter().map(|(_, ours, theirs)| (ours, theirs)).collect()
+    pairs.into_iter().sorted().map(|(_, ours, theirs)| (ours, theirs)).collect()
 }
 
 /// Each key is looser than the one before, and pairs what is left where it leaves no doubt.
@@ -96,11 +88,7 @@ fn match_within<'a>(
         |it, _| format!("{}\0{}\0{}", it.name(), it.symbol_key(), it.only_build().unwrap_or("")),
         |it, own| if it.only_build().is_some() { portable_name(it, own) } else { it.name().to_owned() },
         portable_name,
-        |it, own| {
-            split_clone(&portable_name(it, own), |suffix| {
-                suffix.replace(|letter: char| letter.is_ascii_digit(), "")
-            })
-        },
+        |it, own| split_clone(&portable_name(it, own), |end| end.replace(|it: char| it.is_ascii_digit(), "")),
         |it, own| split_clone(&portable_name(it, own), |_| String::new()),
     ];
     for key in keys {

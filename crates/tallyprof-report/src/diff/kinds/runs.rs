@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use tallyprof_profile::metrics::{CPU, SYSTEM, USER, WALL};
 use tallyprof_profile::{Figures, Method, Metric};
 
-use super::kind::Kind;
-use crate::diff::figure::{Figure, Noise, Series, Subject};
+use crate::diff::figure::{Figure, Kind, Noise, Series, Subject};
 use crate::units::Unit;
 
 pub(super) const KIND: Kind = Kind {
@@ -33,20 +33,12 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
                 Some(series);
         }
     }
-    let mut figures = Vec::new();
-    for ((name, _), (metric, sides)) in by_name {
-        figures.push(Figure::new(
-            Subject { name, ..Subject::default() },
-            name,
-            metric,
-            "Whole runs".into(),
-            sides,
-        ));
-    }
-    figures.sort_by_key(|it| {
-        ([&WALL, &CPU, &USER].map(|first| it.metric != first.name), it.unit == Unit::Count)
+    let figures = by_name.into_iter().map(|((name, _), (metric, sides))| {
+        Figure::new(Subject { name, ..Subject::default() }, name, metric, "Whole runs".into(), sides)
     });
-    figures
+    let order =
+        |it: &Figure<'_>| ([&WALL, &CPU, &USER].map(|first| it.metric != first.name), it.unit == Unit::Count);
+    figures.sorted_by_key(order).collect()
 }
 
 /// On a busy machine this is far steadier than the wall time, or than either of its parts.

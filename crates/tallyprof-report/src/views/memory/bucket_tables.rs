@@ -1,40 +1,29 @@
-//! Buckets as the rows of a table, for programs and for people.
+//! Buckets as the rows of a table, and the words that the views of memory share.
 
 use tallyprof_profile::{Accesses, Direction};
 
 use super::buckets::{Bucket, Source, last_byte};
-use super::words::{UNSEEN, in_all_runs};
 use crate::fields::Fields;
 use crate::options::Mode;
-use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Content, Emphasis, Row, Table};
-use crate::units::{Unit, grouped};
+use crate::table::{Cell, Content, Page, Row, Table};
+use crate::units::{Unit, counted, grouped};
 
 pub(super) const WIDTH_NAMES: &[&str] = &["1", "2", "4", "8", "16", "other"];
 const BAR_COLUMNS: f64 = 32.0;
 /// A smaller one is not worth a row.
 const SMALLEST_GAP: u64 = 64;
 
-fn count<'a>(count: u64, is_measured: bool) -> Cell<'a> {
-    Cell::total(is_measured.then_some(count), Unit::Count)
-}
-
 /// For people, a count that may be too low is still shown, as a lower bound.
 pub(super) fn at_least<'a>(seen: u64, is_whole: bool) -> Cell<'a> {
-    if is_whole { count(seen, true) } else { Cell::AtLeast(seen) }
+    if is_whole { Cell::count(seen) } else { Cell::AtLeast(seen) }
 }
 
 pub(super) fn widths<'a>(accesses: &Accesses, is_measured: bool) -> Cell<'a> {
-    match is_measured {
-        true => Cell::Parts(WIDTH_NAMES, accesses.widths().map(|it| count(it, true)).into()),
-        false => Cell::Unmeasured,
-    }
-}
-
-impl Bucket<'_> {
-    fn bytes<'c>(&self, direction: Direction, is_measured: bool) -> Cell<'c> {
-        Cell::total((is_measured && self.seen.widths).then(|| self.accesses.bytes(direction)), Unit::Bytes)
+    if is_measured {
+        Cell::Parts(WIDTH_NAMES, accesses.widths().map(Cell::count).into())
+    } else {
+        Cell::Unmeasured
     }
 }
 
@@ -43,44 +32,33 @@ pub(super) fn add_figures<'a>(fields: &mut Fields<'a, 'a, Bucket<'a>>, mode: Mod
     let directions = [("reads", Direction::Read), ("writes", Direction::Write)];
     let is_whole = |it: &Bucket<'a>, direction| [it.seen.all_reads, it.seen.all_writes][direction as usize];
     fields.show(1, "field", Content::Path, |it| it.field_label().map_or(Cell::Blank, Cell::text));
-    fields.add("bucket_bytes", Content::Number, |it| Cell::Total(1 << it.bits, Unit::Bytes));
+    fields.total("bucket_bytes", Unit::Bytes, |it| Some(1_u128 << it.bits));
     for (name, direction) in directions {
-        let field = fields.add(name, Content::Number, move |it| {
-            count(it.accesses.count(direction), is_whole(it, direction))
-        });
+        let count = move |it: &Bucket<'a>| it.accesses.count(direction);
+        let field = fields.total(name, Unit::Count, move |it| is_whole(it, direction).then(|| count(it)));
         if field.shown_if(mode == Mode::Detail, 2, name) {
-            field.drawn(move |it| at_least(it.accesses.count(direction), is_whole(it, direction)));
+            field.drawn(move |it| at_least(count(it), is_whole(it, direction)));
         }
     }
-    fields.add("fetches", Content::Number, |it| count(it.accesses.fetches(), it.seen.fetches)).shown_if(
-        mode == Mode::Detail,
-        2,
-        "fetches",
-    );
+    let fetches = fields.total("fetches", Unit::Count, |it| it.seen.fetches.then(|| it.accesses.fetches()));
+    fetches.shown_if(mode == Mode::Detail, 2, "fetches");
     fields.add("widths", Content::Parts(WIDTH_NAMES), |it| widths(&it.accesses, it.seen.widths));
-    for (at, name) in
-        ["1 B", "2 B", "4 B", "8 B", "16 B", "other"].into_iter().enumerate().filter(|_| mode == Mode::Width)
-    {
-        let seen = move |it: &Bucket<'a>| at_least(it.accesses.widths()[at], it.seen.all());
-        fields.show(
-            2,
-            name,
-            Content::Number,
-            move |it| if it.seen.widths { seen(it) } else { Cell::Unmeasured },
-        );
-    }
-    for (name, direction) in [("bytes_read", Direction::Read), ("bytes_written", Direction::Write)] {
-        fields.add(name, Content::Number, move |it| it.bytes(direction, is_whole(it, direction)));
-    }
-    for (name, direction) in directions {
-        fields.add(format!("{name}_seen"), Content::Number, move |it| {
-            count(it.accesses.count(direction), true)
+    let headings = ["1 B", "2 B", "4 B", "8 B", "16 B", "other"];
+    for (at, name) in headings.into_iter().enumerate().filter(|_| mode == Mode::Width) {
+        fields.show(2, name, Content::Number, move |it| match it.seen.widths {
+            true => at_least(it.accesses.widths()[at], it.seen.all()),
+            false => Cell::Unmeasured,
         });
     }
-    let total = fields
-        .add("total", Content::Number, |it| at_least(it.accesses.total(), it.seen.all()))
-        .column_if(false);
-    total.shown_if([Mode::Access, Mode::Pretty].contains(&mode), 2, "accesses");
+    for (name, direction) in [("bytes_read", Direction::Read), ("bytes_written", Direction::Write)] {
+        let is_known = move |it: &Bucket<'a>| it.seen.widths && is_whole(it, direction);
+        fields.total(name, Unit::Bytes, move |it| is_known(it).then(|| it.accesses.bytes(direction)));
+    }
+    for (name, direction) in directions {
+        fields.total(&format!("{name}_seen"), Unit::Count, move |it| Some(it.accesses.count(direction)));
+    }
+    let total = fields.add("total", Content::Number, |it| at_least(it.accesses.total(), it.seen.all()));
+    total.column_if(false).shown_if([Mode::Access, Mode::Pretty].contains(&mode), 2, "accesses");
     if mode == Mode::Pretty {
         fields.show(3, "log scale", Content::Text, move |it| Cell::text(bar(it.accesses.total(), most)));
     }
@@ -108,8 +86,7 @@ pub(super) fn draw<'a>(
     for bucket in buckets {
         let gap = end.replace(last_byte(bucket.start, bucket.bits)).filter(|_| query.sort.is_none());
         if let Some(bytes @ SMALLEST_GAP..) = gap.map(|last| bucket.start - last - 1) {
-            let folded = format!("({} empty)", Unit::Bytes.total(bytes.into()));
-            rows.push(Row::new(vec![Cell::text(folded)]).with(Emphasis::Faint));
+            rows.push(Row::remark(0, format!("({} empty)", Unit::Bytes.total(bytes.into()))));
         }
         rows.push(layout.row(bucket));
     }
@@ -124,4 +101,19 @@ pub(super) fn heading(query: &Query<'_, '_>, source: &Source<'_>, bits: u32) -> 
     let bound = if source.seen.all() { "" } else { "at least " };
     let (name, total, size) = (&source.name, grouped(source.total()), Unit::Bytes.total(1 << bits));
     in_all_runs(&format!("{name}: {bound}{total} access{plural}, in buckets of {size}"), query)
+}
+
+pub(super) const NOT_COUNTED: &str = "Accesses to memory were not counted; build the program with `tallyprof instrument`, and `tallyprof record` counts them.";
+pub(super) const UNSEEN: &str = "Not all accesses to some data were seen: it is constant, or was used by code that is not instrumented, such as the C library.";
+
+/// A heading that says, if there are several runs, that the figures are for all of them.
+pub(super) fn in_all_runs(heading: &str, query: &Query<'_, '_>) -> String {
+    match query.figures.memory_runs() {
+        0 | 1 => heading.to_owned(),
+        runs => format!("{heading} (total of {})", counted(runs, "run")),
+    }
+}
+
+pub(super) fn if_known(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
 }

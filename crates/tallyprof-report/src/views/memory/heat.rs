@@ -10,9 +10,8 @@ use super::bucket_tables;
 use super::buckets::{Bucket, Seen, Source};
 use crate::error::Error;
 use crate::fields::Fields;
-use crate::page::Page;
 use crate::query::Query;
-use crate::table::{Cell, Column, Content, Dataset, Row, Table};
+use crate::table::{Cell, Column, Content, Dataset, Page, Row, Table};
 use crate::units::Unit;
 
 const CANDIDATES: usize = 10;
@@ -68,18 +67,14 @@ fn chosen<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
 fn fields<'a>(query: &Query<'_, '_>, most: u64) -> Fields<'a, 'a, Bucket<'a>> {
     let mut fields = Fields::<Bucket<'a>>::new();
     fields.add("object", Content::Text, |it| Cell::text(it.source.clone()));
-    fields
-        .add("offset", Content::Number, |it| Cell::Total(it.start.into(), Unit::Ordinal))
-        .shown(0, "offset");
-    fields.add("field", Content::Text, |it| Cell::known(it.field.map(|(name, _)| name)));
+    fields.total("offset", Unit::Ordinal, |it| Some(it.start)).shown(0, "offset");
+    fields.text("field", |it| it.field.map(|(name, _)| name));
     bucket_tables::add_figures(&mut fields, query.options.mode, most);
     fields
 }
 
 fn rows<'a>(query: &Query<'_, '_>, source: &Source<'a>, bits: u32) -> Vec<Bucket<'a>> {
-    let mut rows = source.buckets(bits);
-    fields(query, 0).sort(&mut rows, query.sort);
-    rows
+    fields(query, 0).sorted(source.buckets(bits), query.sort)
 }
 
 pub(super) fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
@@ -87,22 +82,18 @@ pub(super) fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
     fields(query, 0).table(query.top(&all.collect::<Vec<_>>())).into()
 }
 
-pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let mut page = Page::default();
+pub(super) fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     for source in chosen(query) {
         if source.kept.is_empty() {
-            page.say(format!(
-                "No access to {} was seen{}.",
-                source.name,
-                if query.options.range.is_some() { " in that range" } else { "" }
-            ));
+            let within = if query.options.range.is_some() { " in that range" } else { "" };
+            page.say(format!("No access to {} was seen{within}.", source.name));
             continue;
         }
         let bits = source.bits_for(query, ROWS);
         let rows = rows(query, &source, bits);
         let draw = |shown: &[_]| {
             let mut table =
-                bucket_tables::draw(&mut page, query, shown, &fields(query, bucket_tables::most(&rows)));
+                bucket_tables::draw(page, query, shown, &fields(query, bucket_tables::most(&rows)));
             // Between fields, a gap is only the rest of a field.
             table.rows.retain(|row| bits > 0 || row.cells.len() > 1);
             table
@@ -113,7 +104,6 @@ pub(super) fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
             page.section("By field, over all elements", table);
         }
     }
-    page
 }
 
 /// `items[3].key` is one of `items[].key`.

@@ -6,7 +6,6 @@ pub(crate) mod heat;
 mod objects;
 pub(crate) mod regions;
 mod sharing;
-mod words;
 
 pub(super) use objects::MAKER as OBJECTS;
 pub(super) use regions::MAKER as MEMORY;
@@ -15,8 +14,8 @@ pub(super) use sharing::MAKER as SHARING;
 use super::suggestions;
 use crate::error::Error;
 use crate::options::View;
-use crate::page::Page;
 use crate::query::Query;
+use crate::table::Page;
 
 /// What the chosen view cannot show as it was asked to.
 ///

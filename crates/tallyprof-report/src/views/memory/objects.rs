@@ -3,17 +3,13 @@
 use tallyprof_profile::{Accesses, Direction, Object};
 use tallyprof_stats::Summary;
 
-use super::bucket_tables::{self, WIDTH_NAMES};
+use super::bucket_tables::{self, NOT_COUNTED, UNSEEN, WIDTH_NAMES, if_known};
 use super::heat;
-use super::words::{NOT_COUNTED, UNSEEN, if_known, label};
 use crate::fields::Fields;
-use crate::mean::Mean;
 use crate::options::View;
-use crate::page::{Page, Suggestion};
-use crate::query::Query;
-use crate::table::{Cell, Content};
-use crate::units::Unit;
-use crate::views::maker::{DEFAULT_ROWS, Maker};
+use crate::query::{DEFAULT_ROWS, Maker, Query};
+use crate::table::{Cell, Content, Page, Suggestion};
+use crate::units::{Mean, Unit};
 use crate::views::{notes, suggestions};
 
 pub(in crate::views) const MAKER: Maker = Maker {
@@ -34,63 +30,48 @@ struct Cost<'a> {
 fn fields<'a>(query: &Query<'_, '_>) -> Fields<'a, 'a, Cost<'a>> {
     let (mut fields, runs) = (Fields::<Cost<'a>>::new(), query.figures.memory_runs());
     let all: u128 = query.figures.objects().map(|object| u128::from(object.used.heat.total().total())).sum();
-    fields
-        .show(0, "share", Content::Number, move |it| Cell::share(Some(it.accesses.total().into()), all))
-        .spare(1);
-    fields.add("object", Content::Path, |it| label(it.object.name)).short("name").shown(6, "object");
-    fields.add("kind", Content::Text, |it| Cell::text(it.object.name.kind.name())).shown(5, "kind");
-    fields
-        .add("bytes", Content::Number, |it| Cell::total(it.object.used.bytes.get(), Unit::Bytes))
-        .shown(3, "size")
-        .spare(3);
+    let share = move |it: &Cost<'a>| Cell::share(Some(it.accesses.total().into()), all);
+    fields.show(0, "share", Content::Number, share).spare(1);
+    let object = fields.add("object", Content::Path, |it| Cell::text(it.object.name.to_string()));
+    object.short("name").shown(6, "object");
+    fields.text("kind", |it| Some(it.object.name.kind.name())).shown(5, "kind");
+    fields.total("bytes", Unit::Bytes, |it| it.object.used.bytes.get()).shown(3, "size").spare(3);
     let directions = [("reads", Direction::Read), ("writes", Direction::Write)];
     for (name, direction) in directions {
         let count = move |it: &Cost<'a>| [it.object.reads, it.object.writes][direction as usize];
-        let field = fields.add(name, Content::Spread, move |it| Cell::spread(count(it), Unit::Count));
+        let field = fields.spread(name, Unit::Count, count);
         field.shown(1, name).drawn(move |it| per_run(count(it), it.accesses.count(direction), runs));
     }
-    fields.add("bytes_read", Content::Spread, |it| Cell::spread(it.object.bytes_read, Unit::Bytes));
-    fields.add("bytes_written", Content::Spread, |it| Cell::spread(it.object.bytes_written, Unit::Bytes));
+    fields.spread("bytes_read", Unit::Bytes, |it| it.object.bytes_read);
+    fields.spread("bytes_written", Unit::Bytes, |it| it.object.bytes_written);
     let blocks = |it: &Cost<'a>| Cell::spread(it.object.allocations, Unit::Count);
     let drawn = move |it: &Cost<'a>| it.object.allocations.map_or(Cell::Blank, |_| blocks(it));
     fields.add("allocations", Content::Spread, blocks).shown(4, "blocks").drawn(drawn).spare(2);
-    let allocated = |it: &Cost<'a>| {
-        Cell::total(it.object.allocations.map(|_| it.object.used.allocated_bytes), Unit::Bytes)
-    };
-    fields.add("allocated_bytes", Content::Number, allocated);
-    fields.add("widths", Content::Parts(WIDTH_NAMES), |it| {
-        bucket_tables::widths(&it.accesses, !it.object.used.lacks_widths)
-    });
+    let allocated = |it: &Cost<'a>| it.object.allocations.map(|_| it.object.used.allocated_bytes);
+    fields.total("allocated_bytes", Unit::Bytes, allocated);
+    let widths = |it: &Cost<'a>| bucket_tables::widths(&it.accesses, !it.object.used.lacks_widths);
+    fields.add("widths", Content::Parts(WIDTH_NAMES), widths);
     for (name, direction) in directions {
-        fields.add(format!("{name}_seen"), Content::Number, move |it| {
-            Cell::Total(it.accesses.count(direction).into(), Unit::Count)
-        });
+        fields.total(&format!("{name}_seen"), Unit::Count, move |it| Some(it.accesses.count(direction)));
     }
-    let module = fields.add("module", Content::Text, |it| if_known(&it.object.name.module));
+    let module = fields.text("module", |it| if_known(&it.object.name.module));
     module.shown(7, "module").drawn(|it| Cell::text(it.object.name.module.as_str())).spare(0);
-    fields.add("file", Content::Path, |it| if_known(&it.object.name.file));
-    fields.add("line", Content::Number, |it| {
-        Cell::total(Some(it.object.name.line).filter(|&line| line > 0), Unit::Ordinal)
-    });
-    fields
-        .add("total", Content::Number, |it| Cell::Total(it.accesses.total().into(), Unit::Count))
-        .column_if(false);
+    fields.text("file", |it| if_known(&it.object.name.file));
+    fields.total("line", Unit::Ordinal, |it| Some(it.object.name.line).filter(|&line| line > 0));
+    fields.total("total", Unit::Count, |it| Some(it.accesses.total())).column_if(false);
     fields
 }
 
 fn rows<'a>(query: &Query<'a, '_>) -> Vec<Cost<'a>> {
     let wanted = query.figures.objects().filter(|object| query.wants(&object.name.to_string()));
-    let mut rows: Vec<_> = wanted.map(|object| Cost { object, accesses: object.used.heat.total() }).collect();
-    fields(query).sort(&mut rows, query.sort.into_iter().chain(["total", "allocations", "object"]));
-    rows
+    let rows = wanted.map(|object| Cost { object, accesses: object.used.heat.total() }).collect();
+    fields(query).sorted(rows, query.sort.into_iter().chain(["total", "allocations", "object"]))
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     if query.options.object.is_some() {
-        return heat::page(query);
-    }
-    let mut page = Page::default();
-    if add_section(&mut page, query, DEFAULT_ROWS) {
+        heat::page(page, query);
+    } else if add_section(page, query, DEFAULT_ROWS) {
         let name = rows(query).first().and_then(|cost| suggestions::quoted(&cost.object.name.to_string()));
         let view = suggestions::view(query, View::Objects, "").command;
         let command =
@@ -106,7 +87,6 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
             None => NOT_COUNTED,
         });
     }
-    page
 }
 
 /// The count, or else as a lower bound what was seen.

@@ -4,15 +4,13 @@ use std::cmp::Reverse;
 
 use tallyprof_profile::{Region, RegionHeat};
 
+use super::bucket_tables::NOT_COUNTED;
 use super::buckets::{Bucket, Seen, Source};
-use super::words::NOT_COUNTED;
 use super::{bucket_tables, heat};
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::query::Query;
-use crate::table::{Cell, Content, Dataset};
+use crate::query::{Maker, Query};
+use crate::table::{Cell, Content, Dataset, Page};
 use crate::units::{Unit, counted};
-use crate::views::maker::Maker;
 
 /// Text shows so many regions, each in buckets large enough to make so many rows.
 const REGIONS: usize = 6;
@@ -27,9 +25,7 @@ pub(in crate::views) const MAKER: Maker = Maker { keys: |query| fields(query, 0)
 fn fields<'a>(query: &Query<'_, '_>, most: u64) -> Fields<'a, 'a, Bucket<'a>> {
     let mut fields = Fields::<Bucket<'a>>::new();
     fields.add("region", Content::Text, |it| Cell::text(it.source.clone())).short("name");
-    fields
-        .add("address", Content::Number, |it| Cell::Total(it.start.into(), Unit::Address))
-        .shown(0, "address");
+    fields.total("address", Unit::Address, |it| Some(it.start)).shown(0, "address");
     bucket_tables::add_figures(&mut fields, query.options.mode, most);
     fields
 }
@@ -52,11 +48,11 @@ pub(crate) fn sources<'a>(query: &Query<'a, '_>) -> Vec<Source<'a>> {
 }
 
 fn sorted<'a>(query: &Query<'_, '_>, mut buckets: Vec<Bucket<'a>>) -> Vec<Bucket<'a>> {
-    match query.sort {
-        Some("address") => buckets.sort_by_key(|bucket| bucket.start),
-        other => fields(query, 0).sort(&mut buckets, other),
+    if query.sort == Some("address") {
+        buckets.sort_by_key(|bucket| bucket.start);
+        return buckets;
     }
-    buckets
+    fields(query, 0).sorted(buckets, query.sort)
 }
 
 fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
@@ -67,11 +63,11 @@ fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
     fields(query, 0).table(query.top(&sorted(query, all.collect()))).into()
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     if query.options.object.is_some() {
-        return heat::page(query);
+        return heat::page(page, query);
     }
-    let (mut page, sources) = (Page::default(), sources(query));
+    let sources = sources(query);
     if sources.is_empty() {
         page.say(match query.figures.regions().next() {
             Some(_) => "No access was made in the regions and the range that were asked for.",
@@ -86,7 +82,7 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let regions: Vec<_> = sized.map(|(it, bits)| (it, bits, sorted(query, it.buckets(bits)))).collect();
     let most = regions.iter().map(|(_, _, buckets)| bucket_tables::most(buckets)).fold(0, u64::max);
     for (source, bits, buckets) in &regions {
-        let draw = |shown: &[_]| bucket_tables::draw(&mut page, query, shown, &fields(query, most));
+        let draw = |shown: &[_]| bucket_tables::draw(page, query, shown, &fields(query, most));
         let table = query.top_table(buckets, CHOSEN_ROWS, draw);
         page.section(bucket_tables::heading(query, source, *bits), table);
     }
@@ -99,5 +95,4 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
             "--range FROM-TO looks closer, --group-bits sets the size of buckets, and --mode what they show.",
         );
     }
-    page
 }

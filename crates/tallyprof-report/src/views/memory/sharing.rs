@@ -1,14 +1,13 @@
 //! One row per contended cache line.
 
+use itertools::Itertools;
 use tallyprof_profile::{ContendedLine, Contention, Part, PartUse, Sharing};
 
-use super::words::{NOT_COUNTED, if_known, in_all_runs, label};
+use super::bucket_tables::{NOT_COUNTED, if_known, in_all_runs};
 use crate::fields::Fields;
-use crate::page::Page;
-use crate::query::Query;
-use crate::table::{Cell, Content, Emphasis, Row, Table};
+use crate::query::{Maker, Query};
+use crate::table::{Cell, Content, Page, Row, Table};
 use crate::units::{Unit, counted};
-use crate::views::maker::Maker;
 
 const ROWS: usize = 10;
 const PARTS_PER_LINE: usize = 8;
@@ -22,39 +21,33 @@ pub(in crate::views) const MAKER: Maker = Maker {
 type Line<'a> = (&'a ContendedLine, &'a Contention);
 
 fn fields<'a>() -> Fields<'a, 'a, Line<'a>> {
-    let (mut fields, count) = (Fields::<Line<'a>>::new(), |total| Cell::Total(total, Unit::Count));
-    let object = fields.add("object", Content::Prose, |(line, _)| label(&line.object)).short("name");
-    object
-        .shown(4, "line, and its parts")
-        .drawn(|(line, _)| Cell::text(format!("{}+{}", line.object, line.offset)));
-    fields.add("offset", Content::Number, |(line, _)| Cell::Total(line.offset.into(), Unit::Ordinal));
-    fields
-        .add("kind", Content::Text, |(line, _)| Cell::text((line.sharing == Sharing::True).to_string()))
-        .shown(1, "kind");
-    fields
-        .add("threads", Content::Number, |(_, it)| Cell::total(it.threads.get(), Unit::Count))
-        .shown(2, "threads");
-    fields.add("transfers", Content::Number, move |(_, it)| count(it.transfers.get())).shown(0, "transfers");
-    fields.add("reads", Content::Number, move |(_, it)| count(it.reads.get())).shown(3, "reads").spare(0);
-    fields.add("writes", Content::Number, move |(_, it)| count(it.writes.get())).shown(3, "writes").spare(0);
+    let mut fields = Fields::<Line<'a>>::new();
+    let object = fields.add("object", Content::Prose, |(line, _)| Cell::text(line.object.to_string()));
+    let start = |(line, _): &Line<'a>| Cell::text(format!("{}+{}", line.object, line.offset));
+    object.short("name").shown(4, "line, and its parts").drawn(start);
+    fields.total("offset", Unit::Ordinal, |(line, _)| Some(line.offset));
+    let kind = |(line, _): &Line<'a>| Some(if line.sharing == Sharing::True { "true" } else { "false" });
+    fields.text("kind", kind).shown(1, "kind");
+    fields.total("threads", Unit::Count, |(_, it)| it.threads.get()).shown(2, "threads");
+    fields.total("transfers", Unit::Count, |(_, it)| Some(it.transfers.get())).shown(0, "transfers");
+    fields.total("reads", Unit::Count, |(_, it)| Some(it.reads.get())).shown(3, "reads").spare(0);
+    fields.total("writes", Unit::Count, |(_, it)| Some(it.writes.get())).shown(3, "writes").spare(0);
     fields.add("parts", Content::Text, |(_, it)| {
-        let parts: Vec<_> = it.parts.iter().collect();
-        let text = parts.iter().map(|(part, _)| part_label(part)).collect::<Vec<_>>().join("; ");
-        Cell::List(Box::new(part_fields().table(&parts)), text)
+        let table = part_fields().table(&it.parts.iter().collect_vec());
+        Cell::List(Box::new(table), it.parts.keys().map(part_label).join("; "))
     });
     fields
 }
 
 fn part_fields<'a>() -> Fields<'a, 'a, (&'a Part, &'a PartUse)> {
     let mut fields = Fields::<(&'a Part, &'a PartUse)>::new();
-    fields.add("object", Content::Text, |(part, _)| label(&part.object));
-    fields.add("offset", Content::Number, |(part, _)| Cell::Total(part.offset.into(), Unit::Ordinal));
-    fields.add("bytes", Content::Number, |(part, _)| Cell::Total(part.bytes.into(), Unit::Bytes));
-    fields.add("field", Content::Text, |(part, _)| if_known(&part.field));
-    fields
-        .add("line_offset", Content::Number, |(part, _)| Cell::Total(part.line_offset.into(), Unit::Ordinal));
-    fields.add("threads", Content::Number, |(_, used)| Cell::total(used.threads.get(), Unit::Count));
-    fields.add("writers", Content::Number, |(_, used)| Cell::total(used.writers.get(), Unit::Count));
+    fields.add("object", Content::Text, |(part, _)| Cell::text(part.object.to_string()));
+    fields.total("offset", Unit::Ordinal, |(part, _)| Some(part.offset));
+    fields.total("bytes", Unit::Bytes, |(part, _)| Some(part.bytes));
+    fields.text("field", |(part, _)| if_known(&part.field));
+    fields.total("line_offset", Unit::Ordinal, |(part, _)| Some(part.line_offset));
+    fields.total("threads", Unit::Count, |(_, used)| used.threads.get());
+    fields.total("writers", Unit::Count, |(_, used)| used.writers.get());
     fields
 }
 
@@ -68,14 +61,12 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<Line<'a>> {
         let mut objects = contention.parts.keys().map(|part| &part.object).chain([&line.object]);
         objects.any(|object| query.wants(&object.to_string()))
     };
-    let mut rows: Vec<_> = query.figures.contended_lines().filter(is_wanted).collect();
-    fields().sort(&mut rows, query.sort.into_iter().chain(["transfers"]));
-    rows
+    let rows = query.figures.contended_lines().filter(is_wanted).collect();
+    fields().sorted(rows, query.sort.into_iter().chain(["transfers"]))
 }
 
-fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
-    let mut page = Page::default();
-    if !add_section(&mut page, query, ROWS) {
+fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
+    if !add_section(page, query, ROWS) {
         page.say(match query.figures.contended_lines().next() {
             Some(_) => "No contended line holds an object that matches --filter.",
             None if query.figures.statistic(tallyprof_profile::Statistic::WatchedLines).is_some() => {
@@ -84,7 +75,6 @@ fn page<'a>(query: &Query<'a, '_>) -> Page<'a> {
             None => NOT_COUNTED,
         });
     }
-    page
 }
 
 fn part_row<'a>((part, used): (&Part, &PartUse)) -> Row<'a> {
@@ -93,16 +83,13 @@ fn part_row<'a>((part, used): (&Part, &PartUse)) -> Row<'a> {
         (threads, writers) if threads == writers => format!("written by {}", counted(threads, "thread")),
         (threads, writers) => format!("written by {writers} of {}", counted(threads, "thread")),
     };
-    let mut cells = vec![Cell::Blank; 5];
-    cells.push(Cell::text(format!("  {}: {} B, {users}", part_label(part), part.bytes)));
-    Row::new(cells).with(Emphasis::Faint)
+    Row::remark(5, format!("  {}: {} B, {users}", part_label(part), part.bytes))
 }
 
 fn part_rows<'a>(contention: &Contention) -> Vec<Row<'a>> {
     let mut rows: Vec<_> = contention.parts.iter().take(PARTS_PER_LINE).map(part_row).collect();
     if let Some(more @ 1..) = contention.parts.len().checked_sub(PARTS_PER_LINE) {
-        let cells = std::iter::repeat_n(Cell::Blank, 5).chain([Cell::text(format!("  … and {more} more"))]);
-        rows.push(Row::new(cells.collect()).with(Emphasis::Faint));
+        rows.push(Row::remark(5, format!("  … and {more} more")));
     }
     rows
 }
