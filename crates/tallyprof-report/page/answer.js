@@ -5,7 +5,7 @@
 /** @import { Names } from "page/names.js" */
 /** @import { HeatMap, Phase } from "page/types.d.ts" */
 
-import { html } from "page/dom.js";
+import { div, html } from "page/dom.js";
 import { count, counted, share, spread, time } from "page/format.js";
 import { MODES, total } from "page/memory/scale.js";
 import { cost, metric } from "page/metric.js";
@@ -21,17 +21,7 @@ const FEWEST_SAMPLES = 20;
  * @param {(string | false | null | undefined)[]} sentences
  */
 function answer(headline, sentences) {
-  return html(
-    "div",
-    { class: "answer" },
-    html("h2", {}, headline),
-    html("p", {}, sentences.filter(Boolean).join(" ")),
-  );
-}
-
-/** @param {number} runs */
-function inMean(runs) {
-  return runs > 1 ? ` in the mean of ${counted(runs, "run")}` : "";
+  return div("answer", html("h2", {}, headline), html("p", {}, sentences.filter(Boolean).join(" ")));
 }
 
 /**
@@ -45,13 +35,14 @@ export function aboutFunctions(names, costs, top, samples, only) {
   const [row = top[0], second] = top.filter((row) => names.label(costs.frame(row)) !== OVERHEAD);
   const [frame, { title, isExact }] = [costs.frame(row), metric()];
   const { n: runs = 1, mean = 0 } = costs.spread(costs.first, row) ?? {};
+  const inMean = runs > 1 ? ` in the mean of ${counted(runs, "run")}` : "";
   const isCalls = costs.first !== "self";
   const claim = isCalls
     ? " is called most"
     : ` takes ${share(costs.share(row) ?? 0)} of the ${only ? `${only}'s ` : ""}${title}`;
   const headline = [names.link(frame, names.fitting(frame, NAME_LETTERS) + names.packed.tag[frame]), claim];
   if (isCalls || isExact)
-    return answer(headline, [`That is ${(isCalls ? count : cost)(mean)}${inMean(runs)}, counted exactly.`]);
+    return answer(headline, [`That is ${(isCalls ? count : cost)(mean)}${inMean}, counted exactly.`]);
   if (samples !== null && samples < FEWEST_SAMPLES) {
     const advice = "let the program run longer, repeat it with -r, or raise -F";
     return answer("Too few samples to tell where the time goes", [
@@ -62,7 +53,7 @@ export function aboutFunctions(names, costs, top, samples, only) {
   const bounds = interval ? `; with 95% confidence, ${cost(interval[0])} to ${cost(interval[1])}` : "";
   const basis = samples ? ` and ${only ? "about " : ""}${counted(samples, "sample")}` : "";
   return answer(headline, [
-    `That is ${cost(mean)}${inMean(runs)}${bounds}.`,
+    `That is ${cost(mean)}${inMean}${bounds}.`,
     !interval && "The input does not say how many samples it rests on.",
     interval && rival && rival[1] > interval[0] && "Its lead over the next is not certain.",
     runs === 1 && `This rests on one run${basis}, so it does not show how much runs differ.`,
@@ -83,12 +74,10 @@ export function isMostlyOverhead(names, costs) {
 export function aboutPhase(phase) {
   const [perRun, span] = [spread(phase.total), spread(phase.span)];
   if (!perRun || !span) return null;
-  return answer(
-    [phaseLink(phase), ` takes ${time(perRun.mean)} ${perRun.n > 1 ? "per run" : "in all"}`],
-    [
-      `Of ${counted(span.n, "occurrence")}${perRun.n > 1 ? ` in ${counted(perRun.n, "run")}` : ""}, half took up to ${time(phase.p50 ?? 0)}, and the longest ${time(span.max ?? 0)}.`,
-    ],
-  );
+  const headline = [phaseLink(phase), ` takes ${time(perRun.mean)} ${perRun.n > 1 ? "per run" : "in all"}`];
+  const all = counted(span.n, "occurrence") + (perRun.n > 1 ? ` in ${counted(perRun.n, "run")}` : "");
+  const [half, longest] = [time(phase.p50 ?? 0), time(span.max ?? 0)];
+  return answer(headline, [`Of ${all}, half took up to ${half}, and the longest ${longest}.`]);
 }
 
 /**
@@ -101,8 +90,6 @@ export function aboutRegion(map, runs) {
   const name = html("a", { class: "name", href: addressOfView({ view: "memory" }) }, map.name);
   const counts = kinds.map((mode) => `${count(total(map, mode))} ${mode.name}`).join(", ");
   const scope = runs > 1 ? `, in all ${count(runs)} runs` : "";
-  return answer(
-    [name, ` has ${atLeast}${count(total(map, all))} accesses`],
-    [`That is ${atLeast}${counts}${scope}.`],
-  );
+  const headline = [name, ` has ${atLeast}${count(total(map, all))} accesses`];
+  return answer(headline, [`That is ${atLeast}${counts}${scope}.`]);
 }

@@ -2,7 +2,7 @@
 
 /** @import { Child } from "page/dom.js" */
 /** @import { Column } from "page/table.js" */
-/** @import { Blocks, Cell, Row, Table } from "page/types.d.ts" */
+/** @import { Blocks, Cell, Row, Table, TablesOnly } from "page/types.d.ts" */
 
 import { searchBox, toolbar } from "page/controls.js";
 import { hasPart, part } from "page/data.js";
@@ -25,9 +25,9 @@ const ROWS_WORTH_FILTERING = 12;
 /** The most change that the chart of intervals shows either way, as a fraction. */
 const WIDEST_CHANGE = 1;
 
-/** @param {"lines" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder"} name */
+/** @param {string} name */
 export async function blocksView(name) {
-  return blocks(await part(name));
+  return blocks(await part(/** @type {TablesOnly} */ (name)));
 }
 
 /**
@@ -45,11 +45,8 @@ export function blocks(page, options = {}) {
   }
   const rows = page.blocks.reduce((sum, block) => sum + ("table" in block ? block.table.rows.length : 0), 0);
   if (options.isFixed) return cards;
-  return [
-    rows > ROWS_WORTH_FILTERING && toolbar(searchBox("filter", "Filter rows")),
-    ...cards,
-    notes(page.notes),
-  ];
+  const filter = rows > ROWS_WORTH_FILTERING && toolbar(searchBox("filter", "Filter rows"));
+  return [filter, ...cards, notes(page.notes)];
 }
 
 /**
@@ -62,10 +59,8 @@ function anyTable(shown, sortKey, options) {
   const leaders = leadersOf(shown.rows);
   const texts = new Map([...leaders.values()].map((leader) => [leader, ""]));
   for (const [row, leader] of leaders) {
-    texts.set(
-      leader,
-      `${texts.get(leader)}\n${row.cells.map((cell) => (cell.value === undefined ? `${cell.function ?? ""}\n${cell.text}` : "")).join("\n")}`,
-    );
+    const own = row.cells.map((it) => (it.value === undefined ? `${it.function ?? ""}\n${it.text}` : ""));
+    texts.set(leader, `${texts.get(leader)}\n${own.join("\n")}`);
   }
   const chosenAt = shown.columns.findIndex(({ name }) => name === choosing?.key);
   const columns = shown.columns.flatMap((_, at) => columnsAt(shown, at, leaders, options));
@@ -91,13 +86,10 @@ function anyTable(shown, sortKey, options) {
  * @param {Row[]} rows
  */
 function leadersOf(rows) {
-  let leader = rows[0];
-  return new Map(
-    rows.map((row) => {
-      if (!row.isFaint) leader = row;
-      return [row, leader];
-    }),
-  );
+  /** @type {Map<Row, Row>} */
+  const leaders = new Map();
+  for (const [at, row] of rows.entries()) leaders.set(row, (row.isFaint && leaders.get(rows[at - 1])) || row);
+  return leaders;
 }
 
 /**
@@ -112,16 +104,11 @@ function columnsAt({ columns, rows }, at, leaders, options) {
   const { name, isNumber } = columns[at];
   const cells = rows.map((row) => row.cells[at]);
   const hasSuffixes = cells.some((cell) => cell.suffix);
+  const isShort = cells.every(({ text }) => text.length <= SHORT_TEXT);
   /** @type {Column<Row>} */
   const column = {
     name,
-    kind: isNumber
-      ? MINOR.includes(name)
-        ? "number minor"
-        : "number"
-      : cells.every(({ text }) => text.length <= SHORT_TEXT)
-        ? "short"
-        : "long",
+    kind: isNumber ? (MINOR.includes(name) ? "number minor" : "number") : isShort ? "short" : "long",
     hasSuffixes,
     draw: ({ cells: { [at]: cell } }) =>
       isNumber ? figure(cell.text, cell.suffix ?? "", hasSuffixes) : words(name, cell, options),
@@ -167,19 +154,13 @@ function toFunction(label) {
  */
 function intervalChart(cells, at) {
   const ends = cells.flatMap((cell) => cell.interval ?? []).map((end) => Math.abs(end ?? WIDEST_CHANGE));
-  const reach = Math.min(
-    WIDEST_CHANGE,
-    Math.ceil(10 * ends.reduce((most, end) => Math.max(most, end), 0.1)) / 10,
-  );
+  const furthest = ends.reduce((most, end) => Math.max(most, end), 0.1);
+  const reach = Math.min(WIDEST_CHANGE, Math.ceil(10 * furthest) / 10);
   const place = (/** @type {number | null} */ change) => 0.5 + (change ?? Infinity) / reach / 2;
-  const draw = (/** @type {Row} */ { cells: { 0: verdict, [at]: cell } }) =>
-    cell.interval &&
-    range(
-      place(cell.interval[0]),
-      place(cell.interval[1]),
-      place(cell.interval[2]),
-      `centred ${verdict.text}`,
-    );
+  const draw = (/** @type {Row} */ { cells: { 0: verdict, [at]: cell } }) => {
+    const [low, point, high] = cell.interval?.map(place) ?? [];
+    return cell.interval && range(low, point, high, `centred ${verdict.text}`);
+  };
   const bound = `${Math.round(100 * reach)}%`;
   return { name: `-${bound} 0 +${bound}`, kind: "chart axis", draw };
 }

@@ -4,7 +4,7 @@
 /** @import { Settings } from "page/state.js" */
 
 import { hasPart } from "page/data.js";
-import { html } from "page/dom.js";
+import { div, html } from "page/dom.js";
 import { adjust, get, go, watch } from "page/state.js";
 
 /**
@@ -29,12 +29,8 @@ export function closeButton(changes) {
  * @param {Settings} [also] What typing changes besides.
  */
 export function searchBox(key, label, also = {}) {
-  const box = html("input", {
-    type: "search",
-    placeholder: `${label}  /`,
-    "aria-label": label,
-    spellcheck: "false",
-  });
+  const box = html("input", { type: "search", "aria-label": label, spellcheck: "false" });
+  box.placeholder = `${label}  /`;
   box.addEventListener("input", () => adjust({ ...also, [key]: box.value }));
   watch([key], () => {
     if (box.value !== get(key)) box.value = get(key);
@@ -53,11 +49,8 @@ export function choice(key, label, options, also = {}) {
     button({}, text, () => go({ ...also, [key]: index === 0 ? null : value })),
   );
   watch([key], () => {
-    const pressed = Math.max(
-      0,
-      options.findIndex(([value]) => value === get(key)),
-    );
-    for (const [index, it] of buttons.entries()) it.ariaPressed = String(index === pressed);
+    const chosen = options.findIndex(([value]) => value === get(key));
+    for (const [index, it] of buttons.entries()) it.ariaPressed = String(index === Math.max(0, chosen));
   });
   return html("div", { class: "choice", role: "group", "aria-label": label }, buttons);
 }
@@ -75,7 +68,7 @@ export function inlinesSwitch() {
 
 /** @param {...Child} children */
 export function toolbar(...children) {
-  return html("div", { class: "toolbar" }, ...children);
+  return div("toolbar", ...children);
 }
 
 /** @param {[string, string][]} keys Colours and what they mean. */

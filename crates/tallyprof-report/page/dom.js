@@ -49,6 +49,21 @@ export function fill(element, ...children) {
   for (const child of children.flat()) if (child) element.append(child);
 }
 
+/** @type {(kind: string, ...children: Child[]) => HTMLDivElement} */
+export const div = (kind, ...children) => html("div", { class: kind }, ...children);
+
+/** @type {(kind: string, ...children: Child[]) => HTMLTableCellElement} */
+export const td = (kind, ...children) => html("td", { class: kind }, ...children);
+
+/**
+ * @param {Child[]} headers
+ * @param {HTMLTableSectionElement} body
+ * @param {string} [label] For screen readers.
+ */
+export function tableOf(headers, body, label) {
+  return html("table", { "aria-label": label }, html("thead", {}, html("tr", {}, ...headers)), body);
+}
+
 /**
  * A sentence in which backticks stand around commands.
  * @param {string} text
@@ -60,9 +75,9 @@ export function prose(text) {
   return pieces.map((piece, index) => (index % 2 === 1 ? html("code", {}, piece) : piece));
 }
 
-/** @param {string[]} sentences */
+/** @param {(string | false | undefined)[]} sentences */
 export function notes(sentences) {
-  const items = sentences.map((sentence) => html("li", {}, prose(sentence)));
+  const items = sentences.flatMap((sentence) => (sentence ? html("li", {}, prose(sentence)) : []));
   return items.length > 0 && html("ul", { class: "notes" }, items);
 }
 
@@ -76,9 +91,7 @@ export function card(heading, ...children) {
 
 /** @param {([string, Child] | false | null | undefined)[]} entries */
 export function definitions(entries) {
-  const pairs = entries.flatMap((entry) =>
-    entry ? [html("dt", {}, entry[0]), html("dd", {}, entry[1])] : [],
-  );
+  const pairs = entries.flatMap((it) => (it ? [html("dt", {}, it[0]), html("dd", {}, it[1])] : []));
   return html("dl", {}, pairs);
 }
 
@@ -88,13 +101,7 @@ export function definitions(entries) {
  * @param {Leaf} [remark]
  */
 export function tile(title, figure, remark) {
-  return html(
-    "div",
-    { class: "tile" },
-    html("span", {}, title),
-    html("b", {}, figure),
-    html("span", {}, remark),
-  );
+  return div("tile", html("span", {}, title), html("b", {}, figure), html("span", {}, remark));
 }
 
 /** @param {number} fraction */

@@ -1,37 +1,32 @@
 // Shows the view that the selection names.
 
 import { blocksView } from "page/blocks.js";
-import { changesView } from "page/changes.js";
 import { hasPart, part } from "page/data.js";
 import { card, fill, html } from "page/dom.js";
 import { flameView } from "page/flame/view.js";
 import { functionsView } from "page/functions/view.js";
 import { memoryView, objectsView } from "page/memory/view.js";
 import { metrics } from "page/metric.js";
-import { overview } from "page/overview.js";
+import { changesView, overview } from "page/overview.js";
 import { phasesView } from "page/phases/view.js";
 import { runsView } from "page/runs.js";
 import { header } from "page/shell.js";
 import { begin, get } from "page/state.js";
 import { hideTooltip } from "page/tooltip.js";
 
-/** @type {Record<string, () => Promise<import("page/dom.js").Child>>} */
+/**
+ * Any other view is only tables and sentences.
+ * @type {Record<string, (() => Promise<import("page/dom.js").Child>) | undefined>}
+ */
 const VIEWS = {
   overview,
   changes: changesView,
   flame: flameView,
   functions: functionsView,
-  lines: () => blocksView("lines"),
-  threads: () => blocksView("threads"),
-  ranks: () => blocksView("ranks"),
-  tasks: () => blocksView("tasks"),
   runs: runsView,
   memory: memoryView,
   objects: objectsView,
-  sharing: () => blocksView("sharing"),
   phases: phasesView,
-  counters: () => blocksView("counters"),
-  recorder: () => blocksView("recorder"),
 };
 
 const main = html("main", { tabindex: -1 });
@@ -47,16 +42,15 @@ async function show(view, top) {
   const focused = document.activeElement === document.body ? null : document.activeElement?.id;
   hideTooltip();
   main.ariaBusy = "true";
-  const content = await VIEWS[view]().catch(failure);
+  const content = await (VIEWS[view]?.() ?? blocksView(view)).catch(failure);
   if (turn !== latest) return;
   if (main.dataset.view !== view) scrollTo(0, 0);
   fill(main, content);
   document.querySelector("body > header, .waiting")?.replaceWith(top, ...(main.isConnected ? [] : [main]));
   main.dataset.view = view;
   main.ariaBusy = "false";
-  top
-    .querySelector("nav")
-    ?.scrollTo(/** @type {HTMLElement} */ (top.querySelector("[aria-current]")).offsetLeft - TAB_MARGIN, 0);
+  const tab = /** @type {HTMLElement} */ (top.querySelector("[aria-current]"));
+  top.querySelector("nav")?.scrollTo(tab.offsetLeft - TAB_MARGIN, 0);
   if (focused != null) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
 }
 
@@ -83,10 +77,8 @@ try {
 
 addEventListener("keydown", (event) => {
   const isTaken = event.target instanceof Element && event.target.closest("input, .flame");
-  if (event.key === "Escape" && !isTaken)
-    /** @type {HTMLElement | null} */ (
-      main.querySelector(".zoom-out") ?? main.querySelector(".close")
-    )?.click();
+  const wayOut = main.querySelector(".zoom-out") ?? main.querySelector(".close");
+  if (event.key === "Escape" && !isTaken && wayOut instanceof HTMLElement) wayOut.click();
   const box = main.querySelector("input[type=search]");
   if (event.key === "/" && box instanceof HTMLInputElement && !(event.target instanceof HTMLInputElement)) {
     event.preventDefault();

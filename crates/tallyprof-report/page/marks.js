@@ -1,6 +1,6 @@
-// Small charts that fit in a table's cell. Positions are fractions of the cell.
+// Parts of charts, and small ones that fit in a table's cell, where positions are fractions of the cell.
 
-import { html, percent } from "page/dom.js";
+import { html, percent, svg } from "page/dom.js";
 
 /**
  * @param {string} kind
@@ -10,10 +10,8 @@ import { html, percent } from "page/dom.js";
 function stretch(kind, from, to) {
   const [left, right] = [Math.max(0, from), Math.min(1, to)];
   const open = `${from < 0 ? " open-left" : ""}${to > 1 ? " open-right" : ""}`;
-  return html("span", {
-    class: kind + open,
-    style: `left: ${percent(left)}; width: ${percent(right - left)}`,
-  });
+  const style = `left: ${percent(left)}; width: ${percent(right - left)}`;
+  return html("span", { class: kind + open, style });
 }
 
 /**
@@ -36,4 +34,19 @@ export function bar(length, interval = null, kind = "") {
 export function range(low, point, high, kind = "") {
   const dot = html("span", { class: "dot", style: `left: ${percent(point)}` });
   return html("span", { class: `track ${kind}`, "aria-hidden": "true" }, stretch("whisker", low, high), dot);
+}
+
+/** @type {(label: string, width: number, height: number, marks: Element[]) => SVGElement} */
+export function plot(label, width, height, marks) {
+  const viewBox = `0 0 ${width} ${height}`;
+  return svg("svg", { class: "plot", viewBox, role: "img", "aria-label": label }, marks);
+}
+
+/**
+ * A line across a plot, with its label.
+ * @type {(frame: { left: number, right: number }, y: number, text: string) => Element[]}
+ */
+export function level({ left, right }, y, text) {
+  const line = svg("line", { class: "grid", x1: left, x2: right, y1: y, y2: y });
+  return [line, svg("text", { class: "end", x: left - 6, y: y + 4 }, text)];
 }

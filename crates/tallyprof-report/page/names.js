@@ -87,9 +87,8 @@ export class Names {
 
   /** @param {number} frame */
   place(frame) {
-    return [this.module(frame), shortPath(this.packed.texts[this.packed.file[frame]])]
-      .filter(Boolean)
-      .join(" · ");
+    const file = shortPath(this.packed.texts[this.packed.file[frame]]);
+    return [this.module(frame), file].filter(Boolean).join(" · ");
   }
 
   /** @param {number} frame */

@@ -1,4 +1,4 @@
-// The first screen: where the time goes, and how sure that is.
+// The first screen: where the time goes or what changed, and how sure that is.
 
 /** @import { Child, Leaf } from "page/dom.js" */
 /** @import { Overview } from "page/types.d.ts" */
@@ -7,13 +7,13 @@ import { aboutFunctions, aboutPhase, aboutRegion, isMostlyOverhead } from "page/
 import { blocks } from "page/blocks.js";
 import { inlinesSwitch, wantsInlines } from "page/controls.js";
 import { hasPart, part } from "page/data.js";
-import { card, html, prose, tile } from "page/dom.js";
+import { card, div, html, prose, tile } from "page/dom.js";
 import { flamePreview } from "page/flame/view.js";
 import { counted } from "page/format.js";
 import { Costs } from "page/functions/costs.js";
 import { regionPreview } from "page/memory/view.js";
 import { metric } from "page/metric.js";
-import { Names } from "page/names.js";
+import { inFlameGraph, Names } from "page/names.js";
 import { phasePreview } from "page/phases/view.js";
 import { runPlots } from "page/runs.js";
 import { facts, viewTitle, warnings } from "page/shell.js";
@@ -28,16 +28,12 @@ export async function overview() {
   const [head, data] = await Promise.all([part("head"), part("overview")]);
   const subjects = [await functions(data), await phases(), await memory()].filter((it) => it !== null);
   subjects.sort((one, other) => Number(!one.answer) - Number(!other.answer));
-  const tiles = data.tiles.map(({ label, value, margin }) =>
-    tile(label, value, margin && `±${margin} at 95%`),
-  );
-  const summary = [
-    subjects[0]?.answer || html("p", {}, prose(data.absence)),
-    tiles.length > 0 && html("div", { class: "tiles" }, tiles),
-  ];
+  const tiles = data.tiles.map((it) => tile(it.label, it.value, it.margin && `±${it.margin} at 95%`));
+  const answer = subjects[0]?.answer || html("p", {}, prose(data.absence));
+  const summary = html("div", {}, answer, tiles.length > 0 && div("tiles", tiles));
   return [
     warnings(head),
-    html("section", { class: "card lead" }, html("div", {}, ...summary), facts(head)),
+    html("section", { class: "card lead" }, summary, facts(head)),
     ...subjects.flatMap(({ cards }) => cards),
     ...data.highlights.flatMap(([view, page]) =>
       blocks(page, { isFixed: true }).map((it) => leading(view, it)),
@@ -70,22 +66,14 @@ async function functions({ samples, part: only }) {
   const columns = costs.columns(names, (row) => names.link(costs.frame(row)));
   const heading =
     metric().unit === "ns" && costs.first === "self" ? "Where the time goes" : "Costliest functions";
-  const list = card(
-    [heading, wantsInlines() && inlinesSwitch()],
-    table({ columns, rows }),
-    html("p", { class: "muted" }, costs.signs(rows)),
-  );
+  const signs = html("p", { class: "muted" }, costs.signs(rows));
+  const list = card([heading, wantsInlines() && inlinesSwitch()], table({ columns, rows }), signs);
   const flame = hasPart("flame") && card("Flame graph", await flamePreview());
-  return {
-    // Where counting accesses took most of the time, those are the answer.
-    answer:
-      !(hasPart("memory") && isMostlyOverhead(names, costs)) &&
-      aboutFunctions(names, costs, rows, samples, only),
-    cards: [
-      leading("functions", list, `All ${counted(costs.rows.length, "function")}`),
-      leading("flame", flame, "Zoom and search"),
-    ],
-  };
+  // Where counting accesses took most of the time, those are the answer.
+  const isAnswer = !(hasPart("memory") && isMostlyOverhead(names, costs));
+  const all = `All ${counted(costs.rows.length, "function")}`;
+  const cards = [leading("functions", list, all), leading("flame", flame, "Zoom and search")];
+  return { answer: isAnswer && aboutFunctions(names, costs, rows, samples, only), cards };
 }
 
 /** @returns {Promise<Subject | null>} */
@@ -103,4 +91,14 @@ async function memory() {
   if (!hasPart("memory")) return null;
   const { maps, runs } = await part("memory");
   return { answer: aboutRegion(maps[0], runs), cards: [leading("memory", regionPreview(maps[0], runs))] };
+}
+
+export async function changesView() {
+  const [head, { tone, headline, result, tables }] = await Promise.all([part("head"), part("changes")]);
+  const names = hasPart("flame") ? await Names.load() : null;
+  const labels = new Set(names?.packed.name.map((_, frame) => names.label(frame)));
+  const link = (/** @type {string} */ label) => labels.has(label) && inFlameGraph(label);
+  const answer = div(`answer ${tone}`, html("h2", {}, headline), html("p", {}, result));
+  const lead = html("section", { class: "card lead" }, answer, facts(head));
+  return [warnings(head), lead, ...blocks(tables, { link })];
 }

@@ -5,8 +5,9 @@
 import { blocks } from "page/blocks.js";
 import { legend } from "page/controls.js";
 import { part } from "page/data.js";
-import { card, definitions, html, svg } from "page/dom.js";
+import { card, definitions, div, html, svg } from "page/dom.js";
 import { count, inUnit, threeDigits } from "page/format.js";
+import { level, plot } from "page/marks.js";
 import { explore } from "page/tooltip.js";
 
 const [WIDTH, HEIGHT] = [440, 150];
@@ -21,23 +22,12 @@ export async function runsView() {
 /** @param {Plot[]} plots */
 export function runPlots(plots) {
   const figures = plots.map((it) => html("figure", {}, html("figcaption", {}, it.label), runPlot(it)));
-  const key =
-    plots[0]?.series.length > 1 &&
-    legend([
-      ["var(--series-0)", "old (circles)"],
-      ["var(--series-1)", "new (squares)"],
-    ]);
+  const keys = ["old (circles)", "new (squares)"];
+  const key = plots[0]?.series.length > 1 && legend(keys.map((it, side) => [`var(--series-${side})`, it]));
   const explanation =
     "Each mark is a run, earliest first. The line is the mean, and the band its 95% interval.";
-  return (
-    plots.length > 0 &&
-    card(
-      "Each run",
-      html("div", { class: "plots" }, figures),
-      html("p", { class: "muted" }, explanation),
-      key,
-    )
-  );
+  const caption = html("p", { class: "muted" }, explanation);
+  return plots.length > 0 && card("Each run", div("plots", figures), caption, key);
 }
 
 /** @param {Plot} plot */
@@ -52,10 +42,8 @@ export function runPlot({ label, unit, series }) {
     FRAME.bottom -
     ((FRAME.bottom - FRAME.top) * (Math.max(low, value) - low + padding)) / (high - low + 2 * padding);
   const x = (/** @type {number} */ run) => FRAME.left + ((FRAME.right - FRAME.left) * (run + 0.5)) / runs;
-  const grid = (y(least) - y(most) > LABEL_HEIGHT ? [least, most] : [most]).flatMap((value) => [
-    svg("line", { class: "grid", x1: FRAME.left, x2: FRAME.right, y1: y(value), y2: y(value) }),
-    svg("text", { class: "end", x: FRAME.left - 6, y: y(value) + 4 }, inUnit(value, unit)),
-  ]);
+  const levels = y(least) - y(most) > LABEL_HEIGHT ? [least, most] : [most];
+  const grid = levels.flatMap((value) => level(FRAME, y(value), inUnit(value, unit)));
   const ticks = [
     svg("text", { x: FRAME.left, y: HEIGHT - 6 }, "run 1"),
     svg("text", { class: "end", x: FRAME.right, y: HEIGHT - 6 }, `run ${count(runs)}`),
@@ -71,29 +59,12 @@ export function runPlot({ label, unit, series }) {
       marks.set(dot, [it, run]);
       return dot;
     });
-    const band = svg("rect", {
-      class: "band",
-      x: FRAME.left,
-      width: FRAME.right - FRAME.left,
-      y: top,
-      height: bottom - top,
-    });
-    const mean = svg("line", {
-      class: "mean",
-      x1: FRAME.left,
-      x2: FRAME.right,
-      y1: y(it.mean),
-      y2: y(it.mean),
-    });
+    const { left, right } = FRAME;
+    const band = svg("rect", { class: "band", x: left, width: right - left, y: top, height: bottom - top });
+    const mean = svg("line", { class: "mean", x1: left, x2: right, y1: y(it.mean), y2: y(it.mean) });
     return svg("g", { style: `color: var(--series-${index})` }, band, mean, dots);
   });
-  const chart = svg(
-    "svg",
-    { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${label} in each run` },
-    grid,
-    ticks,
-    layers,
-  );
+  const chart = plot(`${label} in each run`, WIDTH, HEIGHT, [...grid, ...ticks, ...layers]);
   explore(chart, marks, ([it, run]) => describe(it, run, unit));
   return chart;
 }

@@ -3,7 +3,7 @@
 /** @import { Head } from "page/types.d.ts" */
 
 import { button, choice } from "page/controls.js";
-import { definitions, html, prose, svg } from "page/dom.js";
+import { definitions, div, html, prose, svg } from "page/dom.js";
 import { counted } from "page/format.js";
 import { metrics } from "page/metric.js";
 import { addressOfTab, addressOfView, adjust, get } from "page/state.js";
@@ -27,30 +27,20 @@ export function header(head, shown) {
       { id: `tab-${view}`, href: addressOfTab(view), "aria-current": view === shown && "page" },
       viewTitle(view),
     );
-  const badge =
-    head.warnings.length > 0 &&
-    html(
-      "a",
-      { class: "badge", href: addressOfView({ view: head.views[0] }) },
-      `⚠ ${counted(head.warnings.length, "warning")}`,
-    );
+  const [count, href] = [head.warnings.length, addressOfView({ view: head.views[0] })];
+  const badge = count > 0 && html("a", { class: "badge", href }, `⚠ ${counted(count, "warning")}`);
   const [, only = []] = head.facts.find(([label]) => label === "only the") ?? [];
   const labels = metrics.map(({ label }) => /** @type {[string, string]} */ ([label, label]));
-  return html(
-    "header",
-    {},
-    html(
-      "div",
-      { class: "masthead" },
-      html("span", { class: "brand" }, logo(), "tallyprof"),
-      html("h1", { title: head.title }, head.title),
-      only.map((text) => html("span", { class: "badge" }, text)),
-      labels.length > 1 && choice("metric", "Metric", labels, { zoom: null }),
-      badge,
-      themeSwitch(),
-    ),
-    html("nav", { "aria-label": "Views" }, head.views.map(tab)),
+  const masthead = div(
+    "masthead",
+    html("span", { class: "brand" }, logo(), "tallyprof"),
+    html("h1", { title: head.title }, head.title),
+    only.map((text) => html("span", { class: "badge" }, text)),
+    metrics.length > 1 && choice("metric", "Metric", labels, { zoom: null }),
+    badge,
+    themeSwitch(),
   );
+  return html("header", {}, masthead, html("nav", { "aria-label": "Views" }, head.views.map(tab)));
 }
 
 function logo() {
@@ -76,10 +66,7 @@ export function warnings(head) {
 export function facts(head) {
   const isCommand = (/** @type {string} */ label) => ["command", "old", "new"].includes(label);
   const list = definitions(
-    head.facts.map(([label, items]) => [
-      label,
-      isCommand(label) ? html("code", {}, items) : items.join(", "),
-    ]),
+    head.facts.map(([label, all]) => [label, isCommand(label) ? html("code", {}, all) : all.join(", ")]),
   );
   list.className = "facts";
   return list;

@@ -3,7 +3,7 @@
 /** @import { Child } from "page/dom.js" */
 
 import { button } from "page/controls.js";
-import { fill, html } from "page/dom.js";
+import { div, fill, html, tableOf } from "page/dom.js";
 import { count } from "page/format.js";
 import { adjust, get, go, watch } from "page/state.js";
 
@@ -84,7 +84,7 @@ export function table(options) {
 
   if (sortKey) {
     watch([sortKey], () => {
-      const { name, isReversed } = parseSort(get(sortKey));
+      const [name, isReversed] = [get(sortKey).replace(/^-/, ""), get(sortKey).startsWith("-")];
       const chosen = columns.find((column) => column.name === name);
       sorted = chosen ? sortedBy(rows, chosen, isReversed) : rows;
       for (const [index, column] of columns.entries()) {
@@ -97,9 +97,8 @@ export function table(options) {
   watch(["filter"], refill);
   if (choosing) {
     watch([choosing.key], () => {
-      const position = wanted
-        .slice(0, FURTHEST_JUMP)
-        .findIndex((row) => choosing.value(row) === get(choosing.key));
+      const near = wanted.slice(0, FURTHEST_JUMP);
+      const position = near.findIndex((row) => choosing.value(row) === get(choosing.key));
       while (drawn.size <= position) grow();
       markChosen();
       requestAnimationFrame(() => body.querySelector(".chosen")?.scrollIntoView({ block: "nearest" }));
@@ -109,23 +108,12 @@ export function table(options) {
   new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && grow(), {
     rootMargin: "400px",
   }).observe(more);
-  return html(
-    "div",
-    { class: "table" },
-    html("table", {}, html("thead", {}, html("tr", {}, headers)), body),
-    more,
-    empty,
-  );
+  return div("table", tableOf(headers, body), more, empty);
 }
 
 /** @param {{ kind?: string }} column */
 function isNumber({ kind }) {
   return kind?.startsWith("number") === true;
-}
-
-/** @param {string} setting */
-function parseSort(setting) {
-  return { name: setting.replace(/^-/, ""), isReversed: setting.startsWith("-") };
 }
 
 /**
@@ -135,20 +123,11 @@ function parseSort(setting) {
  */
 function headerCell({ name, kind, key, hasSuffixes }, sortKey) {
   if (kind?.endsWith("axis")) {
-    return html(
-      "th",
-      { class: kind },
-      html(
-        "div",
-        {},
-        name.split(" ").map((mark) => html("span", {}, mark)),
-      ),
-    );
+    const marks = name.split(" ").map((mark) => html("span", {}, mark));
+    return html("th", { class: kind }, html("div", {}, marks));
   }
-  const label =
-    sortKey && key
-      ? button({}, name, () => adjust({ [sortKey]: get(sortKey) === name ? `-${name}` : name }))
-      : name;
+  const sort = (/** @type {string} */ by) => adjust({ [by]: get(by) === name ? `-${name}` : name });
+  const label = sortKey && key ? button({}, name, () => sort(sortKey)) : name;
   return html("th", { class: hasSuffixes ? `${kind} suffixed` : kind, scope: "col" }, label);
 }
 
@@ -189,10 +168,8 @@ function followRows(body, drawn, { key, value, also }) {
   body.addEventListener("keydown", (event) => {
     if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
     event.preventDefault();
-    choose(
-      rowOf(event)?.[event.key === "ArrowDown" ? "nextElementSibling" : "previousElementSibling"],
-      adjust,
-    );
+    const row = rowOf(event);
+    choose(event.key === "ArrowDown" ? row?.nextElementSibling : row?.previousElementSibling, adjust);
   });
 }
 

@@ -73,9 +73,8 @@ export function explore(chart, marks, describe, activate) {
  */
 function neighbour(order, mark, key) {
   const at = order.indexOf(mark);
-  const onward = ["ArrowRight", "ArrowDown"].includes(key)
-    ? order.slice(at + 1)
-    : order.slice(0, at).reverse();
+  const isForward = ["ArrowRight", "ArrowDown"].includes(key);
+  const onward = isForward ? order.slice(at + 1) : order.slice(0, at).reverse();
   if (["ArrowRight", "ArrowLeft"].includes(key)) return onward[0] ?? mark;
   const rowOf = (/** @type {Element} */ other) => other.getAttribute("y");
   const offset = (/** @type {Element} */ other) =>

@@ -170,7 +170,9 @@ export interface Plot {
   series: Series[];
 }
 
-export interface Parts {
+export type TablesOnly = "lines" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder";
+
+export interface Parts extends Record<TablesOnly, Blocks> {
   head: Head;
   overview: Overview;
   changes: Changes;
@@ -187,11 +189,4 @@ export interface Parts {
   objects: { runs: number; maps: HeatMap[]; tables: Blocks };
   phases: { phases: Phase[]; tables: Blocks };
   runs: { plots: Plot[]; tables: Blocks };
-  lines: Blocks;
-  threads: Blocks;
-  ranks: Blocks;
-  tasks: Blocks;
-  sharing: Blocks;
-  counters: Blocks;
-  recorder: Blocks;
 }

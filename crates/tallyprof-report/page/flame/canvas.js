@@ -112,12 +112,8 @@ export function paint(canvas, { rows, names, colouring, zoomed, reached, matches
     if (room >= 3) {
       pen.font = node.frame !== ALL && names.isInlined(node.frame) ? `italic ${font}` : font;
       pen.fillStyle = colour(isMatch ? "--on-match" : "--text");
-      pen.fillText(
-        node.frame === ALL ? "all" : names.fitting(node.frame, room),
-        left + PADDING,
-        top + ROW / 2,
-        width - PADDING,
-      );
+      const name = node.frame === ALL ? "all" : names.fitting(node.frame, room);
+      pen.fillText(name, left + PADDING, top + ROW / 2, width - PADDING);
     }
     if (node === reached) {
       [pen.globalAlpha, pen.lineWidth, pen.strokeStyle] = [1, 1.5, colour("--text")];

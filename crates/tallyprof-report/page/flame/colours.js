@@ -36,11 +36,10 @@ function byModule(stacks, names) {
   for (const [at, frame] of stacks.frame.entries()) {
     costs.set(names.module(frame), (costs.get(names.module(frame)) ?? 0) + stacks.costs[0][at]);
   }
-  const busiest = [...costs]
-    .filter(([module]) => module)
-    .sort((one, other) => other[1] - one[1])
-    .slice(0, MODULE_COLOURS);
-  const colours = new Map(busiest.map(([module], rank) => [module, `--frame-${rank}`]));
+  const busiest = [...costs].filter(([module]) => module).sort((one, other) => other[1] - one[1]);
+  const colours = new Map(
+    busiest.slice(0, MODULE_COLOURS).map(([module], rank) => [module, `--frame-${rank}`]),
+  );
   const keys = [...colours].map(([module, colour]) => /** @type {[string, string]} */ ([colour, module]));
   return {
     of({ frame }) {

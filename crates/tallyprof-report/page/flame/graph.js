@@ -18,6 +18,7 @@ import { hideTooltip, showTooltip } from "page/tooltip.js";
  * @property {(node: FlameNode) => void} zoom
  */
 
+const KEYS = "Flame graph. Arrow keys move, Enter zooms in, Escape zooms out.";
 const ZOOM_MS = 180;
 const TRUNK_SHARE = 0.96;
 const TRUNK_ROWS_SHOWN = 2;
@@ -34,12 +35,7 @@ export class FlameGraph {
   #content = html("div", {}, this.#canvas);
   element = html(
     "div",
-    {
-      class: "flame",
-      tabindex: 0,
-      role: "application",
-      "aria-label": "Flame graph. Arrow keys move, Enter zooms in, Escape zooms out.",
-    },
+    { class: "flame", tabindex: 0, role: "application", "aria-label": KEYS },
     this.#content,
   );
 
@@ -107,14 +103,8 @@ export class FlameGraph {
 
   #paint() {
     const { names, colouring } = this.owner;
-    const scene = {
-      rows: this.#rows,
-      names,
-      colouring,
-      zoomed: this.zoomed,
-      reached: this.#reached,
-      matches: this.#matches,
-    };
+    const [rows, reached, matches] = [this.#rows, this.#reached, this.#matches];
+    const scene = { rows, names, colouring, zoomed: this.zoomed, reached, matches };
     paint(this.#canvas, scene, this.element.scrollTop);
   }
 
@@ -141,9 +131,7 @@ export class FlameGraph {
   /** The frames that every stack starts with say little, so they may not fill the first sight. */
   #skipTrunk() {
     const { clientWidth, clientHeight } = this.element;
-    const branching = this.#rows.findIndex((row) =>
-      row.every(({ width }) => width < TRUNK_SHARE * clientWidth),
-    );
+    const branching = this.#rows.findIndex((row) => row.every((it) => it.width < TRUNK_SHARE * clientWidth));
     const top = ((branching < 0 ? this.#rows.length : branching) - TRUNK_ROWS_SHOWN) * ROW;
     if (top > clientHeight / 3) this.element.scrollTop = top;
   }

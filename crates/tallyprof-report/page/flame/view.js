@@ -4,11 +4,10 @@
 
 import { button, choice, inlinesSwitch, legend, searchBox, toolbar, wantsInlines } from "page/controls.js";
 import { hasPart, variant } from "page/data.js";
-import { card, fill, html, notes } from "page/dom.js";
+import { card, div, fill, html, notes } from "page/dom.js";
 import { colouring } from "page/flame/colours.js";
-import { describer } from "page/flame/describe.js";
+import { describer, search } from "page/flame/describe.js";
 import { FlameGraph } from "page/flame/graph.js";
-import { search } from "page/flame/search.js";
 import { ALL, FlameTree } from "page/flame/tree.js";
 import { counted, share } from "page/format.js";
 import { cost, metric } from "page/metric.js";
@@ -20,22 +19,15 @@ const ABOUT_CHANGES =
 
 /** @param {FlameNode} node */
 function zoomSetting(node) {
-  return node
-    .path()
-    .slice(1)
-    .map(({ frame }) => frame)
-    .join(".");
+  const [, ...frames] = node.path().map(({ frame }) => frame);
+  return frames.join(".");
 }
 
 /** @param {(node: FlameNode) => void} zoom */
 async function load(zoom) {
   const [names, stacks] = await Promise.all([Names.load(), variant("flame", wantsInlines())]);
-  const owner = {
-    names,
-    colouring: colouring(stacks, names),
-    describe: await describer(names, wantsInlines()),
-    zoom,
-  };
+  const describe = await describer(names, wantsInlines());
+  const owner = { names, colouring: colouring(stacks, names), describe, zoom };
   const key = legend(owner.colouring.keys.map(([colour, text]) => [`var(${colour})`, text]));
   return { names, stacks, owner, key };
 }
@@ -55,16 +47,11 @@ export async function flameView() {
   const shape = () =>
     /** @type {const} */ ([get("graph") === "inverted", Number(isDiff && get("widths") === "old")]);
   const graph = new FlameGraph(owner, new FlameTree(stacks, ...shape()));
-  const [status, found] = [
-    html("div", { class: "status" }),
-    html("span", { class: "found", role: "status" }),
-  ];
+  const [status, found] = [div("status"), html("span", { class: "found", role: "status" })];
   watch(["graph", "widths", "zoom"], () => {
     const [isInverted, side] = shape();
-    const tree =
-      graph.tree.isInverted === isInverted && graph.tree.side === side
-        ? graph.tree
-        : new FlameTree(stacks, isInverted, side);
+    const isSame = graph.tree.isInverted === isInverted && graph.tree.side === side;
+    const tree = isSame ? graph.tree : new FlameTree(stacks, isInverted, side);
     const node = tree.find(get("zoom").split(".").filter(Boolean).map(Number));
     graph.show(tree, node);
     if (status.contains(document.activeElement)) graph.element.focus();
@@ -78,20 +65,8 @@ export async function flameView() {
   return [
     toolbar(
       searchBox("search", "Search frames"),
-      choice(
-        "graph",
-        "Direction",
-        [
-          ["", "Top down"],
-          ["inverted", "Inverted"],
-        ],
-        { zoom: null },
-      ),
-      isDiff &&
-        choice("widths", "Widths", [
-          ["", "New widths"],
-          ["old", "Old widths"],
-        ]),
+      choice("graph", "Direction", Object.entries({ "": "Top down", inverted: "Inverted" }), { zoom: null }),
+      isDiff && choice("widths", "Widths", Object.entries({ "": "New widths", old: "Old widths" })),
       inlinesSwitch(),
       found,
     ),
@@ -100,10 +75,9 @@ export async function flameView() {
     notes([
       "Click a frame to zoom. Arrow keys move, Enter zooms in and Escape out. A thin grey strip stands for frames that are too narrow to see.",
       "A search in double quotes finds exactly that function.",
-      ...(isDiff ? [ABOUT_CHANGES] : []),
-      ...(stacks.periods?.includes(0)
-        ? ["The input does not say how many samples it has, so a colour may be only noise."]
-        : []),
+      isDiff && ABOUT_CHANGES,
+      stacks.periods?.includes(0) &&
+        "The input does not say how many samples it has, so a colour may be only noise.",
     ]),
   ];
 }

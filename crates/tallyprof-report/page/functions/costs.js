@@ -138,13 +138,8 @@ export class Costs {
     const most = this.rows.reduce((most, row) => Math.max(most, reach(row)), 0);
     const chart = (/** @type {number} */ row) => {
       const mean = this.mean("self", row) ?? 0;
-      return (
-        mean > 0 &&
-        bar(
-          mean / most,
-          this.interval(row)?.map((end) => end / most),
-        )
-      );
+      const interval = this.interval(row)?.map((end) => end / most);
+      return mean > 0 && bar(mean / most, interval);
     };
     const text = (/** @type {number | null} */ fraction) => (fraction === null ? "-" : share(fraction));
     return [
@@ -165,12 +160,7 @@ export class Costs {
       const value = this.spread(key, row);
       return figure(value ? inUnit(value.mean, unit) : "-", value ? suffix(value, runs) : "", hasSuffixes);
     };
-    return {
-      name: title,
-      kind: key === this.first ? "number" : "number minor",
-      hasSuffixes,
-      draw,
-      key: (row) => this.mean(key, row),
-    };
+    const kind = key === this.first ? "number" : "number minor";
+    return { name: title, kind, hasSuffixes, draw, key: (row) => this.mean(key, row) };
   }
 }

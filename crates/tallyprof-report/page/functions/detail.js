@@ -2,15 +2,14 @@
 
 /** @import { Costs } from "page/functions/costs.js" */
 /** @import { Names } from "page/names.js" */
-/** @import { Details } from "page/types.d.ts" */
+/** @import { Details, Members, Spread, Unit } from "page/types.d.ts" */
 
 import { button, closeButton, wantsInlines } from "page/controls.js";
 import { hasPart, part, variant } from "page/data.js";
-import { html, tile } from "page/dom.js";
-import { count, share } from "page/format.js";
-import { balance } from "page/functions/members.js";
+import { div, html, tableOf, td, tile } from "page/dom.js";
+import { count, counted, inUnit, share, spread } from "page/format.js";
 import { source } from "page/functions/source.js";
-import { bar } from "page/marks.js";
+import { bar, range } from "page/marks.js";
 import { cost, metric } from "page/metric.js";
 import { inFlameGraph } from "page/names.js";
 import { runPlot } from "page/runs.js";
@@ -26,38 +25,20 @@ const NEIGHBOURS_AT_MOST = 1000;
  */
 export async function detail(names, costs, frame) {
   const [details, listings] = await Promise.all([variant("details", wantsInlines()), part("listings")]);
-  const row = costs.rowOf(frame);
-  const close = closeButton({ function: null });
-  const inFlame = html("a", { href: inFlameGraph(names.label(frame)) }, "Find in the flame graph");
+  const [row, { pairs }] = [costs.rowOf(frame), details];
+  const isDrawn = hasPart("flame") && !!costs.mean("total", row);
+  const inFlame = isDrawn && html("a", { href: inFlameGraph(names.label(frame)) }, "Find in the flame graph");
   const values = details.eachRun[frame];
   const series = values && [{ name: "", values, mean: costs.mean("self", row) ?? 0, margin: null }];
   return [
-    close,
+    closeButton({ function: null }),
     html("h2", { class: "name" }, names.label(frame)),
-    html(
-      "p",
-      { class: "muted" },
-      names.place(frame),
-      " ",
-      hasPart("flame") && !!costs.mean("total", row) && inFlame,
-    ),
+    html("p", { class: "muted" }, names.place(frame), " ", inFlame),
     row >= 0
       ? tiles(costs, row)
       : names.isInlined(frame) && html("p", {}, "It has figures of its own under “Inlined frames”."),
-    ...neighbours(
-      "Callers",
-      names,
-      details.pairs,
-      (pair) => details.pairs.callee[pair] === frame,
-      details.pairs.caller,
-    ),
-    ...neighbours(
-      "Callees",
-      names,
-      details.pairs,
-      (pair) => details.pairs.caller[pair] === frame,
-      details.pairs.callee,
-    ),
+    neighbours("Callers", names, pairs, pairs.caller, (pair) => pairs.callee[pair] === frame),
+    neighbours("Callees", names, pairs, pairs.callee, (pair) => pairs.caller[pair] === frame),
     ...balance("thread", details.threads, row, costs.packed.runs),
     ...balance("rank", details.ranks, row, costs.packed.runs),
     ...source(names, listings, frame),
@@ -78,23 +59,20 @@ function tiles(costs, row) {
     self: interval && `95%: ${cost(interval[0])} to ${cost(interval[1])}`,
     total: totalShare !== null && `${share(totalShare)} of all`,
   };
-  return html(
-    "div",
-    { class: "tiles" },
-    costs.figures(row).map(([title, text]) => tile(title, text, remarks[title])),
-  );
+  const all = costs.figures(row).map(([title, text]) => tile(title, text, remarks[title]));
+  return div("tiles", all);
 }
 
 /**
  * @param {string} heading
  * @param {Names} names
  * @param {Details["pairs"]} pairs
- * @param {(pair: number) => boolean} isWanted
  * @param {number[]} otherEnds
+ * @param {(pair: number) => boolean} isWanted
  */
-function neighbours(heading, names, { cost: costs, calls }, isWanted, otherEnds) {
+function neighbours(heading, names, { cost: costs, calls }, otherEnds, isWanted) {
   const found = [...otherEnds.keys()].filter(isWanted);
-  if (found.length === 0) return [];
+  if (found.length === 0) return null;
   const [hasCosts, hasCalls] = [costs, calls].map((column) => found.some((pair) => column[pair] !== null));
   const most = found.reduce((most, pair) => Math.max(most, Number(costs[pair])), 0);
   const line = (/** @type {number} */ pair) => {
@@ -102,16 +80,10 @@ function neighbours(heading, names, { cost: costs, calls }, isWanted, otherEnds)
     const name = button({ class: "name", title: names.label(other) }, names.brief(other), () =>
       go({ function: names.label(other) }),
     );
-    return html(
-      "tr",
-      {},
-      html("td", { class: "wide" }, name),
-      hasCalls && html("td", { class: "number" }, pairCalls === null ? "-" : count(pairCalls)),
-      hasCosts && [
-        html("td", { class: "number" }, pairCost === null ? "-" : cost(pairCost)),
-        html("td", { class: "chart" }, bar(Number(pairCost) / most)),
-      ],
-    );
+    const called = hasCalls && td("number", pairCalls === null ? "-" : count(pairCalls));
+    const total = hasCosts && td("number", pairCost === null ? "-" : cost(pairCost));
+    const chart = hasCosts && td("chart", bar(Number(pairCost) / most));
+    return html("tr", {}, td("wide", name), called, total, chart);
   };
   const body = html("tbody", {}, found.slice(0, NEIGHBOURS_AT_FIRST).map(line));
   const more = button({ class: "more" }, "", () => show(body.rows.length + NEIGHBOURS_AT_MOST));
@@ -122,14 +94,47 @@ function neighbours(heading, names, { cost: costs, calls }, isWanted, otherEnds)
   };
   show(NEIGHBOURS_AT_FIRST);
   const titles = [hasCalls && "calls", hasCosts && "total"].map(
-    (title) => title && html("th", { class: "number" }, title),
+    (it) => it && html("th", { class: "number" }, it),
   );
-  const head = html(
-    "thead",
-    {},
-    html("tr", {}, html("th", {}, html("h3", {}, heading)), titles, hasCosts && html("td")),
-  );
-  return [
-    html("div", { class: "table neighbours" }, html("table", { "aria-label": heading }, head, body), more),
+  const headers = [html("th", {}, html("h3", {}, heading)), titles, hasCosts && html("td")];
+  return div("table neighbours", tableOf(headers, body, heading), more);
+}
+
+/**
+ * How evenly threads, or ranks, share a function.
+ * @param {string} noun
+ * @param {Members | null} members
+ * @param {number} row
+ * @param {number} runs
+ */
+function balance(noun, members, row, runs) {
+  const [self, calls] = [spread(members?.cost?.[row]), spread(members?.calls?.[row])];
+  const taking = Math.max(self?.n ?? 0, calls?.n ?? 0);
+  if (taking === 0) return [];
+  const slowest = members?.slowest[row];
+  const titles = ["least", "mean", "most"].map((title) => html("th", { class: "number" }, title));
+  const heading = `Over ${counted(taking, noun)}${runs > 1 ? ` of ${counted(runs, "run")}` : ""}`;
+  const headers = [html("th", {}, html("h3", {}, heading)), titles, html("td")];
+  const rows = [
+    self && memberRow(`self ${metric().title}`, self, metric().unit),
+    calls && memberRow("calls", calls, "count"),
   ];
+  return [
+    div("table", tableOf(headers, html("tbody", {}, rows), `Over ${noun}s`)),
+    taking > 1 && slowest && html("p", { class: "muted" }, "The slowest is ", html("code", {}, slowest), "."),
+  ];
+}
+
+/**
+ * @param {string} title
+ * @param {Spread} over
+ * @param {Unit} unit
+ */
+function memberRow(title, { min, mean, max }, unit) {
+  const figures = [min, mean, max].map((amount) =>
+    td("number", amount === null ? "-" : inUnit(amount, unit)),
+  );
+  const chart =
+    Number(max) > 0 && range(Number(min) / Number(max), Number(mean) / Number(max), 1, "from-zero");
+  return html("tr", {}, td("wide", title), figures, td("chart", chart));
 }

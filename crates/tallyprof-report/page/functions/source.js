@@ -4,7 +4,7 @@
 /** @import { Amount, Listing, Listings } from "page/types.d.ts" */
 
 import { button } from "page/controls.js";
-import { html, percent, prose } from "page/dom.js";
+import { div, html, percent, prose, tableOf, td } from "page/dom.js";
 import { counted } from "page/format.js";
 import { cost } from "page/metric.js";
 import { shortPath } from "page/names.js";
@@ -24,11 +24,8 @@ export function source(names, { functions, files }, frame) {
     const title = isInlined
       ? html("span", { class: "name" }, names.brief(listing.frame))
       : html("span", {}, shortPath(path));
-    const details = html(
-      "details",
-      { class: "source", open: !isInlined },
-      html("summary", { title: path }, html("span", { class: "muted" }, cost(self)), title),
-    );
+    const summary = html("summary", { title: path }, html("span", { class: "muted" }, cost(self)), title);
+    const details = html("details", { class: "source", open: !isInlined }, summary);
     const draw = () => {
       if (!details.open || details.children.length > 1) return;
       if (listing.remark) details.append(html("p", { class: "remark" }, prose(listing.remark)));
@@ -55,46 +52,25 @@ export function source(names, { functions, files }, frame) {
  */
 function lineTable({ costs, shown }, texts, hottest) {
   const sampled = new Map(costs.map(([line, self, total]) => [line ?? 0, { self, total }]));
-  const [quoted, numbers] = [
-    new Set(shown),
-    [...new Set([...shown, ...sampled.keys()])].sort((one, other) => one - other),
-  ];
+  const quoted = new Set(shown);
+  const numbers = [...new Set([...shown, ...sampled.keys()])].sort((one, other) => one - other);
   const indents = shown.map((line) => texts[line]?.search(/\S/) ?? -1).filter((indent) => indent >= 0);
   const indent = indents.reduce((least, next) => Math.min(least, next), Infinity);
   const margin = (/** @type {Amount | null | undefined} */ amount) =>
-    html("td", { class: "number" }, amount === null ? "-" : !!amount && cost(amount));
+    td("number", amount === null ? "-" : !!amount && cost(amount));
   const rows = numbers.flatMap((line, index) => {
     const { self, total } = sampled.get(line) ?? {};
     const gap = line - numbers[index - 1] - 1;
-    const fold =
-      gap > 0 &&
-      quoted.has(line) &&
-      html(
-        "tr",
-        { class: "fold" },
-        html("td", { colspan: 3, class: "number" }, "⋮"),
-        html("td", {}, counted(gap, "line")),
-      );
+    const dots = () => html("td", { colspan: 3, class: "number" }, "⋮");
+    const isFolded = gap > 0 && quoted.has(line);
+    const fold = isFolded && html("tr", { class: "fold" }, dots(), html("td", {}, counted(gap, "line")));
     const heat = Number(self ?? 0) / hottest;
     const kind = sampled.has(line) ? (heat === 1 ? "hottest" : null) : "faint";
-    const text = html("td", { class: "code" }, quoted.has(line) && texts[line]?.slice(indent));
-    const number = html("td", { class: "number line" }, line === 0 ? "?" : String(line));
-    return [
-      fold,
-      html(
-        "tr",
-        { class: kind, style: heat > 0 && `--heat: ${percent(0.15 + 0.85 * heat)}` },
-        margin(self),
-        margin(total),
-        number,
-        text,
-      ),
-    ];
+    const text = td("code", quoted.has(line) && texts[line]?.slice(indent));
+    const number = td("number line", line === 0 ? "?" : String(line));
+    const style = heat > 0 && `--heat: ${percent(0.15 + 0.85 * heat)}`;
+    return [fold, html("tr", { class: kind, style }, margin(self), margin(total), number, text)];
   });
   const titles = ["self", "total", "line"].map((title) => html("th", { class: "number" }, title));
-  return html(
-    "div",
-    { class: "listing" },
-    html("table", {}, html("thead", {}, html("tr", {}, titles, html("td"))), html("tbody", {}, rows)),
-  );
+  return div("listing", tableOf([titles, html("td")], html("tbody", {}, rows)));
 }

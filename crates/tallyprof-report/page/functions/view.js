@@ -1,7 +1,7 @@
 // The table of all functions, and beside it the one that is chosen.
 
 import { inlinesSwitch, searchBox, toolbar, wantsInlines } from "page/controls.js";
-import { card, fill, html, notes } from "page/dom.js";
+import { card, div, fill, html, notes } from "page/dom.js";
 import { counted } from "page/format.js";
 import { Costs } from "page/functions/costs.js";
 import { detail } from "page/functions/detail.js";
@@ -14,17 +14,13 @@ const PIXELS_PER_LETTER = 13.5;
 
 export async function functionsView() {
   const [names, costs] = await Promise.all([Names.load(), Costs.load(wantsInlines())]);
+  const { runs, columns } = costs.packed;
   // The letters that are left for a name beside the chosen function.
-  const narrowName = Math.max(
-    24,
-    Math.round(innerWidth / PIXELS_PER_LETTER) -
-      26 -
-      costs.packed.columns.length * (costs.packed.runs > 1 ? 16 : 10),
-  );
+  const room = Math.round(innerWidth / PIXELS_PER_LETTER) - 26 - columns.length * (runs > 1 ? 16 : 10);
   const label = (/** @type {number} */ row) => names.label(costs.frame(row));
   const name = (/** @type {number} */ row) => {
     const frame = costs.frame(row);
-    const forms = [names.brief(frame), names.fitting(frame, narrowName) + names.packed.tag[frame]];
+    const forms = [names.brief(frame), names.fitting(frame, Math.max(24, room)) + names.packed.tag[frame]];
     const text = forms[0] === forms[1] ? forms[0] : forms.map((form) => html("span", {}, form));
     return rowButton(label(row), text);
   };
@@ -48,16 +44,12 @@ export async function functionsView() {
       (content ? pane : list.querySelector("tbody")?.querySelector("button"))?.focus({ preventScroll: true });
     pane.scrollTop = 0;
   });
-  const { runs } = costs.packed;
   const scope =
     counted(costs.rows.length, "function") + (runs > 1 ? `, mean of ${counted(runs, "run")}` : "");
+  const filter = searchBox("filter", "Filter functions");
   return [
-    toolbar(
-      searchBox("filter", "Filter functions"),
-      inlinesSwitch(),
-      html("span", { class: "muted" }, scope),
-    ),
-    html("div", { class: "split" }, card(null, list), pane),
-    notes([costs.signs(), ...costs.packed.notes].filter(Boolean)),
+    toolbar(filter, inlinesSwitch(), html("span", { class: "muted" }, scope)),
+    div("split", card(null, list), pane),
+    notes([costs.signs(), ...costs.packed.notes]),
   ];
 }

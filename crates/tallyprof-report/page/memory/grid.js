@@ -58,14 +58,8 @@ export function grid(map, range, mode, mostRows) {
     if (rows.at(-1)?.start !== rowStart) rows.push({ start: rowStart, cells: [] });
     const { cells } = rows[rows.length - 1];
     if (cells.at(-1)?.start !== start) {
-      cells.push({
-        start,
-        reads: 0n,
-        writes: 0n,
-        fetches: 0n,
-        widths: map.widths.map(() => 0n),
-        field: map.fields[at],
-      });
+      const widths = map.widths.map(() => 0n);
+      cells.push({ start, reads: 0n, writes: 0n, fetches: 0n, widths, field: map.fields[at] });
     }
     add(cells[cells.length - 1], map, at);
   }

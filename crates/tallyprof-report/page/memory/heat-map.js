@@ -4,7 +4,7 @@
 /** @import { Mode } from "page/memory/scale.js" */
 /** @import { HeatMap } from "page/types.d.ts" */
 
-import { definitions, html, svg } from "page/dom.js";
+import { definitions, div, svg } from "page/dom.js";
 import { bytes, count, round } from "page/format.js";
 import { COLUMN_BITS } from "page/memory/grid.js";
 import { scale, WIDTHS } from "page/memory/scale.js";
@@ -12,7 +12,7 @@ import { explore } from "page/tooltip.js";
 
 const [CELL_WIDTH, CELL_HEIGHT, FOLD_HEIGHT] = [18, 15, 16];
 const LABEL_LETTER = 6.7;
-const COLUMNS = 2 ** Number(COLUMN_BITS);
+const WIDTH = 2 ** Number(COLUMN_BITS) * CELL_WIDTH;
 
 /** @param {bigint} address */
 export function hex(address) {
@@ -36,35 +36,17 @@ export function heatMap(map, { bits, rows }, mode, zoom) {
   let [top, end] = [0, rows[0].start];
   for (const { start, cells } of rows) {
     if (start > end) {
-      drawn.push(
-        svg(
-          "text",
-          { class: "fold", x: left + (COLUMNS * CELL_WIDTH) / 2, y: top + 11 },
-          `⋯ ${bytes(start - end)} empty ⋯`,
-        ),
-      );
+      const text = `⋯ ${bytes(start - end)} empty ⋯`;
+      drawn.push(svg("text", { class: "fold", x: left + WIDTH / 2, y: top + 11 }, text));
       top += FOLD_HEIGHT;
     }
-    drawn.push(
-      svg("text", { class: "end address", x: left - 8, y: top + 11 }, hex(start)),
-      svg("rect", {
-        class: "untouched",
-        x: left,
-        y: top,
-        width: COLUMNS * CELL_WIDTH,
-        height: CELL_HEIGHT,
-      }),
-    );
+    const row = { y: top, height: CELL_HEIGHT };
+    drawn.push(svg("text", { class: "end address", x: left - 8, y: top + 11 }, hex(start)));
+    drawn.push(svg("rect", { class: "untouched", x: left, width: WIDTH, ...row }));
     for (const cell of cells) {
       const x = left + Number((cell.start - start) >> bits) * CELL_WIDTH;
-      const mark = svg("rect", {
-        class: "cell",
-        x,
-        y: top,
-        width: CELL_WIDTH,
-        height: CELL_HEIGHT,
-        style: `fill: ${colour(cell)}`,
-      });
+      const style = `fill: ${colour(cell)}`;
+      const mark = svg("rect", { class: "cell", x, width: CELL_WIDTH, ...row, style });
       marks.set(mark, cell);
       drawn.push(mark);
     }
@@ -72,20 +54,12 @@ export function heatMap(map, { bits, rows }, mode, zoom) {
   }
   const canZoom = bits > map.bits;
   const label = `${mode.name} in ${map.name}. Arrow keys move${canZoom ? ", Enter zooms in" : ""}.`;
-  const chart = svg(
-    "svg",
-    {
-      class: `heat${canZoom ? " zooms" : ""}`,
-      viewBox: `0 0 ${left + COLUMNS * CELL_WIDTH} ${top}`,
-      role: "application",
-      "aria-label": label,
-    },
-    drawn,
-  );
+  const [kind, viewBox] = [canZoom ? "heat zooms" : "heat", `0 0 ${left + WIDTH} ${top}`];
+  const chart = svg("svg", { class: kind, viewBox, role: "application", "aria-label": label }, drawn);
   const toRow = (/** @type {Cell} */ { start }) =>
     zoom(start - (start % rowBytes), start - (start % rowBytes) + rowBytes - 1n);
   explore(chart, marks, (cell) => describe(map, cell, bits), canZoom ? toRow : undefined);
-  return [html("div", { class: "scrolling" }, chart), key];
+  return [div("scrolling", chart), key];
 }
 
 /**
@@ -101,11 +75,7 @@ function describe({ seen }, { start, reads, writes, fetches, widths, field }, bi
     seen.widths && amount > 0n ? [[`${WIDTHS[index]} wide`, atLeast + count(amount)]] : [],
   );
   return [
-    html(
-      "div",
-      { class: "name" },
-      bits === 0n ? hex(start) : `${hex(start)} to ${hex(start + (1n << bits) - 1n)}`,
-    ),
+    div("name", bits === 0n ? hex(start) : `${hex(start)} to ${hex(start + (1n << bits) - 1n)}`),
     definitions([
       !!field && ["field", field],
       ["reads", bound(seen.allReads) + count(reads)],

@@ -4,7 +4,7 @@
 /** @import { HeatMap } from "page/types.d.ts" */
 
 import { legend } from "page/controls.js";
-import { html, percent } from "page/dom.js";
+import { div, html, percent } from "page/dom.js";
 import { count } from "page/format.js";
 
 /**
@@ -39,9 +39,8 @@ export function amount(cell, mode) {
  * @param {Mode} mode
  */
 export function total(map, mode) {
-  return mode.counts
-    .flatMap((name) => map[name])
-    .reduce((/** @type {bigint} */ sum, more) => sum + BigInt(more), 0n);
+  const counts = mode.counts.flatMap((name) => map[name]);
+  return counts.reduce((/** @type {bigint} */ sum, more) => sum + BigInt(more), 0n);
 }
 
 const STOPS = 5;
@@ -60,7 +59,7 @@ export function scale(mode, cells, cellSize) {
     const key = legend(WIDTHS.map((width, index) => [`var(--width-${index})`, width]));
     return {
       colour: (cell) => `var(--width-${commonest(cell)})`,
-      key: html("div", { class: "scale" }, `commonest width in ${cellSize}`, key),
+      key: div("scale", `commonest width in ${cellSize}`, key),
     };
   }
   const logs = cells.map((cell) => Math.log10(Number(amount(cell, mode))));
@@ -71,21 +70,12 @@ export function scale(mode, cells, cellSize) {
     const lower = Math.min(STOPS - 2, Math.floor(place));
     return `color-mix(in oklab, var(--heat-${lower + 1}) ${percent(place - lower)}, var(--heat-${lower}))`;
   };
-  const powers = Array.from({ length: decades + 1 }, (_, power) => power).filter(
-    (power) => power % Math.ceil(decades / 5) === 0,
-  );
+  const powers = [...Array(decades + 1).keys()].filter((power) => power % Math.ceil(decades / 5) === 0);
   const label = (/** @type {number} */ power) =>
     power < 4 ? count(10 ** power) : COMPACT.format(10 ** power).replace("B", "G");
   const ticks = powers.map((power) =>
     html("span", { style: `left: ${percent(power / decades)}` }, label(lowest + power)),
   );
-  return {
-    colour,
-    key: html(
-      "div",
-      { class: "scale" },
-      `${mode.name} per ${cellSize}`,
-      html("span", { class: "ramp" }, ticks),
-    ),
-  };
+  const ramp = html("span", { class: "ramp" }, ticks);
+  return { colour, key: div("scale", `${mode.name} per ${cellSize}`, ramp) };
 }

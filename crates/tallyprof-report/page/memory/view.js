@@ -5,7 +5,7 @@
 import { blocks } from "page/blocks.js";
 import { button, choice, closeButton, searchBox, toolbar } from "page/controls.js";
 import { part } from "page/data.js";
-import { card, fill, html, notes } from "page/dom.js";
+import { card, div, fill, html, notes } from "page/dom.js";
 import { bytes, count, counted, round } from "page/format.js";
 import { grid } from "page/memory/grid.js";
 import { heatMap, hex } from "page/memory/heat-map.js";
@@ -18,7 +18,7 @@ const ROWS = { alone: 36, amongOthers: 14, ofObject: 12 };
 
 export async function memoryView() {
   const { runs, maps, leftOut } = await part("memory");
-  const list = html("div", { class: "stack" });
+  const list = div("stack");
   const more = button({ class: "more" }, "", () => grow());
   /** @type {HeatMap[]} */
   let wanted = [];
@@ -31,10 +31,8 @@ export async function memoryView() {
   };
   watch(["mode", "region", "range", "filter"], () => {
     const zoomed = maps.filter(({ name }) => name === get("region"));
-    wanted =
-      zoomed.length > 0
-        ? zoomed
-        : maps.filter(({ name }) => name.toLowerCase().includes(get("filter").toLowerCase()));
+    const filter = get("filter").toLowerCase();
+    wanted = zoomed.length > 0 ? zoomed : maps.filter(({ name }) => name.toLowerCase().includes(filter));
     const totals = new Map(wanted.map((map) => [map, Number(total(map, chosenMode()))]));
     wanted.sort((one, other) => (totals.get(other) ?? 0) - (totals.get(one) ?? 0));
     fill(list, wanted.length === 0 && html("p", { class: "muted" }, "No region matches the filter."));
@@ -42,16 +40,14 @@ export async function memoryView() {
     else more.hidden = true;
   });
   const isFiltered = maps.length > REGIONS_AT_A_TIME || !!get("filter");
+  const search = isFiltered && searchBox("filter", "Filter regions", { region: null, range: null });
   return [
-    toolbar(
-      modeChoice(maps),
-      isFiltered && searchBox("filter", "Filter regions", { region: null, range: null }),
-    ),
+    toolbar(modeChoice(maps), search),
     list,
     more,
     notes([
       "Addresses are offsets in their region, except those of a trace. Click a cell to zoom into its row.",
-      ...(leftOut > 0 ? [`Left out of this page: the ${counted(leftOut, "quietest region")}.`] : []),
+      leftOut > 0 && `Left out of this page: the ${counted(leftOut, "quietest region")}.`,
     ]),
   ];
 }
@@ -66,7 +62,7 @@ export function regionPreview(map, runs) {
 
 export async function objectsView() {
   const { runs, maps, tables } = await part("objects");
-  const pane = html("div", { class: "stack pinned" });
+  const pane = div("stack pinned");
   const modes = toolbar(modeChoice(maps));
   watch(["object", "mode", "range"], () => {
     const chosen = maps.filter(({ name }) => name === get("object"));
@@ -76,21 +72,16 @@ export async function objectsView() {
     pane.hidden = cards.length === 0;
   });
   const hint = `Choose one of the ${count(maps.length)} busiest objects to see its accesses by offset.`;
-  const page = { ...tables, notes: [hint, ...tables.notes] };
-  return [
-    ...blocks(page, { choosing: { key: "object", names: new Set(maps.map(({ name }) => name)) } }),
-    pane,
-  ];
+  const choosing = { key: "object", names: new Set(maps.map(({ name }) => name)) };
+  return [...blocks({ ...tables, notes: [hint, ...tables.notes] }, { choosing }), pane];
 }
 
 /** @param {HeatMap[]} maps */
 function modeChoice(maps) {
   const measured = MODES.filter(({ isMeasured }) => maps.some(isMeasured));
-  return choice(
-    "mode",
-    "What to count",
-    measured.map(({ name, title }) => [name, title]),
-  );
+  /** @type {[string, string][]} */
+  const options = measured.map(({ name, title }) => [name, title]);
+  return choice("mode", "What to count", options);
 }
 
 function chosenMode() {
@@ -125,31 +116,23 @@ function mapCard(map, rows, runs, key) {
   const caption = mode.isMeasured(map)
     ? `${bound}${count(sum)} ${noun}${scope}`
     : `${mode.name} were not measured here`;
-  const zoomOut =
-    range &&
-    button({ class: "onward zoom-out" }, "Zoom out", () =>
-      go(key === "region" ? { region: null, range: null } : { range: null }),
-    );
+  /** @type {import("page/state.js").Settings} */
+  const whole = key === "region" ? { region: null, range: null } : { range: null };
+  const zoomOut = range && button({ class: "onward zoom-out" }, "Zoom out", () => go(whole));
   const close = key === "object" && closeButton({ object: null, range: null });
   const zoom = (/** @type {bigint} */ first, /** @type {bigint} */ last) => {
-    go({
-      view: key === "region" ? "memory" : "objects",
-      [key]: map.name,
-      range: `${hex(first)}-${hex(last)}`,
-    });
+    const view = key === "region" ? "memory" : "objects";
+    go({ view, [key]: map.name, range: `${hex(first)}-${hex(last)}` });
     // The chart that had the focus is gone.
     /** @type {SVGElement | null} */ (document.querySelector("svg.heat"))?.focus();
   };
   const coarsened = map.finerBits !== null && shown.bits === BigInt(map.bits);
+  const finer = round(bytes(2 ** (map.finerBits ?? 0)));
+  const why = `To keep this page small, it has no finer cells. The profile has those of ${finer}.`;
   return card(
     [html("span", { class: "name" }, map.name), html("span", { class: "muted" }, caption), zoomOut],
     close,
     mode.isMeasured(map) && sum > 0n && heatMap(map, shown, mode, zoom),
-    coarsened &&
-      html(
-        "p",
-        { class: "muted" },
-        `To keep this page small, it has no finer cells. The profile has those of ${round(bytes(2 ** (map.finerBits ?? 0)))}.`,
-      ),
+    coarsened && html("p", { class: "muted" }, why),
   );
 }

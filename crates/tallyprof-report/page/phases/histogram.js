@@ -4,6 +4,7 @@
 
 import { definitions, svg } from "page/dom.js";
 import { count, round, share, spread, time } from "page/format.js";
+import { level, plot } from "page/marks.js";
 import { explore } from "page/tooltip.js";
 
 /** @typedef {{ lowest: number, highest: number, count: number }} Bin */
@@ -21,9 +22,7 @@ const log = Math.log10;
  */
 export function extent(phases) {
   const buckets = phases.flatMap(({ histogram }) => histogram);
-  const logs = buckets
-    .filter(([lowest]) => lowest > 0)
-    .flatMap(([lowest, highest]) => [log(lowest), log(highest + 1)]);
+  const logs = buckets.flatMap(([lowest, highest]) => (lowest > 0 ? [log(lowest), log(highest + 1)] : []));
   const [low, high] = [Math.min, Math.max].map((pick) =>
     logs.reduce((one, other) => pick(one, other), logs[0] ?? 0),
   );
@@ -66,11 +65,8 @@ export function miniature(phase, axis) {
     const height = Math.max(0.12, bin.count / most);
     return svg("rect", { x, width: 0.8, y: 1 - height, height });
   });
-  return svg(
-    "svg",
-    { class: "miniature", viewBox: `0 0 ${BINS} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
-    bars,
-  );
+  const box = { viewBox: `0 0 ${BINS} 1`, preserveAspectRatio: "none" };
+  return svg("svg", { class: "miniature", ...box, "aria-hidden": "true" }, bars);
 }
 
 /** @param {Phase} phase */
@@ -85,24 +81,10 @@ export function histogram(phase) {
   const marks = new Map();
   for (const [position, bin] of binned) {
     const height = Math.max(2, ((FRAME.bottom - FRAME.top) * bin.count) / most);
-    marks.set(
-      svg("rect", {
-        class: "bin",
-        x: FRAME.left + position * step,
-        width: step - 1,
-        y: FRAME.bottom - height,
-        height,
-      }),
-      bin,
-    );
+    const corner = { x: FRAME.left + position * step, y: FRAME.bottom - height };
+    marks.set(svg("rect", { class: "bin", ...corner, width: step - 1, height }), bin);
   }
-  const levels = [0, most].flatMap((level) => {
-    const y = level === 0 ? FRAME.bottom : FRAME.top;
-    return [
-      svg("line", { class: "grid", x1: FRAME.left, x2: FRAME.right, y1: y, y2: y }),
-      svg("text", { class: "end", x: FRAME.left - 6, y: y + 4 }, count(level)),
-    ];
-  });
+  const levels = [...level(FRAME, FRAME.bottom, count(0)), ...level(FRAME, FRAME.top, count(most))];
   const labels = [...(Number(span?.min) === 0 ? [0] : []), ...ticks(low, high)].map((ns) =>
     svg("text", { class: "middle", x: x(ns), y: HEIGHT - 6 }, round(time(ns))),
   );
@@ -114,19 +96,8 @@ export function histogram(phase) {
       svg("text", { class: "end", x: at - 3, y: top }, name),
     ];
   });
-  const chart = svg(
-    "svg",
-    {
-      class: "plot",
-      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
-      role: "img",
-      "aria-label": `Occurrences of ${phase.name} by span`,
-    },
-    levels,
-    labels,
-    [...marks.keys()],
-    quantiles,
-  );
+  const label = `Occurrences of ${phase.name} by span`;
+  const chart = plot(label, WIDTH, HEIGHT, [...levels, ...labels, ...marks.keys(), ...quantiles]);
   explore(chart, marks, (bin) => {
     const [from, to] = [Math.max(bin.lowest, Number(span?.min)), Math.min(bin.highest, Number(span?.max))];
     return definitions([

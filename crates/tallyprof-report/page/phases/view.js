@@ -5,7 +5,7 @@
 
 import { blocks } from "page/blocks.js";
 import { part } from "page/data.js";
-import { card, definitions, fill, html, tile } from "page/dom.js";
+import { card, definitions, div, fill, html, td, tile } from "page/dom.js";
 import { count, round, spread, threeDigits, time } from "page/format.js";
 import { bar } from "page/marks.js";
 import { extent, histogram, miniature } from "page/phases/histogram.js";
@@ -46,7 +46,7 @@ export async function phasesView() {
   });
   const rest = blocks(tables);
   const filter = rest.shift();
-  return [filter, html("div", { class: "split" }, card(null, list), pane), ...rest];
+  return [filter, div("split", card(null, list), pane), ...rest];
 }
 
 /**
@@ -66,19 +66,13 @@ function columns(phases, name) {
     key: (it) => it[key],
   });
   const [shortest, highest] = axis.map((end) => round(time(Number((10 ** end).toPrecision(1)))));
-  /** @type {Column<Phase>[]} */
-  const filled = [
-    {
-      name: "span, covered, busy",
-      kind: "chart",
-      draw: (it) =>
-        html(
-          "span",
-          { class: "bars" },
-          fillOf(it, true).map(([, , chart]) => chart),
-        ),
-    },
-  ];
+  const bars = (/** @type {Phase} */ it) => fillOf(it, true).map(([, , chart]) => chart);
+  /** @type {Column<Phase>} */
+  const filled = {
+    name: "span, covered, busy",
+    kind: "chart",
+    draw: (it) => html("span", { class: "bars" }, bars(it)),
+  };
   return [
     { name: "phase", kind: "wide half", draw: name, key: (it) => it.name },
     { name: "per run", kind: "number", draw: (it) => timeOf(mean(it.total)), key: (it) => mean(it.total) },
@@ -88,7 +82,7 @@ function columns(phases, name) {
       draw: (it) => it.total !== null && bar((mean(it.total) ?? 0) / longest),
     },
     .../** @type {const} */ (["p50", "p99"]).map(quantile),
-    ...(phases.some((it) => it.busy !== null && it.span !== null) ? filled : []),
+    ...(phases.some((it) => it.busy !== null && it.span !== null) ? [filled] : []),
     {
       name: phases.some((it) => it.span !== null) ? `spans, ${shortest} to ${highest}` : "",
       kind: "chart growing",
@@ -123,21 +117,14 @@ function fillOf({ span, covered, busy, workers }, onlyIfShared) {
 function detail(phase) {
   const [span, busy, workers] = [spread(phase.span), mean(phase.busy), mean(phase.workers)];
   const line = (/** @type {[string, number, HTMLElement]} */ [title, ns, chart]) =>
-    html(
-      "tr",
-      {},
-      html("td", {}, title),
-      html("td", { class: "number" }, time(ns)),
-      html("td", { class: "wide" }, chart),
-    );
+    html("tr", {}, html("td", {}, title), td("number", time(ns)), td("wide", chart));
   const explanation =
     "The span runs from the first worker's entry to the last one's exit. It is covered while any of them is between its first entry and last exit.";
   return [
     html("h2", { class: "name" }, phase.name),
     span &&
-      html(
-        "div",
-        { class: "tiles" },
+      div(
+        "tiles",
         tile("occurrences", count(span.n), (spread(phase.total)?.n ?? 1) > 1 && "in all runs"),
         tile("p50", time(phase.p50 ?? 0)),
         tile("p99", time(phase.p99 ?? 0)),
@@ -149,11 +136,7 @@ function detail(phase) {
       ? []
       : [
           html("h3", {}, "The mean occurrence"),
-          html(
-            "div",
-            { class: "table" },
-            html("table", {}, html("tbody", {}, fillOf(phase, false).map(line))),
-          ),
+          div("table", html("table", {}, html("tbody", {}, fillOf(phase, false).map(line)))),
           definitions([["busy, in all", `${time(busy)} over ${round(threeDigits(workers))} workers`]]),
           html("p", { class: "muted" }, explanation),
         ]),
