@@ -252,7 +252,7 @@ test("a page that is too large prunes the smallest frames, says so, and keeps se
   await withPage("large.html#view=flame", async (page) => {
     assert.match(
       await page.locator(".remark").textContent(),
-      /450,000 of 453,005 frames were pruned.* 75\.0% of the time/,
+      /450,000 of 453,005 frames were pruned.* 75\.0% of all/,
     );
     assert.equal((await colourAt(page, 0.9, 3))[3], 255);
     await pointAt(page, 0.9, 2);
