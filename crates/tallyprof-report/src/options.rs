@@ -52,6 +52,10 @@ impl View {
         use View::{Functions, Graph, Lines, Ranks, Summary, Threads};
         matches!(self, Summary | Functions | Graph | Lines | Threads | Ranks)
     }
+
+    pub(crate) fn has_costs(self) -> bool {
+        self.has_functions() || self == View::Tasks
+    }
 }
 
 /// How a report is written.
@@ -158,11 +162,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Finds the mistakes that need no profile to be found.
-    ///
-    /// # Errors
-    /// If the options do not suit the view or the format.
-    pub fn check(&self) -> Result<(), Error> {
+    /// Whether they suit the view and the format.
+    pub(crate) fn check(&self) -> Result<(), Error> {
         self.check_format()?;
         if self.function.is_some() && !self.view.has_functions() {
             return Err(Error::NoFunctionsInView { view: self.view.name() });
@@ -173,7 +174,7 @@ impl Options {
             ("--process", &self.process),
             ("--thread", &self.thread),
         ];
-        let has_costs = self.view.has_functions() || self.view == View::Tasks;
+        let has_costs = self.view.has_costs();
         if let Some(&(option, _)) = of_costs.iter().find(|(_, value)| value.is_some() && !has_costs) {
             return Err(Error::NoCostsInView { view: self.view.name(), option });
         }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use tallyprof_profile::Figures;
+use tallyprof_profile::{Figures, Origin, RunBuilder};
 
 use crate::error::Error;
 use crate::flame::Flame;
@@ -32,10 +32,24 @@ pub(crate) enum Body<'a> {
 }
 
 impl<'a> Report<'a> {
+    /// Finds the mistakes that need no profile to be found.
+    ///
+    /// # Errors
+    /// If the options do not suit the view or the format.
+    pub fn check(options: &Options) -> Result<(), Error> {
+        options.check()?;
+        // The sort keys of costs follow from a profile's metrics. The others are those of any profile.
+        if options.view.has_costs() {
+            return Ok(());
+        }
+        let empty = RunBuilder::default().finish(Origin::Imported).into_figures();
+        check_sort_key(&Query::new(&empty, options)?, &views::maker(options.view))
+    }
+
     /// Makes the report. Only the annotated source and the web page read files.
     ///
     /// # Errors
-    /// As [`Options::check`], or if the metric, sort key, function or object is not exactly one of the profile's,
+    /// As [`Report::check`], or if the metric, sort key, function or object is not exactly one of the profile's,
     /// or a flame graph would have no stacks.
     pub fn new(figures: &'a Figures, options: &Options) -> Result<Report<'a>, Error> {
         let query = Query::new(figures, options)?;

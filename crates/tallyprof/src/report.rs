@@ -108,7 +108,7 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 
 fn report(arguments: &Arguments) -> Result<()> {
     let mut options = options(arguments);
-    options.check()?;
+    Report::check(&options)?;
     check_paths(arguments)?;
     let files = arguments.inputs.files(&arguments.files)?;
     let figures = tallyprof_report::select(arguments.inputs.merge_runs(&files)?.into_figures(), &options)?;
