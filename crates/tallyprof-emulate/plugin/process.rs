@@ -30,11 +30,8 @@ impl Process {
         // By now QEMU has mapped the program, its loader and its stack.
         self.host_base.get_or_insert_with(|| {
             let base = host_address.wrapping_sub(addresses[0]);
-            shared::append_with_text(
-                kind::START,
-                &[base, addresses[0]],
-                &std::fs::read("/proc/self/maps").unwrap_or_default(),
-            );
+            let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+            shared::append_with_text(kind::START, &[base, addresses[0]], &maps);
             base
         });
         let span = self.space.span(addresses[0]);

@@ -135,14 +135,8 @@ extern "C" fn on_other_execution(cpu: u32, counter: usize) {
 fn watch(instructions: &[Handle]) -> usize {
     let addresses: Vec<_> = instructions.iter().map(|&it| qemu_plugin_insn_vaddr(it)).collect();
     let first = process::lock().block(&addresses, qemu_plugin_insn_haddr(instructions[0]));
-    for (&instruction, counter) in instructions.iter().zip((first + 1..).step_by(2)) {
-        qemu_plugin_register_vcpu_mem_cb(
-            instruction,
-            on_access,
-            USES_NO_REGISTERS,
-            LOADS_AND_STORES,
-            counter,
-        );
+    for (&it, counter) in instructions.iter().zip((first + 1..).step_by(2)) {
+        qemu_plugin_register_vcpu_mem_cb(it, on_access, USES_NO_REGISTERS, LOADS_AND_STORES, counter);
     }
     first
 }
@@ -197,14 +191,11 @@ extern "C" fn old_on_return(_: u64, cpu: u32, number: i64, result: i64) {
 
 fn register(plugin: u64, version: c_int) {
     let choose = |old: *const (), new: *const ()| if version < FIRST_VERSION_WITHOUT_IDS { old } else { new };
+    let translate = choose(old_on_translation as _, on_translation as _);
     // SAFETY: each callback takes what this version passes, or the first part of it. Older versions
     // of these functions do not look at the last argument.
     unsafe {
-        qemu_plugin_register_vcpu_tb_trans_cb(
-            plugin,
-            choose(old_on_translation as _, on_translation as _),
-            0,
-        );
+        qemu_plugin_register_vcpu_tb_trans_cb(plugin, translate, 0);
         qemu_plugin_register_vcpu_exit_cb(plugin, choose(old_on_thread_end as _, on_thread_end as _), 0);
         qemu_plugin_register_vcpu_syscall_cb(plugin, choose(old_on_call as _, on_call as _), 0);
         qemu_plugin_register_vcpu_syscall_ret_cb(plugin, choose(old_on_return as _, on_return as _), 0);

@@ -44,12 +44,8 @@ fn open(file: &MappedFile) -> Result<Binary, String> {
 
 impl Area {
     pub fn object(kind: ObjectKind, name: &str) -> Area {
-        Area {
-            name: name.to_owned(),
-            heat: RegionHeat::default(),
-            contents: Contents::Object(kind),
-            touched: None,
-        }
+        let (name, heat) = (name.to_owned(), RegionHeat::default());
+        Area { name, heat, contents: Contents::Object(kind), touched: None }
     }
 
     pub fn module(binary: Binary, path: &Path, is_command: bool, run: &mut RunBuilder) -> Area {
@@ -106,11 +102,8 @@ impl Area {
             module.globals.at(offset).into_iter().for_each(|accesses| accesses.add(direction, width, count));
         } else {
             // From the top of a stack, an access starts at its far end.
-            let (start, end) = if self.is_stack() {
-                (0, offset.saturating_add(1))
-            } else {
-                (offset, offset.saturating_add(width))
-            };
+            let (start, bytes) = if self.is_stack() { (0, 1) } else { (offset, width) };
+            let end = offset.saturating_add(bytes);
             let touched = self.touched.get_or_insert(start..end);
             *touched = touched.start.min(start)..touched.end.max(end);
         }
@@ -139,10 +132,9 @@ impl Area {
                 let mut used = ObjectUse::default();
                 used.bytes.record(touched.end - touched.start);
                 // An object keeps fewer buckets than a region, so it never needs finer ones.
-                self.heat
-                    .grouped(0)
-                    .iter()
-                    .for_each(|(&offset, accesses)| used.heat.at(offset).merge(accesses));
+                for (offset, accesses) in self.heat.grouped(0) {
+                    used.heat.at(offset).merge(&accesses);
+                }
                 run.object(ObjectName::new(kind, self.name), &used);
             }
             (Contents::Object(_), None) => {}

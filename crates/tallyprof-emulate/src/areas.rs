@@ -63,10 +63,9 @@ impl<'a> Areas<'a> {
         Areas {
             all: all.into_iter().map(|(kind, name)| Area::object(kind, name)).collect(),
             debug_folders,
-            by_owner: by_owner
-                .into_iter()
-                .map(|(owner, area)| (owner, AreaBase { area, origin: 0 }))
-                .collect(),
+            by_owner: FxHashMap::from_iter(
+                by_owner.map(|(owner, area)| (owner, AreaBase { area, origin: 0 })),
+            ),
             initial: None,
             by_address: Vec::new(),
             heap,

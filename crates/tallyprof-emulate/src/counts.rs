@@ -13,7 +13,7 @@ use crate::area::Area;
 use crate::areas::Areas;
 use crate::cpu::Cpu;
 use crate::layout::{Class, DIGIT_BITS, TILE_COUNTERS, state};
-use crate::records::{Record, Records, Tile};
+use crate::records::{Block, Record, Records, Tile};
 use crate::unseen::Unseen;
 
 /// That of the file in which the plugin counts.
@@ -27,12 +27,6 @@ const EXEC: &str = "the program called exec, and QEMU does not follow it, so wha
     record that program on its own";
 const SURVIVOR: &str = "a child was still running when the program ended, so its later accesses are not counted; \
     make the program wait for it";
-
-struct Block {
-    owner: u64,
-    first_counter: u64,
-    offsets: Vec<u64>,
-}
 
 pub struct Counts<'a> {
     records: Records,
@@ -69,6 +63,17 @@ fn add_data(areas: &mut Areas<'_>, (owner, page): (u64, u64), class: Class, weig
     }
 }
 
+fn add_up(totals: &mut [u64], counts: &[u64]) {
+    totals.iter_mut().zip(counts).for_each(|(total, &more)| *total = total.saturating_add(more));
+}
+
+fn add_code(code: &mut FxHashMap<u64, Box<Tile>>, first_counter: u64, tiles: &[Tile]) {
+    for (index, tile) in tiles.iter().enumerate().filter(|(_, it)| **it != [0; TILE_COUNTERS]) {
+        let first = first_counter.wrapping_add((index * TILE_COUNTERS) as u64);
+        add_up(&mut code.entry(first).or_insert_with(|| Box::new([0; TILE_COUNTERS]))[..], tile);
+    }
+}
+
 fn is_still_counting(process: u64) -> bool {
     let maps = fs::read(format!("/proc/{process}/maps")).unwrap_or_default();
     memchr::memmem::find(&maps, COUNTS_NAME.as_bytes()).is_some()
@@ -77,12 +82,8 @@ fn is_still_counting(process: u64) -> bool {
 impl<'a> Counts<'a> {
     pub fn new(records: Records, debug_folders: &'a [PathBuf]) -> Self {
         let heap = records.header[state::HEAP_START]..records.header[state::HEAP_END];
-        Counts {
-            records,
-            areas: Areas::new(heap, debug_folders),
-            blocks: Vec::new(),
-            code: FxHashMap::default(),
-        }
+        let areas = Areas::new(heap, debug_folders);
+        Counts { records, areas, blocks: Vec::new(), code: FxHashMap::default() }
     }
 
     /// Says whether the program got as far as its first instruction.
@@ -100,31 +101,11 @@ impl<'a> Counts<'a> {
                     is_still_counting(id).then(|| run.fact(Fact::Warning, SURVIVOR));
                 }
                 Record::File { owner, file } => self.areas.add_file(owner, &file, run),
-                Record::Block { owner, first_counter, offsets } => {
-                    self.blocks.push(Block { owner, first_counter, offsets: offsets.to_vec() });
-                }
-                Record::Code { first_counter, tiles } => {
-                    for (index, tile) in tiles.iter().enumerate().filter(|(_, it)| **it != [0; TILE_COUNTERS])
-                    {
-                        let first = first_counter.wrapping_add((index * TILE_COUNTERS) as u64);
-                        let totals = self.code.entry(first).or_insert_with(|| Box::new([0; TILE_COUNTERS]));
-                        totals
-                            .iter_mut()
-                            .zip(tile)
-                            .for_each(|(total, &more)| *total = total.saturating_add(more));
-                    }
-                }
+                Record::Block(block) => self.blocks.push(block),
+                Record::Code { first_counter, tiles } => add_code(&mut self.code, first_counter, tiles),
                 Record::Data { owner, offset, class, counter_pages } => {
-                    for (counter_page, weight_bits) in
-                        counter_pages.iter().zip((0..).step_by(DIGIT_BITS as usize))
-                    {
-                        add_data(
-                            &mut self.areas,
-                            (owner, offset),
-                            class,
-                            weight_bits,
-                            counter_page[1..].as_bytes(),
-                        );
+                    for (page, weight_bits) in counter_pages.iter().zip((0..).step_by(DIGIT_BITS as usize)) {
+                        add_data(&mut self.areas, (owner, offset), class, weight_bits, page[1..].as_bytes());
                     }
                 }
                 Record::Digits | Record::Unfinished => {}
@@ -145,39 +126,29 @@ impl<'a> Counts<'a> {
                 self.code.get(&(counter - slot)).map_or(0, |tile| tile[slot as usize])
             };
             for (&offset, reads) in offsets.iter().zip((1..).step_by(2)).filter(|_| count(0) > 0) {
-                let totals = instructions.entry((*owner, offset)).or_default();
-                totals
-                    .iter_mut()
-                    .zip([0, reads, reads + 1])
-                    .for_each(|(it, at)| *it = it.saturating_add(count(at)));
+                add_up(instructions.entry((*owner, offset)).or_default(), &[0, reads, reads + 1].map(count));
             }
         }
         instructions
     }
 
     pub fn finish(mut self, cpu: Cpu, run: &mut RunBuilder) {
-        let (mut by_function, mut unseen) = (Vec::new(), Unseen::new(cpu));
+        let (mut by_function, mut totals, mut unseen) = (Vec::new(), [0; 3], Unseen::new(cpu));
         for ((owner, offset), counts) in self.instructions() {
             let (area, offset) = self.areas.locate(owner, offset);
             let function = area.add_fetches(offset, counts[0], run);
             let function = function.unwrap_or_else(|| run.placeholder(Placeholder::Unknown));
             area.binary().into_iter().for_each(|binary| unseen.check(binary, offset, counts));
             by_function.push((function, counts));
+            add_up(&mut totals, &counts);
         }
-        for (at, metric) in [&FETCHES, &READS, &WRITES].into_iter().enumerate() {
-            run.run_metric(
-                metric,
-                by_function.iter().map(|(_, counts)| counts[at]).fold(0, u64::saturating_add),
-            );
-        }
+        [&FETCHES, &READS, &WRITES].into_iter().zip(totals).for_each(|(it, total)| run.run_metric(it, total));
         run.executions(by_function);
         self.areas.all.into_iter().for_each(|area| area.finish(run));
         let header = &self.records.header;
         run.account(Statistic::Threads, header[state::THREADS]);
-        let problems = [(state::HAS_LOST, LOST), (state::EXECS, EXEC)]
-            .into_iter()
-            .filter(|&(word, _)| header[word] != 0);
-        problems.for_each(|(_, text)| run.fact(Fact::Warning, text));
+        (header[state::HAS_LOST] != 0).then(|| run.fact(Fact::Warning, LOST));
+        (header[state::EXECS] != 0).then(|| run.fact(Fact::Warning, EXEC));
         unseen.add_to(run);
     }
 }

@@ -39,6 +39,7 @@ const X86_64: Abi = abi([9, 11, 25, 12, 59, 322]);
 const MIPS_O32: Abi = mips([4210, 4091, 4167, 4045, 4011, 4356]);
 const MIPS_N64: Abi = mips([5009, 5011, 5024, 5012, 5057, 5316]);
 const MIPS_N32_ABI: Abi = mips([6009, 6011, 6024, 6012, 6057, 6320]);
+const XTENSA: Abi = Abi { map_anonymous: 0x800, map_stack: 0x40000, ..abi([80, 81, 88, 83, 117, 341]) };
 const ALPHA: Abi = Abi { map_anonymous: 0x10, map_stack: 0x80000, ..abi([71, 73, 341, 17, 59, 513]) };
 const HPPA: Abi = Abi { map_anonymous: 0x10, map_stack: 0x40000, ..classic(89, 342) };
 
@@ -76,11 +77,7 @@ impl Cpu {
             (62, true) => ("x86_64", X86_64),
             (76, false) => ("cris", classic(192, NONE)),
             (92, false) => ("or1k", GENERIC),
-            (94, false) => {
-                let xtensa =
-                    Abi { map_anonymous: 0x800, map_stack: 0x40000, ..abi([80, 81, 88, 83, 117, 341]) };
-                (by_order("xtensa", "xtensaeb"), xtensa)
-            }
+            (94, false) => (by_order("xtensa", "xtensaeb"), XTENSA),
             (113, false) => ("nios2", GENERIC),
             (164, false) => ("hexagon", GENERIC),
             (183, true) => (by_order("aarch64", "aarch64_be"), GENERIC),

@@ -61,21 +61,14 @@ impl Emulator {
         let qemu = Qemu::find(cpu)?;
         let launcher =
             Launcher::new(Program::find(&qemu.command((&program, &binary), command, &counts.path)?)?, None)?;
-        Ok(Emulator {
-            program,
-            facts: CommandFacts::new(command, labels),
-            debug_folders,
-            qemu,
-            counts,
-            launcher,
-        })
+        let facts = CommandFacts::new(command, labels);
+        Ok(Emulator { program, facts, debug_folders, qemu, counts, launcher })
     }
 
     fn new_counts(&mut self) -> io::Result<File> {
         let (file, bytes) = self.counts.renew()?;
-        for (word, value) in
-            self.qemu.cpu.settings().into_iter().chain([(layout::setting::FILE_WORDS, bytes / 8)])
-        {
+        let size = (layout::setting::FILE_WORDS, bytes / 8);
+        for (word, value) in self.qemu.cpu.settings().into_iter().chain([size]) {
             file.write_all_at(&value.to_ne_bytes(), word as u64 * 8)?;
         }
         Ok(file)

@@ -5,7 +5,6 @@
 
 mod area;
 mod areas;
-mod counter_pages;
 mod counts;
 mod cpu;
 mod emulator;

@@ -59,15 +59,11 @@ fn try_plugin(qemu: &Path, plugin: &Path) -> io::Result<String> {
 impl Qemu {
     pub fn find(cpu: Cpu) -> Result<Qemu, Error> {
         let name = format!("qemu-{}", cpu.name);
-        let path = Program::find(&[(&name).into()]).map(|found| found.path).map_err(|_| {
-            Error::Unavailable(format!(
-                "--emulate needs {name}, which is not in PATH; install the package qemu-user"
-            ))
-        })?;
+        let missing = format!("--emulate needs {name}, which is not in PATH; install the package qemu-user");
+        let path = Program::find(&[(&name).into()]).or(Err(Error::Unavailable(missing)))?.path;
         if limits::is_below(Resource::RLIMIT_STACK, SMALLEST_STACK) {
-            return Err(Error::Unavailable(format!(
-                "{name} would overflow its stack; raise ulimit -s to 256"
-            )));
+            let text = format!("{name} would overflow its stack; raise ulimit -s to 256");
+            return Err(Error::Unavailable(text));
         }
         let mut printed = String::new();
         for claim in CLAIMS {
@@ -77,20 +73,14 @@ impl Qemu {
                 return Ok(Qemu { path, cpu, plugin });
             }
         }
-        let problem = match printed.lines().next().unwrap_or_default() {
-            said if said.contains("unknown option") => {
-                "is built without plugins, as static builds are".to_owned()
-            }
-            said if said.contains("API version") => {
-                format!("has a plugin interface that is too new ({said})")
-            }
-            said => format!("does not load the plugin ({said})"),
+        let said = printed.lines().next().unwrap_or_default();
+        let problem = match said {
+            _ if said.contains("unknown option") => "is built without plugins, as static builds are",
+            _ if said.contains("API version") => &format!("has a plugin interface that is too new ({said})"),
+            _ => &format!("does not load the plugin ({said})"),
         };
-        Err(Error::Unavailable(format!(
-            "{} {problem}; {OTHER_BUILD}{}",
-            path.display(),
-            limits::further_remedy()
-        )))
+        let (path, remedy) = (path.display(), limits::further_remedy());
+        Err(Error::Unavailable(format!("{path} {problem}; {OTHER_BUILD}{remedy}")))
     }
 
     /// The folder that has the loader for this CPU, if QEMU has to be told of it.

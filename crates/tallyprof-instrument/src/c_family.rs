@@ -66,16 +66,10 @@ fn identify(compiler: &OsStr) -> Result<Compiler, Error> {
 /// The arguments that name what to compile or link.
 fn inputs(arguments: &[String]) -> impl Iterator<Item = &str> {
     let previous = std::iter::once("").chain(arguments.iter().map(String::as_str));
-    let is_input = |argument: &str| {
-        !argument.starts_with('-')
-            || argument == "-"
-            || argument.starts_with("-l")
-            || argument.starts_with("-Wl,")
-    };
-    let pairs = previous
-        .zip(arguments)
-        .filter(move |(previous, it)| is_input(it) && !TAKE_A_VALUE.contains(previous));
-    pairs.map(|(_, input)| input.as_str())
+    let is_option = |it: &str| it.starts_with('-') && it != "-";
+    let is_input = move |it: &str| !is_option(it) || it.starts_with("-l") || it.starts_with("-Wl,");
+    let pairs = previous.zip(arguments.iter().map(String::as_str));
+    pairs.filter(move |(previous, it)| is_input(it) && !TAKE_A_VALUE.contains(previous)).map(|(_, it)| it)
 }
 
 fn links(arguments: &[String]) -> bool {
@@ -119,30 +113,18 @@ pub fn command(compiler: &OsStr, arguments: &[OsString]) -> Result<Command, Erro
     }
     // Before the user's own, which may ask for less debugging information.
     command.arg("-g").args(links(&words).then(link_flag).transpose()?).args(arguments).args(EVERY_COMPILER);
-    match kind {
-        Compiler::Clang => command
-            .args(C_AND_CPP)
-            .args(CLANG)
-            .args(links(&words).then(|| format!("-Wl,--defsym={CLANG_MARK}=1"))),
-        Compiler::Gcc { version, is_fortran } => {
-            command
-                .args(GCC)
-                .arg(format!("-specs={}", file_in_memory("tallyprof-specs", GCC_SPECS.as_bytes())?));
-            command.args(
-                (version >= GCC_WITHOUT_ENTRY_HOOKS).then_some("--param=tsan-instrument-func-entry-exit=0"),
-            );
-            let is_traditional = words.iter().any(|word| word.starts_with("-traditional"));
-            if !is_fortran && !is_traditional && !inputs(&words).any(is_fortran_source) {
-                // Headers are not to take the program for sanitized, and change what it does.
-                command
-                    .args(C_AND_CPP)
-                    .arg("-U__SANITIZE_THREAD__")
-                    .args(opaque_sizes())
-                    .arg("-Wno-variadic-macros");
-            }
-            &mut command
-        }
+    let Compiler::Gcc { version, is_fortran } = kind else {
+        let mark = links(&words).then(|| format!("-Wl,--defsym={CLANG_MARK}=1"));
+        command.args(C_AND_CPP).args(CLANG).args(mark);
+        return Ok(command);
     };
+    command.args(GCC).arg(format!("-specs={}", file_in_memory("tallyprof-specs", GCC_SPECS.as_bytes())?));
+    command.args((version >= GCC_WITHOUT_ENTRY_HOOKS).then_some("--param=tsan-instrument-func-entry-exit=0"));
+    let is_traditional = words.iter().any(|word| word.starts_with("-traditional"));
+    if !is_fortran && !is_traditional && !inputs(&words).any(is_fortran_source) {
+        // Headers are not to take the program for sanitized, and change what it does.
+        command.args(C_AND_CPP).arg("-U__SANITIZE_THREAD__").args(opaque_sizes()).arg("-Wno-variadic-macros");
+    }
     Ok(command)
 }
 

@@ -15,8 +15,6 @@ pub fn file_in_memory(name: &str, content: &[u8]) -> io::Result<String> {
 
 /// What a C compiler is to pass on to the linker.
 pub fn link_flag() -> io::Result<String> {
-    Ok(format!(
-        "-Wl,{},--wrap=memcpy,--wrap=memmove,--wrap=memset",
-        file_in_memory("tallyprof-hooks", HOOKS_IMAGE)?
-    ))
+    let hooks = file_in_memory("tallyprof-hooks", HOOKS_IMAGE)?;
+    Ok(format!("-Wl,{hooks},--wrap=memcpy,--wrap=memmove,--wrap=memset"))
 }

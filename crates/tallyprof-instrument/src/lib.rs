@@ -4,10 +4,9 @@
 //! library. The files that this takes are in memory, so nothing is installed or left behind.
 //! Empty on targets other than x86-64 Linux with glibc.
 
-#![cfg(has_hooks)]
+#![cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
 
 mod c_family;
-mod dependencies;
 mod error;
 mod hooks;
 mod run;
