@@ -7,10 +7,10 @@ use std::time::SystemTime;
 
 use tallyprof_profile::{Fact, RunBuilder, RunId};
 
-use crate::error::{Error, failed_to};
+use crate::error::Error;
 
 /// The facts that all runs of a command share.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct CommandFacts(Vec<(Fact, String)>);
 
 impl CommandFacts {
@@ -46,7 +46,6 @@ fn cpu_model() -> Option<String> {
 pub fn new_run_id() -> Result<RunId, Error> {
     let mut id = [0; 16];
     getrandom::fill(&mut id)
-        .map_err(|cause| io::Error::other(cause.to_string()))
-        .map_err(failed_to("make a run ID"))?;
+        .map_err(|it| Error::System("make a run ID", io::Error::other(it.to_string())))?;
     Ok(RunId(u128::from_le_bytes(id)))
 }

@@ -45,15 +45,8 @@ impl Launcher {
         let invocation = program.invocation(preload).map_err(failed_to("pass the command on"))?;
         let (helper, to_helper, to_child) =
             helper::fork(&invocation).map_err(failed_to("start a process"))?;
-        Ok(Launcher {
-            program,
-            helper,
-            to_helper,
-            to_child,
-            child: helper,
-            is_waiting: false,
-            released_ns: 0,
-        })
+        let child = helper;
+        Ok(Launcher { program, helper, to_helper, to_child, child, is_waiting: false, released_ns: 0 })
     }
 
     fn ask(&self, request: i32) -> io::Result<i32> {
@@ -88,13 +81,11 @@ impl Launcher {
     /// Once the child has ended: how it stood at its `exec`, or why it could not become the program.
     pub fn start(&self) -> Result<Start, Error> {
         let start = Start::receive(&self.to_child);
-        match receive(&self.to_child) {
-            Ok(error) => Err(self.program.failure_to_start(io::Error::from_raw_os_error(error))),
-            // It may have been killed before its `exec`.
-            Err(_) => {
-                Ok(start.unwrap_or(Start { clock_ns: self.released_ns, usage: ResourceUsage::default() }))
-            }
+        if let Ok(error) = receive(&self.to_child) {
+            return Err(self.program.failure_to_start(io::Error::from_raw_os_error(error)));
         }
+        // It may have been killed before its `exec`.
+        Ok(start.unwrap_or(Start { clock_ns: self.released_ns, usage: ResourceUsage::default() }))
     }
 
     pub(crate) fn child(&self) -> unistd::Pid {

@@ -16,7 +16,6 @@ pub mod procfs;
 mod program;
 mod reaper;
 mod run_loop;
-mod standard_input;
 mod supervisor;
 #[allow(unsafe_code)]
 mod sys;

@@ -59,10 +59,8 @@ pub fn thread_folder(thread: Tid) -> PathBuf {
 }
 
 fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 /// False if `/proc` belongs to an outer namespace, where processes have other numbers.
@@ -120,10 +118,8 @@ pub fn handled_signals(thread: Tid) -> Option<u64> {
 
 /// All that follows `field` in `status`.
 pub fn status_line(thread: Tid, field: &str) -> Option<String> {
-    let text = fs::read(folder(thread).join("status")).ok()?;
-    String::from_utf8_lossy(&text)
-        .lines()
-        .find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.to_owned()))
+    let text = String::from_utf8_lossy(&fs::read(folder(thread).join("status")).ok()?).into_owned();
+    text.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.to_owned()))
 }
 
 /// The executable mappings of the process that has this folder.
@@ -145,13 +141,8 @@ impl MapsEntry {
             (text()?.split_once('-')?, text()?, text()?, text()?, text()?);
         let hex = |text| u64::from_str_radix(text, 16).ok();
         let path = OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into();
-        let entry = MapsEntry {
-            start: hex(start)?,
-            end: hex(end)?,
-            file_offset: hex(offset)?,
-            inode: inode.parse().ok()?,
-            path,
-        };
+        let (start, end, file_offset) = (hex(start)?, hex(end)?, hex(offset)?);
+        let entry = MapsEntry { start, end, file_offset, inode: inode.parse().ok()?, path };
         Some((entry, permissions.contains('x')))
     }
 }

@@ -81,13 +81,12 @@ impl Program {
 
 fn not_found(name: &Path) -> Error {
     let shown = name.display();
-    Error::NotFound(match name.is_file() {
-        true => format!("{shown}: command not found; to run the file in this folder, write ./{shown}"),
+    let remedy = match name.is_file() {
+        true => &format!("to run the file in this folder, write ./{shown}"),
         false if name.to_string_lossy().contains(' ') => {
-            format!(
-                "{shown}: command not found; give the program and its arguments as separate words, without quotes"
-            )
+            "give the program and its arguments as separate words, without quotes"
         }
-        false => format!("{shown}: command not found; check its name, or give its path"),
-    })
+        false => "check its name, or give its path",
+    };
+    Error::NotFound(format!("{shown}: command not found; {remedy}"))
 }

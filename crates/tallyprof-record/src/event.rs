@@ -107,17 +107,15 @@ pub type Timed = (u64, Event);
 impl Event {
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
-        size_of::<Event>()
-            + match self {
-                Event::Sample(sample) => {
-                    size_of::<Sample>()
-                        + sample.stack.len()
-                        + sample.outer_stack.as_ref().map_or(0, |it| it.bytes.len())
-                }
-                Event::Modules { code, .. } => size_of_val(code.as_slice()),
-                Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
-                Event::PeriodEnded(_) => 64 << 10,
-                _ => 0,
+        let owned = match self {
+            Event::Sample(it) => {
+                size_of::<Sample>() + it.stack.len() + it.outer_stack.as_ref().map_or(0, |it| it.bytes.len())
             }
+            Event::Modules { code, .. } => size_of_val(code.as_slice()),
+            Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
+            Event::PeriodEnded(_) => 64 << 10,
+            _ => 0,
+        };
+        size_of::<Event>() + owned
     }
 }

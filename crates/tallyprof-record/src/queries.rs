@@ -8,17 +8,19 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, mpsc};
 
 use rustc_hash::FxHashMap;
+use tallyprof_launch::procfs;
 
 use self::QuerySubject::{Module, Nothing, Thread};
 use crate::accesses::locations::Locations;
-use crate::counts::planning::plan_of;
-use crate::counts::selection::PatchSelection;
+use crate::counts::patching::PatchSelection;
+use crate::ids::{Pid, ProcessNumber, Tid};
 use crate::layout::{self, Query};
 use crate::modules::files::{ModuleFile, ModuleFiles};
 use crate::modules::loaded::read_segment;
+use crate::remote;
 use crate::runtime::image::Runtime;
 use crate::runtime::message::Received;
-use crate::runtime::namespaces::AskingThread;
+use crate::sys::rights;
 use crate::sys::shared::{self, SharedMemory};
 
 pub struct PendingQuery {
@@ -29,14 +31,10 @@ pub struct PendingQuery {
     subject: QuerySubject,
 }
 
+/// `Nothing` is code that no file is behind.
 enum QuerySubject {
-    Module {
-        file: Arc<ModuleFile>,
-        loaded_as: PathBuf,
-        is_program: bool,
-    },
+    Module { file: Arc<ModuleFile>, loaded_as: PathBuf, is_program: bool },
     Thread(AskingThread),
-    /// Code that no file is behind.
     Nothing,
 }
 
@@ -69,7 +67,7 @@ pub fn serve(
     let answer = move |PendingQuery { offset, question, argument, subject }| {
         let answer = match (question, subject, &modules) {
             (layout::QUESTION_PLAN, Module { file, loaded_as, is_program }, Some((selection, _))) => {
-                let plan = plan_of(&file, selection.includes(&file, &loaded_as, is_program));
+                let plan = selection.plan_of(&file, &loaded_as, is_program);
                 let publish = || plan.first_callee().and_then(|_| memory.append(&plan.bytes));
                 *published.entry(file.index).or_insert_with(publish)
             }
@@ -94,4 +92,36 @@ pub fn serve(
     };
     std::thread::Builder::new().name("queries".to_owned()).spawn(|| queries.into_iter().for_each(answer))?;
     Ok(sender)
+}
+
+/// So many of the latest thread IDs are tried before all threads are.
+const NEWEST: usize = 32;
+
+/// A thread in namespaces of its own, as it describes itself. It asks which it is, and for its files.
+#[derive(Clone, Copy)]
+struct AskingThread {
+    own_tid: u64,
+    process: ProcessNumber,
+    /// The address at which its memory holds `process`.
+    process_word: u64,
+}
+
+impl AskingThread {
+    /// Its number here. Other namespaces may have a thread of the same number, but not with that word.
+    fn find(self) -> Option<Tid> {
+        let last = procfs::has_our_numbers().then(procfs::last_pid)??;
+        let all = procfs::pids().flat_map(procfs::threads);
+        let is_it = |&tid: &Tid| {
+            procfs::own_tid(tid) == Some(self.own_tid)
+                && remote::word(tid, self.process_word) == Some(self.process)
+        };
+        (1..=last).rev().take(NEWEST).chain(all).find(is_it)
+    }
+
+    /// Another user's program gets nothing: it could change the code that other processes patch into themselves.
+    fn send(self, socket: RawFd, files: &[RawFd]) -> Option<()> {
+        let tid = self.find()?;
+        (procfs::status_line(tid, "Uid")? == procfs::status_line(std::process::id(), "Uid")?).then_some(())?;
+        rights::send_through(procfs::status(tid, "Tgid")? as Pid, socket, files).ok()
+    }
 }

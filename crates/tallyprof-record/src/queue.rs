@@ -22,7 +22,7 @@ const HURRY_NS: u64 = 50_000_000;
 #[derive(Default)]
 pub struct Feedback {
     hurry_until_ns: AtomicU64,
-    forbids_tracing: AtomicBool,
+    pub forbids_tracing: AtomicBool,
 }
 
 impl Feedback {
@@ -33,14 +33,6 @@ impl Feedback {
 
     pub fn is_in_a_hurry(&self) -> bool {
         clock_ns() < self.hurry_until_ns.load(Relaxed)
-    }
-
-    pub fn forbid_tracing(&self) {
-        self.forbids_tracing.store(true, Relaxed);
-    }
-
-    pub fn forbids_tracing(&self) -> bool {
-        self.forbids_tracing.load(Relaxed)
     }
 }
 

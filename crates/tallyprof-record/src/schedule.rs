@@ -76,8 +76,8 @@ impl Schedule {
                 .spawn_scoped(scope, || analyser.run(events, deliver))
                 .map_err(failed_to("start a thread"))?;
             let end = self.collect(program, collector, &delivered, || analysis.is_finished())?;
-            let analyser = analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok((analyser.finish(&end), end))
+            let mut analyser = analysis.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok((analyser.account(&end), end))
         })
     }
 

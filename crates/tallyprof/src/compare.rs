@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser, UnknownArgumentValueParser};
@@ -87,11 +86,7 @@ fn options_of_record_alone() -> [clap::Arg; 5] {
     ]
 }
 
-pub fn run(arguments: &Arguments) -> ExitCode {
-    run_status::exit_code(Ok(terminal::status_of(compare(arguments))))
-}
-
-fn compare(arguments: &Arguments) -> Result<u8> {
+pub fn run(arguments: &Arguments) -> Result<u8> {
     if arguments.recording.emulate {
         check_emulation(arguments)?;
     }

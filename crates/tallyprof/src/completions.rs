@@ -1,11 +1,10 @@
 //! `tallyprof completions`.
 
-use std::process::ExitCode;
-
+use anyhow::Result;
 use clap::{Arg, Command, ValueHint};
 use clap_complete::Shell;
 
-use crate::{terminal, writing};
+use crate::writing;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,7 +20,7 @@ pub struct Arguments {
     shell: Shell,
 }
 
-pub fn run(arguments: &Arguments, tallyprof: Command) -> ExitCode {
+pub fn run(arguments: &Arguments, tallyprof: Command) -> Result<()> {
     let hinted = |argument: Arg| match argument.is_trailing_var_arg_set() {
         true => argument.value_hint(ValueHint::CommandWithArguments),
         false => argument,
@@ -30,5 +29,5 @@ pub fn run(arguments: &Arguments, tallyprof: Command) -> ExitCode {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut tallyprof, "tallyprof", &mut script);
-    terminal::exit_code(writing::print(&script))
+    writing::print(&script)
 }

@@ -1,14 +1,12 @@
 //! `tallyprof diff`.
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::slice;
 
 use anyhow::{Result, bail, ensure};
 use tallyprof_profile::{Fact, Figures, Profile};
 
 use crate::inputs::InputArguments;
-use crate::terminal;
 use crate::verdict::VerdictArguments;
 
 const EXAMPLES: &str = "\
@@ -36,11 +34,7 @@ pub struct Arguments {
     inputs: InputArguments,
 }
 
-pub fn run(arguments: &Arguments) -> ExitCode {
-    terminal::status_of(diff(arguments)).into()
-}
-
-fn diff(Arguments { old, new, verdict, inputs }: &Arguments) -> Result<u8> {
+pub fn run(Arguments { old, new, verdict, inputs }: &Arguments) -> Result<u8> {
     let mut verdict = verdict.clone();
     verdict.inputs = Some([old.clone(), new.clone()]);
     verdict.check_output()?;
@@ -54,12 +48,10 @@ fn checked(path: &Path, profile: Profile, verdict: &VerdictArguments) -> Result<
     let name = path.display();
     ensure!(figures.runs() > 0, "{name} holds no run; `tallyprof record -o FILE` writes a profile that does");
     // A program that crashes early looks fast, and would pass.
-    if let Some((how, _)) =
-        figures.facts(Fact::Failure).next().filter(|_| verdict.is_gate() && !verdict.ignore_failure)
-    {
-        bail!(
-            "{name} holds a run that {how}, so --fail-above cannot judge it; record it again, or add --ignore-failure"
-        );
+    let failure = figures.facts(Fact::Failure).next();
+    if let Some((how, _)) = failure.filter(|_| verdict.is_gate() && !verdict.ignore_failure) {
+        let remedy = "record it again, or add --ignore-failure";
+        bail!("{name} holds a run that {how}, so --fail-above cannot judge it; {remedy}");
     }
     Ok(figures)
 }

@@ -4,19 +4,17 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, ensure};
-use clap::builder::PossibleValue;
+use clap::builder::{PossibleValue, ValueParser};
 use tallyprof_formats::{Export, ExportOptions, Format, Tables, TablesError};
 use tallyprof_report::chosen_metric;
 
 use crate::inputs::{self, InputArguments};
 use crate::selection::SelectionArguments;
 use crate::terminal::{self, WrongUsage};
-use crate::values::one_of;
-use crate::{progress, writing};
+use crate::values::by_name;
+use crate::writing;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,16 +29,10 @@ enum Target {
     Parquet,
 }
 
-static TARGETS: LazyLock<Vec<Target>> =
-    LazyLock::new(|| Export::ALL.iter().copied().map(Target::File).chain([Target::Parquet]).collect());
-
-impl Target {
-    fn choice(self) -> PossibleValue {
-        match self {
-            Target::File(format) => PossibleValue::new(format.name()).help(format.description()),
-            Target::Parquet => PossibleValue::new("parquet").help("For SQL engines: a folder of tables"),
-        }
-    }
+fn targets() -> ValueParser {
+    let file = |&it: &Export| (Target::File(it), PossibleValue::new(it.name()).help(it.description()));
+    let parquet = PossibleValue::new("parquet").help("For SQL engines: a folder of tables");
+    by_name(Export::ALL.iter().map(file).chain([(Target::Parquet, parquet)]))
 }
 
 /// Write a profile for another tool
@@ -52,7 +44,7 @@ pub struct Arguments {
     files: Vec<PathBuf>,
 
     /// The format to write
-    #[arg(long, value_name = "FORMAT", value_parser = one_of(&TARGETS, Target::choice))]
+    #[arg(long, value_name = "FORMAT", value_parser = targets())]
     to: Target,
 
     /// Write to PATH instead of standard output
@@ -70,21 +62,21 @@ pub struct Arguments {
     inputs: InputArguments,
 }
 
-pub fn run(arguments: &Arguments) -> ExitCode {
-    terminal::exit_code(match arguments.to {
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mistake = match arguments.to {
         to if arguments.inlines && to != Target::File(Export::Folded) => {
-            Err(WrongUsage("--inlines is only for --to folded; pprof always has them".to_owned()).into())
+            "--inlines is only for --to folded; pprof always has them"
         }
-        Target::Parquet if arguments.selection != SelectionArguments::default() => Err(WrongUsage(
-            "parquet holds whole profiles and every metric; choose among them in SQL".to_owned(),
-        )
-        .into()),
+        Target::Parquet if arguments.selection != SelectionArguments::default() => {
+            "parquet holds whole profiles and every metric; choose among them in SQL"
+        }
         Target::File(Export::Gmon) if arguments.selection.metric.is_some() => {
-            Err(WrongUsage("a gmon.out holds only CPU time and calls; leave out --metric".to_owned()).into())
+            "a gmon.out holds only CPU time and calls; leave out --metric"
         }
-        Target::File(format) => export(arguments, format),
-        Target::Parquet => export_tables(arguments),
-    })
+        Target::File(format) => return export(arguments, format),
+        Target::Parquet => return export_tables(arguments),
+    };
+    Err(WrongUsage(mistake.to_owned()).into())
 }
 
 fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<()> {
@@ -92,7 +84,7 @@ fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<
         output.as_deref().filter(|&path| path != Path::new("-") && (path.is_dir() || !path.exists()));
     let folder = folder.ok_or_else(|| anyhow!("parquet is a file for each table; name a folder with -o"))?;
     let files = inputs.files(files)?;
-    let bar = progress::over_files(files.len());
+    let bar = terminal::file_progress(files.len());
     let outcome = Tables::write(&files, &inputs.options(), folder, &|| bar.inc(1));
     drop(bar);
     let Tables { profiles, runs, warnings, .. } = outcome.map_err(|error| match error {
@@ -111,11 +103,8 @@ fn export(Arguments { files, output, inlines, selection, inputs, .. }: &Argument
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
     match output {
         Some(path) => check_output(path, files.iter().chain(&exe))?,
-        None => ensure!(
-            to.is_text() || !io::stdout().is_terminal(),
-            "{} is binary; name a file with -o",
-            to.name()
-        ),
+        None if to.is_text() => {}
+        None => ensure!(!io::stdout().is_terminal(), "{} is binary; name a file with -o", to.name()),
     }
     let figures = tallyprof_report::select(inputs.merge_runs(&files)?.into_figures(), &selection.options())?;
     let mut options = ExportOptions::default();

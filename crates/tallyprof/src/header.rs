@@ -1,11 +1,10 @@
 //! `tallyprof header`.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
-use anyhow::anyhow;
+use anyhow::{Result, anyhow};
 
-use crate::terminal;
+use crate::terminal::allow_broken_pipe;
 
 const EXAMPLES: &str = "\
 Rust programs use the crate tallyprof-probe instead.
@@ -18,12 +17,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Arguments;
 
-pub fn run() -> ExitCode {
-    match io::stdout().write_all(tallyprof_probe::C_HEADER.as_bytes()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            terminal::print_error(&anyhow!("cannot write the header: {cause}; send it to another place"));
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
-    }
+pub fn run() -> Result<()> {
+    allow_broken_pipe(io::stdout().write_all(tallyprof_probe::C_HEADER.as_bytes()))
+        .map_err(|cause| anyhow!("cannot write the header: {cause}; send it to another place"))
 }

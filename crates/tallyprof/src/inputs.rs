@@ -55,13 +55,11 @@ impl InputArguments {
     /// For commands that are suggested.
     pub fn as_given(&self) -> Vec<(&'static str, PathBuf)> {
         let format = self.input_format.map(|format| format.name.into());
-        let unit = self
-            .folded_unit
-            .map(|ns| humantime::format_duration(Duration::from_nanos(ns)).to_string().into());
+        let unit = self.folded_unit.map(|ns| humantime::format_duration(Duration::from_nanos(ns)));
         let all = [
             ("--exe", self.exe.clone()),
             ("--input-format", format),
-            ("--folded-unit", unit),
+            ("--folded-unit", unit.map(|unit| unit.to_string().into())),
             ("--load-address", self.load_address.map(|address| format!("{address:#x}").into())),
         ];
         all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
@@ -71,13 +69,12 @@ impl InputArguments {
     pub fn files(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         for path in paths {
-            match path.is_dir() {
-                true => {
-                    let listing = Listing::of(path, self.input_format)?;
-                    listing.note.iter().for_each(terminal::print_note);
-                    files.extend(listing.files);
-                }
-                false => files.push(path.clone()),
+            if path.is_dir() {
+                let listing = Listing::of(path, self.input_format)?;
+                listing.note.iter().for_each(terminal::print_note);
+                files.extend(listing.files);
+            } else {
+                files.push(path.clone());
             }
         }
         Ok(files)
@@ -118,10 +115,8 @@ fn unreadable(path: &Path, cause: &io::Error) -> anyhow::Error {
     let name = path.display();
     match cause.kind() {
         io::ErrorKind::NotFound if path.with_extension("0.tally").is_file() => {
-            anyhow!(
-                "there is no {name}, but a job's ranks wrote files; name them: {}",
-                path.with_extension("*.tally").display()
-            )
+            let all = path.with_extension("*.tally");
+            anyhow!("there is no {name}, but a job's ranks wrote files; name them: {}", all.display())
         }
         io::ErrorKind::NotFound if path == Path::new(DEFAULT_FILE) => {
             anyhow!("there is no {name} here; run `tallyprof record -- COMMAND` first, or name a profile")

@@ -26,13 +26,7 @@ pub struct Arguments {
 }
 
 fn exit_code(outcome: Result<ExitStatus, Error>) -> ExitCode {
-    match outcome {
-        Ok(status) => run_status::of_exit(status).into(),
-        Err(error) => {
-            terminal::print_error(&error.into());
-            ExitCode::FAILURE
-        }
-    }
+    terminal::status_of(outcome.map(run_status::of_exit).map_err(Into::into)).into()
 }
 
 pub fn run(arguments: &Arguments) -> ExitCode {

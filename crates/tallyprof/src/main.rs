@@ -22,9 +22,7 @@ mod man;
 mod merge;
 mod mprofile;
 mod output;
-#[cfg(can_record)]
 mod output_name;
-mod progress;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]
@@ -36,8 +34,8 @@ mod report;
 mod run_status;
 #[cfg(can_record)]
 mod saving;
-#[cfg(can_record)]
 mod selection;
+#[cfg(can_record)]
 mod stat;
 mod terminal;
 mod values;
@@ -47,6 +45,8 @@ mod writing;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::terminal::{exit_code, status_of};
 
 /// A profiler for native programs: exact counts, sampled time, statistics that merge
 #[derive(Parser)]
@@ -102,26 +102,31 @@ fn run() -> ExitCode {
     if let Some(arguments) = gprof::arguments() {
         return gprof::run(arguments);
     }
-    match Arguments::try_parse().map(|arguments| arguments.command) {
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
         #[cfg(can_record)]
-        Ok(Command::Record(arguments)) => record::run(&arguments),
+        Err(outcome) if gives_programs_status() => {
+            return terminal::print_usage(&outcome, run_status::OWN_FAILURE);
+        }
+        Err(outcome) => return terminal::print_usage(&outcome, terminal::USAGE),
+    };
+    match command {
         #[cfg(can_record)]
-        Ok(Command::Stat(arguments)) => stat::run(&arguments),
-        Ok(Command::Report(arguments)) => report::run(&arguments),
-        Ok(Command::Merge(arguments)) => merge::run(&arguments),
-        Ok(Command::Diff(arguments)) => diff::run(&arguments),
-        Ok(Command::Mprofile(arguments)) => mprofile::run(&arguments),
+        Command::Record(arguments) => run_status::exit_code(record::run(&arguments)),
         #[cfg(can_record)]
-        Ok(Command::Compare(arguments)) => compare::run(&arguments),
-        Ok(Command::Export(arguments)) => export::run(&arguments),
-        Ok(Command::Gprof(_)) => gprof::run(Vec::new()),
-        Ok(Command::Header(_)) => header::run(),
+        Command::Stat(arguments) => run_status::exit_code(stat::run(&arguments)),
+        Command::Report(arguments) => exit_code(report::run(&arguments)),
+        Command::Merge(arguments) => exit_code(merge::run(&arguments)),
+        Command::Diff(arguments) => status_of(diff::run(&arguments)).into(),
+        Command::Mprofile(arguments) => exit_code(mprofile::run(&arguments)),
         #[cfg(can_record)]
-        Ok(Command::Instrument(arguments)) => instrument::run(&arguments),
-        Ok(Command::Completions(arguments)) => completions::run(&arguments, Arguments::command()),
-        Ok(Command::Man(arguments)) => man::run(&arguments, Arguments::command()),
+        Command::Compare(arguments) => run_status::exit_code(Ok(status_of(compare::run(&arguments)))),
+        Command::Export(arguments) => exit_code(export::run(&arguments)),
+        Command::Gprof(_) => gprof::run(Vec::new()),
+        Command::Header(_) => exit_code(header::run()),
         #[cfg(can_record)]
-        Err(outcome) if gives_programs_status() => terminal::print_usage(&outcome, run_status::OWN_FAILURE),
-        Err(outcome) => terminal::print_usage(&outcome, terminal::USAGE),
+        Command::Instrument(arguments) => instrument::run(&arguments),
+        Command::Completions(arguments) => exit_code(completions::run(&arguments, Arguments::command())),
+        Command::Man(arguments) => exit_code(man::run(&arguments, Arguments::command())),
     }
 }

@@ -1,7 +1,6 @@
 //! `tallyprof man`.
 
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::path::PathBuf;
 use std::{fs, io, iter};
 
 use anyhow::{Result, anyhow};
@@ -25,11 +24,7 @@ pub struct Arguments {
     folder: PathBuf,
 }
 
-pub fn run(arguments: &Arguments, tallyprof: Command) -> ExitCode {
-    terminal::exit_code(write_pages(&arguments.folder, tallyprof))
-}
-
-fn write_pages(folder: &Path, tallyprof: Command) -> Result<()> {
+pub fn run(Arguments { folder }: &Arguments, tallyprof: Command) -> Result<()> {
     let mut tallyprof = tallyprof.disable_help_subcommand(true);
     tallyprof.build();
     fs::create_dir_all(folder).map_err(|cause| {

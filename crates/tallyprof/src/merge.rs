@@ -1,14 +1,12 @@
 //! `tallyprof merge`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use tallyprof_formats::{Error, Fault, Merged, Merging};
 use tallyprof_profile::{Destination, MergeError};
 
 use crate::inputs::{self, InputArguments};
-use crate::progress;
 use crate::terminal::{self, counted};
 
 const EXAMPLES: &str = "\
@@ -41,11 +39,7 @@ pub struct Arguments {
     inputs: InputArguments,
 }
 
-pub fn run(arguments: &Arguments) -> ExitCode {
-    terminal::exit_code(merge(arguments))
-}
-
-fn merge(arguments: &Arguments) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
     let destination = Destination::check(&arguments.output)?;
     let files = arguments.inputs.files(&arguments.files)?;
     let Merged { profile, skipped, .. } = read(&files, arguments).map_err(explained)?;
@@ -69,7 +63,7 @@ fn merge(arguments: &Arguments) -> Result<()> {
 }
 
 fn read(files: &[PathBuf], arguments: &Arguments) -> Result<Merged, Error> {
-    let bar = progress::over_files(files.len());
+    let bar = terminal::file_progress(files.len());
     let advance = |place| bar.set_position(place as u64);
     let mut merging = Merging::default();
     (merging.one_run, merging.keep_going) = (arguments.one_run, arguments.keep_going);

@@ -2,9 +2,9 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::{PossibleValue, ValueParser};
 use tallyprof_formats::Fault;
 use tallyprof_formats::mprofile::{AccessTable, ByteOrder, Mode, Request};
 
@@ -22,8 +22,8 @@ Examples:
 #[command(after_help = EXAMPLES, version, disable_version_flag = true, args_override_self = true)]
 pub struct Arguments {
     /// What each line shows; the first letter will do
-    #[arg(short, long, value_enum, ignore_case = true, default_value_t = ModeName::Detail)]
-    mode: ModeName,
+    #[arg(short, long, value_parser = modes(), ignore_case = true, default_value = "detail")]
+    mode: Mode,
 
     /// Give a line to each 2^BITS bytes
     #[arg(short, long, value_name = "BITS", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=32))]
@@ -38,8 +38,8 @@ pub struct Arguments {
     data_only: bool,
 
     /// That of the machine that ran or1ksim [default: told from the fetches]
-    #[arg(long, value_enum, value_name = "ORDER")]
-    byte_order: Option<OrderName>,
+    #[arg(long, value_parser = byte_orders(), value_name = "ORDER")]
+    byte_order: Option<ByteOrder>,
 
     /// Print version
     #[arg(short = 'V', short_alias = 'v', long, action = clap::ArgAction::Version)]
@@ -54,74 +54,41 @@ pub struct Arguments {
     to: Option<u32>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ModeName {
-    /// Reads, writes and fetches
-    #[value(aliases = ["d", "detailed"])]
-    Detail,
-    /// Their total, with a logarithmic bar
-    #[value(alias = "p")]
-    Pretty,
-    /// Their total
-    #[value(alias = "a")]
-    Access,
-    /// Bytes, half words and words
-    #[value(alias = "w")]
-    Width,
+fn modes() -> ValueParser {
+    let detail = PossibleValue::new("detail").aliases(["d", "detailed"]);
+    values::by_name([
+        (Mode::Detail, detail.help("Reads, writes and fetches")),
+        (Mode::Pretty, PossibleValue::new("pretty").alias("p").help("Their total, with a logarithmic bar")),
+        (Mode::Access, PossibleValue::new("access").alias("a").help("Their total")),
+        (Mode::Width, PossibleValue::new("width").alias("w").help("Bytes, half words and words")),
+    ])
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum OrderName {
-    Little,
-    Big,
+fn byte_orders() -> ValueParser {
+    values::by_name([(ByteOrder::Little, "little".into()), (ByteOrder::Big, "big".into())])
 }
 
 fn address(text: &str) -> Result<u32> {
     values::address(text)?.try_into().map_err(|_| anyhow!("or1ksim's addresses end at 0xffffffff"))
 }
 
-impl Arguments {
-    fn request(&self) -> Request {
-        let mut request = Request::default();
-        request.mode = match self.mode {
-            ModeName::Detail => Mode::Detail,
-            ModeName::Pretty => Mode::Pretty,
-            ModeName::Access => Mode::Access,
-            ModeName::Width => Mode::Width,
-        };
-        request.byte_order = self.byte_order.map(|order| match order {
-            OrderName::Little => ByteOrder::Little,
-            OrderName::Big => ByteOrder::Big,
-        });
-        request.range = self.from.zip(self.to).map(|(from, to)| from..=to);
-        (request.group_bits, request.data_only) = (self.group, self.data_only);
-        request
-    }
-}
-
-pub fn run(arguments: &Arguments) -> ExitCode {
-    terminal::exit_code(print(arguments))
-}
-
-fn print(arguments: &Arguments) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
     ensure!(
         arguments.from <= arguments.to,
         WrongUsage("the range ends before it starts; give the lower address first".to_owned())
     );
-    let table =
-        AccessTable::read(&arguments.filename, arguments.request()).map_err(|error| match &error.fault {
-            Fault::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                anyhow!(
-                    "there is no {}; run or1ksim with --enable-mprofile, or give -f FILE",
-                    error.path.display()
-                )
-            }
-            _ => error.into(),
-        })?;
+    let mut request = Request::default();
+    (request.mode, request.byte_order) = (arguments.mode, arguments.byte_order);
+    request.range = arguments.from.zip(arguments.to).map(|(from, to)| from..=to);
+    (request.group_bits, request.data_only) = (arguments.group, arguments.data_only);
+    let (path, remedy) = (&arguments.filename, "run or1ksim with --enable-mprofile, or give -f FILE");
+    let table = AccessTable::read(path, request).map_err(|error| match &error.fault {
+        Fault::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            anyhow!("there is no {}; {remedy}", error.path.display())
+        }
+        _ => error.into(),
+    })?;
     let written = table.write(&mut io::stdout().lock());
     table.warnings.iter().for_each(terminal::print_warning);
-    match written {
-        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
-    }
+    terminal::allow_broken_pipe(written).context("cannot write to standard output")
 }

@@ -56,13 +56,10 @@ impl OutputArguments {
             bail!(WrongUsage(format!("{name} is not for a terminal; add -o report.{name}, or --open")));
         }
         // By content, which covers the inputs under any of their names.
-        match self.path().filter(|path| inputs::starts_as_profile(path)) {
-            Some(path) => Err(anyhow!(
-                "{} is a profile, which the report would destroy; give -o another name",
-                path.display()
-            )),
-            None => Ok(()),
+        if let Some(path) = self.path().filter(|path| inputs::starts_as_profile(path)) {
+            bail!("{} is a profile, which the report would destroy; give -o another name", path.display());
         }
+        Ok(())
     }
 
     /// Finds out whether the file can be written, and leaves it as it is.
@@ -93,10 +90,8 @@ impl OutputArguments {
 fn temporary_file(format: Format) -> Result<PathBuf> {
     let ending = format!(".{}", format.name());
     let made = tempfile::Builder::new().prefix("tallyprof-").suffix(&ending).disable_cleanup(true).tempfile();
-    Ok(made
-        .context("cannot make a temporary file for --open; give the report a place with -o")?
-        .path()
-        .into())
+    let file = made.context("cannot make a temporary file for --open; give the report a place with -o")?;
+    Ok(file.path().into())
 }
 
 /// The report is written, so a missing browser is no error.
@@ -117,11 +112,7 @@ fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
             File::create(path).and_then(|file| report.write(&mut &file, terminal::screen_of(&file)))
         }
     };
-    match outcome {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            let place = output.map_or("standard output".into(), Path::to_string_lossy);
-            Err(anyhow!("cannot write the report to {place}: {cause}; choose another place with -o"))
-        }
-        _ => Ok(()),
-    }
+    let place = output.map_or("standard output".into(), Path::to_string_lossy);
+    terminal::allow_broken_pipe(outcome)
+        .map_err(|cause| anyhow!("cannot write the report to {place}: {cause}; choose another place with -o"))
 }

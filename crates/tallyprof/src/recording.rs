@@ -5,12 +5,13 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use clap::builder::{PossibleValue, ValueParser};
 use tallyprof_emulate::Emulator;
 use tallyprof_launch::Runner;
 use tallyprof_profile::Profile;
 use tallyprof_record::{Options, Recorder, Sampler};
 
-use crate::values::label;
+use crate::values::{by_name, label};
 
 #[derive(clap::Args)]
 pub struct RecordingArguments {
@@ -31,8 +32,8 @@ pub struct RecordingArguments {
     frequency: Option<u32>,
 
     /// How to sample
-    #[arg(long, value_enum, default_value_t = SamplerName::Auto)]
-    sampler: SamplerName,
+    #[arg(long, value_parser = samplers(), default_value = "auto")]
+    sampler: Sampler,
 
     /// Store a label with the profile; may be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
@@ -43,14 +44,13 @@ pub struct RecordingArguments {
     debug_folders: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum SamplerName {
-    /// Perf where the kernel allows it, else the timer
-    Auto,
-    /// perf_event_open
-    Perf,
-    /// A CPU timer in each thread, with ptrace between its ticks; it needs no permission
-    Timer,
+fn samplers() -> ValueParser {
+    let timer = "A CPU timer in each thread, with ptrace between its ticks; it needs no permission";
+    by_name([
+        (Sampler::Auto, PossibleValue::new("auto").help("Perf where the kernel allows it, else the timer")),
+        (Sampler::Perf, PossibleValue::new("perf").help("perf_event_open")),
+        (Sampler::Timer, PossibleValue::new("timer").help(timer)),
+    ])
 }
 
 impl RecordingArguments {
@@ -67,11 +67,7 @@ impl RecordingArguments {
             bail!("--debug-dir {} is not a folder", folder.display());
         }
         Ok(Options {
-            sampler: match self.sampler {
-                SamplerName::Auto => Sampler::Auto,
-                SamplerName::Perf => Sampler::Perf,
-                SamplerName::Timer => Sampler::Timer,
-            },
+            sampler: self.sampler,
             frequency: self.frequency.and_then(NonZeroU32::new),
             calls: self.calls,
             calls_in: self.calls_in.clone(),

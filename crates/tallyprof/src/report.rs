@@ -3,9 +3,8 @@
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::builder::PossibleValue;
 use tallyprof_report::{Mode, Options, Report, View};
 
@@ -102,14 +101,13 @@ fn address_range(text: &str) -> Result<RangeInclusive<u64>> {
     Ok(range)
 }
 
-pub fn run(arguments: &Arguments) -> ExitCode {
-    terminal::exit_code(report(arguments))
-}
-
-fn report(arguments: &Arguments) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Result<()> {
     let mut options = options(arguments);
     Report::check(&options)?;
-    check_paths(arguments)?;
+    if let Some(folder) = arguments.source_dir.iter().find(|folder| !folder.is_dir()) {
+        bail!("{} is not a folder; give --source-dir the top of the sources", folder.display());
+    }
+    arguments.output.check()?;
     let files = arguments.inputs.files(&arguments.files)?;
     let figures = tallyprof_report::select(arguments.inputs.merge_runs(&files)?.into_figures(), &options)?;
     options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
@@ -142,15 +140,4 @@ fn options(arguments: &Arguments) -> Options {
         options.inputs.clone_from(&arguments.files);
     }
     options
-}
-
-fn check_paths(arguments: &Arguments) -> Result<()> {
-    for folder in &arguments.source_dir {
-        ensure!(
-            folder.is_dir(),
-            "{} is not a folder; give --source-dir the top of the sources",
-            folder.display()
-        );
-    }
-    arguments.output.check()
 }

@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tallyprof_report::{Screen, visible};
 
 use crate::limits;
@@ -25,14 +26,16 @@ pub fn exit_code(outcome: anyhow::Result<()>) -> ExitCode {
 
 /// The exit status. An error is printed.
 pub fn status_of(outcome: anyhow::Result<u8>) -> u8 {
-    outcome.unwrap_or_else(|error| fail(&error))
+    outcome.unwrap_or_else(|error| {
+        print_error(&error);
+        let is_usage = error.downcast_ref().is_some_and(tallyprof_report::Error::is_usage);
+        if is_usage || error.is::<WrongUsage>() { USAGE } else { 1 }
+    })
 }
 
-fn fail(error: &anyhow::Error) -> u8 {
-    print_error(error);
-    let is_usage =
-        error.is::<WrongUsage>() || error.downcast_ref().is_some_and(tallyprof_report::Error::is_usage);
-    if is_usage { USAGE } else { 1 }
+/// A reader that has seen enough is no error.
+pub fn allow_broken_pipe(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
 }
 
 pub fn screen_of(stream: &(impl AsFd + IsTerminal)) -> Screen {
@@ -87,4 +90,11 @@ pub fn print_usage(outcome: &clap::Error, mistake_status: u8) -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+/// A bar that is hidden unless stderr is a terminal. It clears itself when dropped.
+pub fn file_progress(files: usize) -> ProgressBar {
+    let template = "files {wide_bar} {human_pos}/{human_len}, {eta} left";
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::new(files as u64).with_style(style).with_finish(ProgressFinish::AndClear)
 }

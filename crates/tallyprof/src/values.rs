@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser, ValueParser};
 
-pub fn one_of<T: Copy + Send + Sync>(
-    all: &'static [T],
-    describe: fn(T) -> PossibleValue,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().copied().map(describe)).try_map(move |name| {
-        all.iter()
-            .copied()
-            .find(|&value| describe(value).get_name() == name)
-            .ok_or("it is not one of the choices")
-    })
+pub fn one_of<T: Copy + Send + Sync>(all: &'static [T], describe: fn(T) -> PossibleValue) -> ValueParser {
+    by_name(all.iter().map(|&value| (value, describe(value))))
+}
+
+pub fn by_name<T: Copy + Send + Sync + 'static>(
+    all: impl IntoIterator<Item = (T, PossibleValue)>,
+) -> ValueParser {
+    let (values, names): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+    let parser = PossibleValuesParser::new(names.clone());
+    let find = move |name: String| names.iter().position(|it| it.matches(&name, true)).map(|at| values[at]);
+    parser.try_map(move |name| find(name).ok_or("it is not one of the choices")).into()
 }
 
 pub fn address(text: &str) -> Result<u64> {

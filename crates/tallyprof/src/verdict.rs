@@ -18,13 +18,8 @@ pub struct VerdictArguments {
     fail_above: Option<f64>,
 
     /// What --fail-above watches, such as self_ns, wall_ns, calls or max_rss_bytes; `time` is every time
-    #[arg(
-        long,
-        value_name = "METRIC,...",
-        value_delimiter = ',',
-        requires = "fail_above",
-        default_value = "time"
-    )]
+    #[arg(long, value_name = "METRIC,...", value_delimiter = ',', default_value = "time")]
+    #[arg(requires = "fail_above")]
     fail_on: Vec<String>,
 
     /// Call a change `same` if its whole interval is within PERCENT [default: 5%]

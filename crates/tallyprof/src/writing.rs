@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 
 use crate::output_name::{folder_of, is_no_file, links};
+use crate::terminal::allow_broken_pipe;
 
 /// Finds out whether `path` can be written, and leaves it as it is.
 pub fn probe(path: &Path) -> io::Result<()> {
@@ -42,13 +43,8 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(|cause| unwritable(path, &cause))
 }
 
-/// A reader that has seen enough is no error.
 pub fn print(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(anyhow!("cannot write to standard output: {cause}"))
-        }
-        _ => Ok(()),
-    }
+    let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
+    allow_broken_pipe(written).map_err(|cause| anyhow!("cannot write to standard output: {cause}"))
 }

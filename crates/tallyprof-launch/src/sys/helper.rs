@@ -131,16 +131,10 @@ impl Helper {
     /// Passes over the release of an earlier child that was killed while it waited.
     #[inline(always)]
     fn await_release(&self) -> bool {
-        let mut released = 0_i32;
+        let (socket, mut released) = (self.releases.as_raw_fd(), 0_i32);
         // SAFETY: the number outlives the calls, and has the size that is read.
         unsafe {
-            while libc::syscall(
-                libc::SYS_read,
-                self.releases.as_raw_fd(),
-                &raw mut released,
-                size_of::<i32>(),
-            ) > 0
-            {
+            while libc::syscall(libc::SYS_read, socket, &raw mut released, size_of::<i32>()) > 0 {
                 if libc::c_long::from(released) == libc::syscall(libc::SYS_getpid) {
                     return true;
                 }

@@ -33,13 +33,9 @@ pub fn is_ignored(signal: Signal) -> bool {
 
 /// While SIGCHLD is ignored, the kernel throws away the status of children. Stops need no signal.
 pub fn expect_only_endings() {
+    let action = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
     // SAFETY: installs no handler.
-    let _ = unsafe {
-        sigaction(
-            Signal::SIGCHLD,
-            &SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty()),
-        )
-    };
+    let _ = unsafe { sigaction(Signal::SIGCHLD, &action) };
 }
 
 fn restore_default(signal: Signal) {

@@ -78,9 +78,7 @@ impl Competitor {
 /// `None` if the data was only written once and then read.
 fn sharing(competitors: &[Competitor]) -> Option<Sharing> {
     let total = |figure: fn(&Competitor) -> &[u64; BYTES]| -> [u64; BYTES] {
-        from_fn(|byte| {
-            competitors.iter().map(|competitor| figure(competitor)[byte]).fold(0, u64::saturating_add)
-        })
+        from_fn(|byte| competitors.iter().map(|it| figure(it)[byte]).fold(0, u64::saturating_add))
     };
     let (writes, uses) = (total(|competitor| &competitor.writes), total(|competitor| &competitor.uses));
     let needed = |competitor: &Competitor| {
@@ -143,11 +141,8 @@ impl ContendedLines {
         let mut watches = 0;
         for watch in reader.list(&reader.table.watches) {
             let competitor = |user| {
-                Competitor::of(
-                    reader,
-                    user,
-                    earlier.users.entry(reader.key_of(user)).or_insert(UserCounts::NONE),
-                )
+                let counts = earlier.users.entry(reader.key_of(user)).or_insert(UserCounts::NONE);
+                Competitor::of(reader, user, counts)
             };
             let competitors = reader.list(&watch.users).map(competitor).collect();
             let is_new = earlier.watches.insert(reader.key_of(watch));

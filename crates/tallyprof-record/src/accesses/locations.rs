@@ -20,8 +20,8 @@ type Numbered = IndexMap<(usize, u64), Arc<ModuleFile>, FxBuildHasher>;
 
 fn code_kind(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64) -> CodeKind {
     let is_system =
-        || file.is_runtime || ["libc.so", "libc-", "ld-"].iter().any(|it| file.name().starts_with(it));
-    if is_system() {
+        file.is_runtime || ["libc.so", "libc-", "ld-"].iter().any(|it| file.name().starts_with(it));
+    if is_system {
         return CodeKind::System;
     }
     let may_be_own = is_program || has_memory_hooks(binary) || !file.is_the_systems();
@@ -81,11 +81,8 @@ impl Locations {
 
     /// A location in each module that has hooks.
     pub fn in_instrumented_modules(&self) -> Vec<u32> {
-        let files = self.files().into_iter();
-        files
-            .filter(|(file, _)| file.binary().is_ok_and(|binary| has_memory_hooks(&binary)))
-            .map(|(_, location)| location)
-            .collect()
+        let has_hooks = |file: &ModuleFile| file.binary().is_ok_and(|binary| has_memory_hooks(&binary));
+        self.files().into_iter().filter(|(file, _)| has_hooks(file)).map(|(_, location)| location).collect()
     }
 
     /// The name of an allocator that serves `new` without a call of `malloc`, if instrumented code uses that.
@@ -95,10 +92,8 @@ impl Locations {
         let is =
             |file: &ModuleFile, test: fn(&Binary) -> bool| file.binary().is_ok_and(|binary| test(&binary));
         files.iter().find(|(file, _)| is(file, |it| has_memory_hooks(it) && it.imports_any(&NEW)))?;
-        let (allocator, _) = files
-            .iter()
-            .find(|(file, _)| is(file, |it| it.defines_any(&NEW) && it.defines_any(&["malloc"])))?;
-        Some(allocator.name())
+        let is_allocator = |it: &Binary| it.defines_any(&NEW) && it.defines_any(&["malloc"]);
+        files.iter().find(|(file, _)| is(file, is_allocator)).map(|(file, _)| file.name())
     }
 
     pub fn name(&self, location: u32, kind: ObjectKind) -> Option<ObjectName> {

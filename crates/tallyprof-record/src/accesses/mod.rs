@@ -5,7 +5,6 @@
 
 mod contention;
 mod counts;
-mod hold;
 pub mod locations;
 mod reader;
 mod sites;
@@ -19,7 +18,7 @@ use tallyprof_profile::{EarlierAccesses, Fact, RunBuilder, Statistic};
 use self::contention::{ContendedLines, EarlierWatches};
 use self::counts::AccessTotals;
 use self::locations::Locations;
-use self::reader::{AccessReader, table_in};
+use self::reader::{AccessReader, hold, release, table_in};
 use crate::access_layout::{self, CHUNK_BYTES, Site, SiteKind};
 use crate::runtime::warnings::DAMAGED;
 use crate::sys::shared::SharedMemory;
@@ -90,7 +89,7 @@ impl AccessCounts {
         self.shared.follow_growth();
         let failed_last_time = self.unheld.remove(&message);
         let is_still =
-            can_hold && table_in(&self.shared, message).is_some_and(|it| hold::begin(it, failed_last_time));
+            can_hold && table_in(&self.shared, message).is_some_and(|it| hold(it, failed_last_time));
         self.unheld.extend((!is_still).then_some(message));
         self.shared.follow_growth();
         let is_sound = AccessReader::open(&self.shared, message).is_some_and(|reader| {
@@ -98,7 +97,7 @@ impl AccessCounts {
             !reader.is_damaged()
         });
         // Unless it is held, a process may link to a chunk that was not yet listed.
-        match (can_hold, table_in(&self.shared, message).is_some_and(hold::end) && is_still) {
+        match (can_hold, table_in(&self.shared, message).is_some_and(release) && is_still) {
             (true, true) if !is_sound => run.fact(Fact::Warning, DAMAGED),
             (true, false) => run.fact(Fact::Warning, NOT_HELD),
             _ => {}

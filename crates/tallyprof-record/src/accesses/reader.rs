@@ -2,14 +2,17 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 use tallyprof_runtime::link::{Link, ListNode};
 
-use crate::access_layout::{AccessClass, AccessTable, CHUNK_BYTES, Chunk, LINE_BYTES, ShadowPage};
+use crate::access_layout::{
+    AccessClass, AccessTable, BEING_READ, CHUNK_BYTES, Chunk, LINE_BYTES, ShadowPage,
+};
 use crate::layout::Message;
-use crate::sys::shared::{Atomics, SharedMemory};
+use crate::sys::shared::{self, Atomics, SharedMemory};
 
 pub struct AccessReader<'a> {
     memory: &'a SharedMemory,
@@ -40,14 +43,8 @@ impl<'a> AccessReader<'a> {
             offset = chunk.next.load(Relaxed);
         }
         let bytes_left = Cell::new(chunks.len() as u64 * CHUNK_BYTES);
-        Some(AccessReader {
-            memory,
-            table,
-            chunks,
-            bytes_left,
-            most: memory.most_by_all_threads(),
-            is_damaged: Cell::new(false),
-        })
+        let most = memory.most_by_all_threads();
+        Some(AccessReader { memory, table, chunks, bytes_left, most, is_damaged: Cell::new(false) })
     }
 
     pub fn chunks(&self) -> impl ExactSizeIterator<Item = u64> {
@@ -102,11 +99,9 @@ impl<'a> AccessReader<'a> {
         let mut words = vec![0; shadows.len()];
         for index in 0..shadows.first().map_or(0, |shadow| shadow.cells.len()) {
             // Highest first, so that a carry in between is missed for now, and never counted twice.
-            words
-                .iter_mut()
-                .zip(&shadows)
-                .rev()
-                .for_each(|(word, shadow)| *word = shadow.cells[index].load(Acquire));
+            for (word, shadow) in words.iter_mut().zip(&shadows).rev() {
+                *word = shadow.cells[index].load(Acquire);
+            }
             let mut occupied = words.iter().fold(0, |all, word| all | word);
             while occupied != 0 {
                 let (shift, mask) = (occupied.trailing_zeros() & !bits, u64::MAX >> (63 - bits));
@@ -120,4 +115,28 @@ impl<'a> AccessReader<'a> {
             }
         }
     }
+}
+
+/// A move takes microseconds, unless its thread was stopped or killed in the middle.
+const TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Keeps a running process from moving its counts while they are read. It goes on counting.
+/// Returns whether all moves are over.
+pub fn hold(table: &AccessTable, failed_last_time: bool) -> bool {
+    table.movers.fetch_or(BEING_READ, SeqCst);
+    let (began, timeout) = (Instant::now(), if failed_last_time { TIMEOUT / 1000 } else { TIMEOUT });
+    while table.movers.load(SeqCst) != BEING_READ {
+        if began.elapsed() > timeout {
+            return false;
+        }
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    true
+}
+
+/// Returns whether the process has waited all along.
+pub fn release(table: &AccessTable) -> bool {
+    let has_waited = table.movers.fetch_and(!BEING_READ, SeqCst) & BEING_READ != 0;
+    shared::wake_all(&table.movers);
+    has_waited
 }

@@ -167,12 +167,8 @@ impl Sites {
                     continue;
                 }
             }
-            add_cells(
-                &mut self.objects.entry(position.zone).or_default().heat,
-                owner,
-                class,
-                take(&mut cells, reach),
-            );
+            let heat = &mut self.objects.entry(position.zone).or_default().heat;
+            add_cells(heat, owner, class, take(&mut cells, reach));
         }
     }
 
@@ -185,40 +181,29 @@ impl Sites {
         let position = ZoneOffset::of(owner, address);
         let global = self.module(owner.site()).and_then(|ModuleGlobals { file, globals }| {
             let (name, offset) = globals.locate(position.offset)?;
-            let field = file
-                .binary()
-                .ok()
-                .filter(|it| has_memory_hooks(it))
-                .and_then(|it| it.field_at(position.offset));
-            Some((name, offset, field.unwrap_or_default()))
+            let binary = file.binary().ok().filter(|it| has_memory_hooks(it));
+            Some((name, offset, binary.and_then(|it| it.field_at(position.offset)).unwrap_or_default()))
         });
         global.unwrap_or_else(|| (self.object_name(position.zone), position.offset, String::new()))
     }
 
     fn object_name(&self, (site, is_above): Zone) -> ObjectName {
         let of_place = |kind| self.locations.name(site.location(), kind);
+        let allocated = |kind| of_place(kind).unwrap_or(ObjectName::new(kind, "[unknown site]"));
+        let stack = |name: &str| ObjectName::new(ObjectKind::Stack, name);
         match (site, site.kind()) {
             (Site::HEAP | Site::THREAD_HEAPS, _) => ObjectName::new(ObjectKind::Heap, "[unknown block]"),
-            (Site::MAIN_STACK, _) if is_above => {
-                ObjectName::new(ObjectKind::Stack, "[arguments and environment]")
-            }
-            (Site::MAIN_STACK, _) => ObjectName::new(ObjectKind::Stack, "[stack]"),
-            (Site::THREAD_LOCALS, _) => ObjectName::new(ObjectKind::Stack, "[thread-local variables]"),
+            (Site::MAIN_STACK, _) => stack(if is_above { "[arguments and environment]" } else { "[stack]" }),
+            (Site::THREAD_LOCALS, _) => stack("[thread-local variables]"),
             (_, SiteKind::Stack) => {
                 let routine = of_place(ObjectKind::Stack).map_or("a thread".to_owned(), |it| it.name);
-                ObjectName::new(ObjectKind::Stack, format!("[stack of {routine}]"))
+                stack(&format!("[stack of {routine}]"))
             }
-            (_, SiteKind::Block) => {
-                of_place(ObjectKind::Heap).unwrap_or(ObjectName::new(ObjectKind::Heap, "[unknown site]"))
-            }
-            (_, SiteKind::Mapping) => of_place(ObjectKind::Mapping)
-                .unwrap_or(ObjectName::new(ObjectKind::Mapping, "[unknown site]")),
+            (_, SiteKind::Block) => allocated(ObjectKind::Heap),
+            (_, SiteKind::Mapping) => allocated(ObjectKind::Mapping),
             (_, SiteKind::Module) => {
-                let file = self.locations.get(site.location());
-                ObjectName::new(
-                    ObjectKind::Mapping,
-                    file.map_or("[other]".to_owned(), |it| format!("[{}]", it.0.name())),
-                )
+                let name = self.locations.get(site.location()).map_or("other".to_owned(), |it| it.0.name());
+                ObjectName::new(ObjectKind::Mapping, format!("[{name}]"))
             }
         }
     }

@@ -4,6 +4,7 @@ mod threads;
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::RunBuilder;
@@ -11,7 +12,7 @@ use tallyprof_profile::RunBuilder;
 use self::threads::Threads;
 use crate::accesses::AccessCounts;
 use crate::counts::arcs::Calls;
-use crate::counts::summary;
+use crate::counts::patching;
 use crate::event::{Event, Sample, SpaceId};
 use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
 use crate::markers::Control;
@@ -25,6 +26,7 @@ use crate::samples::attribution::Samples;
 use crate::samples::unwind::Unwinder;
 use crate::samples::weights::{Samplers, Weights};
 
+#[derive(Default)]
 pub struct Analyser {
     target: Target,
     analysis: Analysis,
@@ -45,6 +47,7 @@ pub struct Analyser {
 }
 
 /// What is recorded, and how.
+#[derive(Default)]
 pub struct Target {
     pub pid: Pid,
     pub patches_entries: bool,
@@ -69,25 +72,11 @@ struct PerfProcess {
 
 impl Analyser {
     pub fn new(target: Target, accesses: Option<AccessCounts>) -> Analyser {
-        Analyser {
-            weights: Weights::new(target.samplers),
-            unwinder: Unwinder::default(),
-            surplus_ns: 0,
-            target,
-            analysis: Analysis::default(),
-            code: Code::default(),
-            spaces: FxHashMap::default(),
-            perf_processes: FxHashMap::default(),
-            paused: FxHashSet::default(),
-            is_all_paused: false,
-            threads: Threads::default(),
-            samples: Samples::default(),
-            calls: Calls::default(),
-            accesses,
-        }
+        Analyser { weights: Weights::new(target.samplers), target, accesses, ..Analyser::default() }
     }
 
-    /// Hands each period to `deliver`, but for the last. See [`Analyser::finish`].
+    /// Hands each period to `deliver`, but for the last. Of that it reads the calls and accesses, while the
+    /// program is still served, and leaves the [`Analyser::account`] to the caller.
     pub fn run(
         mut self,
         events: impl Iterator<Item = Event>,
@@ -106,12 +95,8 @@ impl Analyser {
         self
     }
 
-    /// The last period. Its accesses were read in [`Analyser::run`], while the program was still served.
-    pub fn finish(mut self, end: &PeriodEnd) -> Analysis {
-        self.account(end)
-    }
-
-    fn account(&mut self, end: &PeriodEnd) -> Analysis {
+    /// Ends a period whose calls and accesses have been read.
+    pub fn account(&mut self, end: &PeriodEnd) -> Analysis {
         let (mut run, mut samples) =
             (std::mem::take(&mut self.analysis.run), std::mem::take(&mut self.samples));
         let (samplers, is_timed) = (self.target.samplers, samples.count() > 0);
@@ -132,7 +117,7 @@ impl Analyser {
         self.accesses.iter_mut().for_each(|accesses| accesses.end_period(is_last, &mut run));
         self.code.finish(&called, self.accesses.is_some(), is_last, &mut run);
         if self.target.patches_entries {
-            summary::describe(self.code.modules(), &mut run);
+            patching::describe(self.code.modules(), &mut run);
         }
         self.analysis.run = run;
     }
@@ -167,9 +152,7 @@ impl Analyser {
                 self.calls.add(&arcs, space, &mut self.code, self.threads.get(task).costs_in(process), run);
             }
             Event::Accessed { message, has_ended, is_discarded } => {
-                self.accesses
-                    .iter_mut()
-                    .for_each(|accesses| accesses.add(message, has_ended, is_discarded, run));
+                self.accesses.iter_mut().for_each(|it| it.add(message, has_ended, is_discarded, run));
             }
             Event::ThreadEnded { task, age_ns, name } => {
                 name.into_iter().for_each(|name| self.threads.rename(task, name));
@@ -181,24 +164,19 @@ impl Analyser {
             Event::CallsLost => self.code.has_lost_calls = true,
             Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
             Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
-            Event::Control(control) => self.control(control),
+            // The collector has already kept from us the counts that were made during a pause.
+            Event::Control(Control::Reset) => self.reset(),
+            Event::Control(control) => self.is_all_paused = control == Control::Pause,
             Event::PeriodEnded(_) => {}
         }
     }
 
-    /// The collector has already kept from us the counts that were made during a pause.
-    fn control(&mut self, control: Control) {
-        match control {
-            Control::Pause => self.is_all_paused = true,
-            Control::Resume => self.is_all_paused = false,
-            Control::Reset => {
-                self.analysis.run.reset();
-                self.threads.reset();
-                self.samples.reset();
-                self.accesses.iter_mut().for_each(AccessCounts::reset);
-                self.calls = Calls::default();
-            }
-        }
+    fn reset(&mut self) {
+        self.analysis.run.reset();
+        self.threads.reset();
+        self.samples.reset();
+        self.accesses.iter_mut().for_each(AccessCounts::reset);
+        self.calls = Calls::default();
     }
 
     fn sample(&mut self, mut sample: Sample) {
@@ -232,7 +210,7 @@ impl Analyser {
         if let Some(file) = &mapping.file {
             let is_new = self.code.load(file, &mut self.analysis.run);
             if is_new && !self.target.samplers.has_perf && traces_threads(file) {
-                self.target.feedback.forbid_tracing();
+                self.target.feedback.forbids_tracing.store(true, Relaxed);
             }
         }
         self.spaces.entry(space).or_default().modules.map(mapping);
@@ -268,8 +246,7 @@ impl Analyser {
     }
 
     fn forked(&mut self, child: TaskId, parent: TaskId) {
-        let names = self.threads.get(parent).names();
-        self.threads.seen_by_perf(child).inherit(names);
+        self.threads.forked(child, parent);
         let of_parent = self.perf_processes.entry(parent.pid).or_default();
         of_parent.threads.insert(parent.tid);
         if child.pid == parent.pid {

@@ -36,15 +36,6 @@ pub struct ThreadState {
 }
 
 impl ThreadState {
-    /// Takes the names of the thread that started it.
-    pub fn inherit(&mut self, (process, name): (String, String)) {
-        (self.current.process, self.current.name) = (process, name);
-    }
-
-    pub fn names(&self) -> (String, String) {
-        (self.current.process.clone(), self.current.name.clone())
-    }
-
     /// It has started another program, which gives it and its process a name.
     pub fn exec(&mut self, name: String, run: &mut RunBuilder) {
         self.end_former(run);
@@ -111,6 +102,13 @@ impl Threads {
         if let Some(thread) = self.live.get_mut(&task.tid) {
             thread.current.name = name;
         }
+    }
+
+    /// The child takes the names of the thread that started it.
+    pub fn forked(&mut self, child: TaskId, parent: TaskId) {
+        let InProgram { process, name, .. } = &self.get(parent).current;
+        let (names, child) = ((process.clone(), name.clone()), &mut self.seen_by_perf(child).current);
+        (child.process, child.name) = names;
     }
 
     pub fn seen_by_perf(&mut self, task: TaskId) -> &mut ThreadState {

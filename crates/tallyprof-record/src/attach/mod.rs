@@ -77,14 +77,13 @@ impl Attachment {
         let frequency = options.frequency.map(|hz| hz.get().into());
         let perf = PerfSource::open(PerfTarget::Running(pid), frequency, setup::rate_factor(id.0, false));
         let program = Executable::open(&procfs::folder(thread).join("exe"));
+        let has_unseen = program.has_any_markers() || program.is_instrumented();
         let mut attachment = Attachment {
             process: Attached { pid, stat, tree: ProcessTree::of(pid), supervisor, accounted_ns: 0 },
             facts: CommandFacts::new(&procfs::arguments(thread), &options.labels),
             perf: perf.map_err(|cause| perf_refusal(pid, &cause))?,
             files: ModuleFiles::new("".as_ref(), &program.path, options.debug_folders),
-            warnings: Vec::from_iter(
-                (program.has_any_markers() || program.is_instrumented()).then_some(NO_MARKERS),
-            ),
+            warnings: Vec::from_iter(has_unseen.then_some(NO_MARKERS)),
             id,
         };
         attachment.warnings.extend((attachment.perf.scope == PerfScope::UserOnly).then_some(USER_ONLY));
@@ -199,10 +198,7 @@ impl Profiled for Attached {
             return used;
         }
         // Its parent has taken its account. Perf still knows the sum.
-        let counted_ns = collector.perf().and_then(PerfSource::counted_ns);
-        PeriodUsage {
-            cpu_ns: counted_ns.map(|ns| ns.saturating_sub(self.accounted_ns)),
-            ..PeriodUsage::default()
-        }
+        let counted_ns = collector.perf.as_ref().and_then(PerfSource::counted_ns);
+        PeriodUsage { cpu_ns: counted_ns.map(|ns| ns.saturating_sub(self.accounted_ns)), ..used }
     }
 }

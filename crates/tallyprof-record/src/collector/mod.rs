@@ -24,7 +24,7 @@ const HURRIED_ROUND: Duration = Duration::from_millis(1);
 pub struct Collector<'a> {
     /// `None` for a process that has no runtime, since it was running already.
     runtime: Option<RuntimeReader>,
-    perf: Option<PerfSource>,
+    pub perf: Option<PerfSource>,
     files: &'a mut ModuleFiles,
     /// Events too recent to be sure that nothing earlier is still to come.
     held: Vec<Timed>,
@@ -63,10 +63,6 @@ impl<'a> Collector<'a> {
         self.sender.send(vec![event]);
     }
 
-    pub fn perf(&self) -> Option<&PerfSource> {
-        self.perf.as_ref()
-    }
-
     fn read_buffers(&mut self) {
         let known = self.held.len();
         if let Some(runtime) = &mut self.runtime {
@@ -78,9 +74,8 @@ impl<'a> Collector<'a> {
         if let Some(runtime) = self.runtime.as_ref().filter(|_| self.sender.has_room_to_spare()) {
             let new = &mut self.held[known..];
             // A process may be deep in its stack at once, and gone before perf has a few samples of it.
-            let has_begun = new
-                .iter()
-                .any(|(_, it)| matches!(it, Event::ThreadBegan { task, .. } if task.tid == task.pid));
+            let is_first = |it: &Event| matches!(it, Event::ThreadBegan { task, .. } if task.tid == task.pid);
+            let has_begun = new.iter().any(|(_, event)| is_first(event));
             if outer_stack::attach(new, |tid| runtime.stack_of(tid)) || has_begun {
                 self.sender.feedback.hurry();
             }
@@ -160,9 +155,8 @@ impl<'a> Collector<'a> {
             notes.warnings.extend(perf.take_warnings());
             buffers += perf.usage();
         }
-        notes
-            .account
-            .extend(buffers.as_account(Statistic::SampleBufferBytes, Statistic::SampleBufferUnusedBytes));
+        let buffers = buffers.as_account(Statistic::SampleBufferBytes, Statistic::SampleBufferUnusedBytes);
+        notes.account.extend(buffers);
         notes
     }
 }

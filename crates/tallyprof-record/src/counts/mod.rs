@@ -1,7 +1,5 @@
 //! Exact counts of calls, from `-pg` code or patched entries.
 
 pub mod arcs;
-pub mod planning;
-pub mod selection;
-pub mod summary;
+pub mod patching;
 pub mod tables;

@@ -76,11 +76,8 @@ impl TableReader {
                     match new_calls(memory, slot, callee, taken.entry(offset).or_default()) {
                         Some((arc, _)) if arc.calls == 0 => {}
                         Some((arc, hook)) => {
-                            self.account(
-                                &arc,
-                                hook,
-                                probes(&arc, (offset - table) / SLOT_BYTES, bytes / SLOT_BYTES),
-                            );
+                            let probes = probes(&arc, (offset - table) / SLOT_BYTES, bytes / SLOT_BYTES);
+                            self.account(&arc, hook, probes);
                             arcs.push(arc);
                         }
                         None => is_sound = false,
@@ -117,9 +114,8 @@ impl TableReader {
             (Statistic::ProbeLength5To8, searches[2]),
             (Statistic::ProbeLengthOver8, searches[3]),
         ];
-        counts
-            .into_iter()
-            .chain(self.blocks.usage().as_account(Statistic::ArcTableBytes, Statistic::ArcTableUnusedBytes))
+        let bytes = self.blocks.usage().as_account(Statistic::ArcTableBytes, Statistic::ArcTableUnusedBytes);
+        counts.into_iter().chain(bytes)
     }
 }
 

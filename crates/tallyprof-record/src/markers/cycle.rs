@@ -54,7 +54,7 @@ pub struct Cycle {
     pub outer: Option<SharedCycle>,
     start: Moment,
     /// `None` while it lasts, and if it never ended.
-    end: Option<Moment>,
+    pub end: Option<Moment>,
     workers: FxHashMap<Worker, WorkerTimes>,
     /// Held until the end, so that a period gets a cycle with all that was counted in it, or neither.
     counters: FxHashMap<RowId, Summary>,
@@ -75,15 +75,10 @@ impl Cycle {
         cycle.map_or(Within::NoCycle, |cycle| cycle.borrow().row.map_or(Within::LeftOut, Within::Cycle))
     }
 
-    pub fn end(&mut self, end: Moment) {
-        self.end = Some(end);
-    }
-
     pub fn busy_before(&self, worker: Worker, phase: RowId) -> BusyBefore {
         let Some(times) = self.workers.get(&worker) else { return BusyBefore::default() };
-        BusyBefore(
-            [times.by_phase.get(&phase), times.in_any_phase.as_ref()].map(|it| it.map_or(0, |it| it.busy_ns)),
-        )
+        let busy = [times.by_phase.get(&phase), times.in_any_phase.as_ref()];
+        BusyBefore(busy.map(|time| time.map_or(0, |it| it.busy_ns)))
     }
 
     pub fn add_visit(&mut self, worker: Worker, phase: RowId, before: BusyBefore, start_ns: u64, ns: u64) {
@@ -139,15 +134,12 @@ impl Cycle {
         let (mut whole, mut crews) = (Crew::default(), FxHashMap::<RowId, Crew>::default());
         for times in self.workers.values() {
             times.in_any_phase.iter().for_each(|time| whole.merge(&crew_of(time)));
-            times
-                .by_phase
-                .iter()
-                .for_each(|(&row, time)| crews.entry(row).or_default().merge(&crew_of(time)));
+            for (&row, time) in &times.by_phase {
+                crews.entry(row).or_default().merge(&crew_of(time));
+            }
         }
         crews.iter().for_each(|(&row, crew)| rows.phases[row as usize].shared.record(&crew.occurrence()));
-        self.counters
-            .iter()
-            .for_each(|(&row, values)| rows.counters[row as usize].stats.values.merge(values));
+        self.counters.iter().for_each(|(&row, it)| rows.counters[row as usize].stats.values.merge(it));
         let (Some(row), Some(span_ns)) = (self.row, self.end.and_then(|end| end.since(self.start))) else {
             return;
         };

@@ -104,12 +104,8 @@ impl Matcher {
         if thread.visits.len() == DEEPEST_PHASE {
             self.make_room(thread);
         }
-        thread.visits.push(Visit {
-            row,
-            hash: row.is_none().then(|| FxBuildHasher.hash_one(name)),
-            start,
-            cycle,
-        });
+        let hash = row.is_none().then(|| FxBuildHasher.hash_one(name));
+        thread.visits.push(Visit { row, hash, start, cycle });
     }
 
     /// Keeps only the innermost visit of each phase, since the repeats are what lacks an end.
@@ -167,11 +163,8 @@ impl Matcher {
         }
         // Inside a cycle that is left out there is nothing to follow, so endless begins take no memory.
         if Cycle::within(outer.as_ref()) != rows::Within::LeftOut {
-            open.push(OpenCycle {
-                coordinator: thread.worker,
-                name: name.into(),
-                cycle: Cycle::begin(row, outer, start),
-            });
+            let cycle = Cycle::begin(row, outer, start);
+            open.push(OpenCycle { coordinator: thread.worker, name: name.into(), cycle });
         }
     }
 
@@ -195,7 +188,7 @@ impl Matcher {
         let mut end = end;
         for OpenCycle { cycle, .. } in open.extract_if(position.., |it| it.coordinator == coordinator) {
             match end {
-                Ok(end) => cycle.borrow_mut().end(end),
+                Ok(end) => cycle.borrow_mut().end = Some(end),
                 Err(problem) => self.rows.note_problem(problem, cycle.borrow().row),
             }
             end = end.and(Err(Problem::NeverEnded));
@@ -229,10 +222,8 @@ impl Matcher {
 
     pub fn end_thread(&mut self, mut thread: MarkedThread, problem: Problem) {
         thread.visits.drain(..).for_each(|visit| self.abandon(visit, problem));
-        let open = self.open_cycles.get(&thread.process);
-        if let Some(position) =
-            open.and_then(|open| open.iter().position(|it| it.coordinator == thread.worker))
-        {
+        let mut open = self.open_cycles.get(&thread.process).into_iter().flatten();
+        if let Some(position) = open.position(|it| it.coordinator == thread.worker) {
             self.close_cycles(thread.process, position, Err(problem));
         }
     }

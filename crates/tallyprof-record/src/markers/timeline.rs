@@ -117,10 +117,9 @@ impl Timeline {
         if stream.next_ns().is_some() || stream.ended_ns.is_none_or(|ended_ns| ended_ns > until_ns) {
             return self.enqueue(key);
         }
-        self.streams
-            .remove(&key)
-            .into_iter()
-            .for_each(|stream| self.matcher.end_thread(stream.thread, Problem::ThreadEndedInside));
+        if let Some(stream) = self.streams.remove(&key) {
+            self.matcher.end_thread(stream.thread, Problem::ThreadEndedInside);
+        }
         if self.latest_by_tid.get(&key.1) == Some(&key) {
             self.latest_by_tid.remove(&key.1);
         }

@@ -138,7 +138,8 @@ impl Code {
         self.roles.clear();
         (self.is_all_partial, self.has_lost_calls) = (false, false);
         for module in self.modules.values_mut() {
-            module.coverage.begin_period();
+            // A process that was missed has ended, and spoils no later period.
+            module.coverage.is_partial = false;
             module.enter(run);
         }
     }
@@ -202,7 +203,7 @@ impl Code {
 
     pub fn ran_without_runtime(&mut self, file: &ModuleFile) {
         if let Some(module) = self.modules.get_mut(&file.index) {
-            module.coverage.note_missed_run();
+            module.coverage.is_partial = true;
         }
     }
 
@@ -230,11 +231,9 @@ impl Code {
                     is_missed.then_some("are only a part")
                 }
                 // Before the end, the runtime may be just about to report a module.
-                None => (coverage.counts_any()
-                    && has_runtime
-                    && !self.has_lost_calls
-                    && (is_last || !coverage.is_awaited()))
-                .then_some("are left out as incomplete"),
+                None if !is_last && coverage.is_awaited() => None,
+                None if !coverage.counts_any() || !has_runtime || self.has_lost_calls => None,
+                None => Some("are left out as incomplete"),
             };
             if let Some(outcome) = outcome {
                 let cause = "it also ran where the runtime could not enter, or beside a file of the same name that was \

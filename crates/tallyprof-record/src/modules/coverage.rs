@@ -52,15 +52,6 @@ impl Coverage {
         !is_patched
     }
 
-    pub fn note_missed_run(&mut self) {
-        self.is_partial = true;
-    }
-
-    /// A process that was missed has ended, and spoils no later period.
-    pub fn begin_period(&mut self) {
-        self.is_partial = false;
-    }
-
     /// A module that only perf has seen is out of the runtime's reach.
     pub fn was_reached(&self) -> bool {
         self.was_patched || self.ran_unpatched

@@ -53,6 +53,7 @@ impl ModuleFile {
     }
 }
 
+#[derive(Default)]
 pub struct ModuleFiles {
     runtime_path: PathBuf,
     command: Option<(u64, FileIdentity)>,
@@ -68,16 +69,8 @@ pub struct ModuleFiles {
 
 impl ModuleFiles {
     pub fn new(runtime_path: &Path, command: &Path, debug_folders: Vec<PathBuf>) -> ModuleFiles {
-        ModuleFiles {
-            runtime_path: runtime_path.to_owned(),
-            command: fs::metadata(command).ok().map(|file| (file.dev(), FileIdentity::of(&file))),
-            debug_folders,
-            opened: FxHashMap::default(),
-            asked: FxHashMap::default(),
-            latest: FxHashMap::default(),
-            vdso: None,
-            count: 0,
-        }
+        let command = fs::metadata(command).ok().map(|file| (file.dev(), FileIdentity::of(&file)));
+        ModuleFiles { runtime_path: runtime_path.into(), command, debug_folders, ..ModuleFiles::default() }
     }
 
     /// `None` for memory that no file is behind.
@@ -133,11 +126,8 @@ impl ModuleFiles {
         if let Ok(own) = path.strip_prefix("/proc/self") {
             return vec![process.join(own)];
         }
-        vec![
-            path.to_owned(),
-            process.join("root").join(path.strip_prefix("/").unwrap_or(path)),
-            process.join("exe"),
-        ]
+        let in_its_root = process.join("root").join(path.strip_prefix("/").unwrap_or(path));
+        vec![path.to_owned(), in_its_root, process.join("exe")]
     }
 
     fn open_if_same(&mut self, path: &Path, wanted: FileIdentity) -> Option<Arc<ModuleFile>> {
@@ -171,24 +161,16 @@ impl ModuleFiles {
 
     fn add(&mut self, path: PathBuf, is_command: bool, binary: Result<Binary, String>) -> Arc<ModuleFile> {
         let binary = binary.map(|binary| Mutex::new(binary.with_debug_folders(self.debug_folders.clone())));
+        let (index, is_runtime) = (self.count, image::is_image(&path));
         self.count += 1;
-        Arc::new(ModuleFile {
-            index: self.count - 1,
-            is_runtime: image::is_image(&path),
-            path,
-            is_command,
-            plan: OnceLock::new(),
-            binary,
-        })
+        Arc::new(ModuleFile { index, path, is_runtime, is_command, plan: OnceLock::new(), binary })
     }
 }
 
 /// Fails unless there are descriptors to spare for what is opened while the program runs.
 pub fn check_spare_descriptors() -> io::Result<()> {
-    (0..SPARE_DESCRIPTORS)
-        .map(|_| io::stderr().as_fd().try_clone_to_owned())
-        .collect::<io::Result<Vec<_>>>()
-        .map(drop)
+    let spares = (0..SPARE_DESCRIPTORS).map(|_| io::stderr().as_fd().try_clone_to_owned());
+    spares.collect::<io::Result<Vec<_>>>().map(drop)
 }
 
 /// Modules stay open while descriptors are plenty, and perf takes some too.

@@ -59,12 +59,11 @@ pub fn read_list(
         let Segment { start, end, file_offset, bias, trampolines, .. } = segment;
         let [start, end, file_offset, bias, trampolines] =
             [start, end, file_offset, bias, trampolines].map(|field| field.load(Relaxed));
-        let trampolines = (trampolines != 0).then_some(trampolines);
         let stage = segment.stage.load(Relaxed);
         code.push(LoadedCode {
             mapping: Mapping { start, end, file_offset, file },
             bias,
-            trampolines,
+            trampolines: (trampolines != 0).then_some(trampolines),
             is_unfinished: stage == layout::JUST_MAPPED,
             is_unloaded: stage == layout::UNLOADED,
         });

@@ -5,4 +5,3 @@ pub mod coverage;
 pub mod files;
 pub mod loaded;
 pub mod space;
-mod trampolines;

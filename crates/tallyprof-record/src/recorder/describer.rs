@@ -1,11 +1,13 @@
 //! Has each run of a command say what ran, how it was sampled, and what could not be had.
 
+use std::path::Path;
+
 use tallyprof_launch::CommandFacts;
 use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Fact, RunId};
 
 use crate::analyser::Analysis;
-use crate::counts::selection::PatchSelection;
+use crate::counts::patching::PatchSelection;
 use crate::executable::Executable;
 use crate::period::{Period, PeriodEnd};
 use crate::samples::perf::PerfScope;
@@ -34,17 +36,11 @@ impl Describer<'_> {
             analysis.run.measured(&CPU);
             self.sampling.describe(&mut analysis.run);
         }
-        let never_loaded = self.selection.never_loaded().map(|library| {
-            format!(
-                "--calls-in {} matches no library that was loaded and can be patched; see ldd",
-                library.display()
-            )
+        let never_loaded = self.selection.never_loaded().map(Path::display).map(|library| {
+            format!("--calls-in {library} matches no library that was loaded and can be patched; see ldd")
         });
-        for text in
-            never_loaded.chain(self.no_runtime(&analysis, is_last)).chain(self.executable.static_markers())
-        {
-            analysis.run.fact(Fact::Warning, &text);
-        }
+        let missed = [self.no_runtime(&analysis, is_last), self.executable.static_markers()];
+        never_loaded.chain(missed.into_iter().flatten()).for_each(|it| analysis.run.fact(Fact::Warning, &it));
         self.warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
         self.facts.add_to(&mut analysis.run, end.started);
         end.into_period(analysis.run, self.id)

@@ -2,7 +2,6 @@
 
 mod describer;
 mod launched;
-mod survivors;
 
 use std::ffi::OsString;
 use std::process::ExitStatus;
@@ -22,8 +21,7 @@ use crate::accesses::AccessCounts;
 use crate::accesses::locations::Locations;
 use crate::analyser::{Analyser, Target};
 use crate::collector::{Collector, RuntimeReader};
-use crate::counts::planning::plan_of;
-use crate::counts::selection::PatchSelection;
+use crate::counts::patching::PatchSelection;
 use crate::executable::Executable;
 use crate::modules::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
 use crate::options::Options;
@@ -167,7 +165,7 @@ impl Recorder {
         let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
         // Before the clock starts, so that the first run is like the others.
         if let Some(file) = self.files.open_present(&self.executable.path).filter(is_dynamic) {
-            plan_of(&file, self.selection.includes(&file, &file.path, true));
+            self.selection.plan_of(&file, &file.path, true);
         }
         std::mem::replace(&mut self.has_run, true)
     }

@@ -42,11 +42,8 @@ impl Received {
             task: TaskId { pid: posted.pid.load(Relaxed) as u32, tid: posted.tid.load(Relaxed) as u32 },
             time_ns: posted.time_ns.load(Relaxed),
         };
-        let largest = if message.kind == layout::MESSAGE_MODULES {
-            LARGEST_LIST_BYTES
-        } else {
-            LARGEST_LOG_BYTES as u64
-        };
+        let is_list = message.kind == layout::MESSAGE_MODULES;
+        let largest = if is_list { LARGEST_LIST_BYTES } else { LARGEST_LOG_BYTES as u64 };
         let fits = message.block_bytes <= largest
             && message.body_bytes <= message.block_bytes - size_of::<Message>() as u64
             && memory.is_block(offset, message.block_bytes);

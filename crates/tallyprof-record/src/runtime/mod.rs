@@ -4,6 +4,5 @@ pub mod block_usage;
 pub mod header;
 pub mod image;
 pub mod message;
-pub mod namespaces;
 pub mod waker;
 pub mod warnings;

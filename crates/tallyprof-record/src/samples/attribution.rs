@@ -123,11 +123,8 @@ impl Samples {
                     Charged::Program
                 }
                 CodeRole::Unknown | CodeRole::Exec => {
-                    let placeholder = if matches!(role, CodeRole::Exec) {
-                        Placeholder::Kernel
-                    } else {
-                        Placeholder::Unknown
-                    };
+                    let is_exec = matches!(role, CodeRole::Exec);
+                    let placeholder = if is_exec { Placeholder::Kernel } else { Placeholder::Unknown };
                     self.frames.push(run.placeholder(placeholder).into());
                     Charged::Program
                 }

@@ -25,7 +25,8 @@ pub struct LiveStack {
     tid: Tid,
     read_ns: u64,
     pages: FxHashMap<u64, Vec<u8>>,
-    was_read: bool,
+    /// Since it was last renewed.
+    pub was_read: bool,
 }
 
 impl LiveStack {
@@ -35,11 +36,6 @@ impl LiveStack {
             *self = LiveStack { tid, read_ns: clock_ns(), ..LiveStack::default() };
         }
         self.was_read = false;
-    }
-
-    /// Since it was last renewed.
-    pub fn was_read(&self) -> bool {
-        self.was_read
     }
 
     pub fn word(&mut self, address: u64) -> Option<u64> {

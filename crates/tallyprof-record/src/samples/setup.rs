@@ -94,9 +94,9 @@ impl Sampling {
             (options.sampler != Sampler::Timer).then(|| PerfSource::open(sampled, frequency, rate_factor));
         let (perf, fallback) = match opened {
             Some(Err(cause)) if options.sampler == Sampler::Perf => {
-                let cause = explain(&cause);
+                let (cause, remedy) = (explain(&cause), "use --sampler timer, or --sampler auto");
                 return Err(Error::Unavailable(format!(
-                    "perf_event_open is not available ({cause}); use --sampler timer, or --sampler auto"
+                    "perf_event_open is not available ({cause}); {remedy}"
                 )));
             }
             Some(Err(cause)) => (None, Some(explain(&cause))),

@@ -34,9 +34,7 @@ pub fn read_sample(
         time_ns: message.time_ns,
         weight_ns: sample.weight_ns.load(Relaxed),
         in_kernel: sample.in_kernel.load(Relaxed) != 0,
-        registers: Some(Registers::x86_64(
-            sample.registers.each_ref().map(|register| register.load(Relaxed)),
-        )),
+        registers: Some(Registers::x86_64(sample.registers.each_ref().map(|it| it.load(Relaxed)))),
         stack: memory.copy(stack, stack_bytes)?,
         thread_name: Some(thread_name(&sample.name)),
         outer_stack: (top_bytes > 0).then(|| Arc::new(top)),

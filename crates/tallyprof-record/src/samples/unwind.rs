@@ -173,7 +173,7 @@ impl Unwinder {
         };
         let start = sample.registers.as_ref().map_or(0, Registers::sp);
         let walk = self.walk(from, &StackCopy::new(start, &sample.stack).continued_by(&read), space, code);
-        self.has_read_live = callers.live.get_mut().was_read();
+        self.has_read_live = callers.live.get_mut().was_read;
         let is_possible = |pair: &[StackLevel; 2]| match *pair {
             [StackLevel::Module(callee), StackLevel::Module(call)] => {
                 self.checker.accepts(callee, call, code)
@@ -203,10 +203,8 @@ impl Unwinder {
                     *address = origin.address;
                     registers.move_to(*address, registers.sp().wrapping_add(origin.bytes_pushed));
                 }
-                last = space
-                    .modules
-                    .find(*address)
-                    .and_then(|(file, at)| Some((*address, file, code.locate(file, at)?)));
+                let found = space.modules.find(*address);
+                last = found.and_then(|(file, at)| Some((*address, file, code.locate(file, at)?)));
             }
             let Some((_, file, at)) = last else {
                 self.levels.push(StackLevel::Nowhere);

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use perf_event_open_sys::bindings::{self, perf_event_attr};
+use perf_event_open_sys::bindings;
 use tallyprof_launch::procfs::Pid;
 
 use super::event::{PerfEvent, Scope};
@@ -101,13 +101,8 @@ impl Counter {
     /// Counting begins when the process calls `exec`.
     pub fn open(event: &PerfEvent, process: Pid) -> io::Result<Counter> {
         let times = bindings::PERF_FORMAT_TOTAL_TIME_ENABLED | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING;
-        let mut attributes = perf_event_attr {
-            size: size_of::<perf_event_attr>() as u32,
-            type_: event.kind,
-            config: event.config,
-            read_format: times.into(),
-            ..Default::default()
-        };
+        let mut attributes = perf::event(event.kind, event.config);
+        attributes.read_format = times.into();
         attributes.set_disabled(1);
         attributes.set_enable_on_exec(1);
         attributes.set_inherit(1);

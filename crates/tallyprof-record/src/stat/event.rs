@@ -114,13 +114,8 @@ impl PerfEvent {
     }
 
     fn new(name: impl Into<String>, kind: u32, config: impl Into<u64>) -> PerfEvent {
-        PerfEvent {
-            name: name.into(),
-            kind,
-            config: config.into(),
-            scope: Scope::All,
-            occurs: Occurs::Anywhere,
-        }
+        let (name, config) = (name.into(), config.into());
+        PerfEvent { name, kind, config, scope: Scope::All, occurs: Occurs::Anywhere }
     }
 
     fn named(name: &str) -> Option<PerfEvent> {

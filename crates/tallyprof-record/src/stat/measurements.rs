@@ -17,7 +17,7 @@ const UNFOLLOWED: &str = "the events are not counted, since their counters misse
 /// The runs of one command.
 ///
 /// A run that failed counts only if none succeeded, or on request. The profile's warnings tell of it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Measurements {
     facts: CommandFacts,
     support: EventSupport,
@@ -36,16 +36,8 @@ impl Measurements {
     }
 
     fn of_events(support: EventSupport, facts: CommandFacts, keeps_failed: bool) -> Measurements {
-        Measurements {
-            facts,
-            warnings: support.warnings.clone(),
-            support,
-            keeps_failed,
-            runs: Vec::new(),
-            successful_wall_ns: Summary::default(),
-            failed_wall_ns: Summary::default(),
-            was_warmed_up: false,
-        }
+        let warnings = support.warnings.clone();
+        Measurements { facts, warnings, support, keeps_failed, ..Measurements::default() }
     }
 
     /// Notes a run whose figures are not wanted.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::path::Path;
 use std::time::SystemTime;
 
 use tallyprof_launch::{
@@ -10,22 +11,16 @@ use tallyprof_launch::{
 
 use super::counter::{Counter, EventSupport, Reading};
 use super::event::PerfEvent;
-use super::markers::MarkerListener;
-use crate::collector::Collector;
+use crate::collector::{Collector, RuntimeReader};
 use crate::executable::Executable;
+use crate::modules::files::ModuleFiles;
 use crate::period::Notes;
+use crate::queries;
+use crate::queue::queue;
+use crate::runtime::image::Runtime;
 
 const SURVIVORS: &str = "the program left processes running, so the figures, events aside, lack their CPU time and \
                          memory, and they may disturb later runs; make it wait for them";
-
-/// How to measure.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// What to count, beyond what the kernel accounts for every process.
-    pub events: Vec<PerfEvent>,
-    /// Loads the runtime to collect markers, even if the executable itself has none.
-    pub markers: bool,
-}
 
 /// Measures one command. A run reaps any child of this process that ends, and must be in the main thread.
 pub struct Meter {
@@ -49,17 +44,18 @@ pub struct Measurement {
 
 impl Meter {
     /// Prepares to measure `command`, a program and its arguments. Call it before making the [`Supervisor`].
+    /// It counts `events` too. With `markers` it loads the runtime even if the executable itself has none.
     ///
     /// # Errors
     /// If there is no such program, or the system refuses. An event that cannot be had is no error.
-    pub fn new(command: &[OsString], options: &Options) -> Result<Meter, Error> {
+    pub fn new(command: &[OsString], events: &[PerfEvent], markers: bool) -> Result<Meter, Error> {
         let program = Program::find(command)?;
         let executable = Executable::open(&program.path);
-        let has_markers = options.markers || executable.has_markers();
+        let has_markers = markers || executable.has_markers();
         let listener = has_markers.then(|| MarkerListener::new(&program.path)).transpose()?;
         let launcher =
             Launcher::new(program, listener.as_ref().and_then(|it| executable.preload(&it.runtime)))?;
-        let mut support = EventSupport::new(&options.events).map_err(failed_to("open a counter"))?;
+        let mut support = EventSupport::new(events).map_err(failed_to("open a counter"))?;
         support.warnings.extend(executable.static_markers());
         Ok(Meter { launcher, listener, support })
     }
@@ -92,5 +88,26 @@ impl Runner<Measurement> for Meter {
             notes,
         };
         Ok(Run { output, status })
+    }
+}
+
+/// Collects a program's markers, with the runtime loaded but told to sample and patch nothing.
+struct MarkerListener {
+    runtime: Runtime,
+    files: ModuleFiles,
+}
+
+impl MarkerListener {
+    fn new(program: &Path) -> Result<MarkerListener, Error> {
+        let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
+        Ok(MarkerListener { files: ModuleFiles::new(&runtime.path, program, Vec::new()), runtime })
+    }
+
+    /// For one run. Nobody takes its events, and every request for a patch is refused.
+    fn collector(&mut self) -> Result<Collector<'_>, Error> {
+        let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
+        let queries = queries::serve(&memory, &self.runtime, None).map_err(failed_to("start a thread"))?;
+        let reader = RuntimeReader::new(memory, queries, None).map_err(failed_to("set up shared memory"))?;
+        Ok(Collector::new(Some(reader), None, &mut self.files, queue().0))
     }
 }

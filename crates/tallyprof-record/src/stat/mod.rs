@@ -5,14 +5,13 @@
 
 mod counter;
 mod event;
-mod markers;
 mod measurements;
 mod meter;
 mod outliers;
 
 pub use event::{EventError, PerfEvent};
 pub use measurements::Measurements;
-pub use meter::{Measurement, Meter, Options};
+pub use meter::{Measurement, Meter};
 
 /// Makes a property test quick, and the same every time.
 #[cfg(test)]

@@ -12,6 +12,11 @@ pub const PAGE_BYTES: usize = 4096;
 const RECORD_HEADER_BYTES: usize = 8;
 const MOST_CPUS: usize = 8192;
 
+/// Those of an event, with no option set.
+pub fn event(kind: u32, config: u64) -> perf_event_attr {
+    perf_event_attr { size: size_of::<perf_event_attr>() as u32, type_: kind, config, ..Default::default() }
+}
+
 pub fn open(mut attributes: perf_event_attr, pid: i32, cpu: i32) -> io::Result<OwnedFd> {
     let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
     // SAFETY: the attributes are initialised, and a descriptor that is returned is new.

@@ -16,8 +16,10 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
 
-use crate::access_layout;
-use crate::layout::{self, Header};
+use crate::access_layout::{
+    AccessTable, Allocations, Chunk, GranuleOwners, LineUser, ShadowPage, ShadowSet, TrackedPage, Watch,
+};
+use crate::layout::{self, ArcSlot, Header, Message, Query, Sample, Segment, Thread};
 
 /// # Safety
 /// The type must consist of atomics alone.
@@ -30,29 +32,9 @@ macro_rules! only_atomics {
     )*};
 }
 
-only_atomics!(
-    AtomicU64,
-    Header,
-    layout::Message,
-    layout::Query,
-    layout::Segment,
-    layout::Thread,
-    layout::ArcSlot,
-    layout::Sample
-);
-only_atomics!(
-    access_layout::AccessTable,
-    access_layout::Chunk,
-    access_layout::TrackedPage,
-    access_layout::ShadowSet,
-    access_layout::ShadowPage
-);
-only_atomics!(
-    access_layout::Allocations,
-    access_layout::Watch,
-    access_layout::LineUser,
-    access_layout::GranuleOwners
-);
+only_atomics!(AtomicU64, Header, Message, Query, Segment, Thread, ArcSlot, Sample);
+only_atomics!(AccessTable, Chunk, TrackedPage, ShadowSet, ShadowPage, GranuleOwners);
+only_atomics!(Allocations, Watch, LineUser);
 
 /// The unit in which stretches that were never written are skipped.
 const PIECE_BYTES: u64 = 32 << 10;

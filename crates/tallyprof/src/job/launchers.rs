@@ -21,9 +21,8 @@ pub struct Launch {
 }
 
 pub fn launch_of(around: &dyn Surroundings) -> Option<Launch> {
-    [open_mpi, mvapich, hydra, flux, pmi, jsrun, pmix, cray, pmi_port, slurm]
-        .iter()
-        .find_map(|launcher| launcher(around))
+    let launchers = [open_mpi, mvapich, hydra, flux, pmi, jsrun, pmix, cray, pmi_port, slurm];
+    launchers.iter().find_map(|launcher| launcher(around))
 }
 
 pub fn rank(around: &dyn Surroundings) -> Result<Option<Rank>> {
@@ -85,9 +84,8 @@ fn hydra(around: &dyn Surroundings) -> Option<Launch> {
         }
         let after = |option: &str| proxy.arguments.iter().skip_while(|&word| word != option).nth(1).cloned();
         if let Some(mpiexec) = after("--control-port") {
-            launch
-                .names
-                .extend([mpiexec].into_iter().chain(after("--pgid")).chain(values(around, &BATCH_JOBS)));
+            launch.names.extend([Some(mpiexec), after("--pgid")].into_iter().flatten());
+            launch.names.extend(values(around, &BATCH_JOBS));
         }
     }
     Some(launch)
@@ -157,11 +155,7 @@ fn slurm(around: &dyn Surroundings) -> Option<Launch> {
     let is_typed = around.variable("SLURM_PTY_PORT").is_some()
         && around.variable("SLURM_TASK_PID") != Some(around.pid().to_string())
         && around.has_terminal();
-    let size = if around.variable("SLURM_STEP_NUM_TASKS").is_some() {
-        "SLURM_STEP_NUM_TASKS"
-    } else {
-        "SLURM_NTASKS"
-    };
+    let size = around.variable("SLURM_STEP_NUM_TASKS").map_or("SLURM_NTASKS", |_| "SLURM_STEP_NUM_TASKS");
     let names = ["SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_RESTART_COUNT"];
     let mut launch = launch(around, "SLURM_PROCID", size, &names).filter(|_| !is_typed)?;
     launch.names.push(format!("step {step}"));

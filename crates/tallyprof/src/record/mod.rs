@@ -4,8 +4,6 @@ mod arguments;
 mod period_files;
 mod service;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use tallyprof_launch::{Round, Run, Series};
 use tallyprof_profile::Profile;
@@ -15,11 +13,7 @@ use crate::job::Rank;
 use crate::saving::Output;
 use crate::{output_name, repeating, run_status, terminal};
 
-pub fn run(arguments: &Arguments) -> ExitCode {
-    run_status::exit_code(record(arguments))
-}
-
-fn record(arguments: &Arguments) -> Result<u8> {
+pub fn run(arguments: &Arguments) -> Result<u8> {
     let rank = arguments.job.rank()?;
     let number = rank.as_ref().map(|rank| rank.number);
     let output = output_name::prepare(&arguments.output, number, arguments.service.every.is_some())?;
@@ -73,11 +67,8 @@ impl Series<Profile> for Runs<'_> {
             self.profile.merge(&run.output)?;
             self.kept += 1;
         } else if !run.status.success() {
-            terminal::print_warning(format_args!(
-                "{} failed ({})",
-                repeating::name("run", round),
-                run.status
-            ));
+            let name = repeating::name("run", round);
+            terminal::print_warning(format_args!("{name} failed ({})", run.status));
         }
         Ok(())
     }

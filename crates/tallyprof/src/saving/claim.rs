@@ -4,13 +4,12 @@
 //! file is replaced only if it was there before all of them.
 
 use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process;
 use std::time::Duration;
+use std::{io, process};
 
 use anyhow::Result;
+use tallyprof_launch::files::FileIdentity;
 
 use super::presence::{Presence, companion};
 use crate::{output_name, terminal};
@@ -28,23 +27,12 @@ pub struct Claim {
 }
 
 /// Changes whenever the file is written or replaced. It needs no clock that hosts agree on.
-#[derive(Clone, Copy, PartialEq)]
-struct Version {
-    inode: u64,
-    bytes: u64,
-    modified: (i64, i64),
-}
+type Version = (FileIdentity, u64);
 
-impl Version {
-    fn of(path: &Path) -> Option<Version> {
-        // Opening makes NFS ask its server.
-        let found = File::open(path).and_then(|file| file.metadata()).or_else(|_| fs::metadata(path)).ok()?;
-        Some(Version {
-            inode: found.ino(),
-            bytes: found.len(),
-            modified: (found.mtime(), found.mtime_nsec()),
-        })
-    }
+fn version_of(path: &Path) -> Option<Version> {
+    // Opening makes NFS ask its server.
+    let found = File::open(path).and_then(|file| file.metadata()).or_else(|_| fs::metadata(path)).ok()?;
+    Some((FileIdentity::of(&found), found.len()))
 }
 
 /// The sole right to write a file. Making a file is atomic even on shared disks without locks.
@@ -75,7 +63,7 @@ impl Claim {
     pub fn stake(path: &Path) -> Claim {
         let claim = Claim::if_vacant(path);
         let Some(target) = &claim.target else { return claim };
-        let (version, presence) = (Version::of(target), Presence::announce(target));
+        let (version, presence) = (version_of(target), Presence::announce(target));
         let is_late = presence.as_ref().is_some_and(|it| it.is_late);
         Claim { replaceable: version.filter(|_| !is_late), _presence: presence, ..claim }
     }
@@ -109,7 +97,7 @@ impl Claim {
 
 /// `None` if writing `path` would destroy anything but `replaceable`.
 fn turn_at(path: &Path, replaceable: Option<Version>) -> Option<Turn> {
-    let is_free = || Version::of(path).is_none_or(|found| Some(found) == replaceable);
+    let is_free = || version_of(path).is_none_or(|found| Some(found) == replaceable);
     // One that will not write must not keep the turn from one that would.
     is_free().then(|| Turn::take(path))?.filter(|_| is_free())
 }

@@ -1,17 +1,15 @@
 //! `tallyprof stat`.
 
 mod goal;
-mod progress;
 mod series;
 mod summary;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use tallyprof_launch::CommandFacts;
-use tallyprof_record::stat::{Measurements, Meter, Options, PerfEvent};
+use tallyprof_record::stat::{Measurements, Meter, PerfEvent};
 
 use self::goal::Goal;
 use self::series::TimedRuns;
@@ -66,17 +64,12 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-pub fn run(arguments: &Arguments) -> ExitCode {
-    run_status::exit_code(stat(arguments))
-}
-
-fn stat(arguments: &Arguments) -> Result<u8> {
+pub fn run(arguments: &Arguments) -> Result<u8> {
     arguments.goal.check()?;
     let rank = job::rank_number();
     let output = arguments.output.as_deref().map(|it| output_name::prepare(it, rank, false)).transpose()?;
     let destination = output.as_deref().map(Output::open).transpose()?;
-    let options = Options { events: arguments.events.clone(), markers: arguments.markers };
-    let meter = Meter::new(&arguments.command, &options)?;
+    let meter = Meter::new(&arguments.command, &arguments.events, arguments.markers)?;
     let mut run_loop = arguments.repeating.run_loop()?;
     let summary = arguments.summary.of_rank(rank)?;
     let claim = summary.claim(output.as_deref())?;

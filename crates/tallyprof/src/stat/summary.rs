@@ -88,10 +88,7 @@ impl SummaryArguments {
         let mut out = out.map_err(|cause| self.cannot_write(&cause))?;
         let mut screen = terminal::screen_of(&out);
         screen.separator = self.field_separator;
-        match report.write(&mut out, screen) {
-            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(self.cannot_write(&cause)),
-            _ => Ok(()),
-        }
+        terminal::allow_broken_pipe(report.write(&mut out, screen)).map_err(|cause| self.cannot_write(&cause))
     }
 
     fn cannot_write(&self, cause: &io::Error) -> anyhow::Error {

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use nix::unistd::{SysconfVar, sysconf};
-use perf_event_open_sys::bindings::{self, perf_event_attr};
+use perf_event_open_sys::bindings;
 
 use crate::sys::perf::{self, PAGE_BYTES, Ring};
 
@@ -72,12 +72,7 @@ impl Drop for Mapper {
 
 /// Takes the largest rings that still fit, down to one that is only its control page.
 fn fill_allowance(filler: &mut Vec<Ring>) -> io::Result<()> {
-    let mut attributes = perf_event_attr {
-        size: size_of::<perf_event_attr>() as u32,
-        type_: bindings::PERF_TYPE_SOFTWARE,
-        config: bindings::PERF_COUNT_SW_DUMMY.into(),
-        ..Default::default()
-    };
+    let mut attributes = perf::event(bindings::PERF_TYPE_SOFTWARE, bindings::PERF_COUNT_SW_DUMMY.into());
     attributes.set_disabled(1);
     attributes.set_exclude_kernel(1);
     let mut room = allowance_bytes().unwrap_or(0);

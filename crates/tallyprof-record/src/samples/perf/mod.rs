@@ -197,10 +197,10 @@ impl PerfSource {
         for CpuRing { settings, ring, fullest, sources, .. } in &mut self.cpus {
             let waiting = ring.drain(|record| match records::parse(record, settings.period_ns, files) {
                 Some(PerfRecord::Event(event)) => events.push(event),
-                Some(PerfRecord::Sample { time, source, sample }) => {
+                Some(PerfRecord::Sample(source, sample)) => {
                     if self.events.is_empty() || *sources.entry(sample.task.tid).or_insert(source) == source {
                         self.throttling.sampled_ns += settings.period_ns;
-                        events.push((time, Event::Sample(sample)));
+                        events.push((sample.time_ns, Event::Sample(sample)));
                     }
                 }
                 Some(PerfRecord::Lost(count)) => self.lost += count,
@@ -257,16 +257,11 @@ impl CpuRing {
 }
 
 fn attributes(settings: RingSettings, scope: PerfScope) -> perf_event_attr {
-    let mut attributes = perf_event_attr {
-        size: size_of::<perf_event_attr>() as u32,
-        type_: bindings::PERF_TYPE_SOFTWARE,
-        config: bindings::PERF_COUNT_SW_CPU_CLOCK.into(),
-        sample_type: records::SAMPLE_FIELDS.bits(),
-        sample_regs_user: records::REGISTER_MASK,
-        sample_stack_user: settings.stack_bytes as u32,
-        clockid: libc::CLOCK_MONOTONIC,
-        ..Default::default()
-    };
+    let mut attributes = perf::event(bindings::PERF_TYPE_SOFTWARE, bindings::PERF_COUNT_SW_CPU_CLOCK.into());
+    attributes.sample_type = records::SAMPLE_FIELDS.bits();
+    attributes.sample_regs_user = records::REGISTER_MASK;
+    attributes.sample_stack_user = settings.stack_bytes as u32;
+    attributes.clockid = libc::CLOCK_MONOTONIC;
     attributes.sample_period = settings.period_ns;
     attributes.wakeup_watermark = (settings.ring_bytes / 8) as u32;
     attributes.set_watermark(1);

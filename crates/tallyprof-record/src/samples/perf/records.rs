@@ -48,11 +48,7 @@ const PARSE_INFO: RecordParseInfo = RecordParseInfo {
 pub enum PerfRecord {
     Event(Timed),
     /// With the ID of the event that took it, or from which that was inherited.
-    Sample {
-        time: u64,
-        source: u64,
-        sample: Box<Sample>,
-    },
+    Sample(u64, Box<Sample>),
     Lost(u64),
     Throttled,
     Other,
@@ -70,11 +66,7 @@ pub fn parse(record: &[u8], period_ns: u64, files: &mut ModuleFiles) -> Option<P
     let time = raw.timestamp()?;
     let event = match raw.parse().ok()? {
         EventRecord::Sample(it) => {
-            return Some(PerfRecord::Sample {
-                time,
-                source: it.id?,
-                sample: Box::new(sample(&it, period_ns)?),
-            });
+            return Some(PerfRecord::Sample(it.id?, Box::new(sample(&it, period_ns)?)));
         }
         EventRecord::Mmap2(it) => mapped(&it, files)?,
         EventRecord::Comm(it) => Event::Named {

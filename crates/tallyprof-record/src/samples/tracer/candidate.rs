@@ -1,12 +1,15 @@
-//! Decides which threads are sampled by stopping them.
+//! Watches threads, and decides which are sampled by stopping them.
 //!
 //! The others are left to the timer: young ones, of which there may be very many, and those that were
 //! found in a call that a stop disturbs.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use super::snapshot::{Clocks, Snapshot};
+use tallyprof_launch::procfs::{self, Stat};
+
 use crate::event::Timed;
 use crate::ids::{ProcessNumber, TaskId, Tid};
 use crate::remote;
@@ -38,15 +41,10 @@ pub struct TracerState {
     pub was_denied: bool,
 }
 
+/// `Timed` has the thread's CPU time when it was last looked at, and whether it has run since.
 enum Mode {
-    /// With its CPU time when it was last looked at, and whether it has run since.
-    Timed {
-        cpu_ns: u64,
-        has_run: bool,
-    },
-    Sampled {
-        last_run: Instant,
-    },
+    Timed { cpu_ns: u64, has_run: bool },
+    Sampled { last_run: Instant },
     Refused,
 }
 
@@ -135,5 +133,57 @@ impl Candidate {
         let ThreadInfo { task, process, process_word, .. } = self.info;
         self.is_recognised = self.is_recognised || remote::word(task.tid, process_word) == Some(process);
         self.is_recognised
+    }
+}
+
+/// The time that a thread has run, which is exact only while it is stopped, and has waited for a CPU.
+#[derive(Clone, Copy)]
+pub struct Clocks {
+    pub cpu_ns: u64,
+    pub waited_ns: u64,
+    /// How often it has been given one.
+    pub turns: u64,
+}
+
+impl Clocks {
+    pub fn of(tid: Tid) -> Option<Clocks> {
+        Clocks::read(&open(tid, "schedstat")?)
+    }
+
+    fn read(file: &File) -> Option<Clocks> {
+        let mut text = [0; 80];
+        let bytes = file.read_at(&mut text, 0).ok()?;
+        let mut numbers =
+            str::from_utf8(&text[..bytes]).ok()?.split_whitespace().map_while(|it| it.parse().ok());
+        Some(Clocks { cpu_ns: numbers.next()?, waited_ns: numbers.next()?, turns: numbers.next()? })
+    }
+}
+
+/// The state of a thread just before it is stopped, with the files open that are needed while it is.
+pub struct Snapshot {
+    pub is_running: bool,
+    /// Whether the tracer has taken its CPU.
+    pub is_on_our_cpu: bool,
+    pub clocks: Clocks,
+    pub memory: remote::RemoteMemory,
+    schedule: File,
+}
+
+fn open(tid: Tid, name: &str) -> Option<File> {
+    File::open(procfs::thread_folder(tid).join(name)).ok()
+}
+
+impl Snapshot {
+    /// The state is read last: a delay before the stop would miss the start of each burst of work.
+    pub fn at(tid: Tid) -> Option<Snapshot> {
+        let (memory, schedule, state) =
+            (remote::RemoteMemory::of(tid), open(tid, "schedstat")?, open(tid, "stat")?);
+        let (clocks, Stat { is_running, cpu, .. }) = (Clocks::read(&schedule)?, Stat::read(&state)?);
+        let is_on_our_cpu = cpu == nix::sched::sched_getcpu().ok().map(|cpu| cpu as u64);
+        Some(Snapshot { is_running, is_on_our_cpu, clocks, memory, schedule })
+    }
+
+    pub fn clocks_now(&self) -> Option<Clocks> {
+        Clocks::read(&self.schedule)
     }
 }

@@ -5,11 +5,11 @@
 //! recorder stops a running thread with `ptrace`, takes its registers and stack, and lets it go.
 
 mod candidate;
-mod snapshot;
 mod stop;
 mod system_call;
 
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -165,7 +165,7 @@ impl Worker {
             let mut shared = lock(&self.shared);
             let Some(thread) = shared.threads.get_mut(&record) else { continue };
             let is_stopping = self.stops.iter().any(|stop| stop.tid == thread.tid());
-            if self.feedback.forbids_tracing() {
+            if self.feedback.forbids_tracing.load(Relaxed) {
                 thread.refuse();
             } else if !is_stopping && let Some(snapshot) = thread.snapshot_if_running() {
                 self.memory.follow_growth();

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use tallyprof_launch::{clock_ns, procfs};
 use tallyprof_symbols::Registers;
 
-use super::candidate::{Candidate, TracerState};
-use super::snapshot::Snapshot;
+use super::candidate::{Candidate, Snapshot, TracerState};
 use super::system_call::{self, Transfer};
 use crate::event::{Event, Sample, Source, SpaceId};
 use crate::ids::Tid;

@@ -1,12 +1,11 @@
 //! What a program's file tells of what can be recorded.
 
-mod own_filters;
-
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use tallyprof_symbols::Binary;
 
 use crate::runtime::image::Runtime;
@@ -19,10 +18,8 @@ pub struct Executable {
 
 impl Executable {
     pub fn open(path: &Path) -> Executable {
-        Executable {
-            path: path.to_owned(),
-            binary: path.is_file().then(|| Binary::open(path).ok()).flatten(),
-        }
+        let binary = path.is_file().then(|| Binary::open(path).ok()).flatten();
+        Executable { path: path.to_owned(), binary }
     }
 
     /// Its `LD_PRELOAD`, unless that is to stay as it is.
@@ -77,7 +74,7 @@ impl Executable {
 
     /// Whether its own code makes the system calls that install a seccomp filter, which the runtime cannot see.
     pub fn hides_filters(&self) -> bool {
-        self.binary.as_ref().is_some_and(|binary| !self.is_static() && own_filters::installs_any(binary))
+        self.binary.as_ref().is_some_and(|binary| !self.is_static() && installs_filters(binary))
     }
 
     pub fn is_instrumented(&self) -> bool {
@@ -88,4 +85,39 @@ impl Executable {
     pub fn writes_gmon(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| binary.defines_any(&["_mcleanup"]))
     }
+}
+
+const SYSCALL: [u8; 2] = [0x0f, 0x05];
+/// How far from its instruction a call's number and first argument are looked for.
+const NEAR_BYTES: u64 = 128;
+const LONGEST_FUNCTION: u64 = 1 << 20;
+
+fn installs_filters(binary: &Binary) -> bool {
+    let Some(text) = binary.sections().into_iter().find(|section| section.name == ".text") else {
+        return false;
+    };
+    let start = text.addresses.start;
+    let code = binary.bytes_at(start, text.addresses.end - start).unwrap_or_default();
+    let has_number = |at: &usize| {
+        let before = &code[at.saturating_sub(NEAR_BYTES as usize)..*at];
+        let numbers = [libc::SYS_seccomp, libc::SYS_prctl].map(|number| (number as u32).to_le_bytes());
+        numbers.iter().any(|number| memchr::memmem::find(before, number).is_some())
+    };
+    memchr::memmem::find_iter(&code, &SYSCALL).filter(has_number).any(|at| {
+        let entry = binary.entry_at(start + at as u64).and_then(|entry| entry.checked_sub(start));
+        let function = entry.and_then(|entry| code.get(entry as usize..at + SYSCALL.len()));
+        function.is_some_and(|code| code.len() as u64 <= LONGEST_FUNCTION && ends_by_installing(code))
+    })
+}
+
+/// `code` reaches from a function's entry to what may be a `syscall`, or the middle of another instruction.
+fn ends_by_installing(code: &[u8]) -> bool {
+    let near_end = |it: &iced_x86::Instruction| it.ip() + NEAR_BYTES >= code.len() as u64;
+    let last = Vec::from_iter(Decoder::new(64, code, DecoderOptions::NONE).into_iter().filter(near_end));
+    let has = |number: i64| {
+        last.iter()
+            .any(|it| (0..it.op_count()).any(|operand| it.try_immediate(operand).ok() == Some(number as u64)))
+    };
+    last.last().is_some_and(|it| it.mnemonic() == Mnemonic::Syscall)
+        && (has(libc::SYS_seccomp) || (has(libc::SYS_prctl) && has(libc::PR_SET_SECCOMP.into())))
 }
