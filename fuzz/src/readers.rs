@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use tallyprof_formats::mprofile::{AccessTable, Mode, Request};
+use tallyprof_formats::mprofile::{TraceCounts, Mode, Request};
 use tallyprof_formats::{Error, Format, Options, gprof};
 use tallyprof_profile::Profile;
 
@@ -127,7 +127,7 @@ pub fn mprofile(input: &[u8]) {
     let mut request = Request::default();
     request.mode = [Mode::Detail, Mode::Pretty, Mode::Access, Mode::Width][(choice >> 1) as usize % 4];
     request.group_bits = (choice >> 3) % 33;
-    if let Ok(table) = AccessTable::read(&MemoryFile::new(input).path(), request) {
+    if let Ok(table) = TraceCounts::read(&MemoryFile::new(input).path(), request) {
         // It has a line for each empty group too, so it ends only when the buffer is full.
         drop(table.write(&mut &mut [0; 1 << 14][..]));
     }

@@ -56,7 +56,7 @@ impl Request {
 
 /// The counts, exact at any size.
 #[derive(Debug)]
-pub struct AccessTable {
+pub struct TraceCounts {
     request: Request,
     /// The first address of a bucket and two bits for the column, with a count.
     cells: Vec<(u64, u64)>,
@@ -65,7 +65,7 @@ pub struct AccessTable {
     pub warnings: Vec<String>,
 }
 
-impl AccessSink for AccessTable {
+impl AccessSink for TraceCounts {
     fn instruction(&mut self, address: u64, executions: Executions) {
         if !self.request.data_only {
             self.add(address as u32, THIRD_COLUMN, executions.fetches);
@@ -78,13 +78,13 @@ impl AccessSink for AccessTable {
     }
 }
 
-impl AccessTable {
+impl TraceCounts {
     /// Reads a `sim.mprofile`, which may be gzipped or a pipe.
     ///
     /// # Errors
     /// If it cannot be read, is empty or damaged, or is of another kind.
-    pub fn read(path: &Path, request: Request) -> Result<AccessTable, Error> {
-        AccessTable::count(path, request).map_err(|fault| fault.in_file(path))
+    pub fn read(path: &Path, request: Request) -> Result<TraceCounts, Error> {
+        TraceCounts::count(path, request).map_err(|fault| fault.in_file(path))
     }
 
     /// Writes a header, and a line for each bucket of the range, so often millions.
@@ -112,7 +112,7 @@ impl AccessTable {
         output.write_all(&text).and_then(|()| output.flush())
     }
 
-    fn count(path: &Path, request: Request) -> Result<AccessTable, Fault> {
+    fn count(path: &Path, request: Request) -> Result<TraceCounts, Fault> {
         let mut input = registry::open(path)?;
         let format = registry::recognise(&input.start(), Some(&or1ksim::FORMAT));
         if let Some(other) = format.filter(|&it| *it != or1ksim::FORMAT) {
@@ -121,7 +121,7 @@ impl AccessTable {
         }
         let order = request.byte_order;
         let mut cache =
-            AccessCache::new(AccessTable { request, cells: Vec::new(), sorted: 0, warnings: Vec::new() });
+            AccessCache::new(TraceCounts { request, cells: Vec::new(), sorted: 0, warnings: Vec::new() });
         let notes = or1ksim::count(&mut input, order, "give --byte-order", &mut cache)?;
         let (mut table, _) = cache.finish();
         table.sort();

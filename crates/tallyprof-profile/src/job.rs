@@ -17,9 +17,9 @@ const MOST_PERIODS: u128 = 1 << 48;
 
 /// The runs, ranks and metrics of many profiles, without their figures.
 #[derive(Debug, Default)]
-pub struct Roll(Profile);
+pub struct MergeCheck(Profile);
 
-impl Roll {
+impl MergeCheck {
     /// Notes what `profile` holds. Profiles that were all admitted merge without an error.
     ///
     /// # Errors

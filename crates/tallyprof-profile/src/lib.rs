@@ -57,9 +57,11 @@ pub use figures::{
 };
 pub use file::{Destination, FormatError, ReadError, WriteError};
 pub use ids::{FileId, FunctionId, ModuleId};
-pub use job::Roll;
+pub use job::MergeCheck;
 pub use loads::Load;
-pub use marks::{CounterKind, CounterStats, Crew, Measure, Occurrence, PhaseStats, Shares, Witness};
+pub use marks::{
+    CounterKind, CounterStats, MarkSource, Measure, Occurrence, PhaseStats, WorkerSpans, WorkerTimes,
+};
 pub use memory::{
     Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
     ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,

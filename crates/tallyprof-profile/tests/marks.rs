@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use support::{merged, seeded};
 use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{
-    CounterKind, CounterStats, Crew, Definition, Measure, Occurrence, Origin, PhaseStats, Profile,
-    RunBuilder, RunId, Shares, Spread, ThreadCosts, Witness,
+    CounterKind, CounterStats, Definition, MarkSource, Measure, Occurrence, Origin, PhaseStats, Profile,
+    RunBuilder, RunId, Spread, ThreadCosts, WorkerSpans, WorkerTimes,
 };
 use tallyprof_stats::Merge;
 
@@ -17,14 +17,15 @@ const KINDS: [CounterKind; 4] =
 
 #[test]
 fn an_idle_worker_changes_nothing_in_any_order() {
-    let workers = [Crew::of_one(100..110, 10), Crew::of_one(150..160, 10), Crew::default()];
+    let workers =
+        [WorkerSpans::of_one(100..110, 10), WorkerSpans::of_one(150..160, 10), WorkerSpans::default()];
     for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
-        let mut crew = workers[order[0]].clone();
-        order[1..].iter().for_each(|&worker| crew.merge(&workers[worker]));
-        let shares = Some(Shares { workers: 2, busy_ns: 20, least_ns: 10, most_ns: 10 });
+        let mut spans = workers[order[0]].clone();
+        order[1..].iter().for_each(|&worker| spans.merge(&workers[worker]));
+        let worker_times = Some(WorkerTimes { workers: 2, busy_ns: 20, least_ns: 10, most_ns: 10 });
         assert_eq!(
-            crew.occurrence(),
-            Occurrence { span_ns: Some(60), covered_ns: Some(20), shares },
+            spans.occurrence(),
+            Occurrence { span_ns: Some(60), covered_ns: Some(20), worker_times },
             "{order:?}"
         );
     }
@@ -34,9 +35,9 @@ fn an_idle_worker_changes_nothing_in_any_order() {
 fn efficiency_and_imbalance_weigh_occurrences_by_their_time() {
     let mut stats = PhaseStats::default();
     for ends in [[40, 20], [10, 10]] {
-        let mut crew = Crew::default();
-        ends.into_iter().for_each(|end| crew.merge(&Crew::of_one(0..end, end)));
-        stats.record(&crew.occurrence());
+        let mut spans = WorkerSpans::default();
+        ends.into_iter().for_each(|end| spans.merge(&WorkerSpans::of_one(0..end, end)));
+        stats.record(&spans.occurrence());
     }
     assert_eq!((stats.efficiency(), stats.imbalance()), (Some(80.0 / 100.0), Some(20.0 / 80.0)));
     assert_eq!((stats.quantile_ns(0.5), stats.quantile_ns(0.99)), (Some(10), Some(40)));
@@ -71,22 +72,22 @@ fn plans() -> impl Strategy<Value = Plan> {
 
 impl Plan {
     fn build(&self, origin: Origin) -> Profile {
-        let (mut run, mut thread, witness) =
-            (RunBuilder::default(), ThreadCosts::default(), Some(Witness::Markers));
+        let (mut run, mut thread, source) =
+            (RunBuilder::default(), ThreadCosts::default(), Some(MarkSource::Markers));
         if self.is_watched {
-            run.watched_by(Witness::Markers);
+            run.watched_by(MarkSource::Markers);
             run.measured(&CPU);
         }
         for &(name, ns) in &self.phases {
             let mut stats = PhaseStats::default();
-            stats.record(&Crew::of_one(0..ns, ns / 2).occurrence());
-            run.phase(NAMES[name], &stats, witness);
+            stats.record(&WorkerSpans::of_one(0..ns, ns / 2).occurrence());
+            run.phase(NAMES[name], &stats, source);
         }
         for &(name, kind, value) in &self.values {
             let mut stats = CounterStats::default();
             stats.values.record(value);
             stats.distribution.record(value);
-            run.counter(NAMES[name], KINDS[kind], &stats, witness);
+            run.counter(NAMES[name], KINDS[kind], &stats, source);
         }
         for &(phase, function, ns) in &self.samples {
             let module = run.module("prog", "");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::{PossibleValue, ValueParser};
 use tallyprof_formats::Fault;
-use tallyprof_formats::mprofile::{AccessTable, ByteOrder, Mode, Request};
+use tallyprof_formats::mprofile::{ByteOrder, Mode, Request, TraceCounts};
 
 use crate::terminal::{self, WrongUsage};
 use crate::values;
@@ -82,7 +82,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     request.range = arguments.from.zip(arguments.to).map(|(from, to)| from..=to);
     (request.group_bits, request.data_only) = (arguments.group, arguments.data_only);
     let (path, remedy) = (&arguments.filename, "run or1ksim with --enable-mprofile, or give -f FILE");
-    let table = AccessTable::read(path, request).map_err(|error| match &error.fault {
+    let table = TraceCounts::read(path, request).map_err(|error| match &error.fault {
         Fault::Io(cause) if cause.kind() == io::ErrorKind::NotFound => {
             anyhow!("there is no {}; {remedy}", error.path.display())
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{
-    CounterKind, CounterStats, Fact, Occurrence, PhaseStats, RunBuilder, Statistic, Witness,
+    CounterKind, CounterStats, Fact, MarkSource, Occurrence, PhaseStats, RunBuilder, Statistic,
 };
 use tallyprof_stats::Merge;
 
@@ -139,12 +139,12 @@ impl LogStats {
         Merge::merge(&mut self.counters, &other.counters);
     }
 
-    pub fn add_to(&self, run: &mut RunBuilder, witness: Witness) {
-        let of = |name: &str| Some(witness).filter(|&it| it != Witness::HotSpot || name.starts_with(PAUSE));
+    pub fn add_to(&self, run: &mut RunBuilder, source: MarkSource) {
+        let of = |name: &str| Some(source).filter(|&it| it != MarkSource::HotSpot || name.starts_with(PAUSE));
         if !self.flaws.contains_key(&LogFlaw::NoPauses) {
-            run.watched_by(witness);
+            run.watched_by(source);
         }
-        run.phase(PAUSE, &self.pauses, Some(witness));
+        run.phase(PAUSE, &self.pauses, Some(source));
         self.phases.iter().for_each(|(name, stats)| run.phase(name, stats, of(name)));
         self.tags.iter().for_each(|(name, stats)| run.counter(name, CounterKind::Tag, stats, of(name)));
         self.counters

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use tallyprof_profile::{BaseUnit, Metric, Origin, RunBuilder, Witness};
+use tallyprof_profile::{BaseUnit, MarkSource, Metric, Origin, RunBuilder};
 
 use super::log_stats::{LogFlaw, LogStats};
 use crate::error::{Error, Fault};
@@ -127,14 +127,14 @@ impl JvmLog {
         whole.log.absorb(part.log);
     }
 
-    fn into_run(self, witness: Witness) -> Run {
+    fn into_run(self, source: MarkSource) -> Run {
         let LogPart { mut log, open_pauses, ids, .. } = self.whole;
         open_pauses.iter().for_each(|_| log.flaw(LogFlaw::UnfinishedPause));
-        if witness == Witness::HotSpot && ids.is_some() && open_pauses.is_empty() && !log.has_pauses() {
+        if source == MarkSource::HotSpot && ids.is_some() && open_pauses.is_empty() && !log.has_pauses() {
             log.flaw(LogFlaw::NoPauses);
         }
         let mut run = RunBuilder::default();
-        log.add_to(&mut run, witness);
+        log.add_to(&mut run, source);
         self.logged_ms.into_iter().for_each(|ms| {
             run.run_metric(&Metric::of_run("logged_ns", BaseUnit::Nanoseconds), ms.saturating_mul(1_000_000))
         });
@@ -162,7 +162,7 @@ fn stem(path: &Path) -> String {
 
 pub fn read_runs(
     inputs: &mut Inputs<'_>,
-    witness: Witness,
+    source: MarkSource,
     read: fn(&mut Input) -> Result<Vec<LogPart>, Fault>,
 ) -> Result<Vec<Run>, Error> {
     let mut by_folder: BTreeMap<PathBuf, Vec<(PathBuf, LogPart)>> = BTreeMap::new();
@@ -177,7 +177,7 @@ pub fn read_runs(
         let folder = std::path::absolute(&path).unwrap_or_default().with_file_name("");
         by_folder.entry(folder).or_default().extend(parts.into_iter().map(|part| (path.clone(), part)));
     }
-    Ok(by_folder.into_values().flat_map(join_parts).map(|jvm| jvm.into_run(witness)).collect())
+    Ok(by_folder.into_values().flat_map(join_parts).map(|jvm| jvm.into_run(source)).collect())
 }
 
 fn join_parts(mut parts: Vec<(PathBuf, LogPart)>) -> Vec<JvmLog> {

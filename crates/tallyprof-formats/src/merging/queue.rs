@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use tallyprof_profile::{MergeError, Profile, Roll};
+use tallyprof_profile::{MergeCheck, MergeError, Profile};
 
 #[derive(Default)]
 pub struct FileQueue {
@@ -25,7 +25,7 @@ struct Order {
     first: usize,
     /// Later ones whose turn is.
     over: BTreeSet<usize>,
-    roll: Roll,
+    check: MergeCheck,
     has_clashed: bool,
 }
 
@@ -67,7 +67,7 @@ impl Turn<'_> {
         let waited =
             queue.has_moved.wait_while(queue.order(), |order| queue.is_ordered && order.first < self.index);
         let mut order = waited.unwrap_or_else(PoisonError::into_inner);
-        let outcome = order.roll.admit(profile);
+        let outcome = order.check.admit(profile);
         if outcome.is_err() && !queue.is_ordered {
             order.has_clashed = true;
             queue.stop();

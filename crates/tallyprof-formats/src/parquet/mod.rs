@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Fact, Figures, Profile, Roll};
+use tallyprof_profile::{Fact, Figures, MergeCheck, Profile};
 use twox_hash::XxHash3_128;
 
 use self::rows::{Layout, Source};
@@ -46,7 +46,7 @@ pub struct Tables {
     pub profiles: u64,
     /// The runs in them.
     pub runs: u64,
-    /// The first few doubts about them.
+    /// The first few warnings about them.
     pub warnings: Vec<String>,
 }
 
@@ -79,14 +79,14 @@ impl Tables {
 /// Holds the ranks of each job back until all have arrived, since only the job is a run.
 #[derive(Default)]
 struct Jobs {
-    roll: Roll,
+    check: MergeCheck,
     /// Each under the path of its first file.
     waiting: Vec<(PathBuf, Profile)>,
 }
 
 impl Jobs {
     fn add(&mut self, path: &Path, profile: Profile) -> Result<Option<(PathBuf, Profile)>, Fault> {
-        self.roll.admit(&profile).map_err(Fault::Merge)?;
+        self.check.admit(&profile).map_err(Fault::Merge)?;
         let own: BTreeSet<_> = profile.unfinished_jobs().collect();
         let mut joined = (path.to_owned(), profile);
         let is_same_job = |(_, it): &mut (PathBuf, Profile)| it.unfinished_jobs().any(|id| own.contains(&id));
@@ -126,7 +126,7 @@ impl Writer {
         let copy = self.copies.entry(hash).and_modify(|copies| *copies += 1).or_default();
         let id = format!("{:032x}", hash.wrapping_add(*copy));
         let (path, figures) = (path.to_string_lossy(), profile.into_figures());
-        let (labels, doubt) = common_labels(&figures);
+        let (labels, warning) = common_labels(&figures);
         let labels: Vec<_> = labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
         let source = Source { path: &path, figures: &figures };
         for (layout, table) in layouts().zip(&mut self.tables) {
@@ -134,7 +134,7 @@ impl Writer {
         }
         let Tables { profiles, runs, warnings } = &mut self.written;
         (*profiles, *runs) = (*profiles + 1, runs.saturating_add(figures.runs()));
-        for text in figures.warnings().iter().chain(&doubt) {
+        for text in figures.warnings().iter().chain(&warning) {
             if warnings.len() < MOST_WARNINGS && !warnings.iter().any(|known| known.ends_with(text)) {
                 warnings.push(format!("{path}: {text}"));
             }
@@ -161,8 +161,8 @@ fn common_labels(figures: &Figures) -> (BTreeMap<&str, &str>, Option<String>) {
         }
     }
     labels.retain(|key, _| !mixed.contains(key));
-    let doubt = mixed.first().map(|key| {
+    let warning = mixed.first().map(|key| {
         format!("the label {key} has no one value for all its runs and ranks, so only the table facts has it; export files before merging them")
     });
-    (labels, doubt)
+    (labels, warning)
 }

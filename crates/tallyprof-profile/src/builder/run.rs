@@ -227,7 +227,7 @@ impl RunBuilder {
             Default::default();
         (self.totals.threads, self.amounts, self.runners, self.threads_by_name, self.pruned) =
             Default::default();
-        self.totals.marks = RunMarks { witnesses: self.totals.marks.witnesses, ..RunMarks::default() };
+        self.totals.marks = RunMarks { sources: self.totals.marks.sources, ..RunMarks::default() };
         self.totals.objects.iter_mut().for_each(|objects| *objects = Default::default());
     }
 }

@@ -49,14 +49,13 @@ impl Figures {
     pub fn per_run_as_in(&self, other: &Figures, name: &str, measure: Measure) -> Option<PerRun> {
         let key = (name.to_owned(), measure);
         let [own, others] = [self, other].map(|side| side.profile.marks.over_runs.get(&key));
-        let witnesses = own.or(others).filter(|_| measure.is_sum()).map_or(0, |it| it.witnesses);
+        let sources = own.or(others).filter(|_| measure.is_sum()).map_or(0, |it| it.sources);
         let own = own.cloned().unwrap_or_default();
-        let watched = self.profile.marks.watched.iter().filter(|(set, _)| *set & witnesses != 0);
-        let runs = watched.map(|(_, runs)| runs.0).fold(own.unwitnessed.0, u64::saturating_add);
+        let watched = self.profile.marks.watched.iter().filter(|(set, _)| *set & sources != 0);
+        let runs = watched.map(|(_, runs)| runs.0).fold(own.without_source.0, u64::saturating_add);
         let summary = own.summary.padded_to(runs.min(self.runs()));
-        let value = |run: &Totals| {
-            run.marks.get(name, measure).or((run.marks.witnesses & witnesses != 0).then_some(0))
-        };
+        let value =
+            |run: &Totals| run.marks.get(name, measure).or((run.marks.sources & sources != 0).then_some(0));
         let values = self.profile.kept_runs.iter().filter_map(value).collect();
         (summary.count() > 0).then_some(PerRun { summary, values })
     }

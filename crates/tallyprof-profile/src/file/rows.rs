@@ -68,8 +68,8 @@ structs! {
         used_ns, paced_ns
     }
     CounterStats { values, distribution, per_cycle, cycle_ns, cycles }
-    OverRuns { summary, unwitnessed, witnesses }
-    RunMarks { witnesses, amounts }
+    OverRuns { summary, without_source, sources }
+    RunMarks { sources, amounts }
 
     Memory { regions, objects, lines }
     Region { name, has_all_reads, has_fetches, has_widths }
@@ -109,8 +109,8 @@ stored_as! {
     u128 = [u64; 2]: |it| [*it as u64, (*it >> 64) as u64], |[low, high]| Ok(u128::from(high) << 64 | u128::from(low));
     Counter = u128: |it| it.get(), |total| bounded(total);
     RunId = u128: |it| it.0, |id| Ok(RunId(id));
-    Amount = (Counter, u32): |it| (Counter::new(it.value), it.witnesses),
-        |(total, witnesses)| Ok(Amount { value: total.get(), witnesses });
+    Amount = (Counter, u32): |it| (Counter::new(it.value), it.sources),
+        |(total, sources)| Ok(Amount { value: total.get(), sources });
     Peak = (bool, u64): |it| (it.get().is_some(), it.get().unwrap_or(0)),
         |(is_set, value)| Ok(if is_set { Peak::new(value) } else { Peak::default() });
     Floor = Peak: |it| it.get().map(Peak::new).unwrap_or_default(),

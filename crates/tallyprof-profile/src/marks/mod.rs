@@ -8,6 +8,6 @@ mod run;
 
 pub(crate) use self::all_runs::{Marks, OverRuns};
 pub use self::counter::{CounterKind, CounterStats};
-pub use self::phase::{Crew, Occurrence, PhaseStats, Shares};
+pub use self::phase::{Occurrence, PhaseStats, WorkerSpans, WorkerTimes};
 pub(crate) use self::run::{Amount, AmountKey, RunMarks};
-pub use self::run::{Measure, Witness};
+pub use self::run::{MarkSource, Measure};

@@ -6,7 +6,7 @@ use tallyprof_stats::{Counter, Floor, Histogram, Intervals, Merge, Peak, Span, S
 
 /// How the workers shared one occurrence of a phase.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Shares {
+pub struct WorkerTimes {
     /// Those who entered the phase.
     pub workers: u64,
     /// Their time in it, added up.
@@ -25,30 +25,30 @@ pub struct Occurrence {
     /// The part of the span that lies between some worker's first entry and last exit.
     pub covered_ns: Option<u64>,
     /// The workers' part in it.
-    pub shares: Option<Shares>,
+    pub worker_times: Option<WorkerTimes>,
 }
 
 /// The workers of one occurrence, on one clock. The default is a worker that stayed idle.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Merge)]
-pub struct Crew {
+pub struct WorkerSpans {
     hull: Span,
     union: Intervals,
     busy_ns: Summary,
 }
 
-impl Crew {
-    /// One worker, who was busy for `busy_ns` of the stretch from its first entry to its last exit.
-    pub fn of_one(stretch: Range<u64>, busy_ns: u64) -> Crew {
-        Crew {
-            hull: Span::new(stretch.clone()),
-            union: [stretch].into_iter().collect(),
+impl WorkerSpans {
+    /// One worker, who was busy for `busy_ns` of the span from its first entry to its last exit.
+    pub fn of_one(span: Range<u64>, busy_ns: u64) -> WorkerSpans {
+        WorkerSpans {
+            hull: Span::new(span.clone()),
+            union: [span].into_iter().collect(),
             busy_ns: Summary::of(busy_ns),
         }
     }
 
     /// The timestamps become durations, which merge across occurrences and machines.
     pub fn occurrence(&self) -> Occurrence {
-        let shares = Shares {
+        let worker_times = WorkerTimes {
             workers: self.busy_ns.count(),
             busy_ns: u64::try_from(self.busy_ns.sum()).unwrap_or(u64::MAX),
             least_ns: self.busy_ns.min().unwrap_or(0),
@@ -57,7 +57,7 @@ impl Crew {
         Occurrence {
             span_ns: self.hull.length(),
             covered_ns: Some(self.union.covered()),
-            shares: Some(shares),
+            worker_times: Some(worker_times),
         }
     }
 }
@@ -70,9 +70,9 @@ pub struct PhaseStats {
     pub span_ns: Summary,
     /// As [`Occurrence::covered_ns`].
     pub covered_ns: Summary,
-    /// As [`Shares::busy_ns`].
+    /// As [`WorkerTimes::busy_ns`].
     pub busy_ns: Summary,
-    /// As [`Shares::workers`].
+    /// As [`WorkerTimes::workers`].
     pub workers: Summary,
     /// The least time that any worker was busy in one occurrence.
     pub least_worker_ns: Floor,
@@ -112,7 +112,9 @@ impl PhaseStats {
         self.span_ns.extend(occurrence.span_ns);
         self.spans.extend(occurrence.span_ns);
         self.covered_ns.extend(occurrence.covered_ns);
-        let Some(Shares { workers, busy_ns, least_ns, most_ns }) = occurrence.shares else { return };
+        let Some(WorkerTimes { workers, busy_ns, least_ns, most_ns }) = occurrence.worker_times else {
+            return;
+        };
         self.busy_ns.record(busy_ns);
         self.workers.record(workers);
         if workers > 0 {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 /// Reports every event of its kind, so a name that it does not give did not occur.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Witness {
+pub enum MarkSource {
     /// A recording, of the program's markers.
     Markers,
     /// A log of OpenJ9, of its pauses and operations.
@@ -14,11 +14,11 @@ pub enum Witness {
     HotSpot,
 }
 
-/// A bit for each [`Witness`].
-pub(crate) type Witnesses = u32;
+/// A bit for each [`MarkSource`].
+pub(crate) type MarkSources = u32;
 
-impl Witness {
-    pub(crate) fn bit(self) -> Witnesses {
+impl MarkSource {
+    pub(crate) fn bit(self) -> MarkSources {
         1 << self as u32
     }
 }
@@ -72,13 +72,13 @@ pub(crate) type AmountKey = (String, Measure);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Amount {
     pub value: u128,
-    pub witnesses: Witnesses,
+    pub sources: MarkSources,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RunMarks {
     /// Those that watched every rank.
-    pub witnesses: Witnesses,
+    pub sources: MarkSources,
     pub amounts: BTreeMap<AmountKey, Amount>,
 }
 
@@ -88,11 +88,11 @@ impl RunMarks {
         let ours = self.amounts.entry(key).or_default();
         ours.value =
             if is_peak { ours.value.max(amount.value) } else { ours.value.saturating_add(amount.value) };
-        ours.witnesses |= amount.witnesses;
+        ours.sources |= amount.sources;
     }
 
     pub fn add_ranks(&mut self, ranks: &RunMarks) {
-        self.witnesses &= ranks.witnesses;
+        self.sources &= ranks.sources;
         ranks.amounts.iter().for_each(|(key, &amount)| self.add(key.clone(), amount));
     }
 
@@ -100,7 +100,7 @@ impl RunMarks {
     pub fn get(&self, name: &str, measure: Measure) -> Option<u64> {
         let whole = |measure| {
             let amount = self.amounts.get(&(name.to_owned(), measure))?;
-            (amount.witnesses & !self.witnesses == 0).then_some(amount.value)
+            (amount.sources & !self.sources == 0).then_some(amount.value)
         };
         let value = match measure {
             Measure::ObservedMean => {

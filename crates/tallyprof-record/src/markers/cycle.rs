@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{CounterKind, Crew, Occurrence};
+use tallyprof_profile::{CounterKind, Occurrence, WorkerSpans};
 use tallyprof_stats::{Merge, Summary};
 
 use super::rows::{RowId, Rows, Within};
@@ -130,15 +130,15 @@ impl Cycle {
     }
 
     fn add_to(&self, rows: &mut Rows) {
-        let crew_of = |it: &BusyTime| Crew::of_one(it.first_ns..it.last_ns, it.busy_ns);
-        let (mut whole, mut crews) = (Crew::default(), FxHashMap::<RowId, Crew>::default());
+        let spans_of = |it: &BusyTime| WorkerSpans::of_one(it.first_ns..it.last_ns, it.busy_ns);
+        let (mut whole, mut by_row) = (WorkerSpans::default(), FxHashMap::<RowId, WorkerSpans>::default());
         for times in self.workers.values() {
-            times.in_any_phase.iter().for_each(|time| whole.merge(&crew_of(time)));
+            times.in_any_phase.iter().for_each(|time| whole.merge(&spans_of(time)));
             for (&row, time) in &times.by_phase {
-                crews.entry(row).or_default().merge(&crew_of(time));
+                by_row.entry(row).or_default().merge(&spans_of(time));
             }
         }
-        crews.iter().for_each(|(&row, crew)| rows.phases[row as usize].shared.record(&crew.occurrence()));
+        by_row.iter().for_each(|(&row, spans)| rows.phases[row as usize].shared.record(&spans.occurrence()));
         self.counters.iter().for_each(|(&row, it)| rows.counters[row as usize].stats.values.merge(it));
         let (Some(row), Some(span_ns)) = (self.row, self.end.and_then(|end| end.since(self.start))) else {
             return;

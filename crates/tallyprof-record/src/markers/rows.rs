@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{CounterKind, CounterStats, Fact, PhaseStats, RunBuilder, Witness};
+use tallyprof_profile::{CounterKind, CounterStats, Fact, MarkSource, PhaseStats, RunBuilder};
 use tallyprof_stats::{Histogram, Merge, Summary};
 
 use super::problems::{DEEPEST_CYCLE, MOST_ROWS, Problem, Problems};
@@ -215,10 +215,10 @@ pub struct MarkerResults {
 
 impl MarkerResults {
     pub fn add_to(&self, run: &mut RunBuilder) {
-        let witness = Some(Witness::Markers);
-        run.watched_by(Witness::Markers);
-        self.phases.iter().for_each(|(name, stats)| run.phase(name, stats, witness));
-        self.counters.iter().for_each(|row| run.counter(&row.name, row.kind, &row.stats, witness));
+        let source = Some(MarkSource::Markers);
+        run.watched_by(MarkSource::Markers);
+        self.phases.iter().for_each(|(name, stats)| run.phase(name, stats, source));
+        self.counters.iter().for_each(|row| run.counter(&row.name, row.kind, &row.stats, source));
         self.warnings.iter().for_each(|text| run.fact(Fact::Warning, text));
     }
 }

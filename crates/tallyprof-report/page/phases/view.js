@@ -98,9 +98,9 @@ function columns(phases, name) {
  * @returns {[string, number, HTMLElement][]}
  */
 function fillOf({ span, covered, busy, workers }, onlyIfShared) {
-  const [busyNs, crew] = [spread(busy), spread(workers)];
+  const [busyNs, team] = [spread(busy), spread(workers)];
   if (onlyIfShared && (!busyNs || span === null)) return [];
-  const perWorker = busyNs && crew && Number(crew.mean) > 0 ? Number(busyNs.mean) / Number(crew.mean) : null;
+  const perWorker = busyNs && team && Number(team.mean) > 0 ? Number(busyNs.mean) / Number(team.mean) : null;
   /** @type {[string, number | null][]} */
   const times = [
     ["span", mean(span)],

@@ -124,5 +124,9 @@ fn a_profile_without_accesses_says_how_to_get_them() {
     for memory_view in [View::Memory, View::Objects, View::Sharing] {
         assert!(mentions(&text(&figures, &view(memory_view)), "tallyprof instrument"));
     }
-    assert!(view_with(View::Functions, |it| it.group_bits = Some(4)).check().unwrap_err().is_usage());
+    assert!(
+        tallyprof_report::Report::check(&view_with(View::Functions, |it| it.group_bits = Some(4)))
+            .unwrap_err()
+            .is_usage()
+    );
 }

@@ -91,7 +91,7 @@ fn a_name_that_is_not_one_tasks_is_explained() {
         error(Some("er"), None),
         "'er' is part of several process names; give one of a_server_with_a, helper"
     );
-    assert!(only(View::Runs, None, Some("io")).check().unwrap_err().is_usage());
+    assert!(tallyprof_report::Report::check(&only(View::Runs, None, Some("io"))).unwrap_err().is_usage());
     let options = only(View::Functions, None, Some("worker-2"));
     let report = json(&select(merged([server(1)]), &options).unwrap(), &options);
     assert!(

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use tallyprof_profile::Shares;
+use tallyprof_profile::WorkerTimes;
 
 use crate::gc::rotation::Timestamp;
 use crate::gc::{millionths, wall_clock_ms, whole_number};
@@ -40,7 +40,7 @@ pub enum Message<'a> {
     },
     Workers {
         name: &'a str,
-        shares: Shares,
+        worker_times: WorkerTimes,
     },
     Other,
 }
@@ -176,11 +176,11 @@ fn workers(text: &str) -> Option<Message<'_>> {
     let mut figure = |key: &[u8]| words.next().filter(|&word| word == key).and_then(|_| words.next());
     let [least, _, most, _, sum, workers] =
         ["Min:", "Avg:", "Max:", "Diff:", "Sum:", "Workers:"].map(|key| figure(key.as_bytes()));
-    let shares = Shares {
+    let worker_times = WorkerTimes {
         workers: whole_number(workers?)?,
         busy_ns: millionths(sum?)?,
         least_ns: millionths(least?)?,
         most_ns: millionths(most?)?,
     };
-    is_name(name).then_some(Message::Workers { name, shares })
+    is_name(name).then_some(Message::Workers { name, worker_times })
 }

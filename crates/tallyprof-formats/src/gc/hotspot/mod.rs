@@ -2,7 +2,7 @@
 
 mod line;
 
-use tallyprof_profile::{Occurrence, Shares, Witness};
+use tallyprof_profile::{MarkSource, Occurrence, WorkerTimes};
 
 use self::line::Message;
 use super::log_stats::{LogFlaw, lasting};
@@ -15,7 +15,7 @@ pub(crate) static FORMAT: Format = Format {
     name: "hotspot",
     description: "HotSpot's GC log, from -Xlog:gc*",
     recognises,
-    reader: Reader::AllFiles(|inputs, _| rotation::read_runs(inputs, Witness::HotSpot, read)),
+    reader: Reader::AllFiles(|inputs, _| rotation::read_runs(inputs, MarkSource::HotSpot, read)),
 };
 
 /// Pauses do not overlap, so more open ones than this have lost their ends.
@@ -64,7 +64,7 @@ struct HotSpotReader {
     last_full: Option<(u64, u64)>,
     begun_phase: String,
     /// The workers of a phase of a full collection, and its name.
-    tasks: Option<(String, Shares)>,
+    tasks: Option<(String, WorkerTimes)>,
 }
 
 impl HotSpotReader {
@@ -129,26 +129,27 @@ impl HotSpotReader {
                 if name == line::REFERENCES {
                     self.begun_phase.clear();
                 }
-                let shares = self.tasks.take_if(|(phase, _)| phase == name).map(|(_, shares)| shares);
-                log.phase(name, &Occurrence { shares, ..lasting(ns) });
+                let worker_times =
+                    self.tasks.take_if(|(phase, _)| phase == name).map(|(_, worker_times)| worker_times);
+                log.phase(name, &Occurrence { worker_times, ..lasting(ns) });
             }
             Message::Task { name, ns } => {
-                let one = Shares { workers: 1, busy_ns: ns, least_ns: ns, most_ns: ns };
-                log.phase(name, &Occurrence { shares: Some(one), ..lasting(ns) });
+                let one = WorkerTimes { workers: 1, busy_ns: ns, least_ns: ns, most_ns: ns };
+                log.phase(name, &Occurrence { worker_times: Some(one), ..lasting(ns) });
                 self.add_task(one);
             }
-            Message::Workers { name, shares } => {
-                log.phase(name, &Occurrence { shares: Some(shares), ..Occurrence::default() });
+            Message::Workers { name, worker_times } => {
+                log.phase(name, &Occurrence { worker_times: Some(worker_times), ..Occurrence::default() });
             }
             Message::Other => {}
         }
     }
 
-    fn add_task(&mut self, task: Shares) {
+    fn add_task(&mut self, task: WorkerTimes) {
         self.tasks.take_if(|(phase, _)| *phase != self.begun_phase);
-        let (_, all) = self
-            .tasks
-            .get_or_insert_with(|| (self.begun_phase.clone(), Shares { workers: 0, busy_ns: 0, ..task }));
+        let (_, all) = self.tasks.get_or_insert_with(|| {
+            (self.begun_phase.clone(), WorkerTimes { workers: 0, busy_ns: 0, ..task })
+        });
         all.workers += 1;
         all.busy_ns = all.busy_ns.saturating_add(task.busy_ns);
         (all.least_ns, all.most_ns) = (all.least_ns.min(task.least_ns), all.most_ns.max(task.most_ns));

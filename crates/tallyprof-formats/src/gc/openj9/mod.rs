@@ -4,7 +4,7 @@ mod j9;
 mod pause;
 mod tags;
 
-use tallyprof_profile::Witness;
+use tallyprof_profile::MarkSource;
 
 use self::j9::J9Reader;
 use self::pause::{Compaction, MOVED, Pause};
@@ -20,7 +20,7 @@ pub(crate) static FORMAT: Format = Format {
     name: "openj9",
     description: "OpenJ9's or J9's verbose GC log, from -Xverbosegclog",
     recognises,
-    reader: Reader::AllFiles(|inputs, _| rotation::read_runs(inputs, Witness::OpenJ9, read)),
+    reader: Reader::AllFiles(|inputs, _| rotation::read_runs(inputs, MarkSource::OpenJ9, read)),
 };
 
 /// Every record takes a number, and a few may come between two pauses.

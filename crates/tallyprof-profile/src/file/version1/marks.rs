@@ -22,15 +22,15 @@ pub(super) fn all_runs(message: &Message<'_>) -> Checked<Marks> {
         Ok(((it.get(1)?, one_of(it.get(2)?, CounterKind::ALL)?), stats))
     })?;
     let over_runs = message.rows(4, |it| {
-        Ok((key(it)?, by_tags!(it => OverRuns { summary: 3, witnesses: 4, unwitnessed: 5 })))
+        Ok((key(it)?, by_tags!(it => OverRuns { summary: 3, sources: 4, without_source: 5 })))
     })?;
     Ok(Marks { phases, counters, watched: message.get(3)?, over_runs })
 }
 
 pub(super) fn one_run(message: &Message<'_>) -> Checked<RunMarks> {
     let amounts = message
-        .rows(2, |it| Ok((key(it)?, Amount { value: it.get::<Counter>(3)?.get(), witnesses: it.get(4)? })))?;
-    Ok(RunMarks { witnesses: message.get(1)?, amounts })
+        .rows(2, |it| Ok((key(it)?, Amount { value: it.get::<Counter>(3)?.get(), sources: it.get(4)? })))?;
+    Ok(RunMarks { sources: message.get(1)?, amounts })
 }
 
 fn key(message: &Message<'_>) -> Checked<AmountKey> {
