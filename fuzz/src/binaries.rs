@@ -1,9 +1,10 @@
 //! The reader of ELF and DWARF, and the planner of patches.
 
+use std::mem::offset_of;
 use std::path::Path;
 
-use tallyprof_rewrite::Plan;
-use tallyprof_runtime::layout::PlanHead;
+use tallyprof_rewrite::{CounterNumbers, Counting, Plan};
+use tallyprof_runtime::plan_layout::{CodeChange, PlanHead};
 use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
 
 const STACK_START: u64 = 4096;
@@ -47,22 +48,20 @@ fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
 
 /// A plan that overwrites a byte twice, or jumps past its trampolines, would wreck the program.
 pub fn planner(input: &[u8]) {
-    const HEAD_WORDS: usize = size_of::<PlanHead>() / size_of::<u64>();
-    let bytes = Plan::make(open(input).as_ref(), true).bytes;
-    let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-    let Some((&[origin, count, _, _, code_bytes], rest)) = words.split_first_chunk::<HEAD_WORDS>() else {
-        return;
-    };
-    let mut changed = Vec::new();
-    for &[address, _, after, bytes] in &rest.as_chunks().0[..count as usize] {
-        let end = address.saturating_add(bytes);
-        changed.push(address..end);
-        if let Some(opcode_bytes) = bytes.checked_sub(4) {
-            let distance = (after >> (8 * opcode_bytes)) as i32;
-            let target = end.wrapping_add_signed(distance.into()).wrapping_sub(origin);
-            assert!(target < code_bytes, "a jump leads to {target:#x}, past the trampolines");
+    for counting in [Counting::Calls, Counting::Instructions { within: &[] }, Counting::Instructions { within: &["*".into()] }] {
+        let bytes = Plan::make(open(input).as_ref(), counting, &CounterNumbers::new(1 << 28)).bytes;
+        let Some((head, rest)) = bytes.split_at_checked(size_of::<PlanHead>()) else { continue };
+        let word = |offset: usize| u64::from_le_bytes(*head[offset..].first_chunk().unwrap());
+        let mut changed = Vec::new();
+        for change in rest.chunks(size_of::<CodeChange>()).take(word(offset_of!(PlanHead, changes)) as usize) {
+            let (place, length) = (u32::from_le_bytes(*change.first_chunk().unwrap()), change[offset_of!(CodeChange, bytes)]);
+            let end = place + u32::from(length);
+            changed.push(place..end);
+            if let Some(&distance) = change[offset_of!(CodeChange, after)..][..length.into()].last_chunk() {
+                let target = u64::from(end.wrapping_add(u32::from_le_bytes(distance)));
+                assert!(target < word(offset_of!(PlanHead, code_bytes)), "a jump leads to {target:#x}, past the trampolines");
+            }
         }
+        assert!(changed.is_sorted_by(|one, next| one.end <= next.start), "changes overlap: {changed:x?}");
     }
-    changed.sort_by_key(|addresses| addresses.start);
-    assert!(changed.is_sorted_by(|one, next| one.end <= next.start), "changes overlap: {changed:x?}");
 }

@@ -76,6 +76,7 @@ impl Export {
             (options.metric.unwrap_or(figures.main_metric()), figures.cpu(), figures.arcs());
         let stack_metric = match main.detail {
             Detail::Stacks => main,
+            Detail::Lines if self == Export::Callgrind => main,
             _ if options.metric.is_some() && self != Export::Pprof => {
                 return Err(ExportError::NoStacks(main.label.clone()));
             }

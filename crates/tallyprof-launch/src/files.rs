@@ -16,7 +16,7 @@ use nix::sys::resource::{Resource, getrlimit};
 /// The least size of a [`SharedFile`].
 pub const FEWEST_SHARED_BYTES: u64 = 1 << 20;
 /// The file is sparse: only what is used takes memory.
-const MOST_SHARED_BYTES: u64 = 256 << 30;
+const MOST_SHARED_BYTES: u64 = 16 << 40;
 
 /// Where other processes find this one's descriptors.
 pub fn descriptor_folder() -> io::Result<PathBuf> {

@@ -20,6 +20,8 @@ const PRELOAD: &str = "LD_PRELOAD";
 pub struct Program {
     /// Its file.
     pub path: PathBuf,
+    /// Whether it and its children run without address randomisation, where the system allows that.
+    pub has_fixed_addresses: bool,
     words: Vec<OsString>,
 }
 
@@ -40,7 +42,7 @@ impl Program {
         if path.is_dir() {
             return Err(Error::NotExecutable(path, io::ErrorKind::IsADirectory.into()));
         }
-        Ok(Program { path, words: words.to_vec() })
+        Ok(Program { path, has_fixed_addresses: false, words: words.to_vec() })
     }
 
     pub(crate) fn invocation(&self, preload: Option<OsString>) -> io::Result<Invocation> {
@@ -57,6 +59,7 @@ impl Program {
             arguments: self.words.iter().map(|word| c_string(word)).collect::<Result<_, _>>()?,
             environment: environment.collect::<Result<_, _>>()?,
             may_be_script: self.starts_as_text(),
+            has_fixed_addresses: self.has_fixed_addresses,
         })
     }
 

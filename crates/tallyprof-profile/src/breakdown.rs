@@ -1,4 +1,4 @@
-//! Where one metric's cost went within one task: by thread, stack, arc and line.
+//! Where one metric's cost went within one task: by thread, stack, arc, line and instruction.
 
 use tallyprof_stats::Counter;
 
@@ -26,6 +26,19 @@ impl Rename for LineKey {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct InstructionKey {
+    pub line: LineKey,
+    /// As its module's file states it.
+    pub address: u64,
+}
+
+impl Rename for InstructionKey {
+    fn renamed(self, renaming: &Renaming) -> InstructionKey {
+        InstructionKey { line: self.line.renamed(renaming), ..self }
+    }
+}
+
 /// The counters are totals over all runs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Breakdown {
@@ -38,6 +51,7 @@ pub(crate) struct Breakdown {
     pub arcs: Map<ArcKey, [Counter; 2]>,
     /// Self and total.
     pub lines: Map<LineKey, [Counter; 2]>,
+    pub instructions: Map<InstructionKey, [Counter; 1]>,
 }
 
-absorb!(Breakdown { threads, stacks, arcs, lines });
+absorb!(Breakdown { threads, stacks, arcs, lines, instructions });

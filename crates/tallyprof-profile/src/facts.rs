@@ -18,6 +18,8 @@ pub enum Fact {
     Sampler,
     /// The user's own `KEY=VALUE`.
     Label,
+    /// A pattern for the functions within which instructions and calls were counted.
+    Within,
     /// How a run that did not succeed ended, such as `exited with status 1`.
     Failure,
     /// A reason to doubt the figures. It holds no number that differs from run to run.
@@ -37,6 +39,7 @@ impl Fact {
             Fact::Cpu => "cpu",
             Fact::Sampler => "sampler",
             Fact::Label => "label",
+            Fact::Within => "within",
             Fact::Failure => "failure",
             Fact::Warning => "warning",
             Fact::Unsupported => "unsupported",

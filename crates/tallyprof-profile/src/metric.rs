@@ -18,10 +18,14 @@ pub enum Detail {
     Stacks,
     /// Nothing, but a function has a total that includes its callees.
     Totals,
+    /// Lines, and the addresses of instructions.
+    Lines,
     /// Nothing.
     Functions,
     /// Pairs of caller and callee. It counts for the callee.
     Pairs,
+    /// Nothing, and only some functions have it. It includes their callees, so it does not add up to a whole.
+    ChosenTotals,
 }
 
 /// How values are obtained, which limits how well they can be known. The least sure comes first.
@@ -99,6 +103,16 @@ impl Metric {
         self.detail <= Detail::Totals
     }
 
+    /// Whether it is known by line, and by phase.
+    pub fn has_lines(&self) -> bool {
+        matches!(self.detail, Detail::Stacks | Detail::Lines)
+    }
+
+    /// Whether the figures of all functions add up to that of the run.
+    pub fn adds_up(&self) -> bool {
+        self.detail != Detail::ChosenTotals
+    }
+
     /// Whether users may call it `name`.
     pub fn is_called(&self, name: &str) -> bool {
         [&self.label, &self.name, &self.self_field].iter().any(|known| known.eq_ignore_ascii_case(name))
@@ -139,6 +153,21 @@ pub mod metrics {
         order: 1,
         ..Metric::new("ns", BaseUnit::Nanoseconds, Detail::Stacks, Method::Sampled)
     });
+    /// Instructions that were executed. One with a `rep` prefix counts once.
+    pub static INSTRUCTIONS: Declared = Declared::new(|| Metric {
+        order: 2,
+        more_is_worse: true,
+        ..Metric::new("instructions", BaseUnit::Count, Detail::Lines, Method::Exact)
+    });
+    /// Those that were executed while a function of `--within` was on the stack.
+    pub static TOTAL_INSTRUCTIONS: Declared = Declared::new(|| Metric {
+        detail: Detail::ChosenTotals,
+        more_is_worse: true,
+        ..count("total_instructions", 2)
+    });
+    /// Those of a whole run.
+    pub static EXECUTED_INSTRUCTIONS: Declared =
+        Declared::new(|| Metric { more_is_worse: true, ..count("executed_instructions", u8::MAX) });
     /// Instructions that a simulator fetched.
     pub static FETCHES: Declared =
         Declared::new(|| Metric { title: "instructions".into(), ..count("fetches", 2) });

@@ -57,6 +57,8 @@ pub(crate) struct Source {
     pub paths: BTreeSet<FileId>,
     /// Its file keys in builds without debug information. Empty unless such information named it.
     pub symbol_keys: BTreeSet<String>,
+    /// Why runs that counted instructions left it alone.
+    pub why_uncounted: BTreeSet<String>,
 }
 
 /// A node of the call tree: its parent, which is an earlier one, and its function.
@@ -250,6 +252,7 @@ impl Names {
             };
             ours.paths.extend(source.paths.iter().map(|path| path.renamed(&renaming)));
             ours.symbol_keys.merge(&source.symbol_keys);
+            ours.why_uncounted.merge(&source.why_uncounted);
             renaming.functions.push(position);
         }
         for node in other.stacks.keys() {
@@ -272,7 +275,7 @@ impl Names {
         };
         let functions = self.functions.iter().map(|(key, source)| {
             let paths = source.paths.iter().map(|path| path.renamed(&to)).collect();
-            let source = Source { paths, symbol_keys: source.symbol_keys.clone() };
+            let source = Source { paths, ..source.clone() };
             (FunctionKey { module: key.module.renamed(&to), ..key.clone() }, source)
         });
         names.functions = sorted(functions.collect::<Vec<_>>(), &mut to.functions);

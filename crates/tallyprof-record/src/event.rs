@@ -76,6 +76,15 @@ pub struct CountedArc {
     pub calls: u64,
 }
 
+/// What one array of counters has gained.
+pub struct CounterValues {
+    pub phase_key: u64,
+    /// Those that the key stands for. The collector fills them in last.
+    pub phases: Vec<Arc<str>>,
+    /// By their places, in order.
+    pub counts: Vec<(u32, u64)>,
+}
+
 pub enum Event {
     Sample(Box<Sample>),
 
@@ -90,9 +99,11 @@ pub enum Event {
     ProcessGone { process: ProcessNumber, pid: Pid },
     ThreadBegan { process: ProcessNumber, task: TaskId, name: String, has_timer: bool },
     Counted { process: ProcessNumber, task: TaskId, arcs: Vec<CountedArc> },
+    CountersRead { process: ProcessNumber, task: TaskId, values: CounterValues },
     ThreadEnded { task: TaskId, age_ns: Option<u64>, name: Option<String> },
     ProgramMissed,
     CallsLost,
+    BlocksLost,
     Accessed { message: u64, has_ended: bool, is_discarded: bool },
     Paused { pid: Pid, paused: bool },
     Control(Control),
@@ -113,6 +124,7 @@ impl Event {
             }
             Event::Modules { code, .. } => size_of_val(code.as_slice()),
             Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
+            Event::CountersRead { values, .. } => size_of_val(values.counts.as_slice()),
             Event::PeriodEnded(_) => 64 << 10,
             _ => 0,
         };

@@ -31,7 +31,7 @@ pub mod stat;
 mod sys;
 mod thread_costs;
 
-use tallyprof_runtime::{access_layout, layout, mark_layout};
+use tallyprof_runtime::{access_layout, layout, mark_layout, plan_layout};
 
 pub use attach::Attachment;
 pub use options::{Options, Sampler};

@@ -25,6 +25,10 @@ pub struct Options {
     pub calls: bool,
     /// Further libraries to count calls in, by name, path or folder. Any implies `calls`.
     pub calls_in: Vec<PathBuf>,
+    /// Counts every instruction and every call with no rebuild, in all modules.
+    pub instructions: bool,
+    /// Patterns of functions. With any, those are counted only while such a function is on the thread's stack.
+    pub within: Vec<String>,
     /// Texts of the form `KEY=VALUE`, stored with each run.
     pub labels: Vec<String>,
     /// Further places to look for separate debug files.

@@ -68,7 +68,7 @@ pub fn serve(
         let answer = match (question, subject, &modules) {
             (layout::QUESTION_PLAN, Module { file, loaded_as, is_program }, Some((selection, _))) => {
                 let plan = selection.plan_of(&file, &loaded_as, is_program);
-                let publish = || plan.first_callee().and_then(|_| memory.append(&plan.bytes));
+                let publish = || (!plan.bytes.is_empty()).then(|| memory.append(&plan.bytes))?;
                 *published.entry(file.index).or_insert_with(publish)
             }
             (layout::QUESTION_CALL_SITE, Module { file, is_program, .. }, Some((_, locations))) => {

@@ -20,7 +20,7 @@ pub type Phases = Vec<Arc<str>>;
 /// A thread's calls are known only when it ends, or the period does.
 #[derive(Default)]
 pub struct RunningCosts {
-    totals: ThreadCosts,
+    pub totals: ThreadCosts,
     /// Samples, by the function that was being counted.
     in_counters: FxHashMap<FunctionId, FxHashMap<(Vec<Frame>, Phases), u64>>,
     frames: usize,

@@ -41,8 +41,9 @@ pub(crate) fn of<'a>(
     // Copies of an inlined function can be on one stack, and adding their totals would then count a
     // sample twice. That never happened if its lines add up to exactly its own total.
     let own_totals = lines.iter().filter(|line| is_own(line.function)).map(|line| line.total_cost);
-    let totals_add = metric.over_ranks(chosen).total_cost.map(|cost| cost.sum())
-        == Some(own_totals.fold(0, u128::saturating_add));
+    let totals_add = !metric.has_totals()
+        || metric.over_ranks(chosen).total_cost.map(|cost| cost.sum())
+            == Some(own_totals.fold(0, u128::saturating_add));
     let mut listings = BTreeMap::new();
     for line in lines {
         let empty = Listing { function: line.function, file: line.file, lines: BTreeMap::new() };

@@ -35,6 +35,7 @@ views! {
     Functions "functions" "time, calls and other costs of each function",
     Graph "graph" "callers and callees",
     Lines "lines" "source lines; with --function, its annotated source",
+    Asm "asm" "executed instructions, by address",
     Threads "threads" "how evenly threads share each function",
     Ranks "ranks" "how evenly a job's ranks share each function",
     Tasks "tasks" "the cost of each process and thread, by name",
@@ -49,8 +50,8 @@ views! {
 
 impl View {
     fn has_functions(self) -> bool {
-        use View::{Functions, Graph, Lines, Ranks, Summary, Threads};
-        matches!(self, Summary | Functions | Graph | Lines | Threads | Ranks)
+        use View::{Asm, Functions, Graph, Lines, Ranks, Summary, Threads};
+        matches!(self, Summary | Functions | Graph | Lines | Asm | Threads | Ranks)
     }
 
     pub(crate) fn has_costs(self) -> bool {

@@ -25,8 +25,10 @@ pub(crate) struct Query<'a, 'o> {
     pub metrics: Vec<MetricFigures<'a>>,
     /// The one that text sorts by and shows shares of.
     pub metric: MetricFigures<'a>,
-    /// The same for pairs, lines and threads. It is CPU time if `metric` has no stacks and was not asked for.
+    /// The same for pairs. It is CPU time if `metric` has no stacks and was not asked for.
     pub stack_metric: MetricFigures<'a>,
+    /// The same for lines and threads.
+    pub line_metric: MetricFigures<'a>,
     pub sort: Option<&'o str>,
     /// The exact name of the chosen function. Several functions may have it.
     pub chosen: Option<&'a str>,
@@ -50,9 +52,21 @@ impl<'a, 'o> Query<'a, 'o> {
     pub fn of_all(figures: &'a Figures, options: &'o Options, metric: MetricFigures<'a>) -> Self {
         let stack_metric =
             if options.metric.is_some() || metric.detail == Detail::Stacks { metric } else { figures.cpu() };
+        let line_metric = if metric.has_lines() { metric } else { stack_metric };
         let (metrics, naming) = (figures.metrics(), OnceCell::new());
         let (sort, chosen, lowercase_filter) = (None, None, None);
-        Query { figures, options, metrics, metric, stack_metric, sort, chosen, lowercase_filter, naming }
+        Query {
+            figures,
+            options,
+            metrics,
+            metric,
+            stack_metric,
+            line_metric,
+            sort,
+            chosen,
+            lowercase_filter,
+            naming,
+        }
     }
 
     /// In [`Query::metrics`].

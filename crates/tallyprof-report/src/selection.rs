@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tallyprof_profile::{Detail, Figures, MetricFigures, Task};
+use tallyprof_profile::{Figures, MetricFigures, Task};
 
 use crate::error::Error;
 use crate::options::Options;
@@ -75,8 +75,7 @@ fn phase(figures: &Figures, name: &str) -> Result<String, Error> {
     let ends_so = |row: &&str| row.strip_suffix(name).is_some_and(|start| start.ends_with('/'));
     let found =
         all.get(name).map_or_else(|| all.iter().copied().filter(ends_so).collect(), |&exact| vec![exact]);
-    let is_sampled =
-        figures.metrics().iter().any(|metric| metric.detail == Detail::Stacks && metric.runs() > 0);
+    let is_sampled = figures.metrics().iter().any(|metric| metric.has_lines() && metric.runs() > 0);
     match found[..] {
         [] => Err(Error::NoSuchPhase { name: name.to_owned(), phases: first_few(all) }),
         [_] if !is_sampled => Err(Error::PhaseNotSampled),

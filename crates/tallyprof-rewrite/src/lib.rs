@@ -1,20 +1,23 @@
-//! Plans how a module's functions are made to count their calls. The runtime carries the plan out.
+//! Plans how a module's code is made to count. The runtime carries the plan out.
 //!
-//! With `--calls`, a jump at each function's entry leads to a trampoline, which counts the call and
-//! runs the instructions that the jump replaced. In `-pg` code the jump replaces the call of the hook.
+//! Code is *moved* to the module's trampolines, where there is room for counters, and jumps in the module lead there.
+//! To count calls, only the start of each function is moved. To count instructions, all of it is.
 //! Empty on targets other than x86-64 Linux.
 
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #![forbid(unsafe_code)]
 
+mod counters;
 mod hooks;
 mod plan;
 mod reason;
 mod refusals;
+mod within;
 mod writer;
 mod x86_64;
 
+pub use counters::{Counted, CounterNumbers};
 pub use hooks::{CALL_HOOKS, has_memory_hooks, hooked_functions, is_memory_hook, memory_hooks};
-pub use plan::{Origin, Plan};
+pub use plan::{Counting, Origin, Plan};
 pub use reason::SkipReason;
-pub use x86_64::references::decoder;
+pub use x86_64::references::{decoder, instruction_starts};

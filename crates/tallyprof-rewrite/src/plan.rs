@@ -1,32 +1,59 @@
 //! A module's plan, and what the recorder needs to know of it afterwards.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use rustc_hash::FxHashSet;
-use tallyprof_runtime::layout::{HOOK_PATCH, OriginEntry};
+use tallyprof_runtime::layout::HOOK_PATCH;
+use tallyprof_runtime::plan_layout::{self, COUNTS_BLOCKS, COUNTS_CALL, OriginEntry, Springboard};
 use tallyprof_symbols::Binary;
 
+use crate::counters::{COUNTER_BYTES, Counted, CounterNumbers};
 use crate::hooks::{hooked_functions, memory_hooks};
 use crate::reason::SkipReason;
 use crate::writer::{Callee, PlanWriter};
-use crate::{refusals, x86_64};
+use crate::x86_64::{self, Extent, Module, Outcome};
+use crate::{refusals, within};
+
+/// What a module is to count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counting<'a> {
+    /// The calls of functions that were built with `-pg`.
+    Hooks,
+    /// The calls of all functions.
+    Calls,
+    /// Those, and basic blocks. With any patterns, only while a function that fits one is on the stack.
+    Instructions {
+        /// As `--within` takes them.
+        within: &'a [String],
+    },
+}
 
 /// The changes to one module's code, and its trampolines.
 #[derive(Default)]
 pub struct Plan {
     /// For the runtime. Empty if there is nothing to change.
     pub bytes: Vec<u8>,
-    /// Why `--calls` leaves the whole module alone.
+    /// Why the whole module is left alone.
     pub refusal: Option<&'static str>,
-    /// One for each function that is not patched.
+    /// One for each function whose calls are not counted.
     pub left_alone: Vec<SkipReason>,
+    /// The entry of each function whose instructions are not counted, and why. Sorted.
+    pub uncounted: Vec<(u64, SkipReason)>,
+    /// The entries of the functions that open a total, each with the index of a pattern that fits it. Sorted.
+    pub within: Vec<(u64, usize)>,
     /// The size of all trampolines.
     pub trampoline_bytes: u64,
-    /// Each with the entry that leads to it.
-    pub springboards: Vec<(u64, u64)>,
+    /// Whether it counts basic blocks.
+    pub counts_blocks: bool,
+    origin: u64,
+    /// The code whose blocks are counted. Sorted.
+    moved: Vec<Range<u64>>,
     /// Sorted by ID.
     callees: Vec<Callee>,
+    first_counter: u32,
+    counters: Vec<Counted>,
     origins: Vec<OriginEntry>,
+    springboards: Vec<Springboard>,
 }
 
 /// The place in a module that a place in its trampolines stands for.
@@ -36,49 +63,81 @@ pub struct Origin {
     pub address: u64,
     /// By the trampoline, beyond what the module's code would have.
     pub bytes_pushed: u64,
-    /// Else it is a copy of the module's code.
+    /// Whether it is counting a call.
     pub is_counting: bool,
 }
 
 impl Plan {
-    /// Replaces the calls of hooks, and with `at_entries` patches the program's other functions.
-    ///
     /// `binary` is None if the file cannot be read. It may be a lock's guard, which is dropped early.
-    /// With `at_entries`, the work is shared out by `rayon`.
-    pub fn make(binary: Option<impl Deref<Target = Binary>>, at_entries: bool) -> Plan {
-        let Some(binary) = binary else {
-            return Plan { refusal: at_entries.then_some(refusals::UNREADABLE), ..Plan::default() };
-        };
+    /// The work is shared out by `rayon`, unless only hooks count and the module has none.
+    pub fn make(
+        binary: Option<impl Deref<Target = Binary>>,
+        counting: Counting<'_>,
+        numbers: &CounterNumbers,
+    ) -> Plan {
+        let refused =
+            |refusal| Plan { refusal: (counting != Counting::Hooks).then_some(refusal), ..Plan::default() };
+        let Some(binary) = binary else { return refused(refusals::UNREADABLE) };
         let hook_calls = x86_64::hook_calls(&binary);
-        let skipped = if at_entries {
-            &hooked_functions(&binary) | &memory_hooks(&binary)
-        } else {
-            FxHashSet::default()
+        if counting == Counting::Hooks && hook_calls.is_empty() {
+            return Plan::default();
+        }
+        let mut code = match refusals::code_if_safe(&binary) {
+            Err(refusal) if counting != Counting::Hooks => return refused(refusal),
+            code => code.ok(),
         };
-        let may_change = at_entries
-            && (binary.has_section("__patchable_function_entries") || binary.imports_any(&["mprotect"]));
-        let patchable = at_entries.then(|| refusals::code_if_safe(&binary)).transpose();
+        let (moves, patterns) = match counting {
+            Counting::Hooks => (Extent::ToHook, &[][..]),
+            Counting::Calls => (Extent::Prologue, &[][..]),
+            Counting::Instructions { within } => (Extent::Whole, within),
+        };
+        code.iter_mut().filter(|_| moves == Extent::Whole).for_each(|code| code.read_landing_pads(&binary));
+        let mut within = within::find(&binary, patterns);
+        let module = Module {
+            moves,
+            hooked: hooked_functions(&binary),
+            memory_hooks: memory_hooks(&binary),
+            within: (!patterns.is_empty()).then(|| within.iter().map(|&(entry, _)| entry).collect()),
+            may_change: binary.has_section("__patchable_function_entries")
+                || binary.imports_any(&["mprotect"]),
+            is_c_library: binary.defines_any(&["gnu_get_libc_version"]),
+            hook_calls,
+        };
         drop(binary);
-        let patchable = match patchable {
-            Ok(patchable) => patchable,
-            Err(refusal) => return Plan { refusal: Some(refusal), ..Plan::default() },
-        };
-        let first_code = patchable.as_ref().and_then(|it| it.ranges.first()).map(|it| it.range.start);
-        let Some(origin) = first_code.or(hook_calls.first().map(|call| call.entry)) else {
+        let first_code = code.as_ref().and_then(|it| it.ranges.first()).map(|it| it.range.start);
+        let Some(origin) = first_code.or(module.hook_calls.iter().map(|call| call.entry).min()) else {
             return Plan::default();
         };
         let mut out = PlanWriter::new(origin);
-        hook_calls.iter().for_each(|call| x86_64::replace_hook_call(&mut out, call));
-        let left_alone = patchable
-            .map(|it| x86_64::patch_entries(&mut out, &it, &skipped, may_change))
-            .unwrap_or_default();
-        let bytes = match out.to_bytes() {
-            Ok(bytes) => bytes,
-            Err(refusal) => return Plan { refusal: at_entries.then_some(refusal), ..Plan::default() },
-        };
-        let trampoline_bytes = out.offset().into();
-        let PlanWriter { springboards, callees, origins, .. } = out;
-        Plan { bytes, refusal: None, left_alone, trampoline_bytes, springboards, callees, origins }
+        let outcome = x86_64::rewrite(&mut out, &module, code.as_ref(), numbers);
+        let (Outcome { left_alone, uncounted, moved }, bytes) =
+            match outcome.and_then(|it| Ok((it, out.finish()?))) {
+                Ok(planned) => planned,
+                Err(refusal) => return refused(refusal),
+            };
+        let (trampoline_bytes, counts_blocks) = (out.offset().into(), out.traits & COUNTS_BLOCKS != 0);
+        let PlanWriter { springboards, callees, origins, first_counter, counters, .. } = out;
+        let total_of =
+            |counted: &Counted| if let Counted::Total(entry) = *counted { Some(entry) } else { None };
+        let totals: FxHashSet<_> =
+            counters.iter().filter(|_| !within.is_empty()).filter_map(total_of).collect();
+        within.retain(|(entry, _)| totals.contains(entry));
+        Plan {
+            bytes,
+            refusal: None,
+            left_alone,
+            uncounted,
+            within,
+            trampoline_bytes,
+            counts_blocks,
+            origin,
+            moved,
+            callees,
+            first_counter,
+            counters,
+            origins,
+            springboards,
+        }
     }
 
     /// The functions whose calls are counted only where this plan was carried out.
@@ -96,11 +155,43 @@ impl Plan {
         Some(self.callees[self.callees.binary_search_by_key(&id, |callee| callee.id).ok()?].entry)
     }
 
+    /// The place of its first counter in an array, if it has any.
+    pub fn first_counter(&self) -> Option<u32> {
+        (!self.counters.is_empty()).then_some(self.first_counter)
+    }
+
+    /// What the counter at this place of an array counts.
+    pub fn counted(&self, place: u32) -> Option<&Counted> {
+        self.counters.get((place.checked_sub(self.first_counter)? / COUNTER_BYTES) as usize)
+    }
+
+    /// The unbroken code around `address`, if its instructions are counted.
+    pub fn moved_around(&self, address: u64) -> Option<&Range<u64>> {
+        self.moved
+            .get(self.moved.partition_point(|code| code.end <= address))
+            .filter(|code| code.contains(&address))
+    }
+
     /// What the code at this offset in the trampolines stands for.
     pub fn origin(&self, offset: u64) -> Option<Origin> {
-        let entry =
-            self.origins[..self.origins.partition_point(|entry| u64::from(entry.offset) <= offset)].last()?;
-        let (bytes_pushed, is_counting) = (entry.bytes_pushed.into(), entry.is_counting != 0);
-        Some(Origin { address: entry.address, bytes_pushed, is_counting })
+        let entry = plan_layout::origin_at(
+            &self.origins,
+            (offset < self.trampoline_bytes).then_some(offset as u32)?,
+        )?;
+        let (bytes_pushed, is_counting) = (entry.bytes_pushed.into(), entry.copy_from == COUNTS_CALL);
+        Some(Origin { address: self.origin + u64::from(entry.place), bytes_pushed, is_counting })
+    }
+
+    /// The same for an address in the module, if it holds a springboard.
+    pub fn origin_of_springboard(&self, address: u64) -> Option<Origin> {
+        let place = plan_layout::springboard_at(
+            &self.springboards,
+            address.checked_sub(self.origin)?.try_into().ok()?,
+        )?;
+        Some(Origin {
+            address: self.origin + u64::from(place),
+            bytes_pushed: 0,
+            is_counting: !self.counts_blocks,
+        })
     }
 }

@@ -7,7 +7,7 @@ pub enum SkipReason {
     TooShort,
     /// Other code jumps to the bytes that would be overwritten.
     EnteredMidway,
-    /// Its first instructions cannot be moved, or some cannot be decoded.
+    /// Some of its instructions cannot be moved, or decoded.
     UnusualCode,
     /// It is reached in other ways than by calls.
     NotCalled,
@@ -15,4 +15,31 @@ pub enum SkipReason {
     RunsEarly,
     /// No function after all.
     ColdPart,
+    /// Code reads its bytes.
+    HoldsData,
+    /// The address of one of its instructions is kept, and not for a jump.
+    AddressKept,
+    /// Not all places that it jumps to are known.
+    UnknownJump,
+    /// The kernel, an unwinder or the runtime knows it by its bytes.
+    KnownByBytes,
+}
+
+impl SkipReason {
+    /// For users. It speaks of the function as "it".
+    pub fn text(self) -> &'static str {
+        match self {
+            SkipReason::TooShort => "it has no room for a jump where it is entered",
+            SkipReason::EnteredMidway => "a jump leads into the middle of one of its instructions",
+            SkipReason::UnusualCode => "it holds data, or instructions that are unknown or cannot be moved",
+            SkipReason::NotCalled | SkipReason::ColdPart => "it is entered otherwise than by a call",
+            SkipReason::RunsEarly => "the loader runs it before it can be rewritten",
+            SkipReason::HoldsData => "its bytes are read as data",
+            SkipReason::AddressKept => "the program keeps the address of one of its instructions",
+            SkipReason::UnknownJump => "not all places that it jumps to could be found",
+            SkipReason::KnownByBytes => {
+                "it starts a program or returns from a signal, and must stay as it is"
+            }
+        }
+    }
 }

@@ -4,6 +4,8 @@ use tallyprof_symbols::{Binary, PatchableCode, StartKind};
 
 pub const UNREADABLE: &str = "cannot be read, or is not x86-64 code";
 pub const TOO_LARGE: &str = "spans more than the 2 GiB that a jump can reach";
+pub const NO_COUNTERS: &str =
+    "has more basic blocks than there are counters left (raise ulimit -v, or record less)";
 pub const CONTRADICTORY: &str = "has a function that starts within an instruction (check its symbols)";
 
 const GO_SECTIONS: [&str; 3] = [".go.buildinfo", ".note.go.buildid", ".gopclntab"];

@@ -1,7 +1,7 @@
 //! Whether the hooks may count, and whether this process is the one that set them up.
 
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 use crate::thread::ThreadState;
 
@@ -11,6 +11,10 @@ use crate::thread::ThreadState;
 pub struct Gate {
     /// [`ThreadState::offset`] while hooks may count, else 0: one load serves as both.
     pub open: AtomicUsize,
+    /// All ones while `open` is not 0.
+    pub mask: AtomicUsize,
+    /// Whether the thread that forked has counters that are not its parent's.
+    pub has_own_counters: AtomicBool,
     /// 0 until this process has told the recorder of itself.
     pub process: AtomicU64,
     /// As the recorder knows it.
@@ -21,6 +25,8 @@ pub struct Gate {
 
 pub static GATE: Gate = Gate {
     open: AtomicUsize::new(0),
+    mask: AtomicUsize::new(0),
+    has_own_counters: AtomicBool::new(false),
     process: AtomicU64::new(0),
     pid: AtomicU64::new(0),
     stacks: AtomicU64::new(0),
@@ -32,6 +38,8 @@ pub enum Mode {
     Starting,
     Counting,
     Paused,
+    /// The program has moved its thread pointer, through which hooks find their tables.
+    WithoutCalls,
     Off,
 }
 
@@ -50,10 +58,16 @@ pub fn refresh() {
     loop {
         let counting = is_in(Mode::Counting);
         GATE.open.store(if counting { ThreadState::offset() } else { 0 }, SeqCst);
+        GATE.mask.store(if counting { !0 } else { 0 }, SeqCst);
         if counting == is_in(Mode::Counting) {
             return;
         }
     }
+}
+
+pub fn close() {
+    GATE.open.store(0, SeqCst);
+    GATE.mask.store(0, SeqCst);
 }
 
 pub fn switch_off() {

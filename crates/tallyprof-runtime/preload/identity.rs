@@ -5,10 +5,10 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::gate::GATE;
-use crate::kernel;
 use crate::layout::{self, QUESTION_TASK, Thread};
 use crate::session::Session;
 use crate::thread::{self, InRuntime, ThreadState};
+use crate::{counters, kernel};
 
 /// Past these numbers of new threads, the recorder is woken, and then awaited, to reuse the old ones.
 const THREADS_TO_WAKE: u64 = 32;
@@ -75,6 +75,7 @@ pub fn register(session: Session, in_runtime: &InRuntime<'_>) -> Option<&'static
     record.has_timer.store(in_runtime.thread.timer.is_running().into(), Relaxed);
     thread::link_robust_futex(record);
     in_runtime.thread.record.set(Some(record));
+    counters::publish(in_runtime.thread);
     let unread = session.header.unread_threads.fetch_add(1, Relaxed);
     session.post(draft);
     if unread >= THREADS_TO_WAIT && !session.await_recorder() {

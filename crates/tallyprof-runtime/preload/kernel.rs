@@ -19,6 +19,7 @@ pub const READ_WRITE_EXECUTE: usize = 7;
 pub const MADV_DONTNEED: usize = 4;
 pub const MADV_DONTDUMP: usize = 16;
 pub const MADV_WIPEONFORK: usize = 18;
+pub const MADV_DONTNEED_LOCKED: usize = 24;
 pub const AT_FDCWD: usize = -100isize as usize;
 pub const EPERM: usize = 1;
 pub const ENOMEM: usize = 12;
@@ -327,9 +328,12 @@ impl Pages {
         (pages.start, pages.bytes)
     }
 
-    pub fn make_executable(&mut self) -> Option<()> {
+    /// Its first `bytes`.
+    pub fn make_executable(&mut self, bytes: usize) -> Option<()> {
         // SAFETY: the mapping is ours, and not borrowed.
-        unsafe { call(Syscall::Mprotect, [self.start as usize, self.bytes, READ_EXECUTE]) }.ok().map(drop)
+        unsafe { call(Syscall::Mprotect, [self.start as usize, bytes.min(self.bytes), READ_EXECUTE]) }
+            .ok()
+            .map(drop)
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {

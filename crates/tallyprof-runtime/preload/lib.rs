@@ -29,14 +29,20 @@ mod lock_free;
 #[allow(dead_code, reason = "some of it is for the other side")]
 #[path = "../src/mark_layout.rs"]
 mod mark_layout;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/plan_layout.rs"]
+mod plan_layout;
 
 mod arch;
+mod blocks;
 mod clock;
+mod counters;
 mod counting;
 mod environment;
 mod executable;
 mod filter;
 mod gate;
+mod gs_base;
 mod handover;
 mod identity;
 mod kernel;
@@ -47,6 +53,7 @@ mod memory;
 mod modules;
 mod own_stack;
 mod patch;
+mod plan;
 mod process;
 mod sandbox;
 mod session;

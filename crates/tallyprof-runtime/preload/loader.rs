@@ -26,7 +26,7 @@ pub fn at_exit() {
     }
     if counting::has_counted() {
         process::with_session(|session, _| {
-            if modules::any_while_locked(|segment| patch::was_undone(session, segment)) {
+            if modules::any_while_locked(patch::was_undone) {
                 session.warn(layout::WARNING_PATCHES_UNDONE);
             }
         });
@@ -61,7 +61,7 @@ pub fn speed_up_hooks(session: Session) {
 }
 
 fn is_patchable(segment: &Segment) -> bool {
-    segment.stage.load(Relaxed) != PAST_PATCHING
+    segment.stage.load(Relaxed) < PAST_PATCHING
 }
 
 /// Patches those of the modules that can still be patched.

@@ -10,7 +10,7 @@ use crate::kernel::{self, Pages};
 use crate::layout::Message;
 use crate::mark_layout::{self as marks, Head, LARGEST_LOG_BYTES, LONGEST_TEXT};
 use crate::session::Session;
-use crate::{arch, clock, identity, memory, process};
+use crate::{arch, blocks, clock, gs_base, identity, memory, process};
 
 /// Logs grow from this, which holds the longest mark, so that a thread with few marks takes little.
 const FIRST_LOG_BYTES: usize = 4 << 10;
@@ -69,6 +69,9 @@ unsafe extern "C" fn tallyprof_own_mark_v1(
     // SAFETY: passed on to the caller.
     unsafe {
         match kind {
+            marks::PHASE_BEGIN..=marks::CYCLE_END if gs_base::counts_blocks() => {
+                write_and_follow(kind, name, name_bytes)
+            }
             // A copy for each of the two, in which all but the name is known.
             marks::PHASE_BEGIN if name_bytes <= LONGEST_TEXT => {
                 write(marks::PHASE_BEGIN, (name, name_bytes), 0, (text, 0))
@@ -96,6 +99,27 @@ unsafe fn write_any(kind: u32, name: *const u8, name_bytes: usize, value: u64, t
         marks::PHASE_BEGIN..=marks::TAG => unsafe { write(kind, name, value, text) },
         marks::PAUSE..=marks::RESET => control(kind),
         _ => {}
+    }
+}
+
+/// Counts carry no time, so each set of phases has counters of its own.
+///
+/// # Safety
+/// As for the hook.
+#[inline(never)]
+#[unsafe(export_name = "tallyprof_own_phase_mark")]
+unsafe fn write_and_follow(kind: u32, name: *const u8, name_bytes: usize) {
+    // SAFETY: passed on to the caller. A key has 8 bytes.
+    unsafe {
+        write_any(kind, name, name_bytes, 0, name);
+        let name = if name_bytes == 0 {
+            &[]
+        } else {
+            core::slice::from_raw_parts(name, name_bytes.min(LONGEST_TEXT))
+        };
+        if let Some(key) = blocks::follow_mark(kind, name) {
+            write(marks::PHASE_KEY, ((&raw const key).cast(), 8), 0, (name.as_ptr(), 0));
+        }
     }
 }
 

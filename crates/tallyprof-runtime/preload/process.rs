@@ -8,13 +8,16 @@ use crate::link::Link;
 use crate::session::Session;
 use crate::signal_stack::SignalStack;
 use crate::thread::{InRuntime, ThreadState};
-use crate::{gate, identity, modules, own_stack, timer};
+use crate::{gate, gs_base, identity, modules, own_stack, timer};
 
 /// A program that pauses and resumes in a tight loop waits for the recorder past this backlog.
 const BACKLOG_BYTES: u64 = 1 << 20;
 
 /// Called in the child, to let go of the parent's counts of accesses.
 pub static AFTER_FORK: Link<fn()> = Link::new();
+
+/// Called in the child once it has its number, to let go of the parent's counters.
+pub static AFTER_FORK_OF_COUNTERS: Link<fn(Session, &ThreadState)> = Link::new();
 
 pub fn take_number(session: Session, in_runtime: &InRuntime<'_>) {
     GATE.process.store(session.header.last_process.fetch_add(1, Relaxed) + 1, Relaxed);
@@ -37,6 +40,7 @@ pub fn notice_fork(session: Session, in_runtime: &InRuntime<'_>) {
         SignalStack::forget_all_but(in_runtime.thread.timer.stack.get());
         identity::note_fork();
         take_number(session, in_runtime);
+        AFTER_FORK_OF_COUNTERS.get().inspect(|handler| handler(session, in_runtime.thread));
         timer::start(session, in_runtime.thread);
         announce(session, in_runtime);
         gate::refresh();
@@ -73,7 +77,8 @@ pub fn post_pause(session: Session, paused: bool) {
     let Some(draft) = session.draft_essential(if paused { MESSAGE_PAUSE } else { MESSAGE_RESUME }, 0) else {
         return;
     };
-    if session.post(draft) > BACKLOG_BYTES && !session.await_recorder() {
+    // Blocks count on, so the recorder has to read them now.
+    if (session.post(draft) > BACKLOG_BYTES || gs_base::counts_blocks()) && !session.await_recorder() {
         session.give_up_if_abandoned();
     }
 }

@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::arch::{PAGE_BYTES, Syscall};
 use crate::kernel::{self, Descriptor, FORBIDDEN, call};
-use crate::layout::{self, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER, Query};
+use crate::layout::{self, BlockList, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER, Query};
 use crate::tables::Zeroed;
 use crate::thread::ThreadState;
 use crate::{clock, gate, lock_free};
@@ -15,6 +15,7 @@ use crate::{clock, gate, lock_free};
 const TIMEOUT_NS: u64 = 2_000_000_000;
 /// What is mapped at once if a filter is going to forbid mapping more.
 const LAST_VIEW_BYTES: u64 = 4 << 30;
+const ARRAYS_MAPPED_AHEAD: u64 = 256;
 const POLL_NS: u64 = 100_000_000;
 const ABANDONED_BYTES: u64 = 256 << 20;
 const ABANDONED_THREADS: u64 = 20_000;
@@ -125,6 +126,12 @@ impl Session {
             .filter(move |&it| it <= most)
     }
 
+    /// Later views would come at moments that vary, and move the program's own mappings.
+    pub fn map_for_counters(self) {
+        let bytes = self.header.counter_bytes.load(Relaxed).saturating_mul(ARRAYS_MAPPED_AHEAD);
+        self.reach(0, bytes.min(self.header.address_space_bytes.load(Relaxed) / 16));
+    }
+
     pub fn map_ahead(self) {
         self.last_view_sizes().find_map(|bytes| self.reach(0, bytes));
     }
@@ -172,7 +179,19 @@ impl Session {
 
     fn allocate(self, bytes: u64) -> Option<Block> {
         let size_class = layout::size_class(bytes);
-        let (free, bytes) = (self.header.free.get(size_class)?, layout::block_bytes(size_class));
+        self.take_block(self.header.free.get(size_class)?, layout::block_bytes(size_class))
+    }
+
+    /// All zeros but its first word. It starts on a page.
+    pub fn allocate_counters(self) -> Option<Block> {
+        let bytes = self.header.counter_bytes.load(Relaxed);
+        let Block { offset, start, was_used } =
+            self.take_block(&self.header.free_counters, bytes + PAGE_BYTES as u64)?;
+        let skipped = offset.next_multiple_of(PAGE_BYTES as u64) - offset;
+        Some(Block { offset: offset + skipped, start: start.wrapping_add(skipped as usize), was_used })
+    }
+
+    fn take_block(self, free: &BlockList, bytes: u64) -> Option<Block> {
         // SAFETY: a block is aligned, and stays mapped.
         let link_of = |offset| Some(unsafe { AtomicU64::from_ptr(self.reach(offset, bytes)?.cast()) });
         if let Some(offset) = free.pop(link_of) {

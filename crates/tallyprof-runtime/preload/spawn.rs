@@ -6,9 +6,9 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::kernel::output;
 use crate::libc::Next;
 use crate::session::Session;
-use crate::thread::HAS_MADE_THREADS;
+use crate::thread::{HAS_MADE_THREADS, ThreadState};
 use crate::thread_start::{self, Start};
-use crate::{counting, gate, layout, memory, process, startup};
+use crate::{counting, gate, gs_base, layout, memory, process, startup};
 
 /// Every thread's stack is at least this large, unless its attributes say otherwise.
 const DEFAULT_STACK_BYTES: usize = 2 << 20;
@@ -49,17 +49,17 @@ unsafe fn create_sampled(
     HAS_MADE_THREADS.store(true, Relaxed);
     // After a bare fork, this thread must drop its parent's tables before another opens the gate.
     process::notice_bare_fork();
-    if !thread_start::is_timed() && !memory::is_active() {
+    if !thread_start::is_timed() && !memory::is_active() && !gs_base::counts_blocks() {
         return create(start.routine, start.argument) as c_int;
     }
     let mut stack_bytes = DEFAULT_STACK_BYTES;
     // SAFETY: passed on to the caller.
-    let made_stack = unsafe {
+    let made_stack = ThreadState::current().uncounted(|| unsafe {
         if !attributes.is_null() {
             GET_STACK_SIZE.call([attributes as usize, output(&mut stack_bytes)]);
         }
         memory::is_active().then(|| stack_to_make(attributes))
-    };
+    });
     thread_start::create(start, stack_bytes, made_stack.flatten().unwrap_or(0), create)
 }
 

@@ -1,17 +1,17 @@
 //! The start and the end of a process.
 
 use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::Relaxed;
 
 use crate::arch::{self, Syscall};
-use crate::gate::{GATE, Mode, enter, is_in, switch_off};
+use crate::gate::{self, GATE, Mode, enter, is_in, switch_off};
 use crate::kernel::{self, call, input};
 use crate::libc::{self, Next, Strings};
 use crate::process::{announce, take_number, with_session};
 use crate::session::Session;
 use crate::thread::{InRuntime, ThreadState};
 use crate::{
-    clock, counting, environment, exec, handover, identity, layout, loader, lookup, memory, modules,
+    blocks, clock, counting, environment, exec, handover, identity, layout, loader, lookup, memory, modules,
     own_stack, sandbox, thread_start, timer, unwinding,
 };
 
@@ -37,7 +37,9 @@ pub extern "C" fn ensure_started() {
     let early_calls = counting::EARLY_COUNT.load(Relaxed);
     own_stack::run(start);
     if let Some(session) = Session::current().filter(|_| !is_in(Mode::Off)) {
-        enter(Mode::Counting);
+        if is_in(Mode::Starting) {
+            enter(Mode::Counting);
+        }
         counting::count_early_calls(session, early_calls);
         if session.header.hides_filters.load(Relaxed) != 0 {
             sandbox::expect_unseen_filter();
@@ -67,7 +69,7 @@ fn start() {
     }
     // Also after the recording, when children must not look for the runtime any more.
     // SAFETY: see above.
-    if unsafe { exec::hook_c_library() }.is_none() {
+    if ThreadState::current().uncounted(|| unsafe { exec::hook_c_library() }).is_none() {
         session.inspect(|session| session.warn(layout::WARNING_NO_LOADER_HOOK));
     }
 }
@@ -88,6 +90,7 @@ fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
     take_number(session, in_runtime);
     // Before patching, so that the time for that is sampled too.
     timer::start(session, in_runtime.thread);
+    blocks::prepare(session, in_runtime.thread);
     // SAFETY: these are the program's own arguments, and this is its only thread.
     unsafe { loader::start(session, arguments) };
     announce(session, in_runtime);
@@ -99,7 +102,7 @@ fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
 extern "C" fn after_fork() {
     // The kernel has not cleared the gate if it is older than 4.14, or a filter kept us from asking.
     [&GATE.process, &GATE.stacks].into_iter().for_each(|word| word.store(0, Relaxed));
-    GATE.open.store(0, SeqCst);
+    gate::close();
     thread_start::forget_starting_threads();
     with_session(|_, _| {});
 }

@@ -6,8 +6,10 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 
 use crate::arch::{self, Syscall};
+use crate::gs_base;
 use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
+use crate::plan_layout::Counters;
 use crate::signal_stack::SignalStack;
 
 /// The table of a thread that has none: one free slot that it has no room to fill.
@@ -23,6 +25,12 @@ pub struct ThreadState {
     pub room: Cell<i64>,
     /// How many more calls may miss their first slot before a sparser table is worth its memory.
     pub misses_left: Cell<i64>,
+    /// The array that it counts in now.
+    pub counters: Cell<Option<&'static Counters>>,
+    /// The same, but none while it does the runtime's work. Call sites read this.
+    pub reached: Cell<Option<&'static Counters>>,
+    /// The first of its arrays, and its offset.
+    pub first_counters: Cell<Option<(&'static Counters, u64)>>,
     pub record: Cell<Option<&'static Thread>>,
     /// As the recorder knows it. 0 until the thread has a record.
     pub tid: Cell<u64>,
@@ -76,6 +84,29 @@ impl ThreadState {
         self.stack_bytes.set(bytes);
     }
 
+    /// Inside the runtime, blocks count there only once it is left.
+    pub fn count_in(&self, counters: Option<&'static Counters>) {
+        self.counters.set(counters);
+        self.reach(counters.filter(|_| !self.is_in_runtime.get()));
+    }
+
+    fn reach(&self, counters: Option<&'static Counters>) {
+        self.reached.set(counters);
+        gs_base::point_to(counters);
+    }
+
+    /// Runs `work` without counting its basic blocks and direct calls.
+    pub fn uncounted<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.reach(None);
+        let result = work();
+        self.count_in(self.counters.get());
+        result
+    }
+
+    pub fn is_in_runtime(&self) -> bool {
+        self.is_in_runtime.get()
+    }
+
     fn swap_table(&self, table: ArcTable) -> ArcTable {
         compiler_fence(SeqCst);
         let (slots, mask, room) = (&self.table, &self.mask, &self.room);
@@ -103,6 +134,7 @@ impl InRuntime<'_> {
             return None;
         }
         thread.is_in_runtime.set(true);
+        thread.reach(None);
         Some(InRuntime { thread, table: Cell::new(thread.swap_table(ArcTable::none())) })
     }
 
@@ -117,6 +149,7 @@ impl Drop for InRuntime<'_> {
     fn drop(&mut self) {
         self.thread.swap_table(self.table.get());
         self.thread.is_in_runtime.set(false);
+        self.thread.reach(self.thread.counters.get());
     }
 }
 

@@ -8,7 +8,7 @@ use crate::kernel::{self, output};
 use crate::libc::Next;
 use crate::session::Session;
 use crate::thread::ThreadState;
-use crate::{arch, environment, identity, memory, process, timer};
+use crate::{arch, blocks, environment, identity, memory, process, timer};
 
 /// Room, above a thread's routine, for the frames of the C library that started it.
 const START_FRAMES_BYTES: usize = 1024;
@@ -46,8 +46,11 @@ pub struct Start {
 
 pub fn prepare(session: Session) {
     let (mut key, destructor) = (NO_KEY, end as *const () as usize);
+    let counts_blocks = session.header.spare_counters.load(Relaxed) != 0;
     // SAFETY: the destructor is never unloaded.
-    if session.wants_timer() && unsafe { KEY_CREATE.call([output(&mut key), destructor]) } as c_int == 0 {
+    if (session.wants_timer() || counts_blocks)
+        && unsafe { KEY_CREATE.call([output(&mut key), destructor]) } as c_int == 0
+    {
         EXIT_KEY.store(key, Relaxed);
     }
 }
@@ -56,6 +59,7 @@ pub fn prepare(session: Session) {
 extern "C" fn end(_: *mut c_void) {
     timer::end(ThreadState::current());
     environment::Scratch::current().free();
+    blocks::end_thread();
 }
 
 /// Threads that were starting when their process forked do not exist in the child.

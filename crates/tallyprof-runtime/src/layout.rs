@@ -9,9 +9,10 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::lock_free::FreeList;
+use crate::mark_layout::MESSAGE_CONTROL;
 
 /// Raised whenever this layout or the meaning of what the runtime counts changes.
-pub const VERSION: u64 = 3;
+pub const VERSION: u64 = 4;
 
 /// The recorder replaces this, in its copy of the runtime, by two paths that end in NUL:
 /// the runtime's own, and then at [`PATH_BYTES`] that of the shared memory.
@@ -49,6 +50,8 @@ pub fn seccomp_filters(status: &[u8]) -> u64 {
     field(b"Seccomp_filters:\t").or_else(|| field(b"Seccomp:\t").map(|mode| mode.min(1))).unwrap_or(0)
 }
 
+pub type BlockList = FreeList<SMALLEST_BLOCK, 36>;
+
 #[repr(C)]
 pub struct Header {
     // Written by the recorder.
@@ -71,6 +74,12 @@ pub struct Header {
     pub perf_sees: AtomicU64,
     /// Not 0 if the modules that a process starts with may have a plan even without `-pg`.
     pub patches_entries: AtomicU64,
+    /// The size of each array of counters. A power of two.
+    pub counter_bytes: AtomicU64,
+    /// The offset of an array that nobody reads. 0 unless basic blocks are counted.
+    pub spare_counters: AtomicU64,
+    /// Not 0 if they count only within some functions.
+    pub counts_within: AtomicU64,
     /// Not 0 if the command installs seccomp filters without the C library.
     pub hides_filters: AtomicU64,
     /// Not 0 if access tables may be read while their processes run.
@@ -86,7 +95,9 @@ pub struct Header {
     /// The end of the blocks taken so far.
     pub top: AtomicU64,
     /// Each free block starts with the offset of the next.
-    pub free: [FreeList<SMALLEST_BLOCK, 32>; SIZE_CLASSES],
+    pub free: [BlockList; SIZE_CLASSES],
+    /// The same for arrays of counters, which are otherwise all zeros.
+    pub free_counters: BlockList,
     /// The latest message, or [`NO_MESSAGE`]. Each links to the one before.
     pub messages: AtomicU64,
     pub unread_bytes: AtomicU64,
@@ -120,6 +131,11 @@ pub const WARNING_PATCHES_UNDONE: u64 = 64;
 pub const WARNING_BARE_THREAD: u64 = 128;
 pub const WARNING_NEWER_HOOKS: u64 = 512;
 pub const WARNING_OTHERS_NOT_PAUSED: u64 = 2048;
+pub const WARNING_GS_TAKEN: u64 = 1 << 12;
+pub const WARNING_GS_TAKEN_WITHIN: u64 = 1 << 13;
+pub const WARNING_FS_TAKEN: u64 = 1 << 14;
+pub const WARNING_MANY_PHASES: u64 = 1 << 15;
+pub const WARNING_STACK_SWITCHED: u64 = 1 << 16;
 
 /// Not 0, so that a list that was wiped does not pass for an empty one.
 pub const NO_MESSAGE: u64 = 0x656e_6f6e;
@@ -147,7 +163,7 @@ impl Message {
     /// How many words of the body never change once it is posted. A sample's stack would take too long.
     pub fn sealed_words(&self) -> u64 {
         match self.kind.load(Relaxed) {
-            MESSAGE_MODULES | crate::mark_layout::MESSAGE_CONTROL => self.body_bytes.load(Relaxed) / 8,
+            MESSAGE_MODULES | MESSAGE_SHARED_COUNTERS | MESSAGE_CONTROL => self.body_bytes.load(Relaxed) / 8,
             MESSAGE_SAMPLE => size_of::<Sample>() as u64 / 8,
             _ => 0,
         }
@@ -176,6 +192,8 @@ pub const MESSAGE_RESUME: u64 = 5;
 pub const MESSAGE_QUERY: u64 = 6;
 /// The body is a `access_layout::AccessTable`.
 pub const MESSAGE_ACCESS_TABLE: u64 = 7;
+/// The body is the offset of an array of counters that all threads of the process share.
+pub const MESSAGE_SHARED_COUNTERS: u64 = 8;
 
 /// Executable memory. The path follows, padded to a multiple of 8 bytes.
 #[repr(C)]
@@ -191,7 +209,7 @@ pub struct Segment {
     pub protection: AtomicU64,
     /// Not 0 in the process's own executable.
     pub is_program: AtomicU64,
-    /// [`JUST_MAPPED`], [`LOADED_AT_START`], [`PAST_PATCHING`] or [`UNLOADED`].
+    /// [`JUST_MAPPED`], [`LOADED_AT_START`], [`PAST_PATCHING`], [`RESTORED`] or [`UNLOADED`].
     pub stage: AtomicU64,
     /// Where the module's trampolines are, or 0. Only its first segment has their size, and their plan.
     pub trampolines: AtomicU64,
@@ -205,6 +223,8 @@ pub const LOADED_AT_START: u64 = 1;
 /// The time for patching it has passed.
 pub const PAST_PATCHING: u64 = 2;
 pub const UNLOADED: u64 = 3;
+/// Its code is the file's again, since the program is going to change it. Threads may still be in its trampolines.
+pub const RESTORED: u64 = 4;
 
 #[repr(C)]
 pub struct Query {
@@ -218,7 +238,7 @@ pub struct Query {
 
 pub const ANSWERED: u32 = 1;
 
-/// For the offset of the module's [`PlanHead`].
+/// For the offset of the module's `plan_layout::PlanHead`.
 pub const QUESTION_PLAN: u64 = 0;
 /// For the `access_layout::CallSite` of the call at an address.
 pub const QUESTION_CALL_SITE: u64 = 1;
@@ -235,76 +255,6 @@ pub struct Caller {
     pub tid: u64,
     /// An address at which its memory holds the number of its process.
     pub process_word: u64,
-}
-
-/// Followed by so many [`CodeChange`]s, [`OriginEntry`]s and [`Fixup`]s of 32 bits, and then the trampolines.
-#[repr(C)]
-pub struct PlanHead {
-    /// All distances are as if the trampolines started at this address of the module.
-    pub origin: u64,
-    pub changes: u64,
-    pub origins: u64,
-    pub fixups: u64,
-    pub code_bytes: u64,
-}
-
-pub const MOST_TRAMPOLINE_BYTES: u64 = 1 << 29;
-
-/// A few bytes of a module's code. If they are four or more, they end in a distance to a trampoline.
-#[repr(C)]
-pub struct CodeChange {
-    pub address: u64,
-    pub before: u64,
-    pub after: u64,
-    pub bytes: u64,
-}
-
-impl CodeChange {
-    /// `after`, for trampolines that lie `shift` bytes from the origin.
-    pub fn shifted(&self, shift: i32) -> Option<u64> {
-        let Some(opcode_bits) = self.bytes.checked_sub(4).map(|bytes| 8 * bytes) else {
-            return Some(self.after);
-        };
-        let distance = ((self.after >> opcode_bits) as i32).checked_add(shift)?;
-        Some(self.after & ((1 << opcode_bits) - 1) | u64::from(distance as u32) << opcode_bits)
-    }
-}
-
-/// From `offset` on, the trampolines run in place of the module's code at `address`. They are in order.
-#[repr(C)]
-pub struct OriginEntry {
-    pub offset: u32,
-    /// Beyond what the module's code would have.
-    pub bytes_pushed: u16,
-    /// 0 in a copy of that code.
-    pub is_counting: u16,
-    pub address: u64,
-}
-
-/// A field of the trampolines that only the runtime can fill in.
-#[derive(Clone, Copy)]
-pub enum Fixup {
-    /// 32 bits of distance to the module.
-    Distance,
-    /// The address of the word that tells whether to count, and where each thread's table is.
-    Gate,
-    /// The address of the slow path.
-    Search,
-}
-
-impl Fixup {
-    pub const fn at(self, offset: u32) -> u32 {
-        offset << 2 | self as u32
-    }
-
-    pub const fn parse(fixup: u32) -> (Fixup, usize) {
-        let kind = match fixup & 3 {
-            0 => Fixup::Distance,
-            1 => Fixup::Gate,
-            _ => Fixup::Search,
-        };
-        (kind, (fixup >> 2) as usize)
-    }
 }
 
 pub type ThreadName = [AtomicU64; 2];
@@ -335,6 +285,8 @@ pub struct Thread {
     pub last_age_ns: AtomicU64,
     /// A full table is not copied: the next one starts empty, and the recorder adds them up.
     pub tables: [AtomicU64; TABLES],
+    /// The offset of its first array of counters, or 0.
+    pub counters: AtomicU64,
 }
 
 pub const OWNER_DIED: u32 = 0x4000_0000;

@@ -13,6 +13,7 @@ pub mod layout;
 pub mod link;
 pub mod lock_free;
 pub mod mark_layout;
+pub mod plan_layout;
 
 use core::sync::atomic::AtomicU64;
 

@@ -32,6 +32,8 @@ pub const TAG: u32 = 8;
 pub const PAUSE: u32 = 9;
 pub const RESUME: u32 = 10;
 pub const RESET: u32 = 11;
+/// The runtime's own. Its name is a word that stands for the phases which the thread is now in.
+pub const PHASE_KEY: u32 = 100;
 
 /// In a log's first word, while marks of a signal handler wait for the marker that it interrupted.
 pub const HAS_DEFERRED: u64 = 1 << 63;

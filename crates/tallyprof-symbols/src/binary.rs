@@ -91,6 +91,11 @@ impl Binary {
         self.layout.entry_at(address)
     }
 
+    /// Whether `address` is in a table of linkage stubs, each of which starts at a multiple of 8 bytes.
+    pub fn is_linkage(&self, address: u64) -> bool {
+        self.layout.plt_holding(address).is_some()
+    }
+
     /// The entries of all physical functions, sorted, without cold parts and linkage stubs.
     pub fn entries(&self) -> Vec<u64> {
         self.layout.entries()
@@ -105,6 +110,14 @@ impl Binary {
     /// outermost first. Never empty.
     pub fn frames_at(&self, address: u64) -> Vec<SourceFrame> {
         self.namer.frames_at(&self.layout, address)
+    }
+
+    /// The addresses at which another line begins, in unbroken code of one function. Its start is not among them.
+    pub fn line_starts(&self, code: &std::ops::Range<u64>) -> Vec<u64> {
+        self.namer
+            .debug_info(&self.layout, code.start)
+            .and_then(|info| info.line_starts(code))
+            .unwrap_or_default()
     }
 
     /// The part of a variable that holds `address`, such as `rows[3].key`. `None` if it has no parts,

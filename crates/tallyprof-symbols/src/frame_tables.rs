@@ -79,6 +79,12 @@ impl FrameTables {
         self.eh_frame.index().iter().chain(self.debug_frame.index()).map(|&(start, _)| start)
     }
 
+    /// The code of each FDE that has handlers for exceptions, and the address of their table.
+    pub fn exception_tables(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
+        let fdes = self.eh_frame.index().iter().filter_map(|&(_, offset)| self.eh_frame.parse_fde(offset));
+        fdes.filter_map(|fde| Some((extent(&fde), fde.lsda()?.direct().ok().filter(|&table| table != 0)?)))
+    }
+
     fn fde_at(&self, address: u64) -> Option<Fde> {
         self.eh_frame.fde_at(address).or_else(|| self.debug_frame.fde_at(address))
     }

@@ -86,7 +86,7 @@ impl FunctionNamer {
     }
 
     /// No DWARF describes a linkage stub, and finding that out can take a pass over all of it.
-    fn debug_info(&self, layout: &CodeLayout, address: u64) -> Option<&DebugInfo> {
+    pub fn debug_info(&self, layout: &CodeLayout, address: u64) -> Option<&DebugInfo> {
         if layout.binary.code_around(address).is_none() || layout.plt_holding(address).is_some() {
             return None;
         }

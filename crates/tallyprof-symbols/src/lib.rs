@@ -25,6 +25,7 @@ mod demangle;
 mod dwarf;
 mod elf;
 mod error;
+mod exception_table;
 mod frame_tables;
 mod function;
 mod layout;

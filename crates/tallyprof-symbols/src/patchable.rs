@@ -7,6 +7,7 @@ use object::elf;
 use crate::arch::x86_64;
 use crate::binary::Binary;
 use crate::elf::Elf;
+use crate::exception_table::landing_pads;
 use crate::layout::{CodeLayout, sorted};
 
 /// Compilers' helpers that are jumped to, or called with live flags or on a tiny stack.
@@ -33,6 +34,12 @@ pub struct PatchableCode {
     pub resolvers: Vec<u64>,
     /// Whether the loader writes into the code.
     pub has_text_relocations: bool,
+    /// Whether it runs only at its stated addresses, which its instructions may then hold as numbers.
+    pub has_fixed_addresses: bool,
+    /// Where exceptions enter functions.
+    pub landing_pads: Vec<u64>,
+    /// The functions whose table of those cannot be read.
+    pub unread_handlers: Vec<u64>,
     segments: Vec<(u64, Vec<u8>)>,
 }
 
@@ -45,6 +52,10 @@ pub struct CodeRange {
     pub entry: Option<u64>,
     /// What its first byte is.
     pub start: StartKind,
+    /// Whether a function's symbol or an unwinding table says that it is code. Else it may be data.
+    pub is_known_code: bool,
+    /// Whether it holds linkage stubs.
+    pub is_linkage: bool,
 }
 
 /// What starts a [`CodeRange`].
@@ -80,6 +91,7 @@ impl Binary {
         })?;
         code.labels = layout.symbols().addresses().collect();
         code.read_relocations(layout);
+        code.has_fixed_addresses = binary.headers.kind == elf::ET_EXEC;
         code.add_plain_pointers(binary);
         let is_read =
             |it: &CodeRange| code.bytes_from(it.range.start).len() as u64 >= it.range.end - it.range.start;
@@ -88,6 +100,16 @@ impl Binary {
 }
 
 impl PatchableCode {
+    /// Fills in `landing_pads` and `unread_handlers`.
+    pub fn read_landing_pads(&mut self, binary: &Binary) {
+        for (function, table) in binary.layout.frames().exception_tables() {
+            match landing_pads(self.bytes_from(table), table, &function) {
+                Some(pads) => self.landing_pads.extend(pads),
+                None => self.unread_handlers.push(function.start),
+            }
+        }
+    }
+
     /// The file's bytes from `address` to the end of their segment.
     pub fn bytes_from(&self, address: u64) -> &[u8] {
         let within = |(start, bytes): &'_ (u64, Vec<u8>)| {
@@ -149,7 +171,9 @@ fn ranges(layout: &CodeLayout) -> Vec<CodeRange> {
             last.range.end = end;
         } else {
             let kind = if entry == Some(start) { what_starts(layout, start) } else { StartKind::Other };
-            ranges.push(CodeRange { range: start..end, entry, start: kind });
+            let is_linkage = layout.plt_holding(start).is_some();
+            let is_known_code = kind != StartKind::Other || is_linkage || frames.extent_at(start).is_some();
+            ranges.push(CodeRange { range: start..end, entry, start: kind, is_known_code, is_linkage });
         }
     }
     ranges

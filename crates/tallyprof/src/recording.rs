@@ -23,8 +23,17 @@ pub struct RecordingArguments {
     #[arg(long, value_name = "LIBRARY")]
     calls_in: Vec<PathBuf>,
 
+    /// Count every instruction and every call, with no rebuild, in the program and all its libraries
+    #[arg(long)]
+    instructions: bool,
+
+    /// Count only while this function is on the stack, and give it a total; * stands for any text; implies
+    /// --instructions; may be repeated
+    #[arg(long, value_name = "FUNCTION", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    within: Vec<String>,
+
     /// Count every fetch, read and write, and no time: runs a program of any CPU under qemu-user
-    #[arg(long, conflicts_with_all = ["calls", "calls_in", "frequency", "sampler"])]
+    #[arg(long, conflicts_with_all = ["calls", "calls_in", "within", "frequency", "sampler"])]
     pub emulate: bool,
 
     /// Samples per second of CPU time [default: 999, or less where buffers are small]
@@ -71,6 +80,8 @@ impl RecordingArguments {
             frequency: self.frequency.and_then(NonZeroU32::new),
             calls: self.calls,
             calls_in: self.calls_in.clone(),
+            instructions: self.instructions,
+            within: self.within.clone(),
             labels: self.labels.clone(),
             debug_folders: self.debug_folders.clone(),
         })

@@ -131,7 +131,7 @@ impl SampleReader {
             match metric.detail {
                 Detail::Stacks => self.run.measured(metric),
                 Detail::Totals => self.run.lacks_callers(metric),
-                Detail::Functions | Detail::Pairs => {}
+                _ => {}
             }
             for (&function, &module) in self.seen.iter().filter(|_| metric.detail != Detail::Stacks) {
                 let has_some = functions.contains(&function);

@@ -37,7 +37,7 @@ pub(crate) fn write<'a>(
     comment: Option<&'static str>,
 ) -> Result<Vec<u8>, ExportError> {
     let mut metrics = figures.metrics();
-    metrics.retain(MetricFigures::is_measured);
+    metrics.retain(|metric| metric.is_measured() && metric.adds_up());
     metrics.sort_by_key(|metric| metric.detail);
     if metrics.iter().any(|metric| metric.sum() > i64::MAX as u128) {
         return Err(ExportError::TooLargeForPprof);
@@ -53,7 +53,7 @@ pub(crate) fn write<'a>(
                 let amount = metric.of_arc(arc, false).unwrap_or(0);
                 writer.add_functions(&[arc.callee, arc.caller], column, amount);
             }),
-            Detail::Totals | Detail::Functions => figures.functions().for_each(|function| {
+            _ => figures.functions().for_each(|function| {
                 let amount = metric.over_ranks(function).self_cost.map_or(0, |it| it.sum());
                 writer.add_functions(&[function], column, amount);
             }),
@@ -95,7 +95,7 @@ impl<'a> Writer<'a> {
         self.profile.duration_ns = i64::try_from(wall_ns).unwrap_or(0) as u64;
         self.profile.comments =
             figures.warnings().iter().map(String::as_str).chain(comment).map(|it| self.text(it)).collect();
-        for metric in metrics.iter().filter(|it| [Detail::Totals, Detail::Functions].contains(&it.detail)) {
+        for metric in metrics.iter().filter(|it| ![Detail::Stacks, Detail::Pairs].contains(&it.detail)) {
             self.profile.comments.push(self.profile.strings.len() as u64);
             self.profile.strings.push(without_stacks(&metric.label));
         }

@@ -28,6 +28,7 @@ pub struct Invocation {
     pub environment: Vec<CString>,
     /// Whether a shell is to run the file if the kernel will not, as it does a script without `#!`.
     pub may_be_script: bool,
+    pub has_fixed_addresses: bool,
 }
 
 pub fn send(mut socket: &UnixStream, number: i32) -> io::Result<()> {
@@ -62,6 +63,11 @@ pub fn fork(invocation: &Invocation) -> io::Result<(Pid, UnixStream, UnixStream)
     let forked = unsafe { nix::unistd::fork() };
     if let Ok(ForkResult::Child) = forked {
         drop((to_helper, to_child));
+        if invocation.has_fixed_addresses {
+            // A container may refuse. Counts then vary a little with the alignment of strings.
+            // SAFETY: takes no pointer.
+            unsafe { libc::personality((libc::personality(0xffff_ffff) | libc::ADDR_NO_RANDOMIZE) as _) };
+        }
         helper.serve(&requests);
     }
     helper.signal_mask.thread_set_mask()?;

@@ -78,6 +78,8 @@ impl RunBuilder {
         };
         for (&((metric, _), _), breakdown) in &mut self.profile.breakdowns {
             breakdown.threads.retain(|&function, _| is_measured(metric, function));
+            breakdown.lines.retain(|line, _| is_measured(metric, line.host));
+            breakdown.instructions.retain(|key, _| is_measured(metric, key.line.host));
             breakdown.arcs.retain(|&(_, callee), _| is_measured(metric, callee));
         }
         for (scope, amounts) in self.amounts.drain(..) {

@@ -154,6 +154,36 @@ impl RunBuilder {
         }
     }
 
+    /// Adds the address and the amount of some instructions of one line, for a metric that is known by those.
+    /// `frames` are their physical function and those inlined into it. Without instructions, the line is known to have 0.
+    /// What was counted in a phase is given once for that, and once without.
+    pub fn count_instructions(
+        &mut self,
+        thread: &mut ThreadCosts,
+        (metric, phase): (&Metric, Option<&str>),
+        frames: &[Frame],
+        instructions: impl Iterator<Item = (u64, u64)>,
+    ) {
+        self.sums(thread, metric, phase).add_instructions(frames, instructions);
+    }
+
+    /// Says that a part of what was given to [`RunBuilder::count`] was counted in `phase`.
+    pub fn count_in_phase(
+        &mut self,
+        thread: &mut ThreadCosts,
+        phase: &str,
+        metric: &Metric,
+        function: FunctionId,
+        amount: u64,
+    ) {
+        self.sums(thread, metric, Some(phase)).add_to_function(function, [amount, amount, 0]);
+    }
+
+    /// Says why a function's instructions were not counted, in words that call it "it".
+    pub fn left_uncounted(&mut self, function: FunctionId, reason: &str) {
+        self.profile.names.functions[function.0 as usize].why_uncounted.insert(reason.to_owned());
+    }
+
     /// Adds to its total cost, for a metric that has totals but no stacks.
     pub fn count_total(
         &mut self,

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use tallyprof_stats::Counter;
 
-use crate::breakdown::{ArcKey, Breakdown, LineKey};
+use crate::breakdown::{ArcKey, Breakdown, InstructionKey, LineKey};
 use crate::definition::{Kind, Placeholder};
 use crate::ids::{FileId, FunctionId, Map, Scope, StackId};
 use crate::names::Names;
@@ -42,9 +42,10 @@ impl ThreadCosts {
 
     /// Multiplies all that it has done, for a file that shows its unit only midway.
     pub fn scale(&mut self, factor: u64) {
-        for Sums { functions, stacks, arcs, lines, .. } in self.0.values_mut() {
+        for Sums { functions, stacks, arcs, lines, instructions, .. } in self.0.values_mut() {
             let by_pair = arcs.values_mut().chain(lines.values_mut()).flatten();
-            for sum in functions.values_mut().flatten().chain(stacks.values_mut().flatten()).chain(by_pair) {
+            let single = stacks.values_mut().chain(instructions.values_mut()).flatten();
+            for sum in functions.values_mut().flatten().chain(single).chain(by_pair) {
                 sum.amount = sum.amount.saturating_mul(factor);
             }
         }
@@ -74,6 +75,7 @@ pub(super) struct Sums {
     stacks: Map<StackId, [Sum; 1]>,
     arcs: Map<ArcKey, [Sum; 2]>,
     lines: Map<LineKey, [Sum; 2]>,
+    instructions: Map<InstructionKey, [Sum; 1]>,
 }
 
 impl Sums {
@@ -119,6 +121,29 @@ impl Sums {
         is_pruned
     }
 
+    /// `frames` are a physical function and those inlined into it. Without instructions, its lines get 0.
+    pub fn add_instructions(&mut self, frames: &[Frame], instructions: impl Iterator<Item = (u64, u64)>) {
+        let line_of = |&Frame { function, file, line }: &Frame| LineKey {
+            host: frames[0].function,
+            function,
+            file,
+            line,
+        };
+        let Some(line) = frames.last().map(line_of) else { return };
+        self.events += 1;
+        let (event, mut amount) = (self.events, 0u64);
+        for (address, count) in instructions {
+            self.instructions.entry(InstructionKey { line, address }).or_default()[0].add(event, count);
+            amount = amount.saturating_add(count);
+        }
+        frames.iter().for_each(|frame| self.lines.entry(line_of(frame)).or_default()[1].add(event, amount));
+        if amount > 0 {
+            self.lines[&line][0].add(event, amount);
+            self.functions.entry(line.host).or_default()[0].add(event, amount);
+            self.functions.entry(line.function).or_default()[1].add(event, amount);
+        }
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = (FunctionId, Amounts)> {
         self.functions.iter().map(|(&function, sums)| (function, sums.map(|sum| sum.amount)))
     }
@@ -132,6 +157,7 @@ impl Sums {
         add_all(self.stacks, &mut breakdown.stacks);
         add_all(self.arcs, &mut breakdown.arcs);
         add_all(self.lines, &mut breakdown.lines);
+        add_all(self.instructions, &mut breakdown.instructions);
     }
 }
 

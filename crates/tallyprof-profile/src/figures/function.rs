@@ -50,6 +50,11 @@ impl<'a> Function<'a> {
         self.names.functions[self.id.0 as usize].symbol_keys.first().map_or(self.file_key(), String::as_str)
     }
 
+    /// Why some run did not count its instructions, though it counted the rest of its module.
+    pub fn why_uncounted(&self) -> Option<&'a str> {
+        self.names.functions[self.id.0 as usize].why_uncounted.first().map(String::as_str)
+    }
+
     /// For code that is named by its address, the one build in which that name holds.
     pub fn only_build(&self) -> Option<&'a str> {
         Some(self.names.key(self.id).build.as_str()).filter(|build| !build.is_empty())

@@ -8,7 +8,7 @@ use tallyprof_stats::Summary;
 use super::function::Function;
 use super::spread::{Costs, Spread};
 use crate::account::Statistic;
-use crate::breakdown::Breakdown;
+use crate::breakdown::{Breakdown, LineKey};
 use crate::coverage::CoverageCounts;
 use crate::definition::Kind;
 use crate::ids::{Absorb, FunctionId, ModuleId, Renaming, Scope, TaskId};
@@ -228,21 +228,31 @@ impl<'a> MetricFigures<'a> {
             Detail::Stacks => Some(amount),
             // Nothing is known to call a function whose stack was cut: the arc is the cut itself.
             Detail::Pairs => (caller.kind() == Kind::Physical || amount > 0).then_some(amount),
-            Detail::Totals | Detail::Functions => None,
+            _ => None,
         }
     }
 
-    /// The lines that were on a sampled stack. Code without line tables has one line per function.
+    /// The lines that were on a sampled stack, or are in a function that ran where instructions were counted.
+    /// Code without line tables has one line per function.
     pub fn lines(&self) -> impl Iterator<Item = Line<'a>> + use<'a> {
         let metric = *self;
-        self.breakdown().lines.iter().map(move |(key, [self_cost, total_cost])| Line {
-            host: metric.function(key.host),
-            function: metric.function(key.function),
-            file: key.file.map(|file| metric.profile.names.path(file)),
-            line: (key.line > 0).then_some(key.line),
-            self_cost: self_cost.get(),
-            total_cost: total_cost.get(),
-        })
+        self.breakdown().lines.iter().map(move |(key, costs)| metric.line(key, costs.map(|cost| cost.get())))
+    }
+
+    /// The instructions that cost anything: each one's address in its module, and its line with its own cost.
+    pub fn instructions(&self) -> impl Iterator<Item = (u64, Line<'a>)> + use<'a> {
+        let metric = *self;
+        self.breakdown()
+            .instructions
+            .iter()
+            .map(move |(key, [cost])| (key.address, metric.line(&key.line, [cost.get(); 2])))
+    }
+
+    fn line(&self, key: &LineKey, [self_cost, total_cost]: [u128; 2]) -> Line<'a> {
+        let (host, function) = (self.function(key.host), self.function(key.function));
+        let (file, line) =
+            (key.file.map(|file| self.profile.names.path(file)), (key.line > 0).then_some(key.line));
+        Line { host, function, file, line, self_cost, total_cost }
     }
 
     /// Whether any sample has a caller. None in a gmon.out has.

@@ -20,7 +20,7 @@ impl Figures {
         Some(self.profile.names.phases.get_index(self.selection.phase?.0 as usize)?.0)
     }
 
-    /// Keeps only what was sampled in one phase. Metrics without stacks are not measured there.
+    /// Keeps only what was measured in one phase. Metrics without lines are not measured there.
     #[must_use]
     pub fn in_phase(self, phase: &str) -> Figures {
         let Figures { mut profile, selection, warnings, .. } = self;

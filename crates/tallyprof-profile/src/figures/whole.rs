@@ -149,16 +149,17 @@ impl Figures {
         self.figures_of(self.profile.names.metric_id(&CALLS).expect("every profile declares it"))
     }
 
-    /// The metric to show unless another is asked for: the first of those with the most detail.
+    /// The metric to show unless another is asked for: one that was counted by line, as that is why the run was
+    /// made, or else the first of those with the most detail.
     pub fn main_metric(&self) -> MetricFigures<'_> {
         let costs = self.metrics().into_iter().filter(|it| it.is_measured() && it.detail != Detail::Pairs);
-        costs.min_by_key(|metric| metric.detail).unwrap_or(self.cpu())
+        costs.min_by_key(|metric| (metric.detail != Detail::Lines, metric.detail)).unwrap_or(self.cpu())
     }
 
     fn figures_of(&self, metric: MetricId) -> MetricFigures<'_> {
         let (profile, scope) = (&self.profile, (metric, self.selection.phase));
-        // Only samples know their phase.
-        let is_known = scope.1.is_none() || profile.names.metrics[metric.0 as usize].detail == Detail::Stacks;
+        let declared = &profile.names.metrics[metric.0 as usize];
+        let is_known = scope.1.is_none() || declared.has_lines() || !declared.adds_up();
         let [runs, ranks] = [(&profile.runs, 0), (&profile.ranks, 1)].map(|(summaries, which)| Over {
             coverage: summaries.coverage.get(&metric).filter(|_| is_known),
             functions: summaries.functions.get(&scope),

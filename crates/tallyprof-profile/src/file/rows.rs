@@ -5,7 +5,7 @@ use tallyprof_stats::{Counter, Floor, Histogram, Peak, Summary};
 use super::check::{Checked, bounded, heat, histogram, narrow, one_of, summary, within};
 use super::columns::{Packed, Reader, Writer};
 use crate::account::Account;
-use crate::breakdown::{Breakdown, LineKey};
+use crate::breakdown::{Breakdown, InstructionKey, LineKey};
 use crate::coverage::{Coverage, CoverageCounts};
 use crate::definition::Kind;
 use crate::ids::{Count, FileId, FunctionId, MetricId, ModuleId, PhaseId, StackId, TaskId};
@@ -20,6 +20,9 @@ use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, Task};
 use crate::profile::{OpenJob, Profile, RunId};
 use crate::summaries::{FunctionSummary, Slowest, Summaries, TaskSummaries};
 use crate::totals::{FunctionTotals, RunValues, Totals};
+
+const DETAILS: [Detail; 6] =
+    [Detail::Stacks, Detail::Totals, Detail::Lines, Detail::Functions, Detail::Pairs, Detail::ChosenTotals];
 
 macro_rules! structs {
     ($($type:ident { $($field:tt),* })*) => {$(
@@ -44,7 +47,7 @@ structs! {
     ModuleKey { name, builds }
     Module { is_command, labels, shares_a_run }
     FunctionKey { module, kind, file, name, build }
-    Source { paths, symbol_keys }
+    Source { paths, symbol_keys, why_uncounted }
     Task { process, thread }
     Metric { name, unit, detail, is_peak, method, more_is_worse, order, label, title, self_field, total_field, period }
 
@@ -55,8 +58,9 @@ structs! {
     CoverageCounts { anywhere, by_task, everywhere, modules, functions }
     Summaries { count, coverage, functions }
     TaskSummaries { runs, threads, costs }
-    Breakdown { threads, stacks, arcs, lines }
+    Breakdown { threads, stacks, arcs, lines, instructions }
     LineKey { host, function, file, line }
+    InstructionKey { line, address }
     Slowest { amount, name }
     Load { summary, rank, host, totals }
     Account { sums, peaks, floors }
@@ -120,7 +124,7 @@ stored_as! {
     ObjectHeat = (u32, Vec<(u64, Accesses)>): |it| (it.bits, Vec::from_iter(it.grouped(0))), |it| heat(it.0, it.1);
     Option<RunObjects> = Vec<RunObjects>: |it| it.as_slice().to_vec(), |list| Ok(list.into_iter().next());
     BaseUnit = u64: |it| *it as u64, |at| one_of(at, [BaseUnit::Count, BaseUnit::Nanoseconds, BaseUnit::Bytes]);
-    Detail = u64: |it| *it as u64, |at| one_of(at, [Detail::Stacks, Detail::Totals, Detail::Functions, Detail::Pairs]);
+    Detail = u64: |it| *it as u64, |at| one_of(at, DETAILS);
     Method = u64: |it| *it as u64, |at| one_of(at, [Method::Sampled, Method::Measured, Method::Exact]);
     Kind = u64: |it| *it as u64, |at| one_of(at, Kind::ALL);
     CounterKind = u64: |it| *it as u64, |at| one_of(at, CounterKind::ALL);

@@ -8,18 +8,21 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_profile::RunBuilder;
+use tallyprof_rewrite::Counted;
 
 use self::threads::Threads;
 use crate::accesses::AccessCounts;
 use crate::counts::arcs::Calls;
-use crate::counts::patching;
-use crate::event::{Event, Sample, SpaceId};
+use crate::counts::instructions::Instructions;
+use crate::counts::patching::{self, PatchSelection};
+use crate::event::{CounterValues, Event, Sample, SpaceId};
 use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
+use crate::layout::HOOK_PATCH;
 use crate::markers::Control;
 use crate::modules::code::Code;
 use crate::modules::files::ModuleFile;
 use crate::modules::loaded::{LoadedCode, Mapping};
-use crate::modules::space::Space;
+use crate::modules::space::{ModuleAddress, Space};
 use crate::period::PeriodEnd;
 use crate::queue::Feedback;
 use crate::samples::attribution::Samples;
@@ -42,6 +45,9 @@ pub struct Analyser {
     /// By how much the samples of earlier periods exceeded the kernel's account, which is coarse.
     surplus_ns: u64,
     calls: Calls,
+    instructions: Instructions,
+    /// Counts of a module that was loaded just as they were read, and has yet to be told of.
+    early_counts: Vec<Event>,
     /// `None` without a runtime.
     accesses: Option<AccessCounts>,
 }
@@ -50,7 +56,8 @@ pub struct Analyser {
 #[derive(Default)]
 pub struct Target {
     pub pid: Pid,
-    pub patches_entries: bool,
+    /// `None` without a runtime.
+    pub selection: Option<Arc<PatchSelection>>,
     pub samplers: Samplers,
     pub feedback: Arc<Feedback>,
 }
@@ -106,7 +113,7 @@ impl Analyser {
                 if samplers.sees_kernel() { 0 } else { end.used.system_ns.unwrap_or(cpu_ns) };
             self.surplus_ns = samples.reconcile(cpu_ns, self.surplus_ns, unseen_kernel_ns, &mut run);
         }
-        samples.finish(samplers, &mut run);
+        samples.finish(samplers, self.target.selection.as_ref().is_some_and(|it| it.counts_blocks), &mut run);
         Analysis { run, is_timed, ..self.analysis }
     }
 
@@ -116,8 +123,15 @@ impl Analyser {
         let called = std::mem::take(&mut self.calls).finish(&mut run);
         self.accesses.iter_mut().for_each(|accesses| accesses.end_period(is_last, &mut run));
         self.code.finish(&called, self.accesses.is_some(), is_last, &mut run);
-        if self.target.patches_entries {
-            patching::describe(self.code.modules(), &mut run);
+        if let Some(selection) = self.target.selection.as_ref().filter(|it| it.is_wanted) {
+            patching::describe(selection, self.code.modules(), &mut run);
+            if selection.counts_blocks {
+                std::mem::take(&mut self.instructions).finish(
+                    &mut self.code,
+                    !selection.within.is_empty(),
+                    &mut run,
+                );
+            }
         }
         self.analysis.run = run;
     }
@@ -137,7 +151,11 @@ impl Analyser {
                 self.map(SpaceId::Perf(pid), mapping);
             }
             Event::Exited(task) => self.exited(task),
-            Event::Modules { process, pid, code } => self.modules(process, pid, code),
+            Event::Modules { process, pid, code } => {
+                self.modules(process, pid, code);
+                std::mem::take(&mut self.early_counts).into_iter().for_each(|event| self.handle(event));
+            }
+            Event::CountersRead { process, task, values } => self.counters(process, task, values),
             Event::ProcessGone { process, pid } => {
                 self.spaces.remove(&SpaceId::Runtime(process));
                 self.threads.release(TaskId { pid, tid: pid }, run);
@@ -162,6 +180,7 @@ impl Analyser {
             // Perf tells which modules the program ran.
             Event::ProgramMissed => self.code.is_all_partial |= !self.target.samplers.has_perf,
             Event::CallsLost => self.code.has_lost_calls = true,
+            Event::BlocksLost => self.code.has_lost_blocks = true,
             Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
             Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
             // The collector has already kept from us the counts that were made during a pause.
@@ -176,7 +195,37 @@ impl Analyser {
         self.threads.reset();
         self.samples.reset();
         self.accesses.iter_mut().for_each(AccessCounts::reset);
-        self.calls = Calls::default();
+        (self.calls, self.instructions, self.early_counts) = Default::default();
+    }
+
+    fn counters(&mut self, process: ProcessNumber, task: TaskId, mut values: CounterValues) {
+        let (code, run, thread) =
+            (&mut self.code, &mut self.analysis.run, self.threads.get(task).costs_in(process));
+        values.counts.retain(|&(place, count)| {
+            let Some((file, counted)) = code.counted(place) else { return true };
+            let (at, amount) = (|address| ModuleAddress { file, address }, (count, &values.phases));
+            let call = match counted {
+                Counted::Block { code: block, callee } => {
+                    self.instructions.add_block((file, &block), amount, code, &mut thread.totals, run);
+                    callee.map(|callee| (at(block.end), callee, HOOK_PATCH))
+                }
+                Counted::Call { returns_to, callee, hook } => Some((at(returns_to), callee, hook.into())),
+                Counted::Total(entry) => {
+                    let function = code.function(at(entry), run);
+                    function
+                        .into_iter()
+                        .for_each(|it| Instructions::add_total(it, amount, &mut thread.totals, run));
+                    None
+                }
+            };
+            call.into_iter().for_each(|call| self.calls.add_direct(call, count, code, thread, run));
+            false
+        });
+        self.early_counts.extend((!values.counts.is_empty()).then_some(Event::CountersRead {
+            process,
+            task,
+            values,
+        }));
     }
 
     fn sample(&mut self, mut sample: Sample) {
@@ -240,7 +289,11 @@ impl Analyser {
             }
             self.map(own, loaded.mapping.clone());
             if let Some(file) = loaded.mapping.file.as_ref().filter(|_| !loaded.is_unfinished) {
-                self.code.note_patching(file, loaded.trampolines.is_some(), &mut self.analysis.run);
+                self.code.note_patching(
+                    file,
+                    loaded.trampolines.is_some() && !loaded.is_restored,
+                    &mut self.analysis.run,
+                );
             }
         }
     }

@@ -66,8 +66,10 @@ impl Attachment {
     /// # Errors
     /// If there is no such process, the system refuses, or `options` need a runtime in the process.
     pub fn new(pid: u32, options: Options) -> Result<Attachment, Error> {
-        if options.sampler == Sampler::Timer || options.calls || !options.calls_in.is_empty() {
-            let reason = "the timer and the counting of calls must be in a program from its start; \
+        let counts =
+            options.calls || options.instructions || options.calls_in.len() + options.within.len() > 0;
+        if options.sampler == Sampler::Timer || counts {
+            let reason = "the timer and exact counting must be in a program from its start; \
                           start it under `tallyprof record`, with --duration or --every";
             return Err(refusal(pid, reason));
         }
@@ -158,7 +160,7 @@ impl Attachment {
         let sampling = Sampling::by_perf_alone(&perf);
         let (mut sender, events) = queue();
         let (samplers, feedback) = (sampling.samplers, Arc::clone(&sender.feedback));
-        let target = Target { pid: process.pid, patches_entries: false, samplers, feedback };
+        let target = Target { pid: process.pid, selection: None, samplers, feedback };
         sender.send(history);
         announce();
         let finish = |mut analysis: Analysis, end: PeriodEnd| {

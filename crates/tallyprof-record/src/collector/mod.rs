@@ -97,6 +97,9 @@ impl<'a> Collector<'a> {
             timeline.advance(*time_ns, now_ns);
             match event {
                 Event::Sample(sample) => sample.phases = timeline.phases_of(sample.task.tid),
+                Event::CountersRead { values, .. } => {
+                    values.phases = timeline.phases_of_key(values.phase_key)
+                }
                 Event::Control(control) => timeline.control(*control, *time_ns),
                 _ => {}
             }

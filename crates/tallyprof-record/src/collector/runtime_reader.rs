@@ -12,9 +12,10 @@ use tallyprof_launch::clock_ns;
 use tallyprof_profile::Statistic;
 
 use crate::access_layout::{self, AccessTable};
+use crate::counts::arrays::Arrays;
 use crate::counts::tables::{self, CallsRead, TableReader};
 use crate::event::{Event, Timed};
-use crate::ids::{Pid, ProcessNumber, Tid};
+use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
 use crate::layout::{self, Message, OWNER_DIED, Thread};
 use crate::markers::logs::Logs;
 use crate::markers::{Control, MarkerResults};
@@ -34,14 +35,18 @@ use crate::sys::alive_flag::AliveFlag;
 use crate::sys::shared::{self, SharedMemory};
 use crate::{mark_layout, queries};
 
-const LOSE_CALLS: u64 =
-    layout::WARNING_BARE_THREAD | layout::WARNING_NO_MEMORY | layout::WARNING_PATCHES_UNDONE;
+const LOSE_BLOCKS: u64 = layout::WARNING_BARE_THREAD
+    | layout::WARNING_NO_MEMORY
+    | layout::WARNING_PATCHES_UNDONE
+    | layout::WARNING_GS_TAKEN_WITHIN;
+const LOSE_CALLS: u64 = LOSE_BLOCKS | layout::WARNING_FS_TAKEN;
 
 struct LiveThread {
     message: Received,
     /// In its own namespace.
     own_tid: u32,
     taken: CallsRead,
+    arrays: Arrays,
 }
 
 #[derive(Default)]
@@ -53,6 +58,11 @@ struct LiveProcess {
     access_tables: Vec<u64>,
     /// By `exec`, which keeps the process ID.
     is_replaced: bool,
+    /// By `moncontrol`, which closes the gate to calls but not to basic blocks.
+    has_paused_blocks: bool,
+    /// The offset of the array that all its threads count in, or 0.
+    shared_counters: u64,
+    shared_arrays: Arrays,
 }
 
 impl LiveProcess {
@@ -72,6 +82,7 @@ pub struct RuntimeReader {
     queries: mpsc::Sender<PendingQuery>,
     processes: BTreeMap<ProcessNumber, LiveProcess>,
     tables: TableReader,
+    array_bytes: u64,
     thread_blocks: BlockUsage,
     message_blocks: BlockUsage,
     rounds: u32,
@@ -111,6 +122,7 @@ impl RuntimeReader {
             tracer,
             records: FxHashMap::default(),
             header: HeaderCheck::new(memory.header()),
+            array_bytes: memory.header().counter_bytes.load(Relaxed),
             memory,
             queries,
             processes: BTreeMap::new(),
@@ -156,9 +168,13 @@ impl RuntimeReader {
         for process in gone {
             let threadless = self.processes.get(&process).filter(|it| it.threads.is_empty());
             if let Some(&LiveProcess { pid, .. }) = threadless {
+                self.read_process(process, events);
                 self.offer_access_tables(process, true, events);
                 events.push((self.latest_ns, Event::ProcessGone { process, pid }));
-                self.processes.remove(&process);
+                self.processes
+                    .remove(&process)
+                    .into_iter()
+                    .for_each(|it| it.shared_arrays.free(&self.memory, self.array_bytes));
             }
         }
         self.memory.header().rounds_done.store(self.rounds, Release);
@@ -217,8 +233,20 @@ impl RuntimeReader {
                 let [top, _] = self.stack_of(task.tid).unwrap_or_default();
                 Event::Sample(Box::new(timer::read_sample(&self.memory, &message, is_traced, top)?))
             }
-            layout::MESSAGE_PAUSE => Event::Paused { pid: task.pid, paused: true },
-            layout::MESSAGE_RESUME => Event::Paused { pid: task.pid, paused: false },
+            layout::MESSAGE_SHARED_COUNTERS => {
+                let array = self.memory.get::<AtomicU64>(message.body)?.load(Relaxed);
+                self.process(process, task.pid).shared_counters = array;
+                self.memory.free(offset, block_bytes);
+                return Some(());
+            }
+            layout::MESSAGE_PAUSE | layout::MESSAGE_RESUME => {
+                let paused = message.kind == layout::MESSAGE_PAUSE;
+                if self.memory.header().spare_counters.load(Relaxed) != 0 {
+                    self.read_process(process, events);
+                    self.process(process, task.pid).has_paused_blocks = paused;
+                }
+                Event::Paused { pid: task.pid, paused }
+            }
             mark_layout::MESSAGE_MARKS => {
                 self.logs.begin(&self.memory, message);
                 self.message_blocks.note(offset, block_bytes, used);
@@ -235,11 +263,9 @@ impl RuntimeReader {
 
     /// If code was unloaded, reads the calls so far, while its addresses still have their meaning.
     fn note_code(&mut self, message: &Received, lost_code: bool, events: &mut Vec<Timed>) {
-        let process = self.process(message.process, message.task.pid);
+        self.process(message.process, message.task.pid);
         if lost_code {
-            let mut threads = std::mem::take(&mut process.threads);
-            threads.values_mut().for_each(|thread| drop(self.read_calls(thread, events)));
-            self.process(message.process, message.task.pid).threads = threads;
+            self.read_process(message.process, events);
         }
     }
 
@@ -253,7 +279,8 @@ impl RuntimeReader {
             let young_ns = if has_timer { tracer.young_ns } else { 0 };
             tracer.add(offset, ThreadInfo { task, process, process_word, stack, young_ns, start_ns });
         }
-        let thread = LiveThread { message, own_tid: record.own_tid.load(Relaxed), taken: Default::default() };
+        let (own_tid, (taken, arrays)) = (record.own_tid.load(Relaxed), Default::default());
+        let thread = LiveThread { message, own_tid, taken, arrays };
         self.process(process, task.pid).threads.insert(offset, thread);
         self.records.insert(task.tid, (offset, stack));
         events.push((self.latest_ns, Event::ThreadBegan { process, task, name, has_timer }));
@@ -293,6 +320,7 @@ impl RuntimeReader {
         let Received { process, task, body, .. } = thread.message;
         let record = self.memory.get::<Thread>(body);
         let is_intact = record.is_some_and(|record| is_intact(record, thread));
+        let first_array = record.map_or(0, |record| record.counters.load(Acquire));
         let blocks = record.and_then(|record| tables::blocks(&self.memory, record));
         // After the tables' offsets were read, so that the view covers them.
         self.memory.follow_growth();
@@ -302,17 +330,42 @@ impl RuntimeReader {
         if !arcs.is_empty() && !self.is_paused {
             events.push((self.latest_ns, Event::Counted { process, task, arcs }));
         }
-        let blocks = blocks.filter(|_| is_intact && is_sound);
+        let are_arrays_sound = self.read_arrays(&mut thread.arrays, first_array, (process, task), events);
+        let blocks = blocks.filter(|_| is_intact && is_sound && are_arrays_sound);
         self.is_damaged |= blocks.is_none();
         blocks
     }
 
+    /// Returns whether they made sense.
+    fn read_arrays(
+        &mut self,
+        arrays: &mut Arrays,
+        first: u64,
+        (process, task): (ProcessNumber, TaskId),
+        events: &mut Vec<Timed>,
+    ) -> bool {
+        let is_paused = self.is_paused || self.processes.get(&process).is_some_and(|it| it.has_paused_blocks);
+        let Some(all) = arrays.read(&mut self.memory, first, self.array_bytes) else { return false };
+        let read = all.into_iter().filter(|_| !is_paused);
+        events.extend(read.map(|values| (self.latest_ns, Event::CountersRead { process, task, values })));
+        true
+    }
+
+    fn read_process(&mut self, number: ProcessNumber, events: &mut Vec<Timed>) {
+        let Some(process) = self.processes.get_mut(&number) else { return };
+        let (mut threads, mut arrays) =
+            (std::mem::take(&mut process.threads), std::mem::take(&mut process.shared_arrays));
+        let (first, pid) = (process.shared_counters, process.pid);
+        threads.values_mut().for_each(|thread| drop(self.read_calls(thread, events)));
+        self.is_damaged |= !self.read_arrays(&mut arrays, first, (number, TaskId { pid, tid: pid }), events);
+        let process = self.process(number, pid);
+        (process.threads, process.shared_arrays) = (threads, arrays);
+    }
+
     fn read_all_calls(&mut self, events: &mut Vec<Timed>) {
-        let mut processes = std::mem::take(&mut self.processes);
-        for thread in processes.values_mut().flat_map(|process| process.threads.values_mut()) {
-            self.read_calls(thread, events);
-        }
-        self.processes = processes;
+        Vec::from_iter(self.processes.keys().copied())
+            .into_iter()
+            .for_each(|process| self.read_process(process, events));
     }
 
     fn end_thread(&mut self, process: ProcessNumber, record: u64, events: &mut Vec<Timed>) {
@@ -340,6 +393,7 @@ impl RuntimeReader {
         // Damaged links may lead to blocks that are in use.
         if let Some(tables) = tables {
             tables.into_iter().for_each(|(table, bytes)| self.memory.free(table, bytes));
+            thread.arrays.free(&self.memory, self.array_bytes);
             self.memory.free(record, thread.message.block_bytes);
         }
     }
@@ -417,6 +471,8 @@ impl RuntimeReader {
         let has_lost_calls =
             header.overflows.load(Relaxed) != 0 || header.warnings.load(Relaxed) & LOSE_CALLS != 0;
         events.extend(has_lost_calls.then_some((self.latest_ns, Event::CallsLost)));
+        let has_lost_blocks = header.warnings.load(Relaxed) & LOSE_BLOCKS != 0;
+        events.extend(has_lost_blocks.then_some((self.latest_ns, Event::BlocksLost)));
         let has_missed = header.programs_missed.load(Relaxed) != 0;
         events.extend(has_missed.then_some((self.latest_ns, Event::ProgramMissed)));
     }

@@ -15,6 +15,8 @@ pub struct Calls {
     arcs: FxHashSet<(FunctionId, FunctionId)>,
     from_unknown: u64,
     to_unknown: u64,
+    /// By hook.
+    at_sites: [u64; 3],
 }
 
 impl Calls {
@@ -53,6 +55,22 @@ impl Calls {
         }
     }
 
+    /// Adds the calls of the site that ends at `returns_to`. `hook` counts the callee's other calls.
+    pub fn add_direct(
+        &mut self,
+        (returns_to, callee, hook): (ModuleAddress, u64, u64),
+        calls: u64,
+        code: &mut Code,
+        thread: &mut RunningCosts,
+        run: &mut RunBuilder,
+    ) {
+        let mut function = |address| code.function_or_section(ModuleAddress { address, ..returns_to }, run);
+        let Some((caller, callee)) = function(returns_to.address - 1).zip(function(callee)) else { return };
+        self.arcs.insert((caller, callee));
+        self.at_sites[hook as usize] = self.at_sites[hook as usize].saturating_add(calls);
+        thread.add_calls(caller, callee, calls, run);
+    }
+
     /// Returns the functions that were called.
     pub fn finish(&self, run: &mut RunBuilder) -> FxHashSet<FunctionId> {
         if self.to_unknown > 0 {
@@ -60,6 +78,9 @@ impl Calls {
             run.measured_for(&CALLS, unknown, true);
         }
         let callees: FxHashSet<FunctionId> = self.arcs.iter().map(|&(_, callee)| callee).collect();
+        let by_hook = [Statistic::McountCalls, Statistic::FentryCalls, Statistic::PatchedCalls];
+        by_hook.into_iter().zip(self.at_sites).for_each(|(statistic, calls)| run.account(statistic, calls));
+        run.account(Statistic::CallsCountedAtSites, self.at_sites.into_iter().fold(0, u64::saturating_add));
         run.account(Statistic::Functions, callees.len() as u64);
         run.account(Statistic::Arcs, self.arcs.len() as u64);
         run.account(Statistic::CallsFromUnknownCode, self.from_unknown);

@@ -1,14 +1,15 @@
-//! Which modules `--calls` patches, and what came of it. Planning is parallel where the limits allow threads.
+//! Which modules are rewritten and how, and what came of it. Planning is parallel where the limits allow threads.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use nix::sys::resource::{Resource, getrlimit};
 use rayon::ThreadPoolBuilder;
 use tallyprof_launch::limits::{memory_is_limited, tasks_are_scarce};
 use tallyprof_profile::{Fact, RunBuilder, Statistic};
-use tallyprof_rewrite::{Plan, SkipReason};
+use tallyprof_rewrite::{CALL_HOOKS, CounterNumbers, Counting, Plan, SkipReason};
 
 use crate::modules::coverage::Coverage;
 use crate::modules::files::ModuleFile;
@@ -16,7 +17,23 @@ use crate::options::Options;
 
 pub struct PatchSelection {
     pub is_wanted: bool,
+    pub counts_blocks: bool,
+    /// The patterns of `--within`.
+    pub within: Vec<String>,
+    pub numbers: CounterNumbers,
     libraries: Vec<Library>,
+}
+
+/// Each thread has an array of counters. It takes only address space, so it is ample unless that is limited.
+fn array_bytes(counts_blocks: bool, executable: &Path) -> u32 {
+    const FOR_BLOCKS: u64 = 256 << 20;
+    const FOR_CALLS: [u64; 2] = [1 << 20, 16 << 20];
+    const SMALLEST: u64 = 64 << 10;
+    let for_calls = (executable.metadata().map_or(0, |it| it.len()) / 4).clamp(FOR_CALLS[0], FOR_CALLS[1]);
+    let (wanted, arrays) = if counts_blocks { (FOR_BLOCKS, 128) } else { (for_calls, 8192) };
+    let limits = [Resource::RLIMIT_AS, Resource::RLIMIT_FSIZE]
+        .map(|it| getrlimit(it).map_or(u64::MAX, |it| it.0) / arrays);
+    1 << limits.into_iter().fold(wanted, u64::min).max(SMALLEST).ilog2()
 }
 
 /// What the user named with `--calls-in`.
@@ -39,25 +56,33 @@ impl Library {
 }
 
 impl PatchSelection {
-    pub fn new(options: &Options) -> PatchSelection {
+    pub fn new(options: &Options, executable: &Path) -> PatchSelection {
         let library = |name: &PathBuf| Library {
             name: name.clone(),
             real_path: name.to_string_lossy().contains('/').then(|| name.canonicalize().ok()).flatten(),
             was_loaded: AtomicBool::new(false),
         };
         let libraries: Vec<_> = options.calls_in.iter().map(library).collect();
-        PatchSelection { is_wanted: options.calls || !libraries.is_empty(), libraries }
+        let (within, counts_blocks) =
+            (options.within.clone(), options.instructions || !options.within.is_empty());
+        let numbers = CounterNumbers::new(array_bytes(counts_blocks, executable));
+        let is_wanted = options.calls || counts_blocks || !libraries.is_empty();
+        PatchSelection { is_wanted, counts_blocks, within, numbers, libraries }
     }
 
     /// A module is planned once, however many processes and runs load it. `loaded_as` is the path before
     /// links were followed.
     pub fn plan_of<'a>(&self, file: &'a ModuleFile, loaded_as: &Path, is_program: bool) -> &'a Plan {
-        let at_entries = self.includes(file, loaded_as, is_program);
+        let counting = match (self.includes(file, loaded_as, is_program), self.counts_blocks) {
+            (true, true) => Counting::Instructions { within: &self.within },
+            (true, false) => Counting::Calls,
+            (false, _) => Counting::Hooks,
+        };
         file.plan.get_or_init(|| {
-            if at_entries {
+            if counting != Counting::Hooks || file.binary().is_ok_and(|it| it.imports_any(&CALL_HOOKS)) {
                 prepare_threads();
             }
-            Plan::make(file.binary().ok(), at_entries)
+            Plan::make(file.binary().ok(), counting, &self.numbers)
         })
     }
 
@@ -69,7 +94,8 @@ impl PatchSelection {
         }
         let naming: Vec<_> =
             self.libraries.iter().filter(|it| it.is(&file.path) || it.is(loaded_as)).collect();
-        let is_included = (is_program || !naming.is_empty() || !file.is_the_systems()) && !is_loader();
+        let is_chosen = self.counts_blocks || is_program || !naming.is_empty() || !file.is_the_systems();
+        let is_included = is_chosen && !is_loader();
         naming.iter().filter(|_| is_included).for_each(|library| library.was_loaded.store(true, Relaxed));
         is_included
     }
@@ -101,16 +127,21 @@ const STATISTICS: [(SkipReason, Statistic); 6] = [
 ];
 
 const NOT_APPLIED: &str = "could not be patched in every process: its code was changed in memory, as by a debugger, \
-                           or the system forbids changing it, or no memory was free near it";
+                           or the program changes it itself, or the system forbids that, or no memory was free near it";
 
-/// What `--calls` has to say of the modules that it patched, or left alone.
-pub fn describe<'a>(modules: impl Iterator<Item = (&'a ModuleFile, &'a Coverage)>, run: &mut RunBuilder) {
+/// What there is to say of the modules that were patched, or left alone.
+pub fn describe<'a>(
+    selection: &PatchSelection,
+    modules: impl Iterator<Item = (&'a ModuleFile, &'a Coverage)>,
+    run: &mut RunBuilder,
+) {
+    let option = if selection.counts_blocks { "--instructions" } else { "--calls" };
     let mut applied: Vec<&Plan> = Vec::new();
     let mut refused = 0;
     for (file, coverage) in modules {
         let Some(plan) = file.plan.get() else { continue };
         if let Some(cause) = plan.refusal.or(coverage.missed_patches().then_some(NOT_APPLIED)) {
-            run.fact(Fact::Warning, &format!("{} {cause}, so --calls leaves it alone", file.path.display()));
+            run.fact(Fact::Warning, &format!("{} {cause}, so {option} leaves it alone", file.path.display()));
             refused += 1;
         } else if coverage.was_patched {
             applied.push(plan);
@@ -122,6 +153,19 @@ pub fn describe<'a>(modules: impl Iterator<Item = (&'a ModuleFile, &'a Coverage)
     let left_alone = sum(&|plan| plan.left_alone.iter().filter(|&&it| it != SkipReason::ColdPart).count());
     run.account(Statistic::FunctionsLeftAlone, left_alone);
     run.account(Statistic::TrampolineBytes, sum(&|plan| plan.trampoline_bytes as usize));
+    if selection.counts_blocks {
+        run.account(Statistic::FunctionsUncounted, sum(&|plan| plan.uncounted.len()));
+    }
+    for (index, pattern) in selection.within.iter().enumerate() {
+        run.fact(Fact::Within, pattern);
+        if !applied.iter().flat_map(|plan| &plan.within).any(|&(_, fitted)| fitted == index) {
+            let remedy = "give its whole name, with * for any part, and keep it from being inlined";
+            run.fact(
+                Fact::Warning,
+                &format!("--within {pattern} matches no function that can be counted; {remedy}"),
+            );
+        }
+    }
     for (reason, statistic) in STATISTICS {
         run.account(statistic, sum(&|plan| plan.left_alone.iter().filter(|&&it| it == reason).count()));
     }

@@ -44,6 +44,7 @@ struct OpenCycle {
 #[derive(Default)]
 pub struct Matcher {
     pub rows: Rows,
+    pub phases_by_key: FxHashMap<u64, Vec<Arc<str>>>,
     /// In order of their begins. A process without any has no entry.
     open_cycles: FxHashMap<ProcessNumber, Vec<OpenCycle>>,
     paused_since_ns: Option<u64>,
@@ -68,6 +69,7 @@ impl Matcher {
             layout::PHASE_END => return self.end_phase(thread, name, now),
             layout::CYCLE_BEGIN => return self.begin_cycle(thread, name, now),
             layout::CYCLE_END => return self.end_cycle(thread, name, now),
+            layout::PHASE_KEY => return self.note_key(thread, name),
             layout::COUNT => (CounterKind::Counter, mark[2]),
             layout::PEAK => (CounterKind::Peak, mark[2]),
             layout::OBSERVE => (CounterKind::Observation, mark[2]),
@@ -76,6 +78,13 @@ impl Matcher {
         };
         if now.pause.is_none() {
             self.add_value(thread, kind, name, text_at - name_at, value);
+        }
+    }
+
+    #[cold]
+    fn note_key(&mut self, thread: &MarkedThread, name: &[u64]) {
+        if let Some(&key) = name.first().filter(|key| !self.phases_by_key.contains_key(key)) {
+            self.phases_by_key.insert(key, self.phases_of(thread));
         }
     }
 

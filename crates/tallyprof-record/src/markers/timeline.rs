@@ -135,6 +135,11 @@ impl Timeline {
         stream.map(|stream| self.matcher.phases_of(&stream.thread)).unwrap_or_default()
     }
 
+    /// Those for which the runtime has given this key.
+    pub fn phases_of_key(&self, key: u64) -> Vec<Arc<str>> {
+        self.matcher.phases_by_key.get(&key).cloned().unwrap_or_default()
+    }
+
     /// What has ended since the last time. Open phases and cycles count when they end.
     pub fn take_results(&mut self) -> MarkerResults {
         self.matcher.rows.take_results()

@@ -1,12 +1,13 @@
 //! Names the addresses of one run, each only once.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_profile::metrics::CALLS;
+use tallyprof_profile::metrics::{CALLS, INSTRUCTIONS, TOTAL_INSTRUCTIONS};
 use tallyprof_profile::{Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
-use tallyprof_rewrite::{CALL_HOOKS, has_memory_hooks, is_memory_hook};
+use tallyprof_rewrite::{CALL_HOOKS, Counted, has_memory_hooks, is_memory_hook};
 use tallyprof_symbolize::Symbolizer;
 use tallyprof_symbols::Binary;
 
@@ -46,10 +47,13 @@ pub struct Code {
     roles: FxHashMap<ModuleAddress, CodeRole>,
     /// The index of each patched module, by the first ID of its callees.
     patched: BTreeMap<u64, usize>,
+    /// The same, by the place of its first counter.
+    with_counters: BTreeMap<u32, usize>,
     /// A program ran uncounted, and it is not known which modules it had.
     pub is_all_partial: bool,
     /// A process that was counted lost some of its calls.
     pub has_lost_calls: bool,
+    pub has_lost_blocks: bool,
 }
 
 impl Module {
@@ -74,6 +78,14 @@ impl Module {
         for entry in self.coverage.settle(binary) {
             symbolizer.function(binary, entry, run);
         }
+        let plan = self.file.plan.get().filter(|_| self.coverage.counts_patched());
+        for &(entry, reason) in plan.iter().flat_map(|plan| &plan.uncounted) {
+            let function = symbolizer.function(binary, entry, run);
+            run.left_uncounted(function, reason.text());
+        }
+        plan.iter()
+            .flat_map(|plan| &plan.within)
+            .for_each(|&(entry, _)| _ = symbolizer.function(binary, entry, run));
     }
 
     /// If only a part of its runs was counted, a function that was not `called` in those may have been in others.
@@ -136,7 +148,7 @@ impl Code {
     /// Names belong to one run, so each period names what it needs anew.
     pub fn begin_period(&mut self, run: &mut RunBuilder) {
         self.roles.clear();
-        (self.is_all_partial, self.has_lost_calls) = (false, false);
+        (self.is_all_partial, self.has_lost_calls, self.has_lost_blocks) = (false, false, false);
         for module in self.modules.values_mut() {
             // A process that was missed has ended, and spoils no later period.
             module.coverage.is_partial = false;
@@ -149,6 +161,8 @@ impl Code {
         let Some(module) = self.modules.get_mut(&file.index) else { return };
         self.patched
             .extend(file.plan.get().and_then(|plan| plan.first_callee()).map(|first| (first, file.index)));
+        self.with_counters
+            .extend(file.plan.get().and_then(|plan| plan.first_counter()).map(|first| (first, file.index)));
         if module.coverage.note_patching(file.plan.get(), was_applied)
             && let Ok(binary) = file.binary()
         {
@@ -161,6 +175,85 @@ impl Code {
         let module = self.modules.get_mut(&file)?;
         module.was_needed = true;
         Some(ModuleAddress { file, address: module.file.plan.get()?.entry_of_callee(id)? })
+    }
+
+    /// What the counter at a place in an array counts, and in which file. `None` if no process has told of that yet.
+    pub fn counted(&mut self, place: u32) -> Option<(usize, Counted)> {
+        let (_, &file) = self.with_counters.range(..=place).next_back()?;
+        let module = self.modules.get_mut(&file)?;
+        module.was_needed = true;
+        Some((file, module.file.plan.get()?.counted(place)?.clone()))
+    }
+
+    /// Where each piece of one line starts in unbroken code of one function, and its frames.
+    pub fn lines(
+        &mut self,
+        file: usize,
+        code: &Range<u64>,
+        run: &mut RunBuilder,
+    ) -> Option<Vec<(u64, Box<[Frame]>)>> {
+        let Module { file, symbolizer: Some(symbolizer), .. } = self.modules.get_mut(&file)? else {
+            return None;
+        };
+        let binary = file.binary().ok()?;
+        // A table of linkage stubs is moved as one.
+        let mut starts = binary.line_starts(code);
+        starts.extend(
+            binary
+                .is_linkage(code.start)
+                .then(|| (code.start + 8..code.end).step_by(8))
+                .into_iter()
+                .flatten(),
+        );
+        let line = |start| {
+            let function = symbolizer.function_or_section_at(&binary, start, run)?;
+            Some((start, symbolizer.frames_in(function, &binary, start, run)))
+        };
+        [code.start].into_iter().chain(starts).map(line).collect()
+    }
+
+    pub fn counts_instructions_at(&self, at: ModuleAddress) -> bool {
+        let module = self.modules.get(&at.file).filter(|module| module.coverage.counts_patched());
+        module.and_then(|module| module.file.plan.get()?.moved_around(at.address)).is_some()
+    }
+
+    /// The files whose blocks were counted, each with whether it also ran where they were not.
+    pub fn counting_blocks(&self) -> Vec<(Arc<ModuleFile>, bool)> {
+        let counts = |it: &&Module| {
+            it.coverage.counts_patched() && it.file.plan.get().is_some_and(|plan| plan.counts_blocks)
+        };
+        let counting = self.modules.values().filter(|it| counts(it) && !self.has_lost_blocks);
+        counting.map(|it| (Arc::clone(&it.file), it.coverage.is_partial || self.is_all_partial)).collect()
+    }
+
+    /// If only a part of a file's runs was counted, a function that is not among those that `ran` may have in others.
+    pub fn say_which_instructions_count(
+        &self,
+        file: usize,
+        ran: &FxHashSet<FunctionId>,
+        is_partial: bool,
+        run: &mut RunBuilder,
+    ) {
+        let Some(Module { file, symbolizer: Some(symbolizer), .. }) = self.modules.get(&file) else { return };
+        let (Some(plan), Ok(binary)) = (file.plan.get(), file.binary()) else { return };
+        run.measured_in(&INSTRUCTIONS, symbolizer.module(), !is_partial);
+        ran.iter().for_each(|&function| run.measured_for(&INSTRUCTIONS, function, true));
+        for (entry, function) in symbolizer.functions() {
+            // Code that is named by the address of a sample is counted under its section.
+            let is_moved = plan.moved_around(entry).is_some() && binary.entry_at(entry).is_some();
+            if !is_moved {
+                run.measured_for(&INSTRUCTIONS, function, false);
+            }
+            if plan.within.binary_search_by_key(&entry, |&(named, _)| named).is_ok() {
+                run.measured_for(&TOTAL_INSTRUCTIONS, function, is_moved);
+            }
+        }
+    }
+
+    /// The same as [`Code::function`], but code that no function holds goes by its section.
+    pub fn function_or_section(&mut self, at: ModuleAddress, run: &mut RunBuilder) -> Option<FunctionId> {
+        let module = self.modules.get_mut(&at.file)?;
+        module.symbolizer.as_mut()?.function_or_section_at(&*module.file.binary().ok()?, at.address, run)
     }
 
     /// See [`Coverage::saw_hook_in`].

@@ -26,6 +26,8 @@ pub struct LoadedCode {
     /// Its loading was cut short by a fork, so it cannot run here.
     pub is_unfinished: bool,
     pub is_unloaded: bool,
+    /// It has its own code back, and so counts no more.
+    pub is_restored: bool,
 }
 
 /// Reads a segment and its path, and moves `offset` past them.
@@ -66,6 +68,7 @@ pub fn read_list(
             trampolines: (trampolines != 0).then_some(trampolines),
             is_unfinished: stage == layout::JUST_MAPPED,
             is_unloaded: stage == layout::UNLOADED,
+            is_restored: stage == layout::RESTORED,
         });
     }
     Some(code)

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use tallyprof_rewrite::Origin;
 use tallyprof_symbolize::AddressSpace;
 
@@ -27,33 +26,39 @@ pub struct Space {
 /// With the code that they stand for. All addresses here are the process's, also those in an [`Origin`].
 #[derive(Clone, Default)]
 pub struct Trampolines {
-    /// Each module and its bias, by the start of its trampolines.
-    areas: BTreeMap<u64, (Arc<ModuleFile>, u64)>,
-    /// The entry that leads to each.
-    springboards: FxHashMap<u64, u64>,
+    /// Each module and its bias, by the start of its trampolines, and of each piece of its code, which has springboards.
+    areas: BTreeMap<u64, Area>,
+}
+
+#[derive(Clone)]
+struct Area {
+    file: Arc<ModuleFile>,
+    bias: u64,
+    is_code: bool,
 }
 
 impl Trampolines {
-    pub fn update(&mut self, LoadedCode { mapping, bias, trampolines, is_unloaded, .. }: &LoadedCode) {
-        let (Some(start), Some(file)) = (trampolines, &mapping.file) else { return };
-        let stated = file.plan.get().into_iter().flat_map(|plan| &plan.springboards);
-        let springboards = stated.map(|(at, entry)| (at.wrapping_add(*bias), entry.wrapping_add(*bias)));
-        if *is_unloaded {
-            self.areas.remove(start);
-            springboards.for_each(|(at, _)| _ = self.springboards.remove(&at));
-        } else {
-            self.areas.insert(*start, (Arc::clone(file), *bias));
-            self.springboards.extend(springboards);
+    pub fn update(
+        &mut self,
+        LoadedCode { mapping, bias, trampolines, is_unloaded, is_restored, .. }: &LoadedCode,
+    ) {
+        let (Some(start), Some(file)) = (*trampolines, &mapping.file) else { return };
+        for (start, is_code) in [(start, false), (mapping.start, true)] {
+            match *is_unloaded || (*is_restored && is_code) {
+                true => self.areas.remove(&start),
+                false => self.areas.insert(start, Area { file: Arc::clone(file), bias: *bias, is_code }),
+            };
         }
     }
 
     pub fn origin(&self, address: u64) -> Option<Origin> {
-        if let Some(&entry) = self.springboards.get(&address) {
-            return Some(Origin { address: entry, bytes_pushed: 0, is_counting: true });
-        }
-        let (start, (file, bias)) = self.areas.range(..=address).next_back()?;
-        let plan = file.plan.get().filter(|plan| address - start < plan.trampoline_bytes)?;
-        let origin = plan.origin(address - start)?;
+        let (start, Area { file, bias, is_code }) = self.areas.range(..=address).next_back()?;
+        let plan = file.plan.get()?;
+        let origin = if *is_code {
+            plan.origin_of_springboard(address.wrapping_sub(*bias))
+        } else {
+            plan.origin(address - start)
+        }?;
         Some(Origin { address: origin.address.wrapping_add(*bias), ..origin })
     }
 }

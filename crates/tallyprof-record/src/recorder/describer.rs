@@ -52,7 +52,11 @@ impl Describer<'_> {
             return None;
         }
         let (reason, remedy) = self.executable.why_no_runtime().or(is_last.then_some(NO_RUNTIME))?;
-        let counts = if self.executable.is_instrumented() { "calls and accesses" } else { "calls" };
+        let counts = match (self.selection.counts_blocks, self.executable.is_instrumented()) {
+            (true, _) => "instructions and calls",
+            (false, true) => "calls and accesses",
+            (false, false) => "calls",
+        };
         let time = match self.sampling.perf_scope.filter(|_| analysis.perf_saw_code) {
             Some(PerfScope::UserAndKernel) => "",
             Some(PerfScope::UserOnly) => " and its time in the kernel cannot be sampled",

@@ -76,14 +76,16 @@ impl Recorder {
     /// # Errors
     /// If there is no such program, or the system refuses.
     pub fn new(command: &[OsString], options: Options) -> Result<Recorder, Error> {
-        let program = Program::find(command)?;
+        let mut program = Program::find(command)?;
         let executable = Executable::open(&program.path);
         let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
+        let selection = Arc::new(PatchSelection::new(&options, &executable.path));
+        program.has_fixed_addresses = selection.counts_blocks;
         Ok(Recorder {
             launcher: Launcher::new(program, executable.preload(&runtime))?,
             files: ModuleFiles::new(&runtime.path, &executable.path, options.debug_folders.clone()),
             facts: CommandFacts::new(command, &options.labels),
-            selection: Arc::new(PatchSelection::new(&options)),
+            selection,
             has_run: false,
             hides_filters: false,
             options,
@@ -123,7 +125,7 @@ impl Recorder {
         let Recorder { executable, facts, runtime, launcher, files, selection, .. } = self;
         let collector = Collector::new(Some(reader), perf, files, sender);
         let target =
-            Target { pid, patches_entries: selection.is_wanted, samplers: sampling.samplers, feedback };
+            Target { pid, selection: Some(Arc::clone(selection)), samplers: sampling.samplers, feedback };
         let mut describer = Describer { executable, selection, facts, warnings, sampling, id };
         let mut launched = Launched::new(launcher, pid, supervisor, &runtime.path);
 
@@ -175,6 +177,12 @@ impl Recorder {
         memory.header().reads_live_accesses.store((schedule != Schedule::default()).into(), Relaxed);
         memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
         memory.header().patches_entries.store(self.selection.is_wanted.into(), Relaxed);
+        let array_bytes = self.selection.numbers.array_bytes().into();
+        memory.header().counter_bytes.store(array_bytes, Relaxed);
+        memory.header().counts_within.store((!self.selection.within.is_empty()).into(), Relaxed);
+        if let Some(spare) = self.selection.counts_blocks.then(|| memory.reserve(array_bytes)).flatten() {
+            memory.header().spare_counters.store(spare, Relaxed);
+        }
         Ok(memory)
     }
 }

@@ -7,14 +7,14 @@ use crate::layout::{self, Header, OWNER_DIED};
 use crate::sys::shared::SharedMemory;
 
 pub struct HeaderCheck {
-    settings: [u64; 11],
+    settings: [u64; 14],
     life: u32,
     top: u64,
     last_process: u64,
 }
 
 /// What only the recorder writes, before the program starts.
-fn settings(header: &Header) -> [u64; 11] {
+fn settings(header: &Header) -> [u64; 14] {
     [
         header.file_bytes.load(Relaxed),
         header.pid_namespace.load(Relaxed),
@@ -27,6 +27,9 @@ fn settings(header: &Header) -> [u64; 11] {
         header.patches_entries.load(Relaxed),
         header.reads_live_accesses.load(Relaxed),
         header.hides_filters.load(Relaxed),
+        header.counter_bytes.load(Relaxed),
+        header.spare_counters.load(Relaxed),
+        header.counts_within.load(Relaxed),
     ]
 }
 
@@ -45,7 +48,7 @@ impl HeaderCheck {
     }
 
     pub fn holds_for(&mut self, header: &Header) -> bool {
-        let highest_free = header.free.iter().map(|list| list.first()).max();
+        let highest_free = header.free.iter().chain([&header.free_counters]).map(|list| list.first()).max();
         let (top, [file_bytes, ..]) = (header.top.load(Acquire), self.settings);
         let known = LASTING.iter().chain(OF_MARKERS).fold(0, |bits, (bit, _)| bits | bit);
         let last_process = header.last_process.load(Relaxed);

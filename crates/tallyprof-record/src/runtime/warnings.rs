@@ -15,13 +15,37 @@ pub const LASTING: &[(u64, &str)] = &[
     ),
     (
         layout::WARNING_PATCHES_UNDONE,
-        "the program discarded pages of its code, and the patches with them, so calls are left out as incomplete; \
-         build it with -pg",
+        "the program discarded pages of its code, and the patches with them, so its counts are left out as incomplete; \
+         build it with -pg, or use --emulate",
     ),
     (
         layout::WARNING_BARE_THREAD,
-        "a thread was made with clone, and has no table of its own to count in, so calls are left out as \
+        "a thread was made with clone, and has no table of its own to count in, so counts are left out as \
          incomplete; use pthread_create",
+    ),
+    (
+        layout::WARNING_GS_TAKEN,
+        "the program uses the gs segment, so from then on the instructions of all its threads were counted as its \
+         first thread's, in no phase, and more slowly; each function's count is still exact",
+    ),
+    (
+        layout::WARNING_GS_TAKEN_WITHIN,
+        "the program uses the gs segment, which --within needs, so its counts are left out; record without --within",
+    ),
+    (
+        layout::WARNING_FS_TAKEN,
+        "the program moves its thread pointer, by which calls are counted, so calls are left out as incomplete; \
+         instructions are not affected",
+    ),
+    (
+        layout::WARNING_MANY_PHASES,
+        "a thread was in over 256 different sets of phases, and the instructions in the later ones belong to no \
+         phase; use fewer names",
+    ),
+    (
+        layout::WARNING_STACK_SWITCHED,
+        "a function of --within left its stack, as a coroutine does that yields, and was not followed after that; \
+         name the function that resumes it",
     ),
     (
         layout::WARNING_OTHER_NAMESPACE,

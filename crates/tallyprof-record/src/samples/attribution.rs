@@ -33,6 +33,8 @@ pub struct Samples {
     in_kernel: u64,
     in_hooks: u64,
     in_no_module: u64,
+    /// Of those in user code.
+    in_counted_code: u64,
     truncated: u64,
     sampled_ns: u64,
     paused_ns: u64,
@@ -77,6 +79,9 @@ impl Samples {
                 Charged::Program if sample.in_kernel => &mut self.in_kernel,
                 Charged::Program => &mut self.in_user_code,
             } += 1;
+            let is_counted =
+                matches!(levels.first(), Some(&StackLevel::Module(at)) if code.counts_instructions_at(at));
+            self.in_counted_code += u64::from(is_counted && charged == Charged::Program && !sample.in_kernel);
         }
         if let Some(pc) = sample.registers.as_ref().map(|registers| registers.pc()) {
             self.addresses = Some(self.addresses.map_or((pc, pc), |(low, high)| (low.min(pc), high.max(pc))));
@@ -179,7 +184,7 @@ impl Samples {
         self.in_user_code + self.in_kernel + self.in_hooks + self.in_no_module
     }
 
-    pub fn finish(&self, samplers: Samplers, run: &mut RunBuilder) {
+    pub fn finish(&self, samplers: Samplers, counts_blocks: bool, run: &mut RunBuilder) {
         add_threadless(Placeholder::Overhead, self.runtime_ns, run);
         run.account(Statistic::Samples, self.count());
         run.account(Statistic::SamplesInUserCode, self.in_user_code);
@@ -188,6 +193,13 @@ impl Samples {
         }
         run.account(Statistic::SamplesInHooks, self.in_hooks);
         run.account(Statistic::SamplesInNoModule, self.in_no_module);
+        if counts_blocks {
+            run.account(Statistic::SamplesInCountedCode, self.in_counted_code);
+            run.account(
+                Statistic::SamplesInUncountedCode,
+                self.in_user_code + self.in_no_module - self.in_counted_code,
+            );
+        }
         run.account(Statistic::SamplesTruncated, self.truncated);
         run.account(Statistic::SampledNs, self.sampled_ns);
         run.account(Statistic::PausedNs, self.paused_ns);

@@ -14,12 +14,14 @@ use std::time::{Duration, Instant};
 
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
+use nix::fcntl::{FallocateFlags, fallocate};
 use nix::unistd::{Whence, lseek};
 
 use crate::access_layout::{
     AccessTable, Allocations, Chunk, GranuleOwners, LineUser, ShadowPage, ShadowSet, TrackedPage, Watch,
 };
 use crate::layout::{self, ArcSlot, Header, Message, Query, Sample, Segment, Thread};
+use crate::plan_layout::Counters;
 
 /// # Safety
 /// The type must consist of atomics alone.
@@ -27,12 +29,12 @@ pub unsafe trait Atomics {}
 
 macro_rules! only_atomics {
     ($($type:ty),*) => {$(
-        // SAFETY: see the definitions in `layout` and `access_layout`.
+        // SAFETY: see the definitions in the runtime's layouts.
         unsafe impl Atomics for $type {}
     )*};
 }
 
-only_atomics!(AtomicU64, Header, Message, Query, Segment, Thread, ArcSlot, Sample);
+only_atomics!(AtomicU64, Header, Message, Query, Segment, Thread, ArcSlot, Sample, Counters);
 only_atomics!(AccessTable, Chunk, TrackedPage, ShadowSet, ShadowPage, GranuleOwners);
 only_atomics!(Allocations, Watch, LineUser);
 
@@ -107,17 +109,31 @@ impl SharedMemory {
 
     /// Stores `bytes` for good. Returns their offset, or `None` if there is no room.
     pub fn append(&self, bytes: &[u8]) -> Option<u64> {
-        let size = (bytes.len() as u64).next_multiple_of(layout::SMALLEST_BLOCK);
+        self.reserve(bytes.len() as u64).filter(|&offset| self.file.write_all_at(bytes, offset).is_ok())
+    }
+
+    /// The same for so many zeros, which take no memory.
+    pub fn reserve(&self, bytes: u64) -> Option<u64> {
+        let size = bytes.next_multiple_of(layout::SMALLEST_BLOCK);
         let mut tries = 0..tallyprof_runtime::lock_free::MOST_TRIES;
         let grow = |top: u64| tries.next().and(top.checked_add(size)).filter(|&end| end <= self.file_bytes);
-        let offset = self.header().top.fetch_update(Relaxed, Relaxed, grow).ok()?;
-        self.file.write_all_at(bytes, offset).ok().map(|()| offset)
+        self.header().top.fetch_update(Relaxed, Relaxed, grow).ok()
     }
 
     /// Gives a block back to the runtime.
     pub fn free(&self, offset: u64, bytes: u64) {
         if let Some((list, link)) = self.header().free.get(layout::size_class(bytes)).zip(self.get(offset)) {
             list.push(offset, link);
+        }
+    }
+
+    /// Gives an array of counters back to the runtime, and its memory to the system.
+    pub fn free_counters(&self, offset: u64, bytes: u64) {
+        let punch = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+        if let Some(link) =
+            fallocate(&self.file, punch, offset as i64, bytes as i64).ok().and(self.get(offset))
+        {
+            self.header().free_counters.push(offset, link);
         }
     }
 

@@ -104,8 +104,8 @@ fn has_data(query: &Query<'_, '_>, view: View) -> bool {
     let figures = query.figures;
     let (has_functions, is_whole) = (figures.functions().next().is_some(), figures.is_whole());
     match view {
-        View::Summary | View::Functions | View::Graph => false,
-        View::Lines => query.stack_metric.lines().any(|line| line.file.is_some() && line.self_cost > 0),
+        View::Summary | View::Functions | View::Graph | View::Asm => false,
+        View::Lines => query.line_metric.lines().any(|line| line.file.is_some() && line.self_cost > 0),
         View::Threads => has_functions && figures.threads() > figures.ranks(),
         View::Ranks => has_functions && figures.ranks() > figures.runs(),
         View::Tasks => tasks::are_several(query),

@@ -38,6 +38,7 @@ pub(crate) fn facts(figures: &Figures) -> Vec<(&'static str, Vec<String>)> {
     let others = [
         ("host", hosts),
         ("labels", texts(figures, Fact::Label, usize::MAX)),
+        ("within", texts(figures, Fact::Within, usize::MAX)),
         ("runs", runs),
         ("sampler", sampling(figures)),
     ];

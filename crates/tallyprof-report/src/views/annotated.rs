@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use tallyprof_profile::{Function, Kind, Line, Spread};
+use tallyprof_profile::{Function, Kind, Line, Method, Spread};
 
 use super::{functions, notes};
 use crate::listing::{self, LineCosts, Listing, Source};
@@ -37,11 +37,15 @@ struct Annotator<'q, 'a> {
 impl<'a> Annotator<'_, 'a> {
     fn add_function(&mut self, function: Function<'a>) {
         let is_in_it = |line: &Line<'_>| [line.host.id(), line.function.id()].contains(&function.id());
-        let lines: Vec<_> = self.query.stack_metric.lines().filter(is_in_it).collect();
-        let (own, inlined) = listing::of(self.query.stack_metric, function, &lines);
+        let lines: Vec<_> = self.query.line_metric.lines().filter(is_in_it).collect();
+        let (own, inlined) = listing::of(self.query.line_metric, function, &lines);
         self.page.blocks.push(Block::Title(self.query.naming().symbol("", function)));
         if own.is_empty() {
-            return self.page.say("No sample fell in it, so its lines have no cost.");
+            return self.page.say(match (self.query.line_metric.has_totals(), function.why_uncounted()) {
+                (true, _) => "No sample fell in it, so its lines have no cost.".to_owned(),
+                (false, Some(reason)) => format!("Its instructions were not counted: {reason}."),
+                (false, None) => "None of its instructions was counted.".to_owned(),
+            });
         }
         self.page.say(self.totals(function));
         own.iter().for_each(|listing| self.add_listing(listing, false));
@@ -59,7 +63,7 @@ impl<'a> Annotator<'_, 'a> {
     }
 
     fn totals(&self, function: Function<'a>) -> String {
-        let metric = self.query.stack_metric;
+        let metric = self.query.line_metric;
         let costs = metric.over_runs(function);
         let self_cost = if function.kind() == Kind::Inlined { costs.leaf_cost } else { costs.self_cost };
         let describe = |name: &str, cost: Option<Spread>| {
@@ -67,11 +71,14 @@ impl<'a> Annotator<'_, 'a> {
             let share = Unit::Share.real(cost.sum() as f64 / metric.sum().max(1) as f64);
             format!("{name} {} ({share})", Unit::from(metric.unit).real(cost.mean()))
         };
-        let totals = format!("{}, {}", describe("self", self_cost), describe("total", costs.total_cost));
+        let mut totals = describe("self", self_cost);
+        if metric.has_totals() {
+            totals += &format!(", {}", describe("total", costs.total_cost));
+        }
         let totals = notes::by_metric(&totals, self.query, metric);
         match self.query.figures.runs() {
             1 => totals,
-            _ => format!("{totals}, mean of {}", counted(metric.runs(), "sampled run")),
+            _ => format!("{totals}, mean of {}", counted(metric.runs(), "measured run")),
         }
     }
 
@@ -89,7 +96,7 @@ impl<'a> Annotator<'_, 'a> {
             cells.extend([location(query, listing.file, line), query.symbol("", listing.function)]);
             self.unlisted.push(Row::new(cells).out_of(query.figures.runs()));
         }
-        let has_total = query.stack_metric.over_ranks(listing.function).total_cost.is_some();
+        let has_total = query.line_metric.over_ranks(listing.function).total_cost.is_some();
         if has_total && listing.lines.values().any(|costs| costs.total_cost.is_none()) {
             page.note("A line has no total where several inlined copies of it may share a stack.");
         }
@@ -113,7 +120,7 @@ impl<'a> Annotator<'_, 'a> {
 
     fn add_unlisted(&mut self) {
         let names = [Column::new("line", Content::Path), Column::new("function", Content::Text)];
-        let columns = [["self", "total"].map(Column::number), names].concat();
+        let columns = [margin_titles(self.query).map(Column::number), names].concat();
         if !self.unlisted.is_empty() {
             self.page.blocks.push(Block::Table(Table::new(columns, self.unlisted.drain(..))));
         }
@@ -124,10 +131,16 @@ pub(super) fn location<'a>(query: &Query<'a, '_>, file: Option<&'a str>, line: O
     file.map_or(Cell::Unmeasured, |file| Cell::text(query.naming().location(file, line)))
 }
 
+/// Without stacks, a line's total has only the code that was inlined at it.
+fn margin_titles(query: &Query<'_, '_>) -> [&'static str; 2] {
+    ["self", if query.line_metric.has_totals() { "total" } else { "with inlined" }]
+}
+
 fn margin<'a>(query: &Query<'_, '_>, listing: &Listing<'a>, costs: Option<LineCosts>) -> Vec<Cell<'a>> {
-    let metric = query.stack_metric;
+    let metric = query.line_metric;
+    let is_never_run = metric.method == Method::Exact && costs.is_some_and(|it| it.total_cost == Some(0));
     let cell = |cost: Option<u128>| match cost {
-        Some(0) => Cell::Blank,
+        Some(0) if !is_never_run => Cell::Blank,
         cost => Cell::mean(cost.and_then(|cost| per_run(metric, listing.function, cost)), metric.unit.into()),
     };
     costs.map_or(vec![Cell::Blank; 2], |costs| vec![cell(Some(costs.self_cost)), cell(costs.total_cost)])
@@ -159,6 +172,6 @@ fn source_table<'a>(
         }
         rows.push(row(line));
     }
-    let numbers = ["self", "total", "line"].map(Column::number);
-    Table::new(numbers.into_iter().chain([Column::new("source", Content::Text)]).collect(), rows)
+    let numbers = margin_titles(query).into_iter().chain(["line"]).map(Column::number);
+    Table::new(numbers.chain([Column::new("source", Content::Text)]).collect(), rows)
 }

@@ -36,6 +36,8 @@ fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Cost<'a>> {
     module.shown(9, "module").drawn(|it| it.function.module().map_or(Cell::Blank, Cell::text)).spare(1);
     fields.text("file", |it| it.function.file());
     query.metrics.iter().for_each(|&metric| add_metric(&mut fields, query, metric));
+    let counts_lines = query.metrics.iter().any(|metric| metric.detail == Detail::Lines);
+    fields.text("why_uncounted", |it| it.function.why_uncounted()).column_if(counts_lines);
     fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
     fields
 }
@@ -63,9 +65,8 @@ fn add_metric<'q, 'a>(
             (false, ..) => field.shown(2, name).spare(3),
         };
     }
-    let is_per_call = metric.detail == Detail::Stacks
-        && !metric.is_peak
-        && (!is_extra || query.figures.calls().is_measured());
+    let is_per_call =
+        metric.has_lines() && !metric.is_peak && (!is_extra || query.figures.calls().is_measured());
     for (part, (name, _)) in parts().filter(|_| is_per_call) {
         let value =
             move |it: &Cost<'a>| Cell::real(per_call(it.by_metric[at][part], it.by_metric[calls][0]), unit);

@@ -1,8 +1,8 @@
-//! One row per source line that has a self cost.
+//! One row per source line that has a self cost, or is known never to have run.
 
 use std::collections::BTreeMap;
 
-use tallyprof_profile::{Detail, Function, Kind};
+use tallyprof_profile::{Detail, Function, Kind, Line};
 
 use super::{annotated, notes, suggestions};
 use crate::fields::Fields;
@@ -31,11 +31,15 @@ fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, LineCost<'a>> {
     let file = fields.add("file", Content::Path, |it| Cell::known(it.file)).shown(2, "line");
     file.drawn(|it| annotated::location(query, it.file, it.line));
     fields.total("line", Unit::Ordinal, |it| it.line);
-    for (at, &metric) in query.metrics.iter().enumerate().filter(|(_, it)| it.detail == Detail::Stacks) {
+    for (at, &metric) in query.metrics.iter().enumerate().filter(|(_, it)| it.has_lines()) {
         let unit = Unit::from(metric.unit);
-        let value = move |it: &LineCost<'a>| metric.is_measured().then_some(it.self_costs[at]);
+        let is_known = move |it: &LineCost<'a>| match metric.detail {
+            Detail::Stacks => metric.is_measured(),
+            _ => metric.over_ranks(it.function).leaf_cost.is_some(),
+        };
+        let value = move |it: &LineCost<'a>| is_known(it).then_some(it.self_costs[at]);
         let field = fields.total(&metric.self_field, unit, value).last_if(query.is_extra(metric));
-        if metric.name == query.stack_metric.name {
+        if metric.name == query.line_metric.name {
             let whole = metric.lines().map(|line| line.self_cost).fold(0, u128::saturating_add);
             field.shown(0, "share").drawn(move |it| Cell::share(Some(it.self_costs[at]), whole)).spare(0);
             let mean =
@@ -51,7 +55,10 @@ fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, LineCost<'a>> {
 fn rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
     let mut by_line = BTreeMap::new();
     for (at, metric) in query.metrics.iter().enumerate() {
-        for sampled in metric.lines().filter(|sampled| sampled.self_cost > 0) {
+        // Where every instruction is counted, it is news that a line never ran.
+        let has_row =
+            |line: &Line<'_>| line.self_cost > 0 || (metric.detail == Detail::Lines && line.total_cost == 0);
+        for sampled in metric.lines().filter(has_row) {
             let function = if query.options.inlines { sampled.function } else { sampled.host };
             if query.wants(function.name()) {
                 let (file, line) = (sampled.file, sampled.line);
@@ -70,13 +77,13 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
 
 /// Those of the one metric that people see.
 pub(super) fn shown_rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
-    let chosen = query.position(query.stack_metric);
+    let chosen = query.position(query.line_metric);
     rows(query).into_iter().filter(|row| row.self_costs[chosen] > 0).collect()
 }
 
 fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
-    let metric = query.stack_metric;
-    if metric.detail != Detail::Stacks {
+    let metric = query.line_metric;
+    if !metric.has_lines() {
         page.say(format!("The metric {} is not known by line.", metric.label));
     } else if metric.runs() == 0 {
         page.say(notes::NOT_SAMPLED);
@@ -110,5 +117,5 @@ pub(super) fn add_section<'a>(
         notes::placeholders(page, shown.iter().map(|cost| cost.function));
         fields(query).layout(.., query.sort).table(shown, query.figures.runs())
     });
-    page.section(notes::per_run(&notes::by_metric("Lines", query, query.stack_metric), query), table);
+    page.section(notes::per_run(&notes::by_metric("Lines", query, query.line_metric), query), table);
 }

@@ -62,7 +62,7 @@ impl Members {
     }
 
     fn fields<'q, 'a>(self, query: &'q Query<'a, '_>) -> Fields<'q, 'a, Balance<'a>> {
-        let (mut fields, chosen) = (Fields::<Balance<'a>>::new(), query.position(query.stack_metric));
+        let (mut fields, chosen) = (Fields::<Balance<'a>>::new(), query.position(query.line_metric));
         let heading = format!("{}s", self.noun());
         fields.show(0, &heading, Content::Number, |it| Cell::total(it.members(), Unit::Count));
         let name = fields.text("function", |it| Some(it.function.name()));
@@ -94,7 +94,7 @@ impl Members {
         let balance = |function| {
             let self_costs =
                 query.metrics.iter().map(|&it| query.self_cost(&self.costs(it, function))).collect();
-            let slowest = slowest(query, function, &self.costs(query.stack_metric, function));
+            let slowest = slowest(query, function, &self.costs(query.line_metric, function));
             Balance { function, self_costs, slowest }
         };
         let keys = query.sort.into_iter().chain(["self", "calls", "function"]);
@@ -136,7 +136,7 @@ impl Members {
             let rows = shown.iter().map(|it| layout.row(it).out_of(it.members().unwrap_or(0)));
             Table::new(layout.columns.clone(), rows)
         });
-        let heading = notes::by_metric(&format!("Per {}", self.noun()), query, query.stack_metric);
+        let heading = notes::by_metric(&format!("Per {}", self.noun()), query, query.line_metric);
         let (members, runs) = (counted(count, self.noun()), counted(query.figures.runs(), "run"));
         page.section(format!("{heading} ({members} in {runs})"), table);
     }

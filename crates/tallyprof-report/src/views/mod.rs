@@ -2,6 +2,7 @@
 
 pub(crate) mod about;
 mod annotated;
+mod asm;
 mod counters;
 mod functions;
 pub(crate) mod graph;
@@ -28,6 +29,7 @@ pub(crate) fn maker(view: View) -> Maker {
         View::Functions => functions::MAKER,
         View::Graph => graph::MAKER,
         View::Lines => lines::MAKER,
+        View::Asm => asm::MAKER,
         View::Threads => members::THREADS,
         View::Ranks => members::RANKS,
         View::Tasks => tasks::MAKER,

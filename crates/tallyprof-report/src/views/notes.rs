@@ -44,10 +44,16 @@ pub(crate) fn functions<'a>(
 ) {
     let (metric, calls) = (query.metric, query.figures.calls());
     let is_counted = |function| calls.over_ranks(function).self_cost.is_some();
-    let others = query.others().filter(|it| it.detail != Detail::Pairs);
+    let others = query.others().filter(|it| it.detail != Detail::Pairs && it.adds_up());
     let others = others.map(|it| it.declaration().label.as_str()).join(", ");
     if !others.is_empty() {
         page.note(format!("Shares are of {}; --metric chooses another: {others}.", metric.title));
+    }
+    for function in shown.clone().filter(|&function| metric.over_ranks(function).self_cost.is_none()) {
+        function
+            .why_uncounted()
+            .into_iter()
+            .for_each(|why| page.note(format!("{} was not counted: {why}.", function.name())));
     }
     if query.is_extra(metric) {
         return placeholders(page, shown);

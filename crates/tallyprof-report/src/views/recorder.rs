@@ -1,9 +1,11 @@
 //! The profiler's account of itself.
 
-use tallyprof_profile::{Figures, Rule, Statistic};
+use std::cmp::Reverse;
+
+use tallyprof_profile::{Figures, Function, Rule, Statistic};
 
 use crate::fields::Fields;
-use crate::query::{Maker, Query};
+use crate::query::{DEFAULT_ROWS, Maker, Query};
 use crate::table::{Cell, Content, Emphasis, Page, Table};
 use crate::units::{Unit, counted};
 
@@ -73,4 +75,23 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let table =
         query.top_table(&rows, usize::MAX, |shown| Table::new(layout.columns.clone(), shown.iter().map(row)));
     page.section(format!("The profiler's account of {}", counted(query.figures.runs(), "run")), table);
+    add_uncounted(page, query);
+}
+
+/// Those with the most time first.
+fn add_uncounted<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
+    let mut rows = Vec::from_iter(
+        query.figures.functions().filter(|it| it.why_uncounted().is_some() && !query.is_narrowed()),
+    );
+    rows.sort_by_cached_key(|&it| {
+        (Reverse(query.figures.cpu().over_runs(it).self_cost.map(|it| it.sum())), it.name())
+    });
+    let mut fields = Fields::<Function<'a>>::new();
+    fields.show(0, "function", Content::Text, |it| query.symbol("", *it));
+    fields.show(1, "module", Content::Text, |it| Cell::known(it.module()));
+    fields.show(2, "why", Content::Prose, |it| Cell::known(it.why_uncounted()));
+    if !rows.is_empty() {
+        let table = query.top_table(&rows, DEFAULT_ROWS, |shown| fields.layout(.., None).table(shown, 1));
+        page.section("Functions whose instructions were not counted".to_owned(), table);
+    }
 }

@@ -1,6 +1,6 @@
 //! One row per metric of whole runs.
 
-use tallyprof_profile::{Fact, Figures};
+use tallyprof_profile::{Fact, Figures, Statistic};
 use tallyprof_stats::Summary;
 
 use super::{counters, phases};
@@ -21,11 +21,12 @@ pub(super) const MAKER: Maker = Maker {
 };
 
 /// The metrics that come first, and what a line of them calls each.
-const LEADING: [(&str, &str); 8] = [
+const LEADING: [(&str, &str); 9] = [
     ("wall_ns", "wall"),
     ("user_ns", "user"),
     ("system_ns", "system"),
     ("max_rss_bytes", "peak memory"),
+    ("executed_instructions", "instructions"),
     ("minor_faults", "minor faults"),
     ("major_faults", "major faults"),
     ("voluntary_switches", "voluntary switches"),
@@ -120,7 +121,15 @@ pub(super) fn phrases(figures: &Figures) -> Vec<String> {
         }
         Some(phrase)
     };
-    metrics(figures).iter().filter_map(phrase).collect()
+    metrics(figures).iter().filter_map(phrase).chain(uncounted_share(figures)).collect()
+}
+
+/// How much of the run a count of its instructions is likely to miss.
+fn uncounted_share(figures: &Figures) -> Option<String> {
+    let uncounted = figures.statistic(Statistic::SamplesInUncountedCode)?;
+    let all = Some(uncounted + figures.statistic(Statistic::SamplesInCountedCode)?).filter(|&all| all > 0)?;
+    let (share, samples) = (Unit::Share.real(uncounted as f64 / all as f64), counted(all as u64, "sample"));
+    Some(format!("{share} of {samples} in uncounted code"))
 }
 
 fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
@@ -132,6 +141,9 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
         (false, _) => {
             let table = query.top_table(&rows, usize::MAX, |shown| draw(query, shown));
             page.section(format!("Metrics of {}", counted(runs, "run")), table);
+            uncounted_share(query.figures)
+                .into_iter()
+                .for_each(|share| page.say(format!("There were {share}.")));
             wall_interval(&rows).into_iter().for_each(|sentence| page.say(sentence));
         }
     }

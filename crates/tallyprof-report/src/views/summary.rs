@@ -85,7 +85,7 @@ fn add_marks<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) -> bool {
     page.next.extend(has_phases.then(|| suggestions::view(query, View::Phases, "all phases")));
     page.next.extend(has_counters.then(|| suggestions::view(query, View::Counters, "all counters")));
     let busiest = query.figures.phases().max_by_key(|(_, stats)| stats.busy_ns.sum());
-    if let Some((name, _)) = busiest.filter(|_| query.stack_metric.runs() > 0) {
+    if let Some((name, _)) = busiest.filter(|_| query.line_metric.runs() > 0) {
         let command = suggestions::report(query) + &suggestions::option("phase", name);
         page.next.push(Suggestion { command, purpose: "the functions of one phase" });
     }

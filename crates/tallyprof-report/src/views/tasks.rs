@@ -35,7 +35,7 @@ fn fields<'q, 'a: 'q>(query: &Query<'a, '_>) -> Fields<'q, 'a, Row<'a>> {
     fields.add("process", Content::Text, move |it| name(&it.0.process)).short("name").shown(5, "process");
     fields.add("thread", Content::Text, move |it| name(&it.0.thread)).shown(6, "thread");
     fields.spread("threads", Unit::Count, |it| it.1).shown(4, "threads").spare(2);
-    for &metric in &query.metrics {
+    for &metric in query.metrics.iter().filter(|metric| metric.adds_up()) {
         let field = fields.spread(&metric.name, metric.unit.into(), move |it| metric.of_task(it.0));
         match metric.name == chosen.name {
             true => field.short("self").shown(1, &metric.label),

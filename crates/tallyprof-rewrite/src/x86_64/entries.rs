@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 
 use iced_x86::Instruction;
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use tallyprof_symbols::StartKind;
 
-use super::exclusions;
 use super::jumps::{JUMP_BYTES, SHORT_JUMP_BYTES};
 use super::prologue::Prologue;
 use super::references::{CrossReferences, ReferenceKind};
@@ -31,13 +30,16 @@ pub struct PatchedEntries {
 }
 
 impl PatchedEntries {
-    /// Passes over the functions in `skipped`, which count their own calls or are not the program's.
-    pub fn choose(xrefs: &CrossReferences<'_>, skipped: &FxHashSet<u64>) -> PatchedEntries {
-        let mut entries = PatchedEntries { padding: unused_padding(xrefs), ..PatchedEntries::default() };
-        let exclusions = exclusions::find(xrefs);
+    /// Only for the ranges that are wanted. It takes only the `padding` that it is given.
+    pub fn choose(
+        xrefs: &CrossReferences<'_>,
+        exclusions: &FxHashMap<usize, SkipReason>,
+        padding: BTreeMap<u64, u64>,
+        is_wanted: impl Fn(usize) -> bool + Sync,
+    ) -> PatchedEntries {
+        let mut entries = PatchedEntries { padding, ..PatchedEntries::default() };
         let code_ranges = xrefs.patchable.ranges.par_iter().enumerate();
-        let functions =
-            code_ranges.filter(|(_, it)| it.start != StartKind::Other && !skipped.contains(&it.range.start));
+        let functions = code_ranges.filter(|&(index, it)| it.start != StartKind::Other && is_wanted(index));
         let regions: Vec<_> =
             functions.map(|(index, _)| (index, entries.prologue(xrefs, index, JUMP_BYTES))).collect();
         let mut cramped = Vec::new();
@@ -134,13 +136,17 @@ impl PatchedEntries {
     }
 }
 
-/// Compilers point the impossible cases of a jump table past the end of its function.
-fn unused_padding(xrefs: &CrossReferences<'_>) -> BTreeMap<u64, u64> {
+/// The end of each piece, by its start. Compilers point the impossible cases of a jump table past the end of its function.
+pub fn unused_padding(xrefs: &CrossReferences<'_>) -> BTreeMap<u64, u64> {
     let pairs = xrefs.patchable.ranges.array_windows().zip(xrefs.facts.array_windows());
     let unused = pairs.filter_map(|([before, gap], [before_facts, facts])| {
         let is_padding = facts.is_padding && gap.entry.is_none() && before.range.end == gap.range.start;
-        let is_unreached =
-            || xrefs.references_in(gap.range.clone()).iter().all(|it| it.kind == ReferenceKind::Table);
+        let is_unreached = || {
+            xrefs
+                .references_in(gap.range.clone())
+                .iter()
+                .all(|it| matches!(it.kind, ReferenceKind::Table | ReferenceKind::Case))
+        };
         (is_padding && before_facts.is_closed && is_unreached()).then_some((gap.range.start, gap.range.end))
     });
     unused.collect()

@@ -1,17 +1,19 @@
 //! Finds the functions whose entry is reached in ways that are not calls, or too early to count.
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_symbols::StartKind;
+use tallyprof_symbols::{CodeRange, StartKind};
 
+use super::flags::Flags;
 use super::references::{CrossReferences, Reference, ReferenceKind};
 use crate::reason::SkipReason;
 
 /// By the index of their range.
-pub fn find(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
+pub fn find(xrefs: &CrossReferences<'_>, flags: &Flags<'_>) -> FxHashMap<usize, SkipReason> {
     let parts = possible_parts(xrefs);
     let mut exclusions = parts.clone();
     exclusions.extend(run_by_loader(xrefs).into_iter().map(|index| (index, SkipReason::RunsEarly)));
-    for (index, code_range) in xrefs.patchable.ranges.iter().enumerate() {
+    let judge = |(index, code_range): (usize, &CodeRange)| {
         let reason = match code_range.start {
             StartKind::Unusual => SkipReason::NotCalled,
             StartKind::Named | StartKind::Nameless if xrefs.facts[index].is_undecodable => {
@@ -20,8 +22,15 @@ pub fn find(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
             StartKind::Named | StartKind::Nameless if may_loop_unseen(xrefs, index, &parts) => {
                 SkipReason::EnteredMidway
             }
-            _ => continue,
+            StartKind::Named | StartKind::Nameless if flags.are_expected_at(code_range.range.start) => {
+                SkipReason::NotCalled
+            }
+            _ => return None,
         };
+        Some((index, reason))
+    };
+    for (index, reason) in xrefs.patchable.ranges.par_iter().enumerate().filter_map(judge).collect::<Vec<_>>()
+    {
         exclusions.entry(index).or_insert(reason);
     }
     exclusions
@@ -52,7 +61,7 @@ fn possible_parts(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
     let is_branched_to = |&index: &usize| {
         is_reached(index, &[ReferenceKind::Branch])
             || (is_reached(index, &[ReferenceKind::Table])
-                && !is_reached(index, &[ReferenceKind::Pointer, ReferenceKind::Jump]))
+                && !is_reached(index, &[ReferenceKind::Pointer, ReferenceKind::Case, ReferenceKind::Jump]))
             || (xrefs.facts[index].uses_red_zone && is_reached(index, &[ReferenceKind::Jump]))
     };
     let judge = |index: usize| {
@@ -87,26 +96,11 @@ fn may_loop_unseen(xrefs: &CrossReferences<'_>, index: usize, parts: &FxHashMap<
             parts.contains_key(&from)
                 && at_start(xrefs, from).iter().any(|it| it.kind != ReferenceKind::Pointer && is_own(it))
         }),
-        ReferenceKind::Call | ReferenceKind::Pointer => false,
+        _ => false,
     })
 }
 
 /// Resolvers, and all that they call directly, run before anything can be patched.
 fn run_by_loader(xrefs: &CrossReferences<'_>) -> FxHashSet<usize> {
-    let mut found: FxHashSet<usize> =
-        xrefs.patchable.resolvers.iter().filter_map(|&it| xrefs.index_at(it)).collect();
-    let mut latest = found.clone();
-    while !latest.is_empty() {
-        let mut ranges: Vec<_> = latest.iter().map(|&index| &xrefs.patchable.ranges[index].range).collect();
-        ranges.sort_unstable_by_key(|range| range.start);
-        let is_from_latest = |reference: &&Reference| {
-            let range = ranges.get(ranges.partition_point(|range| range.end <= reference.source));
-            range.is_some_and(|range| range.contains(&reference.source))
-        };
-        let direct =
-            xrefs.references.iter().filter(|it| it.kind == ReferenceKind::Call || it.is_direct_jump());
-        let reached = direct.filter(is_from_latest).filter_map(|reference| xrefs.index_at(reference.target));
-        latest = reached.filter(|&index| found.insert(index)).collect();
-    }
-    found
+    xrefs.reached_from(xrefs.patchable.resolvers.iter().filter_map(|&it| xrefs.index_at(it)).collect())
 }

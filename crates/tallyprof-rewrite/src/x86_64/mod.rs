@@ -1,138 +1,175 @@
 //! Plans the trampolines of x86-64 code, and the jumps to them.
 
-mod counter;
+mod arc_counter;
+mod blocks;
+mod body;
+mod counters;
+mod entrances;
 mod entries;
+mod entry;
 mod exclusions;
+mod flags;
+mod hook_calls;
+mod jump_tables;
 mod jumps;
 mod liveness;
 mod prologue;
 pub mod references;
 mod relocate;
+mod starts;
+mod whole;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
-use tallyprof_runtime::layout::{HOOK_FENTRY, HOOK_MCOUNT, HOOK_PATCH};
-use tallyprof_symbols::{Binary, PatchableCode};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_runtime::plan_layout::COUNTS_BLOCKS;
+use tallyprof_symbols::{PatchableCode, StartKind};
 
-use self::counter::ReturnAddress;
-use self::entries::{PatchedEntries, PatchedEntry};
-use self::jumps::{JUMP, JUMP_BYTES, SHORT_JUMP, SHORT_JUMP_BYTES};
-use self::liveness::RegisterSet;
+use self::body::{Body, Decoded, Splitter};
+use self::entries::PatchedEntries;
+use self::entry::EntryWriter;
+use self::flags::Flags;
+pub use self::hook_calls::{HookCall, hook_calls};
 use self::references::{CrossReferences, ReferenceKind};
+use self::starts::StartWriter;
+use self::whole::Copies;
+use crate::counters::CounterNumbers;
 use crate::reason::SkipReason;
+use crate::refusals;
 use crate::writer::PlanWriter;
 
-const LOOKAHEAD_BYTES: u64 = 256;
-const CHANGED_BY_HOOKS: RegisterSet = 1 << 11;
-/// In a module with no more direct calls than this, they are led straight to the trampolines, which
-/// use dead registers. In a larger one, that would delay the start.
-const MOST_CALLS_TO_TUNE: usize = 100_000;
-const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+/// In a module with no more functions than this, counters use dead registers. In a larger one, finding them would
+/// delay the start.
+const MOST_FUNCTIONS_TO_TUNE: usize = 30_000;
 
-/// A call of `mcount` or `__fentry__`. A jump to a trampoline does its work in less time.
-pub struct HookCall {
-    pub entry: u64,
-    address: u64,
-    hook: u64,
-    /// From the call on.
-    bytes: Vec<u8>,
+/// What is to be rewritten, besides its code. The sets hold entries.
+pub struct Module {
+    pub moves: Extent,
+    pub hook_calls: Vec<HookCall>,
+    pub hooked: FxHashSet<u64>,
+    /// They are not the program's.
+    pub memory_hooks: FxHashSet<u64>,
+    pub within: Option<FxHashSet<u64>>,
+    /// Whether it may patch its own entries.
+    pub may_change: bool,
+    pub is_c_library: bool,
 }
 
-pub fn hook_calls(binary: &Binary) -> Vec<HookCall> {
-    let kinds = [(HOOK_MCOUNT, &["mcount", "_mcount"][..]), (HOOK_FENTRY, &["__fentry__"])];
-    let imported = kinds.into_iter().filter(|(_, names)| binary.imports_any(names));
-    let calls = imported
-        .flat_map(|(hook, names)| binary.calls_of_imports(names).into_iter().map(move |at| (hook, at)));
-    let describe = |(hook, address)| {
-        Some(HookCall {
-            entry: binary.entry_at(address)?,
-            address,
-            hook,
-            bytes: binary.bytes_at(address, LOOKAHEAD_BYTES)?,
-        })
-    };
-    // A nested function pushes its static chain before it calls `__fentry__`.
-    let is_usual = |call: &HookCall| {
-        let before = || binary.bytes_at(call.entry, call.address.wrapping_sub(call.entry).min(JUMP_BYTES));
-        call.hook == HOOK_MCOUNT || call.address == call.entry || before().is_some_and(|code| code == ENDBR64)
-    };
-    calls.filter_map(describe).filter(is_usual).collect()
+/// How much of a function is moved, where that is safe.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// What comes before its hook, if it was built with `-pg`.
+    ToHook,
+    Prologue,
+    Whole,
 }
 
-pub fn replace_hook_call(out: &mut PlanWriter, call: &HookCall) {
-    let return_address =
-        if call.hook == HOOK_MCOUNT { ReturnAddress::AboveFramePointer } else { ReturnAddress::OnTop };
-    let callee = out.new_callee(call.entry, call.hook);
-    // Through a slot, the call has one byte more than through a stub.
-    let next = call.address + JUMP_BYTES + u64::from(call.bytes.first() == Some(&0xff));
-    let code_from =
-        |address: u64| call.bytes.get(address.wrapping_sub(call.address) as usize..).unwrap_or_default();
-    let start = counter::write(
-        out,
-        call.address,
-        callee,
-        return_address,
-        liveness::dead_at(next, code_from) | CHANGED_BY_HOOKS,
-    );
-    relocate::write_way_back(out, next);
-    out.overwrite_with_distance(call.address, &call.bytes, &[JUMP], start);
+/// As the plan has them.
+#[derive(Default)]
+pub struct Outcome {
+    pub left_alone: Vec<SkipReason>,
+    pub uncounted: Vec<(u64, SkipReason)>,
+    pub moved: Vec<Range<u64>>,
 }
 
-/// Patches every function but those in `skipped`. Returns a reason for each that it leaves alone.
-///
-/// Code that `may_change` itself keeps its calls, so that they still arrive at the entries.
-pub fn patch_entries(
+/// Without `code`, only the calls of hooks are replaced.
+pub fn rewrite(
     out: &mut PlanWriter,
-    patchable: &PatchableCode,
-    skipped: &FxHashSet<u64>,
-    may_change: bool,
-) -> Vec<SkipReason> {
-    let xrefs = CrossReferences::of(patchable);
-    let entries = PatchedEntries::choose(&xrefs, skipped);
-    let calls = xrefs.references.iter().filter(|it| it.kind == ReferenceKind::Call).count();
-    let is_tuned = calls <= MOST_CALLS_TO_TUNE && !may_change;
-    out.reserve(entries.chosen.len());
-    let dead_at =
-        |entry: &PatchedEntry| liveness::dead_at(entry.prologue.entry, |at| patchable.bytes_from(at));
-    let dead: Vec<_> =
-        entries.chosen.par_iter().map(|(_, it)| if is_tuned { dead_at(it) } else { 0 }).collect();
-    for ((&index, entry), dead) in entries.chosen.iter().zip(dead) {
-        let address = entry.prologue.entry;
-        let return_address = match exclusions::may_have_live_red_zone(&xrefs, index) {
-            true => ReturnAddress::OnTopOfRedZone,
-            false => ReturnAddress::OnTop,
-        };
-        let callee = out.new_callee(address, HOOK_PATCH);
-        let start = counter::write(out, address, callee, return_address, dead);
-        move_entry(out, patchable, entry, start);
-        for call in entries.direct_calls(&xrefs, address).take_while(|_| is_tuned) {
-            let distance = call.next_ip() - 4;
-            out.overwrite_with_distance(distance, patchable.bytes_from(distance), &[], start);
+    module: &Module,
+    code: Option<&PatchableCode>,
+    numbers: &CounterNumbers,
+) -> Result<Outcome, &'static str> {
+    let Some(code) = code else {
+        module.hook_calls.iter().for_each(|call| call.replace(out));
+        return Ok(Outcome::default());
+    };
+    let (xrefs, ranges, mut outcome) = (&CrossReferences::of(code), &code.ranges, Outcome::default());
+    let flags = &Flags::of(xrefs);
+    let (exclusions, mut padding) = (exclusions::find(xrefs, flags), entries::unused_padding(xrefs));
+    let is_function = |index: usize| ranges[index].start != StartKind::Other;
+    let counts_calls =
+        Vec::from_iter((0..ranges.len()).map(|it| is_function(it) && !exclusions.contains_key(&it)));
+    let is_tuned = counts_calls.iter().filter(|&&counts| counts).count() <= MOST_FUNCTIONS_TO_TUNE;
+    let dead_at = |(range, &counts): (&tallyprof_symbols::CodeRange, &bool)| match counts && is_tuned {
+        true => liveness::dead_at(range.range.start, |at| code.bytes_from(at)),
+        false => 0,
+    };
+    let dead = ranges.par_iter().zip(&counts_calls).map(dead_at).collect();
+    let entries = &EntryWriter { xrefs, dead, within: module.within.as_ref() };
+    let mut is_moved = vec![false; ranges.len()];
+    if module.moves == Extent::Whole {
+        let (mut bodies, mut reasons) = split_all(module, xrefs, flags, &exclusions, &counts_calls);
+        let (entrances, cramped) = entrances::place(&mut bodies, ranges, &padding);
+        reasons.extend(
+            cramped.into_iter().filter_map(|index| Some((ranges[index].entry?, SkipReason::TooShort))),
+        );
+        let blocks: usize = bodies.iter().map(|body| body.blocks.len()).sum();
+        out.first_counter =
+            numbers.take(blocks + module.within.iter().flatten().count()).ok_or(refusals::NO_COUNTERS)?;
+        out.traits =
+            xrefs.facts.iter().fold(COUNTS_BLOCKS, |traits, facts| traits | u64::from(facts.segment_traits));
+        for Body { index, .. } in &bodies {
+            is_moved[*index] = true;
+            padding.remove(&ranges[*index].range.end);
+            outcome.moved.push(ranges[*index].range.clone());
+            outcome.left_alone.extend(exclusions.get(index).filter(|_| is_function(*index)));
         }
+        out.reserve(outcome.moved.iter().map(|range| (range.end - range.start) as usize).sum());
+        Copies::new(out, entries, &bodies, &counts_calls).write(out, &entrances);
+        outcome.uncounted = reasons.into_iter().collect();
     }
-    entries.left_alone
+    let is_wanted = |index: usize| {
+        let is_ours =
+            [&module.hooked, &module.memory_hooks].iter().any(|it| it.contains(&ranges[index].range.start));
+        module.moves != Extent::ToHook && !is_moved[index] && !is_ours
+    };
+    let patched = PatchedEntries::choose(xrefs, &exclusions, padding, is_wanted);
+    let hook_calls =
+        module.hook_calls.iter().filter(|call| xrefs.index_at(call.address).is_none_or(|it| !is_moved[it]));
+    let calls = xrefs.references.iter().filter(|reference| reference.kind == ReferenceKind::Call).count();
+    // Moved code has its own counters, and its calls are no longer in the module's hands.
+    let first_counter = (module.moves != Extent::Whole).then(|| numbers.take(calls)).flatten();
+    out.first_counter = first_counter.unwrap_or(out.first_counter);
+    let starts = StartWriter {
+        entries,
+        patched: &patched,
+        has_sites: first_counter.is_some(),
+        may_change: module.may_change,
+    };
+    starts.write(out, hook_calls);
+    outcome.left_alone.extend(patched.left_alone);
+    Ok(outcome)
 }
 
-/// Finishes the trampoline that begins at `start`, and leads the function there.
-fn move_entry(
-    out: &mut PlanWriter,
-    patchable: &PatchableCode,
-    PatchedEntry { prologue, springboard }: &PatchedEntry,
-    start: u32,
-) {
-    let copies = relocate::write(out, patchable, prologue);
-    let mut lead = |address: u64, opcode: &[u8], offset: u32| {
-        out.overwrite_with_distance(address, patchable.bytes_from(address), opcode, offset);
+/// The bodies of the functions that can be moved whole, and for the others the reason, by their entry.
+fn split_all(
+    module: &Module,
+    xrefs: &CrossReferences<'_>,
+    flags: &Flags<'_>,
+    exclusions: &FxHashMap<usize, SkipReason>,
+    counts_calls: &[bool],
+) -> (Vec<Body>, BTreeMap<u64, SkipReason>) {
+    let (ranges, is_c_library, is_within) =
+        (&xrefs.patchable.ranges, module.is_c_library, module.within.is_some());
+    let hook_calls = module.hook_calls.iter().map(|call| call.address).collect();
+    let splitter = Splitter { xrefs, flags, hook_calls, is_c_library, is_within };
+    let split = |decoded: &mut Decoded, index: usize| match exclusions.get(&index) {
+        Some(SkipReason::RunsEarly) if !ranges[index].is_linkage => Err((index, SkipReason::RunsEarly)),
+        _ => splitter.split(index, counts_calls[index], decoded).map_err(|reason| (index, reason)),
     };
-    lead(springboard.unwrap_or(prologue.entry), &[JUMP], start);
-    prologue.side_entries.iter().for_each(|&side_entry| lead(side_entry, &[JUMP], copies.of(side_entry)));
-    prologue
-        .redirected
-        .iter()
-        .for_each(|jump| lead(jump.next_ip() - 4, &[], copies.of(jump.near_branch64())));
-    if let Some(springboard) = *springboard {
-        let distance = springboard.wrapping_sub(prologue.entry + SHORT_JUMP_BYTES) as u8;
-        out.overwrite(prologue.entry, patchable.bytes_from(prologue.entry), &[SHORT_JUMP, distance]);
-        out.springboards.push((springboard, prologue.entry));
-    }
+    let is_programs =
+        |&index: &usize| ranges[index].entry.is_none_or(|it| !module.memory_hooks.contains(&it));
+    let all: Vec<_> =
+        (0..ranges.len()).into_par_iter().filter(is_programs).map_init(Decoded::default, split).collect();
+    let failures = all.iter().filter_map(|outcome| outcome.as_ref().err());
+    let of_function = |&(index, reason): &(usize, _)| {
+        Some((ranges[index].entry.filter(|_| ranges[index].is_known_code)?, reason))
+    };
+    let reasons: BTreeMap<_, _> = failures.filter_map(of_function).collect();
+    let is_kept = |body: &Body| {
+        !body.blocks.is_empty() && ranges[body.index].entry.is_none_or(|it| !reasons.contains_key(&it))
+    };
+    (all.into_iter().flatten().filter(is_kept).collect(), reasons)
 }

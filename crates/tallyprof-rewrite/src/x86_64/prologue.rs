@@ -4,15 +4,11 @@
 //! trampoline, so the prologue grows to include that jump; a long one is redirected where it stands.
 //! Wherever else control can arrive in the prologue, a *side entry* is written: a jump to that place's copy.
 
-use iced_x86::{ConstantOffsets, Decoder, FlowControl, Instruction, Mnemonic, Register, RflagsBits};
+use iced_x86::{ConstantOffsets, FlowControl, Instruction, Mnemonic, Register};
 
 use super::jumps::JUMP_BYTES;
 use super::references::{self, CrossReferences, LONGEST_MOVE, Reference};
 use crate::reason::SkipReason;
-
-const FLAGS_LOOKAHEAD: usize = 32;
-const ARITHMETIC_FLAGS: u32 =
-    RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::CF | RflagsBits::PF;
 
 pub struct Prologue {
     pub entry: u64,
@@ -49,19 +45,32 @@ impl Prologue {
             (side_entry >= free_from).then_some(()).ok_or(SkipReason::EnteredMidway)?;
             free_from = side_entry + JUMP_BYTES;
         }
-        if expects_flags(references::decoder(xrefs.patchable, function.clone())) {
-            Err(SkipReason::NotCalled)
-        } else {
-            Ok(prologue)
+        Ok(prologue)
+    }
+
+    /// What a function that was built with `-pg` does before it calls its hook, if that is plain and short.
+    pub fn before_hook(xrefs: &CrossReferences<'_>, entry: u64, hook_call: u64) -> Option<Prologue> {
+        const LONGEST: u64 = 64;
+        let mut decoder = references::decoder(
+            xrefs.patchable,
+            entry..hook_call.checked_sub(entry).filter(|&it| it <= LONGEST)? + entry,
+        );
+        let (instructions, side_entries, redirected) = Default::default();
+        let mut prologue = Prologue { entry, room: 0, instructions, side_entries, redirected };
+        while decoder.can_decode() {
+            let instruction =
+                Some(decoder.decode()).filter(|it| it.flow_control() == FlowControl::Next && can_move(it))?;
+            prologue.instructions.push((instruction, decoder.get_constant_offsets(&instruction)));
         }
+        Some(prologue)
     }
 
     pub fn end(&self) -> u64 {
         self.instructions.last().map_or(self.entry, |(last, _)| last.next_ip())
     }
 
-    pub fn has_instruction_at(&self, address: u64) -> bool {
-        self.instructions.binary_search_by_key(&address, |(instruction, _)| instruction.ip()).is_ok()
+    pub fn index_of(&self, address: u64) -> Option<usize> {
+        self.instructions.binary_search_by_key(&address, |(instruction, _)| instruction.ip()).ok()
     }
 
     /// Sets `side_entries` and `redirected`. Returns how far the prologue has to reach for them.
@@ -74,7 +83,9 @@ impl Prologue {
         for reference in references {
             let source_function = || xrefs.entry_at(reference.source);
             let is_own_jump = reference.is_direct_jump() && source_function() == Some(entry);
-            if !self.has_instruction_at(reference.target) {
+            if reference.kind == references::ReferenceKind::Data {
+                continue;
+            } else if self.index_of(reference.target).is_none() {
                 // Anything but a direct transfer from a function is a guess, which this refutes.
                 let is_direct =
                     reference.is_direct_jump() || reference.kind == references::ReferenceKind::Call;
@@ -117,22 +128,7 @@ impl Prologue {
     }
 }
 
-/// Counting changes the flags, as any call may.
-fn expects_flags(code: Decoder<'_>) -> bool {
-    for instruction in code.into_iter().take(FLAGS_LOOKAHEAD) {
-        if instruction.rflags_read() & ARITHMETIC_FLAGS != 0 {
-            return true;
-        }
-        if instruction.rflags_modified() & ARITHMETIC_FLAGS != 0
-            || instruction.flow_control() != FlowControl::Next
-        {
-            break;
-        }
-    }
-    false
-}
-
-fn can_move(instruction: &Instruction) -> bool {
+pub fn can_move(instruction: &Instruction) -> bool {
     let is_plain = match instruction.flow_control() {
         // A thread may be cancelled in a system call, and could not unwind from a trampoline.
         FlowControl::Call => instruction.is_call_near(),

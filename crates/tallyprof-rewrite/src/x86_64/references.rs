@@ -4,14 +4,17 @@ use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use tallyprof_runtime::plan_layout::{SETS_FS, USES_GS};
 use tallyprof_symbols::{CodeRange, PatchableCode, StartKind};
 
-/// Only the start of a function is ever moved, so jumps within the rest of it need not be kept.
+use super::flags::ReturnedFlags;
+use super::jump_tables::{self, InstructionStarts, JumpTable};
+
+/// No longer prologue is moved, so a function's own jumps to the rest of it need not be kept.
 pub const LONGEST_MOVE: u64 = 320;
 const LONGEST_INSTRUCTION: u64 = 15;
 const RANGES_PER_TASK: usize = 1024;
-/// A table of differences between labels is tried against at most this many labels.
-const BASE_LABELS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReferenceKind {
@@ -22,8 +25,14 @@ pub enum ReferenceKind {
     Table,
     /// An instruction computes the address.
     Address,
-    /// Data or a symbol holds the address. There is no source.
+    /// An instruction reads or writes the bytes there.
+    Data,
+    /// Data holds the address. There is no source.
     Pointer,
+    /// The same, but it is in a jump table, or is a number in an instruction that may be no address at all.
+    Case,
+    /// A symbol or a landing pad is there. There is no source.
+    Label,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +58,11 @@ pub struct CodeFacts {
     pub jumps_indirectly: bool,
     pub has_frame: bool,
     pub uses_red_zone: bool,
+    pub returns: bool,
+    /// It starts by taking or changing its return address, as if data followed each call of it.
+    pub takes_return_address: bool,
+    /// The plan's traits for the segment bases that it reads or sets.
+    pub segment_traits: u8,
 }
 
 pub struct CrossReferences<'a> {
@@ -57,6 +71,8 @@ pub struct CrossReferences<'a> {
     pub facts: Vec<CodeFacts>,
     /// By target.
     pub references: Vec<Reference>,
+    /// Each function after whose call the flags are read. `None` for a call through a pointer.
+    pub returning_flags: Vec<Option<u64>>,
     code: Range<u64>,
 }
 
@@ -65,14 +81,8 @@ struct Findings {
     facts: Vec<CodeFacts>,
     references: Vec<Reference>,
     tables: Vec<JumpTable>,
-}
-
-/// Data that code with an indirect jump refers to.
-struct JumpTable {
-    start: u64,
-    user: u64,
-    /// If its entries are relative to a label, and not to its start.
-    label: Option<u64>,
+    starts: InstructionStarts,
+    returning_flags: Vec<Option<u64>>,
 }
 
 /// Decodes a range of a module's code.
@@ -80,6 +90,11 @@ pub fn decoder(patchable: &PatchableCode, range: Range<u64>) -> Decoder<'_> {
     let bytes = patchable.bytes_from(range.start);
     let bytes = &bytes[..bytes.len().min((range.end - range.start) as usize)];
     Decoder::with_ip(64, bytes, range.start, DecoderOptions::NONE)
+}
+
+/// The address of each instruction of `code`, which lies at `address`.
+pub fn instruction_starts(code: &[u8], address: u64) -> impl Iterator<Item = u64> {
+    Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().map(|instruction| instruction.ip())
 }
 
 pub fn is_filler(instruction: &Instruction) -> bool {
@@ -95,18 +110,21 @@ impl<'a> CrossReferences<'a> {
     pub fn of(patchable: &'a PatchableCode) -> CrossReferences<'a> {
         let ends = patchable.ranges.first().zip(patchable.ranges.last());
         let code = ends.map_or(0..0, |(first, last)| first.range.start..last.range.end);
-        let mut xrefs = CrossReferences { patchable, facts: Vec::new(), references: Vec::new(), code };
+        let (facts, references, returning_flags) = Default::default();
+        let mut xrefs = CrossReferences { patchable, facts, references, returning_flags, code };
         let parts: Vec<_> =
             patchable.ranges.par_chunks(RANGES_PER_TASK).map(|part| xrefs.scan_all(part)).collect();
-        let mut tables = Vec::new();
+        let (mut tables, mut starts) = (Vec::new(), InstructionStarts::from(xrefs.code.start));
         xrefs.references.reserve(parts.iter().map(|part| part.references.len()).sum::<usize>() * 2);
         for part in parts {
             xrefs.facts.extend(part.facts);
             xrefs.references.extend(part.references);
+            xrefs.returning_flags.extend(part.returning_flags);
             tables.extend(part.tables);
+            starts.add_all(&part.starts);
         }
-        xrefs.read_tables(tables);
-        xrefs.add_pointers();
+        let (in_tables, in_data) = (xrefs.read_tables(tables, &starts), xrefs.read_pointers());
+        xrefs.references.extend(in_tables.into_iter().chain(in_data));
         xrefs.references.par_sort_unstable_by_key(|reference| reference.target);
         xrefs
     }
@@ -131,78 +149,138 @@ impl<'a> CrossReferences<'a> {
         decoder(self.patchable, address..address + LONGEST_INSTRUCTION).decode()
     }
 
+    /// These ranges, and all that they lead to by direct calls and jumps.
+    pub fn reached_from(&self, mut found: FxHashSet<usize>) -> FxHashSet<usize> {
+        let mut left = Vec::from_iter(found.iter().copied());
+        while let Some(index) = left.pop() {
+            let code = decoder(self.patchable, self.patchable.ranges[index].range.clone()).into_iter();
+            let direct = code.filter(|instruction| instruction.op0_kind() == OpKind::NearBranch64);
+            left.extend(
+                direct.filter_map(|it| self.index_at(it.near_branch64())).filter(|&it| found.insert(it)),
+            );
+        }
+        found
+    }
+
     fn scan_all(&self, code_ranges: &[CodeRange]) -> Findings {
-        let (mut found, mut addresses) = (Findings::default(), Vec::new());
+        let starts = InstructionStarts::from(code_ranges.first().map_or(0, |first| first.range.start));
+        let (mut found, mut addresses) = (Findings { starts, ..Findings::default() }, Vec::new());
         found.references.reserve(code_ranges.len() * 16);
         for code_range in code_ranges {
             addresses.clear();
-            let facts = self.scan(code_range, &mut found.references, &mut addresses);
-            if facts.jumps_indirectly {
-                self.list_tables(code_range, &addresses, &mut found.tables);
-            }
+            let facts = self.scan(code_range, &mut found, &mut addresses);
+            jump_tables::list(&code_range.range, facts.jumps_indirectly, &addresses, &mut found.tables);
             found.facts.push(facts);
         }
         found
     }
 
     /// `addresses` gets those that the code computes.
-    fn scan(
-        &self,
-        code_range: &CodeRange,
-        references: &mut Vec<Reference>,
-        addresses: &mut Vec<u64>,
-    ) -> CodeFacts {
-        let mut facts = CodeFacts { is_padding: true, ..CodeFacts::default() };
-        let (mut decoder, mut instruction) =
-            (decoder(self.patchable, code_range.range.clone()), Instruction::new());
+    fn scan(&self, code_range: &CodeRange, found: &mut Findings, addresses: &mut Vec<u64>) -> CodeFacts {
+        let (own, mut facts) = (&code_range.range, CodeFacts { is_padding: true, ..CodeFacts::default() });
+        let (mut decoder, mut instruction) = (decoder(self.patchable, own.clone()), Instruction::new());
+        let mut flags = ReturnedFlags::default();
         while decoder.can_decode() {
             decoder.decode_out(&mut instruction);
+            found.starts.add(instruction.ip());
             if is_filler(&instruction) {
                 continue;
             }
             facts.note(&instruction);
-            let Some((target, kind)) = target_of(&instruction, &code_range.range) else { continue };
+            flags.follow(&instruction);
+            let Some((target, mut kind)) = self.target_of(&instruction, own) else { continue };
             if kind == ReferenceKind::Address {
                 addresses.push(target);
             }
-            let is_far_inside =
-                code_range.range.contains(&target) && target - code_range.range.start >= LONGEST_MOVE;
-            if self.code.contains(&target) && !is_far_inside {
-                references.push(Reference { target, source: instruction.ip(), kind });
+            let is_own_far_jump = matches!(kind, ReferenceKind::Jump | ReferenceKind::Branch)
+                && own.contains(&target)
+                && target - own.start >= LONGEST_MOVE;
+            if self.code.contains(&target) && !is_own_far_jump {
+                if kind == ReferenceKind::Address && self.is_dereferenced(&instruction, own.end) {
+                    kind = ReferenceKind::Data;
+                }
+                found.references.push(Reference { target, source: instruction.ip(), kind });
             }
+        }
+        found.starts.add(own.end);
+        if code_range.is_known_code && !facts.is_undecodable {
+            found.returning_flags.extend(flags.callees(|| self::decoder(self.patchable, own.clone())));
+        } else {
+            facts.segment_traits = 0;
         }
         facts
     }
 
-    fn list_tables(&self, code_range: &CodeRange, addresses: &[u64], tables: &mut Vec<JumpTable>) {
-        let is_label =
-            |address: &u64| code_range.range.contains(address) && *address != code_range.range.start;
-        let labels: Vec<_> = addresses.iter().copied().filter(is_label).take(BASE_LABELS).map(Some).collect();
-        for &start in addresses {
-            let table = |&label| JumpTable { start, user: code_range.range.start, label };
-            tables.extend([None].iter().chain(&labels).map(table));
+    /// The address that an instruction goes to, computes or reads.
+    fn target_of(&self, instruction: &Instruction, own_code: &Range<u64>) -> Option<(u64, ReferenceKind)> {
+        if instruction.op0_kind() == OpKind::NearBranch64 {
+            let kind = match instruction.flow_control() {
+                FlowControl::Call => ReferenceKind::Call,
+                FlowControl::UnconditionalBranch => ReferenceKind::Jump,
+                _ => ReferenceKind::Branch,
+            };
+            return Some((instruction.near_branch64(), kind));
         }
+        let is_lea = instruction.mnemonic() == Mnemonic::Lea;
+        if instruction.is_ip_rel_memory_operand() {
+            let kind = if is_lea { ReferenceKind::Address } else { ReferenceKind::Data };
+            return Some((instruction.ip_rel_memory_address(), kind));
+        }
+        if !self.patchable.has_fixed_addresses {
+            return None;
+        }
+        let is_wide = |operand| {
+            use OpKind::{Immediate32, Immediate32to64, Immediate64};
+            matches!(instruction.op_kind(operand), Immediate32 | Immediate32to64 | Immediate64)
+        };
+        let number = match instruction.mnemonic() {
+            Mnemonic::Mov if is_wide(1) => instruction.immediate(1),
+            Mnemonic::Push if is_wide(0) => instruction.immediate(0),
+            _ if is_lea => instruction.memory_displacement64(),
+            _ => return Some((instruction.memory_displacement64(), ReferenceKind::Data)),
+        };
+        Some((number, if own_code.contains(&number) { ReferenceKind::Address } else { ReferenceKind::Case }))
     }
 
-    /// A table is taken to go on while its entries lead to code, up to the next table.
-    fn read_tables(&mut self, mut tables: Vec<JumpTable>) {
-        tables.sort_unstable_by_key(|table| (table.start, table.user, table.label));
-        tables.dedup_by_key(|table| (table.start, table.user, table.label));
-        let (patchable, code) = (self.patchable, self.code.clone());
-        for &JumpTable { start, user, label } in &tables {
-            let next = tables.get(tables.partition_point(|table| table.start <= start));
-            let most = next.map_or(usize::MAX, |next| ((next.start - start) / 4) as usize);
-            // Small numbers would all lead to code, if they were added to an address in the code.
-            let reach = match (label.is_some() || code.contains(&start), self.index_at(user)) {
-                (true, Some(index)) => patchable.ranges[index].range.clone(),
-                _ => code.start..code.end + 1,
-            };
-            let entries = patchable.bytes_from(start).as_chunks().0.iter().take(most);
-            let targets =
-                entries.map(|&it| label.unwrap_or(start).wrapping_add_signed(i32::from_le_bytes(it).into()));
-            let reference = |target| Reference { target, source: user, kind: ReferenceKind::Table };
-            self.references.extend(targets.take_while(|target| reach.contains(target)).map(reference));
+    /// Whether the address that an instruction puts in a register is soon read through.
+    fn is_dereferenced(&self, computation: &Instruction, end: u64) -> bool {
+        const LOOKAHEAD: usize = 16;
+        let register = computation.op0_register().full_register();
+        let following = decoder(self.patchable, computation.next_ip()..end).into_iter().take(LOOKAHEAD);
+        for next in following.filter(|next| register != Register::None && !is_filler(next)) {
+            if [next.memory_base(), next.memory_index()].contains(&register)
+                && next.mnemonic() != Mnemonic::Lea
+            {
+                return true;
+            }
+            let is_kept = next.op0_register().full_register() != register
+                || matches!(next.mnemonic(), Mnemonic::Add | Mnemonic::Sub | Mnemonic::Cmp);
+            if !is_kept || !matches!(next.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch)
+            {
+                break;
+            }
         }
+        false
+    }
+
+    fn read_tables(&self, mut tables: Vec<JumpTable>, starts: &InstructionStarts) -> Vec<Reference> {
+        let is_undecodable = |address| self.index_at(address).is_some_and(|it| self.facts[it].is_undecodable);
+        let is_code =
+            |address| starts.has(address) || (self.code.contains(&address) && is_undecodable(address));
+        let bytes_of = |table: &JumpTable| self.patchable.bytes_from(table.start);
+        tables.retain(|table| table.targets(bytes_of(table), u64::MAX, is_code).next().is_some());
+        tables.sort_unstable();
+        tables.dedup();
+        let read = |table: &JumpTable| {
+            let next = tables.get(tables.partition_point(|other| other.start <= table.start));
+            let targets = table.targets(bytes_of(table), next.map_or(u64::MAX, |next| next.start), is_code);
+            Vec::from_iter(targets.map(|target| Reference {
+                target,
+                source: table.user.0,
+                kind: ReferenceKind::Table,
+            }))
+        };
+        tables.iter().flat_map(read).collect()
     }
 
     /// Whether it could be the stripped cold part of a function that dispatches through a table.
@@ -216,61 +294,58 @@ impl<'a> CrossReferences<'a> {
     }
 
     /// A pointer next to one into the middle of a function is in that function's jump table.
-    fn add_pointers(&mut self) {
-        let patchable = self.patchable;
+    fn read_pointers(&self) -> Vec<Reference> {
+        let (patchable, mut references) = (self.patchable, Vec::new());
         for run in patchable.pointers.chunk_by(|(slot, _), (next, _)| slot.wrapping_add(8) == *next) {
             let entered = |&(_, target): &(u64, u64)| self.entry_at(target).filter(|&entry| entry != target);
             let mut users: Vec<u64> = run.iter().filter_map(entered).collect();
             users.sort_unstable();
+            let jumps =
+                |address| self.index_at(address).is_some_and(|index| self.facts[index].jumps_indirectly);
+            let is_table = users.iter().any(|&user| jumps(user))
+                || (!users.is_empty() && run.iter().any(|it| jumps(it.1)));
             for &(_, target) in run {
                 let user = match users.binary_search(&target) {
                     Ok(_) => Some(target),
                     Err(_) => users.first().copied().filter(|_| self.may_be_case(target)),
                 };
-                let kind = if user.is_some() { ReferenceKind::Table } else { ReferenceKind::Pointer };
-                self.references.push(Reference { target, source: user.unwrap_or(0), kind });
+                let kind = match user {
+                    Some(_) => ReferenceKind::Table,
+                    None if is_table => ReferenceKind::Case,
+                    None => ReferenceKind::Pointer,
+                };
+                references.push(Reference { target, source: user.unwrap_or(0), kind });
             }
         }
-        let labels = patchable.labels.iter().map(|&target| Reference {
-            target,
-            source: 0,
-            kind: ReferenceKind::Pointer,
-        });
-        self.references.extend(labels);
+        let labels = patchable.labels.iter().chain(&patchable.landing_pads);
+        references.extend(labels.map(|&target| Reference { target, source: 0, kind: ReferenceKind::Label }));
+        references
     }
 }
 
 impl CodeFacts {
     fn note(&mut self, instruction: &Instruction) {
-        self.is_padding = false;
+        let (mnemonic, flow) = (instruction.mnemonic(), instruction.flow_control());
+        let is_on_stack = instruction.memory_base() == Register::RSP;
+        let displacement = instruction.memory_displacement64().cast_signed();
+        if std::mem::take(&mut self.is_padding) {
+            let changes_top =
+                is_on_stack && displacement == 0 && matches!(mnemonic, Mnemonic::Xchg | Mnemonic::Add);
+            self.takes_return_address = mnemonic == Mnemonic::Pop || changes_top;
+        }
         self.is_undecodable |= instruction.is_invalid();
         self.is_closed = !instruction.is_invalid() && !goes_on(instruction);
-        self.jumps_indirectly |= instruction.flow_control() == FlowControl::IndirectBranch
-            && !instruction.is_ip_rel_memory_operand();
-        self.has_frame |= matches!(instruction.mnemonic(), Mnemonic::Push | Mnemonic::Call);
-        self.uses_red_zone |= instruction.memory_base() == Register::RSP
-            && instruction.memory_displacement64().cast_signed() < 0;
+        self.jumps_indirectly |=
+            flow == FlowControl::IndirectBranch && !instruction.is_ip_rel_memory_operand();
+        self.has_frame |= matches!(mnemonic, Mnemonic::Push | Mnemonic::Call);
+        self.uses_red_zone |= is_on_stack && displacement < 0;
+        self.returns |= flow == FlowControl::Return;
+        self.segment_traits |= match (mnemonic, instruction.op0_register()) {
+            (Mnemonic::Wrgsbase | Mnemonic::Rdgsbase, _) | (Mnemonic::Mov | Mnemonic::Pop, Register::GS) => {
+                USES_GS
+            }
+            (Mnemonic::Wrfsbase, _) | (Mnemonic::Mov | Mnemonic::Pop, Register::FS) => SETS_FS,
+            _ => 0,
+        } as u8;
     }
-}
-
-/// The address that an instruction goes to or computes.
-fn target_of(instruction: &Instruction, own_code: &Range<u64>) -> Option<(u64, ReferenceKind)> {
-    if instruction.op0_kind() == OpKind::NearBranch64 {
-        let kind = match instruction.flow_control() {
-            FlowControl::Call => ReferenceKind::Call,
-            FlowControl::UnconditionalBranch => ReferenceKind::Jump,
-            _ => ReferenceKind::Branch,
-        };
-        return Some((instruction.near_branch64(), kind));
-    }
-    let address = match (instruction.mnemonic(), instruction.op1_kind()) {
-        (Mnemonic::Lea, _) => {
-            instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address())
-        }
-        (Mnemonic::Mov, OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64) => {
-            Some(instruction.immediate(1)).filter(|value| own_code.contains(value))
-        }
-        _ => None,
-    };
-    Some((address?, ReferenceKind::Address))
 }

@@ -33,6 +33,15 @@ pub unsafe fn add_to_cell(address: u64, bytes: u64, amount: u64) -> bool {
     top_bit != 0
 }
 
+/// Takes what a word holds, and leaves what a signal handler adds meanwhile. It needs no lock.
+#[inline]
+pub fn take_word(word: &core::sync::atomic::AtomicU64) -> u64 {
+    let value = word.load(Relaxed);
+    // SAFETY: it is a cell of 8 bytes.
+    unsafe { add_to_cell(word.as_ptr() as u64, 8, value.wrapping_neg()) };
+    value
+}
+
 #[inline]
 pub fn prefetch<T>(value: &T) {
     // SAFETY: only a hint.
@@ -49,6 +58,32 @@ pub fn thread_pointer() -> usize {
     // SAFETY: the ABI keeps the thread pointer in the word that it points to.
     unsafe { asm!("mov {}, fs:[0]", out(reg) pointer, options(nostack, readonly)) };
     pointer
+}
+
+/// # Safety
+/// The kernel must allow the instruction.
+pub unsafe fn write_gs_base(base: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe { asm!("wrgsbase {}", in(reg) base, options(nostack, preserves_flags)) };
+}
+
+/// Makes a `plan_layout::Fixup::ThroughGs` at `address` reach what `place_of` gives for its displacement. An increment
+/// becomes atomic. The length stays.
+pub fn bypass_gs(code: &mut [u8], address: usize, place_of: impl Fn(u32) -> usize) -> Option<()> {
+    const INCREMENT: u8 = 0xff;
+    const LOCK: u8 = 0xf0;
+    const IGNORED_PREFIX: u8 = 0x2e;
+    let [_, rex, opcode, modrm, _, a, b, c, d] = *code.first_chunk()?;
+    let bytes = match opcode {
+        0x81 => 13,
+        0x83 => 10,
+        _ => 9,
+    };
+    let target = place_of(u32::from_le_bytes([a, b, c, d]));
+    let [a, b, c, d] = i32::try_from(target.wrapping_sub(address + bytes) as isize).ok()?.to_le_bytes();
+    let lock = if opcode == INCREMENT { LOCK } else { IGNORED_PREFIX };
+    *code.first_chunk_mut()? = [IGNORED_PREFIX, lock, rex, opcode, modrm | 1, a, b, c, d];
+    Some(())
 }
 
 // The compiler calls these on its own. The C library's would use the wide vector registers.

@@ -49,6 +49,7 @@ calls! {
     Getppid = 110,
     Sigaltstack = 131,
     GetName = SYS_PRCTL,
+    ArchPrctl = 158,
     Gettid = 186,
     Futex = 202,
     TimerCreate = 222,

@@ -5,7 +5,7 @@ mod x86_64;
 
 use core::sync::atomic::Ordering::Relaxed;
 
-pub use self::tables::has_counted;
+pub use self::tables::{HAS_SITES, has_counted};
 use self::x86_64::{EARLY_CALLS, EARLY_CAPACITY, count_call};
 pub use self::x86_64::{EARLY_COUNT, count_patched};
 use crate::session::Session;

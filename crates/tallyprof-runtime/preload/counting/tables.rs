@@ -7,7 +7,7 @@ use crate::gate::{self, Mode};
 use crate::layout::{self, ArcSlot};
 use crate::session::Session;
 use crate::thread::{ArcTable, InRuntime, ThreadState};
-use crate::{identity, process};
+use crate::{counters, gs_base, identity, process};
 
 /// A table is left once one slot in this many is used, which keeps most arcs in their first slot.
 const SLOTS_PER_ARC: u64 = 4;
@@ -18,8 +18,11 @@ const SPARSE_ENOUGH_SLOTS: u64 = 65_536;
 
 static HAS_COUNTED: AtomicBool = AtomicBool::new(false);
 
+/// Whether any module counts calls at their sites.
+pub static HAS_SITES: AtomicBool = AtomicBool::new(false);
+
 pub fn has_counted() -> bool {
-    HAS_COUNTED.load(Relaxed)
+    HAS_COUNTED.load(Relaxed) || gs_base::counts_blocks()
 }
 
 /// Called, on a stack of the runtime's, when the gate is closed or the table is crowded.
@@ -55,6 +58,9 @@ fn add_table(session: Session, in_runtime: &InRuntime<'_>) -> Option<()> {
     let (slots, slot_bytes) = (layout::table_slots(index), size_of::<ArcSlot>() as u64);
     let block = session.allocate_zeroed(slots * slot_bytes)?;
     record.tables[index].store(block.offset, Release);
+    if in_runtime.thread.first_counters.get().is_none() && HAS_SITES.load(Relaxed) {
+        counters::begin(session, in_runtime.thread);
+    }
     let room = (slots / SLOTS_PER_ARC) as i64;
     in_runtime.table.set(ArcTable { slots: block.start.cast(), mask: (slots - 1) * slot_bytes, room });
     in_runtime.thread.misses_left.set(if slots < SPARSE_ENOUGH_SLOTS {

@@ -24,13 +24,15 @@ static IS_EMPTY_MAPPED: AtomicBool = AtomicBool::new(true);
 /// This fails unless all the mappings of the process fit its limit, and [`EMPTY`] alone is larger than most limits.
 #[cfg_attr(not(test), unsafe(no_mangle))]
 unsafe extern "C" fn mlockall(flags: usize) -> c_int {
+    const MCL_ONFAULT: usize = 4;
     static LOCK_ALL: Next = Next::new(c"mlockall");
     // SAFETY: only hooks read it, and none is linked unless it is there. The argument is the program's own.
     unsafe {
         if !IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
             drop(Pages::from_raw(empty() as *mut u8, size_of::<Empty>()));
         }
-        LOCK_ALL.call([flags]) as c_int
+        // The views of the counters of basic blocks are far larger than any memory.
+        LOCK_ALL.call([flags | if crate::gs_base::counts_blocks() { MCL_ONFAULT } else { 0 }]) as c_int
     }
 }
 

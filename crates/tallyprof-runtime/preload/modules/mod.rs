@@ -60,29 +60,20 @@ pub fn listed() -> Listed {
     Listed(unsafe { core::slice::from_raw_parts(list.add(1).cast(), (*list).record_bytes.load(SeqCst)) })
 }
 
-/// If `address` is in a trampoline, visits its module's first segment, and its offset.
-pub fn with_trampoline_at(address: u64, visit: impl FnOnce(&Segment, u64)) {
-    let offset = |segment: &Segment| address.wrapping_sub(segment.trampolines.load(Relaxed));
-    with_segment(
-        |it| (1..it.trampoline_bytes.load(Relaxed)).contains(&offset(it)),
-        |segment, _| visit(segment, offset(segment)),
-    );
+/// For any thread.
+pub fn with_list<T>(read: impl FnOnce(Listed) -> T) -> T {
+    READERS.fetch_add(1, SeqCst);
+    let result = read(listed());
+    READERS.fetch_sub(1, SeqCst);
+    result
 }
 
 /// If `address` is in a module's code, visits its record and bias.
 pub fn with_code_at(address: u64, visit: impl FnOnce(&[u8], u64)) {
-    with_segment(
-        |it| (it.start.load(Relaxed)..it.end.load(Relaxed)).contains(&address),
-        |segment, record| visit(record, segment.bias.load(Relaxed)),
-    );
-}
-
-fn with_segment(is_wanted: impl Fn(&Segment) -> bool, visit: impl FnOnce(&Segment, &[u8])) {
-    READERS.fetch_add(1, SeqCst);
-    if let Some((segment, record)) = listed().find(|(it, _)| is_wanted(it)) {
-        visit(segment, record);
-    }
-    READERS.fetch_sub(1, SeqCst);
+    with_list(|mut listed| {
+        let found = listed.find(|(it, _)| (it.start.load(Relaxed)..it.end.load(Relaxed)).contains(&address));
+        found.map(|(segment, record)| visit(record, segment.bias.load(Relaxed)))
+    });
 }
 
 /// No module is unmapped meanwhile.
@@ -91,9 +82,7 @@ pub fn any_while_locked(is_it: impl Fn(&Segment) -> bool) -> bool {
     visit_objects(|object| {
         // An unloading that is not yet in the list would leave nothing there to read.
         let is_current = object.unloads == LOADS_AND_UNLOADS[1].load(Relaxed);
-        READERS.fetch_add(1, SeqCst);
-        is_found = is_current && listed().any(|(segment, _)| is_it(segment));
-        READERS.fetch_sub(1, SeqCst);
+        is_found = is_current && with_list(|mut listed| listed.any(|(segment, _)| is_it(segment)));
         false
     });
     is_found

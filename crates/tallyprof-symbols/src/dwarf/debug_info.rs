@@ -83,6 +83,11 @@ impl DebugInfo {
         self.checked(self.read_frames(&found, address))
     }
 
+    pub fn line_starts(&self, code: &std::ops::Range<u64>) -> Option<Vec<u64>> {
+        let unit = self.find(code.start, None)?.unit;
+        Some(self.checked(unit.lines(&self.entries.dwarf_file))?.line_starts(code))
+    }
+
     fn read_frames(&self, found: &FunctionEntry, address: u64) -> Result<Vec<DwarfFrame>> {
         let FunctionEntry { unit, function } = found;
         let mut frames = Vec::new();

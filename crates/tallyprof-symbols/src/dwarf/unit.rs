@@ -178,6 +178,17 @@ impl LineTable {
         Ok(LineTable(RangeMap::new(sequences)))
     }
 
+    /// The addresses in `code` at which another line begins.
+    pub fn line_starts(&self, code: &std::ops::Range<u64>) -> Vec<u64> {
+        let rows = self.0.holding(code.start).next().map_or(&[][..], |(_, rows)| rows);
+        let from = rows.partition_point(|row| row.address <= code.start).saturating_sub(1);
+        let inside = rows[from..].array_windows().take_while(|[_, row]| row.address < code.end);
+        inside
+            .filter(|[last, row]| (last.file, last.line) != (row.file, row.line))
+            .map(|[_, row]| row.address)
+            .collect()
+    }
+
     pub fn row_at(&self, address: u64) -> Option<LineRow> {
         let (_, rows) = self.0.holding(address).next()?;
         rows[..rows.partition_point(|row| row.address <= address)].last().copied()

@@ -65,7 +65,7 @@ fn callgrind_calls(output: &str) -> BTreeMap<&str, u64> {
 #[test]
 #[ignore = "needs valgrind and SQLite's static library"]
 fn sqlite_has_callgrinds_counts() {
-    let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/.tallyprof-bench/workloads/sqlite_main.c");
+    let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/../tallyprof-bench/workloads/sqlite_main.c");
     let folder = Folder::build(&format!("cc -O2 '{driver}' -l:libsqlite3.a -lm -o prog"));
     let options = "--compress-strings=no --separate-recs=1 --show-below-main=yes --callgrind-out-file=out";
     let output = folder.run(&format!("valgrind --tool=callgrind {options} ./prog 5000 > /dev/null; cat out"));

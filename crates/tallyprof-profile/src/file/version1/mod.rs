@@ -81,7 +81,11 @@ fn names(message: &Message<'_>) -> Checked<Names> {
         let module = function.get::<Option<_>>(1)?.map(|at| within(at, modules.len(), "module"));
         let (module, kind) = (module.transpose()?.map(ModuleId), one_of(function.get(2)?, Kind::ALL)?);
         let paths = function.numbers(6)?.into_iter().map(|at| within(at, files.len(), "file").map(FileId));
-        let source = Source { paths: paths.collect::<Checked<_>>()?, symbol_keys: function.get(7)? };
+        let source = Source {
+            paths: paths.collect::<Checked<_>>()?,
+            symbol_keys: function.get(7)?,
+            ..Source::default()
+        };
         Ok((by_tags!(function => FunctionKey { file: 3, name: 4, build: 5 }, module, kind), source))
     }))?;
     Ok(Names { modules, files, functions, ..Names::default() })

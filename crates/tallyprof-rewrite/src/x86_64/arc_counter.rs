@@ -1,12 +1,13 @@
-//! The start of every trampoline: the hot path, which counts one call and keeps every live register.
+//! The hot path at a function's entry, which counts a call from any caller and keeps every live register.
 //!
 //! It is the first probe of the runtime's hooks, with the callee's share of the hash worked out. It
 //! works in rax and one more register, the *slot*, and pushes those that are not known to be dead.
 
-use tallyprof_runtime::layout::{self, Fixup};
+use tallyprof_runtime::layout;
+use tallyprof_runtime::plan_layout::{Fixup, Hook};
 
 use super::liveness::RegisterSet;
-use crate::writer::PlanWriter;
+use crate::writer::{Label, PlanWriter};
 
 /// Where the function's return address is, at the place where a trampoline is entered.
 #[derive(Clone, Copy)]
@@ -38,14 +39,14 @@ struct CounterWriter<'a> {
     words_pushed: u8,
 }
 
-/// Returns the offset at which to enter it, in place of the code at `address`.
+/// It is entered at `label`, in place of the code at `address`, and goes on in what is written next.
 pub fn write(
     out: &mut PlanWriter,
-    address: u64,
+    (label, address): (Label, u64),
     callee: u64,
     return_address: ReturnAddress,
     dead: RegisterSet,
-) -> u32 {
+) {
     let dead_slot = (RCX..16).find(|register| dead & 1 << register != 0);
     let saved = &[RAX, RCX][usize::from(dead & 1 << RAX)..2 - usize::from(dead_slot.is_some())];
     let skips_red_zone = matches!(return_address, ReturnAddress::OnTopOfRedZone);
@@ -56,7 +57,7 @@ pub fn write(
     let mut counter =
         CounterWriter { out, address, return_address, saved, words_pushed: skipped + saved.len() as u8 };
     let way_out = counter.slow_path(callee);
-    counter.out.pad_to(start);
+    counter.out.pad_to(start).bind(label);
     counter.note_stack(-skipped.cast_signed());
     if skips_red_zone {
         counter.out.put(&[0x48, 0x8d, 0x64, 0x24, 0x80]); // lea rsp, [rsp - 128]
@@ -67,7 +68,6 @@ pub fn write(
     if skips_red_zone {
         counter.with_memory(0x8d, RSP, (RSP, RED_ZONE_BYTES)); // lea rsp, [rsp + 128]
     }
-    start
 }
 
 impl CounterWriter<'_> {
@@ -80,7 +80,7 @@ impl CounterWriter<'_> {
         }
         self.with_memory(0x8b, RAX, self.caller()); // mov rax, caller
         self.out.put(&[0xb9]).put(&(callee as u32).to_le_bytes()); // mov ecx, callee
-        self.out.put(&[0xff, 0x15]).put_distance(PlanWriter::SEARCH_SLOT); // call [rip + search]
+        self.out.put_call(Hook::Search);
         self.pop(&[RAX, RCX]);
         self.out.put(&[0xeb, 0]).offset() - 1 // jmp
     }
@@ -89,7 +89,7 @@ impl CounterWriter<'_> {
         let (id, hash) = ((callee as u32).to_le_bytes(), (layout::hash(callee, 0) as u32).to_le_bytes());
         let (high, low) = (slot >> 3, slot & 7);
         self.push(self.saved);
-        self.out.put(&[0x48, 0xa1]).put_address(Fixup::Gate); // mov rax, [gate]
+        self.out.put(&[0x48, 0xa1]).fix(Fixup::Gate).put(&[0; 8]); // mov rax, [gate]
         self.out.put(&[0x48, 0x85, 0xc0, 0x74]).put_short_distance(slow_path); // test rax, rax; jz
         self.with_memory(0x8b, slot, self.caller()); // mov slot, caller
         self.out.put(&[0x48 | high << 2 | high << 1, 0x8d, low << 3 | 4, 0xc5 | low << 3]); // lea slot,
