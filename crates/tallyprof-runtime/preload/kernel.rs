@@ -20,6 +20,8 @@ pub const MADV_DONTNEED: usize = 4;
 pub const MADV_DONTDUMP: usize = 16;
 pub const MADV_WIPEONFORK: usize = 18;
 pub const MADV_DONTNEED_LOCKED: usize = 24;
+pub const MREMAP_FIXED: usize = 3;
+const NO_RESERVE: usize = 0x4000;
 pub const AT_FDCWD: usize = -100isize as usize;
 pub const EPERM: usize = 1;
 pub const ENOMEM: usize = 12;
@@ -295,7 +297,6 @@ impl Pages {
 
     /// For a table of which little will be touched.
     pub fn sparse(bytes: usize) -> Option<Pages> {
-        const NO_RESERVE: usize = 0x4000;
         const MADV_NOHUGEPAGE: usize = 15;
         let pages = Pages::map(0, bytes, NO_RESERVE)?;
         // SAFETY: the mapping is ours.
@@ -305,6 +306,11 @@ impl Pages {
 
     pub fn preferably_at(address: usize, bytes: usize) -> Option<Pages> {
         Pages::map(address, bytes, 0)
+    }
+
+    /// Only to be replaced.
+    pub fn reserve(address: usize, bytes: usize) -> Option<Pages> {
+        Pages::map(address, bytes, NO_RESERVE)
     }
 
     fn map(address: usize, bytes: usize, flags: usize) -> Option<Pages> {

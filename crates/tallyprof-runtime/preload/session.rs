@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::arch::{PAGE_BYTES, Syscall};
-use crate::kernel::{self, Descriptor, FORBIDDEN, call};
+use crate::kernel::{self, Descriptor, FORBIDDEN, Pages, call};
 use crate::layout::{self, BlockList, FIRST_VIEW_BYTES, Header, Message, PATH_BYTES, PATHS_MARKER, Query};
 use crate::tables::Zeroed;
 use crate::thread::ThreadState;
@@ -126,10 +126,21 @@ impl Session {
             .filter(move |&it| it <= most)
     }
 
-    /// Later views would come at moments that vary, and move the program's own mappings.
-    pub fn map_for_counters(self) {
-        let bytes = self.header.counter_bytes.load(Relaxed).saturating_mul(ARRAYS_MAPPED_AHEAD);
-        self.reach(0, bytes.min(self.header.address_space_bytes.load(Relaxed) / 16));
+    /// Later views would come at moments that vary, and move the program's own mappings. This one keeps its distance
+    /// from the libraries, whose trampolines need the room around them.
+    pub fn map_for_counters(self) -> Option<()> {
+        const DISTANCE: usize = 32 << 30;
+        let wanted = self.header.counter_bytes.load(Relaxed).saturating_mul(ARRAYS_MAPPED_AHEAD);
+        let most =
+            self.header.file_bytes.load(Relaxed).min(self.header.address_space_bytes.load(Relaxed) / 16);
+        let bytes = 1 << wanted.min(most).max(FIRST_VIEW_BYTES).ilog2();
+        let view = VIEW.load(Acquire) & !(PAGE_BYTES - 1);
+        let (place, _) = Pages::reserve(view.saturating_sub(DISTANCE + bytes), bytes)?.into_raw();
+        // SAFETY: with an old size of 0 this maps the same pages again, where only that reservation lies.
+        let start =
+            unsafe { call(Syscall::Mremap, [view, 0, bytes, kernel::MREMAP_FIXED, place as usize]) }.ok()?;
+        VIEW.store(start + bytes.ilog2() as usize, Release);
+        Some(())
     }
 
     pub fn map_ahead(self) {

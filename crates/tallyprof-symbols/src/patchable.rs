@@ -40,6 +40,7 @@ pub struct PatchableCode {
     pub landing_pads: Vec<u64>,
     /// The functions whose table of those cannot be read.
     pub unread_handlers: Vec<u64>,
+    guessed_in: Vec<Range<u64>>,
     segments: Vec<(u64, Vec<u8>)>,
 }
 
@@ -134,23 +135,41 @@ impl PatchableCode {
         self.resolvers.extend(indirect.map(|symbol| symbol.address));
     }
 
-    /// Without position independence, or with packed relocations, the word itself is the only trace.
+    /// Packed relocations name only the word. Without position independence, the word itself is the only trace.
     fn add_plain_pointers(&mut self, binary: &Elf) {
         let (Some(first), Some(last)) = (self.ranges.first(), self.ranges.last()) else { return };
         let addresses = first.range.start..last.range.end;
         let mut pointers = std::mem::take(&mut self.pointers);
-        if binary.headers.kind == elf::ET_EXEC || binary.section(".relr.dyn").is_some() {
-            let sections = binary.headers.sections.iter();
-            for data in sections.filter(|it| it.loaded && !it.executable && it.kind == elf::SHT_PROGBITS) {
-                let slots = (data.address & !7..data.addresses().end).step_by(8);
-                let words = self.bytes_from(data.address & !7).as_chunks().0.iter();
-                let all = slots.zip(words.copied().map(u64::from_le_bytes));
-                pointers.extend(all.filter(|(_, target)| addresses.contains(target)));
-            }
+        let words_in = |bytes: Range<u64>| {
+            let words =
+                self.bytes_from(bytes.start & !7).as_chunks().0.iter().copied().map(u64::from_le_bytes);
+            (bytes.start & !7..bytes.end).step_by(8).zip(words)
+        };
+        let mut next = 0u64;
+        for (_, word) in binary.section(".relr.dyn").into_iter().flat_map(|it| words_in(it.addresses())) {
+            // An even word is a slot, and an odd one has a bit for each of the 63 that follow.
+            let (base, bits, slots) = if word & 1 == 0 { (word, 1, 1) } else { (next, word >> 1, 63) };
+            let slot_of = |bit: u64| base.wrapping_add(8 * bit);
+            let named = (0..slots).filter(|bit| bits >> bit & 1 != 0).map(slot_of);
+            pointers.extend(named.flat_map(|slot| words_in(slot..slot.saturating_add(1))));
+            next = slot_of(slots);
         }
+        let sections = binary.headers.sections.iter().filter(|_| self.has_fixed_addresses);
+        let mut guessed_in = Vec::new();
+        for data in sections.filter(|it| it.loaded && !it.executable && it.kind == elf::SHT_PROGBITS) {
+            pointers.extend(words_in(data.addresses()).filter(|(_, target)| addresses.contains(target)));
+            // A section with a name of the program's own is a table, such as that of its restartable sequences.
+            guessed_in.extend(data.name.starts_with('.').then(|| data.addresses()));
+        }
+        pointers.retain(|(_, target)| addresses.contains(target));
         pointers.sort_unstable();
         pointers.dedup();
-        self.pointers = pointers;
+        (self.pointers, self.guessed_in) = (pointers, guessed_in);
+    }
+
+    /// Whether the word at `slot` may only look like a pointer, as a short string does.
+    pub fn is_guess(&self, slot: u64) -> bool {
+        self.guessed_in.iter().any(|data| data.contains(&slot))
     }
 }
 

@@ -49,6 +49,8 @@ struct Marks {
     is_entrance: bool,
     /// Whether the program's own jumps may lead there through a register.
     is_case: bool,
+    /// Whether some number equals its address.
+    is_guessed: bool,
 }
 
 /// Reused from one range to the next.
@@ -145,7 +147,9 @@ impl Splitter<'_> {
             blocks.into_iter().zip(starts.array_windows()).zip(is_reached)
         {
             let instructions = &decoded.instructions[first..end];
+            let is_guessed = decoded.marks[first].is_guessed;
             if is_reached {
+                block.is_entrance |= is_guessed;
                 self.check(&mut block, instructions)?;
                 self.place_counter(&mut block, instructions, by_cases);
                 let has_own_entry = counts_calls && block.start == own.start;
@@ -158,6 +162,9 @@ impl Splitter<'_> {
                 body.blocks.push(block);
             } else if !instructions.iter().all(references::is_filler) {
                 body.unreached.push(block.start..block.end());
+                if is_guessed {
+                    return Err(SkipReason::AddressKept);
+                }
                 let may_be_case =
                     facts.jumps_indirectly && instructions.iter().any(|it| it.mnemonic() != Mnemonic::Ud2);
                 if may_be_case || self.xrefs.patchable.unread_handlers.contains(&own.start) {
@@ -239,6 +246,9 @@ impl Splitter<'_> {
                 (_, ReferenceKind::Label) if !range.is_known_code => {}
                 _ if !range.is_known_code => return Err(SkipReason::NotCalled),
                 (Some(_), _) if reference.target == range.range.start => decoded.marks[0].is_case = true,
+                (Some(marks), ReferenceKind::Guess) if !xrefs.facts[index].jumps_indirectly => {
+                    (marks.is_leader, marks.is_guessed, marks.is_case) = (true, true, true)
+                }
                 (Some(_), ReferenceKind::Pointer) => return Err(SkipReason::AddressKept),
                 (_, ReferenceKind::Address) if is_from_code() && !self.is_for_jump(reference, index) => {
                     return Err(SkipReason::AddressKept);
@@ -247,8 +257,7 @@ impl Splitter<'_> {
                     enter(marks);
                     marks.is_case |= !is_direct;
                 }
-                (None, ReferenceKind::Table | ReferenceKind::Case) => {}
-                (None, ReferenceKind::Pointer) if xrefs.patchable.has_fixed_addresses => {}
+                (None, ReferenceKind::Table | ReferenceKind::Case | ReferenceKind::Guess) => {}
                 (None, ReferenceKind::Pointer | ReferenceKind::Label) => return Err(SkipReason::HoldsData),
                 (None, _) if is_from_code() => return Err(SkipReason::EnteredMidway),
                 (None, _) => {}

@@ -142,10 +142,9 @@ pub fn unused_padding(xrefs: &CrossReferences<'_>) -> BTreeMap<u64, u64> {
     let unused = pairs.filter_map(|([before, gap], [before_facts, facts])| {
         let is_padding = facts.is_padding && gap.entry.is_none() && before.range.end == gap.range.start;
         let is_unreached = || {
-            xrefs
-                .references_in(gap.range.clone())
-                .iter()
-                .all(|it| matches!(it.kind, ReferenceKind::Table | ReferenceKind::Case))
+            xrefs.references_in(gap.range.clone()).iter().all(|it| {
+                matches!(it.kind, ReferenceKind::Table | ReferenceKind::Case | ReferenceKind::Guess)
+            })
         };
         (is_padding && before_facts.is_closed && is_unreached()).then_some((gap.range.start, gap.range.end))
     });

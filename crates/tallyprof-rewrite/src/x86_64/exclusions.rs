@@ -61,7 +61,10 @@ fn possible_parts(xrefs: &CrossReferences<'_>) -> FxHashMap<usize, SkipReason> {
     let is_branched_to = |&index: &usize| {
         is_reached(index, &[ReferenceKind::Branch])
             || (is_reached(index, &[ReferenceKind::Table])
-                && !is_reached(index, &[ReferenceKind::Pointer, ReferenceKind::Case, ReferenceKind::Jump]))
+                && !is_reached(
+                    index,
+                    &[ReferenceKind::Pointer, ReferenceKind::Case, ReferenceKind::Guess, ReferenceKind::Jump],
+                ))
             || (xrefs.facts[index].uses_red_zone && is_reached(index, &[ReferenceKind::Jump]))
     };
     let judge = |index: usize| {

@@ -29,8 +29,10 @@ pub enum ReferenceKind {
     Data,
     /// Data holds the address. There is no source.
     Pointer,
-    /// The same, but it is in a jump table, or is a number in an instruction that may be no address at all.
+    /// The same, in a jump table.
     Case,
+    /// A number in data or in an instruction, which may be no address at all.
+    Guess,
     /// A symbol or a landing pad is there. There is no source.
     Label,
 }
@@ -239,7 +241,7 @@ impl<'a> CrossReferences<'a> {
             _ if is_lea => instruction.memory_displacement64(),
             _ => return Some((instruction.memory_displacement64(), ReferenceKind::Data)),
         };
-        Some((number, if own_code.contains(&number) { ReferenceKind::Address } else { ReferenceKind::Case }))
+        Some((number, if own_code.contains(&number) { ReferenceKind::Address } else { ReferenceKind::Guess }))
     }
 
     /// Whether the address that an instruction puts in a register is soon read through.
@@ -304,7 +306,7 @@ impl<'a> CrossReferences<'a> {
                 |address| self.index_at(address).is_some_and(|index| self.facts[index].jumps_indirectly);
             let is_table = users.iter().any(|&user| jumps(user))
                 || (!users.is_empty() && run.iter().any(|it| jumps(it.1)));
-            for &(_, target) in run {
+            for &(slot, target) in run {
                 let user = match users.binary_search(&target) {
                     Ok(_) => Some(target),
                     Err(_) => users.first().copied().filter(|_| self.may_be_case(target)),
@@ -312,6 +314,7 @@ impl<'a> CrossReferences<'a> {
                 let kind = match user {
                     Some(_) => ReferenceKind::Table,
                     None if is_table => ReferenceKind::Case,
+                    None if patchable.is_guess(slot) => ReferenceKind::Guess,
                     None => ReferenceKind::Pointer,
                 };
                 references.push(Reference { target, source: user.unwrap_or(0), kind });

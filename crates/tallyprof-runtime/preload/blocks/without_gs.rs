@@ -8,15 +8,13 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::arch::Syscall;
 use crate::gate::GATE;
-use crate::kernel::{Pages, call, input};
+use crate::kernel::{MREMAP_FIXED, Pages, call, input};
 use crate::layout::{self, Segment};
 use crate::plan::Plan;
 use crate::plan_layout::{COUNTS_BLOCKS, Counters, FIRST_COUNTER};
 use crate::session::Session;
 use crate::thread::ThreadState;
 use crate::{counters, gs_base, modules};
-
-const MAY_MOVE_TO_FIXED: usize = 3;
 
 /// The offset of that array, or 0.
 static SHARED: AtomicU64 = AtomicU64::new(0);
@@ -82,13 +80,13 @@ fn convert(session: Session, plan: &Plan, segment: &Segment) -> Option<()> {
     let window = start + bytes + FIRST_COUNTER as usize;
     // SAFETY: with an old size of 0 this maps the array's pages again, in place of the window's own.
     let view = shared.and_then(|shared| unsafe {
-        call(Syscall::Mremap, [input(shared) + pages.start, 0, pages.len(), MAY_MOVE_TO_FIXED, window]).ok()
+        call(Syscall::Mremap, [input(shared) + pages.start, 0, pages.len(), MREMAP_FIXED, window]).ok()
     });
     let mut code = Pages::new(bytes)?;
     plan.fill(code.bytes(), start, plan.origin(segment), false)?;
     code.make_executable(bytes)?;
     let (from, _) = code.into_raw();
     // SAFETY: each instruction starts where it did, and the kernel swaps all pages while no thread can run them.
-    unsafe { call(Syscall::Mremap, [from as usize, bytes, bytes, MAY_MOVE_TO_FIXED, start]) }.ok()?;
+    unsafe { call(Syscall::Mremap, [from as usize, bytes, bytes, MREMAP_FIXED, start]) }.ok()?;
     (view.is_some() || pages.is_empty()).then_some(())
 }
