@@ -26,11 +26,33 @@ impl Rename for LineKey {
     }
 }
 
+/// Instructions of one line that follow each other, and each cost the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct InstructionKey {
     pub line: LineKey,
-    /// As its module's file states it.
+    /// Of the first, as its module's file states it.
     pub address: u64,
+    /// Four bits for the length of each but the last, from the lowest up.
+    pub lengths: u64,
+}
+
+impl InstructionKey {
+    /// For as many of `addresses` as one can stand for, which are taken off.
+    pub fn take(line: LineKey, addresses: &mut &[u64]) -> Option<InstructionKey> {
+        let mut key = InstructionKey { line, address: *addresses.first()?, lengths: 0 };
+        let lengths = addresses.array_windows().map(|[one, next]| next.wrapping_sub(*one));
+        let fitting = lengths.take_while(|length| (1..16).contains(length)).zip((0..u64::BITS).step_by(4));
+        *addresses =
+            &addresses[1 + fitting.inspect(|(length, shift)| key.lengths |= length << shift).count()..];
+        Some(key)
+    }
+
+    pub fn addresses(self) -> impl Iterator<Item = u64> {
+        let next = |&(address, lengths): &(u64, u64)| {
+            (lengths % 16 != 0).then(|| (address.wrapping_add(lengths % 16), lengths / 16))
+        };
+        std::iter::successors(Some((self.address, self.lengths)), next).map(|(address, _)| address)
+    }
 }
 
 impl Rename for InstructionKey {

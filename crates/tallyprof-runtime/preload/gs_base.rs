@@ -4,11 +4,12 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 use crate::arch::{self, Syscall};
-use crate::kernel::{call, input};
+use crate::kernel::{call, input, output};
 use crate::libc;
 use crate::plan_layout::Counters;
 
 pub const ARCH_SET_GS: usize = 0x1001;
+pub const ARCH_GET_GS: usize = 0x1004;
 
 /// Takes the counts of the runtime's own work. Null unless basic blocks are counted.
 static SPARE: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
@@ -37,6 +38,12 @@ pub fn is_the_programs() -> bool {
 /// Returns whether it was still ours. No code may reach counters through it once [`clear`] is called.
 pub fn give_up() -> bool {
     !IS_THE_PROGRAMS.swap(true, SeqCst)
+}
+
+pub fn read() -> Option<usize> {
+    let mut base = 0usize;
+    // SAFETY: the call writes one word.
+    unsafe { call(Syscall::ArchPrctl, [ARCH_GET_GS, output(&mut base)]) }.ok().map(|_| base)
 }
 
 pub fn clear() {

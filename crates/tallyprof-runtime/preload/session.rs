@@ -143,6 +143,11 @@ impl Session {
         Some(())
     }
 
+    pub fn has_in_view(self, address: usize) -> bool {
+        let view = VIEW.load(Acquire);
+        address.wrapping_sub(view & !(PAGE_BYTES - 1)) < 1 << (view % PAGE_BYTES)
+    }
+
     pub fn map_ahead(self) {
         self.last_view_sizes().find_map(|bytes| self.reach(0, bytes));
     }

@@ -154,7 +154,7 @@ impl RunBuilder {
         }
     }
 
-    /// Adds the address and the amount of some instructions of one line, for a metric that is known by those.
+    /// Adds the amount `each` to the instructions of one line at `addresses`, for a metric that is known by those.
     /// `frames` are their physical function and those inlined into it. Without instructions, the line is known to have 0.
     /// What was counted in a phase is given once for that, and once without.
     pub fn count_instructions(
@@ -162,9 +162,10 @@ impl RunBuilder {
         thread: &mut ThreadCosts,
         (metric, phase): (&Metric, Option<&str>),
         frames: &[Frame],
-        instructions: impl Iterator<Item = (u64, u64)>,
+        addresses: &[u64],
+        each: u64,
     ) {
-        self.sums(thread, metric, phase).add_instructions(frames, instructions);
+        self.sums(thread, metric, phase).add_instructions(frames, addresses, each);
     }
 
     /// Says that a part of what was given to [`RunBuilder::count`] was counted in `phase`.

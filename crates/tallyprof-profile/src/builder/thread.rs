@@ -122,7 +122,7 @@ impl Sums {
     }
 
     /// `frames` are a physical function and those inlined into it. Without instructions, its lines get 0.
-    pub fn add_instructions(&mut self, frames: &[Frame], instructions: impl Iterator<Item = (u64, u64)>) {
+    pub fn add_instructions(&mut self, frames: &[Frame], mut addresses: &[u64], each: u64) {
         let line_of = |&Frame { function, file, line }: &Frame| LineKey {
             host: frames[0].function,
             function,
@@ -131,10 +131,9 @@ impl Sums {
         };
         let Some(line) = frames.last().map(line_of) else { return };
         self.events += 1;
-        let (event, mut amount) = (self.events, 0u64);
-        for (address, count) in instructions {
-            self.instructions.entry(InstructionKey { line, address }).or_default()[0].add(event, count);
-            amount = amount.saturating_add(count);
+        let (event, amount) = (self.events, each.saturating_mul(addresses.len() as u64));
+        while let Some(key) = InstructionKey::take(line, &mut addresses) {
+            self.instructions.entry(key).or_default()[0].add(event, each);
         }
         frames.iter().for_each(|frame| self.lines.entry(line_of(frame)).or_default()[1].add(event, amount));
         if amount > 0 {

@@ -239,13 +239,13 @@ impl<'a> MetricFigures<'a> {
         self.breakdown().lines.iter().map(move |(key, costs)| metric.line(key, costs.map(|cost| cost.get())))
     }
 
-    /// The instructions that cost anything: each one's address in its module, and its line with its own cost.
+    /// The instructions that cost anything: each one's address in its module, and its line with its own cost. One may
+    /// come several times, each with a part of that.
     pub fn instructions(&self) -> impl Iterator<Item = (u64, Line<'a>)> + use<'a> {
         let metric = *self;
-        self.breakdown()
-            .instructions
-            .iter()
-            .map(move |(key, [cost])| (key.address, metric.line(&key.line, [cost.get(); 2])))
+        self.breakdown().instructions.iter().flat_map(move |(key, [cost])| {
+            key.addresses().map(move |address| (address, metric.line(&key.line, [cost.get(); 2])))
+        })
     }
 
     fn line(&self, key: &LineKey, [self_cost, total_cost]: [u128; 2]) -> Line<'a> {

@@ -60,7 +60,7 @@ structs! {
     TaskSummaries { runs, threads, costs }
     Breakdown { threads, stacks, arcs, lines, instructions }
     LineKey { host, function, file, line }
-    InstructionKey { line, address }
+    InstructionKey { line, address, lengths }
     Slowest { amount, name }
     Load { summary, rank, host, totals }
     Account { sums, peaks, floors }

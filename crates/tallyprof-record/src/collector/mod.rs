@@ -44,6 +44,7 @@ impl Poller for Collector<'_> {
         // Whatever led to an event before this moment is in some buffer by now.
         let settled = clock_ns();
         self.read_buffers();
+        self.runtime.iter_mut().for_each(|runtime| runtime.read_blocks_early(settled, &mut self.held));
         self.release(settled);
     }
 }

@@ -83,6 +83,8 @@ pub struct RuntimeReader {
     processes: BTreeMap<ProcessNumber, LiveProcess>,
     tables: TableReader,
     array_bytes: u64,
+    /// When the first was, and when the next is due.
+    early_reads_ns: (u64, u64),
     thread_blocks: BlockUsage,
     message_blocks: BlockUsage,
     rounds: u32,
@@ -129,6 +131,7 @@ impl RuntimeReader {
             tables: TableReader::default(),
             thread_blocks: BlockUsage::default(),
             message_blocks: BlockUsage::default(),
+            early_reads_ns: (u64::MAX, 0),
             rounds: 0,
             threads_ended: 0,
             latest_ns: 0,
@@ -360,6 +363,19 @@ impl RuntimeReader {
         self.is_damaged |= !self.read_arrays(&mut arrays, first, (number, TaskId { pid, tid: pid }), events);
         let process = self.process(number, pid);
         (process.threads, process.shared_arrays) = (threads, arrays);
+    }
+
+    /// Now and then, ever more seldom, so that most code has its lines before the program ends and the user waits.
+    pub fn read_blocks_early(&mut self, now_ns: u64, events: &mut Vec<Timed>) {
+        let (first_ns, next_ns) = &mut self.early_reads_ns;
+        if self.memory.header().spare_counters.load(Relaxed) != 0
+            && now_ns >= *next_ns
+            && !self.records.is_empty()
+        {
+            *first_ns = now_ns.min(*first_ns);
+            *next_ns = now_ns + (now_ns - *first_ns) / 4;
+            self.read_all_calls(events);
+        }
     }
 
     fn read_all_calls(&mut self, events: &mut Vec<Timed>) {

@@ -31,7 +31,10 @@ impl Calls {
         for arc in arcs {
             // A call can be a function's last instruction, and then returns to the next function.
             let mut before = |address: u64| {
-                space.modules.find(address.wrapping_sub(1)).and_then(|(file, at)| code.locate(file, at))
+                // A function that calls nothing may return to a copy.
+                let address = address.wrapping_sub(1);
+                let address = space.trampolines.origin(address).map_or(address, |origin| origin.address);
+                space.modules.find(address).and_then(|(file, at)| code.locate(file, at))
             };
             let caller = before(arc.caller);
             let callee = if arc.callee >= FIRST_PATCHED_CALLEE {

@@ -43,7 +43,7 @@ impl Listing {
     ) -> Option<Listing> {
         let lines = code.lines(at.file, range, run)?;
         for (_, frames) in &lines {
-            run.count_instructions(thread, (&INSTRUCTIONS, None), frames, std::iter::empty());
+            run.count_instructions(thread, (&INSTRUCTIONS, None), frames, &[], 0);
         }
         let bytes = code.file(at)?.binary().ok()?.bytes_at(range.start, range.end - range.start)?;
         Some(Listing { instructions: instruction_starts(&bytes, range.start).collect(), lines })
@@ -83,12 +83,7 @@ impl Instructions {
             module.instructions =
                 module.instructions.saturating_add(runs.saturating_mul(addresses.len() as u64));
             for phase in phases.iter().map(|phase| Some(&**phase)).chain([None]) {
-                run.count_instructions(
-                    thread,
-                    (&INSTRUCTIONS, phase),
-                    frames,
-                    addresses.iter().map(|&it| (it, runs)),
-                );
+                run.count_instructions(thread, (&INSTRUCTIONS, phase), frames, addresses, runs);
             }
         }
         Some(())

@@ -86,6 +86,17 @@ impl PatchSelection {
         })
     }
 
+    /// The two side by side, where there are threads for that.
+    pub fn plan_ahead(&self, program: &ModuleFile, library: Option<&ModuleFile>) {
+        std::thread::scope(|scope| {
+            let plan = library
+                .filter(|_| *HAS_POOL)
+                .map(|library| move || _ = self.plan_of(library, &library.path, false));
+            let _ = plan.map(|plan| std::thread::Builder::new().spawn_scoped(scope, plan));
+            self.plan_of(program, &program.path, true);
+        });
+    }
+
     fn includes(&self, file: &ModuleFile, loaded_as: &Path, is_program: bool) -> bool {
         // The loader runs the patching, and the kernel's code cannot be changed.
         let is_loader = || file.binary().is_ok_and(|binary| binary.defines_any(&["_dl_allocate_tls"]));

@@ -4,6 +4,7 @@ mod describer;
 mod launched;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -37,6 +38,15 @@ use crate::sys::shared::SharedMemory;
 
 /// A program that was started just before the recording ended needs so long to open the runtime.
 const GRACE: Duration = Duration::from_millis(200);
+
+/// The program is likely to have the same.
+fn own_c_library() -> Option<PathBuf> {
+    let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+    maps.lines()
+        .filter_map(|line| Some(&line[line.find('/')?..]))
+        .find(|it| it.ends_with("/libc.so.6"))
+        .map(PathBuf::from)
+}
 
 /// Records one command. Symbols are read once, however many runs there are.
 pub struct Recorder {
@@ -167,7 +177,13 @@ impl Recorder {
         let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
         // Before the clock starts, so that the first run is like the others.
         if let Some(file) = self.files.open_present(&self.executable.path).filter(is_dynamic) {
-            self.selection.plan_of(&file, &file.path, true);
+            let likely = self
+                .selection
+                .counts_blocks
+                .then(own_c_library)
+                .flatten()
+                .and_then(|it| self.files.open_present(&it));
+            self.selection.plan_ahead(&file, likely.as_deref());
         }
         std::mem::replace(&mut self.has_run, true)
     }

@@ -15,6 +15,8 @@ pub enum Exit {
     Jump(u64),
     Branch(u64),
     Call(u64),
+    /// Of a function that cannot tell where it returns to, and may as well return to the copy.
+    LeafCall(u64),
     IndirectCall,
     /// The runtime has to see it first if its number is unknown, or one of those that it watches.
     SystemCall {
@@ -109,7 +111,7 @@ impl Block {
         self.end() - u64::from(self.exit_bytes)..self.end()
     }
 
-    /// Whether something else runs, and then comes back to its end.
+    /// Whether something else runs, and then comes back to its end in the module.
     pub fn calls(&self) -> bool {
         matches!(self.exit, Exit::Call(_) | Exit::IndirectCall | Exit::SystemCall { .. })
     }

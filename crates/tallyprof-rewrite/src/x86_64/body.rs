@@ -14,7 +14,7 @@ use super::blocks::{Block, Exit, Field};
 use super::flags::{self, Flags};
 use super::jumps::SHORT_JUMP_BYTES;
 use super::prologue::can_move;
-use super::references::{self, CrossReferences, Reference, ReferenceKind};
+use super::references::{self, CodeFacts, CrossReferences, Reference, ReferenceKind};
 use crate::reason::SkipReason;
 
 const SIGRETURN: u64 = 15;
@@ -137,44 +137,43 @@ impl Splitter<'_> {
         let fields = self.decode(own, decoded)?;
         self.mark_entrances(index, decoded)?;
         let (starts, mut blocks) = self.find_blocks(decoded)?;
-        let is_reached = mark_reached(&mut blocks);
+        let is_reached = mark_reached(&mut blocks, &decoded.instructions, &starts);
         let cases = decoded.instructions.iter().zip(&decoded.marks).filter(|(_, marks)| marks.is_case);
         let by_cases = facts.jumps_indirectly
             && cases.into_iter().any(|(case, _)| self.flags.are_live(case.ip(), flags::ARITHMETIC, false));
-        let mut body =
-            Body { index, blocks: Vec::with_capacity(blocks.len()), fields, unreached: Vec::new() };
-        for ((mut block, &[first, end]), is_reached) in
-            blocks.into_iter().zip(starts.array_windows()).zip(is_reached)
-        {
-            let instructions = &decoded.instructions[first..end];
-            let is_guessed = decoded.marks[first].is_guessed;
-            if is_reached {
+        let mut unreached = Vec::new();
+        // Backwards, since most blocks lead to later ones, and what is known of those saves a search.
+        for at in (0..blocks.len()).rev() {
+            let (instructions, is_guessed) =
+                (&decoded.instructions[starts[at]..starts[at + 1]], decoded.marks[starts[at]].is_guessed);
+            let (block, later) = blocks[at..].split_first_mut().expect("it is one of them");
+            if is_reached[at] {
                 block.is_entrance |= is_guessed;
-                self.check(&mut block, instructions)?;
-                self.place_counter(&mut block, instructions, by_cases);
-                let has_own_entry = counts_calls && block.start == own.start;
-                self.place_exit(
-                    &mut block,
-                    body.blocks.last(),
-                    &instructions[instructions.len() - 1],
-                    has_own_entry,
-                )?;
-                body.blocks.push(block);
+                self.check(block, instructions)?;
+                self.place_counter(block, instructions, later, by_cases);
             } else if !instructions.iter().all(references::is_filler) {
-                body.unreached.push(block.start..block.end());
-                if is_guessed {
-                    return Err(SkipReason::AddressKept);
-                }
+                unreached.push(block.start..block.end());
                 let may_be_case =
                     facts.jumps_indirectly && instructions.iter().any(|it| it.mnemonic() != Mnemonic::Ud2);
-                if may_be_case || self.xrefs.patchable.unread_handlers.contains(&own.start) {
+                if is_guessed {
+                    return Err(SkipReason::AddressKept);
+                } else if may_be_case || self.xrefs.patchable.unread_handlers.contains(&own.start) {
                     return Err(SkipReason::UnknownJump);
                 }
             }
         }
+        let mut kept = 0;
+        for at in (0..blocks.len()).filter(|&at| is_reached[at]) {
+            let (mut block, last) = (blocks[at], &decoded.instructions[starts[at + 1] - 1]);
+            let has_own_entry = counts_calls && block.start == own.start;
+            self.place_exit(&mut block, blocks[..kept].last(), last, has_own_entry)?;
+            blocks[kept] = block;
+            kept += 1;
+        }
+        blocks.truncate(kept);
         match facts.jumps_indirectly && computes_jump(&decoded.instructions, own) {
             true => Err(SkipReason::UnknownJump),
-            false => Ok(body),
+            false => Ok(Body { index, blocks, fields, unreached }),
         }
     }
 
@@ -305,6 +304,11 @@ impl Splitter<'_> {
                 Block { is_entrance: marks[first].is_entrance, ..Block::of(&instructions[first..end]) };
             if block.calls() && self.hook_calls.contains(&block.exit_code().start) {
                 block.exit = Exit::Falls;
+            } else if let Exit::Call(callee) = block.exit
+                && !self.is_within
+                && self.facts_of(callee).is_some_and(|facts| facts.is_leaf())
+            {
+                block.exit = Exit::LeafCall(callee);
             }
             Ok(block)
         };
@@ -312,15 +316,16 @@ impl Splitter<'_> {
         Ok((starts, blocks))
     }
 
+    fn facts_of(&self, entry: u64) -> Option<CodeFacts> {
+        let index =
+            self.xrefs.index_at(entry).filter(|&it| self.xrefs.patchable.ranges[it].range.start == entry)?;
+        Some(self.xrefs.facts[index])
+    }
+
     fn check(&self, block: &mut Block, instructions: &[Instruction]) -> Result<(), SkipReason> {
-        let facts_at = |address| {
-            self.xrefs.index_at(address).filter(|&it| self.xrefs.patchable.ranges[it].range.start == address)
-        };
         match &mut block.exit {
             _ if !instructions.iter().all(can_copy) => return Err(SkipReason::UnusualCode),
-            Exit::Call(callee)
-                if facts_at(*callee).is_some_and(|it| self.xrefs.facts[it].takes_return_address) =>
-            {
+            Exit::Call(callee) if self.facts_of(*callee).is_some_and(|facts| facts.takes_return_address) => {
                 return Err(SkipReason::HoldsData);
             }
             Exit::SystemCall { is_watched } => match system_call_number(instructions) {
@@ -334,7 +339,13 @@ impl Splitter<'_> {
     }
 
     /// At the first place where the flags are dead.
-    fn place_counter(&self, block: &mut Block, instructions: &[Instruction], by_cases: bool) {
+    fn place_counter(
+        &self,
+        block: &mut Block,
+        instructions: &[Instruction],
+        later: &[Block],
+        by_cases: bool,
+    ) {
         let changed = if self.is_within { flags::ARITHMETIC } else { flags::OF_INCREMENT };
         let exit = block.exit_code().start;
         let is_exit = |it: &&Instruction| it.ip() >= exit || it.flow_control() == FlowControl::IndirectBranch;
@@ -353,10 +364,20 @@ impl Splitter<'_> {
             found
         };
         let after = inner.last().map_or(block.start, Instruction::next_ip);
-        let place = first_dead(changed).or_else(|| {
-            let is_read = |wanted| self.flags.are_live(after, wanted, by_cases);
-            (!is_read(changed)).then(|| first_dead(0))?
-        });
+        let starts_free = |address| {
+            later.binary_search_by_key(&address, |it| it.start).is_ok_and(|at| later[at].starts_free)
+        };
+        let are_dead_after = || match block.exit {
+            Exit::Call(callee) | Exit::LeafCall(callee) if !self.flags.are_always_returned => {
+                !self.flags.are_expected_at(callee)
+            }
+            Exit::IndirectCall => true,
+            Exit::Returns => !self.flags.are_returned(block.start),
+            Exit::Falls if later.first().is_some_and(|next| next.starts_free) => true,
+            Exit::Jump(target) if starts_free(target) => true,
+            _ => !self.flags.are_live(after, changed, by_cases),
+        };
+        let place = first_dead(changed).or_else(|| are_dead_after().then(|| first_dead(0))?);
         (block.counter_at, block.keeps_flags) =
             (place.map_or(0, |it| (it - block.start) as u32), place.is_none());
         block.starts_free = place == Some(block.start);
@@ -389,7 +410,7 @@ impl Splitter<'_> {
 }
 
 /// Also marks where calls return to as entrances.
-fn mark_reached(blocks: &mut [Block]) -> Vec<bool> {
+fn mark_reached(blocks: &mut [Block], instructions: &[Instruction], starts: &[usize]) -> Vec<bool> {
     let mut is_reached = vec![false; blocks.len()];
     let mut left = Vec::from_iter((0..blocks.len()).filter(|&at| blocks[at].is_entrance));
     while let Some(at) = left.pop() {
@@ -398,7 +419,8 @@ fn mark_reached(blocks: &mut [Block]) -> Vec<bool> {
         }
         let block = blocks[at];
         if let Some(next) = blocks.get_mut(at + 1).filter(|_| block.goes_on()) {
-            next.is_entrance |= block.calls();
+            // `_start` ends so, after a call that never returns.
+            next.is_entrance |= block.calls() && instructions[starts[at + 1]].mnemonic() != Mnemonic::Hlt;
             left.push(at + 1);
         }
         if let Exit::Jump(target) | Exit::Branch(target) = block.exit {

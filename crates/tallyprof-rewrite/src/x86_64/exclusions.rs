@@ -36,9 +36,18 @@ pub fn find(xrefs: &CrossReferences<'_>, flags: &Flags<'_>) -> FxHashMap<usize, 
     exclusions
 }
 
-/// Only a function that calls nothing uses the red zone, and only a direct call proves a function.
+/// Only code that calls nothing uses the red zone, and only a direct call proves a function.
 pub fn may_have_live_red_zone(xrefs: &CrossReferences<'_>, index: usize) -> bool {
-    !xrefs.facts[index].has_frame && at_start(xrefs, index).iter().all(|it| it.kind != ReferenceKind::Call)
+    let uses_it = |index: usize| xrefs.facts[index].uses_red_zone;
+    let is_from_user = |it: &Reference| it.source != 0 && xrefs.index_at(it.source).is_some_and(uses_it);
+    let is_fallen_into =
+        index.checked_sub(1).is_some_and(|before| !xrefs.facts[before].is_closed && uses_it(before));
+    !xrefs.facts[index].has_frame
+        && at_start(xrefs, index).iter().all(|it| it.kind != ReferenceKind::Call)
+        && (xrefs.patchable.ranges[index].start != StartKind::Named
+            || uses_it(index)
+            || is_fallen_into
+            || at_start(xrefs, index).iter().any(is_from_user))
 }
 
 fn at_start<'a>(xrefs: &'a CrossReferences<'_>, index: usize) -> &'a [Reference] {

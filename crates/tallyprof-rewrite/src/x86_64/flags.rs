@@ -3,6 +3,7 @@
 //! By the calling convention they are dead at a return. Assembly may return a result in them, which shows in its callers.
 
 use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register, RflagsBits};
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::references::CrossReferences;
@@ -79,19 +80,32 @@ pub struct Flags<'a> {
     xrefs: &'a CrossReferences<'a>,
     /// The ranges at whose returns they are live.
     returned_by: FxHashSet<usize>,
-    are_always_returned: bool,
+    pub are_always_returned: bool,
+    /// The starts of the ranges that are seen to need them, unlike any function that keeps to the convention.
+    expected_at: FxHashSet<u64>,
 }
 
 impl<'a> Flags<'a> {
     pub fn of(xrefs: &'a CrossReferences<'a>) -> Flags<'a> {
         let callees = xrefs.returning_flags.iter().filter_map(|&callee| xrefs.index_at(callee?));
         let returned_by = xrefs.reached_from(callees.filter(|&index| xrefs.facts[index].returns).collect());
-        Flags { xrefs, returned_by, are_always_returned: xrefs.returning_flags.contains(&None) }
+        let are_always_returned = xrefs.returning_flags.contains(&None);
+        let mut flags = Flags { xrefs, returned_by, are_always_returned, expected_at: FxHashSet::default() };
+        let starts = xrefs.patchable.ranges.par_iter().filter(|it| it.is_known_code).map(|it| it.range.start);
+        flags.expected_at =
+            starts.filter(|&start| flags.search(start, ARITHMETIC, false, false) == Some(true)).collect();
+        flags
     }
 
-    /// Whether code at a function's entry is seen to need them, unlike any that keeps to the convention.
     pub fn are_expected_at(&self, entry: u64) -> bool {
-        self.search(entry, ARITHMETIC, false, false) == Some(true)
+        self.expected_at.contains(&entry)
+    }
+
+    /// Whether they may be read once the code at `address` has returned.
+    pub fn are_returned(&self, address: u64) -> bool {
+        let is_listed =
+            || self.xrefs.index_at(address).is_some_and(|index| self.returned_by.contains(&index));
+        self.are_always_returned || (!self.returned_by.is_empty() && is_listed())
     }
 
     /// Whether any of `wanted` may be read from `start` on. `by_cases` says that of indirect jumps.

@@ -8,7 +8,7 @@ use iced_x86::{
 };
 
 /// How many instructions are looked at, on all paths together.
-const BUDGET: u32 = 64;
+const BUDGET: u32 = 32;
 
 /// A bit for each register, by its number in the encoding.
 pub type RegisterSet = u16;

@@ -61,6 +61,8 @@ pub struct CodeFacts {
     pub has_frame: bool,
     pub uses_red_zone: bool,
     pub returns: bool,
+    /// It leads to other code than its own, or may look at its return address.
+    may_show_caller: bool,
     /// It starts by taking or changing its return address, as if data followed each call of it.
     pub takes_return_address: bool,
     /// The plan's traits for the segment bases that it reads or sets.
@@ -190,6 +192,8 @@ impl<'a> CrossReferences<'a> {
             }
             facts.note(&instruction);
             flags.follow(&instruction);
+            let is_direct = instruction.op0_kind() == OpKind::NearBranch64;
+            facts.may_show_caller |= is_direct && !own.contains(&instruction.near_branch64());
             let Some((target, mut kind)) = self.target_of(&instruction, own) else { continue };
             if kind == ReferenceKind::Address {
                 addresses.push(target);
@@ -327,6 +331,10 @@ impl<'a> CrossReferences<'a> {
 }
 
 impl CodeFacts {
+    pub fn is_leaf(&self) -> bool {
+        self.is_closed && !(self.may_show_caller || self.is_undecodable || self.takes_return_address)
+    }
+
     fn note(&mut self, instruction: &Instruction) {
         let (mnemonic, flow) = (instruction.mnemonic(), instruction.flow_control());
         let is_on_stack = instruction.memory_base() == Register::RSP;
@@ -342,6 +350,17 @@ impl CodeFacts {
             flow == FlowControl::IndirectBranch && !instruction.is_ip_rel_memory_operand();
         self.has_frame |= matches!(mnemonic, Mnemonic::Push | Mnemonic::Call);
         self.uses_red_zone |= is_on_stack && displacement < 0;
+        let names_stack = [instruction.op0_register(), instruction.op1_register()].contains(&Register::RSP);
+        self.may_show_caller |= names_stack
+            || (is_on_stack && (displacement >= 0 || instruction.memory_index() != Register::None))
+            || !matches!(
+                flow,
+                FlowControl::Next
+                    | FlowControl::ConditionalBranch
+                    | FlowControl::UnconditionalBranch
+                    | FlowControl::Return
+            )
+            || mnemonic == Mnemonic::Enter;
         self.returns |= flow == FlowControl::Return;
         self.segment_traits |= match (mnemonic, instruction.op0_register()) {
             (Mnemonic::Wrgsbase | Mnemonic::Rdgsbase, _) | (Mnemonic::Mov | Mnemonic::Pop, Register::GS) => {

@@ -14,6 +14,7 @@ use super::prologue::Prologue;
 use crate::writer::{Label, PlanWriter, Target};
 
 pub const RED_ZONE_WORDS: u8 = 16;
+const CALL: u8 = 0xe8;
 const SYSTEM_CALL: [u8; 2] = [0x0f, 0x05];
 const JUMP_IF_RCX_IS_ZERO: u8 = 0xe3;
 
@@ -56,6 +57,10 @@ impl<'a> Source<'a> {
             Exit::Falls => return true,
             Exit::Leaves | Exit::Returns => self.copy(out, code),
             Exit::Jump(_) => jump(out, target),
+            Exit::LeafCall(_) => {
+                out.put(&[CALL]).put_distance(target);
+                return true;
+            }
             Exit::Branch(_) => {
                 branch(out, self.bytes(code), target);
                 return true;

@@ -111,7 +111,7 @@ impl<'a> Copies<'a> {
             .is_some_and(|it| code.ranges[*index].entry.is_some_and(|entry| it.contains(&entry)));
         for (at, block) in blocks.iter().enumerate() {
             let (target, callee) = match block.exit {
-                Exit::Call(address) => self.call_target(address, number),
+                Exit::Call(address) | Exit::LeafCall(address) => self.call_target(address, number),
                 Exit::Jump(address) | Exit::Branch(address) => (self.jump_target(address, number), None),
                 _ => (Target::Module(block.end()), None),
             };

@@ -68,7 +68,6 @@ pub fn give_up_calls(session: Session) {
 #[unsafe(export_name = "tallyprof_own_system_call")]
 extern "C" fn before_system_call(&[number, a, b, c]: &[u64; 4]) -> u64 {
     const ARCH_SET_FS: usize = 0x1002;
-    const ARCH_GET_GS: usize = 0x1004;
     const PROT_WRITE: u64 = 2;
     let [mprotect, clone, fork, arch_prctl, pkey_mprotect, clone3] = WATCHED_CALLS;
     let Some(session) = Session::current() else { return 1 };
@@ -83,7 +82,7 @@ extern "C" fn before_system_call(&[number, a, b, c]: &[u64; 4]) -> u64 {
             match a as u32 as usize {
                 _ if (it == mprotect || it == pkey_mprotect) && c & PROT_WRITE != 0 => restore(session, a, b),
                 ARCH_SET_FS if it == arch_prctl => give_up_calls(session),
-                gs_base::ARCH_SET_GS | ARCH_GET_GS if it == arch_prctl => without_gs::begin(session),
+                gs_base::ARCH_SET_GS | gs_base::ARCH_GET_GS if it == arch_prctl => without_gs::begin(session),
                 _ => {}
             }
             return 1;

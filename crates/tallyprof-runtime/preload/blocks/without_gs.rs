@@ -13,7 +13,6 @@ use crate::layout::{self, Segment};
 use crate::plan::Plan;
 use crate::plan_layout::{COUNTS_BLOCKS, Counters, FIRST_COUNTER};
 use crate::session::Session;
-use crate::thread::ThreadState;
 use crate::{counters, gs_base, modules};
 
 /// The offset of that array, or 0.
@@ -35,8 +34,8 @@ pub fn begin(session: Session) {
     while IS_DONE.load(SeqCst) == 0 {
         crate::kernel::yield_cpu();
     }
-    let thread = ThreadState::current();
-    if thread.counters.take().is_some() {
+    // Else the thread has set its own by now.
+    if gs_base::read().is_some_and(|base| session.has_in_view(base)) {
         gs_base::clear();
     }
 }

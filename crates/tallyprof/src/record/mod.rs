@@ -64,7 +64,10 @@ impl Series<Profile> for Runs<'_> {
     fn add(&mut self, round: Round, _: usize, mut run: Run<Profile>) -> Result<()> {
         if !round.is_warmup {
             self.rank.iter().try_for_each(|rank| rank.enlist(&mut run.output, self.kept))?;
-            self.profile.merge(&run.output)?;
+            match self.kept {
+                0 => self.profile = run.output,
+                _ => self.profile.merge(&run.output)?,
+            }
             self.kept += 1;
         } else if !run.status.success() {
             let name = repeating::name("run", round);
