@@ -1,9 +1,9 @@
 //! What is measured, against whom, and to what target. A new job is one more entry here.
 
 use crate::jobs::{
-    CALLGRIND, DHAT, GLIBC_PG, Job, Measure, PERF, RECORD, RECORD_BY_TIMER, RECORD_CALLS,
-    RECORD_INSTRUMENTED, RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG, RELEASE_RECORD, Target,
-    TimeLimit, UFTRACE,
+    CACHEGRIND, CALLGRIND, DHAT, GLIBC_PG, Job, Measure, PERF, RECORD, RECORD_BY_TIMER, RECORD_CALLS,
+    RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG,
+    RELEASE_RECORD, Target, TimeLimit, UFTRACE,
 };
 use crate::workloads::{LUA, Program, SQLITE};
 
@@ -27,8 +27,26 @@ const PATCHED_LUA: Job = Job {
     name: "patched-lua",
     title: "Exact calls, no rebuild",
     contenders: &[RECORD_CALLS, RELEASE_CALLS, CALLGRIND],
-    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.35), file_bytes: None }),
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.2), file_bytes: None }),
     ..SAMPLED_LUA
+};
+
+const INSTRUCTIONS_LUA: Job = Job {
+    name: "instructions-lua",
+    title: "Exact instructions, the C library's included",
+    contenders: &[RECORD_INSTRUCTIONS, CACHEGRIND, CALLGRIND],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.5), file_bytes: None }),
+    ..SAMPLED_LUA
+};
+
+/// Each thread does the same work, so a second one should change no ratio.
+const ONE_THREAD: Job = Job {
+    name: "instructions-threads-1",
+    title: "Exact instructions in busy threads",
+    program: Program::Standalone("threads"),
+    arguments: &["1"],
+    contenders: &[RECORD_INSTRUCTIONS, RECORD_CALLS],
+    ..INSTRUCTIONS_LUA
 };
 
 /// A tenth of the work, since uftrace writes gigabytes for each second.
@@ -49,7 +67,7 @@ pub const JOBS: &[Job] = &[
         name: "calls-lua",
         title: "Exact calls",
         contenders: &[RECORD_PG, RELEASE_PG, GLIBC_PG],
-        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.5), file_bytes: None }),
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.35), file_bytes: None }),
         ..SAMPLED_LUA
     },
     Job {
@@ -64,8 +82,25 @@ pub const JOBS: &[Job] = &[
         name: "patched-sqlite",
         program: SAMPLED_SQLITE.program,
         arguments: SAMPLED_SQLITE.arguments,
-        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.25), file_bytes: None }),
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.15), file_bytes: None }),
         ..PATCHED_LUA
+    },
+    INSTRUCTIONS_LUA,
+    Job {
+        name: "instructions-sqlite",
+        program: SAMPLED_SQLITE.program,
+        arguments: SAMPLED_SQLITE.arguments,
+        ..INSTRUCTIONS_LUA
+    },
+    ONE_THREAD,
+    Job { name: "instructions-threads-2", arguments: &["2"], ..ONE_THREAD },
+    Job {
+        name: "instructions-cargo",
+        title: "Rewriting a large program: the time until it prints",
+        program: Program::Cargo,
+        arguments: &["--version"],
+        contenders: &[RECORD_INSTRUCTIONS],
+        measure: Measure::TimeToOutput(Target { time: TimeLimit::Milliseconds(1500.0), file_bytes: None }),
     },
     TRACED_LUA,
     Job { name: "traced-sqlite", program: SAMPLED_SQLITE.program, arguments: &["30000"], ..TRACED_LUA },

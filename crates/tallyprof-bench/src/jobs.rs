@@ -87,6 +87,19 @@ pub const RECORD_CALLS: Contender = Contender {
     ..RECORD
 };
 
+pub const RECORD_INSTRUCTIONS: Contender = Contender {
+    label: "`tallyprof record --instructions`",
+    command: &[TALLYPROF, "record", "--instructions", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
+pub const CACHEGRIND: Contender = Contender {
+    label: "cachegrind without its cache model, first round only",
+    command: &["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=cachegrind.out"],
+    build: Build::PLAIN,
+    file: "cachegrind.out",
+};
+
 /// A peer like any other, so that a change of cost shows within the same rounds.
 const RELEASE: &str = "tallyprof-release";
 
@@ -141,6 +154,6 @@ impl Job {
 impl Contender {
     /// So slow that noise does not matter, and one run will do.
     pub fn is_slow(&self) -> bool {
-        [CALLGRIND.command, UFTRACE.command, DHAT.command].contains(&self.command)
+        [CACHEGRIND.command, CALLGRIND.command, UFTRACE.command, DHAT.command].contains(&self.command)
     }
 }

@@ -50,6 +50,9 @@ impl Program {
         if let Some(preload) = preload {
             variables.retain(|(name, _)| name != PRELOAD);
             variables.push((PRELOAD.into(), preload));
+            if self.has_fixed_addresses {
+                self.align_stack(&mut variables);
+            }
         }
         let c_string = |text: &OsStr| CString::new(text.as_bytes());
         let environment =
@@ -61,6 +64,19 @@ impl Program {
             may_be_script: self.starts_as_text(),
             has_fixed_addresses: self.has_fixed_addresses,
         })
+    }
+
+    /// Pads the last variable with spaces, so that the stack starts at one place within a page whatever the others hold.
+    /// The C library's string functions take other paths at other alignments.
+    fn align_stack(&self, variables: &mut [(OsString, OsString)]) {
+        const PAGE_BYTES: usize = 4096;
+        let texts = variables.iter().flat_map(|(name, value)| [name, value]).chain(&self.words);
+        let text_bytes: usize =
+            texts.map(|text| text.len() + 1).sum::<usize>() + self.path.as_os_str().len() + 1;
+        // The kernel rounds the pointers to pairs.
+        let pointer_bytes = (variables.len() + self.words.len() + 3) / 2 * 16;
+        let padding = 8usize.wrapping_sub(text_bytes + pointer_bytes) % PAGE_BYTES;
+        variables.last_mut().into_iter().for_each(|(_, value)| value.push(" ".repeat(padding)));
     }
 
     fn starts_as_text(&self) -> bool {

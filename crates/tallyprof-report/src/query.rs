@@ -9,7 +9,7 @@ use tallyprof_profile::{Costs, Detail, Figures, Function, Kind, MetricFigures, S
 use crate::error::Error;
 use crate::fields::Key;
 use crate::naming::Naming;
-use crate::options::Options;
+use crate::options::{Format, Options};
 use crate::selection::chosen_metric;
 use crate::table::{Cell, Dataset, Page, Table};
 use crate::units::{Mean, grouped};
@@ -39,10 +39,18 @@ pub(crate) struct Query<'a, 'o> {
 impl<'a, 'o> Query<'a, 'o> {
     pub fn new(figures: &'a Figures, options: &'o Options) -> Result<Self, Error> {
         options.check()?;
+        let mut metric = chosen_metric(figures, options.metric.as_deref())?;
+        // A page and a flame graph are built around stacks.
+        if metric.detail == Detail::Lines
+            && options.metric.is_none()
+            && matches!(options.format, Format::Html | Format::Svg)
+        {
+            metric = Some(figures.main_stack_metric()).filter(MetricFigures::is_measured).unwrap_or(metric);
+        }
         let mut query = Query {
             sort: options.sort.as_deref(),
             lowercase_filter: options.filter.as_deref().map(str::to_lowercase),
-            ..Query::of_all(figures, options, chosen_metric(figures, options.metric.as_deref())?)
+            ..Query::of_all(figures, options, metric)
         };
         query.chosen = options.function.as_deref().map(|name| query.choose(name)).transpose()?;
         Ok(query)

@@ -156,6 +156,14 @@ impl Figures {
         costs.min_by_key(|metric| (metric.detail != Detail::Lines, metric.detail)).unwrap_or(self.cpu())
     }
 
+    /// The one to draw stacks of, unless another is asked for.
+    pub fn main_stack_metric(&self) -> MetricFigures<'_> {
+        self.metrics()
+            .into_iter()
+            .find(|it| it.is_measured() && it.detail == Detail::Stacks)
+            .unwrap_or(self.cpu())
+    }
+
     fn figures_of(&self, metric: MetricId) -> MetricFigures<'_> {
         let (profile, scope) = (&self.profile, (metric, self.selection.phase));
         let declared = &profile.names.metrics[metric.0 as usize];

@@ -24,7 +24,7 @@ pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
         frames.extend(functions.first().map(|&(side, function)| label(&namings[side], function)));
     }
     let (mut tree, metric) =
-        (CallTree::default(), diff.sides[Side::New as usize].main_metric().declaration());
+        (CallTree::default(), diff.sides[Side::New as usize].main_stack_metric().declaration());
     let metrics = diff.sides.map(|side| side.metric(metric));
     for (place, side) in NEW_FIRST.map(|side| side as usize).into_iter().enumerate() {
         let Some(metric) = metrics[side] else { continue };

@@ -21,6 +21,8 @@ const SIGRETURN: u64 = 15;
 const EXECVE: u64 = 59;
 /// How far the parts of a computed jump are taken to lie apart, in instructions.
 const NEARBY: usize = 12;
+/// How far back a short jump leads whose distance is the opcode of a long one.
+const FARTHEST_PUN_BYTES: u64 = 21;
 
 pub struct Body {
     /// Of its range.
@@ -102,29 +104,51 @@ fn system_call_number(block: &[Instruction]) -> Option<u64> {
 }
 
 /// Whether it adds to an address in the code something that is not from a table, and jumps there.
-fn computes_jump(instructions: &[Instruction], own: &Range<u64>) -> bool {
+fn computes_jump(instructions: &[Instruction], own: &Range<u64>, is_fixed: bool) -> bool {
     let register = |it: &Instruction| it.op0_register().full_register();
     let is_own_address = |it: &Instruction| match (it.mnemonic(), it.op1_kind()) {
         (Mnemonic::Lea, _) => own.contains(&it.memory_displacement64()),
-        (Mnemonic::Mov, OpKind::Immediate32 | OpKind::Immediate32to64) => own.contains(&it.immediate(1)),
+        (Mnemonic::Mov | Mnemonic::Add, OpKind::Immediate32 | OpKind::Immediate32to64) => {
+            is_fixed && own.contains(&it.immediate(1))
+        }
         _ => false,
+    };
+    let adds = |it: &Instruction| match it.mnemonic() {
+        Mnemonic::Lea => {
+            !it.is_ip_rel_memory_operand()
+                && (it.memory_base(), it.memory_index()) != (Register::None, Register::None)
+        }
+        mnemonic => matches!(mnemonic, Mnemonic::Add | Mnemonic::Sub),
     };
     let reads_table = |it: &Instruction| {
         it.mnemonic() == Mnemonic::Cdqe
             || (it.mnemonic() == Mnemonic::Movsxd && it.op1_kind() == OpKind::Memory)
     };
+    let has_table_before = |at: usize| instructions[..at].iter().rev().take(NEARBY).any(reads_table);
     let is_computed = |at: usize| {
-        let before = instructions[..at].iter().rev().take(NEARBY).take_while(|it| references::goes_on(it));
-        let setter = before.clone().find(|it| register(it) == register(&instructions[at]));
-        let adds = |it: &Instruction| matches!(it.mnemonic(), Mnemonic::Add | Mnemonic::Sub | Mnemonic::Lea);
-        setter.is_some_and(|it| adds(it) && !it.is_ip_rel_memory_operand())
-            && !before.clone().any(reads_table)
+        let mut before =
+            instructions[..at].iter().rev().take(NEARBY).take_while(|it| references::goes_on(it));
+        before.find(|it| register(it) == register(&instructions[at])).is_some_and(adds)
+            && !has_table_before(at)
+    };
+    // The sum may wait in memory, far from the jump.
+    let is_added_to = |(at, address): (usize, &Instruction)| {
+        let names = |it: &Instruction| {
+            [register(it), it.op1_register().full_register(), it.memory_base(), it.memory_index()]
+                .contains(&register(address))
+        };
+        let user = (at + 1..instructions.len()).take(NEARBY).find(|&next| names(&instructions[next]));
+        let sum = if adds(address) { Some(at) } else { user.filter(|&next| adds(&instructions[next])) };
+        (is_fixed || address.is_ip_rel_memory_operand())
+            && is_own_address(address)
+            && sum.is_some_and(|sum| !has_table_before(sum))
     };
     let mut jumps = (0..instructions.len()).filter(|&at| {
         instructions[at].flow_control() == FlowControl::IndirectBranch
             && instructions[at].op0_kind() == OpKind::Register
     });
-    jumps.any(is_computed) && instructions.iter().any(is_own_address)
+    instructions.iter().enumerate().any(is_added_to)
+        || (jumps.any(is_computed) && instructions.iter().any(is_own_address))
 }
 
 impl Splitter<'_> {
@@ -171,7 +195,10 @@ impl Splitter<'_> {
             kept += 1;
         }
         blocks.truncate(kept);
-        match facts.jumps_indirectly && computes_jump(&decoded.instructions, own) {
+        make_way(&mut blocks, own.end);
+        match facts.jumps_indirectly
+            && computes_jump(&decoded.instructions, own, self.xrefs.patchable.has_fixed_addresses)
+        {
             true => Err(SkipReason::UnknownJump),
             false => Ok(Body { index, blocks, fields, unreached }),
         }
@@ -405,6 +432,20 @@ impl Splitter<'_> {
         match block.exit == Exit::IndirectCall && !block.exits_in_place && !can_move(last) {
             true => Err(SkipReason::TooShort),
             false => Ok(()),
+        }
+    }
+}
+
+/// An entrance of one byte needs its springboard in one place, so calls that lie there are not kept in the module.
+fn make_way(blocks: &mut [Block], end: u64) {
+    for at in 0..blocks.len() {
+        let is_followed = blocks.get(at + 1).map_or(blocks[at].end() == end, |next| next.is_entrance);
+        if blocks[at].is_entrance && blocks[at].bytes == 1 && is_followed {
+            let needed = blocks[at].start.saturating_sub(FARTHEST_PUN_BYTES);
+            let near = blocks[..at].iter_mut().rev().take_while(|block| block.end() > needed);
+            for block in near.filter(|block| matches!(block.exit, Exit::Call(_))) {
+                (block.stays_in_place, block.exits_in_place) = (false, false);
+            }
         }
     }
 }

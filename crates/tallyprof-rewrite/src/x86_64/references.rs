@@ -195,7 +195,8 @@ impl<'a> CrossReferences<'a> {
             let is_direct = instruction.op0_kind() == OpKind::NearBranch64;
             facts.may_show_caller |= is_direct && !own.contains(&instruction.near_branch64());
             let Some((target, mut kind)) = self.target_of(&instruction, own) else { continue };
-            if kind == ReferenceKind::Address {
+            let is_indexed = instruction.memory_index_scale() == 4 && !instruction.is_ip_rel_memory_operand();
+            if kind == ReferenceKind::Address || is_indexed {
                 addresses.push(target);
             }
             let is_own_far_jump = matches!(kind, ReferenceKind::Jump | ReferenceKind::Branch)
@@ -240,7 +241,7 @@ impl<'a> CrossReferences<'a> {
             matches!(instruction.op_kind(operand), Immediate32 | Immediate32to64 | Immediate64)
         };
         let number = match instruction.mnemonic() {
-            Mnemonic::Mov if is_wide(1) => instruction.immediate(1),
+            Mnemonic::Mov | Mnemonic::Add if is_wide(1) => instruction.immediate(1),
             Mnemonic::Push if is_wide(0) => instruction.immediate(0),
             _ if is_lea => instruction.memory_displacement64(),
             _ => return Some((instruction.memory_displacement64(), ReferenceKind::Data)),
