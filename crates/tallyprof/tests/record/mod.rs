@@ -11,6 +11,7 @@ mod entries;
 mod harm;
 mod hooks;
 mod inheritance;
+mod instructions;
 mod languages;
 mod limits;
 mod markers;
