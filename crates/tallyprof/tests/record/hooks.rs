@@ -102,8 +102,10 @@ fn the_account_adds_up() {
     let recording = Folder::build("cc -pg arc_table.c -o prog").record(USUAL, "./prog");
     let sum = |names: &[&str]| names.iter().map(|name| recording.statistic(name).unwrap()).sum::<u64>();
     let lengths = ["1", "2", "3_to_4", "5_to_8", "over_8"].map(|length| format!("probe_length_{length}"));
-    assert_eq!(sum(&lengths.each_ref().map(String::as_str)), 3201);
-    assert_eq!([sum(&["mcount_calls"]), sum(&["first_probe_hits", "table_searches"])], [3201, 3201]);
+    // The direct calls of `main` need no table. Those through a pointer, and that of `main` itself, do.
+    assert_eq!([sum(&["mcount_calls"]), sum(&["calls_counted_at_sites"])], [3201, 1600]);
+    assert_eq!(sum(&lengths.each_ref().map(String::as_str)), 1601);
+    assert_eq!(sum(&["first_probe_hits", "table_searches"]), 1601);
     assert_eq!([sum(&["functions"]), sum(&["arcs"])], [81, 1641]);
     assert_eq!(sum(&["fentry_calls", "overflows", "calls_to_unknown_code", "calls_from_unknown_code"]), 0);
 }

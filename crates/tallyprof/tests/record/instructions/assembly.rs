@@ -76,6 +76,11 @@ fn absolute_tables_and_labels() {
 }
 
 #[test]
+fn absolute_label_differences() {
+    assert_as_stated("blocks_differences.s", "-no-pie");
+}
+
+#[test]
 #[ignore = "needs a CPU with AVX-512"]
 fn avx_512() {
     assert!(is_x86_feature_detected!("avx512f"));

@@ -10,11 +10,13 @@ use crate::harness::{Folder, USUAL};
 const CACHEGRIND: &str = "valgrind -q --tool=cachegrind --cache-sim=no --vex-guest-chase=no --demangle=no \
                           --show-below-main=yes --cachegrind-out-file=out";
 
+/// Without the loader, which has names in common with programs.
 fn by_function(output: &str) -> BTreeMap<&str, u64> {
-    let (mut counts, mut function) = (BTreeMap::new(), "");
+    let (mut counts, mut file, mut function) = (BTreeMap::new(), "", "");
     for line in output.lines() {
+        file = line.strip_prefix("fl=").unwrap_or(file);
         function = line.strip_prefix("fn=").unwrap_or(function);
-        if line.starts_with(|it: char| it.is_ascii_digit()) {
+        if line.starts_with(|it: char| it.is_ascii_digit()) && !file.contains("/elf/") {
             *counts.entry(function).or_default() += line.split(' ').nth(1).unwrap().parse::<u64>().unwrap();
         }
     }
@@ -62,8 +64,8 @@ fn assert_same(folder: &Folder, command: &str, least_functions: usize) {
         let right = theirs.get(name).copied().unwrap_or(0);
         let has_repeated =
             ranges.iter().any(|&(start, end)| repeats.iter().any(|it| (start..end).contains(it)));
-        // It counts each round of a `rep`, and adds the loader's `_start` to the program's.
-        let is_explained = (has_repeated || name == "_start") && found < right;
+        // It counts each round of a `rep`.
+        let is_explained = has_repeated && found < right;
         equal += usize::from(found == right && right > 0);
         if found != right && !is_explained {
             wrong.push(format!("{name}: {found}, not {right}"));

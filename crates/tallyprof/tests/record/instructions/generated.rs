@@ -108,7 +108,7 @@ impl Generator {
 }
 
 fn assert_as_emulated(compiler: &str, first_seed: u64) {
-    let folder = Folder::build("");
+    let (folder, mut wrong) = (Folder::build(""), Vec::new());
     let positions = ["-fPIE -pie", "-fno-pie -no-pie"];
     let builds = ["0", "1", "2", "3", "s"].into_iter().flat_map(|level| positions.map(|it| (level, it)));
     for (seed, (level, position)) in (first_seed..).zip(builds) {
@@ -123,13 +123,13 @@ fn assert_as_emulated(compiler: &str, first_seed: u64) {
         assert!(names.lines().count() > FUNCTIONS && sum(&theirs, "main", "fetches") > Some(500));
         for name in names.lines() {
             let why = ours.rows().iter().find(|row| row["function"] == name).map(|row| &row["why_uncounted"]);
-            assert_eq!(
-                own(&ours, name),
-                sum(&theirs, name, "fetches"),
-                "{name}, seed {seed}: {how}: {why:?}"
-            );
+            let (found, right) = (own(&ours, name), sum(&theirs, name, "fetches").unwrap());
+            if found != Some(right) {
+                wrong.push(format!("{how}, seed {seed}: {name} has {found:?}, not {right}: {why:?}"));
+            }
         }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]

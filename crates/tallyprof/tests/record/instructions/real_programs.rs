@@ -48,7 +48,7 @@ fn assert_unchanged_and_counted(folder: &Folder, command: &str) {
 #[test]
 #[ignore = "needs valgrind"]
 fn the_c_compiler_and_its_children() {
-    assert_unchanged_and_counted(&Folder::build(""), "cc -O2 -S dispatch.c -o -");
+    assert_unchanged_and_counted(&Folder::build(""), "cc -O2 -S plugin.c -DWORK=first -o -");
 }
 
 #[test]
