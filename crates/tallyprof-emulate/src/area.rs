@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tallyprof_launch::files::FileIdentity;
 use tallyprof_profile::{
-    Direction, Fact, FunctionId, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder,
+    Direction, Fact, Frame, FunctionId, ObjectKind, ObjectName, ObjectUse, Region, RegionHeat, RunBuilder,
 };
 use tallyprof_stats::Merge;
 use tallyprof_symbolize::{AccessesSeen, Globals, Symbolizer, module_name};
@@ -114,6 +114,24 @@ impl Area {
         self.heat.at(offset).add_fetches(count);
         let Contents::Module(module) = &mut self.contents else { return None };
         module.symbolizer.function_or_section_at(&module.binary, offset, run)
+    }
+
+    /// The function there and those inlined into it.
+    pub fn frames_at(&self, offset: u64, function: FunctionId, run: &mut RunBuilder) -> Box<[Frame]> {
+        match &self.contents {
+            Contents::Module(module) => module.symbolizer.frames_in(function, &module.binary, offset, run),
+            _ => [function.into()].into(),
+        }
+    }
+
+    /// The end of the instruction there, if it is one of x86-64's that repeat. QEMU fetches those for each repeat.
+    pub fn end_of_repeated(&self, offset: u64) -> Option<u64> {
+        let binary = self.binary().filter(|binary| binary.is_x86_64())?;
+        let code = binary.bytes_at(offset, 4)?;
+        let prefixes = code.iter().take_while(|byte| matches!(byte, 0xf2 | 0xf3 | 0x66 | 0x48)).count();
+        let repeats = code[..prefixes].iter().any(|&byte| byte >= 0xf2)
+            && matches!(code.get(prefixes)?, 0xa4..=0xa7 | 0xaa..=0xaf);
+        repeats.then_some(offset + prefixes as u64 + 1)
     }
 
     pub fn finish(self, run: &mut RunBuilder) {

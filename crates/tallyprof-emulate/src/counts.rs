@@ -134,16 +134,27 @@ impl<'a> Counts<'a> {
 
     pub fn finish(mut self, cpu: Cpu, run: &mut RunBuilder) {
         let (mut by_function, mut totals, mut unseen) = (Vec::new(), [0; 3], Unseen::new(cpu));
-        for ((owner, offset), counts) in self.instructions() {
-            let (area, offset) = self.areas.locate(owner, offset);
+        let (all, mut executed) = (self.instructions(), Vec::new());
+        for (&(owner, place), &counts) in &all {
+            let (area, offset) = self.areas.locate(owner, place);
             let function = area.add_fetches(offset, counts[0], run);
             let function = function.unwrap_or_else(|| run.placeholder(Placeholder::Unknown));
             area.binary().into_iter().for_each(|binary| unseen.check(binary, offset, counts));
             by_function.push((function, counts));
+            let next = area
+                .end_of_repeated(offset)
+                .filter(|_| counts[0] > 1)
+                .and_then(|end| all.get(&(owner, place + (end - offset))));
+            executed.push((
+                area.frames_at(offset, function, run),
+                offset,
+                next.map_or(counts[0], |next| next[0].min(counts[0])),
+            ));
             add_up(&mut totals, &counts);
         }
         [&FETCHES, &READS, &WRITES].into_iter().zip(totals).for_each(|(it, total)| run.run_metric(it, total));
         run.executions(by_function);
+        run.executed_instructions(&executed);
         self.areas.all.into_iter().for_each(|area| area.finish(run));
         let header = &self.records.header;
         run.account(Statistic::Threads, header[state::THREADS]);

@@ -14,6 +14,8 @@ pub enum Fact {
     Host,
     /// The processor's model.
     Cpu,
+    /// What the C library picks its routines by: the processor's features, and the user's settings.
+    Routines,
     /// What took the samples, such as `perf` or `timer`, or the kind of file that they came from.
     Sampler,
     /// The user's own `KEY=VALUE`.
@@ -37,6 +39,7 @@ impl Fact {
             Fact::Command => "command",
             Fact::Host => "host",
             Fact::Cpu => "cpu",
+            Fact::Routines => "routines",
             Fact::Sampler => "sampler",
             Fact::Label => "label",
             Fact::Within => "within",

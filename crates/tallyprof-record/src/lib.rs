@@ -15,6 +15,7 @@ mod counts;
 mod event;
 mod executable;
 mod ids;
+mod machine;
 mod markers;
 mod modules;
 mod options;

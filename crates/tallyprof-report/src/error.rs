@@ -47,6 +47,18 @@ pub enum Error {
     #[error("--fail-on {name} names no metric that both sides measured; choose from {}{}",
         metrics.join(", "), if name == "calls" { ", or record with --calls" } else { "" })]
     NoSuchMetric { name: String, metrics: Vec<String> },
+    #[error(
+        "--filter {0} matches no function and no module, so the gate could never fail; see the names in a report"
+    )]
+    NothingToWatch(String),
+    #[error("--per {name} names {}", if names.is_empty() {
+        "no function that was called in every run; record with --calls or --instructions, and keep it from being inlined".to_owned()
+    } else {
+        format!("several functions; give one of {}", names.join(", "))
+    })]
+    NoUnitOfWork { name: String, names: Vec<String> },
+    #[error("--per needs each run's figures, and a profile keeps those of up to 100 runs; compare fewer")]
+    TooManyRuns,
     #[error("{option} does not apply to --format {format}; leave it out{}",
         if *format == "html" { ", and use the controls on the page" } else { "" })]
     NotForFormat { option: &'static str, format: &'static str },

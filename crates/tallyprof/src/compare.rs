@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser, UnknownArgumentValueParser};
@@ -14,9 +15,10 @@ use tallyprof_profile::Profile;
 use crate::recording::RecordingArguments;
 use crate::repeating::{self, RepeatingArguments};
 use crate::saving::Output;
+use crate::stopping::Stopping;
 use crate::terminal::WrongUsage;
 use crate::verdict::VerdictArguments;
-use crate::{command_line, run_status, terminal};
+use crate::{command_line, run_status, terminal, values};
 
 const SIDES: [&str; 2] = ["old", "new"];
 
@@ -28,7 +30,7 @@ Each command is one argument. A shell runs them only if one needs it, as for a p
 Examples:
   tallyprof compare './before input.txt' './after input.txt'
   tallyprof compare --prepare 'make clean' 'make -j2' 'make -j4'
-  tallyprof compare --fail-above 5% --format markdown -o comment.md main/bench branch/bench";
+  tallyprof compare --instructions --fail-above 1% --format markdown -o comment.md main/bench branch/bench";
 
 /// Record two commands in turn, and show what changed from the first to the second
 #[derive(clap::Args)]
@@ -42,9 +44,13 @@ pub struct Arguments {
     #[arg(value_name = "NEW_COMMAND", value_parser = OsStringValueParser::new().try_map(command_line::checked))]
     new: OsString,
 
-    /// Record each command this many times
-    #[arg(short, long, value_name = "RUNS", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
-    runs: u64,
+    /// Record each command this many times [default: 10, or as many as counts or --fail-above need]
+    #[arg(short, long, value_name = "RUNS", value_parser = clap::value_parser!(u64).range(1..))]
+    runs: Option<u64>,
+
+    /// Without --runs, take no further pair after this long, once there are 10, or 2 of counts
+    #[arg(long, value_name = "TIME", default_value = "2min", value_parser = values::duration, conflicts_with = "runs")]
+    budget: Duration,
 
     #[command(flatten)]
     repeating: RepeatingArguments,
@@ -92,13 +98,14 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     }
     let destinations = destinations(arguments)?;
     let (mut runners, mut run_loop) = set_up(arguments)?;
-    let mut pairs =
-        Pairs { arguments, pair: [None, None], profiles: Default::default(), kept: 0, is_checked: false };
+    let (stopping, (pair, profiles)) =
+        (Stopping::after(arguments.runs, arguments.budget), Default::default());
+    let mut pairs = Pairs { arguments, stopping, pair, profiles, kept: 0, is_checked: false };
     let outcome = run_loop.run(&mut runners, &mut pairs);
     if let Ok(Some(interruption)) = outcome {
         repeating::print_interruption("pair", interruption);
     }
-    let Pairs { profiles, kept, .. } = pairs;
+    let Pairs { profiles, kept, stopping, .. } = pairs;
     // A series that was cut short must not pass for a whole one, whatever its verdict.
     let mut statuses =
         vec![outcome.map(|interruption| interruption.map_or(0, |it| run_status::of_signal(it.signal)))];
@@ -106,13 +113,19 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         for (profile, destination) in profiles.iter().zip(destinations) {
             statuses.extend(destination.map(|it| it.save(profile).map(|_| 0)));
         }
-        let runs = arguments.runs;
+        let runs = stopping.pairs();
         let shortfall = format!("recording ended early, so this report has only {kept} of the {runs} pairs");
         let sides = profiles.map(Profile::into_figures);
-        statuses.push(arguments.verdict.report(&sides, (kept < runs).then_some(shortfall)));
+        statuses.push(at_look(arguments, &stopping).report(&sides, (kept < runs).then_some(shortfall)));
     }
     let statuses: Vec<_> = statuses.into_iter().map(terminal::status_of).collect();
     Ok(statuses.into_iter().find(|&status| status != 0).unwrap_or(0))
+}
+
+fn at_look(arguments: &Arguments, stopping: &Stopping) -> VerdictArguments {
+    let mut verdict = arguments.verdict.clone();
+    verdict.share_of_risk = stopping.share_of_risk();
+    verdict
 }
 
 fn check_emulation(arguments: &Arguments) -> Result<(), WrongUsage> {
@@ -120,7 +133,7 @@ fn check_emulation(arguments: &Arguments) -> Result<(), WrongUsage> {
         "--emulate would count only the shell that a pipe, a redirection, a variable or a pattern needs; \
          give each command as a program and its arguments, and put the rest before tallyprof or in --prepare"
     } else if arguments.verdict.gates_only_time() {
-        "--emulate measures no time, so --fail-above could never fail; name a count, as in --fail-on fetches"
+        "--emulate measures no time, so --fail-above could never fail; leave out --fail-on, or name a count such as fetches"
     } else {
         return Ok(());
     };
@@ -164,6 +177,7 @@ fn destinations(arguments: &Arguments) -> Result<[Option<Output>; 2]> {
 /// Keeps whole pairs only.
 struct Pairs<'a> {
     arguments: &'a Arguments,
+    stopping: Stopping,
     /// The present one.
     pair: [Option<Profile>; 2],
     profiles: [Profile; 2],
@@ -175,7 +189,7 @@ impl Series<Profile> for Pairs<'_> {
     type Error = anyhow::Error;
 
     fn expected(&mut self, _: u64) -> u64 {
-        self.arguments.runs
+        self.stopping.pairs()
     }
 
     fn announce(&mut self, round: Round) {
@@ -199,11 +213,23 @@ impl Series<Profile> for Pairs<'_> {
         let [Some(old), Some(new)] = &self.pair else { return Ok(()) };
         if !std::mem::replace(&mut self.is_checked, true) {
             // A misspelt --fail-on should not cost all the runs.
-            self.arguments.verdict.diff(&[old, new].map(|run| run.clone().into_figures()))?;
+            let (arguments, sides) = (self.arguments, [old, new].map(|run| run.clone().into_figures()));
+            let watches_time = arguments.verdict.diff(&sides)?.watches_time();
+            if arguments.runs.is_none()
+                && (arguments.verdict.is_gate() || arguments.recording.counts_instructions())
+            {
+                self.stopping.adapt(watches_time);
+            }
         }
         if !round.is_warmup {
             self.profiles.iter_mut().zip([old, new]).try_for_each(|(profile, run)| profile.merge(run))?;
             self.kept += 1;
+            self.stopping.note(self.kept, |stopping| {
+                let sides = self.profiles.clone().map(Profile::into_figures);
+                anyhow::Ok(
+                    at_look(self.arguments, stopping).diff(&sides)?.needs_more_runs(stopping.most_pairs()),
+                )
+            })?;
         }
         self.pair = [None, None];
         Ok(())

@@ -14,7 +14,7 @@ Times need several runs a side. Exact counts that differ show from one.
 
 Examples:
   tallyprof diff before.tally after.tally
-  tallyprof diff main/ branch/ --fail-above 5% --format markdown -o comment.md
+  tallyprof diff main/ branch/ --fail-above 1% --format markdown -o comment.md
   tallyprof diff before.tally after.tally --fail-above 0% --fail-on calls";
 
 /// Show what changed between two profiles, and how sure that is

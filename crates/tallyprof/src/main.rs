@@ -37,6 +37,8 @@ mod saving;
 mod selection;
 #[cfg(can_record)]
 mod stat;
+#[cfg(can_record)]
+mod stopping;
 mod terminal;
 mod values;
 mod verdict;

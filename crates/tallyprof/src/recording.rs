@@ -71,6 +71,10 @@ impl RecordingArguments {
         })
     }
 
+    pub fn counts_instructions(&self) -> bool {
+        self.instructions || self.emulate || !self.within.is_empty()
+    }
+
     pub fn options(&self) -> Result<Options> {
         if let Some(folder) = self.debug_folders.iter().find(|folder| !folder.is_dir()) {
             bail!("--debug-dir {} is not a folder", folder.display());

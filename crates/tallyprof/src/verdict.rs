@@ -13,14 +13,23 @@ const REGRESSION: u8 = 3;
 
 #[derive(Clone, clap::Args)]
 pub struct VerdictArguments {
-    /// Exit with status 3 if a time's whole interval is above PERCENT, which also sets --threshold
+    /// Exit with status 3 if a watched figure's whole interval is above PERCENT, which also sets --threshold
     #[arg(long, value_name = "PERCENT", value_parser = fraction, allow_hyphen_values = true)]
     fail_above: Option<f64>,
 
-    /// What --fail-above watches, such as self_ns, wall_ns, calls or max_rss_bytes; `time` is every time
-    #[arg(long, value_name = "METRIC,...", value_delimiter = ',', default_value = "time")]
+    /// What --fail-above watches, such as self_ns, wall_ns, calls or max_rss_bytes; `time` is every time, and `auto` is
+    /// instructions if they were counted, and else `time`
+    #[arg(long, value_name = "METRIC,...", value_delimiter = ',', default_value = "auto")]
     #[arg(requires = "fail_above")]
     fail_on: Vec<String>,
+
+    /// Let --fail-above watch only the functions whose name or module contains TEXT
+    #[arg(long, value_name = "TEXT", requires = "fail_above")]
+    filter: Option<String>,
+
+    /// Judge costs for each call of FUNCTION, as for a benchmark that runs for a fixed time; calls must be counted
+    #[arg(long, value_name = "FUNCTION")]
+    pub per: Option<String>,
 
     /// Call a change `same` if its whole interval is within PERCENT [default: 5%]
     #[arg(long, value_name = "PERCENT", value_parser = fraction, allow_hyphen_values = true)]
@@ -41,6 +50,10 @@ pub struct VerdictArguments {
     /// What `diff` read.
     #[arg(skip)]
     pub inputs: Option<[PathBuf; 2]>,
+
+    /// Less than all, when `compare` looks at its runs several times.
+    #[arg(skip = 1.0)]
+    pub share_of_risk: f64,
 }
 
 fn fraction(text: &str) -> Result<f64> {
@@ -73,6 +86,8 @@ impl VerdictArguments {
         options.threshold = self.fail_above.or(self.threshold).unwrap_or(options.threshold);
         options.fail_on = self.fail_on.iter().filter(|_| self.is_gate()).cloned().collect();
         options.inputs.clone_from(&self.inputs);
+        (options.filter, options.per, options.share_of_risk) =
+            (self.filter.clone(), self.per.clone(), self.share_of_risk);
         // Their warnings may tell why the sides have too little in common.
         Diff::new(old, new, &options).inspect_err(|_| {
             [old, new].into_iter().for_each(|side| terminal::print_warnings(side.warnings()))

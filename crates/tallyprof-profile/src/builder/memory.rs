@@ -3,10 +3,10 @@
 use tallyprof_stats::Merge;
 
 use super::run::RunBuilder;
-use super::thread::ThreadCosts;
+use super::thread::{Frame, ThreadCosts};
 use crate::ids::FunctionId;
 use crate::memory::{ContendedLine, Contention, ObjectName, ObjectUse, Region, RegionHeat};
-use crate::metric::metrics::{FETCHES, READS, SIMULATED, WRITES};
+use crate::metric::metrics::{EXECUTED_INSTRUCTIONS, FETCHES, INSTRUCTIONS, READS, SIMULATED, WRITES};
 
 impl RunBuilder {
     /// Adds the fetches, reads and writes of functions, from a simulator that follows all the modules named so far.
@@ -24,6 +24,28 @@ impl RunBuilder {
                 }
             }
         }
+        self.end_all_threads(threads);
+    }
+
+    /// Adds the frames, the address and the count of each instruction that such a simulator executed.
+    pub fn executed_instructions(&mut self, instructions: &[(Box<[Frame]>, u64, u64)]) {
+        let mut threads = ThreadCosts::default();
+        self.module_paths
+            .clone()
+            .into_keys()
+            .for_each(|module| self.measured_in(&INSTRUCTIONS, module, true));
+        for (frames, address, count) in instructions {
+            self.count_instructions(&mut threads, (&INSTRUCTIONS, None), frames, &[*address], *count);
+            for frame in frames {
+                if self.profile.names.deciding_module(frame.function).is_none() {
+                    self.measured_for(&INSTRUCTIONS, frame.function, true);
+                }
+            }
+        }
+        self.run_metric(
+            &EXECUTED_INSTRUCTIONS,
+            instructions.iter().map(|it| it.2).fold(0, u64::saturating_add),
+        );
         self.end_all_threads(threads);
     }
 

@@ -232,6 +232,11 @@ impl<'a> MetricFigures<'a> {
         }
     }
 
+    /// The cost under the arc between two physical functions, or 0.
+    pub fn between(&self, caller: Function<'_>, callee: Function<'_>) -> u128 {
+        self.of_arc(Arc { caller, callee }, false).unwrap_or(0)
+    }
+
     /// The lines that were on a sampled stack, or are in a function that ran where instructions were counted.
     /// Code without line tables has one line per function.
     pub fn lines(&self) -> impl Iterator<Item = Line<'a>> + use<'a> {

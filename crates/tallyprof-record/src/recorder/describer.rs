@@ -42,6 +42,9 @@ impl Describer<'_> {
         let missed = [self.no_runtime(&analysis, is_last), self.executable.static_markers()];
         never_loaded.chain(missed.into_iter().flatten()).for_each(|it| analysis.run.fact(Fact::Warning, &it));
         self.warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
+        if self.selection.is_wanted {
+            analysis.run.fact(Fact::Routines, &crate::machine::routines());
+        }
         self.facts.add_to(&mut analysis.run, end.started);
         end.into_period(analysis.run, self.id)
     }

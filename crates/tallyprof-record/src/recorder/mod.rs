@@ -24,6 +24,7 @@ use crate::analyser::{Analyser, Target};
 use crate::collector::{Collector, RuntimeReader};
 use crate::counts::patching::PatchSelection;
 use crate::executable::Executable;
+use crate::machine::MachineTime;
 use crate::modules::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
 use crate::options::Options;
 use crate::period::Period;
@@ -141,7 +142,9 @@ impl Recorder {
 
         let each = |analysis, end| deliver(describer.finish(analysis, end, false));
         let analyser = (Analyser::new(target, Some(accesses)), events);
+        let machine = (schedule == Schedule::default()).then(MachineTime::now).flatten();
         let (mut analysis, end) = schedule.follow(&mut launched, collector, analyser, each)?;
+        machine.and_then(|before| before.account(&mut analysis.run));
         let (status, left_children) = (launched.exit.map(|exit| exit.status), launched.left_children);
         launcher.start()?;
         if let Some(failure) = status.and_then(|status| supervisor.failure(status)) {

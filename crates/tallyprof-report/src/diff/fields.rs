@@ -3,6 +3,8 @@
 use super::changes::Diff;
 use super::figure::Side;
 use super::judge::{Row, Verdict};
+use super::lines::LineChange;
+use super::moves::Move;
 use crate::fields::Fields;
 use crate::query::row_limit;
 use crate::render::json::Object;
@@ -42,6 +44,28 @@ pub(super) fn fields<'a>(noun: &str) -> Fields<'a, 'a, &'a Row<'a>> {
     fields
 }
 
+pub(super) fn line_fields<'a>() -> Fields<'a, 'a, &'a LineChange<'a>> {
+    let mut fields = Fields::<&LineChange<'a>>::new();
+    fields.text("function", |it| Some(it.function)).shown(3, "function");
+    let file = fields.add("file", Content::Path, |it| Cell::text(it.file)).shown(2, "line");
+    file.drawn(|it| Cell::text(format!("{}:{}", it.file.rsplit('/').next().unwrap_or(it.file), it.line)));
+    fields.total("line", Unit::Ordinal, |it| Some(it.line));
+    for side in Side::BOTH {
+        fields
+            .total(side.name(), Unit::Count, move |it| Some(it.counts[side as usize]))
+            .shown(side as u8, side.name());
+    }
+    fields
+}
+
+fn move_fields<'a>() -> Fields<'a, 'a, &'a Move> {
+    let mut fields = Fields::<&Move>::new();
+    fields.text("how", |it| Some(it.how));
+    fields.text("from", |it| Some(&it.from));
+    fields.text("to", |it| Some(&it.to));
+    fields
+}
+
 /// For programs.
 pub(super) fn table<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Table<'a> {
     let limit = |row: &Row<'_>| if row.kind.is_ranked { row_limit(top, usize::MAX) } else { usize::MAX };
@@ -56,6 +80,8 @@ pub(super) fn object<'a>(diff: &'a Diff<'_>, top: Option<usize>) -> Object<'a> {
         ("paired", Cell::Flag(diff.paired)),
         ("threshold", Cell::Real(diff.options.threshold, Unit::Share)),
         ("fails", Cell::Flag(diff.rows.iter().any(|row| row.fails))),
+        ("moves", Cell::list(move_fields().table(&Vec::from_iter(&diff.moves)))),
+        ("lines", Cell::list(line_fields().table(&Vec::from_iter(&diff.lines)))),
     ];
     let dataset = Dataset { header, table: table(diff, top) };
     Object { view: "diff", runs: old_runs.saturating_add(new_runs), warnings: diff.warnings.clone(), dataset }

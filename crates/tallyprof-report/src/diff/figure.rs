@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tallyprof_profile::{Figures, Method, Metric};
+use tallyprof_profile::{Method, Metric};
 use tallyprof_stats::Summary;
 
 use super::ratio::{Moments, Ratio, covariance};
@@ -11,6 +11,8 @@ use crate::units::Unit;
 /// Sampled costs below this share of the whole, on both sides, are not tested: there are so many of them
 /// that correcting for them would hide the changes that matter.
 pub(super) const LEAST_SHARE: f64 = 0.01;
+/// By chance, this many samples all fall on one side about one time in 2,000.
+pub(super) const TELLING_SAMPLES: f64 = 12.0;
 /// The variance, in steps, that rounding to whole steps at both ends of an interval causes.
 const ROUNDING_VARIANCE: f64 = 1.0 / 6.0;
 
@@ -33,6 +35,8 @@ impl Side {
 pub(super) enum Noise {
     /// The program alone decides it. One run is evidence.
     None,
+    /// It is counted exactly, but threads or the clock may make the next run count otherwise.
+    Scheduling,
     Machine,
     /// It is a part of `whole`, the mean of a run, estimated from a sample every `period`.
     Sampling {
@@ -68,6 +72,25 @@ impl Series {
         Series { summary, values, noise }
     }
 
+    pub fn varies(&self) -> bool {
+        self.summary.min() != self.summary.max()
+    }
+
+    /// Each run's value changed, if they are all known.
+    pub fn map(&self, change: impl Fn(usize, f64) -> f64) -> Option<Series> {
+        let values = Vec::from_iter(
+            self.values.iter().enumerate().map(|(run, &it)| change(run, it).round().max(0.0) as u64),
+        );
+        (!values.is_empty())
+            .then(|| Series::new(values.iter().copied().collect(), &values, values.len() as u64, self.noise))
+    }
+
+    /// With so many times `other` added in each run.
+    pub fn plus(&self, factor: f64, other: &Series) -> Option<Series> {
+        self.map(|run, value| value + factor * other.values.get(run).unwrap_or(&0.0))
+            .filter(|it| it.values.len() == other.values.len())
+    }
+
     pub fn mean(&self) -> f64 {
         self.summary.mean().unwrap_or(0.0)
     }
@@ -99,6 +122,8 @@ pub(super) struct Subject<'a> {
     pub file: Option<&'a str>,
     /// The side that saw it, if the other looked and did not.
     pub only_in: Option<Side>,
+    /// The indices of the matches of its functions.
+    pub matches: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -113,6 +138,10 @@ pub(super) struct Figure<'a> {
     pub heading: Rc<str>,
     /// Old and new. `None` was not measured.
     pub sides: [Option<Series>; 2],
+    /// It is counted, and too small a part of the whole to fail a gate alone.
+    pub is_minor: bool,
+    /// Its change is not the program's doing, or is judged in another row. It cannot fail.
+    pub is_excused: bool,
 }
 
 impl<'a> Figure<'a> {
@@ -124,11 +153,25 @@ impl<'a> Figure<'a> {
         sides: [Option<Series>; 2],
     ) -> Self {
         let (unit, more_is_worse) = (metric.unit.into(), metric.more_is_worse);
-        Figure { subject, metric: field, label: field, unit, more_is_worse, heading, sides }
+        Figure {
+            subject,
+            metric: field,
+            label: field,
+            unit,
+            more_is_worse,
+            heading,
+            sides,
+            is_minor: false,
+            is_excused: false,
+        }
     }
 
     pub fn is_sampled(&self) -> bool {
         self.sides.iter().flatten().any(|series| matches!(series.noise, Noise::Sampling { .. }))
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.sides.iter().flatten().all(|series| [Noise::None, Noise::Scheduling].contains(&series.noise))
     }
 
     pub fn is_time(&self) -> bool {
@@ -148,13 +191,14 @@ impl<'a> Figure<'a> {
         self.both().is_some_and(|[old, new]| {
             let (least, most) =
                 (old.summary.min().min(new.summary.min()), old.summary.max().max(new.summary.max()));
-            least == most && old.noise == Noise::Machine
+            least == most && [Noise::Machine, Noise::Scheduling].contains(&old.noise)
         })
     }
 
     /// Whether it is too small a part of the whole to be tested.
     pub fn is_slight(&self) -> bool {
         self.sides.iter().flatten().all(Series::is_slight)
+            || (self.is_minor && self.exact().is_none() && !self.never_varies())
     }
 
     /// Whether both sides measured it, and it is large enough to matter.
@@ -209,8 +253,6 @@ pub(super) struct Kind {
     pub name: &'static str,
     /// Heads the column of names.
     pub noun: &'static str,
-    /// From the old and the new profile.
-    pub figures: for<'a> fn([&'a Figures; 2]) -> Vec<Figure<'a>>,
     /// Whether its figures of a sampled metric are disjoint parts of a run's.
     pub has_parts: bool,
     /// Its times' claim on the chance of a false alarm. Any kind's other figures have a claim of 1.

@@ -54,6 +54,7 @@ pub(super) fn rows<'a>(
     kinds: Vec<(&'static Kind, Vec<Figure<'a>>)>,
     paired: bool,
     threshold: f64,
+    alpha: f64,
 ) -> Vec<Row<'a>> {
     let mut families = Vec::new();
     for (kind, figures) in kinds {
@@ -70,7 +71,7 @@ pub(super) fn rows<'a>(
     let tested = families.iter().filter(|family| family.figures.iter().any(needs_test));
     let whole: f64 = tested.map(|family| family.weight).sum();
     let judge = |family: Family<'a>| {
-        let evidence = family.evidence(paired, ALPHA * family.weight / whole);
+        let evidence = family.evidence(paired, alpha * family.weight / whole);
         let judged = family.figures.into_iter().zip(evidence);
         ranked(judged.map(|(figure, evidence)| row(family.kind, figure, evidence, threshold)).collect())
     };
@@ -108,7 +109,16 @@ fn ranked(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
             let Subject { name, module, file, .. } = row.figure.subject;
             // The bits of floats that are not negative sort as their values do.
             let size = Reverse(row.figure.gain().abs().to_bits());
-            (row.figure.heading.clone(), row.figure.is_slight(), row.verdict, size, name, module, file)
+            (
+                row.figure.heading.clone(),
+                row.figure.is_slight(),
+                row.figure.is_minor,
+                row.verdict,
+                size,
+                name,
+                module,
+                file,
+            )
         });
     }
     rows
@@ -122,9 +132,16 @@ fn row<'a>(kind: &'static Kind, figure: Figure<'a>, evidence: Option<Evidence>, 
             if old == new { Verdict::Same } else { direction(&figure, new > old) },
         ),
         // What remains with repeated runs and a size worth testing had one value in them all.
-        (None, None) if figure.is_repeated() && !figure.is_slight() => (None, Verdict::Same),
+        (None, None)
+            if (figure.is_repeated() || figure.never_varies() && figure.is_counted())
+                && !figure.is_slight() =>
+        {
+            (None, Verdict::Same)
+        }
         (None, None) => (None, Verdict::Unsure),
     };
+    // Whatever did it, it is no worse or better for that.
+    let verdict = if figure.is_excused && verdict.is_change() { Verdict::Changed } else { verdict };
     let unsettled = evidence.filter(|_| verdict == Verdict::Unsure);
     let runs_needed = unsettled.and_then(|evidence| evidence.runs_needed(threshold, kind.kept_runs));
     Row { kind, figure, evidence, bounds, verdict, runs_needed, fails: false }

@@ -1,10 +1,13 @@
 //! What changed between two profiles, and how sure that is.
 //!
-//! Each of the `kinds` lists its `figure`s. `judge` gives them verdicts, from the `evidence` of a
+//! `sides` pairs the functions, by `matching` and `moves`. Each of the `kinds` lists its `figure`s. `judge` gives them verdicts, from the `evidence` of a
 //! `ratio` and of the `rest` of the run. `gate` says which fail, and `fields`, `page` and `html` show
 //! them. `stacks` lays the two call trees over each other.
 
 mod changes;
+mod closures;
+mod costs;
+mod drift;
 mod evidence;
 mod fields;
 mod figure;
@@ -12,9 +15,13 @@ mod gate;
 mod html;
 mod judge;
 mod kinds;
+mod lines;
+mod matching;
+mod moves;
 mod page;
 mod ratio;
 mod rest;
+mod sides;
 #[cfg(test)]
 mod simulations;
 mod stacks;
@@ -23,7 +30,7 @@ mod warnings;
 use tallyprof_profile::Figures;
 
 pub use self::changes::{Diff, DiffOptions};
-use self::kinds::KINDS;
+use self::sides::Sides;
 use crate::error::Error;
 use crate::options::Format;
 use crate::report::{Body, Report};
@@ -34,17 +41,32 @@ impl<'a> Diff<'a> {
     /// # Errors
     /// If the two have no figure in common, or [`DiffOptions::fail_on`] names one that they lack.
     pub fn new(old: &'a Figures, new: &'a Figures, options: &DiffOptions) -> Result<Diff<'a>, Error> {
-        let sides = [old, new];
-        let paired = ratio::are_pairs(sides.map(|side| side.run_starts().collect()));
-        let figures = KINDS.iter().map(|kind| (kind, (kind.figures)(sides))).collect();
-        let mut rows = judge::rows(figures, paired, options.threshold);
+        let (sides, mut warnings) = (Sides::new([old, new]), warnings::about([old, new]));
+        let options = gate::with_metrics_chosen(options, sides.figures);
+        let paired = ratio::are_pairs(sides.figures.map(|side| side.run_starts().collect()));
+        let figures = kinds::figures(&sides, &options, &mut warnings)?;
+        let mut rows =
+            judge::rows(figures, paired, options.threshold, evidence::ALPHA * options.share_of_risk);
         if rows.iter().all(|row| row.figure.both().is_none()) {
             return Err(Error::NothingInCommon);
         }
-        gate::mark_failures(&mut rows, options)?;
-        let mut warnings = warnings::about(sides);
-        warnings.extend(gate::warning(&rows, options));
-        Ok(Diff { sides, options: options.clone(), paired, rows, warnings })
+        if !paired && drift::allow_for(sides.figures, &mut rows) {
+            warnings.push(drift::WARNING.to_owned());
+        }
+        gate::mark_failures(&mut rows, &options)?;
+        warnings.extend(gate::warnings(&sides, &rows, &options));
+        let lines = lines::of(&sides, &rows);
+        Ok(Diff { sides: sides.figures, options, paired, rows, moves: sides.moves, lines, warnings })
+    }
+
+    /// Whether the gate watches any figure that is not an exact count.
+    pub fn watches_time(&self) -> bool {
+        gate::watches_time(&self.rows, &self.options)
+    }
+
+    /// Whether more pairs, up to `most_runs`, could still change what the gate says. Without a gate, whether counts vary.
+    pub fn needs_more_runs(&self, most_runs: u64) -> bool {
+        gate::is_open(&self.rows, &self.options, most_runs)
     }
 
     /// One sentence that names the regressions, if any row fails.

@@ -4,11 +4,13 @@ use itertools::Itertools;
 use tallyprof_profile::Fact;
 
 use super::changes::Diff;
+use super::costs;
 use super::evidence::MOST_RUNS;
-use super::fields::{draw, fields, mean, symbol};
+use super::fields::{draw, fields, line_fields, mean, symbol};
 use super::figure::Side;
 use super::gate;
 use super::judge::{Row, Verdict};
+use super::moves::Move;
 use crate::fields::Fields;
 use crate::options::Format;
 use crate::query::{more, row_limit};
@@ -29,11 +31,25 @@ pub(super) fn page<'a>(diff: &'a Diff<'_>, format: Format, top: Option<usize>) -
 
 pub(super) fn tables<'a>(diff: &'a Diff<'_>, limit: usize) -> Page<'a> {
     let mut page = Page::default();
-    for rows in diff.tables().filter(|rows| rows.iter().any(|row| row.figure.both().is_some())) {
+    // Counting distorts the times of functions, and a gate on counts takes too few runs to judge them.
+    let is_by_counts = !diff.options.fail_on.is_empty()
+        && costs::instructions(diff.sides).is_some()
+        && !gate::watches_time(&diff.rows, &diff.options);
+    let is_shown = |row: &Row<'_>| {
+        row.figure.both().is_some() && !(is_by_counts && row.kind.is_ranked && row.figure.is_sampled())
+    };
+    for rows in diff.tables().filter(|rows| rows.iter().any(is_shown)) {
         add_section(&mut page, diff, rows, limit);
     }
     for (side, heading) in [(Side::New, "Appeared"), (Side::Old, "Vanished")] {
         add_lone_subjects(&mut page, diff, side, heading, limit);
+    }
+    add_moves(&mut page, diff, limit);
+    if !diff.lines.is_empty() {
+        page.section(
+            "Lines that account for the change in instructions",
+            line_fields().layout(.., None).table(&Vec::from_iter(&diff.lines), 1),
+        );
     }
     explain(&mut page, diff);
     page
@@ -54,6 +70,12 @@ pub(super) fn facts(diff: &Diff<'_>) -> Vec<(&'static str, Vec<String>)> {
     let runs =
         if diff.paired { format!("{old} interleaved pairs") } else { format!("{old} old and {new} new") };
     facts.push(("runs", vec![runs]));
+    facts.extend(
+        diff.options
+            .per
+            .iter()
+            .map(|name| ("per", vec![format!("each run is scaled to the old number of calls of {name}")])),
+    );
     facts
 }
 
@@ -99,6 +121,18 @@ fn add_lone_subjects<'a>(page: &mut Page<'a>, diff: &'a Diff<'_>, side: Side, he
     page.section(heading, Table { footer: (rows.len() > limit).then(|| more(rows.len() - limit)), ..table });
 }
 
+fn add_moves(page: &mut Page<'_>, diff: &Diff<'_>, limit: usize) {
+    page.blocks.extend((!diff.moves.is_empty()).then(|| Block::Heading("Moved".to_owned())));
+    for Move { how, from, to } in diff.moves.iter().take(limit) {
+        page.say(match *how {
+            "inlined" => format!("{from} was inlined into {to}."),
+            "outlined" => format!("{to} was outlined from {from}."),
+            _ => format!("{from} was renamed to {to}."),
+        });
+    }
+    (diff.moves.len() > limit).then(|| page.say(more(diff.moves.len() - limit)));
+}
+
 fn conclusion(diff: &Diff<'_>) -> String {
     let count = |verdict: Verdict| {
         let has_it = |row: &&Row<'_>| row.verdict == verdict && row.figure.is_comparable();
@@ -116,9 +150,11 @@ fn conclusion(diff: &Diff<'_>) -> String {
 
 fn explain(page: &mut Page<'_>, diff: &Diff<'_>) {
     let tested = || diff.rows.iter().filter(|row| row.evidence.is_some());
-    if diff.sides.iter().any(|side| side.runs() < 2) {
+    if diff.rows.iter().all(|row| row.figure.exact().is_some() || row.figure.both().is_none()) {
+        return;
+    } else if diff.sides.iter().any(|side| side.runs() < 2) {
         return page
-            .note("One run has no spread, so times are unsure; `tallyprof compare` takes ten a side.");
+            .note("One run has no spread, so times are unsure; `tallyprof compare` takes several a side.");
     }
     page.note(format!(
         "Intervals are corrected for the {} tested; 'same' is within {} either way.",

@@ -7,7 +7,7 @@ use tallyprof_profile::metrics::CPU;
 
 use super::figure::{Figure, Noise, Series, Subject};
 use super::judge::{self, Row, Verdict};
-use super::kinds::KINDS;
+use super::kinds::FUNCTIONS;
 
 const FUNCTIONS: usize = 1000;
 const DEFAULT_TRIALS: u32 = 200;
@@ -115,8 +115,13 @@ impl World {
         let names = (0..FUNCTIONS).map(|function| function.to_string()).collect::<Vec<_>>().leak();
         let mut random = Rng::with_seed(7);
         let trial = |_: &u32| {
-            let functions = KINDS.iter().find(|kind| kind.name == "function").unwrap();
-            happens(&judge::rows(vec![(functions, self.figures(names, &mut random))], self.paired, 0.0))
+            let functions = &FUNCTIONS;
+            happens(&judge::rows(
+                vec![(functions, self.figures(names, &mut random))],
+                self.paired,
+                0.0,
+                super::evidence::ALPHA,
+            ))
         };
         let trials = std::env::var("TRIALS").map_or(DEFAULT_TRIALS, |trials| trials.parse().unwrap());
         let rate = (0..trials).filter(trial).count() as f64 / f64::from(trials);

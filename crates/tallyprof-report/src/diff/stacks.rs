@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::changes::Diff;
 use super::figure::Side;
-use super::{kinds, page};
+use super::{matching, page};
 use crate::call_tree::{CallTree, Label, label};
 use crate::flame::Flame;
 use crate::naming::Naming;
@@ -17,7 +17,7 @@ const NEW_FIRST: [Side; 2] = [Side::New, Side::Old];
 pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
     let namings = diff.sides.map(Naming::new);
     let (mut frames, mut positions) = (Vec::<Label<'a>>::new(), FxHashMap::default());
-    for found in kinds::matches(diff.sides) {
+    for found in matching::matches(diff.sides) {
         let sides = NEW_FIRST.map(|side| side as usize).into_iter();
         let functions: Vec<_> = sides.filter_map(|side| Some((side, found.functions[side]?))).collect();
         positions.extend(functions.iter().map(|&(side, function)| ((side, function.id()), frames.len())));

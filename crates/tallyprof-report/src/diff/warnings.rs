@@ -15,7 +15,7 @@ pub(super) fn about(sides: [&Figures; 2]) -> Vec<String> {
             shared.into_iter().filter(move |_| side == Side::Old).map(|text| format!("old and new: {text}"));
         shared.chain(own.into_iter().map(move |text| format!("{}: {text}", side.name())))
     });
-    let checks = [cpus, sampling, counting, nameless_code];
+    let checks = [cpus, sampling, counting, scope, nameless_code];
     checks.iter().filter_map(|check| check(sides)).chain(own).collect()
 }
 
@@ -63,6 +63,14 @@ fn counting(sides: [&Figures; 2]) -> Option<String> {
     Some(format!(
         "calls were counted {difference}, and counting takes time; build and record both in the same way"
     ))
+}
+
+fn scope(sides: [&Figures; 2]) -> Option<String> {
+    let [old, new] =
+        sides.map(|side| Some(texts(side, Fact::Within)).filter(|it| !it.is_empty()).unwrap_or("all".into()));
+    (old != new).then(|| {
+        format!("the counts are within other functions (old: {old}; new: {new}); give both the same --within")
+    })
 }
 
 fn nameless_code(sides: [&Figures; 2]) -> Option<String> {

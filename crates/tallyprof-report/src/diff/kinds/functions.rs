@@ -1,30 +1,32 @@
 //! The self cost of each function, in every metric.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
-use tallyprof_profile::{Figures, Function, Method, Metric, MetricFigures, Placeholder};
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_profile::metrics::{CALLS, INSTRUCTIONS, TOTAL_INSTRUCTIONS};
+use tallyprof_profile::{Detail, Figures, Function, Method, Metric, MetricFigures, Placeholder};
 use tallyprof_stats::Summary;
 
-use super::matching::{self, Match};
-use crate::diff::figure::{Figure, Kind, LEAST_SHARE, Noise, Series, Side, Subject};
+use crate::diff::figure::{Figure, Kind, LEAST_SHARE, Noise, Series, Side, Subject, TELLING_SAMPLES};
+use crate::diff::matching::Match;
+use crate::diff::sides::Sides;
 use crate::naming::Naming;
 
-pub(super) const KIND: Kind = Kind {
+pub(in crate::diff) static FUNCTIONS: Kind = Kind {
     name: "function",
     noun: "function",
-    figures,
     has_parts: true,
     weight_of_times: 6.0,
     is_ranked: true,
     kept_runs: 100,
 };
 
-/// By chance, this many samples all fall on one side about one time in 2,000.
-const TELLING_SAMPLES: f64 = 12.0;
+pub(super) static GROUPS: Kind = Kind { name: "group", has_parts: false, weight_of_times: 2.0, ..FUNCTIONS };
 
-fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
+pub(super) fn figures<'a>(both: &Sides<'a>, threshold: f64) -> Vec<Figure<'a>> {
+    let sides = both.figures;
     let mut metrics: Vec<&Metric> = Vec::new();
     for metric in sides.iter().flat_map(|side| side.metrics()).filter(MetricFigures::is_measured) {
         let is_new = !metrics.iter().any(|known| known.agrees_with(&metric));
@@ -33,18 +35,100 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let headings: Vec<_> = metrics.iter().map(|metric| heading(metric)).collect();
     let readers = [Reader::new(sides[0], sides[1], &metrics), Reader::new(sides[1], sides[0], &metrics)];
     let mut figures = Vec::new();
-    for found in matching::matches(sides) {
-        let Some(subject) = subject(&found, &readers) else { continue };
+    for (index, found) in both.matches.iter().enumerate() {
+        let Some(subject) = subject(found, &readers).map(|it| Subject { matches: vec![index], ..it }) else {
+            continue;
+        };
         for (position, (metric, heading)) in metrics.iter().zip(&headings).enumerate() {
-            let sides = [0, 1].map(|side| readers[side].read(&found, side, position));
+            let sides = [0, 1].map(|side| readers[side].read(found, side, position));
             if sides.iter().flatten().any(|series| series.summary.sum() > 0) {
                 let (field, heading) = (&metric.self_field, Rc::clone(heading));
                 let figure = Figure::new(subject.clone(), field, metric, heading, sides);
-                figures.push(Figure { label: &metric.label, ..figure });
+                let label = if metric.adds_up() { &metric.label } else { &INSTRUCTIONS.label };
+                figures.push(Figure { label, ..figure });
             }
         }
     }
+    both.doubt_counts(&mut figures);
+    mark_minor(sides, &mut figures, threshold);
     figures
+}
+
+/// Calls are no cost, and have no whole.
+fn mark_minor(sides: [&Figures; 2], figures: &mut [Figure<'_>], threshold: f64) {
+    let is_cost = |it: &MetricFigures<'_>| {
+        it.method == Method::Exact && it.detail != Detail::Pairs && it.adds_up() && threshold > 0.0
+    };
+    for old in sides[0].metrics().into_iter().filter(is_cost) {
+        let wholes =
+            sides.map(|side| side.metric(&old).map_or(0.0, |it| it.sum() as f64 / it.runs().max(1) as f64));
+        for figure in figures.iter_mut().filter(|figure| figure.metric == old.self_field) {
+            figure.is_minor = figure
+                .sides
+                .iter()
+                .zip(wholes)
+                .all(|(it, whole)| it.as_ref().is_none_or(|it| it.mean() < LEAST_SHARE * whole));
+        }
+    }
+}
+
+/// The sums of functions between which code has moved. Their own figures are excused.
+pub(super) fn of_groups<'a>(
+    sides: &Sides<'a>,
+    functions: &mut [Figure<'a>],
+    threshold: f64,
+) -> Vec<Figure<'a>> {
+    let groups = sides
+        .groups
+        .iter()
+        .enumerate()
+        .flat_map(|(group, members)| members.iter().map(move |&it| (it, group)));
+    let (group_of, mut members) = (FxHashMap::from_iter(groups), BTreeMap::<_, Vec<_>>::new());
+    for figure in functions.iter_mut().filter(|figure| figure.metric != TOTAL_INSTRUCTIONS.self_field) {
+        let group = group_of.get(&figure.subject.matches[0]).copied();
+        group
+            .into_iter()
+            .zip([figure])
+            .for_each(|(group, figure)| members.entry((group, figure.metric)).or_default().push(figure));
+    }
+    let mut sums = Vec::new();
+    for ((group, metric), members) in members {
+        let matches = &sides.groups[group];
+        let sum = |side: usize| {
+            let mut all = members.iter().map(|figure| figure.sides[side].clone());
+            let sum = all.next()?.and_then(|first| all.try_fold(first, |sum, it| sum.plus(1.0, &it?)))?;
+            // Only the calls that come from outside the group.
+            let inner = (metric == CALLS.self_field).then(|| inner_calls(sides, matches, side) / sum.mean());
+            inner.filter(|share| *share > 0.0).map_or(Some(sum.clone()), |share| sum.plus(-share, &sum))
+        };
+        let [Some(old), Some(new)] = [0, 1].map(sum) else { continue };
+        let (host, others) = (sides.matches[matches[0]].function(), matches.len() - 1);
+        let tag = match others {
+            1 => format!(" with {}", sides.matches[matches[1]].function().name()),
+            _ => format!(" with {others} others"),
+        };
+        let subject = Subject {
+            name: host.name(),
+            tag,
+            module: host.module(),
+            file: host.file(),
+            only_in: None,
+            matches: matches.clone(),
+        };
+        let heading = format!("{}, where code has moved", members[0].heading).into();
+        sums.push(Figure { subject, heading, sides: [Some(old), Some(new)], ..members[0].clone() });
+        members.into_iter().for_each(|figure| figure.is_excused = true);
+    }
+    mark_minor(sides.figures, &mut sums, threshold);
+    sums
+}
+
+/// In a mean run.
+fn inner_calls(sides: &Sides<'_>, group: &[usize], side: usize) -> f64 {
+    let (calls, members) =
+        (sides.figures[side].calls(), group.iter().filter_map(|&it| sides.matches[it].functions[side]));
+    let count = |(caller, callee)| calls.between(caller, callee);
+    members.clone().cartesian_product(members).map(count).sum::<u128>() as f64 / calls.runs().max(1) as f64
 }
 
 /// `Self time`, `Calls`.
@@ -68,6 +152,7 @@ fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'
         module: function.module(),
         file: function.file(),
         only_in: is_missed.then_some(side),
+        matches: Vec::new(),
     };
     let is_the_profilers =
         [Placeholder::Overhead, Placeholder::Unsampled].iter().any(|it| it.name() == function.name());
@@ -143,7 +228,7 @@ impl<'a> Reader<'a> {
         }
         let count = Some(metric.runs_in(found.modules[side]))
             .filter(|&count| count > 0 && self.could_name(found, side))?;
-        let zeros = vec![0; if runs <= KIND.kept_runs { count.min(runs) as usize } else { 0 }];
+        let zeros = vec![0; if runs <= FUNCTIONS.kept_runs { count.min(runs) as usize } else { 0 }];
         Some(Series::new(Summary::default().padded_to(count), &zeros, runs, noise))
     }
 

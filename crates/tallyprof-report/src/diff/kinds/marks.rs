@@ -8,18 +8,16 @@ use tallyprof_profile::{BaseUnit, CounterKind, Detail, Figures, Measure, Method,
 use crate::diff::figure::{Figure, Kind, Noise, Series, Side, Subject};
 use crate::units::Unit;
 
-pub(super) const PHASES: Kind = Kind {
+pub(super) static PHASES: Kind = Kind {
     name: "phase",
     noun: "phase",
-    figures: phases,
     has_parts: false,
     weight_of_times: 2.0,
     is_ranked: true,
     kept_runs: 100,
 };
 
-pub(super) const COUNTERS: Kind =
-    Kind { name: "counter", noun: "counter", figures: counters, weight_of_times: 1.0, ..PHASES };
+pub(super) static COUNTERS: Kind = Kind { name: "counter", noun: "counter", weight_of_times: 1.0, ..PHASES };
 
 /// A field, the heading of its table, and whether it is a time.
 type Row = (&'static str, &'static str, bool, Measure);
@@ -29,7 +27,7 @@ const BUSY: Row = ("busy_ns", "Phases: busy time per run", true, Measure::BusyNs
 const OCCURRENCES: Row = ("occurrences", "Phases: occurrences", false, Measure::Occurrences);
 const OBSERVATIONS: Row = ("observations", "Observations: number", false, Measure::Observations);
 
-fn phases(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
+pub(super) fn phases(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let all = || sides.into_iter().flat_map(Figures::phases);
     // Where one worker is busy throughout, a second test of the same figure would only blunt the others.
     let shared: BTreeSet<_> =
@@ -43,7 +41,7 @@ fn phases(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     BTreeSet::from_iter(all().map(|(name, _)| name)).into_iter().flat_map(figures).collect()
 }
 
-fn counters(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
+pub(super) fn counters(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
     let figures = |(name, kind)| {
         let rows: &[Row] = match (kind, Unit::of(name) == Unit::Nanoseconds) {
             (CounterKind::Counter, false) => &[("total", "Counters", false, Measure::Total)],

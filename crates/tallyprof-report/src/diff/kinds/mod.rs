@@ -1,13 +1,38 @@
-//! The kinds of thing that a diff compares. A new kind is a file here and an entry in [`KINDS`].
+//! The kinds of thing that a diff compares.
 
 mod functions;
 mod marks;
-mod matching;
+mod per_call;
 mod runs;
+mod system;
 
-pub(super) use self::functions::stripped_modules;
-pub(super) use self::matching::matches;
-use super::figure::Kind;
+pub(super) use self::functions::{FUNCTIONS, stripped_modules};
+use super::changes::DiffOptions;
+use super::figure::{Figure, Kind};
+use super::sides::Sides;
+use crate::error::Error;
 
-/// In the order in which they are listed.
-pub(super) static KINDS: [Kind; 4] = [runs::KIND, marks::PHASES, marks::COUNTERS, functions::KIND];
+/// In the order in which they are listed. `warnings` gets what has been set aside.
+pub(super) fn figures<'a>(
+    sides: &Sides<'a>,
+    options: &DiffOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<(&'static Kind, Vec<Figure<'a>>)>, Error> {
+    let (mut of_runs, mut of_functions) =
+        (runs::figures(sides), functions::figures(sides, options.threshold));
+    warnings.extend(system::excuse(sides, &mut of_runs, &mut of_functions));
+    let mut of_groups = functions::of_groups(sides, &mut of_functions, options.threshold);
+    let mut of_calls = Vec::new();
+    match &options.per {
+        Some(name) => per_call::divide(sides, name, &mut of_runs, [&mut of_functions, &mut of_groups])?,
+        None => of_calls = per_call::where_calls_fell(sides, &of_functions, options.threshold),
+    }
+    Ok(vec![
+        (&runs::KIND, of_runs),
+        (&marks::PHASES, marks::phases(sides.figures)),
+        (&marks::COUNTERS, marks::counters(sides.figures)),
+        (&FUNCTIONS, of_functions),
+        (&functions::GROUPS, of_groups),
+        (&per_call::KIND, of_calls),
+    ])
+}

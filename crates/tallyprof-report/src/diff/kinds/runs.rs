@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use tallyprof_profile::metrics::{CPU, SYSTEM, USER, WALL};
+use tallyprof_profile::metrics::{CPU, EXECUTED_INSTRUCTIONS, INSTRUCTIONS, SYSTEM, USER, WALL};
 use tallyprof_profile::{Figures, Method, Metric};
 
 use crate::diff::figure::{Figure, Kind, Noise, Series, Subject};
+use crate::diff::sides::Sides;
 use crate::units::Unit;
 
-pub(super) const KIND: Kind = Kind {
+pub(super) static KIND: Kind = Kind {
     name: "run",
     noun: "metric",
-    figures,
     has_parts: false,
     weight_of_times: 2.0,
     is_ranked: false,
     kept_runs: 10_000,
 };
 
-fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
+pub(super) fn figures<'a>(sides: &Sides<'a>) -> Vec<Figure<'a>> {
     let mut by_name: BTreeMap<_, (&Metric, [Option<Series>; 2])> = BTreeMap::new();
-    for (side, figures) in sides.into_iter().enumerate() {
+    for (side, figures) in sides.figures.into_iter().enumerate() {
         let sampled = figures.run_metrics().filter(|it| it.metric.method == Method::Sampled);
         let whole = sampled.filter_map(|it| it.summary.mean()).sum();
         let measured = figures.run_metrics().filter(|it| it.summary.count() > 0).map(|it| {
@@ -33,8 +33,14 @@ fn figures(sides: [&Figures; 2]) -> Vec<Figure<'_>> {
                 Some(series);
         }
     }
-    let figures = by_name.into_iter().map(|((name, _), (metric, sides))| {
-        Figure::new(Subject { name, ..Subject::default() }, name, metric, "Whole runs".into(), sides)
+    let figures = by_name.into_iter().map(|((name, _), (metric, series))| {
+        let subject = Subject { name, ..Subject::default() };
+        let mut figure = Figure::new(subject, name, metric, "Whole runs".into(), series);
+        if *name == EXECUTED_INSTRUCTIONS.name {
+            figure.label = &INSTRUCTIONS.label;
+        }
+        sides.doubt_counts(std::slice::from_mut(&mut figure));
+        figure
     });
     let order =
         |it: &Figure<'_>| ([&WALL, &CPU, &USER].map(|first| it.metric != first.name), it.unit == Unit::Count);

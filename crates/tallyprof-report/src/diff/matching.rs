@@ -7,17 +7,26 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Figures, Function, Kind};
 
+use super::{closures, costs};
+
 /// What compilers add to the name of a specialised copy. Their choice varies between builds.
 const CLONE_MARKS: [&str; 5] = [" [clone .", ".constprop", ".isra", ".part", ".specialized"];
 
 /// One function, in the old and in the new profile. It is in at least one.
-pub(in crate::diff) struct Match<'a> {
+pub(super) struct Match<'a> {
     pub functions: [Option<Function<'a>>; 2],
     /// Its module's name on each side that has the module.
     pub modules: [Option<&'a str>; 2],
 }
 
-pub(in crate::diff) fn matches(sides: [&Figures; 2]) -> Vec<Match<'_>> {
+impl<'a> Match<'a> {
+    /// The new one, if there is one.
+    pub fn function(&self) -> Function<'a> {
+        self.functions[1].or(self.functions[0]).expect("it is on one side")
+    }
+}
+
+pub(super) fn matches(sides: [&Figures; 2]) -> Vec<Match<'_>> {
     let mut groups: FxHashMap<Option<&str>, [Vec<Function<'_>>; 2]> = FxHashMap::default();
     for (side, figures) in sides.into_iter().enumerate() {
         let all = figures.functions().chain(figures.idle_functions());
@@ -33,7 +42,10 @@ pub(in crate::diff) fn matches(sides: [&Figures; 2]) -> Vec<Match<'_>> {
                 groups.get_mut(&modules[side]).filter(|_| modules[side].is_some() || modules == [None; 2]);
             group.map(|group| std::mem::take(&mut group[side])).unwrap_or_default()
         };
-        match_within(modules, [0, 1].map(take), &mut found);
+        let mut functions = [0, 1].map(take);
+        let renumbered = closures::pair(costs::of_work(sides), &mut functions);
+        found.extend(renumbered.into_iter().map(|functions| Match { functions, modules }));
+        match_within(modules, functions, &mut found);
     }
     found
 }
