@@ -145,5 +145,8 @@ pub const JOBS: &[Job] = &[
     crate::traces::JOB,
     crate::phases::JOB,
     crate::pages::JOB,
-    crate::verdicts::JOB,
+    crate::verdicts::BY_INSTRUCTIONS,
+    crate::verdicts::OF_A_POOL,
+    crate::verdicts::COST,
+    crate::verdicts::BY_TIME,
 ];

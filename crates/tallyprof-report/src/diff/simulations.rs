@@ -7,7 +7,6 @@ use tallyprof_profile::metrics::CPU;
 
 use super::figure::{Figure, Noise, Series, Subject};
 use super::judge::{self, Row, Verdict};
-use super::kinds::FUNCTIONS;
 
 const FUNCTIONS: usize = 1000;
 const DEFAULT_TRIALS: u32 = 200;
@@ -115,7 +114,7 @@ impl World {
         let names = (0..FUNCTIONS).map(|function| function.to_string()).collect::<Vec<_>>().leak();
         let mut random = Rng::with_seed(7);
         let trial = |_: &u32| {
-            let functions = &FUNCTIONS;
+            let functions = &super::kinds::FUNCTIONS;
             happens(&judge::rows(
                 vec![(functions, self.figures(names, &mut random))],
                 self.paired,

@@ -8,6 +8,7 @@ mod command;
 mod compare;
 mod emulate;
 mod entries;
+mod gate;
 mod harm;
 mod hooks;
 mod inheritance;

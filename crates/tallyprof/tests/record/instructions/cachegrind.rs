@@ -7,11 +7,11 @@ use super::{WORKLOADS, by_address, hexadecimal};
 use crate::harness::{Folder, USUAL};
 
 /// Chasing would count instructions that a branch skips.
-const CACHEGRIND: &str = "valgrind -q --tool=cachegrind --cache-sim=no --vex-guest-chase=no --demangle=no \
+pub const CACHEGRIND: &str = "valgrind -q --tool=cachegrind --cache-sim=no --vex-guest-chase=no --demangle=no \
                           --show-below-main=yes --cachegrind-out-file=out";
 
 /// Without the loader, which has names in common with programs.
-fn by_function(output: &str) -> BTreeMap<&str, u64> {
+pub fn by_function(output: &str) -> BTreeMap<&str, u64> {
     let (mut counts, mut file, mut function) = (BTreeMap::new(), "", "");
     for line in output.lines() {
         file = line.strip_prefix("fl=").unwrap_or(file);

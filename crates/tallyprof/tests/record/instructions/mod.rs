@@ -1,7 +1,7 @@
 //! `--instructions` and `--within`.
 
 mod assembly;
-mod cachegrind;
+pub mod cachegrind;
 mod generated;
 mod guarantees;
 mod intrusions;
@@ -18,7 +18,7 @@ use crate::harness::{Folder, Recording, Report};
 
 /// The instructions of a call of a function of `spinner.h`, for 100 rounds.
 const SPIN: u64 = 302;
-const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tallyprof-bench/workloads");
+pub const WORKLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tallyprof-bench/workloads");
 
 fn spinning() -> Folder {
     Folder::build("tallyprof header > tallyprof.h; cc -O2 -fexceptions -pthread spinning.c -ldl -o prog")
