@@ -80,7 +80,7 @@ impl Run {
                     run.sample(thread, &metric, &Vec::from_iter(ids.iter().map(|&it| it.into())), *amount)
                 }
                 Detail::Pairs => run.count_pair(thread, &metric, (ids[0], leaf), *amount),
-                Detail::Totals | Detail::Functions => run.count(thread, &metric, leaf, *amount),
+                _ => run.count(thread, &metric, leaf, *amount),
             }
             for (_, &id) in ids
                 .iter()

@@ -47,10 +47,9 @@ pub struct Start {
 pub fn prepare(session: Session) {
     let (mut key, destructor) = (NO_KEY, end as *const () as usize);
     let counts_blocks = session.header.spare_counters.load(Relaxed) != 0;
+    let needs_key = session.wants_timer() || counts_blocks;
     // SAFETY: the destructor is never unloaded.
-    if (session.wants_timer() || counts_blocks)
-        && unsafe { KEY_CREATE.call([output(&mut key), destructor]) } as c_int == 0
-    {
+    if needs_key && unsafe { KEY_CREATE.call([output(&mut key), destructor]) } as c_int == 0 {
         EXIT_KEY.store(key, Relaxed);
     }
 }

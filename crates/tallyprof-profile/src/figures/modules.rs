@@ -23,8 +23,8 @@ struct Builds<'a> {
 impl Builds<'_> {
     fn can_join(&self, other: &Builds<'_>) -> bool {
         let are_told = [self, other].iter().all(|it| it.is_program && !it.functions.is_empty());
-        !(self.must_stay_apart && other.must_stay_apart)
-            && !(are_told && self.functions.is_disjoint(&other.functions))
+        let are_unlike = are_told && self.functions.is_disjoint(&other.functions);
+        !(are_unlike || self.must_stay_apart && other.must_stay_apart)
     }
 }
 

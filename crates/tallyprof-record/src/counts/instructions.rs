@@ -1,5 +1,6 @@
 //! From the counts of basic blocks to instructions by function, line and address.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -76,8 +77,8 @@ impl Instructions {
             self.modules.entry(file).or_default(),
             code.file(at)?.plan.get()?.moved_around(block.start)?.clone(),
         );
-        if !module.listings.contains_key(&range.start) {
-            module.listings.insert(range.start, Listing::read(at, &range, code, thread, run)?);
+        if let Entry::Vacant(entry) = module.listings.entry(range.start) {
+            entry.insert(Listing::read(at, &range, code, thread, run)?);
         }
         for (frames, addresses) in module.listings[&range.start].of_block(block) {
             module.instructions =

@@ -101,8 +101,7 @@ fn assert_complete_stacks(folder: &Folder, mode: &str, root: &[&str]) -> BTreeSe
 }
 
 fn stepper(compiler: &str) -> Folder {
-    let folder = Folder::build(&format!("{compiler} -pthread stepper.c -o app"));
-    folder
+    Folder::build(&format!("{compiler} -pthread stepper.c -o app"))
 }
 
 fn assert_unwinds_through_lazy_binding(compiler: &str) {

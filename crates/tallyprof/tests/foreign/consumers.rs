@@ -91,7 +91,7 @@ fn gnu_gprof_finds_our_times_and_calls_even_past_its_fields() {
         assert!((row.seconds - rows[name].self_ns.unwrap() as f64 / 1e9).abs() < 0.0052, "{row:?}");
     }
     let folder = Folder::of_case(FIXED_CASE);
-    folder.write("big", &overflowing_gmon());
+    folder.write("big", overflowing_gmon());
     for command in
         ["tallyprof export big big --exe prog --to gmon -o gmon.sum", "tallyprof gprof -s prog big big"]
     {

@@ -118,7 +118,7 @@ fn gmon_comes_back_for_every_cpu_with_its_lines() {
 #[test]
 fn gmon_holds_more_than_its_fields_do() {
     let folder = Folder::of_case(FIXED_CASE);
-    folder.write("big", &overflowing_gmon());
+    folder.write("big", overflowing_gmon());
     folder.run("tallyprof export big big big --to gmon --exe prog -o back");
     let ns = Some(2_100_000_000_000);
     assert_eq!(

@@ -81,7 +81,7 @@ fn many_files_are_many_runs() {
 #[test]
 fn files_read_together_give_the_bytes_of_files_read_apart() {
     let folder = Folder::of_case("x86_64-sum3");
-    folder.write("timed.gmon", &gmon(&[samples(0x1300, 7)]));
+    folder.write("timed.gmon", gmon(&[samples(0x1300, 7)]));
     folder.run("mkdir all; for n in 1 2 3 4 5; do for f in *.gmon; do cp $f all/$n$f; done; done");
     folder.run(
         "tallyprof merge all --exe prog -o together; for f in all/*; do tallyprof merge $f --exe prog -o $f.tally; done",
@@ -92,7 +92,7 @@ fn files_read_together_give_the_bytes_of_files_read_apart() {
 #[test]
 fn its_share_of_a_profile_with_stacks_is_named() {
     let folder = Folder::of_case(FIXED_CASE);
-    folder.write("board", &gmon(&[samples(LEAF, 3)]));
+    folder.write("board", gmon(&[samples(LEAF, 3)]));
     folder.write("stacks", b"main;leaf 9\n");
     let inputs = "board stacks --exe prog --folded-unit 10ms";
     let warning = "25.0% of the time is from files without stacks";
@@ -104,7 +104,7 @@ fn its_share_of_a_profile_with_stacks_is_named() {
 #[test]
 fn a_file_without_calls_leaves_them_unmeasured() {
     let folder = Folder::of_case(FIXED_CASE);
-    folder.write("board", &gmon(&[samples(LEAF, 3)]));
+    folder.write("board", gmon(&[samples(LEAF, 3)]));
     let leaf = folder.functions("board --exe prog")["leaf"];
     assert_eq!((leaf.calls, leaf.self_ns), (None, Some(30 * MS)));
     folder.says("tallyprof report board", 1, "--exe");
@@ -149,7 +149,7 @@ fn run_time_addresses_of_an_old_pie_file_are_moved_back() {
     folder.write("old", &bytes);
     let Outcome { stdout: flat, stderr: warning, .. } = folder.exits("tallyprof gprof -bp prog old", 0);
     assert!(flat == folder.read("flat.txt") && warning.contains("run-time addresses"), "{flat}{warning}");
-    folder.write("part", &gmon(&[samples(0x5555_5555_5300, 1)]));
+    folder.write("part", gmon(&[samples(0x5555_5555_5300, 1)]));
     folder.says("tallyprof gprof prog part", 1, "run-time addresses");
 }
 

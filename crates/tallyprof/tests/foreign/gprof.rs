@@ -70,7 +70,7 @@ fn several_files_and_their_sum_give_gnus_listing() {
 #[test]
 fn a_sum_does_not_wrap() {
     let folder = Folder::of_case(FIXED_CASE);
-    folder.write("big", &overflowing_gmon());
+    folder.write("big", overflowing_gmon());
     folder.run("tallyprof gprof -s prog big big");
     assert_eq!(flat(&folder, "prog gmon.sum"), "leaf 1400 8589934602");
 }
@@ -88,18 +88,17 @@ fn records_that_gnu_gprof_misreads_or_refuses_are_read() {
         (vec![samples(LEAF, 100), samples(16, 50)], "leaf 1 0, [unknown] 0.5 0"),
         (vec![samples(0x40_1030, 100)], "__stack_chk_fail@plt 1 0"),
     ] {
-        folder.write("made", &gmon(&records));
+        folder.write("made", gmon(&records));
         assert_eq!(flat(&folder, "prog made"), expected);
     }
-    folder.write("coarse", &gmon(&[histogram(LEAF, 160, 100, &[100])]));
+    folder.write("coarse", gmon(&[histogram(LEAF, 160, 100, &[100])]));
     folder.says("tallyprof gprof prog coarse", 0, "wide bins that hold several functions");
 }
 
 #[test]
 fn basic_blocks_are_listed_and_summed() {
     let folder = Folder::of_case(FIXED_CASE);
-    folder
-        .write("made", &gmon(&[blocks(&[[LEAF + 20, 42]]), arc(MAIN, HEAVY, 3), blocks(&[[LEAF + 20, 8]])]));
+    folder.write("made", gmon(&[blocks(&[[LEAF + 20, 42]]), arc(MAIN, HEAVY, 3), blocks(&[[LEAF + 20, 8]])]));
     let expected = format!(
         "calls.c:12: (leaf:{:#x}) 100 executions\ncalls.c:13: (heavy:{HEAVY:#x}) 6 executions\n",
         LEAF + 20

@@ -16,8 +16,8 @@ pub fn samples() -> Vec<Vec<u8>> {
 #[test]
 fn chains_are_named_in_files_and_pipes() {
     let folder = Folder::of_case(FIXED_CASE);
-    folder.write("file", &perf_data(CPU_CLOCK, PATH, false, &samples()));
-    folder.write("pipe", &gzipped(&perf_data(CPU_CLOCK, PATH, true, &samples())));
+    folder.write("file", perf_data(CPU_CLOCK, PATH, false, &samples()));
+    folder.write("pipe", gzipped(&perf_data(CPU_CLOCK, PATH, true, &samples())));
     let rows = folder.functions("file --exe prog");
     let totals: Vec<_> = rows.iter().map(|(name, row)| (&**name, row.total_ns.unwrap())).collect();
     assert_eq!(totals, [("fib", 400), ("leaf", 100), ("main", 400)]);
@@ -41,7 +41,7 @@ fn the_kernel_is_named_as_in_a_recording() {
 fn cycles_share_out_the_time_that_the_frequency_tells() {
     let folder = Folder::of_case(FIXED_CASE);
     let samples = [perf_sample(7, 3000, &[FIB]), perf_sample(7, 1000, &[LEAF])];
-    folder.write("cycles", &perf_data(CYCLES, PATH, false, &samples));
+    folder.write("cycles", perf_data(CYCLES, PATH, false, &samples));
     let rows = folder.functions("cycles --exe prog");
     assert_eq!((rows["fib"].self_ns, rows["leaf"].self_ns), (Some(1_500_000), Some(500_000)));
     folder.says("tallyprof report cycles --exe prog", 0, "times are estimated");

@@ -79,7 +79,7 @@ fn bare_addresses_are_named_from_the_program() {
         message(2, &numbers(&[(1, 30), (1, 40), (2, 50)])),
     ];
     let folder = Folder::of_case(FIXED_CASE);
-    folder.write("bare", &pprof("cpu", "nanoseconds", &more.concat()));
+    folder.write("bare", pprof("cpu", "nanoseconds", &more.concat()));
     assert_eq!(folder.functions("bare --exe prog")["fib"].self_ns, Some(50));
     assert_eq!(folder.functions("bare")["[prog]"].self_ns, Some(50));
     folder.says("tallyprof report bare", 0, "/bin/prog cannot be read");

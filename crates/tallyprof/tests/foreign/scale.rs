@@ -18,11 +18,11 @@ fn a_gmon_file_with_a_wide_caller_a_deep_chain_and_a_long_cycle() {
     let at = |n: u64| 0x100_0000 + 4 * n;
     let write = |name, ends: &dyn Fn(u64) -> (u64, u64)| {
         let arcs = (1..=FUNCTIONS).map(ends).map(|(caller, callee)| arc(at(caller), at(callee), 1));
-        folder.write(name, &gmon(&arcs.chain([samples(at(FUNCTIONS), 300)]).collect::<Vec<_>>()));
+        folder.write(name, gmon(&arcs.chain([samples(at(FUNCTIONS), 300)]).collect::<Vec<_>>()));
     };
     write("wide", &|n| (0, n));
     write("deep", &|n| (n - 1, n));
-    folder.write("back", &gmon(&[arc(at(FUNCTIONS), at(1), 1)]));
+    folder.write("back", gmon(&[arc(at(FUNCTIONS), at(1), 1)]));
     for files in ["wide", "deep", "deep back"] {
         let found = folder.run(&format!(
             "tallyprof gprof -b prog {files} | grep '^\\[' > entries; grep -c . entries; grep ' f0 ' entries"
