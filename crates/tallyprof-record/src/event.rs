@@ -81,6 +81,8 @@ pub struct CounterValues {
     pub phase_key: u64,
     /// Those that the key stands for. The collector fills them in last.
     pub phases: Vec<Arc<str>>,
+    /// For the mark that tells them.
+    pub has_waited: bool,
     /// By their places, in order.
     pub counts: Vec<(u32, u64)>,
 }

@@ -30,7 +30,7 @@ Each command is one argument. A shell runs them only if one needs it, as for a p
 Examples:
   tallyprof compare './before input.txt' './after input.txt'
   tallyprof compare --prepare 'make clean' 'make -j2' 'make -j4'
-  tallyprof compare --instructions --fail-above 1% --format markdown -o comment.md main/bench branch/bench";
+  tallyprof compare --instructions --fail-above 1% main/bench branch/bench";
 
 /// Record two commands in turn, and show what changed from the first to the second
 #[derive(clap::Args)]

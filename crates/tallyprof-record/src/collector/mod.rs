@@ -87,7 +87,9 @@ impl<'a> Collector<'a> {
         self.held.sort_by_key(|&(time, _)| time);
         let ready = self.held.partition_point(|&(time, _)| time <= until_ns);
         self.follow_marks(ready, until_ns);
-        self.sender.send(self.held.drain(..ready).map(|(_, event)| event).collect());
+        let mut ready = Vec::from_iter(self.held.drain(..ready));
+        self.name_phases_of_counts(&mut ready, until_ns);
+        self.sender.send(ready.into_iter().map(|(_, event)| event).collect());
     }
 
     /// Here and not in the analyser, which may stall: the program would have to wait for it.
@@ -98,14 +100,23 @@ impl<'a> Collector<'a> {
             timeline.advance(*time_ns, now_ns);
             match event {
                 Event::Sample(sample) => sample.phases = timeline.phases_of(sample.task.tid),
-                Event::CountersRead { values, .. } => {
-                    values.phases = timeline.phases_of_key(values.phase_key)
-                }
                 Event::Control(control) => timeline.control(*control, *time_ns),
                 _ => {}
             }
         }
         timeline.advance(until_ns, now_ns);
+    }
+
+    /// Counts may be read before the mark that tells what their key stands for. They then wait for the next round.
+    fn name_phases_of_counts(&mut self, ready: &mut Vec<Timed>, until_ns: u64) {
+        let Some(runtime) = &self.runtime else { return };
+        let is_early = |(_, event): &mut Timed| {
+            let Event::CountersRead { values, .. } = event else { return false };
+            values.phases = runtime.logs.timeline.phases_of_key(values.phase_key);
+            let is_unknown = values.phase_key != 0 && values.phases.is_empty() && until_ns != u64::MAX;
+            is_unknown && !std::mem::replace(&mut values.has_waited, true)
+        };
+        self.held.extend(ready.extract_if(.., is_early));
     }
 
     /// Passes on all that has happened so far, and goes on.

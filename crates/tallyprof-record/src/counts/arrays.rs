@@ -39,6 +39,7 @@ impl Arrays {
             if head.is_outside.load(Relaxed) == 0 {
                 let counts = self.gains(memory, offset..offset + array_bytes, memory.get(first)?)?;
                 all.push(CounterValues {
+                    has_waited: false,
                     phase_key: head.phase_key.load(Relaxed),
                     phases: Vec::new(),
                     counts,

@@ -31,15 +31,15 @@ pub(super) fn page<'a>(diff: &'a Diff<'_>, format: Format, top: Option<usize>) -
 
 pub(super) fn tables<'a>(diff: &'a Diff<'_>, limit: usize) -> Page<'a> {
     let mut page = Page::default();
-    // Counting distorts the times of functions, and a gate on counts takes too few runs to judge them.
+    // Counting distorts times, and a gate on counts takes too few runs to judge them.
     let is_by_counts = !diff.options.fail_on.is_empty()
         && costs::instructions(diff.sides).is_some()
         && !gate::watches_time(&diff.rows, &diff.options);
-    let is_shown = |row: &Row<'_>| {
-        row.figure.both().is_some() && !(is_by_counts && row.kind.is_ranked && row.figure.is_sampled())
-    };
-    for rows in diff.tables().filter(|rows| rows.iter().any(is_shown)) {
-        add_section(&mut page, diff, rows, limit);
+    let is_shown = |row: &&Row<'_>| !is_by_counts || row.figure.is_counted() || row.fails;
+    for rows in diff.tables().map(|rows| Vec::from_iter(rows.iter().filter(is_shown))) {
+        if rows.iter().any(|row| row.figure.both().is_some()) {
+            add_section(&mut page, diff, &rows, limit);
+        }
     }
     for (side, heading) in [(Side::New, "Appeared"), (Side::Old, "Vanished")] {
         add_lone_subjects(&mut page, diff, side, heading, limit);
@@ -51,7 +51,9 @@ pub(super) fn tables<'a>(diff: &'a Diff<'_>, limit: usize) -> Page<'a> {
             line_fields().layout(.., None).table(&Vec::from_iter(&diff.lines), 1),
         );
     }
-    explain(&mut page, diff);
+    if !is_by_counts || diff.rows.iter().filter(is_shown).any(|row| row.evidence.is_some()) {
+        explain(&mut page, diff);
+    }
     page
 }
 
@@ -85,8 +87,8 @@ fn is_shown(row: &Row<'_>) -> bool {
     !row.kind.is_ranked || (row.figure.is_comparable() && !is_same_count)
 }
 
-fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &'a [Row<'_>], limit: usize) {
-    let (mut shown, hidden): (Vec<_>, Vec<_>) = rows.iter().partition(|row| is_shown(row));
+fn add_section<'a>(page: &mut Page<'a>, diff: &Diff<'_>, rows: &[&'a Row<'_>], limit: usize) {
+    let (mut shown, hidden): (Vec<_>, Vec<_>) = rows.iter().copied().partition(|row| is_shown(row));
     let left_out = shown.split_off(if rows[0].kind.is_ranked { limit.min(shown.len()) } else { shown.len() });
     let slight = hidden.iter().filter(|row| row.figure.is_slight()).count();
     let same = hidden.iter().filter(|row| row.verdict == Verdict::Same).count();

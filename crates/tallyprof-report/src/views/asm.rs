@@ -60,7 +60,9 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let rows = rows(query);
     match (rows.is_empty(), query.metrics.iter().any(|metric| metric.detail == Detail::Lines)) {
         (true, true) => page.say("No instruction was counted here."),
-        (true, false) => page.say("Instructions were not counted; record with --instructions to count them."),
+        (true, false) => {
+            page.say("Instructions were not counted; `tallyprof record` counts them with --instructions.")
+        }
         (false, _) => {
             let limit = if query.chosen.is_some() { DEFAULT_ROWS } else { crate::query::DEFAULT_ROWS };
             let table = query.top_table(&rows, limit, |shown| {

@@ -46,10 +46,12 @@ fn counts_of_the_machine_are_not_exact_and_memory_has_a_direction() {
 
 #[test]
 fn a_function_that_was_never_called_counts_as_0_only_where_calls_were_counted() {
-    let counted = |name: &'static str| runs(1, move |run, _| run.calls(name, 5).metric("wall_ns", 1));
+    let counted = |name: &'static str| {
+        runs(1, move |run, _| run.calls(name, if name == "gone" { 50 } else { 5 }).metric("wall_ns", 1))
+    };
     let fields = "name verdict old/sum new/sum change only_in";
     let rows = picked(&json(&[counted("gone"), counted("fresh")]), fields);
-    assert_eq!(rows[1..], ["fresh changed 0 5 null new", "gone changed 5 0 -1.0 old"]);
+    assert_eq!(rows[1..], ["gone changed 50 0 -1.0 old", "fresh changed 0 5 null new"]);
     let uncounted = runs(1, |run, _| run.time("other", 0).metric("wall_ns", 1));
     assert_eq!(picked(&json(&[uncounted, counted("fresh")]), fields)[1..], ["fresh unsure null 5 null null"]);
 }

@@ -11,7 +11,7 @@ fn example(name: &str) -> [Figures; 2] {
         run.builder.fact(Fact::Command, ["./old input", "./new input"][side]);
         run.metric("wall_ns", (1000 + 100 * side as u64 + 10 * (index * side % 3) as u64) * MS);
         run.time(name, [200, 300][side]).time("steady", 800).time("tiny", 1);
-        run.calls(name, [1000, 1500][side]).calls("steady", 1).calls(["gone", "fresh"][side], 3)
+        run.calls(name, [1000, 1500][side]).calls("steady", 1).calls(["gone", "fresh"][side], [1, 3][side])
     })
 }
 
@@ -34,7 +34,7 @@ fn text_has_every_part() {
         "changed +50% exact 1,000 1,500 parse",
         "changed from 0 exact 0 3 fresh",
         "Appeared\nnew metric name\n3 calls fresh",
-        "Vanished\nold metric name\n3 calls gone",
+        "Vanished\nold metric name\n1 calls gone",
         "Regression above 5%: parse +50%, wall_ns +11%.",
     ];
     expected.iter().for_each(|part| assert!(lines.join("\n").contains(part), "no {part:?} in\n{text}"));

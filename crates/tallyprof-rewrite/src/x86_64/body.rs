@@ -11,7 +11,8 @@ use tallyprof_runtime::plan_layout::WATCHED_CALLS;
 use tallyprof_symbols::StartKind;
 
 use super::blocks::{Block, Exit, Field};
-use super::flags::{self, Flags};
+use super::flag_effects;
+use super::flags::Flags;
 use super::jumps::SHORT_JUMP_BYTES;
 use super::prologue::can_move;
 use super::references::{self, CodeFacts, CrossReferences, Reference, ReferenceKind};
@@ -164,7 +165,9 @@ impl Splitter<'_> {
         let is_reached = mark_reached(&mut blocks, &decoded.instructions, &starts);
         let cases = decoded.instructions.iter().zip(&decoded.marks).filter(|(_, marks)| marks.is_case);
         let by_cases = facts.jumps_indirectly
-            && cases.into_iter().any(|(case, _)| self.flags.are_live(case.ip(), flags::ARITHMETIC, false));
+            && cases
+                .into_iter()
+                .any(|(case, _)| self.flags.are_live(case.ip(), flag_effects::ARITHMETIC, false));
         let mut unreached = Vec::new();
         // Backwards, since most blocks lead to later ones, and what is known of those saves a search.
         for at in (0..blocks.len()).rev() {
@@ -373,7 +376,7 @@ impl Splitter<'_> {
         later: &[Block],
         by_cases: bool,
     ) {
-        let changed = if self.is_within { flags::ARITHMETIC } else { flags::OF_INCREMENT };
+        let changed = if self.is_within { flag_effects::ARITHMETIC } else { flag_effects::OF_INCREMENT };
         let exit = block.exit_code().start;
         let is_exit = |it: &&Instruction| it.ip() >= exit || it.flow_control() == FlowControl::IndirectBranch;
         let inner =
@@ -384,7 +387,8 @@ impl Splitter<'_> {
             let is_plain = inner.last().is_none_or(|it| it.flow_control() == FlowControl::Next);
             let mut found = (live == 0 && is_plain).then_some(end);
             for (at, instruction) in inner.iter().enumerate().rev() {
-                live = (live & !flags::always_set(instruction) | flags::read_by(instruction)) & changed;
+                live = (live & !flag_effects::always_set(instruction) | flag_effects::read_by(instruction))
+                    & changed;
                 let is_inside_jump = at > 0 && inner[at - 1].flow_control() != FlowControl::Next;
                 found = (live == 0 && !is_inside_jump).then_some(instruction.ip()).or(found);
             }

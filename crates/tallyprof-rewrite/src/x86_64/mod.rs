@@ -8,6 +8,7 @@ mod entrances;
 mod entries;
 mod entry;
 mod exclusions;
+mod flag_effects;
 mod flags;
 mod hook_calls;
 mod jump_tables;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use tallyprof_runtime::plan_layout::{SETS_FS, USES_GS};
 use tallyprof_symbols::{CodeRange, PatchableCode, StartKind};
 
-use super::flags::ReturnedFlags;
+use super::flag_effects::ReturnedFlags;
 use super::jump_tables::{self, InstructionStarts, JumpTable};
 
 /// No longer prologue is moved, so a function's own jumps to the rest of it need not be kept.

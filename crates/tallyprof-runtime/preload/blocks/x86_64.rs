@@ -3,7 +3,7 @@
 use core::arch::{global_asm, naked_asm};
 
 use super::context::cross;
-use super::{before_system_call, in_child};
+use super::system_calls::{before_system_call, in_child};
 use crate::plan_layout::WATCHED_CALLS;
 
 /// A system call overwrites rcx and r11 anyway.

@@ -50,13 +50,21 @@ fn difference_of_output(now: &str, then: &str) -> Option<String> {
         let lines = || text.lines().filter(|line| !line.starts_with("creator:")).collect();
         serde_json::from_str::<Value>(text).unwrap_or_else(|_| lines())
     };
-    let (mut now, then) = (parse(now), parse(then));
+    let (mut now, mut then) = (parse(now), parse(then));
     if then["view"] == "recorder" {
         // It lists every statistic that a release knows.
         now["rows"]
             .as_array_mut()
             .unwrap()
             .retain(|row| then.rows().iter().any(|old| old["name"] == row["name"]));
+    }
+    if then["view"] == "diff" {
+        // The release took counts for exact where threads or the clock may have a say.
+        let rows = then["rows"].as_array_mut().unwrap().iter_mut().filter_map(Value::as_object_mut);
+        for row in rows.filter(|row| row["low"] == row["high"] && !row["metric"].to_string().contains("_ns"))
+        {
+            row.retain(|field, _| !["low", "high", "verdict", "runs_needed"].contains(&field.as_str()));
+        }
     }
     difference(&now, &then)
 }

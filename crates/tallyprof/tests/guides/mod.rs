@@ -49,10 +49,10 @@ fn find_the_hot_spot() {
 #[test]
 fn gate_ci() {
     let session = Session::of("gate-ci.md");
-    session.assert_shown_and_printed(&[512, 128].map(|it| with_commas(comparisons(it))).join("  "));
+    session.assert_shown_and_printed(&[512, 499].map(|it| with_commas(comparisons(it))).join("  "));
     assert_eq!(session.printed.matches("exit status 3\n").count(), 3, "{}", session.printed);
-    assert!(session.run("cat verdict.md").contains("Regression above 0%"));
-    session.run("tallyprof compare -r 1 --calls --fail-above 0% --fail-on calls ./old ./old");
+    assert!(session.run("cat verdict.md").contains("Regression above 1%"));
+    session.run("tallyprof compare --instructions --fail-above 0% ./old ./old");
 }
 
 #[test]

@@ -96,7 +96,7 @@ QUIET static void spoil(unsigned long value, int distance, unsigned long with)
     size_t at;
     volatile unsigned long *shared = view(&at);
     while (--at && shared[at] != value) { }
-    if (!at) _exit(1);
+    if (!at) { kill(getppid(), SIGCONT); _exit(1); }
     shared[at + distance] = with;
 }
 QUIET int main(int argc, char **argv)
@@ -107,7 +107,9 @@ QUIET int main(int argc, char **argv)
     if (*name <= '9') { at_random(atoi(name)); _exit(0); }
     /* A sample's copy of the stack would hold the words that are looked for. */
     syscall(SYS_timer_delete, 0);
-    for (int i = 0; i < RARE; i++) tick();
+    /* Only calls through a pointer are counted in a table. */
+    void (*volatile pointer)(void) = tick;
+    for (int i = 0; i < RARE; i++) pointer();
     memcpy(&mark, "findable", 8);
     /* The recorder is kept from reading them first. */
     kill(getppid(), SIGSTOP);

@@ -162,7 +162,7 @@ fn parallel_regions_keep_their_own_row(cc: &str) {
 #[ignore = "takes half a minute"]
 fn counts_pass_32_bits() {
     let recording = Folder::build("cc -pg arc_wrap.c -o prog").record(USUAL, "./prog");
-    recording.assert_calls(&[("tick", (1 << 32) + 5)]);
+    recording.assert_calls(&[("tick", (1 << 32) + 5), ("tock", (1 << 32) + 5)]);
 }
 
 #[test]

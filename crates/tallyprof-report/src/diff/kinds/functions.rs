@@ -242,11 +242,13 @@ impl<'a> Reader<'a> {
     fn would_have_seen(&self, found: &Match<'_>, side: usize, other: &Reader<'_>) -> bool {
         let is_telling = |position: usize| {
             let (ours, _) = self.metrics[position].filter(|_| self.read(found, side, position).is_some())?;
+            let theirs = other.metrics[position].map(|(theirs, _)| theirs);
+            let costs = theirs.zip(found.functions[1 - side]).map(|(theirs, it)| theirs.over_runs(it));
             if ours.method == Method::Exact {
-                return Some(true);
+                // One that is left alone is seen only by the chance of a sample.
+                return Some(!theirs.is_some_and(|it| it.is_measured()) || costs?.self_cost?.sum() > 0);
             }
-            let (theirs, _) = other.metrics[position]?;
-            let costs = theirs.over_runs(found.functions[1 - side]?);
+            let (theirs, costs) = theirs.zip(costs)?;
             let (cost, runs) =
                 (costs.total_cost.or(costs.self_cost)?.mean(), ours.runs().min(theirs.runs()) as f64);
             let period = [ours, theirs].iter().filter_map(MetricFigures::period).fold(0.0, f64::max);

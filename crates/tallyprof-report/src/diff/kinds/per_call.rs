@@ -17,7 +17,7 @@ use crate::units::Unit;
 pub(super) static KIND: Kind = Kind { name: "per_call", has_parts: false, weight_of_times: 2.0, ..FUNCTIONS };
 
 /// Counts for each call are taken to agree if so many of their digits do.
-const DIGITS: i32 = 4;
+const DIGITS: f64 = 4.0;
 
 /// `None` unless every run of both has made calls, and its figures are kept.
 fn scaled(sides: &Sides<'_>, figure: &Figure<'_>, calls: [&Series; 2]) -> Option<[Option<Series>; 2]> {
@@ -27,7 +27,7 @@ fn scaled(sides: &Sides<'_>, figure: &Figure<'_>, calls: [&Series; 2]) -> Option
         let is_steady = calls.summary.min() == calls.summary.max() && calls.mean() == usual;
         let mut scaled = series.map(|run, value| {
             let each = value / calls.values[run];
-            let step = 10f64.powi(each.log10().floor() as i32 + 1 - DIGITS);
+            let step = 10f64.powf(each.log10().floor() + 1.0 - DIGITS);
             let is_rounded = figure.is_counted()
                 && each > 0.0
                 && (sides.watches_the_clock || !is_steady && series.varies());

@@ -7,7 +7,7 @@ use crate::harness::{Folder, Report};
 fn elsewhere(folder: &Folder, options: &str, program: &str, output: &str) {
     folder.run(&format!(
         "mkdir -p a/much/longer/path; cp {program} a/much/longer/path/prog; cd a/much/longer/path
-         for n in $(seq 400); do export SETTING_$n=$(printf %90d $n); done
+         for n in $(seq 400); do export SETTING_$n=$(printf %090d $n); done
          tallyprof record {options} -o ../../../../{output} $PWD/prog"
     ));
 }

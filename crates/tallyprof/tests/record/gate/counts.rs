@@ -76,7 +76,8 @@ fn a_pool_of_threads_never_fails_against_itself() {
     let folder = pools();
     for _ in 0..6 {
         let report = passes(&folder, "compare -r 1 --calls --fail-above 0% --fail-on calls ./old ./old");
-        assert!(report.warnings().contains("one run proves no change"), "{}", report.warnings());
+        let differs = report.rows().iter().any(|row| row["metric"] == "calls" && row["change"] != 0.0);
+        assert_eq!(report.warnings().contains("one run proves no change"), differs, "{report}");
         let is_exact = |row: &&serde_json::Value| row["name"] == "retry" && !row["low"].is_null();
         assert_eq!(report.rows().iter().find(is_exact), None);
     }

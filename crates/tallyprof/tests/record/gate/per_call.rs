@@ -23,7 +23,7 @@ fn more_instructions_for_each_call_are_found_with_no_option() {
 fn more_time_for_each_call_is_found_where_calls_are_counted() {
     let folder = harnesses();
     let outcome = folder.exits("tallyprof compare --calls --fail-above 5% ./old ./new", 3);
-    let result = outcome.stdout.lines().last().unwrap();
+    let result = outcome.stdout.lines().find(|line| line.starts_with("Regression")).unwrap();
     assert!(result.contains("measured") && result.contains("for each call"), "{}", outcome.stdout);
 }
 
