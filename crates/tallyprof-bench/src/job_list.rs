@@ -2,8 +2,8 @@
 
 use crate::jobs::{
     CACHEGRIND, CALLGRIND, DHAT, GLIBC_PG, Job, Measure, PERF, RECORD, RECORD_BY_TIMER, RECORD_CALLS,
-    RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG,
-    RELEASE_RECORD, Target, TimeLimit, UFTRACE,
+    RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_NO_WAITS, RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS,
+    RELEASE_PG, RELEASE_RECORD, Target, TimeLimit, UFTRACE,
 };
 use crate::workloads::{LUA, Program, SQLITE};
 
@@ -12,8 +12,8 @@ const SAMPLED_LUA: Job = Job {
     title: "Sampled stacks",
     program: Program::Compiled(&LUA),
     arguments: &["100"],
-    contenders: &[RECORD, RELEASE_RECORD, RECORD_BY_TIMER, RELEASE_BY_TIMER, PERF],
-    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.05), file_bytes: Some(100_000) }),
+    contenders: &[RECORD, RECORD_NO_WAITS, RELEASE_RECORD, RECORD_BY_TIMER, RELEASE_BY_TIMER, PERF],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.03), file_bytes: Some(100_000) }),
 };
 
 const SAMPLED_SQLITE: Job = Job {
@@ -63,6 +63,15 @@ const MEMORY_LUA: Job = Job {
 pub const JOBS: &[Job] = &[
     SAMPLED_LUA,
     SAMPLED_SQLITE,
+    Job {
+        name: "waits-ping-pong",
+        title: "Two threads that wake each other",
+        program: Program::Standalone("ping_pong"),
+        arguments: &["100000"],
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.15), file_bytes: None }),
+        ..SAMPLED_LUA
+    },
+    crate::sleepers::JOB,
     Job {
         name: "calls-lua",
         title: "Exact calls",

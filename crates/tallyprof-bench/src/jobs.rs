@@ -56,6 +56,12 @@ pub const RECORD_BY_TIMER: Contender = Contender {
     ..RECORD
 };
 
+pub const RECORD_NO_WAITS: Contender = Contender {
+    label: "`tallyprof record --no-waits`",
+    command: &[TALLYPROF, "record", "--no-waits", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
 pub const RECORD_PG: Contender =
     Contender { label: "`tallyprof record`, `-pg` build", build: Build::PG, ..RECORD };
 

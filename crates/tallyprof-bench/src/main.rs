@@ -16,6 +16,7 @@ mod phases;
 mod quartiles;
 mod report;
 mod runner;
+mod sleepers;
 mod timing;
 mod traces;
 mod verdicts;

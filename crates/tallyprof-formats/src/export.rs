@@ -6,7 +6,7 @@ use tallyprof_profile::{Detail, Figures, MetricFigures};
 
 use crate::exported::{ExportError, Exported, NO_STACKS};
 use crate::format::Program;
-use crate::{callgrind, folded, gmon, pprof};
+use crate::{callgrind, firefox, folded, gmon, pprof};
 
 /// A kind of file that can be written. All of them hold totals over the runs, without spreads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub enum Export {
     Folded,
     /// Callgrind's format, with one metric and the calls.
     Callgrind,
+    /// The Firefox Profiler's, with the timeline if there is one.
+    Firefox,
 }
 
 /// What some formats need or offer.
@@ -36,7 +38,8 @@ pub struct ExportOptions<'a> {
 
 impl Export {
     /// All of them.
-    pub const ALL: &[Export] = &[Export::Gmon, Export::Pprof, Export::Folded, Export::Callgrind];
+    pub const ALL: &[Export] =
+        &[Export::Gmon, Export::Pprof, Export::Folded, Export::Callgrind, Export::Firefox];
 
     /// The name that `--to` takes.
     pub fn name(self) -> &'static str {
@@ -45,6 +48,7 @@ impl Export {
             Export::Pprof => "pprof",
             Export::Folded => "folded",
             Export::Callgrind => "callgrind",
+            Export::Firefox => "firefox",
         }
     }
 
@@ -55,12 +59,13 @@ impl Export {
             Export::Pprof => "For pprof and the services that take its files",
             Export::Folded => "For flame graphs and speedscope",
             Export::Callgrind => "For KCachegrind and callgrind_annotate",
+            Export::Firefox => "For the Firefox Profiler and Perfetto",
         }
     }
 
     /// Whether a terminal can show it.
     pub fn is_text(self) -> bool {
-        matches!(self, Export::Folded | Export::Callgrind)
+        matches!(self, Export::Folded | Export::Callgrind | Export::Firefox)
     }
 
     /// Writes what the format can hold of `figures`.
@@ -85,7 +90,7 @@ impl Export {
         let held = match self {
             Export::Pprof => main,
             Export::Gmon => cpu,
-            Export::Folded | Export::Callgrind => stack_metric,
+            Export::Folded | Export::Callgrind | Export::Firefox => stack_metric,
         };
         if held.runs() == 0 && arcs.is_empty() {
             return Err(ExportError::Empty("samples and no calls"));
@@ -102,6 +107,7 @@ impl Export {
             Export::Pprof => pprof::write(figures, main, lacks_stacks.then_some(NO_STACKS)).map(plain),
             Export::Folded => folded::write(stack_metric, options.inlines).map(plain),
             Export::Callgrind => Ok(callgrind::write(figures, stack_metric)),
+            Export::Firefox => firefox::write(figures, options.metric).map(plain),
         }
     }
 }

@@ -35,7 +35,7 @@ pub enum ExportError {
     /// Even repeated records cannot hold the counts.
     #[error("the counts are too large for a gmon.out of 256 MiB; export fewer runs, or to another format")]
     TooLargeForGmon,
-    /// A total passes 63 bits.
-    #[error("the totals are too large for pprof's numbers; export fewer runs, or to another format")]
-    TooLargeForPprof,
+    /// A total does not fit the numbers of this format.
+    #[error("the totals are too large for {0}'s numbers; export fewer runs, or to another format")]
+    TooLarge(&'static str),
 }

@@ -21,6 +21,7 @@ mod callgrind;
 mod error;
 mod export;
 mod exported;
+mod firefox;
 mod folded;
 mod folder;
 mod format;

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -24,14 +24,29 @@ pub struct Stat {
     pub(crate) start: u64,
     /// With all its threads.
     pub has_ended: bool,
-    /// Or waiting for a CPU.
-    pub is_running: bool,
+    /// The letter that `ps` shows: `R` on a CPU or waiting for one, `S` asleep, `D` in a wait that no signal ends.
+    pub state: u8,
     /// The one that it was last on.
     pub cpu: Option<u64>,
     pub(crate) own: CpuNs,
     /// Of those that it has waited for.
     pub(crate) children: CpuNs,
 }
+
+/// What `schedstat` says of a thread. It is up to date only while the thread is blocked or stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Clocks {
+    /// On a CPU, up to the last tick or switch.
+    pub cpu_ns: u64,
+    /// Waiting for a CPU, up to when it last got one.
+    pub ready_ns: u64,
+    /// How often it has been given one.
+    pub turns: u64,
+}
+
+/// The text of a thread's `status`.
+#[derive(Debug)]
+pub struct Status(String);
 
 /// A line of `maps`.
 #[derive(Debug, PartialEq)]
@@ -68,9 +83,27 @@ pub fn has_our_numbers() -> bool {
     fs::read_link("/proc/self").is_ok_and(|own| own == Path::new(&std::process::id().to_string()))
 }
 
-/// The number that was last given to a process or thread.
-pub fn last_pid() -> Option<Pid> {
-    fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok()
+/// Opens a file that tells of one thread alone.
+pub fn open(thread: Tid, name: &str) -> Option<File> {
+    File::open(thread_folder(thread).join(name)).ok()
+}
+
+/// Tells the number that was last given to a process or thread.
+#[derive(Debug)]
+pub struct LastPid(File);
+
+impl LastPid {
+    /// `None` without `/proc`.
+    pub fn open() -> Option<LastPid> {
+        File::open("/proc/loadavg").ok().map(LastPid)
+    }
+
+    /// As it is now.
+    pub fn read(&self) -> Option<Pid> {
+        let mut text = [0; 128];
+        let bytes = self.0.read_at(&mut text, 0).ok()?;
+        str::from_utf8(&text[..bytes]).ok()?.split_whitespace().last()?.parse().ok()
+    }
 }
 
 /// Those of all processes.
@@ -103,7 +136,7 @@ pub fn arguments(pid: Pid) -> Vec<OsString> {
 
 /// A number in `status`, such as `Tgid`.
 pub fn status(thread: Tid, field: &str) -> Option<u64> {
-    status_line(thread, field)?.split_whitespace().next()?.parse().ok()
+    Status::of(thread)?.number(field)
 }
 
 /// The number that a thread has in its own PID namespace.
@@ -118,8 +151,37 @@ pub fn handled_signals(thread: Tid) -> Option<u64> {
 
 /// All that follows `field` in `status`.
 pub fn status_line(thread: Tid, field: &str) -> Option<String> {
-    let text = String::from_utf8_lossy(&fs::read(folder(thread).join("status")).ok()?).into_owned();
-    text.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.to_owned()))
+    Status::of(thread)?.line(field).map(str::to_owned)
+}
+
+impl Status {
+    /// `None` if the thread is gone.
+    pub fn of(thread: Tid) -> Option<Status> {
+        let mut text = Vec::with_capacity(4096);
+        File::open(folder(thread).join("status")).ok()?.take(u64::MAX).read_to_end(&mut text).ok()?;
+        Some(Status(String::from_utf8_lossy(&text).into_owned()))
+    }
+
+    /// All that follows `field`.
+    pub fn line(&self, field: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+    }
+
+    /// The first number there.
+    pub fn number(&self, field: &str) -> Option<u64> {
+        self.line(field)?.split_whitespace().next()?.parse().ok()
+    }
+}
+
+impl Clocks {
+    /// `None` once the thread has been reaped.
+    pub fn read(file: &File) -> Option<Clocks> {
+        let mut text = [0; 80];
+        let bytes = file.read_at(&mut text, 0).ok()?;
+        let mut numbers =
+            str::from_utf8(&text[..bytes]).ok()?.split_whitespace().map_while(|it| it.parse().ok());
+        Some(Clocks { cpu_ns: numbers.next()?, ready_ns: numbers.next()?, turns: numbers.next()? })
+    }
 }
 
 /// The executable mappings of the process that has this folder.
@@ -166,7 +228,7 @@ impl Stat {
             start: number(22)?,
             // The first thread may end before the others.
             has_ended: matches!(*fields.first()?, "Z" | "X") && number(20)? <= 1,
-            is_running: fields[0] == "R",
+            state: *fields[0].as_bytes().first()?,
             cpu: number(39),
             own: time(14)?,
             children: time(16)?,
@@ -181,7 +243,14 @@ mod tests {
     #[test]
     fn a_name_may_hold_anything() {
         let text = b"7 (a) Z \xff\n) S 3 7 7 0 -1 4194304 9 0 0 0 14 15 16 17 20 0 2 0 2200 1 1\n";
-        let stat = Stat { parent: 3, start: 2200, own: [140, 150], children: [160, 170], ..Stat::default() };
+        let stat = Stat {
+            parent: 3,
+            state: b'S',
+            start: 2200,
+            own: [140, 150],
+            children: [160, 170],
+            ..Stat::default()
+        };
         assert_eq!(Stat::parse(text, 10), Some(stat));
     }
 

@@ -138,6 +138,11 @@ statistics! {
         StacklessNs "stackless_ns" Sum "Time sampled in imported runs that have no stacks",
     }
     Run {
+        WaitSamples "wait_samples" Sum "Times that a thread was found in a new wait",
+        OwnWaitNs "own_wait_ns" Sum "Time blocked, but not idle, in a join, or waiting for other ranks",
+        WatcherNs "watcher_ns" Sum "CPU time that the recorder took to watch for waits",
+    }
+    Run {
         AccessTableBytes "access_table_bytes" Max "Memory allocated for the access counts of one process",
         AccessesLost "accesses_lost" Sum "Accesses lost for lack of memory",
         WatchedLines "watched_lines" Sum "Cache lines that changed hands often enough to be watched",

@@ -1,8 +1,8 @@
-//! Where one metric's cost went within one task: by thread, stack, arc, line and instruction.
+//! Where one metric's cost went within one task: by thread, stack, arc, line, instruction and site.
 
 use tallyprof_stats::Counter;
 
-use crate::ids::{FileId, FunctionId, Map, Rename, Renaming, StackId, absorb};
+use crate::ids::{FileId, FunctionId, Map, Rename, Renaming, SiteId, StackId, absorb};
 use crate::summaries::FunctionSummaries;
 
 /// The caller and the callee.
@@ -74,6 +74,7 @@ pub(crate) struct Breakdown {
     /// Self and total.
     pub lines: Map<LineKey, [Counter; 2]>,
     pub instructions: Map<InstructionKey, [Counter; 1]>,
+    pub sites: Map<SiteId, [Counter; 1]>,
 }
 
-absorb!(Breakdown { threads, stacks, arcs, lines, instructions });
+absorb!(Breakdown { threads, stacks, arcs, lines, instructions, sites });

@@ -41,6 +41,7 @@ ids! {
     pub(crate) TaskId in tasks,
     pub(crate) PhaseId in phases,
     pub(crate) MetricId in metrics,
+    pub(crate) SiteId in sites,
 }
 
 /// A metric in one phase, or else in whole runs.

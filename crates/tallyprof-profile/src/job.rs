@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tallyprof_stats::{Counter, Summary};
 
+use crate::account::Statistic;
 use crate::facts::Fact;
 use crate::loads::{Load, Loads};
-use crate::metric::metrics::CPU;
+use crate::metric::metrics::{CPU, READY};
 use crate::mpi;
 use crate::names::Names;
 use crate::profile::{MergeError, OpenJob, Profile, RunId};
@@ -103,7 +104,13 @@ impl Profile {
             Load::METRICS.into_iter().filter_map(|name| Some((name, self.run_metrics.get(name)?.max()?)));
         let cpu = self.names.metric_id(&CPU);
         let is_timed = cpu.and_then(|cpu| self.ranks.coverage.get(&cpu)).is_some_and(|it| it.anywhere.0 > 0);
-        let times = [Load::COMPUTE, Load::MPI].into_iter().zip(mpi::time_outside_and_inside(self));
+        let [[compute_ns, mpi_ns], [ready_ns, _]] =
+            [&CPU, &READY].map(|it| mpi::time_outside_and_inside(self, it));
+        let own_ns = self.account.get(Statistic::OwnWaitNs).map(|blocked_ns| {
+            u64::try_from(blocked_ns + u128::from(compute_ns) + u128::from(ready_ns)).unwrap_or(u64::MAX)
+        });
+        let times =
+            [(Load::COMPUTE, compute_ns), (Load::MPI, mpi_ns)].into_iter().chain(Some(Load::OWN).zip(own_ns));
         let load = |name: &str, value: u64| {
             let total = Load::PACES.contains(&name).then(|| (rank.to_owned(), Counter::new(value.into())));
             let (rank, host) = (rank.to_owned(), host.to_owned());

@@ -45,7 +45,9 @@ mod metric;
 mod mpi;
 mod names;
 mod profile;
+mod site;
 mod summaries;
+mod timeline;
 mod totals;
 
 pub use account::{Rule, Statistic};
@@ -53,7 +55,8 @@ pub use builder::{EarlierAccesses, Frame, GraphBuilder, Origin, RunBuilder, Thre
 pub use definition::{Definition, Kind, Placeholder};
 pub use facts::Fact;
 pub use figures::{
-    Arc, Costs, Figures, Function, Line, MetricFigures, PerRun, RunMetric, SplitError, Spread, Stack,
+    Arc, Costs, Figures, Function, Line, MetricFigures, PerRun, RunMetric, SiteFigures, SpanFigures,
+    SplitError, Spread, Stack, TrackFigures,
 };
 pub use file::{Destination, FormatError, ReadError, WriteError};
 pub use ids::{FileId, FunctionId, ModuleId};
@@ -69,3 +72,5 @@ pub use memory::{
 pub use metric::{BaseUnit, Detail, Method, Metric, metrics};
 pub use names::Task;
 pub use profile::{MergeError, Profile, RunId};
+pub use site::Site;
+pub use timeline::{Life, PhaseSpan};

@@ -1,7 +1,7 @@
 //! Figures of whole ranks, which tell how evenly a job's work is shared.
 //!
 //! A rank that waits in MPI spins, so all ranks take about the same wall and CPU time. The one that
-//! holds the others up is the one with the most time outside MPI.
+//! holds the others up is the one with the most time outside MPI, on a CPU or not.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -23,14 +23,16 @@ pub struct Load {
 }
 
 impl Load {
-    /// CPU time outside MPI's functions.
+    /// Time outside MPI's functions: on a CPU, ready, or blocked otherwise than for other threads and ranks.
+    pub const OWN: &str = "outside_mpi_ns";
+    /// CPU time outside them.
     pub const COMPUTE: &str = "compute_ns";
     /// CPU time in them and under them.
     pub const MPI: &str = "mpi_ns";
     /// The run metrics that are kept by rank too.
     pub const METRICS: [&str; 2] = ["wall_ns", "max_rss_bytes"];
     /// The figures that tell which rank is the slowest, the better one first.
-    pub const PACES: [&str; 2] = [Load::COMPUTE, Load::METRICS[0]];
+    pub const PACES: [&str; 3] = [Load::OWN, Load::COMPUTE, Load::METRICS[0]];
 
     /// The rank with the most in all runs together, and by what fraction that exceeds the mean. Ties go
     /// by name. `None` unless this is one of [`Load::PACES`], and above 0.

@@ -67,6 +67,8 @@ pub struct Metric {
     pub total_field: String,
     /// What one sample stands for, or 0 if that is not known.
     pub period: u64,
+    /// Whether text and `diff` leave it out unless it is named: it repeats others, or tells more of the machine.
+    pub is_on_request: bool,
 }
 
 impl Metric {
@@ -85,6 +87,7 @@ impl Metric {
             self_field: format!("self_{name}"),
             total_field: format!("total_{name}"),
             period: 0,
+            is_on_request: false,
         }
     }
 
@@ -142,6 +145,7 @@ pub mod metrics {
 
     /// The kernel knows the sum of user and system time exactly, but divides it by sampling on its tick.
     const USUAL_TICK_NS: u64 = 4_000_000;
+    const USUAL_PERIOD_NS: u64 = 1_000_000;
 
     /// Calls, recursive ones included. Every profile declares it.
     pub static CALLS: Declared = Declared::new(|| Metric { detail: Detail::Pairs, ..count("calls", 0) });
@@ -153,6 +157,14 @@ pub mod metrics {
         order: 1,
         ..Metric::new("ns", BaseUnit::Nanoseconds, Detail::Stacks, Method::Sampled)
     });
+    /// Time for which a thread was blocked.
+    pub static WAIT: Declared = Declared::new(|| off_cpu("wait", "wait time", 6));
+    /// Time for which it could have run, but had no CPU.
+    pub static READY: Declared =
+        Declared::new(|| Metric { is_on_request: true, ..off_cpu("ready", "ready time", 7) });
+    /// Those three together.
+    pub static THREAD_WALL: Declared =
+        Declared::new(|| Metric { is_on_request: true, ..off_cpu("wall", "wall time", 8) });
     /// Instructions that were executed. One with a `rep` prefix counts once.
     pub static INSTRUCTIONS: Declared = Declared::new(|| Metric {
         order: 2,
@@ -198,6 +210,12 @@ pub mod metrics {
     fn count(name: &str, order: u8) -> Metric {
         let exact = Metric::new(name, BaseUnit::Count, Detail::Functions, Method::Exact);
         Metric { self_field: name.to_owned(), order, ..exact }
+    }
+
+    fn off_cpu(label: &str, title: &str, order: u8) -> Metric {
+        let sampled =
+            Metric::new(&format!("{label}_ns"), BaseUnit::Nanoseconds, Detail::Stacks, Method::Sampled);
+        Metric { label: label.into(), title: title.into(), order, period: USUAL_PERIOD_NS, ..sampled }
     }
 
     fn time(name: &str) -> Metric {

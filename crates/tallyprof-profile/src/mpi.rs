@@ -1,7 +1,7 @@
 //! Tells the time that a rank spends in MPI from its own work.
 
 use crate::ids::FunctionId;
-use crate::metric::metrics::CPU;
+use crate::metric::Metric;
 use crate::names::Names;
 use crate::profile::Profile;
 
@@ -14,27 +14,27 @@ const MPI_VARIANTS: [&str; 11] =
 /// The standard reserves these.
 const MPI_PREFIXES: [&str; 2] = ["MPI_", "PMPI_"];
 
-/// CPU time outside MPI's functions, and in or under them.
-pub(crate) fn time_outside_and_inside(profile: &Profile) -> [u64; 2] {
+/// Time outside MPI's functions, and in or under them.
+pub(crate) fn time_outside_and_inside(profile: &Profile, metric: &Metric) -> [u64; 2] {
     let mut is_inside = Vec::with_capacity(profile.names.stacks.len());
     for &(parent, function) in profile.names.stacks.keys() {
         is_inside.push(parent.is_some_and(|it| is_inside[it.0 as usize]) || is_mpi(function, &profile.names));
     }
     let mut times = [0_u64; 2];
-    for (stack, [ns]) in profile.breakdowns_of(&CPU).flat_map(|breakdown| &breakdown.stacks) {
+    for (stack, [ns]) in profile.breakdowns_of(metric).flat_map(|breakdown| &breakdown.stacks) {
         let time = &mut times[usize::from(is_inside[stack.0 as usize])];
         *time = time.saturating_add(ns.get().try_into().unwrap_or(u64::MAX));
     }
     times
 }
 
-fn is_mpi(function: FunctionId, names: &Names) -> bool {
+pub(crate) fn is_mpi(function: FunctionId, names: &Names) -> bool {
     let key = names.key(function);
     key.module.is_some_and(|module| is_mpi_library(names.module_name(module)))
         || MPI_PREFIXES.iter().any(|prefix| key.name.starts_with(prefix))
 }
 
-fn is_mpi_library(file_name: &str) -> bool {
+pub(crate) fn is_mpi_library(file_name: &str) -> bool {
     let mut words = file_name.split('.').next().unwrap_or_default().split('_');
     match words.next().unwrap_or_default() {
         "libmpi" => words.next().is_none_or(|word| MPI_VARIANTS.iter().any(|it| word.starts_with(it))),

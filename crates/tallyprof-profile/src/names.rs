@@ -6,8 +6,9 @@ use std::hash::Hash;
 use tallyprof_stats::Merge;
 
 use crate::definition::{Definition, Kind, Placeholder};
-use crate::ids::{FileId, FunctionId, Map, MetricId, ModuleId, Rename, Renaming, StackId, TaskId};
+use crate::ids::{FileId, FunctionId, Map, MetricId, ModuleId, Rename, Renaming, SiteId, StackId, TaskId};
 use crate::metric::Metric;
+use crate::site::Site;
 
 /// Whether two builds are of one program depends on all the others in the profile. So merging keeps them
 /// apart, which keeps it associative, and they are joined only for reading.
@@ -100,6 +101,7 @@ pub(crate) struct Names {
     pub tasks: Map<Task, ()>,
     pub phases: Map<String, ()>,
     pub metrics: Map<String, Metric>,
+    pub sites: Map<Site, ()>,
     pub run_metrics: BTreeMap<String, Metric>,
 }
 
@@ -188,6 +190,10 @@ impl Names {
         *key_at(&self.stacks, stack.0)
     }
 
+    pub fn site(&self, site: SiteId) -> &Site {
+        key_at(&self.sites, site.0)
+    }
+
     pub fn task_names(&self, task: TaskId) -> &Task {
         key_at(&self.tasks, task.0)
     }
@@ -258,6 +264,8 @@ impl Names {
         for node in other.stacks.keys() {
             renaming.stacks.push(self.stack(node.renamed(&renaming)).0);
         }
+        renaming.sites =
+            other.sites.keys().map(|it| intern(&mut self.sites, &it.renamed(&renaming)).0).collect();
         renaming
     }
 
@@ -279,6 +287,8 @@ impl Names {
             (FunctionKey { module: key.module.renamed(&to), ..key.clone() }, source)
         });
         names.functions = sorted(functions.collect::<Vec<_>>(), &mut to.functions);
+        names.sites =
+            sorted(Vec::from_iter(self.sites.keys().map(|it| (it.renamed(&to), ()))), &mut to.sites);
         names.add_depth_first(&self.stacks, &mut to);
         (names, to)
     }

@@ -9,13 +9,14 @@ use tallyprof_stats::{Merge, Summary};
 use crate::account::Account;
 use crate::breakdown::Breakdown;
 use crate::facts::{Fact, Facts};
-use crate::ids::{Absorb, Count, Map, MetricId, Renaming, Scope, TaskId};
+use crate::ids::{Absorb, Count, Map, MetricId, Renaming, Scope, SiteId, TaskId};
 use crate::loads::Loads;
 use crate::marks::Marks;
 use crate::memory::{Memory, ObjectSpreads};
 use crate::metric::Metric;
 use crate::names::Names;
 use crate::summaries::{Summaries, TaskSummaries};
+use crate::timeline::Track;
 use crate::totals::{RunValues, Totals};
 
 /// Up to this many runs, each one's totals are kept. Past it all are dropped, never just some,
@@ -83,6 +84,12 @@ pub struct Profile {
     pub(crate) threads: Count,
     pub(crate) tasks: TaskSummaries,
     pub(crate) breakdowns: Map<(Scope, TaskId), Breakdown>,
+    /// Over the runs in which each cost anything.
+    pub(crate) sites: Map<(Scope, SiteId), Summary>,
+    /// Empty once there are several ranks or runs.
+    pub(crate) timeline: Vec<Track>,
+    /// The ranks that had one.
+    pub(crate) timelines: Count,
     /// The ranks that sampled a metric without callers, and so tell no totals.
     pub(crate) without_callers: Map<MetricId, Count>,
     pub(crate) run_metrics: BTreeMap<String, Summary>,
@@ -144,6 +151,12 @@ impl Profile {
         self.threads.merge(&other.threads);
         self.tasks.absorb(&other.tasks, renaming);
         self.breakdowns.absorb(&other.breakdowns, renaming);
+        self.sites.absorb(&other.sites, renaming);
+        self.timelines.merge(&other.timelines);
+        match self.ranks.count.0 {
+            0 | 1 => self.timeline.extend(other.timeline.iter().map(|track| track.renamed(renaming))),
+            _ => self.timeline = Vec::new(),
+        }
         self.without_callers.absorb(&other.without_callers, renaming);
         Merge::merge(&mut self.run_metrics, &other.run_metrics);
         Merge::merge(&mut self.loads, &other.loads);
@@ -179,6 +192,7 @@ impl Profile {
     pub(crate) fn add_run(&mut self, totals: Totals) {
         self.runs.add(&totals, &self.names);
         self.tasks.add(&totals, &self.names);
+        totals.by_site().into_iter().for_each(|(key, sum)| self.sites.entry(key).or_default().record(sum.0));
         totals.objects.iter().for_each(|objects| self.object_spreads.add_run(objects));
         for (name, &value) in &totals.run.values {
             self.run_metrics.entry(name.clone()).or_default().record(value);
@@ -201,7 +215,8 @@ impl Profile {
     /// Undoes [`Profile::add_run`], for the few runs whose totals are kept.
     pub(crate) fn take_runs(&mut self) -> Vec<Totals> {
         self.marks.forget_runs();
-        (self.runs, self.tasks, self.object_spreads, self.run_metrics, self.kept_values) = Default::default();
+        (self.runs, self.tasks, self.sites, self.object_spreads, self.run_metrics, self.kept_values) =
+            Default::default();
         std::mem::take(&mut self.kept_runs)
     }
 
@@ -239,6 +254,7 @@ impl Profile {
         sorted.ranks.sort();
         sorted.tasks.sort();
         sorted.breakdowns.sort();
+        sorted.sites.sort();
         sorted.without_callers.sort();
         sorted.kept_runs.sort_unstable();
         sorted.kept_values.sort_unstable();

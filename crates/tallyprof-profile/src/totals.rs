@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::coverage::Coverage;
-use crate::ids::{FunctionId, MetricId, Rename, Renaming, Scope, TaskId};
+use crate::ids::{Count, FunctionId, Map, MetricId, Rename, Renaming, Scope, SiteId, TaskId};
 use crate::marks::RunMarks;
 use crate::memory::RunObjects;
 use crate::names::Names;
@@ -79,6 +79,7 @@ pub(crate) struct Totals {
     pub coverage: BTreeMap<MetricId, Coverage>,
     /// Those outside the coverage are of only some ranks.
     pub functions: BTreeMap<Scope, FunctionTotals>,
+    pub sites: BTreeMap<((Scope, SiteId), TaskId), u64>,
     /// The number in each task that has names.
     pub threads: BTreeMap<TaskId, u64>,
     pub marks: RunMarks,
@@ -90,6 +91,14 @@ impl Totals {
     /// Each scope that has figures, with the coverage of its metric.
     pub fn scopes(&self) -> impl Iterator<Item = (Scope, &FunctionTotals, &Coverage)> {
         self.functions.iter().filter_map(|(&scope, rows)| Some((scope, rows, self.coverage.get(&scope.0)?)))
+    }
+
+    /// Each site in all tasks together, for the metrics that were measured.
+    pub fn by_site(&self) -> Map<(Scope, SiteId), Count> {
+        let mut sums = Map::<_, Count>::default();
+        let measured = self.sites.iter().filter(|(((scope, _), _), _)| self.coverage.contains_key(&scope.0));
+        measured.for_each(|(&(key, _), &amount)| sums.entry(key).or_default().add(amount));
+        sums
     }
 
     /// Adds other ranks of the same job. A figure stays measured only if every rank measured it.
@@ -106,6 +115,10 @@ impl Totals {
         for (scope, theirs) in &other.functions {
             let rows = theirs.rows().map(|(key, amounts)| (key.renamed(renaming), amounts));
             self.functions.entry(scope.renamed(renaming)).or_default().extend(rows);
+        }
+        for (key, &amount) in &other.sites {
+            let ours = self.sites.entry(key.renamed(renaming)).or_default();
+            *ours = ours.saturating_add(amount);
         }
         for (task, &threads) in &other.threads {
             let ours = self.threads.entry(task.renamed(renaming)).or_default();

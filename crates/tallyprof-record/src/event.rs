@@ -8,6 +8,7 @@ use crate::ids::{Pid, ProcessNumber, TaskId};
 use crate::markers::Control;
 use crate::modules::loaded::{LoadedCode, Mapping};
 use crate::period::PeriodEnd;
+use crate::waits::Observation;
 
 /// Whose account of the loaded code applies. The two are kept apart because perf may lose records,
 /// and exact counts must not depend on them.
@@ -15,6 +16,8 @@ use crate::period::PeriodEnd;
 pub enum SpaceId {
     Perf(Pid),
     Runtime(ProcessNumber),
+    /// As `/proc` lists it, where there is no perf.
+    Listed(Pid),
 }
 
 #[derive(Clone, Copy)]
@@ -30,6 +33,8 @@ pub enum Source {
         age_ns: u64,
         is_traced: bool,
     },
+    /// Of a blocked thread.
+    Watcher,
 }
 
 pub struct Sample {
@@ -51,9 +56,13 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// As in the middle of `exec` and `exit`, where only perf samples.
+    /// As in the middle of `exec` and `exit`, where only perf and the watcher see a thread.
     pub fn has_lost_its_stack(&self) -> bool {
-        matches!(self.source, Source::Perf) && self.in_kernel && self.stack.is_empty()
+        matches!(self.source, Source::Perf | Source::Watcher) && self.in_kernel && self.stack.is_empty()
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<Sample>() + self.stack.len() + self.outer_stack.as_ref().map_or(0, |it| it.bytes.len())
     }
 }
 
@@ -110,7 +119,13 @@ pub enum Event {
     Paused { pid: Pid, paused: bool },
     Control(Control),
 
+    // From the watcher of waits.
+    Observed(Box<Observation>),
+    Vanished { task: TaskId, ended_ns: u64 },
+    Listed { pid: Pid, mappings: Vec<Mapping> },
+
     // From the clock.
+    Began,
     PeriodEnded(Box<PeriodEnd>),
 }
 
@@ -121,9 +136,8 @@ impl Event {
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
         let owned = match self {
-            Event::Sample(it) => {
-                size_of::<Sample>() + it.stack.len() + it.outer_stack.as_ref().map_or(0, |it| it.bytes.len())
-            }
+            Event::Sample(it) => it.bytes(),
+            Event::Observed(it) => size_of::<Observation>() + it.sample().map_or(0, Sample::bytes),
             Event::Modules { code, .. } => size_of_val(code.as_slice()),
             Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
             Event::CountersRead { values, .. } => size_of_val(values.counts.as_slice()),

@@ -6,7 +6,7 @@ pub use tallyprof_launch::procfs::{Pid, Tid};
 pub type ProcessNumber = u64;
 
 /// A thread, with its process.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct TaskId {
     pub pid: Pid,
     pub tid: Tid,

@@ -1,9 +1,10 @@
 //! Collects from a live program, and makes its profile. Empty on targets other than x86-64 Linux with glibc.
 //!
-//! Each source of figures has a folder: `samples`, `counts` (of calls), `accesses` and `markers`. `stat` has whole runs alone.
+//! Each source of figures has a folder: `samples`, `waits`, `counts` (of calls), `accesses` and `markers`. `stat` has whole runs alone.
 //!
 //! Three threads drive them. The `collector` empties the buffers that the kernel and the runtime fill, and
 //! must never stall. The `analyser` unwinds and names, and may. The third answers the runtime's `queries`.
+//! The tracer and the watcher of waits have a thread each.
 
 #![cfg(can_record)]
 
@@ -31,6 +32,7 @@ pub mod stat;
 #[allow(unsafe_code)]
 mod sys;
 mod thread_costs;
+mod waits;
 
 use tallyprof_runtime::{access_layout, layout, mark_layout, plan_layout};
 

@@ -29,6 +29,10 @@ pub struct Options {
     pub instructions: bool,
     /// Patterns of functions. With any, those are counted only while such a function is on the thread's stack.
     pub within: Vec<String>,
+    /// Leaves out the time for which threads are blocked, or wait for a CPU.
+    pub no_waits: bool,
+    /// Keeps samples, waits, phases and the lives of threads in order of time.
+    pub timeline: bool,
     /// Texts of the form `KEY=VALUE`, stored with each run.
     pub labels: Vec<String>,
     /// Further places to look for separate debug files.

@@ -109,7 +109,7 @@ struct AskingThread {
 impl AskingThread {
     /// Its number here. Other namespaces may have a thread of the same number, but not with that word.
     fn find(self) -> Option<Tid> {
-        let last = procfs::has_our_numbers().then(procfs::last_pid)??;
+        let last = procfs::has_our_numbers().then(procfs::LastPid::open)??.read()?;
         let all = procfs::pids().flat_map(procfs::threads);
         let is_it = |&tid: &Tid| {
             procfs::own_tid(tid) == Some(self.own_tid)

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tallyprof_launch::clock_ns;
 
-use crate::event::Event;
+use crate::event::{Event, Timed};
+use crate::samples::tracer::StopTotals;
 
 /// Past this backlog samples are dropped, and counted. It covers reading a large program's DWARF.
 const DROP_SAMPLES_BYTES: usize = 192 << 20;
@@ -18,11 +19,12 @@ const WAIT_BYTES: usize = 256 << 20;
 const SPARE_BYTES: usize = 64 << 20;
 const HURRY_NS: u64 = 50_000_000;
 
-/// What the analyser finds out, and the collector and the tracer have to act on.
+/// What one of the recorder's threads finds out, and others have to act on.
 #[derive(Default)]
 pub struct Feedback {
     hurry_until_ns: AtomicU64,
     pub forbids_tracing: AtomicBool,
+    pub stops: StopTotals,
 }
 
 impl Feedback {
@@ -38,17 +40,17 @@ impl Feedback {
 
 pub struct Sender {
     pub feedback: Arc<Feedback>,
-    batches: mpsc::Sender<Vec<Event>>,
+    batches: mpsc::Sender<Vec<Timed>>,
     backlog: Arc<AtomicUsize>,
     pub samples_dropped: u64,
 }
 
-pub fn queue() -> (Sender, impl Iterator<Item = Event> + Send) {
-    let (batches, receiver) = mpsc::channel::<Vec<Event>>();
+pub fn queue() -> (Sender, impl Iterator<Item = Timed> + Send) {
+    let (batches, receiver) = mpsc::channel::<Vec<Timed>>();
     let backlog = Arc::new(AtomicUsize::new(0));
     let sender =
         Sender { feedback: Arc::default(), batches, backlog: Arc::clone(&backlog), samples_dropped: 0 };
-    let events = receiver.into_iter().flatten().inspect(move |event| {
+    let events = receiver.into_iter().flatten().inspect(move |(_, event)| {
         backlog.fetch_sub(event.bytes(), Relaxed);
     });
     (sender, events)
@@ -59,15 +61,20 @@ impl Sender {
         self.backlog.load(Relaxed) < SPARE_BYTES
     }
 
-    pub fn send(&mut self, mut events: Vec<Event>) {
+    pub fn send(&mut self, mut events: Vec<Timed>) {
         if self.backlog.load(Relaxed) > DROP_SAMPLES_BYTES {
             self.samples_dropped +=
-                events.extract_if(.., |event| matches!(event, Event::Sample(_))).count() as u64;
+                events.extract_if(.., |(_, event)| matches!(event, Event::Sample(_))).count() as u64;
+            for (_, event) in &mut events {
+                if let Event::Observed(observation) = event {
+                    observation.drop_stack();
+                }
+            }
         }
         if events.is_empty() {
             return;
         }
-        self.backlog.fetch_add(events.iter().map(Event::bytes).sum(), Relaxed);
+        self.backlog.fetch_add(events.iter().map(|(_, event)| event.bytes()).sum(), Relaxed);
         // It fails only if the analyser has panicked, which joining it reports.
         let _ = self.batches.send(events);
         while self.backlog.load(Relaxed) > WAIT_BYTES && Arc::strong_count(&self.backlog) > 1 {

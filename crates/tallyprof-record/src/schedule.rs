@@ -8,7 +8,7 @@ use tallyprof_launch::{Error, Poller, failed_to};
 
 use crate::analyser::{Analyser, Analysis};
 use crate::collector::Collector;
-use crate::event::Event;
+use crate::event::{Event, Timed};
 use crate::modules::files::check_spare_descriptors;
 use crate::period::{PeriodEnd, PeriodUsage};
 
@@ -62,7 +62,7 @@ impl Schedule {
         self,
         program: &mut impl Profiled,
         collector: Collector<'_>,
-        (analyser, events): (Analyser, impl Iterator<Item = Event> + Send),
+        (analyser, events): (Analyser, impl Iterator<Item = Timed> + Send),
         mut deliver: impl FnMut(Analysis, PeriodEnd) + Send,
     ) -> Result<(Analysis, PeriodEnd), Error> {
         let delivered = AtomicU64::new(0);
@@ -91,7 +91,9 @@ impl Schedule {
         let (mut started, began, mut number) = (SystemTime::now(), Instant::now(), 0);
         let (mut elapsed, mut last_end) = (Duration::ZERO, Duration::ZERO);
         check_spare_descriptors().map_err(failed_to("open the program's files"))?;
+        collector.send(Event::Began);
         program.begin()?;
+        collector.begin_watching();
         loop {
             let next = self.next(elapsed);
             let deadline = next.and_then(|(time, _)| began.checked_add(time));

@@ -12,6 +12,7 @@ import { phasesView } from "page/phases/view.js";
 import { runsView } from "page/runs.js";
 import { header } from "page/shell.js";
 import { begin, get } from "page/state.js";
+import { timelineView } from "page/timeline/view.js";
 import { hideTooltip } from "page/tooltip.js";
 
 /**
@@ -27,6 +28,7 @@ const VIEWS = {
   memory: memoryView,
   objects: objectsView,
   phases: phasesView,
+  timeline: timelineView,
 };
 
 const main = html("main", { tabindex: -1 });

@@ -30,14 +30,17 @@ export async function overview() {
   subjects.sort((one, other) => Number(!one.answer) - Number(!other.answer));
   const tiles = data.tiles.map((it) => tile(it.label, it.value, it.margin && `±${it.margin} at 95%`));
   const answer = subjects[0]?.answer || html("p", {}, prose(data.absence));
-  const summary = html("div", {}, answer, tiles.length > 0 && div("tiles", tiles));
+  const waiting = data.waiting !== null && div("answer", html("h2", {}, data.waiting));
+  const highlights = data.highlights.map(([view, page]) =>
+    blocks(page, { isFixed: true }).map((it) => leading(view, it)),
+  );
+  const summary = html("div", {}, waiting || answer, tiles.length > 0 && div("tiles", tiles));
   return [
     warnings(head),
     html("section", { class: "card lead" }, summary, facts(head)),
+    ...(waiting ? highlights.splice(0, 1).flat() : []),
     ...subjects.flatMap(({ cards }) => cards),
-    ...data.highlights.flatMap(([view, page]) =>
-      blocks(page, { isFixed: true }).map((it) => leading(view, it)),
-    ),
+    ...highlights.flat(),
     subjects.length === 0 && hasPart("runs") && leading("runs", runPlots((await part("runs")).plots)),
   ];
 }

@@ -60,6 +60,7 @@ export interface Overview {
   tiles: { label: string; value: string; margin: string | null }[];
   samples: number | null;
   part: string | null;
+  waiting: string | null;
   absence: string;
   highlights: [string, Blocks][];
 }
@@ -170,7 +171,28 @@ export interface Plot {
   series: Series[];
 }
 
-export type TablesOnly = "lines" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder";
+export interface Track {
+  pid: number;
+  tid: number;
+  process: string;
+  thread: string;
+  command: string;
+  start: number;
+  end: number;
+  /** Start, length, state, node, amount. */
+  spans: [number, number, number, number, number][];
+  /** Start, length, name. */
+  phases: [number, number, string][];
+}
+
+export interface Timeline {
+  states: string[];
+  up: number[];
+  frame: number[];
+  tracks: Track[];
+}
+
+export type TablesOnly = "lines" | "waits" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder";
 
 export interface Parts extends Record<TablesOnly, Blocks> {
   head: Head;
@@ -188,5 +210,6 @@ export interface Parts extends Record<TablesOnly, Blocks> {
   memory: { runs: number; maps: HeatMap[]; leftOut: number };
   objects: { runs: number; maps: HeatMap[]; tables: Blocks };
   phases: { phases: Phase[]; tables: Blocks };
+  timeline: Timeline;
   runs: { plots: Plot[]; tables: Blocks };
 }

@@ -71,7 +71,7 @@ impl CallTree {
         self.runs[side] = Some(metric.runs()).filter(|&runs| stacked == metric.sum() && runs > 0);
     }
 
-    fn node(&mut self, node: Node) -> usize {
+    pub fn node(&mut self, node: Node) -> usize {
         let entry = self.nodes.entry(node);
         let position = entry.index();
         entry.or_default();
@@ -159,7 +159,11 @@ impl<'a> FunctionIndex<'a> {
     }
 
     pub fn position(&self, function: Function<'_>) -> usize {
-        self.0.get_index_of(&function.id()).expect("it has every function that the figures name")
+        self.find(function).expect("it has every function that the figures name")
+    }
+
+    pub fn find(&self, function: Function<'_>) -> Option<usize> {
+        self.0.get_index_of(&function.id())
     }
 
     pub fn labels(&self, naming: &Naming<'a>) -> Vec<Label<'a>> {

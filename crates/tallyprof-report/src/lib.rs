@@ -37,6 +37,7 @@ mod render;
 mod report;
 mod selection;
 mod shorten;
+mod sites;
 mod table;
 mod units;
 mod views;

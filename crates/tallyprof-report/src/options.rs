@@ -36,6 +36,7 @@ views! {
     Graph "graph" "callers and callees",
     Lines "lines" "source lines; with --function, its annotated source",
     Asm "asm" "executed instructions, by address",
+    Waits "waits" "where threads were blocked, and why",
     Threads "threads" "how evenly threads share each function",
     Ranks "ranks" "how evenly a job's ranks share each function",
     Tasks "tasks" "the cost of each process and thread, by name",
@@ -50,8 +51,8 @@ views! {
 
 impl View {
     fn has_functions(self) -> bool {
-        use View::{Asm, Functions, Graph, Lines, Ranks, Summary, Threads};
-        matches!(self, Summary | Functions | Graph | Lines | Asm | Threads | Ranks)
+        use View::{Asm, Functions, Graph, Lines, Ranks, Summary, Threads, Waits};
+        matches!(self, Summary | Functions | Graph | Lines | Asm | Waits | Threads | Ranks)
     }
 
     pub(crate) fn has_costs(self) -> bool {

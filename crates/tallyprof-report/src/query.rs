@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use tallyprof_profile::{Costs, Detail, Figures, Function, Kind, MetricFigures, Spread};
+use tallyprof_profile::{BaseUnit, Costs, Detail, Figures, Function, Kind, MetricFigures, Spread};
 
 use crate::error::Error;
 use crate::fields::Key;
@@ -17,6 +17,7 @@ use crate::units::{Mean, grouped};
 /// Rows of text when `--top` is not given.
 pub(crate) const DEFAULT_ROWS: usize = 25;
 const CANDIDATES: usize = 10;
+const LEAST_PART: u128 = 20;
 
 pub(crate) struct Query<'a, 'o> {
     pub figures: &'a Figures,
@@ -90,6 +91,18 @@ impl<'a, 'o> Query<'a, 'o> {
     /// Whether only some profiles have its fields.
     pub fn is_extra(&self, metric: MetricFigures<'_>) -> bool {
         [self.figures.cpu(), self.figures.calls()].iter().all(|usual| usual.name != metric.name)
+    }
+
+    /// Whether it is a time that is neither CPU time nor [`Query::metric`].
+    pub fn is_off_cpu(&self, metric: MetricFigures<'_>) -> bool {
+        metric.unit == BaseUnit::Nanoseconds && self.is_extra(metric) && metric.name != self.metric.name
+    }
+
+    /// Whether it is such a time, and would show next to nothing, or the CPU time again.
+    pub fn adds_little(&self, metric: MetricFigures<'_>) -> bool {
+        let (sum, cpu) = (metric.sum(), self.figures.cpu().sum());
+        let news = if metric.is_on_request { sum.min(sum.abs_diff(cpu)) } else { sum };
+        self.is_off_cpu(metric) && news.saturating_mul(LEAST_PART) <= cpu
     }
 
     /// The one function name that `name` stands for.

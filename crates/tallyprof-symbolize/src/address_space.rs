@@ -51,6 +51,11 @@ impl<F: Clone> AddressSpace<F> {
         Some((mapping.file.as_ref()?, mapping.file_offset.wrapping_add(address - mapping.start)))
     }
 
+    /// The last mapping of a file that starts at or before an address. A module's data follows its code.
+    pub fn before(&self, address: u64) -> Option<&Mapping<F>> {
+        self.0.range(..=address).rev().map(|(_, mapping)| mapping).find(|mapping| mapping.file.is_some())
+    }
+
     /// The file of each mapping that has one.
     pub fn files(&self) -> impl Iterator<Item = &F> {
         self.0.values().filter_map(|mapping| mapping.file.as_ref())

@@ -17,5 +17,5 @@ pub use address_space::{AddressSpace, Mapping};
 pub use globals::{AccessesSeen, Globals};
 pub use imported::{BinaryFinder, ImportedModule};
 pub use names::{Names, add_module, module_name};
-pub use own_code::{allocation_site, is_own_code};
+pub use own_code::{Scope, allocation_site, is_own_code, scopes};
 pub use symbolizer::Symbolizer;

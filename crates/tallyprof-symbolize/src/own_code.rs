@@ -9,23 +9,42 @@ use crate::names::object_name;
 
 const LIBRARY_FOLDERS: [&str; 6] =
     ["/usr/include/", "/include/c++/", "/libstdc++-v3/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
-const LIBRARY_NAMES: [&str; 8] =
-    ["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rust", "__rdl_", "_gfortran"];
+const LIBRARY_NAMES: [&str; 14] = [
+    "std::",
+    "core::",
+    "alloc::",
+    "hashbrown::",
+    "__gnu_cxx::",
+    "__rust",
+    "__rdl_",
+    "_gfortran",
+    "tokio::",
+    "mio::",
+    "rayon::",
+    "rayon_core::",
+    "parking_lot",
+    "crossbeam",
+];
 
 /// A physical or inlined function at an address, and the line that runs in it.
-struct Scope {
-    function: String,
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Scope {
+    /// Its name.
+    pub function: String,
     path: Option<String>,
-    line: Option<u32>,
+    /// `None` without debug information.
+    pub line: Option<u32>,
 }
 
 impl Scope {
-    fn is_own_code(&self) -> bool {
+    /// Whether it is neither the language's library nor a crate from a registry.
+    pub fn is_own_code(&self) -> bool {
         // A template's name starts with its type, and that of a Rust method with `<`.
         let words = self.function.trim_start_matches('<').split(['(', '<']).next().unwrap_or_default();
         let is_named_so = |name: &&str| words.rsplit(' ').next().is_some_and(|last| last.starts_with(name));
         let is_librarys = match self.path.as_ref().filter(|path| path.contains('/')) {
-            Some(path) if path.ends_with(".rs") && path.contains("/.cargo/registry/") => true,
+            Some(path) if path.ends_with(".rs") && path.contains("/registry/src/") => true,
             Some(path) => LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder)),
             None => LIBRARY_NAMES.iter().any(is_named_so),
         };
@@ -33,8 +52,8 @@ impl Scope {
     }
 }
 
-/// Outermost first.
-fn scopes(binary: &Binary, address: u64) -> Vec<Scope> {
+/// Those at an address, outermost first.
+pub fn scopes(binary: &Binary, address: u64) -> Vec<Scope> {
     let physical = binary.function(binary.entry_at(address).unwrap_or(address));
     let scope = |frame: SourceFrame| {
         let function = frame.inlined.unwrap_or_else(|| physical.clone());

@@ -14,7 +14,9 @@ use crate::elf::{Elf, FileBytes, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, FunctionNamer, SourceFrame};
 use crate::layout::{CodeLayout, sorted};
-use crate::unwind::{FrameLayout, Registers, StackCopy, Step, UnwindRule, find_rule};
+use crate::unwind::{
+    FrameLayout, PROLOGUE_REACH, Registers, StackCopy, Step, UnwindRule, find_rule, least_frame_bytes,
+};
 
 /// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
 pub struct Binary {
@@ -173,6 +175,13 @@ impl Binary {
     /// The layout of the frame whose call instruction holds `address`, if it is that simple.
     pub fn frame_layout(&self, address: u64) -> Option<FrameLayout> {
         find_rule(&self.layout, address, true).frame_layout()
+    }
+
+    /// How far above its stack pointer the frame pointer is at least, in the function that holds `address`.
+    pub fn least_frame_bytes(&self, address: u64) -> u64 {
+        let entry = self.entry_at(address).unwrap_or(address);
+        let code = self.bytes_at(entry, address.wrapping_sub(entry).min(PROLOGUE_REACH));
+        code.map_or(0, |code| least_frame_bytes(&code))
     }
 
     /// Sentences for the user, each with a remedy, about what has gone wrong in reading so far.

@@ -20,6 +20,7 @@ const EXAMPLES: &str = "\
 Examples:
   tallyprof export --to pprof -o profile.pb.gz
   tallyprof export --to folded | flamegraph.pl > flames.svg
+  tallyprof export --to firefox -o profile.json
   tallyprof export nightly/ --to gmon --exe ./program -o gmon.out
   tallyprof export fleet/ --to parquet -o tables";
 
@@ -65,7 +66,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mistake = match arguments.to {
         to if arguments.inlines && to != Target::File(Export::Folded) => {
-            "--inlines is only for --to folded; pprof always has them"
+            "--inlines is only for --to folded; pprof and firefox always have them"
         }
         Target::Parquet if arguments.selection != SelectionArguments::default() => {
             "parquet holds whole profiles and every metric; choose among them in SQL"

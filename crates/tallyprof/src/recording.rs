@@ -33,8 +33,16 @@ pub struct RecordingArguments {
     within: Vec<String>,
 
     /// Count every fetch, read and write, and no time: runs a program of any CPU under qemu-user
-    #[arg(long, conflicts_with_all = ["calls", "calls_in", "within", "frequency", "sampler"])]
+    #[arg(long, conflicts_with_all = ["calls", "calls_in", "within", "frequency", "sampler", "no_waits"])]
     pub emulate: bool,
+
+    /// Do not measure the time for which threads are blocked, or wait for a CPU
+    #[arg(long)]
+    no_waits: bool,
+
+    /// Also keep samples, waits, phases and processes in order of time, for the web page and --to firefox
+    #[arg(long, conflicts_with = "emulate")]
+    timeline: bool,
 
     /// Samples per second of CPU time [default: 999, or less where buffers are small]
     #[arg(short = 'F', long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=50_000))]
@@ -86,6 +94,8 @@ impl RecordingArguments {
             calls_in: self.calls_in.clone(),
             instructions: self.instructions,
             within: self.within.clone(),
+            no_waits: self.no_waits,
+            timeline: self.timeline,
             labels: self.labels.clone(),
             debug_folders: self.debug_folders.clone(),
         })

@@ -104,14 +104,14 @@ impl LengthChecker {
     }
 
     fn feature(&mut self, feature: u64, section: Range<u64>) -> Result<(), Fault> {
-        if feature == Feature::DIR_FORMAT.0.into() {
+        if feature == u64::from(Feature::DIR_FORMAT.0) {
             let remedy = "run `perf record` without --threads";
             return Err(Fault::whole("its samples are in other files", remedy));
         }
         let mut end = section.start;
-        if feature == Feature::CMDLINE.0.into() {
+        if feature == u64::from(Feature::CMDLINE.0) {
             end += 4 * self.number(section.start, 4)?;
-        } else if feature == Feature::EVENT_DESC.0.into() {
+        } else if feature == u64::from(Feature::EVENT_DESC.0) {
             let (events, attribute_bytes) = (self.number(end, 4)?, self.number(end + 4, 4)?);
             end += 8;
             for _ in 0..events {

@@ -1,6 +1,6 @@
 //! The metric that each of a sample's values is.
 
-use tallyprof_profile::metrics::{CALLS, CPU, SIMULATED};
+use tallyprof_profile::metrics::{CALLS, CPU, READY, SIMULATED, THREAD_WALL, WAIT};
 use tallyprof_profile::{BaseUnit, Detail, Method, Metric};
 
 use super::tables::Tables;
@@ -62,12 +62,8 @@ impl<'a> Type<'a> {
 
     /// Of CPU time or of time on the clock, which have several names each.
     fn time(&self) -> Option<Metric> {
-        let wall = || Metric {
-            label: "wall".into(),
-            title: "wall time".into(),
-            order: FIRST_ORDER,
-            ..Metric::new("wall_ns", BaseUnit::Nanoseconds, Detail::Stacks, Method::Sampled)
-        };
+        // Other profilers measure it on its own.
+        let wall = || Metric { order: FIRST_ORDER, period: 0, is_on_request: false, ..THREAD_WALL.clone() };
         self.is(&CPU_TIMES, BaseUnit::Nanoseconds)
             .then(|| CPU.clone())
             .or_else(|| self.is(&WALL_TIMES, BaseUnit::Nanoseconds).then(wall))
@@ -75,7 +71,7 @@ impl<'a> Type<'a> {
 
     fn known(&self, tables: &Tables<'_>) -> Option<Metric> {
         let simulated = SIMULATED.iter().filter(|_| tables.has_text(&without_stacks(self.name)));
-        let own = simulated.copied().chain([&CALLS]).find(|it| self.is(&[&it.label], it.unit));
+        let own = simulated.copied().chain([&CALLS, &WAIT, &READY]).find(|it| self.is(&[&it.label], it.unit));
         self.time().or_else(|| own.map(|it| Metric::clone(it)))
     }
 

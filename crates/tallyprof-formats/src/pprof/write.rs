@@ -40,7 +40,7 @@ pub(crate) fn write<'a>(
     metrics.retain(|metric| metric.is_measured() && metric.adds_up());
     metrics.sort_by_key(|metric| metric.detail);
     if metrics.iter().any(|metric| metric.sum() > i64::MAX as u128) {
-        return Err(ExportError::TooLargeForPprof);
+        return Err(ExportError::TooLarge("pprof"));
     }
     let (profile, samples, texts, mappings, functions, locations) = Default::default();
     let mut writer = Writer { figures, profile, metrics, samples, texts, mappings, functions, locations };

@@ -32,6 +32,8 @@ impl RunBuilder {
     /// # Panics
     /// If a rank is not below its job's size.
     pub fn finish(mut self, origin: Origin) -> Profile {
+        self.measure_wholes();
+        self.finish_timeline();
         for coverage in self.totals.coverage.values_mut() {
             for &module in self.module_paths.keys() {
                 *coverage.modules.entry(module).or_default() |= coverage.everywhere;
@@ -53,6 +55,18 @@ impl RunBuilder {
             Origin::Imported => {}
         }
         profile
+    }
+
+    fn measure_wholes(&mut self) {
+        for &whole in self.wholes.values() {
+            let mut parts = self.wholes.iter().filter(|(_, of)| **of == whole);
+            if parts.all(|(part, _)| self.totals.coverage.get(part).is_some_and(|it| it.everywhere)) {
+                self.totals.coverage.entry(whole).or_default().everywhere = true;
+            } else {
+                self.profile.breakdowns.retain(|((metric, _), _), _| *metric != whole);
+                self.amounts.retain(|(metric, _), _| *metric != whole);
+            }
+        }
     }
 
     /// A thread that ran a function has 0 for the metrics that it has none of.

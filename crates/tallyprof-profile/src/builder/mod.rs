@@ -7,6 +7,7 @@ mod memory;
 mod periods;
 mod run;
 mod thread;
+mod timeline;
 
 pub use self::finish::Origin;
 pub use self::graph::GraphBuilder;

@@ -3,15 +3,18 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::thread::{Frame, Sums, ThreadCosts};
+use super::timeline::TimelineBuilder;
 use crate::account::Statistic;
 use crate::coverage::{Coverage, note};
 use crate::definition::{Definition, Placeholder};
 use crate::facts::Fact;
-use crate::ids::{Count, FileId, FunctionId, Map, ModuleId, PhaseId, Scope, TaskId};
+use crate::ids::{Count, FileId, FunctionId, Map, MetricId, ModuleId, PhaseId, Scope, SiteId, TaskId};
 use crate::marks::RunMarks;
 use crate::metric::Metric;
+use crate::mpi;
 use crate::names::{Task, intern};
 use crate::profile::Profile;
+use crate::site::Site;
 use crate::totals::{self, Amounts, Totals};
 
 /// Past this many in a run, new names of threads and processes share [`OTHER_TASKS`].
@@ -30,6 +33,9 @@ pub struct RunBuilder {
     pub(super) runners: Map<(Option<PhaseId>, TaskId), Map<FunctionId, u64>>,
     pub(super) threads_by_name: FxHashMap<String, u64>,
     pub(super) pruned: u64,
+    pub(super) timeline: Option<TimelineBuilder>,
+    /// Metrics that are a part of another, each with that.
+    pub(super) wholes: Map<MetricId, MetricId>,
 }
 
 impl RunBuilder {
@@ -72,6 +78,12 @@ impl RunBuilder {
     /// Says that a metric was measured in all code, so that a function without any of it has 0.
     pub fn measured(&mut self, metric: &Metric) {
         self.coverage(metric).everywhere = true;
+    }
+
+    /// Says that `whole` is the sum of `parts`, which have stacks. It is measured if they all are.
+    pub fn add_up(&mut self, whole: &Metric, parts: &[&Metric]) {
+        let names = &mut self.profile.names;
+        self.wholes.extend(parts.iter().map(|part| (names.declare(part), names.declare(whole))));
     }
 
     /// Says whether it was measured for a module's physical functions. The default is no, and one no
@@ -147,6 +159,29 @@ impl RunBuilder {
         }
     }
 
+    /// Says which site a stack given to [`RunBuilder::sample`] or [`RunBuilder::sample_in_phase`] is put down to.
+    pub fn put_down_to(
+        &mut self,
+        thread: &mut ThreadCosts,
+        (metric, phase): (&Metric, Option<&str>),
+        site: &Site,
+        amount: u64,
+    ) {
+        if amount > 0 {
+            let site = SiteId(intern(&mut self.profile.names.sites, site).0);
+            let sum = self.sums(thread, metric, phase).sites.entry(site).or_default();
+            *sum = sum.saturating_add(amount);
+        }
+    }
+
+    /// Whether a stack is in or under one of MPI's functions. `None` if no MPI library has been named.
+    pub fn is_in_mpi(&self, frames: &[Frame]) -> Option<bool> {
+        let names = &self.profile.names;
+        let is_inside = frames.iter().any(|frame| mpi::is_mpi(frame.function, names));
+        (is_inside || names.modules.keys().any(|module| mpi::is_mpi_library(&module.name)))
+            .then_some(is_inside)
+    }
+
     /// Adds to a physical function's self cost, for a metric without stacks.
     pub fn count(&mut self, thread: &mut ThreadCosts, metric: &Metric, function: FunctionId, amount: u64) {
         if amount > 0 {
@@ -215,6 +250,7 @@ impl RunBuilder {
 
     /// Ends a thread. It is called `name`, or `name#number` if the run has others of that name.
     pub fn end_thread(&mut self, thread: ThreadCosts, process: &str, name: &str, number: u64) {
+        let thread = self.with_wholes(thread);
         let (names, task) = (&mut self.profile.names, Task::new(process, name));
         let has_room = names.tasks.len() < MOST_TASKS || names.tasks.contains_key(&task);
         let id = names.task(&if has_room { task } else { Task::new(OTHER_TASKS, OTHER_TASKS) });
@@ -238,7 +274,17 @@ impl RunBuilder {
     /// Takes what all threads did together, where they cannot be told apart.
     pub fn end_all_threads(&mut self, threads: ThreadCosts) {
         let task = self.profile.names.task(&Task::default());
-        self.add_to_task(threads, task);
+        self.add_to_task(self.with_wholes(threads), task);
+    }
+
+    fn with_wholes(&self, mut thread: ThreadCosts) -> ThreadCosts {
+        let mut wholes = Map::<Scope, Sums>::default();
+        for (&(metric, phase), part) in &thread.0 {
+            let whole = self.wholes.get(&metric).map(|&whole| wholes.entry((whole, phase)).or_default());
+            whole.into_iter().for_each(|whole| whole.add_stacks_of(part));
+        }
+        thread.0.extend(wholes);
+        thread
     }
 
     fn add_to_task(&mut self, thread: ThreadCosts, task: TaskId) {
@@ -246,6 +292,10 @@ impl RunBuilder {
             let all = self.amounts.entry(scope).or_default();
             sums.functions()
                 .for_each(|(function, more)| totals::add(all.entry((function, task)).or_default(), more));
+            for (&site, &more) in &sums.sites {
+                let amount = self.totals.sites.entry(((scope, site), task)).or_default();
+                *amount = amount.saturating_add(more);
+            }
             sums.add_to(self.profile.breakdowns.entry((scope, task)).or_default());
         }
     }
@@ -258,6 +308,8 @@ impl RunBuilder {
             Default::default();
         (self.totals.threads, self.amounts, self.runners, self.threads_by_name, self.pruned) =
             Default::default();
+        (names.sites, self.totals.sites) = Default::default();
+        self.timeline.iter_mut().for_each(TimelineBuilder::reset);
         self.totals.marks = RunMarks { sources: self.totals.marks.sources, ..RunMarks::default() };
         self.totals.objects.iter_mut().for_each(|objects| *objects = Default::default());
     }

@@ -6,7 +6,7 @@ use tallyprof_stats::Counter;
 
 use crate::breakdown::{ArcKey, Breakdown, InstructionKey, LineKey};
 use crate::definition::{Kind, Placeholder};
-use crate::ids::{FileId, FunctionId, Map, Scope, StackId};
+use crate::ids::{FileId, FunctionId, Map, Scope, SiteId, StackId};
 use crate::names::Names;
 use crate::totals::Amounts;
 
@@ -76,6 +76,7 @@ pub(super) struct Sums {
     arcs: Map<ArcKey, [Sum; 2]>,
     lines: Map<LineKey, [Sum; 2]>,
     instructions: Map<InstructionKey, [Sum; 1]>,
+    pub sites: Map<SiteId, u64>,
 }
 
 impl Sums {
@@ -143,6 +144,22 @@ impl Sums {
         }
     }
 
+    /// Adds what another metric cost in the same stacks.
+    pub fn add_stacks_of(&mut self, part: &Sums) {
+        fn add<K: Hash + Eq + Copy, const N: usize>(sums: &mut Map<K, [Sum; N]>, more: &Map<K, [Sum; N]>) {
+            for (&key, more) in more {
+                let sums = sums.entry(key).or_insert([Sum::default(); N]);
+                sums.iter_mut()
+                    .zip(more)
+                    .for_each(|(sum, more)| sum.amount = sum.amount.saturating_add(more.amount));
+            }
+        }
+        add(&mut self.functions, &part.functions);
+        add(&mut self.stacks, &part.stacks);
+        add(&mut self.arcs, &part.arcs);
+        add(&mut self.lines, &part.lines);
+    }
+
     pub fn functions(&self) -> impl Iterator<Item = (FunctionId, Amounts)> {
         self.functions.iter().map(|(&function, sums)| (function, sums.map(|sum| sum.amount)))
     }
@@ -157,6 +174,9 @@ impl Sums {
         add_all(self.arcs, &mut breakdown.arcs);
         add_all(self.lines, &mut breakdown.lines);
         add_all(self.instructions, &mut breakdown.instructions);
+        self.sites
+            .into_iter()
+            .for_each(|(site, amount)| breakdown.sites.entry(site).or_default()[0].add(amount));
     }
 }
 
@@ -168,7 +188,7 @@ fn add_all<K: Hash + Eq, const N: usize>(sums: Map<K, [Sum; N]>, totals: &mut Ma
 }
 
 /// The node for `frames`, and whether it stands for a shortened stack.
-fn stack_of(frames: &[Frame], names: &mut Names) -> (Option<StackId>, bool) {
+pub(super) fn stack_of(frames: &[Frame], names: &mut Names) -> (Option<StackId>, bool) {
     let mut node = None;
     for (depth, frame) in frames.iter().enumerate() {
         if names.stacks.len() < STACK_NODES || names.stacks.contains_key(&(node, frame.function)) {

@@ -265,6 +265,17 @@ impl<'a> MetricFigures<'a> {
         self.breakdown().stacks.keys().any(|&stack| self.profile.names.has_callers(stack))
     }
 
+    /// What ended in each of the [`stack_nodes`](crate::Figures::stack_nodes), task by task, over all runs.
+    pub fn stacks_by_task(&self) -> impl Iterator<Item = (&'a Task, usize, u128)> + use<'a> {
+        let profile = self.profile;
+        self.tasks.positions.iter().filter_map(|&at| profile.breakdowns.get_index(at)).flat_map(
+            move |(key, breakdown)| {
+                let task = profile.names.task_names(key.1);
+                breakdown.stacks.iter().map(move |(stack, [cost])| (task, stack.0 as usize, cost.get()))
+            },
+        )
+    }
+
     /// The call tree, depth first.
     pub fn stacks(&self) -> Vec<Stack<'a>> {
         let names = &self.profile.names;

@@ -8,7 +8,9 @@ mod metric;
 mod modules;
 mod ready;
 mod selection;
+mod sites;
 mod spread;
+mod timeline;
 mod warnings;
 mod whole;
 
@@ -16,5 +18,7 @@ pub use self::function::Function;
 pub use self::marks::PerRun;
 pub use self::metric::{Arc, Line, MetricFigures, Stack};
 pub use self::selection::SplitError;
+pub use self::sites::SiteFigures;
 pub use self::spread::{Costs, Spread};
+pub use self::timeline::{SpanFigures, TrackFigures};
 pub use self::whole::{Figures, RunMetric};

@@ -46,6 +46,7 @@ impl Figures {
         }
         (profile.memory, profile.object_spreads) = Default::default();
         profile.breakdowns.retain(|key, _| is_kept(key.1));
+        profile.timeline.retain(|track| is_chosen(&Task::new(&track.life.process, &track.life.thread)));
         profile.tasks.costs.retain(|key, _| is_kept(key.1));
         profile.tasks.threads.retain(|&task, _| is_kept(task));
         let threads = profile.tasks.threads.values().map(|threads| threads.sum()).sum::<u128>();
@@ -74,6 +75,7 @@ fn summarise_runs_again(profile: &mut Profile, is_kept: impl Fn(TaskId) -> bool)
             run.coverage.clear();
         }
         run.functions.values_mut().for_each(|rows| rows.retain(|_, task| is_kept(task)));
+        run.sites.retain(|&(_, task), _| is_kept(task));
         profile.runs.add(run, &profile.names);
     }
 }

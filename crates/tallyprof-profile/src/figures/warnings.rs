@@ -70,6 +70,7 @@ pub(super) fn about(figures: &Figures) -> Vec<String> {
         partly_stackless,
         mixed_builds,
         partial_jobs,
+        dropped_timelines,
     ];
     failures.chain(stored).chain(derived.iter().filter_map(|check| check(figures))).collect()
 }
@@ -195,5 +196,12 @@ fn mixed_builds(figures: &Figures) -> Option<String> {
     let names = some_of(mixed.iter().map(|(name, _)| (*name).to_owned()), mixed.len());
     (!mixed.is_empty()).then(|| {
         format!("different builds of {names} are merged by the names of functions and of their files; keep them apart to compare them")
+    })
+}
+
+fn dropped_timelines(figures: &Figures) -> Option<String> {
+    (figures.profile.timelines.0 > 0 && figures.ranks() > 1).then(|| {
+        "timelines are dropped where runs or ranks are merged; to see one, read that run's file alone"
+            .to_owned()
     })
 }

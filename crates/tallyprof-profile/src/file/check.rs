@@ -79,9 +79,14 @@ pub(super) fn consistent(profile: Profile) -> Checked<Profile> {
     require(are_declared, (), "a metric is not declared")?;
     require(names.metrics.values().all(has_plain_names), (), "a metric's name is not plain text")?;
     require(profile.open_jobs.values().all(is_open), (), "a job's ranks do not fit its size")?;
+    require(profile.timeline.is_empty() || ranks.count.0 == 1, (), "several runs have one timeline")?;
+    let is_in_order = profile.timeline.iter().all(|track| track.life.start_ns <= track.life.end_ns);
+    require(is_in_order, (), "a thread ends before it begins")?;
+    let runs_of = |metric| runs.coverage.get(metric).map_or(0, |coverage| coverage.anywhere.0);
     let mut objects = object_spreads.objects.values().flatten();
     let fit = fits_its_count(runs, &profile)
         && fits_its_count(ranks, &profile)
+        && profile.sites.iter().all(|(((metric, _), _), summary)| summary.count() <= runs_of(metric))
         && objects.all(|summary| summary.count() <= object_spreads.runs.0);
     require(fit, profile, "something was seen more often than it was measured")
 }

@@ -61,9 +61,11 @@ impl Writer {
     }
 }
 
+/// Of the tables that values refer to.
+pub(super) type Sizes = [u64; 8];
+
 pub(super) struct Reader {
-    /// Of the tables that values refer to.
-    pub sizes: [u64; 7],
+    pub sizes: Sizes,
     key_steps: Vec<i64>,
     columns: Vec<Column>,
     texts: std::vec::IntoIter<String>,
@@ -74,13 +76,13 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    fn new(Columns { key_steps, columns, texts, nested }: Columns, sizes: [u64; 7]) -> Reader {
+    fn new(Columns { key_steps, columns, texts, nested }: Columns, sizes: Sizes) -> Reader {
         let (texts, nested) = (texts.into_iter(), nested.into_iter());
         Reader { sizes, key_steps, columns, texts, nested, row: 0, column: 0, key: 0 }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Checked<Reader> {
-        Ok(Reader::new(Columns::decode(bytes).map_err(|error| error.to_string())?, [0; 7]))
+        Ok(Reader::new(Columns::decode(bytes).map_err(|error| error.to_string())?, Sizes::default()))
     }
 
     pub fn nested<T: Packed>(&mut self) -> Checked<impl Iterator<Item = Checked<T>> + use<T>> {

@@ -3,12 +3,12 @@
 use tallyprof_stats::{Counter, Floor, Histogram, Peak, Summary};
 
 use super::check::{Checked, bounded, heat, histogram, narrow, one_of, summary, within};
-use super::columns::{Packed, Reader, Writer};
+use super::columns::{Packed, Reader, Sizes, Writer};
 use crate::account::Account;
 use crate::breakdown::{Breakdown, InstructionKey, LineKey};
 use crate::coverage::{Coverage, CoverageCounts};
 use crate::definition::Kind;
-use crate::ids::{Count, FileId, FunctionId, MetricId, ModuleId, PhaseId, StackId, TaskId};
+use crate::ids::{Count, FileId, FunctionId, MetricId, ModuleId, PhaseId, SiteId, StackId, TaskId};
 use crate::loads::Load;
 use crate::marks::{Amount, CounterKind, CounterStats, Marks, Measure, OverRuns, PhaseStats, RunMarks};
 use crate::memory::{
@@ -18,7 +18,9 @@ use crate::memory::{
 use crate::metric::{BaseUnit, Detail, Method, Metric};
 use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, Task};
 use crate::profile::{OpenJob, Profile, RunId};
+use crate::site::Site;
 use crate::summaries::{FunctionSummary, Slowest, Summaries, TaskSummaries};
+use crate::timeline::{Life, PhaseSpan, Span, Track};
 use crate::totals::{FunctionTotals, RunValues, Totals};
 
 const DETAILS: [Detail; 6] =
@@ -41,30 +43,40 @@ macro_rules! structs {
 structs! {
     Profile {
         names, recordings, open_jobs, last_periods, runs, ranks, threads, tasks, breakdowns, without_callers,
-        run_metrics, loads, marks, kept_runs, kept_values, memory, object_spreads, facts, account
+        run_metrics, loads, marks, kept_runs, kept_values, memory, object_spreads, facts, account, sites,
+        timeline, timelines
     }
-    Names { modules, files, functions, stacks, tasks, phases, metrics, run_metrics }
+    Names { modules, files, functions, stacks, tasks, phases, metrics, run_metrics, sites }
+    Site { function, file, line, reason, object, is_idle }
     ModuleKey { name, builds }
     Module { is_command, labels, shares_a_run }
     FunctionKey { module, kind, file, name, build }
     Source { paths, symbol_keys, why_uncounted }
     Task { process, thread }
-    Metric { name, unit, detail, is_peak, method, more_is_worse, order, label, title, self_field, total_field, period }
+    Metric {
+        name, unit, detail, is_peak, method, more_is_worse, order, label, title, self_field, total_field, period,
+        is_on_request
+    }
 
     OpenJob { size, arrived, totals }
-    Totals { run, coverage, functions, threads, marks, objects }
+    Totals { run, coverage, functions, threads, marks, objects, sites }
     RunValues { started_unix_ns, values }
     Coverage { everywhere, modules, functions }
     CoverageCounts { anywhere, by_task, everywhere, modules, functions }
     Summaries { count, coverage, functions }
     TaskSummaries { runs, threads, costs }
-    Breakdown { threads, stacks, arcs, lines, instructions }
+    Breakdown { threads, stacks, arcs, lines, instructions, sites }
     LineKey { host, function, file, line }
     InstructionKey { line, address, lengths }
     Slowest { amount, name }
     Load { summary, rank, host, totals }
     Account { sums, peaks, floors }
     Count { 0 }
+
+    Track { life, spans, phases }
+    Life { start_ns, end_ns, pid, tid, process, thread, command }
+    Span { start_ns, length_ns, metric, stack, amount }
+    PhaseSpan { start_ns, length_ns, name }
 
     Marks { phases, counters, watched, over_runs }
     PhaseStats {
@@ -137,7 +149,7 @@ stored_as! {
 macro_rules! references {
     ($($id:ident $what:literal in $table:ident = $at:literal,)*) => {
         /// The sizes of those tables. They come first in a file, since the tables refer to each other.
-        pub(super) fn sizes(names: &Names) -> [u64; 7] {
+        pub(super) fn sizes(names: &Names) -> Sizes {
             [$(names.$table.len() as u64),*]
         }
 
@@ -157,6 +169,7 @@ references! {
     TaskId "task" in tasks = 4,
     PhaseId "phase" in phases = 5,
     MetricId "metric" in metrics = 6,
+    SiteId "site" in sites = 7,
 }
 
 impl Packed for Summary {

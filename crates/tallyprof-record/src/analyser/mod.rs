@@ -1,6 +1,7 @@
 //! Turns the stream of events into a run's profile, while the program runs.
 
 mod threads;
+mod waits;
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::accesses::AccessCounts;
 use crate::counts::arcs::Calls;
 use crate::counts::instructions::Instructions;
 use crate::counts::patching::{self, PatchSelection};
-use crate::event::{CounterValues, Event, Sample, SpaceId};
+use crate::event::{CounterValues, Event, Sample, SpaceId, Timed};
 use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
 use crate::layout::HOOK_PATCH;
 use crate::markers::Control;
@@ -28,6 +29,7 @@ use crate::queue::Feedback;
 use crate::samples::attribution::Samples;
 use crate::samples::unwind::Unwinder;
 use crate::samples::weights::{Samplers, Weights};
+use crate::waits::Waits;
 
 #[derive(Default)]
 pub struct Analyser {
@@ -44,6 +46,7 @@ pub struct Analyser {
     samples: Samples,
     /// By how much the samples of earlier periods exceeded the kernel's account, which is coarse.
     surplus_ns: u64,
+    waits: Waits,
     calls: Calls,
     instructions: Instructions,
     /// Counts of a module that was loaded just as they were read, and has yet to be told of.
@@ -59,6 +62,8 @@ pub struct Target {
     /// `None` without a runtime.
     pub selection: Option<Arc<PatchSelection>>,
     pub samplers: Samplers,
+    pub has_waits: bool,
+    pub has_timeline: bool,
     pub feedback: Arc<Feedback>,
 }
 
@@ -86,10 +91,11 @@ impl Analyser {
     /// program is still served, and leaves the [`Analyser::account`] to the caller.
     pub fn run(
         mut self,
-        events: impl Iterator<Item = Event>,
+        events: impl Iterator<Item = Timed>,
         mut deliver: impl FnMut(Analysis, PeriodEnd),
     ) -> Analyser {
-        for event in events {
+        for (time_ns, event) in events {
+            self.threads.now_ns = time_ns.max(self.threads.now_ns);
             let Event::PeriodEnded(end) = event else {
                 self.handle(event);
                 continue;
@@ -97,6 +103,7 @@ impl Analyser {
             self.end_period(false);
             deliver(self.account(&end), *end);
             self.code.begin_period(&mut self.analysis.run);
+            self.begin_period();
         }
         self.end_period(true);
         self
@@ -117,8 +124,15 @@ impl Analyser {
         Analysis { run, is_timed, ..self.analysis }
     }
 
+    fn begin_period(&mut self) {
+        self.target.has_waits.then(|| Waits::begin_period(&mut self.analysis.run));
+        self.target.has_timeline.then(|| self.analysis.run.keep_timeline(self.threads.now_ns));
+    }
+
     fn end_period(&mut self, is_last: bool) {
+        self.cut_waits(None);
         let mut run = std::mem::take(&mut self.analysis.run);
+        self.target.has_waits.then(|| self.waits.end_period(&mut run));
         self.threads.end_period(&mut run);
         let called = std::mem::take(&mut self.calls).finish(&mut run);
         self.accesses.iter_mut().for_each(|accesses| accesses.end_period(is_last, &mut run));
@@ -161,8 +175,8 @@ impl Analyser {
                 self.threads.release(TaskId { pid, tid: pid }, run);
             }
             Event::ThreadBegan { process, task, name, has_timer } => {
-                let thread = self.threads.hold(task);
-                thread.begin_in(process, name, run);
+                let (now_ns, thread) = (self.threads.now_ns, self.threads.hold(task));
+                thread.begin_in(process, name, now_ns, run);
                 thread.clock = self.weights.begin(has_timer, thread.clock.born_ns);
             }
             Event::Counted { process, task, arcs } => {
@@ -181,16 +195,26 @@ impl Analyser {
             Event::ProgramMissed => self.code.is_all_partial |= !self.target.samplers.has_perf,
             Event::CallsLost => self.code.has_lost_calls = true,
             Event::BlocksLost => self.code.has_lost_blocks = true,
-            Event::Paused { pid, paused: true } => drop(self.paused.insert(pid)),
-            Event::Paused { pid, paused: false } => drop(self.paused.remove(&pid)),
+            Event::Paused { pid, paused } => {
+                self.cut_waits(Some(pid));
+                _ = if paused { self.paused.insert(pid) } else { self.paused.remove(&pid) };
+            }
             // The collector has already kept from us the counts that were made during a pause.
             Event::Control(Control::Reset) => self.reset(),
-            Event::Control(control) => self.is_all_paused = control == Control::Pause,
+            Event::Control(control) => {
+                self.cut_waits(None);
+                self.is_all_paused = control == Control::Pause;
+            }
+            Event::Observed(observation) => self.observed(*observation),
+            Event::Vanished { task, ended_ns } => self.vanished(task, ended_ns),
+            Event::Listed { pid, mappings } => self.listed(pid, mappings),
+            Event::Began => self.begin_period(),
             Event::PeriodEnded(_) => {}
         }
     }
 
     fn reset(&mut self) {
+        self.cut_waits(None);
         self.analysis.run.reset();
         self.threads.reset();
         self.samples.reset();
@@ -252,7 +276,12 @@ impl Analyser {
             self.unwinder.leave_system_call(&self.code);
         }
         let stack = (&self.unwinder.levels[..], is_whole);
-        self.samples.add(&sample, stack, &mut self.code, &mut thread.current.costs, &mut self.analysis.run);
+        let costs = (&mut thread.current.costs, thread.number);
+        self.samples.add(&sample, stack, &mut self.code, costs, &mut self.analysis.run);
+        if self.target.has_waits {
+            thread.waits.note_sample(&sample, stack.0, is_whole);
+            self.threads.note_work(sample.task, sample.weight_ns);
+        }
     }
 
     fn map(&mut self, space: SpaceId, mapping: Mapping) {
@@ -272,6 +301,7 @@ impl Analyser {
             // The first thread of a process lives on through `exec`.
             self.threads.hold(TaskId { pid, tid: pid });
             self.paused.remove(&pid);
+            self.spaces.entry(SpaceId::Listed(pid)).and_modify(|space| space.trampolines = Arc::default());
         }
         self.analysis.runtime_entered_command |= pid == self.target.pid;
         let mut spaces = vec![own];
@@ -279,6 +309,9 @@ impl Analyser {
             process.has_runtime = true;
             spaces.push(SpaceId::Perf(pid));
         }
+        spaces.extend(
+            (self.target.has_waits && !self.target.samplers.has_perf).then_some(SpaceId::Listed(pid)),
+        );
         for loaded in code {
             for &space in spaces.iter().filter(|_| loaded.trampolines.is_some()) {
                 Arc::make_mut(&mut self.spaces.entry(space).or_default().trampolines).update(&loaded);
@@ -321,7 +354,8 @@ impl Analyser {
         self.end_perf_space(task.pid);
         self.perf_processes.entry(task.pid).or_default().threads.insert(task.tid);
         self.paused.remove(&task.pid);
-        self.threads.seen_by_perf(task).exec(name, &mut self.analysis.run);
+        let now_ns = self.threads.now_ns;
+        self.threads.seen_by_perf(task).exec(name, now_ns, &mut self.analysis.run);
     }
 
     fn exited(&mut self, task: TaskId) {

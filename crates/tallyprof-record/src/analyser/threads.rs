@@ -1,13 +1,18 @@
-//! Follows each thread until both perf and the runtime are done with it, and then folds it away.
+//! Follows each thread until perf, the runtime and the watcher are done with it, and then folds it away.
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{RunBuilder, Statistic};
+use tallyprof_profile::{Life, RunBuilder, Statistic};
 
-use crate::ids::{ProcessNumber, TaskId, Tid};
+use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
 use crate::samples::skid::Skid;
 use crate::samples::unwind::Callers;
 use crate::samples::weights::ThreadClock;
 use crate::thread_costs::RunningCosts;
+use crate::waits::ThreadWaits;
+
+/// What a child does for no longer than this before its `exec` goes with the new program.
+const BRIEF_NS: u64 = 10_000_000;
+const MOST_ANCESTORS: usize = 32;
 
 /// A thread's time in one program, up to an `exec`.
 #[derive(Default)]
@@ -17,6 +22,8 @@ pub struct InProgram {
     pub costs: RunningCosts,
     /// What the runtime calls the program, once it has begun there.
     runtime_process: Option<ProcessNumber>,
+    /// Only `/proc` has told its names.
+    is_listed: bool,
 }
 
 #[derive(Default)]
@@ -27,8 +34,15 @@ pub struct ThreadState {
     pub clock: ThreadClock,
     pub skid: Skid,
     pub callers: Callers,
+    pub waits: ThreadWaits,
+    task: TaskId,
+    /// In this period and this program.
+    began_ns: u64,
+    ended_ns: Option<u64>,
+    /// The latest command lines, each with the name that the process had.
+    commands: [(String, String); 2],
     /// Counted from 1 in order of appearance: unlike the thread ID, it is the same in every run.
-    number: u64,
+    pub number: u64,
     /// Of its process.
     is_first: bool,
     is_alive_for_perf: bool,
@@ -37,21 +51,54 @@ pub struct ThreadState {
 
 impl ThreadState {
     /// It has started another program, which gives it and its process a name.
-    pub fn exec(&mut self, name: String, run: &mut RunBuilder) {
+    pub fn exec(&mut self, name: String, now_ns: u64, run: &mut RunBuilder) {
         self.end_former(run);
+        if self.waits.blocked_ns() > BRIEF_NS {
+            self.flush_waits(run);
+        }
+        if now_ns - self.began_ns > BRIEF_NS && !self.current.process.is_empty() {
+            self.end_track(now_ns, run);
+        }
+        self.ended_ns = None;
         let next = InProgram { process: name.clone(), name, ..InProgram::default() };
         self.former = Some(std::mem::replace(&mut self.current, next));
     }
 
     /// Without perf, only the runtime's beginning anew shows an `exec`.
-    pub fn begin_in(&mut self, process: ProcessNumber, name: String, run: &mut RunBuilder) {
+    pub fn begin_in(&mut self, process: ProcessNumber, name: String, now_ns: u64, run: &mut RunBuilder) {
         let is_other = self.current.runtime_process.is_some_and(|known| known != process);
         if self.is_first && is_other {
-            self.exec(name.clone(), run);
-        } else if self.current.process.is_empty() {
+            self.exec(name.clone(), now_ns, run);
+        } else if self.current.process.is_empty() || (self.is_first && self.current.is_listed) {
             self.current.process.clone_from(&name);
         }
         (self.current.name, self.current.runtime_process) = (name, Some(process));
+        self.current.is_listed = false;
+    }
+
+    /// The watcher's names count only where neither perf nor the runtime tells any.
+    pub fn note_names(&mut self, (name, command): (String, String), has_perf: bool) {
+        if !has_perf && self.current.runtime_process.is_none() {
+            self.is_first.then(|| self.current.process.clone_from(&name));
+            (self.current.name, self.current.is_listed) = (name.clone(), true);
+        }
+        self.commands.rotate_right(1);
+        self.commands[0] = (name, command);
+    }
+
+    pub fn flush_waits(&mut self, run: &mut RunBuilder) {
+        self.waits.flush(self.is_first, &mut self.current.costs.totals, run);
+    }
+
+    fn end_track(&mut self, end_ns: u64, run: &mut RunBuilder) {
+        let (InProgram { process, name, .. }, TaskId { pid, tid }) = (&self.current, self.task);
+        let command = self.commands.iter().find(|it| [process, name].contains(&&it.0)).map(|it| it.1.clone());
+        let (start_ns, process, thread) =
+            (std::mem::replace(&mut self.began_ns, end_ns), process.clone(), name.clone());
+        run.end_track(
+            self.number,
+            Life { start_ns, end_ns, pid, tid, process, thread, command: command.unwrap_or_default() },
+        );
     }
 
     pub fn costs_in(&mut self, process: ProcessNumber) -> &mut RunningCosts {
@@ -68,8 +115,10 @@ impl ThreadState {
         }
     }
 
-    fn end_period(&mut self, run: &mut RunBuilder) {
+    fn end_period(&mut self, now_ns: u64, run: &mut RunBuilder) {
         self.end_former(run);
+        self.flush_waits(run);
+        self.end_track(self.ended_ns.unwrap_or(now_ns).max(self.began_ns), run);
         let costs = std::mem::take(&mut self.current.costs).finish(run);
         run.end_thread(costs, &self.current.process, &self.current.name, self.number);
     }
@@ -77,6 +126,8 @@ impl ThreadState {
 
 #[derive(Default)]
 pub struct Threads {
+    /// The time of the latest event.
+    pub now_ns: u64,
     live: FxHashMap<Tid, ThreadState>,
     begun: u64,
     /// In this period.
@@ -94,8 +145,37 @@ impl Threads {
             self.threads += 1;
             self.processes += u64::from(is_first);
             let current = InProgram { process, name: "thread".to_owned(), ..InProgram::default() };
-            ThreadState { current, number: self.begun, is_first, ..ThreadState::default() }
+            ThreadState {
+                current,
+                task,
+                began_ns: self.now_ns,
+                number: self.begun,
+                is_first,
+                ..ThreadState::default()
+            }
         })
+    }
+
+    pub fn is_live(&self, tid: Tid) -> bool {
+        self.live.contains_key(&tid)
+    }
+
+    pub fn is_in(&self, tid: Tid, pid: Pid) -> bool {
+        self.live.get(&tid).is_some_and(|thread| thread.task.pid == pid)
+    }
+
+    pub fn watched(&self) -> Vec<TaskId> {
+        self.live.values().filter(|thread| thread.waits.is_watched()).map(|thread| thread.task).collect()
+    }
+
+    /// Tells those that may be waiting for a thread that it was at work: the first of its process, and of that one's ancestors.
+    pub fn note_work(&mut self, task: TaskId, ns: u64) {
+        let mut pid = task.pid;
+        for _ in (0..MOST_ANCESTORS).take_while(|_| ns > 0) {
+            let Some(first) = self.live.get_mut(&pid) else { return };
+            first.waits.note_others(if pid == task.tid { 0 } else { ns });
+            pid = first.waits.parent;
+        }
     }
 
     pub fn rename(&mut self, task: TaskId, name: String) {
@@ -124,7 +204,17 @@ impl Threads {
     }
 
     pub fn exited(&mut self, task: TaskId, run: &mut RunBuilder) {
-        self.end_if_done(task, run, |thread| thread.is_alive_for_perf = false);
+        let now_ns = self.now_ns;
+        self.end_if_done(task, run, |thread| {
+            (thread.is_alive_for_perf, thread.ended_ns) = (false, Some(now_ns))
+        });
+    }
+
+    pub fn unwatch(&mut self, task: TaskId, ended_ns: u64, run: &mut RunBuilder) {
+        self.end_if_done(task, run, |thread| {
+            thread.waits.unwatch();
+            thread.ended_ns.get_or_insert(ended_ns);
+        });
     }
 
     pub fn release(&mut self, task: TaskId, run: &mut RunBuilder) {
@@ -134,21 +224,24 @@ impl Threads {
     fn end_if_done(&mut self, task: TaskId, run: &mut RunBuilder, change: impl FnOnce(&mut ThreadState)) {
         let Some(mut thread) = self.live.remove(&task.tid) else { return };
         change(&mut thread);
-        if thread.is_alive_for_perf || thread.runtime_holds > 0 {
+        if thread.is_alive_for_perf || thread.runtime_holds > 0 || thread.waits.is_watched() {
             self.live.insert(task.tid, thread);
         } else {
-            thread.end_period(run);
+            thread.end_period(self.now_ns, run);
         }
     }
 
     pub fn reset(&mut self) {
-        self.live.values_mut().for_each(|thread| (thread.current.costs, thread.former) = Default::default());
+        for thread in self.live.values_mut() {
+            (thread.current.costs, thread.former) = Default::default();
+            thread.waits.reset();
+        }
     }
 
     /// A thread that lives on is one of the next period's threads too.
     pub fn end_period(&mut self, run: &mut RunBuilder) {
         for thread in self.live.values_mut() {
-            thread.end_period(run);
+            thread.end_period(self.now_ns, run);
         }
         if self.begun > 0 {
             run.account(Statistic::Processes, self.processes);

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 use tallyprof_launch::procfs::{self, MapsEntry, Stat};
-use tallyprof_launch::{CommandFacts, Error, ProcessTree, Supervisor, new_run_id};
+use tallyprof_launch::{CommandFacts, Error, ProcessTree, Supervisor, clock_ns, failed_to, new_run_id};
 use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Fact, RunId};
 
@@ -26,6 +26,7 @@ use crate::queue::queue;
 use crate::samples::perf::{PerfScope, PerfSource, PerfTarget};
 use crate::samples::setup::{self, Sampling};
 use crate::schedule::{Profiled, Schedule, WaitEnd};
+use crate::waits::Watcher;
 
 /// A thread inherits the sampler from the one that starts it. So only those that were started by a
 /// thread not yet reached need another pass, but a busy process always has new ones.
@@ -45,6 +46,7 @@ pub struct Attachment {
     perf: PerfSource,
     files: ModuleFiles,
     warnings: Vec<&'static str>,
+    options: Options,
     id: RunId,
 }
 
@@ -84,8 +86,11 @@ impl Attachment {
             process: Attached { pid, stat, tree: ProcessTree::of(pid), supervisor, accounted_ns: 0 },
             facts: CommandFacts::new(&procfs::arguments(thread), &options.labels),
             perf: perf.map_err(|cause| perf_refusal(pid, &cause))?,
-            files: ModuleFiles::new("".as_ref(), &program.path, options.debug_folders),
-            warnings: Vec::from_iter(has_unseen.then_some(NO_MARKERS)),
+            files: ModuleFiles::new("".as_ref(), &program.path, options.debug_folders.clone()),
+            warnings: Vec::from_iter(
+                has_unseen.then_some(NO_MARKERS).into_iter().chain(Watcher::refusal(&options)),
+            ),
+            options,
             id,
         };
         attachment.warnings.extend((attachment.perf.scope == PerfScope::UserOnly).then_some(USER_ONLY));
@@ -156,12 +161,17 @@ impl Attachment {
         self.process.tree.read();
         self.process.accounted_ns = self.perf.counted_ns().unwrap_or(0);
         let history = self.history();
-        let Attachment { mut process, facts, perf, mut files, warnings, id } = self;
+        let Attachment { mut process, facts, perf, mut files, warnings, options, id } = self;
         let sampling = Sampling::by_perf_alone(&perf);
         let (mut sender, events) = queue();
         let (samplers, feedback) = (sampling.samplers, Arc::clone(&sender.feedback));
-        let target = Target { pid: process.pid, selection: None, samplers, feedback };
-        sender.send(history);
+        let threads = process.tree.members().flat_map(procfs::threads);
+        let watcher =
+            Watcher::new(&options, threads, true, &feedback).map_err(failed_to("start a thread"))?;
+        let (has_waits, has_timeline, now_ns) = (watcher.is_some(), options.timeline, clock_ns());
+        let target =
+            Target { pid: process.pid, selection: None, samplers, has_waits, has_timeline, feedback };
+        sender.send(history.into_iter().map(|event| (now_ns, event)).collect());
         announce();
         let finish = |mut analysis: Analysis, end: PeriodEnd| {
             analysis.run.measured(&CPU);
@@ -170,7 +180,7 @@ impl Attachment {
             warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
             end.into_period(analysis.run, id)
         };
-        let collector = Collector::new(None, Some(perf), &mut files, sender);
+        let collector = Collector::new(None, Some(perf), watcher, &mut files, sender);
         let each = |analysis, end| deliver(finish(analysis, end));
         let (analysis, end) =
             schedule.follow(&mut process, collector, (Analyser::new(target, None), events), each)?;

@@ -18,6 +18,8 @@ pub type SharedCycle = Rc<RefCell<Cycle>>;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Moment {
     pub ns: u64,
+    /// On the clock that does not.
+    pub real_ns: u64,
     /// Numbers the pause that it lies in.
     pub pause: Option<u32>,
 }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tallyprof_profile::CounterKind;
 
-use super::Control;
 use super::cycle::{BusyBefore, Cycle, Moment, SharedCycle, Worker};
 use super::problems::{DEEPEST_PHASE, Problem};
 use super::rows::{self, RowId, Rows};
-use crate::ids::ProcessNumber;
+use super::{Control, ThreadKey};
+use crate::ids::{ProcessNumber, Tid};
 use crate::mark_layout::{self as layout, Head};
 
 struct Visit {
@@ -24,19 +24,22 @@ struct Visit {
 
 pub struct MarkedThread {
     process: ProcessNumber,
+    tid: Tid,
     worker: Worker,
     /// Outermost first.
     visits: Vec<Visit>,
 }
 
 impl MarkedThread {
-    pub fn new(process: ProcessNumber, worker: Worker) -> MarkedThread {
-        MarkedThread { process, worker, visits: Vec::new() }
+    pub fn new((process, tid): ThreadKey, worker: Worker) -> MarkedThread {
+        MarkedThread { process, tid, worker, visits: Vec::new() }
     }
 }
 
 struct OpenCycle {
     coordinator: Worker,
+    /// Its ID, and when it began the cycle.
+    begun: (Tid, u64),
     name: Box<[u64]>,
     cycle: SharedCycle,
 }
@@ -56,7 +59,7 @@ impl Matcher {
     #[inline]
     fn moment(&self, time_ns: u64) -> Moment {
         let ns = self.paused_since_ns.unwrap_or(time_ns).saturating_sub(self.paused_ns);
-        Moment { ns, pause: self.paused_since_ns.map(|_| self.pauses) }
+        Moment { ns, real_ns: time_ns, pause: self.paused_since_ns.map(|_| self.pauses) }
     }
 
     /// `mark` has the length that its head states.
@@ -143,6 +146,7 @@ impl Matcher {
             thread.visits.drain(depth + 1..).for_each(|visit| self.abandon(visit, Problem::NeverEnded));
         }
         let Some(Visit { row: Some(row), start, cycle, .. }) = thread.visits.pop() else { return };
+        self.rows.note_occurrence(thread.tid, Some(row), start.real_ns..end.real_ns);
         match (cycle, end.since(start)) {
             (None, None) => {}
             (None, Some(ns)) => self.rows.phases[row as usize].visits.record(ns),
@@ -173,7 +177,12 @@ impl Matcher {
         // Inside a cycle that is left out there is nothing to follow, so endless begins take no memory.
         if Cycle::within(outer.as_ref()) != rows::Within::LeftOut {
             let cycle = Cycle::begin(row, outer, start);
-            open.push(OpenCycle { coordinator: thread.worker, name: name.into(), cycle });
+            open.push(OpenCycle {
+                coordinator: thread.worker,
+                begun: (thread.tid, start.real_ns),
+                name: name.into(),
+                cycle,
+            });
         }
     }
 
@@ -195,9 +204,14 @@ impl Matcher {
         let Some(open) = self.open_cycles.get_mut(&process) else { return };
         let coordinator = open[position].coordinator;
         let mut end = end;
-        for OpenCycle { cycle, .. } in open.extract_if(position.., |it| it.coordinator == coordinator) {
+        for OpenCycle { cycle, begun: (tid, start_ns), .. } in
+            open.extract_if(position.., |it| it.coordinator == coordinator)
+        {
             match end {
-                Ok(end) => cycle.borrow_mut().end = Some(end),
+                Ok(end) => {
+                    cycle.borrow_mut().end = Some(end);
+                    self.rows.note_occurrence(tid, cycle.borrow().row, start_ns..end.real_ns);
+                }
                 Err(problem) => self.rows.note_problem(problem, cycle.borrow().row),
             }
             end = end.and(Err(Problem::NeverEnded));

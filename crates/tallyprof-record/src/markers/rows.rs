@@ -1,12 +1,15 @@
 //! The statistics of a run's phases and counters, found by the names in its marks.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{CounterKind, CounterStats, Fact, MarkSource, PhaseStats, RunBuilder};
 use tallyprof_stats::{Histogram, Merge, Summary};
 
+use super::occurrences::Occurrences;
 use super::problems::{DEEPEST_CYCLE, MOST_ROWS, Problem, Problems};
+use crate::ids::Tid;
 use crate::runtime::message::until_nul;
 
 const RECENT_DURATIONS: usize = 32;
@@ -103,6 +106,8 @@ pub struct Rows {
     pub phases: Vec<PhaseRow>,
     pub counters: Vec<CounterRow>,
     pub problems: Problems,
+    /// `None` without a timeline.
+    pub occurrences: Option<Occurrences>,
     phase_index: Index,
     /// By kind, so that a tag with endless values cannot crowd out the counters.
     counter_indexes: [Index; 4],
@@ -182,8 +187,16 @@ impl Rows {
         }
     }
 
+    #[inline]
+    pub fn note_occurrence(&mut self, tid: Tid, row: Option<RowId>, times: Range<u64>) {
+        if let Some((occurrences, row)) = self.occurrences.as_mut().zip(row) {
+            occurrences.add(tid, row, times);
+        }
+    }
+
     /// The rows stay, since open phases refer to them. One that stays empty is not reported.
     pub fn reset(&mut self) {
+        self.occurrences.iter_mut().for_each(|it| *it = Occurrences::default());
         self.phases.iter_mut().for_each(|row| (row.visits, row.shared) = Default::default());
         for CounterRow { stats, .. } in &mut self.counters {
             let cycles = std::mem::take(stats).cycles;
@@ -199,7 +212,8 @@ impl Rows {
         };
         let phases = self.phases.iter_mut().map(whole).collect();
         let warnings = std::mem::take(&mut self.problems).warnings();
-        let results = MarkerResults { phases, counters: self.counters.clone(), warnings };
+        let occurrences = self.occurrences.as_mut().map(std::mem::take).unwrap_or_default();
+        let results = MarkerResults { phases, counters: self.counters.clone(), occurrences, warnings };
         self.reset();
         results
     }
@@ -210,6 +224,7 @@ impl Rows {
 pub struct MarkerResults {
     phases: Vec<(Arc<str>, PhaseStats)>,
     counters: Vec<CounterRow>,
+    occurrences: Occurrences,
     warnings: Vec<String>,
 }
 
@@ -219,6 +234,9 @@ impl MarkerResults {
         run.watched_by(MarkSource::Markers);
         self.phases.iter().for_each(|(name, stats)| run.phase(name, stats, source));
         self.counters.iter().for_each(|row| run.counter(&row.name, row.kind, &row.stats, source));
+        for (tid, row, times) in &self.occurrences.all {
+            run.place_phase(*tid, &self.phases[*row as usize].0, times.clone());
+        }
         self.warnings.iter().for_each(|text| run.fact(Fact::Warning, text));
     }
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tallyprof_profile::{Figures, Origin, RunBuilder};
 
-use super::{Control, Timeline};
+use super::{Control, Sequencer};
 use crate::mark_layout::{self as layout, Head};
 
 fn words(text: &str) -> impl Iterator<Item = u64> {
@@ -16,7 +16,7 @@ fn words(text: &str) -> impl Iterator<Item = u64> {
 /// A script is steps such as `1 100 +move`: thread, time, and a mark. `+` and `-` begin and end a phase,
 /// `[` and `]` a cycle, `#` counts 5, `.` ends the thread, and `pause`, `resume` and `reset` are themselves.
 fn play(script: &str) -> Figures {
-    let (mut timeline, mut controls) = (Timeline::default(), Vec::new());
+    let (mut sequencer, mut controls) = (Sequencer::default(), Vec::new());
     for step in script.split(',') {
         let [thread, time, mark] = *step.split_whitespace().collect::<Vec<_>>() else { panic!("{step}") };
         let (key, time, (sign, name)) =
@@ -25,10 +25,10 @@ fn play(script: &str) -> Figures {
             ("pause", _) => controls.push((Control::Pause, time)),
             ("resume", _) => controls.push((Control::Resume, time)),
             ("reset", _) => controls.push((Control::Reset, time)),
-            (_, None) => timeline.end_thread(key, time),
+            (_, None) => sequencer.end_thread(key, time),
             (_, Some(position)) => {
                 let head = Head::new(layout::PHASE_BEGIN + position as u32, name.len(), 0);
-                timeline.add(
+                sequencer.add(
                     key,
                     [head.0, time].into_iter().chain((sign == "#").then_some(5)).chain(words(name)),
                 );
@@ -36,11 +36,11 @@ fn play(script: &str) -> Figures {
         }
     }
     for (control, time) in controls {
-        timeline.advance(time, u64::MAX);
-        timeline.control(control, time);
+        sequencer.advance(time, u64::MAX);
+        sequencer.control(control, time);
     }
     let mut run = RunBuilder::default();
-    timeline.finish().add_to(&mut run);
+    sequencer.finish().add_to(&mut run);
     run.finish(Origin::Imported).into_figures()
 }
 
@@ -190,11 +190,11 @@ proptest! {
 
     #[test]
     fn damaged_logs_end_without_a_panic(words in prop::collection::vec(prop_oneof![0..9u64, any::<u64>(), (0..9u64).prop_map(|kind| kind | 1 << 32)], 0..40)) {
-        let mut timeline = Timeline::default();
-        timeline.add((1, 1), words.iter().copied());
-        timeline.advance(5, 10);
+        let mut sequencer = Sequencer::default();
+        sequencer.add((1, 1), words.iter().copied());
+        sequencer.advance(5, 10);
         let mut run = RunBuilder::default();
-        timeline.finish().add_to(&mut run);
+        sequencer.finish().add_to(&mut run);
         let occurrences: u128 = run.finish(Origin::Imported).into_figures().phases().map(|(_, it)| it.occurrences()).sum();
         prop_assert!(occurrences <= words.len() as u128 / 5);
     }

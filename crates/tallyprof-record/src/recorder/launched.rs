@@ -63,7 +63,10 @@ const REST_OF_EXEC: Duration = Duration::from_millis(5);
 /// Whether one of the newest processes since `command` preloads `runtime`. The command may have left a
 /// child so late that the runtime has not told of it, as a daemon does.
 fn any_newborn(command: Pid, runtime: &Path) -> bool {
-    let Some(last) = procfs::last_pid().filter(|_| procfs::has_our_numbers()) else { return false };
+    let Some(last) = procfs::LastPid::open().and_then(|it| it.read()).filter(|_| procfs::has_our_numbers())
+    else {
+        return false;
+    };
     let (first, runtime) = (if last < command { 1 } else { command + 1 }, runtime.as_os_str().as_bytes());
     let mut environments = (first..=last).rev().take(NEWEST).filter_map(environment);
     environments.any(|text| text.split(|byte| b"\0=: ".contains(byte)).any(|word| word == runtime))

@@ -36,6 +36,7 @@ use crate::samples::setup::{self, Sampling};
 use crate::samples::tracer::Tracer;
 use crate::schedule::Schedule;
 use crate::sys::shared::SharedMemory;
+use crate::waits::Watcher;
 
 /// A program that was started just before the recording ended needs so long to open the runtime.
 const GRACE: Duration = Duration::from_millis(200);
@@ -131,12 +132,24 @@ impl Recorder {
             Sampling::start(&self.options, rate_factor, pid, has_runtime, memory.header())?;
         let tracer =
             Tracer::start(sampling.samplers, &memory, pid, &feedback).map_err(failed_to("start a thread"))?;
-        let reader =
+        let mut reader =
             RuntimeReader::new(memory, queries, tracer).map_err(failed_to("set up shared memory"))?;
+        let (samplers, has_timeline) = (sampling.samplers, self.options.timeline);
+        has_timeline.then(|| reader.logs.sequencer.keep_occurrences());
+        let watcher = Watcher::new(&self.options, [pid], samplers.has_perf, &feedback)
+            .map_err(failed_to("start a thread"))?;
+        let has_waits = watcher.is_some();
+        let warnings = &Vec::from_iter(warnings.iter().copied().chain(Watcher::refusal(&self.options)));
         let Recorder { executable, facts, runtime, launcher, files, selection, .. } = self;
-        let collector = Collector::new(Some(reader), perf, files, sender);
-        let target =
-            Target { pid, selection: Some(Arc::clone(selection)), samplers: sampling.samplers, feedback };
+        let collector = Collector::new(Some(reader), perf, watcher, files, sender);
+        let target = Target {
+            pid,
+            selection: Some(Arc::clone(selection)),
+            samplers,
+            has_waits,
+            has_timeline,
+            feedback,
+        };
         let mut describer = Describer { executable, selection, facts, warnings, sampling, id };
         let mut launched = Launched::new(launcher, pid, supervisor, &runtime.path);
 

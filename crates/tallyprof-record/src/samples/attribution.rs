@@ -1,22 +1,14 @@
 //! Names the frames of each sample, and accounts for the time of all.
 
 use tallyprof_profile::metrics::CPU;
-use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder, Statistic, ThreadCosts};
+use tallyprof_profile::{Frame, Placeholder, RunBuilder, Statistic, ThreadCosts};
 
+use super::frames::{Charged, name_frames};
 use super::unwind::StackLevel;
 use super::weights::Samplers;
 use crate::event::Sample;
-use crate::modules::code::{Code, CodeRole};
+use crate::modules::code::Code;
 use crate::thread_costs::RunningCosts;
-
-/// Whose time a sample is.
-#[derive(Clone, Copy, PartialEq)]
-enum Charged {
-    Program,
-    /// Either's: it was counting a call of this function.
-    Counter(FunctionId),
-    Profiler,
-}
 
 /// For time that is no single thread's.
 fn add_threadless(placeholder: Placeholder, ns: u64, run: &mut RunBuilder) {
@@ -61,7 +53,7 @@ impl Samples {
         sample: &Sample,
         (levels, is_whole): (&[StackLevel], bool),
         code: &mut Code,
-        thread: &mut RunningCosts,
+        (thread, track): (&mut RunningCosts, u64),
         run: &mut RunBuilder,
     ) {
         let is_in_module = levels.first().is_some_and(|&level| level != StackLevel::Nowhere);
@@ -72,7 +64,8 @@ impl Samples {
             self.frames.push(run.placeholder(Placeholder::Kernel).into());
             self.in_kernel += 1;
         } else {
-            charged = self.name_frames(levels, is_whole, code, run);
+            charged = name_frames((levels, is_whole), &mut self.frames, code, run);
+            self.truncated += u64::from(!is_whole && !self.frames.is_empty());
             *match charged {
                 Charged::Counter(_) | Charged::Profiler => &mut self.in_hooks,
                 Charged::Program if !is_in_module => &mut self.in_no_module,
@@ -88,61 +81,17 @@ impl Samples {
         }
         let Sample { phases, weight_ns, .. } = sample;
         self.sampled_ns = self.sampled_ns.saturating_add(*weight_ns);
+        let times = sample.time_ns.saturating_sub(*weight_ns)..sample.time_ns;
         match charged {
             Charged::Program => {}
             Charged::Counter(function) if thread.defer_sample(function, &self.frames, phases, *weight_ns) => {
-                return;
+                return run.place_in_time(track, &CPU, &self.frames, times, *weight_ns);
             }
             _ if self.frames.is_empty() && phases.is_empty() => return self.runtime_ns += weight_ns,
             _ => self.frames.push(run.placeholder(Placeholder::Overhead).into()),
         }
+        run.place_in_time(track, &CPU, &self.frames, times, *weight_ns);
         thread.add_sample(&self.frames, phases, *weight_ns, run);
-    }
-
-    /// Fills `frames`, outermost first.
-    fn name_frames(
-        &mut self,
-        levels: &[StackLevel],
-        is_whole: bool,
-        code: &mut Code,
-        run: &mut RunBuilder,
-    ) -> Charged {
-        let (mut charged, mut function, mut is_runtimes) = (Charged::Profiler, None, false);
-        for &level in levels.iter().rev() {
-            let role = match level {
-                // A handler is the program's, whatever it interrupts.
-                StackLevel::Signal => {
-                    is_runtimes = false;
-                    continue;
-                }
-                _ if is_runtimes => continue,
-                StackLevel::Module(place) => code.role(place, run),
-                StackLevel::Counter => &CodeRole::Counter,
-                StackLevel::Nowhere => &CodeRole::Unknown,
-            };
-            is_runtimes = matches!(role, CodeRole::RuntimeWork);
-            charged = match role {
-                CodeRole::Program(frames) => {
-                    function = frames.first().map(|frame| frame.function);
-                    self.frames.extend_from_slice(frames);
-                    Charged::Program
-                }
-                CodeRole::Unknown | CodeRole::Exec => {
-                    let is_exec = matches!(role, CodeRole::Exec);
-                    let placeholder = if is_exec { Placeholder::Kernel } else { Placeholder::Unknown };
-                    self.frames.push(run.placeholder(placeholder).into());
-                    Charged::Program
-                }
-                CodeRole::Counter => function.map_or(Charged::Profiler, Charged::Counter),
-                CodeRole::Hook | CodeRole::RuntimeWork => Charged::Profiler,
-            };
-        }
-        // A stack of the runtime's own ends in the timer's handler, or where the runtime changed to it.
-        if !is_whole && !self.frames.is_empty() {
-            self.frames.insert(0, run.placeholder(Placeholder::Truncated).into());
-            self.truncated += 1;
-        }
-        charged
     }
 
     /// Makes the rows add up to the kernel's account. Returns by how much they still exceed it.

@@ -1,6 +1,8 @@
 //! Sampled CPU time: three samplers (perf, the timer and the tracer), one unwinder, and the weight of each sample.
 
 pub mod attribution;
+mod frame_pointer;
+pub mod frames;
 mod live_stack;
 pub mod outer_stack;
 pub mod perf;

@@ -22,7 +22,7 @@ impl Skid {
         let ([ticks, ticks_in_kernel], [stops, stops_in_kernel]) = (self.ticks, self.stops);
         let is_excess = ticks >= FEWEST_TICKS && stops_in_kernel > (stops + 1.0) * ticks_in_kernel / ticks;
         let (counts, has_skidded) = match sample.source {
-            Source::Perf => return false,
+            Source::Perf | Source::Watcher => return false,
             Source::Timer { .. } => (&mut self.ticks, false),
             Source::Tracer { .. } => (&mut self.stops, sample.in_kernel && is_excess),
         };

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_launch::clock_ns;
 use tallyprof_symbols::{Registers, StackCopy, Step};
 
+use super::frame_pointer;
 use super::live_stack::{CallChecker, LiveStack};
 use crate::event::Sample;
 use crate::modules::code::Code;
@@ -144,6 +145,16 @@ impl Unwinder {
         }
     }
 
+    /// Whether each level from `first` on can have been called by the next.
+    pub fn has_possible_calls(&mut self, first: usize, code: &Code) -> bool {
+        self.levels[first..].array_windows().all(|pair| match *pair {
+            [StackLevel::Module(callee), StackLevel::Module(call)] => {
+                self.checker.accepts(callee, call, code)
+            }
+            _ => true,
+        })
+    }
+
     /// Goes on beyond the copy: in the stack as it is now, or as it was when this frame was last seen.
     fn complete(
         &mut self,
@@ -174,13 +185,7 @@ impl Unwinder {
         let start = sample.registers.as_ref().map_or(0, Registers::sp);
         let walk = self.walk(from, &StackCopy::new(start, &sample.stack).continued_by(&read), space, code);
         self.has_read_live = callers.live.get_mut().was_read;
-        let is_possible = |pair: &[StackLevel; 2]| match *pair {
-            [StackLevel::Module(callee), StackLevel::Module(call)] => {
-                self.checker.accepts(callee, call, code)
-            }
-            _ => true,
-        };
-        if !matches!(walk, Walk::Whole) || !self.levels[known..].array_windows().all(is_possible) {
+        if !matches!(walk, Walk::Whole) || !self.has_possible_calls(known, code) {
             return remembered(&callers.chains, &mut self.levels, code);
         }
         let frames = self.frames.iter().map(|&(start, index)| (start, index - known)).collect();
@@ -219,7 +224,19 @@ impl Unwinder {
             self.frames.push((registers.sp(), known));
             self.levels.push(level);
             let bias = address.wrapping_sub(at.address);
-            *address = match file.binary().map(|binary| binary.unwind(at.address, bias, registers, stack)) {
+            let unwind = |registers: &mut Registers| {
+                file.binary().map(|it| it.unwind(at.address, bias, registers, stack))
+            };
+            let mut step = unwind(registers);
+            if step == Ok(Step::Stuck)
+                && registers.frame_pointer().is_none()
+                && let Some(found) =
+                    frame_pointer::find(at, registers.sp(), stack, (space, code), &mut self.checker)
+            {
+                registers.set_frame_pointer(found);
+                step = unwind(registers);
+            }
+            *address = match step {
                 Ok(Step::Caller) => registers.pc().wrapping_sub(1),
                 // What the timer's handler has interrupted is on another stack, and has moved on since.
                 Ok(Step::Interrupted) if !file.is_runtime => {

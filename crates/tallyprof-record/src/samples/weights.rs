@@ -92,6 +92,7 @@ impl Weights {
         let nominal_ns = sample.weight_ns.min(i64::MAX as u64 >> 16) as i64;
         let weight_ns = match sample.source {
             Source::Perf => nominal_ns * i64::from(thread.takes_from_perf(sample)),
+            Source::Watcher => 0,
             Source::Tracer { age_ns, is_fair } => self.weigh_stop(nominal_ns, age_ns, is_fair, thread),
             Source::Timer { age_ns, is_traced } => {
                 let estimated_age_ns = thread.age_ns.saturating_add(sample.weight_ns);

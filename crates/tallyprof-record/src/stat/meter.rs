@@ -108,6 +108,6 @@ impl MarkerListener {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         let queries = queries::serve(&memory, &self.runtime, None).map_err(failed_to("start a thread"))?;
         let reader = RuntimeReader::new(memory, queries, None).map_err(failed_to("set up shared memory"))?;
-        Ok(Collector::new(Some(reader), None, &mut self.files, queue().0))
+        Ok(Collector::new(Some(reader), None, None, &mut self.files, queue().0))
     }
 }

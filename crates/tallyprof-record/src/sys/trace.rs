@@ -91,7 +91,7 @@ impl Tracee {
 }
 
 /// Has the calling thread run as soon as it wakes, and not at the kernel's next tick.
-pub fn prepare_to_trace() {
+pub fn wake_promptly() {
     const SHORTEST_SLICE_NS: u64 = 100_000;
     // SAFETY: zeros are valid attributes, which outlive the calls.
     unsafe {

@@ -126,7 +126,7 @@ export function paint(canvas, { rows, names, colouring, zoomed, reached, matches
  * Gives the style sheet's colours in the present theme, which a canvas cannot work out itself.
  * @param {HTMLElement} element
  */
-function resolver(element) {
+export function resolver(element) {
   /** @type {Map<string, string>} */
   const known = new Map();
   return (/** @type {string} */ name) => {

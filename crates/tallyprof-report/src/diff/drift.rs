@@ -58,8 +58,8 @@ pub(super) fn allow_for(sides: [&Figures; 2], rows: &mut [Row<'_>]) -> bool {
         let others = parts.iter().filter(|&&(other, _)| other != at);
         let others =
             others.map(|&(_, ratio)| if row.verdict == Verdict::Worse { ratio } else { 1.0 / ratio });
-        let is_on_cpu =
-            row.figure.is_sampled() || [&CPU, &USER, &SYSTEM].iter().any(|it| it.name == row.figure.metric);
+        let is_on_cpu = (row.figure.is_sampled() && !row.figure.is_off_cpu)
+            || [&CPU, &USER, &SYSTEM].iter().any(|it| it.name == row.figure.metric);
         let allowance = match (is_loaded, is_on_cpu) {
             (true, false) => f64::INFINITY,
             (true, true) => others

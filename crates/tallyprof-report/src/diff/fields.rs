@@ -41,6 +41,10 @@ pub(super) fn fields<'a>(noun: &str) -> Fields<'a, 'a, &'a Row<'a>> {
     let module = fields.text("module", |row| row.figure.subject.module);
     module.shown(6, "module").drawn(|row| row.figure.subject.module.map_or(Cell::Blank, Cell::text)).spare(0);
     fields.text("file", |row| row.figure.subject.file);
+    let reason = |row: &'a Row<'a>| {
+        Some(row.figure.subject.tag.trim_matches([' ', '(', ')'])).filter(|_| row.kind.name == "site")
+    };
+    fields.text("reason", move |row| reason(row).filter(|reason| !reason.is_empty()));
     fields
 }
 

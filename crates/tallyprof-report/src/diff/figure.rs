@@ -142,6 +142,8 @@ pub(super) struct Figure<'a> {
     pub is_minor: bool,
     /// Its change is not the program's doing, or is judged in another row. It cannot fail.
     pub is_excused: bool,
+    /// It is time for which a thread did not run. Whole runs show what that costs, so `time` does not stand for it.
+    pub is_off_cpu: bool,
 }
 
 impl<'a> Figure<'a> {
@@ -163,6 +165,7 @@ impl<'a> Figure<'a> {
             sides,
             is_minor: false,
             is_excused: false,
+            is_off_cpu: false,
         }
     }
 

@@ -20,7 +20,7 @@ const NAMED_AT_MOST: usize = 3;
 fn is_named(row: &Row<'_>, name: &str) -> bool {
     row.figure.both().is_some()
         && ([row.figure.metric, row.figure.label].contains(&name)
-            || (name == EVERY_TIME && row.figure.is_time()))
+            || (name == EVERY_TIME && row.figure.is_time() && !row.figure.is_off_cpu))
 }
 
 pub(super) fn with_metrics_chosen(options: &DiffOptions, sides: [&Figures; 2]) -> DiffOptions {
@@ -86,10 +86,18 @@ pub(super) fn is_open(rows: &[Row<'_>], options: &DiffOptions, most_runs: u64) -
             .any(|row| !row.fails && is_gated(row, options) && could_fail(row, options.threshold, most_runs))
 }
 
-pub(super) fn mark_failures(rows: &mut [Row<'_>], options: &DiffOptions) -> Result<(), Error> {
-    // A program may end before its first sample, and its functions' time is still a metric.
+pub(super) fn mark_failures(
+    sides: [&Figures; 2],
+    rows: &mut [Row<'_>],
+    options: &DiffOptions,
+) -> Result<(), Error> {
+    // A program may end before its first sample or wait, and its functions' time is still a metric.
     let is_known = |name: &&String| {
-        [&CPU.self_field, &CPU.label].contains(name) || rows.iter().any(|row| is_named(row, name))
+        let is_sampled =
+            |it: &MetricFigures<'_>| it.method == Method::Sampled && costs::shared(sides, it).is_some();
+        [&CPU.self_field, &CPU.label].contains(name)
+            || sides[0].metrics().iter().any(|it| it.is_called(name) && is_sampled(it))
+            || rows.iter().any(|row| is_named(row, name))
     };
     if let Some(name) = options.fail_on.iter().find(|name| *name != EVERY_TIME && !is_known(name)) {
         let measured = rows.iter().filter(|row| row.figure.both().is_some()).map(|row| row.figure.metric);

@@ -66,6 +66,9 @@ fn machines(diff: &Diff<'_>) -> Vec<String> {
 /// than the totals that follow from it.
 fn significant<'a>(diff: &'a Diff<'_>) -> Vec<&'a Row<'a>> {
     let mut rows: Vec<_> = diff.rows.iter().filter(|row| row.verdict.is_change()).collect();
+    rows.retain(|row| {
+        row.fails || !row.figure.is_off_cpu || (row.kind.name == "site" && !row.figure.is_excused)
+    });
     let group = |row: &Row<'_>| (!row.fails, row.verdict, !row.figure.is_time(), !row.kind.is_ranked);
     rows.sort_by(|one, other| {
         group(one).cmp(&group(other)).then(other.figure.gain().abs().total_cmp(&one.figure.gain().abs()))

@@ -64,7 +64,8 @@ pub(super) fn rows<'a>(
             by_family.entry((!figure.is_time(), parts_of.is_none(), parts_of)).or_default().push(figure);
         }
         for ((is_no_time, _, parts_of), figures) in by_family {
-            let weight = if is_no_time { 1.0 } else { kind.weight_of_times };
+            let is_lesser = is_no_time || (kind.has_parts && figures.iter().all(|figure| figure.is_off_cpu));
+            let weight = if is_lesser { 1.0 } else { kind.weight_of_times };
             families.push(Family { kind, figures, weight, are_parts: parts_of.is_some() });
         }
     }

@@ -53,7 +53,7 @@ impl<'a> Diff<'a> {
         if !paired && drift::allow_for(sides.figures, &mut rows) {
             warnings.push(drift::WARNING.to_owned());
         }
-        gate::mark_failures(&mut rows, &options)?;
+        gate::mark_failures(sides.figures, &mut rows, &options)?;
         warnings.extend(gate::warnings(&sides, &rows, &options));
         let lines = lines::of(&sides, &rows);
         Ok(Diff { sides: sides.figures, options, paired, rows, moves: sides.moves, lines, warnings })

@@ -35,9 +35,21 @@ pub(super) fn tables<'a>(diff: &'a Diff<'_>, limit: usize) -> Page<'a> {
     let is_by_counts = !diff.options.fail_on.is_empty()
         && costs::instructions(diff.sides).is_some()
         && !gate::watches_time(&diff.rows, &diff.options);
-    let is_shown = |row: &&Row<'_>| !is_by_counts || row.figure.is_counted() || row.fails;
+    let is_shown = |row: &&Row<'_>| {
+        let is_named = diff
+            .options
+            .fail_on
+            .iter()
+            .any(|name| [row.figure.metric, row.figure.label].contains(&name.as_str()));
+        // The function that makes a system call says less than the site.
+        let is_by_site = row.figure.is_off_cpu && row.kind.name != "site";
+        row.fails || is_named || (!is_by_site && (!is_by_counts || row.figure.is_counted()))
+    };
     for rows in diff.tables().map(|rows| Vec::from_iter(rows.iter().filter(is_shown))) {
-        if rows.iter().any(|row| row.figure.both().is_some()) {
+        if rows
+            .iter()
+            .any(|row| row.figure.both().is_some() && !(row.figure.is_off_cpu && row.figure.is_slight()))
+        {
             add_section(&mut page, diff, &rows, limit);
         }
     }

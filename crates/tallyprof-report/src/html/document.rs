@@ -56,6 +56,9 @@ const SCRIPTS: &[(&str, &str)] = sources![
     "shell.js",
     "state.js",
     "table.js",
+    "timeline/rows.js",
+    "timeline/spans.js",
+    "timeline/view.js",
     "tooltip.js",
 ];
 

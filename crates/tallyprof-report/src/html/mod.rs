@@ -9,6 +9,7 @@ mod names;
 mod plots;
 mod report;
 mod stacks;
+mod timeline;
 mod values;
 
 pub(crate) use blocks::{Blocks, ROWS};

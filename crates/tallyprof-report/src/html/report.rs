@@ -1,12 +1,14 @@
 //! Chooses the parts of a profile's page: every view that has data.
 
 use serde::Serialize;
+use tallyprof_profile::metrics::WAIT;
 use tallyprof_profile::{Detail, Figures, Kind, Statistic};
 
 use super::costs::{Details, FunctionCosts};
 use super::heat::{Objects, Regions};
 use super::listings::Listings;
 use super::plots::Phases;
+use super::timeline::Timeline;
 use super::{Blocks, Document, Names, Plot, ROWS, Runs, Stacks, Text};
 use crate::call_tree::FunctionIndex;
 use crate::options::{Options, View};
@@ -16,9 +18,10 @@ use crate::selection::restrictions;
 use crate::table::{Block, Emphasis, Page};
 use crate::units::{Mean, Unit};
 use crate::views::memory::heat;
+use crate::views::waits::{self, Prominence};
 use crate::views::{self, about, notes, runs, tasks};
 
-const HIGHLIGHTED: [View; 3] = [View::Objects, View::Sharing, View::Counters];
+const HIGHLIGHTED: [View; 4] = [View::Waits, View::Objects, View::Sharing, View::Counters];
 const HIGHLIGHT_ROWS: usize = 6;
 const TILES: usize = 4;
 /// Each has parts of its own. The table of functions has them all.
@@ -33,6 +36,8 @@ struct Overview {
     samples: Option<u128>,
     /// `phase`, `thread` or `process`, if the figures are of only that.
     part: Option<&'static str>,
+    /// Where the run waits, if that is most of what it does.
+    waiting: Option<Text>,
     /// What to say if there is nothing to lead with.
     absence: &'static str,
     /// The top of other views, by name.
@@ -66,6 +71,7 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
     let index = FunctionIndex::new(figures);
     document.add("names", &Names::new(&index.labels(query.naming())));
     add_metric(&mut document, &query, &index);
+    Timeline::new(figures, &index).iter().for_each(|timeline| document.add_view("timeline", timeline));
     let chosen =
         asked.options.object.as_deref().and_then(|name| heat::choose(asked, name).ok()).unwrap_or_default();
     for &view in View::ALL.iter().filter(|&&view| !BY_METRIC.contains(&view) && has_data(&query, view)) {
@@ -78,7 +84,7 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
             _ => document.add_view(view.name(), &tables()),
         }
     }
-    let others = query.others().filter(|it| it.detail == Detail::Stacks);
+    let others = query.others().filter(|it| it.detail == Detail::Stacks && !query.adds_little(*it));
     for metric in others.take(MOST_METRICS - 1) {
         add_metric(&mut document, &Query::of_all(figures, &whole, metric), &index);
     }
@@ -108,6 +114,9 @@ fn has_data(query: &Query<'_, '_>, view: View) -> bool {
         View::Lines => query.line_metric.lines().any(|line| line.file.is_some() && line.self_cost > 0),
         View::Threads => has_functions && figures.threads() > figures.ranks(),
         View::Ranks => has_functions && figures.ranks() > figures.runs(),
+        View::Waits => {
+            figures.metric(&WAIT).is_some_and(|it| it.sites().next().is_some() && !query.adds_little(it))
+        }
         View::Tasks => tasks::are_several(query),
         View::Runs => is_whole && figures.run_metrics().next().is_some(),
         View::Memory => figures.regions().next().is_some(),
@@ -182,7 +191,13 @@ fn overview(whole: &Query<'_, '_>) -> Overview {
         })
     };
     let metrics = if has_data(&query, View::Runs) { runs::metrics(figures) } else { Vec::new() };
+    let prominence = waits::prominence(&query);
+    let is_highlighted =
+        |&view: &View| has_data(&query, view) && (view != View::Waits || prominence > Prominence::None);
     Overview {
+        waiting: waits::headline(&query)
+            .filter(|_| prominence == Prominence::Most && !query.is_extra(query.metric))
+            .map(Text::from),
         tiles: metrics.iter().filter_map(tile).take(TILES).collect(),
         samples: figures.statistic(Statistic::Samples).filter(|_| !query.is_extra(query.metric)).map(|all| {
             let period = query.metric.period().filter(|_| !figures.is_whole());
@@ -190,7 +205,7 @@ fn overview(whole: &Query<'_, '_>) -> Overview {
         }),
         part: restrictions(figures, &options).last().map(|&(noun, _)| noun),
         absence: notes::no_functions(&query),
-        highlights: HIGHLIGHTED.into_iter().filter(|&view| has_data(&query, view)).map(highlight).collect(),
+        highlights: HIGHLIGHTED.into_iter().filter(is_highlighted).map(highlight).collect(),
     }
 }
 

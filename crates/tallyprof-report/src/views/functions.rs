@@ -59,6 +59,7 @@ fn add_metric<'q, 'a>(
             (true, Detail::Stacks, 0) => field.shown(1, short),
             (true, Detail::Stacks, _) => field.shown(1, short).spare(3),
             (true, ..) => field.shown(1, name),
+            (false, ..) if metric.is_on_request || query.adds_little(metric) => field,
             (false, Detail::Stacks, 0) => field.shown(2, &metric.label).spare(2),
             (false, Detail::Stacks, _) => field,
             (false, Detail::Pairs, _) => field.shown(3, name).spare(5),

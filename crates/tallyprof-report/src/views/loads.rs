@@ -8,7 +8,8 @@ use crate::table::{Cell, Content, Page};
 use crate::units::{Unit, counted};
 
 /// By name, with the words for people.
-const FIGURES: [(&str, &str); 4] = [
+const FIGURES: [(&str, &str); 5] = [
+    (Load::OWN, "time outside MPI"),
     (Load::COMPUTE, "CPU time outside MPI"),
     (Load::MPI, "CPU time in MPI"),
     (Load::METRICS[0], "wall time"),
@@ -30,9 +31,12 @@ fn loads(figures: &Figures) -> impl Iterator<Item = Row<'_>> {
     all.filter(|(.., load)| load.summary.count() > 1)
 }
 
-/// By its own work, or else by the clock.
+/// By its own work and waits, or else by the first figure that all ranks have.
 fn slowest(figures: &Figures) -> Option<(&'static str, (&str, f64))> {
-    loads(figures).find_map(|(_, words, load)| Some((words, load.slowest()?)))
+    let ranks = loads(figures).map(|(.., load)| load.summary.count()).max()?;
+    loads(figures)
+        .filter(|(.., load)| load.summary.count() == ranks)
+        .find_map(|(_, words, load)| Some((words, load.slowest()?)))
 }
 
 fn fields<'a>() -> Fields<'a, 'a, Row<'a>> {

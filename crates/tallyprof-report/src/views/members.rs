@@ -84,9 +84,12 @@ impl Members {
         fields.text("module", |it| it.function.module());
         fields.text("file", |it| it.function.file());
         fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
-        let imbalance = move |it: &Balance<'a>| loads::imbalance(it.self_costs[chosen]?.summary());
-        // Threads have different jobs, so theirs is seldom worth the width.
-        fields.share("imbalance", imbalance).shown_if(self == Members::Ranks, 2, "imbalance");
+        // A rank that never ran a function is among its figures already.
+        let all = if self == Members::Threads { query.figures.threads() } else { 0 };
+        let imbalance = move |it: &Balance<'a>| {
+            loads::imbalance(it.self_costs[chosen]?.summary().map(|it| it.padded_to(all.max(it.count()))))
+        };
+        fields.share("imbalance", imbalance).shown(2, "imbalance");
         fields
     }
 
@@ -109,6 +112,9 @@ impl Members {
         self.add_section(page, query, DEFAULT_ROWS);
         if self == Members::Threads {
             page.note("A thread takes part in a function if it called it or was sampled in it.");
+            page.note(
+                "imbalance is how far the most is above the mean of all threads, with 0 for the others.",
+            );
         } else if query.figures.ranks() == query.figures.runs() {
             page.note("No run has several ranks; `tallyprof merge --one-run` joins the files of one job.");
         } else {

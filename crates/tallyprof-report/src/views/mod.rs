@@ -17,6 +17,7 @@ pub(crate) mod runs;
 mod suggestions;
 mod summary;
 pub(crate) mod tasks;
+pub(crate) mod waits;
 
 pub(crate) use summary::brief;
 
@@ -33,6 +34,7 @@ pub(crate) fn maker(view: View) -> Maker {
         View::Threads => members::THREADS,
         View::Ranks => members::RANKS,
         View::Tasks => tasks::MAKER,
+        View::Waits => waits::MAKER,
         View::Runs => runs::MAKER,
         View::Phases => phases::MAKER,
         View::Counters => counters::MAKER,

@@ -21,7 +21,7 @@ const PLACEHOLDERS: [(Placeholder, &str); 6] = [
     ),
     (
         Placeholder::Unsampled,
-        "is CPU time that no sample stands for, as at the start and end of threads and processes.",
+        "is time that no sample stands for, as at the start and end of threads and processes.",
     ),
 ];
 
@@ -44,7 +44,8 @@ pub(crate) fn functions<'a>(
 ) {
     let (metric, calls) = (query.metric, query.figures.calls());
     let is_counted = |function| calls.over_ranks(function).self_cost.is_some();
-    let others = query.others().filter(|it| it.detail != Detail::Pairs && it.adds_up());
+    let others =
+        query.others().filter(|it| it.detail != Detail::Pairs && it.adds_up() && !query.adds_little(*it));
     let others = others.map(|it| it.declaration().label.as_str()).join(", ");
     if !others.is_empty() {
         page.note(format!("Shares are of {}; --metric chooses another: {others}.", metric.title));

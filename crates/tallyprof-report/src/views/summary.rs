@@ -4,6 +4,7 @@ use itertools::Itertools;
 use tallyprof_profile::Fact;
 
 use super::members::Members;
+use super::waits::{self, Prominence};
 use super::{about, counters, functions, lines, memory, notes, phases, runs, suggestions, tasks};
 use crate::fields::Fields;
 use crate::options::View;
@@ -14,6 +15,7 @@ use crate::units::{Unit, counted};
 const FUNCTION_ROWS: usize = 10;
 const OTHER_ROWS: usize = 5;
 const BRIEF_ROWS: usize = 5;
+const BRIEF_WAITS: usize = 3;
 
 pub(super) const MAKER: Maker = Maker { dataset, page, ..functions::MAKER };
 
@@ -41,9 +43,17 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     let figures = query.figures;
     let mut facts = about::facts(figures);
     facts.push((if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)));
+    let prominence = lead_with_waits(page, query);
     page.blocks.push(Block::Facts(facts));
+    page.next.extend((prominence > Prominence::None).then(|| waits::suggestion(query)));
+    if prominence == Prominence::Most {
+        waits::add_section(page, query, OTHER_ROWS);
+    }
     if !add_marks(page, query) || query.metric.runs() > 0 || figures.functions().next().is_some() {
         functions::add_section(page, query, FUNCTION_ROWS);
+    }
+    if prominence == Prominence::Part {
+        waits::add_section(page, query, OTHER_ROWS);
     }
     memory::add_sections(page, query, OTHER_ROWS);
     if query.functions().next().is_none() {
@@ -75,6 +85,14 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     }
 }
 
+fn lead_with_waits(page: &mut Page<'_>, query: &Query<'_, '_>) -> Prominence {
+    let prominence = waits::prominence(query);
+    if prominence == Prominence::Most && !query.is_narrowed() {
+        page.blocks.extend(waits::headline(query).map(Block::Sentence));
+    }
+    prominence
+}
+
 /// Returns whether there are any phases or counters.
 fn add_marks<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) -> bool {
     if !query.figures.is_whole() || query.chosen.is_some() {
@@ -98,9 +116,15 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     if query.figures.runs() > 1 {
         phrases.push(format!("mean of {}", counted(query.figures.runs(), "run")));
     }
+    let prominence = lead_with_waits(&mut page, query);
     page.blocks.push(Block::Facts(vec![("", phrases)]));
+    page.blocks.extend((prominence == Prominence::Most).then(|| waits::brief(query, BRIEF_WAITS)));
     let mut rows = functions::sorted(query, ["self", "calls"]);
-    rows.retain(|cost| cost.by_metric.iter().any(|[self_cost, _]| self_cost.is_some_and(|it| it.sum() > 0)));
+    rows.retain(|cost| {
+        let mut costs =
+            query.metrics.iter().zip(&cost.by_metric).filter(|(metric, _)| !query.is_off_cpu(**metric));
+        costs.any(|(_, [self_cost, _])| self_cost.is_some_and(|it| it.sum() > 0))
+    });
     match rows.len().min(BRIEF_ROWS) {
         0 => page.say(notes::no_functions(query)),
         shown => page.blocks.push(Block::Table(functions::brief(query, &rows[..shown]))),
@@ -112,6 +136,7 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         page.say(format!("The markers gave {marks}."));
     }
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
+    page.next.extend((prominence > Prominence::None).then(|| suggestions::view(query, View::Waits, "")));
     page.next.extend(query.figures.objects().next().map(|_| suggestions::view(query, View::Objects, "")));
     page
 }

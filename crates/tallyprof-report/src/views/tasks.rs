@@ -1,5 +1,6 @@
 //! One row per process name and thread name.
 
+use tallyprof_profile::metrics::WALL;
 use tallyprof_profile::{Detail, Spread, Task};
 
 use super::notes;
@@ -42,7 +43,24 @@ fn fields<'q, 'a: 'q>(query: &Query<'a, '_>) -> Fields<'q, 'a, Row<'a>> {
             false => field.shown(2 + u8::from(metric.detail == Detail::Pairs), &metric.label).spare(0),
         };
     }
+    let (cpu, wall_ns) = (query.figures.cpu(), wall_ns(query));
+    let cores = move |it: &Row<'a>| {
+        Some(cpu.of_task(it.0).filter(|it| it.count() == cpu.runs())?.sum() as f64 / wall_ns?)
+    };
     fields
+        .add("cores", Content::Number, move |it| Cell::real(cores(it), Unit::Count))
+        .shown(3, "cores")
+        .drawn(move |it| cores(it).map_or(Cell::Unmeasured, |cores| Cell::text(format!("{cores:.2}"))))
+        .spare(1);
+    fields
+}
+
+/// Of the runs whose CPU time was sampled, if those are all.
+fn wall_ns(query: &Query<'_, '_>) -> Option<f64> {
+    let figures = query.figures;
+    let wall = figures.run_metrics().find(|it| it.metric.name == WALL.name)?.summary;
+    let are_all = wall.count() == figures.runs() && figures.cpu().runs() == figures.runs();
+    (are_all && wall.sum() > 0 && figures.only_phase().is_none()).then(|| wall.sum() as f64)
 }
 
 fn rows<'a>(query: &Query<'a, '_>) -> Vec<Row<'a>> {
@@ -72,5 +90,7 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
     });
     if !table.rows.is_empty() {
         page.section(notes::per_run("Processes and threads", query), table);
+        let cores = wall_ns(query).map(|wall_ns| query.figures.cpu().sum() as f64 / wall_ns);
+        cores.into_iter().for_each(|cores| page.say(format!("On average, {cores:.2} cores were busy.")));
     }
 }

@@ -5,4 +5,4 @@ mod x86_64;
 
 pub use self::step::{StackCopy, Step};
 pub use self::x86_64::{FrameLayout, Registers};
-pub(crate) use self::x86_64::{UnwindRule, find_rule};
+pub(crate) use self::x86_64::{PROLOGUE_REACH, UnwindRule, find_rule, least_frame_bytes};

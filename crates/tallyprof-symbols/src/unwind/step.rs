@@ -36,8 +36,9 @@ impl<'a> StackCopy<'a> {
         StackCopy { further: Some(word_at), ..self }
     }
 
+    /// `None` if it is out of reach.
     #[inline]
-    pub(crate) fn word(&self, address: u64) -> Option<u64> {
+    pub fn word(&self, address: u64) -> Option<u64> {
         let copied = self.bytes_from(address).and_then(|bytes| bytes.first_chunk().copied());
         copied.map(u64::from_le_bytes).or_else(|| self.word_outside(address))
     }

@@ -5,10 +5,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use tallyprof_launch::procfs::{self, Stat};
+use tallyprof_launch::procfs::{Clocks, Stat, open};
 
 use crate::event::Timed;
 use crate::ids::{ProcessNumber, TaskId, Tid};
@@ -125,7 +124,7 @@ impl Candidate {
     }
 
     fn cpu_ns(&self) -> u64 {
-        Clocks::of(self.tid()).map_or(0, |clocks| clocks.cpu_ns)
+        open(self.tid(), "schedstat").and_then(|file| Clocks::read(&file)).map_or(0, |clocks| clocks.cpu_ns)
     }
 
     /// The word tells that the number is not some other process's, as it may be from another namespace.
@@ -133,29 +132,6 @@ impl Candidate {
         let ThreadInfo { task, process, process_word, .. } = self.info;
         self.is_recognised = self.is_recognised || remote::word(task.tid, process_word) == Some(process);
         self.is_recognised
-    }
-}
-
-/// The time that a thread has run, which is exact only while it is stopped, and has waited for a CPU.
-#[derive(Clone, Copy)]
-pub struct Clocks {
-    pub cpu_ns: u64,
-    pub waited_ns: u64,
-    /// How often it has been given one.
-    pub turns: u64,
-}
-
-impl Clocks {
-    pub fn of(tid: Tid) -> Option<Clocks> {
-        Clocks::read(&open(tid, "schedstat")?)
-    }
-
-    fn read(file: &File) -> Option<Clocks> {
-        let mut text = [0; 80];
-        let bytes = file.read_at(&mut text, 0).ok()?;
-        let mut numbers =
-            str::from_utf8(&text[..bytes]).ok()?.split_whitespace().map_while(|it| it.parse().ok());
-        Some(Clocks { cpu_ns: numbers.next()?, waited_ns: numbers.next()?, turns: numbers.next()? })
     }
 }
 
@@ -169,18 +145,14 @@ pub struct Snapshot {
     schedule: File,
 }
 
-fn open(tid: Tid, name: &str) -> Option<File> {
-    File::open(procfs::thread_folder(tid).join(name)).ok()
-}
-
 impl Snapshot {
     /// The state is read last: a delay before the stop would miss the start of each burst of work.
     pub fn at(tid: Tid) -> Option<Snapshot> {
         let (memory, schedule, state) =
             (remote::RemoteMemory::of(tid), open(tid, "schedstat")?, open(tid, "stat")?);
-        let (clocks, Stat { is_running, cpu, .. }) = (Clocks::read(&schedule)?, Stat::read(&state)?);
+        let (clocks, Stat { state, cpu, .. }) = (Clocks::read(&schedule)?, Stat::read(&state)?);
         let is_on_our_cpu = cpu == nix::sched::sched_getcpu().ok().map(|cpu| cpu as u64);
-        Some(Snapshot { is_running, is_on_our_cpu, clocks, memory, schedule })
+        Some(Snapshot { is_running: state == b'R', is_on_our_cpu, clocks, memory, schedule })
     }
 
     pub fn clocks_now(&self) -> Option<Clocks> {

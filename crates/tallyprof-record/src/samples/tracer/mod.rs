@@ -6,6 +6,7 @@
 
 mod candidate;
 mod stop;
+mod stop_totals;
 mod system_call;
 
 use std::io;
@@ -19,6 +20,7 @@ use tallyprof_launch::procfs;
 pub use self::candidate::ThreadInfo;
 use self::candidate::{Candidate, TracerState};
 use self::stop::{SamplingPoint, Stop};
+pub use self::stop_totals::StopTotals;
 use super::weights::Samplers;
 use crate::event::Timed;
 use crate::ids::Pid;
@@ -117,7 +119,7 @@ impl Drop for Tracer {
 impl Worker {
     /// Time is divided into intervals, and each has one moment of sampling.
     fn run(mut self, period: Duration) {
-        trace::prepare_to_trace();
+        trace::wake_promptly();
         let (mut start, mut interval) = (Instant::now(), period);
         let mut phase = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
         while !lock(&self.shared).is_over {
@@ -154,8 +156,15 @@ impl Worker {
     }
 
     fn serve(&mut self) {
-        let Worker { shared, memory, command, .. } = self;
-        self.stops.retain_mut(|stop| stop.advance(&mut lock(shared), memory, stop.tid == *command));
+        let Worker { shared, memory, command, feedback, .. } = self;
+        self.stops.retain_mut(|stop| {
+            let was_held = stop.held_ns().is_some();
+            let goes_on = stop.advance(&mut lock(shared), memory, stop.tid == *command);
+            if !goes_on || stop.held_ns().is_none() {
+                feedback.stops.end(stop.tid, stop.held_ns().filter(|_| was_held).unwrap_or(0));
+            }
+            goes_on
+        });
     }
 
     /// Returns the interval that this much work calls for.
@@ -169,7 +178,12 @@ impl Worker {
                 thread.refuse();
             } else if !is_stopping && let Some(snapshot) = thread.snapshot_if_running() {
                 self.memory.follow_growth();
-                match Stop::begin(record, thread, &self.memory, (moment, snapshot)) {
+                self.feedback.stops.begin(thread.tid());
+                let begun = Stop::begin(record, thread, &self.memory, (moment, snapshot));
+                if !matches!(begun, Ok(Some(_))) {
+                    self.feedback.stops.end(thread.tid(), 0);
+                }
+                match begun {
                     Ok(stop) => self.stops.extend(stop),
                     Err(cause) => {
                         let is_lasting = thread.note_failure();

@@ -32,6 +32,8 @@ pub struct Stop {
     moment: SamplingPoint,
     snapshot: Snapshot,
     is_hurried: bool,
+    /// Since it was asked to stop, for the CPU that it needed to do so.
+    ready_ns: u64,
     stage: Stage,
 }
 
@@ -79,11 +81,17 @@ impl Stop {
         let tracee =
             Tracee::interrupt(tid).inspect_err(|_| shared.tracing.store(layout::UNTRACED, SeqCst))?;
         let (began, stage) = (Instant::now(), Stage::Interrupted);
-        Ok(Some(Stop { tid, record, tracee, began, moment, snapshot, is_hurried: false, stage }))
+        Ok(Some(Stop { tid, record, tracee, began, moment, snapshot, is_hurried: false, ready_ns: 0, stage }))
     }
 
     pub fn age(&self) -> Duration {
         self.began.elapsed()
+    }
+
+    /// About how long the thread has stood still. `None` while it makes a call, in which it may block of its own accord.
+    pub fn held_ns(&self) -> Option<u64> {
+        let is_in_call = matches!(self.stage, Stage::Finishing { .. });
+        (!is_in_call).then(|| (self.age().as_nanos() as u64).saturating_sub(self.ready_ns))
     }
 
     /// Whether it is not worth sleeping for.
@@ -134,6 +142,7 @@ impl Stop {
         signal: i32,
     ) -> Option<i32> {
         let (clocks, registers) = (self.snapshot.clocks_now(), self.tracee.registers().ok()?);
+        self.ready_ns = clocks.map_or(0, |now| now.ready_ns.saturating_sub(self.snapshot.clocks.ready_ns));
         let transfer = Transfer::cut_short(self.tid, &registers);
         if let Some(thread) = shared.threads.get_mut(&self.record) {
             let was_on_cpu = clocks.is_some_and(|now| {
@@ -141,8 +150,7 @@ impl Stop {
                 let was_displaced = self.snapshot.is_on_our_cpu && !system_call::was_blocked(&registers);
                 let has_run = was_displaced || !system_call::is_in_one(&registers);
                 now.turns == self.snapshot.clocks.turns
-                    || (has_run
-                        && now.waited_ns.saturating_sub(self.snapshot.clocks.waited_ns) < BRIEF_WAIT_NS)
+                    || (has_run && now.ready_ns.saturating_sub(self.snapshot.clocks.ready_ns) < BRIEF_WAIT_NS)
             });
             let age_ns = clocks.map_or(0, |it| it.cpu_ns.saturating_sub(thread.info.start_ns));
             let is_fair = was_on_cpu && self.moment.is_on_time;

@@ -25,14 +25,22 @@ pub(in crate::diff) static FUNCTIONS: Kind = Kind {
 
 pub(super) static GROUPS: Kind = Kind { name: "group", has_parts: false, weight_of_times: 2.0, ..FUNCTIONS };
 
-pub(super) fn figures<'a>(both: &Sides<'a>, threshold: f64) -> Vec<Figure<'a>> {
+/// `named` are the metrics that a gate watches.
+pub(super) fn figures<'a>(both: &Sides<'a>, threshold: f64, named: &[String]) -> Vec<Figure<'a>> {
     let sides = both.figures;
+    let is_named =
+        |metric: &Metric| named.iter().any(|name| [&metric.label, &metric.self_field].contains(&name));
     let mut metrics: Vec<&Metric> = Vec::new();
     for metric in sides.iter().flat_map(|side| side.metrics()).filter(MetricFigures::is_measured) {
         let is_new = !metrics.iter().any(|known| known.agrees_with(&metric));
-        metrics.extend(is_new.then(|| metric.declaration()));
+        metrics
+            .extend((is_new && (!metric.is_on_request || is_named(&metric))).then(|| metric.declaration()));
     }
     let headings: Vec<_> = metrics.iter().map(|metric| heading(metric)).collect();
+    let has_sites = |metric: &&Metric| {
+        sides.iter().any(|side| side.metric(metric).is_some_and(|it| it.sites().next().is_some()))
+    };
+    let have_sites: Vec<_> = metrics.iter().map(has_sites).collect();
     let readers = [Reader::new(sides[0], sides[1], &metrics), Reader::new(sides[1], sides[0], &metrics)];
     let mut figures = Vec::new();
     for (index, found) in both.matches.iter().enumerate() {
@@ -44,8 +52,14 @@ pub(super) fn figures<'a>(both: &Sides<'a>, threshold: f64) -> Vec<Figure<'a>> {
             if sides.iter().flatten().any(|series| series.summary.sum() > 0) {
                 let (field, heading) = (&metric.self_field, Rc::clone(heading));
                 let figure = Figure::new(subject.clone(), field, metric, heading, sides);
-                let label = if metric.adds_up() { &metric.label } else { &INSTRUCTIONS.label };
-                figures.push(Figure { label, ..figure });
+                let label = match metric.adds_up() {
+                    // Its sites say more.
+                    true if have_sites[position] => field,
+                    true => &metric.label,
+                    false => &INSTRUCTIONS.label,
+                };
+                let is_off_cpu = figure.is_time() && (have_sites[position] || metric.is_on_request);
+                figures.push(Figure { label, is_off_cpu, ..figure });
             }
         }
     }
@@ -154,9 +168,18 @@ fn subject<'a>(found: &Match<'a>, readers: &[Reader<'a>; 2]) -> Option<Subject<'
         only_in: is_missed.then_some(side),
         matches: Vec::new(),
     };
-    let is_the_profilers =
-        [Placeholder::Overhead, Placeholder::Unsampled].iter().any(|it| it.name() == function.name());
-    (function.module().is_some() || !is_the_profilers).then_some(subject)
+    (!is_the_profilers(function)).then_some(subject)
+}
+
+pub(super) fn is_the_profilers(function: Function<'_>) -> bool {
+    function.module().is_none()
+        && [Placeholder::Overhead, Placeholder::Unsampled].iter().any(|it| it.name() == function.name())
+}
+
+/// What a cost is a small part of, given the metric's own sum in a mean run. Any time is small beside much CPU time.
+pub(super) fn whole(figures: &Figures, metric: MetricFigures<'_>, own: f64) -> f64 {
+    let cpu = figures.cpu();
+    if metric.unit == cpu.unit { own.max(cpu.sum() as f64 / cpu.runs().max(1) as f64) } else { own }
 }
 
 /// In a mean run.
@@ -208,7 +231,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(figures: &'a Figures, other: &Figures, metrics: &[&Metric]) -> Self {
         let noise = |it: MetricFigures<'_>| {
-            Noise::of(&it, it.period().unwrap_or(0.0), self_cost(it, figures.functions()))
+            Noise::of(&it, it.period().unwrap_or(0.0), whole(figures, it, self_cost(it, figures.functions())))
         };
         let metrics = metrics.iter().map(|metric| figures.metric(metric).map(|it| (it, noise(it)))).collect();
         let (stripped, nameless_builds) = (stripped_modules(figures, other), nameless_builds(figures));

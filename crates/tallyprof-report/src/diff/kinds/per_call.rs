@@ -86,7 +86,7 @@ pub(super) fn where_calls_fell<'a>(
 pub(super) fn divide<'a>(
     sides: &Sides<'a>,
     name: &str,
-    runs: &mut [Figure<'a>],
+    [runs, sites]: [&mut [Figure<'a>]; 2],
     functions: [&mut [Figure<'a>]; 2],
 ) -> Result<(), Error> {
     let calls = calls_by_match(functions[0]);
@@ -129,7 +129,7 @@ pub(super) fn divide<'a>(
             false => figure.sides = per_call,
         }
     }
-    for figure in runs.iter_mut().filter(|figure| figure.unit != Unit::Bytes) {
+    for figure in runs.iter_mut().filter(|figure| figure.unit != Unit::Bytes).chain(sites) {
         figure.sides = scaled(sides, figure, [&old, &new]).unwrap_or(figure.sides.clone());
         figure.is_excused |= has_set_up;
     }

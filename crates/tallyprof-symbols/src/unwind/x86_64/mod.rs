@@ -1,6 +1,7 @@
 //! Finds the unwinding rule for an address on x86-64: from the tables, or else from the code itself.
 
 mod look_ahead;
+mod prologue;
 mod registers;
 mod rule;
 
@@ -8,6 +9,7 @@ use std::ops::Range;
 
 use crate::arch::x86_64::ENDBR64;
 use crate::layout::CodeLayout;
+pub(crate) use prologue::{PROLOGUE_REACH, least_frame_bytes};
 pub use registers::Registers;
 pub use rule::FrameLayout;
 pub(crate) use rule::UnwindRule;

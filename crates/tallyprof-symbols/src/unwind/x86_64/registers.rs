@@ -9,6 +9,9 @@ pub(super) const RIP: usize = 16;
 /// rbx, rbp and r12 to r15: those that a function hands back to its caller unchanged.
 pub(super) const PRESERVED: [usize; 6] = [3, RBP, 12, 13, 14, 15];
 
+/// rdi, rsi, rdx, r10, r8 and r9: those of a system call.
+const ARGUMENTS: [usize; 6] = [5, 4, 1, 10, 8, 9];
+
 /// For each register in DWARF's order, its number in perf.
 const PERF_NUMBERS: [u64; COUNT] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8];
 
@@ -29,6 +32,28 @@ impl Registers {
     pub fn from_perf(get: impl Fn(u64) -> Option<u64>) -> Option<Registers> {
         let values = PERF_NUMBERS.map(get);
         values[RIP].and(values[RSP]).map(|_| Registers::x86_64(values.map(|value| value.unwrap_or(0))))
+    }
+
+    /// Those of a blocked thread, of which the kernel tells only these, and the arguments of its system call.
+    pub fn of_blocked(pc: u64, sp: u64, arguments: Option<[u64; 6]>) -> Registers {
+        let mut registers = Registers { values: [0; COUNT], known: 0 };
+        registers.move_to(pc, sp);
+        if let Some(arguments) = arguments {
+            ARGUMENTS.into_iter().zip(arguments).for_each(|(register, it)| registers.set(register, Some(it)));
+            // The call has no result yet, and 0 would mark the child of a `clone`.
+            registers.set(RAX, Some(u64::MAX));
+        }
+        registers
+    }
+
+    /// `None` if it is not known.
+    pub fn frame_pointer(&self) -> Option<u64> {
+        self.get(RBP)
+    }
+
+    /// Takes the frame pointer to be this.
+    pub fn set_frame_pointer(&mut self, value: u64) {
+        self.set(RBP, Some(value));
     }
 
     /// The program counter.

@@ -41,7 +41,7 @@ impl Stream {
 }
 
 #[derive(Default)]
-pub struct Timeline {
+pub struct Sequencer {
     streams: FxHashMap<ThreadKey, Stream>,
     /// The streams that have something to follow, by its time.
     queue: BinaryHeap<Reverse<(u64, ThreadKey)>>,
@@ -53,9 +53,13 @@ pub struct Timeline {
     matcher: Matcher,
 }
 
-impl Timeline {
-    pub fn since(start_ns: u64) -> Timeline {
-        Timeline { start_ns, ..Timeline::default() }
+impl Sequencer {
+    pub fn since(start_ns: u64) -> Sequencer {
+        Sequencer { start_ns, ..Sequencer::default() }
+    }
+
+    pub fn keep_occurrences(&mut self) {
+        self.matcher.rows.occurrences.get_or_insert_default();
     }
 
     /// Adds whole marks, which are later than the thread's others.
@@ -63,7 +67,7 @@ impl Timeline {
         let stream = self.streams.entry(key).or_insert_with(|| {
             self.threads_seen += 1;
             self.latest_by_tid.insert(key.1, key);
-            let thread = matcher::MarkedThread::new(key.0, self.threads_seen);
+            let thread = matcher::MarkedThread::new(key, self.threads_seen);
             Stream { words: Vec::new(), next: 0, ended_ns: None, is_queued: false, thread }
         });
         stream.words.drain(..std::mem::take(&mut stream.next));
