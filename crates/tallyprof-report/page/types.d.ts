@@ -192,7 +192,8 @@ export interface Timeline {
   tracks: Track[];
 }
 
-export type TablesOnly = "lines" | "waits" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder";
+export type TablesOnly =
+  "lines" | "waits" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder";
 
 export interface Parts extends Record<TablesOnly, Blocks> {
   head: Head;

@@ -5,10 +5,10 @@
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
-use tallyprof_profile::metrics::{CALLS, CPU, USER, WALL};
+use tallyprof_profile::metrics::{CALLS, CPU, THREAD_WALL, USER, WAIT, WALL};
 use tallyprof_profile::{
-    ContendedLine, Contention, Definition, Direction, Fact, Frame, ObjectKind, ObjectName, ObjectUse, Origin,
-    Part, PartUse, Profile, Region, RegionHeat, RunBuilder, Sharing, Statistic, ThreadCosts,
+    ContendedLine, Contention, Definition, Direction, Fact, Frame, Life, ObjectKind, ObjectName, ObjectUse,
+    Origin, Part, PartUse, Profile, Region, RegionHeat, RunBuilder, Sharing, Site, Statistic, ThreadCosts,
 };
 
 /// Even ones are in the program, odd ones in a library.
@@ -67,6 +67,14 @@ pub fn some_plans(count: usize) -> Vec<Plan> {
     (0..count).map(|_| plans().new_tree(&mut runner).unwrap().current()).collect()
 }
 
+fn wait(run: &mut RunBuilder, (thread, track): (&mut ThreadCosts, u64), frames: &[Frame], ns: u64) {
+    let Frame { function, file, line } = frames[0];
+    let site = Site { function, file, line, reason: "lock".into(), object: String::new(), is_idle: ns > 2 };
+    run.sample(thread, &WAIT, frames, ns);
+    run.put_down_to(thread, (&WAIT, None), &site, ns);
+    run.place_in_time(track, &WAIT, frames, ns..2 * ns, ns);
+}
+
 impl Plan {
     pub fn loads(&self, function: usize) -> bool {
         self.has_library || function.is_multiple_of(2)
@@ -85,6 +93,10 @@ impl Plan {
     /// Names things in the order in which it meets them, so that no two profiles agree on their IDs.
     pub fn build(&self, origin: Origin) -> Profile {
         let mut run = RunBuilder::default();
+        if self.variety >= 3 {
+            run.add_up(&THREAD_WALL, &[&CPU, &WAIT]);
+            (self.variety == 4).then(|| run.keep_timeline(0));
+        }
         let path = format!("/checkout{}/code.c", self.variety % 2);
         let module =
             |run: &mut RunBuilder, function: usize| run.module(["prog", "lib.so"][function % 2], &path);
@@ -107,6 +119,9 @@ impl Plan {
                 (ns % 2 == 0).then(|| Frame::from(run.function(&Definition::inlined(host, "small")))),
             );
             run.sample(&mut threads[*thread], &CPU, &frames, *ns);
+            if self.variety >= 3 {
+                wait(&mut run, (&mut threads[*thread], *thread as u64), &frames, *ns);
+            }
         }
         for function in (0..FUNCTIONS).filter(|&function| self.loads(function)) {
             let module = module(&mut run, function);
@@ -120,6 +135,7 @@ impl Plan {
             .into_iter()
             .zip(1..)
             .for_each(|(thread, number)| run.end_thread(thread, "prog", "worker", number));
+        (0..2).for_each(|track| run.end_track(track, Life { end_ns: 9, ..Life::default() }));
         self.describe(&mut run);
         self.touch_memory(&mut run);
         run.finish(origin)

@@ -77,7 +77,11 @@ export class Painter {
   /** @param {Row} row */
   row({ key, label, tracks }) {
     const choose = () => go({ track: get("track") === key ? null : key, zoom: null });
-    const name = button({ class: "quiet", title: tracks[0].command || label, "data-track": key }, label, choose);
+    const name = button(
+      { class: "quiet", title: tracks[0].command || label, "data-track": key },
+      label,
+      choose,
+    );
     const canvas = this.#canvas((pen, width, height, colour) => {
       const sums = this.#sums(tracks, width);
       for (let x = 0; x < width; x++) {
@@ -183,9 +187,17 @@ export class Painter {
    */
   #describe(label, tracks, interval) {
     const { up, frame, states } = this.timeline;
-    const [span, [from, to], [{ command, start, end, tid }]] = [largestIn(tracks, interval), interval, tracks];
+    const [span, [from, to], [{ command, start, end, tid }]] = [
+      largestIn(tracks, interval),
+      interval,
+      tracks,
+    ];
     const frames = [];
-    for (let node = span?.[3] ?? -1; node >= 0 && frames.length < FRAMES_TOLD; node = up[node] ? node - up[node] : -1)
+    for (
+      let node = span?.[3] ?? -1;
+      node >= 0 && frames.length < FRAMES_TOLD;
+      node = up[node] ? node - up[node] : -1
+    )
       frames.push(this.names.fitting(frame[node], 48));
     const phases = tracks.flatMap((it) => it.phases).filter(([at, length]) => at < to && from < at + length);
     return [

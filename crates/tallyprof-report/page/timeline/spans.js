@@ -45,7 +45,16 @@ export function stacksIn({ up, frame }, tracks, interval, state) {
   const costs = frame.map(() => 0);
   for (const span of tracks.flatMap(({ spans }) => spans))
     if (state < 0 || span[2] === state) costs[span[3]] += amountIn(span, interval);
-  return { up, frame, costs: [costs], runs: [1], invertedFrom: frame.length, rest: -2, periods: null, notes: [] };
+  return {
+    up,
+    frame,
+    costs: [costs],
+    runs: [1],
+    invertedFrom: frame.length,
+    rest: -2,
+    periods: null,
+    notes: [],
+  };
 }
 
 /**

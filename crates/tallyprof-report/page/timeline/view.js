@@ -50,7 +50,12 @@ export async function timelineView() {
   const [list, mark] = [div("tracks"), div("stretch")];
   watch(["rows", "window"], () => {
     const painter = new Painter(timeline, names, shown());
-    fill(list, div("track axis", html("span"), axis(shown())), painter.cores(), rows().map((it) => painter.row(it)));
+    fill(
+      list,
+      div("track axis", html("span"), axis(shown())),
+      painter.cores(),
+      rows().map((it) => painter.row(it)),
+    );
   });
   const place = (/** @type {Interval | null} */ interval) => {
     const [from, to] = shown();
@@ -67,7 +72,13 @@ export async function timelineView() {
     return stacksIn(timeline, picked, chosen(), states.indexOf(get("state")));
   };
   const zoom = (/** @type {FlameNode} */ node) =>
-    go({ zoom: node.path().slice(1).map(({ frame }) => frame).join(".") });
+    go({
+      zoom: node
+        .path()
+        .slice(1)
+        .map(({ frame }) => frame)
+        .join("."),
+    });
   const describe = (/** @type {FlameTree} */ tree, /** @type {FlameNode} */ { frame, total: [amount] }) => [
     div("name", frame === ALL ? "all" : names.brief(frame)),
     definitions([["here", `${time(amount)} (${share(amount / tree.root.total[0])})`]]),
@@ -78,7 +89,8 @@ export async function timelineView() {
     const tree = new FlameTree(stacks(), false, 0);
     graph.show(tree, tree.find(get("zoom").split(".").filter(Boolean).map(Number)));
     place(intervalOf("stretch"));
-    for (const name of list.querySelectorAll("button")) name.ariaPressed = String(name.dataset.track === get("track"));
+    for (const name of list.querySelectorAll("button"))
+      name.ariaPressed = String(name.dataset.track === get("track"));
     const focused = status.contains(document.activeElement) && document.activeElement?.id;
     fill(status, stretchStatus(tree.weight(tree.root), chosen()));
     if (focused) document.getElementById(focused)?.focus();
@@ -90,7 +102,9 @@ export async function timelineView() {
       legend(pairs(states.map((state) => [`var(${colourOf(state)})`, state]))),
     ),
     card(null, div("timeline", list, overlay)),
-    toolbar(choice("state", "State", pairs([["", "All time"], ...states.map((it) => [it, it])]), { zoom: null })),
+    toolbar(
+      choice("state", "State", pairs([["", "All time"], ...states.map((it) => [it, it])]), { zoom: null }),
+    ),
     card(null, status, graph.element),
     notes([
       "Drag across the tracks to choose a stretch, and click a track's name to keep only that. Phases are the strips along the top of a track.",
@@ -101,7 +115,10 @@ export async function timelineView() {
 /** @param {Interval} shown */
 function axis([from, to]) {
   const ticks = Array.from({ length: TICKS }, (_, at) => from + ((to - from) * at) / (TICKS - 1));
-  return div("ticks", ticks.map((ns) => html("span", {}, time(ns))));
+  return div(
+    "ticks",
+    ticks.map((ns) => html("span", {}, time(ns))),
+  );
 }
 
 /**
@@ -120,7 +137,9 @@ function followDragging(list, overlay, shown, place) {
     const dragging = new AbortController();
     const { signal } = dragging;
     target.setPointerCapture(pointerId);
-    target.addEventListener("pointermove", ({ clientX }) => place([timeAt(start), timeAt(clientX)]), { signal });
+    target.addEventListener("pointermove", ({ clientX }) => place([timeAt(start), timeAt(clientX)]), {
+      signal,
+    });
     const end = (/** @type {PointerEvent} */ { clientX, type }) => {
       dragging.abort();
       const isDrag = type === "pointerup" && Math.abs(clientX - start) >= LEAST_DRAG;

@@ -17,7 +17,7 @@ use crate::terminal;
 use crate::values::duration;
 
 const EXAMPLES: &str = "\
-Time is sampled in any program. Calls are counted too, exactly, with --calls or in code built with -pg.
+Running and waiting are sampled in any program. Calls are counted too, exactly, with --calls or in code built with -pg.
 
 Examples:
   tallyprof record -- ./program input.txt

@@ -58,6 +58,14 @@ fn difference_of_output(now: &str, then: &str) -> Option<String> {
             .unwrap()
             .retain(|row| then.rows().iter().any(|old| old["name"] == row["name"]));
     }
+    if then["view"] == "threads" {
+        // The release left out the threads that never ran a function.
+        then["rows"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|row| _ = row.as_object_mut().unwrap().remove("imbalance"));
+    }
     if then["view"] == "diff" {
         // The release took counts for exact where threads or the clock may have a say.
         let rows = then["rows"].as_array_mut().unwrap().iter_mut().filter_map(Value::as_object_mut);

@@ -28,6 +28,12 @@ fn memory_and_logs_work_in_a_browser() {
     in_browser("imported.test.js");
 }
 
+#[test]
+#[ignore = "needs Chromium, Node and `npm ci`"]
+fn waits_and_the_timeline_work_in_a_browser() {
+    in_browser("timeline.test.js");
+}
+
 fn folder() -> Folder {
     Folder::with(&[
         (

@@ -27,6 +27,7 @@ mod sampling;
 mod shares;
 mod stray_writes;
 mod tasks;
+mod waits;
 
 /// What programs that include `chores.h` need.
 const FOR_CHORES: &str =
