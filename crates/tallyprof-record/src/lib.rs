@@ -29,6 +29,7 @@ mod runtime;
 mod samples;
 mod schedule;
 pub mod stat;
+mod stop_totals;
 #[allow(unsafe_code)]
 mod sys;
 mod thread_costs;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tallyprof_launch::clock_ns;
 
 use crate::event::{Event, Timed};
-use crate::samples::tracer::StopTotals;
+use crate::stop_totals::StopTotals;
 
 /// Past this backlog samples are dropped, and counted. It covers reading a large program's DWARF.
 const DROP_SAMPLES_BYTES: usize = 192 << 20;

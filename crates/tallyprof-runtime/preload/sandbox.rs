@@ -98,11 +98,17 @@ impl Filter {
 /// Does first what can no longer be done afterwards.
 fn restrict(calls: u64, awaits_other_threads: bool) {
     if calls & Syscall::Sigreturn.bit() != 0 {
+        // First, or a thread that is just starting could get a timer after all the others have lost theirs.
+        forbid(Syscall::Sigreturn.bit(), awaits_other_threads);
         timer::stop_all();
     }
     if let Some(session) = Session::current().filter(|_| calls & Syscall::Mremap.bit() != 0) {
         session.map_ahead();
     }
+    forbid(calls, awaits_other_threads);
+}
+
+fn forbid(calls: u64, awaits_other_threads: bool) {
     let (before, start) = (FORBIDDEN.fetch_or(calls, SeqCst), clock::now_ns());
     let has_waited = || {
         let waited = clock::now_ns() - start;

@@ -2,6 +2,7 @@
 
 mod finish;
 mod graph;
+mod in_time;
 mod marks;
 mod memory;
 mod periods;

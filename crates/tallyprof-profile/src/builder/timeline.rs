@@ -6,10 +6,6 @@ use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::run::RunBuilder;
-use super::thread::{Frame, stack_of};
-use crate::ids::Count;
-use crate::metric::Metric;
 use crate::timeline::{Life, PhaseSpan, Span, Track};
 
 /// Past this many, neighbours are joined.
@@ -26,7 +22,7 @@ pub(super) struct TimelineBuilder {
     live: FxHashMap<u64, Vec<Span>>,
     ended: Vec<Track>,
     others: Vec<Span>,
-    phases: Vec<(u32, PhaseSpan)>,
+    pub phases: Vec<(u32, PhaseSpan)>,
     /// How many more spans it takes before they are joined.
     room: usize,
     /// 0 until spans have been joined.
@@ -58,12 +54,12 @@ impl TimelineBuilder {
         *self = TimelineBuilder::since(self.start_ns);
     }
 
-    fn relative(&self, times: &Range<u64>) -> [u64; 2] {
+    pub fn relative(&self, times: &Range<u64>) -> [u64; 2] {
         let [start_ns, end_ns] = [times.start, times.end].map(|ns| ns.saturating_sub(self.start_ns));
         [start_ns, end_ns.saturating_sub(start_ns)]
     }
 
-    fn add(&mut self, track: u64, span: Span) {
+    pub fn add(&mut self, track: u64, span: Span) {
         let spans = self.live.entry(track).or_default();
         let goes_on = |last: &&mut Span| {
             (last.metric, last.stack) == (span.metric, span.stack)
@@ -99,7 +95,7 @@ impl TimelineBuilder {
         .sum()
     }
 
-    fn end(&mut self, track: u64, life: Life) {
+    pub fn end(&mut self, track: u64, life: Life) {
         let spans = self.live.remove(&track).unwrap_or_default();
         self.ended.push(Track { life, spans, phases: Vec::new() });
         if self.ended.len() >= MOST_TRACKS {
@@ -109,7 +105,7 @@ impl TimelineBuilder {
     }
 
     /// Each process's threads stand together, and processes in the order of their starts.
-    fn finish(mut self) -> Vec<Track> {
+    pub fn finish(mut self) -> Vec<Track> {
         if self.resolution_ns > 0 {
             self.join_all();
         }
@@ -135,50 +131,5 @@ impl TimelineBuilder {
             track.phases.sort_by_key(|phase| (phase.start_ns, Reverse(phase.length_ns)));
         }
         tracks
-    }
-}
-
-impl RunBuilder {
-    /// Has the run keep a timeline. Times are given on any clock, on which the run began at `start_ns`.
-    pub fn keep_timeline(&mut self, start_ns: u64) {
-        self.timeline = Some(TimelineBuilder::since(start_ns));
-    }
-
-    /// Says when a stack that is given to [`RunBuilder::sample`] was seen. `track` is the caller's number for a thread.
-    pub fn place_in_time(
-        &mut self,
-        track: u64,
-        metric: &Metric,
-        frames: &[Frame],
-        times: Range<u64>,
-        amount: u64,
-    ) {
-        let Some(timeline) = self.timeline.as_mut().filter(|_| amount > 0) else { return };
-        let (names, [start_ns, length_ns]) = (&mut self.profile.names, timeline.relative(&times));
-        if let (Some(stack), _) = stack_of(frames, names) {
-            timeline.add(track, Span { start_ns, length_ns, metric: names.declare(metric), stack, amount });
-        }
-    }
-
-    /// Says when a thread was in a phase.
-    pub fn place_phase(&mut self, tid: u32, name: &str, times: Range<u64>) {
-        if let Some(timeline) = &mut self.timeline {
-            let [start_ns, length_ns] = timeline.relative(&times);
-            timeline.phases.push((tid, PhaseSpan { start_ns, length_ns, name: name.to_owned() }));
-        }
-    }
-
-    /// Ends a track, whose number is then free. The times of `life` are on the caller's clock.
-    pub fn end_track(&mut self, track: u64, life: Life) {
-        if let Some(timeline) = &mut self.timeline {
-            let [start_ns, length_ns] = timeline.relative(&(life.start_ns..life.end_ns));
-            timeline.end(track, Life { start_ns, end_ns: start_ns + length_ns, ..life });
-        }
-    }
-
-    pub(super) fn finish_timeline(&mut self) {
-        if let Some(timeline) = self.timeline.take() {
-            (self.profile.timeline, self.profile.timelines) = (timeline.finish(), Count(1));
-        }
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::Analyser;
 use crate::event::SpaceId;
+use crate::event::observation::Observation;
 use crate::ids::{Pid, TaskId};
 use crate::modules::loaded::Mapping;
 use crate::modules::space::Space;
-use crate::waits::Observation;
 
 impl Analyser {
     pub(super) fn observed(&mut self, mut observation: Observation) {

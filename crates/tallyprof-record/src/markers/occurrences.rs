@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::rows::RowId;
 use crate::ids::Tid;
 
 /// Past this many, only the longer half are kept.
@@ -11,12 +10,13 @@ const MOST: usize = 50_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Occurrences {
-    pub all: Vec<(Tid, RowId, Range<u64>)>,
+    /// Each with the number of its row.
+    pub all: Vec<(Tid, u32, Range<u64>)>,
     least_ns: u64,
 }
 
 impl Occurrences {
-    pub fn add(&mut self, tid: Tid, row: RowId, times: Range<u64>) {
+    pub fn add(&mut self, tid: Tid, row: u32, times: Range<u64>) {
         let length = |times: &Range<u64>| times.end.saturating_sub(times.start);
         if length(&times) < self.least_ns {
             return;

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use tallyprof_launch::procfs::Clocks;
 
-use super::observation::Reading;
+use crate::event::observation::Reading;
 
 /// Short waits are settled together for so long, and no more than this is put down to a wait that was not seen.
 const WINDOW_NS: u64 = 50_000_000;

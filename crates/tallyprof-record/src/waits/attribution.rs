@@ -7,11 +7,11 @@ use tallyprof_profile::metrics::{CPU, READY, THREAD_WALL, WAIT};
 use tallyprof_profile::{Fact, Frame, Placeholder, RunBuilder, Statistic, ThreadCosts};
 
 use super::accounting::{Accounting, Charge};
-use super::observation::{Blocked, Cause, Observation};
 use super::reason::{Hint, Reason};
 use super::site::Sites;
 use super::totals::{Wait, WaitTotals};
 use crate::event::Sample;
+use crate::event::observation::{Blocked, Cause, Observation};
 use crate::ids::Pid;
 use crate::modules::code::Code;
 use crate::modules::space::{ModuleAddress, Space};

@@ -8,7 +8,6 @@
 mod accounting;
 mod attribution;
 mod discovery;
-mod observation;
 mod probe;
 mod reason;
 mod site;
@@ -16,5 +15,4 @@ mod totals;
 mod watcher;
 
 pub use self::attribution::{ThreadWaits, Waits};
-pub use self::observation::Observation;
 pub use self::watcher::Watcher;

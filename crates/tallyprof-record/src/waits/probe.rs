@@ -7,12 +7,12 @@ use tallyprof_launch::clock_ns;
 use tallyprof_launch::procfs::{self, Clocks, Stat, Status};
 use tallyprof_symbols::Registers;
 
-use super::observation::{Blocked, Cause, Observation, Reading};
 use super::reason;
+use crate::event::observation::{Blocked, Cause, Observation, Reading};
 use crate::event::{Sample, Source, SpaceId};
 use crate::ids::{Pid, TaskId};
 use crate::remote::RemoteMemory;
-use crate::samples::tracer::StopTotals;
+use crate::stop_totals::StopTotals;
 
 /// What lies further up is read later, if the stack goes on.
 const STACK_BYTES: usize = 16 << 10;

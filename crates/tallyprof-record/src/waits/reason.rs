@@ -2,7 +2,7 @@
 
 use libc::c_long;
 
-use super::observation::Cause;
+use crate::event::observation::Cause;
 
 /// Finer than what reports call a reason, so as to tell which waits may be for work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

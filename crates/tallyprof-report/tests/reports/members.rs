@@ -28,7 +28,10 @@ fn a_thread_counts_only_for_what_it_ran() {
     let fields = ["function", "self_ns/n", "self_ns/min", "self_ns/max", "calls/sum", "slowest"];
     let expected = ["work 2 10000000 30000000 5 worker#2", "start 3 1000000 1000000 0 worker#1"];
     assert_eq!(picked(&workers(), &view(View::Threads), &fields), expected);
-    assert_has(&text(&workers(), &view(View::Threads)), &["2 10.0 ms 20.0 ms 30.0 ms 1 2.5 4 worker#2 work"]);
+    assert_has(
+        &text(&workers(), &view(View::Threads)),
+        &["2 10.0 ms 20.0 ms 30.0 ms 125.0% 1 2.5 4 worker#2 work"],
+    );
     assert_has(&text(&workers(), &view(View::Summary)), &["Per thread (3 threads in 1 run)"]);
 }
 

@@ -73,7 +73,7 @@ fn every_view_has_it() {
         ("graph", "40.0 KiB → send"),
         ("lines", "95.2% 40.0 KiB prog.c:10 send"),
         ("lines --function send", "self 40.0 KiB (95.2%)"),
-        ("threads", "4 10.0 KiB 20.0 KiB 30.0 KiB net of rank 1 send"),
+        ("threads", "4 10.0 KiB 20.0 KiB 30.0 KiB 200.0% net of rank 1 send"),
         ("tasks", "95.2% 40.0 KiB 0 2 prog net"),
         ("summary --format svg", "42.0 KiB of data sent"),
     ] {

@@ -188,7 +188,7 @@ KEEP static void pool(void) {
 }
 
 KEEP static void first(void) { burn(200); NO_TAIL_CALL; }
-KEEP static void last(void) { burn(200); NO_TAIL_CALL; }
+KEEP static void last(void) { burn(201); NO_TAIL_CALL; }
 
 KEEP static void stages(void) {
     first();

@@ -106,7 +106,7 @@ fn mistakes_are_found_before_anything_runs() {
 
 /// `aim` is `-` for the whole process group, as a terminal does it, or empty for the recorder alone.
 fn interrupt(signal: &str, aim: &str) -> Recording {
-    let folder = Folder::build("cc -pg waits.c -o prog");
+    let folder = Folder::build("cc -pg pauses.c -o prog");
     let mut shell = folder.shell("exec env --default-signal tallyprof record -r 5 ./prog");
     let mut recorder = shell.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     BufReader::new(recorder.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();

@@ -241,7 +241,7 @@ fn mistakes_are_named_before_the_runs_are_spent() {
         ("compare './old o' './new n' --save-new no/x", 1, "cannot write no/x", ""),
         ("compare './old o' './new n' -o no/x", 1, "cannot write no/x", ""),
         ("compare './old o' './new n' -o a", 1, "a is a profile", ""),
-        ("compare './old o' './new n' --fail-above 5% --fail-on wall", 1, "wall_ns", "on"),
+        ("compare './old o' './new n' --fail-above 5% --fail-on clock", 1, "wall_ns", "on"),
         ("compare --emulate './old o' './new n | cat'", 2, "--emulate would count only the shell", ""),
         ("compare --emulate --fail-above 1% --fail-on time a b", 2, "measures no time", ""),
         ("compare --emulate --calls './old o' './new n'", 2, "cannot be used with '--calls'", ""),

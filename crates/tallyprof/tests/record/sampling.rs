@@ -95,8 +95,8 @@ fn a_static_program_gets_what_can_be_had() {
     folder.record(USUAL, "./prog").assert_warns("is statically linked, so its calls cannot be counted");
     let recording = folder.record(TIMER, "./prog");
     recording.assert_warns("its time cannot be sampled");
-    assert_eq!(recording.functions().count(), 0);
-    assert_eq!(["samples", "samples_lost", "threads"].map(|name| recording.statistic(name)), [None; 3]);
+    assert!(recording.functions().all(|function| function["self_ns"].is_null()), "{recording}");
+    assert_eq!(recording.statistic("samples"), None);
     assert!(folder.view("runs --filter user_ns")["rows"][0]["value"]["sum"].as_u64() > Some(200_000_000));
 }
 

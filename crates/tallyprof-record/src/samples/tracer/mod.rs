@@ -6,7 +6,6 @@
 
 mod candidate;
 mod stop;
-mod stop_totals;
 mod system_call;
 
 use std::io;
@@ -20,7 +19,6 @@ use tallyprof_launch::procfs;
 pub use self::candidate::ThreadInfo;
 use self::candidate::{Candidate, TracerState};
 use self::stop::{SamplingPoint, Stop};
-pub use self::stop_totals::StopTotals;
 use super::weights::Samplers;
 use crate::event::Timed;
 use crate::ids::Pid;

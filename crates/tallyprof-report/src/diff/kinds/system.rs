@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
+use tallyprof_profile::metrics::CALLS;
 use tallyprof_profile::{Fact, Figures};
 
 use crate::diff::costs::{self, is_loader, is_system_library};
@@ -60,9 +61,16 @@ pub(super) fn excuse<'a>(
 ) -> Option<String> {
     let (differing, is_start_up) = (differing(sides.figures), only_start_up_differs(sides, functions));
     let mut blamed = BTreeSet::<&&str>::new();
+    // What each call of it costs follows the size of the environment.
+    let is_getenv = |it: &Figure<'_>| it.subject.name == "getenv";
+    let asks_as_often =
+        functions.iter().any(|it| is_getenv(it) && it.metric == CALLS.self_field && it.gain() == 0.0);
     for figure in functions.iter_mut() {
         let Some(module) = module_of(figure) else { continue };
-        figure.is_excused = is_start_up || is_loader(module) || differing.contains(module);
+        figure.is_excused = is_start_up
+            || (asks_as_often && is_getenv(figure))
+            || is_loader(module)
+            || differing.contains(module);
         blamed.extend(differing.get(module).filter(|_| !is_loader(module)));
     }
     let mut without = Vec::new();

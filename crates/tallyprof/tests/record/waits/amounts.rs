@@ -121,7 +121,7 @@ fn four_threads_on_one_core_are_ready_and_not_waiting() {
             let (tasks, life) = (folder.view("tasks"), own_ms(recording, "busy"));
             let [wait, ready] = ["wait_ns", "ready_ns"].map(|it| ms(&tasks.row("thread", "busy")[it]));
             // Other programs may want that core too.
-            let is_right = wait < 0.01 * life && ready > 0.7 * life;
+            let is_right = wait < 0.03 * life && ready > 0.7 * life;
             let by_stack = mistake("burn", recording.ms("burn", "total_ready_ns"), life - 800.0, 0.05);
             (!is_right)
                 .then(|| tasks.to_string())

@@ -67,9 +67,12 @@ fn each_command_of_a_build_has_a_track_and_a_row() {
             "--timeline sh -c 'ln -sf prog one; ln -sf prog two; ./one first & ./two naps naps; wait'",
         );
         let profile = exported(&folder, "");
+        let argument = |name: &str| {
+            [("one", "first"), ("two", "naps"), ("sh", "-c")].into_iter().find(|it| it.0 == name).unwrap().1
+        };
         let life = |name: &str| {
             let thread = list(&profile["threads"]).iter().find(|it| it["processName"] == name).unwrap();
-            assert!(thread.to_string().contains(&format!("./{name} ")), "{thread}");
+            assert!(thread.to_string().contains(&format!("{name} {}", argument(name))), "{thread}");
             thread["unregisterTime"].as_f64().unwrap() - thread["registerTime"].as_f64().unwrap()
         };
         assert!(life("one") >= 190.0 && life("two") >= 290.0 && life("sh") >= life("two"), "{profile}");

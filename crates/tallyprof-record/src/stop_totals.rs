@@ -22,11 +22,11 @@ impl StopTotals {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn begin(&self, tid: Tid) {
+    pub fn begin(&self, tid: Tid) {
         self.lock().entry(tid).and_modify(|total| total.is_stopping = true);
     }
 
-    pub(super) fn end(&self, tid: Tid, ns: u64) {
+    pub fn end(&self, tid: Tid, ns: u64) {
         self.lock().entry(tid).and_modify(|total| {
             *total =
                 StopTotal { count: total.count + u64::from(ns > 0), ns: total.ns + ns, is_stopping: false }

@@ -2,7 +2,7 @@
 
 use tallyprof_launch::procfs::Clocks;
 
-use crate::event::Sample;
+use super::sample::Sample;
 use crate::ids::{Pid, TaskId, Tid};
 
 /// A thread that stays in one wait is not told of again.
