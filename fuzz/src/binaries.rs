@@ -49,7 +49,7 @@ fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
 /// A plan that overwrites a byte twice, or jumps past its trampolines, would wreck the program.
 pub fn planner(input: &[u8]) {
     for counting in [Counting::Calls, Counting::Instructions { within: &[] }, Counting::Instructions { within: &["*".into()] }] {
-        let bytes = Plan::make(open(input).as_ref(), counting, &CounterNumbers::new(1 << 28)).bytes;
+        let bytes = Plan::make(open(input).as_ref(), counting, true, &CounterNumbers::new(1 << 28)).bytes;
         let Some((head, rest)) = bytes.split_at_checked(size_of::<PlanHead>()) else { continue };
         let word = |offset: usize| u64::from_le_bytes(*head[offset..].first_chunk().unwrap());
         let mut changed = Vec::new();

@@ -1,9 +1,9 @@
 //! What is measured, against whom, and to what target. A new job is one more entry here.
 
 use crate::jobs::{
-    CACHEGRIND, CALLGRIND, DHAT, GLIBC_PG, Job, Measure, PERF, RECORD, RECORD_BY_TIMER, RECORD_CALLS,
-    RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_NO_WAITS, RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS,
-    RELEASE_PG, RELEASE_RECORD, Target, TimeLimit, UFTRACE,
+    CACHEGRIND, CALLGRIND, DHAT, GLIBC_PG, HEAPTRACK, Job, Measure, PERF, RECORD, RECORD_BY_TIMER,
+    RECORD_CALLS, RECORD_HEAP, RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_NO_WAITS, RECORD_PG,
+    RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG, RELEASE_RECORD, Target, TimeLimit, UFTRACE,
 };
 use crate::workloads::{LUA, Program, SQLITE};
 
@@ -47,6 +47,24 @@ const ONE_THREAD: Job = Job {
     arguments: &["1"],
     contenders: &[RECORD_INSTRUCTIONS, RECORD_CALLS],
     ..INSTRUCTIONS_LUA
+};
+
+const HEAP_LUA: Job = Job {
+    name: "heap-lua",
+    title: "Every allocation, with its stack",
+    contenders: &[RECORD_HEAP, HEAPTRACK],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.7), file_bytes: None }),
+    ..SAMPLED_LUA
+};
+
+/// Here too, a second thread should change no ratio.
+const ONE_ALLOCATOR: Job = Job {
+    name: "heap-threads-1",
+    title: "Threads that do nothing but allocate",
+    program: Program::Standalone("allocators"),
+    arguments: &["1", "5000", "1000"],
+    measure: Measure::AgainstPeer,
+    ..HEAP_LUA
 };
 
 /// A tenth of the work, since uftrace writes gigabytes for each second.
@@ -111,6 +129,17 @@ pub const JOBS: &[Job] = &[
         contenders: &[RECORD_INSTRUCTIONS],
         measure: Measure::TimeToOutput(Target { time: TimeLimit::Milliseconds(1500.0), file_bytes: None }),
     },
+    HEAP_LUA,
+    Job {
+        name: "heap-sqlite",
+        program: SAMPLED_SQLITE.program,
+        arguments: SAMPLED_SQLITE.arguments,
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.07), file_bytes: None }),
+        ..HEAP_LUA
+    },
+    ONE_ALLOCATOR,
+    Job { name: "heap-threads-2", arguments: &["2", "5000", "1000"], ..ONE_ALLOCATOR },
+    crate::live_blocks::JOB,
     TRACED_LUA,
     Job { name: "traced-sqlite", program: SAMPLED_SQLITE.program, arguments: &["30000"], ..TRACED_LUA },
     MEMORY_LUA,

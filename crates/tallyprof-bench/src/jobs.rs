@@ -106,6 +106,19 @@ pub const CACHEGRIND: Contender = Contender {
     file: "cachegrind.out",
 };
 
+pub const RECORD_HEAP: Contender = Contender {
+    label: "`tallyprof record --heap`",
+    command: &[TALLYPROF, "record", "--heap", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
+pub const HEAPTRACK: Contender = Contender {
+    label: "heaptrack",
+    command: &["heaptrack", "-o", "heaptrack"],
+    build: Build::PLAIN,
+    file: "heaptrack.zst",
+};
+
 /// A peer like any other, so that a change of cost shows within the same rounds.
 const RELEASE: &str = "tallyprof-release";
 

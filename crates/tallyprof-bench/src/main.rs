@@ -8,6 +8,7 @@ mod files;
 mod fleet;
 mod job_list;
 mod jobs;
+mod live_blocks;
 mod machine;
 mod memory;
 mod pages;

@@ -75,6 +75,8 @@ pub(crate) struct Breakdown {
     pub lines: Map<LineKey, [Counter; 2]>,
     pub instructions: Map<InstructionKey, [Counter; 1]>,
     pub sites: Map<SiteId, [Counter; 1]>,
+    /// How much of a site's amount was of each size: up to 2 to that power.
+    pub sizes: Map<(SiteId, u8), [Counter; 1]>,
 }
 
-absorb!(Breakdown { threads, stacks, arcs, lines, instructions, sites });
+absorb!(Breakdown { threads, stacks, arcs, lines, instructions, sites, sizes });

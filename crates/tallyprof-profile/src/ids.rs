@@ -53,6 +53,12 @@ impl<A: Rename, B: Rename> Rename for (A, B) {
     }
 }
 
+impl Rename for u8 {
+    fn renamed(self, _: &Renaming) -> Self {
+        self
+    }
+}
+
 impl<A: Rename> Rename for Option<A> {
     fn renamed(self, renaming: &Renaming) -> Self {
         self.map(|key| key.renamed(renaming))

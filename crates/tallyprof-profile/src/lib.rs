@@ -36,6 +36,7 @@ mod definition;
 mod facts;
 mod figures;
 mod file;
+mod heap_sizes;
 mod ids;
 mod job;
 mod loads;
@@ -55,10 +56,11 @@ pub use builder::{EarlierAccesses, Frame, GraphBuilder, Origin, RunBuilder, Thre
 pub use definition::{Definition, Kind, Placeholder};
 pub use facts::Fact;
 pub use figures::{
-    Arc, Costs, Figures, Function, Line, MetricFigures, PerRun, RunMetric, SiteFigures, SpanFigures,
-    SplitError, Spread, Stack, TrackFigures,
+    Arc, Costs, Figures, Function, Line, MetricFigures, PerRun, RunMetric, SiteFigures, SiteSizes,
+    SpanFigures, SplitError, Spread, Stack, TrackFigures,
 };
 pub use file::{Destination, FormatError, ReadError, WriteError};
+pub use heap_sizes::HeapSizes;
 pub use ids::{FileId, FunctionId, ModuleId};
 pub use job::MergeCheck;
 pub use loads::Load;
@@ -69,7 +71,7 @@ pub use memory::{
     Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
     ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
 };
-pub use metric::{BaseUnit, Detail, Method, Metric, metrics};
+pub use metric::{BaseUnit, Detail, Method, Metric, Resolution, metrics};
 pub use names::Task;
 pub use profile::{MergeError, Profile, RunId};
 pub use site::Site;

@@ -39,6 +39,15 @@ pub enum Method {
     Exact,
 }
 
+/// The smallest part of a run that a metric is known for. In a smaller one it is null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Resolution {
+    Phase,
+    Thread,
+    Process,
+}
+
 /// The declaration of a metric of functions, or of whole runs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Metric {
@@ -69,6 +78,8 @@ pub struct Metric {
     pub period: u64,
     /// Whether text and `diff` leave it out unless it is named: it repeats others, or tells more of the machine.
     pub is_on_request: bool,
+    /// How a run can be divided for it.
+    pub resolution: Resolution,
 }
 
 impl Metric {
@@ -88,6 +99,7 @@ impl Metric {
             total_field: format!("total_{name}"),
             period: 0,
             is_on_request: false,
+            resolution: Resolution::Phase,
         }
     }
 
@@ -195,6 +207,43 @@ pub mod metrics {
     /// Reports have the fields of all of these for any simulator, whichever it measures.
     pub static SIMULATED: [&Declared; 4] = [&FETCHES, &READS, &WRITES, &CYCLES];
 
+    /// Calls of the allocator that gave a block.
+    pub static ALLOCATIONS: Declared = Declared::new(|| of_heap("allocations", "allocations", 10));
+    /// The bytes that they asked for.
+    pub static ALLOCATED: Declared = Declared::new(|| of_heap("allocated_bytes", "allocated", 11));
+    /// Those that were live when their process's heap was largest.
+    pub static PEAK: Declared = Declared::new(|| held("peak_bytes", "peak", 12));
+    /// Those that were live when it ended, or the period did.
+    pub static LEAKED: Declared = Declared::new(|| held("leaked_bytes", "leaked", 13));
+    /// The blocks that hold those.
+    pub static LEAKED_BLOCKS: Declared =
+        Declared::new(|| Metric { is_on_request: true, ..held("leaked_blocks", "leaked_blocks", 14) });
+    /// Allocations that were freed before their thread allocated again.
+    pub static TEMPORARY: Declared = Declared::new(|| Metric {
+        is_on_request: true,
+        title: "temporary allocations".into(),
+        ..of_heap("temporary", "temporary", 15)
+    });
+    /// Anonymous memory that the program itself mapped.
+    pub static MAPPED: Declared = Declared::new(|| Metric {
+        is_on_request: true,
+        is_peak: false,
+        ..held("mapped_bytes", "mapped", 16)
+    });
+    /// What of that was left at the end.
+    pub static STILL_MAPPED: Declared = Declared::new(|| held("still_mapped_bytes", "still_mapped", 17));
+    /// All that `--heap` measures by stack.
+    pub static HEAP: [&Declared; 8] =
+        [&ALLOCATIONS, &ALLOCATED, &PEAK, &LEAKED, &LEAKED_BLOCKS, &TEMPORARY, &MAPPED, &STILL_MAPPED];
+    /// The peak of a run's largest process.
+    pub static PEAK_HEAP: Declared =
+        Declared::new(|| Metric { is_peak: true, ..of_run("peak_heap_bytes", &PEAK) });
+    /// What it measures of whole runs: allocations, their bytes, the peak and the leaks.
+    pub static HEAP_OF_RUNS: LazyLock<[Metric; 4]> = LazyLock::new(|| {
+        let sum = |metric: &Metric| of_run(&metric.name, metric);
+        [sum(&ALLOCATIONS), sum(&ALLOCATED), PEAK_HEAP.clone(), sum(&LEAKED)]
+    });
+
     /// A run's time on the clock. Ranks run side by side.
     pub static WALL: Declared = Declared::new(|| Metric { is_peak: true, ..time("wall_ns") });
     /// A run's CPU time outside the kernel.
@@ -210,6 +259,32 @@ pub mod metrics {
     fn count(name: &str, order: u8) -> Metric {
         let exact = Metric::new(name, BaseUnit::Count, Detail::Functions, Method::Exact);
         Metric { self_field: name.to_owned(), order, ..exact }
+    }
+
+    fn of_heap(name: &str, label: &str, order: u8) -> Metric {
+        let unit = if name.ends_with("_bytes") { BaseUnit::Bytes } else { BaseUnit::Count };
+        let (label, title, resolution) = (label.to_owned(), name.replace('_', " "), Resolution::Thread);
+        Metric {
+            label,
+            title,
+            order,
+            resolution,
+            more_is_worse: true,
+            ..Metric::new(name, unit, Detail::Stacks, Method::Exact)
+        }
+    }
+
+    fn held(name: &str, label: &str, order: u8) -> Metric {
+        Metric { is_peak: true, resolution: Resolution::Process, ..of_heap(name, label, order) }
+    }
+
+    fn of_run(name: &str, by_stack: &Metric) -> Metric {
+        Metric {
+            unit: by_stack.unit,
+            label: by_stack.label.clone(),
+            more_is_worse: true,
+            ..count(name, u8::MAX)
+        }
     }
 
     fn off_cpu(label: &str, title: &str, order: u8) -> Metric {

@@ -9,6 +9,7 @@ use tallyprof_stats::{Merge, Summary};
 use crate::account::Account;
 use crate::breakdown::Breakdown;
 use crate::facts::{Fact, Facts};
+use crate::heap_sizes::HeapSizes;
 use crate::ids::{Absorb, Count, Map, MetricId, Renaming, Scope, SiteId, TaskId};
 use crate::loads::Loads;
 use crate::marks::Marks;
@@ -97,6 +98,7 @@ pub struct Profile {
     pub(crate) marks: Marks,
     pub(crate) kept_runs: Vec<Totals>,
     pub(crate) kept_values: Vec<RunValues>,
+    pub(crate) heap_sizes: HeapSizes,
     pub(crate) memory: Memory,
     pub(crate) object_spreads: ObjectSpreads,
     pub(crate) facts: Facts,
@@ -161,6 +163,7 @@ impl Profile {
         Merge::merge(&mut self.run_metrics, &other.run_metrics);
         Merge::merge(&mut self.loads, &other.loads);
         self.marks.merge(&other.marks);
+        self.heap_sizes.merge(&other.heap_sizes);
         self.memory.merge(&other.memory);
         self.object_spreads.merge(&other.object_spreads);
         Merge::merge(&mut self.facts, &other.facts);

@@ -1,6 +1,6 @@
 //! Collects from a live program, and makes its profile. Empty on targets other than x86-64 Linux with glibc.
 //!
-//! Each source of figures has a folder: `samples`, `waits`, `counts` (of calls), `accesses` and `markers`. `stat` has whole runs alone.
+//! Each source of figures has a folder: `samples`, `waits`, `counts` (of calls), `heap`, `accesses` and `markers`. `stat` has whole runs alone.
 //!
 //! Three threads drive them. The `collector` empties the buffers that the kernel and the runtime fill, and
 //! must never stall. The `analyser` unwinds and names, and may. The third answers the runtime's `queries`.
@@ -15,6 +15,7 @@ mod collector;
 mod counts;
 mod event;
 mod executable;
+mod heap;
 mod ids;
 mod machine;
 mod markers;

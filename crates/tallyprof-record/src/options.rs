@@ -29,6 +29,8 @@ pub struct Options {
     pub instructions: bool,
     /// Patterns of functions. With any, those are counted only while such a function is on the thread's stack.
     pub within: Vec<String>,
+    /// Counts every allocation with its stack, and what is live at the peak and at the end.
+    pub heap: bool,
     /// Leaves out the time for which threads are blocked, or wait for a CPU.
     pub no_waits: bool,
     /// Keeps samples, waits, phases and the lives of threads in order of time.

@@ -13,6 +13,7 @@ use tallyprof_launch::procfs;
 use self::QuerySubject::{Module, Nothing, Thread};
 use crate::accesses::locations::Locations;
 use crate::counts::patching::PatchSelection;
+use crate::heap::frame_rules;
 use crate::ids::{Pid, ProcessNumber, Tid};
 use crate::layout::{self, Query};
 use crate::modules::files::{ModuleFile, ModuleFiles};
@@ -64,9 +65,11 @@ pub fn serve(
     let (mut memory, image) = (memory.another_view()?, runtime.image.try_clone()?);
     let (sender, queries) = mpsc::channel();
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
+    let mut chunks: FxHashMap<(usize, u64), Option<u64>> = FxHashMap::default();
     let answer = move |PendingQuery { offset, question, argument, subject }| {
         let answer = match (question, subject, &modules) {
             (layout::QUESTION_PLAN, Module { file, loaded_as, is_program }, Some((selection, _))) => {
+                selection.tracks_allocations.fetch_or(argument != 0, Relaxed);
                 let plan = selection.plan_of(&file, &loaded_as, is_program);
                 let publish = || (!plan.bytes.is_empty()).then(|| memory.append(&plan.bytes))?;
                 *published.entry(file.index).or_insert_with(publish)
@@ -76,6 +79,12 @@ pub fn serve(
             }
             (layout::QUESTION_LOCATION, Module { file, .. }, Some((_, locations))) => {
                 Some(locations.location(&file, argument).pack())
+            }
+            (layout::QUESTION_FRAME_RULES, Module { file, .. }, _) => *chunks
+                .entry((file.index, argument))
+                .or_insert_with(|| memory.append(&frame_rules::chunk(&file, argument))),
+            (layout::QUESTION_FRAME_RULE, Module { file, .. }, _) => {
+                Some(frame_rules::of_call(&file, argument))
             }
             (layout::QUESTION_TASK, Thread(thread), _) => thread.find().map(u64::from),
             (layout::QUESTION_FILES, Thread(thread), _) => {

@@ -193,7 +193,7 @@ export interface Timeline {
 }
 
 export type TablesOnly =
-  "lines" | "waits" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder";
+  "lines" | "waits" | "heap" | "threads" | "ranks" | "tasks" | "sharing" | "counters" | "recorder";
 
 export interface Parts extends Record<TablesOnly, Blocks> {
   head: Head;

@@ -37,6 +37,7 @@ views! {
     Lines "lines" "source lines; with --function, its annotated source",
     Asm "asm" "executed instructions, by address",
     Waits "waits" "where threads were blocked, and why",
+    Heap "heap" "who allocates, who holds the peak, and who leaks",
     Threads "threads" "how evenly threads share each function",
     Ranks "ranks" "how evenly a job's ranks share each function",
     Tasks "tasks" "the cost of each process and thread, by name",
@@ -51,8 +52,8 @@ views! {
 
 impl View {
     fn has_functions(self) -> bool {
-        use View::{Asm, Functions, Graph, Lines, Ranks, Summary, Threads, Waits};
-        matches!(self, Summary | Functions | Graph | Lines | Asm | Waits | Threads | Ranks)
+        use View::{Asm, Functions, Graph, Heap, Lines, Ranks, Summary, Threads, Waits};
+        matches!(self, Summary | Functions | Graph | Lines | Asm | Waits | Heap | Threads | Ranks)
     }
 
     pub(crate) fn has_costs(self) -> bool {

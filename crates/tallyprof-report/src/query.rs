@@ -98,11 +98,11 @@ impl<'a, 'o> Query<'a, 'o> {
         metric.unit == BaseUnit::Nanoseconds && self.is_extra(metric) && metric.name != self.metric.name
     }
 
-    /// Whether it is such a time, and would show next to nothing, or the CPU time again.
+    /// Whether it is such a time, and would show next to nothing, or the CPU time again; or is a peak of nothing.
     pub fn adds_little(&self, metric: MetricFigures<'_>) -> bool {
         let (sum, cpu) = (metric.sum(), self.figures.cpu().sum());
         let news = if metric.is_on_request { sum.min(sum.abs_diff(cpu)) } else { sum };
-        self.is_off_cpu(metric) && news.saturating_mul(LEAST_PART) <= cpu
+        (self.is_off_cpu(metric) && news.saturating_mul(LEAST_PART) <= cpu) || (metric.is_peak && sum == 0)
     }
 
     /// The one function name that `name` stands for.

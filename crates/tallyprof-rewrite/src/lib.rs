@@ -7,6 +7,7 @@
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #![forbid(unsafe_code)]
 
+mod allocators;
 mod counters;
 mod hooks;
 mod plan;

@@ -12,7 +12,7 @@ use crate::hooks::{hooked_functions, memory_hooks};
 use crate::reason::SkipReason;
 use crate::writer::{Callee, PlanWriter};
 use crate::x86_64::{self, Extent, Module, Outcome};
-use crate::{refusals, within};
+use crate::{allocators, refusals, within};
 
 /// What a module is to count.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +45,10 @@ pub struct Plan {
     pub trampoline_bytes: u64,
     /// Whether it counts basic blocks.
     pub counts_blocks: bool,
+    /// Whether allocations are tracked, and the module has an allocator of its own.
+    pub holds_an_allocator: bool,
+    /// Whether all functions of that lead to the tracker.
+    pub reaches_allocator: bool,
     origin: u64,
     /// The code whose blocks are counted. Sorted.
     moved: Vec<Range<u64>>,
@@ -73,13 +77,20 @@ impl Plan {
     pub fn make(
         binary: Option<impl Deref<Target = Binary>>,
         counting: Counting<'_>,
+        tracks_allocations: bool,
         numbers: &CounterNumbers,
     ) -> Plan {
-        let refused =
-            |refusal| Plan { refusal: (counting != Counting::Hooks).then_some(refusal), ..Plan::default() };
+        let allocators =
+            binary.as_deref().filter(|_| tracks_allocations).map(allocators::find).unwrap_or_default();
+        let holds_an_allocator = !allocators.is_empty();
+        let refused = |refusal| Plan {
+            refusal: (counting != Counting::Hooks).then_some(refusal),
+            holds_an_allocator,
+            ..Plan::default()
+        };
         let Some(binary) = binary else { return refused(refusals::UNREADABLE) };
         let hook_calls = x86_64::hook_calls(&binary);
-        if counting == Counting::Hooks && hook_calls.is_empty() {
+        if counting == Counting::Hooks && hook_calls.is_empty() && !holds_an_allocator {
             return Plan::default();
         }
         let mut code = match refusals::code_if_safe(&binary) {
@@ -102,15 +113,16 @@ impl Plan {
                 || binary.imports_any(&["mprotect"]),
             is_c_library: binary.defines_any(&["gnu_get_libc_version"]),
             hook_calls,
+            allocators,
         };
         drop(binary);
         let first_code = code.as_ref().and_then(|it| it.ranges.first()).map(|it| it.range.start);
         let Some(origin) = first_code.or(module.hook_calls.iter().map(|call| call.entry).min()) else {
-            return Plan::default();
+            return Plan { holds_an_allocator, ..Plan::default() };
         };
         let mut out = PlanWriter::new(origin);
         let outcome = x86_64::rewrite(&mut out, &module, code.as_ref(), numbers);
-        let (Outcome { left_alone, uncounted, moved }, bytes) =
+        let (Outcome { left_alone, uncounted, moved, reaches_allocator }, bytes) =
             match outcome.and_then(|it| Ok((it, out.finish()?))) {
                 Ok(planned) => planned,
                 Err(refusal) => return refused(refusal),
@@ -130,6 +142,8 @@ impl Plan {
             within,
             trampoline_bytes,
             counts_blocks,
+            holds_an_allocator,
+            reaches_allocator,
             origin,
             moved,
             callees,

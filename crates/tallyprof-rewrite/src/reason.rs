@@ -23,6 +23,8 @@ pub enum SkipReason {
     UnknownJump,
     /// The kernel, an unwinder or the runtime knows it by its bytes.
     KnownByBytes,
+    /// Each call of it has to pass its entry, where the heap is tracked.
+    Allocator,
 }
 
 impl SkipReason {
@@ -37,6 +39,7 @@ impl SkipReason {
             SkipReason::HoldsData => "its bytes are read as data",
             SkipReason::AddressKept => "the program keeps the address of one of its instructions",
             SkipReason::UnknownJump => "not all places that it jumps to could be found",
+            SkipReason::Allocator => "it is an allocator's, and the heap is tracked at its entry",
             SkipReason::KnownByBytes => {
                 "it starts a program or returns from a signal, and must stay as it is"
             }

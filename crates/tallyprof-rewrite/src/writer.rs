@@ -165,8 +165,16 @@ impl PlanWriter {
     }
 
     pub fn put_call(&mut self, hook: Hook) -> &mut PlanWriter {
+        self.put_through(0x15, hook)
+    }
+
+    pub fn put_jump(&mut self, hook: Hook) -> &mut PlanWriter {
+        self.put_through(0x25, hook)
+    }
+
+    fn put_through(&mut self, operation: u8, hook: Hook) -> &mut PlanWriter {
         let distance = (8 * hook as u32).wrapping_sub(self.offset() + 6);
-        self.put(&[0xff, 0x15]).put(&distance.to_le_bytes())
+        self.put(&[0xff, operation]).put(&distance.to_le_bytes())
     }
 
     pub fn put_distance(&mut self, target: Target) -> &mut PlanWriter {

@@ -16,6 +16,15 @@
 #[path = "../src/access_layout.rs"]
 mod access_layout;
 #[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/allocator_layout.rs"]
+mod allocator_layout;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/frame_layout.rs"]
+mod frame_layout;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/heap_layout.rs"]
+mod heap_layout;
+#[allow(dead_code, reason = "some of it is for the other side")]
 #[path = "../src/hook_interface.rs"]
 mod hook_interface;
 #[allow(dead_code, reason = "some of it is for the other side")]
@@ -41,10 +50,13 @@ mod counting;
 mod environment;
 mod executable;
 mod filter;
+mod frames;
 mod gate;
 mod gs_base;
 mod handover;
+mod heap;
 mod identity;
+mod interposed;
 mod kernel;
 mod libc;
 mod loader;
@@ -62,6 +74,7 @@ mod tables;
 mod thread;
 mod thread_start;
 mod timer;
+mod tracker;
 
 // What the program calls. In a test these would take the place of the test's own C library.
 #[cfg(not(test))]

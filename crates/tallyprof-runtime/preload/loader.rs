@@ -14,7 +14,7 @@ use crate::libc::Strings;
 use crate::lookup::{self, LoaderDebug};
 use crate::modules::Listed;
 use crate::session::Session;
-use crate::{counting, memory, modules, own_stack, patch, process, thread};
+use crate::{counting, frames, memory, modules, own_stack, patch, process, thread};
 
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
@@ -40,7 +40,8 @@ pub unsafe fn start(session: Session, arguments: Strings) {
     unsafe { modules::prepare(arguments) };
     modules::refresh(|_| {});
     modules::listed().for_each(|(segment, _)| segment.stage.store(LOADED_AT_START, Relaxed));
-    if session.header.patches_entries.load(Relaxed) != 0 {
+    patch::COUNTS_ACCESSES.store(memory::has_instrumented_module(), Relaxed);
+    if session.header.patches_entries.load(Relaxed) != 0 || patch::COUNTS_ACCESSES.load(Relaxed) {
         // SAFETY: passed on to the caller.
         unsafe { patch_modules(session, modules::listed()) };
     }
@@ -142,6 +143,7 @@ extern "C" fn report_changes() {
 }
 
 fn release(session: Session, (segment, record): (&'static Segment, &'static [u8])) {
+    frames::note_unloading(segment);
     memory::note_unloading(segment.start.load(Relaxed));
     // SAFETY: the loader no longer lists the module.
     unsafe { patch::free_trampolines(segment) };

@@ -1,6 +1,7 @@
 //! Asks the recorder how to patch a module, and does it: wholly, or not at all.
 
 use core::slice;
+use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::arch::{PAGE_BYTES, Syscall};
@@ -16,6 +17,9 @@ use crate::{counting, gs_base};
 const NEAR_BYTES: u64 = 1 << 30;
 const LOWEST_ADDRESS: u64 = 1 << 16;
 
+/// Whether the process started with an instrumented module, which needs its allocators patched.
+pub static COUNTS_ACCESSES: AtomicBool = AtomicBool::new(false);
+
 /// Notes the outcome in each of the module's `segments`. `record` is the first, with its path.
 ///
 /// # Safety
@@ -26,7 +30,7 @@ pub unsafe fn patch_module<'a>(
     segments: impl Iterator<Item = &'a Segment> + Clone,
 ) -> Option<()> {
     let first = segments.clone().next()?;
-    let offset = session.ask(record, layout::QUESTION_PLAN, 0)?;
+    let offset = session.ask(record, layout::QUESTION_PLAN, COUNTS_ACCESSES.load(Relaxed).into())?;
     let plan =
         Plan::at(session, offset).filter(|plan| gs_base::counts_blocks() || !plan.has(COUNTS_BLOCKS))?;
     if plan.has(SETS_FS) {

@@ -178,6 +178,7 @@ impl Session {
     }
 
     /// The address of some bytes of the file, mapping a larger view if need be.
+    #[inline]
     pub fn reach(self, offset: u64, bytes: u64) -> Option<*mut u8> {
         const MAY_MOVE: usize = 1;
         let end = offset.checked_add(bytes).filter(|&end| end <= self.header.file_bytes.load(Relaxed))?;
@@ -191,6 +192,14 @@ impl Session {
             let _ = VIEW.compare_exchange(view, start + larger.ilog2() as usize, Release, Relaxed);
         }
         Some((start + offset as usize) as *mut u8)
+    }
+
+    /// Some words of the file.
+    pub fn words(self, offset: u64, count: u64) -> Option<&'static [AtomicU64]> {
+        let start = Some(self.reach(offset, count.checked_mul(8)?)?.cast::<AtomicU64>())
+            .filter(|it| it.is_aligned())?;
+        // SAFETY: they are aligned and in a view, which is never unmapped.
+        Some(unsafe { core::slice::from_raw_parts(start, count as usize) })
     }
 
     fn allocate(self, bytes: u64) -> Option<Block> {

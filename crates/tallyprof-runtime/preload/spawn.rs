@@ -8,7 +8,7 @@ use crate::libc::Next;
 use crate::session::Session;
 use crate::thread::{HAS_MADE_THREADS, ThreadState};
 use crate::thread_start::{self, Start};
-use crate::{counting, gate, gs_base, layout, memory, process, startup};
+use crate::{counting, gate, gs_base, heap, layout, memory, process, startup};
 
 /// Every thread's stack is at least this large, unless its attributes say otherwise.
 const DEFAULT_STACK_BYTES: usize = 2 << 20;
@@ -49,7 +49,7 @@ unsafe fn create_sampled(
     HAS_MADE_THREADS.store(true, Relaxed);
     // After a bare fork, this thread must drop its parent's tables before another opens the gate.
     process::notice_bare_fork();
-    if !thread_start::is_timed() && !memory::is_active() && !gs_base::counts_blocks() {
+    if !thread_start::is_timed() && !memory::is_active() && !heap::is_wanted() && !gs_base::counts_blocks() {
         return create(start.routine, start.argument) as c_int;
     }
     let mut stack_bytes = DEFAULT_STACK_BYTES;

@@ -11,8 +11,8 @@ use crate::process::{announce, take_number, with_session};
 use crate::session::Session;
 use crate::thread::{InRuntime, ThreadState};
 use crate::{
-    blocks, clock, counting, environment, exec, handover, identity, layout, loader, lookup, memory, modules,
-    own_stack, sandbox, thread_start, timer, unwinding,
+    blocks, clock, counting, environment, exec, handover, heap, identity, interposed, layout, loader, lookup,
+    memory, modules, own_stack, sandbox, thread_start, timer, unwinding,
 };
 
 /// The largest stack that the main thread is assumed to have, whatever its limit.
@@ -56,6 +56,7 @@ fn start() {
     let (files, arguments) =
         unsafe { (handover::inherited(), lookup::next(c"_dl_argv").map(|it| *(it as *const Strings))) };
     let session = arguments.and_then(|_| Session::open(files.as_ref().map(|[_, shared]| shared)));
+    interposed::bypass();
     // The first frame starts at the word before the arguments.
     memory::prepare((arguments.unwrap_or_default() as u64).wrapping_sub(8));
     let Some(arguments) = arguments else { return switch_off() };
@@ -95,6 +96,7 @@ fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
     unsafe { loader::start(session, arguments) };
     announce(session, in_runtime);
     modules::for_each_object(|object| memory::note_module(session, object));
+    heap::start(session);
     // glibc sees to the other threads.
     kernel::set_signal_mask(signal_mask & !timer::SIGNAL_BIT);
 }

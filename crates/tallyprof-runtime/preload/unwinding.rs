@@ -69,10 +69,11 @@ unsafe extern "C" fn _dl_find_object(address: usize, found: *mut FoundObject) ->
         |mut listed: Listed| origin_in(listed.find(|(segment, _)| is_near(segment))?.0, address as u64);
     let may_be_ours = counting::has_counted() && space.origin.take() != address as u64;
     let Some((origin, bytes_pushed)) = may_be_ours.then(|| modules::with_list(find)).flatten() else {
-        // SAFETY: the caller's own arguments. Before glibc 2.35 there is no such function.
         return if FIND_OBJECT.resolve() == 0 {
+            // Before glibc 2.35 there is no such function.
             -1
         } else {
+            // SAFETY: the caller's own arguments.
             unsafe { FIND_OBJECT.call([address, found as usize]) as c_int }
         };
     };

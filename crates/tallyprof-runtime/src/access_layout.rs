@@ -315,41 +315,19 @@ pub struct CallSite {
     pub code_kind: CodeKind,
     /// Whether its code may use a block that it allocates, and not report that.
     pub lacks_hooks: bool,
-    pub is_from_frame_pointer: bool,
-    pub frame_pointer_slot: i16,
-    /// The distance to the caller's stack pointer, or 0 if that cannot be found.
-    pub size: u32,
 }
 
 impl CallSite {
-    pub const UNKNOWN: CallSite = CallSite {
-        location: Site::NOWHERE,
-        code_kind: CodeKind::System,
-        lacks_hooks: false,
-        is_from_frame_pointer: false,
-        frame_pointer_slot: 0,
-        size: 0,
-    };
-    pub const LARGEST_SIZE: u32 = (1 << 25) - 1;
+    pub const UNKNOWN: CallSite =
+        CallSite { location: Site::NOWHERE, code_kind: CodeKind::System, lacks_hooks: false };
 
     pub const fn pack(self) -> u64 {
-        1 | (self.is_from_frame_pointer as u64) << 1
-            | (self.code_kind as u64) << 2
-            | (self.location as u64) << 4
-            | (self.frame_pointer_slot as u16 as u64) << 22
-            | (self.lacks_hooks as u64) << 38
-            | (self.size as u64) << 39
+        1 | (self.lacks_hooks as u64) << 1 | (self.code_kind as u64) << 2 | (self.location as u64) << 4
     }
 
     pub const fn unpack(word: u64) -> CallSite {
-        CallSite {
-            is_from_frame_pointer: word & 2 != 0,
-            code_kind: [CodeKind::System, CodeKind::Library, CodeKind::OwnCode, CodeKind::OwnCode]
-                [(word >> 2) as usize & 3],
-            location: (word >> 4) as u32 % Site::LOCATIONS,
-            frame_pointer_slot: (word >> 22) as i16,
-            lacks_hooks: word >> 38 & 1 != 0,
-            size: (word >> 39) as u32,
-        }
+        let kinds = [CodeKind::System, CodeKind::Library, CodeKind::OwnCode, CodeKind::OwnCode];
+        let location = (word >> 4) as u32 % Site::LOCATIONS;
+        CallSite { lacks_hooks: word & 2 != 0, code_kind: kinds[(word >> 2) as usize & 3], location }
     }
 }

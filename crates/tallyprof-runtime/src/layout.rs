@@ -80,6 +80,8 @@ pub struct Header {
     pub spare_counters: AtomicU64,
     /// Not 0 if they count only within some functions.
     pub counts_within: AtomicU64,
+    /// Not 0 if the heap is accounted for.
+    pub tracks_heap: AtomicU64,
     /// Not 0 if the command installs seccomp filters without the C library.
     pub hides_filters: AtomicU64,
     /// Not 0 if access tables may be read while their processes run.
@@ -136,6 +138,7 @@ pub const WARNING_GS_TAKEN_WITHIN: u64 = 1 << 13;
 pub const WARNING_FS_TAKEN: u64 = 1 << 14;
 pub const WARNING_MANY_PHASES: u64 = 1 << 15;
 pub const WARNING_STACK_SWITCHED: u64 = 1 << 16;
+pub const WARNING_HEAP_LOST: u64 = 1 << 17;
 
 /// Not 0, so that a list that was wiped does not pass for an empty one.
 pub const NO_MESSAGE: u64 = 0x656e_6f6e;
@@ -163,7 +166,9 @@ impl Message {
     /// How many words of the body never change once it is posted. A sample's stack would take too long.
     pub fn sealed_words(&self) -> u64 {
         match self.kind.load(Relaxed) {
-            MESSAGE_MODULES | MESSAGE_SHARED_COUNTERS | MESSAGE_CONTROL => self.body_bytes.load(Relaxed) / 8,
+            MESSAGE_MODULES | MESSAGE_SHARED_COUNTERS | MESSAGE_CONTROL | MESSAGE_MAPPING => {
+                self.body_bytes.load(Relaxed) / 8
+            }
             MESSAGE_SAMPLE => size_of::<Sample>() as u64 / 8,
             _ => 0,
         }
@@ -194,6 +199,10 @@ pub const MESSAGE_QUERY: u64 = 6;
 pub const MESSAGE_ACCESS_TABLE: u64 = 7;
 /// The body is the offset of an array of counters that all threads of the process share.
 pub const MESSAGE_SHARED_COUNTERS: u64 = 8;
+/// The body is a `heap_layout::Heap`.
+pub const MESSAGE_HEAP: u64 = 9;
+/// The body is a `heap_layout::MappingChange`.
+pub const MESSAGE_MAPPING: u64 = 10;
 
 /// Executable memory. The path follows, padded to a multiple of 8 bytes.
 #[repr(C)]
@@ -238,7 +247,7 @@ pub struct Query {
 
 pub const ANSWERED: u32 = 1;
 
-/// For the offset of the module's `plan_layout::PlanHead`.
+/// For the offset of the module's `plan_layout::PlanHead`. The argument is not 0 if the process counts accesses.
 pub const QUESTION_PLAN: u64 = 0;
 /// For the `access_layout::CallSite` of the call at an address.
 pub const QUESTION_CALL_SITE: u64 = 1;
@@ -248,6 +257,10 @@ pub const QUESTION_LOCATION: u64 = 2;
 pub const QUESTION_TASK: u64 = 3;
 /// For the runtime and the shared memory, to be sent through a socket of the [`Caller`]'s.
 pub const QUESTION_FILES: u64 = 4;
+/// For the rules of the chunk that starts at an address: see `frame_layout`.
+pub const QUESTION_FRAME_RULES: u64 = 5;
+/// For the row of the call at an address.
+pub const QUESTION_FRAME_RULE: u64 = 6;
 
 #[repr(C)]
 pub struct Caller {
@@ -287,6 +300,8 @@ pub struct Thread {
     pub tables: [AtomicU64; TABLES],
     /// The offset of its first array of counters, or 0.
     pub counters: AtomicU64,
+    /// The offset of its `heap_layout::HeapShard`, or 0.
+    pub heap_shard: AtomicU64,
 }
 
 pub const OWNER_DIED: u32 = 0x4000_0000;

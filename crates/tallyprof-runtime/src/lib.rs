@@ -7,6 +7,9 @@
 #![allow(missing_docs, reason = "the layouts explain what their names do not")]
 
 pub mod access_layout;
+pub mod allocator_layout;
+pub mod frame_layout;
+pub mod heap_layout;
 pub mod hook_interface;
 pub mod layout;
 #[allow(dead_code, unsafe_code, reason = "only the preloaded library follows links")]

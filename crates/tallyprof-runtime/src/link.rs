@@ -74,6 +74,12 @@ impl<T: ListNode> Link<T> {
         lock_free::push(&self.0, address_of(node), |first| node.next().0.store(first, Relaxed));
     }
 
+    /// Only one thread at a time may.
+    pub(crate) fn pop(&self) -> Option<&'static T> {
+        let rest = |first| Some(Self::at(first)?.next().address());
+        Link::at(self.0.fetch_update(SeqCst, SeqCst, rest).ok()?)
+    }
+
     /// Latest first.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &'static T> + use<T> {
         core::iter::successors(self.get(), |node| node.next().get())

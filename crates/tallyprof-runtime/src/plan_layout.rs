@@ -38,9 +38,11 @@ pub enum Hook {
     Child,
     /// Is told on the stack of a function's total that opens, or of [`CHECKING`] or [`RETURNING`].
     Within,
+    /// Is jumped to in place of an allocator's function, which goes on at r10. r11 has its `Signature`.
+    Allocator,
 }
 
-pub const HOOKS: usize = 4;
+pub const HOOKS: usize = 5;
 /// The stack pointer has passed [`Counters::stack_limit`].
 pub const CHECKING: u32 = 0;
 pub const RETURNING: u32 = 1;

@@ -29,11 +29,23 @@ impl<F: Clone> AddressSpace<F> {
     /// Like `mmap`, replaces whatever it overlaps.
     pub fn map(&mut self, new: Mapping<F>) {
         if new.start < new.end {
-            self.split(new.start);
-            self.split(new.end);
-            self.0.extract_if(new.start..new.end, |_, _| true).for_each(drop);
+            self.unmap(new.start..new.end);
             self.0.insert(new.start, new);
         }
+    }
+
+    /// Like `munmap`.
+    pub fn unmap(&mut self, addresses: std::ops::Range<u64>) {
+        if !addresses.is_empty() {
+            self.split(addresses.start);
+            self.split(addresses.end);
+            self.0.extract_if(addresses, |_, _| true).for_each(drop);
+        }
+    }
+
+    /// In order.
+    pub fn all(&self) -> impl Iterator<Item = &Mapping<F>> {
+        self.0.values()
     }
 
     fn split(&mut self, at: u64) {

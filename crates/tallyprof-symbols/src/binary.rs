@@ -15,7 +15,8 @@ use crate::error::{Error, Problems};
 use crate::function::{Function, FunctionNamer, SourceFrame};
 use crate::layout::{CodeLayout, sorted};
 use crate::unwind::{
-    FrameLayout, PROLOGUE_REACH, Registers, StackCopy, Step, UnwindRule, find_rule, least_frame_bytes,
+    FrameLayout, PROLOGUE_REACH, Registers, StackCopy, Step, UnwindRule, find_layout, find_layouts,
+    find_rule, least_frame_bytes,
 };
 
 /// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
@@ -47,6 +48,12 @@ impl Binary {
     #[must_use]
     pub fn with_debug_folders(self, folders: Vec<PathBuf>) -> Binary {
         Binary::new(self.layout.binary, DebugFolders(folders))
+    }
+
+    /// The same file with nothing read yet, for another thread.
+    #[must_use]
+    pub fn duplicate(&self) -> Binary {
+        Binary::new(Arc::clone(&self.layout.binary), DebugFolders(self.layout.folders.0.clone()))
     }
 
     /// The GNU build ID.
@@ -140,6 +147,16 @@ impl Binary {
         self.layout.dynamic_symbols().defines_any(names) || self.layout.own_symbols().defines_any(names)
     }
 
+    /// Each function that those tables define: its entry, and its symbol without a version.
+    pub fn function_symbols(&self) -> Vec<(u64, String)> {
+        let tables = [self.layout.dynamic_symbols(), self.layout.own_symbols()];
+        let all = tables.into_iter().flat_map(|table| table.symbols.iter().map(|it| (it, table.name(it))));
+        let functions =
+            all.filter(|(symbol, _)| symbol.is_definition() && symbol.kind == object::elf::STT_FUNC);
+        let unversioned = |name: &[u8]| String::from_utf8_lossy(name).split('@').take(1).collect();
+        functions.map(|(symbol, name)| (symbol.address, unversioned(name))).collect()
+    }
+
     /// The sorted entries of the functions that call one of `names`: through its slot, through its
     /// stub, or directly where it is linked in. Empty for other CPUs than x86-64.
     pub fn callers_of_imports(&self, names: &[&str]) -> Vec<u64> {
@@ -172,9 +189,15 @@ impl Binary {
         self.rules.borrow_mut().entry((address, is_return)).or_insert_with(find).apply(bias, registers, stack)
     }
 
-    /// The layout of the frame whose call instruction holds `address`, if it is that simple.
-    pub fn frame_layout(&self, address: u64) -> Option<FrameLayout> {
-        find_rule(&self.layout, address, true).frame_layout()
+    /// The layout of the frame whose call instruction holds `address`.
+    pub fn frame_layout(&self, address: u64) -> FrameLayout {
+        find_layout(&self.layout, address)
+    }
+
+    /// The same for all calls in `code` at once: each layout with the address from which it holds. Where that is `None`,
+    /// only [`Binary::frame_layout`] can tell.
+    pub fn frame_layouts(&self, code: std::ops::Range<u64>) -> Vec<(u64, Option<FrameLayout>)> {
+        find_layouts(&self.layout, code)
     }
 
     /// How far above its stack pointer the frame pointer is at least, in the function that holds `address`.

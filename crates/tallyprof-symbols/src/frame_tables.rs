@@ -8,7 +8,8 @@ use gimli::{BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Reader, Un
 
 use crate::elf::{Elf, SectionReader};
 
-type Rules = gimli::UnwindTableRow<usize>;
+pub(crate) type Rules = gimli::UnwindTableRow<usize>;
+type CodeOf<'a> = &'a dyn Fn(&gimli::UnwindExpression<usize>) -> Option<Vec<u8>>;
 type Cie = gimli::CommonInformationEntry<SectionReader>;
 type Fde = gimli::FrameDescriptionEntry<SectionReader>;
 
@@ -67,6 +68,24 @@ impl FrameTables {
         self.eh_frame.ask_at(address, ask).or_else(|| self.debug_frame.ask_at(address, ask))
     }
 
+    /// Visits each row of the FDEs of `.eh_frame` that overlap `code`, with the end of its FDE.
+    pub fn rows_in(&self, code: Range<u64>, mut visit: impl FnMut(&Rules, u64, CodeOf<'_>)) {
+        let (table, index) = (&self.eh_frame, self.eh_frame.index());
+        let [first, end] =
+            [code.start + 1, code.end].map(|at| index.partition_point(|&(start, _)| start < at));
+        for fde in
+            index[first.saturating_sub(1)..end.max(first)].iter().filter_map(|&(_, at)| table.parse_fde(at))
+        {
+            let context = &mut table.context.borrow_mut();
+            let Some(mut rows) = table.checked(fde.rows(&table.section, &table.bases, context)) else {
+                continue;
+            };
+            while let Some(rules) = table.checked(rows.next_row()).flatten() {
+                visit(rules, extent(&fde).end, &|it| code_of(gimli::Section::reader(&table.section), it));
+            }
+        }
+    }
+
     /// Where the first FDE after `address` starts.
     pub fn next_start(&self, address: u64) -> Option<u64> {
         let next = |index: &Index| index.get(index.partition_point(|&(start, _)| start <= address)).copied();
@@ -92,10 +111,14 @@ impl FrameTables {
 
 impl UnwindRow<'_> {
     pub fn expression(&self, expression: &gimli::UnwindExpression<usize>) -> Option<Vec<u8>> {
-        let mut code = self.section.clone();
-        code.skip(expression.offset).ok()?;
-        Some(code.split(expression.length).ok()?.to_slice().ok()?.into_owned())
+        code_of(self.section, expression)
     }
+}
+
+fn code_of(section: &SectionReader, expression: &gimli::UnwindExpression<usize>) -> Option<Vec<u8>> {
+    let mut code = section.clone();
+    code.skip(expression.offset).ok()?;
+    Some(code.split(expression.length).ok()?.to_slice().ok()?.into_owned())
 }
 
 fn extent(fde: &Fde) -> Range<u64> {

@@ -44,5 +44,5 @@ pub use error::Error;
 pub use function::{Function, SourceFrame};
 pub use patchable::{CodeRange, PatchableCode, StartKind};
 pub use paths::distinguishing_tail;
-pub use unwind::{FrameLayout, Registers, StackCopy, Step};
+pub use unwind::{FrameLayout, FrameTop, Registers, StackCopy, Step};
 pub use variables::Variable;

@@ -32,6 +32,10 @@ pub struct RecordingArguments {
     #[arg(long, value_name = "FUNCTION", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     within: Vec<String>,
 
+    /// Count every allocation with its stack, and what is live at the heap's peak and at the end, with no rebuild
+    #[arg(long, conflicts_with = "emulate")]
+    heap: bool,
+
     /// Count every fetch, read and write, and no time: runs a program of any CPU under qemu-user
     #[arg(long, conflicts_with_all = ["calls", "calls_in", "within", "frequency", "sampler", "no_waits"])]
     pub emulate: bool,
@@ -94,6 +98,7 @@ impl RecordingArguments {
             calls_in: self.calls_in.clone(),
             instructions: self.instructions,
             within: self.within.clone(),
+            heap: self.heap,
             no_waits: self.no_waits,
             timeline: self.timeline,
             labels: self.labels.clone(),

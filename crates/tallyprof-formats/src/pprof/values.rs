@@ -1,6 +1,8 @@
 //! The metric that each of a sample's values is.
 
-use tallyprof_profile::metrics::{CALLS, CPU, READY, SIMULATED, THREAD_WALL, WAIT};
+use tallyprof_profile::metrics::{
+    ALLOCATED, ALLOCATIONS, CALLS, CPU, HEAP, LEAKED, LEAKED_BLOCKS, READY, SIMULATED, THREAD_WALL, WAIT,
+};
 use tallyprof_profile::{BaseUnit, Detail, Method, Metric};
 
 use super::tables::Tables;
@@ -28,6 +30,20 @@ pub(super) struct Column {
 pub(super) fn without_stacks(label: &str) -> String {
     format!("{label} is known by function only, so its cum is its flat")
 }
+
+/// pprof's own names for the heap, so that its options and other viewers know them.
+pub(super) fn type_name(metric: &Metric) -> &str {
+    let names = [
+        (&ALLOCATIONS, "alloc_objects"),
+        (&ALLOCATED, "alloc_space"),
+        (&LEAKED_BLOCKS, "inuse_objects"),
+        (&LEAKED, "inuse_space"),
+    ];
+    names.into_iter().find(|(known, _)| known.agrees_with(metric)).map_or(&metric.label, |(_, name)| name)
+}
+
+/// The comment by which an export tells those from the sampled ones of other profilers.
+pub(super) const EXACT_HEAP: &str = "every allocation was counted, and inuse is what was live at the end";
 
 pub(super) fn unit_name(unit: BaseUnit) -> &'static str {
     ["count", "nanoseconds", "bytes"][unit as usize]
@@ -71,7 +87,12 @@ impl<'a> Type<'a> {
 
     fn known(&self, tables: &Tables<'_>) -> Option<Metric> {
         let simulated = SIMULATED.iter().filter(|_| tables.has_text(&without_stacks(self.name)));
-        let own = simulated.copied().chain([&CALLS, &WAIT, &READY]).find(|it| self.is(&[&it.label], it.unit));
+        let heap = HEAP.iter().filter(|_| tables.has_text(EXACT_HEAP));
+        let own = simulated
+            .chain(heap)
+            .copied()
+            .chain([&CALLS, &WAIT, &READY])
+            .find(|it| self.is(&[type_name(it)], it.unit));
         self.time().or_else(|| own.map(|it| Metric::clone(it)))
     }
 

@@ -6,10 +6,12 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 use rustc_hash::FxHashMap;
-use tallyprof_profile::metrics::WALL;
-use tallyprof_profile::{Detail, Figures, Function, FunctionId, Kind, MetricFigures, Stack, Statistic};
+use tallyprof_profile::metrics::{ALLOCATED, WALL};
+use tallyprof_profile::{
+    Detail, Figures, Function, FunctionId, Kind, Method, MetricFigures, Stack, Statistic,
+};
 
-use super::values::{unit_name, without_stacks};
+use super::values::{EXACT_HEAP, type_name, unit_name, without_stacks};
 use super::wire::{self, ValueType};
 use crate::Map;
 use crate::exported::ExportError;
@@ -75,7 +77,10 @@ impl<'a> Writer<'a> {
     }
 
     fn value_type(&mut self, metric: MetricFigures<'a>) -> ValueType {
-        ValueType { name: self.text(&metric.declaration().label), unit: self.text(unit_name(metric.unit)) }
+        ValueType {
+            name: self.text(type_name(metric.declaration())),
+            unit: self.text(unit_name(metric.unit)),
+        }
     }
 
     fn describe(&mut self, main: MetricFigures<'a>, comment: Option<&'static str>) {
@@ -93,8 +98,18 @@ impl<'a> Writer<'a> {
         let wall = figures.run_metrics().find(|it| it.metric.name == WALL.name).map(|it| it.summary);
         let wall_ns = wall.filter(|it| it.count() == figures.runs()).map_or(0, |it| it.sum());
         self.profile.duration_ns = i64::try_from(wall_ns).unwrap_or(0) as u64;
-        self.profile.comments =
-            figures.warnings().iter().map(String::as_str).chain(comment).map(|it| self.text(it)).collect();
+        let heap = metrics
+            .iter()
+            .any(|it| it.agrees_with(&ALLOCATED) && it.method == Method::Exact)
+            .then_some(EXACT_HEAP);
+        self.profile.comments = figures
+            .warnings()
+            .iter()
+            .map(String::as_str)
+            .chain(comment)
+            .chain(heap)
+            .map(|it| self.text(it))
+            .collect();
         for metric in metrics.iter().filter(|it| ![Detail::Stacks, Detail::Pairs].contains(&it.detail)) {
             self.profile.comments.push(self.profile.strings.len() as u64);
             self.profile.strings.push(without_stacks(&metric.label));

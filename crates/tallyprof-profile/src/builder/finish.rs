@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::run::RunBuilder;
 use crate::account::{Statistic, Subject};
 use crate::ids::{FunctionId, MetricId, ModuleId};
-use crate::metric::metrics::{CALLS, CPU};
+use crate::metric::Resolution;
+use crate::metric::metrics::{CALLS, CPU, PEAK};
 use crate::profile::{Profile, RunId};
 
 /// Where a run came from.
@@ -33,6 +34,7 @@ impl RunBuilder {
     /// If a rank is not below its job's size.
     pub fn finish(mut self, origin: Origin) -> Profile {
         self.measure_wholes();
+        self.drop_discarded();
         self.finish_timeline();
         for coverage in self.totals.coverage.values_mut() {
             for &module in self.module_paths.keys() {
@@ -63,17 +65,29 @@ impl RunBuilder {
             if parts.all(|(part, _)| self.totals.coverage.get(part).is_some_and(|it| it.everywhere)) {
                 self.totals.coverage.entry(whole).or_default().everywhere = true;
             } else {
-                self.profile.breakdowns.retain(|((metric, _), _), _| *metric != whole);
-                self.amounts.retain(|(metric, _), _| *metric != whole);
+                self.discarded.push(whole);
             }
+        }
+    }
+
+    fn drop_discarded(&mut self) {
+        let is_kept = |metric: &MetricId| !self.discarded.contains(metric);
+        self.totals.coverage.retain(|metric, _| is_kept(metric));
+        self.totals.sites.retain(|(((metric, _), _), _), _| is_kept(metric));
+        self.profile.breakdowns.retain(|((metric, _), _), _| is_kept(metric));
+        self.amounts.retain(|(metric, _), _| is_kept(metric));
+        if self.profile.names.metric_id(&PEAK).is_some_and(|peak| !is_kept(&peak)) {
+            self.profile.heap_sizes = Default::default();
         }
     }
 
     /// A thread that ran a function has 0 for the metrics that it has none of.
     fn add_zeros_of_threads(&mut self) {
         for (&(phase, task), runners) in &self.runners {
-            let is_by_phase =
-                |metric: &&MetricId| phase.is_none() || self.amounts.contains_key(&(**metric, phase));
+            let is_by_phase = |metric: &&MetricId| {
+                self.profile.names.metrics[metric.0 as usize].resolution < Resolution::Process
+                    && (phase.is_none() || self.amounts.contains_key(&(**metric, phase)))
+            };
             for &metric in self.totals.coverage.keys().filter(is_by_phase) {
                 let summaries =
                     &mut self.profile.breakdowns.entry(((metric, phase), task)).or_default().threads;

@@ -36,6 +36,7 @@ pub struct RunBuilder {
     pub(super) timeline: Option<TimelineBuilder>,
     /// Metrics that are a part of another, each with that.
     pub(super) wholes: Map<MetricId, MetricId>,
+    pub(super) discarded: Vec<MetricId>,
 }
 
 impl RunBuilder {
@@ -78,6 +79,16 @@ impl RunBuilder {
     /// Says that a metric was measured in all code, so that a function without any of it has 0.
     pub fn measured(&mut self, metric: &Metric) {
         self.coverage(metric).everywhere = true;
+    }
+
+    /// Says that a metric turned out to be incomplete. It is null, whatever was given of it.
+    pub fn discard(&mut self, metric: &Metric) {
+        self.discarded.push(self.profile.names.declare(metric));
+    }
+
+    /// Says how large a process's heap was, so long after the run began.
+    pub fn heap_size(&mut self, time_ns: u64, bytes: u64) {
+        self.profile.heap_sizes.note(time_ns, bytes);
     }
 
     /// Says that `whole` is the sum of `parts`, which have stacks. It is measured if they all are.
@@ -174,6 +185,21 @@ impl RunBuilder {
         }
     }
 
+    /// Says that so much of what was put down to a site had a size of up to 2 to the `power`, and of more than half that.
+    pub fn count_by_size(
+        &mut self,
+        thread: &mut ThreadCosts,
+        metric: &Metric,
+        site: &Site,
+        (power, amount): (u8, u64),
+    ) {
+        if amount > 0 {
+            let site = SiteId(intern(&mut self.profile.names.sites, site).0);
+            let sum = self.sums(thread, metric, None).sizes.entry((site, power.min(64))).or_default();
+            *sum = sum.saturating_add(amount);
+        }
+    }
+
     /// Whether a stack is in or under one of MPI's functions. `None` if no MPI library has been named.
     pub fn is_in_mpi(&self, frames: &[Frame]) -> Option<bool> {
         let names = &self.profile.names;
@@ -251,9 +277,7 @@ impl RunBuilder {
     /// Ends a thread. It is called `name`, or `name#number` if the run has others of that name.
     pub fn end_thread(&mut self, thread: ThreadCosts, process: &str, name: &str, number: u64) {
         let thread = self.with_wholes(thread);
-        let (names, task) = (&mut self.profile.names, Task::new(process, name));
-        let has_room = names.tasks.len() < MOST_TASKS || names.tasks.contains_key(&task);
-        let id = names.task(&if has_room { task } else { Task::new(OTHER_TASKS, OTHER_TASKS) });
+        let (id, names) = (self.task(process, name), &self.profile.names);
         if names.task_names(id).is_named() {
             *self.totals.threads.entry(id).or_default() += 1;
         }
@@ -269,6 +293,20 @@ impl RunBuilder {
             }
         }
         self.add_to_task(thread, id);
+    }
+
+    /// Takes what belongs to a process, and to none of its threads.
+    pub fn end_process(&mut self, costs: ThreadCosts, process: &str) {
+        if !costs.is_empty() {
+            let task = self.task(process, "");
+            self.add_to_task(costs, task);
+        }
+    }
+
+    fn task(&mut self, process: &str, thread: &str) -> TaskId {
+        let (names, task) = (&mut self.profile.names, Task::new(process, thread));
+        let has_room = names.tasks.len() < MOST_TASKS || names.tasks.contains_key(&task);
+        names.task(&if has_room { task } else { Task::new(OTHER_TASKS, OTHER_TASKS) })
     }
 
     /// Takes what all threads did together, where they cannot be told apart.
@@ -308,7 +346,7 @@ impl RunBuilder {
             Default::default();
         (self.totals.threads, self.amounts, self.runners, self.threads_by_name, self.pruned) =
             Default::default();
-        (names.sites, self.totals.sites) = Default::default();
+        (names.sites, self.totals.sites, self.profile.heap_sizes) = Default::default();
         self.timeline.iter_mut().for_each(TimelineBuilder::reset);
         self.totals.marks = RunMarks { sources: self.totals.marks.sources, ..RunMarks::default() };
         self.totals.objects.iter_mut().for_each(|objects| *objects = Default::default());

@@ -77,6 +77,7 @@ pub(super) struct Sums {
     lines: Map<LineKey, [Sum; 2]>,
     instructions: Map<InstructionKey, [Sum; 1]>,
     pub sites: Map<SiteId, u64>,
+    pub sizes: Map<(SiteId, u8), u64>,
 }
 
 impl Sums {
@@ -174,6 +175,9 @@ impl Sums {
         add_all(self.arcs, &mut breakdown.arcs);
         add_all(self.lines, &mut breakdown.lines);
         add_all(self.instructions, &mut breakdown.instructions);
+        self.sizes
+            .into_iter()
+            .for_each(|(key, amount)| breakdown.sizes.entry(key).or_default()[0].add(amount));
         self.sites
             .into_iter()
             .for_each(|(site, amount)| breakdown.sites.entry(site).or_default()[0].add(amount));

@@ -18,7 +18,7 @@ pub use self::function::Function;
 pub use self::marks::PerRun;
 pub use self::metric::{Arc, Line, MetricFigures, Stack};
 pub use self::selection::SplitError;
-pub use self::sites::SiteFigures;
+pub use self::sites::{SiteFigures, SiteSizes};
 pub use self::spread::{Costs, Spread};
 pub use self::timeline::{SpanFigures, TrackFigures};
 pub use self::whole::{Figures, RunMetric};

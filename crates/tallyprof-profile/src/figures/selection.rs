@@ -24,7 +24,7 @@ impl Figures {
     #[must_use]
     pub fn in_phase(self, phase: &str) -> Figures {
         let Figures { mut profile, selection, warnings, .. } = self;
-        (profile.memory, profile.object_spreads) = Default::default();
+        (profile.memory, profile.object_spreads, profile.heap_sizes) = Default::default();
         let phase = Some(PhaseId(intern(&mut profile.names.phases, phase).0));
         Figures::new(profile, Selection { phase, ..selection }, warnings)
     }
@@ -38,13 +38,17 @@ impl Figures {
         let chosen: Vec<_> =
             profile.names.tasks.keys().map(|task| task.is_named() && is_chosen(task)).collect();
         let is_kept = |task: TaskId| chosen[task.0 as usize];
+        let tasks = || profile.names.tasks.keys().zip(&chosen);
+        let is_split = |process: &str| tasks().any(|(task, &is_chosen)| is_chosen && task.process == process);
+        let splits_a_process =
+            tasks().any(|(task, &is_chosen)| !is_chosen && task.thread.is_empty() && is_split(&task.process));
         let lacks_runs = profile.kept_runs.is_empty();
         let lacks_ranks = lacks_runs || profile.ranks.count.0 > profile.runs.count.0;
         let mut coverage = profile.runs.coverage.values().chain(profile.ranks.coverage.values());
         if lacks_ranks && coverage.any(|it| it.by_task.0 < it.anywhere.0) {
             return Err(SplitError);
         }
-        (profile.memory, profile.object_spreads) = Default::default();
+        (profile.memory, profile.object_spreads, profile.heap_sizes) = Default::default();
         profile.breakdowns.retain(|key, _| is_kept(key.1));
         profile.timeline.retain(|track| is_chosen(&Task::new(&track.life.process, &track.life.thread)));
         profile.tasks.costs.retain(|key, _| is_kept(key.1));
@@ -62,7 +66,7 @@ impl Figures {
         let has_only_sums = [lacks_runs, lacks_ranks];
         Ok(Figures::new(
             profile,
-            Selection { has_only_some_tasks: true, has_only_sums, ..selection },
+            Selection { has_only_some_tasks: true, has_only_sums, splits_a_process, ..selection },
             warnings,
         ))
     }

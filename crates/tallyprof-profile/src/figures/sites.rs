@@ -1,5 +1,7 @@
 //! A metric's cost by site.
 
+use std::collections::BTreeMap;
+
 use tallyprof_stats::Summary;
 
 use super::function::Function;
@@ -24,7 +26,23 @@ pub struct SiteFigures<'a> {
     pub cost: u128,
 }
 
+/// How a metric's amounts at its sites divide by size.
+#[derive(Debug)]
+pub struct SiteSizes(BTreeMap<(SiteId, u8), u128>);
+
+impl SiteSizes {
+    /// Each power of two, with the amount over all runs that had up to that size, and more than half of it.
+    pub fn at(&self, site: &SiteFigures<'_>) -> impl Iterator<Item = (u8, u128)> {
+        self.0.range((site.id, 0)..=(site.id, u8::MAX)).map(|(&(_, power), &amount)| (power, amount))
+    }
+}
+
 impl<'a> MetricFigures<'a> {
+    /// Empty unless what it counts has sizes.
+    pub fn sizes(&self) -> SiteSizes {
+        SiteSizes(self.breakdown().sizes.iter().map(|(&key, [amount])| (key, amount.get())).collect())
+    }
+
     /// Those that cost anything. They add up to the whole, or the metric has none.
     pub fn sites(&self) -> impl Iterator<Item = SiteFigures<'a>> + use<'a> {
         let names = &self.profile.names;

@@ -12,7 +12,7 @@ use crate::facts::Fact;
 use crate::ids::{FunctionId, MetricId, PhaseId, TaskId};
 use crate::loads::Load;
 use crate::metric::metrics::{CALLS, CPU};
-use crate::metric::{Detail, Metric};
+use crate::metric::{Detail, Metric, Resolution};
 use crate::names::Task;
 use crate::profile::Profile;
 
@@ -21,6 +21,8 @@ use crate::profile::Profile;
 pub(super) struct Selection {
     pub phase: Option<PhaseId>,
     pub has_only_some_tasks: bool,
+    /// Whether it has some threads of a process, and not what belongs to that as a whole.
+    pub splits_a_process: bool,
     /// Whether the summaries over runs, and those over ranks, are right only in their sums.
     pub has_only_sums: [bool; 2],
 }
@@ -149,6 +151,11 @@ impl Figures {
         self.figures_of(self.profile.names.metric_id(&CALLS).expect("every profile declares it"))
     }
 
+    /// Empty for a part of the profile.
+    pub fn heap_sizes(&self) -> &crate::heap_sizes::HeapSizes {
+        &self.profile.heap_sizes
+    }
+
     /// The metric to show unless another is asked for: one that was counted by line, as that is why the run was
     /// made, or else the first of those with the most detail.
     pub fn main_metric(&self) -> MetricFigures<'_> {
@@ -167,7 +174,10 @@ impl Figures {
     fn figures_of(&self, metric: MetricId) -> MetricFigures<'_> {
         let (profile, scope) = (&self.profile, (metric, self.selection.phase));
         let declared = &profile.names.metrics[metric.0 as usize];
-        let is_known = scope.1.is_none() || declared.has_lines() || !declared.adds_up();
+        let is_by_phase =
+            declared.resolution == Resolution::Phase && (declared.has_lines() || !declared.adds_up());
+        let is_known = (scope.1.is_none() || is_by_phase)
+            && !(self.selection.splits_a_process && declared.resolution == Resolution::Process);
         let [runs, ranks] = [(&profile.runs, 0), (&profile.ranks, 1)].map(|(summaries, which)| Over {
             coverage: summaries.coverage.get(&metric).filter(|_| is_known),
             functions: summaries.functions.get(&scope),

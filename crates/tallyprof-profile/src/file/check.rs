@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use tallyprof_stats::{Counter, Histogram, Summary};
 
+use crate::heap_sizes::{HeapSizes, MOST_STEPS};
 use crate::ids::Map;
 use crate::memory::{Accesses, Heat, bucket_start};
 use crate::metric::Metric;
@@ -82,6 +83,11 @@ pub(super) fn consistent(profile: Profile) -> Checked<Profile> {
     require(profile.timeline.is_empty() || ranks.count.0 == 1, (), "several runs have one timeline")?;
     let is_in_order = profile.timeline.iter().all(|track| track.life.start_ns <= track.life.end_ns);
     require(is_in_order, (), "a thread ends before it begins")?;
+    let HeapSizes { doublings, bytes } = &profile.heap_sizes;
+    let mut powers = profile.breakdowns.values().flat_map(|breakdown| breakdown.sizes.keys());
+    let sizes_fit =
+        *doublings <= HeapSizes::MOST_DOUBLINGS && bytes.len() <= MOST_STEPS && powers.all(|it| it.1 <= 64);
+    require(sizes_fit, (), "its sizes do not fit")?;
     let runs_of = |metric| runs.coverage.get(metric).map_or(0, |coverage| coverage.anywhere.0);
     let mut objects = object_spreads.objects.values().flatten();
     let fit = fits_its_count(runs, &profile)

@@ -8,6 +8,7 @@ use crate::account::Account;
 use crate::breakdown::{Breakdown, InstructionKey, LineKey};
 use crate::coverage::{Coverage, CoverageCounts};
 use crate::definition::Kind;
+use crate::heap_sizes::HeapSizes;
 use crate::ids::{Count, FileId, FunctionId, MetricId, ModuleId, PhaseId, SiteId, StackId, TaskId};
 use crate::loads::Load;
 use crate::marks::{Amount, CounterKind, CounterStats, Marks, Measure, OverRuns, PhaseStats, RunMarks};
@@ -15,7 +16,7 @@ use crate::memory::{
     Accesses, ContendedLine, Contention, Memory, ObjectHeat, ObjectKind, ObjectName, ObjectSpreads,
     ObjectUse, Part, PartUse, Region, RegionHeat, RunObjects, Sharing,
 };
-use crate::metric::{BaseUnit, Detail, Method, Metric};
+use crate::metric::{BaseUnit, Detail, Method, Metric, Resolution};
 use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, Task};
 use crate::profile::{OpenJob, Profile, RunId};
 use crate::site::Site;
@@ -44,7 +45,7 @@ structs! {
     Profile {
         names, recordings, open_jobs, last_periods, runs, ranks, threads, tasks, breakdowns, without_callers,
         run_metrics, loads, marks, kept_runs, kept_values, memory, object_spreads, facts, account, sites,
-        timeline, timelines
+        timeline, timelines, heap_sizes
     }
     Names { modules, files, functions, stacks, tasks, phases, metrics, run_metrics, sites }
     Site { function, file, line, reason, object, is_idle }
@@ -55,7 +56,7 @@ structs! {
     Task { process, thread }
     Metric {
         name, unit, detail, is_peak, method, more_is_worse, order, label, title, self_field, total_field, period,
-        is_on_request
+        is_on_request, resolution
     }
 
     OpenJob { size, arrived, totals }
@@ -65,7 +66,8 @@ structs! {
     CoverageCounts { anywhere, by_task, everywhere, modules, functions }
     Summaries { count, coverage, functions }
     TaskSummaries { runs, threads, costs }
-    Breakdown { threads, stacks, arcs, lines, instructions, sites }
+    Breakdown { threads, stacks, arcs, lines, instructions, sites, sizes }
+    HeapSizes { doublings, bytes }
     LineKey { host, function, file, line }
     InstructionKey { line, address, lengths }
     Slowest { amount, name }
@@ -138,6 +140,7 @@ stored_as! {
     BaseUnit = u64: |it| *it as u64, |at| one_of(at, [BaseUnit::Count, BaseUnit::Nanoseconds, BaseUnit::Bytes]);
     Detail = u64: |it| *it as u64, |at| one_of(at, DETAILS);
     Method = u64: |it| *it as u64, |at| one_of(at, [Method::Sampled, Method::Measured, Method::Exact]);
+    Resolution = u64: |it| *it as u64, |at| one_of(at, [Resolution::Phase, Resolution::Thread, Resolution::Process]);
     Kind = u64: |it| *it as u64, |at| one_of(at, Kind::ALL);
     CounterKind = u64: |it| *it as u64, |at| one_of(at, CounterKind::ALL);
     Measure = u64: |it| *it as u64, |at| one_of(at, Measure::ALL);

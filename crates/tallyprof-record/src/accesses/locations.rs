@@ -52,12 +52,6 @@ impl Locations {
         let Ok(binary) = file.binary() else { return site };
         site.code_kind = code_kind(file, &binary, is_program, address);
         site.lacks_hooks = !has_memory_hooks(&binary) && !is_allocator(file, &binary, address);
-        if let Some(layout) = binary.frame_layout(address) {
-            site.size =
-                u32::try_from(layout.size).ok().filter(|&it| it <= CallSite::LARGEST_SIZE).unwrap_or(0);
-            site.is_from_frame_pointer = layout.is_from_frame_pointer;
-            site.frame_pointer_slot = layout.frame_pointer_slot;
-        }
         site
     }
 
@@ -85,7 +79,7 @@ impl Locations {
         self.files().into_iter().filter(|(file, _)| has_hooks(file)).map(|(_, location)| location).collect()
     }
 
-    /// The name of an allocator that serves `new` without a call of `malloc`, if instrumented code uses that.
+    /// The name of an allocator that serves `new` without a call of `malloc` and was not patched, if instrumented code uses that.
     pub fn allocator_with_own_new(&self) -> Option<String> {
         const NEW: [&str; 2] = ["_Znwm", "_Znam"];
         let files = self.files();
@@ -93,7 +87,13 @@ impl Locations {
             |file: &ModuleFile, test: fn(&Binary) -> bool| file.binary().is_ok_and(|binary| test(&binary));
         files.iter().find(|(file, _)| is(file, |it| has_memory_hooks(it) && it.imports_any(&NEW)))?;
         let is_allocator = |it: &Binary| it.defines_any(&NEW) && it.defines_any(&["malloc"]);
-        files.iter().find(|(file, _)| is(file, is_allocator)).map(|(file, _)| file.name())
+        let is_unpatched = |file: &ModuleFile| {
+            !file.plan.get().is_some_and(|plan| plan.holds_an_allocator && plan.reaches_allocator)
+        };
+        files
+            .iter()
+            .find(|(file, _)| is(file, is_allocator) && is_unpatched(file))
+            .map(|(file, _)| file.name())
     }
 
     pub fn name(&self, location: u32, kind: ObjectKind) -> Option<ObjectName> {

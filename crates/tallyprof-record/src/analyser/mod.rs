@@ -17,6 +17,7 @@ use crate::counts::arcs::Calls;
 use crate::counts::instructions::Instructions;
 use crate::counts::patching::{self, PatchSelection};
 use crate::event::{CounterValues, Event, Sample, SpaceId, Timed};
+use crate::heap::HeapCosts;
 use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
 use crate::layout::HOOK_PATCH;
 use crate::markers::Control;
@@ -49,6 +50,7 @@ pub struct Analyser {
     waits: Waits,
     calls: Calls,
     instructions: Instructions,
+    heap: HeapCosts,
     /// Counts of a module that was loaded just as they were read, and has yet to be told of.
     early_counts: Vec<Event>,
     /// `None` without a runtime.
@@ -125,6 +127,7 @@ impl Analyser {
     }
 
     fn begin_period(&mut self) {
+        self.heap.began_ns = self.threads.now_ns;
         self.target.has_waits.then(|| Waits::begin_period(&mut self.analysis.run));
         self.target.has_timeline.then(|| self.analysis.run.keep_timeline(self.threads.now_ns));
     }
@@ -134,6 +137,7 @@ impl Analyser {
         let mut run = std::mem::take(&mut self.analysis.run);
         self.target.has_waits.then(|| self.waits.end_period(&mut run));
         self.threads.end_period(&mut run);
+        self.target.selection.iter().filter(|it| it.tracks_heap).for_each(|_| self.heap.end_period(&mut run));
         let called = std::mem::take(&mut self.calls).finish(&mut run);
         self.accesses.iter_mut().for_each(|accesses| accesses.end_period(is_last, &mut run));
         self.code.finish(&called, self.accesses.is_some(), is_last, &mut run);
@@ -183,6 +187,16 @@ impl Analyser {
                 let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
                 self.calls.add(&arcs, space, &mut self.code, self.threads.get(task).costs_in(process), run);
             }
+            Event::Allocated { process, task, by_stack } => {
+                let costs = &mut self.threads.get(task).costs_in(process).totals;
+                self.heap.add_allocated(by_stack, costs, &mut self.code, run);
+            }
+            Event::Held { process, pid, by_stack } => {
+                let name = self.threads.get(TaskId { pid, tid: pid }).name_of(process);
+                self.heap.add_held(by_stack, name, &mut self.code, run);
+            }
+            Event::HeapSize(bytes) => self.heap.note_size(self.threads.now_ns, bytes, run),
+            Event::HeapLost => self.heap.is_lost = true,
             Event::Accessed { message, has_ended, is_discarded } => {
                 self.accesses.iter_mut().for_each(|it| it.add(message, has_ended, is_discarded, run));
             }
@@ -218,6 +232,7 @@ impl Analyser {
         self.analysis.run.reset();
         self.threads.reset();
         self.samples.reset();
+        self.heap.reset();
         self.accesses.iter_mut().for_each(AccessCounts::reset);
         (self.calls, self.instructions, self.early_counts) = Default::default();
     }
@@ -322,6 +337,7 @@ impl Analyser {
             }
             self.map(own, loaded.mapping.clone());
             if let Some(file) = loaded.mapping.file.as_ref().filter(|_| !loaded.is_unfinished) {
+                self.heap.note_module(file, loaded.trampolines.is_some() && !loaded.is_restored);
                 self.code.note_patching(
                     file,
                     loaded.trampolines.is_some() && !loaded.is_restored,

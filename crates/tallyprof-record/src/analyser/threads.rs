@@ -106,6 +106,12 @@ impl ThreadState {
         &mut former.unwrap_or(&mut self.current).costs
     }
 
+    /// What its process was called while it ran that program.
+    pub fn name_of(&self, process: ProcessNumber) -> &str {
+        let former = self.former.as_ref().filter(|former| former.runtime_process == Some(process));
+        &former.unwrap_or(&self.current).process
+    }
+
     /// A child that did nothing but `exec` is no thread of its parent's program.
     fn end_former(&mut self, run: &mut RunBuilder) {
         let Some(InProgram { process, name, costs, .. }) = self.former.take() else { return };

@@ -68,8 +68,10 @@ impl Attachment {
     /// # Errors
     /// If there is no such process, the system refuses, or `options` need a runtime in the process.
     pub fn new(pid: u32, options: Options) -> Result<Attachment, Error> {
-        let counts =
-            options.calls || options.instructions || options.calls_in.len() + options.within.len() > 0;
+        let counts = options.calls
+            || options.instructions
+            || options.heap
+            || options.calls_in.len() + options.within.len() > 0;
         if options.sampler == Sampler::Timer || counts {
             let reason = "the timer and exact counting must be in a program from its start; \
                           start it under `tallyprof record`, with --duration or --every";

@@ -15,6 +15,7 @@ use crate::access_layout::{self, AccessTable};
 use crate::counts::arrays::Arrays;
 use crate::counts::tables::{self, CallsRead, TableReader};
 use crate::event::{Event, Timed};
+use crate::heap::HeapReader;
 use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
 use crate::layout::{self, Message, OWNER_DIED, Thread};
 use crate::markers::logs::Logs;
@@ -41,6 +42,11 @@ const LOSE_BLOCKS: u64 = layout::WARNING_BARE_THREAD
     | layout::WARNING_GS_TAKEN_WITHIN;
 const LOSE_CALLS: u64 = LOSE_BLOCKS | layout::WARNING_FS_TAKEN;
 
+const LOSE_HEAP: u64 = layout::WARNING_HEAP_LOST
+    | layout::WARNING_NO_MEMORY
+    | layout::WARNING_BARE_THREAD
+    | layout::WARNING_FS_TAKEN;
+
 struct LiveThread {
     message: Received,
     /// In its own namespace.
@@ -63,6 +69,7 @@ struct LiveProcess {
     /// The offset of the array that all its threads count in, or 0.
     shared_counters: u64,
     shared_arrays: Arrays,
+    heap: HeapReader,
 }
 
 impl LiveProcess {
@@ -103,6 +110,11 @@ fn is_intact(record: &Thread, thread: &LiveThread) -> bool {
     [thread.own_tid, OWNER_DIED].contains(&record.life.load(Relaxed))
         && record.own_tid.load(Relaxed) == thread.own_tid
         && record.unused.iter().all(|word| word.load(Relaxed) == 0)
+}
+
+/// Of the thread in this message, if it has one.
+fn heap_shard(memory: &SharedMemory, message: &Received) -> Option<u64> {
+    Some(memory.get::<Thread>(message.body)?.heap_shard.load(Acquire)).filter(|&shard| shard != 0)
 }
 
 fn is_gone(pid: Pid) -> bool {
@@ -165,6 +177,7 @@ impl RuntimeReader {
         self.tracer.iter().for_each(|tracer| tracer.take_samples(events));
         self.note_losses(events);
         self.latest_ns = self.latest_ns.max(noted_ns);
+        self.note_heap_size(events);
         for (process, record) in ended {
             self.end_thread(process, record, events);
         }
@@ -173,11 +186,13 @@ impl RuntimeReader {
             if let Some(&LiveProcess { pid, .. }) = threadless {
                 self.read_process(process, events);
                 self.offer_access_tables(process, true, events);
+                self.read_held(process, events);
                 events.push((self.latest_ns, Event::ProcessGone { process, pid }));
-                self.processes
-                    .remove(&process)
-                    .into_iter()
-                    .for_each(|it| it.shared_arrays.free(&self.memory, self.array_bytes));
+                self.processes.remove(&process).into_iter().for_each(|it| {
+                    it.shared_arrays.free(&self.memory, self.array_bytes);
+                    // Damaged links may lead to blocks that are in use.
+                    self.is_damaged = self.is_damaged || it.heap.free(&self.memory).is_none();
+                });
             }
         }
         self.memory.header().rounds_done.store(self.rounds, Release);
@@ -225,6 +240,16 @@ impl RuntimeReader {
             }
             layout::MESSAGE_ACCESS_TABLE => {
                 self.process(process, task.pid).access_tables.push(offset);
+                return Some(());
+            }
+            layout::MESSAGE_HEAP => {
+                self.process(process, task.pid).heap.offset = message.body;
+                return Some(());
+            }
+            layout::MESSAGE_MAPPING => {
+                self.process(process, task.pid);
+                self.processes.get_mut(&process)?.heap.change_mappings(self.memory.get(message.body)?)?;
+                self.memory.free(offset, block_bytes);
                 return Some(());
             }
             layout::MESSAGE_QUERY => {
@@ -334,7 +359,8 @@ impl RuntimeReader {
             events.push((self.latest_ns, Event::Counted { process, task, arcs }));
         }
         let are_arrays_sound = self.read_arrays(&mut thread.arrays, first_array, (process, task), events);
-        let blocks = blocks.filter(|_| is_intact && is_sound && are_arrays_sound);
+        let is_heap_sound = self.read_allocated(&thread.message, events).is_some();
+        let blocks = blocks.filter(|_| is_intact && is_sound && are_arrays_sound && is_heap_sound);
         self.is_damaged |= blocks.is_none();
         blocks
     }
@@ -352,6 +378,37 @@ impl RuntimeReader {
         let read = all.into_iter().filter(|_| !is_paused);
         events.extend(read.map(|values| (self.latest_ns, Event::CountersRead { process, task, values })));
         true
+    }
+
+    /// `None` if it makes no sense.
+    fn read_allocated(&mut self, thread: &Received, events: &mut Vec<Timed>) -> Option<()> {
+        let (&Received { process, task, .. }, Some(shard)) = (thread, heap_shard(&self.memory, thread))
+        else {
+            return Some(());
+        };
+        let by_stack = self.processes.get_mut(&process)?.heap.allocated(&mut self.memory, shard)?;
+        events.extend(
+            (!by_stack.is_empty()).then_some((self.latest_ns, Event::Allocated { process, task, by_stack })),
+        );
+        Some(())
+    }
+
+    fn read_held(&mut self, process: ProcessNumber, events: &mut Vec<Timed>) {
+        let Some(live) = self.processes.get_mut(&process).filter(|it| it.heap.offset != 0) else { return };
+        let Some(mut by_stack) = live.heap.held(&mut self.memory) else { return self.is_damaged = true };
+        // `exec` frees all.
+        for (_, held) in by_stack.iter_mut().filter(|_| live.is_replaced) {
+            (held.live_bytes, held.live_blocks, held.still_mapped_bytes) = (0, 0, 0);
+        }
+        events.push((self.latest_ns, Event::Held { process, pid: live.pid, by_stack }));
+    }
+
+    fn note_heap_size(&mut self, events: &mut Vec<Timed>) {
+        let size = |LiveProcess { heap, threads, .. }: &mut LiveProcess| {
+            heap.size(&self.memory, threads.values().filter_map(|it| heap_shard(&self.memory, &it.message)))
+        };
+        let largest = self.processes.values_mut().filter(|it| it.heap.offset != 0).filter_map(size).max();
+        events.extend(largest.map(|bytes| (self.latest_ns, Event::HeapSize(bytes))));
     }
 
     fn read_process(&mut self, number: ProcessNumber, events: &mut Vec<Timed>) {
@@ -410,6 +467,11 @@ impl RuntimeReader {
         if let Some(tables) = tables {
             tables.into_iter().for_each(|(table, bytes)| self.memory.free(table, bytes));
             thread.arrays.free(&self.memory, self.array_bytes);
+            if let Some((shard, live)) =
+                heap_shard(&self.memory, &thread.message).zip(self.processes.get(&process))
+            {
+                live.heap.offer_again(&self.memory, shard);
+            }
             self.memory.free(record, thread.message.block_bytes);
         }
     }
@@ -435,6 +497,7 @@ impl RuntimeReader {
         let processes = self.processes.iter().map(|(&number, it)| (number, is_the_end && it.is_over()));
         for (process, has_ended) in Vec::from_iter(processes) {
             self.offer_access_tables(process, has_ended, events);
+            self.read_held(process, events);
         }
     }
 
@@ -468,7 +531,10 @@ impl RuntimeReader {
         match control {
             Control::Pause => self.is_paused = true,
             Control::Resume => self.is_paused = false,
-            Control::Reset => self.tables = TableReader::default(),
+            Control::Reset => {
+                self.tables = TableReader::default();
+                self.processes.values_mut().for_each(|process| process.heap.reset(&self.memory));
+            }
         }
         Some(Event::Control(control))
     }
@@ -489,6 +555,8 @@ impl RuntimeReader {
         events.extend(has_lost_calls.then_some((self.latest_ns, Event::CallsLost)));
         let has_lost_blocks = header.warnings.load(Relaxed) & LOSE_BLOCKS != 0;
         events.extend(has_lost_blocks.then_some((self.latest_ns, Event::BlocksLost)));
+        let has_lost_heap = header.warnings.load(Relaxed) & LOSE_HEAP != 0;
+        events.extend(has_lost_heap.then_some((self.latest_ns, Event::HeapLost)));
         let has_missed = header.programs_missed.load(Relaxed) != 0;
         events.extend(has_missed.then_some((self.latest_ns, Event::ProgramMissed)));
     }

@@ -18,6 +18,9 @@ use crate::options::Options;
 pub struct PatchSelection {
     pub is_wanted: bool,
     pub counts_blocks: bool,
+    pub tracks_heap: bool,
+    /// It is set too once a process counts accesses.
+    pub tracks_allocations: AtomicBool,
     /// The patterns of `--within`.
     pub within: Vec<String>,
     pub numbers: CounterNumbers,
@@ -56,7 +59,7 @@ impl Library {
 }
 
 impl PatchSelection {
-    pub fn new(options: &Options, executable: &Path) -> PatchSelection {
+    pub fn new(options: &Options, executable: &Path, is_instrumented: bool) -> PatchSelection {
         let library = |name: &PathBuf| Library {
             name: name.clone(),
             real_path: name.to_string_lossy().contains('/').then(|| name.canonicalize().ok()).flatten(),
@@ -67,7 +70,16 @@ impl PatchSelection {
             (options.within.clone(), options.instructions || !options.within.is_empty());
         let numbers = CounterNumbers::new(array_bytes(counts_blocks, executable));
         let is_wanted = options.calls || counts_blocks || !libraries.is_empty();
-        PatchSelection { is_wanted, counts_blocks, within, numbers, libraries }
+        let (tracks_heap, tracks_allocations) = (options.heap, (options.heap || is_instrumented).into());
+        PatchSelection {
+            is_wanted,
+            counts_blocks,
+            tracks_heap,
+            tracks_allocations,
+            within,
+            numbers,
+            libraries,
+        }
     }
 
     /// A module is planned once, however many processes and runs load it. `loaded_as` is the path before
@@ -79,10 +91,14 @@ impl PatchSelection {
             (false, _) => Counting::Hooks,
         };
         file.plan.get_or_init(|| {
-            if counting != Counting::Hooks || file.binary().is_ok_and(|it| it.imports_any(&CALL_HOOKS)) {
+            let tracks_allocations = self.tracks_allocations.load(Relaxed) && !file.is_runtime;
+            if counting != Counting::Hooks
+                || tracks_allocations
+                || file.binary().is_ok_and(|it| it.imports_any(&CALL_HOOKS))
+            {
                 prepare_threads();
             }
-            Plan::make(file.binary().ok(), counting, &self.numbers)
+            Plan::make(file.binary().ok(), counting, tracks_allocations, &self.numbers)
         })
     }
 

@@ -1,10 +1,12 @@
 //! What the collector tells the analyser, in the order in which it happened.
 
+pub mod heap;
 pub mod observation;
 mod sample;
 
 use std::sync::Arc;
 
+use self::heap::{Allocated, HeapStack, Held};
 use self::observation::Observation;
 pub use self::sample::{OuterStack, Sample, Source, SpaceId};
 use crate::ids::{Pid, ProcessNumber, TaskId};
@@ -48,6 +50,10 @@ pub enum Event {
     ProgramMissed,
     CallsLost,
     BlocksLost,
+    Allocated { process: ProcessNumber, task: TaskId, by_stack: Vec<Allocated> },
+    Held { process: ProcessNumber, pid: Pid, by_stack: Vec<(Arc<HeapStack>, Held)> },
+    HeapSize(u64),
+    HeapLost,
     Accessed { message: u64, has_ended: bool, is_discarded: bool },
     Paused { pid: Pid, paused: bool },
     Control(Control),
@@ -74,6 +80,8 @@ impl Event {
             Event::Modules { code, .. } => size_of_val(code.as_slice()),
             Event::Counted { arcs, .. } => size_of_val(arcs.as_slice()),
             Event::CountersRead { values, .. } => size_of_val(values.counts.as_slice()),
+            Event::Allocated { by_stack, .. } => 2 * size_of_val(by_stack.as_slice()),
+            Event::Held { by_stack, .. } => size_of_val(by_stack.as_slice()),
             Event::PeriodEnded(_) => 64 << 10,
             _ => 0,
         };

@@ -31,6 +31,7 @@ pub struct ModuleFile {
     /// Made when a process first asks for it.
     pub plan: OnceLock<Plan>,
     binary: Result<Mutex<Binary>, String>,
+    unwinding: Option<Mutex<Binary>>,
 }
 
 impl ModuleFile {
@@ -44,6 +45,11 @@ impl ModuleFile {
 
     pub fn is_vdso(&self) -> bool {
         self.path == Path::new(VDSO)
+    }
+
+    /// The contents again, for a program that waits: the analyser may keep the others for long.
+    pub fn unwinding(&self) -> Option<MutexGuard<'_, Binary>> {
+        Some(self.unwinding.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// The contents, or why they cannot be read.
@@ -160,10 +166,12 @@ impl ModuleFiles {
     }
 
     fn add(&mut self, path: PathBuf, is_command: bool, binary: Result<Binary, String>) -> Arc<ModuleFile> {
-        let binary = binary.map(|binary| Mutex::new(binary.with_debug_folders(self.debug_folders.clone())));
+        let binary = binary.map(|binary| binary.with_debug_folders(self.debug_folders.clone()));
+        let (unwinding, binary) =
+            (binary.as_ref().ok().map(|it| Mutex::new(it.duplicate())), binary.map(Mutex::new));
         let (index, is_runtime) = (self.count, image::is_image(&path));
         self.count += 1;
-        Arc::new(ModuleFile { index, path, is_runtime, is_command, plan: OnceLock::new(), binary })
+        Arc::new(ModuleFile { index, path, is_runtime, is_command, plan: OnceLock::new(), binary, unwinding })
     }
 }
 

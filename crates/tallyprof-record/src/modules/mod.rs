@@ -4,4 +4,5 @@ pub mod code;
 pub mod coverage;
 pub mod files;
 pub mod loaded;
+pub mod own_code;
 pub mod space;

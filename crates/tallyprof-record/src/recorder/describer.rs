@@ -56,6 +56,7 @@ impl Describer<'_> {
         }
         let (reason, remedy) = self.executable.why_no_runtime().or(is_last.then_some(NO_RUNTIME))?;
         let counts = match (self.selection.counts_blocks, self.executable.is_instrumented()) {
+            _ if self.selection.tracks_heap => "allocations and calls",
             (true, _) => "instructions and calls",
             (false, true) => "calls and accesses",
             (false, false) => "calls",

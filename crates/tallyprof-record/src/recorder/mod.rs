@@ -91,7 +91,8 @@ impl Recorder {
         let mut program = Program::find(command)?;
         let executable = Executable::open(&program.path);
         let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
-        let selection = Arc::new(PatchSelection::new(&options, &executable.path));
+        let selection =
+            Arc::new(PatchSelection::new(&options, &executable.path, executable.is_instrumented()));
         program.has_fixed_addresses = selection.counts_blocks;
         Ok(Recorder {
             launcher: Launcher::new(program, executable.preload(&runtime))?,
@@ -208,7 +209,11 @@ impl Recorder {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         memory.header().reads_live_accesses.store((schedule != Schedule::default()).into(), Relaxed);
         memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
-        memory.header().patches_entries.store(self.selection.is_wanted.into(), Relaxed);
+        memory
+            .header()
+            .patches_entries
+            .store((self.selection.is_wanted || self.options.heap).into(), Relaxed);
+        memory.header().tracks_heap.store(self.options.heap.into(), Relaxed);
         let array_bytes = self.selection.numbers.array_bytes().into();
         memory.header().counter_bytes.store(array_bytes, Relaxed);
         memory.header().counts_within.store((!self.selection.within.is_empty()).into(), Relaxed);

@@ -7,14 +7,14 @@ use crate::layout::{self, Header, OWNER_DIED};
 use crate::sys::shared::SharedMemory;
 
 pub struct HeaderCheck {
-    settings: [u64; 14],
+    settings: [u64; 15],
     life: u32,
     top: u64,
     last_process: u64,
 }
 
 /// What only the recorder writes, before the program starts.
-fn settings(header: &Header) -> [u64; 14] {
+fn settings(header: &Header) -> [u64; 15] {
     [
         header.file_bytes.load(Relaxed),
         header.pid_namespace.load(Relaxed),
@@ -30,6 +30,7 @@ fn settings(header: &Header) -> [u64; 14] {
         header.counter_bytes.load(Relaxed),
         header.spare_counters.load(Relaxed),
         header.counts_within.load(Relaxed),
+        header.tracks_heap.load(Relaxed),
     ]
 }
 

@@ -67,6 +67,11 @@ pub const LASTING: &[(u64, &str)] = &[
          or an allocation's site unknown; record again on a less busy machine",
     ),
     (
+        layout::WARNING_HEAP_LOST,
+        "the heap is left out as incomplete: the runtime ran out of memory, or a thread was held up for seconds in the \
+         middle of an allocation; raise ulimit -v and ulimit -f, or record again",
+    ),
+    (
         layout::WARNING_NO_MEMORY,
         "the runtime ran out of memory, so part of the run is missing; raise ulimit -v, ulimit -f and vm.max_map_count",
     ),

@@ -23,7 +23,8 @@ pub fn find(
 ) -> Option<u64> {
     let least = {
         let binary = code.file(place)?.binary().ok()?;
-        binary.frame_layout(place.address).is_none_or(|it| it.is_from_frame_pointer).then_some(())?;
+        (binary.frame_layout(place.address).top != tallyprof_symbols::FrameTop::AboveStackPointer)
+            .then_some(())?;
         stack_pointer.checked_add(binary.least_frame_bytes(place.address))?
     };
     for candidate in (least..least.checked_add(MOST_GROWTH_BYTES)?).step_by(8) {

@@ -17,6 +17,8 @@ use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::unistd::{Whence, lseek};
 
+use tallyprof_runtime::heap_layout::{Heap, HeapShard, MappingChange, Node, Record};
+
 use crate::access_layout::{
     AccessTable, Allocations, Chunk, GranuleOwners, LineUser, ShadowPage, ShadowSet, TrackedPage, Watch,
 };
@@ -37,6 +39,7 @@ macro_rules! only_atomics {
 only_atomics!(AtomicU64, Header, Message, Query, Segment, Thread, ArcSlot, Sample, Counters);
 only_atomics!(AccessTable, Chunk, TrackedPage, ShadowSet, ShadowPage, GranuleOwners);
 only_atomics!(Allocations, Watch, LineUser);
+only_atomics!(Heap, HeapShard, Node, Record, MappingChange);
 
 /// The unit in which stretches that were never written are skipped.
 const PIECE_BYTES: u64 = 32 << 10;

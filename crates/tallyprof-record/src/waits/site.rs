@@ -2,71 +2,14 @@
 
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Frame, RunBuilder};
-use tallyprof_symbolize::{Scope, scopes};
 use tallyprof_symbols::Variable;
 
 use super::reason::Hint;
 use crate::modules::code::{Code, CodeRole};
 use crate::modules::files::ModuleFile;
+use crate::modules::own_code::Scopes;
 use crate::modules::space::{ModuleAddress, Space};
 use crate::samples::unwind::StackLevel;
-
-/// Wherever they are installed.
-const SYSTEM_LIBRARIES: [&str; 12] = [
-    "libc.",
-    "libc-",
-    "libpthread",
-    "ld-",
-    "librt",
-    "libstdc++",
-    "libc++",
-    "libgomp",
-    "libomp",
-    "libiomp",
-    "libgfortran",
-    "libstd-",
-];
-/// The starts of the C library's names, for a program that has it linked in and has no lines to tell by.
-const C_LIBRARY: [&str; 14] = [
-    "pthread_",
-    "sem_",
-    "clock_nanosleep",
-    "nanosleep",
-    "usleep",
-    "start_thread",
-    "clone",
-    "do_system",
-    "new_do_write",
-    "do_futex",
-    "gomp_",
-    "GOMP_",
-    "epoll_",
-    "posix_spawn",
-];
-const C_FUNCTIONS: [&str; 22] = [
-    "sleep",
-    "pause",
-    "read",
-    "write",
-    "poll",
-    "ppoll",
-    "select",
-    "pselect",
-    "recv",
-    "send",
-    "accept",
-    "connect",
-    "fsync",
-    "fdatasync",
-    "wait",
-    "wait4",
-    "waitpid",
-    "system",
-    "syscall",
-    "fread",
-    "fgets",
-    "flock",
-];
 
 /// What is at one address.
 #[derive(Clone, Copy, Default)]
@@ -96,31 +39,12 @@ pub struct Sites {
 }
 
 fn place(file: &ModuleFile, address: u64) -> Option<Place> {
-    let (binary, name) = (file.binary().ok().filter(|_| !file.is_runtime)?, file.name());
-    let is_library = name.contains(".so");
-    let is_system =
-        file.is_vdso() || SYSTEM_LIBRARIES.iter().any(|start| is_library && name.starts_with(start));
-    let is_static = !is_library && binary.interpreter().is_none();
-    let is_installed = is_system || (is_library && file.is_the_systems());
-    let is_own = |scope: &Scope| {
-        let name = scope.function.as_str();
-        let is_the_c_librarys = || {
-            binary.has_section(".debug_info")
-                || C_FUNCTIONS.contains(&name)
-                || C_LIBRARY.iter().any(|it| name.starts_with(it))
-        };
-        let is_linked_in =
-            scope.line.is_none() && (name.starts_with('_') || (is_static && is_the_c_librarys()));
-        !is_installed && !is_linked_in && scope.is_own_code()
-    };
-    let scopes = scopes(&binary, address);
-    let innermost = scopes.iter().rposition(is_own);
-    let inner = &scopes[innermost.map_or(0, |own| own + 1)..];
+    let scopes = Scopes::at(file, address)?;
     Some(Place {
-        own_frames: scopes.iter().filter(|scope| is_own(scope)).count(),
-        innermost: innermost.unwrap_or(0),
-        hint: inner.iter().filter_map(|scope| Hint::of(&scope.function)).min(),
-        is_system,
+        own_frames: scopes.all.iter().filter(|&&(_, is_own)| is_own).count(),
+        innermost: scopes.innermost_own().unwrap_or(0),
+        hint: scopes.inner_names().filter_map(Hint::of).min(),
+        is_system: scopes.is_system,
     })
 }
 

@@ -55,10 +55,11 @@ pub(super) fn line_fields<'a>() -> Fields<'a, 'a, &'a LineChange<'a>> {
     file.drawn(|it| Cell::text(format!("{}:{}", it.file.rsplit('/').next().unwrap_or(it.file), it.line)));
     fields.total("line", Unit::Ordinal, |it| Some(it.line));
     for side in Side::BOTH {
-        fields
-            .total(side.name(), Unit::Count, move |it| Some(it.counts[side as usize]))
-            .shown(side as u8, side.name());
+        let amount =
+            move |it: &&LineChange<'a>| Cell::Total(it.counts[side as usize].into(), it.metric.unit.into());
+        fields.add(side.name(), Content::Number, amount).shown(side as u8, side.name());
     }
+    fields.text("metric", |it| Some(&it.metric.name));
     fields
 }
 

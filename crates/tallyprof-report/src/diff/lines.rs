@@ -1,12 +1,12 @@
-//! The source lines that account for a function's change in instructions.
+//! The source lines that account for a function's change in instructions, or for a site's in an exact metric.
 //!
 //! An edit renumbers the lines below it. So those that kept their count are paired first, and tell how far the others moved.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use tallyprof_profile::MetricFigures;
 use tallyprof_profile::metrics::INSTRUCTIONS;
+use tallyprof_profile::{Method, Metric, MetricFigures};
 
 use super::costs;
 use super::judge::Row;
@@ -17,6 +17,7 @@ const LINES_OF_EACH: usize = 3;
 
 #[derive(Debug)]
 pub(super) struct LineChange<'a> {
+    pub metric: &'a Metric,
     pub function: &'a str,
     pub file: &'a str,
     /// On the new side, if it is there.
@@ -32,12 +33,20 @@ fn read<'a>(metric: MetricFigures<'a>, sides: &Sides<'a>, row: &Row<'a>, side: u
     let hosts = FxHashSet::from_iter(
         row.figure.subject.matches.iter().filter_map(|&at| Some(sides.matches[at].functions[side]?.id())),
     );
+    let of_hosts = metric
+        .lines()
+        .filter(|line| hosts.contains(&line.host.id()))
+        .map(|it| (it.file, it.line, it.self_cost));
+    let of_sites = metric
+        .sites()
+        .filter(|it| it.function.name() == row.figure.subject.name)
+        .map(|it| (it.file, it.line, it.cost));
     let mut files = Files::new();
-    for line in metric.lines().filter(|line| hosts.contains(&line.host.id()) && line.self_cost > 0) {
-        let Some((path, number)) = line.file.zip(line.line) else { continue };
+    for (file, line, cost) in of_hosts.chain(of_sites).filter(|&(.., cost)| cost > 0) {
+        let Some((path, number)) = file.zip(line) else { continue };
         let (_, lines) =
             files.entry(path.rsplit('/').next().unwrap_or(path)).or_insert((path, BTreeMap::new()));
-        *lines.entry(number).or_default() += (line.self_cost / u128::from(metric.runs().max(1))) as u64;
+        *lines.entry(number).or_default() += (cost / u128::from(metric.runs().max(1))) as u64;
     }
     files
 }
@@ -80,9 +89,19 @@ fn changes(mut old: BTreeMap<u32, u64>, mut new: BTreeMap<u32, u64>) -> Vec<(u32
 
 /// Of the functions that fail, or else changed most.
 pub(super) fn of<'a>(sides: &Sides<'a>, rows: &[Row<'a>]) -> Vec<LineChange<'a>> {
-    let Some(metric) = costs::shared(sides.figures, &INSTRUCTIONS) else { return Vec::new() };
+    let exact = sides.figures[1].metrics().into_iter().filter(|it| it.method == Method::Exact);
+    exact
+        .filter_map(|it| costs::shared(sides.figures, &it))
+        .flat_map(|metric| of_metric(sides, rows, metric))
+        .collect()
+}
+
+fn of_metric<'a>(sides: &Sides<'a>, rows: &[Row<'a>], metric: [MetricFigures<'a>; 2]) -> Vec<LineChange<'a>> {
+    let declared = metric[1].declaration();
     let is_told = |it: &&Row<'a>| {
-        it.figure.metric == INSTRUCTIONS.self_field
+        let is_instructions =
+            it.figure.metric == INSTRUCTIONS.self_field && declared.name == INSTRUCTIONS.name;
+        (is_instructions || (it.kind.name == "site" && it.figure.metric == declared.name))
             && it.verdict.is_change()
             && !it.figure.is_excused
             && it.kind.name != "per_call"
@@ -96,7 +115,13 @@ pub(super) fn of<'a>(sides: &Sides<'a>, rows: &[Row<'a>]) -> Vec<LineChange<'a>>
         let mut lines = Vec::new();
         for (name, (file, counts)) in new {
             let changes = changes(old.remove(name).unwrap_or_default().1, counts).into_iter();
-            lines.extend(changes.map(|(line, counts)| LineChange { function, file, line, counts }));
+            lines.extend(changes.map(|(line, counts)| LineChange {
+                metric: declared,
+                function,
+                file,
+                line,
+                counts,
+            }));
         }
         // In the direction of the whole.
         let part = |it: &LineChange<'_>| (it.counts[1] as f64 - it.counts[0] as f64) / row.figure.gain();

@@ -57,11 +57,9 @@ pub(super) fn tables<'a>(diff: &'a Diff<'_>, limit: usize) -> Page<'a> {
         add_lone_subjects(&mut page, diff, side, heading, limit);
     }
     add_moves(&mut page, diff, limit);
-    if !diff.lines.is_empty() {
-        page.section(
-            "Lines that account for the change in instructions",
-            line_fields().layout(.., None).table(&Vec::from_iter(&diff.lines), 1),
-        );
+    for lines in diff.lines.chunk_by(|one, next| one.metric == next.metric) {
+        let table = line_fields().layout(.., None).table(&Vec::from_iter(lines), 1);
+        page.section(format!("Lines that account for the change in {}", lines[0].metric.title), table);
     }
     if !is_by_counts || diff.rows.iter().filter(is_shown).any(|row| row.evidence.is_some()) {
         explain(&mut page, diff);

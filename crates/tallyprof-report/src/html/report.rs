@@ -1,5 +1,6 @@
 //! Chooses the parts of a profile's page: every view that has data.
 
+use itertools::Itertools;
 use serde::Serialize;
 use tallyprof_profile::metrics::WAIT;
 use tallyprof_profile::{Detail, Figures, Kind, Statistic};
@@ -21,7 +22,7 @@ use crate::views::memory::heat;
 use crate::views::waits::{self, Prominence};
 use crate::views::{self, about, notes, runs, tasks};
 
-const HIGHLIGHTED: [View; 4] = [View::Waits, View::Objects, View::Sharing, View::Counters];
+const HIGHLIGHTED: [View; 5] = [View::Heap, View::Waits, View::Objects, View::Sharing, View::Counters];
 const HIGHLIGHT_ROWS: usize = 6;
 const TILES: usize = 4;
 /// Each has parts of its own. The table of functions has them all.
@@ -85,7 +86,7 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
         }
     }
     let others = query.others().filter(|it| it.detail == Detail::Stacks && !query.adds_little(*it));
-    for metric in others.take(MOST_METRICS - 1) {
+    for metric in others.sorted_by_key(|it| it.is_on_request).take(MOST_METRICS - 1) {
         add_metric(&mut document, &Query::of_all(figures, &whole, metric), &index);
     }
     document.head.start = start(asked);
@@ -117,6 +118,7 @@ fn has_data(query: &Query<'_, '_>, view: View) -> bool {
         View::Waits => {
             figures.metric(&WAIT).is_some_and(|it| it.sites().next().is_some() && !query.adds_little(it))
         }
+        View::Heap => views::heap::has_data(query),
         View::Tasks => tasks::are_several(query),
         View::Runs => is_whole && figures.run_metrics().next().is_some(),
         View::Memory => figures.regions().next().is_some(),

@@ -6,6 +6,7 @@ mod asm;
 mod counters;
 mod functions;
 pub(crate) mod graph;
+pub(crate) mod heap;
 mod lines;
 mod loads;
 pub(crate) mod members;
@@ -35,6 +36,7 @@ pub(crate) fn maker(view: View) -> Maker {
         View::Ranks => members::RANKS,
         View::Tasks => tasks::MAKER,
         View::Waits => waits::MAKER,
+        View::Heap => heap::MAKER,
         View::Runs => runs::MAKER,
         View::Phases => phases::MAKER,
         View::Counters => counters::MAKER,

@@ -21,12 +21,16 @@ pub(super) const MAKER: Maker = Maker {
 };
 
 /// The metrics that come first, and what a line of them calls each.
-const LEADING: [(&str, &str); 9] = [
+const LEADING: [(&str, &str); 13] = [
     ("wall_ns", "wall"),
     ("user_ns", "user"),
     ("system_ns", "system"),
     ("max_rss_bytes", "peak memory"),
     ("executed_instructions", "instructions"),
+    ("allocations", "allocations"),
+    ("allocated_bytes", "allocated"),
+    ("peak_heap_bytes", "peak heap"),
+    ("leaked_bytes", "leaked"),
     ("minor_faults", "minor faults"),
     ("major_faults", "major faults"),
     ("voluntary_switches", "voluntary switches"),

@@ -1,11 +1,11 @@
 //! What was run, and the top of each view that has data.
 
 use itertools::Itertools;
-use tallyprof_profile::Fact;
+use tallyprof_profile::{Detail, Fact};
 
 use super::members::Members;
 use super::waits::{self, Prominence};
-use super::{about, counters, functions, lines, memory, notes, phases, runs, suggestions, tasks};
+use super::{about, counters, functions, heap, lines, memory, notes, phases, runs, suggestions, tasks};
 use crate::fields::Fields;
 use crate::options::View;
 use crate::query::{Maker, Query};
@@ -48,6 +48,10 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     page.next.extend((prominence > Prominence::None).then(|| waits::suggestion(query)));
     if prominence == Prominence::Most {
         waits::add_section(page, query, OTHER_ROWS);
+    }
+    if heap::has_data(query) {
+        heap::add_section(page, query, FUNCTION_ROWS);
+        page.next.push(heap::suggestion(query));
     }
     if !add_marks(page, query) || query.metric.runs() > 0 || figures.functions().next().is_some() {
         functions::add_section(page, query, FUNCTION_ROWS);
@@ -119,6 +123,9 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     let prominence = lead_with_waits(&mut page, query);
     page.blocks.push(Block::Facts(vec![("", phrases)]));
     page.blocks.extend((prominence == Prominence::Most).then(|| waits::brief(query, BRIEF_WAITS)));
+    let heap = heap::brief(query, BRIEF_ROWS);
+    let shows_heap = heap.is_some();
+    page.blocks.extend(heap);
     let mut rows = functions::sorted(query, ["self", "calls"]);
     rows.retain(|cost| {
         let mut costs =
@@ -126,6 +133,8 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         costs.any(|(_, [self_cost, _])| self_cost.is_some_and(|it| it.sum() > 0))
     });
     match rows.len().min(BRIEF_ROWS) {
+        // The times are those of a run that was slowed by tracking its heap.
+        _ if shows_heap && query.metric.detail == Detail::Stacks && !query.figures.calls().is_measured() => {}
         0 => page.say(notes::no_functions(query)),
         shown => page.blocks.push(Block::Table(functions::brief(query, &rows[..shown]))),
     }
@@ -137,6 +146,7 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
     }
     page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
     page.next.extend((prominence > Prominence::None).then(|| suggestions::view(query, View::Waits, "")));
+    page.next.extend(shows_heap.then(|| suggestions::view(query, View::Heap, "")));
     page.next.extend(query.figures.objects().next().map(|_| suggestions::view(query, View::Objects, "")));
     page
 }

@@ -75,7 +75,12 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<Row<'a>> {
 
 /// Whether there are any to tell apart.
 pub(crate) fn are_several(query: &Query<'_, '_>) -> bool {
-    query.figures.tasks().filter(|(task, _)| task.is_named()).nth(1).is_some()
+    query
+        .figures
+        .tasks()
+        .filter(|(task, threads)| task.is_named() && threads.is_none_or(|it| it.sum() > 0))
+        .nth(1)
+        .is_some()
 }
 
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {
@@ -85,6 +90,9 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
         }
         if shown.iter().any(|(task, _)| !task.is_named()) {
             page.note("The row without names has what no single thread is known for, such as [unsampled].");
+        }
+        if shown.iter().any(|(task, _)| task.is_named() && task.thread.is_empty()) {
+            page.note("A row without a thread has what belongs to its process as a whole.");
         }
         fields(query).layout(.., query.sort).table(shown, query.figures.runs())
     });

@@ -25,6 +25,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tallyprof_runtime::allocator_layout::Signature;
 use tallyprof_runtime::plan_layout::COUNTS_BLOCKS;
 use tallyprof_symbols::{PatchableCode, StartKind};
 
@@ -53,6 +54,8 @@ pub struct Module {
     /// They are not the program's.
     pub memory_hooks: FxHashSet<u64>,
     pub within: Option<FxHashSet<u64>>,
+    /// The functions that are to lead to the tracker of allocations.
+    pub allocators: BTreeMap<u64, Signature>,
     /// Whether it may patch its own entries.
     pub may_change: bool,
     pub is_c_library: bool,
@@ -73,6 +76,7 @@ pub struct Outcome {
     pub left_alone: Vec<SkipReason>,
     pub uncounted: Vec<(u64, SkipReason)>,
     pub moved: Vec<Range<u64>>,
+    pub reaches_allocator: bool,
 }
 
 /// Without `code`, only the calls of hooks are replaced.
@@ -124,20 +128,35 @@ pub fn rewrite(
     let is_wanted = |index: usize| {
         let is_ours =
             [&module.hooked, &module.memory_hooks].iter().any(|it| it.contains(&ranges[index].range.start));
-        module.moves != Extent::ToHook && !is_moved[index] && !is_ours
+        module.allocators.contains_key(&ranges[index].range.start)
+            || (module.moves != Extent::ToHook && !is_moved[index] && !is_ours)
     };
     let patched = PatchedEntries::choose(xrefs, &exclusions, padding, is_wanted);
-    let hook_calls =
-        module.hook_calls.iter().filter(|call| xrefs.index_at(call.address).is_none_or(|it| !is_moved[it]));
+    let is_patched = |&entry: &u64| {
+        xrefs
+            .index_at(entry)
+            .and_then(|it| patched.chosen.get(&it))
+            .is_some_and(|it| it.prologue.entry == entry)
+    };
+    outcome.reaches_allocator = module.allocators.keys().all(is_patched);
+    let hook_calls = module
+        .hook_calls
+        .iter()
+        .filter(|call| !module.allocators.contains_key(&call.entry))
+        .filter(|call| xrefs.index_at(call.address).is_none_or(|it| !is_moved[it]));
     let calls = xrefs.references.iter().filter(|reference| reference.kind == ReferenceKind::Call).count();
     // Moved code has its own counters, and its calls are no longer in the module's hands.
-    let first_counter = (module.moves != Extent::Whole).then(|| numbers.take(calls)).flatten();
+    let has_sites =
+        module.moves == Extent::Prologue || (module.moves == Extent::ToHook && !module.hook_calls.is_empty());
+    let first_counter = has_sites.then(|| numbers.take(calls)).flatten();
     out.first_counter = first_counter.unwrap_or(out.first_counter);
     let starts = StartWriter {
         entries,
         patched: &patched,
         has_sites: first_counter.is_some(),
         may_change: module.may_change,
+        allocators: &module.allocators,
+        counts_entries: module.moves != Extent::ToHook,
     };
     starts.write(out, hook_calls);
     outcome.left_alone.extend(patched.left_alone);
@@ -157,6 +176,9 @@ fn split_all(
     let hook_calls = module.hook_calls.iter().map(|call| call.address).collect();
     let splitter = Splitter { xrefs, flags, hook_calls, is_c_library, is_within };
     let split = |decoded: &mut Decoded, index: usize| match exclusions.get(&index) {
+        _ if module.allocators.contains_key(&ranges[index].range.start) => {
+            Err((index, SkipReason::Allocator))
+        }
         Some(SkipReason::RunsEarly) if !ranges[index].is_linkage => Err((index, SkipReason::RunsEarly)),
         _ => splitter.split(index, counts_calls[index], decoded).map_err(|reason| (index, reason)),
     };

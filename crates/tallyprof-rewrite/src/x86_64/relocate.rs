@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use tallyprof_runtime::allocator_layout::Signature;
 use tallyprof_runtime::plan_layout::Hook;
 use tallyprof_symbols::PatchableCode;
 
@@ -122,6 +123,14 @@ pub fn call_hook(out: &mut PlanWriter, address: u64, hook: Hook, argument: Optio
     }
     out.stands_for(address, words, false).put_call(hook);
     out.put(&[0x48, 0x8d, 0xa4, 0x24, 8 * words, 0, 0, 0]).stands_for(address, 0, false); // lea rsp, back
+}
+
+/// Hands the call of the function at `entry` to the runtime, which makes it at the code that is written next.
+pub fn track_allocation(out: &mut PlanWriter, entry: u64, signature: Signature) {
+    let code = out.new_labels(1);
+    out.stands_for(entry, 0, false).put(&[0x4c, 0x8d, 0x15]).put_distance(Target::Label(code)); // lea r10, code
+    out.put(&[0x41, 0xbb, signature as u8, 0, 0, 0]).put_jump(Hook::Allocator); // mov r11d, signature
+    out.bind(code).put(&[0xf3, 0x0f, 0x1e, 0xfa]); // endbr64
 }
 
 /// A thread may be cancelled while it waits in a system call, and older unwinders could not leave a copy.

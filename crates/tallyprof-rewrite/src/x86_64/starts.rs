@@ -2,6 +2,9 @@
 //!
 //! A direct call gets a counter of its own, followed by a copy of its callee's prologue. Only other calls are hashed.
 
+use std::collections::BTreeMap;
+
+use tallyprof_runtime::allocator_layout::Signature;
 use tallyprof_runtime::layout::HOOK_PATCH;
 
 use super::entries::{PatchedEntries, PatchedEntry};
@@ -22,6 +25,9 @@ pub struct StartWriter<'a> {
     /// Whether direct calls get counters.
     pub has_sites: bool,
     pub may_change: bool,
+    pub allocators: &'a BTreeMap<u64, Signature>,
+    /// Else only those of allocators are moved.
+    pub counts_entries: bool,
 }
 
 impl StartWriter<'_> {
@@ -47,7 +53,14 @@ impl StartWriter<'_> {
         PatchedEntry { prologue, springboard }: &PatchedEntry,
     ) {
         let (xrefs, code, label) = (self.entries.xrefs, self.entries.xrefs.patchable, out.new_labels(1));
-        self.entries.write(out, index, label);
+        match self.counts_entries {
+            true => self.entries.write(out, index, label),
+            false => drop(out.bind(label)),
+        }
+        let allocator = self.allocators.get(&prologue.entry);
+        allocator
+            .into_iter()
+            .for_each(|&signature| relocate::track_allocation(out, prologue.entry, signature));
         let copies = relocate::write_prologue(out, code, prologue, prologue.end());
         let copy_of =
             |address| copies.nth(prologue.index_of(address).expect("it is one of its instructions"));
@@ -63,7 +76,7 @@ impl StartWriter<'_> {
             .redirected
             .iter()
             .for_each(|it| jumps::redirect(out, code, it.next_ip(), copy_of(it.near_branch64())));
-        if self.may_change && springboard.is_some() {
+        if allocator.is_some() || (self.may_change && springboard.is_some()) {
             return;
         }
         self.count_at_sites(out, (index, HOOK_PATCH), self.may_change.then_some(label), |out| {

@@ -114,10 +114,13 @@ macro_rules! thread_routine {
     };
 }
 
-/// Defines `name`, which only jumps to where `target` points, and `tracker`, which is a place to jump
-/// to. That calls `track` with the address of six arguments, the frame pointer and the return address.
+/// Tells the tracker of allocations that it is given a `libc::Next`, and not yet a function.
+pub const IS_INTERPOSED: u64 = 1 << 8;
+
+/// Defines `name`, which only jumps to where `target` points, and `tracked`, which is a place to jump
+/// to. That leads to the tracker of allocations, and so to the function of `next`.
 macro_rules! redirected {
-    ($name:ident, $target:path, $tracker:ident, $track:path) => {
+    ($name:ident, $target:path, $tracked:ident, $next:path, $signature:expr) => {
         #[unsafe(naked)]
         #[cfg_attr(not(test), unsafe(no_mangle))]
         extern "C" fn $name() {
@@ -125,17 +128,16 @@ macro_rules! redirected {
         }
 
         #[unsafe(naked)]
-        extern "C" fn $tracker() {
+        extern "C" fn $tracked() {
             core::arch::naked_asm!(
                 ".cfi_startproc",
                 "endbr64",
-                ".irp register, rbp, r9, r8, rcx, rdx, rsi, rdi; push \\register; .cfi_adjust_cfa_offset 8; .endr",
-                "mov rdi, rsp",
-                "call {}",
-                "add rsp, 56; .cfi_adjust_cfa_offset -56",
-                "ret",
+                "lea r10, [rip + {next}]",
+                "mov r11d, {kind}",
+                "jmp tallyprof_track_allocation",
                 ".cfi_endproc",
-                sym $track,
+                next = sym $next,
+                kind = const $signature as u64 | $crate::arch::IS_INTERPOSED,
             )
         }
     };

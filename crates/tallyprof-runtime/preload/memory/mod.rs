@@ -19,6 +19,8 @@ mod unseen;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+pub use self::allocation::{Origin, add_block, add_mapping, release, unmap};
+pub use self::assignment::Released;
 pub use self::shards::empty_caches;
 use self::shards::{MemoryState, ProcessCounts};
 use self::state::IS_ACTIVE;
@@ -57,7 +59,6 @@ pub fn prepare(main_stack_top: u64) {
     MAIN_THREAD_POINTER.store(arch::thread_pointer() as u64, Relaxed);
     process::AFTER_FORK.set(&(ProcessCounts::leave as fn()));
     owners::note_layout();
-    allocation::bypass();
 }
 
 /// The [`HookSwitch`] of an instrumented module, and the version of its hooks.
@@ -76,6 +77,12 @@ fn switch_of(object: &LoadedObject) -> Option<(&'static HookSwitch, u32)> {
         // SAFETY: our note leads to a switch, in the module's data.
         Some((unsafe { &*(switch as *const HookSwitch) }, note.version))
     })
+}
+
+pub fn has_instrumented_module() -> bool {
+    let mut has_any = false;
+    modules::for_each_object(|object| has_any |= switch_of(object).is_some());
+    has_any
 }
 
 /// A module is listed, and nothing in it has run.
@@ -138,7 +145,6 @@ fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
 /// The module that had code at `address` is gone.
 pub fn note_unloading(address: u64) {
     if IS_ACTIVE.load(Relaxed) {
-        sites::forget_call_sites();
         imports::forget_pending();
         assignment::remove_module(address);
     }

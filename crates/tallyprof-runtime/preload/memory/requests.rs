@@ -1,12 +1,12 @@
 //! What the hooks of an instrumented module call when they cannot count on their own.
 
 use super::access::{add, carry};
-use super::allocation;
 use super::shards::MemoryState;
 use super::state::is_counting;
 use super::unseen::imports;
 use crate::access_layout::AccessClass;
 use crate::hook_interface::{CARRY, COPY, FILL, READ, START, WRITE};
+use crate::interposed;
 
 /// gcc reports the copy of an aggregate, and then, if that is larger than this, may call `memcpy` for it.
 const ALWAYS_INLINE_BYTES: u64 = 32;
@@ -18,7 +18,8 @@ const NEARBY_BYTES: u64 = 128;
 pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64, source: u64) {
     let is_write = request & WRITE != 0;
     if request == START {
-        return imports::redirect_pending(allocation::is_past_us(address));
+        // A module that finds the real `malloc` was loaded with `RTLD_DEEPBIND`.
+        return imports::redirect_pending(address == interposed::real_malloc());
     }
     if request & CARRY != 0 {
         carry(address, AccessClass::of(is_write, address, bytes));

@@ -68,11 +68,11 @@ pub fn with_list<T>(read: impl FnOnce(Listed) -> T) -> T {
     result
 }
 
-/// If `address` is in a module's code, visits its record and bias.
-pub fn with_code_at(address: u64, visit: impl FnOnce(&[u8], u64)) {
+/// If `address` is in a module's code, visits its segment and that one's record.
+pub fn with_code_at(address: u64, visit: impl FnOnce(&Segment, &[u8])) {
     with_list(|mut listed| {
         let found = listed.find(|(it, _)| (it.start.load(Relaxed)..it.end.load(Relaxed)).contains(&address));
-        found.map(|(segment, record)| visit(record, segment.bias.load(Relaxed)))
+        found.map(|(segment, record)| visit(segment, record))
     });
 }
 

@@ -47,10 +47,25 @@ pub struct Arena {
 }
 
 /// In memory that a forked child inherits, and the recorder never sees.
+static PRIVATE: Arena = Arena { chunk: Link::new() };
+
+fn private_chunk() -> Option<&'static Chunk> {
+    // SAFETY: the pages are fresh, and never unmapped.
+    unsafe { Pages::new(CHUNK_BYTES as usize)?.into_raw().0.cast::<Chunk>().as_ref() }
+}
+
 pub fn allocate<T: Zeroed>() -> Option<&'static T> {
-    static PRIVATE: Arena = Arena { chunk: Link::new() };
-    // SAFETY: the pages are fresh, of that size, and never unmapped.
-    unsafe { PRIVATE.allocate(&|| Pages::new(CHUNK_BYTES as usize)?.into_raw().0.cast::<Chunk>().as_ref()) }
+    // SAFETY: those chunks have that size, and are all zeros.
+    unsafe { PRIVATE.allocate(&private_chunk) }
+}
+
+pub fn allocate_words(count: usize) -> Option<&'static [AtomicU64]> {
+    let bytes =
+        Some((8 * count as u64).next_multiple_of(LINE_BYTES)).filter(|&it| it <= CHUNK_BYTES - LINE_BYTES)?;
+    // SAFETY: `cut` gives each part of a chunk out once.
+    Some(unsafe {
+        core::slice::from_raw_parts(PRIVATE.cut(bytes, &private_chunk)? as *const AtomicU64, count)
+    })
 }
 
 impl Arena {

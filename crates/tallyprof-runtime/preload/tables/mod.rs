@@ -7,8 +7,8 @@ mod page_map;
 mod page_set;
 
 pub(crate) use arena::zeroed;
-pub use arena::{Arena, Zeroed, allocate};
+pub use arena::{Arena, Zeroed, allocate, allocate_words};
 pub use hash_trie::HashTrie;
 pub use owner_map::OwnerMap;
-pub use page_map::PageLinks;
+pub use page_map::{PageLinks, PageMap};
 pub use page_set::PageSet;

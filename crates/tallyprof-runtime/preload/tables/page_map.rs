@@ -87,11 +87,19 @@ impl PageMap {
         start..equal.last().map_or(start, |(_, pages)| pages.end)
     }
 
-    pub fn slot(&self, page: u64) -> Option<&AtomicU64> {
+    /// `None` if the page lies in a span of equal words.
+    #[inline]
+    pub fn existing_slot(&self, page: u64) -> Option<&AtomicU64> {
         // SAFETY: the slot of the lowest level is only returned.
-        (0..LEVELS)
-            .rev()
-            .try_fold(&self.root, |slot, level| Some(&unsafe { split(slot) }?[index(page, level)]))
+        let below = |slot: &AtomicU64, level| Some(&unsafe { node(slot.load(Acquire)) }?[index(page, level)]);
+        (0..LEVELS).rev().try_fold(&self.root, below)
+    }
+
+    #[inline]
+    pub fn slot(&self, page: u64) -> Option<&AtomicU64> {
+        // SAFETY: as above.
+        let below = |slot: &AtomicU64, level| Some(&unsafe { split(slot) }?[index(page, level)]);
+        self.existing_slot(page).or_else(|| (0..LEVELS).rev().try_fold(&self.root, below))
     }
 
     /// `word` must be even, and no other thread may be filling any of these pages.

@@ -22,6 +22,7 @@ Running and waiting are sampled in any program. Calls are counted too, exactly, 
 Examples:
   tallyprof record -- ./program input.txt
   tallyprof record --calls -- ./program
+  tallyprof record --heap -- ./program
   tallyprof record -r 10 --warmup 1 -o before.tally -- ./program
   tallyprof record -p 1234 --duration 30s
   tallyprof record --every 60s -o profiles/api.tally -- ./server

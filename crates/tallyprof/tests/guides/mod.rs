@@ -109,3 +109,15 @@ fn profile_an_mpi_job() {
         2
     );
 }
+
+#[test]
+fn find_a_leak() {
+    let session = Session::of("leak.md");
+    let verdict = session.printed.lines().find(|line| line.contains("Regression above")).unwrap();
+    assert!(verdict.contains("parse") && !verdict.contains("render"), "{verdict}");
+    let rows = session.rows("fixed.tally --view heap");
+    assert_eq!(
+        ["parse", "render"].map(|it| sum(&row(&rows, "function", it)["leaked_bytes"])),
+        [0.0, 64.0 * 4096.0]
+    );
+}

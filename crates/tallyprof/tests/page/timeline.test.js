@@ -78,14 +78,11 @@ test("a track shows what its thread did, and its command as text", () =>
     assert.deepEqual([said.name, said.phase], [`prog stages ${MARKUP}`, "rest"]);
     assert.match(said.wait, /nanosleep/);
     const colour = (across) =>
-      canvas.evaluate(
-        (it, across) =>
-          it
-            .getContext("2d")
-            .getImageData(across * it.width, it.height - 1, 1, 1)
-            .data.join(),
-        across,
-      );
+      canvas.evaluate((it, across) => {
+        const copy = new OffscreenCanvas(1, 1).getContext("2d");
+        copy.drawImage(it, -Math.round(across * it.width), 1 - it.height);
+        return copy.getImageData(0, 0, 1, 1).data.join();
+      }, across);
     assert.notEqual(await colour(middle), await colour(REST[0] / 2));
   }));
 

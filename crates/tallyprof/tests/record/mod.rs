@@ -10,6 +10,7 @@ mod emulate;
 mod entries;
 mod gate;
 mod harm;
+mod heap;
 mod hooks;
 mod inheritance;
 mod instructions;

@@ -23,7 +23,7 @@ pub(super) fn figures<'a>(
         (runs::figures(sides), functions::figures(sides, options.threshold, &options.fail_on));
     warnings.extend(system::excuse(sides, &mut of_runs, &mut of_functions));
     let mut of_groups = functions::of_groups(sides, &mut of_functions, options.threshold);
-    let (mut of_calls, mut of_sites) = (Vec::new(), sites::figures(sides.figures));
+    let (mut of_calls, mut of_sites) = (Vec::new(), sites::figures(sides, options));
     match &options.per {
         Some(name) => {
             per_call::divide(sides, name, [&mut of_runs, &mut of_sites], [&mut of_functions, &mut of_groups])?

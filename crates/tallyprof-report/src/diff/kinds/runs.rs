@@ -36,9 +36,7 @@ pub(super) fn figures<'a>(sides: &Sides<'a>) -> Vec<Figure<'a>> {
     let figures = by_name.into_iter().map(|((name, _), (metric, series))| {
         let subject = Subject { name, ..Subject::default() };
         let mut figure = Figure::new(subject, name, metric, "Whole runs".into(), series);
-        if *name == EXECUTED_INSTRUCTIONS.name {
-            figure.label = &INSTRUCTIONS.label;
-        }
+        figure.label = if *name == EXECUTED_INSTRUCTIONS.name { &INSTRUCTIONS.label } else { &metric.label };
         sides.doubt_counts(std::slice::from_mut(&mut figure));
         figure
     });

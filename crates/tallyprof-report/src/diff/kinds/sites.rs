@@ -1,22 +1,49 @@
-//! The cost of each site: the function of own code that waits, and its reason.
+//! The cost of each site: the function of own code that allocates, or that waits for one reason.
 
 use std::collections::BTreeMap;
 
-use tallyprof_profile::{Figures, MetricFigures, SiteFigures};
+use tallyprof_profile::{Figures, Method, MetricFigures, SiteFigures};
 
 use super::functions::{FUNCTIONS, is_the_profilers, whole};
-use crate::diff::figure::{Figure, Kind, Noise, Series, Subject};
+use crate::diff::changes::DiffOptions;
+use crate::diff::figure::{Figure, Kind, LEAST_SHARE, Noise, Series, Subject};
+use crate::diff::sides::Sides;
 use crate::sites::SiteGroup;
 
 pub(super) static KIND: Kind = Kind { name: "site", has_parts: false, weight_of_times: 2.0, ..FUNCTIONS };
 
-pub(super) fn figures<'a>(sides: [&'a Figures; 2]) -> Vec<Figure<'a>> {
-    let both = |new: MetricFigures<'a>| Some([sides[0].metric(&new)?, new]);
-    let metrics = sides[1].metrics().into_iter().filter_map(both);
+pub(super) fn figures<'a>(sides: &Sides<'a>, options: &DiffOptions) -> Vec<Figure<'a>> {
+    let both = |new: MetricFigures<'a>| Some([sides.figures[0].metric(&new)?, new]);
+    let is_wanted = |it: &MetricFigures<'_>| !it.is_on_request || options.fail_on.contains(&it.label);
+    let metrics = sides.figures[1].metrics().into_iter().filter(is_wanted).filter_map(both);
     // One that was imported has a cost and no sites.
     let has_sites =
         |it: &MetricFigures<'_>| it.is_measured() && (it.sum() == 0 || it.sites().next().is_some());
-    metrics.filter(|both| both.iter().all(has_sites)).flat_map(|both| of_metric(sides, both)).collect()
+    let of_both = |metrics: [MetricFigures<'a>; 2]| {
+        let mut figures = of_metric(sides.figures, metrics);
+        if metrics[1].method == Method::Exact {
+            sides.doubt_counts(&mut figures);
+            weigh_counts(
+                &mut figures,
+                metrics.map(|it| it.sum() as f64 / it.runs().max(1) as f64),
+                options.threshold,
+            );
+        }
+        figures
+    };
+    metrics.filter(|both| both.iter().all(has_sites)).flat_map(of_both).collect()
+}
+
+/// A small site cannot fail alone. Nor can new ones that only have what others lost, as after a rename.
+fn weigh_counts(figures: &mut [Figure<'_>], wholes: [f64; 2], threshold: f64) {
+    let lacks = |it: &Figure<'_>, side: usize| it.both().is_some_and(|both| both[side].mean() == 0.0);
+    let lost: f64 = figures.iter().map(|it| it.gain().min(0.0)).sum();
+    let gained: f64 = figures.iter().filter(|it| lacks(it, 0)).map(Figure::gain).sum();
+    for figure in figures {
+        let is_small = |(series, whole): (&Series, f64)| series.mean() < LEAST_SHARE * whole;
+        figure.is_minor = threshold > 0.0 && figure.sides.iter().flatten().zip(wholes).all(is_small);
+        figure.is_excused = lacks(figure, 0) && lost < 0.0 && gained + lost <= threshold * wholes[0];
+    }
 }
 
 /// Lines shift with every edit, so they take no part in matching.

@@ -11,11 +11,12 @@ use super::x86_64_thunks::{self, ABSOLUTE, GLOBAL_DATA, JUMP_SLOT};
 use crate::access_layout::PAGE_BYTES;
 use crate::arch::{self, Syscall};
 use crate::gate::{self, Mode};
+use crate::interposed;
 use crate::kernel::{self, call};
 use crate::libc::{self, LoadedObject, ProgramHeader};
 use crate::link::{Link, list_nodes};
 use crate::lookup::{self, DynamicSection, STRINGS, SYMBOLS, Symbol};
-use crate::memory::{allocation, owners};
+use crate::memory::owners;
 use crate::tables::{self, zeroed};
 
 /// The modules that one thread is loading, and that thread.
@@ -155,7 +156,7 @@ impl ModuleImports<'_> {
         let is_it = |other: &CStr| {
             name.count_bytes() == other.count_bytes() && name.to_bytes().iter().eq(other.to_bytes())
         };
-        if let Some((real, tracker)) = allocation::find(is_it) {
+        if let Some((real, tracker)) = interposed::find(is_it) {
             let would_be_ours = || is_same_module(first_definition(name), tracker);
             return bound
                 .map_or_else(|| self.binds_deeply && would_be_ours(), |it| it == real)

@@ -1,5 +1,6 @@
 //! Finds the unwinding rule for an address on x86-64: from the tables, or else from the code itself.
 
+mod frame_layout;
 mod look_ahead;
 mod prologue;
 mod registers;
@@ -9,9 +10,9 @@ use std::ops::Range;
 
 use crate::arch::x86_64::ENDBR64;
 use crate::layout::CodeLayout;
+pub use frame_layout::{FrameLayout, FrameTop};
 pub(crate) use prologue::{PROLOGUE_REACH, least_frame_bytes};
 pub use registers::Registers;
-pub use rule::FrameLayout;
 pub(crate) use rule::UnwindRule;
 
 const ENTRY_CODE_NAMES: [&str; 3] = ["_start", "_dl_start_user", "__start_context"];
@@ -46,6 +47,31 @@ pub(crate) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> U
         None => rule_without_table(layout, address, is_return),
     }
     .unwrap_or(UnwindRule::Stuck)
+}
+
+/// Of the frame whose call instruction holds `address`.
+pub(crate) fn find_layout(layout: &CodeLayout, address: u64) -> FrameLayout {
+    find_rule(layout, address, true).frame_layout().unwrap_or(FrameLayout::only(FrameTop::Unknown))
+}
+
+/// Where each layout starts in `code`. `None` where `.eh_frame` has none, and at each function's last byte: there
+/// `makecontext` may have planted the address of the next.
+pub(crate) fn find_layouts(layout: &CodeLayout, code: Range<u64>) -> Vec<(u64, Option<FrameLayout>)> {
+    let mut all = Vec::<(u64, Option<FrameLayout>)>::new();
+    let mut push = |start: u64, layout| {
+        let start = start.max(code.start);
+        all.pop_if(|last| last.0 == start);
+        if code.contains(&start) && all.last().is_none_or(|last| last.0 < start && last.1 != layout) {
+            all.push((start, layout));
+        }
+    };
+    layout.frames().rows_in(code.clone(), |rules, function_end, code_of| {
+        push(rules.start_address(), Some(FrameLayout::of_rules(rules, code_of)));
+        if rules.end_address() >= function_end {
+            push(function_end.saturating_sub(1), None);
+        }
+    });
+    all
 }
 
 fn is_start_context(layout: &CodeLayout, extent: Range<u64>) -> bool {

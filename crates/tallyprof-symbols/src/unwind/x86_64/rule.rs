@@ -4,6 +4,7 @@
 
 use gimli::{CfaRule, EndianSlice, EvaluationResult, LittleEndian, Location, RegisterRule, Value};
 
+use super::frame_layout::{FrameLayout, FrameTop};
 use super::registers::{COUNT, PRESERVED, RAX, RBP, RIP, RSP, Registers};
 use crate::frame_tables::UnwindRow;
 use crate::unwind::step::{POPPED_REACH, StackCopy, Step};
@@ -26,18 +27,6 @@ pub(crate) struct PlainRule {
     cfa_offset: i32,
     /// For each of `PRESERVED`, the offset of its slot from the CFA; 0 if it is untouched.
     slots: [i16; PRESERVED.len()],
-}
-
-/// A frame that can be left knowing only the stack pointer and the frame pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct FrameLayout {
-    /// Whether `size` is counted from the frame pointer, and not from the stack pointer.
-    pub is_from_frame_pointer: bool,
-    /// The distance to the caller's stack pointer. The return address is the word below that.
-    pub size: i32,
-    /// Where the caller's frame pointer is saved, from its stack pointer. 0 if it is unchanged.
-    pub frame_pointer_slot: i16,
 }
 
 pub(crate) struct GeneralRule {
@@ -101,13 +90,15 @@ impl UnwindRule {
         Some(GeneralRule { cfa, registers, is_signal_frame: row.is_signal_frame }.into())
     }
 
-    pub fn frame_layout(&self) -> Option<FrameLayout> {
-        let UnwindRule::Plain(PlainRule { cfa_register, cfa_offset, slots }) = self else { return None };
-        [RSP, RBP].contains(&usize::from(*cfa_register)).then_some(FrameLayout {
-            is_from_frame_pointer: usize::from(*cfa_register) == RBP,
-            size: *cfa_offset,
-            frame_pointer_slot: slots[PRESERVED.iter().position(|&register| register == RBP)?],
-        })
+    pub(super) fn frame_layout(&self) -> Option<FrameLayout> {
+        match self {
+            UnwindRule::Outermost => Some(FrameLayout::only(FrameTop::Outermost)),
+            UnwindRule::Plain(PlainRule { cfa_register, cfa_offset, slots }) => {
+                let slot = slots[PRESERVED.iter().position(|&register| register == RBP)?];
+                FrameLayout::above(gimli::Register((*cfa_register).into()), (*cfa_offset).into(), slot.into())
+            }
+            _ => None,
+        }
     }
 
     /// Changes `registers` only if there is a caller.

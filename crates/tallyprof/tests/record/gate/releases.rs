@@ -51,7 +51,7 @@ fn each_functions_change_is_cachegrinds() {
     let mut ours = BTreeMap::<String, i64>::new();
     let renamed = report["moves"].as_array().unwrap().iter().filter(|it| it["how"] == "renamed");
     for [from, to] in renamed.map(|it| ["from", "to"].map(|end| stem(it[end].as_str().unwrap()))) {
-        let lost = theirs.remove(from).unwrap();
+        let lost = theirs.remove(from).unwrap_or_else(|| panic!("{from} is not {to}: {}", report["moves"]));
         *theirs.entry(to.to_owned()).or_default() += lost;
     }
     for row in

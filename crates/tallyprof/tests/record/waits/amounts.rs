@@ -103,13 +103,13 @@ fn short_waits_are_shared_out(flags: &str) {
 
 #[test]
 #[ignore = "needs a CPU to spare"]
-fn short_waits_optimised() {
+fn alone_short_waits_optimised() {
     short_waits_are_shared_out("-O2");
 }
 
 #[test]
 #[ignore = "needs a CPU to spare"]
-fn short_waits_with_frame_pointers() {
+fn alone_short_waits_with_frame_pointers() {
     short_waits_are_shared_out("-O0");
 }
 

@@ -1,0 +1,58 @@
+//! How the runtime gets from a frame to its caller's, as the recorder tells it. Both sides compile this file.
+
+/// The recorder is asked for the rules of so much of a module at once. Its answer is the offset of some words:
+/// its number for the file, a count, and so many [`FrameRule::row`]s in order.
+pub const CHUNK_BYTES: u64 = 1 << 16;
+
+/// A frame's top is its caller's stack pointer. The return address is the word below that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Top {
+    /// No table covers the code, so the recorder has to be asked about each address.
+    Unlisted,
+    Unknown,
+    /// There is no caller.
+    Outermost,
+    AboveStackPointer,
+    AboveFramePointer,
+    /// It is saved at the distance from the frame pointer, which points at the caller's.
+    Saved,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FrameRule {
+    pub distance: i32,
+    /// Where the caller's frame pointer is saved, from the top. 0 if it is unchanged.
+    pub frame_pointer_slot: i16,
+    pub top: Top,
+}
+
+impl FrameRule {
+    pub const LARGEST_DISTANCE: u32 = (1 << 27) - 1;
+
+    pub const fn only(top: Top) -> FrameRule {
+        FrameRule { distance: 0, frame_pointer_slot: 0, top }
+    }
+
+    /// One word that says that it holds from `offset` in its chunk on. Only 0 for [`Top::Unlisted`].
+    pub const fn row(self, offset: u16) -> u64 {
+        let distance = (self.distance << 3) as u32 as u64;
+        (offset as u64) << 48 | (self.frame_pointer_slot as u16 as u64) << 32 | distance | self.top as u64
+    }
+
+    pub const fn start_of(row: u64) -> u64 {
+        row >> 48
+    }
+
+    pub const fn of(row: u64) -> FrameRule {
+        use Top::{AboveFramePointer, AboveStackPointer, Outermost, Saved, Unknown, Unlisted};
+        let tops =
+            [Unlisted, Unknown, Outermost, AboveStackPointer, AboveFramePointer, Saved, Unknown, Unknown];
+        FrameRule {
+            distance: row as i32 >> 3,
+            frame_pointer_slot: (row >> 32) as i16,
+            top: tops[row as usize & 7],
+        }
+    }
+}
