@@ -118,7 +118,7 @@ impl<'a> Trial<'a> {
             outcome => outcome.context("it could not be run")?,
         };
         finished.check_status()?;
-        self.check_output(&finished, words.first().is_some_and(|it| *it == "heaptrack"))?;
+        self.check_output(&finished, contender.command.first() == Some(&"heaptrack"))?;
         let written = bytes_under(&finished.folder.path().join(contender.file));
         let file_bytes = written.map_err(|_| anyhow!("it did not write {}", contender.file))?;
         Ok((Run { wall: finished.wall, file_bytes }, finished.folder))
@@ -159,7 +159,11 @@ impl<'a> Trial<'a> {
     fn check_output(&self, finished: &Finished, is_framed: bool) -> Result<()> {
         let output = finished.read("stdout")?;
         ensure!(
-            output == self.expected_output || (is_framed && output.windows(self.expected_output.len().max(1)).any(|it| it == self.expected_output)),
+            output == self.expected_output
+                || (is_framed
+                    && output
+                        .windows(self.expected_output.len().max(1))
+                        .any(|it| it == self.expected_output)),
             "it printed {:?} instead of {:?}",
             String::from_utf8_lossy(&output),
             String::from_utf8_lossy(&self.expected_output)

@@ -163,7 +163,10 @@ impl<'a> Writer<'a> {
             }
         }
         let mut pids = FxHashMap::default();
-        for (tid, (task, pieces)) in (1..).zip(tasks) {
+        // A viewer opens on the first thread.
+        let (of_threads, others): (Vec<_>, Vec<_>) =
+            tasks.into_iter().partition(|(task, _)| !task.thread.is_empty());
+        for (tid, (task, pieces)) in (1..).zip(of_threads.into_iter().chain(others)) {
             let named = |name: &str| if name.is_empty() { "[all threads]" } else { name }.to_owned();
             let end_ns = pieces.last().map_or(0, |last| last.start_ns.saturating_add(last.length_ns));
             let (pid, process, thread) =

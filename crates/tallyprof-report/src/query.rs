@@ -9,7 +9,7 @@ use tallyprof_profile::{BaseUnit, Costs, Detail, Figures, Function, Kind, Metric
 use crate::error::Error;
 use crate::fields::Key;
 use crate::naming::Naming;
-use crate::options::{Format, Options};
+use crate::options::{Format, Options, View};
 use crate::selection::chosen_metric;
 use crate::table::{Cell, Dataset, Page, Table};
 use crate::units::{Mean, grouped};
@@ -127,7 +127,9 @@ impl<'a, 'o> Query<'a, 'o> {
     }
 
     pub fn has_row(&self, function: Function<'_>) -> bool {
-        self.options.inlines || function.kind() != Kind::Inlined
+        self.options.inlines
+            || function.kind() != Kind::Inlined
+            || [View::Heap, View::Waits].contains(&self.options.view)
     }
 
     pub fn is_narrowed(&self) -> bool {

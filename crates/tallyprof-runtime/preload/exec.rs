@@ -12,7 +12,7 @@ use crate::layout::{self, Thread};
 use crate::libc::{Next, Strings};
 use crate::session::Session;
 use crate::thread::ThreadState;
-use crate::{arch, clock, environment, identity, kernel, loader, lookup, own_stack, process, timer};
+use crate::{arch, clock, environment, identity, kernel, lookup, own_stack, process, timer};
 
 /// The recorder holds a thread for some microseconds, unless it was killed in them.
 const HOLD_TIMEOUT_NS: u64 = 1_000_000_000;
@@ -25,7 +25,7 @@ pub unsafe fn hook_c_library() -> Option<()> {
     unsafe {
         let (address, jump) =
             arch::jump_from_execve(&*(execve as *const [u8; 32]), in_execve as *const () as usize)?;
-        loader::overwrite(address, &jump)
+        kernel::overwrite(address, &jump)
     }
 }
 

@@ -7,8 +7,8 @@ use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::allocator_layout::Signature;
-use crate::arch;
 use crate::libc::{Next, c_name};
+use crate::{arch, lookup};
 
 struct Interposed {
     name: &'static CStr,
@@ -57,8 +57,14 @@ pub fn bypass() {
     }
 }
 
-pub fn start_tracking() {
-    FUNCTIONS.iter().for_each(|function| function.target.store(function.tracked as *mut (), Relaxed));
+/// # Safety
+/// No other thread may be loading a module.
+pub unsafe fn start_tracking() {
+    for function in FUNCTIONS.iter().filter(|it| it.next.resolve() != 0) {
+        function.target.store(function.tracked as *mut (), Relaxed);
+        // SAFETY: it leads to the same function. A library that is loaded with `RTLD_DEEPBIND` looks past us.
+        unsafe { lookup::redirect_next(function.name, function.tracked as *const () as usize) };
+    }
 }
 
 pub fn real_malloc() -> u64 {

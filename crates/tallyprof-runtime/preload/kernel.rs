@@ -116,6 +116,20 @@ pub fn populate(start: *mut u8, bytes: usize) {
     };
 }
 
+/// Changes a library's code or symbols, which stay readable and executable throughout.
+///
+/// # Safety
+/// No other thread may be using those bytes, and the library must still work.
+pub unsafe fn overwrite(place: usize, code: &[u8]) -> Option<()> {
+    let page = place & !(arch::PAGE_BYTES - 1);
+    // SAFETY: passed on to the caller.
+    unsafe {
+        call(Syscall::Mprotect, [page, place + code.len() - page, READ_WRITE_EXECUTE]).ok()?;
+        (place as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len());
+        call(Syscall::Mprotect, [page, place + code.len() - page, READ_EXECUTE]).ok().map(drop)
+    }
+}
+
 pub fn timespec(ns: u64) -> [u64; 2] {
     [ns / NS_PER_SECOND, ns % NS_PER_SECOND]
 }

@@ -7,14 +7,12 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicPtr};
 
-use crate::arch::{self, PAGE_BYTES, Syscall};
-use crate::kernel::{self, call};
 use crate::layout::{self, LOADED_AT_START, PAST_PATCHING, Segment};
 use crate::libc::Strings;
 use crate::lookup::{self, LoaderDebug};
 use crate::modules::Listed;
 use crate::session::Session;
-use crate::{counting, frames, memory, modules, own_stack, patch, process, thread};
+use crate::{arch, counting, frames, kernel, memory, modules, own_stack, patch, process, thread};
 
 static IS_HOOKED: AtomicBool = AtomicBool::new(false);
 static LOADER: AtomicPtr<LoaderDebug> = AtomicPtr::new(core::ptr::null_mut());
@@ -93,21 +91,7 @@ unsafe fn hook_loader() -> Option<()> {
         let code =
             (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *const [u8; 16])?;
         let (place, jump) = arch::jump_over_empty_function(&*code, on_loader_event as *const () as usize)?;
-        overwrite(place, &jump)
-    }
-}
-
-/// Changes code of the loader or the C library, which stays executable throughout.
-///
-/// # Safety
-/// No other thread may be running, and the code must still work.
-pub unsafe fn overwrite(place: usize, code: &[u8]) -> Option<()> {
-    let page = place & !(PAGE_BYTES - 1);
-    // SAFETY: passed on to the caller.
-    unsafe {
-        call(Syscall::Mprotect, [page, place + code.len() - page, kernel::READ_WRITE_EXECUTE]).ok()?;
-        (place as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len());
-        call(Syscall::Mprotect, [page, place + code.len() - page, kernel::READ_EXECUTE]).ok().map(drop)
+        kernel::overwrite(place, &jump)
     }
 }
 

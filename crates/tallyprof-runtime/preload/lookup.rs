@@ -6,7 +6,7 @@
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use crate::arch;
+use crate::{arch, kernel};
 
 /// The start of `struct r_debug`.
 #[repr(C)]
@@ -42,6 +42,7 @@ pub struct Symbol {
     bytes: u64,
 }
 
+const INDIRECT_FUNCTION: u8 = 10;
 const HASH: usize = 4;
 pub const STRINGS: usize = 5;
 pub const SYMBOLS: usize = 6;
@@ -75,6 +76,20 @@ pub fn own_path() -> &'static CStr {
 /// In the libraries behind the runtime.
 pub fn next(name: &CStr) -> Option<usize> {
     from_the_runtime_on().skip(1).find_map(|module| module.find(name))
+}
+
+/// Has the loader find `target` from now on, wherever it would have found what [`next`] finds.
+///
+/// # Safety
+/// It must do as well as that function. No other thread may be loading a module.
+pub unsafe fn redirect_next(name: &CStr, target: usize) -> Option<()> {
+    let (module, symbol) =
+        from_the_runtime_on().skip(1).find_map(|module| Some((module, module.symbol(name)?)))?;
+    (symbol.kind & 0xf != INDIRECT_FUNCTION).then_some(())?;
+    // SAFETY: passed on to the caller.
+    unsafe {
+        kernel::overwrite(kernel::input(&symbol.address), &target.wrapping_sub(module.bias).to_ne_bytes())
+    }
 }
 
 /// In the program and the vDSO too.
@@ -116,10 +131,21 @@ impl DynamicSection {
 }
 
 impl LinkMap {
-    /// The default version of a symbol that the module defines.
     fn find(&self, name: &CStr) -> Option<usize> {
+        let symbol = self.symbol(name)?;
+        let address = self.bias.wrapping_add(symbol.address);
+        Some(match symbol.kind & 0xf {
+            // SAFETY: such a symbol is a function that returns the address.
+            INDIRECT_FUNCTION => unsafe {
+                core::mem::transmute::<usize, extern "C" fn() -> usize>(address)()
+            },
+            _ => address,
+        })
+    }
+
+    /// The default version of a symbol that the module defines.
+    fn symbol(&self, name: &CStr) -> Option<&Symbol> {
         const HIDDEN_VERSION: u16 = 0x8000;
-        const INDIRECT_FUNCTION: u8 = 10;
         let dynamic = DynamicSection { bias: self.bias, entries: self.dynamic };
         let (symbols, strings) = (dynamic.table::<Symbol>(SYMBOLS)?, dynamic.table::<u8>(STRINGS)?);
         let versions = dynamic.table::<u16>(VERSIONS);
@@ -136,12 +162,7 @@ impl LinkMap {
                 Some(table) => search_gnu_hash(table, name, is_wanted),
                 None => (0..*dynamic.table::<u32>(HASH)?.add(1) as usize).find(|&index| is_wanted(index)),
             };
-            let symbol = &*symbols.add(index?);
-            let address = self.bias.wrapping_add(symbol.address);
-            Some(match symbol.kind & 0xf {
-                INDIRECT_FUNCTION => core::mem::transmute::<usize, extern "C" fn() -> usize>(address)(),
-                _ => address,
-            })
+            Some(&*symbols.add(index?))
         }
     }
 }

@@ -44,7 +44,7 @@ pub const CARRY: u32 = 2;
 /// A call of `memcpy` or `memmove`.
 pub const COPY: u32 = 4;
 pub const FILL: u32 = 5;
-/// The module is starting, and the address is that of the `malloc` which it calls.
+/// The module is starting.
 pub const START: u32 = 8;
 
 /// A thread's cache is four tables, each with rows for reads and then for writes: the five widths, and

@@ -13,7 +13,7 @@ use crate::coverage::CoverageCounts;
 use crate::definition::Kind;
 use crate::ids::{Absorb, FunctionId, ModuleId, Renaming, Scope, TaskId};
 use crate::metric::metrics::CPU;
-use crate::metric::{Detail, Metric};
+use crate::metric::{Detail, Metric, Resolution};
 use crate::names::Task;
 use crate::profile::Profile;
 use crate::summaries::{FunctionSummaries, FunctionSummary};
@@ -186,6 +186,7 @@ impl<'a> MetricFigures<'a> {
     pub fn of_task(&self, task: &Task) -> Option<Spread> {
         let (coverage, id) =
             (self.runs.coverage?, TaskId(self.profile.names.tasks.get_index_of(task)? as u32));
+        (self.resolution < Resolution::Process || task.thread.is_empty()).then_some(())?;
         let summary = self.profile.tasks.costs.get(&(self.scope, id)).copied().unwrap_or_default();
         if task.is_named() {
             return Spread::of(summary.padded_to(coverage.by_task.0));

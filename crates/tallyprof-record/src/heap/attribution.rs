@@ -31,7 +31,6 @@ struct Named {
     frames: Vec<Frame>,
     site: Site,
     is_kept: bool,
-    is_allocators: bool,
 }
 
 impl Named {
@@ -69,7 +68,7 @@ impl HeapCosts {
         let Frame { function, file, line } = site.or(frames.last().copied())?;
         let site =
             Site { function, file, line, reason: String::new(), object: String::new(), is_idle: false };
-        Some(Named { frames, site, is_kept: found.is_kept, is_allocators: found.is_allocators })
+        Some(Named { frames, site, is_kept: found.is_kept })
     }
 
     pub fn add_allocated(
@@ -113,8 +112,6 @@ impl HeapCosts {
                 named.add(&LEAKED, held.live_bytes, &mut costs, run);
                 named.add(&LEAKED_BLOCKS, held.live_blocks, &mut costs, run);
                 self.totals[3] = self.totals[3].saturating_add(held.live_bytes);
-            }
-            if !named.is_kept && !named.is_allocators {
                 named.add(&MAPPED, held.mapped_bytes, &mut costs, run);
                 named.add(&STILL_MAPPED, held.still_mapped_bytes, &mut costs, run);
             }

@@ -51,7 +51,7 @@ const HANDED_OUT: [&str; 36] = [
     "wordexp",
 ];
 /// Parts of the names of functions whose memory a language's library keeps until the end.
-const KEEPERS: [&str; 21] = [
+const KEEPERS: [&str; 19] = [
     "_doalloc",
     "nss_",
     "resolv_",
@@ -62,9 +62,7 @@ const KEEPERS: [&str; 21] = [
     "std::ios_base",
     "std::locale",
     "__cxa_",
-    "_gfortran_st_",
-    "_gfortran_transfer",
-    "_gfortrani_init",
+    "_gfortran",
     "GOMP_",
     "__kmp",
     "std::io::stdio",
@@ -75,7 +73,7 @@ const KEEPERS: [&str; 21] = [
     "std::sys::backtrace::_print",
 ];
 /// The starts of the names in allocators, whose mappings hold their blocks.
-const ALLOCATORS: [&str; 6] = ["je_", "_rjem_", "mi_", "_mi_", "tcmalloc::", "TCMalloc_"];
+const ALLOCATORS: [&str; 7] = ["je_", "_rjem_", "mi_", "_mi_", "tcmalloc::", "TCMalloc", "MallocExtension"];
 
 /// What is at one address. The names that count are those inside its innermost own function.
 #[derive(Clone, Copy, Default)]
@@ -84,6 +82,7 @@ struct Place {
     own: Option<usize>,
     is_system: bool,
     is_c_library: bool,
+    is_loader: bool,
     is_wrapper: bool,
     is_keeper: bool,
     is_allocator: bool,
@@ -105,6 +104,7 @@ fn place(file: &ModuleFile, address: u64) -> Option<Place> {
         is_system: scopes.is_system,
         is_c_library: is_loader
             || (scopes.is_system && ["libc.", "libc-", "libpthread"].iter().any(|it| module.starts_with(it))),
+        is_loader,
         is_wrapper: WRAPPERS.iter().any(|it| physical.contains(it)),
         is_keeper: scopes.inner_names().any(|name| KEEPERS.iter().any(|it| name.contains(it))),
         is_allocator: holds_an_allocator && is_allocators(physical),
@@ -119,7 +119,6 @@ pub struct Found {
     pub site: Option<(ModuleAddress, usize)>,
     /// Whether it is a library's own, and not the program's to free.
     pub is_kept: bool,
-    pub is_allocators: bool,
 }
 
 #[derive(Default)]
@@ -149,22 +148,18 @@ impl Sites {
         let named = inner.get(wrappers..).unwrap_or_default();
         let own = named.last().and_then(|&(at, place)| Some((at, place.own?)));
         let outside = named.iter().find(|(_, it)| !it.is_system).map(|&(at, _)| (at, 0));
-        let is_kept = is_live && ((outside.is_none() && !named.is_empty()) || self.is_kept(named, code));
-        Found {
-            wrappers,
-            site: own.or(outside).or(named.first().map(|&(at, _)| (at, 0))),
-            is_kept,
-            is_allocators,
-        }
+        // The loader runs the constructors of libraries.
+        let is_librarys =
+            own.is_none() && named.last().is_some_and(|(_, it)| outside.is_none() || it.is_loader);
+        let is_kept = is_live && (is_librarys || is_allocators || self.is_kept(named, code));
+        Found { wrappers, site: own.or(outside).or(named.first().map(|&(at, _)| (at, 0))), is_kept }
     }
 
     /// `inner` reaches up to own code.
     fn is_kept(&mut self, inner: &[(ModuleAddress, Place)], code: &Code) -> bool {
         let in_c_library = inner.iter().take_while(|(_, it)| it.is_c_library).count();
-        let called_by_loader =
-            |(at, _): &&(ModuleAddress, Place)| code.file(*at).is_some_and(|it| it.name().starts_with("ld-"));
-        // The loader, and what it has called, is outside a library's constructor.
-        let below_loader = inner.iter().take_while(|it| !called_by_loader(it)).count();
+        // The loader keeps what it allocates. Further out, it has only called a constructor.
+        let below_loader = inner.iter().take_while(|(_, it)| !it.is_loader).count();
         if below_loader < in_c_library || inner[..below_loader].iter().any(|(_, it)| it.is_keeper) {
             return true;
         }

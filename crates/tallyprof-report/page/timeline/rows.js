@@ -97,7 +97,7 @@ export class Painter {
       this.#paintPhases(pen, tracks, width, colour);
     });
     this.#explain(canvas, (interval) => this.#describe(label, tracks, interval));
-    return div("track", name, canvas);
+    return div("track-row", name, canvas);
   }
 
   cores() {
@@ -121,7 +121,7 @@ export class Painter {
         ["busy cores", busy([from - 4e6, to + 4e6], 1)[0].toFixed(1)],
       ]),
     ]);
-    return div("track cores", label, canvas);
+    return div("track-row cores", label, canvas);
   }
 
   /**

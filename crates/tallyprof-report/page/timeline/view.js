@@ -52,7 +52,7 @@ export async function timelineView() {
     const painter = new Painter(timeline, names, shown());
     fill(
       list,
-      div("track axis", html("span"), axis(shown())),
+      div("track-row", html("span"), axis(shown())),
       painter.cores(),
       rows().map((it) => painter.row(it)),
     );

@@ -9,7 +9,7 @@ use tallyprof_profile::metrics::INSTRUCTIONS;
 use tallyprof_profile::{Method, Metric, MetricFigures};
 
 use super::costs;
-use super::judge::Row;
+use super::judge::{Row, Verdict};
 use super::sides::Sides;
 
 const FUNCTIONS_AT_MOST: usize = 5;
@@ -98,10 +98,13 @@ pub(super) fn of<'a>(sides: &Sides<'a>, rows: &[Row<'a>]) -> Vec<LineChange<'a>>
 
 fn of_metric<'a>(sides: &Sides<'a>, rows: &[Row<'a>], metric: [MetricFigures<'a>; 2]) -> Vec<LineChange<'a>> {
     let declared = metric[1].declaration();
+    // The heap has several metrics, which mostly change together.
+    let has_failed = rows.iter().any(|row| row.fails);
+    let matters = |row: &Row<'_>| row.fails || (!has_failed && row.verdict == Verdict::Worse);
     let is_told = |it: &&Row<'a>| {
         let is_instructions =
             it.figure.metric == INSTRUCTIONS.self_field && declared.name == INSTRUCTIONS.name;
-        (is_instructions || (it.kind.name == "site" && it.figure.metric == declared.name))
+        (is_instructions || (it.kind.name == "site" && it.figure.metric == declared.name && matters(it)))
             && it.verdict.is_change()
             && !it.figure.is_excused
             && it.kind.name != "per_call"

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use tallyprof_profile::Fact;
+use tallyprof_profile::metrics::ALLOCATIONS;
 
 use super::changes::Diff;
 use super::costs;
@@ -33,16 +34,19 @@ pub(super) fn tables<'a>(diff: &'a Diff<'_>, limit: usize) -> Page<'a> {
     let mut page = Page::default();
     // Counting distorts times, and a gate on counts takes too few runs to judge them.
     let is_by_counts = !diff.options.fail_on.is_empty()
-        && costs::instructions(diff.sides).is_some()
+        && costs::instructions(diff.sides).or(costs::shared(diff.sides, &ALLOCATIONS)).is_some()
         && !gate::watches_time(&diff.rows, &diff.options);
+    let with_sites = diff.sides[1].metrics().into_iter().filter(|it| it.sites().next().is_some());
+    let by_site = Vec::from_iter(with_sites.map(|it| it.declaration().self_field.as_str()));
     let is_shown = |row: &&Row<'_>| {
         let is_named = diff
             .options
             .fail_on
             .iter()
             .any(|name| [row.figure.metric, row.figure.label].contains(&name.as_str()));
-        // The function that makes a system call says less than the site.
-        let is_by_site = row.figure.is_off_cpu && row.kind.name != "site";
+        // The function that makes a system call, or calls the allocator, says less than the site.
+        let is_by_site =
+            (row.figure.is_off_cpu || by_site.contains(&row.figure.metric)) && row.kind.name != "site";
         row.fails || is_named || (!is_by_site && (!is_by_counts || row.figure.is_counted()))
     };
     for rows in diff.tables().map(|rows| Vec::from_iter(rows.iter().filter(is_shown))) {

@@ -61,6 +61,7 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
         function: None,
         object: None,
         inlines: false,
+        view: View::Summary,
         top: asked.options.top.or(Some(ROWS)),
         ..asked.options.clone()
     };

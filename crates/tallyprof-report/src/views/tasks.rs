@@ -1,7 +1,7 @@
 //! One row per process name and thread name.
 
 use tallyprof_profile::metrics::WALL;
-use tallyprof_profile::{Detail, Spread, Task};
+use tallyprof_profile::{BaseUnit, Detail, Spread, Task};
 
 use super::notes;
 use crate::fields::Fields;
@@ -40,6 +40,7 @@ fn fields<'q, 'a: 'q>(query: &Query<'a, '_>) -> Fields<'q, 'a, Row<'a>> {
         let field = fields.spread(&metric.name, metric.unit.into(), move |it| metric.of_task(it.0));
         match metric.name == chosen.name {
             true => field.short("self").shown(1, &metric.label),
+            false if metric.is_on_request && metric.unit != BaseUnit::Nanoseconds => field,
             false => field.shown(2 + u8::from(metric.detail == Detail::Pairs), &metric.label).spare(0),
         };
     }
@@ -75,12 +76,7 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<Row<'a>> {
 
 /// Whether there are any to tell apart.
 pub(crate) fn are_several(query: &Query<'_, '_>) -> bool {
-    query
-        .figures
-        .tasks()
-        .filter(|(task, threads)| task.is_named() && threads.is_none_or(|it| it.sum() > 0))
-        .nth(1)
-        .is_some()
+    query.figures.tasks().filter(|(task, _)| !task.thread.is_empty()).nth(1).is_some()
 }
 
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use tallyprof_profile::metrics::{READY, WAIT};
 use tallyprof_profile::{Kind, MetricFigures, Placeholder, Statistic};
 
-use super::{annotated, notes, suggestions};
+use super::{annotated, heap, notes, suggestions};
 use crate::fields::Fields;
 use crate::options::View;
 use crate::query::{DEFAULT_ROWS, Maker, Query};
@@ -94,7 +94,9 @@ pub(crate) fn prominence(query: &Query<'_, '_>) -> Prominence {
     let blocked_ns =
         of_whole(Statistic::IdleNs).map_or(programs_ns, |ns| ns.saturating_sub(ready_ns).min(programs_ns));
     let least_ns = LEAST_NS * u128::from(figures.runs());
-    if blocked_ns > (cpu_ns + ready_ns).max(least_ns) || telling_ns > cpu_ns.max(least_ns) {
+    let mostly_waits = blocked_ns > (cpu_ns + ready_ns).max(least_ns) || telling_ns > cpu_ns.max(least_ns);
+    // Whoever records the heap asks about that first.
+    if mostly_waits && !heap::has_data(query) {
         Prominence::Most
     } else if telling_ns > (cpu_ns / LEAST_PART).max(least_ns) {
         Prominence::Part

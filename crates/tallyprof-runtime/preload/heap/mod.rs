@@ -31,7 +31,8 @@ pub fn start(session: Session) {
     if session.header.tracks_heap.load(Relaxed) != 0 {
         shard::of_process(session).is_none().then(|| session.warn(WARNING_HEAP_LOST));
         IS_WANTED.store(true, Relaxed);
-        interposed::start_tracking();
+        // SAFETY: this is the only thread.
+        unsafe { interposed::start_tracking() };
     }
 }
 

@@ -30,7 +30,8 @@ pub fn start_tracking() {
     let [malloc, glibcs] =
         [interposed::real_malloc(), libc::getauxval as *const () as u64].map(owners::region_at);
     IS_GLIBCS.store(malloc == glibcs, Relaxed);
-    interposed::start_tracking();
+    // SAFETY: modules are noted at the start, or under the loader's lock.
+    unsafe { interposed::start_tracking() };
 }
 
 /// Where glibc's allocator has put a block.

@@ -6,7 +6,6 @@ use super::state::is_counting;
 use super::unseen::imports;
 use crate::access_layout::AccessClass;
 use crate::hook_interface::{CARRY, COPY, FILL, READ, START, WRITE};
-use crate::interposed;
 
 /// gcc reports the copy of an aggregate, and then, if that is larger than this, may call `memcpy` for it.
 const ALWAYS_INLINE_BYTES: u64 = 32;
@@ -18,8 +17,7 @@ const NEARBY_BYTES: u64 = 128;
 pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64, source: u64) {
     let is_write = request & WRITE != 0;
     if request == START {
-        // A module that finds the real `malloc` was loaded with `RTLD_DEEPBIND`.
-        return imports::redirect_pending(address == interposed::real_malloc());
+        return imports::redirect_pending();
     }
     if request & CARRY != 0 {
         carry(address, AccessClass::of(is_write, address, bytes));

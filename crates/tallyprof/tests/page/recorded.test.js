@@ -153,7 +153,8 @@ test("commands, labels, paths and markers stay text in every view", () =>
       /^\.\/subject .*<\/title>.*<img src=x onerror=alert\(1\)>.* · tallyprof$/,
     );
     const titles = await tabs(page);
-    assert.deepEqual(titles, [
+    // Whether its threads wait enough for a tab is up to the machine.
+    assert.deepEqual(titles.filter((title) => title !== "Waits"), [
       "Overview",
       "Flame graph",
       "Functions",

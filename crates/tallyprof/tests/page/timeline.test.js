@@ -34,7 +34,7 @@ async function middleFrame(page) {
 }
 
 async function drag(page, from, to) {
-  const canvas = page.locator(".track:not(.cores) canvas").first();
+  const canvas = page.locator(".track-row:not(.cores) canvas").first();
   await canvas.scrollIntoViewIfNeeded();
   const { x, y, width } = await canvas.boundingBox();
   await page.mouse.move(x + from * width, y + 10);
@@ -70,7 +70,7 @@ test("choosing a stretch narrows the flame graph, and the address keeps it", () 
 
 test("a track shows what its thread did, and its command as text", () =>
   withPage("stages.html#view=timeline", async (page) => {
-    const canvas = page.locator(".track:not(.cores) canvas").first();
+    const canvas = page.locator(".track-row:not(.cores) canvas").first();
     const { x, y, width } = await canvas.boundingBox();
     const middle = (REST[0] + REST[1]) / 2;
     await page.mouse.move(x + middle * width, y + 10);
@@ -88,7 +88,7 @@ test("a track shows what its thread did, and its command as text", () =>
 
 test("many threads start as processes, and a track's name keeps only that", () =>
   withPage("pool.html#view=timeline", async (page) => {
-    const names = () => page.locator(".track button").allTextContents();
+    const names = () => page.locator(".track-row button").allTextContents();
     assert.deepEqual((await names()).slice(1), ["prog pool", "prog naps"]);
     await page.getByRole("button", { name: "prog naps", exact: true }).click();
     assert.ok(Math.abs((await shownTime(page)) - 160e6) < 60e6);

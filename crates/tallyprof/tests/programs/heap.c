@@ -129,10 +129,10 @@ KEEP static void forks(void) {
 KEEP static void killed(void) { leaks(); raise(SIGKILL); }
 KEEP static void crashes(void) { leaks(); raise(SIGSEGV); }
 
-/* Each library takes the other's place. */
+/* Each library takes the other's place, and some look past the profiler for `malloc`. */
 KEEP static void unloads(void) {
     for (int turn = 0; turn < 20; turn++) {
-        void *library = dlopen(turn % 2 ? "./libodd.so" : "./libeven.so", RTLD_NOW);
+        void *library = dlopen(turn % 2 ? "./libodd.so" : "./libeven.so", turn % 3 ? RTLD_NOW : RTLD_LAZY | RTLD_DEEPBIND);
         void (*allocate)(void) = (void (*)(void))dlsym(library, turn % 2 ? "odd" : "even");
         allocate();
         dlclose(library);

@@ -64,7 +64,7 @@ pub(super) fn excuse<'a>(
     // What each call of it costs follows the size of the environment.
     let is_getenv = |it: &Figure<'_>| it.subject.name == "getenv";
     let asks_as_often =
-        functions.iter().any(|it| is_getenv(it) && it.metric == CALLS.self_field && it.gain() == 0.0);
+        !functions.iter().any(|it| is_getenv(it) && it.metric == CALLS.self_field && it.gain() != 0.0);
     for figure in functions.iter_mut() {
         let Some(module) = module_of(figure) else { continue };
         figure.is_excused = is_start_up

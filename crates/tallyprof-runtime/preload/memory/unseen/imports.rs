@@ -38,7 +38,7 @@ list_nodes!(PendingModule);
 pub fn note_module(object: &LoadedObject, has_hooks: bool) {
     let (bias, segments) = (object.bias, object.segments());
     if gate::is_in(Mode::Starting) {
-        ModuleImports { bias, segments, has_hooks, binds_deeply: false }.redirect();
+        ModuleImports { bias, segments, has_hooks }.redirect();
     } else if let Some(pending) = tables::allocate::<PendingModule>() {
         pending.bias.store(bias, Relaxed);
         pending.segments.store(segments.as_ptr() as u64, Relaxed);
@@ -55,7 +55,7 @@ pub fn forget_pending() {
 }
 
 /// An instrumented module is starting, so all that were loaded with it are relocated.
-pub fn redirect_pending(binds_deeply: bool) {
+pub fn redirect_pending() {
     if LOADING_THREAD.load(SeqCst) != arch::thread_pointer() as u64 {
         return;
     }
@@ -65,7 +65,7 @@ pub fn redirect_pending(binds_deeply: bool) {
                 .map(|it| it.load(Relaxed));
         // SAFETY: they are the loader's, and nothing has been unloaded since.
         let segments = unsafe { core::slice::from_raw_parts(start as *const ProgramHeader, count as usize) };
-        ModuleImports { bias, segments, has_hooks: has_hooks != 0, binds_deeply }.redirect();
+        ModuleImports { bias, segments, has_hooks: has_hooks != 0 }.redirect();
     }
 }
 
@@ -81,8 +81,6 @@ struct ModuleImports<'a> {
     bias: u64,
     segments: &'a [ProgramHeader],
     has_hooks: bool,
-    /// Whether it was loaded with `RTLD_DEEPBIND`, and so finds the C library's allocator before ours.
-    binds_deeply: bool,
 }
 
 impl ModuleImports<'_> {
@@ -157,10 +155,8 @@ impl ModuleImports<'_> {
             name.count_bytes() == other.count_bytes() && name.to_bytes().iter().eq(other.to_bytes())
         };
         if let Some((real, tracker)) = interposed::find(is_it) {
-            let would_be_ours = || is_same_module(first_definition(name), tracker);
-            return bound
-                .map_or_else(|| self.binds_deeply && would_be_ours(), |it| it == real)
-                .then_some(tracker);
+            // As in a module that was loaded with `RTLD_DEEPBIND` before the first instrumented one.
+            return (bound == Some(real)).then_some(tracker);
         }
         let index = FUNCTIONS.iter().position(|it| is_it(it.name))?;
         if bound == Some(0) || (self.has_hooks && index < COUNTED_BY_HOOKS) {

@@ -51,7 +51,13 @@ pub(crate) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> U
 
 /// Of the frame whose call instruction holds `address`.
 pub(crate) fn find_layout(layout: &CodeLayout, address: u64) -> FrameLayout {
-    find_rule(layout, address, true).frame_layout().unwrap_or(FrameLayout::only(FrameTop::Unknown))
+    let realigned = || {
+        layout.frames().row_at(address).map(|row| FrameLayout::of_rules(&row.rules, |it| row.expression(it)))
+    };
+    find_rule(layout, address, true)
+        .frame_layout()
+        .or_else(realigned)
+        .unwrap_or(FrameLayout::only(FrameTop::Unknown))
 }
 
 /// Where each layout starts in `code`. `None` where `.eh_frame` has none, and at each function's last byte: there

@@ -59,7 +59,8 @@ fn each_functions_change_is_cachegrinds() {
     {
         let name = row["name"].as_str().unwrap();
         if row["module"] == "prog" && !name.ends_with("@plt") && !name.starts_with('[') {
-            let [old, new] = ["old", "new"].map(|side| row[side]["max"].as_i64().unwrap());
+            let [old, new] =
+                ["old", "new"].map(|side| row[side]["max"].as_i64().unwrap_or_else(|| panic!("{row}")));
             *ours.entry(stem(name).to_owned()).or_default() += new - old;
         }
     }

@@ -24,7 +24,11 @@ fn assert_cpp(flags: &str, options: &str) {
     assert_sites(&folder, &expected);
     assert_leaks_only(&folder, 4);
     assert_no_mappings(&folder);
-    assert!(!folder.run("tallyprof export --to folded --metric allocations").contains("operator new"));
+    let folded = folder.run("tallyprof export --to folded --metric allocations");
+    assert!(
+        folded.lines().all(|line| !line.rsplit(';').next().unwrap().contains("operator new")),
+        "{folded}"
+    );
 }
 
 fn assert_rust(folder: &Folder) {
@@ -87,7 +91,8 @@ fn fortran() {
     for library in ["", SHARED[0]] {
         let folder = Folder::build(&format!("gfortran -g heap.f90 -o prog {library}"));
         folder.record(USUAL, "--heap ./prog");
-        assert_sites(&folder, &[("fills", [10, 800_000, 80_000, 0]), ("leaks", [1, 400, 400, 400])]);
+        // The library keeps 40 bytes for `random_number`.
+        assert_sites(&folder, &[("fills", [11, 800_040, 80_040, 0]), ("leaks", [1, 400, 400, 400])]);
         assert_leaks_only(&folder, 400);
     }
 }

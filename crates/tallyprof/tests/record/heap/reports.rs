@@ -40,7 +40,7 @@ fn one_more_allocation_in_a_loop_fails_the_gate_which_names_its_line() {
     let line = 1 + folder.read("heap.c").lines().position(|line| line.contains("the extra one")).unwrap();
     let report = folder.exits(&format!("{gate} './more kinds loops'"), 3);
     assert!(report.stdout.contains(&format!("heap.c:{line}")), "{report}");
-    assert!(report.to_string().contains("loops (allocations) +100"), "{report}");
+    assert!(report.stdout.contains("loops (allocations) +100"), "{report}");
     folder.run(&format!("{gate} './prog kinds loops'; {gate} './renamed kinds loops'"));
     folder.exits(
         "tallyprof compare --heap --fail-on leaked,peak --fail-above 1% './prog leaks' './prog leaks leaks'",

@@ -110,7 +110,7 @@ fn the_firefox_profilers_own_code_reads_the_export() {
             r#"tallyprof export --to firefox -o out.json
             export PROFILER_CLI_SESSION_DIR=$PWD/session; ask="$TESTS/../../../node_modules/.bin/profiler-cli"
             trap '$ask stop > /dev/null' EXIT
-            $ask load out.json > /dev/null; $ask thread select t-0 > /dev/null; $ask thread functions --json"#,
+            $ask load out.json > /dev/null; $ask thread select t-0 > /dev/null; $ask thread functions --include-idle --json"#,
         );
         let said: Value = serde_json::from_str(&said).unwrap();
         for name in ["first", "naps", "last"] {
