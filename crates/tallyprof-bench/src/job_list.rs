@@ -23,6 +23,15 @@ const SAMPLED_SQLITE: Job = Job {
     ..SAMPLED_LUA
 };
 
+const PING_PONG: Job = Job {
+    name: "waits-ping-pong",
+    title: "Two threads that wake each other",
+    program: Program::Standalone("ping_pong"),
+    arguments: &["100000"],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.15), file_bytes: None }),
+    ..SAMPLED_LUA
+};
+
 const PATCHED_LUA: Job = Job {
     name: "patched-lua",
     title: "Exact calls, no rebuild",
@@ -81,14 +90,8 @@ const MEMORY_LUA: Job = Job {
 pub const JOBS: &[Job] = &[
     SAMPLED_LUA,
     SAMPLED_SQLITE,
-    Job {
-        name: "waits-ping-pong",
-        title: "Two threads that wake each other",
-        program: Program::Standalone("ping_pong"),
-        arguments: &["100000"],
-        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.15), file_bytes: None }),
-        ..SAMPLED_LUA
-    },
+    PING_PONG,
+    Job { name: "waits-one-cpu", arguments: &["200000", "pinned"], ..PING_PONG },
     crate::sleepers::JOB,
     Job {
         name: "calls-lua",

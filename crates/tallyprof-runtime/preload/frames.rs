@@ -50,15 +50,16 @@ impl EntryStack {
 
 impl Frame {
     /// With the address from which its frame pointer was read, or 0.
-    #[inline]
+    #[inline(always)]
     pub fn caller(self, rule: FrameRule, stack: &mut StackReader) -> Option<(Frame, u64)> {
         let from = |base: u64| base.wrapping_add_signed(rule.distance.into());
-        let top = match rule.top {
-            Top::AboveStackPointer => from(self.stack_pointer),
-            Top::AboveFramePointer => from(self.frame_pointer),
-            Top::Saved => stack.word(from(self.frame_pointer))?,
-            Top::Unlisted | Top::Unknown | Top::Outermost => return None,
-        };
+        // Not a `match`, whose table of jumps is guessed wrong more often.
+        let mut top =
+            from(if rule.top == Top::AboveStackPointer { self.stack_pointer } else { self.frame_pointer });
+        if rule.top == Top::Saved {
+            top = stack.word(top)?;
+        }
+        matches!(rule.top, Top::AboveStackPointer | Top::AboveFramePointer | Top::Saved).then_some(())?;
         (top.wrapping_sub(self.stack_pointer + 1) < FrameRule::LARGEST_DISTANCE.into()).then_some(())?;
         let slot = match (rule.top, rule.frame_pointer_slot) {
             (Top::Saved, _) => self.frame_pointer,

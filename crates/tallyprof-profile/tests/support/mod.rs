@@ -72,6 +72,8 @@ fn wait(run: &mut RunBuilder, (thread, track): (&mut ThreadCosts, u64), frames: 
     let site = Site { function, file, line, reason: "lock".into(), object: String::new(), is_idle: ns > 2 };
     run.sample(thread, &WAIT, frames, ns);
     run.put_down_to(thread, (&WAIT, None), &site, ns);
+    run.count_by_size(thread, &WAIT, &site, ((ns % 3) as u8, ns));
+    run.heap_size(1 << (24 + ns % 12), ns);
     run.place_in_time(track, &WAIT, frames, ns..2 * ns, ns);
 }
 

@@ -6,7 +6,7 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
-use super::waiting;
+use super::threads;
 use crate::lock_free::{self, FreeList};
 use crate::tables::{self, PageMap};
 
@@ -130,7 +130,10 @@ impl Bucket {
 /// The bucket that `slot` leads to.
 #[inline]
 fn lock(slot: &AtomicU64) -> Option<Bucket> {
-    waiting::until(|| {
+    if threads::is_alone() {
+        return Some(Bucket::at(slot.load(Relaxed)));
+    }
+    threads::until(|| {
         let address = slot.load(Acquire);
         let bucket = Bucket::at(address);
         (bucket.head.lock.swap(1, Acquire) == 0).then_some(())?;

@@ -5,8 +5,8 @@ mod index;
 mod peak;
 mod shard;
 mod stacks;
+mod threads;
 mod tree;
-mod waiting;
 
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
@@ -30,6 +30,7 @@ const BACKLOG_BYTES: u64 = 4 << 20;
 pub fn start(session: Session) {
     if session.header.tracks_heap.load(Relaxed) != 0 {
         shard::of_process(session).is_none().then(|| session.warn(WARNING_HEAP_LOST));
+        threads::prepare();
         IS_WANTED.store(true, Relaxed);
         // SAFETY: this is the only thread.
         unsafe { interposed::start_tracking() };

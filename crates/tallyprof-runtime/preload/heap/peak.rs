@@ -7,7 +7,7 @@
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicI64};
 
-use super::waiting;
+use super::threads;
 use crate::heap_layout::{EPOCH_STEP, Heap, RESTART, Record, SETTLING};
 use crate::link::{Link, list_nodes};
 use crate::tables;
@@ -21,6 +21,18 @@ pub struct Credit {
 
 tables::zeroed!(Credit);
 list_nodes!(Credit);
+
+impl Credit {
+    /// Returns the sum.
+    #[inline]
+    fn add(&self, bytes: u64) -> i64 {
+        if threads::is_alone() {
+            self.bytes.store(self.bytes.load(Relaxed).wrapping_add_unsigned(bytes), Relaxed);
+            return self.bytes.load(Relaxed);
+        }
+        self.bytes.fetch_add(bytes.cast_signed(), SeqCst).wrapping_add_unsigned(bytes)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Peak {
@@ -45,14 +57,14 @@ impl Peak {
     #[inline]
     pub fn allocate(self, own: &'static Credit, record: &Record, bytes: u64) -> Option<()> {
         change(record, self.epoch()?, bytes);
-        if own.bytes.fetch_sub(bytes as i64, SeqCst) < bytes as i64 { self.settle(own) } else { Some(()) }
+        if own.add(bytes.wrapping_neg()) < 0 { self.settle(own) } else { Some(()) }
     }
 
     #[inline]
     pub fn free(self, own: &'static Credit, record: &Record, bytes: u64) -> Option<()> {
         // A restart would void the credit.
         self.epoch()?;
-        own.bytes.fetch_add(bytes as i64, SeqCst);
+        own.add(bytes);
         self.list(own);
         change(record, self.epoch()?, bytes.wrapping_neg());
         Some(())
@@ -60,7 +72,7 @@ impl Peak {
 
     #[inline]
     fn epoch(self) -> Option<u64> {
-        waiting::until(|| {
+        threads::until(|| {
             let state = self.heap.state.load(SeqCst);
             (state & (RESTART | SETTLING) == RESTART).then(|| self.restart());
             state.is_multiple_of(EPOCH_STEP).then_some(state)
@@ -94,7 +106,7 @@ impl Peak {
     }
 
     fn settle(self, own: &'static Credit) -> Option<()> {
-        waiting::until(|| self.try_lock())?;
+        threads::until(|| self.try_lock())?;
         let debt = -own.bytes.load(Relaxed);
         let lacking = debt - self.collect(debt);
         own.bytes.store((-lacking).max(0), Relaxed);
