@@ -45,7 +45,11 @@ pub enum Error {
     AmbiguousObject { name: String, count: usize, candidates: Vec<String> },
     /// A gate on it could never fail.
     #[error("--fail-on {name} names no metric that both sides measured; choose from {}{}",
-        metrics.join(", "), if name == "calls" { ", or record with --calls" } else { "" })]
+        metrics.join(", "), match name.as_str() {
+            "calls" => ", or record with --calls",
+            "instructions" => ", or record with --instructions, and a --within that matches a function",
+            _ => "",
+        })]
     NoSuchMetric { name: String, metrics: Vec<String> },
     #[error(
         "--filter {0} matches no function and no module, so the gate could never fail; see the names in a report"
@@ -66,6 +70,10 @@ pub enum Error {
         "{0} no sampled stacks to draw a flame graph from; `tallyprof record` samples them, and --format html shows the rest"
     )]
     NoStacks(&'static str),
+    #[error(
+        "{0} are known without stacks, so there is no flame graph of them; leave out --metric, or use --format html"
+    )]
+    MetricWithoutStacks(String),
     #[error("the two profiles have no measurement in common; record both in the same way")]
     NothingInCommon,
 }

@@ -2,6 +2,8 @@
 
 use tallyprof_profile::Metric;
 
+use tallyprof_profile::Detail;
+
 use crate::call_tree::{CallTree, FunctionIndex, Label};
 use crate::error::Error;
 use crate::query::Query;
@@ -35,6 +37,9 @@ impl<'a> Flame<'a> {
         }
         if tree.is_empty() {
             let subject = match query.chosen {
+                _ if query.options.metric.is_some() && query.metric.detail != Detail::Stacks => {
+                    return Err(Error::MetricWithoutStacks(query.metric.title.clone()));
+                }
                 _ if query.options.metric.is_some() && !query.metric.has_stacks() => "that metric has",
                 Some(_) => "that function has",
                 None => "the profile has",

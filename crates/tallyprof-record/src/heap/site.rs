@@ -12,7 +12,7 @@ use crate::samples::unwind::StackLevel;
 const WRAPPERS: [&str; 6] =
     ["operator new", "__rdl_", "__rust_alloc", "__rust_realloc", "GlobalAlloc>::", "reallocarray"];
 /// The functions of the C library whose memory is their caller's to free.
-const HANDED_OUT: [&str; 36] = [
+const HANDED_OUT: &[&str] = &[
     "strdup",
     "__strdup",
     "strndup",
@@ -49,19 +49,55 @@ const HANDED_OUT: [&str; 36] = [
     "newlocale",
     "iconv_open",
     "wordexp",
+    "hcreate",
+    "hcreate_r",
+    "pthread_getattr_np",
+    "pthread_attr_setaffinity_np",
+    "__sched_cpualloc",
+    "sched_cpualloc",
+    "sscanf",
+    "isoc99_sscanf",
+    "__isoc99_sscanf",
+    "fscanf",
+    "isoc99_fscanf",
+    "__isoc99_fscanf",
+    "__isoc23_sscanf",
+    "__isoc23_fscanf",
+    "fmemopen",
+    "fopencookie",
+    "tmpfile",
+    "duplocale",
+    "tempnam",
+    "if_nameindex",
+    "fts_open",
+    "fts_read",
+    "_obstack_begin",
+    "_obstack_newchunk",
+    "obstack_begin",
+    "obstack_newchunk",
+    "posix_spawn_file_actions_addopen",
+    "posix_spawn_file_actions_adddup2",
+    "posix_spawn_file_actions_addclose",
+    "regexec",
+    "__getcwd_chk",
+    "__realpath_chk",
 ];
 /// Parts of the names of functions whose memory a language's library keeps until the end.
-const KEEPERS: [&str; 19] = [
+const KEEPERS: &[&str] = &[
     "_doalloc",
     "nss_",
     "resolv_",
-    "gconv",
+    "gconv_find",
+    "gconv_load",
+    "gconv_lookup",
+    "gconv_compare",
     "_nl_",
     "_dl_",
     "eh_alloc",
     "std::ios_base",
     "std::locale",
-    "__cxa_",
+    "atexit",
+    "__cxa_get_globals",
     "_gfortran",
     "GOMP_",
     "__kmp",
@@ -70,8 +106,9 @@ const KEEPERS: [&str; 19] = [
     "std::thread::current",
     "std::rt::init",
     "thread_local::destructors",
-    "std::sys::backtrace::_print",
 ];
+/// Rust's library keeps what it has read to name a backtrace, however deep in other crates that is allocated.
+const SYMBOL_CACHE: &str = "backtrace_rs::symbolize::";
 /// The starts of the names in allocators, whose mappings hold their blocks.
 const ALLOCATORS: [&str; 7] = ["je_", "_rjem_", "mi_", "_mi_", "tcmalloc::", "TCMalloc", "MallocExtension"];
 
@@ -87,6 +124,7 @@ struct Place {
     is_keeper: bool,
     is_allocator: bool,
     hands_out: bool,
+    fills_a_cache: bool,
 }
 
 fn place(file: &ModuleFile, address: u64) -> Option<Place> {
@@ -108,6 +146,7 @@ fn place(file: &ModuleFile, address: u64) -> Option<Place> {
         is_wrapper: WRAPPERS.iter().any(|it| physical.contains(it)),
         is_keeper: scopes.inner_names().any(|name| KEEPERS.iter().any(|it| name.contains(it))),
         is_allocator: holds_an_allocator && is_allocators(physical),
+        fills_a_cache: scopes.all.iter().any(|(scope, _)| scope.function.contains(SYMBOL_CACHE)),
         hands_out: HANDED_OUT.contains(&bare.trim_start_matches('_')),
     })
 }
@@ -129,13 +168,17 @@ pub struct Sites {
 }
 
 impl Sites {
+    fn place(&mut self, at: ModuleAddress, code: &Code) -> Place {
+        let new = || code.file(at).and_then(|file| place(file, at.address)).unwrap_or_default();
+        *self.places.entry(at).or_insert_with(new)
+    }
+
     /// `levels` has the innermost first. `is_live` tells whether it matters who is to free it.
     pub fn find(&mut self, levels: &[StackLevel], is_live: bool, code: &Code) -> Found {
         let mut inner = Vec::<(ModuleAddress, Place)>::new();
         for &level in levels {
             let StackLevel::Module(at) = level else { break };
-            let new = || code.file(at).and_then(|file| place(file, at.address)).unwrap_or_default();
-            let place = *self.places.entry(at).or_insert_with(new);
+            let place = self.place(at, code);
             inner.push((at, place));
             if place.own.is_some() && !place.is_wrapper && !place.is_allocator {
                 break;
@@ -151,7 +194,12 @@ impl Sites {
         // The loader runs the constructors of libraries.
         let is_librarys =
             own.is_none() && named.last().is_some_and(|(_, it)| outside.is_none() || it.is_loader);
-        let is_kept = is_live && (is_librarys || is_allocators || self.is_kept(named, code));
+        let fills_a_cache = |&level: &StackLevel| matches!(level, StackLevel::Module(at) if self.place(at, code).fills_a_cache);
+        let is_kept = is_live
+            && (levels.iter().any(fills_a_cache)
+                || is_librarys
+                || is_allocators
+                || self.is_kept(named, code));
         Found { wrappers, site: own.or(outside).or(named.first().map(|&(at, _)| (at, 0))), is_kept }
     }
 
@@ -172,7 +220,7 @@ impl Sites {
     fn calls_one_that_hands_out(&mut self, at: ModuleAddress, code: &Code) -> bool {
         /// An address on a stack is that of its call's last byte.
         const BEFORE: [u64; 2] = [4, 5];
-        let find = || Some(code.file(at)?.binary().ok()?.calls_of_imports(&HANDED_OUT));
+        let find = || Some(code.file(at)?.binary().ok()?.calls_of_imports(HANDED_OUT));
         let calls = self.calls.entry(at.file).or_insert_with(|| find().unwrap_or_default());
         BEFORE.iter().any(|bytes| calls.binary_search(&at.address.wrapping_sub(*bytes)).is_ok())
     }

@@ -1,8 +1,8 @@
 //! Which rows fail a check, as in CI.
 
 use itertools::Itertools;
-use tallyprof_profile::metrics::{CALLS, CPU};
-use tallyprof_profile::{Figures, Function, Kind, Method, MetricFigures};
+use tallyprof_profile::metrics::{CALLS, CPU, INSTRUCTIONS};
+use tallyprof_profile::{Detail, Fact, Figures, Function, Kind, Method, MetricFigures};
 
 use super::changes::DiffOptions;
 use super::costs::{self, is_system_library, mean_cost};
@@ -24,7 +24,12 @@ fn is_named(row: &Row<'_>, name: &str) -> bool {
 }
 
 pub(super) fn with_metrics_chosen(options: &DiffOptions, sides: [&Figures; 2]) -> DiffOptions {
-    let usual = costs::instructions(sides).map_or(EVERY_TIME, |[metric, _]| &metric.declaration().label);
+    // Where `--within` has matched nothing, that is an error, and no reason to watch something else.
+    let is_within = sides.iter().all(|side| side.facts(Fact::Within).next().is_some());
+    let usual = costs::instructions(sides)
+        .map_or(if is_within { &INSTRUCTIONS.label } else { EVERY_TIME }, |[metric, _]| {
+            &metric.declaration().label
+        });
     let fail_on =
         options.fail_on.iter().map(|name| if name == USUAL { usual } else { name }.to_owned()).collect();
     DiffOptions { fail_on, ..options.clone() }
@@ -91,12 +96,12 @@ pub(super) fn mark_failures(
     rows: &mut [Row<'_>],
     options: &DiffOptions,
 ) -> Result<(), Error> {
-    // A program may end before its first sample or wait, and its functions' time is still a metric.
+    // A program may end before its first sample, wait or mapping, and those are still metrics.
     let is_known = |name: &&String| {
-        let is_sampled =
-            |it: &MetricFigures<'_>| it.method == Method::Sampled && costs::shared(sides, it).is_some();
+        let is_shared =
+            |it: &MetricFigures<'_>| it.detail == Detail::Stacks && costs::shared(sides, it).is_some();
         [&CPU.self_field, &CPU.label].contains(name)
-            || sides[0].metrics().iter().any(|it| it.is_called(name) && is_sampled(it))
+            || sides[0].metrics().iter().any(|it| it.is_called(name) && is_shared(it))
             || rows.iter().any(|row| is_named(row, name))
     };
     if let Some(name) = options.fail_on.iter().find(|name| *name != EVERY_TIME && !is_known(name)) {
@@ -147,7 +152,13 @@ pub(super) fn warnings(sides: &Sides<'_>, rows: &[Row<'_>], options: &DiffOption
             "these counts may depend on threads or on the clock, so one run proves no change in them; record several runs a side, as with -r 3",
         )
     } else {
-        (!options.fail_on.is_empty() && watched().find(is_judged).is_none()).then_some(
+        let is_zero = |it: &MetricFigures<'_>| {
+            it.method == Method::Exact
+                && costs::shared(sides.figures, it).is_some_and(|both| both.iter().all(|it| it.sum() == 0))
+        };
+        let counts_none =
+            |name: &String| sides.figures[1].metrics().iter().any(|it| it.is_called(name) && is_zero(it));
+        (!options.fail_on.iter().all(counts_none) && watched().find(is_judged).is_none()).then_some(
             "--fail-above cannot fail, since nothing that it watches could be tested; record several runs a side, as with -r 10",
         )
     };

@@ -213,7 +213,7 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
         return page.say(match measured(query, &ALLOCATIONS) {
             _ if query.figures.only_phase().is_some() => "The heap is not known by phase.",
             Some(_) => "The profile does not tell the sites of its allocations; --metric allocations shows their functions.",
-            None => "The heap was not measured; `tallyprof record --heap` measures it.",
+            None => "The heap was not measured; `tallyprof record` measures it with --heap.",
         });
     }
     add_section(page, query, DEFAULT_ROWS);

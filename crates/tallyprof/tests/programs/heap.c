@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <search.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -66,6 +67,12 @@ KEEP static void formats(const char *format, ...) {
     va_start(arguments, format);
     if (vasprintf(&text, format, arguments) < 0) exit(1);
     va_end(arguments);
+}
+/* It leaks 6 bytes of one call, and all of another. */
+KEEP static void scans(void) {
+    static struct hsearch_data table;
+    char *word = NULL;
+    if (sscanf(use("hello"), "%ms", &word) != 1 || !hcreate_r(10, &table)) exit(1);
 }
 /* The C library keeps all that this makes it allocate. */
 KEEP static void prints(void) {
@@ -212,7 +219,7 @@ int main(int argc, char **argv) {
     for (int index = 1; index < argc; index++) {
 #define WAY(way) if (!strcmp(argv[index], #way)) way()
         WAY(kinds); WAY(maps); WAY(threads); WAY(relay); WAY(forks); WAY(leaks); WAY(killed); WAY(crashes);
-        WAY(unloads); WAY(stacks); WAY(tree); WAY(loops); WAY(drips);
+        WAY(unloads); WAY(stacks); WAY(tree); WAY(loops); WAY(drips); WAY(scans);
 #ifdef MARKS
         WAY(controls);
 #endif

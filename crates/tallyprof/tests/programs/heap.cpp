@@ -4,6 +4,11 @@
 #include <new>
 #include <vector>
 
+// Debian's mimalloc aborts where it should throw.
+#ifndef ABORTS
+#define ABORTS 0
+#endif
+
 #define KEEP extern "C" __attribute__((noinline))
 
 struct alignas(128) Wide {
@@ -44,12 +49,12 @@ KEEP void afterwards() {
 
 int main() {
     volatile std::size_t absurd = SIZE_MAX / 4;
-    int caught = 0;
+    int caught = ABORTS;
     leaks();
     forms();
     pushes();
     try {
-        delete[] use(new char[absurd]);
+        if (!ABORTS) delete[] use(new char[absurd]);
     } catch (const std::bad_alloc &) {
         caught = 1;
     }

@@ -48,5 +48,8 @@ fn main() {
     pushes();
     zeros();
     aligns();
+    if std::env::args().count() > 1 {
+        println!("{}", std::backtrace::Backtrace::force_capture());
+    }
     println!("done");
 }

@@ -3,7 +3,7 @@
 use super::{KINDS, LEAKED_BY_KINDS, assert_leaks_only, assert_sites, built, sum};
 use crate::harness::{Folder, USUAL};
 
-const SHARED: [&str; 3] = ["-ljemalloc", "-ltcmalloc_minimal", "-lmimalloc"];
+const SHARED: [&str; 3] = ["-ljemalloc", "-ltcmalloc_minimal", "-lmimalloc -DABORTS=1"];
 const LINKED_IN: [&str; 2] = ["-l:libjemalloc_pic.a -lstdc++ -lm", "-l:libtcmalloc_minimal.a -lstdc++ -lm"];
 
 fn assert_no_mappings(folder: &Folder) {
@@ -105,6 +105,8 @@ fn rust() {
     let folder = Folder::build("rustc -O global_allocator/main.rs -o prog");
     folder.record(USUAL, "--heap ./prog");
     assert_eq!(sum(&folder.view("heap"), "pushes", "allocations"), 11);
+    folder.record(USUAL, "--heap ./prog with-a-backtrace");
+    assert_leaks_only(&folder, 800);
 }
 
 #[test]

@@ -147,3 +147,11 @@ fn without_the_runtime_it_is_null() {
     assert_eq!(run_metric(&folder, "allocations"), None);
     assert!(folder.run("tallyprof report --view heap").contains("was not measured"));
 }
+
+#[test]
+fn what_the_c_library_hands_out_can_leak() {
+    let folder = built("-O2");
+    folder.record(USUAL, "--heap ./prog scans");
+    // A table for 10 has 12 entries of 24 bytes.
+    assert_leaks_only(&folder, 6 + 12 * 24);
+}

@@ -42,6 +42,14 @@ fn one_more_allocation_in_a_loop_fails_the_gate_which_names_its_line() {
     assert!(report.stdout.contains(&format!("heap.c:{line}")), "{report}");
     assert!(report.stdout.contains("loops (allocations) +100"), "{report}");
     folder.run(&format!("{gate} './prog kinds loops'; {gate} './renamed kinds loops'"));
+    let clean =
+        folder.exits("tallyprof compare --heap --fail-on still_mapped --fail-above 1% ./prog ./prog", 0);
+    assert!(!clean.stderr.contains("cannot fail"), "{clean}");
+    folder.says(
+        "tallyprof compare --within absent --fail-above 1% ./prog ./prog",
+        1,
+        "a --within that matches",
+    );
     folder.exits(
         "tallyprof compare --heap --fail-on leaked,peak --fail-above 1% './prog leaks' './prog leaks leaks'",
         3,

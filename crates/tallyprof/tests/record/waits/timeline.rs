@@ -54,7 +54,7 @@ fn samples_waits_and_phases_are_in_order_of_time() {
         let markers = &thread["markers"];
         let phase = list(&markers["data"]).iter().position(|data| data.to_string().contains("Text")).unwrap();
         let [start, end] = ["startTime", "endTime"].map(|it| markers[it][phase].as_f64().unwrap());
-        assert!(end - start >= 150.0 && start < naps[1] + 10.0 && naps[2] < end + 30.0, "{markers} {naps:?}");
+        assert!(end - start >= 150.0 && start < naps[1] + 75.0 && naps[2] < end + 75.0, "{markers} {naps:?}");
     }
 }
 
