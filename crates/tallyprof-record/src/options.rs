@@ -21,6 +21,8 @@ pub struct Options {
     pub sampler: Sampler,
     /// Samples per second of CPU time. The default is 999, or what the buffers can take.
     pub frequency: Option<std::num::NonZeroU32>,
+    /// Without `frequency`, samples up to five times as often, for narrower intervals at more overhead.
+    pub samples_densely: bool,
     /// Counts calls with no rebuild, in each executable and the libraries outside the system's folders.
     pub calls: bool,
     /// Further libraries to count calls in, by name, path or folder. Any implies `calls`.

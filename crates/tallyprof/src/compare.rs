@@ -142,6 +142,8 @@ fn check_emulation(arguments: &Arguments) -> Result<(), WrongUsage> {
 
 /// The programs get the standard output that this process has meanwhile.
 fn set_up(arguments: &Arguments) -> Result<(Runners, RunLoop)> {
+    let mut options = arguments.recording.options()?;
+    options.samples_densely = arguments.verdict.may_gate_time() && !arguments.recording.counts_instructions();
     let own_output = io::stdout().as_fd().try_clone_to_owned().context("cannot keep standard output")?;
     if !arguments.show_output {
         let nowhere = File::options().write(true).open("/dev/null");
@@ -149,7 +151,7 @@ fn set_up(arguments: &Arguments) -> Result<(Runners, RunLoop)> {
     }
     let runners: Result<_> = command_line::words([&arguments.old, &arguments.new])
         .iter()
-        .map(|it| arguments.recording.runner(it))
+        .map(|it| arguments.recording.runner(it, options.clone()))
         .collect();
     let outcome = runners.and_then(|runners| Ok((runners, arguments.repeating.run_loop()?)));
     nix::unistd::dup2_stdout(own_output)?;

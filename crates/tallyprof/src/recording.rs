@@ -75,8 +75,7 @@ fn samplers() -> ValueParser {
 }
 
 impl RecordingArguments {
-    pub fn runner(&self, command: &[OsString]) -> Result<Box<dyn Runner<Profile>>> {
-        let options = self.options()?;
+    pub fn runner(&self, command: &[OsString], options: Options) -> Result<Box<dyn Runner<Profile>>> {
         Ok(match self.emulate {
             true => Box::new(Emulator::new(command, &options.labels, options.debug_folders)?),
             false => Box::new(Recorder::new(command, options)?),
@@ -94,6 +93,7 @@ impl RecordingArguments {
         Ok(Options {
             sampler: self.sampler,
             frequency: self.frequency.and_then(NonZeroU32::new),
+            samples_densely: false,
             calls: self.calls,
             calls_in: self.calls_in.clone(),
             instructions: self.instructions,

@@ -72,6 +72,11 @@ impl VerdictArguments {
         self.fail_above.is_some()
     }
 
+    pub fn may_gate_time(&self) -> bool {
+        self.is_gate()
+            && self.fail_on.iter().any(|it| ["auto", "time", "self_ns", "total_ns"].contains(&it.as_str()))
+    }
+
     pub fn gates_only_time(&self) -> bool {
         self.is_gate() && self.fail_on == ["time"]
     }

@@ -80,8 +80,7 @@ impl Attachment {
         let ((stat, thread), id) = (examine(pid)?, new_run_id()?);
         let supervisor = Supervisor::new()?;
         raise_descriptor_limit();
-        let frequency = options.frequency.map(|hz| hz.get().into());
-        let perf = PerfSource::open(PerfTarget::Running(pid), frequency, setup::rate_factor(id.0, false));
+        let perf = PerfSource::open(PerfTarget::Running(pid), &options, setup::rate_factor(id.0, false));
         let program = Executable::open(&procfs::folder(thread).join("exe"));
         let has_unseen = program.has_any_markers() || program.is_instrumented();
         let mut attachment = Attachment {

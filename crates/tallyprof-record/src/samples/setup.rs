@@ -91,7 +91,7 @@ impl Sampling {
         let timer_may_stand_in = has_runtime && options.sampler == Sampler::Auto;
         let sampled = PerfTarget::Child { pid: child, timer_may_stand_in };
         let opened =
-            (options.sampler != Sampler::Timer).then(|| PerfSource::open(sampled, frequency, rate_factor));
+            (options.sampler != Sampler::Timer).then(|| PerfSource::open(sampled, options, rate_factor));
         let (perf, fallback) = match opened {
             Some(Err(cause)) if options.sampler == Sampler::Perf => {
                 let (cause, remedy) = (explain(&cause), "use --sampler timer, or --sampler auto");

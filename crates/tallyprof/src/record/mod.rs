@@ -22,7 +22,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     }
     // First, since it may wait for a pipe's reader, and the recorder blocks signals.
     let destination = Output::open(&output)?;
-    let runner = arguments.recording.runner(&arguments.command)?;
+    let runner = arguments.recording.runner(&arguments.command, arguments.recording.options()?)?;
     let mut run_loop = arguments.repeating.run_loop()?;
     let mut runs = Runs { arguments, rank: rank.as_ref(), profile: Profile::default(), kept: 0 };
     let outcome = run_loop.run(&mut [runner], &mut runs);

@@ -108,8 +108,14 @@ fn highest_frequency() -> u64 {
 }
 
 impl PerfSource {
-    pub fn open(sampled: PerfTarget, frequency: Option<u64>, rate_factor: f64) -> io::Result<PerfSource> {
-        let rate = Rate { asked: frequency, highest: highest_frequency(), rate_factor };
+    pub fn open(sampled: PerfTarget, options: &crate::Options, rate_factor: f64) -> io::Result<PerfSource> {
+        let frequency = options.frequency.map(|hz| hz.get().into());
+        let rate = Rate {
+            asked: frequency,
+            is_dense: options.samples_densely,
+            highest: highest_frequency(),
+            rate_factor,
+        };
         let spares_allowance = locked_memory::allowance_is_the_programs(sampled.child().is_some());
         let mut found = PerfSource::largest(sampled, rate, spares_allowance)?;
         let is_needed = !matches!(sampled, PerfTarget::Child { timer_may_stand_in: true, .. });
@@ -284,7 +290,7 @@ mod tests {
     #[test]
     #[ignore = "needs perf_event_open, and 8 MiB of locked memory"]
     fn rings_can_be_charged_to_the_recorder_alone() {
-        let rate = Rate { asked: None, highest: u64::MAX, rate_factor: 1.0 };
+        let rate = Rate { asked: None, is_dense: false, highest: u64::MAX, rate_factor: 1.0 };
         let source =
             PerfSource::largest(PerfTarget::Running(std::process::id()), rate, true).unwrap().unwrap();
         let mapped = source.usage().allocated as usize + source.cpus.len() * perf::PAGE_BYTES;

@@ -2,6 +2,8 @@
 
 /// Not a round number, so that sampling does not keep step with periodic work.
 pub const DEFAULT_FREQUENCY: u64 = 999;
+/// For the largest ring. At the default, most of the spread in a short function's time is that of sampling.
+const DENSE_FREQUENCY: u64 = 4999;
 pub const NS_PER_SECOND: u64 = 1_000_000_000;
 /// A sample always takes its full size in the ring, so this holds some 60 of them.
 const LARGEST_RING: usize = 4 << 20;
@@ -45,6 +47,7 @@ impl Sizes {
 #[derive(Clone, Copy)]
 pub struct Rate {
     pub asked: Option<u64>,
+    pub is_dense: bool,
     /// Past this the kernel would throttle the events.
     pub highest: u64,
     /// See [`crate::samples::setup::rate_factor`].
@@ -64,7 +67,9 @@ pub struct RingSettings {
 impl RingSettings {
     pub fn new(ring_bytes: usize, rate: Rate) -> RingSettings {
         let slowdown = RING_FOR_DEFAULT_RATE / ring_bytes.clamp(USUAL_RING, RING_FOR_DEFAULT_RATE);
-        let frequency = rate.asked.unwrap_or(DEFAULT_FREQUENCY / slowdown as u64).min(rate.highest).max(1);
+        let dense = if rate.is_dense { DENSE_FREQUENCY * ring_bytes as u64 / LARGEST_RING as u64 } else { 0 };
+        let usual = dense.max(DEFAULT_FREQUENCY / slowdown as u64);
+        let frequency = rate.asked.unwrap_or(usual).min(rate.highest).max(1);
         let nominal_period_ns = (NS_PER_SECOND / frequency).max(1);
         let period_ns = (nominal_period_ns as f64 / rate.rate_factor).ceil() as u64;
         RingSettings {
@@ -98,11 +103,21 @@ mod tests {
     #[test]
     fn the_rate_stays_within_the_ring_and_the_kernels_limit() {
         let period = |bytes, asked, highest| {
-            RingSettings::new(bytes, Rate { asked, highest, rate_factor: 1.0 }).period_ns
+            RingSettings::new(bytes, Rate { asked, is_dense: false, highest, rate_factor: 1.0 }).period_ns
         };
         assert_eq!(period(4 << 20, Some(10_000), 50_000), 100_000);
         assert_eq!(period(4 << 20, Some(10_000), 500), 2_000_000);
         assert_eq!(period(4 << 20, None, 500), 2_000_000);
         assert_eq!(period(32 << 10, Some(10_000), 50_000), 0);
+    }
+
+    #[test]
+    fn dense_sampling_follows_the_ring_and_yields_to_a_rate_that_was_asked_for() {
+        let frequency = |bytes, asked| {
+            let rate = Rate { asked, is_dense: true, highest: 50_000, rate_factor: 1.0 };
+            NS_PER_SECOND / RingSettings::new(bytes, rate).period_ns
+        };
+        assert_eq!([4 << 20, 1 << 20].map(|bytes| frequency(bytes, None)), [4999, 1249]);
+        assert_eq!(frequency(4 << 20, Some(100)), 100);
     }
 }
