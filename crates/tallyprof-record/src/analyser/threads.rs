@@ -1,5 +1,8 @@
 //! Follows each thread until perf, the runtime and the watcher are done with it, and then folds it away.
 
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Life, RunBuilder, Statistic};
 
@@ -13,6 +16,8 @@ use crate::waits::ThreadWaits;
 /// What a child does for no longer than this before its `exec` goes with the new program.
 const BRIEF_NS: u64 = 10_000_000;
 const MOST_ANCESTORS: usize = 32;
+/// The watcher and the runtime each tell of a short thread, one of them perhaps after the other has told of its end.
+const LATEST_NEWS_NS: u64 = 500_000_000;
 
 /// A thread's time in one program, up to an `exec`.
 #[derive(Default)]
@@ -135,6 +140,10 @@ pub struct Threads {
     /// The time of the latest event.
     pub now_ns: u64,
     live: FxHashMap<Tid, ThreadState>,
+    /// Each with the time at which it left `live`, to which it returns if more is told of it.
+    ended: FxHashMap<Tid, (u64, ThreadState)>,
+    /// Those times, in order.
+    endings: VecDeque<(u64, Tid)>,
     begun: u64,
     /// In this period.
     threads: u64,
@@ -143,6 +152,13 @@ pub struct Threads {
 
 impl Threads {
     pub fn get(&mut self, task: TaskId) -> &mut ThreadState {
+        if let Entry::Occupied(ended) = self.ended.entry(task.tid)
+            && ended.get().1.task.pid == task.pid
+            && self.now_ns.saturating_sub(ended.get().0) < LATEST_NEWS_NS
+            && !self.live.contains_key(&task.tid)
+        {
+            self.live.insert(task.tid, ended.remove().1);
+        }
         let first = self.live.get(&task.pid).filter(|_| !self.live.contains_key(&task.tid));
         let process = first.map(|first| first.current.process.clone()).unwrap_or_default();
         self.live.entry(task.tid).or_insert_with(|| {
@@ -232,12 +248,27 @@ impl Threads {
         change(&mut thread);
         if thread.is_alive_for_perf || thread.runtime_holds > 0 || thread.waits.is_watched() {
             self.live.insert(task.tid, thread);
-        } else {
-            thread.end_period(self.now_ns, run);
+            return;
+        }
+        if let Some((ended_ns, mut namesake)) = self.ended.insert(task.tid, (self.now_ns, thread)) {
+            namesake.end_period(ended_ns, run);
+        }
+        self.endings.push_back((self.now_ns, task.tid));
+        self.finish_ended(self.now_ns.saturating_sub(LATEST_NEWS_NS), run);
+    }
+
+    fn finish_ended(&mut self, until_ns: u64, run: &mut RunBuilder) {
+        while let Some((ended_ns, tid)) = self.endings.pop_front_if(|it| it.0 <= until_ns) {
+            if let Entry::Occupied(ended) = self.ended.entry(tid)
+                && ended.get().0 == ended_ns
+            {
+                ended.remove().1.end_period(ended_ns, run);
+            }
         }
     }
 
     pub fn reset(&mut self) {
+        (self.ended, self.endings) = Default::default();
         for thread in self.live.values_mut() {
             (thread.current.costs, thread.former) = Default::default();
             thread.waits.reset();
@@ -246,6 +277,7 @@ impl Threads {
 
     /// A thread that lives on is one of the next period's threads too.
     pub fn end_period(&mut self, run: &mut RunBuilder) {
+        self.finish_ended(u64::MAX, run);
         for thread in self.live.values_mut() {
             thread.end_period(self.now_ns, run);
         }
@@ -255,5 +287,23 @@ impl Threads {
         }
         self.threads = self.live.len() as u64;
         self.processes = self.live.values().filter(|thread| thread.is_first).count() as u64;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn late_news_of_a_thread_do_not_make_it_two() {
+        let (mut threads, mut run) = (Threads::default(), RunBuilder::default());
+        let task = TaskId { pid: 7, tid: 8 };
+        let numbers = [1, 1000, 2 * LATEST_NEWS_NS].map(|now_ns| {
+            threads.now_ns = now_ns;
+            let number = threads.hold(task).number;
+            threads.release(task, &mut run);
+            number
+        });
+        assert_eq!((numbers, threads.threads), ([1, 1, 2], 2));
     }
 }

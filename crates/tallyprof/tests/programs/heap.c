@@ -147,8 +147,8 @@ KEEP static void unloads(void) {
 }
 
 /* Frames of one size under different callers, and frames whose size varies. */
-KEEP static void leaf(void) { free(use(malloc(8))); NO_TAIL_CALL; }
-KEEP static void middle(int room) { use(alloca((size_t)room)); leaf(); NO_TAIL_CALL; }
+KEEP static void tip(void) { free(use(malloc(8))); NO_TAIL_CALL; }
+KEEP static void middle(int room) { use(alloca((size_t)room)); tip(); NO_TAIL_CALL; }
 KEEP static void realigned(int room) {
     char aligned[64] __attribute__((aligned(64)));
     use(aligned);
@@ -158,8 +158,8 @@ KEEP static void realigned(int room) {
 }
 KEEP static void left(int room) { realigned(room); seen = "left"; }
 KEEP static void right(int room) { realigned(room); seen = "right"; }
-KEEP static void descends(int depth) { if (depth) descends(depth - 1); else leaf(); NO_TAIL_CALL; }
-static void coroutine(void) { leaf(); seen = "coroutine"; }
+KEEP static void descends(int depth) { if (depth) descends(depth - 1); else tip(); NO_TAIL_CALL; }
+static void coroutine(void) { tip(); seen = "coroutine"; }
 /* 300 allocations under `left`, 600 under `right`, 1 under `descends` and 1 under `coroutine`. */
 KEEP static void stacks(void) {
     static char stack[32 << 10];
@@ -176,7 +176,7 @@ KEEP static void stacks(void) {
 /* Each of its 2^18 allocations has a stack of its own. */
 KEEP static void branches(int depth) {
     if (depth == 0) {
-        leaf();
+        tip();
     } else {
         branches(depth - 1);
         branches(depth - 1);

@@ -128,7 +128,7 @@ fn stacks_are_whole_whatever_their_frames() {
 fn endless_new_stacks_keep_their_totals_in_a_small_file() {
     let folder = built("-O2");
     folder.record(USUAL, "--heap ./prog tree");
-    assert_eq!(["leaf", "branches", "tree", "main"].map(|it| total(&folder, it)), [1 << 18; 4]);
+    assert_eq!(["tip", "branches", "tree", "main"].map(|it| total(&folder, it)), [1 << 18; 4]);
     assert!(folder.path("profile.tally").metadata().unwrap().len() < 50_000);
 }
 
