@@ -48,18 +48,27 @@ fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
 
 /// A plan that overwrites a byte twice, or jumps past its trampolines, would wreck the program.
 pub fn planner(input: &[u8]) {
-    for counting in [Counting::Calls, Counting::Instructions { within: &[] }, Counting::Instructions { within: &["*".into()] }] {
+    for counting in [
+        Counting::Calls,
+        Counting::Instructions { within: &[] },
+        Counting::Instructions { within: &["*".into()] },
+    ] {
         let bytes = Plan::make(open(input).as_ref(), counting, true, &CounterNumbers::new(1 << 28)).bytes;
         let Some((head, rest)) = bytes.split_at_checked(size_of::<PlanHead>()) else { continue };
         let word = |offset: usize| u64::from_le_bytes(*head[offset..].first_chunk().unwrap());
         let mut changed = Vec::new();
-        for change in rest.chunks(size_of::<CodeChange>()).take(word(offset_of!(PlanHead, changes)) as usize) {
-            let (place, length) = (u32::from_le_bytes(*change.first_chunk().unwrap()), change[offset_of!(CodeChange, bytes)]);
+        for change in rest.chunks(size_of::<CodeChange>()).take(word(offset_of!(PlanHead, changes)) as usize)
+        {
+            let (place, length) =
+                (u32::from_le_bytes(*change.first_chunk().unwrap()), change[offset_of!(CodeChange, bytes)]);
             let end = place + u32::from(length);
             changed.push(place..end);
             if let Some(&distance) = change[offset_of!(CodeChange, after)..][..length.into()].last_chunk() {
                 let target = u64::from(end.wrapping_add(u32::from_le_bytes(distance)));
-                assert!(target < word(offset_of!(PlanHead, code_bytes)), "a jump leads to {target:#x}, past the trampolines");
+                assert!(
+                    target < word(offset_of!(PlanHead, code_bytes)),
+                    "a jump leads to {target:#x}, past the trampolines"
+                );
             }
         }
         assert!(changed.is_sorted_by(|one, next| one.end <= next.start), "changes overlap: {changed:x?}");

@@ -12,7 +12,9 @@ use std::time::Duration;
 
 pub use binaries::{elf, planner};
 pub use protobuf::mutate_message;
-pub use readers::{din, folded, gmon, hotspot, lackey, mprofile, openj9, perf, pprof, profile, tally};
+pub use readers::{
+    callgrind, din, folded, gmon, gperftools, hotspot, lackey, mprofile, openj9, perf, pprof, profile, tally,
+};
 
 /// Of CPU time, so that a busy machine raises no alarm. No input has more than 64 KiB.
 const MOST_TIME: Duration = Duration::from_secs(5);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use tallyprof_formats::mprofile::{TraceCounts, Mode, Request};
+use tallyprof_formats::mprofile::{Mode, Request, TraceCounts};
 use tallyprof_formats::{Error, Format, Options, gprof};
 use tallyprof_profile::Profile;
 
@@ -104,6 +104,14 @@ pub fn pprof(input: &[u8]) {
 
 pub fn perf(input: &[u8]) {
     read("perf", input, Some(test_file(SAMPLED_PROGRAM)));
+}
+
+pub fn callgrind(input: &[u8]) {
+    read("callgrind", input, None);
+}
+
+pub fn gperftools(input: &[u8]) {
+    read("gperftools", input, Some(test_file(SAMPLED_PROGRAM)));
 }
 
 pub fn folded(input: &[u8]) {

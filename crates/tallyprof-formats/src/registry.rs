@@ -10,7 +10,7 @@ use crate::format::Format;
 use crate::gc::{hotspot, openj9};
 use crate::input::{FileStart, Input, START_BYTES};
 use crate::traces::{din, lackey, or1ksim, or1ksim_calls};
-use crate::{folded, gmon, native, perf, pprof};
+use crate::{callgrind, folded, gmon, native, perf, pprof};
 
 impl Format {
     /// Every format, tallyprof's own first.
@@ -20,12 +20,14 @@ impl Format {
         &native::FORMAT,
         &perf::FORMAT,
         &gmon::FORMAT,
+        &pprof::gperftools::FORMAT,
         // Known by their records.
         &or1ksim::FORMAT,
         &or1ksim::LITTLE_ENDIAN,
         &or1ksim::BIG_ENDIAN,
         &pprof::FORMAT,
         // Known by their text, which takes longest to try.
+        &callgrind::FORMAT,
         &or1ksim_calls::FORMAT,
         &lackey::FORMAT,
         &din::FORMAT,

@@ -227,8 +227,6 @@ pub struct Screen {
     pub width: Option<usize>,
     /// Whether text may be coloured.
     pub colour: bool,
-    /// On a terminal, CSV too shows control characters instead of sending them.
-    pub is_terminal: bool,
     /// What stands between the fields of CSV, if not a comma.
     pub separator: Option<u8>,
 }

@@ -110,6 +110,14 @@ impl<'a, 'o> Query<'a, 'o> {
         let part = name.to_lowercase();
         let mut found: Vec<_> = self.figures.functions().filter(|function| function.name() == name).collect();
         if found.is_empty() {
+            let has_parameters = |rest: &str| rest.starts_with('(');
+            found.extend(
+                self.figures
+                    .functions()
+                    .filter(|it| it.name().strip_prefix(name).is_some_and(has_parameters)),
+            );
+        }
+        if found.is_empty() {
             found.extend(self.figures.functions().filter(|it| it.name().to_lowercase().contains(&part)));
         }
         let names = self.names_by_cost(found.iter().copied());

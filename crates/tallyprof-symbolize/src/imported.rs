@@ -71,8 +71,7 @@ impl ImportedModule {
         let problems = match &*self.found {
             Ok(binary) if self.is_unchecked => {
                 let warning = format!(
-                    "no build ID was recorded for {}, so its names are wrong if it has been rebuilt since; \
-                     perf records one unless it writes to a pipe or is given -B",
+                    "no build ID was recorded for {}, so its names are wrong if it has been rebuilt since",
                     self.path
                 );
                 binary.problems().into_iter().chain([warning]).collect()

@@ -71,7 +71,8 @@ impl DebugFolders {
     fn by_build_id(&self, id: &[u8]) -> Vec<PathBuf> {
         let (first, rest) = id.split_at(id.len().min(1));
         let name = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
-        self.all().map(|folder| folder.join(&name)).collect()
+        let cached = debuginfod_caches().map(|cache| cache.join(hex(id)).join("debuginfo"));
+        self.all().map(|folder| folder.join(&name)).chain(cached.filter(|path| is_download(path))).collect()
     }
 
     fn by_link(&self, binary: &Elf, name: &Path) -> Vec<PathBuf> {
@@ -84,6 +85,34 @@ impl DebugFolders {
         paths.retain(|path| *path != itself);
         paths
     }
+}
+
+/// Where debuginfod's client, as in gdb, keeps what it has downloaded.
+fn debuginfod_caches() -> impl Iterator<Item = PathBuf> {
+    let named = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let home = std::env::home_dir();
+    let usual = named("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")));
+    let usual = usual.map(|cache| cache.join("debuginfod_client"));
+    [named("DEBUGINFOD_CACHE_PATH"), home.map(|home| home.join(".debuginfod_client_cache")), usual]
+        .into_iter()
+        .flatten()
+}
+
+/// The client notes a miss with an empty file.
+fn is_download(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() > 0)
+}
+
+/// The small file in `.gnu_debugdata`, whose symbol table has the functions that the dynamic one lacks.
+pub(crate) fn embedded_file(binary: &Elf) -> Option<Elf> {
+    let (packed, source) = (binary.section_bytes(".gnu_debugdata")?, &binary.source);
+    let mut bytes = Vec::new();
+    let expanded = lzma_rs::xz_decompress(&mut &packed[..], &mut bytes).ok();
+    let open = |()| Elf::new(FileBytes::from_bytes(bytes, &source.path, source.problems.clone())).ok();
+    expanded.and_then(open).or_else(|| {
+        source.report_damage(".gnu_debugdata");
+        None
+    })
 }
 
 pub(crate) fn needs_supplement(holder: &Elf) -> bool {

@@ -1,6 +1,8 @@
 //! Turns symbols into the names that people write.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 
 /// Each is followed by a number that makes a name unique and changes from build to build.
@@ -8,6 +10,9 @@ const UNIQUE_MARKS: [&str; 3] = [".llvm.", ".lto_priv.", ".__uniq."];
 
 /// Back-references let a short C++ symbol stand for a name of exponential length.
 const LONGEST_NAME: usize = 1 << 16;
+
+/// Each that may start a suffix costs a parse.
+const MOST_DOTS: usize = 8;
 
 /// Deep enough for expression templates, and shallow enough for a thread's stack.
 const DEEPEST_NESTING: u32 = 192;
@@ -27,7 +32,7 @@ pub fn demangle(symbol: &str) -> String {
     let stable = stable_symbol(symbol);
     let (stem, suffix) = stable.split_at(stable.find('.').unwrap_or(stable.len()));
     let name = rust(&stable)
-        .or_else(|| Some(cpp(stem)? + &clone_notes(suffix)))
+        .or_else(|| cpp_with_suffix(&stable))
         .or_else(|| Some(fortran(stem)? + suffix))
         .filter(|name| !name.is_empty())
         .unwrap_or_else(|| stable.to_string());
@@ -72,10 +77,33 @@ fn rust(symbol: &str) -> Option<String> {
     Some(format!("{:#}", rustc_demangle::try_demangle(unnumbered).ok()?))
 }
 
-fn cpp(stem: &str) -> Option<String> {
-    if !stem.starts_with("_Z") {
+/// A dot starts the suffix of a clone, unless it is within a name, as in those that g++ gives to coroutines' frames.
+fn cpp_with_suffix(symbol: &str) -> Option<String> {
+    let dots = symbol.match_indices('.').map(|(dot, _)| dot).take(MOST_DOTS);
+    let mut ends = dots.chain([symbol.len()]).filter(|_| symbol.starts_with("_Z"));
+    ends.find_map(|end| Some(cpp_beyond_ascii(&symbol[..end])? + &clone_notes(&symbol[end..])))
+}
+
+/// The demangler takes only ASCII, and names are prefixed by their lengths. So each byte of other characters is `$` meanwhile,
+/// but for the last, which numbers the character.
+fn cpp_beyond_ascii(stem: &str) -> Option<String> {
+    if stem.is_ascii() {
+        return cpp(stem);
+    }
+    let others: BTreeSet<char> = stem.chars().filter(|it| !it.is_ascii() || *it == '$').collect();
+    let stand_in =
+        |(other, mark): (char, char)| (other, "$".repeat(other.len_utf8() - 1) + &mark.to_string());
+    let marks = ('a'..='z').chain('A'..='Z').chain('0'..='9');
+    let mut stand_ins: Vec<_> = others.iter().copied().zip(marks).map(stand_in).collect();
+    if others.contains(&'$') || stand_ins.len() < others.len() {
         return None;
     }
+    stand_ins.sort_by_key(|(_, text)| Reverse(text.len()));
+    let ascii = stand_ins.iter().fold(stem.to_owned(), |symbol, (other, text)| symbol.replace(*other, text));
+    Some(stand_ins.iter().fold(cpp(&ascii)?, |name, (other, text)| name.replace(text, &other.to_string())))
+}
+
+fn cpp(stem: &str) -> Option<String> {
     let parsing = cpp_demangle::ParseOptions::default().recursion_limit(DEEPEST_NESTING);
     let printing = cpp_demangle::DemangleOptions::default().recursion_limit(DEEPEST_NESTING);
     let mut name = BoundedName(String::new());

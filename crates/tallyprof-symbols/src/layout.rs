@@ -6,7 +6,7 @@ use std::sync::Arc;
 use object::elf::{ET_EXEC, SHT_DYNSYM, SHT_SYMTAB};
 
 use crate::arch::x86_64::{self, Plt, SlotTarget};
-use crate::debug_files::DebugFolders;
+use crate::debug_files::{DebugFolders, embedded_file};
 use crate::elf::{Elf, SymbolTable};
 use crate::frame_tables::FrameTables;
 use crate::symbols::Symbols;
@@ -47,9 +47,13 @@ impl CodeLayout {
         self.symbols.get_or_init(|| {
             // Stripping may leave a table with only some of the symbols.
             let size = |file: &Elf| file.section(".symtab").map_or(0, |section| section.size);
-            let full = match size(self.dwarf_file()) > size(&self.binary) {
-                true => Arc::new(self.dwarf_file().symbol_table(SHT_SYMTAB)),
-                false => self.own_symbols().clone(),
+            let embedded = || (size(&self.binary) == 0).then(|| embedded_file(&self.binary)).flatten();
+            let full = if size(self.dwarf_file()) > size(&self.binary) {
+                Arc::new(self.dwarf_file().symbol_table(SHT_SYMTAB))
+            } else if let Some(file) = embedded() {
+                Arc::new(file.symbol_table(SHT_SYMTAB))
+            } else {
+                self.own_symbols().clone()
             };
             Symbols::new(&self.binary, [full, self.dynamic_symbols().clone()], self.frames())
         })

@@ -44,9 +44,8 @@ pub fn screen_of(stream: &(impl AsFd + IsTerminal)) -> Screen {
     let refuses_colour = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || env::var_os("TERM").is_some_and(|name| name == "dumb");
     let mut screen = Screen::default();
-    screen.is_terminal = stream.is_terminal();
     screen.width = from_terminal.or_else(from_environment);
-    screen.colour = screen.is_terminal && !refuses_colour;
+    screen.colour = stream.is_terminal() && !refuses_colour;
     screen
 }
 

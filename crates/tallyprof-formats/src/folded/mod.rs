@@ -34,7 +34,8 @@ const MODULE: &str = "[folded]";
 
 fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
-    let lines: Vec<_> = text.lines().map(str::as_bytes).filter(|line| !is_blank_or_comment(line)).collect();
+    let lines: Vec<_> =
+        text.split(['\n', '\r']).map(str::as_bytes).filter(|line| !is_blank_or_comment(line)).collect();
     let stacks: Vec<_> = lines.iter().filter_map(|line| split(line)).map(|(stack, _)| stack).collect();
     let has_calls = |stack: &&[u8]| stack.windows(2).any(|pair| pair[0] == b';' && pair[1] != b' ');
     let is_one_long_stack = !text.contains(['\n', '\0']) && text.matches(';').count() > 100;
@@ -124,10 +125,7 @@ impl Stacks {
 fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     let mut stacks = Stacks::new(Counts::new(context.options));
     input.refuse_endless_expansion();
-    // Some editors end lines with a carriage return alone.
-    input.for_each_line(|line| {
-        line.bytes.split(|&byte| byte == b'\r').try_for_each(|bytes| stacks.add(Line { bytes, ..line }))
-    })?;
+    input.for_each_line(|line| stacks.add(line))?;
     let Stacks { mut run, threads, counts, found, with_two_counts, first_foreign, .. } = stacks;
     if found == 0 {
         return Err(Fault::whole("it holds no folded stack", "each line must be like `main;parse 12`"));

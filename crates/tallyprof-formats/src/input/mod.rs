@@ -52,7 +52,7 @@ impl FileStart<'_> {
     /// The start as text, up to its last whole line if it has one.
     pub fn text(&self) -> Cow<'_, str> {
         let mut text = encoding_rs::UTF_8.decode(self.bytes).0;
-        if let Some(end) = text.rfind('\n').filter(|_| self.size != Some(self.bytes.len() as u64)) {
+        if let Some(end) = text.rfind(['\n', '\r']).filter(|_| self.size != Some(self.bytes.len() as u64)) {
             text.to_mut().truncate(end + 1);
         }
         text
@@ -163,19 +163,29 @@ impl Input {
         let (mut text, mut number) = (self.text(), 1);
         // The part of a line that was in earlier buffers.
         let mut begun = Vec::new();
+        let mut follows_return = false;
         loop {
             let buffer = text.fill_buf()?;
             if buffer.is_empty() {
-                return if begun.is_empty() { Ok(()) } else { each(Line::new(number, &begun, false)) };
+                return if begun.is_empty() {
+                    Ok(())
+                } else {
+                    each(Line { number, bytes: &begun, is_ended: false })
+                };
             }
             let mut start = 0;
-            for end in memchr::memchr_iter(b'\n', buffer) {
+            for end in memchr::memchr2_iter(b'\n', b'\r', buffer) {
                 let mut bytes = &buffer[start..end];
+                let was_return = std::mem::replace(&mut follows_return, buffer[end] == b'\r');
+                if was_return && !follows_return && bytes.is_empty() && begun.is_empty() {
+                    start = end + 1;
+                    continue;
+                }
                 if !begun.is_empty() {
                     begun.extend_from_slice(bytes);
                     bytes = &begun;
                 }
-                each(Line::new(number, bytes, true))?;
+                each(Line { number, bytes, is_ended: true })?;
                 begun.clear();
                 (start, number) = (end + 1, number + 1);
             }
@@ -190,7 +200,7 @@ impl Input {
     }
 }
 
-/// A line without its `\n` or `\r\n`.
+/// A line without its `\n`, `\r\n` or `\r`.
 #[derive(Clone, Copy)]
 pub(crate) struct Line<'a> {
     /// From 1.
@@ -200,12 +210,7 @@ pub(crate) struct Line<'a> {
     pub is_ended: bool,
 }
 
-impl<'a> Line<'a> {
-    #[inline]
-    fn new(number: u64, bytes: &'a [u8], is_ended: bool) -> Self {
-        Line { number, bytes: bytes.strip_suffix(b"\r").unwrap_or(bytes), is_ended }
-    }
-
+impl Line<'_> {
     pub fn fault(&self, problem: impl Into<String>, remedy: impl Into<String>) -> Fault {
         Fault::at(Position::Line(self.number), problem, remedy)
     }

@@ -92,7 +92,7 @@ impl<'a> Namer<'a> {
     }
 
     fn add_frames(&mut self, location: &Location) -> Result<Option<ModuleId>, Fault> {
-        let Some((physical, inlined)) = location.lines.split_last() else {
+        let Some((physical, inlined)) = location.lines.split_last().filter(|(it, _)| it.function != 0) else {
             return self.add_unnamed(location);
         };
         let placeholder = self.described.get(&physical.function).and_then(|it| placeholder_named(&it.name));
@@ -102,7 +102,11 @@ impl<'a> Namer<'a> {
         }
         let module = self.module(location.mapping)?;
         self.add_frame(module, physical, false)?;
-        inlined.iter().rev().try_for_each(|line| self.add_frame(module, line, true))?;
+        inlined
+            .iter()
+            .rev()
+            .filter(|line| line.function != 0)
+            .try_for_each(|line| self.add_frame(module, line, true))?;
         Ok(Some(module))
     }
 

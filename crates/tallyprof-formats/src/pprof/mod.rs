@@ -1,5 +1,6 @@
 //! pprof's `profile.proto`.
 
+pub(crate) mod gperftools;
 mod locations;
 mod tables;
 mod values;
@@ -36,15 +37,18 @@ const MOST_FRAMES: usize = 1 << 20;
 
 fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     input.refuse_endless_expansion();
-    let bytes = input.read_all(LIMIT_MIB)?;
-    let tables = Tables::read(&bytes)?;
+    decode(&input.read_all(LIMIT_MIB)?, context)
+}
+
+fn decode(bytes: &[u8], context: &Context<'_>) -> Result<Profile, Fault> {
+    let tables = Tables::read(bytes)?;
     let columns = columns(&tables)?.into_iter().map(|column| (column, Seen::default())).collect();
     let mut run = RunBuilder::default();
     let locations = Locations::of(&tables, context, &mut run)?;
     let ((threads, frames, seen), types) = (Default::default(), tables.sample_types.len());
     let mut reader = SampleReader { run, types, columns, locations, threads, frames, seen };
     let mut sample = Sample::default();
-    for (position, bytes) in samples(&bytes) {
+    for (position, bytes) in samples(bytes) {
         sample.clear();
         sample.merge(bytes).map_err(|_| damaged(position, "a sample is not as pprof defines it"))?;
         reader.add(&sample, position)?;

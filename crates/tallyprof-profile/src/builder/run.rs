@@ -229,6 +229,11 @@ impl RunBuilder {
         self.sums(thread, metric, phase).add_instructions(frames, addresses, each);
     }
 
+    /// Adds to a line of a physical function, for such a metric from a file that lacks the addresses.
+    pub fn count_line(&mut self, thread: &mut ThreadCosts, metric: &Metric, frame: Frame, amount: u64) {
+        self.sums(thread, metric, None).add_to_line(&[frame], amount);
+    }
+
     /// Says that a part of what was given to [`RunBuilder::count`] was counted in `phase`.
     pub fn count_in_phase(
         &mut self,

@@ -80,6 +80,11 @@ pub(super) struct Sums {
     pub sizes: Map<(SiteId, u8), u64>,
 }
 
+/// `frame` is one of `frames`, which are a physical function and those inlined into it.
+fn line_key(frames: &[Frame], &Frame { function, file, line }: &Frame) -> LineKey {
+    LineKey { host: frames[0].function, function, file, line }
+}
+
 impl Sums {
     pub fn add_to_function(&mut self, function: FunctionId, amounts: Amounts) {
         self.events += 1;
@@ -125,18 +130,18 @@ impl Sums {
 
     /// `frames` are a physical function and those inlined into it. Without instructions, its lines get 0.
     pub fn add_instructions(&mut self, frames: &[Frame], mut addresses: &[u64], each: u64) {
-        let line_of = |&Frame { function, file, line }: &Frame| LineKey {
-            host: frames[0].function,
-            function,
-            file,
-            line,
-        };
+        let Some(line) = frames.last().map(|frame| line_key(frames, frame)) else { return };
+        self.add_to_line(frames, each.saturating_mul(addresses.len() as u64));
+        while let Some(key) = InstructionKey::take(line, &mut addresses) {
+            self.instructions.entry(key).or_default()[0].add(self.events, each);
+        }
+    }
+
+    pub fn add_to_line(&mut self, frames: &[Frame], amount: u64) {
+        let line_of = |frame| line_key(frames, frame);
         let Some(line) = frames.last().map(line_of) else { return };
         self.events += 1;
-        let (event, amount) = (self.events, each.saturating_mul(addresses.len() as u64));
-        while let Some(key) = InstructionKey::take(line, &mut addresses) {
-            self.instructions.entry(key).or_default()[0].add(event, each);
-        }
+        let event = self.events;
         frames.iter().for_each(|frame| self.lines.entry(line_of(frame)).or_default()[1].add(event, amount));
         if amount > 0 {
             self.lines[&line][0].add(event, amount);

@@ -81,7 +81,8 @@ pub struct Analysis {
 struct PerfProcess {
     /// A set, since perf may tell twice of a thread that began while it was being attached.
     threads: FxHashSet<Tid>,
-    has_runtime: bool,
+    /// Whose list of modules holds for it, if the runtime is in it.
+    runtime: Option<ProcessNumber>,
 }
 
 impl Analyser {
@@ -166,7 +167,8 @@ impl Analyser {
             Event::Named { task, name, by_exec } => self.named(task, name, by_exec),
             Event::Mapped { pid, mapping } => {
                 self.analysis.perf_saw_code = true;
-                self.map(SpaceId::Perf(pid), mapping);
+                let moved = self.modules_under(pid, &mapping);
+                [mapping].into_iter().chain(moved).for_each(|mapping| self.map(SpaceId::Perf(pid), mapping));
             }
             Event::Exited(task) => self.exited(task),
             Event::Modules { process, pid, code } => {
@@ -309,6 +311,14 @@ impl Analyser {
         self.spaces.entry(space).or_default().modules.map(mapping);
     }
 
+    /// Anonymous memory in place of a module that is still loaded is its code, moved there for the sake of huge pages.
+    fn modules_under(&self, pid: Pid, new: &Mapping) -> Vec<Mapping> {
+        let runtime = self.perf_processes.get(&pid).and_then(|it| it.runtime).filter(|_| new.file.is_none());
+        let loaded = runtime.and_then(|process| self.spaces.get(&SpaceId::Runtime(process)));
+        let is_under = |old: &&Mapping| old.file.is_some() && old.start < new.end && new.start < old.end;
+        loaded.into_iter().flat_map(|space| space.modules.all()).filter(is_under).cloned().collect()
+    }
+
     fn modules(&mut self, process: ProcessNumber, pid: Pid, code: Vec<LoadedCode>) {
         let own = SpaceId::Runtime(process);
         if let Entry::Vacant(space) = self.spaces.entry(own) {
@@ -320,8 +330,8 @@ impl Analyser {
         }
         self.analysis.runtime_entered_command |= pid == self.target.pid;
         let mut spaces = vec![own];
-        if let Some(process) = self.perf_processes.get_mut(&pid) {
-            process.has_runtime = true;
+        if let Some(seen) = self.perf_processes.get_mut(&pid) {
+            seen.runtime = Some(process);
             spaces.push(SpaceId::Perf(pid));
         }
         spaces.extend(
@@ -355,9 +365,9 @@ impl Analyser {
             of_parent.threads.insert(child.tid);
             return;
         }
-        let has_runtime = of_parent.has_runtime;
+        let runtime = of_parent.runtime;
         self.perf_processes
-            .insert(child.pid, PerfProcess { threads: FxHashSet::from_iter([child.tid]), has_runtime });
+            .insert(child.pid, PerfProcess { threads: FxHashSet::from_iter([child.tid]), runtime });
         let inherited = self.spaces.get(&SpaceId::Perf(parent.pid)).cloned();
         self.spaces.insert(SpaceId::Perf(child.pid), inherited.unwrap_or_default());
         self.paused.remove(&child.pid);
@@ -385,7 +395,7 @@ impl Analyser {
 
     fn end_perf_space(&mut self, pid: Pid) {
         let (process, space) = (self.perf_processes.remove(&pid), self.spaces.remove(&SpaceId::Perf(pid)));
-        if let (Some(PerfProcess { has_runtime: false, .. }), Some(space)) = (process, space) {
+        if let (Some(PerfProcess { runtime: None, .. }), Some(space)) = (process, space) {
             space.modules.files().for_each(|file| self.code.ran_without_runtime(file));
         }
     }

@@ -132,6 +132,13 @@ impl ModuleFiles {
         if let Ok(own) = path.strip_prefix("/proc/self") {
             return vec![process.join(own)];
         }
+        if path.as_os_str().as_encoded_bytes().starts_with(b"/memfd:") {
+            let descriptors =
+                fs::read_dir(process.join("fd")).into_iter().flatten().flatten().map(|it| it.path());
+            let is_it =
+                |link: &PathBuf| fs::read_link(link).is_ok_and(|it| module_name(&it) == module_name(path));
+            return descriptors.filter(is_it).chain([process.join("exe")]).collect();
+        }
         let in_its_root = process.join("root").join(path.strip_prefix("/").unwrap_or(path));
         vec![path.to_owned(), in_its_root, process.join("exe")]
     }

@@ -1,6 +1,5 @@
 //! A table as CSV. A spread takes a column for each of its parts.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use crate::options::Screen;
@@ -20,10 +19,10 @@ pub(crate) fn write(table: &Table<'_>, out: &mut impl Write, screen: Screen) -> 
         let mut fields = Vec::new();
         for (column, cell) in table.columns.iter().zip(&row.cells) {
             match (column.content, cell) {
-                (_, Cell::Parts(_, parts)) => fields.extend(parts.iter().map(|part| field(part, screen))),
+                (_, Cell::Parts(_, parts)) => fields.extend(parts.iter().map(|part| field(part))),
                 (Content::Parts(names), _) => fields.extend(names.iter().map(|_| String::new())),
-                (Content::Spread, _) => fields.extend(cell.spread_parts().map(|part| field(&part, screen))),
-                _ => fields.push(field(cell, screen)),
+                (Content::Spread, _) => fields.extend(cell.spread_parts().map(|part| field(&part))),
+                _ => fields.push(field(cell)),
             }
         }
         writer.write_record(fields).map_err(cause)?;
@@ -39,24 +38,24 @@ fn cause(error: csv::Error) -> io::Error {
     }
 }
 
-fn field(cell: &Cell<'_>, screen: Screen) -> String {
+fn field(cell: &Cell<'_>) -> String {
     match cell {
         Cell::Unmeasured | Cell::Blank | Cell::AtLeast(_) | Cell::Parts(..) => String::new(),
-        Cell::List(_, text) | Cell::Interval(_, text) => defused(text, screen),
-        Cell::Text(text) => defused(text, screen),
-        Cell::Symbol(symbol) => defused(&symbol.to_string(), screen),
+        Cell::List(_, text) | Cell::Interval(_, text) => defused(text),
+        Cell::Text(text) => defused(text),
+        Cell::Symbol(symbol) => defused(&symbol.to_string()),
         Cell::Flag(flag) => flag.to_string(),
         Cell::Total(address, Unit::Address) => Unit::Address.total(*address),
         Cell::Total(total, _) => total.to_string(),
         Cell::Mean(mean, _) => mean.whole().map_or_else(|| mean.to_f64().to_string(), |it| it.to_string()),
         Cell::Real(real, _) => real.to_string(),
-        Cell::Spread(spread, unit) => field(&Cell::mean(Mean::of(**spread), *unit), screen),
+        Cell::Spread(spread, unit) => field(&Cell::mean(Mean::of(**spread), *unit)),
     }
 }
 
 /// An apostrophe makes a spreadsheet take for text what it would run as a formula.
-fn defused(text: &str, screen: Screen) -> String {
-    let text = if screen.is_terminal { visible(text) } else { Cow::from(text) };
-    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+fn defused(text: &str) -> String {
+    let text = visible(text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text.into_owned() }
 }

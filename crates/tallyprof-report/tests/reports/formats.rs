@@ -71,10 +71,7 @@ fn hostile_text_stays_text() {
 
     let csv = written(&figures, &view(View::Functions), Format::Csv, Screen::default());
     let record = csv::Reader::from_reader(csv.as_bytes()).records().next().unwrap().unwrap();
-    assert_eq!(record[0], format!("'{HOSTILE}"));
-    let mut terminal = Screen::default();
-    terminal.is_terminal = true;
-    assert!(is_inert(&written(&figures, &view(View::Functions), Format::Csv, terminal)));
+    assert_eq!(&record[0], r#"'=cmd("a,b")\n\u{1b}[2J\u{9b}\u{202e}"#);
 }
 
 #[test]

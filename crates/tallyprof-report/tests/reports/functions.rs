@@ -131,3 +131,12 @@ fn a_function_is_chosen_by_its_name_or_a_unique_part() {
     assert_eq!(error("absent").candidates()[..2], ["work", "memcpy"]);
     assert!(matches!(error("square"), Error::OnlyInlined { .. }));
 }
+
+#[test]
+fn a_name_without_its_parameters_comes_before_a_part_of_another() {
+    let figures = merged([run_of(&["solve_all()", "solve(int)"], false, |run, thread, ids| {
+        run.sample(thread, &CPU, &[ids[0].into(), ids[1].into()], MS)
+    })]);
+    let options = view_with(View::Functions, |options| options.function = Some("solve".into()));
+    assert_eq!(picked(&figures, &options, &["function"]), ["solve(int)"]);
+}

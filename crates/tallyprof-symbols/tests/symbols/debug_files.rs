@@ -45,6 +45,22 @@ fn a_debug_file_of_another_build_is_refused() {
     }
 }
 
+#[test]
+#[ignore = "needs xz"]
+fn embedded_symbols_name_a_stripped_program() {
+    let (folder, in_inner) = stripped("");
+    folder.run(
+        "objcopy --strip-debug app.debug symbols; xz symbols; objcopy --add-section .gnu_debugdata=symbols.xz app named
+        head -c 200 symbols.xz >cut; objcopy --add-section .gnu_debugdata=cut app damaged",
+    );
+    let named = name_at(&folder.open("named"), in_inner);
+    folder.run("objcopy --add-gnu-debuglink=app.debug app");
+    assert!(!named.contains("+0x") && named == name_at(&folder.open("app"), in_inner), "{named}");
+    let damaged = folder.open("damaged");
+    assert!(name_at(&damaged, in_inner).starts_with("damaged+0x"));
+    assert_one_problem(&damaged, ".gnu_debugdata");
+}
+
 fn assert_compression_is_read(codec: &str) {
     let folder = Folder::shapes("cc -g");
     folder.run(&format!("objcopy --compress-debug-sections={codec} app small"));

@@ -18,6 +18,11 @@ fn symbols_become_names() {
         ("_Z1fi._omp_fn.1", "f(int) [clone ._omp_fn.1]"),
         ("_ZL1fi.llvm.12", "f(int)"),
         ("_ZN2ns1fEv", "ns::f()"),
+        (
+            "_Z7numbersPZ7numberslE17_Z7numbersl.Frame.actor",
+            "numbers(numbers(long)::_Z7numbersl.Frame*) [clone .actor]",
+        ),
+        ("_ZN6几何7größeEi.cold", "几何::größe(int) [clone .cold]"),
         ("_Znonsense", "_Znonsense"),
         ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.77", "core::fmt::write"),
         ("_ZN4core3fmt5write17h0123456789abcdefE.41", "core::fmt::write"),

@@ -22,6 +22,14 @@ fn stacks_lines_and_inlined_functions_are_read() {
 }
 
 #[test]
+fn a_line_without_a_function_counts_for_its_module() {
+    let location = message(4, &[numbers(&[(1, 30), (2, 1)]), message(4, &numbers(&[(2, 7)]))].concat());
+    let more = [location, message(2, &numbers(&[(1, 30), (1, 10), (2, 6)]))].concat();
+    let rows = Folder::with(&[("cpu", &pprof("cpu", "nanoseconds", &more))]).functions("cpu");
+    assert_eq!((rows["main"].total_ns, rows["[prog]"].self_ns), (Some(10), Some(6)));
+}
+
+#[test]
 fn counts_of_samples_stand_for_the_period() {
     let folder = Folder::with(&[("counts", &pprof("samples", "count", &[]))]);
     assert_eq!(folder.functions("counts")["main"].total_ns, Some(1_000_000));

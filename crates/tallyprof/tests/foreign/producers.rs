@@ -21,7 +21,7 @@ fn a_go_test_has_pprofs_times() {
 }
 
 /// Self and total of each function that has any.
-fn costs(folder: &Folder, arguments: &str, metric: &str) -> BTreeMap<String, (u64, u64)> {
+pub fn costs(folder: &Folder, arguments: &str, metric: &str) -> BTreeMap<String, (u64, u64)> {
     let mut costs = BTreeMap::<_, (u64, u64)>::new();
     for row in folder.report(&format!("{arguments} --view functions")).rows() {
         let [own, total] =

@@ -50,7 +50,9 @@ fn a_log_rotated_at_any_lines_is_one_run_beside_another_jvms() {
 fn pauses_of_other_jdks_count_once() {
     let log = "GC(1) Pause Full (A) 5.000ms\r\nnoise\r\nGC(0) Pause Young (A) 6.000ms\r\n\
                GC(2) Y: Pause Mark End 0,250ms\r\nGC(2) Pause Roots (ZWorker#0) 0.100ms\r\n";
-    assert_eq!(pauses(&summary_of(&[log])), [3, 6_250_000]);
+    for end in ["\r\n", "\n", "\r"] {
+        assert_eq!(pauses(&summary_of(&[&log.replace("\r\n", end)])), [3, 6_250_000], "{end:?}");
+    }
 }
 
 const J9: &str = r#"<verbosegc version="1">

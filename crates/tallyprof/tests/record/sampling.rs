@@ -84,6 +84,27 @@ fn stripped_code_is_named_by_its_entry() {
 }
 
 #[test]
+fn a_debug_file_is_taken_from_the_cache_of_debuginfod() {
+    let folder = Folder::build(
+        "cc -g -Wl,--build-id=0xabcdef01 only_main.c -o whole; strip whole -o prog
+        mkdir -p cache/abcdef01; mv whole cache/abcdef01/debuginfo",
+    );
+    folder.run("DEBUGINFOD_CACHE_PATH=cache tallyprof record -o named.tally -- ./prog");
+    assert_eq!(folder.report("named.tally --view functions")["rows"][0]["function"], "main");
+}
+
+#[test]
+fn code_in_anonymous_memory_or_a_memfd_keeps_its_name() {
+    let folder =
+        Folder::build("cc -g odd_places.c -o prog -ldl; cc -g -shared -fPIC shared_lib.c -o plugin.so");
+    for (command, function) in [("./prog", "moved"), ("./prog plugin.so", "in_library")] {
+        for recording in folder.record_with_each_sampler(command) {
+            recording.assert_total_ms(&[(function, 300), ("main", 300)]);
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs perf_event_open"]
 fn perf_samples_a_static_program() {
     Folder::build("cc -static only_main.c -o prog").record(USUAL, "./prog").assert_total_ms(&[("main", 300)]);

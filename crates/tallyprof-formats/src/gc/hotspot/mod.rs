@@ -31,7 +31,7 @@ fn recognises(start: &FileStart<'_>) -> bool {
             || is_exit(message)
     };
     // Sources and notes quote such lines.
-    start.text().lines().any(|text| !text.contains(['"', '`']) && is_of_log(text.as_bytes()))
+    start.text().split(['\n', '\r']).any(|text| !text.contains(['"', '`']) && is_of_log(text.as_bytes()))
 }
 
 /// The last line of what a JVM says of its heap as it exits.
