@@ -81,7 +81,7 @@ fn draw(figures: &Figures, choices: &mut Choices) {
 
 fn write(report: &Report<'_>, format: Format, choices: &mut Choices) {
     let (mut screen, mut bytes) = (Screen::default(), Vec::new());
-    (screen.width, screen.is_terminal) = (choices.pick(&[None, Some(1), Some(80)]), true);
+    screen.width = choices.pick(&[None, Some(1), Some(80)]);
     report.write(&mut bytes, screen).unwrap();
     let text = String::from_utf8(bytes).unwrap();
     assert!(!text.contains(['\x1b', '\x07', '\0']), "a name can control the terminal: {text:?}");

@@ -154,17 +154,10 @@ test("commands, labels, paths and markers stay text in every view", () =>
     );
     const titles = await tabs(page);
     // Whether its threads wait enough for a tab is up to the machine.
-    assert.deepEqual(titles.filter((title) => title !== "Waits"), [
-      "Overview",
-      "Flame graph",
-      "Functions",
-      "Lines",
-      "Threads",
-      "Runs",
-      "Phases",
-      "Counters",
-      "Profiler",
-    ]);
+    assert.deepEqual(
+      titles.filter((title) => title !== "Waits"),
+      ["Overview", "Flame graph", "Functions", "Lines", "Threads", "Runs", "Phases", "Counters", "Profiler"],
+    );
     const texts = {
       Overview: `key=</script>${MARKUP}`,
       Lines: `${MARKUP}.c:`,

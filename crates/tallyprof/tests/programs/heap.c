@@ -1,6 +1,6 @@
 /* Allocates in the ways that its arguments name. A comment gives each function's allocations, bytes, peak and leak. */
 #define _GNU_SOURCE
-#include <alloca.h>
+#include <alloca.h> /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it leaks on purpose, and `use` hides blocks. */
 #include <dlfcn.h>
 #include <locale.h>
 #include <malloc.h>
@@ -226,3 +226,4 @@ int main(int argc, char **argv) {
     }
     return 0;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

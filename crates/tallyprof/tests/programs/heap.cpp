@@ -1,4 +1,4 @@
-// A comment gives each function's allocations, bytes, peak and leak.
+// A comment gives each function's allocations, bytes, peak and leak. NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): `use` hides blocks.
 #include <cstdint>
 #include <iostream>
 #include <new>
@@ -62,3 +62,4 @@ int main() {
     std::cerr << "";
     return caught ? 0 : 1;
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
