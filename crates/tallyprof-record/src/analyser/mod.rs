@@ -13,10 +13,10 @@ use tallyprof_rewrite::Counted;
 
 use self::threads::Threads;
 use crate::accesses::AccessCounts;
-use crate::counts::arcs::Calls;
+use crate::counts::arcs::{Calls, is_in_known_code};
 use crate::counts::instructions::Instructions;
 use crate::counts::patching::{self, PatchSelection};
-use crate::event::{CounterValues, Event, Sample, SpaceId, Timed};
+use crate::event::{CountedArc, CounterValues, Event, Sample, SpaceId, Timed};
 use crate::heap::HeapCosts;
 use crate::ids::{Pid, ProcessNumber, TaskId, Tid};
 use crate::layout::HOOK_PATCH;
@@ -53,6 +53,8 @@ pub struct Analyser {
     heap: HeapCosts,
     /// Counts of a module that was loaded just as they were read, and has yet to be told of.
     early_counts: Vec<Event>,
+    /// Calls that were read before the runtime's message about their module.
+    early_arcs: Vec<(ProcessNumber, TaskId, Vec<CountedArc>)>,
     /// `None` without a runtime.
     accesses: Option<AccessCounts>,
 }
@@ -134,6 +136,7 @@ impl Analyser {
     }
 
     fn end_period(&mut self, is_last: bool) {
+        self.add_early_arcs(|_| true, true);
         self.cut_waits(None);
         let mut run = std::mem::take(&mut self.analysis.run);
         self.target.has_waits.then(|| self.waits.end_period(&mut run));
@@ -173,6 +176,7 @@ impl Analyser {
             Event::Exited(task) => self.exited(task),
             Event::Modules { process, pid, code } => {
                 self.modules(process, pid, code);
+                self.add_early_arcs(|it| it.pid == pid, false);
                 std::mem::take(&mut self.early_counts).into_iter().for_each(|event| self.handle(event));
             }
             Event::CountersRead { process, task, values } => self.counters(process, task, values),
@@ -185,10 +189,7 @@ impl Analyser {
                 thread.begin_in(process, name, now_ns, run);
                 thread.clock = self.weights.begin(has_timer, thread.clock.born_ns);
             }
-            Event::Counted { process, task, arcs } => {
-                let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
-                self.calls.add(&arcs, space, &mut self.code, self.threads.get(task).costs_in(process), run);
-            }
+            Event::Counted { process, task, arcs } => self.add_arcs((process, task, arcs), false),
             Event::Allocated { process, task, by_stack } => {
                 let costs = &mut self.threads.get(task).costs_in(process).totals;
                 self.heap.add_allocated(by_stack, costs, &mut self.code, run);
@@ -203,9 +204,10 @@ impl Analyser {
                 self.accesses.iter_mut().for_each(|it| it.add(message, has_ended, is_discarded, run));
             }
             Event::ThreadEnded { task, age_ns, name } => {
+                self.add_early_arcs(|it| it.tid == task.tid, true);
                 name.into_iter().for_each(|name| self.threads.rename(task, name));
                 self.weights.end(age_ns, &self.threads.get(task).clock);
-                self.threads.release(task, run);
+                self.threads.release(task, &mut self.analysis.run);
             }
             // Perf tells which modules the program ran.
             Event::ProgramMissed => self.code.is_all_partial |= !self.target.samplers.has_perf,
@@ -236,7 +238,26 @@ impl Analyser {
         self.samples.reset();
         self.heap.reset();
         self.accesses.iter_mut().for_each(AccessCounts::reset);
-        (self.calls, self.instructions, self.early_counts) = Default::default();
+        (self.calls, self.instructions, self.early_counts, self.early_arcs) = Default::default();
+    }
+
+    /// Unless they are due, those in unknown code wait for the runtime to tell of more modules.
+    fn add_arcs(
+        &mut self,
+        (process, task, mut arcs): (ProcessNumber, TaskId, Vec<CountedArc>),
+        are_due: bool,
+    ) {
+        let space = self.spaces.entry(SpaceId::Runtime(process)).or_default();
+        let is_early = |arc: &mut CountedArc| !are_due && !is_in_known_code(arc, space, &mut self.code);
+        let early: Vec<_> = arcs.extract_if(.., is_early).collect();
+        let costs = self.threads.get(task).costs_in(process);
+        self.calls.add(&arcs, space, &mut self.code, costs, &mut self.analysis.run);
+        self.early_arcs.extend((!early.is_empty()).then_some((process, task, early)));
+    }
+
+    fn add_early_arcs(&mut self, is_wanted: impl Fn(TaskId) -> bool, are_due: bool) {
+        let wanted: Vec<_> = self.early_arcs.extract_if(.., |(_, task, _)| is_wanted(*task)).collect();
+        wanted.into_iter().for_each(|arcs| self.add_arcs(arcs, are_due));
     }
 
     fn counters(&mut self, process: ProcessNumber, task: TaskId, mut values: CounterValues) {

@@ -91,3 +91,14 @@ impl Calls {
         callees
     }
 }
+
+/// Whether the modules of both ends have been told of.
+pub fn is_in_known_code(arc: &CountedArc, space: &Space, code: &mut Code) -> bool {
+    let is_mapped = |address: u64| {
+        let address = address.wrapping_sub(1);
+        space.trampolines.origin(address).is_some() || space.modules.find(address).is_some()
+    };
+    let is_patched = arc.callee >= FIRST_PATCHED_CALLEE;
+    is_mapped(arc.caller)
+        && if is_patched { code.patched_callee(arc.callee).is_some() } else { is_mapped(arc.callee) }
+}
