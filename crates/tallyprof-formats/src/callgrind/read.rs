@@ -8,7 +8,7 @@ use tallyprof_profile::{Fact, FunctionId, Profile};
 use super::costs::{Costs, FunctionName};
 use crate::error::Fault;
 use crate::format::Context;
-use crate::input::{FileStart, Input};
+use crate::input::{FileStart, Input, LINE_ENDS};
 
 const MOST_EVENTS: usize = 100;
 const MOST_POSITIONS: usize = 8;
@@ -19,7 +19,7 @@ type Problem = &'static str;
 
 pub(super) fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
-    let lines = text.split(['\n', '\r']).map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+    let lines = text.split(LINE_ENDS).map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
     let keys: Vec<_> =
         lines.map_while(|line| Some(line.split_once(':')?.0)).take_while(|key| is_key(key)).collect();
     keys.contains(&"events") && text.contains("fn=")

@@ -17,7 +17,7 @@ use self::counts::{Count, Counts};
 use crate::error::Fault;
 use crate::exported::ExportError;
 use crate::format::{Context, Format, Reader};
-use crate::input::{FileStart, Input, Line, is_blank_or_comment};
+use crate::input::{FileStart, Input, LINE_ENDS, Line, is_blank_or_comment};
 use crate::naming::{one_line, placeholder_named};
 pub use counts::check_folded_units;
 
@@ -35,7 +35,7 @@ const MODULE: &str = "[folded]";
 fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
     let lines: Vec<_> =
-        text.split(['\n', '\r']).map(str::as_bytes).filter(|line| !is_blank_or_comment(line)).collect();
+        text.split(LINE_ENDS).map(str::as_bytes).filter(|line| !is_blank_or_comment(line)).collect();
     let stacks: Vec<_> = lines.iter().filter_map(|line| split(line)).map(|(stack, _)| stack).collect();
     let has_calls = |stack: &&[u8]| stack.windows(2).any(|pair| pair[0] == b';' && pair[1] != b' ');
     let is_one_long_stack = !text.contains(['\n', '\0']) && text.matches(';').count() > 100;

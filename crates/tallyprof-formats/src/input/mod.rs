@@ -15,6 +15,8 @@ use crate::error::{Fault, Position};
 /// The path that stands for standard input.
 pub const STANDARD_INPUT: &str = "-";
 pub(crate) const START_BYTES: u64 = 16 << 10;
+/// Some editors end lines with a carriage return alone.
+pub(crate) const LINE_ENDS: [char; 2] = ['\n', '\r'];
 const BUFFER_BYTES: usize = 128 << 10;
 /// Room for a folded stack of a million frames.
 const LONGEST_LINE_MIB: usize = 64;
@@ -52,7 +54,7 @@ impl FileStart<'_> {
     /// The start as text, up to its last whole line if it has one.
     pub fn text(&self) -> Cow<'_, str> {
         let mut text = encoding_rs::UTF_8.decode(self.bytes).0;
-        if let Some(end) = text.rfind(['\n', '\r']).filter(|_| self.size != Some(self.bytes.len() as u64)) {
+        if let Some(end) = text.rfind(LINE_ENDS).filter(|_| self.size != Some(self.bytes.len() as u64)) {
             text.to_mut().truncate(end + 1);
         }
         text

@@ -5,11 +5,11 @@ use tallyprof_symbolize::AccessesSeen;
 
 use super::access_cache::AccessCache;
 use super::profile::{self, TraceCounts};
-use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex};
+use super::text::{self, LineFormat, Parsed, hex};
 use super::window::{LineWindow, hex_at, size_at};
 use crate::error::Fault;
 use crate::format::{Context, Format, Reader};
-use crate::input::{FileStart, Input, Line};
+use crate::input::{FileStart, Input, LINE_ENDS, Line};
 
 pub(crate) static FORMAT: Format = Format {
     name: "lackey",

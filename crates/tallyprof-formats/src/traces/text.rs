@@ -7,7 +7,6 @@ use super::profile::TraceNotes;
 use crate::error::Fault;
 use crate::input::{Input, Line};
 
-pub(super) const LINE_ENDS: [char; 2] = ['\n', '\r'];
 /// Of a longer line only the end is kept, where a record may be.
 const LONGEST_LINE: usize = 1 << 20;
 const NO_DIGIT: u8 = 0xff;

@@ -9,7 +9,7 @@ use super::log_stats::{LogFlaw, lasting};
 use super::rotation::{self, LogPart};
 use crate::error::Fault;
 use crate::format::{Format, Reader};
-use crate::input::{FileStart, Input, Line};
+use crate::input::{FileStart, Input, LINE_ENDS, Line};
 
 pub(crate) static FORMAT: Format = Format {
     name: "hotspot",
@@ -31,7 +31,7 @@ fn recognises(start: &FileStart<'_>) -> bool {
             || is_exit(message)
     };
     // Sources and notes quote such lines.
-    start.text().split(['\n', '\r']).any(|text| !text.contains(['"', '`']) && is_of_log(text.as_bytes()))
+    start.text().split(LINE_ENDS).any(|text| !text.contains(['"', '`']) && is_of_log(text.as_bytes()))
 }
 
 /// The last line of what a JVM says of its heap as it exits.

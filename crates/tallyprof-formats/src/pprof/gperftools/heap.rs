@@ -2,7 +2,7 @@
 
 use super::stacks::{REMEDY, Stacks};
 use crate::error::{Fault, Position};
-use crate::input::{FileStart, Input, Line};
+use crate::input::{FileStart, Input, LINE_ENDS, Line};
 
 const HEADER: &str = "heap profile:";
 const MAPPINGS: &str = "MAPPED_LIBRARIES:";
@@ -15,7 +15,7 @@ const TYPES: [[&str; 2]; 4] = [
 
 pub(super) fn recognises(start: &FileStart<'_>) -> bool {
     let text = start.text();
-    let first = text.trim_start().split(['\n', '\r']).next().unwrap_or_default();
+    let first = text.trim_start().split(LINE_ENDS).next().unwrap_or_default();
     first.strip_prefix(HEADER).and_then(split).is_some()
 }
 

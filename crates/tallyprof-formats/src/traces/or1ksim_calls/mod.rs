@@ -14,11 +14,11 @@ use tallyprof_symbols::demangle;
 use self::stack::{OUTSIDE, Stack};
 use super::loaded_program;
 use super::profile::TraceNotes;
-use super::text::{self, LINE_ENDS, LineFormat, Parsed, hex_field};
+use super::text::{self, LineFormat, Parsed, hex_field};
 use super::window::{LineWindow, word_at};
 use crate::error::Fault;
 use crate::format::{Context, Format, Program, Reader};
-use crate::input::{FileStart, Input, Line};
+use crate::input::{FileStart, Input, LINE_ENDS, Line};
 
 pub(crate) static FORMAT: Format = Format {
     name: "or1ksim-profile",
