@@ -1,11 +1,11 @@
-//! The reader of ELF and DWARF, and the planner of patches.
+//! The readers of ELF, DWARF and other lists of symbols, and the planner of patches.
 
 use std::mem::offset_of;
 use std::path::Path;
 
 use tallyprof_rewrite::{CounterNumbers, Counting, Plan};
 use tallyprof_runtime::plan_layout::{CodeChange, PlanHead};
-use tallyprof_symbols::{Binary, Registers, StackCopy, Step};
+use tallyprof_symbols::{Binary, JitCode, KernelSymbols, Registers, StackCopy, Step};
 
 const STACK_START: u64 = 4096;
 
@@ -32,8 +32,17 @@ pub fn elf(input: &[u8]) {
     for address in entries.iter().take(MOST_PLACES).flat_map(within).chain([0, u64::MAX]) {
         assert!(!binary.function(binary.entry_at(address).unwrap_or(address)).name.is_empty());
         assert!(binary.frames_at(address)[0].inlined.is_none());
-        _ = binary.frame_layout(address);
+        _ = (binary.frame_layout(address), binary.pieces_of(address).first().map(|code| binary.lines_in(code)));
         unwind(&binary, address, &StackCopy::new(STACK_START, &input[..input.len().min(512)]));
+    }
+}
+
+pub fn jit(input: &[u8]) {
+    let (mut code, kernel) = (JitCode::default(), KernelSymbols::parse(input.to_vec()));
+    assert!(code.add_map(input, 1) <= input.len() && code.add_dump(input).unwrap_or(0) <= input.len());
+    for address in input.as_chunks().0.iter().take(MOST_PLACES).map(|&word| u64::from_le_bytes(word)) {
+        assert_eq!(code.find(address, 0).is_some(), code.find(address, u64::MAX).is_some());
+        _ = kernel.find(address);
     }
 }
 

@@ -10,7 +10,7 @@ mod readers;
 
 use std::time::Duration;
 
-pub use binaries::{elf, planner};
+pub use binaries::{elf, jit, planner};
 pub use protobuf::mutate_message;
 pub use readers::{
     callgrind, din, folded, gmon, gperftools, hotspot, lackey, mprofile, openj9, perf, pprof, profile, tally,

@@ -44,7 +44,7 @@ fn read(format: &str, input: &[u8], program: Option<PathBuf>) {
     let paths: Vec<_> = files.iter().map(MemoryFile::path).collect();
     let mut options = Options::default();
     options.format = Some(Format::ALL.iter().find(|it| it.name == format).unwrap());
-    options.exe = program;
+    options.search.exe = program;
     let mut profiles = Vec::new();
     let outcome = tallyprof_formats::for_each_run(&paths, &options, |_, profile| {
         profiles.push(profile);
@@ -54,7 +54,7 @@ fn read(format: &str, input: &[u8], program: Option<PathBuf>) {
     match outcome {
         // They take longer than reading, and `tally` checks them for every input.
         Ok(()) if checksum >> 30 != 0 => {}
-        Ok(()) => laws::check(profiles, options.exe.as_deref(), checksum),
+        Ok(()) => laws::check(profiles, options.search.exe.as_deref(), checksum),
         Err(error) => assert!(error.to_string().contains("; "), "no remedy: {error}"),
     }
 }

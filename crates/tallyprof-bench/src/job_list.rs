@@ -186,6 +186,7 @@ pub const JOBS: &[Job] = &[
     crate::traces::JOB,
     crate::phases::JOB,
     crate::pages::JOB,
+    crate::browse::JOB,
     crate::verdicts::BY_INSTRUCTIONS,
     crate::verdicts::OF_A_POOL,
     crate::verdicts::COST,

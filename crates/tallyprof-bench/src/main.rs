@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod browse;
 mod cargo;
 mod emulation;
 mod files;

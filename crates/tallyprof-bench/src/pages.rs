@@ -38,17 +38,17 @@ const RUNS: u64 = 5;
 const TRUNKS: u64 = 5_000;
 
 /// A stack for each function, 10 to 29 deep. It has another caller in each run.
-fn folded_stacks(run: u64) -> String {
+pub fn folded_stacks(functions: u64, run: u64) -> String {
     let name =
         |number: u64| format!(";library_{}::Widget<std::vector<int> >::function_{number}(int)", number % 97);
     let stack = |leaf: u64| {
         let trunk = (leaf * 7919 + run * 1009) % TRUNKS;
         let callers = (0..8 + trunk % 20)
-            .map(|depth| name((trunk >> 12_u64.saturating_sub(depth)) * 31 % FUNCTIONS + depth));
+            .map(|depth| name((trunk >> 12_u64.saturating_sub(depth)) * 31 % functions + depth));
         let samples = 1 + 50_000 / (leaf + 1) + (leaf + run) % 3;
         format!("main{}{} {samples}\n", callers.collect::<String>(), name(leaf))
     };
-    (0..FUNCTIONS).map(stack).collect()
+    (0..functions).map(stack).collect()
 }
 
 fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
@@ -62,7 +62,9 @@ fn section(job: &Job, runner: &Runner, rounds: NonZeroUsize) -> Result<String> {
     output(tallyprof("record -r 10 --calls --").arg(program).args(job.arguments))?;
     output(&mut tallyprof("report -o sqlite.html"))?;
     fs::create_dir(folder.path().join("runs"))?;
-    (0..RUNS).try_for_each(|run| fs::write(folder.path().join(format!("runs/{run}")), folded_stacks(run)))?;
+    (0..RUNS).try_for_each(|run| {
+        fs::write(folder.path().join(format!("runs/{run}")), folded_stacks(FUNCTIONS, run))
+    })?;
     output(&mut tallyprof("merge runs --folded-unit 1ms -o large.tally"))?;
     let writing = seconds(&mut tallyprof("report large.tally -o large.html"))?;
     let mut rows = vec![

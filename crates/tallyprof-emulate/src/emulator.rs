@@ -13,6 +13,7 @@ use tallyprof_launch::{
     CommandFacts, Error, Launcher, Program, Run, Runner, Supervisor, failed_to, limits, new_run_id,
 };
 use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, Statistic};
+use tallyprof_symbolize::{BinaryFinder, Search, keep_hot_code};
 use tallyprof_symbols::Binary;
 
 use crate::area::Area;
@@ -108,6 +109,10 @@ impl Runner<Profile> for Emulator {
         if let Some(failure) = supervisor.failure(status) {
             run.fact(Fact::Failure, &failure);
         }
-        Ok(Run { output: run.finish(Origin::Recorded(id)), status })
+        let (mut profile, mut search) = (run.finish(Origin::Recorded(id)), Search::default());
+        search.debug_folders.clone_from(&self.debug_folders);
+        let finder = BinaryFinder::new(search);
+        keep_hot_code(&mut profile, |module, function| finder.machine_code(module, function));
+        Ok(Run { output: profile, status })
     }
 }

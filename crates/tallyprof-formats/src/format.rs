@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use tallyprof_profile::Profile;
-use tallyprof_symbolize::{BinaryFinder, module_name};
+use tallyprof_symbolize::{BinaryFinder, Search, module_name};
 use tallyprof_symbols::Binary;
 
 use crate::error::{Error, Fault};
@@ -62,8 +62,8 @@ impl fmt::Debug for Format {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// The program, for formats that hold only addresses.
-    pub exe: Option<PathBuf>,
+    /// Where programs and their debug files are.
+    pub search: Search,
     /// Where a trace has the start of that program, if not where its file or its tracer puts it.
     pub load_address: Option<u64>,
     /// The format of every file that is not a `.tally` file. By default each is recognised.
@@ -83,17 +83,18 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Context { options, binaries: BinaryFinder::new(options.exe.clone()), program: OnceCell::new() }
+        Context { options, binaries: BinaryFinder::new(options.search.clone()), program: OnceCell::new() }
     }
 
     /// `None` without `--exe`.
     pub fn program(&self) -> Result<Option<&Program>, Fault> {
-        let Some(path) = &self.options.exe else { return Ok(None) };
+        let Some(path) = &self.options.search.exe else { return Ok(None) };
         if let Some(program) = self.program.get() {
             return Ok(Some(program));
         }
         let unreadable = |error| Fault::whole(format!("{error}"), "give --exe the program that was profiled");
-        let program = Program::read(path).map_err(unreadable)?;
+        let mut program = Program::read(path).map_err(unreadable)?;
+        program.binary = program.binary.with_debug_folders(self.options.search.debug_folders.clone());
         Ok(Some(self.program.get_or_init(|| program)))
     }
 }

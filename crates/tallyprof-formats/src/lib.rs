@@ -39,6 +39,7 @@ mod pprof;
 mod registry;
 mod runs;
 mod traces;
+mod unsupported;
 
 pub use error::{Error, Fault, Position};
 pub use export::{Export, ExportOptions};

@@ -1,6 +1,7 @@
 //! tallyprof's own files, so that they too can be gzipped or piped.
 
 use tallyprof_profile::{FormatError, Profile};
+use tallyprof_symbolize::{OtherBuild, name_later};
 
 use crate::error::Fault;
 use crate::format::{Context, Format, Reader};
@@ -21,9 +22,27 @@ fn recognises(start: &FileStart<'_>) -> bool {
         && Profile::from_bytes(magic).err() != Some(FormatError::NotAProfile)
 }
 
-fn read(input: &mut Input, _: &Context<'_>) -> Result<Profile, Fault> {
+fn read(input: &mut Input, context: &Context<'_>) -> Result<Profile, Fault> {
     if !recognises(&input.start()) {
         return Err(Fault::Profile(FormatError::NotAProfile));
     }
-    Profile::from_bytes(&input.read_all(LIMIT_MIB)?).map_err(Fault::Profile)
+    let mut profile = Profile::from_bytes(&input.read_all(LIMIT_MIB)?).map_err(Fault::Profile)?;
+    name_later(&mut profile, &context.binaries).map_err(|other| other_build(&other))?;
+    Ok(profile)
+}
+
+fn other_build(OtherBuild { exe, found, recorded, .. }: &OtherBuild) -> Fault {
+    let problem = match found {
+        Ok(build) => format!(
+            "it was recorded from build {} of {}, but {} is build {build}",
+            recorded.build,
+            recorded.path,
+            exe.display()
+        ),
+        Err(error) => error.to_string(),
+    };
+    Fault::whole(
+        problem,
+        "give --exe that build before it was stripped, or --debug-dir a folder with the files of several",
+    )
 }

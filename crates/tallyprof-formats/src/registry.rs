@@ -10,7 +10,7 @@ use crate::format::Format;
 use crate::gc::{hotspot, openj9};
 use crate::input::{FileStart, Input, START_BYTES};
 use crate::traces::{din, lackey, or1ksim, or1ksim_calls};
-use crate::{callgrind, folded, gmon, native, perf, pprof};
+use crate::{callgrind, folded, gmon, native, perf, pprof, unsupported};
 
 impl Format {
     /// Every format, tallyprof's own first.
@@ -85,6 +85,9 @@ pub(crate) fn choose(input: &mut Input, given: Option<&'static Format>) -> Resul
     // Damage near the start of a gzipped file, or emptiness, says more than that nothing knew it.
     if input.is_empty()? {
         return Err(Fault::whole("it is empty", "check what was meant to write it"));
+    }
+    if let Some(fault) = unsupported::describe(&input.start()) {
+        return Err(fault);
     }
     let names: Vec<_> = Format::ALL.iter().filter(|it| !it.is_native()).map(|it| it.name).collect();
     let problem = format!("not a tallyprof profile, and it does not start as any of {}", names.join(", "));

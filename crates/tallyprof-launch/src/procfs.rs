@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use nix::unistd::{SysconfVar, sysconf};
 
@@ -142,6 +143,13 @@ pub fn status(thread: Tid, field: &str) -> Option<u64> {
 /// The number that a thread has in its own PID namespace.
 pub fn own_tid(thread: Tid) -> Option<u64> {
     status_line(thread, "NSpid")?.split_whitespace().next_back()?.parse().ok()
+}
+
+/// How long ago a process started, to a tick.
+pub fn age(pid: Pid) -> Option<Duration> {
+    let (ticks, per_second) = (Stat::read(&open(pid, "stat")?)?.start, sysconf(SysconfVar::CLK_TCK).ok()??);
+    let now = Duration::from(nix::time::clock_gettime(nix::time::ClockId::CLOCK_BOOTTIME).ok()?);
+    now.checked_sub(Duration::from_secs(ticks).checked_div(per_second.try_into().ok()?)?)
 }
 
 /// A bit for each, from signal 1 on.

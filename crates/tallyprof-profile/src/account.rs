@@ -152,6 +152,8 @@ statistics! {
         IdleNs "idle_ns" Sum "Wall time beyond the CPU time",
         MachineNs "machine_ns" Sum "Time that the program's CPUs had to give during the runs",
         OthersCpuNs "others_cpu_ns" Sum "Of that, what other programs and the host took",
+        IdleSamples "idle_samples" Sum "Samples of idle processors in a perf.data, left out",
+        OtherSamples "other_samples" Sum "Its samples of events other than CPU time, which have metrics of their own",
         LogRecordsUsed "log_records_used" Sum "Lines or elements of GC logs that were used",
         LogRecordsSkipped "log_records_skipped" Sum "Those that were skipped, as unknown or of no use",
         UnfinishedPauses "unfinished_pauses" Sum "Pauses in GC logs that have no end, left out",

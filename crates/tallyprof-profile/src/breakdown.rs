@@ -71,8 +71,8 @@ pub(crate) struct Breakdown {
     pub stacks: Map<StackId, [Counter; 1]>,
     /// With inlined functions folded into their hosts, and with them as frames of their own.
     pub arcs: Map<ArcKey, [Counter; 2]>,
-    /// Self and total.
-    pub lines: Map<LineKey, [Counter; 2]>,
+    /// Self, total and own.
+    pub lines: Map<LineKey, [Counter; 3]>,
     pub instructions: Map<InstructionKey, [Counter; 1]>,
     pub sites: Map<SiteId, [Counter; 1]>,
     /// How much of a site's amount was of each size: up to 2 to that power.

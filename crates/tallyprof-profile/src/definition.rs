@@ -58,6 +58,8 @@ pub struct Definition<'a> {
     pub(crate) path: Option<&'a str>,
     pub(crate) symbol_key: Option<&'a str>,
     pub(crate) build: &'a str,
+    pub(crate) entry: Option<u64>,
+    pub(crate) is_linked_in: bool,
 }
 
 impl<'a> Definition<'a> {
@@ -71,6 +73,8 @@ impl<'a> Definition<'a> {
             path: None,
             symbol_key: None,
             build: "",
+            entry: None,
+            is_linked_in: false,
         }
     }
 
@@ -88,6 +92,16 @@ impl<'a> Definition<'a> {
     /// Adds the file key that the function has in a build without debug information.
     pub fn without_dwarf(self, key: &'a str) -> Self {
         Definition { symbol_key: Some(key), ..self }
+    }
+
+    /// Adds the address at which a physical function starts in its module's file.
+    pub fn starting_at(self, entry: u64) -> Self {
+        Definition { entry: Some(entry), ..self }
+    }
+
+    /// Says whether it came from the system's static libraries, which its name need not show.
+    pub fn linked_in(self, is_linked_in: bool) -> Self {
+        Definition { is_linked_in, ..self }
     }
 
     /// Ties the function to one build, for code that is named by its address.

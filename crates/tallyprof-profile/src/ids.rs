@@ -112,7 +112,7 @@ macro_rules! absorb {
 }
 pub(crate) use absorb;
 
-absorb!(Count, [Count; 2], Summary, [Counter; 1], [Counter; 2]);
+absorb!(Count, [Count; 2], Summary, [Counter; 1], [Counter; 2], [Counter; 3]);
 
 /// A number of runs, ranks or threads.
 #[derive(Clone, Copy, Debug, Default)]

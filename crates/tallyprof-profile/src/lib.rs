@@ -29,6 +29,7 @@
 #![forbid(unsafe_code)]
 
 mod account;
+mod amounts;
 mod breakdown;
 mod builder;
 mod coverage;
@@ -40,12 +41,16 @@ mod heap_sizes;
 mod ids;
 mod job;
 mod loads;
+mod machine_code;
 mod marks;
 mod memory;
 mod metric;
+mod modules;
 mod mpi;
 mod names;
+pub mod own_code;
 mod profile;
+mod restack;
 mod site;
 mod summaries;
 mod timeline;
@@ -64,6 +69,7 @@ pub use heap_sizes::HeapSizes;
 pub use ids::{FileId, FunctionId, ModuleId};
 pub use job::MergeCheck;
 pub use loads::Load;
+pub use machine_code::MachineCode;
 pub use marks::{
     CounterKind, CounterStats, MarkSource, Measure, Occurrence, PhaseStats, WorkerSpans, WorkerTimes,
 };
@@ -72,7 +78,9 @@ pub use memory::{
     ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
 };
 pub use metric::{BaseUnit, Detail, Method, Metric, Resolution, metrics};
-pub use names::Task;
+pub use modules::{LoadedModule, PhysicalFunction};
+pub use names::{Symbols, Task};
 pub use profile::{MergeError, Profile, RunId};
+pub use restack::NameTable;
 pub use site::Site;
 pub use timeline::{Life, PhaseSpan};

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+const CPU_NAME: &str = "cpu_ns";
+
 /// What a metric's values are whole numbers of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs)]
@@ -123,6 +125,11 @@ impl Metric {
         matches!(self.detail, Detail::Stacks | Detail::Lines)
     }
 
+    /// Whether it is the cost of executing instructions, and so tells which of them matter.
+    pub fn is_of_execution(&self) -> bool {
+        self.detail == Detail::Lines || self.name == CPU_NAME
+    }
+
     /// Whether the figures of all functions add up to that of the run.
     pub fn adds_up(&self) -> bool {
         self.detail != Detail::ChosenTotals
@@ -163,7 +170,7 @@ pub mod metrics {
     pub static CALLS: Declared = Declared::new(|| Metric { detail: Detail::Pairs, ..count("calls", 0) });
     /// Time on a CPU, user plus kernel. Every profile declares it.
     pub static CPU: Declared = Declared::new(|| Metric {
-        name: "cpu_ns".into(),
+        name: CPU_NAME.into(),
         label: "cpu".into(),
         title: "CPU time".into(),
         order: 1,

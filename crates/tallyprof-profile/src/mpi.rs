@@ -2,7 +2,7 @@
 
 use crate::ids::FunctionId;
 use crate::metric::Metric;
-use crate::names::Names;
+use crate::names::{Names, StackKey};
 use crate::profile::Profile;
 
 /// The starts, up to a `.` or `_`, of the file names of the libraries of Open MPI, MPICH and their kin.
@@ -17,7 +17,7 @@ const MPI_PREFIXES: [&str; 2] = ["MPI_", "PMPI_"];
 /// Time outside MPI's functions, and in or under them.
 pub(crate) fn time_outside_and_inside(profile: &Profile, metric: &Metric) -> [u64; 2] {
     let mut is_inside = Vec::with_capacity(profile.names.stacks.len());
-    for &(parent, function) in profile.names.stacks.keys() {
+    for &StackKey { parent, function, .. } in profile.names.stacks.keys() {
         is_inside.push(parent.is_some_and(|it| is_inside[it.0 as usize]) || is_mpi(function, &profile.names));
     }
     let mut times = [0_u64; 2];

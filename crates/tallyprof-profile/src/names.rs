@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
+use std::sync::Arc;
 
 use tallyprof_stats::Merge;
 
+use crate::amounts::PARTS;
 use crate::definition::{Definition, Kind, Placeholder};
 use crate::ids::{FileId, FunctionId, Map, MetricId, ModuleId, Rename, Renaming, SiteId, StackId, TaskId};
+use crate::machine_code::MachineCode;
 use crate::metric::Metric;
+use crate::own_code;
 use crate::site::Site;
 
 /// Whether two builds are of one program depends on all the others in the profile. So merging keeps them
@@ -25,9 +29,25 @@ impl ModuleKey {
     }
 }
 
+/// What a module's code was named from. The poorest comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Symbols {
+    /// It was stripped, and had only the symbols that it exports.
+    Exported,
+    /// A whole symbol table.
+    All,
+    /// Debug information, or whatever another tool had.
+    #[default]
+    WithLines,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Module {
     pub is_command: bool,
+    /// Where it was loaded from, or empty. Of several paths, the last by name.
+    pub path: String,
+    /// Short of lines, stacks keep their addresses in it, so that it can be named later.
+    pub symbols: Symbols,
     /// What told it from other files of its name in one rank, such as `left/prog`.
     pub labels: BTreeSet<String>,
     /// Whether some run has another build of its name too, perhaps in another rank.
@@ -37,6 +57,10 @@ pub(crate) struct Module {
 impl Merge for Module {
     fn merge(&mut self, other: &Self) {
         self.is_command |= other.is_command;
+        if other.path > self.path {
+            self.path.clone_from(&other.path);
+        }
+        self.symbols = self.symbols.min(other.symbols);
         self.labels.merge(&other.labels);
         self.shares_a_run |= other.shares_a_run;
     }
@@ -60,10 +84,55 @@ pub(crate) struct Source {
     pub symbol_keys: BTreeSet<String>,
     /// Why runs that counted instructions left it alone.
     pub why_uncounted: BTreeSet<String>,
+    pub is_own: bool,
+    /// Where it starts in its module's file. Of namesakes, and of the variants of a constructor, it is the first.
+    pub entry: Option<u64>,
+    /// Only if it cost much in some run.
+    pub code: Option<Arc<MachineCode>>,
+    /// Over runs, ranks and threads: the parts of its costs that are right only in their sums.
+    pub has_only_sums: [[bool; PARTS]; 3],
 }
 
-/// A node of the call tree: its parent, which is an earlier one, and its function.
-pub(crate) type StackKey = (Option<StackId>, FunctionId);
+impl Source {
+    fn add_entry(&mut self, entry: Option<u64>) {
+        self.entry = self.entry.into_iter().chain(entry).min();
+    }
+
+    fn absorb(&mut self, other: &Source, renaming: &Renaming) {
+        self.paths.extend(other.paths.iter().map(|path| path.renamed(renaming)));
+        self.symbol_keys.merge(&other.symbol_keys);
+        self.why_uncounted.merge(&other.why_uncounted);
+        self.is_own |= other.is_own;
+        self.add_entry(other.entry);
+        if other.code > self.code {
+            self.code.clone_from(&other.code);
+        }
+        let flags = self.has_only_sums.as_flattened_mut().iter_mut();
+        flags.zip(other.has_only_sums.as_flattened()).for_each(|(ours, theirs)| *ours |= theirs);
+    }
+}
+
+/// A node of the call tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct StackKey {
+    /// An earlier node.
+    pub parent: Option<StackId>,
+    pub function: FunctionId,
+    /// 0 unless the code there may get other names.
+    pub address: u64,
+}
+
+impl StackKey {
+    pub fn new(parent: Option<StackId>, function: FunctionId) -> StackKey {
+        StackKey { parent, function, address: 0 }
+    }
+}
+
+impl Rename for StackKey {
+    fn renamed(self, renaming: &Renaming) -> StackKey {
+        StackKey { parent: self.parent.renamed(renaming), function: self.function.renamed(renaming), ..self }
+    }
+}
 
 /// The threads of one name in the processes of one name. Both are empty where the input does not tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -126,7 +195,11 @@ impl Names {
             name: path.rsplit('/').next().unwrap_or(path).to_owned(),
             builds: [build.to_owned()].into(),
         };
-        ModuleId(intern(&mut self.modules, &key).0)
+        let (position, module) = intern(&mut self.modules, &key);
+        if path.starts_with('/') && *path > *module.path {
+            path.clone_into(&mut module.path);
+        }
+        ModuleId(position)
     }
 
     pub fn file(&mut self, path: &str) -> FileId {
@@ -162,16 +235,44 @@ impl Names {
             build: definition.build.to_owned(),
         };
         let path = definition.path.map(|path| self.file(path));
+        let is_own = !definition.is_linked_in && self.would_be_own(&key, definition.path);
         let (position, source) = intern(&mut self.functions, &key);
+        source.is_own |= is_own;
+        source.add_entry(definition.entry);
         source.paths.extend(path);
         source.symbol_keys.extend(definition.symbol_key.map(str::to_owned));
         FunctionId(position)
     }
 
+    /// The profiler's own time counts as own code, so that it never passes for the user's.
+    pub fn would_be_own(&self, key: &FunctionKey, source: Option<&str>) -> bool {
+        let Some((ModuleKey { name, .. }, module)) =
+            key.module.and_then(|it| self.modules.get_index(it.0 as usize))
+        else {
+            return key.name == Placeholder::Overhead.name();
+        };
+        !own_code::is_installed(if module.path.is_empty() { name } else { &module.path })
+            && own_code::is_own(&key.name, source)
+    }
+
     pub fn placeholder(&mut self, placeholder: Placeholder) -> FunctionId {
         let (name, file, build) = (placeholder.name().to_owned(), String::new(), String::new());
         let key = FunctionKey { module: None, kind: Kind::Placeholder, file, name, build };
-        FunctionId(intern(&mut self.functions, &key).0)
+        let is_own = self.would_be_own(&key, None);
+        let (position, source) = intern(&mut self.functions, &key);
+        source.is_own = is_own;
+        FunctionId(position)
+    }
+
+    pub fn source(&self, function: FunctionId) -> &Source {
+        &self.functions[function.0 as usize]
+    }
+
+    /// Whether a function's addresses may get other names: it is a placeholder, or its module had no lines.
+    pub fn may_be_renamed(&self, function: FunctionId) -> bool {
+        self.key(function)
+            .module
+            .is_none_or(|module| self.modules[module.0 as usize].symbols < Symbols::WithLines)
     }
 
     pub fn key(&self, function: FunctionId) -> &FunctionKey {
@@ -200,8 +301,13 @@ impl Names {
 
     /// Whether a stack has more than one physical function.
     pub fn has_callers(&self, stack: StackId) -> bool {
-        let mut nodes = std::iter::successors(Some(self.node(stack)), |node| Some(self.node(node.0?)));
-        nodes.any(|(parent, function)| parent.is_some() && self.key(function).kind != Kind::Inlined)
+        self.nodes_from(stack)
+            .any(|node| node.parent.is_some() && self.key(node.function).kind != Kind::Inlined)
+    }
+
+    /// Innermost first.
+    pub fn nodes_from(&self, stack: StackId) -> impl Iterator<Item = StackKey> {
+        std::iter::successors(Some(self.node(stack)), |node| Some(self.node(node.parent?)))
     }
 
     /// The module whose being measured decides, by default, whether this function was.
@@ -256,9 +362,7 @@ impl Names {
                 module if module == key.module => intern(&mut self.functions, key),
                 module => intern(&mut self.functions, &FunctionKey { module, ..key.clone() }),
             };
-            ours.paths.extend(source.paths.iter().map(|path| path.renamed(&renaming)));
-            ours.symbol_keys.merge(&source.symbol_keys);
-            ours.why_uncounted.merge(&source.why_uncounted);
+            ours.absorb(source, &renaming);
             renaming.functions.push(position);
         }
         for node in other.stacks.keys() {
@@ -295,19 +399,19 @@ impl Names {
 
     /// Siblings go by function.
     fn add_depth_first(&mut self, stacks: &Map<StackKey, ()>, to: &mut Renaming) {
-        let keys = stacks.keys().map(|&(parent, function)| (parent, function.renamed(to)));
+        let keys = stacks.keys().map(|key| StackKey { function: key.function.renamed(to), ..*key });
         let mut by_parent: Vec<(StackKey, u32)> = keys.zip(0..).collect();
         by_parent.sort_unstable();
         let children = |parent: Option<StackId>| {
-            let start = by_parent.partition_point(|(key, _)| key.0 < parent);
-            let count = by_parent[start..].iter().take_while(|(key, _)| key.0 == parent).count();
+            let start = by_parent.partition_point(|(key, _)| key.parent < parent);
+            let count = by_parent[start..].iter().take_while(|(key, _)| key.parent == parent).count();
             by_parent[start..start + count].iter().rev()
         };
         to.stacks = vec![0; stacks.len()];
         self.stacks.reserve(stacks.len());
         let mut pending: Vec<_> = children(None).collect();
-        while let Some(&((parent, function), old)) = pending.pop() {
-            to.stacks[old as usize] = self.stack((parent.renamed(to), function)).0;
+        while let Some(&(key, old)) = pending.pop() {
+            to.stacks[old as usize] = self.stack(StackKey { parent: key.parent.renamed(to), ..key }).0;
             pending.extend(children(Some(StackId(old))));
         }
     }

@@ -126,6 +126,11 @@ impl Profile {
         self.facts.contains_key(&(fact.key().to_owned(), text.to_owned()))
     }
 
+    /// Adds a reason to doubt all its runs.
+    pub fn warn(&mut self, text: &str) {
+        self.facts.insert((Fact::Warning.key().to_owned(), text.to_owned()), self.ranks.count);
+    }
+
     fn check_disjoint(&self, other: &Profile) -> Result<(), MergeError> {
         let is_ours = |id: &&RunId| self.recordings.contains(id) || self.open_jobs.contains_key(id);
         let finished_here = other.open_jobs.keys().find(|id| self.recordings.contains(id));

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use tallyprof_stats::{Merge, Summary};
 
+use crate::amounts::{Amounts, PARTS};
 use crate::coverage::CoverageCounts;
 use crate::ids::{Count, FunctionId, Map, MetricId, Scope, TaskId, absorb};
 use crate::names::Names;
-use crate::totals::{Amounts, Totals};
+use crate::totals::Totals;
 
 /// The rank or thread with the highest self cost. Ties go by name.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +34,7 @@ impl Merge for Slowest {
 #[derive(Clone, Debug, Default, Merge)]
 pub(crate) struct FunctionSummary {
     /// In the order of [`Amounts`].
-    pub costs: [Summary; 3],
+    pub costs: [Summary; PARTS],
     pub slowest: Slowest,
 }
 
@@ -46,7 +47,7 @@ impl FunctionSummary {
             summary.record(amount);
         }
         // An inlined function has only a leaf cost.
-        let [self_cost, leaf_cost, _] = amounts;
+        let [self_cost, leaf_cost, ..] = amounts;
         self.slowest.offer(self_cost.max(leaf_cost), name);
     }
 
@@ -101,7 +102,7 @@ impl TaskSummaries {
             .for_each(|(&task, &threads)| self.threads.entry(task).or_default().record(threads));
         for (scope, rows, coverage) in run.scopes() {
             let mut sums = Map::<TaskId, Count>::default();
-            for ((_, task), [_, leaf_cost, _]) in rows.rows().filter(|row| coverage.includes(row.0.0, names))
+            for ((_, task), [_, leaf_cost, ..]) in rows.rows().filter(|row| coverage.includes(row.0.0, names))
             {
                 sums.entry(task).or_default().add(leaf_cost);
             }

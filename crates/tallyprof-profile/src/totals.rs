@@ -2,18 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use crate::amounts::{Amounts, PARTS, add};
 use crate::coverage::Coverage;
 use crate::ids::{Count, FunctionId, Map, MetricId, Rename, Renaming, Scope, SiteId, TaskId};
 use crate::marks::RunMarks;
 use crate::memory::RunObjects;
 use crate::names::Names;
-
-/// A function's self, leaf and total cost, as [`Costs`](crate::Costs) defines them.
-pub(crate) type Amounts = [u64; 3];
-
-pub(crate) fn add(amounts: &mut Amounts, more: Amounts) {
-    *amounts = std::array::from_fn(|part| amounts[part].saturating_add(more[part]));
-}
 
 /// What each function cost in each task, sorted, and without rows of zeros.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +15,7 @@ pub(crate) struct FunctionTotals(Vec<((FunctionId, TaskId), Amounts)>);
 
 impl Extend<((FunctionId, TaskId), Amounts)> for FunctionTotals {
     fn extend<I: IntoIterator<Item = ((FunctionId, TaskId), Amounts)>>(&mut self, rows: I) {
-        self.0.extend(rows.into_iter().filter(|(_, amounts)| *amounts != [0; 3]));
+        self.0.extend(rows.into_iter().filter(|(_, amounts)| *amounts != [0; PARTS]));
         self.0.sort_by_key(|&(key, _)| key);
         self.0.dedup_by(|next, last| (next.0 == last.0).then(|| add(&mut last.1, next.1)).is_some());
     }
@@ -42,13 +36,21 @@ impl FunctionTotals {
         sum(&from[..from.iter().take_while(|row| row.0.0 == function).count()])
     }
 
+    /// Rows that become zeros go.
+    pub fn change(&mut self, mut change: impl FnMut((FunctionId, TaskId), &mut Amounts)) {
+        self.0.retain_mut(|(key, amounts)| {
+            change(*key, amounts);
+            *amounts != [0; PARTS]
+        });
+    }
+
     pub fn retain(&mut self, is_kept: impl Fn(FunctionId, TaskId) -> bool) {
         self.0.retain(|&((function, task), _)| is_kept(function, task));
     }
 }
 
 fn sum<K>(rows: &[(K, Amounts)]) -> Amounts {
-    let mut sum = [0; 3];
+    let mut sum = [0; PARTS];
     rows.iter().for_each(|row| add(&mut sum, row.1));
     sum
 }

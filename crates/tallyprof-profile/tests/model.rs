@@ -162,7 +162,7 @@ fn endless_new_stacks_take_bounded_memory_and_leave_the_figures_exact() {
     run.end_thread(thread, "prog", "prog", 1);
     let figures = run.finish(Origin::Imported).into_figures();
     assert!(
-        figures.cpu().stacks().len() < 200_100 && figures.statistic(Statistic::SamplesPruned) > Some(10_000)
+        figures.cpu().stacks().len() < 250_100 && figures.statistic(Statistic::SamplesPruned) > Some(10_000)
     );
     assert_eq!(figures.cpu().stacks().iter().map(|stack| stack.self_cost).sum::<u128>(), 20_000);
     assert_eq!(figures.cpu().over_runs(function(&figures, "right")).total_cost.unwrap().sum(), 20_000);

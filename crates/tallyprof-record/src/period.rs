@@ -1,12 +1,15 @@
 //! A period of a recording, and what is known of it apart from the analysis.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tallyprof_launch::procfs::CpuNs;
 use tallyprof_profile::metrics::{MAX_RSS, SYSTEM, USER, WALL};
-use tallyprof_profile::{Fact, Origin, Profile, RunBuilder, RunId, Statistic};
+use tallyprof_profile::{Fact, ModuleId, Origin, Profile, RunBuilder, RunId, Statistic};
+use tallyprof_symbolize::{keep_hot_code, machine_code};
 
 use crate::markers::MarkerResults;
+use crate::modules::files::ModuleFile;
 
 /// A part of a recording, as a run of its own.
 #[derive(Debug)]
@@ -65,7 +68,12 @@ pub struct PeriodEnd {
 
 impl PeriodEnd {
     /// `id` is the recording's, which is that of its first period.
-    pub fn into_period(self, mut run: RunBuilder, id: RunId) -> Period {
+    pub fn into_period(
+        self,
+        mut run: RunBuilder,
+        files: &[(ModuleId, Arc<ModuleFile>)],
+        id: RunId,
+    ) -> Period {
         let PeriodEnd { number, started, wall, used, notes } = self;
         let wall_ns = wall.as_nanos() as u64;
         notes.add_to(&mut run);
@@ -79,6 +87,11 @@ impl PeriodEnd {
             run.account(Statistic::CpuNs, cpu_ns);
         }
         let id = RunId(id.0.wrapping_add(u128::from(number - 1)));
-        Period { profile: run.finish(Origin::Recorded(id)), number, started }
+        let mut profile = run.finish(Origin::Recorded(id));
+        keep_hot_code(&mut profile, |module, function| {
+            let (_, file) = files.iter().find(|(id, _)| *id == module.id)?;
+            machine_code(&*file.binary().ok()?, function)
+        });
+        Period { profile, number, started }
     }
 }

@@ -8,19 +8,19 @@ import { searchBox, toolbar } from "page/controls.js";
 import { hasPart, part } from "page/data.js";
 import { card, html, notes, prose } from "page/dom.js";
 import { bar, range } from "page/marks.js";
-import { addressOfView } from "page/state.js";
+import { addressOfView, get } from "page/state.js";
 import { figure, rowButton, table } from "page/table.js";
 
 /**
  * @typedef {object} Options
  * @property {boolean} [isFixed] The tables neither sort nor filter.
  * @property {{ key: string, names: Set<string> }} [choosing] The column of that name changes that setting.
- * @property {(label: string) => string | false} [link] Where a function's name leads.
+ * @property {(label: string, line: string | null) => string | false} [link] Where a function's name leads.
  */
 
 const SHORT_TEXT = 48;
-/** A narrow screen does without these columns. */
-const MINOR = ["old", "new", "needs"];
+/** A place in a source file. */
+const LINE = /:\d+$/;
 const ROWS_WORTH_FILTERING = 12;
 /** The most change that the chart of intervals shows either way, as a fraction. */
 const WIDEST_CHANGE = 1;
@@ -45,7 +45,8 @@ export function blocks(page, options = {}) {
   }
   const rows = page.blocks.reduce((sum, block) => sum + ("table" in block ? block.table.rows.length : 0), 0);
   if (options.isFixed) return cards;
-  const filter = rows > ROWS_WORTH_FILTERING && toolbar(searchBox("filter", "Filter rows"));
+  const filter =
+    (rows > ROWS_WORTH_FILTERING || get("filter") !== "") && toolbar(searchBox("filter", "Filter rows"));
   return [filter, ...cards, notes(page.notes)];
 }
 
@@ -108,13 +109,13 @@ function columnsAt({ columns, rows }, at, leaders, options) {
   /** @type {Column<Row>} */
   const column = {
     name,
-    kind: isNumber ? (MINOR.includes(name) ? "number minor" : "number") : isShort ? "short" : "long",
+    kind: isNumber ? "number" : isShort ? "short" : "long",
     hasSuffixes,
-    draw: ({ cells: { [at]: cell } }) =>
-      isNumber ? figure(cell.text, cell.suffix ?? "", hasSuffixes) : words(name, cell, options),
+    draw: ({ cells: all, cells: { [at]: cell } }) =>
+      isNumber ? figure(cell.text, cell.suffix ?? "", hasSuffixes) : words(name, cell, all, options),
     key(row) {
       const cell = (leaders.get(row) ?? row).cells[at];
-      return isNumber ? (cell.value ?? null) : (cell.function ?? cell.text);
+      return isNumber ? (cell.value ?? null) : withEvenNumbers(cell.function ?? cell.text);
     },
   };
   if (name === "share") {
@@ -125,25 +126,42 @@ function columnsAt({ columns, rows }, at, leaders, options) {
 }
 
 /**
+ * So that line 9 comes before line 10.
+ * @param {string} text
+ */
+function withEvenNumbers(text) {
+  return text.replace(/\d+/g, (digits) => digits.padStart(20, "0"));
+}
+
+/**
  * @param {string} column
  * @param {Cell} cell
+ * @param {Cell[]} row
  * @param {Options} options
  * @returns {Child}
  */
-function words(column, { text, function: label }, { choosing, link = toFunction }) {
+function words(column, cell, row, { choosing, link = toFunction }) {
+  const { text, function: label } = cell;
   if (column === "verdict") return html("span", { class: `verdict ${text}` }, text);
   if (choosing?.key === column && choosing.names.has(text)) return rowButton(text, text);
-  if (label === undefined) return text;
-  const href = link(label);
-  return html(href ? "a" : "span", { class: "name", href, title: label }, text);
+  const line = row.find((it) => it.function === undefined && LINE.test(it.text));
+  const target = cell === line ? row.find((it) => it.function !== undefined)?.function : label;
+  if (target === undefined) return text;
+  const href = link(target, line?.text ?? null);
+  return html(href ? "a" : "span", { class: label !== undefined && "name", href, title: label }, text);
 }
 
 /**
  * The views' tables count inlined code for its host, so the function's details must too.
  * @param {string} label
+ * @param {string | null} line
+ * @param {import("page/state.js").Settings} [also]
  */
-function toFunction(label) {
-  return hasPart("functions") && addressOfView({ view: "functions", function: label, inlines: null });
+export function toFunction(label, line, also = {}) {
+  return (
+    hasPart("functions") &&
+    addressOfView({ view: "functions", function: label, line, inlines: null, ...also })
+  );
 }
 
 /**

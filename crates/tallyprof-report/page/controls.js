@@ -3,8 +3,9 @@
 /** @import { Attributes, Child } from "page/dom.js" */
 /** @import { Settings } from "page/state.js" */
 
-import { hasPart } from "page/data.js";
+import { hasOwnCode, hasPart } from "page/data.js";
 import { div, html } from "page/dom.js";
+import { focus } from "page/focus.js";
 import { adjust, get, go, watch } from "page/state.js";
 
 /**
@@ -18,9 +19,15 @@ export function button(attributes, label, act) {
   return element;
 }
 
-/** @param {Settings} changes What closing takes out of the selection. */
+/**
+ * The focus returns to the row that opened the pane.
+ * @param {Settings} changes What closing takes out of the selection.
+ */
 export function closeButton(changes) {
-  return button({ class: "quiet close", "aria-label": "Close" }, "✕", () => go(changes));
+  return button({ class: "quiet close", "aria-label": "Close" }, "✕", () => {
+    focus(document.querySelector(".choosing .chosen button") ?? document.querySelector(".choosing button"));
+    go(changes);
+  });
 }
 
 /**
@@ -46,7 +53,7 @@ export function searchBox(key, label, also = {}) {
  */
 export function choice(key, label, options, also = {}) {
   const buttons = options.map(([value, text], index) =>
-    button({}, text, () => go({ ...also, [key]: index === 0 ? null : value })),
+    button({ id: `${key}-${index}` }, text, () => go({ ...also, [key]: index === 0 ? null : value })),
   );
   watch([key], () => {
     const chosen = options.findIndex(([value]) => value === get(key));
@@ -59,11 +66,24 @@ export function wantsInlines() {
   return get("inlines") === "1";
 }
 
+/**
+ * @param {string} key
+ * @param {string} label
+ */
+function checkBox(key, label) {
+  const box = html("input", { type: "checkbox", id: key, checked: get(key) === "1" });
+  box.addEventListener("change", () => go({ [key]: box.checked ? "1" : null, zoom: null }));
+  return html("label", { class: "switch" }, box, label);
+}
+
 /** Only where something was inlined. */
 export function inlinesSwitch() {
-  const box = html("input", { type: "checkbox", id: "inlines", checked: wantsInlines() });
-  box.addEventListener("change", () => go({ inlines: box.checked ? "1" : null, zoom: null }));
-  return hasPart("functions-inlined") && html("label", { class: "switch" }, box, "Inlined frames");
+  return hasPart("functions-inlined") && checkBox("inlines", "Inlined frames");
+}
+
+/** Only where own code has library code under it. */
+export function ownSwitch() {
+  return hasOwnCode() && checkBox("own", "Own code");
 }
 
 /** @param {...Child} children */

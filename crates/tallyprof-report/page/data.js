@@ -3,16 +3,24 @@
 /** @import { Parts } from "page/types.d.ts" */
 
 import { metric, metrics } from "page/metric.js";
+import { get } from "page/state.js";
 
-const BY_METRIC = /^(overview|flame|functions|details|listings|lines|threads|ranks|tasks)\b/;
+const BY_METRIC = /^(overview|flame|functions|details|listings|assembly|lines|threads|ranks|tasks)\b/;
+/** These differ in own code too. */
+const BY_FRAME = /^(names|timeline)$/;
 
 /** @type {Map<string, Promise<unknown>>} */
 const unpacked = new Map();
 
+export function hasOwnCode() {
+  return document.getElementById("part-own-names") !== null;
+}
+
 /** @param {string} name */
 function idOf(name) {
   const position = BY_METRIC.test(name) ? metrics.indexOf(metric()) : 0;
-  return position > 0 ? `part-${name}@${position}` : `part-${name}`;
+  const isOwn = get("own") === "1" && hasOwnCode() && (BY_METRIC.test(name) || BY_FRAME.test(name));
+  return `part-${isOwn ? "own-" : ""}${name}${position > 0 ? `@${position}` : ""}`;
 }
 
 /** @param {string} name */

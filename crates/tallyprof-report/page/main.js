@@ -4,6 +4,7 @@ import { blocksView } from "page/blocks.js";
 import { hasPart, part } from "page/data.js";
 import { card, fill, html } from "page/dom.js";
 import { flameView } from "page/flame/view.js";
+import { focus, revealChosen } from "page/focus.js";
 import { functionsView } from "page/functions/view.js";
 import { memoryView, objectsView } from "page/memory/view.js";
 import { metrics } from "page/metric.js";
@@ -32,7 +33,6 @@ const VIEWS = {
 };
 
 const main = html("main", { tabindex: -1 });
-const TAB_MARGIN = 80;
 let latest = 0;
 
 /**
@@ -51,9 +51,8 @@ async function show(view, top) {
   document.querySelector("body > header, .waiting")?.replaceWith(top, ...(main.isConnected ? [] : [main]));
   main.dataset.view = view;
   main.ariaBusy = "false";
-  const tab = /** @type {HTMLElement} */ (top.querySelector("[aria-current]"));
-  top.querySelector("nav")?.scrollTo(tab.offsetLeft - TAB_MARGIN, 0);
-  if (focused != null) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
+  revealChosen(main);
+  if (focused != null) focus(document.getElementById(focused) ?? main);
 }
 
 /** @param {unknown} error */

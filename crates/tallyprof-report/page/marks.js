@@ -25,15 +25,20 @@ export function bar(length, interval = null, kind = "") {
 }
 
 /**
- * A point within an interval.
+ * A point within an interval. Beyond the scale, it is an arrow.
  * @param {number} low
  * @param {number} point
  * @param {number} high
  * @param {string} [kind]
  */
 export function range(low, point, high, kind = "") {
-  const dot = html("span", { class: "dot", style: `left: ${percent(point)}` });
-  return html("span", { class: `track ${kind}`, "aria-hidden": "true" }, stretch("whisker", low, high), dot);
+  const isOff = point < 0 || point > 1;
+  const style = `left: ${percent(point)}`;
+  const dot = isOff
+    ? html("span", { class: point < 0 ? "beyond below" : "beyond", style, title: "Off the scale" })
+    : html("span", { class: "dot", style });
+  const whisker = low <= 1 && high >= 0 && stretch("whisker", low, high);
+  return html("span", { class: `track ${kind}`, "aria-hidden": "true" }, whisker, dot);
 }
 
 /** @type {(label: string, width: number, height: number, marks: Element[]) => SVGElement} */

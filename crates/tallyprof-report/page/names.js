@@ -18,9 +18,10 @@ export function shortPath(path) {
 /**
  * The address of a search for exactly this function.
  * @param {string} label
+ * @param {import("page/state.js").Settings} [also]
  */
-export function inFlameGraph(label) {
-  return addressOfView({ view: "flame", search: `"${label}"` });
+export function inFlameGraph(label, also = {}) {
+  return addressOfView({ view: "flame", search: `"${label}"`, ...also });
 }
 
 export class Names {

@@ -4,7 +4,7 @@
 /** @import { Overview } from "page/types.d.ts" */
 
 import { aboutFunctions, aboutPhase, aboutRegion, isMostlyOverhead } from "page/answer.js";
-import { blocks } from "page/blocks.js";
+import { blocks, toFunction } from "page/blocks.js";
 import { inlinesSwitch, wantsInlines } from "page/controls.js";
 import { hasPart, part } from "page/data.js";
 import { card, div, html, prose, tile } from "page/dom.js";
@@ -28,17 +28,21 @@ export async function overview() {
   const [head, data] = await Promise.all([part("head"), part("overview")]);
   const subjects = [await functions(data), await phases(), await memory()].filter((it) => it !== null);
   subjects.sort((one, other) => Number(!one.answer) - Number(!other.answer));
-  const tiles = data.tiles.map((it) => tile(it.label, it.value, it.margin && `±${it.margin} at 95%`));
+  const tiles = data.tiles.map((it) => tile(it.label, it.value, it.interval && `95%: ${it.interval}`));
   const answer = subjects[0]?.answer || html("p", {}, prose(data.absence));
   const waiting = data.waiting !== null && div("answer", html("h2", {}, data.waiting));
   const highlights = data.highlights.map(([view, page]) =>
     blocks(page, { isFixed: true }).map((it) => leading(view, it)),
   );
+  const [own] = data.own
+    ? blocks(data.own, { isFixed: true, link: (...to) => toFunction(...to, { own: "1" }) })
+    : [];
   const summary = html("div", {}, waiting || answer, tiles.length > 0 && div("tiles", tiles));
   return [
     warnings(head),
     html("section", { class: "card lead" }, summary, facts(head)),
     ...(waiting ? highlights.splice(0, 1).flat() : []),
+    leading("functions", own, "Own code", { own: "1" }),
     ...subjects.flatMap(({ cards }) => cards),
     ...highlights.flat(),
     subjects.length === 0 && hasPart("runs") && leading("runs", runPlots((await part("runs")).plots)),
@@ -50,9 +54,10 @@ export async function overview() {
  * @param {string} view
  * @param {Leaf} section
  * @param {string} [text]
+ * @param {import("page/state.js").Settings} [also]
  */
-function leading(view, section, text = viewTitle(view)) {
-  const link = html("a", { class: "onward", href: addressOfView({ view }) }, `${text} →`);
+function leading(view, section, text = viewTitle(view), also = {}) {
+  const link = html("a", { class: "onward", href: addressOfView({ view, ...also }) }, `${text} →`);
   if (section instanceof Element) section.querySelector("h2")?.append(link);
   return section;
 }
@@ -98,10 +103,23 @@ async function memory() {
 
 export async function changesView() {
   const [head, { tone, headline, result, tables }] = await Promise.all([part("head"), part("changes")]);
-  const names = hasPart("flame") ? await Names.load() : null;
-  const labels = new Set(names?.packed.name.map((_, frame) => names.label(frame)));
-  const link = (/** @type {string} */ label) => labels.has(label) && inFlameGraph(label);
+  const link = hasPart("flame") ? await linksToFrames() : () => /** @type {const} */ (false);
   const answer = div(`answer ${tone}`, html("h2", {}, headline), html("p", {}, result));
   const lead = html("section", { class: "card lead" }, answer, facts(head));
   return [warnings(head), lead, ...blocks(tables, { link })];
+}
+
+/** A function that has vanished is drawn only with the old widths. */
+async function linksToFrames() {
+  const [names, { up, frame, costs }] = await Promise.all([Names.load(), part("flame")]);
+  const totals = [...costs[0]];
+  /** @type {Map<string, boolean>} */
+  const isStillThere = new Map();
+  for (let node = up.length - 1; node >= 0; node--) {
+    if (up[node] > 0) totals[node - up[node]] += totals[node];
+    const label = names.label(frame[node]);
+    isStillThere.set(label, isStillThere.get(label) || totals[node] > 0);
+  }
+  return (/** @type {string} */ label) =>
+    isStillThere.has(label) && inFlameGraph(label, { widths: isStillThere.get(label) ? null : "old" });
 }

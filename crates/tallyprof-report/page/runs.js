@@ -79,6 +79,7 @@ function describe({ name, values, mean, margin }, run, unit) {
     unit === "count" ? threeDigits(value) : inUnit(value, unit);
   return definitions([
     [`${name} run ${count(run + 1)}`.trim(), inUnit(values[run], unit)],
-    ["mean", shown(mean) + (margin ? ` ± ${shown(margin)}` : "")],
+    ["mean", shown(mean)],
+    !!margin && ["95% interval", `${shown(Math.max(0, mean - margin))} to ${shown(mean + margin)}`],
   ]);
 }

@@ -2,7 +2,7 @@
 
 /** @import { Head } from "page/types.d.ts" */
 
-import { button, choice } from "page/controls.js";
+import { button, choice, ownSwitch } from "page/controls.js";
 import { definitions, div, html, prose, svg } from "page/dom.js";
 import { counted } from "page/format.js";
 import { metrics } from "page/metric.js";
@@ -21,12 +21,16 @@ export function viewTitle(view) {
  * @param {string} shown
  */
 export function header(head, shown) {
-  const tab = (/** @type {string} */ view) =>
-    html(
+  const tab = (/** @type {string} */ view) => {
+    const current = view === shown && "page";
+    const link = html(
       "a",
-      { id: `tab-${view}`, href: addressOfTab(view), "aria-current": view === shown && "page" },
+      { id: `tab-${view}`, href: addressOfTab(view), "aria-current": current },
       viewTitle(view),
     );
+    if (current) link.addEventListener("click", (event) => event.preventDefault());
+    return link;
+  };
   const [count, href] = [head.warnings.length, addressOfView({ view: head.views[0] })];
   const badge = count > 0 && html("a", { class: "badge", href }, `⚠ ${counted(count, "warning")}`);
   const [, only = []] = head.facts.find(([label]) => label === "only the") ?? [];
@@ -36,6 +40,7 @@ export function header(head, shown) {
     html("span", { class: "brand" }, logo(), "tallyprof"),
     html("h1", { title: head.title }, head.title),
     only.map((text) => html("span", { class: "badge" }, text)),
+    ownSwitch(),
     metrics.length > 1 && choice("metric", "Metric", labels, { zoom: null }),
     badge,
     themeSwitch(),

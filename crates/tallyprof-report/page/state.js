@@ -1,5 +1,7 @@
 // The selection. It lives in the address's fragment, so that a link or a reload keeps it.
 
+import { keepingFocus } from "page/focus.js";
+
 /** @typedef {Record<string, string | null>} Settings */
 /** @typedef {{ keys: string[], seen: string, react: () => unknown }} Watcher */
 
@@ -62,12 +64,15 @@ export function addressOfView(settings) {
  * @param {string} view
  */
 export function addressOfTab(view) {
-  return addressOf(left.get(view) ?? new URLSearchParams(), { view, ...shared() });
+  const before = left.get(view) ?? new URLSearchParams();
+  // A zoom names frames by their numbers, and own code has numbers of its own.
+  const zoom = (before.get("own") ?? "") === get("own") ? before.get("zoom") : null;
+  return addressOf(before, { view, zoom, ...shared() });
 }
 
 /** The settings that hold in all views. */
 function shared() {
-  return { theme: get("theme"), inlines: get("inlines"), metric: get("metric") };
+  return { theme: get("theme"), inlines: get("inlines"), metric: get("metric"), own: get("own") };
 }
 
 /**
@@ -102,7 +107,7 @@ export function watch(keys, react) {
 }
 
 /** These settings change what a view is made of. */
-const REBUILDING = ["view", "inlines", "metric", "theme"];
+const REBUILDING = ["view", "inlines", "metric", "own", "theme"];
 
 /** @param {string[]} keys */
 function snapshot(keys) {
@@ -122,6 +127,6 @@ function adopt(next) {
   }
   for (const watcher of watchers.filter(({ keys, seen }) => snapshot(keys) !== seen)) {
     watcher.seen = snapshot(watcher.keys);
-    watcher.react();
+    keepingFocus(watcher.react);
   }
 }

@@ -4,7 +4,8 @@
 
 import { button } from "page/controls.js";
 import { div, fill, html, tableOf } from "page/dom.js";
-import { count } from "page/format.js";
+import { revealChosen } from "page/focus.js";
+import { count, counted } from "page/format.js";
 import { adjust, get, go, watch } from "page/state.js";
 
 /**
@@ -39,7 +40,7 @@ import { adjust, get, go, watch } from "page/state.js";
  */
 
 const BATCH = 100;
-/** A chosen row is scrolled to, unless so many would have to be made first. */
+/** If a chosen row lies further down than this, the table starts shortly before it. */
 const FURTHEST_JUMP = 1000;
 
 /**
@@ -51,27 +52,39 @@ export function table(options) {
   const body = html("tbody");
   const headers = columns.map((column) => headerCell(column, sortKey));
   const more = button({ class: "more" }, "", () => grow());
-  const empty = html("p", { class: "muted" }, "No row matches the filter.");
+  const earlier = button({ class: "more" }, "", () => startAt(0));
+  const filtered = html("p", { class: "muted filtered", role: "status" });
+  const element = div("table", filtered, earlier, tableOf(headers, body), more);
   /** @type {Map<HTMLElement, Row>} */
   const drawn = new Map();
-  let [sorted, wanted] = [rows, rows];
+  let [sorted, wanted, first] = [rows, rows, 0];
 
   function grow() {
-    for (const row of wanted.slice(drawn.size, drawn.size + BATCH)) {
+    for (const row of wanted.slice(first + drawn.size, first + drawn.size + BATCH)) {
       const cells = columns.map(({ kind, draw }) => html("td", { class: kind }, draw(row)));
       drawn.set(body.appendChild(html("tr", { class: options.classOf?.(row) }, cells)), row);
     }
-    more.hidden = drawn.size === wanted.length;
-    more.textContent = `${count(wanted.length - drawn.size)} more`;
+    more.hidden = first + drawn.size === wanted.length;
+    more.textContent = `${count(wanted.length - first - drawn.size)} more`;
     markChosen();
   }
-  function refill() {
-    const part = get("filter").toLowerCase();
-    wanted = text && part ? sorted.filter((row) => text(row).toLowerCase().includes(part)) : sorted;
-    empty.hidden = wanted.length > 0;
+  /** @param {number} position */
+  function startAt(position) {
+    first = position;
+    earlier.hidden = first === 0;
+    earlier.textContent = `${count(first)} before`;
     drawn.clear();
     fill(body);
     grow();
+    element.closest(".card")?.scrollTo({ top: 0 });
+  }
+  function refill() {
+    const part = text ? get("filter").toLowerCase() : "";
+    wanted = text && part ? sorted.filter((row) => text(row).toLowerCase().includes(part)) : sorted;
+    filtered.hidden = !part;
+    const matches = `Filtered by “${get("filter")}”: ${count(wanted.length)} of ${counted(rows.length, "row")}.`;
+    filtered.textContent = part && (wanted.length > 0 ? matches : "No row matches the filter.");
+    startAt(0);
   }
   function markChosen() {
     if (!choosing) return;
@@ -92,23 +105,29 @@ export function table(options) {
         headers[index].ariaSort = column === chosen ? direction : null;
       }
       refill();
+      if (element.getBoundingClientRect().top < 0) element.scrollIntoView();
     });
   }
-  watch(["filter"], refill);
+  watch(["filter"], () => {
+    refill();
+    if (element.isConnected) scrollTo(0, 0);
+  });
   if (choosing) {
     watch([choosing.key], () => {
-      const near = wanted.slice(0, FURTHEST_JUMP);
-      const position = near.findIndex((row) => choosing.value(row) === get(choosing.key));
-      while (drawn.size <= position) grow();
+      const chosen = get(choosing.key);
+      const position = chosen ? wanted.findIndex((row) => choosing.value(row) === chosen) : -1;
+      if (position >= 0 && (position < first || position > first + drawn.size + FURTHEST_JUMP))
+        startAt(Math.max(0, position - BATCH / 2));
+      while (first + drawn.size <= position) grow();
       markChosen();
-      requestAnimationFrame(() => body.querySelector(".chosen")?.scrollIntoView({ block: "nearest" }));
+      requestAnimationFrame(() => revealChosen(body));
     });
     followRows(body, drawn, choosing);
   }
   new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && grow(), {
     rootMargin: "400px",
   }).observe(more);
-  return div("table", tableOf(headers, body), more, empty);
+  return element;
 }
 
 /** @param {{ kind?: string }} column */

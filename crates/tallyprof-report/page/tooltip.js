@@ -52,10 +52,16 @@ export function explore(chart, marks, describe, activate) {
     if (datum !== undefined) activate?.(datum);
   };
   chart.tabIndex = 0;
-  chart.addEventListener("pointerover", ({ target }) => reach(order.find((mark) => mark === target)));
-  chart.addEventListener("pointerleave", () => reach(undefined));
+  // A first touch describes a mark, as hovering does, and a second presses it.
+  let isFirstTouch = false;
+  chart.addEventListener("pointerover", ({ target, pointerType }) => {
+    isFirstTouch = pointerType === "touch" && target !== reached;
+    reach(order.find((mark) => mark === target));
+  });
+  // A finger leaves at once, so what it touched stays described.
+  chart.addEventListener("pointerleave", ({ pointerType }) => pointerType !== "touch" && reach(undefined));
   chart.addEventListener("blur", () => reach(undefined));
-  chart.addEventListener("click", press);
+  chart.addEventListener("click", () => !isFirstTouch && press());
   chart.addEventListener("keydown", (event) => {
     if (event.key === "Enter") press();
     if (!event.key.startsWith("Arrow")) return;

@@ -43,6 +43,7 @@ export interface Cell {
 export interface Row {
   cells: Cell[];
   isFaint: boolean;
+  isStrong: boolean;
 }
 
 export interface Table {
@@ -57,11 +58,12 @@ export interface Blocks {
 }
 
 export interface Overview {
-  tiles: { label: string; value: string; margin: string | null }[];
+  tiles: { label: string; value: string; interval: string | null }[];
   samples: number | null;
   part: string | null;
   waiting: string | null;
   absence: string;
+  own: Blocks | null;
   highlights: [string, Blocks][];
 }
 
@@ -101,6 +103,7 @@ export interface PackedCosts {
   /** The keys `self` and `total` are the chosen metric's. */
   columns: { key: string; title: string; unit: Unit; values: PackedSpread[] }[];
   whole: number;
+  isPerCall: boolean;
   interval: ([Amount, Amount] | null)[];
   notes: string[];
 }
@@ -154,6 +157,8 @@ export interface Phase {
   workers: PackedSpread;
   p50: number | null;
   p99: number | null;
+  efficiency: number | null;
+  imbalance: number | null;
   /** Lowest span, highest span, count. */
   histogram: [number, number, number][];
 }
@@ -208,6 +213,8 @@ export interface Parts extends Record<TablesOnly, Blocks> {
   details: Details;
   "details-inlined": Details;
   listings: Listings;
+  /** The function that holds the code comes first, and then those that were inlined into it. */
+  assembly: { frames: number[]; page: Blocks }[];
   memory: { runs: number; maps: HeatMap[]; leftOut: number };
   objects: { runs: number; maps: HeatMap[]; tables: Blocks };
   phases: { phases: Phase[]; tables: Blocks };

@@ -24,6 +24,7 @@
 
 mod call_tree;
 mod diff;
+mod disassembly;
 mod error;
 mod fields;
 mod flame;
@@ -36,8 +37,10 @@ mod query;
 mod render;
 mod report;
 mod selection;
+pub mod sheets;
 mod shorten;
 mod sites;
+mod source;
 mod table;
 mod units;
 mod views;
@@ -45,7 +48,7 @@ mod visible;
 
 pub use diff::{Diff, DiffOptions};
 pub use error::Error;
-pub use options::{Format, Mode, Options, Screen, View};
+pub use options::{CodeFinder, Format, Mode, Options, Screen, View};
 pub use precision::relative_margin;
 pub use report::Report;
 pub use selection::{chosen_metric, select};

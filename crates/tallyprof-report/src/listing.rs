@@ -2,14 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 
 use tallyprof_profile::{Function, Line, MetricFigures};
 
 use crate::options::Options;
+use crate::source::Source;
 use crate::units::counted;
 
 const OWN_CONTEXT: u32 = 3;
@@ -90,62 +87,4 @@ impl Listing<'_> {
             format!("{path} was modified after the profile was written, so its lines may have moved.")
         })
     }
-}
-
-const LARGEST_MIB: u64 = 64;
-const TAB_STOP: usize = 4;
-
-pub(crate) struct Source {
-    /// Where it was found.
-    pub path: PathBuf,
-    pub modified: Option<SystemTime>,
-    lines: Vec<String>,
-}
-
-impl Source {
-    /// Reads the file that was recorded as `recorded`, from one of `folders` if it is there.
-    pub fn read(recorded: &str, folders: &[PathBuf]) -> io::Result<Source> {
-        let path = moved(Path::new(recorded), folders).unwrap_or_else(|| recorded.into());
-        // A profile can name any path, and opening a pipe or a device may never return.
-        let metadata = fs::metadata(&path)?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        if metadata.len() > LARGEST_MIB << 20 {
-            return Err(io::Error::other(format!("it is larger than {LARGEST_MIB} MiB")));
-        }
-        let mut bytes = Vec::new();
-        File::open(&path)?.take(metadata.len()).read_to_end(&mut bytes)?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        // Compilers count a lone carriage return as the end of a line too.
-        let lines = text.replace("\r\n", "\n").split_terminator(['\n', '\r']).map(str::to_owned).collect();
-        Ok(Source { path, modified: metadata.modified().ok(), lines })
-    }
-
-    pub fn line_count(&self) -> u32 {
-        self.lines.len() as u32
-    }
-
-    /// Line `number`, from 1 to [`Source::line_count`], with its tabs expanded.
-    pub fn line(&self, number: u32) -> String {
-        let mut text = String::new();
-        let mut column = 0;
-        for piece in self.lines[number as usize - 1].trim_end().split('\t') {
-            column += unicode_width::UnicodeWidthStr::width(piece);
-            let gap = TAB_STOP - column % TAB_STOP;
-            text.push_str(piece);
-            text.push_str(&" ".repeat(gap));
-            column += gap;
-        }
-        text.trim_end().to_owned()
-    }
-}
-
-/// The file under one of `folders` that has the longest end of `recorded` as its path.
-fn moved(recorded: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
-    let mut names: Vec<_> =
-        recorded.components().rev().take_while(|part| matches!(part, Component::Normal(_))).collect();
-    names.reverse();
-    let tails = (0..names.len()).map(|skipped| names[skipped..].iter().collect::<PathBuf>());
-    tails.flat_map(|tail| folders.iter().map(move |folder| folder.join(&tail))).find(|path| path.is_file())
 }

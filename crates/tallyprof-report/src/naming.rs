@@ -12,6 +12,7 @@ pub(crate) struct Naming<'a> {
     /// How many of the profile's paths end in each tail.
     tails: FxHashMap<&'a str, u32>,
     namesakes: FxHashMap<(&'a str, Kind), Namesakes<'a>>,
+    has_only_own_code: bool,
 }
 
 /// The functions of one name.
@@ -37,24 +38,33 @@ impl<'a> Naming<'a> {
         for tail in paths.into_iter().flat_map(tails_of) {
             *tails.entry(tail).or_default() += 1;
         }
-        Naming { tails, namesakes }
+        Naming { tails, namesakes, has_only_own_code: figures.has_only_own_code() }
     }
 
     /// The end of `path` that no other file of the profile has.
-    pub fn file(&self, path: &'a str) -> &'a str {
-        let is_telling = |tail: &&str| self.tails.get(tail) == Some(&1) && !GENERIC_FILES.contains(tail);
+    pub fn file<'p>(&self, path: &'p str) -> &'p str {
+        let is_telling = |tail: &&str| {
+            self.tails.get(*tail).is_none_or(|&paths| paths == 1) && !GENERIC_FILES.contains(tail)
+        };
         tails_of(path).find(is_telling).unwrap_or(path)
     }
 
-    pub fn location(&self, file: &'a str, line: Option<u32>) -> String {
+    pub fn location(&self, file: &str, line: Option<u32>) -> String {
         let file = self.file(file);
         line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"))
     }
 
     /// The function's name, with its module or file where another function has that name too.
     pub fn symbol(&self, lead: &'static str, function: Function<'a>) -> Symbol<'a> {
+        self.symbol_among(self.has_only_own_code, lead, function)
+    }
+
+    /// Among own code, being inlined matters only where it tells two rows apart.
+    pub fn symbol_among(&self, is_own_code: bool, lead: &'static str, function: Function<'a>) -> Symbol<'a> {
         let mut marks = Vec::new();
-        if function.kind() == Kind::Inlined {
+        if function.kind() == Kind::Inlined
+            && (!is_own_code || self.namesakes.contains_key(&(function.name(), Kind::Physical)))
+        {
             marks.push("inlined");
         }
         if let Some(group) = self.namesakes.get(&(function.name(), function.kind())) {

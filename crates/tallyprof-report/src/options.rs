@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::SystemTime;
+
+use tallyprof_profile::{LoadedModule, MachineCode, PhysicalFunction};
 
 use crate::error::Error;
 
@@ -35,7 +38,7 @@ views! {
     Functions "functions" "time, calls and other costs of each function",
     Graph "graph" "callers and callees",
     Lines "lines" "source lines; with --function, its annotated source",
-    Asm "asm" "executed instructions, by address",
+    Asm "asm" "the hottest instructions; with --function, its assembly between its source lines",
     Waits "waits" "where threads were blocked, and why",
     Heap "heap" "who allocates, who holds the peak, and who leaks",
     Threads "threads" "how evenly threads share each function",
@@ -89,6 +92,10 @@ impl Format {
     pub fn name(self) -> &'static str {
         ["text", "json", "csv", "markdown", "html", "svg"][self as usize]
     }
+
+    pub(crate) fn is_for_programs(self) -> bool {
+        matches!(self, Format::Json | Format::Csv)
+    }
 }
 
 /// What text shows of each bucket of memory.
@@ -114,6 +121,12 @@ impl Mode {
     pub fn name(self) -> &'static str {
         ["detail", "access", "pretty", "width"][self as usize]
     }
+}
+
+/// Reads functions' instructions from their binaries.
+pub trait CodeFinder: std::fmt::Debug {
+    /// `None` if that build is not at hand.
+    fn find(&self, module: &LoadedModule, function: &PhysicalFunction) -> Option<MachineCode>;
 }
 
 /// What a report holds.
@@ -142,6 +155,10 @@ pub struct Options {
     pub top: Option<usize>,
     /// Gives inlined functions rows of their own.
     pub inlines: bool,
+    /// For [`select`](crate::select): gives the cost of all other code to the nearest frame of the user's own.
+    pub own: bool,
+    /// Finds the machine code that the profile does not keep.
+    pub code_finder: Option<Rc<dyn CodeFinder>>,
     /// Adds the phases and counters, if there are any, to the runs view. CSV has no room for them.
     pub with_marks: bool,
     /// Shows one object by offset: its exact name, or a part that no other name has.
@@ -180,6 +197,9 @@ impl Options {
         let has_costs = self.view.has_costs();
         if let Some(&(option, _)) = of_costs.iter().find(|(_, value)| value.is_some() && !has_costs) {
             return Err(Error::NoCostsInView { view: self.view.name(), option });
+        }
+        if self.own && !has_costs {
+            return Err(Error::NoCostsInView { view: self.view.name(), option: "--own" });
         }
         let has_objects = matches!(self.view, View::Memory | View::Objects);
         let has_buckets = self.view == View::Memory || (has_objects && self.object.is_some());

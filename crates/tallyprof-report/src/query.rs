@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use itertools::Itertools;
 use tallyprof_profile::{BaseUnit, Costs, Detail, Figures, Function, Kind, MetricFigures, Spread};
@@ -34,7 +35,7 @@ pub(crate) struct Query<'a, 'o> {
     /// The exact name of the chosen function. Several functions may have it.
     pub chosen: Option<&'a str>,
     lowercase_filter: Option<String>,
-    naming: OnceCell<Naming<'a>>,
+    pub naming: Rc<OnceCell<Naming<'a>>>,
 }
 
 impl<'a, 'o> Query<'a, 'o> {
@@ -62,7 +63,7 @@ impl<'a, 'o> Query<'a, 'o> {
         let stack_metric =
             if options.metric.is_some() || metric.detail == Detail::Stacks { metric } else { figures.cpu() };
         let line_metric = if metric.has_lines() { metric } else { stack_metric };
-        let (metrics, naming) = (figures.metrics(), OnceCell::new());
+        let (metrics, naming) = (figures.metrics(), Rc::default());
         let (sort, chosen, lowercase_filter) = (None, None, None);
         Query {
             figures,
@@ -76,6 +77,11 @@ impl<'a, 'o> Query<'a, 'o> {
             lowercase_filter,
             naming,
         }
+    }
+
+    /// The same for the same figures, whose names need not be told apart again.
+    pub fn with<'p>(&self, options: &'p Options, metric: MetricFigures<'a>) -> Query<'a, 'p> {
+        Query { naming: Rc::clone(&self.naming), ..Query::of_all(self.figures, options, metric) }
     }
 
     /// In [`Query::metrics`].
@@ -105,21 +111,23 @@ impl<'a, 'o> Query<'a, 'o> {
         (self.is_off_cpu(metric) && news.saturating_mul(LEAST_PART) <= cpu) || (metric.is_peak && sum == 0)
     }
 
+    /// The functions that have a name, or else have it before their parameters, or else as a part.
+    pub fn matching(&self, name: &str) -> Vec<Function<'a>> {
+        let part = name.to_lowercase();
+        let rules: [&dyn Fn(&str) -> bool; 3] = [
+            &|full| full == name,
+            &|full| full.strip_prefix(name).is_some_and(|rest| rest.starts_with('(')),
+            &|full| full.to_lowercase().contains(&part),
+        ];
+        let found = |rule: &&dyn Fn(&str) -> bool| {
+            Vec::from_iter(self.figures.functions().filter(|it| rule(it.name())))
+        };
+        rules.iter().map(found).find(|found| !found.is_empty()).unwrap_or_default()
+    }
+
     /// The one function name that `name` stands for.
     pub fn choose(&self, name: &str) -> Result<&'a str, Error> {
-        let part = name.to_lowercase();
-        let mut found: Vec<_> = self.figures.functions().filter(|function| function.name() == name).collect();
-        if found.is_empty() {
-            let has_parameters = |rest: &str| rest.starts_with('(');
-            found.extend(
-                self.figures
-                    .functions()
-                    .filter(|it| it.name().strip_prefix(name).is_some_and(has_parameters)),
-            );
-        }
-        if found.is_empty() {
-            found.extend(self.figures.functions().filter(|it| it.name().to_lowercase().contains(&part)));
-        }
+        let found = self.matching(name);
         let names = self.names_by_cost(found.iter().copied());
         let first_few = |names: &[&str]| names.iter().take(CANDIDATES).map(|&name| name.to_owned()).collect();
         let name = name.to_owned();
@@ -134,10 +142,15 @@ impl<'a, 'o> Query<'a, 'o> {
         }
     }
 
+    /// Own code is often inlined into a library's, so it has rows wherever it is.
+    pub fn has_inlines(&self) -> bool {
+        self.options.inlines || self.figures.has_only_own_code()
+    }
+
     pub fn has_row(&self, function: Function<'_>) -> bool {
-        self.options.inlines
+        self.has_inlines()
             || function.kind() != Kind::Inlined
-            || [View::Heap, View::Waits].contains(&self.options.view)
+            || [View::Heap, View::Waits, View::Asm].contains(&self.options.view)
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -155,7 +168,7 @@ impl<'a, 'o> Query<'a, 'o> {
 
     /// Inlined code is either its host's or its own, so that self costs always add up to the whole.
     pub fn self_cost(&self, costs: &Costs<'_>) -> Option<Spread> {
-        if self.options.inlines { costs.leaf_cost } else { costs.self_cost }
+        if self.has_inlines() { costs.leaf_cost } else { costs.self_cost }
     }
 
     /// Of those that have a row.

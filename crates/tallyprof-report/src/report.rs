@@ -70,6 +70,7 @@ impl<'a> Report<'a> {
                 page.say(format!("Only what was measured{} is shown.", selection::within(figures, options)));
             }
             (maker.page)(&mut page, &query);
+            views::own::explain(&mut page, &query);
             page
         };
         let body = match options.format {

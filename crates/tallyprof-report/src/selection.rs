@@ -26,7 +26,7 @@ pub fn chosen_metric<'a>(figures: &'a Figures, name: Option<&str>) -> Result<Met
     found.ok_or_else(|| Error::NotMeasured { name: name.to_owned(), metrics: labels() })
 }
 
-/// Keeps what [`Options::process`], [`Options::thread`] and [`Options::phase`] ask for.
+/// Keeps what [`Options::process`], [`Options::thread`], [`Options::own`] and [`Options::phase`] ask for.
 ///
 /// # Errors
 /// If a name does not stand for exactly one of the profile's, or the profile cannot be divided so.
@@ -37,6 +37,9 @@ pub fn select(mut figures: Figures, options: &Options) -> Result<Figures, Error>
         keep_named(&mut tasks, "process", options.process.as_deref(), |task| &task.process)?;
         keep_named(&mut tasks, "thread", options.thread.as_deref(), |task| &task.thread)?;
         figures = figures.in_tasks(|task| tasks.binary_search(task).is_ok())?;
+    }
+    if options.own {
+        figures = figures.in_own_code();
     }
     let Some(name) = options.phase.as_deref() else { return Ok(figures) };
     let phase = phase(&figures, name)?;

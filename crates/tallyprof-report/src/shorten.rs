@@ -34,7 +34,7 @@ fn middle(text: &str, width: usize) -> String {
 }
 
 /// The tag tells namesakes apart, so it may take up to half of the room.
-pub(super) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
+pub(crate) fn symbol(symbol: &Symbol<'_>, width: usize) -> String {
     let room = width.saturating_sub(symbol.lead.width());
     let (full, tag) = (visible(symbol.name), visible(&symbol.tag));
     let tag_room = room.saturating_sub(full.width()).max(room / 2);
@@ -49,7 +49,7 @@ pub(crate) fn bare(full: &str) -> Option<String> {
 }
 
 /// For a narrow box, where the start of the function's own name says the most.
-pub(super) fn label(full: &str, width: usize) -> String {
+pub(crate) fn label(full: &str, width: usize) -> String {
     let barest = bare(full).unwrap_or_else(|| full.to_owned());
     if barest.width() <= width {
         return name(full, width);
@@ -75,18 +75,40 @@ pub(crate) fn name(full: &str, width: usize) -> String {
     let tokens = without_inner_paths(tokens);
     let forms = [usize::MAX].into_iter().chain((0..=DEEPEST).rev()).map(|depth| down_to(&tokens, depth));
     let barest = with_bare_type(&down_to(&tokens, 0));
-    let tails = barest.match_indices("::").map(|(at, _)| format!("{ELLIPSIS}{}", &barest[at..]));
-    // `{{closure}}` or `operator()` alone names nothing.
-    let tails = tails.filter(|tail| !tail.starts_with("…::{") && !tail.starts_with("…::operator"));
-    let mut shortest = barest.clone();
-    for form in forms.chain([barest.clone()]).chain(tails) {
-        if form.width() <= width {
-            return form;
-        }
-        shortest = form;
-    }
-    let bare = shortest.trim_start_matches("…::");
-    if bare.width() <= width { bare.to_owned() } else { middle(bare, width) }
+    let plain = without_brackets(&tokens);
+    let tails = |form: &str| {
+        let tails =
+            form.match_indices("::").map(|(at, _)| &form[at + 2..]).filter(|tail| names_something(tail));
+        Vec::from_iter(tails.map(|tail| format!("{ELLIPSIS}::{tail}")))
+    };
+    let last =
+        |form: &str| tails(form).pop().map_or(form.to_owned(), |tail| tail[ELLIPSIS.len() + 2..].to_owned());
+    let (unmarked, own) = (without_marks(&barest), last(&plain));
+    let scoped =
+        [barest.clone(), unmarked.clone()].into_iter().chain(tails(&unmarked)).chain([last(&unmarked)]);
+    let shortest = own.split("::").next().map(str::to_owned);
+    let mut all = forms.chain(scoped).chain([own.clone()]).chain(shortest.clone());
+    all.find(|form| form.width() <= width).unwrap_or_else(|| middle(&shortest.unwrap_or(own), width))
+}
+
+/// `{{closure}}`, `operator()` or `<T>` alone names nothing.
+fn names_something(tail: &str) -> bool {
+    !["{", "<", "operator()", "$_", "'lambda"].iter().any(|start| tail.starts_with(start))
+}
+
+/// Without the type that a template returns, and what follows the parameters.
+fn without_marks(name: &str) -> String {
+    let name = name.split(" [clone ").next().unwrap_or(name);
+    let name = ["&", " ", " volatile", " const"].iter().fold(name, |name, mark| name.trim_end_matches(mark));
+    let head = name.find("operator").or(name.rfind('(')).map_or("", |end| &name[..end]);
+    let start = head.rmatch_indices(' ').map(|(at, _)| at + 1).find(|&at| !head[at..].starts_with("const::"));
+    name[start.unwrap_or(0)..].to_owned()
+}
+
+/// Scopes and the name alone.
+fn without_brackets(tokens: &[Token]) -> String {
+    let form = without_marks(&with_bare_type(&down_to(tokens, 0)));
+    ["::<…>", "<…>", "(…)", " const"].iter().fold(form, |form, part| form.replace(part, ""))
 }
 
 /// A piece of a name, and the number of brackets around it.
@@ -97,7 +119,7 @@ struct Token {
 
 /// Words, `::` and single signs. `None` if the brackets do not pair.
 fn tokens(name: &str) -> Option<Vec<Token>> {
-    let (mut tokens, mut depth, mut rest) = (Vec::new(), 0_usize, name);
+    let (mut tokens, mut open, mut rest) = (Vec::new(), Vec::new(), name);
     while let Some(first) = rest.chars().next() {
         let word = rest.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(rest.len());
         let length = match &rest[..word] {
@@ -111,11 +133,16 @@ fn tokens(name: &str) -> Option<Vec<Token>> {
         };
         let text;
         (text, rest) = rest.split_at(length);
-        depth = depth.checked_sub(usize::from(matches!(text, ">" | ")")))?;
-        tokens.push(Token { text: text.to_owned(), depth });
-        depth += usize::from(matches!(text, "<" | "("));
+        // In an expression, `<` and `>` may compare. Only parentheses always pair.
+        if text == ")" {
+            open.truncate(open.iter().rposition(|&bracket| bracket == "(")?);
+        } else if text == ">" && (open.pop_if(|bracket| *bracket == "<").is_none() && open.is_empty()) {
+            return None;
+        }
+        tokens.push(Token { text: text.to_owned(), depth: open.len() });
+        open.extend(matches!(text, "<" | "(").then_some(text));
     }
-    (depth == 0).then_some(tokens)
+    open.is_empty().then_some(tokens)
 }
 
 /// `f(std::vector<ns::T>)` becomes `f(vector<T>)`.
@@ -180,6 +207,24 @@ mod tests {
         assert_eq!(name(RUST, 30), "<Vec<Item> as Drop>::drop");
         assert_eq!(name(RUST, 15), "Vec<…>::drop");
         assert_eq!(name("app::solver::relax::{{closure}}", 22), "…::relax::{{closure}}");
+    }
+
+    #[test]
+    fn the_functions_own_name_is_the_last_to_go() {
+        for (full, own) in [
+            (
+                "v8::Index v8::StringTable::Data::FindEntry<v8::Isolate>(v8::Isolate*) const [clone .isra.0]",
+                "FindEntry",
+            ),
+            ("std::enable_if<((sizeof (int))>(2)), void>::type geo::relax_all<int>(int&, int&)", "relax_all"),
+            ("geo::solve_grid(int)::{lambda(int)#1}::operator()(int) const", "solve_grid"),
+            ("app::solver::relax_rows::<app::Cell<f64>>::{{closure}}::{{closure}}", "relax_rows"),
+            ("<app::Grid<T> as core::iter::Iterator>::next_cell::<u32>", "next_cell"),
+        ] {
+            (own.len()..100).for_each(|width| {
+                assert!(name(full, width).contains(own), "{} at {width}", name(full, width))
+            });
+        }
     }
 
     #[test]

@@ -43,6 +43,11 @@ impl<F: Clone> AddressSpace<F> {
         }
     }
 
+    /// Whether nothing is known of it.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// In order.
     pub fn all(&self) -> impl Iterator<Item = &Mapping<F>> {
         self.0.values()

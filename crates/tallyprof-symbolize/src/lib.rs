@@ -7,15 +7,25 @@
 #![forbid(unsafe_code)]
 
 mod address_space;
+mod finder;
 mod globals;
 mod imported;
+mod jit;
+mod kernel;
+mod later;
+mod machine_code;
 mod names;
 mod own_code;
 mod symbolizer;
 
 pub use address_space::{AddressSpace, Mapping};
+pub use finder::{BinaryFinder, Download, Search};
 pub use globals::{AccessesSeen, Globals};
-pub use imported::{BinaryFinder, ImportedModule};
+pub use imported::ImportedModule;
+pub use jit::{JitFiles, is_jitdump, jit_function};
+pub use kernel::{kernel_function, recorded_kernel, running_kernel};
+pub use later::{OtherBuild, name_later};
+pub use machine_code::{keep_hot_code, machine_code};
 pub use names::{Names, add_module, module_name};
 pub use own_code::{Scope, allocation_site, is_own_code, scopes};
 pub use symbolizer::Symbolizer;

@@ -3,46 +3,45 @@
 use std::path::Path;
 
 use tallyprof_profile::{
-    Definition, FileId, FunctionId, GraphBuilder, ModuleId, ObjectKind, ObjectName, RunBuilder,
+    Definition, FileId, FunctionId, GraphBuilder, ModuleId, NameTable, ObjectKind, ObjectName, RunBuilder,
+    Symbols,
 };
 
 /// What keeps the names of a profile that is being built.
 pub trait Names {
     /// Names a module. Call it through [`add_module`].
     fn module(&mut self, path: &str, build: &str) -> ModuleId;
+    /// Says what its code is named from.
+    fn named_from(&mut self, module: ModuleId, symbols: Symbols);
     /// Names a function.
     fn function(&mut self, definition: &Definition<'_>) -> FunctionId;
     /// Names a source file.
     fn file(&mut self, path: &str) -> FileId;
 }
 
-impl Names for RunBuilder {
-    fn module(&mut self, path: &str, build: &str) -> ModuleId {
-        self.module(path, build)
-    }
+macro_rules! forward_names {
+    ($($type:ty),*) => {$(
+        impl Names for $type {
+            fn module(&mut self, path: &str, build: &str) -> ModuleId {
+                self.module(path, build)
+            }
 
-    fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
-        self.function(definition)
-    }
+            fn named_from(&mut self, module: ModuleId, symbols: Symbols) {
+                self.named_from(module, symbols);
+            }
 
-    fn file(&mut self, path: &str) -> FileId {
-        self.file(path)
-    }
+            fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
+                self.function(definition)
+            }
+
+            fn file(&mut self, path: &str) -> FileId {
+                self.file(path)
+            }
+        }
+    )*};
 }
 
-impl Names for GraphBuilder {
-    fn module(&mut self, path: &str, build: &str) -> ModuleId {
-        self.module(path, build)
-    }
-
-    fn function(&mut self, definition: &Definition<'_>) -> FunctionId {
-        self.function(definition)
-    }
-
-    fn file(&mut self, path: &str) -> FileId {
-        self.file(path)
-    }
-}
+forward_names!(RunBuilder, GraphBuilder, NameTable<'_>);
 
 /// What reports call the module at `path`.
 pub fn module_name(path: &Path) -> String {

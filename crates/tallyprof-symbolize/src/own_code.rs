@@ -2,29 +2,59 @@
 
 use std::path::Path;
 
-use tallyprof_profile::{ObjectKind, ObjectName};
+use tallyprof_profile::{ObjectKind, ObjectName, own_code};
 use tallyprof_symbols::{Binary, SourceFrame};
 
 use crate::names::object_name;
 
-const LIBRARY_FOLDERS: [&str; 6] =
-    ["/usr/include/", "/include/c++/", "/libstdc++-v3/", "/rustc/", "/rust/deps/", "/lib/rustlib/src/"];
-const LIBRARY_NAMES: [&str; 14] = [
-    "std::",
-    "core::",
-    "alloc::",
-    "hashbrown::",
-    "__gnu_cxx::",
-    "__rust",
-    "__rdl_",
-    "_gfortran",
-    "tokio::",
-    "mio::",
-    "rayon::",
-    "rayon_core::",
-    "parking_lot",
-    "crossbeam",
+/// The starts of the C library's names, for a program that has it linked in and has no lines to tell by.
+const C_LIBRARY: [&str; 14] = [
+    "pthread_",
+    "sem_",
+    "clock_nanosleep",
+    "nanosleep",
+    "usleep",
+    "start_thread",
+    "clone",
+    "do_system",
+    "new_do_write",
+    "do_futex",
+    "gomp_",
+    "GOMP_",
+    "epoll_",
+    "posix_spawn",
 ];
+const C_FUNCTIONS: [&str; 22] = [
+    "sleep",
+    "pause",
+    "read",
+    "write",
+    "poll",
+    "ppoll",
+    "select",
+    "pselect",
+    "recv",
+    "send",
+    "accept",
+    "connect",
+    "fsync",
+    "fdatasync",
+    "wait",
+    "wait4",
+    "waitpid",
+    "system",
+    "syscall",
+    "fread",
+    "fgets",
+    "flock",
+];
+
+/// Whether a function that has no lines came from the system's static libraries.
+pub(crate) fn is_from_c_library(binary: &Binary, module: &str, name: &str) -> bool {
+    let is_static = !module.contains(".so") && binary.interpreter().is_none();
+    let is_named_so = || C_FUNCTIONS.contains(&name) || C_LIBRARY.iter().any(|it| name.starts_with(it));
+    name.starts_with('_') || (is_static && (binary.has_lines() || is_named_so()))
+}
 
 /// A physical or inlined function at an address, and the line that runs in it.
 #[derive(Debug)]
@@ -40,15 +70,12 @@ pub struct Scope {
 impl Scope {
     /// Whether it is neither the language's library nor a crate from a registry.
     pub fn is_own_code(&self) -> bool {
-        // A template's name starts with its type, and that of a Rust method with `<`.
-        let words = self.function.trim_start_matches('<').split(['(', '<']).next().unwrap_or_default();
-        let is_named_so = |name: &&str| words.rsplit(' ').next().is_some_and(|last| last.starts_with(name));
-        let is_librarys = match self.path.as_ref().filter(|path| path.contains('/')) {
-            Some(path) if path.ends_with(".rs") && path.contains("/registry/src/") => true,
-            Some(path) => LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder)),
-            None => LIBRARY_NAMES.iter().any(is_named_so),
-        };
-        !is_librarys && !words.starts_with("operator new") && !words.starts_with("__rust")
+        own_code::is_own(&self.function, self.path.as_deref())
+    }
+
+    /// Whether it came from the system's static libraries into the module that has this name.
+    pub fn is_linked_in(&self, binary: &Binary, module: &str) -> bool {
+        self.line.is_none() && is_from_c_library(binary, module, &self.function)
     }
 }
 

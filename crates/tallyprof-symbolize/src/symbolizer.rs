@@ -3,10 +3,19 @@
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
-use tallyprof_profile::{Definition, Frame, FunctionId, ModuleId};
+use tallyprof_profile::{Definition, Frame, FunctionId, ModuleId, Symbols};
 use tallyprof_symbols::{Binary, Function, Variable};
 
 use crate::names::{Names, add_module, module_name};
+use crate::own_code::is_from_c_library;
+
+pub(crate) fn symbols_of(binary: &Binary) -> Symbols {
+    match binary.has_lines() {
+        true => Symbols::WithLines,
+        false if binary.is_stripped() => Symbols::Exported,
+        false => Symbols::All,
+    }
+}
 
 /// Names the code of one module in one profile, each function once. Every call takes the module's binary,
 /// which the caller may share among profiles and threads.
@@ -22,8 +31,12 @@ pub struct Symbolizer {
 impl Symbolizer {
     /// Adds the module, as [`add_module`] does.
     pub fn new(path: &Path, build: &str, names: &mut impl Names) -> Symbolizer {
+        Symbolizer::of(add_module(path, build, names), path, build)
+    }
+
+    pub(crate) fn of(module: ModuleId, path: &Path, build: &str) -> Symbolizer {
         Symbolizer {
-            module: add_module(path, build, names),
+            module,
             name: module_name(path),
             build: build.to_owned(),
             by_entry: FxHashMap::default(),
@@ -46,12 +59,20 @@ impl Symbolizer {
         if let Some(&function) = self.by_entry.get(&entry) {
             return function;
         }
+        // Not sooner, since many libraries never run, and this looks for their debug files.
+        if self.by_entry.is_empty() {
+            names.named_from(self.module, symbols_of(binary));
+        }
         let mut function = binary.function(entry);
         if !function.named {
             // The binary may be a copy under another name.
             function.name = format!("{}+{entry:#x}", self.name);
         }
-        let id = self.define(Definition::physical(self.module, &function.name), &function, names);
+        let is_linked_in =
+            function.symbol_key.is_none() && is_from_c_library(binary, &self.name, &function.name);
+        let bare =
+            Definition::physical(self.module, &function.name).starting_at(entry).linked_in(is_linked_in);
+        let id = self.define(bare, &function, names);
         self.by_entry.insert(entry, id);
         id
     }
@@ -104,6 +125,7 @@ impl Symbolizer {
             }),
             file: frame.path.map(|path| names.file(&path)),
             line: frame.line.unwrap_or(0),
+            address,
         });
         frames.collect()
     }

@@ -22,7 +22,7 @@ use crate::unwind::{
 /// A program or library. It keeps what it has read, so it is `Send` but not `Sync`.
 pub struct Binary {
     pub(crate) layout: CodeLayout,
-    namer: FunctionNamer,
+    pub(crate) namer: FunctionNamer,
     /// By address, apart for program counters and return addresses.
     rules: RefCell<FxHashMap<(u64, bool), UnwindRule>>,
     fields: OnceCell<Fields>,
@@ -74,6 +74,27 @@ impl Binary {
             size += bytes.len();
         }
         format!("{:08x}{size:08x}", checksum.finalize())
+    }
+
+    /// False for a debug file that was split off.
+    pub fn has_code(&self) -> bool {
+        let mut code = self.elf().headers.sections.iter().filter(|section| section.executable).peekable();
+        code.peek().is_none() || code.any(|section| section.kind != object::elf::SHT_NOBITS)
+    }
+
+    /// Whether it has DWARF, or its debug file was found.
+    pub fn has_lines(&self) -> bool {
+        self.layout.dwarf_file().has_dwarf()
+    }
+
+    /// Whether it has no symbols but those that it exports, in itself or in a debug file.
+    pub fn is_stripped(&self) -> bool {
+        self.layout.symbols().tables()[0].symbols.is_empty()
+    }
+
+    /// False for code that only its frame pointer may unwind: no table covers it, and it is no linkage stub.
+    pub fn has_unwinding_rule_at(&self, address: u64) -> bool {
+        self.layout.frames().extent_at(address).is_some() || self.is_linkage(address)
     }
 
     /// Whether this is 64-bit code for x86-64, the only kind that can be unwound.

@@ -1,6 +1,7 @@
 //! Finds the files that hold a binary's debugging information, and checks that they belong to it.
 
 use std::ffi::OsStr;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use gimli::{Endianity, Reader};
 use crate::elf::{Elf, FileBytes, hex, until_nul};
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
+const LARGEST_EMBEDDED_FILE: u64 = 256 << 20;
 
 /// The user's debug folders.
 #[derive(Clone, Default)]
@@ -69,10 +71,7 @@ impl DebugFolders {
     }
 
     fn by_build_id(&self, id: &[u8]) -> Vec<PathBuf> {
-        let (first, rest) = id.split_at(id.len().min(1));
-        let name = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
-        let cached = debuginfod_caches().map(|cache| cache.join(hex(id)).join("debuginfo"));
-        self.all().map(|folder| folder.join(&name)).chain(cached.filter(|path| is_download(path))).collect()
+        debug_files_by_build_id(&hex(id), &self.0)
     }
 
     fn by_link(&self, binary: &Elf, name: &Path) -> Vec<PathBuf> {
@@ -87,15 +86,31 @@ impl DebugFolders {
     }
 }
 
-/// Where debuginfod's client, as in gdb, keeps what it has downloaded.
-fn debuginfod_caches() -> impl Iterator<Item = PathBuf> {
+/// Where the debug file for a build ID, in hex, may be: in `folders`, in the system's, or among debuginfod's downloads.
+pub fn debug_files_by_build_id(id: &str, folders: &[PathBuf]) -> Vec<PathBuf> {
+    let Some((first, rest)) = id.split_at_checked(2).filter(|_| id.bytes().all(|it| it.is_ascii_hexdigit()))
+    else {
+        return Vec::new();
+    };
+    let folders = folders.iter().map(PathBuf::as_path).chain([Path::new(SYSTEM_FOLDER)]);
+    let cached =
+        debuginfod_caches().map(|cache| cache.join(id).join("debuginfo")).filter(|path| is_download(path));
+    folders.map(|folder| folder.join(format!(".build-id/{first}/{rest}.debug"))).chain(cached).collect()
+}
+
+/// Where debuginfod's client, as in gdb, keeps what it has downloaded. The first is the one to write to.
+pub fn debuginfod_caches() -> impl Iterator<Item = PathBuf> {
     let named = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
     let home = std::env::home_dir();
     let usual = named("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")));
     let usual = usual.map(|cache| cache.join("debuginfod_client"));
-    [named("DEBUGINFOD_CACHE_PATH"), home.map(|home| home.join(".debuginfod_client_cache")), usual]
-        .into_iter()
-        .flatten()
+    [
+        named("DEBUGINFOD_CACHE_PATH"),
+        home.map(|home| home.join(".debuginfod_client_cache")).filter(|old| old.is_dir()),
+        usual,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// The client notes a miss with an empty file.
@@ -107,9 +122,12 @@ fn is_download(path: &Path) -> bool {
 pub(crate) fn embedded_file(binary: &Elf) -> Option<Elf> {
     let (packed, source) = (binary.section_bytes(".gnu_debugdata")?, &binary.source);
     let mut bytes = Vec::new();
-    let expanded = lzma_rs::xz_decompress(&mut &packed[..], &mut bytes).ok();
-    let open = |()| Elf::new(FileBytes::from_bytes(bytes, &source.path, source.problems.clone())).ok();
-    expanded.and_then(open).or_else(|| {
+    let expanded = lzma_rust2::XzReader::new(&packed[..], false)
+        .take(LARGEST_EMBEDDED_FILE)
+        .read_to_end(&mut bytes)
+        .ok();
+    let open = |_| Elf::new(FileBytes::from_bytes(bytes, &source.path, source.problems.clone())).ok();
+    expanded.filter(|&size| size as u64 != LARGEST_EMBEDDED_FILE).and_then(open).or_else(|| {
         source.report_damage(".gnu_debugdata");
         None
     })

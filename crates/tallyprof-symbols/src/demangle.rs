@@ -65,6 +65,12 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// A symbol in Rust's older mangling, as its path and the hash that stands for its type arguments.
+pub(crate) fn split_rust_hash(symbol: &str) -> Option<(&str, &str)> {
+    let (path, rest) = symbol.strip_prefix("_ZN")?.rsplit_once("17h")?;
+    Some((path, rest.get(..17)?.strip_suffix('E')?))
+}
+
 fn rust(symbol: &str) -> Option<String> {
     if !symbol.starts_with("_R") && !symbol.starts_with("_ZN") {
         return None;
@@ -103,7 +109,35 @@ fn cpp_beyond_ascii(stem: &str) -> Option<String> {
     Some(stand_ins.iter().fold(cpp(&ascii)?, |name, (other, text)| name.replace(text, &other.to_string())))
 }
 
+/// g++ writes `Class<T>::member` in an expression as `sr`, a type and a name, which the demangler does not take. A cast has
+/// that form too, so one stands in for it.
 fn cpp(stem: &str) -> Option<String> {
+    let as_cast = |next: fn(&str) -> bool| {
+        let mut symbol = stem.to_owned();
+        stem.match_indices("sr")
+            .filter(|&(at, _)| next(&stem[at + 2..]))
+            .for_each(|(at, _)| symbol.replace_range(at..at + 2, "dc"));
+        with_casts_as_members(standard_cpp(Some(&symbol).filter(|it| **it != stem)?)?)
+    };
+    let is_scoped = |rest: &str| rest.starts_with("St") || rest.starts_with('N');
+    let is_any = |rest: &str| rest.starts_with(|first: char| "SN".contains(first) || first.is_ascii_digit());
+    standard_cpp(stem).or_else(|| as_cast(is_scoped)).or_else(|| as_cast(is_any))
+}
+
+/// `dynamic_cast<A<int> >(b)` becomes `A<int>::b`.
+fn with_casts_as_members(mut name: String) -> Option<String> {
+    const CAST: &str = "dynamic_cast<";
+    while let Some(start) = name.rfind(CAST) {
+        let rest = &name[start + CAST.len()..];
+        let is_paired = |class: &&str| class.matches('<').count() <= class.matches('>').count();
+        let class = rest.match_indices(">(").map(|(end, _)| &rest[..end]).find(is_paired)?;
+        let (member, tail) = rest[class.len() + 2..].split_once(')')?;
+        name = format!("{}{}::{member}{tail}", &name[..start], class.trim_end());
+    }
+    Some(name)
+}
+
+fn standard_cpp(stem: &str) -> Option<String> {
     let parsing = cpp_demangle::ParseOptions::default().recursion_limit(DEEPEST_NESTING);
     let printing = cpp_demangle::DemangleOptions::default().recursion_limit(DEEPEST_NESTING);
     let mut name = BoundedName(String::new());

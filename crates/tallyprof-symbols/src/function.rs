@@ -37,6 +37,11 @@ pub struct SourceFrame {
     pub line: Option<u32>,
 }
 
+/// As Rust's newer mangling gives them. That of `drop_in_place` has them already.
+fn with_type_arguments(name: String, arguments: &str) -> String {
+    if name.ends_with('>') { name } else { format!("{name}::{arguments}") }
+}
+
 #[derive(Default)]
 pub(crate) struct FunctionNamer {
     debug_info: OnceCell<Option<DebugInfo>>,
@@ -50,8 +55,18 @@ pub(crate) struct FunctionNamer {
 impl FunctionNamer {
     pub fn function(&self, layout: &CodeLayout, entry: u64) -> Function {
         if let Some(symbol) = layout.symbols().name(entry).filter(|symbol| !symbol.is_empty()) {
-            let (name, key) = (demangle(&symbol), self.symbol_key(layout, entry, &symbol));
-            let Some(path) = self.dwarf_path(layout, entry, &symbol) else {
+            let (mut name, key) = (demangle(&symbol), self.symbol_key(layout, entry, &symbol));
+            let definition = self
+                .debug_info(layout, entry)
+                .and_then(|info| info.definition(entry, Some(&symbol)))
+                .unwrap_or_default();
+            // A function that has only one instance keeps the name that it has without DWARF.
+            if let Some(arguments) =
+                definition.type_arguments.filter(|_| layout.symbols().has_other_instance(&symbol))
+            {
+                name = with_type_arguments(name, &arguments);
+            }
+            let Some(path) = definition.path else {
                 let path = layout.symbols().file(entry);
                 return Function { name, named: true, path, file_key: key, symbol_key: None };
             };

@@ -115,7 +115,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         }
         let runs = stopping.pairs();
         let shortfall = format!("recording ended early, so this report has only {kept} of the {runs} pairs");
-        let sides = profiles.map(Profile::into_figures);
+        let sides = profiles.map(|profile| arguments.verdict.figures(profile));
         statuses.push(at_look(arguments, &stopping).report(&sides, (kept < runs).then_some(shortfall)));
     }
     let statuses: Vec<_> = statuses.into_iter().map(terminal::status_of).collect();
@@ -202,7 +202,7 @@ impl Series<Profile> for Pairs<'_> {
         false
     }
 
-    fn add(&mut self, round: Round, side: usize, run: Run<Profile>) -> Result<()> {
+    fn add(&mut self, round: Round, side: usize, mut run: Run<Profile>) -> Result<()> {
         ensure!(
             run.status.success() || self.arguments.verdict.ignore_failure,
             "the {} command failed in {} ({}), which is left out; \
@@ -211,11 +211,13 @@ impl Series<Profile> for Pairs<'_> {
             repeating::name("pair", round),
             run.status
         );
+        self.arguments.recording.complete_names(&mut run.output);
         self.pair[side] = Some(run.output);
         let [Some(old), Some(new)] = &self.pair else { return Ok(()) };
         if !std::mem::replace(&mut self.is_checked, true) {
             // A misspelt --fail-on should not cost all the runs.
-            let (arguments, sides) = (self.arguments, [old, new].map(|run| run.clone().into_figures()));
+            let (arguments, sides) =
+                (self.arguments, [old, new].map(|run| self.arguments.verdict.figures(run.clone())));
             let watches_time = arguments.verdict.diff(&sides)?.watches_time();
             if arguments.runs.is_none()
                 && (arguments.verdict.is_gate() || arguments.recording.counts_instructions())
@@ -227,7 +229,7 @@ impl Series<Profile> for Pairs<'_> {
             self.profiles.iter_mut().zip([old, new]).try_for_each(|(profile, run)| profile.merge(run))?;
             self.kept += 1;
             self.stopping.note(self.kept, |stopping| {
-                let sides = self.profiles.clone().map(Profile::into_figures);
+                let sides = self.profiles.clone().map(|profile| self.arguments.verdict.figures(profile));
                 anyhow::Ok(
                     at_look(self.arguments, stopping).diff(&sides)?.needs_more_runs(stopping.most_pairs()),
                 )

@@ -44,7 +44,7 @@ pub fn run(Arguments { old, new, verdict, inputs }: &Arguments) -> Result<u8> {
 }
 
 fn checked(path: &Path, profile: Profile, verdict: &VerdictArguments) -> Result<Figures> {
-    let figures = profile.into_figures();
+    let figures = verdict.figures(profile);
     let name = path.display();
     ensure!(figures.runs() > 0, "{name} holds no run; `tallyprof record -o FILE` writes a profile that does");
     // A program that crashes early looks fast, and would pass.

@@ -74,6 +74,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Target::File(Export::Gmon) if arguments.selection.metric.is_some() => {
             "a gmon.out holds only CPU time and calls; leave out --metric"
         }
+        Target::File(Export::Gmon | Export::Callgrind) if arguments.selection.own => {
+            "that format has no inlined frames, in which own code may lie; leave out --own, or export to pprof"
+        }
         Target::File(format) => return export(arguments, format),
         Target::Parquet => return export_tables(arguments),
     };
@@ -86,7 +89,7 @@ fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<
     let folder = folder.ok_or_else(|| anyhow!("parquet is a file for each table; name a folder with -o"))?;
     let files = inputs.files(files)?;
     let bar = terminal::file_progress(files.len());
-    let outcome = Tables::write(&files, &inputs.options(), folder, &|| bar.inc(1));
+    let outcome = Tables::write(&files, &inputs.options()?, folder, &|| bar.inc(1));
     drop(bar);
     let Tables { profiles, runs, warnings, .. } = outcome.map_err(|error| match error {
         TablesError::Input(error) => inputs::explained(error),
@@ -100,7 +103,7 @@ fn export_tables(Arguments { files, output, inputs, .. }: &Arguments) -> Result<
 }
 
 fn export(Arguments { files, output, inlines, selection, inputs, .. }: &Arguments, to: Export) -> Result<()> {
-    let (files, exe) = (inputs.files(files)?, inputs.options().exe);
+    let (files, exe) = (inputs.files(files)?, inputs.exe.clone());
     let output = output.as_deref().filter(|&path| path != Path::new("-"));
     match output {
         Some(path) => check_output(path, files.iter().chain(&exe))?,
@@ -109,7 +112,7 @@ fn export(Arguments { files, output, inlines, selection, inputs, .. }: &Argument
     }
     let figures = tallyprof_report::select(inputs.merge_runs(&files)?.into_figures(), &selection.options())?;
     let mut options = ExportOptions::default();
-    (options.exe, options.inlines) = (exe.as_deref(), *inlines);
+    (options.exe, options.inlines) = (exe.as_deref(), *inlines || selection.own);
     options.metric =
         selection.metric.as_deref().map(|name| chosen_metric(&figures, Some(name))).transpose()?;
     let exported = to.write(&figures, &options)?;

@@ -1,26 +1,33 @@
 //! From the paths on a command line to one profile.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::PossibleValue;
 use tallyprof_formats::{Error, Fault, Format, Listing, Options, check_folded_units};
-use tallyprof_profile::Profile;
+use tallyprof_profile::{LoadedModule, MachineCode, PhysicalFunction, Profile};
+use tallyprof_report::CodeFinder;
+use tallyprof_symbolize::BinaryFinder;
 
+use crate::debug_files::DebugFileArguments;
 use crate::terminal;
 use crate::values::{address, one_of};
 
 pub const DEFAULT_FILE: &str = "profile.tally";
 
-/// What other tools' files do not say themselves.
+/// What files do not say themselves.
 #[derive(clap::Args, Default)]
-#[command(next_help_heading = "Other tools' files")]
+#[command(next_help_heading = "Stripped code, and other tools' files")]
 pub struct InputArguments {
-    /// The program, for files that hold only addresses
+    /// The program, if it was recorded stripped, has moved, or its file holds only addresses
     #[arg(long, value_name = "ELF")]
-    exe: Option<PathBuf>,
+    pub exe: Option<PathBuf>,
+
+    #[command(flatten)]
+    debug_files: DebugFileArguments,
 
     /// Where a trace has the start of that program [default: where its file, or Valgrind, puts it]
     #[arg(long, value_name = "ADDRESS", value_parser = address, requires = "exe")]
@@ -36,6 +43,15 @@ pub struct InputArguments {
     folded_unit: Option<u64>,
 }
 
+#[derive(Debug)]
+struct Binaries(BinaryFinder);
+
+impl CodeFinder for Binaries {
+    fn find(&self, module: &LoadedModule, function: &PhysicalFunction) -> Option<MachineCode> {
+        self.0.machine_code(module, function)
+    }
+}
+
 fn unit_ns(text: &str) -> Result<u64> {
     let unit: Duration = humantime::parse_duration(text)?;
     ensure!(!unit.is_zero(), "it must be 1ns or more");
@@ -43,17 +59,33 @@ fn unit_ns(text: &str) -> Result<u64> {
 }
 
 impl InputArguments {
-    pub fn options(&self) -> Options {
+    pub fn options(&self) -> Result<Options> {
         let mut options = Options::default();
-        options.exe.clone_from(&self.exe);
+        options.search = self.debug_files.search()?;
+        options.search.exe.clone_from(&self.exe);
         options.load_address = self.load_address;
         options.format = self.input_format;
         options.folded_unit_ns = self.folded_unit;
-        options
+        Ok(options)
+    }
+
+    /// Tells a report where its profile came from, and where the rest of what it may show is.
+    pub fn describe(
+        &self,
+        paths: &[PathBuf],
+        files: &[PathBuf],
+        options: &mut tallyprof_report::Options,
+    ) -> Result<()> {
+        options.inputs = if paths == [Path::new(DEFAULT_FILE)] { Vec::new() } else { paths.to_vec() };
+        options.input_options = self.as_given();
+        options.profile_modified =
+            files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
+        options.code_finder = Some(Rc::new(Binaries(BinaryFinder::new(self.options()?.search))));
+        Ok(())
     }
 
     /// For commands that are suggested.
-    pub fn as_given(&self) -> Vec<(&'static str, PathBuf)> {
+    fn as_given(&self) -> Vec<(&'static str, PathBuf)> {
         let format = self.input_format.map(|format| format.name.into());
         let unit = self.folded_unit.map(|ns| humantime::format_duration(Duration::from_nanos(ns)));
         let all = [
@@ -62,7 +94,8 @@ impl InputArguments {
             ("--folded-unit", unit.map(|unit| unit.to_string().into())),
             ("--load-address", self.load_address.map(|address| format!("{address:#x}").into())),
         ];
-        all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+        let folders = self.debug_files.folders.iter().map(|folder| ("--debug-dir", folder.clone()));
+        all.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(folders).collect()
     }
 
     /// The files that `paths` stand for: a folder stands for the profiles in it.
@@ -82,7 +115,7 @@ impl InputArguments {
 
     /// Merges each side of a comparison, with one unit for the folded stacks of both.
     pub fn merge_sides(&self, sides: [&[PathBuf]; 2]) -> Result<[Profile; 2]> {
-        let mut options = self.options();
+        let mut options = self.options()?;
         loop {
             let merge = |files| tallyprof_formats::merge(files, &options).map_err(explained);
             let [old, new] = [merge(sides[0])?, merge(sides[1])?];
@@ -94,7 +127,7 @@ impl InputArguments {
 
     /// Merges the files as runs.
     pub fn merge_runs(&self, files: &[PathBuf]) -> Result<Profile> {
-        tallyprof_formats::merge(files, &self.options()).map_err(explained)
+        tallyprof_formats::merge(files, &self.options()?).map_err(explained)
     }
 }
 

@@ -3,11 +3,14 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(can_record), allow(dead_code, reason = "the commands that run programs are left out"))]
 
+mod browse;
 #[cfg(can_record)]
 mod command_line;
 #[cfg(can_record)]
 mod compare;
 mod completions;
+mod debug_files;
+mod debuginfod;
 mod diff;
 mod export;
 mod gprof;
@@ -23,6 +26,7 @@ mod merge;
 mod mprofile;
 mod output;
 mod output_name;
+mod pager;
 #[cfg(can_record)]
 mod record;
 #[cfg(can_record)]
@@ -65,6 +69,7 @@ enum Command {
     #[cfg(can_record)]
     Stat(stat::Arguments),
     Report(report::Arguments),
+    Browse(browse::Arguments),
     Merge(merge::Arguments),
     Diff(diff::Arguments),
     Mprofile(mprofile::Arguments),
@@ -118,6 +123,7 @@ fn run() -> ExitCode {
         #[cfg(can_record)]
         Command::Stat(arguments) => run_status::exit_code(stat::run(&arguments)),
         Command::Report(arguments) => exit_code(report::run(&arguments)),
+        Command::Browse(arguments) => status_of(browse::run(&arguments)).into(),
         Command::Merge(arguments) => exit_code(merge::run(&arguments)),
         Command::Diff(arguments) => status_of(diff::run(&arguments)).into(),
         Command::Mprofile(arguments) => exit_code(mprofile::run(&arguments)),

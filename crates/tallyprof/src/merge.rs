@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use tallyprof_formats::{Error, Fault, Merged, Merging};
+use tallyprof_formats::{Error, Fault, Merged, Merging, Options};
 use tallyprof_profile::{Destination, MergeError};
 
 use crate::inputs::{self, InputArguments};
@@ -42,7 +42,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let destination = Destination::check(&arguments.output)?;
     let files = arguments.inputs.files(&arguments.files)?;
-    let Merged { profile, skipped, .. } = read(&files, arguments).map_err(explained)?;
+    let Merged { profile, skipped, .. } =
+        read(&files, arguments, &arguments.inputs.options()?).map_err(explained)?;
     let skipped_files = skipped.len();
     skipped.into_iter().for_each(|cause| terminal::print_note(format_args!("skipped: {}", explained(cause))));
     ensure!(skipped_files < files.len(), "every file was skipped, so nothing is written");
@@ -62,13 +63,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn read(files: &[PathBuf], arguments: &Arguments) -> Result<Merged, Error> {
+fn read(files: &[PathBuf], arguments: &Arguments, options: &Options) -> Result<Merged, Error> {
     let bar = terminal::file_progress(files.len());
     let advance = |place| bar.set_position(place as u64);
     let mut merging = Merging::default();
     (merging.one_run, merging.keep_going) = (arguments.one_run, arguments.keep_going);
     merging.progress = Some(&advance);
-    merging.run(files, &arguments.inputs.options())
+    merging.run(files, options)
 }
 
 fn explained(error: Error) -> anyhow::Error {

@@ -10,7 +10,7 @@ use tallyprof_report::{Format, Report};
 
 use crate::terminal::WrongUsage;
 use crate::values::one_of;
-use crate::{inputs, terminal, writing};
+use crate::{inputs, pager, terminal, writing};
 
 /// The formats that are for a browser.
 const GRAPHICAL: [Format; 2] = [Format::Html, Format::Svg];
@@ -29,6 +29,10 @@ pub struct OutputArguments {
     /// Show the report in the browser, as HTML unless it is SVG. Without -o it goes to a temporary file
     #[arg(long)]
     open: bool,
+
+    /// Print long text at once, not through TALLYPROF_PAGER, PAGER or less
+    #[arg(long)]
+    no_pager: bool,
 }
 
 impl OutputArguments {
@@ -74,7 +78,7 @@ impl OutputArguments {
         let temporary =
             (self.open && self.path().is_none()).then(|| temporary_file(self.format())).transpose()?;
         let path = self.path().or(temporary.as_deref());
-        write(report, path)?;
+        write(report, path, !self.no_pager && self.format() == Format::Text && io::stdout().is_terminal())?;
         if let files @ 1.. = report.embedded_sources() {
             let files = terminal::counted(files as u64, "source file");
             terminal::print_note(format_args!(
@@ -105,8 +109,12 @@ fn show(path: &Path) {
     }
 }
 
-fn write(report: &Report<'_>, output: Option<&Path>) -> Result<()> {
+fn write(report: &Report<'_>, output: Option<&Path>, is_paged: bool) -> Result<()> {
     let outcome = match output {
+        None if is_paged => {
+            let mut text = Vec::new();
+            report.write(&mut text, terminal::screen_of(&io::stdout())).and_then(|()| pager::show(&text))
+        }
         None => report.write(&mut io::stdout().lock(), terminal::screen_of(&io::stdout())),
         Some(path) => {
             File::create(path).and_then(|file| report.write(&mut &file, terminal::screen_of(&file)))

@@ -4,13 +4,15 @@ use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::builder::{PossibleValue, ValueParser};
 use tallyprof_emulate::Emulator;
 use tallyprof_launch::Runner;
 use tallyprof_profile::Profile;
 use tallyprof_record::{Options, Recorder, Sampler};
+use tallyprof_symbolize::{BinaryFinder, name_later};
 
+use crate::debug_files::DebugFileArguments;
 use crate::values::{by_name, label};
 
 #[derive(clap::Args)]
@@ -60,9 +62,8 @@ pub struct RecordingArguments {
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     labels: Vec<String>,
 
-    /// Also look here for separate debug files; may be repeated
-    #[arg(long = "debug-dir", value_name = "FOLDER")]
-    debug_folders: Vec<PathBuf>,
+    #[command(flatten)]
+    debug_files: DebugFileArguments,
 }
 
 fn samplers() -> ValueParser {
@@ -82,14 +83,19 @@ impl RecordingArguments {
         })
     }
 
+    /// Names what the recorder could not. Downloads and searches through folders must not hold a program up.
+    pub fn complete_names(&self, profile: &mut Profile) {
+        let is_wanted = self.debug_files.debuginfod || !self.debug_files.folders.is_empty();
+        if let Some(search) = self.debug_files.search().ok().filter(|_| is_wanted) {
+            name_later(profile, &BinaryFinder::new(search)).expect("no program was named");
+        }
+    }
+
     pub fn counts_instructions(&self) -> bool {
         self.instructions || self.emulate || !self.within.is_empty()
     }
 
     pub fn options(&self) -> Result<Options> {
-        if let Some(folder) = self.debug_folders.iter().find(|folder| !folder.is_dir()) {
-            bail!("--debug-dir {} is not a folder", folder.display());
-        }
         Ok(Options {
             sampler: self.sampler,
             frequency: self.frequency.and_then(NonZeroU32::new),
@@ -102,7 +108,7 @@ impl RecordingArguments {
             no_waits: self.no_waits,
             timeline: self.timeline,
             labels: self.labels.clone(),
-            debug_folders: self.debug_folders.clone(),
+            debug_folders: self.debug_files.search()?.debug_folders,
         })
     }
 }

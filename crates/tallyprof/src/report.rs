@@ -1,8 +1,7 @@
 //! `tallyprof report`.
 
-use std::fs;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::builder::PossibleValue;
@@ -19,6 +18,8 @@ Examples:
   tallyprof report --open
   tallyprof report --view functions --sort calls --top 40
   tallyprof report --view lines --function parse_header
+  tallyprof report --own --view lines
+  tallyprof report --view asm --function parse_header
   tallyprof report --thread worker
   tallyprof report heap.pprof --metric alloc_space
   tallyprof report --view memory --group-bits 12 --mode pretty
@@ -52,7 +53,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
 
-    /// Keep one function, by its name or a unique part of it. With --view lines, show its source
+    /// Keep one function, by its name or a unique part of it. With --view lines or asm, show its source or its instructions
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 
@@ -110,7 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     arguments.output.check()?;
     let files = arguments.inputs.files(&arguments.files)?;
     let figures = tallyprof_report::select(arguments.inputs.merge_runs(&files)?.into_figures(), &options)?;
-    options.profile_modified = files.iter().filter_map(|path| fs::metadata(path).ok()?.modified().ok()).min();
+    arguments.inputs.describe(&arguments.files, &files, &mut options)?;
     let report = Report::new(&figures, &options)?;
     let written = arguments.output.write(&report);
     // Last, so that a long report does not scroll them away.
@@ -135,9 +136,5 @@ fn options(arguments: &Arguments) -> Options {
     options.inlines = arguments.inlines;
     options.source_dirs.clone_from(&arguments.source_dir);
     options.no_source = arguments.no_source;
-    options.input_options = arguments.inputs.as_given();
-    if arguments.files != [Path::new(inputs::DEFAULT_FILE)] {
-        options.inputs.clone_from(&arguments.files);
-    }
     options
 }

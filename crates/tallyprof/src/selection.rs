@@ -1,4 +1,4 @@
-//! The options that choose a part of a profile, for `report` and `export`.
+//! The options that choose a part of a profile, for `report`, `browse` and `export`.
 
 use tallyprof_report::Options;
 
@@ -7,6 +7,10 @@ pub struct SelectionArguments {
     /// What to rank and draw: cpu, calls, or another metric of the profile [default: cpu, if it has that]
     #[arg(long, value_name = "METRIC")]
     pub metric: Option<String>,
+
+    /// Give the cost of library code, inlined or not, to the nearest frame of your own code
+    #[arg(long)]
+    pub own: bool,
 
     /// Keep the processes of one name, or of a unique part of it
     #[arg(long, value_name = "NAME")]
@@ -26,6 +30,7 @@ impl SelectionArguments {
         let mut options = Options::default();
         (options.metric, options.phase) = (self.metric.clone(), self.phase.clone());
         (options.process, options.thread) = (self.process.clone(), self.thread.clone());
+        options.own = self.own;
         options
     }
 }

@@ -97,3 +97,12 @@ pub fn file_progress(files: usize) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     ProgressBar::new(files as u64).with_style(style).with_finish(ProgressFinish::AndClear)
 }
+
+/// The same for a download, whose size may become known.
+pub fn download_progress(name: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {elapsed}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(0).with_style(style).with_message(visible(name).into_owned());
+    bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    bar.with_finish(ProgressFinish::AndClear)
+}

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use tallyprof_profile::Figures;
+use tallyprof_profile::metrics::CPU;
+use tallyprof_profile::{Figures, Profile};
 use tallyprof_report::{Diff, DiffOptions, Error, Format};
 
 use crate::output::OutputArguments;
@@ -30,6 +31,10 @@ pub struct VerdictArguments {
     /// Judge costs for each call of FUNCTION, as for a benchmark that runs for a fixed time; calls must be counted
     #[arg(long, value_name = "FUNCTION")]
     pub per: Option<String>,
+
+    /// Give the cost of library code, inlined or not, to the nearest frame of your own code
+    #[arg(long)]
+    own: bool,
 
     /// Call a change `same` if its whole interval is within PERCENT [default: 5%]
     #[arg(long, value_name = "PERCENT", value_parser = fraction, allow_hyphen_values = true)]
@@ -68,13 +73,21 @@ fn fraction(text: &str) -> Result<f64> {
 }
 
 impl VerdictArguments {
+    pub fn figures(&self, profile: Profile) -> Figures {
+        let figures = profile.into_figures();
+        if self.own { figures.in_own_code() } else { figures }
+    }
+
     pub fn is_gate(&self) -> bool {
         self.fail_above.is_some()
     }
 
     pub fn may_gate_time(&self) -> bool {
         self.is_gate()
-            && self.fail_on.iter().any(|it| ["auto", "time", "self_ns", "total_ns"].contains(&it.as_str()))
+            && self
+                .fail_on
+                .iter()
+                .any(|it| ["auto", "time", &CPU.total_field].contains(&it.as_str()) || CPU.is_called(it))
     }
 
     pub fn gates_only_time(&self) -> bool {

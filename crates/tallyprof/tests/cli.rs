@@ -2,6 +2,8 @@
 
 mod cluster;
 mod commands;
+#[cfg(can_record)]
+mod explore;
 mod foreign;
 mod formats;
 mod gc;

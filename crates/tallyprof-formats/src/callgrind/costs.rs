@@ -107,7 +107,7 @@ impl Costs {
     /// `None` if a sum overflows.
     pub fn add(&mut self, function: FunctionId, file: &str, line: u64, amounts: &[u64]) -> Option<()> {
         let file = is_known(file).then(|| self.run.file(file));
-        let frame = Frame { function, file, line: line.try_into().unwrap_or(0) };
+        let frame = Frame::new(function, file, line.try_into().unwrap_or(0));
         for ((metric, sum), &amount) in self.metrics.iter().zip(&mut self.sums).zip(amounts) {
             *sum = sum.checked_add(amount)?;
             if amount > 0 {

@@ -149,7 +149,7 @@ fn duration_ms(from: Timestamp, to: Timestamp) -> Option<u64> {
 /// The name without what rotation and gzip add: the last number in it, and what sets that off.
 fn stem(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    let name = name.trim_end_matches(".gz").trim_end_matches(".current");
     let is_digit = |letter: char| letter.is_ascii_digit();
     if let Some((stem, _)) = name.rsplit_once('.').filter(|(_, suffix)| suffix.chars().all(is_digit)) {
         return stem.to_owned();

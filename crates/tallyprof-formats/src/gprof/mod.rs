@@ -127,7 +127,8 @@ impl Request {
         output: &mut Output,
     ) -> Result<(), GprofError> {
         self.check_for_profiles()?;
-        let options = Options { exe: program.map(Path::to_owned), ..Options::default() };
+        let mut options = Options::default();
+        options.search.exe = program.map(Path::to_owned);
         let figures = crate::merge(files, &options)?.into_figures();
         output.warnings.extend_from_slice(figures.warnings());
         if self.sum {

@@ -2,7 +2,7 @@
 //! say and takes a cut pipe for a whole one.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use linux_perf_data::{Feature, PerfFile, PerfFileReader, PerfRecordIter};
@@ -13,6 +13,8 @@ use crate::input::Input;
 /// Little-endian, and big-endian.
 pub(super) const MAGICS: [&[u8]; 2] = [b"PERFILE2", b"2ELIFREP"];
 const PIPE_HEADER_BYTES: u64 = 16;
+const CORRECTED_FROM: u64 = 16;
+const FEATURES_AT: u64 = 72;
 const RECORD_HEADER_BYTES: u64 = 8;
 /// The kernel's kinds of record and perf's own, with room for later ones, and those of Android's simpleperf.
 const KNOWN_RECORDS: [Range<u64>; 3] = [1..32, 64..96, 32_768..32_800];
@@ -25,13 +27,44 @@ const AUXTRACE: u64 = 71;
 const FEATURE: u64 = 80;
 const COMPRESSED: [u64; 2] = [81, 83];
 
-pub(super) type Records = PerfRecordIter<BufReader<File>>;
+pub(super) type Records = PerfRecordIter<Corrected>;
 
 struct LengthChecker {
     file: BufReader<File>,
     size: u64,
     offset: u64,
     is_big_endian: bool,
+    header: Vec<u8>,
+}
+
+/// A file with other bytes in its header, if there are any.
+///
+/// Before 3.12, perf wrote a table of events' names, which the parser takes for their attributes. So it is pointed at those.
+pub(super) struct Corrected {
+    file: BufReader<File>,
+    offset: u64,
+    header: Vec<u8>,
+}
+
+impl Read for Corrected {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(bytes)?;
+        for (at, &byte) in (CORRECTED_FROM..).zip(&self.header).take_while(|_| self.offset < FEATURES_AT) {
+            at.checked_sub(self.offset)
+                .and_then(|at| bytes[..count].get_mut(at as usize))
+                .into_iter()
+                .for_each(|it| *it = byte);
+        }
+        self.offset += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Corrected {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.offset = self.file.seek(to)?;
+        Ok(self.offset)
+    }
 }
 
 pub(super) fn open(input: &mut Input) -> Result<(PerfFile, Records), Fault> {
@@ -40,13 +73,18 @@ pub(super) fn open(input: &mut Input) -> Result<(PerfFile, Records), Fault> {
     input.refuse_endless_expansion();
     let file = input.seekable()?;
     let size = file.metadata()?.len();
-    let mut checker =
-        LengthChecker { file: BufReader::new(file), size, offset: 0, is_big_endian: magic == 1 };
+    let mut checker = LengthChecker {
+        file: BufReader::new(file),
+        size,
+        offset: 0,
+        is_big_endian: magic == 1,
+        header: Vec::new(),
+    };
     let is_pipe = checker.number(8, 8)? == PIPE_HEADER_BYTES;
     if is_pipe { checker.records(PIPE_HEADER_BYTES..size) } else { checker.sections() }?;
     checker.file.seek(SeekFrom::Start(0))?;
     let parse = if is_pipe { PerfFileReader::parse_pipe } else { PerfFileReader::parse_file };
-    let reader = parse(checker.file)
+    let reader = parse(Corrected { file: checker.file, offset: 0, header: checker.header })
         .map_err(|error| damaged(Position::Whole, format!("its header is damaged ({error})")))?;
     Ok((reader.perf_file, reader.record_iter))
 }
@@ -78,9 +116,20 @@ impl LengthChecker {
     fn sections(&mut self) -> Result<(), Fault> {
         let (attribute_bytes, attributes, data) = (self.number(16, 8)?, self.section(24)?, self.section(40)?);
         let fits = (64..=attributes.end - attributes.start).contains(&attribute_bytes);
-        if !fits || !self.section(56)?.is_empty() {
-            let problem = "its list of events is damaged, or of a perf before 3.12";
-            return Err(damaged(Position::Byte(16), problem));
+        if !fits {
+            return Err(damaged(Position::Byte(16), "its list of events is damaged"));
+        }
+        if !self.section(56)?.is_empty() {
+            let in_order =
+                |number: u64| if self.is_big_endian { number.to_be_bytes() } else { number.to_le_bytes() };
+            let words = [
+                attribute_bytes - 16,
+                attributes.start,
+                attributes.end - attributes.start,
+                data.start,
+                data.end - data.start,
+            ];
+            self.header = words.iter().chain(&words[1..3]).copied().flat_map(in_order).collect();
         }
         let mut id_bytes = 0;
         for event in 1..=(attributes.end - attributes.start) / attribute_bytes {
@@ -94,7 +143,7 @@ impl LengthChecker {
         }
         let mut next = data.end;
         for feature in 0..256 {
-            if self.number(72 + feature / 64 * 8, 8)? >> (feature % 64) & 1 == 1 {
+            if self.number(FEATURES_AT + feature / 64 * 8, 8)? >> (feature % 64) & 1 == 1 {
                 let section = self.section(next)?;
                 self.feature(feature, section)?;
                 next += 16;

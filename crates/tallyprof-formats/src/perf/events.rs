@@ -1,9 +1,13 @@
-//! Which of the sampled events stand for CPU time.
+//! Which of the sampled events stand for CPU time. The others are metrics of their own.
 
+use heck::ToKebabCase;
 use linux_perf_data::AttributeDescription;
 use linux_perf_data::linux_perf_event_reader::{
     HardwareEventId, PerfEventType, SampleFormat, SamplingPolicy, SoftwareCounterType,
 };
+
+use tallyprof_profile::metrics::CPU;
+use tallyprof_profile::{BaseUnit, Detail, Method, Metric};
 
 use crate::error::Fault;
 
@@ -43,12 +47,6 @@ pub(super) fn choose(attributes: &[AttributeDescription]) -> Result<Vec<PerfEven
             false => taken.push(event.role),
         }
     }
-    if taken.is_empty() {
-        let names = events.iter().map(|event| event.name.as_str()).collect::<Vec<_>>().join(", ");
-        let problem =
-            format!("it samples {names}, and only a clock, or cycles at a frequency, tell CPU time");
-        return Err(Fault::whole(problem, REMEDY));
-    }
     Ok(events)
 }
 
@@ -63,15 +61,42 @@ fn event(described: &AttributeDescription) -> PerfEvent {
         (Hardware(HardwareEventId::CpuCycles, core), Frequency(rate @ 1..)) => {
             (Role::Cycles(core.0), Some(rate), 1)
         }
+        (_, Period(count)) => (Role::Other, None, count.get()),
         _ => (Role::Other, None, 1),
     };
-    let name = described.name.clone().unwrap_or_else(|| format!("{:?}", described.attr.type_));
+    let name = described.name.clone().unwrap_or_else(|| name_of(described.attr.type_));
     PerfEvent { name, role, rate, usual_period, samples: 0, periods: 0 }
 }
 
+/// For a file that does not name its events. The variants are perf's names in another case.
+fn name_of(kind: PerfEventType) -> String {
+    match kind {
+        PerfEventType::Hardware(event, _) => format!("{event:?}").to_kebab_case(),
+        PerfEventType::Software(event) => format!("{event:?}").to_kebab_case(),
+        PerfEventType::Tracepoint(number) => format!("tracepoint {number}"),
+        PerfEventType::HwCache(..) => "an event of a cache".to_owned(),
+        PerfEventType::Breakpoint(..) => "a breakpoint".to_owned(),
+        _ => "an event of another counter".to_owned(),
+    }
+}
+
 impl PerfEvent {
-    /// The time that periods stand for, once all samples are counted.
-    pub fn nanoseconds(&self, periods: u64) -> u64 {
+    pub fn metric(&self) -> Metric {
+        if self.role != Role::Other {
+            return CPU.clone();
+        }
+        let word =
+            |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '_' };
+        let name: String = self.name.chars().map(word).collect();
+        let period = u64::try_from(self.periods / u128::from(self.samples.max(1))).unwrap_or(u64::MAX);
+        Metric {
+            period,
+            ..Metric::new(&format!("perf_{name}"), BaseUnit::Count, Detail::Stacks, Method::Sampled)
+        }
+    }
+
+    /// What periods stand for in that metric, once all samples are counted.
+    pub fn amount(&self, periods: u64) -> u64 {
         match (self.role, self.rate) {
             (Role::Cycles(_), Some(rate)) => {
                 let all_ns = self.samples as f64 * 1e9 / rate as f64;

@@ -1,11 +1,12 @@
 //! From a sample's chain of addresses, or its copy of the stack, to named code.
 
-use linux_perf_data::linux_perf_event_reader::constants::{PERF_CONTEXT_MAX, PERF_CONTEXT_USER};
 use linux_perf_data::linux_perf_event_reader::{CpuMode, Regs, SampleRecord};
-use tallyprof_profile::{Frame, Placeholder, RunBuilder};
+use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder};
 use tallyprof_symbolize::ImportedModule;
 use tallyprof_symbols::{Registers, StackCopy, Step};
 
+use super::chain::Chain;
+use super::generated::GeneratedCode;
 use super::processes::Space;
 use crate::Map;
 use crate::format::Context;
@@ -18,6 +19,9 @@ const MOST_FRAMES: usize = 10_000;
 enum StackEntry {
     /// A file, and an offset in it.
     Code(usize, u64),
+    Jit(FunctionId),
+    /// An address. Where that has no name, the stack goes without.
+    Kernel(u64),
     Placeholder(Placeholder),
 }
 
@@ -35,8 +39,17 @@ pub(super) enum StackSource {
     Truncated,
 }
 
+/// What the names of a sample's addresses depend on.
+#[derive(Clone, Copy)]
+pub(super) struct Moment<'s> {
+    pub process: i32,
+    pub time_ns: Option<u64>,
+    pub space: &'s Space,
+}
+
 pub(super) struct Stacks<'a> {
     pub run: RunBuilder,
+    pub generated: GeneratedCode,
     context: &'a Context<'a>,
     is_x86_64: bool,
     /// By path and build ID. A file is opened when a sample needs it.
@@ -48,8 +61,8 @@ pub(super) struct Stacks<'a> {
 
 impl<'a> Stacks<'a> {
     pub fn new(context: &'a Context<'a>, is_x86_64: bool) -> Self {
-        let (run, files, entries, levels) = Default::default();
-        Stacks { run, context, is_x86_64, files, entries, levels }
+        let (run, generated, files, entries, levels) = Default::default();
+        Stacks { run, generated, context, is_x86_64, files, entries, levels }
     }
 
     pub fn file(&mut self, path: String, build_id: String) -> usize {
@@ -61,52 +74,93 @@ impl<'a> Stacks<'a> {
 
     fn module(&mut self, file: usize) -> (&mut ImportedModule, &mut RunBuilder) {
         let ((path, build_id), module) = self.files.get_index_mut(file).expect("the file was named");
-        let module = module.get_or_insert_with(|| self.context.binaries.open(path, build_id, &mut self.run));
+        let module =
+            module.get_or_insert_with(|| self.context.binaries.import(path, build_id, &mut self.run));
         (module, &mut self.run)
     }
 
-    /// The sample's entries, outermost first.
-    pub fn of(&mut self, sample: &SampleRecord<'_>, space: &Space) -> (Box<[u32]>, StackSource) {
-        self.levels.clear();
-        let is_in_user_code = sample.cpu_mode == CpuMode::User;
-        self.levels.extend((!is_in_user_code).then_some(KERNEL));
-        let (entry_at, kernel_levels) = (|address| entry_at(space, address), self.levels.len());
-        let source = match (&sample.user_regs, &sample.user_stack, &sample.callchain) {
+    /// The entries of the sample's time in the kernel, outermost first. None if it is in user code.
+    pub fn in_kernel(&mut self, sample: &SampleRecord<'_>, chain: Option<&Chain>) -> Vec<u32> {
+        let addresses =
+            chain.map(|chain| &chain.kernel[..]).filter(|it| !it.is_empty()).unwrap_or(sample.ip.as_slice());
+        let addresses = if sample.cpu_mode == CpuMode::Kernel { addresses } else { &[] };
+        let mut entries: Vec<_> =
+            addresses.iter().rev().map(|&address| self.name(StackEntry::Kernel(address))).collect();
+        if sample.cpu_mode != CpuMode::User
+            && entries.last().is_none_or(|&last| self.entries[last as usize].is_empty())
+        {
+            entries.push(self.name(KERNEL));
+        }
+        entries
+    }
+
+    /// Those of its user code.
+    pub fn in_user_code(
+        &mut self,
+        sample: &SampleRecord<'_>,
+        chain: Option<&Chain>,
+        moment: Moment<'_>,
+    ) -> (Vec<u32>, StackSource) {
+        let source = match (&sample.user_regs, &sample.user_stack, chain) {
             (Some(registers), Some((copy, used)), _) => {
                 let copy = copy.as_slice();
                 let is_whole =
-                    self.is_x86_64 && self.unwind(registers, &copy[..copy.len().min(*used as usize)], space);
+                    self.is_x86_64 && self.unwind(registers, &copy[..copy.len().min(*used as usize)], moment);
                 if is_whole { StackSource::Unwound } else { StackSource::Truncated }
             }
             (None, Some(_), _) => StackSource::Unwound,
             (_, _, Some(chain)) => {
-                let all = (0..chain.len()).filter_map(|index| chain.get(index));
-                let user = all.skip_while(|&it| it != PERF_CONTEXT_USER).skip(1);
-                let user = user.take_while(|&it| it < PERF_CONTEXT_MAX).enumerate();
-                // A return address is past its call, and perhaps on another line or in another function.
-                self.levels.extend(user.map(|(depth, it)| entry_at(it.wrapping_sub((depth > 0).into()))));
-                StackSource::FramePointers
+                chain.user.iter().for_each(|&address| _ = self.push(address, moment));
+                if chain.cookie.is_some() { StackSource::Truncated } else { StackSource::FramePointers }
             }
             _ => StackSource::None,
         };
-        if is_in_user_code && self.levels.len() == kernel_levels {
-            self.levels.push(sample.ip.map_or(UNKNOWN, entry_at));
+        if sample.cpu_mode == CpuMode::User && self.levels.is_empty() {
+            self.push(sample.ip.unwrap_or(0), moment);
         }
         self.levels.extend((source == StackSource::Truncated).then_some(TRUNCATED));
-        ((0..self.levels.len()).rev().map(|level| self.name(self.levels[level])).collect(), source)
+        (self.name_levels(), source)
+    }
+
+    /// Those of a chain that came later.
+    pub fn of_deferred(&mut self, chain: &Chain, moment: Moment<'_>) -> Vec<u32> {
+        chain.user.iter().for_each(|&address| _ = self.push(address, moment));
+        self.name_levels()
+    }
+
+    fn push(&mut self, address: u64, Moment { process, time_ns, space }: Moment<'_>) -> StackEntry {
+        let made = || {
+            self.generated.function(process, address, time_ns, &mut self.run).map_or(UNKNOWN, StackEntry::Jit)
+        };
+        *self
+            .levels
+            .push_mut(space.find(address).map_or_else(made, |(&file, offset)| StackEntry::Code(file, offset)))
+    }
+
+    fn name_levels(&mut self) -> Vec<u32> {
+        std::iter::from_fn(|| self.levels.pop().map(|level| self.name(level))).collect()
     }
 
     /// Returns whether the outermost frame was reached.
-    fn unwind(&mut self, registers: &Regs<'_>, copy: &[u8], space: &Space) -> bool {
+    fn unwind(&mut self, registers: &Regs<'_>, copy: &[u8], moment: Moment<'_>) -> bool {
         let Some(mut registers) = Registers::from_perf(|number| registers.get(number)) else { return false };
         let (stack, mut address) = (StackCopy::new(registers.sp(), copy), registers.pc());
+        let has_jit = self.generated.is_in(moment.process);
         while self.levels.len() < MOST_FRAMES {
-            let entry = entry_at(space, address);
-            self.levels.push(entry);
-            let StackEntry::Code(file, offset) = entry else { return false };
-            let Some(binary) = self.module(file).0.binary().filter(|it| it.is_x86_64()) else { return false };
-            let Some(stated) = binary.address_of_offset(offset) else { return false };
-            address = match binary.unwind(stated, address.wrapping_sub(stated), &mut registers, &stack) {
+            let by_rule = match self.push(address, moment) {
+                StackEntry::Code(file, offset) => {
+                    let Some(binary) = self.module(file).0.binary().filter(|it| it.is_x86_64()) else {
+                        return false;
+                    };
+                    let Some(stated) = binary.address_of_offset(offset) else { return false };
+                    (!has_jit || binary.has_unwinding_rule_at(stated))
+                        .then(|| binary.unwind(stated, address.wrapping_sub(stated), &mut registers, &stack))
+                }
+                _ => None,
+            };
+            address = match by_rule.unwrap_or_else(|| {
+                registers.follow_frame_pointer(&stack, |pc| moment.space.find(pc).is_some())
+            }) {
                 Step::Caller => registers.pc().wrapping_sub(1),
                 Step::Interrupted => registers.pc(),
                 Step::Outermost => return true,
@@ -124,6 +178,10 @@ impl<'a> Stacks<'a> {
             StackEntry::Code(file, offset) => {
                 let (module, run) = self.module(file);
                 module.frames(offset, run)
+            }
+            StackEntry::Jit(function) => [function.into()].into(),
+            StackEntry::Kernel(address) => {
+                self.generated.kernel_function(address, &mut self.run).map(Frame::from).into_iter().collect()
             }
             StackEntry::Placeholder(placeholder) => [self.run.placeholder(placeholder).into()].into(),
         };
@@ -145,8 +203,4 @@ impl<'a> Stacks<'a> {
         }
         self.run
     }
-}
-
-fn entry_at(space: &Space, address: u64) -> StackEntry {
-    space.find(address).map_or(UNKNOWN, |(&file, offset)| StackEntry::Code(file, offset))
 }

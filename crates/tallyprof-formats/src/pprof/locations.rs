@@ -118,7 +118,7 @@ impl<'a> Namer<'a> {
             return Ok(None);
         };
         let (path, build_id) = (self.tables.text(mapping.path)?, self.tables.text(mapping.build_id)?);
-        let open = || self.context.binaries.open(path, build_id, self.run);
+        let open = || self.context.binaries.import(path, build_id, self.run);
         let module = self.opened.entry(mapping.id).or_insert_with(open);
         if self.tables.mappings[0].id == mapping.id {
             self.run.module_is_command(module.id());
@@ -154,7 +154,7 @@ impl<'a> Namer<'a> {
             let key = self.keys.get(&line.function).copied().unwrap_or(base_name(path));
             self.run.function(&if path.is_empty() { bare } else { bare.in_file(path, key) })
         });
-        self.frames.push(Frame { function, file: *file, line: line.line.try_into().unwrap_or(0) });
+        self.frames.push(Frame::new(function, *file, line.line.try_into().unwrap_or(0)));
         Ok(())
     }
 }

@@ -33,9 +33,10 @@ impl RunBuilder {
     /// # Panics
     /// If a rank is not below its job's size.
     pub fn finish(mut self, origin: Origin) -> Profile {
+        self.finish_timeline();
+        self.finish_pending();
         self.measure_wholes();
         self.drop_discarded();
-        self.finish_timeline();
         for coverage in self.totals.coverage.values_mut() {
             for &module in self.module_paths.keys() {
                 *coverage.modules.entry(module).or_default() |= coverage.everywhere;

@@ -2,12 +2,13 @@
 
 use super::thread::{Frame, Sums};
 use crate::account::Statistic;
+use crate::amounts::flat;
 use crate::coverage::Coverage;
 use crate::definition::{Definition, Placeholder};
 use crate::facts::Fact;
 use crate::ids::{FileId, FunctionId, MetricId, ModuleId};
 use crate::metric::metrics::{CALLS, CPU};
-use crate::names::Task;
+use crate::names::{Symbols, Task};
 use crate::profile::Profile;
 use crate::totals::Totals;
 
@@ -31,6 +32,11 @@ impl GraphBuilder {
         let module = self.profile.names.module(path, build);
         self.profile.names.modules[module.0 as usize].is_command = true;
         *self.module.insert(module)
+    }
+
+    /// Says what the executable's code is named from.
+    pub fn named_from(&mut self, module: ModuleId, symbols: Symbols) {
+        self.profile.names.modules[module.0 as usize].symbols = symbols;
     }
 
     /// Names a function. Definitions with one key are one function.
@@ -61,7 +67,9 @@ impl GraphBuilder {
     /// Adds `ns` at one program counter: a physical function, then those inlined into it.
     pub fn sample(&mut self, frames: &[Frame], ns: u64) {
         if ns > 0 {
-            self.time.add_sample(frames, ns, &mut self.profile.names);
+            // A histogram's bins are no instructions.
+            let frames: Vec<_> = frames.iter().map(|&frame| Frame { address: 0, ..frame }).collect();
+            self.time.add_sample(&frames, ns, &mut self.profile.names);
         }
     }
 
@@ -73,8 +81,8 @@ impl GraphBuilder {
 
     /// Gives a physical function's calls in this run, if they were counted, and the time in its callees.
     pub fn totals(&mut self, function: FunctionId, calls: Option<u64>, callees_ns: u64) {
-        calls.into_iter().for_each(|calls| self.calls.add_to_function(function, [calls, calls, 0]));
-        self.time.add_to_function(function, [0, 0, callees_ns]);
+        calls.into_iter().for_each(|calls| self.calls.add_to_function(function, flat(calls)));
+        self.time.add_to_function(function, [0, 0, callees_ns, 0]);
         self.counted.push((function, calls.is_some()));
     }
 

@@ -3,8 +3,10 @@
 mod finish;
 mod graph;
 mod in_time;
+mod late_names;
 mod marks;
 mod memory;
+mod pending;
 mod periods;
 mod run;
 mod thread;
@@ -14,4 +16,5 @@ pub use self::finish::Origin;
 pub use self::graph::GraphBuilder;
 pub use self::periods::EarlierAccesses;
 pub use self::run::RunBuilder;
+pub(crate) use self::thread::Sums;
 pub use self::thread::{Frame, ThreadCosts};

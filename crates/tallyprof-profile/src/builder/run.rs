@@ -2,9 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::pending::Pending;
 use super::thread::{Frame, Sums, ThreadCosts};
 use super::timeline::TimelineBuilder;
 use crate::account::Statistic;
+use crate::amounts::{self, Amounts, flat};
 use crate::coverage::{Coverage, note};
 use crate::definition::{Definition, Placeholder};
 use crate::facts::Fact;
@@ -12,10 +14,10 @@ use crate::ids::{Count, FileId, FunctionId, Map, MetricId, ModuleId, PhaseId, Sc
 use crate::marks::RunMarks;
 use crate::metric::Metric;
 use crate::mpi;
-use crate::names::{Task, intern};
+use crate::names::{Symbols, Task, intern};
 use crate::profile::Profile;
 use crate::site::Site;
-use crate::totals::{self, Amounts, Totals};
+use crate::totals::Totals;
 
 /// Past this many in a run, new names of threads and processes share [`OTHER_TASKS`].
 const MOST_TASKS: usize = 1000;
@@ -37,6 +39,7 @@ pub struct RunBuilder {
     /// Metrics that are a part of another, each with that.
     pub(super) wholes: Map<MetricId, MetricId>,
     pub(super) discarded: Vec<MetricId>,
+    pub(super) pending: Pending,
 }
 
 impl RunBuilder {
@@ -50,6 +53,11 @@ impl RunBuilder {
     /// Marks the module as the executable of the command itself.
     pub fn module_is_command(&mut self, module: ModuleId) {
         self.profile.names.modules[module.0 as usize].is_command = true;
+    }
+
+    /// Says what a module's code is named from. Short of lines, the profile keeps what it takes to name it later.
+    pub fn named_from(&mut self, module: ModuleId, symbols: Symbols) {
+        self.profile.names.modules[module.0 as usize].symbols = symbols;
     }
 
     /// Names a function. Definitions with one key are one function.
@@ -148,11 +156,8 @@ impl RunBuilder {
     pub fn sample(&mut self, thread: &mut ThreadCosts, metric: &Metric, frames: &[Frame], amount: u64) {
         if amount > 0 {
             self.measured(metric);
-            self.pruned += u64::from(self.sums(thread, metric, None).add_sample(
-                frames,
-                amount,
-                &mut self.profile.names,
-            ));
+            let sums = self.sums(thread, metric, None);
+            self.pruned += u64::from(self.pending.add_or_hold(sums, frames, amount, &mut self.profile.names));
         }
     }
 
@@ -166,7 +171,8 @@ impl RunBuilder {
         amount: u64,
     ) {
         if amount > 0 {
-            self.sums(thread, metric, Some(phase)).add_sample(frames, amount, &mut self.profile.names);
+            let sums = self.sums(thread, metric, Some(phase));
+            self.pending.add_or_hold(sums, frames, amount, &mut self.profile.names);
         }
     }
 
@@ -211,7 +217,7 @@ impl RunBuilder {
     /// Adds to a physical function's self cost, for a metric without stacks.
     pub fn count(&mut self, thread: &mut ThreadCosts, metric: &Metric, function: FunctionId, amount: u64) {
         if amount > 0 {
-            self.sums(thread, metric, None).add_to_function(function, [amount, amount, 0]);
+            self.sums(thread, metric, None).add_to_function(function, flat(amount));
         }
     }
 
@@ -226,12 +232,12 @@ impl RunBuilder {
         addresses: &[u64],
         each: u64,
     ) {
-        self.sums(thread, metric, phase).add_instructions(frames, addresses, each);
+        self.sums(thread, metric, phase).add_instructions(frames, addresses, each, &self.profile.names);
     }
 
     /// Adds to a line of a physical function, for such a metric from a file that lacks the addresses.
     pub fn count_line(&mut self, thread: &mut ThreadCosts, metric: &Metric, frame: Frame, amount: u64) {
-        self.sums(thread, metric, None).add_to_line(&[frame], amount);
+        self.sums(thread, metric, None).add_to_line(&[frame], amount, &self.profile.names);
     }
 
     /// Says that a part of what was given to [`RunBuilder::count`] was counted in `phase`.
@@ -243,7 +249,7 @@ impl RunBuilder {
         function: FunctionId,
         amount: u64,
     ) {
-        self.sums(thread, metric, Some(phase)).add_to_function(function, [amount, amount, 0]);
+        self.sums(thread, metric, Some(phase)).add_to_function(function, flat(amount));
     }
 
     /// Says why a function's instructions were not counted, in words that call it "it".
@@ -260,7 +266,7 @@ impl RunBuilder {
         amount: u64,
     ) {
         if amount > 0 {
-            self.sums(thread, metric, None).add_to_function(function, [0, 0, amount]);
+            self.sums(thread, metric, None).add_to_function(function, [0, 0, amount, 0]);
         }
     }
 
@@ -274,13 +280,14 @@ impl RunBuilder {
     ) {
         if amount > 0 {
             let sums = self.sums(thread, metric, None);
-            sums.add_to_function(callee, [amount, amount, 0]);
+            sums.add_to_function(callee, flat(amount));
             sums.add_to_arc((caller, callee), amount);
         }
     }
 
     /// Ends a thread. It is called `name`, or `name#number` if the run has others of that name.
     pub fn end_thread(&mut self, thread: ThreadCosts, process: &str, name: &str, number: u64) {
+        let Some(thread) = self.pending.unless_waiting(thread, process, name, number) else { return };
         let thread = self.with_wholes(thread);
         let (id, names) = (self.task(process, name), &self.profile.names);
         if names.task_names(id).is_named() {
@@ -334,7 +341,7 @@ impl RunBuilder {
         for (scope, sums) in thread.0 {
             let all = self.amounts.entry(scope).or_default();
             sums.functions()
-                .for_each(|(function, more)| totals::add(all.entry((function, task)).or_default(), more));
+                .for_each(|(function, more)| amounts::add(all.entry((function, task)).or_default(), more));
             for (&site, &more) in &sums.sites {
                 let amount = self.totals.sites.entry(((scope, site), task)).or_default();
                 *amount = amount.saturating_add(more);
@@ -353,6 +360,7 @@ impl RunBuilder {
             Default::default();
         (names.sites, self.totals.sites, self.profile.heap_sizes) = Default::default();
         self.timeline.iter_mut().for_each(TimelineBuilder::reset);
+        self.pending = Pending::default();
         self.totals.marks = RunMarks { sources: self.totals.marks.sources, ..RunMarks::default() };
         self.totals.objects.iter_mut().for_each(|objects| *objects = Default::default());
     }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::amounts::PARTS;
 use crate::definition::Kind;
 use crate::ids::{FunctionId, Map};
 use crate::names::{FunctionKey, Source};
@@ -93,7 +94,7 @@ impl Profile {
 
     fn share_a_run(&self, (first, second): (FunctionId, FunctionId)) -> bool {
         let has = |run: &Totals, function| {
-            run.functions.values().any(|rows| rows.of(function) != [0; 3])
+            run.functions.values().any(|rows| rows.of(function) != [0; PARTS])
                 || run.coverage.values().any(|coverage| coverage.functions.contains_key(&function))
         };
         self.kept_runs.iter().any(|run| has(run, first) && has(run, second))

@@ -55,6 +55,16 @@ impl<'a> Function<'a> {
         self.names.functions[self.id.0 as usize].why_uncounted.first().map(String::as_str)
     }
 
+    /// Whether it is the user's own code, and not that of the system or of the language's library.
+    pub fn is_own(&self) -> bool {
+        self.names.source(self.id).is_own && self.kind() != Kind::Placeholder
+    }
+
+    /// Whether the profile keeps its machine code.
+    pub fn has_code(&self) -> bool {
+        self.names.source(self.id).code.is_some()
+    }
+
     /// For code that is named by its address, the one build in which that name holds.
     pub fn only_build(&self) -> Option<&'a str> {
         Some(self.names.key(self.id).build.as_str()).filter(|build| !build.is_empty())

@@ -8,13 +8,14 @@ use tallyprof_stats::Summary;
 use super::function::Function;
 use super::spread::{Costs, Spread};
 use crate::account::Statistic;
+use crate::amounts::SELF;
 use crate::breakdown::{Breakdown, LineKey};
 use crate::coverage::CoverageCounts;
 use crate::definition::Kind;
 use crate::ids::{Absorb, FunctionId, ModuleId, Renaming, Scope, TaskId};
 use crate::metric::metrics::CPU;
 use crate::metric::{Detail, Metric, Resolution};
-use crate::names::Task;
+use crate::names::{StackKey, Task};
 use crate::profile::Profile;
 use crate::summaries::{FunctionSummaries, FunctionSummary};
 use crate::totals::Totals;
@@ -45,6 +46,8 @@ pub struct Line<'a> {
     pub self_cost: u128,
     /// With the line anywhere on the stack: in it, in code inlined at it, or in calls from it.
     pub total_cost: u128,
+    /// Of the samples whose innermost line of own code this was.
+    pub own_cost: u128,
 }
 
 /// A node of the call tree, inlined functions included.
@@ -66,6 +69,8 @@ pub(super) struct Over<'a> {
     pub functions: Option<&'a FunctionSummaries>,
     /// Whether `functions` are right only in their sums.
     pub has_only_sums: bool,
+    /// 0 for runs and 1 for ranks.
+    pub level: usize,
 }
 
 /// Where a profile has one metric's breakdowns, and their sum once it is needed.
@@ -132,7 +137,7 @@ impl<'a> MetricFigures<'a> {
     /// The cost of all functions, over all runs.
     pub fn sum(&self) -> u128 {
         let summaries = self.runs.functions.into_iter().flat_map(|functions| functions.values());
-        summaries.map(|FunctionSummary { costs: [_, leaf, _], .. }| leaf.sum()).fold(0, u128::saturating_add)
+        summaries.map(|FunctionSummary { costs: [_, leaf, ..], .. }| leaf.sum()).fold(0, u128::saturating_add)
     }
 
     /// Over the runs that measured the function, those that never saw it counting as 0.
@@ -147,7 +152,10 @@ impl<'a> MetricFigures<'a> {
 
     /// Over the threads, of all runs, that called it or had it on a sampled stack.
     pub fn over_threads(&self, function: Function<'_>) -> Costs<'a> {
-        self.costs(self.breakdown().threads.get(&function.id), Spread::of)
+        let [.., has_only_sums] = self.profile.names.source(function.id).has_only_sums;
+        self.costs(self.breakdown().threads.get(&function.id), |part, it| {
+            Spread::of(it).filter(|_| !has_only_sums[part])
+        })
     }
 
     fn over(&self, over: Over<'a>, function: FunctionId) -> Costs<'a> {
@@ -155,30 +163,37 @@ impl<'a> MetricFigures<'a> {
         if count == 0 {
             return Costs::default();
         }
-        self.costs(over.functions.and_then(|it| it.get(&function)), |summary| match over.has_only_sums {
-            true => Some(Spread::Sum { count, sum: summary.sum() }),
-            false => Spread::of(summary.padded_to(count)),
+        let has_only_sums = self.profile.names.source(function).has_only_sums[over.level];
+        self.costs(over.functions.and_then(|it| it.get(&function)), |part, summary| {
+            match over.has_only_sums || has_only_sums[part] {
+                true => Some(Spread::Sum { count, sum: summary.sum() }),
+                false => Spread::of(summary.padded_to(count)),
+            }
         })
     }
 
     fn costs(
         &self,
         summary: Option<&'a FunctionSummary>,
-        spread: impl Fn(Summary) -> Option<Spread>,
+        spread: impl Fn(usize, Summary) -> Option<Spread>,
     ) -> Costs<'a> {
-        let [self_cost, leaf_cost, total_cost] = summary.map(|it| it.costs).unwrap_or_default().map(spread);
+        let costs = summary.map(|it| it.costs).unwrap_or_default();
+        let [self_cost, leaf_cost, total_cost, own_cost] =
+            std::array::from_fn(|part| spread(part, costs[part]));
         let has_totals = self.has_totals() && !self.profile.without_callers.contains_key(&self.scope.0);
         let slowest = summary.map(|it| it.slowest.name.as_str()).filter(|name| !name.is_empty());
-        Costs { self_cost, leaf_cost, total_cost: total_cost.filter(|_| has_totals), slowest }
+        Costs { self_cost, leaf_cost, total_cost: total_cost.filter(|_| has_totals), own_cost, slowest }
     }
 
     /// The self costs that [`MetricFigures::over_runs`] summarises, earliest first. Empty past 100 runs.
     pub fn each_run(&self, function: Function<'_>) -> Vec<u64> {
         let self_cost = |run: &Totals| {
             let is_measured = run.coverage.get(&self.scope.0)?.includes(function.id, &self.profile.names);
-            is_measured.then(|| run.functions.get(&self.scope).map_or(0, |rows| rows.of(function.id)[0]))
+            is_measured.then(|| run.functions.get(&self.scope).map_or(0, |rows| rows.of(function.id)[SELF]))
         };
-        self.profile.kept_runs.iter().filter(|_| self.runs.coverage.is_some()).filter_map(self_cost).collect()
+        let is_known =
+            self.runs.coverage.is_some() && !self.profile.names.source(function.id).has_only_sums[0][SELF];
+        self.profile.kept_runs.iter().filter(|_| is_known).filter_map(self_cost).collect()
     }
 
     /// A whole task, over the runs that measured the metric. For a task with names, only over those that
@@ -245,20 +260,20 @@ impl<'a> MetricFigures<'a> {
         self.breakdown().lines.iter().map(move |(key, costs)| metric.line(key, costs.map(|cost| cost.get())))
     }
 
-    /// The instructions that cost anything: each one's address in its module, and its line with its own cost. One may
-    /// come several times, each with a part of that.
+    /// The instructions that cost anything: an address within each, in its module, and its line with its own cost. One
+    /// may come several times, each with a part of that.
     pub fn instructions(&self) -> impl Iterator<Item = (u64, Line<'a>)> + use<'a> {
         let metric = *self;
         self.breakdown().instructions.iter().flat_map(move |(key, [cost])| {
-            key.addresses().map(move |address| (address, metric.line(&key.line, [cost.get(); 2])))
+            key.addresses().map(move |address| (address, metric.line(&key.line, [cost.get(); 3])))
         })
     }
 
-    fn line(&self, key: &LineKey, [self_cost, total_cost]: [u128; 2]) -> Line<'a> {
+    fn line(&self, key: &LineKey, [self_cost, total_cost, own_cost]: [u128; 3]) -> Line<'a> {
         let (host, function) = (self.function(key.host), self.function(key.function));
         let (file, line) =
             (key.file.map(|file| self.profile.names.path(file)), (key.line > 0).then_some(key.line));
-        Line { host, function, file, line, self_cost, total_cost }
+        Line { host, function, file, line, self_cost, total_cost, own_cost }
     }
 
     /// Whether any sample has a caller. None in a gmon.out has.
@@ -282,13 +297,13 @@ impl<'a> MetricFigures<'a> {
         let names = &self.profile.names;
         let mut costs = vec![None; names.stacks.len()];
         self.breakdown().stacks.iter().for_each(|(stack, [cost])| costs[stack.0 as usize] = Some(cost.get()));
-        for (node, &(parent, _)) in names.stacks.keys().enumerate().rev() {
+        for (node, &StackKey { parent, .. }) in names.stacks.keys().enumerate().rev() {
             if let (Some(parent), Some(_)) = (parent, costs[node]) {
                 costs[parent.0 as usize].get_or_insert(0);
             }
         }
         let (mut stacks, mut positions) = (Vec::new(), Vec::with_capacity(costs.len()));
-        for (&(parent, function), cost) in names.stacks.keys().zip(costs) {
+        for (&StackKey { parent, function, .. }, cost) in names.stacks.keys().zip(costs) {
             positions.push(stacks.len());
             let (parent, function) = (parent.map(|it| positions[it.0 as usize]), self.function(function));
             stacks.extend(cost.map(|self_cost| Stack { parent, function, self_cost }));

@@ -16,6 +16,8 @@ impl Profile {
         for metric in [&CALLS, &CPU] {
             self.names.declare(metric);
         }
+        self.forget_addresses_of_stacks();
+        self.complete_own_costs();
         let profile = self.with_modules_joined().with_builds_joined().canonical();
         let mut figures = Figures::new(profile, Selection::default(), missing);
         figures.warnings.extend(warnings::about(&figures));

@@ -29,6 +29,20 @@ impl Figures {
         Figures::new(profile, Selection { phase, ..selection }, warnings)
     }
 
+    /// Gives the cost of all code that is not the user's own, inlined or not, to the nearest frame that is. Self costs
+    /// are then those of [`Costs::own_cost`](crate::Costs::own_cost), also for inlined functions.
+    #[must_use]
+    pub fn in_own_code(self) -> Figures {
+        let Figures { mut profile, selection, warnings, .. } = self;
+        profile.narrow_to_own_code();
+        Figures::new(profile.canonical(), Selection { has_only_own_code: true, ..selection }, warnings)
+    }
+
+    /// Whether that was done.
+    pub fn has_only_own_code(&self) -> bool {
+        self.selection.has_only_own_code
+    }
+
     /// Keeps only what some tasks did. Over ranks, and over more than 100 runs, only sums and means are then known.
     ///
     /// # Errors

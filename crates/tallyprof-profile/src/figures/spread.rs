@@ -61,6 +61,9 @@ pub struct Costs<'a> {
     pub leaf_cost: Option<Spread>,
     /// With it anywhere on the stack. `None` if any run was sampled without callers.
     pub total_cost: Option<Spread>,
+    /// With it as the innermost frame of the user's own code, so with the library code under it. For other code, what
+    /// has no such frame. `None` if that was not kept.
+    pub own_cost: Option<Spread>,
     /// The thread or rank with the highest self cost.
     pub slowest: Option<&'a str>,
 }

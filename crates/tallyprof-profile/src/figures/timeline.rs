@@ -2,8 +2,8 @@
 
 use super::function::Function;
 use super::whole::Figures;
-use crate::ids::StackId;
 use crate::metric::Metric;
+use crate::names::StackKey;
 use crate::timeline::{Life, PhaseSpan, Track};
 
 /// What one thread did.
@@ -62,7 +62,7 @@ impl Figures {
 
     /// The call tree of all metrics: each node's parent, which is an earlier one, and its function.
     pub fn stack_nodes(&self) -> Vec<(Option<usize>, Function<'_>)> {
-        let node = |&(parent, id): &(Option<StackId>, _)| {
+        let node = |&StackKey { parent, function: id, .. }: &StackKey| {
             (parent.map(|parent| parent.0 as usize), Function { names: &self.profile.names, id })
         };
         self.profile.names.stacks.keys().map(node).collect()

@@ -13,14 +13,16 @@ use crate::ids::{FunctionId, MetricId, PhaseId, TaskId};
 use crate::loads::Load;
 use crate::metric::metrics::{CALLS, CPU};
 use crate::metric::{Detail, Metric, Resolution};
-use crate::names::Task;
+use crate::modules::{LoadedModule, PhysicalFunction};
+use crate::names::{Symbols, Task};
 use crate::profile::Profile;
 
 /// The part of a profile that is read.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Selection {
     pub phase: Option<PhaseId>,
     pub has_only_some_tasks: bool,
+    pub has_only_own_code: bool,
     /// Whether it has some threads of a process, and not what belongs to that as a whole.
     pub splits_a_process: bool,
     /// Whether the summaries over runs, and those over ranks, are right only in their sums.
@@ -28,7 +30,7 @@ pub(super) struct Selection {
 }
 
 /// The figures of a profile. Everything is listed in an order that depends only on the contents.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Figures {
     pub(super) profile: Profile,
     pub(super) selection: Selection,
@@ -182,6 +184,7 @@ impl Figures {
             coverage: summaries.coverage.get(&metric).filter(|_| is_known),
             functions: summaries.functions.get(&scope),
             has_only_sums: self.selection.has_only_sums[which],
+            level: which,
         });
         MetricFigures { profile, scope, runs, ranks, tasks: &self.all_tasks[metric.0 as usize] }
     }
@@ -205,6 +208,20 @@ impl Figures {
     /// Each module's name, with the build IDs, or other marks of its contents, under which it was seen.
     pub fn modules(&self) -> impl Iterator<Item = (&str, &BTreeSet<String>)> {
         self.profile.names.modules.keys().map(|key| (key.name.as_str(), &key.builds))
+    }
+
+    /// The modules that were stripped, and had no debug file.
+    pub fn stripped_modules(&self) -> impl Iterator<Item = &str> {
+        let modules = self.profile.names.modules.iter();
+        modules.filter(|(_, module)| module.symbols == Symbols::Exported).map(|(key, _)| key.name.as_str())
+    }
+
+    /// A function's place in the file of its module. `None` if that is not known, or several builds are merged.
+    pub fn locate(&self, function: Function<'_>) -> Option<(LoadedModule, PhysicalFunction)> {
+        let function = self.profile.physical([function.id]).pop()?;
+        let is_one_build =
+            self.profile.names.modules.get_index(function.module.0 as usize)?.0.builds.len() == 1;
+        is_one_build.then(|| (self.profile.modules().swap_remove(function.module.0 as usize), function))
     }
 
     /// The modules that were the recorded command's own executable.

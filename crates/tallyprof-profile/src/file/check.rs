@@ -73,7 +73,7 @@ pub(super) fn consistent(profile: Profile) -> Checked<Profile> {
     let kept =
         [KEPT_RUNS, KEPT_VALUES].map(|limit| if runs.count.0 <= limit { runs.count.0 as usize } else { 0 });
     require([kept_runs.len(), kept_values.len()] == kept, (), "it lists other runs than it states")?;
-    let is_tree = names.stacks.keys().zip(0..).all(|((parent, _), at)| parent.is_none_or(|it| it.0 < at));
+    let is_tree = names.stacks.keys().zip(0..).all(|(node, at)| node.parent.is_none_or(|it| it.0 < at));
     require(is_tree, (), "a stack has no such parent")?;
     let are_declared = names.metrics.iter().chain(&names.run_metrics).all(|(name, it)| *name == it.name)
         && profile.run_metrics.keys().all(|name| names.run_metrics.contains_key(name));

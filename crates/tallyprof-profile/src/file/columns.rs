@@ -23,6 +23,9 @@ struct Columns {
     /// The lists and maps that are not empty, likewise.
     #[prost(message, repeated, tag = "4")]
     nested: Vec<Columns>,
+    /// The strings of bytes. They take no column.
+    #[prost(bytes, repeated, tag = "5")]
+    bytes: Vec<Vec<u8>>,
 }
 
 #[derive(Message)]
@@ -70,15 +73,16 @@ pub(super) struct Reader {
     columns: Vec<Column>,
     texts: std::vec::IntoIter<String>,
     nested: std::vec::IntoIter<Columns>,
+    bytes: std::vec::IntoIter<Vec<u8>>,
     row: usize,
     column: usize,
     key: u64,
 }
 
 impl Reader {
-    fn new(Columns { key_steps, columns, texts, nested }: Columns, sizes: Sizes) -> Reader {
-        let (texts, nested) = (texts.into_iter(), nested.into_iter());
-        Reader { sizes, key_steps, columns, texts, nested, row: 0, column: 0, key: 0 }
+    fn new(Columns { key_steps, columns, texts, nested, bytes }: Columns, sizes: Sizes) -> Reader {
+        let (texts, nested, bytes) = (texts.into_iter(), nested.into_iter(), bytes.into_iter());
+        Reader { sizes, key_steps, columns, texts, nested, bytes, row: 0, column: 0, key: 0 }
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Checked<Reader> {
@@ -141,6 +145,16 @@ impl Packed for String {
 
     fn unpack(row: &mut Reader) -> Checked<String> {
         Ok(if row.read()? { row.texts.next().ok_or("a text is missing")? } else { String::new() })
+    }
+}
+
+impl Packed for Box<[u8]> {
+    fn pack(&self, row: &mut Writer) {
+        row.message.bytes.push(self.to_vec());
+    }
+
+    fn unpack(row: &mut Reader) -> Checked<Self> {
+        Ok(row.bytes.next().ok_or("some bytes are missing")?.into())
     }
 }
 

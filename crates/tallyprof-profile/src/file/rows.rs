@@ -1,23 +1,27 @@
 //! The columns of each part of the model, in their order. Changing them needs a new format version.
 
+use std::sync::Arc;
+
 use tallyprof_stats::{Counter, Floor, Histogram, Peak, Summary};
 
 use super::check::{Checked, bounded, heat, histogram, narrow, one_of, summary, within};
 use super::columns::{Packed, Reader, Sizes, Writer};
 use crate::account::Account;
+use crate::amounts::Amounts;
 use crate::breakdown::{Breakdown, InstructionKey, LineKey};
 use crate::coverage::{Coverage, CoverageCounts};
 use crate::definition::Kind;
 use crate::heap_sizes::HeapSizes;
 use crate::ids::{Count, FileId, FunctionId, MetricId, ModuleId, PhaseId, SiteId, StackId, TaskId};
 use crate::loads::Load;
+use crate::machine_code::MachineCode;
 use crate::marks::{Amount, CounterKind, CounterStats, Marks, Measure, OverRuns, PhaseStats, RunMarks};
 use crate::memory::{
     Accesses, ContendedLine, Contention, Memory, ObjectHeat, ObjectKind, ObjectName, ObjectSpreads,
     ObjectUse, Part, PartUse, Region, RegionHeat, RunObjects, Sharing,
 };
 use crate::metric::{BaseUnit, Detail, Method, Metric, Resolution};
-use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, Task};
+use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, StackKey, Symbols, Task};
 use crate::profile::{OpenJob, Profile, RunId};
 use crate::site::Site;
 use crate::summaries::{FunctionSummary, Slowest, Summaries, TaskSummaries};
@@ -50,9 +54,11 @@ structs! {
     Names { modules, files, functions, stacks, tasks, phases, metrics, run_metrics, sites }
     Site { function, file, line, reason, object, is_idle }
     ModuleKey { name, builds }
-    Module { is_command, labels, shares_a_run }
+    Module { is_command, labels, shares_a_run, path, symbols }
+    StackKey { parent, function, address }
+    MachineCode { machine, pieces, files, lines, targets }
     FunctionKey { module, kind, file, name, build }
-    Source { paths, symbol_keys, why_uncounted }
+    Source { paths, symbol_keys, why_uncounted, is_own, entry, code, has_only_sums }
     Task { process, thread }
     Metric {
         name, unit, detail, is_peak, method, more_is_worse, order, label, title, self_field, total_field, period,
@@ -141,6 +147,10 @@ stored_as! {
     Detail = u64: |it| *it as u64, |at| one_of(at, DETAILS);
     Method = u64: |it| *it as u64, |at| one_of(at, [Method::Sampled, Method::Measured, Method::Exact]);
     Resolution = u64: |it| *it as u64, |at| one_of(at, [Resolution::Phase, Resolution::Thread, Resolution::Process]);
+    Option<u64> = u64: |it| it.map_or(0, |it| it.wrapping_add(1)), |number| Ok(number.checked_sub(1));
+    Symbols = u64: |it| *it as u64, |at| one_of(at, [Symbols::Exported, Symbols::All, Symbols::WithLines]);
+    Option<Arc<MachineCode>> = Vec<MachineCode>: |it| it.as_deref().cloned().into_iter().collect(),
+        |list| Ok(list.into_iter().next().map(Arc::new));
     Kind = u64: |it| *it as u64, |at| one_of(at, Kind::ALL);
     CounterKind = u64: |it| *it as u64, |at| one_of(at, CounterKind::ALL);
     Measure = u64: |it| *it as u64, |at| one_of(at, Measure::ALL);
@@ -187,32 +197,40 @@ impl Packed for Summary {
     }
 }
 
-/// The leaf cost is as a rule the self cost, and is then left out.
+/// The leaf cost is as a rule the self cost, and the own cost the leaf cost. They are then left out.
 impl Packed for FunctionSummary {
     fn pack(&self, row: &mut Writer) {
-        let [self_cost, leaf_cost, total_cost] = self.costs;
-        let differs = leaf_cost != self_cost;
-        (differs, [self_cost, if differs { leaf_cost } else { Summary::default() }, total_cost]).pack(row);
+        let [self_cost, leaf_cost, total_cost, own_cost] = self.costs;
+        let unless_equal =
+            |cost, other| if cost == other { (false, Summary::default()) } else { (true, cost) };
+        ([self_cost, total_cost], [unless_equal(leaf_cost, self_cost), unless_equal(own_cost, leaf_cost)])
+            .pack(row);
         self.slowest.pack(row);
     }
 
     fn unpack(row: &mut Reader) -> Checked<FunctionSummary> {
-        let (differs, [self_cost, leaf_cost, total_cost]): (bool, [Summary; 3]) = row.read()?;
-        let costs = [self_cost, if differs { leaf_cost } else { self_cost }, total_cost];
+        let ([self_cost, total_cost], [leaf, own]): ([Summary; 2], [(bool, Summary); 2]) = row.read()?;
+        let leaf_cost = if leaf.0 { leaf.1 } else { self_cost };
+        let costs = [self_cost, leaf_cost, total_cost, if own.0 { own.1 } else { leaf_cost }];
         Ok(FunctionSummary { costs, slowest: row.read()? })
     }
 }
 
-/// For the same reason, the leaf cost is stored as the bits in which it differs.
+/// For the same reason, those two are stored as the bits in which they differ.
 impl Packed for FunctionTotals {
     fn pack(&self, row: &mut Writer) {
-        row.nest(self.rows(), |(key, [own, leaf, total]), row| (key, [own, leaf ^ own, total]).pack(row));
+        row.nest(self.rows(), |(key, [cost, leaf, total, own]), row| {
+            (key, [cost, leaf ^ cost, total, own ^ leaf]).pack(row)
+        });
     }
 
     fn unpack(row: &mut Reader) -> Checked<FunctionTotals> {
-        let rows: Vec<(_, [u64; 3])> = row.nested()?.collect::<Checked<_>>()?;
+        let rows: Vec<(_, Amounts)> = row.nested()?.collect::<Checked<_>>()?;
         let mut totals = FunctionTotals::default();
-        totals.extend(rows.into_iter().map(|(key, [own, bits, total])| (key, [own, bits ^ own, total])));
+        totals.extend(
+            rows.into_iter()
+                .map(|(key, [cost, leaf, total, own])| (key, [cost, leaf ^ cost, total, own ^ leaf ^ cost])),
+        );
         Ok(totals)
     }
 }

@@ -68,7 +68,7 @@ pub fn some_plans(count: usize) -> Vec<Plan> {
 }
 
 fn wait(run: &mut RunBuilder, (thread, track): (&mut ThreadCosts, u64), frames: &[Frame], ns: u64) {
-    let Frame { function, file, line } = frames[0];
+    let Frame { function, file, line, .. } = frames[0];
     let site = Site { function, file, line, reason: "lock".into(), object: String::new(), is_idle: ns > 2 };
     run.sample(thread, &WAIT, frames, ns);
     run.put_down_to(thread, (&WAIT, None), &site, ns);
@@ -113,8 +113,12 @@ impl Plan {
         }
         for (thread, stack, ns) in &self.samples {
             let file = Some(run.file(&path));
-            let frame =
-                |&function| Frame { function: define(&mut run, function), file, line: *ns as u32 % 3 };
+            let frame = |&function| Frame {
+                address: 0,
+                function: define(&mut run, function),
+                file,
+                line: *ns as u32 % 3,
+            };
             let mut frames: Vec<_> = stack.iter().map(frame).collect();
             let host = module(&mut run, stack[stack.len() - 1]);
             frames.extend(

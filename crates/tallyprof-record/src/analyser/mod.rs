@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_profile::RunBuilder;
+use tallyprof_profile::{ModuleId, RunBuilder};
 use tallyprof_rewrite::Counted;
 
 use self::threads::Threads;
@@ -74,6 +74,8 @@ pub struct Target {
 #[derive(Default)]
 pub struct Analysis {
     pub run: RunBuilder,
+    /// Where the code of its modules is.
+    pub files: Vec<(ModuleId, Arc<ModuleFile>)>,
     pub is_timed: bool,
     pub perf_saw_code: bool,
     pub runtime_entered_command: bool,
@@ -126,7 +128,7 @@ impl Analyser {
             self.surplus_ns = samples.reconcile(cpu_ns, self.surplus_ns, unseen_kernel_ns, &mut run);
         }
         samples.finish(samplers, self.target.selection.as_ref().is_some_and(|it| it.counts_blocks), &mut run);
-        Analysis { run, is_timed, ..self.analysis }
+        Analysis { run, files: self.code.named_files(), is_timed, ..self.analysis }
     }
 
     fn begin_period(&mut self) {
@@ -141,6 +143,7 @@ impl Analyser {
         let mut run = std::mem::take(&mut self.analysis.run);
         self.target.has_waits.then(|| self.waits.end_period(&mut run));
         self.threads.end_period(&mut run);
+        self.code.generated.end_period(&mut run);
         self.target.selection.iter().filter(|it| it.tracks_heap).for_each(|_| self.heap.end_period(&mut run));
         let called = std::mem::take(&mut self.calls).finish(&mut run);
         self.accesses.iter_mut().for_each(|accesses| accesses.end_period(is_last, &mut run));
@@ -182,6 +185,7 @@ impl Analyser {
             Event::CountersRead { process, task, values } => self.counters(process, task, values),
             Event::ProcessGone { process, pid } => {
                 self.spaces.remove(&SpaceId::Runtime(process));
+                self.code.generated.forget(pid);
                 self.threads.release(TaskId { pid, tid: pid }, run);
             }
             Event::ThreadBegan { process, task, name, has_timer } => {
@@ -415,6 +419,7 @@ impl Analyser {
     }
 
     fn end_perf_space(&mut self, pid: Pid) {
+        self.code.generated.forget(pid);
         let (process, space) = (self.perf_processes.remove(&pid), self.spaces.remove(&SpaceId::Perf(pid)));
         if let (Some(PerfProcess { runtime: None, .. }), Some(space)) = (process, space) {
             space.modules.files().for_each(|file| self.code.ran_without_runtime(file));

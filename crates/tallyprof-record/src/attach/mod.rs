@@ -179,7 +179,7 @@ impl Attachment {
             sampling.describe(&mut analysis.run);
             facts.add_to(&mut analysis.run, end.started);
             warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
-            end.into_period(analysis.run, id)
+            end.into_period(analysis.run, &analysis.files, id)
         };
         let collector = Collector::new(None, Some(perf), watcher, &mut files, sender);
         let each = |analysis, end| deliver(finish(analysis, end));

@@ -41,6 +41,8 @@ pub struct Sample {
     /// As its sampler has it.
     pub weight_ns: u64,
     pub in_kernel: bool,
+    /// Innermost first, each within its instruction. Only perf has them.
+    pub kernel_stack: Vec<u64>,
     /// Of the user code. Perf may have none.
     pub registers: Option<Registers>,
     /// From the stack pointer up.
@@ -58,7 +60,10 @@ impl Sample {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        size_of::<Sample>() + self.stack.len() + self.outer_stack.as_ref().map_or(0, |it| it.bytes.len())
+        size_of::<Sample>()
+            + self.stack.len()
+            + size_of_val(&self.kernel_stack[..])
+            + self.outer_stack.as_ref().map_or(0, |it| it.bytes.len())
     }
 }
 

@@ -65,7 +65,7 @@ impl HeapCosts {
             CodeRole::Program(frames) => frames.get(position).copied(),
             _ => None,
         });
-        let Frame { function, file, line } = site.or(frames.last().copied())?;
+        let Frame { function, file, line, .. } = site.or(frames.last().copied())?;
         let site =
             Site { function, file, line, reason: String::new(), object: String::new(), is_idle: false };
         Some(Named { frames, site, is_kept: found.is_kept })

@@ -13,6 +13,7 @@ use tallyprof_symbols::Binary;
 
 use super::coverage::Coverage;
 use super::files::ModuleFile;
+use super::generated::GeneratedCode;
 use super::space::ModuleAddress;
 
 /// What the code at an address is.
@@ -54,6 +55,7 @@ pub struct Code {
     /// A process that was counted lost some of its calls.
     pub has_lost_calls: bool,
     pub has_lost_blocks: bool,
+    pub generated: GeneratedCode,
 }
 
 impl Module {
@@ -262,6 +264,11 @@ impl Code {
             let entry = module.file.binary().ok().and_then(|binary| binary.entry_at(at.address));
             module.coverage.saw_hook_in(entry.unwrap_or(at.address))
         })
+    }
+
+    /// The files that were named, each with its ID in the present profile.
+    pub fn named_files(&self) -> Vec<(ModuleId, Arc<ModuleFile>)> {
+        self.modules.values().filter_map(|module| Some((module.id()?, Arc::clone(&module.file)))).collect()
     }
 
     pub fn modules(&self) -> impl Iterator<Item = (&ModuleFile, &Coverage)> {

@@ -11,6 +11,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustc_hash::FxHashMap;
 use tallyprof_launch::files::FileIdentity;
 use tallyprof_launch::procfs::{self, MapsEntry};
+use tallyprof_profile::own_code::is_in_system_folder;
 use tallyprof_rewrite::Plan;
 use tallyprof_symbolize::module_name;
 use tallyprof_symbols::Binary;
@@ -19,7 +20,6 @@ use crate::ids::Pid;
 use crate::runtime::image;
 
 const VDSO: &str = "[vdso]";
-const SYSTEM_FOLDERS: [&str; 5] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/libexec"];
 const SPARE_DESCRIPTORS: usize = 8;
 
 pub struct ModuleFile {
@@ -40,7 +40,7 @@ impl ModuleFile {
     }
 
     pub fn is_the_systems(&self) -> bool {
-        SYSTEM_FOLDERS.iter().any(|folder| self.path.starts_with(folder))
+        is_in_system_folder(&self.path.to_string_lossy())
     }
 
     pub fn is_vdso(&self) -> bool {

@@ -3,6 +3,7 @@
 pub mod code;
 pub mod coverage;
 pub mod files;
+pub mod generated;
 pub mod loaded;
 pub mod own_code;
 pub mod space;

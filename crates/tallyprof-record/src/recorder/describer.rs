@@ -46,7 +46,7 @@ impl Describer<'_> {
             analysis.run.fact(Fact::Routines, &crate::machine::routines());
         }
         self.facts.add_to(&mut analysis.run, end.started);
-        end.into_period(analysis.run, self.id)
+        end.into_period(analysis.run, &analysis.files, self.id)
     }
 
     /// Names what could not be had without the runtime. Before the end, that may just be slow to start.

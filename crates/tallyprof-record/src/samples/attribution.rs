@@ -57,6 +57,7 @@ impl Samples {
         run: &mut RunBuilder,
     ) {
         let is_in_module = levels.first().is_some_and(|&level| level != StackLevel::Nowhere);
+        let is_generated = matches!(levels.first(), Some(StackLevel::Jit(_))) && !sample.in_kernel;
         let mut charged = Charged::Program;
         self.frames.clear();
         // In `exec` and `exit` the kernel runs while the process has no code, or no stack.
@@ -68,7 +69,7 @@ impl Samples {
             self.truncated += u64::from(!is_whole && !self.frames.is_empty());
             *match charged {
                 Charged::Counter(_) | Charged::Profiler => &mut self.in_hooks,
-                Charged::Program if !is_in_module => &mut self.in_no_module,
+                Charged::Program if !is_in_module || is_generated => &mut self.in_no_module,
                 Charged::Program if sample.in_kernel => &mut self.in_kernel,
                 Charged::Program => &mut self.in_user_code,
             } += 1;
@@ -83,6 +84,9 @@ impl Samples {
         self.sampled_ns = self.sampled_ns.saturating_add(*weight_ns);
         let times = sample.time_ns.saturating_sub(*weight_ns)..sample.time_ns;
         match charged {
+            Charged::Program if sample.in_kernel => {
+                code.generated.add_kernel_frames(&sample.kernel_stack, &mut self.frames, run)
+            }
             Charged::Program => {}
             Charged::Counter(function) if thread.defer_sample(function, &self.frames, phases, *weight_ns) => {
                 return run.place_in_time(track, &CPU, &self.frames, times, *weight_ns);

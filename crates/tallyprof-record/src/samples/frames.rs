@@ -30,6 +30,11 @@ pub fn name_frames(
                 continue;
             }
             _ if is_runtimes => continue,
+            StackLevel::Jit(place) => {
+                frames.push(code.generated.frame(place, run));
+                charged = Charged::Program;
+                continue;
+            }
             StackLevel::Module(place) => code.role(place, run),
             StackLevel::Counter => &CodeRole::Counter,
             StackLevel::Nowhere => &CodeRole::Unknown,

@@ -36,6 +36,7 @@ pub fn read_sample(
         in_kernel: sample.in_kernel.load(Relaxed) != 0,
         registers: Some(Registers::x86_64(sample.registers.each_ref().map(|it| it.load(Relaxed)))),
         stack: memory.copy(stack, stack_bytes)?,
+        kernel_stack: Vec::new(),
         thread_name: Some(thread_name(&sample.name)),
         outer_stack: (top_bytes > 0).then(|| Arc::new(top)),
         phases: Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_launch::clock_ns;
@@ -12,6 +13,7 @@ use super::live_stack::{CallChecker, LiveStack};
 use crate::event::Sample;
 use crate::modules::code::Code;
 use crate::modules::files::ModuleFile;
+use crate::modules::generated::JitPlace;
 use crate::modules::space::{ModuleAddress, Space};
 
 /// Past so many levels, a round of recursion that makes no new call is left out, which changes no total.
@@ -29,6 +31,7 @@ pub enum StackLevel {
     Counter,
     /// The next level was interrupted by a signal.
     Signal,
+    Jit(JitPlace),
     Nowhere,
 }
 
@@ -118,7 +121,7 @@ impl Unwinder {
         };
         let copy = StackCopy::new(registers.sp(), &sample.stack);
         let start = Cursor { address: registers.pc(), registers };
-        match self.walk(start, &copy, space, code) {
+        match self.walk(start, (sample, &copy), space, code) {
             Walk::Whole => true,
             Walk::Stuck(cursor, known) if !sample.has_lost_its_stack() => {
                 let inner = self.levels.split_off(known);
@@ -183,7 +186,8 @@ impl Unwinder {
             outer.or_else(|| callers.live.borrow_mut().word(address))
         };
         let start = sample.registers.as_ref().map_or(0, Registers::sp);
-        let walk = self.walk(from, &StackCopy::new(start, &sample.stack).continued_by(&read), space, code);
+        let walk =
+            self.walk(from, (sample, &StackCopy::new(start, &sample.stack).continued_by(&read)), space, code);
         self.has_read_live = callers.live.get_mut().was_read;
         if !matches!(walk, Walk::Whole) || !self.has_possible_calls(known, code) {
             return remembered(&callers.chains, &mut self.levels, code);
@@ -196,9 +200,15 @@ impl Unwinder {
         true
     }
 
-    fn walk(&mut self, mut cursor: Cursor, stack: &StackCopy<'_>, space: &Space, code: &mut Code) -> Walk {
+    fn walk(
+        &mut self,
+        mut cursor: Cursor,
+        (sample, stack): (&Sample, &StackCopy<'_>),
+        space: &Space,
+        code: &mut Code,
+    ) -> Walk {
         self.frames.clear();
-        let mut last = None;
+        let (mut last, moment) = (None, (sample.task.pid, sample.time_ns));
         self.recursion = Recursion::default();
         for _ in 0..MOST_STEPS {
             let Cursor { registers, address } = &mut cursor;
@@ -208,14 +218,21 @@ impl Unwinder {
                     *address = origin.address;
                     registers.move_to(*address, registers.sp().wrapping_add(origin.bytes_pushed));
                 }
-                let found = space.modules.find(*address);
+                let again = || {
+                    (!space.modules.is_empty())
+                        .then(|| code.generated.mapped_again(moment, *address, space))?
+                };
+                let found = space.modules.find(*address).or_else(again);
                 last = found.and_then(|(file, at)| Some((*address, file, code.locate(file, at)?)));
             }
-            let Some((_, file, at)) = last else {
-                self.levels.push(StackLevel::Nowhere);
-                return Walk::Lost;
+            let level = match last {
+                Some((_, _, at)) => StackLevel::Module(at),
+                None if space.modules.is_empty() || space.modules.find(*address).is_some() => {
+                    self.levels.push(StackLevel::Nowhere);
+                    return Walk::Lost;
+                }
+                None => StackLevel::Jit(code.generated.place(moment, *address)),
             };
-            let level = StackLevel::Module(at);
             if let Some(start) = self.recursion.closed_by(level, &self.levels) {
                 self.levels.truncate(start);
                 self.frames.truncate(self.frames.partition_point(|&(_, level)| level < start));
@@ -223,6 +240,21 @@ impl Unwinder {
             let known = self.levels.len();
             self.frames.push((registers.sp(), known));
             self.levels.push(level);
+            // A runtime's own stubs keep the frames that the code it makes does.
+            let has_table = |&(_, file, at): &(u64, &Arc<ModuleFile>, ModuleAddress)| {
+                !code.generated.is_in(sample.task.pid)
+                    || file.binary().is_ok_and(|it| it.has_unwinding_rule_at(at.address))
+            };
+            let Some((_, file, at)) = last.filter(has_table) else {
+                if registers.frame_pointer().is_none() {
+                    return Walk::Lost;
+                }
+                match registers.follow_frame_pointer(stack, |pc| space.modules.find(pc).is_some()) {
+                    Step::Caller => *address = registers.pc().wrapping_sub(1),
+                    _ => return Walk::Stuck(cursor, known),
+                }
+                continue;
+            };
             let bias = address.wrapping_sub(at.address);
             let unwind = |registers: &mut Registers| {
                 file.binary().map(|it| it.unwind(at.address, bias, registers, stack))

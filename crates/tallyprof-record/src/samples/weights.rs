@@ -210,6 +210,7 @@ mod tests {
             registers: None,
             stack: Vec::new(),
             outer_stack: None,
+            kernel_stack: Vec::new(),
             thread_name: None,
             phases: Vec::new(),
         }

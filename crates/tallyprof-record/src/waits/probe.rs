@@ -203,6 +203,7 @@ impl Probe {
             registers: Some(registers),
             stack,
             outer_stack: None,
+            kernel_stack: Vec::new(),
             thread_name: None,
             phases: Vec::new(),
         }

@@ -83,7 +83,7 @@ impl WaitTotals {
             run.sample(thread, metric, &frames, ns);
             phases.iter().for_each(|phase| run.sample_in_phase(thread, phase, metric, &frames, ns));
             let Some(wait) = wait else { continue };
-            let (is_idle, Wait { site: Frame { function, file, line }, reason, lock, .. }) =
+            let (is_idle, Wait { site: Frame { function, file, line, .. }, reason, lock, .. }) =
                 (is_idle(&wait), wait);
             let site = Site { function, file, line, reason: reason.word().to_owned(), object: lock, is_idle };
             for phase in phases.iter().map(|phase| Some(&**phase)).chain([None]) {

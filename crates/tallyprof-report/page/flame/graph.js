@@ -72,7 +72,7 @@ export class FlameGraph {
     const [from, to, began] = [this.window, windowOf(tree, zoomed), performance.now()];
     const glides =
       tree === this.tree && this.element.isConnected && !matchMedia("(prefers-reduced-motion)").matches;
-    if (tree !== this.tree) this.#reached = null;
+    if (tree !== this.tree) [this.#reached, this.element.scrollTop] = [null, 0];
     [this.tree, this.zoomed] = [tree, zoomed];
     cancelAnimationFrame(this.#animation);
     const step = () => {

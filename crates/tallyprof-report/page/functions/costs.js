@@ -8,6 +8,7 @@
 import { variant } from "page/data.js";
 import { inUnit, share, spread, suffix } from "page/format.js";
 import { bar } from "page/marks.js";
+import { cost } from "page/metric.js";
 import { figure } from "page/table.js";
 
 /** @type {WeakMap<PackedCosts, Costs>} */
@@ -125,9 +126,31 @@ export class Costs {
     return [
       ...this.#shareColumns(),
       ...this.packed.columns.map((column) => this.#column(column)),
+      ...this.#perCallColumns(),
       { name: "function", kind: "wide", draw: drawName, key: (row) => names.label(this.frame(row)) },
       { name: "module", kind: "module spare", draw: module, key: module },
     ];
+  }
+
+  /**
+   * Unknown if some runs have only one of the two figures.
+   * @param {"self" | "total"} key
+   * @param {number} row
+   */
+  perCall(key, row) {
+    const [amount, calls] = [this.spread(key, row), this.spread("calls", row)];
+    const isKnown = amount && calls && amount.n === calls.n && Number(calls.mean) > 0;
+    return isKnown && this.packed.isPerCall ? Number(amount.mean) / Number(calls.mean) : null;
+  }
+
+  /** @returns {Column<number>[]} */
+  #perCallColumns() {
+    return /** @type {const} */ (["self", "total"]).flatMap((part) => {
+      const key = (/** @type {number} */ row) => this.perCall(part, row);
+      const draw = (/** @type {number} */ row) => (key(row) === null ? "-" : cost(key(row) ?? 0));
+      const column = { name: `${part}/call`, kind: "number spare", draw, key };
+      return this.rows.some((row) => key(row) !== null) ? [column] : [];
+    });
   }
 
   /** @returns {Column<number>[]} */
@@ -160,7 +183,6 @@ export class Costs {
       const value = this.spread(key, row);
       return figure(value ? inUnit(value.mean, unit) : "-", value ? suffix(value, runs) : "", hasSuffixes);
     };
-    const kind = key === this.first ? "number" : "number minor";
-    return { name: title, kind, hasSuffixes, draw, key: (row) => this.mean(key, row) };
+    return { name: title, kind: "number", hasSuffixes, draw, key: (row) => this.mean(key, row) };
   }
 }

@@ -8,6 +8,7 @@ import { button, closeButton, wantsInlines } from "page/controls.js";
 import { hasPart, part, variant } from "page/data.js";
 import { div, html, tableOf, td, tile } from "page/dom.js";
 import { count, counted, inUnit, share, spread } from "page/format.js";
+import { assembly } from "page/functions/assembly.js";
 import { source } from "page/functions/source.js";
 import { bar, range } from "page/marks.js";
 import { cost, metric } from "page/metric.js";
@@ -31,7 +32,7 @@ export async function detail(names, costs, frame) {
   const values = details.eachRun[frame];
   const series = values && [{ name: "", values, mean: costs.mean("self", row) ?? 0, margin: null }];
   return [
-    closeButton({ function: null }),
+    closeButton({ function: null, line: null }),
     html("h2", { class: "name" }, names.label(frame)),
     html("p", { class: "muted" }, names.place(frame), " ", inFlame),
     row >= 0
@@ -42,6 +43,7 @@ export async function detail(names, costs, frame) {
     ...balance("thread", details.threads, row, costs.packed.runs),
     ...balance("rank", details.ranks, row, costs.packed.runs),
     ...source(names, listings, frame),
+    ...(await assembly(names, frame)),
     series && html("h3", {}, `Self ${metric().title} in each run`),
     series && runPlot({ label: `self ${metric().title}`, unit: metric().unit, series }),
   ];
@@ -60,7 +62,11 @@ function tiles(costs, row) {
     total: totalShare !== null && `${share(totalShare)} of all`,
   };
   const all = costs.figures(row).map(([title, text]) => tile(title, text, remarks[title]));
-  return div("tiles", all);
+  const perCall = /** @type {const} */ (["self", "total"]).map((key) => {
+    const amount = costs.perCall(key, row);
+    return amount !== null && tile(`${key}/call`, cost(amount));
+  });
+  return div("tiles", all, perCall);
 }
 
 /**
@@ -78,7 +84,7 @@ function neighbours(heading, names, { cost: costs, calls }, otherEnds, isWanted)
   const line = (/** @type {number} */ pair) => {
     const [pairCost, pairCalls, other] = [costs[pair], calls[pair], otherEnds[pair]];
     const name = button({ class: "name", title: names.label(other) }, names.brief(other), () =>
-      go({ function: names.label(other) }),
+      go({ function: names.label(other), line: null }),
     );
     const called = hasCalls && td("number", pairCalls === null ? "-" : count(pairCalls));
     const total = hasCosts && td("number", pairCost === null ? "-" : cost(pairCost));

@@ -8,6 +8,7 @@ import { div, html, percent, prose, tableOf, td } from "page/dom.js";
 import { counted } from "page/format.js";
 import { cost } from "page/metric.js";
 import { shortPath } from "page/names.js";
+import { get } from "page/state.js";
 
 /**
  * @param {Names} names
@@ -17,6 +18,10 @@ import { shortPath } from "page/names.js";
 export function source(names, { functions, files }, frame) {
   const all = functions[frame] ?? [];
   const hottest = all.flatMap((it) => it.costs).reduce((most, [, self]) => Math.max(most, Number(self)), 0);
+  const [, file = "", number] = /^(.*):(\d+)$/.exec(get("line")) ?? [];
+  const linked = all.find(
+    (it) => files[it.file].path.endsWith(file) && it.costs.some(([line]) => line === Number(number)),
+  );
   const sections = all.map((listing) => {
     const { path, lines } = files[listing.file];
     const isInlined = listing.frame !== frame;
@@ -25,11 +30,11 @@ export function source(names, { functions, files }, frame) {
       ? html("span", { class: "name" }, names.brief(listing.frame))
       : html("span", {}, shortPath(path));
     const summary = html("summary", { title: path }, html("span", { class: "muted" }, cost(self)), title);
-    const details = html("details", { class: "source", open: !isInlined }, summary);
+    const details = html("details", { class: "source", open: !isInlined || listing === linked }, summary);
     const draw = () => {
       if (!details.open || details.children.length > 1) return;
       if (listing.remark) details.append(html("p", { class: "remark" }, prose(listing.remark)));
-      details.append(lineTable(listing, lines, hottest));
+      details.append(lineTable(listing, lines, hottest, listing === linked ? Number(number) : null));
     };
     details.addEventListener("toggle", draw);
     draw();
@@ -49,8 +54,9 @@ export function source(names, { functions, files }, frame) {
  * @param {Listing} listing
  * @param {Listings["files"][number]["lines"]} texts
  * @param {number} hottest
+ * @param {number | null} chosen The line that a link led to.
  */
-function lineTable({ costs, shown }, texts, hottest) {
+function lineTable({ costs, shown }, texts, hottest, chosen) {
   const sampled = new Map(costs.map(([line, self, total]) => [line ?? 0, { self, total }]));
   const quoted = new Set(shown);
   const numbers = [...new Set([...shown, ...sampled.keys()])].sort((one, other) => one - other);
@@ -65,7 +71,8 @@ function lineTable({ costs, shown }, texts, hottest) {
     const isFolded = gap > 0 && quoted.has(line);
     const fold = isFolded && html("tr", { class: "fold" }, dots(), html("td", {}, counted(gap, "line")));
     const heat = Number(self ?? 0) / hottest;
-    const kind = sampled.has(line) ? (heat === 1 ? "hottest" : null) : "faint";
+    const kinds = [!sampled.has(line) && "faint", heat === 1 && "hottest", line === chosen && "chosen"];
+    const kind = kinds.filter(Boolean).join(" ");
     const text = td("code", quoted.has(line) && texts[line]?.slice(indent));
     const number = td("number line", line === 0 ? "?" : String(line));
     const style = heat > 0 && `--heat: ${percent(0.15 + 0.85 * heat)}`;

@@ -2,6 +2,7 @@
 
 import { inlinesSwitch, searchBox, toolbar, wantsInlines } from "page/controls.js";
 import { card, div, fill, html, notes } from "page/dom.js";
+import { focus, revealChosen } from "page/focus.js";
 import { counted } from "page/format.js";
 import { Costs } from "page/functions/costs.js";
 import { detail } from "page/functions/detail.js";
@@ -29,10 +30,10 @@ export async function functionsView() {
     rows: costs.rows,
     sortKey: "sort",
     text: (row) => `${names.searchable(costs.frame(row))}\n${names.module(costs.frame(row))}`,
-    choosing: { key: "function", value: label },
+    choosing: { key: "function", value: label, also: { line: null } },
   });
   const pane = html("aside", { class: "card detail", tabindex: -1, "aria-label": "The chosen function" });
-  await watch(["function"], async () => {
+  await watch(["function", "line"], async () => {
     const chosen = get("function");
     const frame = chosen ? names.find(chosen) : -1;
     const content = frame >= 0 && (await detail(names, costs, frame));
@@ -40,9 +41,9 @@ export async function functionsView() {
     const hadFocus = pane.contains(document.activeElement);
     fill(pane, content);
     pane.hidden = !content;
-    if (hadFocus)
-      (content ? pane : list.querySelector("tbody")?.querySelector("button"))?.focus({ preventScroll: true });
+    if (hadFocus) focus(content ? pane : list.querySelector(".choosing button"));
     pane.scrollTop = 0;
+    if (pane.isConnected) revealChosen(pane);
   });
   const scope =
     counted(costs.rows.length, "function") + (runs > 1 ? `, mean of ${counted(runs, "run")}` : "");

@@ -11,6 +11,7 @@ import { scale, WIDTHS } from "page/memory/scale.js";
 import { explore } from "page/tooltip.js";
 
 const [CELL_WIDTH, CELL_HEIGHT, FOLD_HEIGHT] = [18, 15, 16];
+const [LANE_HEIGHT, MOST_LANES, LONGEST_FIELD] = [14, 4, 28];
 const LABEL_LETTER = 6.7;
 const WIDTH = 2 ** Number(COLUMN_BITS) * CELL_WIDTH;
 
@@ -50,16 +51,55 @@ export function heatMap(map, { bits, rows }, mode, zoom) {
       marks.set(mark, cell);
       drawn.push(mark);
     }
-    [top, end] = [top + CELL_HEIGHT, start + rowBytes];
+    const labels = fieldLabels(
+      cells,
+      (cell) => left + Number((cell.start - start) >> bits) * CELL_WIDTH,
+      left + WIDTH,
+    );
+    for (const { x, lane, text } of labels)
+      drawn.push(
+        svg("text", { class: "field", x, y: top + CELL_HEIGHT + (lane + 1) * LANE_HEIGHT - 3 }, text),
+      );
+    const lanes = Math.max(0, ...labels.map(({ lane }) => lane + 1));
+    [top, end] = [top + CELL_HEIGHT + lanes * LANE_HEIGHT, start + rowBytes];
   }
   const canZoom = bits > map.bits;
   const label = `${mode.name} in ${map.name}. Arrow keys move${canZoom ? ", Enter zooms in" : ""}.`;
   const [kind, viewBox] = [canZoom ? "heat zooms" : "heat", `0 0 ${left + WIDTH} ${top}`];
-  const chart = svg("svg", { class: kind, viewBox, role: "application", "aria-label": label }, drawn);
+  const chart = svg(
+    "svg",
+    { id: chartId(map), class: kind, viewBox, role: "application", "aria-label": label },
+    drawn,
+  );
   const toRow = (/** @type {Cell} */ { start }) =>
     zoom(start - (start % rowBytes), start - (start % rowBytes) + rowBytes - 1n);
   explore(chart, marks, (cell) => describe(map, cell, bits), canZoom ? toRow : undefined);
   return [div("scrolling", chart), key];
+}
+
+/** @param {HeatMap} map */
+export function chartId(map) {
+  return `heat-${encodeURIComponent(map.name)}`;
+}
+
+/**
+ * Each field's name goes under its first cell, in the first lane that has room. The rest are in the tooltips.
+ * @param {Cell[]} cells
+ * @param {(cell: Cell) => number} leftOf
+ * @param {number} right
+ */
+function fieldLabels(cells, leftOf, right) {
+  const ends = Array.from({ length: MOST_LANES }, () => 0);
+  return cells.flatMap((cell, at) => {
+    if (!cell.field || cell.field === cells[at - 1]?.field) return [];
+    const text = cell.field.length > LONGEST_FIELD ? `…${cell.field.slice(1 - LONGEST_FIELD)}` : cell.field;
+    const width = text.length * LABEL_LETTER;
+    const x = Math.min(leftOf(cell), right - width);
+    const lane = ends.findIndex((end) => end <= x);
+    if (lane < 0) return [];
+    ends[lane] = x + width + LABEL_LETTER;
+    return [{ x, lane, text }];
+  });
 }
 
 /**

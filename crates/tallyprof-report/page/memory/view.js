@@ -6,9 +6,10 @@ import { blocks } from "page/blocks.js";
 import { button, choice, closeButton, searchBox, toolbar } from "page/controls.js";
 import { part } from "page/data.js";
 import { card, div, fill, html, notes } from "page/dom.js";
+import { focus } from "page/focus.js";
 import { bytes, count, counted, round } from "page/format.js";
 import { grid } from "page/memory/grid.js";
-import { heatMap, hex } from "page/memory/heat-map.js";
+import { chartId, heatMap, hex } from "page/memory/heat-map.js";
 import { amount, MODES, total } from "page/memory/scale.js";
 import { get, go, watch } from "page/state.js";
 import { hideTooltip } from "page/tooltip.js";
@@ -46,7 +47,7 @@ export async function memoryView() {
     list,
     more,
     notes([
-      "Addresses are offsets in their region, except those of a trace. Click a cell to zoom into its row.",
+      "Addresses are offsets in their region, except those of a trace. Click a cell, or touch it twice, to zoom into its row.",
       leftOut > 0 && `Left out of this page: the ${counted(leftOut, "quietest region")}.`,
     ]),
   ];
@@ -118,13 +119,16 @@ function mapCard(map, rows, runs, key) {
     : `${mode.name} were not measured here`;
   /** @type {import("page/state.js").Settings} */
   const whole = key === "region" ? { region: null, range: null } : { range: null };
-  const zoomOut = range && button({ class: "onward zoom-out" }, "Zoom out", () => go(whole));
+  const change = (/** @type {import("page/state.js").Settings} */ settings) => {
+    go(settings);
+    // The chart that had the focus is gone.
+    focus(document.getElementById(chartId(map)));
+  };
+  const zoomOut = range && button({ class: "onward zoom-out" }, "Zoom out", () => change(whole));
   const close = key === "object" && closeButton({ object: null, range: null });
   const zoom = (/** @type {bigint} */ first, /** @type {bigint} */ last) => {
     const view = key === "region" ? "memory" : "objects";
-    go({ view, [key]: map.name, range: `${hex(first)}-${hex(last)}` });
-    // The chart that had the focus is gone.
-    /** @type {SVGElement | null} */ (document.querySelector("svg.heat"))?.focus();
+    change({ view, [key]: map.name, range: `${hex(first)}-${hex(last)}` });
   };
   const coarsened = map.finerBits !== null && shown.bits === BigInt(map.bits);
   const finer = round(bytes(2 ** (map.finerBits ?? 0)));

@@ -6,7 +6,7 @@
 import { blocks } from "page/blocks.js";
 import { part } from "page/data.js";
 import { card, definitions, div, fill, html, td, tile } from "page/dom.js";
-import { count, round, spread, threeDigits, time } from "page/format.js";
+import { count, round, share, spread, threeDigits, time } from "page/format.js";
 import { bar } from "page/marks.js";
 import { extent, histogram, miniature } from "page/phases/histogram.js";
 import { addressOfView, get, watch } from "page/state.js";
@@ -137,7 +137,17 @@ function detail(phase) {
       : [
           html("h3", {}, "The mean occurrence"),
           div("table", html("table", {}, html("tbody", {}, fillOf(phase, false).map(line)))),
-          definitions([["busy, in all", `${time(busy)} over ${round(threeDigits(workers))} workers`]]),
+          definitions([
+            ["busy, in all", `${time(busy)} over ${round(threeDigits(workers))} workers`],
+            phase.efficiency !== null && [
+              "efficiency",
+              `${share(phase.efficiency)} of span × workers is busy`,
+            ],
+            phase.imbalance !== null && [
+              "imbalance",
+              `${share(phase.imbalance)} above the mean, for the busiest worker`,
+            ],
+          ]),
           html("p", { class: "muted" }, explanation),
         ]),
   ];

@@ -30,7 +30,8 @@ pub(super) fn matches(sides: [&Figures; 2]) -> Vec<Match<'_>> {
     let mut groups: FxHashMap<Option<&str>, [Vec<Function<'_>>; 2]> = FxHashMap::default();
     for (side, figures) in sides.into_iter().enumerate() {
         let all = figures.functions().chain(figures.idle_functions());
-        for function in all.filter(|function| function.kind() != Kind::Inlined) {
+        for function in all.filter(|function| function.kind() != Kind::Inlined || figures.has_only_own_code())
+        {
             groups.entry(function.module()).or_default()[side].push(function);
         }
     }

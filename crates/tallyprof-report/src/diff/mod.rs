@@ -27,13 +27,15 @@ mod simulations;
 mod stacks;
 mod warnings;
 
-use tallyprof_profile::Figures;
+use tallyprof_profile::{Figures, Metric};
 
 pub use self::changes::{Diff, DiffOptions};
 use self::sides::Sides;
 use crate::error::Error;
+use crate::flame::Flame;
 use crate::options::Format;
 use crate::report::{Body, Report};
+use crate::table::Page;
 
 impl<'a> Diff<'a> {
     /// Tests every change. Runs that were interleaved are tested as pairs.
@@ -82,6 +84,14 @@ impl<'a> Diff<'a> {
     /// Puts a warning of the caller's own before the others.
     pub fn warn(&mut self, warning: String) {
         self.warnings.insert(0, warning);
+    }
+
+    pub(crate) fn page(&self, rows: usize) -> Page<'_> {
+        page::page(self, Format::Markdown, Some(rows))
+    }
+
+    pub(crate) fn flame_of(&self, metric: &'a Metric) -> Flame<'a> {
+        stacks::flame_of(self, metric)
     }
 
     /// `top` is the most rows of each table, as in [`Options::top`](crate::Options::top).

@@ -1,6 +1,7 @@
 //! The call trees of both sides as one, with each function in the place of its match.
 
 use rustc_hash::FxHashMap;
+use tallyprof_profile::Metric;
 
 use super::changes::Diff;
 use super::figure::Side;
@@ -15,6 +16,10 @@ const NEW_FIRST: [Side; 2] = [Side::New, Side::Old];
 
 /// Inlined functions are part of their hosts, as in the rows. The tree is empty unless all runs have stacks.
 pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
+    flame_of(diff, diff.sides[Side::New as usize].main_stack_metric().declaration())
+}
+
+pub(super) fn flame_of<'a>(diff: &Diff<'a>, metric: &'a Metric) -> Flame<'a> {
     let namings = diff.sides.map(Naming::new);
     let (mut frames, mut positions) = (Vec::<Label<'a>>::new(), FxHashMap::default());
     for found in matching::matches(diff.sides) {
@@ -23,8 +28,7 @@ pub(super) fn flame<'a>(diff: &Diff<'a>) -> Flame<'a> {
         positions.extend(functions.iter().map(|&(side, function)| ((side, function.id()), frames.len())));
         frames.extend(functions.first().map(|&(side, function)| label(&namings[side], function)));
     }
-    let (mut tree, metric) =
-        (CallTree::default(), diff.sides[Side::New as usize].main_stack_metric().declaration());
+    let mut tree = CallTree::default();
     let metrics = diff.sides.map(|side| side.metric(metric));
     for (place, side) in NEW_FIRST.map(|side| side as usize).into_iter().enumerate() {
         let Some(metric) = metrics[side] else { continue };

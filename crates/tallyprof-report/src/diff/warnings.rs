@@ -75,8 +75,14 @@ fn scope(sides: [&Figures; 2]) -> Option<String> {
 
 fn nameless_code(sides: [&Figures; 2]) -> Option<String> {
     let stripped = &stripped_modules(sides[0], sides[1]) | &stripped_modules(sides[1], sides[0]);
+    let is_stripped = sides.iter().flat_map(|side| side.stripped_modules()).any(|it| stripped.contains(it));
+    let advice = if is_stripped {
+        "; do not strip it, or give its debug files with --debug-dir or --debuginfod"
+    } else {
+        ""
+    };
     let names = Vec::from_iter(stripped).join(", ");
     (!names.is_empty()).then(|| {
-        format!("the code without symbols in {names} cannot be matched with the other side's, and is not compared; do not strip it")
+        format!("the code without symbols in {names} cannot be matched with the other side's, and is not compared{advice}")
     })
 }

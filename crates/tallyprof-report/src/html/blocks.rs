@@ -37,6 +37,7 @@ struct Column {
 struct Row {
     cells: Vec<Cell>,
     is_faint: bool,
+    is_strong: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -81,7 +82,7 @@ fn table(table: &table::Table<'_>, legend: &mut Legend) -> Block {
     let row = |row: &table::Row<'_>| {
         let drawn = |&position: &usize| row.cells.get(position).map(|it| cell(it, row.out_of, legend));
         let cells = positions.iter().map(drawn).map(Option::unwrap_or_default).collect();
-        Row { cells, is_faint: row.emphasis == Emphasis::Faint }
+        Row { cells, is_faint: row.emphasis == Emphasis::Faint, is_strong: row.emphasis == Emphasis::Strong }
     };
     let (columns, rows) = (positions.iter().map(column).collect(), table.rows.iter().map(row).collect());
     Block::Table { columns, rows, footer: table.footer.as_ref().map(Text::from) }

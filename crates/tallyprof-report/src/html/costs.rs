@@ -19,6 +19,7 @@ const PLOTTED: usize = 500;
 
 /// A list for each field, with an item for each row.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct FunctionCosts {
     runs: u64,
     /// The position among the names.
@@ -27,6 +28,8 @@ pub(super) struct FunctionCosts {
     columns: Vec<CostColumn>,
     /// The chosen metric's sum over the rows and the runs.
     whole: f64,
+    /// Whether it means something when divided by calls.
+    is_per_call: bool,
     /// The 95% interval of its mean self cost.
     interval: Vec<Option<[Amount; 2]>>,
     notes: Vec<Text>,
@@ -77,6 +80,7 @@ impl FunctionCosts {
             frame: rows.iter().map(|&function| index.position(function)).collect(),
             columns,
             whole: chosen.sum() as f64,
+            is_per_call: chosen.has_lines() && !chosen.is_peak,
             interval: rows.iter().map(interval).collect(),
             notes: page.notes.iter().filter(|note| !note.contains("--metric")).map(Text::from).collect(),
         }

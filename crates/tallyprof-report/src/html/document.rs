@@ -36,7 +36,9 @@ const SCRIPTS: &[(&str, &str)] = sources![
     "flame/graph.js",
     "flame/tree.js",
     "flame/view.js",
+    "focus.js",
     "format.js",
+    "functions/assembly.js",
     "functions/costs.js",
     "functions/detail.js",
     "functions/source.js",
@@ -68,6 +70,9 @@ pub(crate) struct Document {
     title: String,
     pub head: Head,
     parts: Vec<(String, Vec<u8>)>,
+    /// What the parts from here on are of. `page/data.js` lists those that depend on these.
+    metric: usize,
+    pub is_own_code: bool,
     pub source_files: usize,
 }
 
@@ -84,7 +89,7 @@ pub(crate) struct Head {
 }
 
 /// A metric that the page can switch to.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Shown {
     label: Text,
@@ -99,19 +104,29 @@ impl Document {
         let known = facts.iter().filter(|(_, items)| !items.is_empty());
         let facts = known.map(|(label, items)| (*label, texts(items))).collect();
         let head = Head { title: title.into(), facts, warnings: texts(warnings), ..Head::default() };
-        Document { title: title.to_owned(), head, parts: Vec::new(), source_files: 0 }
+        Document {
+            title: title.to_owned(),
+            head,
+            parts: Vec::new(),
+            metric: 0,
+            is_own_code: false,
+            source_files: 0,
+        }
     }
 
-    /// The parts from here on are for this metric. `page/data.js` lists those that depend on it.
+    /// The parts from here on are for this metric.
     pub fn add_metric(&mut self, metric: &Metric) {
         let (label, title, unit) =
             (Text::from(&metric.label), Text::from(&metric.title), unit_name(metric.unit.into()));
-        self.head.metrics.push(Shown { label, title, unit, is_exact: metric.method == Method::Exact });
+        let (shown, all) =
+            (Shown { label, title, unit, is_exact: metric.method == Method::Exact }, &mut self.head.metrics);
+        self.metric = all.iter().position(|it| *it == shown).unwrap_or(all.len());
+        all.extend((self.metric == all.len()).then_some(shown));
     }
 
     pub fn add(&mut self, name: &str, part: &impl Serialize) {
-        let metrics = self.head.metrics.len();
-        let name = if metrics > 1 { format!("{name}@{}", metrics - 1) } else { name.to_owned() };
+        let name = if self.is_own_code { format!("own-{name}") } else { name.to_owned() };
+        let name = if self.metric > 0 { format!("{name}@{}", self.metric) } else { name };
         self.parts.push((name, packed(part).expect("memory takes any JSON")));
     }
 

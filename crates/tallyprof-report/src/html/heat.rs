@@ -69,9 +69,9 @@ impl Objects {
         objects.sort_by_cached_key(|object| {
             (chosen.iter().all(|it| it.name != object.name), Reverse(object.used.heat.total().total()))
         });
-        let sources =
-            objects.into_iter().take(MOST_OBJECTS).flat_map(|object| heat::sources(query, vec![object]));
-        let sources: Vec<_> = sources.filter(|source| !source.kept.is_empty()).collect();
+        objects.truncate(MOST_OBJECTS);
+        let mut sources = heat::sources(query, objects);
+        sources.retain(|source| !source.kept.is_empty());
         Objects { runs: query.figures.memory_runs(), maps: maps(query, &sources, OBJECT_BUCKETS), tables }
     }
 }

@@ -12,9 +12,10 @@ use tallyprof_profile::{Function, FunctionId, Line};
 use super::Text;
 use super::values::Amount;
 use crate::call_tree::FunctionIndex;
-use crate::listing::{self, Listing, Source};
+use crate::listing::{self, Listing};
 use crate::query::{Query, per_run};
 use crate::shorten;
+use crate::source::Source;
 
 /// The costliest functions get theirs first.
 const MOST_TEXT_BYTES: usize = 2 << 20;

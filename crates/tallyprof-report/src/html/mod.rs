@@ -1,5 +1,6 @@
 //! The web page: its data, in parts that `page/types.d.ts` describes, and the `document` that holds them.
 
+mod assembly;
 mod blocks;
 mod costs;
 mod document;
@@ -16,6 +17,6 @@ pub(crate) use blocks::{Blocks, ROWS};
 pub(crate) use document::Document;
 pub(crate) use names::Names;
 pub(crate) use plots::{Plot, Runs};
-pub(crate) use report::{report, warning};
+pub(crate) use report::{has_data, report, warning};
 pub(crate) use stacks::Stacks;
 pub(crate) use values::Text;

@@ -72,6 +72,8 @@ struct Phase {
     workers: PackedSpread,
     p50: Option<u64>,
     p99: Option<u64>,
+    efficiency: Option<f64>,
+    imbalance: Option<f64>,
     /// The lowest and highest span of each bucket, and how many fell in it.
     histogram: Vec<[u64; 3]>,
 }
@@ -91,6 +93,8 @@ impl Phases {
                 workers: shared(stats.workers),
                 p50: stats.quantile_ns(0.5),
                 p99: stats.quantile_ns(0.99),
+                efficiency: stats.efficiency(),
+                imbalance: stats.imbalance(),
                 histogram: stats.spans().buckets().map(|it| [it.lowest, it.highest, it.count]).collect(),
             }
         };

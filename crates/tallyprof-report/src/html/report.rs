@@ -3,22 +3,22 @@
 use itertools::Itertools;
 use serde::Serialize;
 use tallyprof_profile::metrics::WAIT;
-use tallyprof_profile::{Detail, Figures, Kind, Statistic};
+use tallyprof_profile::{Figures, Kind, MetricFigures, Statistic};
 
 use super::costs::{Details, FunctionCosts};
 use super::heat::{Objects, Regions};
 use super::listings::Listings;
 use super::plots::Phases;
 use super::timeline::Timeline;
-use super::{Blocks, Document, Names, Plot, ROWS, Runs, Stacks, Text};
+use super::{Blocks, Document, Names, Plot, ROWS, Runs, Stacks, Text, assembly};
 use crate::call_tree::FunctionIndex;
 use crate::options::{Options, View};
-use crate::precision::relative_margin;
 use crate::query::Query;
 use crate::selection::restrictions;
 use crate::table::{Block, Emphasis, Page};
-use crate::units::{Mean, Unit};
+use crate::units::Mean;
 use crate::views::memory::heat;
+use crate::views::own::OwnCode;
 use crate::views::waits::{self, Prominence};
 use crate::views::{self, about, notes, runs, tasks};
 
@@ -41,6 +41,8 @@ struct Overview {
     waiting: Option<Text>,
     /// What to say if there is nothing to lead with.
     absence: &'static str,
+    /// The costliest own functions, if the other tables bury them under library code.
+    own: Option<Blocks>,
     /// The top of other views, by name.
     highlights: Vec<(&'static str, Blocks)>,
 }
@@ -49,8 +51,8 @@ struct Overview {
 struct Tile {
     label: Text,
     value: String,
-    /// Of the 95% interval.
-    margin: Option<String>,
+    /// The mean's, with 95% confidence.
+    interval: Option<String>,
 }
 
 /// The options that narrow other formats only choose where the page opens.
@@ -68,13 +70,21 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
     let query = Query::of_all(figures, &whole, asked.metric);
     let mut facts = about::facts(figures);
     let only = restrictions(figures, &whole).into_iter().map(|(noun, name)| format!("{noun} {name}"));
-    facts.push(("only the", only.collect()));
+    facts
+        .push(("only the", only.chain(figures.has_only_own_code().then(|| "own code".to_owned())).collect()));
     let mut document = Document::new(&about::title(figures, &whole.inputs), &facts, figures.warnings());
-    let index = FunctionIndex::new(figures);
-    document.add("names", &Names::new(&index.labels(query.naming())));
-    add_metric(&mut document, &query, &index);
-    Timeline::new(figures, &index).iter().for_each(|timeline| document.add_view("timeline", timeline));
-    let chosen =
+    let others = query.others().filter(|it| it.has_lines() && !query.adds_little(*it));
+    let others = others.sorted_by_key(|it| (it.is_on_request, !it.is_of_execution())).take(MOST_METRICS - 1);
+    let metrics: Vec<_> = [asked.metric].into_iter().chain(others).collect();
+    let own = has_library_code(&query).then(|| figures.clone().in_own_code());
+    add_functions(&mut document, &query, own.as_ref(), &metrics);
+    if let Some((own, metric)) = own.as_ref().and_then(|own| Some((own, own.metric(&asked.metric)?))) {
+        document.is_own_code = true;
+        add_functions(&mut document, &Query::of_all(own, &whole, metric), None, &metrics);
+        document.is_own_code = false;
+    }
+    document.add_metric(&asked.metric);
+    let chosen: Vec<_> =
         asked.options.object.as_deref().and_then(|name| heat::choose(asked, name).ok()).unwrap_or_default();
     for &view in View::ALL.iter().filter(|&&view| !BY_METRIC.contains(&view) && has_data(&query, view)) {
         let tables = || Blocks::of(&page(&query, view));
@@ -86,12 +96,11 @@ pub(crate) fn report(asked: &Query<'_, '_>) -> Document {
             _ => document.add_view(view.name(), &tables()),
         }
     }
-    let others = query.others().filter(|it| it.detail == Detail::Stacks && !query.adds_little(*it));
-    for metric in others.sorted_by_key(|it| it.is_on_request).take(MOST_METRICS - 1) {
-        add_metric(&mut document, &Query::of_all(figures, &whole, metric), &index);
-    }
     document.head.start = start(asked);
-    document.head.start.extend(chosen.first().map(|object| ("object", object.name.to_string().into())));
+    document
+        .head
+        .start
+        .extend(heat::sources(&query, chosen).first().map(|it| ("object", Text::from(&it.name))));
     document
 }
 
@@ -108,7 +117,7 @@ pub(crate) fn warning(document: &Document, view: View) -> Option<String> {
 }
 
 /// Of the views besides those of functions. For a part of the profile, those of whole runs would mislead.
-fn has_data(query: &Query<'_, '_>, view: View) -> bool {
+pub(crate) fn has_data(query: &Query<'_, '_>, view: View) -> bool {
     let figures = query.figures;
     let (has_functions, is_whole) = (figures.functions().next().is_some(), figures.is_whole());
     match view {
@@ -142,17 +151,45 @@ fn page<'a>(query: &Query<'a, '_>, view: View) -> Page<'a> {
     page
 }
 
-/// The parts that depend on the metric.
-fn add_metric<'a>(document: &mut Document, query: &Query<'a, '_>, index: &FunctionIndex<'a>) {
+/// Whether own code would show anything else.
+fn has_library_code(query: &Query<'_, '_>) -> bool {
+    let has_some =
+        |line: tallyprof_profile::Line<'_>| line.function.is_own() && line.own_cost > line.self_cost;
+    !query.figures.has_only_own_code() && query.metrics.iter().flat_map(|it| it.lines()).any(has_some)
+}
+
+/// The parts that name functions by number, for each of `metrics`. `own` is the same figures in own code.
+fn add_functions(
+    document: &mut Document,
+    query: &Query<'_, '_>,
+    own: Option<&Figures>,
+    metrics: &[MetricFigures<'_>],
+) {
+    let (figures, index) = (query.figures, FunctionIndex::new(query.figures));
+    document.add_metric(&query.metric);
+    document.add("names", &Names::new(&index.labels(query.naming())));
+    for (position, metric) in metrics.iter().filter_map(|it| figures.metric(it)).enumerate() {
+        let query = query.with(query.options, metric);
+        document.add_metric(&metric);
+        document.add_view("overview", &overview(&query, own));
+        add_costs(document, &query, &index);
+        if position == 0 {
+            Timeline::new(figures, &index)
+                .iter()
+                .for_each(|timeline| document.add_view("timeline", timeline));
+        }
+    }
+}
+
+fn add_costs<'a>(document: &mut Document, query: &Query<'a, '_>, index: &FunctionIndex<'a>) {
     let (figures, metric) = (query.figures, query.metric);
-    document.add_metric(&metric);
-    document.add_view("overview", &overview(query));
     if figures.functions().next().is_none() {
         return;
     }
     let with_inlines = Options { inlines: true, ..query.options.clone() };
-    let inlined = Query::of_all(figures, &with_inlines, metric);
-    let has_inlined = figures.functions().any(|function| function.kind() == Kind::Inlined);
+    let inlined = query.with(&with_inlines, metric);
+    let has_inlined =
+        !query.has_inlines() && figures.functions().any(|function| function.kind() == Kind::Inlined);
     let stacks = |query: &Query<'a, '_>| {
         Stacks::new(index.call_tree(query), &metric, index.len(), None).noting([metric].into_iter())
     };
@@ -169,28 +206,43 @@ fn add_metric<'a>(document: &mut Document, query: &Query<'a, '_>, index: &Functi
     let listings = Listings::new(query, index);
     document.source_files = document.source_files.max(listings.quoted_files());
     document.add("listings", &listings);
+    if !query.options.no_source {
+        document.add("assembly", &assembly::of(query, index));
+    }
     for view in BY_METRIC.into_iter().filter(|&view| has_data(query, view)) {
         document.add_view(view.name(), &Blocks::of(&page(query, view)));
     }
 }
 
-fn overview(whole: &Query<'_, '_>) -> Overview {
+/// From the figures in own code, so that the names are those that its links need.
+fn own_functions(query: &Query<'_, '_>, own: &Figures) -> Option<Blocks> {
+    let in_own = Query::of_all(
+        own,
+        query.options,
+        own.metric(&query.metric).filter(|_| OwnCode::of(query).is_buried)?,
+    );
+    let mut page = Page::default();
+    OwnCode::of(&in_own).add_functions(&mut page, &in_own, HIGHLIGHT_ROWS);
+    Some(highlight(page))
+}
+
+/// A heading and its table. A tab has the rest.
+fn highlight(mut page: Page<'_>) -> Blocks {
+    page.blocks.truncate(2);
+    if let Some(Block::Table(table)) = page.blocks.last_mut() {
+        table.footer = None;
+    }
+    Blocks::of(&page)
+}
+
+fn overview(whole: &Query<'_, '_>, own: Option<&Figures>) -> Overview {
     let (figures, options) = (whole.figures, Options { top: Some(HIGHLIGHT_ROWS), ..whole.options.clone() });
-    let query = Query::of_all(figures, &options, whole.metric);
-    let highlight = |view: View| {
-        let mut page = page(&query, view);
-        // A heading and its table. The view's tab has the rest.
-        page.blocks.truncate(2);
-        if let Some(Block::Table(table)) = page.blocks.last_mut() {
-            table.footer = None;
-        }
-        (view.name(), Blocks::of(&page))
-    };
+    let query = whole.with(&options, whole.metric);
     let tile = |metric: &runs::RunFigure<'_>| {
         Some(Tile {
             label: runs::label(metric.name).trim_end_matches("_ns").into(),
             value: metric.unit.mean(Mean::of(metric.summary)?),
-            margin: relative_margin(&metric.summary).map(|margin| Unit::Share.real(margin)),
+            interval: runs::interval(metric.summary, metric.unit),
         })
     };
     let metrics = if has_data(&query, View::Runs) { runs::metrics(figures) } else { Vec::new() };
@@ -208,7 +260,12 @@ fn overview(whole: &Query<'_, '_>) -> Overview {
         }),
         part: restrictions(figures, &options).last().map(|&(noun, _)| noun),
         absence: notes::no_functions(&query),
-        highlights: HIGHLIGHTED.into_iter().filter(is_highlighted).map(highlight).collect(),
+        own: own.and_then(|own| own_functions(&query, own)),
+        highlights: HIGHLIGHTED
+            .into_iter()
+            .filter(is_highlighted)
+            .map(|view| (view.name(), highlight(page(&query, view))))
+            .collect(),
     }
 }
 

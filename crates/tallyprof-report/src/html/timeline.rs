@@ -32,13 +32,13 @@ struct Track {
 }
 
 impl Timeline {
-    /// `None` if the profile has none. Inlined functions are part of their hosts.
+    /// `None` if the profile has none. Inlined functions are part of their hosts, except in own code.
     pub fn new(figures: &Figures, index: &FunctionIndex<'_>) -> Option<Timeline> {
         figures.tracks().next()?;
         let (mut tree, mut positions) = (CallTree::default(), Vec::<Option<usize>>::new());
         for (parent, function) in figures.stack_nodes() {
             let (parent, frame) = (parent.and_then(|it| positions[it]), index.find(function));
-            let frame = frame.filter(|_| function.kind() != Kind::Inlined);
+            let frame = frame.filter(|_| function.kind() != Kind::Inlined || figures.has_only_own_code());
             positions.push(frame.map(|frame| tree.node(Node { parent, frame })).or(parent));
         }
         let metrics = figures.tracks().flat_map(|track| track.spans()).map(|span| span.metric);

@@ -10,7 +10,7 @@ use crate::visible::visible;
 const LARGEST_EXACT: u128 = 1 << 53;
 
 /// Other people's text, with its hidden characters written out.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Text(String);
 
 impl<T: AsRef<str>> From<T> for Text {

@@ -9,17 +9,68 @@ use super::cells::Legend;
 use super::layout::{Layout, wrap};
 use crate::options::Screen;
 use crate::shorten;
-use crate::table::{Block, Emphasis, Page, Suggestion, Table};
+use crate::table::{Block, Cell, Emphasis, Page, Suggestion, Table};
 use crate::visible::visible;
 
-const HEADING: Style = AnsiColor::Cyan.on_default().bold();
-const STRONG: Style = Style::new().bold();
-const FAINT: Style = Style::new().dimmed();
-const PLAIN: Style = Style::new();
+/// By [`Tone`].
+const STYLES: [Style; 4] =
+    [Style::new(), AnsiColor::Cyan.on_default().bold(), Style::new().bold(), Style::new().dimmed()];
+
+/// How a piece of text stands out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    /// It does not.
+    Plain,
+    /// It starts a section.
+    Heading,
+    /// It is hot.
+    Strong,
+    /// It only explains.
+    Faint,
+}
+
+impl From<Emphasis> for Tone {
+    fn from(emphasis: Emphasis) -> Tone {
+        [Tone::Plain, Tone::Strong, Tone::Faint][emphasis as usize]
+    }
+}
+
+/// One line of a page.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TextLine<'a> {
+    pub pieces: Vec<(Tone, String)>,
+    /// The name of the function that it is about.
+    pub function: Option<&'a str>,
+    /// Whether it has the titles of a table's columns.
+    pub is_header: bool,
+}
 
 pub(crate) fn write(page: &Page<'_>, out: &mut impl Write, screen: Screen) -> io::Result<()> {
-    let width = screen.width.unwrap_or(usize::MAX);
-    let mut pen = Pen { out, width, colour: screen.colour, compact: page.compact, legend: Legend::default() };
+    draw(page, screen.width.unwrap_or(usize::MAX), &mut |line| {
+        for (tone, text) in line.pieces.iter().filter(|(_, text)| !text.is_empty()) {
+            let style = if screen.colour { STYLES[*tone as usize] } else { Style::new() };
+            write!(out, "{style}{text}{style:#}")?;
+        }
+        writeln!(out)
+    })
+}
+
+pub(crate) fn lines<'a>(page: &Page<'a>, width: usize) -> Vec<TextLine<'a>> {
+    let mut lines = Vec::new();
+    let mut keep = |line| {
+        lines.push(line);
+        Ok(())
+    };
+    draw(page, width, &mut keep).expect("keeping a line does not fail");
+    lines
+}
+
+fn draw<'a>(
+    page: &Page<'a>,
+    width: usize,
+    out: &mut dyn FnMut(TextLine<'a>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut pen = Pen { out, width, compact: page.compact, legend: Legend::default() };
     let mut previous: Option<&Block<'_>> = None;
     for block in &page.blocks {
         let starts_section = matches!(block, Block::Heading(_) | Block::Title(_));
@@ -33,57 +84,60 @@ pub(crate) fn write(page: &Page<'_>, out: &mut impl Write, screen: Screen) -> io
     if !(legend.is_empty() && page.notes.is_empty()) {
         pen.gap()?;
     }
-    legend.iter().chain(&page.notes).try_for_each(|note| pen.paragraph(FAINT, note, "  "))?;
+    legend.iter().chain(&page.notes).try_for_each(|note| pen.paragraph(Tone::Faint, note, "  "))?;
     pen.suggestions(&page.next)
 }
 
-struct Pen<'w, W> {
-    out: &'w mut W,
+struct Pen<'w, 'a> {
+    out: &'w mut dyn FnMut(TextLine<'a>) -> io::Result<()>,
     width: usize,
-    colour: bool,
     compact: bool,
     legend: Legend,
 }
 
-impl<W: Write> Pen<'_, W> {
-    fn styled(&self, style: Style, text: &str) -> String {
-        if self.colour && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.to_owned() }
-    }
+fn line_of<'a>(tone: Tone, text: &str) -> TextLine<'a> {
+    TextLine { pieces: vec![(tone, text.trim_end().to_owned())], ..TextLine::default() }
+}
 
-    fn line(&mut self, style: Style, text: &str) -> io::Result<()> {
-        writeln!(self.out, "{}", self.styled(style, text.trim_end()))
+impl<'a> Pen<'_, 'a> {
+    fn pieces(&mut self, pieces: [(Tone, String); 2]) -> io::Result<()> {
+        (self.out)(TextLine { pieces: pieces.into(), ..TextLine::default() })
     }
 
     fn gap(&mut self) -> io::Result<()> {
-        if self.compact { Ok(()) } else { writeln!(self.out) }
+        if self.compact { Ok(()) } else { (self.out)(TextLine::default()) }
     }
 
-    fn paragraph(&mut self, style: Style, text: &str, hanging: &str) -> io::Result<()> {
-        wrap(&visible(text), self.width, hanging).iter().try_for_each(|line| self.line(style, line))
+    fn paragraph(&mut self, tone: Tone, text: &str, hanging: &str) -> io::Result<()> {
+        wrap(&visible(text), self.width, hanging).iter().try_for_each(|line| (self.out)(line_of(tone, line)))
     }
 
-    fn block(&mut self, block: &Block<'_>) -> io::Result<()> {
+    fn block(&mut self, block: &Block<'a>) -> io::Result<()> {
         match block {
-            Block::Heading(heading) => self.paragraph(HEADING, heading, ""),
-            Block::Title(symbol) => self.line(HEADING, &shorten::symbol(symbol, self.width)),
-            Block::Sentence(sentence) => self.paragraph(PLAIN, sentence, ""),
+            Block::Heading(heading) => self.paragraph(Tone::Heading, heading, ""),
+            Block::Title(symbol) => (self.out)(TextLine {
+                function: Some(symbol.name),
+                ..line_of(Tone::Heading, &shorten::symbol(symbol, self.width))
+            }),
+            Block::Sentence(sentence) => self.paragraph(Tone::Plain, sentence, ""),
             Block::Facts(facts) => self.facts(facts),
             Block::Table(table) => self.table(table),
         }
     }
 
-    fn table(&mut self, table: &Table<'_>) -> io::Result<()> {
+    fn table(&mut self, table: &Table<'a>) -> io::Result<()> {
         let layout = Layout::new(table, self.width, &mut self.legend);
-        self.line(FAINT, &layout.header())?;
+        (self.out)(TextLine { is_header: true, ..line_of(Tone::Faint, &layout.header()) })?;
         for (index, row) in table.rows.iter().enumerate() {
-            let style = match row.emphasis {
-                Emphasis::Plain => PLAIN,
-                Emphasis::Strong => STRONG,
-                Emphasis::Faint => FAINT,
-            };
-            layout.row(index).iter().try_for_each(|line| self.line(style, line))?;
+            let function = row
+                .cells
+                .iter()
+                .find_map(|cell| if let Cell::Symbol(symbol) = cell { Some(symbol.name) } else { None });
+            layout.row(index).iter().try_for_each(|line| {
+                (self.out)(TextLine { function, ..line_of(row.emphasis.into(), line) })
+            })?;
         }
-        table.footer.iter().try_for_each(|footer| self.paragraph(FAINT, footer, ""))
+        table.footer.iter().try_for_each(|footer| self.paragraph(Tone::Faint, footer, ""))
     }
 
     fn facts(&mut self, facts: &[(&str, Vec<String>)]) -> io::Result<()> {
@@ -91,9 +145,11 @@ impl<W: Write> Pen<'_, W> {
         let margin = if widest == 0 { 0 } else { widest + 2 };
         for (label, items) in facts {
             self.legend.note_facts(items);
-            for (index, line) in packed(items, self.width.saturating_sub(margin)).iter().enumerate() {
-                let label = self.styled(FAINT, &format!("{:margin$}", if index == 0 { label } else { "" }));
-                writeln!(self.out, "{label}{line}")?;
+            for (index, line) in packed(items, self.width.saturating_sub(margin)).into_iter().enumerate() {
+                self.pieces([
+                    (Tone::Faint, format!("{:margin$}", if index == 0 { label } else { "" })),
+                    (Tone::Plain, line),
+                ])?;
             }
         }
         Ok(())
@@ -104,14 +160,19 @@ impl<W: Write> Pen<'_, W> {
         let Some(widest) = suggestions.iter().map(|next| next.command.width()).max() else { return Ok(()) };
         self.gap()?;
         if self.compact {
-            return suggestions.iter().try_for_each(|it| self.line(PLAIN, &format!("Next: {}", it.command)));
+            return suggestions
+                .iter()
+                .try_for_each(|it| (self.out)(line_of(Tone::Plain, &format!("Next: {}", it.command))));
         }
-        self.line(HEADING, "Next")?;
+        (self.out)(line_of(Tone::Heading, "Next"))?;
         let has_room =
             suggestions.iter().all(|next| widest + "  # ".len() + next.purpose.width() <= self.width);
         for Suggestion { command, purpose } in suggestions {
             let comment = format!("{}  # {purpose}", " ".repeat(widest - command.width()));
-            writeln!(self.out, "{command}{}", self.styled(FAINT, if has_room { &comment } else { "" }))?;
+            self.pieces([
+                (Tone::Plain, command.clone()),
+                (Tone::Faint, if has_room { comment } else { String::new() }),
+            ])?;
         }
         Ok(())
     }

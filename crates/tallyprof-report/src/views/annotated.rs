@@ -1,13 +1,15 @@
 //! A function's source with its cost in the margin, and then the code that was inlined into it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use tallyprof_profile::{Function, Kind, Line, Method, Spread};
 
-use super::{functions, notes};
-use crate::listing::{self, LineCosts, Listing, Source};
+use super::{functions, notes, suggestions};
+use crate::listing::{self, LineCosts, Listing};
+use crate::options::View;
 use crate::query::{Query, more, per_run};
+use crate::source::{self, Source};
 use crate::table::{Block, Cell, Column, Content, Emphasis, Page, Row, Table};
 use crate::units::{Unit, counted};
 
@@ -21,8 +23,27 @@ pub(super) fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     if chosen.is_empty() {
         page.say(notes::no_functions(query));
     }
-    let mut annotator = Annotator { query, page, sources: BTreeMap::new(), unlisted: Vec::new() };
+    let mut annotator =
+        Annotator { query, page, sources: BTreeMap::new(), missing: BTreeSet::new(), unlisted: Vec::new() };
     chosen.iter().for_each(|cost| annotator.add_function(cost.function));
+    let missing = annotator.missing;
+    if !missing.is_empty() {
+        let is_rusts = missing.iter().any(|file| source::is_rusts(file));
+        let remedy = if is_rusts {
+            "`rustup component add rust-src` fetches Rust's"
+        } else {
+            "--source-dir gives their folder"
+        };
+        page.note(format!(
+            "Sources of libraries are missing ({}); {remedy}, and --own folds them away.",
+            counted(missing.len() as u64, "file")
+        ));
+    }
+    let with_code = chosen.iter().find(|cost| cost.function.has_code());
+    page.next.extend(
+        with_code
+            .and_then(|it| suggestions::about(query, (View::Asm, "its instructions"), it.function, false)),
+    );
     notes::placeholders(page, chosen.iter().map(|cost| cost.function));
 }
 
@@ -30,6 +51,8 @@ struct Annotator<'q, 'a> {
     query: &'q Query<'a, 'q>,
     page: &'q mut Page<'a>,
     sources: BTreeMap<&'a str, io::Result<Source>>,
+    /// Those of libraries that could not be read.
+    missing: BTreeSet<&'a str>,
     /// Rows of the lines that have no source to stand beside.
     unlisted: Vec<Row<'a>>,
 }
@@ -47,7 +70,7 @@ impl<'a> Annotator<'_, 'a> {
                 (false, None) => "None of its instructions was counted.".to_owned(),
             });
         }
-        self.page.say(self.totals(function));
+        self.page.say(totals(self.query, function));
         own.iter().for_each(|listing| self.add_listing(listing, false));
         self.add_unlisted();
         let limit = self.query.limit(DEFAULT_INLINED);
@@ -62,33 +85,17 @@ impl<'a> Annotator<'_, 'a> {
         }
     }
 
-    fn totals(&self, function: Function<'a>) -> String {
-        let metric = self.query.line_metric;
-        let costs = metric.over_runs(function);
-        let self_cost = if function.kind() == Kind::Inlined { costs.leaf_cost } else { costs.self_cost };
-        let describe = |name: &str, cost: Option<Spread>| {
-            let Some(cost) = cost else { return format!("{name} -") };
-            let share = Unit::Share.real(cost.sum() as f64 / metric.sum().max(1) as f64);
-            format!("{name} {} ({share})", Unit::from(metric.unit).real(cost.mean()))
-        };
-        let mut totals = describe("self", self_cost);
-        if metric.has_totals() {
-            totals += &format!(", {}", describe("total", costs.total_cost));
-        }
-        let totals = notes::by_metric(&totals, self.query, metric);
-        match self.query.figures.runs() {
-            1 => totals,
-            _ => format!("{totals}, mean of {}", counted(metric.runs(), "measured run")),
-        }
-    }
-
     fn add_listing(&mut self, listing: &Listing<'a>, is_inlined: bool) {
         let (query, page) = (self.query, &mut *self.page);
         let source = listing.file.and_then(|file| {
             let read =
                 self.sources.entry(file).or_insert_with(|| Source::read(file, &query.options.source_dirs));
             let remedy = "If it has moved, give its folder with --source-dir.";
-            read.as_ref().inspect_err(|why| page.note(format!("Cannot show {file}: {why}. {remedy}"))).ok()
+            let tell = |why: &&io::Error| match listing.function.is_own() {
+                true => page.note(format!("Cannot show {file}: {why}. {remedy}")),
+                false => drop(self.missing.insert(file)),
+            };
+            read.as_ref().inspect_err(tell).ok()
         });
         let last = source.map_or(0, Source::line_count);
         for (&line, &costs) in listing.lines.iter().filter(|(line, _)| line.is_none_or(|line| line > last)) {
@@ -124,6 +131,26 @@ impl<'a> Annotator<'_, 'a> {
         if !self.unlisted.is_empty() {
             self.page.blocks.push(Block::Table(Table::new(columns, self.unlisted.drain(..))));
         }
+    }
+}
+
+pub(super) fn totals(query: &Query<'_, '_>, function: Function<'_>) -> String {
+    let metric = query.line_metric;
+    let costs = metric.over_runs(function);
+    let self_cost = if function.kind() == Kind::Inlined { costs.leaf_cost } else { costs.self_cost };
+    let describe = |name: &str, cost: Option<Spread>| {
+        let Some(cost) = cost else { return format!("{name} -") };
+        let share = Unit::Share.real(cost.sum() as f64 / metric.sum().max(1) as f64);
+        format!("{name} {} ({share})", Unit::from(metric.unit).real(cost.mean()))
+    };
+    let mut totals = describe("self", self_cost);
+    if metric.has_totals() {
+        totals += &format!(", {}", describe("total", costs.total_cost));
+    }
+    let totals = notes::by_metric(&totals, query, metric);
+    match query.figures.runs() {
+        1 => totals,
+        _ => format!("{totals}, mean of {}", counted(metric.runs(), "measured run")),
     }
 }
 

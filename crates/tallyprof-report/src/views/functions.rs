@@ -38,7 +38,7 @@ fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Cost<'a>> {
     query.metrics.iter().for_each(|&metric| add_metric(&mut fields, query, metric));
     let counts_lines = query.metrics.iter().any(|metric| metric.detail == Detail::Lines);
     fields.text("why_uncounted", |it| it.function.why_uncounted()).column_if(counts_lines);
-    fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
+    fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.has_inlines());
     fields
 }
 
@@ -91,17 +91,28 @@ pub(super) fn sorted<'a, 'k>(
     query: &Query<'a, '_>,
     first: impl IntoIterator<Item = &'k str>,
 ) -> Vec<Cost<'a>> {
-    let cost = |function| {
-        let costs = query.metrics.iter().map(|metric| metric.over_runs(function));
-        Cost { function, by_metric: costs.map(|costs| [query.self_cost(&costs), costs.total_cost]).collect() }
-    };
     let others = query.others().map(|it| it.declaration()).sorted_by_key(|it| it.detail);
     let others = others.dedup_by(|one, next| one.detail == next.detail);
     let mut keys = Vec::from_iter(first);
     keys.extend(["self"].into_iter().chain((query.metric.detail == Detail::Stacks).then_some("total")));
     let others = others.filter(|it| it.detail != query.metric.detail).map(|it| it.self_field.as_str());
     let keys = keys.into_iter().chain(others).chain(["function"]);
-    fields(query).sorted(query.functions().map(cost).collect(), keys)
+    fields(query).sorted(query.functions().map(|it| cost(query, it)).collect(), keys)
+}
+
+fn cost<'a>(query: &Query<'a, '_>, function: Function<'a>) -> Cost<'a> {
+    let costs = query.metrics.iter().map(|metric| metric.over_runs(function));
+    Cost { function, by_metric: costs.map(|costs| [query.self_cost(&costs), costs.total_cost]).collect() }
+}
+
+/// The rows of some functions, which are in the order of `sort`.
+pub(crate) fn table_of<'a>(
+    query: &Query<'a, '_>,
+    functions: impl Iterator<Item = Function<'a>>,
+    sort: &str,
+) -> Table<'a> {
+    let rows: Vec<_> = functions.map(|it| cost(query, it)).collect();
+    fields(query).layout(.., Some(sort)).table(&rows, query.figures.runs())
 }
 
 pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, default_rows: usize) {

@@ -56,7 +56,7 @@ fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, Pair<'a>> {
     }
     for (name, end) in ends {
         let inlined = fields.flag(&format!("{name}_inlined"), move |it| end(it).kind() == Kind::Inlined);
-        inlined.column_if(query.options.inlines);
+        inlined.column_if(query.has_inlines());
     }
     fields
 }
@@ -67,7 +67,7 @@ pub(crate) fn pairs<'a>(query: &Query<'a, '_>) -> Vec<Pair<'a>> {
     let wanted = arcs.filter(|arc| query.wants(arc.caller.name()) || query.wants(arc.callee.name()));
     let pair = |arc| Pair {
         arc,
-        totals: query.metrics.iter().map(|it| it.of_arc(arc, query.options.inlines)).collect(),
+        totals: query.metrics.iter().map(|it| it.of_arc(arc, query.has_inlines())).collect(),
     };
     let pairs = wanted.map(pair).filter(|pair| pair.totals.iter().any(|&it| it > Some(0))).collect();
     fields(query).sorted(pairs, query.sort.into_iter().chain(["total", "calls", "caller", "callee"]))
@@ -79,7 +79,7 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
         return page.say(notes::no_functions(query));
     }
     page.note("← is a caller and → a callee, each with the figures of that pair alone.");
-    if query.options.inlines {
+    if query.has_inlines() {
         page.note("Calls made from inlined code are counted under the function that it was inlined into.");
     }
     let (mut pairs, shown_metrics) =

@@ -176,7 +176,7 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
     page.section(notes::per_run(&format!("Heap by {}", Listing::Blocks.order(query).label), query), table);
 }
 
-pub(super) fn suggestion(query: &Query<'_, '_>) -> Suggestion {
+pub(super) fn suggestion(query: &Query<'_, '_>) -> Option<Suggestion> {
     suggestions::view(query, View::Heap, "all allocation sites")
 }
 
@@ -228,9 +228,9 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
         for (view, metric, purpose) in
             [(View::Heap, &LEAKED, "what was never freed"), (View::Graph, &PEAK, "who holds the peak")]
         {
-            let mut next = suggestions::view(query, view, purpose);
-            next.command += &suggestions::option("metric", &metric.label);
-            page.next.extend(measured(query, metric).is_some_and(|it| it.sum() > 0).then_some(next));
+            let next =
+                suggestions::view(query, view, purpose).and_then(|it| it.with("metric", &metric.label));
+            page.next.extend(next.filter(|_| measured(query, metric).is_some_and(|it| it.sum() > 0)));
         }
     }
 }

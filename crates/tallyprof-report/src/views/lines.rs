@@ -48,7 +48,7 @@ fn fields<'q, 'a>(query: &'q Query<'a, '_>) -> Fields<'q, 'a, LineCost<'a>> {
         }
     }
     fields.text("module", |it| it.function.module());
-    fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
+    fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.has_inlines());
     fields
 }
 
@@ -59,7 +59,7 @@ fn rows<'a>(query: &Query<'a, '_>) -> Vec<LineCost<'a>> {
         let has_row =
             |line: &Line<'_>| line.self_cost > 0 || (metric.detail == Detail::Lines && line.total_cost == 0);
         for sampled in metric.lines().filter(has_row) {
-            let function = if query.options.inlines { sampled.function } else { sampled.host };
+            let function = if query.has_inlines() { sampled.function } else { sampled.host };
             if query.wants(function.name()) {
                 let (file, line) = (sampled.file, sampled.line);
                 let new = || LineCost { function, file, line, self_costs: vec![0; query.metrics.len()] };
@@ -101,7 +101,7 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
 }
 
 pub(super) fn source_suggestion(query: &Query<'_, '_>, rows: &[LineCost<'_>]) -> Option<Suggestion> {
-    suggestions::source(query, rows.iter().filter_map(|row| Some((row.function, row.file?))))
+    suggestions::source(query, rows.iter().filter_map(|row| Some((row.function, row.file?))), false)
 }
 
 pub(super) fn add_section<'a>(

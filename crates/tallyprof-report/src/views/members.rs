@@ -83,7 +83,7 @@ impl Members {
         slowest.shown(4, "slowest").drawn(|it| it.slowest.map_or(Cell::Blank, Cell::text)).spare(4);
         fields.text("module", |it| it.function.module());
         fields.text("file", |it| it.function.file());
-        fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.options.inlines);
+        fields.flag("inlined", |it| it.function.kind() == Kind::Inlined).column_if(query.has_inlines());
         // A rank that never ran a function is among its figures already.
         let all = if self == Members::Threads { query.figures.threads() } else { 0 };
         let imbalance = move |it: &Balance<'a>| {

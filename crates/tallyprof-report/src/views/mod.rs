@@ -2,9 +2,9 @@
 
 pub(crate) mod about;
 mod annotated;
-mod asm;
+pub(crate) mod asm;
 mod counters;
-mod functions;
+pub(crate) mod functions;
 pub(crate) mod graph;
 pub(crate) mod heap;
 mod lines;
@@ -12,6 +12,7 @@ mod loads;
 pub(crate) mod members;
 pub(crate) mod memory;
 pub(crate) mod notes;
+pub(crate) mod own;
 pub(crate) mod phases;
 mod recorder;
 pub(crate) mod runs;

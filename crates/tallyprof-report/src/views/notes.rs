@@ -1,6 +1,7 @@
 //! Sentences that several views need.
 
 use itertools::Itertools;
+use tallyprof_profile::own_code::JIT_MODULE;
 use tallyprof_profile::{Detail, Function, Kind, Method, MetricFigures, Placeholder};
 
 use crate::query::Query;
@@ -17,13 +18,27 @@ const PLACEHOLDERS: [(Placeholder, &str); 6] = [
     (Placeholder::Unknown, "is code in no known module, such as code made at run time."),
     (
         Placeholder::Kernel,
-        "is the kernel's work in starting and ending programs, where perf may not see its caller, or in a perf.data.",
+        "is the kernel's work in starting and ending programs, or where its functions or their caller may not be seen.",
     ),
     (
         Placeholder::Unsampled,
         "is time that no sample stands for, as at the start and end of threads and processes.",
     ),
 ];
+
+/// The start of each runtime's module, and what has it name the code that it makes.
+const RUNTIMES: [(&str, &str); 4] = [
+    ("libjvm.", JAVA),
+    ("node", NODE),
+    ("libnode.", NODE),
+    ("libcoreclr.", ".NET's methods have names if DOTNET_PerfMapEnabled=1 is set."),
+];
+const JAVA: &str = "Java's methods have names with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, and callers with -XX:+PreserveFramePointer.";
+const NODE: &str =
+    "JavaScript's functions have names with node --perf-basic-prof --interpreted-frames-native-stack.";
+const PYTHON: &str = "Python's own functions have names with python -X perf, from version 3.12 on.";
+/// One part in so many is worth a word.
+const NOTABLE_PART: u128 = 20;
 
 pub(super) const NOT_SAMPLED: &str = "Time was not sampled; `tallyprof record` samples it.";
 
@@ -36,6 +51,41 @@ pub(super) fn placeholders<'a>(page: &mut Page<'_>, shown: impl IntoIterator<Ite
     }
 }
 
+/// Says how to name what `shown` has of stripped code, and of a runtime that has written no map.
+pub(super) fn missing_names<'a>(
+    page: &mut Page<'_>,
+    query: &Query<'_, '_>,
+    shown: impl Iterator<Item = Function<'a>>,
+) {
+    let (figures, cpu) = (query.figures, query.figures.cpu());
+    let is_notable = |metric: MetricFigures<'_>, function| {
+        metric
+            .over_runs(function)
+            .self_cost
+            .is_some_and(|it| it.sum() > 0 && it.sum().saturating_mul(NOTABLE_PART) >= metric.sum())
+    };
+    let (mut stripped, has_map) = (Vec::new(), figures.modules().any(|(name, _)| name == JIT_MODULE));
+    for function in shown {
+        let module = function
+            .module()
+            .filter(|_| function.only_build().is_some() && is_notable(query.metric, function));
+        stripped.extend(module.filter(|&module| figures.stripped_modules().any(|it| it == module)));
+        if function.name() == Placeholder::Unknown.name() && is_notable(cpu, function) && !has_map {
+            let loaded = RUNTIMES
+                .iter()
+                .filter(|(start, _)| figures.modules().any(|(name, _)| name.starts_with(start)));
+            loaded.for_each(|&(_, advice)| page.note(advice));
+        }
+        if function.name() == "_PyEval_EvalFrameDefault" && is_notable(cpu, function) && !has_map {
+            page.note(PYTHON);
+        }
+    }
+    if !stripped.is_empty() {
+        let names = stripped.into_iter().unique().join(", ");
+        page.note(format!("Stripped code in {names} is named by address; report with --exe, --debug-dir or --debuginfod for its names."));
+    }
+}
+
 /// Says how to get the time and calls that `shown` lack, and explains its placeholders.
 pub(crate) fn functions<'a>(
     page: &mut Page<'_>,
@@ -43,6 +93,7 @@ pub(crate) fn functions<'a>(
     shown: impl Iterator<Item = Function<'a>> + Clone,
 ) {
     let (metric, calls) = (query.metric, query.figures.calls());
+    missing_names(page, query, shown.clone());
     let is_counted = |function| calls.over_ranks(function).self_cost.is_some();
     let others =
         query.others().filter(|it| it.detail != Detail::Pairs && it.adds_up() && !query.adds_little(*it));

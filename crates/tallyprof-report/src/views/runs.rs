@@ -167,8 +167,14 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
 
 fn wall_interval(metrics: &[RunFigure<'_>]) -> Option<String> {
     let wall = metrics.iter().find(|metric| metric.name == "wall_ns")?.summary;
-    let (mean, margin) = (Unit::Nanoseconds.mean(Mean::of(wall)?), Unit::Share.real(relative_margin(&wall)?));
-    Some(format!("Mean wall time: {mean} ± {margin} (95% confidence interval)"))
+    let (mean, interval) = (Unit::Nanoseconds.mean(Mean::of(wall)?), interval(wall, Unit::Nanoseconds)?);
+    Some(format!("Mean wall time: {mean}; with 95% confidence, {interval}"))
+}
+
+/// The mean's 95% interval, by its ends: `±` is for standard deviations.
+pub(crate) fn interval(summary: Summary, unit: Unit) -> Option<String> {
+    let (mean, margin) = (summary.mean()?, relative_margin(&summary)?);
+    Some(format!("{} to {}", unit.real(mean * (1.0 - margin).max(0.0)), unit.real(mean * (1.0 + margin))))
 }
 
 fn draw<'a>(query: &Query<'_, '_>, metrics: &[RunFigure<'a>]) -> Table<'a> {

@@ -1,9 +1,10 @@
 //! What was run, and the top of each view that has data.
 
 use itertools::Itertools;
-use tallyprof_profile::{Detail, Fact};
+use tallyprof_profile::{Detail, Fact, Function, Kind};
 
 use super::members::Members;
+use super::own::OwnCode;
 use super::waits::{self, Prominence};
 use super::{about, counters, functions, heap, lines, memory, notes, phases, runs, suggestions, tasks};
 use crate::fields::Fields;
@@ -15,6 +16,7 @@ use crate::units::{Unit, counted};
 const FUNCTION_ROWS: usize = 10;
 const OTHER_ROWS: usize = 5;
 const BRIEF_ROWS: usize = 5;
+const BRIEF_OWN_ROWS: usize = 3;
 const BRIEF_WAITS: usize = 3;
 
 pub(super) const MAKER: Maker = Maker { dataset, page, ..functions::MAKER };
@@ -45,13 +47,17 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     facts.push((if figures.runs() > 1 { "per run" } else { "cost" }, runs::phrases(figures)));
     let prominence = lead_with_waits(page, query);
     page.blocks.push(Block::Facts(facts));
-    page.next.extend((prominence > Prominence::None).then(|| waits::suggestion(query)));
+    page.next.extend((prominence > Prominence::None).then(|| waits::suggestion(query)).flatten());
     if prominence == Prominence::Most {
         waits::add_section(page, query, OTHER_ROWS);
     }
     if heap::has_data(query) {
         heap::add_section(page, query, FUNCTION_ROWS);
-        page.next.push(heap::suggestion(query));
+        page.next.extend(heap::suggestion(query));
+    }
+    let own = OwnCode::of(query);
+    if own.is_buried {
+        own.add_functions(page, query, OTHER_ROWS);
     }
     if !add_marks(page, query) || query.metric.runs() > 0 || figures.functions().next().is_some() {
         functions::add_section(page, query, FUNCTION_ROWS);
@@ -63,30 +69,60 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     if query.functions().next().is_none() {
         return;
     }
-    page.next
-        .extend(figures.arcs().first().map(|_| suggestions::view(query, View::Graph, "callers and callees")));
     let lines = lines::shown_rows(query);
-    if lines.iter().any(|line| line.file.is_some()) {
+    if own.is_buried && own.lines.iter().any(|line| line.file.is_some()) {
+        own.add_lines(page, query, OTHER_ROWS);
+    } else if lines.iter().any(|line| line.file.is_some()) {
         lines::add_section(page, query, &lines, OTHER_ROWS);
-        page.next.extend(lines::source_suggestion(query, &lines));
     } else if !lines.is_empty() {
         page.note(super::annotated::NO_LINE_TABLE);
     }
+    page.next.extend(source_suggestion(query, &own).or_else(|| lines::source_suggestion(query, &lines)));
+    page.next.extend(suggestions_for_hottest(query, &own));
     if query.chosen.is_none() && tasks::are_several(query) {
         tasks::add_section(page, query, OTHER_ROWS);
-        page.next.push(suggestions::view(query, View::Tasks, "all processes and threads"));
+        page.next.extend(suggestions::view(query, View::Tasks, "all processes and threads"));
     }
     if figures.threads() > figures.ranks() {
         Members::Threads.add_section(page, query, OTHER_ROWS);
-        page.next.push(suggestions::view(query, View::Threads, "balance of threads"));
+        page.next.extend(suggestions::view(query, View::Threads, "balance of threads"));
     }
     if figures.ranks() > figures.runs() {
         Members::Ranks.add_section(page, query, OTHER_ROWS);
-        page.next.push(suggestions::view(query, View::Ranks, "balance of ranks"));
+        page.next.extend(suggestions::view(query, View::Ranks, "balance of ranks"));
     }
     if figures.runs() > 1 {
-        page.next.push(suggestions::view(query, View::Runs, "medians and ranges"));
+        page.next.extend(suggestions::view(query, View::Runs, "medians and ranges"));
     }
+}
+
+fn source_suggestion(query: &Query<'_, '_>, own: &OwnCode<'_>) -> Option<Suggestion> {
+    suggestions::source(
+        query,
+        own.functions.iter().filter_map(|it| Some((it.function, it.file?))),
+        own.is_buried,
+    )
+}
+
+/// Who calls the hottest function, and what its instructions cost.
+fn suggestions_for_hottest(query: &Query<'_, '_>, own: &OwnCode<'_>) -> impl Iterator<Item = Suggestion> {
+    let cost = |function| query.self_cost(&query.metric.over_runs(function)).map_or(0, |it| it.sum());
+    let named = || query.functions().filter(|it| it.kind() != Kind::Placeholder && cost(*it) > 0);
+    let of_own = own.functions.first().filter(|_| own.is_buried).map(|it| it.function);
+    let has_pairs = |function: &Function<'_>| {
+        query.figures.arcs().iter().any(|arc| [arc.caller.id(), arc.callee.id()].contains(&function.id()))
+    };
+    let centre = of_own.or_else(|| named().max_by_key(|&it| cost(it))).filter(has_pairs);
+    let graph = centre.and_then(|it| {
+        suggestions::about(query, (View::Graph, "its callers and callees"), it, own.is_buried)
+    });
+    let with_code = named()
+        .filter(|it| it.has_code())
+        .max_by_key(|&it| (it.is_own(), cost(it)))
+        .filter(|_| query.metric.has_lines());
+    graph
+        .into_iter()
+        .chain(with_code.and_then(|it| suggestions::about(query, (View::Asm, "its instructions"), it, false)))
 }
 
 fn lead_with_waits(page: &mut Page<'_>, query: &Query<'_, '_>) -> Prominence {
@@ -104,12 +140,14 @@ fn add_marks<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) -> bool {
     }
     let (has_phases, has_counters) =
         (phases::add_section(page, query, FUNCTION_ROWS), counters::add_section(page, query, OTHER_ROWS));
-    page.next.extend(has_phases.then(|| suggestions::view(query, View::Phases, "all phases")));
-    page.next.extend(has_counters.then(|| suggestions::view(query, View::Counters, "all counters")));
+    page.next.extend(has_phases.then(|| suggestions::view(query, View::Phases, "all phases")).flatten());
+    page.next
+        .extend(has_counters.then(|| suggestions::view(query, View::Counters, "all counters")).flatten());
     let busiest = query.figures.phases().max_by_key(|(_, stats)| stats.busy_ns.sum());
     if let Some((name, _)) = busiest.filter(|_| query.line_metric.runs() > 0) {
-        let command = suggestions::report(query) + &suggestions::option("phase", name);
-        page.next.push(Suggestion { command, purpose: "the functions of one phase" });
+        page.next.extend(
+            suggestions::report(query, "the functions of one phase").and_then(|it| it.with("phase", name)),
+        );
     }
     has_phases || has_counters
 }
@@ -138,15 +176,34 @@ pub(crate) fn brief<'a>(query: &Query<'a, '_>) -> Page<'a> {
         0 => page.say(notes::no_functions(query)),
         shown => page.blocks.push(Block::Table(functions::brief(query, &rows[..shown]))),
     }
+    let own = OwnCode::of(query);
+    let is_about_time = !shows_heap && prominence != Prominence::Most;
+    if let Some(hottest) = own.lines.first().filter(|_| is_about_time) {
+        match (own.is_buried, hottest.file) {
+            (true, _) => page.blocks.push(Block::Table(own.brief(query, BRIEF_OWN_ROWS))),
+            (false, Some(file)) => {
+                let share = Unit::Share.real(hottest.cost as f64 / query.line_metric.sum() as f64);
+                page.say(format!(
+                    "The hottest line of own code is {}, with {share}.",
+                    query.naming().location(file, hottest.line)
+                ));
+            }
+            (false, None) => {}
+        }
+    }
+    notes::missing_names(&mut page, query, rows.iter().take(BRIEF_ROWS).map(|cost| cost.function));
     let marks = [(query.figures.phases().count(), "phase"), (query.figures.counters().count(), "counter")];
     let marks =
         marks.iter().filter(|it| it.0 > 0).map(|&(count, noun)| counted(count as u64, noun)).join(" and ");
     if !marks.is_empty() {
         page.say(format!("The markers gave {marks}."));
     }
-    page.next.push(Suggestion { command: suggestions::report(query), purpose: "" });
-    page.next.extend((prominence > Prominence::None).then(|| suggestions::view(query, View::Waits, "")));
-    page.next.extend(shows_heap.then(|| suggestions::view(query, View::Heap, "")));
-    page.next.extend(query.figures.objects().next().map(|_| suggestions::view(query, View::Objects, "")));
+    page.next.extend(suggestions::report(query, ""));
+    page.next.extend(source_suggestion(query, &own).filter(|_| is_about_time));
+    page.next
+        .extend((prominence > Prominence::None).then(|| suggestions::view(query, View::Waits, "")).flatten());
+    page.next.extend(shows_heap.then(|| suggestions::view(query, View::Heap, "")).flatten());
+    page.next
+        .extend(query.figures.objects().next().and_then(|_| suggestions::view(query, View::Objects, "")));
     page
 }

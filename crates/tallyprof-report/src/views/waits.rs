@@ -145,7 +145,7 @@ pub(super) fn add_section<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, defaul
     page.section(notes::per_run("Waits", query), table);
 }
 
-pub(super) fn suggestion(query: &Query<'_, '_>) -> Suggestion {
+pub(super) fn suggestion(query: &Query<'_, '_>) -> Option<Suggestion> {
     suggestions::view(query, View::Waits, "all waits")
 }
 
@@ -161,9 +161,8 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
         (_, false) => {
             add_section(page, query, DEFAULT_ROWS);
             if query.options.metric.is_none() {
-                let mut callers = suggestions::view(query, View::Graph, "the callers of each wait");
-                callers.command += &suggestions::option("metric", &WAIT.label);
-                page.next.push(callers);
+                let callers = suggestions::view(query, View::Graph, "the callers of each wait");
+                page.next.extend(callers.and_then(|it| it.with("metric", &WAIT.label)));
             }
         }
     }

@@ -14,7 +14,7 @@ fn named(name: &str) -> Profile {
         let module = run.module(name, "build");
         run.measured_in(&CALLS, module, true);
         let function = run.function(&Definition::physical(module, name).in_file(name, name));
-        let frame = Frame { function, file: Some(run.file(name)), line: 1 };
+        let frame = Frame { address: 0, function, file: Some(run.file(name)), line: 1 };
         run.sample(thread, &CPU, &[ids[0].into(), frame], 500 * MS);
         run.count_pair(thread, &CALLS, (ids[0], function), 20_000_000);
         [Fact::Command, Fact::Host, Fact::Label, Fact::Warning].iter().for_each(|&fact| run.fact(fact, name));

@@ -128,7 +128,7 @@ fn copies_of_an_inlined_line_add_up_unless_they_share_a_stack() {
         let run = run_of(&["outer", "inner"], false, |run, thread, ids| {
             let module = run.module("prog", "build");
             let function = run.function(&Definition::inlined(module, "apply"));
-            let apply = Frame { function, file: Some(run.file("/gone/apply.h")), line: 7 };
+            let apply = Frame { address: 0, function, file: Some(run.file("/gone/apply.h")), line: 7 };
             let stack = [ids[0].into(), apply, ids[1].into(), apply];
             run.sample(thread, &CPU, &stack[..2], MS);
             run.sample(thread, &CPU, if nested { &stack } else { &stack[2..] }, 2 * MS);

@@ -51,6 +51,7 @@ pub fn program(folder: &str, scale: u64, counted: bool) -> Profile {
     let overhead = run.placeholder(Placeholder::Overhead);
     let (source, header) = (run.file(&source), run.file(&header));
     let at = |function, line| Frame {
+        address: 0,
         function,
         file: Some(if function == square { header } else { source }),
         line,

@@ -18,7 +18,7 @@ fn the_summary_says_what_was_run() {
     assert_has(&text, &header);
     assert_has(
         &text,
-        &["Lines (mean of 3 runs)", "share self line function", "40.0% 80.0 ms prog.c:20 work"],
+        &["Own lines, likewise (mean of 3 runs)", "share own function line", "40.0% 80.0 ms work prog.c:20"],
     );
     assert!(!mentions(&text, "Per thread"));
 }
@@ -39,12 +39,13 @@ fn its_json_is_the_functions_with_facts() {
 fn suggested_commands_are_quoted() {
     let options =
         view_with(View::Summary, |options| options.inputs = vec!["my $HOME.tally".into(), "-x".into()]);
-    let suggested = "tallyprof report 'my $HOME.tally' ./-x --view lines --function work # its source";
+    let suggested =
+        "tallyprof report 'my $HOME.tally' ./-x --view graph --own --function work # its callers and callees";
     assert_has(&text(&one_run(), &options), &[suggested]);
 }
 
 #[test]
-fn the_brief_form_is_the_metrics_and_five_functions() {
+fn the_brief_form_is_the_metrics_and_the_costliest_functions() {
     let mut out = Vec::new();
     Report::brief(&one_run(), &Options::default()).unwrap().write(&mut out, Screen::default()).unwrap();
     let expected = "\
@@ -55,6 +56,10 @@ share     self    total  calls  function             module
 10.0%  10.0 ms   100 ms      0  main                 prog
  5.0%  5.00 ms  5.00 ms  1,000  leaf                 prog
  5.0%  5.00 ms  5.00 ms      -  [profiler overhead]
+share      own  own function, with libraries  hottest line
+55.0%  55.0 ms  work                          prog.c:20
+25.0%  25.0 ms  square                        util.h:2
+10.0%  10.0 ms  main                          prog.c:3
 Next: tallyprof report
 ";
     assert_eq!(String::from_utf8(out).unwrap(), expected);

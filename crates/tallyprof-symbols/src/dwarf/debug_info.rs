@@ -88,6 +88,22 @@ impl DebugInfo {
         Some(self.checked(unit.lines(&self.entries.dwarf_file))?.line_starts(code))
     }
 
+    pub fn lines_in(&self, code: &std::ops::Range<u64>) -> Option<Vec<(u64, Option<(String, u32)>)>> {
+        let unit = self.find(code.start, None)?.unit;
+        let table = self.checked(unit.lines(&self.entries.dwarf_file))?;
+        let place = |address| {
+            let row = table.row_at(address)?;
+            Some((unit.path(row.file.into()).ok()??, row.line?.into()))
+        };
+        Some(
+            [code.start]
+                .into_iter()
+                .chain(table.line_starts(code))
+                .map(|start| (start, place(start)))
+                .collect(),
+        )
+    }
+
     fn read_frames(&self, found: &FunctionEntry, address: u64) -> Result<Vec<DwarfFrame>> {
         let FunctionEntry { unit, function } = found;
         let mut frames = Vec::new();

@@ -6,6 +6,7 @@ use gimli::{AttributeValue, Error, Result, UnitOffset};
 
 use super::unit::{FileKind, Unit, Units};
 use super::unit_index::{Entry, file_index};
+use crate::demangle::split_rust_hash;
 use crate::elf::{Elf, SectionReader};
 
 /// References in a damaged file can form a loop.
@@ -19,6 +20,8 @@ pub(crate) struct DwarfFunction {
     /// The qualified name, if there is no linkage name.
     pub name: Option<String>,
     pub path: Option<String>,
+    /// Such as `<u32>`, if the linkage name has only a hash for them.
+    pub type_arguments: Option<String>,
 }
 
 /// An entry, with the unit that gives meaning to its attributes.
@@ -41,8 +44,15 @@ impl Entries {
         let file =
             chain.iter().find_map(|link| Some((link, file_index(&link.entry, gimli::DW_AT_decl_file)?)));
         let path = file.map(|(link, file)| link.unit.path(file)).transpose()?.flatten();
+        let short_name = symbol
+            .as_deref()
+            .and_then(split_rust_hash)
+            .map(|_| first_text(&chain, &[gimli::DW_AT_name]))
+            .transpose()?
+            .flatten();
+        let type_arguments = short_name.and_then(|name| Some(name[name.find('<')?..].to_owned()));
         let name = if symbol.is_none() { self.qualified_name(chain)? } else { None };
-        Ok(DwarfFunction { symbol, name, path })
+        Ok(DwarfFunction { symbol, name, path, type_arguments })
     }
 
     /// An entry and those that it completes: the abstract function, then its declaration.

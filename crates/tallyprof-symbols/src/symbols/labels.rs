@@ -197,7 +197,7 @@ fn only_address(labels: &[&Label], wanted: impl Fn(&Label) -> bool) -> Option<u6
 }
 
 /// `f` for `f.cold`, `f.cold.2`, BOLT's `f.warm`, and clang's `f.__part.1` and `f.eh`.
-fn owner_name(name: &[u8]) -> Option<&[u8]> {
+pub(crate) fn owner_name(name: &[u8]) -> Option<&[u8]> {
     let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
     let stem = if digits == 0 { name } else { name[..name.len() - digits].strip_suffix(b".")? };
     [".cold", ".warm", ".__part", ".eh"].iter().find_map(|ending| stem.strip_suffix(ending.as_bytes()))

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use object::elf;
 use rustc_hash::FxBuildHasher;
 
-pub(crate) use self::labels::alias_rank;
 use self::labels::{Label, Labels, SymbolRange};
-use crate::demangle::stable_symbol;
+pub(crate) use self::labels::{alias_rank, owner_name};
+use crate::demangle::{split_rust_hash, stable_symbol};
 use crate::elf::{Elf, SymbolTable};
 use crate::frame_tables::FrameTables;
 use crate::paths;
@@ -24,6 +24,8 @@ pub(crate) struct Symbols {
     pieces: RangeMap<SymbolRange>,
     /// The hash of each label's stable name, with the label's index; sorted.
     by_name: OnceCell<Vec<(u64, usize)>>,
+    /// Hashes of the two parts of each Rust symbol; sorted.
+    instances: OnceCell<Vec<(u64, u64)>>,
 }
 
 impl Symbols {
@@ -31,7 +33,12 @@ impl Symbols {
         let labels = Labels::new(binary, tables);
         let mut pieces = labels.pieces(binary, frames);
         labels::join_cold_parts(&labels, &mut pieces);
-        Symbols { labels, pieces: RangeMap::new(pieces), by_name: OnceCell::new() }
+        Symbols {
+            labels,
+            pieces: RangeMap::new(pieces),
+            by_name: OnceCell::new(),
+            instances: OnceCell::new(),
+        }
     }
 
     /// The fullest symbol table, and the dynamic one.
@@ -54,6 +61,31 @@ impl Symbols {
 
     pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         self.pieces.items().iter().map(|(range, _)| range.clone())
+    }
+
+    pub fn ranges_of(&self, entry: u64) -> impl Iterator<Item = Range<u64>> {
+        self.pieces
+            .items()
+            .iter()
+            .filter(move |(_, piece)| piece.entry == entry)
+            .map(|(range, _)| range.clone())
+    }
+
+    /// Whether `symbol` is in Rust's older mangling, and another differs from it only in its hash.
+    pub fn has_other_instance(&self, symbol: &str) -> bool {
+        let hashes = |symbol: &str| {
+            split_rust_hash(symbol)
+                .map(|(path, hash)| (FxBuildHasher.hash_one(path), FxBuildHasher.hash_one(hash)))
+        };
+        let Some((path, _)) = hashes(symbol) else { return false };
+        let instances = self.instances.get_or_init(|| {
+            let mut instances: Vec<_> =
+                self.labels.list.iter().filter_map(|label| hashes(&self.labels.text(label))).collect();
+            instances.sort_unstable();
+            instances.dedup();
+            instances
+        });
+        instances.get(instances.partition_point(|it| it.0 < path) + 1).is_some_and(|it| it.0 == path)
     }
 
     /// Of every label, in order, and perhaps repeated.

@@ -48,3 +48,44 @@ fn a_name_of_exponential_length_stays_mangled() {
     let symbol = format!("_Z1f1pIiiE{pairs}");
     assert_eq!(demangle(&symbol), symbol);
 }
+
+#[test]
+fn members_of_classes_in_gccs_expressions_are_as_binutils_gives_them() {
+    assert_eq!(
+        demangle(
+            "_ZSt14__relocate_a_1IiiENSt9enable_ifIXsrSt24__is_bitwise_relocatableIT_vE5valueEPS2_E4typeES4_S4_S4_RSaIT0_E"
+        ),
+        "std::enable_if<std::__is_bitwise_relocatable<int, void>::value, int*>::type std::__relocate_a_1<int, int>(int*, int*, int*, std::allocator<int>&)"
+    );
+    assert_eq!(
+        demangle(
+            "_ZSt4swapI1PENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS5_ESt18is_move_assignableIS5_EEE5valueEvE4typeERS5_SF_"
+        ),
+        "std::enable_if<std::__and_<std::__not_<std::__is_tuple_like<P> >, std::is_move_constructible<P>, std::is_move_assignable<P> >::value, void>::type std::swap<P>(P&, P&)"
+    );
+}
+
+#[test]
+#[ignore = "needs clang, g++ and c++filt"]
+fn nearly_all_that_binutils_demangles_in_llvm_and_the_standard_library_is_demangled() {
+    for library in
+        ["$(ldd $(command -v clang) | awk '/libLLVM/ { print $3 }')", "$(g++ -print-file-name=libstdc++.so)"]
+    {
+        let script = format!(
+            r#"nm -D {library} | awk '$NF ~ /^_Z/ {{ sub(/@.*/, "", $NF); print $NF; print $NF }}' | sed '1~2s/^/x/' | c++filt"#
+        );
+        let listed = String::from_utf8(
+            std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout,
+        )
+        .unwrap();
+        let lines: Vec<_> = listed.lines().collect();
+        let symbols: Vec<_> =
+            lines.chunks(2).filter(|pair| !pair[1].starts_with("_Z")).map(|pair| &pair[0][1..]).collect();
+        let left: Vec<_> = symbols.iter().filter(|symbol| demangle(symbol).starts_with("_Z")).collect();
+        assert!(
+            symbols.len() > 5000 && 1000 * left.len() <= symbols.len(),
+            "{} symbols in {library}: {left:?}",
+            symbols.len()
+        );
+    }
+}

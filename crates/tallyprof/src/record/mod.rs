@@ -63,6 +63,7 @@ impl Series<Profile> for Runs<'_> {
 
     fn add(&mut self, round: Round, _: usize, mut run: Run<Profile>) -> Result<()> {
         if !round.is_warmup {
+            self.arguments.recording.complete_names(&mut run.output);
             self.rank.iter().try_for_each(|rank| rank.enlist(&mut run.output, self.kept))?;
             match self.kept {
                 0 => self.profile = run.output,

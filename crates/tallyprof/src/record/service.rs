@@ -49,10 +49,15 @@ impl Ending {
 fn follow(
     arguments: &Arguments,
     rank: Option<&Rank>,
-    deliver: impl FnMut(Period) + Send,
+    mut deliver: impl FnMut(Period) + Send,
 ) -> Result<(Period, Ending)> {
     let schedule = Schedule { duration: arguments.service.duration, every: arguments.service.every };
     let options = arguments.recording.options()?;
+    let named = |mut period: Period| {
+        arguments.recording.complete_names(&mut period.profile);
+        period
+    };
+    let deliver = |period| deliver(named(period));
     let say = |note: String| {
         if rank.is_none_or(|rank| rank.number == 0) {
             terminal::print_note(note);
@@ -62,7 +67,7 @@ fn follow(
         let attachment = Attachment::new(pid, options)?;
         let announce =
             || say(format!("sampling process {pid}; Ctrl-C ends the recording, and not the process"));
-        return Ok((attachment.record(schedule, announce, deliver)?, Ending::Status(0)));
+        return Ok((named(attachment.record(schedule, announce, deliver)?), Ending::Status(0)));
     }
     let mut recorder = Recorder::new(&arguments.command, options)?;
     let mut supervisor = Supervisor::new()?;
@@ -70,8 +75,8 @@ fn follow(
     if outcome.status.is_none() {
         say(format!("the recording has ended, and the program runs on as process {}", outcome.pid));
         if job::is_launched() {
-            return Ok((outcome.period, Ending::AwaitedBy(Box::new(recorder), supervisor)));
+            return Ok((named(outcome.period), Ending::AwaitedBy(Box::new(recorder), supervisor)));
         }
     }
-    Ok((outcome.period, Ending::Status(outcome.status.map_or(0, run_status::of_exit))))
+    Ok((named(outcome.period), Ending::Status(outcome.status.map_or(0, run_status::of_exit))))
 }

@@ -72,7 +72,9 @@ impl Goal {
         let most = self.max_runs.unwrap_or(DEFAULT_MAX_RUNS);
         let give_up = |limit: &str| {
             let state = match reached.filter(|_| is_trusted) {
-                Some(reached) => format!("the 95% confidence interval is ±{reached:.2}% after {done} runs"),
+                Some(reached) => format!(
+                    "the 95% confidence interval reaches {reached:.2}% from the mean after {done} runs"
+                ),
                 None => format!("it takes {RUNS_TO_TRUST_AN_INTERVAL} runs to trust an interval"),
             };
             Next::GiveUp(format!(
@@ -145,7 +147,7 @@ mod tests {
             (
                 "--precision 1% --max-runs 20",
                 20,
-                "±4.80% after 20 runs; raise --max-runs to allow about 462 runs",
+                "4.80% from the mean after 20 runs; raise --max-runs to allow about 462 runs",
             ),
             ("--precision 1% --max-time 0.4", 4, "it takes 10 runs to trust an interval; raise --max-time"),
             ("--precision 1% --max-time 400ms -r 12", 12, "raise --max-time"),

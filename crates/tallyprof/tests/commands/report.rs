@@ -169,18 +169,17 @@ fn a_stderr_that_fails_does_not_change_the_status() {
 }
 
 #[test]
-fn the_manual_has_every_view_and_every_recorder_row_with_its_rule() {
+fn the_manual_has_every_view_and_the_recorder_view_explains_its_rows() {
     let manual =
         fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/report.md")).unwrap();
     View::ALL.iter().for_each(|view| assert!(manual.contains(&format!("| `{}` |", view.name())), "{view:?}"));
 
-    let csv = Outcome::of(&mut report(&recorded(), &["--view", "recorder", "--format", "csv"])).stdout;
-    let reported: Vec<Vec<_>> = csv.lines().skip(1).map(|row| row.split(',').take(2).collect()).collect();
-    let table = manual.lines().skip_while(|line| !line.starts_with("| Row | Merge |")).skip(2);
-    let listed: Vec<Vec<_>> = table
-        .take_while(|line| line.starts_with('|'))
-        .map(|line| line.split('|').skip(1).take(2).map(|cell| cell.trim_matches([' ', '`'])).collect())
-        .collect();
-    assert_eq!(listed, reported);
-    assert!(listed.contains(&vec!["longest_probe", "max"]));
+    let [text, csv] = ["text", "csv"]
+        .map(|it| Outcome::of(&mut report(&recorded(), &["--view", "recorder", "--format", it])).stdout);
+    assert!(csv.contains("longest_probe,max,"));
+    for row in csv.lines().skip(1) {
+        let [name, rule, _] = Vec::from_iter(row.split(','))[..] else { panic!("{row}") };
+        let line = text.lines().find(|line| line.split(' ').next() == Some(name)).unwrap();
+        assert!(line.split_once(&format!("  {rule}  ")).unwrap().1.trim().contains(' '), "{line}");
+    }
 }

@@ -116,7 +116,7 @@ proptest! {
         bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
         let (folder, program) = (Folder::with(&[("file", &bytes)]), corpus(FIXED_CASE, "prog"));
         let mut options = Options::default();
-        (options.exe, options.format) = (Some(program.clone()), Format::ALL.iter().copied().find(|it| it.name == format));
+        (options.search.exe, options.format) = (Some(program.clone()), Format::ALL.iter().copied().find(|it| it.name == format));
         match tallyprof_formats::merge(&[folder.path("file")], &options) {
             Ok(profile) => {
                 let (figures, mut options) = (profile.into_figures(), ExportOptions::default());

@@ -30,7 +30,12 @@ fn profile(stacks: &[Stack], calls: u64) -> Vec<u8> {
         } else {
             Definition::physical(module, name)
         };
-        Frame { function: run.function(&bare.in_file(path, path)), file: Some(run.file(path)), line: 0 }
+        Frame {
+            address: 0,
+            function: run.function(&bare.in_file(path, path)),
+            file: Some(run.file(path)),
+            line: 0,
+        }
     });
     frames[..4]
         .iter()

@@ -1,7 +1,7 @@
 //! perf.data files that were put together by hand, also with events that this machine may lack.
 
 use super::by_hand::{
-    CACHE_MISSES, CPU_CLOCK, CYCLES, FIB, HEAVY, LEAF, MAIN, perf_data, perf_record, perf_sample,
+    CACHE_MISSES, CPU_CLOCK, CYCLES, FIB, HEAVY, LEAF, MAIN, perf_data, perf_record, perf_sample, words,
 };
 use super::support::{FIXED_CASE, gzipped};
 use crate::harness::{Folder, Report};
@@ -71,11 +71,82 @@ fn samples_without_stacks_give_no_total_time() {
 }
 
 #[test]
-fn what_cannot_be_read_as_time_is_refused() {
-    let folder = Folder::with(&[
-        ("misses", &perf_data(CACHE_MISSES, PATH, false, &samples())),
-        ("packed", &perf_data(CPU_CLOCK, PATH, false, &[perf_record(81, &[0; 8])])),
-    ]);
-    folder.says("tallyprof report misses", 1, "CacheMisses");
+fn other_events_are_metrics_of_their_own() {
+    let folder = Folder::of_case(FIXED_CASE);
+    folder.write("misses", perf_data(CACHE_MISSES, PATH, true, &samples()));
+    let report = folder.report("misses --exe prog --view functions");
+    let (fib, leaf) = (report.row("function", "fib"), report.row("function", "leaf"));
+    assert_eq!([&fib["self_perf_cache_misses"]["sum"], &leaf["total_perf_cache_misses"]["sum"]], [400, 100]);
+    assert!(fib["self_ns"].is_null(), "{fib}");
+}
+
+#[test]
+fn compressed_records_are_refused() {
+    let folder = Folder::with(&[("packed", &perf_data(CPU_CLOCK, PATH, false, &[perf_record(81, &[0; 8])]))]);
     folder.says("tallyprof report packed", 1, "without -z");
+}
+
+/// Until 3.12 the header pointed to a table of 72 bytes for each event: its number and its name.
+#[test]
+fn a_file_of_an_old_perf_is_read_as_a_new_one_is() {
+    let (folder, mut file) = (Folder::of_case(FIXED_CASE), perf_data(CPU_CLOCK, PATH, false, &samples()));
+    folder.write("new", &file);
+    let table = words(&[file.len() as u64, 72]);
+    file[56..72].copy_from_slice(&table);
+    file.extend([&[0; 8][..], b"cpu-clock", &[0; 55]].concat());
+    folder.write("old", &file);
+    assert_eq!(folder.functions("old --exe prog"), folder.functions("new --exe prog"));
+    assert_eq!(folder.functions("old --exe prog")["main"].total_ns, Some(400));
+}
+
+#[test]
+fn samples_of_idle_processors_are_counted_apart() {
+    let (folder, mut idle) = (Folder::of_case(FIXED_CASE), perf_sample(0, 500, &[FIB]));
+    idle[16..20].fill(0);
+    folder.write("file", perf_data(CPU_CLOCK, PATH, false, &[samples().concat(), idle]));
+    let account = folder.report("file --exe prog --view recorder");
+    assert_eq!(["samples", "idle_samples"].map(|name| &account.row("name", name)["value"]), [2, 1]);
+    assert!(account.warnings().contains("idle processors are left out"), "{account}");
+}
+
+#[test]
+fn deferred_chains_complete_the_samples_that_have_their_cookie() {
+    let (user_deferred, this_thread) = (640_u64.wrapping_neg(), 7 | 7 << 32);
+    let sample =
+        |period, cookie| perf_record(9, &words(&[FIB + 20, this_thread, period, 2, user_deferred, cookie]));
+    let chain = |cookie| perf_record(22, &words(&[cookie, 3, FIB + 20, HEAVY + 20, MAIN + 20, this_thread]));
+    let mut file = perf_data(
+        CPU_CLOCK,
+        PATH,
+        false,
+        &[sample(1, 5), sample(20, 6), sample(300, 6), chain(6), sample(4000, 8)],
+    );
+    // Every record now ends with its thread, and the mapping's path with the eight bytes after it.
+    let (sample_id_all, mapping) = (104 + 40 + 2, 184);
+    file[sample_id_all] |= 4;
+    let end = mapping + usize::from(file[mapping + 6]);
+    file.splice(end..end, words(&[this_thread]));
+    file[mapping + 6] += 8;
+    let data_bytes = words(&[(file.len() - mapping) as u64]);
+    file[48..56].copy_from_slice(&data_bytes);
+    let folder = Folder::of_case(FIXED_CASE);
+    folder.write("file", file);
+    let stacks = folder.run("tallyprof export file --exe prog --to folded | sort");
+    assert_eq!(Vec::from_iter(stacks.lines()), ["[truncated];fib 4001", "main;heavy;fib 320"]);
+}
+
+#[test]
+fn a_file_that_is_refused_is_told_what_it_is() {
+    let folder = Folder::of_case(FIXED_CASE);
+    folder.write("recording.jfr", b"FLR\0\0\x02\0\x01");
+    folder.write("massif.out", "desc: (none)\ncmd: ./prog\ntime_unit: i\n");
+    folder.write("v8.cpuprofile", r#"{"nodes":[{"id":1,"callFrame":{"functionName":"(root)"}}]}"#);
+    for (file, words) in [
+        ("prog", "it is a program"),
+        ("recording.jfr", "Flight Recorder"),
+        ("massif.out", "massif"),
+        ("v8.cpuprofile", "profile of V8"),
+    ] {
+        folder.says(&format!("tallyprof report {file}"), 1, words);
+    }
 }

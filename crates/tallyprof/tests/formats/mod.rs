@@ -50,7 +50,8 @@ fn difference_of_output(now: &str, then: &str) -> Option<String> {
         let lines = || text.lines().filter(|line| !line.starts_with("creator:")).collect();
         serde_json::from_str::<Value>(text).unwrap_or_else(|_| lines())
     };
-    let (mut now, mut then) = (parse(now), parse(then));
+    let now = now.replace(", or give its debug files with --debug-dir or --debuginfod", "");
+    let (mut now, mut then) = (parse(&now), parse(then));
     if then["view"] == "recorder" {
         // It lists every statistic that a release knows.
         now["rows"]

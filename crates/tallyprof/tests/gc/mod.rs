@@ -167,3 +167,53 @@ fn diff_finds_longer_pauses_and_other_reasons() {
     assert_eq!(verdict(&changed, "=B", "tagged"), "changed");
     assert_eq!(verdict(&diff("old"), "pause", "span_ns"), "same");
 }
+
+/// OpenJDK 8 wrote these. The answers are the count and the sum of the outermost brackets that a recursive pattern finds.
+#[test]
+fn logs_of_jdk_8_give_their_pauses_however_they_are_saved() {
+    let folder = Folder::new();
+    for (name, right, collector) in [
+        ("serial", [31, 643_652_400], "Serial"),
+        ("parallel", [35, 358_693_900], "Parallel"),
+        ("g1", [117, 707_878_500], "G1"),
+        ("g1-verbose", [108, 659_055_200], "G1"),
+        ("cms-all-details", [42, 681_848_200], "Concurrent Mark Sweep"),
+        ("cms-scavenge-in-remark", [21, 423_892_500], "Concurrent Mark Sweep"),
+    ] {
+        let log = folder.run(&format!(r#"gzip -dc "$TESTS/gc/jdk8/{name}.log.gz""#));
+        let noisy =
+            format!("\u{feff}[INFO] starting [1\n\n{}", log.replace("\nHeap\n", "\nsome] output\nHeap\n"));
+        for text in [
+            log.replace('\n', "\r\n"),
+            log.replace('\n', "\r"),
+            log.replace(" 0.", " 0,"),
+            noisy,
+            log.clone(),
+        ] {
+            let summary = summary_of(&[&text]);
+            assert_eq!((pauses(&summary), summary.warnings()), (right, String::new()), "{name}");
+            assert_eq!(
+                (&summary["labels"][0]["text"], &summary["runs"]),
+                (&format!("collector={collector}").into(), &1.into())
+            );
+        }
+    }
+}
+
+#[test]
+fn a_log_of_jdk_8_may_be_rotated_cut_or_of_several_jvms() {
+    let header = "OpenJDK 64-Bit Server VM (25.472-b08) for linux-amd64 JRE (1.8.0_472-b08)\n";
+    let pause = |uptime| {
+        format!(
+            "{uptime}.000: [GC (Allocation Failure) {uptime}.000: [Tenured: 3K->2K(4K), 0.0010000 secs] 3K->2K(8K), 0.0015001 secs]\n"
+        )
+    };
+    let rotated = [1, 2]
+        .map(|uptime| format!("2027-01-01 10:00:00 GC log file created gc.log\n{header}{}", pause(uptime)));
+    let summary = summary_of(&[&rotated[1], &rotated[0]]);
+    assert_eq!((summary["runs"].as_u64(), pauses(&summary)), (Some(1), [2, 3_000_200]));
+    assert_eq!(row(&summary["counters"], "pause/Full/reason=Allocation Failure")["cycle_ns"]["n"], 2);
+    let summary = summary_of(&[&format!("{header}{}{header}{}3.000: [Full GC (Ergo", pause(1), pause(1))]);
+    assert_eq!((summary["runs"].as_u64(), pauses(&summary)), (Some(2), [2, 3_000_200]));
+    assert!(summary.warnings().contains("has no end"), "{summary}");
+}

@@ -16,6 +16,7 @@ fn rank(job: u128, rank: u32, kib: u64) -> Vec<u8> {
         (RunBuilder::default(), ThreadCosts::default(), ThreadCosts::default());
     let (module, file) = (run.module("prog", "build"), Some(run.file("/gone/prog.c")));
     let [main, send, spin] = [("main", 3), ("send", 10), ("spin", 20)].map(|(name, line)| Frame {
+        address: 0,
         function: run.function(&Definition::physical(module, name).in_file("/gone/prog.c", "prog.c")),
         file,
         line,

@@ -1,4 +1,4 @@
-// Makes pages with the binary that TALLYPROF names, and opens them in Chromium.
+// Makes pages with the binary that TALLYPROF names, and opens them in Chromium, or if ENGINE says so in Firefox.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, afterEach, before } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const TESTS = fileURLToPath(new URL("..", import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), "tallyprof-page-"));
@@ -15,9 +15,14 @@ const ROW = 20;
 let browser;
 
 before(async () => {
-  const executablePath =
-    process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  browser = await chromium.launch({ executablePath });
+  const which = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
+  browser =
+    process.env.ENGINE === "firefox"
+      ? await firefox.launch({
+          channel: "moz-firefox",
+          executablePath: process.env.FIREFOX ?? which("firefox-esr"),
+        })
+      : await chromium.launch({ executablePath: process.env.CHROMIUM ?? which("chromium") });
 });
 
 after(async () => {

@@ -6,33 +6,31 @@ use std::time::{Duration, Instant};
 
 use crate::harness::{Folder, Outcome};
 
-fn in_browser(tests: &str) {
-    Folder::new().run(&format!(r#"TALLYPROF=$(command -v tallyprof) node "$TESTS/page/{tests}""#));
+fn in_browser(tests: &str, engine: &str) {
+    Folder::new().run(&format!(
+        r#"ENGINE={engine} TALLYPROF=$(command -v tallyprof) node "$TESTS/page/{tests}.test.js""#
+    ));
 }
 
-#[test]
-#[ignore = "needs Chromium, Node and `npm ci`"]
-fn flame_graphs_and_diffs_work_in_a_browser() {
-    in_browser("flame.test.js");
+macro_rules! in_browsers {
+    ($($tests:ident),*) => {$(
+        mod $tests {
+            #[test]
+            #[ignore = "needs Chromium, Node and `npm ci`"]
+            fn in_chromium() {
+                super::in_browser(stringify!($tests), "chromium");
+            }
+
+            #[test]
+            #[ignore = "needs Firefox, Node and `npm ci`"]
+            fn in_firefox() {
+                super::in_browser(stringify!($tests), "firefox");
+            }
+        }
+    )*};
 }
 
-#[test]
-#[ignore = "needs Chromium, Node and `npm ci`"]
-fn a_recording_works_in_a_browser() {
-    in_browser("recorded.test.js");
-}
-
-#[test]
-#[ignore = "needs Chromium, Node and `npm ci`"]
-fn memory_and_logs_work_in_a_browser() {
-    in_browser("imported.test.js");
-}
-
-#[test]
-#[ignore = "needs Chromium, Node and `npm ci`"]
-fn waits_and_the_timeline_work_in_a_browser() {
-    in_browser("timeline.test.js");
-}
+in_browsers!(flame, recorded, imported, timeline, code, navigation, legibility);
 
 fn folder() -> Folder {
     Folder::with(&[

@@ -18,6 +18,7 @@ mod languages;
 mod limits;
 mod markers;
 mod memory;
+mod names;
 mod old_glibc;
 mod ordeals;
 mod periods;

@@ -6,7 +6,7 @@ use crate::harness::Folder;
 fn a_precision_out_of_reach_stops_at_the_limit() {
     let folder = Folder::new();
     let outcome = folder.stat_script("--precision 0.000001% --max-runs 12 --max-time 1h", "true");
-    outcome.says(0, "--precision 0.000001% was not reached: the 95% confidence interval is ±");
+    outcome.says(0, "--precision 0.000001% was not reached: the 95% confidence interval reaches ");
     assert_eq!((folder.runs_started(), outcome.figure("wall_ns", "n")), (12, 12));
 }
 

@@ -20,7 +20,7 @@ fn read(bytes: &[u8], format: &str, exe: Option<&str>) -> Result<Figures, String
     fs::write(&file, bytes).unwrap();
     let mut options = Options::default();
     options.format = Format::ALL.iter().copied().find(|it| it.name == format);
-    options.exe = exe.map(|exe| format!("{SAMPLES}/{exe}").into());
+    options.search.exe = exe.map(|exe| format!("{SAMPLES}/{exe}").into());
     let profile =
         tallyprof_formats::merge(&[file.path().into()], &options).map_err(|error| error.to_string())?;
     Ok(profile.into_figures())

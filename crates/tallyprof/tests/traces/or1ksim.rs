@@ -90,7 +90,10 @@ fn a_file_of_another_kind_is_refused_by_name() {
         "$TESTS/traces/samples/lackey/expected/symbols.tsv",
     ] {
         let name = file.rsplit('/').next().unwrap();
-        trace.assert_refused(&format!("tallyprof report {file}"), &[name, "--input-format"]);
+        trace.assert_refused(
+            &format!("tallyprof report {file}"),
+            &[name, if name.ends_with(".elf") { "--exe" } else { "--input-format" }],
+        );
     }
     for format in ["or1ksim", "or1ksim-profile", "din"] {
         trace.assert_refused(

@@ -1,9 +1,11 @@
-//! HotSpot's unified log, as `-Xlog:gc*` writes it from JDK 9 on.
+//! HotSpot's unified log, as `-Xlog:gc*` writes it from JDK 9 on, and the log of earlier JDKs.
 
+mod legacy;
 mod line;
 
 use tallyprof_profile::{MarkSource, Occurrence, WorkerTimes};
 
+use self::legacy::LegacyReader;
 use self::line::Message;
 use super::log_stats::{LogFlaw, lasting};
 use super::rotation::{self, LogPart};
@@ -13,7 +15,7 @@ use crate::input::{FileStart, Input, LINE_ENDS, Line};
 
 pub(crate) static FORMAT: Format = Format {
     name: "hotspot",
-    description: "HotSpot's GC log, from -Xlog:gc*",
+    description: "HotSpot's GC log, from -Xlog:gc* or -Xloggc",
     recognises,
     reader: Reader::AllFiles(|inputs, _| rotation::read_runs(inputs, MarkSource::HotSpot, read)),
 };
@@ -31,7 +33,15 @@ fn recognises(start: &FileStart<'_>) -> bool {
             || is_exit(message)
     };
     // Sources and notes quote such lines.
-    start.text().split(LINE_ENDS).any(|text| !text.contains(['"', '`']) && is_of_log(text.as_bytes()))
+    let is_of_legacy_log = |text: &str| {
+        let pause = text.split_once('[').filter(|(before, _)| before.is_empty() || before.ends_with(": "));
+        pause.is_some_and(|(_, rest)| legacy::starts_pause(rest) && rest.contains(" secs]"))
+            || legacy::is_header(text)
+    };
+    start.text().split(LINE_ENDS).any(|text| {
+        (!text.contains(['"', '`']) && is_of_log(text.as_bytes()))
+            || (!text.contains('`') && is_of_legacy_log(text))
+    })
 }
 
 /// The last line of what a JVM says of its heap as it exits.
@@ -44,7 +54,7 @@ fn read(input: &mut Input) -> Result<Vec<LogPart>, Fault> {
     input.for_each_line(|line| {
         if let Some(collector) = reader.read(line) {
             // A second JVM was appended.
-            if reader.part.is_first || reader.part.ids.is_some() {
+            if reader.part.is_first || reader.part.ids.is_some() || reader.part.log.has_pauses() {
                 parts.push(std::mem::take(&mut reader).finish());
             }
             reader.start(collector, line);
@@ -63,6 +73,7 @@ struct HotSpotReader {
     /// The number and duration of the last pause, if it was a full collection.
     last_full: Option<(u64, u64)>,
     begun_phase: String,
+    legacy: LegacyReader,
     /// The workers of a phase of a full collection, and its name.
     tasks: Option<(String, WorkerTimes)>,
 }
@@ -70,7 +81,7 @@ struct HotSpotReader {
 impl HotSpotReader {
     fn start(&mut self, collector: &str, line: Line<'_>) {
         self.part.is_first = true;
-        self.part.log.collector = Some(collector.to_owned());
+        self.part.log.collector = Some(collector.to_owned()).filter(|name| !name.is_empty());
         self.part.log.records += 1;
         self.part.log.records_used += 1;
         self.note_decorators(line::split_plain(line.bytes).0);
@@ -83,7 +94,7 @@ impl HotSpotReader {
         text.clone_into(&mut self.decorators[1]);
     }
 
-    /// Returns the collector if the line is a JVM's first, and then leaves it unread.
+    /// Returns the collector, or nothing for it, if the line is a JVM's first, and then leaves it unread.
     fn read(&mut self, line: Line<'_>) -> Option<&'static str> {
         let Some((decorators, id, text)) = line::split(line.bytes) else {
             return self.read_plain(line.bytes);
@@ -108,6 +119,15 @@ impl HotSpotReader {
             return Some(collector);
         }
         self.part.log.records += u64::from(!text.trim_ascii().is_empty());
+        if self.part.ids.is_none() {
+            let text = String::from_utf8_lossy(text);
+            if legacy::is_header(&text) && !std::mem::take(&mut self.legacy.is_rotated) {
+                self.part.log.records -= 1;
+                return Some("");
+            }
+            let is_used = self.legacy.read(&text, &mut self.part);
+            self.part.log.records_used += u64::from(is_used && !text.trim().is_empty());
+        }
         // A program's own output may start with brackets too.
         if memchr::memmem::find(decorators, b"[gc").is_some() || is_exit(message) {
             self.note_decorators(decorators);
@@ -181,7 +201,12 @@ impl HotSpotReader {
         log.pause(kind, causes.as_deref().map(|text| ("reason", text)), ns);
     }
 
-    fn finish(self) -> LogPart {
-        LogPart { stamps: self.decorators.map(|text| line::stamp(&text)), id_step: 1, ..self.part }
+    fn finish(mut self) -> LogPart {
+        self.legacy.finish(&mut self.part);
+        LogPart {
+            stamps: self.legacy.stamps.unwrap_or(self.decorators.map(|text| line::stamp(&text))),
+            id_step: 1,
+            ..self.part
+        }
     }
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use tallyprof_stats::{Counter, Merge, Summary};
 
 use super::message::Message;
+use crate::amounts::{PARTS, flat};
 use crate::breakdown::{Breakdown, LineKey};
 use crate::coverage::{Coverage, CoverageCounts};
 use crate::file::check::{Checked, within};
 use crate::ids::{Count, FileId, FunctionId, MetricId, ModuleId, PhaseId, TaskId};
 use crate::metric::metrics::{CALLS, CPU, SIMULATED};
-use crate::names::{Names, Task, intern};
+use crate::names::{Names, StackKey, Task, intern};
 use crate::profile::Profile;
 use crate::summaries::{FunctionSummary, Slowest, Summaries};
 use crate::totals::Totals;
@@ -43,13 +44,19 @@ fn by_module<V, C: FromIterator<(ModuleId, V)>>(names: &Names, map: BTreeMap<u64
     map.into_iter().map(|(at, it)| Ok((ModuleId(within(at, names.modules.len(), "module")?), it))).collect()
 }
 
-/// Self, leaf and total cost.
-fn costs<T: Copy + Default>(list: &[T], (own, total): (usize, Option<usize>)) -> [T; 3] {
-    [Some(own), Some(own), total].map(|at| at.and_then(|at| list.get(at)).copied().unwrap_or_default())
+/// Self, leaf, total and own cost.
+fn costs<T: Copy + Default>(list: &[T], (flat, total): (usize, Option<usize>)) -> [T; PARTS] {
+    [Some(flat), Some(flat), total, Some(flat)]
+        .map(|at| at.and_then(|at| list.get(at)).copied().unwrap_or_default())
+}
+
+/// What a function cost itself is the only part of its own cost that the file has.
+fn own<T: Default>(leaf_cost: T, function: FunctionId, names: &Names) -> T {
+    if names.source(function).is_own { leaf_cost } else { T::default() }
 }
 
 /// Only time had its slowest named.
-fn unnamed(costs: [Summary; 3]) -> FunctionSummary {
+fn unnamed(costs: [Summary; PARTS]) -> FunctionSummary {
     FunctionSummary { costs, slowest: Slowest { amount: costs[0].max().unwrap_or(0), name: String::new() } }
 }
 
@@ -94,10 +101,12 @@ impl Migration {
     }
 
     /// A function's time and calls over runs, ranks or threads.
-    fn summaries(&self, row: &Message<'_>) -> Checked<[(MetricId, FunctionSummary); 2]> {
-        let (calls, costs) = (row.get(2)?, [row.get(3)?, row.get(4)?, row.get(5)?]);
+    fn summaries(&self, row: &Message<'_>, names: &Names) -> Checked<[(MetricId, FunctionSummary); 2]> {
+        let (calls, leaf_cost) = (row.get(2)?, row.get(4)?);
+        let costs =
+            [row.get(3)?, leaf_cost, row.get(5)?, own(leaf_cost, function(names, row.get(1)?)?, names)];
         let time = FunctionSummary { costs, slowest: Slowest { amount: row.get(6)?, name: row.get(7)? } };
-        Ok([(self.cpu, time), (self.calls, unnamed([calls, calls, Summary::default()]))])
+        Ok([(self.cpu, time), (self.calls, unnamed([calls, calls, Summary::default(), calls]))])
     }
 
     fn add_scope(
@@ -115,7 +124,7 @@ impl Migration {
         for row in threads.each(4) {
             let row = row?;
             let counts = [row.get(10)?, if phase.is_none() { row.get(8)? } else { 0 }];
-            let all = [&mut time, &mut calls].into_iter().zip(counts).zip(self.summaries(&row)?);
+            let all = [&mut time, &mut calls].into_iter().zip(counts).zip(self.summaries(&row, names)?);
             for ((breakdown, count), (_, mut summary)) in all.filter(|((_, count), _)| *count > 0) {
                 summary.costs = summary.costs.map(|it| it.padded_to(count));
                 breakdown.threads.insert(function(names, row.get(1)?)?, summary);
@@ -135,7 +144,7 @@ impl Migration {
             let (host, function) = (function(names, it.get(1)?)?, function(names, it.get(2)?)?);
             Ok((
                 LineKey { host, function, file: file.transpose()?, line: it.get(4)? },
-                [it.get(5)?, it.get(6)?],
+                [it.get(5)?, it.get(6)?, own(it.get(5)?, function, names)],
             ))
         })?;
         for (metric, it) in [(self.cpu, time), (self.calls, calls)] {
@@ -156,7 +165,7 @@ impl Migration {
         let mut counted = CoverageCounts { modules: by_module(names, group.get(3)?)?, ..Default::default() };
         for row in group.each(4) {
             let row = row?;
-            let (function, summaries) = (function(names, row.get(1)?)?, self.summaries(&row)?);
+            let (function, summaries) = (function(names, row.get(1)?)?, self.summaries(&row, names)?);
             let exceptions: [u64; 2] = [row.get(8)?, row.get(9)?];
             if exceptions != [0; 2] || summaries.iter().all(|it| it.1.count() == 0) {
                 counted.functions.insert(function, exceptions.map(Count));
@@ -208,7 +217,7 @@ impl Migration {
             if is_counted != counted.includes(function, names) || (calls, row.get(6)?) == (0, 0_u64) {
                 counted.functions.insert(function, is_counted);
             }
-            rows.push(((function, self.task), [calls, calls, 0]));
+            rows.push(((function, self.task), flat(calls)));
         }
         totals.functions.entry((self.calls, None)).or_default().extend(rows);
         if message.get(2)? {
@@ -238,7 +247,8 @@ impl Migration {
         names: &Names,
     ) -> Checked<()> {
         let rows: Vec<_> = run.rows(4, |it| {
-            Ok(((function(names, it.get(1)?)?, self.task), [it.get(4)?, it.get(5)?, it.get(6)?]))
+            let (function, leaf_cost) = (function(names, it.get(1)?)?, it.get(5)?);
+            Ok(((function, self.task), [it.get(4)?, leaf_cost, it.get(6)?, own(leaf_cost, function, names)]))
         })?;
         totals.functions.entry((self.cpu, phase)).or_default().extend(rows);
         Ok(())
@@ -255,7 +265,7 @@ fn add_stacks(time: &mut Breakdown, names: &mut Names, message: &Message<'_>) ->
     let mut nodes = Vec::with_capacity(functions.len());
     for ((distance, position), ns) in distances.into_iter().zip(functions).zip(self_ns) {
         let parent = nodes.len().checked_sub(distance as usize).ok_or("a stack has no such parent")?;
-        let node = names.stack((nodes.get(parent).copied(), function(names, position)?));
+        let node = names.stack(StackKey::new(nodes.get(parent).copied(), function(names, position)?));
         time.stacks.extend((ns.get() > 0).then_some((node, [ns])));
         nodes.push(node);
     }

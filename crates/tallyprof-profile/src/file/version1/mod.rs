@@ -18,7 +18,7 @@ use crate::definition::Kind;
 use crate::ids::{FileId, ModuleId};
 use crate::loads::Load;
 use crate::metric::{BaseUnit, Metric, metrics};
-use crate::names::{FunctionKey, Module, ModuleKey, Names, Source};
+use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, Symbols};
 use crate::profile::{OpenJob, Profile};
 use crate::totals::{RunValues, Totals};
 
@@ -72,7 +72,9 @@ fn run_values(message: &Message<'_>) -> Checked<RunValues> {
 fn names(message: &Message<'_>) -> Checked<Names> {
     let modules = table(message.each(1).map(|module| {
         let module = module?;
-        let described = by_tags!(module => Module { is_command: 3, labels: 4, shares_a_run: 5 });
+        let (path, symbols) = Default::default();
+        let described =
+            by_tags!(module => Module { is_command: 3, labels: 4, shares_a_run: 5 }, path, symbols);
         Ok((by_tags!(module => ModuleKey { name: 1, builds: 2 }), described))
     }))?;
     let files = table(message.get::<Vec<String>>(2)?.into_iter().map(|path| Ok((path, ()))))?;
@@ -88,7 +90,24 @@ fn names(message: &Message<'_>) -> Checked<Names> {
         };
         Ok((by_tags!(function => FunctionKey { file: 3, name: 4, build: 5 }, module, kind), source))
     }))?;
-    Ok(Names { modules, files, functions, ..Names::default() })
+    let mut names = Names { modules, files, functions, ..Names::default() };
+    (0..names.functions.len()).for_each(|position| read_name(&mut names, position));
+    Ok(names)
+}
+
+/// Takes from a function's name whether it is own code, and for stripped code where it starts.
+fn read_name(names: &mut Names, position: usize) {
+    let (key, source) = names.functions.get_index(position).expect("it is in the table");
+    let path = source.paths.first().map(|&file| names.path(file));
+    let is_own = names.would_be_own(key, path) && (path.is_some() || !key.name.starts_with('_'));
+    let address = key.name.rsplit_once("+0x").filter(|_| !key.build.is_empty());
+    let entry = address.and_then(|(_, digits)| u64::from_str_radix(digits, 16).ok());
+    if let Some(module) = key.module.filter(|_| entry.is_some()) {
+        names.modules[module.0 as usize].symbols = Symbols::Exported;
+    }
+    let source = &mut names.functions[position];
+    source.is_own = is_own;
+    source.entry = entry;
 }
 
 /// Its name told all about it.

@@ -273,6 +273,7 @@ fn attributes(settings: RingSettings, scope: PerfScope) -> perf_event_attr {
     attributes.set_watermark(1);
     attributes.set_exclude_kernel((scope == PerfScope::UserOnly).into());
     attributes.set_exclude_hv(1);
+    attributes.set_exclude_callchain_user(1);
     attributes.set_use_clockid(1);
     attributes.set_sample_id_all(1);
     attributes.set_mmap(1);

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
+use linux_perf_event_reader::constants::{PERF_CONTEXT_MAX, PERF_RECORD_MISC_MMAP_BUILD_ID};
 use linux_perf_event_reader::{
     BranchSampleFormat, CpuMode, Endianness, EventRecord, Mmap2FileId, Mmap2Record, RawEventRecord,
     ReadFormat, RecordIdParseInfo, RecordParseInfo, RecordType, SampleFormat, SampleRecord,
@@ -20,6 +20,7 @@ use crate::modules::loaded::Mapping;
 pub const SAMPLE_FIELDS: SampleFormat = SampleFormat::TID
     .union(SampleFormat::TIME)
     .union(SampleFormat::ID)
+    .union(SampleFormat::CALLCHAIN)
     .union(SampleFormat::REGS_USER)
     .union(SampleFormat::STACK_USER);
 
@@ -100,7 +101,15 @@ fn mapped(record: &Mmap2Record<'_>, files: &mut ModuleFiles) -> Option<Event> {
 
 fn sample(record: &SampleRecord<'_>, weight_ns: u64) -> Option<Sample> {
     let (task, (reserved, copied)) = (task(record.pid?, record.tid?), record.user_stack?);
+    let chain =
+        record.callchain.iter().flat_map(|chain| (0..chain.len()).filter_map(|index| chain.get(index)));
+    // A return address is past its call.
+    let calls = chain
+        .filter(|&address| address < PERF_CONTEXT_MAX)
+        .enumerate()
+        .map(|(depth, it)| it.wrapping_sub((depth > 0).into()));
     Some(Sample {
+        kernel_stack: calls.collect(),
         space: SpaceId::Perf(task.pid),
         task,
         source: Source::Perf,

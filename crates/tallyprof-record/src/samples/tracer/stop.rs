@@ -218,6 +218,7 @@ impl Stop {
             registers: Some(Registers::x86_64(in_dwarfs_order(all))),
             stack: self.snapshot.memory.read(rsp, bytes as usize),
             // One that has no timer does not tell its name.
+            kernel_stack: Vec::new(),
             thread_name: (thread.info.young_ns == 0).then(|| procfs::name(thread.tid())),
             // While the thread is stopped, since what it does next overwrites its outermost frames first.
             outer_stack: outer_stack::read(thread.tid(), rsp, bytes, thread.info.stack, TOP_BYTES)

@@ -201,6 +201,7 @@ pub(in crate::diff) fn stripped_modules<'a>(figures: &'a Figures, other: &Figure
     let (builds, metrics) = (nameless_builds(other), figures.metrics());
     let foreign = || figures.functions().filter(|function| is_foreign(function, &builds));
     let mut modules: BTreeSet<_> = foreign().filter_map(|function| function.module()).collect();
+
     modules.retain(|&module| {
         let is_inside = |function: &Function<'_>| function.module() == Some(module);
         metrics.iter().any(|&metric| {

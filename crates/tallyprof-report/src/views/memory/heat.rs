@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use tallyprof_profile::{Accesses, Direction, Object};
 use tallyprof_stats::Merge;
 
@@ -21,15 +23,31 @@ const CHOSEN_ROWS: usize = 256;
 /// Of an object and its label.
 type Test<'t> = &'t dyn Fn(&str, &Object<'_>) -> bool;
 
-/// The objects that `name` stands for: those with one label, which modules and files may share.
+/// Tells objects of one name apart by their file and module.
+pub(super) struct Labels(FxHashSet<String>);
+
+impl Labels {
+    pub fn new(query: &Query<'_, '_>) -> Labels {
+        Labels(query.figures.objects().map(|object| object.name.to_string()).duplicates().collect())
+    }
+
+    pub fn of(&self, Object { name, .. }: &Object<'_>) -> String {
+        let is_shared = self.0.contains(&name.to_string());
+        let places = [&name.file, &name.module].into_iter().filter(|place| !place.is_empty() && is_shared);
+        places.fold(name.to_string(), |label, place| format!("{label} in {place}"))
+    }
+}
+
+/// The objects that `name` stands for: those with one name, which modules and files may share, or one of them.
 pub(crate) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object<'a>>, Error> {
     let mut all: Vec<_> = query.figures.objects().map(|object| (object.name.to_string(), object)).collect();
     all.sort_by_cached_key(|(label, object)| (Reverse(object.used.heat.total().total()), label.clone()));
-    let part = name.to_lowercase();
-    let tests: [Test<'_>; 3] =
-        [&|label, _| label == name, &|_, object| object.name.name == name, &|label, _| {
-            label.to_lowercase().contains(&part)
-        }];
+    let (part, labels) = (name.to_lowercase(), Labels::new(query));
+    let tests: [Test<'_>; 3] = [
+        &|label, object| label == name || labels.of(object) == name,
+        &|_, object| object.name.name == name,
+        &|label, _| label.to_lowercase().contains(&part),
+    ];
     let passing = |test: Test<'_>| all.iter().filter(|(label, it)| test(label, it)).collect();
     let found: Vec<_> =
         tests.into_iter().map(passing).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
@@ -46,13 +64,11 @@ pub(crate) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object
 }
 
 pub(crate) fn sources<'a>(query: &Query<'a, '_>, objects: Vec<Object<'a>>) -> Vec<Source<'a>> {
-    let source = |Object { name, used, .. }: &Object<'a>| {
+    let labels = Labels::new(query);
+    let source = |object @ Object { used, .. }: &Object<'a>| {
         let [all_reads, all_writes] = used.was_seen();
         let seen = Seen { all_reads, all_writes, fetches: false, widths: !used.lacks_widths };
-        let places =
-            [&name.file, &name.module].into_iter().filter(|place| !place.is_empty() && objects.len() > 1);
-        let label = places.fold(name.to_string(), |label, place| format!("{label} in {place}"));
-        let mut source = Source::new(query, label, &used.heat, seen);
+        let mut source = Source::new(query, labels.of(object), &used.heat, seen);
         source.fields = Some(&used.fields);
         source
     };

@@ -36,10 +36,10 @@ pub(super) fn add_sections<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, rows:
         return;
     }
     if objects::add_section(page, query, rows) {
-        page.next.push(suggestions::view(query, View::Objects, "the data that is touched"));
+        page.next.extend(suggestions::view(query, View::Objects, "the data that is touched"));
     }
-    page.next.push(suggestions::view(query, View::Memory, "accesses by address"));
+    page.next.extend(suggestions::view(query, View::Memory, "accesses by address"));
     if sharing::add_section(page, query, rows) {
-        page.next.push(suggestions::view(query, View::Sharing, "contended cache lines"));
+        page.next.extend(suggestions::view(query, View::Sharing, "contended cache lines"));
     }
 }

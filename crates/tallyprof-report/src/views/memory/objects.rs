@@ -8,7 +8,7 @@ use super::heat;
 use crate::fields::Fields;
 use crate::options::View;
 use crate::query::{DEFAULT_ROWS, Maker, Query};
-use crate::table::{Cell, Content, Page, Suggestion};
+use crate::table::{Cell, Content, Page};
 use crate::units::{Mean, Unit};
 use crate::views::{notes, suggestions};
 
@@ -33,7 +33,8 @@ fn fields<'a>(query: &Query<'_, '_>) -> Fields<'a, 'a, Cost<'a>> {
     let share = move |it: &Cost<'a>| Cell::share(Some(it.accesses.total().into()), all);
     fields.show(0, "share", Content::Number, share).spare(1);
     let object = fields.add("object", Content::Path, |it| Cell::text(it.object.name.to_string()));
-    object.short("name").shown(6, "object");
+    let labels = heat::Labels::new(query);
+    object.short("name").shown(6, "object").drawn(move |it| Cell::text(labels.of(&it.object)));
     fields.text("kind", |it| Some(it.object.name.kind.name())).shown(5, "kind");
     fields.total("bytes", Unit::Bytes, |it| it.object.used.bytes.get()).shown(3, "size").spare(3);
     let directions = [("reads", Direction::Read), ("writes", Direction::Write)];
@@ -72,11 +73,11 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     if query.options.object.is_some() {
         heat::page(page, query);
     } else if add_section(page, query, DEFAULT_ROWS) {
-        let name = rows(query).first().and_then(|cost| suggestions::quoted(&cost.object.name.to_string()));
-        let view = suggestions::view(query, View::Objects, "").command;
-        let command =
-            format!("{view} --object {}", name.filter(|it| it.len() < 60).as_deref().unwrap_or("NAME"));
-        page.next.push(Suggestion { command, purpose: "its accesses by offset" });
+        let view = suggestions::view(query, View::Objects, "its accesses by offset");
+        page.next.extend(
+            view.zip(rows(query).first())
+                .and_then(|(view, cost)| view.with("object", &cost.object.name.to_string())),
+        );
     } else {
         page.say(match query.figures.objects().next() {
             Some(_) => "No object matches --filter.",

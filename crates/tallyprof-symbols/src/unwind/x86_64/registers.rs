@@ -1,5 +1,11 @@
 //! The general registers of one frame.
 
+use crate::unwind::step::{StackCopy, Step};
+
+/// No runtime puts more between the stack pointer and the frame pointer.
+const LARGEST_FRAME: u64 = 1 << 20;
+const USER_CODE: std::ops::Range<u64> = 1 << 16..1 << 47;
+
 pub(super) const COUNT: usize = 17;
 pub(super) const RAX: usize = 0;
 pub(super) const RBP: usize = 6;
@@ -54,6 +60,30 @@ impl Registers {
     /// Takes the frame pointer to be this.
     pub fn set_frame_pointer(&mut self, value: u64) {
         self.set(RBP, Some(value));
+    }
+
+    /// Moves to the caller's frame by the chain of frame pointers, for code that has no other rule. They stay as they are if
+    /// the frame pointer cannot be one. A return address that is in no module, as `is_in_module` tells, must look like one.
+    pub fn follow_frame_pointer(
+        &mut self,
+        stack: &StackCopy<'_>,
+        is_in_module: impl Fn(u64) -> bool,
+    ) -> Step {
+        let frame = self
+            .get(RBP)
+            .filter(|it| it % 8 == 0 && it.checked_sub(self.sp()).is_some_and(|size| size < LARGEST_FRAME));
+        let caller = frame.and_then(|frame| {
+            Some((stack.word(frame)?, stack.word(frame.checked_add(8)?)?, frame.checked_add(16)?))
+        });
+        let is_code =
+            |pc: u64| is_in_module(pc) || (USER_CODE.contains(&pc) && pc.abs_diff(self.sp()) > LARGEST_FRAME);
+        let Some((frame_pointer, pc, sp)) = caller.filter(|&(_, pc, _)| is_code(pc)) else {
+            return Step::Stuck;
+        };
+        self.known = 0;
+        self.move_to(pc, sp);
+        self.set_frame_pointer(frame_pointer);
+        Step::Caller
     }
 
     /// The program counter.

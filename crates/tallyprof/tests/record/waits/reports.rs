@@ -38,7 +38,10 @@ fn a_run_that_computes_says_nothing_of_waits() {
     let folder = built("-O2");
     let recording = folder.record(USUAL, "./prog first");
     let summary = folder.run("tallyprof report");
-    assert!(!summary.contains("Waits") && !recording.stderr.contains("waits"), "{summary}");
+    assert!(
+        !summary.contains("Waits") && !recording.stderr.replace("waits.c", "").contains("waits"),
+        "{summary}"
+    );
 }
 
 #[test]

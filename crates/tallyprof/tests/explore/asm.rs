@@ -1,0 +1,50 @@
+//! The `asm` view.
+
+use serde_json::Value;
+
+use crate::harness::{Folder, Report, USUAL};
+
+fn address(row: &Value) -> u64 {
+    u64::from_str_radix(&row["address"].as_str().unwrap()[2..], 16).unwrap()
+}
+
+#[test]
+fn addresses_are_objdumps_and_costs_add_up_also_where_the_program_is_gone() {
+    let folder = Folder::build("cc -O2 -g inlining.c -o prog");
+    folder.record(USUAL, "--instructions ./prog spin");
+    let dump = folder.run("objdump -d --no-show-raw-insn --disassemble=descend prog; rm prog");
+    let instruction = |line: &str| {
+        let (address, text) = line.trim().split_once(":\t")?;
+        Some((u64::from_str_radix(address, 16).ok()?, text.contains("call")))
+    };
+    let (rows, functions) = (folder.view("asm --function descend"), folder.view("functions"));
+    let shown = Vec::from_iter(
+        rows.rows().iter().map(|row| (address(row), row["text"].as_str().unwrap().contains("call"))),
+    );
+    assert_eq!(shown, Vec::from_iter(dump.lines().filter_map(instruction)));
+    for field in ["self_instructions", "self_ns"] {
+        let sum: u64 = rows.rows().iter().map(|row| row[field].as_u64().unwrap()).sum();
+        assert!(
+            sum > 0 && functions.row("function", "descend")[field]["sum"] == sum,
+            "{field}: {sum} in {functions}"
+        );
+    }
+}
+
+#[test]
+fn a_loop_has_its_counts_its_source_and_an_arrow() {
+    let folder = Folder::build("cc -O1 -g -pthread explored.c -o prog");
+    folder.record(USUAL, "--instructions ./prog");
+    let counts = Vec::from_iter(
+        folder.view("asm --function spin").rows().iter().map(|row| row["self_instructions"].clone()),
+    );
+    assert_eq!(counts, [3_000_000, 3_000_000, 3_000_000, 2]);
+    let text = folder.run("tallyprof report --view asm --function spin");
+    let line = |word: &str| {
+        text.lines().find(|line| line.contains(word)).unwrap_or_else(|| panic!("{word} in {text}"))
+    };
+    assert!(
+        line("__asm__").contains("explored.c:7") && line("  nop").contains('▶') && line("jne").contains('╰'),
+        "{text}"
+    );
+}
