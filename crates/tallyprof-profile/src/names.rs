@@ -253,6 +253,7 @@ impl Names {
         };
         !own_code::is_installed(if module.path.is_empty() { name } else { &module.path })
             && own_code::is_own(&key.name, source)
+            && !(name == own_code::JIT_MODULE && own_code::is_made_for_the_runtime(&key.name, source))
     }
 
     pub fn placeholder(&mut self, placeholder: Placeholder) -> FunctionId {

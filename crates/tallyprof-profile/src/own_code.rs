@@ -2,7 +2,7 @@
 
 const SYSTEM_FOLDERS: [&str; 5] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/"];
 /// The libraries that every program of a language has, wherever they are installed.
-const RUNTIME_LIBRARIES: [&str; 14] = [
+const RUNTIME_LIBRARIES: [&str; 18] = [
     "libc.",
     "libc-",
     "libpthread",
@@ -17,6 +17,10 @@ const RUNTIME_LIBRARIES: [&str; 14] = [
     "libgfortran",
     "libstd-",
     "libjvm.",
+    "libjava.",
+    "libjli.",
+    "libnode.",
+    "libcoreclr.",
 ];
 const LIBRARY_FOLDERS: [&str; 10] = [
     "/usr/include/",
@@ -67,13 +71,22 @@ pub fn is_in_system_folder(path: &str) -> bool {
 /// Whether a module is the kernel, or a library that every program of its language has.
 pub fn is_runtime_library(path: &str) -> bool {
     let name = file_name(path);
-    ["[vdso]", KERNEL_MODULE].contains(&name)
+    ["[vdso]", KERNEL_MODULE, "node"].contains(&name)
         || (name.contains(".so") && RUNTIME_LIBRARIES.iter().any(|start| name.starts_with(start)))
 }
 
 /// Whether none of a module's code is the user's own.
 pub fn is_installed(path: &str) -> bool {
     is_runtime_library(path) || (file_name(path).contains(".so") && is_in_system_folder(path))
+}
+
+/// Whether code that was made at run time is an interpreter or a stub. A method has a source, or its parameters.
+pub fn is_made_for_the_runtime(name: &str, source: Option<&str>) -> bool {
+    const STARTS: [&str; 6] =
+        ["Interpreter", "Builtin", "BytecodeHandler", "I2C/C2I", "StubRoutines", "RegExp"];
+    let is_stub =
+        || ["stub", "blob"].iter().any(|word| name.to_lowercase().contains(word)) && !name.contains('(');
+    source.is_none() && (STARTS.iter().any(|start| name.starts_with(start)) || is_stub())
 }
 
 /// Whether a function of any other module is the user's own, by the path of its source or else by its name.

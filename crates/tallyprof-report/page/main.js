@@ -57,7 +57,7 @@ async function show(view, top) {
 
 /** @param {unknown} error */
 function failure(error) {
-  console.error(error);
+  console.error(String(error), error);
   const advice = "The file may have been cut or changed on its way; ask for it again.";
   return card("This page cannot be shown", html("p", {}, `${error}. ${advice}`));
 }

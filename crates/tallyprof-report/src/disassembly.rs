@@ -32,7 +32,9 @@ pub(crate) fn disassemble(code: &MachineCode) -> Option<Vec<Instruction>> {
     let describe = |instruction: iced_x86::Instruction| {
         let (mut text, target) = (String::new(), instruction.near_branch_target());
         formatter.format(&instruction, &mut text);
-        text.extend(code.target(target).map(|name| format!(" <{name}>")));
+        let slot = instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address());
+        text = text.replacen("callq  ", "call   ", 1).replacen("jmpq   ", "jmp    ", 1);
+        text.extend(code.target(slot.unwrap_or(target)).map(|name| format!(" <{name}>")));
         let is_jump = matches!(
             instruction.flow_control(),
             FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch

@@ -12,12 +12,14 @@ use crate::fields::Key;
 use crate::naming::Naming;
 use crate::options::{Format, Options, View};
 use crate::selection::chosen_metric;
+use crate::shorten;
 use crate::table::{Cell, Dataset, Page, Table};
 use crate::units::{Mean, grouped};
 
 /// Rows of text when `--top` is not given.
 pub(crate) const DEFAULT_ROWS: usize = 25;
 const CANDIDATES: usize = 10;
+const CANDIDATE_COLUMNS: usize = 160;
 const LEAST_PART: u128 = 20;
 
 pub(crate) struct Query<'a, 'o> {
@@ -111,13 +113,21 @@ impl<'a, 'o> Query<'a, 'o> {
         (self.is_off_cpu(metric) && news.saturating_mul(LEAST_PART) <= cpu) || (metric.is_peak && sum == 0)
     }
 
-    /// The functions that have a name, or else have it before their parameters, or else as a part.
+    /// The functions that have a name, or else have it before their parameters, or else as a part, with or without brackets.
     pub fn matching(&self, name: &str) -> Vec<Function<'a>> {
         let part = name.to_lowercase();
-        let rules: [&dyn Fn(&str) -> bool; 3] = [
+        let (plain, word) =
+            (shorten::plain(name), part.rsplit("::").next().and_then(|it| it.split(['(', '<']).next()));
+        let has_plain = |full: &str| {
+            let is_likely = word.is_some_and(|word| full.to_lowercase().contains(word));
+            is_likely
+                && shorten::plain(full).zip(plain.as_ref()).is_some_and(|(full, plain)| full.contains(plain))
+        };
+        let rules: [&dyn Fn(&str) -> bool; 4] = [
             &|full| full == name,
             &|full| full.strip_prefix(name).is_some_and(|rest| rest.starts_with('(')),
             &|full| full.to_lowercase().contains(&part),
+            &has_plain,
         ];
         let found = |rule: &&dyn Fn(&str) -> bool| {
             Vec::from_iter(self.figures.functions().filter(|it| rule(it.name())))
@@ -129,7 +139,9 @@ impl<'a, 'o> Query<'a, 'o> {
     pub fn choose(&self, name: &str) -> Result<&'a str, Error> {
         let found = self.matching(name);
         let names = self.names_by_cost(found.iter().copied());
-        let first_few = |names: &[&str]| names.iter().take(CANDIDATES).map(|&name| name.to_owned()).collect();
+        let first_few = |names: &[&str]| {
+            names.iter().take(CANDIDATES).map(|name| shorten::name(name, CANDIDATE_COLUMNS)).collect()
+        };
         let name = name.to_owned();
         match names[..] {
             [only] => Ok(only),

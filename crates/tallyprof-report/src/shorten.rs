@@ -73,7 +73,9 @@ pub(crate) fn name(full: &str, width: usize) -> String {
         return middle(full, width);
     };
     let tokens = without_inner_paths(tokens);
-    let forms = [usize::MAX].into_iter().chain((0..=DEEPEST).rev()).map(|depth| down_to(&tokens, depth));
+    let forms = [usize::MAX].into_iter().chain((1..=DEEPEST).rev()).map(|depth| down_to(&tokens, depth));
+    // A template's arguments tell its instances apart, and its parameters seldom do.
+    let forms = forms.chain([without_parameters(&down_to(&tokens, 1)), down_to(&tokens, 0)]);
     let barest = with_bare_type(&down_to(&tokens, 0));
     let plain = without_brackets(&tokens);
     let tails = |form: &str| {
@@ -87,7 +89,12 @@ pub(crate) fn name(full: &str, width: usize) -> String {
     let scoped =
         [barest.clone(), unmarked.clone()].into_iter().chain(tails(&unmarked)).chain([last(&unmarked)]);
     let shortest = own.split("::").next().map(str::to_owned);
-    let mut all = forms.chain(scoped).chain([own.clone()]).chain(shortest.clone());
+    // A closure must not pass for the function that holds it.
+    let marked = shortest
+        .iter()
+        .filter(|&it| *it != own)
+        .flat_map(|it| [format!("{it}::{ELLIPSIS}"), format!("{it}{ELLIPSIS}")]);
+    let mut all = forms.chain(scoped).chain([own.clone()]).chain(marked).chain(shortest.clone());
     all.find(|form| form.width() <= width).unwrap_or_else(|| middle(&shortest.unwrap_or(own), width))
 }
 
@@ -103,6 +110,19 @@ fn without_marks(name: &str) -> String {
     let head = name.find("operator").or(name.rfind('(')).map_or("", |end| &name[..end]);
     let start = head.rmatch_indices(' ').map(|(at, _)| at + 1).find(|&at| !head[at..].starts_with("const::"));
     name[start.unwrap_or(0)..].to_owned()
+}
+
+fn without_parameters(name: &str) -> String {
+    match name.rsplit_once('(').and_then(|(head, rest)| Some((head, rest.split_once(')')?))) {
+        Some((head, (parameters, tail))) if !parameters.is_empty() => format!("{head}({ELLIPSIS}){tail}"),
+        _ => name.to_owned(),
+    }
+}
+
+/// What is left of a name, or of a shortened form of it, without its brackets.
+pub(crate) fn plain(full: &str) -> Option<String> {
+    let tokens = tokens(&with_short_namespaces(full.trim_start_matches("…::")))?;
+    Some(without_brackets(&tokens).replace("()", ""))
 }
 
 /// Scopes and the name alone.
@@ -197,7 +217,8 @@ mod tests {
     fn a_cpp_name_loses_inner_paths_then_arguments_then_scopes() {
         assert_eq!(name(CPP, 80), "geo::Mesh<pair<int, vector<Point> > >::refine(vector<Point> const&)");
         assert_eq!(name(CPP, 50), "geo::Mesh<pair<…> >::refine(vector<…> const&)");
-        assert_eq!(name(CPP, 30), "geo::Mesh<…>::refine(…)");
+        assert_eq!(name(CPP, 30), "geo::Mesh<pair<…> >::refine(…)");
+        assert_eq!(name(CPP, 29), "geo::Mesh<…>::refine(…)");
         assert_eq!(name(CPP, 21), "…::Mesh<…>::refine(…)");
         assert_eq!(name(CPP, 10), "refine(…)");
     }
@@ -207,6 +228,7 @@ mod tests {
         assert_eq!(name(RUST, 30), "<Vec<Item> as Drop>::drop");
         assert_eq!(name(RUST, 15), "Vec<…>::drop");
         assert_eq!(name("app::solver::relax::{{closure}}", 22), "…::relax::{{closure}}");
+        assert_eq!(name("app::solver::relax::{{closure}}", 12), "relax::…");
     }
 
     #[test]

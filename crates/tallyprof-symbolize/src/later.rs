@@ -44,7 +44,9 @@ pub fn name_later(profile: &mut Profile, finder: &BinaryFinder) -> Result<(), Bo
             continue;
         };
         let mut symbolizer = Symbolizer::of(module.id, Path::new(&module.path), &module.build);
-        profile.name_later(module.id, |address, names| symbolizer.frames_at(binary, address, names));
+        let has_name = |address| binary.entry_at(address).is_some_and(|entry| binary.function(entry).named);
+        profile
+            .name_later(module.id, has_name, |address, names| symbolizer.frames_at(binary, address, names));
         for function in profile.functions_with_code(module.id) {
             function.code.into_iter().for_each(|code| {
                 profile.keep_code(function.id, describe(Arc::unwrap_or_clone(code), binary))

@@ -62,6 +62,7 @@ pub(crate) fn describe(mut code: MachineCode, binary: &Binary) -> MachineCode {
         code.pieces.iter().flat_map(|(start, bytes)| binary.branch_targets(bytes, *start)).collect();
     let outside = all.into_iter().filter(|target| !ranges.iter().any(|range| range.contains(target)));
     targets.extend(outside.filter_map(|target| Some((target, binary.symbol_name(target)?))));
+    targets.extend(code.pieces.iter().flat_map(|(start, bytes)| binary.slot_targets(bytes, *start)));
     MachineCode { files: files.into_iter().collect(), targets: targets.into_iter().collect(), ..code }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions};
+use rustc_hash::FxHashSet;
 
 use crate::binary::Binary;
 use crate::demangle::demangle;
@@ -31,6 +32,31 @@ impl Binary {
         let instructions =
             Decoder::with_ip(64, if self.is_x86_64() { bytes } else { &[] }, start, DecoderOptions::NONE);
         instructions.into_iter().map(|it| it.near_branch_target()).filter(|&target| target != 0).collect()
+    }
+
+    /// The slots through which some of its bytes call or jump, each with the function that the loader puts there.
+    pub fn slot_targets(&self, bytes: &[u8], start: u64) -> Vec<(u64, String)> {
+        let instructions =
+            Decoder::with_ip(64, if self.is_x86_64() { bytes } else { &[] }, start, DecoderOptions::NONE);
+        let indirect =
+            instructions.into_iter().filter(|it| it.is_call_near_indirect() || it.is_jmp_near_indirect());
+        let slots: FxHashSet<_> = indirect
+            .filter(|it| it.is_ip_rel_memory_operand())
+            .map(|it| it.ip_rel_memory_address())
+            .collect();
+        let relocations =
+            self.layout.binary.relocations(if slots.is_empty() { &[] } else { &[".rela.dyn", ".rela.plt"] });
+        let name = |index: usize| {
+            let table = self.layout.dynamic_symbols();
+            Some(demangle(&String::from_utf8_lossy(table.name(table.symbols.get(index)?))))
+        };
+        let named = relocations.iter().filter(|it| slots.contains(&it.slot)).filter_map(|it| {
+            Some((
+                it.slot,
+                if it.symbol == 0 { self.symbol_name(it.addend.cast_unsigned()) } else { name(it.symbol) }?,
+            ))
+        });
+        named.collect()
     }
 
     /// What the symbols call the function or linkage stub that starts at `entry`. Reads no DWARF.

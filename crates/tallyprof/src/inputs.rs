@@ -62,6 +62,9 @@ impl InputArguments {
     pub fn options(&self) -> Result<Options> {
         let mut options = Options::default();
         options.search = self.debug_files.search()?;
+        if let Some(exe) = self.exe.as_ref().filter(|exe| !exe.exists()) {
+            anyhow::bail!("there is no {}; --exe names the program that was profiled", exe.display());
+        }
         options.search.exe.clone_from(&self.exe);
         options.load_address = self.load_address;
         options.format = self.input_format;

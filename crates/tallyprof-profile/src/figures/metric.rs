@@ -88,6 +88,9 @@ pub struct MetricFigures<'a> {
     pub(super) runs: Over<'a>,
     pub(super) ranks: Over<'a>,
     pub(super) tasks: &'a Tasks,
+    pub(super) has_only_own_code: bool,
+    /// Whether any stack had a caller before library code was taken out.
+    pub(super) had_callers: bool,
 }
 
 impl Deref for MetricFigures<'_> {
@@ -242,8 +245,10 @@ impl<'a> MetricFigures<'a> {
             self.breakdown().arcs.get(&(caller.id, callee.id)).map_or(0, |it| it[usize::from(inlines)].get());
         match self.detail {
             Detail::Stacks => Some(amount),
-            // Nothing is known to call a function whose stack was cut: the arc is the cut itself.
-            Detail::Pairs => (caller.kind() == Kind::Physical || amount > 0).then_some(amount),
+            // Nothing is known to call a function whose stack was cut, or that own code reaches through a library.
+            Detail::Pairs => {
+                ((caller.kind() == Kind::Physical && !self.has_only_own_code) || amount > 0).then_some(amount)
+            }
             _ => None,
         }
     }
@@ -278,7 +283,7 @@ impl<'a> MetricFigures<'a> {
 
     /// Whether any sample has a caller. None in a gmon.out has.
     pub fn has_stacks(&self) -> bool {
-        self.breakdown().stacks.keys().any(|&stack| self.profile.names.has_callers(stack))
+        self.breakdown().stacks.keys().any(|&stack| self.had_callers || self.profile.names.has_callers(stack))
     }
 
     /// What ended in each of the [`stack_nodes`](crate::Figures::stack_nodes), task by task, over all runs.

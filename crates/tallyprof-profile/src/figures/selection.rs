@@ -33,9 +33,14 @@ impl Figures {
     /// are then those of [`Costs::own_cost`](crate::Costs::own_cost), also for inlined functions.
     #[must_use]
     pub fn in_own_code(self) -> Figures {
+        let had_callers = self.metrics().iter().any(|metric| metric.has_stacks());
         let Figures { mut profile, selection, warnings, .. } = self;
         profile.narrow_to_own_code();
-        Figures::new(profile.canonical(), Selection { has_only_own_code: true, ..selection }, warnings)
+        Figures::new(
+            profile.canonical(),
+            Selection { has_only_own_code: true, had_callers, ..selection },
+            warnings,
+        )
     }
 
     /// Whether that was done.

@@ -157,10 +157,12 @@ fn truncated_stacks(figures: &Figures) -> Option<String> {
     let truncated = amount(figures, Statistic::SamplesTruncated);
     let share = truncated / amount(figures, Statistic::Samples);
     (share > TRUNCATED_SHARE && truncated > STRAY_STACKS_PER_RUN * figures.ranks() as f64).then(|| {
+        let is_java = figures.modules().any(|(name, _)| name.starts_with("libjvm."));
+        let advice = if is_java { "; Java needs -XX:+PreserveFramePointer" } else { "" };
         format!(
             "{:.1}% of stacks are truncated, so outer functions' total time is too low (see [truncated]); \
              they pass through code without unwinding tables, or are deeper than a sample copies in a process \
-             whose memory could not be read",
+             whose memory could not be read{advice}",
             share * 100.0
         )
     })

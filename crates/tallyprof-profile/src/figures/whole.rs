@@ -23,6 +23,7 @@ pub(super) struct Selection {
     pub phase: Option<PhaseId>,
     pub has_only_some_tasks: bool,
     pub has_only_own_code: bool,
+    pub had_callers: bool,
     /// Whether it has some threads of a process, and not what belongs to that as a whole.
     pub splits_a_process: bool,
     /// Whether the summaries over runs, and those over ranks, are right only in their sums.
@@ -186,7 +187,17 @@ impl Figures {
             has_only_sums: self.selection.has_only_sums[which],
             level: which,
         });
-        MetricFigures { profile, scope, runs, ranks, tasks: &self.all_tasks[metric.0 as usize] }
+        let (tasks, has_only_own_code) =
+            (&self.all_tasks[metric.0 as usize], self.selection.has_only_own_code);
+        MetricFigures {
+            profile,
+            scope,
+            runs,
+            ranks,
+            tasks,
+            has_only_own_code,
+            had_callers: self.selection.had_callers,
+        }
     }
 
     /// The tasks that had threads or costs, each with its threads over the runs that tell tasks apart.

@@ -98,19 +98,22 @@ impl NewNames {
 
 impl Profile {
     /// Names a module's code anew, from better symbols than it had. `frames_at` gives the physical function at an
-    /// address, then those inlined there. Functions get new IDs, and modules keep theirs.
+    /// address, then those inlined there. A function at whose entry they have no name stays as it is: a debug file
+    /// lacks the linkage stubs. Functions get new IDs, and modules keep theirs.
     ///
     /// All sums become what they would have been with those names. So do spreads, but for those that depend on inlined
     /// frames and are over several runs, ranks or threads: they keep only their sums.
     pub fn name_later(
         &mut self,
         module: ModuleId,
+        has_name: impl Fn(u64) -> bool,
         mut frames_at: impl FnMut(u64, &mut NameTable<'_>) -> Box<[Frame]>,
     ) {
         let is_unnamed = |&(_, source): &(FunctionId, &Source)| source.symbol_keys.is_empty();
         let unnamed = self.functions_in(module).filter(is_unnamed);
-        let entries: Map<_, _> =
-            unnamed.filter_map(|(function, source)| Some((function, source.entry?))).collect();
+        let entries: Map<_, _> = unnamed
+            .filter_map(|(function, source)| Some((function, source.entry.filter(|&at| has_name(at))?)))
+            .collect();
         let addresses = self.addresses_in(&entries);
         let frames: Map<_, _> =
             addresses.into_iter().map(|at| (at, frames_at(at, &mut NameTable(&mut self.names)))).collect();

@@ -34,7 +34,7 @@ impl Narrowing<'_> {
 
     fn summaries(&self, metric: MetricId, summaries: &mut FunctionSummaries) {
         summaries.retain(|&function, summary| {
-            if summary.costs[OWN] != summary.costs[SELF] {
+            if summary.costs[OWN] != summary.costs[SELF] && summary.costs[OWN].count() > 1 {
                 summary.slowest = Default::default();
             }
             summary.costs = self.costs(metric, function, summary.costs);

@@ -82,7 +82,13 @@ pub(super) fn missing_names<'a>(
     }
     if !stripped.is_empty() {
         let names = stripped.into_iter().unique().join(", ");
-        page.note(format!("Stripped code in {names} is named by address; report with --exe, --debug-dir or --debuginfod for its names."));
+        let advice =
+            match query.options.input_options.iter().any(|(name, _)| ["--exe", "--debug-dir"].contains(name))
+            {
+                true => "none of the files that were given has the symbols of that build",
+                false => "report with --exe, --debug-dir or --debuginfod for its names",
+            };
+        page.note(format!("Stripped code in {names} is named by address; {advice}."));
     }
 }
 

@@ -1,7 +1,8 @@
 //! What was run, and the top of each view that has data.
 
 use itertools::Itertools;
-use tallyprof_profile::{Detail, Fact, Function, Kind};
+use tallyprof_profile::own_code::JIT_MODULE;
+use tallyprof_profile::{Detail, Fact, Function, Kind, Placeholder};
 
 use super::members::Members;
 use super::own::OwnCode;
@@ -74,7 +75,7 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
         own.add_lines(page, query, OTHER_ROWS);
     } else if lines.iter().any(|line| line.file.is_some()) {
         lines::add_section(page, query, &lines, OTHER_ROWS);
-    } else if !lines.is_empty() {
+    } else if !lines.is_empty() && figures.modules().all(|(name, _)| name != JIT_MODULE) {
         page.note(super::annotated::NO_LINE_TABLE);
     }
     page.next.extend(source_suggestion(query, &own).or_else(|| lines::source_suggestion(query, &lines)));
@@ -107,8 +108,12 @@ fn source_suggestion(query: &Query<'_, '_>, own: &OwnCode<'_>) -> Option<Suggest
 /// Who calls the hottest function, and what its instructions cost.
 fn suggestions_for_hottest(query: &Query<'_, '_>, own: &OwnCode<'_>) -> impl Iterator<Item = Suggestion> {
     let cost = |function| query.self_cost(&query.metric.over_runs(function)).map_or(0, |it| it.sum());
-    let named = || query.functions().filter(|it| it.kind() != Kind::Placeholder && cost(*it) > 0);
-    let of_own = own.functions.first().filter(|_| own.is_buried).map(|it| it.function);
+    // Beside much that has no name, the costliest function that has one says nothing.
+    let unnamed: u128 =
+        query.functions().filter(|it| it.name() == Placeholder::Unknown.name()).map(cost).sum();
+    let named = || query.functions().filter(|it| it.kind() != Kind::Placeholder && cost(*it) > unnamed / 4);
+    let of_own =
+        own.functions.first().filter(|it| own.is_buried && it.cost > unnamed / 4).map(|it| it.function);
     let has_pairs = |function: &Function<'_>| {
         query.figures.arcs().iter().any(|arc| [arc.caller.id(), arc.callee.id()].contains(&function.id()))
     };

@@ -134,7 +134,7 @@ fn the_interval_is_labelled_and_needs_two_runs() {
         |count| merged([1203, 1187].iter().take(count).map(|&ms| with_metrics(&[("wall_ns", ms * MS)])));
     assert_has(
         &text(&runs(2), &view(View::Runs)),
-        &["Mean wall time: 1.20 s; with 95% confidence, 1.10 s to 1.30 s"],
+        &["Mean wall time: 1.20 s; with 95% confidence, 1.09 s to 1.30 s"],
     );
     assert!(!mentions(&text(&runs(1), &view(View::Runs)), "±"));
     assert_eq!(picked(&runs(1), &view(View::Runs), &["relative_stderr", "relative_ci95"]), ["null null"]);

@@ -122,8 +122,11 @@ impl<'s, 'a> Session<'s, 'a> {
 
     fn inspect(&mut self, view: View) {
         match self.sheet().and_then(|sheet| sheet.function()) {
-            Some(name) => self.go(Subject::View(view, Some(name))),
-            None => self.say("No function is at the cursor."),
+            Some(name) if self.figures.functions().any(|it| it.name() == name) => {
+                self.go(Subject::View(view, Some(name)))
+            }
+            Some(_) if self.state.is_diff => self.say("This side has no such function; x shows the other."),
+            _ => self.say("No function is at the cursor."),
         }
     }
 

@@ -12,12 +12,12 @@ fn address(row: &Value) -> u64 {
 fn addresses_are_objdumps_and_costs_add_up_also_where_the_program_is_gone() {
     let folder = Folder::build("cc -O2 -g inlining.c -o prog");
     folder.record(USUAL, "--instructions ./prog spin");
-    let dump = folder.run("objdump -d --no-show-raw-insn --disassemble=descend prog; rm prog");
+    let dump = folder.run("objdump -d --no-show-raw-insn --disassemble=main prog; rm prog");
     let instruction = |line: &str| {
         let (address, text) = line.trim().split_once(":\t")?;
         Some((u64::from_str_radix(address, 16).ok()?, text.contains("call")))
     };
-    let (rows, functions) = (folder.view("asm --function descend"), folder.view("functions"));
+    let (rows, functions) = (folder.view("asm --function main"), folder.view("functions"));
     let shown = Vec::from_iter(
         rows.rows().iter().map(|row| (address(row), row["text"].as_str().unwrap().contains("call"))),
     );
@@ -25,7 +25,7 @@ fn addresses_are_objdumps_and_costs_add_up_also_where_the_program_is_gone() {
     for field in ["self_instructions", "self_ns"] {
         let sum: u64 = rows.rows().iter().map(|row| row[field].as_u64().unwrap()).sum();
         assert!(
-            sum > 0 && functions.row("function", "descend")[field]["sum"] == sum,
+            sum > 0 && functions.row("function", "main")[field]["sum"] == sum,
             "{field}: {sum} in {functions}"
         );
     }
@@ -44,7 +44,15 @@ fn a_loop_has_its_counts_its_source_and_an_arrow() {
         text.lines().find(|line| line.contains(word)).unwrap_or_else(|| panic!("{word} in {text}"))
     };
     assert!(
-        line("__asm__").contains("explored.c:7") && line("  nop").contains('▶') && line("jne").contains('╰'),
+        line("__asm__").contains("explored.c:7") && line("  nop").contains('→') && line("jne").contains('╰'),
         "{text}"
     );
+}
+
+#[test]
+fn a_call_through_a_slot_names_its_function() {
+    let folder = Folder::build("cc -O1 -fno-plt sorting.c -o prog");
+    folder.record(USUAL, "./prog");
+    let text = folder.run("tallyprof report --view asm --function main");
+    assert!(text.lines().any(|line| line.contains("call   *") && line.ends_with("(%rip) <qsort>")), "{text}");
 }

@@ -1,7 +1,6 @@
 //! `tallyprof browse`, in a pseudo-terminal.
 
-use super::terminal::Terminal;
-use crate::harness::Folder;
+use crate::harness::{Folder, Terminal};
 
 const SMALL: (u16, u16) = (80, 24);
 const SIZES: [(u16, u16); 2] = [SMALL, (160, 50)];

@@ -18,7 +18,8 @@ fn follow_all(folder: &Folder, command: &str) -> BTreeSet<String> {
         if done.insert(hint.clone()) {
             let text = folder.run(&hint);
             let has_figures =
-                text.lines().any(|line| line.trim_start().starts_with(|it: char| it.is_ascii_digit()));
+                text.lines().filter(|line| line.contains("  ") && line.contains(char::is_numeric)).count()
+                    > 1;
             assert!(has_figures && !text.contains("could not be read"), "{hint}:\n{text}");
             waiting.extend(hints(&text));
         }
@@ -64,4 +65,6 @@ fn none_leads_to_source_that_is_not_there() {
 fn names_with_parameters_and_templates_are_quoted() {
     let folder = Folder::build("c++ -O0 -g buried.cpp -o prog");
     assert_has(&follow_all(&folder, "./prog"), &["lines", "count_distinct"], true);
+    let report = folder.run("tallyprof report --view functions --function 'map<…>::operator[](…)'");
+    assert!(report.contains("std::map<unsigned int, int"), "{report}");
 }

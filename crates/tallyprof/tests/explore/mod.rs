@@ -5,4 +5,3 @@ mod browser;
 mod hints;
 mod own;
 mod pager;
-mod terminal;

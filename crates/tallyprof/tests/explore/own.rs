@@ -45,8 +45,9 @@ fn own_code_takes_all_of_each_metric_in_each_view() {
     let folder = Folder::build(RUST);
     folder.record(USUAL, "--heap ./prog");
     for (metric, field) in [("cpu", "self_ns"), ("allocations", "self_allocations")] {
-        let whole = sum(&folder.view("functions"), field);
         for view in ["functions", "lines", "threads"] {
+            let whole = sum(&folder.view(&format!("{view} --metric {metric}")), field);
+            assert!(whole > 0);
             assert_eq!(sum(&folder.view(&format!("{view} --own --metric {metric}")), field), whole, "{view}");
         }
     }
@@ -55,7 +56,10 @@ fn own_code_takes_all_of_each_metric_in_each_view() {
     assert!(under_main.iter().any(|line| line.starts_with("buried::main;buried::count_distinct")
         || line.contains(";buried::count_distinct")));
     assert!(
-        under_main.iter().flat_map(|line| line.split(';')).all(|frame| frame.starts_with("buried::")),
+        under_main
+            .iter()
+            .flat_map(|line| line.split(';'))
+            .all(|frame| frame == "main" || frame.starts_with("buried::")),
         "{folded}"
     );
     // Each of 16 tables grows from 3 entries to the 65,536 keys, and doubles 15 times on the way.
@@ -84,4 +88,13 @@ fn library_sources_are_found_where_rustup_keeps_them_or_else_get_one_line() {
         seq -f 'library line %g' 9000 > $file; echo 'git_commit_hash = \"{commit}\"' > $toolchain/lib/rustlib/multirust-channel-manifest.toml"
     ));
     assert!(folder.run(&annotated).contains(&format!("library line {}", row["line"])));
+}
+
+#[test]
+fn a_call_through_a_library_is_in_no_pair_and_one_frame_is_a_stack() {
+    let folder = Folder::build("cc -O1 -g sorting.c -o prog");
+    folder.record(USUAL, "--calls ./prog");
+    let pair = folder.view("graph --own").row("callee", "compare").clone();
+    assert_eq!((&pair["caller"], &pair["calls"]), (&"main".into(), &Value::Null));
+    assert!(folder.run("tallyprof report --own --metric wait --format svg").contains("<title>main ("));
 }

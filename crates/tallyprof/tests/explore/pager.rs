@@ -1,7 +1,6 @@
 //! Long reports on a terminal.
 
-use super::terminal::Terminal;
-use crate::harness::Folder;
+use crate::harness::{Folder, Terminal};
 
 const REPORT: &str = "tallyprof report stacks --folded-unit 1ms --view functions";
 

@@ -97,7 +97,7 @@ fn suggested_commands_carry_the_options_that_the_files_need() {
     let folder = Folder::of_case("aarch64");
     let summary = folder.run("tallyprof report gmon.out --exe prog");
     let suggested = summary.lines().find_map(|line| line.strip_prefix("tallyprof report")).unwrap();
-    assert!(folder.run(&format!("tallyprof report {suggested}")).contains("dispatch"));
+    assert!(folder.run(&format!("tallyprof report {suggested}")).contains("pong"));
     assert!(
         folder
             .run("tallyprof report gmon.out --exe prog --view threads")

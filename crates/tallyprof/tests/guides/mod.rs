@@ -1,5 +1,7 @@
 //! The commands of each worked page run, and what the page concludes from them is true.
 
+mod links;
+mod readme;
 mod session;
 
 use serde_json::Value;

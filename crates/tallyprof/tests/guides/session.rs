@@ -14,7 +14,7 @@ use crate::harness::{Folder, Outcome, Report, TESTS};
 const UNSTEADY_WORDS: [&str; 10] = ["ns", "µs", "ms", "s", "B", "KiB", "MiB", "same", "unsure", "to"];
 
 /// Has Open MPI start four ranks on two cores, as any user, and talk within this machine only.
-const OPEN_MPI: [(&str, &str); 5] = [
+pub const OPEN_MPI: [(&str, &str); 5] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),

@@ -4,6 +4,7 @@ mod folder;
 mod recording;
 mod report;
 mod setup;
+mod terminal;
 
 use proptest::test_runner::{Config, RngSeed};
 
@@ -11,6 +12,7 @@ pub use self::folder::{Folder, Outcome, SYSROOT, TESTS};
 pub use self::recording::Recording;
 pub use self::report::Report;
 pub use self::setup::*;
+pub use self::terminal::Terminal;
 
 /// The same cases in every run.
 pub fn seeded(cases: u32) -> Config {

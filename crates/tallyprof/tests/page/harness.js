@@ -14,15 +14,25 @@ const folder = mkdtempSync(join(tmpdir(), "tallyprof-page-"));
 const ROW = 20;
 let browser;
 
+const isFirefox = process.env.ENGINE === "firefox";
+const which = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
+
+/** Later versions of Playwright send commands that Firefox ESR lacks. It takes the system's look from its preferences, at its start. */
+function launchFirefox(colorScheme) {
+  return firefox.launch({
+    channel: "moz-firefox",
+    executablePath: process.env.FIREFOX ?? which("firefox-esr"),
+    firefoxUserPrefs: {
+      "ui.prefersReducedMotion": 1,
+      "ui.systemUsesDarkTheme": Number(colorScheme === "dark"),
+    },
+  });
+}
+
 before(async () => {
-  const which = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
-  browser =
-    process.env.ENGINE === "firefox"
-      ? await firefox.launch({
-          channel: "moz-firefox",
-          executablePath: process.env.FIREFOX ?? which("firefox-esr"),
-        })
-      : await chromium.launch({ executablePath: process.env.CHROMIUM ?? which("chromium") });
+  browser = await (isFirefox
+    ? launchFirefox()
+    : chromium.launch({ executablePath: process.env.CHROMIUM ?? which("chromium") }));
 });
 
 after(async () => {
@@ -64,11 +74,9 @@ export function rows(view, ...words) {
 export async function withPage(name, use, options = {}) {
   const [file, fragment = ""] = name.split("#");
   const address = pathToFileURL(join(folder, file)).href;
-  const page = await browser.newPage({
-    viewport: { width: 1300, height: 900 },
-    reducedMotion: "reduce",
-    ...options,
-  });
+  const { viewport = { width: 1300, height: 900 }, colorScheme } = options;
+  const own = isFirefox && colorScheme ? await launchFirefox(colorScheme) : null;
+  const page = await (own ?? browser).newPage({ viewport, reducedMotion: "reduce", colorScheme });
   const faults = [];
   page.on("console", (message) => faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.stack));
@@ -79,7 +87,7 @@ export async function withPage(name, use, options = {}) {
   });
   await page.goto(fragment ? `${address}#${fragment}` : address);
   if (file.endsWith(".html")) await settled(page);
-  await use(page);
+  await use(page).finally(() => own?.close());
   assert.deepEqual(faults, []);
 }
 

@@ -149,7 +149,7 @@ test("± is only the standard deviation, and an interval has its ends", () =>
 test("a phase's pane has its imbalance", () =>
   withPage("page.html#view=phases", async (page) => {
     const { phase, imbalance } = rows("phases").find((row) => row.workers?.max === 2);
-    await page.getByRole("button", { name: phase }).click();
+    await page.getByRole("button", { name: phase, exact: true }).click();
     assert.ok(
       (await page.locator(".detail dt:text-is('imbalance') + dd").textContent()).startsWith(
         imbalance < 0.0005 ? "<0.1%" : `${(100 * imbalance).toFixed(1)}%`,

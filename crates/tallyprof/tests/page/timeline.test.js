@@ -63,7 +63,8 @@ test("choosing a stretch narrows the flame graph, and the address keeps it", () 
     assert.equal(await shownTime(page), part);
     await page.getByRole("button", { name: "Whole run" }).click();
     assert.equal(await shownTime(page), whole);
-    await page.getByLabel("To, in milliseconds").fill("100");
+    await page.getByLabel("To, in milliseconds").press("Control+a");
+    await page.keyboard.type("100");
     await page.keyboard.press("Enter");
     assert.equal(await middleFrame(page), "first");
   }));

@@ -14,6 +14,7 @@ use crate::table::{Block, Cell, Column, Content, Emphasis, Page, Row, Table};
 use crate::units::{Unit, counted};
 use crate::views::annotated;
 
+const HOSTS: usize = 2;
 const DEFAULT_INSTRUCTIONS: usize = 200;
 /// Of a longer function, so many are shown on either side of the costliest.
 const CONTEXT: usize = 6;
@@ -27,17 +28,21 @@ enum Entry<'r, 'a> {
 }
 
 pub(super) fn add_all<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
-    let all = Costed::all(query);
+    let mut all = Costed::all(query);
     if all.is_empty() {
         return page.say(absence(query));
+    }
+    if all.iter().all(|costed| query.chosen != Some(costed.function.name())) {
+        page.say("That function is inlined, so these are the costliest of those that hold its code.");
+        all.sort_by_cached_key(|costed| {
+            Reverse(costed.cost_of(query.chosen, query.position(query.line_metric)))
+        });
+        all.truncate(query.limit(HOSTS));
     }
     for costed in &all {
         let (function, code) = (costed.function, costed.code(query));
         let rows = costed.instructions(query, code.as_deref());
         page.blocks.push(Block::Title(query.naming().symbol("", function)));
-        if query.chosen != Some(function.name()) {
-            page.note("The function that was asked for is inlined, so those that hold its code are shown.");
-        }
         if !query.figures.has_only_own_code() {
             page.say(annotated::totals(query, function));
         }
@@ -45,7 +50,7 @@ pub(super) fn add_all<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
             (Some(_), _) if rows.iter().any(|row| row.text.is_some()) => {}
             (Some(_), _) => page.note("Instructions of this CPU cannot be decoded, so only their addresses are shown."),
             (None, module) if module.starts_with('[') => page.note(format!("The code of {module} is not kept.")),
-            (None, module) => page.note(format!("The profile keeps the code of hot functions only, and that build of {module} was not found; give it with --exe.")),
+            (None, module) => page.note(format!("The profile keeps the code of hot functions only, and that build of {module} was not found; --exe takes it, if its build ID is the same.")),
         }
         if !rows.is_empty() {
             page.blocks.push(Block::Table(table(query, &rows)));

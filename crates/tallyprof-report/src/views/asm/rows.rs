@@ -66,6 +66,12 @@ impl<'a> Costed<'a> {
         self.costs.values().map(|(_, costs)| costs[metric]).sum()
     }
 
+    /// The same for the code of a function that is inlined into it, and then for all.
+    pub fn cost_of(&self, inlined: Option<&str>, metric: usize) -> [u128; 2] {
+        let its = self.costs.values().filter(|(line, _)| Some(line.function.name()) == inlined);
+        [its.map(|(_, costs)| costs[metric]).sum(), self.cost(metric)]
+    }
+
     /// Itself, and then each instruction's, which may be inlined.
     pub fn functions(&self) -> impl Iterator<Item = Function<'a>> {
         [self.function].into_iter().chain(self.costs.values().map(|(line, _)| line.function))
@@ -74,10 +80,15 @@ impl<'a> Costed<'a> {
     /// From the profile, or else from the binary.
     pub fn code(&self, query: &Query<'a, '_>) -> Option<Arc<MachineCode>> {
         let (module, function) = query.figures.locate(self.function)?;
-        function
-            .code
-            .clone()
-            .or_else(|| query.options.code_finder.as_ref()?.find(&module, &function).map(Arc::new))
+        // Of a function that was named later, the profile may have only one part.
+        let is_whole = |code: &Arc<MachineCode>| {
+            let holds = |at: &u64| {
+                code.pieces.iter().any(|(start, bytes)| at.wrapping_sub(*start) < bytes.len() as u64)
+            };
+            self.costs.keys().all(holds)
+        };
+        let find = || query.options.code_finder.as_ref()?.find(&module, &function).map(Arc::new);
+        function.code.clone().filter(is_whole).or_else(find).or(function.code.clone())
     }
 
     /// All that `code` has, and any other that cost something.

@@ -15,8 +15,9 @@ fn rows(folder: &Folder, arguments: &str, starts: &[&str]) -> Vec<String> {
     let wanted =
         report.rows().iter().filter(|row| [&row["module"], &row["callee_module"]].contains(&&"prog".into()));
     // Without symbols, the C runtime's start-up code is not found, as it has no unwind tables.
+    let start_up = ["_init", "_fini", "frame_dummy", "tm_clones", "_dtors_aux"];
     let is_start_up = |row: &Value| {
-        row["file"] == "crtstuff.c" || ["_init", "_fini"].iter().any(|it| row["function"] == *it)
+        start_up.iter().any(|it| row["function"].as_str().is_some_and(|name| name.ends_with(it)))
     };
     let wanted = wanted
         .filter(|row| !is_start_up(row))

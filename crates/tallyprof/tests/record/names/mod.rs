@@ -45,7 +45,9 @@ fn instances_of_a_rust_generic_are_told_apart() {
 fn as_root_the_kernels_functions_are_under_the_call_that_entered_it() {
     let folder = Folder::new();
     let copy = "dd if=/dev/zero of=/dev/null bs=1M count=20000";
-    folder.run(&format!("tallyprof record -- {copy}; perf record -q -e cpu-clock --call-graph dwarf {copy}"));
+    folder.run(&format!(
+        "tallyprof record -- {copy}; perf record -q -o perf.data -e cpu-clock --call-graph dwarf {copy}"
+    ));
     for file in ["profile.tally", "perf.data"] {
         let (stacks, report) = (
             folder.run(&format!("tallyprof export {file} --to folded")),

@@ -53,8 +53,9 @@ fn the_map_of_an_earlier_process_is_not_believed() {
 fn a_perf_data_is_named_from_them_too() {
     let folder = Folder::build("cc -g made_code.c -o prog");
     for (how, options, is_ambiguous) in [("late", "", false), ("dump", "-k mono", false), ("map", "", true)] {
-        let map = folder
-            .run(&format!("perf record -q -e cpu-clock:u -F 1000 --call-graph dwarf {options} ./prog {how}"));
+        let map = folder.run(&format!(
+            "perf record -q -o perf.data -e cpu-clock:u -F 1000 --call-graph dwarf {options} ./prog {how}"
+        ));
         let report = folder.report("perf.data --view functions");
         std::fs::remove_file(folder.path(map.trim())).unwrap();
         let ms = |name| report.row("function", name)["total_ns"]["sum"].as_f64().unwrap() / 1e6;

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use nix::pty::{Winsize, openpty};
 
-use crate::harness::Folder;
+use super::folder::Folder;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
