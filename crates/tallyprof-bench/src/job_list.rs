@@ -1,9 +1,9 @@
 //! What is measured, against whom, and to what target. A new job is one more entry here.
 
 use crate::jobs::{
-    CACHEGRIND, CALLGRIND, DHAT, GLIBC_PG, HEAPTRACK, Job, Measure, PERF, RECORD, RECORD_BY_TIMER,
-    RECORD_CALLS, RECORD_HEAP, RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_NO_WAITS, RECORD_PG,
-    RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG, RELEASE_RECORD, Target, TimeLimit, UFTRACE,
+    CACHEGRIND, CALLGRIND, DHAT, GLIBC_PG, HEAPTRACK, Job, Measure, PERF, RECORD, RECORD_ACCESSES,
+    RECORD_BY_TIMER, RECORD_CALLS, RECORD_HEAP, RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_NO_WAITS,
+    RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG, RELEASE_RECORD, Target, TimeLimit, UFTRACE,
 };
 use crate::workloads::{LUA, Program, SQLITE};
 
@@ -82,8 +82,8 @@ const TRACED_LUA: Job = Job { name: "traced-lua", arguments: &["10"], contenders
 const MEMORY_LUA: Job = Job {
     name: "memory-lua",
     title: "Accesses to memory",
-    contenders: &[RECORD_INSTRUMENTED, DHAT],
-    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(5.0), file_bytes: None }),
+    contenders: &[RECORD_ACCESSES, RECORD_INSTRUMENTED, DHAT],
+    measure: Measure::Time(Target { time: TimeLimit::TimesPlain(6.0), file_bytes: None }),
     ..SAMPLED_LUA
 };
 
@@ -150,9 +150,11 @@ pub const JOBS: &[Job] = &[
         name: "memory-sqlite",
         program: SAMPLED_SQLITE.program,
         arguments: SAMPLED_SQLITE.arguments,
-        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(6.0), file_bytes: None }),
+        measure: Measure::Time(Target { time: TimeLimit::TimesPlain(7.0), file_bytes: None }),
         ..MEMORY_LUA
     },
+    crate::access_tables::OF_LUA,
+    crate::access_tables::OF_SQLITE,
     Job {
         name: "patched-cargo",
         title: "Patching a large program: the time until it prints",

@@ -153,6 +153,12 @@ pub const UFTRACE: Contender = Contender {
     file: "uftrace.data",
 };
 
+pub const RECORD_ACCESSES: Contender = Contender {
+    label: "`tallyprof record --accesses`",
+    command: &[TALLYPROF, "record", "--accesses", "-o", "profile.tally", "--"],
+    ..RECORD
+};
+
 pub const RECORD_INSTRUMENTED: Contender =
     Contender { label: "`tallyprof record`, instrumented build", build: Build::INSTRUMENTED, ..RECORD };
 

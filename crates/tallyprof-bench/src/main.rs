@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access_tables;
 mod browse;
 mod cargo;
 mod emulation;

@@ -74,8 +74,8 @@ pub use marks::{
     CounterKind, CounterStats, MarkSource, Measure, Occurrence, PhaseStats, WorkerSpans, WorkerTimes,
 };
 pub use memory::{
-    Accesses, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind, ObjectName,
-    ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS,
+    Accesses, Accessor, ContendedLine, Contention, Direction, Heat, Object, ObjectHeat, ObjectKind,
+    ObjectName, ObjectUse, Part, PartUse, Region, RegionHeat, Sharing, WIDTHS, Waste,
 };
 pub use metric::{BaseUnit, Detail, Method, Metric, Resolution, metrics};
 pub use modules::{LoadedModule, PhysicalFunction};

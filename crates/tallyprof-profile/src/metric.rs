@@ -206,6 +206,11 @@ pub mod metrics {
     pub static READS: Declared = Declared::new(|| count("reads", 3));
     /// Stores that they made.
     pub static WRITES: Declared = Declared::new(|| count("writes", 4));
+    /// The same two from rewritten code, which knows them by line.
+    pub static ACCESSES: [Declared; 2] = [
+        Declared::new(|| Metric { detail: Detail::Lines, ..READS.clone() }),
+        Declared::new(|| Metric { detail: Detail::Lines, ..WRITES.clone() }),
+    ];
     /// Cycles of a simulated CPU. They are no time: the clock is not known.
     pub static CYCLES: Declared = Declared::new(|| Metric {
         order: 5,

@@ -33,6 +33,8 @@ pub struct Options {
     pub within: Vec<String>,
     /// Counts every allocation with its stack, and what is live at the peak and at the end.
     pub heap: bool,
+    /// Counts every read and write with no rebuild, in all modules. It implies `instructions`.
+    pub accesses: bool,
     /// Leaves out the time for which threads are blocked, or wait for a CPU.
     pub no_waits: bool,
     /// Keeps samples, waits, phases and the lives of threads in order of time.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_runtime::allocator_layout::Signature::{
     self, Calloc, Free, Malloc, Memalign, PosixMemalign, Pvalloc, Realloc, Reallocarray, Strdup, Xallocx,
     Zalloc,
@@ -89,6 +89,17 @@ pub fn find(binary: &Binary) -> BTreeMap<u64, Signature> {
         families.iter().find_map(|(prefix, _)| signature(name, prefix).or_else(|| operator(name)))
     };
     functions.iter().filter_map(|(entry, name)| Some((*entry, of(name)?))).collect()
+}
+
+/// The entries of the functions that the C library exports, each with whether it is its allocator's.
+pub fn of_c_library(binary: &Binary) -> FxHashMap<u64, bool> {
+    const NAMES: &str = "malloc free calloc realloc memalign aligned_alloc posix_memalign valloc pvalloc mallopt mallinfo mallinfo2 \
+                         malloc_trim malloc_stats malloc_info";
+    let mut exported = FxHashMap::default();
+    for (entry, name) in binary.function_symbols() {
+        *exported.entry(entry).or_default() |= NAMES.split(' ').any(|it| it == name);
+    }
+    exported
 }
 
 #[cfg(test)]

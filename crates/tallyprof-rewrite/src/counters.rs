@@ -27,6 +27,13 @@ pub enum Counted {
         /// One of the layout's `HOOK_` kinds: what counts the function's other calls.
         hook: u8,
     },
+    /// The accesses of an instruction that makes more of them at some times than at others.
+    Accesses {
+        /// Its address.
+        instruction: u64,
+        /// Else they read.
+        is_write: bool,
+    },
     /// The instructions that ran while the function at this entry was on the stack.
     Total(u64),
 }

@@ -7,6 +7,7 @@ use tallyprof_runtime::layout::HOOK_PATCH;
 use tallyprof_runtime::plan_layout::{self, COUNTS_BLOCKS, COUNTS_CALL, OriginEntry, Springboard};
 use tallyprof_symbols::Binary;
 
+use crate::accesses::MemoryAccess;
 use crate::counters::{COUNTER_BYTES, Counted, CounterNumbers};
 use crate::hooks::{hooked_functions, memory_hooks};
 use crate::reason::SkipReason;
@@ -25,6 +26,8 @@ pub enum Counting<'a> {
     Instructions {
         /// As `--within` takes them.
         within: &'a [String],
+        /// Whether accesses to memory are counted too.
+        accesses: bool,
     },
 }
 
@@ -45,6 +48,8 @@ pub struct Plan {
     pub trampoline_bytes: u64,
     /// Whether it counts basic blocks.
     pub counts_blocks: bool,
+    /// Whether it counts accesses too.
+    pub counts_accesses: bool,
     /// Whether allocations are tracked, and the module has an allocator of its own.
     pub holds_an_allocator: bool,
     /// Whether all functions of that lead to the tracker.
@@ -52,6 +57,8 @@ pub struct Plan {
     origin: u64,
     /// The code whose blocks are counted. Sorted.
     moved: Vec<Range<u64>>,
+    /// Sorted.
+    accesses: Vec<MemoryAccess>,
     /// Sorted by ID.
     callees: Vec<Callee>,
     first_counter: u32,
@@ -69,6 +76,12 @@ pub struct Origin {
     pub bytes_pushed: u64,
     /// Whether it is counting a call.
     pub is_counting: bool,
+}
+
+/// Only the loader writes the tables of addresses.
+fn constants(binary: &Binary) -> Vec<Range<u64>> {
+    let sections = binary.sections().into_iter();
+    sections.filter(|it| it.is_constant || it.name.starts_with(".got")).map(|it| it.addresses).collect()
 }
 
 impl Plan {
@@ -100,18 +113,27 @@ impl Plan {
         let (moves, patterns) = match counting {
             Counting::Hooks => (Extent::ToHook, &[][..]),
             Counting::Calls => (Extent::Prologue, &[][..]),
-            Counting::Instructions { within } => (Extent::Whole, within),
+            Counting::Instructions { within, .. } => (Extent::Whole, within),
         };
         code.iter_mut().filter(|_| moves == Extent::Whole).for_each(|code| code.read_landing_pads(&binary));
         let mut within = within::find(&binary, patterns);
+        let counts_accesses = matches!(counting, Counting::Instructions { accesses: true, .. });
+        let is_c_library = binary.defines_any(&["gnu_get_libc_version"]);
         let module = Module {
+            constants: counts_accesses.then(|| constants(&binary)),
             moves,
             hooked: hooked_functions(&binary),
-            memory_hooks: memory_hooks(&binary),
+            // They stay idle beside probes, but for doing the program's atomic operations.
+            memory_hooks: if counts_accesses { FxHashSet::default() } else { memory_hooks(&binary) },
             within: (!patterns.is_empty()).then(|| within.iter().map(|&(entry, _)| entry).collect()),
             may_change: binary.has_section("__patchable_function_entries")
                 || binary.imports_any(&["mprotect"]),
-            is_c_library: binary.defines_any(&["gnu_get_libc_version"]),
+            is_c_library,
+            exported: if is_c_library && counts_accesses {
+                allocators::of_c_library(&binary)
+            } else {
+                Default::default()
+            },
             hook_calls,
             allocators,
         };
@@ -122,7 +144,7 @@ impl Plan {
         };
         let mut out = PlanWriter::new(origin);
         let outcome = x86_64::rewrite(&mut out, &module, code.as_ref(), numbers);
-        let (Outcome { left_alone, uncounted, moved, reaches_allocator }, bytes) =
+        let (Outcome { left_alone, uncounted, moved, accesses, reaches_allocator }, bytes) =
             match outcome.and_then(|it| Ok((it, out.finish()?))) {
                 Ok(planned) => planned,
                 Err(refusal) => return refused(refusal),
@@ -142,10 +164,12 @@ impl Plan {
             within,
             trampoline_bytes,
             counts_blocks,
+            counts_accesses,
             holds_an_allocator,
             reaches_allocator,
             origin,
             moved,
+            accesses,
             callees,
             first_counter,
             counters,
@@ -184,6 +208,12 @@ impl Plan {
         self.moved
             .get(self.moved.partition_point(|code| code.end <= address))
             .filter(|code| code.contains(&address))
+    }
+
+    /// Those that the instructions in `code` make each time that they run, if accesses are counted.
+    pub fn accesses_in(&self, code: &Range<u64>) -> &[MemoryAccess] {
+        let from = &self.accesses[self.accesses.partition_point(|it| it.instruction < code.start)..];
+        &from[..from.iter().take_while(|it| it.instruction < code.end).count()]
     }
 
     /// What the code at this offset in the trampolines stands for.

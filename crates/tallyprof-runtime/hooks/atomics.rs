@@ -8,7 +8,7 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{self, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use crate::x86_64::AtomicU128;
+use crate::x86_64::{AtomicU128, with_caller};
 
 trait Atomic {
     type Value: Copy + PartialEq;
@@ -60,17 +60,18 @@ impl Atomic for AtomicU128 {
 
 macro_rules! hook {
     ($bits:literal, $name:ident $signature:tt $(-> $result:ty)? $body:block) => {
-        #[unsafe(export_name = concat!("__tsan_atomic", $bits, "_", stringify!($name)))]
+        #[unsafe(export_name = concat!("__tsan_callers_atomic", $bits, "_", stringify!($name)))]
         extern "C" fn $name $signature $(-> $result)? $body
-        global_asm!(concat!(".hidden __tsan_atomic", $bits, "_", stringify!($name)));
+        global_asm!(concat!(".hidden __tsan_callers_atomic", $bits, "_", stringify!($name)));
+        with_caller!(concat!("__tsan_atomic", $bits, "_", stringify!($name)), $name);
     };
 }
 
 macro_rules! changes {
     ($bits:literal, $($name:ident $operation:expr,)*) => {$(
-        hook!($bits, $name(cell: &Cell, operand: Value) -> Value {
-            read(cell);
-            write(cell);
+        hook!($bits, $name(caller: u64, cell: &Cell, operand: Value) -> Value {
+            read(cell, caller);
+            write(cell, caller);
             cell.change(|old| ($operation)(old, operand))
         });
     )*};
@@ -86,18 +87,18 @@ macro_rules! hooks {
 
             #[allow(improper_ctypes, reason = "only the address is passed")]
             unsafe extern "C" {
-                #[link_name = concat!("__tsan_read", $bytes)]
-                safe fn read(cell: &Cell);
-                #[link_name = concat!("__tsan_write", $bytes)]
-                safe fn write(cell: &Cell);
+                #[link_name = concat!("__tsan_callers_read", $bytes)]
+                safe fn read(cell: &Cell, caller: u64);
+                #[link_name = concat!("__tsan_callers_write", $bytes)]
+                safe fn write(cell: &Cell, caller: u64);
             }
 
-            hook!($bits, load(cell: &Cell) -> Value {
-                read(cell);
+            hook!($bits, load(caller: u64, cell: &Cell) -> Value {
+                read(cell, caller);
                 cell.get()
             });
-            hook!($bits, store(cell: &Cell, new: Value) {
-                write(cell);
+            hook!($bits, store(caller: u64, cell: &Cell, new: Value) {
+                write(cell, caller);
                 cell.change(|_| new);
             });
             changes!(
@@ -110,25 +111,25 @@ macro_rules! hooks {
                 fetch_xor |old, operand| old ^ operand,
                 fetch_nand |old: Value, operand: Value| !(old & operand),
             );
-            hook!($bits, compare_exchange_val(cell: &Cell, expected: Value, new: Value) -> Value {
-                read(cell);
+            hook!($bits, compare_exchange_val(caller: u64, cell: &Cell, expected: Value, new: Value) -> Value {
+                read(cell, caller);
                 let found = cell.replace_if(expected, new);
                 if found == expected {
-                    write(cell);
+                    write(cell, caller);
                 }
                 found
             });
-            hook!($bits, compare_exchange_strong(cell: &Cell, expected: &mut Value, new: Value) -> c_int {
+            hook!($bits, compare_exchange_strong(caller: u64, cell: &Cell, expected: &mut Value, new: Value) -> c_int {
                 let wanted = *expected;
-                let found = compare_exchange_val(cell, wanted, new);
+                let found = compare_exchange_val(caller, cell, wanted, new);
                 // After success, `expected` may be part of what was just published.
                 if found != wanted {
                     *expected = found;
                 }
                 (found == wanted).into()
             });
-            hook!($bits, compare_exchange_weak(cell: &Cell, expected: &mut Value, new: Value) -> c_int {
-                compare_exchange_strong(cell, expected, new)
+            hook!($bits, compare_exchange_weak(caller: u64, cell: &Cell, expected: &mut Value, new: Value) -> c_int {
+                compare_exchange_strong(caller, cell, expected, new)
             });
         }
     )*};

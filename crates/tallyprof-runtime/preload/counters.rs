@@ -1,5 +1,6 @@
 //! Gives threads their arrays of counters, which call sites and basic blocks add to.
 
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::gate::GATE;
@@ -18,8 +19,19 @@ pub fn at(session: Session, offset: u64) -> Option<&'static Counters> {
     (offset != 0 && start.is_aligned()).then(|| unsafe { &*start })
 }
 
+/// The counter at a place in an array.
+#[inline]
+pub fn get(session: Session, array: &'static Counters, place: u32) -> Option<&'static AtomicU64> {
+    let is_inside =
+        u64::from(place) + 8 <= session.header.counter_bytes.load(Relaxed) && place.is_multiple_of(8);
+    // SAFETY: it is an aligned word of that array.
+    is_inside.then(|| unsafe { &*((crate::kernel::input(array) + place as usize) as *const AtomicU64) })
+}
+
 pub fn allocate(session: Session) -> Option<(&'static Counters, u64)> {
-    let offset = session.allocate_counters()?.offset;
+    let offset = session
+        .allocate_sparse(&session.header.free_counters, session.header.counter_bytes.load(Relaxed))?
+        .offset;
     let counters = at(session, offset)?;
     counters.next.store(0, Relaxed);
     counters.stack_limit.store(u64::MAX, Relaxed);

@@ -49,6 +49,11 @@ impl EntryStack {
 }
 
 impl Frame {
+    /// The frame must be one of the calling thread's.
+    pub fn stack(self) -> StackReader {
+        StackReader::from(self.stack_pointer)
+    }
+
     /// With the address from which its frame pointer was read, or 0.
     #[inline(always)]
     pub fn caller(self, rule: FrameRule, stack: &mut StackReader) -> Option<(Frame, u64)> {

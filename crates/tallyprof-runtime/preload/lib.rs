@@ -41,6 +41,9 @@ mod mark_layout;
 #[allow(dead_code, reason = "some of it is for the other side")]
 #[path = "../src/plan_layout.rs"]
 mod plan_layout;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/probe_layout.rs"]
+mod probe_layout;
 
 mod arch;
 mod blocks;
@@ -66,6 +69,7 @@ mod modules;
 mod own_stack;
 mod patch;
 mod plan;
+mod probe_state;
 mod process;
 mod sandbox;
 mod session;

@@ -10,6 +10,7 @@ use crate::kernel::input;
 use crate::layout::Segment;
 use crate::link::Link;
 use crate::plan_layout::{CodeChange, FIRST_COUNTER, Fixup, HOOKS, OriginEntry, PlanHead, Springboard};
+use crate::probe_state::{HAS_GIVEN_UP, ProbeState};
 use crate::session::Session;
 use crate::thread::ThreadState;
 
@@ -101,6 +102,11 @@ impl Plan {
                 }
                 Fixup::ThroughGs if has_gs => {}
                 Fixup::ThroughGs => arch::bypass_gs(field, start + offset, in_window)?,
+                Fixup::ThreadPointer | Fixup::PageCache if HAS_GIVEN_UP.load(Relaxed) => {
+                    arch::bypass_fs(field, start + offset, window)?
+                }
+                Fixup::ThreadPointer => {}
+                Fixup::PageCache => add(field.get_mut(5..)?, ProbeState::offset() as i32)?,
             }
         }
         Some(())

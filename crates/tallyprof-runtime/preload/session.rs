@@ -208,10 +208,8 @@ impl Session {
     }
 
     /// All zeros but its first word. It starts on a page.
-    pub fn allocate_counters(self) -> Option<Block> {
-        let bytes = self.header.counter_bytes.load(Relaxed);
-        let Block { offset, start, was_used } =
-            self.take_block(&self.header.free_counters, bytes + PAGE_BYTES as u64)?;
+    pub fn allocate_sparse(self, free: &BlockList, bytes: u64) -> Option<Block> {
+        let Block { offset, start, was_used } = self.take_block(free, bytes + PAGE_BYTES as u64)?;
         let skipped = offset.next_multiple_of(PAGE_BYTES as u64) - offset;
         Some(Block { offset: offset + skipped, start: start.wrapping_add(skipped as usize), was_used })
     }

@@ -79,6 +79,7 @@ fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
     static REGISTER_ATFORK: Next = Next::new(c"__register_atfork");
     let signal_mask = kernel::set_signal_mask(!0);
     environment::prepare();
+    memory::prepare_probes(session);
     thread_start::prepare(session);
     // SAFETY: the gate is one whole page of ours; the handler takes no arguments and is never unloaded.
     unsafe {

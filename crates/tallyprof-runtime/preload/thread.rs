@@ -10,6 +10,7 @@ use crate::gs_base;
 use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
 use crate::plan_layout::Counters;
+use crate::probe_state::{self, Muting, ProbeState};
 use crate::signal_stack::SignalStack;
 
 /// The table of a thread that has none: one free slot that it has no room to fill.
@@ -93,6 +94,10 @@ impl ThreadState {
     fn reach(&self, counters: Option<&'static Counters>) {
         self.reached.set(counters);
         gs_base::point_to(counters);
+        if probe_state::has_probes() {
+            let is_uncounted = counters.is_none_or(|it| it.is_outside.load(Relaxed) != 0);
+            ProbeState::current().mute(Muting::Uncounted, is_uncounted);
+        }
     }
 
     /// Runs `work` without counting its basic blocks and direct calls.
@@ -165,10 +170,12 @@ pub fn link_robust_futex(record: &Thread) {
         first: AtomicU64,
         futex_offset: isize,
     }
-    let (mut head, mut head_bytes) = (arch::thread_pointer() + arch::ROBUST_LIST_OFFSET, 0usize);
+    let (mut head, mut head_bytes) = (0usize, 0usize);
     // SAFETY: the call writes two words; the head that it names is the C library's, for this thread.
     let head = unsafe {
         let _ = call(Syscall::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]);
+        // A new thread has yet to tell the kernel of it.
+        head = if head == 0 { arch::thread_pointer() + arch::ROBUST_LIST_OFFSET } else { head };
         (head as *const Head).as_ref()
     };
     let futex_offset = offset_of!(Thread, life) as isize - offset_of!(Thread, robust_next) as isize;

@@ -1,11 +1,15 @@
 //! A process's counts of accesses, as the runtime keeps them in shared memory. Both sides compile this.
 //!
+//! An access is counted twice. Its object has it in a [`Tile`], by offset, where all the blocks of one site lie on top
+//! of each other. The [`Record`] of its address leads there, and has it for the region.
+//!
 //! Links are addresses in the process, and 0 means none. The list of [`Chunk`]s turns them into
 //! offsets. Lists only grow, at their heads, so they are whole at every instruction.
 
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use crate::hook_interface::HookCache;
+use crate::hook_interface::{self, PLANE_BYTES};
 use crate::link::{Link, list_nodes};
 
 pub const PAGE_BYTES: u64 = 4096;
@@ -18,28 +22,33 @@ pub const CHUNK_BYTES: u64 = 256 << 10;
 /// Addresses have this many bits, and offsets wrap at it.
 pub const ADDRESS_BITS: u32 = 48;
 
+/// The [`Owner`] of each granule of a page, or 0. [`UNUSED`] is added in the first of a block that is not yet touched.
 pub type GranuleOwners = [AtomicU64; GRANULES];
+pub const UNUSED: u64 = 1;
 
-list_nodes!(TrackedPage, ShadowSet, ShadowPage, Allocations, Watch, LineUser);
+list_nodes!(TrackedPage, ShadowSet, PlaneBlock, Tile, Digits, Accessor, AllocatorAccesses);
+list_nodes!(Allocations, Watch, LineUser);
 
 /// The body of `MESSAGE_ACCESS_TABLE`. It stays in use until the process has ended.
 #[repr(C)]
 pub struct AccessTable {
     /// The offset of a [`Chunk`].
     pub chunks: AtomicU64,
+    pub plane_blocks: Link<PlaneBlock>,
+    /// Counts only ever move from later ones of these three to earlier ones. Read in this order, none is seen twice.
+    pub digits: Link<Digits>,
+    pub tiles: Link<Tile>,
     pub pages: Link<TrackedPage>,
+    pub accessors: Link<Accessor>,
+    pub in_allocators: Link<AllocatorAccesses>,
     pub allocations: Link<Allocations>,
     pub watches: Link<Watch>,
     pub watch_count: AtomicU64,
     /// [`DISCARDED`] after a reset, and else 0. The process goes on in another table.
     pub state: AtomicU64,
-    /// A futex: the threads that are moving counts or adding a chunk, and [`BEING_READ`].
-    pub movers: AtomicU32,
 }
 
 pub const DISCARDED: u64 = 0x6469_6f76;
-/// While the recorder has set this, no thread starts to move counts, which would be read twice or not at all.
-pub const BEING_READ: u32 = 1 << 31;
 
 /// The start of a block of [`CHUNK_BYTES`], from which everything else here is cut.
 #[repr(C)]
@@ -115,30 +124,108 @@ impl Owner {
     }
 }
 
-/// What the counts of a [`TrackedPage`] go to. When memory changes its owner, they move to pages whose
-/// addresses are offsets.
-pub const FOR_REGION: u64 = 1;
-pub const FOR_OBJECT: u64 = 2;
+/// An instruction, as the site of its module and its address there. 0 if it is in none.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Code(pub u64);
 
-/// An access belongs to `region`. Its object is the owner of its granule, or else `block`, or else `region`.
+impl Code {
+    pub const UNKNOWN: Code = Code(0);
+    const SITE_SHIFT: u32 = 40;
+
+    pub const fn new(module: Site, address: u64) -> Code {
+        Code((module.0 as u64) << Self::SITE_SHIFT | (address % (1 << Self::SITE_SHIFT)))
+    }
+
+    pub const fn module(self) -> Site {
+        Site((self.0 >> Self::SITE_SHIFT) as u32)
+    }
+
+    pub const fn address(self) -> u64 {
+        self.0 % (1 << Self::SITE_SHIFT)
+    }
+}
+
+/// Whom some counts are for: a site, as a region, as an object or as both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Target(pub u32);
+
+pub const FOR_REGION: u32 = 1;
+pub const FOR_OBJECT: u32 = 2;
+
+impl Target {
+    pub const fn new(site: Site, purpose: u32) -> Target {
+        Target(site.0 << 2 | purpose)
+    }
+
+    pub const fn site(self) -> Site {
+        Site(self.0 >> 2)
+    }
+
+    pub const fn is(self, purpose: u32) -> bool {
+        self.0 & purpose != 0
+    }
+}
+
+/// [`PLANE_BLOCK_BYTES`] of the shared memory, of which only the pages that are written take any. It is cut into groups.
+#[repr(C)]
+pub struct PlaneBlock {
+    pub next: Link<PlaneBlock>,
+    pub offset: AtomicU64,
+    pub used: AtomicU64,
+}
+
+/// A group has a plane for each of the first classes.
+pub const GROUP_BYTES: u64 = AccessClass::PLANES as u64 * PLANE_BYTES;
+pub const PLANE_BLOCK_BYTES: u64 = 16 * GROUP_BYTES;
+/// Most blocks are no larger, so the first offsets of several sites share a group.
+pub const SMALL_TILE_BYTES: u64 = 256;
+
+/// One thread's counts for some offsets: a byte for each, in each plane of a group. Carries go to [`Digits`].
+#[repr(C)]
+pub struct Tile {
+    pub next: Link<Tile>,
+    pub target: AtomicU32,
+    /// [`SMALL_TILE_BYTES`] or [`PAGE_BYTES`].
+    pub bytes: AtomicU32,
+    pub first: AtomicU64,
+    /// The offset in the shared memory of its cells in the first plane.
+    pub place: AtomicU64,
+    /// The rest is the runtime's own.
+    pub cells: AtomicU64,
+    pub slow_accesses: AtomicU64,
+    pub allocations: Link<Allocations>,
+}
+
+pub const DIGITS: usize = 256;
+
+/// Counts in base 256. Cell N is for the offset `first` + N × `stride`, and each unit of it stands for `weight`.
+#[repr(C)]
+pub struct Digits {
+    pub next: Link<Digits>,
+    /// The next digit of each. Only its cells and this link are filled in, and so it is with those of a [`ShadowSet`].
+    pub higher: Link<Digits>,
+    pub first: AtomicU64,
+    pub target: AtomicU32,
+    pub class: AtomicU32,
+    pub stride: AtomicU32,
+    pub weight: AtomicU32,
+    pub cells: [AtomicU64; DIGITS / 8],
+}
+
 #[repr(C)]
 pub struct TrackedPage {
     pub next: Link<TrackedPage>,
-    pub address: AtomicU64,
-    pub purpose: AtomicU64,
-    pub region: AtomicU64,
-    pub block: AtomicU64,
-    pub owners: Link<GranuleOwners>,
     pub sets: Link<ShadowSet>,
     /// The rest is the runtime's own.
     pub used_by: AtomicU64,
     pub lines: Link<CacheLines>,
+    /// A bit for each line whose records also have the accesses to earlier data.
+    pub reused: AtomicU64,
 }
 
 /// The cache lines of a page that several threads have touched. The recorder does not see them.
 #[repr(C)]
 pub struct CacheLines {
-    /// First, for the hooks.
     pub holders: [AtomicU32; LINES],
     /// The number of transfers, and above those 16 bits the shard that made the last.
     pub histories: [AtomicU32; LINES],
@@ -149,100 +236,137 @@ pub struct CacheLines {
 /// What one thread did in a page. A thread that starts takes over the shadow sets of one that has ended.
 #[repr(C)]
 pub struct ShadowSet {
+    /// The page's address, plus `hook_interface::TAG_BIAS`.
+    pub tag: AtomicU64,
     pub next: Link<ShadowSet>,
-    /// The thread's, which also tells whose the set is.
-    pub cache: Link<HookCache>,
+    /// 0 while it changes.
+    pub region: AtomicU64,
+    /// Not 0 if the page holds blocks. The region's counts are then those of the records, and else those of the tiles.
+    pub by_granule: AtomicU8,
+    /// These are the runtime's own.
+    pub is_private: AtomicU8,
+    pub wraps_until_sample: AtomicU16,
+    pub samples: AtomicU32,
+    /// It grows when the whole page may have got other owners, or other users.
+    pub version: AtomicU32,
+    pub version_seen: AtomicU32,
     pub page: Link<TrackedPage>,
-    /// A bit for each of the shadow pages that exists.
-    pub classes: AtomicU64,
-    /// By [`AccessClass`].
-    pub shadows: [Link<ShadowPage>; AccessClass::COUNT],
+    pub block: AtomicU64,
+    pub owners: Link<GranuleOwners>,
+    pub records: [Record; GRANULES],
+    /// By class: how often each counter has wrapped, and then the bytes of other widths.
+    pub digits: [Link<Digits>; AccessClass::SUMMED],
 }
 
-/// One [`AccessClass`] for a page. Each cell lies at the offset of the accesses that it counts, and
-/// holds one digit of their number. Its top bit is a carry that has not yet been moved on.
 #[repr(C)]
-pub struct ShadowPage {
-    pub cells: [AtomicU64; PAGE_BYTES as usize / 8],
-    /// The shadow page of the next digit.
-    pub next: Link<ShadowPage>,
+pub struct Record {
+    /// For reads and for writes: what to add to an address to get to its cell in a tile. With 0, the runtime is called.
+    pub distances: [AtomicU64; 2],
+    /// By class. Each starts at its [`SEEDS`], and wraps after 255 to 256 − [`PERIOD`].
+    pub counters: [AtomicU8; AccessClass::COUNTED],
 }
 
-/// What a [`ShadowPage`] counts.
+const _: () = assert!(
+    offset_of!(ShadowSet, records) == hook_interface::RECORDS
+        && offset_of!(Record, counters) == hook_interface::COUNTERS
+        && size_of::<Record>() as u64 == 2 * GRANULE_BYTES
+);
+
+/// The access that makes a counter wrap is a sample of who touches the data. No loop keeps step with a prime.
+pub const PERIOD: u64 = 251;
+
+/// Scattered, so that data which is touched only once is sampled as often as any.
+pub static SEEDS: [[u8; AccessClass::COUNTED]; GRANULES] = {
+    let (mut seeds, mut index, mut random) = ([[0; AccessClass::COUNTED]; GRANULES], 0, 1u64);
+    while index < AccessClass::COUNTED * GRANULES {
+        random = random.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(0x1405_7b7e_f767_814f);
+        seeds[index / AccessClass::COUNTED][index % AccessClass::COUNTED] =
+            (255 - (random >> 33) % PERIOD) as u8;
+        index += 1;
+    }
+    seeds
+};
+
+/// What a record has counted, given the number in its set's digits. A wrap that is not yet noted makes it too low.
+pub fn record_count(granule: usize, class: AccessClass, wraps: u64, counter: u8) -> u64 {
+    let Some(&seed) = SEEDS[granule % GRANULES].get(class.0) else { return wraps };
+    wraps.saturating_mul(PERIOD).saturating_add(counter.into()).saturating_sub(seed.into())
+}
+
+/// What a cell counts. Even ones are of reads, and odd ones of writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct AccessClass(pub usize);
 
 impl AccessClass {
-    /// For each direction: five widths, four of them again for addresses between cells, and then the
-    /// number of accesses of other widths, their bytes, and the uses by code without hooks.
-    const KINDS: usize = 12;
-    const OTHER_BYTES: usize = 10;
-    const UNSEEN: usize = 11;
-    pub const COUNT: usize = 2 * AccessClass::KINDS;
-    const WIDTHS: [u64; AccessClass::KINDS] = [1, 2, 4, 8, 16, 2, 4, 8, 16, 0, 0, 0];
-    const CELL_BYTES: [u64; AccessClass::KINDS] = [1, 2, 4, 8, 4, 1, 1, 1, 1, 1, 1, 1];
+    /// The widths from 1 to 64 bytes, and all others.
+    pub const COUNTED: usize = 16;
+    /// With the bytes of those others.
+    pub const SUMMED: usize = 18;
+    /// With [`AccessClass::LONGEST_READ`]. The later classes have only [`Digits`].
+    pub const PLANES: usize = 19;
+    const OTHER: usize = 14;
+    const OTHER_BYTES: usize = 16;
+    /// No count, but the bytes of the longest read of another width that fit a cell.
+    pub const LONGEST_READ: AccessClass = AccessClass(18);
+    const UNSEEN: usize = 20;
+    /// A bit for each byte that the kernel or a longer access has read.
+    pub const READ_BYTES: AccessClass = AccessClass(22);
 
-    pub const fn of(is_write: bool, address: u64, bytes: u64) -> AccessClass {
-        let kind = match bytes {
-            1 | 2 | 4 | 8 | 16 => bytes.ilog2() as usize,
-            _ => 9,
+    pub const fn of(is_write: bool, bytes: u64) -> AccessClass {
+        let of_reads = match bytes {
+            1 | 2 | 4 | 8 | 16 | 32 | 64 => 2 * bytes.ilog2() as usize,
+            _ => AccessClass::OTHER,
         };
-        let is_between_cells = address & (AccessClass::CELL_BYTES[kind] - 1) != 0;
-        AccessClass(is_write as usize * AccessClass::KINDS + kind + 4 * is_between_cells as usize)
+        AccessClass(of_reads + is_write as usize)
     }
 
+    /// The bytes that accesses of other widths moved.
+    pub const fn other_bytes(is_write: bool) -> AccessClass {
+        AccessClass(AccessClass::OTHER_BYTES + is_write as usize)
+    }
+
+    /// The uses by code that reports no accesses.
     pub const fn unseen(is_write: bool) -> AccessClass {
-        AccessClass(is_write as usize * AccessClass::KINDS + AccessClass::UNSEEN)
+        AccessClass(AccessClass::UNSEEN + is_write as usize)
     }
 
     pub const fn is_unseen(self) -> bool {
-        self.kind() == AccessClass::UNSEEN
+        self.0 & !1 == AccessClass::UNSEEN
     }
 
-    pub const fn counts_accesses(self) -> bool {
-        self.kind() < AccessClass::OTHER_BYTES
+    pub const fn counts_bytes(self) -> bool {
+        self.0 & !1 == AccessClass::OTHER_BYTES
     }
 
     pub const fn is_write(self) -> bool {
-        self.0 >= AccessClass::KINDS
+        self.0 & 1 != 0
     }
 
     /// 0 for other widths.
     pub const fn width(self) -> u64 {
-        AccessClass::WIDTHS[self.0 % AccessClass::KINDS]
+        if self.0 < AccessClass::OTHER { 1 << (self.0 / 2) } else { 0 }
     }
+}
 
-    pub const fn cell_bytes(self) -> u64 {
-        AccessClass::CELL_BYTES[self.0 % AccessClass::KINDS]
-    }
+/// About how often one instruction read and wrote the memory of one site, in one thread.
+#[repr(C)]
+pub struct Accessor {
+    pub next: Link<Accessor>,
+    pub code: AtomicU64,
+    pub site: AtomicU64,
+    /// Of its first access. In a module, the others lie near that.
+    pub offset: AtomicU64,
+    pub counts: [AtomicU64; 2],
+}
 
-    pub const fn digit_bits(self) -> u32 {
-        8 * self.cell_bytes() as u32 - 1
-    }
+/// By class, with the bytes of other widths.
+pub type ClassCounts = [AtomicU64; AccessClass::SUMMED];
 
-    /// Those of all the cells in a word.
-    pub const fn top_bits(self) -> u64 {
-        [0x8080_8080_8080_8080, 0x8000_8000_8000_8000, 0x8000_0000_8000_0000, 1 << 63]
-            [self.cell_bytes().trailing_zeros() as usize % 4]
-    }
-
-    /// Its index among those of its direction.
-    pub const fn kind(self) -> usize {
-        self.0 % AccessClass::KINDS
-    }
-
-    pub const fn is_between_cells(self) -> bool {
-        self.width() > 1 && self.cell_bytes() == 1
-    }
-
-    pub const fn counts_bytes(self) -> bool {
-        self.kind() == AccessClass::OTHER_BYTES
-    }
-
-    /// For accesses of other widths, the class of their bytes.
-    pub const fn bytes(self) -> AccessClass {
-        AccessClass(self.0 + 1)
-    }
+/// What one thread's calls of the allocator touched. That is no use of the blocks.
+#[repr(C)]
+pub struct AllocatorAccesses {
+    pub next: Link<AllocatorAccesses>,
+    pub counts: ClassCounts,
 }
 
 /// What one thread allocated at one site.
@@ -255,6 +379,30 @@ pub struct Allocations {
     pub largest: AtomicU64,
     /// What holds of any of the blocks: [`ZEROED`], [`UNPLACED`].
     pub traits: AtomicU64,
+    /// The blocks of the site, from any thread, that this one was the first to touch.
+    pub used: AtomicU64,
+    /// The greatest common divisor of the sizes.
+    pub unit_bytes: AtomicU64,
+    /// See [`Allocations::agreed`].
+    pub typed_at: AtomicU64,
+    /// The runtime's own.
+    pub slow_accesses: AtomicU64,
+}
+
+impl Allocations {
+    pub const UNTYPED: u64 = u64::MAX;
+
+    /// `typed_at` is the location that tells the type of all the blocks, [`Allocations::UNTYPED`], or 0 before the first.
+    pub const fn agreed(typed_at: u64, other: u64) -> u64 {
+        if typed_at == 0 || typed_at == other { other } else { Allocations::UNTYPED }
+    }
+
+    pub const fn common_unit(mut unit: u64, mut bytes: u64) -> u64 {
+        while unit != 0 {
+            (unit, bytes) = (bytes % unit, unit);
+        }
+        bytes
+    }
 }
 
 /// It can be read without having been written.
@@ -278,11 +426,15 @@ pub struct Watch {
     pub owners: [AtomicU64; (LINE_BYTES / GRANULE_BYTES) as usize],
     pub earlier_transfers: AtomicU64,
     pub users: Link<LineUser>,
+    /// For a line on a stack, if its frame was found: the [`Code`] there, the stack pointer, the frame pointer and the top.
+    pub frame: [AtomicU64; 4],
     /// The rest is the runtime's own.
     pub holder: AtomicU64,
     pub version: AtomicU64,
     pub is_first: AtomicU64,
 }
+
+pub const WRITERS: usize = 8;
 
 /// One thread's use of a watched line. Arrays of two are for reads and for writes.
 #[repr(C)]
@@ -293,6 +445,8 @@ pub struct LineUser {
     pub accesses: [AtomicU64; 2],
     /// For each byte, after how many of those transfers it used it.
     pub uses: [[AtomicU64; LINE_BYTES as usize]; 2],
+    /// The first instructions that wrote it: each one's [`Code`], a bit for each byte that it wrote, and its writes.
+    pub writers: [[AtomicU64; 3]; WRITERS],
     /// The rest is the runtime's own.
     pub used_since_transfer: [AtomicU64; 2],
     pub version_seen: AtomicU64,
@@ -308,6 +462,15 @@ pub enum CodeKind {
     OwnCode,
 }
 
+/// What a location on an allocation's stack tells of the block's type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Typing {
+    Unknown,
+    /// It only hands the block to its caller.
+    PassedOn,
+    Known,
+}
+
 /// The recorder's answer about a return address, in one word that is not 0.
 #[derive(Clone, Copy)]
 pub struct CallSite {
@@ -315,19 +478,31 @@ pub struct CallSite {
     pub code_kind: CodeKind,
     /// Whether its code may use a block that it allocates, and not report that.
     pub lacks_hooks: bool,
+    pub typing: Typing,
 }
 
 impl CallSite {
-    pub const UNKNOWN: CallSite =
-        CallSite { location: Site::NOWHERE, code_kind: CodeKind::System, lacks_hooks: false };
+    pub const UNKNOWN: CallSite = CallSite {
+        location: Site::NOWHERE,
+        code_kind: CodeKind::System,
+        lacks_hooks: false,
+        typing: Typing::Unknown,
+    };
 
     pub const fn pack(self) -> u64 {
-        1 | (self.lacks_hooks as u64) << 1 | (self.code_kind as u64) << 2 | (self.location as u64) << 4
+        let flags =
+            1 | (self.lacks_hooks as u64) << 1 | (self.code_kind as u64) << 2 | (self.typing as u64) << 4;
+        flags | (self.location as u64) << 6
     }
 
     pub const fn unpack(word: u64) -> CallSite {
         let kinds = [CodeKind::System, CodeKind::Library, CodeKind::OwnCode, CodeKind::OwnCode];
-        let location = (word >> 4) as u32 % Site::LOCATIONS;
-        CallSite { lacks_hooks: word & 2 != 0, code_kind: kinds[(word >> 2) as usize & 3], location }
+        let typings = [Typing::Unknown, Typing::PassedOn, Typing::Known, Typing::Unknown];
+        CallSite {
+            location: (word >> 6) as u32 % Site::LOCATIONS,
+            lacks_hooks: word & 2 != 0,
+            code_kind: kinds[(word >> 2) as usize & 3],
+            typing: typings[(word >> 4) as usize & 3],
+        }
     }
 }

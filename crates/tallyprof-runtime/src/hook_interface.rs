@@ -3,11 +3,13 @@
 //! Users keep their instrumented programs, so this is a promise. A change takes a new [`VERSION`], and
 //! the runtime goes on serving the old one.
 
-use core::sync::atomic::{AtomicU64, AtomicUsize};
+use core::sync::atomic::AtomicUsize;
 
 /// A module has a [`Note`] of this name and type.
 pub const NOTE_NAME: &[u8] = b"tallyprof\0";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+/// Hooks of version 1 make the same requests, and look their pages up in so many bytes. All zeros, those have none.
+pub const FIRST_VERSION_CACHE_BYTES: usize = 19 << 20;
 
 #[repr(C)]
 pub struct Note {
@@ -34,48 +36,28 @@ pub struct HookSwitch {
     pub count: AtomicUsize,
 }
 
-/// Takes an address, a size, one of the requests below, and for some a return address and a source.
+/// Takes an address, a size, one of the requests below, a return address, and for a copy its source.
 pub type Count = extern "C" fn(u64, u64, u32, u64, u64);
 
 pub const READ: u32 = 0;
 pub const WRITE: u32 = 1;
-/// Added to those two: the access is counted, and has set the top bit of its cell.
-pub const CARRY: u32 = 2;
+/// Added to those two: the access is counted, and the counter in its record or the cell in its tile has wrapped.
+pub const RECORD_WRAPPED: u32 = 16;
+pub const CELL_WRAPPED: u32 = 32;
 /// A call of `memcpy` or `memmove`.
 pub const COPY: u32 = 4;
 pub const FILL: u32 = 5;
 /// The module is starting.
 pub const START: u32 = 8;
 
-/// A thread's cache is four tables, each with rows for reads and then for writes: the five widths, and
-/// the last four again for addresses between cells. A row has a word for each of so many pages.
+/// A thread's cache has a word for each of so many pages: the distance from itself to the page's shadow set. That starts
+/// with its tag. So a word of 0 leads to a tag of 0, and needs no test of its own.
 pub const CACHE_PAGES: usize = 1 << 16;
-pub const ROWS: usize = 18;
-/// The extra bytes keep the rows' words for one page in different sets of the processor's cache.
-pub const ROW_BYTES: usize = 8 * CACHE_PAGES + 192;
-const TABLE_BYTES: usize = (ROWS * ROW_BYTES).next_multiple_of(4096);
-
-/// The [`tag`] of a page that no other thread has touched.
-pub const OWN_TAGS: usize = 0;
-/// That of any other page. The holder of the line must be checked.
-pub const SHARED_TAGS: usize = TABLE_BYTES;
-/// What to add to an address to get to its cell.
-pub const CELLS: usize = 2 * TABLE_BYTES;
-/// The address of the page's holders, which are 32 bits for each line.
-pub const HOLDERS: usize = 3 * TABLE_BYTES;
-/// The thread's number as a holder.
-pub const OWN_NUMBER: usize = 4 * TABLE_BYTES;
-pub const CACHE_BYTES: usize = OWN_NUMBER + 4096;
-
-#[repr(transparent)]
-pub struct HookCache(pub [AtomicU64; CACHE_BYTES / 8]);
-
-/// The holder of a line that any thread may read without taking it.
-pub const READERS: u32 = 0x7fff_ffff;
-
-/// Keeps the tag of a null pointer from being 0, like that of an empty word.
-pub const TAG_BIAS: u64 = 0x7000_0000;
-
-pub const fn tag(address: u64) -> u64 {
-    address.wrapping_add(TAG_BIAS) >> 12
-}
+/// Keeps a null pointer from having the tag 0.
+pub const TAG_BIAS: u64 = 0x0b00_0000;
+/// Where a shadow set has its records, of 32 bytes for each 16 of the page.
+pub const RECORDS: usize = 64;
+/// Where a record has its counters.
+pub const COUNTERS: usize = 16;
+/// From a cell of a tile to that of the next class.
+pub const PLANE_BYTES: u64 = 4096;

@@ -12,7 +12,7 @@ use crate::lock_free::FreeList;
 use crate::mark_layout::MESSAGE_CONTROL;
 
 /// Raised whenever this layout or the meaning of what the runtime counts changes.
-pub const VERSION: u64 = 4;
+pub const VERSION: u64 = 5;
 
 /// The recorder replaces this, in its copy of the runtime, by two paths that end in NUL:
 /// the runtime's own, and then at [`PATH_BYTES`] that of the shared memory.
@@ -84,8 +84,8 @@ pub struct Header {
     pub tracks_heap: AtomicU64,
     /// Not 0 if the command installs seccomp filters without the C library.
     pub hides_filters: AtomicU64,
-    /// Not 0 if access tables may be read while their processes run.
-    pub reads_live_accesses: AtomicU64,
+    /// Not 0 if rewritten code counts accesses.
+    pub has_probes: AtomicU64,
     /// A robust futex. It becomes [`OWNER_DIED`] when the recording ends, or the recorder is killed.
     pub recorder_life: AtomicU32,
     /// A futex. The runtime sets it to ask for a round.
@@ -100,6 +100,8 @@ pub struct Header {
     pub free: [BlockList; SIZE_CLASSES],
     /// The same for arrays of counters, which are otherwise all zeros.
     pub free_counters: BlockList,
+    /// And for an `access_layout::PlaneBlock`.
+    pub free_planes: BlockList,
     /// The latest message, or [`NO_MESSAGE`]. Each links to the one before.
     pub messages: AtomicU64,
     pub unread_bytes: AtomicU64,

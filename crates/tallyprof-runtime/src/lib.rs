@@ -17,6 +17,7 @@ pub mod link;
 pub mod lock_free;
 pub mod mark_layout;
 pub mod plan_layout;
+pub mod probe_layout;
 
 use core::sync::atomic::AtomicU64;
 

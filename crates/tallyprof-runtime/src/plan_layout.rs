@@ -40,9 +40,11 @@ pub enum Hook {
     Within,
     /// Is jumped to in place of an allocator's function, which goes on at r10. r11 has its `Signature`.
     Allocator,
+    /// Is called by a probe that has stepped over the red zone, and steps back. See `probe_layout`. It changes the flags.
+    Access,
 }
 
-pub const HOOKS: usize = 5;
+pub const HOOKS: usize = 6;
 /// The stack pointer has passed [`Counters::stack_limit`].
 pub const CHECKING: u32 = 0;
 pub const RETURNING: u32 = 1;
@@ -119,6 +121,10 @@ pub enum Fixup {
     CountersOffset,
     /// The start of an instruction of the form `65 48 opcode modrm 25 displacement`, which reaches them through gs.
     ThroughGs,
+    /// The start of `add register, fs:[0]`.
+    ThreadPointer,
+    /// The same, but it is to add the address of the thread's cache of pages.
+    PageCache,
 }
 
 impl Fixup {
@@ -127,8 +133,9 @@ impl Fixup {
     }
 
     pub fn parse(fixup: u32) -> Option<(Fixup, usize)> {
-        use Fixup::{CountersOffset, Distance, DistanceBack, Gate, GateMask, ThroughGs};
-        let kinds = [Distance, DistanceBack, Gate, GateMask, CountersOffset, ThroughGs];
+        use Fixup::*;
+        let kinds =
+            [Distance, DistanceBack, Gate, GateMask, CountersOffset, ThroughGs, ThreadPointer, PageCache];
         Some((*kinds.get(fixup as usize & 7)?, (fixup >> 3) as usize))
     }
 }

@@ -27,6 +27,10 @@ pub struct Globals {
 pub enum AccessesSeen {
     /// Every access, with its width.
     Everything,
+    /// The same, in a library of the system's. Reading all its DWARF for the names of fields is not worth the time.
+    EverythingInLibrary,
+    /// Every access but those of some functions.
+    Most,
     /// Every access, but not its width.
     NoWidths,
     /// The module's own hooks, which compilers leave out for constants.
@@ -49,7 +53,8 @@ impl Globals {
         Globals { path: path.to_owned(), all, variables, used: BTreeMap::new() }
     }
 
-    fn index(&self, address: u64) -> Option<usize> {
+    /// Stands for the object that holds `address`.
+    pub fn index(&self, address: u64) -> Option<usize> {
         let search = |list: &[Variable]| {
             let last_started = list.partition_point(|it| it.addresses.start <= address).checked_sub(1)?;
             list[last_started].addresses.contains(&address).then_some(last_started)
@@ -66,6 +71,16 @@ impl Globals {
     pub fn at(&mut self, address: u64) -> Option<&mut Accesses> {
         let index = self.index(address)?;
         Some(self.used.entry(index).or_default().heat.at(address - self.all[index].addresses.start))
+    }
+
+    /// The use of the object with this [`Globals::index`], if it was touched.
+    pub fn use_of(&mut self, index: usize) -> Option<&mut ObjectUse> {
+        self.used.get_mut(&index)
+    }
+
+    /// The variables that were touched.
+    pub fn touched(&mut self) -> impl Iterator<Item = (&Variable, &mut ObjectUse)> {
+        self.used.range_mut(..self.variables).map(|(&index, used)| (&self.all[index], used))
     }
 
     /// For how many bytes from `address` on [`Globals::at`] surely gives the same counts. At least 1.
@@ -104,11 +119,14 @@ impl Globals {
             let variable = &self.all[index];
             let Variable { addresses, is_constant, .. } = variable;
             used.bytes.record(addresses.end - addresses.start);
-            let lacks_any = matches!(seen, AccessesSeen::SomeHooks | AccessesSeen::OthersHooks);
+            let lacks_any =
+                matches!(seen, AccessesSeen::Most | AccessesSeen::SomeHooks | AccessesSeen::OthersHooks);
             used.lacks_reads = lacks_any || (*is_constant && seen == AccessesSeen::OwnHooks);
             used.lacks_writes = lacks_any && !is_constant;
             used.lacks_widths = seen == AccessesSeen::NoWidths;
-            if seen != AccessesSeen::OthersHooks && index < self.variables {
+            if !matches!(seen, AccessesSeen::OthersHooks | AccessesSeen::EverythingInLibrary)
+                && index < self.variables
+            {
                 let field = |offset: u64| Some((offset, binary.field_at(addresses.start + offset)?));
                 used.fields = used.heat.grouped(0).into_keys().filter_map(field).collect();
             }

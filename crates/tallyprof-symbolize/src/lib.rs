@@ -27,5 +27,5 @@ pub use kernel::{kernel_function, recorded_kernel, running_kernel};
 pub use later::{OtherBuild, name_later};
 pub use machine_code::{keep_hot_code, machine_code};
 pub use names::{Names, add_module, module_name};
-pub use own_code::{Scope, allocation_site, is_own_code, scopes};
+pub use own_code::{Scope, accessor, allocation_site, frame_object, is_own_code, scopes};
 pub use symbolizer::Symbolizer;

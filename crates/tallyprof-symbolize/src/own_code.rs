@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tallyprof_profile::{ObjectKind, ObjectName, own_code};
+use tallyprof_profile::{Accessor, ObjectKind, ObjectName, own_code};
 use tallyprof_symbols::{Binary, SourceFrame};
 
 use crate::names::object_name;
@@ -94,13 +94,34 @@ pub fn is_own_code(binary: &Binary, address: u64) -> bool {
     scopes(binary, address).iter().any(Scope::is_own_code)
 }
 
-/// Names the memory that is allocated at `address` in the module at `module`: after the innermost function of
-/// the user's own there, or else the physical one.
-pub fn allocation_site(binary: &Binary, module: &Path, address: u64, kind: ObjectKind) -> ObjectName {
+/// The innermost function of the user's own at `address`, or else the physical one.
+fn innermost_own(binary: &Binary, address: u64) -> Scope {
     let mut scopes = scopes(binary, address);
-    let Scope { function, path, line } =
-        scopes.swap_remove(scopes.iter().rposition(Scope::is_own_code).unwrap_or(0));
+    scopes.swap_remove(scopes.iter().rposition(Scope::is_own_code).unwrap_or(0))
+}
+
+/// Names the memory that is allocated at `address` in the module at `module`, after the user's own code there.
+pub fn allocation_site(binary: &Binary, module: &Path, address: u64, kind: ObjectKind) -> ObjectName {
+    let Scope { function, path, line } = innermost_own(binary, address);
     let mut name = object_name(kind, function, module, path.as_deref());
     name.line = line.unwrap_or(0);
     name
+}
+
+/// Names the instruction at `address` likewise.
+pub fn accessor(binary: &Binary, address: u64) -> Accessor {
+    let ObjectName { name, file, line, .. } =
+        allocation_site(binary, Path::new(""), address, ObjectKind::Heap);
+    Accessor { function: name, file, line }
+}
+
+/// Names a part of the frames of the function at `entry`. `describe` is given the function's name.
+pub fn frame_object(
+    binary: &Binary,
+    module: &Path,
+    entry: u64,
+    describe: impl Fn(&str) -> String,
+) -> ObjectName {
+    let function = binary.function(entry);
+    object_name(ObjectKind::Stack, describe(&function.name), module, function.path.as_deref())
 }

@@ -25,7 +25,7 @@ pub struct Binary {
     pub(crate) namer: FunctionNamer,
     /// By address, apart for program counters and return addresses.
     rules: RefCell<FxHashMap<(u64, bool), UnwindRule>>,
-    fields: OnceCell<Fields>,
+    pub(crate) fields: OnceCell<Fields>,
 }
 
 impl Binary {
@@ -148,13 +148,6 @@ impl Binary {
             .debug_info(&self.layout, code.start)
             .and_then(|info| info.line_starts(code))
             .unwrap_or_default()
-    }
-
-    /// The part of a variable that holds `address`, such as `rows[3].key`. `None` if it has no parts,
-    /// or DWARF does not describe it. The first call reads all the DWARF.
-    pub fn field_at(&self, address: u64) -> Option<String> {
-        let info = self.namer.whole_debug_info(&self.layout)?;
-        self.fields.get_or_init(|| Fields::read(info)).at(info, address)
     }
 
     /// Whether one of `names` is an undefined dynamic symbol.

@@ -20,6 +20,7 @@
 mod arch;
 mod binary;
 mod code_map;
+mod data_names;
 mod debug_files;
 mod demangle;
 mod dwarf;
@@ -43,6 +44,7 @@ pub use binary::Binary;
 pub use code_map::{CodeMap, CodePiece, Image};
 pub use debug_files::{debug_files_by_build_id, debuginfod_caches};
 pub use demangle::demangle;
+pub use dwarf::{BlockTypes, BlockTyping, FramePosition};
 pub use elf::hex;
 pub use error::Error;
 pub use function::{Function, SourceFrame};

@@ -38,6 +38,10 @@ pub struct RecordingArguments {
     #[arg(long, conflicts_with = "emulate")]
     heap: bool,
 
+    /// Count every read and write, by object, line and address, with no rebuild; implies --instructions
+    #[arg(long, conflicts_with = "emulate")]
+    accesses: bool,
+
     /// Count every fetch, read and write, and no time: runs a program of any CPU under qemu-user
     #[arg(long, conflicts_with_all = ["calls", "calls_in", "within", "frequency", "sampler", "no_waits"])]
     pub emulate: bool,
@@ -92,7 +96,7 @@ impl RecordingArguments {
     }
 
     pub fn counts_instructions(&self) -> bool {
-        self.instructions || self.emulate || !self.within.is_empty()
+        self.instructions || self.accesses || self.emulate || !self.within.is_empty()
     }
 
     pub fn options(&self) -> Result<Options> {
@@ -105,6 +109,7 @@ impl RecordingArguments {
             instructions: self.instructions,
             within: self.within.clone(),
             heap: self.heap,
+            accesses: self.accesses,
             no_waits: self.no_waits,
             timeline: self.timeline,
             labels: self.labels.clone(),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tallyprof_stats::Merge;
+use tallyprof_stats::{Counter, Merge};
 
 use super::run::RunBuilder;
 use crate::memory::{
-    Accesses, Heat, ObjectHeat, ObjectName, ObjectUse, Region, RegionHeat, RunObjects, bucket_start,
+    Accesses, Accessor, Heat, ObjectHeat, ObjectName, ObjectUse, Region, RegionHeat, RunObjects, bucket_start,
 };
 
 /// The accesses and allocations that the earlier periods of a recording hold between them.
@@ -21,6 +21,15 @@ struct EarlierUse {
     heat: ObjectHeat,
     allocations: u64,
     allocated_bytes: u64,
+    accessors: BTreeMap<Accessor, [u64; 2]>,
+    /// Those that were made, and those that were used.
+    blocks: [u64; 2],
+}
+
+fn keep_new_count(total: &mut Counter, earlier: &mut u64) {
+    let mut new = total.get().try_into().unwrap_or(u64::MAX);
+    keep_new(&mut new, earlier);
+    *total = Counter::new(new.into());
 }
 
 /// A total that was read too low for once is made up later, so nothing is given out twice.
@@ -53,6 +62,15 @@ fn keep_new_use(used: &mut ObjectUse, earlier: &mut EarlierUse) -> bool {
     keep_new_heat(&mut used.heat, &mut earlier.heat);
     keep_new(&mut used.allocations, &mut earlier.allocations);
     keep_new(&mut used.allocated_bytes, &mut earlier.allocated_bytes);
+    [&mut used.waste.blocks, &mut used.waste.blocks_used]
+        .into_iter()
+        .zip(&mut earlier.blocks)
+        .for_each(|(it, before)| keep_new_count(it, before));
+    used.accessors.retain(|accessor, counts| {
+        let before = earlier.accessors.entry(accessor.clone()).or_default();
+        counts.iter_mut().zip(before).for_each(|(count, before)| keep_new_count(count, before));
+        counts.iter().any(|count| count.get() > 0)
+    });
     used.fields.retain(|&offset, _| used.heat.buckets.contains_key(&bucket_start(offset, used.heat.bits)));
     used.lacks_reads || !used.heat.buckets.is_empty() || used.allocations > 0 || used.allocated_bytes > 0
 }

@@ -17,8 +17,8 @@ use crate::loads::Load;
 use crate::machine_code::MachineCode;
 use crate::marks::{Amount, CounterKind, CounterStats, Marks, Measure, OverRuns, PhaseStats, RunMarks};
 use crate::memory::{
-    Accesses, ContendedLine, Contention, Memory, ObjectHeat, ObjectKind, ObjectName, ObjectSpreads,
-    ObjectUse, Part, PartUse, Region, RegionHeat, RunObjects, Sharing,
+    Accesses, Accessor, ContendedLine, Contention, Memory, ObjectHeat, ObjectKind, ObjectName, ObjectSpreads,
+    ObjectUse, Part, PartUse, Region, RegionHeat, RunObjects, Sharing, Waste,
 };
 use crate::metric::{BaseUnit, Detail, Method, Metric, Resolution};
 use crate::names::{FunctionKey, Module, ModuleKey, Names, Source, StackKey, Symbols, Task};
@@ -99,13 +99,15 @@ structs! {
     Region { name, has_all_reads, has_fetches, has_widths }
     Accesses { data, other_bytes, fetches, unseen }
     ObjectName { kind, name, module, file, line }
-    ObjectUse { bytes, allocations, allocated_bytes, lacks_reads, lacks_writes, lacks_widths, heat, fields }
+    ObjectUse { bytes, allocations, allocated_bytes, lacks_reads, lacks_writes, lacks_widths, heat, fields, accessors, waste }
+    Accessor { function, file, line }
+    Waste { bytes, bytes_read, blocks, blocks_used }
     ObjectSpreads { runs, objects }
     RunObjects { 0 }
     ContendedLine { object, offset, sharing }
     Contention { threads, transfers, reads, writes, parts }
     Part { line_offset, bytes, object, offset, field }
-    PartUse { threads, writers }
+    PartUse { threads, writers, written_by }
 }
 
 /// Types that are stored as another: how to get that, and how to get them back.

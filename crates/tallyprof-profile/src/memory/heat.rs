@@ -55,7 +55,8 @@ impl<const MOST: usize> Heat<MOST> {
         index
     }
 
-    pub(crate) fn coarsen_to(&mut self, bits: u32) {
+    /// Makes each bucket have at least 2^`bits` bytes.
+    pub fn coarsen_to(&mut self, bits: u32) {
         if bits > self.bits {
             self.bits = bits;
             // The table keeps its room, which it is about to need again.

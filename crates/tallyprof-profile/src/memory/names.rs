@@ -79,3 +79,24 @@ impl fmt::Display for ObjectName {
         }
     }
 }
+
+/// Code that touches data: the innermost function of the user's own at an instruction, or else the physical one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Accessor {
+    /// Its name.
+    pub function: String,
+    /// The source file, without its folder. Empty if it is not known.
+    pub file: String,
+    /// 0 if it is not known.
+    pub line: u32,
+}
+
+/// As in reports: `memcpy`, or `push (vector.c:12)`.
+impl fmt::Display for Accessor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            0 => formatter.write_str(&self.function),
+            line => write!(formatter, "{} ({}:{line})", self.function, self.file),
+        }
+    }
+}

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use tallyprof_stats::{Merge, Peak, Summary};
+use tallyprof_stats::{Counter, Merge, Peak, Summary};
 
 use super::accesses::Direction;
 use super::heat::{ObjectHeat, bucket_start};
-use super::names::ObjectName;
+use super::names::{Accessor, ObjectName};
 use crate::ids::Count;
 
 /// What was done with an object.
@@ -29,6 +29,24 @@ pub struct ObjectUse {
     pub heat: ObjectHeat,
     /// By offset, the name of the field there. A merge keeps the first in each bucket.
     pub fields: BTreeMap<u64, String>,
+    /// The code that touched it most in each run, with estimates of its reads and writes.
+    pub accessors: BTreeMap<Accessor, [Counter; 2]>,
+    /// What of it was of no use.
+    pub waste: Waste,
+}
+
+/// Totals over the runs that could tell.
+#[derive(Clone, Copy, Debug, Default, Merge)]
+#[non_exhaustive]
+pub struct Waste {
+    /// The sizes of the object.
+    pub bytes: Counter,
+    /// The offsets among those that were read, in any block.
+    pub bytes_read: Counter,
+    /// The blocks that were made.
+    pub blocks: Counter,
+    /// Those that were read or written.
+    pub blocks_used: Counter,
 }
 
 impl ObjectUse {
@@ -36,6 +54,22 @@ impl ObjectUse {
     pub fn was_seen(&self) -> [bool; 2] {
         let all = self.heat.total();
         [!self.lacks_reads && !all.lacks(Direction::Read), !self.lacks_writes && !all.lacks(Direction::Write)]
+    }
+}
+
+impl Object<'_> {
+    /// The share of its bytes that were never read.
+    pub fn never_read(&self) -> Option<f64> {
+        let [bytes, read] = [self.used.waste.bytes, self.used.waste.bytes_read].map(|it| it.get());
+        (bytes > 0 && self.reads.is_some()).then(|| bytes.saturating_sub(read) as f64 / bytes as f64)
+    }
+
+    /// The blocks of all runs that were neither read nor written.
+    pub fn unused_blocks(&self) -> Option<u128> {
+        let [blocks, used] = [self.used.waste.blocks, self.used.waste.blocks_used].map(|it| it.get());
+        // A block that code without hooks was given counts as used, but that code may find others on its own.
+        let is_sure = used >= blocks || self.reads.and(self.writes).is_some();
+        (blocks > 0 && is_sure).then(|| blocks.saturating_sub(used))
     }
 }
 
@@ -48,6 +82,8 @@ impl Merge for ObjectUse {
         self.lacks_writes |= other.lacks_writes;
         self.lacks_widths |= other.lacks_widths;
         self.heat.merge(&other.heat);
+        Merge::merge(&mut self.accessors, &other.accessors);
+        self.waste.merge(&other.waste);
         let mut fields: Vec<_> =
             std::mem::take(&mut self.fields).into_iter().chain(other.fields.clone()).collect();
         fields.sort_unstable();

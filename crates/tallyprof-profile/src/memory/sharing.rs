@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tallyprof_stats::{Counter, Merge, Peak};
 
-use super::names::ObjectName;
+use super::names::{Accessor, ObjectName};
 
 /// Why a line changes hands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,14 +45,16 @@ pub struct Part {
     pub field: String,
 }
 
-/// The most threads that used a [`Part`] in one run.
-#[derive(Clone, Copy, Debug, Default, Merge)]
+/// Who used a [`Part`].
+#[derive(Clone, Debug, Default, Merge)]
 #[non_exhaustive]
 pub struct PartUse {
-    /// Those that read or wrote it.
+    /// The most threads that read or wrote it in one run.
     pub threads: Peak,
     /// Those that wrote it.
     pub writers: Peak,
+    /// The code that wrote it, with its writes to the whole line since that was watched.
+    pub written_by: BTreeMap<Accessor, Counter>,
 }
 
 /// What the threads did with a contended line.

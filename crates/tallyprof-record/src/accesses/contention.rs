@@ -12,7 +12,7 @@ use tallyprof_stats::{Merge, Peak};
 
 use super::reader::AccessReader;
 use super::sites::Sites;
-use crate::access_layout::{GRANULE_BYTES, LINE_BYTES, LineUser, Owner, Watch};
+use crate::access_layout::{Code, GRANULE_BYTES, LINE_BYTES, LineUser, Owner, WRITERS, Watch};
 
 const BYTES: usize = LINE_BYTES as usize;
 /// A thread competes for a line if it has taken it so often since the watch began.
@@ -27,10 +27,12 @@ struct UserCounts {
     transfers: u64,
     accesses: [u64; 2],
     uses: [[u64; BYTES]; 2],
+    writes_by_code: [u64; WRITERS],
 }
 
 impl UserCounts {
-    const NONE: UserCounts = UserCounts { transfers: 0, accesses: [0; 2], uses: [[0; BYTES]; 2] };
+    const NONE: UserCounts =
+        UserCounts { transfers: 0, accesses: [0; 2], uses: [[0; BYTES]; 2], writes_by_code: [0; WRITERS] };
 }
 
 /// What earlier periods were given of one table's watches, by [`AccessReader::key_of`].
@@ -47,6 +49,8 @@ struct Competitor {
     /// For each byte, after how many transfers it wrote it, and used it in any way.
     writes: [u64; BYTES],
     uses: [u64; BYTES],
+    /// Each with a bit for the bytes that it wrote, and its writes.
+    writers: [(Code, u64, u64); WRITERS],
 }
 
 impl Competitor {
@@ -64,6 +68,14 @@ impl Competitor {
             accesses: from_fn(|way| gain(&user.accesses[way], &mut earlier.accesses[way])),
             writes,
             uses: from_fn(|byte| reads[byte].max(writes[byte])),
+            writers: from_fn(|index| {
+                let [code, bytes, writes] = &user.writers[index];
+                (
+                    Code(code.load(Relaxed)),
+                    bytes.load(Relaxed),
+                    gain(writes, &mut earlier.writes_by_code[index]),
+                )
+            }),
         }
     }
 
@@ -104,6 +116,7 @@ fn without_index(field: &str) -> &str {
 
 fn parts(watch: &Watch, competitors: &[Competitor], sites: &mut Sites) -> BTreeMap<Part, PartUse> {
     let mut parts: Vec<(Part, Vec<(bool, bool)>)> = Vec::new();
+    let frame = watch.frame.each_ref().map(|word| word.load(Relaxed));
     for byte in 0..BYTES {
         let roles: Vec<_> = competitors.iter().map(|competitor| competitor.role(byte)).collect();
         if roles.iter().all(|&(uses, _)| !uses) {
@@ -111,7 +124,7 @@ fn parts(watch: &Watch, competitors: &[Competitor], sites: &mut Sites) -> BTreeM
         }
         let owner = Owner(watch.owners[byte / GRANULE_BYTES as usize].load(Relaxed));
         let (object, offset, field) =
-            sites.locate(owner, watch.address.load(Relaxed).wrapping_add(byte as u64));
+            sites.locate(owner, watch.address.load(Relaxed).wrapping_add(byte as u64), frame);
         let continues = |(part, part_roles): &&mut (Part, Vec<_>)| {
             usize::from(part.line_offset + part.bytes) == byte
                 && part.offset.abs_diff(offset) == u64::from(part.bytes)
@@ -123,13 +136,21 @@ fn parts(watch: &Watch, competitors: &[Competitor], sites: &mut Sites) -> BTreeM
             None => parts.push((Part { line_offset: byte as u8, bytes: 1, object, offset, field }, roles)),
         }
     }
-    let used = |roles: Vec<(bool, bool)>| {
+    let used = |part: &Part, roles: Vec<(bool, bool)>| {
         let mut used = PartUse::default();
         used.threads = Peak::new(roles.iter().filter(|role| role.0).count() as u64);
         used.writers = Peak::new(roles.iter().filter(|role| role.1).count() as u64);
+        let bytes = u64::MAX >> (64 - part.bytes) << part.line_offset;
+        let writers = competitors.iter().zip(roles).filter(|(_, role)| role.1).flat_map(|(it, _)| it.writers);
+        for (code, _, writes) in writers.filter(|&(_, written, writes)| written & bytes != 0 && writes > 0) {
+            sites
+                .accessor(code)
+                .into_iter()
+                .for_each(|name| used.written_by.entry(name).or_default().add(writes));
+        }
         used
     };
-    parts.into_iter().map(|(part, roles)| (part, used(roles))).collect()
+    parts.into_iter().map(|(part, roles)| (part.clone(), used(&part, roles))).collect()
 }
 
 #[derive(Default)]

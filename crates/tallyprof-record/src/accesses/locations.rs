@@ -7,9 +7,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use tallyprof_profile::{ObjectKind, ObjectName};
 use tallyprof_rewrite::has_memory_hooks;
 use tallyprof_symbolize::{allocation_site, is_own_code};
-use tallyprof_symbols::Binary;
+use tallyprof_symbols::{Binary, BlockTyping};
 
-use crate::access_layout::{CallSite, CodeKind, Site};
+use crate::access_layout::{CallSite, CodeKind, Site, Typing};
 use crate::modules::files::ModuleFile;
 
 /// Numbered in the order of asking, the same for all the processes of a run.
@@ -31,7 +31,9 @@ fn code_kind(file: &ModuleFile, binary: &Binary, is_program: bool, address: u64)
 /// Whether the function there only passes on the block that it gets.
 fn is_allocator(file: &ModuleFile, binary: &Binary, address: u64) -> bool {
     let name = binary.function(binary.entry_at(address).unwrap_or(address)).name;
-    file.is_runtime || name.starts_with("operator new") || name.ends_with("reallocarray")
+    const RUSTS: [&str; 4] = ["__rust_alloc", "__rust_realloc", "__rdl_", "alloc::raw_vec::"];
+    let is_rusts = RUSTS.iter().any(|it| name.trim_start_matches("__rustc::").starts_with(it));
+    file.is_runtime || name.starts_with("operator new") || name.ends_with("reallocarray") || is_rusts
 }
 
 impl Locations {
@@ -51,7 +53,15 @@ impl Locations {
         let mut site = self.location(file, address);
         let Ok(binary) = file.binary() else { return site };
         site.code_kind = code_kind(file, &binary, is_program, address);
-        site.lacks_hooks = !has_memory_hooks(&binary) && !is_allocator(file, &binary, address);
+        let is_allocator = is_allocator(file, &binary, address);
+        site.lacks_hooks = !has_memory_hooks(&binary) && !is_allocator;
+        site.typing = match (!file.is_runtime && !file.is_the_systems()).then(|| binary.block_typing(address))
+        {
+            Some(BlockTyping::Known(_)) => Typing::Known,
+            Some(BlockTyping::PassedOn) => Typing::PassedOn,
+            _ if is_allocator => Typing::PassedOn,
+            _ => Typing::Unknown,
+        };
         site
     }
 
@@ -67,7 +77,7 @@ impl Locations {
     }
 
     /// Each with the first of its locations.
-    fn files(&self) -> Vec<(Arc<ModuleFile>, u32)> {
+    pub fn files(&self) -> Vec<(Arc<ModuleFile>, u32)> {
         let (numbered, mut seen) = (self.numbered(), FxHashSet::default());
         let all = numbered.values().cloned().zip(Site::FIRST_LOCATION..Site::LOCATIONS);
         all.filter(|(file, _)| seen.insert(file.index)).collect()

@@ -1,54 +1,93 @@
 //! Reads one process's table. The program may have written anything there, so every link is checked.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use rustc_hash::FxHashSet;
+use tallyprof_runtime::hook_interface::PLANE_BYTES;
 use tallyprof_runtime::link::{Link, ListNode};
 
 use crate::access_layout::{
-    AccessClass, AccessTable, BEING_READ, CHUNK_BYTES, Chunk, LINE_BYTES, ShadowPage,
+    AccessClass, AccessTable, CHUNK_BYTES, Chunk, DIGITS, Digits, LINE_BYTES, PLANE_BLOCK_BYTES, Tile,
 };
 use crate::layout::Message;
-use crate::sys::shared::{self, Atomics, SharedMemory};
+use crate::sys::shared::{Atomics, SharedMemory};
 
 pub struct AccessReader<'a> {
     memory: &'a SharedMemory,
     pub table: &'a AccessTable,
     /// The offset of each, by its address in the process.
-    chunks: BTreeMap<u64, u64>,
+    chunks: RefCell<BTreeMap<u64, u64>>,
+    /// The offset of the latest of those.
+    newest_chunk: Cell<u64>,
     /// No two links lead to one node, so they cannot lead to more than this. It ends any loop.
     bytes_left: Cell<u64>,
     /// A greater count is a stray write.
     most: u64,
     is_damaged: Cell<bool>,
-}
-
-pub fn table_in(memory: &SharedMemory, message: u64) -> Option<&AccessTable> {
-    memory.get(message + size_of::<Message>() as u64)
+    /// The offsets of the blocks that hold tiles.
+    pub plane_blocks: Vec<u64>,
+    /// The numbers of their pages that were written. Reading another would make the kernel find memory for it.
+    planes: FxHashSet<u64>,
 }
 
 impl<'a> AccessReader<'a> {
     /// `message` is the offset of the message that holds the table.
     pub fn open(memory: &'a SharedMemory, message: u64) -> Option<AccessReader<'a>> {
-        let table = table_in(memory, message)?;
-        let (mut chunks, mut seen, mut offset) =
-            (BTreeMap::new(), FxHashSet::default(), table.chunks.load(Acquire));
-        while offset != 0 {
-            let is_block = memory.is_block(offset, CHUNK_BYTES);
-            let chunk = memory.get::<Chunk>(offset).filter(|_| is_block && seen.insert(offset))?;
-            chunks.insert(chunk.address.load(Relaxed), offset);
-            offset = chunk.next.load(Relaxed);
-        }
-        let bytes_left = Cell::new(chunks.len() as u64 * CHUNK_BYTES);
+        let table: &AccessTable = memory.get(message + size_of::<Message>() as u64)?;
+        let (chunks, newest_chunk, bytes_left, is_damaged, plane_blocks, planes) = Default::default();
         let most = memory.most_by_all_threads();
-        Some(AccessReader { memory, table, chunks, bytes_left, most, is_damaged: Cell::new(false) })
+        let mut reader = AccessReader {
+            memory,
+            table,
+            chunks,
+            newest_chunk,
+            bytes_left,
+            most,
+            is_damaged,
+            plane_blocks,
+            planes,
+        };
+        reader.list_new_chunks()?;
+        for block in Vec::from_iter(reader.list(&table.plane_blocks)) {
+            let (offset, used) =
+                (block.offset.load(Relaxed), block.used.load(Relaxed).min(PLANE_BLOCK_BYTES));
+            if reader.check(memory.is_block(offset, PLANE_BLOCK_BYTES) && offset.is_multiple_of(PLANE_BYTES))
+            {
+                reader.plane_blocks.push(offset);
+                let written = memory.extents(offset..offset + used);
+                reader
+                    .planes
+                    .extend(written.flat_map(|it| it.start / PLANE_BYTES..it.end.div_ceil(PLANE_BYTES)));
+            }
+        }
+        Some(reader)
     }
 
-    pub fn chunks(&self) -> impl ExactSizeIterator<Item = u64> {
-        self.chunks.values().copied()
+    /// A running process adds some while it is read.
+    fn list_new_chunks(&self) -> Option<()> {
+        let (newest, mut seen) = (self.table.chunks.load(Acquire), FxHashSet::default());
+        let (mut offset, known) = (newest, self.newest_chunk.replace(newest));
+        while offset != known {
+            let is_block = self.memory.is_block(offset, CHUNK_BYTES);
+            let chunk = self.memory.get::<Chunk>(offset).filter(|_| is_block && seen.insert(offset))?;
+            if self.chunks.borrow_mut().insert(chunk.address.load(Relaxed), offset).is_none() {
+                self.bytes_left.set(self.bytes_left.get() + CHUNK_BYTES);
+            }
+            offset = chunk.next.load(Relaxed);
+        }
+        Some(())
+    }
+
+    pub fn chunks(&self) -> Vec<u64> {
+        self.chunks.borrow().values().copied().collect()
+    }
+
+    /// The memory that the table takes.
+    pub fn bytes(&self) -> u64 {
+        self.chunks.borrow().len() as u64 * CHUNK_BYTES + self.planes.len() as u64 * PLANE_BYTES
     }
 
     pub fn is_damaged(&self) -> bool {
@@ -75,13 +114,13 @@ impl<'a> AccessReader<'a> {
         let address = Some(link.address()).filter(|&address| address != 0)?;
         let find = || {
             let bytes = size_of::<T>() as u64;
-            self.bytes_left.set(self.bytes_left.get().checked_sub(bytes.next_multiple_of(LINE_BYTES))?);
-            let (start, offset) = self.chunks.range(..=address).next_back()?;
+            let (&start, &offset) = self.chunks.borrow().range(..=address).next_back()?;
             let within = Some(address - start)
                 .filter(|&it| it <= CHUNK_BYTES - bytes && it.is_multiple_of(LINE_BYTES))?;
+            self.bytes_left.set(self.bytes_left.get().checked_sub(bytes.next_multiple_of(LINE_BYTES))?);
             self.memory.get(offset + within)
         };
-        let found = find();
+        let found = find().or_else(|| self.list_new_chunks().and_then(|()| find()));
         self.check(found.is_some());
         found
     }
@@ -92,51 +131,37 @@ impl<'a> AccessReader<'a> {
 
     /// Visits the offset and the count of each cell that is not empty, in order.
     #[inline]
-    pub fn cells(&self, lowest: &Link<ShadowPage>, class: AccessClass, mut visit: impl FnMut(u64, u64)) {
-        let bits = class.digit_bits();
-        let shadows = self.list(lowest).take(u64::BITS.div_ceil(bits) as usize);
-        let shadows: Vec<_> = shadows.collect();
-        let mut words = vec![0; shadows.len()];
-        for index in 0..shadows.first().map_or(0, |shadow| shadow.cells.len()) {
-            // Highest first, so that a carry in between is missed for now, and never counted twice.
-            for (word, shadow) in words.iter_mut().zip(&shadows).rev() {
-                *word = shadow.cells[index].load(Acquire);
-            }
-            let mut occupied = words.iter().fold(0, |all, word| all | word);
-            while occupied != 0 {
-                let (shift, mask) = (occupied.trailing_zeros() & !bits, u64::MAX >> (63 - bits));
-                let digits = words.iter().rev().map(|word| (word >> shift) & mask);
-                let count =
-                    digits.fold(0u64, |count, digit| count.saturating_mul(1 << bits).saturating_add(digit));
-                if class.counts_bytes() || self.is_possible(count) {
-                    visit(8 * index as u64 + u64::from(shift / 8), count);
-                }
-                occupied &= !(mask << shift);
+    pub fn cells(&self, tile: &Tile, class: AccessClass, mut visit: impl FnMut(u64, u64)) {
+        let start = tile.place.load(Relaxed).wrapping_add(class.0 as u64 * PLANE_BYTES);
+        let bytes = u64::from(tile.bytes.load(Relaxed)).min(PLANE_BYTES - start % PLANE_BYTES);
+        let words = self
+            .planes
+            .contains(&(start / PLANE_BYTES))
+            .then(|| self.memory.slice::<AtomicU64>(start, bytes / 8));
+        for (word, first) in words.flatten().into_iter().flatten().zip((0..).step_by(8)) {
+            let mut word = word.load(Relaxed);
+            while word != 0 {
+                let shift = word.trailing_zeros() & !7;
+                visit(first + u64::from(shift / 8), word >> shift & 0xff);
+                word &= !(0xff << shift);
             }
         }
     }
-}
 
-/// A move takes microseconds, unless its thread was stopped or killed in the middle.
-const TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Keeps a running process from moving its counts while they are read. It goes on counting.
-/// Returns whether all moves are over.
-pub fn hold(table: &AccessTable, failed_last_time: bool) -> bool {
-    table.movers.fetch_or(BEING_READ, SeqCst);
-    let (began, timeout) = (Instant::now(), if failed_last_time { TIMEOUT / 1000 } else { TIMEOUT });
-    while table.movers.load(SeqCst) != BEING_READ {
-        if began.elapsed() > timeout {
-            return false;
+    pub fn numbers(&self, lowest: &Digits) -> [u64; DIGITS] {
+        let mut numbers = [0u64; DIGITS];
+        // Highest first, so that a carry in between is missed for now, and never counted twice.
+        for digits in
+            Vec::from_iter(std::iter::successors(Some(lowest), |it| self.follow(&it.higher)).take(8))
+                .iter()
+                .rev()
+        {
+            let cells = digits.cells.iter().flat_map(|word| word.load(Acquire).to_le_bytes());
+            numbers
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(number, digit)| *number = *number << 8 | u64::from(digit));
         }
-        std::thread::sleep(Duration::from_micros(100));
+        numbers
     }
-    true
-}
-
-/// Returns whether the process has waited all along.
-pub fn release(table: &AccessTable) -> bool {
-    let has_waited = table.movers.fetch_and(!BEING_READ, SeqCst) & BEING_READ != 0;
-    shared::wake_all(&table.movers);
-    has_waited
 }

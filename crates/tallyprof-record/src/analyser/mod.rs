@@ -146,16 +146,19 @@ impl Analyser {
         self.code.generated.end_period(&mut run);
         self.target.selection.iter().filter(|it| it.tracks_heap).for_each(|_| self.heap.end_period(&mut run));
         let called = std::mem::take(&mut self.calls).finish(&mut run);
-        self.accesses.iter_mut().for_each(|accesses| accesses.end_period(is_last, &mut run));
+        if let Some(accesses) = &mut self.accesses {
+            let has_probes = self.target.selection.as_ref().is_some_and(|it| it.counts_accesses);
+            accesses.end_period(
+                is_last,
+                has_probes.then(|| self.code.ran_unmoved(&called)).flatten(),
+                &mut run,
+            );
+        }
         self.code.finish(&called, self.accesses.is_some(), is_last, &mut run);
         if let Some(selection) = self.target.selection.as_ref().filter(|it| it.is_wanted) {
             patching::describe(selection, self.code.modules(), &mut run);
             if selection.counts_blocks {
-                std::mem::take(&mut self.instructions).finish(
-                    &mut self.code,
-                    !selection.within.is_empty(),
-                    &mut run,
-                );
+                std::mem::take(&mut self.instructions).finish(&mut self.code, selection, &mut run);
             }
         }
         self.analysis.run = run;
@@ -273,9 +276,20 @@ impl Analyser {
             let call = match counted {
                 Counted::Block { code: block, callee } => {
                     self.instructions.add_block((file, &block), amount, code, &mut thread.totals, run);
+                    self.accesses.iter_mut().for_each(|it| it.add_block(file, &block, count));
                     callee.map(|callee| (at(block.end), callee, HOOK_PATCH))
                 }
                 Counted::Call { returns_to, callee, hook } => Some((at(returns_to), callee, hook.into())),
+                Counted::Accesses { instruction, is_write } => {
+                    self.instructions.add_accesses(
+                        (at(instruction), is_write),
+                        amount,
+                        code,
+                        &mut thread.totals,
+                        run,
+                    );
+                    None
+                }
                 Counted::Total(entry) => {
                     let function = code.function(at(entry), run);
                     function

@@ -91,6 +91,8 @@ impl Arrays {
     }
 
     pub fn free(self, memory: &SharedMemory, array_bytes: u64) {
-        self.offsets.into_iter().for_each(|offset| memory.free_counters(offset, array_bytes));
+        self.offsets
+            .into_iter()
+            .for_each(|offset| memory.free_sparse(&memory.header().free_counters, offset, array_bytes));
     }
 }

@@ -1,13 +1,16 @@
-//! From the counts of basic blocks to instructions by function, line and address.
+//! From the counts of basic blocks to instructions, reads and writes by function, line and address.
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_profile::metrics::{EXECUTED_INSTRUCTIONS, INSTRUCTIONS, TOTAL_INSTRUCTIONS};
-use tallyprof_profile::{Frame, FunctionId, RunBuilder, ThreadCosts};
+use tallyprof_profile::metrics::{
+    ACCESSES, EXECUTED_INSTRUCTIONS, INSTRUCTIONS, READS, TOTAL_INSTRUCTIONS, WRITES,
+};
+use tallyprof_profile::{Frame, FunctionId, Metric, RunBuilder, ThreadCosts};
 use tallyprof_rewrite::instruction_starts;
 
+use super::patching::PatchSelection;
 use crate::modules::code::Code;
 use crate::modules::space::ModuleAddress;
 use crate::thread_costs::Phases;
@@ -24,13 +27,30 @@ struct Listing {
 struct Executed {
     /// By their starts.
     listings: FxHashMap<u64, Listing>,
-    instructions: u64,
+    /// Instructions, reads and writes.
+    totals: [u64; 3],
+}
+
+fn metrics(has_accesses: bool) -> impl Iterator<Item = &'static Metric> {
+    [&*INSTRUCTIONS].into_iter().chain(ACCESSES.iter().map(|it| &**it).filter(move |_| has_accesses))
 }
 
 #[derive(Default)]
 pub struct Instructions {
     /// By the index of their files.
     modules: FxHashMap<usize, Executed>,
+}
+
+fn count(
+    metric: &Metric,
+    (frames, addresses): (&[Frame], &[u64]),
+    (each, phases): (u64, &Phases),
+    thread: &mut ThreadCosts,
+    run: &mut RunBuilder,
+) {
+    for phase in phases.iter().map(|phase| Some(&**phase)).chain([None]) {
+        run.count_instructions(thread, (metric, phase), frames, addresses, each);
+    }
 }
 
 impl Listing {
@@ -43,8 +63,10 @@ impl Listing {
         run: &mut RunBuilder,
     ) -> Option<Listing> {
         let lines = code.lines(at.file, range, run)?;
-        for (_, frames) in &lines {
-            run.count_instructions(thread, (&INSTRUCTIONS, None), frames, &[], 0);
+        for metric in metrics(code.file(at)?.plan.get()?.counts_accesses) {
+            lines
+                .iter()
+                .for_each(|(_, frames)| run.count_instructions(thread, (metric, None), frames, &[], 0));
         }
         let bytes = code.file(at)?.binary().ok()?.bytes_at(range.start, range.end - range.start)?;
         Some(Listing { instructions: instruction_starts(&bytes, range.start).collect(), lines })
@@ -64,6 +86,25 @@ impl Listing {
 }
 
 impl Instructions {
+    /// The listing around an address, and its module's totals.
+    fn listing(
+        &mut self,
+        at: ModuleAddress,
+        code: &mut Code,
+        thread: &mut ThreadCosts,
+        run: &mut RunBuilder,
+    ) -> Option<(&Listing, &mut [u64; 3])> {
+        let (module, range) = (
+            self.modules.entry(at.file).or_default(),
+            code.file(at)?.plan.get()?.moved_around(at.address)?.clone(),
+        );
+        let listing = match module.listings.entry(range.start) {
+            Entry::Vacant(entry) => entry.insert(Listing::read(at, &range, code, thread, run)?),
+            Entry::Occupied(entry) => entry.into_mut(),
+        };
+        Some((listing, &mut module.totals))
+    }
+
     pub fn add_block(
         &mut self,
         (file, block): (usize, &Range<u64>),
@@ -73,20 +114,34 @@ impl Instructions {
         run: &mut RunBuilder,
     ) -> Option<()> {
         let at = ModuleAddress { file, address: block.start };
-        let (module, range) = (
-            self.modules.entry(file).or_default(),
-            code.file(at)?.plan.get()?.moved_around(block.start)?.clone(),
-        );
-        if let Entry::Vacant(entry) = module.listings.entry(range.start) {
-            entry.insert(Listing::read(at, &range, code, thread, run)?);
-        }
-        for (frames, addresses) in module.listings[&range.start].of_block(block) {
-            module.instructions =
-                module.instructions.saturating_add(runs.saturating_mul(addresses.len() as u64));
-            for phase in phases.iter().map(|phase| Some(&**phase)).chain([None]) {
-                run.count_instructions(thread, (&INSTRUCTIONS, phase), frames, addresses, runs);
+        let (listing, totals) = self.listing(at, code, thread, run)?;
+        let mut accesses = code.file(at)?.plan.get()?.accesses_in(block);
+        for (frames, addresses) in listing.of_block(block) {
+            totals[0] = totals[0].saturating_add(runs.saturating_mul(addresses.len() as u64));
+            count(&INSTRUCTIONS, (frames, addresses), (runs, phases), thread, run);
+            for access in accesses
+                .split_off(..accesses.partition_point(|it| Some(&it.instruction) <= addresses.last()))?
+            {
+                let way = usize::from(access.is_write);
+                totals[1 + way] = totals[1 + way].saturating_add(runs);
+                count(&ACCESSES[way], (frames, &[access.instruction]), (runs, phases), thread, run);
             }
         }
+        Some(())
+    }
+
+    /// Of an instruction that has a counter for them.
+    pub fn add_accesses(
+        &mut self,
+        (at, is_write): (ModuleAddress, bool),
+        amount: (u64, &Phases),
+        code: &mut Code,
+        thread: &mut ThreadCosts,
+        run: &mut RunBuilder,
+    ) -> Option<()> {
+        let ((listing, totals), way) = (self.listing(at, code, thread, run)?, usize::from(is_write));
+        totals[1 + way] = totals[1 + way].saturating_add(amount.0);
+        count(&ACCESSES[way], listing.of_block(&(at.address..at.address + 1)).next()?, amount, thread, run);
         Some(())
     }
 
@@ -102,11 +157,12 @@ impl Instructions {
             .for_each(|phase| run.count_in_phase(thread, phase, &TOTAL_INSTRUCTIONS, function, total));
     }
 
-    /// Says which functions were counted. With `is_within`, none was unless some function could open a total.
-    pub fn finish(self, code: &mut Code, is_within: bool, run: &mut RunBuilder) {
-        run.declare(&INSTRUCTIONS);
-        let (mut total, mut counted) = (None::<u64>, code.counting_blocks());
-        if is_within
+    /// Says which functions were counted. With `--within`, none was unless some function could open a total.
+    pub fn finish(self, code: &mut Code, selection: &PatchSelection, run: &mut RunBuilder) {
+        let metrics = Vec::from_iter(metrics(selection.counts_accesses));
+        metrics.iter().for_each(|metric| run.declare(metric));
+        let (mut totals, mut counted) = (None::<[u64; 3]>, code.counting_blocks());
+        if !selection.within.is_empty()
             && counted.iter().all(|(file, _)| file.plan.get().is_none_or(|plan| plan.within.is_empty()))
         {
             counted.clear();
@@ -119,9 +175,14 @@ impl Instructions {
                 .flat_map(|it| &it.lines)
                 .flat_map(|it| &it.1);
             let ran: FxHashSet<_> = frames.map(|frame| frame.function).collect();
-            code.say_which_instructions_count(file.index, &ran, is_partial, run);
-            total = Some(total.unwrap_or(0).saturating_add(executed.map_or(0, |it| it.instructions)));
+            metrics
+                .iter()
+                .for_each(|metric| code.say_which_functions_count(metric, file.index, &ran, is_partial, run));
+            let (sums, more) =
+                (totals.get_or_insert_default(), executed.map(|it| it.totals).unwrap_or_default());
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(more));
         }
-        total.into_iter().for_each(|total| run.run_metric(&EXECUTED_INSTRUCTIONS, total));
+        let of_run = [&EXECUTED_INSTRUCTIONS, &READS, &WRITES].into_iter().take(metrics.len());
+        of_run.zip(totals.into_iter().flatten()).for_each(|(metric, total)| run.run_metric(metric, total));
     }
 }

@@ -18,6 +18,7 @@ use crate::options::Options;
 pub struct PatchSelection {
     pub is_wanted: bool,
     pub counts_blocks: bool,
+    pub counts_accesses: bool,
     pub tracks_heap: bool,
     /// It is set too once a process counts accesses.
     pub tracks_allocations: AtomicBool,
@@ -67,13 +68,15 @@ impl PatchSelection {
         };
         let libraries: Vec<_> = options.calls_in.iter().map(library).collect();
         let (within, counts_blocks) =
-            (options.within.clone(), options.instructions || !options.within.is_empty());
+            (options.within.clone(), options.instructions || options.accesses || !options.within.is_empty());
         let numbers = CounterNumbers::new(array_bytes(counts_blocks, executable));
         let is_wanted = options.calls || counts_blocks || !libraries.is_empty();
-        let (tracks_heap, tracks_allocations) = (options.heap, (options.heap || is_instrumented).into());
+        let (tracks_heap, tracks_allocations) =
+            (options.heap, (options.heap || options.accesses || is_instrumented).into());
         PatchSelection {
             is_wanted,
             counts_blocks,
+            counts_accesses: options.accesses,
             tracks_heap,
             tracks_allocations,
             within,
@@ -86,7 +89,7 @@ impl PatchSelection {
     /// links were followed.
     pub fn plan_of<'a>(&self, file: &'a ModuleFile, loaded_as: &Path, is_program: bool) -> &'a Plan {
         let counting = match (self.includes(file, loaded_as, is_program), self.counts_blocks) {
-            (true, true) => Counting::Instructions { within: &self.within },
+            (true, true) => Counting::Instructions { within: &self.within, accesses: self.counts_accesses },
             (true, false) => Counting::Calls,
             (false, _) => Counting::Hooks,
         };
@@ -162,7 +165,8 @@ pub fn describe<'a>(
     modules: impl Iterator<Item = (&'a ModuleFile, &'a Coverage)>,
     run: &mut RunBuilder,
 ) {
-    let option = if selection.counts_blocks { "--instructions" } else { "--calls" };
+    let option = ["--calls", "--instructions", "--accesses"]
+        [usize::from(selection.counts_blocks) + usize::from(selection.counts_accesses)];
     let mut applied: Vec<&Plan> = Vec::new();
     let mut refused = 0;
     for (file, coverage) in modules {

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_profile::metrics::{CALLS, INSTRUCTIONS, TOTAL_INSTRUCTIONS};
-use tallyprof_profile::{Fact, Frame, FunctionId, ModuleId, Placeholder, RunBuilder};
-use tallyprof_rewrite::{CALL_HOOKS, Counted, has_memory_hooks, is_memory_hook};
+use tallyprof_profile::metrics::{CALLS, TOTAL_INSTRUCTIONS};
+use tallyprof_profile::{Fact, Frame, FunctionId, Metric, ModuleId, Placeholder, RunBuilder, own_code};
+use tallyprof_rewrite::{CALL_HOOKS, Counted, SkipReason, has_memory_hooks, is_memory_hook};
 use tallyprof_symbolize::Symbolizer;
 use tallyprof_symbols::Binary;
 
@@ -229,8 +229,9 @@ impl Code {
     }
 
     /// If only a part of a file's runs was counted, a function that is not among those that `ran` may have in others.
-    pub fn say_which_instructions_count(
+    pub fn say_which_functions_count(
         &self,
+        metric: &Metric,
         file: usize,
         ran: &FxHashSet<FunctionId>,
         is_partial: bool,
@@ -238,18 +239,49 @@ impl Code {
     ) {
         let Some(Module { file, symbolizer: Some(symbolizer), .. }) = self.modules.get(&file) else { return };
         let (Some(plan), Ok(binary)) = (file.plan.get(), file.binary()) else { return };
-        run.measured_in(&INSTRUCTIONS, symbolizer.module(), !is_partial);
-        ran.iter().for_each(|&function| run.measured_for(&INSTRUCTIONS, function, true));
+        run.measured_in(metric, symbolizer.module(), !is_partial);
+        ran.iter().for_each(|&function| run.measured_for(metric, function, true));
         for (entry, function) in symbolizer.functions() {
             // Code that is named by the address of a sample is counted under its section.
             let is_moved = plan.moved_around(entry).is_some() && binary.entry_at(entry).is_some();
             if !is_moved {
-                run.measured_for(&INSTRUCTIONS, function, false);
+                run.measured_for(metric, function, false);
             }
             if plan.within.binary_search_by_key(&entry, |&(named, _)| named).is_ok() {
                 run.measured_for(&TOTAL_INSTRUCTIONS, function, is_moved);
             }
         }
+    }
+
+    /// Says which code ran as it is in its file, if any did that may touch the user's data. Those of the languages' own
+    /// libraries only start programs, choose among implementations, and return from signals and exceptions.
+    pub fn ran_unmoved(&self, called: &FxHashSet<FunctionId>) -> Option<String> {
+        let of_module = |module: &Module| {
+            let (plan, name) = (module.file.plan.get()?, module.file.name());
+            if plan.refusal.is_some() || module.coverage.missed_patches() {
+                return Some(format!("{name} ran"));
+            }
+            let reason =
+                |entry| plan.uncounted.binary_search_by_key(&entry, |it| it.0).map(|at| plan.uncounted[at].1);
+            let matters = |entry| {
+                reason(entry).is_ok_and(|it| !matches!(it, SkipReason::Allocator | SkipReason::RunsEarly))
+            };
+            let symbolizer = module
+                .symbolizer
+                .as_ref()
+                .filter(|_| !own_code::is_runtime_library(&module.file.path.to_string_lossy()))?;
+            let ran = symbolizer
+                .functions()
+                .filter(|(entry, function)| called.contains(function) && matters(*entry));
+            Some(format!(
+                "{} in {name} ran",
+                module.file.binary().ok()?.function(ran.map(|it| it.0).min()?).name
+            ))
+        };
+        let has_lost = self.has_lost_blocks || self.has_lost_calls;
+        has_lost
+            .then(|| "a part of the program ran".to_owned())
+            .or_else(|| self.modules.values().filter_map(of_module).min())
     }
 
     /// The same as [`Code::function`], but code that no function holds goes by its section.

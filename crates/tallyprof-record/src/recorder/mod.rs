@@ -120,7 +120,7 @@ impl Recorder {
         mut deliver: impl FnMut(Period) + Send,
     ) -> Result<Outcome, Error> {
         let (id, is_repeat) = (new_run_id()?, self.begin_run());
-        let (memory, locations) = (self.new_shared_memory(schedule)?, Locations::default());
+        let (memory, locations) = (self.new_shared_memory()?, Locations::default());
         let modules = Some((Arc::clone(&self.selection), locations.clone()));
         let queries = queries::serve(&memory, &self.runtime, modules).map_err(failed_to("start a thread"))?;
         let accesses =
@@ -205,9 +205,9 @@ impl Recorder {
         std::mem::replace(&mut self.has_run, true)
     }
 
-    fn new_shared_memory(&mut self, schedule: Schedule) -> Result<SharedMemory, Error> {
+    fn new_shared_memory(&mut self) -> Result<SharedMemory, Error> {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
-        memory.header().reads_live_accesses.store((schedule != Schedule::default()).into(), Relaxed);
+        memory.header().has_probes.store(self.options.accesses.into(), Relaxed);
         memory.header().hides_filters.store(self.hides_filters.into(), Relaxed);
         memory
             .header()

@@ -25,7 +25,7 @@ fn settings(header: &Header) -> [u64; 15] {
         header.timer_user_only.load(Relaxed),
         header.most_timers.load(Relaxed),
         header.patches_entries.load(Relaxed),
-        header.reads_live_accesses.load(Relaxed),
+        header.has_probes.load(Relaxed),
         header.hides_filters.load(Relaxed),
         header.counter_bytes.load(Relaxed),
         header.spare_counters.load(Relaxed),
@@ -49,7 +49,12 @@ impl HeaderCheck {
     }
 
     pub fn holds_for(&mut self, header: &Header) -> bool {
-        let highest_free = header.free.iter().chain([&header.free_counters]).map(|list| list.first()).max();
+        let highest_free = header
+            .free
+            .iter()
+            .chain([&header.free_counters, &header.free_planes])
+            .map(|list| list.first())
+            .max();
         let (top, [file_bytes, ..]) = (header.top.load(Acquire), self.settings);
         let known = LASTING.iter().chain(OF_MARKERS).fold(0, |bits, (bit, _)| bits | bit);
         let last_process = header.last_process.load(Relaxed);

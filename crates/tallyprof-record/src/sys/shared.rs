@@ -20,7 +20,8 @@ use nix::unistd::{Whence, lseek};
 use tallyprof_runtime::heap_layout::{Heap, HeapShard, MappingChange, Node, Record};
 
 use crate::access_layout::{
-    AccessTable, Allocations, Chunk, GranuleOwners, LineUser, ShadowPage, ShadowSet, TrackedPage, Watch,
+    AccessTable, Accessor, Allocations, AllocatorAccesses, Chunk, Digits, LineUser, PlaneBlock, ShadowSet,
+    Tile, TrackedPage, Watch,
 };
 use crate::layout::{self, ArcSlot, Header, Message, Query, Sample, Segment, Thread};
 use crate::plan_layout::Counters;
@@ -37,8 +38,8 @@ macro_rules! only_atomics {
 }
 
 only_atomics!(AtomicU64, Header, Message, Query, Segment, Thread, ArcSlot, Sample, Counters);
-only_atomics!(AccessTable, Chunk, TrackedPage, ShadowSet, ShadowPage, GranuleOwners);
-only_atomics!(Allocations, Watch, LineUser);
+only_atomics!(AccessTable, Chunk, TrackedPage, ShadowSet, PlaneBlock, Tile, Digits);
+only_atomics!(Accessor, AllocatorAccesses, Allocations, Watch, LineUser);
 only_atomics!(Heap, HeapShard, Node, Record, MappingChange);
 
 /// The unit in which stretches that were never written are skipped.
@@ -105,6 +106,19 @@ impl SharedMemory {
         })
     }
 
+    /// The same to the page, with two system calls for each.
+    pub fn extents(&self, Range { mut start, end }: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let seek = move |from: u64, whence| {
+            lseek(&self.file, from as i64, whence).map(|found| (found as u64).min(end))
+        };
+        std::iter::from_fn(move || {
+            let first = seek(start, Whence::SeekData)
+                .unwrap_or_else(|error| if error == Errno::ENXIO { end } else { start });
+            start = seek(first, Whence::SeekHole).unwrap_or(end);
+            (first < start).then_some(first..start)
+        })
+    }
+
     /// Of something that was borrowed from this view.
     pub fn offset_of<T>(&self, piece: &T) -> usize {
         std::ptr::from_ref(piece).addr() - self.view.as_ptr().addr()
@@ -130,13 +144,13 @@ impl SharedMemory {
         }
     }
 
-    /// Gives an array of counters back to the runtime, and its memory to the system.
-    pub fn free_counters(&self, offset: u64, bytes: u64) {
+    /// Gives an array of counters or a block of planes back to the runtime, and its memory to the system.
+    pub fn free_sparse(&self, list: &layout::BlockList, offset: u64, bytes: u64) {
         let punch = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
         if let Some(link) =
             fallocate(&self.file, punch, offset as i64, bytes as i64).ok().and(self.get(offset))
         {
-            self.header().free_counters.push(offset, link);
+            list.push(offset, link);
         }
     }
 

@@ -44,6 +44,7 @@ pub struct Block {
     pub exits_in_place: bool,
     /// Whether all of it stays in the module. It then ends in a direct call, which is led through its counter.
     pub stays_in_place: bool,
+    pub has_probes: bool,
 }
 
 /// The distance in an instruction that is relative to its own address.
@@ -100,6 +101,7 @@ impl Block {
             starts_free: false,
             exits_in_place: false,
             stays_in_place: false,
+            has_probes: false,
         }
     }
 

@@ -14,6 +14,7 @@ use super::blocks::{Block, Exit, Field};
 use super::flag_effects;
 use super::flags::Flags;
 use super::jumps::SHORT_JUMP_BYTES;
+use super::probe_sites::{Accesses, Divided};
 use super::prologue::can_move;
 use super::references::{self, CodeFacts, CrossReferences, Reference, ReferenceKind};
 use crate::reason::SkipReason;
@@ -32,6 +33,7 @@ pub struct Body {
     pub blocks: Vec<Block>,
     pub fields: Vec<Field>,
     pub unreached: Vec<Range<u64>>,
+    pub accesses: Accesses,
 }
 
 /// What all bodies of a module are made with.
@@ -43,6 +45,10 @@ pub struct Splitter<'a> {
     pub is_c_library: bool,
     /// Whether counting depends on the functions on the stack.
     pub is_within: bool,
+    /// The data that the program cannot write, if accesses are counted.
+    pub constants: Option<&'a [Range<u64>]>,
+    /// The ranges whose accesses need not be placed.
+    pub in_allocator: FxHashSet<usize>,
 }
 
 /// What is known of each instruction of a range.
@@ -92,16 +98,6 @@ fn can_copy(instruction: &Instruction) -> bool {
         _ => true,
     };
     is_plain && instruction.memory_base() != Register::EIP && !looks_like_data(instruction)
-}
-
-/// The number of the system call that ends a block, if the block sets it.
-fn system_call_number(block: &[Instruction]) -> Option<u64> {
-    let setter = block.iter().rfind(|it| it.op0_register().full_register() == Register::RAX)?;
-    match setter.code() {
-        Code::Mov_r32_imm32 | Code::Mov_rm64_imm32 | Code::Mov_r64_imm64 => Some(setter.immediate(1)),
-        Code::Xor_rm32_r32 | Code::Xor_r32_rm32 if setter.op1_register() == Register::EAX => Some(0),
-        _ => None,
-    }
 }
 
 /// Whether it adds to an address in the code something that is not from a table, and jumps there.
@@ -189,6 +185,17 @@ impl Splitter<'_> {
                 }
             }
         }
+        let is_function = self.xrefs.patchable.ranges[index].start != StartKind::Other;
+        let divided = Divided {
+            instructions: &decoded.instructions,
+            starts: &starts,
+            is_reached: &is_reached,
+            is_function,
+            by_cases,
+            is_in_allocator: self.in_allocator.contains(&index),
+        };
+        let accesses =
+            self.constants.map(|it| divided.accesses(&mut blocks, self.flags, it)).unwrap_or_default();
         let mut kept = 0;
         for at in (0..blocks.len()).filter(|&at| is_reached[at]) {
             let (mut block, last) = (blocks[at], &decoded.instructions[starts[at + 1] - 1]);
@@ -203,7 +210,7 @@ impl Splitter<'_> {
             && computes_jump(&decoded.instructions, own, self.xrefs.patchable.has_fixed_addresses)
         {
             true => Err(SkipReason::UnknownJump),
-            false => Ok(Body { index, blocks, fields, unreached }),
+            false => Ok(Body { index, blocks, fields, unreached, accesses }),
         }
     }
 
@@ -358,7 +365,7 @@ impl Splitter<'_> {
             Exit::Call(callee) if self.facts_of(*callee).is_some_and(|facts| facts.takes_return_address) => {
                 return Err(SkipReason::HoldsData);
             }
-            Exit::SystemCall { is_watched } => match system_call_number(instructions) {
+            Exit::SystemCall { is_watched } => match references::system_call_number(instructions) {
                 Some(SIGRETURN) => return Err(SkipReason::KnownByBytes),
                 Some(EXECVE) if self.is_c_library => return Err(SkipReason::KnownByBytes),
                 number => *is_watched = number.is_none_or(|it| WATCHED_CALLS.contains(&(it as u32))),
@@ -426,7 +433,10 @@ impl Splitter<'_> {
             |it: &Block, end: u64| it.is_entrance && !it.stays_in_place && end - it.start < SHORT_JUMP_BYTES;
         if let Exit::Call(callee) = block.exit
             && block.is_entrance
-            && !(has_own_entry || self.is_within || before.is_some_and(|it| is_near(it, block.start)))
+            && !(has_own_entry
+                || self.is_within
+                || block.has_probes
+                || before.is_some_and(|it| is_near(it, block.start)))
         {
             block.stays_in_place = !self.flags.are_expected_at(callee);
         }

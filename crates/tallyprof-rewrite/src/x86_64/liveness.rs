@@ -14,7 +14,7 @@ const BUDGET: u32 = 32;
 pub type RegisterSet = u16;
 
 /// rax, rcx, rdx, rsi, rdi and r8 to r11.
-const SCRATCH: RegisterSet = 0b1111_1100_0111;
+pub const SCRATCH: RegisterSet = 0b1111_1100_0111;
 
 /// Those that every path from `start` writes before it reads them. Paths go on into direct calls.
 pub fn dead_at<'a>(start: u64, code_from: impl Fn(u64) -> &'a [u8]) -> RegisterSet {

@@ -4,6 +4,7 @@ mod arc_counter;
 mod blocks;
 mod body;
 mod counters;
+mod encoding;
 mod entrances;
 mod entries;
 mod entry;
@@ -14,6 +15,9 @@ mod hook_calls;
 mod jump_tables;
 mod jumps;
 mod liveness;
+mod operands;
+mod probe_sites;
+mod probes;
 mod prologue;
 pub mod references;
 mod relocate;
@@ -37,6 +41,7 @@ pub use self::hook_calls::{HookCall, hook_calls};
 use self::references::{CrossReferences, ReferenceKind};
 use self::starts::StartWriter;
 use self::whole::Copies;
+use crate::accesses::MemoryAccess;
 use crate::counters::CounterNumbers;
 use crate::reason::SkipReason;
 use crate::refusals;
@@ -59,6 +64,10 @@ pub struct Module {
     /// Whether it may patch its own entries.
     pub may_change: bool,
     pub is_c_library: bool,
+    /// If it is, and accesses are counted: the functions that others can call, each with whether it is the allocator's.
+    pub exported: FxHashMap<u64, bool>,
+    /// The data that the program cannot write, sorted, if accesses are counted.
+    pub constants: Option<Vec<Range<u64>>>,
 }
 
 /// How much of a function is moved, where that is safe.
@@ -76,6 +85,7 @@ pub struct Outcome {
     pub left_alone: Vec<SkipReason>,
     pub uncounted: Vec<(u64, SkipReason)>,
     pub moved: Vec<Range<u64>>,
+    pub accesses: Vec<MemoryAccess>,
     pub reaches_allocator: bool,
 }
 
@@ -110,18 +120,22 @@ pub fn rewrite(
         reasons.extend(
             cramped.into_iter().filter_map(|index| Some((ranges[index].entry?, SkipReason::TooShort))),
         );
-        let blocks: usize = bodies.iter().map(|body| body.blocks.len()).sum();
+        let probes = || bodies.iter().flat_map(|body| &body.accesses.probes);
+        let counters = bodies.iter().map(|body| body.blocks.len()).sum::<usize>()
+            + probes().filter(|it| it.operand.kind.has_own_counter()).count();
         out.first_counter =
-            numbers.take(blocks + module.within.iter().flatten().count()).ok_or(refusals::NO_COUNTERS)?;
+            numbers.take(counters + module.within.iter().flatten().count()).ok_or(refusals::NO_COUNTERS)?;
         out.traits =
             xrefs.facts.iter().fold(COUNTS_BLOCKS, |traits, facts| traits | u64::from(facts.segment_traits));
-        for Body { index, .. } in &bodies {
+        for Body { index, accesses, .. } in &bodies {
+            outcome.accesses.extend(&accesses.counted);
             is_moved[*index] = true;
             padding.remove(&ranges[*index].range.end);
             outcome.moved.push(ranges[*index].range.clone());
             outcome.left_alone.extend(exclusions.get(index).filter(|_| is_function(*index)));
         }
-        out.reserve(outcome.moved.iter().map(|range| (range.end - range.start) as usize).sum());
+        let moved_bytes: usize = outcome.moved.iter().map(|range| (range.end - range.start) as usize).sum();
+        out.reserve(moved_bytes + 48 * probes().count());
         Copies::new(out, entries, &bodies, &counts_calls).write(out, &entrances);
         outcome.uncounted = reasons.into_iter().collect();
     }
@@ -174,7 +188,15 @@ fn split_all(
     let (ranges, is_c_library, is_within) =
         (&xrefs.patchable.ranges, module.is_c_library, module.within.is_some());
     let hook_calls = module.hook_calls.iter().map(|call| call.address).collect();
-    let splitter = Splitter { xrefs, flags, hook_calls, is_c_library, is_within };
+    let splitter = Splitter {
+        xrefs,
+        flags,
+        hook_calls,
+        is_c_library,
+        is_within,
+        constants: module.constants.as_deref(),
+        in_allocator: xrefs.only_reached_from(&module.exported),
+    };
     let split = |decoded: &mut Decoded, index: usize| match exclusions.get(&index) {
         _ if module.allocators.contains_key(&ranges[index].range.start) => {
             Err((index, SkipReason::Allocator))

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_runtime::plan_layout::{SETS_FS, USES_GS};
 use tallyprof_symbols::{CodeRange, PatchableCode, StartKind};
 
@@ -101,6 +101,16 @@ pub fn instruction_starts(code: &[u8], address: u64) -> impl Iterator<Item = u64
     Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().map(|instruction| instruction.ip())
 }
 
+/// The number of the system call that ends a block, if the block sets it.
+pub fn system_call_number(block: &[Instruction]) -> Option<u64> {
+    let setter = block.iter().rfind(|it| it.op0_register().full_register() == Register::RAX)?;
+    match setter.code() {
+        Code::Mov_r32_imm32 | Code::Mov_rm64_imm32 | Code::Mov_r64_imm64 => Some(setter.immediate(1)),
+        Code::Xor_rm32_r32 | Code::Xor_r32_rm32 if setter.op1_register() == Register::EAX => Some(0),
+        _ => None,
+    }
+}
+
 pub fn is_filler(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
 }
@@ -164,6 +174,31 @@ impl<'a> CrossReferences<'a> {
             );
         }
         found
+    }
+
+    /// The ranges of the chosen ones of the `exported` functions, and those that nothing but these leads to.
+    pub fn only_reached_from(&self, exported: &FxHashMap<u64, bool>) -> FxHashSet<usize> {
+        let range = |index: usize| self.patchable.ranges[index].range.clone();
+        let chosen = exported
+            .iter()
+            .filter(|(_, is_chosen)| **is_chosen)
+            .filter_map(|(&entry, _)| self.index_at(entry));
+        let mut found = self.reached_from(chosen.collect());
+        loop {
+            let is_from_others = |it: &Reference| {
+                it.kind != ReferenceKind::Label
+                    && self.index_at(it.source).is_none_or(|source| !found.contains(&source))
+            };
+            let is_shared = |&index: &usize| match exported.get(&range(index).start) {
+                Some(is_chosen) => !is_chosen,
+                None => self.references_in(range(index)).iter().any(is_from_others),
+            };
+            let shared = FxHashSet::from_iter(found.iter().copied().filter(is_shared));
+            if shared.is_empty() {
+                return found;
+            }
+            found.retain(|index| !shared.contains(index));
+        }
     }
 
     fn scan_all(&self, code_ranges: &[CodeRange]) -> Findings {

@@ -3,6 +3,8 @@
 //! A call is made from its place in the module, and returns to a jump back into the copy. So every return address is
 //! real, and exceptions, `longjmp` and backtraces need no help. Indirect jumps come back through the module likewise.
 
+use std::ops::Range;
+
 use tallyprof_runtime::plan_layout::{Hook, RETURNING};
 
 use super::blocks::{Block, Exit};
@@ -11,6 +13,8 @@ use super::counters::{self, INCREMENT_BYTES};
 use super::entrances::Entrance;
 use super::entry::EntryWriter;
 use super::jumps;
+use super::probe_sites::ProbeSite;
+use super::probes::Probe;
 use super::relocate::{self, Source};
 use crate::counters::Counted;
 use crate::writer::{Label, PlanWriter, Target};
@@ -99,9 +103,12 @@ impl<'a> Copies<'a> {
     }
 
     fn write_body(&self, out: &mut PlanWriter, number: usize) {
-        let (Body { index, blocks, fields, .. }, labels) = (&self.bodies[number], self.labels[number]);
+        let (Body { index, blocks, fields, accesses, .. }, labels) =
+            (&self.bodies[number], self.labels[number]);
         let (code, start) = (self.entries.xrefs.patchable, self.starts[number]);
         let source = Source::new(code, start, fields);
+        let mut probed =
+            Probed { source, sites: &accesses.probes, has_room: accesses.has_room, written: Vec::new() };
         if self.counts_calls[*index] {
             self.entries.write(out, *index, labels);
         }
@@ -123,7 +130,7 @@ impl<'a> Copies<'a> {
                 jumps::redirect(out, code, block.end(), labels.nth(1 + at));
                 continue;
             }
-            self.write_counted(out, &source, block, place);
+            self.write_counted(out, &mut probed, block, place);
             if is_named && block.exit == Exit::Returns {
                 relocate::call_hook(out, block.exit_code().start, Hook::Within, Some(RETURNING));
             }
@@ -143,21 +150,45 @@ impl<'a> Copies<'a> {
                 jumps::redirect(out, code, block.end(), label);
             }
         }
+        probed.written.iter().for_each(|probe| probe.write_slow_path(out));
     }
 
     /// All but its exit.
-    fn write_counted(&self, out: &mut PlanWriter, source: &Source<'_>, block: &Block, place: u32) {
+    fn write_counted(&self, out: &mut PlanWriter, probed: &mut Probed<'_>, block: &Block, place: u32) {
         let (counter, is_within) = (block.start + u64::from(block.counter_at), self.entries.within.is_some());
         if is_within && block.is_entrance && block.starts_free {
             counters::check_stack(out, block.start);
         }
-        source.copy(out.copies(block.start, 0), block.start..counter);
+        probed.copy(out.copies(block.start, 0), block.start..counter, counter);
         if is_within || block.keeps_flags {
             counters::count_block(out, block, counter, place, is_within);
             out.copies(counter, 0);
         } else {
             counters::increment(out.copies(counter, INCREMENT_BYTES), place);
         }
-        source.copy(out, counter..block.exit_code().start);
+        probed.copy(out, counter..block.exit_code().start, block.end());
+    }
+}
+
+/// A body's code, with the probes that are yet to be written.
+struct Probed<'a> {
+    source: Source<'a>,
+    sites: &'a [ProbeSite],
+    has_room: bool,
+    written: Vec<Probe<'a>>,
+}
+
+impl Probed<'_> {
+    /// With the probes that come before `limit`.
+    fn copy(&mut self, out: &mut PlanWriter, Range { mut start, end }: Range<u64>, limit: u64) {
+        for site in
+            self.sites.split_off(..self.sites.partition_point(|it| it.before < limit)).unwrap_or_default()
+        {
+            self.source.copy(out, start..site.before);
+            self.written.extend(Probe::write(out, site, self.has_room));
+            start = site.before;
+            out.copies(start, 0);
+        }
+        self.source.copy(out, start..end);
     }
 }

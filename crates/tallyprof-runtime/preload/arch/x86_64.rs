@@ -1,8 +1,8 @@
 //! x86-64: the instructions that Rust cannot write, and jumps to put into other code.
 
 use core::arch::{asm, naked_asm};
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
 pub const PAGE_BYTES: usize = 4096;
 pub const ELF_MACHINE: u16 = 62;
@@ -11,34 +11,29 @@ pub const ELF_MACHINE: u16 = 62;
 pub const THREAD_ID_OFFSET: usize = 0x2d0;
 pub const ROBUST_LIST_OFFSET: usize = 0x2e0;
 
-/// Adds in one instruction, which a signal cannot divide, and without a lock. Returns the top bit.
-///
-/// # Safety
-/// There must be a cell of 1, 2, 4 or 8 bytes at `address`.
+/// Adds in one instruction, which a signal cannot divide, and without a lock.
 #[inline]
-pub unsafe fn add_to_cell(address: u64, bytes: u64, amount: u64) -> bool {
-    let top_bit: u8;
-    macro_rules! add {
-        ($instruction:literal) => {
-            // SAFETY: passed on to the caller.
-            unsafe { asm!($instruction, "sets {2}", in(reg) address, in(reg) amount, out(reg_byte) top_bit, options(nostack)) }
-        };
-    }
-    match bytes {
-        1 => add!("add [{0}], {1:l}"),
-        2 => add!("add [{0}], {1:x}"),
-        4 => add!("add [{0}], {1:e}"),
-        _ => add!("add [{0}], {1}"),
-    }
-    top_bit != 0
+pub fn add_to_word(word: &AtomicU64, amount: u64) {
+    // SAFETY: it is a word that may be changed.
+    unsafe { asm!("add [{}], {}", in(reg) word, in(reg) amount, options(nostack)) };
+}
+
+/// The same for a byte. Returns the carry.
+#[inline]
+pub fn add_to_byte(byte: &AtomicU8, amount: u8) -> bool {
+    let carry: u8;
+    // SAFETY: it is a byte that may be changed.
+    unsafe {
+        asm!("add [{}], {}", "setc {}", in(reg) byte, in(reg_byte) amount, lateout(reg_byte) carry, options(nostack))
+    };
+    carry != 0
 }
 
 /// Takes what a word holds, and leaves what a signal handler adds meanwhile. It needs no lock.
 #[inline]
-pub fn take_word(word: &core::sync::atomic::AtomicU64) -> u64 {
+pub fn take_word(word: &AtomicU64) -> u64 {
     let value = word.load(Relaxed);
-    // SAFETY: it is a cell of 8 bytes.
-    unsafe { add_to_cell(word.as_ptr() as u64, 8, value.wrapping_neg()) };
+    add_to_word(word, value.wrapping_neg());
     value
 }
 
@@ -67,12 +62,13 @@ pub unsafe fn write_gs_base(base: usize) {
     unsafe { asm!("wrgsbase {}", in(reg) base, options(nostack, preserves_flags)) };
 }
 
+const IGNORED_PREFIX: u8 = 0x2e;
+
 /// Makes a `plan_layout::Fixup::ThroughGs` at `address` reach what `place_of` gives for its displacement. An increment
 /// becomes atomic. The length stays.
 pub fn bypass_gs(code: &mut [u8], address: usize, place_of: impl Fn(u32) -> usize) -> Option<()> {
     const INCREMENT: u8 = 0xff;
     const LOCK: u8 = 0xf0;
-    const IGNORED_PREFIX: u8 = 0x2e;
     let [_, rex, opcode, modrm, _, a, b, c, d] = *code.first_chunk()?;
     let bytes = match opcode {
         0x81 => 13,
@@ -83,6 +79,15 @@ pub fn bypass_gs(code: &mut [u8], address: usize, place_of: impl Fn(u32) -> usiz
     let [a, b, c, d] = i32::try_from(target.wrapping_sub(address + bytes) as isize).ok()?.to_le_bytes();
     let lock = if opcode == INCREMENT { LOCK } else { IGNORED_PREFIX };
     *code.first_chunk_mut()? = [IGNORED_PREFIX, lock, rex, opcode, modrm | 1, a, b, c, d];
+    Some(())
+}
+
+/// Makes an `add register, fs:[…]` at `address` load the address `zeros` instead, in which a probe finds no page.
+pub fn bypass_fs(code: &mut [u8], address: usize, zeros: usize) -> Option<()> {
+    const LEA: u8 = 0x8d;
+    let [_, rex, _, modrm] = *code.first_chunk()?;
+    let [a, b, c, d] = i32::try_from(zeros.wrapping_sub(address + 9) as isize).ok()?.to_le_bytes();
+    *code.first_chunk_mut()? = [IGNORED_PREFIX, IGNORED_PREFIX, rex, LEA, modrm | 1, a, b, c, d];
     Some(())
 }
 

@@ -215,13 +215,10 @@ impl Context {
     fn add_to_totals(&self, session: Session, thread: &ThreadState) {
         let Some(counters) = thread.counters.get().filter(|_| self.open_calls > 0) else { return };
         let pending = counters.pending.iter().map(arch::take_word).fold(0, u64::wrapping_add);
-        let array_bytes = session.header.counter_bytes.load(Relaxed);
-        for call in
-            self.open[..self.open_calls].iter().filter(|call| u64::from(call.total) + 8 <= array_bytes)
-        {
-            // SAFETY: it is a counter of that array.
-            unsafe { arch::add_to_cell((input(counters) + call.total as usize) as u64, 8, pending) };
-        }
+        let totals = self.open[..self.open_calls]
+            .iter()
+            .filter_map(|call| counters::get(session, counters, call.total));
+        totals.for_each(|total| arch::add_to_word(total, pending));
     }
 
     /// Returns whether the array is new.

@@ -14,12 +14,12 @@ pub use self::system_calls::give_up_calls;
 use crate::plan::HOOK_ADDRESSES;
 use crate::session::Session;
 use crate::thread::ThreadState;
-use crate::{counters, counting, gs_base, process, tracker};
+use crate::{counters, counting, gs_base, memory, process, tracker};
 
 /// At the start of a program, before any module is patched.
 pub fn prepare(session: Session, thread: &ThreadState) {
     use x86_64::{child, system_call, within};
-    HOOK_ADDRESSES.set(&[counting::count_patched, system_call, child, within, tracker::track]);
+    HOOK_ADDRESSES.set(&[counting::count_patched, system_call, child, within, tracker::track, memory::probe]);
     process::AFTER_FORK_OF_COUNTERS.set(&(after_fork as _));
     let spare = session.header.spare_counters.load(Relaxed);
     if spare != 0 {

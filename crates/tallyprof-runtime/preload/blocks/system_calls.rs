@@ -9,6 +9,7 @@ use crate::kernel::{self, call};
 use crate::layout::{self, RESTORED};
 use crate::plan::Plan;
 use crate::plan_layout::{COUNTS_BLOCKS, WATCHED_CALLS};
+use crate::probe_state::{self, HAS_GIVEN_UP, Muting, ProbeState};
 use crate::session::Session;
 use crate::thread::ThreadState;
 use crate::{counters, gs_base, modules, process};
@@ -42,6 +43,14 @@ pub fn give_up_calls(session: Session) {
     if !gate::is_in(Mode::Off) {
         gate::enter(Mode::WithoutCalls);
     }
+    give_up_accesses(session);
+}
+
+/// Probes would do the same.
+fn give_up_accesses(session: Session) {
+    if probe_state::has_probes() && !HAS_GIVEN_UP.swap(true, SeqCst) {
+        modules::with_list(|listed| listed.for_each(|(segment, _)| without_gs::rewrite(session, segment)));
+    }
 }
 
 /// Given the number and the first three arguments. Returns 0 if a child must call [`in_child`].
@@ -73,6 +82,7 @@ pub extern "C" fn before_system_call(&[number, a, b, c]: &[u64; 4]) -> u64 {
         CLONE_VM if clone_flags == GLIBC_THREAD => 0,
         CLONE_VM => {
             session.warn(layout::WARNING_BARE_THREAD);
+            give_up_accesses(session);
             1
         }
         // The parent waits meanwhile, so the child may add to its counters.
@@ -91,6 +101,7 @@ pub extern "C" fn in_child(&[_, flags, ..]: &[u64; 4]) -> u64 {
     // Kernels before 4.14 have not cleared it.
     GATE.process.store(0, Relaxed);
     gate::close();
+    ProbeState::current().mute(Muting::Forking, true);
     renew(session, thread);
     // glibc has yet to set up the list by which a thread's end is noticed, and calls the runtime when it has.
     if flags != GLIBC_FORK {

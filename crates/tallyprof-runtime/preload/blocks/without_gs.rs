@@ -64,7 +64,14 @@ pub fn announce(session: Session) {
 
 /// Changes a module's trampolines, if the program has the segment. `segment` is its first.
 pub fn follow(session: Session, segment: &Segment) {
-    let plan = Plan::of(segment).filter(|plan| gs_base::is_the_programs() && plan.has(COUNTS_BLOCKS));
+    if gs_base::is_the_programs() {
+        rewrite(session, segment);
+    }
+}
+
+/// Writes them anew, without the segments that are no longer ours.
+pub fn rewrite(session: Session, segment: &Segment) {
+    let plan = Plan::of(segment).filter(|plan| plan.has(COUNTS_BLOCKS));
     if plan.is_some_and(|plan| convert(session, &plan, segment).is_none()) {
         session.warn(layout::WARNING_NO_MEMORY);
     }
@@ -82,10 +89,10 @@ fn convert(session: Session, plan: &Plan, segment: &Segment) -> Option<()> {
         call(Syscall::Mremap, [input(shared) + pages.start, 0, pages.len(), MREMAP_FIXED, window]).ok()
     });
     let mut code = Pages::new(bytes)?;
-    plan.fill(code.bytes(), start, plan.origin(segment), false)?;
+    plan.fill(code.bytes(), start, plan.origin(segment), !gs_base::is_the_programs())?;
     code.make_executable(bytes)?;
     let (from, _) = code.into_raw();
     // SAFETY: each instruction starts where it did, and the kernel swaps all pages while no thread can run them.
     unsafe { call(Syscall::Mremap, [from as usize, bytes, bytes, MREMAP_FIXED, start]) }.ok()?;
-    (view.is_some() || pages.is_empty()).then_some(())
+    (view.is_some() || pages.is_empty() || !gs_base::is_the_programs()).then_some(())
 }

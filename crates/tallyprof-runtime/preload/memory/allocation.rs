@@ -10,7 +10,7 @@ use super::shards::Shard;
 use super::{owners, sites, state};
 use crate::access_layout::{GRANULE_BYTES, Owner, PAGE_BYTES, Site, SiteKind, UNPLACED, ZEROED};
 use crate::frames::EntryStack;
-use crate::{interposed, layout, libc};
+use crate::{interposed, layout, libc, probe_state};
 
 /// Where a call of an allocator came from.
 #[derive(Clone, Copy)]
@@ -85,17 +85,17 @@ fn add(
     kind: SiteKind,
     bytes: Range<u64>,
     traits: u64,
-    assign: impl FnOnce(Option<&'static Shard>, Owner) -> Option<()>,
+    assign: impl FnOnce(Owner) -> Option<()>,
 ) {
-    let ((location, lacks_hooks), shard) = (sites::location(origin.caller), Shard::current());
-    let (site, is_counting) = (Site::new(location, kind), state::is_counting());
-    let counted =
-        shard.filter(|_| is_counting).map(|it| it.count_allocation(site, bytes.end - bytes.start, traits));
-    if assign(shard, Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
+    let (found, shard) = (sites::find(origin.caller), Shard::current());
+    let (site, is_counting) = (Site::new(found.location, kind), state::counts_allocations());
+    let count = |shard: &Shard| shard.count_allocation(site, bytes.end - bytes.start, traits, found.typed_at);
+    let counted = shard.filter(|_| is_counting).map(count);
+    if assign(Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
         state::warn(layout::WARNING_NO_MEMORY);
     }
     // Whoever makes a block uses it, as `strdup` does.
-    if lacks_hooks && is_counting {
+    if found.lacks_hooks && is_counting && !probe_state::has_probes() {
         note_unseen_use(bytes.start);
     }
 }
@@ -113,8 +113,8 @@ fn add_crowded_block(origin: Origin<'_>, bytes: Range<u64>) {
         // Its neighbour is about to lose the granule.
         note_unseen_use(bytes.start);
     }
-    add(origin, SiteKind::Block, bytes.clone(), UNPLACED, |shard, _| {
-        assignment::add_block(shard, bytes, owners::heap(), None)
+    add(origin, SiteKind::Block, bytes.clone(), UNPLACED, |_| {
+        assignment::add_block(bytes, owners::heap(), None)
     });
 }
 
@@ -124,22 +124,23 @@ pub fn add_block(origin: Origin<'_>, bytes: Range<u64>, is_zeroed: bool, before:
     if !block.is_multiple_of(GRANULE_BYTES) || bytes.end - block < CROWDED_BELOW.load(Relaxed) {
         return add_crowded_block(origin, bytes);
     }
-    add(origin, SiteKind::Block, bytes.clone(), traits, |shard, owner| {
+    add(origin, SiteKind::Block, bytes.clone(), traits, |owner| {
         let region = match placement(origin, block) {
             Some(Placement::Alone(mapping)) => {
-                return assignment::assign(OwnerKind::Region, owners::pages_around(&mapping), owner, before);
+                assignment::assign(OwnerKind::Region, owners::pages_around(&mapping), owner, before)?;
+                return assignment::set_granules(block..block + 1, owner);
             }
             Some(Placement::ThreadHeap(start)) => Owner::new(Site::THREAD_HEAPS, start),
             Some(Placement::Heap) => owners::heap(),
-            None => return assignment::add_block(shard, bytes, owner, before),
+            None => return assignment::add_block(bytes, owner, before),
         };
         assignment::ensure_region(&bytes, region, before)?;
-        assignment::add_block(shard, bytes, owner, before)
+        assignment::add_block(bytes, owner, before)
     });
 }
 
 pub fn add_mapping(origin: Origin<'_>, bytes: Range<u64>, before: Option<&Released>) {
-    add(origin, SiteKind::Mapping, bytes.clone(), 0, |_, owner| {
+    add(origin, SiteKind::Mapping, bytes.clone(), 0, |owner| {
         assignment::assign(OwnerKind::Region, owners::pages_around(&bytes), owner, before)
     });
 }

@@ -1,12 +1,13 @@
 //! Gives memory its owners as it is allocated, mapped, resized and freed.
 
 use core::ops::Range;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::owners::{BLOCKS, GRANULE_OWNERS, REGIONS, pages_around, region_at};
 use super::pages;
-use super::shards::{ProcessCounts, Shard};
-use crate::access_layout::{GRANULE_BYTES, Owner, PAGE_BYTES};
+use super::shards::ProcessCounts;
+use super::state::counts_allocations;
+use crate::access_layout::{GRANULE_BYTES, Owner, PAGE_BYTES, UNUSED};
 use crate::tables;
 
 /// A block is large if it holds so many whole pages.
@@ -72,33 +73,35 @@ pub fn remove_module(address: u64) {
 }
 
 #[inline]
-pub fn add_block(
-    shard: Option<&'static Shard>,
-    bytes: Range<u64>,
-    block: Owner,
-    before: Option<&Released>,
-) -> Option<()> {
+pub fn add_block(bytes: Range<u64>, block: Owner, before: Option<&Released>) -> Option<()> {
     let whole = bytes.start.div_ceil(PAGE_BYTES)..bytes.end / PAGE_BYTES;
     if whole.end < whole.start + LARGE_PAGES {
-        return set_granules(shard, bytes, block);
+        return set_granules(bytes.start..bytes.end.max(bytes.start + 1), block);
     }
-    set_granules(shard, bytes.start..whole.start * PAGE_BYTES, block)?;
-    set_granules(shard, whole.end * PAGE_BYTES..bytes.end, block)?;
-    assign(OwnerKind::Block, whole, block, before)
+    assign(OwnerKind::Block, whole.clone(), block, before)?;
+    set_granules(whole.end * PAGE_BYTES..bytes.end, block)?;
+    set_granules(bytes.start..(whole.start * PAGE_BYTES).max(bytes.start + 1), block)
 }
 
+/// Marks the block as unused, if they include its first.
 #[inline]
-fn set_granules(shard: Option<&'static Shard>, bytes: Range<u64>, block: Owner) -> Option<()> {
+pub fn set_granules(bytes: Range<u64>, block: Owner) -> Option<()> {
+    let counts = ProcessCounts::current();
     pages_around(&bytes).filter(|_| !bytes.is_empty()).try_for_each(|number| {
         let within = |address: u64| address.saturating_sub(number * PAGE_BYTES).min(PAGE_BYTES);
         let granules = (within(bytes.start) / GRANULE_BYTES) as usize
             ..within(bytes.end).div_ceil(GRANULE_BYTES) as usize;
-        // The page comes first, since making it copies the owners.
-        let counted =
-            shard.map(|shard| pages::hand_over(shard, pages::get(shard, number)?, granules.clone(), block));
-        let owners = GRANULE_OWNERS.get_or_init(number, tables::allocate)?;
-        owners.get(granules)?.iter().for_each(|owner| owner.store(block.0, Relaxed));
-        counted.unwrap_or(Some(()))
+        let owners = GRANULE_OWNERS.get_or_init(number, tables::allocate)?.get(granules.clone())?;
+        let mut had_other_owner = false;
+        for owner in owners {
+            had_other_owner |= ![0, block.0].contains(&(owner.load(Relaxed) & !UNUSED));
+            owner.store(block.0, Relaxed);
+        }
+        let is_first = bytes.start.max(number * PAGE_BYTES) == block.start() && counts_allocations();
+        // A thread that connects records looks at their owners again afterwards, so this is a fence.
+        owners.first()?.swap(block.0 | if is_first { UNUSED } else { 0 }, SeqCst);
+        counts.and_then(|it| it.pages.get(number)).inspect(|page| page.renew(granules, had_other_owner));
+        Some(())
     })
 }
 

@@ -1,24 +1,20 @@
-//! A thread's cache of pages, through which hooks count without calling the runtime.
+//! A thread's cache of pages, through which probes and hooks count without calling the runtime.
 
 use core::ffi::c_int;
-use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::state::IS_ACTIVE;
-use crate::access_layout::AccessClass;
+use crate::access_layout::{PAGE_BYTES, ShadowSet};
 use crate::arch::Syscall;
-use crate::hook_interface::{
-    self, CACHE_PAGES, CELLS, HOLDERS, HookCache, OWN_TAGS, ROW_BYTES, ROWS, SHARED_TAGS,
-};
+use crate::hook_interface::{CACHE_PAGES, TAG_BIAS};
 use crate::kernel::{self, Pages, call};
 use crate::libc::Next;
 use crate::link::address_of;
+use crate::probe_state::{EMPTY, Empty};
 
-/// Holds no page. It is only ever read, so it takes no memory.
-#[repr(C, align(4096))]
-pub struct Empty([AtomicU64; CELLS / 8]);
+pub struct PageCache([AtomicU64; CACHE_PAGES]);
 
-pub static EMPTY: Empty = Empty([const { AtomicU64::new(0) }; _]);
 static IS_EMPTY_MAPPED: AtomicBool = AtomicBool::new(true);
 
 /// This fails unless all the mappings of the process fit its limit, and [`EMPTY`] alone is larger than most limits.
@@ -31,8 +27,9 @@ unsafe extern "C" fn mlockall(flags: usize) -> c_int {
         if !IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
             drop(Pages::from_raw(empty() as *mut u8, size_of::<Empty>()));
         }
-        // The views of the counters of basic blocks are far larger than any memory.
-        LOCK_ALL.call([flags | if crate::gs_base::counts_blocks() { MCL_ONFAULT } else { 0 }]) as c_int
+        // The views of the counters of basic blocks, and of tiles, are far larger than any memory.
+        let is_sparse = crate::gs_base::counts_blocks() || IS_ACTIVE.load(SeqCst);
+        LOCK_ALL.call([flags | if is_sparse { MCL_ONFAULT } else { 0 }]) as c_int
     }
 }
 
@@ -48,65 +45,60 @@ pub fn restore_empty() -> bool {
     IS_EMPTY_MAPPED.load(SeqCst)
 }
 
-pub fn empty() -> u64 {
+fn empty() -> u64 {
     address_of(&EMPTY)
 }
 
-impl HookCache {
-    pub fn new(number: u64) -> Option<&'static HookCache> {
-        let (start, bytes) = Pages::sparse(size_of::<HookCache>())?.into_raw();
+impl PageCache {
+    pub fn new() -> Option<&'static PageCache> {
+        let (start, bytes) = Pages::sparse(size_of::<PageCache>())?.into_raw();
         // SAFETY: the pages are ours, and never unmapped. Emptied, they keep a forked child out of its parent's counts.
-        let cache = unsafe {
+        unsafe {
             let _ = call(Syscall::Madvise, [start as usize, bytes, kernel::MADV_WIPEONFORK]);
-            &*start.cast::<HookCache>()
-        };
-        cache.0[hook_interface::OWN_NUMBER / 8].store(number, Relaxed);
-        Some(cache)
-    }
-
-    fn row(class: AccessClass) -> usize {
-        usize::from(class.is_write()) * ROWS / 2 + class.kind()
-    }
-
-    fn tags(holders: u64) -> usize {
-        if holders == 0 { OWN_TAGS } else { SHARED_TAGS }
-    }
-
-    pub fn holds(&self, class: AccessClass, page: u64, holders: u64) -> bool {
-        self.word(Self::tags(holders), Self::row(class), page).load(Relaxed) == hook_interface::tag(page)
-    }
-
-    fn word(&self, table: usize, row: usize, address: u64) -> &AtomicU64 {
-        let column = hook_interface::tag(address) as usize % CACHE_PAGES;
-        &self.0[(table + row % ROWS * ROW_BYTES) / 8 + column]
-    }
-
-    /// Only the cache's thread may do this, and not from a handler that has interrupted it.
-    /// `holders` is 0 for a page that is the thread's alone.
-    pub fn enter(&self, class: AccessClass, page: u64, cells: u64, holders: u64) {
-        let word = |table| self.word(table, Self::row(class), page);
-        // A word is written only if need be, so that tables which are not used take no memory.
-        for tag in [word(OWN_TAGS), word(SHARED_TAGS)].into_iter().filter(|tag| tag.load(Relaxed) != 0) {
-            tag.store(0, Relaxed);
+            start.cast::<PageCache>().as_ref()
         }
-        compiler_fence(SeqCst);
-        word(CELLS).store(cells.wrapping_sub(page), Release);
-        if holders != 0 {
-            word(HOLDERS).store(holders, Release);
-        }
-        word(Self::tags(holders)).store(hook_interface::tag(page), SeqCst);
+    }
+
+    /// The word for a set's page, and what it holds if it leads there.
+    #[inline]
+    fn entry(&self, set: &'static ShadowSet) -> (&AtomicU64, u64) {
+        let word = &self.0[(set.tag.load(Relaxed) / PAGE_BYTES) as usize % CACHE_PAGES];
+        (word, address_of(set).wrapping_sub(word.as_ptr() as u64))
+    }
+
+    #[inline]
+    pub fn get(&self, number: u64) -> Option<&'static ShadowSet> {
+        let tag = number * PAGE_BYTES + TAG_BIAS;
+        let word = &self.0[(tag / PAGE_BYTES) as usize % CACHE_PAGES];
+        let distance = Some(word.load(Relaxed)).filter(|&distance| distance != 0)?;
+        // SAFETY: only `enter` writes anything but 0 there.
+        let set = unsafe { &*((word.as_ptr() as u64).wrapping_add(distance) as *const ShadowSet) };
+        (set.tag.load(Relaxed) == tag).then_some(set)
+    }
+
+    #[inline]
+    pub fn holds(&self, set: &'static ShadowSet) -> bool {
+        let (word, distance) = self.entry(set);
+        word.load(Relaxed) == distance
+    }
+
+    /// Only the cache's thread may do this.
+    pub fn enter(&self, set: &'static ShadowSet) {
+        let (word, distance) = self.entry(set);
+        word.store(distance, Relaxed);
+    }
+
+    pub fn remove(&self, set: &'static ShadowSet) {
+        self.entry(set).0.store(0, Relaxed);
     }
 
     /// Any thread may do this.
-    pub fn remove(&self, page: u64) {
-        let tags = (0..ROWS).flat_map(|row| [OWN_TAGS, SHARED_TAGS].map(|table| self.word(table, row, page)));
-        tags.filter(|tag| tag.load(SeqCst) == hook_interface::tag(page))
-            .for_each(|tag| tag.store(0, Relaxed));
-    }
-
-    /// Any thread may do this. The other tables stay, since a hook may be about to read them.
     pub fn clear(&self) {
-        // SAFETY: the tags come first, and read as zeros afterwards.
-        let _ = unsafe { call(Syscall::Madvise, [kernel::input(self), CELLS, kernel::MADV_DONTNEED]) };
+        // SAFETY: the pages read as zeros afterwards.
+        if unsafe { call(Syscall::Madvise, [kernel::input(self), size_of_val(self), kernel::MADV_DONTNEED]) }
+            .is_err()
+        {
+            self.0.iter().for_each(|word| word.store(0, Relaxed));
+        }
     }
 }

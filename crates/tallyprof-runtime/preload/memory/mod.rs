@@ -1,19 +1,23 @@
-//! Counts the accesses that instrumented modules report. All of it rests until one is loaded.
+//! Counts the accesses that the probes in rewritten code report, or else the hooks of instrumented modules.
+//! Without probes, all of it rests until such a module is loaded.
 
 mod access;
+mod accessors;
 mod allocation;
 mod assignment;
 mod cache;
-mod flush;
-mod moving;
+mod digits;
 mod owners;
 mod pages;
+mod probes;
+mod records;
 mod requests;
-mod shadow;
 mod shards;
 mod sharing;
 mod sites;
+mod stack_frames;
 mod state;
+mod tiles;
 mod unseen;
 
 use core::sync::atomic::AtomicU64;
@@ -21,8 +25,9 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub use self::allocation::{Origin, add_block, add_mapping, release, unmap};
 pub use self::assignment::Released;
-pub use self::shards::empty_caches;
-use self::shards::{MemoryState, ProcessCounts};
+pub use self::probes::probe;
+use self::shards::ProcessCounts;
+pub use self::shards::{empty_caches, enter_allocator};
 use self::state::IS_ACTIVE;
 pub use self::state::is_active;
 use self::unseen::imports;
@@ -31,6 +36,7 @@ use crate::gate::{self, Mode};
 use crate::hook_interface::{self, HookSwitch, Note};
 use crate::layout::{self, QUESTION_LOCATION};
 use crate::libc::{self, LoadedObject, ProgramHeader};
+use crate::probe_state::{self, AlwaysEmpty, HAS_PROBES, ProbeState};
 use crate::session::Session;
 use crate::{arch, kernel, modules, process};
 
@@ -61,6 +67,12 @@ pub fn prepare(main_stack_top: u64) {
     owners::note_layout();
 }
 
+/// Before any module is patched.
+pub fn prepare_probes(session: Session) {
+    probes::PAUSE_WORD.set(&session.header.accesses_paused);
+    HAS_PROBES.store(session.header.has_probes.load(Relaxed) != 0, SeqCst);
+}
+
 /// The [`HookSwitch`] of an instrumented module, and the version of its hooks.
 ///
 /// mold puts notes of different alignments into one segment, where their sizes do not lead from one to the next.
@@ -87,6 +99,13 @@ pub fn has_instrumented_module() -> bool {
 
 /// A module is listed, and nothing in it has run.
 pub fn note_module(session: Session, object: &LoadedObject) {
+    if probe_state::has_probes() {
+        // They see all that hooks would, so those stay idle.
+        (!IS_ACTIVE.load(Relaxed)).then(|| activate(session));
+        (!has_region(object)).then(|| add_module(session, object));
+        ProcessCounts::open(session);
+        return;
+    }
     let switch = switch_of(object);
     match (IS_ACTIVE.load(Relaxed), switch) {
         (false, None) => return,
@@ -99,18 +118,20 @@ pub fn note_module(session: Session, object: &LoadedObject) {
         }
     }
     match switch {
-        Some((switch, hook_interface::VERSION)) => {
+        Some((switch, version @ 1..=hook_interface::VERSION)) => {
             // Even if it never counts, the recorder is to know that it could have.
             ProcessCounts::open(session);
             switch.count.store(requests::count as hook_interface::Count as usize, SeqCst);
-            switch.cache_slot.store(MemoryState::offset(), SeqCst);
+            switch
+                .cache_slot
+                .store(if version == 1 { AlwaysEmpty::offset() } else { ProbeState::offset() }, SeqCst);
         }
         Some(_) => session.warn(layout::WARNING_NEWER_HOOKS),
         None => {}
     }
 }
 
-/// The first instrumented module has come, so the memory that is there already gets its owners.
+/// The memory that is there already gets its owners.
 fn activate(session: Session) {
     add_main_stack();
     // A module that is loaded later has its variables elsewhere, and would make the size wrong.
@@ -120,7 +141,9 @@ fn activate(session: Session) {
     modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
     IS_ACTIVE.store(true, SeqCst);
     allocation::start_tracking();
-    modules::for_each_object(|object| imports::note_module(object, switch_of(object).is_some()));
+    if !probe_state::has_probes() {
+        modules::for_each_object(|object| imports::note_module(object, switch_of(object).is_some()));
+    }
 }
 
 fn has_region(object: &LoadedObject) -> bool {

@@ -7,7 +7,7 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::access_layout::{ADDRESS_BITS, GranuleOwners, Owner, PAGE_BYTES, Site};
+use crate::access_layout::{ADDRESS_BITS, Code, GranuleOwners, Owner, PAGE_BYTES, Site, SiteKind};
 use crate::tables::{OwnerMap, PageLinks};
 use crate::{kernel, libc};
 
@@ -41,8 +41,16 @@ pub fn is_owned(address: u64) -> bool {
     address < 1 << ADDRESS_BITS && region_at(address) != Owner::NOBODY
 }
 
-/// A page's region, its large block and the owners of its granules.
-pub fn of_page(number: u64) -> (Owner, Owner, Option<&'static GranuleOwners>) {
+#[inline]
+pub fn code_at(address: u64) -> Code {
+    let module = region_at(address % (1 << ADDRESS_BITS));
+    let is_module =
+        module.site().kind() == SiteKind::Module && module.site().location() >= Site::FIRST_LOCATION;
+    if is_module { Code::new(module.site(), module.offset(address)) } else { Code::UNKNOWN }
+}
+
+/// A page's region, and its large block.
+pub fn of_page(number: u64) -> (Owner, Owner) {
     let region = match REGIONS.get(number) {
         Owner::NOBODY
             if pages_around(&(HEAP_START.load(Relaxed)..kernel::program_break())).contains(&number) =>
@@ -52,5 +60,5 @@ pub fn of_page(number: u64) -> (Owner, Owner, Option<&'static GranuleOwners>) {
         Owner::NOBODY => Owner::new(Site::OTHER, MAPPINGS_TOP.load(Relaxed)),
         known => known,
     };
-    (region, BLOCKS.get(number), GRANULE_OWNERS.get(number))
+    (region, BLOCKS.get(number))
 }

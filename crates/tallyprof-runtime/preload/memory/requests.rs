@@ -1,11 +1,10 @@
 //! What the hooks of an instrumented module call when they cannot count on their own.
 
-use super::access::{add, carry};
+use super::access::{self, Access};
 use super::shards::MemoryState;
 use super::state::is_counting;
 use super::unseen::imports;
-use crate::access_layout::AccessClass;
-use crate::hook_interface::{CARRY, COPY, FILL, READ, START, WRITE};
+use crate::hook_interface::{CELL_WRAPPED, COPY, FILL, READ, RECORD_WRAPPED, START, WRITE};
 
 /// gcc reports the copy of an aggregate, and then, if that is larger than this, may call `memcpy` for it.
 const ALWAYS_INLINE_BYTES: u64 = 32;
@@ -19,10 +18,12 @@ pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64,
     if request == START {
         return imports::redirect_pending();
     }
-    if request & CARRY != 0 {
-        carry(address, AccessClass::of(is_write, address, bytes));
-        return;
+    let code = returns_to.wrapping_sub(1);
+    if request & (RECORD_WRAPPED | CELL_WRAPPED) != 0 {
+        let access = Access { address, bytes, is_write, code };
+        return access::carry(access, request & RECORD_WRAPPED != 0, request & CELL_WRAPPED != 0);
     }
+    let add = |address, bytes, is_write| access::add(Access { address, bytes, is_write, code });
     if !is_counting() || bytes == 0 {
         return;
     }

@@ -4,14 +4,17 @@ use core::cell::Cell;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
-use super::cache;
-use super::moving::MoveGuard;
+use super::cache::PageCache;
+use super::pages;
+use super::stack_frames::StackFrames;
+use super::tiles::RecentDigits;
 use crate::access_layout::{
-    AccessTable, Allocations, CHUNK_BYTES, Chunk, DISCARDED, Owner, ShadowSet, Site, TrackedPage,
+    AccessTable, Accessor, Allocations, AllocatorAccesses, CHUNK_BYTES, Chunk, DISCARDED, Digits,
+    GROUP_BYTES, PLANE_BLOCK_BYTES, PlaneBlock, ShadowSet, Site, Tile, TrackedPage,
 };
-use crate::hook_interface::HookCache;
 use crate::layout::{self, Thread};
 use crate::link::{Link, list_nodes};
+use crate::probe_state::{Muting, ProbeState};
 use crate::session::Session;
 use crate::tables::{self, Arena, HashTrie, PageLinks, PageSet, Zeroed, zeroed};
 use crate::{arch, gate, kernel, lock_free, process, thread};
@@ -28,9 +31,7 @@ pub struct ProcessCounts {
     pub pages: PageLinks<TrackedPage>,
     /// Includes all those that are not stale.
     pub fresh: PageSet,
-    /// The pages that hold the counts of former owners.
-    pub flushed: HashTrie<Link<TrackedPage>>,
-    shards: Link<Shard>,
+    pub shards: Link<Shard>,
     shard_count: AtomicU64,
 }
 
@@ -39,11 +40,19 @@ pub struct Shard {
     next: Link<Shard>,
     counts: Link<ProcessCounts>,
     number: AtomicU64,
-    cache: Link<HookCache>,
+    cache: Link<PageCache>,
     pub sets: PageLinks<ShadowSet>,
-    allocations: HashTrie<Link<Allocations>>,
-    /// Keys of `ProcessCounts::flushed`, with the shard's shadow sets for them.
-    pub recently_flushed: [(AtomicU64, Link<ShadowSet>); 4096],
+    allocations: HashTrie<Link<Allocations>, 256>,
+    pub tiles: HashTrie<Link<Tile>, 1024>,
+    pub digits: HashTrie<Link<Digits>, 256>,
+    pub recent_digits: [RecentDigits; 4096],
+    pub accessors: HashTrie<Link<Accessor>, 2048>,
+    /// For each instruction and module, how many accessors it has.
+    pub accessed_offsets: HashTrie<AtomicU64, 512>,
+    /// In a group that small tiles share.
+    pub next_small_place: AtomicU64,
+    pub in_allocator: Link<AllocatorAccesses>,
+    pub frames: StackFrames,
     /// The kernel marks it when the thread ends.
     record: Thread,
 }
@@ -51,17 +60,13 @@ pub struct Shard {
 zeroed!(ProcessCounts, Shard);
 list_nodes!(Shard);
 
-#[repr(C)]
 pub struct MemoryState {
-    /// First, for the hooks.
-    cache: Cell<u64>,
     shard: Cell<Option<&'static Shard>>,
-    pub is_filling_cache: Cell<bool>,
     /// The address, size and return address of the latest write of a whole aggregate.
     pub latest_range: Cell<[u64; 3]>,
 }
 
-arch::per_thread!(MemoryState, sym cache::EMPTY);
+arch::per_thread!(MemoryState, const 0);
 
 impl ProcessCounts {
     pub fn current() -> Option<&'static ProcessCounts> {
@@ -86,12 +91,12 @@ impl ProcessCounts {
     /// Leaves the counts so far to the process that they belong to.
     pub fn leave() {
         CURRENT.take();
-        let state = MemoryState::current();
-        state.cache.set(cache::empty());
-        state.shard.set(None);
+        MemoryState::current().shard.set(None);
+        ProbeState::current().set_cache(0);
+        ProbeState::current().mute(Muting::Forking, false);
     }
 
-    /// Drops the counts so far. Their memory stays in use, since a hook may be about to add to it.
+    /// Drops the counts so far. Their memory stays in use, since a thread may be about to add to it.
     pub fn abandon() {
         let Some(counts) = CURRENT.take() else { return };
         counts.table().state.store(DISCARDED, SeqCst);
@@ -119,18 +124,28 @@ impl ProcessCounts {
         // SAFETY: the block is ours, and zeros are a valid chunk.
         let chunk = unsafe { &*block.start.cast::<Chunk>() };
         chunk.address.store(block.start as u64, Relaxed);
-        let _move = MoveGuard::begin(self.table());
         lock_free::push(&self.table().chunks, block.offset, |first| chunk.next.store(first, Relaxed));
         Some(chunk)
     }
 
-    pub fn new_page(&self, address: u64, purpose: u64, region: Owner) -> Option<&'static TrackedPage> {
-        let page = self.allocate::<TrackedPage>()?;
-        page.address.store(address, Relaxed);
-        page.purpose.store(purpose, Relaxed);
-        page.region.store(region.0, Relaxed);
-        self.table().pages.push(page);
-        Some(page)
+    /// Its offset in the shared memory.
+    pub fn new_group(&self) -> Option<u64> {
+        let (session, blocks) = (Session::current()?, &self.table().plane_blocks);
+        loop {
+            let taken =
+                blocks.get().map(|it| (it.offset.load(Relaxed), it.used.fetch_add(GROUP_BYTES, Relaxed)));
+            if let Some((offset, used)) = taken.filter(|it| it.1 < PLANE_BLOCK_BYTES) {
+                return Some(offset + used);
+            }
+            let (block, planes) = (
+                self.allocate::<PlaneBlock>()?,
+                session.allocate_sparse(&session.header.free_planes, PLANE_BLOCK_BYTES)?,
+            );
+            // SAFETY: the block is ours, and its first word is all that is not zeros.
+            unsafe { planes.start.cast::<u64>().write(0) };
+            block.offset.store(planes.offset, Relaxed);
+            blocks.push(block);
+        }
     }
 
     fn take_shard(&'static self) -> Option<&'static Shard> {
@@ -140,7 +155,8 @@ impl ProcessCounts {
             self.shards.iter().find(|shard| shard.record.life.fetch_update(AcqRel, Acquire, take).is_ok());
         let shard = left.or_else(|| {
             let number = Some(self.shard_count.fetch_add(1, Relaxed) + 1).filter(|&it| it <= MOST_SHARDS)?;
-            let (cache, shard) = (HookCache::new(number)?, tables::allocate::<Shard>()?);
+            let (cache, shard) = (PageCache::new()?, tables::allocate::<Shard>()?);
+            shard.in_allocator.set(self.allocate().inspect(|&it| self.table().in_allocators.push(it))?);
             shard.counts.set(self);
             shard.number.store(number, Relaxed);
             shard.cache.set(cache);
@@ -172,7 +188,7 @@ impl Shard {
         process::with_session(|session, _| {
             taken = ProcessCounts::open(session).and_then(ProcessCounts::take_shard);
             MemoryState::current().shard.set(taken);
-            MemoryState::current().cache.set(taken.map_or(cache::empty(), |shard| shard.cache.address()));
+            ProbeState::current().set_cache(taken.map_or(0, |shard| shard.cache.address()));
         });
         taken
     }
@@ -186,35 +202,54 @@ impl Shard {
         self.number.load(Relaxed)
     }
 
-    pub fn cache(&self) -> &'static HookCache {
+    pub fn cache(&self) -> &'static PageCache {
         self.cache.get().expect("set from the start")
     }
 
-    /// The shard's shadow set in `page`, which is added if there is none.
-    pub fn set_in(&'static self, page: &'static TrackedPage) -> Option<&'static ShadowSet> {
-        let is_ours = |set: &&ShadowSet| set.cache.address() == self.cache.address();
-        page.sets.iter().find(is_ours).or_else(|| {
-            let set = self.counts().allocate::<ShadowSet>()?;
-            set.cache.set(self.cache());
-            set.page.set(page);
-            page.sets.push(set);
-            Some(set)
-        })
+    /// The shard's shadow set for the page with this number, which is added if there is none.
+    #[inline]
+    pub fn set(&self, number: u64) -> Option<&'static ShadowSet> {
+        self.cache().get(number).or_else(|| self.add_set(number))
     }
 
-    pub fn count_allocation(&self, site: Site, bytes: u64, traits: u64) -> Option<()> {
-        let made = self.allocations.slot(site.0.into())?.get_or_init(|| {
+    #[inline(never)]
+    fn add_set(&self, number: u64) -> Option<&'static ShadowSet> {
+        self.sets
+            .get_or_init(number, || ShadowSet::new(self.counts(), pages::get(self.counts(), number)?, number))
+    }
+
+    #[inline]
+    pub fn allocations(&self, site: Site) -> Option<&'static Allocations> {
+        self.allocations.slot(site.0.into())?.get_or_init(|| {
             let made = self.counts().allocate::<Allocations>()?;
             made.site.store(site.0.into(), Relaxed);
             self.counts().table().allocations.push(made);
             Some(made)
-        })?;
-        made.traits.store(made.traits.load(Relaxed) | traits, Relaxed);
-        made.count.store(made.count.load(Relaxed) + 1, Relaxed);
-        made.bytes.store(made.bytes.load(Relaxed).saturating_add(bytes), Relaxed);
-        made.largest.store(made.largest.load(Relaxed).max(bytes), Relaxed);
+        })
+    }
+
+    #[inline]
+    pub fn count_allocation(&self, site: Site, bytes: u64, traits: u64, typed_at: u64) -> Option<()> {
+        let made = self.allocations(site)?;
+        let change =
+            |word: &AtomicU64, change: &dyn Fn(u64) -> u64| word.store(change(word.load(Relaxed)), Relaxed);
+        change(&made.traits, &|before| before | traits);
+        change(&made.count, &|count| count + 1);
+        change(&made.bytes, &|total| total.saturating_add(bytes));
+        change(&made.largest, &|largest| largest.max(bytes));
+        change(&made.typed_at, &|before| Allocations::agreed(before, typed_at));
+        change(&made.unit_bytes, &|unit| {
+            if unit == 1 || unit == bytes { unit } else { Allocations::common_unit(unit, bytes) }
+        });
         Some(())
     }
+}
+
+/// The calling thread's accesses are the allocator's own work, until the tracker says otherwise.
+#[inline]
+pub fn enter_allocator() {
+    let tally = Shard::current().and_then(|shard| shard.in_allocator.get());
+    ProbeState::current().enter_allocator(tally.map(|it| &it.counts));
 }
 
 /// Makes every thread's next access to each page come to the runtime.

@@ -1,30 +1,33 @@
 //! Follows cache lines from thread to thread.
 //!
-//! A page that one thread has to itself costs nothing here. In the others each line has a holder, which
-//! the hooks check. A line that has changed hands a few times is watched: from then on, each access
-//! to it is noted with its bytes.
+//! A page that one thread has to itself costs nothing here. In the others each line has a holder, and a thread's records
+//! lead to its tiles only for what it may do without taking the line. A line that has changed hands a few times is
+//! watched: from then on, each access to it is noted with its bytes.
 
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
+use super::access::Access;
 use super::pages::{self, NOBODY, SEVERAL, UNTOUCHED};
-use super::shadow::Shadow;
+use super::records::{BOTH, Directions};
 use super::shards::Shard;
+use super::{owners, stack_frames};
 use crate::access_layout::{
-    self, CacheLines, GRANULE_BYTES, LINE_BYTES, LINES, LineUser, Owner, ShadowSet, TrackedPage, Watch,
+    self, AccessClass, CacheLines, GRANULE_BYTES, GRANULES, LINE_BYTES, LINES, LineUser, PAGE_BYTES,
+    ShadowSet, TrackedPage, Watch,
 };
-use crate::hook_interface::READERS;
 use crate::tables;
 
-/// A holder is a shard's number, [`READERS`], [`UNTOUCHED`] or this.
+/// A holder is a shard's number, [`UNTOUCHED`] or one of these. Any thread may read a line of the first without taking it.
+const READERS: u32 = u32::MAX - 1;
 const WATCHED: u32 = u32::MAX;
 
 /// The page's lines, unless it is this shard's alone.
 #[inline]
 pub fn lines(shard: &'static Shard, page: &'static TrackedPage) -> Option<&'static CacheLines> {
     loop {
-        let used_by = pages::used_by(shard, page);
+        let used_by = page.used_by.load(Acquire);
         let next = match used_by {
             SEVERAL => return page.lines.get(),
             NOBODY => shard.number(),
@@ -32,8 +35,20 @@ pub fn lines(shard: &'static Shard, page: &'static TrackedPage) -> Option<&'stat
             _ => page.lines.get_or_init(tables::allocate).map(|_| SEVERAL)?,
         };
         if page.used_by.compare_exchange(used_by, next, SeqCst, Relaxed).is_ok() && next == SEVERAL {
-            pages::uncache(page);
+            page.outdate();
+            page.cut_off(0..GRANULES, BOTH);
         }
+    }
+}
+
+impl ShadowSet {
+    /// The same for its page. It must be up to date.
+    #[inline]
+    pub fn shared_lines(&self, shard: &'static Shard) -> Option<(&'static TrackedPage, &'static CacheLines)> {
+        let page = (self.is_private.load(Relaxed) == 0).then(|| self.page.get())??;
+        let lines = lines(shard, page);
+        self.is_private.store(lines.is_none().into(), Relaxed);
+        Some((page, lines?))
     }
 }
 
@@ -42,26 +57,36 @@ pub fn lines(shard: &'static Shard, page: &'static TrackedPage) -> Option<&'stat
 struct LineAccess {
     shard: &'static Shard,
     page: &'static TrackedPage,
-    set: &'static ShadowSet,
+    /// The address of the line.
+    start: u64,
     line: usize,
     bytes: u64,
     is_write: bool,
+    code: u64,
 }
 
 impl CacheLines {
+    #[inline]
+    pub fn rights(&self, shard: &Shard, line: usize) -> Directions {
+        let holder = self.holders[line % LINES].load(Relaxed);
+        let is_mine = u64::from(holder) == shard.number();
+        [is_mine || holder == READERS, is_mine]
+    }
+
+    /// `addresses` are those of the access in this page.
     pub fn touch(
         &self,
         shard: &'static Shard,
         page: &'static TrackedPage,
-        set: &'static ShadowSet,
-        offsets: Range<u64>,
-        is_write: bool,
+        access: Access,
+        addresses: Range<u64>,
     ) {
-        for line in offsets.start / LINE_BYTES..offsets.end.div_ceil(LINE_BYTES) {
-            let below =
-                |offset: u64| !u64::MAX.unbounded_shl(offset.saturating_sub(line * LINE_BYTES) as u32);
-            let bytes = below(offsets.end) & !below(offsets.start);
-            self.touch_line(LineAccess { shard, page, set, line: line as usize % LINES, bytes, is_write });
+        for number in addresses.start / LINE_BYTES..addresses.end.div_ceil(LINE_BYTES) {
+            let (start, line, Access { is_write, code, .. }) =
+                (number * LINE_BYTES, number as usize % LINES, access);
+            let below = |address: u64| !u64::MAX.unbounded_shl(address.saturating_sub(start) as u32);
+            let bytes = below(addresses.end) & !below(addresses.start);
+            self.touch_line(LineAccess { shard, page, start, line, bytes, is_write, code });
         }
     }
 
@@ -86,6 +111,11 @@ impl CacheLines {
             }
             let next = if touch.is_write || held == UNTOUCHED { me } else { READERS };
             if holder.compare_exchange(held, next, SeqCst, Relaxed).is_ok() {
+                if held != UNTOUCHED {
+                    touch
+                        .page
+                        .cut_off(pages::granules_of(touch.line..touch.line + 1), [next != READERS, true]);
+                }
                 history.store(
                     if is_transfer { me << 16 | (transfers as u32 + 1) } else { past & 0xffff },
                     Relaxed,
@@ -96,26 +126,32 @@ impl CacheLines {
     }
 
     #[cold]
-    fn begin_watch(&self, LineAccess { shard, page, line, .. }: LineAccess, transfers: u64) -> Option<()> {
+    fn begin_watch(
+        &self,
+        LineAccess { shard, page, start, line, .. }: LineAccess,
+        transfers: u64,
+    ) -> Option<()> {
         let (counts, link) = (shard.counts(), &self.watches[line]);
         let before = link.address();
         if self.holders[line].load(SeqCst) == WATCHED {
             return Some(());
         }
         let watch = counts.allocate::<Watch>()?;
-        watch.address.store(page.address.load(Relaxed) + line as u64 * LINE_BYTES, Relaxed);
-        for (owner, granule) in watch.owners.iter().zip(line * (LINE_BYTES / GRANULE_BYTES) as usize..) {
-            owner.store(pages::block_at(page, granule).or(Owner(page.region.load(Relaxed))).0, Relaxed);
+        let set = shard.set(start / PAGE_BYTES)?;
+        watch.address.store(start, Relaxed);
+        for (owner, address) in watch.owners.iter().zip((start..).step_by(GRANULE_BYTES as usize)) {
+            owner.store(set.locate(shard, address).owner.0, Relaxed);
         }
         watch.earlier_transfers.store(transfers, Relaxed);
         watch.version.store(1, Relaxed);
-        watch.is_first.store((before == 0).into(), Relaxed);
+        watch.is_first.store((before == 0 && page.reused.load(Relaxed) >> line & 1 == 0).into(), Relaxed);
         // Of two threads that get here at once, one wins. The loser's first access is then noted there.
         if link.set_if_at(before, watch) {
             counts.table().watches.push(watch);
             counts.table().watch_count.fetch_add(1, Relaxed);
         }
         self.holders[line].store(WATCHED, SeqCst);
+        page.cut_off(pages::granules_of(line..line + 1), BOTH);
         Some(())
     }
 
@@ -129,6 +165,13 @@ impl CacheLines {
             let is_current = user.version_seen.load(Relaxed) == watch.version.load(Relaxed);
             if !is_current || (touch.is_write && user.took_to_read.load(Relaxed) == 0) {
                 increase(&user.transfers, 1);
+                if user.transfers.load(Relaxed).is_power_of_two() && watch.frame[0].load(Relaxed) == 0 {
+                    stack_frames::find(
+                        touch.shard.counts(),
+                        touch.start + u64::from(touch.bytes.trailing_zeros()),
+                        watch,
+                    );
+                }
                 user.used_since_transfer.iter().for_each(|bytes| bytes.store(0, Relaxed));
             }
             if touch.is_write || !is_current {
@@ -142,6 +185,9 @@ impl CacheLines {
         }
         let direction = usize::from(touch.is_write);
         increase(&user.accesses[direction], 1);
+        if touch.is_write {
+            note_writer(user, touch);
+        }
         let used = user.used_since_transfer[direction].load(Relaxed);
         user.used_since_transfer[direction].store(used | touch.bytes, Relaxed);
         let mut new = touch.bytes & !used;
@@ -158,17 +204,29 @@ fn increase(word: &AtomicU64, amount: u64) {
     word.store(word.load(Relaxed) + amount, Relaxed);
 }
 
+fn note_writer(user: &LineUser, touch: LineAccess) {
+    let code = owners::code_at(touch.code).0;
+    let found = user
+        .writers
+        .iter()
+        .find(|[known, _, writes]| known.load(Relaxed) == code || writes.load(Relaxed) == 0);
+    if let Some([known, bytes, writes]) = found {
+        known.store(code, Relaxed);
+        bytes.store(bytes.load(Relaxed) | touch.bytes, Relaxed);
+        increase(writes, 1);
+    }
+}
+
 #[cold]
-fn join(watch: &Watch, LineAccess { shard, set, line, .. }: LineAccess) -> Option<&'static LineUser> {
+fn join(watch: &Watch, LineAccess { shard, start, line, .. }: LineAccess) -> Option<&'static LineUser> {
     let user = shard.counts().allocate::<LineUser>()?;
     user.shard.store(shard.number(), Relaxed);
-    // What the thread did before is in its shadow set, but an earlier watch may have counted that too.
-    for shadow in
-        Shadow::all(set).filter(|shadow| shadow.class.counts_accesses() && watch.is_first.load(Relaxed) != 0)
-    {
-        let (start, accesses) =
-            (line as u64 * LINE_BYTES, &user.accesses[usize::from(shadow.class.is_write())]);
-        increase(accesses, shadow.total(start..start + LINE_BYTES));
+    // What the thread did before is in its records, but so may be what it did to earlier data, or in an earlier watch.
+    if let Some(set) = shard.sets.get(start / PAGE_BYTES).filter(|_| watch.is_first.load(Relaxed) != 0) {
+        for class in (0..AccessClass::COUNTED).map(AccessClass) {
+            let count = pages::granules_of(line..line + 1).map(|granule| set.count(granule, class)).sum();
+            increase(&user.accesses[usize::from(class.is_write())], count);
+        }
     }
     watch.users.push(user);
     Some(user)

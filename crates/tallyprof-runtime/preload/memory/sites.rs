@@ -5,7 +5,7 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::access_layout::{CallSite, CodeKind, Site};
+use crate::access_layout::{Allocations, CallSite, CodeKind, Site, Typing};
 use crate::frame_layout::FrameRule;
 use crate::frames::{self, EntryStack};
 use crate::layout::QUESTION_CALL_SITE;
@@ -16,7 +16,7 @@ use crate::tables::HashTrie;
 const MOST_FRAMES: usize = 64;
 
 /// With the row of its frame's rule, by [`frames::key_of`] its return address.
-static CALL_SITES: HashTrie<[AtomicU64; 2]> = HashTrie::new();
+static CALL_SITES: HashTrie<[AtomicU64; 2], 512> = HashTrie::new();
 
 pub fn ask(session: Session, question: u64, address: u64) -> CallSite {
     frames::ask(session, question, address).map_or(CallSite::UNKNOWN, CallSite::unpack)
@@ -35,14 +35,28 @@ fn call_site(returns_to: u64) -> Option<(CallSite, FrameRule)> {
     Some((CallSite::unpack(site), FrameRule::of(row.load(Relaxed))))
 }
 
-/// The first location on the stack of the highest [`CodeKind`], and whether code without hooks lies on the way.
+/// What an allocation's stack tells.
+pub struct AllocationSite {
+    /// The first of the highest [`CodeKind`].
+    pub location: u32,
+    /// Whether code without hooks lies on the way there.
+    pub lacks_hooks: bool,
+    /// As in [`Allocations`].
+    pub typed_at: u64,
+}
+
 #[inline]
-pub fn location(entry: &EntryStack) -> (u32, bool) {
+pub fn find(entry: &EntryStack) -> AllocationSite {
     let (mut frame, mut stack) = entry.caller();
-    let (mut best, mut lacks_hooks) = (CallSite::UNKNOWN, false);
+    let (mut best, mut lacks_hooks, mut typed_at) = (CallSite::UNKNOWN, false, None);
     for _ in 0..MOST_FRAMES {
         let Some((call, rule)) = call_site(frame.returns_to) else { break };
         lacks_hooks |= call.lacks_hooks;
+        typed_at = typed_at.or(match call.typing {
+            Typing::Unknown => Some(Allocations::UNTYPED),
+            Typing::PassedOn => None,
+            Typing::Known => Some(call.location.into()),
+        });
         if call.code_kind > best.code_kind || best.location == Site::NOWHERE {
             best = call;
         }
@@ -50,5 +64,9 @@ pub fn location(entry: &EntryStack) -> (u32, bool) {
         let Some((caller, _)) = caller.flatten() else { break };
         frame = caller;
     }
-    (best.location, lacks_hooks)
+    AllocationSite {
+        location: best.location,
+        lacks_hooks,
+        typed_at: typed_at.unwrap_or(Allocations::UNTYPED),
+    }
 }

@@ -4,9 +4,10 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::gate::{self, Mode};
+use crate::probe_state::{Muting, ProbeState};
 use crate::session::Session;
 
-/// Set once an instrumented module is loaded.
+/// Set from the start if there are probes, and else once an instrumented module is loaded.
 pub static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -18,6 +19,12 @@ pub fn is_active() -> bool {
 pub fn is_counting() -> bool {
     gate::is_in(Mode::Counting)
         && Session::current().is_some_and(|it| it.header.accesses_paused.load(SeqCst) == 0)
+}
+
+/// Outside the functions of `--within` it does not.
+#[inline]
+pub fn counts_allocations() -> bool {
+    is_counting() && !ProbeState::current().is_muted_by(Muting::Uncounted)
 }
 
 pub fn warn(warning: u64) {

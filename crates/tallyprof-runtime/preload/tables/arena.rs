@@ -4,8 +4,8 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::access_layout::{
-    AccessTable, Allocations, CHUNK_BYTES, CacheLines, Chunk, LINE_BYTES, LineUser, ShadowPage, ShadowSet,
-    TrackedPage, Watch,
+    AccessTable, Accessor, Allocations, AllocatorAccesses, CHUNK_BYTES, CacheLines, Chunk, Digits,
+    LINE_BYTES, LineUser, PlaneBlock, ShadowSet, Tile, TrackedPage, Watch,
 };
 use crate::kernel::Pages;
 use crate::layout::Thread;
@@ -32,14 +32,14 @@ zeroed!(
     AtomicU64,
     Thread,
     AccessTable,
+    Accessor,
     Allocations,
+    AllocatorAccesses,
     CacheLines,
-    LineUser,
-    ShadowPage,
-    ShadowSet,
-    TrackedPage,
-    Watch
+    Digits,
+    LineUser
 );
+zeroed!(PlaneBlock, ShadowSet, Tile, TrackedPage, Watch);
 
 /// Cuts values from chunks. Each starts a cache line, so that threads do not compete for any.
 pub struct Arena {

@@ -12,6 +12,7 @@ use crate::frames::EntryStack;
 use crate::heap::{self, Block};
 use crate::libc::Next;
 use crate::memory::{self, Origin, Released};
+use crate::probe_state::{self, Muting, ProbeState};
 
 const MAP_FAILED: u64 = u64::MAX;
 
@@ -75,7 +76,10 @@ pub extern "C" fn before(call: &mut AllocatorCall) -> bool {
         Signature::Free => {
             heap::free(first);
             memory::is_active().then(|| memory::release(call.origin(), first));
-            return false;
+            if is_nested || !probe_state::has_probes() {
+                return false;
+            }
+            (None, None)
         }
         Signature::Munmap | Signature::Mremap => {
             (None, memory::is_active().then(|| memory::unmap(first, second)).flatten())
@@ -90,8 +94,19 @@ pub extern "C" fn before(call: &mut AllocatorCall) -> bool {
     }
     call.released.write(released);
     call.is_nested.write(is_nested);
-    (!is_nested).then(|| outermost.set(core::ptr::from_mut(call) as u64));
+    if !is_nested {
+        outermost.set(core::ptr::from_mut(call) as u64);
+        probe_state::has_probes().then(memory::enter_allocator);
+    }
     true
+}
+
+#[inline]
+fn leave() {
+    Outermost::current().0.set(0);
+    if probe_state::has_probes() {
+        ProbeState::current().mute(Muting::Allocator, false);
+    }
 }
 
 /// Returns the result.
@@ -101,7 +116,7 @@ pub extern "C" fn after(call: &AllocatorCall, result: u64) -> u64 {
     let ((old, released), is_nested) =
         unsafe { (call.released.assume_init_ref(), call.is_nested.assume_init()) };
     let [first, second, third, ..] = call.arguments;
-    (!is_nested).then(|| Outermost::current().0.set(0));
+    (!is_nested).then(leave);
     let resize = |has_failed: bool, block: u64, bytes: u64| match has_failed {
         true => {
             old.iter().for_each(|&old| heap::restore(first, old));
@@ -169,6 +184,6 @@ fn mapped(call: &AllocatorCall, start: u64, before: Option<&Released>, is_nested
 pub extern "C" fn unwind_through(_version: i32, actions: u32) -> u32 {
     const CLEANUP_PHASE: u32 = 2;
     const CONTINUE_UNWIND: u32 = 8;
-    (actions & CLEANUP_PHASE != 0).then(|| Outermost::current().0.set(0));
+    (actions & CLEANUP_PHASE != 0).then(leave);
     CONTINUE_UNWIND
 }

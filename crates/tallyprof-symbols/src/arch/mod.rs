@@ -1,6 +1,7 @@
 //! What depends on the CPU.
 
 pub(crate) mod x86_64;
+pub(crate) mod x86_64_results;
 
 use crate::elf::Elf;
 

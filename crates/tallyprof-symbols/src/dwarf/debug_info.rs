@@ -7,7 +7,9 @@ use gimli::{Result, UnitOffset, UnitType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definition::{DwarfFunction, Entries};
+use super::locals::Locals;
 use super::split::SplitFiles;
+use super::types::Layouts;
 use super::unit::{Dwarf, FileKind, Unit, Units, sections};
 use super::unit_index::code_ranges;
 use crate::debug_files::{DebugFolders, needs_supplement};
@@ -31,12 +33,15 @@ pub(crate) struct DebugInfo {
     unlisted: OnceCell<RangeMap<usize>>,
     /// For the offset of a unit, the unit with its entries: itself, unless it is a skeleton.
     full_units: RefCell<FxHashMap<usize, Option<Arc<Unit>>>>,
+    pub(super) layouts: RefCell<Layouts>,
+    /// By the unit and the entry of their function.
+    pub(super) locals: RefCell<FxHashMap<(usize, UnitOffset), Option<Arc<Locals>>>>,
 }
 
 /// The unit that covers an address, and the entry of the function there, if it has one.
-struct FunctionEntry {
-    unit: Arc<Unit>,
-    function: Option<UnitOffset>,
+pub(super) struct FunctionEntry {
+    pub unit: Arc<Unit>,
+    pub function: Option<UnitOffset>,
 }
 
 impl DebugInfo {
@@ -59,6 +64,8 @@ impl DebugInfo {
             },
             unlisted: OnceCell::new(),
             full_units: RefCell::default(),
+            layouts: RefCell::default(),
+            locals: RefCell::default(),
         })
     }
 
@@ -124,7 +131,7 @@ impl DebugInfo {
         Ok(frames)
     }
 
-    fn find(&self, address: u64, symbol: Option<&str>) -> Option<FunctionEntry> {
+    pub(super) fn find(&self, address: u64, symbol: Option<&str>) -> Option<FunctionEntry> {
         let mut offsets: Vec<usize> = self.listed.holding(address).map(|&(_, unit)| unit).collect();
         if offsets.is_empty() {
             let unlisted = self.unlisted.get_or_init(|| self.unlisted_ranges());

@@ -13,7 +13,7 @@ mod harm;
 mod heap;
 mod hooks;
 mod inheritance;
-mod instructions;
+pub mod instructions;
 mod languages;
 mod limits;
 mod markers;

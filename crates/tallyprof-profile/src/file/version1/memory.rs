@@ -40,11 +40,11 @@ impl ObjectNames {
             Ok((region, heat(&it.get(5)?)?))
         })?;
         let objects = message.rows(3, |it| {
-            let heat = heat(&it.get(7)?)?;
+            let (heat, (accessors, waste)) = (heat(&it.get(7)?)?, Default::default());
             let used = by_tags!(it => ObjectUse {
                 bytes: 2, allocations: 3, allocated_bytes: 4, lacks_reads: 5, lacks_widths: 6, fields: 8,
                 lacks_writes: 9
-            }, heat);
+            }, heat, accessors, waste);
             Ok((names.at(it.get(1)?)?, used))
         })?;
         let memory = Memory { regions, objects, lines: message.rows(4, |it| names.line(it))? };
@@ -74,7 +74,8 @@ impl ObjectNames {
         let parts = line.rows(8, |it| {
             let object = self.at(it.get(3)?)?;
             let part = by_tags!(it => Part { line_offset: 1, bytes: 2, offset: 4, field: 5 }, object);
-            Ok((part, by_tags!(it => PartUse { threads: 6, writers: 7 })))
+            let written_by = Default::default();
+            Ok((part, by_tags!(it => PartUse { threads: 6, writers: 7 }, written_by)))
         })?;
         let (object, sharing) = (self.at(line.get(1)?)?, one_of(line.get(3)?, Sharing::ALL)?);
         let used = by_tags!(line => Contention { threads: 4, transfers: 5, reads: 6, writes: 7 }, parts);

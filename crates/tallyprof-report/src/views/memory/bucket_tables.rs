@@ -103,8 +103,8 @@ pub(super) fn heading(query: &Query<'_, '_>, source: &Source<'_>, bits: u32) -> 
     in_all_runs(&format!("{name}: {bound}{total} access{plural}, in buckets of {size}"), query)
 }
 
-pub(super) const NOT_COUNTED: &str = "Accesses to memory were not counted; build the program with `tallyprof instrument`, and `tallyprof record` counts them.";
-pub(super) const UNSEEN: &str = "Not all accesses to some data were seen: it is constant, or was used by code that is not instrumented, such as the C library.";
+pub(super) const NOT_COUNTED: &str = "Accesses to memory were not counted; record with --accesses.";
+pub(super) const UNSEEN: &str = "Not all accesses to some data were seen: it was used by code that does not count them, such as the C library in an instrumented program, or is a constant of that program.";
 
 /// A heading that says, if there are several runs, that the figures are for all of them.
 pub(super) fn in_all_runs(heading: &str, query: &Query<'_, '_>) -> String {

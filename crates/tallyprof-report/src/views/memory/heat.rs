@@ -8,13 +8,13 @@ use rustc_hash::FxHashSet;
 use tallyprof_profile::{Accesses, Direction, Object};
 use tallyprof_stats::Merge;
 
-use super::bucket_tables;
 use super::buckets::{Bucket, Seen, Source};
+use super::{accessors, bucket_tables};
 use crate::error::Error;
 use crate::fields::Fields;
 use crate::query::Query;
 use crate::table::{Cell, Column, Content, Dataset, Page, Row, Table};
-use crate::units::Unit;
+use crate::units::{Unit, counted, grouped};
 
 const CANDIDATES: usize = 10;
 const ROWS: usize = 48;
@@ -99,7 +99,9 @@ pub(super) fn dataset<'a>(query: &Query<'a, '_>) -> Dataset<'a> {
 }
 
 pub(super) fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
-    for source in chosen(query) {
+    let objects =
+        query.options.object.as_deref().and_then(|name| choose(query, name).ok()).unwrap_or_default();
+    for (source, object) in chosen(query).into_iter().zip(objects) {
         if source.kept.is_empty() {
             let within = if query.options.range.is_some() { " in that range" } else { "" };
             page.say(format!("No access to {} was seen{within}.", source.name));
@@ -119,6 +121,22 @@ pub(super) fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
         if let Some(table) = by_field(query, &source) {
             page.section("By field, over all elements", table);
         }
+        add_users(page, query, &object);
+    }
+}
+
+fn add_users<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, object: &Object<'a>) {
+    let busiest = accessors::busiest(object);
+    if !busiest.is_empty() {
+        let table = accessors::fields(object).layout(.., None).table(&busiest, 1);
+        page.section(bucket_tables::in_all_runs("Touched most by, as estimated from samples", query), table);
+    }
+    if let Some(share) = object.never_read().filter(|&share| share > 0.0) {
+        page.note(format!("{:.1}% of its bytes were never read.", 100.0 * share));
+    }
+    if let Some(unused @ 1..) = object.unused_blocks() {
+        let all = counted(object.used.allocations, "block");
+        page.note(format!("Neither read nor written: {} of {all}.", grouped(unused)));
     }
 }
 

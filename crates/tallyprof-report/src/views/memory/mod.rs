@@ -1,5 +1,6 @@
 //! The views of accesses to memory: by address, by object, and by contended cache line.
 
+mod accessors;
 mod bucket_tables;
 pub(crate) mod buckets;
 pub(crate) mod heat;

@@ -1,10 +1,11 @@
 //! One row per global, allocation site, stack and mapping.
 
+use itertools::Itertools;
 use tallyprof_profile::{Accesses, Direction, Object};
 use tallyprof_stats::Summary;
 
 use super::bucket_tables::{self, NOT_COUNTED, UNSEEN, WIDTH_NAMES, if_known};
-use super::heat;
+use super::{accessors, heat};
 use crate::fields::Fields;
 use crate::options::View;
 use crate::query::{DEFAULT_ROWS, Maker, Query};
@@ -50,13 +51,37 @@ fn fields<'a>(query: &Query<'_, '_>) -> Fields<'a, 'a, Cost<'a>> {
     fields.add("allocations", Content::Spread, blocks).shown(4, "blocks").drawn(drawn).spare(2);
     let allocated = |it: &Cost<'a>| it.object.allocations.map(|_| it.object.used.allocated_bytes);
     fields.total("allocated_bytes", Unit::Bytes, allocated);
+    let never_read = fields.share("never_read", |it| it.object.never_read());
+    never_read
+        .shown(4, "unread")
+        .drawn(|it| it.object.never_read().map_or(Cell::Blank, |it| Cell::real(Some(it), Unit::Share)))
+        .spare(4);
+    let unused = move |it: &Cost<'a>| {
+        it.object.unused_blocks().map_or(Cell::Blank, |it| Cell::mean(Mean::new(it, runs), Unit::Count))
+    };
+    fields
+        .total("unused_blocks", Unit::Count, |it| it.object.unused_blocks())
+        .shown(4, "unused")
+        .drawn(unused)
+        .spare(2);
+    let accessors = |it: &Cost<'a>| match accessors::busiest(&it.object) {
+        all if all.is_empty() => Cell::Unmeasured,
+        all => Cell::List(
+            Box::new(accessors::fields(&it.object).table(&all)),
+            all.iter().map(|it| it.0).join("; "),
+        ),
+    };
+    let busiest = |it: &Cost<'a>| {
+        accessors::busiest(&it.object).first().map_or(Cell::Blank, |it| Cell::text(it.0.to_string()))
+    };
+    fields.add("accessors", Content::Path, accessors).shown(7, "touched most by").drawn(busiest).spare(1);
     let widths = |it: &Cost<'a>| bucket_tables::widths(&it.accesses, !it.object.used.lacks_widths);
     fields.add("widths", Content::Parts(WIDTH_NAMES), widths);
     for (name, direction) in directions {
         fields.total(&format!("{name}_seen"), Unit::Count, move |it| Some(it.accesses.count(direction)));
     }
     let module = fields.text("module", |it| if_known(&it.object.name.module));
-    module.shown(7, "module").drawn(|it| Cell::text(it.object.name.module.as_str())).spare(0);
+    module.shown(8, "module").drawn(|it| Cell::text(it.object.name.module.as_str())).spare(0);
     fields.text("file", |it| if_known(&it.object.name.file));
     fields.total("line", Unit::Ordinal, |it| Some(it.object.name.line).filter(|&line| line > 0));
     fields.total("total", Unit::Count, |it| Some(it.accesses.total())).column_if(false);
@@ -73,7 +98,7 @@ fn page<'a>(page: &mut Page<'a>, query: &Query<'a, '_>) {
     if query.options.object.is_some() {
         heat::page(page, query);
     } else if add_section(page, query, DEFAULT_ROWS) {
-        let view = suggestions::view(query, View::Objects, "its accesses by offset");
+        let view = suggestions::view(query, View::Objects, "its accesses by offset, and who makes them");
         page.next.extend(
             view.zip(rows(query).first())
                 .and_then(|(view, cost)| view.with("object", &cost.object.name.to_string())),

@@ -1,8 +1,11 @@
 //! One row per contended cache line.
 
-use itertools::Itertools;
-use tallyprof_profile::{ContendedLine, Contention, Part, PartUse, Sharing};
+use std::cmp::Reverse;
 
+use itertools::Itertools;
+use tallyprof_profile::{Accessor, ContendedLine, Contention, Part, PartUse, Sharing};
+
+use super::accessors;
 use super::bucket_tables::{NOT_COUNTED, if_known, in_all_runs};
 use crate::fields::Fields;
 use crate::query::{Maker, Query};
@@ -11,6 +14,7 @@ use crate::units::{Unit, counted};
 
 const ROWS: usize = 10;
 const PARTS_PER_LINE: usize = 8;
+const WRITERS_PER_PART: usize = 3;
 
 pub(in crate::views) const MAKER: Maker = Maker {
     keys: |_| fields().keys(),
@@ -48,7 +52,22 @@ fn part_fields<'a>() -> Fields<'a, 'a, (&'a Part, &'a PartUse)> {
     fields.total("line_offset", Unit::Ordinal, |(part, _)| Some(part.line_offset));
     fields.total("threads", Unit::Count, |(_, used)| used.threads.get());
     fields.total("writers", Unit::Count, |(_, used)| used.writers.get());
+    fields.add("written_by", Content::Text, |(_, used)| {
+        let mut fields = Fields::<(&'a Accessor, u128)>::new();
+        accessors::add_names(&mut fields);
+        fields.total("writes", Unit::Count, |(_, writes)| Some(*writes));
+        Cell::list(fields.table(&writing_code(used)))
+    });
     fields
+}
+
+/// The busiest first.
+fn writing_code(used: &PartUse) -> Vec<(&Accessor, u128)> {
+    used.written_by
+        .iter()
+        .map(|(code, writes)| (code, writes.get()))
+        .sorted_by_key(|it| Reverse(it.1))
+        .collect()
 }
 
 fn part_label(part: &Part) -> String {
@@ -83,7 +102,9 @@ fn part_row<'a>((part, used): (&Part, &PartUse)) -> Row<'a> {
         (threads, writers) if threads == writers => format!("written by {}", counted(threads, "thread")),
         (threads, writers) => format!("written by {writers} of {}", counted(threads, "thread")),
     };
-    Row::remark(5, format!("  {}: {} B, {users}", part_label(part), part.bytes))
+    let code = writing_code(used).iter().take(WRITERS_PER_PART).map(|it| it.0).join(", ");
+    let place = if code.is_empty() { "" } else { " in " };
+    Row::remark(5, format!("  {}: {} B, {users}{place}{code}", part_label(part), part.bytes))
 }
 
 fn part_rows<'a>(contention: &Contention) -> Vec<Row<'a>> {

@@ -113,7 +113,10 @@ fn assert_as_emulated(compiler: &str, first_seed: u64) {
     let positions = ["-fPIE -pie", "-fno-pie -no-pie"];
     let builds = ["0", "1", "2", "3", "s"].into_iter().flat_map(|level| positions.map(|it| (level, it)));
     for (seed, (level, position)) in (first_seed..).zip(builds) {
-        let how = format!("{compiler} -w -O{level} {position} generated.c -o prog");
+        // QEMU splits the accesses of vectors.
+        let how = format!(
+            "{compiler} -w -O{level} {position} -fno-tree-vectorize -fno-tree-slp-vectorize generated.c -o prog"
+        );
         let source = Generator { random: Rng::with_seed(seed), labels: 0 }.program();
         folder.write("generated.c", &source);
         let alone = folder.run(&format!("{how}; ./prog"));
@@ -121,6 +124,8 @@ fn assert_as_emulated(compiler: &str, first_seed: u64) {
         let theirs = folder.view("functions");
         assert_eq!(folder.record(USUAL, "--instructions ./prog").stdout, alone, "seed {seed}: {how}");
         let ours = folder.view("functions");
+        assert_eq!(folder.record(USUAL, "--accesses ./prog").stdout, alone, "seed {seed}: {how}");
+        let probed = folder.view("functions");
         let names = folder.run(r"nm prog | sed -nE 's/.* [tT] ((f[0-9]+|main|rarely)(\..*)?)$/\1/p'");
         assert!(names.lines().count() > FUNCTIONS && sum(&theirs, "main", "fetches") > Some(500));
         for name in names.lines() {
@@ -129,6 +134,14 @@ fn assert_as_emulated(compiler: &str, first_seed: u64) {
             let has_labels =
                 source.lines().any(|it| it.starts_with(&format!("word {name}(")) && it.contains("goto"));
             all += 1;
+            let accesses = |view| ["reads", "writes"].map(|field| sum(view, name, field));
+            if own(&probed, name).is_some() && accesses(&probed) != accesses(&theirs) {
+                wrong.push(format!(
+                    "{how}, seed {seed}: {name} has {:?}, not {:?}",
+                    accesses(&probed),
+                    accesses(&theirs)
+                ));
+            }
             if found != Some(right) {
                 // Compilers keep dead code whose label's address is taken, and that is a reason for doubt.
                 let is_doubted = found.is_none() && has_labels && why.is_some_and(Value::is_string);

@@ -33,7 +33,9 @@ fn callgrind_by_address(output: &str) -> Vec<((String, u64), u64)> {
 fn assert_unchanged_and_counted(folder: &Folder, command: &str) {
     let alone = folder.run(command);
     assert!(!alone.is_empty());
-    assert_eq!(folder.record(USUAL, &format!("--instructions {command}")).stdout, alone);
+    for option in ["--instructions", "--accesses"] {
+        assert_eq!(folder.record(USUAL, &format!("{option} {command}")).stdout, alone, "{option}");
+    }
 
     folder.run(&format!("{SAME_CPU}; tallyprof record --instructions {command}; {CALLGRIND} {command}"));
     let (ours, theirs) = (by_address(folder), callgrind_by_address(&folder.run("cat out.*")));

@@ -1,12 +1,16 @@
-//! `tallyprof instrument`, and what `record` counts in its programs.
+//! Accesses to memory: `--accesses`, and what `record` counts in the programs of `tallyprof instrument`.
 
 mod builds;
 mod counts;
 mod extremes;
 mod growth;
+mod guarantees;
 mod linkers;
+mod peers;
+mod probes;
 mod sharing;
 mod unseen;
+mod users;
 
 use serde_json::Value;
 
@@ -70,6 +74,19 @@ impl Objects {
             assert_eq!(self.get(name)["widths"][width], (reads + writes) * times, "{name} in {}", self.how);
         }
     }
+}
+
+/// Blocks count what each function reads and writes, and probes what is done to each object. Both must come to the same.
+#[track_caller]
+fn assert_totals_agree(folder: &Folder, how: &str) {
+    let total = |view: &str, field: &str| -> [u64; 2] {
+        let all = rows(folder, view);
+        let count = |row: &Value, name: &str| row[name].get(field).unwrap_or(&row[name]).as_u64();
+        ["reads", "writes"].map(|name| all.iter().filter_map(|row| count(row, name)).sum())
+    };
+    let by_function = total("functions", "sum");
+    assert!(by_function[1] > 0);
+    assert_eq!([total("objects", "sum"), total("memory --group-bits 30", "")], [by_function; 2], "{how}");
 }
 
 /// The offset, field, reads and writes of each part of an object that was touched.

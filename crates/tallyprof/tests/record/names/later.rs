@@ -17,7 +17,8 @@ fn rows(folder: &Folder, arguments: &str, starts: &[&str]) -> Vec<String> {
     // Without symbols, the C runtime's start-up code is not found, as it has no unwind tables.
     let start_up = ["_init", "_fini", "frame_dummy", "tm_clones", "_dtors_aux"];
     let is_start_up = |row: &Value| {
-        start_up.iter().any(|it| row["function"].as_str().is_some_and(|name| name.ends_with(it)))
+        let name = row["function"].as_str().or(row["callee"].as_str());
+        start_up.iter().any(|it| name.is_some_and(|name| name.ends_with(it)))
     };
     let wanted = wanted
         .filter(|row| !is_start_up(row))

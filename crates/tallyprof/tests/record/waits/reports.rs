@@ -51,7 +51,7 @@ fn the_summary_names_a_locks_user_first_in_tokio_and_rayon() {
     for (profile, debug) in [("dev", "2"), ("release", "0")] {
         let settings =
             format!("CARGO_TARGET_DIR=$PWD/target CARGO_PROFILE_{}_DEBUG={debug}", profile.to_uppercase());
-        folder.run(&format!("cd pools; {settings} cargo build -q --profile {profile}; cp target/*/pools ../prog; rm target/*/pools"));
+        folder.run(&format!("cd pools; {settings} cargo build -q --bin pools --profile {profile}; cp target/*/pools ../prog; rm target/*/pools"));
         for way in ["tokio", "rayon"] {
             folder.record(USUAL, &format!("./prog {way}")).assert_times(|_| {
                 let summary = folder.run("tallyprof report");
