@@ -15,6 +15,8 @@ pub(crate) enum Holder {
     /// So far from the address in a register.
     Memory(gimli::Register, i64),
     Static(u64),
+    /// At the last distance from where the pointer in such memory points.
+    Indirect(gimli::Register, i64, i64),
 }
 
 fn dwarf_register(register: Register) -> gimli::Register {
@@ -27,6 +29,8 @@ fn dwarf_register(register: Register) -> gimli::Register {
 pub(crate) fn holders(code: &[u8], address: u64) -> Vec<(u64, Holder)> {
     let (mut factory, mut all, mut now) =
         (InstructionInfoFactory::new(), Vec::new(), vec![Holder::Register(X86_64::RAX)]);
+    // Registers, each with where it was loaded from.
+    let mut loaded = Vec::<(gimli::Register, gimli::Register, i64)>::new();
     let kept_by_calls =
         [X86_64::RBX, X86_64::RBP, X86_64::RSP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
     for instruction in
@@ -54,6 +58,13 @@ pub(crate) fn holders(code: &[u8], address: u64) -> Vec<(u64, Holder)> {
             |&holder| matches!(holder, Holder::Register(it) | Holder::Memory(it, _) if !is_changed(it)),
         );
         let (base, distance) = (instruction.memory_base(), instruction.memory_displacement64());
+        let is_plain = base.is_gpr64() && instruction.memory_index() == Register::None;
+        let pointer = loaded.iter().find(|it| is_copy && is_plain && it.0 == dwarf_register(base));
+        now.extend(pointer.map(|&(_, base, slot)| Holder::Indirect(base, slot, distance as i64)));
+        loaded.retain(|&(register, base, _)| !is_changed(register) && !is_changed(base));
+        if instruction.code() == Code::Mov_r64_rm64 && is_plain && instruction.op0_register() != base {
+            loaded.push((dwarf_register(instruction.op0_register()), dwarf_register(base), distance as i64));
+        }
         now.extend(match instruction.op0_kind() {
             _ if !is_copy => None,
             OpKind::Register => Some(Holder::Register(dwarf_register(instruction.op0_register()))),

@@ -120,6 +120,18 @@ impl DebugInfo {
                 Holder::Static(address) => {
                     statics().variable_at(self, address).map(|it| (it.2, it.0, it.1)).into_iter().collect()
                 }
+                Holder::Indirect(base, slot, distance) => {
+                    let local = locals.in_frame(
+                        self,
+                        code,
+                        frame_at(code, base),
+                        FramePosition::BASE.wrapping_add_signed(slot),
+                    );
+                    let field = |(_, layout, offset): (_, Arc<TypeLayout>, _)| {
+                        Some((String::new(), self.pointee(&layout, offset)?, distance.try_into().ok()?))
+                    };
+                    local.and_then(field).into_iter().collect()
+                }
                 Holder::Memory(base, distance) => {
                     let field = |(_, pointer): (_, Arc<TypeLayout>)| {
                         Some((String::new(), self.pointee(&pointer, 0)?, distance.try_into().ok()?))

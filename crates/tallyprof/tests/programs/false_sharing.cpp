@@ -23,9 +23,11 @@ struct Slot {
 constexpr int ROUNDS = 20000;
 static Totals global_totals;
 
-// On one CPU, they would else hardly meet.
+// Else they would hardly meet on a busy machine.
 static void let_others_run(int round) {
-    if (round % 100 == 0) std::this_thread::yield();
+    alignas(64) static std::atomic<int> started;
+    if (round == 0) started++;
+    while (round % 100 == 0 && (std::this_thread::yield(), started < 2)) {}
 }
 
 static void count(Totals &totals) {

@@ -41,6 +41,20 @@ OWN size_t strlen(const char *text) {
     return bytes;
 }
 
+OWN char *strchrnul(const char *text, int wanted) {
+    while (*(const volatile char *)text && *text != wanted) text++;
+    return (char *)text;
+}
+
+OWN size_t strcspn(const char *text, const char *ends) {
+    size_t bytes = 0;
+    while (text[bytes] && !*strchrnul(ends, text[bytes])) bytes++;
+    return bytes;
+}
+
+/* The real one would read the results by other string functions. */
+OWN int printf(const char *format, ...) { return !format; }
+
 __attribute__((noinline)) static void *tracked_malloc(int bytes) {
     long *block = malloc((size_t)bytes + 16);
     *block = bytes;

@@ -2,6 +2,9 @@
 # A comment names a global, and what one call does to it: reads, writes, bytes read and bytes written.
         .include "annotated.s"
 
+        .globl widths, addressing, atomics, live_flags, full_red_zone, strings, odd_widths, masked_bytes, thread_local
+        .globl through_pointers, avx2_vectors, avx512_vectors
+
         .macro data name, bytes
         .pushsection .bss
         .balign 64
@@ -90,7 +93,7 @@ function strings
         mov ecx, 1000; xor eax, eax; rep stosb
         mov rsi, rdx; lea rdi, [rdx + 2048]; mov ecx, 625; rep movsq
         xor ecx, ecx; rep movsb
-        std; lea rsi, [rdx + 36]; lea rdi, [rdx + 136]; mov ecx, 11; rep movsd; cld
+        std; lea rsi, [rdx + 40]; lea rdi, [rdx + 136]; mov ecx, 11; rep movsd; cld
         mov byte ptr [rdx + 19], 1
         mov rsi, rdx; lea rdi, [rdx + 500]; mov ecx, 100; repe cmpsb
         mov rdi, rdx; mov al, 1; mov rcx, -1; repne scasb

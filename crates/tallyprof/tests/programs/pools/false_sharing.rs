@@ -21,7 +21,11 @@ fn add(total: &AtomicU64) {
 fn count<Gap: Default + Sync>() {
     let totals = Box::new(Totals::<Gap>::default());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().expect("threads can be started");
-    pool.broadcast(|thread| add(if thread.index() == 0 { &totals.hits } else { &totals.misses }));
+    let start = std::sync::Barrier::new(2);
+    pool.broadcast(|thread| {
+        start.wait();
+        add(if thread.index() == 0 { &totals.hits } else { &totals.misses });
+    });
     std::hint::black_box(&totals.gap);
 }
 

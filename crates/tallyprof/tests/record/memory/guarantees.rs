@@ -8,7 +8,7 @@ fn spinning() -> Folder {
 }
 
 fn strain(mode: &str) -> (Folder, Objects) {
-    let folder = Folder::build("cc -O2 -g -fno-tree-vectorize data_extremes.c -o prog");
+    let folder = Folder::build("cc -O2 -fno-optimize-sibling-calls data_extremes.c -o prog");
     let objects = Objects::record(&folder, &format!("--accesses ./prog {mode}"));
     (folder, objects)
 }
@@ -35,7 +35,7 @@ fn any_user_with_or_without_perf() {
 
 #[test]
 fn counts_survive_sigkill() {
-    let folder = Folder::build("cc -O2 -g data_extremes.c -o prog");
+    let folder = Folder::build("cc -O2 -fno-optimize-sibling-calls data_extremes.c -o prog");
     let how = folder.record_ending(USUAL, "--accesses ./prog killed", 128 + 9).to_string();
     let objects = Objects { rows: rows(&folder, "objects"), stdout: String::new(), how };
     objects.assert(3_000_000, &[("byte", 1, 0, "1"), ("make_block", 0, 1, "8")]);
@@ -67,7 +67,7 @@ fn pauses_and_within_govern_the_counts() {
 
 #[test]
 fn periods_add_up_to_the_whole() {
-    let folder = Folder::build("cc -O2 -g data_extremes.c -o prog");
+    let folder = Folder::build("cc -O2 -fno-optimize-sibling-calls data_extremes.c -o prog");
     let script = "tallyprof record --accesses --every 100ms ./prog blocks; tallyprof merge profile.*.tally -o profile.tally";
     let recording = folder.record_script(script, false);
     assert!(recording.summary["runs"].as_u64() > Some(2), "{recording}");

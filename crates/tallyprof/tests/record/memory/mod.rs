@@ -85,7 +85,7 @@ fn assert_totals_agree(folder: &Folder, how: &str) {
         ["reads", "writes"].map(|name| all.iter().filter_map(|row| count(row, name)).sum())
     };
     let by_function = total("functions", "sum");
-    assert!(by_function[1] > 0);
+    assert!(by_function[0] > 0);
     assert_eq!([total("objects", "sum"), total("memory --group-bits 30", "")], [by_function; 2], "{how}");
 }
 

@@ -49,13 +49,18 @@ fn blocks_have_dhats_bytes() {
     }
 }
 
-/// With string functions of its own, which DHAT leaves alone, and a `realloc` that copies by them.
+/// With string functions of its own, which are the same under Valgrind, and a `realloc` that copies by them.
+fn sqlite(flags: &str) -> Folder {
+    Folder::build(&format!(
+        "cc -O1 -g -fno-builtin -c plain_strings.c
+         cc -O2 -g {flags} {WORKLOADS}/sqlite_main.c plain_strings.o -l:libsqlite3.a -lm -o prog"
+    ))
+}
+
 #[test]
 #[ignore = "needs Valgrind, and Debian's SQLite"]
 fn sqlites_heap_has_dhats_bytes() {
-    let folder = Folder::build(&format!(
-        "cc -O1 -g -fno-builtin -c plain_strings.c; cc -O2 -g {WORKLOADS}/sqlite_main.c plain_strings.o -l:libsqlite3.a -lm -o prog"
-    ));
+    let folder = sqlite("");
     let (dhat, objects) =
         (dhats_bytes(&folder, "./prog 3000"), Objects::record(&folder, "--accesses ./prog 3000"));
     let ours = objects.sums("tracked_malloc", ["bytes_read", "bytes_written"]);
@@ -63,42 +68,60 @@ fn sqlites_heap_has_dhats_bytes() {
     assert_eq!(ours, dhat("tracked_malloc"));
 }
 
-/// Each `rep` instruction is one access here, and lackey has one for each round.
+/// Reads, writes, and for a global their bytes, by the name of each row of the program's.
+fn figures(rows: &[Value], name: &str) -> BTreeMap<String, [u64; 4]> {
+    let counts = |row: &Value| {
+        ["reads", "writes", "bytes_read", "bytes_written"].map(|it| row[it]["sum"].as_u64().unwrap_or(0))
+    };
+    let own = rows
+        .iter()
+        .filter(|row| row["module"] == "prog" && row.get("kind").is_none_or(|kind| kind == "global"));
+    own.map(|row| (row[name].as_str().unwrap().to_owned(), counts(row))).filter(|it| it.1 != [0; 4]).collect()
+}
+
+/// Lackey also sees the loader, which writes a word for each relocation. And it has an access for each round of a `rep`.
 #[test]
 #[ignore = "needs Valgrind, and Debian's SQLite"]
 fn sqlites_globals_and_functions_have_lackeys_counts() {
-    let folder = Folder::build(&format!(
-        "cc -O1 -g -fno-builtin -c plain_strings.c; cc -O2 -g -no-pie {WORKLOADS}/sqlite_main.c plain_strings.o -l:libsqlite3.a -lm -o prog
-         valgrind --tool=lackey --trace-mem=yes --log-file=lackey.log ./prog 100 > /dev/null"
-    ));
-    let by_name = |rows: &[Value], name: &str| -> BTreeMap<String, [Option<u64>; 2]> {
-        let counts = |row: &Value| {
-            (row[name].as_str().unwrap().to_owned(), ["reads", "writes"].map(|it| row[it]["sum"].as_u64()))
-        };
-        rows.iter()
-            .filter(|row| row["module"] == "prog" && row["kind"] != "stack")
-            .map(counts)
-            .filter(|it| it.1 != [Some(0); 2])
-            .collect()
+    let folder = sqlite("-no-pie");
+    folder.run("valgrind --tool=lackey --trace-mem=yes --log-file=lackey.log ./prog 100");
+    assert_totals_agree(&folder, &folder.record(USUAL, "--accesses ./prog 100").to_string());
+    let both = |view: &str, name| {
+        let lackey = folder.report(&format!("lackey.log --exe prog --view {view} --top 0"));
+        (figures(&rows(&folder, view), name), figures(lackey.rows(), name))
     };
-    let how = folder.record(USUAL, "--accesses ./prog 100").to_string();
-    assert_totals_agree(&folder, &how);
+    let hexadecimal = |word: &str| u64::from_str_radix(word, 16).unwrap();
+    let relocated = Vec::from_iter(
+        folder.run("readelf -rW prog | awk '/R_X86_64/ { print $1 }'").lines().map(hexadecimal),
+    );
+    let relocations = |name: &str| {
+        let place = folder.run(&format!("nm -S prog | awk '$4 == \"{name}\" {{ print $1, $2 }}'"));
+        let (start, bytes) = place.trim().split_once(' ').unwrap();
+        relocated.iter().filter(|it| it.wrapping_sub(hexadecimal(start)) < hexadecimal(bytes)).count() as u64
+    };
+    let (ours, theirs) = both("objects", "object");
+    assert!(ours.len() > 30);
+    for (name, &[reads, writes, read, written]) in
+        ours.iter().filter(|it| !it.0.starts_with('[') && *it.1 != theirs[it.0])
+    {
+        let (lackeys, more) = (theirs[name], relocations(name));
+        let is_by_rep =
+            [lackeys[2], lackeys[3]] == [read, written] && lackeys[0] >= reads && lackeys[1] >= writes;
+        assert!(
+            is_by_rep || lackeys == [reads, writes + more, read, written + 8 * more],
+            "{name}: {:?} and {lackeys:?}",
+            ours[name]
+        );
+    }
     let with_rep =
         folder.run(r"objdump -d prog | awk '/^[0-9a-f]+ </ { name = $2 } /\trep[nz]* [msc]/ { print name }'");
-    for (view, name, least) in [("objects", "object", 30), ("functions", "function", 300)] {
-        let theirs =
-            by_name(folder.report(&format!("lackey.log --exe prog --view {view} --top 0")).rows(), name);
-        let ours = by_name(&rows(&folder, view), name);
-        // The loader has filled the tables of addresses in, and has read the headers.
-        let is_comparable = |name: &String| {
-            !with_rep.contains(&format!("<{name}>"))
-                && !name.starts_with(['[', '_'])
-                && !name.contains("@plt")
-        };
-        let different = Vec::from_iter(
-            ours.iter().filter(|(name, counts)| is_comparable(name) && theirs.get(*name) != Some(counts)),
-        );
-        let listed = Vec::from_iter(different.iter().map(|(name, counts)| (name, counts, theirs.get(*name))));
-        assert!(different.is_empty() && ours.len() > least, "of {}: {listed:?}", ours.len());
-    }
+    let (ours, theirs) = both("functions", "function");
+    // The loader does the first call of each import, through stubs that have no name.
+    let comparable = Vec::from_iter(
+        ours.iter().filter(|it| !with_rep.contains(&format!("<{}>", it.0)) && !it.0.starts_with('[')),
+    );
+    let different = Vec::from_iter(
+        comparable.iter().map(|&(name, it)| (name, it, theirs.get(name))).filter(|it| Some(it.1) != it.2),
+    );
+    assert!(different.is_empty() && comparable.len() > 300, "of {}: {different:?}", comparable.len());
 }
