@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::num::NonZeroUsize;
+use std::os::fd::AsFd;
 use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
 use tempfile::TempDir;
 
@@ -27,22 +29,25 @@ pub const JOB: Job = Job {
 
 const FUNCTIONS: u64 = 200_000;
 const SIZE: Winsize = Winsize { ws_row: 50, ws_col: 160, ws_xpixel: 0, ws_ypixel: 0 };
-/// What is done, by which key, and a text that is on the screen only once that is drawn.
-const STEPS: [(&str, &str, &str); 13] = [
-    ("Down a row", "j", " 2/"),
-    ("To the last row", "G", " 200,001/"),
-    ("Sorting by total", "S", "by total"),
-    ("Sorting by name", "S", "by name"),
-    ("", "/", "\n/"),
-    ("A letter of a search", "7", "with '7'"),
-    ("", "\r", "? help"),
-    ("Callers and callees", "c", "Called"),
-    ("Back", "\x7f", "with '7'"),
-    ("The top-down tree", "2", "▾ main"),
-    ("The bottom-up tree", "3", "under it its callers"),
-    ("The flame graph", "4", "100.0%"),
-    ("Help", "?", "this help"),
+/// What is done, and by which key.
+const STEPS: [(&str, &str); 13] = [
+    ("Down a row", "j"),
+    ("To the last row", "G"),
+    ("Sorting by total", "S"),
+    ("Sorting by name", "S"),
+    ("", "/"),
+    ("A letter of a search", "7"),
+    ("", "\r"),
+    ("Callers and callees", "c"),
+    ("Back", "\x7f"),
+    ("The top-down tree", "2"),
+    ("The bottom-up tree", "3"),
+    ("The flame graph", "4"),
+    ("Help", "?"),
 ];
+/// A screen is drawn once nothing more has come for so many milliseconds. If it stays as it was, that is a failure.
+const QUIET_MS: u16 = 200;
+const PATIENCE_MS: u16 = 30_000;
 
 /// The milliseconds until the first screen, and for each step.
 fn session(runner: &Runner, folder: &TempDir) -> Result<Vec<f64>> {
@@ -58,22 +63,23 @@ fn session(runner: &Runner, folder: &TempDir) -> Result<Vec<f64>> {
         .stdin(pty.slave.try_clone()?)
         .stdout(pty.slave)
         .spawn()?;
-    let mut step = |keys: &str, text: &str, began: Instant| -> Result<f64> {
+    let mut step = |keys: &str, began: Instant| -> Result<f64> {
+        let (before, mut bytes, mut drawn) = (parser.screen().contents(), vec![0; 1 << 16], None);
         terminal.write_all(keys.as_bytes())?;
-        let mut bytes = vec![0; 1 << 16];
-        while Some(parser.screen().contents()).is_none_or(|it| !it.contains(text) || it.contains("working…"))
+        while poll(
+            &mut [PollFd::new(terminal.as_fd(), PollFlags::POLLIN)],
+            drawn.map_or(PATIENCE_MS, |_| QUIET_MS),
+        )? > 0
         {
-            let length =
-                terminal.read(&mut bytes).with_context(|| format!("it ended before showing {text:?}"))?;
+            let (length, elapsed) = (terminal.read(&mut bytes)?, began.elapsed());
             parser.process(&bytes[..length]);
+            let now = parser.screen().contents();
+            drawn = (now != before && !now.contains("working…")).then_some(1e3 * elapsed.as_secs_f64());
         }
-        Ok(1e3 * began.elapsed().as_secs_f64())
+        drawn.with_context(|| format!("the screen stays as it is after {keys:?}"))
     };
-    let first = step("", "by self", began);
-    let times = [first]
-        .into_iter()
-        .chain(STEPS.iter().map(|(_, keys, text)| step(keys, text, Instant::now())))
-        .collect();
+    let first = step("", began);
+    let times = [first].into_iter().chain(STEPS.iter().map(|(_, keys)| step(keys, Instant::now()))).collect();
     child.kill().and(child.wait())?;
     times
 }

@@ -22,7 +22,8 @@ const CLAIMS: [u32; 3] = [1, 2, 7];
 /// With less it dies of SIGSEGV, which would pass for the program's.
 const SMALLEST_STACK: u64 = 256 << 10;
 const SYSROOT_VARIABLE: &str = "QEMU_LD_PREFIX";
-const OTHER_BUILD: &str = "put a QEMU from 7.2 to 11.1 that is built with --enable-plugins first in PATH";
+const OTHER_BUILD: &str = "put a QEMU from 7.2 to 11.1 that has plugins first in PATH: that of Debian 12's qemu-user, or one \
+                           built from its source with ./configure --enable-plugins --disable-system";
 
 pub struct Qemu {
     path: PathBuf,
@@ -75,7 +76,9 @@ impl Qemu {
         }
         let said = printed.lines().next().unwrap_or_default();
         let problem = match said {
-            _ if said.contains("unknown option") => "is built without plugins, as static builds are",
+            _ if said.contains("unknown option") => {
+                "is built without plugins, as static builds and Debian 13's are"
+            }
             _ if said.contains("API version") => &format!("has a plugin interface that is too new ({said})"),
             _ => &format!("does not load the plugin ({said})"),
         };

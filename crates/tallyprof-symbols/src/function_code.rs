@@ -5,6 +5,7 @@ use std::ops::Range;
 use iced_x86::{Decoder, DecoderOptions};
 use rustc_hash::FxHashSet;
 
+use crate::arch::aarch64;
 use crate::binary::Binary;
 use crate::demangle::demangle;
 
@@ -27,8 +28,11 @@ impl Binary {
         lines.unwrap_or_else(|| vec![(code.start, None)])
     }
 
-    /// Where the calls and jumps among some of its bytes lead. None for other CPUs than x86-64.
+    /// Where the calls and jumps among some of its bytes lead. None for other CPUs than x86-64 and aarch64.
     pub fn branch_targets(&self, bytes: &[u8], start: u64) -> Vec<u64> {
+        if self.elf().headers.machine == object::elf::EM_AARCH64 {
+            return aarch64::branch_targets(bytes, start);
+        }
         let instructions =
             Decoder::with_ip(64, if self.is_x86_64() { bytes } else { &[] }, start, DecoderOptions::NONE);
         instructions.into_iter().map(|it| it.near_branch_target()).filter(|&target| target != 0).collect()

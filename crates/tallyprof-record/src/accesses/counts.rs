@@ -9,7 +9,7 @@ use super::sites::{ObjectKey, Sites};
 use super::zones::{self, CellCount};
 use crate::access_layout::{
     ADDRESS_BITS, AccessClass, Allocations, Code, Digits, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES,
-    Owner, PAGE_BYTES, ShadowSet, Site, Target, Tile, record_count,
+    Owner, PAGE_BYTES, Record, SEEDS, ShadowSet, Site, Target, Tile, record_count,
 };
 
 pub struct TableCounts<'a> {
@@ -122,7 +122,16 @@ impl<'a> TableCounts<'a> {
         if !self.reader.check(is_sound) || region == Owner::NOBODY || set.by_granule.load(Relaxed) == 0 {
             return;
         }
-        for class in (0..AccessClass::SUMMED).map(AccessClass) {
+        // Most classes never occur in a page, and reading their counters one by one would take most of the time.
+        let differences = |(record, seeds): (&Record, &[u8; AccessClass::COUNTED])| {
+            u128::from_le_bytes(record.counters.each_ref().map(|it| it.load(Relaxed)))
+                ^ u128::from_le_bytes(*seeds)
+        };
+        let moved =
+            set.records.iter().zip(&SEEDS).map(differences).fold(0, |all, more| all | more).to_le_bytes();
+        let occurs =
+            |&class: &usize| moved.get(class).is_some_and(|&it| it != 0) || set.digits[class].address() != 0;
+        for class in (0..AccessClass::SUMMED).filter(occurs).map(AccessClass) {
             let wraps =
                 self.reader.follow(&set.digits[class.0]).map_or([0; GRANULES], |it| self.reader.numbers(it));
             let count = |granule: usize| {

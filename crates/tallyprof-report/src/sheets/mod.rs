@@ -49,9 +49,12 @@ pub struct Sheets<'a> {
     figures: &'a Figures,
     diff: Option<&'a Diff<'a>>,
     naming: Rc<OnceCell<Naming<'a>>>,
-    /// The latest, with its metric and whether it has inlined frames.
-    tree: RefCell<Option<((String, bool), Rc<Tree<'a>>)>>,
+    /// The latest.
+    tree: RefCell<Option<(TreeKey, Rc<Tree<'a>>)>>,
 }
+
+/// A tree's metric, and whether it has inlined frames.
+type TreeKey = (String, bool);
 
 impl<'a> Sheets<'a> {
     /// With a `diff`, `figures` is the side that views of one profile show.

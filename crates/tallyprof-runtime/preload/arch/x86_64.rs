@@ -37,12 +37,6 @@ pub fn take_word(word: &AtomicU64) -> u64 {
     value
 }
 
-#[inline]
-pub fn prefetch<T>(value: &T) {
-    // SAFETY: only a hint.
-    unsafe { asm!("prefetcht0 [{}]", in(reg) value, options(nostack, readonly, preserves_flags)) };
-}
-
 pub fn trap() -> ! {
     // SAFETY: raises SIGILL and touches nothing.
     unsafe { asm!("ud2", options(noreturn)) }

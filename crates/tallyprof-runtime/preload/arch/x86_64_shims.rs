@@ -35,6 +35,7 @@ macro_rules! per_thread {
             }
 
             #[inline(always)]
+            #[allow(dead_code, reason = "some are only for code outside the runtime")]
             pub fn current() -> &'static $type {
                 // SAFETY: the loader gives every thread this storage, and its `Cell`s keep it from other threads.
                 unsafe { &*($crate::arch::thread_pointer().wrapping_add($type::offset()) as *const $type) }

@@ -255,7 +255,7 @@ impl ShadowSet {
                 self.cut_off(granule..granule + 1, may.map(|may| !may));
             }
         }
-        if !is_cached && !(is_counting() && shard.is_current()) {
+        if !(is_cached || is_counting() && shard.is_current()) {
             shard.cache().remove(self);
         }
     }

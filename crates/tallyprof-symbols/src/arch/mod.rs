@@ -1,5 +1,6 @@
 //! What depends on the CPU.
 
+pub(crate) mod aarch64;
 pub(crate) mod x86_64;
 pub(crate) mod x86_64_results;
 

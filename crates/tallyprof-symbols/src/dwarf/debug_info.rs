@@ -7,7 +7,7 @@ use gimli::{Result, UnitOffset, UnitType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definition::{DwarfFunction, Entries};
-use super::locals::Locals;
+use super::locals::LocalsByFunction;
 use super::split::SplitFiles;
 use super::types::Layouts;
 use super::unit::{Dwarf, FileKind, Unit, Units, sections};
@@ -24,6 +24,9 @@ pub(crate) struct DwarfFrame {
     pub line: Option<u32>,
 }
 
+/// An address, with the file and the line that begin there.
+pub(crate) type LineStart = (u64, Option<(String, u32)>);
+
 pub(crate) struct DebugInfo {
     pub(super) entries: Entries,
     split_files: SplitFiles,
@@ -34,8 +37,7 @@ pub(crate) struct DebugInfo {
     /// For the offset of a unit, the unit with its entries: itself, unless it is a skeleton.
     full_units: RefCell<FxHashMap<usize, Option<Arc<Unit>>>>,
     pub(super) layouts: RefCell<Layouts>,
-    /// By the unit and the entry of their function.
-    pub(super) locals: RefCell<FxHashMap<(usize, UnitOffset), Option<Arc<Locals>>>>,
+    pub(super) locals: RefCell<LocalsByFunction>,
 }
 
 /// The unit that covers an address, and the entry of the function there, if it has one.
@@ -95,7 +97,7 @@ impl DebugInfo {
         Some(self.checked(unit.lines(&self.entries.dwarf_file))?.line_starts(code))
     }
 
-    pub fn lines_in(&self, code: &std::ops::Range<u64>) -> Option<Vec<(u64, Option<(String, u32)>)>> {
+    pub fn lines_in(&self, code: &std::ops::Range<u64>) -> Option<Vec<LineStart>> {
         let unit = self.find(code.start, None)?.unit;
         let table = self.checked(unit.lines(&self.entries.dwarf_file))?;
         let place = |address| {

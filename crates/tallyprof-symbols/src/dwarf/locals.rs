@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, Expression, Operation, Result, UnitOffset, X86_64};
+use rustc_hash::FxHashMap;
 
 use super::debug_info::{DebugInfo, FunctionEntry};
 use super::definition::first_text;
@@ -40,6 +41,9 @@ pub(super) struct Locals {
     unit: Arc<Unit>,
     all: Vec<Local>,
 }
+
+/// By the unit and the entry of their function.
+pub(super) type LocalsByFunction = FxHashMap<(usize, UnitOffset), Option<Arc<Locals>>>;
 
 /// `base` is that of the function's frame. Only single operations are understood.
 fn location(unit: &Unit, expression: Expression<SectionReader>, base: Option<Location>) -> Option<Location> {

@@ -1,6 +1,6 @@
 //! The terminal, which is left as it was found however the browser ends.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,6 +36,13 @@ impl Screen {
         for number in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP] {
             signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
         }
+        // crossterm reads on for ever once the terminal is gone, and would never let a signal be noticed.
+        std::thread::Builder::new().spawn(|| {
+            while io::stdout().is_terminal() {
+                std::thread::sleep(PATIENCE);
+            }
+            std::process::exit(128 + SIGHUP)
+        })?;
         // This also has a panic restore it first.
         let terminal = ratatui::try_init().inspect_err(|_| drop(ratatui::try_restore()));
         Ok(Screen {

@@ -21,12 +21,15 @@ pub enum Ending {
     OtherFigures,
 }
 
+/// One that cannot be made has the reason.
+type Opened<'a> = Result<Box<dyn Sheet + 'a>, String>;
+
 pub struct Session<'s, 'a> {
     figures: &'a Figures,
     sheets: Sheets<'a>,
     state: &'s mut State,
-    /// Those of the history, and those of the tabs, with their cursors. One that cannot be made has the reason.
-    open: Vec<(Subject, Result<Box<dyn Sheet + 'a>, String>)>,
+    /// Those of the history, and those of the tabs, with their cursors.
+    open: Vec<(Subject, Opened<'a>)>,
     /// The rows in sight.
     page: usize,
 }

@@ -56,3 +56,33 @@ fn a_call_through_a_slot_names_its_function() {
     let text = folder.run("tallyprof report --view asm --function main");
     assert!(text.lines().any(|line| line.contains("call   *") && line.ends_with("(%rip) <qsort>")), "{text}");
 }
+
+#[test]
+#[ignore = "needs qemu-user and gcc for aarch64"]
+fn aarch64_code_reads_as_objdumps() {
+    let folder = Folder::build("aarch64-linux-gnu-gcc -O1 -g -static counts.c -o prog");
+    folder.record(USUAL, "--emulate ./prog");
+    let dump = folder.run("aarch64-linux-gnu-objdump -d --no-show-raw-insn --disassemble=fib prog");
+    // The address, the mnemonic, and where a call leads.
+    let essence = |address: u64, text: &str| {
+        let mnemonic = text.split_whitespace().next().unwrap().to_owned();
+        (
+            address,
+            (mnemonic == "bl")
+                .then(|| text.split_whitespace().nth(1).unwrap().trim_start_matches("0x").to_owned()),
+            mnemonic,
+        )
+    };
+    let instruction = |line: &str| {
+        let (address, text) = line.trim().split_once(":\t")?;
+        Some(essence(u64::from_str_radix(address, 16).ok()?, text))
+    };
+    let rows = folder.view("asm --function fib");
+    let shown =
+        Vec::from_iter(rows.rows().iter().map(|row| essence(address(row), row["text"].as_str().unwrap())));
+    assert_eq!(shown, Vec::from_iter(dump.lines().filter_map(instruction)));
+    assert_eq!(rows.rows()[0]["self_instructions"], 3193);
+    let text =
+        folder.run("tallyprof report --view asm --function main; tallyprof report --view asm --function fib");
+    assert!(text.contains(" <fib>") && text.contains('→'), "{text}");
+}

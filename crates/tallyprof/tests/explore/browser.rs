@@ -1,5 +1,10 @@
 //! `tallyprof browse`, in a pseudo-terminal.
 
+use std::fs::File;
+use std::io::Read;
+
+use nix::pty::{OpenptyResult, Winsize, openpty};
+
 use crate::harness::{Folder, Terminal};
 
 const SMALL: (u16, u16) = (80, 24);
@@ -144,6 +149,23 @@ fn the_terminal_is_left_as_it_was_however_it_ends() {
         );
         assert_eq!(folder.read("before"), folder.read("after"));
     }
+}
+
+#[test]
+fn it_ends_when_its_terminal_is_closed() {
+    let (folder, size) = (stacks(), Winsize { ws_row: SMALL.1, ws_col: SMALL.0, ws_xpixel: 0, ws_ypixel: 0 });
+    let OpenptyResult { master, slave } = openpty(&size, None).unwrap();
+    // A copy that is closed on `exec`, or the browser would keep its own terminal open.
+    let mut display = File::from(master.try_clone().unwrap());
+    drop(master);
+    let mut command = folder.command("timeout");
+    command
+        .args(["--foreground", "-s", "KILL", "20", "sh", "-c", &format!("exec {BROWSE}")])
+        .env("TERM", "xterm");
+    let mut child = command.stdin(slave.try_clone().unwrap()).stdout(slave).spawn().unwrap();
+    display.read_exact(&mut [0; 200]).unwrap();
+    drop(display);
+    assert!(matches!(child.wait().unwrap().code(), Some(1 | 129)));
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn find_false_sharing() {
     let lines = session.rows("--view sharing");
     assert_eq!((lines.len(), &row(&lines, "object", "tills")["kind"]), (1, &"false".into()));
     assert_eq!(sum(&row(&session.rows("--view objects"), "object", "tills")["writes"]), 1e7);
-    session.assert_shown_and_printed("tills+8 ([1].sold): 8 B, written by 1 thread");
+    session.assert_shown_and_printed("tills+8 ([1].sold): 8 B, written by 1 thread in sell (tickets.c:18)");
     assert_eq!(session.rows("padded.tally --view sharing").len(), 0);
 }
 

@@ -52,6 +52,12 @@ OWN size_t strcspn(const char *text, const char *ends) {
     return bytes;
 }
 
+OWN char *strrchr(const char *text, int wanted) {
+    const char *last = 0;
+    for (; *text; text++) last = *text == wanted ? text : last;
+    return (char *)last;
+}
+
 /* The real one would read the results by other string functions. */
 OWN int printf(const char *format, ...) { return !format; }
 

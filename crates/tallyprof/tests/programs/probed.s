@@ -88,7 +88,7 @@ function full_red_zone
 end full_red_zone
 
 function strings
-        data string, 8192               # string 6 4 5125 6045
+        data string, 8192               # string 7 4 5125 6045
         mov rdx, rdi
         mov ecx, 1000; xor eax, eax; rep stosb
         mov rsi, rdx; lea rdi, [rdx + 2048]; mov ecx, 625; rep movsq

@@ -69,7 +69,7 @@ int main(int argc, char **argv)
     static ucontext_t home, coroutine;
     const char *how = argc > 1 ? argv[1] : "";
     pthread_t thread;
-    make_stack(!strcmp(how, "signal") ? 2048 : !strcmp(how, "coroutine") || !strcmp(how, "fresh") ? 1024 : ROOMY);
+    make_stack(!strcmp(how, "signal") ? 2048 : !strcmp(how, "coroutine") ? 1024 : ROOMY);
     if (!strcmp(how, "signal")) {
         handle(SIGSEGV, leave);
         work();

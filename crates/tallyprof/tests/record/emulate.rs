@@ -200,6 +200,7 @@ fn what_cannot_be_emulated_is_refused_with_a_remedy() {
         ("none", "/bin/true", "needs qemu-x86_64, which is not in PATH; install the package qemu-user"),
         ("new", "/bin/true", "interface that is too new"),
         ("static", "/bin/true", "built without plugins"),
+        ("static", "/bin/true", "--enable-plugins"),
         ("new", "static/qemu-x86_64", "a script's interpreter"),
         ("new", "./avr", "ELF machine 83"),
         ("new", "--calls /bin/true", "cannot be used with"),

@@ -120,7 +120,9 @@ fn go_handles_its_signals_in_a_dynamic_program() {
 
 #[test]
 fn counting_takes_at_most_the_stated_bytes_of_a_stack() {
-    for (flags, options) in [("", "--calls"), ("-pg", ""), ("-pg -mfentry", "")] {
+    for (flags, options, most) in
+        [("", "--calls", 400), ("-pg", "", 400), ("-pg -mfentry", "", 400), ("", "--accesses", 2000)]
+    {
         let folder =
             Folder::build(&format!("{CC} {flags} small_stacks.c -o prog; {CC} small_stacks.c -o plain"));
         let used = |said: &str| {
@@ -128,7 +130,7 @@ fn counting_takes_at_most_the_stated_bytes_of_a_stack() {
         };
         let alone = used(&folder.run("./plain fresh 2>&1"));
         let recorded = used(&folder.record(USUAL, &format!("{options} ./prog fresh")).stderr);
-        assert!((alone + 1..=alone + 400).contains(&recorded), "{alone} and {recorded} bytes with {flags}");
+        assert!((alone + 1..=alone + most).contains(&recorded), "{alone} and {recorded} bytes with {flags}");
     }
 }
 

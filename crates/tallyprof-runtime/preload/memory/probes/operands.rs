@@ -130,7 +130,6 @@ fn repetitions(kind: ProbeKind, general: &[u64; 16], element: u64, step: u64) ->
 /// So many bytes must be readable there.
 unsafe fn number_at(address: u64, bytes: u64) -> u64 {
     // SAFETY: passed on to the caller.
-    (0..bytes).rev().fold(0, |number, at| {
-        number << 8 | u64::from(unsafe { (address.wrapping_add(at) as *const u8).read_volatile() })
-    })
+    let byte = |at: u64| unsafe { (address.wrapping_add(at) as *const u8).read_volatile() };
+    (0..bytes).rev().fold(0, |number, at| number << 8 | u64::from(byte(at)))
 }

@@ -113,10 +113,7 @@ fn assert_as_emulated(compiler: &str, first_seed: u64) {
     let positions = ["-fPIE -pie", "-fno-pie -no-pie"];
     let builds = ["0", "1", "2", "3", "s"].into_iter().flat_map(|level| positions.map(|it| (level, it)));
     for (seed, (level, position)) in (first_seed..).zip(builds) {
-        // QEMU splits the accesses of vectors.
-        let how = format!(
-            "{compiler} -w -O{level} {position} -fno-tree-vectorize -fno-tree-slp-vectorize generated.c -o prog"
-        );
+        let how = format!("{compiler} -w -O{level} {position} generated.c -o prog");
         let source = Generator { random: Rng::with_seed(seed), labels: 0 }.program();
         folder.write("generated.c", &source);
         let alone = folder.run(&format!("{how}; ./prog"));
@@ -126,6 +123,10 @@ fn assert_as_emulated(compiler: &str, first_seed: u64) {
         let ours = folder.view("functions");
         assert_eq!(folder.record(USUAL, "--accesses ./prog").stdout, alone, "seed {seed}: {how}");
         let probed = folder.view("functions");
+        // QEMU splits the accesses of vectors.
+        let with_vectors = folder.run(
+            r"objdump -d prog | awk '/^[0-9a-f]+ </ { name = $2 } /xmm/ && /\(/ && !/sd / { print name }'",
+        );
         let names = folder.run(r"nm prog | sed -nE 's/.* [tT] ((f[0-9]+|main|rarely)(\..*)?)$/\1/p'");
         assert!(names.lines().count() > FUNCTIONS && sum(&theirs, "main", "fetches") > Some(500));
         for name in names.lines() {
@@ -135,7 +136,9 @@ fn assert_as_emulated(compiler: &str, first_seed: u64) {
                 source.lines().any(|it| it.starts_with(&format!("word {name}(")) && it.contains("goto"));
             all += 1;
             let accesses = |view| ["reads", "writes"].map(|field| sum(view, name, field));
-            if own(&probed, name).is_some() && accesses(&probed) != accesses(&theirs) {
+            let is_comparable = own(&probed, name).is_some()
+                && !with_vectors.contains(&format!("<{}", name.split('.').next().unwrap()));
+            if is_comparable && accesses(&probed) != accesses(&theirs) {
                 wrong.push(format!(
                     "{how}, seed {seed}: {name} has {:?}, not {:?}",
                     accesses(&probed),

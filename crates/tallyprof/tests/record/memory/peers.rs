@@ -79,12 +79,13 @@ fn figures(rows: &[Value], name: &str) -> BTreeMap<String, [u64; 4]> {
     own.map(|row| (row[name].as_str().unwrap().to_owned(), counts(row))).filter(|it| it.1 != [0; 4]).collect()
 }
 
-/// Lackey also sees the loader, which writes a word for each relocation. And it has an access for each round of a `rep`.
+/// Lackey also sees the loader, which writes a word for each relocation. And it has an access for each round of a `rep`,
+/// two reads for a `lock`, and a write and a read for a `bt` of registers. Unless told, it drops loads whose value is dead.
 #[test]
 #[ignore = "needs Valgrind, and Debian's SQLite"]
 fn sqlites_globals_and_functions_have_lackeys_counts() {
     let folder = sqlite("-no-pie");
-    folder.run("valgrind --tool=lackey --trace-mem=yes --log-file=lackey.log ./prog 100");
+    folder.run("valgrind --tool=lackey --vex-iropt-level=0 --trace-mem=yes --log-file=lackey.log ./prog 100");
     assert_totals_agree(&folder, &folder.record(USUAL, "--accesses ./prog 100").to_string());
     let both = |view: &str, name| {
         let lackey = folder.report(&format!("lackey.log --exe prog --view {view} --top 0"));
@@ -113,12 +114,12 @@ fn sqlites_globals_and_functions_have_lackeys_counts() {
             ours[name]
         );
     }
-    let with_rep =
-        folder.run(r"objdump -d prog | awk '/^[0-9a-f]+ </ { name = $2 } /\trep[nz]* [msc]/ { print name }'");
+    let special =
+        folder.run(r"objdump -d prog | awk '/^[0-9a-f]+ </ { name = $2 } /\t(rep[nz]* [msc]|lock|bt.*%.*,%)/ { print name }'");
     let (ours, theirs) = both("functions", "function");
-    // The loader does the first call of each import, through stubs that have no name.
+    // `_init` calls the runtime, and stubs that have no name lead to the loader.
     let comparable = Vec::from_iter(
-        ours.iter().filter(|it| !with_rep.contains(&format!("<{}>", it.0)) && !it.0.starts_with('[')),
+        ours.iter().filter(|it| !special.contains(&format!("<{}>", it.0)) && !it.0.starts_with(['[', '_'])),
     );
     let different = Vec::from_iter(
         comparable.iter().map(|&(name, it)| (name, it, theirs.get(name))).filter(|it| Some(it.1) != it.2),
