@@ -82,6 +82,8 @@ mod tracker;
 
 // What the program calls. In a test these would take the place of the test's own C library.
 #[cfg(not(test))]
+mod address_limit;
+#[cfg(not(test))]
 mod exec;
 #[cfg(not(test))]
 mod gmon;

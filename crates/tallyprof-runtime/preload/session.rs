@@ -29,6 +29,8 @@ static PATHS: [[u8; PATH_BYTES]; 2] = {
 
 /// The address of the largest view of the file, plus the logarithm of its size. Earlier views stay.
 static VIEW: AtomicUsize = AtomicUsize::new(0);
+/// The size of the view that was mapped ahead for the counters of basic blocks, or 0.
+pub static COUNTERS_VIEW_BYTES: AtomicU64 = AtomicU64::new(0);
 /// One more than the round at which we gave up waiting, so that a stopped recorder delays us once.
 static GAVE_UP_AT: AtomicU64 = AtomicU64::new(0);
 /// How many seccomp filters the process has.
@@ -140,6 +142,7 @@ impl Session {
         let start =
             unsafe { call(Syscall::Mremap, [view, 0, bytes, kernel::MREMAP_FIXED, place as usize]) }.ok()?;
         VIEW.store(start + bytes.ilog2() as usize, Release);
+        COUNTERS_VIEW_BYTES.store(bytes as u64, Relaxed);
         Some(())
     }
 

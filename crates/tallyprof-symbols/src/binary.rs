@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::debug_files::DebugFolders;
-use crate::dwarf::Fields;
+use crate::dwarf::{Fields, Layouts, LocalsByFunction};
 use crate::elf::{Elf, FileBytes, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, FunctionNamer, SourceFrame};
@@ -26,6 +26,8 @@ pub struct Binary {
     /// By address, apart for program counters and return addresses.
     rules: RefCell<FxHashMap<(u64, bool), UnwindRule>>,
     pub(crate) fields: OnceCell<Fields>,
+    pub(crate) types: RefCell<Layouts>,
+    pub(crate) locals: RefCell<LocalsByFunction>,
 }
 
 impl Binary {
@@ -231,8 +233,8 @@ impl Binary {
     }
 
     fn new(elf: Arc<Elf>, folders: DebugFolders) -> Binary {
-        let (namer, rules, fields) = Default::default();
-        Binary { layout: CodeLayout::new(elf, folders), namer, rules, fields }
+        let (namer, rules, fields, types, locals) = Default::default();
+        Binary { layout: CodeLayout::new(elf, folders), namer, rules, fields, types, locals }
     }
 
     pub(crate) fn elf(&self) -> &Elf {

@@ -4,7 +4,7 @@ use gimli::X86_64;
 
 use crate::arch::x86_64_results::{RESULT_REACH, holders};
 use crate::binary::Binary;
-use crate::dwarf::{BlockTyping, Fields, FramePosition};
+use crate::dwarf::{BlockTyping, Fields, FramePosition, TypedInfo};
 use crate::unwind::FrameTop;
 
 impl FramePosition {
@@ -17,12 +17,18 @@ impl Binary {
     /// or DWARF does not describe it. The first call reads all the DWARF.
     pub fn field_at(&self, address: u64) -> Option<String> {
         let info = self.namer.whole_debug_info(&self.layout)?;
-        self.fields.get_or_init(|| Fields::read(info)).at(info, address)
+        self.fields.get_or_init(|| Fields::read(info)).at(TypedInfo { info, layouts: &self.types }, address)
     }
 
     /// The variable that holds `address` while the instruction at `code` runs in `frame`, with the part of it.
     pub fn local_at(&self, code: u64, frame: FramePosition, address: u64) -> Option<String> {
-        self.namer.debug_info(&self.layout, code)?.local_at(code, frame, address)
+        let info = self.namer.debug_info(&self.layout, code)?;
+        self.locals.borrow_mut().at(info, code)?.name_at(
+            TypedInfo { info, layouts: &self.types },
+            code,
+            frame,
+            address,
+        )
     }
 
     /// The frame at the instruction `code`, if its frame pointer, or else its stack pointer, is at [`FramePosition::BASE`].
@@ -42,7 +48,9 @@ impl Binary {
         let Some(info) = self.namer.debug_info(&self.layout, call).filter(|_| self.is_x86_64()) else {
             return BlockTyping::Unknown;
         };
-        info.typing_by_function(call).unwrap_or_else(|| {
+        let typed = TypedInfo { info, layouts: &self.types };
+        typed.typing_by_function(call).unwrap_or_else(|| {
+            let Some(locals) = self.locals.borrow_mut().at(info, call) else { return BlockTyping::Unknown };
             let holders = self
                 .bytes_at(call + 1, RESULT_REACH)
                 .map(|code| holders(&code, call + 1))
@@ -51,7 +59,9 @@ impl Binary {
                 X86_64::RSP | X86_64::RBP => self.frame_position(code, base == X86_64::RBP),
                 _ => FramePosition::default(),
             };
-            info.typing_by_result(&holders, frame_at, || self.fields.get_or_init(|| Fields::read(info)))
+            typed.typing_by_result(&locals, &holders, frame_at, || {
+                self.fields.get_or_init(|| Fields::read(info))
+            })
         })
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use tallyprof_profile::{Direction, ObjectUse};
 
-use super::sites::ObjectKey;
+use super::keys::ObjectKey;
 use crate::access_layout::Code;
 
 /// For one object in one run.

@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use tallyprof_runtime::hook_interface::TAG_BIAS;
 
+use super::keys::ObjectKey;
 use super::reader::AccessReader;
-use super::sites::{ObjectKey, Sites};
+use super::sites::Sites;
 use super::zones::{self, CellCount};
 use crate::access_layout::{
     ADDRESS_BITS, AccessClass, Allocations, Code, Digits, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES,
@@ -59,8 +60,7 @@ impl<'a> TableCounts<'a> {
     fn add_allocations(&mut self, made: &Allocations) {
         let [count, used] = [&made.count, &made.used].map(|it| it.load(Relaxed));
         let is_possible = self.reader.is_possible(count.max(used));
-        if let Some(site) = self.site(made.site.load(Relaxed)).filter(|_| is_possible && count.max(used) > 0)
-        {
+        if let Some(site) = self.site(made.site.load(Relaxed)).filter(|_| is_possible) {
             self.sites.add_allocations(site, made, [count, used]);
         }
     }

@@ -7,7 +7,8 @@ use tallyprof_stats::Merge;
 use tallyprof_symbolize::AccessesSeen;
 
 use super::accessors;
-use super::sites::{ModuleGlobals, ObjectKey, Sites};
+use super::keys::ObjectKey;
+use super::sites::{ModuleGlobals, Sites};
 use super::unprobed::BlockRuns;
 use super::wide_vectors::function_with_unseen_vectors;
 use crate::access_layout::{Site, SiteKind, UNPLACED, ZEROED};

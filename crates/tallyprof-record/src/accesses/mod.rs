@@ -6,6 +6,7 @@ mod accessors;
 mod contention;
 mod counts;
 mod finish;
+mod keys;
 pub mod locations;
 mod names;
 mod read_bytes;

@@ -4,8 +4,8 @@ use tallyprof_profile::{Accessor, ObjectKind, ObjectName};
 use tallyprof_symbolize::{accessor, frame_object};
 use tallyprof_symbols::{BlockTyping, FramePosition};
 
-use super::sites::{FramePart, ModuleGlobals, ObjectKey, Sites};
-use super::unprobed::place_in;
+use super::keys::{FramePart, ObjectKey};
+use super::sites::{ModuleGlobals, Sites};
 use super::zones::{Zone, ZoneOffset};
 use crate::access_layout::{Code, Owner, Site, SiteKind};
 
@@ -32,31 +32,25 @@ impl Sites {
             let binary = file.binary().ok().filter(|_| !file.is_the_systems());
             Some((name, offset, binary.and_then(|it| it.field_at(position.offset)).unwrap_or_default()))
         });
-        global.or_else(|| self.locate_in_frame(address, frame)).unwrap_or_else(|| {
+        global.unwrap_or_else(|| {
             let field = self.block_fields(owner.site()).and_then(|field_at| field_at(position.offset));
-            (self.zone_name(position.zone), position.offset, field.unwrap_or_default())
+            (
+                self.zone_name(position.zone),
+                position.offset,
+                field.or_else(|| self.local_at(address, frame)).unwrap_or_default(),
+            )
         })
     }
 
-    fn locate_in_frame(
-        &self,
-        address: u64,
-        [code, bottom, frame_pointer, top]: [u64; 4],
-    ) -> Option<(ObjectName, u64, String)> {
+    /// The function and its variable.
+    fn local_at(&self, address: u64, [code, bottom, frame_pointer, top]: [u64; 4]) -> Option<String> {
         let frame =
             FramePosition { top: Some(top), stack_pointer: Some(bottom), frame_pointer: Some(frame_pointer) };
-        let (code, (part, offset)) =
-            (Some(Code(code)).filter(|_| (bottom..top).contains(&address))?, place_in(frame, address));
+        let code = Some(Code(code)).filter(|_| (bottom..top).contains(&address))?;
         let (file, _) = self.locations.get(code.module().location())?;
-        let (entry, variable) = file
-            .binary()
-            .ok()
-            .map(|it| (it.entry_at(code.address()), it.local_at(code.address(), frame, address)))?;
-        Some((
-            self.object_name(ObjectKey::Frame(code.module(), entry?, part))?,
-            offset,
-            variable.unwrap_or_default(),
-        ))
+        let binary = file.binary().ok()?;
+        let function = binary.function(binary.entry_at(code.address())?).name;
+        Some(format!("{function}: {}", binary.local_at(code.address(), frame, address)?))
     }
 
     /// `None` for a global, and in a file that cannot be read.

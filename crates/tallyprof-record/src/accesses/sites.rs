@@ -8,32 +8,12 @@ use tallyprof_profile::{ObjectUse, RegionHeat};
 use tallyprof_symbolize::Globals;
 
 use super::accessors::Accessors;
+use super::keys::ObjectKey;
 use super::locations::Locations;
 use super::read_bytes::ReadBytes;
 use super::zones::{CellCount, Zone, ZoneOffset, add, add_cells, take};
 use crate::access_layout::{AccessClass, Allocations, GRANULE_BYTES, Owner, Site, SiteKind};
 use crate::modules::files::ModuleFile;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum FramePart {
-    /// Offsets count down from its top.
-    Own,
-    /// They count up from there.
-    Arguments,
-    /// Its stack pointer is not at a fixed distance from its top, so they count up from that.
-    FromStackPointer,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum ObjectKey {
-    Zone(Zone),
-    /// With its [`Globals::index`].
-    Global(Site, usize),
-    /// Of the function with this entry in a module.
-    Frame(Site, u64, FramePart),
-    Pushed,
-    Allocator,
-}
 
 #[derive(Clone)]
 pub struct ModuleGlobals {
@@ -97,9 +77,14 @@ impl Sites {
     }
 
     pub fn add_allocations(&mut self, site: Site, made: &Allocations, [count, used]: [u64; 2]) {
-        let object = self.object(ObjectKey::Zone((site, false)));
+        let key = ObjectKey::Zone((site, false));
+        if count == 0 && !self.objects.contains_key(&key) {
+            return;
+        }
+        let object = self.object(key);
         object.waste.blocks_used.add(used);
-        if count == 0 {
+        // Other threads have made the blocks, or the site makes none.
+        if made.typed_at.load(Relaxed) == 0 {
             return;
         }
         object.allocations = object.allocations.saturating_add(count);

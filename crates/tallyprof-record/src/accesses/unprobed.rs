@@ -6,7 +6,8 @@ use tallyprof_profile::Direction;
 use tallyprof_rewrite::{MemoryAccess, Place, instruction_starts};
 use tallyprof_symbols::{Binary, FramePosition};
 
-use super::sites::{FramePart, ObjectKey, Sites};
+use super::keys::{FramePart, ObjectKey};
+use super::sites::Sites;
 use crate::access_layout::{AccessClass, Code, Owner, Site, SiteKind};
 use crate::modules::files::ModuleFile;
 
@@ -85,7 +86,7 @@ impl Module<'_> {
     }
 }
 
-pub fn place_in(frame: FramePosition, address: u64) -> (FramePart, u64) {
+fn place_in(frame: FramePosition, address: u64) -> (FramePart, u64) {
     /// The return address and the saved frame pointer.
     const ABOVE_FRAME_POINTER: u64 = 16;
     match frame.top.or(frame.frame_pointer.map(|it| it + ABOVE_FRAME_POINTER)) {

@@ -4,8 +4,8 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::access::note_unseen;
 use super::assignment::{self, OwnerKind, Released};
+use super::counting::note_unseen;
 use super::shards::Shard;
 use super::{owners, sites, state};
 use crate::access_layout::{GRANULE_BYTES, Owner, PAGE_BYTES, Site, SiteKind, UNPLACED, ZEROED};
@@ -89,8 +89,10 @@ fn add(
 ) {
     let (found, shard) = (sites::find(origin.caller), Shard::current());
     let (site, is_counting) = (Site::new(found.location, kind), state::counts_allocations());
-    let count = |shard: &Shard| shard.count_allocation(site, bytes.end - bytes.start, traits, found.typed_at);
-    let counted = shard.filter(|_| is_counting).map(count);
+    let count = |shard: &Shard| {
+        shard.note_allocation(site, bytes.end - bytes.start, [traits, found.typed_at], is_counting)
+    };
+    let counted = shard.map(count);
     if assign(Owner::new(site, bytes.start)).and(counted.unwrap_or(Some(()))).is_none() {
         state::warn(layout::WARNING_NO_MEMORY);
     }

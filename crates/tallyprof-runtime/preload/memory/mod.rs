@@ -6,6 +6,7 @@ mod accessors;
 mod allocation;
 mod assignment;
 mod cache;
+mod counting;
 mod digits;
 mod owners;
 mod pages;

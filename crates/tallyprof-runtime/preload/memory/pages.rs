@@ -5,7 +5,7 @@
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::records::{BOTH, Directions};
+use super::access::{BOTH, Directions};
 use super::shards::ProcessCounts;
 use crate::access_layout::{GRANULE_BYTES, GRANULES, LINE_BYTES, LINES, TrackedPage};
 

@@ -6,8 +6,9 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU8, fence};
 
-use super::access::Access;
+use super::access::{Access, BOTH, Directions, granule_of};
 use super::owners::{self, GRANULE_OWNERS};
+use super::pages;
 use super::shards::{ProcessCounts, Shard};
 use super::state::{is_counting, warn};
 use crate::access_layout::{
@@ -19,10 +20,6 @@ use crate::hook_interface::TAG_BIAS;
 use crate::layout::WARNING_NO_MEMORY;
 use crate::{arch, kernel};
 
-/// For reads and for writes.
-pub type Directions = [bool; 2];
-pub const BOTH: Directions = [true; 2];
-
 /// Where the accesses to an address count.
 #[derive(Clone, Copy)]
 pub struct Place {
@@ -33,16 +30,22 @@ pub struct Place {
     pub target: Target,
 }
 
-pub fn granule_of(address: u64) -> usize {
-    (address % PAGE_BYTES / GRANULE_BYTES) as usize
+impl Shard {
+    /// The shard's shadow set for the page with this number, which is added if there is none.
+    #[inline]
+    pub fn set(&self, number: u64) -> Option<&'static ShadowSet> {
+        self.cache().get(number).or_else(|| self.add_set(number))
+    }
+
+    #[inline(never)]
+    fn add_set(&self, number: u64) -> Option<&'static ShadowSet> {
+        self.sets
+            .get_or_init(number, || ShadowSet::new(self.counts(), pages::get(self.counts(), number)?, number))
+    }
 }
 
 impl ShadowSet {
-    pub fn new(
-        counts: &ProcessCounts,
-        page: &'static TrackedPage,
-        number: u64,
-    ) -> Option<&'static ShadowSet> {
+    fn new(counts: &ProcessCounts, page: &'static TrackedPage, number: u64) -> Option<&'static ShadowSet> {
         let set = counts.allocate::<ShadowSet>()?;
         set.tag.store(number * PAGE_BYTES + TAG_BIAS, Relaxed);
         set.page.set(page);

@@ -1,6 +1,7 @@
 //! What the hooks of an instrumented module call when they cannot count on their own.
 
-use super::access::{self, Access};
+use super::access::Access;
+use super::counting;
 use super::shards::MemoryState;
 use super::state::is_counting;
 use super::unseen::imports;
@@ -21,9 +22,9 @@ pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64,
     let code = returns_to.wrapping_sub(1);
     if request & (RECORD_WRAPPED | CELL_WRAPPED) != 0 {
         let access = Access { address, bytes, is_write, code };
-        return access::carry(access, request & RECORD_WRAPPED != 0, request & CELL_WRAPPED != 0);
+        return counting::carry(access, request & RECORD_WRAPPED != 0, request & CELL_WRAPPED != 0);
     }
-    let add = |address, bytes, is_write| access::add(Access { address, bytes, is_write, code });
+    let add = |address, bytes, is_write| counting::add(Access { address, bytes, is_write, code });
     if !is_counting() || bytes == 0 {
         return;
     }

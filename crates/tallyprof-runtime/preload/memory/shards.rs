@@ -5,9 +5,6 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 
 use super::cache::PageCache;
-use super::pages;
-use super::stack_frames::StackFrames;
-use super::tiles::RecentDigits;
 use crate::access_layout::{
     AccessTable, Accessor, Allocations, AllocatorAccesses, CHUNK_BYTES, Chunk, DISCARDED, Digits,
     GROUP_BYTES, PLANE_BLOCK_BYTES, PlaneBlock, ShadowSet, Site, Tile, TrackedPage,
@@ -55,6 +52,23 @@ pub struct Shard {
     pub frames: StackFrames,
     /// The kernel marks it when the thread ends.
     record: Thread,
+}
+
+/// Remembers which digits some cells carry into, and the index of the first.
+pub struct RecentDigits {
+    pub key: AtomicU64,
+    pub digits: Link<Digits>,
+}
+
+const MOST_FRAMES: usize = 48;
+
+/// Those that a thread had when it last noted them.
+pub struct StackFrames {
+    /// Odd while they are written.
+    pub version: AtomicU64,
+    pub count: AtomicU64,
+    /// As in a `Watch`, but with the address in place of its code. Then where each returns to.
+    pub frames: [[AtomicU64; 5]; MOST_FRAMES],
 }
 
 zeroed!(ProcessCounts, Shard);
@@ -206,18 +220,6 @@ impl Shard {
         self.cache.get().expect("set from the start")
     }
 
-    /// The shard's shadow set for the page with this number, which is added if there is none.
-    #[inline]
-    pub fn set(&self, number: u64) -> Option<&'static ShadowSet> {
-        self.cache().get(number).or_else(|| self.add_set(number))
-    }
-
-    #[inline(never)]
-    fn add_set(&self, number: u64) -> Option<&'static ShadowSet> {
-        self.sets
-            .get_or_init(number, || ShadowSet::new(self.counts(), pages::get(self.counts(), number)?, number))
-    }
-
     #[inline]
     pub fn allocations(&self, site: Site) -> Option<&'static Allocations> {
         self.allocations.slot(site.0.into())?.get_or_init(|| {
@@ -228,14 +230,21 @@ impl Shard {
         })
     }
 
+    /// A block that is not counted may still be touched later.
     #[inline]
-    pub fn count_allocation(&self, site: Site, bytes: u64, traits: u64, typed_at: u64) -> Option<()> {
+    pub fn note_allocation(
+        &self,
+        site: Site,
+        bytes: u64,
+        [traits, typed_at]: [u64; 2],
+        is_counted: bool,
+    ) -> Option<()> {
         let made = self.allocations(site)?;
         let change =
             |word: &AtomicU64, change: &dyn Fn(u64) -> u64| word.store(change(word.load(Relaxed)), Relaxed);
         change(&made.traits, &|before| before | traits);
-        change(&made.count, &|count| count + 1);
-        change(&made.bytes, &|total| total.saturating_add(bytes));
+        change(&made.count, &|count| count + u64::from(is_counted));
+        change(&made.bytes, &|total| total.saturating_add(bytes * u64::from(is_counted)));
         change(&made.largest, &|largest| largest.max(bytes));
         change(&made.typed_at, &|before| Allocations::agreed(before, typed_at));
         change(&made.unit_bytes, &|unit| {

@@ -8,9 +8,8 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
-use super::access::Access;
+use super::access::{Access, BOTH, Directions};
 use super::pages::{self, NOBODY, SEVERAL, UNTOUCHED};
-use super::records::{BOTH, Directions};
 use super::shards::Shard;
 use super::{owners, stack_frames};
 use crate::access_layout::{

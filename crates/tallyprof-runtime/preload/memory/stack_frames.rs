@@ -2,25 +2,14 @@
 //!
 //! Only a thread itself can follow its stack. It notes its frames whenever it starts, wakes or waits for another.
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::owners;
-use super::shards::ProcessCounts;
+use super::shards::{ProcessCounts, StackFrames};
 use crate::access_layout::{Owner, SiteKind, Watch};
 use crate::arch::{self, Syscall};
 use crate::frames::{self, Frame};
 use crate::kernel;
-
-const MOST_FRAMES: usize = 48;
-
-pub struct StackFrames {
-    /// Odd while they are written.
-    version: AtomicU64,
-    count: AtomicU64,
-    /// As in a [`Watch`], but with the address in place of its code. Then where each returns to.
-    frames: [[AtomicU64; 5]; MOST_FRAMES],
-}
 
 impl StackFrames {
     pub fn note(&self, mut frame: Frame) {

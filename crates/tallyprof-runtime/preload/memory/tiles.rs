@@ -1,15 +1,15 @@
 //! A thread's counts by site and offset.
 
 use core::ops::Range;
+use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU64};
 
-use super::shards::Shard;
+use super::shards::{RecentDigits, Shard};
 use crate::access_layout::{
     AccessClass, DIGITS, Digits, GRANULE_BYTES, GROUP_BYTES, PAGE_BYTES, SMALL_TILE_BYTES, Target, Tile,
 };
 use crate::hook_interface::PLANE_BYTES;
-use crate::link::{Link, address_of};
+use crate::link::address_of;
 use crate::session::Session;
 
 impl Tile {
@@ -30,12 +30,6 @@ impl Tile {
 pub unsafe fn in_plane(cell: u64, class: AccessClass) -> &'static AtomicU8 {
     // SAFETY: passed on to the caller.
     unsafe { &*((cell + (class.0 % AccessClass::PLANES) as u64 * PLANE_BYTES) as *const AtomicU8) }
-}
-
-/// Remembers which digits some cells carry into, and the index of the first.
-pub struct RecentDigits {
-    key: AtomicU64,
-    digits: Link<Digits>,
 }
 
 /// No handler can come between the two words unnoticed: the digits' address is mixed into the key.

@@ -40,6 +40,13 @@ pub(crate) fn holders(code: &[u8], address: u64) -> Vec<(u64, Holder)> {
         let is_copy = matches!(instruction.code(), Code::Mov_rm64_r64 | Code::Mov_r64_rm64)
             && instruction.op1_kind() == OpKind::Register
             && now.contains(&Holder::Register(dwarf_register(instruction.op1_register())));
+        let source = Holder::Memory(
+            dwarf_register(instruction.memory_base()),
+            instruction.memory_displacement64() as i64,
+        );
+        let is_reload = instruction.code() == Code::Mov_r64_rm64
+            && instruction.memory_base().is_gpr64()
+            && now.contains(&source);
         let is_call = match instruction.flow_control() {
             FlowControl::Next | FlowControl::ConditionalBranch => false,
             FlowControl::Call | FlowControl::IndirectCall => true,
@@ -66,7 +73,7 @@ pub(crate) fn holders(code: &[u8], address: u64) -> Vec<(u64, Holder)> {
             loaded.push((dwarf_register(instruction.op0_register()), dwarf_register(base), distance as i64));
         }
         now.extend(match instruction.op0_kind() {
-            _ if !is_copy => None,
+            _ if !is_copy && !is_reload => None,
             OpKind::Register => Some(Holder::Register(dwarf_register(instruction.op0_register()))),
             _ if instruction.memory_index() != Register::None => None,
             _ if base.is_gpr64() => Some(Holder::Memory(dwarf_register(base), distance as i64)),

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use gimli::UnitOffset;
 
-use super::debug_info::{DebugInfo, FunctionEntry};
+use super::debug_info::FunctionEntry;
 use super::definition::first_text;
 use super::fields::Fields;
-use super::locals::{FramePosition, Location};
-use super::types::{TypeLayout, children};
+use super::locals::{FramePosition, Locals, Location};
+use super::types::{TypeLayout, TypedInfo};
 use super::unit::Unit;
 use crate::arch::x86_64_results::Holder;
 
@@ -37,10 +37,13 @@ pub struct BlockTypes(Vec<(Arc<TypeLayout>, bool)>);
 impl BlockTypes {
     /// The field at `offset`, such as `[3].key`, in blocks of up to `largest` bytes whose sizes are multiples of `unit`.
     pub fn field_at(&self, offset: u64, unit: u64, largest: u64) -> Option<String> {
-        let (layout, may_repeat) =
-            self.0.iter().filter(|it| it.0.bytes <= largest).max_by_key(|it| it.0.bytes)?;
+        let (layout, may_repeat) = self
+            .0
+            .iter()
+            .filter(|it| it.0.bytes <= largest || it.0.bytes == u64::MAX)
+            .max_by_key(|it| it.0.bytes)?;
         let mut path = String::new();
-        if *may_repeat && !layout.is_open() && unit.is_multiple_of(layout.bytes) && largest > layout.bytes {
+        if *may_repeat && unit.is_multiple_of(layout.bytes) && largest > layout.bytes {
             path = format!("[{}]", offset / layout.bytes);
             layout.name(offset % layout.bytes, &mut path);
         } else {
@@ -60,7 +63,7 @@ fn known(types: impl IntoIterator<Item = (Arc<TypeLayout>, bool)>) -> BlockTypin
     if types.is_empty() { BlockTyping::Unknown } else { BlockTyping::Known(BlockTypes(types)) }
 }
 
-impl DebugInfo {
+impl TypedInfo<'_> {
     /// `None` unless the innermost functions at `call` are the library's generic allocators.
     pub fn typing_by_function(&self, call: u64) -> Option<BlockTyping> {
         let FunctionEntry { unit, function } = self.find(call, None)?;
@@ -76,37 +79,33 @@ impl DebugInfo {
 
     fn typing_in(&self, unit: &Arc<Unit>, function: UnitOffset) -> Option<BlockTyping> {
         let chain = self.checked(self.entries.chain(unit, function))?;
-        if first_text(&chain, &[gimli::DW_AT_name]).ok()?.as_deref() == Some("allocate")
-            && let Some(element) = self.type_of(&chain).and_then(|result| self.pointee(&result, 0))
-        {
+        let name = first_text(&chain, &[gimli::DW_AT_name]).ok()?.unwrap_or_default();
+        let element = match name.split('<').next() {
+            Some("allocate") => self.type_of(&chain).and_then(|result| self.pointee(&result, 0)),
+            Some("make_unique") => chain.iter().find_map(|link| self.type_argument(link, None)),
+            _ => None,
+        };
+        if let Some(element) = element {
             return Some(known([(element, true)]));
         }
         let path = self.checked(self.entries.define(unit, function))?.path?;
         let is_in = |files: &[&str]| files.iter().any(|file| path.contains(file));
-        let parameter = chain.iter().filter(|_| is_in(&RUST_CONTAINERS)).find_map(|link| {
-            let is_element = |it: &&super::unit_index::Entry| {
-                let name = it.attr_value(gimli::DW_AT_name).and_then(|name| link.unit.text(name).ok());
-                it.tag() == gimli::DW_TAG_template_type_parameter && name.as_deref() == Some("T")
-            };
-            Some(self.layout_of(
-                &link.unit,
-                children(&link.unit, link.entry.offset()).ok()?.iter().find(is_element)?,
-            ))
-        });
+        let parameter = chain
+            .iter()
+            .filter(|_| is_in(&RUST_CONTAINERS))
+            .find_map(|link| self.type_argument(link, Some("T")));
         let passed_on = (is_in(&RUST_CONTAINERS) || is_in(&RUST_ALLOCATORS)).then_some(BlockTyping::PassedOn);
         parameter.map(|element| known([(element, true)])).or(passed_on)
     }
 
     /// `holders` are where the result is, each at an instruction. `frame_at` places the frame there.
     pub fn typing_by_result<'f>(
-        &self,
+        self,
+        locals: &Locals,
         holders: &[(u64, Holder)],
         frame_at: impl Fn(u64, gimli::Register) -> FramePosition,
         statics: impl Fn() -> &'f Fields,
     ) -> BlockTyping {
-        let Some(locals) = holders.first().and_then(|&(code, _)| self.locals(code)) else {
-            return BlockTyping::Unknown;
-        };
         let in_register = |code, register| {
             let there = locals.at(code).filter(move |it| it.1 == Location::Register(register));
             there.filter_map(|(local, _)| locals.describe(self, local))
@@ -146,11 +145,9 @@ impl DebugInfo {
                 }
             };
             // A constructor may be that of a base class, or of a first member.
-            types.extend(
-                pointers.iter().filter_map(|(name, layout, offset)| {
-                    Some((self.pointee(layout, *offset)?, name != "this"))
-                }),
-            );
+            types.extend(pointers.iter().filter_map(|(name, layout, offset)| {
+                self.pointee(layout, *offset).map(|it| (it.clone(), name != "this" && !it.is_open()))
+            }));
         }
         known(types)
     }

@@ -7,9 +7,7 @@ use gimli::{Result, UnitOffset, UnitType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definition::{DwarfFunction, Entries};
-use super::locals::LocalsByFunction;
 use super::split::SplitFiles;
-use super::types::Layouts;
 use super::unit::{Dwarf, FileKind, Unit, Units, sections};
 use super::unit_index::code_ranges;
 use crate::debug_files::{DebugFolders, needs_supplement};
@@ -36,8 +34,6 @@ pub(crate) struct DebugInfo {
     unlisted: OnceCell<RangeMap<usize>>,
     /// For the offset of a unit, the unit with its entries: itself, unless it is a skeleton.
     full_units: RefCell<FxHashMap<usize, Option<Arc<Unit>>>>,
-    pub(super) layouts: RefCell<Layouts>,
-    pub(super) locals: RefCell<LocalsByFunction>,
 }
 
 /// The unit that covers an address, and the entry of the function there, if it has one.
@@ -66,8 +62,6 @@ impl DebugInfo {
             },
             unlisted: OnceCell::new(),
             full_units: RefCell::default(),
-            layouts: RefCell::default(),
-            locals: RefCell::default(),
         })
     }
 

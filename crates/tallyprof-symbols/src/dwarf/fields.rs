@@ -7,7 +7,7 @@ use gimli::{Operation, Result, UnitOffset};
 
 use super::debug_info::DebugInfo;
 use super::definition::first_text;
-use super::types::TypeLayout;
+use super::types::{TypeLayout, TypedInfo};
 use super::unit::Unit;
 use super::unit_index::Entry;
 
@@ -77,7 +77,7 @@ impl Fields {
     /// The type of the variable that holds `address`, the offset in it, and what its fields' names start with.
     pub(super) fn variable_at(
         &self,
-        info: &DebugInfo,
+        info: TypedInfo<'_>,
         address: u64,
     ) -> Option<(Arc<TypeLayout>, u64, String)> {
         let (&start, variable) = self.by_address.range(..=address).next_back()?;
@@ -91,7 +91,7 @@ impl Fields {
         ))
     }
 
-    pub fn at(&self, info: &DebugInfo, address: u64) -> Option<String> {
+    pub fn at(&self, info: TypedInfo<'_>, address: u64) -> Option<String> {
         let (layout, offset, mut path) = self.variable_at(info, address)?;
         layout.name(offset, &mut path);
         Some(path.trim_start_matches('.').to_owned()).filter(|path| !path.is_empty())

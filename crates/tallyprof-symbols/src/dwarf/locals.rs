@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::debug_info::{DebugInfo, FunctionEntry};
 use super::definition::first_text;
-use super::types::TypeLayout;
+use super::types::{TypeLayout, TypedInfo};
 use super::unit::Unit;
 use super::unit_index::{Entry, code_ranges};
 use crate::elf::SectionReader;
@@ -37,13 +37,14 @@ pub(super) struct Local {
 }
 
 /// Those of a physical function, and of all that are inlined in it. Inner ones come later.
-pub(super) struct Locals {
+pub(crate) struct Locals {
     unit: Arc<Unit>,
     all: Vec<Local>,
 }
 
 /// By the unit and the entry of their function.
-pub(super) type LocalsByFunction = FxHashMap<(usize, UnitOffset), Option<Arc<Locals>>>;
+#[derive(Default)]
+pub(crate) struct LocalsByFunction(FxHashMap<(usize, UnitOffset), Option<Arc<Locals>>>);
 
 /// `base` is that of the function's frame. Only single operations are understood.
 fn location(unit: &Unit, expression: Expression<SectionReader>, base: Option<Location>) -> Option<Location> {
@@ -111,22 +112,22 @@ impl Locals {
         Ok(Locals { unit: unit.clone(), all })
     }
 
-    pub fn at(&self, code: u64) -> impl Iterator<Item = (&Local, Location)> {
+    pub(super) fn at(&self, code: u64) -> impl Iterator<Item = (&Local, Location)> {
         self.all
             .iter()
             .filter_map(move |it| Some((it, it.locations.iter().find(|(range, _)| range.contains(&code))?.1)))
     }
 
     /// Its name and its type.
-    pub fn describe(&self, info: &DebugInfo, local: &Local) -> Option<(String, Arc<TypeLayout>)> {
+    pub(super) fn describe(&self, info: TypedInfo<'_>, local: &Local) -> Option<(String, Arc<TypeLayout>)> {
         let chain = info.checked(info.entries.chain(&self.unit, local.entry))?;
         Some((first_text(&chain, &[gimli::DW_AT_name]).ok()??, info.type_of(&chain)?))
     }
 
     /// The outermost variable that holds `address`, with the offset in it.
-    pub fn in_frame(
+    pub(super) fn in_frame(
         &self,
-        info: &DebugInfo,
+        info: TypedInfo<'_>,
         code: u64,
         frame: FramePosition,
         address: u64,
@@ -143,19 +144,25 @@ impl Locals {
             Some((name, layout, offset))
         })
     }
-}
 
-impl DebugInfo {
-    pub(super) fn locals(&self, code: u64) -> Option<Arc<Locals>> {
-        let FunctionEntry { unit, function } = self.find(code, None)?;
-        let (function, mut known) = (function?, self.locals.borrow_mut());
-        let read = || self.checked(Locals::read(&unit, function)).map(Arc::new);
-        known.entry((Arc::as_ptr(&unit) as usize, function)).or_insert_with(read).clone()
-    }
-
-    pub fn local_at(&self, code: u64, frame: FramePosition, address: u64) -> Option<String> {
-        let (mut path, layout, offset) = self.locals(code)?.in_frame(self, code, frame, address)?;
+    pub fn name_at(
+        &self,
+        info: TypedInfo<'_>,
+        code: u64,
+        frame: FramePosition,
+        address: u64,
+    ) -> Option<String> {
+        let (mut path, layout, offset) = self.in_frame(info, code, frame, address)?;
         layout.name(offset, &mut path);
         Some(path)
+    }
+}
+
+impl LocalsByFunction {
+    pub fn at(&mut self, info: &DebugInfo, code: u64) -> Option<Arc<Locals>> {
+        let FunctionEntry { unit, function } = info.find(code, None)?;
+        let function = function?;
+        let read = || info.checked(Locals::read(&unit, function)).map(Arc::new);
+        self.0.entry((Arc::as_ptr(&unit) as usize, function)).or_insert_with(read).clone()
     }
 }

@@ -18,3 +18,5 @@ pub(crate) use debug_info::DebugInfo;
 pub(crate) use definition::DwarfFunction;
 pub(crate) use fields::Fields;
 pub use locals::FramePosition;
+pub(crate) use locals::LocalsByFunction;
+pub(crate) use types::{Layouts, TypedInfo};

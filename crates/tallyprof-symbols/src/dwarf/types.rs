@@ -1,6 +1,8 @@
 //! How types are laid out, as far as naming the field at an offset needs.
 
+use std::cell::RefCell;
 use std::fmt::Write;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, DwAt, Result, UnitOffset};
@@ -15,10 +17,12 @@ use super::unit_index::Entry;
 const DEEPEST_TYPE: usize = 64;
 /// Their one field is how the library holds a value, and means nothing to its user.
 const RUST_WRAPPERS: [&str; 5] = ["Atomic", "UnsafeCell<", "Cell<", "MaybeUninit<", "ManuallyDrop<"];
-const CPP_WRAPPED: [&str; 5] = ["_M_i", "_M_elems", "__a_", "__a_value", "__elems_"];
+const CPP_WRAPPED: [&str; 7] = ["_M_i", "_M_elems", "_M_impl", "_M_storage", "__a_", "__a_value", "__elems_"];
+/// Their bytes hold the type that they are given.
+const CPP_BUFFERS: [&str; 2] = ["__aligned_buffer<", "__aligned_membuf<"];
 
 /// By unit and entry.
-pub(super) type Layouts = FxHashMap<(usize, UnitOffset), Arc<TypeLayout>>;
+pub(crate) type Layouts = FxHashMap<(usize, UnitOffset), Arc<TypeLayout>>;
 
 fn number(entry: &Entry, attribute: DwAt) -> Option<i64> {
     match entry.attr_value(attribute)? {
@@ -27,7 +31,7 @@ fn number(entry: &Entry, attribute: DwAt) -> Option<i64> {
     }
 }
 
-pub(super) fn children(unit: &Unit, parent: UnitOffset) -> Result<Vec<Entry>> {
+fn children(unit: &Unit, parent: UnitOffset) -> Result<Vec<Entry>> {
     let (mut tree, mut entries) = (unit.parsed.entries_tree(Some(parent))?, Vec::new());
     let mut children = tree.root()?.children();
     while let Some(child) = children.next()? {
@@ -36,7 +40,30 @@ pub(super) fn children(unit: &Unit, parent: UnitOffset) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-impl DebugInfo {
+fn type_parameter(unit: &Unit, generic: &Entry, name: Option<&str>) -> Option<Entry> {
+    let is_named = |it: &Entry| {
+        it.attr_value(gimli::DW_AT_name).and_then(|name| unit.text(name).ok()).as_deref() == name
+    };
+    let mut all = children(unit, generic.offset()).ok()?.into_iter();
+    all.find(|it| it.tag() == gimli::DW_TAG_template_type_parameter && (name.is_none() || is_named(it)))
+}
+
+/// Debugging information, with the types that have been read from it.
+#[derive(Clone, Copy)]
+pub(crate) struct TypedInfo<'a> {
+    pub info: &'a DebugInfo,
+    pub layouts: &'a RefCell<Layouts>,
+}
+
+impl Deref for TypedInfo<'_> {
+    type Target = DebugInfo;
+
+    fn deref(&self) -> &DebugInfo {
+        self.info
+    }
+}
+
+impl TypedInfo<'_> {
     /// The type of an entry, which one that it completes may state.
     pub(super) fn type_of(&self, chain: &[UnitEntry]) -> Option<Arc<TypeLayout>> {
         let typed = chain.iter().find(|link| link.entry.attr_value(gimli::DW_AT_type).is_some())?;
@@ -45,6 +72,11 @@ impl DebugInfo {
 
     pub(super) fn layout_of(&self, unit: &Arc<Unit>, entry: &Entry) -> Arc<TypeLayout> {
         TypeReader { entries: &self.entries, layouts: &mut self.layouts.borrow_mut() }.of(unit, entry, 0)
+    }
+
+    /// The first type that a generic function or type is given, or the one of this name.
+    pub(super) fn type_argument(&self, link: &UnitEntry, name: Option<&str>) -> Option<Arc<TypeLayout>> {
+        Some(self.layout_of(&link.unit, &type_parameter(&link.unit, &link.entry, name)?))
     }
 
     /// What the pointer at `offset` in a value points to.
@@ -81,7 +113,18 @@ impl TypeReader<'_> {
     fn read(&mut self, unit: &Arc<Unit>, offset: UnitOffset, depth: usize) -> Result<Arc<TypeLayout>> {
         let entry = unit.parsed.entry(offset)?;
         let bytes = number(&entry, gimli::DW_AT_byte_size).map(i64::cast_unsigned);
+        let name =
+            entry.attr_value(gimli::DW_AT_name).and_then(|name| unit.text(name).ok()).unwrap_or_default();
+        if CPP_BUFFERS.iter().any(|it| name.starts_with(it))
+            && let Some(content) = type_parameter(unit, &entry, None)
+        {
+            return Ok(self.of(unit, &content, depth));
+        }
         let (bytes, parts) = match entry.tag() {
+            // Fortran's descriptor of an array starts with the address of its elements.
+            gimli::DW_TAG_array_type if entry.attr_value(gimli::DW_AT_data_location).is_some() => {
+                (unit.parsed.encoding().address_size.into(), Parts::Pointer(unit.clone(), offset))
+            }
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
                 (bytes.unwrap_or(0), Parts::Members(self.members(unit, &entry, depth)?))
             }

@@ -84,7 +84,8 @@ pub(super) fn excuse<'a>(
             parts.try_fold(total.sides[side].clone()?, |rest, part| rest.plus(-1.0, part))
         };
         if let [Some(old), Some(new)] = [0, 1].map(rest) {
-            let subject = Subject { name: "without_system_libraries", ..Subject::default() };
+            let tag = format!(" ({})", total.metric);
+            let subject = Subject { name: "without_system_libraries", tag, ..Subject::default() };
             without.push(Figure { subject, sides: [Some(old), Some(new)], ..total.clone() });
             total.is_excused = true;
         }

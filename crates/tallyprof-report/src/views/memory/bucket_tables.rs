@@ -104,7 +104,7 @@ pub(super) fn heading(query: &Query<'_, '_>, source: &Source<'_>, bits: u32) -> 
 }
 
 pub(super) const NOT_COUNTED: &str = "Accesses to memory were not counted; record with --accesses.";
-pub(super) const UNSEEN: &str = "Not all accesses to some data were seen: it was used by code that does not count them, such as the C library in an instrumented program, or is a constant of that program.";
+pub(super) const UNSEEN: &str = "Not all accesses to some data were seen: code that does not count them may have used it. Nor do instrumented builds see the reads of constants.";
 
 /// A heading that says, if there are several runs, that the figures are for all of them.
 pub(super) fn in_all_runs(heading: &str, query: &Query<'_, '_>) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use tallyprof_profile::{Accesses, Direction, Object};
+use tallyprof_profile::{Accesses, Direction, Object, ObjectKind};
 use tallyprof_stats::Merge;
 
 use super::buckets::{Bucket, Seen, Source};
@@ -33,6 +33,10 @@ impl Labels {
 
     pub fn of(&self, Object { name, .. }: &Object<'_>) -> String {
         let is_shared = self.0.contains(&name.to_string());
+        // An allocator may map memory for the line that asks it for a block.
+        if is_shared && name.kind == ObjectKind::Mapping && name.line > 0 {
+            return format!("{name}, mapped in {}", name.module);
+        }
         let places = [&name.file, &name.module].into_iter().filter(|place| !place.is_empty() && is_shared);
         places.fold(name.to_string(), |label, place| format!("{label} in {place}"))
     }
@@ -43,9 +47,10 @@ pub(crate) fn choose<'a>(query: &Query<'a, '_>, name: &str) -> Result<Vec<Object
     let mut all: Vec<_> = query.figures.objects().map(|object| (object.name.to_string(), object)).collect();
     all.sort_by_cached_key(|(label, object)| (Reverse(object.used.heat.total().total()), label.clone()));
     let (part, labels) = (name.to_lowercase(), Labels::new(query));
-    let tests: [Test<'_>; 3] = [
+    let tests: [Test<'_>; 4] = [
         &|label, object| label == name || labels.of(object) == name,
         &|_, object| object.name.name == name,
+        &|_, object| object.name.name.rsplit("::").next() == Some(name),
         &|label, _| label.to_lowercase().contains(&part),
     ];
     let passing = |test: Test<'_>| all.iter().filter(|(label, it)| test(label, it)).collect();
@@ -130,6 +135,9 @@ fn add_users<'a>(page: &mut Page<'a>, query: &Query<'a, '_>, object: &Object<'a>
     if !busiest.is_empty() {
         let table = accessors::fields(object).layout(.., None).table(&busiest, 1);
         page.section(bucket_tables::in_all_runs("Touched most by, as estimated from samples", query), table);
+    }
+    if busiest.is_empty() && object.used.waste.bytes.get() > 0 {
+        page.note("No sample tells who touches it.");
     }
     if let Some(share) = object.never_read().filter(|&share| share > 0.0) {
         page.note(format!("{:.1}% of its bytes were never read.", 100.0 * share));

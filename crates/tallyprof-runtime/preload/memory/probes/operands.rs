@@ -3,7 +3,8 @@
 use super::system_calls;
 use crate::access_layout::AccessClass;
 use crate::frames::Frame;
-use crate::memory::access::{self, Access};
+use crate::memory::access::Access;
+use crate::memory::counting;
 use crate::memory::state::is_counting;
 use crate::probe_layout::{INDICES_BELOW, Probe, ProbeKind};
 use crate::probe_state::ProbeState;
@@ -45,8 +46,8 @@ pub unsafe extern "C" fn count(registers: &Registers, flags: u8, probe: *const P
         code: end_of_distance.wrapping_add_signed(probe.instruction.into()),
     };
     match probe.kind == ProbeKind::Plain as u8 {
-        true if flags & (CARRY_FLAG | ZERO_FLAG) == 0 => access::add(access),
-        true => access::carry(access, flags & CARRY_FLAG != 0, flags & ZERO_FLAG != 0),
+        true if flags & (CARRY_FLAG | ZERO_FLAG) == 0 => counting::add(access),
+        true => counting::carry(access, flags & CARRY_FLAG != 0, flags & ZERO_FLAG != 0),
         false if is_counting() => count_special(registers, &probe, access),
         false => {}
     }
@@ -58,7 +59,7 @@ fn count_special(Registers { general, flags }: &Registers, probe: &Probe, access
     let mut add = |address: u64, bytes: u64| {
         let access = Access { address, bytes, ..access };
         accesses += u64::from(bytes > 0);
-        (bytes > 0 && !access::tally(access)).then(|| access::add(access));
+        (bytes > 0 && !counting::tally(access)).then(|| counting::add(access));
     };
     let mut mask =
         general[usize::from(probe.mask_register % 16)] & !u64::MAX.unbounded_shl(probe.elements.into());

@@ -3,7 +3,7 @@
 use crate::arch::Syscall;
 use crate::frames::Frame;
 use crate::kernel;
-use crate::memory::access::note_use_by_kernel;
+use crate::memory::counting::note_use_by_kernel;
 use crate::memory::shards::Shard;
 use crate::probe_layout::{CALLS_EACH_WAY, PROBED_CALLS};
 

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::formats;
 use super::functions::FUNCTIONS;
 use super::x86_64_arguments::{ImportCall, VaList};
-use crate::memory::access::note_unseen;
+use crate::memory::counting::note_unseen;
 use crate::memory::owners;
 use crate::memory::state::is_counting;
 

@@ -1,7 +1,7 @@
 //! Finds the pointers among the arguments of `printf` and `scanf`.
 
 use super::x86_64_arguments::VaList;
-use crate::memory::access::note_unseen;
+use crate::memory::counting::note_unseen;
 
 /// Reading stays at the string's end, or at once if it is null.
 struct FormatString(*const u8);

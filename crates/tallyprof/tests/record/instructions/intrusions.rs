@@ -78,3 +78,18 @@ fn as_root_mlockall_does_not_fill_the_memory() {
     let recorded = resident_mb(&recording.stdout);
     assert!(recorded < alone + 100, "{recorded} MB, and {alone} alone");
 }
+
+#[test]
+fn a_limit_on_address_space_that_the_program_sets_leaves_it_its_memory() {
+    let folder = Folder::build("");
+    let script = "ulimit -v 1000000; ulimit -v; for size in 200M 2G; do dd if=counts.c of=/dev/null bs=$size 2> /dev/null; echo $?; done";
+    for option in ["--instructions", "--accesses"] {
+        let command = format!("sh -c '{script}'");
+        assert_eq!(folder.run(&command), "1000000\n0\n1\n");
+        assert_eq!(
+            folder.record(USUAL, &format!("{option} {command}")).stdout,
+            "1000000\n0\n1\n",
+            "{option}"
+        );
+    }
+}

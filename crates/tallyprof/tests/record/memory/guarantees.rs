@@ -62,6 +62,10 @@ fn pauses_and_within_govern_the_counts() {
     let folder = Folder::build("cc -O2 -g data_waste.c -o prog");
     let objects = Objects::record(&folder, "--accesses --within 'peek*' ./prog");
     objects.assert(540_000, &[("push", 1, 0, "8")]);
+    assert_eq!(
+        (objects.get("push")["bytes"].as_u64(), objects.get("push")["allocations"].is_null()),
+        (Some(64), true)
+    );
     assert_totals_agree(&folder, &objects.how);
 }
 

@@ -75,7 +75,7 @@ fn false_sharing_is_found_in_plain_cpp_and_openmp_and_padding_cures_it() {
     for (way, expected) in [
         ("global", ["hits by hits", "misses by misses"]),
         ("heap", ["hits by hits", "misses by misses"]),
-        ("stack", ["on_stack.hits by hits", "on_stack.misses by misses"]),
+        ("stack", ["main: on_stack.hits by hits", "main: on_stack.misses by misses"]),
         ("openmp", ["[0].count by count", "[1].count by count"]),
     ] {
         assert_eq!(falsely_shared(&folder, &format!("./prog {way}"), "false_sharing.cpp"), expected, "{way}");

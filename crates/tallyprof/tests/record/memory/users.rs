@@ -96,3 +96,21 @@ fn text_says_all_that() {
         assert!(text.contains(part), "{part} in {text}");
     }
 }
+
+#[test]
+#[ignore = "needs g++ and clang"]
+fn blocks_of_cpp_have_the_names_of_their_fields() {
+    let source = include_str!("../../programs/typed_blocks.cpp");
+    for compiler in ["g++ -O0", "g++ -O2", "clang++ -O0", "clang++ -O2"] {
+        let folder = Folder::build(&format!(
+            "{compiler} -g typed_blocks.cpp -o prog; tallyprof record --accesses ./prog"
+        ));
+        for (field, line) in
+            source.lines().zip(1..).filter_map(|(text, line)| Some((text.split_once("; // ")?.1, line)))
+        {
+            let rows = super::rows(&folder, &format!("objects --object 'typed_blocks.cpp:{line})'"));
+            let marked = rows.iter().find(|row| row["writes"].as_u64() >= Some(77));
+            assert_eq!(marked.map(|row| &row["field"]), Some(&field.into()), "line {line} with {compiler}");
+        }
+    }
+}
