@@ -113,6 +113,6 @@ fn an_empty_profile_has_every_view() {
     for &name in View::ALL {
         let json = json(&figures, &view(name));
         assert_eq!((json["view"].as_str(), json["runs"].as_u64()), (Some(name.name()), Some(0)));
-        assert!(mentions(&text(&figures, &view(name)), "`tallyprof record`"), "{name:?}");
+        assert!(mentions(&text(&figures, &view(name)), "`tallyprof record"), "{name:?}");
     }
 }

@@ -122,7 +122,7 @@ fn coarse_buckets_are_owned_up_to() {
 fn a_profile_without_accesses_says_how_to_get_them() {
     let figures = RunBuilder::default().finish(Origin::Imported).into_figures();
     for memory_view in [View::Memory, View::Objects, View::Sharing] {
-        assert!(mentions(&text(&figures, &view(memory_view)), "tallyprof instrument"));
+        assert!(mentions(&text(&figures, &view(memory_view)), "tallyprof record --accesses"));
     }
     assert!(
         tallyprof_report::Report::check(&view_with(View::Functions, |it| it.group_bits = Some(4)))

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #define QUIET __attribute__((no_instrument_function, no_sanitize("thread")))
-enum { RARE = 123457, HEADER_WORDS = 512, WRITTEN_BYTES = 4 << 20, LONGEST_RUN = 2000 };
+enum { RARE = 123457, HEADER_WORDS = 512, WRITTEN_BYTES = 4 << 20, LONGEST_RUN = 2000, TAG_BIAS = 0x0b000000 };
 void moncontrol(int on);
 static volatile long counted, contended[2];
 KEEP static void tick(void) { counted = 1; }
@@ -111,6 +111,8 @@ QUIET int main(int argc, char **argv)
     void (*volatile pointer)(void) = tick;
     for (int i = 0; i < RARE; i++) pointer();
     memcpy(&mark, "findable", 8);
+    /* Its first allocations wait for the recorder. */
+    view(&words);
     /* The recorder is kept from reading them first. */
     kill(getppid(), SIGSTOP);
     usleep(100000);
@@ -122,6 +124,8 @@ QUIET int main(int argc, char **argv)
     if (!strcmp(name, "time")) spoil(mark, -1, 5);
     if (!strcmp(name, "length")) spoil(mark, -2, 2 | 1001UL << 32);
     if (!strcmp(name, "sender")) spoil(getpid(), 0, 1);
+    /* Any digit of a count of accesses is possible. A page's counts start with its biased address and a link. */
+    if (!strcmp(name, "link")) spoil(((unsigned long)&counted & -4096UL) + TAG_BIAS, 1, 1UL << 60);
     if (!strcmp(name, "setting")) view(&words)[4] = 1;
     kill(getppid(), SIGCONT);
     _exit(0);

@@ -35,5 +35,5 @@ fn one_impossible_word_is_enough_for_a_warning() {
     for word in ["count", "wiped-count", "callee", "time", "length", "sender", "setting"] {
         folder.record(USUAL, &format!("./calls {word}")).assert_warns("stray pointer");
     }
-    folder.record(USUAL, "./accesses count").assert_warns("stray pointer");
+    folder.record(USUAL, "./accesses link").assert_warns("stray pointer");
 }
