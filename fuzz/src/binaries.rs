@@ -32,7 +32,10 @@ pub fn elf(input: &[u8]) {
     for address in entries.iter().take(MOST_PLACES).flat_map(within).chain([0, u64::MAX]) {
         assert!(!binary.function(binary.entry_at(address).unwrap_or(address)).name.is_empty());
         assert!(binary.frames_at(address)[0].inlined.is_none());
-        _ = (binary.frame_layout(address), binary.pieces_of(address).first().map(|code| binary.lines_in(code)));
+        _ = (
+            binary.frame_layout(address),
+            binary.pieces_of(address).first().map(|code| binary.lines_in(code)),
+        );
         unwind(&binary, address, &StackCopy::new(STACK_START, &input[..input.len().min(512)]));
     }
 }
@@ -59,8 +62,8 @@ fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
 pub fn planner(input: &[u8]) {
     for counting in [
         Counting::Calls,
-        Counting::Instructions { within: &[] },
-        Counting::Instructions { within: &["*".into()] },
+        Counting::Instructions { within: &[], accesses: true },
+        Counting::Instructions { within: &["*".into()], accesses: false },
     ] {
         let bytes = Plan::make(open(input).as_ref(), counting, true, &CounterNumbers::new(1 << 28)).bytes;
         let Some((head, rest)) = bytes.split_at_checked(size_of::<PlanHead>()) else { continue };
