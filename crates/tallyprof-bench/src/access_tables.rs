@@ -41,7 +41,7 @@ fn section(job: &Job, runner: &Runner, _: NonZeroUsize) -> Result<String> {
         for Contender { label, command, build, .. } in job.contenders {
             let extra = peak_bytes(&command[1..].join(" "), *build, &work)? - plain;
             let share = |bytes: f64| format!("{} ({:.1}×)", size(bytes), bytes / plain);
-            let tables = figure("recorder", "access_table_bytes", 1)?;
+            let tables = figure("recorder", "access_table_bytes", 2)?;
             rows.push(vec![
                 report::command(job, &[&work]),
                 (*label).to_owned(),

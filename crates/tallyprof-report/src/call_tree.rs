@@ -60,8 +60,10 @@ impl CallTree {
         if !metric.has_stacks() {
             return;
         }
-        let (mut positions, mut stacked) = (Vec::<Option<usize>>::new(), 0_u128);
-        for stack in metric.stacks() {
+        let (stacks, mut stacked) = (metric.stacks(), 0_u128);
+        let mut positions = Vec::<Option<usize>>::with_capacity(stacks.len());
+        self.nodes.reserve(stacks.len());
+        for stack in stacks {
             let parent = stack.parent.and_then(|parent| positions[parent]);
             let position = frame_of(stack.function).map(|frame| self.node(Node { parent, frame })).or(parent);
             position.into_iter().for_each(|position| self.nodes[position][side] += stack.self_cost as f64);

@@ -272,6 +272,7 @@ fn attributes(settings: RingSettings, scope: PerfScope) -> perf_event_attr {
     attributes.wakeup_watermark = (settings.ring_bytes / 8) as u32;
     attributes.set_watermark(1);
     attributes.set_exclude_kernel((scope == PerfScope::UserOnly).into());
+    attributes.set_exclude_callchain_kernel((scope == PerfScope::UserOnly).into());
     attributes.set_exclude_hv(1);
     attributes.set_exclude_callchain_user(1);
     attributes.set_use_clockid(1);
