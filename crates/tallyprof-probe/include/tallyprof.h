@@ -1,7 +1,7 @@
 /* tallyprof.h: markers for phases and counters, in C and C++. SPDX-License-Identifier: MIT OR Apache-2.0
  *
- * There is nothing to link. `tallyprof record` and `tallyprof stat` collect the markers, and without them each is one
- * load and one branch. Define TALLYPROF_DISABLED to compile them away. They do nothing on targets other than x86-64
+ * There is nothing to link. `tallyprof record` and `tallyprof stat` collect the markers, and without them each is two
+ * loads and one branch. Define TALLYPROF_DISABLED to compile them away. They do nothing on targets other than x86-64
  * Linux. Strings are copied during the call. */
 #ifndef TALLYPROF_H
 #define TALLYPROF_H
@@ -16,14 +16,14 @@
 #endif
 
 #if defined(__GNUC__) && defined(__x86_64__) && defined(__LP64__) && defined(__linux__) && !defined(TALLYPROF_DISABLED)
-/* Takes no memory. By it the profiler can tell of markers that static linking has put out of its reach. */
-__asm__(".pushsection .tallyprof.markers, \"\", @progbits\n\t.byte 1\n\t.popsection");
-
 TALLYPROF_INLINE_ void tallyprof_mark_(uint32_t kind, const char *name, uint64_t value, const char *text) {
     void (*hook)(uint32_t, const char *, size_t, uint64_t, const char *);
-    /* Always through the offset table: a plain weak symbol is null for good in a program that is not a PIE. */
-    __asm__(".weak tallyprof_own_mark_v1\n\t"
-            "{movq tallyprof_own_mark_v1@GOTPCREL(%%rip), %0|mov %0, QWORD PTR [rip + tallyprof_own_mark_v1@GOTPCREL]}"
+        /* Always through the offset table: a plain weak symbol is null for good in a program that is not a PIE. In a
+     * static program that one is too, and the profiler fills in a slot instead. */
+    __asm__(".pushsection .tallyprof.hooks, \"aw\", @progbits\n\t.balign 8\n.Ltallyprof%=:\n\t.quad 0\n\t.popsection\n\t"
+            ".weak tallyprof_own_mark_v1\n\t"
+            "{movq tallyprof_own_mark_v1@GOTPCREL(%%rip), %0|mov %0, QWORD PTR [rip + tallyprof_own_mark_v1@GOTPCREL]}\n\t"
+            "{orq .Ltallyprof%=(%%rip), %0|or %0, QWORD PTR [rip + .Ltallyprof%=]}"
             : "=r"(hook));
     if (__builtin_expect(!!hook, 0)) {
         hook(kind, name, name ? __builtin_strlen(name) : 0, text ? __builtin_strlen(text) : value, text);

@@ -30,17 +30,18 @@ core::cfg_select! {
         /// The loader leaves a weak symbol null if no library has it. Stable Rust cannot declare one.
         #[inline(always)]
         fn hook() -> Option<Hook> {
-            // SAFETY: reads one entry of the offset table, which is null or the runtime's function,
-            // and which does not change once this code can run.
+            // SAFETY: reads an entry of the offset table and a slot, each of which is null or the runtime's
+            // function, and does not change once this code can run.
             unsafe {
                 let address: *const ();
                 core::arch::asm!(
-                    // Takes no memory. By it the profiler knows of markers that static linking hides.
-                    ".pushsection .tallyprof.markers, \"\", @progbits; .byte 1; .popsection",
+                    // In a static program the entry is null for good, and the profiler fills in this slot.
+                    ".pushsection .tallyprof.hooks, \"aw\", @progbits; .balign 8; 2: .quad 0; .popsection",
                     ".weak tallyprof_own_mark_v1",
-                    "mov {}, qword ptr [rip + tallyprof_own_mark_v1@GOTPCREL]",
+                    "mov {0}, qword ptr [rip + tallyprof_own_mark_v1@GOTPCREL]",
+                    "or {0}, qword ptr [rip + 2b]",
                     out(reg) address,
-                    options(pure, nomem, nostack, preserves_flags),
+                    options(pure, nomem, nostack),
                 );
                 core::mem::transmute::<*const (), Option<Hook>>(address)
             }

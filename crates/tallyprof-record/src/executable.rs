@@ -1,25 +1,55 @@
 //! What a program's file tells of what can be recorded.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use tallyprof_symbols::Binary;
 
+use crate::mark_layout::{HOOK_NAME, SLOTLESS_SECTION, SLOTS_SECTION};
 use crate::runtime::image::Runtime;
+use crate::runtime::injection;
+use crate::sys::trace;
 
 pub struct Executable {
     pub path: PathBuf,
     /// `None` for a script.
     binary: Option<Binary>,
+    /// Whether the recorder has to load the runtime, as it is a static program or the script of one.
+    pub needs_injection: bool,
+}
+
+fn sets_id(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
+}
+
+fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    const LONGEST_LINE: u64 = 256;
+    let mut start = Vec::new();
+    fs::File::open(script).ok()?.take(LONGEST_LINE).read_to_end(&mut start).ok()?;
+    let mut words = start.strip_prefix(b"#!")?.split(u8::is_ascii_whitespace);
+    words.find(|word| !word.is_empty()).map(|word| OsStr::from_bytes(word).into())
 }
 
 impl Executable {
     pub fn open(path: &Path) -> Executable {
-        let binary = path.is_file().then(|| Binary::open(path).ok()).flatten();
-        Executable { path: path.to_owned(), binary }
+        let open = |path: &Path| path.is_file().then(|| Binary::open(path).ok()).flatten();
+        // A program that is traced does not get its privileges.
+        let can_inject = |binary: &Binary, path: &Path| {
+            injection::is_possible(binary) && !sets_id(path) && !trace::has_capabilities(path)
+        };
+        let binary = open(path);
+        let needs_injection = match &binary {
+            Some(binary) => can_inject(binary, path),
+            None if !path.is_file() => false,
+            None => interpreter_of(path)
+                .is_some_and(|it| open(&it).is_some_and(|binary| can_inject(&binary, &it))),
+        };
+        Executable { path: path.to_owned(), binary, needs_injection }
     }
 
     /// Its `LD_PRELOAD`, unless that is to stay as it is.
@@ -28,45 +58,42 @@ impl Executable {
     }
 
     fn is_static(&self) -> bool {
-        self.binary.as_ref().is_some_and(|binary| binary.interpreter().is_none())
+        self.binary.as_ref().is_some_and(Binary::is_static_program)
     }
 
     /// Such a loader would complain of the runtime on the program's stderr.
     fn has_foreign_loader(&self) -> bool {
-        let Some(binary) = &self.binary else { return false };
-        binary.interpreter().is_some_and(|loader| !binary.is_x86_64() || loader.contains("ld-musl"))
+        self.binary.as_ref().is_some_and(|binary| binary.interpreter().is_some() && !binary.is_x86_64())
     }
 
     /// Why the runtime cannot start in the program, and the remedy, if its file shows that.
-    pub fn why_no_runtime(&self) -> Option<(&'static str, &'static str)> {
-        let sets_id = |file: fs::Metadata| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0;
-        if fs::metadata(&self.path).is_ok_and(sets_id) {
-            Some(("is setuid or setgid", "record a copy without that bit, as the user that it needs"))
-        } else if self.is_static() {
-            Some(("is statically linked", "link it dynamically"))
+    pub fn why_no_runtime(&self) -> Option<(String, &'static str)> {
+        let binary = self.binary.as_ref();
+        if sets_id(&self.path) {
+            Some((
+                "is setuid or setgid".to_owned(),
+                "record a copy without that bit, as the user that it needs",
+            ))
+        } else if binary.is_some_and(|binary| !binary.is_x86_64()) {
+            Some(("is not a 64-bit program for this CPU".to_owned(), "build it as one, or use --emulate"))
         } else {
-            self.has_foreign_loader()
-                .then_some(("is not a 64-bit glibc program", "build it for x86-64 with glibc"))
+            let refusal = binary.filter(|it| it.is_static_program()).and_then(tallyprof_rewrite::refusal)?;
+            Some((format!("is statically linked and {refusal}"), "link it dynamically"))
         }
     }
 
     /// Whether the executable itself has markers. Its libraries and children may have them too.
     pub fn has_markers(&self) -> bool {
-        self.binary.as_ref().is_some_and(|binary| binary.imports_any(&[crate::mark_layout::HOOK_NAME]))
-    }
-
-    /// Also if it is linked statically.
-    pub fn has_any_markers(&self) -> bool {
-        let has_section = |binary: &Binary| binary.has_section(crate::mark_layout::SECTION_NAME);
-        self.has_markers() || self.binary.as_ref().is_some_and(has_section)
+        let has_any = |it: &Binary| it.imports_any(&[HOOK_NAME]) || it.has_section(SLOTS_SECTION);
+        self.binary.as_ref().is_some_and(has_any)
     }
 
     /// A warning, if it has markers that no runtime can reach.
     pub fn static_markers(&self) -> Option<String> {
-        (self.is_static() && self.has_any_markers()).then(|| {
+        (self.is_static() && self.binary.as_ref()?.has_section(SLOTLESS_SECTION)).then(|| {
             format!(
-                "{} is statically linked, so its markers are not recorded: it has no phases or counters, and \
-                 cannot pause or reset; link it dynamically",
+                "{} is statically linked with an older tallyprof.h or tallyprof-probe, so those markers are not \
+                 recorded; build it with the present one",
                 self.path.display()
             )
         })

@@ -20,6 +20,7 @@ use crate::modules::files::{ModuleFile, ModuleFiles};
 use crate::modules::loaded::read_segment;
 use crate::remote;
 use crate::runtime::image::Runtime;
+use crate::runtime::injection;
 use crate::runtime::message::Received;
 use crate::sys::rights;
 use crate::sys::shared::{self, SharedMemory};
@@ -44,40 +45,45 @@ pub fn read(memory: &SharedMemory, message: &Received, files: &mut ModuleFiles) 
     let mut offset = message.body + size_of::<Query>() as u64;
     let Query { question, argument, .. } = memory.get(message.body)?;
     let [question, argument] = [question, argument].map(|word| word.load(Relaxed));
-    let subject = if matches!(question, layout::QUESTION_TASK | layout::QUESTION_FILES) {
-        let [own_tid, process_word] = memory.slice::<AtomicU64>(offset, 2)? else { return None };
-        let [own_tid, process_word] = [own_tid, process_word].map(|word| word.load(Relaxed));
-        Thread(AskingThread { own_tid, process: message.process, process_word })
-    } else {
-        let (segment, loaded_as, file) = read_segment(memory, message, &mut offset, files)?;
-        let is_program = segment.is_program.load(Relaxed) != 0;
-        file.map_or(Nothing, |file| Module { file, loaded_as, is_program })
-    };
+    let subject =
+        if matches!(question, layout::QUESTION_TASK | layout::QUESTION_FILES | layout::QUESTION_INJECT) {
+            let [own_tid, process_word] = memory.slice::<AtomicU64>(offset, 2)? else { return None };
+            let [own_tid, process_word] = [own_tid, process_word].map(|word| word.load(Relaxed));
+            Thread(AskingThread { own_tid, process: message.process, process_word })
+        } else {
+            let (segment, loaded_as, file) = read_segment(memory, message, &mut offset, files)?;
+            let is_program = segment.is_program.load(Relaxed) != 0;
+            file.map_or(Nothing, |file| Module { file, loaded_as, is_program })
+        };
     Some(PendingQuery { offset: message.body, question, argument, subject })
 }
 
-/// Starts the thread, which ends when the sender is dropped. Without `modules`, it refuses every query about one.
+/// Starts the thread, which ends when the sender is dropped. Without `locations`, nothing is counted: it refuses
+/// all queries about modules, but for the plan that a static program needs.
 pub fn serve(
     memory: &SharedMemory,
     runtime: &Runtime,
-    modules: Option<(Arc<PatchSelection>, Locations)>,
+    selection: Arc<PatchSelection>,
+    locations: Option<Locations>,
 ) -> io::Result<mpsc::Sender<PendingQuery>> {
     let (mut memory, image) = (memory.another_view()?, runtime.image.try_clone()?);
-    let (sender, queries) = mpsc::channel();
+    let (runtime, (sender, queries)) = (runtime.path.clone(), mpsc::channel());
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
     let mut chunks: FxHashMap<(usize, u64), Option<u64>> = FxHashMap::default();
     let answer = move |PendingQuery { offset, question, argument, subject }| {
-        let answer = match (question, subject, &modules) {
-            (layout::QUESTION_PLAN, Module { file, loaded_as, is_program }, Some((selection, _))) => {
+        let answer = match (question, subject, &locations) {
+            (layout::QUESTION_PLAN, Module { file, loaded_as, is_program }, _)
+                if locations.is_some() || file.binary().is_ok_and(|it| it.is_static_program()) =>
+            {
                 selection.tracks_allocations.fetch_or(argument != 0, Relaxed);
                 let plan = selection.plan_of(&file, &loaded_as, is_program);
                 let publish = || (!plan.bytes.is_empty()).then(|| memory.append(&plan.bytes))?;
                 *published.entry(file.index).or_insert_with(publish)
             }
-            (layout::QUESTION_CALL_SITE, Module { file, is_program, .. }, Some((_, locations))) => {
+            (layout::QUESTION_CALL_SITE, Module { file, is_program, .. }, Some(locations)) => {
                 Some(locations.call_site(&file, is_program, argument).pack())
             }
-            (layout::QUESTION_LOCATION, Module { file, .. }, Some((_, locations))) => {
+            (layout::QUESTION_LOCATION, Module { file, .. }, Some(locations)) => {
                 Some(locations.location(&file, argument).pack())
             }
             (layout::QUESTION_FRAME_RULES, Module { file, .. }, _) => *chunks
@@ -89,6 +95,9 @@ pub fn serve(
             (layout::QUESTION_TASK, Thread(thread), _) => thread.find().map(u64::from),
             (layout::QUESTION_FILES, Thread(thread), _) => {
                 thread.send(argument as RawFd, &[image.as_raw_fd(), memory.descriptor()]).map(|()| 1)
+            }
+            (layout::QUESTION_INJECT, Thread(thread), _) => {
+                thread.find().and_then(|tid| injection::begin(tid, &runtime, &memory).ok()).map(|()| 1)
             }
             _ => None,
         };
@@ -124,7 +133,7 @@ impl AskingThread {
             procfs::own_tid(tid) == Some(self.own_tid)
                 && remote::word(tid, self.process_word) == Some(self.process)
         };
-        (1..=last).rev().take(NEWEST).chain(all).find(is_it)
+        [self.own_tid as Tid].into_iter().chain((1..=last).rev().take(NEWEST)).chain(all).find(is_it)
     }
 
     /// Another user's program gets nothing: it could change the code that other processes patch into themselves.

@@ -67,14 +67,16 @@ fn signature(name: &str, prefix: &str) -> Option<Signature> {
     all.find(|(_, names)| names.split(' ').any(|it| it == rest)).map(|&(signature, _)| signature)
 }
 
-/// By their entries. A program's own `operator new` is left to the `malloc` that it calls, and so is glibc.
+/// By their entries. A program's own `operator new` is left to the `malloc` that it calls. A shared C library has the
+/// runtime in front of it.
 pub fn find(binary: &Binary) -> BTreeMap<u64, Signature> {
     let marks = FAMILIES
         .iter()
         .flat_map(|(prefix, [names, _])| names.iter().map(move |name| format!("{prefix}{name}")));
     let marks = Vec::from_iter(marks);
     if !binary.defines_any(&Vec::from_iter(marks.iter().map(String::as_str)))
-        || binary.defines_any(&["gnu_get_libc_version", "_dl_allocate_tls"])
+        || binary.is_c_library()
+        || (binary.defines_any(&["_dl_allocate_tls"]) && !binary.is_static_program())
     {
         return BTreeMap::new();
     }
@@ -82,11 +84,21 @@ pub fn find(binary: &Binary) -> BTreeMap<u64, Signature> {
     let names = FxHashSet::from_iter(functions.iter().map(|(_, name)| name.as_str()));
     let is_defined =
         |prefix: &str, some: &[&str]| some.iter().any(|it| names.contains(&*format!("{prefix}{it}")));
-    let families = Vec::from_iter(
-        FAMILIES.iter().filter(|(prefix, lists)| lists.iter().all(|it| is_defined(prefix, it))),
-    );
-    let of = |name: &str| {
-        families.iter().find_map(|(prefix, _)| signature(name, prefix).or_else(|| operator(name)))
+    // A static program that never frees has no function for that.
+    let is_static = binary.is_static_program();
+    let families = Vec::from_iter(FAMILIES.iter().filter(|(prefix, [allocating, freeing])| {
+        is_defined(prefix, allocating) && (is_defined(prefix, freeing) || (is_static && prefix.is_empty()))
+    }));
+    let has_own_operators = !is_static || families.iter().any(|(prefix, _)| !prefix.is_empty());
+    let of = |name: &str| match name {
+        "mmap" | "mmap64" if is_static => Some(Signature::Mmap),
+        "munmap" if is_static => Some(Signature::Munmap),
+        "mremap" if is_static => Some(Signature::Mremap),
+        // The C library's own call `malloc`.
+        "strdup" | "strndup" | "reallocarray" if is_static => None,
+        _ => families.iter().find_map(|(prefix, _)| {
+            signature(name, prefix).or_else(|| operator(name).filter(|_| has_own_operators))
+        }),
     };
     functions.iter().filter_map(|(entry, name)| Some((*entry, of(name)?))).collect()
 }

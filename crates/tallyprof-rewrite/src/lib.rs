@@ -23,4 +23,5 @@ pub use counters::{Counted, CounterNumbers};
 pub use hooks::{CALL_HOOKS, has_memory_hooks, hooked_functions, is_memory_hook, memory_hooks};
 pub use plan::{Counting, Origin, Plan};
 pub use reason::SkipReason;
+pub use refusals::refusal;
 pub use x86_64::references::{decoder, instruction_starts};

@@ -54,6 +54,8 @@ pub struct Plan {
     pub holds_an_allocator: bool,
     /// Whether all functions of that lead to the tracker.
     pub reaches_allocator: bool,
+    /// Whether they cannot be found, as it is a static program without symbols.
+    pub hides_allocator: bool,
     origin: u64,
     /// The code whose blocks are counted. Sorted.
     moved: Vec<Range<u64>>,
@@ -95,7 +97,9 @@ impl Plan {
     ) -> Plan {
         let allocators =
             binary.as_deref().filter(|_| tracks_allocations).map(allocators::find).unwrap_or_default();
-        let holds_an_allocator = !allocators.is_empty();
+        let hides_allocator = tracks_allocations
+            && binary.as_deref().is_some_and(|it| it.is_static_program() && it.is_stripped());
+        let holds_an_allocator = !allocators.is_empty() || hides_allocator;
         let refused = |refusal| Plan {
             refusal: (counting != Counting::Hooks).then_some(refusal),
             holds_an_allocator,
@@ -103,7 +107,8 @@ impl Plan {
         };
         let Some(binary) = binary else { return refused(refusals::UNREADABLE) };
         let hook_calls = x86_64::hook_calls(&binary);
-        if counting == Counting::Hooks && hook_calls.is_empty() && !holds_an_allocator {
+        let is_static = binary.is_static_program();
+        if counting == Counting::Hooks && hook_calls.is_empty() && !holds_an_allocator && !is_static {
             return Plan::default();
         }
         let mut code = match refusals::code_if_safe(&binary) {
@@ -118,7 +123,9 @@ impl Plan {
         code.iter_mut().filter(|_| moves == Extent::Whole).for_each(|code| code.read_landing_pads(&binary));
         let mut within = within::find(&binary, patterns);
         let counts_accesses = matches!(counting, Counting::Instructions { accesses: true, .. });
-        let is_c_library = binary.defines_any(&["gnu_get_libc_version"]);
+        let is_c_library = binary.is_c_library();
+        let dlopen =
+            || binary.function_symbols().into_iter().find(|(_, name)| name == "dlopen").map(|it| it.0);
         let module = Module {
             constants: counts_accesses.then(|| constants(&binary)),
             moves,
@@ -127,8 +134,11 @@ impl Plan {
             memory_hooks: if counts_accesses { FxHashSet::default() } else { memory_hooks(&binary) },
             within: (!patterns.is_empty()).then(|| within.iter().map(|&(entry, _)| entry).collect()),
             may_change: binary.has_section("__patchable_function_entries")
-                || binary.imports_any(&["mprotect"]),
+                || binary.imports_any(&["mprotect"])
+                || is_static,
             is_c_library,
+            is_static,
+            dlopen: (is_c_library && binary.defines_any(&["_dl_debug_addr"])).then(dlopen).flatten(),
             exported: if is_c_library && counts_accesses {
                 allocators::of_c_library(&binary)
             } else {
@@ -166,7 +176,8 @@ impl Plan {
             counts_blocks,
             counts_accesses,
             holds_an_allocator,
-            reaches_allocator,
+            reaches_allocator: reaches_allocator && !hides_allocator,
+            hides_allocator,
             origin,
             moved,
             accesses,

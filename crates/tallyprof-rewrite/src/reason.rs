@@ -41,7 +41,7 @@ impl SkipReason {
             SkipReason::UnknownJump => "not all places that it jumps to could be found",
             SkipReason::Allocator => "it is an allocator's, and the heap is tracked at its entry",
             SkipReason::KnownByBytes => {
-                "it starts a program or returns from a signal, and must stay as it is"
+                "it starts a program, loads a library or returns from a signal, and must stay as it is"
             }
         }
     }

@@ -6,6 +6,8 @@ pub const UNREADABLE: &str = "cannot be read, or is not x86-64 code";
 pub const TOO_LARGE: &str = "spans more than the 2 GiB that a jump can reach";
 pub const NO_COUNTERS: &str =
     "has more basic blocks than there are counters left (raise ulimit -v, or record less)";
+pub const UNWATCHED_CALL: &str =
+    "makes a system call that the runtime must see, in a place with no room for a jump";
 pub const CONTRADICTORY: &str = "has a function that starts within an instruction (check its symbols)";
 
 const GO_SECTIONS: [&str; 3] = [".go.buildinfo", ".note.go.buildid", ".gopclntab"];
@@ -22,7 +24,12 @@ const BY_SYMBOL: [(&[&str], &str); 5] = [
     (&["BORINGSSL_bcm_text_start", "BORINGSSL_integrity_test"], "checks its own code against a checksum"),
 ];
 
-pub fn code_if_safe(binary: &Binary) -> Result<PatchableCode, &'static str> {
+/// What the headers and symbols of a module show to be in the way of changing its code.
+pub fn refusal(binary: &Binary) -> Option<&'static str> {
+    check(binary).err()
+}
+
+fn check(binary: &Binary) -> Result<(), &'static str> {
     if GO_SECTIONS.iter().any(|name| binary.has_section(name)) {
         return Err("holds Go, whose runtime must know all code that it interrupts");
     }
@@ -35,9 +42,14 @@ pub fn code_if_safe(binary: &Binary) -> Result<PatchableCode, &'static str> {
     if binary.imports_any(&["stg_upd_frame_info"]) {
         return Err(HASKELL);
     }
-    if !binary.has_section(".dynamic") {
+    if !binary.has_section(".dynamic") && !binary.has_section(".text") {
         return Err("has no section headers to tell its code from its data");
     }
+    Ok(())
+}
+
+pub fn code_if_safe(binary: &Binary) -> Result<PatchableCode, &'static str> {
+    check(binary)?;
     let patchable = binary.patchable_code().ok_or(UNREADABLE)?;
     if patchable.has_text_relocations {
         return Err("has relocations in its code (build it with -fPIC)");

@@ -15,7 +15,7 @@ const UNLIMITED: u64 = u64::MAX;
 type Limits = [u64; 2];
 
 /// Under a limit that was there from the start, the view is small, and the limit could not be raised.
-fn surplus(process: c_int, resource: c_int) -> u64 {
+pub fn surplus(process: c_int, resource: c_int) -> u64 {
     let was_unlimited =
         Session::current().is_some_and(|it| it.header.address_space_bytes.load(Relaxed) == UNLIMITED);
     if process == 0 && resource == RLIMIT_AS && was_unlimited { COUNTERS_VIEW_BYTES.load(Relaxed) } else { 0 }
@@ -25,7 +25,7 @@ fn surplus(process: c_int, resource: c_int) -> u64 {
 ///
 /// # Safety
 /// The pointers must be null or valid.
-unsafe fn adjusted(
+pub unsafe fn adjusted(
     surplus: u64,
     new: *const Limits,
     old: *mut Limits,

@@ -20,7 +20,7 @@ const HOLD_TIMEOUT_NS: u64 = 1_000_000_000;
 /// # Safety
 /// No other thread may be running, and `--calls` must have patched the C library if it is going to.
 pub unsafe fn hook_c_library() -> Option<()> {
-    let execve = lookup::in_glibc(c"execve")?;
+    let execve = lookup::in_c_library(c"execve")?;
     // SAFETY: the function is longer than this, and the jump leads to code that does what it replaces.
     unsafe {
         let (address, jump) =
@@ -46,7 +46,7 @@ unsafe extern "C" fn execve(path: usize, arguments: usize, environment: usize) -
 /// As for `execve`.
 #[inline(never)]
 #[unsafe(export_name = "tallyprof_programs_execve")]
-unsafe fn call_execve(path: usize, arguments: usize, environment: usize) -> isize {
+pub unsafe fn call_execve(path: usize, arguments: usize, environment: usize) -> isize {
     // SAFETY: passed on to the caller.
     unsafe { arch::syscall(arch::SYS_EXECVE, [path, arguments, environment, 0, 0, 0]) }
 }
@@ -76,6 +76,9 @@ pub unsafe fn start(target: Target, environment: usize, real: impl FnOnce(usize)
         changed = unsafe { environment::environment_with(environment as Strings, entry) };
         timer::note_age(ThreadState::current());
         record = identity::own_record(ThreadState::current()).inspect(|record| bar_tracing(record));
+        if executable == Executable::Static && entry.is_some() {
+            ask_for_injection();
+        }
     });
     let result = real(changed.map_or(environment, |changed| changed as usize));
     record.inspect(|record| record.tracing.store(layout::UNTRACED, SeqCst));
@@ -89,13 +92,21 @@ fn choose_entry(executable: Executable, handover: &mut Option<Handover>) -> Opti
         Executable::Foreign => None,
         _ if environment::can_children_open_runtime() => Some(crate::session::runtime_path()),
         // Nothing would close the descriptors.
-        Executable::Closed => None,
+        Executable::Static | Executable::Closed => None,
         Executable::Dynamic => Handover::receive(session).map(|new| handover.insert(new).runtime_path()),
     };
     if entry.is_none() {
         session.header.programs_missed.fetch_add(1, Relaxed);
     }
     entry
+}
+
+fn ask_for_injection() {
+    if let Some(session) = Session::current()
+        && identity::ask(session, layout::QUESTION_INJECT, 0).is_none()
+    {
+        session.header.programs_missed.fetch_add(1, Relaxed);
+    }
 }
 
 /// A setuid program that starts while its thread is being traced does not get its privileges.

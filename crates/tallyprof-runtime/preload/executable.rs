@@ -29,7 +29,9 @@ impl Target {
 pub enum Executable {
     /// Its loader will load the runtime.
     Dynamic,
-    /// It will not look at `LD_PRELOAD`, as far as can be told: it is static, setuid or unreadable.
+    /// It has no loader, so the recorder must.
+    Static,
+    /// Neither can, as far as can be told: it has privileges, or is unreadable.
     Closed,
     /// It is for another CPU, or has 32 bits.
     Foreign,
@@ -49,12 +51,16 @@ impl Executable {
         let mode = kernel::status(target.folder, target.path).filter(|it| it.is_executable_file())?.mode;
         let mut buffer = [0; 1024];
         // SAFETY: the kernel has just read the path.
-        let start = match unsafe { CStr::from_ptr(target.path as *const _) } {
-            path if path.is_empty() => kernel::read_at_start(target.folder, &mut buffer[..1023]),
-            path => Descriptor::open(target.folder, path, 0).and_then(|it| it.read(&mut buffer[..1023])),
+        let path = unsafe { CStr::from_ptr(target.path as *const _) };
+        let opened = (!path.is_empty()).then(|| Descriptor::open(target.folder, path, 0));
+        let (start, file) = match &opened {
+            None => (kernel::read_at_start(target.folder, &mut buffer[..1023]), target.folder),
+            Some(None) => (None, 0),
+            Some(Some(file)) => (file.read(&mut buffer[..1023]), file.number()),
         };
         match &mut buffer[..start.unwrap_or(0) + 1] {
             [b'#', b'!', line @ ..] => {
+                drop(opened);
                 line.iter_mut().filter(|byte| b" \t\n".contains(byte)).for_each(|byte| *byte = 0);
                 let interpreter = &line[line.iter().position(|&byte| byte != 0)?..];
                 Executable::examine_within(Target::path(kernel::input(interpreter)), scripts.checked_sub(1)?)
@@ -62,6 +68,7 @@ impl Executable {
             head @ [0x7f, b'E', b'L', b'F', ..] => Some(match has_interpreter(head) {
                 None => Executable::Foreign,
                 Some(true) if mode & SETS_ID == 0 => Executable::Dynamic,
+                Some(false) if mode & SETS_ID == 0 && !kernel::has_capabilities(file) => Executable::Static,
                 Some(_) => Executable::Closed,
             }),
             _ => Some(Executable::Closed),

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicBool, AtomicPtr};
 
 use crate::arch::{self, Syscall};
 use crate::kernel::{call, input, output};
-use crate::libc;
+use crate::linkage;
 use crate::plan_layout::Counters;
 
 pub const ARCH_SET_GS: usize = 0x1001;
@@ -20,7 +20,7 @@ static IS_THE_PROGRAMS: AtomicBool = AtomicBool::new(false);
 pub fn take(spare: &'static Counters) -> Option<()> {
     const AT_HWCAP2: u64 = 26;
     const FSGSBASE: u64 = 2;
-    HAS_INSTRUCTION.store(libc::getauxval(AT_HWCAP2) & FSGSBASE != 0, Relaxed);
+    HAS_INSTRUCTION.store(linkage::auxiliary(AT_HWCAP2) & FSGSBASE != 0, Relaxed);
     write(input(spare))?;
     SPARE.store(core::ptr::from_ref(spare).cast_mut(), Relaxed);
     Some(())

@@ -7,8 +7,8 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::arch::{self, AltStack, RELAY_BYTES, RELAYS, SignalContext};
-use crate::kernel::input;
-use crate::libc::Next;
+use crate::kernel::{self, SignalAction, input};
+use crate::libc::{self, Next};
 use crate::signal_stack::{self, HAS_GO, Relayed};
 use crate::thread::ThreadState;
 
@@ -91,6 +91,29 @@ unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Acti
     }
 }
 
+/// The same for the system call. `real` makes it with a new action.
+///
+/// # Safety
+/// The action that `real` gives back must be at `old`, unless that is null.
+pub unsafe fn set_action(
+    new: *const SignalAction,
+    old: *mut SignalAction,
+    real: impl FnOnce(usize) -> isize,
+) -> isize {
+    // SAFETY: the kernel has just read the new one, and written the old.
+    unsafe {
+        let given = (!new.is_null() && kernel::is_readable(new as usize)).then(|| new.read_unaligned());
+        let asking = given.filter(|it| it.flags & SA_ONSTACK as usize != 0 && it.handler > 1);
+        let relayed =
+            asking.and_then(|it| Some(SignalAction { handler: relay_for(behind_relay(it.handler))?, ..it }));
+        let result = real(relayed.as_ref().map_or(new as usize, input));
+        if let Some(old) = old.as_mut().filter(|_| result == 0) {
+            old.handler = behind_relay(old.handler);
+        }
+        result
+    }
+}
+
 /// The C library's header gives `signal` one of these two names.
 macro_rules! returning_a_handler {
     ($($name:ident = $symbol:literal),*) => {$(
@@ -107,8 +130,13 @@ returning_a_handler!(signal = c"signal", __sysv_signal = c"__sysv_signal");
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sigaltstack(new: *const AltStack, old: *mut AltStack) -> c_int {
+    static SIGALTSTACK: Next = Next::new(c"sigaltstack");
     // SAFETY: the program's own arguments.
-    unsafe { signal_stack::set_programs(ThreadState::current().timer.stack.get(), new, old) }
+    let result = unsafe {
+        let real = |arguments| SIGALTSTACK.call(arguments) as c_int as isize;
+        signal_stack::set_programs(ThreadState::current().timer.stack.get(), new, old, real)
+    };
+    result.map_or_else(libc::fail, |it| it as c_int)
 }
 
 arch::checked_longjmp!(choose_longjmp);

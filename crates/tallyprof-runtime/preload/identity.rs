@@ -8,7 +8,7 @@ use crate::gate::GATE;
 use crate::layout::{self, QUESTION_TASK, Thread};
 use crate::session::Session;
 use crate::thread::{self, InRuntime, ThreadState};
-use crate::{counters, kernel};
+use crate::{counters, kernel, linkage};
 
 /// Past these numbers of new threads, the recorder is woken, and then awaited, to reuse the old ones.
 const THREADS_TO_WAKE: u64 = 32;
@@ -72,7 +72,9 @@ pub fn register(session: Session, in_runtime: &InRuntime<'_>) -> Option<&'static
     record.stack[0].store(in_runtime.thread.stack_top.get() as u64, Relaxed);
     record.stack[1].store(in_runtime.thread.stack_bytes.get() as u64, Relaxed);
     record.start_ns.store(in_runtime.thread.timer.start_ns.get(), Relaxed);
-    record.has_timer.store(in_runtime.thread.timer.is_running().into(), Relaxed);
+    record
+        .timer_signal
+        .store(u32::from(in_runtime.thread.timer.is_running()) * linkage::cancel_signal() as u32, Relaxed);
     thread::link_robust_futex(record);
     in_runtime.thread.record.set(Some(record));
     counters::publish(in_runtime.thread);

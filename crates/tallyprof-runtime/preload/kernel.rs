@@ -6,6 +6,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::arch::{self, FileStatus, Syscall};
+use crate::linkage;
 
 pub const CLOCK_MONOTONIC: i32 = 1;
 pub const CLOCK_THREAD_CPU: i32 = 3;
@@ -79,8 +80,9 @@ pub fn parent_pid() -> Option<u64> {
 }
 
 pub fn tid() -> u64 {
+    let offset = || if linkage::is_musl() { arch::MUSL_THREAD_ID_OFFSET } else { arch::THREAD_ID_OFFSET };
     // SAFETY: the C library's record of the thread is larger than that.
-    let noted = || unsafe { *((arch::thread_pointer() + arch::THREAD_ID_OFFSET) as *const u32) }.into();
+    let noted = || unsafe { *(arch::thread_pointer().wrapping_add(offset()) as *const u32) }.into();
     query(Syscall::Gettid).unwrap_or_else(noted)
 }
 
@@ -186,6 +188,12 @@ pub fn read_at_start(descriptor: usize, out: &mut [u8]) -> Option<usize> {
     unsafe { call(Syscall::Pread, [descriptor, output(out), out.len(), 0]) }.ok()
 }
 
+/// Whether the kernel gives capabilities to the program in this file.
+pub fn has_capabilities(descriptor: usize) -> bool {
+    // SAFETY: the name ends in NUL, and with no room the call only gives the size.
+    unsafe { call(Syscall::Fgetxattr, [descriptor, input(c"security.capability")]) }.is_ok()
+}
+
 /// None is kept for longer than a call of the runtime's, so the program can neither see nor close it.
 pub struct Descriptor(usize);
 
@@ -267,9 +275,9 @@ pub fn set_signal_mask(signals: u64) -> u64 {
 #[derive(Default)]
 pub struct SignalAction {
     pub handler: usize,
-    flags: usize,
-    restorer: usize,
-    mask: u64,
+    pub flags: usize,
+    pub restorer: usize,
+    pub mask: u64,
 }
 
 /// The address of a signal's handler, or 0 for the default action, or 1 if it is ignored.

@@ -1,4 +1,4 @@
-//! The library that `tallyprof record` preloads. It gathers raw facts into memory that it shares
+//! The library that `tallyprof record` preloads, or loads itself into a static program. It gathers raw facts into memory that it shares
 //! with the recorder, which does all the unwinding and naming.
 //!
 //! `build.rs` compiles it on its own. Whatever a hook or the timer reaches makes system calls
@@ -50,6 +50,7 @@ mod blocks;
 mod clock;
 mod counters;
 mod counting;
+mod elf;
 mod environment;
 mod executable;
 mod filter;
@@ -62,6 +63,7 @@ mod identity;
 mod interposed;
 mod kernel;
 mod libc;
+mod linkage;
 mod loader;
 mod lookup;
 mod memory;
@@ -89,6 +91,8 @@ mod exec;
 mod gmon;
 #[cfg(not(test))]
 mod handlers;
+#[cfg(not(test))]
+mod intercepted;
 #[cfg(not(test))]
 mod marks;
 #[cfg(not(test))]

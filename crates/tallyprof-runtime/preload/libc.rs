@@ -1,64 +1,19 @@
 //! The little that the runtime takes from the C library, never from a hook or a signal handler.
 //!
-//! What it imports has one version, in one library, in every glibc. All else is looked up.
+//! What it imports has one version, in one library, in every glibc, and musl has it too. All else is looked up.
 
-use core::ffi::{CStr, c_char, c_int, c_ulong, c_void};
+use core::ffi::{CStr, c_char, c_int, c_void};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::elf::LoadedObject;
 use crate::lookup;
 
-/// Asks `getauxval` for the address of the loader.
-pub const AT_BASE: u64 = 7;
-
 pub type Strings = *const *const c_char;
-
-#[repr(C)]
-pub struct ProgramHeader {
-    pub kind: u32,
-    pub flags: u32,
-    pub offset: u64,
-    pub address: u64,
-    physical_address: u64,
-    file_bytes: u64,
-    pub memory_bytes: u64,
-    pub alignment: u64,
-}
-
-impl ProgramHeader {
-    pub fn is_loaded(&self) -> bool {
-        const LOAD: u32 = 1;
-        self.kind == LOAD
-    }
-
-    pub fn is_code(&self) -> bool {
-        const EXECUTABLE: u32 = 1;
-        self.is_loaded() && self.flags & EXECUTABLE != 0
-    }
-}
-
-#[repr(C)]
-pub struct LoadedObject {
-    pub bias: u64,
-    pub name: *const c_char,
-    headers: *const ProgramHeader,
-    header_count: u16,
-    /// How many modules the process has ever loaded, and unloaded.
-    pub loads: u64,
-    pub unloads: u64,
-}
-
-impl LoadedObject {
-    pub fn segments(&self) -> &[ProgramHeader] {
-        // SAFETY: only the loader makes these, and it gives the headers and their number.
-        unsafe { core::slice::from_raw_parts(self.headers, self.header_count.into()) }
-    }
-}
 
 pub type VisitObject = unsafe extern "C" fn(&LoadedObject, usize, *mut c_void) -> c_int;
 
 #[link(name = "c")]
 unsafe extern "C" {
-    pub safe fn getauxval(kind: c_ulong) -> c_ulong;
     safe fn __errno_location() -> *mut c_int;
 }
 

@@ -3,9 +3,13 @@
 //! `dlsym` itself lies in another library before glibc 2.34, may allocate, takes the loader's lock,
 //! clears the program's `dlerror`, and in some releases gives a function's oldest version.
 
+use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char};
+use core::ptr::null;
 use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
+use crate::elf::LoadedObject;
+use crate::linkage::{self, AT_PHDR, AT_PHNUM, AT_SYSINFO_EHDR, INJECTION};
 use crate::{arch, kernel};
 
 /// The start of `struct r_debug`.
@@ -24,10 +28,11 @@ impl LoaderDebug {
 }
 
 /// The start of `struct link_map`.
+#[derive(Clone, Copy)]
 #[repr(C)]
-struct LinkMap {
-    bias: usize,
-    name: *const c_char,
+pub struct LinkMap {
+    pub bias: usize,
+    pub name: *const c_char,
     dynamic: *const [usize; 2],
     next: *const LinkMap,
 }
@@ -51,16 +56,57 @@ const VERSIONS: usize = 0x6fff_fff0;
 
 unsafe extern "C" {
     static _DYNAMIC: [usize; 2];
+    static __ehdr_start: u8;
+}
+
+/// In a static program: that program, the vDSO and the runtime.
+struct OwnLinks(UnsafeCell<[LinkMap; 3]>);
+
+// SAFETY: they are written once, before there is a second thread.
+unsafe impl Sync for OwnLinks {}
+
+static OWN_LINKS: OwnLinks =
+    OwnLinks(UnsafeCell::new([LinkMap { bias: 0, name: c"".as_ptr(), dynamic: null(), next: null() }; 3]));
+
+/// Lists the modules of a static program, as a loader would. Returns the program.
+///
+/// # Safety
+/// This must be its start.
+pub unsafe fn list_static_program(own_path: &'static CStr) -> LoadedObject {
+    const DYNAMIC: u32 = 2;
+    let (bias, vdso) = (INJECTION.program_bias.load(Relaxed), linkage::auxiliary(AT_SYSINFO_EHDR));
+    // SAFETY: passed on to the caller. The vDSO starts with its header.
+    unsafe {
+        let [program, kernels, own] = &mut *OWN_LINKS.0.get();
+        let own_bias = &raw const __ehdr_start as usize;
+        *own =
+            LinkMap { bias: own_bias, name: own_path.as_ptr(), dynamic: &raw const _DYNAMIC, next: null() };
+        (program.bias, program.next) = (bias as usize, &raw const *own);
+        if vdso != 0 {
+            let object = LoadedObject::at(vdso, null());
+            let dynamic = object.segments().iter().find(|segment| segment.kind == DYNAMIC);
+            kernels.dynamic = dynamic.map_or(0, |segment| vdso + segment.address) as *const _;
+            (kernels.bias, kernels.next) = (vdso as usize, program.next);
+            program.next = kernels;
+        }
+    }
+    let (headers, header_count) =
+        (linkage::auxiliary(AT_PHDR) as *const _, linkage::auxiliary(AT_PHNUM) as u16);
+    LoadedObject { bias, name: c"".as_ptr(), headers, header_count, loads: 0, unloads: 0 }
+}
+
+/// `None` in a static program.
+pub fn loader_debug() -> Option<&'static LoaderDebug> {
+    let symbols = arch::loader_symbols();
+    // SAFETY: both are the loader's own.
+    unsafe { symbols.musls.as_ref().map_or(symbols.glibcs, |it| *it).cast::<LoaderDebug>().as_ref() }
 }
 
 /// In the order in which they were loaded. Those that a process starts with are never unloaded.
-fn modules() -> impl Iterator<Item = &'static LinkMap> {
-    // SAFETY: these are the loader's own links.
-    unsafe {
-        let first =
-            arch::loader_debug().cast::<LoaderDebug>().as_ref().and_then(|debug| debug.first.as_ref());
-        core::iter::successors(first, |module| module.next.as_ref())
-    }
+pub fn modules() -> impl Iterator<Item = &'static LinkMap> {
+    let first = loader_debug().map_or(OWN_LINKS.0.get().cast_const().cast(), |debug| debug.first);
+    // SAFETY: these are the loader's own links, or ours.
+    unsafe { core::iter::successors(first.as_ref(), |module| module.next.as_ref()) }
 }
 
 fn from_the_runtime_on() -> impl Iterator<Item = &'static LinkMap> {
@@ -73,9 +119,10 @@ pub fn own_path() -> &'static CStr {
     from_the_runtime_on().next().map_or(c"", |own| unsafe { CStr::from_ptr(own.name) })
 }
 
-/// In the libraries behind the runtime.
+/// In the libraries behind the runtime. Since 1.2.4, musl's loader takes `mmap` for `mmap64`, and so on.
 pub fn next(name: &CStr) -> Option<usize> {
-    from_the_runtime_on().skip(1).find_map(|module| module.find(name))
+    let find = |name| from_the_runtime_on().skip(1).find_map(|module| module.find(name));
+    find(name.to_bytes()).or_else(|| find(name.to_bytes().strip_suffix(b"64")?))
 }
 
 /// Has the loader find `target` from now on, wherever it would have found what [`next`] finds.
@@ -84,7 +131,7 @@ pub fn next(name: &CStr) -> Option<usize> {
 /// It must do as well as that function. No other thread may be loading a module.
 pub unsafe fn redirect_next(name: &CStr, target: usize) -> Option<()> {
     let (module, symbol) =
-        from_the_runtime_on().skip(1).find_map(|module| Some((module, module.symbol(name)?)))?;
+        from_the_runtime_on().skip(1).find_map(|module| Some((module, module.symbol(name.to_bytes())?)))?;
     (symbol.kind & 0xf != INDIRECT_FUNCTION).then_some(())?;
     // SAFETY: passed on to the caller.
     unsafe {
@@ -94,12 +141,24 @@ pub unsafe fn redirect_next(name: &CStr, target: usize) -> Option<()> {
 
 /// In the program and the vDSO too.
 pub fn anywhere(name: &CStr) -> Option<usize> {
-    modules().find_map(|module| module.find(name))
+    modules().find_map(|module| module.find(name.to_bytes()))
 }
 
 /// In the C library itself, whatever stands in front of it.
-pub fn in_glibc(name: &CStr) -> Option<usize> {
-    from_the_runtime_on().find(|module| module.find(c"gnu_get_libc_version").is_some())?.find(name)
+pub fn in_c_library(name: &CStr) -> Option<usize> {
+    c_library()?.find(name.to_bytes())
+}
+
+/// Of a function there.
+pub fn code_in_c_library(name: &CStr) -> Option<&'static [u8]> {
+    let (library, symbol) = (c_library()?, c_library()?.symbol(name.to_bytes())?);
+    // SAFETY: the library stays loaded.
+    Some(unsafe { core::slice::from_raw_parts((library.bias + symbol.address) as _, symbol.bytes as usize) })
+}
+
+fn c_library() -> Option<&'static LinkMap> {
+    let mark: &[u8] = if linkage::is_musl() { b"_dl_debug_addr" } else { b"gnu_get_libc_version" };
+    from_the_runtime_on().find(|module| module.find(mark).is_some())
 }
 
 /// That of a loaded module.
@@ -131,7 +190,7 @@ impl DynamicSection {
 }
 
 impl LinkMap {
-    fn find(&self, name: &CStr) -> Option<usize> {
+    fn find(&self, name: &[u8]) -> Option<usize> {
         let symbol = self.symbol(name)?;
         let address = self.bias.wrapping_add(symbol.address);
         Some(match symbol.kind & 0xf {
@@ -144,7 +203,7 @@ impl LinkMap {
     }
 
     /// The default version of a symbol that the module defines.
-    fn symbol(&self, name: &CStr) -> Option<&Symbol> {
+    fn symbol(&self, name: &[u8]) -> Option<&Symbol> {
         const HIDDEN_VERSION: u16 = 0x8000;
         let dynamic = DynamicSection { bias: self.bias, entries: self.dynamic };
         let (symbols, strings) = (dynamic.table::<Symbol>(SYMBOLS)?, dynamic.table::<u8>(STRINGS)?);
@@ -153,7 +212,7 @@ impl LinkMap {
         unsafe {
             let is_wanted = |index: usize| {
                 let symbol = &*symbols.add(index);
-                let mut letters = name.to_bytes_with_nul().iter().zip(symbol.name as usize..);
+                let mut letters = name.iter().chain(&[0]).zip(symbol.name as usize..);
                 symbol.section != 0
                     && versions.is_none_or(|versions| *versions.add(index) & HIDDEN_VERSION == 0)
                     && letters.all(|(&letter, at)| *strings.add(at) == letter)
@@ -171,11 +230,10 @@ impl LinkMap {
 /// `table` must be a module's `.gnu.hash`.
 unsafe fn search_gnu_hash(
     table: *const u32,
-    name: &CStr,
+    name: &[u8],
     is_wanted: impl Fn(usize) -> bool,
 ) -> Option<usize> {
-    let hash =
-        name.to_bytes().iter().fold(5381u32, |hash, &it| hash.wrapping_mul(33).wrapping_add(it.into()));
+    let hash = name.iter().fold(5381u32, |hash, &it| hash.wrapping_mul(33).wrapping_add(it.into()));
     // SAFETY: four words of head, a filter, the buckets, and then a hash for each symbol from the first
     // on. The lowest bit ends a bucket's chain.
     unsafe {

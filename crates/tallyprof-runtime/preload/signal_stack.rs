@@ -10,7 +10,6 @@ use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
 
 use crate::arch::{self, AltStack, SignalContext, Syscall};
 use crate::kernel::{self, Pages, call, input, output};
-use crate::libc::{self, Next};
 use crate::link::{Link, list_nodes};
 use crate::lock_free::FreeList;
 
@@ -184,40 +183,43 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
     }
 }
 
-static SIGALTSTACK: Next = Next::new(c"sigaltstack");
-
-/// Does what `sigaltstack` would, in a thread that has `ours`.
+/// Does what `sigaltstack` would, in a thread that has `ours`. Returns 0, a result of `real`, or an error's number.
 ///
 /// # Safety
 /// As for that.
-pub unsafe fn set_programs(ours: Option<&SignalStack>, new: *const AltStack, old: *mut AltStack) -> c_int {
+pub unsafe fn set_programs(
+    ours: Option<&SignalStack>,
+    new: *const AltStack,
+    old: *mut AltStack,
+    real: impl FnOnce([usize; 2]) -> isize,
+) -> Result<isize, usize> {
     const SMALLEST_BYTES: usize = 2048;
     // SAFETY: passed on to the caller.
     unsafe {
         let Some((noted, present)) = ours.and_then(|it| Some((&it.programs, it.programs.get()?))) else {
-            return SIGALTSTACK.call([new as usize, old as usize]) as c_int;
+            return Ok(real([new as usize, old as usize]));
         };
         if [new as usize, old as usize].into_iter().any(|it| it != 0 && !kernel::is_readable(it)) {
-            return libc::fail(kernel::EFAULT);
+            return Err(kernel::EFAULT);
         }
         let is_on_it = present.holds(input(&present));
         match new.as_ref().copied() {
             None => {}
-            Some(_) if is_on_it => return libc::fail(kernel::EPERM),
+            Some(_) if is_on_it => return Err(kernel::EPERM),
             Some(AltStack { flags: DISABLED, .. }) => noted.set(Some(AltStack::NONE)),
             Some(AltStack { flags: 0 | ON_STACK, bytes: ..SMALLEST_BYTES, .. }) => {
-                return libc::fail(kernel::ENOMEM);
+                return Err(kernel::ENOMEM);
             }
             Some(new @ AltStack { flags: 0 | ON_STACK, .. }) => noted.set(Some(AltStack { flags: 0, ..new })),
             // Only the kernel can disarm a stack for the time of a handler, or say what is wrong with the flags.
-            Some(new) => match SIGALTSTACK.call([input(&new), 0]) as c_int {
+            Some(new) => match real([input(&new), 0]) {
                 0 => noted.set(noted.get().filter(|_| new.flags & AUTODISARM == 0)),
-                failure => return failure,
+                failure => return Ok(failure),
             },
         }
         if let Some(old) = old.as_mut() {
             *old = AltStack { flags: if is_on_it { ON_STACK } else { present.flags }, ..present };
         }
     }
-    0
+    Ok(0)
 }

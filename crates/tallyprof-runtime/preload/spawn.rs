@@ -5,12 +5,11 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use crate::kernel::output;
 use crate::libc::Next;
-use crate::session::Session;
 use crate::thread::{HAS_MADE_THREADS, ThreadState};
 use crate::thread_start::{self, Start};
-use crate::{counting, gate, gs_base, heap, layout, memory, process, startup};
+use crate::{gs_base, heap, linkage, memory, process, startup};
 
-/// Every thread's stack is at least this large, unless its attributes say otherwise.
+/// In glibc, every thread's stack is at least this large, unless its attributes say otherwise.
 const DEFAULT_STACK_BYTES: usize = 2 << 20;
 
 static PTHREAD_CREATE: Next = Next::new(c"pthread_create");
@@ -57,6 +56,8 @@ unsafe fn create_sampled(
     let made_stack = ThreadState::current().uncounted(|| unsafe {
         if !attributes.is_null() {
             GET_STACK_SIZE.call([attributes as usize, output(&mut stack_bytes)]);
+        } else if linkage::is_musl() {
+            stack_bytes = stack_to_make(attributes).unwrap_or(0);
         }
         memory::is_active().then(|| stack_to_make(attributes))
     });
@@ -85,7 +86,6 @@ unsafe extern "C" fn thrd_create(out: usize, routine: usize, argument: usize) ->
     unsafe { create_sampled(Start { routine, argument }, core::ptr::null(), create) }
 }
 
-/// A thread that the C library does not know of has no table of its own to count in.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clone(
     a: usize,
@@ -100,13 +100,8 @@ unsafe extern "C" fn clone(
     const VM: c_int = 0x100;
     const VFORK: c_int = 0x4000;
     const SETTLS: c_int = 0x8_0000;
-    let is_bare = flags & SETTLS != 0 || flags & (VM | VFORK) == VM;
-    HAS_MADE_THREADS.fetch_or(is_bare, Relaxed);
-    if let Some(session) = Session::current().filter(|_| is_bare && counting::has_counted()) {
-        session.warn(layout::WARNING_BARE_THREAD);
-        if flags & SETTLS != 0 {
-            gate::switch_off();
-        }
+    if flags & SETTLS != 0 || flags & (VM | VFORK) == VM {
+        thread_start::note_bare_thread(flags & SETTLS != 0);
     }
     // SAFETY: the program's own arguments. The kernel looks at the last three only as the flags say.
     unsafe { core::mem::transmute::<usize, Clone>(CLONE.resolve())(a, b, flags, d, e, f, g) }

@@ -4,15 +4,15 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::arch::{self, Syscall};
-use crate::gate::{self, GATE, Mode, enter, is_in, switch_off};
+use crate::gate::{GATE, Mode, enter, is_in, switch_off};
 use crate::kernel::{self, call, input};
 use crate::libc::{self, Next, Strings};
-use crate::process::{announce, take_number, with_session};
+use crate::process::{announce, take_number};
 use crate::session::Session;
 use crate::thread::{InRuntime, ThreadState};
 use crate::{
-    blocks, clock, counting, environment, exec, handover, heap, identity, interposed, layout, loader, lookup,
-    memory, modules, own_stack, sandbox, thread_start, timer, unwinding,
+    blocks, clock, counting, environment, exec, handover, heap, identity, intercepted, interposed, layout,
+    linkage, loader, lookup, memory, modules, own_stack, sandbox, thread_start, timer, unwinding,
 };
 
 /// The largest stack that the main thread is assumed to have, whatever its limit.
@@ -47,14 +47,45 @@ pub extern "C" fn ensure_started() {
     }
 }
 
+arch::injected_start!(start_injected);
+
+/// The recorder sends a static program here, from the system call with which it sets its thread pointer.
+extern "C" fn start_injected(registers: &mut arch::SystemCall) -> usize {
+    ensure_started();
+    registers.returns_to
+}
+
+/// The program's `argv`, where the kernel has put it.
+///
+/// # Safety
+/// This must be the start.
+unsafe fn find_arguments() -> Option<Strings> {
+    // SAFETY: the arguments follow their number, and come before the environment. glibc's loader has them by name.
+    unsafe {
+        if linkage::is_static() {
+            return Some((linkage::INJECTION.stack_pointer.load(Relaxed) as Strings).add(1));
+        } else if !linkage::is_musl() {
+            return lookup::next(c"_dl_argv").map(|it| *(it as *const Strings));
+        }
+        let end = (*(lookup::anywhere(c"__environ")? as *const Strings)).sub(1);
+        (0..)
+            .map(|count| end.sub(count))
+            .enumerate()
+            .find(|&(count, it)| *it.sub(1) as usize == count)
+            .map(|it| it.1)
+    }
+}
+
 /// No other thread is running yet, and no signal is blocked, since it is not known whether that is allowed.
 fn start() {
+    // SAFETY: this is the start.
+    let (files, arguments) = unsafe {
+        modules::find_program();
+        (handover::inherited(), find_arguments())
+    };
     clock::prepare();
     unwinding::prepare();
     libc::SYSCALL.resolve();
-    // SAFETY: this is the start. glibc's loader has that variable, which holds the program's `argv`.
-    let (files, arguments) =
-        unsafe { (handover::inherited(), lookup::next(c"_dl_argv").map(|it| *(it as *const Strings))) };
     let session = arguments.and_then(|_| Session::open(files.as_ref().map(|[_, shared]| shared)));
     interposed::bypass();
     // The first frame starts at the word before the arguments.
@@ -70,44 +101,46 @@ fn start() {
     }
     // Also after the recording, when children must not look for the runtime any more.
     // SAFETY: see above.
-    if ThreadState::current().uncounted(|| unsafe { exec::hook_c_library() }).is_none() {
+    let hook_exec = || unsafe { exec::hook_c_library() };
+    if !linkage::is_static() && ThreadState::current().uncounted(hook_exec).is_none() {
         session.inspect(|session| session.warn(layout::WARNING_NO_LOADER_HOOK));
     }
 }
 
 fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
     static REGISTER_ATFORK: Next = Next::new(c"__register_atfork");
-    let signal_mask = kernel::set_signal_mask(!0);
+    static ATFORK: Next = Next::new(c"pthread_atfork");
+    let (signal_mask, is_static) = (kernel::set_signal_mask(!0), linkage::is_static());
     environment::prepare();
     memory::prepare_probes(session);
-    thread_start::prepare(session);
-    // SAFETY: the gate is one whole page of ours; the handler takes no arguments and is never unloaded.
-    unsafe {
-        let _ = call(Syscall::Madvise, [input(&GATE), arch::PAGE_BYTES, kernel::MADV_WIPEONFORK]);
-        REGISTER_ATFORK.call([0, 0, after_fork as *const () as usize, 0]);
+    // SAFETY: the gate is one whole page of ours.
+    let _ = unsafe { call(Syscall::Madvise, [input(&GATE), arch::PAGE_BYTES, kernel::MADV_WIPEONFORK]) };
+    if !is_static {
+        thread_start::prepare(session);
+        let register = if linkage::is_musl() { &ATFORK } else { &REGISTER_ATFORK };
+        // SAFETY: the handler takes no arguments and is never unloaded.
+        unsafe { register.call([0, 0, thread_start::after_fork as *const () as usize, 0]) };
     }
     // The arguments lie just above the first frame.
     in_runtime.thread.set_stack(arguments as usize, MAIN_STACK_BYTES);
     identity::note_start(session);
     take_number(session, in_runtime);
-    // Before patching, so that the time for that is sampled too.
-    timer::start(session, in_runtime.thread);
+    // Before patching, so that the time for that is sampled too. A static program is safe from it only afterwards.
+    (!is_static).then(|| timer::start(session, in_runtime.thread));
+    intercepted::prepare();
     blocks::prepare(session, in_runtime.thread);
     // SAFETY: these are the program's own arguments, and this is its only thread.
-    unsafe { loader::start(session, arguments) };
+    if unsafe { loader::start(session, arguments) }.is_none() {
+        kernel::set_signal_mask(signal_mask);
+        session.header.programs_missed.fetch_add(1, Relaxed);
+        return switch_off();
+    }
+    is_static.then(|| timer::start(session, in_runtime.thread));
     announce(session, in_runtime);
     modules::for_each_object(|object| memory::note_module(session, object));
     heap::start(session);
-    // glibc sees to the other threads.
-    kernel::set_signal_mask(signal_mask & !timer::SIGNAL_BIT);
-}
-
-extern "C" fn after_fork() {
-    // The kernel has not cleared the gate if it is older than 4.14, or a filter kept us from asking.
-    [&GATE.process, &GATE.stacks].into_iter().for_each(|word| word.store(0, Relaxed));
-    gate::close();
-    thread_start::forget_starting_threads();
-    with_session(|_, _| {});
+    // The C library sees to the other threads.
+    kernel::set_signal_mask(signal_mask & !timer::signal_bit());
 }
 
 extern "C" fn at_exit() {

@@ -1,17 +1,16 @@
 //! What the runtime keeps for each thread.
 
 use core::cell::Cell;
-use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 
 use crate::arch::{self, Syscall};
-use crate::gs_base;
 use crate::kernel::{self, call, output};
 use crate::layout::{self, ArcSlot, Thread};
 use crate::plan_layout::Counters;
 use crate::probe_state::{self, Muting, ProbeState};
 use crate::signal_stack::SignalStack;
+use crate::{gs_base, linkage};
 
 /// The table of a thread that has none: one free slot that it has no room to fill.
 pub static NO_TABLE: [u64; 4] = [0; 4];
@@ -39,6 +38,8 @@ pub struct ThreadState {
     pub stack_top: Cell<usize>,
     pub stack_bytes: Cell<usize>,
     pub timer: TimerState,
+    /// In a static program, what it last made writable. That tells the size of the stack of a thread that it makes.
+    pub last_unprotected: Cell<[usize; 2]>,
 }
 
 arch::per_thread!(ThreadState, sym NO_TABLE);
@@ -162,6 +163,17 @@ pub fn store_name(name: &layout::ThreadName) {
     name.iter().zip(kernel::thread_name()).for_each(|(word, text)| word.store(text, Relaxed));
 }
 
+/// musl has no list until a program shares a robust mutex. It then takes the place of this one.
+fn link_alone(record: &Thread) {
+    let head = kernel::input(&record.own_list);
+    record.own_list[0].store(record.robust_next.as_ptr() as u64, Relaxed);
+    record.own_list[1].store(layout::ROBUST_FUTEX_OFFSET as u64, Relaxed);
+    record.robust_previous.store(0, Relaxed);
+    record.robust_next.store(head as u64, Relaxed);
+    // SAFETY: these three words have the kernel's layout, and stay until the thread has ended.
+    let _ = unsafe { call(Syscall::SetRobustList, [head, 24]) };
+}
+
 /// Has the kernel mark the record when this thread ends. This is what locking a robust mutex does,
 /// but a hook cannot call the C library. An unlinked record is read when the recording ends.
 pub fn link_robust_futex(record: &Thread) {
@@ -173,14 +185,22 @@ pub fn link_robust_futex(record: &Thread) {
     let (mut head, mut head_bytes) = (0usize, 0usize);
     // SAFETY: the call writes two words; the head that it names is the C library's, for this thread.
     let head = unsafe {
-        let _ = call(Syscall::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]);
-        // A new thread has yet to tell the kernel of it.
-        head = if head == 0 { arch::thread_pointer() + arch::ROBUST_LIST_OFFSET } else { head };
+        let is_told = call(Syscall::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]).is_ok();
+        match head {
+            // A new thread has yet to tell the kernel of it.
+            0 if linkage::is_shared_glibc() => {
+                head = arch::thread_pointer().wrapping_add(arch::ROBUST_LIST_OFFSET)
+            }
+            0 if is_told => return link_alone(record),
+            _ => {}
+        }
         (head as *const Head).as_ref()
     };
-    let futex_offset = offset_of!(Thread, life) as isize - offset_of!(Thread, robust_next) as isize;
-    let Some(head) = head.filter(|head| head.futex_offset == futex_offset) else { return };
+    let Some(head) = head.filter(|head| head.futex_offset == layout::ROBUST_FUTEX_OFFSET) else { return };
     let (entry, first) = (record.robust_next.as_ptr() as u64, head.first.load(Relaxed));
+    if first == entry {
+        return;
+    }
     record.robust_next.store(first, Relaxed);
     record.robust_previous.store(head.first.as_ptr() as u64, Relaxed);
     // SAFETY: every link of the list, and its head, has its back link in the word before it.

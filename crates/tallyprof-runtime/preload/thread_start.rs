@@ -1,14 +1,15 @@
 //! Gives each new thread its timer, and its stack a name.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
+use crate::gate::{self, GATE};
 use crate::kernel::{self, output};
 use crate::libc::Next;
 use crate::session::Session;
-use crate::thread::ThreadState;
-use crate::{arch, blocks, environment, identity, memory, process, timer};
+use crate::thread::{HAS_MADE_THREADS, ThreadState};
+use crate::{arch, blocks, counting, environment, identity, layout, memory, process, timer};
 
 /// Room, above a thread's routine, for the frames of the C library that started it.
 const START_FRAMES_BYTES: usize = 1024;
@@ -55,16 +56,20 @@ pub fn prepare(session: Session) {
 }
 
 #[unsafe(export_name = "tallyprof_own_thread_end")]
-extern "C" fn end(_: *mut c_void) {
+pub extern "C" fn end() {
     timer::end(ThreadState::current());
     environment::Scratch::current().free();
     blocks::end_thread();
 }
 
-/// Threads that were starting when their process forked do not exist in the child.
-pub fn forget_starting_threads() {
+pub extern "C" fn after_fork() {
+    // The kernel has not cleared the gate if it is older than 4.14, or a filter kept us from asking.
+    [&GATE.process, &GATE.stacks].into_iter().for_each(|word| word.store(0, Relaxed));
+    gate::close();
+    // Threads that were starting do not exist in the child.
     let taken = PENDING.iter().filter(|pending| pending.is_taken.load(Relaxed));
     taken.for_each(|pending| pending.is_taken.store(false, Relaxed));
+    process::with_session(|_, _| {});
 }
 
 fn take_pending() -> &'static PendingThread {
@@ -121,4 +126,15 @@ pub extern "C" fn begin(pending: &PendingThread, stack_pointer: usize) -> Start 
         }
     });
     start
+}
+
+/// A thread that the C library does not know of has no table of its own to count in.
+pub fn note_bare_thread(has_other_pointer: bool) {
+    HAS_MADE_THREADS.store(true, Relaxed);
+    if let Some(session) = Session::current().filter(|_| counting::has_counted()) {
+        session.warn(layout::WARNING_BARE_THREAD);
+        if has_other_pointer {
+            gate::switch_off();
+        }
+    }
 }

@@ -9,14 +9,14 @@ use crate::arch::{self, SignalContext, Syscall};
 use crate::kernel::{
     self, CLOCK_THREAD_CPU, CLOCK_THREAD_TICKS, CLOCK_THREAD_USER_TICKS, SignalAction, call, input, output,
 };
-use crate::layout::{self, Sample, TIMER_SIGNAL as SIGNAL};
+use crate::layout::{self, Sample};
 use crate::libc::Next;
+use crate::linkage::cancel_signal;
 use crate::session::Session;
 use crate::signal_stack::{self, Relayed, SignalStack};
 use crate::thread::{self, ThreadState, TimerState};
 use crate::{clock, identity};
 
-pub const SIGNAL_BIT: u64 = 1 << (SIGNAL - 1);
 const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
 /// Once a thread has had this many ticks, only one in so many is reported where another sampler sees it too.
 const TICKS_PER_CHECK: u64 = 6;
@@ -30,7 +30,7 @@ const NEEDED_CALLS: [Syscall; 5] = [
     Syscall::TimerSettime,
 ];
 
-/// glibc's handler, which gets every signal that is not from a timer.
+/// The C library's handler, which gets every signal that is not from a timer.
 static LIBRARY_HANDLER: AtomicUsize = AtomicUsize::new(0);
 static HAS_CLAIMED: AtomicBool = AtomicBool::new(false);
 
@@ -69,6 +69,10 @@ pub struct SignalInfo {
     thread: *const ThreadState,
 }
 
+pub fn signal_bit() -> u64 {
+    1 << (cancel_signal() - 1)
+}
+
 fn is_user_only(session: Session) -> bool {
     session.header.timer_user_only.load(Relaxed) != 0
 }
@@ -78,11 +82,11 @@ fn clock_of(session: Session) -> i32 {
 }
 
 fn claim_signal() -> Option<()> {
-    let (ours, present) = (on_timer_signal as *const (), kernel::signal_handler(SIGNAL)?);
+    let (ours, present) = (on_timer_signal as *const (), kernel::signal_handler(cancel_signal())?);
     if present != ours as usize {
         LIBRARY_HANDLER.store(present, SeqCst);
         // SAFETY: the handler takes no lock and makes only system calls.
-        unsafe { kernel::set_signal_handler(SIGNAL, ours)? };
+        unsafe { kernel::set_signal_handler(cancel_signal(), ours)? };
     }
     HAS_CLAIMED.store(true, Relaxed);
     Some(())
@@ -93,7 +97,10 @@ fn claim_signal() -> Option<()> {
 /// # Safety
 /// The pointers must be null or valid.
 pub unsafe fn keep_signal(signal: usize, new: *const SignalAction, old: *mut SignalAction) -> Option<isize> {
-    (signal as c_int == SIGNAL && HAS_CLAIMED.load(Relaxed)).then_some(())?;
+    (signal as c_int == cancel_signal() && HAS_CLAIMED.load(Relaxed)).then_some(())?;
+    // A child of `vfork` has handlers of its own, but not its own memory.
+    let thread = ThreadState::current();
+    (thread.record.get().is_none() || identity::own_record(thread).is_some()).then_some(())?;
     let mut before = SignalAction::default();
     // SAFETY: passed on to the caller.
     unsafe {
@@ -104,7 +111,7 @@ pub unsafe fn keep_signal(signal: usize, new: *const SignalAction, old: *mut Sig
     Some(0)
 }
 
-/// From glibc 2.34 on, the first call installs glibc's handler.
+/// In musl, and from glibc 2.34 on, the first call installs the C library's handler.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pthread_cancel(thread: usize) -> c_int {
     static CANCEL: Next = Next::new(c"pthread_cancel");
@@ -144,7 +151,8 @@ fn arm(session: Session, thread: &ThreadState) -> Option<()> {
     timer.start_ns.set(kernel::clock_ns(clock_of(session)));
     timer.advance();
     let (value, tid) = (input(thread), kernel::tid() as i32);
-    let event = SignalEvent { value, signal: SIGNAL, notify: SIGEV_THREAD_ID, tid, padding: [0; 11] };
+    let event =
+        SignalEvent { value, signal: cancel_signal(), notify: SIGEV_THREAD_ID, tid, padding: [0; 11] };
     let mut id = 0i32;
     // SAFETY: the structures have the kernel's layout, and the thread's state outlives its timer.
     unsafe {
@@ -206,7 +214,7 @@ pub unsafe extern "C" fn on_signal(
         }
     } else if let handler @ 2.. = LIBRARY_HANDLER.load(SeqCst) {
         // It runs the program's cleanup handlers, so it gets the stack and the mask that it asked for.
-        kernel::set_signal_mask(context.signal_mask | SIGNAL_BIT);
+        kernel::set_signal_mask(context.signal_mask | signal_bit());
         // SAFETY: passed on to the caller.
         return Relayed { handler, distance: unsafe { signal_stack::move_frame(frame, context, false) } };
     }

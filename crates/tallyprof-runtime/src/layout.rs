@@ -5,6 +5,7 @@
 //! the free lists. Nothing holds a lock, so a process that dies at any instruction blocks nobody.
 //! Blocks are named by their offset in the file, and 0 means none.
 
+use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -263,6 +264,21 @@ pub const QUESTION_FILES: u64 = 4;
 pub const QUESTION_FRAME_RULES: u64 = 5;
 /// For the row of the call at an address.
 pub const QUESTION_FRAME_RULE: u64 = 6;
+/// For the runtime to be loaded into the static program that the [`Caller`] is about to start.
+pub const QUESTION_INJECT: u64 = 7;
+
+/// What the recorder tells a runtime that it has loaded into a static program.
+#[repr(C)]
+pub struct Injection {
+    /// As the kernel started the program, at the number of its arguments. 0 if a loader has loaded the runtime.
+    pub stack_pointer: AtomicU64,
+    pub program_bias: AtomicU64,
+    pub is_musl: AtomicU64,
+}
+
+/// The runtime's symbols for that, and for where the program is sent once it has thread-local storage.
+pub const INJECTION_SYMBOL: &str = "tallyprof_injection";
+pub const INJECTED_START_SYMBOL: &str = "tallyprof_own_injected_start";
 
 #[repr(C)]
 pub struct Caller {
@@ -281,7 +297,8 @@ pub struct Thread {
     pub life: AtomicU32,
     /// In its own namespace, as `life` has it.
     pub own_tid: AtomicU32,
-    pub unused: [AtomicU32; 4],
+    /// With the next word, the head of a list that holds only this futex, where the C library has none.
+    pub own_list: [AtomicU64; 2],
     pub robust_previous: AtomicU64,
     pub robust_next: AtomicU64,
     pub name: ThreadName,
@@ -293,7 +310,8 @@ pub struct Thread {
     pub start_ns: AtomicU64,
     /// The tracer sets it whenever it has done well without the timer, and the timer's handler clears it.
     pub is_well_traced: AtomicU64,
-    pub has_timer: AtomicU32,
+    /// 0 if it has no timer.
+    pub timer_signal: AtomicU32,
     /// [`UNTRACED`], [`TRACED`] or [`UNTRACEABLE`].
     pub tracing: AtomicU32,
     /// As in a [`Sample`], when it was about to end. 0 if that is not known.
@@ -306,6 +324,8 @@ pub struct Thread {
     pub heap_shard: AtomicU64,
 }
 
+pub const ROBUST_FUTEX_OFFSET: isize =
+    offset_of!(Thread, life) as isize - offset_of!(Thread, robust_next) as isize;
 pub const OWNER_DIED: u32 = 0x4000_0000;
 pub const TABLES: usize = 10;
 
@@ -355,9 +375,6 @@ pub const PROBE_STRIDE: u64 = 0x0252_e5d7;
 pub const PROBE_STRIDE_INVERSE: u64 = 0x0278_dde7;
 const _: () = assert!(PROBE_STRIDE * PROBE_STRIDE_INVERSE % table_slots(TABLES - 1) == 1);
 
-/// glibc keeps this signal for itself, to cancel threads. It does not let a program block, handle or
-/// wait for it, so sampling survives whatever a program does with its signals.
-pub const TIMER_SIGNAL: i32 = 32;
 pub const REGISTERS: usize = 17;
 pub const STACK_COPY_BYTES: u64 = 256 * 1024 - 512;
 

@@ -17,8 +17,10 @@ pub const MESSAGE_CONTROL: u64 = 31;
 
 /// Programs import the runtime's function by this name.
 pub const HOOK_NAME: &str = "tallyprof_own_mark_v1";
-/// Code with markers has this section, which is all that static linking leaves of the import.
-pub const SECTION_NAME: &str = ".tallyprof.markers";
+/// Each marker has a word in this section, for the function's address in a static program.
+pub const SLOTS_SECTION: &str = ".tallyprof.hooks";
+/// Markers that have only the import have this one.
+pub const SLOTLESS_SECTION: &str = ".tallyprof.markers";
 
 // The kinds of mark, as `tallyprof.h` numbers them.
 pub const PHASE_BEGIN: u32 = 1;

@@ -17,7 +17,7 @@ pub struct PlanHead {
     pub code_bytes: u64,
     /// The bytes of an array that its counters take.
     pub counters: [u64; 2],
-    /// [`COUNTS_BLOCKS`], [`USES_GS`] and [`SETS_FS`].
+    /// [`COUNTS_BLOCKS`], [`USES_GS`], [`SETS_FS`] and [`WATCHES_CALLS`].
     pub traits: u64,
 }
 
@@ -25,6 +25,8 @@ pub const COUNTS_BLOCKS: u64 = 1;
 /// The module's own code does.
 pub const USES_GS: u64 = 2;
 pub const SETS_FS: u64 = 4;
+/// All of `calls::FOR_STATIC` lead to the runtime.
+pub const WATCHES_CALLS: u64 = 8;
 
 pub const MOST_TRAMPOLINE_BYTES: u64 = 1 << 29;
 
@@ -33,7 +35,7 @@ pub const MOST_TRAMPOLINE_BYTES: u64 = 1 << 29;
 pub enum Hook {
     /// Counts a call, from the caller in rax to the callee in ecx.
     Search,
-    /// Before a system call. Sets rcx to 0 if a child that it makes must call [`Hook::Child`].
+    /// Before a system call. Sets rcx to an [`AfterHook`].
     SystemCall,
     Child,
     /// Is told on the stack of a function's total that opens, or of [`CHECKING`] or [`RETURNING`].
@@ -49,9 +51,64 @@ pub const HOOKS: usize = 6;
 pub const CHECKING: u32 = 0;
 pub const RETURNING: u32 = 1;
 
-/// The system calls that [`Hook::SystemCall`] looks at: `mprotect`, `clone`, `fork`, `arch_prctl`, `pkey_mprotect`
-/// and `clone3`.
-pub const WATCHED_CALLS: [u32; 6] = [10, 56, 57, 158, 329, 435];
+/// What the code goes on with after [`Hook::SystemCall`].
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub enum AfterHook {
+    /// It makes the call, and a child that comes of it calls [`Hook::Child`].
+    MakeWithChild = 0,
+    Make = 1,
+    /// The runtime has made it.
+    Skip = 2,
+}
+
+/// The numbers of the system calls that [`Hook::SystemCall`] looks at.
+pub mod calls {
+    pub const MPROTECT: u32 = 10;
+    pub const MUNMAP: u32 = 11;
+    pub const SIGACTION: u32 = 13;
+    pub const CLONE: u32 = 56;
+    pub const FORK: u32 = 57;
+    pub const EXECVE: u32 = 59;
+    pub const EXIT: u32 = 60;
+    pub const GETRLIMIT: u32 = 97;
+    pub const SIGALTSTACK: u32 = 131;
+    pub const MLOCKALL: u32 = 151;
+    pub const PRCTL: u32 = 157;
+    pub const ARCH_PRCTL: u32 = 158;
+    pub const SETRLIMIT: u32 = 160;
+    pub const EXIT_GROUP: u32 = 231;
+    pub const SET_ROBUST_LIST: u32 = 273;
+    pub const PRLIMIT: u32 = 302;
+    pub const SECCOMP: u32 = 317;
+    pub const EXECVEAT: u32 = 322;
+    pub const PKEY_MPROTECT: u32 = 329;
+    pub const CLONE3: u32 = 435;
+
+    /// Where basic blocks are counted.
+    pub const FOR_BLOCKS: &[u32] = &[MPROTECT, CLONE, FORK, ARCH_PRCTL, PKEY_MPROTECT, CLONE3];
+    /// In a static program, where the runtime cannot stand in front of the C library's functions.
+    pub const FOR_STATIC: &[u32] = &[
+        MPROTECT,
+        MUNMAP,
+        SIGACTION,
+        CLONE,
+        FORK,
+        EXECVE,
+        EXIT,
+        GETRLIMIT,
+        SIGALTSTACK,
+        MLOCKALL,
+        PRCTL,
+        SETRLIMIT,
+        EXIT_GROUP,
+        SET_ROBUST_LIST,
+        PRLIMIT,
+        SECCOMP,
+        EXECVEAT,
+        CLONE3,
+    ];
+}
 
 /// A few bytes of a module's code. If they are four or more, they end in a distance to a trampoline.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::debug_files::DebugFolders;
 use crate::dwarf::{Fields, Layouts, LocalsByFunction};
-use crate::elf::{Elf, FileBytes, hex};
+use crate::elf::{Elf, FileBytes, SymbolTable, hex};
 use crate::error::{Error, Problems};
 use crate::function::{Function, FunctionNamer, SourceFrame};
 use crate::layout::{CodeLayout, sorted};
@@ -109,6 +109,22 @@ impl Binary {
         self.elf().headers.interpreter.as_deref()
     }
 
+    /// Whether it is a program that needs no loader, and is none.
+    pub fn is_static_program(&self) -> bool {
+        self.interpreter().is_none() && self.layout.is_program()
+    }
+
+    /// Whether it is glibc or musl, as a shared library.
+    pub fn is_c_library(&self) -> bool {
+        !self.layout.is_program()
+            && self.layout.dynamic_symbols().defines_any(&["gnu_get_libc_version", "_dl_debug_addr"])
+    }
+
+    /// Where the kernel starts it.
+    pub fn start(&self) -> u64 {
+        self.elf().headers.entry
+    }
+
     /// The address of the byte of code at `file_offset`.
     pub fn address_of_offset(&self, file_offset: u64) -> Option<u64> {
         self.elf().code_segments().find_map(|segment| {
@@ -160,12 +176,12 @@ impl Binary {
 
     /// Whether the file's own symbol tables define one of `names`.
     pub fn defines_any(&self, names: &[&str]) -> bool {
-        self.layout.dynamic_symbols().defines_any(names) || self.layout.own_symbols().defines_any(names)
+        self.layout.dynamic_symbols().defines_any(names) || self.full_symbols().defines_any(names)
     }
 
     /// Each function that those tables define: its entry, and its symbol without a version.
     pub fn function_symbols(&self) -> Vec<(u64, String)> {
-        let tables = [self.layout.dynamic_symbols(), self.layout.own_symbols()];
+        let tables = [self.layout.dynamic_symbols(), self.full_symbols()];
         let all = tables.into_iter().flat_map(|table| table.symbols.iter().map(|it| (it, table.name(it))));
         let functions =
             all.filter(|(symbol, _)| symbol.is_definition() && symbol.kind == object::elf::STT_FUNC);
@@ -226,6 +242,11 @@ impl Binary {
     /// Sentences for the user, each with a remedy, about what has gone wrong in reading so far.
     pub fn problems(&self) -> Vec<String> {
         self.elf().source.problems.sentences()
+    }
+
+    /// A static program exports nothing, so all that is known of it may be in its debug file.
+    fn full_symbols(&self) -> &Arc<SymbolTable> {
+        if self.is_static_program() { &self.layout.symbols().tables()[0] } else { self.layout.own_symbols() }
     }
 
     fn from_source(source: FileBytes) -> Result<Binary, Error> {

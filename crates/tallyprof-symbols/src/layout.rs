@@ -115,7 +115,20 @@ impl CodeLayout {
     pub fn is_program_start(&self, address: u64) -> bool {
         let headers = &self.binary.headers;
         let is_loader = || self.dynamic_symbols().defines_any(&["_r_debug", "_dl_debug_state"]);
-        address == headers.entry && (headers.kind == ET_EXEC || headers.interpreter.is_some() || is_loader())
+        address == headers.entry && (self.is_program() || headers.interpreter.is_some() || is_loader())
+    }
+
+    /// Whether the linker has made it as one. A library may be run too, and glibc's names a loader for that.
+    pub fn is_program(&self) -> bool {
+        let is_marked = |entry: &[u8; 16]| {
+            let [tag, flags] =
+                [&entry[..8], &entry[8..]].map(|it| u64::from_le_bytes(it.try_into().unwrap_or_default()));
+            tag == FLAGS_1 && flags & PIE != 0
+        };
+        const FLAGS_1: u64 = 0x6fff_fffb;
+        const PIE: u64 = 1 << 27;
+        self.binary.headers.kind == ET_EXEC
+            || self.binary.section_bytes(".dynamic").is_some_and(|it| it.as_chunks().0.iter().any(is_marked))
     }
 
     pub fn calls_of(&self, names: &[&str]) -> Vec<u64> {

@@ -82,7 +82,7 @@ impl Attachment {
         raise_descriptor_limit();
         let perf = PerfSource::open(PerfTarget::Running(pid), &options, setup::rate_factor(id.0, false));
         let program = Executable::open(&procfs::folder(thread).join("exe"));
-        let has_unseen = program.has_any_markers() || program.is_instrumented();
+        let has_unseen = program.has_markers() || program.is_instrumented();
         let mut attachment = Attachment {
             process: Attached { pid, stat, tree: ProcessTree::of(pid), supervisor, accounted_ns: 0 },
             facts: CommandFacts::new(&procfs::arguments(thread), &options.labels),

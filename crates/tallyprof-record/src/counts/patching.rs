@@ -97,7 +97,7 @@ impl PatchSelection {
             let tracks_allocations = self.tracks_allocations.load(Relaxed) && !file.is_runtime;
             if counting != Counting::Hooks
                 || tracks_allocations
-                || file.binary().is_ok_and(|it| it.imports_any(&CALL_HOOKS))
+                || file.binary().is_ok_and(|it| it.imports_any(&CALL_HOOKS) || it.is_static_program())
             {
                 prepare_threads();
             }
@@ -118,7 +118,10 @@ impl PatchSelection {
 
     fn includes(&self, file: &ModuleFile, loaded_as: &Path, is_program: bool) -> bool {
         // The loader runs the patching, and the kernel's code cannot be changed.
-        let is_loader = || file.binary().is_ok_and(|binary| binary.defines_any(&["_dl_allocate_tls"]));
+        let is_loader = || {
+            file.binary()
+                .is_ok_and(|binary| binary.defines_any(&["_dl_allocate_tls"]) && !binary.is_static_program())
+        };
         if !self.is_wanted || file.is_runtime || file.is_vdso() {
             return false;
         }
@@ -159,6 +162,9 @@ const STATISTICS: [(SkipReason, Statistic); 6] = [
 const NOT_APPLIED: &str = "could not be patched in every process: its code was changed in memory, as by a debugger, \
                            or the program changes it itself, or the system forbids that, or no memory was free near it";
 
+const HIDES_ALLOCATOR: &str = "is statically linked and stripped, so its malloc cannot be found, and its heap and the \
+                               blocks in it are left out; keep its symbols, or give its debug file with --debug-dir";
+
 /// What there is to say of the modules that were patched, or left alone.
 pub fn describe<'a>(
     selection: &PatchSelection,
@@ -171,6 +177,8 @@ pub fn describe<'a>(
     let mut refused = 0;
     for (file, coverage) in modules {
         let Some(plan) = file.plan.get() else { continue };
+        plan.hides_allocator
+            .then(|| run.fact(Fact::Warning, &format!("{} {HIDES_ALLOCATOR}", file.path.display())));
         if let Some(cause) = plan.refusal.or(coverage.missed_patches().then_some(NOT_APPLIED)) {
             run.fact(Fact::Warning, &format!("{} {cause}, so {option} leaves it alone", file.path.display()));
             refused += 1;

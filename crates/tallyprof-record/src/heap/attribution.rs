@@ -9,6 +9,8 @@ use tallyprof_profile::{Fact, Frame, Metric, Placeholder, RunBuilder, Site, Thre
 
 use super::site::Sites;
 use crate::event::heap::{Allocated, HeapStack, Held};
+use tallyprof_rewrite::Plan;
+
 use crate::modules::code::{Code, CodeRole};
 use crate::modules::files::ModuleFile;
 use crate::samples::frames::{Charged, name_frames};
@@ -127,13 +129,10 @@ impl HeapCosts {
 
     /// A process has loaded a module, and has or has not carried out its plan.
     pub fn note_module(&mut self, file: &ModuleFile, is_patched: bool) {
-        if file
-            .plan
-            .get()
-            .is_some_and(|plan| plan.holds_an_allocator && !(is_patched && plan.reaches_allocator))
-        {
+        let is_lost = |plan: &&Plan| plan.holds_an_allocator && !(is_patched && plan.reaches_allocator);
+        if let Some(plan) = file.plan.get().filter(is_lost) {
             self.is_lost = true;
-            self.warning = Some(format!(
+            self.warning = (!plan.hides_allocator).then(|| format!(
                 "the allocator in {} could not be patched, so the heap is left out; link it as a shared library, \
                  or record with the C library's",
                 file.path.display()

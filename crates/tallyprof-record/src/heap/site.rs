@@ -92,6 +92,9 @@ const KEEPERS: &[&str] = &[
     "gconv_lookup",
     "gconv_compare",
     "_nl_",
+    "tzset",
+    "__tzfile",
+    "pthread_create",
     "_dl_",
     "eh_alloc",
     "std::ios_base",
@@ -129,7 +132,8 @@ struct Place {
 
 fn place(file: &ModuleFile, address: u64) -> Option<Place> {
     let (scopes, module) = (Scopes::at(file, address)?, file.name());
-    let is_loader = module.starts_with("ld-");
+    // musl's loader is its C library too.
+    let is_loader = module.starts_with("ld-") && !module.starts_with("ld-musl");
     let physical = &scopes.all[0].0.function;
     let bare = ["__GI_", "_IO_new_", "_IO_", "__"]
         .iter()
@@ -140,8 +144,7 @@ fn place(file: &ModuleFile, address: u64) -> Option<Place> {
     Some(Place {
         own: scopes.innermost_own(),
         is_system: scopes.is_system,
-        is_c_library: is_loader
-            || (scopes.is_system && ["libc.", "libc-", "libpthread"].iter().any(|it| module.starts_with(it))),
+        is_c_library: is_loader || (scopes.is_system && file.is_c_library()),
         is_loader,
         is_wrapper: WRAPPERS.iter().any(|it| physical.contains(it)),
         is_keeper: scopes.inner_names().any(|name| KEEPERS.iter().any(|it| name.contains(it))),

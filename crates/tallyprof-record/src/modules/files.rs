@@ -43,6 +43,10 @@ impl ModuleFile {
         is_in_system_folder(&self.path.to_string_lossy())
     }
 
+    pub fn is_c_library(&self) -> bool {
+        ["libc.", "libc-", "libpthread", "ld-musl"].iter().any(|it| self.name().starts_with(it))
+    }
+
     pub fn is_vdso(&self) -> bool {
         self.path == Path::new(VDSO)
     }

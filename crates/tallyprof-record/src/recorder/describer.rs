@@ -16,6 +16,11 @@ use crate::samples::setup::Sampling;
 const NO_RUNTIME: (&str, &str) =
     ("did not load the profiler's runtime", "check that it starts, and that it has no file capabilities");
 
+const NOT_TRACEABLE: (&str, &str) = (
+    "is statically linked, and ptrace is denied",
+    "allow ptrace, leave out any debugger, or link it dynamically",
+);
+
 pub struct Describer<'a> {
     /// Not shared, since its symbols are read on demand, and on the analyser's thread.
     pub executable: &'a mut Executable,
@@ -24,6 +29,8 @@ pub struct Describer<'a> {
     pub warnings: &'a [&'static str],
     pub sampling: Sampling,
     pub id: RunId,
+    /// Whether the runtime had to be loaded with `ptrace`, and could not be.
+    pub is_denied: bool,
 }
 
 impl Describer<'_> {
@@ -54,7 +61,8 @@ impl Describer<'_> {
         if analysis.runtime_entered_command {
             return None;
         }
-        let (reason, remedy) = self.executable.why_no_runtime().or(is_last.then_some(NO_RUNTIME))?;
+        let found = self.is_denied.then_some(NOT_TRACEABLE).or(is_last.then_some(NO_RUNTIME));
+        let (reason, remedy) = self.executable.why_no_runtime().or(found.map(|it| (it.0.to_owned(), it.1)))?;
         let counts = match (self.selection.counts_blocks, self.executable.is_instrumented()) {
             _ if self.selection.tracks_heap => "allocations and calls",
             (true, _) => "instructions and calls",

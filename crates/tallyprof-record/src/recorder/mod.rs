@@ -31,6 +31,7 @@ use crate::period::Period;
 use crate::queries;
 use crate::queue::queue;
 use crate::runtime::image::Runtime;
+use crate::runtime::injection;
 use crate::runtime::warnings::STILL_RUNNING;
 use crate::samples::setup::{self, Sampling};
 use crate::samples::tracer::Tracer;
@@ -121,13 +122,16 @@ impl Recorder {
     ) -> Result<Outcome, Error> {
         let (id, is_repeat) = (new_run_id()?, self.begin_run());
         let (memory, locations) = (self.new_shared_memory()?, Locations::default());
-        let modules = Some((Arc::clone(&self.selection), locations.clone()));
-        let queries = queries::serve(&memory, &self.runtime, modules).map_err(failed_to("start a thread"))?;
+        let queries =
+            queries::serve(&memory, &self.runtime, Arc::clone(&self.selection), Some(locations.clone()))
+                .map_err(failed_to("start a thread"))?;
         let accesses =
             AccessCounts::new(memory.another_view().map_err(failed_to("set up shared memory"))?, locations);
         let (pid, (sender, events)) = (self.launcher.fork()?, queue());
+        let is_denied =
+            self.executable.needs_injection && injection::begin(pid, &self.runtime.path, &memory).is_err();
         let (feedback, has_runtime) =
-            (Arc::clone(&sender.feedback), self.executable.why_no_runtime().is_none());
+            (Arc::clone(&sender.feedback), self.executable.why_no_runtime().is_none() && !is_denied);
         let rate_factor = setup::rate_factor(id.0, is_repeat);
         let (sampling, perf) =
             Sampling::start(&self.options, rate_factor, pid, has_runtime, memory.header())?;
@@ -151,7 +155,7 @@ impl Recorder {
             has_timeline,
             feedback,
         };
-        let mut describer = Describer { executable, selection, facts, warnings, sampling, id };
+        let mut describer = Describer { executable, selection, facts, warnings, sampling, id, is_denied };
         let mut launched = Launched::new(launcher, pid, supervisor, &runtime.path);
 
         let each = |analysis, end| deliver(describer.finish(analysis, end, false));
@@ -191,12 +195,14 @@ impl Recorder {
             raise_descriptor_limit();
             self.hides_filters = self.executable.hides_filters();
         }
-        let is_dynamic = |file: &Arc<ModuleFile>| file.binary().is_ok_and(|it| it.interpreter().is_some());
+        let is_dynamic = |file: &ModuleFile| file.binary().is_ok_and(|it| it.interpreter().is_some());
+        let is_planned = |file: &Arc<ModuleFile>| self.executable.needs_injection || is_dynamic(file);
+        let has_glibc = |file: &ModuleFile| {
+            file.binary().is_ok_and(|it| it.interpreter().is_some_and(|it| it.contains("ld-linux")))
+        };
         // Before the clock starts, so that the first run is like the others.
-        if let Some(file) = self.files.open_present(&self.executable.path).filter(is_dynamic) {
-            let likely = self
-                .selection
-                .counts_blocks
+        if let Some(file) = self.files.open_present(&self.executable.path).filter(is_planned) {
+            let likely = (self.selection.counts_blocks && has_glibc(&file))
                 .then(own_c_library)
                 .flatten()
                 .and_then(|it| self.files.open_present(&it));

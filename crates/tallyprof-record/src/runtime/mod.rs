@@ -3,6 +3,7 @@
 pub mod block_usage;
 pub mod header;
 pub mod image;
+pub mod injection;
 pub mod message;
 pub mod waker;
 pub mod warnings;

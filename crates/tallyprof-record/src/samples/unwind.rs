@@ -139,10 +139,9 @@ impl Unwinder {
     /// Takes the sample for one in the caller of the C library's function that made a system call.
     pub fn leave_system_call(&mut self, code: &Code) {
         let is_in = |level: &StackLevel, is_it: fn(&ModuleFile) -> bool| matches!(*level, StackLevel::Module(at) if code.file(at).is_some_and(is_it));
-        let is_glibc =
-            |file: &ModuleFile| ["libc.", "libc-", "libpthread"].iter().any(|it| file.name().starts_with(it));
         let in_vdso = self.levels.iter().take_while(|it| is_in(it, ModuleFile::is_vdso)).count();
-        let left = in_vdso + usize::from(self.levels.get(in_vdso).is_some_and(|it| is_in(it, is_glibc)));
+        let left = in_vdso
+            + usize::from(self.levels.get(in_vdso).is_some_and(|it| is_in(it, ModuleFile::is_c_library)));
         if left < self.levels.len() {
             self.levels.drain(..left);
         }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use tallyprof_launch::{
@@ -12,12 +12,16 @@ use tallyprof_launch::{
 use super::counter::{Counter, EventSupport, Reading};
 use super::event::PerfEvent;
 use crate::collector::{Collector, RuntimeReader};
+use crate::counts::patching::PatchSelection;
 use crate::executable::Executable;
+use crate::ids::Pid;
 use crate::modules::files::ModuleFiles;
+use crate::options::Options;
 use crate::period::Notes;
 use crate::queries;
 use crate::queue::queue;
 use crate::runtime::image::Runtime;
+use crate::runtime::injection;
 
 const SURVIVORS: &str = "the program left processes running, so the figures, events aside, lack their CPU time and \
                          memory, and they may disturb later runs; make it wait for them";
@@ -52,7 +56,7 @@ impl Meter {
         let program = Program::find(command)?;
         let executable = Executable::open(&program.path);
         let has_markers = markers || executable.has_markers();
-        let listener = has_markers.then(|| MarkerListener::new(&program.path)).transpose()?;
+        let listener = has_markers.then(|| MarkerListener::new(&executable)).transpose()?;
         let launcher =
             Launcher::new(program, listener.as_ref().and_then(|it| executable.preload(&it.runtime)))?;
         let mut support = EventSupport::new(events).map_err(failed_to("open a counter"))?;
@@ -67,8 +71,8 @@ impl Runner<Measurement> for Meter {
         supervisor: &mut Supervisor,
         warnings: &[&'static str],
     ) -> Result<Run<Measurement>, Error> {
-        let mut collector = self.listener.as_mut().map(MarkerListener::collector).transpose()?;
         let (mut reaper, pid) = (Reaper::begin()?, self.launcher.fork()?);
+        let mut collector = self.listener.as_mut().map(|it| it.collector(pid)).transpose()?;
         let counters = self.support.countable.iter().map(|event| Counter::open(event, pid));
         let counters = counters.collect::<io::Result<Vec<_>>>().map_err(failed_to("open a counter"))?;
         let started = SystemTime::now();
@@ -95,18 +99,28 @@ impl Runner<Measurement> for Meter {
 struct MarkerListener {
     runtime: Runtime,
     files: ModuleFiles,
+    needs_injection: bool,
+    /// It asks for no counts.
+    selection: Arc<PatchSelection>,
 }
 
 impl MarkerListener {
-    fn new(program: &Path) -> Result<MarkerListener, Error> {
+    fn new(executable: &Executable) -> Result<MarkerListener, Error> {
         let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;
-        Ok(MarkerListener { files: ModuleFiles::new(&runtime.path, program, Vec::new()), runtime })
+        let files = ModuleFiles::new(&runtime.path, &executable.path, Vec::new());
+        let selection = Arc::new(PatchSelection::new(&Options::default(), &executable.path, false));
+        Ok(MarkerListener { runtime, files, needs_injection: executable.needs_injection, selection })
     }
 
-    /// For one run. Nobody takes its events, and every request for a patch is refused.
-    fn collector(&mut self) -> Result<Collector<'_>, Error> {
+    /// For one run, in the process `pid`. Nobody takes its events, and only a static program gets a plan.
+    fn collector(&mut self, pid: Pid) -> Result<Collector<'_>, Error> {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
-        let queries = queries::serve(&memory, &self.runtime, None).map_err(failed_to("start a thread"))?;
+        let queries = queries::serve(&memory, &self.runtime, Arc::clone(&self.selection), None)
+            .map_err(failed_to("start a thread"))?;
+        if self.needs_injection {
+            injection::begin(pid, &self.runtime.path, &memory)
+                .map_err(failed_to("trace the static program, as its markers need"))?;
+        }
         let reader = RuntimeReader::new(memory, queries, None).map_err(failed_to("set up shared memory"))?;
         Ok(Collector::new(Some(reader), None, None, &mut self.files, queue().0))
     }

@@ -8,7 +8,6 @@ use std::path::Path;
 use nix::errno::Errno;
 
 use crate::ids::Tid;
-use crate::layout::TIMER_SIGNAL;
 
 pub type Registers = libc::user_regs_struct;
 
@@ -24,16 +23,41 @@ pub enum State {
     /// It was about to get the signal of the runtime's timer.
     AtTick,
     AtSystemCall,
+    /// It has just become another program.
+    AtExec,
     Gone,
 }
 
 impl Tracee {
     /// Attaches, and asks the thread to stop.
     pub fn interrupt(tid: Tid) -> io::Result<Tracee> {
+        Tracee::seize(tid, 0)
+    }
+
+    /// The same, and it will stop again in `exec`.
+    pub fn interrupt_before_exec(tid: Tid) -> io::Result<Tracee> {
+        Tracee::seize(tid, libc::PTRACE_O_TRACEEXEC)
+    }
+
+    fn seize(tid: Tid, options: i32) -> io::Result<Tracee> {
         let tracee = Tracee(tid as libc::pid_t);
-        tracee.request(libc::PTRACE_SEIZE, libc::PTRACE_O_TRACESYSGOOD as usize)?;
+        tracee.request(libc::PTRACE_SEIZE, (libc::PTRACE_O_TRACESYSGOOD | options) as usize)?;
         tracee.interrupt_again();
         Ok(tracee)
+    }
+
+    /// In `exec`, a thread takes the number of its process. Returns whether that is another.
+    pub fn follow_to(&mut self, process: Tid) -> bool {
+        std::mem::replace(&mut self.0, process as libc::pid_t) != self.0
+    }
+
+    pub fn read(&self, address: u64) -> io::Result<u64> {
+        Ok(nix::sys::ptrace::read(nix::unistd::Pid::from_raw(self.0), address as _)? as u64)
+    }
+
+    /// Also where the thread itself may not.
+    pub fn write(&self, address: u64, word: u64) -> io::Result<()> {
+        Ok(nix::sys::ptrace::write(nix::unistd::Pid::from_raw(self.0), address as _, word as _)?)
     }
 
     pub fn interrupt_again(&self) {
@@ -46,7 +70,7 @@ impl Tracee {
     }
 
     /// The ending of a thread is handed to its parent, unless that is the recorder, which reaps it elsewhere.
-    pub fn state(&self, is_recorders_child: bool) -> State {
+    pub fn state(&self, is_recorders_child: bool, timer_signal: i32) -> State {
         // SAFETY: zeros are a valid `siginfo_t`, and it outlives the calls.
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
@@ -56,7 +80,8 @@ impl Tracee {
                         State::AtSystemCall
                     }
                     code if code >> 8 == libc::PTRACE_EVENT_STOP => State::Stopped(0),
-                    libc::SI_TIMER if info.si_signo == TIMER_SIGNAL => State::AtTick,
+                    code if code >> 8 == libc::PTRACE_EVENT_EXEC => State::AtExec,
+                    libc::SI_TIMER if info.si_signo == timer_signal => State::AtTick,
                     _ => State::Stopped(info.si_signo),
                 };
             }
@@ -112,4 +137,12 @@ pub fn socket_protocol(link: &Path) -> Option<Vec<u8>> {
         libc::getxattr(link.as_ptr(), c"system.sockprotoname".as_ptr(), name.as_mut_ptr().cast(), name.len())
     };
     Some(CStr::from_bytes_until_nul(name.get(..usize::try_from(bytes).ok()?)?).ok()?.to_bytes().to_vec())
+}
+
+/// Whether the kernel gives capabilities to the program in this file.
+pub fn has_capabilities(path: &Path) -> bool {
+    // SAFETY: both strings end in NUL, and with no room the call only gives the size.
+    CString::new(path.as_os_str().as_bytes()).is_ok_and(|path| unsafe {
+        libc::getxattr(path.as_ptr(), c"security.capability".as_ptr(), std::ptr::null_mut(), 0) >= 0
+    })
 }

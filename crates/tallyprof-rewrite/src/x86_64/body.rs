@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashSet;
-use tallyprof_runtime::plan_layout::WATCHED_CALLS;
+use tallyprof_runtime::plan_layout::calls;
 use tallyprof_symbols::StartKind;
 
 use super::blocks::{Block, Exit, Field};
@@ -17,10 +17,10 @@ use super::jumps::SHORT_JUMP_BYTES;
 use super::probe_sites::{Accesses, Divided};
 use super::prologue::can_move;
 use super::references::{self, CodeFacts, CrossReferences, Reference, ReferenceKind};
+use super::system_calls::{self, Number};
 use crate::reason::SkipReason;
 
-const SIGRETURN: u64 = 15;
-const EXECVE: u64 = 59;
+const SIGRETURN: u32 = 15;
 /// How far the parts of a computed jump are taken to lie apart, in instructions.
 const NEARBY: usize = 12;
 /// How far back a short jump leads whose distance is the opcode of a long one.
@@ -43,6 +43,7 @@ pub struct Splitter<'a> {
     /// The addresses of the calls of `-pg` hooks, which the copies do without.
     pub hook_calls: FxHashSet<u64>,
     pub is_c_library: bool,
+    pub is_static: bool,
     /// Whether counting depends on the functions on the stack.
     pub is_within: bool,
     /// The data that the program cannot write, if accesses are counted.
@@ -172,7 +173,7 @@ impl Splitter<'_> {
             let (block, later) = blocks[at..].split_first_mut().expect("it is one of them");
             if is_reached[at] {
                 block.is_entrance |= is_guessed;
-                self.check(block, instructions)?;
+                self.check(block, instructions, &decoded.instructions[..starts[at + 1]])?;
                 self.place_counter(block, instructions, later, by_cases);
             } else if !instructions.iter().all(references::is_filler) {
                 unreached.push(block.start..block.end());
@@ -359,16 +360,32 @@ impl Splitter<'_> {
         Some(self.xrefs.facts[index])
     }
 
-    fn check(&self, block: &mut Block, instructions: &[Instruction]) -> Result<(), SkipReason> {
+    /// `so_far` is the range up to the end of the block.
+    fn check(
+        &self,
+        block: &mut Block,
+        instructions: &[Instruction],
+        so_far: &[Instruction],
+    ) -> Result<(), SkipReason> {
         match &mut block.exit {
             _ if !instructions.iter().all(can_copy) => return Err(SkipReason::UnusualCode),
             Exit::Call(callee) if self.facts_of(*callee).is_some_and(|facts| facts.takes_return_address) => {
                 return Err(SkipReason::HoldsData);
             }
-            Exit::SystemCall { is_watched } => match references::system_call_number(instructions) {
-                Some(SIGRETURN) => return Err(SkipReason::KnownByBytes),
-                Some(EXECVE) if self.is_c_library => return Err(SkipReason::KnownByBytes),
-                number => *is_watched = number.is_none_or(|it| WATCHED_CALLS.contains(&(it as u32))),
+            Exit::SystemCall { .. }
+                if system_calls::is_known_by_address(self.xrefs, &so_far[so_far.len() - 1]) =>
+            {
+                return Err(SkipReason::AddressKept);
+            }
+            Exit::SystemCall { is_watched } => match Number::of(instructions, |_| false) {
+                Number::Known(SIGRETURN) => return Err(SkipReason::KnownByBytes),
+                Number::Known(calls::EXECVE) if self.is_c_library => return Err(SkipReason::KnownByBytes),
+                Number::Known(number) => {
+                    let is_statics = self.is_static && calls::FOR_STATIC.contains(&number);
+                    *is_watched = calls::FOR_BLOCKS.contains(&number)
+                        || (is_statics && !system_calls::exits_without_stack(so_far))
+                }
+                _ => {}
             },
             _ => {}
         }

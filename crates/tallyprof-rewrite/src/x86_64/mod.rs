@@ -22,6 +22,7 @@ mod prologue;
 pub mod references;
 mod relocate;
 mod starts;
+mod system_calls;
 mod whole;
 
 use std::collections::BTreeMap;
@@ -30,7 +31,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_runtime::allocator_layout::Signature;
-use tallyprof_runtime::plan_layout::COUNTS_BLOCKS;
+use tallyprof_runtime::plan_layout::{COUNTS_BLOCKS, WATCHES_CALLS};
 use tallyprof_symbols::{PatchableCode, StartKind};
 
 use self::body::{Body, Decoded, Splitter};
@@ -64,6 +65,10 @@ pub struct Module {
     /// Whether it may patch its own entries.
     pub may_change: bool,
     pub is_c_library: bool,
+    /// Whether it is a static program, whose system calls are to lead to the runtime.
+    pub is_static: bool,
+    /// The function in which the runtime follows musl's loader.
+    pub dlopen: Option<u64>,
     /// If it is, and accesses are counted: the functions that others can call, each with whether it is the allocator's.
     pub exported: FxHashMap<u64, bool>,
     /// The data that the program cannot write, sorted, if accesses are counted.
@@ -173,6 +178,13 @@ pub fn rewrite(
         counts_entries: module.moves != Extent::ToHook,
     };
     starts.write(out, hook_calls);
+    if module.is_static {
+        let taken = Vec::from_iter(patched.chosen.values().map(|it| it.prologue.entry..it.prologue.end()));
+        let windows =
+            system_calls::find(xrefs, |index| !is_moved[index], &taken).ok_or(refusals::UNWATCHED_CALL)?;
+        windows.iter().for_each(|window| window.write(out, xrefs));
+        out.traits |= WATCHES_CALLS;
+    }
     outcome.left_alone.extend(patched.left_alone);
     Ok(outcome)
 }
@@ -193,6 +205,7 @@ fn split_all(
         flags,
         hook_calls,
         is_c_library,
+        is_static: module.is_static,
         is_within,
         constants: module.constants.as_deref(),
         in_allocator: xrefs.only_reached_from(&module.exported),
@@ -201,6 +214,7 @@ fn split_all(
         _ if module.allocators.contains_key(&ranges[index].range.start) => {
             Err((index, SkipReason::Allocator))
         }
+        _ if module.dlopen == Some(ranges[index].range.start) => Err((index, SkipReason::KnownByBytes)),
         Some(SkipReason::RunsEarly) if !ranges[index].is_linkage => Err((index, SkipReason::RunsEarly)),
         _ => splitter.split(index, counts_calls[index], decoded).map_err(|reason| (index, reason)),
     };

@@ -12,7 +12,7 @@ use super::flag_effects::ARITHMETIC;
 use super::flags::Flags;
 use super::liveness::{RegisterSet, SCRATCH};
 use super::operands::{self, Address, Operand};
-use super::references::system_call_number;
+use super::system_calls::Number;
 use crate::accesses::{MemoryAccess, Place};
 
 /// A probe saves registers in the far end of the red zone, up to here.
@@ -131,9 +131,9 @@ impl Divided<'_> {
                     .probes
                     .extend((place == Place::Probed && is_copied).then(|| site(at, operand, is_write)));
             }
-            let is_probed = || {
-                system_call_number(&self.instructions[first..end])
-                    .is_none_or(|it| PROBED_CALLS.contains(&(it as u32)))
+            let is_probed = || match Number::of(&self.instructions[first..end], |_| false) {
+                Number::Known(number) => PROBED_CALLS.contains(&number),
+                _ => true,
             };
             if matches!(block.exit, Exit::SystemCall { .. }) && is_probed() {
                 found.probes.push(site(end - 1, Operand::SYSTEM_CALL, false));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_runtime::plan_layout::{SETS_FS, USES_GS};
@@ -99,16 +99,6 @@ pub fn decoder(patchable: &PatchableCode, range: Range<u64>) -> Decoder<'_> {
 /// The address of each instruction of `code`, which lies at `address`.
 pub fn instruction_starts(code: &[u8], address: u64) -> impl Iterator<Item = u64> {
     Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().map(|instruction| instruction.ip())
-}
-
-/// The number of the system call that ends a block, if the block sets it.
-pub fn system_call_number(block: &[Instruction]) -> Option<u64> {
-    let setter = block.iter().rfind(|it| it.op0_register().full_register() == Register::RAX)?;
-    match setter.code() {
-        Code::Mov_r32_imm32 | Code::Mov_rm64_imm32 | Code::Mov_r64_imm64 => Some(setter.immediate(1)),
-        Code::Xor_rm32_r32 | Code::Xor_r32_rm32 if setter.op1_register() == Register::EAX => Some(0),
-        _ => None,
-    }
 }
 
 pub fn is_filler(instruction: &Instruction) -> bool {

@@ -16,8 +16,10 @@ use crate::writer::{Label, PlanWriter, Target};
 
 pub const RED_ZONE_WORDS: u8 = 16;
 const CALL: u8 = 0xe8;
-const SYSTEM_CALL: [u8; 2] = [0x0f, 0x05];
+pub const SYSTEM_CALL: [u8; 2] = [0x0f, 0x05];
 const JUMP_IF_RCX_IS_ZERO: u8 = 0xe3;
+/// Jumps unless rcx was 1. Neither changes the flags.
+const LOOP: u8 = 0xe2;
 
 /// Some of a module's code.
 #[derive(Clone, Copy)]
@@ -138,8 +140,8 @@ fn write_system_call(out: &mut PlanWriter, block: &Block, is_watched: bool, next
     let code = block.exit_code();
     let make_here =
         |out: &mut PlanWriter| _ = out.copies(code.start, 0).put(&SYSTEM_CALL).stands_for(code.end, 0, false);
-    let skip_if_zero = |out: &mut PlanWriter, skipped: &dyn Fn(&mut PlanWriter)| {
-        let field = out.put(&[JUMP_IF_RCX_IS_ZERO, 0]).offset() - 1;
+    let skip = |out: &mut PlanWriter, opcode: u8, skipped: &dyn Fn(&mut PlanWriter)| {
+        let field = out.put(&[opcode, 0]).offset() - 1;
         skipped(out);
         out.set_short_distance(field, out.offset());
     };
@@ -153,9 +155,12 @@ fn write_system_call(out: &mut PlanWriter, block: &Block, is_watched: bool, next
         return make(out);
     }
     call_hook(out, code.start, Hook::SystemCall, None);
-    skip_if_zero(out, &make);
+    skip(out, JUMP_IF_RCX_IS_ZERO, &|out| {
+        skip(out, LOOP, &make);
+        jump(out.stands_for(code.end, 0, false), next);
+    });
     make_here(out);
-    skip_if_zero(out.put(&[0x48, 0x89, 0xc1]), &|out| jump(out, next)); // mov rcx, rax
+    skip(out.put(&[0x48, 0x89, 0xc1]), JUMP_IF_RCX_IS_ZERO, &|out| jump(out, next)); // mov rcx, rax
     call_hook(out, code.end, Hook::Child, None);
     jump(out, next);
 }

@@ -10,16 +10,14 @@ use core::sync::atomic::Ordering::Relaxed;
 
 pub use self::context::{end_thread, follow_mark};
 use self::system_calls::after_fork;
-pub use self::system_calls::give_up_calls;
-use crate::plan::HOOK_ADDRESSES;
+pub use self::system_calls::{before_call, give_up_accesses, give_up_calls, in_forked_child};
+pub use self::x86_64::within;
 use crate::session::Session;
 use crate::thread::ThreadState;
-use crate::{counters, counting, gs_base, memory, process, tracker};
+use crate::{counters, gs_base, process};
 
 /// At the start of a program, before any module is patched.
 pub fn prepare(session: Session, thread: &ThreadState) {
-    use x86_64::{child, system_call, within};
-    HOOK_ADDRESSES.set(&[counting::count_patched, system_call, child, within, tracker::track, memory::probe]);
     process::AFTER_FORK_OF_COUNTERS.set(&(after_fork as _));
     let spare = session.header.spare_counters.load(Relaxed);
     if spare != 0 {

@@ -8,17 +8,11 @@ use crate::gate::{self, GATE, Mode};
 use crate::kernel::{self, call};
 use crate::layout::{self, RESTORED};
 use crate::plan::Plan;
-use crate::plan_layout::{COUNTS_BLOCKS, WATCHED_CALLS};
+use crate::plan_layout::{COUNTS_BLOCKS, calls};
 use crate::probe_state::{self, HAS_GIVEN_UP, Muting, ProbeState};
 use crate::session::Session;
 use crate::thread::ThreadState;
-use crate::{counters, gs_base, modules, process};
-
-const CLONE_VM: u64 = 0x100;
-const CLONE_VFORK: u64 = 0x4000;
-/// What glibc passes to `clone`.
-const GLIBC_THREAD: u64 = 0x3d_0f00;
-const GLIBC_FORK: u64 = 0x120_0011;
+use crate::{counters, gs_base, modules};
 
 /// In a child that has just got its number.
 pub fn after_fork(session: Session, thread: &ThreadState) {
@@ -47,67 +41,33 @@ pub fn give_up_calls(session: Session) {
 }
 
 /// Probes would do the same.
-fn give_up_accesses(session: Session) {
+pub fn give_up_accesses(session: Session) {
     if probe_state::has_probes() && !HAS_GIVEN_UP.swap(true, SeqCst) {
         modules::with_list(|listed| listed.for_each(|(segment, _)| without_gs::rewrite(session, segment)));
     }
 }
 
-/// Given the number and the first three arguments. Returns 0 if a child must call [`in_child`].
-#[unsafe(export_name = "tallyprof_own_system_call")]
-pub extern "C" fn before_system_call(&[number, a, b, c]: &[u64; 4]) -> u64 {
+/// Of any but those that make a child.
+pub fn before_call(session: Session, number: u32, [a, b, c]: [usize; 3]) {
     const ARCH_SET_FS: usize = 0x1002;
-    const PROT_WRITE: u64 = 2;
-    let [mprotect, clone, fork, arch_prctl, pkey_mprotect, clone3] = WATCHED_CALLS;
-    let Some(session) = Session::current() else { return 1 };
-    let clone_flags = match number as u32 {
-        it if it == clone => a,
-        it if it == fork => 0,
-        // SAFETY: the kernel has just read that word.
-        it if it == clone3 && a != 0 && kernel::is_readable(a as usize) => unsafe {
-            (a as *const u64).read_unaligned()
-        },
-        it => {
-            match a as u32 as usize {
-                _ if (it == mprotect || it == pkey_mprotect) && c & PROT_WRITE != 0 => restore(session, a, b),
-                ARCH_SET_FS if it == arch_prctl => give_up_calls(session),
-                gs_base::ARCH_SET_GS | gs_base::ARCH_GET_GS if it == arch_prctl => without_gs::begin(session),
-                _ => {}
-            }
-            return 1;
+    const PROT_WRITE: usize = 2;
+    match (number, a as u32 as usize) {
+        (calls::MPROTECT | calls::PKEY_MPROTECT, _) if c & PROT_WRITE != 0 => {
+            restore(session, a as u64, b as u64)
         }
-    };
-    match clone_flags & (CLONE_VM | CLONE_VFORK) {
-        0 => 0,
-        CLONE_VM if clone_flags == GLIBC_THREAD => 0,
-        CLONE_VM => {
-            session.warn(layout::WARNING_BARE_THREAD);
-            give_up_accesses(session);
-            1
-        }
-        // The parent waits meanwhile, so the child may add to its counters.
-        _ => 1,
+        (calls::ARCH_PRCTL, ARCH_SET_FS) => give_up_calls(session),
+        (calls::ARCH_PRCTL, gs_base::ARCH_SET_GS | gs_base::ARCH_GET_GS) => without_gs::begin(session),
+        _ => {}
     }
 }
 
-/// The first thing that a new thread or process does. `flags` is the first argument of the call that made it.
-#[unsafe(export_name = "tallyprof_own_child")]
-pub extern "C" fn in_child(&[_, flags, ..]: &[u64; 4]) -> u64 {
-    let (Some(session), thread) = (Session::current(), ThreadState::current()) else { return 0 };
-    if thread.first_counters.get().is_none() && GATE.process.load(Relaxed) != 0 {
-        counters::begin(session, thread);
-        return 0;
-    }
+/// The first thing that a new process does.
+pub fn in_forked_child(session: Session, thread: &ThreadState) {
     // Kernels before 4.14 have not cleared it.
     GATE.process.store(0, Relaxed);
     gate::close();
     ProbeState::current().mute(Muting::Forking, true);
     renew(session, thread);
-    // glibc has yet to set up the list by which a thread's end is noticed, and calls the runtime when it has.
-    if flags != GLIBC_FORK {
-        process::with_session_here(|_, _| {});
-    }
-    0
 }
 
 /// Copies would not follow what the program writes into its code. So a module gets its own code back, all at once,

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use crate::link::Link;
-use crate::{kernel, lookup};
+use crate::{kernel, linkage, lookup, thread};
 
 /// glibc has it from 2.32 on, and its own allocator takes no locks while that holds.
 static IS_SINGLE_THREADED: Link<AtomicBool> = Link::new();
@@ -18,7 +18,8 @@ pub fn prepare() {
 /// Locked instructions are a fifth of what an allocation costs here.
 #[inline]
 pub fn is_alone() -> bool {
-    IS_SINGLE_THREADED.get().is_some_and(|flag| flag.load(Relaxed))
+    let has_seen_none = || linkage::is_static() && !thread::has_made_threads();
+    IS_SINGLE_THREADED.get().map_or_else(has_seen_none, |flag| flag.load(Relaxed))
 }
 
 /// Gives up after some seconds: the other may have been suspended for good, or have left a signal handler by `longjmp`.

@@ -10,7 +10,7 @@ use super::shards::Shard;
 use super::{owners, sites, state};
 use crate::access_layout::{GRANULE_BYTES, Owner, PAGE_BYTES, Site, SiteKind, UNPLACED, ZEROED};
 use crate::frames::EntryStack;
-use crate::{interposed, layout, libc, probe_state};
+use crate::{interposed, layout, linkage, probe_state};
 
 /// Where a call of an allocator came from.
 #[derive(Clone, Copy)]
@@ -28,8 +28,8 @@ static CROWDED_BELOW: AtomicU64 = AtomicU64::new(0);
 /// The loaded modules must have their regions.
 pub fn start_tracking() {
     let [malloc, glibcs] =
-        [interposed::real_malloc(), libc::getauxval as *const () as u64].map(owners::region_at);
-    IS_GLIBCS.store(malloc == glibcs, Relaxed);
+        [interposed::real_malloc(), linkage::getauxval as *const () as u64].map(owners::region_at);
+    IS_GLIBCS.store(malloc == glibcs && linkage::is_shared_glibc(), Relaxed);
     // SAFETY: modules are noted at the start, or under the loader's lock.
     unsafe { interposed::start_tracking() };
 }

@@ -17,20 +17,24 @@ pub struct PageCache([AtomicU64; CACHE_PAGES]);
 
 static IS_EMPTY_MAPPED: AtomicBool = AtomicBool::new(true);
 
-/// This fails unless all the mappings of the process fit its limit, and [`EMPTY`] alone is larger than most limits.
 #[cfg_attr(not(test), unsafe(no_mangle))]
 unsafe extern "C" fn mlockall(flags: usize) -> c_int {
-    const MCL_ONFAULT: usize = 4;
     static LOCK_ALL: Next = Next::new(c"mlockall");
-    // SAFETY: only hooks read it, and none is linked unless it is there. The argument is the program's own.
-    unsafe {
-        if !IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
-            drop(Pages::from_raw(empty() as *mut u8, size_of::<Empty>()));
-        }
-        // The views of the counters of basic blocks, and of tiles, are far larger than any memory.
-        let is_sparse = crate::gs_base::counts_blocks() || IS_ACTIVE.load(SeqCst);
-        LOCK_ALL.call([flags | if is_sparse { MCL_ONFAULT } else { 0 }]) as c_int
+    // SAFETY: it takes no pointer.
+    unsafe { LOCK_ALL.call([prepare_to_lock(flags)]) as c_int }
+}
+
+/// Returns the flags for `mlockall`. That fails unless all the mappings of the process fit its limit, and [`EMPTY`]
+/// alone is larger than most limits.
+pub fn prepare_to_lock(flags: usize) -> usize {
+    const MCL_ONFAULT: usize = 4;
+    if !IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
+        // SAFETY: only hooks read it, and none is linked unless it is there.
+        drop(unsafe { Pages::from_raw(empty() as *mut u8, size_of::<Empty>()) });
     }
+    // The views of the counters of basic blocks, and of tiles, are far larger than any memory.
+    let is_sparse = crate::gs_base::counts_blocks() || IS_ACTIVE.load(SeqCst);
+    flags | if is_sparse { MCL_ONFAULT } else { 0 }
 }
 
 /// Returns whether [`EMPTY`] is there.

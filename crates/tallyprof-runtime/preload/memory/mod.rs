@@ -26,6 +26,7 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub use self::allocation::{Origin, add_block, add_mapping, release, unmap};
 pub use self::assignment::Released;
+pub use self::cache::prepare_to_lock;
 pub use self::probes::probe;
 use self::shards::ProcessCounts;
 pub use self::shards::{empty_caches, enter_allocator};
@@ -33,10 +34,11 @@ use self::state::IS_ACTIVE;
 pub use self::state::is_active;
 use self::unseen::imports;
 use crate::access_layout::{Owner, PAGE_BYTES, Site, SiteKind};
+use crate::elf::{LoadedObject, ProgramHeader};
 use crate::gate::{self, Mode};
 use crate::hook_interface::{self, HookSwitch, Note};
 use crate::layout::{self, QUESTION_LOCATION};
-use crate::libc::{self, LoadedObject, ProgramHeader};
+use crate::linkage;
 use crate::probe_state::{self, AlwaysEmpty, HAS_PROBES, ProbeState};
 use crate::session::Session;
 use crate::{arch, kernel, modules, process};
@@ -181,7 +183,7 @@ fn add_main_stack() {
     let top = MAIN_STACK_TOP.load(Relaxed);
     // The program's name is the last thing above the arguments and the environment.
     let bytes = top.saturating_sub(kernel::stack_limit().clamp(ROOM[0], ROOM[1]))
-        ..libc::getauxval(AT_EXECFN).max(top);
+        ..linkage::auxiliary(AT_EXECFN).max(top);
     assignment::set_region(owners::pages_around(&bytes), Owner::new(Site::MAIN_STACK, top));
 }
 

@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use crate::access_layout::{ADDRESS_BITS, Code, GranuleOwners, Owner, PAGE_BYTES, Site, SiteKind};
 use crate::tables::{OwnerMap, PageLinks};
-use crate::{kernel, libc};
+use crate::{kernel, linkage};
 
 pub static REGIONS: OwnerMap = OwnerMap::new();
 pub static BLOCKS: OwnerMap = OwnerMap::new();
@@ -19,9 +19,11 @@ static MAPPINGS_TOP: AtomicU64 = AtomicU64::new(0);
 
 /// Before anything has moved the end of the program's data.
 pub fn note_layout() {
-    /// The kernel places mappings downwards from a little above the loader.
+    /// The kernel places mappings downwards from a little above the loader, or the vDSO.
     const ABOVE_LOADER: u64 = 16 << 20;
-    MAPPINGS_TOP.store(libc::getauxval(libc::AT_BASE) + ABOVE_LOADER, Relaxed);
+    let first =
+        linkage::auxiliary(if linkage::is_static() { linkage::AT_SYSINFO_EHDR } else { linkage::AT_BASE });
+    MAPPINGS_TOP.store(first + ABOVE_LOADER, Relaxed);
     HEAP_START.store(kernel::program_break(), Relaxed);
 }
 

@@ -5,9 +5,11 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::arch::Syscall;
+use crate::elf::{LoadedObject, ProgramHeader};
 use crate::kernel::{self, call, output};
 use crate::layout::Segment;
-use crate::libc::{self, LoadedObject, ProgramHeader, Strings};
+use crate::libc::Strings;
+use crate::linkage;
 use crate::{lookup, session};
 
 const PATH_MAX: usize = 4096;
@@ -19,7 +21,7 @@ static PROGRAM_PATH: AtomicUsize = AtomicUsize::new(0);
 /// # Safety
 /// `arguments` must be the program's `argv`.
 pub unsafe fn prepare(arguments: Strings) {
-    if libc::getauxval(libc::AT_BASE) == 0 {
+    if linkage::auxiliary(linkage::AT_BASE) == 0 && !linkage::is_static() {
         // SAFETY: `argv` has at least its closing null.
         PROGRAM_PATH.store(unsafe { *arguments } as usize, Relaxed);
     }

@@ -4,16 +4,17 @@
 //! costs what it adds, until the list is full and is copied.
 
 mod describe;
+mod objects;
 
-use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 pub use self::describe::prepare;
+use self::objects::visit_objects;
+pub use self::objects::{find_program, for_each_object, for_each_object_from};
+use crate::elf::{LoadedObject, ProgramHeader};
 use crate::kernel::Pages;
 use crate::layout::{self, Segment, UNLOADED};
-use crate::libc::{LoadedObject, ProgramHeader, VisitObject};
-use crate::lookup;
 use crate::session::Session;
 
 /// The start of the pages that hold the latest list. A forked child posts it again as it is.
@@ -185,41 +186,5 @@ fn make_room(bytes: usize) -> Option<*mut List> {
             drop(Pages::from_raw(old.cast(), (*old).mapped_bytes));
         }
         Some(list)
-    }
-}
-
-pub fn for_each_object(visit: impl FnMut(&LoadedObject)) {
-    for_each_object_from(0, visit);
-}
-
-pub fn for_each_object_from(mut first: usize, mut visit: impl FnMut(&LoadedObject)) {
-    visit_objects(|object| {
-        match first.checked_sub(1) {
-            Some(left) => first = left,
-            None => visit(object),
-        }
-        true
-    });
-}
-
-/// Goes on while `visit` returns true. A sanitizer that stands in front of the function may not have started.
-fn visit_objects<F: FnMut(&LoadedObject) -> bool>(mut visit: F) {
-    type Iterate = unsafe extern "C" fn(VisitObject, *mut c_void) -> c_int;
-    static ITERATE: AtomicUsize = AtomicUsize::new(0);
-    unsafe extern "C" fn each<F: FnMut(&LoadedObject) -> bool>(
-        object: &LoadedObject,
-        _: usize,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: `visit` is the closure below.
-        (!unsafe { (*visit.cast::<F>())(object) }).into()
-    }
-    if ITERATE.load(Relaxed) == 0 {
-        ITERATE.store(lookup::in_glibc(c"dl_iterate_phdr").unwrap_or(0), Relaxed);
-    }
-    // SAFETY: the address is null or that function's, and the closure outlives the call.
-    unsafe {
-        let iterate = core::mem::transmute::<usize, Option<Iterate>>(ITERATE.load(Relaxed));
-        iterate.map(|iterate| iterate(each::<F>, (&raw mut visit).cast()));
     }
 }

@@ -50,7 +50,9 @@ pub(crate) fn holders(code: &[u8], address: u64) -> Vec<(u64, Holder)> {
         let is_call = match instruction.flow_control() {
             FlowControl::Next | FlowControl::ConditionalBranch => false,
             // Unoptimised code has one after each call that may throw.
-            FlowControl::UnconditionalBranch if instruction.near_branch_target() == instruction.next_ip() => false,
+            FlowControl::UnconditionalBranch if instruction.near_branch_target() == instruction.next_ip() => {
+                false
+            }
             FlowControl::Call | FlowControl::IndirectCall => true,
             _ => break,
         };

@@ -104,9 +104,9 @@ fn profile_an_mpi_job() {
     assert_eq!([&blocks["calls"]["min"], &blocks["calls"]["max"]], [pairs(0), pairs(3)]);
     assert_eq!((&dealt["calls"]["n"], &dealt["calls"]["sum"]), (&4.into(), &blocks["calls"]["sum"]));
     assert!(sum(&dealt["calls"]["max"]) < 1.001 * sum(&dealt["calls"]["mean"]));
-    // Which rank that is depends on who else has the CPUs.
+    // By the clock, it depends on who else has the CPUs.
     session.assert_shown_and_printed("The slowest is rank ");
-    assert_eq!(blocks["slowest_rank"], 3, "{blocks}");
+    assert_eq!(blocks["slowest"], "rank 3", "{blocks}");
     session.assert_shown_and_printed("lacks 1 of its 4 ranks (2)");
     assert_eq!(
         row(&session.rows("dealt blocks.tally --view functions"), "function", "pull")["calls"]["n"],

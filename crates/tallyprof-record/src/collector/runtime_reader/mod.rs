@@ -96,7 +96,7 @@ pub struct RuntimeReader {
 fn is_intact(record: &Thread, thread: &LiveThread) -> bool {
     [thread.own_tid, OWNER_DIED].contains(&record.life.load(Relaxed))
         && record.own_tid.load(Relaxed) == thread.own_tid
-        && record.unused.iter().all(|word| word.load(Relaxed) == 0)
+        && [0, layout::ROBUST_FUTEX_OFFSET as u64].contains(&record.own_list[1].load(Relaxed))
 }
 
 /// Of the thread in this message, if it has one.

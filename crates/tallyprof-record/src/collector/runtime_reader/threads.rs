@@ -16,7 +16,7 @@ impl RuntimeReader {
     pub(super) fn begin_thread(&mut self, message: Received, events: &mut Vec<Timed>) -> Option<()> {
         let Received { offset, process, task, .. } = message;
         let record = self.memory.get::<Thread>(message.body)?;
-        let (name, has_timer) = (thread_name(&record.name), record.has_timer.load(Relaxed) != 0);
+        let (name, has_timer) = (thread_name(&record.name), record.timer_signal.load(Relaxed) != 0);
         let stack = record.stack.each_ref().map(|word| word.load(Relaxed));
         if let Some(tracer) = &self.tracer {
             let (process_word, start_ns) = (record.process_word.load(Relaxed), record.start_ns.load(Relaxed));

@@ -112,7 +112,8 @@ impl Stop {
         memory: &SharedMemory,
         is_recorders_child: bool,
     ) -> bool {
-        let state = self.tracee.state(is_recorders_child);
+        let timer_signal = record_at(memory, self.record).map_or(0, |it| it.timer_signal.load(SeqCst));
+        let state = self.tracee.state(is_recorders_child, timer_signal as i32);
         let signal = match (state, std::mem::replace(&mut self.stage, Stage::Dying)) {
             (State::Gone, _) => return false,
             (State::Running, stage) => {
@@ -123,7 +124,7 @@ impl Stop {
             (State::AtTick, Stage::Interrupted) => self.sample_and_resume(shared, memory, 0),
             (_, Stage::Finishing { transfer, is_in_call }) => self.finish(transfer, is_in_call, state),
             (State::Stopped(signal), Stage::Dying) => Some(signal),
-            (State::AtSystemCall | State::AtTick, _) => Some(0),
+            (State::AtSystemCall | State::AtTick | State::AtExec, _) => Some(0),
         };
         let is_free = signal.is_some_and(|signal| self.tracee.detach(signal).is_ok());
         if let Some(record) =

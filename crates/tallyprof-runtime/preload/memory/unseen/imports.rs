@@ -10,11 +10,12 @@ use super::functions::{COUNTED_BY_HOOKS, FUNCTIONS};
 use super::x86_64_thunks::{self, ABSOLUTE, GLOBAL_DATA, JUMP_SLOT};
 use crate::access_layout::PAGE_BYTES;
 use crate::arch::{self, Syscall};
+use crate::elf::{LoadedObject, ProgramHeader};
 use crate::gate::{self, Mode};
 use crate::interposed;
 use crate::kernel::{self, call};
-use crate::libc::{self, LoadedObject, ProgramHeader};
 use crate::link::{Link, list_nodes};
+use crate::linkage;
 use crate::lookup::{self, DynamicSection, STRINGS, SYMBOLS, Symbol};
 use crate::memory::owners;
 use crate::tables::{self, zeroed};
@@ -183,10 +184,9 @@ fn is_same_module(one: u64, other: u64) -> bool {
 
 /// Or the vDSO's or the loader's. Their code is never unloaded, and is not the program's own by the same name.
 fn is_glibcs(address: u64) -> bool {
-    const AT_SYSINFO_EHDR: u64 = 33;
     // Before glibc 2.34, `read` and its kin may come from libpthread.
     let libraries =
-        [libc::getauxval as *const () as u64, lookup::next(c"pthread_mutex_lock").unwrap_or(0) as u64];
-    let others = [libc::AT_BASE, AT_SYSINFO_EHDR].map(|kind| libc::getauxval(kind));
+        [linkage::getauxval as *const () as u64, lookup::next(c"pthread_mutex_lock").unwrap_or(0) as u64];
+    let others = [linkage::AT_BASE, linkage::AT_SYSINFO_EHDR].map(linkage::auxiliary);
     libraries.into_iter().chain(others).any(|it| it != 0 && is_same_module(address, it))
 }

@@ -1,8 +1,18 @@
 //! x86-64: the instructions that Rust cannot write, and jumps to put into other code.
 
+mod calls;
+mod shims;
+mod signals;
+mod unwinding;
+
 use core::arch::{asm, naked_asm};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+
+pub use self::calls::*;
+pub(crate) use self::shims::*;
+pub use self::signals::*;
+pub use self::unwinding::*;
 
 pub const PAGE_BYTES: usize = 4096;
 pub const ELF_MACHINE: u16 = 62;
@@ -10,6 +20,7 @@ pub const ELF_MACHINE: u16 = 62;
 /// Where glibc keeps these, from the thread pointer. They serve only if the kernel may not be asked.
 pub const THREAD_ID_OFFSET: usize = 0x2d0;
 pub const ROBUST_LIST_OFFSET: usize = 0x2e0;
+pub const MUSL_THREAD_ID_OFFSET: usize = 0x30;
 
 /// Adds in one instruction, which a signal cannot divide, and without a lock.
 #[inline]
@@ -106,19 +117,23 @@ core::arch::global_asm!(
     ".cfi_endproc",
 );
 
-/// Null if the loader has none. glibc's has the first of these symbols, and musl's a pointer by the second name.
+/// glibc's loader has the first of these symbols, and musl's a pointer by the second name. The other is null.
 #[unsafe(naked)]
-pub extern "C" fn loader_debug() -> *const () {
+pub extern "C" fn loader_symbols() -> LoaderSymbols {
     naked_asm!(
         ".cfi_startproc",
         ".weak _r_debug, _dl_debug_addr",
         "mov rax, [rip + _r_debug@gotpcrel]",
-        "mov rcx, [rip + _dl_debug_addr@gotpcrel]",
-        "jrcxz 2f",
-        "mov rax, [rcx]",
-        "2: ret",
+        "mov rdx, [rip + _dl_debug_addr@gotpcrel]",
+        "ret",
         ".cfi_endproc",
     )
+}
+
+#[repr(C)]
+pub struct LoaderSymbols {
+    pub glibcs: *const (),
+    pub musls: *const *const (),
 }
 
 /// The five bytes that, put at `place`, jump to `target`.
@@ -127,15 +142,25 @@ fn jump(place: usize, target: usize) -> Option<(usize, [u8; 5])> {
     Some((place, [0xe9, a, b, c, d]))
 }
 
-/// `syscall`, and the comparison of its result with -4095.
-const END_OF_EXECVE: [u8; 8] = [0x0f, 0x05, 0x48, 0x3d, 0x01, 0xf0, 0xff, 0xff];
+/// `syscall`, and what follows it: glibc compares the result with -4095, and musl makes it an argument.
+const ENDS_OF_EXECVE: [&[u8]; 2] =
+    [&[0x0f, 0x05, 0x48, 0x3d, 0x01, 0xf0, 0xff, 0xff], &[0x0f, 0x05, 0x48, 0x89, 0xc7]];
 pub static AFTER_EXECVE: AtomicUsize = AtomicUsize::new(0);
 
 /// Where to put which jump, so that the C library's `execve` goes through `target`.
 pub fn jump_from_execve(code: &[u8; 32], target: usize) -> Option<(usize, [u8; 5])> {
-    let place = code.windows(END_OF_EXECVE.len()).find(|it| *it == END_OF_EXECVE)?.as_ptr() as usize;
-    AFTER_EXECVE.store(place + END_OF_EXECVE.len(), Relaxed);
-    jump(place, target)
+    let end = ENDS_OF_EXECVE.into_iter().find_map(|end| code.windows(end.len()).find(|it| *it == end))?;
+    AFTER_EXECVE.store(end.as_ptr_range().end as usize, Relaxed);
+    jump(end.as_ptr() as usize, target)
+}
+
+/// Whether a call of `callee` starts here.
+pub fn is_call_of(code: &[u8; 5], callee: usize) -> bool {
+    call(code.as_ptr() as usize, callee).is_some_and(|(_, call)| call == *code)
+}
+
+pub fn call(place: usize, callee: usize) -> Option<(usize, [u8; 5])> {
+    jump(place, callee).map(|(_, [_, a, b, c, d])| (place, [0xe8, a, b, c, d]))
 }
 
 /// Where to put which jump to `target`, if `present` is an empty function with room to spare.

@@ -51,9 +51,12 @@ macro_rules! execve_detour {
         extern "C" fn $name() {
             core::arch::naked_asm!(
                 ".cfi_startproc",
-                "push rax; .cfi_adjust_cfa_offset 8",
+                "push rbp; .cfi_adjust_cfa_offset 8; .cfi_offset rbp, -16",
+                "mov rbp, rsp; .cfi_def_cfa_register rbp",
+                "and rsp, -16",
                 "call {execve}",
-                "pop rcx; .cfi_adjust_cfa_offset -8",
+                "leave; .cfi_def_cfa rsp, 8; .cfi_restore rbp",
+                "mov rdi, rax",
                 "cmp rax, -4095",
                 "jmp [rip + {after}]",
                 ".cfi_endproc",
@@ -236,7 +239,27 @@ macro_rules! checked_longjmp {
     };
 }
 
+/// Defines what a static program runs in place of returning from a system call. `$start` says where it goes on.
+macro_rules! injected_start {
+    ($start:path) => {
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        extern "C" fn tallyprof_own_injected_start() {
+            core::arch::naked_asm!(
+                ".cfi_startproc; .cfi_undefined rip",
+                "lea rsp, [rsp - 128]",
+                "lea r11, [rip + {start}]",
+                "call tallyprof_with_system_call",
+                "lea rsp, [rsp + 128]",
+                "jmp rcx",
+                ".cfi_endproc",
+                start = sym $start,
+            )
+        }
+    };
+}
+
 pub(crate) use {
-    checked_longjmp, execve_detour, handler_row, on_own_stack, per_thread, redirected, relaying_handler,
-    syscall_function, thread_routine,
+    checked_longjmp, execve_detour, handler_row, injected_start, on_own_stack, per_thread, redirected,
+    relaying_handler, syscall_function, thread_routine,
 };

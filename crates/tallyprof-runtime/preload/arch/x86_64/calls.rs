@@ -51,6 +51,7 @@ calls! {
     GetName = SYS_PRCTL,
     ArchPrctl = 158,
     Gettid = 186,
+    Fgetxattr = 193,
     Futex = 202,
     TimerCreate = 222,
     TimerSettime = 223,
@@ -58,6 +59,7 @@ calls! {
     ClockGettime = 228,
     Openat = 257,
     Stat = 262,
+    SetRobustList = 273,
     GetRobustList = 274,
     ProcessVmReadv = 310,
 }
@@ -113,3 +115,37 @@ pub unsafe fn syscall(number: u32, arguments: [usize; 6]) -> isize {
     }
     result
 }
+
+/// The registers at a system call.
+#[repr(C)]
+pub struct SystemCall {
+    /// Afterwards, its result.
+    pub number: usize,
+    pub arguments: [usize; 6],
+    /// Only afterwards.
+    pub returns_to: usize,
+}
+
+core::arch::global_asm!(
+    // Calls r11 with a `SystemCall`, and puts its result in rcx. All else is kept, or is as it has set it.
+    ".globl tallyprof_with_system_call; .hidden tallyprof_with_system_call; .type tallyprof_with_system_call, @function",
+    "tallyprof_with_system_call:",
+    ".cfi_startproc",
+    "push rbp; .cfi_adjust_cfa_offset 8; .cfi_offset rbp, -16",
+    "mov rbp, rsp; .cfi_def_cfa_register rbp",
+    "pushfq; cld",
+    ".irp register, rcx, r9, r8, r10, rdx, rsi, rdi, rax; push \\register; .endr",
+    "mov rdi, rsp",
+    "sub rsp, 256; and rsp, -16",
+    ".irp number, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; movaps [rsp + 16 * \\number], xmm\\number; .endr",
+    "call r11",
+    "mov rcx, rax",
+    ".irp number, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; movaps xmm\\number, [rsp + 16 * \\number]; .endr",
+    "lea rsp, [rbp - 72]",
+    ".irp register, rax, rdi, rsi, rdx, r10, r8, r9, r11; pop \\register; .endr",
+    "popfq",
+    "pop rbp; .cfi_def_cfa rsp, 8; .cfi_restore rbp",
+    "ret",
+    ".cfi_endproc",
+    ".size tallyprof_with_system_call, . - tallyprof_with_system_call",
+);

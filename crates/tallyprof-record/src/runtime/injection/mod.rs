@@ -1,0 +1,91 @@
+//! Loads the runtime into a static program, which has no loader to do it.
+//!
+//! The program is held with `ptrace` from its `exec` until its C library has set the thread pointer, and is then sent
+//! through the runtime's start. Its file, its arguments and `/proc/self/exe` stay what they are.
+
+mod image;
+mod process;
+mod thread_locals;
+
+use std::io;
+use std::mem::offset_of;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+
+use tallyprof_launch::procfs;
+use tallyprof_symbols::Binary;
+
+use self::image::Image;
+use self::process::HeldProcess;
+use self::thread_locals::ThreadLocals;
+use crate::ids::{Pid, Tid};
+use crate::layout::{self, Header, Injection};
+use crate::mark_layout;
+use crate::sys::shared::SharedMemory;
+
+/// glibc's start files leave the first. The others hold its choices among string functions.
+const GLIBCS_SECTIONS: [&str; 3] = [".note.ABI-tag", ".rela.plt", ".rela.iplt"];
+
+/// Whether this is a static program that the runtime can be loaded into, as far as its file shows.
+pub fn is_possible(binary: &Binary) -> bool {
+    binary.is_static_program() && binary.is_x86_64() && tallyprof_rewrite::refusal(binary).is_none()
+}
+
+/// Has the runtime at that path loaded into the program that `thread` starts next. The thread must be waiting.
+pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory) -> io::Result<()> {
+    let process = procfs::status(thread, "Tgid").map_or(thread, |it| it as Pid);
+    let (runtime, memory, (sender, outcome)) =
+        (PathBuf::from(runtime), memory.another_view()?, mpsc::channel());
+    // Only the thread that attaches can act, and when it ends the kernel lets the program go.
+    let work = move || match HeldProcess::attach(thread, process) {
+        Ok(mut held) => {
+            let _ = sender.send(Ok(()));
+            inject(&mut held, &runtime, memory.header());
+            held.release();
+        }
+        Err(cause) => _ = sender.send(Err(cause)),
+    };
+    std::thread::Builder::new().name("injector".to_owned()).spawn(work)?;
+    outcome.recv().map_err(io::Error::other)?
+}
+
+fn inject(held: &mut HeldProcess, runtime: &Path, header: &Header) {
+    let has_started = held.run_through_exec().unwrap_or(false);
+    let program = has_started.then(|| Binary::open(&procfs::folder(held.pid).join("exe")).ok()).flatten();
+    if let Some(program) = program.filter(is_possible)
+        && load(held, &program, runtime).is_err()
+        && !held.has_ended
+    {
+        header.programs_missed.fetch_add(1, Relaxed);
+    }
+}
+
+fn load(held: &mut HeldProcess, program: &Binary, runtime: &Path) -> io::Result<()> {
+    let (image, start) = (Image::parse()?, held.registers()?);
+    let program_bias = start.rip.wrapping_sub(program.start());
+    let mut locals = ThreadLocals::find(held, program_bias, &image)?;
+    let bias = held.with_system_calls(|calls| {
+        let bias = image.load(calls, runtime, locals.own_offset())?;
+        locals.enlarge(calls, bias + image.thread_locals.address).map(|()| bias)
+    })?;
+    // A program that makes its thread's variables in another way has none of the runtime's.
+    let Some(mut registers) = held.run_until_thread_pointer()? else { return Ok(()) };
+    if !locals.finish(held, registers.fs_base)? {
+        return Ok(());
+    }
+    let is_musl = !GLIBCS_SECTIONS.iter().any(|name| program.has_section(name));
+    let injection = bias + image.symbol(layout::INJECTION_SYMBOL)?;
+    held.write_word(injection + offset_of!(Injection, stack_pointer) as u64, start.rsp)?;
+    held.write_word(injection + offset_of!(Injection, program_bias) as u64, program_bias)?;
+    held.write_word(injection + offset_of!(Injection, is_musl) as u64, is_musl.into())?;
+    let (hook, sections) = (bias + image.symbol(mark_layout::HOOK_NAME)?, program.sections());
+    for slots in sections.into_iter().filter(|it| it.name == mark_layout::SLOTS_SECTION) {
+        slots
+            .addresses
+            .step_by(8)
+            .try_for_each(|slot| held.write_word(program_bias.wrapping_add(slot), hook))?;
+    }
+    registers.rip = bias + image.symbol(layout::INJECTED_START_SYMBOL)?;
+    held.set_registers(&registers)
+}
