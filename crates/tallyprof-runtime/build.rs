@@ -4,8 +4,6 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-const TARGET: &str = "x86_64-unknown-linux-gnu";
-
 const PRELOAD: &[&str] = &[
     "--crate-type=cdylib",
     "--crate-name=tallyprof_runtime",
@@ -38,7 +36,7 @@ fn variable(name: &str) -> String {
 /// RUSTFLAGS are left out on purpose: the hooks rely on the runtime using nothing beyond SSE2.
 fn compile(source: &str, flags: &[&str], output: &str) {
     let mut rustc = Command::new(variable("RUSTC"));
-    rustc.args([source, "--edition=2024", "--target", TARGET, "-Cpanic=abort"]).args(flags);
+    rustc.args([source, "--edition=2024", "--target", &variable("TARGET"), "-Cpanic=abort"]).args(flags);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     rustc.arg("-o").arg(PathBuf::from(variable("OUT_DIR")).join(output));
     assert!(rustc.status().expect("rustc can be run").success(), "{source} does not compile");
@@ -49,10 +47,13 @@ fn main() {
     println!("cargo::rerun-if-changed=hooks");
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rustc-check-cfg=cfg(has_images)");
-    if variable("TARGET") != TARGET {
-        return;
+    match &*variable("TARGET") {
+        "x86_64-unknown-linux-gnu" => {
+            compile("preload/lib.rs", PRELOAD, "runtime.so");
+            compile("hooks/lib.rs", HOOKS, "hooks.o");
+        }
+        "aarch64-unknown-linux-gnu" => compile("preload/lib.rs", PRELOAD, "runtime.so"),
+        _ => return,
     }
     println!("cargo::rustc-cfg=has_images");
-    compile("preload/lib.rs", PRELOAD, "runtime.so");
-    compile("hooks/lib.rs", HOOKS, "hooks.o");
 }

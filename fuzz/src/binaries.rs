@@ -52,7 +52,7 @@ pub fn jit(input: &[u8]) {
 fn unwind(binary: &Binary, address: u64, stack: &StackCopy<'_>) {
     let mut values = [STACK_START; 17];
     values[16] = address;
-    let mut registers = Registers::x86_64(values);
+    let mut registers = Registers::new(tallyprof_symbols::Cpu::X86_64, |register| values[register]);
     if let Step::Outermost | Step::Stuck = binary.unwind(address, 0, &mut registers, stack) {
         assert_eq!((registers.pc(), registers.sp()), (address, STACK_START));
     }

@@ -1,5 +1,5 @@
 //! Runs a program of any CPU under QEMU, with a plugin that counts its fetches, reads and writes.
-//! Empty on targets other than x86-64 Linux with glibc.
+//! Empty on targets other than x86-64 and aarch64 Linux with glibc.
 
 #![cfg(has_plugin)]
 

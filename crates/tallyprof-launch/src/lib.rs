@@ -2,9 +2,14 @@
 //!
 //! Make each command's [`Launcher`] first, while this process's signals and limits are as it inherited them.
 //! Then one [`Supervisor`], or the [`RunLoop`] that holds it, takes the signals over.
-//! Empty on targets other than x86-64 Linux with glibc.
+//! Empty on targets other than x86-64 and aarch64 Linux with glibc.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+#![cfg(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_os = "linux",
+    target_env = "gnu",
+    target_pointer_width = "64"
+))]
 
 mod error;
 mod facts;

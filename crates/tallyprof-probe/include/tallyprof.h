@@ -2,7 +2,7 @@
  *
  * There is nothing to link. `tallyprof record` and `tallyprof stat` collect the markers, and without them each is two
  * loads and one branch. Define TALLYPROF_DISABLED to compile them away. They do nothing on targets other than x86-64
- * Linux. Strings are copied during the call. */
+ * and aarch64 Linux. Strings are copied during the call. */
 #ifndef TALLYPROF_H
 #define TALLYPROF_H
 
@@ -15,16 +15,24 @@
 #define TALLYPROF_INLINE_ static inline
 #endif
 
-#if defined(__GNUC__) && defined(__x86_64__) && defined(__LP64__) && defined(__linux__) && !defined(TALLYPROF_DISABLED)
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__aarch64__)) && defined(__LP64__) && defined(__linux__) && \
+    !defined(TALLYPROF_DISABLED)
 TALLYPROF_INLINE_ void tallyprof_mark_(uint32_t kind, const char *name, uint64_t value, const char *text) {
     void (*hook)(uint32_t, const char *, size_t, uint64_t, const char *);
-        /* Always through the offset table: a plain weak symbol is null for good in a program that is not a PIE. In a
+    #ifdef __aarch64__
+    __asm__(".weak tallyprof_own_mark_v1\n\t"
+            "adrp %0, :got:tallyprof_own_mark_v1\n\t"
+            "ldr %0, [%0, :got_lo12:tallyprof_own_mark_v1]"
+            : "=r"(hook));
+#else
+    /* Always through the offset table: a plain weak symbol is null for good in a program that is not a PIE. In a
      * static program that one is too, and the profiler fills in a slot instead. */
     __asm__(".pushsection .tallyprof.hooks, \"aw\", @progbits\n\t.balign 8\n.Ltallyprof%=:\n\t.quad 0\n\t.popsection\n\t"
             ".weak tallyprof_own_mark_v1\n\t"
             "{movq tallyprof_own_mark_v1@GOTPCREL(%%rip), %0|mov %0, QWORD PTR [rip + tallyprof_own_mark_v1@GOTPCREL]}\n\t"
             "{orq .Ltallyprof%=(%%rip), %0|or %0, QWORD PTR [rip + .Ltallyprof%=]}"
             : "=r"(hook));
+#endif
     if (__builtin_expect(!!hook, 0)) {
         hook(kind, name, name ? __builtin_strlen(name) : 0, text ? __builtin_strlen(text) : value, text);
     }

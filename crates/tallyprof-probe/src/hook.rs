@@ -22,7 +22,7 @@ type Hook = unsafe extern "C" fn(kind: Kind, name: *const u8, name_bytes: usize,
 
 core::cfg_select! {
     all(
-        target_arch = "x86_64",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
         target_pointer_width = "64",
         target_os = "linux",
         not(any(miri, feature = "disabled")),
@@ -34,6 +34,15 @@ core::cfg_select! {
             // function, and does not change once this code can run.
             unsafe {
                 let address: *const ();
+                #[cfg(target_arch = "aarch64")]
+                core::arch::asm!(
+                    ".weak tallyprof_own_mark_v1",
+                    "adrp {0}, :got:tallyprof_own_mark_v1",
+                    "ldr {0}, [{0}, :got_lo12:tallyprof_own_mark_v1]",
+                    out(reg) address,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+                #[cfg(target_arch = "x86_64")]
                 core::arch::asm!(
                     // In a static program the entry is null for good, and the profiler fills in this slot.
                     ".pushsection .tallyprof.hooks, \"aw\", @progbits; .balign 8; 2: .quad 0; .popsection",

@@ -7,13 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use iced_x86::{Decoder, DecoderOptions, Mnemonic};
-use tallyprof_symbols::Binary;
+use tallyprof_symbols::{Binary, Cpu};
 
+use crate::cpu;
 use crate::mark_layout::{HOOK_NAME, SLOTLESS_SECTION, SLOTS_SECTION};
 use crate::runtime::image::Runtime;
 use crate::runtime::injection;
-use crate::sys::trace;
+use crate::sys::rights;
 
 pub struct Executable {
     pub path: PathBuf,
@@ -40,7 +40,10 @@ impl Executable {
         let open = |path: &Path| path.is_file().then(|| Binary::open(path).ok()).flatten();
         // A program that is traced does not get its privileges.
         let can_inject = |binary: &Binary, path: &Path| {
-            injection::is_possible(binary) && !sets_id(path) && !trace::has_capabilities(path)
+            binary.is_static_program()
+                && injection::refusal(binary).is_none()
+                && !sets_id(path)
+                && !rights::has_capabilities(path)
         };
         let binary = open(path);
         let needs_injection = match &binary {
@@ -63,7 +66,9 @@ impl Executable {
 
     /// Such a loader would complain of the runtime on the program's stderr.
     fn has_foreign_loader(&self) -> bool {
-        self.binary.as_ref().is_some_and(|binary| binary.interpreter().is_some() && !binary.is_x86_64())
+        self.binary
+            .as_ref()
+            .is_some_and(|binary| binary.interpreter().is_some() && binary.cpu() != Some(Cpu::NATIVE))
     }
 
     /// Why the runtime cannot start in the program, and the remedy, if its file shows that.
@@ -74,10 +79,10 @@ impl Executable {
                 "is setuid or setgid".to_owned(),
                 "record a copy without that bit, as the user that it needs",
             ))
-        } else if binary.is_some_and(|binary| !binary.is_x86_64()) {
+        } else if binary.is_some_and(|binary| binary.cpu() != Some(Cpu::NATIVE)) {
             Some(("is not a 64-bit program for this CPU".to_owned(), "build it as one, or use --emulate"))
         } else {
-            let refusal = binary.filter(|it| it.is_static_program()).and_then(tallyprof_rewrite::refusal)?;
+            let refusal = binary.filter(|it| it.is_static_program()).and_then(injection::refusal)?;
             Some((format!("is statically linked and {refusal}"), "link it dynamically"))
         }
     }
@@ -101,7 +106,7 @@ impl Executable {
 
     /// Whether its own code makes the system calls that install a seccomp filter, which the runtime cannot see.
     pub fn hides_filters(&self) -> bool {
-        self.binary.as_ref().is_some_and(|binary| !self.is_static() && installs_filters(binary))
+        self.binary.as_ref().is_some_and(|binary| !self.is_static() && cpu::installs_filters(binary))
     }
 
     pub fn is_instrumented(&self) -> bool {
@@ -112,39 +117,4 @@ impl Executable {
     pub fn writes_gmon(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| binary.defines_any(&["_mcleanup"]))
     }
-}
-
-const SYSCALL: [u8; 2] = [0x0f, 0x05];
-/// How far from its instruction a call's number and first argument are looked for.
-const NEAR_BYTES: u64 = 128;
-const LONGEST_FUNCTION: u64 = 1 << 20;
-
-fn installs_filters(binary: &Binary) -> bool {
-    let Some(text) = binary.sections().into_iter().find(|section| section.name == ".text") else {
-        return false;
-    };
-    let start = text.addresses.start;
-    let code = binary.bytes_at(start, text.addresses.end - start).unwrap_or_default();
-    let has_number = |at: &usize| {
-        let before = &code[at.saturating_sub(NEAR_BYTES as usize)..*at];
-        let numbers = [libc::SYS_seccomp, libc::SYS_prctl].map(|number| (number as u32).to_le_bytes());
-        numbers.iter().any(|number| memchr::memmem::find(before, number).is_some())
-    };
-    memchr::memmem::find_iter(&code, &SYSCALL).filter(has_number).any(|at| {
-        let entry = binary.entry_at(start + at as u64).and_then(|entry| entry.checked_sub(start));
-        let function = entry.and_then(|entry| code.get(entry as usize..at + SYSCALL.len()));
-        function.is_some_and(|code| code.len() as u64 <= LONGEST_FUNCTION && ends_by_installing(code))
-    })
-}
-
-/// `code` reaches from a function's entry to what may be a `syscall`, or the middle of another instruction.
-fn ends_by_installing(code: &[u8]) -> bool {
-    let near_end = |it: &iced_x86::Instruction| it.ip() + NEAR_BYTES >= code.len() as u64;
-    let last = Vec::from_iter(Decoder::new(64, code, DecoderOptions::NONE).into_iter().filter(near_end));
-    let has = |number: i64| {
-        last.iter()
-            .any(|it| (0..it.op_count()).any(|operand| it.try_immediate(operand).ok() == Some(number as u64)))
-    };
-    last.last().is_some_and(|it| it.mnemonic() == Mnemonic::Syscall)
-        && (has(libc::SYS_seccomp) || (has(libc::SYS_prctl) && has(libc::PR_SET_SECCOMP.into())))
 }

@@ -1,4 +1,4 @@
-//! Collects from a live program, and makes its profile. Empty on targets other than x86-64 Linux with glibc.
+//! Collects from a live program, and makes its profile. Empty on targets other than x86-64 and aarch64 Linux with glibc.
 //!
 //! Each source of figures has a folder: `samples`, `waits`, `counts` (of calls), `heap`, `accesses` and `markers`. `stat` has whole runs alone.
 //!
@@ -7,12 +7,14 @@
 //! The tracer and the watcher of waits have a thread each.
 
 #![cfg(can_record)]
+#![cfg_attr(target_arch = "aarch64", allow(dead_code, reason = "the tracer is left out"))]
 
 mod accesses;
 mod analyser;
 mod attach;
 mod collector;
 mod counts;
+mod cpu;
 mod event;
 mod executable;
 mod heap;

@@ -51,12 +51,9 @@ impl MachineTime {
 
 /// What glibc picks its string and maths functions by.
 pub fn routines() -> String {
-    macro_rules! detected {
-        ($($feature:tt)*) => { [$(is_x86_feature_detected!($feature).then_some($feature)),*] };
-    }
-    let features =
-        detected!("sse4.2" "avx" "avx2" "avx512f" "avx512vl" "avx512bw" "bmi2" "fma" "ermsb" "rtm");
     let tunables = std::env::var("GLIBC_TUNABLES").unwrap_or_default();
     let of_cpu = tunables.split(':').filter(|setting| setting.starts_with("glibc.cpu."));
-    Vec::from_iter(features.into_iter().flatten().chain(of_cpu)).join(" ")
+    let mut all: Vec<&str> = crate::cpu::features().into_iter().flatten().collect();
+    all.extend(of_cpu);
+    all.join(" ")
 }

@@ -2,15 +2,17 @@
 //!
 //! Code is *moved* to the module's trampolines, where there is room for counters, and jumps in the module lead there.
 //! To count calls, only the start of each function is moved. To count instructions or accesses, all of it is.
-//! Empty on targets other than x86-64 Linux.
+//! Empty on targets other than x86-64 and aarch64 Linux.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux"))]
 #![forbid(unsafe_code)]
 
+mod aarch64;
 mod accesses;
 mod allocators;
 mod counters;
 mod hooks;
+mod module;
 mod plan;
 mod reason;
 mod refusals;

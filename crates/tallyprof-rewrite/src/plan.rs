@@ -5,15 +5,15 @@ use std::ops::{Deref, Range};
 use rustc_hash::FxHashSet;
 use tallyprof_runtime::layout::HOOK_PATCH;
 use tallyprof_runtime::plan_layout::{self, COUNTS_BLOCKS, COUNTS_CALL, OriginEntry, Springboard};
-use tallyprof_symbols::Binary;
+use tallyprof_symbols::{Binary, Cpu};
 
 use crate::accesses::MemoryAccess;
 use crate::counters::{COUNTER_BYTES, Counted, CounterNumbers};
 use crate::hooks::{hooked_functions, memory_hooks};
+use crate::module::{Extent, Module, Outcome};
 use crate::reason::SkipReason;
 use crate::writer::{Callee, PlanWriter};
-use crate::x86_64::{self, Extent, Module, Outcome};
-use crate::{allocators, refusals, within};
+use crate::{aarch64, allocators, refusals, within, x86_64};
 
 /// What a module is to count.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,7 +106,8 @@ impl Plan {
             ..Plan::default()
         };
         let Some(binary) = binary else { return refused(refusals::UNREADABLE) };
-        let hook_calls = x86_64::hook_calls(&binary);
+        let is_aarch64 = binary.cpu() == Some(Cpu::Aarch64);
+        let hook_calls = if is_aarch64 { Vec::new() } else { x86_64::hook_calls(&binary) };
         let is_static = binary.is_static_program();
         if counting == Counting::Hooks && hook_calls.is_empty() && !holds_an_allocator && !is_static {
             return Plan::default();
@@ -144,16 +145,19 @@ impl Plan {
             } else {
                 Default::default()
             },
-            hook_calls,
             allocators,
         };
         drop(binary);
         let first_code = code.as_ref().and_then(|it| it.ranges.first()).map(|it| it.range.start);
-        let Some(origin) = first_code.or(module.hook_calls.iter().map(|call| call.entry).min()) else {
+        let Some(origin) = first_code.or(hook_calls.iter().map(|call| call.entry).min()) else {
             return Plan { holds_an_allocator, ..Plan::default() };
         };
+        let origin = if is_aarch64 { aarch64::page_of(origin) } else { origin };
         let mut out = PlanWriter::new(origin);
-        let outcome = x86_64::rewrite(&mut out, &module, code.as_ref(), numbers);
+        let outcome = match code.as_ref().filter(|_| is_aarch64) {
+            Some(code) => aarch64::rewrite(&mut out, &module, code),
+            None => x86_64::rewrite(&mut out, &module, code.as_ref(), &hook_calls, numbers),
+        };
         let (Outcome { left_alone, uncounted, moved, accesses, reaches_allocator }, bytes) =
             match outcome.and_then(|it| Ok((it, out.finish()?))) {
                 Ok(planned) => planned,

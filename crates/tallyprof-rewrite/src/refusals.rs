@@ -2,12 +2,13 @@
 
 use tallyprof_symbols::{Binary, PatchableCode, StartKind};
 
-pub const UNREADABLE: &str = "cannot be read, or is not x86-64 code";
-pub const TOO_LARGE: &str = "spans more than the 2 GiB that a jump can reach";
+pub const UNREADABLE: &str = "cannot be read, or is not code for this CPU";
+pub const TOO_LARGE: &str = "spans more than a jump can reach (2 GiB, or 128 MiB on aarch64)";
 pub const NO_COUNTERS: &str =
     "has more basic blocks than there are counters left (raise ulimit -v, or record less)";
 pub const UNWATCHED_CALL: &str =
     "makes a system call that the runtime must see, in a place with no room for a jump";
+pub const CALLS_ONLY: &str = "is for a CPU on which only calls can be counted";
 pub const CONTRADICTORY: &str = "has a function that starts within an instruction (check its symbols)";
 
 const GO_SECTIONS: [&str; 3] = [".go.buildinfo", ".note.go.buildid", ".gopclntab"];

@@ -52,10 +52,12 @@ pub struct PlanWriter {
     fixups: Vec<u32>,
     /// Until the end, a distance in them is a label.
     changes: Vec<CodeChange>,
+    /// Those that hold no label.
+    final_changes: Vec<CodeChange>,
     labels: Vec<u32>,
     /// The fields of `code` that hold a label until then.
     links: Vec<u32>,
-    is_out_of_reach: bool,
+    pub is_out_of_reach: bool,
     pub origins: Vec<OriginEntry>,
     pub callees: Vec<Callee>,
     pub counters: Vec<Counted>,
@@ -206,6 +208,12 @@ impl PlanWriter {
         self.changes.push(CodeChange { place, before: five(before), after: five(after), bytes });
     }
 
+    /// The same, for bytes whose distance is worked out already.
+    pub fn overwrite_finally(&mut self, address: u64, before: &[u8], after: &[u8]) {
+        self.overwrite(address, before, after);
+        self.final_changes.extend(self.changes.pop());
+    }
+
     pub fn overwrite_with_distance(
         &mut self,
         address: u64,
@@ -222,7 +230,7 @@ impl PlanWriter {
         self.springboards.push(places);
     }
 
-    fn address_of(&self, offset: u32) -> u64 {
+    pub fn address_of(&self, offset: u32) -> u64 {
         self.origin.wrapping_add(offset.into())
     }
 
@@ -256,6 +264,7 @@ impl PlanWriter {
             return Err(refusals::TOO_LARGE);
         }
         self.resolve_labels();
+        self.changes.append(&mut self.final_changes);
         self.changes.sort_by_key(|change| change.place);
         self.springboards.sort_unstable();
         // Symbols can make two readings of the same bytes, and each may be patched.

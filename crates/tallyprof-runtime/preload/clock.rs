@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicI32, AtomicUsize};
 
 use crate::kernel::{self, CLOCK_MONOTONIC};
-use crate::lookup;
+use crate::{arch, lookup};
 
 type GetTime = unsafe extern "C" fn(i32, *mut [u64; 2]) -> i32;
 
@@ -13,7 +13,7 @@ static GET_TIME: AtomicUsize = AtomicUsize::new(0);
 static CLOCK: AtomicI32 = AtomicI32::new(CLOCK_MONOTONIC);
 
 pub fn prepare() {
-    GET_TIME.store(lookup::anywhere(c"__vdso_clock_gettime").unwrap_or(0), Relaxed);
+    GET_TIME.store(lookup::anywhere(arch::VDSO_CLOCK).unwrap_or(0), Relaxed);
 }
 
 /// For a process that may no longer read the CPU's time stamp.

@@ -90,7 +90,7 @@ unsafe fn find_list<'a>(variables: &[*const c_char]) -> Option<(usize, &'a [u8])
         // SAFETY: passed on to the caller.
         let text = || unsafe { CStr::from_ptr(variable) }.to_bytes();
         // SAFETY: a string has at least its NUL.
-        (unsafe { *variable } as u8 == VARIABLE[0])
+        (unsafe { *variable.cast::<u8>() } == VARIABLE[0])
             .then(text)?
             .strip_prefix(VARIABLE)
             .map(|list| (index, list))

@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::access_layout::{ADDRESS_BITS, PAGE_BYTES};
-use crate::arch::Syscall;
+use crate::arch::{self, Syscall};
 use crate::frame_layout::{CHUNK_BYTES, FrameRule, Top};
 use crate::heap_layout::FILE_SHIFT;
 use crate::layout::{QUESTION_FRAME_RULE, QUESTION_FRAME_RULES, Segment};
@@ -37,13 +37,16 @@ pub struct Frame {
     pub stack_pointer: u64,
     pub frame_pointer: u64,
     pub returns_to: u64,
+    /// Where that is saved.
+    pub return_slot: u64,
 }
 
 impl EntryStack {
     #[inline]
     pub fn caller(&self) -> (Frame, StackReader) {
         let stack_pointer = core::ptr::from_ref(self).wrapping_add(1) as u64;
-        let frame = Frame { stack_pointer, frame_pointer: self.frame_pointer, returns_to: self.returns_to };
+        let EntryStack { frame_pointer, returns_to } = *self;
+        let frame = Frame { stack_pointer, frame_pointer, returns_to, return_slot: stack_pointer - 8 };
         (frame, StackReader::from(stack_pointer - 8))
     }
 }
@@ -66,13 +69,16 @@ impl Frame {
         }
         matches!(rule.top, Top::AboveStackPointer | Top::AboveFramePointer | Top::Saved).then_some(())?;
         (top.wrapping_sub(self.stack_pointer + 1) < FrameRule::LARGEST_DISTANCE.into()).then_some(())?;
-        let slot = match (rule.top, rule.frame_pointer_slot) {
+        let [return_slot, frame_pointer_slot] = rule.slots();
+        let slot = match (rule.top, frame_pointer_slot) {
             (Top::Saved, _) => self.frame_pointer,
             (_, 0) => 0,
             (_, slot) => top.wrapping_add_signed(slot.into()),
         };
         let frame_pointer = if slot == 0 { self.frame_pointer } else { stack.word(slot)? };
-        Some((Frame { stack_pointer: top, frame_pointer, returns_to: stack.word(top - 8)? }, slot))
+        let return_slot = top.wrapping_add_signed(return_slot.into());
+        let returns_to = arch::unsigned(stack.word(return_slot)?);
+        Some((Frame { stack_pointer: top, frame_pointer, returns_to, return_slot }, slot))
     }
 }
 
@@ -215,7 +221,9 @@ mod tests {
             (start as *mut EntryStack).write(EntryStack { frame_pointer: frame_pointer(end), returns_to: 1 });
             &*(start as *const EntryStack)
         };
-        let rule = FrameRule::of(FrameRule { top, distance: distance as i32, frame_pointer_slot }.row(7));
+        let rule = FrameRule::of(
+            FrameRule { top, distance: distance as i32, packed_slots: frame_pointer_slot }.row(7),
+        );
         let (frame, mut stack) = entry.caller();
         frame.caller(rule, &mut stack).map(|(caller, _)| caller.returns_to)
     }

@@ -8,6 +8,7 @@ use crate::thread::ThreadState;
 /// A page that the kernel clears in the child of any kind of fork. So a child cannot count into
 /// its parent's tables, even if it was made by a bare system call.
 #[repr(C, align(4096))]
+#[cfg_attr(target_arch = "aarch64", repr(align(65536)))]
 pub struct Gate {
     /// [`ThreadState::offset`] while hooks may count, else 0: one load serves as both.
     pub open: AtomicUsize,

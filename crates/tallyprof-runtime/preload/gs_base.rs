@@ -28,7 +28,7 @@ pub fn take(spare: &'static Counters) -> Option<()> {
 
 #[inline]
 pub fn counts_blocks() -> bool {
-    !SPARE.load(Relaxed).is_null()
+    arch::COUNTS_BLOCKS && !SPARE.load(Relaxed).is_null()
 }
 
 pub fn is_the_programs() -> bool {
@@ -61,8 +61,9 @@ fn write(base: usize) -> Option<()> {
     // SAFETY: the runtime's own code does not use the segment, and the kernel allows the instruction.
     unsafe {
         match HAS_INSTRUCTION.load(Relaxed) {
+            #[cfg(target_arch = "x86_64")]
             true => arch::write_gs_base(base),
-            false => drop(call(Syscall::ArchPrctl, [ARCH_SET_GS, base]).ok()?),
+            _ => drop(call(Syscall::ArchPrctl, [ARCH_SET_GS, base]).ok()?),
         }
     }
     Some(())

@@ -2,8 +2,8 @@
 
 use core::ffi::CStr;
 use core::ptr;
-use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::arch::{self, FileStatus, Syscall};
 use crate::linkage;
@@ -79,11 +79,31 @@ pub fn parent_pid() -> Option<u64> {
     query(Syscall::Getppid)
 }
 
+/// From the thread pointer to where the C library notes a thread's number. It serves if the kernel may not be asked.
+static THREAD_ID_OFFSET: AtomicUsize = AtomicUsize::new(0);
+
+/// `record` is what `pthread_self` gives.
+pub fn note_thread_record(record: usize) {
+    let field = arch::THREAD_ID_FIELDS[usize::from(linkage::is_musl())];
+    THREAD_ID_OFFSET.store((record + field).wrapping_sub(arch::thread_pointer()), Relaxed);
+}
+
+pub fn thread_id_place() -> usize {
+    arch::thread_pointer().wrapping_add(THREAD_ID_OFFSET.load(Relaxed))
+}
+
 pub fn tid() -> u64 {
-    let offset = || if linkage::is_musl() { arch::MUSL_THREAD_ID_OFFSET } else { arch::THREAD_ID_OFFSET };
-    // SAFETY: the C library's record of the thread is larger than that.
-    let noted = || unsafe { *(arch::thread_pointer().wrapping_add(offset()) as *const u32) }.into();
-    query(Syscall::Gettid).unwrap_or_else(noted)
+    // SAFETY: it is in the C library's record of the thread.
+    query(Syscall::Gettid).unwrap_or_else(|| unsafe { *(thread_id_place() as *const u32) }.into())
+}
+
+pub fn page_bytes() -> usize {
+    const AT_PAGESZ: u64 = 6;
+    if arch::LARGEST_PAGE_BYTES == arch::PAGE_BYTES {
+        arch::PAGE_BYTES
+    } else {
+        linkage::auxiliary(AT_PAGESZ) as usize
+    }
 }
 
 pub fn user_and_group() -> (u64, u64) {
@@ -123,11 +143,12 @@ pub fn populate(start: *mut u8, bytes: usize) {
 /// # Safety
 /// No other thread may be using those bytes, and the library must still work.
 pub unsafe fn overwrite(place: usize, code: &[u8]) -> Option<()> {
-    let page = place & !(arch::PAGE_BYTES - 1);
+    let page = place & !(page_bytes() - 1);
     // SAFETY: passed on to the caller.
     unsafe {
         call(Syscall::Mprotect, [page, place + code.len() - page, READ_WRITE_EXECUTE]).ok()?;
         (place as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len());
+        arch::publish_code(place, code.len());
         call(Syscall::Mprotect, [page, place + code.len() - page, READ_EXECUTE]).ok().map(drop)
     }
 }
@@ -174,7 +195,7 @@ pub fn file_identity(path: &CStr) -> Option<(u64, u64)> {
 /// Returns the length.
 pub fn read_link(path: &CStr, out: &mut [u8]) -> Option<usize> {
     // SAFETY: the path ends in NUL, and `out` has that much room.
-    unsafe { call(Syscall::Readlink, [input(path), output(out), out.len()]) }.ok()
+    unsafe { call(Syscall::Readlinkat, [AT_FDCWD, input(path), output(out), out.len()]) }.ok()
 }
 
 pub fn read_start<'a>(path: &CStr, out: &'a mut [u8]) -> Option<&'a [u8]> {

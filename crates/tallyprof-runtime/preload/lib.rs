@@ -5,9 +5,13 @@
 //! directly and never enters the C library. That keeps `errno`, locks and the upper halves of the
 //! vector registers as they were, and keeps sanitizers' interceptors out of it.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux"))]
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(test, allow(dead_code, unused_imports, unused_macros, reason = "the entry points are left out"))]
+#![cfg_attr(
+    target_arch = "aarch64",
+    allow(dead_code, unused_imports, reason = "only calls are counted there")
+)]
 #![allow(unsafe_code)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
@@ -92,6 +96,8 @@ mod gmon;
 #[cfg(not(test))]
 mod handlers;
 #[cfg(not(test))]
+mod hooks;
+#[cfg(all(not(test), target_arch = "x86_64"))]
 mod intercepted;
 #[cfg(not(test))]
 mod marks;

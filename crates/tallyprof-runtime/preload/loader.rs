@@ -98,7 +98,7 @@ unsafe fn patch_modules(session: Session, mut rest: Listed) {
 /// No other thread may be running.
 unsafe fn hook_breakpoint() -> Option<()> {
     let breakpoint = lookup::loader_debug()?.breakpoint;
-    let code = (breakpoint != 0 && breakpoint.is_multiple_of(16)).then_some(breakpoint as *const [u8; 16])?;
+    let code = (breakpoint != 0).then_some(breakpoint as *const [u8; 16])?;
     // SAFETY: it is a function of the loader's. Only a `ret` and its padding are replaced.
     unsafe {
         let (place, jump) = arch::jump_over_empty_function(&*code, on_loader_event as *const () as usize)?;

@@ -4,7 +4,7 @@ use core::slice;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::arch::{PAGE_BYTES, Syscall};
+use crate::arch::{self, LARGEST_PAGE_BYTES, NEAR_BYTES, PAGE_BYTES, Syscall};
 use crate::blocks::{self, without_gs};
 use crate::kernel::{self, Pages, call};
 use crate::layout::{self, Segment};
@@ -13,8 +13,6 @@ use crate::plan_layout::{COUNTS_BLOCKS, CodeChange, SETS_FS, USES_GS};
 use crate::session::Session;
 use crate::{counting, gs_base};
 
-/// Leaves the other half of a jump's reach to the module's own size.
-const NEAR_BYTES: u64 = 1 << 30;
 const LOWEST_ADDRESS: u64 = 1 << 16;
 
 /// Whether the process started with an instrumented module, which needs its allocators patched.
@@ -114,6 +112,7 @@ unsafe fn apply<'a>(
         // SAFETY: a byte of a slice. Volatile, or the loop becomes a call of `memcpy`, which is slow to start.
         let write = |(byte, new)| unsafe { core::ptr::write_volatile(byte, new) };
         code_of(change).into_iter().flatten().map(core::ptr::from_mut).zip(after).for_each(write);
+        arch::publish_code(origin.wrapping_add(change.place.into()) as usize, change.bytes.into());
     }
     for segment in segments.clone() {
         protect(segment, segment.protection.load(Relaxed) as usize);
@@ -122,7 +121,7 @@ unsafe fn apply<'a>(
 }
 
 fn protect(segment: &Segment, protection: usize) -> bool {
-    let start = segment.start.load(Relaxed) as usize & !(PAGE_BYTES - 1);
+    let start = segment.start.load(Relaxed) as usize & !(kernel::page_bytes() - 1);
     // SAFETY: the code stays executable, and ends up as the loader had it.
     unsafe { call(Syscall::Mprotect, [start, segment.end.load(Relaxed) as usize - start, protection]) }
         .is_ok()
@@ -133,7 +132,7 @@ fn place_near(origin: u64, bytes: usize) -> Option<Pages> {
     let below = (16..NEAR_BYTES.ilog2()).filter_map(|gap| origin.checked_sub(bytes as u64 + (1 << gap)));
     let above = (1..=16).rev().map(|sixteenths| origin + NEAR_BYTES / 16 * sixteenths);
     below.filter(|&hint| hint >= LOWEST_ADDRESS).chain(above).find_map(|hint| {
-        let mut pages = Pages::preferably_at(hint as usize & !(PAGE_BYTES - 1), bytes)?;
+        let mut pages = Pages::preferably_at(hint as usize & !(LARGEST_PAGE_BYTES - 1), bytes)?;
         ((pages.bytes().as_ptr() as u64).abs_diff(origin) <= NEAR_BYTES).then_some(pages)
     })
 }

@@ -58,7 +58,7 @@ impl Plan {
     }
 
     pub fn code_bytes(&self) -> usize {
-        self.code.len().next_multiple_of(PAGE_BYTES)
+        self.code.len().next_multiple_of(arch::LARGEST_PAGE_BYTES)
     }
 
     /// The pages of an array that hold its counters.
@@ -80,6 +80,7 @@ impl Plan {
             *slot = (*hook as usize).to_le_bytes();
         }
         let (window, first_page) = (start + self.code_bytes(), self.counter_pages().start);
+        #[cfg_attr(target_arch = "aarch64", allow(unused_variables, reason = "no counters are in gs"))]
         let in_window = |place: u32| match place.checked_sub(FIRST_COUNTER) {
             None => window + place as usize,
             Some(_) => (window + FIRST_COUNTER as usize + place as usize).wrapping_sub(first_page),
@@ -87,11 +88,7 @@ impl Plan {
         for &fixup in self.fixups {
             let (kind, offset) = Fixup::parse(fixup)?;
             let field = out.get_mut(offset..)?;
-            let add = |field: &mut [u8], amount: i32| {
-                let number = field.first_chunk_mut()?;
-                *number = i32::from_le_bytes(*number).checked_add(amount)?.to_le_bytes();
-                Some(())
-            };
+            let add = |field: &mut [u8], amount: i32| arch::add_to_distance(field.first_chunk_mut()?, amount);
             match kind {
                 Fixup::Distance => add(field, shift.checked_neg()?)?,
                 Fixup::DistanceBack => add(field, shift)?,
@@ -101,7 +98,11 @@ impl Plan {
                     add(field, ThreadState::offset().wrapping_add(offset_of!(ThreadState, reached)) as i32)?
                 }
                 Fixup::ThroughGs if has_gs => {}
+                #[cfg(target_arch = "x86_64")]
                 Fixup::ThroughGs => arch::bypass_gs(field, start + offset, in_window)?,
+                #[cfg(target_arch = "aarch64")]
+                Fixup::ThroughGs => return None,
+                #[cfg(target_arch = "x86_64")]
                 Fixup::ThreadPointer | Fixup::PageCache if HAS_GIVEN_UP.load(Relaxed) => {
                     arch::bypass_fs(field, start + offset, window)?
                 }
@@ -110,6 +111,18 @@ impl Plan {
             }
         }
         Some(())
+    }
+}
+
+impl CodeChange {
+    /// `after`, for trampolines that lie `shift` bytes from the origin.
+    pub fn shifted(&self, shift: i32) -> Option<[u8; 5]> {
+        let mut after = self.after;
+        after
+            .get_mut(..self.bytes.into())?
+            .last_chunk_mut()
+            .map_or(Some(()), |it| arch::add_to_distance(it, shift))?;
+        Some(after)
     }
 }
 

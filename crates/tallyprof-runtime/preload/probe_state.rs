@@ -11,7 +11,7 @@ use crate::link::address_of;
 
 /// A cache that holds no page. It is only ever read, so it takes no memory.
 #[repr(C, align(4096))]
-pub struct Empty([AtomicU64; FIRST_VERSION_CACHE_BYTES / 8]);
+pub struct Empty([AtomicU64; if arch::COUNTS_BLOCKS { FIRST_VERSION_CACHE_BYTES / 8 } else { 1 }]);
 
 pub static EMPTY: Empty = Empty([const { AtomicU64::new(0) }; _]);
 
@@ -22,7 +22,7 @@ pub static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
 
 #[inline]
 pub fn has_probes() -> bool {
-    HAS_PROBES.load(Relaxed)
+    arch::COUNTS_BLOCKS && HAS_PROBES.load(Relaxed)
 }
 
 #[derive(Clone, Copy)]

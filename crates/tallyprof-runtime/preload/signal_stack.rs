@@ -156,7 +156,7 @@ pub struct Relayed {
 pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one: bool) -> usize {
     // SAFETY: only the kernel passes a context that lies there. Our stacks have their record on top.
     unsafe {
-        let is_from_kernel = context as usize == frame + size_of::<usize>();
+        let is_from_kernel = context as usize == frame + arch::SIGNAL_CONTEXT_OFFSET;
         let Some(context) = is_from_kernel.then(|| &*context) else { return 0 };
         let (ours, interrupted) = (context.signal_stack, context.stack_pointer());
         if ours.bytes != STACK_BYTES || !ours.holds(frame) || ours.holds(interrupted) {
@@ -176,7 +176,7 @@ pub unsafe fn move_frame(frame: usize, context: *const SignalContext, wants_one:
             return 0;
         }
         (moved as *mut u8).copy_from_nonoverlapping(frame as *const u8, ours.end() - frame);
-        let context = &mut *((moved + size_of::<usize>()) as *mut SignalContext);
+        let context = &mut *((moved + arch::SIGNAL_CONTEXT_OFFSET) as *mut SignalContext);
         context.note_move(distance);
         context.signal_stack = AltStack { flags: programs.flags | NOT_TO_BE_RESTORED, ..programs };
         distance
@@ -193,7 +193,6 @@ pub unsafe fn set_programs(
     old: *mut AltStack,
     real: impl FnOnce([usize; 2]) -> isize,
 ) -> Result<isize, usize> {
-    const SMALLEST_BYTES: usize = 2048;
     // SAFETY: passed on to the caller.
     unsafe {
         let Some((noted, present)) = ours.and_then(|it| Some((&it.programs, it.programs.get()?))) else {
@@ -207,7 +206,7 @@ pub unsafe fn set_programs(
             None => {}
             Some(_) if is_on_it => return Err(kernel::EPERM),
             Some(AltStack { flags: DISABLED, .. }) => noted.set(Some(AltStack::NONE)),
-            Some(AltStack { flags: 0 | ON_STACK, bytes: ..SMALLEST_BYTES, .. }) => {
+            Some(AltStack { flags: 0 | ON_STACK, bytes: ..arch::SMALLEST_SIGNAL_STACK, .. }) => {
                 return Err(kernel::ENOMEM);
             }
             Some(new @ AltStack { flags: 0 | ON_STACK, .. }) => noted.set(Some(AltStack { flags: 0, ..new })),

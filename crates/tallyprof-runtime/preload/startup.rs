@@ -11,8 +11,8 @@ use crate::process::{announce, take_number};
 use crate::session::Session;
 use crate::thread::{InRuntime, ThreadState};
 use crate::{
-    blocks, clock, counting, environment, exec, handover, heap, identity, intercepted, interposed, layout,
-    linkage, loader, lookup, memory, modules, own_stack, sandbox, thread_start, timer, unwinding,
+    blocks, clock, counting, environment, exec, handover, heap, hooks, identity, interposed, layout, linkage,
+    loader, lookup, memory, modules, own_stack, sandbox, thread_start, timer, unwinding,
 };
 
 /// The largest stack that the main thread is assumed to have, whatever its limit.
@@ -47,9 +47,11 @@ pub extern "C" fn ensure_started() {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
 arch::injected_start!(start_injected);
 
 /// The recorder sends a static program here, from the system call with which it sets its thread pointer.
+#[cfg(target_arch = "x86_64")]
 extern "C" fn start_injected(registers: &mut arch::SystemCall) -> usize {
     ensure_started();
     registers.returns_to
@@ -83,6 +85,10 @@ fn start() {
         modules::find_program();
         (handover::inherited(), find_arguments())
     };
+    // SAFETY: it takes no arguments. On x86-64 the record starts at the thread pointer.
+    let own_record = |it| unsafe { core::mem::transmute::<usize, extern "C" fn() -> usize>(it) }();
+    let find_record = lookup::in_c_library(c"pthread_self").filter(|_| cfg!(target_arch = "aarch64"));
+    kernel::note_thread_record(find_record.map_or_else(arch::thread_pointer, own_record));
     clock::prepare();
     unwinding::prepare();
     libc::SYSCALL.resolve();
@@ -114,7 +120,7 @@ fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
     environment::prepare();
     memory::prepare_probes(session);
     // SAFETY: the gate is one whole page of ours.
-    let _ = unsafe { call(Syscall::Madvise, [input(&GATE), arch::PAGE_BYTES, kernel::MADV_WIPEONFORK]) };
+    let _ = unsafe { call(Syscall::Madvise, [input(&GATE), size_of_val(&GATE), kernel::MADV_WIPEONFORK]) };
     if !is_static {
         thread_start::prepare(session);
         let register = if linkage::is_musl() { &ATFORK } else { &REGISTER_ATFORK };
@@ -127,7 +133,7 @@ fn join(session: Session, in_runtime: &InRuntime<'_>, arguments: Strings) {
     take_number(session, in_runtime);
     // Before patching, so that the time for that is sampled too. A static program is safe from it only afterwards.
     (!is_static).then(|| timer::start(session, in_runtime.thread));
-    intercepted::prepare();
+    hooks::prepare();
     blocks::prepare(session, in_runtime.thread);
     // SAFETY: these are the program's own arguments, and this is its only thread.
     if unsafe { loader::start(session, arguments) }.is_none() {

@@ -187,10 +187,8 @@ pub fn link_robust_futex(record: &Thread) {
     let head = unsafe {
         let is_told = call(Syscall::GetRobustList, [0, output(&mut head), output(&mut head_bytes)]).is_ok();
         match head {
-            // A new thread has yet to tell the kernel of it.
-            0 if linkage::is_shared_glibc() => {
-                head = arch::thread_pointer().wrapping_add(arch::ROBUST_LIST_OFFSET)
-            }
+            // A new thread has yet to tell the kernel of it. It is near its number.
+            0 if linkage::is_shared_glibc() => head = kernel::thread_id_place() + 16,
             0 if is_told => return link_alone(record),
             _ => {}
         }

@@ -375,7 +375,7 @@ pub const PROBE_STRIDE: u64 = 0x0252_e5d7;
 pub const PROBE_STRIDE_INVERSE: u64 = 0x0278_dde7;
 const _: () = assert!(PROBE_STRIDE * PROBE_STRIDE_INVERSE % table_slots(TABLES - 1) == 1);
 
-pub const REGISTERS: usize = 17;
+pub const REGISTERS: usize = if cfg!(target_arch = "aarch64") { 33 } else { 17 };
 pub const STACK_COPY_BYTES: u64 = 256 * 1024 - 512;
 
 /// What is copied of a thread's own stack while it is on another.

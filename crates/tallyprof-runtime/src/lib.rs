@@ -1,9 +1,9 @@
 //! The code that runs inside a profiled program, and the layouts of the memory that it shares with the recorder.
 //!
 //! `build.rs` compiles `preload` and `hooks` on their own, and this crate carries the results.
-//! Empty on targets other than x86-64 Linux.
+//! Empty on targets other than x86-64 and aarch64 Linux.
 
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#![cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_os = "linux"))]
 #![allow(missing_docs, reason = "the layouts explain what their names do not")]
 
 pub mod access_layout;
@@ -26,7 +26,7 @@ use core::sync::atomic::AtomicU64;
 pub const PRELOAD_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
 
 /// The object file that is linked into a program to count its accesses to memory.
-#[cfg(has_images)]
+#[cfg(all(has_images, target_arch = "x86_64"))]
 pub const HOOKS_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hooks.o"));
 
 /// A symbol that is defined wherever clang has linked those hooks.

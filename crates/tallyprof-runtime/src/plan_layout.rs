@@ -120,17 +120,6 @@ pub struct CodeChange {
     pub bytes: u16,
 }
 
-impl CodeChange {
-    /// `after`, for trampolines that lie `shift` bytes from the origin.
-    pub fn shifted(&self, shift: i32) -> Option<[u8; 5]> {
-        let mut after = self.after;
-        if let Some(distance) = after.get_mut(..self.bytes.into())?.last_chunk_mut() {
-            *distance = i32::from_le_bytes(*distance).checked_add(shift)?.to_le_bytes();
-        }
-        Some(after)
-    }
-}
-
 /// From `offset` on, the trampolines run in place of the module's code at `place`. They are in order.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -166,7 +155,7 @@ pub fn springboard_at(springboards: &[Springboard], place: u32) -> Option<u32> {
 /// A field of the trampolines that only the runtime can fill in.
 #[derive(Clone, Copy)]
 pub enum Fixup {
-    /// 32 bits of distance to the module.
+    /// 32 bits of distance to the module, or an instruction that holds one.
     Distance,
     /// 32 bits of distance from the module.
     DistanceBack,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::cpu::Cpu;
 use crate::debug_files::DebugFolders;
 use crate::dwarf::{Fields, Layouts, LocalsByFunction};
 use crate::elf::{Elf, FileBytes, SymbolTable, hex};
@@ -99,7 +100,12 @@ impl Binary {
         self.layout.frames().extent_at(address).is_some() || self.is_linkage(address)
     }
 
-    /// Whether this is 64-bit code for x86-64, the only kind that can be unwound.
+    /// `None` if its code cannot be unwound.
+    pub fn cpu(&self) -> Option<Cpu> {
+        self.elf().cpu()
+    }
+
+    /// Whether this is 64-bit code for x86-64.
     pub fn is_x86_64(&self) -> bool {
         self.elf().is_x86_64()
     }
@@ -111,12 +117,17 @@ impl Binary {
 
     /// Whether it is a program that needs no loader, and is none.
     pub fn is_static_program(&self) -> bool {
-        self.interpreter().is_none() && self.layout.is_program()
+        self.elf().is_static_program()
+    }
+
+    /// Whether it is one, and shows no sign of another C library than musl.
+    pub fn is_static_musl(&self) -> bool {
+        self.elf().is_static_musl()
     }
 
     /// Whether it is glibc or musl, as a shared library.
     pub fn is_c_library(&self) -> bool {
-        !self.layout.is_program()
+        !self.elf().is_program()
             && self.layout.dynamic_symbols().defines_any(&["gnu_get_libc_version", "_dl_debug_addr"])
     }
 
@@ -132,6 +143,12 @@ impl Binary {
                 file_offset.checked_sub(segment.offset).filter(|&distance| distance < segment.size)?;
             segment.address.checked_add(distance)
         })
+    }
+
+    /// The reverse.
+    pub fn offset_of_address(&self, address: u64) -> Option<u64> {
+        let segment = self.elf().code_segments().find(|segment| segment.addresses().contains(&address))?;
+        segment.offset.checked_add(address - segment.address)
     }
 
     /// The entry of the physical function or linkage stub that holds `address`. Reads no DWARF.
@@ -190,7 +207,7 @@ impl Binary {
     }
 
     /// The sorted entries of the functions that call one of `names`: through its slot, through its
-    /// stub, or directly where it is linked in. Empty for other CPUs than x86-64.
+    /// stub, or directly where it is linked in. Empty without a [`Cpu`].
     pub fn callers_of_imports(&self, names: &[&str]) -> Vec<u64> {
         sorted(self.calls_of_imports(names).into_iter().filter_map(|site| self.entry_at(site)))
     }
@@ -216,6 +233,9 @@ impl Binary {
     /// [`Step::Interrupted`], and otherwise one less. `bias` is the run-time address minus the stated
     /// one. The registers stay as they are on [`Step::Outermost`] and [`Step::Stuck`].
     pub fn unwind(&self, address: u64, bias: u64, registers: &mut Registers, stack: &StackCopy<'_>) -> Step {
+        if self.cpu() != Some(registers.cpu) {
+            return Step::Stuck;
+        }
         let is_return = registers.pc().wrapping_sub(bias) != address;
         let find = || find_rule(&self.layout, address, is_return);
         self.rules.borrow_mut().entry((address, is_return)).or_insert_with(find).apply(bias, registers, stack)
@@ -236,7 +256,7 @@ impl Binary {
     pub fn least_frame_bytes(&self, address: u64) -> u64 {
         let entry = self.entry_at(address).unwrap_or(address);
         let code = self.bytes_at(entry, address.wrapping_sub(entry).min(PROLOGUE_REACH));
-        code.map_or(0, |code| least_frame_bytes(&code))
+        self.cpu().zip(code).map_or(0, |(cpu, code)| least_frame_bytes(cpu, &code))
     }
 
     /// Sentences for the user, each with a remedy, about what has gone wrong in reading so far.

@@ -2,7 +2,7 @@
 
 use gimli::X86_64;
 
-use crate::arch::x86_64_results::{RESULT_REACH, holders};
+use crate::arch::x86_64::results::{RESULT_REACH, holders};
 use crate::binary::Binary;
 use crate::dwarf::{BlockTyping, Fields, FramePosition, TypedInfo};
 use crate::unwind::FrameTop;

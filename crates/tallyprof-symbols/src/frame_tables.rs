@@ -45,6 +45,7 @@ impl FrameTables {
     pub fn new(binary: &Arc<Elf>, dwarf_file: &Arc<Elf>) -> FrameTables {
         let mut debug_frame = DebugFrame::from(dwarf_file.reader(".debug_frame"));
         debug_frame.set_address_size(binary.address_size());
+        debug_frame.set_vendor(vendor(binary));
         let debug_frame = FdeTable::new(dwarf_file, debug_frame, BaseAddresses::default());
         FrameTables { eh_frame: eh_frame(binary), debug_frame }
     }
@@ -121,6 +122,15 @@ fn code_of(section: &SectionReader, expression: &gimli::UnwindExpression<usize>)
     Some(code.split(expression.length).ok()?.to_slice().ok()?.into_owned())
 }
 
+/// One instruction of the tables says on aarch64 that the return address is signed.
+fn vendor(binary: &Elf) -> gimli::Vendor {
+    if binary.headers.machine == object::elf::EM_AARCH64 {
+        gimli::Vendor::AArch64
+    } else {
+        gimli::Vendor::Default
+    }
+}
+
 fn extent(fde: &Fde) -> Range<u64> {
     fde.initial_address()..fde.initial_address().saturating_add(fde.len())
 }
@@ -135,6 +145,7 @@ fn eh_frame(binary: &Arc<Elf>) -> FdeTable<EhFrame<SectionReader>> {
     };
     let mut section = EhFrame::from(reader);
     section.set_address_size(binary.address_size());
+    section.set_vendor(vendor(binary));
     FdeTable { index, ..FdeTable::new(binary, section, BaseAddresses::default().set_eh_frame(address)) }
 }
 

@@ -31,7 +31,7 @@ impl Binary {
     /// Where the calls and jumps among some of its bytes lead. None for other CPUs than x86-64 and aarch64.
     pub fn branch_targets(&self, bytes: &[u8], start: u64) -> Vec<u64> {
         if self.elf().headers.machine == object::elf::EM_AARCH64 {
-            return aarch64::branch_targets(bytes, start);
+            return aarch64::calls::branch_targets(bytes, start);
         }
         let instructions =
             Decoder::with_ip(64, if self.is_x86_64() { bytes } else { &[] }, start, DecoderOptions::NONE);

@@ -3,9 +3,13 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use object::elf::{ET_EXEC, SHT_DYNSYM, SHT_SYMTAB};
+use object::elf::{SHT_DYNSYM, SHT_SYMTAB};
 
-use crate::arch::x86_64::{self, Plt, SlotTarget};
+use crate::arch::aarch64::{self, Flow};
+use crate::arch::plt::Plt;
+use crate::arch::stub::{SlotTarget, slot_targets};
+use crate::arch::{self, x86_64};
+use crate::cpu::Cpu;
 use crate::debug_files::{DebugFolders, embedded_file};
 use crate::elf::{Elf, SymbolTable};
 use crate::frame_tables::FrameTables;
@@ -91,7 +95,7 @@ impl CodeLayout {
             // In assembly, an FDE may start in the padding before a function's symbol.
             self.frames().extent_at(start).is_some_and(|code| self.symbols().gap_start(code.end - 1) <= start)
                 && self.entry_at(start) == Some(start)
-                && (!self.binary.is_x86_64() || x86_64::starts_like_a_function(self.frames(), start))
+                && self.binary.cpu().is_none_or(|cpu| arch::starts_like_a_function(cpu, self.frames(), start))
         };
         let nameless = self.frames().starts().filter(is_nameless_function);
         sorted(self.symbols().entries().chain(nameless).filter(|&entry| !Plt::holds(&self.binary, entry)))
@@ -115,26 +119,11 @@ impl CodeLayout {
     pub fn is_program_start(&self, address: u64) -> bool {
         let headers = &self.binary.headers;
         let is_loader = || self.dynamic_symbols().defines_any(&["_r_debug", "_dl_debug_state"]);
-        address == headers.entry && (self.is_program() || headers.interpreter.is_some() || is_loader())
-    }
-
-    /// Whether the linker has made it as one. A library may be run too, and glibc's names a loader for that.
-    pub fn is_program(&self) -> bool {
-        let is_marked = |entry: &[u8; 16]| {
-            let [tag, flags] =
-                [&entry[..8], &entry[8..]].map(|it| u64::from_le_bytes(it.try_into().unwrap_or_default()));
-            tag == FLAGS_1 && flags & PIE != 0
-        };
-        const FLAGS_1: u64 = 0x6fff_fffb;
-        const PIE: u64 = 1 << 27;
-        self.binary.headers.kind == ET_EXEC
-            || self.binary.section_bytes(".dynamic").is_some_and(|it| it.as_chunks().0.iter().any(is_marked))
+        address == headers.entry && (self.binary.is_program() || headers.interpreter.is_some() || is_loader())
     }
 
     pub fn calls_of(&self, names: &[&str]) -> Vec<u64> {
-        if !self.binary.is_x86_64() {
-            return Vec::new();
-        }
+        let Some(cpu) = self.binary.cpu() else { return Vec::new() };
         let table = self.dynamic_symbols();
         let is_wanted = |target: SlotTarget| match target {
             SlotTarget::Symbol(index) => {
@@ -142,14 +131,18 @@ impl CodeLayout {
             }
             SlotTarget::Indirect(_) => false,
         };
-        let slots = x86_64::slot_targets(&self.binary).into_iter().filter(|&(_, target)| is_wanted(target));
+        let slots = slot_targets(&self.binary).into_iter().filter(|&(_, target)| is_wanted(target));
         let stubs = self.plt().stubs().iter().filter(|(_, stub)| stub.target.is_some_and(is_wanted));
         let targets = sorted(stubs.map(|(range, _)| range.start).chain(self.symbols().entries_named(names)));
         let slots = sorted(slots.map(|(slot, _)| slot));
         if targets.is_empty() && slots.is_empty() {
             return Vec::new();
         }
-        sorted(x86_64::call_sites(&self.binary, &targets, &slots).into_iter())
+        let is_call = |flow| matches!(flow, Flow::Call(target) if targets.contains(&target));
+        sorted(match cpu {
+            Cpu::X86_64 => x86_64::calls::call_sites(&self.binary, &targets, &slots).into_iter(),
+            Cpu::Aarch64 => aarch64::calls::sites(&self.binary, is_call).into_iter(),
+        })
     }
 
     fn plt(&self) -> &Plt {

@@ -19,7 +19,9 @@
 
 mod arch;
 mod binary;
+mod calls;
 mod code_map;
+mod cpu;
 mod data_names;
 mod debug_files;
 mod demangle;
@@ -40,8 +42,11 @@ mod symbols;
 mod unwind;
 mod variables;
 
+pub use arch::aarch64::{Flow as Aarch64Flow, flow as aarch64_flow};
+pub use arch::call::Call;
 pub use binary::Binary;
 pub use code_map::{CodeMap, CodePiece, Image};
+pub use cpu::Cpu;
 pub use debug_files::{debug_files_by_build_id, debuginfod_caches};
 pub use demangle::demangle;
 pub use dwarf::{BlockTypes, BlockTyping, FramePosition};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use object::elf;
 
-use crate::arch::x86_64;
+use crate::arch;
 use crate::binary::Binary;
 use crate::elf::Elf;
 use crate::exception_table::landing_pads;
@@ -20,7 +20,7 @@ const UNUSUAL_NAMES: [&str; 6] = [
     "__morestack",
 ];
 
-/// An x86-64 binary's code, divided up, with all that points into it from outside the code.
+/// A binary's code, divided up, with all that points into it from outside the code.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct PatchableCode {
@@ -74,12 +74,10 @@ pub enum StartKind {
 }
 
 impl Binary {
-    /// Reads all that is loaded of the file. `None` if that fails, and for other CPUs than x86-64.
+    /// Reads all that is loaded of the file. `None` if that fails, or without a [`Cpu`](crate::Cpu).
     pub fn patchable_code(&self) -> Option<PatchableCode> {
         let (layout, binary) = (&self.layout, self.elf());
-        if !binary.is_x86_64() {
-            return None;
-        }
+        binary.cpu()?;
         let read = || {
             let loads = binary.loaded_segments();
             loads.map(|it| Some((it.address, binary.source.read(it.offset, it.size)?))).collect::<Option<_>>()
@@ -124,9 +122,11 @@ impl PatchableCode {
         for relocation in binary.relocations(&[".rela.dyn", ".rela.plt"]) {
             let target = relocation.addend.cast_unsigned();
             self.has_text_relocations |= binary.code_around(relocation.slot).is_some();
-            if relocation.kind == elf::R_X86_64_IRELATIVE {
+            if [elf::R_X86_64_IRELATIVE, elf::R_AARCH64_IRELATIVE].contains(&relocation.kind) {
                 self.resolvers.push(target);
-            } else if relocation.kind == elf::R_X86_64_RELATIVE && binary.code_around(target).is_some() {
+            } else if [elf::R_X86_64_RELATIVE, elf::R_AARCH64_RELATIVE].contains(&relocation.kind)
+                && binary.code_around(target).is_some()
+            {
                 self.pointers.push((relocation.slot, target));
             }
         }
@@ -199,13 +199,16 @@ fn ranges(layout: &CodeLayout) -> Vec<CodeRange> {
 }
 
 fn what_starts(layout: &CodeLayout, entry: u64) -> StartKind {
-    let (symbols, is_as_called) = (layout.symbols(), x86_64::is_as_after_a_call(layout.frames(), entry));
+    let symbols = layout.symbols();
+    let is_as_called =
+        layout.binary.cpu().and_then(|cpu| arch::is_as_after_a_call(cpu, layout.frames(), entry));
     let has_unusual_name =
         || symbols.name(entry).is_some_and(|name| UNUSUAL_NAMES.iter().any(|it| name.starts_with(it)));
     // Else it may be the rest of a function whose symbol is too short.
     let starts_frame = || layout.frames().extent_at(entry).is_some_and(|code| code.start == entry);
     match symbols.piece_at(entry) {
         None if is_as_called == Some(true) && starts_frame() => StartKind::Nameless,
+        Some((_, piece)) if !piece.is_named() && !layout.is_program_start(entry) => StartKind::Nameless,
         Some((_, piece)) if piece.is_callable && !layout.is_program_start(entry) => {
             let is_unusual = is_as_called == Some(false) || has_unusual_name();
             if is_unusual { StartKind::Unusual } else { StartKind::Named }

@@ -16,7 +16,7 @@ mod export;
 mod gprof;
 mod header;
 mod inputs;
-#[cfg(can_record)]
+#[cfg(all(can_record, target_arch = "x86_64"))]
 mod instrument;
 #[cfg(can_record)]
 mod job;
@@ -78,7 +78,7 @@ enum Command {
     Export(export::Arguments),
     Gprof(gprof::Arguments),
     Header(header::Arguments),
-    #[cfg(can_record)]
+    #[cfg(all(can_record, target_arch = "x86_64"))]
     Instrument(instrument::Arguments),
     Completions(completions::Arguments),
     Man(man::Arguments),
@@ -102,7 +102,7 @@ fn gives_programs_status() -> bool {
 
 #[inline(never)]
 fn run() -> ExitCode {
-    #[cfg(can_record)]
+    #[cfg(all(can_record, target_arch = "x86_64"))]
     if let Some(code) = instrument::answer_cargo() {
         return code;
     }
@@ -132,7 +132,7 @@ fn run() -> ExitCode {
         Command::Export(arguments) => exit_code(export::run(&arguments)),
         Command::Gprof(_) => gprof::run(Vec::new()),
         Command::Header(_) => exit_code(header::run()),
-        #[cfg(can_record)]
+        #[cfg(all(can_record, target_arch = "x86_64"))]
         Command::Instrument(arguments) => instrument::run(&arguments),
         Command::Completions(arguments) => exit_code(completions::run(&arguments, Arguments::command())),
         Command::Man(arguments) => exit_code(man::run(&arguments, Arguments::command())),

@@ -44,7 +44,7 @@ const NO_STACKS: &str = "perf took no stacks, so total time is not known; record
 const FRAME_POINTERS: &str = "perf followed frame pointers, so callers are missing wherever code was built without \
     them; if it was, record with --call-graph dwarf";
 const TRUNCATED: &str = "over 1% of perf's stacks could not be finished, so outer functions' total time is too low \
-    (see [truncated]); record with --call-graph dwarf,65528 on x86-64, and with -g on other CPUs";
+    (see [truncated]); record with --call-graph dwarf,65528 on x86-64 and aarch64, and with -g on other CPUs";
 const CYCLES: &str = "perf sampled cycles, so times are estimated from its frequency; record with -e cpu-clock to measure them";
 const IDLED: &str = "perf's samples of idle processors are left out, so totals are lower than perf's own; --view recorder counts them";
 const AMBIGUOUS: &str = "some code that was made at run time had the address of other code, and the later name is shown for both; \
@@ -111,12 +111,14 @@ fn build_id(file: &Mmap2FileId) -> Option<String> {
 impl<'a> PerfReader<'a> {
     fn new(file: &PerfFile, context: &'a Context<'a>) -> Result<Self, Fault> {
         let ids = file.build_ids().unwrap_or_default().into_values();
-        let is_x86_64 = file.endian() == Endianness::LittleEndian
-            && file.arch().ok().flatten().is_none_or(|name| name == "x86_64");
+        let cpu = match (file.endian(), file.arch().ok().flatten()) {
+            (Endianness::LittleEndian, None | Some("x86_64")) => Some(tallyprof_symbols::Cpu::X86_64),
+            (Endianness::LittleEndian, Some("aarch64" | "arm64")) => Some(tallyprof_symbols::Cpu::Aarch64),
+            _ => None,
+        };
         let build_ids: FxHashMap<String, _> =
             ids.map(|it| (String::from_utf8_lossy(&it.path).into(), hex(&it.build_id))).collect();
-        let (events, mut stacks) =
-            (events::choose(file.event_attributes())?, Stacks::new(context, is_x86_64));
+        let (events, mut stacks) = (events::choose(file.event_attributes())?, Stacks::new(context, cpu));
         let is_monotonic = |clock| matches!(clock, PerfClock::ClockId(ClockId::Monotonic));
         stacks.generated.is_monotonic = file.event_attributes().iter().any(|it| is_monotonic(it.attr.clock));
         stacks.generated.kernel_build = build_ids.get(generated::KERNEL).cloned().unwrap_or_default();

@@ -3,7 +3,7 @@
 use linux_perf_data::linux_perf_event_reader::{CpuMode, Regs, SampleRecord};
 use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder};
 use tallyprof_symbolize::ImportedModule;
-use tallyprof_symbols::{Registers, StackCopy, Step};
+use tallyprof_symbols::{Cpu, Registers, StackCopy, Step};
 
 use super::chain::Chain;
 use super::generated::GeneratedCode;
@@ -51,7 +51,8 @@ pub(super) struct Stacks<'a> {
     pub run: RunBuilder,
     pub generated: GeneratedCode,
     context: &'a Context<'a>,
-    is_x86_64: bool,
+    /// `None` if its stacks cannot be unwound.
+    cpu: Option<Cpu>,
     /// By path and build ID. A file is opened when a sample needs it.
     files: Map<(String, String), Option<ImportedModule>>,
     entries: Map<StackEntry, Box<[Frame]>>,
@@ -60,9 +61,9 @@ pub(super) struct Stacks<'a> {
 }
 
 impl<'a> Stacks<'a> {
-    pub fn new(context: &'a Context<'a>, is_x86_64: bool) -> Self {
+    pub fn new(context: &'a Context<'a>, cpu: Option<Cpu>) -> Self {
         let (run, generated, files, entries, levels) = Default::default();
-        Stacks { run, generated, context, is_x86_64, files, entries, levels }
+        Stacks { run, generated, context, cpu, files, entries, levels }
     }
 
     pub fn file(&mut self, path: String, build_id: String) -> usize {
@@ -104,8 +105,7 @@ impl<'a> Stacks<'a> {
         let source = match (&sample.user_regs, &sample.user_stack, chain) {
             (Some(registers), Some((copy, used)), _) => {
                 let copy = copy.as_slice();
-                let is_whole =
-                    self.is_x86_64 && self.unwind(registers, &copy[..copy.len().min(*used as usize)], moment);
+                let is_whole = self.unwind(registers, &copy[..copy.len().min(*used as usize)], moment);
                 if is_whole { StackSource::Unwound } else { StackSource::Truncated }
             }
             (None, Some(_), _) => StackSource::Unwound,
@@ -143,13 +143,17 @@ impl<'a> Stacks<'a> {
 
     /// Returns whether the outermost frame was reached.
     fn unwind(&mut self, registers: &Regs<'_>, copy: &[u8], moment: Moment<'_>) -> bool {
-        let Some(mut registers) = Registers::from_perf(|number| registers.get(number)) else { return false };
+        let Some(mut registers) =
+            self.cpu.and_then(|cpu| Registers::from_perf(cpu, |number| registers.get(number)))
+        else {
+            return false;
+        };
         let (stack, mut address) = (StackCopy::new(registers.sp(), copy), registers.pc());
         let has_jit = self.generated.is_in(moment.process);
         while self.levels.len() < MOST_FRAMES {
             let by_rule = match self.push(address, moment) {
                 StackEntry::Code(file, offset) => {
-                    let Some(binary) = self.module(file).0.binary().filter(|it| it.is_x86_64()) else {
+                    let Some(binary) = self.module(file).0.binary() else {
                         return false;
                     };
                     let Some(stated) = binary.address_of_offset(offset) else { return false };

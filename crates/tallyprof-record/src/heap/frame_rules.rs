@@ -7,14 +7,14 @@ use crate::modules::files::ModuleFile;
 
 fn rule(layout: FrameLayout) -> FrameRule {
     let top = match layout.top {
-        _ if layout.distance.unsigned_abs() > FrameRule::LARGEST_DISTANCE => Top::Unknown,
         FrameTop::Unknown => Top::Unknown,
         FrameTop::Outermost => Top::Outermost,
         FrameTop::AboveStackPointer => Top::AboveStackPointer,
         FrameTop::AboveFramePointer => Top::AboveFramePointer,
         FrameTop::Saved => Top::Saved,
     };
-    FrameRule { top, distance: layout.distance, frame_pointer_slot: layout.frame_pointer_slot }
+    FrameRule::new(top, layout.distance, [layout.return_slot, layout.frame_pointer_slot])
+        .unwrap_or(FrameRule::only(Top::Unknown))
 }
 
 /// The answer about the chunk that starts at `first`.

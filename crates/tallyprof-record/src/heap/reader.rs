@@ -11,9 +11,9 @@ use tallyprof_runtime::heap_layout::{
 };
 use tallyprof_symbolize::{AddressSpace, Mapping};
 
-use crate::access_layout::PAGE_BYTES;
 use crate::event::heap::{Allocated, HeapStack, Held};
 use crate::modules::space::ModuleAddress;
+use crate::sys::perf::page_bytes;
 use crate::sys::shared::{Atomics, SharedMemory};
 
 /// The offset of a shard, and a node in it.
@@ -146,7 +146,7 @@ impl HeapReader {
 
     pub fn change_mappings(&mut self, change: &MappingChange) -> Option<()> {
         let pages = |[start, end]: &[AtomicU64; 2]| {
-            Some(start.load(Relaxed)..end.load(Relaxed).checked_next_multiple_of(PAGE_BYTES)?)
+            Some(start.load(Relaxed)..end.load(Relaxed).checked_next_multiple_of(page_bytes() as u64)?)
         };
         let (old, new) = (pages(&change.old)?, pages(&change.new)?);
         let is_anonymous = old.start == 0 || self.mappings.find(old.start).is_some();

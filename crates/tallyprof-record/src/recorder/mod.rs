@@ -23,6 +23,7 @@ use crate::accesses::locations::Locations;
 use crate::analyser::{Analyser, Target};
 use crate::collector::{Collector, RuntimeReader};
 use crate::counts::patching::PatchSelection;
+use crate::cpu;
 use crate::executable::Executable;
 use crate::machine::MachineTime;
 use crate::modules::files::{ModuleFile, ModuleFiles, raise_descriptor_limit};
@@ -41,6 +42,9 @@ use crate::waits::Watcher;
 
 /// A program that was started just before the recording ended needs so long to open the runtime.
 const GRACE: Duration = Duration::from_millis(200);
+
+const NO_BLOCKS: &str = "--instructions, --within and --accesses work only on x86-64; use --emulate, which counts \
+                         instructions and accesses on any CPU, or --calls";
 
 /// The program is likely to have the same.
 fn own_c_library() -> Option<PathBuf> {
@@ -89,6 +93,9 @@ impl Recorder {
     /// # Errors
     /// If there is no such program, or the system refuses.
     pub fn new(command: &[OsString], options: Options) -> Result<Recorder, Error> {
+        if !cpu::COUNTS_BLOCKS && (options.instructions || options.accesses || !options.within.is_empty()) {
+            return Err(Error::Unavailable(NO_BLOCKS.to_owned()));
+        }
         let mut program = Program::find(command)?;
         let executable = Executable::open(&program.path);
         let runtime = Runtime::new().map_err(failed_to("set up the runtime"))?;

@@ -3,6 +3,7 @@
 pub mod block_usage;
 pub mod header;
 pub mod image;
+#[cfg_attr(target_arch = "aarch64", path = "no_injection.rs")]
 pub mod injection;
 pub mod message;
 pub mod waker;

@@ -3,7 +3,6 @@
 //! That is a moment after the sample, and the outer frames of a deep stack seldom change in it. If they
 //! have, their return addresses mostly no longer fit the calls in the code, and are then not believed.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_launch::clock_ns;
 use tallyprof_symbols::Binary;
@@ -15,10 +14,6 @@ use crate::remote;
 
 const PAGE_BYTES: u64 = 4096;
 const PAGES_AT_ONCE: usize = 8;
-const DIRECT_CALL: u8 = 0xe8;
-const DIRECT_CALL_BYTES: u64 = 5;
-/// A longer function is taken to have a tail call.
-const LONGEST_FUNCTION: u64 = 64 << 10;
 
 #[derive(Default)]
 pub struct LiveStack {
@@ -89,37 +84,18 @@ impl CallChecker {
 
 /// `call` is the last byte of a call instruction. Only a direct one can be ruled out.
 fn judge(binary: &Binary, call: ModuleAddress, function: ModuleAddress) -> Call {
-    let end = call.address.wrapping_add(1);
-    let bytes = binary.bytes_at(end.wrapping_sub(DIRECT_CALL_BYTES), DIRECT_CALL_BYTES).unwrap_or_default();
-    let [DIRECT_CALL, a, b, c, d] = bytes[..] else { return Call::Possible };
-    let target =
-        ModuleAddress { address: end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()), ..call };
+    let Some(tallyprof_symbols::Call::Direct(address)) = binary.call_before(call.address.wrapping_add(1))
+    else {
+        return Call::Possible;
+    };
+    let target = ModuleAddress { address, ..call };
     let is_possible = || match binary.function(target.address).name.strip_suffix("@plt") {
         Some(import) => function.file != call.file || !binary.imports_any(&[import]),
-        None => may_jump_out(binary, target.address),
+        None => binary.may_jump_out(target.address),
     };
     match target == function {
         true => Call::Direct,
         false if binary.entry_at(target.address) != Some(target.address) || is_possible() => Call::Possible,
         false => Call::Impossible,
     }
-}
-
-fn may_jump_out(binary: &Binary, entry: u64) -> bool {
-    let (code, is_inside) =
-        (binary.bytes_at(entry, LONGEST_FUNCTION), |at| binary.entry_at(at) == Some(entry));
-    for instruction in Decoder::with_ip(64, &code.unwrap_or_default(), entry, DecoderOptions::NONE) {
-        match instruction.flow_control() {
-            _ if !is_inside(instruction.ip()) => return false,
-            _ if instruction.is_invalid() => return true,
-            FlowControl::IndirectBranch => return true,
-            FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch
-                if !is_inside(instruction.near_branch_target()) =>
-            {
-                return true;
-            }
-            _ => {}
-        }
-    }
-    true
 }

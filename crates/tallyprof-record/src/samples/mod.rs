@@ -3,12 +3,15 @@
 pub mod attribution;
 mod frame_pointer;
 pub mod frames;
+mod link_register;
 mod live_stack;
 pub mod outer_stack;
 pub mod perf;
 pub mod setup;
 pub mod skid;
+pub mod thread_info;
 pub mod timer;
+#[cfg_attr(target_arch = "aarch64", path = "no_tracer.rs")]
 pub mod tracer;
 pub mod unwind;
 pub mod weights;

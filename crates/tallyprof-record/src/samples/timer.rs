@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tallyprof_symbols::Registers;
+use tallyprof_symbols::{Cpu, Registers};
 
 use crate::event::{OuterStack, Sample, Source, SpaceId};
 use crate::layout;
@@ -34,7 +34,7 @@ pub fn read_sample(
         time_ns: message.time_ns,
         weight_ns: sample.weight_ns.load(Relaxed),
         in_kernel: sample.in_kernel.load(Relaxed) != 0,
-        registers: Some(Registers::x86_64(sample.registers.each_ref().map(|it| it.load(Relaxed)))),
+        registers: Some(Registers::new(Cpu::NATIVE, |register| sample.registers[register].load(Relaxed))),
         stack: memory.copy(stack, stack_bytes)?,
         kernel_stack: Vec::new(),
         thread_name: Some(thread_name(&sample.name)),

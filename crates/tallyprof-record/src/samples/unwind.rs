@@ -9,6 +9,7 @@ use tallyprof_launch::clock_ns;
 use tallyprof_symbols::{Registers, StackCopy, Step};
 
 use super::frame_pointer;
+use super::link_register::Leaves;
 use super::live_stack::{CallChecker, LiveStack};
 use crate::event::Sample;
 use crate::modules::code::Code;
@@ -80,6 +81,7 @@ pub struct Unwinder {
     frames: Vec<(u64, usize)>,
     recursion: Recursion,
     checker: CallChecker,
+    leaves: Leaves,
 }
 
 /// Finds the rounds of recursion that can be left out.
@@ -106,7 +108,7 @@ impl Recursion {
 enum Walk {
     Whole,
     /// In a frame that is known, and listed last.
-    Stuck(Cursor, usize),
+    Stuck(Box<Cursor>, usize),
     Lost,
 }
 
@@ -125,7 +127,7 @@ impl Unwinder {
             Walk::Whole => true,
             Walk::Stuck(cursor, known) if !sample.has_lost_its_stack() => {
                 let inner = self.levels.split_off(known);
-                let is_whole = self.complete(sample, (cursor, inner[0]), (space, code), callers);
+                let is_whole = self.complete(sample, (*cursor, inner[0]), (space, code), callers);
                 if !is_whole {
                     self.levels.truncate(known);
                     self.levels.extend(inner);
@@ -215,6 +217,7 @@ impl Unwinder {
                 if let Some(origin) = space.trampolines.origin(*address) {
                     self.levels.extend(origin.is_counting.then_some(StackLevel::Counter));
                     *address = origin.address;
+                    (origin.bytes_pushed > 0).then(|| registers.set_link(stack.word(registers.sp())));
                     registers.move_to(*address, registers.sp().wrapping_add(origin.bytes_pushed));
                 }
                 let again = || {
@@ -250,7 +253,7 @@ impl Unwinder {
                 }
                 match registers.follow_frame_pointer(stack, |pc| space.modules.find(pc).is_some()) {
                     Step::Caller => *address = registers.pc().wrapping_sub(1),
-                    _ => return Walk::Stuck(cursor, known),
+                    _ => return Walk::Stuck(Box::new(cursor), known),
                 }
                 continue;
             };
@@ -259,10 +262,15 @@ impl Unwinder {
                 file.binary().map(|it| it.unwind(at.address, bias, registers, stack))
             };
             let mut step = unwind(registers);
+            if step == Ok(Step::Stuck) && known == 0 && registers.lacks_link() {
+                let found = self.leaves.find_link(at, registers, stack, (space, code));
+                registers.set_link(found);
+                step = unwind(registers);
+            }
             if step == Ok(Step::Stuck)
                 && registers.frame_pointer().is_none()
                 && let Some(found) =
-                    frame_pointer::find(at, registers.sp(), stack, (space, code), &mut self.checker)
+                    frame_pointer::find(at, registers, stack, (space, code), &mut self.checker)
             {
                 registers.set_frame_pointer(found);
                 step = unwind(registers);
@@ -276,7 +284,7 @@ impl Unwinder {
                 }
                 Ok(Step::Outermost) => return Walk::Whole,
                 // The runtime's work is on a stack of its own, which the program's has left by now.
-                Ok(Step::Stuck) if !file.is_runtime => return Walk::Stuck(cursor, known),
+                Ok(Step::Stuck) if !file.is_runtime => return Walk::Stuck(Box::new(cursor), known),
                 _ => return Walk::Lost,
             };
         }

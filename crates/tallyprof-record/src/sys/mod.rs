@@ -4,5 +4,7 @@ pub mod alive_flag;
 pub mod memory;
 pub mod perf;
 pub mod rights;
+pub mod scheduling;
 pub mod shared;
+#[cfg(target_arch = "x86_64")]
 pub mod trace;

@@ -8,9 +8,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use memmap2::{MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings::{self, perf_event_attr, perf_event_mmap_page};
 
-pub const PAGE_BYTES: usize = 4096;
 const RECORD_HEADER_BYTES: usize = 8;
 const MOST_CPUS: usize = 8192;
+
+pub fn page_bytes() -> usize {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
 
 /// Those of an event, with no option set.
 pub fn event(kind: u32, config: u64) -> perf_event_attr {
@@ -44,9 +48,10 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// `bytes` is a power of two, of at least a page; or 0 for a ring that is never read.
+    /// `bytes` is a power of two, or 0 for a ring that is never read.
     pub fn map(event: OwnedFd, bytes: usize) -> io::Result<Ring> {
-        let map = MmapOptions::new().len(PAGE_BYTES + bytes).map_raw(&event)?;
+        let map =
+            MmapOptions::new().len(page_bytes() + bytes.next_multiple_of(page_bytes())).map_raw(&event)?;
         Ok(Ring { map, event, joined: Vec::new() })
     }
 
@@ -61,7 +66,7 @@ impl Ring {
     /// Hands each waiting record, header included, to `read`. Returns how many bytes were waiting.
     pub fn drain(&mut self, mut read: impl FnMut(&[u8])) -> u64 {
         let (page, capacity) =
-            (self.map.as_mut_ptr().cast::<perf_event_mmap_page>(), self.map.len() - PAGE_BYTES);
+            (self.map.as_mut_ptr().cast::<perf_event_mmap_page>(), self.map.len() - page_bytes());
         // SAFETY: the first page is the kernel's control page, whose two positions are aligned.
         let (head, tail) = unsafe {
             (AtomicU64::from_ptr(&raw mut (*page).data_head), AtomicU64::from_ptr(&raw mut (*page).data_tail))
@@ -69,7 +74,7 @@ impl Ring {
         let (first, end) = (tail.load(Relaxed), head.load(Acquire));
         let part = |start: usize, bytes: usize| {
             // SAFETY: used only within the data pages and between tail and head, where the kernel does not write.
-            unsafe { std::slice::from_raw_parts(self.map.as_ptr().add(PAGE_BYTES + start), bytes) }
+            unsafe { std::slice::from_raw_parts(self.map.as_ptr().add(page_bytes() + start), bytes) }
         };
         let mut position = first;
         while position < end {

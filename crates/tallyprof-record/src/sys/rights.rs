@@ -1,7 +1,10 @@
-//! Sends descriptors to a process that has no way to reach this one.
+//! The rights of other processes: descriptors for one that cannot reach this one, and those that a file confers.
 
+use std::ffi::CString;
 use std::io::{self, IoSlice};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
@@ -21,4 +24,12 @@ pub fn send_through(pid: Pid, socket: RawFd, descriptors: &[RawFd]) -> io::Resul
     let (rights, flags) =
         ([ControlMessage::ScmRights(descriptors)], MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL);
     Ok(sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(&[0])], &rights, flags, None).map(drop)?)
+}
+
+/// Whether the kernel gives capabilities to the program in this file.
+pub fn has_capabilities(path: &Path) -> bool {
+    // SAFETY: both strings end in NUL, and with no room the call only gives the size.
+    CString::new(path.as_os_str().as_bytes()).is_ok_and(|path| unsafe {
+        libc::getxattr(path.as_ptr(), c"security.capability".as_ptr(), std::ptr::null_mut(), 0) >= 0
+    })
 }

@@ -42,8 +42,8 @@ only_atomics!(AccessTable, Chunk, TrackedPage, ShadowSet, PlaneBlock, Tile, Digi
 only_atomics!(Accessor, AllocatorAccesses, Allocations, Watch, LineUser);
 only_atomics!(Heap, HeapShard, Node, Record, MappingChange);
 
-/// The unit in which stretches that were never written are skipped.
-const PIECE_BYTES: u64 = 32 << 10;
+/// The unit in which stretches that were never written are skipped. No page is larger.
+const PIECE_BYTES: u64 = if cfg!(target_arch = "aarch64") { 64 << 10 } else { 32 << 10 };
 /// No thread calls a function or touches a cell this often in a nanosecond.
 const EVENTS_PER_NS: u64 = 8;
 const MOST_CPUS: u64 = 4096;

@@ -115,20 +115,6 @@ impl Tracee {
     }
 }
 
-/// Has the calling thread run as soon as it wakes, and not at the kernel's next tick.
-pub fn wake_promptly() {
-    const SHORTEST_SLICE_NS: u64 = 100_000;
-    // SAFETY: zeros are valid attributes, which outlive the calls.
-    unsafe {
-        libc::prctl(libc::PR_SET_TIMERSLACK, 1_usize);
-        let (mut scheduling, bytes) = (std::mem::zeroed::<libc::sched_attr>(), size_of::<libc::sched_attr>());
-        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut scheduling, bytes, 0) == 0 {
-            scheduling.sched_runtime = SHORTEST_SLICE_NS;
-            libc::syscall(libc::SYS_sched_setattr, 0, &raw const scheduling, 0);
-        }
-    }
-}
-
 /// Such as `TCP` or `UNIX-STREAM`, for the link to a socket in `/proc`.
 pub fn socket_protocol(link: &Path) -> Option<Vec<u8>> {
     let (link, mut name) = (CString::new(link.as_os_str().as_bytes()).ok()?, [0_u8; 32]);
@@ -137,12 +123,4 @@ pub fn socket_protocol(link: &Path) -> Option<Vec<u8>> {
         libc::getxattr(link.as_ptr(), c"system.sockprotoname".as_ptr(), name.as_mut_ptr().cast(), name.len())
     };
     Some(CStr::from_bytes_until_nul(name.get(..usize::try_from(bytes).ok()?)?).ok()?.to_bytes().to_vec())
-}
-
-/// Whether the kernel gives capabilities to the program in this file.
-pub fn has_capabilities(path: &Path) -> bool {
-    // SAFETY: both strings end in NUL, and with no room the call only gives the size.
-    CString::new(path.as_os_str().as_bytes()).is_ok_and(|path| unsafe {
-        libc::getxattr(path.as_ptr(), c"security.capability".as_ptr(), std::ptr::null_mut(), 0) >= 0
-    })
 }

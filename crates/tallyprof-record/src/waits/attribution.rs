@@ -205,7 +205,7 @@ impl Waits {
         let (found, leaf) = (self.sites.find(&stack.levels, code, run), frames[frames.len() - 1]);
         let hint = if stack.is_join { Some(Hint::Join) } else { found.hint };
         // Another CPU's calls have other numbers.
-        let is_foreign = |level: &StackLevel| matches!(*level, StackLevel::Module(at) if code.file(at).and_then(|it| it.binary().ok()).is_some_and(|it| !it.is_x86_64()));
+        let is_foreign = |level: &StackLevel| matches!(*level, StackLevel::Module(at) if code.file(at).and_then(|it| it.binary().ok()).is_some_and(|it| it.cpu() != Some(tallyprof_symbols::Cpu::NATIVE)));
         let cause = stack.cause.filter(|_| {
             (is_programs || stack.levels.is_empty()) && !stack.levels.first().is_some_and(is_foreign)
         });

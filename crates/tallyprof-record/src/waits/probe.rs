@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use tallyprof_launch::clock_ns;
 use tallyprof_launch::procfs::{self, Clocks, Stat, Status};
-use tallyprof_symbols::Registers;
+use tallyprof_symbols::{Cpu, Registers};
 
 use super::reason;
 use crate::event::observation::{Blocked, Cause, Observation, Reading};
@@ -74,7 +74,7 @@ fn parse(text: &[u8]) -> Option<State> {
         0 => State::Ended,
         _ => State::Blocked(
             arguments.map_or(Cause::Fault, call),
-            Some(Registers::of_blocked(pc, sp, arguments)),
+            Some(Registers::of_blocked(Cpu::NATIVE, pc, sp, arguments)),
         ),
     })
 }

@@ -68,7 +68,7 @@ const READS: [c_long; 5] =
     [libc::SYS_read, libc::SYS_readv, libc::SYS_preadv2, libc::SYS_splice, libc::SYS_sendfile];
 const RECEIVES: [c_long; 5] =
     [libc::SYS_recvfrom, libc::SYS_recvmsg, libc::SYS_recvmmsg, libc::SYS_msgrcv, libc::SYS_mq_timedreceive];
-const OTHER_IO: [c_long; 38] = {
+const OTHER_IO: [c_long; 32] = {
     use libc::*;
     [
         SYS_write,
@@ -78,10 +78,8 @@ const OTHER_IO: [c_long; 38] = {
         SYS_preadv,
         SYS_pwritev,
         SYS_pwritev2,
-        SYS_open,
         SYS_openat,
         SYS_openat2,
-        SYS_creat,
         SYS_close,
         SYS_fsync,
         SYS_fdatasync,
@@ -96,14 +94,10 @@ const OTHER_IO: [c_long; 38] = {
         SYS_msgsnd,
         SYS_mq_timedsend,
         SYS_ioctl,
-        SYS_stat,
-        SYS_lstat,
         SYS_newfstatat,
         SYS_statx,
         SYS_getdents64,
-        SYS_unlink,
         SYS_unlinkat,
-        SYS_rename,
         SYS_renameat2,
         SYS_ftruncate,
         SYS_fallocate,
@@ -137,7 +131,7 @@ impl Reason {
         use libc::*;
         let (number, arguments, is_uninterruptible) = match cause {
             Cause::Call { number, arguments, is_uninterruptible } => {
-                (number as c_long, arguments, is_uninterruptible)
+                (crate::cpu::current_call(number as c_long), arguments, is_uninterruptible)
             }
             Cause::Fault => return Reason::Fault,
             Cause::Stopped | Cause::Denied => return Reason::Other,
@@ -154,15 +148,14 @@ impl Reason {
             },
             (SYS_flock | SYS_fcntl, _) => Reason::Lock,
             (SYS_semop | SYS_semtimedop, _) => Reason::Condition,
-            (
-                SYS_nanosleep | SYS_clock_nanosleep | SYS_pause | SYS_rt_sigsuspend | SYS_rt_sigtimedwait,
-                _,
-            ) => Reason::Sleep,
-            (SYS_select | SYS_pselect6, _) if arguments[0] as u32 == 0 => Reason::Sleep,
-            (SYS_poll | SYS_ppoll, _) if arguments[1] as u32 == 0 => Reason::Sleep,
-            (SYS_select | SYS_pselect6 | SYS_poll | SYS_ppoll | SYS_io_uring_enter, _) => Reason::Poll,
-            (SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2, _) => Reason::Poll,
-            (SYS_wait4 | SYS_waitid | SYS_vfork | SYS_clone | SYS_clone3, _) => Reason::Join,
+            (SYS_nanosleep | SYS_clock_nanosleep | SYS_rt_sigsuspend | SYS_rt_sigtimedwait, _) => {
+                Reason::Sleep
+            }
+            (SYS_pselect6, _) if arguments[0] as u32 == 0 => Reason::Sleep,
+            (SYS_ppoll, _) if arguments[1] as u32 == 0 => Reason::Sleep,
+            (SYS_pselect6 | SYS_ppoll | SYS_io_uring_enter, _) => Reason::Poll,
+            (SYS_epoll_pwait | SYS_epoll_pwait2, _) => Reason::Poll,
+            (SYS_wait4 | SYS_waitid | SYS_clone | SYS_clone3, _) => Reason::Join,
             (SYS_accept | SYS_accept4, _) => Reason::Connection,
             _ if RECEIVES.contains(&number) || (READS.contains(&number) && !is_uninterruptible) => {
                 Reason::Input

@@ -21,7 +21,7 @@ use crate::modules::loaded::Mapping;
 use crate::options::Options;
 use crate::queue::Feedback;
 use crate::samples::perf::sizes::{DEFAULT_FREQUENCY, NS_PER_SECOND};
-use crate::sys::trace;
+use crate::sys::scheduling;
 
 /// Rounds are at least so many times their own cost apart.
 const SPACING: u64 = 28;
@@ -204,7 +204,7 @@ impl Drop for Watcher {
 
 impl Worker {
     fn run(mut self, period_ns: u64) {
-        trace::wake_promptly();
+        scheduling::wake_promptly();
         while !matches!(*lock(&self.shared), Shared { has_begun: true, .. } | Shared { is_over: true, .. }) {
             std::thread::park();
         }

@@ -26,11 +26,9 @@ mod system_calls;
 mod whole;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
-use tallyprof_runtime::allocator_layout::Signature;
+use rustc_hash::FxHashMap;
 use tallyprof_runtime::plan_layout::{COUNTS_BLOCKS, WATCHES_CALLS};
 use tallyprof_symbols::{PatchableCode, StartKind};
 
@@ -42,8 +40,8 @@ pub use self::hook_calls::{HookCall, hook_calls};
 use self::references::{CrossReferences, ReferenceKind};
 use self::starts::StartWriter;
 use self::whole::Copies;
-use crate::accesses::MemoryAccess;
 use crate::counters::CounterNumbers;
+use crate::module::{Extent, Module, Outcome};
 use crate::reason::SkipReason;
 use crate::refusals;
 use crate::writer::PlanWriter;
@@ -52,57 +50,16 @@ use crate::writer::PlanWriter;
 /// delay the start.
 const MOST_FUNCTIONS_TO_TUNE: usize = 30_000;
 
-/// What is to be rewritten, besides its code. The sets hold entries.
-pub struct Module {
-    pub moves: Extent,
-    pub hook_calls: Vec<HookCall>,
-    pub hooked: FxHashSet<u64>,
-    /// They are not the program's.
-    pub memory_hooks: FxHashSet<u64>,
-    pub within: Option<FxHashSet<u64>>,
-    /// The functions that are to lead to the tracker of allocations.
-    pub allocators: BTreeMap<u64, Signature>,
-    /// Whether it may patch its own entries.
-    pub may_change: bool,
-    pub is_c_library: bool,
-    /// Whether it is a static program, whose system calls are to lead to the runtime.
-    pub is_static: bool,
-    /// The function in which the runtime follows musl's loader.
-    pub dlopen: Option<u64>,
-    /// If it is, and accesses are counted: the functions that others can call, each with whether it is the allocator's.
-    pub exported: FxHashMap<u64, bool>,
-    /// The data that the program cannot write, sorted, if accesses are counted.
-    pub constants: Option<Vec<Range<u64>>>,
-}
-
-/// How much of a function is moved, where that is safe.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
-    /// What comes before its hook, if it was built with `-pg`.
-    ToHook,
-    Prologue,
-    Whole,
-}
-
-/// As the plan has them.
-#[derive(Default)]
-pub struct Outcome {
-    pub left_alone: Vec<SkipReason>,
-    pub uncounted: Vec<(u64, SkipReason)>,
-    pub moved: Vec<Range<u64>>,
-    pub accesses: Vec<MemoryAccess>,
-    pub reaches_allocator: bool,
-}
-
 /// Without `code`, only the calls of hooks are replaced.
 pub fn rewrite(
     out: &mut PlanWriter,
     module: &Module,
     code: Option<&PatchableCode>,
+    hook_calls: &[HookCall],
     numbers: &CounterNumbers,
 ) -> Result<Outcome, &'static str> {
     let Some(code) = code else {
-        module.hook_calls.iter().for_each(|call| call.replace(out));
+        hook_calls.iter().for_each(|call| call.replace(out));
         return Ok(Outcome::default());
     };
     let (xrefs, ranges, mut outcome) = (&CrossReferences::of(code), &code.ranges, Outcome::default());
@@ -120,7 +77,8 @@ pub fn rewrite(
     let entries = &EntryWriter { xrefs, dead, within: module.within.as_ref() };
     let mut is_moved = vec![false; ranges.len()];
     if module.moves == Extent::Whole {
-        let (mut bodies, mut reasons) = split_all(module, xrefs, flags, &exclusions, &counts_calls);
+        let (mut bodies, mut reasons) =
+            split_all((module, hook_calls), xrefs, flags, &exclusions, &counts_calls);
         let (entrances, cramped) = entrances::place(&mut bodies, ranges, &padding);
         reasons.extend(
             cramped.into_iter().filter_map(|index| Some((ranges[index].entry?, SkipReason::TooShort))),
@@ -158,15 +116,14 @@ pub fn rewrite(
             .is_some_and(|it| it.prologue.entry == entry)
     };
     outcome.reaches_allocator = module.allocators.keys().all(is_patched);
-    let hook_calls = module
-        .hook_calls
+    let staying_calls = hook_calls
         .iter()
         .filter(|call| !module.allocators.contains_key(&call.entry))
         .filter(|call| xrefs.index_at(call.address).is_none_or(|it| !is_moved[it]));
     let calls = xrefs.references.iter().filter(|reference| reference.kind == ReferenceKind::Call).count();
     // Moved code has its own counters, and its calls are no longer in the module's hands.
     let has_sites =
-        module.moves == Extent::Prologue || (module.moves == Extent::ToHook && !module.hook_calls.is_empty());
+        module.moves == Extent::Prologue || (module.moves == Extent::ToHook && !hook_calls.is_empty());
     let first_counter = has_sites.then(|| numbers.take(calls)).flatten();
     out.first_counter = first_counter.unwrap_or(out.first_counter);
     let starts = StartWriter {
@@ -177,7 +134,7 @@ pub fn rewrite(
         allocators: &module.allocators,
         counts_entries: module.moves != Extent::ToHook,
     };
-    starts.write(out, hook_calls);
+    starts.write(out, staying_calls);
     if module.is_static {
         let taken = Vec::from_iter(patched.chosen.values().map(|it| it.prologue.entry..it.prologue.end()));
         let windows =
@@ -191,7 +148,7 @@ pub fn rewrite(
 
 /// The bodies of the functions that can be moved whole, and for the others the reason, by their entry.
 fn split_all(
-    module: &Module,
+    (module, hook_calls): (&Module, &[HookCall]),
     xrefs: &CrossReferences<'_>,
     flags: &Flags<'_>,
     exclusions: &FxHashMap<usize, SkipReason>,
@@ -199,7 +156,7 @@ fn split_all(
 ) -> (Vec<Body>, BTreeMap<u64, SkipReason>) {
     let (ranges, is_c_library, is_within) =
         (&xrefs.patchable.ranges, module.is_c_library, module.within.is_some());
-    let hook_calls = module.hook_calls.iter().map(|call| call.address).collect();
+    let hook_calls = hook_calls.iter().map(|call| call.address).collect();
     let splitter = Splitter {
         xrefs,
         flags,

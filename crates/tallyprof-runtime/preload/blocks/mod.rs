@@ -4,6 +4,7 @@
 mod context;
 mod system_calls;
 pub mod without_gs;
+#[cfg(target_arch = "x86_64")]
 mod x86_64;
 
 use core::sync::atomic::Ordering::Relaxed;
@@ -11,6 +12,7 @@ use core::sync::atomic::Ordering::Relaxed;
 pub use self::context::{end_thread, follow_mark};
 use self::system_calls::after_fork;
 pub use self::system_calls::{before_call, give_up_accesses, give_up_calls, in_forked_child};
+#[cfg(target_arch = "x86_64")]
 pub use self::x86_64::within;
 use crate::session::Session;
 use crate::thread::ThreadState;

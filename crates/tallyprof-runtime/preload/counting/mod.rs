@@ -1,13 +1,23 @@
 //! Counts calls, in a table of arcs for each thread.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+mod early;
 mod tables;
+#[cfg(target_arch = "x86_64")]
 mod x86_64;
 
 use core::sync::atomic::Ordering::Relaxed;
 
+#[cfg(target_arch = "aarch64")]
+use self::aarch64 as cpu;
+use self::cpu::count_call;
+pub use self::cpu::count_patched;
+pub use self::early::EARLY_COUNT;
+use self::early::{EARLY_CALLS, EARLY_CAPACITY};
 pub use self::tables::{HAS_SITES, has_counted};
-use self::x86_64::{EARLY_CALLS, EARLY_CAPACITY, count_call};
-pub use self::x86_64::{EARLY_COUNT, count_patched};
+#[cfg(target_arch = "x86_64")]
+use self::x86_64 as cpu;
 use crate::session::Session;
 
 /// Counts the first `count` early calls. Those after them were caused by the runtime's start.

@@ -6,21 +6,12 @@
 
 use core::arch::{global_asm, naked_asm};
 use core::mem::offset_of;
-use core::sync::atomic::{AtomicU64, AtomicUsize};
 
+use super::early::{EARLY_CALLS, EARLY_CAPACITY, EARLY_COUNT};
 use super::tables;
 use crate::gate::{GATE, MODE, Mode};
 use crate::layout::{self, ArcSlot};
 use crate::thread::ThreadState;
-
-/// Calls made before the runtime has started, as (callee, caller, hook).
-pub const EARLY_CAPACITY: usize = 16_384;
-pub static EARLY_CALLS: [[AtomicU64; 3]; EARLY_CAPACITY] = [const { [const { AtomicU64::new(0) }; 3] }; _];
-pub static EARLY_COUNT: AtomicUsize = AtomicUsize::new(0);
-
-const _: () = assert!(offset_of!(ArcSlot, callee) == 0 && offset_of!(ArcSlot, caller) == 8);
-const _: () = assert!(offset_of!(ArcSlot, calls) == 16 && offset_of!(ArcSlot, hook) == 24);
-const _: () = assert!(offset_of!(ThreadState, table) == 0 && offset_of!(ThreadState, mask) == 8);
 
 /// Counts the call if its arc is in the first slot tried, and else leaves it to `tallyprof_search`.
 macro_rules! hook {

@@ -30,7 +30,7 @@ pub struct Blocks {
     /// The address of each range's bucket.
     buckets: PageMap,
     /// By size. A bucket never becomes anything else, since a thread may yet try its lock.
-    free: [FreeList<64, 41>; SIZES],
+    free: [FreeList<64, 42>; SIZES],
 }
 
 tables::zeroed!(Blocks);

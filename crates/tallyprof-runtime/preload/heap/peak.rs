@@ -4,7 +4,7 @@
 //! all credit comes to. Only a thread that has too little asks the others, and what they cannot give is a new peak.
 //! That begins an epoch. A record keeps what it had then, before it first changes.
 
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicI64};
 
 use super::threads;
@@ -46,9 +46,10 @@ fn change(record: &Record, epoch: u64, bytes: u64) {
     let live = record.live_bytes.load(Relaxed);
     if record.epoch.load(Relaxed) != epoch {
         record.peak_bytes.store(live, Relaxed);
-        record.epoch.store(epoch, Relaxed);
+        record.epoch.store(epoch, Release);
     }
-    record.live_bytes.store(live.wrapping_add(bytes), Relaxed);
+    // The recorder reads the three the other way round.
+    record.live_bytes.store(live.wrapping_add(bytes), Release);
 }
 
 // A peak that another thread finds meanwhile may so hold a block for which it was not charged, but never lacks one for

@@ -4,6 +4,7 @@
 //! each other. The rest are unwound, by rules that the thread keeps for each return address.
 
 use super::tree::Tree;
+use crate::arch;
 use crate::frame_layout::{FrameRule, Top};
 use crate::frames::{self, EntryStack, Frame, StackReader};
 use crate::heap_layout::{PRUNED, TRUNCATED, WHOLE};
@@ -138,7 +139,7 @@ impl Stacks {
 #[inline]
 fn changed_level(levels: &[Level], mut frame_pointer: u64, stack: &mut StackReader) -> Option<usize> {
     let is_there = |stack: &mut StackReader, it: &Level| {
-        stack.word(it.frame.stack_pointer - 8) == Some(it.frame.returns_to)
+        stack.word(it.frame.return_slot).map(arch::unsigned) == Some(it.frame.returns_to)
     };
     if !levels.last()?.any_needs_it {
         return levels.iter().rposition(|level| !is_there(stack, level));

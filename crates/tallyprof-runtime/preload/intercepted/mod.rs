@@ -10,16 +10,16 @@ use core::ffi::c_int;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
 
+pub use self::x86_64::{child, system_call};
 use crate::arch::{self, SystemCall};
 use crate::executable::Target;
-use crate::plan::HOOK_ADDRESSES;
 use crate::plan_layout::{AfterHook, calls};
 use crate::sandbox::Filter;
 use crate::session::Session;
 use crate::thread::{self, ThreadState};
 use crate::{
-    address_limit, blocks, counting, exec, gs_base, handlers, identity, linkage, loader, memory, own_stack,
-    signal_stack, thread_start, timer, tracker,
+    address_limit, blocks, exec, gs_base, handlers, identity, linkage, loader, memory, own_stack,
+    signal_stack, thread_start, timer,
 };
 
 /// By the low byte of a call's number: 0 if it may be of interest, and else [`AfterHook::Make`].
@@ -27,15 +27,6 @@ static FILTER: [AtomicU8; 256] = [const { AtomicU8::new(AfterHook::Make as u8) }
 
 /// Before any module is patched.
 pub fn prepare() {
-    use x86_64::{child, system_call};
-    HOOK_ADDRESSES.set(&[
-        counting::count_patched,
-        system_call,
-        child,
-        blocks::within,
-        tracker::track,
-        memory::probe,
-    ]);
     let numbers = calls::FOR_BLOCKS.iter().chain(calls::FOR_STATIC.iter().filter(|_| linkage::is_static()));
     numbers.for_each(|&number| FILTER[number as usize % 256].store(0, Relaxed));
 }

@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::state::IS_ACTIVE;
 use crate::access_layout::{PAGE_BYTES, ShadowSet};
-use crate::arch::Syscall;
+use crate::arch::{self, Syscall};
 use crate::hook_interface::{CACHE_PAGES, TAG_BIAS};
 use crate::kernel::{self, Pages, call};
 use crate::libc::Next;
@@ -28,7 +28,7 @@ unsafe extern "C" fn mlockall(flags: usize) -> c_int {
 /// alone is larger than most limits.
 pub fn prepare_to_lock(flags: usize) -> usize {
     const MCL_ONFAULT: usize = 4;
-    if !IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
+    if arch::COUNTS_BLOCKS && !IS_ACTIVE.load(SeqCst) && IS_EMPTY_MAPPED.swap(false, SeqCst) {
         // SAFETY: only hooks read it, and none is linked unless it is there.
         drop(unsafe { Pages::from_raw(empty() as *mut u8, size_of::<Empty>()) });
     }

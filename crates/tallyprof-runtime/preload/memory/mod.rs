@@ -19,6 +19,7 @@ mod sites;
 mod stack_frames;
 mod state;
 mod tiles;
+#[cfg(target_arch = "x86_64")]
 mod unseen;
 
 use core::sync::atomic::AtomicU64;
@@ -27,11 +28,13 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 pub use self::allocation::{Origin, add_block, add_mapping, release, unmap};
 pub use self::assignment::Released;
 pub use self::cache::prepare_to_lock;
+#[cfg(target_arch = "x86_64")]
 pub use self::probes::probe;
 use self::shards::ProcessCounts;
 pub use self::shards::{empty_caches, enter_allocator};
 use self::state::IS_ACTIVE;
 pub use self::state::is_active;
+#[cfg(target_arch = "x86_64")]
 use self::unseen::imports;
 use crate::access_layout::{Owner, PAGE_BYTES, Site, SiteKind};
 use crate::elf::{LoadedObject, ProgramHeader};
@@ -72,6 +75,7 @@ pub fn prepare(main_stack_top: u64) {
 
 /// Before any module is patched.
 pub fn prepare_probes(session: Session) {
+    #[cfg(target_arch = "x86_64")]
     probes::PAUSE_WORD.set(&session.header.accesses_paused);
     HAS_PROBES.store(session.header.has_probes.load(Relaxed) != 0, SeqCst);
 }
@@ -81,6 +85,7 @@ pub fn prepare_probes(session: Session) {
 /// mold puts notes of different alignments into one segment, where their sizes do not lead from one to the next.
 fn switch_of(object: &LoadedObject) -> Option<(&'static HookSwitch, u32)> {
     const NOTE: u32 = 4;
+    arch::COUNTS_BLOCKS.then_some(())?;
     object.segments().iter().filter(|segment| segment.kind == NOTE).find_map(|segment| {
         let start = object.bias.wrapping_add(segment.address);
         let last = (start + segment.memory_bytes).checked_sub(size_of::<Note>() as u64)?;
@@ -117,6 +122,7 @@ pub fn note_module(session: Session, object: &LoadedObject) {
         (true, _) if has_region(object) => {}
         (true, _) => {
             add_module(session, object);
+            #[cfg(target_arch = "x86_64")]
             imports::note_module(object, switch.is_some());
         }
     }
@@ -144,6 +150,7 @@ fn activate(session: Session) {
     modules::for_each_object(|object| add_module(session, object).unwrap_or_default());
     IS_ACTIVE.store(true, SeqCst);
     allocation::start_tracking();
+    #[cfg(target_arch = "x86_64")]
     if !probe_state::has_probes() {
         modules::for_each_object(|object| imports::note_module(object, switch_of(object).is_some()));
     }
@@ -171,6 +178,7 @@ fn add_module(session: Session, object: &LoadedObject) -> Option<()> {
 /// The module that had code at `address` is gone.
 pub fn note_unloading(address: u64) {
     if IS_ACTIVE.load(Relaxed) {
+        #[cfg(target_arch = "x86_64")]
         imports::forget_pending();
         assignment::remove_module(address);
     }

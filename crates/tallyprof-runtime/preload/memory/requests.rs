@@ -4,6 +4,7 @@ use super::access::Access;
 use super::counting;
 use super::shards::MemoryState;
 use super::state::is_counting;
+#[cfg(target_arch = "x86_64")]
 use super::unseen::imports;
 use crate::hook_interface::{CELL_WRAPPED, COPY, FILL, READ, RECORD_WRAPPED, START, WRITE};
 
@@ -17,7 +18,9 @@ const NEARBY_BYTES: u64 = 128;
 pub extern "C" fn count(address: u64, bytes: u64, request: u32, returns_to: u64, source: u64) {
     let is_write = request & WRITE != 0;
     if request == START {
-        return imports::redirect_pending();
+        #[cfg(target_arch = "x86_64")]
+        imports::redirect_pending();
+        return;
     }
     let code = returns_to.wrapping_sub(1);
     if request & (RECORD_WRAPPED | CELL_WRAPPED) != 0 {

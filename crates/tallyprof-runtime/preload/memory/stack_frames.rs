@@ -19,7 +19,7 @@ impl StackFrames {
             let Some((caller, _)) = frame.caller(frames::describe(frame.returns_to).1, &mut stack) else {
                 break;
             };
-            let Frame { returns_to, stack_pointer, frame_pointer } = frame;
+            let Frame { returns_to, stack_pointer, frame_pointer, .. } = frame;
             let values =
                 [returns_to - 1, stack_pointer, frame_pointer, caller.stack_pointer, caller.returns_to];
             words.iter().zip(values).for_each(|(word, value)| word.store(value, Release));

@@ -12,7 +12,7 @@ pub static IS_ACTIVE: AtomicBool = AtomicBool::new(false);
 
 #[inline]
 pub fn is_active() -> bool {
-    IS_ACTIVE.load(Relaxed) && !gate::is_in(Mode::Off)
+    crate::arch::COUNTS_BLOCKS && IS_ACTIVE.load(Relaxed) && !gate::is_in(Mode::Off)
 }
 
 #[inline]

@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::arch::Syscall;
+use crate::arch::{self, Syscall};
 use crate::elf::{LoadedObject, ProgramHeader};
 use crate::kernel::{self, call, output};
 use crate::layout::Segment;
@@ -51,10 +51,22 @@ pub fn write(out: &mut [u8], object: &LoadedObject, code: &ProgramHeader) -> Opt
     segment.path_bytes.store(path_bytes as u64, Relaxed);
     segment.bias.store(object.bias, Relaxed);
     // The file's flags are execute, write, read; the kernel's are the reverse.
-    segment.protection.store(u64::from(code.flags.reverse_bits() >> 29), Relaxed);
+    segment
+        .protection
+        .store(u64::from(code.flags.reverse_bits() >> 29) | arch::guard_of(properties(object)), Relaxed);
     // SAFETY: the loader's names end in NUL.
     segment.is_program.store(u64::from(unsafe { *object.name } == 0), Relaxed);
     Some(size_of::<Segment>() + path_bytes.next_multiple_of(8))
+}
+
+fn properties(object: &LoadedObject) -> &[u32] {
+    const PROPERTIES: u32 = 0x6474_e553;
+    let found =
+        object.segments().iter().find(|it| it.kind == PROPERTIES && it.address % 4 == 0 && it.address != 0);
+    // SAFETY: they are in a loaded segment, where the loader has read them.
+    found.map_or(&[], |it| unsafe {
+        core::slice::from_raw_parts(object.bias.wrapping_add(it.address) as _, it.memory_bytes as usize / 4)
+    })
 }
 
 fn name_of(object: &LoadedObject) -> &CStr {

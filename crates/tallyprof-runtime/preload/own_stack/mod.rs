@@ -1,8 +1,18 @@
 //! Stacks of the runtime's own, so that its work takes none of the program's.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+mod stacks;
+#[cfg(target_arch = "x86_64")]
 mod x86_64;
 
-pub use self::x86_64::stacks_in_use;
+#[cfg(target_arch = "aarch64")]
+use self::aarch64 as cpu;
+#[cfg(target_arch = "aarch64")]
+pub use self::aarch64::prepare;
+pub use self::stacks::stacks_in_use;
+#[cfg(target_arch = "x86_64")]
+use self::x86_64 as cpu;
 use crate::kernel::input;
 
 /// Runs `work` on a stack of the runtime's, with all signals blocked.
@@ -13,5 +23,5 @@ pub fn run<F: FnOnce()>(work: F) {
     }
     let work = core::mem::ManuallyDrop::new(work);
     // SAFETY: the closure outlives the call.
-    unsafe { x86_64::call_on_own_stack(input(&work), call::<F>) };
+    unsafe { cpu::call_on_own_stack(input(&work), call::<F>) };
 }

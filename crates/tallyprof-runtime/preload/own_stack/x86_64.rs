@@ -2,28 +2,11 @@
 
 use core::arch::{global_asm, naked_asm};
 use core::mem::offset_of;
-use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::SeqCst;
 
+use super::stacks::{STACK_BYTES, STACK_COUNT, STACKS};
 use crate::arch::Syscall;
 use crate::gate::{GATE, Gate};
 use crate::kernel;
-
-/// Where signals cannot be blocked, the program's handlers run on these too.
-const STACK_BYTES: usize = 64 << 10;
-
-/// Threads that find them all taken wait.
-const STACK_COUNT: usize = 16;
-
-/// `Gate::stacks` has a bit for each. They need no system call, and only what is touched takes memory.
-#[repr(C, align(4096))]
-struct Stacks([[AtomicU64; STACK_BYTES / 8]; STACK_COUNT]);
-
-static STACKS: Stacks = Stacks([const { [const { AtomicU64::new(0) }; _] }; _]);
-
-pub fn stacks_in_use() -> u32 {
-    GATE.stacks.load(SeqCst).count_ones()
-}
 
 /// Calls `work` on a stack of the runtime's, with all signals blocked.
 ///

@@ -5,11 +5,11 @@
 use core::cell::Cell;
 use core::mem::MaybeUninit;
 
-use crate::access_layout::PAGE_BYTES;
 use crate::allocator_layout::Signature;
 use crate::arch::{self, IS_INTERPOSED};
 use crate::frames::EntryStack;
 use crate::heap::{self, Block};
+use crate::kernel;
 use crate::libc::Next;
 use crate::memory::{self, Origin, Released};
 use crate::probe_state::{self, Muting, ProbeState};
@@ -137,9 +137,12 @@ pub extern "C" fn after(call: &AllocatorCall, result: u64) -> u64 {
             // SAFETY: the allocator has just written the block's address there.
             call.add(unsafe { *(first as *const u64) }, third, false, None)
         }
-        Signature::Pvalloc => {
-            call.add(result, first.checked_next_multiple_of(PAGE_BYTES).unwrap_or(0), false, None)
-        }
+        Signature::Pvalloc => call.add(
+            result,
+            first.checked_next_multiple_of(kernel::page_bytes() as u64).unwrap_or(0),
+            false,
+            None,
+        ),
         Signature::Strdup if result != 0 => {
             // SAFETY: it is a string. Volatile, or the loop becomes a call of the C library.
             let end = (result..).find(|&at| unsafe { (at as *const u8).read_volatile() } == 0);

@@ -10,7 +10,7 @@ use super::fields::Fields;
 use super::locals::{FramePosition, Locals, Location};
 use super::types::{TypeLayout, TypedInfo};
 use super::unit::Unit;
-use crate::arch::x86_64_results::Holder;
+use crate::arch::x86_64::results::Holder;
 
 /// The files of Rust's library whose `T` is what they allocate, and those that know only a size.
 const RUST_CONTAINERS: [&str; 3] =

@@ -13,6 +13,7 @@ use gimli::RunTimeEndian;
 use object::read::elf::{CompressionHeader, FileHeader};
 use object::{Endianness, elf};
 
+use crate::cpu::Cpu;
 use crate::error::Error;
 use crate::range_map::RangeMap;
 use headers::{Class32, Class64, Headers, Segment};
@@ -42,7 +43,38 @@ impl Elf {
     }
 
     pub fn is_x86_64(&self) -> bool {
-        self.headers.machine == elf::EM_X86_64 && self.headers.is_64 && self.endian() == RunTimeEndian::Little
+        self.cpu() == Some(Cpu::X86_64)
+    }
+
+    pub fn cpu(&self) -> Option<Cpu> {
+        match (self.headers.machine, self.headers.is_64, self.endian()) {
+            (elf::EM_X86_64, true, RunTimeEndian::Little) => Some(Cpu::X86_64),
+            (elf::EM_AARCH64, true, RunTimeEndian::Little) => Some(Cpu::Aarch64),
+            _ => None,
+        }
+    }
+
+    /// Whether the linker has made it as one. A library may be run too, and glibc's names a loader for that.
+    pub fn is_program(&self) -> bool {
+        let is_marked = |entry: &[u8; 16]| {
+            let [tag, flags] =
+                [&entry[..8], &entry[8..]].map(|it| u64::from_le_bytes(it.try_into().unwrap_or_default()));
+            tag == FLAGS_1 && flags & PIE != 0
+        };
+        const FLAGS_1: u64 = 0x6fff_fffb;
+        const PIE: u64 = 1 << 27;
+        self.headers.kind == elf::ET_EXEC
+            || self.section_bytes(".dynamic").is_some_and(|it| it.as_chunks().0.iter().any(is_marked))
+    }
+
+    pub fn is_static_program(&self) -> bool {
+        self.headers.interpreter.is_none() && self.is_program()
+    }
+
+    /// glibc's start files leave the first of these, the next two hold its choices among functions, and Go has the last.
+    pub fn is_static_musl(&self) -> bool {
+        const OF_OTHERS: [&str; 4] = [".note.ABI-tag", ".rela.plt", ".rela.iplt", ".gopclntab"];
+        self.is_static_program() && OF_OTHERS.iter().all(|name| self.section(name).is_none())
     }
 
     pub fn address_size(&self) -> u8 {

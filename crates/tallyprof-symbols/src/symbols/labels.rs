@@ -33,6 +33,12 @@ pub(crate) struct SymbolRange {
     pub(super) labels: Range<usize>,
 }
 
+impl SymbolRange {
+    pub fn is_named(&self) -> bool {
+        !self.labels.is_empty()
+    }
+}
+
 fn code_labels(binary: &Elf, table: &SymbolTable, table_number: u8) -> Vec<Label> {
     let mut labels = Vec::new();
     let mut file = None;

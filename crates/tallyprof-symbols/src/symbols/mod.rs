@@ -1,6 +1,7 @@
 //! The functions that symbol tables describe: their extents, their names and their cold parts.
 
 mod labels;
+mod nameless;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -33,6 +34,7 @@ impl Symbols {
         let labels = Labels::new(binary, tables);
         let mut pieces = labels.pieces(binary, frames);
         labels::join_cold_parts(&labels, &mut pieces);
+        pieces.extend(nameless::pieces(binary, &labels, &pieces, frames));
         Symbols {
             labels,
             pieces: RangeMap::new(pieces),

@@ -31,7 +31,7 @@ fn ask_everything(binary: &Binary, addresses: &[u64]) {
         assert!(binary.frames_at(address)[0].inlined.is_none());
         let mut values = [4096; 17];
         values[16] = address;
-        let mut registers = Registers::x86_64(values);
+        let mut registers = Registers::new(tallyprof_symbols::Cpu::X86_64, |register| values[register]);
         let step = binary.unwind(address, 0, &mut registers, &stack);
         let moved = (registers.pc(), registers.sp()) != (address, 4096);
         assert_eq!(moved, matches!(step, Step::Caller | Step::Interrupted));

@@ -64,7 +64,8 @@ fn own_vdso() -> Binary {
 }
 
 fn walk(modules: &[Module], snapshot: &Snapshot, stack_size: usize) -> Walk {
-    let mut registers = Registers::x86_64(snapshot.registers);
+    let mut registers =
+        Registers::new(tallyprof_symbols::Cpu::X86_64, |register| snapshot.registers[register]);
     let stack = StackCopy::new(registers.sp(), &snapshot.stack[..stack_size]);
     let mut walk = Walk { names: Vec::new(), interruptions: 0, end: Step::Interrupted };
     while matches!(walk.end, Step::Caller | Step::Interrupted) {
@@ -179,7 +180,7 @@ fn a_short_copy_gives_true_frames_and_then_sticks() {
 fn step_from(binary: &Binary, address: u64) -> (Step, u64, u64) {
     let mut values = [0; 17];
     (values[5], values[7], values[16]) = (0x5678, 4096, address);
-    let mut registers = Registers::x86_64(values);
+    let mut registers = Registers::new(tallyprof_symbols::Cpu::X86_64, |register| values[register]);
     let top = 0x1234_u64.to_le_bytes();
     let stack = StackCopy::new(4096, &top);
     (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
@@ -189,8 +190,10 @@ fn step_from(binary: &Binary, address: u64) -> (Step, u64, u64) {
 fn step_with_rax(binary: &Binary, address: u64, rax: u64) -> (Step, u64, u64) {
     let mut values = [0; 17];
     (values[0], values[7], values[16]) = (rax, 4096, address);
-    let (mut registers, bytes) =
-        (Registers::x86_64(values), Vec::from_iter((100..140_u64).flat_map(u64::to_le_bytes)));
+    let (mut registers, bytes) = (
+        Registers::new(tallyprof_symbols::Cpu::X86_64, |register| values[register]),
+        Vec::from_iter((100..140_u64).flat_map(u64::to_le_bytes)),
+    );
     let stack = StackCopy::new(4096, &bytes);
     (binary.unwind(address, 0, &mut registers, &stack), registers.pc(), registers.sp())
 }

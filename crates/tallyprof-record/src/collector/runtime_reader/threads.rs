@@ -9,7 +9,7 @@ use crate::layout::{OWNER_DIED, Thread};
 use crate::period::Notes;
 use crate::runtime::message::{Received, thread_name};
 use crate::runtime::warnings::STILL_RUNNING;
-use crate::samples::tracer::ThreadInfo;
+use crate::samples::thread_info::ThreadInfo;
 use crate::samples::weights::MANY_ENDED;
 
 impl RuntimeReader {

@@ -24,12 +24,9 @@ use crate::layout::{self, Header, Injection};
 use crate::mark_layout;
 use crate::sys::shared::SharedMemory;
 
-/// glibc's start files leave the first. The others hold its choices among string functions.
-const GLIBCS_SECTIONS: [&str; 3] = [".note.ABI-tag", ".rela.plt", ".rela.iplt"];
-
-/// Whether this is a static program that the runtime can be loaded into, as far as its file shows.
-pub fn is_possible(binary: &Binary) -> bool {
-    binary.is_static_program() && binary.is_x86_64() && tallyprof_rewrite::refusal(binary).is_none()
+/// Why the runtime cannot be loaded into a static program, as far as its file shows.
+pub fn refusal(binary: &Binary) -> Option<&'static str> {
+    if binary.is_x86_64() { tallyprof_rewrite::refusal(binary) } else { Some("is for another CPU") }
 }
 
 /// Has the runtime at that path loaded into the program that `thread` starts next. The thread must be waiting.
@@ -53,7 +50,7 @@ pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory) -> io::Result<(
 fn inject(held: &mut HeldProcess, runtime: &Path, header: &Header) {
     let has_started = held.run_through_exec().unwrap_or(false);
     let program = has_started.then(|| Binary::open(&procfs::folder(held.pid).join("exe")).ok()).flatten();
-    if let Some(program) = program.filter(is_possible)
+    if let Some(program) = program.filter(|it| it.is_static_program() && refusal(it).is_none())
         && load(held, &program, runtime).is_err()
         && !held.has_ended
     {
@@ -74,11 +71,10 @@ fn load(held: &mut HeldProcess, program: &Binary, runtime: &Path) -> io::Result<
     if !locals.finish(held, registers.fs_base)? {
         return Ok(());
     }
-    let is_musl = !GLIBCS_SECTIONS.iter().any(|name| program.has_section(name));
     let injection = bias + image.symbol(layout::INJECTION_SYMBOL)?;
     held.write_word(injection + offset_of!(Injection, stack_pointer) as u64, start.rsp)?;
     held.write_word(injection + offset_of!(Injection, program_bias) as u64, program_bias)?;
-    held.write_word(injection + offset_of!(Injection, is_musl) as u64, is_musl.into())?;
+    held.write_word(injection + offset_of!(Injection, is_musl) as u64, program.is_static_musl().into())?;
     let (hook, sections) = (bias + image.symbol(mark_layout::HOOK_NAME)?, program.sections());
     for slots in sections.into_iter().filter(|it| it.name == mark_layout::SLOTS_SECTION) {
         slots

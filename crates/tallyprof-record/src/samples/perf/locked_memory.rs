@@ -13,7 +13,7 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use nix::unistd::{SysconfVar, sysconf};
 use perf_event_open_sys::bindings;
 
-use crate::sys::perf::{self, PAGE_BYTES, Ring};
+use crate::sys::perf::{self, Ring, page_bytes};
 
 /// Another recorder of this user may let go of its filler just as we map a ring.
 const MOST_TRIES: usize = 8;
@@ -55,7 +55,7 @@ impl Mapper {
                 fill_allowance(filler)?;
             }
             match map_and_measure(event, bytes) {
-                Some((ring, own_bytes)) if own_bytes >= bytes + PAGE_BYTES => return Ok(Some(ring)),
+                Some((ring, own_bytes)) if own_bytes >= bytes + page_bytes() => return Ok(Some(ring)),
                 Some(_) => {}
                 None => break,
             }
@@ -76,13 +76,13 @@ fn fill_allowance(filler: &mut Vec<Ring>) -> io::Result<()> {
     attributes.set_disabled(1);
     attributes.set_exclude_kernel(1);
     let mut room = allowance_bytes().unwrap_or(0);
-    for pages in (0..=(room / PAGE_BYTES).max(1).ilog2()).rev().map(|power| 1 << power).chain([0]) {
-        let bytes = pages * PAGE_BYTES;
-        while room >= bytes + PAGE_BYTES
+    for pages in (0..=(room / page_bytes()).max(1).ilog2()).rev().map(|power| 1 << power).chain([0]) {
+        let bytes = pages * page_bytes();
+        while room >= bytes + page_bytes()
             && let Some((ring, 0)) = map_and_measure(perf::open(attributes, 0, -1)?, bytes)
         {
             filler.push(ring);
-            room -= bytes + PAGE_BYTES;
+            room -= bytes + page_bytes();
         }
     }
     Ok(())
@@ -91,7 +91,9 @@ fn fill_allowance(filler: &mut Vec<Ring>) -> io::Result<()> {
 fn allowance_bytes() -> Option<usize> {
     let each_kb: usize =
         fs::read_to_string("/proc/sys/kernel/perf_event_mlock_kb").ok()?.trim().parse().ok()?;
-    Some(each_kb * 1024 / PAGE_BYTES * PAGE_BYTES * sysconf(SysconfVar::_NPROCESSORS_ONLN).ok()?? as usize)
+    Some(
+        each_kb * 1024 / page_bytes() * page_bytes() * sysconf(SysconfVar::_NPROCESSORS_ONLN).ok()?? as usize,
+    )
 }
 
 /// With how much of it was charged to this process.

@@ -295,7 +295,7 @@ mod tests {
         let rate = Rate { asked: None, is_dense: false, highest: u64::MAX, rate_factor: 1.0 };
         let source =
             PerfSource::largest(PerfTarget::Running(std::process::id()), rate, true).unwrap().unwrap();
-        let mapped = source.usage().allocated as usize + source.cpus.len() * perf::PAGE_BYTES;
+        let mapped = source.usage().allocated as usize + source.cpus.len() * perf::page_bytes();
         assert_eq!(locked_memory::pinned_bytes(), Some(mapped));
     }
 

@@ -10,7 +10,7 @@ use linux_perf_event_reader::{
     ReadFormat, RecordIdParseInfo, RecordParseInfo, RecordType, SampleFormat, SampleRecord,
 };
 use tallyprof_launch::files::FileIdentity;
-use tallyprof_symbols::Registers;
+use tallyprof_symbols::{Cpu, Registers};
 
 use crate::event::{Event, Sample, Source, SpaceId, Timed};
 use crate::ids::TaskId;
@@ -24,8 +24,7 @@ pub const SAMPLE_FIELDS: SampleFormat = SampleFormat::TID
     .union(SampleFormat::REGS_USER)
     .union(SampleFormat::STACK_USER);
 
-/// ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15.
-pub const REGISTER_MASK: u64 = 0x00ff_01ff;
+pub const REGISTER_MASK: u64 = Cpu::NATIVE.perf_mask();
 
 /// A sample starts with the task, the time and the event's ID, a word each. Every other record ends with them.
 const PARSE_INFO: RecordParseInfo = RecordParseInfo {
@@ -116,7 +115,10 @@ fn sample(record: &SampleRecord<'_>, weight_ns: u64) -> Option<Sample> {
         time_ns: record.timestamp?,
         weight_ns,
         in_kernel: record.cpu_mode != CpuMode::User,
-        registers: record.user_regs.as_ref().and_then(|it| Registers::from_perf(|number| it.get(number))),
+        registers: record
+            .user_regs
+            .as_ref()
+            .and_then(|it| Registers::from_perf(Cpu::NATIVE, |number| it.get(number))),
         stack: reserved.as_slice()[..reserved.len().min(copied as usize)].to_vec(),
         thread_name: None,
         outer_stack: None,

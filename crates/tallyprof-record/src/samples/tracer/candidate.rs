@@ -10,25 +10,13 @@ use std::time::{Duration, Instant};
 use tallyprof_launch::procfs::{Clocks, Stat, open};
 
 use crate::event::Timed;
-use crate::ids::{ProcessNumber, TaskId, Tid};
+use crate::ids::Tid;
 use crate::remote;
+use crate::samples::thread_info::ThreadInfo;
 
 /// After so long without running, a thread is no longer watched in every interval.
 const IDLE: Duration = Duration::from_secs(1);
 const MOST_FAILURES: u32 = 3;
-
-/// What the runtime has told of a thread.
-#[derive(Clone, Copy)]
-pub struct ThreadInfo {
-    pub task: TaskId,
-    pub process: ProcessNumber,
-    pub process_word: u64,
-    pub stack: [u64; 2],
-    /// The timer samples it for so much of its CPU time. 0 if it has none.
-    pub young_ns: u64,
-    /// Its CPU time when the runtime first saw it.
-    pub start_ns: u64,
-}
 
 /// What the tracer shares with the collector.
 #[derive(Default)]

@@ -16,15 +16,15 @@ use std::time::{Duration, Instant};
 
 use tallyprof_launch::procfs;
 
-pub use self::candidate::ThreadInfo;
 use self::candidate::{Candidate, TracerState};
 use self::stop::{SamplingPoint, Stop};
+use super::thread_info::ThreadInfo;
 use super::weights::Samplers;
 use crate::event::Timed;
 use crate::ids::Pid;
 use crate::queue::Feedback;
+use crate::sys::scheduling;
 use crate::sys::shared::SharedMemory;
-use crate::sys::trace;
 
 /// Successive multiples of it, past the point, are spread as evenly as can be and never repeat.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
@@ -117,7 +117,7 @@ impl Drop for Tracer {
 impl Worker {
     /// Time is divided into intervals, and each has one moment of sampling.
     fn run(mut self, period: Duration) {
-        trace::wake_promptly();
+        scheduling::wake_promptly();
         let (mut start, mut interval) = (Instant::now(), period);
         let mut phase = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
         while !lock(&self.shared).is_over {

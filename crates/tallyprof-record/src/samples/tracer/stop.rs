@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use tallyprof_launch::{clock_ns, procfs};
-use tallyprof_symbols::Registers;
+use tallyprof_symbols::{Cpu, Registers};
 
 use super::candidate::{Candidate, Snapshot, TracerState};
 use super::system_call::{self, Transfer};
@@ -216,7 +216,7 @@ impl Stop {
             time_ns: clock_ns(),
             weight_ns: self.moment.interval.as_nanos() as u64,
             in_kernel: system_call::is_in_one(all),
-            registers: Some(Registers::x86_64(in_dwarfs_order(all))),
+            registers: Some(Registers::new(Cpu::X86_64, |register| in_dwarfs_order(all)[register])),
             stack: self.snapshot.memory.read(rsp, bytes as usize),
             // One that has no timer does not tell its name.
             kernel_stack: Vec::new(),

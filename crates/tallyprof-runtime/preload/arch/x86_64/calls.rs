@@ -2,26 +2,12 @@
 
 use core::arch::asm;
 
+pub const AUDIT_ARCH: u32 = 0xc000_003e;
 pub const SYS_SIGACTION: u32 = 13;
 pub const SYS_EXECVE: u32 = 59;
 pub const SYS_PRCTL: u32 = 157;
 pub const SYS_SECCOMP: u32 = 317;
 pub const SYS_EXECVEAT: u32 = 322;
-
-macro_rules! calls {
-    ($($name:ident = $number:expr,)*) => {
-        #[derive(Clone, Copy)]
-        pub enum Syscall { $($name,)* }
-
-        impl Syscall {
-            pub const ALL: &[Syscall] = &[$(Syscall::$name,)*];
-
-            pub const fn number(self) -> u32 {
-                match self { $(Syscall::$name => $number,)* }
-            }
-        }
-    };
-}
 
 calls! {
     Read = 0,
@@ -42,7 +28,6 @@ calls! {
     Socketpair = 53,
     Fcntl = 72,
     Getcwd = 79,
-    Readlink = 89,
     Getrlimit = 97,
     Geteuid = 107,
     Getegid = 108,
@@ -59,31 +44,10 @@ calls! {
     ClockGettime = 228,
     Openat = 257,
     Stat = 262,
+    Readlinkat = 267,
     SetRobustList = 273,
     GetRobustList = 274,
     ProcessVmReadv = 310,
-}
-
-pub const PR_GET_NAME: u32 = 16;
-
-impl Syscall {
-    pub const fn bit(self) -> u64 {
-        1 << self as u32
-    }
-
-    /// A word of `struct seccomp_data`, if it is the same whenever the runtime makes this call.
-    pub fn filtered_word(self, offset: u32) -> Option<u32> {
-        const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
-        const READ_WRITE: u32 = 3;
-        match (self, offset) {
-            (_, 0) => Some(self.number()),
-            (_, 4) => Some(AUDIT_ARCH_X86_64),
-            (Syscall::GetName, 16) => Some(PR_GET_NAME),
-            (Syscall::Mmap, 32) => Some(READ_WRITE),
-            (Syscall::GetName, 20) | (Syscall::Mmap, 36) => Some(0),
-            _ => None,
-        }
-    }
 }
 
 /// The start of `struct stat`, up to its last field of use.

@@ -14,13 +14,34 @@ pub(crate) use self::shims::*;
 pub use self::signals::*;
 pub use self::unwinding::*;
 
+/// The smallest.
 pub const PAGE_BYTES: usize = 4096;
+pub const LARGEST_PAGE_BYTES: usize = 4096;
 pub const ELF_MACHINE: u16 = 62;
+pub const VDSO_CLOCK: &core::ffi::CStr = c"__vdso_clock_gettime";
+/// Where a thread's number is in glibc's record of it, and in musl's.
+pub const THREAD_ID_FIELDS: [usize; 2] = [0x2d0, 0x30];
+/// How far trampolines may lie from their module. It leaves the other half of a jump's reach to the module's size.
+pub const NEAR_BYTES: u64 = 1 << 30;
 
-/// Where glibc keeps these, from the thread pointer. They serve only if the kernel may not be asked.
-pub const THREAD_ID_OFFSET: usize = 0x2d0;
-pub const ROBUST_LIST_OFFSET: usize = 0x2e0;
-pub const MUSL_THREAD_ID_OFFSET: usize = 0x30;
+/// A return address as it is in a frame, without its signature.
+#[inline(always)]
+pub fn unsigned(address: u64) -> u64 {
+    address
+}
+
+/// Has the CPU fetch code that was just written.
+pub fn publish_code(_start: usize, _bytes: usize) {}
+
+/// What the loader adds to the protection of a module's code, given its `PT_GNU_PROPERTY`.
+pub fn guard_of(_properties: &[u32]) -> u64 {
+    0
+}
+
+pub fn add_to_distance(field: &mut [u8; 4], amount: i32) -> Option<()> {
+    *field = i32::from_le_bytes(*field).checked_add(amount)?.to_le_bytes();
+    Some(())
+}
 
 /// Adds in one instruction, which a signal cannot divide, and without a lock.
 #[inline]
@@ -166,6 +187,7 @@ pub fn call(place: usize, callee: usize) -> Option<(usize, [u8; 5])> {
 /// Where to put which jump to `target`, if `present` is an empty function with room to spare.
 pub fn jump_over_empty_function(present: &[u8; 16], target: usize) -> Option<(usize, [u8; 5])> {
     const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+    present.as_ptr().addr().is_multiple_of(16).then_some(())?;
     let body = present.strip_prefix(ENDBR64).unwrap_or(present);
     let padding = body.strip_prefix(&[0xc3]).or_else(|| body.strip_prefix(&[0xf3, 0xc3]))?;
     // The bytes of which assemblers make their no-ops, and int3.

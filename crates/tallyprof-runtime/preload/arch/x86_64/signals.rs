@@ -9,6 +9,10 @@ pub const RED_ZONE_BYTES: usize = 128;
 /// That of the vector registers in it.
 pub const SIGNAL_FRAME_ALIGNMENT: usize = 64;
 
+/// From the start of a frame.
+pub const SIGNAL_CONTEXT_OFFSET: usize = 8;
+pub const SMALLEST_SIGNAL_STACK: usize = 2048;
+
 pub const RELAYS: usize = 128;
 pub const RELAY_BYTES: usize = 15;
 

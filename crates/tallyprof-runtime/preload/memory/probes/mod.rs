@@ -2,6 +2,8 @@
 
 mod operands;
 mod system_calls;
+#[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+#[cfg(target_arch = "x86_64")]
 pub use self::x86_64::{PAUSE_WORD, probe};

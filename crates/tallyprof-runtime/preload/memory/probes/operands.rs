@@ -85,6 +85,7 @@ fn count_special(Registers { general, flags }: &Registers, probe: &Probe, access
         }
         Some(ProbeKind::SystemCall) if ProbeState::current().tally.get().is_none() => {
             let frame = Frame {
+                return_slot: 0,
                 stack_pointer: general[RSP],
                 frame_pointer: general[RBP],
                 returns_to: access.code + 1,

@@ -6,70 +6,62 @@ use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind,
     Register,
 };
-use rustc_hash::FxHashMap;
 
-use super::registers::{PRESERVED, RBP, RIP, RSP};
-use super::rule::{UnwindRule, ValueRule};
-use crate::arch::x86_64::is_as_after_a_call;
+use crate::arch::is_as_after_a_call;
+use crate::cpu::Cpu::X86_64;
 use crate::layout::CodeLayout;
+use crate::unwind::path::{Path, Value};
+use crate::unwind::rule::UnwindRule;
 
-const MOST_INSTRUCTIONS: usize = 4096;
 const LONGEST_INSTRUCTION: usize = 15;
 const BYTES_PER_READ: u64 = 1024;
+const RBP: usize = 6;
+const RSP: usize = 7;
 /// For each register in the CPU's order, its number in DWARF's.
-const DWARF_NUMBER: [usize; RIP] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
+const DWARF_NUMBER: [usize; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
-/// A register as it was at the start, and a distance from that.
-type Sum = (usize, i64);
-
-#[derive(Clone, Copy, PartialEq)]
-enum Value {
-    Unknown,
-    Is(Sum),
-    /// The word that was there at the start.
-    At(Sum),
+struct Reader<'a> {
+    layout: &'a CodeLayout,
+    code: (u64, Vec<u8>),
+    effects: InstructionInfoFactory,
 }
 
-/// One way through the code.
-#[derive(Clone)]
-struct Path {
-    pc: u64,
-    registers: [Value; RIP],
-    stores: Vec<(Sum, Value)>,
-    /// The stack pointer at the last call.
-    call: Option<Sum>,
+impl Reader<'_> {
+    fn new(layout: &CodeLayout) -> Reader<'_> {
+        Reader { layout, code: (0, Vec::new()), effects: InstructionInfoFactory::new() }
+    }
+
+    /// Carries out the next instruction, and queues where it leads.
+    fn advance(&mut self, path: &mut Path, next: &mut VecDeque<Path>) -> Option<Instruction> {
+        let instruction = decode(self.layout, path.pc, &mut self.code)?;
+        apply(path, &instruction, &mut self.effects);
+        next.extend(successors(&instruction).map(|pc| path.at(pc)));
+        Some(instruction)
+    }
 }
 
 /// `is_return` tells that `pc` follows a call.
 pub(super) fn rule(layout: &CodeLayout, pc: u64, is_return: bool) -> Option<UnwindRule> {
-    let registers = std::array::from_fn(|register| Value::Is((register, 0)));
-    let mut paths =
-        VecDeque::from([Path { pc, registers, stores: Vec::new(), call: is_return.then_some((RSP, 0)) }]);
-    let (mut seen, mut code, mut effects) =
-        (FxHashMap::default(), (0, Vec::new()), InstructionInfoFactory::new());
-    while let Some(mut path) = paths.pop_front().filter(|_| seen.len() < MOST_INSTRUCTIONS) {
-        match seen.insert(path.pc, path.registers[RSP]) {
-            // A loop that moves the stack pointer cannot be followed.
-            Some(before) if before != path.registers[RSP] => return None,
-            Some(_) => continue,
-            None => {}
-        }
-        let leaves = if let Some(is_entry) = is_as_after_a_call(layout.frames(), path.pc) {
-            is_entry
-        } else if let Some(instruction) = decode(layout, path.pc, &mut code) {
-            path.pc = instruction.next_ip();
-            path.apply(&instruction, &mut effects);
-            paths.extend(successors(&instruction).map(|pc| Path { pc, ..path.clone() }));
+    let (mut start, mut reader) = (Path::new(X86_64, pc), Reader::new(layout));
+    start.call = is_return.then_some((RSP, 0));
+    start.search(|mut path, next| {
+        let leaves = is_as_after_a_call(X86_64, layout.frames(), path.pc).or_else(|| {
+            let instruction = reader.advance(&mut path, next)?;
             let is_tail_call = instruction.is_jmp_near_indirect() && instruction.is_ip_rel_memory_operand();
-            instruction.code() == Code::Retnq || is_tail_call
-        } else {
-            false
-        };
-        if let Some(rule) = leaves.then(|| path.rule()).flatten() {
-            return Some(rule);
-        }
-    }
-    None
+            Some(instruction.code() == Code::Retnq || is_tail_call)
+        })?;
+        leaves.then(|| returning_rule(&path))?
+    })
+}
+
+/// For a function that never returns.
+pub(super) fn rule_from_entry(layout: &CodeLayout, entry: u64, pc: u64) -> Option<UnwindRule> {
+    let mut reader = Reader::new(layout);
+    Path::new(X86_64, entry).search(|mut path, next| match path.pc == pc {
+        true => Some(path.rule_at_end()),
+        false if layout.entry_at(path.pc) == Some(entry) => reader.advance(&mut path, next).and(None),
+        false => None,
+    })?
 }
 
 /// `code` is what was read last, with its address.
@@ -103,110 +95,68 @@ fn number(register: Register) -> Option<usize> {
     register.is_gpr64().then(|| DWARF_NUMBER[register.number()])
 }
 
-impl Value {
-    fn sum(self) -> Option<Sum> {
-        if let Value::Is(sum) = self { Some(sum) } else { None }
-    }
-
-    fn plus(self, distance: i64) -> Value {
-        self.sum().map_or(Value::Unknown, |(base, offset)| Value::Is((base, offset.wrapping_add(distance))))
+fn apply(path: &mut Path, instruction: &Instruction, effects: &mut InstructionInfoFactory) {
+    if instruction.is_call_near() || instruction.is_call_near_indirect() {
+        path.note_call();
+    } else if instruction.code() != Code::Retnq && follow(path, instruction).is_none() {
+        for used in effects.info(instruction).used_registers() {
+            let is_written = !matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
+            if let Some(register) = number(used.register().full_register()).filter(|_| is_written) {
+                path.registers[register] = Value::Unknown;
+            }
+        }
     }
 }
 
-impl Path {
-    fn apply(&mut self, instruction: &Instruction, effects: &mut InstructionInfoFactory) {
-        if instruction.is_call_near() || instruction.is_call_near_indirect() {
-            self.call = self.registers[RSP].sum().or(self.call);
-            let is_overwritten = |register: &usize| *register != RSP && !PRESERVED.contains(register);
-            (0..RIP).filter(is_overwritten).for_each(|register| self.registers[register] = Value::Unknown);
-        } else if instruction.code() != Code::Retnq && self.follow(instruction).is_none() {
-            for used in effects.info(instruction).used_registers() {
-                let is_written = !matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
-                if let Some(register) = number(used.register().full_register()).filter(|_| is_written) {
-                    self.registers[register] = Value::Unknown;
-                }
-            }
+/// `None` unless it is of the kinds that make and unmake frames.
+fn follow(path: &mut Path, instruction: &Instruction) -> Option<()> {
+    let register = |operand| number(instruction.op_register(operand));
+    let is_plain = instruction.memory_index() == Register::None && !instruction.has_segment_prefix();
+    let base = number(instruction.memory_base()).filter(|_| is_plain);
+    let memory =
+        base.map_or(Value::Unknown, |it| path.registers[it].plus(instruction.memory_displacement64() as i64));
+    match instruction.code() {
+        Code::Push_r64 => push(path, path.registers[register(0)?]),
+        Code::Push_rm64 | Code::Pushq_imm8 | Code::Pushq_imm32 | Code::Pushfq => push(path, Value::Unknown),
+        Code::Pop_r64 => path.registers[register(0)?] = pop(path),
+        Code::Popfq => _ = pop(path),
+        Code::Leaveq => {
+            path.registers[RSP] = path.registers[RBP];
+            path.registers[RBP] = pop(path);
         }
-    }
-
-    /// `None` unless it is of the kinds that make and unmake frames.
-    fn follow(&mut self, instruction: &Instruction) -> Option<()> {
-        let register = |operand| number(instruction.op_register(operand));
-        let is_plain = instruction.memory_index() == Register::None && !instruction.has_segment_prefix();
-        let base = number(instruction.memory_base()).filter(|_| is_plain);
-        let memory = base
-            .map_or(Value::Unknown, |it| self.registers[it].plus(instruction.memory_displacement64() as i64));
-        match instruction.code() {
-            Code::Push_r64 => self.push(self.registers[register(0)?]),
-            Code::Push_rm64 | Code::Pushq_imm8 | Code::Pushq_imm32 | Code::Pushfq => {
-                self.push(Value::Unknown)
-            }
-            Code::Pop_r64 => self.registers[register(0)?] = self.pop(),
-            Code::Popfq => _ = self.pop(),
-            Code::Leaveq => {
-                self.registers[RSP] = self.registers[RBP];
-                self.registers[RBP] = self.pop();
-            }
-            Code::Add_rm64_imm8 | Code::Add_rm64_imm32 => {
-                self.add(register(0)?, instruction.immediate(1) as i64)
-            }
-            Code::Sub_rm64_imm8 | Code::Sub_rm64_imm32 => {
-                self.add(register(0)?, -(instruction.immediate(1) as i64))
-            }
-            Code::Lea_r64_m => self.registers[register(0)?] = memory,
-            Code::Mov_r64_rm64 | Code::Mov_rm64_r64 => match [0, 1].map(|it| instruction.op_kind(it)) {
-                [OpKind::Memory, _] => self.store(memory, self.registers[register(1)?]),
-                [_, OpKind::Memory] => self.registers[register(0)?] = self.load(memory),
-                _ => self.registers[register(0)?] = self.registers[register(1)?],
-            },
-            _ => return None,
+        Code::Add_rm64_imm8 | Code::Add_rm64_imm32 => path.add(register(0)?, instruction.immediate(1) as i64),
+        Code::Sub_rm64_imm8 | Code::Sub_rm64_imm32 => {
+            path.add(register(0)?, -(instruction.immediate(1) as i64))
         }
-        Some(())
+        Code::Lea_r64_m => path.registers[register(0)?] = memory,
+        Code::Mov_r64_rm64 | Code::Mov_rm64_r64 => match [0, 1].map(|it| instruction.op_kind(it)) {
+            [OpKind::Memory, _] => path.store(memory, path.registers[register(1)?]),
+            [_, OpKind::Memory] => path.registers[register(0)?] = path.load(memory),
+            _ => path.registers[register(0)?] = path.registers[register(1)?],
+        },
+        _ => return None,
     }
+    Some(())
+}
 
-    fn add(&mut self, register: usize, distance: i64) {
-        self.registers[register] = self.registers[register].plus(distance);
-    }
+fn push(path: &mut Path, value: Value) {
+    path.add(RSP, -8);
+    path.store(path.registers[RSP], value);
+}
 
-    fn push(&mut self, value: Value) {
-        self.add(RSP, -8);
-        self.store(self.registers[RSP], value);
-    }
+fn pop(path: &mut Path) -> Value {
+    let value = path.load(path.registers[RSP]);
+    path.add(RSP, 8);
+    value
+}
 
-    fn pop(&mut self) -> Value {
-        let value = self.load(self.registers[RSP]);
-        self.add(RSP, 8);
-        value
-    }
-
-    fn store(&mut self, address: Value, value: Value) {
-        self.stores
-            .extend(address.sum().filter(|(base, _)| [RSP, RBP].contains(base)).map(|slot| (slot, value)));
-    }
-
-    fn load(&self, address: Value) -> Value {
-        let Some(slot) = address.sum() else { return Value::Unknown };
-        // What is pushed after the frame pointer is set is found again below that.
-        let may_be_pushed =
-            slot.0 == RBP && slot.1 < 0 && self.stores.iter().any(|((base, _), _)| *base == RSP);
-        let unwritten = if may_be_pushed { Value::Unknown } else { Value::At(slot) };
-        self.stores.iter().rfind(|(other, _)| *other == slot).map_or(unwritten, |&(_, value)| value)
-    }
-
-    /// For a path that has the return address on top of the stack.
-    fn rule(&self) -> Option<UnwindRule> {
-        let (base, top) =
-            self.registers[RSP].sum().filter(|&(base, top)| [RSP, RBP].contains(&base) && top >= 0)?;
-        let cfa = top.checked_add(8)?;
-        // Calls are made with the stack aligned. If one was not, it never returns, and what came after
-        // it is another function.
-        let is_aligned = self.call.is_none_or(|(other, sp)| other != base || cfa.wrapping_sub(sp) % 16 == 0);
-        let recovery = |register: usize| match self.registers[register] {
-            Value::Is((other, offset)) => ValueRule::RegisterPlus(other, offset),
-            Value::At((other, offset)) if other == base => ValueRule::AtCfaPlus(offset.wrapping_sub(cfa)),
-            _ => ValueRule::Unknown,
-        };
-        (is_aligned && self.load(self.registers[RSP]) == Value::At((base, top)))
-            .then(|| UnwindRule::of_frame(ValueRule::RegisterPlus(base, cfa), recovery))
-    }
+/// For a path that has the return address on top of the stack.
+fn returning_rule(path: &Path) -> Option<UnwindRule> {
+    let slot @ (base, top) = path.registers[RSP].sum().filter(|&(_, top)| top >= 0)?;
+    let cfa = top.checked_add(8)?;
+    // Calls are made with the stack aligned. If one was not, it never returns, and what came after
+    // it is another function.
+    let is_aligned = path.call.is_none_or(|(other, sp)| other != base || cfa.wrapping_sub(sp) % 16 == 0);
+    (is_aligned && path.load(Value::Is(slot)) == Value::At(slot))
+        .then(|| path.rule_at_start(Value::Is((base, cfa)), Value::At(slot)))?
 }

@@ -1,19 +1,21 @@
 //! Finds the unwinding rule for an address on x86-64: from the tables, or else from the code itself.
 
-mod frame_layout;
 mod look_ahead;
 mod prologue;
-mod registers;
-mod rule;
 
 use std::ops::Range;
 
+pub(super) use self::prologue::least_frame_bytes;
+use super::rule::UnwindRule;
 use crate::arch::x86_64::ENDBR64;
+use crate::cpu::Cpu::X86_64;
 use crate::layout::CodeLayout;
-pub use frame_layout::{FrameLayout, FrameTop};
-pub(crate) use prologue::{PROLOGUE_REACH, least_frame_bytes};
-pub use registers::Registers;
-pub(crate) use rule::UnwindRule;
+
+/// For each register, the word of a `ucontext_t` that holds it.
+const CONTEXT_WORDS: [i64; 17] = [18, 17, 19, 16, 14, 13, 15, 20, 5, 6, 7, 8, 9, 10, 11, 12, 21];
+
+/// `mov %eax, %edi` and the system call `exit`, to which a thread's routine returns in musl's `clone`.
+const END_OF_THREAD: &[u8] = &[0x89, 0xc7, 0x31, 0xc0, 0xb0, 0x3c, 0x0f, 0x05];
 
 const ENTRY_CODE_NAMES: [&str; 3] = ["_start", "_dl_start_user", "__start_context"];
 
@@ -28,56 +30,24 @@ const SIGNAL_RETURNS: [&[u8]; 2] =
     [&[0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05], &[0xb8, 15, 0, 0, 0, 0x0f, 0x05]];
 const SYSCALL_BYTES: usize = 2;
 
-/// `is_return` tells that `address` is one less than a return address.
-pub(crate) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> UnwindRule {
-    if !layout.binary.is_x86_64() {
-        return UnwindRule::Stuck;
-    }
+pub(super) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> Option<UnwindRule> {
     // `makecontext` plants a return address that follows no call.
     let pc = address.wrapping_add(is_return.into());
     if layout.frames().extent_at(pc).is_some_and(|extent| is_start_context(layout, extent)) {
-        return UnwindRule::Outermost;
+        return Some(UnwindRule::Outermost);
     }
     if layout.frames().extent_at(pc).is_none() && is_signal_return(layout, pc, is_return) {
-        return UnwindRule::signal_return();
+        return Some(UnwindRule::signal_return(X86_64, CONTEXT_WORDS));
     }
     match layout.frames().row_at(address) {
-        Some(row) => UnwindRule::from_row(&row),
+        Some(row) => UnwindRule::from_row(X86_64, &row),
         None if layout.frames().extent_at(address).is_some() => None,
-        None => rule_without_table(layout, address, is_return),
+        None if follows(layout, pc, 0, END_OF_THREAD) => Some(UnwindRule::Outermost),
+        None => rule_without_table(layout, address, is_return).or_else(|| {
+            let (_, function) = layout.symbols().piece_at(address).filter(|(_, it)| it.is_callable)?;
+            look_ahead::rule_from_entry(layout, function.entry, pc)
+        }),
     }
-    .unwrap_or(UnwindRule::Stuck)
-}
-
-/// Of the frame whose call instruction holds `address`.
-pub(crate) fn find_layout(layout: &CodeLayout, address: u64) -> FrameLayout {
-    let realigned = || {
-        layout.frames().row_at(address).map(|row| FrameLayout::of_rules(&row.rules, |it| row.expression(it)))
-    };
-    find_rule(layout, address, true)
-        .frame_layout()
-        .or_else(realigned)
-        .unwrap_or(FrameLayout::only(FrameTop::Unknown))
-}
-
-/// Where each layout starts in `code`. `None` where `.eh_frame` has none, and at each function's last byte: there
-/// `makecontext` may have planted the address of the next.
-pub(crate) fn find_layouts(layout: &CodeLayout, code: Range<u64>) -> Vec<(u64, Option<FrameLayout>)> {
-    let mut all = Vec::<(u64, Option<FrameLayout>)>::new();
-    let mut push = |start: u64, layout| {
-        let start = start.max(code.start);
-        all.pop_if(|last| last.0 == start);
-        if code.contains(&start) && all.last().is_none_or(|last| last.0 < start && last.1 != layout) {
-            all.push((start, layout));
-        }
-    };
-    layout.frames().rows_in(code.clone(), |rules, function_end, code_of| {
-        push(rules.start_address(), Some(FrameLayout::of_rules(rules, code_of)));
-        if rules.end_address() >= function_end {
-            push(function_end.saturating_sub(1), None);
-        }
-    });
-    all
 }
 
 fn is_start_context(layout: &CodeLayout, extent: Range<u64>) -> bool {
@@ -88,7 +58,10 @@ fn is_start_context(layout: &CodeLayout, extent: Range<u64>) -> bool {
 
 fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Option<UnwindRule> {
     if let Some(plt) = layout.plt_holding(address) {
-        return plt.words_pushed(address).filter(|_| !is_return).map(UnwindRule::after_pushing);
+        return plt
+            .words_pushed(address)
+            .filter(|_| !is_return)
+            .map(|words| UnwindRule::after_pushing(X86_64, words));
     }
     let symbol = layout.symbols().piece_at(address);
     let is_entry_code = |start| {
@@ -104,7 +77,7 @@ fn rule_without_table(layout: &CodeLayout, address: u64, is_return: bool) -> Opt
     let is_untouched =
         |bytes| bytes == 0 || (bytes == ENDBR64.len() as u64 && follows(layout, address, bytes, ENDBR64));
     if symbol.is_some_and(|(range, piece)| piece.is_callable && is_untouched(address - range.start)) {
-        return Some(UnwindRule::after_pushing(0));
+        return Some(UnwindRule::after_pushing(X86_64, 0));
     }
     is_after_clone(layout, address)
         .then_some(UnwindRule::Cloned)

@@ -2,9 +2,6 @@
 
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Register};
 
-/// With shrink-wrapping, the frame is made only after the quick ways out.
-pub(crate) const PROLOGUE_REACH: u64 = 512;
-
 /// At least so many bytes lie between the two. Aligning the stack, `alloca` and pushed arguments add more.
 pub(crate) fn least_frame_bytes(code: &[u8]) -> u64 {
     let instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();

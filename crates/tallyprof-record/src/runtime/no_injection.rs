@@ -1,0 +1,17 @@
+//! aarch64: the runtime comes only through a loader. Nothing leads a static program's system calls to it there.
+
+use std::io;
+use std::path::Path;
+
+use tallyprof_symbols::Binary;
+
+use crate::ids::Tid;
+use crate::sys::shared::SharedMemory;
+
+pub fn refusal(_: &Binary) -> Option<&'static str> {
+    Some("on aarch64 has no way to load the profiler's runtime")
+}
+
+pub fn begin(_: Tid, _: &Path, _: &SharedMemory) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
