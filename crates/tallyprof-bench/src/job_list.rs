@@ -3,7 +3,8 @@
 use crate::jobs::{
     CACHEGRIND, CALLGRIND, DHAT, GLIBC_PG, HEAPTRACK, Job, Measure, PERF, RECORD, RECORD_ACCESSES,
     RECORD_BY_TIMER, RECORD_CALLS, RECORD_HEAP, RECORD_INSTRUCTIONS, RECORD_INSTRUMENTED, RECORD_NO_WAITS,
-    RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG, RELEASE_RECORD, Target, TimeLimit, UFTRACE,
+    RECORD_PG, RELEASE_BY_TIMER, RELEASE_CALLS, RELEASE_PG, RELEASE_RECORD, STATIC_CALLS,
+    STATIC_INSTRUCTIONS, Target, TimeLimit, UFTRACE,
 };
 use crate::workloads::{LUA, Program, SQLITE};
 
@@ -114,6 +115,12 @@ pub const JOBS: &[Job] = &[
         arguments: SAMPLED_SQLITE.arguments,
         measure: Measure::Time(Target { time: TimeLimit::TimesPlain(1.15), file_bytes: None }),
         ..PATCHED_LUA
+    },
+    Job {
+        name: "static-lua",
+        title: "Exact counts in a static program, against the plain dynamic one",
+        contenders: &[RECORD_CALLS, STATIC_CALLS, RECORD_INSTRUCTIONS, STATIC_INSTRUCTIONS],
+        ..INSTRUCTIONS_LUA
     },
     INSTRUCTIONS_LUA,
     Job {

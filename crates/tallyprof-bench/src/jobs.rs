@@ -99,6 +99,15 @@ pub const RECORD_INSTRUCTIONS: Contender = Contender {
     ..RECORD
 };
 
+pub const STATIC_CALLS: Contender =
+    Contender { label: "`tallyprof record --calls`, static build", build: Build::STATIC, ..RECORD_CALLS };
+
+pub const STATIC_INSTRUCTIONS: Contender = Contender {
+    label: "`tallyprof record --instructions`, static build",
+    build: Build::STATIC,
+    ..RECORD_INSTRUCTIONS
+};
+
 pub const CACHEGRIND: Contender = Contender {
     label: "cachegrind without its cache model, first round only",
     command: &["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=cachegrind.out"],

@@ -51,6 +51,7 @@ pub struct Build {
 impl Build {
     pub const PLAIN: Self = Self { suffix: "", flags: &[], is_instrumented: false };
     pub const PG: Self = Self { suffix: "-pg", flags: &["-pg"], ..Self::PLAIN };
+    pub const STATIC: Self = Self { suffix: "-static", flags: &["-static"], ..Self::PLAIN };
     pub const INSTRUMENTED: Self = Self { suffix: "-instrumented", is_instrumented: true, ..Self::PLAIN };
 }
 

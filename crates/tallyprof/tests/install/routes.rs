@@ -61,6 +61,12 @@ dpkg-deb --extract "$package" .
 ls usr/share/{man/man1/tallyprof-record.1.gz,bash-completion/*/tallyprof,zsh/*/_tallyprof,fish/*/tallyprof.fish}
 "#;
 
+const AS_ONE_STATIC_FILE: &str = r#"
+cargo rustc --manifest-path "$CHECKOUT/Cargo.toml" --locked -p tallyprof --bin tallyprof -- -Ctarget-feature=+crt-static
+install -D "$CARGO_TARGET_DIR/debug/tallyprof" usr/bin/tallyprof
+if readelf -ld usr/bin/tallyprof | grep -E 'INTERP|NEEDED'; then exit 1; fi
+"#;
+
 /// Installing verifies the crates. The patches stand in for a registry that has them.
 const FROM_PACKAGED_CRATES: &str = r#"
 rm -f "$CARGO_TARGET_DIR"/package/*.crate
@@ -81,7 +87,7 @@ cd ../..; rm -r crates
 #[test]
 #[ignore = "needs git, dpkg-dev, qemu-user, the registry and a mount namespace"]
 fn each_route_gives_a_binary_that_works() {
-    for route in [FROM_GIT, FROM_DEBIAN_PACKAGE, FROM_PACKAGED_CRATES] {
+    for route in [FROM_GIT, FROM_DEBIAN_PACKAGE, AS_ONE_STATIC_FILE, FROM_PACKAGED_CRATES] {
         let folder = Folder::new();
         run(&folder, route);
         assert_it_works(&folder);

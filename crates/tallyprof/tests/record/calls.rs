@@ -2,7 +2,7 @@
 
 use crate::harness::{Folder, USUAL, samplers};
 
-const C_CALLS: [(&str, u64); 11] = [
+pub const C_CALLS: [(&str, u64); 11] = [
     ("main", 1),
     ("fib", 3193),
     ("same", 100),

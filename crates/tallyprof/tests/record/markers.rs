@@ -145,12 +145,11 @@ fn the_header_works_however_the_program_is_built() {
         ("-O2 -fno-pie -no-pie", &alphabet),
         ("-O2 -flto -masm=intel", &alphabet),
         ("-O2 -DTALLYPROF_DISABLED", &[]),
-        ("-O2 -static", &[]),
+        ("-O2 -static", &alphabet),
     ] {
         folder.run(&format!("cc {flags} -Wall -Wextra -Werror -pthread markers.c -o built; ./built lengths"));
         let recording = folder.record(USUAL, "./built lengths");
         assert_eq!(names(&folder.view("phases"), "phase"), expected, "{flags}");
-        assert_eq!(recording.warnings().contains("its markers are not recorded"), flags.ends_with("-static"));
         assert!(!recording.summary.to_string().contains("\"tallyprof_"), "{recording}");
     }
     folder.run("cc -O2 -shared -fPIC -Wl,-z,defs -Dmain=run -pthread markers.c -o libmarkers.so");

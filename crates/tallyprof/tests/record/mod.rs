@@ -1,5 +1,6 @@
 //! `tallyprof record` on real programs. Each program in `../programs` states its right result.
 
+mod aarch64;
 mod attach;
 mod calls;
 mod cases;
@@ -16,6 +17,7 @@ mod inheritance;
 pub mod instructions;
 mod languages;
 mod limits;
+mod linking;
 mod markers;
 mod memory;
 mod names;

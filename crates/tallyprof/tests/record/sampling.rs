@@ -111,17 +111,6 @@ fn perf_samples_a_static_program() {
 }
 
 #[test]
-fn a_static_program_gets_what_can_be_had() {
-    let folder = Folder::build("cc -static only_main.c -o prog");
-    folder.record(USUAL, "./prog").assert_warns("is statically linked, so its calls cannot be counted");
-    let recording = folder.record(TIMER, "./prog");
-    recording.assert_warns("its time cannot be sampled");
-    assert!(recording.functions().all(|function| function["self_ns"].is_null()), "{recording}");
-    assert_eq!(recording.statistic("samples"), None);
-    assert!(folder.view("runs --filter user_ns")["rows"][0]["value"]["sum"].as_u64() > Some(200_000_000));
-}
-
-#[test]
 #[ignore = "needs root, and a temporary folder that honours the setuid bit"]
 fn as_root_a_setuid_program_runs_and_is_explained() {
     assert!(is_root());

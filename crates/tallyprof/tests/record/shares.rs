@@ -1,6 +1,6 @@
 //! Work that a sampler could easily misjudge, against the program's own clocks.
 
-use crate::harness::{Folder, Recording, permissions};
+use crate::harness::{Folder, Recording, Setup, permissions};
 
 fn mistake(recording: &Recording) -> Option<String> {
     let right = Vec::from_iter(recording.stdout.split_whitespace().map(|ms| ms.parse::<f64>().unwrap()));
@@ -11,11 +11,17 @@ fn mistake(recording: &Recording) -> Option<String> {
     (!is_right).then(|| format!("{found:?}, not {right:?}"))
 }
 
-fn assert_right_shares(how: &str) {
-    let folder = Folder::build("cc -O1 -fno-inline -pthread shares.c -o prog");
-    for setup in permissions() {
-        folder.record(setup, &format!("./prog {how}")).assert_times(mistake);
+pub fn assert_right_shares_of(cc: &str, ways: &[&str], setups: &[Setup]) {
+    let folder = Folder::build(&format!("{cc} -O1 -fno-inline -pthread shares.c -o prog"));
+    for how in ways {
+        for &setup in setups {
+            folder.record(setup, &format!("./prog {how}")).assert_times(mistake);
+        }
     }
+}
+
+fn assert_right_shares(how: &str) {
+    assert_right_shares_of("cc", &[how], &Vec::from_iter(permissions()));
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn sum(heap: &Value, function: &str, field: &str) -> u64 {
 
 /// In the order of [`FIELDS`].
 #[track_caller]
-fn assert_sites(folder: &Folder, expected: &[(&str, [u64; 4])]) {
+pub fn assert_sites(folder: &Folder, expected: &[(&str, [u64; 4])]) {
     let heap = folder.view("heap");
     for &(function, right) in expected {
         let found = FIELDS.map(|field| sum(&heap, function, field));
@@ -39,12 +39,12 @@ fn run_metric(folder: &Folder, name: &str) -> Option<u64> {
 }
 
 #[track_caller]
-fn assert_leaks_only(folder: &Folder, bytes: u64) {
+pub fn assert_leaks_only(folder: &Folder, bytes: u64) {
     let found = run_metric(folder, "leaked_bytes");
     assert_eq!(found, Some(bytes), "{}", folder.run("tallyprof export --to folded --metric leaked"));
 }
 
-const KINDS: [(&str, [u64; 4]); 7] = [
+pub const KINDS: [(&str, [u64; 4]); 7] = [
     ("churns", [1000, 24_000, 0, 0]),
     ("leaks", [3, 300, 300, 300]),
     ("swells", [2, 1_100_000, 1_000_000, 0]),
@@ -53,4 +53,4 @@ const KINDS: [(&str, [u64; 4]); 7] = [
     ("copies", [1, 6, 0, 6]),
     ("main", [0; 4]),
 ];
-const LEAKED_BY_KINDS: u64 = 300 + 8000 + 6 + 4;
+pub const LEAKED_BY_KINDS: u64 = 300 + 8000 + 6 + 4;

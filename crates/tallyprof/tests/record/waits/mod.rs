@@ -13,7 +13,7 @@ fn built(flags: &str) -> Folder {
 }
 
 /// All that the program printed for that name.
-fn own_ms(recording: &Recording, name: &str) -> f64 {
+pub fn own_ms(recording: &Recording, name: &str) -> f64 {
     let figures = recording.stdout.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
     figures.map(|ns| ns.parse::<f64>().unwrap() / 1e6).sum()
 }
