@@ -316,7 +316,7 @@ pub fn signal_handler(signal: i32) -> Option<usize> {
 /// `handler` must be a function that can run at any point of the program.
 pub unsafe fn set_signal_handler(signal: i32, handler: *const ()) -> Option<()> {
     const SIGINFO_RESTORER_ONSTACK_RESTART: usize = 0x1c00_0004;
-    let restorer = arch::return_from_signal as *const () as usize;
+    let restorer = arch::signal_restorer();
     let action = SignalAction {
         handler: handler as usize,
         flags: SIGINFO_RESTORER_ONSTACK_RESTART,

@@ -264,7 +264,9 @@ impl Code {
             let reason =
                 |entry| plan.uncounted.binary_search_by_key(&entry, |it| it.0).map(|at| plan.uncounted[at].1);
             let matters = |entry| {
-                reason(entry).is_ok_and(|it| !matches!(it, SkipReason::Allocator | SkipReason::RunsEarly))
+                reason(entry).is_ok_and(|it| {
+                    !matches!(it, SkipReason::Allocator | SkipReason::RunsEarly | SkipReason::SignalReturn)
+                })
             };
             let symbolizer = module
                 .symbolizer

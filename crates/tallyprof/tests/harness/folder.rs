@@ -19,10 +19,6 @@ const CC_FOR_SYSROOT: &str = r#"gcc=$TALLYPROF_TEST_SYSROOT/lib; r=$TALLYPROF_TE
         -Wl,--dynamic-linker=$r/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=$r/lib64:$gcc" > bin/cc
     chmod +x bin/cc"#;
 
-/// If this is set, it is the command that builds programs in place of `cc`.
-pub const COMPILER: &str = "TALLYPROF_TEST_CC";
-const OTHER_CC: &str = r#"printf '#!/bin/sh\nPATH="%s" exec %s "$@"\n' "${PATH#*:}" "$TALLYPROF_TEST_CC" > bin/cc; chmod +x bin/cc"#;
-
 /// It is removed with its last clone.
 #[derive(Clone)]
 pub struct Folder(Arc<TempDir>);
@@ -49,9 +45,6 @@ impl Folder {
         }
         if env::var_os(SYSROOT).is_some() {
             folder.run(CC_FOR_SYSROOT);
-        }
-        if env::var_os(COMPILER).is_some() {
-            folder.run(OTHER_CC);
         }
         folder.run(script);
         folder

@@ -56,6 +56,8 @@ static void cancellation(void)
     void *result = 0;
     if (pthread_create(&thread, 0, sleeps, 0)) abort();
     await();
+    /* A signal is sent only to a thread that is waiting already. */
+    usleep(50000);
     if (pthread_cancel(thread) || pthread_join(thread, &result) || result != PTHREAD_CANCELED) abort();
 }
 static void signals(void)

@@ -11,7 +11,7 @@ const CC: &str = "aarch64-linux-gnu-gcc -g -I. -pthread -mbranch-protection=stan
 
 /// `job NAME ARGUMENT...` runs tallyprof as an ordinary user, and `denied` does so where perf is denied.
 const PRELUDE: &str = r#"
-run() { name=$1; shift; su nobody -c "$*" > $name.out 2> $name.err && status=0 || status=$?; echo $status > $name.status; }
+run() { name=$1; shift; timeout -s KILL 90 su nobody -c "exec $*" > $name.out 2> $name.err && status=0 || status=$?; echo $status > $name.status; }
 job() { name=$1; command=$2; shift 2; run $name tallyprof $command -o $name.tally "$@"; }
 denied() { echo 3 > /proc/sys/kernel/perf_event_paranoid; job "$@"; echo 2 > /proc/sys/kernel/perf_event_paranoid; }
 "#;

@@ -66,7 +66,7 @@ fn a_32_bit_child_says_what_it_would_alone() {
 fn a_child_with_another_c_library_is_counted() {
     let folder = build();
     folder.run("musl-gcc starts.c -o other");
-    let recording = folder.record(USUAL, "--calls sh -c './other execlp 2>&1; ./prog'");
+    let recording = folder.record(USUAL, "--calls sh -c './other execlp ./other 2>&1; ./prog'");
     assert_eq!(recording.stdout, "");
     let leaves = recording.functions().filter(|row| row["function"] == "leaf" && row["module"] == "other");
     assert_eq!(Vec::from_iter(leaves.map(|row| row["calls"]["sum"].as_u64())), [Some(1010)]);

@@ -156,7 +156,7 @@ fn exceptions_in_a_static_program() {
 fn assert_stripped(cc: &str) {
     let folder = linked(&format!("{cc} -s"));
     let alone = folder.exits("./prog", 7).stdout;
-    for options in ["--calls", "--instructions"] {
+    for options in ["--calls", "--instructions", "--accesses"] {
         let recording = folder.record_ending(PERF_DENIED, &format!("{options} ./prog"), 7);
         assert_eq!(recording.stdout, alone, "{recording}");
         assert!(recording.functions().any(|row| row["calls"]["sum"] == STEPS), "{recording}");

@@ -24,10 +24,15 @@ pub struct AltStack {
     pub bytes: usize,
 }
 
-/// Where a signal handler returns to. Debuggers know a signal frame by these very bytes.
+/// Unwinders know a signal frame by these very bytes, unless the byte before them has an unwinding table.
 #[unsafe(naked)]
-pub extern "C" fn return_from_signal() {
-    naked_asm!("mov x8, #139", "svc #0")
+extern "C" fn return_from_signal() {
+    naked_asm!("nop", "mov x8, #139", "svc #0")
+}
+
+/// Where a signal handler returns to.
+pub fn signal_restorer() -> usize {
+    return_from_signal as *const () as usize + 4
 }
 
 /// The kernel's `struct ucontext`.
