@@ -23,8 +23,6 @@ pub enum SkipReason {
     UnknownJump,
     /// The kernel, an unwinder or the runtime knows it by its bytes.
     KnownByBytes,
-    /// It does nothing but return from a signal, and unwinders know it by its bytes.
-    SignalReturn,
     /// Each call of it has to pass its entry, where the heap is tracked.
     Allocator,
 }
@@ -42,7 +40,7 @@ impl SkipReason {
             SkipReason::AddressKept => "the program keeps the address of one of its instructions",
             SkipReason::UnknownJump => "not all places that it jumps to could be found",
             SkipReason::Allocator => "it is an allocator's, and the heap is tracked at its entry",
-            SkipReason::KnownByBytes | SkipReason::SignalReturn => {
+            SkipReason::KnownByBytes => {
                 "it starts a program, loads a library or returns from a signal, and must stay as it is"
             }
         }

@@ -178,6 +178,7 @@ fn ranges(layout: &CodeLayout) -> Vec<CodeRange> {
     let has_own_symbol = |start: u64| symbols.piece_at(start).is_some_and(|(range, _)| range.start == start);
     let unnamed = frames.starts().filter(|&start| !has_own_symbol(start));
     let extents = unnamed.filter_map(|start| frames.extent_at(start));
+    let extents = extents.map(|it| arch::first_instruction(binary, frames, it.start)..it.end);
     let known = binary.code_ranges().chain(symbols.ranges()).chain(extents);
     let borders = sorted(known.flat_map(|range| [range.start, range.end]));
     let mut ranges: Vec<CodeRange> = Vec::new();
@@ -207,12 +208,6 @@ fn what_starts(layout: &CodeLayout, entry: u64) -> StartKind {
     // Else it may be the rest of a function whose symbol is too short.
     let starts_frame = || layout.frames().extent_at(entry).is_some_and(|code| code.start == entry);
     match symbols.piece_at(entry) {
-        // A signal trampoline's FDE starts a byte before its first instruction.
-        piece
-            if piece.as_ref().is_none_or(|it| !it.1.is_named()) && layout.frames().is_signal_frame(entry) =>
-        {
-            StartKind::Other
-        }
         None if is_as_called == Some(true) && starts_frame() => StartKind::Nameless,
         Some((_, piece)) if !piece.is_named() && !layout.is_program_start(entry) => StartKind::Nameless,
         Some((_, piece)) if piece.is_callable && !layout.is_program_start(entry) => {

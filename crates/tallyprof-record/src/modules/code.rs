@@ -263,10 +263,14 @@ impl Code {
             }
             let reason =
                 |entry| plan.uncounted.binary_search_by_key(&entry, |it| it.0).map(|at| plan.uncounted[at].1);
+            let binary = module.file.binary().ok()?;
+            let is_linked_in = |entry| {
+                let name = binary.function(entry).name;
+                binary.is_static_program() && name.starts_with('_') && !name.contains("::")
+            };
             let matters = |entry| {
-                reason(entry).is_ok_and(|it| {
-                    !matches!(it, SkipReason::Allocator | SkipReason::RunsEarly | SkipReason::SignalReturn)
-                })
+                reason(entry).is_ok_and(|it| !matches!(it, SkipReason::Allocator | SkipReason::RunsEarly))
+                    && !is_linked_in(entry)
             };
             let symbolizer = module
                 .symbolizer
@@ -275,10 +279,7 @@ impl Code {
             let ran = symbolizer
                 .functions()
                 .filter(|(entry, function)| called.contains(function) && matters(*entry));
-            Some(format!(
-                "{} in {name} ran",
-                module.file.binary().ok()?.function(ran.map(|it| it.0).min()?).name
-            ))
+            Some(format!("{} in {name} ran", binary.function(ran.map(|it| it.0).min()?).name))
         };
         let has_lost = self.has_lost_blocks || self.has_lost_calls;
         has_lost

@@ -100,8 +100,6 @@ pub const OF_MARKERS: &[(u64, &str)] = &[
 pub const PROGRAM_MISSED: &str = "a program was started as another user, with 32 bits, in a sandbox that the \
                                   runtime cannot enter, or statically linked where it could not be traced, so all \
                                   counts are only the part of the other processes; run tallyprof there instead";
-pub const NOT_TRACED: &str = "ptrace is denied too, so time was sampled only on the kernel's ticks, which misjudge \
-                              work that keeps step with the clock; allow ptrace or perf_event_open";
 pub const STILL_RUNNING: &str = "some of the command's children were still running when it ended, and are recorded \
                              only up to then; make it wait for them";
 pub const DAMAGED: &str = "the program wrote over the profiler's memory, so any figure may be wrong; \

@@ -378,7 +378,6 @@ impl Splitter<'_> {
                 return Err(SkipReason::AddressKept);
             }
             Exit::SystemCall { is_watched } => match Number::of(instructions, |_| false) {
-                Number::Known(SIGRETURN) if so_far.len() == 2 => return Err(SkipReason::SignalReturn),
                 Number::Known(SIGRETURN) => return Err(SkipReason::KnownByBytes),
                 Number::Known(calls::EXECVE) if self.is_c_library => return Err(SkipReason::KnownByBytes),
                 Number::Known(number) => {

@@ -17,6 +17,12 @@ pub(crate) fn code_address(binary: &Elf, symbol_value: u64) -> u64 {
     if binary.headers.machine == object::elf::EM_ARM { symbol_value & !1 } else { symbol_value }
 }
 
+/// Where the code of an FDE starts: glibc begins that of its signal trampoline a byte early, within some padding.
+pub(crate) fn first_instruction(binary: &Elf, frames: &FrameTables, start: u64) -> u64 {
+    let follows = |code: &&[u8]| binary.bytes_at(start + 1, code.len() as u64).as_deref() == Some(code);
+    start + u64::from(frames.is_signal_frame(start) && x86_64::SIGNAL_RETURNS.iter().any(follows))
+}
+
 fn return_column(cpu: Cpu) -> gimli::Register {
     gimli::Register(cpu.roles().link.unwrap_or(cpu.roles().pc) as u16)
 }

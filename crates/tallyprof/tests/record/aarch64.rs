@@ -151,6 +151,7 @@ fn alone_stacks_are_whole_and_times_are_right() {
         let threads = machine.recording(&format!("threads{sampler}"), 0);
         assert_near(&threads, "work", "total_ns", 1000.0);
         assert_eq!(threads.callers("tick"), ["body"]);
+        assert_eq!(threads.warnings().contains("only on the kernel's ticks"), !sampler.is_empty());
 
         let waits = machine.recording(&format!("waits{sampler}"), 0);
         for (name, reason) in [("naps", "sleep"), ("contends", "lock"), ("reads", "io"), ("joins", "join")] {

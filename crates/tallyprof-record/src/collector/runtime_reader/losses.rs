@@ -11,7 +11,7 @@ use crate::markers::MarkerResults;
 use crate::period::Notes;
 use crate::runtime::block_usage::MemoryUse;
 use crate::runtime::header;
-use crate::runtime::warnings::{DAMAGED, LASTING, NOT_TRACED, OF_MARKERS, PROGRAM_MISSED};
+use crate::runtime::warnings::{DAMAGED, LASTING, OF_MARKERS, PROGRAM_MISSED};
 
 const LOSE_BLOCKS: u64 = layout::WARNING_BARE_THREAD
     | layout::WARNING_NO_MEMORY
@@ -47,7 +47,7 @@ impl RuntimeReader {
         let happened = LASTING.iter().chain(OF_MARKERS).filter(|(bit, _)| bits & bit != 0);
         notes.warnings.extend(happened.map(|&(_, text)| text));
         notes.warnings.extend((header.programs_missed.load(Relaxed) != 0).then_some(PROGRAM_MISSED));
-        notes.warnings.extend(self.tracer.as_ref().is_some_and(|it| it.was_denied()).then_some(NOT_TRACED));
+        notes.warnings.extend(self.tracer.as_ref().and_then(|it| it.warning()));
         let losses = [
             (Statistic::ProgramsMissed, &header.programs_missed),
             (Statistic::Reentries, &header.reentries),

@@ -36,6 +36,8 @@ const SWEPT: usize = 4;
 /// A tracer that wakes later got its CPU when the scheduler saw fit, which is not at random for the program.
 const LATE: Duration = Duration::from_micros(300);
 const LAST_WAIT: Duration = Duration::from_secs(1);
+const DENIED: &str = "ptrace is denied too, so time was sampled only on the kernel's ticks, which misjudge work \
+                      that keeps step with the clock; allow ptrace or perf_event_open";
 
 pub struct Tracer {
     /// The age up to which a thread is left to its timer.
@@ -90,8 +92,8 @@ impl Tracer {
         lock(&self.shared).threads.get_mut(&record).is_some_and(Candidate::note_tick)
     }
 
-    pub fn was_denied(&self) -> bool {
-        lock(&self.shared).was_denied
+    pub fn warning(&self) -> Option<&'static str> {
+        lock(&self.shared).was_denied.then_some(DENIED)
     }
 
     pub fn take_samples(&self, events: &mut Vec<Timed>) {

@@ -13,3 +13,7 @@ fn displaced(operand: &[u8], address: u64) -> Option<u64> {
     let displacement = i32::from_le_bytes(*operand.first_chunk()?);
     Some(address.wrapping_add(4).wrapping_add_signed(displacement.into()))
 }
+
+/// `mov $15, %rax` or `%eax`, and `syscall`: `rt_sigreturn`.
+pub(crate) const SIGNAL_RETURNS: [&[u8]; 2] =
+    [&[0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05], &[0xb8, 15, 0, 0, 0, 0x0f, 0x05]];

@@ -8,6 +8,7 @@ use std::ops::Range;
 pub(super) use self::prologue::least_frame_bytes;
 use super::rule::UnwindRule;
 use crate::arch::x86_64::ENDBR64;
+use crate::arch::x86_64::SIGNAL_RETURNS;
 use crate::cpu::Cpu::X86_64;
 use crate::layout::CodeLayout;
 
@@ -25,9 +26,6 @@ const LONGEST_ENTRY_CODE: u64 = 96;
 /// `mov %rbx, %rsp`, with which glibc's `__start_context` begins, as no called function can.
 const START_CONTEXT: &[u8] = &[0x48, 0x89, 0xdc];
 
-/// `mov $15, %rax` or `%eax`, and `syscall`: `rt_sigreturn`.
-const SIGNAL_RETURNS: [&[u8]; 2] =
-    [&[0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05], &[0xb8, 15, 0, 0, 0, 0x0f, 0x05]];
 const SYSCALL_BYTES: usize = 2;
 
 pub(super) fn find_rule(layout: &CodeLayout, address: u64, is_return: bool) -> Option<UnwindRule> {
