@@ -18,6 +18,7 @@ use crate::ids::{Pid, ProcessNumber, Tid};
 use crate::layout::{self, Query};
 use crate::modules::files::{ModuleFile, ModuleFiles};
 use crate::modules::loaded::read_segment;
+use crate::queue::Feedback;
 use crate::remote;
 use crate::runtime::image::Runtime;
 use crate::runtime::injection;
@@ -65,7 +66,9 @@ pub fn serve(
     runtime: &Runtime,
     selection: Arc<PatchSelection>,
     locations: Option<Locations>,
+    feedback: &Arc<Feedback>,
 ) -> io::Result<mpsc::Sender<PendingQuery>> {
+    let feedback = Arc::clone(feedback);
     let (mut memory, image) = (memory.another_view()?, runtime.image.try_clone()?);
     let (runtime, (sender, queries)) = (runtime.path.clone(), mpsc::channel());
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
@@ -96,9 +99,10 @@ pub fn serve(
             (layout::QUESTION_FILES, Thread(thread), _) => {
                 thread.send(argument as RawFd, &[image.as_raw_fd(), memory.descriptor()]).map(|()| 1)
             }
-            (layout::QUESTION_INJECT, Thread(thread), _) => {
-                thread.find().and_then(|tid| injection::begin(tid, &runtime, &memory).ok()).map(|()| 1)
-            }
+            (layout::QUESTION_INJECT, Thread(thread), _) => thread
+                .find()
+                .and_then(|tid| injection::begin(tid, &runtime, &memory, &feedback).ok())
+                .map(|()| 1),
             _ => None,
         };
         memory.follow_growth();

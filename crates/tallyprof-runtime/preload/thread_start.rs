@@ -46,7 +46,7 @@ pub struct Start {
 }
 
 pub fn prepare(session: Session) {
-    let (mut key, destructor) = (NO_KEY, end as *const () as usize);
+    let (mut key, destructor) = (NO_KEY, end_by_key as *const () as usize);
     let counts_blocks = session.header.spare_counters.load(Relaxed) != 0;
     let needs_key = session.wants_timer() || counts_blocks;
     // SAFETY: the destructor is never unloaded.
@@ -54,6 +54,8 @@ pub fn prepare(session: Session) {
         EXIT_KEY.store(key, Relaxed);
     }
 }
+
+arch::realigning!(end_by_key, end);
 
 #[unsafe(export_name = "tallyprof_own_thread_end")]
 pub extern "C" fn end() {

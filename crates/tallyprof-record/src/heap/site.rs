@@ -9,8 +9,7 @@ use crate::modules::space::ModuleAddress;
 use crate::samples::unwind::StackLevel;
 
 /// They only pass a block on, so their caller is the allocator's.
-const WRAPPERS: [&str; 6] =
-    ["operator new", "__rdl_", "__rust_alloc", "__rust_realloc", "GlobalAlloc>::", "reallocarray"];
+const WRAPPERS: [&str; 5] = ["operator new", "__rdl_", "__rust_alloc", "__rust_realloc", "GlobalAlloc>::"];
 /// The functions of the C library whose memory is their caller's to free.
 const HANDED_OUT: &[&str] = &[
     "strdup",
@@ -101,7 +100,13 @@ const KEEPERS: &[&str] = &[
     "std::locale",
     "atexit",
     "__cxa_get_globals",
-    "_gfortran",
+    "register_printf",
+    "_gfortran_st_",
+    "_gfortran_transfer_",
+    "_gfortran_flush",
+    "_gfortran_random",
+    "_gfortran_arandom",
+    "_gfortrani_init",
     "GOMP_",
     "__kmp",
     "std::io::stdio",
@@ -127,6 +132,8 @@ struct Place {
     is_keeper: bool,
     is_allocator: bool,
     hands_out: bool,
+    /// Outside its input and output, Fortran's library allocates for the results of its functions.
+    makes_results: bool,
     fills_a_cache: bool,
 }
 
@@ -146,10 +153,12 @@ fn place(file: &ModuleFile, address: u64) -> Option<Place> {
         is_system: scopes.is_system,
         is_c_library: is_loader || (scopes.is_system && file.is_c_library()),
         is_loader,
-        is_wrapper: WRAPPERS.iter().any(|it| physical.contains(it)),
+        is_wrapper: WRAPPERS.iter().any(|it| physical.contains(it))
+            || bare.trim_start_matches("libc_") == "reallocarray",
         is_keeper: scopes.inner_names().any(|name| KEEPERS.iter().any(|it| name.contains(it))),
         is_allocator: holds_an_allocator && is_allocators(physical),
         fills_a_cache: scopes.all.iter().any(|(scope, _)| scope.function.contains(SYMBOL_CACHE)),
+        makes_results: physical.starts_with("_gfortran"),
         hands_out: HANDED_OUT.contains(&bare.trim_start_matches('_')),
     })
 }
@@ -216,6 +225,7 @@ impl Sites {
         }
         // In a stripped library, the function that was called may have left by a jump to one without a name.
         in_c_library > 0
+            && !inner.iter().any(|(_, it)| it.makes_results)
             && !inner[in_c_library - 1].1.hands_out
             && !inner.get(in_c_library).is_some_and(|&(at, _)| self.calls_one_that_hands_out(at, code))
     }

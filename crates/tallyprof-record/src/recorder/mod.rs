@@ -129,16 +129,22 @@ impl Recorder {
     ) -> Result<Outcome, Error> {
         let (id, is_repeat) = (new_run_id()?, self.begin_run());
         let (memory, locations) = (self.new_shared_memory()?, Locations::default());
-        let queries =
-            queries::serve(&memory, &self.runtime, Arc::clone(&self.selection), Some(locations.clone()))
-                .map_err(failed_to("start a thread"))?;
+        let (sender, events) = queue();
+        let feedback = Arc::clone(&sender.feedback);
+        let queries = queries::serve(
+            &memory,
+            &self.runtime,
+            Arc::clone(&self.selection),
+            Some(locations.clone()),
+            &feedback,
+        )
+        .map_err(failed_to("start a thread"))?;
         let accesses =
             AccessCounts::new(memory.another_view().map_err(failed_to("set up shared memory"))?, locations);
-        let (pid, (sender, events)) = (self.launcher.fork()?, queue());
-        let is_denied =
-            self.executable.needs_injection && injection::begin(pid, &self.runtime.path, &memory).is_err();
-        let (feedback, has_runtime) =
-            (Arc::clone(&sender.feedback), self.executable.why_no_runtime().is_none() && !is_denied);
+        let pid = self.launcher.fork()?;
+        let is_denied = self.executable.needs_injection
+            && injection::begin(pid, &self.runtime.path, &memory, &feedback).is_err();
+        let has_runtime = self.executable.why_no_runtime().is_none() && !is_denied;
         let rate_factor = setup::rate_factor(id.0, is_repeat);
         let (sampling, perf) =
             Sampling::start(&self.options, rate_factor, pid, has_runtime, memory.header())?;

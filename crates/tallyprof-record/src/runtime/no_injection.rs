@@ -2,16 +2,18 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use tallyprof_symbols::Binary;
 
 use crate::ids::Tid;
+use crate::queue::Feedback;
 use crate::sys::shared::SharedMemory;
 
 pub fn refusal(_: &Binary) -> Option<&'static str> {
     Some("on aarch64 has no way to load the profiler's runtime")
 }
 
-pub fn begin(_: Tid, _: &Path, _: &SharedMemory) -> io::Result<()> {
+pub fn begin(_: Tid, _: &Path, _: &SharedMemory, _: &Arc<Feedback>) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

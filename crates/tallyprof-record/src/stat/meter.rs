@@ -115,13 +115,15 @@ impl MarkerListener {
     /// For one run, in the process `pid`. Nobody takes its events, and only a static program gets a plan.
     fn collector(&mut self, pid: Pid) -> Result<Collector<'_>, Error> {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
-        let queries = queries::serve(&memory, &self.runtime, Arc::clone(&self.selection), None)
-            .map_err(failed_to("start a thread"))?;
+        let (sender, _) = queue();
+        let queries =
+            queries::serve(&memory, &self.runtime, Arc::clone(&self.selection), None, &sender.feedback)
+                .map_err(failed_to("start a thread"))?;
         if self.needs_injection {
-            injection::begin(pid, &self.runtime.path, &memory)
+            injection::begin(pid, &self.runtime.path, &memory, &sender.feedback)
                 .map_err(failed_to("trace the static program, as its markers need"))?;
         }
         let reader = RuntimeReader::new(memory, queries, None).map_err(failed_to("set up shared memory"))?;
-        Ok(Collector::new(Some(reader), None, None, &mut self.files, queue().0))
+        Ok(Collector::new(Some(reader), None, None, &mut self.files, sender))
     }
 }

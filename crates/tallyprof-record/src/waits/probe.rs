@@ -24,8 +24,7 @@ const COMMAND_BYTES: usize = 1000;
 pub struct Settings<'a> {
     pub has_perf: bool,
     pub reads_commands: bool,
-    /// `None` without a tracer.
-    pub stops: Option<&'a StopTotals>,
+    pub stops: &'a StopTotals,
 }
 
 pub struct Probe {
@@ -138,7 +137,7 @@ impl Probe {
 
     fn read(&mut self, is_thorough: bool, settings: Settings<'_>) -> Option<Outcome> {
         let tid = self.task.tid;
-        let (before, stopped) = (self.clocks()?, settings.stops.map(|it| it.of(tid)).unwrap_or_default());
+        let (before, stopped) = (self.clocks()?, settings.stops.of(tid));
         let has_stayed = self.wait.is_some_and(|(turns, _)| turns == before.turns);
         let state = (is_thorough || !has_stayed).then(|| self.state());
         let time_ns = clock_ns();
@@ -158,10 +157,8 @@ impl Probe {
         let is_steady = after.turns == before.turns;
         let blocked =
             blocked.map(|(cause, sample)| Blocked { cause: self.refined(cause), sample, is_steady });
-        let is_the_tracers = settings
-            .stops
-            .map(|it| it.of(tid))
-            .is_some_and(|now| now.is_stopping || now.count != stopped.count);
+        let now = settings.stops.of(tid);
+        let is_the_tracers = now.is_stopping || now.count != stopped.count;
         let blocked = blocked.filter(|_| !is_the_tracers);
         self.wait = blocked.as_ref().map(|_| (before.turns, time_ns));
         let clocks = if is_steady { after } else { before };

@@ -267,7 +267,7 @@ impl Worker {
         let due = if is_last || are_few { self.dormant.len() } else { DORMANT_PER_ROUND };
         let probes = Vec::from_iter(self.active.drain(..).chain(self.dormant.drain(..due)));
         let feedback = Arc::clone(&self.feedback);
-        let stops = (!self.has_perf).then_some(&feedback.stops);
+        let stops = &feedback.stops;
         let settings = Settings { has_perf: self.has_perf, reads_commands: self.reads_commands, stops };
         for mut probe in probes {
             let was_dormant = probe.blocked_ns() >= CALM_NS;

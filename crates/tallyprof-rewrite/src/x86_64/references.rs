@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_runtime::plan_layout::{SETS_FS, USES_GS};
@@ -362,6 +362,7 @@ impl CodeFacts {
     }
 
     fn note(&mut self, instruction: &Instruction) {
+        const VFORK: u32 = 58;
         let (mnemonic, flow) = (instruction.mnemonic(), instruction.flow_control());
         let is_on_stack = instruction.memory_base() == Register::RSP;
         let displacement = instruction.memory_displacement64().cast_signed();
@@ -369,6 +370,12 @@ impl CodeFacts {
             let changes_top =
                 is_on_stack && displacement == 0 && matches!(mnemonic, Mnemonic::Xchg | Mnemonic::Add);
             self.takes_return_address = mnemonic == Mnemonic::Pop || changes_top;
+        }
+        // `vfork` keeps it in a register, as the child writes over the stack.
+        if instruction.code() == Code::Mov_r32_imm32
+            && (instruction.op0_register(), instruction.immediate32()) == (Register::EAX, VFORK)
+        {
+            self.may_show_caller |= std::mem::take(&mut self.takes_return_address);
         }
         self.is_undecodable |= instruction.is_invalid();
         self.is_closed = !instruction.is_invalid() && !goes_on(instruction);

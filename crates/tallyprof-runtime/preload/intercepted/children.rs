@@ -32,7 +32,13 @@ struct Request {
 impl Request {
     fn read(number: u32, [a, b, _, _, e, _]: [usize; 6]) -> Option<Request> {
         match number {
-            calls::CLONE => Some(Request { flags: a, stack_top: b, stack_bytes: 0, thread_pointer: e }),
+            // The new thread pops a word or two, and then has its first return address there.
+            calls::CLONE => Some(Request {
+                flags: a,
+                stack_top: b.wrapping_add(16) & !15,
+                stack_bytes: 0,
+                thread_pointer: e,
+            }),
             calls::CLONE3 if a == 0 || b < 64 || !kernel::is_readable(a) => None,
             calls::CLONE3 => {
                 // SAFETY: the kernel has just read the start of this `struct clone_args`.

@@ -21,6 +21,7 @@ static sem_t done;
 static char *child[] = { "/proc/self/exe", "child", 0 };
 KEEP void step(void) { table = table + 1; }
 KEEP static void steps(void) { for (volatile int i = 0; i < 1000; i++) step(); }
+KEEP static void leaf(void) { for (volatile int i = 0; i < 1000000; i++) { } }
 KEEP void keeps(void) { kept = malloc(100); }
 static void await(void) { while (sem_wait(&done)) { } }
 KEEP static void *works(void *unused)
@@ -31,6 +32,13 @@ KEEP static void *works(void *unused)
     return unused;
 }
 static void *sleeps(void *unused) { works(unused); for (;;) pause(); }
+static void *spins(void *unused)
+{
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, 0); /* NOLINT */
+    sem_post(&done);
+    for (;;) leaf();
+    return unused;
+}
 static void handles(int signal) { (void)signal; steps(); }
 static void expires(union sigval unused) { works(unused.sival_ptr); }
 static void *starts(void *unused)
@@ -52,13 +60,15 @@ static void threads(void)
 }
 static void cancellation(void)
 {
-    pthread_t thread;
-    void *result = 0;
-    if (pthread_create(&thread, 0, sleeps, 0)) abort();
-    await();
-    /* A signal is sent only to a thread that is waiting already. */
-    usleep(50000);
-    if (pthread_cancel(thread) || pthread_join(thread, &result) || result != PTHREAD_CANCELED) abort();
+    for (int i = 0; i < 2; i++) {
+        pthread_t thread;
+        void *result = 0;
+        if (pthread_create(&thread, 0, i ? spins : sleeps, 0)) abort();
+        await();
+        /* A signal is sent only to a thread that is waiting already. */
+        usleep(30000);
+        if (pthread_cancel(thread) || pthread_join(thread, &result) || result != PTHREAD_CANCELED) abort();
+    }
 }
 static void signals(void)
 {
@@ -88,6 +98,7 @@ int main(int argc, char **argv)
         parts[i]();
         tallyprof_phase_end("part");
     }
+    if (!vfork()) _exit(0); /* NOLINT */
     for (volatile int i = 0; i < 3; i++) keeps();
     kept = 0;
     printf("%s %s %ld %ld\n", argv[0], path, initial, table);

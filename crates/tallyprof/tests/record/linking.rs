@@ -36,7 +36,8 @@ fn assert_counts(cc: &str) {
             assert_eq!(folder.figure("phases", "part", "span_ns/n"), Some(4), "{recording}");
             recording
         };
-        record("");
+        record("")
+            .assert_times(|it| (it.ms("_start", "self_wait_ns") > 0.0).then(|| "the start waits".to_owned()));
         record("--calls").assert_calls(&[("step", STEPS), ("main", 3), ("works", 42)]);
 
         record("--instructions --heap");
@@ -184,6 +185,18 @@ fn musls_libraries_are_counted_as_they_are_loaded() {
     for program in ["./linked", "./loading"] {
         let recording = folder.record(PERF_DENIED, &format!("--calls {program}"));
         recording.assert_calls(&[("in_library", 5), ("callback", 5), ("local", 1)]);
+    }
+}
+
+#[test]
+#[ignore = "needs gfortran"]
+fn a_result_of_fortrans_library_leaks_and_its_buffers_do_not() {
+    for flags in ["", "-static"] {
+        let folder = Folder::new();
+        folder.write("a.f90", "real(8), allocatable :: a(:, :)\nallocate (a(300, 300))\na = 1\na = matmul(a, a)\nprint *, sum(a)\nend\n");
+        folder.run(&format!("gfortran -O2 -g {flags} a.f90 -o prog"));
+        folder.record(USUAL, "--heap ./prog");
+        assert_eq!(folder.figure("runs", "leaked_bytes", "value/sum"), Some(720_000), "{flags}");
     }
 }
 

@@ -11,7 +11,8 @@ use std::io;
 use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
 
 use tallyprof_launch::procfs;
 use tallyprof_symbols::Binary;
@@ -22,6 +23,7 @@ use self::thread_locals::ThreadLocals;
 use crate::ids::{Pid, Tid};
 use crate::layout::{self, Header, Injection};
 use crate::mark_layout;
+use crate::queue::Feedback;
 use crate::sys::shared::SharedMemory;
 
 /// Why the runtime cannot be loaded into a static program, as far as its file shows.
@@ -30,16 +32,21 @@ pub fn refusal(binary: &Binary) -> Option<&'static str> {
 }
 
 /// Has the runtime at that path loaded into the program that `thread` starts next. The thread must be waiting.
-pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory) -> io::Result<()> {
+pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory, feedback: &Arc<Feedback>) -> io::Result<()> {
+    let feedback = Arc::clone(feedback);
     let process = procfs::status(thread, "Tgid").map_or(thread, |it| it as Pid);
     let (runtime, memory, (sender, outcome)) =
         (PathBuf::from(runtime), memory.another_view()?, mpsc::channel());
     // Only the thread that attaches can act, and when it ends the kernel lets the program go.
     let work = move || match HeldProcess::attach(thread, process) {
         Ok(mut held) => {
+            // These stops are no waits of the program's.
+            feedback.stops.begin(process);
             let _ = sender.send(Ok(()));
-            inject(&mut held, &runtime, memory.header());
+            let (has_started, since) = (held.run_through_exec().unwrap_or(false), Instant::now());
+            has_started.then(|| inject(&mut held, &runtime, memory.header()));
             held.release();
+            feedback.stops.end(process, since.elapsed().as_nanos() as u64);
         }
         Err(cause) => _ = sender.send(Err(cause)),
     };
@@ -48,8 +55,7 @@ pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory) -> io::Result<(
 }
 
 fn inject(held: &mut HeldProcess, runtime: &Path, header: &Header) {
-    let has_started = held.run_through_exec().unwrap_or(false);
-    let program = has_started.then(|| Binary::open(&procfs::folder(held.pid).join("exe")).ok()).flatten();
+    let program = Binary::open(&procfs::folder(held.pid).join("exe")).ok();
     if let Some(program) = program.filter(|it| it.is_static_program() && refusal(it).is_none())
         && load(held, &program, runtime).is_err()
         && !held.has_ended

@@ -164,6 +164,15 @@ macro_rules! on_own_stack {
     };
 }
 
+/// Defines a function that goes to `$target`. The stack is always aligned.
+macro_rules! realigning {
+    ($name:ident, $target:path) => {
+        extern "C" fn $name() {
+            $target()
+        }
+    };
+}
+
 /// Defines a signal handler that asks `choose` for a `Relayed`, and goes on in that handler, if any, as
 /// though the kernel had called it.
 macro_rules! relaying_handler {
@@ -235,6 +244,6 @@ macro_rules! checked_longjmp {
 }
 
 pub(crate) use {
-    checked_longjmp, execve_detour, handler_row, on_own_stack, per_thread, redirected, relaying_handler,
-    syscall_function, thread_routine,
+    checked_longjmp, execve_detour, handler_row, on_own_stack, per_thread, realigning, redirected,
+    relaying_handler, syscall_function, thread_routine,
 };

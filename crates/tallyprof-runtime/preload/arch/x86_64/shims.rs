@@ -118,6 +118,28 @@ macro_rules! thread_routine {
     };
 }
 
+/// Defines a function that calls `$target` however the stack is aligned, which musl leaves to chance in a thread that
+/// it cancels at once.
+macro_rules! realigning {
+    ($name:ident, $target:path) => {
+        #[unsafe(naked)]
+        extern "C" fn $name() {
+            core::arch::naked_asm!(
+                ".cfi_startproc",
+                "endbr64",
+                "push rbp; .cfi_adjust_cfa_offset 8; .cfi_offset rbp, -16",
+                "mov rbp, rsp; .cfi_def_cfa_register rbp",
+                "and rsp, -16",
+                "call {target}",
+                "leave; .cfi_def_cfa rsp, 8",
+                "ret",
+                ".cfi_endproc",
+                target = sym $target,
+            )
+        }
+    };
+}
+
 /// Tells the tracker of allocations that it is given a `libc::Next`, and not yet a function.
 pub const IS_INTERPOSED: u64 = 1 << 8;
 
@@ -260,6 +282,6 @@ macro_rules! injected_start {
 }
 
 pub(crate) use {
-    checked_longjmp, execve_detour, handler_row, injected_start, on_own_stack, per_thread, redirected,
-    relaying_handler, syscall_function, thread_routine,
+    checked_longjmp, execve_detour, handler_row, injected_start, on_own_stack, per_thread, realigning,
+    redirected, relaying_handler, syscall_function, thread_routine,
 };
