@@ -104,6 +104,17 @@ impl Executable {
         })
     }
 
+    /// A warning, if it has hooks for accesses that no runtime can reach.
+    pub fn static_hooks(&self) -> Option<String> {
+        (self.is_static() && self.is_instrumented()).then(|| {
+            format!(
+                "{} is instrumented but statically linked, so its hooks count no accesses; record a plain build \
+                 with --accesses",
+                self.path.display()
+            )
+        })
+    }
+
     /// Whether its own code makes the system calls that install a seccomp filter, which the runtime cannot see.
     pub fn hides_filters(&self) -> bool {
         self.binary.as_ref().is_some_and(|binary| !self.is_static() && cpu::installs_filters(binary))

@@ -18,11 +18,11 @@ use crate::ids::{Pid, ProcessNumber, Tid};
 use crate::layout::{self, Query};
 use crate::modules::files::{ModuleFile, ModuleFiles};
 use crate::modules::loaded::read_segment;
-use crate::queue::Feedback;
 use crate::remote;
 use crate::runtime::image::Runtime;
 use crate::runtime::injection;
 use crate::runtime::message::Received;
+use crate::stop_totals::StopTotals;
 use crate::sys::rights;
 use crate::sys::shared::{self, SharedMemory};
 
@@ -66,9 +66,9 @@ pub fn serve(
     runtime: &Runtime,
     selection: Arc<PatchSelection>,
     locations: Option<Locations>,
-    feedback: &Arc<Feedback>,
+    stops: &Arc<StopTotals>,
 ) -> io::Result<mpsc::Sender<PendingQuery>> {
-    let feedback = Arc::clone(feedback);
+    let stops = Arc::clone(stops);
     let (mut memory, image) = (memory.another_view()?, runtime.image.try_clone()?);
     let (runtime, (sender, queries)) = (runtime.path.clone(), mpsc::channel());
     let mut published: FxHashMap<usize, Option<u64>> = FxHashMap::default();
@@ -101,7 +101,7 @@ pub fn serve(
             }
             (layout::QUESTION_INJECT, Thread(thread), _) => thread
                 .find()
-                .and_then(|tid| injection::begin(tid, &runtime, &memory, &feedback).ok())
+                .and_then(|tid| injection::begin(tid, &runtime, &memory, &stops).ok())
                 .map(|()| 1),
             _ => None,
         };

@@ -24,7 +24,7 @@ const HURRY_NS: u64 = 50_000_000;
 pub struct Feedback {
     hurry_until_ns: AtomicU64,
     pub forbids_tracing: AtomicBool,
-    pub stops: StopTotals,
+    pub stops: Arc<StopTotals>,
 }
 
 impl Feedback {

@@ -8,7 +8,10 @@ use tallyprof_symbols::{Binary, SourceFrame};
 use crate::names::object_name;
 
 /// The starts of the C library's names, for a program that has it linked in and has no lines to tell by.
-const C_LIBRARY: [&str; 14] = [
+const C_LIBRARY: [&str; 17] = [
+    "fillin_rpath",
+    "decompose_rpath",
+    "expand_dynamic_string_token",
     "pthread_",
     "sem_",
     "clock_nanosleep",

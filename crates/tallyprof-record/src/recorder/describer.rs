@@ -46,7 +46,11 @@ impl Describer<'_> {
         let never_loaded = self.selection.never_loaded().map(Path::display).map(|library| {
             format!("--calls-in {library} matches no library that was loaded and can be patched; see ldd")
         });
-        let missed = [self.no_runtime(&analysis, is_last), self.executable.static_markers()];
+        let missed = [
+            self.no_runtime(&analysis, is_last),
+            self.executable.static_markers(),
+            self.executable.static_hooks(),
+        ];
         never_loaded.chain(missed.into_iter().flatten()).for_each(|it| analysis.run.fact(Fact::Warning, &it));
         self.warnings.iter().for_each(|text| analysis.run.fact(Fact::Warning, text));
         if self.selection.is_wanted {

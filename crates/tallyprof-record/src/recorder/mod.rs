@@ -136,14 +136,14 @@ impl Recorder {
             &self.runtime,
             Arc::clone(&self.selection),
             Some(locations.clone()),
-            &feedback,
+            &feedback.stops,
         )
         .map_err(failed_to("start a thread"))?;
         let accesses =
             AccessCounts::new(memory.another_view().map_err(failed_to("set up shared memory"))?, locations);
         let pid = self.launcher.fork()?;
         let is_denied = self.executable.needs_injection
-            && injection::begin(pid, &self.runtime.path, &memory, &feedback).is_err();
+            && injection::begin(pid, &self.runtime.path, &memory, &feedback.stops).is_err();
         let has_runtime = self.executable.why_no_runtime().is_none() && !is_denied;
         let rate_factor = setup::rate_factor(id.0, is_repeat);
         let (sampling, perf) =

@@ -117,10 +117,10 @@ impl MarkerListener {
         let memory = self.runtime.new_shared_memory().map_err(failed_to("set up shared memory"))?;
         let (sender, _) = queue();
         let queries =
-            queries::serve(&memory, &self.runtime, Arc::clone(&self.selection), None, &sender.feedback)
+            queries::serve(&memory, &self.runtime, Arc::clone(&self.selection), None, &sender.feedback.stops)
                 .map_err(failed_to("start a thread"))?;
         if self.needs_injection {
-            injection::begin(pid, &self.runtime.path, &memory, &sender.feedback)
+            injection::begin(pid, &self.runtime.path, &memory, &sender.feedback.stops)
                 .map_err(failed_to("trace the static program, as its markers need"))?;
         }
         let reader = RuntimeReader::new(memory, queries, None).map_err(failed_to("set up shared memory"))?;

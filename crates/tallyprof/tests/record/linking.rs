@@ -201,6 +201,13 @@ fn a_result_of_fortrans_library_leaks_and_its_buffers_do_not() {
 }
 
 #[test]
+fn what_a_static_c_library_keeps_is_no_leak() {
+    let folder = Folder::build("cc -static only_main.c -o prog");
+    folder.record_script("LD_LIBRARY_PATH=/usr/lib:/lib tallyprof record --heap ./prog", false);
+    assert_eq!(folder.figure("runs", "leaked_bytes", "value/sum"), Some(0));
+}
+
+#[test]
 fn a_static_child_of_a_dynamic_program_is_counted() {
     let recording = linked("cc -static").record_ending(PERF_DENIED, "--calls sh -c './prog; ./prog'", 7);
     recording.assert_calls(&[("step", 2 * STEPS)]);

@@ -211,14 +211,16 @@ fn the_example_collectors_own_statistics_agree_with_its_markers() {
 }
 
 #[test]
-fn the_markers_of_a_static_program_are_said_to_be_missed() {
+fn a_static_program_has_its_markers_unless_its_header_was_older() {
     let folder = build();
     folder.run(
-        "cc -static -s -O2 -Wl,--gc-sections -pthread markers.c -o built; cc -static only_main.c -o without",
+        r#"cc -static -s -O2 -Wl,--gc-sections -pthread markers.c -o built; cc -static only_main.c -o without
+           echo '__asm__(".pushsection .tallyprof.markers; .byte 1; .popsection");' | cc -static only_main.c -xc - -o older"#,
     );
-    folder
-        .record(USUAL, "./built lengths")
-        .assert_warns("is statically linked, so its markers are not recorded");
-    assert!(folder.run("tallyprof stat -r 1 ./built lengths 2>&1").contains("its markers are not recorded"));
+    for command in ["record", "stat -r 1 -o profile.tally"] {
+        folder.run(&format!("rm -f profile.tally; tallyprof {command} ./built lengths"));
+        assert_eq!(folder.view("phases").rows().len(), 26, "{command}");
+        folder.says(&format!("tallyprof {command} ./older"), 0, "those markers are not recorded");
+    }
     assert!(!folder.record(USUAL, "./without").warnings().contains("markers"));
 }

@@ -1,6 +1,6 @@
 //! Stacks and time, in programs that were not built for profiling.
 
-use crate::harness::{Folder, TIMER, UNPRIVILEGED, USUAL, is_root, permissions};
+use crate::harness::{ALL_DENIED, Folder, UNPRIVILEGED, USUAL, is_root, permissions};
 
 #[test]
 fn a_plain_program_has_time_and_no_counts() {
@@ -124,7 +124,7 @@ fn as_root_a_setuid_program_runs_and_is_explained() {
 #[test]
 fn time_that_no_sampler_saw_has_a_row() {
     let folder = Folder::build("cc -static only_main.c -o prog");
-    let recording = folder.record(TIMER, "sh -c './prog; :'");
+    let recording = folder.record(ALL_DENIED, "sh -c './prog; :'");
     recording.assert_total_ms(&[("[unsampled]", 300)]);
     recording.assert_warns("the rest is [unsampled]");
     recording.assert_adds_up();

@@ -23,7 +23,7 @@ use self::thread_locals::ThreadLocals;
 use crate::ids::{Pid, Tid};
 use crate::layout::{self, Header, Injection};
 use crate::mark_layout;
-use crate::queue::Feedback;
+use crate::stop_totals::StopTotals;
 use crate::sys::shared::SharedMemory;
 
 /// Why the runtime cannot be loaded into a static program, as far as its file shows.
@@ -32,21 +32,22 @@ pub fn refusal(binary: &Binary) -> Option<&'static str> {
 }
 
 /// Has the runtime at that path loaded into the program that `thread` starts next. The thread must be waiting.
-pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory, feedback: &Arc<Feedback>) -> io::Result<()> {
-    let feedback = Arc::clone(feedback);
+pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory, stops: &Arc<StopTotals>) -> io::Result<()> {
+    let stops = Arc::clone(stops);
     let process = procfs::status(thread, "Tgid").map_or(thread, |it| it as Pid);
     let (runtime, memory, (sender, outcome)) =
         (PathBuf::from(runtime), memory.another_view()?, mpsc::channel());
     // Only the thread that attaches can act, and when it ends the kernel lets the program go.
     let work = move || match HeldProcess::attach(thread, process) {
         Ok(mut held) => {
-            // These stops are no waits of the program's.
-            feedback.stops.begin(process);
+            // These stops are no waits of the program's. They are noted only once they have been asked for.
+            stops.of(process);
+            stops.begin(process);
             let _ = sender.send(Ok(()));
             let (has_started, since) = (held.run_through_exec().unwrap_or(false), Instant::now());
             has_started.then(|| inject(&mut held, &runtime, memory.header()));
             held.release();
-            feedback.stops.end(process, since.elapsed().as_nanos() as u64);
+            stops.end(process, since.elapsed().as_nanos() as u64);
         }
         Err(cause) => _ = sender.send(Err(cause)),
     };

@@ -103,7 +103,8 @@ pub(super) fn heading(query: &Query<'_, '_>, source: &Source<'_>, bits: u32) -> 
     in_all_runs(&format!("{name}: {bound}{total} access{plural}, in buckets of {size}"), query)
 }
 
-pub(super) const NOT_COUNTED: &str = "Accesses to memory were not counted; record with --accesses.";
+pub(super) const NOT_COUNTED: &str =
+    "Accesses to memory were not counted; `tallyprof record --accesses` counts them.";
 pub(super) const UNSEEN: &str = "Not all accesses to some data were seen: code that does not count them may have used it. Nor do instrumented builds see the reads of constants.";
 
 /// A heading that says, if there are several runs, that the figures are for all of them.

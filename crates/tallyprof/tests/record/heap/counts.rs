@@ -143,7 +143,7 @@ fn a_pause_and_a_reset_apply_and_phases_are_unknown() {
 #[test]
 fn without_the_runtime_it_is_null() {
     let folder = Folder::build("cc -static only_main.c -o prog");
-    folder.record(USUAL, "--heap ./prog").assert_warns("its allocations and calls cannot be counted");
+    folder.record(ALL_DENIED, "--heap ./prog").assert_warns("its allocations and calls cannot be counted");
     assert_eq!(run_metric(&folder, "allocations"), None);
     assert!(folder.run("tallyprof report --view heap").contains("was not measured"));
 }

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use super::{built, mistake, ms, own_ms};
 use crate::harness::{
-    Folder, PERF_DENIED, Recording, Report, Setup, UNPRIVILEGED, USUAL, permissions, users,
+    ALL_DENIED, Folder, PERF_DENIED, Recording, Report, Setup, UNPRIVILEGED, USUAL, permissions, users,
 };
 
 const KINDS: [(&str, &str); 9] = [
@@ -76,10 +76,10 @@ fn in_rewritten_code() {
 }
 
 #[test]
-fn a_static_program_has_its_waits_where_perf_is_denied() {
+fn a_static_program_has_its_waits_where_perf_and_ptrace_are_denied() {
     let folder = built("-O2 -static");
     folder
-        .record(PERF_DENIED, "./prog kinds")
+        .record(ALL_DENIED, "./prog kinds")
         .assert_times(|recording| KINDS.iter().find_map(|kind| mistake_in(recording, kind.0)));
     assert_eq!(folder.view("waits").row("function", "contends")["lock"], "table_lock");
     let tasks = folder.view("tasks");
