@@ -102,7 +102,7 @@ fn counts_follow_from_the_source_and_are_read_merged_and_compared_here() {
     let calls =
         all.rows().iter().filter(|row| row["function"] == "fib").map(|row| row["calls"]["sum"].as_u64());
     assert_eq!(calls.sum::<Option<u64>>(), Some(3 * 3193));
-    let code = folder.run("tallyprof report O2.tally --view asm --function fib");
+    let code = folder.run("tallyprof report O2.tally --exe O2 --view asm --function fib");
     assert!(code.contains("paciasp") && code.contains("stp"), "{code}");
 }
 
@@ -122,7 +122,8 @@ denied waits_timer record ./waits kinds
 mkfifo -m 666 input
 su nobody -c 'exec ./running' < input > said & exec 3> input
 until grep -q ready said; do sleep 0.1; done
-job attached record -p $! 3>&- &
+program=$!
+(exec 3>&-; job attached record -p $program) &
 until grep -qs Ctrl-C attached.err; do sleep 0.1; done
 echo >&3; exec 3>&-; wait"#;
 

@@ -95,7 +95,11 @@ fn short_waits_are_shared_out(flags: &str) {
     for setup in permissions() {
         folder.record(setup, "./prog many").assert_times(|recording| {
             let all = own_ms(recording, "shorter") + own_ms(recording, "longer");
-            let of_each = ["shorter", "longer"].iter().find_map(|name| mistake_in(recording, name));
+            // They share the total as they were sampled. Where the shorter hardly ever blocks, it has few samples.
+            let of_each = ["shorter", "longer"].iter().find_map(|name| {
+                let error = recording.ms(name, "total_wait_ns") - own_ms(recording, name);
+                mistake_in(recording, name).filter(|_| error.abs() > 0.02 * all)
+            });
             of_each.or(mistake("main", recording.ms("main", "total_wait_ns"), all, 0.05))
         });
     }
