@@ -40,6 +40,7 @@ mod registry;
 mod runs;
 mod traces;
 mod unsupported;
+mod words;
 
 pub use error::{Error, Fault, Position};
 pub use export::{Export, ExportOptions};

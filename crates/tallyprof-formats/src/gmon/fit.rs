@@ -8,10 +8,10 @@ use tallyprof_symbols::CodeMap;
 
 use super::data::{Bin, Gmon};
 use super::parse::parse;
-use super::word_format::WordFormat;
 use crate::error::Fault;
 use crate::format::Program;
 use crate::input::Input;
+use crate::words::WordFormat;
 
 const PAGE_BYTES: u64 = 4096;
 /// The call of the hook ends within this many bytes of a function's entry.

@@ -3,9 +3,10 @@
 use std::io::{self, BufRead, Read};
 
 use super::data::{CallArc, Gmon, HistogramShape, PcHistogram};
-use super::word_format::{BSD_44_VERSION, MAGIC, TAGGED_HEADER_BYTES, WordFormat};
+use super::word_format::{BSD_44_VERSION, MAGIC, TAGGED_HEADER_BYTES};
 use crate::error::{Fault, Position};
 use crate::input::Input;
+use crate::words::WordFormat;
 
 pub(super) const HISTOGRAM: u8 = 0;
 pub(super) const ARC: u8 = 1;

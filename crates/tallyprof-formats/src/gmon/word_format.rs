@@ -5,46 +5,15 @@ use std::fmt;
 use tallyprof_symbols::CodeMap;
 
 use crate::input::FileStart;
+use crate::words::WordFormat;
 
 pub(super) const MAGIC: &[u8] = b"gmon";
 pub(super) const TAGGED_HEADER_BYTES: usize = 20;
 pub(super) const BSD_44_VERSION: u64 = 0x0005_1879;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct WordFormat {
-    pub word: usize,
-    pub is_big_endian: bool,
-}
-
 impl WordFormat {
-    pub const ALL: [WordFormat; 4] = [
-        WordFormat { word: 8, is_big_endian: false },
-        WordFormat { word: 4, is_big_endian: false },
-        WordFormat { word: 8, is_big_endian: true },
-        WordFormat { word: 4, is_big_endian: true },
-    ];
-
     pub fn of(code: &CodeMap) -> WordFormat {
         WordFormat { word: if code.image.is_64 { 8 } else { 4 }, is_big_endian: code.image.is_big_endian }
-    }
-
-    /// Of 2, 4 or 8 bytes.
-    #[inline]
-    pub fn number(self, bytes: &[u8]) -> u64 {
-        let little = match *bytes {
-            [a, b] => u16::from_le_bytes([a, b]).into(),
-            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-            _ => bytes.first_chunk().copied().map_or(0, u64::from_le_bytes),
-        };
-        if self.is_big_endian { little.swap_bytes() >> (64 - 8 * bytes.len()) } else { little }
-    }
-
-    /// Appends the low `size` bytes of `value`.
-    pub fn put(self, bytes: &mut Vec<u8>, value: u64, size: usize) {
-        match self.is_big_endian {
-            true => bytes.extend(&value.to_be_bytes()[8 - size..]),
-            false => bytes.extend(&value.to_le_bytes()[..size]),
-        }
     }
 
     /// Whether the file starts with a histogram that makes sense in this layout.

@@ -5,8 +5,9 @@ use tallyprof_symbols::CodeMap;
 
 use super::data::{Gmon, PcHistogram};
 use super::parse::{ARC, BLOCKS, HISTOGRAM};
-use super::word_format::{MAGIC, TAGGED_HEADER_BYTES, WordFormat};
+use super::word_format::{MAGIC, TAGGED_HEADER_BYTES};
 use crate::exported::ExportError;
+use crate::words::WordFormat;
 
 /// GNU gprof adds bins in a signed 32-bit number.
 pub(super) const FULLEST_BIN: u64 = i32::MAX as u64;

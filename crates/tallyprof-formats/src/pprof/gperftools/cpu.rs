@@ -3,6 +3,7 @@
 use super::stacks::{REMEDY, Stacks};
 use crate::error::{Fault, Position};
 use crate::input::FileStart;
+use crate::words::WordFormat;
 
 /// No count, three more words, and version 0. The period in microseconds and padding follow.
 const HEADER: [u64; 3] = [0, 3, 0];
@@ -10,24 +11,21 @@ const HEADER: [u64; 3] = [0, 3, 0];
 #[derive(Clone, Copy)]
 struct Words<'a> {
     rest: &'a [u8],
-    size: usize,
-    is_big_endian: bool,
+    format: WordFormat,
 }
 
 impl Iterator for Words<'_> {
     type Item = u64;
 
     fn next(&mut self) -> Option<u64> {
-        let (bytes, shifted) =
-            (self.rest.split_off(..self.size)?.iter(), |word, &byte| word << 8 | u64::from(byte));
-        Some(if self.is_big_endian { bytes.fold(0, shifted) } else { bytes.rfold(0, shifted) })
+        self.rest.split_off(..self.format.word).map(|bytes| self.format.number(bytes))
     }
 }
 
 /// The period in nanoseconds, and what follows the header.
 fn header(bytes: &[u8]) -> Option<(u64, Words<'_>)> {
-    [(8, false), (4, false), (8, true), (4, true)].into_iter().find_map(|(size, is_big_endian)| {
-        let mut words = Words { rest: bytes, size, is_big_endian };
+    WordFormat::ALL.into_iter().find_map(|format| {
+        let mut words = Words { rest: bytes, format };
         let (start, period, padding) =
             ([words.next()?, words.next()?, words.next()?], words.next()?, words.next()?);
         (start == HEADER && period > 0 && padding == 0).then_some((period.checked_mul(1000)?, words))

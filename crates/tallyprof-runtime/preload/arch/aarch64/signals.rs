@@ -1,8 +1,8 @@
 //! aarch64: the frames of signals.
 
 use core::arch::naked_asm;
-use core::ffi::c_int;
 
+use crate::arch::alt_stack::AltStack;
 use crate::layout::REGISTERS;
 
 pub const RED_ZONE_BYTES: usize = 0;
@@ -14,15 +14,6 @@ pub const SMALLEST_SIGNAL_STACK: usize = 5120;
 
 pub const RELAYS: usize = 128;
 pub const RELAY_BYTES: usize = 8;
-
-/// `stack_t`.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct AltStack {
-    pub start: usize,
-    pub flags: c_int,
-    pub bytes: usize,
-}
 
 /// Unwinders know a signal frame by these very bytes, unless the byte before them has an unwinding table.
 #[unsafe(naked)]

@@ -1,31 +1,10 @@
-//! An `.eh_frame_hdr` and `.eh_frame` for one address.
+//! x86-64: its part of an unwinding table.
 
-pub const UNWINDING_TABLE_BYTES: usize = 80;
+pub const SP_COLUMN: u8 = 7;
+/// That of rip.
+pub const RETURN_COLUMN: u8 = 16;
 
-/// Describes the code at `address` as a frame that has interrupted the code at `origin`.
-pub fn unwinding_table(address: u64, origin: u64, bytes_pushed: u64) -> [u8; UNWINDING_TABLE_BYTES] {
-    let two_byte_number = |value: u64| [value as u8 | 0x80, (value >> 7) as u8];
-    let parts: [&[u8]; 13] = [
-        // The header: the entries start 4 bytes on, and have no index.
-        &[1, 0x1b, 0xff, 0xff, 4, 0, 0, 0],
-        // The common entry: a signal frame, whose return address is rip.
-        &[12, 0, 0, 0, 0, 0, 0, 0, 1, b'z', b'S', 0, 1, 0x78, 16, 0],
-        // The frame's entry: its length, the way back to the common one, and one byte of code.
-        &[48, 0, 0, 0, 20, 0, 0, 0],
-        &address.to_le_bytes(),
-        &1u64.to_le_bytes(),
-        &[0],
-        // libgcc tells frames apart by their CFA, so this one's is unlike any other's.
-        &[0x0c, 7], // def_cfa rsp
-        &two_byte_number(bytes_pushed + 4),
-        &[0x16, 7, 3, 0x77], // val_expression rsp: breg7
-        &two_byte_number(bytes_pushed),
-        &[0x16, 16, 9, 0x0e], // val_expression rip: const8u
-        &origin.to_le_bytes(),
-        // No-ops, and the end of the entries.
-        &[0; 9],
-    ];
-    let mut table = [0; UNWINDING_TABLE_BYTES];
-    table.iter_mut().zip(parts.into_iter().flatten()).for_each(|(slot, &byte)| *slot = byte);
-    table
+/// The rules for any other registers.
+pub fn saved_registers(_bytes_pushed: u64) -> &'static [u8] {
+    &[]
 }
