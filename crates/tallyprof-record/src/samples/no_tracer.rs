@@ -37,7 +37,7 @@ impl Tracer {
 
     pub fn remove(&self, _: u64) {}
 
-    pub fn note_tick(&self, _: u64) -> bool {
+    pub fn note_tick(&self, _: u64, _: u64) -> bool {
         self.ticks.fetch_add(1, Relaxed);
         false
     }

@@ -27,6 +27,12 @@ static void *both(void *unused)
     second(CLOCK_THREAD_CPUTIME_ID, CPU + 900000);
     return unused;
 }
+static void *halves(void *unused)
+{
+    briefly((void *)10000000);
+    second(CLOCK_THREAD_CPUTIME_ID, CPU + 10000000);
+    return unused;
+}
 /* A frame of exactly 8 ms, or two of the kernel's usual ticks. */
 static void frames(long first_ns, long second_ns)
 {
@@ -54,6 +60,8 @@ int main(int argc, char **argv)
     }
     for (int i = 0; i < 3000 && !strcmp(how, "stages"); i++)
         if (pthread_create(&thread, 0, both, 0) || pthread_join(thread, 0)) return 1;
+    for (int i = 0; i < 80 && !strcmp(how, "halves"); i++)
+        if (pthread_create(&thread, 0, halves, 0) || pthread_join(thread, 0)) return 1;
     for (int i = 0; i < 1000 && !strcmp(how, "processes"); i++) {
         if (!fork()) exit(briefly((void *)700000) != 0);
         wait(0);

@@ -53,8 +53,9 @@ fn phases_counters_and_the_samples_of_a_phase_are_recorded_in_every_way() {
     for setup in samplers() {
         let recording = folder.record(setup, "./markers cycles");
         assert_cycles(&folder, 1);
-        for (phase, inside, ms) in
-            [("move", &["in_move"][..], 240), ("compact", &["in_fixup", "in_move"], 320)]
+        // Each thread has a sampling error of its own.
+        for (phase, inside, threads, ms) in
+            [("move", &["in_move"][..], 4, 240), ("compact", &["in_fixup", "in_move"], 5, 320)]
         {
             recording.assert_times(|recording| {
                 let functions = folder.view(&format!("functions --phase {phase}"));
@@ -62,7 +63,8 @@ fn phases_counters_and_the_samples_of_a_phase_are_recorded_in_every_way() {
                 burners.retain(|name| ["in_move", "in_fixup", "outside"].contains(&name.as_str()));
                 assert_eq!(burners, inside, "{setup:?}");
                 let ns: u64 = inside.iter().map(|name| figure(&functions, name, "total_ns/sum")).sum();
-                (!recording.is_close_ms(ns as f64 / 1e6, ms)).then(|| format!("{ns} ns in {phase}"))
+                (!recording.is_close_ms((ns / threads) as f64 / 1e6, ms / threads))
+                    .then(|| format!("{ns} ns in {phase}"))
             });
         }
     }

@@ -45,6 +45,12 @@ fn the_stages_of_short_threads() {
 }
 
 #[test]
+#[ignore = "needs a CPU to spare"]
+fn alone_threads_that_end_soon_after_the_timer_hands_them_over() {
+    assert_right_shares("halves");
+}
+
+#[test]
 fn processes_that_are_shorter_than_a_period() {
     assert_right_shares("processes");
 }

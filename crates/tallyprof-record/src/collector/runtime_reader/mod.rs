@@ -244,7 +244,8 @@ impl RuntimeReader {
             }
             layout::MESSAGE_SAMPLE => {
                 let traced = self.tracer.as_ref().zip(self.records.get(&task.tid));
-                let is_traced = traced.is_some_and(|(tracer, &(record, _))| tracer.note_tick(record));
+                let is_traced =
+                    traced.is_some_and(|(tracer, &(record, _))| tracer.note_tick(record, self.latest_ns));
                 let [top, _] = self.stack_of(task.tid).unwrap_or_default();
                 Event::Sample(Box::new(timer::read_sample(&self.memory, &message, is_traced, top)?))
             }

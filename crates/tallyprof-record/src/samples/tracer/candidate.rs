@@ -5,8 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use tallyprof_launch::clock_ns;
 use tallyprof_launch::procfs::{Clocks, Stat, open};
 
 use crate::event::Timed;
@@ -38,6 +40,8 @@ enum Mode {
 pub struct Candidate {
     pub info: ThreadInfo,
     mode: Mode,
+    /// When it was last in `Mode::Sampled`. Its ticks are read a while after they came.
+    sampled_ns: Range<u64>,
     failures: u32,
     is_recognised: bool,
     /// A bit for each of its last stops that was fair, and in its own code.
@@ -47,7 +51,7 @@ pub struct Candidate {
 impl Candidate {
     pub fn new(info: ThreadInfo) -> Candidate {
         let mode = Mode::Timed { cpu_ns: 0, has_run: info.young_ns == 0 };
-        Candidate { info, mode, failures: 0, is_recognised: false, plain_stops: 0 }
+        Candidate { info, mode, sampled_ns: 0..0, failures: 0, is_recognised: false, plain_stops: 0 }
     }
 
     pub fn tid(&self) -> Tid {
@@ -66,11 +70,17 @@ impl Candidate {
         matches!(self.mode, Mode::Timed { has_run: false, .. })
     }
 
-    pub fn note_tick(&mut self) -> bool {
+    /// Returns whether the thread was being sampled at the time of the tick.
+    pub fn note_tick(&mut self, time_ns: u64) -> bool {
         if let Mode::Timed { has_run, .. } = &mut self.mode {
             *has_run = true;
         }
-        self.is_sampled()
+        self.sampled_ns.contains(&time_ns)
+    }
+
+    fn leave_to_timer(&mut self, mode: Mode) {
+        self.sampled_ns.end = self.sampled_ns.end.min(clock_ns());
+        self.mode = mode;
     }
 
     /// Returns whether it is given up. A thread that is ending cannot be attached to either, but only once or twice.
@@ -83,7 +93,7 @@ impl Candidate {
     }
 
     pub fn refuse(&mut self) {
-        self.mode = Mode::Refused;
+        self.leave_to_timer(Mode::Refused);
     }
 
     /// Returns whether the timer has little to add.
@@ -92,13 +102,16 @@ impl Candidate {
         self.plain_stops.count_zeros() <= 1
     }
 
-    /// `None` unless the thread is running, and to be sampled.
-    pub fn snapshot_if_running(&mut self) -> Option<Snapshot> {
+    /// `None` unless the thread is running, and to be sampled. The next moment of sampling is about `interval` away.
+    pub fn snapshot_if_running(&mut self, interval: Duration) -> Option<Snapshot> {
         if let Mode::Timed { cpu_ns: before, .. } = self.mode {
-            let now = self.cpu_ns();
+            let (now, ThreadInfo { young_ns, start_ns, .. }) = (self.cpu_ns(), self.info);
             self.mode = Mode::Timed { cpu_ns: now, has_run: false };
-            if (now > before || self.info.young_ns == 0) && now >= self.info.young_ns {
+            if (now > before || young_ns == 0) && now.saturating_sub(start_ns) >= young_ns {
                 self.mode = Mode::Sampled { last_run: Instant::now() };
+                // A stop stands for the time on both its sides, so the timer goes on until halfway to the first.
+                self.sampled_ns = clock_ns() + interval.as_nanos() as u64 / 2..u64::MAX;
+                (young_ns == 0).then_some(())?;
             }
         }
         let Mode::Sampled { last_run } = self.mode else { return None };
@@ -106,7 +119,7 @@ impl Candidate {
         if snapshot.as_ref().is_some_and(|snapshot| snapshot.is_running) {
             self.mode = Mode::Sampled { last_run: Instant::now() };
         } else if snapshot.is_none() || last_run.elapsed() > IDLE {
-            self.mode = Mode::Timed { cpu_ns: self.cpu_ns(), has_run: false };
+            self.leave_to_timer(Mode::Timed { cpu_ns: self.cpu_ns(), has_run: false });
         }
         snapshot.filter(|snapshot| snapshot.is_running)
     }
@@ -145,5 +158,42 @@ impl Snapshot {
 
     pub fn clocks_now(&self) -> Option<Clocks> {
         Clocks::read(&self.schedule)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::TaskId;
+
+    /// The calling thread, whose age counts from `start_ns`.
+    fn own_thread(start_ns: u64) -> Candidate {
+        let task = TaskId { pid: std::process::id(), tid: nix::unistd::gettid().as_raw() as Tid };
+        let info = ThreadInfo { task, process: 1, process_word: 0, stack: [0; 2], young_ns: 1, start_ns };
+        let thread = Candidate::new(info);
+        while thread.cpu_ns() == 0 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        thread
+    }
+
+    #[test]
+    fn a_tick_is_judged_by_when_it_came_and_not_by_when_it_is_read() {
+        let (mut thread, before_ns) = (own_thread(0), clock_ns());
+        thread.snapshot_if_running(Duration::ZERO);
+        let during_ns = clock_ns();
+        assert_eq!([before_ns, during_ns].map(|it| thread.note_tick(it)), [false, true]);
+        thread.refuse();
+        assert_eq!([before_ns, during_ns, clock_ns()].map(|it| thread.note_tick(it)), [false, true, false]);
+    }
+
+    #[test]
+    fn the_time_before_the_runtime_began_does_not_end_a_threads_youth() {
+        let is_sampled = |start_ns| {
+            let mut thread = own_thread(start_ns);
+            thread.snapshot_if_running(Duration::ZERO);
+            thread.is_sampled()
+        };
+        assert_eq!([0, u64::MAX].map(is_sampled), [true, false]);
     }
 }

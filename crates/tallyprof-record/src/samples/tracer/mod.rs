@@ -87,9 +87,9 @@ impl Tracer {
         lock(&self.shared).threads.remove(&record);
     }
 
-    /// The timer has fired in a thread. Returns whether that is being sampled here.
-    pub fn note_tick(&self, record: u64) -> bool {
-        lock(&self.shared).threads.get_mut(&record).is_some_and(Candidate::note_tick)
+    /// The timer has fired in a thread. Returns whether that was being sampled here at the time.
+    pub fn note_tick(&self, record: u64, time_ns: u64) -> bool {
+        lock(&self.shared).threads.get_mut(&record).is_some_and(|thread| thread.note_tick(time_ns))
     }
 
     pub fn warning(&self) -> Option<&'static str> {
@@ -176,7 +176,7 @@ impl Worker {
             let is_stopping = self.stops.iter().any(|stop| stop.tid == thread.tid());
             if self.feedback.forbids_tracing.load(Relaxed) {
                 thread.refuse();
-            } else if !is_stopping && let Some(snapshot) = thread.snapshot_if_running() {
+            } else if !is_stopping && let Some(snapshot) = thread.snapshot_if_running(moment.interval) {
                 self.memory.follow_growth();
                 self.feedback.stops.begin(thread.tid());
                 let begun = Stop::begin(record, thread, &self.memory, (moment, snapshot));
