@@ -73,13 +73,7 @@ impl<'a> Sheets<'a> {
     /// # Errors
     /// If the metric or the function is not one of the profile's, or a tree would have no stacks.
     pub fn open(&self, subject: &Subject, options: &Options) -> Result<Box<dyn Sheet + 'a>, Error> {
-        let metric = selection::chosen_metric(self.figures, options.metric.as_deref())?;
-        let context = Context {
-            figures: self.figures,
-            options: options.clone(),
-            metric,
-            naming: Rc::clone(&self.naming),
-        };
+        let context = self.context(options)?;
         Ok(match (subject, self.diff) {
             (Subject::Functions, None) => Box::new(FunctionSheet::new(context)),
             (Subject::Functions, Some(diff)) => Box::new(TextSheet::new(diff.page(MOST_ROWS), None)),
@@ -89,6 +83,22 @@ impl<'a> Sheets<'a> {
             (Subject::View(view, function), _) => {
                 Box::new(TextSheet::new(context.page(*view, function.as_deref())?, function.clone()))
             }
+        })
+    }
+
+    /// Builds the tree that these options would show, which takes longer than a key should.
+    pub fn prepare(&self, options: &Options) {
+        // `open` tells of a failure, if the tree is ever asked for.
+        _ = self.context(options).and_then(|context| self.tree(context));
+    }
+
+    fn context(&self, options: &Options) -> Result<Context<'a>, Error> {
+        let metric = selection::chosen_metric(self.figures, options.metric.as_deref())?;
+        Ok(Context {
+            figures: self.figures,
+            options: options.clone(),
+            metric,
+            naming: Rc::clone(&self.naming),
         })
     }
 

@@ -40,6 +40,7 @@ impl<'s, 'a> Session<'s, 'a> {
     }
 
     pub fn run(mut self, screen: &mut Screen) -> Result<Ending> {
+        self.sheets.prepare(&self.state.options);
         loop {
             self.draw(screen)?;
             let key = match screen.next()? {
