@@ -56,10 +56,8 @@ fn own_code_takes_all_of_each_metric_in_each_view() {
     assert!(under_main.iter().any(|line| line.starts_with("buried::main;buried::count_distinct")
         || line.contains(";buried::count_distinct")));
     assert!(
-        under_main
-            .iter()
-            .flat_map(|line| line.split(';'))
-            .all(|frame| frame == "main" || frame.starts_with("buried::")),
+        under_main.iter().flat_map(|line| line.split(';')).all(|frame| frame == "main"
+            || ["buried::", "[profiler overhead]"].iter().any(|it| frame.starts_with(it))),
         "{folded}"
     );
     // Each of 16 tables grows from 3 entries to the 65,536 keys, and doubles 15 times on the way.

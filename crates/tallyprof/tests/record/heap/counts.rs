@@ -37,6 +37,14 @@ fn it_combines_with_the_other_counts() {
 }
 
 #[test]
+fn a_function_that_is_named_like_an_allocator_is_a_site() {
+    let folder = built("-O2 -Dleaks=xreallocarray");
+    folder.record(USUAL, "--heap ./prog kinds");
+    let row = folder.view("functions").row("function", "xreallocarray").clone();
+    assert_eq!(row["self_allocated_bytes"]["sum"], 300);
+}
+
+#[test]
 fn mappings_are_apart() {
     let folder = built("-O2");
     folder.record(USUAL, "--heap ./prog maps kinds");
