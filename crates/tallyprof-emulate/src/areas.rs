@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
-use tallyprof_launch::procfs::MapsEntry;
 use tallyprof_profile::{ObjectKind, RunBuilder};
+use tallyprof_symbolize::MapsEntry;
 use tallyprof_symbols::Binary;
 
 use crate::area::Area;
@@ -27,7 +27,7 @@ struct InitialMapping {
 }
 
 fn mapping(line: &[u8], host_base: u64) -> Option<InitialMapping> {
-    let (MapsEntry { start, end, file_offset, path, .. }, _) = MapsEntry::parse_any(line)?;
+    let MapsEntry { start, end, file_offset, path, .. } = MapsEntry::parse(line)?;
     let addresses = start.saturating_sub(host_base)..end.saturating_sub(host_base);
     Some(InitialMapping { addresses, offset: file_offset, path })
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -48,21 +48,6 @@ pub struct Clocks {
 /// The text of a thread's `status`.
 #[derive(Debug)]
 pub struct Status(String);
-
-/// A line of `maps`.
-#[derive(Debug, PartialEq)]
-pub struct MapsEntry {
-    /// The first address.
-    pub start: u64,
-    /// The address after the last.
-    pub end: u64,
-    /// That of `start`.
-    pub file_offset: u64,
-    /// 0 if no file is behind it.
-    pub inode: u64,
-    /// Or a name such as `[vdso]`, or empty.
-    pub path: PathBuf,
-}
 
 /// That of a thread, or of a process.
 pub fn folder(thread: Tid) -> PathBuf {
@@ -192,31 +177,6 @@ impl Clocks {
     }
 }
 
-/// The executable mappings of the process that has this folder.
-pub fn code_in(folder: &Path) -> io::Result<Vec<MapsEntry>> {
-    Ok(fs::read(folder.join("maps"))?.split(|&byte| byte == b'\n').filter_map(MapsEntry::parse).collect())
-}
-
-impl MapsEntry {
-    /// `None` unless it is executable.
-    fn parse(line: &[u8]) -> Option<MapsEntry> {
-        MapsEntry::parse_any(line).and_then(|(entry, is_code)| is_code.then_some(entry))
-    }
-
-    /// With whether it is executable.
-    pub fn parse_any(line: &[u8]) -> Option<(MapsEntry, bool)> {
-        let mut fields = line.splitn(6, |&byte| byte == b' ');
-        let mut text = || str::from_utf8(fields.next()?).ok();
-        let ((start, end), permissions, offset, _device, inode) =
-            (text()?.split_once('-')?, text()?, text()?, text()?, text()?);
-        let hex = |text| u64::from_str_radix(text, 16).ok();
-        let path = OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into();
-        let (start, end, file_offset) = (hex(start)?, hex(end)?, hex(offset)?);
-        let entry = MapsEntry { start, end, file_offset, inode: inode.parse().ok()?, path };
-        Some((entry, permissions.contains('x')))
-    }
-}
-
 impl Stat {
     /// `None` once the process has been reaped.
     pub fn read(file: &File) -> Option<Stat> {
@@ -260,17 +220,5 @@ mod tests {
             ..Stat::default()
         };
         assert_eq!(Stat::parse(text, 10), Some(stat));
-    }
-
-    #[test]
-    fn only_code_is_listed_and_its_path_is_whole() {
-        let path = OsStr::from_bytes(b"/a b/\xff (deleted)").into();
-        let entry = MapsEntry { start: 0x1000, end: 0x3000, file_offset: 0xa000, inode: 52, path };
-        assert_eq!(
-            MapsEntry::parse(b"1000-3000 r-xp 0000a000 fe:00 52      /a b/\xff (deleted)"),
-            Some(entry)
-        );
-        assert_eq!(MapsEntry::parse(b"1000-3000 rw-p 0000a000 fe:00 52      /a"), None);
-        assert_eq!(MapsEntry::parse(b"1000-3000 rwxp 00000000 00:00 0 ").unwrap().path, Path::new(""));
     }
 }

@@ -38,7 +38,7 @@ mod sys;
 mod thread_costs;
 mod waits;
 
-use tallyprof_runtime::{access_layout, layout, mark_layout, plan_layout};
+use tallyprof_runtime::{access_layout, layout, mark_layout, plan_layout, sharing_layout};
 
 pub use attach::Attachment;
 pub use options::{Options, Sampler};

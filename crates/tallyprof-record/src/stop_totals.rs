@@ -22,6 +22,11 @@ impl StopTotals {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Notes its stops from now on, even if the watcher has not come to it yet.
+    pub fn track(&self, tid: Tid) {
+        self.lock().entry(tid).or_default();
+    }
+
     pub fn begin(&self, tid: Tid) {
         self.lock().entry(tid).and_modify(|total| total.is_stopping = true);
     }

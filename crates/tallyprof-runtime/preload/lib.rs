@@ -48,6 +48,9 @@ mod plan_layout;
 #[allow(dead_code, reason = "some of it is for the other side")]
 #[path = "../src/probe_layout.rs"]
 mod probe_layout;
+#[allow(dead_code, reason = "some of it is for the other side")]
+#[path = "../src/sharing_layout.rs"]
+mod sharing_layout;
 
 mod arch;
 mod blocks;

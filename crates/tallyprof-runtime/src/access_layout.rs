@@ -11,6 +11,7 @@ use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use crate::hook_interface::{self, PLANE_BYTES};
 use crate::link::{Link, list_nodes};
+use crate::sharing_layout::{CacheLines, Watch};
 
 pub const PAGE_BYTES: u64 = 4096;
 pub const LINE_BYTES: u64 = 64;
@@ -27,7 +28,7 @@ pub type GranuleOwners = [AtomicU64; GRANULES];
 pub const UNUSED: u64 = 1;
 
 list_nodes!(TrackedPage, ShadowSet, PlaneBlock, Tile, Digits, Accessor, AllocatorAccesses);
-list_nodes!(Allocations, Watch, LineUser);
+list_nodes!(Allocations);
 
 /// The body of `MESSAGE_ACCESS_TABLE`. It stays in use until the process has ended.
 #[repr(C)]
@@ -223,16 +224,6 @@ pub struct TrackedPage {
     pub reused: AtomicU64,
 }
 
-/// The cache lines of a page that several threads have touched. The recorder does not see them.
-#[repr(C)]
-pub struct CacheLines {
-    pub holders: [AtomicU32; LINES],
-    /// The number of transfers, and above those 16 bits the shard that made the last.
-    pub histories: [AtomicU32; LINES],
-    /// The latest, which may have ended.
-    pub watches: [Link<Watch>; LINES],
-}
-
 /// What one thread did in a page. A thread that starts takes over the shadow sets of one that has ended.
 #[repr(C)]
 pub struct ShadowSet {
@@ -409,49 +400,6 @@ impl Allocations {
 pub const ZEROED: u64 = 1;
 /// Its accesses could not be told from its neighbour's.
 pub const UNPLACED: u64 = 2;
-
-/// A line is watched once it has changed hands so often. That doubles with every so many watches,
-/// which bounds their memory and still lets in any line that matters.
-pub const fn watch_threshold(watches: u64) -> u64 {
-    let doublings = watches / 16_384;
-    4 << if doublings < 13 { doublings } else { 13 }
-}
-
-/// A cache line that has changed hands several times, until it gets a new owner.
-#[repr(C)]
-pub struct Watch {
-    pub next: Link<Watch>,
-    pub address: AtomicU64,
-    /// Of the objects in its granules.
-    pub owners: [AtomicU64; (LINE_BYTES / GRANULE_BYTES) as usize],
-    pub earlier_transfers: AtomicU64,
-    pub users: Link<LineUser>,
-    /// For a line on a stack, if its frame was found: the [`Code`] there, the stack pointer, the frame pointer and the top.
-    pub frame: [AtomicU64; 4],
-    /// The rest is the runtime's own.
-    pub holder: AtomicU64,
-    pub version: AtomicU64,
-    pub is_first: AtomicU64,
-}
-
-pub const WRITERS: usize = 8;
-
-/// One thread's use of a watched line. Arrays of two are for reads and for writes.
-#[repr(C)]
-pub struct LineUser {
-    pub next: Link<LineUser>,
-    pub shard: AtomicU64,
-    pub transfers: AtomicU64,
-    pub accesses: [AtomicU64; 2],
-    /// For each byte, after how many of those transfers it used it.
-    pub uses: [[AtomicU64; LINE_BYTES as usize]; 2],
-    /// The first instructions that wrote it: each one's [`Code`], a bit for each byte that it wrote, and its writes.
-    pub writers: [[AtomicU64; 3]; WRITERS],
-    /// The rest is the runtime's own.
-    pub used_since_transfer: [AtomicU64; 2],
-    pub version_seen: AtomicU64,
-    pub took_to_read: AtomicU64,
-}
 
 /// How much of a name a location on an allocation's stack gives it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

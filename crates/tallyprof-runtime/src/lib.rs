@@ -18,6 +18,7 @@ pub mod lock_free;
 pub mod mark_layout;
 pub mod plan_layout;
 pub mod probe_layout;
+pub mod sharing_layout;
 
 use core::sync::atomic::AtomicU64;
 

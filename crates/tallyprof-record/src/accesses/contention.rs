@@ -12,7 +12,8 @@ use tallyprof_stats::{Merge, Peak};
 
 use super::reader::AccessReader;
 use super::sites::Sites;
-use crate::access_layout::{Code, GRANULE_BYTES, LINE_BYTES, LineUser, Owner, WRITERS, Watch};
+use crate::access_layout::{Code, GRANULE_BYTES, LINE_BYTES, Owner};
+use crate::sharing_layout::{LineUser, WRITERS, Watch};
 
 const BYTES: usize = LINE_BYTES as usize;
 /// A thread competes for a line if it has taken it so often since the watch began.

@@ -29,8 +29,9 @@ use self::locations::Locations;
 use self::reader::AccessReader;
 use self::sites::Sites;
 use self::unprobed::BlockRuns;
-use crate::access_layout::{self, CHUNK_BYTES, PLANE_BLOCK_BYTES};
+use crate::access_layout::{CHUNK_BYTES, PLANE_BLOCK_BYTES};
 use crate::runtime::warnings::DAMAGED;
+use crate::sharing_layout;
 use crate::sys::shared::SharedMemory;
 
 const NO_ACCESS: &str = "the program was linked by `tallyprof instrument`, but no access to memory was seen; \
@@ -169,5 +170,5 @@ fn read(
     let watches = lines.add(reader, earlier, sites);
     run.account(Statistic::AccessTableBytes, reader.bytes());
     run.account(Statistic::WatchedLines, watches);
-    run.account(Statistic::WatchThreshold, access_layout::watch_threshold(watches));
+    run.account(Statistic::WatchThreshold, sharing_layout::watch_threshold(watches));
 }

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io;
 
 use tallyprof_launch::Error;
-use tallyprof_launch::procfs::{self, MapsEntry, Pid, Tid};
+use tallyprof_launch::procfs::{self, Pid, Tid};
+use tallyprof_symbolize::MapsEntry;
 
 use crate::samples::setup;
 
@@ -42,7 +43,7 @@ pub fn examine(pid: Pid) -> Result<(File, Tid), Error> {
 /// With the thread through which `/proc` shows it, since the first may have ended. `None` if all have.
 pub fn code_of(pid: Pid) -> io::Result<Option<(Tid, Vec<MapsEntry>)>> {
     for thread in procfs::threads(pid) {
-        match procfs::code_in(&procfs::folder(thread)) {
+        match MapsEntry::code_in(&procfs::folder(thread)) {
             Ok(regions) if !regions.is_empty() => return Ok(Some((thread, regions))),
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return Err(cause),
             _ => {}

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
-use tallyprof_launch::procfs::{self, MapsEntry, Stat};
+use tallyprof_launch::procfs::{self, Stat};
 use tallyprof_launch::{CommandFacts, Error, ProcessTree, Supervisor, clock_ns, failed_to, new_run_id};
 use tallyprof_profile::metrics::CPU;
 use tallyprof_profile::{Fact, RunId};
+use tallyprof_symbolize::MapsEntry;
 
 use self::access::{code_of, examine, perf_refusal, refusal};
 use crate::analyser::{Analyser, Analysis, Target};

@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustc_hash::FxHashMap;
 use tallyprof_launch::files::FileIdentity;
-use tallyprof_launch::procfs::{self, MapsEntry};
+use tallyprof_launch::procfs;
 use tallyprof_profile::own_code::is_in_system_folder;
 use tallyprof_rewrite::Plan;
-use tallyprof_symbolize::module_name;
+use tallyprof_symbolize::{MapsEntry, module_name};
 use tallyprof_symbols::Binary;
 
 use crate::ids::Pid;
@@ -201,7 +201,7 @@ pub fn raise_descriptor_limit() {
 
 /// The kernel gives every 64-bit process the same.
 fn own_vdso() -> io::Result<Vec<u8>> {
-    let code = procfs::code_in(Path::new("/proc/self"))?;
+    let code = MapsEntry::code_in(Path::new("/proc/self"))?;
     let MapsEntry { start, end, .. } =
         code.into_iter().find(|it| it.path == Path::new(VDSO)).ok_or(io::ErrorKind::NotFound)?;
     let mut bytes = vec![0; (end - start) as usize];

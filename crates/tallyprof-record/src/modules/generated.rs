@@ -10,9 +10,9 @@ use std::time::{Duration, SystemTime};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tallyprof_launch::clock_ns;
-use tallyprof_launch::procfs::{self, MapsEntry};
+use tallyprof_launch::procfs;
 use tallyprof_profile::{Frame, FunctionId, Placeholder, RunBuilder};
-use tallyprof_symbolize::{JitFiles, is_jitdump, jit_function, kernel_function, running_kernel};
+use tallyprof_symbolize::{JitFiles, MapsEntry, is_jitdump, jit_function, kernel_function, running_kernel};
 
 use super::files::ModuleFile;
 use super::space::Space;
@@ -73,7 +73,10 @@ impl Process {
     fn list(&mut self) {
         let folder = procfs::folder(self.pid);
         self.listed_ns = clock_ns();
-        procfs::code_in(&folder).into_iter().filter(|now| !now.is_empty()).for_each(|now| self.regions = now);
+        MapsEntry::code_in(&folder)
+            .into_iter()
+            .filter(|now| !now.is_empty())
+            .for_each(|now| self.regions = now);
         if let Some(dump) = self.regions.iter().find(|region| is_jitdump(&region.path)) {
             self.files.set_dump(folder.join("root").join(dump.path.strip_prefix("/").unwrap_or(&dump.path)));
         }

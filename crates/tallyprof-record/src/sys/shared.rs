@@ -20,11 +20,12 @@ use nix::unistd::{Whence, lseek};
 use tallyprof_runtime::heap_layout::{Heap, HeapShard, MappingChange, Node, Record};
 
 use crate::access_layout::{
-    AccessTable, Accessor, Allocations, AllocatorAccesses, Chunk, Digits, LineUser, PlaneBlock, ShadowSet,
-    Tile, TrackedPage, Watch,
+    AccessTable, Accessor, Allocations, AllocatorAccesses, Chunk, Digits, PlaneBlock, ShadowSet, Tile,
+    TrackedPage,
 };
 use crate::layout::{self, ArcSlot, Header, Message, Query, Sample, Segment, Thread};
 use crate::plan_layout::Counters;
+use crate::sharing_layout::{LineUser, Watch};
 
 /// # Safety
 /// The type must consist of atomics alone.

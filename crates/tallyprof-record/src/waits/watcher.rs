@@ -10,7 +10,8 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::time::ClockId;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tallyprof_launch::clock_ns;
-use tallyprof_launch::procfs::{self, Clocks, MapsEntry, Status};
+use tallyprof_launch::procfs::{self, Clocks, Status};
+use tallyprof_symbolize::MapsEntry;
 
 use super::discovery::{Discovery, Newcomer};
 use super::probe::{Outcome, Probe, Settings};
@@ -308,7 +309,8 @@ impl Worker {
         }
         let sizes = Status::of(task.tid).map(|status| ["VmExe", "VmLib"].map(|field| status.number(field)));
         if (std::mem::replace(&mut process.code_kb, sizes) != sizes || is_new)
-            && let Some(regions) = procfs::code_in(&procfs::folder(task.tid)).ok().filter(|it| !it.is_empty())
+            && let Some(regions) =
+                MapsEntry::code_in(&procfs::folder(task.tid)).ok().filter(|it| !it.is_empty())
         {
             self.report(Report::Code(task, regions));
         }

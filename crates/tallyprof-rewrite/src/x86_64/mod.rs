@@ -23,6 +23,7 @@ pub mod references;
 mod relocate;
 mod starts;
 mod system_calls;
+mod unmovable;
 mod whole;
 
 use std::collections::BTreeMap;

@@ -12,12 +12,13 @@ use super::pages;
 use super::shards::{ProcessCounts, Shard};
 use super::state::{is_counting, warn};
 use crate::access_layout::{
-    AccessClass, Allocations, CacheLines, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, GranuleOwners,
-    LINE_BYTES, Owner, PAGE_BYTES, PERIOD, SEEDS, ShadowSet, Site, SiteKind, Target, Tile, TrackedPage,
-    UNUSED, record_count,
+    AccessClass, Allocations, FOR_OBJECT, FOR_REGION, GRANULE_BYTES, GRANULES, GranuleOwners, LINE_BYTES,
+    Owner, PAGE_BYTES, PERIOD, SEEDS, ShadowSet, Site, SiteKind, Target, Tile, TrackedPage, UNUSED,
+    record_count,
 };
 use crate::hook_interface::TAG_BIAS;
 use crate::layout::WARNING_NO_MEMORY;
+use crate::sharing_layout::CacheLines;
 use crate::{arch, kernel};
 
 /// Where the accesses to an address count.

@@ -13,9 +13,9 @@ use super::pages::{self, NOBODY, SEVERAL, UNTOUCHED};
 use super::shards::Shard;
 use super::{owners, stack_frames};
 use crate::access_layout::{
-    self, AccessClass, CacheLines, GRANULE_BYTES, GRANULES, LINE_BYTES, LINES, LineUser, PAGE_BYTES,
-    ShadowSet, TrackedPage, Watch,
+    AccessClass, GRANULE_BYTES, GRANULES, LINE_BYTES, LINES, PAGE_BYTES, ShadowSet, TrackedPage,
 };
+use crate::sharing_layout::{self, CacheLines, LineUser, Watch};
 use crate::tables;
 
 /// A holder is a shard's number, [`UNTOUCHED`] or one of these. Any thread may read a line of the first without taking it.
@@ -104,7 +104,7 @@ impl CacheLines {
             };
             let transfers = u64::from(past & 0xffff);
             let watches = touch.shard.counts().table().watch_count.load(Relaxed);
-            if is_transfer && transfers + 1 >= access_layout::watch_threshold(watches) {
+            if is_transfer && transfers + 1 >= sharing_layout::watch_threshold(watches) {
                 self.begin_watch(touch, transfers)?;
                 continue;
             }

@@ -6,10 +6,11 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::owners;
 use super::shards::{ProcessCounts, StackFrames};
-use crate::access_layout::{Owner, SiteKind, Watch};
+use crate::access_layout::{Owner, SiteKind};
 use crate::arch::{self, Syscall};
 use crate::frames::{self, Frame};
 use crate::kernel;
+use crate::sharing_layout::Watch;
 
 impl StackFrames {
     pub fn note(&self, mut frame: Frame) {

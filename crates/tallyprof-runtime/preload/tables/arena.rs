@@ -4,12 +4,13 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::access_layout::{
-    AccessTable, Accessor, Allocations, AllocatorAccesses, CHUNK_BYTES, CacheLines, Chunk, Digits,
-    LINE_BYTES, LineUser, PlaneBlock, ShadowSet, Tile, TrackedPage, Watch,
+    AccessTable, Accessor, Allocations, AllocatorAccesses, CHUNK_BYTES, Chunk, Digits, LINE_BYTES,
+    PlaneBlock, ShadowSet, Tile, TrackedPage,
 };
 use crate::kernel::Pages;
 use crate::layout::Thread;
 use crate::link::{Link, address_of};
+use crate::sharing_layout::{CacheLines, LineUser, Watch};
 
 /// # Safety
 /// Zeros must be a valid value of the type.

@@ -1,6 +1,7 @@
 //! Gathers stacks of addresses, and the mappings that they fall in.
 
 use rustc_hash::FxHashMap;
+use tallyprof_symbolize::MapsEntry;
 
 use crate::error::{Fault, Position};
 use crate::pprof::wire::{Location, Mapping, Profile, Sample, ValueType};
@@ -60,18 +61,9 @@ impl Stacks {
 
     /// Takes a line as `/proc/PID/maps` has them. Any but one of code in a file is passed over.
     pub fn add_mapping(&mut self, line: &str) -> Option<()> {
-        let mut rest = line.trim();
-        let mut field = || {
-            let (field, after) = rest.split_once(char::is_whitespace)?;
-            rest = after.trim_start();
-            Some(field)
-        };
-        let [range, permissions, offset, _device, _inode] =
-            [field()?, field()?, field()?, field()?, field()?];
-        let hex = |digits| u64::from_str_radix(digits, 16).ok();
-        let (start, end) = range.split_once('-').filter(|_| permissions.contains('x'))?;
-        let (start, end, file_offset) = (hex(start)?, hex(end)?, hex(offset)?);
-        let (id, path) = (self.profile.mappings.len() as u64 + 1, self.text(rest));
+        let MapsEntry { start, end, file_offset, path, .. } = MapsEntry::parse(line.trim().as_bytes())
+            .filter(|it| it.is_code && !it.path.as_os_str().is_empty())?;
+        let (id, path) = (self.profile.mappings.len() as u64 + 1, self.text(&path.to_string_lossy()));
         self.profile.mappings.push(Mapping { id, start, end, file_offset, path, ..Mapping::default() });
         Some(())
     }

@@ -40,8 +40,8 @@ pub fn begin(thread: Tid, runtime: &Path, memory: &SharedMemory, stops: &Arc<Sto
     // Only the thread that attaches can act, and when it ends the kernel lets the program go.
     let work = move || match HeldProcess::attach(thread, process) {
         Ok(mut held) => {
-            // These stops are no waits of the program's. They are noted only once they have been asked for.
-            stops.of(process);
+            // These stops are no waits of the program's.
+            stops.track(process);
             stops.begin(process);
             let _ = sender.send(Ok(()));
             let (has_started, since) = (held.run_through_exec().unwrap_or(false), Instant::now());
