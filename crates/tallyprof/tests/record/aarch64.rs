@@ -109,7 +109,7 @@ fn counts_follow_from_the_source_and_are_read_merged_and_compared_here() {
 #[test]
 #[ignore = "needs .ci/aarch64 prepare"]
 fn larger_pages_change_no_count() {
-    assert_counts("16k");
+    assert_counts("64k");
 }
 
 const SAMPLING: &str = r#"
