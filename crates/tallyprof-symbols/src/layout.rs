@@ -105,6 +105,7 @@ impl CodeLayout {
     pub fn stub_symbol(&self, entry: u64) -> Option<String> {
         let (_, stub) = self.plt_holding(entry)?.stub_at(entry)?;
         let name = match stub.target? {
+            SlotTarget::Binder => "_dl_runtime_resolve".into(),
             SlotTarget::Indirect(resolver) => self.symbols().indirect_name(resolver)?,
             SlotTarget::Symbol(index) => {
                 let table = self.dynamic_symbols();
@@ -129,7 +130,7 @@ impl CodeLayout {
             SlotTarget::Symbol(index) => {
                 table.symbols.get(index).is_some_and(|symbol| table.is_among(symbol, names))
             }
-            SlotTarget::Indirect(_) => false,
+            SlotTarget::Indirect(_) | SlotTarget::Binder => false,
         };
         let slots = slot_targets(&self.binary).into_iter().filter(|&(_, target)| is_wanted(target));
         let stubs = self.plt().stubs().iter().filter(|(_, stub)| stub.target.is_some_and(is_wanted));

@@ -28,6 +28,8 @@ pub(crate) enum SlotTarget {
     Symbol(usize),
     /// The choice of the resolver at this address.
     Indirect(u64),
+    /// The loader's function that binds a stub at its first call.
+    Binder,
 }
 
 pub(crate) fn slot_targets(binary: &Elf) -> FxHashMap<u64, SlotTarget> {

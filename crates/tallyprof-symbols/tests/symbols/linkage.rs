@@ -23,6 +23,15 @@ fn stubs_are_named_as_objdump_names_them() {
 }
 
 #[test]
+fn the_stub_that_leads_to_the_loader_has_a_name_too() {
+    for flags in LAYOUTS {
+        let binary = Folder::shapes(&format!("cc {flags}")).open("app");
+        let table = binary.sections().into_iter().find(|it| it.name == ".plt").unwrap();
+        assert_eq!(name_at(&binary, table.addresses.start + 6), "_dl_runtime_resolve@plt", "{flags}");
+    }
+}
+
+#[test]
 fn a_static_programs_stubs_are_named_by_their_resolvers() {
     let folder = Folder::shapes("cc -static");
     let listing = folder.run("objdump -d --no-show-raw-insn --disassemble=main app");

@@ -26,5 +26,10 @@ pub(crate) fn decode(code: &[u8], address: u64, slots: &FxHashMap<u64, SlotTarge
         words[..jump].iter().position(|&word| word == PUSH).map_or(u64::MAX, |it| 4 * it as u64 + 4);
     let pushes = Some(Pushes { on_entry: 0, more: 2, more_from: pushed_from });
     let padding = words[jump + 1..].iter().take_while(|&&word| word == NOP).count();
-    (4 * (jump + 1 + padding), Stub { target: slot.and_then(|slot| slots.get(&slot).copied()), pushes })
+    let target = if pushed_from == u64::MAX {
+        slot.and_then(|slot| slots.get(&slot).copied())
+    } else {
+        Some(SlotTarget::Binder)
+    };
+    (4 * (jump + 1 + padding), Stub { target, pushes })
 }

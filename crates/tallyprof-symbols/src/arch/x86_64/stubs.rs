@@ -37,7 +37,7 @@ pub(crate) fn decode(
             (16, stub(relocation.and_then(target), 0, prefixes + 5))
         }
         // push link_map(%rip); jmp *binder(%rip): shared by all stubs, which have pushed their index
-        [0xff, 0x35, ..] if prefixes == 0 => (16, stub(None, 1, 6)),
+        [0xff, 0x35, ..] if prefixes == 0 => (16, stub(Some(SlotTarget::Binder), 1, 6)),
         _ => (16, Stub::default()),
     }
 }

@@ -58,11 +58,7 @@ fn each_functions_change_is_cachegrinds() {
         report.rows().iter().filter(|row| row["kind"] == "function" && row["metric"] == "self_instructions")
     {
         let name = row["name"].as_str().unwrap();
-        if row["module"] == "prog"
-            && !name.ends_with("@plt")
-            && !name.starts_with('[')
-            && !name.contains("+0x")
-        {
+        if row["module"] == "prog" && !name.ends_with("@plt") && !name.starts_with('[') {
             let [old, new] =
                 ["old", "new"].map(|side| row[side]["max"].as_i64().unwrap_or_else(|| panic!("{row}")));
             *ours.entry(stem(name).to_owned()).or_default() += new - old;
