@@ -19,6 +19,8 @@
 #[allow(dead_code, reason = "some of it is for the other side")]
 #[path = "../src/access_layout.rs"]
 mod access_layout;
+#[path = "../src/access_units.rs"]
+mod access_units;
 #[allow(dead_code, reason = "some of it is for the other side")]
 #[path = "../src/allocator_layout.rs"]
 mod allocator_layout;

@@ -9,16 +9,11 @@
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+pub use crate::access_units::{GRANULE_BYTES, GRANULES, LINE_BYTES, LINES, PAGE_BYTES};
 use crate::hook_interface::{self, PLANE_BYTES};
 use crate::link::{Link, list_nodes};
 use crate::sharing_layout::{CacheLines, Watch};
 
-pub const PAGE_BYTES: u64 = 4096;
-pub const LINE_BYTES: u64 = 64;
-/// Blocks of the heap start at multiples of this, so no two share one.
-pub const GRANULE_BYTES: u64 = 16;
-pub const GRANULES: usize = (PAGE_BYTES / GRANULE_BYTES) as usize;
-pub const LINES: usize = (PAGE_BYTES / LINE_BYTES) as usize;
 pub const CHUNK_BYTES: u64 = 256 << 10;
 /// Addresses have this many bits, and offsets wrap at it.
 pub const ADDRESS_BITS: u32 = 48;

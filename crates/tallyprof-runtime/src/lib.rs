@@ -7,6 +7,7 @@
 #![allow(missing_docs, reason = "the layouts explain what their names do not")]
 
 pub mod access_layout;
+mod access_units;
 pub mod allocator_layout;
 pub mod frame_layout;
 pub mod heap_layout;

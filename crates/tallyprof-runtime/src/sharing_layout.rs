@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::access_layout::{GRANULE_BYTES, LINE_BYTES, LINES};
+use crate::access_units::{GRANULE_BYTES, LINE_BYTES, LINES};
 use crate::link::{Link, list_nodes};
 
 list_nodes!(Watch, LineUser);
