@@ -7,17 +7,27 @@ use serde_json::Value;
 
 use crate::harness::{Folder, Report};
 
-/// Releases of version 1 gave these as 0 in the runs that did not measure a function.
-const ONCE_ZERO: [&str; 5] = ["fetches", "reads", "writes", "self_cycles", "total_cycles"];
-
-fn version_1() -> Folder {
-    let folder = Folder::new();
-    folder.run(r#"cp "$TESTS"/formats/version-1/* .; gunzip *.gz"#);
-    folder
+struct Version {
+    number: u32,
+    transcripts: usize,
+    /// Its release gave these as 0 in the runs that did not measure a function.
+    once_zero: &'static [&'static str],
+    /// Takes from its release's output what has changed on purpose.
+    drop_changes: fn(&mut Value),
 }
 
+const VERSIONS: [Version; 2] = [
+    Version {
+        number: 1,
+        transcripts: 37,
+        once_zero: &["fetches", "reads", "writes", "self_cycles", "total_cycles"],
+        drop_changes: drop_changes_since_version_1,
+    },
+    Version { number: 2, transcripts: 14, once_zero: &[], drop_changes: |_| {} },
+];
+
 /// Where `now` lacks what `then` has. Later releases may add fields, and break ties in another order.
-fn difference(now: &Value, then: &Value) -> Option<String> {
+fn difference(version: &Version, now: &Value, then: &Value) -> Option<String> {
     match (now, then) {
         (Value::Object(_), Value::Object(fields)) => fields.iter().find_map(|(name, value)| {
             let is_without_zeros = match now[name].is_null() {
@@ -28,30 +38,32 @@ fn difference(now: &Value, then: &Value) -> Option<String> {
                         && ["sum", "max"].iter().all(|it| now[name][it] == value[it])
                 }
             };
-            let is_unmeasured = ONCE_ZERO.contains(&name.as_str()) && is_without_zeros;
-            Some(format!("/{name}{}", difference(&now[name], value).filter(|_| !is_unmeasured)?))
+            let is_unmeasured = version.once_zero.contains(&name.as_str()) && is_without_zeros;
+            Some(format!("/{name}{}", difference(version, &now[name], value).filter(|_| !is_unmeasured)?))
         }),
         (Value::Array(rows), Value::Array(old_rows)) if rows.len() == old_rows.len() => {
             let mut left = Vec::from_iter(rows);
-            old_rows.iter().find_map(|old| match left.iter().position(|row| difference(row, old).is_none()) {
-                Some(position) => {
-                    left.remove(position);
-                    None
+            old_rows.iter().find_map(|old| {
+                match left.iter().position(|row| difference(version, row, old).is_none()) {
+                    Some(position) => {
+                        left.remove(position);
+                        None
+                    }
+                    None => Some(format!("{} in {old}", difference(version, left[0], old)?)),
                 }
-                None => Some(format!("{} in {old}", difference(left[0], old)?)),
             })
         }
         _ => (now != then).then(|| format!(" is {now}, not {then}")),
     }
 }
 
-fn difference_of_output(now: &str, then: &str) -> Option<String> {
+fn difference_of_output(version: &Version, now: &str, then: &str) -> Option<String> {
     let parse = |text: &str| {
         let lines = || text.lines().filter(|line| !line.starts_with("creator:")).collect();
         serde_json::from_str::<Value>(text).unwrap_or_else(|_| lines())
     };
-    let now = now.replace(", or give its debug files with --debug-dir or --debuginfod", "");
-    let (mut now, mut then) = (parse(&now), parse(then));
+    let [mut now, mut then] = [now, then]
+        .map(|text| parse(&text.replace(", or give its debug files with --debug-dir or --debuginfod", "")));
     if then["view"] == "recorder" {
         // It lists every statistic that a release knows.
         now["rows"]
@@ -59,6 +71,11 @@ fn difference_of_output(now: &str, then: &str) -> Option<String> {
             .unwrap()
             .retain(|row| then.rows().iter().any(|old| old["name"] == row["name"]));
     }
+    (version.drop_changes)(&mut then);
+    difference(version, &now, &then)
+}
+
+fn drop_changes_since_version_1(then: &mut Value) {
     if then["view"] == "threads" {
         // The release left out the threads that never ran a function.
         then["rows"]
@@ -75,14 +92,14 @@ fn difference_of_output(now: &str, then: &str) -> Option<String> {
             row.retain(|field, _| !["low", "high", "verdict", "runs_needed"].contains(&field.as_str()));
         }
     }
-    difference(&now, &then)
 }
 
 /// Before each transcript, `prepare` may change `$PROFILES`.
-fn assert_transcripts_hold(prepare: &str) {
-    let (folder, mut differences) = (version_1(), Vec::new());
+fn assert_transcripts_hold(version: &Version, prepare: &str) {
+    let (folder, mut differences) = (Folder::new(), Vec::new());
+    folder.run(&format!(r#"cp "$TESTS"/formats/version-{}/* .; gunzip *.gz"#, version.number));
     let names = Vec::from_iter(folder.list(".").into_iter().filter(|name| name.ends_with(".txt")));
-    assert_eq!(names.len(), 37);
+    assert_eq!(names.len(), version.transcripts);
     for name in names {
         let transcript = folder.read(&name);
         let mut parts = transcript.trim_end().split("\n$ ");
@@ -90,7 +107,7 @@ fn assert_transcripts_hold(prepare: &str) {
             folder.run(&format!("PROFILES='{}'; {prepare}; echo $PROFILES", parts.next().unwrap()));
         for (command, then) in parts.map(|part| part.split_once('\n').unwrap_or((part, ""))) {
             let now = folder.run(&format!("PROFILES='{}'; tallyprof {command}", profiles.trim()));
-            let difference = difference_of_output(now.trim_end(), then.trim_end());
+            let difference = difference_of_output(version, now.trim_end(), then.trim_end());
             differences.extend(difference.map(|it| format!("{name}: {command}: {it:.1000}")));
         }
     }
@@ -98,20 +115,21 @@ fn assert_transcripts_hold(prepare: &str) {
 }
 
 #[test]
-fn version_1_shows_what_it_always_did() {
-    assert_transcripts_hold(":");
+fn each_version_shows_what_it_always_did() {
+    VERSIONS.iter().for_each(|version| assert_transcripts_hold(version, ":"));
 }
 
 #[test]
-fn version_1_loses_nothing_when_it_is_rewritten() {
-    assert_transcripts_hold("tallyprof merge $PROFILES -o new.tally; PROFILES=new.tally");
+fn no_version_loses_anything_when_it_is_rewritten() {
+    let rewrite = "tallyprof merge $PROFILES -o new.tally; PROFILES=new.tally";
+    VERSIONS.iter().for_each(|version| assert_transcripts_hold(version, rewrite));
 }
 
 #[test]
-fn version_1_merges_with_what_is_written_now() {
-    assert_transcripts_hold(
-        r#"set -- $PROFILES; tallyprof merge $1 -o new.tally; shift; PROFILES="new.tally $*""#,
-    );
+fn each_version_merges_with_what_is_written_now() {
+    let rewrite_first =
+        r#"set -- $PROFILES; tallyprof merge $1 -o new.tally; shift; PROFILES="new.tally $*""#;
+    VERSIONS.iter().for_each(|version| assert_transcripts_hold(version, rewrite_first));
 }
 
 #[test]
@@ -133,8 +151,8 @@ fn version_1_shares_its_rows_with_a_new_recording_of_its_program() {
 fn a_changed_figure_and_a_lost_or_added_row_are_differences() {
     let then = r#"{"rows": [{"calls": 1}, {"calls": 2, "reads": {"sum": 0}, "writes": {"sum": 3}}]}"#;
     let same = r#"{"rows": [{"calls": 2, "reads": null, "writes": {"sum": 3}}, {"calls": 1, "more": 0}]}"#;
-    assert_eq!(difference_of_output(same, then), None);
+    assert_eq!(difference_of_output(&VERSIONS[0], same, then), None);
     for (old, new) in [("2", "4"), (r#"{"sum": 3}"#, "null"), (r#"{"calls": 1},"#, ""), ("[", "[{},")] {
-        assert!(difference_of_output(&then.replace(old, new), then).is_some(), "{old}");
+        assert!(difference_of_output(&VERSIONS[0], &then.replace(old, new), then).is_some(), "{old}");
     }
 }
