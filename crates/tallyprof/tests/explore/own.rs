@@ -74,7 +74,8 @@ fn library_sources_are_found_where_rustup_keeps_them_or_else_get_one_line() {
     folder.record(USUAL, "./prog");
     let lines = folder.view("lines --inlines");
     let in_library = |row: &&Value| row["file"].as_str().is_some_and(|file| file.starts_with("/rustc/"));
-    let row = lines.rows().iter().find(in_library).unwrap();
+    // Code that the compiler merged from several lines has none.
+    let row = lines.rows().iter().filter(in_library).find(|row| !row["line"].is_null()).unwrap();
     let report = "RUSTUP_HOME=$PWD/rustup tallyprof report --view lines --inlines --top 0";
     let annotated =
         format!("{report} --function '{}'", row["function"].as_str().unwrap().replace('\'', "'\\''"));

@@ -247,7 +247,8 @@ fn a_stall_of_the_programs_own_is_not_overhead() {
     let recording = folder.record(USUAL, "--calls ./prog");
     recording.assert_calls(&[("stall", 2_000_000)]);
     assert!(recording.ms("[profiler overhead]", "self_ns") < 30.0, "{recording}");
-    assert!(recording.ms("stall", "self_ns") > recording.ms("stall", "total_ns") - 12.1, "{recording}");
+    // The kernel's functions have the time of interrupts.
+    assert!(recording.ms("stall", "self_ns") > 0.9 * recording.ms("stall", "total_ns"), "{recording}");
 }
 
 #[test]
