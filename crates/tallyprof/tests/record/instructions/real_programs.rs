@@ -6,8 +6,7 @@ use super::{by_address, file_name, hexadecimal};
 use crate::harness::{Folder, USUAL};
 
 /// Valgrind hides these, so without this libc would choose other string functions.
-const SAME_CPU: &str =
-    "export GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD,-RTM";
+const SAME_CPU: &str = "export GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD,-RTM,-Prefer_No_VZEROUPPER";
 /// Unlike cachegrind, it gives the module and the address, which stripped code has in place of a name.
 const CALLGRIND: &str = "valgrind -q --tool=callgrind --trace-children=yes --dump-instr=yes --dump-line=no \
                          --compress-pos=no --compress-strings=no --skip-plt=no --callgrind-out-file=out.%p";
