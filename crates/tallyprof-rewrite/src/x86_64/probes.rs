@@ -157,7 +157,9 @@ impl<'a> Probe<'a> {
         with_memory(out, Wide, 0x2b, address, Memory::at(entry, 0)); // sub the tag
         with_register(out, Wide, &[0x81], 7, address).put(&4095u32.to_le_bytes()); // cmp
         branch(out, 0x87, 1); // ja
-        with_register(out, Narrow, &[0x83], 4, address).put(&[0xf0]); // and -16
+        // Anew, so that the record is fetched while the tag still is.
+        self.load_whole_address(out, 0);
+        with_register(out, Narrow, &[0x81], 4, address).put(&0xff0u32.to_le_bytes()); // and
         with_memory(
             out,
             Wide,
