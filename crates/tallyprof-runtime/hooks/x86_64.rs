@@ -41,7 +41,8 @@ global_asm!(
     "sub rdx, [rcx]",
     "cmp rdx, 4095",
     "ja 4f",
-    "and edx, 0xff0",
+    // Anew, so that the record is fetched while the tag still is.
+    "mov edx, edi; and edx, 0xff0",
     "mov rax, [rcx + 2 * rdx + {records} + 8 * \\request]",
     "test rax, rax",
     "jz 4f",
