@@ -113,6 +113,13 @@ impl JitFiles {
         self.dump.refresh(|_| true, |code, bytes, _| code.add_dump(bytes).ok());
     }
 
+    /// Takes a map's last line though it lacks its end. Until the process has ended, that may be half written.
+    pub fn finish(&mut self) {
+        let Log { code, unused, .. } = &mut self.map;
+        unused.push(b'\n');
+        code.add_map(&std::mem::take(unused), code.latest_ns());
+    }
+
     /// The code at an address at some time, as far as that is known.
     pub fn find(&self, address: u64, time_ns: u64) -> Option<JitName<'_>> {
         self.dump.code.find(address, time_ns).or_else(|| self.map.code.find(address, time_ns))

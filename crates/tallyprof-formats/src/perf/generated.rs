@@ -32,6 +32,7 @@ impl GeneratedCode {
         self.files.entry(process).or_insert_with(|| {
             let mut files = JitFiles::new(Path::new("/tmp"), process.unsigned_abs().into(), Vec::new(), None);
             files.refresh(|_| 0);
+            files.finish();
             files
         })
     }

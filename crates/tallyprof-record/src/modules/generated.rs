@@ -203,7 +203,13 @@ impl GeneratedCode {
 
     /// Call it once all threads have ended theirs.
     pub fn end_period(&mut self, run: &mut RunBuilder) {
-        self.processes.iter_mut().flatten().for_each(Process::refresh);
+        for (position, process) in self.processes.iter_mut().enumerate() {
+            let Some(process) = process else { continue };
+            process.refresh();
+            if self.running.get(&process.pid) != Some(&position) {
+                process.files.finish();
+            }
+        }
         // The kernel's addresses are far above the positions of places.
         run.name_pending(|key, run| match self.places.get_index(key as usize) {
             Some(&Place::Waiting { process, address, time_ns }) => {

@@ -31,6 +31,17 @@ fn maps_and_jitdumps_name_code_also_where_it_is_replaced() {
 }
 
 #[test]
+fn the_last_line_of_a_map_needs_no_end() {
+    let folder = Folder::build(
+        r#"sed 's|"%lx %zx %s\\n"|"\\n%lx %zx %s"|' made_code.c > open.c; cc -g open.c -o prog"#,
+    );
+    let recording = folder.record(USUAL, "./prog late");
+    assert!(folder.read(recording.stdout.trim()).ends_with(" second"));
+    remove_map(&folder, &recording);
+    recording.assert_total_ms(&RIGHT_MS);
+}
+
+#[test]
 fn a_timeline_has_the_names_that_came_late() {
     let folder = Folder::build("cc -g made_code.c -o prog");
     remove_map(&folder, &folder.record(USUAL, "--timeline ./prog late"));
