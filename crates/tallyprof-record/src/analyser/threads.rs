@@ -82,7 +82,7 @@ impl ThreadState {
     }
 
     /// The watcher's names count only where neither perf nor the runtime tells any.
-    pub fn note_names(&mut self, (name, command): (String, String), has_perf: bool) {
+    fn note_names(&mut self, (name, command): (String, String), has_perf: bool) {
         if !has_perf && self.current.runtime_process.is_none() {
             self.is_first.then(|| self.current.process.clone_from(&name));
             (self.current.name, self.current.is_listed) = (name.clone(), true);
@@ -200,6 +200,18 @@ impl Threads {
         }
     }
 
+    /// The watcher may find a thread before it finds that its process has started another program.
+    pub fn note_names(&mut self, task: TaskId, names: (String, String), has_perf: bool) {
+        let thread = self.get(task);
+        let before = thread.current.process.clone();
+        thread.note_names(names, has_perf);
+        let process = thread.current.process.clone();
+        if process != before {
+            let others = self.live.values_mut().filter(|it| it.task.pid == task.pid);
+            others.for_each(|it| it.current.process.clone_from(&process));
+        }
+    }
+
     pub fn rename(&mut self, task: TaskId, name: String) {
         if let Some(thread) = self.live.get_mut(&task.tid) {
             thread.current.name = name;
@@ -305,5 +317,15 @@ mod tests {
             number
         });
         assert_eq!((numbers, threads.threads), ([1, 1, 2], 2));
+    }
+
+    #[test]
+    fn a_thread_that_is_found_early_gets_the_name_that_its_process_turns_out_to_have() {
+        let mut threads = Threads::default();
+        for (pid, tid, name) in [(1, 1, "shell"), (3, 3, "other"), (1, 2, "worker"), (1, 1, "program")] {
+            threads.note_names(TaskId { pid, tid }, (name.to_owned(), String::new()), false);
+        }
+        let names = [2, 3].map(|tid| &threads.live[&tid].current).map(|it| (&*it.process, &*it.name));
+        assert_eq!(names, [("program", "worker"), ("other", "other")]);
     }
 }

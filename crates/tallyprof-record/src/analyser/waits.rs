@@ -18,8 +18,8 @@ impl Analyser {
         }
         let is_join =
             observation.awaited().is_some_and(|tid| tid != task.tid && self.threads.is_in(tid, task.pid));
+        observation.names.take().into_iter().for_each(|names| self.threads.note_names(task, names, has_perf));
         let (nowhere, thread) = (Space::default(), self.threads.get(task));
-        observation.names.take().into_iter().for_each(|names| thread.note_names(names, has_perf));
         let space =
             observation.sample().and_then(|sample| self.spaces.get(&sample.space)).unwrap_or(&nowhere);
         let state = (&mut thread.waits, &mut thread.callers);
