@@ -23,16 +23,18 @@ struct Slot {
 constexpr int ROUNDS = 20000;
 static Totals global_totals;
 
-// Else they would hardly meet on a busy machine.
-static void let_others_run(int round) {
-    alignas(64) static std::atomic<int> started;
-    if (round == 0) started++;
-    while (round % 100 == 0 && (std::this_thread::yield(), started < 2)) {}
+// Else one might finish before the other begins, on a busy machine.
+static void keep_pace(int round) {
+    constexpr int BETWEEN_MEETINGS = 500;
+    alignas(64) static std::atomic<int> arrivals;
+    if (round % BETWEEN_MEETINGS != 0) return;
+    arrivals++;
+    while (arrivals < 2 * (round / BETWEEN_MEETINGS + 1)) std::this_thread::yield();
 }
 
 static void count(Totals &totals) {
-    std::thread first([&totals] { for (int i = 0; i < ROUNDS; i++) { totals.hits++; let_others_run(i); } }); // hits
-    std::thread second([&totals] { for (int i = 0; i < ROUNDS; i++) { totals.misses++; let_others_run(i); } }); // misses
+    std::thread first([&totals] { for (int i = 0; i < ROUNDS; i++) { totals.hits++; keep_pace(i); } }); // hits
+    std::thread second([&totals] { for (int i = 0; i < ROUNDS; i++) { totals.misses++; keep_pace(i); } }); // misses
     first.join();
     second.join();
 }
@@ -52,6 +54,6 @@ int main(int, char **argv) {
         std::vector<Slot> slots(2);
 #pragma omp parallel for num_threads(2)
         for (int thread = 0; thread < 2; thread++)
-            for (int i = 0; i < ROUNDS; i++) { slots[thread].count = slots[thread].count + 1; let_others_run(i); } // count
+            for (int i = 0; i < ROUNDS; i++) { slots[thread].count = slots[thread].count + 1; keep_pace(i); } // count
     }
 }
