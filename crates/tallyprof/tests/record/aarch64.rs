@@ -170,8 +170,10 @@ fn mistakes(machine: &Machine) -> Vec<Option<String>> {
 #[test]
 #[ignore = "needs .ci/aarch64 prepare"]
 fn alone_stacks_are_whole_and_times_are_right() {
+    // An empty `tick` would often get no sample.
     let builds = format!(
-        "usr='{CHECKOUT}/target/aarch64/4k/usr'; $CC -O2 waits.c -o waits; $CC threads.c -o threads; $CC running.c -o running
+        "usr='{CHECKOUT}/target/aarch64/4k/usr'; $CC -O2 waits.c -o waits; $CC running.c -o running
+         sed 's/10000000/100000/; s/tick(void) {{/& for (volatile int i = 0; i < 400; i++) {{}}/' threads.c > leaf.c; $CC leaf.c -o threads
          $CC -O2 -I\"$usr/include\" '{CHECKOUT}/crates/tallyprof-bench/workloads/sqlite_main.c' \
              \"$usr/lib/aarch64-linux-gnu/libsqlite3.a\" -lm -o sqlite"
     );
