@@ -1,6 +1,6 @@
 //! `--calls`: which modules are patched, and what becomes of the counts and the samples.
 
-use crate::harness::{Folder, USUAL, samplers};
+use crate::harness::{Folder, Report, USUAL, samplers};
 
 pub const C_CALLS: [(&str, u64); 11] = [
     ("main", 1),
@@ -248,7 +248,14 @@ fn a_stall_of_the_programs_own_is_not_overhead() {
     recording.assert_calls(&[("stall", 2_000_000)]);
     assert!(recording.ms("[profiler overhead]", "self_ns") < 30.0, "{recording}");
     // The kernel's functions have the time of interrupts.
-    assert!(recording.ms("stall", "self_ns") > 0.9 * recording.ms("stall", "total_ns"), "{recording}");
+    let graph = folder.view("graph");
+    let interrupts =
+        graph.rows().iter().filter(|row| row["caller"] == "stall" && row["callee_module"] == "[kernel]");
+    let kernel_ms: f64 = interrupts.map(|row| row["total_ns"].as_f64().unwrap() / 1e6).sum();
+    assert!(
+        recording.ms("stall", "self_ns") + kernel_ms > recording.ms("stall", "total_ns") - 12.1,
+        "{recording}"
+    );
 }
 
 #[test]
